@@ -1,0 +1,1 @@
+//! The runtime's tests: one binary, since each extra one is another link.

@@ -1,0 +1,74 @@
+//! `.env` as people write it. The dotenv crates expand `$` and escapes, which would change keys
+//! and passwords that hold those characters.
+
+pub(super) fn parse(text: &str) -> Vec<(String, String)> {
+    let mut entries = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (line, mut next) = split_line(rest);
+        if let Some((name, raw)) = line.split_once('=')
+            && let Some(name) = variable_name(name)
+        {
+            let start = line.len() - raw.trim_start().len();
+            let value = match quoted(raw.trim_start()) {
+                Some(value) => value,
+                None => match quoted_block(&rest[start..]).filter(|_| start < line.len()) {
+                    Some((value, after)) => {
+                        next = after;
+                        value
+                    }
+                    None => without_comment(raw).trim(),
+                },
+            };
+            // No process can be given a variable that holds a NUL.
+            if !value.contains('\0') {
+                entries.push((name.to_owned(), value.to_owned()));
+            }
+        }
+        rest = next;
+    }
+    entries
+}
+
+fn split_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
+
+fn variable_name(text: &str) -> Option<&str> {
+    let mut words = text.split_whitespace();
+    let name = match (words.next()?, words.next(), words.next()) {
+        (name, None, _) | ("export", Some(name), None) => name,
+        _ => return None,
+    };
+    (!name.starts_with('#') && !name.contains('\0')).then_some(name)
+}
+
+fn opening_quote(text: &str) -> Option<char> {
+    text.chars().next().filter(|first| matches!(first, '"' | '\''))
+}
+
+fn ends_value(after_quote: &str) -> bool {
+    let rest = after_quote.trim_start();
+    rest.is_empty() || rest.starts_with('#')
+}
+
+/// A value in quotes that close on its own line.
+fn quoted(value: &str) -> Option<&str> {
+    let quote = opening_quote(value)?;
+    let body = &value[1..];
+    let (end, _) = body.match_indices(quote).find(|(at, _)| ends_value(&body[at + 1..]))?;
+    Some(&body[..end])
+}
+
+/// A value whose quote closes at the end of a later line, such as a PEM key, and the text after it.
+fn quoted_block(text: &str) -> Option<(&str, &str)> {
+    let quote = opening_quote(text)?;
+    let (value, after) = text[1..].split_once(quote)?;
+    let (tail, next) = split_line(after);
+    ends_value(tail).then_some((value, next))
+}
+
+fn without_comment(value: &str) -> &str {
+    let comment = value.match_indices('#').find(|(at, _)| value[..*at].ends_with([' ', '\t']));
+    comment.map_or(value, |(at, _)| &value[..at])
+}

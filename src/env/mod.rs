@@ -1,0 +1,86 @@
+//! One query's view of the machine: variables, working folder, and the secrets among them.
+//! Nothing here reads or changes the process's own environment.
+
+mod dotenv;
+mod secrets;
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use secrets::Secrets;
+
+#[derive(Clone, Deserialize)]
+pub struct Env {
+    vars: HashMap<String, String>,
+    cwd: PathBuf,
+    home: PathBuf,
+    /// Every entry of the `.env` files: one that lost to another value is still a secret.
+    #[serde(skip)]
+    file_entries: Vec<(String, String)>,
+}
+
+/// Who wins when a `.env` file and the host both set a variable.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Precedence {
+    #[default]
+    Host,
+    Files,
+}
+
+impl Env {
+    pub fn new(vars: HashMap<String, String>, cwd: PathBuf, home: PathBuf) -> Self {
+        Self { vars, cwd, home, file_entries: Vec::new() }
+    }
+
+    /// An empty variable counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let value = if cfg!(windows) {
+            self.vars.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        } else {
+            self.vars.get(name)
+        };
+        value.map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.vars.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// `path` made absolute: `~` is the home folder, and anything relative starts at `base`.
+    pub fn resolve(&self, base: &Path, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let joined = match path.strip_prefix("~") {
+            Ok(rest) => self.home.join(rest),
+            Err(_) => base.join(path),
+        };
+        joined.components().filter(|part| *part != Component::CurDir).collect()
+    }
+
+    /// Adds the texts of `.env` files, of which later ones win.
+    pub fn add_dotenv(&mut self, files: &[String], precedence: Precedence) {
+        let entries: Vec<_> = files.iter().flat_map(|text| dotenv::parse(text)).collect();
+        let winners: HashMap<_, _> =
+            entries.iter().filter(|(_, value)| !value.is_empty()).cloned().collect();
+        for (name, value) in winners {
+            if precedence == Precedence::Files || self.get(&name).is_none() {
+                self.vars.insert(name, value);
+            }
+        }
+        self.file_entries.extend(entries);
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        let files = self.file_entries.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Secrets::among(self.vars().chain(files))
+    }
+}

@@ -1,0 +1,1 @@
+//! Model strings, providers and their wire APIs.

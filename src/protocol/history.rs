@@ -1,0 +1,167 @@
+//! A conversation in a form that belongs to no provider. The journal stores these types, so a
+//! change to how they serialise is a change to its format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Object, Usage};
+
+/// What the model is sent. Items are only added, until [`History::replace`] starts a new
+/// generation; that lets a model client encode each item once.
+#[derive(Debug, Default, Clone)]
+pub struct History {
+    items: Vec<Item>,
+    generation: u64,
+}
+
+impl History {
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn push(&mut self, item: Item) {
+        self.items.push(item);
+    }
+
+    pub fn replace(&mut self, items: Vec<Item>) {
+        self.items = items;
+        self.generation += 1;
+    }
+}
+
+/// A reply with calls is always followed by one `Results`, which answers each call in order.
+/// Failed and aborted replies never become items.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Item {
+    Prompt(Prompt),
+    Reply(Reply),
+    Results(Vec<CallResult>),
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub content: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+impl Prompt {
+    pub fn text(content: impl Into<String>) -> Self {
+        Self { content: content.into(), images: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// Base64.
+    pub data: String,
+    pub mime_type: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub origin: Origin,
+    pub parts: Vec<Part>,
+    pub stop: StopReason,
+    pub usage: Usage,
+}
+
+impl Reply {
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
+    pub fn thinking(&self) -> String {
+        let thoughts = self.parts.iter().filter_map(|part| match part {
+            Part::Thinking { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        thoughts.collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+/// Who wrote a reply. Its `echo` values mean something to that model alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub provider: String,
+    pub api: String,
+    pub model: String,
+}
+
+/// `echo` is what a provider wants back with the part, such as a signature. The wire API that
+/// wrote it defines its shape.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Part {
+    Text {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        echo: Option<Value>,
+    },
+    Thinking {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        echo: Option<Value>,
+    },
+    Call(Call),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Never empty, and unique within its reply.
+    pub id: String,
+    /// The tool's own name, whatever the wire API had to call it.
+    pub name: String,
+    /// Empty when there is a `flaw`: servers reject a history that carries broken JSON.
+    pub args: Object,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<Flaw>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Value>,
+}
+
+/// Why a call's arguments could not be read. Such a call is never run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    CutOff,
+    /// With the parser's complaint.
+    NotAnObject(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallResult {
+    pub call_id: String,
+    pub name: String,
+    pub content: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StopReason {
+    Stop,
+    Length,
+    ToolUse,
+    Error,
+    Aborted,
+}

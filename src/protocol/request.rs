@@ -1,0 +1,40 @@
+//! What a model is told besides the conversation.
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema whose `type` is `object`.
+    pub parameters: Object,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Constraints {
+    pub temperature: Option<f64>,
+    #[serde(alias = "maxTokens")]
+    pub max_tokens: Option<u32>,
+    #[serde(alias = "topP")]
+    pub top_p: Option<f64>,
+    #[serde(alias = "topK")]
+    pub top_k: Option<u32>,
+    #[serde(alias = "stopSequences")]
+    pub stop_sequences: Option<Vec<String>>,
+}
+
+impl Constraints {
+    /// These values, with `base` filling the gaps key by key.
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            temperature: self.temperature.or(base.temperature),
+            max_tokens: self.max_tokens.or(base.max_tokens),
+            top_p: self.top_p.or(base.top_p),
+            top_k: self.top_k.or(base.top_k),
+            stop_sequences: self.stop_sequences.or(base.stop_sequences),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Tokens and money.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Without the tokens that were read from the cache or written to it.
+    pub input_tokens: u64,
+    /// With reasoning.
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    /// The sum of the four counts.
+    pub total_tokens: u64,
+    /// 0 when the model's price is unknown.
+    pub cost_usd: f64,
+}
+
+impl Usage {
+    /// Saturates, since the counts are whatever a server says.
+    fn add(&mut self, other: &Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.total_tokens = self.total_tokens.saturating_add(other.total_tokens);
+        self.cost_usd += other.cost_usd;
+    }
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+pub struct ModelUsage {
+    #[serde(flatten)]
+    pub usage: Usage,
+    pub requests: u64,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Costs {
+    pub total_cost_usd: f64,
+    pub total_input_tokens: u64,
+    pub total_output_tokens: u64,
+    pub total_requests: u64,
+    /// Epoch milliseconds.
+    pub start_time: i64,
+    /// By `provider:id`.
+    pub model_usage: BTreeMap<String, ModelUsage>,
+}
+
+impl Costs {
+    pub fn add(&mut self, model: String, usage: &Usage) {
+        self.total_cost_usd += usage.cost_usd;
+        self.total_input_tokens = self.total_input_tokens.saturating_add(usage.input_tokens);
+        self.total_output_tokens = self.total_output_tokens.saturating_add(usage.output_tokens);
+        self.total_requests += 1;
+        let entry = self.model_usage.entry(model).or_default();
+        entry.usage.add(usage);
+        entry.requests += 1;
+    }
+}
