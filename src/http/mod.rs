@@ -1,5 +1,180 @@
-//! HTTP for everything that talks to a server.
+//! HTTP for everything that talks to a server. Proxies and certificates come from the query's
+//! [`Env`], a redirect never leaves its origin, and no process-wide TLS state is set.
+
+pub mod sse;
+mod tls;
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::{NoProxy, Proxy, Request, Response, StatusCode, redirect};
+use url::{Host, Url};
+
+use crate::env::Env;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 5;
 
 /// Connection pools, built on first use. Clones share them.
 #[derive(Clone, Default)]
-pub struct Http {}
+pub struct Http {
+    pools: Arc<Mutex<HashMap<Route, Arc<Pool>>>>,
+}
+
+/// The settings that a pool is built with. Queries that agree on them share connections.
+#[derive(PartialEq, Eq, Hash)]
+struct Route {
+    /// Loading the system's certificates is slow, so a route with no TLS goes without.
+    roots: Option<tls::ExtraRoots>,
+    /// The variable and its value.
+    proxy: Option<(&'static str, String)>,
+    no_proxy: String,
+}
+
+struct Pool {
+    client: reqwest::Client,
+    has_answered: AtomicBool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A proxy or certificate setting that cannot work.
+    #[error("{0}")]
+    Settings(String),
+    #[error("cannot connect to {server}: {cause}")]
+    Connect { server: String, cause: String },
+    #[error("no secure connection to {server}: {cause}")]
+    Tls { server: String, cause: String },
+    #[error("the connection to {server} broke: {cause}")]
+    Broken { server: String, cause: String },
+}
+
+impl Http {
+    /// A redirect that is not followed comes back as the response.
+    pub async fn send(&self, request: Request, env: &Env) -> Result<Response, Error> {
+        let url = request.url().clone();
+        let pool = self.pool(Route::new(&url, env))?;
+        let spare = request.try_clone().filter(|_| pool.has_answered.load(Ordering::Relaxed));
+        let result = match (pool.client.execute(request).await, spare) {
+            // The server may have closed a kept-alive connection just as it was picked.
+            (Err(error), Some(spare)) if !error.is_connect() => pool.client.execute(spare).await,
+            (result, _) => result,
+        };
+        let response = result.map_err(|error| explain(&error, &url, &Route::new(&url, env)))?;
+        pool.has_answered.store(true, Ordering::Relaxed);
+        Ok(response)
+    }
+
+    fn pool(&self, route: Route) -> Result<Arc<Pool>, Error> {
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pool) = pools.get(&route) {
+            return Ok(pool.clone());
+        }
+        let pool = Arc::new(Pool { client: route.client()?, has_answered: AtomicBool::new(false) });
+        pools.insert(route, pool.clone());
+        Ok(pool)
+    }
+}
+
+impl Route {
+    fn new(url: &Url, env: &Env) -> Self {
+        let is_https = url.scheme() == "https";
+        let [lower, upper] =
+            if is_https { ["https_proxy", "HTTPS_PROXY"] } else { ["http_proxy", "HTTP_PROXY"] };
+        let no_proxy = env.get("no_proxy").or(env.get("NO_PROXY")).unwrap_or_default();
+        let proxy = [lower, upper, "all_proxy", "ALL_PROXY"]
+            .into_iter()
+            .find_map(|name| Some((name, env.get(name)?.trim().to_owned())))
+            .filter(|_| !is_local(url) && no_proxy.trim() != "*");
+        let needs_tls = is_https || proxy.as_ref().is_some_and(|(_, to)| to.starts_with("https:"));
+        Self {
+            roots: needs_tls.then(|| tls::ExtraRoots::new(env)),
+            // `*.corp.example` is a common way to write `.corp.example`.
+            no_proxy: proxy.as_ref().map(|_| no_proxy.replace("*.", ".")).unwrap_or_default(),
+            proxy,
+        }
+    }
+
+    fn client(&self) -> Result<reqwest::Client, Error> {
+        let tls = tls::config(self.roots.as_ref()).map_err(|error| {
+            Error::Settings(format!(
+                "cannot load certificates: {error}. Install the system's CA certificates, or name \
+                 a PEM file in NODE_EXTRA_CA_CERTS"
+            ))
+        })?;
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("gitagent/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::custom(follow_within_origin))
+            .no_proxy();
+        if let Some((name, address)) = &self.proxy {
+            let is_http = address.starts_with("http") || !address.contains("://");
+            // The value stays out of the message: it may hold a password.
+            let proxy = Proxy::all(address).ok().filter(|_| is_http).ok_or_else(|| {
+                Error::Settings(format!("{name} must be the URL of an http:// or https:// proxy"))
+            })?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&self.no_proxy)));
+        }
+        builder.build().map_err(|error| Error::Settings(root_cause(&error)))
+    }
+}
+
+/// Headers such as `x-api-key` would follow to another host, and the other redirects drop the body.
+fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    let keeps_body =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    let stays = attempt.previous().iter().all(|from| from.origin() == attempt.url().origin());
+    if keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+/// An address that means something else to a proxy than it does here.
+pub fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified() || ip.is_link_local(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback() || ip.is_unspecified(),
+        None => false,
+    }
+}
+
+/// The start of a body, for answers that are meant to be small. One that breaks off gives what came.
+pub async fn read_up_to(response: &mut Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body.truncate(limit);
+    body
+}
+
+/// The innermost error says what happened; the outer ones only say where.
+pub fn root_cause(error: &reqwest::Error) -> String {
+    let chain = std::iter::successors(error.source(), |&error| error.source());
+    chain.last().map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+fn explain(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
+    let server = url.origin().ascii_serialization();
+    let mut cause = root_cause(error);
+    if let Some(failure) = tls::failure_in(error) {
+        return Error::Tls { server, cause: tls::explain(failure, route.roots.as_ref()) };
+    }
+    if let Some((name, _)) = route.proxy {
+        cause += &format!(" ({name} is set)");
+    }
+    if error.is_connect() {
+        Error::Connect { server, cause }
+    } else {
+        Error::Broken { server, cause }
+    }
+}

@@ -1,1 +1,26 @@
 //! Model strings, providers and their wire APIs.
+//!
+//! A [`Model`] says where requests go and with which key. A [`Client`] turns a provider-neutral
+//! history into one request and its stream into one whole reply, or a [`Failure`] named by its
+//! remedy. It never returns part of an answer.
+
+mod auth;
+mod catalog;
+mod client;
+mod draft;
+mod failure;
+mod handover;
+mod info;
+mod params;
+mod provider;
+mod resolve;
+mod stream;
+mod wire;
+
+pub use client::{Client, Progress, Setup};
+pub use failure::{Failure, FailureKind};
+pub use info::{ModelInfo, Price};
+pub use provider::is_endpoint_variable;
+pub use resolve::{
+    Listing, MissingKey, Model, NoProvider, ResolveError, Role, default_model, list_models,
+};

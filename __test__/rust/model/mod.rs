@@ -1,0 +1,6 @@
+//! The model layer, against a scripted server on loopback.
+
+mod chat;
+#[allow(dead_code)]
+mod server;
+mod talk;

@@ -1,0 +1,129 @@
+//! A reply while it streams in. Wire APIs add to it; it passes deltas on and keeps count of its size.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::client::Progress;
+use super::failure::Failure;
+use super::handover::{SHORT_ID, wire_name};
+use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
+
+/// What a delta and a block count towards the size, so that endless tiny ones reach the limit too.
+const DELTA_WEIGHT: usize = 16;
+const BLOCK_WEIGHT: usize = 4096;
+
+pub type Listener<'a> = &'a mut (dyn FnMut(Progress<'_>) + Send);
+
+pub struct Draft<'a> {
+    pub blocks: Vec<Block>,
+    pub usage: Usage,
+    /// Set once the reply is whole. Only usage or an error can follow.
+    pub stop: Option<StopReason>,
+    size: usize,
+    on: Listener<'a>,
+}
+
+pub struct Block {
+    pub kind: Kind,
+    /// Of a call, its arguments.
+    pub text: String,
+    pub id: String,
+    pub name: String,
+    pub echo: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Text,
+    Thinking,
+    Call,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(on: Listener<'a>) -> Self {
+        Self { blocks: Vec::new(), usage: Usage::default(), stop: None, size: 0, on }
+    }
+
+    /// Grows exactly when the model makes progress.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Counts bytes that are kept outside the blocks' text, such as a signature.
+    pub fn count(&mut self, bytes: usize) {
+        self.size += bytes;
+    }
+
+    /// Starts a block and returns its place.
+    pub fn open(&mut self, kind: Kind) -> usize {
+        self.size += BLOCK_WEIGHT;
+        let [text, id, name] = Default::default();
+        self.blocks.push(Block { kind, text, id, name, echo: None });
+        self.blocks.len() - 1
+    }
+
+    pub fn open_call(&mut self, id: &str, name: &str) -> usize {
+        let at = self.open(Kind::Call);
+        self.size += id.len() + name.len();
+        self.blocks[at].id = id.into();
+        self.blocks[at].name = name.into();
+        at
+    }
+
+    pub fn append(&mut self, at: usize, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.size += text.len() + DELTA_WEIGHT;
+        self.blocks[at].text += text;
+        match self.blocks[at].kind {
+            Kind::Text => (self.on)(Progress::Delta(DeltaKind::Text, text)),
+            Kind::Thinking => (self.on)(Progress::Delta(DeltaKind::Thinking, text)),
+            Kind::Call => {}
+        }
+    }
+
+    /// The parts of a whole reply, with the tools' own names, and why it stopped.
+    pub fn finish(self, tools: &[ToolSpec]) -> Result<(Vec<Part>, StopReason), Failure> {
+        let stop = self
+            .stop
+            .ok_or_else(|| Failure::transient("the stream ended before the reply was complete."))?;
+        let last = self.blocks.len().saturating_sub(1);
+        let mut ids = HashSet::new();
+        let mut parts = Vec::new();
+        for (at, Block { kind, text, mut id, name, echo }) in self.blocks.into_iter().enumerate() {
+            parts.push(match kind {
+                _ if text.is_empty() && name.is_empty() && echo.is_none() => continue,
+                Kind::Text => Part::Text { text, echo },
+                Kind::Thinking => Part::Thinking { text, echo },
+                Kind::Call => {
+                    while id.is_empty() || !ids.insert(id.clone()) {
+                        id =
+                            std::iter::repeat_with(fastrand::alphanumeric).take(SHORT_ID).collect();
+                    }
+                    let (args, flaw) =
+                        match arguments(&text, stop == StopReason::Length && at == last) {
+                            Ok(args) => (args, None),
+                            Err(flaw) => (Object::new(), Some(flaw)),
+                        };
+                    let tool = tools.iter().find(|tool| wire_name(&tool.name) == name);
+                    let name = tool.map_or(name, |tool| tool.name.clone());
+                    Part::Call(Call { id, name, args, flaw, echo })
+                }
+            });
+        }
+        Ok((parts, if ids.is_empty() { stop } else { StopReason::ToolUse }))
+    }
+}
+
+fn arguments(text: &str, hit_limit: bool) -> Result<Object, Flaw> {
+    match text.trim() {
+        "" if hit_limit => Err(Flaw::CutOff),
+        "" | "null" => Ok(Object::new()),
+        json => serde_json::from_str(json).map_err(|error| {
+            // Gateways report `stop` or `tool_calls` for a reply that the limit cut.
+            if error.is_eof() { Flaw::CutOff } else { Flaw::NotAnObject(error.to_string()) }
+        }),
+    }
+}

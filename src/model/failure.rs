@@ -1,0 +1,298 @@
+//! Why an attempt failed, named by its remedy, from whatever shape of error a server sends.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::catalog::Flag;
+use super::provider::{AZURE, OLLAMA};
+use super::resolve::Model;
+use crate::http;
+use crate::protocol::Usage;
+
+/// The most bytes of a server's own words that a message quotes.
+const QUOTE_BYTES: usize = 600;
+
+const OVERFLOW: [&str; 17] = [
+    "context_length_exceeded",
+    "context length exceeded",
+    "exceeds the context window",
+    "context window exceeds",
+    "prompt is too long",
+    "input is too long",
+    "prompt too long",
+    "exceeds the maximum number of tokens",
+    "maximum prompt length",
+    "reduce the length",
+    "maximum context length",
+    "exceeds the available context size",
+    "exceed_context_size",
+    "exceed context limit",
+    "exceeded model token limit",
+    "greater than the context length",
+    "request_too_large",
+];
+const SPENT_QUOTA: [&str; 8] = [
+    "insufficient_quota",
+    "billing_error",
+    "billing_hard_limit",
+    "credit balance",
+    "insufficient balance",
+    "insufficient credits",
+    "usage limits",
+    "spending limit",
+];
+const BAD_KEY: [&str; 5] = [
+    "api key not valid",
+    "api key expired",
+    "api_key_invalid",
+    "invalid_api_key",
+    "incorrect api key",
+];
+const NO_SUCH_MODEL: [&str; 10] = [
+    "not found",
+    "not_found",
+    "does not exist",
+    "not exist",
+    "decommissioned",
+    "end of its life",
+    "no longer",
+    "invalid model",
+    "not a valid model",
+    "identifier is invalid",
+];
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// For the user: the status, the provider's words and the next step.
+    pub message: String,
+    /// What was billed, if the server said.
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The same request can succeed later.
+    Transient { retry_after: Option<Duration> },
+    /// No connection could be made.
+    Unreachable,
+    /// The conversation is too long for the model.
+    Overflow,
+    /// This model will not serve this request.
+    Permanent,
+}
+
+impl Failure {
+    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), usage: Usage::default() }
+    }
+
+    pub(super) fn transient(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Transient { retry_after: None }, message)
+    }
+
+    pub(super) fn permanent(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Permanent, message)
+    }
+
+    pub(super) fn filtered(reason: &str) -> Self {
+        Self::permanent(format!(
+            "the provider withheld the reply ({reason}). Reword the request, or use another model."
+        ))
+    }
+}
+
+impl From<http::Error> for Failure {
+    fn from(error: http::Error) -> Self {
+        match error {
+            http::Error::Connect { .. } => Self::new(
+                FailureKind::Unreachable,
+                format!("{error}. Check the address, the network and that the server is running."),
+            ),
+            http::Error::Broken { .. } => Self::transient(format!("{error}.")),
+            http::Error::Settings(_) | http::Error::Tls { .. } => {
+                Self::permanent(format!("{error}."))
+            }
+        }
+    }
+}
+
+/// An error that a server sent, as a status with a body or inside a stream.
+#[derive(Default)]
+pub struct Refusal {
+    pub status: Option<u16>,
+    /// The server's own message.
+    pub words: String,
+    /// The message with the error's type, code and parameter, in lower case.
+    pub clues: String,
+    retry_after: Option<Duration>,
+    should_retry: Option<bool>,
+    is_daily_quota: bool,
+}
+
+impl Refusal {
+    pub fn of_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
+        let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+        let mut refusal = Self::of_text(&String::from_utf8_lossy(body));
+        let in_ms = header("retry-after-ms").and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1e3));
+        refusal.status = Some(status);
+        refusal.retry_after =
+            in_ms.or_else(|| retry_after(header("retry-after")?)).or(refusal.retry_after);
+        refusal.should_retry = header("x-should-retry").and_then(|value| value.parse().ok());
+        refusal
+    }
+
+    pub fn of_text(text: &str) -> Self {
+        let Ok(body) = serde_json::from_str::<Value>(text) else {
+            let words = quote(text);
+            return Self { clues: words.to_lowercase(), words, ..Self::default() };
+        };
+        // Google wraps its error in a list.
+        let body = body.get(0).unwrap_or(&body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let message = ["message", "Message", "detail"].iter().find_map(|key| error.get(key));
+        let mut words = plain(message.unwrap_or(error));
+        // OpenRouter's own message only says that the provider behind it failed.
+        if let Some(raw) = error.pointer("/metadata/raw") {
+            words = format!("{words}: {}", plain(raw));
+        }
+        let labels = ["type", "code", "status", "param"].map(|key| error[key].as_str());
+        let labels: Vec<_> = labels.into_iter().flatten().collect();
+        let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
+        let violations = details.iter().filter_map(|it| it["violations"].as_array()).flatten();
+        let status = ["code", "status_code", "status"].iter().find_map(|key| {
+            plain(error.get(key)?).parse().ok().filter(|status| (400..600).contains(status))
+        });
+        Self {
+            status,
+            clues: format!("{words} {}", labels.join(" ")).to_lowercase(),
+            words: quote(&words),
+            retry_after: details.iter().find_map(|detail| {
+                seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok()?)
+            }),
+            should_retry: None,
+            is_daily_quota: violations
+                .filter_map(|violation| violation["quotaId"].as_str())
+                .any(|quota| quota.contains("PerDay")),
+        }
+    }
+
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.clues.contains(phrase))
+    }
+
+    /// The status, or the one that an error inside a stream stands for.
+    fn code(&self) -> u16 {
+        match self.status {
+            Some(status) => status,
+            None if self.says(&["rate_limit", "rate limit", "throttling"]) => 429,
+            None if self.says(&["authentication_error"]) => 401,
+            None if self.says(&["permission_error", "accessdenied"]) => 403,
+            None if self.says(&["not_found_error"]) => 404,
+            None if self.says(&["invalid_request", "invalid_prompt", "validationexception"]) => 400,
+            None => 500,
+        }
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        // A rate limit can speak of tokens and length too.
+        self.code() != 429 && (self.code() == 413 || self.says(&OVERFLOW))
+    }
+
+    pub fn into_failure(self, model: &Model) -> Failure {
+        use FailureKind::{Overflow, Permanent, Transient};
+        let code = self.code();
+        let is_passing = matches!(code, 408 | 409 | 424 | 429 | 500 | 502..)
+            // Groq checks a call against its schema, and the next sample may pass.
+            || self.says(&["tool_use_failed"]);
+        let (kind, next_step) = if code == 402 || self.is_daily_quota || self.says(&SPENT_QUOTA) {
+            (Permanent, "Check the account's credit and limits, or use another model.".into())
+        } else if self.is_overflow() {
+            (Overflow, "The conversation is too long for this model.".into())
+        } else if code == 401 || self.says(&BAD_KEY) {
+            (Permanent, key_advice(model))
+        } else if self.should_retry.unwrap_or(is_passing) {
+            (Transient { retry_after: self.retry_after }, String::new())
+        } else if matches!(code, 404 | 410) || (self.says(&["model"]) && self.says(&NO_SUCH_MODEL))
+        {
+            (Permanent, model_advice(model))
+        } else if code == 403 {
+            (Permanent, key_advice(model))
+        } else {
+            (Permanent, String::new())
+        };
+        let mut message = match self.status {
+            Some(status) => format!("HTTP {status}"),
+            None => "the server reported an error".into(),
+        };
+        if !self.words.is_empty() {
+            message = format!("{message}: {}", self.words.trim_end_matches('.'));
+        }
+        Failure::new(kind, format!("{message}. {next_step}").trim_end())
+    }
+}
+
+fn key_advice(model: &Model) -> String {
+    let variable = &model.access.key_variable;
+    if model.access.has_key() {
+        format!("Check the key in {variable}.")
+    } else {
+        format!("If the server needs a key, set {variable}.")
+    }
+}
+
+fn model_advice(model: &Model) -> String {
+    let is_current = model.row.is_some() && !model.has(Flag::Legacy);
+    match model.successor() {
+        _ if model.info.provider == OLLAMA => {
+            format!("If the model is missing, run `ollama pull {}`.", model.info.id)
+        }
+        _ if model.is_at(AZURE) => {
+            "Check the deployment's name, or map it in AZURE_OPENAI_DEPLOYMENT_NAME_MAP.".into()
+        }
+        Some(successor) if !model.is_custom || model.has(Flag::Legacy) => {
+            let cause = if is_current { "closed to this account" } else { "retired or misspelt" };
+            format!(
+                "The model may be {cause}. A current one is {successor}; `gitagent models` lists more."
+            )
+        }
+        _ => "Check the model's id and the base URL, which often ends in /v1.".into(),
+    }
+}
+
+/// A server's text as one short line. Of a web page, only the title.
+pub fn quote(text: &str) -> String {
+    let text = text.trim();
+    let text = if text.starts_with('<') {
+        let title = text.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
+        title.unwrap_or("a web page")
+    } else {
+        text
+    };
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let mut line = String::new();
+    // Whole words only: a secret that was cut in two would escape masking.
+    for word in words.filter(|word| !word.is_empty()) {
+        if line.len() + word.len() > QUOTE_BYTES {
+            return line + "…";
+        }
+        line = line + word + " ";
+    }
+    line.trim_end().into()
+}
+
+fn seconds(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count).ok()
+}
+
+fn retry_after(value: &str) -> Option<Duration> {
+    if let Ok(count) = value.parse() {
+        return seconds(count);
+    }
+    let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+    Some(time.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+}

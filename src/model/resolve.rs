@@ -1,0 +1,358 @@
+//! From a model string to a [`Model`]: provider, wire API, address and key.
+
+use std::collections::HashMap;
+
+use url::Url;
+
+use super::auth::Access;
+use super::catalog::{self, Flag, Row};
+use super::info::ModelInfo;
+use super::provider::{self, AZURE, MODEL_BASE_URL, OLLAMA, PROVIDERS, Provider, SUBSCRIPTIONS};
+use super::wire::Api;
+use crate::env::Env;
+
+const ASSUMED_WINDOW: u64 = 128_000;
+const ASSUMED_OUTPUT: u64 = 32_000;
+/// The provider of a model that has an address and no prefix, so that no real provider's key goes there.
+const UNNAMED: &str = "custom";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Preferred,
+    /// `GITAGENT_MODEL_BASE_URL` does not apply.
+    Fallback,
+}
+
+#[derive(Clone)]
+pub struct Model {
+    pub info: ModelInfo,
+    pub(super) api: Api,
+    /// What to try when the server does not serve `api`.
+    pub(super) other_api: Option<Api>,
+    pub(super) row: Option<Row>,
+    /// The id that requests carry, which on Azure is a deployment's.
+    pub(super) wire_id: String,
+    /// The user gave the address, so the server may be anything.
+    pub(super) is_custom: bool,
+    pub(super) access: Access,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ResolveError(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct MissingKey(pub(super) String);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "No model is named and no provider's key is set. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or \
+     GEMINI_API_KEY (`gitagent models` lists the other providers), or name a local model, which \
+     needs no key: --model ollama:<model>, or --model local:<model>@http://127.0.0.1:8080/v1 for \
+     any OpenAI-compatible server."
+)]
+pub struct NoProvider;
+
+/// A model of the catalogue.
+#[derive(Debug, Clone)]
+pub struct Listing {
+    pub info: ModelInfo,
+    /// The variable that its provider's key is read from.
+    pub key_variable: String,
+    pub has_key: bool,
+    /// The provider may have retired it.
+    pub is_legacy: bool,
+}
+
+impl Model {
+    /// Does no I/O and needs no key.
+    pub fn resolve(spec: &str, role: Role, env: &Env) -> Result<Self, ResolveError> {
+        let (name, inline_url) = split_url(spec.trim());
+        let shared_url = env.get(MODEL_BASE_URL).filter(|_| role == Role::Preferred);
+        let (prefix, id) = match name.split_once(':') {
+            Some((prefix, id)) => (prefix.trim().to_ascii_lowercase(), id.trim().to_owned()),
+            None if inline_url.or(shared_url).is_some() => (UNNAMED.into(), name.into()),
+            None if name.is_empty() => Default::default(),
+            None => infer_provider(name).map(|(provider, id)| (provider.into(), id.into()))?,
+        };
+        if prefix.is_empty() || id.is_empty() || id.starts_with("//") {
+            return Err(ResolveError(format!(
+                "\"{}\" is not a model. Write provider:id, or provider:id@base-url.",
+                name.rsplit('@').next().unwrap_or(name)
+            )));
+        }
+        if id.contains("@localhost") || id.contains("@127.") {
+            return Err(ResolveError(format!(
+                "The address in \"{name}\" must start with http:// or https://."
+            )));
+        }
+        let known = provider::find(&prefix);
+        let provider = known.map_or(prefix.as_str(), |provider| provider.id);
+        match (inline_url, shared_url, known) {
+            (Some(url), ..) => {
+                let api = match provider {
+                    "anthropic" => Api::Messages,
+                    "google" => Api::Gemini,
+                    _ => Api::Chat,
+                };
+                let url = parse_url(url, &format!("The address of {provider}:{id}"))?;
+                Ok(Self::new(provider, &id, None, api, Ok(url), true, env))
+            }
+            (None, Some(url), _) => {
+                let url = parse_url(url, MODEL_BASE_URL)?;
+                Ok(Self::new(provider, &id, None, Api::Chat, Ok(url), true, env))
+            }
+            (None, None, Some(known)) => Self::of_provider(known, &id, env),
+            (None, None, None) => Err(unknown_provider(provider, &id)),
+        }
+    }
+
+    /// The error names the variable to set. A custom endpoint needs no key.
+    pub fn check_key(&self) -> Result<(), MissingKey> {
+        self.access.check(self)
+    }
+
+    fn of_provider(provider: &Provider, id: &str, env: &Env) -> Result<Self, ResolveError> {
+        let row = catalog::find(provider.id, id);
+        let (api, template) = route(provider, row.as_ref());
+        let named = provider.url_variables.iter().find_map(|&name| Some((name, env.get(name)?)));
+        let usual = provider::fill(template, env);
+        let url = match (named, &usual) {
+            (Some((name, value)), _) if provider.id == OLLAMA => Ok(ollama_url(name, value)?),
+            (Some((name, value)), _) if provider.id == AZURE => Ok(azure_url(name, value)?),
+            (Some((name, value)), _) => Ok(parse_url(value, name)?),
+            (None, Ok(url)) => Ok(parse_url(url, provider.id)?),
+            (None, Err(variable)) => Err(*variable),
+        };
+        // OpenAI's regional hosts, such as `eu.api.openai.com`, are still OpenAI.
+        let host = |url: &Url| url.host_str().unwrap_or_default().to_owned();
+        let usual_host = usual.ok().and_then(|url| Url::parse(&url).ok()).as_ref().map(host);
+        let is_usual = url.as_ref().ok().zip(usual_host).is_some_and(|(url, usual)| {
+            host(url) == usual || host(url).ends_with(&format!(".{usual}"))
+        });
+        let is_custom =
+            provider.id == OLLAMA || (named.is_some() && !is_usual && provider.id != AZURE);
+        let mut model = Self::new(provider.id, id, row, api, url, is_custom, env);
+        if provider.id == "openai" && is_custom {
+            // The server may be a proxy of OpenAI or merely compatible. Chat is served most widely,
+            // but OpenAI's reasoning models keep their thinking only over Responses.
+            model.other_api = Some(Api::Chat);
+            if !model.info.reasoning {
+                model.switch_api();
+            }
+        }
+        if provider.id == AZURE {
+            model.wire_id = azure_deployment(id, env).into();
+        }
+        Ok(model)
+    }
+
+    fn new(
+        provider: &str,
+        id: &str,
+        row: Option<Row>,
+        api: Api,
+        url: Result<Url, &'static str>,
+        is_custom: bool,
+        env: &Env,
+    ) -> Self {
+        let base_url = url.as_ref().map_or("", |url| url.as_str().trim_end_matches('/'));
+        Self {
+            info: describe(provider, id, row.as_ref(), api, base_url),
+            access: Access::new(provider, api, url, env),
+            wire_id: id.into(),
+            other_api: None,
+            api,
+            row,
+            is_custom,
+        }
+    }
+
+    pub(super) fn switch_api(&mut self) {
+        if let Some(other) = &mut self.other_api {
+            std::mem::swap(&mut self.api, other);
+            self.info.api = self.api.name(&self.info.provider);
+        }
+    }
+
+    pub(super) fn has(&self, flag: Flag) -> bool {
+        self.row.is_some_and(|row| row.has(flag))
+    }
+
+    /// Whether requests go to this provider's own service.
+    pub(super) fn is_at(&self, provider: &str) -> bool {
+        self.info.provider == provider && !self.is_custom
+    }
+
+    /// A model to suggest in place of this one.
+    pub(super) fn successor(&self) -> Option<String> {
+        let provider = provider::find(&self.info.provider)?;
+        let is_current = |row: &Row| row.provider == provider.id && !row.has(Flag::Legacy);
+        let id = catalog::nearest(provider.id, &self.info.id)
+            .map(|row| row.id)
+            .or(provider.default_model)
+            .or_else(|| Some(catalog::rows().filter(is_current).last()?.id))?;
+        Some(format!("{}:{id}", provider.id))
+    }
+}
+
+/// A current model of the first provider whose key is set, as a model string.
+pub fn default_model(env: &Env) -> Result<String, NoProvider> {
+    let usable = |provider: &Provider| {
+        let id = provider.default_model?;
+        let model = Model::of_provider(provider, id, env).ok()?;
+        (model.access.has_key() && model.check_key().is_ok()).then(|| model.info.label())
+    };
+    PROVIDERS.iter().find_map(usable).ok_or(NoProvider)
+}
+
+/// The catalogue, by provider and id.
+pub fn list_models(env: &Env) -> Vec<Listing> {
+    let mut has_key = HashMap::new();
+    let list = |row: Row| {
+        let provider = provider::find(row.provider)?;
+        let (api, url) = route(provider, Some(&row));
+        Some(Listing {
+            info: describe(row.provider, row.id, Some(&row), api, url),
+            key_variable: provider::key_variables(row.provider).swap_remove(0).into(),
+            has_key: *has_key.entry(row.provider).or_insert_with(|| {
+                Model::of_provider(provider, row.id, env).is_ok_and(|it| it.check_key().is_ok())
+            }),
+            is_legacy: row.has(Flag::Legacy),
+        })
+    };
+    catalog::rows().filter_map(list).collect()
+}
+
+fn route(provider: &Provider, row: Option<&Row>) -> (Api, &'static str) {
+    let of_row = provider.routes.iter().find(|(api, _)| row.is_some_and(|row| row.api == *api));
+    *of_row.unwrap_or(&provider.routes[0])
+}
+
+fn describe(provider: &str, id: &str, row: Option<&Row>, api: Api, base_url: &str) -> ModelInfo {
+    ModelInfo {
+        id: id.into(),
+        name: row.map_or(id, |row| row.name).into(),
+        api: api.name(provider),
+        provider: provider.into(),
+        base_url: base_url.into(),
+        reasoning: row.is_some_and(|row| row.has(Flag::Reasoning)),
+        takes_images: row.is_none_or(|row| row.has(Flag::Images)),
+        prices: row.map(Row::prices).unwrap_or_default(),
+        context_window: row.map_or(ASSUMED_WINDOW, |row| row.context_window),
+        max_tokens: row.map_or(ASSUMED_OUTPUT, |row| row.max_tokens),
+    }
+}
+
+/// Splits at the first `@` that a URL follows: ids such as `@cf/meta/llama` have one of their own.
+fn split_url(spec: &str) -> (&str, Option<&str>) {
+    let starts_url = |&at: &usize| {
+        let scheme = spec[at + 1..].split_once("://").map(|(scheme, _)| scheme.trim_start());
+        scheme.is_some_and(|scheme| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    };
+    match spec.match_indices('@').map(|(at, _)| at).find(starts_url) {
+        Some(at) => (spec[..at].trim_end(), Some(&spec[at + 1..])),
+        None => (spec, None),
+    }
+}
+
+/// `text` stays out of the messages, since it may hold a password.
+fn parse_url(text: &str, source: &str) -> Result<Url, ResolveError> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    match url {
+        None => Err(ResolveError(format!(
+            "{source} must be a URL that starts with http:// or https://, such as \
+             http://127.0.0.1:8080/v1."
+        ))),
+        Some(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err(ResolveError(format!(
+                "{source} holds a user name or password. Take it out, and put the key in the \
+                 provider's <PROVIDER>_API_KEY variable."
+            )))
+        }
+        Some(url) => Ok(url),
+    }
+}
+
+/// Ollama's own variable may leave out the scheme and the port, and never has the `/v1`.
+fn ollama_url(name: &str, value: &str) -> Result<Url, ResolveError> {
+    let value = value.trim().trim_end_matches('/').trim_end_matches("/v1");
+    let has_port = value.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let address = match value {
+        _ if value.contains("://") => value.to_owned(),
+        _ if value.starts_with(':') => format!("http://127.0.0.1{value}"),
+        _ if has_port => format!("http://{value}"),
+        _ => format!("http://{value}:11434"),
+    };
+    parse_url(&format!("{address}/v1"), name)
+}
+
+/// The portal shows a resource's address without the API's path.
+fn azure_url(name: &str, value: &str) -> Result<Url, ResolveError> {
+    let mut url = parse_url(value, name)?;
+    if matches!(url.path().trim_end_matches('/'), "" | "/openai") {
+        url.set_path("/openai/v1");
+    }
+    Ok(url)
+}
+
+fn azure_deployment<'a>(id: &'a str, env: &'a Env) -> &'a str {
+    let pairs = env.get("AZURE_OPENAI_DEPLOYMENT_NAME_MAP").unwrap_or_default().split(',');
+    let found = pairs.filter_map(|pair| pair.split_once('=')).find(|(from, _)| from.trim() == id);
+    found.map_or(id, |(_, deployment)| deployment.trim())
+}
+
+/// The provider and id that a string with no prefix means.
+fn infer_provider(name: &str) -> Result<(&'static str, &str), ResolveError> {
+    const FAMILIES: [(&str, &str); 4] =
+        [("claude-", "anthropic"), ("gpt-", "openai"), ("gemini-", "google"), ("grok-", "xai")];
+    const MAKERS: [&str; 6] = ["anthropic", "openai", "google", "xai", "mistral", "deepseek"];
+    let find = |provider: &str, id: &str| {
+        catalog::find(provider, id).or_else(|| catalog::find(provider, &id.replace('.', "-")))
+    };
+    if let Some((maker, id)) = name.split_once('/') {
+        let row = provider::find(maker).and_then(|provider| find(provider.id, id));
+        return row.map(|row| (row.provider, row.id)).ok_or_else(|| {
+            ResolveError(format!(
+                "The model \"{name}\" names no provider. Write provider:id, such as \
+                 openrouter:{name}."
+            ))
+        });
+    }
+    if let Some(row) = MAKERS.iter().find_map(|maker| find(maker, name)) {
+        return Ok((row.provider, row.id));
+    }
+    // OpenAI's open-weight models are served by everyone but OpenAI.
+    let family = FAMILIES.iter().find(|(start, _)| name.starts_with(start));
+    match (family.filter(|_| !name.starts_with("gpt-oss")), &catalog::with_id(name)[..]) {
+        (Some((_, provider)), _) => Ok((provider, name)),
+        (None, [row]) => Ok((row.provider, row.id)),
+        (None, []) => Err(ResolveError(format!(
+            "The model \"{name}\" names no provider. Write provider:id, such as ollama:{name}; \
+             `gitagent models` lists the known ones."
+        ))),
+        (None, rows) => {
+            let choices: Vec<_> = rows.iter().map(|it| format!("{}:{name}", it.provider)).collect();
+            Err(ResolveError(format!(
+                "Several providers serve \"{name}\". Write one of: {}.",
+                choices.join(", ")
+            )))
+        }
+    }
+}
+
+fn unknown_provider(provider: &str, id: &str) -> ResolveError {
+    if let Some((_, instead)) = SUBSCRIPTIONS.iter().find(|(name, _)| *name == provider) {
+        return ResolveError(format!(
+            "{provider} is a subscription back end that serves only its maker's own clients, and \
+             Gitagent does not pose as one. Use a provider with an API key, such as {instead}."
+        ));
+    }
+    let known: Vec<_> = PROVIDERS.iter().map(|provider| provider.id).collect();
+    ResolveError(format!(
+        "Unknown provider \"{provider}\". For an OpenAI-compatible server, add its address: \
+         {provider}:{id}@https://host/v1. The known providers are {}.",
+        known.join(", ")
+    ))
+}

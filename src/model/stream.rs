@@ -1,0 +1,150 @@
+//! Reads a response's body into a draft, within limits of time and size.
+
+use std::time::Duration;
+
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::draft::Draft;
+use super::failure::{Failure, Refusal, quote};
+use super::resolve::Model;
+use super::wire::{Decoder, Flow, Halt};
+use crate::http::{self, sse};
+
+/// The longest replies that models write are about a tenth of this.
+pub const MAX_REPLY: usize = 16 << 20;
+/// Framing makes a stream up to a hundred times as long as its reply.
+const MAX_STREAM: usize = 256 << 20;
+/// How long a whole reply waits for its usage.
+const USAGE_WAIT: Duration = Duration::from_secs(5);
+/// How long to wait for the end of the body, without which the connection cannot be used again.
+const DRAIN_WAIT: Duration = Duration::from_millis(100);
+
+pub fn stalled(idle: Duration) -> Failure {
+    Failure::transient(format!(
+        "the model sent nothing for {} s. If it is only slow, raise GITAGENT_IDLE_TIMEOUT.",
+        idle.as_secs_f64()
+    ))
+}
+
+/// On success the stream is over, and `draft.stop` says whether the reply is whole.
+pub async fn read(
+    mut response: Response,
+    model: &Model,
+    idle: Duration,
+    draft: &mut Draft<'_>,
+) -> Result<(), Failure> {
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let mut body = Body {
+        decoder: model.api.wire().decoder(),
+        parser: sse::Parser::new(MAX_REPLY),
+        unframed: content_type.is_none_or(|it| !it.contains("event-stream")).then(Vec::new),
+    };
+    let explain = |halt| match halt {
+        Halt::Failed(failure) => failure,
+        Halt::Refused(refusal) => Refusal::into_failure(refusal, model),
+    };
+    let mut deadline = Instant::now() + idle;
+    let mut received = 0;
+    loop {
+        let chunk = match timeout_at(deadline, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => return body.end(draft).map_err(explain),
+            _ if draft.stop.is_some() => return Ok(()),
+            Ok(Err(error)) => {
+                let cause = http::root_cause(&error);
+                return Err(Failure::transient(format!("the stream broke off: {cause}.")));
+            }
+            Err(_) => return Err(stalled(idle)),
+        };
+        let (size, stop) = (draft.size(), draft.stop);
+        if body.feed(&chunk, draft).map_err(explain)? == Flow::Done {
+            // A server that keeps the body open costs only this wait and the connection.
+            timeout(DRAIN_WAIT, http::read_up_to(&mut response, 4096)).await.ok();
+            return Ok(());
+        }
+        received += chunk.len();
+        if draft.size() > MAX_REPLY || received > MAX_STREAM {
+            return Err(endless());
+        }
+        let now = Instant::now();
+        if (size, stop) != (draft.size(), draft.stop) {
+            deadline = now + if draft.stop.is_some() { idle.min(USAGE_WAIT) } else { idle };
+        } else if now >= deadline {
+            // Pings that never pause would keep the timer from being looked at.
+            return draft.stop.map(drop).ok_or_else(|| stalled(idle));
+        }
+    }
+}
+
+pub fn endless() -> Failure {
+    Failure::permanent(format!(
+        "the reply passed the limit of {} MiB without ending. Set max_tokens, or check the server.",
+        MAX_REPLY >> 20
+    ))
+}
+
+struct Body {
+    decoder: Box<dyn Decoder>,
+    parser: sse::Parser,
+    /// The bytes so far, while neither the content type nor an event says that they are a stream.
+    unframed: Option<Vec<u8>>,
+}
+
+impl Body {
+    fn feed(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<Flow, Halt> {
+        let mut input = chunk;
+        while let Some(event) = self.parser.next(&mut input).map_err(|_| endless())? {
+            self.unframed = None;
+            if decode(self.decoder.as_mut(), &event, draft)? == Flow::Done {
+                return Ok(Flow::Done);
+            }
+        }
+        if let Some(bytes) = &mut self.unframed {
+            bytes.extend_from_slice(chunk);
+            if bytes.len() > MAX_REPLY {
+                return Err(endless().into());
+            }
+        }
+        Ok(Flow::More)
+    }
+
+    fn end(&mut self, draft: &mut Draft) -> Result<(), Halt> {
+        if let Some(event) = self.parser.finish() {
+            // An event that the end of the body cut in two is no news of its own.
+            if serde_json::from_str::<serde::de::IgnoredAny>(&event.data).is_ok()
+                || event.data == "[DONE]"
+            {
+                decode(self.decoder.as_mut(), &event, draft)?;
+            }
+        } else if let Some(bytes) = self.unframed.take().filter(|bytes| !bytes.is_empty()) {
+            // Some servers ignore `stream`, and some send their errors with status 200.
+            let text = String::from_utf8_lossy(&bytes);
+            match self.decoder.event("", &text, draft) {
+                Err(refused @ Halt::Refused(_)) => return Err(refused),
+                _ if draft.stop.is_some() => {}
+                _ => return Err(not_a_stream(&text).into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn decode(decoder: &mut dyn Decoder, event: &sse::Event, draft: &mut Draft) -> Result<Flow, Halt> {
+    match &*event.name {
+        "error" => Err(Halt::Refused(Refusal::of_text(&event.data))),
+        "ping" | "keepalive" => Ok(Flow::More),
+        _ if event.data.trim().is_empty() => Ok(Flow::More),
+        name => decoder.event(name, &event.data, draft),
+    }
+}
+
+fn not_a_stream(text: &str) -> Failure {
+    let what = if text.trim_start().starts_with('<') { "HTML" } else { "something else" };
+    Failure::permanent(format!(
+        "expected a model's stream but got {what} ({}). Check the base URL, which often ends in \
+         /v1, and any proxy or sign-in page on the way.",
+        quote(text)
+    ))
+}

@@ -1,0 +1,118 @@
+//! The wire APIs. Each writes requests and reads events, and does no I/O.
+
+mod chat;
+mod schema;
+mod turns;
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use url::Url;
+
+pub use turns::{CacheMark, Turns};
+
+use super::client::Setup;
+use super::draft::Draft;
+use super::failure::{Failure, Refusal, quote};
+use super::params::Params;
+use super::provider::{AZURE, VERTEX};
+use super::resolve::Model;
+use crate::protocol::{Image, Item};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    Chat,
+    Responses,
+    Messages,
+    Gemini,
+    Converse,
+}
+
+impl Api {
+    /// The name that the SDK and the journal show.
+    pub fn name(self, provider: &str) -> &'static str {
+        match (self, provider) {
+            (Self::Chat, _) => "openai-completions",
+            (Self::Responses, AZURE) => "azure-openai-responses",
+            (Self::Responses, _) => "openai-responses",
+            (Self::Messages, _) => "anthropic-messages",
+            (Self::Gemini, VERTEX) => "google-vertex",
+            (Self::Gemini, _) => "google-generative-ai",
+            (Self::Converse, _) => "bedrock-converse-stream",
+        }
+    }
+
+    pub fn wire(self) -> &'static dyn Wire {
+        &chat::Chat
+    }
+}
+
+pub struct Context<'a> {
+    pub model: &'a Model,
+    pub params: &'a Params,
+    pub setup: &'a Setup,
+}
+
+pub trait Wire: Sync {
+    fn url(&self, model: &Model, base: Url) -> Url;
+    /// All of the body that comes before the history.
+    fn start(&self, context: &Context) -> Turns;
+    /// `item` has been through the hand-over.
+    fn encode(&self, context: &Context, item: Item, turns: &mut Turns);
+    /// How a request asks for its history to be cached, where it has to ask.
+    fn cache_mark(&self) -> Option<CacheMark> {
+        None
+    }
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+/// Reads the events of one reply.
+pub trait Decoder: Send {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt>;
+}
+
+#[derive(PartialEq)]
+pub enum Flow {
+    More,
+    Done,
+}
+
+pub enum Halt {
+    Refused(Refusal),
+    Failed(Failure),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// A string that borrows from the event unless it has escapes, which `Option<Cow>` never does.
+#[derive(Deserialize)]
+struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
+
+fn text<'a>(field: &'a Option<Str>) -> &'a str {
+    field.as_ref().map_or("", |field| &field.0)
+}
+
+fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
+    serde_json::from_str(data).map_err(|error| {
+        Failure::transient(format!(
+            "the server sent an event that is not the JSON expected ({}): {}",
+            quote(&error.to_string()),
+            quote(data)
+        ))
+    })
+}
+
+/// `base` with `path` at its end, once: people paste the whole address too. A query is kept.
+fn join(mut base: Url, path: &str) -> Url {
+    let start = base.path().trim_end_matches('/');
+    base.set_path(&format!("{}{path}", start.strip_suffix(path).unwrap_or(start)));
+    base
+}
+
+fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.mime_type, image.data)
+}

@@ -1,0 +1,66 @@
+//! A request's body, built by appending. The history is its last field, so each request starts with
+//! the bytes of the one before.
+
+use serde_json::Value;
+
+pub struct Turns {
+    /// JSON that lacks its final `]}`.
+    json: Vec<u8>,
+    role: &'static str,
+}
+
+/// Text to put into the last message, just before its `ending`.
+pub struct CacheMark {
+    pub text: &'static str,
+    pub ending: &'static str,
+}
+
+impl CacheMark {
+    /// A field of the last block, as Anthropic has it.
+    pub const FIELD: Self =
+        Self { text: r#","cache_control":{"type":"ephemeral"}"#, ending: "}]}" };
+}
+
+impl Turns {
+    /// `head` is an object with the other fields; those that are null are left out.
+    pub fn new(head: Value, history_field: &str) -> Self {
+        let mut head = without_nulls(head);
+        head[history_field] = Value::Array(Vec::new());
+        let mut json = head.to_string().into_bytes();
+        json.truncate(json.len() - "]}".len());
+        Self { json, role: "" }
+    }
+
+    /// The role of the last message.
+    pub fn role(&self) -> &'static str {
+        self.role
+    }
+
+    /// Adds a message, without its null fields.
+    pub fn push(&mut self, role: &'static str, message: Value) {
+        self.push_whole(role, &without_nulls(message));
+    }
+
+    pub fn push_whole(&mut self, role: &'static str, message: &Value) {
+        if !self.json.ends_with(b"[") {
+            self.json.push(b',');
+        }
+        serde_json::to_writer(&mut self.json, message).expect("a Value can be written to a Vec");
+        self.role = role;
+    }
+
+    pub fn body(&self, mark: Option<CacheMark>) -> Vec<u8> {
+        let marked = mark.filter(|_| self.role != "assistant").and_then(|mark| {
+            let start = self.json.strip_suffix(mark.ending.as_bytes())?;
+            Some([start, mark.text.as_bytes(), mark.ending.as_bytes(), b"]}"].concat())
+        });
+        marked.unwrap_or_else(|| [&self.json[..], b"]}"].concat())
+    }
+}
+
+pub fn without_nulls(mut value: Value) -> Value {
+    if let Value::Object(fields) = &mut value {
+        fields.retain(|_, field| !field.is_null());
+    }
+    value
+}
