@@ -1,7 +1,7 @@
 // Rewrites src/model/catalog/models.tsv from the model data of the pi-ai package (MIT).
 // Usage: node scripts/refresh-catalog.mjs [version of @earendil-works/pi-ai]
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -87,7 +87,9 @@ function price({ id, cost }) {
   const list = ({ input, output, cacheRead, cacheWrite }) =>
     [input, output, cacheRead, cacheWrite].map((usd) => Number(usd.toPrecision(8))).join(",");
   const tiers = [...(cost.tiers ?? [])].sort((a, b) => a.inputTokensAbove - b.inputTokensAbove);
-  return [`0:${list(cost)}`, ...tiers.map((tier) => `${tier.inputTokensAbove}:${list(tier)}`)].join(" ");
+  return [`0:${list(cost)}`, ...tiers.map((tier) => `${tier.inputTokensAbove}:${list(tier)}`)].join(
+    " ",
+  );
 }
 
 /**
@@ -136,7 +138,12 @@ try {
   const served = (models) => models.filter((model) => APIS.has(model.api)).map(row);
   add(served(await pastModels(unpack(PAST, work))), true);
   // A model that the data has dropped since the last refresh keeps its row.
-  add(readFileSync(CATALOG, "utf8").split("\n").map((line) => line.split("\t")), true);
+  add(
+    readFileSync(CATALOG, "utf8")
+      .split("\n")
+      .map((line) => line.split("\t")),
+    true,
+  );
   add(served(currentModels(unpack(CURRENT, work))), false);
 } finally {
   rmSync(work, { recursive: true });

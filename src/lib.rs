@@ -1,6 +1,20 @@
 //! The Gitagent runtime. `ARCHITECTURE.md` gives the layers and the life of a query.
 
+pub mod agent;
+pub mod cli;
 pub mod env;
+pub mod files;
+pub mod git;
+pub mod hooks;
+pub mod host;
 pub mod http;
+pub mod install;
+pub mod journal;
+pub mod memory;
 pub mod model;
+pub mod process;
 pub mod protocol;
+pub mod session;
+pub mod source;
+pub mod tools;
+pub mod workspace;

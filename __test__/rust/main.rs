@@ -1,3 +1,8 @@
 //! The runtime's tests: one binary, since each extra one is another link.
 
+mod layers;
 mod model;
+mod properties;
+mod session;
+mod source;
+mod support;

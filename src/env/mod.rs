@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 pub use secrets::Secrets;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Env {
     vars: HashMap<String, String>,
     cwd: PathBuf,
@@ -64,6 +64,18 @@ impl Env {
             Err(_) => base.join(path),
         };
         joined.components().filter(|part| *part != Component::CurDir).collect()
+    }
+
+    /// The folder that the user named, or the current one, as Node's `path.resolve` spells it.
+    pub fn folder(&self, given: Option<&Path>) -> PathBuf {
+        let mut folder = PathBuf::new();
+        for part in self.resolve(&self.cwd, given.unwrap_or(&self.cwd)).components() {
+            match part {
+                Component::ParentDir => drop(folder.pop()),
+                part => folder.push(part),
+            }
+        }
+        folder
     }
 
     /// Adds the texts of `.env` files, of which later ones win.

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Object, Usage};
+use super::{Image, Object, Usage};
 
 /// What the model is sent. Items are only added, until [`History::replace`] starts a new
 /// generation; that lets a model client encode each item once.
@@ -53,14 +53,6 @@ impl Prompt {
     pub fn text(content: impl Into<String>) -> Self {
         Self { content: content.into(), images: Vec::new() }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Image {
-    /// Base64.
-    pub data: String,
-    pub mime_type: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -154,6 +146,18 @@ pub struct CallResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     pub is_error: bool,
+}
+
+impl CallResult {
+    pub fn error(call: &Call, cause: impl Into<String>) -> Self {
+        Self {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            content: cause.into(),
+            images: Vec::new(),
+            is_error: true,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,16 +1,24 @@
 //! The data that crosses the engine's boundaries. Nothing here does I/O.
 
 mod history;
+mod image;
 mod message;
 mod request;
 mod usage;
 
-pub use history::{
-    Call, CallResult, Flaw, History, Image, Item, Origin, Part, Prompt, Reply, StopReason,
-};
+pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
+pub use image::Image;
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use request::{Constraints, ToolSpec};
 pub use usage::{Costs, ModelUsage, Usage};
 
 /// A JSON object, in the order of its keys.
 pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// The result of a call that was stopped, or never started, because its run was.
+pub const ABORTED: &str = "Operation aborted";
+
+/// The time as every stored file spells it: ISO 8601 in UTC, with milliseconds.
+pub fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}

@@ -2,5 +2,5 @@
 
 mod chat;
 #[allow(dead_code)]
-mod server;
+pub mod server;
 mod talk;

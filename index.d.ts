@@ -1,0 +1,373 @@
+/**
+ * Starts an agent and returns at once. The run goes on whether or not its messages are read.
+ *
+ * It never throws or rejects: a failure is a `system` message with the subtype `error`. Each call
+ * reads the agent's files and `process.env` afresh, and changes neither the environment nor the
+ * working directory.
+ */
+export function query(options: QueryOptions): Query;
+
+export interface QueryOptions {
+  /** An iterable is one conversation: each item is pulled once the one before it is answered. */
+  prompt: string | AsyncIterable<GCUserMessage>;
+  /**
+   * The agent's folder, where its tools also work. It must hold an `agent.yaml`. The default is
+   * the current folder, where a default agent runs if there is no `agent.yaml`.
+   */
+  dir?: string;
+  /** `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`. */
+  model?: string;
+  /** The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`. */
+  env?: string;
+  /** Replaces the whole system prompt, even when empty. */
+  systemPrompt?: string;
+  /** Added to the system prompt after a blank line. */
+  systemPromptSuffix?: string;
+  /** More tools. One that has the name of an earlier tool replaces it. */
+  tools?: (GCToolDefinition | RuntimeTool)[];
+  /** Leaves out all built-in tools. */
+  replaceBuiltinTools?: boolean;
+  /** Offers only the tools of these names, whatever their origin. `[]` leaves none. */
+  allowedTools?: string[];
+  /** Never offers these tools. Wins over `allowedTools`. */
+  disallowedTools?: string[];
+  hooks?: GCHooks;
+  /** The most model replies for one prompt. Default: `runtime.max_turns`, else 200. */
+  maxTurns?: number;
+  /** No request is made once this much is spent. Refused for a model with no known price. */
+  maxBudgetUsd?: number;
+  /** Aborting it has the effect of {@link Query.abort}. */
+  abortController?: AbortController;
+  /** Used in place of a new UUID. It resumes nothing. */
+  sessionId?: string;
+  /** Wins over `model.constraints` in `agent.yaml`, key by key. */
+  constraints?: {
+    temperature?: number;
+    maxTokens?: number;
+    topP?: number;
+    topK?: number;
+    max_tokens?: number;
+    top_p?: number;
+    top_k?: number;
+  };
+  /**
+   * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput`
+   * on the last assistant message. A model that misses is asked again, twice at most.
+   */
+  outputFormat?: { type: "json_schema"; schema: Record<string, any> };
+  /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
+  persistSession?: boolean;
+  /** Not in this version yet: the run ends with an error. */
+  repo?: LocalRepoOptions;
+  /** Not in this version yet: the run ends with an error. */
+  sandbox?: SandboxOptions | boolean;
+  /** Not in this version yet: the run ends with an error. */
+  mcpServers?: Record<string, Record<string, any>>;
+}
+
+export interface LocalRepoOptions {
+  url: string;
+  token: string;
+  dir?: string;
+  session?: string;
+}
+
+export interface SandboxOptions {
+  provider: "e2b";
+  template?: string;
+  timeout?: number;
+  repository?: string;
+  token?: string;
+  session?: string;
+  autoCommit?: boolean;
+  envs?: Record<string, string>;
+}
+
+/** A running agent. Leaving a `for await` loop early, `return()` and `throw()` all stop the run. */
+export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
+  /** Stops the request, tool or hook in flight, and fires the signal of running handlers. */
+  abort(): void;
+  /** Adds a user message, which the model sees in its next request. */
+  steer(message: string): void;
+  /** The `sessionId` option if given; otherwise `""` until the agent has loaded. */
+  sessionId(): string;
+  /** @throws `Agent not yet loaded`, until it has. */
+  manifest(): AgentManifest;
+  /** A copy of all messages so far, read or not. */
+  messages(): GCMessage[];
+  /** The totals so far. */
+  costs(): SessionCosts;
+}
+
+export type GCMessage =
+  | GCStreamDelta
+  | GCAssistantMessage
+  | GCToolUseMessage
+  | GCToolResultMessage
+  | GCUserMessage
+  | GCSystemMessage;
+
+/** A piece of a reply. A `retry` or `fallback` message voids those since the last `assistant`. */
+export interface GCStreamDelta {
+  type: "delta";
+  deltaType: "text" | "thinking";
+  /** The new piece only. */
+  content: string;
+}
+
+/** One whole reply of the model. */
+export interface GCAssistantMessage {
+  type: "assistant";
+  /** All of its text; `""` if there is none. */
+  content: string;
+  thinking?: string;
+  /** The id, without the provider. */
+  model: string;
+  provider: string;
+  stopReason: "stop" | "length" | "toolUse" | "error" | "aborted";
+  errorMessage?: string;
+  /** Zeros when the reply failed. */
+  usage?: {
+    /** Without the tokens that were read from the cache or written to it. */
+    inputTokens: number;
+    outputTokens: number;
+    cacheReadTokens: number;
+    cacheWriteTokens: number;
+    totalTokens: number;
+    /** 0 for a model with no known price. */
+    costUsd: number;
+  };
+  /** With `outputFormat`: the final answer, parsed and checked. */
+  structuredOutput?: unknown;
+}
+
+/** Each has exactly one later `tool_result`. Results may come in another order: match by id. */
+export interface GCToolUseMessage {
+  type: "tool_use";
+  toolCallId: string;
+  toolName: string;
+  /** As the model sent them, before any hook. */
+  args: Record<string, any>;
+}
+
+export interface GCToolResultMessage {
+  type: "tool_result";
+  toolCallId: string;
+  toolName: string;
+  content: string;
+  isError: boolean;
+}
+
+/** An item of an iterable prompt, and its echo. A string prompt is not echoed. */
+export interface GCUserMessage {
+  type: "user";
+  content: string;
+  images?: GCImage[];
+}
+
+export interface GCImage {
+  /** Base64. */
+  data: string;
+  mimeType: string;
+}
+
+export interface GCSystemMessage {
+  type: "system";
+  subtype:
+    | "session_start"
+    | "session_end"
+    | "hook_blocked"
+    | "compliance_warning"
+    | "error"
+    | "warning"
+    | "retry"
+    | "fallback"
+    | "compacted";
+  content: string;
+  /**
+   * `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
+   * `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
+   * `compacted`: `{ tokensBefore, tokensAfter }`.
+   */
+  metadata?: Record<string, any>;
+}
+
+export interface GCHookContext {
+  sessionId: string;
+  /** `"unknown"` if the agent did not load. */
+  agentName: string;
+  event:
+    | "SessionStart"
+    | "PreQuery"
+    | "PreToolUse"
+    | "PostToolFailure"
+    | "FileChanged"
+    | "PostResponse"
+    | "OnError";
+}
+
+export interface GCPreToolUseContext extends GCHookContext {
+  event: "PreToolUse";
+  toolName: string;
+  args: Record<string, any>;
+}
+
+export interface GCHookResult {
+  action: "allow" | "block" | "modify";
+  reason?: string;
+  /** With `modify` on a tool call: replaces the arguments whole. */
+  args?: Record<string, any>;
+}
+
+type Gate<Context> = (context: Context) => GCHookResult | void | Promise<GCHookResult | void>;
+type Observer<More = unknown> = (context: GCHookContext & More) => unknown;
+
+/**
+ * The three gates are awaited. Returning nothing allows; throwing stops what the gate guards.
+ * The other hooks hold nothing up, and what they throw is ignored.
+ */
+export interface GCHooks {
+  /** Gate: once, after the agent has loaded. */
+  onSessionStart?: Gate<GCHookContext>;
+  /** Gate: before each prompt and each steering message. */
+  preQuery?: Gate<GCHookContext>;
+  /** Gate: before each call whose arguments fit the tool's schema. */
+  preToolUse?: Gate<GCPreToolUseContext>;
+  /** After each result that is an error. */
+  postToolFailure?: Observer<{ toolName: string; error: string }>;
+  /** After a good `write`, `edit` or change of memory. */
+  fileChanged?: Observer<{ path: string }>;
+  /** After each `assistant` message. */
+  postResponse?: Observer;
+  /** With each `error` message. */
+  onError?: Observer<{ error: string }>;
+}
+
+/** The text and images go to the model. `details` goes nowhere. */
+type HandlerResult = string | { text: string; details?: any; images?: GCImage[] };
+
+export interface GCToolDefinition {
+  name: string;
+  description: string;
+  /** JSON Schema. The top-level `type` may be left out, and `{}` means no arguments. */
+  inputSchema: Record<string, any>;
+  /** Only called with arguments that fit the schema. What it throws becomes an error result. */
+  handler: (args: any, signal?: AbortSignal) => Promise<HandlerResult> | HandlerResult;
+}
+
+/** Defines a tool for the `tools` option. An object literal does as well. */
+export function tool(
+  name: string,
+  description: string,
+  inputSchema: Record<string, any>,
+  handler: GCToolDefinition["handler"],
+): GCToolDefinition;
+
+export interface ToolMetadata {
+  /** Its calls may run beside each other. Default: `false`. */
+  isConcurrencySafe?: boolean;
+  /** It changes nothing, so its calls run beside other read-only ones. Default: `false`. */
+  isReadOnly?: boolean;
+  /** Default: `false`. */
+  isDestructive?: boolean;
+  /** A longer result keeps its head. Default: 50,000. */
+  maxResultSizeChars?: number;
+}
+
+export interface ToolDefinition<T = any> {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  parameters: Record<string, any>;
+  execute(args: T, signal?: AbortSignal): Promise<string>;
+  metadata?: ToolMetadata;
+}
+
+/** What {@link buildTool} returns. */
+export interface RuntimeTool {
+  name: string;
+  label: string;
+  description: string;
+  parameters: Record<string, any>;
+  metadata?: ToolMetadata;
+  execute(
+    toolCallId: string,
+    args: any,
+    signal?: AbortSignal,
+    onUpdate?: (update: any) => void,
+  ): Promise<{ content: { type: "text"; text: string }[]; details: any }>;
+}
+
+/** Defines a tool that has metadata, and whose results are cut at `maxResultSizeChars`. */
+export function buildTool<T = any>(
+  definition: ToolDefinition<T>,
+): RuntimeTool & { metadata: Required<ToolMetadata> };
+
+/** A tool's metadata, with the defaults filled in. */
+export function getToolMetadata(tool: {
+  name?: string;
+  metadata?: ToolMetadata;
+}): Required<ToolMetadata>;
+
+export interface ModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  totalTokens: number;
+  costUsd: number;
+  requests: number;
+}
+
+/** Summaries for compaction, and failed attempts that were billed, count too. */
+export interface SessionCosts {
+  totalCostUsd: number;
+  totalInputTokens: number;
+  totalOutputTokens: number;
+  totalRequests: number;
+  /** Epoch milliseconds. */
+  startTime: number;
+  /** By `provider:id`. */
+  modelUsage: Record<string, ModelUsage>;
+}
+
+/** `agent.yaml` with its own key names, and defaults for the required keys that it leaves out. */
+export interface AgentManifest {
+  spec_version: string;
+  name: string;
+  version: string;
+  description: string;
+  author?: string;
+  license?: string;
+  tags?: string[];
+  metadata?: Record<string, string | number | boolean>;
+  model: {
+    preferred: string;
+    fallback: string[];
+    constraints?: {
+      temperature?: number;
+      max_tokens?: number;
+      top_p?: number;
+      top_k?: number;
+      stop_sequences?: string[];
+    };
+  };
+  /** Restricts nothing: see `allowedTools`. */
+  tools: string[];
+  skills?: string[];
+  runtime: { max_turns: number; timeout?: number };
+  extends?: string;
+  dependencies?: { name: string; source: string; version: string; mount: string }[];
+  agents?: Record<string, any>;
+  delegation?: { mode: "auto" | "explicit" | "router"; router?: string };
+  compliance?: Record<string, any>;
+  plugins?: Record<string, PluginConfig>;
+  mcp_servers?: Record<string, Record<string, any>>;
+}
+
+export interface PluginConfig {
+  enabled?: boolean;
+  source?: string;
+  version?: string;
+  config?: Record<string, any>;
+}

@@ -1,0 +1,140 @@
+// One run of the engine: hands on its events, and answers its requests. `src/node/bridge.rs` is
+// the other side.
+
+const { AsyncResource } = require("node:async_hooks");
+const { homedir } = require("node:os");
+const { loadAddon } = require("./addon.js");
+
+/** @typedef {import("./protocol").Request} Request */
+/** @typedef {import("./protocol").Servers} Servers */
+
+/** @type {Servers} */
+const COMMON_SERVERS = {
+  replace: (request, signal) => require("./replace.js").replace(request, signal()),
+};
+
+class Bridge {
+  /** @type {Map<number, AbortController | undefined>} The requests that await an answer. */
+  #open = new Map();
+  #isAborted = false;
+  #servers;
+  #onEvent;
+
+  /**
+   * @param {keyof import("./protocol").Addon} kind
+   * @param {object} start
+   * @param {Servers} servers
+   * @param {(event: import("./protocol").Event) => void} onEvent
+   */
+  constructor(kind, start, servers, onEvent) {
+    this.#servers = { ...COMMON_SERVERS, ...servers };
+    this.#onEvent = onEvent;
+    const env = { vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() };
+    // Handlers see the AsyncLocalStorage of the code that started the run.
+    const listener = AsyncResource.bind((/** @type {string} */ batch) => this.#receive(batch));
+    this.native = new (loadAddon()[kind])(toJson(start), toJson(env), listener);
+  }
+
+  /** @param {unknown} command */
+  send(command) {
+    this.native.send(toJson(command));
+  }
+
+  /** Fires the signal of every handler that is running, and starts no other. */
+  abortHandlers() {
+    this.#isAborted = true;
+    for (const id of this.#open.keys()) this.#withdraw(id);
+  }
+
+  /** @param {string} batch */
+  #receive(batch) {
+    for (const item of /** @type {import("./protocol").Incoming[]} */ (JSON.parse(batch))) {
+      if (item.event === "ask") this.#answer(item.id, item.request);
+      else if (item.event === "tell") this.#tell(item.request);
+      else if (item.event === "withdraw") this.#withdraw(item.id);
+      else this.#onEvent(item);
+    }
+  }
+
+  /**
+   * @param {Request} request
+   * @param {() => AbortSignal} signal
+   */
+  #serve(request, signal) {
+    const server = this.#servers[request.kind];
+    if (!server) throw new Error(`No ${request.kind} request can be served here`);
+    return server(/** @type {never} */ (request), signal);
+  }
+
+  /** @param {Request} request */
+  async #tell(request) {
+    try {
+      await this.#serve(request, () => new AbortController().signal);
+    } catch {
+      // Nobody waits for these, so their failures are not the run's.
+    }
+  }
+
+  /**
+   * @param {number} id
+   * @param {Request} request
+   */
+  async #answer(id, request) {
+    if (this.#isAborted) return;
+    this.#open.set(id, undefined);
+    const signal = () => {
+      const controller = this.#open.get(id) ?? new AbortController();
+      this.#open.set(id, controller);
+      return controller.signal;
+    };
+    let answer;
+    try {
+      answer = toJson({ id, value: await this.#serve(request, signal) });
+    } catch (error) {
+      answer = toJson({ id, error: messageOf(error) });
+    }
+    // The consumer first gets to see the messages so far, and to steer or abort on them.
+    setImmediate(() => {
+      if (!this.#open.delete(id)) return;
+      try {
+        this.native.answer(answer);
+      } catch (error) {
+        this.native.answer(toJson({ id, error: messageOf(error) }));
+      }
+    });
+  }
+
+  /** @param {number} id */
+  #withdraw(id) {
+    const controller = this.#open.get(id);
+    this.#open.delete(id);
+    controller?.abort();
+  }
+}
+
+/**
+ * Rust strings cannot hold half of a surrogate pair, which JSON.stringify writes as an escape.
+ * @param {unknown} value
+ */
+function toJson(value) {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return json.replace(/\\\\|\\ud[89a-f][0-9a-f]{2}/g, (found) =>
+    found.length > 2 ? "\ufffd" : found,
+  );
+}
+
+/**
+ * @param {unknown} thrown
+ * @returns {string}
+ */
+function messageOf(thrown) {
+  try {
+    const message = /** @type {Error | undefined} */ (thrown)?.message;
+    return typeof message === "string" && message ? message : String(thrown);
+  } catch {
+    return require("node:util").inspect(thrown);
+  }
+}
+
+module.exports = { Bridge, messageOf };

@@ -1,0 +1,66 @@
+#!/usr/bin/env node
+// The `gitagent` command. The engine decides everything; this lends it the streams and signals.
+
+const { isatty } = require("node:tty");
+const { Bridge, messageOf } = require("./bridge.js");
+const { readAll, Lines } = require("./stdin.js");
+
+/** @type {InstanceType<typeof Lines> | undefined} */
+let lines;
+/** @type {Set<NodeJS.WriteStream>} */
+const written = new Set();
+let hasLostOutput = false;
+
+/** @param {{ stream: "stdout" | "stderr", text: string }} request */
+function write({ stream, text }) {
+  const output = process[stream];
+  if (!written.has(output)) {
+    written.add(output);
+    output.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
+      // A reader such as `head` may leave early. A full disk is another matter.
+      if (error.code === "EPIPE" || stream === "stderr" || hasLostOutput) return;
+      hasLostOutput = true;
+      write({
+        stream: "stderr",
+        text: `Error: the answer could not be written: ${error.message}\n`,
+      });
+    });
+  }
+  output.write(text);
+}
+
+/** @param {number} code */
+async function exit(code) {
+  lines?.close();
+  await Promise.all(
+    [...written].map((output) => new Promise((flushed) => output.write("", flushed))),
+  );
+  // An error event follows its write's callback.
+  setImmediate(() => process.exit(code || Number(hasLostOutput)));
+}
+
+try {
+  const ttys = { stdin: isatty(0), stdout: isatty(1), stderr: isatty(2) };
+  /** @type {import("./protocol").Servers} */
+  const servers = {
+    write,
+    readAll: ({ patienceMs }) => readAll(patienceMs),
+    readLine({ prompt }, signal) {
+      lines ??= new Lines(() => bridge.send("SIGINT"));
+      return lines.read(prompt, signal());
+    },
+  };
+  const bridge = new Bridge(
+    "NativeCli",
+    { args: process.argv.slice(2), ttys },
+    servers,
+    (event) => {
+      if (event.event === "exit") exit(event.data);
+    },
+  );
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
+    process.on(signal, () => bridge.send(signal));
+} catch (error) {
+  write({ stream: "stderr", text: `Error: ${messageOf(error)}\n` });
+  exit(1);
+}

@@ -1,0 +1,5 @@
+// The package is CommonJS inside, so that `import` and `require` share one instance.
+import { createRequire } from "node:module";
+
+export const { query, tool, buildTool, getToolMetadata } =
+  /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

@@ -1,0 +1,91 @@
+// The options of `query()` as the engine takes them: data, with the functions left behind.
+
+const { describeTool } = require("./tools.js");
+
+/** @typedef {import("../index").QueryOptions} QueryOptions */
+
+/** @type {(keyof QueryOptions)[]} */
+const PLAIN = [
+  "dir",
+  "model",
+  "env",
+  "systemPrompt",
+  "systemPromptSuffix",
+  "replaceBuiltinTools",
+  "allowedTools",
+  "disallowedTools",
+  "maxTurns",
+  "maxBudgetUsd",
+  "sessionId",
+  "constraints",
+  "outputFormat",
+  "persistSession",
+];
+const PLANNED = [
+  "repo",
+  "sandbox",
+  "mcpServers",
+  "resume",
+  "continue",
+  "forkSession",
+  "ref",
+  "canUseTool",
+  "permissionMode",
+];
+const MOST_TURNS = 2 ** 32 - 1;
+
+/** @param {QueryOptions} options */
+function describeOptions(options) {
+  const { prompt } = options;
+  if (typeof prompt !== "string" && !isIterable(prompt)) {
+    throw new Error(
+      "Invalid option prompt: expected a string, or an async iterable of user messages",
+    );
+  }
+  const given = /** @type {Record<string, unknown>} */ (/** @type {object} */ (options));
+  if (given.repo && given.sandbox)
+    throw new Error("The options repo and sandbox are mutually exclusive");
+  const planned = PLANNED.find((name) => given[name]);
+  if (planned) throw new Error(`The option ${planned} is not in this version yet`);
+
+  /** @type {Record<string, unknown>} */
+  const described = {};
+  for (const name of PLAIN) described[name] = options[name] ?? undefined;
+  if (options.maxTurns === Infinity) described.maxTurns = MOST_TURNS;
+  if (options.maxBudgetUsd === Infinity) described.maxBudgetUsd = undefined;
+  // JSON would turn these into null, which reads as "not set".
+  for (const [name, value] of Object.entries({ ...described, ...options.constraints })) {
+    if (typeof value === "number" && !Number.isFinite(value))
+      throw new Error(`Invalid option ${name}: ${value}`);
+  }
+  if (!Array.isArray(options.tools ?? []))
+    throw new Error("Invalid option tools: expected an array");
+  described.tools = options.tools?.map(describeTool);
+  described.hooks = hookNames(options.hooks ?? {});
+  return described;
+}
+
+/** @param {import("../index").GCHooks} hooks */
+function hookNames(hooks) {
+  /** @type {(keyof typeof hooks)[]} */
+  const names = [
+    "onSessionStart",
+    "preQuery",
+    "preToolUse",
+    "postToolFailure",
+    "fileChanged",
+    "postResponse",
+    "onError",
+  ];
+  const handled = names.filter((name) => hooks[name]);
+  const broken = handled.find((name) => typeof hooks[name] !== "function");
+  if (broken) throw new Error(`Invalid option hooks.${broken}: expected a function`);
+  return handled;
+}
+
+/** @param {unknown} value */
+function isIterable(value) {
+  return Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value);
+}
+
+module.exports = { describeOptions };

@@ -1,0 +1,45 @@
+// What crosses between JavaScript and the addon. Private to this package.
+
+import type { GCHooks, GCMessage } from "../index";
+
+export type Request =
+  | { kind: "tool"; index: number; callId: string; args: Record<string, unknown> }
+  | { kind: "hook"; name: keyof GCHooks; context: never }
+  | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
+  | { kind: "write"; stream: "stdout" | "stderr"; text: string }
+  | { kind: "readLine"; prompt: string }
+  | { kind: "readAll"; patienceMs: number | null };
+
+/** `signal` is a function, since most requests never need one. */
+export type Servers = {
+  [Kind in Request["kind"]]?: (
+    request: Extract<Request, { kind: Kind }>,
+    signal: () => AbortSignal,
+  ) => unknown;
+};
+
+export type Event =
+  | (GCMessage & { event?: undefined })
+  | { event: "loaded"; data: { sessionId: string; manifest: import("../index").AgentManifest } }
+  | { event: "idle"; data: string }
+  | { event: "closed" }
+  | { event: "exit"; data: number };
+
+export type Incoming =
+  | Event
+  | { event: "ask"; id: number; request: Request }
+  | { event: "tell"; request: Request }
+  | { event: "withdraw"; id: number };
+
+export interface Native {
+  send(json: string): void;
+  answer(json: string): void;
+  costs(): string;
+}
+
+type NativeClass = new (start: string, env: string, listener: (batch: string) => void) => Native;
+
+export interface Addon {
+  NativeQuery: NativeClass;
+  NativeCli: NativeClass;
+}

@@ -1,0 +1,42 @@
+// Builds the addon with cargo and puts it where the loader looks. `--debug` builds faster.
+
+import { spawnSync } from "node:child_process";
+import { copyFileSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { platformName } from "../js/addon.js";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const profile = process.argv.includes("--debug") ? "dev" : "release";
+
+const args = [
+  "build",
+  "--locked",
+  "--profile",
+  profile,
+  "--message-format=json-render-diagnostics",
+];
+const cargo = spawnSync("cargo", args, {
+  cwd: root,
+  encoding: "utf8",
+  maxBuffer: 1 << 26,
+  stdio: ["ignore", "pipe", "inherit"],
+});
+if (cargo.error) {
+  console.error(
+    `Building Gitagent needs Rust (https://rustup.rs) and a C compiler: ${cargo.error.message}`,
+  );
+}
+if (cargo.status !== 0) process.exit(1);
+
+const library = cargo.stdout
+  .trim()
+  .split("\n")
+  .map((line) => JSON.parse(line))
+  .find(
+    (message) => message.target?.kind.includes("cdylib") && message.target.name === "gitagent_node",
+  ).filenames[0];
+const addon = join(root, `gitagent.${platformName()}.node`);
+// A process that has the old addon loaded would crash if it were overwritten in place.
+copyFileSync(library, `${addon}.new`);
+renameSync(`${addon}.new`, addon);

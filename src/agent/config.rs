@@ -1,0 +1,53 @@
+//! `config/default.yaml`, with an environment's file laid over it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::files::{self, yaml, yaml::lenient};
+use crate::source::{Problem, Source};
+
+#[derive(Debug)]
+pub struct Config {
+    pub model_override: Option<String>,
+    pub values: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a map of settings")]
+struct Known {
+    #[serde(deserialize_with = "lenient::text")]
+    model_override: Option<String>,
+}
+
+impl Config {
+    pub(super) fn load(source: &Source, environment: Option<&str>) -> Result<Self, Problem> {
+        let named = environment.map(|name| find_environment(source, name)).transpose()?;
+        let mut config = Self { model_override: None, values: json!({}) };
+        for path in source.find_yaml("config/default")?.into_iter().chain(named) {
+            let document = source.yaml::<Known>(&path)?;
+            config.model_override = document.known.model_override.or(config.model_override);
+            yaml::deep_merge(&mut config.values, document.whole);
+        }
+        Ok(config)
+    }
+}
+
+fn find_environment(source: &Source, name: &str) -> Result<String, Problem> {
+    let file = format!("config/{name}.yaml");
+    let Some(stem) = files::contained(name) else {
+        return Err(Problem::new(&file, "an environment's name may not leave config/"));
+    };
+    if let Some(path) = source.find_yaml(&format!("config/{stem}"))? {
+        return Ok(path);
+    }
+    let files = source.list("config")?;
+    let names: Vec<_> = files
+        .iter()
+        .filter_map(|file| file.strip_suffix(".yaml").or(file.strip_suffix(".yml")))
+        .collect();
+    let choices = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+    Err(Problem::new(
+        &file,
+        format!("not found, so there is no environment \"{name}\" (the agent has: {choices})"),
+    ))
+}

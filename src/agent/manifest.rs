@@ -1,0 +1,133 @@
+//! The keys of `agent.yaml` that act. Any other key is legal and carried.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::files::yaml::{Document, lenient};
+use crate::protocol::Constraints;
+
+const DEFAULT_MAX_TURNS: u32 = 200;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, expecting = "a map of keys such as `name:` and `model:`")]
+pub struct Manifest {
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub spec_version: String,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub name: String,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub version: String,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub description: String,
+    #[serde(deserialize_with = "lenient::map_or_string")]
+    pub model: Models,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub runtime: Runtime,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Models {
+    #[serde(alias = "default", deserialize_with = "lenient::text")]
+    pub preferred: Option<String>,
+    #[serde(deserialize_with = "lenient::strings")]
+    pub fallback: Vec<String>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    constraints: WrittenConstraints,
+}
+
+impl From<String> for Models {
+    fn from(preferred: String) -> Self {
+        Self { preferred: Some(preferred), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, expecting = "a map of keys such as `temperature:`")]
+struct WrittenConstraints {
+    #[serde(deserialize_with = "lenient::number")]
+    temperature: Option<f64>,
+    #[serde(alias = "maxTokens", deserialize_with = "lenient::number")]
+    max_tokens: Option<NonZeroU32>,
+    #[serde(alias = "topP", deserialize_with = "lenient::number")]
+    top_p: Option<f64>,
+    #[serde(alias = "topK", deserialize_with = "lenient::number")]
+    top_k: Option<u32>,
+    #[serde(alias = "stopSequences", deserialize_with = "lenient::strings")]
+    stop_sequences: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, expecting = "a map of keys such as `max_turns:`")]
+pub struct Runtime {
+    #[serde(alias = "maxTurns", deserialize_with = "lenient::number")]
+    max_turns: Option<NonZeroU32>,
+    #[serde(deserialize_with = "lenient::number")]
+    timeout: Option<f64>,
+    #[serde(deserialize_with = "lenient::number")]
+    temperature: Option<f64>,
+    #[serde(deserialize_with = "lenient::number")]
+    pub budget_usd: Option<f64>,
+}
+
+impl Manifest {
+    pub fn max_turns(&self) -> u32 {
+        self.runtime.max_turns.map_or(DEFAULT_MAX_TURNS, NonZeroU32::get)
+    }
+
+    /// How long a command may run, unless its call says otherwise.
+    pub fn timeout(&self) -> Duration {
+        let seconds = self.runtime.timeout.filter(|seconds| *seconds > 0.0);
+        seconds.map_or(DEFAULT_TIMEOUT, |seconds| {
+            Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+        })
+    }
+
+    pub fn constraints(&self) -> Constraints {
+        let written = &self.model.constraints;
+        Constraints {
+            temperature: written.temperature.or(self.runtime.temperature),
+            max_tokens: written.max_tokens.map(NonZeroU32::get),
+            top_p: written.top_p,
+            top_k: written.top_k,
+            stop_sequences: Some(written.stop_sequences.clone()).filter(|stops| !stops.is_empty()),
+        }
+    }
+
+    /// Fills in defaults, and gives the whole file the shape that the `AgentManifest` type promises.
+    pub(super) fn complete(document: Document<Self>, folder_name: &str) -> (Self, Value) {
+        let Document { known: mut manifest, whole: mut json } = document;
+        for (field, default) in [
+            (&mut manifest.spec_version, "0.1.0"),
+            (&mut manifest.name, folder_name),
+            (&mut manifest.version, "0.1.0"),
+        ] {
+            if field.trim().is_empty() {
+                default.clone_into(field);
+            }
+        }
+        if !json.is_object() {
+            json = json!({});
+        }
+        json["spec_version"] = json!(manifest.spec_version);
+        json["name"] = json!(manifest.name);
+        json["version"] = json!(manifest.version);
+        json["description"] = json!(manifest.description);
+        for key in ["model", "runtime"] {
+            if !json[key].is_object() {
+                json[key] = json!({});
+            }
+        }
+        json["model"]["preferred"] = json!(manifest.model.preferred.as_deref().unwrap_or(""));
+        json["model"]["fallback"] = json!(manifest.model.fallback);
+        json["runtime"]["max_turns"] = json!(manifest.max_turns());
+        if json["tools"].is_null() {
+            json["tools"] = json!([]);
+        }
+        (manifest, json)
+    }
+}

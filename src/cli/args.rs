@@ -1,0 +1,221 @@
+//! The command line's grammar.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+
+use super::commands::{self, Command};
+use crate::env::Precedence;
+use crate::session::Options;
+
+pub(super) enum Parsed {
+    Run(Box<Args>),
+    Command(Command),
+    /// Help, or the version.
+    Print(String),
+}
+
+/// An AI agent that is a git repository. With a prompt it answers once; without, it opens a REPL.
+#[derive(Parser)]
+#[command(name = "gitagent", version, args_override_self = true, disable_version_flag = true)]
+#[command(override_usage = "gitagent [OPTIONS] [PROMPT]...\n       gitagent <COMMAND>")]
+pub(super) struct Args {
+    /// The prompt. Piped input is added to it, and `-` waits for that input
+    #[arg(value_name = "PROMPT")]
+    words: Vec<String>,
+    /// The prompt, for one that starts with a dash or a command's name
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// The agent's folder, created if need be [default: the current one]
+    #[arg(short, long, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    /// provider:id, or provider:id@base-url
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// Lay config/<NAME>.yaml over config/default.yaml
+    #[arg(short, long, value_name = "NAME")]
+    env: Option<String>,
+    /// Show the model this image with the prompt; may be repeated
+    #[arg(long = "image", value_name = "PATH")]
+    pub images: Vec<PathBuf>,
+    /// Print each SDK message as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Most model replies for one prompt [default: 200]
+    #[arg(long, value_name = "N", value_parser = turns)]
+    max_turns: Option<NonZeroU32>,
+    /// Make no further request once this much is spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_budget_usd: Option<f64>,
+    /// Offer only these tools, apart by commas
+    #[arg(long, value_name = "NAMES")]
+    allowed_tools: Option<String>,
+    /// Never offer these tools
+    #[arg(long, value_name = "NAMES")]
+    disallowed_tools: Vec<String>,
+    /// Show thinking, whole tool results and each reply's usage
+    #[arg(long)]
+    pub verbose: bool,
+    /// Print the version
+    #[arg(long, action = ArgAction::Version)]
+    version: (),
+
+    #[arg(short, long, hide = true, conflicts_with = "sandbox")]
+    repo: Option<String>,
+    #[arg(long, hide = true)]
+    pat: Option<String>,
+    #[arg(long, hide = true)]
+    session: Option<String>,
+    #[arg(short, long, hide = true)]
+    sandbox: bool,
+    #[arg(long, hide = true)]
+    sandbox_repo: Option<String>,
+    #[arg(long, hide = true)]
+    sandbox_token: Option<String>,
+    #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "openai", value_parser = ["openai", "gemini"])]
+    voice: Option<String>,
+}
+
+#[derive(Parser)]
+#[command(name = "gitagent", args_override_self = true, disable_help_subcommand = true)]
+struct Commands {
+    #[command(subcommand)]
+    command: Command,
+}
+
+pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
+    let first_word = first_word(&args);
+    let word = first_word.map(|at| args[at].clone()).unwrap_or_default();
+    let as_prompt =
+        format!("To send a prompt that starts with \"{word}\", put it in quotes or use -p.");
+    if commands::PLANNED.contains(&word.as_str()) {
+        return Err(format!("`gitagent {word}` is not in this version yet. {as_prompt}"));
+    }
+    let command_at = first_word.filter(|_| Command::has_subcommand(&word));
+    if let Some(at) = command_at {
+        // Flags that came before the command are its own.
+        args.rotate_left(at);
+    }
+    let line = std::iter::once("gitagent".to_owned()).chain(args);
+    let parsed = match command_at {
+        Some(_) => Commands::try_parse_from(line).map(|parsed| Parsed::Command(parsed.command)),
+        None => Args::try_parse_from(line).map(|args| Parsed::Run(Box::new(args))),
+    };
+    parsed.or_else(|error| {
+        let text = error.render().to_string();
+        match error.kind() {
+            clap::error::ErrorKind::DisplayHelp if command_at.is_none() => {
+                Ok(Parsed::Print(text + &list_commands()))
+            }
+            clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+                Ok(Parsed::Print(text))
+            }
+            _ if !error.use_stderr() => Ok(Parsed::Print(text)),
+            _ => {
+                let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+                let cause = paragraphs
+                    .filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
+                let cause = cause.map(str::trim_end).collect::<Vec<_>>().join("\n");
+                Err(match command_at {
+                    Some(_) => format!("{cause}\nSee `gitagent {word} --help`. {as_prompt}"),
+                    None => format!("{cause}\nSee `gitagent --help`."),
+                })
+            }
+        }
+    })
+}
+
+/// Where the first argument that is neither a flag nor a flag's value is, if it may be a command.
+fn first_word(args: &[String]) -> Option<usize> {
+    let grammar = Args::command();
+    let mut at = 0;
+    loop {
+        let arg = args.get(at)?;
+        let Some(name) = arg.strip_prefix('-') else { return Some(at) };
+        if matches!(name, "" | "-") || name.starts_with('p') || name.starts_with("-prompt") {
+            return None;
+        }
+        let is_named = |flag: &&clap::Arg| match name.strip_prefix('-') {
+            Some(long) => flag.get_long() == Some(long),
+            None => flag.get_short().is_some_and(|short| name == short.to_string()),
+        };
+        let takes_value = grammar
+            .get_arguments()
+            .find(is_named)
+            .is_some_and(|flag| flag.get_action().takes_values());
+        at += 1 + usize::from(takes_value);
+    }
+}
+
+fn list_commands() -> String {
+    let grammar = Commands::command();
+    let rows = grammar.get_subcommands().map(|command| {
+        format!("  {:<10} {}\n", command.get_name(), command.get_about().unwrap_or_default())
+    });
+    format!("\nCommands:\n{}", rows.collect::<String>())
+}
+
+fn turns(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "expected a whole number, 1 or more")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
+        .ok_or("expected a number above 0, such as 0.50")
+}
+
+fn names(list: &str) -> impl Iterator<Item = String> {
+    list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned)
+}
+
+impl Args {
+    pub fn check_available(&self) -> Result<(), String> {
+        let modes = [
+            (
+                "Repo mode (--repo)",
+                self.repo.is_some() || self.pat.is_some() || self.session.is_some(),
+            ),
+            (
+                "The sandbox (--sandbox)",
+                self.sandbox || self.sandbox_repo.is_some() || self.sandbox_token.is_some(),
+            ),
+            ("The web UI (--voice)", self.voice.is_some()),
+        ];
+        match modes.iter().find(|(_, is_asked)| *is_asked) {
+            Some((mode, _)) => Err(format!("{mode} is not in this version yet.")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_prompt(&self) -> bool {
+        self.prompt.is_some() || !self.words.is_empty() || !self.images.is_empty()
+    }
+
+    /// The prompt's words, and whether a `-` at either end of them asks for stdin.
+    pub fn prompt(&self) -> (String, bool) {
+        let all: Vec<_> = self.prompt.iter().chain(&self.words).map(String::as_str).collect();
+        match all.as_slice() {
+            ["-", words @ ..] | [words @ .., "-"] => (words.join(" "), true),
+            words => (words.join(" "), false),
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            dir: self.dir.clone(),
+            model: self.model.clone(),
+            env: self.env.clone(),
+            allowed_tools: self.allowed_tools.as_deref().map(|list| names(list).collect()),
+            disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
+            max_turns: self.max_turns,
+            max_budget_usd: self.max_budget_usd,
+            scaffold: true,
+            precedence: Precedence::Files,
+            ..Options::default()
+        }
+    }
+}

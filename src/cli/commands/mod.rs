@@ -1,0 +1,62 @@
+//! The commands that are not a conversation, one file each.
+
+mod models;
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::screen::Screen;
+use super::{Signal, Stop};
+use crate::env::{Env, Precedence};
+use crate::session::Services;
+use crate::source;
+
+/// Names that are kept for commands, so that they are never sent to a model as a prompt.
+pub(super) const PLANNED: [&str; 10] = [
+    "plugin", "validate", "info", "update", "audit", "sessions", "rewind", "memory", "workflow",
+    "schedule",
+];
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// List the models of the catalogue, with context sizes and prices
+    Models(models::Args),
+}
+
+/// The flags that every command takes.
+#[derive(clap::Args)]
+struct Common {
+    /// The agent's folder [default: the current one]
+    #[arg(short, long, value_name = "PATH")]
+    dir: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Common {
+    /// Gives the agent's folder, and adds its variables to `env`.
+    fn enter(&self, env: &mut Env, screen: &Screen) -> PathBuf {
+        let dir = env.folder(self.dir.as_deref());
+        for problem in source::add_dotenv(env, &dir, Precedence::Files) {
+            screen.warn(&problem.to_string());
+        }
+        dir
+    }
+}
+
+pub(super) async fn run(
+    command: Command,
+    screen: &Screen,
+    services: Services,
+    mut signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
+    let work = async {
+        match command {
+            Command::Models(args) => models::run(&args, screen, services.env),
+        }
+    };
+    super::client::unless_signalled(&mut signals, work).await?
+}

@@ -1,0 +1,108 @@
+//! The `gitagent` command: a function of its arguments, an `Env` and a [`Terminal`].
+//! Stdout carries the answer alone.
+
+mod args;
+mod client;
+mod commands;
+mod once;
+mod printer;
+mod repl;
+mod screen;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::session::Services;
+use args::Parsed;
+use screen::Screen;
+
+/// The standard streams, which belong to Node.
+#[async_trait]
+pub trait Terminal: Send + Sync {
+    fn write(&self, stream: Stream, text: &str);
+
+    /// `None` at the end of input. The prompt is only shown on a terminal.
+    async fn read_line(&self, prompt: &str) -> Result<Option<String>, String>;
+
+    /// All of stdin, or `None` if nothing comes within `patience`.
+    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>, String>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Which streams are a terminal.
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+pub struct Ttys {
+    pub stdin: bool,
+    pub stdout: bool,
+    pub stderr: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum Signal {
+    #[serde(rename = "SIGINT")]
+    Interrupt,
+    #[serde(rename = "SIGTERM")]
+    Terminate,
+    #[serde(rename = "SIGHUP")]
+    Hangup,
+}
+
+pub struct Invocation {
+    /// Without the program's name.
+    pub args: Vec<String>,
+    pub ttys: Ttys,
+    pub terminal: Arc<dyn Terminal>,
+    pub signals: UnboundedReceiver<Signal>,
+    pub services: Services,
+}
+
+/// How the command ends, other than well.
+#[derive(Debug)]
+enum Stop {
+    /// Exit 2. Nothing on disk has changed.
+    Usage(String),
+    Failed(String),
+    /// A failure that is already on the screen.
+    Reported,
+    Signalled(Signal),
+}
+
+/// Gives the exit code.
+pub async fn run(invocation: Invocation) -> u8 {
+    let Invocation { args, ttys, terminal, signals, services } = invocation;
+    let screen = Screen::new(terminal, ttys, &services.env);
+    let ended = match args::parse(args) {
+        Err(message) => Err(Stop::Usage(message)),
+        Ok(Parsed::Print(text)) => {
+            screen.out(&text);
+            Ok(())
+        }
+        Ok(Parsed::Command(command)) => commands::run(command, &screen, services, signals).await,
+        Ok(Parsed::Run(args)) => match args.check_available() {
+            Err(message) => Err(Stop::Failed(message)),
+            Ok(()) if args.has_prompt() => once::run(&args, &screen, services, signals).await,
+            Ok(()) => repl::run(&args, &screen, services, signals).await,
+        },
+    };
+    if let Err(Stop::Usage(message) | Stop::Failed(message)) = &ended {
+        screen.error(message);
+    }
+    match ended {
+        Ok(()) => 0,
+        Err(Stop::Failed(_) | Stop::Reported) => 1,
+        Err(Stop::Usage(_)) => 2,
+        Err(Stop::Signalled(Signal::Hangup)) => 129,
+        Err(Stop::Signalled(Signal::Interrupt)) => 130,
+        Err(Stop::Signalled(Signal::Terminate)) => 143,
+    }
+}

@@ -1,0 +1,69 @@
+//! `gitagent <prompt>`: one answer, then exit.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::args::Args;
+use super::client::{Client, unless_signalled};
+use super::screen::{Screen, Tone};
+use super::{Signal, Stop};
+use crate::env::Env;
+use crate::files;
+use crate::protocol::{Image, Prompt};
+use crate::session::{Outcome, Services};
+
+/// Programs that spawn us often leave stdin open and never write to it.
+const STDIN_PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) async fn run(
+    args: &Args,
+    screen: &Screen,
+    services: Services,
+    mut signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
+    let images =
+        args.images.iter().map(|path| read_image(path, &services.env)).collect::<Result<_, _>>()?;
+    let content = unless_signalled(&mut signals, prompt_text(args, screen)).await??;
+    let prompt = Prompt { content, images };
+    if prompt.content.trim().is_empty() && prompt.images.is_empty() {
+        return Err(Stop::Usage("The prompt is empty".into()));
+    }
+    let mut client = Client::open(args, screen, services, signals).await?;
+    let outcome = client.ask(prompt, false).await;
+    client.close().await;
+    match outcome? {
+        Outcome::Answered => Ok(()),
+        Outcome::Interrupted => Err(Stop::Signalled(Signal::Interrupt)),
+        _ => Err(Stop::Reported),
+    }
+}
+
+async fn prompt_text(args: &Args, screen: &Screen) -> Result<String, Stop> {
+    let (words, waits) = args.prompt();
+    if screen.ttys.stdin && !waits {
+        return Ok(words);
+    }
+    let piped =
+        screen.terminal.read_all((!waits).then_some(STDIN_PATIENCE)).await.map_err(Stop::Failed)?;
+    Ok(match piped.as_deref().map(str::trim_end) {
+        None => {
+            screen.note(Tone::Dim, "Nothing came on stdin in 3 s, so it is skipped. Add the argument - to wait for it.");
+            words
+        }
+        Some("") => words,
+        Some(piped) if words.is_empty() => piped.to_owned(),
+        Some(piped) => format!("{words}\n\n{piped}"),
+    })
+}
+
+fn read_image(path: &Path, env: &Env) -> Result<Image, Stop> {
+    let refuse = |cause: &str| Stop::Usage(format!("--image {}: {cause}", path.display()));
+    let bytes = files::read(&env.resolve(env.cwd(), path), Image::MAX_BYTES)
+        .map_err(|error| refuse(&error.to_string()))?;
+    let bytes = bytes.ok_or_else(|| refuse("no such file"))?;
+    let mime_type =
+        Image::mime_type_of(&bytes).ok_or_else(|| refuse("not a PNG, JPEG, GIF or WebP image"))?;
+    Ok(Image::new(&bytes, mime_type))
+}

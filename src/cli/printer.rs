@@ -1,0 +1,160 @@
+//! A session's messages as text for people, or as JSON lines.
+
+use serde_json::Value;
+
+use super::screen::{Screen, Tone};
+use crate::files::text;
+use crate::protocol::{AssistantMessage, Costs, DeltaKind, Message, Object, StopReason, Subtype};
+use crate::session::Loaded;
+
+const VALUE_CHARS: usize = 60;
+const RESULT_CHARS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Plain,
+    Verbose,
+    Json,
+}
+
+pub(super) struct Printer {
+    screen: Screen,
+    format: Format,
+    /// Streamed text has left the cursor in mid-line.
+    is_line_open: bool,
+}
+
+impl Printer {
+    pub fn new(screen: Screen, format: Format) -> Self {
+        Self { screen, format, is_line_open: false }
+    }
+
+    pub fn banner(&self, loaded: &Loaded) {
+        if self.format == Format::Json {
+            return;
+        }
+        if !loaded.scaffolded.is_empty() {
+            self.screen.note(Tone::Dim, &format!("Created {}", loaded.scaffolded.join(", ")));
+        }
+        let field = |key: &str| loaded.manifest[key].as_str().unwrap_or_default();
+        self.screen.note(
+            Tone::Cyan,
+            &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
+        );
+        if !loaded.tools.is_empty() {
+            self.screen.note(Tone::Dim, &format!("Tools: {}", loaded.tools.join(", ")));
+        }
+        if self.format == Format::Verbose {
+            self.screen.note(Tone::Dim, &format!("Session: {}", loaded.session_id));
+        }
+    }
+
+    pub fn message(&mut self, message: &Message) {
+        if self.format == Format::Json {
+            return self.json(message);
+        }
+        if !matches!(message, Message::Delta { .. }) && std::mem::take(&mut self.is_line_open) {
+            self.screen.out("\n");
+        }
+        match message {
+            Message::Delta { delta_type: DeltaKind::Text, content } if self.screen.ttys.stdout => {
+                self.screen.out(content);
+                self.is_line_open = !content.ends_with('\n');
+            }
+            Message::Assistant(reply) => self.reply(reply),
+            Message::ToolUse { tool_name, args, .. } => {
+                self.screen.note(Tone::Cyan, &format!("▶ {tool_name}({})", summary(args)));
+            }
+            Message::ToolResult { content, is_error, .. } => {
+                let shown = if self.format == Format::Verbose {
+                    content.trim_end().to_owned()
+                } else {
+                    preview(content, RESULT_CHARS)
+                };
+                let (tone, mark) = if *is_error { (Tone::Red, "✗ ") } else { (Tone::Dim, "") };
+                self.screen.note(tone, &format!("  {mark}{shown}"));
+            }
+            Message::System { subtype, content, .. } => self.system(*subtype, content),
+            Message::Delta { .. } | Message::User(_) => {}
+        }
+    }
+
+    fn json(&self, message: &Message) {
+        match serde_json::to_string(message) {
+            Ok(line) => self.screen.out(&(line + "\n")),
+            Err(error) => self.screen.error(&error.to_string()),
+        }
+        if let Message::System { subtype: Subtype::Error | Subtype::HookBlocked, content, .. } =
+            message
+        {
+            self.screen.error(content);
+        }
+    }
+
+    fn reply(&self, reply: &AssistantMessage) {
+        // A pipe gets only whole replies, since what it was sent cannot be taken back.
+        if !self.screen.ttys.stdout
+            && reply.stop_reason != StopReason::Aborted
+            && !reply.content.trim().is_empty()
+        {
+            let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
+            self.screen.out(&format!("{}{ending}", reply.content));
+        }
+        if reply.stop_reason == StopReason::Length {
+            self.screen.warn("The reply was cut at the model's output limit (max_tokens)");
+        }
+        if self.format == Format::Verbose {
+            if !reply.thinking.is_empty() {
+                self.screen.note(Tone::Dim, &format!("Thinking: {}", reply.thinking));
+            }
+            let usage = &reply.usage;
+            let cached = usage.cache_read_tokens;
+            let line = format!(
+                "{}:{} · {} in, {cached} cached, {} out",
+                reply.provider, reply.model, usage.input_tokens, usage.output_tokens
+            );
+            self.screen.note(Tone::Dim, &line);
+        }
+    }
+
+    fn system(&self, subtype: Subtype, content: &str) {
+        match subtype {
+            Subtype::SessionStart | Subtype::SessionEnd => {}
+            Subtype::Error | Subtype::HookBlocked => self.screen.error(content),
+            Subtype::Warning => self.screen.warn(content),
+            Subtype::Retry | Subtype::Fallback => self.screen.note(Tone::Yellow, content),
+            Subtype::Compacted => self.screen.note(Tone::Dim, content),
+        }
+    }
+
+    /// `unpriced` are the models whose cost is unknown, which is not the same as free.
+    pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
+        let tokens = costs
+            .model_usage
+            .values()
+            .fold(0u64, |sum, model| sum.saturating_add(model.usage.total_tokens));
+        if self.format == Format::Json || tokens == 0 {
+            return;
+        }
+        let is_unknown = costs.model_usage.keys().any(|model| unpriced.contains(model));
+        let cost = match (is_unknown, costs.total_cost_usd) {
+            (false, usd) => format!("${usd:.4}"),
+            (true, 0.0) => "cost unknown".to_owned(),
+            (true, usd) => format!("${usd:.4} and an unknown cost"),
+        };
+        self.screen.note(Tone::Dim, &format!("{tokens} tokens · {cost}"));
+    }
+}
+
+fn summary(args: &Object) -> String {
+    let pairs = args.iter().map(|(key, value)| match value {
+        Value::String(value) => format!("{key}: {}", preview(value, VALUE_CHARS)),
+        value => format!("{key}: {}", preview(&value.to_string(), VALUE_CHARS)),
+    });
+    pairs.collect::<Vec<_>>().join(", ")
+}
+
+fn preview(content: &str, chars: usize) -> String {
+    let head = text::head(content, chars);
+    text::one_line(head) + if head.len() < content.len() { "…" } else { "" }
+}

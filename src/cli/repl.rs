@@ -1,0 +1,74 @@
+//! `gitagent` with no prompt: each line is a prompt of one conversation.
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::args::Args;
+use super::client::{Client, unless_signalled};
+use super::screen::{Screen, Tone};
+use super::{Signal, Stop};
+use crate::memory::{Excerpt, Layers};
+use crate::protocol::Prompt;
+use crate::session::{Command, Loaded, Outcome, Services};
+use crate::source::{Problem, Source};
+
+const HELP: &str = "/memory  show the agent's memory
+/help    show this list
+/quit    leave; so do /exit and Ctrl+D
+Ctrl+C stops a running turn.";
+
+pub(super) async fn run(
+    args: &Args,
+    screen: &Screen,
+    services: Services,
+    signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
+    let mut client = Client::open(args, screen, services, signals).await?;
+    let ended = converse(&mut client, args, screen).await;
+    client.close().await;
+    ended
+}
+
+async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(), Stop> {
+    client.send(Command::Start).await?;
+    if screen.can_ask() {
+        screen.note(Tone::Dim, "Type a request, /help or /quit.");
+    }
+    let mut last = Outcome::Answered;
+    loop {
+        let line =
+            match unless_signalled(&mut client.signals, screen.terminal.read_line("→ ")).await {
+                Err(Stop::Signalled(Signal::Interrupt)) => return Ok(()),
+                read => read?.map_err(Stop::Failed)?,
+            };
+        match line.as_deref().map(str::trim) {
+            // A script that pipes its lines in has only the exit code to go by.
+            None if !screen.ttys.stdin && last != Outcome::Answered => return Err(Stop::Reported),
+            None | Some("/quit" | "/exit") => return Ok(()),
+            Some("") => {}
+            Some("/help") => screen.note(Tone::Dim, HELP),
+            Some("/memory") => match client.loaded.as_ref().map(memory_text) {
+                Some(Err(problem)) => screen.error(&problem.to_string()),
+                Some(Ok(text)) if args.json => screen.note(Tone::Dim, &text),
+                Some(Ok(text)) => screen.out(&(text + "\n")),
+                None => {}
+            },
+            Some(text) => {
+                last = client.ask(Prompt::text(text), true).await?;
+                match last {
+                    // With piped lines, the rest of the script must not run after Ctrl+C.
+                    Outcome::Interrupted if !screen.ttys.stdin => {
+                        return Err(Stop::Signalled(Signal::Interrupt));
+                    }
+                    Outcome::Interrupted => screen.note(Tone::Yellow, "Stopped."),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn memory_text(loaded: &Loaded) -> Result<String, Problem> {
+    let source = Source::Folder(loaded.dir.clone());
+    let excerpt = Excerpt::read(&source, Layers::load(&source)?.working(), usize::MAX - 1)?;
+    Ok(if excerpt.text.is_empty() { "No memories yet.".into() } else { excerpt.text })
+}

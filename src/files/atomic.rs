@@ -1,0 +1,70 @@
+//! Writes that a crash cannot tear: fill a file beside the target, then rename it.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+/// Linux's own limit on a chain of links.
+const MAX_LINKS: usize = 40;
+
+/// Replaces a file, keeping its mode, its owner and any symlinks that lead to it.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let target = follow_links(path)?;
+    let staged = stage(&target, bytes)?;
+    staged.as_file().sync_data()?;
+    staged.persist(target)?;
+    Ok(())
+}
+
+/// As [`replace`], without waiting for the disk: for a file whose loss in a power cut is harmless.
+pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    stage(path, bytes)?.persist(path)?;
+    Ok(())
+}
+
+/// Creates a file, and returns false if the name is taken.
+pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    match stage(path, bytes)?.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(failed) => Err(failed.error),
+    }
+}
+
+/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.with_file_name(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(nix::errno::Errno::ELOOP.into())
+}
+
+fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let old = match super::open(target) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        other => Some(other?.metadata()?),
+    };
+    let folder = target.parent().unwrap_or(target);
+    let mut staged = tempfile::Builder::new()
+        .prefix(".gitagent-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Some(old) = old {
+        // A rename would replace even a read-only file.
+        File::options().write(true).open(target)?;
+        // Only root may give a file away; for anyone else the write is still right.
+        fchown(staged.as_file(), Some(old.uid()), Some(old.gid())).ok();
+        staged.as_file().set_permissions(old.permissions())?;
+    }
+    staged.as_file_mut().write_all(bytes)?;
+    Ok(staged)
+}

@@ -1,0 +1,90 @@
+//! Files as people keep them. A write is whole or absent, and text reads the same however an
+//! editor saved it.
+
+mod atomic;
+mod state;
+pub mod text;
+pub mod yaml;
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Component, Path};
+
+pub use atomic::{create, replace, replace_unsynced};
+pub use state::StateDir;
+
+/// Opens a regular file. A pipe or device could block for ever, or never end.
+pub fn open(path: &Path) -> io::Result<File> {
+    let kind = path.metadata()?.file_type();
+    if kind.is_dir() {
+        return Err(ErrorKind::IsADirectory.into());
+    }
+    if !kind.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    File::open(path)
+}
+
+/// The bytes of a file of at most `limit` bytes, or `None` if there is no such file.
+pub fn read(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = match open(path) {
+        Err(error) if is_absent(&error) => return Ok(None),
+        other => other?,
+    };
+    let size = file.metadata()?.len();
+    check_size(size, limit)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(limit + 1).read_to_end(&mut bytes)?;
+    check_size(bytes.len() as u64, limit)?;
+    Ok(Some(bytes))
+}
+
+pub fn check_size(size: u64, limit: u64) -> io::Result<()> {
+    if size > limit {
+        let message = format!("larger than the limit of {} MB", limit >> 20);
+        return Err(io::Error::new(ErrorKind::FileTooLarge, message));
+    }
+    Ok(())
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
+pub fn lock(path: &Path) -> io::Result<File> {
+    let file = File::options().create(true).append(true).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// A relative path in its plain `a/b` form, or `None` if it is empty or leaves its folder.
+pub fn contained(path: &str) -> Option<String> {
+    let path = path.replace('\\', "/");
+    let mut parts = Vec::new();
+    for part in Path::new(&path).components() {
+        match part {
+            Component::Normal(name) => parts.push(name.to_str()?),
+            Component::CurDir => {}
+            Component::ParentDir => drop(parts.pop()?),
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+/// An error as Node words it, starting with the errno's name, which models know well.
+pub fn describe(error: &io::Error, path: &str) -> String {
+    use nix::errno::Errno;
+    let errno = error.raw_os_error().map(Errno::from_raw).or(match error.kind() {
+        ErrorKind::NotFound => Some(Errno::ENOENT),
+        ErrorKind::IsADirectory => Some(Errno::EISDIR),
+        ErrorKind::PermissionDenied => Some(Errno::EACCES),
+        _ => None,
+    });
+    match errno {
+        Some(errno) => format!("{errno:?}: {}, '{path}'", errno.desc().to_lowercase()),
+        None if error.kind() == ErrorKind::FileTooLarge => format!("EFBIG: {error}, '{path}'"),
+        None => format!("EINVAL: {error}, '{path}'"),
+    }
+}

@@ -1,0 +1,75 @@
+//! Byte order marks, line endings, and cuts that fall between characters.
+
+use std::borrow::Cow;
+
+use memchr::{memchr_iter, memmem};
+
+pub const BOM: &str = "\u{feff}";
+
+pub struct Decoded {
+    /// Without a BOM, and with LF line endings.
+    pub text: String,
+    /// Some bytes were not text, and read as U+FFFD.
+    pub lossy: bool,
+}
+
+pub fn decode(bytes: &[u8]) -> Decoded {
+    let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+    Decoded { text: text.replace("\r\n", "\n"), lossy }
+}
+
+/// How an existing file was saved, so that new text can be saved the same way.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Style {
+    pub bom: bool,
+    /// Most of its lines end in CRLF.
+    pub crlf: bool,
+}
+
+impl Style {
+    pub fn of(bytes: &[u8]) -> Self {
+        let crlf = memmem::find_iter(bytes, b"\r\n").count();
+        Self {
+            bom: bytes.starts_with(BOM.as_bytes()),
+            crlf: crlf * 2 > memchr_iter(b'\n', bytes).count(),
+        }
+    }
+
+    pub fn apply(self, text: &str) -> Cow<'_, str> {
+        let mut text = Cow::Borrowed(text);
+        if self.crlf {
+            text = text.replace("\r\n", "\n").replace('\n', "\r\n").into();
+        }
+        if self.bom && !text.starts_with(BOM) {
+            text = format!("{BOM}{text}").into();
+        }
+        text
+    }
+}
+
+/// The first `count` characters.
+pub fn head(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The last `count` characters.
+pub fn tail(text: &str, count: usize) -> &str {
+    let start = text.char_indices().rev().take(count).last();
+    &text[start.map_or(text.len(), |(start, _)| start)..]
+}
+
+/// At most `count` characters, from both ends, around a note of how much is left out.
+pub fn abridge(text: &str, count: usize) -> Cow<'_, str> {
+    if head(text, count).len() == text.len() {
+        return text.into();
+    }
+    let omitted = text.chars().count() - count / 2 * 2;
+    let (start, end) = (head(text, count / 2), tail(text, count / 2));
+    format!("{start}\n\n... [{omitted} chars truncated] ...\n\n{end}").into()
+}
+
+/// The words of a text on one line, with no control characters.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

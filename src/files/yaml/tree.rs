@@ -1,0 +1,176 @@
+//! YAML as a JSON tree, built under a budget so that aliases cannot multiply it.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::YamlError;
+
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
+/// Roughly what a node weighs in memory, before its text.
+const NODE_BYTES: usize = 64;
+
+pub(super) struct Tree {
+    pub value: Value,
+    pub has_merges: bool,
+}
+
+pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
+    check_nesting(text)?;
+    let (spent, has_merges) = (Cell::new(0), Cell::new(false));
+    let node = Node { spent: &spent, has_merges: &has_merges };
+    let value = node.deserialize(serde_yaml::Deserializer::from_str(text))?;
+    Ok(Tree { value, has_merges: has_merges.get() })
+}
+
+/// libyaml's time grows with the square of the depth of brackets, and it reads the whole text
+/// before it counts. A parser that counts as it goes looks first, if there are enough brackets.
+fn check_nesting(text: &str) -> Result<(), YamlError> {
+    if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count() < 256 {
+        return Ok(());
+    }
+    match saphyr_parser::Parser::new_from_str(text).find_map(Result::err) {
+        Some(error) if error.info().contains("recursion limit") => {
+            Err(YamlError { line: Some(error.marker().line()), cause: error.info().into() })
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    spent: &'a Cell<usize>,
+    has_merges: &'a Cell<bool>,
+}
+
+impl Node<'_> {
+    fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
+        self.spent.set(self.spent.get() + bytes);
+        if self.spent.get() > MAX_EXPANDED_BYTES {
+            let limit = MAX_EXPANDED_BYTES >> 20;
+            return Err(E::custom(format!("expands past the limit of {limit} MB")));
+        }
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Node<'_> {
+    type Value = Value;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        self.spend(NODE_BYTES)?;
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Node<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Value, E> {
+        Ok(value.to_string().into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<Value, E> {
+        self.spend(value.len())?;
+        Ok(value.into())
+    }
+
+    /// A tagged value, such as `!secret x`, reads as the value.
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Value, A::Error> {
+        tagged.variant::<String>()?.1.newtype_variant_seed(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = input.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = input.next_key_seed(Key { node: self, siblings: &map })? {
+            map.insert(key, input.next_value_seed(self)?);
+        }
+        let Some(merged) = map.shift_remove("<<") else { return Ok(map.into()) };
+        self.has_merges.set(true);
+        let sources = match merged {
+            Value::Array(sources) => sources,
+            source => vec![source],
+        };
+        for source in sources {
+            let Value::Object(source) = source else {
+                return Err(A::Error::custom("`<<` takes a map or a list of maps"));
+            };
+            for (key, value) in source {
+                map.entry(key).or_insert(value);
+            }
+        }
+        Ok(map.into())
+    }
+}
+
+/// Checks for a duplicate while the key is read, so that the error has the key's own line.
+struct Key<'a> {
+    node: Node<'a>,
+    siblings: &'a Map<String, Value>,
+}
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = String;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, input: D) -> Result<String, D::Error> {
+        input.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key<'_> {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a plain key (quote a value that starts with `{`)")
+    }
+
+    fn visit_str<E: Error>(self, key: &str) -> Result<String, E> {
+        self.node.spend(NODE_BYTES + key.len())?;
+        if self.siblings.contains_key(key) {
+            return Err(E::custom(format!("duplicate key `{key}`")));
+        }
+        Ok(key.to_owned())
+    }
+}

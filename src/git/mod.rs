@@ -1,0 +1,46 @@
+//! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
+//! signing work as the user set them. All of it blocks.
+
+mod commit;
+mod program;
+mod revision;
+
+use std::io;
+use std::path::Path;
+
+pub use commit::{Committed, Provenance, commit};
+pub use revision::Revision;
+
+use crate::env::Env;
+use program::Git;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("git could not be started ({0}); install it and put it on PATH")]
+    NotInstalled(io::Error),
+    #[error("{0}")]
+    Failed(String),
+    #[error("{}", .0.message())]
+    Read(#[from] git2::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The commit checked out around `dir`, if there is one.
+pub fn head(dir: &Path, env: &Env) -> Option<String> {
+    let read = git2::Repository::discover(dir).and_then(|repo| repo.refname_to_id("HEAD"));
+    match read {
+        Ok(id) => Some(id.to_string()),
+        Err(error) if error.code() == git2::ErrorCode::NotFound => None,
+        // libgit2 refuses some repositories that git reads, such as partial clones.
+        Err(_) => Git::new(dir, env).head().ok().flatten(),
+    }
+}
+
+pub fn is_in_repository(dir: &Path) -> bool {
+    !git2::Repository::discover(dir).is_err_and(|error| error.code() == git2::ErrorCode::NotFound)
+}
+
+pub fn init(dir: &Path, env: &Env) -> Result<(), GitError> {
+    Git::new(dir, env).run(["init", "--quiet"]).map(drop)
+}

@@ -1,0 +1,35 @@
+//! What the engine asks of the program around it, because only JavaScript can do it. A request
+//! goes out as data and its answer comes back as data, so the engine never holds a callback.
+
+use async_trait::async_trait;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::protocol::Object;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Request {
+    /// Runs the host's tool of that index. Answer: `{text, images?}`.
+    Tool { index: usize, call_id: String, args: Object },
+    /// Runs the SDK hook of that name. Answer: its result, or null.
+    Hook { name: &'static str, context: Value },
+    /// `String.prototype.replace` with a global pattern. Answer: `{count, text}`.
+    Replace { text: String, pattern: String, flags: String, replacement: String },
+}
+
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Dropping the future withdraws the request. An error is the message of what was thrown.
+    async fn ask(&self, request: Request) -> Result<Value, String>;
+
+    /// A request whose answer nobody waits for.
+    fn tell(&self, request: Request);
+}
+
+impl dyn Host {
+    pub async fn ask_for<T: DeserializeOwned>(&self, request: Request) -> Result<T, String> {
+        serde_json::from_value(self.ask(request).await?).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,143 @@
+//! `memory/memory.yaml`: which files hold the memory.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::DEFAULT_PATH;
+use crate::files::{self, yaml::lenient};
+use crate::source::{Problem, Source};
+
+#[derive(Debug, Clone)]
+pub struct Layer {
+    pub name: String,
+    /// Relative to the agent's folder, and inside it.
+    pub path: String,
+    /// Older lines move to the archive.
+    pub max_lines: Option<usize>,
+}
+
+/// Never empty: the working layer comes first.
+#[derive(Debug)]
+pub struct Layers(Vec<Layer>);
+
+impl Layers {
+    pub fn load(source: &Source) -> Result<Self, Problem> {
+        let mut layers = Vec::new();
+        if let Some(file) = source.find_yaml("memory/memory")? {
+            for written in source.yaml::<File>(&file)?.known.layers {
+                layers.extend(written.resolve(source, &file)?);
+            }
+        }
+        if let Some(working) =
+            layers.iter().position(|layer| layer.name.eq_ignore_ascii_case("working"))
+        {
+            layers[..=working].rotate_right(1);
+        }
+        if layers.is_empty() {
+            let path = as_saved(source, DEFAULT_PATH)?;
+            layers.push(Layer { name: "working".into(), path, max_lines: None });
+        }
+        Ok(Self(layers))
+    }
+
+    pub fn working(&self) -> &Layer {
+        &self.0[0]
+    }
+
+    pub fn others(&self) -> &[Layer] {
+        &self.0[1..]
+    }
+
+    pub fn named(&self, name: &str) -> Result<&Layer, String> {
+        let found = self.0.iter().find(|layer| layer.name.eq_ignore_ascii_case(name));
+        found.or((name == "working").then(|| self.working())).ok_or_else(|| {
+            let names: Vec<_> = self.0.iter().map(|layer| layer.name.as_str()).collect();
+            format!("Unknown memory layer \"{name}\". The layers are: {}", names.join(", "))
+        })
+    }
+}
+
+fn as_saved(source: &Source, path: &str) -> Result<String, Problem> {
+    Ok(source.find(path)?.unwrap_or_else(|| path.to_owned()))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a map with the key `layers:`")]
+struct File {
+    #[serde(deserialize_with = "list_or_map")]
+    layers: Vec<WrittenLayer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a layer with `name:` and `path:`")]
+struct WrittenLayer {
+    #[serde(deserialize_with = "lenient::text")]
+    name: Option<String>,
+    #[serde(alias = "file", deserialize_with = "lenient::text")]
+    path: Option<String>,
+    #[serde(deserialize_with = "lenient::number")]
+    max_lines: Option<NonZeroU32>,
+}
+
+impl WrittenLayer {
+    /// `None` for a layer that is a folder.
+    fn resolve(self, source: &Source, file: &str) -> Result<Option<Layer>, Problem> {
+        let is_working =
+            self.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("working"));
+        let written = self.path.or(is_working.then(|| DEFAULT_PATH.to_owned()));
+        let Some(written) = written.filter(|path| !path.ends_with(['/', '\\'])) else {
+            return Ok(None);
+        };
+        let is_gits = |path: &str| path.split('/').any(|part| part.eq_ignore_ascii_case(".git"));
+        let Some(path) = files::contained(&written).filter(|path| !is_gits(path)) else {
+            return Err(Problem::new(
+                file,
+                format!("the layer path \"{written}\" leaves the agent's files"),
+            ));
+        };
+        // OpenGAP counts from memory/. 2.0 counts from the root, so a file saved there wins.
+        let is_from_root =
+            path.starts_with("memory/") || source.find(&path)?.is_some_and(|found| found == path);
+        let path = as_saved(source, &if is_from_root { path } else { format!("memory/{path}") })?;
+        if !source.list(&path)?.is_empty() {
+            return Ok(None);
+        }
+        let max_lines = self.max_lines.map(|count| count.get() as usize);
+        Ok(Some(Layer { name: self.name.unwrap_or(written), path, max_lines }))
+    }
+}
+
+fn list_or_map<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<WrittenLayer>, D::Error> {
+    struct Shapes;
+    impl<'de> Visitor<'de> for Shapes {
+        type Value = Vec<WrittenLayer>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of layers")
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+            let mut layers = Vec::new();
+            while let Some(layer) = items.next_element::<Option<WrittenLayer>>()? {
+                layers.extend(layer);
+            }
+            Ok(layers)
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+            let mut layers = Vec::new();
+            while let Some((name, layer)) = entries.next_entry::<String, Option<WrittenLayer>>()? {
+                layers.push(WrittenLayer { name: Some(name), ..layer.unwrap_or_default() });
+            }
+            Ok(layers)
+        }
+    }
+    input.deserialize_any(Shapes)
+}

@@ -1,0 +1,52 @@
+//! What an agent remembers: text files in layers, changed under a lock and committed.
+//! No change removes a line that its author never saw. All of it blocks.
+
+mod layers;
+mod merge;
+mod store;
+
+pub use layers::{Layer, Layers};
+pub use merge::merge;
+pub use store::{Change, Store, Stored};
+
+use crate::source::{Problem, Source};
+
+/// The first line of a new memory. Alone, it is no memory at all.
+pub const TITLE: &str = "# Memory";
+pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The part of a layer that is put before the model.
+#[derive(Debug, Default)]
+pub struct Excerpt {
+    /// Trimmed; empty when nothing is remembered.
+    pub text: String,
+    earlier_lines: usize,
+}
+
+impl Excerpt {
+    /// The last whole lines of a layer that fit in `max_bytes`.
+    pub fn read(source: &Source, layer: &Layer, max_bytes: usize) -> Result<Self, Problem> {
+        let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
+            return Ok(Self::default());
+        };
+        let text = Some(decoded.text.trim()).filter(|text| *text != TITLE).unwrap_or("");
+        let start = match text.len().checked_sub(max_bytes + 1) {
+            None => 0,
+            Some(cut) => {
+                memchr::memchr(b'\n', &text.as_bytes()[cut..]).map_or(text.len(), |at| cut + at + 1)
+            }
+        };
+        Ok(Self { text: text[start..].to_owned(), earlier_lines: text[..start].lines().count() })
+    }
+
+    /// The text, and where to find what was left out.
+    pub fn render(&self, layer: &Layer) -> String {
+        match self.earlier_lines {
+            0 => self.text.clone(),
+            count => {
+                format!("[{count} earlier lines of {} are not shown]\n{}", layer.path, self.text)
+            }
+        }
+    }
+}

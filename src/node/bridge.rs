@@ -1,0 +1,130 @@
+//! One queue to JavaScript, for events and requests alike, so that their order is kept.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gitagent::host::{Host, Request};
+use napi::Status;
+use napi::bindgen_prelude::Function;
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+pub type Listener<'env> = Function<'env, String, ()>;
+
+pub struct Bridge {
+    /// A JSON array that lacks its `]`. JavaScript takes all that has gathered when it wakes.
+    batch: Arc<Mutex<Vec<u8>>>,
+    /// Keeps Node alive, until `close`.
+    waker: Mutex<Option<ThreadsafeFunction<(), (), String, Status, false>>>,
+    pending: Mutex<Pending>,
+}
+
+#[derive(Default)]
+struct Pending {
+    last_id: u64,
+    waiting: HashMap<u64, oneshot::Sender<Result<Value, String>>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "camelCase")]
+enum Outgoing<R> {
+    Ask { id: u64, request: R },
+    Tell { request: R },
+    Withdraw { id: u64 },
+}
+
+#[derive(Deserialize)]
+pub struct Answer {
+    id: u64,
+    #[serde(default)]
+    value: Value,
+    error: Option<String>,
+}
+
+impl Bridge {
+    pub fn new(listener: &Listener) -> napi::Result<Arc<Self>> {
+        let batch = Arc::new(Mutex::new(Vec::new()));
+        let gathered = batch.clone();
+        let waker = listener.build_threadsafe_function::<()>().build_callback(move |_| {
+            let mut json = std::mem::take(&mut *gathered.lock());
+            json.push(b']');
+            String::from_utf8(json).map_err(|error| napi::Error::from_reason(error.to_string()))
+        })?;
+        Ok(Arc::new(Self { batch, waker: Mutex::new(Some(waker)), pending: Mutex::default() }))
+    }
+
+    pub fn post(&self, item: &impl Serialize) {
+        let mut batch = self.batch.lock();
+        let start = batch.len();
+        batch.push(if start == 0 { b'[' } else { b',' });
+        if serde_json::to_writer(&mut *batch, item).is_err() {
+            return batch.truncate(start);
+        }
+        drop(batch);
+        if start == 0
+            && let Some(waker) = &*self.waker.lock()
+        {
+            waker.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        }
+    }
+
+    /// What was posted is still delivered.
+    pub fn close(&self) {
+        self.waker.lock().take();
+    }
+
+    pub fn notify(&self, request: impl Serialize) {
+        self.post(&Outgoing::Tell { request });
+    }
+
+    pub async fn request(&self, request: impl Serialize) -> Result<Value, String> {
+        let (sender, receiver) = oneshot::channel();
+        let id = {
+            let mut pending = self.pending.lock();
+            pending.last_id += 1;
+            let id = pending.last_id;
+            pending.waiting.insert(id, sender);
+            id
+        };
+        let _withdrawal = Withdrawal { bridge: self, id };
+        self.post(&Outgoing::Ask { id, request });
+        receiver.await.map_err(|error| error.to_string())?
+    }
+
+    pub fn answer(&self, Answer { id, value, error }: Answer) {
+        if let Some(waiting) = self.pending.lock().waiting.remove(&id) {
+            // The asker may be withdrawing at this very moment.
+            waiting.send(error.map_or(Ok(value), Err)).ok();
+        }
+    }
+}
+
+/// Fires the handler's abort signal if its answer is no longer wanted.
+struct Withdrawal<'a> {
+    bridge: &'a Bridge,
+    id: u64,
+}
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        let was_waiting = self.bridge.pending.lock().waiting.remove(&self.id).is_some();
+        if was_waiting {
+            self.bridge.post(&Outgoing::<()>::Withdraw { id: self.id });
+        }
+    }
+}
+
+#[async_trait]
+impl Host for Bridge {
+    async fn ask(&self, request: Request) -> Result<Value, String> {
+        self.request(request).await
+    }
+
+    fn tell(&self, request: Request) {
+        self.notify(request);
+    }
+}

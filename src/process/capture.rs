@@ -1,0 +1,65 @@
+//! The end of a child's output, in bounded memory.
+
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::ChildStdout;
+
+const CHUNK: usize = 64 << 10;
+
+#[derive(Default)]
+pub struct Captured {
+    pub bytes: Vec<u8>,
+    /// Earlier output was dropped.
+    pub truncated: bool,
+}
+
+pub(super) struct Pipe {
+    /// `None` once it has ended.
+    reader: Option<ChildStdout>,
+    captured: Captured,
+    keep: usize,
+}
+
+impl Pipe {
+    pub fn new(reader: Option<ChildStdout>, keep: usize) -> Self {
+        Self { reader, captured: Captured::default(), keep }
+    }
+
+    /// Loses nothing when cancelled.
+    pub async fn read_to_end(&mut self) {
+        while let Some(reader) = &mut self.reader {
+            self.captured.bytes.reserve(CHUNK);
+            if !matches!(reader.read_buf(&mut self.captured.bytes).await, Ok(1..)) {
+                self.reader = None;
+            }
+            // Trimming only at twice the size keeps the copying linear.
+            if self.captured.bytes.len() > self.keep * 2 {
+                self.trim();
+            }
+        }
+    }
+
+    fn trim(&mut self) {
+        let excess = self.captured.bytes.len().saturating_sub(self.keep);
+        self.captured.bytes.drain(..excess);
+        self.captured.truncated |= excess > 0;
+    }
+
+    pub fn finish(mut self) -> Captured {
+        self.trim();
+        if let Some(reader) = self.reader {
+            tokio::spawn(discard(reader));
+        }
+        self.captured
+    }
+}
+
+/// Closing the pipe would kill a background server at its next log line. The pause keeps one
+/// that never stops printing from taking a core.
+async fn discard(mut reader: ChildStdout) {
+    let mut chunk = vec![0; CHUNK];
+    while matches!(reader.read(&mut chunk).await, Ok(1..)) {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

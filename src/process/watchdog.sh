@@ -1,0 +1,4 @@
+# Each line of input lists the live process groups. The input ends when the host does, however it
+# dies. $1 is the variable that marks the session's children.
+while read -r line; do groups=$line; done
+kill -s KILL -- $groups $(grep -lsz "^$1=" /proc/[0-9]*/environ | cut -d/ -f3)

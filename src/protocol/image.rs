@@ -1,0 +1,35 @@
+//! A picture for the model, in a prompt or a tool's result.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    /// Base64.
+    pub data: String,
+    pub mime_type: String,
+}
+
+impl Image {
+    /// 5 MB as base64, the lowest of the providers' limits.
+    pub const MAX_BYTES: u64 = 3_750_000;
+
+    pub fn new(bytes: &[u8], mime_type: &str) -> Self {
+        Self { data: BASE64_STANDARD.encode(bytes), mime_type: mime_type.into() }
+    }
+
+    /// The type of a file that starts so, if it is one of those that models take.
+    pub fn mime_type_of(start: &[u8]) -> Option<&'static str> {
+        match start {
+            [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
+            [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] if start.contains(&0) => {
+                Some("image/gif")
+            }
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+            _ => None,
+        }
+    }
+}

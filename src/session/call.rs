@@ -1,0 +1,144 @@
+//! The one road of every tool call: schema, hooks, run, mask, truncate, journal, emit.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio_util::sync::CancellationToken;
+
+use super::record::Voice;
+use super::{Session, describe_panic};
+use crate::files::text;
+use crate::git::Provenance;
+use crate::hooks::{HookEvent, Hooks, Refusal};
+use crate::journal::Entry;
+use crate::protocol::{ABORTED, Call, CallResult, Flaw, Message};
+use crate::tools::{self, Access, Context, Output, Toolbox};
+
+const MAX_SIDE_BY_SIDE: usize = 16;
+/// A last bound, for tools that have none of their own.
+const MAX_RESULT_CHARS: usize = 1_000_000;
+
+impl Session {
+    /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
+    /// side by side, and the rest in the order given.
+    pub(super) async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
+        for call in calls {
+            let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
+            self.voice.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
+        }
+        let road = Road {
+            toolbox: &self.toolbox,
+            hooks: &self.hooks,
+            voice: &self.voice,
+            context: Context {
+                call_id: String::new(),
+                workspace: self.workspace.clone(),
+                host: self.host.clone(),
+                provenance: Provenance {
+                    session: self.id.clone(),
+                    model: self.models.current().label(),
+                    turn: self.turn,
+                },
+                generation: self.recorder.conversation().history().generation(),
+                cancel: cancel.clone(),
+            },
+        };
+        let groups = calls.chunk_by(|first, second| road.may_overlap(first, second));
+        for group in groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)) {
+            let mut running: FuturesUnordered<_> =
+                group.iter().map(|call| road.travel(call)).collect();
+            while let Some((result, changed)) = running.next().await {
+                self.recorder.record(Entry::Result(result.clone()));
+                road.report(result, changed);
+            }
+        }
+    }
+}
+
+struct Road<'a> {
+    toolbox: &'a Toolbox,
+    hooks: &'a Hooks,
+    voice: &'a Voice,
+    context: Context,
+}
+
+impl Road<'_> {
+    fn may_overlap(&self, first: &Call, second: &Call) -> bool {
+        let access = |call: &Call| {
+            self.toolbox.find(&call.name).map(|offered| offered.tool.access(&call.args))
+        };
+        matches!(access(first), Some(Access::ReadOnly | Access::Concurrent))
+            && access(first) == access(second)
+    }
+
+    /// The result, and the file that the call changed.
+    async fn travel(&self, call: &Call) -> (CallResult, Option<String>) {
+        let attempt = AssertUnwindSafe(self.attempt(call)).catch_unwind();
+        let outcome = tokio::select! {
+            // A verdict or result that arrives together with an abort must not win.
+            biased;
+            () = self.context.cancel.cancelled() => Err(ABORTED.into()),
+            outcome = attempt => outcome.unwrap_or_else(|panic| Err(describe_panic(&*panic))),
+        };
+        let is_error = outcome.is_err();
+        let Output { text, images, changed } = outcome.unwrap_or_else(Output::from);
+        let masked = self.context.workspace.secrets.mask(&text);
+        let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
+        (
+            CallResult {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                content,
+                images,
+                is_error,
+            },
+            changed,
+        )
+    }
+
+    async fn attempt(&self, call: &Call) -> Result<Output, String> {
+        let name = &call.name;
+        let offered = self.toolbox.find(name).ok_or_else(|| format!("Tool {name} not found"))?;
+        match &call.flaw {
+            None => offered.check(&call.args, |warning| self.voice.warn(&warning))?,
+            Some(Flaw::CutOff) => {
+                let advice = "the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.";
+                return Err(tools::invalid_arguments(name, advice));
+            }
+            Some(Flaw::NotAnObject(cause)) => {
+                return Err(tools::invalid_arguments(
+                    name,
+                    format!("the arguments are not a JSON object ({cause})"),
+                ));
+            }
+        }
+        let args =
+            self.hooks.gate_call(name, call.args.clone()).await.map_err(
+                |refusal| match refusal {
+                    Refusal::Blocked(reason) => {
+                        format!("Tool \"{name}\" blocked by hook: {reason}")
+                    }
+                    Refusal::Failed(cause) => cause,
+                },
+            )?;
+        offered.tool.call(args, &Context { call_id: call.id.clone(), ..self.context.clone() }).await
+    }
+
+    fn report(&self, result: CallResult, changed: Option<String>) {
+        let CallResult { call_id, name, content, is_error, .. } = result;
+        let error = is_error.then(|| content.clone());
+        self.voice.say(Message::ToolResult {
+            tool_call_id: call_id,
+            tool_name: name.clone(),
+            content,
+            is_error,
+        });
+        if let Some(error) = &error {
+            self.hooks.tell(HookEvent::PostToolFailure { tool: &name, error });
+        }
+        if let Some(path) = &changed {
+            self.hooks.tell(HookEvent::FileChanged { tool: &name, path });
+        }
+    }
+}

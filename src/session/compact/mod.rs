@@ -1,0 +1,122 @@
+//! Keeps a long conversation inside the model's window. The older part gives way to the user's
+//! requests and a summary; the journal keeps all of it.
+
+mod gauge;
+mod plan;
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+pub(super) use gauge::Gauge;
+
+use super::Session;
+use super::models::Purpose;
+use crate::files::text;
+use crate::journal::{Compaction, Entry};
+use crate::model::Setup;
+use crate::protocol::{Constraints, History, Item, Prompt, Subtype};
+use gauge::{BYTES_PER_TOKEN, estimate, total_size};
+
+/// The rest of the window is left for the reply, and for error in the estimate.
+const FULL_PERCENT: u64 = 80;
+/// An overflow may have another cause, such as a large image, so it proves no window below this.
+const MIN_WINDOW: u64 = 2_048;
+const MIN_SUMMARY_CHARS: usize = 1_000;
+
+impl Session {
+    pub(super) async fn compact_if_near_window(&mut self) {
+        let history = self.recorder.conversation().history();
+        let (tokens, window) = (self.gauge.tokens(history), self.models.window());
+        if tokens < window * FULL_PERCENT / 100 {
+            return;
+        }
+        let (fixed, bytes) = (self.gauge.fixed_bytes, total_size(history.items()));
+        // When the prompt and tools fill the window by themselves, compacting would gain nothing.
+        if estimate(fixed) > window / 2 && estimate(bytes) < window / 8 {
+            return;
+        }
+        let window_bytes = ((fixed + bytes) as f64 * window as f64 / tokens as f64) as usize;
+        self.compact(window_bytes.saturating_sub(fixed)).await;
+    }
+
+    /// Says whether the history shrank. Servers need not have the window that their model has, so
+    /// the size that overflowed becomes the window from here on.
+    pub(super) async fn compact_after_overflow(&mut self) -> bool {
+        let history = self.recorder.conversation().history();
+        let tokens = self.gauge.tokens(history);
+        let room = total_size(history.items()).min(self.models.window() as usize * BYTES_PER_TOKEN);
+        if plan::plan(history.items(), room).is_none() {
+            return false;
+        }
+        self.models.narrow_window(tokens.max(self.gauge.accepted).max(MIN_WINDOW));
+        self.compact(room).await
+    }
+
+    async fn compact(&mut self, room: usize) -> bool {
+        let history = self.recorder.conversation().history();
+        let Some(plan::Plan { cut, result_limit }) = plan::plan(history.items(), room) else {
+            return false;
+        };
+        let tokens_before = self.gauge.tokens(history);
+        let head = match &history.items()[..cut] {
+            [Item::Prompt(only)] if result_limit.is_some() => only.clone(),
+            dropped => {
+                let limit = (room / 8).max(MIN_SUMMARY_CHARS);
+                let digest = plan::transcript(dropped, limit);
+                // Half of the window, even for text of two bytes a token.
+                let transcript = plan::transcript(dropped, self.models.window() as usize);
+                let summary = self.summarise(transcript, limit).await.unwrap_or(digest);
+                let conversation = self.recorder.conversation();
+                plan::head(
+                    conversation.requests(),
+                    &conversation.history().items()[cut..],
+                    &summary,
+                    room,
+                )
+            }
+        };
+        let keep = self.recorder.conversation().history().items().len() - cut;
+        self.recorder.record(Entry::Compaction(Compaction { head, keep, result_limit }));
+        self.gauge.reset();
+        let tokens_after = self.gauge.tokens(self.recorder.conversation().history());
+        let content = format!(
+            "Compacted the conversation from about {tokens_before} tokens to {tokens_after}"
+        );
+        let metadata = json!({ "tokensBefore": tokens_before, "tokensAfter": tokens_after });
+        self.voice.system(Subtype::Compacted, &content, Some(metadata));
+        true
+    }
+
+    /// `None` if no model gives one: the run then goes on with excerpts, rather than stop.
+    async fn summarise(&mut self, transcript: String, limit: usize) -> Option<String> {
+        let words = (limit / 8).min(2_000);
+        let setup = Setup {
+            session_id: self.id.clone(),
+            system: format!(
+                "{} Use at most {words} words.",
+                include_str!("summarise.md").trim_end()
+            )
+            .into(),
+            tools: Arc::new([]),
+            constraints: Constraints::default(),
+        };
+        let mut request = History::default();
+        request.push(Item::Prompt(Prompt::text(format!(
+            "<transcript>\n{transcript}</transcript>\n\nSummarise this transcript."
+        ))));
+        self.models.forget_failures();
+        let asked = self.models.ask(Purpose::Aside(&setup, &request), &mut self.recorder).await;
+        let reply = asked
+            .inspect_err(|failure| {
+                self.voice.warn(&format!(
+                    "No summary could be had, so excerpts stand in for it: {failure}"
+                ))
+            })
+            .ok()?;
+        let summary = reply.text();
+        self.recorder.record(Entry::Spend { origin: reply.origin, usage: reply.usage });
+        Some(text::abridge(summary.trim(), limit).into_owned())
+            .filter(|summary| !summary.is_empty())
+    }
+}

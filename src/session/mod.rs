@@ -1,0 +1,214 @@
+//! The one engine. A client starts a session, sends it [`Command`]s and hears [`Event`]s; the SDK
+//! and the command line are two such clients. Every session ends with one `Event::Closed`.
+
+mod answer;
+mod call;
+mod compact;
+mod handle;
+mod models;
+mod open;
+mod options;
+mod output;
+mod prepare;
+mod record;
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
+pub use options::{Options, OutputFormat};
+
+use crate::env::Env;
+use crate::hooks::{HookEvent, Hooks, Refusal};
+use crate::host::Host;
+use crate::http::Http;
+use crate::journal::Entry;
+use crate::protocol::{Message, Prompt, Subtype};
+use crate::tools::Toolbox;
+use crate::workspace::Workspace;
+use handle::Inbox;
+use record::{Recorder, Voice};
+
+/// What a session gets from the program that runs it.
+#[derive(Clone)]
+pub struct Services {
+    pub env: Env,
+    pub http: Http,
+    pub host: Arc<dyn Host>,
+}
+
+/// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
+pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
+    let (handle, mut inbox) = Handle::new();
+    let voice = Voice::new(sink, &options, &services);
+    tokio::spawn(async move {
+        let run = async {
+            match open::open(options, services, voice.clone(), &inbox).await {
+                Ok(session) => session.run(&mut inbox).await,
+                Err(cause) => voice.error(&cause, None),
+            }
+        };
+        if let Err(panic) = AssertUnwindSafe(run).catch_unwind().await {
+            voice.error(&describe_panic(&*panic), None);
+        }
+        voice.event(Event::Closed);
+    });
+    handle
+}
+
+pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown");
+    format!("Internal error, which is a bug in Gitagent: {cause}")
+}
+
+struct Session {
+    id: String,
+    agent_name: String,
+    stage: Stage,
+    /// Held back until `session_start`, which is always first.
+    notices: Vec<Message>,
+    voice: Voice,
+    recorder: Recorder,
+    models: models::Models,
+    gauge: compact::Gauge,
+    toolbox: Toolbox,
+    hooks: Arc<Hooks>,
+    workspace: Arc<Workspace>,
+    host: Arc<dyn Host>,
+    output: Option<output::Structured>,
+    max_turns: u32,
+    budget_usd: Option<f64>,
+    /// Model replies so far, over all prompts.
+    turn: u64,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Opened,
+    /// Stopped at the door: the refusal is all that the client hears.
+    Refused,
+    Started,
+}
+
+impl Session {
+    async fn run(mut self, inbox: &mut Inbox) {
+        if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
+            self.fail(&describe_panic(&*panic));
+        }
+        self.close();
+    }
+
+    async fn serve(&mut self, inbox: &mut Inbox) {
+        if self.gate(HookEvent::SessionStart, "Session", inbox.abort()).await.is_err() {
+            return;
+        }
+        self.voice.event(Event::Idle(Outcome::Ready));
+        while let Some((command, cancel)) = inbox.next().await {
+            let outcome = match command {
+                Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
+                Command::Continue => self.answer(inbox, &cancel).await,
+                Command::Start => {
+                    self.announce();
+                    Outcome::Ready
+                }
+                Command::End { error: Some(cause) } => return self.fail(&cause),
+                _ => return,
+            };
+            self.voice.event(Event::Idle(outcome));
+        }
+    }
+
+    async fn prompt(
+        &mut self,
+        prompt: Prompt,
+        echo: bool,
+        inbox: &Inbox,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        if echo {
+            self.voice.say(Message::User(prompt.clone()));
+        }
+        if prompt.content.trim().is_empty() && prompt.images.is_empty() {
+            self.fail("The prompt is empty");
+            return Outcome::Failed;
+        }
+        if let Err(outcome) =
+            self.gate(HookEvent::PreQuery { prompt: &prompt.content }, "Query", cancel).await
+        {
+            return outcome;
+        }
+        self.announce();
+        self.recorder.note_commit(&self.workspace);
+        self.recorder.record(Entry::Prompt(prompt));
+        self.models.return_to_preferred();
+        self.answer(inbox, cancel).await
+    }
+
+    /// Asks the hooks about a session or a prompt, and reports a refusal.
+    async fn gate(
+        &mut self,
+        event: HookEvent<'_>,
+        what: &str,
+        cancel: &CancellationToken,
+    ) -> Result<(), Outcome> {
+        match cancel.run_until_cancelled(self.hooks.gate(event)).await {
+            None => Err(Outcome::Interrupted),
+            Some(Ok(())) => Ok(()),
+            Some(Err(Refusal::Failed(cause))) => {
+                self.fail(&cause);
+                Err(Outcome::Blocked)
+            }
+            Some(Err(Refusal::Blocked(reason))) => {
+                self.mark_refused();
+                self.voice.system(
+                    Subtype::HookBlocked,
+                    &format!("{what} blocked by hook: {reason}"),
+                    None,
+                );
+                Err(Outcome::Blocked)
+            }
+        }
+    }
+
+    fn announce(&mut self) {
+        if std::mem::replace(&mut self.stage, Stage::Started) != Stage::Started {
+            self.say_boundary(Subtype::SessionStart, "started");
+            self.notices.drain(..).for_each(|notice| self.voice.say(notice));
+        }
+    }
+
+    fn say_boundary(&self, subtype: Subtype, verb: &str) {
+        let content = format!("Agent {} {verb}", self.agent_name);
+        self.voice.system(subtype, &content, Some(json!({ "sessionId": self.id })));
+    }
+
+    fn mark_refused(&mut self) {
+        if self.stage == Stage::Opened {
+            self.stage = Stage::Refused;
+        }
+    }
+
+    fn fail(&mut self, cause: &str) {
+        self.mark_refused();
+        self.recorder.record(Entry::Error { message: cause.to_owned() });
+        self.voice.error(cause, None);
+    }
+
+    /// Every ending comes through here.
+    fn close(mut self) {
+        self.workspace.children.kill_all();
+        if self.stage != Stage::Refused {
+            self.announce();
+        }
+        self.recorder.record(Entry::End);
+        if self.stage == Stage::Started {
+            self.say_boundary(Subtype::SessionEnd, "finished");
+        }
+    }
+}

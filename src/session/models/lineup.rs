@@ -1,0 +1,91 @@
+//! The models that a session may use, in order of preference.
+
+use serde_json::json;
+
+use crate::env::Env;
+use crate::model::{Model, ModelInfo, Role};
+use crate::protocol::{Message, Subtype};
+
+pub struct Lineup {
+    /// Never empty.
+    pub(super) models: Vec<Model>,
+    /// The preferred model and why it is left out, if it is.
+    passed_over: Option<(String, String)>,
+    pub(super) max_retries: Option<u32>,
+}
+
+impl Lineup {
+    pub fn resolve(
+        preferred: &str,
+        fallback: &[String],
+        budget_usd: Option<f64>,
+        env: &Env,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, String> {
+        let max_retries = env.get("GITAGENT_MAX_RETRIES").map(|text| {
+            text.trim()
+                .parse()
+                .map_err(|_| format!("GITAGENT_MAX_RETRIES must be a whole number, not \"{text}\""))
+        });
+        if budget_usd.is_some_and(|budget| budget <= 0.0) {
+            return Err("A budget (maxBudgetUsd, runtime.budget_usd) must be more than 0".into());
+        }
+        let check_price = |model: &Model| match budget_usd {
+            Some(_) if !model.info.has_price() => Err(format!(
+                "The price of {} is not known, so a budget cannot be kept on it",
+                model.info.label()
+            )),
+            _ => Ok(()),
+        };
+        let preferred =
+            Model::resolve(preferred, Role::Preferred, env).map_err(|error| error.to_string())?;
+        check_price(&preferred)?;
+        let passed_over = preferred
+            .check_key()
+            .err()
+            .map(|missing| (preferred.info.label(), missing.to_string()));
+        let mut models: Vec<_> = passed_over.is_none().then_some(preferred).into_iter().collect();
+        for spec in fallback {
+            let model =
+                Model::resolve(spec, Role::Fallback, env).map_err(|error| error.to_string());
+            match model.and_then(|model| check_price(&model).map(|()| model)) {
+                // Agents list the models of several providers for users who have a key to any.
+                Ok(model) => models.extend(model.check_key().is_ok().then_some(model)),
+                Err(cause) => {
+                    warnings.push(format!("agent.yaml: a fallback model is skipped. {cause}"))
+                }
+            }
+        }
+        match passed_over {
+            Some((_, cause)) if models.is_empty() => Err(cause),
+            _ => Ok(Self { models, passed_over, max_retries: max_retries.transpose()? }),
+        }
+    }
+
+    pub fn first(&self) -> &ModelInfo {
+        &self.models[0].info
+    }
+
+    pub fn unpriced(&self) -> Vec<String> {
+        self.models
+            .iter()
+            .filter(|model| !model.info.has_price())
+            .map(|model| model.info.label())
+            .collect()
+    }
+
+    /// Says that the session starts on a fallback, if it does.
+    pub fn opening_fallback(&self) -> Option<Message> {
+        self.passed_over
+            .as_ref()
+            .map(|(from, cause)| fallback_message(from, &self.first().label(), cause))
+    }
+}
+
+pub(super) fn fallback_message(from: &str, to: &str, cause: &str) -> Message {
+    Message::System {
+        subtype: Subtype::Fallback,
+        content: format!("Switching from {from} to {to}: {cause}"),
+        metadata: Some(json!({ "from": from, "to": to })),
+    }
+}

@@ -1,0 +1,230 @@
+//! Gets a whole reply out of the lineup: retries what may succeed later, then falls back.
+//! Nothing of a failed attempt enters the history.
+
+mod backoff;
+mod lineup;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+pub(super) use lineup::Lineup;
+
+use super::record::{Recorder, Voice};
+use crate::http::Http;
+use crate::journal::Entry;
+use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
+use crate::protocol::{DeltaKind, History, Message, Part, Reply, Subtype};
+use crate::workspace::Workspace;
+use backoff::Standing;
+
+/// How long new prompts pass over a model that was given up on.
+const REST: Duration = Duration::from_secs(5 * 60);
+
+pub(super) struct Models {
+    seats: Vec<Seat>,
+    current: usize,
+    /// The current model's client, which holds the encoded history.
+    client: Option<Client>,
+    has_answered: bool,
+    max_retries: Option<u32>,
+    setup: Setup,
+    http: Http,
+    workspace: Arc<Workspace>,
+    voice: Voice,
+}
+
+struct Seat {
+    model: Model,
+    /// Less than the catalogue says, once an overflow has shown that.
+    window: u64,
+    left_at: Option<Instant>,
+    /// Given up on for the reply that is being sought.
+    is_out: bool,
+}
+
+pub(super) enum Purpose<'a> {
+    /// The session's next reply, streamed to the client.
+    Turn(&'a mut Partial),
+    /// A request of the engine's own, which the client does not see.
+    Aside(&'a Setup, &'a History),
+}
+
+/// What has streamed of a reply, for when it is aborted.
+#[derive(Default)]
+pub(super) struct Partial {
+    text: String,
+    thinking: String,
+}
+
+impl Partial {
+    pub fn into_parts(self) -> Vec<Part> {
+        if self.text.is_empty() && self.thinking.is_empty() {
+            return Vec::new();
+        }
+        vec![
+            Part::Thinking { text: self.thinking, echo: None },
+            Part::Text { text: self.text, echo: None },
+        ]
+    }
+}
+
+impl Models {
+    pub fn new(
+        lineup: Lineup,
+        setup: Setup,
+        http: Http,
+        workspace: Arc<Workspace>,
+        voice: Voice,
+    ) -> Self {
+        let seat = |model: Model| Seat {
+            window: model.info.context_window,
+            model,
+            left_at: None,
+            is_out: false,
+        };
+        Self {
+            seats: lineup.models.into_iter().map(seat).collect(),
+            current: 0,
+            client: None,
+            has_answered: false,
+            max_retries: lineup.max_retries,
+            setup,
+            http,
+            workspace,
+            voice,
+        }
+    }
+
+    pub fn current(&self) -> &ModelInfo {
+        &self.seats[self.current].model.info
+    }
+
+    pub fn window(&self) -> u64 {
+        self.seats[self.current].window
+    }
+
+    pub fn narrow_window(&mut self, tokens: u64) {
+        self.seats[self.current].window = self.window().min(tokens);
+    }
+
+    /// Between prompts, moves back up to the best model that has had its rest.
+    pub fn return_to_preferred(&mut self) {
+        let is_rested = |seat: &Seat| seat.left_at.is_none_or(|time| time.elapsed() >= REST);
+        if let Some(best) = self.seats[..self.current].iter().position(is_rested) {
+            self.switch(best, "it may be back");
+        }
+    }
+
+    /// Gives every model another chance, for a new reply.
+    pub fn forget_failures(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.is_out = false);
+    }
+
+    /// An overflow comes back at once, since the remedy is the caller's.
+    pub async fn ask(
+        &mut self,
+        mut purpose: Purpose<'_>,
+        recorder: &mut Recorder,
+    ) -> Result<Reply, Failure> {
+        let mut retries = 0;
+        loop {
+            let failure = match self.attempt(&mut purpose, recorder.conversation().history()).await
+            {
+                Ok(reply) => {
+                    self.has_answered = true;
+                    return Ok(reply);
+                }
+                Err(failure) => failure,
+            };
+            if failure.usage.total_tokens > 0 {
+                recorder
+                    .record(Entry::Spend { origin: self.current().origin(), usage: failure.usage });
+            }
+            let standing = Standing {
+                retries,
+                has_answered: self.has_answered,
+                has_fallback: self.next_seat().is_some(),
+                max_retries: self.max_retries,
+            };
+            if let Some(delay) = standing.delay(&failure.kind) {
+                retries += 1;
+                self.say_retry(&failure, retries, standing.limit(&failure.kind), delay);
+                tokio::time::sleep(delay).await;
+            } else if !matches!(failure.kind, FailureKind::Overflow) && self.fall_back(&failure) {
+                retries = 0;
+            } else {
+                return Err(failure);
+            }
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        purpose: &mut Purpose<'_>,
+        history: &History,
+    ) -> Result<Reply, Failure> {
+        let model = &self.seats[self.current].model;
+        let connect = |setup: &Setup| {
+            Client::new(model.clone(), setup.clone(), &self.http, &self.workspace.env)
+        };
+        let partial = match purpose {
+            Purpose::Aside(setup, history) => {
+                return connect(setup).reply(history, &mut |_| {}).await;
+            }
+            Purpose::Turn(partial) => partial,
+        };
+        let voice = &self.voice;
+        let mut on_progress = |progress: Progress<'_>| match progress {
+            Progress::Warning(text) => voice.warn(text),
+            Progress::Delta(delta_type, piece) => {
+                match delta_type {
+                    DeltaKind::Text => partial.text.push_str(piece),
+                    DeltaKind::Thinking => partial.thinking.push_str(piece),
+                }
+                voice.say(Message::Delta { delta_type, content: piece.to_owned() });
+            }
+        };
+        let result = self
+            .client
+            .get_or_insert_with(|| connect(&self.setup))
+            .reply(history, &mut on_progress)
+            .await;
+        **partial = Partial::default();
+        result
+    }
+
+    fn say_retry(&self, failure: &Failure, attempt: u32, limit: u32, delay: Duration) {
+        let content =
+            format!("Retry {attempt} of {limit} in {:.1} s: {failure}", delay.as_secs_f64());
+        let metadata = json!({ "model": self.current().label(), "attempt": attempt, "delayMs": delay.as_millis() as u64 });
+        self.voice.system(Subtype::Retry, &content, Some(metadata));
+    }
+
+    /// Down the list first, then round to its top: a model that failed earlier may be back.
+    fn next_seat(&self) -> Option<usize> {
+        (self.current + 1..self.seats.len())
+            .chain(0..self.current)
+            .find(|index| !self.seats[*index].is_out)
+    }
+
+    /// Gives up on the current model, and says whether there is another.
+    pub fn fall_back(&mut self, failure: &Failure) -> bool {
+        let seat = &mut self.seats[self.current];
+        seat.is_out = true;
+        seat.left_at = Some(Instant::now());
+        self.next_seat().inspect(|next| self.switch(*next, &failure.message)).is_some()
+    }
+
+    fn switch(&mut self, seat: usize, cause: &str) {
+        let from = self.current().label();
+        self.current = seat;
+        self.client = None;
+        self.voice.say(lineup::fallback_message(
+            &from,
+            &self.current().label(),
+            &self.voice.masked(cause),
+        ));
+    }
+}

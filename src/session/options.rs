@@ -1,0 +1,52 @@
+//! What a client may ask of a session. The names are those of `query()`.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::env::Precedence;
+use crate::protocol::Constraints;
+use crate::tools::HostedDefinition;
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Options {
+    pub dir: Option<PathBuf>,
+    pub model: Option<String>,
+    /// The name of a file in `config/`.
+    pub env: Option<String>,
+    pub system_prompt: Option<String>,
+    pub system_prompt_suffix: Option<String>,
+    pub tools: Vec<HostedDefinition>,
+    pub replace_builtin_tools: bool,
+    pub allowed_tools: Option<Vec<String>>,
+    pub disallowed_tools: Vec<String>,
+    /// The names of the SDK hooks that the host handles.
+    pub hooks: Vec<String>,
+    pub max_turns: Option<NonZeroU32>,
+    pub max_budget_usd: Option<f64>,
+    pub session_id: Option<String>,
+    pub constraints: Constraints,
+    pub output_format: Option<OutputFormat>,
+    pub persist_session: Option<bool>,
+    /// Creates the files that the agent lacks, once nothing else stands in the way of a run.
+    #[serde(skip)]
+    pub scaffold: bool,
+    #[serde(skip)]
+    pub precedence: Precedence,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum OutputFormat {
+    JsonSchema { schema: Value },
+}
+
+impl Options {
+    pub(super) fn allows(&self, tool: &str) -> bool {
+        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
+        self.allowed_tools.as_ref().is_none_or(names) && !names(&self.disallowed_tools)
+    }
+}

@@ -1,0 +1,43 @@
+//! `outputFormat`: a final answer that is JSON of a given schema. The schema goes in the prompt
+//! and the answer is checked here, which works on every API and beside tools.
+
+use serde_json::Value;
+
+use super::OutputFormat;
+use crate::tools::Schema;
+
+pub(super) struct Structured {
+    schema: Schema,
+    instruction: String,
+}
+
+impl Structured {
+    pub fn new(OutputFormat::JsonSchema { schema }: &OutputFormat) -> Result<Self, String> {
+        Ok(Self {
+            schema: Schema::new(schema)
+                .map_err(|cause| format!("outputFormat.schema is not valid: {cause}"))?,
+            instruction: format!(
+                "Your final answer must be JSON that fits this schema, with no other text:\n{schema}"
+            ),
+        })
+    }
+
+    pub fn instruction(&self) -> &str {
+        &self.instruction
+    }
+
+    pub fn parse(&self, answer: &str) -> Result<Value, String> {
+        let value = serde_json::from_str(answer)
+            .or_else(|error| fenced(answer).map_or(Err(error), serde_json::from_str))
+            .map_err(|error| format!("it is not JSON ({error})"))?;
+        self.schema.check(&value)?;
+        Ok(value)
+    }
+}
+
+/// Models put JSON in a code block however they are asked.
+fn fenced(answer: &str) -> Option<&str> {
+    let (_, opened) = answer.split_once("```")?;
+    let (block, _) = opened.rsplit_once("```")?;
+    Some(block.trim_start_matches("json").trim_start_matches("JSON"))
+}

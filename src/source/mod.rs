@@ -1,0 +1,96 @@
+//! The one reader of an agent's files, whether they are in a folder or in a commit.
+//! Paths are relative, with `/`. It never writes.
+
+mod dotenv;
+mod problem;
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use serde::de::DeserializeOwned;
+
+pub use dotenv::add_dotenv;
+pub use problem::Problem;
+
+use crate::files::text::{self, Decoded};
+use crate::files::yaml::{self, Document};
+use crate::files::{self};
+use crate::git::Revision;
+
+pub enum Source {
+    Folder(PathBuf),
+    Commit(Revision),
+}
+
+impl Source {
+    /// The names in a folder, sorted; none if it is absent.
+    pub fn list(&self, folder: &str) -> Result<Vec<String>, Problem> {
+        let names = match self {
+            Self::Folder(root) => list_folder(root.join(folder)),
+            Self::Commit(revision) => revision.list(folder),
+        };
+        let mut names = names.map_err(|error| Problem::unreadable(folder, &error))?;
+        names.sort();
+        Ok(names)
+    }
+
+    /// `path` in the letter case that it was saved in. The exact name wins.
+    pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
+        if matches!(self, Self::Folder(root) if root.join(path).exists()) {
+            return Ok(Some(path.to_owned()));
+        }
+        let (folder, name) = match path.rsplit_once('/') {
+            None => (String::new(), path),
+            Some((folder, name)) => match self.find(folder)? {
+                Some(folder) => (folder + "/", name),
+                None => return Ok(None),
+            },
+        };
+        let mut spellings = self.list(&folder)?;
+        spellings.retain(|other| other.eq_ignore_ascii_case(name));
+        match spellings.as_slice() {
+            [] => Ok(None),
+            [only] => Ok(Some(folder + only)),
+            many if many.iter().any(|other| other == name) => Ok(Some(folder + name)),
+            many => Err(Problem::new(path, format!("could be {}; keep one", many.join(" or ")))),
+        }
+    }
+
+    pub fn bytes(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Problem> {
+        let bytes = match self {
+            Self::Folder(root) => files::read(&root.join(path), limit),
+            Self::Commit(revision) => revision.read(path, limit),
+        };
+        bytes.map_err(|error| Problem::unreadable(path, &error))
+    }
+
+    /// A text file, found in any letter case, and the path that it has.
+    pub fn text(&self, path: &str, limit: u64) -> Result<Option<(String, Decoded)>, Problem> {
+        let Some(path) = self.find(path)? else { return Ok(None) };
+        Ok(self.bytes(&path, limit)?.map(|bytes| (path, text::decode(&bytes))))
+    }
+
+    /// Where the YAML file `<stem>.yaml` or `<stem>.yml` is.
+    pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
+        match self.find(&format!("{stem}.yaml"))? {
+            None => self.find(&format!("{stem}.yml")),
+            found => Ok(found),
+        }
+    }
+
+    pub fn yaml<T: DeserializeOwned + Default>(&self, path: &str) -> Result<Document<T>, Problem> {
+        let Some(bytes) = self.bytes(path, yaml::MAX_BYTES)? else {
+            return Err(Problem::new(path, "is missing, or links to a file that is"));
+        };
+        yaml::parse(&text::decode(&bytes).text).map_err(|error| Problem::in_yaml(path, error))
+    }
+}
+
+fn list_folder(folder: PathBuf) -> io::Result<Vec<String>> {
+    match fs::read_dir(folder) {
+        Err(error) if files::is_absent(&error) => Ok(Vec::new()),
+        entries => {
+            entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `edit`: replaces text in a file, and leaves every other byte as it was.
+
+use std::io::ErrorKind;
+
+use async_trait::async_trait;
+use memchr::memmem;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Access, Context, Output, Tool};
+use crate::files::text::{BOM, Style};
+use crate::files::{self};
+use crate::host::Request;
+use crate::protocol::{Object, ToolSpec};
+use crate::workspace::{MAX_FILE_BYTES, Parents};
+
+pub struct Edit {
+    spec: ToolSpec,
+}
+
+#[derive(Clone, Deserialize)]
+struct Args {
+    path: String,
+    old_string: String,
+    new_string: String,
+    #[serde(default)]
+    replace_all: bool,
+    #[serde(default)]
+    regex: bool,
+    #[serde(default)]
+    flags: String,
+}
+
+/// The file with every match replaced.
+struct Replaced {
+    count: usize,
+    bytes: Vec<u8>,
+}
+
+impl Default for Edit {
+    fn default() -> Self {
+        let schema = json!({
+            "properties": {
+                "path": { "type": "string" },
+                "old_string": { "type": "string" },
+                "new_string": { "type": "string" },
+                "replace_all": { "type": "boolean" },
+                "regex": {
+                    "type": "boolean",
+                    "description": "old_string is a JavaScript pattern, and new_string may use $1",
+                },
+                "flags": { "type": "string", "description": "Regex flags, such as im" },
+            },
+            "required": ["path", "old_string", "new_string"],
+        });
+        let description = "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
+        Self { spec: super::spec("edit", description, schema) }
+    }
+}
+
+#[async_trait]
+impl Tool for Edit {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::EditsFile
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let mut args: Args = super::arguments(&self.spec, args)?;
+        if args.old_string == args.new_string {
+            return Err("old_string and new_string are identical".into());
+        }
+        if args.old_string.is_empty() && !args.regex {
+            return Err("old_string cannot be empty".into());
+        }
+        let path = args.path.clone();
+        let missing = files::describe(&ErrorKind::NotFound.into(), &path);
+        let old =
+            context.blocking(move |context| context.workspace.read(&path)?.ok_or(missing)).await?;
+
+        let secrets = &context.workspace.secrets;
+        args.new_string = secrets.restore(&args.new_string, &old)?.into_owned();
+        let replaced = if args.regex {
+            replace_pattern(&old, &args, context).await?
+        } else {
+            args.old_string = secrets.restore(&args.old_string, &old)?.into_owned();
+            replace_literal(&old, &args)?
+        };
+        check_count(replaced.count, &args)?;
+        if replaced.bytes == old {
+            return Err("No changes applied: the result is the same as the file".into());
+        }
+        let write = move |context: &Context| {
+            let Replaced { count, bytes } = replaced;
+            context.workspace.write(&args.path, &bytes, Parents::MustExist)?;
+            let noun = if count == 1 { "replacement" } else { "replacements" };
+            let text = format!("Edited {} — {count} {noun} applied", args.path);
+            Ok(Output::changed(args.path, text))
+        };
+        context.blocking(write).await
+    }
+}
+
+fn check_count(count: usize, Args { path, regex, replace_all, .. }: &Args) -> Result<(), String> {
+    const ADVICE: &str = "Include more of the text around it, or set replace_all.";
+    match (count, regex) {
+        (0, false) => Err(format!("old_string not found in {path}")),
+        (0, true) => Err(format!("Regex pattern not found in {path}")),
+        _ if count == 1 || *replace_all => Ok(()),
+        (_, false) => Err(format!("old_string matches {count} times in {path}. {ADVICE}")),
+        (_, true) => Err(format!("Regex matched {count} times in {path}. {ADVICE}")),
+    }
+}
+
+/// Works on bytes, so a file in another encoding keeps its other characters. LF matches CRLF, and
+/// the new text gets the file's line ending, unless the edit is about the line endings themselves.
+fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced, String> {
+    let old = args.old_string.replace("\r\n", "\n");
+    let new = args.new_string.replace("\r\n", "\n");
+    let (old, new, dropped) = if old == new || old.contains('\r') {
+        (&args.old_string, args.new_string.as_str().into(), Vec::new())
+    } else {
+        let new = Style { bom: false, ..Style::of(file) }.apply(&new);
+        (&old, new, memmem::find_iter(file, b"\r\n").collect())
+    };
+
+    // `searched` is the file without the dropped CRs, and `newlines` has their LFs' places in it.
+    let mut searched = Vec::with_capacity(file.len());
+    let mut newlines = Vec::with_capacity(dropped.len());
+    let mut from = 0;
+    for carriage_return in dropped {
+        searched.extend_from_slice(&file[from..carriage_return]);
+        newlines.push(searched.len());
+        from = carriage_return + 1;
+    }
+    searched.extend_from_slice(&file[from..]);
+    let in_file = |place: usize| place + newlines.partition_point(|newline| *newline < place);
+
+    let count = memmem::find_iter(&searched, old).count();
+    check_count(count, args)?;
+    let growth = count as u64 * new.len().saturating_sub(old.len()) as u64;
+    files::check_size(file.len() as u64 + growth, MAX_FILE_BYTES)
+        .map_err(|error| files::describe(&error, &args.path))?;
+    let mut bytes = Vec::with_capacity(file.len());
+    let mut from = 0;
+    for start in memmem::find_iter(&searched, old) {
+        bytes.extend_from_slice(&file[from..in_file(start)]);
+        bytes.extend_from_slice(new.as_bytes());
+        from = in_file(start + old.len());
+    }
+    bytes.extend_from_slice(&file[from..]);
+    Ok(Replaced { count, bytes })
+}
+
+/// The host's engine runs the pattern: the dialect is then exactly JavaScript's, and a pattern
+/// that backtracks without end can be stopped.
+async fn replace_pattern(file: &[u8], args: &Args, context: &Context) -> Result<Replaced, String> {
+    #[derive(Deserialize)]
+    struct Answer {
+        count: usize,
+        text: String,
+    }
+    let Ok(text) = std::str::from_utf8(file) else {
+        return Err(format!("{} is not UTF-8, so it can only be edited without regex", args.path));
+    };
+    let text = text.strip_prefix(BOM).unwrap_or(text);
+    let is_all_crlf = text.matches("\r\n").count() == text.matches('\n').count();
+    let names_cr = args.old_string.contains("\\r") || args.old_string.contains('\r');
+    let mut style = Style::of(file);
+    let replacement = Style { bom: false, ..style }.apply(&args.new_string).into_owned();
+    style.crlf &= is_all_crlf && !names_cr;
+    let request = Request::Replace {
+        text: if style.crlf { text.replace("\r\n", "\n") } else { text.to_owned() },
+        pattern: args.old_string.clone(),
+        flags: args.flags.clone(),
+        replacement: if names_cr { args.new_string.clone() } else { replacement },
+    };
+    let Answer { count, text } = context.host.ask_for(request).await?;
+    Ok(Replaced { count, bytes: style.apply(&text).into_owned().into_bytes() })
+}

@@ -1,0 +1,168 @@
+//! `memory`: loads and changes the agent's memory, and keeps track of what the model has seen of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Access, Context, Output, Tool};
+use crate::files::text;
+use crate::memory::{Change, Excerpt, Layer, Layers, Store};
+use crate::protocol::{Object, ToolSpec};
+use crate::source::Source;
+
+const MAX_LOADED_BYTES: usize = 200_000;
+
+pub struct Memory {
+    spec: ToolSpec,
+    views: Arc<Mutex<Views>>,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    action: Action,
+    content: Option<String>,
+    message: Option<String>,
+    layer: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Load,
+    Save,
+    Append,
+}
+
+/// What the model knows of each layer, by path: a save replaces only that.
+#[derive(Default)]
+struct Views {
+    in_prompt: HashMap<String, String>,
+    known: HashMap<String, String>,
+    /// Loaded in this turn. The model wrote the turn's other calls before it saw the result.
+    arriving: HashMap<String, String>,
+    turn: u64,
+    generation: u64,
+}
+
+impl Views {
+    fn catch_up(&mut self, context: &Context) {
+        if std::mem::replace(&mut self.turn, context.provenance.turn) != self.turn {
+            self.known.extend(self.arriving.drain());
+        }
+        if std::mem::replace(&mut self.generation, context.generation) != self.generation {
+            self.known = self.in_prompt.clone();
+        }
+    }
+}
+
+impl Memory {
+    /// `in_prompt` is the layer's path and text, if the system prompt shows one.
+    pub fn new(in_prompt: Option<(String, String)>) -> Self {
+        let schema = json!({
+            "properties": {
+                "action": { "type": "string", "enum": ["load", "save", "append"] },
+                "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
+                "message": { "type": "string", "description": "Commit subject" },
+                "layer": { "type": "string", "description": "Default: the working layer" },
+            },
+            "required": ["action"],
+        });
+        let in_prompt: HashMap<_, _> = in_prompt.into_iter().collect();
+        let views = Views { known: in_prompt.clone(), in_prompt, ..Views::default() };
+        Self {
+            spec: super::spec("memory", "Read or change your lasting memory.", schema),
+            views: Arc::new(Mutex::new(views)),
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for Memory {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, args: &Object) -> Access {
+        if args.get("action").is_some_and(|action| action == "load") {
+            Access::ReadOnly
+        } else {
+            Access::Changes
+        }
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let args: Args = super::arguments(&self.spec, args)?;
+        let views = self.views.clone();
+        let work = move |context: &Context| {
+            let source = Source::Folder(context.workspace.dir.clone());
+            let layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
+            let layer = match args.layer.as_deref().map(str::trim) {
+                None | Some("") => layers.working(),
+                Some(name) => layers.named(name)?,
+            };
+            let mut views = views.lock();
+            views.catch_up(context);
+            match args.action {
+                Action::Load => load(&source, layer, &mut views),
+                Action::Save | Action::Append => change(&args, layer, &mut views, context),
+            }
+        };
+        context.blocking(work).await
+    }
+}
+
+fn load(source: &Source, layer: &Layer, views: &mut Views) -> Result<Output, String> {
+    let excerpt =
+        Excerpt::read(source, layer, MAX_LOADED_BYTES).map_err(|problem| problem.to_string())?;
+    let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
+    views.arriving.insert(layer.path.clone(), excerpt.text);
+    Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
+}
+
+fn change(
+    args: &Args,
+    layer: &Layer,
+    views: &mut Views,
+    context: &Context,
+) -> Result<Output, String> {
+    let is_save = args.action == Action::Save;
+    let Some(content) = args.content.as_deref().filter(|content| !content.trim().is_empty()) else {
+        return Err(format!(
+            "content is required for {} action",
+            if is_save { "save" } else { "append" }
+        ));
+    };
+    let workspace = &context.workspace;
+    let subject = text::one_line(&workspace.secrets.mask(args.message.as_deref().unwrap_or("")));
+    let subject = if subject.is_empty() { "Update memory" } else { &subject };
+    let known = views.known.entry(layer.path.clone()).or_default();
+    let store = Store {
+        dir: &workspace.dir,
+        env: &workspace.env,
+        secrets: &workspace.secrets,
+        provenance: &context.provenance,
+        cancel: &context.cancel,
+    };
+    let change =
+        if is_save { Change::Save { content, seen: known } } else { Change::Append(content) };
+    let stored = store.change(layer, change, subject)?;
+
+    if is_save {
+        *known = stored.content;
+        views.arriving.remove(&layer.path);
+    } else {
+        for view in std::iter::once(known).chain(views.arriving.get_mut(&layer.path)) {
+            view.push('\n');
+            view.push_str(&stored.content);
+        }
+    }
+    let text = match stored.commit {
+        Ok(()) => format!("Memory saved and committed: \"{subject}\""),
+        Err(cause) => format!("Memory saved to {} but git commit failed: {cause}", layer.path),
+    };
+    Ok(Output::changed(layer.path.clone(), text))
+}

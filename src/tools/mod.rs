@@ -1,0 +1,126 @@
+//! What a model can call. Each tool is one file; the session gives every call the same road.
+
+mod cli;
+mod edit;
+mod hosted;
+mod memory;
+mod read;
+mod schema;
+mod toolbox;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+pub use cli::Cli;
+pub use edit::Edit;
+pub use hosted::{Hosted, HostedDefinition};
+pub use memory::Memory;
+pub use read::Read;
+pub use schema::Schema;
+pub use toolbox::{Offered, Toolbox};
+pub use write::Write;
+
+use crate::git::Provenance;
+use crate::host::Host;
+use crate::protocol::{ABORTED, Image, Object, ToolSpec};
+use crate::workspace::Workspace;
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+
+    fn access(&self, args: &Object) -> Access;
+
+    /// An error is a result for the model. Dropping the future stops the call.
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String>;
+}
+
+/// What a call may do, which decides whether it can run beside others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    ReadOnly,
+    /// Changes the one file that it names.
+    EditsFile,
+    /// Changes things, and its author vouches that calls may overlap.
+    Concurrent,
+    Changes,
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub call_id: String,
+    pub workspace: Arc<Workspace>,
+    pub host: Arc<dyn Host>,
+    pub provenance: Provenance,
+    /// The history's generation: the model has lost the results of earlier ones.
+    pub generation: u64,
+    /// For work on other threads, which dropping the call's future does not stop.
+    pub cancel: CancellationToken,
+}
+
+impl Context {
+    /// Runs file or git work off the engine's thread, which every query shares.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, String> {
+        let context = self.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            context.check_cancelled()?;
+            work(&context)
+        });
+        task.await.map_err(|panic| format!("Internal error: {panic}"))?
+    }
+
+    fn check_cancelled(&self) -> Result<(), String> {
+        if self.cancel.is_cancelled() { Err(ABORTED.into()) } else { Ok(()) }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Output {
+    pub text: String,
+    #[serde(default)]
+    pub images: Vec<Image>,
+    /// The file that the call changed, as the model named it.
+    #[serde(skip)]
+    pub changed: Option<String>,
+}
+
+impl Output {
+    fn changed(path: String, text: String) -> Self {
+        Self { text, images: Vec::new(), changed: Some(path) }
+    }
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// Makes `schema` the object schema that every API wants, keeping all that it says.
+fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
+    let mut parameters = match schema {
+        Value::Object(schema) => schema,
+        _ => Object::new(),
+    };
+    parameters.entry("type").or_insert_with(|| "object".into());
+    parameters.entry("properties").or_insert_with(|| Object::new().into());
+    ToolSpec { name: name.into(), description: description.into(), parameters }
+}
+
+/// The model's arguments have passed the schema by now, but a hook's replacements have not.
+fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T, String> {
+    serde_json::from_value(args.into()).map_err(|error| invalid_arguments(&spec.name, error))
+}
+
+pub fn invalid_arguments(tool: &str, cause: impl std::fmt::Display) -> String {
+    format!("Validation failed for tool \"{tool}\": {cause}")
+}

@@ -1,0 +1,155 @@
+//! `read`: a page of a text file, or an image. Memory does not grow with the file.
+
+use std::io::{self, BufRead, BufReader, Read as _};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Access, Context, Output, Tool};
+use crate::files::{self, text::BOM};
+use crate::protocol::{Image, Object, ToolSpec};
+
+const DEFAULT_LINES: usize = 2_000;
+const MAX_BYTES: usize = 100_000;
+const SNIFFED_BYTES: usize = 8_192;
+
+pub struct Read {
+    spec: ToolSpec,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    path: String,
+    offset: Option<f64>,
+    limit: Option<f64>,
+}
+
+impl Default for Read {
+    fn default() -> Self {
+        let schema = json!({
+            "properties": {
+                "path": { "type": "string", "description": "The file's path" },
+                "offset": { "type": "number", "description": "First line, from 1" },
+                "limit": { "type": "number", "description": "Most lines to read" },
+            },
+            "required": ["path"],
+        });
+        let description = "Read a file. Long files come in pages: pass offset to go on.";
+        Self { spec: super::spec("read", description, schema) }
+    }
+}
+
+#[async_trait]
+impl Tool for Read {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::ReadOnly
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let args: Args = super::arguments(&self.spec, args)?;
+        context.blocking(move |context| read(&args, context)).await
+    }
+}
+
+fn read(Args { path, offset, limit }: &Args, context: &Context) -> Result<Output, String> {
+    let failed = |error: io::Error| files::describe(&error, path);
+    let mut file = context.workspace.open(path)?;
+    let size = file.metadata().map_err(failed)?.len();
+    let mut start = Vec::new();
+    (&mut file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
+
+    let mime_type = Image::mime_type_of(&start);
+    if let Some(mime_type) = mime_type.filter(|_| size <= Image::MAX_BYTES) {
+        file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;
+        let image = Image::new(&start, mime_type);
+        return Ok(Output {
+            images: vec![image],
+            ..format!("[Image: {path} ({size} bytes)]").into()
+        });
+    }
+    if mime_type.is_some() || start.contains(&0) {
+        return Ok(format!("[Binary file: {path} ({size} bytes)]").into());
+    }
+
+    let first = offset.map_or(1, |line| line as usize).max(1);
+    let limit =
+        limit.map(|lines| lines as usize).filter(|lines| *lines > 0).unwrap_or(DEFAULT_LINES);
+    let start = start.strip_prefix(BOM.as_bytes()).unwrap_or(&start);
+    let page =
+        Page::read(BufReader::new(start.chain(file)), first, limit, context).map_err(failed)?;
+    if first > page.total.max(1) {
+        return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total));
+    }
+    Ok(page.render(first, context).into())
+}
+
+#[derive(Default)]
+struct Page {
+    /// Past `MAX_BYTES` only when one line alone is that long.
+    bytes: Vec<u8>,
+    lines: usize,
+    total: usize,
+}
+
+impl Page {
+    fn read(
+        mut reader: impl BufRead,
+        first: usize,
+        limit: usize,
+        context: &Context,
+    ) -> io::Result<Self> {
+        let room = MAX_BYTES + 1 + context.workspace.secrets.longest();
+        let mut page = Self::default();
+        let mut line = Vec::new();
+        let mut is_full = false;
+        while (&mut reader).take(room as u64).read_until(b'\n', &mut line)? > 0 {
+            if !line.ends_with(b"\n") {
+                reader.skip_until(b'\n')?;
+            }
+            page.total += 1;
+            if page.total >= first {
+                is_full |= page.lines == limit
+                    || (page.lines > 0 && page.bytes.len() + line.len() > MAX_BYTES);
+                if !is_full {
+                    page.bytes.append(&mut line);
+                    page.lines += 1;
+                }
+            }
+            line.clear();
+            if page.total.is_multiple_of(1 << 16) {
+                context.check_cancelled().map_err(io::Error::other)?;
+            }
+        }
+        Ok(page)
+    }
+
+    fn render(&self, first: usize, context: &Context) -> String {
+        let secrets = &context.workspace.secrets;
+        let mut text = secrets.mask(&String::from_utf8_lossy(&self.bytes)).into_owned();
+        let mut notes = Vec::new();
+        if self.bytes.len() > MAX_BYTES {
+            // The end of what was read may be half of a secret.
+            let end = text.len().saturating_sub(secrets.longest()).min(MAX_BYTES);
+            text.truncate(text.floor_char_boundary(end));
+            notes.push(format!("[Line {first} is cut at {MAX_BYTES} bytes.]"));
+        }
+        let last = first + self.lines - 1;
+        if last < self.total {
+            notes.push(format!(
+                "[Showing lines {first}-{last} of {}. Use offset={} to continue.]",
+                self.total,
+                last + 1
+            ));
+        }
+        if notes.is_empty() {
+            return text;
+        }
+        let text = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text);
+        format!("{text}\n\n{}", notes.join("\n"))
+    }
+}
