@@ -1,8 +1,10 @@
 //! The runtime's tests: one binary, since each extra one is another link.
 
+mod fetch;
 mod layers;
 mod model;
 mod properties;
 mod session;
 mod source;
 mod support;
+mod yaml_edit;

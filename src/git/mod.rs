@@ -1,14 +1,17 @@
 //! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
-//! signing work as the user set them. All of it blocks.
+//! signing work as the user set them. All but the network blocks.
 
 mod commit;
+pub mod fetch;
 mod program;
 mod revision;
+mod versions;
 
 use std::io;
 use std::path::Path;
 
 pub use commit::{Committed, Provenance, commit};
+pub use program::Network;
 pub use revision::Revision;
 
 use crate::env::Env;

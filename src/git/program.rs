@@ -2,11 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
+use std::time::Duration;
 
 use super::GitError;
 use crate::env::Env;
-use crate::process;
+use crate::files;
+use crate::process::{self, Children, Ending, Job, Streams};
+
+const NETWORK_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_PRINTED: usize = 32 << 20;
+/// A credential helper that answers from the environment, which other users cannot list.
+const LOGIN_HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$GITAGENT_GIT_USER" "$GITAGENT_GIT_PASSWORD"; }; f"#;
 
 /// Set when Gitagent itself runs from a git hook, where they would point at another repository.
 const REDIRECTS: [&str; 6] = [
@@ -68,26 +75,117 @@ impl<'a> Git<'a> {
         args: impl IntoIterator<Item = A>,
         input: &str,
     ) -> Result<Output, GitError> {
+        process::output(self.command(args), input.as_bytes()).map_err(GitError::NotInstalled)
+    }
+
+    fn command<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Command {
         let mut command = process::command("git", &self.dir, self.env);
         for name in REDIRECTS {
             command.env_remove(name);
         }
         command.args(args).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
         command.env("GIT_LITERAL_PATHSPECS", "1").envs(self.vars.iter().cloned());
-        process::output(command, input.as_bytes()).map_err(GitError::NotInstalled)
+        command
+    }
+}
+
+/// Runs the commands that talk to a remote, which may take long or never answer.
+#[derive(Clone)]
+pub struct Network<'a> {
+    git: Git<'a>,
+    config: Vec<(String, String)>,
+    timeout: Duration,
+}
+
+impl<'a> Network<'a> {
+    pub fn new(dir: &Path, env: &'a Env) -> Self {
+        let git = Git::new(dir, env).with("GCM_INTERACTIVE", "never");
+        let git = git.with("SSH_ASKPASS", "").with("SSH_ASKPASS_REQUIRE", "never");
+        Self { git, config: Vec::new(), timeout: NETWORK_TIMEOUT }
+            .config("protocol.ext.allow", "never")
+    }
+
+    pub fn at(mut self, dir: &Path) -> Self {
+        self.git.dir = dir.to_owned();
+        self
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.git = self.git.with(name, value);
+        self
+    }
+
+    /// A setting for these commands alone. It is neither stored nor among their arguments.
+    pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.config.push((key.into(), value.into()));
+        self
+    }
+
+    /// The limit for each command.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Credentials for `origin` (`https://host:port`) alone, wherever it redirects. A password
+    /// bypasses the user's credential helpers, which would store it; without one they come first.
+    pub fn login(mut self, origin: &str, user: &str, password: Option<&str>) -> Self {
+        let helper = format!("credential.{origin}.helper");
+        self = match password {
+            Some(_) => self.config(&helper, ""),
+            None => self.config(format!("credential.{origin}.username"), user),
+        };
+        self.config(helper, LOGIN_HELPER)
+            .with("GITAGENT_GIT_USER", user)
+            .with("GITAGENT_GIT_PASSWORD", password.unwrap_or_default())
+    }
+
+    /// What the command printed, without its last newline. Dropping the future kills git and all
+    /// that it started.
+    pub async fn run(&self, args: &[&str]) -> Result<String, GitError> {
+        let mut command = self.git.command(args);
+        let inherited = self.git.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok());
+        let first: usize = inherited.map_or(0, |count: u16| count.into());
+        for (index, (key, value)) in (first..).zip(&self.config) {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key);
+            command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        command.env("GIT_CONFIG_COUNT", (first + self.config.len()).to_string());
+
+        let (timeout, streams) = (self.timeout, Streams::Apart);
+        let job = Job { command, input: Vec::new(), timeout, streams, keep: MAX_PRINTED };
+        let done = process::run(job, &Children::default()).await.map_err(GitError::NotInstalled)?;
+        let ending = match done.ending {
+            Ending::Exited(0) => {
+                let printed = done.stdout.bytes.len() + usize::from(done.stdout.truncated);
+                files::check_size(printed as u64, MAX_PRINTED as u64)?;
+                return Ok(trimmed(&done.stdout.bytes));
+            }
+            Ending::TimedOut => {
+                let seconds = timeout.as_secs_f64();
+                return Err(GitError::Failed(format!("git did not finish in {seconds} s")));
+            }
+            Ending::Exited(code) => format!("exit status: {code}"),
+            Ending::Signalled(signal) => signal,
+        };
+        Err(failure(&done.stderr.bytes, &ending))
     }
 }
 
 fn printed(output: Output) -> Result<String, GitError> {
     if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned());
+        return Ok(trimmed(&output.stdout));
     }
-    let stderr = String::from_utf8_lossy(&output.stderr);
+    Err(failure(&output.stderr, &output.status.to_string()))
+}
+
+fn trimmed(stdout: &[u8]) -> String {
+    String::from_utf8_lossy(stdout).trim_end_matches('\n').to_owned()
+}
+
+fn failure(stderr: &[u8], ending: &str) -> GitError {
+    let stderr = String::from_utf8_lossy(stderr);
     let causes = stderr.lines().take_while(|line| !line.is_empty() && !line.starts_with("hint:"));
     let cause = causes.map(|line| line.trim_start_matches("fatal: ")).collect::<Vec<_>>().join(" ");
-    Err(GitError::Failed(if cause.is_empty() {
-        format!("git ended with {}", output.status)
-    } else {
-        cause
-    }))
+    GitError::Failed(if cause.is_empty() { format!("git ended with {ending}") } else { cause })
 }

@@ -2,6 +2,7 @@
 //! Paths are relative, with `/`. It never writes.
 
 mod dotenv;
+mod pinned;
 mod problem;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 
 pub use dotenv::add_dotenv;
+pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
 
 use crate::files::text::{self, Decoded};

@@ -1,5 +1,6 @@
 //! The one reader of YAML: bounded, strict about duplicate keys, and exact about where a fault is.
 
+pub mod edit;
 pub mod lenient;
 mod tree;
 

@@ -1,0 +1,139 @@
+//! Shallow clones of other repositories. A source and a version come from a manifest, so neither
+//! reaches git as an option, and credentials in a URL reach neither its arguments nor the disk.
+
+use std::path::Path;
+
+use percent_encoding::percent_decode_str;
+
+use super::{GitError, Network, versions};
+use crate::env::Env;
+
+const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
+
+/// A source, split into the part that may be shown and the part that may not.
+struct Address<'s> {
+    public: String,
+    /// Still percent-encoded.
+    login: Option<Login<'s>>,
+}
+
+struct Login<'s> {
+    origin: String,
+    user: &'s str,
+    password: Option<&'s str>,
+}
+
+impl<'s> Address<'s> {
+    fn of(source: &'s str) -> Self {
+        Self::with_login(source).unwrap_or_else(|| Self { public: source.to_owned(), login: None })
+    }
+
+    fn with_login(source: &'s str) -> Option<Self> {
+        let (scheme, rest) = source.split_once("://")?;
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (login, host) = authority.rsplit_once('@')?;
+        let (user, password) = login.split_once(':').map_or((login, None), |(a, b)| (a, Some(b)));
+        if scheme == "ssh" {
+            return Some(Self { public: format!("ssh://{user}@{host}{path}"), login: None });
+        }
+        let origin = format!("{scheme}://{host}");
+        Some(Self {
+            public: format!("{origin}{path}"),
+            login: Some(Login { origin, user, password }),
+        })
+    }
+}
+
+/// A source as it may be stored and shown.
+pub fn without_credentials(source: &str) -> String {
+    Address::of(source).public
+}
+
+pub fn has_known_scheme(source: &str) -> bool {
+    source.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
+}
+
+/// Clones `source` at `version` into the new folder `into`, and returns its commit.
+/// A relative path counts from `base`.
+pub async fn shallow_clone(
+    source: &str,
+    version: Option<&str>,
+    into: &Path,
+    base: &Path,
+    env: &Env,
+) -> Result<String, GitError> {
+    let Address { public, login } = Address::of(source);
+    let url = locate(public, base, env)?;
+    std::fs::create_dir(into)?;
+    let mut git = Network::new(into, env);
+    if let Some(Login { origin, user, password }) = login {
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+        git = git.login(&origin, &decode(user), password.map(decode).as_deref());
+    }
+    match version {
+        Some(id) if is_commit_id(id) => check_out_commit(&git, &url, id).await?,
+        Some(version) => clone(&git, &url, Some(&find_ref(&git, &url, version).await?)).await?,
+        None => clone(&git, &url, None).await?,
+    }
+    super::head(into, env).ok_or_else(|| GitError::Failed("it has no commit to check out".into()))
+}
+
+/// The URL or absolute path for git, which tells the two apart by a colon before the first slash.
+fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError> {
+    let remote = source.split_once(':').filter(|(start, _)| !start.contains('/'));
+    let names_a_program = remote.is_some_and(|(_, rest)| {
+        rest.starts_with(':') || (rest.starts_with("//") && !has_known_scheme(&source))
+    });
+    let is_garbled = source.is_empty() || source.contains(char::is_control);
+    if names_a_program || is_garbled || source.starts_with('-') {
+        let forms = "use an https, http, ssh, git or file URL, user@host:path, or a folder";
+        return Err(GitError::Failed(format!("this is no git source; {forms}")));
+    }
+    Ok(if remote.is_some() { source } else { env.resolve(base, source).display().to_string() })
+}
+
+fn is_commit_id(version: &str) -> bool {
+    matches!(version.len(), 40 | 64) && version.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+async fn find_ref(git: &Network<'_>, url: &str, version: &str) -> Result<String, GitError> {
+    let listing = git.run(&["ls-remote", "--heads", "--tags", "--refs", "--", url]).await?;
+    let refs: Vec<_> = listing.lines().filter_map(|line| line.split('\t').nth(1)).collect();
+    versions::choose(version, &refs).map(str::to_owned).ok_or_else(|| {
+        let forms = "give a branch, a tag, a range of tags or a full commit id";
+        GitError::Failed(format!("no branch or tag matches version {version:?}; {forms}"))
+    })
+}
+
+async fn clone(git: &Network<'_>, url: &str, name: Option<&str>) -> Result<(), GitError> {
+    let branch = name.map(|name| format!("--branch={name}"));
+    let mut args = vec!["clone", "--quiet", "--depth=1", "--no-local"];
+    args.extend(branch.as_deref());
+    args.extend(["--", url, "."]);
+    git.run(&args).await.map(drop)
+}
+
+async fn check_out_commit(git: &Network<'_>, url: &str, id: &str) -> Result<(), GitError> {
+    let format = if id.len() == 40 { "sha1" } else { "sha256" };
+    git.clone().with("GIT_DEFAULT_HASH", format).run(&["init", "--quiet"]).await?;
+    git.run(&["remote", "add", "--", "origin", url]).await?;
+    git.run(&["fetch", "--quiet", "--depth=1", "--no-tags", "origin", id]).await?;
+    git.run(&["checkout", "--quiet", "--detach", "FETCH_HEAD"]).await.map(drop)
+}
+
+/// The commit in `folder`, if that is what `git clone --depth 1 [--branch version] source` leaves.
+pub fn plain_clone(folder: &Path, source: &str, version: Option<&str>) -> Option<String> {
+    let repository = git2::Repository::open(folder).ok()?;
+    let origin = repository.config().ok()?.get_string("remote.origin.url").ok()?;
+    let head = repository.refname_to_id("HEAD").ok()?;
+    let is_at = |name: String| {
+        let commit = repository.find_reference(&name).and_then(|found| found.peel_to_commit());
+        commit.is_ok_and(|commit| commit.id() == head)
+    };
+    let has_version = match version {
+        Some(name) => is_at(format!("refs/heads/{name}")) || is_at(format!("refs/tags/{name}")),
+        None => is_at("refs/remotes/origin/HEAD".into()),
+    };
+    (has_version && without_credentials(&origin) == without_credentials(source))
+        .then(|| head.to_string())
+}

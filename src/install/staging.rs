@@ -1,0 +1,70 @@
+//! Replaces a folder whole: the new one is filled beside it, then the two trade places.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use tempfile::TempDir;
+
+const PREFIX: &str = ".staging-";
+
+/// Dropping it deletes whatever is not in the target's place.
+pub(super) struct Staging {
+    target: PathBuf,
+    scratch: TempDir,
+    /// Tells other processes that the scratch folder is in use.
+    _lock: File,
+}
+
+impl Staging {
+    pub fn beside(target: &Path) -> io::Result<Self> {
+        let parent = target.parent().unwrap_or(target);
+        fs::create_dir_all(parent)?;
+        let _turn = lock_folder(parent)?;
+        sweep(parent)?;
+        let scratch = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+        fs::write(scratch.path().join(".gitignore"), "*\n")?;
+        Ok(Self { target: target.to_owned(), _lock: lock_folder(scratch.path())?, scratch })
+    }
+
+    /// Where to make the new folder.
+    pub fn path(&self) -> PathBuf {
+        self.scratch.path().join("new")
+    }
+
+    pub fn publish(&self) -> io::Result<()> {
+        let _turn = lock_folder(self.target.parent().unwrap_or(&self.target))?;
+        let new = self.path();
+        if self.target.symlink_metadata().is_err() {
+            return fs::rename(new, &self.target);
+        }
+        if renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+        // Network file systems cannot exchange.
+        let old = self.scratch.path().join("old");
+        fs::rename(&self.target, &old)?;
+        fs::rename(new, &self.target).or_else(|error| fs::rename(old, &self.target).and(Err(error)))
+    }
+}
+
+fn lock_folder(folder: &Path) -> io::Result<File> {
+    let folder = File::open(folder)?;
+    folder.lock()?;
+    Ok(folder)
+}
+
+/// Deletes what killed processes left.
+fn sweep(parent: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(parent)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            // A leftover that cannot be deleted is in nobody's way.
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+    Ok(())
+}
