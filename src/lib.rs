@@ -1,6 +1,7 @@
 //! The Gitagent runtime. `ARCHITECTURE.md` gives the layers and the life of a query.
 
 pub mod agent;
+pub mod chat;
 pub mod cli;
 pub mod env;
 pub mod files;
@@ -17,4 +18,5 @@ pub mod protocol;
 pub mod session;
 pub mod source;
 pub mod tools;
+pub mod workflow;
 pub mod workspace;

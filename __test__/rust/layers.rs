@@ -11,6 +11,7 @@ const ROWS: &[&[&str]] = &[
     &["agent", "model", "memory", "journal"],
     &["tools", "hooks", "install"],
     &["session"],
+    &["chat", "schedule", "workflow"],
     &["cli"],
     &["node"],
 ];

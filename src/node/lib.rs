@@ -2,6 +2,7 @@
 //! `js/bridge.js` is the other side.
 
 mod bridge;
+mod calls;
 mod cli;
 mod query;
 

@@ -1,0 +1,39 @@
+// Calls the runtime by name, with one object of arguments. `src/node/calls.rs` lists the names.
+
+const { loadAddon } = require("./addon.js");
+const { Bridge } = require("./bridge.js");
+const { envJson, toJson } = require("./json.js");
+
+/**
+ * @param {string} name
+ * @param {object} args
+ * @returns {any} `undefined` for a call with no result.
+ */
+function callSync(name, args) {
+  const addon = /** @type {any} */ (loadAddon());
+  return JSON.parse(addon.callSync(toJson({ name, args }), envJson())) ?? undefined;
+}
+
+/**
+ * Node stays alive until the promise settles.
+ * @param {string} name
+ * @param {object} args
+ * @param {import("./protocol").Servers} [servers] What the call may ask of JavaScript.
+ * @param {AbortSignal} [signal] Asks the call to end early.
+ * @returns {Promise<any>} `undefined` for a call with no result.
+ */
+function call(name, args, servers = {}, signal = undefined) {
+  return new Promise((resolve, reject) => {
+    const kind = /** @type {any} */ ("NativeCall");
+    const bridge = new Bridge(kind, { name, args }, servers, (/** @type {any} */ ending) => {
+      signal?.removeEventListener("abort", stop);
+      if (ending.event === "resolved") resolve(ending.data ?? undefined);
+      else if (ending.event === "rejected") reject(new Error(ending.data));
+    });
+    const stop = () => /** @type {any} */ (bridge.native).stop();
+    signal?.addEventListener("abort", stop);
+    if (signal?.aborted) stop();
+  });
+}
+
+module.exports = { call, callSync };

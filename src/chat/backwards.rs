@@ -1,0 +1,40 @@
+//! A file's lines from the last to the first, reading no more of it than is asked for.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+
+const BLOCK_BYTES: usize = 32 << 10;
+
+pub(super) struct Backwards {
+    file: File,
+    /// How many bytes of the file come before `held`.
+    unread: u64,
+    held: Vec<u8>,
+}
+
+impl Backwards {
+    pub fn new(file: File) -> io::Result<Self> {
+        Ok(Self { unread: file.metadata()?.len(), file, held: Vec::new() })
+    }
+
+    pub fn next_line(&mut self) -> io::Result<Option<Vec<u8>>> {
+        loop {
+            if let Some(at) = memchr::memrchr(b'\n', &self.held) {
+                let line = self.held.split_off(at + 1);
+                self.held.pop();
+                return Ok(Some(line));
+            }
+            if self.unread == 0 {
+                return Ok(Some(std::mem::take(&mut self.held)).filter(|line| !line.is_empty()));
+            }
+            // Doubling keeps the work on a very long line in proportion to its length.
+            let size = self.unread.min(self.held.len().max(BLOCK_BYTES) as u64);
+            self.unread -= size;
+            let mut block = vec![0; size as usize];
+            self.file.seek(SeekFrom::Start(self.unread))?;
+            self.file.read_exact(&mut block)?;
+            block.append(&mut self.held);
+            self.held = block;
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What a model is told of the user at the start of a chat: memory, mood, summary and recent talk.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::history::visit_newest;
+use super::{Chat, failure};
+use crate::env::{Env, Precedence};
+use crate::files::{self, text};
+use crate::memory::{self, Layers};
+use crate::source::{self, Problem, Source};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const RECENT_ENTRIES: usize = 30;
+const RECENT_CHARS: usize = 3200;
+const RESULT_CHARS: usize = 200;
+/// With less memory than this, the user is not yet well known.
+const KNOWN_CHARS: usize = 400;
+
+/// How much of each part a model gets.
+pub struct Allowance {
+    memory_chars: usize,
+    mood_lines: usize,
+    summary_chars: usize,
+}
+
+pub const FOR_VOICE: Allowance =
+    Allowance { memory_chars: 1200, mood_lines: 5, summary_chars: 600 };
+pub const FOR_AGENT: Allowance =
+    Allowance { memory_chars: 4800, mood_lines: 0, summary_chars: 1200 };
+
+#[derive(Serialize)]
+pub struct Context {
+    text: String,
+    /// One for each part that could not be read, and is left out.
+    warnings: Vec<String>,
+}
+
+pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
+    let paths = chat.paths(env);
+    let mut env = env.clone();
+    let unreadable = source::add_dotenv(&mut env, &paths.agent_dir, Precedence::Host);
+    let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
+    let secrets = env.secrets();
+    // Masking comes before the cut, which could leave half a secret that no longer matches.
+    let mut part = |read: Result<String, String>| {
+        let text = read.map_err(|warning| warnings.push(warning)).unwrap_or_default();
+        secrets.mask(text.trim()).into_owned()
+    };
+    let source = Source::Folder(paths.agent_dir.clone());
+    let memory = part(read_memory(&source).map_err(|problem| problem.to_string()));
+    let mood = part(read_mood(&source, allowance.mood_lines));
+    let summary = part(read_summary(&paths.summary));
+    let recent = part(read_recent(&paths.history));
+
+    let sections = [
+        ("Where things stand", stage(&memory, !recent.is_empty() || !summary.is_empty())),
+        ("What you remember", text::tail(&memory, allowance.memory_chars)),
+        ("The user's mood lately", &mood),
+        ("Summary of earlier chat", text::tail(&summary, allowance.summary_chars)),
+        ("Recent chat", text::tail(&recent, RECENT_CHARS)),
+    ];
+    let sections = sections.iter().filter(|(_, body)| !body.is_empty());
+    let sections: Vec<_> = sections.map(|(label, body)| format!("[{label}]\n{body}")).collect();
+    Context { text: sections.join("\n\n"), warnings }
+}
+
+fn stage(memory: &str, has_chat: bool) -> &'static str {
+    let note = match (memory.chars().take(KNOWN_CHARS).count(), has_chat) {
+        (0, false) => include_str!("prompts/first-meeting.md"),
+        (..KNOWN_CHARS, _) => include_str!("prompts/still-learning.md"),
+        (_, false) => include_str!("prompts/known-user.md"),
+        (_, true) => "",
+    };
+    note.trim_end()
+}
+
+fn read_text(source: &Source, path: &str) -> Result<String, Problem> {
+    Ok(source.text(path, MAX_FILE_BYTES)?.map(|(_, decoded)| decoded.text).unwrap_or_default())
+}
+
+fn read_memory(source: &Source) -> Result<String, Problem> {
+    let is_filled = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
+    let private = read_text(source, ".gitagent/memory/MEMORY.md")?;
+    if is_filled(&private) {
+        return Ok(private);
+    }
+    let working = read_text(source, &Layers::load(source)?.working().path)?;
+    Ok(Some(working).filter(is_filled).unwrap_or_default())
+}
+
+fn read_mood(source: &Source, count: usize) -> Result<String, String> {
+    if count == 0 {
+        return Ok(String::new());
+    }
+    let mood = read_text(source, "memory/mood.md").map_err(|problem| problem.to_string())?;
+    let mut lines: Vec<_> =
+        mood.lines().rev().filter(|line| line.starts_with("- ")).take(count).collect();
+    lines.reverse();
+    Ok(lines.join("\n"))
+}
+
+fn read_summary(path: &Path) -> Result<String, String> {
+    let bytes = files::read(path, MAX_FILE_BYTES).map_err(|error| failure(path, "read", &error))?;
+    Ok(text::decode(&bytes.unwrap_or_default()).text)
+}
+
+fn read_recent(history: &Path) -> Result<String, String> {
+    let (mut lines, mut seen) = (Vec::new(), 0);
+    visit_newest(history, |entry| {
+        lines.extend(match entry.kind.0.as_str() {
+            "transcript" => Some(entry.spoken()),
+            "agent_done" => Some(format!("Agent: {}", text::head(&entry.result.0, RESULT_CHARS))),
+            "tool_call" => Some(format!("Tool used: {}", entry.tool_name.0)),
+            _ => None,
+        });
+        seen += 1;
+        seen < RECENT_ENTRIES
+    })?;
+    lines.reverse();
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,153 @@
+//! `.gitagent/chat-history/<branch>.jsonl`: one `{ts, msg}` a line. Bad lines are skipped.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::backwards::Backwards;
+use super::{Chat, Paths, failure};
+use crate::env::Env;
+use crate::files::{self, StateDir, text};
+use crate::protocol::Object;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Addition {
+    agent_dir: PathBuf,
+    branch: String,
+    msg: Object,
+}
+
+pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Result<(), String> {
+    let is_fleeting = match msg.get("type").and_then(Value::as_str) {
+        Some("audio_delta" | "agent_thinking") => true,
+        Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),
+        _ => false,
+    };
+    if is_fleeting {
+        return Ok(());
+    }
+    let paths = Chat { agent_dir: agent_dir.clone(), branch: branch.clone() }.paths(env);
+    let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg });
+    append_line(&paths, &line).map_err(|error| failure(&paths.history, "written", &error))
+}
+
+fn append_line(paths: &Paths, line: &Value) -> io::Result<()> {
+    fs::create_dir_all(StateDir::ensure(&paths.agent_dir)?.join("chat-history"))?;
+    let mut file = File::options().create(true).read(true).append(true).open(&paths.history)?;
+    let mut last = *b"\n";
+    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+    // A line that a crash cut short must not take this one with it.
+    let gap = if last == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{gap}{line}\n").as_bytes())
+}
+
+/// The messages exactly as they were stored.
+pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>, String> {
+    let path = chat.paths(env).history;
+    let read = || {
+        let mut messages = Vec::new();
+        if let Some(file) = open(&path)? {
+            for line in BufReader::new(file).split(b'\n') {
+                messages.extend(message_of(&line?).map(RawValue::to_owned));
+            }
+        }
+        Ok(messages)
+    };
+    read().map_err(|error| failure(&path, "read", &error))
+}
+
+pub fn delete(chat: &Chat, env: &Env) -> Result<(), String> {
+    let path = chat.paths(env).history;
+    match fs::remove_file(&path) {
+        Err(error) if !files::is_absent(&error) => Err(failure(&path, "deleted", &error)),
+        _ => Ok(()),
+    }
+}
+
+/// What contexts and summaries use of a message.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Entry {
+    #[serde(rename = "type")]
+    pub kind: Text,
+    pub role: Text,
+    pub text: Text,
+    pub result: Text,
+    pub tool_name: Text,
+}
+
+impl Entry {
+    /// A transcript as `User: …` or `Assistant: …`.
+    pub fn spoken(&self) -> String {
+        let speaker = if self.role.0 == "user" { "User" } else { "Assistant" };
+        format!("{speaker}: {}", self.text.0)
+    }
+}
+
+/// A string that JavaScript may have cut between the halves of a surrogate pair, which serde_json
+/// only reads as bytes.
+#[derive(Default)]
+pub(super) struct Text(pub String);
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Bytes;
+        impl Visitor<'_> for Bytes {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
+                Ok(Text(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        input.deserialize_bytes(Bytes)
+    }
+}
+
+/// Shows `wants_more` the entries, newest first, until it has had enough.
+pub(super) fn visit_newest(
+    path: &Path,
+    mut wants_more: impl FnMut(Entry) -> bool,
+) -> Result<(), String> {
+    let mut read = || {
+        let Some(file) = open(path)? else { return Ok(()) };
+        let mut lines = Backwards::new(file)?;
+        while let Some(line) = lines.next_line()? {
+            let Some(message) = message_of(&line) else { continue };
+            // A message of a type that is not ours may use these names for anything.
+            if !wants_more(serde_json::from_str(message.get()).unwrap_or_default()) {
+                break;
+            }
+        }
+        Ok(())
+    };
+    read().map_err(|error| failure(path, "read", &error))
+}
+
+fn open(path: &Path) -> io::Result<Option<File>> {
+    match files::open(path) {
+        Err(error) if files::is_absent(&error) => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+fn message_of(line: &[u8]) -> Option<&RawValue> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        #[serde(borrow)]
+        msg: &'a RawValue,
+    }
+    let line = line.strip_prefix(text::BOM.as_bytes()).unwrap_or(line);
+    let Line { msg } = serde_json::from_slice(line).ok()?;
+    msg.get().starts_with('{').then_some(msg)
+}

@@ -1,0 +1,94 @@
+//! Has the agent's own model sum up the end of a chat.
+
+use std::num::NonZeroU32;
+use std::panic::resume_unwind;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::mpsc::unbounded_channel;
+
+use super::history::visit_newest;
+use super::{Chat, failure};
+use crate::files::{self, text};
+use crate::protocol::{Message, Prompt, Subtype};
+use crate::session::{self, Command, Event, Options, Services};
+
+const LEAST_ENTRIES: usize = 10;
+const LEAST_EXCHANGES: usize = 5;
+const EXCERPT_CHARS: usize = 4000;
+
+/// Saves the summary and gives it; `""` if there is too little to sum up.
+pub async fn summarize(chat: Chat, services: Services) -> Result<String, String> {
+    let paths = chat.paths(&services.env);
+    let Some(excerpt) = off_thread(move || excerpt(&paths.history)).await? else {
+        return Ok(String::new());
+    };
+    let summary = ask(&paths.agent_dir, &excerpt, services).await?;
+    off_thread(move || {
+        files::replace(&paths.summary, summary.as_bytes())
+            .map_err(|error| failure(&paths.summary, "written", &error))?;
+        Ok(summary)
+    })
+    .await
+}
+
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let task = tokio::task::spawn_blocking(work);
+    task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
+}
+
+fn excerpt(history: &Path) -> Result<Option<String>, String> {
+    let (mut lines, mut entries, mut chars) = (Vec::new(), 0, 0);
+    let mut is_enough = false;
+    visit_newest(history, |entry| {
+        let line = match entry.kind.0.as_str() {
+            "transcript" => Some(entry.spoken()),
+            "agent_done" => Some(format!("Agent: {}", entry.result.0)),
+            _ => None,
+        };
+        entries += 1;
+        chars += line.as_ref().map_or(0, |line| line.chars().count());
+        lines.extend(line);
+        is_enough = entries >= LEAST_ENTRIES && lines.len() >= LEAST_EXCHANGES;
+        !is_enough || chars < EXCERPT_CHARS
+    })?;
+    lines.reverse();
+    Ok(is_enough.then(|| text::tail(&lines.join("\n"), EXCERPT_CHARS).to_owned()))
+}
+
+async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<String, String> {
+    let options = Options {
+        dir: Some(agent_dir.to_owned()),
+        system_prompt: Some("You write short, exact summaries of conversations.".into()),
+        replace_builtin_tools: true,
+        // There is no second turn in which to answer after a call.
+        allowed_tools: Some(Vec::new()),
+        max_turns: Some(NonZeroU32::MIN),
+        persist_session: Some(false),
+        ..Options::default()
+    };
+    let (sender, mut events) = unbounded_channel();
+    // The receiver only goes away when the summary is no longer wanted.
+    let handle = session::start(options, services, Arc::new(move |event| drop(sender.send(event))));
+    let content = format!("{}\n{excerpt}", include_str!("prompts/summarise.md"));
+    handle.send(Command::Prompt { prompt: Prompt { content, images: Vec::new() }, echo: false });
+    handle.send(Command::End { error: None });
+    let (mut summary, mut cause) = (String::new(), None);
+    while let Some(event) = events.recv().await {
+        match event {
+            Event::Message(Message::Assistant(reply)) => summary = reply.content.trim().to_owned(),
+            Event::Message(Message::System {
+                subtype: Subtype::Error | Subtype::HookBlocked,
+                content,
+                ..
+            }) => cause = Some(content),
+            Event::Closed => break,
+            _ => {}
+        }
+    }
+    match cause {
+        Some(cause) => Err(cause),
+        None if summary.is_empty() => Err("The model gave no text".into()),
+        None => Ok(summary),
+    }
+}

@@ -1,0 +1,132 @@
+//! The SDK's smaller exports, each called by name with one JSON object. `js/calls.js` is the
+//! other side.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use gitagent::chat;
+use gitagent::env::Env;
+use gitagent::session::{Services, describe_panic};
+use gitagent::workflow::flows;
+use napi::Error;
+use napi_derive::napi;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::task::AbortHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::bridge::{Bridge, Listener};
+use crate::{parse, shared};
+
+/// JSON, or the message of the error that JavaScript throws.
+type Reply = Result<Box<RawValue>, String>;
+
+#[derive(Deserialize)]
+struct Call {
+    name: String,
+    args: Box<RawValue>,
+}
+
+/// The calls that block. `callSync` runs them on the JavaScript thread, and `call` off it.
+fn run_blocking(call: &Call, env: &Env) -> Reply {
+    match call.name.as_str() {
+        "appendMessage" => reply(chat::append(&call.args()?, env)),
+        "loadHistory" => reply(chat::load(&call.args()?, env)),
+        "deleteHistory" => reply(chat::delete(&call.args()?, env)),
+        "getVoiceContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_VOICE, env))),
+        "getAgentContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_AGENT, env))),
+        "loadFlowDefinition" => reply(flows::load(&call.args()?, env)),
+        "saveFlowDefinition" => reply(flows::save(&call.args()?, env)),
+        "deleteFlowDefinition" => reply(flows::delete(&call.args()?, env)),
+        name => Err(format!("The engine has no call named {name}")),
+    }
+}
+
+/// The calls that wait, or ask things of JavaScript. `stop` fires with the caller's signal.
+async fn run(call: Call, services: Services, stop: CancellationToken) -> Reply {
+    match call.name.as_str() {
+        "summarizeHistory" => {
+            let summary = stop.run_until_cancelled(chat::summarize(call.args()?, services)).await;
+            reply(summary.transpose())
+        }
+        _ => tokio::task::spawn_blocking(move || run_blocking(&call, &services.env))
+            .await
+            .unwrap_or_else(|failure| resume_unwind(failure.into_panic())),
+    }
+}
+
+impl Call {
+    fn args<T: DeserializeOwned>(&self) -> Result<T, String> {
+        parse(self.args.get())
+            .map_err(|error| format!("Invalid argument of {}: {}", self.name, error.reason))
+    }
+}
+
+fn reply(result: Result<impl Serialize, String>) -> Reply {
+    to_raw_value(&result?).map_err(|error| error.to_string())
+}
+
+#[napi(catch_unwind)]
+#[cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
+pub fn call_sync(call: String, env: String) -> napi::Result<String> {
+    let (call, env) = (parse(&call)?, parse(&env)?);
+    let reply = catch_unwind(AssertUnwindSafe(|| run_blocking(&call, &env)))
+        .unwrap_or_else(|panic| Err(describe_panic(&*panic)));
+    reply.map(|json| Box::<str>::from(json).into()).map_err(Error::from_reason)
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", content = "data", rename_all = "camelCase")]
+enum Ending {
+    Resolved(Box<RawValue>),
+    Rejected(String),
+}
+
+/// Keeps Node alive until it ends. Collected with its thread, as when a worker is terminated, it
+/// drops its work.
+#[napi]
+pub struct NativeCall {
+    task: AbortHandle,
+    stop: CancellationToken,
+    bridge: Arc<Bridge>,
+}
+
+#[napi]
+impl NativeCall {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(call: String, env: String, listener: Listener) -> napi::Result<Self> {
+        let (call, env) = (parse(&call)?, parse(&env)?);
+        let shared = shared()?;
+        let bridge = Bridge::new(&listener)?;
+        let services = Services { env, http: shared.http.clone(), host: bridge.clone() };
+        let stop = CancellationToken::new();
+        let work = shared.runtime.spawn(run(call, services, stop.clone()));
+        let (task, outlet) = (work.abort_handle(), bridge.clone());
+        shared.runtime.spawn(async move {
+            let reply = work.await.unwrap_or_else(|failure| match failure.try_into_panic() {
+                Ok(panic) => Err(describe_panic(&*panic)),
+                Err(dropped) => Err(dropped.to_string()),
+            });
+            outlet.post(&reply.map_or_else(Ending::Rejected, Ending::Resolved));
+            outlet.close();
+        });
+        Ok(Self { task, stop, bridge })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    #[napi(catch_unwind)]
+    pub fn answer(&self, answer: String) -> napi::Result<()> {
+        parse(&answer).map(|answer| self.bridge.answer(answer))
+    }
+}
+
+impl Drop for NativeCall {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

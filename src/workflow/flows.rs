@@ -1,0 +1,104 @@
+//! Flows as the web UI edits them: a name, and steps that each put a prompt to a skill.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::env::Env;
+use crate::files::text::Style;
+use crate::files::yaml::{self, lenient};
+use crate::files::{self};
+use crate::source::Source;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "a map with `name:` and `steps:`")]
+pub struct Flow {
+    #[serde(deserialize_with = "lenient::or_default")]
+    name: String,
+    #[serde(deserialize_with = "lenient::or_default")]
+    description: String,
+    steps: Option<Vec<Step>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, expecting = "a step with `skill:` and `prompt:`")]
+struct Step {
+    #[serde(deserialize_with = "lenient::or_default")]
+    skill: String,
+    #[serde(deserialize_with = "lenient::or_default")]
+    prompt: String,
+    #[serde(deserialize_with = "lenient::text", skip_serializing_if = "Option::is_none")]
+    channel: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    file_path: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Save {
+    agent_dir: PathBuf,
+    flow: Flow,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delete {
+    agent_dir: PathBuf,
+    name: String,
+}
+
+pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow, String> {
+    let path = env.resolve(env.cwd(), file_path).display().to_string();
+    let source = Source::Folder(PathBuf::new());
+    let flow = source.yaml::<Flow>(&path).map_err(|problem| problem.to_string())?.known;
+    if flow.name.trim().is_empty() || flow.steps.is_none() {
+        return Err(format!("{path}: a flow needs a `name` and a list of `steps`"));
+    }
+    Ok(flow)
+}
+
+/// Gives the file's path.
+pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, String> {
+    let Flow { name, steps, .. } = flow;
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+    };
+    if !name.split('-').all(is_word) {
+        return Err(format!("The flow name \"{name}\" must be kebab-case, such as daily-report"));
+    }
+    if steps.as_ref().is_none_or(Vec::is_empty) {
+        return Err(format!("The flow \"{name}\" must have at least one step"));
+    }
+    let folder = env.folder(Some(agent_dir)).join("workflows");
+    let path = existing(&folder, name).unwrap_or_else(|| folder.join(format!("{name}.yaml")));
+    let text = serde_yaml::to_string(flow).map_err(|error| error.to_string())?;
+    let write = || {
+        // A larger file could not be loaded again.
+        files::check_size(text.len() as u64, yaml::MAX_BYTES)?;
+        fs::create_dir_all(&folder)?;
+        let style = Style::of(&files::read(&path, yaml::MAX_BYTES)?.unwrap_or_default());
+        files::replace(&path, style.apply(&text).as_bytes())
+    };
+    write().map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
+    Ok(path)
+}
+
+pub fn delete(Delete { agent_dir, name }: &Delete, env: &Env) -> Result<(), String> {
+    if name.contains(['/', '\\']) {
+        return Err(format!("The flow name \"{name}\" must be a name, not a path"));
+    }
+    let folder = env.folder(Some(agent_dir)).join("workflows");
+    let path = existing(&folder, name)
+        .ok_or_else(|| format!("There is no flow \"{name}\" in {}", folder.display()))?;
+    fs::remove_file(&path).map_err(|error| format!("{} cannot be deleted: {error}", path.display()))
+}
+
+fn existing(folder: &Path, name: &str) -> Option<PathBuf> {
+    let spellings = ["yaml", "yml"].map(|extension| folder.join(format!("{name}.{extension}")));
+    spellings.into_iter().find(|path| path.symlink_metadata().is_ok())
+}

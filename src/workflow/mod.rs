@@ -1,0 +1,3 @@
+//! Workflows: named lists of steps under `workflows/`.
+
+pub mod flows;
