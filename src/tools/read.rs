@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text::BOM};
 use crate::protocol::{Image, Object, ToolSpec};
+use crate::workspace::Opened;
 
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
@@ -58,8 +59,7 @@ impl Tool for Read {
 
 fn read(Args { path, offset, limit }: &Args, context: &Context) -> Result<Output, String> {
     let failed = |error: io::Error| files::describe(&error, path);
-    let mut file = context.workspace.open(path)?;
-    let size = file.metadata().map_err(failed)?.len();
+    let Opened { size, reader: mut file } = context.workspace.open(path)?;
     let mut start = Vec::new();
     (&mut file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
 

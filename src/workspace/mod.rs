@@ -1,8 +1,15 @@
 //! Where tools read, write and run. Paths are as the model gave them, and errors are worded for it.
+//! Reading and writing block, so they belong on a blocking thread.
 
-use std::fs::{self, File};
+mod inside;
+mod isolation;
+
+use std::fs;
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+pub use isolation::{Intent, Isolation};
 
 use crate::env::{Env, Secrets};
 use crate::files;
@@ -12,10 +19,13 @@ use crate::process::{self, Children, Finished, Job, Streams};
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub struct Workspace {
+    /// On this machine, even when tools act on another.
     pub dir: PathBuf,
+    /// For what runs on this machine. A sandbox has variables of its own.
     pub env: Env,
     pub secrets: Secrets,
     pub children: Children,
+    sandbox: Option<Box<dyn Isolation>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,47 +44,109 @@ pub struct Script<'a> {
     pub keep: usize,
 }
 
+pub struct Opened {
+    pub size: u64,
+    pub reader: Box<dyn Read>,
+}
+
 impl Workspace {
     pub fn new(dir: PathBuf, env: Env) -> Self {
-        Self { dir, secrets: env.secrets(), env, children: Children::default() }
+        Self { dir, secrets: env.secrets(), env, children: Children::default(), sandbox: None }
+    }
+
+    /// From now on tools read, write and run in `sandbox`.
+    pub fn isolate(&mut self, sandbox: Box<dyn Isolation>) {
+        self.sandbox = Some(sandbox);
+    }
+
+    /// Tools act on another machine, so nothing that is written to `dir` reaches them.
+    pub fn is_remote(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(|sandbox| sandbox.is_remote())
+    }
+
+    pub fn allows_network(&self) -> bool {
+        self.sandbox.as_ref().is_none_or(|sandbox| sandbox.allows_network())
+    }
+
+    /// Where tools' relative paths start.
+    pub fn working_dir(&self) -> &Path {
+        self.sandbox.as_ref().map_or(&self.dir, |sandbox| sandbox.dir())
+    }
+
+    /// For a tool that writes from the host: would a command be allowed to change this path?
+    pub fn check_write(&self, path: impl AsRef<Path>) -> Result<(), String> {
+        self.check(path.as_ref(), Intent::Write)
+    }
+
+    /// For a tool that reads from the host: would a command be allowed to see this path?
+    pub fn check_read(&self, path: impl AsRef<Path>) -> Result<(), String> {
+        self.check(path.as_ref(), Intent::Read)
+    }
+
+    fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+        let Some(sandbox) = &self.sandbox else { return Ok(()) };
+        let checked = sandbox.check(&self.env.resolve(&self.dir, path), intent);
+        checked.map_err(|cause| format!("EACCES: {cause}, '{}'", path.display()))
     }
 
     fn locate(&self, path: &str) -> PathBuf {
-        self.env.resolve(&self.dir, path)
+        match (&self.sandbox, Path::new(path).strip_prefix("~")) {
+            (Some(sandbox), Ok(rest)) => sandbox.home().join(rest),
+            _ => self.env.resolve(self.working_dir(), path),
+        }
     }
 
-    pub fn open(&self, path: &str) -> Result<File, String> {
-        files::open(&self.locate(path)).map_err(|error| files::describe(&error, path))
+    pub fn open(&self, path: &str) -> Result<Opened, String> {
+        let file = self.locate(path);
+        let open = || {
+            if self.sandbox.is_some() {
+                let bytes = inside::read(self, &file)?.ok_or(io::ErrorKind::NotFound)?;
+                let size = bytes.len() as u64;
+                return Ok(Opened { size, reader: Box::new(Cursor::new(bytes)) });
+            }
+            let file = files::open(&file)?;
+            Ok(Opened { size: file.metadata()?.len(), reader: Box::new(file) })
+        };
+        open().map_err(|error| self.explain(&error, path, Intent::Read))
     }
 
     /// `None` if there is no such file.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
-        files::read(&self.locate(path), MAX_FILE_BYTES)
-            .map_err(|error| files::describe(&error, path))
+        let file = self.locate(path);
+        let bytes = match self.sandbox {
+            Some(_) => inside::read(self, &file),
+            None => files::read(&file, MAX_FILE_BYTES),
+        };
+        bytes.map_err(|error| self.explain(&error, path, Intent::Read))
     }
 
     pub fn write(&self, path: &str, bytes: &[u8], parents: Parents) -> Result<(), String> {
         let file = self.locate(path);
         let write = || {
             files::check_size(bytes.len() as u64, MAX_FILE_BYTES)?;
+            if self.sandbox.is_some() {
+                return inside::write(self, &file, bytes, parents);
+            }
             if parents == Parents::Create {
                 fs::create_dir_all(file.parent().unwrap_or(Path::new("/")))?;
             }
             files::replace(&file, bytes)
         };
-        write().map_err(|error| files::describe(&error, path))
+        write().map_err(|error| self.explain(&error, path, Intent::Write))
+    }
+
+    /// Names the sandbox's rule, if one stood in the way.
+    fn explain(&self, error: &io::Error, path: &str, intent: Intent) -> String {
+        let local = self.sandbox.as_ref().filter(|sandbox| !sandbox.is_remote());
+        match local.map(|sandbox| sandbox.check(&self.locate(path), intent)) {
+            Some(Err(rule)) => format!("{} ({rule})", files::describe(error, path)),
+            _ => files::describe(error, path),
+        }
     }
 
     /// Runs a tool's script or other program, with stdout and stderr apart.
-    pub async fn run(&self, script: Script<'_>) -> std::io::Result<Finished> {
-        let Script { argv, cwd, input, timeout, keep } = script;
-        let [program, args @ ..] = argv else {
-            return Err(std::io::ErrorKind::InvalidInput.into());
-        };
-        let mut command = process::command(program, cwd, &self.env);
-        command.args(args).env("PWD", cwd);
-        process::run(Job { command, input, timeout, streams: Streams::Apart, keep }, &self.children)
-            .await
+    pub async fn run(&self, script: Script<'_>) -> io::Result<Finished> {
+        self.launch(script, Streams::Apart).await
     }
 
     /// Runs a shell command, keeping the last `keep` bytes of its output.
@@ -84,12 +156,37 @@ impl Workspace {
         timeout: Duration,
         keep: usize,
     ) -> Result<Finished, String> {
-        let mut command = process::command("/bin/sh", &self.dir, &self.env);
-        command.args(["-c", "--", script]).env("PWD", &self.dir);
-        let job = Job { command, input: Vec::new(), timeout, streams: Streams::Merged, keep };
-        let finished = process::run(job, &self.children).await;
-        finished.map_err(|error| {
-            format!("The command could not be started: {}", files::describe(&error, "sh"))
+        let argv = &["/bin/sh", "-c", "--", script].map(String::from);
+        let script = Script { argv, cwd: self.working_dir(), input: Vec::new(), timeout, keep };
+        self.launch(script, Streams::Merged).await.map_err(|error| {
+            let cause = match error.get_ref() {
+                Some(worded) => worded.to_string(),
+                None => files::describe(&error, "sh"),
+            };
+            format!("The command could not be started: {cause}")
         })
+    }
+
+    async fn launch(&self, script: Script<'_>, streams: Streams) -> io::Result<Finished> {
+        let [program, args @ ..] = script.argv else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        if let Some(sandbox) = &self.sandbox {
+            return sandbox.run(script, streams, &self.children).await;
+        }
+        let Script { cwd, input, timeout, keep, .. } = script;
+        let mut command = process::command(program, cwd, &self.env);
+        command.args(args).env("PWD", cwd);
+        process::run(Job { command, input, timeout, streams, keep }, &self.children).await
+    }
+
+    /// Kills the children and ends the sandbox. Gives warnings, or says what became of work that
+    /// could not be saved.
+    pub async fn close(&self) -> Result<Vec<String>, String> {
+        self.children.kill_all();
+        match &self.sandbox {
+            Some(sandbox) => sandbox.close().await,
+            None => Ok(Vec::new()),
+        }
     }
 }

@@ -1,0 +1,72 @@
+//! Reads and writes by a program in the sandbox. Were the host to check a path and then open it,
+//! a background process could put a link there in between.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use nix::errno::Errno;
+
+use super::{MAX_FILE_BYTES, Parents, Script, Workspace};
+use crate::files;
+use crate::process::Ending;
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// A shell names an error only in words.
+const ERRORS: [Errno; 11] = [
+    Errno::ENOENT,
+    Errno::EISDIR,
+    Errno::ENOTDIR,
+    Errno::EACCES,
+    Errno::EPERM,
+    Errno::EROFS,
+    Errno::EEXIST,
+    Errno::ENOSPC,
+    Errno::ENAMETOOLONG,
+    Errno::EBUSY,
+    Errno::EFBIG,
+];
+
+/// `None` if there is no such file.
+pub(super) fn read(workspace: &Workspace, file: &Path) -> io::Result<Option<Vec<u8>>> {
+    match run(workspace, "read", file, &(MAX_FILE_BYTES + 1).to_string(), Vec::new()) {
+        Err(error) if files::is_absent(&error) => Ok(None),
+        Err(error) => Err(error),
+        Ok(bytes) => files::check_size(bytes.len() as u64, MAX_FILE_BYTES).map(|()| Some(bytes)),
+    }
+}
+
+pub(super) fn write(
+    workspace: &Workspace,
+    file: &Path,
+    bytes: &[u8],
+    parents: Parents,
+) -> io::Result<()> {
+    let action = if parents == Parents::Create { "create" } else { "write" };
+    run(workspace, action, file, &bytes.len().to_string(), bytes.to_owned()).map(drop)
+}
+
+fn run(
+    workspace: &Workspace,
+    action: &str,
+    file: &Path,
+    size: &str,
+    input: Vec<u8>,
+) -> io::Result<Vec<u8>> {
+    let file = file.to_string_lossy();
+    let argv = &["/bin/sh", "-c", include_str!("inside.sh"), "sh", action, &file, size];
+    let argv = &argv.map(String::from);
+    let keep = MAX_FILE_BYTES as usize + 1;
+    let script = Script { argv, cwd: Path::new("/"), input, timeout: TIMEOUT, keep };
+    let finished = tokio::runtime::Handle::current().block_on(workspace.run(script))?;
+    let stderr = String::from_utf8_lossy(&finished.stderr.bytes);
+    let cause = stderr.trim_end().rsplit(": ").next().unwrap_or_default();
+    match finished.ending {
+        Ending::Exited(0) => Ok(finished.stdout.bytes),
+        Ending::TimedOut => Err(Errno::ETIMEDOUT.into()),
+        _ => Err(match ERRORS.iter().find(|errno| errno.desc() == cause) {
+            Some(errno) => (*errno).into(),
+            None => io::Error::other(cause.to_owned()),
+        }),
+    }
+}

@@ -1,0 +1,43 @@
+//! What a sandbox gives a workspace. Running a program is its one power, and reading and writing
+//! are built on that, so every tool meets the same bounds.
+
+use std::io;
+use std::path::Path;
+
+use async_trait::async_trait;
+
+use super::Script;
+use crate::process::{Children, Finished, Streams};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+#[async_trait]
+pub trait Isolation: Send + Sync {
+    /// The working folder, as programs inside see it.
+    fn dir(&self) -> &Path;
+
+    /// What `~` means inside.
+    fn home(&self) -> &Path;
+
+    fn is_remote(&self) -> bool;
+
+    fn allows_network(&self) -> bool;
+
+    /// Judges an absolute path of the host, behind any links. The error is the rule that it breaks.
+    fn check(&self, path: &Path, intent: Intent) -> Result<(), String>;
+
+    /// Dropping the future stops the program.
+    async fn run(
+        &self,
+        script: Script<'_>,
+        streams: Streams,
+        children: &Children,
+    ) -> io::Result<Finished>;
+
+    /// Gives warnings. Nothing runs afterwards.
+    async fn close(&self) -> Result<Vec<String>, String>;
+}
