@@ -97,7 +97,8 @@ impl Client {
         on: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Reply, Failure> {
         self.attempt(history, on).await.map_err(|failure| {
-            let message = format!("{}: {failure}", self.info().label());
+            let mut message = format!("{}: {failure}", self.info().label());
+            self.signer.forget(&mut message);
             Failure { message: self.env.secrets().mask(&message).into(), ..failure }
         })
     }

@@ -65,10 +65,31 @@ impl<'a> Draft<'a> {
 
     pub fn open_call(&mut self, id: &str, name: &str) -> usize {
         let at = self.open(Kind::Call);
-        self.size += id.len() + name.len();
-        self.blocks[at].id = id.into();
-        self.blocks[at].name = name.into();
+        self.name_call(at, id, name);
         at
+    }
+
+    /// The first id and name stay. One that comes again is a repeat, not a suffix.
+    pub fn name_call(&mut self, at: usize, id: &str, name: &str) {
+        let block = &mut self.blocks[at];
+        for (field, value) in [(&mut block.id, id), (&mut block.name, name)] {
+            if field.is_empty() {
+                *field += value;
+                self.size += value.len();
+            }
+        }
+    }
+
+    /// Adds to a string in the block's echo.
+    pub fn append_echo(&mut self, at: usize, field: &str, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        self.size += text.len();
+        match &mut self.blocks[at].echo.get_or_insert_default()[field] {
+            Value::String(start) => *start += text,
+            absent => *absent = text.into(),
+        }
     }
 
     pub fn append(&mut self, at: usize, text: &str) {

@@ -86,7 +86,7 @@ pub enum FailureKind {
 }
 
 impl Failure {
-    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+    fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), usage: Usage::default() }
     }
 
@@ -98,9 +98,18 @@ impl Failure {
         Self::new(FailureKind::Permanent, message)
     }
 
+    pub(super) fn gave_up(reason: &str) -> Self {
+        Self::transient(format!("the server gave up on the reply ({}).", quote(reason)))
+    }
+
+    pub(super) fn window_full() -> Self {
+        Self::new(FailureKind::Overflow, "the context window filled up during the reply.")
+    }
+
     pub(super) fn filtered(reason: &str) -> Self {
         Self::permanent(format!(
-            "the provider withheld the reply ({reason}). Reword the request, or use another model."
+            "the provider withheld the reply ({}). Reword the request, or use another model.",
+            quote(reason)
         ))
     }
 }
@@ -214,14 +223,14 @@ impl Refusal {
         } else if self.is_overflow() {
             (Overflow, "The conversation is too long for this model.".into())
         } else if code == 401 || self.says(&BAD_KEY) {
-            (Permanent, key_advice(model))
+            (Permanent, model.access.advice())
         } else if self.should_retry.unwrap_or(is_passing) {
             (Transient { retry_after: self.retry_after }, String::new())
         } else if matches!(code, 404 | 410) || (self.says(&["model"]) && self.says(&NO_SUCH_MODEL))
         {
             (Permanent, model_advice(model))
         } else if code == 403 {
-            (Permanent, key_advice(model))
+            (Permanent, model.access.advice())
         } else {
             (Permanent, String::new())
         };
@@ -233,15 +242,6 @@ impl Refusal {
             message = format!("{message}: {}", self.words.trim_end_matches('.'));
         }
         Failure::new(kind, format!("{message}. {next_step}").trim_end())
-    }
-}
-
-fn key_advice(model: &Model) -> String {
-    let variable = &model.access.key_variable;
-    if model.access.has_key() {
-        format!("Check the key in {variable}.")
-    } else {
-        format!("If the server needs a key, set {variable}.")
     }
 }
 

@@ -9,6 +9,7 @@ mod catalog;
 mod client;
 mod draft;
 mod failure;
+mod frames;
 mod handover;
 mod info;
 mod params;

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::draft::Draft;
 use super::failure::{Failure, Refusal, quote};
+use super::frames;
 use super::resolve::Model;
 use super::wire::{Decoder, Flow, Halt};
 use crate::http::{self, sse};
@@ -36,10 +37,12 @@ pub async fn read(
     draft: &mut Draft<'_>,
 ) -> Result<(), Failure> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let is = |kind| content_type.is_some_and(|it| it.contains(kind));
     let mut body = Body {
         decoder: model.api.wire().decoder(),
         parser: sse::Parser::new(MAX_REPLY),
-        unframed: content_type.is_none_or(|it| !it.contains("event-stream")).then(Vec::new),
+        frames: is("amazon.eventstream").then(frames::Parser::default),
+        unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
     };
     let explain = |halt| match halt {
         Halt::Failed(failure) => failure,
@@ -88,6 +91,8 @@ pub fn endless() -> Failure {
 struct Body {
     decoder: Box<dyn Decoder>,
     parser: sse::Parser,
+    /// Takes the place of `parser` for Bedrock.
+    frames: Option<frames::Parser>,
     /// The bytes so far, while neither the content type nor an event says that they are a stream.
     unframed: Option<Vec<u8>>,
 }
@@ -95,7 +100,10 @@ struct Body {
 impl Body {
     fn feed(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<Flow, Halt> {
         let mut input = chunk;
-        while let Some(event) = self.parser.next(&mut input).map_err(|_| endless())? {
+        while let Some(event) = match &mut self.frames {
+            Some(frames) => frames.next(&mut input)?,
+            None => self.parser.next(&mut input).map_err(|_| endless())?,
+        } {
             self.unframed = None;
             if decode(self.decoder.as_mut(), &event, draft)? == Flow::Done {
                 return Ok(Flow::Done);

@@ -1,25 +1,34 @@
 //! Where a request goes and how it proves who sends it. A key is read only from the variables of
 //! the provider that the model string names.
 
-use bytes::Bytes;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, Request};
+mod aws;
+mod fetch;
+mod google;
+mod signer;
+mod sigv4;
+
+use std::sync::Arc;
+
+use reqwest::header::HeaderValue;
 use url::Url;
 
+pub use signer::Signer;
+
 use super::failure::Failure;
-use super::provider::{self, AZURE};
+use super::provider::{self, AZURE, VERTEX};
 use super::resolve::{MissingKey, Model};
 use super::wire::Api;
 use crate::env::Env;
-use crate::http::Http;
 
 #[derive(Clone)]
 pub struct Access {
     /// Or the variable that the address lacks.
     url: Result<Url, &'static str>,
     /// The variable that holds the key, or should.
-    pub key_variable: String,
+    key_variable: String,
     key: Option<Key>,
+    /// For a cloud with no key set, where to look for other credentials.
+    cloud: Option<Arc<Env>>,
 }
 
 #[derive(Clone)]
@@ -32,7 +41,7 @@ enum Key {
 }
 
 impl Access {
-    pub fn new(provider: &str, _api: Api, url: Result<Url, &'static str>, env: &Env) -> Self {
+    pub fn new(provider: &str, api: Api, url: Result<Url, &'static str>, env: &Env) -> Self {
         let value = |name: &str| env.get(name).map(str::trim).filter(|key| !key.is_empty());
         let names = provider::key_variables(provider);
         let found = names.iter().find_map(|name| Some((name, value(name)?)));
@@ -56,7 +65,9 @@ impl Access {
                 (None, None) => key = value(OAUTH).map(|_| Key::Subscription(OAUTH)),
             }
         }
-        Self { url, key_variable, key }
+        let is_cloud = api == Api::Converse || (api == Api::Gemini && provider == VERTEX);
+        let cloud = (is_cloud && key.is_none()).then(|| Arc::new(env.clone()));
+        Self { url, key_variable, key, cloud }
     }
 
     pub fn has_key(&self) -> bool {
@@ -66,8 +77,18 @@ impl Access {
     pub fn check(&self, model: &Model) -> Result<(), MissingKey> {
         let (label, variable) = (model.info.label(), &self.key_variable);
         self.url(model)?;
+        if model.is_custom || self.has_key() {
+            return Ok(());
+        }
+        if let Some(env) = &self.cloud {
+            let how = match model.api {
+                Api::Converse if aws::source(env).is_none() => aws::HOW_TO_SIGN_IN,
+                Api::Gemini if google::source(env).is_none() => google::HOW_TO_SIGN_IN,
+                _ => return Ok(()),
+            };
+            return Err(MissingKey(format!("{label} needs credentials. {how}.")));
+        }
         match &self.key {
-            _ if model.is_custom || self.has_key() => Ok(()),
             Some(Key::Subscription(holder)) => Err(MissingKey(format!(
                 "{holder} holds a Claude subscription's token, which works only for Anthropic's own \
                  clients, and Gitagent does not pose as one. Set {variable} to an API key."
@@ -78,6 +99,18 @@ impl Access {
         }
     }
 
+    /// The next step when a server does not accept who we are.
+    pub fn advice(&self) -> String {
+        let variable = &self.key_variable;
+        if self.has_key() {
+            format!("Check the key in {variable}.")
+        } else if self.cloud.is_some() {
+            "Check the cloud credentials and what they are allowed to do.".into()
+        } else {
+            format!("If the server needs a key, set {variable}.")
+        }
+    }
+
     fn url(&self, model: &Model) -> Result<&Url, MissingKey> {
         self.url.as_ref().map_err(|name| {
             let or =
@@ -85,45 +118,6 @@ impl Access {
             let label = model.info.label();
             MissingKey(format!("{label} needs an account. Set {name} to its bare name or id{or}."))
         })
-    }
-}
-
-/// Makes the requests of one client.
-#[derive(Default)]
-pub struct Signer {}
-
-impl Signer {
-    pub async fn request(
-        &mut self,
-        model: &Model,
-        body: Bytes,
-        _http: &Http,
-        _env: &Env,
-    ) -> Result<Request, Failure> {
-        let access = &model.access;
-        let base = access.url(model).map_err(|missing| Failure::permanent(missing.0))?;
-        let mut request = Request::new(Method::POST, model.api.wire().url(model, base.clone()));
-        let headers = request.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if model.api == Api::Messages {
-            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-        }
-        let header = match (&access.key, model.api) {
-            (Some(Key::Plain(key)), _) if model.info.provider == AZURE => {
-                Some(("api-key", key.clone()))
-            }
-            (Some(Key::Plain(key)), Api::Messages) => Some(("x-api-key", key.clone())),
-            (Some(Key::Plain(key)), Api::Gemini) => Some(("x-goog-api-key", key.clone())),
-            (Some(Key::Plain(key) | Key::Bearer(key)), _) => {
-                Some(("authorization", format!("Bearer {key}")))
-            }
-            (Some(Key::Subscription(_)) | None, _) => None,
-        };
-        if let Some((name, value)) = header {
-            headers.insert(name, secret_header(&value, &access.key_variable)?);
-        }
-        *request.body_mut() = Some(body.into());
-        Ok(request)
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::model::catalog::Flag;
 use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, FailureKind, Refusal};
+use crate::model::failure::{Failure, Refusal};
 use crate::model::handover::is_mistral;
 use crate::model::resolve::Model;
 use crate::protocol::{Image, Item, Part, Reply, StopReason, Usage};
@@ -27,7 +27,7 @@ impl Wire for Chat {
     }
 
     fn start(&self, context: &Context) -> Turns {
-        let Context { model, params, setup } = context;
+        let Context { model, params, .. } = context;
         let wrap = |function| json!({ "type": "function", "function": function });
         let head = json!({
             "model": model.wire_id,
@@ -41,8 +41,8 @@ impl Wire for Chat {
             "tools": schema::tools(context, "parameters", wrap),
         });
         let mut turns = Turns::new(head, "messages");
-        if !setup.system.trim().is_empty() {
-            let mut content = content(context, &setup.system, &[]);
+        if let Some(system) = context.system() {
+            let mut content = content(context, system, &[]);
             if params.marks_cache {
                 content[0]["cache_control"] = json!({ "type": "ephemeral" });
             }
@@ -65,7 +65,7 @@ impl Wire for Chat {
                 }
                 // A tool message holds only text.
                 if !images.is_empty() {
-                    push_user(context, "The images from those tool results:", &images, turns);
+                    push_user(context, super::RESULT_IMAGES, &images, turns);
                 }
             }
         }
@@ -83,7 +83,7 @@ impl Wire for Chat {
 fn push_user(context: &Context, text: &str, images: &[Image], turns: &mut Turns) {
     // Mistral's models refuse a user message right after a tool's.
     if turns.role() == "tool" && is_mistral(context.model) {
-        turns.push("assistant", json!({ "role": "assistant", "content": "I have the results." }));
+        turns.push("assistant", json!({ "role": "assistant", "content": super::RESULTS_SEEN }));
     }
     turns.push("user", json!({ "role": "user", "content": content(context, text, images) }));
 }
@@ -266,13 +266,9 @@ impl Decoder for Reader {
             reason @ ("content_filter" | "sensitive") => {
                 return Err(Failure::filtered(reason).into());
             }
-            "model_context_window_exceeded" => {
-                return Err(
-                    Failure::new(FailureKind::Overflow, "the context window is full.").into()
-                );
-            }
+            "model_context_window_exceeded" => return Err(Failure::window_full().into()),
             reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
-                return Err(Failure::transient(format!("the server gave up ({reason}).")).into());
+                return Err(Failure::gave_up(reason).into());
             }
             _ => drop(draft.stop.get_or_insert(StopReason::Stop)),
         }
@@ -368,15 +364,9 @@ impl Reader {
             self.calls.push((delta.index, at));
             at
         });
-        // A name that comes again is a repeat, not a suffix.
-        let block = &mut draft.blocks[at];
-        for (field, value) in [(&mut block.id, id), (&mut block.name, name)] {
-            if field.is_empty() {
-                *field += value;
-            }
-        }
+        draft.name_call(at, id, name);
         if let Some(extra) = delta.extra_content {
-            block.echo = Some(parse(extra.get())?);
+            draft.blocks[at].echo = Some(parse(extra.get())?);
             draft.count(extra.get().len());
         }
         draft.append(at, &arguments);

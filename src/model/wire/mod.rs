@@ -1,11 +1,16 @@
 //! The wire APIs. Each writes requests and reads events, and does no I/O.
 
 mod chat;
+mod converse;
+mod gemini;
+mod messages;
+mod responses;
 mod schema;
 mod turns;
 
 use std::borrow::Cow;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use url::Url;
 
@@ -18,6 +23,11 @@ use super::params::Params;
 use super::provider::{AZURE, VERTEX};
 use super::resolve::Model;
 use crate::protocol::{Image, Item};
+
+/// Introduces images that an API does not take inside a tool's result.
+const RESULT_IMAGES: &str = "The images from those tool results:";
+/// Stands between results and a user's message, for models that refuse one right after the other.
+const RESULTS_SEEN: &str = "I have the results.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -43,7 +53,13 @@ impl Api {
     }
 
     pub fn wire(self) -> &'static dyn Wire {
-        &chat::Chat
+        match self {
+            Self::Chat => &chat::Chat,
+            Self::Responses => &responses::Responses,
+            Self::Messages => &messages::Messages,
+            Self::Gemini => &gemini::Gemini,
+            Self::Converse => &converse::Converse,
+        }
     }
 }
 
@@ -51,6 +67,13 @@ pub struct Context<'a> {
     pub model: &'a Model,
     pub params: &'a Params,
     pub setup: &'a Setup,
+}
+
+impl Context<'_> {
+    /// `None` when it is blank, which servers refuse.
+    fn system(&self) -> Option<&str> {
+        Some(&*self.setup.system).filter(|text| !text.trim().is_empty())
+    }
 }
 
 pub trait Wire: Sync {
@@ -111,6 +134,13 @@ fn join(mut base: Url, path: &str) -> Url {
     let start = base.path().trim_end_matches('/');
     base.set_path(&format!("{}{path}", start.strip_suffix(path).unwrap_or(start)));
     base
+}
+
+/// `text` as one segment of a URL's path.
+pub fn segment(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 fn data_url(image: &Image) -> String {

@@ -1,7 +1,7 @@
 //! A request's body, built by appending. The history is its last field, so each request starts with
 //! the bytes of the one before.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Turns {
     /// JSON that lacks its final `]}`.
@@ -45,8 +45,25 @@ impl Turns {
         if !self.json.ends_with(b"[") {
             self.json.push(b',');
         }
-        serde_json::to_writer(&mut self.json, message).expect("a Value can be written to a Vec");
+        self.write(message);
         self.role = role;
+    }
+
+    /// Adds blocks to the last message if it has this role, and else as a new message.
+    pub fn extend(&mut self, role: &'static str, blocks: &[Value]) {
+        if self.role != role {
+            return self.push_whole(role, &json!({ "role": role, "content": blocks }));
+        }
+        self.json.truncate(self.json.len() - "]}".len());
+        for block in blocks {
+            self.json.push(b',');
+            self.write(block);
+        }
+        self.json.extend(b"]}");
+    }
+
+    fn write(&mut self, value: &Value) {
+        serde_json::to_writer(&mut self.json, value).expect("a Value can be written to a Vec");
     }
 
     pub fn body(&self, mark: Option<CacheMark>) -> Vec<u8> {

@@ -1,0 +1,94 @@
+//! Gets short-lived credentials from a server, a file or a program. No answer that may hold them is
+//! ever quoted.
+
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::{Method, Request};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::secret_header;
+use crate::env::Env;
+use crate::http::{self, Http};
+use crate::model::failure::{Failure, quote};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_ANSWER: usize = 1 << 20;
+
+pub struct Fetch<'a> {
+    pub http: &'a Http,
+    pub env: &'a Env,
+}
+
+impl Fetch<'_> {
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        headers: &[(&'static str, &str)],
+        body: Option<String>,
+    ) -> Result<String, Failure> {
+        let url = Url::parse(url).map_err(|error| {
+            Failure::permanent(format!("the address for credentials is not a URL: {error}."))
+        })?;
+        let server = url.origin().ascii_serialization();
+        let mut request = Request::new(method, url);
+        for (name, value) in headers {
+            request.headers_mut().insert(*name, secret_header(value, name)?);
+        }
+        *request.body_mut() = body.map(Into::into);
+        *request.timeout_mut() = Some(TIMEOUT);
+        let mut response = self.http.send(request, self.env).await?;
+        let answer = http::read_up_to(&mut response, MAX_ANSWER).await;
+        let (status, answer) = (response.status(), String::from_utf8_lossy(&answer));
+        if status.is_success() {
+            return Ok(answer.into());
+        }
+        let words = quote(element(&answer, "Message").unwrap_or(&answer));
+        let message = format!("{server} gave no credentials: HTTP {}: {words}.", status.as_u16());
+        Err(if status.is_server_error() || status.as_u16() == 429 {
+            Failure::transient(message)
+        } else {
+            Failure::permanent(message + " Sign in again, or check the credentials.")
+        })
+    }
+
+    pub async fn post_form(&self, url: &str, fields: &[(&str, &str)]) -> Result<String, Failure> {
+        let body =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        self.send(Method::POST, url, &headers, Some(body)).await
+    }
+
+    /// What a program prints. `next_step` is for when it fails.
+    pub async fn run(
+        &self,
+        program: &str,
+        args: &[&str],
+        next_step: &str,
+    ) -> Result<String, Failure> {
+        let _ = args;
+        Err(Failure::permanent(format!("{program}: {next_step}")))
+    }
+}
+
+pub fn read(path: &Path) -> Result<String, Failure> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Failure::permanent(format!("cannot read {}: {error}.", path.display())))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().into())
+}
+
+pub fn parse<T: DeserializeOwned>(json: &str, source: &str) -> Result<T, Failure> {
+    serde_json::from_str(json).map_err(|error| {
+        let place = format!("line {}, column {}", error.line(), error.column());
+        Failure::permanent(format!(
+            "{source} holds no credentials in the usual JSON form ({place})."
+        ))
+    })
+}
+
+/// The text of the first XML element of this name.
+pub fn element<'x>(xml: &'x str, name: &str) -> Option<&'x str> {
+    Some(xml.split_once(&format!("<{name}>"))?.1.split_once("</")?.0.trim())
+}

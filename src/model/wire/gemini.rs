@@ -1,0 +1,251 @@
+//! Google's Gemini API, which Vertex AI serves too.
+//!
+//! Any part's echo is `{"signature": …}`, its `thoughtSignature`.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::turns::without_nulls;
+use super::{Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, segment, text};
+use crate::model::draft::{Draft, Kind};
+use crate::model::failure::{Failure, Refusal};
+use crate::model::provider::VERTEX;
+use crate::model::resolve::Model;
+use crate::protocol::{CallResult, Image, Item, Part, StopReason, Usage};
+
+/// What Google documents for a call that one of its models did not make.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub struct Gemini;
+
+impl Wire for Gemini {
+    fn url(&self, model: &Model, base: Url) -> Url {
+        let is_vertex = model.info.provider == VERTEX;
+        let version = match base.path().split('/').any(|part| part.starts_with("v1")) {
+            true => "",
+            false if is_vertex => "/v1",
+            false => "/v1beta",
+        };
+        let publisher = if is_vertex { "/publishers/google" } else { "" };
+        let id = segment(model.wire_id.trim_start_matches("models/"));
+        let mut url =
+            join(base, &format!("{version}{publisher}/models/{id}:streamGenerateContent"));
+        url.query_pairs_mut().append_pair("alt", "sse");
+        url
+    }
+
+    fn start(&self, context: &Context) -> Turns {
+        let params = context.params;
+        let config = without_nulls(json!({
+            "maxOutputTokens": params.max_tokens,
+            "temperature": params.temperature,
+            "topP": params.top_p,
+            "topK": params.top_k,
+            "stopSequences": params.stop,
+            "thinkingConfig": params.asks_for_thinking.then(|| json!({ "includeThoughts": true })),
+        }));
+        // `parameters` would take only a subset of OpenAPI.
+        let tools = schema::tools(context, "parametersJsonSchema", |tool| tool);
+        let head = json!({
+            "generationConfig": config,
+            "tools": tools.map(|tools| json!([{ "functionDeclarations": tools }])),
+            "systemInstruction": context.system().map(|text| json!({ "parts": [{ "text": text }] })),
+        });
+        Turns::new(head, "contents")
+    }
+
+    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+        let id = &context.model.info.id;
+        // From Gemini 3 on, calls have ids and signatures, and results can hold images.
+        let is_modern = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| id.contains(old));
+        let mut push = |role, parts: Vec<Value>| {
+            if !parts.is_empty() {
+                turns.push(role, json!({ "role": role, "parts": parts }));
+            }
+        };
+        match item {
+            Item::Prompt(prompt) => push("user", content(&prompt.content, &prompt.images)),
+            Item::Reply(reply) => push("model", model_parts(reply.parts, is_modern)),
+            Item::Results(results) => {
+                push("user", results.iter().map(|result| response(result, is_modern)).collect());
+                let images: Vec<_> = results.into_iter().flat_map(|result| result.images).collect();
+                if !is_modern && !images.is_empty() {
+                    push("user", content(super::RESULT_IMAGES, &images));
+                }
+            }
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(Self)
+    }
+}
+
+fn content(text: &str, images: &[Image]) -> Vec<Value> {
+    [json!({ "text": text })].into_iter().chain(images.iter().map(image)).collect()
+}
+
+fn image(image: &Image) -> Value {
+    json!({ "inlineData": { "mimeType": image.mime_type, "data": image.data } })
+}
+
+fn model_parts(parts: Vec<Part>, is_modern: bool) -> Vec<Value> {
+    // Of calls made together, only the first is signed.
+    let mut needs_signature = is_modern;
+    let encode = |part| {
+        let (mut encoded, echo) = match part {
+            Part::Thinking { echo: None, .. } => return None,
+            Part::Thinking { text, echo } => (json!({ "text": text, "thought": true }), echo),
+            Part::Text { text, echo } => (json!({ "text": text }), echo),
+            Part::Call(call) => {
+                let id = is_modern.then_some(call.id);
+                let fields = json!({ "id": id, "name": call.name, "args": call.args });
+                let stand_in =
+                    std::mem::take(&mut needs_signature).then(|| json!({ "signature": UNSIGNED }));
+                (json!({ "functionCall": without_nulls(fields) }), call.echo.or(stand_in))
+            }
+        };
+        if let Some(echo) = echo {
+            encoded["thoughtSignature"] = echo["signature"].clone();
+        }
+        Some(encoded)
+    };
+    parts.into_iter().filter_map(encode).collect()
+}
+
+fn response(result: &CallResult, is_modern: bool) -> Value {
+    let has_images = is_modern && !result.images.is_empty();
+    let field = if result.is_error { "error" } else { "output" };
+    let fields = json!({
+        "id": is_modern.then_some(&result.call_id),
+        "name": result.name,
+        "response": { field: result.content },
+        "parts": has_images.then(|| result.images.iter().map(image).collect::<Value>()),
+    });
+    json!({ "functionResponse": without_nulls(fields) })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    candidates: Option<Vec<Candidate<'a>>>,
+    usage_metadata: Option<Counts>,
+    prompt_feedback: Option<Feedback<'a>>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Feedback<'a> {
+    #[serde(borrow)]
+    block_reason: Option<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate<'a> {
+    #[serde(borrow)]
+    content: Option<Content<'a>>,
+    finish_reason: Option<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Content<'a> {
+    #[serde(borrow)]
+    parts: Option<Vec<Piece<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Piece<'a> {
+    #[serde(borrow)]
+    text: Option<Str<'a>>,
+    thought: Option<bool>,
+    thought_signature: Option<Str<'a>>,
+    function_call: Option<FunctionCall<'a>>,
+}
+
+#[derive(Deserialize)]
+struct FunctionCall<'a> {
+    #[serde(borrow)]
+    id: Option<Str<'a>>,
+    name: Option<Str<'a>>,
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Counts {
+    prompt_token_count: u64,
+    cached_content_token_count: u64,
+    candidates_token_count: u64,
+    thoughts_token_count: u64,
+}
+
+impl Decoder for Gemini {
+    fn event(&mut self, _: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+        let chunk: Chunk = parse(data)?;
+        if chunk.error.is_some() {
+            return Err(Halt::Refused(Refusal::of_text(data)));
+        }
+        // Vertex sends this with no counts until the end.
+        if let Some(counts) = chunk.usage_metadata.filter(|counts| counts.prompt_token_count > 0) {
+            let cached = counts.cached_content_token_count;
+            draft.usage = Usage {
+                input_tokens: counts.prompt_token_count.saturating_sub(cached),
+                output_tokens: counts
+                    .candidates_token_count
+                    .saturating_add(counts.thoughts_token_count),
+                cache_read_tokens: cached,
+                ..Usage::default()
+            };
+        }
+        if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
+            return Err(Failure::filtered(&reason.0).into());
+        }
+        let Some(candidate) = chunk.candidates.into_iter().flatten().next() else {
+            return Ok(Flow::More);
+        };
+        for piece in candidate.content.and_then(|content| content.parts).unwrap_or_default() {
+            add(&piece, draft);
+        }
+        match text(&candidate.finish_reason) {
+            "" | "FINISH_REASON_UNSPECIFIED" => {}
+            "STOP" => draft.stop = Some(StopReason::Stop),
+            "MAX_TOKENS" | "CONTINUATION" => draft.stop = Some(StopReason::Length),
+            // The model stumbled, and the next sample may not.
+            reason
+                if reason == "OTHER"
+                    || reason.contains("MALFORMED")
+                    || reason.contains("TOOL_CALL") =>
+            {
+                return Err(Failure::gave_up(reason).into());
+            }
+            reason => return Err(Failure::filtered(reason).into()),
+        }
+        Ok(Flow::More)
+    }
+}
+
+fn add(piece: &Piece, draft: &mut Draft) {
+    let signature = text(&piece.thought_signature);
+    let (at, body) = match (&piece.function_call, text(&piece.text)) {
+        (Some(call), _) => {
+            (draft.open_call(text(&call.id), text(&call.name)), call.args.map_or("", RawValue::get))
+        }
+        (None, "") if signature.is_empty() => return,
+        (None, body) => {
+            let kind = if piece.thought == Some(true) { Kind::Thinking } else { Kind::Text };
+            // A block has room for one signature.
+            let continues = draft.blocks.last().is_some_and(|last| {
+                last.kind == kind && (last.echo.is_none() || signature.is_empty())
+            });
+            (if continues { draft.blocks.len() - 1 } else { draft.open(kind) }, body)
+        }
+    };
+    draft.append(at, body);
+    draft.append_echo(at, "signature", signature);
+}

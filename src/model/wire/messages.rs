@@ -1,0 +1,254 @@
+//! Anthropic Messages.
+//!
+//! A thinking part's echo is `{"signature": …}`, or `{"redacted": …}` for a block with no text.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::turns::without_nulls;
+use super::{CacheMark, Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, text};
+use crate::model::draft::{Draft, Kind};
+use crate::model::failure::{Failure, Refusal};
+use crate::model::resolve::Model;
+use crate::protocol::{Image, Item, Part, StopReason, Usage};
+
+pub struct Messages;
+
+impl Wire for Messages {
+    fn url(&self, _: &Model, base: Url) -> Url {
+        let has_version = base.path().trim_end_matches('/').ends_with("/v1");
+        join(base, if has_version { "/messages" } else { "/v1/messages" })
+    }
+
+    fn start(&self, context: &Context) -> Turns {
+        let Context { model, params, .. } = context;
+        // This mark covers the tools too, and lets a new session start from the cache.
+        let mark = params.marks_cache.then(|| json!({ "type": "ephemeral" }));
+        let system = context.system().map(|text| {
+            [without_nulls(json!({ "type": "text", "text": text, "cache_control": mark }))]
+        });
+        let head = json!({
+            "model": model.wire_id,
+            "stream": true,
+            "max_tokens": params.max_tokens,
+            "temperature": params.temperature,
+            "top_p": params.top_p,
+            "top_k": params.top_k,
+            "stop_sequences": params.stop,
+            "tools": schema::tools(context, "input_schema", |tool| tool),
+            "system": system,
+        });
+        Turns::new(head, "messages")
+    }
+
+    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+        let (role, blocks) = match item {
+            Item::Prompt(prompt) => ("user", content(&prompt.content, &prompt.images)),
+            Item::Reply(reply) => {
+                let block = |part| assistant_block(context.model, part);
+                ("assistant", reply.parts.into_iter().filter_map(block).collect())
+            }
+            Item::Results(results) => {
+                let (mut blocks, mut loose) = (Vec::new(), Vec::new());
+                for mut result in results {
+                    // An error holds only text.
+                    if result.is_error {
+                        loose.append(&mut result.images);
+                    }
+                    blocks.push(without_nulls(json!({
+                        "type": "tool_result",
+                        "tool_use_id": result.call_id,
+                        "is_error": result.is_error.then_some(true),
+                        "content": content(&result.content, &result.images),
+                    })));
+                }
+                blocks.extend(loose.iter().map(image));
+                ("user", blocks)
+            }
+        };
+        turns.extend(role, &blocks);
+    }
+
+    fn cache_mark(&self) -> Option<CacheMark> {
+        Some(CacheMark::FIELD)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Reader>::default()
+    }
+}
+
+fn content(text: &str, images: &[Image]) -> Vec<Value> {
+    [json!({ "type": "text", "text": text })].into_iter().chain(images.iter().map(image)).collect()
+}
+
+fn image(image: &Image) -> Value {
+    let source = json!({ "type": "base64", "media_type": image.mime_type, "data": image.data });
+    json!({ "type": "image", "source": source })
+}
+
+fn assistant_block(model: &Model, part: Part) -> Option<Value> {
+    Some(match part {
+        Part::Text { text, .. } => json!({ "type": "text", "text": text }),
+        Part::Thinking { text, echo } => {
+            let echo = echo.unwrap_or_default();
+            match (echo["redacted"].as_str(), echo["signature"].as_str()) {
+                (Some(data), _) => json!({ "type": "redacted_thinking", "data": data }),
+                // Other servers do not sign, and still want their thinking back.
+                (_, None) if model.is_at("anthropic") => return None,
+                (_, signature) => json!({
+                    "type": "thinking",
+                    "thinking": text,
+                    "signature": signature.unwrap_or_default(),
+                }),
+            }
+        }
+        Part::Call(call) => {
+            json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.args })
+        }
+    })
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Str<'a>>,
+    #[serde(default)]
+    index: u64,
+    delta: Option<Fields<'a>>,
+    content_block: Option<Fields<'a>>,
+    message: Option<&'a RawValue>,
+    usage: Option<Counts>,
+    error: Option<&'a RawValue>,
+}
+
+/// Of a block's start or of any delta.
+#[derive(Deserialize)]
+struct Fields<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Str<'a>>,
+    text: Option<Str<'a>>,
+    thinking: Option<Str<'a>>,
+    partial_json: Option<Str<'a>>,
+    signature: Option<Str<'a>>,
+    data: Option<Str<'a>>,
+    id: Option<Str<'a>>,
+    name: Option<Str<'a>>,
+    input: Option<&'a RawValue>,
+    stop_reason: Option<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Start {
+    usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+}
+
+impl Counts {
+    /// Later counts replace only the fields that they have.
+    fn update(self, usage: &mut Usage) {
+        for (count, field) in [
+            (self.input_tokens, &mut usage.input_tokens),
+            (self.output_tokens, &mut usage.output_tokens),
+            (self.cache_read_input_tokens, &mut usage.cache_read_tokens),
+            (self.cache_creation_input_tokens, &mut usage.cache_write_tokens),
+        ] {
+            *field = count.unwrap_or(*field);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    /// The server's index of each block, with its place in the draft.
+    places: Vec<(u64, usize)>,
+    /// Arguments that came with a call's start, by place. Deltas replace them.
+    inputs: Vec<(usize, String)>,
+    stop: Option<StopReason>,
+}
+
+impl Decoder for Reader {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+        let event: Event = parse(data)?;
+        let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
+        if name == "error" || event.error.is_some() {
+            return Err(Halt::Refused(Refusal::of_text(data)));
+        }
+        if let Some(counts) = event.usage {
+            counts.update(&mut draft.usage);
+        }
+        match (name, event.content_block.or(event.delta)) {
+            ("message_start", _) => {
+                if let Some(counts) =
+                    parse::<Start>(event.message.map_or("{}", RawValue::get))?.usage
+                {
+                    counts.update(&mut draft.usage);
+                }
+            }
+            ("content_block_start", Some(block)) => self.start(event.index, &block, draft),
+            ("content_block_delta", Some(delta)) => {
+                if let Some(&(_, at)) = self.places.iter().rfind(|place| place.0 == event.index) {
+                    add(at, &delta, draft);
+                }
+            }
+            ("message_delta", Some(Fields { stop_reason: Some(reason), .. })) => {
+                self.stop = Some(match &*reason.0 {
+                    "max_tokens" => StopReason::Length,
+                    "model_context_window_exceeded" => return Err(Failure::window_full().into()),
+                    reason @ ("refusal" | "sensitive") => {
+                        return Err(Failure::filtered(reason).into());
+                    }
+                    reason @ "schema_enforcement_failed" => {
+                        return Err(Failure::gave_up(reason).into());
+                    }
+                    _ => StopReason::Stop,
+                });
+            }
+            ("message_stop", _) => {
+                for (at, input) in self.inputs.drain(..) {
+                    if draft.blocks[at].text.is_empty() {
+                        draft.blocks[at].text = input;
+                    }
+                }
+                draft.stop = self.stop;
+                return Ok(Flow::Done);
+            }
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+}
+
+impl Reader {
+    fn start(&mut self, index: u64, block: &Fields, draft: &mut Draft) {
+        let at = match text(&block.kind) {
+            "text" => draft.open(Kind::Text),
+            "thinking" | "redacted_thinking" => draft.open(Kind::Thinking),
+            "tool_use" => draft.open_call(text(&block.id), text(&block.name)),
+            _ => return,
+        };
+        self.places.push((index, at));
+        if let Some(input) = block.input.map(RawValue::get).filter(|input| *input != "{}") {
+            draft.count(input.len());
+            self.inputs.push((at, input.into()));
+        }
+        add(at, block, draft);
+    }
+}
+
+fn add(at: usize, fields: &Fields, draft: &mut Draft) {
+    for piece in [&fields.text, &fields.thinking, &fields.partial_json] {
+        draft.append(at, text(piece));
+    }
+    draft.append_echo(at, "signature", text(&fields.signature));
+    draft.append_echo(at, "redacted", text(&fields.data));
+}

@@ -1,0 +1,328 @@
+//! OpenAI Responses, with nothing stored on the server.
+//!
+//! A thinking part's echo is the whole `reasoning` item. Other parts keep their item's `id`, and
+//! text its `phase`.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::turns::without_nulls;
+use super::{Context, Decoder, Flow, Halt, Str, Turns, Wire, data_url, join, parse, schema, text};
+use crate::model::draft::{Draft, Kind};
+use crate::model::failure::{Failure, Refusal};
+use crate::model::resolve::Model;
+use crate::protocol::{Image, Item, Part, StopReason, Usage};
+
+const MAX_CACHE_KEY: usize = 64;
+
+pub struct Responses;
+
+impl Wire for Responses {
+    fn url(&self, _: &Model, base: Url) -> Url {
+        join(base, "/responses")
+    }
+
+    fn start(&self, context: &Context) -> Turns {
+        let Context { model, params, setup } = context;
+        let wrap = |mut tool: Value| {
+            tool["type"] = "function".into();
+            // Strict mode would make every optional argument required.
+            tool["strict"] = false.into();
+            tool
+        };
+        let cache_key: String = setup.session_id.chars().take(MAX_CACHE_KEY).collect();
+        let head = json!({
+            "model": model.wire_id,
+            "stream": true,
+            "store": false,
+            "include": params.asks_for_thinking.then_some(["reasoning.encrypted_content"]),
+            "prompt_cache_key": params.names_cache.then_some(cache_key),
+            "max_output_tokens": params.max_tokens,
+            "temperature": params.temperature,
+            "top_p": params.top_p,
+            "tools": schema::tools(context, "parameters", wrap),
+            "instructions": context.system(),
+        });
+        Turns::new(head, "input")
+    }
+
+    fn encode(&self, _: &Context, item: Item, turns: &mut Turns) {
+        match item {
+            Item::Prompt(prompt) => {
+                let content = content(&prompt.content, &prompt.images);
+                turns
+                    .push("user", json!({ "type": "message", "role": "user", "content": content }));
+            }
+            Item::Reply(reply) => encode_reply(reply.parts, turns),
+            Item::Results(results) => {
+                for result in results {
+                    let output = match &result.images[..] {
+                        [] => result.content.into(),
+                        images => content(&result.content, images),
+                    };
+                    let item = json!({
+                        "type": "function_call_output",
+                        "call_id": result.call_id,
+                        "output": output,
+                    });
+                    turns.push("tool", item);
+                }
+            }
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Reader>::default()
+    }
+}
+
+fn content(text: &str, images: &[Image]) -> Value {
+    let image = |it| json!({ "type": "input_image", "image_url": data_url(it), "detail": "auto" });
+    let text = json!({ "type": "input_text", "text": text });
+    [text].into_iter().chain(images.iter().map(image)).collect()
+}
+
+/// The server refuses a reasoning item without the item that followed it, and that item's id
+/// without its reasoning.
+fn encode_reply(mut parts: Vec<Part>, turns: &mut Turns) {
+    while matches!(parts.last(), Some(Part::Thinking { .. })) {
+        parts.pop();
+    }
+    let mut has_reasoning = false;
+    for part in parts {
+        let id = |echo: &Option<Value>| {
+            echo.as_ref().and_then(|echo| echo.get("id").cloned()).filter(|_| has_reasoning)
+        };
+        let item = match part {
+            // An item that is only an id refers to something that was never stored.
+            Part::Thinking { echo: Some(item), .. }
+                if item["encrypted_content"].is_string() || item["content"].get(0).is_some() =>
+            {
+                has_reasoning = true;
+                item
+            }
+            Part::Thinking { .. } => continue,
+            Part::Text { text, echo } => {
+                let phase = echo.as_ref().and_then(|echo| echo.get("phase"));
+                let mut item = json!({ "type": "message", "role": "assistant", "phase": phase });
+                if let Some(id) = id(&echo) {
+                    item["id"] = id;
+                    item["status"] = "completed".into();
+                    item["content"] =
+                        json!([{ "type": "output_text", "text": text, "annotations": [] }]);
+                } else {
+                    item["content"] = text.into();
+                }
+                item
+            }
+            Part::Call(call) => json!({
+                "type": "function_call",
+                "id": id(&call.echo),
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": Value::Object(call.args).to_string(),
+            }),
+        };
+        turns.push("assistant", item);
+    }
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<Str<'a>>,
+    output_index: Option<u64>,
+    delta: Option<&'a RawValue>,
+    item: Option<Value>,
+    response: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Summary<'a> {
+    output: Option<Vec<Value>>,
+    usage: Option<Counts>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+    incomplete_details: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    input_tokens_details: Option<CacheCounts>,
+}
+
+#[derive(Default, Deserialize)]
+struct CacheCounts {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+}
+
+impl From<Counts> for Usage {
+    fn from(counts: Counts) -> Self {
+        let cache = counts.input_tokens_details.unwrap_or_default();
+        let [input, output, read, written] = [
+            counts.input_tokens,
+            counts.output_tokens,
+            cache.cached_tokens,
+            cache.cache_write_tokens,
+        ]
+        .map(Option::unwrap_or_default);
+        Self {
+            input_tokens: input.saturating_sub(read).saturating_sub(written),
+            output_tokens: output,
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            ..Self::default()
+        }
+    }
+}
+
+/// One slot for each block of the draft. Item ids are no use for finding one: some servers leave
+/// them out and some change them between events.
+#[derive(Default)]
+struct Reader {
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    kind: Kind,
+    index: Option<u64>,
+    is_done: bool,
+}
+
+impl Decoder for Reader {
+    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+        if data.trim() == "[DONE]" {
+            return Ok(Flow::Done);
+        }
+        let event: Event = parse(data)?;
+        let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
+        if name == "error" || event.error.is_some() {
+            return Err(Halt::Refused(Refusal::of_text(data)));
+        }
+        let index = event.output_index;
+        let kind = match (name.strip_prefix("response.").unwrap_or(name), event.item) {
+            ("output_text.delta" | "refusal.delta", _) => Kind::Text,
+            ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => Kind::Thinking,
+            ("function_call_arguments.delta", _) => Kind::Call,
+            ("reasoning_summary_part.added", _) => {
+                let at = self.latest(Kind::Thinking, index, draft);
+                if !draft.blocks[at].text.is_empty() {
+                    draft.append(at, "\n\n");
+                }
+                return Ok(Flow::More);
+            }
+            ("output_item.added", Some(item)) => {
+                if let Some(kind) = kind_of(&item) {
+                    let at = self.open(kind, index, draft);
+                    name_call(&item, at, draft);
+                }
+                return Ok(Flow::More);
+            }
+            ("output_item.done", Some(item)) => {
+                draft.count(data.len());
+                self.settle(item, index, draft);
+                return Ok(Flow::More);
+            }
+            (end @ ("completed" | "incomplete" | "failed"), _) => {
+                return self.end(end, parse(event.response.map_or("{}", RawValue::get))?, draft);
+            }
+            _ => return Ok(Flow::More),
+        };
+        let delta: Option<Str> = parse(event.delta.map_or("null", RawValue::get))?;
+        let at = self.latest(kind, index, draft);
+        draft.append(at, text(&delta));
+        Ok(Flow::More)
+    }
+}
+
+impl Reader {
+    fn open(&mut self, kind: Kind, index: Option<u64>, draft: &mut Draft) -> usize {
+        self.slots.push(Slot { kind, index, is_done: false });
+        draft.open(kind)
+    }
+
+    fn latest(&mut self, kind: Kind, index: Option<u64>, draft: &mut Draft) -> usize {
+        let found = self.slots.iter().rposition(|slot| slot.is(kind, index));
+        found.unwrap_or_else(|| self.open(kind, index, draft))
+    }
+
+    /// Takes an item's final form, which outranks its deltas.
+    fn settle(&mut self, item: Value, index: Option<u64>, draft: &mut Draft) {
+        let Some(kind) = kind_of(&item) else { return };
+        let found = self.slots.iter().position(|slot| slot.is(kind, index) && !slot.is_done);
+        let at = found.unwrap_or_else(|| self.open(kind, index, draft));
+        self.slots[at].is_done = true;
+        name_call(&item, at, draft);
+        let pieces = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
+        let pieces =
+            pieces.flatten().filter_map(|it| it["text"].as_str().or(it["refusal"].as_str()));
+        let whole: String = pieces.chain(item["arguments"].as_str()).collect();
+        match whole.strip_prefix(&draft.blocks[at].text) {
+            Some(rest) => draft.append(at, rest),
+            None if kind == Kind::Thinking || whole.is_empty() => {}
+            None => draft.blocks[at].text = whole,
+        }
+        draft.blocks[at].echo = match kind {
+            Kind::Thinking => Some(item),
+            _ => Some(without_nulls(json!({ "id": item["id"], "phase": item["phase"] }))),
+        };
+    }
+
+    fn end(&mut self, how: &str, summary: Summary, draft: &mut Draft) -> Result<Flow, Halt> {
+        if let Some(counts) = summary.usage {
+            draft.usage = counts.into();
+        }
+        if how == "failed" || summary.error.is_some() {
+            return Err(Halt::Refused(Refusal::of_text(summary.error.map_or("", RawValue::get))));
+        }
+        let was_streamed = !self.slots.is_empty();
+        for item in summary.output.unwrap_or_default() {
+            if !was_streamed {
+                self.settle(item, None, draft);
+            } else if item["encrypted_content"].is_string() {
+                // Azure may give the encrypted reasoning only here.
+                let mut echoes = draft.blocks.iter_mut().filter_map(|block| block.echo.as_mut());
+                if let Some(echo) = echoes.find(|echo| echo["id"] == item["id"])
+                    && echo["encrypted_content"].is_null()
+                {
+                    *echo = item;
+                }
+            }
+        }
+        let details = summary.incomplete_details.unwrap_or_default();
+        draft.stop = Some(match (how, details["reason"].as_str()) {
+            (_, Some(reason @ "content_filter")) => return Err(Failure::filtered(reason).into()),
+            (_, Some("max_output_tokens" | "max_tokens")) => StopReason::Length,
+            ("completed", _) => StopReason::Stop,
+            (_, reason) => return Err(Failure::gave_up(reason.unwrap_or(how)).into()),
+        });
+        Ok(Flow::Done)
+    }
+}
+
+impl Slot {
+    fn is(&self, kind: Kind, index: Option<u64>) -> bool {
+        self.kind == kind && (self.index == index || self.index.is_none() || index.is_none())
+    }
+}
+
+fn kind_of(item: &Value) -> Option<Kind> {
+    match item["type"].as_str()? {
+        "message" => Some(Kind::Text),
+        "reasoning" => Some(Kind::Thinking),
+        "function_call" => Some(Kind::Call),
+        _ => None,
+    }
+}
+
+fn name_call(item: &Value, at: usize, draft: &mut Draft) {
+    if let Some(name) = item["name"].as_str() {
+        draft.name_call(at, item["call_id"].as_str().unwrap_or_default(), name);
+    }
+}
