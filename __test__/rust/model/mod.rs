@@ -1,6 +1,17 @@
 //! The model layer, against a scripted server on loopback.
 
 mod chat;
-#[allow(dead_code)]
+mod cloud;
+mod constraints;
+mod failures;
+mod handover;
+mod live;
+mod network;
+mod recordings;
+mod requests;
+mod scripts;
 pub mod server;
+mod sse;
+mod streams;
+mod strings;
 mod talk;

@@ -126,3 +126,8 @@ pub fn assert_says(message: impl ToString, phrases: &[&str]) {
         assert!(message.contains(phrase), "{phrase:?} is not in {message:?}");
     }
 }
+
+pub fn pem(label: &str, der: &[u8]) -> String {
+    let text = base64::Engine::encode(&base64::engine::general_purpose::STANDARD, der);
+    format!("-----BEGIN {label}-----\n{text}\n-----END {label}-----\n")
+}

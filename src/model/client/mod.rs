@@ -1,5 +1,8 @@
 //! One model serving one conversation.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
