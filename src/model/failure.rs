@@ -40,7 +40,7 @@ const SPENT_QUOTA: [&str; 8] = [
     "credit balance",
     "insufficient balance",
     "insufficient credits",
-    "usage limits",
+    "specified api usage limits",
     "spending limit",
 ];
 const BAD_KEY: [&str; 5] = [
@@ -192,6 +192,12 @@ impl Refusal {
 
     pub fn says(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.clues.contains(phrase))
+    }
+
+    /// Whether one of these is a whole word of the error.
+    pub fn names(&self, names: &[&str]) -> bool {
+        let mut words = self.clues.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        words.any(|word| names.contains(&word))
     }
 
     /// The status, or the one that an error inside a stream stands for.

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::catalog::Flag;
+use super::failure::Refusal;
 use super::resolve::Model;
 use super::wire::Api;
 use crate::protocol::{CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
@@ -15,7 +16,54 @@ const MAX_ID: usize = 40;
 pub const SHORT_ID: usize = 9;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+/// How many of a history's first items go without their images, or their thinking, because the
+/// server refused those: a model may have no eyes, and a signature may no longer be valid.
+#[derive(Clone, Copy, Default)]
+pub struct LeftOut {
+    images: usize,
+    thinking: usize,
+}
+
+impl LeftOut {
+    /// Leaves out what `refusal` names, if any was sent, and returns a warning.
+    pub fn concede(&mut self, refusal: &Refusal, items: &[Item]) -> Option<&'static str> {
+        let has_images = |item: &Item| match item {
+            Item::Prompt(prompt) => !prompt.images.is_empty(),
+            Item::Results(results) => results.iter().any(|result| !result.images.is_empty()),
+            Item::Reply(_) => false,
+        };
+        let has_thinking = |item: &Item| matches!(item, Item::Reply(reply) if reply.parts.iter().any(|part| matches!(part, Part::Thinking { .. })));
+        let widen = |count: &mut usize, has: fn(&Item) -> bool| {
+            let was_sent = items.iter().skip(*count).any(has);
+            if was_sent {
+                // The first refusal may be of one bad item. A second means that all are refused.
+                *count = if *count == 0 { items.len() } else { usize::MAX };
+            }
+            was_sent
+        };
+        let image_words = ["image", "images", "image_url", "multimodal", "vision"];
+        let thinking_words = [
+            "thinking",
+            "reasoning",
+            "reasoning_content",
+            "reasoning_details",
+            "signature",
+            "encrypted",
+        ];
+        if refusal.names(&image_words) && widen(&mut self.images, has_images) {
+            Some("refused an image, so the images so far are left out")
+        } else if refusal.names(&thinking_words) && widen(&mut self.thinking, has_thinking) {
+            Some("refused its earlier thinking, so that is left out")
+        } else {
+            None
+        }
+    }
+}
+
 pub struct Handover {
+    left_out: LeftOut,
+    /// How many items have been fitted.
+    pub count: usize,
     origin: Origin,
     takes_images: bool,
     takes_gif: bool,
@@ -29,8 +77,10 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn new(model: &Model, tools: &[ToolSpec]) -> Self {
+    pub fn new(model: &Model, tools: &[ToolSpec], left_out: LeftOut) -> Self {
         Self {
+            left_out,
+            count: 0,
             origin: model.info.origin(),
             takes_images: model.info.takes_images,
             takes_gif: model.api != Api::Gemini,
@@ -45,6 +95,7 @@ impl Handover {
 
     /// `None` for a reply with nothing that the model would take.
     pub fn fit(&mut self, item: &Item) -> Option<Item> {
+        self.count += 1;
         let mut item = item.clone();
         match &mut item {
             Item::Prompt(Prompt { content, images }) => self.fit_content(content, images),
@@ -71,10 +122,10 @@ impl Handover {
     }
 
     fn fit_content(&self, text: &mut String, images: &mut Vec<Image>) {
+        let takes_images = self.takes_images && self.count > self.left_out.images;
         images.retain(|Image { mime_type, .. }| {
             let is_known = IMAGE_TYPES.contains(&mime_type.as_str());
-            let fits =
-                self.takes_images && is_known && (self.takes_gif || mime_type != "image/gif");
+            let fits = takes_images && is_known && (self.takes_gif || mime_type != "image/gif");
             if !fits {
                 *text += &format!("\n[An image was left out: this model cannot see {mime_type}.]");
             }
@@ -90,7 +141,9 @@ impl Handover {
         let is_own = reply.origin == self.origin;
         self.open_ids.clear();
         reply.parts.retain_mut(|part| match part {
-            Part::Thinking { .. } => is_own && self.takes_thinking,
+            Part::Thinking { .. } => {
+                is_own && self.takes_thinking && self.count > self.left_out.thinking
+            }
             Part::Text { text, echo } => {
                 echo.take_if(|_| !is_own);
                 // Gemini signs empty text too.

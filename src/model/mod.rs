@@ -15,13 +15,14 @@ mod info;
 mod params;
 mod provider;
 mod resolve;
+mod spec;
 mod stream;
+mod surrogates;
 mod wire;
 
 pub use client::{Client, Progress, Setup};
 pub use failure::{Failure, FailureKind};
 pub use info::{ModelInfo, Price};
 pub use provider::is_endpoint_variable;
-pub use resolve::{
-    Listing, MissingKey, Model, NoProvider, ResolveError, Role, default_model, list_models,
-};
+pub use resolve::{Listing, MissingKey, Model, NoProvider, Role, default_model, list_models};
+pub use spec::ResolveError;

@@ -108,9 +108,7 @@ impl Params {
 
     /// Gives up one field that `refusal` names. False when it names none that was sent.
     pub fn concede(&mut self, refusal: &Refusal, model: &Model) -> bool {
-        let words: Vec<_> =
-            refusal.clues.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
-        let names = |names: &[&str]| names.iter().any(|name| words.contains(name));
+        let names = |names: &[&str]| refusal.names(names);
         // `top_p` comes before `temperature`, for the models that take either but not both.
         let constraint = if names(&["top_k", "topk"]) && self.top_k.take().is_some() {
             "top_k"

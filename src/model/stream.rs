@@ -10,6 +10,7 @@ use super::draft::Draft;
 use super::failure::{Failure, Refusal, quote};
 use super::frames;
 use super::resolve::Model;
+use super::surrogates::Joiner;
 use super::wire::{Decoder, Flow, Halt};
 use crate::http::{self, sse};
 
@@ -39,7 +40,7 @@ pub async fn read(
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let is = |kind| content_type.is_some_and(|it| it.contains(kind));
     let mut body = Body {
-        decoder: model.api.wire().decoder(),
+        events: Events { decoder: model.api.wire().decoder(), joiner: Joiner::default() },
         parser: sse::Parser::new(MAX_REPLY),
         frames: is("amazon.eventstream").then(frames::Parser::default),
         unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
@@ -89,7 +90,7 @@ pub fn endless() -> Failure {
 }
 
 struct Body {
-    decoder: Box<dyn Decoder>,
+    events: Events,
     parser: sse::Parser,
     /// Takes the place of `parser` for Bedrock.
     frames: Option<frames::Parser>,
@@ -105,7 +106,7 @@ impl Body {
             None => self.parser.next(&mut input).map_err(|_| endless())?,
         } {
             self.unframed = None;
-            if decode(self.decoder.as_mut(), &event, draft)? == Flow::Done {
+            if self.events.decode(&event, draft)? == Flow::Done {
                 return Ok(Flow::Done);
             }
         }
@@ -124,12 +125,12 @@ impl Body {
             if serde_json::from_str::<serde::de::IgnoredAny>(&event.data).is_ok()
                 || event.data == "[DONE]"
             {
-                decode(self.decoder.as_mut(), &event, draft)?;
+                self.events.decode(&event, draft)?;
             }
         } else if let Some(bytes) = self.unframed.take().filter(|bytes| !bytes.is_empty()) {
             // Some servers ignore `stream`, and some send their errors with status 200.
             let text = String::from_utf8_lossy(&bytes);
-            match self.decoder.event("", &text, draft) {
+            match self.events.decoder.event("", &text, draft) {
                 Err(refused @ Halt::Refused(_)) => return Err(refused),
                 _ if draft.stop.is_some() => {}
                 _ => return Err(not_a_stream(&text).into()),
@@ -139,12 +140,19 @@ impl Body {
     }
 }
 
-fn decode(decoder: &mut dyn Decoder, event: &sse::Event, draft: &mut Draft) -> Result<Flow, Halt> {
-    match &*event.name {
-        "error" => Err(Halt::Refused(Refusal::of_text(&event.data))),
-        "ping" | "keepalive" => Ok(Flow::More),
-        _ if event.data.trim().is_empty() => Ok(Flow::More),
-        name => decoder.event(name, &event.data, draft),
+struct Events {
+    decoder: Box<dyn Decoder>,
+    joiner: Joiner,
+}
+
+impl Events {
+    fn decode(&mut self, event: &sse::Event, draft: &mut Draft) -> Result<Flow, Halt> {
+        match &*event.name {
+            "error" => Err(Halt::Refused(Refusal::of_text(&event.data))),
+            "ping" | "keepalive" => Ok(Flow::More),
+            _ if event.data.trim().is_empty() => Ok(Flow::More),
+            name => self.decoder.event(name, &self.joiner.mend(&event.data), draft),
+        }
     }
 }
 

@@ -283,3 +283,28 @@ async fn an_empty_reply_is_left_out_of_later_requests() {
     talk.next().await.unwrap();
     assert_eq!(server.last().json()["messages"][2], json!({ "role": "user", "content": "Again" }));
 }
+
+#[tokio::test]
+async fn a_character_cut_between_its_utf16_halves_is_joined() {
+    let pieces = [r"a\ud83d", r"\ude42\ud83d\ude42 \\ud83d \ude42\ud83d", "b"];
+    let events =
+        pieces.map(|text| json!(format!(r#"{{"choices":[{{"delta":{{"content":"{text}"}}}}]}}"#)));
+    let reply = reply(&[&events[..], &[finish("stop")]].concat()).await;
+    assert_eq!(reply.text(), "a🙂🙂 \\ud83d \u{fffd}b");
+}
+
+#[tokio::test]
+async fn a_reason_with_more_after_it_was_not_the_end() {
+    let call = |id| fragment(Some(0), Some(id), Some("read"), "{}");
+    let mut events = vec![call("a"), finish("tool_calls"), call("b")];
+    assert_eq!(outcome("local", Answer::events(&events)).await.unwrap_err().kind, TRANSIENT);
+    events.push(finish("tool_calls"));
+    assert_eq!(calls(&reply(&events).await).len(), 2);
+}
+
+#[tokio::test]
+async fn empty_and_unknown_events_are_ignored() {
+    let noise = "data:\n\nevent: heartbeat\ndata: tick\n\ndata: {\"news\":1}\n\n".to_owned();
+    let body = noise + &sse(&[delta(json!({ "content": "Hi" })), finish("stop")]);
+    assert_eq!(outcome("local", Answer::stream(body)).await.unwrap().text(), "Hi");
+}

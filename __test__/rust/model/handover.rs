@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::chat::{asks, says};
 use super::scripts::{WIRES, Wire};
-use super::server::Server;
+use super::server::{Answer, Server};
 use super::talk::{Talk, assert_says, calls, image, path_schema, setup, tool};
 
 #[tokio::test]
@@ -186,4 +186,40 @@ async fn deepseek_gets_reasoning_content_on_every_assistant_message() {
     talk.next().await.unwrap();
     let expected = json!({ "role": "assistant", "content": "Hi", "reasoning_content": "" });
     assert_eq!(server.last().json()["messages"][2], expected);
+}
+
+#[tokio::test]
+async fn images_that_a_server_refuses_are_left_out() {
+    let blind =
+        || Answer::json(500, json!({ "error": { "message": "image input is not supported" } }));
+    let call = || asks("a", "read");
+    let server = Server::start([call(), blind(), call(), blind(), call(), call()]).await;
+    let mut talk = Wire::Chat.talk(&server);
+    for _ in 0..4 {
+        let reply = talk.next().await.unwrap();
+        talk.answer(&reply, &[image()]);
+    }
+    // One more image is tried, since the first may just have been a bad one.
+    let images: Vec<_> = server.seen().iter().map(|it| it.body.matches("base64").count()).collect();
+    assert_eq!(images, [0, 1, 0, 1, 0, 0]);
+    assert_eq!(talk.warnings.len(), 1);
+    assert_says(&talk.warnings[0], &["left out", "image input is not supported"]);
+}
+
+#[tokio::test]
+async fn thinking_whose_signature_is_refused_is_left_out_and_new_thinking_is_kept() {
+    let stale = Answer::json(
+        400,
+        json!({ "error": { "message": "Invalid `signature` in `thinking` block" } }),
+    );
+    let whole = || Wire::Messages.whole();
+    let server = Server::start([whole(), stale, whole(), whole()]).await;
+    let mut talk = Wire::Messages.talk(&server);
+    for _ in 0..3 {
+        let reply = talk.next().await.unwrap();
+        talk.answer(&reply, &[]);
+    }
+    let signatures: Vec<_> =
+        server.seen().iter().map(|it| it.body.matches("SIGNED").count()).collect();
+    assert_eq!(signatures, [0, 1, 0, 1]);
 }

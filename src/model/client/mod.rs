@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::auth::Signer;
 use super::draft::{Draft, Listener};
 use super::failure::{Failure, Refusal};
-use super::handover::Handover;
+use super::handover::{Handover, LeftOut};
 use super::info::ModelInfo;
 use super::params::Params;
 use super::resolve::Model;
@@ -54,6 +54,7 @@ pub enum Progress<'a> {
 pub struct Client {
     plan: Plan,
     encoded: Option<Encoded>,
+    generation: u64,
     setup: Setup,
     signer: Signer,
     warned: HashSet<String>,
@@ -66,21 +67,21 @@ pub struct Client {
 struct Plan {
     model: Model,
     params: Params,
+    left_out: LeftOut,
 }
 
 struct Encoded {
     turns: Turns,
     handover: Handover,
-    generation: u64,
-    items: usize,
 }
 
 impl Client {
     /// Cheap, and does no I/O.
     pub fn new(model: Model, setup: Setup, http: &Http, env: &Env) -> Self {
         Self {
-            plan: Plan { params: Params::new(&model, &setup.constraints), model },
+            plan: Plan::new(model, &setup),
             encoded: None,
+            generation: 0,
             setup,
             signer: Signer::default(),
             warned: HashSet::new(),
@@ -108,10 +109,16 @@ impl Client {
 
     async fn attempt(&mut self, history: &History, on: Listener<'_>) -> Result<Reply, Failure> {
         let idle = idle_limit(&self.env)?;
+        let has_shrunk =
+            self.encoded.as_ref().is_some_and(|it| it.handover.count > history.items().len());
+        if self.generation != history.generation() || has_shrunk {
+            (self.generation, self.encoded) = (history.generation(), None);
+            self.plan.left_out = LeftOut::default();
+        }
         let response = self.negotiate(history, idle).await?;
         for warning in self.plan.params.warnings.drain(..) {
             if self.warned.insert(warning.clone()) {
-                on(Progress::Warning(&warning));
+                on(Progress::Warning(&self.env.secrets().mask(&warning)));
             }
         }
         let model = &self.plan.model;
@@ -149,44 +156,63 @@ impl Client {
                 return Ok(response);
             }
             let refusal = read_refusal(response, idle).await?;
-            let mut next = plan.clone();
-            let is_bad_request =
-                matches!(refusal.status, Some(400 | 422)) && !refusal.is_overflow();
-            if is_wrong_api(&refusal) && plan.model.other_api.is_some() {
+            let next = if let Some(next) = plan.concede(&refusal, history) {
+                next
+            } else if is_wrong_api(&refusal) && plan.model.other_api.is_some() {
                 first_api_failure = Some(refusal.into_failure(&plan.model));
-                next.model.switch_api();
-                next.model.other_api = None;
-                next.params = Params::new(&next.model, &self.setup.constraints);
-            } else if !(is_bad_request && next.params.concede(&refusal, &plan.model)) {
+                let mut model = plan.model.clone();
+                model.switch_api();
+                model.other_api = None;
+                Plan::new(model, &self.setup)
+            } else {
                 // Of two refusals of a path, the one that speaks of the model says more.
                 let says_less = is_wrong_api(&refusal) && !refusal.says(&["model"]);
                 let first = first_api_failure.filter(|_| says_less);
                 return Err(first.unwrap_or_else(|| refusal.into_failure(&plan.model)));
-            }
+            };
             trial = Some((next, None));
         }
     }
 }
 
 impl Plan {
+    fn new(model: Model, setup: &Setup) -> Self {
+        Self {
+            params: Params::new(&model, &setup.constraints),
+            left_out: LeftOut::default(),
+            model,
+        }
+    }
+
+    /// This plan without one thing that `refusal` names.
+    fn concede(&self, refusal: &Refusal, history: &History) -> Option<Self> {
+        let is_bad_request = matches!(refusal.status, Some(400 | 422));
+        // llama.cpp refuses an image with a 500, and OpenRouter with a 404.
+        if refusal.is_overflow() || !(is_bad_request || refusal.says(&["image input"])) {
+            return None;
+        }
+        let mut next = self.clone();
+        if !next.params.concede(refusal, &self.model) {
+            let warning = next.left_out.concede(refusal, history.items())?;
+            let (label, words) = (self.model.info.label(), &refusal.words);
+            next.params.warnings.push(format!("{label} {warning}: {words}"));
+        }
+        Some(next)
+    }
+
     fn body(&self, setup: &Setup, history: &History, encoded: &mut Option<Encoded>) -> Vec<u8> {
         let context = Context { model: &self.model, params: &self.params, setup };
         let wire = self.model.api.wire();
-        encoded.take_if(|it| {
-            it.generation != history.generation() || it.items > history.items().len()
-        });
         let encoded = encoded.get_or_insert_with(|| Encoded {
             turns: wire.start(&context),
-            handover: Handover::new(&self.model, &setup.tools),
-            generation: history.generation(),
-            items: 0,
+            handover: Handover::new(&self.model, &setup.tools, self.left_out),
         });
-        for item in &history.items()[encoded.items..] {
+        for item in &history.items()[encoded.handover.count..] {
             if let Some(item) = encoded.handover.fit(item) {
                 wire.encode(&context, item, &mut encoded.turns);
             }
         }
-        encoded.items = history.items().len();
+
         encoded.turns.body(wire.cache_mark().filter(|_| self.params.marks_cache))
     }
 }

@@ -35,8 +35,7 @@ fn each_service_gets_only_the_fields_that_it_takes() {
         ("openrouter:m", "model stream stream_options max_tokens top_k stop messages"),
         ("minimax:m", "model stream max_tokens top_k stop_sequences messages"),
     ] {
-        let model = resolve(spec, &env(&[]));
-        let plan = Plan { params: Params::new(&model, &setup.constraints), model };
+        let plan = Plan::new(resolve(spec, &env(&[])), &setup);
         let body: Value = serde_json::from_slice(&plan.body(&setup, &history, &mut None)).unwrap();
         let fields: Vec<_> = body.as_object().unwrap().keys().cloned().collect();
         assert_eq!(fields.join(" "), expected, "{spec}");

@@ -1,0 +1,129 @@
+//! OpenAI Chat Completions, as OpenAI and the many compatible servers speak it.
+//!
+//! A thinking part's echo is `{"field": …}`, naming where it came, with OpenRouter's `details`.
+//! A call's echo is its `extra_content`, where Google puts a signature.
+
+mod read;
+
+use serde_json::{Value, json};
+use url::Url;
+
+use super::turns::without_nulls;
+use super::{CacheMark, Context, Decoder, Turns, Wire, data_url, join, schema};
+use crate::model::catalog::Flag;
+use crate::model::handover::is_mistral;
+use crate::model::resolve::Model;
+use crate::protocol::{Image, Item, Part, Reply};
+
+pub struct Chat;
+
+impl Wire for Chat {
+    fn url(&self, _: &Model, base: Url) -> Url {
+        join(base, "/chat/completions")
+    }
+
+    fn start(&self, context: &Context) -> Turns {
+        let Context { model, params, .. } = context;
+        let wrap = |function| json!({ "type": "function", "function": function });
+        let head = json!({
+            "model": model.wire_id,
+            "stream": true,
+            "stream_options": params.asks_for_usage.then(|| json!({ "include_usage": true })),
+            params.limit_name: params.max_tokens,
+            "temperature": params.temperature,
+            "top_p": params.top_p,
+            "top_k": params.top_k,
+            "stop": params.stop,
+            "tools": schema::tools(context, "parameters", wrap),
+        });
+        let mut turns = Turns::new(head, "messages");
+        if let Some(system) = context.system() {
+            let mut content = content(context, system, &[]);
+            if params.marks_cache {
+                content[0]["cache_control"] = json!({ "type": "ephemeral" });
+            }
+            turns.push("system", json!({ "role": "system", "content": content }));
+        }
+        turns
+    }
+
+    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+        match item {
+            Item::Prompt(prompt) => push_user(context, &prompt.content, &prompt.images, turns),
+            Item::Reply(reply) => turns.push_whole("assistant", &assistant(context.model, &reply)),
+            Item::Results(results) => {
+                let mut images = Vec::new();
+                for result in results {
+                    let content = content(context, &result.content, &[]);
+                    let message = json!({ "role": "tool", "tool_call_id": result.call_id, "content": content });
+                    turns.push("tool", message);
+                    images.extend(result.images);
+                }
+                // A tool message holds only text.
+                if !images.is_empty() {
+                    push_user(context, super::RESULT_IMAGES, &images, turns);
+                }
+            }
+        }
+    }
+
+    fn cache_mark(&self) -> Option<CacheMark> {
+        Some(CacheMark::FIELD)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<read::Reader>::default()
+    }
+}
+
+fn push_user(context: &Context, text: &str, images: &[Image], turns: &mut Turns) {
+    // Mistral's models refuse a user message right after a tool's.
+    if turns.role() == "tool" && is_mistral(context.model) {
+        turns.push("assistant", json!({ "role": "assistant", "content": super::RESULTS_SEEN }));
+    }
+    turns.push("user", json!({ "role": "user", "content": content(context, text, images) }));
+}
+
+/// A plain string where that will do, since some servers take nothing else.
+fn content(context: &Context, text: &str, images: &[Image]) -> Value {
+    if images.is_empty() && !context.params.marks_cache {
+        return text.into();
+    }
+    let image = |image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } });
+    [json!({ "type": "text", "text": text })].into_iter().chain(images.iter().map(image)).collect()
+}
+
+fn assistant(model: &Model, reply: &Reply) -> Value {
+    let text = reply.text();
+    let has_text = !text.is_empty() || model.info.provider == "cloudflare-workers-ai";
+    let mut message = json!({ "role": "assistant", "content": has_text.then_some(&text) });
+    if model.has(Flag::NeedsThinking) || model.info.provider == "deepseek" {
+        message["reasoning_content"] = "".into();
+    }
+    for part in &reply.parts {
+        let Part::Thinking { text: thought, echo: Some(echo) } = part else { continue };
+        match (echo.get("details"), echo["field"].as_str()) {
+            (Some(details), _) => message["reasoning_details"] = details.clone(),
+            (None, Some("content")) => {
+                let piece = |text: &str| json!({ "type": "text", "text": text });
+                let thinking = json!({ "type": "thinking", "thinking": [piece(thought)] });
+                let pieces = [Some(thinking), has_text.then(|| piece(&text))];
+                message["content"] = pieces.into_iter().flatten().collect();
+            }
+            (None, Some(field)) => message[field] = thought.as_str().into(),
+            (None, None) => {}
+        }
+    }
+    let calls = reply.calls().map(|call| {
+        without_nulls(json!({
+            "id": call.id,
+            "type": "function",
+            "function": { "name": call.name, "arguments": json!(call.args).to_string() },
+            "extra_content": call.echo,
+        }))
+    });
+    if let calls @ [_, ..] = &calls.collect::<Vec<_>>()[..] {
+        message["tool_calls"] = calls.into();
+    }
+    message
+}
