@@ -12,7 +12,10 @@ const WINDOW_BYTES = 100_000;
 const usage = { inputTokens: 9, outputTokens: 5, cacheReadInputTokens: 20, totalTokens: 34 };
 const CALL = {
   contentBlockStart: { contentBlockIndex: 0, start: { toolUse: { toolUseId: "t", name: "read" } } },
-  contentBlockDelta: { contentBlockIndex: 0, delta: { toolUse: { input: '{"path":"notes.txt"}' } } },
+  contentBlockDelta: {
+    contentBlockIndex: 0,
+    delta: { toolUse: { input: '{"path":"notes.txt"}' } },
+  },
   messageStop: { stopReason: "tool_use" },
   metadata: { usage },
 };
@@ -41,12 +44,12 @@ class Sha256 {
 
 /**
  * The `authorization` header that Amazon's signer gives this request.
- * @param {NodeRequire} require
+ * @param {(name: string) => any} sdk
  * @param {import("node:http").IncomingMessage} request
  * @param {string} body
  */
-async function authorization(require, { method, url, headers }, body) {
-  const { SignatureV4 } = require("@smithy/signature-v4");
+async function authorization(sdk, { method, url, headers }, body) {
+  const { SignatureV4 } = sdk("@smithy/signature-v4");
   const options = { credentials: CREDENTIALS, region: REGION, service: "bedrock" };
   const signer = new SignatureV4({ ...options, sha256: Sha256, applyChecksum: false });
   const time = String(headers["x-amz-date"]).replace(/(....)(..)(..T..)(..)/, "$1-$2-$3:$4:");
@@ -55,11 +58,11 @@ async function authorization(require, { method, url, headers }, body) {
 }
 
 /**
- * @param {NodeRequire} require
+ * @param {(name: string) => any} sdk
  * @param {object} events By name.
  */
-function frames(require, events) {
-  const { EventStreamCodec } = require("@smithy/core/event-streams");
+function frames(sdk, events) {
+  const { EventStreamCodec } = sdk("@smithy/core/event-streams");
   const codec = new EventStreamCodec(String, Buffer.from);
   const encoded = Object.entries(events).map(([name, event]) =>
     codec.encode({
@@ -75,16 +78,16 @@ function frames(require, events) {
 }
 
 export async function checkBedrock() {
-  const require = await installSdks();
+  const sdk = await installSdks();
   const server = createServer(async (request, response) => {
     const body = await text(request);
-    if (request.headers.authorization !== (await authorization(require, request, body))) {
+    if (request.headers.authorization !== (await authorization(sdk, request, body))) {
       response.writeHead(403).end('{"message":"The signature does not match."}');
     } else if (body.length > WINDOW_BYTES) {
       response.writeHead(400).end('{"message":"Input is too long for requested model."}');
     } else {
       response.writeHead(200, { "content-type": "application/vnd.amazon.eventstream" });
-      response.end(frames(require, body.includes("toolResult") ? ANSWER : CALL));
+      response.end(frames(sdk, body.includes("toolResult") ? ANSWER : CALL));
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -96,9 +99,14 @@ export async function checkBedrock() {
     AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
     AWS_SESSION_TOKEN: CREDENTIALS.sessionToken,
   };
-  const ids = ["eu.anthropic.claude-next-v1:0", `arn:aws:bedrock:${REGION}:1:inference-profile/a.b`];
+  const ids = [
+    "eu.anthropic.claude-next-v1:0",
+    `arn:aws:bedrock:${REGION}:1:inference-profile/a.b`,
+  ];
   try {
-    await runLiveTests(ids.map((id) => [`amazon-bedrock:${id}`, variables, "bedrock-converse-stream"]));
+    await runLiveTests(
+      ids.map((id) => [`amazon-bedrock:${id}`, variables, "bedrock-converse-stream"]),
+    );
   } finally {
     server.close();
   }

@@ -13,7 +13,8 @@ const CHECKS = new Map([
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...CHECKS.keys()];
 for (const name of names) {
   const check = CHECKS.get(name);
-  if (!check) throw new Error(`No check is named ${name}. Choose from ${[...CHECKS.keys()].join(", ")}.`);
+  if (!check)
+    throw new Error(`No check is named ${name}. Choose from ${[...CHECKS.keys()].join(", ")}.`);
   await check();
   console.log(`${name}: passed`);
 }

@@ -1,8 +1,8 @@
 // Compiles each request snapshot as a value of the type that the provider's SDK publishes for it.
 // TypeScript refuses a missing field, a wrong value and a field that the type does not have.
-import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT, SDK_DIR, installSdks, run } from "./tools.mjs";
+import { installSdks, ROOT, run, SDK_DIR } from "./tools.mjs";
 
 const SNAPSHOTS = join(ROOT, "__test__", "rust", "model", "snapshots");
 

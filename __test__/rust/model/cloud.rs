@@ -252,3 +252,32 @@ async fn a_google_key_file_that_cannot_work_is_named_and_not_quoted() {
         );
     }
 }
+
+#[tokio::test]
+async fn programs_supply_the_credentials_that_only_they_can() {
+    let config = "[profile tool]\ncredential_process = /bin/cat \"$HOME/keys.json\"\n\
+        [profile sso]\nsso_session = corp\n[profile old]\nrole_arn = arn:role\n";
+    let keys = temporary("TOOL", "2999-01-01T00:00:00+00:00").to_string();
+    let files = [
+        (".aws/config", config),
+        ("keys.json", &keys),
+        ("pool.json", r#"{"type":"external_account"}"#),
+    ];
+    // `sh` stands in for both programs, and takes their first argument as the name of its script.
+    let aws =
+        r#"[ "$3" = --profile=sso ] && exec /bin/cat keys.json; echo Token expired >&2; exit 1"#;
+    let (folder, home) =
+        home(&[&files[..], &[("configure", aws), ("auth", "echo pooled")]].concat());
+    let profile = |name| [("HOME", home.as_str()), ("PATH", &home), ("AWS_PROFILE", name)];
+    assert_eq!(signer(&profile("tool")).await, "TOOL us-east-1");
+    assert_says(sent(Wire::Converse, &profile("sso")).await.err().unwrap(), &["`aws`", "AWS CLI"]);
+    for program in ["aws", "gcloud"] {
+        std::os::unix::fs::symlink("/bin/sh", folder.path().join(program)).unwrap();
+    }
+    assert_eq!(signer(&profile("sso")).await, "TOOL us-east-1");
+    assert_says(sent(Wire::Converse, &profile("old")).await.err().unwrap(), &["Token expired"]);
+
+    let pool = [("GOOGLE_APPLICATION_CREDENTIALS", "~/pool.json"), ("GOOGLE_CLOUD_PROJECT", "p")];
+    let request = sent(Wire::Gemini, &[&profile("")[..], &pool].concat()).await.unwrap();
+    assert_eq!(request.header("authorization"), Some("Bearer pooled"));
+}

@@ -188,6 +188,21 @@ async fn the_querys_proxy_carries_everything_but_loopback() {
     );
 }
 
+#[tokio::test]
+async fn https_asks_its_proxy_for_a_tunnel_and_shows_it_no_key() {
+    let proxy = Server::start([Answer::new(403, "text/plain", "")]).await;
+    let vars = [("https_proxy", proxy.url.as_str()), ("LOCAL_API_KEY", "k")];
+    assert_says(
+        Talk::new("local:m@https://model.invalid", &vars).next().await.unwrap_err(),
+        &["https_proxy"],
+    );
+    let request = proxy.last();
+    assert_eq!(
+        (request.line.as_str(), request.header("authorization")),
+        ("CONNECT model.invalid:443", None)
+    );
+}
+
 /// The least that X.509 allows: a certificate for 127.0.0.1 that its own key signs.
 fn self_signed(key: &EcdsaKeyPair) -> Vec<u8> {
     let der = |tag: u8, parts: &[&[u8]]| {

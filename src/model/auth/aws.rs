@@ -126,7 +126,7 @@ impl Source<'_> {
             Self::Process(command) => {
                 let next_step = "Check the profile's credential_process.";
                 (
-                    fetch.run("sh", &["-c", &command], next_step).await?,
+                    fetch.run("/bin/sh", &["-c", &command], next_step).await?,
                     "credential_process's output",
                 )
             }

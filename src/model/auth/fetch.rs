@@ -12,6 +12,7 @@ use super::secret_header;
 use crate::env::Env;
 use crate::http::{self, Http};
 use crate::model::failure::{Failure, quote};
+use crate::process::{self, Children, Ending, Finished, Job, Streams};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER: usize = 1 << 20;
@@ -68,8 +69,26 @@ impl Fetch<'_> {
         args: &[&str],
         next_step: &str,
     ) -> Result<String, Failure> {
-        let _ = args;
-        Err(Failure::permanent(format!("{program}: {next_step}")))
+        let mut command = process::command(program, self.env.home(), self.env);
+        command.args(args);
+        let job = Job {
+            command,
+            input: Vec::new(),
+            timeout: TIMEOUT,
+            streams: Streams::Apart,
+            keep: MAX_ANSWER,
+        };
+        let cause = match process::run(job, &Children::default()).await {
+            Ok(Finished { ending: Ending::Exited(0), stdout, .. }) => {
+                return Ok(String::from_utf8_lossy(&stdout.bytes).into());
+            }
+            Ok(Finished { ending: Ending::TimedOut, .. }) => {
+                format!("no answer in {} s", TIMEOUT.as_secs())
+            }
+            Ok(Finished { stderr, .. }) => quote(&String::from_utf8_lossy(&stderr.bytes)),
+            Err(error) => error.to_string(),
+        };
+        Err(Failure::permanent(format!("`{program}` gave no credentials ({cause}). {next_step}")))
     }
 }
 

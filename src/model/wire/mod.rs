@@ -22,7 +22,7 @@ use super::failure::{Failure, Refusal, quote};
 use super::params::Params;
 use super::provider::{AZURE, VERTEX};
 use super::resolve::Model;
-use crate::protocol::{Image, Item};
+use crate::protocol::{Image, Item, Usage};
 
 /// Introduces images that an API does not take inside a tool's result.
 const RESULT_IMAGES: &str = "The images from those tool results:";
@@ -108,6 +108,27 @@ pub enum Halt {
 impl From<Failure> for Halt {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
+    }
+}
+
+/// How OpenAI's two APIs break down a count of prompt tokens.
+#[derive(Default, Deserialize)]
+struct CacheCounts {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+}
+
+impl CacheCounts {
+    fn usage(self, prompt: u64, output: u64) -> Usage {
+        let (read, written) =
+            (self.cached_tokens.unwrap_or(0), self.cache_write_tokens.unwrap_or(0));
+        Usage {
+            input_tokens: prompt.saturating_sub(read).saturating_sub(written),
+            output_tokens: output,
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            ..Usage::default()
+        }
     }
 }
 

@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::turns::without_nulls;
-use super::{Context, Decoder, Flow, Halt, Str, Turns, Wire, data_url, join, parse, schema, text};
+use super::{
+    CacheCounts, Context, Decoder, Flow, Halt, Str, Turns, Wire, data_url, join, parse, schema,
+    text,
+};
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::{Failure, Refusal};
 use crate::model::resolve::Model;
@@ -156,29 +159,10 @@ struct Counts {
     input_tokens_details: Option<CacheCounts>,
 }
 
-#[derive(Default, Deserialize)]
-struct CacheCounts {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
-}
-
 impl From<Counts> for Usage {
     fn from(counts: Counts) -> Self {
         let cache = counts.input_tokens_details.unwrap_or_default();
-        let [input, output, read, written] = [
-            counts.input_tokens,
-            counts.output_tokens,
-            cache.cached_tokens,
-            cache.cache_write_tokens,
-        ]
-        .map(Option::unwrap_or_default);
-        Self {
-            input_tokens: input.saturating_sub(read).saturating_sub(written),
-            output_tokens: output,
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            ..Self::default()
-        }
+        cache.usage(counts.input_tokens.unwrap_or(0), counts.output_tokens.unwrap_or(0))
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::{Failure, Refusal};
-use crate::model::wire::{Decoder, Flow, Halt, Str, parse, text};
+use crate::model::wire::{CacheCounts, Decoder, Flow, Halt, Str, parse, text};
 use crate::protocol::{StopReason, Usage};
 
 #[derive(Deserialize)]
@@ -76,28 +76,16 @@ struct Counts {
     cached_tokens: Option<u64>,
 }
 
-#[derive(Default, Deserialize)]
-struct CacheCounts {
-    cached_tokens: Option<u64>,
-    cache_write_tokens: Option<u64>,
-}
-
 impl From<Counts> for Usage {
     fn from(counts: Counts) -> Self {
-        let cache = counts.prompt_tokens_details.unwrap_or_default();
-        let read = cache.cached_tokens.or(counts.prompt_cache_hit_tokens).or(counts.cached_tokens);
-        let (read, written) = (read.unwrap_or(0), cache.cache_write_tokens.unwrap_or(0));
+        let mut cache = counts.prompt_tokens_details.unwrap_or_default();
+        cache.cached_tokens =
+            cache.cached_tokens.or(counts.prompt_cache_hit_tokens).or(counts.cached_tokens);
         let prompt = counts.prompt_tokens.unwrap_or(0);
         // xAI and Google count reasoning in the total alone.
         let rest =
             counts.prompt_tokens.and(counts.total_tokens).map(|all| all.saturating_sub(prompt));
-        Self {
-            input_tokens: prompt.saturating_sub(read).saturating_sub(written),
-            output_tokens: counts.completion_tokens.max(rest).unwrap_or(0),
-            cache_read_tokens: read,
-            cache_write_tokens: written,
-            ..Self::default()
-        }
+        cache.usage(prompt, counts.completion_tokens.max(rest).unwrap_or(0))
     }
 }
 
