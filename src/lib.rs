@@ -13,6 +13,7 @@ pub mod install;
 pub mod journal;
 pub mod memory;
 pub mod model;
+pub mod observe;
 pub mod process;
 pub mod protocol;
 pub mod session;

@@ -9,7 +9,7 @@ const ROWS: &[&[&str]] = &[
     &["git", "workspace"],
     &["source"],
     &["agent", "model", "memory", "journal"],
-    &["tools", "hooks", "install"],
+    &["tools", "hooks", "install", "observe"],
     &["session"],
     &["chat", "schedule", "workflow"],
     &["cli"],

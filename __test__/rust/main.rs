@@ -7,4 +7,5 @@ mod properties;
 mod session;
 mod source;
 mod support;
+mod telemetry;
 mod yaml_edit;

@@ -3,6 +3,7 @@
 
 pub mod sse;
 mod tls;
+mod watch;
 
 use std::collections::HashMap;
 use std::error::Error as _;
@@ -12,6 +13,8 @@ use std::time::Duration;
 
 use reqwest::{NoProxy, Proxy, Request, Response, StatusCode, redirect};
 use url::{Host, Url};
+
+pub use watch::{Report, Watch};
 
 use crate::env::Env;
 

@@ -1,0 +1,3 @@
+//! What listens to sessions and changes nothing in them.
+
+pub mod telemetry;

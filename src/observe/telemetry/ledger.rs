@@ -1,0 +1,206 @@
+//! The spans that are open, and what each records when it ends. They are kept in one place so that
+//! a program which exits in mid-run can end them all, and each still ends only once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use opentelemetry::metrics::{Counter, Histogram, Meter};
+use opentelemetry::trace::{Span as _, SpanBuilder, SpanKind, Status, Tracer};
+use opentelemetry::{Array, KeyValue, Value};
+use opentelemetry_sdk::trace::{SdkTracer, Span};
+use parking_lot::Mutex;
+
+use super::{Entry, Parent};
+use crate::protocol::{ABORTED, Costs, StopReason, Usage};
+
+/// The state of a span's subject. It starts as what is true if the span is cut short.
+pub(super) enum Subject {
+    Session { costs: Arc<Mutex<Costs>>, is_nested: bool },
+    Chat { provider: String, model: String, stop: StopReason, usage: Usage, error: Option<String> },
+    Tool { name: String, call_id: String, error: Option<String> },
+    Request { method: String, attributes: Vec<KeyValue>, error: Option<String> },
+}
+
+impl Subject {
+    pub fn tool(name: String, call_id: String) -> Self {
+        Self::Tool { name, call_id, error: Some(ABORTED.into()) }
+    }
+
+    fn builder(&self) -> SpanBuilder {
+        let (name, kind) = match self {
+            Self::Session { .. } => ("gitagent.agent.session", SpanKind::Internal),
+            Self::Chat { .. } => ("gen_ai.chat", SpanKind::Client),
+            Self::Tool { .. } => ("gitagent.tool.execute", SpanKind::Internal),
+            Self::Request { method, .. } => (method.as_str(), SpanKind::Client),
+        };
+        SpanBuilder::from_name(name.to_owned()).with_kind(kind)
+    }
+}
+
+struct Open {
+    span: Span,
+    subject: Subject,
+    since: Instant,
+}
+
+pub(super) struct Ledger {
+    entry: KeyValue,
+    tracer: SdkTracer,
+    /// By rising age, so a parent comes before its children. `None` once closed.
+    open: Mutex<Option<Spans>>,
+    tool_calls: Counter<u64>,
+    tool_duration: Histogram<f64>,
+    session_duration: Histogram<f64>,
+    session_cost: Counter<f64>,
+    tokens: Counter<u64>,
+    chat_duration: Histogram<f64>,
+}
+
+#[derive(Default)]
+struct Spans {
+    last_key: u64,
+    by_key: BTreeMap<u64, Open>,
+}
+
+/// Ends its span when dropped.
+pub(super) struct Guard {
+    ledger: Arc<Ledger>,
+    key: u64,
+    pub as_parent: Parent,
+}
+
+impl Ledger {
+    pub fn new(entry: Entry, tracer: SdkTracer, meter: &Meter) -> Self {
+        let entry = match entry {
+            Entry::Sdk => "sdk",
+            Entry::Cli => "cli",
+        };
+        let millis = |name: &'static str| meter.f64_histogram(name).with_unit("ms").build();
+        Self {
+            entry: KeyValue::new("gitagent.entry", entry),
+            tracer,
+            open: Mutex::new(Some(Spans::default())),
+            tool_calls: meter.u64_counter("gitagent.tool.calls").build(),
+            tool_duration: millis("gitagent.tool.duration_ms"),
+            session_duration: millis("gitagent.session.duration_ms"),
+            session_cost: meter.f64_counter("gitagent.session.cost_usd").build(),
+            tokens: meter.u64_counter("gen_ai.client.token.usage").build(),
+            chat_duration: millis("gen_ai.client.operation.duration"),
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.lock().is_some()
+    }
+
+    pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<Guard> {
+        let mut open = self.open.lock();
+        let spans = open.as_mut()?;
+        let span = self.tracer.build_with_context(subject.builder(), &parent.context());
+        let as_parent = Parent(span.span_context().clone());
+        spans.last_key += 1;
+        spans.by_key.insert(spans.last_key, Open { span, subject, since: Instant::now() });
+        Some(Guard { ledger: self.clone(), key: spans.last_key, as_parent })
+    }
+
+    pub fn close(&self) {
+        let mut open = self.open.lock();
+        let left = open.take().unwrap_or_default();
+        left.by_key.into_values().rev().for_each(|span| self.end(span));
+    }
+
+    /// Called with the lock held, so that no span ends between `close` and the last export.
+    fn end(&self, Open { mut span, subject, since }: Open) {
+        let millis = since.elapsed().as_secs_f64() * 1000.0;
+        let error = match subject {
+            Subject::Session { costs, is_nested } => {
+                let (cost, labels) = (costs.lock().total_cost_usd, [self.entry.clone()]);
+                self.session_duration.record(millis, &labels);
+                // A sub-agent's cost is part of its parent's.
+                if cost > 0.0 && !is_nested {
+                    self.session_cost.add(cost, &labels);
+                }
+                span.set_attributes(labels);
+                span.set_attribute(KeyValue::new("gitagent.cost_usd", cost));
+                span.set_attribute(KeyValue::new("gitagent.session.duration_ms", millis));
+                None
+            }
+            Subject::Chat { provider, model, stop, usage, error } => {
+                let system = KeyValue::new("gen_ai.system", provider);
+                let model = KeyValue::new("gen_ai.request.model", model);
+                for (kind, name, count) in [
+                    ("input", "gen_ai.usage.input_tokens", usage.input_tokens),
+                    ("output", "gen_ai.usage.output_tokens", usage.output_tokens),
+                ] {
+                    // The counts are whatever a server says, and a sum must not overflow.
+                    let count = u32::try_from(count).unwrap_or(u32::MAX);
+                    span.set_attribute(KeyValue::new(name, i64::from(count)));
+                    if count > 0 {
+                        let kind = KeyValue::new("gen_ai.token.type", kind);
+                        self.tokens.add(count.into(), &[system.clone(), model.clone(), kind]);
+                    }
+                }
+                let labels = [system, model];
+                self.chat_duration.record(millis, &labels);
+                span.set_attributes(labels);
+                span.set_attribute(KeyValue::new("gen_ai.response.finish_reasons", reasons(stop)));
+                span.set_attribute(KeyValue::new("gitagent.cost_usd", usage.cost_usd));
+                error
+            }
+            Subject::Tool { name, call_id, error } => {
+                let labels = [KeyValue::new("tool.name", name)];
+                self.tool_calls.add(1, &labels);
+                self.tool_duration.record(millis, &labels);
+                span.set_attributes(labels);
+                span.set_attribute(KeyValue::new("tool.call_id", call_id));
+                let status = if error.is_some() { "error" } else { "ok" };
+                span.set_attribute(KeyValue::new("tool.status", status));
+                match &error {
+                    Some(it) => span.set_attribute(KeyValue::new("tool.error_message", it.clone())),
+                    None => span.set_status(Status::Ok),
+                }
+                error
+            }
+            Subject::Request { attributes, error, .. } => {
+                span.set_attributes(attributes);
+                error
+            }
+        };
+        if let Some(error) = error {
+            span.set_status(Status::error(error));
+        }
+        span.end();
+    }
+}
+
+fn reasons(stop: StopReason) -> Value {
+    let name = serde_json::json!(stop).as_str().unwrap_or_default().to_owned();
+    Value::Array(Array::String(vec![name.into()]))
+}
+
+impl Guard {
+    pub fn child(&self, subject: Subject) -> Option<Self> {
+        self.ledger.start(subject, &self.as_parent)
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Subject)) {
+        let mut open = self.ledger.open.lock();
+        if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.get_mut(&self.key)) {
+            change(&mut span.subject);
+        }
+    }
+
+    pub fn end(&self) {
+        let mut open = self.ledger.open.lock();
+        if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.remove(&self.key)) {
+            self.ledger.end(span);
+        }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

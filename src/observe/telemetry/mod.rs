@@ -1,0 +1,82 @@
+//! OpenTelemetry traces and metrics. They hold names, counts and times, never a prompt, a reply, or
+//! a tool's arguments or output. No failure here reaches a run.
+//!
+//! A [`Telemetry`] serves any number of sessions, and each has a [`Trace`]. Nothing is global, and
+//! every setting comes from an [`Env`], also those that the SDK would read from the process.
+
+mod collector;
+mod held;
+mod ledger;
+mod parent;
+mod pipeline;
+mod resource;
+mod settings;
+mod trace;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use held::HeldSpan;
+pub use parent::Parent;
+pub use settings::{Options, is_wanted_by_cli};
+pub use trace::{ToolSpan, Trace};
+
+use crate::env::Env;
+use crate::http::Http;
+use ledger::Ledger;
+use pipeline::Pipeline;
+use settings::Settings;
+
+/// Clones share one set of exporters.
+#[derive(Clone)]
+pub struct Telemetry {
+    ledger: Arc<Ledger>,
+    pipeline: Arc<Pipeline>,
+}
+
+/// The way into Gitagent that its sessions took.
+#[derive(Debug, Clone, Copy)]
+pub enum Entry {
+    Sdk,
+    Cli,
+}
+
+/// What only the program around the engine can deliver.
+#[derive(Serialize)]
+pub struct Pending {
+    /// For the console, or for the host's tracer provider.
+    pub spans: Vec<HeldSpan>,
+    /// Lines for stderr.
+    pub warnings: Vec<String>,
+}
+
+impl Telemetry {
+    /// Exports run on the current tokio runtime.
+    pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self, String> {
+        let pipeline = Pipeline::start(Settings::resolve(options, env)?, env, http)?;
+        let ledger = Ledger::new(entry, pipeline.tracer(), &pipeline.meter());
+        Ok(Self { ledger: Arc::new(ledger), pipeline: Arc::new(pipeline) })
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.ledger.is_open()
+    }
+
+    /// To be called now and then, and after [`Self::shut_down`].
+    pub fn take_pending(&self) -> Pending {
+        self.pipeline.take_pending()
+    }
+
+    /// Exports what has ended so far. Like [`Self::shut_down`], it gives up within two seconds.
+    pub async fn flush(&self) {
+        self.pipeline.flush().await;
+    }
+
+    /// Turns off at once, ends the spans that are open and starts the last export, whose end the
+    /// future awaits. A second call awaits the same export.
+    pub fn shut_down(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.ledger.close();
+        self.pipeline.close().cancelled_owned()
+    }
+}

@@ -1,0 +1,146 @@
+//! The SDK's two providers, from their start to the last export.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_otlp::{MetricExporter, SpanExporter};
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
+use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracer, SdkTracerProvider, SpanLimits};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::Pending;
+use super::collector::Collector;
+use super::held::Held;
+use super::settings::Settings;
+use crate::env::Env;
+use crate::http::Http;
+
+const SCOPE: &str = "gitagent";
+/// Leaves room within the two seconds by which a collector may delay an exit.
+const PATIENCE: Duration = Duration::from_millis(1500);
+
+pub(super) struct Pipeline {
+    traces: SdkTracerProvider,
+    metrics: SdkMeterProvider,
+    held: Held,
+    /// Emptied by the first failure that is reported: one line says enough.
+    watched: Mutex<Vec<Collector>>,
+    warnings: Mutex<Vec<String>>,
+    runtime: Handle,
+    is_closing: AtomicBool,
+    closed: CancellationToken,
+}
+
+impl Pipeline {
+    pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self, String> {
+        let (closed, held) = (CancellationToken::new(), Held::default());
+        let mut watched = Vec::new();
+        let mut connect = |target| {
+            let collector = Collector::new(target, http, env, &closed);
+            watched.push(collector.clone());
+            collector
+        };
+        // Both exporters come first, since what follows starts threads.
+        let span_exporter = settings.traces.map(|(target, batching)| {
+            let builder = connect(target).configure(SpanExporter::builder().with_http());
+            builder.build().map(|exporter| (exporter, batching))
+        });
+        let metric_exporter = settings.metrics.map(|(target, interval)| {
+            let builder = MetricExporter::builder().with_temporality(Temporality::Cumulative);
+            let builder = connect(target).configure(builder.with_http());
+            builder.build().map(|exporter| (exporter, interval))
+        });
+        let unusable = |error| env.secrets().mask(&format!("{error}")).into_owned();
+        let span_exporter = span_exporter.transpose().map_err(unusable)?;
+        let metric_exporter = metric_exporter.transpose().map_err(unusable)?;
+
+        let mut traces = SdkTracerProvider::builder()
+            .with_resource(settings.resource.clone())
+            .with_sampler(settings.sampler)
+            .with_span_limits(SpanLimits::default());
+        if settings.holds_spans {
+            traces = traces.with_span_processor(held.clone());
+        }
+        if let Some((exporter, batching)) = span_exporter {
+            let batcher = BatchSpanProcessor::builder(exporter).with_batch_config(batching);
+            traces = traces.with_span_processor(batcher.build());
+        }
+        let mut metrics = SdkMeterProvider::builder().with_resource(settings.resource);
+        if let Some((exporter, interval)) = metric_exporter {
+            let reader = PeriodicReader::builder(exporter).with_interval(interval);
+            metrics = metrics.with_reader(reader.build());
+        }
+        Ok(Self {
+            traces: traces.build(),
+            metrics: metrics.build(),
+            held,
+            watched: Mutex::new(watched),
+            warnings: Mutex::new(settings.warnings),
+            runtime: Handle::current(),
+            is_closing: AtomicBool::new(false),
+            closed,
+        })
+    }
+
+    pub fn tracer(&self) -> SdkTracer {
+        self.traces.tracer(SCOPE)
+    }
+
+    pub fn meter(&self) -> Meter {
+        self.metrics.meter(SCOPE)
+    }
+
+    pub fn take_pending(&self) -> Pending {
+        let mut warnings = std::mem::take(&mut *self.warnings.lock());
+        let mut watched = self.watched.lock();
+        if let Some(failure) = watched.iter().find_map(Collector::failure) {
+            warnings.push(failure);
+            watched.clear();
+        }
+        let warnings = warnings.iter().map(|text| format!("[telemetry] {text}")).collect();
+        Pending { spans: self.held.take(), warnings }
+    }
+
+    pub async fn flush(&self) {
+        self.export(SdkTracerProvider::force_flush, SdkMeterProvider::force_flush).await;
+    }
+
+    /// The token is cancelled when the last export is done or given up.
+    pub fn close(&self) -> CancellationToken {
+        if !self.is_closing.swap(true, Ordering::SeqCst) {
+            let last = self.export(SdkTracerProvider::shutdown, SdkMeterProvider::shutdown);
+            let when_done = self.closed.clone().drop_guard();
+            self.runtime.spawn(async move {
+                last.await;
+                drop(when_done);
+            });
+        }
+        self.closed.clone()
+    }
+
+    /// Both calls block, for longer than we wait. The collectors keep the cause of a failure.
+    fn export(
+        &self,
+        of_traces: fn(&SdkTracerProvider) -> OTelSdkResult,
+        of_metrics: fn(&SdkMeterProvider) -> OTelSdkResult,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (traces, metrics) = (self.traces.clone(), self.metrics.clone());
+        let both = futures_util::future::join(
+            self.runtime.spawn_blocking(move || of_traces(&traces)),
+            self.runtime.spawn_blocking(move || of_metrics(&metrics)),
+        );
+        async { drop(tokio::time::timeout(PATIENCE, both).await) }
+    }
+}
+
+/// A provider that is dropped while open would block the thread that its exports need.
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,210 @@
+//! What a session tells telemetry. All text from outside passes here, and little of it gets through.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use opentelemetry::KeyValue;
+use parking_lot::Mutex;
+use reqwest::Request;
+
+use super::ledger::{Guard, Subject};
+use super::{Parent, Telemetry};
+use crate::env::{Env, Secrets};
+use crate::http::{Report, Watch};
+use crate::model::ModelInfo;
+use crate::protocol::{AssistantMessage, Call, Costs, StopReason, Usage};
+
+const MAX_TEXT_CHARS: usize = 200;
+
+/// One session's spans. With telemetry off, every method returns at once.
+#[derive(Clone, Default)]
+pub struct Trace(Option<Arc<Session>>);
+
+struct Session {
+    chat: Mutex<Option<Guard>>,
+    span: Guard,
+    /// The calls that are running, by id.
+    calls: Mutex<HashMap<String, Parent>>,
+    secrets: Mutex<Arc<Secrets>>,
+}
+
+/// Dropped without a result, it ends as an aborted call.
+pub struct ToolSpan(Option<RunningCall>);
+
+struct RunningCall {
+    span: Guard,
+    id: String,
+    session: Arc<Session>,
+}
+
+impl Trace {
+    /// `costs` is read when the session ends.
+    pub fn start(
+        telemetry: Option<&Telemetry>,
+        parent: Option<&Parent>,
+        env: &Env,
+        costs: Arc<Mutex<Costs>>,
+    ) -> Self {
+        Self(telemetry.and_then(|telemetry| {
+            let parent = Parent::choose(parent, env);
+            let subject = Subject::Session { costs, is_nested: parent.is_ours() };
+            Some(Arc::new(Session {
+                span: telemetry.ledger.start(subject, &parent)?,
+                chat: Mutex::default(),
+                calls: Mutex::default(),
+                secrets: Mutex::default(),
+            }))
+        }))
+    }
+
+    pub fn set_secrets(&self, secrets: &Secrets) {
+        if let Some(session) = &self.0 {
+            *session.secrets.lock() = Arc::new(secrets.clone());
+        }
+    }
+
+    /// For a session that this call starts.
+    pub fn parent_within(&self, call_id: &str) -> Option<Parent> {
+        let session = self.0.as_ref()?;
+        Some(session.calls.lock().get(call_id).unwrap_or(&session.span.as_parent).clone())
+    }
+
+    /// Starts the span of the next assistant message, which lasts through retries and fallbacks.
+    pub fn ask(&self, model: &ModelInfo) {
+        if let Some(session) = &self.0 {
+            *session.chat.lock() = session.span.child(Subject::Chat {
+                provider: model.provider.clone(),
+                model: model.id.clone(),
+                stop: StopReason::Aborted,
+                usage: Usage::default(),
+                error: None,
+            });
+        }
+    }
+
+    pub fn reply(&self, message: &AssistantMessage) {
+        let Some(session) = &self.0 else { return };
+        let chat = Subject::Chat {
+            provider: message.provider.clone(),
+            model: message.model.clone(),
+            stop: message.stop_reason,
+            usage: message.usage,
+            error: message.error_message.as_deref().map(|text| session.excerpt(text)),
+        };
+        let asked = session.chat.lock().take();
+        match asked {
+            Some(span) => span.update(|subject| *subject = chat),
+            // It was aborted before its request.
+            None => drop(session.span.child(chat)),
+        }
+    }
+
+    pub fn tool(&self, call: &Call) -> ToolSpan {
+        ToolSpan(self.0.as_ref().and_then(|session| {
+            let subject = Subject::tool(call.name.clone(), session.excerpt(&call.id));
+            let span = session.span.child(subject)?;
+            session.calls.lock().insert(call.id.clone(), span.as_parent.clone());
+            Some(RunningCall { span, id: call.id.clone(), session: session.clone() })
+        }))
+    }
+
+    /// Gives each request to a provider a span and a `traceparent`.
+    pub fn watch(&self) -> Option<Watch> {
+        let session = self.0.clone()?;
+        Some(Arc::new(move |request| session.request(request)))
+    }
+
+    pub fn end(&self) {
+        if let Some(session) = &self.0 {
+            session.chat.lock().take();
+            session.span.end();
+        }
+    }
+}
+
+impl Session {
+    fn masked(&self, text: &str) -> String {
+        self.secrets.lock().mask(text).into_owned()
+    }
+
+    fn excerpt(&self, text: &str) -> String {
+        self.masked(text).chars().take(MAX_TEXT_CHARS).collect()
+    }
+
+    fn request(self: &Arc<Self>, request: &mut Request) -> Report {
+        let (method, url) = (request.method().to_string(), request.url());
+        // The login and the query are left out, since a key may be in either.
+        let full = url.origin().ascii_serialization() + url.path();
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let attributes = vec![
+            KeyValue::new("http.request.method", method.clone()),
+            KeyValue::new("url.full", self.masked(&full)),
+            KeyValue::new("url.path", self.masked(url.path())),
+            KeyValue::new("url.scheme", url.scheme().to_owned()),
+            KeyValue::new("server.address", self.masked(host)),
+            KeyValue::new("server.port", i64::from(url.port_or_known_default().unwrap_or(0))),
+        ];
+        let error = Some("Given up before an answer came".into());
+        let Some(span) = self.span.child(Subject::Request { method, attributes, error }) else {
+            return Box::new(|_| {});
+        };
+        span.as_parent.write_to(request.headers_mut());
+        let session = self.clone();
+        Box::new(move |result| {
+            let status = result.as_ref().ok().map(|response| i64::from(response.status().as_u16()));
+            let failure = match result {
+                Ok(_) => status.filter(|code| *code >= 400).map(|code| format!("HTTP {code}")),
+                Err(cause) => Some(session.excerpt(&cause.to_string())),
+            };
+            span.update(|subject| {
+                if let Subject::Request { attributes, error, .. } = subject {
+                    let name = "http.response.status_code";
+                    attributes.extend(status.map(|code| KeyValue::new(name, code)));
+                    *error = failure;
+                }
+            });
+        })
+    }
+}
+
+impl ToolSpan {
+    /// A guard kept the call from running. Its reason stays out, since it may quote the arguments.
+    pub fn block(&self) {
+        self.conclude(|| Some("The call was blocked".into()));
+    }
+
+    pub fn finish<T>(self, result: Result<T, String>) -> Result<T, String> {
+        self.conclude(|| result.as_ref().err().map(|text| kind_of_failure(text)));
+        result
+    }
+
+    fn conclude(&self, failure: impl FnOnce() -> Option<String>) {
+        let Some(call) = &self.0 else { return };
+        call.span.update(|subject| {
+            if let Subject::Tool { error, .. } = subject {
+                *error = failure();
+            }
+        });
+    }
+}
+
+impl Drop for RunningCall {
+    fn drop(&mut self) {
+        self.session.calls.lock().remove(&self.id);
+    }
+}
+
+/// A failed call's text is the tool's output, and often quotes its arguments. So this gives words
+/// of its own, and takes no more from the text than an exit code.
+fn kind_of_failure(text: &str) -> String {
+    let last_line = text.rsplit('\n').next().unwrap_or_default();
+    if text.starts_with("Command timed out after ") {
+        "The command timed out".into()
+    } else if let Some(Ok(code)) = last_line.strip_prefix("Exit code: ").map(str::parse::<i32>) {
+        format!("The command exited with code {code}")
+    } else if last_line.starts_with("Killed by SIG") {
+        "The command was killed by a signal".into()
+    } else {
+        "The tool reported an error".into()
+    }
+}
