@@ -1,5 +1,6 @@
 //! The runtime's tests: one binary, since each extra one is another link.
 
+mod audit;
 mod fetch;
 mod layers;
 mod model;

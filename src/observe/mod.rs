@@ -1,3 +1,4 @@
 //! What listens to sessions and changes nothing in them.
 
+pub mod audit;
 pub mod telemetry;

@@ -1,5 +1,6 @@
 //! The commands that are not a conversation, one file each.
 
+mod audit;
 mod models;
 
 use std::path::PathBuf;
@@ -14,15 +15,16 @@ use crate::session::Services;
 use crate::source;
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: [&str; 10] = [
-    "plugin", "validate", "info", "update", "audit", "sessions", "rewind", "memory", "workflow",
-    "schedule",
+pub(super) const PLANNED: [&str; 9] = [
+    "plugin", "validate", "info", "update", "sessions", "rewind", "memory", "workflow", "schedule",
 ];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// List the models of the catalogue, with context sizes and prices
     Models(models::Args),
+    /// Check the audit log
+    Audit(audit::Args),
 }
 
 /// The flags that every command takes.
@@ -56,6 +58,7 @@ pub(super) async fn run(
     let work = async {
         match command {
             Command::Models(args) => models::run(&args, screen, services.env),
+            Command::Audit(args) => audit::run(args, screen, services.env).await,
         }
     };
     super::client::unless_signalled(&mut signals, work).await?

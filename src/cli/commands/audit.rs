@@ -1,0 +1,79 @@
+//! `gitagent audit verify`: whether the audit log is as it was written.
+
+use serde_json::json;
+
+use super::Common;
+use crate::cli::Stop;
+use crate::cli::screen::{Screen, Tone};
+use crate::env::Env;
+use crate::observe::audit::{self, Damage, Fault, Report};
+
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Name the first record that was changed or removed
+    Verify(Common),
+}
+
+pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let Action::Verify(common) = args.action;
+    let state = env.folder(common.dir.as_deref()).join(".gitagent");
+    let file = state.join(audit::FILE).display().to_string();
+    let verified = tokio::task::spawn_blocking(move || audit::verify(&state)).await;
+    let report = verified
+        .unwrap_or_else(|panic| Err(panic.into()))
+        .map_err(|error| Stop::Failed(format!("{file} cannot be read: {error}")))?
+        .ok_or_else(|| {
+            Stop::Failed(format!(
+                "There is no audit log at {file}. To keep one, set \
+                 compliance.recordkeeping.audit_logging to true in agent.yaml."
+            ))
+        })?;
+    if common.json {
+        let mut object = json!(report);
+        object["ok"] = report.fault.is_none().into();
+        screen.out(&format!("{object:#}\n"));
+    } else if report.fault.is_none() {
+        summarise(&report, screen);
+    }
+    match &report.fault {
+        Some(fault) => Err(Stop::Failed(format!("{file}:{}: {}", fault.line, describe(fault)))),
+        None => Ok(()),
+    }
+}
+
+fn summarise(report: &Report, screen: &Screen) {
+    screen.out(&match &report.last_hash {
+        Some(hash) => {
+            format!("The chain is intact.\nRecords: {}\nLast hash: {hash}\n", report.records)
+        }
+        None => "The log has no hashed records yet.\n".to_owned(),
+    });
+    let notes = [
+        (report.pruned, Tone::Dim, "Records pruned after their retention"),
+        (report.unhashed, Tone::Dim, "Lines from before the chain, which have no hashes"),
+        (report.torn, Tone::Yellow, "Records left half written, as by a crash"),
+        (report.anchors_lost, Tone::Yellow, "Times audit.anchor was lost, which could hide a cut"),
+    ];
+    for (count, tone, what) in notes.into_iter().filter(|(count, ..)| *count > 0) {
+        screen.note(tone, &format!("{what}: {count}"));
+    }
+}
+
+fn describe(&Fault { damage, record, .. }: &Fault) -> String {
+    match damage {
+        Damage::Changed if record == 0 => "the lines from before the chain were changed".into(),
+        Damage::Changed => format!("record {record} was changed"),
+        Damage::Removed => format!("record {record} was removed; it belongs on this line"),
+        Damage::Inserted => format!("this line was inserted after record {}", record - 1),
+        Damage::Unanchored => format!(
+            "audit.anchor is missing or damaged, so records after record {record} may have been removed"
+        ),
+    }
+}

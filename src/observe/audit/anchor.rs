@@ -1,0 +1,44 @@
+//! Where the chain ends, kept beside the log. A chain alone cannot show that its tail was cut.
+//! The same file is the writers' lock.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::{FORMAT, Link};
+
+pub(super) const FILE: &str = "audit.anchor";
+/// Always this long, so that one write replaces it whole.
+const BYTES: usize = 160;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Anchor {
+    v: u32,
+    #[serde(flatten)]
+    pub last: Link,
+    /// While the log has this size, a writer need not read it.
+    pub size: u64,
+}
+
+impl Anchor {
+    pub fn new(last: Link, size: u64) -> Self {
+        Self { v: FORMAT, last, size }
+    }
+
+    /// `None` if the file is empty or damaged.
+    pub fn read(file: &File) -> io::Result<Option<Self>> {
+        let mut bytes = Vec::with_capacity(BYTES);
+        file.take(BYTES as u64).read_to_end(&mut bytes)?;
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(anchor) if anchor.v > FORMAT => Err(super::chain::too_new()),
+            anchor => Ok(anchor.ok()),
+        }
+    }
+
+    pub fn write(&self, file: &File) -> io::Result<()> {
+        let line = format!("{:1$}\n", serde_json::to_string(self)?, BYTES - 1);
+        file.write_all_at(line.as_bytes(), 0)
+    }
+}

@@ -1,0 +1,92 @@
+//! The log under its lock: repairs what a crash left, then appends.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::anchor::{self, Anchor};
+use super::chain::{Link, Walk, seal};
+use crate::files::StateDir;
+
+pub(super) const TORN: &str = "torn_record";
+pub(super) const ANCHOR_LOST: &str = "anchor_lost";
+
+pub(super) struct Log<'a> {
+    pub path: PathBuf,
+    pub file: File,
+    pub session_id: &'a str,
+    anchor: File,
+    last: Link,
+}
+
+impl<'a> Log<'a> {
+    /// Waits for other writers, in this process or another.
+    pub fn lock(state: &StateDir, session_id: &'a str) -> io::Result<Self> {
+        let mut options = File::options();
+        options.read(true).write(true).create(true).mode(0o600);
+        let anchor = options.open(state.join(anchor::FILE))?;
+        anchor.lock()?;
+        let path = state.join(super::FILE);
+        let file = options.append(true).open(&path)?;
+        let size = file.metadata()?.len();
+        let noted = Anchor::read(&anchor)?;
+        if let Some(Anchor { last, .. }) = noted.as_ref().filter(|noted| noted.size == size) {
+            return Ok(Self { path, file, session_id, anchor, last: last.clone() });
+        }
+
+        let mut walk = Walk::new(&file);
+        while walk.step()?.is_some() {}
+        let (found, whole) = (walk.last(), walk.offset);
+        let torn = walk.is_torn.then(|| String::from_utf8_lossy(&walk.line).into_owned());
+        let was_lost = noted.is_none() && found.seq > 0;
+        // Going on from the anchor keeps the gap that removed records left.
+        let noted = noted.map(|noted| noted.last);
+        let last = noted.filter(|noted| is_binding(noted, &found, torn.is_some())).unwrap_or(found);
+        let mut log = Self { path, file, session_id, anchor, last };
+        log.end_at(whole)?;
+        if was_lost {
+            log.append(&json!({ "event": ANCHOR_LOST }).to_string())?;
+        }
+        if let Some(text) = torn {
+            log.append(&json!({ "event": TORN, "text": text }).to_string())?;
+        }
+        log.write_anchor()?;
+        Ok(log)
+    }
+
+    /// `event` is a JSON object.
+    pub fn append(&mut self, event: &str) -> io::Result<()> {
+        let seq = self.last.seq.saturating_add(1);
+        let (line, hash) = seal(self.session_id, event, seq, &self.last.hash);
+        self.file.write_all(line.as_bytes())?;
+        self.last = Link { seq, hash };
+        self.write_anchor()
+    }
+
+    pub fn write_anchor(&self) -> io::Result<()> {
+        Anchor::new(self.last.clone(), self.file.metadata()?.len()).write(&self.anchor)
+    }
+
+    /// Cuts the file at `length`, and ends its last line.
+    fn end_at(&mut self, length: u64) -> io::Result<()> {
+        self.file.set_len(length)?;
+        let mut last = [b'\n'];
+        if length > 0 {
+            self.file.read_exact_at(&mut last, length - 1)?;
+        }
+        if last == [b'\n'] { Ok(()) } else { self.file.write_all(b"\n") }
+    }
+}
+
+/// Whether the log must end as the anchor says. A crash can leave the anchor behind the log, or
+/// pointing at the record that it tore.
+pub(super) fn is_binding(noted: &Link, found: &Link, is_torn: bool) -> bool {
+    match noted.seq.checked_sub(found.seq) {
+        None => false,
+        Some(0) => noted.seq > 0,
+        Some(ahead) => ahead > u64::from(is_torn),
+    }
+}

@@ -1,0 +1,70 @@
+//! Drops the records that are past their retention, and leaves a header from which the chain goes on.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::chain::{Digest, Kind, Link, Walk, seal};
+use super::log::Log;
+
+/// Pruning copies the log, so it waits until there is this much to drop.
+const SLACK: SignedDuration = SignedDuration::from_hours(24);
+
+struct Cut {
+    offset: u64,
+    /// What the first hashed record after the cut follows.
+    link: Link,
+    unhashed: Digest,
+}
+
+pub(super) fn prune(mut log: Log, cutoff: Timestamp) -> io::Result<()> {
+    log.file.rewind()?;
+    let Some(Cut { offset, link, unhashed }) = find_cut(&log.file, cutoff)? else { return Ok(()) };
+    let event =
+        json!({ "event": "pruned", "before": format!("{cutoff:.3}"), "unhashed": unhashed.hex() });
+    let (header, _) = seal(log.session_id, &event.to_string(), link.seq, &link.hash);
+
+    let path = log.path.canonicalize()?;
+    // One name will do under the lock, and the next run reuses what a killed one left.
+    let staged = tempfile::TempPath::try_from_path(path.with_extension("pruning"))?;
+    let mut rest = File::create(&staged)?;
+    rest.set_permissions(log.file.metadata()?.permissions())?;
+    rest.write_all(header.as_bytes())?;
+    log.file.seek(SeekFrom::Start(offset))?;
+    io::copy(&mut log.file, &mut rest)?;
+    rest.sync_data()?;
+    fs::rename(&staged, path)?;
+    log.file = rest;
+    log.write_anchor()
+}
+
+/// `None` if nothing is due, or if what is due is damaged: the evidence stays.
+fn find_cut(file: &File, cutoff: Timestamp) -> io::Result<Option<Cut>> {
+    let mut walk = Walk::new(file);
+    let mut cut: Option<Cut> = None;
+    let mut is_past_cut = false;
+    while let Some((kind, fields)) = walk.step()?
+        && walk.fault.is_none()
+    {
+        if kind == Kind::Header {
+            continue;
+        }
+        let overdue = fields.timestamp.and_then(|time| time.parse().ok());
+        let overdue = overdue.map(|time| cutoff.duration_since(time));
+        if cut.is_none() && overdue.is_some_and(|overdue| overdue < SLACK) {
+            return Ok(None);
+        }
+        is_past_cut |= overdue.is_some_and(|overdue| !overdue.is_positive());
+        if overdue.is_some() && !is_past_cut {
+            cut = Some(Cut { offset: walk.offset, link: walk.last(), unhashed: Digest::default() });
+        } else if kind == Kind::Record {
+            break;
+        } else if let Some(cut) = &mut cut {
+            cut.unhashed.add_line(&walk.line);
+            cut.link = walk.last();
+        }
+    }
+    Ok(cut.filter(|_| walk.fault.is_none()))
+}

@@ -1,0 +1,74 @@
+//! Follows the chain from its start to its anchor. It writes nothing, and sessions may go on.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::anchor::{self, Anchor};
+use super::chain::{Damage, Fault, Kind, Walk};
+use super::log::{ANCHOR_LOST, TORN, is_binding};
+use crate::files;
+
+/// The counts stop at the fault.
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub records: u64,
+    /// Lines from before the chain began.
+    pub unhashed: u64,
+    /// Hashed records that retention dropped.
+    pub pruned: u64,
+    /// Records that were only half written.
+    pub torn: u64,
+    /// How often a session found the anchor gone.
+    pub anchors_lost: u64,
+    pub last_hash: Option<String>,
+    pub fault: Option<Fault>,
+}
+
+/// `None` if `state`, an agent's `.gitagent/`, has never had a log.
+pub fn verify(state: &Path) -> io::Result<Option<Report>> {
+    let open = |name| match files::open(&state.join(name)) {
+        Err(error) if files::is_absent(&error) => Ok(None),
+        other => other.map(Some),
+    };
+    let lock = open(anchor::FILE)?;
+    let noted = lock.as_ref().map(|file| file.lock_shared().and_then(|()| Anchor::read(file)));
+    let noted = noted.transpose()?.flatten().map(|anchor| anchor.last);
+    let log: Box<dyn Read> = match open(super::FILE)? {
+        Some(file) => {
+            let size = file.metadata()?.len();
+            Box::new(file.take(size))
+        }
+        None if noted.is_some() => Box::new(io::empty()),
+        None => return Ok(None),
+    };
+    drop(lock);
+
+    let (mut walk, mut report) = (Walk::new(log), Report::default());
+    while let Some((kind, fields)) = walk.step()?
+        && walk.fault.is_none()
+    {
+        match kind {
+            Kind::Header => report.pruned = walk.last().seq,
+            Kind::Unhashed => report.unhashed += 1,
+            Kind::Record | Kind::Damaged => {
+                report.records += 1;
+                report.torn += u64::from(fields.event.as_deref() == Some(TORN));
+                report.anchors_lost += u64::from(fields.event.as_deref() == Some(ANCHOR_LOST));
+            }
+        }
+    }
+    report.torn += u64::from(walk.is_torn);
+    let (found, line) = (walk.last(), walk.line_number);
+    match noted {
+        None if found.seq > 0 => walk.blame(Damage::Unanchored, found.seq, line),
+        Some(noted) if noted == found || !is_binding(&noted, &found, walk.is_torn) => {}
+        Some(noted) if noted.seq == found.seq => walk.blame(Damage::Changed, found.seq, line),
+        Some(_) => walk.blame(Damage::Removed, found.seq + 1, line + 1),
+        None => {}
+    }
+    report.last_hash = (found.seq > 0 && walk.fault.is_none()).then_some(found.hash);
+    Ok(Some(Report { fault: walk.fault, ..report }))
+}
