@@ -1,6 +1,7 @@
 //! Puts in place what an agent needs before it can load.
 
 mod fetch;
+pub mod plugin;
 mod scaffold;
 mod staging;
 

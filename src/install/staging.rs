@@ -49,6 +49,12 @@ impl Staging {
     }
 }
 
+/// Deletes a folder, or the link to one, so that no part of it stays in its place.
+pub(super) fn discard(target: &Path) -> io::Result<()> {
+    let staging = Staging::beside(target)?;
+    fs::rename(target, staging.path())
+}
+
 fn lock_folder(folder: &Path) -> io::Result<File> {
     let folder = File::open(folder)?;
     folder.lock()?;

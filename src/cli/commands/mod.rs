@@ -2,6 +2,7 @@
 
 mod audit;
 mod models;
+mod plugin;
 
 use std::path::PathBuf;
 
@@ -15,14 +16,15 @@ use crate::session::Services;
 use crate::source;
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: [&str; 9] = [
-    "plugin", "validate", "info", "update", "sessions", "rewind", "memory", "workflow", "schedule",
-];
+pub(super) const PLANNED: [&str; 8] =
+    ["validate", "info", "update", "sessions", "rewind", "memory", "workflow", "schedule"];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// List the models of the catalogue, with context sizes and prices
     Models(models::Args),
+    /// Install, list, enable, disable, remove or create plugins
+    Plugin(plugin::Args),
     /// Check the audit log
     Audit(audit::Args),
 }
@@ -58,6 +60,7 @@ pub(super) async fn run(
     let work = async {
         match command {
             Command::Models(args) => models::run(&args, screen, services.env),
+            Command::Plugin(args) => plugin::run(args, screen, services.env).await,
             Command::Audit(args) => audit::run(args, screen, services.env).await,
         }
     };

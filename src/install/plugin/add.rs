@@ -1,0 +1,157 @@
+//! Adds a plugin: from a repository, from a folder, or new.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::entries::Entries;
+use super::{Plugins, Scope, cannot_write, check_name, copy, is_same_folder, read_manifest};
+use crate::install::fetch::stage;
+use crate::install::staging::Staging;
+use crate::source::{self, Pinned};
+
+pub struct Install {
+    /// A git URL or a folder. A relative path counts from the working folder.
+    pub source: String,
+    pub name: Option<String>,
+    pub force: bool,
+    pub enabled: bool,
+}
+
+pub struct Installed {
+    pub name: String,
+    pub folder: PathBuf,
+    /// False if the copy that was there stays.
+    pub is_new: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Plugins<'_> {
+    pub async fn install(self, request: &Install) -> Result<Installed, String> {
+        let (scope, mut installed) = match source::is_git_url(&request.source) {
+            true => (Scope::Installed, self.clone_in(request).await?),
+            false => (Scope::Local, self.copy_in(request)?),
+        };
+        let first = self.first_place(&installed.name).filter(|first| *first != scope);
+        let first = first.map(|first| self.place(first).join(&installed.name));
+        if let Some(first) = first.filter(|first| !is_same_folder(first, &installed.folder)) {
+            let first = first.display();
+            installed.warnings.push(format!("{first} has the same name, and loads in its place."));
+        }
+        Ok(installed)
+    }
+
+    /// Makes `plugins/<name>/` and enables it.
+    pub fn init(self, name: &str) -> Result<PathBuf, String> {
+        let is_word = |word: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+        };
+        if !name.split('-').all(is_word) {
+            return Err(format!(
+                "{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin."
+            ));
+        }
+        let mut entries = Entries::lock(self.agent_dir)?;
+        let folder = self.place(Scope::Local).join(name);
+        if folder.symlink_metadata().is_ok() {
+            return Err(format!("{} already exists. Choose another name.", folder.display()));
+        }
+        entries.set(name, "enabled", true.into())?;
+        let staging = fill(&folder, |new| {
+            for part in ["tools", "hooks", "skills"] {
+                fs::create_dir_all(new.join(part))?;
+            }
+            fs::write(new.join("plugin.yaml"), include_str!("new.yaml").replace("$NAME", name))?;
+            fs::write(new.join("README.md"), include_str!("new.md").replace("$NAME", name))
+        })?;
+        entries.save_with(|| publish(Some(&staging), &folder))?;
+        Ok(folder)
+    }
+
+    async fn clone_in(self, request: &Install) -> Result<Installed, String> {
+        let name = request.name_or(source::repository_name(&request.source))?;
+        let entries = Entries::read(self.agent_dir)?;
+        let entry = entries.entry(&name)?;
+        let folder = self.place(Scope::Installed).join(self.installed_name(&name, &entries));
+        let mut pinned = Pinned { folder, source: self.anchored(&request.source), version: None };
+        let source = pinned.public_source();
+        // A version belongs to the source that it was written for.
+        let public = |source| Pinned { source, ..pinned.clone() }.public_source();
+        let is_same_source = entry.source.map(public).is_none_or(|old| old == source);
+        pinned.version = entry.version.filter(|_| is_same_source);
+
+        let folder = pinned.folder.clone();
+        let staging = if request.force || !folder.exists() {
+            Some(stage(&pinned, self.agent_dir, self.env).await?.0)
+        } else if pinned.cached().is_some() {
+            None
+        } else {
+            return Err(format!(
+                "{} holds another source or version. Replace it with --force, or choose another --name.",
+                folder.display()
+            ));
+        };
+        check_plugin(&staging.as_ref().map_or(folder.clone(), Staging::path), &source)?;
+
+        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut warnings = Vec::new();
+        if entries.entry(&name)?.source.as_ref() != Some(&pinned.source) {
+            entries.set(&name, "source", source.as_str().into())?;
+            let advice = "The URL's credentials were not saved. Later fetches use git's own.";
+            warnings.extend((source != pinned.source).then(|| advice.to_owned()));
+        }
+        entries.set(&name, "enabled", request.enabled.into())?;
+        if !is_same_source {
+            entries.unset(&name, "version")?;
+        }
+        entries.save_with(|| publish(staging.as_ref(), &folder))?;
+        Ok(Installed { name, folder, is_new: staging.is_some(), warnings })
+    }
+
+    fn copy_in(self, request: &Install) -> Result<Installed, String> {
+        let from = self.env.folder(Some(Path::new(&request.source)));
+        if request.source.is_empty() || !from.is_dir() {
+            return Err(format!("{:?} is neither a folder nor a git URL.", request.source));
+        }
+        let name = request.name_or(from.file_name().map(|name| name.to_string_lossy().into()))?;
+        check_plugin(&from, &request.source)?;
+        let mut entries = Entries::lock(self.agent_dir)?;
+        entries.set(&name, "enabled", request.enabled.into())?;
+        let folder = self.place(Scope::Local).join(&name);
+        let stays = is_same_folder(&from, &folder) || (folder.exists() && !request.force);
+        let fill_with_copy = || fill(&folder, |new| copy::plugin(&from, new, self.agent_dir));
+        let staging = (!stays).then(fill_with_copy).transpose()?;
+        entries.save_with(|| publish(staging.as_ref(), &folder))?;
+        Ok(Installed { name, folder, is_new: !stays, warnings: Vec::new() })
+    }
+
+    /// The source as `agent.yaml` needs it, where a relative path counts from the agent's folder.
+    fn anchored(self, source: &str) -> String {
+        let path = self.env.folder(Some(Path::new(source)));
+        if path.exists() && !is_same_folder(self.env.cwd(), self.agent_dir) {
+            return path.display().to_string();
+        }
+        source.to_owned()
+    }
+}
+
+impl Install {
+    fn name_or(&self, default: Option<String>) -> Result<String, String> {
+        let name = self.name.clone().or(default.filter(|name| check_name(name).is_ok()));
+        let name = name.ok_or("The source does not end in a usable name. Give one with --name.")?;
+        check_name(&name).map(|()| name)
+    }
+}
+
+fn check_plugin(folder: &Path, source: &str) -> Result<(), String> {
+    read_manifest(folder).map(drop).map_err(|cause| format!("{source} was not installed. {cause}"))
+}
+
+fn fill(folder: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<Staging, String> {
+    let filled =
+        Staging::beside(folder).and_then(|staging| make(&staging.path()).map(|()| staging));
+    filled.map_err(|error| cannot_write(folder, &error))
+}
+
+fn publish(staging: Option<&Staging>, folder: &Path) -> Result<(), String> {
+    staging.map_or(Ok(()), Staging::publish).map_err(|error| cannot_write(folder, &error))
+}

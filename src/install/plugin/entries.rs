@@ -1,0 +1,131 @@
+//! The `plugins:` map of an agent's own `agent.yaml`.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::cannot_write;
+use crate::files::yaml::{self, YamlError, edit};
+use crate::files::{self, StateDir, text};
+use crate::source::{Pinned, Problem, Source};
+
+const KEY: &str = "plugins";
+
+#[derive(Default, Deserialize)]
+pub(super) struct Entry {
+    pub enabled: Option<bool>,
+    pub source: Option<String>,
+    pub version: Option<String>,
+}
+
+impl Entry {
+    pub fn pinned(self, folder: PathBuf) -> Option<Pinned> {
+        Some(Pinned { folder, source: self.source?, version: self.version })
+    }
+}
+
+pub(super) struct Entries {
+    file: String,
+    path: PathBuf,
+    saved: String,
+    text: String,
+    plugins: Value,
+    _lock: Option<File>,
+}
+
+impl Entries {
+    pub fn read(agent_dir: &Path) -> Result<Self, String> {
+        let source = Source::Folder(agent_dir.to_owned());
+        let absent = || {
+            let dir = agent_dir.display();
+            format!("There is no agent.yaml in {dir}. Name the agent's folder with --dir.")
+        };
+        let file = source.find_yaml("agent").map_err(|problem| problem.to_string())?;
+        let file = file.ok_or_else(absent)?;
+        let bytes = source.bytes(&file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
+        let saved = String::from_utf8(bytes.ok_or_else(absent)?)
+            .map_err(|_| Problem::not_utf8(&file).to_string())?;
+        let (path, text) = (agent_dir.join(&file), saved.clone());
+        let mut entries = Self { file, path, saved, text, plugins: Value::Null, _lock: None };
+        entries.apply(Ok(entries.saved.clone()))?;
+        Ok(entries)
+    }
+
+    /// Reads them for a change, which other commands wait for.
+    pub fn lock(agent_dir: &Path) -> Result<Self, String> {
+        // A folder that is no agent gets no `.gitagent/`.
+        Self::read(agent_dir)?;
+        let lock =
+            StateDir::ensure(agent_dir).and_then(|at| files::lock(&at.join("manifest.lock")));
+        let lock = lock.map_err(|error| cannot_write(agent_dir, &error))?;
+        Ok(Self { _lock: Some(lock), ..Self::read(agent_dir)? })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.plugins.as_object().into_iter().flat_map(|map| map.keys().map(String::as_str))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.plugins.get(name).is_some()
+    }
+
+    pub fn entry(&self, name: &str) -> Result<Entry, String> {
+        match &self.plugins[name] {
+            written @ Value::Object(_) => {
+                Entry::deserialize(written).map_err(|error| format!("{}: {error}", self.file))
+            }
+            short => Ok(Entry { enabled: short.as_bool(), ..Entry::default() }),
+        }
+    }
+
+    pub fn set(&mut self, name: &str, key: &str, value: Value) -> Result<(), String> {
+        self.apply(match &self.plugins[name] {
+            _ if self.plugins == json!([]) => {
+                edit::set(&self.text, &[KEY], &json!({ name: { key: value } }))
+            }
+            Value::Object(_) => edit::set(&self.text, &[KEY, name, key], &value),
+            _ => edit::set(&self.text, &[KEY, name], &json!({ key: value })),
+        })
+    }
+
+    pub fn unset(&mut self, name: &str, key: &str) -> Result<(), String> {
+        self.apply(edit::remove(&self.text, &[KEY, name, key]))
+    }
+
+    pub fn remove(&mut self, name: &str) -> Result<(), String> {
+        if self.plugins.as_array().is_some_and(|list| !list.is_empty()) {
+            return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file));
+        }
+        let path: &[&str] = if self.names().eq([name]) { &[KEY] } else { &[KEY, name] };
+        self.apply(edit::remove(&self.text, path))
+    }
+
+    pub fn save(&self) -> Result<(), String> {
+        self.write(&self.text)
+    }
+
+    /// Saves, and goes back to the old text if `change`, to the plugin's folder, fails.
+    pub fn save_with(&self, change: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+        self.save()?;
+        change().or_else(|failure| self.write(&self.saved).and(Err(failure)))
+    }
+
+    fn write(&self, text: &str) -> Result<(), String> {
+        if self.text == self.saved {
+            return Ok(());
+        }
+        files::replace(&self.path, text.as_bytes())
+            .map_err(|error| cannot_write(&self.path, &error))
+    }
+
+    fn apply(&mut self, edited: Result<String, YamlError>) -> Result<(), String> {
+        let placed = |error| Problem::in_yaml(&self.file, error).to_string();
+        self.text = edited.map_err(placed)?;
+        let document = yaml::parse::<IgnoredAny>(&text::decode(self.text.as_bytes()).text);
+        self.plugins = document.map_err(placed)?.whole.get(KEY).cloned().unwrap_or_default();
+        Ok(())
+    }
+}

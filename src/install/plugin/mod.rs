@@ -1,0 +1,132 @@
+//! What `gitagent plugin` does to an agent's plugin folders and its `agent.yaml`. A command that
+//! fails changes neither, and none commits or runs a plugin's code.
+
+mod add;
+mod copy;
+mod entries;
+mod list;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use add::{Install, Installed};
+pub use list::{Listing, State};
+
+use crate::env::Env;
+use crate::source::{self, Source};
+use entries::Entries;
+
+/// In the order in which a plugin is looked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Local,
+    Global,
+    Installed,
+}
+
+const SCOPES: [Scope; 3] = [Scope::Local, Scope::Global, Scope::Installed];
+
+#[derive(Clone, Copy)]
+pub struct Plugins<'a> {
+    pub agent_dir: &'a Path,
+    pub env: &'a Env,
+}
+
+impl Plugins<'_> {
+    /// Whether the plugin was found or has a source. One that is neither gets its entry all the same.
+    pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
+        check_name(name)?;
+        let mut entries = Entries::lock(self.agent_dir)?;
+        entries.set(name, "enabled", enabled.into())?;
+        entries.save()?;
+        Ok(entries.entry(name)?.source.is_some() || self.first_place(name).is_some())
+    }
+
+    /// Gives the folder that was deleted, unless the plugin had not been fetched.
+    pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
+        check_name(name)?;
+        let mut entries = Entries::lock(self.agent_dir)?;
+        let local = self.place(Scope::Local).join(name);
+        let installed = self.place(Scope::Installed).join(self.installed_name(name, &entries));
+        let folder = [local, installed].into_iter().find(|folder| {
+            folder.symlink_metadata().is_ok()
+                && !folder.parent().is_some_and(|at| self.is_global(at))
+        });
+        if folder.is_none() && entries.entry(name)?.source.is_none() {
+            return Err(match self.first_place(name) {
+                Some(_) => format!(
+                    "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
+                     here, run `gitagent plugin disable {name}`."
+                ),
+                None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
+            });
+        }
+        entries.remove(name)?;
+        entries.save_with(|| match &folder {
+            Some(folder) => {
+                super::staging::discard(folder).map_err(|error| cannot_write(folder, &error))
+            }
+            None => Ok(()),
+        })?;
+        Ok(folder)
+    }
+
+    fn place(self, scope: Scope) -> PathBuf {
+        match scope {
+            Scope::Local => self.agent_dir.join("plugins"),
+            Scope::Global => self.env.home().join(".gitagent/plugins"),
+            Scope::Installed => self.agent_dir.join(".gitagent/plugins"),
+        }
+    }
+
+    fn first_place(self, name: &str) -> Option<Scope> {
+        SCOPES.into_iter().find(|scope| self.place(*scope).join(name).is_dir())
+    }
+
+    /// The agent's own places may be the global one: through a link, or for an agent at `~`.
+    fn is_global(self, place: &Path) -> bool {
+        is_same_folder(place, &self.place(Scope::Global))
+    }
+
+    /// The folder is named after the key, unless 2.0 made it and named it after the repository.
+    fn installed_name(self, name: &str, entries: &Entries) -> String {
+        let place = self.place(Scope::Installed);
+        let of_repository = || {
+            let entry = entries.entry(name).ok()?;
+            let other = source::repository_name(entry.source.as_deref()?)?;
+            let holds_it = entry.pinned(place.join(&other))?.cached().is_some();
+            (holds_it && !entries.has(&other) && !place.join(name).exists()).then_some(other)
+        };
+        of_repository().unwrap_or_else(|| name.to_owned())
+    }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    let is_path = name.starts_with('.') || name.contains(['/', '\\']);
+    if is_path || name.trim().is_empty() || name.contains(char::is_control) {
+        return Err(format!(
+            "{name:?} is no plugin's name. Give a folder's name, such as my-plugin."
+        ));
+    }
+    Ok(())
+}
+
+fn is_same_folder(first: &Path, second: &Path) -> bool {
+    matches!((fs::canonicalize(first), fs::canonicalize(second)), (Ok(a), Ok(b)) if a == b)
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> String {
+    format!("{} cannot be written: {error}", path.display())
+}
+
+/// The `plugin.yaml` in `folder`, or why the plugin would not load.
+fn read_manifest(folder: &Path) -> Result<Value, String> {
+    let source = Source::Folder(folder.to_owned());
+    let file = source.find_yaml("plugin").map_err(|problem| problem.to_string())?;
+    let document = source.yaml::<serde::de::IgnoredAny>(&file.ok_or("plugin.yaml: is missing")?);
+    Ok(document.map_err(|problem| problem.to_string())?.whole)
+}
