@@ -2,6 +2,7 @@
 //! and all that it starts dies with its call or its session.
 
 mod capture;
+mod resident;
 mod tree;
 
 use std::ffi::OsStr;
@@ -16,6 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdout;
 
 pub use capture::Captured;
+pub use resident::{Exit, Resident};
 pub use tree::Children;
 
 use crate::env::Env;

@@ -93,6 +93,13 @@ impl Drop for Registry {
 }
 
 impl Tree {
+    /// Asks the command's process group to end.
+    pub fn terminate(&self) {
+        if let Some(group) = self.group {
+            killpg(group, Signal::SIGTERM).ok();
+        }
+    }
+
     /// Lets background processes live until the session ends.
     pub fn leave_to_session(mut self) {
         self.group = None;
