@@ -11,6 +11,7 @@ pub mod host;
 pub mod http;
 pub mod install;
 pub mod journal;
+pub mod mcp;
 pub mod memory;
 pub mod model;
 pub mod observe;

@@ -10,6 +10,7 @@ const ROWS: &[&[&str]] = &[
     &["source"],
     &["agent", "model", "memory", "journal"],
     &["tools", "hooks", "install", "observe"],
+    &["mcp"],
     &["session"],
     &["chat", "schedule", "workflow"],
     &["cli"],

@@ -3,6 +3,7 @@
 mod audit;
 mod fetch;
 mod layers;
+mod mcp;
 mod model;
 mod properties;
 mod session;

@@ -1,6 +1,7 @@
 //! HTTP for everything that talks to a server. Proxies and certificates come from the query's
 //! [`Env`], a redirect never leaves its origin, and no process-wide TLS state is set.
 
+pub mod direct;
 pub mod sse;
 mod tls;
 mod watch;

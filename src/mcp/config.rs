@@ -1,0 +1,262 @@
+//! Reads `mcp_servers` and the `mcpServers` option. Nothing is started, and `${VAR}` stays as
+//! written, so a [`Server`] shows nothing of the environment.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::protocol::Object;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
+/// As good as no limit, and small enough to add to a clock.
+pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
+const MAX_SERVERS: usize = 100;
+const COMMON_KEYS: [&str; 8] = [
+    "name",
+    "description",
+    "type",
+    "transport",
+    "enabled",
+    "disabled",
+    "timeoutMs",
+    "callTimeoutMs",
+];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Server {
+    pub name: String,
+    pub transport: Transport,
+    /// For connecting and listing.
+    pub timeout: Duration,
+    pub call_timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Transport {
+    Stdio { command: String, args: Vec<String>, env: Pairs, cwd: Option<String> },
+    Http { url: String, headers: Pairs },
+    Sse { url: String, headers: Pairs },
+}
+
+pub type Pairs = Vec<(String, String)>;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Declared {
+    pub servers: Vec<Server>,
+    /// Whole sentences, each naming its server.
+    pub problems: Vec<String>,
+}
+
+/// The servers of a manifest's `mcp_servers` and of the `mcpServers` option, whose entries replace
+/// those of the same name. Each is a map, a list or null.
+pub fn declared(manifest: &Value, option: &Value) -> Declared {
+    let mut problems = Vec::new();
+    let mut all = entries(manifest, "mcp_servers", &mut problems);
+    let places: HashMap<_, _> = all.iter().zip(0..).map(|((name, _), at)| (*name, at)).collect();
+    for (name, entry) in entries(option, "mcpServers", &mut problems) {
+        match places.get(name) {
+            Some(&place) => all[place] = (name, entry),
+            None => all.push((name, entry)),
+        }
+    }
+    let mut servers = Vec::new();
+    for (name, entry) in all {
+        match Server::read(name, entry, &mut problems) {
+            Ok(server) => servers.extend(server),
+            Err(cause) => problems.push(skipped(name, &cause)),
+        }
+    }
+    if let Some(Server { name, .. }) = servers.get(MAX_SERVERS) {
+        problems.push(format!(
+            "MCP server {name:?} and those after it are skipped: the limit is {MAX_SERVERS} servers"
+        ));
+        servers.truncate(MAX_SERVERS);
+    }
+    Declared { servers, problems }
+}
+
+pub(super) fn skipped(name: &str, cause: &str) -> String {
+    format!("MCP server {name:?} is skipped: {cause}")
+}
+
+fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'v str, &'v Value)> {
+    let written: Vec<_> = match all {
+        Value::Null => return Vec::new(),
+        Value::Object(map) => map.iter().map(|(name, entry)| (name.as_str(), entry)).collect(),
+        Value::Array(list) => {
+            list.iter().map(|entry| (entry["name"].as_str().unwrap_or(""), entry)).collect()
+        }
+        _ => {
+            problems.push(format!("{key} is skipped: it must be a map of names to servers"));
+            return Vec::new();
+        }
+    };
+    let mut seen = HashSet::new();
+    let mut named = Vec::new();
+    for ((name, entry), number) in written.into_iter().zip(1..) {
+        if name.trim().is_empty() {
+            problems.push(format!("Entry {number} of {key} is skipped: it needs a name"));
+        } else if seen.insert(name) {
+            named.push((name, entry));
+        } else {
+            problems.push(format!(
+                "Entry {number} of {key} is skipped: an earlier one is also named {name:?}"
+            ));
+        }
+    }
+    named
+}
+
+impl Server {
+    /// `None` for one that is switched off.
+    fn read(name: &str, entry: &Value, problems: &mut Vec<String>) -> Result<Option<Self>, String> {
+        let fields = Fields(entry.as_object().ok_or("it must be a map with `command` or `url`")?);
+        if fields.flag("disabled")? == Some(true) || fields.flag("enabled")? == Some(false) {
+            return Ok(None);
+        }
+        let server = Self {
+            name: name.to_owned(),
+            transport: fields.transport()?,
+            timeout: fields.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT),
+            call_timeout: fields.milliseconds("callTimeoutMs")?.unwrap_or(DEFAULT_CALL_TIMEOUT),
+        };
+        let own_keys: &[&str] = match server.transport {
+            Transport::Stdio { .. } => &["command", "args", "env", "cwd"],
+            _ => &["url", "headers"],
+        };
+        let is_known = |key: &&String| COMMON_KEYS.iter().chain(own_keys).any(|known| known == key);
+        for key in fields.0.keys().filter(|key| !is_known(key) && fields.get(key).is_some()) {
+            let kind = server.transport.kind();
+            problems
+                .push(format!("MCP server {name:?} has `{key}`, which means nothing for {kind}"));
+        }
+        Ok(Some(server))
+    }
+}
+
+impl Transport {
+    /// As `type` spells it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Stdio { .. } => "stdio",
+            Self::Http { .. } => "http",
+            Self::Sse { .. } => "sse",
+        }
+    }
+}
+
+/// The command line or the URL on one line, for a person to judge.
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = match self {
+            Self::Stdio { command, args, .. } => [command].into_iter().chain(args).collect(),
+            Self::Http { url, .. } | Self::Sse { url, .. } => vec![url],
+        };
+        let show = |word: &String| {
+            let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_graphic());
+            if is_plain { word.clone() } else { format!("{word:?}") }
+        };
+        f.write_str(&words.into_iter().map(show).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// No message quotes a value, which may be a key.
+struct Fields<'v>(&'v Object);
+
+impl Fields<'_> {
+    /// A key with no value counts as absent.
+    fn get(&self, key: &str) -> Option<&Value> {
+        let is_blank = |value: &Value| value.as_str().is_some_and(|text| text.trim().is_empty());
+        self.0.get(key).filter(|value| !value.is_null() && !is_blank(value))
+    }
+
+    fn transport(&self) -> Result<Transport, String> {
+        let written = self.text("type")?.or(self.text("transport")?);
+        let kind = match (&written, self.get("command"), self.get("url")) {
+            (Some(kind), ..) => kind.to_ascii_lowercase().replace(['-', '_'], ""),
+            (None, Some(_), _) => "stdio".into(),
+            (None, None, Some(_)) => "http".into(),
+            (None, None, None) => return Err("it needs `command` or `url`".into()),
+        };
+        match kind.as_str() {
+            "stdio" => {
+                let mut words = self.words("command")?.into_iter();
+                Ok(Transport::Stdio {
+                    command: words.next().ok_or("it needs `command`")?.trim().to_owned(),
+                    args: words.chain(self.words("args")?).collect(),
+                    env: self.pairs("env")?,
+                    cwd: self.text("cwd")?,
+                })
+            }
+            "http" | "streamablehttp" => {
+                Ok(Transport::Http { url: self.url()?, headers: self.pairs("headers")? })
+            }
+            "sse" => Ok(Transport::Sse { url: self.url()?, headers: self.pairs("headers")? }),
+            _ => Err("`type` must be stdio, http or sse".into()),
+        }
+    }
+
+    fn url(&self) -> Result<String, String> {
+        let url = self.text("url")?.ok_or("it needs `url`")?;
+        if !url.contains("${") {
+            super::endpoint::parse_url(&url)?;
+        }
+        Ok(url)
+    }
+
+    fn text(&self, key: &str) -> Result<Option<String>, String> {
+        let text = self.get(key).map(|value| scalar(value).ok_or(format!("`{key}` must be text")));
+        Ok(text.transpose()?.map(|text| text.trim().to_owned()))
+    }
+
+    fn flag(&self, key: &str) -> Result<Option<bool>, String> {
+        let read = |text: String| match text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(true),
+            "false" | "no" | "off" => Ok(false),
+            _ => Err(format!("`{key}` must be true or false")),
+        };
+        self.text(key)?.map(read).transpose()
+    }
+
+    fn milliseconds(&self, key: &str) -> Result<Option<Duration>, String> {
+        let read = |value: &Value| {
+            let number =
+                scalar(value)?.trim().parse::<f64>().ok().filter(|number| *number > 0.0)?;
+            Some(Duration::from_millis(number.ceil() as u64).min(MAX_TIMEOUT))
+        };
+        let expected = || format!("`{key}` must be a number of milliseconds above 0");
+        self.get(key).map(|value| read(value).ok_or_else(expected)).transpose()
+    }
+
+    /// A lone value is a list of one.
+    fn words(&self, key: &str) -> Result<Vec<String>, String> {
+        let words = match self.get(key) {
+            None => Some(Vec::new()),
+            Some(Value::Array(items)) => items.iter().map(scalar).collect(),
+            Some(value) => scalar(value).map(|word| vec![word]),
+        };
+        words.ok_or(format!("`{key}` must be text or a list of texts"))
+    }
+
+    fn pairs(&self, key: &str) -> Result<Pairs, String> {
+        let Some(value) = self.get(key) else { return Ok(Vec::new()) };
+        let map = value.as_object().ok_or(format!("`{key}` must be a map of names to values"))?;
+        let pair = |(name, value): (&String, &Value)| {
+            let text = scalar(value).ok_or(format!("{name:?} in `{key}` must be text"))?;
+            Ok((name.clone(), text))
+        };
+        map.iter().filter(|(_, value)| !value.is_null()).map(pair).collect()
+    }
+}
+
+/// YAML reads an unquoted `8080` or `true` as no text, though text is meant.
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}

@@ -1,0 +1,206 @@
+//! One connection to one server, from the handshake to its end, and the words for its failures.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::DynamicTransportError;
+use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::config::{Pairs, Transport};
+use super::endpoint::{self, Endpoint};
+use super::legacy::Legacy;
+use super::wire::{Carrier, MAX_MESSAGE_BYTES, Traffic, Wire, WireError};
+use crate::env::Env;
+use crate::files::{self, text};
+use crate::http::Http;
+use crate::process::{self, Ending, Resident};
+use crate::workspace::Workspace;
+
+/// All that a child gets of the query's environment.
+const BASE_VARIABLES: [&str; 11] = [
+    "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
+    "USER",
+];
+const KEPT_STDERR_BYTES: usize = 8 << 10;
+const MAX_QUOTE_CHARS: usize = 1_000;
+/// For cancellations to go out, and again for the transport to close.
+const FAREWELL: Duration = Duration::from_millis(500);
+
+pub(super) struct Connection {
+    pub peer: Peer<RoleClient>,
+    service: Mutex<Option<RunningService<RoleClient, ClientConfig>>>,
+    other_end: OtherEnd,
+}
+
+/// What can tell why a server no longer answers.
+struct OtherEnd {
+    traffic: Arc<Traffic>,
+    child: Option<Resident>,
+}
+
+impl Connection {
+    pub async fn open(
+        transport: &Transport,
+        limit: Duration,
+        changes: Arc<AtomicU64>,
+        http: &Http,
+        workspace: &Workspace,
+    ) -> Result<Self, String> {
+        let deadline = Instant::now() + limit;
+        let env = &workspace.env;
+        let (carrier, child) = match transport {
+            Transport::Stdio { command, args, env, cwd } => {
+                let (carrier, child) = start(command, args, env, cwd.as_deref(), workspace)?;
+                (carrier, Some(child))
+            }
+            Transport::Http { url, headers } => {
+                (Carrier::http(Endpoint::new(url, headers, http, env)?), None)
+            }
+            Transport::Sse { url, headers } => {
+                let opening = Legacy::open(Endpoint::new(url, headers, http, env)?);
+                let opened = timeout_at(deadline, opening).await.map_err(|_| late(limit))?;
+                let explain = |error| quote(&endpoint::explain(&error, env), workspace);
+                (Carrier::Sse(Box::new(opened.map_err(explain)?)), None)
+            }
+        };
+        let traffic = Arc::new(Traffic { changes, ..Traffic::default() });
+        let other_end = OtherEnd { traffic: traffic.clone(), child };
+        let client = ClientConfig::new(
+            ClientCapabilities::default(),
+            Implementation::new("gitagent", env!("CARGO_PKG_VERSION")),
+        )
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        match timeout_at(deadline, client.serve(Wire { carrier, traffic })).await {
+            Ok(Ok(service)) => Ok(Self {
+                peer: service.peer().clone(),
+                service: Mutex::new(Some(service)),
+                other_end,
+            }),
+            Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
+                Err(other_end.explain_send(&error, workspace).await)
+            }
+            Ok(Err(ClientInitializeError::ConnectionClosed(_))) => {
+                Err(other_end.explain_end(workspace).await)
+            }
+            Ok(Err(error)) => Err(quote(&format!("the handshake failed: {error}"), workspace)),
+            Err(_) => Err(late(limit) + &other_end.last_words(workspace).await),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.other_end.traffic.end.get().is_some() || self.peer.is_transport_closed()
+    }
+
+    pub async fn explain(&self, error: ServiceError, workspace: &Workspace) -> String {
+        match error {
+            ServiceError::McpError(error) => {
+                quote(&format!("{} (error {})", error.message, error.code.0), workspace)
+            }
+            ServiceError::TransportSend(error) => {
+                self.other_end.explain_send(&error, workspace).await
+            }
+            ServiceError::TransportClosed => self.other_end.explain_end(workspace).await,
+            ServiceError::UnexpectedResponse => "its answer is not valid MCP".into(),
+            ServiceError::ResponseTooLarge { .. } => {
+                format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
+            }
+            other => quote(&other.to_string(), workspace),
+        }
+    }
+
+    /// A server that takes too long over any step is left, or killed.
+    pub async fn close(&self) {
+        let Some(mut service) = self.service.lock().take() else { return };
+        if !self.has_ended() {
+            let mut calls = self.other_end.traffic.open_calls.subscribe();
+            timeout(FAREWELL, calls.wait_for(HashSet::is_empty)).await.ok();
+        }
+        service.close_with_timeout(FAREWELL).await.ok();
+        if let Some(child) = &self.other_end.child {
+            child.stop().await;
+        }
+    }
+}
+
+impl OtherEnd {
+    async fn explain_send(&self, error: &DynamicTransportError, workspace: &Workspace) -> String {
+        match error.error.downcast_ref::<WireError>().filter(|_| self.child.is_none()) {
+            Some(error) => quote(&endpoint::explain(error, &workspace.env), workspace),
+            None => self.explain_end(workspace).await,
+        }
+    }
+
+    async fn explain_end(&self, workspace: &Workspace) -> String {
+        if let Some(Some(error)) = self.traffic.end.get() {
+            return quote(&endpoint::explain(error, &workspace.env), workspace);
+        }
+        let Some(child) = &self.child else { return "it closed the connection".into() };
+        let how = match child.stop().await.as_ref().and_then(|exit| exit.ending.as_ref()) {
+            Some(Ending::Exited(code)) => format!("it exited with code {code}"),
+            Some(Ending::Signalled(signal)) => format!("it was killed by {signal}"),
+            _ => "it closed the connection".into(),
+        };
+        how + &self.last_words(workspace).await
+    }
+
+    /// Stops the child, if there is one, and gives the end of its stderr as a further sentence.
+    async fn last_words(&self, workspace: &Workspace) -> String {
+        let Some(child) = &self.child else { return String::new() };
+        let Some(exit) = child.stop().await else { return String::new() };
+        let stderr = String::from_utf8_lossy(&exit.stderr.bytes);
+        let masked = workspace.secrets.mask(&stderr);
+        // The cut may have gone through a secret, whose rest no mask matches.
+        let unsure = if exit.stderr.truncated { workspace.secrets.longest() } else { 0 };
+        let words = text::one_line(&masked[masked.ceil_char_boundary(unsure)..]);
+        match text::tail(&words, MAX_QUOTE_CHARS) {
+            "" => String::new(),
+            words => format!(". Its last output: {words}"),
+        }
+    }
+}
+
+fn start(
+    program: &str,
+    args: &[String],
+    variables: &Pairs,
+    cwd: Option<&str>,
+    workspace: &Workspace,
+) -> Result<(Carrier, Resident), String> {
+    let Workspace { dir, env, secrets, children, .. } = workspace;
+    let cwd = env.resolve(dir, cwd.unwrap_or("."));
+    if !cwd.is_dir() {
+        return Err(format!("its `cwd`, {}, is not a folder", cwd.display()));
+    }
+    let path =
+        if program.contains('/') { env.resolve(&cwd, program) } else { PathBuf::from(program) };
+    let mut command = process::command(path, &cwd, &Env::default());
+    command.envs(BASE_VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))));
+    command.envs(variables.iter().cloned()).args(args);
+    let started = Resident::start(command, KEPT_STDERR_BYTES + secrets.longest(), children);
+    let (child, stdin, stdout) = started.map_err(|error| {
+        let advice = match error.kind() {
+            ErrorKind::NotFound if program.contains(' ') => "; put its arguments in `args`",
+            ErrorKind::NotFound => "; install it, or correct `command`",
+            _ => "",
+        };
+        format!("it cannot be started ({}){advice}", files::describe(&error, program))
+    })?;
+    Ok((Carrier::stdio(stdin, stdout), child))
+}
+
+pub(super) fn late(limit: Duration) -> String {
+    format!("it did not answer within {} ms (timeoutMs)", limit.as_millis())
+}
+
+/// A server's words, made short. Masking comes first, since a cut could split a secret.
+pub(super) fn quote(words: &str, workspace: &Workspace) -> String {
+    text::head(&text::one_line(&workspace.secrets.mask(words)), MAX_QUOTE_CHARS).to_owned()
+}

@@ -1,0 +1,133 @@
+//! A server's content blocks as the text and images that a model takes. What it cannot take is
+//! named in the text, since one such block would make the provider refuse every later request.
+
+use std::collections::HashSet;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use rmcp::model::{CallToolResult, ReadResourceResult};
+use serde_json::{Value, json};
+
+use crate::env::Secrets;
+use crate::files::text;
+use crate::protocol::Image;
+use crate::tools::Output;
+
+const MAX_CHARS: usize = 100_000;
+const MAX_IMAGES: usize = 20;
+
+#[derive(Default)]
+struct Gathered {
+    lines: Vec<String>,
+    images: Vec<Image>,
+}
+
+pub(super) fn of_call(result: CallToolResult, secrets: &Secrets) -> Output {
+    let blocks: Vec<_> = result.content.into_iter().map(|block| json!(block)).collect();
+    let mut gathered = Gathered::default();
+    blocks.iter().for_each(|block| gathered.add(block));
+    if let Some(data) = result.structured_content.filter(|data| says_more(data, &blocks)) {
+        let mut data = data.to_string();
+        secrets.mask_json(&mut data);
+        gathered.lines.push(data);
+    }
+    gathered.finish(secrets)
+}
+
+pub(super) fn of_resource(result: ReadResourceResult, secrets: &Secrets) -> Output {
+    let mut gathered = Gathered::default();
+    result.contents.into_iter().for_each(|part| gathered.add_resource(&json!(part)));
+    gathered.finish(secrets)
+}
+
+/// Masking comes first, since a cut could split a secret.
+pub(super) fn bounded(lines: &[String], secrets: &Secrets) -> String {
+    match lines.join("\n").as_str() {
+        "" => "(no output)".into(),
+        all => text::abridge(&secrets.mask(all), MAX_CHARS).into_owned(),
+    }
+}
+
+impl Gathered {
+    fn add(&mut self, block: &Value) {
+        let field = |name| block[name].as_str().unwrap_or_default();
+        match field("type") {
+            "text" => self.lines.push(field("text").into()),
+            "resource" => {
+                let uri = block["resource"]["uri"].as_str().unwrap_or_default();
+                self.lines.push(format!("[Resource {uri}]"));
+                self.add_resource(&block["resource"]);
+            }
+            "resource_link" => {
+                let about = block["description"].as_str().unwrap_or(field("name"));
+                self.lines.push(format!("[Resource link {}: {about}]", field("uri")));
+            }
+            _ => self.add_bytes(field("data"), block),
+        }
+    }
+
+    fn add_resource(&mut self, resource: &Value) {
+        match resource["text"].as_str() {
+            Some(text) => self.lines.push(text.into()),
+            None => self.add_bytes(resource["blob"].as_str().unwrap_or_default(), resource),
+        }
+    }
+
+    /// The bytes decide what they are: providers refuse an image whose stated type is wrong.
+    fn add_bytes(&mut self, base64: &str, block: &Value) {
+        let stated = block["mimeType"].as_str().unwrap_or("binary data");
+        let left_out = |why: &str| format!("[{stated} left out: {why}]");
+        let digits = base64.replace(['\r', '\n', '='], "");
+        let Ok(bytes) = BASE64_STANDARD_NO_PAD.decode(digits) else {
+            return self.lines.push(left_out("it is not base64"));
+        };
+        let size = bytes.len();
+        let line = match Image::mime_type_of(&bytes) {
+            Some(_) if size as u64 > Image::MAX_BYTES => {
+                left_out(&format!("it has {size} bytes, and the limit is {}", Image::MAX_BYTES))
+            }
+            Some(_) if self.images.len() == MAX_IMAGES => {
+                left_out(&format!("the limit is {MAX_IMAGES} images"))
+            }
+            Some(mime_type) => {
+                self.images.push(Image::new(&bytes, mime_type));
+                format!("[Image: {mime_type}]")
+            }
+            None => String::from_utf8(bytes)
+                .ok()
+                .filter(|text| !text.contains('\0'))
+                .unwrap_or_else(|| left_out(&format!("{size} bytes that a model cannot read"))),
+        };
+        self.lines.push(line);
+    }
+
+    fn finish(self, secrets: &Secrets) -> Output {
+        let mut output = Output::from(bounded(&self.lines, secrets));
+        output.images = self.images;
+        output
+    }
+}
+
+/// Most servers repeat their structured result in the blocks, each in a wrapping of its own, and
+/// the model should not pay for it twice.
+fn says_more(data: &Value, blocks: &[Value]) -> bool {
+    let mut said = HashSet::new();
+    for block in blocks {
+        collect_leaves(block, &mut said);
+        if let Some(Ok(parsed)) = block["text"].as_str().map(serde_json::from_str) {
+            collect_leaves(&parsed, &mut said);
+        }
+    }
+    let mut leaves = HashSet::new();
+    collect_leaves(data, &mut leaves);
+    blocks.is_empty() || !leaves.is_subset(&said)
+}
+
+fn collect_leaves(value: &Value, leaves: &mut HashSet<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_leaves(item, leaves)),
+        Value::Object(map) => map.values().for_each(|item| collect_leaves(item, leaves)),
+        Value::String(text) => drop(leaves.insert(text.clone())),
+        other => drop(leaves.insert(other.to_string())),
+    }
+}

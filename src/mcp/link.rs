@@ -1,0 +1,106 @@
+//! A server for the length of a session: connected when first needed, and again after it has gone.
+//! A call is never repeated, since the server may have acted on it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::time::timeout;
+
+use super::config::Server;
+use super::connection::Connection;
+use super::variables;
+use crate::http::Http;
+use crate::workspace::Workspace;
+
+pub(super) struct Link {
+    pub server: Server,
+    http: Http,
+    /// Held while connecting, so that calls side by side start one process.
+    current: tokio::sync::Mutex<Option<Arc<Connection>>>,
+    changes: Arc<AtomicU64>,
+    warnings: Mutex<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    waiting: Vec<String>,
+    /// A list that is read many times has the same flaws each time.
+    given: HashSet<String>,
+}
+
+impl Link {
+    pub fn new(server: Server, http: Http) -> Self {
+        let (current, changes, warnings) = Default::default();
+        Self { server, http, current, changes, warnings }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.server.name
+    }
+
+    /// Grows whenever what the server offers may have changed.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    pub fn warn(&self, predicate: &str) {
+        let warning = format!("MCP server {:?} {predicate}", self.name());
+        let mut warnings = self.warnings.lock();
+        if warnings.given.insert(warning.clone()) {
+            warnings.waiting.push(warning);
+        }
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock().waiting)
+    }
+
+    pub async fn connection(&self, workspace: &Workspace) -> Result<Arc<Connection>, String> {
+        let mut current = self.current.lock().await;
+        let lost = match &*current {
+            Some(connection) if !connection.has_ended() => return Ok(connection.clone()),
+            Some(ended) => Some(ended.explain(ServiceError::TransportClosed, workspace).await),
+            None => None,
+        };
+        let (transport, unset) = variables::fill(&self.server.transport, &workspace.env);
+        for name in unset {
+            self.warn(&format!("uses the variable {name}, which is not set, so it reads as empty"));
+        }
+        let (limit, changes) = (self.server.timeout, self.changes.clone());
+        let opened = Connection::open(&transport, limit, changes, &self.http, workspace).await?;
+        if let Some(cause) = lost {
+            self.warn(&format!("is connected again, after {cause}"));
+        }
+        self.changes.fetch_add(1, Ordering::Relaxed);
+        Ok(current.insert(Arc::new(opened)).clone())
+    }
+
+    /// One request for a tool, with its failure worded for the model. Dropping the future tells
+    /// the server to cancel.
+    pub async fn ask<T, F: Future<Output = Result<T, ServiceError>>>(
+        &self,
+        workspace: &Workspace,
+        request: impl FnOnce(Peer<RoleClient>) -> F,
+    ) -> Result<T, String> {
+        let failed = |cause: String| format!("MCP server {:?} failed: {cause}", self.name());
+        let connection = self.connection(workspace).await.map_err(failed)?;
+        let limit = self.server.call_timeout;
+        let cause = match timeout(limit, request(connection.peer.clone())).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(error)) => connection.explain(error, workspace).await,
+            Err(_) => {
+                format!("the call was cancelled after {} ms without an answer", limit.as_millis())
+            }
+        };
+        Err(failed(cause))
+    }
+
+    pub async fn close(&self) {
+        if let Some(connection) = self.current.lock().await.take() {
+            connection.close().await;
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Two tools through which the model lists and reads the resources of any server that has some.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rmcp::model::ReadResourceRequestParams;
+use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
+
+use super::content;
+use super::link::Link;
+use super::listing::{Kind, Page};
+use crate::protocol::{Object, ToolSpec};
+use crate::tools::{self, Access, Context, Output, Tool};
+
+const MAX_TEMPLATE_PAGES: usize = 10;
+
+struct ResourceTool {
+    spec: ToolSpec,
+    action: Action,
+    links: Arc<[Arc<Link>]>,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    List,
+    Read,
+}
+
+pub(super) fn tools(links: Arc<[Arc<Link>]>) -> Vec<Box<dyn Tool>> {
+    if links.is_empty() {
+        return Vec::new();
+    }
+    let servers: Vec<_> = links.iter().map(|link| link.name()).collect();
+    let tool = |action| -> Box<dyn Tool> {
+        let (name, description, field, meaning, required) = match action {
+            Action::List => (
+                "list_mcp_resources",
+                "List the resources (documents and data) and URI templates of an MCP server.",
+                "cursor",
+                "From the previous page, to get the next",
+                json!(["server"]),
+            ),
+            Action::Read => (
+                "read_mcp_resource",
+                "Read a resource of an MCP server.",
+                "uri",
+                "A listed URI, or a template filled in",
+                json!(["server", "uri"]),
+            ),
+        };
+        let properties = json!({
+            "server": { "type": "string", "enum": servers },
+            field: { "type": "string", "description": meaning },
+        });
+        let schema =
+            [("type", json!("object")), ("properties", properties), ("required", required)];
+        let parameters = schema.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
+        Box::new(ResourceTool { spec, action, links: links.clone() })
+    };
+    vec![tool(Action::List), tool(Action::Read)]
+}
+
+#[async_trait]
+impl Tool for ResourceTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::ReadOnly
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let field = |name| args.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
+        let invalid = |cause| tools::invalid_arguments(&self.spec.name, cause);
+        let link = self.links.iter().find(|link| Some(link.name()) == field("server"));
+        let link = link.ok_or_else(|| invalid("`server` names no server that has resources"))?;
+        let workspace = &context.workspace;
+        match self.action {
+            Action::List => {
+                let cursor = field("cursor").map(str::to_owned);
+                let lines = link.ask(workspace, |peer| list(peer, cursor)).await?;
+                Ok(content::bounded(&lines, &workspace.secrets).into())
+            }
+            Action::Read => {
+                let uri = field("uri").ok_or_else(|| invalid("`uri` is empty"))?;
+                let params = ReadResourceRequestParams::new(uri);
+                let read = |peer: Peer<RoleClient>| async move { peer.read_resource(params).await };
+                Ok(content::of_resource(link.ask(workspace, read).await?, &workspace.secrets))
+            }
+        }
+    }
+}
+
+/// One page of resources, a line each. The templates come with the first.
+async fn list(peer: Peer<RoleClient>, cursor: Option<String>) -> Result<Vec<String>, ServiceError> {
+    let template_pages = if cursor.is_none() { MAX_TEMPLATE_PAGES } else { 0 };
+    let page = Page::read(&peer, Kind::Resources, cursor).await?;
+    let mut lines: Vec<_> = page.entries.iter().map(line).collect();
+    let mut cursor = None;
+    for _ in 0..template_pages {
+        let templates = Page::read(&peer, Kind::Templates, cursor).await?;
+        lines.extend(templates.entries.iter().map(|entry| format!("Template: {}", line(entry))));
+        cursor = templates.next;
+        if cursor.is_none() {
+            break;
+        }
+    }
+    lines.extend(cursor.map(|_| "[More templates are left out]".into()));
+    lines.extend(page.next.map(|next| format!("For more, pass the cursor {}", json!(next))));
+    Ok(lines)
+}
+
+fn line(entry: &Value) -> String {
+    let keys = ["uri", "uriTemplate", "name", "mimeType", "description"];
+    let fields = keys.iter().filter_map(|key| entry[key].as_str());
+    fields.collect::<Vec<_>>().join(" | ")
+}

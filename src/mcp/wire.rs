@@ -1,0 +1,154 @@
+//! The three transports as one, which also takes note of what passes. rmcp's handlers run as tasks
+//! of their own, so they may hear of a changed list only after the result that followed it.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
+use rmcp::RoleClient;
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage, ServerNotification,
+};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+use rmcp::transport::{StreamableHttpClientTransport, Transport};
+use tokio::io::{Empty, Sink, empty, sink};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::watch;
+
+use super::endpoint::Endpoint;
+use super::legacy::Legacy;
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// A broken event stream is resumed for some two seconds; a call that waits on it then fails.
+const RESUME_ATTEMPTS: usize = 3;
+const FIRST_RESUME_DELAY: Duration = Duration::from_millis(250);
+
+/// It has a case for all that the other two transports can meet.
+pub(super) type WireError = StreamableHttpError<reqwest::Error>;
+
+pub(super) struct Wire {
+    pub carrier: Carrier,
+    pub traffic: Arc<Traffic>,
+}
+
+pub(super) enum Carrier {
+    /// In two halves, since rmcp answers a line of JSON that is no message with an error. A server
+    /// that logs what it receives as JSON would log that too, without end.
+    Stdio {
+        reader: Box<AsyncRwTransport<RoleClient, ChildStdout, Sink>>,
+        writer: Box<AsyncRwTransport<RoleClient, Empty, ChildStdin>>,
+    },
+    Http(StreamableHttpClientTransport<reqwest::Client>),
+    Sse(Box<Legacy>),
+}
+
+#[derive(Default)]
+pub(super) struct Traffic {
+    /// How often the server has said that its tools or resources changed.
+    pub changes: Arc<AtomicU64>,
+    /// Calls that the server has neither answered nor been told to cancel.
+    pub open_calls: watch::Sender<HashSet<RequestId>>,
+    /// Set once no more can arrive, with the cause if the transport has one.
+    pub end: OnceLock<Option<WireError>>,
+}
+
+impl Carrier {
+    pub fn stdio(stdin: ChildStdin, stdout: ChildStdout) -> Self {
+        let reader = AsyncRwTransport::new(stdout, sink()).with_max_line_length(MAX_MESSAGE_BYTES);
+        Self::Stdio { reader: reader.into(), writer: AsyncRwTransport::new(empty(), stdin).into() }
+    }
+
+    pub fn http(Endpoint { url, headers, client }: Endpoint) -> Self {
+        let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone()));
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .custom_headers(headers.collect())
+            .max_sse_event_size(MAX_MESSAGE_BYTES)
+            .max_json_response_size(MAX_MESSAGE_BYTES);
+        let mut backoff = ExponentialBackoff::default();
+        backoff.max_times = Some(RESUME_ATTEMPTS);
+        backoff.base_duration = FIRST_RESUME_DELAY;
+        config.retry_config = Arc::new(backoff);
+        Self::Http(StreamableHttpClientTransport::with_client(client, config))
+    }
+
+    fn send(&mut self, message: ClientJsonRpcMessage) -> BoxFuture<'static, Result<(), WireError>> {
+        match self {
+            Self::Stdio { writer, .. } => writer.send(message).err_into().boxed(),
+            Self::Http(http) => http.send(message).boxed(),
+            Self::Sse(legacy) => legacy.send(message).boxed(),
+        }
+    }
+}
+
+impl Traffic {
+    fn settle(&self, id: Option<&RequestId>) {
+        self.open_calls.send_if_modified(|calls| id.is_some_and(|id| calls.remove(id)));
+    }
+}
+
+impl Transport<RoleClient> for Wire {
+    type Error = WireError;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), WireError>> + Send + 'static {
+        let (mut opened, mut cancelled) = (None, None);
+        match &message {
+            JsonRpcMessage::Request(sent)
+                if matches!(sent.request, ClientRequest::CallToolRequest(_)) =>
+            {
+                self.traffic.open_calls.send_if_modified(|calls| calls.insert(sent.id.clone()));
+                opened = Some(sent.id.clone());
+            }
+            JsonRpcMessage::Notification(sent) => {
+                if let ClientNotification::CancelledNotification(notice) = &sent.notification {
+                    cancelled.clone_from(&notice.params.request_id);
+                }
+            }
+            _ => {}
+        }
+        let traffic = self.traffic.clone();
+        self.carrier.send(message).inspect(move |sent| {
+            traffic.settle(cancelled.or(opened.filter(|_| sent.is_err())).as_ref());
+        })
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        let received = match &mut self.carrier {
+            Carrier::Stdio { reader, .. } => reader.receive().await.ok_or(None),
+            Carrier::Http(http) => http.receive().await.ok_or(None),
+            Carrier::Sse(legacy) => legacy.receive().await.map_err(Some),
+        };
+        let message = received.map_err(|cause| self.traffic.end.get_or_init(|| cause)).ok()?;
+        match &message {
+            JsonRpcMessage::Response(response) => self.traffic.settle(Some(&response.id)),
+            JsonRpcMessage::Error(error) => self.traffic.settle(error.id.as_ref()),
+            JsonRpcMessage::Notification(notice) => {
+                if let ServerNotification::ToolListChangedNotification(_)
+                | ServerNotification::ResourceListChangedNotification(_) = notice.notification
+                {
+                    self.traffic.changes.fetch_add(1, Ordering::Relaxed);
+                }
+            }
+            JsonRpcMessage::Request(_) => {}
+        }
+        Some(message)
+    }
+
+    async fn close(&mut self) -> Result<(), WireError> {
+        match &mut self.carrier {
+            Carrier::Stdio { writer, .. } => Ok(writer.close().await?),
+            Carrier::Http(http) => http.close().await,
+            Carrier::Sse(_) => Ok(()),
+        }
+    }
+}
