@@ -17,6 +17,7 @@ pub mod model;
 pub mod observe;
 pub mod process;
 pub mod protocol;
+pub mod schedule;
 pub mod session;
 pub mod source;
 pub mod tools;

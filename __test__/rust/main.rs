@@ -6,6 +6,7 @@ mod layers;
 mod mcp;
 mod model;
 mod properties;
+mod schedule;
 mod session;
 mod source;
 mod support;

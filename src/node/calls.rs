@@ -17,7 +17,7 @@ use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::bridge::{Bridge, Listener};
-use crate::{parse, shared};
+use crate::{parse, schedule, shared};
 
 /// JSON, or the message of the error that JavaScript throws.
 type Reply = Result<Box<RawValue>, String>;
@@ -39,16 +39,29 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "loadFlowDefinition" => reply(flows::load(&call.args()?, env)),
         "saveFlowDefinition" => reply(flows::save(&call.args()?, env)),
         "deleteFlowDefinition" => reply(flows::delete(&call.args()?, env)),
+        "discoverSchedules" => reply(Ok(schedule::discover(call.args()?, env))),
+        "saveSchedule" => reply(schedule::save(call.args()?, env)),
+        "deleteSchedule" => reply(schedule::delete(call.args()?, env)),
+        "updateScheduleMeta" => reply(schedule::update(call.args()?, env)),
         name => Err(format!("The engine has no call named {name}")),
     }
 }
 
 /// The calls that wait, or ask things of JavaScript. `stop` fires with the caller's signal.
-async fn run(call: Call, services: Services, stop: CancellationToken) -> Reply {
+async fn run(
+    call: Call,
+    services: Services,
+    bridge: Arc<Bridge>,
+    stop: CancellationToken,
+) -> Reply {
     match call.name.as_str() {
-        "summarizeHistory" => {
-            let summary = stop.run_until_cancelled(chat::summarize(call.args()?, services)).await;
-            reply(summary.transpose())
+        "summarizeHistory" => reply(chat::summarize(call.args()?, services).await),
+        "executeScheduledJob" => {
+            reply(schedule::execute(call.args()?, &services.env, &bridge).await)
+        }
+        "startScheduler" => {
+            schedule::serve(call.args()?, &services.env, bridge, stop).await;
+            reply(Ok(()))
         }
         _ => tokio::task::spawn_blocking(move || run_blocking(&call, &services.env))
             .await
@@ -101,7 +114,7 @@ impl NativeCall {
         let bridge = Bridge::new(&listener)?;
         let services = Services { env, http: shared.http.clone(), host: bridge.clone() };
         let stop = CancellationToken::new();
-        let work = shared.runtime.spawn(run(call, services, stop.clone()));
+        let work = shared.runtime.spawn(run(call, services, bridge.clone(), stop.clone()));
         let (task, outlet) = (work.abort_handle(), bridge.clone());
         shared.runtime.spawn(async move {
             let reply = work.await.unwrap_or_else(|failure| match failure.try_into_panic() {

@@ -5,6 +5,7 @@ mod bridge;
 mod calls;
 mod cli;
 mod query;
+mod schedule;
 
 use std::sync::LazyLock;
 

@@ -3,6 +3,7 @@
 mod audit;
 mod models;
 mod plugin;
+mod schedule;
 
 use std::path::PathBuf;
 
@@ -16,8 +17,8 @@ use crate::session::Services;
 use crate::source;
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: [&str; 8] =
-    ["validate", "info", "update", "sessions", "rewind", "memory", "workflow", "schedule"];
+pub(super) const PLANNED: [&str; 7] =
+    ["validate", "info", "update", "sessions", "rewind", "memory", "workflow"];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -27,6 +28,8 @@ pub(super) enum Command {
     Plugin(plugin::Args),
     /// Check the audit log
     Audit(audit::Args),
+    /// List the agent's schedules, run one now, or run them on time
+    Schedule(schedule::Args),
 }
 
 /// The flags that every command takes.
@@ -57,11 +60,16 @@ pub(super) async fn run(
     services: Services,
     mut signals: UnboundedReceiver<Signal>,
 ) -> Result<(), Stop> {
+    // It winds its runs down on a signal, where the others are just dropped.
+    if let Command::Schedule(args) = command {
+        return schedule::run(args, screen, services, signals).await;
+    }
     let work = async {
         match command {
             Command::Models(args) => models::run(&args, screen, services.env),
             Command::Plugin(args) => plugin::run(args, screen, services.env).await,
             Command::Audit(args) => audit::run(args, screen, services.env).await,
+            Command::Schedule(_) => unreachable!("handled above"),
         }
     };
     super::client::unless_signalled(&mut signals, work).await?

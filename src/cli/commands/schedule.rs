@@ -1,0 +1,271 @@
+//! `gitagent schedule`: lists an agent's schedules, and runs them as sessions that ask nobody.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use clap::builder::NonEmptyStringValueParser;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio_util::sync::CancellationToken;
+
+use super::Common;
+use crate::cli::client::unless_signalled;
+use crate::cli::screen::{Screen, Tone};
+use crate::cli::{Signal, Stop};
+use crate::env::Precedence;
+use crate::files::text;
+use crate::protocol::{Message, Prompt, Subtype, now};
+use crate::schedule::{
+    self, Alarm, Announcement, Files, Found, Job, NextRun, Run, Runner, Schedule, Store,
+};
+use crate::session::{self, Command, Event, Options, Outcome, Services};
+use crate::source::Source;
+
+const LOCAL_TIME: &str = "%Y-%m-%d %H:%M:%S %Z";
+
+#[derive(clap::Args)]
+#[command(mut_args(|flag| flag.global(true)))]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each schedule, with its next run and its last
+    List,
+    /// Run one job now, whether or not it is enabled
+    Run {
+        /// The schedule's id
+        id: String,
+        #[command(flatten)]
+        flags: SessionFlags,
+    },
+    /// Run the jobs on time until stopped, following changes to their files
+    Start(SessionFlags),
+}
+
+#[derive(clap::Args)]
+struct SessionFlags {
+    /// provider:id, or provider:id@base-url
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// Lay config/<NAME>.yaml over config/default.yaml
+    #[arg(short, long, value_name = "NAME")]
+    env: Option<String>,
+}
+
+pub(super) async fn run(
+    args: Args,
+    screen: &Screen,
+    services: Services,
+    mut signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
+    // Each session adds the `.env` files to its own copy, as they are when it starts.
+    let mut env = services.env.clone();
+    let dir = args.common.enter(&mut env, screen);
+    let zone = schedule::local_zone(&env, |text| screen.warn(text));
+    check_folder(&dir, !matches!(args.action, Action::List))?;
+    let store = Store::new(dir.clone());
+    let stop = CancellationToken::new();
+    let sessions = |flags: SessionFlags| Sessions {
+        options: Options {
+            dir: Some(dir),
+            model: flags.model,
+            env: flags.env,
+            precedence: Precedence::Files,
+            ..Options::default()
+        },
+        services,
+        screen: screen.clone(),
+        is_json: args.common.json,
+        stop: stop.clone(),
+    };
+    let work = async {
+        match args.action {
+            Action::List => list(&store, &zone, screen, args.common.json),
+            Action::Run { id, flags } => return run_now(&store, &id, &sessions(flags)).await,
+            Action::Start(flags) => {
+                let sessions = Arc::new(sessions(flags));
+                schedule::serve(store, zone, Files::Watched, sessions, stop.clone()).await;
+            }
+        }
+        Ok(())
+    };
+    let mut work = std::pin::pin!(work);
+    let signalled = match unless_signalled(&mut signals, &mut work).await {
+        Ok(ended) => return ended,
+        Err(signalled) => signalled,
+    };
+    // The runs end their children and write their logs, unless a second signal will not wait.
+    stop.cancel();
+    unless_signalled(&mut signals, work).await?.ok();
+    Err(signalled)
+}
+
+fn check_folder(dir: &Path, needs_agent: bool) -> Result<(), Stop> {
+    if !dir.is_dir() {
+        return Err(Stop::Failed(format!("The agent folder {} does not exist", dir.display())));
+    }
+    if needs_agent && matches!(Source::Folder(dir.to_owned()).find_yaml("agent"), Ok(None)) {
+        return Err(Stop::Failed(format!(
+            "There is no agent.yaml in {}. Run `gitagent` in that folder to create an agent.",
+            dir.display()
+        )));
+    }
+    Ok(())
+}
+
+fn list(store: &Store, zone: &TimeZone, screen: &Screen, is_json: bool) {
+    let listing = store.list();
+    listing.problems.iter().for_each(|problem| screen.warn(&problem.to_string()));
+    let now = Timestamp::now();
+    let jobs = listing.found.iter().map(|found| {
+        let alarm = found.schedule.enabled.then(|| Alarm::set(&found.schedule, zone, now));
+        let alarm = alarm.transpose().inspect_err(|cause| screen.warn(&found.skipped(cause)));
+        (found, alarm.map(|alarm| alarm.and_then(|alarm| alarm.next())))
+    });
+    if is_json {
+        let rows = jobs.map(|(Found { file, schedule }, next)| {
+            let mut row = json!(schedule);
+            row["file"] = json!(file);
+            row["problem"] = json!(next.as_ref().err());
+            row["nextRunAt"] =
+                json!(next.ok().flatten().map(|it| format!("{:.3}", it.timestamp())));
+            row
+        });
+        return screen.out(&format!("{:#}\n", rows.collect::<Value>()));
+    }
+    if listing.found.is_empty() {
+        return screen.note(Tone::Dim, "No schedules. Each is a YAML file in schedules/.");
+    }
+    let rows = jobs.map(|(found, next)| {
+        let next = match next {
+            Ok(Some(next)) => next.strftime(LOCAL_TIME).to_string(),
+            Ok(None) => "disabled".into(),
+            Err(_) => "skipped".into(),
+        };
+        [found.schedule.id.clone(), when(&found.schedule), next, last(&found.schedule, zone)]
+            .map(|cell| text::one_line(&cell))
+    });
+    let header = ["ID", "WHEN", "NEXT", "LAST"].map(String::from);
+    screen.table(std::iter::once(header).chain(rows).collect());
+}
+
+fn when(schedule: &Schedule) -> String {
+    match schedule.mode {
+        schedule::Mode::Once => format!("once: {}", schedule.moment().unwrap_or(&schedule.cron)),
+        schedule::Mode::Repeat => schedule.cron.clone(),
+    }
+}
+
+fn last(schedule: &Schedule, zone: &TimeZone) -> String {
+    let Some(written) = &schedule.last_run_at else { return "never".into() };
+    let local =
+        |time: Timestamp| time.to_zoned_datetime(zone.clone()).strftime(LOCAL_TIME).to_string();
+    let time = written.parse().map_or_else(|_| written.clone(), local);
+    format!("{time} {}", schedule.last_result.as_deref().unwrap_or_default())
+}
+
+async fn run_now(store: &Store, id: &str, sessions: &Sessions) -> Result<(), Stop> {
+    let listing = store.list();
+    let Some(found) = listing.found.into_iter().find(|found| found.schedule.id == id) else {
+        listing.problems.iter().for_each(|problem| sessions.warn(&problem.to_string()));
+        return Err(Stop::Failed(format!("{}. See `gitagent schedule list`.", store.absent(id))));
+    };
+    let run = Run::begin(store, id).map_err(Stop::Failed)?.ok_or_else(|| {
+        Stop::Failed(format!("\"{id}\" is already running. Try again when it has finished."))
+    })?;
+    let job = Job { id: found.schedule.id, prompt: found.schedule.prompt };
+    run.execute(&job, false, sessions).await.map(drop).map_err(|_| Stop::Reported)
+}
+
+/// Answers each prompt in a session of its own.
+struct Sessions {
+    options: Options,
+    services: Services,
+    screen: Screen,
+    is_json: bool,
+    stop: CancellationToken,
+}
+
+#[async_trait]
+impl Runner for Sessions {
+    async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
+        let (sender, mut events) = unbounded_channel();
+        // The receiver only goes away when the command is leaving.
+        let sink = Arc::new(move |event| drop(sender.send(event)));
+        let handle = session::start(self.options.clone(), self.services.clone(), sink);
+        let prompt = Prompt { content: prompt.clone(), images: Vec::new() };
+        handle.send(Command::Prompt { prompt, echo: false });
+        handle.send(Command::End { error: None });
+
+        let (mut answer, mut cause, mut is_answered) = (String::new(), None, false);
+        let mut is_aborted = false;
+        loop {
+            let event = tokio::select! {
+                event = events.recv() => event,
+                () = self.stop.cancelled(), if !is_aborted => {
+                    handle.send(Command::Abort);
+                    is_aborted = true;
+                    continue;
+                }
+            };
+            match event {
+                Some(Event::Message(Message::Assistant(reply))) => {
+                    if !reply.content.trim().is_empty() {
+                        answer = reply.content;
+                    }
+                }
+                Some(Event::Message(Message::System { subtype, content, .. })) => match subtype {
+                    Subtype::Error | Subtype::HookBlocked => cause = Some(content),
+                    Subtype::SessionStart | Subtype::SessionEnd | Subtype::Compacted => {}
+                    _ => self.warn(&format!("{id}: {content}")),
+                },
+                Some(Event::Idle(outcome)) => is_answered = outcome == Outcome::Answered,
+                Some(Event::Closed) | None => break,
+                Some(_) => {}
+            }
+        }
+        if let Some(cause) = cause.or((!is_answered).then(|| "Interrupted".into())) {
+            self.screen.error(&format!("{id}: {cause}"));
+            return Err(cause);
+        }
+        if !self.is_json && !answer.is_empty() {
+            self.screen.out(&format!("{}\n", answer.trim_end_matches('\n')));
+        }
+        Ok(answer)
+    }
+
+    fn announce(&self, message: &Announcement) {
+        if self.is_json {
+            return self.screen.out(&format!("{}\n", json!(message)));
+        }
+        let line = match message {
+            Announcement::ScheduleStart { id, ts, .. } => format!("{ts} {id} started"),
+            Announcement::ScheduleResult { id, success, .. } => {
+                format!("{} {id} {}", now(), if *success { "finished" } else { "failed" })
+            }
+        };
+        self.screen.note(Tone::Cyan, &line);
+    }
+
+    fn warn(&self, text: &str) {
+        self.screen.warn(text);
+    }
+
+    fn armed(&self, upcoming: &[NextRun]) {
+        if upcoming.is_empty() {
+            self.screen.note(Tone::Dim, "Nothing is scheduled. Watching schedules/ for changes.");
+        }
+        for (id, next) in upcoming {
+            self.screen
+                .note(Tone::Dim, &format!("{id} next runs at {}", next.strftime(LOCAL_TIME)));
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! One schedule: as a file or a caller gives it, and with its defaults filled in.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::files::yaml::lenient;
+use crate::protocol::now;
+
+/// An id names files, and file systems allow 255 bytes.
+const MAX_ID_BYTES: usize = 200;
+
+/// The fields are in the order of a saved file's keys.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    pub id: String,
+    pub prompt: String,
+    /// Empty when unused.
+    pub cron: String,
+    pub mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_at: Option<String>,
+    pub enabled: bool,
+    pub created_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_result: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Repeat,
+    Once,
+}
+
+#[derive(Default, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[serde(expecting = "a map with `id:`, `prompt:`, and `cron:` or `runAt:`")]
+pub struct Written {
+    #[serde(deserialize_with = "lenient::text")]
+    pub(super) id: Option<String>,
+    #[serde(deserialize_with = "lenient::or_default")]
+    prompt: String,
+    #[serde(deserialize_with = "lenient::text")]
+    cron: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    mode: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    run_at: Option<String>,
+    enabled: Value,
+    #[serde(deserialize_with = "lenient::text")]
+    pub(super) created_at: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    last_run_at: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    last_result: Option<String>,
+}
+
+impl Written {
+    pub fn resolve(self) -> Result<Schedule, String> {
+        let enabled = self.enabled_word() != "false";
+        let id = self.id.ok_or("a schedule needs an `id`")?;
+        check_id(&id)?;
+        if self.prompt.trim().is_empty() {
+            return Err("a schedule needs a `prompt`".into());
+        }
+        if self.cron.is_none() && self.run_at.is_none() {
+            return Err("a schedule needs a `cron` line or a `runAt` time".into());
+        }
+        let is_once =
+            self.cron.is_none() || self.mode.is_some_and(|mode| mode.eq_ignore_ascii_case("once"));
+        Ok(Schedule {
+            id,
+            prompt: self.prompt,
+            cron: self.cron.unwrap_or_default(),
+            mode: if is_once { Mode::Once } else { Mode::Repeat },
+            run_at: self.run_at,
+            enabled,
+            created_at: self.created_at.unwrap_or_else(now),
+            last_run_at: self.last_run_at,
+            last_result: self.last_result,
+        })
+    }
+
+    /// A value that was probably meant to stop the job, and does not.
+    pub(super) fn doubt(&self) -> Option<String> {
+        let word = self.enabled_word();
+        ["no", "off", "0"]
+            .contains(&word.as_str())
+            .then(|| format!("`enabled: {word}` leaves the job on; only `false` turns it off"))
+    }
+
+    fn enabled_word(&self) -> String {
+        match &self.enabled {
+            Value::String(word) => word.trim().to_lowercase(),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl Schedule {
+    /// The one time at which it runs, if `cron` does not decide.
+    pub fn moment(&self) -> Option<&str> {
+        self.run_at.as_deref().filter(|_| self.mode == Mode::Once)
+    }
+
+    pub(super) fn is_timed_as(&self, other: &Self) -> bool {
+        (self.mode, self.moment(), &self.cron) == (other.mode, other.moment(), &other.cron)
+    }
+}
+
+pub(super) fn check_id(id: &str) -> Result<(), String> {
+    let is_unfit = |c: char| matches!(c, '/' | '\\') || c.is_control();
+    if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(is_unfit) {
+        return Err(format!(
+            "the id {id:?} must be a name of 1 to {MAX_ID_BYTES} bytes, not a path"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! One run of a job, and its records.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::definition::check_id;
+use super::locks::Lock;
+use super::{Announcement, Changes, Runner, Store, off_thread};
+use crate::files::{StateDir, text};
+use crate::protocol::now;
+
+const LOGGED_CHARS: usize = 5000;
+const ANNOUNCED_CHARS: usize = 2000;
+
+#[derive(Deserialize)]
+pub struct Job {
+    pub id: String,
+    pub prompt: String,
+}
+
+/// The right to run a job. While it is held, nobody else has one.
+pub struct Run {
+    store: Store,
+    lock: Lock,
+}
+
+impl Run {
+    /// `None` if the job is running, here or in another process. It never yields, so of two
+    /// callers the earlier one wins.
+    pub fn begin(store: &Store, id: &str) -> Result<Option<Self>, String> {
+        check_id(id)?;
+        let lock = Lock::on_job(&store.agent_dir, id).map_err(|error| unlockable(id, &error))?;
+        Ok(lock.map(|lock| Self { store: store.clone(), lock }))
+    }
+
+    /// Gives the whole answer, or the cause of the failure. Both are recorded and announced.
+    pub async fn execute(
+        self,
+        job: &Job,
+        disables: bool,
+        runner: &dyn Runner,
+    ) -> Result<String, String> {
+        let Self { store, lock } = self;
+        let (id, started) = (&job.id, now());
+        runner.announce(&Announcement::ScheduleStart { id, prompt: &job.prompt, ts: &started });
+        let answer = runner.run_prompt(job).await;
+
+        let (success, Ok(result) | Err(result)) = (answer.is_ok(), &answer);
+        let line = json!({ "ts": started, "success": success, "result": text::head(result, LOGGED_CHARS) });
+        let changes = Changes {
+            last_run_at: Some(started.clone()),
+            last_result: Some(if success { "success" } else { "error" }.into()),
+            enabled: disables.then_some(false),
+        };
+        let owned_id = id.clone();
+        let failures = off_thread(move || {
+            let logged = append_log(&store, &owned_id, &line.to_string()).map_err(|error| {
+                format!(".gitagent/schedule-logs/{owned_id}.jsonl cannot be written: {error}")
+            });
+            // A job that was given as an object, or deleted while it ran, has no file.
+            [logged.err(), store.update(&owned_id, &changes).err()]
+        });
+        for failure in failures.await.into_iter().flatten() {
+            runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
+        }
+        // Whoever hears the result may run the job again at once.
+        drop(lock);
+        let result = text::head(result, ANNOUNCED_CHARS);
+        runner.announce(&Announcement::ScheduleResult { id, result, success, ts: &started });
+        answer
+    }
+}
+
+pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
+    format!("\"{id}\" cannot run, since .gitagent/schedule-locks/ cannot be written: {error}")
+}
+
+fn append_log(store: &Store, id: &str, line: &str) -> io::Result<()> {
+    let folder = StateDir::ensure(&store.agent_dir)?.join("schedule-logs");
+    fs::create_dir_all(&folder)?;
+    let path = folder.join(format!("{id}.jsonl"));
+    let mut file = File::options().create(true).read(true).append(true).open(path)?;
+    let mut last = *b"\n";
+    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+    // A line that a crash cut short must not take this one with it.
+    let gap = if last == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{gap}{line}\n").as_bytes())
+}

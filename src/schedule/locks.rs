@@ -1,0 +1,73 @@
+//! How schedulers agree, through files in `.gitagent/schedule-locks/`. The locks are the system's
+//! own, so they end with their process however it dies.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::files::StateDir;
+
+const CLAIM_VERSION: u32 = 1;
+/// A claim further ahead than this was made by a wrong clock, and must not silence the job.
+const MAX_CLAIM_LEAD: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) struct Lock(File);
+
+impl Lock {
+    pub fn wait(file: File) -> io::Result<Self> {
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    /// The right to run a job, or `None` while it is running. It does not wait.
+    pub fn on_job(agent_dir: &Path, id: &str) -> io::Result<Option<Self>> {
+        let file = open(agent_dir, &format!("{id}.running"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Drop for Lock {
+    /// Closing is not enough while a child between fork and exec has a copy of the descriptor.
+    fn drop(&mut self) {
+        self.0.unlock().ok();
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claim {
+    version: u32,
+    /// Epoch milliseconds.
+    due: i64,
+}
+
+/// True for the first scheduler that asks about this firing. A quick job is over before the next
+/// one asks, so the job's lock alone could not tell.
+pub(super) fn claim(agent_dir: &Path, id: &str, due: Timestamp) -> io::Result<bool> {
+    let lock = Lock::wait(open(agent_dir, &format!("{id}.claim"))?)?;
+    let mut bytes = Vec::new();
+    (&lock.0).take(1024).read_to_end(&mut bytes)?;
+    let due = due.as_millisecond();
+    let is_taken = serde_json::from_slice(&bytes).is_ok_and(|last: Claim| {
+        (0..MAX_CLAIM_LEAD.as_millis()).contains(&(i128::from(last.due) - i128::from(due)))
+    });
+    if !is_taken {
+        let bytes = serde_json::to_vec(&Claim { version: CLAIM_VERSION, due })?;
+        lock.0.write_all_at(&bytes, 0)?;
+        lock.0.set_len(bytes.len() as u64)?;
+    }
+    Ok(!is_taken)
+}
+
+fn open(agent_dir: &Path, name: &str) -> io::Result<File> {
+    let folder = StateDir::ensure(agent_dir)?.join("schedule-locks");
+    fs::create_dir_all(&folder)?;
+    File::options().read(true).write(true).create(true).truncate(false).open(folder.join(name))
+}

@@ -1,0 +1,200 @@
+//! Waits for each job's time and starts its run.
+
+use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::job::unlockable;
+use super::store::Stamp;
+use super::{
+    Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, locks, off_thread,
+};
+use crate::source::Problem;
+
+/// Timers stand still while a machine sleeps and know nothing of a clock that is set, so no wait
+/// is longer than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Files {
+    /// The scheduler ends when no job has a firing left.
+    ReadOnce,
+    Watched,
+}
+
+struct Scheduler {
+    store: Store,
+    zone: TimeZone,
+    runner: Arc<dyn Runner>,
+    /// The enabled jobs, by id.
+    jobs: BTreeMap<String, Armed>,
+    /// Of the files when they were last read.
+    stamp: Option<Stamp>,
+    /// Each is reported once.
+    problems: Vec<Problem>,
+    /// The run of a `once` job gives the schedule that it used up.
+    runs: JoinSet<Option<Schedule>>,
+}
+
+struct Armed {
+    found: Found,
+    /// None if its time is unusable, or its one run is over.
+    alarm: Option<Alarm>,
+}
+
+/// Fires jobs until `stop`, and then waits for the runs that have begun.
+pub async fn serve(
+    store: Store,
+    zone: TimeZone,
+    files: Files,
+    runner: Arc<dyn Runner>,
+    stop: CancellationToken,
+) {
+    let (jobs, problems, runs) = Default::default();
+    let mut scheduler = Scheduler { store, zone, runner, jobs, stamp: None, problems, runs };
+    let mut checked = Timestamp::now();
+    scheduler.read_files(checked).await;
+    while !stop.is_cancelled() {
+        let now = Timestamp::now();
+        scheduler.fire_due(now, now < checked);
+        checked = now;
+        let wait = match scheduler.upcoming().into_iter().map(|(_, next)| next.timestamp()).min() {
+            Some(next) => Timestamp::now().duration_until(next).try_into().unwrap_or_default(),
+            None if files == Files::Watched => LONGEST_WAIT,
+            None => break,
+        };
+        tokio::select! {
+            () = tokio::time::sleep(wait.min(LONGEST_WAIT)) => {}
+            () = stop.cancelled() => {}
+            Some(ended) = scheduler.runs.join_next() => {
+                let spent = ended.unwrap_or_else(|failure| resume_unwind(failure.into_panic()));
+                // Its file says so too, unless that could not be written.
+                if let Some(spent) = spent
+                    && let Some(job) = scheduler.jobs.get_mut(&spent.id)
+                    && job.found.schedule.is_timed_as(&spent)
+                {
+                    job.alarm = None;
+                }
+            }
+        }
+        if files == Files::Watched {
+            scheduler.read_files(checked).await;
+        }
+    }
+    scheduler.runs.join_all().await;
+}
+
+impl Scheduler {
+    /// Arms what is new or differently timed from `since`, so that no firing falls between checks.
+    async fn read_files(&mut self, since: Timestamp) {
+        let (store, known) = (self.store.clone(), self.stamp.take());
+        let mut has_changed = known.is_none();
+        let (stamp, listing) = off_thread(move || {
+            let stamp = Some(store.stamp());
+            let listing = (stamp != known).then(|| store.list());
+            (stamp, listing)
+        })
+        .await;
+        self.stamp = stamp;
+        let Some(Listing { found, problems }) = listing else { return };
+        for problem in problems.iter().filter(|problem| !self.problems.contains(problem)) {
+            self.runner.warn(&problem.to_string());
+        }
+        self.problems = problems;
+
+        let mut old = std::mem::take(&mut self.jobs);
+        for found in found.into_iter().filter(|found| found.schedule.enabled) {
+            let schedule = &found.schedule;
+            let alarm = match old.remove(&schedule.id) {
+                Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.alarm,
+                _ => {
+                    has_changed = true;
+                    let warn = |cause: String| self.runner.warn(&found.skipped(&cause));
+                    Alarm::set(schedule, &self.zone, since).map_err(warn).ok()
+                }
+            };
+            self.jobs.insert(schedule.id.clone(), Armed { found, alarm });
+        }
+        if has_changed || !old.is_empty() {
+            self.runner.armed(&self.upcoming());
+        }
+    }
+
+    fn upcoming(&self) -> Vec<NextRun<'_>> {
+        let jobs = self.jobs.iter();
+        jobs.filter_map(|(id, job)| Some((id.as_str(), job.alarm.as_ref()?.next()?))).collect()
+    }
+
+    fn fire_due(&mut self, now: Timestamp, is_clock_set_back: bool) {
+        for (id, Armed { found, alarm }) in &mut self.jobs {
+            let Some(alarm) = alarm else { continue };
+            if is_clock_set_back {
+                alarm.rewind(now);
+            }
+            let ring = alarm.ring(now);
+            if let Some(missed) = ring.missed {
+                self.runner.warn(&format!(
+                    "\"{id}\" missed its time of {missed}, as when the machine sleeps. Missed runs are not made up."
+                ));
+            }
+            let Some(due) = ring.due else { continue };
+            let firing = Firing {
+                store: self.store.clone(),
+                file: found.file.clone(),
+                armed: found.schedule.clone(),
+                due,
+            };
+            let runner = self.runner.clone();
+            self.runs.spawn(async move {
+                let admitted = off_thread(move || firing.admit()).await;
+                let (run, schedule) = admitted.map_err(|cause| runner.warn(&cause)).ok()??;
+                let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
+                let is_once = schedule.mode == Mode::Once;
+                // The runner has heard how it went.
+                run.execute(&job, is_once, &*runner).await.ok();
+                is_once.then_some(schedule)
+            });
+        }
+    }
+}
+
+struct Firing {
+    store: Store,
+    file: String,
+    armed: Schedule,
+    due: Timestamp,
+}
+
+impl Firing {
+    /// `None` if it is another scheduler's, or its file no longer asks for it.
+    fn admit(self) -> Result<Option<(Run, Schedule)>, String> {
+        let Self { store, file, armed, due } = self;
+        let id = &armed.id;
+        // The file is read again: another scheduler may have used up a `once` job meanwhile.
+        let current = || {
+            if !store.agent_dir.join(&file).exists() {
+                return Ok::<_, String>(None);
+            }
+            let read = store
+                .read(&file)
+                .and_then(|written| written.resolve().map_err(|cause| Problem::new(&file, cause)));
+            let schedule = read.map_err(|problem| format!("\"{id}\" is skipped: {problem}"))?;
+            Ok((schedule.id == *id && schedule.enabled).then_some(schedule))
+        };
+        // Looking first keeps a scheduler with an old view from taking a firing that it cannot use.
+        if current()?.is_none()
+            || !locks::claim(&store.agent_dir, id, due).map_err(|error| unlockable(id, &error))?
+        {
+            return Ok(None);
+        }
+        let run = Run::begin(&store, id)?
+            .ok_or_else(|| format!("\"{id}\" is still running, so its time of {due} is skipped"))?;
+        Ok(current()?.map(|schedule| (run, schedule)))
+    }
+}

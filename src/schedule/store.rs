@@ -1,0 +1,236 @@
+//! An agent's `schedules/` folder. A schedule is known by its `id`, whatever its file is called,
+//! and a rewrite keeps the comments and unknown keys of that file. All of it blocks.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::definition::{Schedule, Written, check_id};
+use super::locks::Lock;
+use crate::files::yaml::{self, edit};
+use crate::files::{self};
+use crate::source::{Problem, Source};
+
+const FOLDER: &str = "schedules";
+/// The keys that a saved schedule may lack.
+const OPTIONAL_KEYS: [&str; 3] = ["runAt", "lastRunAt", "lastResult"];
+
+#[derive(Clone)]
+pub struct Store {
+    pub(super) agent_dir: PathBuf,
+}
+
+pub struct Found {
+    /// Relative to the agent's folder.
+    pub file: String,
+    pub schedule: Schedule,
+}
+
+impl Found {
+    /// The warning for a job whose time cannot be used.
+    pub fn skipped(&self, cause: &str) -> String {
+        format!("{}: \"{}\" is skipped: {cause}", self.file, self.schedule.id)
+    }
+}
+
+pub struct Listing {
+    /// Sorted by id.
+    pub found: Vec<Found>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Changes {
+    pub last_run_at: Option<String>,
+    pub last_result: Option<String>,
+    pub enabled: Option<bool>,
+}
+
+/// Differs once a file is added, removed or changed.
+pub(super) type Stamp = Vec<(String, Option<(u64, u64, i64, i64)>)>;
+
+impl Store {
+    pub fn new(agent_dir: PathBuf) -> Self {
+        Self { agent_dir }
+    }
+
+    pub fn list(&self) -> Listing {
+        let (written, mut problems) = self.read_all();
+        let mut by_id = BTreeMap::<String, Found>::new();
+        for (file, written) in written {
+            problems.extend(written.doubt().map(|doubt| Problem::new(&file, doubt)));
+            match written.resolve() {
+                Err(cause) => problems.push(Problem::new(&file, cause)),
+                Ok(schedule) => match by_id.get(&schedule.id) {
+                    None => drop(by_id.insert(schedule.id.clone(), Found { file, schedule })),
+                    Some(first) => problems.push(Problem::new(
+                        &file,
+                        format!("{} has the id \"{}\" too; change one", first.file, schedule.id),
+                    )),
+                },
+            }
+        }
+        Listing { found: by_id.into_values().collect(), problems }
+    }
+
+    /// Gives the file's path.
+    pub fn save(&self, mut written: Written) -> Result<PathBuf, String> {
+        let id = written.id.clone().unwrap_or_default();
+        let is_word = |word: &str| {
+            !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+        };
+        if !id.split('-').all(is_word) {
+            return Err(format!(
+                "The schedule id \"{id}\" must be kebab-case, such as daily-report"
+            ));
+        }
+        let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
+        written.clone().resolve().map_err(refuse)?;
+        fs::create_dir_all(self.agent_dir.join(FOLDER))
+            .map_err(|error| refuse(error.to_string()))?;
+        let _lock = self.lock()?;
+
+        let Some((file, old)) = self.locate(&id) else {
+            let file = format!("{FOLDER}/{id}.yaml");
+            if let Ok(Written { id: Some(other), .. }) = self.read(&file) {
+                return Err(refuse(format!("{file} holds the schedule \"{other}\"")));
+            }
+            let text = serde_yaml::to_string(&written.resolve()?);
+            return self.write(&file, &text.map_err(|error| refuse(error.to_string()))?);
+        };
+        written.created_at = written.created_at.or(old.created_at);
+        let values = json!(written.resolve()?);
+        let dropped: Vec<_> =
+            OPTIONAL_KEYS.into_iter().filter(|key| values.get(key).is_none()).collect();
+        self.rewrite(&file, &values, &dropped)
+    }
+
+    /// False if no file has that schedule.
+    pub fn update(&self, id: &str, changes: &Changes) -> Result<bool, String> {
+        check_id(id)?;
+        let _lock = self.lock()?;
+        let Some((file, _)) = self.locate(id) else {
+            return self.broken_namesake(id).map_or(Ok(false), |problem| Err(problem.to_string()));
+        };
+        self.rewrite(&file, &json!(changes), &[]).map(|_| true)
+    }
+
+    /// False if no file has that schedule.
+    pub fn delete(&self, id: &str) -> Result<bool, String> {
+        check_id(id)?;
+        let _lock = self.lock()?;
+        let file = self.locate(id).map(|(file, _)| file);
+        let Some(file) = file.or_else(|| Some(self.broken_namesake(id)?.file)) else {
+            return Ok(false);
+        };
+        let path = self.agent_dir.join(file);
+        fs::remove_file(&path)
+            .map_err(|error| format!("{} cannot be deleted: {error}", path.display()))?;
+        Ok(true)
+    }
+
+    pub fn absent(&self, id: &str) -> String {
+        format!("The schedule \"{id}\" was not found in {}", self.agent_dir.join(FOLDER).display())
+    }
+
+    pub(super) fn read(&self, file: &str) -> Result<Written, Problem> {
+        Ok(Source::Folder(self.agent_dir.clone()).yaml(file)?.known)
+    }
+
+    pub(super) fn stamp(&self) -> Stamp {
+        // `list` reports a folder that cannot be read.
+        let stamps = self.files().unwrap_or_default().into_iter().map(|file| {
+            let about = self.agent_dir.join(&file).metadata().ok();
+            (file, about.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec())))
+        });
+        stamps.collect()
+    }
+
+    fn files(&self) -> Result<Vec<String>, Problem> {
+        let is_schedule = |name: &String| {
+            let extension = Path::new(name).extension().unwrap_or_default();
+            // Editors and macOS leave hidden companions of a file beside it.
+            !name.starts_with('.')
+                && ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        };
+        let names = Source::Folder(self.agent_dir.clone()).list(FOLDER)?;
+        Ok(names.into_iter().filter(is_schedule).map(|name| format!("{FOLDER}/{name}")).collect())
+    }
+
+    /// Files that are named for their id come first, so that a copy never displaces its original.
+    fn read_all(&self) -> (Vec<(String, Written)>, Vec<Problem>) {
+        let (mut all, mut problems) = (Vec::new(), Vec::new());
+        for file in self.files().map_err(|problem| problems.push(problem)).unwrap_or_default() {
+            match self.read(&file) {
+                Ok(written) => all.push((file, written)),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        all.sort_by_key(|(file, written)| !is_named(file, written.id.as_deref().unwrap_or("")));
+        (all, problems)
+    }
+
+    /// The file that `list` takes the schedule from, or else one that has its id and lacks a key.
+    fn locate(&self, id: &str) -> Option<(String, Written)> {
+        let (all, _) = self.read_all();
+        let holders = all.into_iter().filter(|(_, written)| written.id.as_deref() == Some(id));
+        holders.min_by_key(|(_, written)| written.clone().resolve().is_err())
+    }
+
+    /// What is wrong with `<id>.yaml`, if it is there and its own id cannot be known.
+    fn broken_namesake(&self, id: &str) -> Option<Problem> {
+        let file = self.files().ok()?.into_iter().find(|file| is_named(file, id))?;
+        match self.read(&file) {
+            Ok(written) => written.id.is_none().then(|| Problem::new(&file, "has no `id`")),
+            Err(problem) => Some(problem),
+        }
+    }
+
+    /// Keeps a run's record and a user's change from writing over each other.
+    fn lock(&self) -> Result<Option<Lock>, String> {
+        let folder = self.agent_dir.join(FOLDER);
+        match File::open(&folder).and_then(Lock::wait) {
+            Err(error) if files::is_absent(&error) => Ok(None),
+            Err(error) => Err(format!("{} cannot be locked: {error}", folder.display())),
+            Ok(lock) => Ok(Some(lock)),
+        }
+    }
+
+    /// Sets the keys of `values` that are not null.
+    fn rewrite(&self, file: &str, values: &Value, dropped: &[&str]) -> Result<PathBuf, String> {
+        let edited = || {
+            let bytes = Source::Folder(self.agent_dir.clone()).bytes(file, yaml::MAX_BYTES)?;
+            let bytes = bytes.ok_or_else(|| Problem::new(file, "has been removed"))?;
+            let mut text = String::from_utf8(bytes).map_err(|_| Problem::not_utf8(file))?;
+            let in_file = |error| Problem::in_yaml(file, error);
+            for (key, value) in values.as_object().into_iter().flatten() {
+                if !value.is_null() {
+                    text = edit::set(&text, &[key], value).map_err(in_file)?;
+                }
+            }
+            for key in dropped {
+                text = edit::remove(&text, &[key]).map_err(in_file)?;
+            }
+            Ok(text)
+        };
+        self.write(file, &edited().map_err(|problem: Problem| problem.to_string())?)
+    }
+
+    fn write(&self, file: &str, text: &str) -> Result<PathBuf, String> {
+        let path = self.agent_dir.join(file);
+        // A larger file could not be read again.
+        files::check_size(text.len() as u64, yaml::MAX_BYTES)
+            .and_then(|()| files::replace(&path, text.as_bytes()))
+            .map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
+        Ok(path)
+    }
+}
+
+fn is_named(file: &str, id: &str) -> bool {
+    Path::new(file).file_stem().is_some_and(|stem| stem == id)
+}

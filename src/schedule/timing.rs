@@ -1,0 +1,133 @@
+//! When a schedule is due. Nothing here reads the clock.
+
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule, Year};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+
+use super::Schedule;
+use crate::env::Env;
+
+/// A busy machine is late by less than this. A firing that is noticed later was slept through.
+const GRACE: SignedDuration = SignedDuration::from_secs(60);
+
+/// Cron libraries know only the first three letters of these.
+const LONG_NAMES: &str = "JANUARY FEBRUARY MARCH APRIL JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER \
+    DECEMBER SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY";
+
+/// The zone that `TZ` names, else the machine's, else UTC, with a warning if `TZ` names none.
+pub fn local_zone(env: &Env, warn: impl FnOnce(&str)) -> TimeZone {
+    let name = env.get("TZ");
+    TimeZone::try_system_with_tz_env(name.map(str::as_bytes)).unwrap_or_else(|_| {
+        if let Some(name) = name {
+            warn(&format!("TZ={name} is not a known time zone, so schedules follow UTC"));
+        }
+        TimeZone::UTC
+    })
+}
+
+/// A schedule's next firing.
+pub struct Alarm {
+    times: Times,
+    zone: TimeZone,
+    next: Option<Timestamp>,
+}
+
+enum Times {
+    Moment(Timestamp),
+    Cron(Box<Cron>),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Ring {
+    /// The firing to run now.
+    pub due: Option<Timestamp>,
+    /// The first of the firings that it is too late for.
+    pub missed: Option<Timestamp>,
+}
+
+impl Alarm {
+    /// Fails, with the cause, if the schedule has no firing after `since`.
+    pub fn set(schedule: &Schedule, zone: &TimeZone, since: Timestamp) -> Result<Self, String> {
+        let times = match schedule.moment() {
+            Some(text) => Times::Moment(parse_moment(text, zone).ok_or_else(|| {
+                format!(
+                    "`runAt: {text}` is not a time such as 2031-05-17T09:30 or 2031-05-17T07:30:00Z"
+                )
+            })?),
+            None => Times::Cron(Box::new(parse_cron(&schedule.cron)?)),
+        };
+        let mut alarm = Self { times, zone: zone.clone(), next: None };
+        alarm.next = alarm.first_after(since);
+        match (alarm.next, schedule.moment()) {
+            (Some(_), _) => Ok(alarm),
+            (None, Some(text)) => Err(format!("`runAt: {text}` is in the past; set a later time")),
+            (None, None) => Err(format!("the cron line \"{}\" matches no date", schedule.cron)),
+        }
+    }
+
+    pub fn next(&self) -> Option<ZonedDateTime> {
+        self.next.map(|next| next.to_zoned_datetime(self.zone.clone()))
+    }
+
+    /// Moves on past `now`. Of several firings that have come, only the last is due.
+    pub fn ring(&mut self, now: Timestamp) -> Ring {
+        let mut ring = Ring::default();
+        if self.next.is_some_and(|next| next <= now - GRACE) {
+            ring.missed = self.next;
+            self.next = self.first_after(now - GRACE);
+        }
+        while let Some(due) = self.next.filter(|next| *next <= now) {
+            ring.due = Some(due);
+            self.next = self.first_after(due);
+        }
+        ring
+    }
+
+    /// For a clock that was set back.
+    pub fn rewind(&mut self, now: Timestamp) {
+        self.next = self.next.and_then(|_| self.first_after(now));
+    }
+
+    fn first_after(&self, time: Timestamp) -> Option<Timestamp> {
+        match &self.times {
+            Times::Moment(moment) => Some(*moment).filter(|moment| *moment > time),
+            Times::Cron(cron) => {
+                // Every scheduler must name a firing by the same instant, so fractions go.
+                let start = Timestamp::from_second(time.as_second()).ok()?;
+                let start = start.to_zoned_datetime(self.zone.clone());
+                Some(cron.find_next_occurrence(&start, false).ok()?.timestamp())
+            }
+        }
+    }
+}
+
+fn parse_cron(line: &str) -> Result<Cron, String> {
+    let refuse = |cause: &str| {
+        format!("the cron line \"{line}\" is invalid ({cause}); an example is \"30 9 * * mon-fri\"")
+    };
+    if !line.starts_with('@') && !matches!(line.split_whitespace().count(), 5 | 6) {
+        return Err(refuse("it needs 5 fields, or 6 with seconds first"));
+    }
+    let shorten = |line: String, name: &str| line.replace(name, &name[..3]);
+    let parser = CronParser::builder()
+        .year(Year::Disallowed)
+        .dom_and_dow(true)
+        .sloppy_ranges(true)
+        // As in Vixie cron, `30 2,14 * * *` is not skipped or doubled when the clocks change.
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .build();
+    parser
+        .parse(&LONG_NAMES.split_whitespace().fold(line.to_uppercase(), shorten))
+        .map_err(|error| refuse(error.to_string().trim_end_matches('.')))
+}
+
+/// With no offset, it is local time.
+fn parse_moment(text: &str, zone: &TimeZone) -> Option<Timestamp> {
+    let local = || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok();
+    // What JavaScript's `String(date)` gives, which is in some saved files.
+    let spelled_out =
+        || Timestamp::strptime("%a %b %d %Y %H:%M:%S GMT%z", text.split(" (").next()?).ok();
+    text.parse().ok().or_else(|| Some(local()?.timestamp())).or_else(spelled_out)
+}
