@@ -55,6 +55,20 @@ export interface QueryOptions {
    * on the last assistant message. A model that misses is asked again, twice at most.
    */
   outputFormat?: { type: "json_schema"; schema: Record<string, any> };
+  /**
+   * Asked before each call that changes something, and each call of a tool that has
+   * `requires_confirmation`, after the hooks. Throwing denies.
+   */
+  canUseTool?: (
+    name: string,
+    args: Record<string, any>,
+    options: { signal: AbortSignal },
+  ) => PermissionResult | Promise<PermissionResult>;
+  /**
+   * `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
+   * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
+   */
+  permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
   /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
   persistSession?: boolean;
   /** Not in this version yet: the run ends with an error. */
@@ -63,6 +77,14 @@ export interface QueryOptions {
   sandbox?: SandboxOptions | boolean;
   /** Not in this version yet: the run ends with an error. */
   mcpServers?: Record<string, Record<string, any>>;
+}
+
+export interface PermissionResult {
+  behavior: "allow" | "deny";
+  /** With `deny`: what the model is told. */
+  message?: string;
+  /** With `allow`: replaces the arguments whole. */
+  updatedInput?: Record<string, any>;
 }
 
 export interface LocalRepoOptions {
@@ -370,4 +392,217 @@ export interface PluginConfig {
   source?: string;
   version?: string;
   config?: Record<string, any>;
+}
+
+/** What a plugin's `register` export, else its default export, is called with. */
+export interface GitagentPluginApi {
+  /** The `id` in `plugin.yaml`. */
+  pluginId: string;
+  /** Absolute. */
+  pluginDir: string;
+  /** The declared keys: from `agent.yaml`, else their variables, else their defaults. */
+  config: Record<string, any>;
+  /** A tool whose name is taken is left out, with a warning. */
+  registerTool(definition: GCToolDefinition): void;
+  registerHook(event: PluginHookEvent, handler: PluginHookHandler): void;
+  /** Adds to the system prompt. */
+  addPrompt(text: string): void;
+  /** Adds a layer to the `memory` tool. */
+  registerMemoryLayer(layer: MemoryLayerDefinition): void;
+  /** `console.log`, `warn` and `error`, after `[plugin:<id>]`. */
+  logger: Record<"info" | "warn" | "error", (message: string) => void>;
+}
+
+export type PluginHookEvent =
+  | "on_session_start"
+  | "pre_query"
+  | "pre_tool_use"
+  | "post_tool_use"
+  | "post_tool_failure"
+  | "file_changed"
+  | "pre_response"
+  | "post_response"
+  | "on_error"
+  | "on_session_end";
+
+/** Gets what a script hook reads on stdin. Returning nothing allows. */
+export type PluginHookHandler = (
+  input: Record<string, any>,
+) => PluginHookResult | void | Promise<PluginHookResult | void>;
+
+/** `response` replaces the final answer, with `modify` in `pre_response`. */
+type PluginHookResult = GCHookResult & { response?: string };
+
+export interface MemoryLayerDefinition {
+  name: string;
+  /** From the agent's folder, and inside it. */
+  path: string;
+  description: string;
+}
+
+export interface HookDefinition {
+  /** For a registered handler, only a label. */
+  script: string;
+  description?: string;
+  baseDir?: string;
+  _handler?: PluginHookHandler;
+}
+
+/** A plugin API that also tells what was registered with it. */
+export interface RecordingPluginApi extends GitagentPluginApi {
+  getTools(): GCToolDefinition[];
+  /** `null` if there are none. */
+  getHooks(): Record<string, (HookDefinition & { _handler: PluginHookHandler })[]> | null;
+  getPrompt(): string;
+  getMemoryLayers(): MemoryLayerDefinition[];
+}
+
+/** The API that a plugin gets, for calling its `register` in a test. */
+export function createPluginApi(
+  pluginId: string,
+  pluginDir: string,
+  config: Record<string, any>,
+): RecordingPluginApi;
+
+/** `plugin.yaml`. */
+export interface PluginManifest {
+  id: string;
+  name: string;
+  version: string;
+  description: string;
+  author?: string;
+  license?: string;
+  /** A JavaScript or TypeScript module. */
+  entry?: string;
+  /** `>=x.y.z`, against Gitagent's version. */
+  engine?: string;
+  provides?: {
+    tools?: boolean;
+    skills?: boolean;
+    /** A file whose text joins the system prompt. */
+    prompt?: string;
+    hooks?: Partial<Record<PluginHookEvent, { script: string; description?: string }[]>>;
+  };
+  config?: {
+    properties?: Record<
+      string,
+      { type: "string" | "number" | "boolean"; description?: string; default?: any; env?: string }
+    >;
+    required?: string[];
+  };
+  memory?: { name: string; path: string; max_lines?: number }[];
+}
+
+export interface LoadedPlugin {
+  manifest: PluginManifest;
+  directory: string;
+  config: Record<string, any>;
+  /** Its declarative tools. */
+  tools: RuntimeTool[];
+  /** Those that its entry module registered. */
+  programmaticTools: GCToolDefinition[];
+  hooks: { hooks: Partial<Record<PluginHookEvent, HookDefinition[]>> } | null;
+  skills: SkillMetadata[];
+  promptAddition: string;
+  memoryLayers: MemoryLayerDefinition[];
+}
+
+/**
+ * Loads an agent as `query()` does, without a model request or a key: fetches what is missing,
+ * runs plugins' entry modules and writes `.gitagent/state.json`. Rejects if it could not run.
+ */
+export function loadAgent(agentDir: string, model?: string, env?: string): Promise<LoadedAgent>;
+
+export interface LoadedAgent {
+  systemPrompt: string;
+  manifest: AgentManifest;
+  model: {
+    id: string;
+    name: string;
+    api: string;
+    provider: string;
+    baseUrl: string;
+    reasoning: boolean;
+    input: ("text" | "image")[];
+    /** US dollars for a million tokens; zeros if unknown. */
+    cost: { input: number; output: number; cacheRead: number; cacheWrite: number };
+    contextWindow: number;
+    maxTokens: number;
+  };
+  skills: SkillMetadata[];
+  knowledge: {
+    /** The `always_load` entries. */
+    preloaded: { path: string; content: string }[];
+    available: {
+      path: string;
+      tags: string[];
+      priority: "high" | "medium" | "low";
+      description?: string;
+      always_load?: boolean;
+    }[];
+  };
+  workflows: WorkflowMetadata[];
+  subAgents: SubAgentMetadata[];
+  examples: { name: string; content: string }[];
+  envConfig: EnvConfig;
+  sessionId: string;
+  /** As it was passed. */
+  agentDir: string;
+  gitagentDir: string;
+  complianceWarnings: ComplianceWarning[];
+  plugins: LoadedPlugin[];
+}
+
+/** All of `skills/` by name, whatever `agent.yaml` selects. Broken files are skipped. */
+export function discoverSkills(agentDir: string): Promise<SkillMetadata[]>;
+
+export interface SkillMetadata {
+  name: string;
+  description: string;
+  /** Absolute. */
+  directory: string;
+  /** Its `SKILL.md`; absolute. */
+  filePath: string;
+  /** 0 to 1. Absent counts as 1. */
+  confidence?: number;
+  usage_count?: number;
+  success_count?: number;
+  failure_count?: number;
+}
+
+/** The files of `workflows/`, by name. Broken files are skipped. */
+export function discoverWorkflows(agentDir: string): Promise<WorkflowMetadata[]>;
+
+export interface WorkflowMetadata {
+  name: string;
+  description: string;
+  /** From the agent's folder. */
+  filePath: string;
+  format: "yaml" | "markdown";
+  /** YAML only: `flow` if it has steps. */
+  type?: "flow" | "basic";
+  steps?: { skill: string; prompt: string; channel?: string }[];
+}
+
+export interface SubAgentMetadata {
+  name: string;
+  description: string;
+  type: "directory" | "file";
+  /** From the agent's folder. */
+  path: string;
+}
+
+export interface ComplianceWarning {
+  rule: string;
+  message: string;
+  /** An `error` stops the run. */
+  severity: "error" | "warning";
+}
+
+/** `config/default.yaml`, with the chosen environment's file laid over it. */
+export interface EnvConfig {
+  log_level?: string;
+  /** Wins over every other choice of model. */
+  model_override?: string;
+  [key: string]: any;
 }

@@ -61,7 +61,7 @@ test("preToolUse blocks, and fails closed", async (t) => {
     ],
     [() => ({ action: "block" }), /^Tool "write" blocked by hook: no reason given$/],
     [() => Promise.reject(new Error("Guard broke")), /^Guard broke$/],
-    [() => ({ action: "deny" }), /not understood/],
+    [() => ({ action: "maybe" }), /not understood/],
     [() => false, /not understood/],
   ];
   for (const [preToolUse, expected] of cases) {

@@ -4,14 +4,10 @@
 const { AsyncResource } = require("node:async_hooks");
 const { homedir } = require("node:os");
 const { loadAddon } = require("./addon.js");
+const { createHandlers } = require("./handlers.js");
 
 /** @typedef {import("./protocol").Request} Request */
 /** @typedef {import("./protocol").Servers} Servers */
-
-/** @type {Servers} */
-const COMMON_SERVERS = {
-  replace: (request, signal) => require("./replace.js").replace(request, signal()),
-};
 
 class Bridge {
   /** @type {Map<number, AbortController | undefined>} The requests that await an answer. */
@@ -27,7 +23,7 @@ class Bridge {
    * @param {(event: import("./protocol").Event) => void} onEvent
    */
   constructor(kind, start, servers, onEvent) {
-    this.#servers = { ...COMMON_SERVERS, ...servers };
+    this.#servers = servers.tool ? servers : { ...createHandlers([]).servers, ...servers };
     this.#onEvent = onEvent;
     const env = { vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() };
     // Handlers see the AsyncLocalStorage of the code that started the run.

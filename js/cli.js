@@ -39,6 +39,9 @@ async function exit(code) {
   setImmediate(() => process.exit(code || Number(hasLostOutput)));
 }
 
+// Stdout is for the answer, so what plugins log goes to stderr.
+console.log = console.info = console.debug = (...values) => console.error(...values);
+
 try {
   const ttys = { stdin: isatty(0), stdout: isatty(1), stderr: isatty(2) };
   /** @type {import("./protocol").Servers} */

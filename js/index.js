@@ -1,4 +1,16 @@
 const { query } = require("./query.js");
 const { tool, buildTool, getToolMetadata } = require("./tools.js");
 
-module.exports = { query, tool, buildTool, getToolMetadata };
+const { createPluginApi } = require("./plugin-api.js");
+const { loadAgent, discoverSkills, discoverWorkflows } = require("./loading.js");
+
+module.exports = {
+  query,
+  tool,
+  buildTool,
+  getToolMetadata,
+  createPluginApi,
+  loadAgent,
+  discoverSkills,
+  discoverWorkflows,
+};

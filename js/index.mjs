@@ -1,5 +1,13 @@
 // The package is CommonJS inside, so that `import` and `require` share one instance.
 import { createRequire } from "node:module";
 
-export const { query, tool, buildTool, getToolMetadata } =
-  /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));
+export const {
+  query,
+  tool,
+  buildTool,
+  getToolMetadata,
+  createPluginApi,
+  loadAgent,
+  discoverSkills,
+  discoverWorkflows,
+} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

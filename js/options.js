@@ -20,18 +20,9 @@ const PLAIN = [
   "constraints",
   "outputFormat",
   "persistSession",
-];
-const PLANNED = [
-  "repo",
-  "sandbox",
-  "mcpServers",
-  "resume",
-  "continue",
-  "forkSession",
-  "ref",
-  "canUseTool",
   "permissionMode",
 ];
+const PLANNED = ["repo", "sandbox", "mcpServers", "resume", "continue", "forkSession", "ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */
@@ -61,6 +52,9 @@ function describeOptions(options) {
   if (!Array.isArray(options.tools ?? []))
     throw new Error("Invalid option tools: expected an array");
   described.tools = options.tools?.map(describeTool);
+  if (typeof (options.canUseTool ?? describeTool) !== "function")
+    throw new Error("Invalid option canUseTool: expected a function");
+  described.approver = options.canUseTool ? "callback" : undefined;
   described.hooks = hookNames(options.hooks ?? {});
   return described;
 }

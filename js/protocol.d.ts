@@ -5,6 +5,9 @@ import type { GCHooks, GCMessage } from "../index";
 export type Request =
   | { kind: "tool"; index: number; callId: string; args: Record<string, unknown> }
   | { kind: "hook"; name: keyof GCHooks; context: never }
+  | { kind: "loadPlugin"; id: string; dir: string; entry: string; config: Record<string, unknown> }
+  | { kind: "pluginHook"; index: number; input: never }
+  | { kind: "approve"; tool: string; args: Record<string, unknown> }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | { kind: "readLine"; prompt: string }
@@ -21,6 +24,8 @@ export type Servers = {
 export type Event =
   | (GCMessage & { event?: undefined })
   | { event: "loaded"; data: { sessionId: string; manifest: import("../index").AgentManifest } }
+  // biome-ignore lint/suspicious/noExplicitAny: the engine's half of a LoadedAgent
+  | { event: "inspected"; data: any }
   | { event: "idle"; data: string }
   | { event: "closed" }
   | { event: "exit"; data: number };

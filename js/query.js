@@ -2,8 +2,8 @@
 
 const { Bridge, messageOf } = require("./bridge.js");
 const { Feed } = require("./feed.js");
+const { createHandlers } = require("./handlers.js");
 const { describeOptions } = require("./options.js");
-const { callTool } = require("./tools.js");
 
 /** @typedef {import("../index").QueryOptions} QueryOptions */
 
@@ -47,16 +47,15 @@ class Run {
   }
 
   #start() {
-    const { prompt, hooks, abortController } = this.#options;
+    const { prompt, tools, hooks, canUseTool, abortController } = this.#options;
     const described = describeOptions(this.#options);
-    const tools = [...(this.#options.tools ?? [])];
     if (abortController && typeof abortController.signal?.addEventListener !== "function") {
       throw new Error("Invalid option abortController: expected an AbortController");
     }
     /** @type {import("./protocol").Servers} */
     const servers = {
-      tool: (call, signal) =>
-        callTool(/** @type {(typeof tools)[0]} */ (tools[call.index]), call, signal()),
+      ...createHandlers(tools ?? []).servers,
+      approve: ({ tool, args }, signal) => canUseTool?.(tool, args, { signal: signal() }),
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
     const bridge = new Bridge("NativeQuery", described, servers, (event) => this.#hear(event));

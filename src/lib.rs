@@ -15,6 +15,7 @@ pub mod mcp;
 pub mod memory;
 pub mod model;
 pub mod observe;
+pub mod policy;
 pub mod process;
 pub mod protocol;
 pub mod schedule;

@@ -9,7 +9,7 @@ const ROWS: &[&[&str]] = &[
     &["git", "workspace"],
     &["source"],
     &["agent", "model", "memory", "journal"],
-    &["tools", "hooks", "install", "observe"],
+    &["tools", "policy", "hooks", "install", "observe"],
     &["mcp"],
     &["session"],
     &["chat", "schedule", "workflow"],

@@ -7,6 +7,7 @@ mod mcp;
 mod model;
 mod properties;
 mod schedule;
+mod schema;
 mod session;
 mod source;
 mod support;

@@ -2,11 +2,11 @@
 
 use std::os::unix::fs::symlink;
 
-use gitagent::agent::Agent;
+use gitagent::agent::{Agent, Site};
 use gitagent::git::Revision;
 use gitagent::source::Source;
 
-use crate::support::{folder, git, put};
+use crate::support::{env, folder, git, put};
 
 #[test]
 fn a_commit_loads_as_its_checkout_did() {
@@ -22,7 +22,9 @@ fn a_commit_loads_as_its_checkout_did() {
     for args in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "First"]] {
         git(root.path(), args);
     }
-    let load = |source| format!("{:?}", Agent::load(&source, "bot", Some("prod")).unwrap());
+    let env = env(&dir);
+    let site = Site { dir: &dir, home: &dir, env: &env, environment: Some("prod") };
+    let load = |source| format!("{:?}", Agent::load(source, site).unwrap());
     let checked_out = load(Source::Folder(dir.clone()));
     for expected in ["first", "Soul", "Linked rules", "a:b"] {
         assert!(checked_out.contains(expected), "{checked_out}");

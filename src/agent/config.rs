@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::files::{self, yaml, yaml::lenient};
 use crate::source::{Problem, Source};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Config {
     pub model_override: Option<String>,
     pub values: Value,

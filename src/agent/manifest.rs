@@ -3,40 +3,53 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::schema::{Number, OrString, Strings};
 use crate::files::yaml::{Document, lenient};
 use crate::protocol::Constraints;
 
 const DEFAULT_MAX_TURNS: u32 = 200;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a map of keys such as `name:` and `model:`")]
 pub struct Manifest {
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Number")]
     pub spec_version: String,
+    /// Default: the folder's name.
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Number")]
     pub name: String,
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Number")]
     pub version: String,
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Option<String>")]
     pub description: String,
     #[serde(deserialize_with = "lenient::map_or_string")]
+    #[schemars(with = "Option<OrString<Models>>")]
     pub model: Models,
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Option<Runtime>")]
     pub runtime: Runtime,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Models {
+    /// `provider:id`, or `provider:id@base-url`.
     #[serde(alias = "default", deserialize_with = "lenient::text")]
     pub preferred: Option<String>,
+    /// Tried in order when the model before fails.
     #[serde(deserialize_with = "lenient::strings")]
+    #[schemars(with = "Strings")]
     pub fallback: Vec<String>,
     #[serde(deserialize_with = "lenient::or_default")]
+    #[schemars(with = "Option<WrittenConstraints>")]
     constraints: WrittenConstraints,
 }
 
@@ -46,31 +59,44 @@ impl From<String> for Models {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a map of keys such as `temperature:`")]
+#[schemars(rename = "Constraints")]
 struct WrittenConstraints {
     #[serde(deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     temperature: Option<f64>,
     #[serde(alias = "maxTokens", deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     max_tokens: Option<NonZeroU32>,
     #[serde(alias = "topP", deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     top_p: Option<f64>,
     #[serde(alias = "topK", deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     top_k: Option<u32>,
     #[serde(alias = "stopSequences", deserialize_with = "lenient::strings")]
+    #[schemars(with = "Strings")]
     stop_sequences: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default, expecting = "a map of keys such as `max_turns:`")]
 pub struct Runtime {
+    /// The most model replies for one prompt. Default: 200.
     #[serde(alias = "maxTurns", deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     max_turns: Option<NonZeroU32>,
+    /// Seconds that a command or a declarative tool may run. Default: 120.
     #[serde(deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     timeout: Option<f64>,
     #[serde(deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     temperature: Option<f64>,
+    /// No request is made once a session has spent this much.
     #[serde(deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
     pub budget_usd: Option<f64>,
 }
 

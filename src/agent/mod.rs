@@ -1,66 +1,226 @@
-//! An agent's definition, read from a [`Source`] into values that never change, and the system
-//! prompt made of them. Loading writes nothing and runs nothing.
+//! An agent's definition, read into values that never change, and the system prompt made of them.
+//! Loading writes nothing, fetches nothing and runs nothing. It notes each fault and goes on.
 
+mod compliance;
 mod config;
+mod findings;
+mod hook_files;
+mod knowledge;
+mod lineage;
 mod manifest;
+mod parts;
+mod plugins;
 mod prompt;
+mod root;
+mod schema;
+mod script;
+mod skills;
+mod sub_agents;
+mod tool_files;
+mod workflows;
+
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use compliance::{Compliance, ComplianceWarning};
 pub use config::Config;
+pub use findings::{Finding, Findings, Severity};
+pub use hook_files::HookEntry;
+pub use knowledge::{Document, Example};
+pub use lineage::Remote;
 pub use manifest::Manifest;
-pub use prompt::{MemoryView, Surroundings};
+pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
+pub use prompt::{MAX_LISTED_SKILLS, MemoryView, Surroundings};
+pub use root::Root;
+pub use schema::json_schema;
+pub use script::Launch;
+pub use skills::{Library, Skill, is_kebab};
+pub use sub_agents::{Definition, Delegation, SubAgent};
+pub use tool_files::{Runner, ToolFile};
+pub use workflows::Workflow;
 
+use crate::env::Env;
+use crate::files::yaml;
 use crate::source::{Problem, Source};
+use lineage::{Generation, Resolver};
+use parts::Family;
+use skills::SkillShelf;
 
-/// In the order in which they enter the prompt.
-const DOCUMENTS: [&str; 4] = ["SOUL.md", "RULES.md", "DUTIES.md", "AGENTS.md"];
-const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Agent {
     pub manifest: Manifest,
-    /// All of `agent.yaml`, as `manifest()` returns it.
+    /// All of `agent.yaml` after inheritance, as `manifest()` returns it.
     pub manifest_json: Value,
     /// False for the default agent, which stands in where a folder has no `agent.yaml`.
     pub has_manifest: bool,
     pub config: Config,
+    pub compliance: Compliance,
     documents: Vec<String>,
-    /// Parts that could not be used. The rest runs.
-    pub warnings: Vec<Problem>,
+    /// Its own or an inherited one.
+    pub has_soul: bool,
+    /// The skills at the time of loading, and where to find them afresh.
+    pub skills: Vec<Skill>,
+    pub library: Library,
+    pub tools: Vec<ToolFile>,
+    /// The agent's own, then each parent's.
+    pub hooks: Vec<HookEntry>,
+    pub knowledge: Vec<Document>,
+    pub examples: Vec<Example>,
+    pub workflows: Vec<Workflow>,
+    pub sub_agents: Vec<SubAgent>,
+    pub delegation: Delegation,
+    pub plugins: Vec<Plugin>,
+    /// Where each dependency's files appear, and where they are.
+    pub mounts: Vec<(String, PathBuf)>,
+    /// The parts of one that is not cached are missing until it is fetched and the agent loaded again.
+    pub remotes: Vec<Remote>,
+    pub findings: Findings,
+}
+
+/// Where an agent is, and what it is loaded for.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    /// The folder of its files.
+    pub dir: &'a Path,
+    /// The folder whose `.gitagent/` holds fetched sources: its own, or for a sub-agent its parent's.
+    pub home: &'a Path,
+    pub env: &'a Env,
+    /// Picks a file of `config/`.
+    pub environment: Option<&'a str>,
 }
 
 impl Agent {
-    /// `folder_name` names an agent that does not name itself. `environment` picks a file of
-    /// `config/`.
-    pub fn load(
-        source: &Source,
-        folder_name: &str,
-        environment: Option<&str>,
-    ) -> Result<Self, Problem> {
-        let path = source.find_yaml("agent")?;
-        let document = path.as_deref().map(|path| source.yaml(path)).transpose()?;
-        let (manifest, manifest_json) =
-            Manifest::complete(document.unwrap_or_default(), folder_name);
-        let mut warnings = Vec::new();
-        let documents =
-            DOCUMENTS.iter().filter_map(|name| prose(source, name, &mut warnings)).collect();
-        Ok(Self {
+    /// How deep sub-agents of sub-agents may go.
+    pub const MAX_DEPTH: usize = 3;
+
+    /// Fails only if `agent.yaml` cannot be read. Other faults are in `findings`, fatal ones too.
+    pub fn load(source: Source, site: Site) -> Result<Self, Problem> {
+        let root = Root::own(source, site.dir, site.home);
+        let file = root.find_yaml("agent")?;
+        let mut document =
+            file.as_deref().map(|file| root.typed_yaml(file)).transpose()?.unwrap_or_default();
+        let mut agent =
+            Self { has_manifest: file.is_some() || site.dir != site.home, ..Self::default() };
+        let own = Generation::own(
+            root.clone(),
+            file.unwrap_or_else(|| "agent.yaml".into()),
+            document.whole.clone(),
+        );
+
+        let findings = &mut agent.findings;
+        agent.config = findings
+            .or_note(Severity::Fatal, Config::load(&root.source, site.environment))
+            .unwrap_or_default();
+        let mut resolver =
+            Resolver { agent_dir: site.home, env: site.env, remotes: Vec::new(), findings };
+        let generations = resolver.generations(own);
+        if generations.len() > 1 {
+            let whole = lineage::merge_manifests(&generations);
+            let known = yaml::from_tree(&whole)
+                .map_err(|error| Problem::in_yaml(&generations[0].file, error))?;
+            document = yaml::Document { known, whole };
+        }
+        let mounts = resolver.mounts(&generations);
+        agent.plugins = plugins::discover(&mut resolver, &generations, &document.whole);
+        agent.remotes = resolver.remotes;
+
+        let name = site.dir.file_name().map_or("agent".into(), |name| name.to_string_lossy());
+        (agent.manifest, agent.manifest_json) = Manifest::complete(document, &name);
+        agent.gather(&Family { generations: &generations, mounts: &mounts });
+        Ok(agent)
+    }
+
+    fn gather(&mut self, family: &Family) {
+        let findings = &mut self.findings;
+        let Generation { root, file, .. } = &family.generations[0];
+        for name in ["SOUL.md", "RULES.md", "DUTIES.md", "AGENTS.md"] {
+            // Every generation's rules hold. Of the other documents, the nearest stands.
+            let texts = family
+                .generations
+                .iter()
+                .filter_map(|generation| generation.root.text(name, findings));
+            let texts =
+                texts.map(|(_, text)| text.trim().to_owned()).filter(|text| !text.is_empty());
+            self.documents.extend(texts.take(if name == "RULES.md" { usize::MAX } else { 1 }));
+            self.has_soul |= name == "SOUL.md" && !self.documents.is_empty();
+        }
+        self.library = family.library();
+        let of_plugins = self.plugins.iter().filter_map(|plugin| plugin.skills.clone());
+        self.library.0.extend(of_plugins.map(|shelf| SkillShelf { shelf, only: Vec::new() }));
+        self.skills = self.library.discover(findings);
+        // In a project that is no agent, folders such as `tools/` and `hooks/` mean something else.
+        if !self.has_manifest {
+            return;
+        }
+        // A sub-agent may list its parent's skills.
+        if root.show("").is_empty() && self.remotes.iter().all(|remote| remote.cached.is_some()) {
+            family.check_selection(&self.skills, findings);
+        }
+        self.compliance = Compliance::load(root, file, &self.manifest_json, findings);
+        self.tools = family.tools(findings);
+        self.hooks = family
+            .generations
+            .iter()
+            .flat_map(|generation| hook_files::discover(&generation.root, findings))
+            .collect();
+        self.knowledge = family.knowledge(findings);
+        self.examples = family.examples(findings);
+        self.workflows = family.workflows(findings);
+        self.sub_agents = family.sub_agents(findings);
+        self.delegation = Delegation::read(root, file, &self.manifest_json, findings);
+        self.mounts = family.readable();
+    }
+
+    /// A sub-agent that is one file.
+    pub fn of_instructions(name: &str, description: &str, instructions: &str) -> Self {
+        let mut document = yaml::Document::<Manifest>::default();
+        document.known.description = description.to_owned();
+        let (manifest, manifest_json) = Manifest::complete(document, name);
+        Self {
             manifest,
             manifest_json,
-            has_manifest: path.is_some(),
-            config: Config::load(source, environment)?,
-            documents,
-            warnings,
-        })
+            has_manifest: true,
+            documents: vec![instructions.to_owned()],
+            ..Self::default()
+        }
+    }
+
+    /// Gives a sub-agent its parent's skills behind its own, and holds it to its parent's rules.
+    pub fn inherit(&mut self, library: &Library, compliance: &Compliance) {
+        self.library.0.extend(library.0.iter().cloned());
+        self.skills = self.library.all();
+        self.compliance.human_in_the_loop |= compliance.human_in_the_loop;
+        if compliance.audit_logging {
+            self.compliance.audit_logging = true;
+            self.compliance.warnings.retain(|warning| warning.severity != "error");
+        }
+        // The log is the parent's, so only the parent prunes it.
+        self.compliance.retention_days = None;
+    }
+
+    /// Leaves out the plugins that came with the folder, with their skills.
+    pub fn keep_global_plugins_only(&mut self) {
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            self.plugins.drain(..).partition(|plugin| plugin.scope == "global");
+        let is_dropped = |origin: &str| dropped.iter().any(|plugin| plugin.root.origin == origin);
+        self.library.0.retain(|shelf| !is_dropped(&shelf.shelf.root.origin));
+        self.skills.retain(|skill| !is_dropped(&skill.origin));
+        self.plugins = kept;
     }
 }
 
-fn prose(source: &Source, name: &str, warnings: &mut Vec<Problem>) -> Option<String> {
-    let read = source.text(name, MAX_DOCUMENT_BYTES);
-    let (path, decoded) = read.map_err(|problem| warnings.push(problem)).ok()??;
-    if decoded.lossy {
-        warnings.push(Problem::not_utf8(&path));
-    }
-    Some(decoded.text.trim().to_owned())
+/// All of `skills/`, whatever the manifest selects.
+pub fn discover_skills(dir: &Path) -> Vec<Skill> {
+    let shelf = Root::own(Source::Folder(dir.into()), dir, dir).shelf("skills");
+    Library(shelf.map(|shelf| SkillShelf { shelf, only: Vec::new() }).into_iter().collect()).all()
+}
+
+pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
+    let own = Generation::own(
+        Root::own(Source::Folder(dir.into()), dir, dir),
+        String::new(),
+        Value::Null,
+    );
+    Family { generations: &[own], mounts: &[] }.workflows(&mut Findings::default())
 }

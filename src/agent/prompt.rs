@@ -3,9 +3,12 @@
 
 use std::path::Path;
 
-use super::Agent;
+use super::{Agent, Compliance, Skill};
 use crate::env::Env;
+use crate::files::yaml::Loose;
 
+/// With more, the prompt lists none, and the model searches them.
+pub const MAX_LISTED_SKILLS: usize = 100;
 const CLOUD_VARIABLES: [&str; 3] = ["KUBERNETES_SERVICE_HOST", "RENDER", "FLY_APP_NAME"];
 
 /// What the prompt says beyond the agent's own definition.
@@ -17,11 +20,17 @@ pub struct Surroundings<'a> {
     pub memory: Option<MemoryView<'a>>,
 }
 
+impl Surroundings<'_> {
+    fn offers(&self, tool: &str) -> bool {
+        self.tools.contains(&tool)
+    }
+}
+
 pub struct MemoryView<'a> {
     pub path: &'a str,
     /// Empty when nothing is remembered yet.
     pub text: String,
-    pub other_layers: Vec<&'a str>,
+    pub other_layers: Vec<String>,
 }
 
 impl Agent {
@@ -31,10 +40,116 @@ impl Agent {
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
         sections.extend(around.memory.as_ref().map(|memory| memory_section(memory, around)));
-        sections.push(self.workspace_section(around));
+        sections.extend([
+            self.knowledge_section(around),
+            self.skills_section(around),
+            self.workflows_section(around),
+            self.sub_agents_section(around),
+            titled(
+                "# Examples",
+                self.examples
+                    .iter()
+                    .map(|example| format!("## {}\n\n{}\n", example.name, example.content)),
+            ),
+        ]);
+        let plugins = self.plugins.iter().filter(|plugin| !plugin.prompt.is_empty());
+        sections.extend(plugins.map(|plugin| {
+            format!(
+                "# Plugin: {}\n\n{}",
+                plugin.manifest.field(&["name"]).text().unwrap_or_default(),
+                plugin.prompt
+            )
+        }));
+        sections.extend([
+            self.compliance_section(),
+            self.workspace_section(around),
+            learning_section(around),
+        ]);
         let filled: Vec<_> =
             sections.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
         filled.join("\n\n")
+    }
+
+    fn knowledge_section(&self, around: &Surroundings) -> String {
+        let inlined = self.knowledge.iter().filter_map(|document| {
+            Some(format!("## {}\n\n{}\n", document.shown, document.content.as_ref()?))
+        });
+        let listed = self
+            .knowledge
+            .iter()
+            .filter(|document| document.content.is_none() && around.offers("read"))
+            .map(|document| {
+                let notes = std::iter::once(format!("{} priority", document.priority))
+                    .chain(document.tags.iter().cloned());
+                item(
+                    &document.shown,
+                    &notes.collect::<Vec<_>>().join(", "),
+                    document.description.as_deref().unwrap_or(""),
+                )
+            });
+        let listed = titled("Fetch these with `read` when they bear on the task:", listed);
+        titled("# Knowledge", inlined.chain(Some(listed).filter(|text| !text.is_empty())))
+    }
+
+    fn skills_section(&self, around: &Surroundings) -> String {
+        let title = include_str!("prompts/skills.md").trim_end();
+        match self.skills.len() {
+            _ if !around.offers("read") => String::new(),
+            count if count <= MAX_LISTED_SKILLS => {
+                titled(title, self.skills.iter().map(Skill::listing))
+            }
+            count if around.offers("skill_search") => {
+                format!("{title} You have {count} skills: find them with `skill_search`.")
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn workflows_section(&self, around: &Surroundings) -> String {
+        let listed = self.workflows.iter().filter(|_| around.offers("read")).map(|workflow| {
+            let kind = if workflow.steps.is_empty() { "" } else { ", a flow of steps" };
+            item(&workflow.name, &format!("{}{kind}", workflow.file_path), &workflow.description)
+        });
+        titled(
+            "# Workflows\n\nTo follow one, `read` its file. The user starts a flow by writing @ and its name.",
+            listed,
+        )
+    }
+
+    fn sub_agents_section(&self, around: &Surroundings) -> String {
+        let listed = self.sub_agents.iter().map(|agent| {
+            let delegation = &agent.settings.delegation;
+            let mut line =
+                item(&agent.name, &format!("{} {}", agent.kind, agent.path), &agent.description);
+            if !delegation.triggers.is_empty() {
+                line += &format!(" (for: {})", delegation.triggers.join(", "));
+            }
+            if delegation.is("explicit") {
+                line += " (only when the user names it)";
+            }
+            line
+        });
+        let how = match &self.delegation {
+            _ if !around.offers("delegate") => return String::new(),
+            mode if mode.is("explicit") => {
+                "Use `delegate` only for a sub-agent that the user names."
+            }
+            mode if mode.is("router") => {
+                "Hand a task over with `delegate`; a router chooses who gets it."
+            }
+            _ => "Hand a task to one with `delegate` when it suits the task better than you.",
+        };
+        titled(&format!("# Sub-agents\n\n{how} It sees only the task that you give it."), listed)
+    }
+
+    fn compliance_section(&self) -> String {
+        let Compliance { frameworks, checks, .. } = &self.compliance;
+        let frameworks = (!frameworks.is_empty())
+            .then(|| format!("You work under these frameworks: {}.", frameworks.join(", ")));
+        titled(
+            "# Compliance",
+            frameworks.into_iter().chain(checks.iter().map(|check| format!("- Check: {check}"))),
+        )
     }
 
     fn workspace_section(&self, around: &Surroundings) -> String {
@@ -42,6 +157,11 @@ impl Agent {
         let mut text = include_str!("prompts/workspace.md").trim_end().replace("{dir}", &dir);
         if self.has_manifest {
             text += " Put new artefacts in `workspace/` unless the user names a place; changes to the project's own files go where those files are.";
+        }
+        for (path, _) in
+            self.mounts.iter().filter(|(path, _)| path.contains('/') && around.offers("read"))
+        {
+            text += &format!(" A dependency's files can be fetched with `read` under `{path}/`.");
         }
         let env = around.env;
         if env.get("GITAGENT_CLOUD").is_some_and(|value| value.eq_ignore_ascii_case("true"))
@@ -55,7 +175,7 @@ impl Agent {
 
 fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
     let remembered = format!("You remember:\n\n{}", memory.text);
-    if !around.tools.contains(&"memory") {
+    if !around.offers("memory") {
         return if memory.text.is_empty() { String::new() } else { remembered };
     }
     let mut text = include_str!("prompts/memory.md").trim_end().replace("{path}", memory.path);
@@ -67,4 +187,35 @@ fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
     } else {
         text + "\n\n" + &remembered
     }
+}
+
+fn learning_section(around: &Surroundings) -> String {
+    let text = include_str!("prompts/learning.md").trim_end();
+    match (around.offers("task_tracker"), around.offers("skill_learner")) {
+        (false, _) => String::new(),
+        (true, false) => text.to_owned(),
+        (true, true) => format!(
+            "{text} After a success, `evaluate` the task with `skill_learner`, and `crystallize` it if it is worthy."
+        ),
+    }
+}
+
+impl Skill {
+    pub fn listing(&self) -> String {
+        let confidence = self
+            .confidence
+            .map(|confidence| format!(", confidence {confidence}"))
+            .unwrap_or_default();
+        item(&self.name, &format!("{}{confidence}", self.shown), &self.description)
+    }
+}
+
+fn item(name: &str, notes: &str, description: &str) -> String {
+    format!("- {name} ({notes}){}{description}", if description.is_empty() { "" } else { ": " })
+}
+
+/// Empty if there are no lines.
+fn titled(title: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() { String::new() } else { format!("{title}\n\n{}", lines.join("\n")) }
 }

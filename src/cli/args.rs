@@ -8,6 +8,7 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use super::commands::{self, Command};
 use crate::env::Precedence;
+use crate::policy::{Approver, PermissionMode, Trust};
 use crate::session::Options;
 
 pub(super) enum Parsed {
@@ -55,6 +56,12 @@ pub(super) struct Args {
     /// Never offer these tools
     #[arg(long, value_name = "NAMES")]
     disallowed_tools: Vec<String>,
+    /// Approve every tool call that would ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Run the folder's hooks, tools, plugins and servers without asking, now and later
+    #[arg(long)]
+    trust: bool,
     /// Show thinking, whole tool results and each reply's usage
     #[arg(long)]
     pub verbose: bool,
@@ -204,8 +211,20 @@ impl Args {
         }
     }
 
-    pub fn options(&self) -> Options {
+    /// `can_ask`: a person is at the terminal.
+    pub fn options(&self, can_ask: bool) -> Options {
         Options {
+            permission_mode: if self.yes {
+                PermissionMode::BypassPermissions
+            } else {
+                PermissionMode::Default
+            },
+            approver: if can_ask { Approver::Person } else { Approver::Nobody },
+            trust: match (self.trust, can_ask) {
+                (true, _) => Trust::Declared,
+                (false, true) => Trust::Ask,
+                (false, false) => Trust::Given,
+            },
             dir: self.dir.clone(),
             model: self.model.clone(),
             env: self.env.clone(),

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::args::Args;
 use super::printer::{Format, Printer};
+use super::questions::{self, Question};
 use super::screen::Screen;
 use super::{Signal, Stop};
 use crate::protocol::Prompt;
@@ -14,6 +16,7 @@ use crate::session::{self, Command, Event, Handle, Loaded, Outcome, Services};
 pub(super) struct Client {
     handle: Handle,
     events: UnboundedReceiver<Event>,
+    questions: UnboundedReceiver<Question>,
     pub signals: UnboundedReceiver<Signal>,
     screen: Screen,
     printer: Printer,
@@ -36,8 +39,10 @@ impl Client {
             (false, true) => Format::Verbose,
             (false, false) => Format::Plain,
         };
+        let (services, questions) = questions::intercept(services);
         let mut client = Self {
-            handle: session::start(args.options(), services, sink),
+            questions,
+            handle: session::start(args.options(screen.can_ask()), services, sink),
             events,
             signals,
             screen: screen.clone(),
@@ -84,9 +89,15 @@ impl Client {
     async fn wait(&mut self, on_interrupt: Command) -> Result<Outcome, Stop> {
         let mut on_interrupt = Some(on_interrupt);
         let mut signalled = None;
+        let mut asking = None;
         loop {
             let event = tokio::select! {
-                event = self.events.recv() => event,
+                // What led to a question is printed before it, and nothing is printed over it.
+                biased;
+                () = async { OptionFuture::from(asking.as_mut()).await; }, if asking.is_some() => {
+                    asking = None;
+                    continue;
+                }
                 Some(signal) = self.signals.recv() => {
                     let Some(command) = on_interrupt.take() else {
                         self.events.close();
@@ -96,13 +107,18 @@ impl Client {
                     signalled = Some(signal);
                     continue;
                 }
+                event = self.events.recv(), if asking.is_none() => event,
+                Some(question) = self.questions.recv(), if asking.is_none() => {
+                    asking = Some(Box::pin(question.put(self.screen.clone())));
+                    continue;
+                }
             };
             match (event, signalled) {
                 (Some(Event::Message(message)), _) => self.printer.message(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (Some(Event::Idle(_)), Some(_)) => {}
+                (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));

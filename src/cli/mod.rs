@@ -6,8 +6,10 @@ mod client;
 mod commands;
 mod once;
 mod printer;
+mod questions;
 mod repl;
 mod screen;
+mod slash;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -7,6 +7,7 @@ use crate::files::text;
 use crate::protocol::{AssistantMessage, Costs, DeltaKind, Message, Object, StopReason, Subtype};
 use crate::session::Loaded;
 
+const BANNER_NAMES: usize = 30;
 const VALUE_CHARS: usize = 60;
 const RESULT_CHARS: usize = 200;
 
@@ -41,8 +42,22 @@ impl Printer {
             Tone::Cyan,
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
-        if !loaded.tools.is_empty() {
-            self.screen.note(Tone::Dim, &format!("Tools: {}", loaded.tools.join(", ")));
+        let agent = &loaded.agent;
+        let lists: [(_, Vec<_>); 5] = [
+            ("Tools", loaded.tools.iter().collect()),
+            ("Skills", agent.skills.iter().map(|skill| &skill.name).collect()),
+            ("Workflows", agent.workflows.iter().map(|workflow| &workflow.name).collect()),
+            ("Sub-agents", agent.sub_agents.iter().map(|sub_agent| &sub_agent.name).collect()),
+            ("Plugins", agent.plugins.iter().map(|plugin| &plugin.id).collect()),
+        ];
+        for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
+            let shown: Vec<_> = names.iter().take(BANNER_NAMES).map(|name| name.as_str()).collect();
+            let more = if names.len() > shown.len() {
+                format!(" and {} more", names.len() - shown.len())
+            } else {
+                String::new()
+            };
+            self.screen.note(Tone::Dim, &format!("{label}: {}{more}", shown.join(", ")));
         }
         if self.format == Format::Verbose {
             self.screen.note(Tone::Dim, &format!("Session: {}", loaded.session_id));
@@ -121,7 +136,7 @@ impl Printer {
         match subtype {
             Subtype::SessionStart | Subtype::SessionEnd => {}
             Subtype::Error | Subtype::HookBlocked => self.screen.error(content),
-            Subtype::Warning => self.screen.warn(content),
+            Subtype::Warning | Subtype::ComplianceWarning => self.screen.warn(content),
             Subtype::Retry | Subtype::Fallback => self.screen.note(Tone::Yellow, content),
             Subtype::Compacted => self.screen.note(Tone::Dim, content),
         }

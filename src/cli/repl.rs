@@ -5,16 +5,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::args::Args;
 use super::client::{Client, unless_signalled};
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop};
-use crate::memory::{Excerpt, Layers};
+use super::{Signal, Stop, slash};
 use crate::protocol::Prompt;
-use crate::session::{Command, Loaded, Outcome, Services};
-use crate::source::{Problem, Source};
-
-const HELP: &str = "/memory  show the agent's memory
-/help    show this list
-/quit    leave; so do /exit and Ctrl+D
-Ctrl+C stops a running turn.";
+use crate::session::{Command, Outcome, Services};
 
 pub(super) async fn run(
     args: &Args,
@@ -45,13 +38,16 @@ async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(
             None if !screen.ttys.stdin && last != Outcome::Answered => return Err(Stop::Reported),
             None | Some("/quit" | "/exit") => return Ok(()),
             Some("") => {}
-            Some("/help") => screen.note(Tone::Dim, HELP),
-            Some("/memory") => match client.loaded.as_ref().map(memory_text) {
-                Some(Err(problem)) => screen.error(&problem.to_string()),
-                Some(Ok(text)) if args.json => screen.note(Tone::Dim, &text),
-                Some(Ok(text)) => screen.out(&(text + "\n")),
-                None => {}
-            },
+            Some(text)
+                if let Some(shown) =
+                    client.loaded.as_ref().and_then(|loaded| slash::show(text, loaded)) =>
+            {
+                match shown {
+                    Err(cause) => screen.error(&cause),
+                    Ok(text) if args.json => screen.note(Tone::Dim, &text),
+                    Ok(text) => screen.out(&(text + "\n")),
+                }
+            }
             Some(text) => {
                 last = client.ask(Prompt::text(text), true).await?;
                 match last {
@@ -65,10 +61,4 @@ async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(
             }
         }
     }
-}
-
-fn memory_text(loaded: &Loaded) -> Result<String, Problem> {
-    let source = Source::Folder(loaded.dir.clone());
-    let excerpt = Excerpt::read(&source, Layers::load(&source)?.working(), usize::MAX - 1)?;
-    Ok(if excerpt.text.is_empty() { "No memories yet.".into() } else { excerpt.text })
 }

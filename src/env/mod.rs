@@ -91,6 +91,31 @@ impl Env {
         self.file_entries.extend(entries);
     }
 
+    /// With these variables as `other` has them.
+    pub fn reverting(&self, names: &[String], other: &Self) -> Self {
+        let mut reverted = self.clone();
+        for name in names {
+            reverted.vars.remove(name);
+            reverted.vars.extend(other.vars.get(name).map(|value| (name.clone(), value.clone())));
+        }
+        reverted
+    }
+
+    /// Replaces `${NAME}` and `${{ env.NAME }}`. An unset variable gives nothing.
+    pub fn expand(&self, text: &str) -> String {
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some((before, opened)) = rest.split_once("${")
+            && let Some((name, after)) = opened
+                .strip_prefix('{')
+                .map_or(opened.split_once('}'), |inner| inner.split_once("}}"))
+        {
+            expanded += before;
+            expanded += self.get(name.trim().trim_start_matches("env.")).unwrap_or("");
+            rest = after;
+        }
+        expanded + rest
+    }
+
     pub fn secrets(&self) -> Secrets {
         let files = self.file_entries.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         Secrets::among(self.vars().chain(files))

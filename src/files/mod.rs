@@ -8,7 +8,7 @@ pub mod yaml;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{create, replace, replace_unsynced};
 pub use state::StateDir;
@@ -71,6 +71,14 @@ pub fn contained(path: &str) -> Option<String> {
         }
     }
     (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+/// The file behind any symlinks. One that does not exist has only its folder to resolve.
+pub fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => real_path(folder).join(name),
+        _ => path.to_owned(),
+    })
 }
 
 /// An error as Node words it, starting with the errno's name, which models know well.

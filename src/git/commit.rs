@@ -49,7 +49,7 @@ pub fn commit(
 ) -> Result<Committed, GitError> {
     let git = Git::new(dir, env);
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
-    let paths: Vec<_> = paths.iter().map(|path| real_path(&dir.join(path))).collect();
+    let paths: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
     if paths
         .iter()
         .any(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".env")))
@@ -79,14 +79,6 @@ pub fn commit(
             result => return result,
         }
     }
-}
-
-/// What changed is the file behind any symlinks. A deleted file has only its folder to resolve.
-fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(folder), Some(name)) => real_path(folder).join(name),
-        _ => path.to_owned(),
-    })
 }
 
 fn is_contention(cause: &str) -> bool {

@@ -1,38 +1,30 @@
 //! Runs hooks and folds their verdicts. A guard that cannot give a verdict blocks.
 
+mod payload;
+mod runner;
 mod sdk;
+mod verdict;
 
-use async_trait::async_trait;
+use std::sync::Arc;
 
+pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
 
-use crate::protocol::Object;
+use crate::protocol::{HookKind, Object};
+use verdict::Verdict;
 
 #[derive(Debug, Clone, Copy)]
 pub enum HookEvent<'a> {
     SessionStart,
     PreQuery { prompt: &'a str },
     PreToolUse { tool: &'a str, args: &'a Object },
+    PostToolUse { tool: &'a str, args: &'a Object, result: &'a str },
     PostToolFailure { tool: &'a str, error: &'a str },
     FileChanged { tool: &'a str, path: &'a str },
-    PostResponse,
+    PreResponse { response: &'a str },
+    PostResponse { response: &'a str },
     Error { error: &'a str },
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Verdict {
-    Allow,
-    Block(Option<String>),
-    Modify(Object),
-}
-
-#[async_trait]
-pub trait Hook: Send + Sync {
-    /// For an event that waits for a verdict. An error says why there is none.
-    async fn judge(&self, event: HookEvent<'_>) -> Result<Verdict, String>;
-
-    /// For an event that holds nothing up.
-    fn tell(&self, event: HookEvent<'_>);
+    SessionEnd,
 }
 
 /// Why a gate stayed shut.
@@ -43,42 +35,135 @@ pub enum Refusal {
 }
 
 #[derive(Default)]
-pub struct Hooks(Vec<Box<dyn Hook>>);
+pub struct Hooks {
+    pub sdk: Option<SdkHooks>,
+    pub agent: Option<Arc<AgentHooks>>,
+    /// A sub-agent's calls also pass its parent's hooks, which judge last.
+    pub parent: Option<Arc<Hooks>>,
+}
+
+#[derive(Clone, Copy)]
+enum Judge<'a> {
+    Sdk(&'a SdkHooks),
+    Agent(&'a AgentHooks, &'a AgentHook),
+}
 
 impl Hooks {
-    pub fn add(&mut self, hook: impl Hook + 'static) {
-        self.0.push(Box::new(hook));
-    }
-
+    /// For an event that holds nothing up.
     pub fn tell(&self, event: HookEvent<'_>) {
-        self.0.iter().for_each(|hook| hook.tell(event));
+        for hooks in self.hearing(event) {
+            hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
+            hooks.agent.iter().for_each(|agent| agent.tell(event));
+        }
     }
 
     /// The first block ends the chain.
     pub async fn gate(&self, event: HookEvent<'_>) -> Result<(), Refusal> {
-        for hook in &self.0 {
-            passed(hook.judge(event).await)?;
+        for judge in self.judges(event) {
+            judge.pass(event).await?;
         }
         Ok(())
     }
 
     /// The arguments to run with. Each hook judges what the one before it left.
     pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Object, Refusal> {
-        for hook in &self.0 {
-            let modified = passed(hook.judge(HookEvent::PreToolUse { tool, args: &args }).await)?;
-            args = modified.unwrap_or(args);
+        for judge in self.judges(HookEvent::PreToolUse { tool, args: &args }) {
+            args =
+                judge.pass(HookEvent::PreToolUse { tool, args: &args }).await?.args.unwrap_or(args);
         }
         Ok(args)
     }
+
+    /// The text to answer with.
+    pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
+        for judge in self.judges(HookEvent::PreResponse { response: &response }) {
+            response = judge
+                .pass(HookEvent::PreResponse { response: &response })
+                .await?
+                .response
+                .unwrap_or(response);
+        }
+        Ok(response)
+    }
+
+    pub fn judges_responses(&self) -> bool {
+        self.agent
+            .as_ref()
+            .is_some_and(|agent| agent.handling(HookKind::PreResponse, None).next().is_some())
+    }
+
+    /// Waits for the hooks that were told of something.
+    pub async fn settle(&self) {
+        if let Some(agent) = &self.agent {
+            agent.settle().await;
+        }
+    }
+
+    fn hearing(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
+        let is_about_a_call = event.tool().is_some();
+        std::iter::successors(Some(self), move |hooks| {
+            hooks.parent.as_deref().filter(|_| is_about_a_call)
+        })
+    }
+
+    fn judges(&self, event: HookEvent<'_>) -> Vec<Judge<'_>> {
+        let mut judges = Vec::new();
+        for hooks in self.hearing(event) {
+            let sdk = hooks.sdk.as_ref().map(Judge::Sdk);
+            let (before, after) =
+                if event.kind() == HookKind::SessionStart { (None, sdk) } else { (sdk, None) };
+            judges.extend(before);
+            if let Some(agent) = &hooks.agent {
+                judges.extend(
+                    agent
+                        .handling(event.kind(), event.tool())
+                        .map(|hook| Judge::Agent(agent, hook)),
+                );
+            }
+            judges.extend(after);
+        }
+        judges
+    }
 }
 
-fn passed(verdict: Result<Verdict, String>) -> Result<Option<Object>, Refusal> {
-    match verdict.map_err(Refusal::Failed)? {
-        Verdict::Allow => Ok(None),
-        Verdict::Modify(args) => Ok(Some(args)),
-        Verdict::Block(reason) => {
-            let reason = reason.filter(|reason| !reason.is_empty());
-            Err(Refusal::Blocked(reason.unwrap_or_else(|| "no reason given".into())))
+impl Judge<'_> {
+    async fn pass(self, event: HookEvent<'_>) -> Result<verdict::Changes, Refusal> {
+        let verdict = match self {
+            Self::Sdk(sdk) => sdk.judge(event).await.map_err(Refusal::Failed)?,
+            Self::Agent(agent, hook) => agent.judge(hook, event).await,
+        };
+        match verdict {
+            Verdict::Pass(changes) => Ok(changes),
+            Verdict::Block(reason) => {
+                Err(Refusal::Blocked(reason.unwrap_or_else(|| "no reason given".into())))
+            }
+        }
+    }
+}
+
+impl<'a> HookEvent<'a> {
+    fn kind(self) -> HookKind {
+        match self {
+            Self::SessionStart => HookKind::SessionStart,
+            Self::PreQuery { .. } => HookKind::PreQuery,
+            Self::PreToolUse { .. } => HookKind::PreToolUse,
+            Self::PostToolUse { .. } => HookKind::PostToolUse,
+            Self::PostToolFailure { .. } => HookKind::PostToolFailure,
+            Self::FileChanged { .. } => HookKind::FileChanged,
+            Self::PreResponse { .. } => HookKind::PreResponse,
+            Self::PostResponse { .. } => HookKind::PostResponse,
+            Self::Error { .. } => HookKind::Error,
+            Self::SessionEnd => HookKind::SessionEnd,
+        }
+    }
+
+    fn tool(self) -> Option<&'a str> {
+        match self {
+            Self::PreToolUse { tool, .. }
+            | Self::PostToolUse { tool, .. }
+            | Self::PostToolFailure { tool, .. }
+            | Self::FileChanged { tool, .. } => Some(tool),
+            _ => None,
         }
     }
 }

@@ -2,39 +2,35 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Hook, HookEvent, Verdict};
+use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
-use crate::protocol::Object;
 
 pub struct SdkHooks {
-    pub host: Arc<dyn Host>,
+    host: Arc<dyn Host>,
     /// The keys that have a handler. Other events never cross to the host.
-    pub names: Vec<String>,
-    pub session_id: String,
-    pub agent_name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object such as { action: \"allow\" }")]
-struct HookResult {
-    action: Option<Action>,
-    reason: Option<String>,
-    args: Option<Object>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Action {
-    Allow,
-    Block,
-    Modify,
+    names: Vec<String>,
+    session_id: String,
+    agent_name: String,
 }
 
 impl SdkHooks {
+    /// `None` if there is no handler.
+    pub fn new(
+        host: &Arc<dyn Host>,
+        names: &[String],
+        session_id: &str,
+        agent_name: &str,
+    ) -> Option<Self> {
+        (!names.is_empty()).then(|| Self {
+            host: host.clone(),
+            names: names.into(),
+            session_id: session_id.into(),
+            agent_name: agent_name.into(),
+        })
+    }
+
     fn request(&self, event: HookEvent<'_>) -> Option<Request> {
         let (name, label) = match event {
             HookEvent::SessionStart => ("onSessionStart", "SessionStart"),
@@ -42,8 +38,11 @@ impl SdkHooks {
             HookEvent::PreToolUse { .. } => ("preToolUse", "PreToolUse"),
             HookEvent::PostToolFailure { .. } => ("postToolFailure", "PostToolFailure"),
             HookEvent::FileChanged { .. } => ("fileChanged", "FileChanged"),
-            HookEvent::PostResponse => ("postResponse", "PostResponse"),
+            HookEvent::PostResponse { .. } => ("postResponse", "PostResponse"),
             HookEvent::Error { .. } => ("onError", "OnError"),
+            HookEvent::PostToolUse { .. }
+            | HookEvent::PreResponse { .. }
+            | HookEvent::SessionEnd => return None,
         };
         if !self.names.iter().any(|handled| handled == name) {
             return None;
@@ -64,23 +63,14 @@ impl SdkHooks {
         }
         Some(Request::Hook { name, context })
     }
-}
 
-#[async_trait]
-impl Hook for SdkHooks {
-    async fn judge(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
-        let Some(request) = self.request(event) else { return Ok(Verdict::Allow) };
-        let result: Option<HookResult> = serde_json::from_value(self.host.ask(request).await?)
-            .map_err(|error| format!("A hook's result was not understood: {error}"))?;
-        let HookResult { action, reason, args } = result.unwrap_or_default();
-        Ok(match (action, args) {
-            (Some(Action::Block), _) => Verdict::Block(reason),
-            (Some(Action::Modify), Some(args)) => Verdict::Modify(args),
-            _ => Verdict::Allow,
-        })
+    pub(super) async fn judge(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
+        let Some(request) = self.request(event) else { return Ok(Verdict::ALLOW) };
+        Verdict::returned(&self.host.ask(request).await?)
+            .map_err(|cause| format!("A hook's result was not understood: {cause}"))
     }
 
-    fn tell(&self, event: HookEvent<'_>) {
+    pub(super) fn tell(&self, event: HookEvent<'_>) {
         if let Some(request) = self.request(event) {
             self.host.tell(request);
         }

@@ -1,6 +1,8 @@
 //! What the engine asks of the program around it, because only JavaScript can do it. A request
 //! goes out as data and its answer comes back as data, so the engine never holds a callback.
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,6 +17,14 @@ pub enum Request {
     Tool { index: usize, call_id: String, args: Object },
     /// Runs the SDK hook of that name. Answer: its result, or null.
     Hook { name: &'static str, context: Value },
+    /// Runs a plugin's entry module. Answer: `{tools, hooks, prompt, layers}`.
+    LoadPlugin { id: String, dir: PathBuf, entry: PathBuf, config: Object },
+    /// Runs the handler that a plugin registered under that index. Answer: its result, or null.
+    PluginHook { index: usize, input: Value },
+    /// Asks whether a call may run. Answer: `{behavior, message?, updatedInput?}`.
+    Approve { tool: String, args: Object },
+    /// Asks whether these parts of a folder or repository may run. Answer: a boolean.
+    Trust { subject: String, parts: Vec<String> },
     /// `String.prototype.replace` with a global pattern. Answer: `{count, text}`.
     Replace { text: String, pattern: String, flags: String, replacement: String },
 }

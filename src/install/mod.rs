@@ -6,4 +6,4 @@ mod scaffold;
 mod staging;
 
 pub use fetch::fetch;
-pub use scaffold::{Scaffolded, scaffold};
+pub use scaffold::{Scaffold, Scaffolded, scaffold};

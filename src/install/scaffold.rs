@@ -20,11 +20,17 @@ pub struct Scaffolded {
     pub git_failure: Option<GitError>,
 }
 
-/// `model` becomes the preferred model of a new `agent.yaml`.
+pub struct Scaffold<'a> {
+    pub name: &'a str,
+    /// The preferred model of a new `agent.yaml`.
+    pub model: &'a str,
+    /// A new `SOUL.md` would hide one that the agent inherits.
+    pub has_soul: bool,
+}
+
 pub fn scaffold(
     dir: &Path,
-    name: &str,
-    model: &str,
+    wanted: &Scaffold,
     provenance: &Provenance,
     env: &Env,
 ) -> io::Result<Scaffolded> {
@@ -35,11 +41,13 @@ pub fn scaffold(
     let source = Source::Folder(dir.to_owned());
     let memory = format!("{}\n", memory::TITLE);
     let mut missing = vec![
-        ("agent.yaml", source.find_yaml("agent"), manifest(name, model)),
+        ("agent.yaml", source.find_yaml("agent"), manifest(wanted.name, wanted.model)),
         ("SOUL.md", source.find("SOUL.md"), include_str!("soul.md").to_owned()),
         (memory::DEFAULT_PATH, source.find(memory::DEFAULT_PATH), memory),
     ];
-    missing.retain(|(_, found, _)| matches!(found, Ok(None)));
+    missing.retain(|(path, found, _)| {
+        matches!(found, Ok(None)) && !(*path == "SOUL.md" && wanted.has_soul)
+    });
     if missing.is_empty() && git::is_in_repository(dir) {
         return Ok(Scaffolded::default());
     }

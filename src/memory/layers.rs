@@ -5,9 +5,10 @@ use std::num::NonZeroU32;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use super::DEFAULT_PATH;
-use crate::files::{self, yaml::lenient};
+use crate::files::{self, yaml, yaml::lenient};
 use crate::source::{Problem, Source};
 
 #[derive(Debug, Clone)]
@@ -17,6 +18,35 @@ pub struct Layer {
     pub path: String,
     /// Older lines move to the archive.
     pub max_lines: Option<usize>,
+    description: Option<String>,
+}
+
+impl Layer {
+    /// A plugin's `{name, path, description, max_lines}`.
+    pub fn of_plugin(written: &Value) -> Result<Self, String> {
+        let WrittenLayer { name, path, max_lines, description } =
+            yaml::from_tree(written).map_err(|error| error.cause)?;
+        let (name, path) = name.zip(path).ok_or("a memory layer needs a `name` and a `path`")?;
+        Ok(Self {
+            name,
+            path: inside(&path)?,
+            max_lines: max_lines.map(|count| count.get() as usize),
+            description,
+        })
+    }
+
+    pub fn listing(&self) -> String {
+        self.description
+            .as_ref()
+            .map_or(self.name.clone(), |description| format!("{} ({description})", self.name))
+    }
+}
+
+fn inside(written: &str) -> Result<String, String> {
+    let is_gits = |path: &String| path.split('/').any(|part| part.eq_ignore_ascii_case(".git"));
+    files::contained(written)
+        .filter(|path| !is_gits(path))
+        .ok_or_else(|| format!("the layer path \"{written}\" leaves the agent's files"))
 }
 
 /// Never empty: the working layer comes first.
@@ -38,9 +68,14 @@ impl Layers {
         }
         if layers.is_empty() {
             let path = as_saved(source, DEFAULT_PATH)?;
-            layers.push(Layer { name: "working".into(), path, max_lines: None });
+            layers.push(Layer { name: "working".into(), path, max_lines: None, description: None });
         }
         Ok(Self(layers))
+    }
+
+    /// Plugins' layers come last, so none of them is the working one.
+    pub fn extend(&mut self, layers: &[Layer]) {
+        self.0.extend_from_slice(layers);
     }
 
     pub fn working(&self) -> &Layer {
@@ -80,6 +115,8 @@ struct WrittenLayer {
     path: Option<String>,
     #[serde(deserialize_with = "lenient::number")]
     max_lines: Option<NonZeroU32>,
+    #[serde(deserialize_with = "lenient::text")]
+    description: Option<String>,
 }
 
 impl WrittenLayer {
@@ -91,13 +128,7 @@ impl WrittenLayer {
         let Some(written) = written.filter(|path| !path.ends_with(['/', '\\'])) else {
             return Ok(None);
         };
-        let is_gits = |path: &str| path.split('/').any(|part| part.eq_ignore_ascii_case(".git"));
-        let Some(path) = files::contained(&written).filter(|path| !is_gits(path)) else {
-            return Err(Problem::new(
-                file,
-                format!("the layer path \"{written}\" leaves the agent's files"),
-            ));
-        };
+        let path = inside(&written).map_err(|cause| Problem::new(file, cause))?;
         // OpenGAP counts from memory/. 2.0 counts from the root, so a file saved there wins.
         let is_from_root =
             path.starts_with("memory/") || source.find(&path)?.is_some_and(|found| found == path);
@@ -106,7 +137,12 @@ impl WrittenLayer {
             return Ok(None);
         }
         let max_lines = self.max_lines.map(|count| count.get() as usize);
-        Ok(Some(Layer { name: self.name.unwrap_or(written), path, max_lines }))
+        Ok(Some(Layer {
+            name: self.name.unwrap_or(written),
+            path,
+            max_lines,
+            description: self.description,
+        }))
     }
 }
 

@@ -2,8 +2,10 @@
 //! other side.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::session::{Services, describe_panic};
@@ -36,6 +38,8 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "deleteHistory" => reply(chat::delete(&call.args()?, env)),
         "getVoiceContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_VOICE, env))),
         "getAgentContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_AGENT, env))),
+        "discoverSkills" => reply(Ok(agent::discover_skills(&call.agent_dir(env)?))),
+        "discoverWorkflows" => reply(Ok(agent::discover_workflows(&call.agent_dir(env)?))),
         "loadFlowDefinition" => reply(flows::load(&call.args()?, env)),
         "saveFlowDefinition" => reply(flows::save(&call.args()?, env)),
         "deleteFlowDefinition" => reply(flows::delete(&call.args()?, env)),
@@ -70,6 +74,15 @@ async fn run(
 }
 
 impl Call {
+    fn agent_dir(&self, env: &Env) -> Result<PathBuf, String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Args {
+            agent_dir: PathBuf,
+        }
+        Ok(env.folder(Some(&self.args::<Args>()?.agent_dir)))
+    }
+
     fn args<T: DeserializeOwned>(&self) -> Result<T, String> {
         parse(self.args.get())
             .map_err(|error| format!("Invalid argument of {}: {}", self.name, error.reason))

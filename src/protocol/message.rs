@@ -68,6 +68,7 @@ pub enum Subtype {
     SessionStart,
     SessionEnd,
     HookBlocked,
+    ComplianceWarning,
     Error,
     Warning,
     Retry,

@@ -1,15 +1,17 @@
 //! The data that crosses the engine's boundaries. Nothing here does I/O.
 
 mod history;
+mod hook;
 mod image;
 mod message;
 mod request;
 mod usage;
 
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
+pub use hook::HookKind;
 pub use image::Image;
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
-pub use request::{Constraints, ToolSpec};
+pub use request::{Access, Constraints, ToolSpec};
 pub use usage::{Costs, ModelUsage, Usage};
 
 /// A JSON object, in the order of its keys.

@@ -38,3 +38,18 @@ impl Constraints {
         }
     }
 }
+
+/// What a call may do, which decides whether it needs approval and can run beside others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    ReadOnly,
+    /// Changes only Gitagent's own notes.
+    Bookkeeping,
+    /// Starts a sub-agent, whose own calls are judged one by one.
+    Delegates,
+    /// Changes the one file that it names.
+    EditsFile,
+    /// Changes things, and its author vouches that calls may overlap.
+    Concurrent,
+    Changes,
+}

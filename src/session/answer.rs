@@ -9,7 +9,9 @@ use super::{Outcome, Session};
 use crate::hooks::HookEvent;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind};
-use crate::protocol::{AssistantMessage, Message, Prompt, Reply, StopReason, Usage};
+use crate::protocol::{
+    AssistantMessage, DeltaKind, Message, Part, Prompt, Reply, StopReason, Usage,
+};
 
 /// Each compaction after an overflow leaves about half, so this many cover any real misjudgement.
 const MAX_OVERFLOWS: u32 = 8;
@@ -33,7 +35,8 @@ impl Session {
             }
 
             let mut partial = Partial::default();
-            let reply = match cancel.run_until_cancelled(self.obtain_reply(&mut partial)).await {
+            let mut reply = match cancel.run_until_cancelled(self.obtain_reply(&mut partial)).await
+            {
                 Some(Ok(reply)) => reply,
                 Some(Err(failure)) => return self.give_up(&failure),
                 None => {
@@ -41,6 +44,9 @@ impl Session {
                     return Outcome::Interrupted;
                 }
             };
+            if let Err(outcome) = self.gate_response(&mut reply, cancel).await {
+                return outcome;
+            }
             let calls: Vec<_> = reply.calls().cloned().collect();
             let checked = self
                 .output
@@ -79,12 +85,40 @@ impl Session {
         Outcome::TurnLimit
     }
 
+    /// Lets `pre_response` hooks judge a final answer, and sends the text that was held back for them.
+    async fn gate_response(
+        &mut self,
+        reply: &mut Reply,
+        cancel: &CancellationToken,
+    ) -> Result<(), Outcome> {
+        if !self.hooks.judges_responses() {
+            return Ok(());
+        }
+        if reply.calls().next().is_none() {
+            let judged = cancel.run_until_cancelled(self.hooks.gate_response(reply.text())).await;
+            match self.passed(judged, "Response") {
+                Ok(text) if text == reply.text() => {}
+                Ok(text) => reply.parts = vec![Part::Text { text, echo: None }],
+                Err(outcome) => {
+                    self.recorder
+                        .record(Entry::Spend { origin: reply.origin.clone(), usage: reply.usage });
+                    return Err(outcome);
+                }
+            }
+        }
+        if let Some(content) = Some(reply.text()).filter(|text| !text.is_empty()) {
+            self.voice.say(Message::Delta { delta_type: DeltaKind::Text, content });
+        }
+        Ok(())
+    }
+
     /// Says whether any joined. A steering message is a prompt, so the same hooks judge it.
     async fn join_steering(&mut self, inbox: &Inbox, cancel: &CancellationToken) -> bool {
         let mut joined = false;
         while inbox.has_steering() {
             for text in inbox.take_steering().into_iter().filter(|text| !text.trim().is_empty()) {
                 if self.gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel).await.is_ok() {
+                    self.heritage.iter().for_each(|heritage| heritage.hear(&text));
                     self.recorder.record(Entry::Steer(Prompt::text(text)));
                     joined = true;
                 }
@@ -149,7 +183,9 @@ impl Session {
         self.turn += 1;
         self.recorder.record(Entry::Reply(reply));
         self.gauge.observe(&message.usage, self.recorder.conversation().history());
+        let response = message.content.clone();
         self.voice.say(Message::Assistant(message));
-        self.hooks.tell(HookEvent::PostResponse);
+        self.note_turn();
+        self.hooks.tell(HookEvent::PostResponse { response: &response });
     }
 }

@@ -1,25 +1,59 @@
-//! The one road of every tool call: schema, hooks, run, mask, truncate, journal, emit.
+//! The one road of every tool call: schema, hooks, policy, run, mask, truncate, journal, emit.
 
 use std::panic::AssertUnwindSafe;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::record::Voice;
-use super::{Session, describe_panic};
+use super::voice::Voice;
+use super::{Outcome, Session, describe_panic};
 use crate::files::text;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Hooks, Refusal};
+use crate::host::Request;
 use crate::journal::Entry;
-use crate::protocol::{ABORTED, Call, CallResult, Flaw, Message};
-use crate::tools::{self, Access, Context, Output, Toolbox};
+use crate::policy::{Attempt, Decision, Policy};
+use crate::protocol::{ABORTED, Call, CallResult, Flaw, Message, Object};
+use crate::tools::{self, Access, Context, Output, Tool, Toolbox};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
 /// A last bound, for tools that have none of their own.
 const MAX_RESULT_CHARS: usize = 1_000_000;
 
+/// The answer to `Request::Approve`.
+#[derive(Deserialize)]
+#[serde(
+    tag = "behavior",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    expecting = "an object such as { behavior: \"allow\" }"
+)]
+enum Approval {
+    Allow { updated_input: Option<Object> },
+    Deny { message: Option<String> },
+}
+
 impl Session {
+    /// A call that the client makes. The model never hears of it.
+    pub(super) async fn call_directly(
+        &mut self,
+        name: String,
+        args: Object,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        self.announce();
+        if let (Some(heritage), Some(agent)) =
+            (&self.heritage, args.get("agent").and_then(|agent| agent.as_str()))
+        {
+            heritage.hear(agent);
+        }
+        let id = format!("direct_{}", uuid::Uuid::new_v4().simple());
+        self.run_calls(&[Call { id, name, args, flaw: None, echo: None }], cancel).await;
+        if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
+    }
+
     /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
     /// side by side, and the rest in the order given.
     pub(super) async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
@@ -30,6 +64,7 @@ impl Session {
         let road = Road {
             toolbox: &self.toolbox,
             hooks: &self.hooks,
+            policy: self.policy,
             voice: &self.voice,
             context: Context {
                 call_id: String::new(),
@@ -48,9 +83,9 @@ impl Session {
         for group in groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)) {
             let mut running: FuturesUnordered<_> =
                 group.iter().map(|call| road.travel(call)).collect();
-            while let Some((result, changed)) = running.next().await {
+            while let Some((call, result, changed)) = running.next().await {
                 self.recorder.record(Entry::Result(result.clone()));
-                road.report(result, changed);
+                road.report(call, result, changed);
             }
         }
     }
@@ -59,6 +94,7 @@ impl Session {
 struct Road<'a> {
     toolbox: &'a Toolbox,
     hooks: &'a Hooks,
+    policy: Policy,
     voice: &'a Voice,
     context: Context,
 }
@@ -68,12 +104,12 @@ impl Road<'_> {
         let access = |call: &Call| {
             self.toolbox.find(&call.name).map(|offered| offered.tool.access(&call.args))
         };
-        matches!(access(first), Some(Access::ReadOnly | Access::Concurrent))
+        matches!(access(first), Some(Access::ReadOnly | Access::Concurrent | Access::Delegates))
             && access(first) == access(second)
     }
 
     /// The result, and the file that the call changed.
-    async fn travel(&self, call: &Call) -> (CallResult, Option<String>) {
+    async fn travel<'c>(&self, call: &'c Call) -> (&'c Call, CallResult, Option<String>) {
         let attempt = AssertUnwindSafe(self.attempt(call)).catch_unwind();
         let outcome = tokio::select! {
             // A verdict or result that arrives together with an abort must not win.
@@ -86,6 +122,7 @@ impl Road<'_> {
         let masked = self.context.workspace.secrets.mask(&text);
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
         (
+            call,
             CallResult {
                 call_id: call.id.clone(),
                 name: call.name.clone(),
@@ -122,21 +159,51 @@ impl Road<'_> {
                     Refusal::Failed(cause) => cause,
                 },
             )?;
+        let args = self.permit(&*offered.tool, args).await?;
         offered.tool.call(args, &Context { call_id: call.id.clone(), ..self.context.clone() }).await
     }
 
-    fn report(&self, result: CallResult, changed: Option<String>) {
+    /// The arguments to run with, if the call may run.
+    async fn permit(&self, tool: &dyn Tool, args: Object) -> Result<Object, String> {
+        let name = &tool.spec().name;
+        let attempt = Attempt {
+            access: tool.access(&args),
+            requires_confirmation: tool.requires_confirmation(),
+            args: &args,
+            dir: &self.context.workspace.dir,
+        };
+        match self.policy.decide(&attempt) {
+            Decision::Allow => Ok(args),
+            Decision::Refuse(reason) => Err(format!("Tool \"{name}\" was refused: {reason}")),
+            Decision::Ask => match self
+                .context
+                .host
+                .ask_for(Request::Approve { tool: name.clone(), args: args.clone() })
+                .await
+            {
+                Ok(Approval::Allow { updated_input }) => Ok(updated_input.unwrap_or(args)),
+                Ok(Approval::Deny { message }) => Err(format!(
+                    "Tool \"{name}\" was denied: {}",
+                    message.as_deref().unwrap_or("no reason given")
+                )),
+                Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}")),
+            },
+        }
+    }
+
+    fn report(&self, call: &Call, result: CallResult, changed: Option<String>) {
         let CallResult { call_id, name, content, is_error, .. } = result;
-        let error = is_error.then(|| content.clone());
+        let text = content.clone();
         self.voice.say(Message::ToolResult {
             tool_call_id: call_id,
             tool_name: name.clone(),
             content,
             is_error,
         });
-        if let Some(error) = &error {
-            self.hooks.tell(HookEvent::PostToolFailure { tool: &name, error });
-        }
+        self.hooks.tell(match is_error {
+            true => HookEvent::PostToolFailure { tool: &name, error: &text },
+            false => HookEvent::PostToolUse { tool: &name, args: &call.args, result: &text },
+        });
         if let Some(path) = &changed {
             self.hooks.tell(HookEvent::FileChanged { tool: &name, path });
         }

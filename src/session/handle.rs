@@ -9,7 +9,8 @@ use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use crate::protocol::{Costs, Message, Prompt};
+use crate::agent::Agent;
+use crate::protocol::{Costs, Message, Object, Prompt};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,6 +19,11 @@ pub enum Command {
     Prompt {
         prompt: Prompt,
         echo: bool,
+    },
+    /// Makes one tool call, with no model. It takes the same road as any other.
+    Call {
+        name: String,
+        args: Object,
     },
     /// Goes on after a turn limit.
     Continue,
@@ -38,6 +44,7 @@ pub enum Command {
 #[serde(tag = "event", content = "data", rename_all = "camelCase")]
 pub enum Event {
     Loaded(Loaded),
+    Inspected(Value),
     /// The session waits for a command; this is how the last one went.
     Idle(Outcome),
     Closed,
@@ -52,6 +59,8 @@ pub struct Loaded {
     #[serde(skip)]
     pub dir: PathBuf,
     pub manifest: Value,
+    #[serde(skip)]
+    pub agent: Arc<Agent>,
     pub model: String,
     pub tools: Vec<String>,
     /// The files that a first run created.
@@ -94,13 +103,14 @@ pub(super) struct Inbox {
 }
 
 impl Handle {
-    pub(super) fn new() -> (Self, Inbox) {
+    /// A sub-agent adds to its parent's costs.
+    pub(super) fn new(inherited: Option<Arc<Mutex<Costs>>>) -> (Self, Inbox) {
         let costs =
             Costs { start_time: jiff::Timestamp::now().as_millisecond(), ..Costs::default() };
         let shared = Arc::new(Shared {
             abort: CancellationToken::new(),
             steering: Mutex::default(),
-            costs: Arc::new(Mutex::new(costs)),
+            costs: inherited.unwrap_or_else(|| Arc::new(Mutex::new(costs))),
         });
         let (sender, receiver) = unbounded_channel();
         let handle = Self { queue: sender, current: Mutex::default(), shared: shared.clone() };

@@ -4,17 +4,23 @@
 mod answer;
 mod call;
 mod compact;
+mod delegate;
+mod equip;
 mod handle;
+mod inspect;
+mod load;
 mod models;
 mod open;
 mod options;
 mod output;
 mod prepare;
 mod record;
+mod voice;
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::json;
@@ -23,16 +29,22 @@ use tokio_util::sync::CancellationToken;
 pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
 pub use options::{Options, OutputFormat};
 
+use crate::agent::Agent;
 use crate::env::Env;
 use crate::hooks::{HookEvent, Hooks, Refusal};
 use crate::host::Host;
 use crate::http::Http;
 use crate::journal::Entry;
+use crate::policy::Policy;
 use crate::protocol::{Message, Prompt, Subtype};
 use crate::tools::Toolbox;
 use crate::workspace::Workspace;
 use handle::Inbox;
-use record::{Recorder, Voice};
+use record::Recorder;
+use voice::Voice;
+
+/// After an abort, how long the hooks of the session's end may take.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// What a session gets from the program that runs it.
 #[derive(Clone)]
@@ -44,12 +56,14 @@ pub struct Services {
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
 pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
-    let (handle, mut inbox) = Handle::new();
-    let voice = Voice::new(sink, &options, &services);
+    let (handle, mut inbox) =
+        Handle::new(options.parent.as_ref().map(|parent| parent.heritage.costs.clone()));
+    let voice = Voice::new(sink, &options, &services, inbox.abort().clone());
     tokio::spawn(async move {
         let run = async {
             match open::open(options, services, voice.clone(), &inbox).await {
-                Ok(session) => session.run(&mut inbox).await,
+                Ok(Some(session)) => session.run(&mut inbox).await,
+                Ok(None) => {}
                 Err(cause) => voice.error(&cause, None),
             }
         };
@@ -69,7 +83,7 @@ pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
 
 struct Session {
     id: String,
-    agent_name: String,
+    agent: Arc<Agent>,
     stage: Stage,
     /// Held back until `session_start`, which is always first.
     notices: Vec<Message>,
@@ -79,7 +93,12 @@ struct Session {
     gauge: compact::Gauge,
     toolbox: Toolbox,
     hooks: Arc<Hooks>,
+    policy: Policy,
+    /// Set if the agent has sub-agents.
+    heritage: Option<Arc<delegate::Heritage>>,
     workspace: Arc<Workspace>,
+    /// False for a sub-agent, which works in its parent's.
+    owns_workspace: bool,
     host: Arc<dyn Host>,
     output: Option<output::Structured>,
     max_turns: u32,
@@ -101,7 +120,7 @@ impl Session {
         if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
             self.fail(&describe_panic(&*panic));
         }
-        self.close();
+        self.close(inbox.abort()).await;
     }
 
     async fn serve(&mut self, inbox: &mut Inbox) {
@@ -112,6 +131,7 @@ impl Session {
         while let Some((command, cancel)) = inbox.next().await {
             let outcome = match command {
                 Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
+                Command::Call { name, args } => self.call_directly(name, args, &cancel).await,
                 Command::Continue => self.answer(inbox, &cancel).await,
                 Command::Start => {
                     self.announce();
@@ -143,9 +163,17 @@ impl Session {
         {
             return outcome;
         }
+        self.heritage.iter().for_each(|heritage| heritage.hear(&prompt.content));
+        let content = match self.agent.library.expand(prompt.content) {
+            Ok(content) => content,
+            Err(cause) => {
+                self.fail(&cause);
+                return Outcome::Failed;
+            }
+        };
         self.announce();
         self.recorder.note_commit(&self.workspace);
-        self.recorder.record(Entry::Prompt(prompt));
+        self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await
     }
@@ -157,9 +185,15 @@ impl Session {
         what: &str,
         cancel: &CancellationToken,
     ) -> Result<(), Outcome> {
-        match cancel.run_until_cancelled(self.hooks.gate(event)).await {
+        let judged = cancel.run_until_cancelled(self.hooks.gate(event)).await;
+        self.passed(judged, what)
+    }
+
+    /// `judged` is `None` if the wait was cancelled.
+    fn passed<T>(&mut self, judged: Option<Result<T, Refusal>>, what: &str) -> Result<T, Outcome> {
+        match judged {
             None => Err(Outcome::Interrupted),
-            Some(Ok(())) => Ok(()),
+            Some(Ok(passed)) => Ok(passed),
             Some(Err(Refusal::Failed(cause))) => {
                 self.fail(&cause);
                 Err(Outcome::Blocked)
@@ -180,11 +214,19 @@ impl Session {
         if std::mem::replace(&mut self.stage, Stage::Started) != Stage::Started {
             self.say_boundary(Subtype::SessionStart, "started");
             self.notices.drain(..).for_each(|notice| self.voice.say(notice));
+            self.voice.release_warnings();
         }
     }
 
+    fn note_turn(&self) {
+        self.hooks
+            .agent
+            .iter()
+            .for_each(|hooks| hooks.note_turn(self.models.current().label(), self.turn));
+    }
+
     fn say_boundary(&self, subtype: Subtype, verb: &str) {
-        let content = format!("Agent {} {verb}", self.agent_name);
+        let content = format!("Agent {} {verb}", self.agent.manifest.name);
         self.voice.system(subtype, &content, Some(json!({ "sessionId": self.id })));
     }
 
@@ -201,10 +243,21 @@ impl Session {
     }
 
     /// Every ending comes through here.
-    fn close(mut self) {
-        self.workspace.children.kill_all();
+    async fn close(mut self, abort: &CancellationToken) {
         if self.stage != Stage::Refused {
             self.announce();
+        }
+        self.hooks.tell(HookEvent::SessionEnd);
+        let cut_short = async {
+            abort.cancelled().await;
+            tokio::time::sleep(LAST_WORDS).await;
+        };
+        tokio::select! {
+            () = self.hooks.settle() => {}
+            () = cut_short => self.hooks.agent.iter().for_each(|hooks| hooks.abandon()),
+        }
+        if self.owns_workspace {
+            self.workspace.children.kill_all();
         }
         self.recorder.record(Entry::End);
         if self.stage == Stage::Started {

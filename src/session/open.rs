@@ -1,138 +1,147 @@
-//! Resolves a client's options, once, into a session: its tools, hooks, prompt and models.
+//! Resolves a client's options, once, into a session.
 
 use std::num::NonZeroU32;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::compact::Gauge;
+use super::delegate::{self, Delegate, Heritage};
+use super::equip::Equipper;
 use super::handle::Inbox;
 use super::models::Models;
 use super::output::Structured;
-use super::prepare::{Prepared, prepare};
-use super::record::{Recorder, Voice};
-use super::{Event, Loaded, Options, Services, Session, Stage};
-use crate::agent::{MemoryView, Surroundings};
-use crate::hooks::{Hooks, SdkHooks};
+use super::prepare::{Opening, Prepared, prepare};
+use super::record::Recorder;
+use super::voice::Voice;
+use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
 use crate::model::Setup;
 use crate::protocol::{Message, Subtype};
-use crate::tools::{self, Hosted, Tool, Toolbox};
+use crate::tools::{Hosted, Tool, Toolbox};
 
+/// `None` if the client only wanted to inspect the agent.
 pub(super) async fn open(
     options: Options,
     services: Services,
     voice: Voice,
     inbox: &Inbox,
-) -> Result<Session, String> {
-    let Services { env, http, host } = services;
+) -> Result<Option<Session>, String> {
     let output = options.output_format.as_ref().map(Structured::new).transpose()?;
-    let reporter = voice.clone();
+    let opening =
+        Opening { voice: voice.clone(), host: services.host.clone(), abort: inbox.abort().clone() };
+    let env = services.env.clone();
     let task = tokio::task::spawn_blocking(move || {
-        prepare(&options, env, &reporter).map(|ready| (ready, options))
+        let prepared = match &options.parent {
+            Some(parent) => delegate::prepare(parent, &options, &opening),
+            None => prepare(&options, env, &opening),
+        };
+        prepared.map(|prepared| (prepared, options))
     });
-    let (prepared, options) =
+    let (mut prepared, options) =
         task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
 
-    let toolbox = gather_tools(&prepared, &options);
-    let setup = Setup {
-        session_id: prepared.id.clone(),
-        system: system_prompt(&prepared, &options, &toolbox, output.as_ref()).into(),
-        tools: toolbox.specs(),
-        constraints: options.constraints.over(prepared.agent.manifest.constraints()),
-    };
-    let Prepared {
-        id, agent, workspace, lineup, budget_usd, journal, scaffolded, warnings, ..
-    } = prepared;
-    let agent_name = agent.manifest.name.clone();
-    let mut hooks = Hooks::default();
-    hooks.add(SdkHooks {
-        host: host.clone(),
-        names: options.hooks,
-        session_id: id.clone(),
-        agent_name: agent_name.clone(),
-    });
-    let hooks = Arc::new(hooks);
+    let equipper =
+        Equipper { options: &options, host: &services.host, http: &services.http, voice: &voice };
+    let extensions = equipper.extend(&mut prepared, inbox.abort()).await;
+    let mut tools = equipper.built_in(&prepared, &extensions);
+    let mut added =
+        options.parent.as_ref().map(|parent| parent.heritage.tools.clone()).unwrap_or_default();
+    added.extend(equipper.added(&prepared, &extensions, &tools));
+    let hosted: Vec<Arc<dyn Tool>> = options
+        .tools
+        .iter()
+        .map(|definition| Arc::new(Hosted::from(definition.clone())) as _)
+        .collect();
+    let hooks = Arc::new(equipper.hooks(&prepared, extensions));
     voice.set_hooks(hooks.clone());
 
-    let mut notices: Vec<_> =
-        warnings.iter().map(|text| Message::system(Subtype::Warning, voice.masked(text))).collect();
-    notices.extend(lineup.opening_fallback());
+    let heritage =
+        (!prepared.agent.sub_agents.is_empty() && !options.replace_builtin_tools).then(|| {
+            let shared = added.iter().chain(&hosted).cloned().collect();
+            Arc::new(Heritage::new(
+                &prepared,
+                &options,
+                &services,
+                &hooks,
+                shared,
+                inbox.costs(),
+                &voice,
+            ))
+        });
+    tools.extend(
+        heritage
+            .iter()
+            .filter_map(|heritage| Some(Box::new(Delegate::new(heritage.clone())?) as _)),
+    );
+    let boxed =
+        |tools: Vec<Arc<dyn Tool>>| tools.into_iter().map(|tool| Box::new(tool) as Box<dyn Tool>);
+    tools.extend(boxed(added).chain(boxed(hosted)));
+    tools.retain(|tool| options.allows(&tool.spec().name));
+    let toolbox = Toolbox::new(tools);
+
+    let system = equipper.system_prompt(
+        &prepared,
+        &toolbox.names(),
+        output.as_ref().map(Structured::instruction),
+    );
+    if options.inspect {
+        voice.event(Event::Inspected(inspect::describe(&prepared, &system)));
+        return Ok(None);
+    }
+    let Prepared { id, agent, workspace, lineup, budget_usd, policy, journal, scaffolded, .. } =
+        prepared;
+    let setup = Setup {
+        session_id: id.clone(),
+        system: system.into(),
+        tools: toolbox.specs(),
+        constraints: options.constraints.over(agent.manifest.constraints()),
+    };
+    let findings = agent.compliance.warnings.iter().map(|warning| Message::System {
+        subtype: Subtype::ComplianceWarning,
+        content: warning.message.into(),
+        metadata: Some(json!(warning)),
+    });
+    let notices = findings.chain(lineup.opening_fallback()).collect();
+    let agent = Arc::new(agent);
     voice.event(Event::Loaded(Loaded {
         session_id: id.clone(),
         dir: workspace.dir.clone(),
-        manifest: agent.manifest_json,
+        manifest: agent.manifest_json.clone(),
+        agent: agent.clone(),
         model: lineup.first().label(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         scaffolded,
         unpriced: lineup.unpriced(),
     }));
-    let workspace = Arc::new(workspace);
-    Ok(Session {
+    let session = Session {
         id,
-        agent_name,
         stage: Stage::Opened,
         notices,
         recorder: Recorder::new(journal, inbox.costs(), voice.clone()),
         gauge: Gauge::new(&setup),
-        models: Models::new(lineup, setup, http, workspace.clone(), voice.clone()),
+        models: Models::new(
+            lineup,
+            setup,
+            services.http,
+            workspace.clone(),
+            voice.clone(),
+            hooks.judges_responses(),
+        ),
+        max_turns: options.max_turns.map_or(agent.manifest.max_turns(), NonZeroU32::get),
+        agent,
         voice,
         toolbox,
         hooks,
+        policy,
+        heritage,
+        owns_workspace: options.parent.is_none(),
         workspace,
-        host,
+        host: services.host,
         output,
-        max_turns: options.max_turns.map_or(agent.manifest.max_turns(), NonZeroU32::get),
         budget_usd,
         turn: 0,
-    })
-}
-
-fn gather_tools(prepared: &Prepared, options: &Options) -> Toolbox {
-    let mut tools: Vec<Box<dyn Tool>> = Vec::new();
-    if !options.replace_builtin_tools {
-        tools.push(Box::new(tools::Cli::new(prepared.agent.manifest.timeout())));
-        tools.push(Box::<tools::Read>::default());
-        tools.push(Box::<tools::Write>::default());
-        tools.push(Box::<tools::Edit>::default());
-        // The default agent keeps no file of its own.
-        if prepared.agent.has_manifest {
-            let shown = prepared.memory.as_ref().filter(|_| options.system_prompt.is_none());
-            let shown = shown
-                .map(|(layers, excerpt)| (layers.working().path.clone(), excerpt.text.clone()));
-            tools.push(Box::new(tools::Memory::new(shown)));
-        }
-    }
-    for definition in &options.tools {
-        tools.push(Box::new(Hosted::from(definition.clone())));
-    }
-    Toolbox::new(tools.into_iter().filter(|tool| options.allows(&tool.spec().name)))
-}
-
-fn system_prompt(
-    prepared: &Prepared,
-    options: &Options,
-    toolbox: &Toolbox,
-    output: Option<&Structured>,
-) -> String {
-    let Prepared { agent, workspace, memory, .. } = prepared;
-    let mut prompt = options.system_prompt.clone().unwrap_or_else(|| {
-        let memory = memory.as_ref().map(|(layers, excerpt)| MemoryView {
-            path: &layers.working().path,
-            text: workspace.secrets.mask(&excerpt.render(layers.working())).into_owned(),
-            other_layers: layers.others().iter().map(|layer| layer.name.as_str()).collect(),
-        });
-        agent.system_prompt(&Surroundings {
-            dir: &workspace.dir,
-            env: &workspace.env,
-            tools: &toolbox.names(),
-            memory,
-        })
-    });
-    let additions = [options.system_prompt_suffix.as_deref(), output.map(Structured::instruction)];
-    for addition in additions.into_iter().flatten().filter(|text| !text.is_empty()) {
-        if !prompt.is_empty() {
-            prompt.push_str("\n\n");
-        }
-        prompt.push_str(addition);
-    }
-    prompt
+    };
+    session.note_turn();
+    Ok(Some(session))
 }

@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::delegate::Parent;
 use crate::env::Precedence;
+use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::Constraints;
 use crate::tools::HostedDefinition;
 
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Default, Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Options {
     pub dir: Option<PathBuf>,
@@ -31,6 +33,16 @@ pub struct Options {
     pub constraints: Constraints,
     pub output_format: Option<OutputFormat>,
     pub persist_session: Option<bool>,
+    pub permission_mode: PermissionMode,
+    pub approver: Approver,
+    /// Only opens the agent, and describes it in `Event::Inspected`.
+    pub inspect: bool,
+    /// For a session that makes no request, only `Command::Call`s.
+    pub keyless: bool,
+    #[serde(skip)]
+    pub trust: Trust,
+    #[serde(skip)]
+    pub parent: Option<Parent>,
     /// Creates the files that the agent lacks, once nothing else stands in the way of a run.
     #[serde(skip)]
     pub scaffold: bool,

@@ -1,21 +1,27 @@
-//! The part of opening that touches the disk. All that can refuse a run comes before the first
-//! write, so a run that cannot start leaves the folder as it was.
+//! The part of opening that touches the disk, on a thread that may block. All that can refuse a run
+//! comes before the agent's folder is written to, but for the cache of fetched sources.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::Options;
-use super::models::Lineup;
-use super::record::Voice;
-use crate::agent::Agent;
+use super::load::{distrust, load, parts_needing_trust, risky_variables};
+use super::models::{Lineup, Wanted};
+use super::voice::Voice;
+use crate::agent::{Agent, Site};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::git::Provenance;
-use crate::install::{self, Scaffolded};
+use crate::host::Host;
+use crate::install;
 use crate::journal::{self, Header, Journal};
 use crate::memory::{Excerpt, Layers};
 use crate::model;
+use crate::observe::audit::Audit;
+use crate::policy::{Policy, Trust, TrustStore};
 use crate::protocol::now;
 use crate::source::{self, Problem, Source};
 use crate::workspace::Workspace;
@@ -23,105 +29,169 @@ use crate::workspace::Workspace;
 /// The model can load more with the `memory` tool.
 const MAX_PROMPT_MEMORY_BYTES: usize = 16_000;
 
+pub(super) struct Opening {
+    pub voice: Voice,
+    pub host: Arc<dyn Host>,
+    pub abort: CancellationToken,
+}
+
 pub(super) struct Prepared {
     pub id: String,
     pub agent: Agent,
-    pub workspace: Workspace,
+    pub workspace: Arc<Workspace>,
     pub lineup: Lineup,
     pub budget_usd: Option<f64>,
+    pub policy: Policy,
+    /// What is left to settle for sub-agents.
+    pub trust: Trust,
     pub memory: Option<(Layers, Excerpt)>,
     pub journal: Option<Journal>,
     pub scaffolded: Vec<&'static str>,
-    pub warnings: Vec<String>,
 }
 
-pub(super) fn prepare(options: &Options, mut env: Env, voice: &Voice) -> Result<Prepared, String> {
+pub(super) fn prepare(options: &Options, env: Env, opening: &Opening) -> Result<Prepared, String> {
     let given_dir = options.dir.as_deref().filter(|dir| !dir.as_os_str().is_empty());
     let dir = env.folder(given_dir);
     if !dir.is_dir() && (dir.exists() || !options.scaffold) {
         let state = if dir.exists() { "is not a folder" } else { "does not exist" };
         return Err(format!("The agent folder {} {state}", dir.display()));
     }
-    let unreadable = source::add_dotenv(&mut env, &dir, options.precedence);
-    let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
-    let workspace = Workspace::new(dir, env);
-    voice.set_secrets(workspace.secrets.clone());
-    let Workspace { dir, env, .. } = &workspace;
-
-    let source = Source::Folder(dir.clone());
-    let name = dir.file_name().map_or("agent".into(), |name| name.to_string_lossy());
-    let environment = filled(options.env.as_deref()).or(env.get("GITAGENT_ENV"));
-    let load = || Agent::load(&source, &name, environment).map_err(|problem| locate(dir, problem));
-    let mut agent = load()?;
+    let Variables { whole, safe, risky } = Variables::read(env, &dir, options, &opening.voice);
+    opening.voice.set_secrets(whole.secrets());
+    let site = Site {
+        dir: &dir,
+        home: &dir,
+        env: safe.as_ref().unwrap_or(&whole),
+        environment: filled(options.env.as_deref()).or(whole.get("GITAGENT_ENV")),
+    };
+    let mut agent = load(site, opening)?;
     if !agent.has_manifest && given_dir.is_some() && !options.scaffold {
         let dir = dir.display();
         return Err(format!(
             "There is no agent.yaml in {dir}. Run `gitagent` in that folder to create an agent."
         ));
     }
-    let model = preferred_model(&agent, options, env)?;
+
+    let subject = files::real_path(&dir).to_string_lossy().into_owned();
+    let parts = |agent: &Agent| {
+        [parts_needing_trust(agent), risky.iter().map(|name| format!("{name} in .env")).collect()]
+            .concat()
+    };
+    let (mut policy, mut trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
+    let env_for = |trust| if trust == Trust::Withheld { site.env } else { &whole };
+    let model = preferred_model(&agent, options, env_for(trust))?;
     let budget_usd = options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
+    let wanted = Wanted {
+        preferred: &model,
+        fallback: &agent.manifest.model.fallback,
+        budget_usd,
+        needs_key: !options.inspect && !options.keyless,
+    };
     let lineup =
-        Lineup::resolve(&model, &agent.manifest.model.fallback, budget_usd, env, &mut warnings)?;
+        Lineup::resolve(wanted, env_for(trust), &mut |warning| opening.voice.warn(warning))?;
 
     let id = filled(options.session_id.as_deref())
         .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
-    let mut scaffolded = Scaffolded::default();
+    let mut scaffolded = Vec::new();
     if options.scaffold {
         let provenance = Provenance { session: id.clone(), model: lineup.first().label(), turn: 0 };
-        match install::scaffold(dir, &name, &model, &provenance, env) {
-            Ok(done) => scaffolded = done,
-            Err(error) if agent.has_manifest => {
-                warnings.push(format!("Files that the agent lacks could not be created: {error}"))
-            }
-            Err(error) => {
-                return Err(format!("An agent could not be created in {}: {error}", dir.display()));
-            }
-        }
-        warnings.extend(
-            scaffolded
-                .git_failure
-                .iter()
-                .map(|cause| format!("The new files were not committed: {cause}")),
-        );
+        scaffolded = scaffold(&agent, &model, &provenance, site, &opening.voice)?;
         // Another process may have been the one to create them.
-        if !agent.has_manifest || !scaffolded.created.is_empty() {
-            agent = load()?;
+        if !agent.has_manifest || !scaffolded.is_empty() {
+            agent = load(site, opening)?;
+            // A folder that we made an agent of is trusted, unless code was waiting in it. If this
+            // cannot be written, the user is asked later.
+            if scaffolded.contains(&"agent.yaml")
+                && agent.hooks.is_empty()
+                && agent.tools.is_empty()
+                && agent.sub_agents.is_empty()
+                && risky.is_empty()
+            {
+                TrustStore::of(&whole).remember(&subject, true).ok();
+            }
+            (policy, trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
         }
     }
-    warnings.extend(agent.warnings.iter().map(Problem::to_string));
-
-    let (mut memory, mut journal) = (None, None);
-    if agent.has_manifest {
-        memory = recall(&source).map_err(|problem| warnings.push(problem.to_string())).ok();
-        let started =
-            start_records(&workspace, &id, &agent, options.persist_session.unwrap_or(true));
-        journal = started.unwrap_or_else(|error| {
-            warnings.push(format!(
-                "This session is not recorded, since .gitagent/ cannot be written: {error}"
-            ));
-            None
-        });
-    }
-    Ok(Prepared {
+    agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
+    let workspace = Arc::new(Workspace::new(dir.clone(), env_for(trust).clone()));
+    let mut prepared = Prepared {
         id,
         agent,
         workspace,
         lineup,
         budget_usd,
-        memory,
-        journal,
-        scaffolded: scaffolded.created,
-        warnings,
-    })
+        policy,
+        trust,
+        memory: None,
+        journal: None,
+        scaffolded,
+    };
+    if prepared.agent.has_manifest {
+        prepared.start_records(options, &opening.voice)?;
+    }
+    Ok(prepared)
 }
 
-fn filled(text: Option<&str>) -> Option<&str> {
+/// A query's variables with its `.env` files.
+struct Variables {
+    whole: Env,
+    /// Without those that need trust, if there are any and trust is in question.
+    safe: Option<Env>,
+    risky: Vec<String>,
+}
+
+impl Variables {
+    fn read(env: Env, dir: &Path, options: &Options, voice: &Voice) -> Self {
+        let mut without =
+            matches!(options.trust, Trust::Ask | Trust::Withheld).then(|| env.clone());
+        let mut whole = env;
+        source::add_dotenv(&mut whole, dir, options.precedence)
+            .iter()
+            .for_each(|problem| voice.warn(&problem.to_string()));
+        let risky = without.as_mut().map(|without| {
+            source::add_home_dotenv(without, options.precedence);
+            risky_variables(&whole, without)
+        });
+        let risky = risky.unwrap_or_default();
+        let safe =
+            without.filter(|_| !risky.is_empty()).map(|without| whole.reverting(&risky, &without));
+        Self { whole, safe, risky }
+    }
+}
+
+pub(super) fn filled(text: Option<&str>) -> Option<&str> {
     text.filter(|text| !text.trim().is_empty())
 }
 
-fn locate(dir: &Path, problem: Problem) -> String {
-    Problem { file: dir.join(&problem.file).display().to_string(), ..problem }.to_string()
+/// Settles trust and compliance. Gives the policy, and the trust that sub-agents start from.
+pub(super) fn admit(
+    agent: &mut Agent,
+    parts: &dyn Fn(&Agent) -> Vec<String>,
+    subject: &str,
+    options: &Options,
+    env: &Env,
+    opening: &Opening,
+) -> Result<(Policy, Trust), String> {
+    if let Some(veto) = agent.compliance.veto().filter(|_| !options.inspect) {
+        return Err(format!("{} ({}). {}", veto.message, veto.rule, veto.fix));
+    }
+    let human_in_the_loop = agent.compliance.human_in_the_loop;
+    let mut policy = Policy {
+        mode: options.permission_mode,
+        approver: options.approver,
+        human_in_the_loop,
+        lacks_guard: false,
+    };
+    let parts = parts(agent);
+    if opening.settle_trust(options.trust, subject, &parts, env)? {
+        return Ok((policy, options.trust));
+    }
+    policy.lacks_guard = distrust(agent);
+    opening.voice.warn(&format!(
+        "{subject} is not trusted, so these are left out: {}. Pass --trust to run them.",
+        parts.join(", ")
+    ));
+    Ok((policy, Trust::Withheld))
 }
 
 fn preferred_model(agent: &Agent, options: &Options, env: &Env) -> Result<String, String> {
@@ -133,25 +203,77 @@ fn preferred_model(agent: &Agent, options: &Options, env: &Env) -> Result<String
     }
 }
 
+/// Creates the files that the agent lacks.
+fn scaffold(
+    agent: &Agent,
+    model: &str,
+    provenance: &Provenance,
+    site: Site,
+    voice: &Voice,
+) -> Result<Vec<&'static str>, String> {
+    let request = install::Scaffold { name: &agent.manifest.name, model, has_soul: agent.has_soul };
+    match install::scaffold(site.dir, &request, provenance, site.env) {
+        Ok(done) => {
+            done.git_failure.iter().for_each(|cause| {
+                voice.warn(&format!("The new files were not committed: {cause}"))
+            });
+            Ok(done.created)
+        }
+        Err(error) if agent.has_manifest => {
+            voice.warn(&format!("Files that the agent lacks could not be created: {error}"));
+            Ok(Vec::new())
+        }
+        Err(error) => {
+            Err(format!("An agent could not be created in {}: {error}", site.dir.display()))
+        }
+    }
+}
+
+impl Prepared {
+    /// Reads the memory, and opens the journal and the audit log.
+    pub fn start_records(&mut self, options: &Options, voice: &Voice) -> Result<(), String> {
+        let Workspace { dir, secrets, .. } = &*self.workspace;
+        self.memory = recall(&Source::Folder(dir.clone()))
+            .map_err(|problem| voice.warn(&problem.to_string()))
+            .ok();
+        let compliance = &self.agent.compliance;
+        if compliance.audit_logging && !options.inspect {
+            let opened = StateDir::ensure(dir).and_then(|state| {
+                Audit::open(&state, &self.id, compliance.retention_days, secrets.clone())
+            });
+            voice.set_audit(opened.map_err(|error| {
+                format!("The audit log cannot be written, so the agent does not run: {error}")
+            })?);
+        }
+        let start = || {
+            let state = StateDir::ensure(dir)?;
+            if options.parent.is_none() {
+                let started = json!({ "session_id": self.id, "started_at": now() });
+                files::replace_unsynced(
+                    &state.join("state.json"),
+                    format!("{started:#}").as_bytes(),
+                )?;
+            }
+            let header = Header {
+                version: journal::VERSION,
+                session: self.id.clone(),
+                agent: self.agent.manifest.name.clone(),
+            };
+            let is_kept = options.persist_session.unwrap_or(true) && !options.inspect;
+            is_kept.then(|| Journal::create(&state, header, secrets.clone())).transpose()
+        };
+        self.journal = start().unwrap_or_else(|error: std::io::Error| {
+            voice.warn(&format!(
+                "This session is not recorded, since .gitagent/ cannot be written: {error}"
+            ));
+            None
+        });
+        Ok(())
+    }
+}
+
 fn recall(source: &Source) -> Result<(Layers, Excerpt), Problem> {
     let layers = Layers::load(source)?;
     let excerpt = Excerpt::read(source, layers.working(), MAX_PROMPT_MEMORY_BYTES)?;
     Ok((layers, excerpt))
-}
-
-fn start_records(
-    workspace: &Workspace,
-    id: &str,
-    agent: &Agent,
-    persist: bool,
-) -> std::io::Result<Option<Journal>> {
-    let state = StateDir::ensure(&workspace.dir)?;
-    let started = json!({ "session_id": id, "started_at": now() });
-    files::replace_unsynced(&state.join("state.json"), format!("{started:#}").as_bytes())?;
-    let header = Header {
-        version: journal::VERSION,
-        session: id.to_owned(),
-        agent: agent.manifest.name.clone(),
-    };
-    persist.then(|| Journal::create(&state, header, workspace.secrets.clone())).transpose()
 }

@@ -10,8 +10,21 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// Adds `~/.gitagent/.env` and then the agent's to `env`, and gives those that cannot be read.
 pub fn add_dotenv(env: &mut Env, agent_dir: &Path, precedence: Precedence) -> Vec<Problem> {
+    add(env, Some(agent_dir), precedence)
+}
+
+/// For a folder whose own `.env` is not to be read.
+pub fn add_home_dotenv(env: &mut Env, precedence: Precedence) -> Vec<Problem> {
+    add(env, None, precedence)
+}
+
+fn add(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedence) -> Vec<Problem> {
     let (mut texts, mut problems) = (Vec::new(), Vec::new());
-    for path in [env.home().join(".gitagent/.env"), agent_dir.join(".env")] {
+    for path in [env.home().join(".gitagent")]
+        .into_iter()
+        .chain(agent_dir.map(Into::into))
+        .map(|dir| dir.join(".env"))
+    {
         match files::read(&path, MAX_BYTES) {
             Ok(bytes) => texts.extend(bytes.map(|bytes| text::decode(&bytes).text)),
             // A Python project may well have a folder of that name.

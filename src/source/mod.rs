@@ -9,8 +9,9 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-pub use dotenv::add_dotenv;
+pub use dotenv::{add_dotenv, add_home_dotenv};
 pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
 
@@ -34,6 +35,13 @@ impl Source {
         let mut names = names.map_err(|error| Problem::unreadable(folder, &error))?;
         names.sort();
         Ok(names)
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        match self {
+            Self::Folder(root) => root.join(path).is_dir(),
+            Self::Commit(revision) => revision.list(path).is_ok_and(|names| !names.is_empty()),
+        }
     }
 
     /// `path` in the letter case that it was saved in. The exact name wins.
@@ -81,10 +89,18 @@ impl Source {
     }
 
     pub fn yaml<T: DeserializeOwned + Default>(&self, path: &str) -> Result<Document<T>, Problem> {
-        let Some(bytes) = self.bytes(path, yaml::MAX_BYTES)? else {
-            return Err(Problem::new(path, "is missing, or links to a file that is"));
-        };
-        yaml::parse(&text::decode(&bytes).text).map_err(|error| Problem::in_yaml(path, error))
+        yaml::parse(&self.yaml_text(path)?).map_err(|error| Problem::in_yaml(path, error))
+    }
+
+    pub fn yaml_tree(&self, path: &str) -> Result<Value, Problem> {
+        yaml::parse_tree(&self.yaml_text(path)?).map_err(|error| Problem::in_yaml(path, error))
+    }
+
+    fn yaml_text(&self, path: &str) -> Result<String, Problem> {
+        let bytes = self.bytes(path, yaml::MAX_BYTES)?;
+        let bytes =
+            bytes.ok_or_else(|| Problem::new(path, "is missing, or links to a file that is"))?;
+        Ok(text::decode(&bytes).text)
     }
 }
 

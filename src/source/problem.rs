@@ -24,6 +24,10 @@ impl Problem {
         Self { file: file.to_owned(), line: error.line, cause: error.cause }
     }
 
+    pub fn at(self, line: Option<usize>) -> Self {
+        Self { line, ..self }
+    }
+
     pub fn not_utf8(file: &str) -> Self {
         Self::new(file, "has characters that are not UTF-8; save it as UTF-8")
     }

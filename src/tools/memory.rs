@@ -19,6 +19,7 @@ const MAX_LOADED_BYTES: usize = 200_000;
 pub struct Memory {
     spec: ToolSpec,
     views: Arc<Mutex<Views>>,
+    of_plugins: Vec<Layer>,
 }
 
 #[derive(Deserialize)]
@@ -61,7 +62,7 @@ impl Views {
 
 impl Memory {
     /// `in_prompt` is the layer's path and text, if the system prompt shows one.
-    pub fn new(in_prompt: Option<(String, String)>) -> Self {
+    pub fn new(in_prompt: Option<(String, String)>, of_plugins: Vec<Layer>) -> Self {
         let schema = json!({
             "properties": {
                 "action": { "type": "string", "enum": ["load", "save", "append"] },
@@ -76,6 +77,7 @@ impl Memory {
         Self {
             spec: super::spec("memory", "Read or change your lasting memory.", schema),
             views: Arc::new(Mutex::new(views)),
+            of_plugins,
         }
     }
 }
@@ -96,10 +98,11 @@ impl Tool for Memory {
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let args: Args = super::arguments(&self.spec, args)?;
-        let views = self.views.clone();
+        let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
         let work = move |context: &Context| {
             let source = Source::Folder(context.workspace.dir.clone());
-            let layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
+            let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
+            layers.extend(&of_plugins);
             let layer = match args.layer.as_deref().map(str::trim) {
                 None | Some("") => layers.working(),
                 Some(name) => layers.named(name)?,

@@ -1,9 +1,13 @@
 //! What a model can call. Each tool is one file; the session gives every call the same road.
 
+mod capture_photo;
 mod cli;
+mod declared;
 mod edit;
 mod hosted;
+mod learning;
 mod memory;
+mod mounted;
 mod read;
 mod schema;
 mod toolbox;
@@ -17,17 +21,22 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub use capture_photo::CapturePhoto;
 pub use cli::Cli;
+pub use declared::Declared;
 pub use edit::Edit;
 pub use hosted::{Hosted, HostedDefinition};
+pub use learning::{SkillLearner, SkillSearch, TaskTracker, Tasks};
 pub use memory::Memory;
+pub use mounted::Mounted;
 pub use read::Read;
 pub use schema::Schema;
 pub use toolbox::{Offered, Toolbox};
 pub use write::Write;
 
-use crate::git::Provenance;
+use crate::git::{self, GitError, Provenance};
 use crate::host::Host;
+pub use crate::protocol::Access;
 use crate::protocol::{ABORTED, Image, Object, ToolSpec};
 use crate::workspace::Workspace;
 
@@ -37,19 +46,32 @@ pub trait Tool: Send + Sync {
 
     fn access(&self, args: &Object) -> Access;
 
+    fn requires_confirmation(&self) -> bool {
+        false
+    }
+
     /// An error is a result for the model. Dropping the future stops the call.
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String>;
 }
 
-/// What a call may do, which decides whether it can run beside others.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    ReadOnly,
-    /// Changes the one file that it names.
-    EditsFile,
-    /// Changes things, and its author vouches that calls may overlap.
-    Concurrent,
-    Changes,
+/// A session shares its tools with its sub-agents.
+#[async_trait]
+impl Tool for Arc<dyn Tool> {
+    fn spec(&self) -> &ToolSpec {
+        (**self).spec()
+    }
+
+    fn access(&self, args: &Object) -> Access {
+        (**self).access(args)
+    }
+
+    fn requires_confirmation(&self) -> bool {
+        (**self).requires_confirmation()
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        (**self).call(args, context).await
+    }
 }
 
 #[derive(Clone)]
@@ -76,6 +98,11 @@ impl Context {
             work(&context)
         });
         task.await.map_err(|panic| format!("Internal error: {panic}"))?
+    }
+
+    fn commit(&self, paths: &[&str], subject: &str) -> Result<(), GitError> {
+        git::commit(&self.workspace.dir, paths, subject, &self.provenance, &self.workspace.env)
+            .map(drop)
     }
 
     fn check_cancelled(&self) -> Result<(), String> {
@@ -106,7 +133,7 @@ impl From<String> for Output {
 }
 
 /// Makes `schema` the object schema that every API wants, keeping all that it says.
-fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
+pub fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
     let mut parameters = match schema {
         Value::Object(schema) => schema,
         _ => Object::new(),
@@ -117,7 +144,7 @@ fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
 }
 
 /// The model's arguments have passed the schema by now, but a hook's replacements have not.
-fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T, String> {
+pub fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T, String> {
     serde_json::from_value(args.into()).map_err(|error| invalid_arguments(&spec.name, error))
 }
 

@@ -1,9 +1,12 @@
 //! The commands that are not a conversation, one file each.
 
 mod audit;
+mod info;
 mod models;
 mod plugin;
 mod schedule;
+mod update;
+mod validate;
 
 use std::path::PathBuf;
 
@@ -12,16 +15,22 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::screen::Screen;
 use super::{Signal, Stop};
+use crate::agent::{Agent, Site};
 use crate::env::{Env, Precedence};
 use crate::session::Services;
-use crate::source;
+use crate::source::{self, Problem, Source};
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: [&str; 7] =
-    ["validate", "info", "update", "sessions", "rewind", "memory", "workflow"];
+pub(super) const PLANNED: &[&str] = &["sessions", "rewind", "memory", "workflow"];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Show what the agent loads, and from where
+    Info(Inspect),
+    /// Report each problem of the agent, with its file, line and fix
+    Validate(Inspect),
+    /// Fetch parents, dependencies and plugins anew
+    Update(Inspect),
     /// List the models of the catalogue, with context sizes and prices
     Models(models::Args),
     /// Install, list, enable, disable, remove or create plugins
@@ -54,6 +63,35 @@ impl Common {
     }
 }
 
+/// The flags of a command that reads the agent and does not run it.
+#[derive(clap::Args)]
+pub(super) struct Inspect {
+    /// Lay config/<NAME>.yaml over config/default.yaml
+    #[arg(short, long, value_name = "NAME")]
+    env: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Inspect {
+    /// The inner error is an `agent.yaml` that cannot be read.
+    fn load(&self, env: &mut Env, screen: &Screen) -> Result<Result<Agent, Problem>, Stop> {
+        let dir = self.common.enter(env, screen);
+        let site = Site {
+            dir: &dir,
+            home: &dir,
+            env,
+            environment: self.env.as_deref().or(env.get("GITAGENT_ENV")),
+        };
+        match Agent::load(Source::Folder(dir.clone()), site) {
+            Ok(agent) if !agent.has_manifest => {
+                Err(Stop::Failed(format!("There is no agent.yaml in {}", dir.display())))
+            }
+            loaded => Ok(loaded),
+        }
+    }
+}
+
 pub(super) async fn run(
     command: Command,
     screen: &Screen,
@@ -66,6 +104,9 @@ pub(super) async fn run(
     }
     let work = async {
         match command {
+            Command::Info(args) => info::run(&args, screen, services.env),
+            Command::Validate(args) => validate::run(&args, screen, services.env),
+            Command::Update(args) => update::run(&args, screen, services.env).await,
             Command::Models(args) => models::run(&args, screen, services.env),
             Command::Plugin(args) => plugin::run(args, screen, services.env).await,
             Command::Audit(args) => audit::run(args, screen, services.env).await,

@@ -82,6 +82,24 @@ impl<T: Number> Visitor<'_> for NumberVisitor<T> {
     }
 }
 
+/// True or false, in any of the words that people use; blank is absent.
+pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
+    let word = text(input)?;
+    let meaning = word.map(|word| {
+        truth(&word)
+            .ok_or_else(|| D::Error::custom(format!("expected true or false, not `{word}`")))
+    });
+    meaning.transpose()
+}
+
+pub fn truth(word: &str) -> Option<bool> {
+    match word.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
 /// A list of strings, or one string for a list of one. Empty items are dropped.
 pub fn strings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     struct Strings;

@@ -1,13 +1,17 @@
 //! The one reader of YAML: bounded, strict about duplicate keys, and exact about where a fault is.
 
 pub mod edit;
+pub mod frontmatter;
 pub mod lenient;
+mod loose;
 mod tree;
 
 use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+pub use loose::{Loose, is_same_key, snake_case};
 
 pub const MAX_BYTES: u64 = 1 << 20;
 
@@ -40,18 +44,30 @@ pub struct Document<T> {
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<Document<T>, YamlError> {
     let tree = tree::build(text)?;
     // From the text, errors have positions and `version: 1.10` stays "1.10". Merge keys are
-    // only applied in the tree, whose own lines mean nothing to the user.
+    // only applied in the tree.
     let known = match &tree.value {
         Value::Null => T::default(),
-        merged if tree.has_merges => serde_yaml::from_str(&serde_yaml::to_string(merged)?)
-            .map_err(|error| {
-                let message = error.to_string();
-                let cause = message.split(" at line ").next().unwrap_or_default().to_owned();
-                YamlError { line: None, cause }
-            })?,
+        merged if tree.has_merges => from_tree(merged)?,
         _ => serde_yaml::from_str(text)?,
     };
     Ok(Document { known, whole: tree.value })
+}
+
+/// A whole document, for files whose shape varies too much for a type.
+pub fn parse_tree(text: &str) -> Result<Value, YamlError> {
+    Ok(tree::build(text)?.value)
+}
+
+/// Reads part of a tree as YAML would, so that `name: 7` is still a string.
+pub fn from_tree<T: DeserializeOwned>(tree: &Value) -> Result<T, YamlError> {
+    serde_yaml::from_str(&serde_yaml::to_string(tree)?).map_err(|error| {
+        // The lines of that text mean nothing to the user.
+        let message = error.to_string();
+        YamlError {
+            line: None,
+            cause: message.split(" at line ").next().unwrap_or_default().into(),
+        }
+    })
 }
 
 /// Lays `over` on `base`: maps merge key by key, and lists and scalars replace. An empty value

@@ -1,6 +1,7 @@
 //! YAML as a JSON tree, built under a budget so that aliases cannot multiply it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor};
@@ -19,10 +20,14 @@ pub(super) struct Tree {
 
 pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
     check_nesting(text)?;
-    let (spent, has_merges) = (Cell::new(0), Cell::new(false));
-    let node = Node { spent: &spent, has_merges: &has_merges };
-    let value = node.deserialize(serde_yaml::Deserializer::from_str(text))?;
-    Ok(Tree { value, has_merges: has_merges.get() })
+    let mut pass = Pass::default();
+    let mut value = Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    // `version: 1.10` reads as a number, and would come out as 1.1. A second pass asks for its text.
+    if !pass.float_versions.borrow().is_empty() {
+        pass = Pass { as_text: pass.float_versions.take(), ..Pass::default() };
+        value = Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    }
+    Ok(Tree { value, has_merges: pass.has_merges.get() })
 }
 
 /// libyaml's time grows with the square of the depth of brackets, and it reads the whole text
@@ -39,16 +44,23 @@ fn check_nesting(text: &str) -> Result<(), YamlError> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Node<'a> {
-    spent: &'a Cell<usize>,
-    has_merges: &'a Cell<bool>,
+#[derive(Default)]
+struct Pass {
+    spent: Cell<usize>,
+    has_merges: Cell<bool>,
+    /// Values are known by the count of values before them.
+    count: Cell<usize>,
+    float_versions: RefCell<HashSet<usize>>,
+    as_text: HashSet<usize>,
 }
+
+#[derive(Clone, Copy)]
+struct Node<'a>(&'a Pass);
 
 impl Node<'_> {
     fn spend<E: Error>(self, bytes: usize) -> Result<(), E> {
-        self.spent.set(self.spent.get() + bytes);
-        if self.spent.get() > MAX_EXPANDED_BYTES {
+        self.0.spent.set(self.0.spent.get() + bytes);
+        if self.0.spent.get() > MAX_EXPANDED_BYTES {
             let limit = MAX_EXPANDED_BYTES >> 20;
             return Err(E::custom(format!("expands past the limit of {limit} MB")));
         }
@@ -61,7 +73,12 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
 
     fn deserialize<D: serde::Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
         self.spend(NODE_BYTES)?;
-        input.deserialize_any(self)
+        let place = self.0.count.replace(self.0.count.get() + 1);
+        if self.0.as_text.contains(&place) {
+            input.deserialize_str(self)
+        } else {
+            input.deserialize_any(self)
+        }
     }
 }
 
@@ -125,10 +142,15 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(key) = input.next_key_seed(Key { node: self, siblings: &map })? {
-            map.insert(key, input.next_value_seed(self)?);
+            let place = self.0.count.get();
+            let value = input.next_value_seed(self)?;
+            if key == "version" && value.is_f64() {
+                self.0.float_versions.borrow_mut().insert(place);
+            }
+            map.insert(key, value);
         }
         let Some(merged) = map.shift_remove("<<") else { return Ok(map.into()) };
-        self.has_merges.set(true);
+        self.0.has_merges.set(true);
         let sources = match merged {
             Value::Array(sources) => sources,
             source => vec![source],

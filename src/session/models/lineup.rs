@@ -7,6 +7,8 @@ use crate::model::{Model, ModelInfo, Role};
 use crate::protocol::{Message, Subtype};
 
 pub struct Lineup {
+    /// As they were written, usable or not.
+    specs: Vec<String>,
     /// Never empty.
     pub(super) models: Vec<Model>,
     /// The preferred model and why it is left out, if it is.
@@ -14,14 +16,18 @@ pub struct Lineup {
     pub(super) max_retries: Option<u32>,
 }
 
+pub struct Wanted<'a> {
+    pub preferred: &'a str,
+    pub fallback: &'a [String],
+    pub budget_usd: Option<f64>,
+    /// False where no request will be made.
+    pub needs_key: bool,
+}
+
 impl Lineup {
-    pub fn resolve(
-        preferred: &str,
-        fallback: &[String],
-        budget_usd: Option<f64>,
-        env: &Env,
-        warnings: &mut Vec<String>,
-    ) -> Result<Self, String> {
+    pub fn resolve(wanted: Wanted, env: &Env, warn: &mut dyn FnMut(&str)) -> Result<Self, String> {
+        let Wanted { preferred, fallback, budget_usd, needs_key } = wanted;
+        let specs = std::iter::once(preferred.to_owned()).chain(fallback.iter().cloned()).collect();
         let max_retries = env.get("GITAGENT_MAX_RETRIES").map(|text| {
             text.trim()
                 .parse()
@@ -31,7 +37,7 @@ impl Lineup {
             return Err("A budget (maxBudgetUsd, runtime.budget_usd) must be more than 0".into());
         }
         let check_price = |model: &Model| match budget_usd {
-            Some(_) if !model.info.has_price() => Err(format!(
+            Some(_) if needs_key && !model.info.has_price() => Err(format!(
                 "The price of {} is not known, so a budget cannot be kept on it",
                 model.info.label()
             )),
@@ -43,6 +49,7 @@ impl Lineup {
         let passed_over = preferred
             .check_key()
             .err()
+            .filter(|_| needs_key)
             .map(|missing| (preferred.info.label(), missing.to_string()));
         let mut models: Vec<_> = passed_over.is_none().then_some(preferred).into_iter().collect();
         for spec in fallback {
@@ -51,15 +58,17 @@ impl Lineup {
             match model.and_then(|model| check_price(&model).map(|()| model)) {
                 // Agents list the models of several providers for users who have a key to any.
                 Ok(model) => models.extend(model.check_key().is_ok().then_some(model)),
-                Err(cause) => {
-                    warnings.push(format!("agent.yaml: a fallback model is skipped. {cause}"))
-                }
+                Err(cause) => warn(&format!("agent.yaml: a fallback model is skipped. {cause}")),
             }
         }
         match passed_over {
             Some((_, cause)) if models.is_empty() => Err(cause),
-            _ => Ok(Self { models, passed_over, max_retries: max_retries.transpose()? }),
+            _ => Ok(Self { specs, models, passed_over, max_retries: max_retries.transpose()? }),
         }
+    }
+
+    pub fn specs(&self) -> &[String] {
+        &self.specs
     }
 
     pub fn first(&self) -> &ModelInfo {

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-pub(super) use lineup::Lineup;
+pub(super) use lineup::{Lineup, Wanted};
 
-use super::record::{Recorder, Voice};
+use super::record::Recorder;
+use super::voice::Voice;
 use crate::http::Http;
 use crate::journal::Entry;
 use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
@@ -28,6 +29,8 @@ pub(super) struct Models {
     /// The current model's client, which holds the encoded history.
     client: Option<Client>,
     has_answered: bool,
+    /// A hook may yet block or change the text, so none of it streams.
+    withholds_text: bool,
     max_retries: Option<u32>,
     setup: Setup,
     http: Http,
@@ -77,6 +80,7 @@ impl Models {
         http: Http,
         workspace: Arc<Workspace>,
         voice: Voice,
+        withholds_text: bool,
     ) -> Self {
         let seat = |model: Model| Seat {
             window: model.info.context_window,
@@ -89,6 +93,7 @@ impl Models {
             current: 0,
             client: None,
             has_answered: false,
+            withholds_text,
             max_retries: lineup.max_retries,
             setup,
             http,
@@ -175,9 +180,10 @@ impl Models {
             }
             Purpose::Turn(partial) => partial,
         };
-        let voice = &self.voice;
+        let (voice, withholds_text) = (&self.voice, self.withholds_text);
         let mut on_progress = |progress: Progress<'_>| match progress {
             Progress::Warning(text) => voice.warn(text),
+            Progress::Delta(DeltaKind::Text, _) if withholds_text => {}
             Progress::Delta(delta_type, piece) => {
                 match delta_type {
                     DeltaKind::Text => partial.text.push_str(piece),

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { guard, info, manifest, pluginYaml, scriptTool, skill } from "./support/files.mjs";
+import { agent, folder, gitagent, list } from "./support/machine.mjs";
+
+const SOUND = {
+  ...manifest("model: openai:gpt-4o\nplugins: {p: }\n"),
+  ...skill("s"),
+  ...scriptTool("t", "touch ran"),
+  ...guard("touch ran"),
+  "plugins/p/plugin.yaml": pluginYaml("p", "entry: i.cjs"),
+  "plugins/p/i.cjs": 'require("fs").writeFileSync("ran", "")',
+  "knowledge/index.yaml": "entries: [{path: k.md}]",
+  "knowledge/k.md": "",
+};
+
+test("info and validate run nothing, write nothing and need no key", async () => {
+  const cwd = folder(SOUND);
+  const before = list(cwd);
+  assert.deepEqual(await gitagent(["validate"], { cwd }), {
+    code: 0,
+    signal: null,
+    stdout: "No problems found.\n",
+    stderr: "",
+  });
+  const { stdout } = await gitagent(["info"], { cwd });
+  assert.match(
+    stdout,
+    /^helper v1\.2\.3\nHelps out\nModel: openai:gpt-4o\n\nSkills\n {2}s {2}skills\/s\/SKILL\.md {2}About s\n.*pre_tool_use {2}hooks\/guard\.sh/s,
+  );
+  const json = await info(cwd);
+  assert.deepEqual([json.name, json.model], ["helper", "openai:gpt-4o"]);
+  assert.deepEqual(
+    ["skills", "tools", "hooks", "plugins", "knowledge", "warnings"].map((key) => json[key].length),
+    [1, 1, 1, 1, 1, 0],
+  );
+  assert.deepEqual(list(cwd), before);
+});
+
+test("validate gives every problem a file, a line and a fix", async () => {
+  const cwd = agent({
+    ...manifest(
+      "model: nope:x\nextends: https://example.invalid/base.git\ncompliance: {risk_level: critical}\n",
+    ),
+    ...skill("long", "x".repeat(1025)),
+    "tools/t.yaml": "name: t\nimplementation:\n  script: gone.sh",
+    "hooks/hooks.yaml": "hooks:\n  pre_tool_use:\n  - a\n b: c",
+    "knowledge/k.md": "",
+    "memory/memory.yaml": "layers:\n- path: ../x",
+    "agents/sub/agent.yaml": "name: sub",
+    "agents/sub/tools/u.yaml": "name: u",
+  });
+  const { code, stdout } = await gitagent(["validate", "--json"], { cwd });
+  const { valid, problems } = JSON.parse(stdout);
+  assert.deepEqual([code, valid], [1, false]);
+  assert.deepEqual(
+    problems.map(({ file, line, severity }) => `${file}:${line} ${severity}`),
+    [
+      "skills/long/SKILL.md:3 warning",
+      "tools/t.yaml:2 error",
+      "hooks/hooks.yaml:4 error",
+      "knowledge/index.yaml:1 warning",
+      "agent.yaml:4 warning",
+      "agent.yaml:6 warning",
+      "agent.yaml:6 error",
+      "agent.yaml:6 warning",
+      "agent.yaml:5 warning",
+      "agents/sub/tools/u.yaml:1 error",
+      "memory/memory.yaml:1 error",
+    ],
+  );
+  assert.ok(problems.every(({ message, fix }) => message && fix));
+  assert.match(
+    (await gitagent(["validate"], { cwd })).stdout,
+    /\ntools\/t\.yaml:2: error: the script "gone\.sh" does not exist.*\n {2}Fix: .*\n5 errors, 6 warnings\n$/s,
+  );
+});
+
+test("warnings alone pass, and a missing or broken agent.yaml fails", async () => {
+  assert.equal(
+    (await gitagent(["validate", "-d", agent({ "skills/s/SKILL.md": "Prose" })])).code,
+    0,
+  );
+  const broken = await gitagent(["-d", folder({ "agent.yaml": "a: 1\na: 2" }), "validate"]);
+  assert.deepEqual(
+    [broken.code, broken.stdout.startsWith("agent.yaml:2: error: duplicate key")],
+    [1, true],
+  );
+  for (const command of ["validate", "info"])
+    assert.match((await gitagent([command], { cwd: folder() })).stderr, /no agent\.yaml/);
+});

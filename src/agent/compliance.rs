@@ -1,0 +1,276 @@
+//! The `compliance` key, in 2.0's spelling and OpenGAP's, and the rules that it must keep.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::root::Root;
+use super::schema::{Flag, Number, OrString, Strings};
+use crate::files::yaml::{self, Loose, lenient};
+
+#[derive(Debug, Default, Clone)]
+pub struct Compliance {
+    /// Every call that changes something needs a person's approval.
+    pub human_in_the_loop: bool,
+    pub audit_logging: bool,
+    pub retention_days: Option<u32>,
+    pub warnings: Vec<ComplianceWarning>,
+    /// For the prompt.
+    pub(super) frameworks: Vec<String>,
+    pub(super) checks: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ComplianceWarning {
+    pub rule: &'static str,
+    pub message: &'static str,
+    pub severity: &'static str,
+    #[serde(skip)]
+    pub fix: &'static str,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, expecting = "a map of keys such as `risk_level:`")]
+#[schemars(rename = "Compliance")]
+pub(super) struct Written {
+    /// `low`, `medium`, `high` or `critical`.
+    #[serde(deserialize_with = "lenient::text")]
+    risk_level: Option<String>,
+    /// OpenGAP's name for `risk_level`, with `standard` for `medium`.
+    #[serde(deserialize_with = "lenient::text")]
+    risk_tier: Option<String>,
+    /// If true, every tool call that changes something asks first.
+    #[serde(deserialize_with = "lenient::text")]
+    #[schemars(with = "Flag")]
+    human_in_the_loop: Option<String>,
+    #[serde(deserialize_with = "lenient::map_or_string")]
+    #[schemars(with = "Option<OrString<Supervision>>")]
+    supervision: Supervision,
+    data_classification: Value,
+    data_governance: Value,
+    #[schemars(with = "Strings")]
+    regulatory_frameworks: Value,
+    frameworks: Value,
+    recordkeeping: Option<Recordkeeping>,
+    /// Only its presence counts.
+    review: Value,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Supervision {
+    /// `always` asks before every change. With `conditional`, `advisory` or `none`, only tools
+    /// that have `requires_confirmation` ask.
+    #[serde(deserialize_with = "lenient::text")]
+    #[schemars(with = "Flag")]
+    human_in_the_loop: Option<String>,
+}
+
+impl From<String> for Supervision {
+    fn from(prose: String) -> Self {
+        Self { human_in_the_loop: Some(format!("supervision: {prose}")) }
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, expecting = "a map of keys such as `audit_logging:`")]
+struct Recordkeeping {
+    /// Writes `.gitagent/audit.jsonl`.
+    #[serde(deserialize_with = "lenient::flag")]
+    #[schemars(with = "Flag")]
+    audit_logging: Option<bool>,
+    /// Older audit records are pruned.
+    #[serde(deserialize_with = "lenient::number")]
+    #[schemars(with = "Number")]
+    retention_days: Option<u32>,
+    /// The same as `30d`, `6m` or `7y`.
+    #[serde(deserialize_with = "lenient::text")]
+    retention_period: Option<String>,
+}
+
+impl Compliance {
+    /// A `compliance` key that cannot be read is fatal.
+    pub(super) fn load(root: &Root, file: &str, manifest: &Value, findings: &mut Findings) -> Self {
+        let mut compliance = match manifest.field(&["compliance"]) {
+            Value::Null => Self::default(),
+            tree => match yaml::from_tree(&lower_keys(tree)) {
+                Ok(written) => Self::judge(written, &mut |needle, cause, fix| {
+                    findings.add(Severity::Warning, root.problem(file, needle, cause), fix)
+                }),
+                Err(error) => {
+                    let problem = root.problem(file, "compliance", format!("compliance: {error}"));
+                    findings.add(
+                        Severity::Fatal,
+                        problem,
+                        "Correct the key: the agent does not run without its rules.",
+                    );
+                    Self::default()
+                }
+            },
+        };
+        if matches!(root.find("compliance"), Ok(Some(_))) {
+            let mut read = |stem| {
+                findings
+                    .or_skip(root.yaml_at(stem))
+                    .flatten()
+                    .map(|(_, tree)| tree)
+                    .unwrap_or_default()
+            };
+            let (map, schedule) =
+                (read("compliance/regulatory-map"), read("compliance/validation-schedule"));
+            compliance.frameworks = map
+                .field(&["frameworks"])
+                .named()
+                .into_iter()
+                .filter_map(|(name, _)| name)
+                .collect();
+            compliance.checks =
+                schedule.field(&["checks"]).items().iter().filter_map(describe_check).collect();
+        }
+        compliance
+    }
+
+    fn judge(written: Written, warn: &mut dyn FnMut(&str, String, &str)) -> Self {
+        let risk =
+            written.risk_level.or(written.risk_tier).unwrap_or_default().to_ascii_lowercase();
+        if !["", "low", "medium", "standard", "high", "critical"].contains(&risk.as_str()) {
+            warn(
+                "risk_",
+                format!("there is no risk level \"{risk}\""),
+                "Use low, medium, high or critical.",
+            );
+        }
+        let (mut always, mut is_supervised) = (false, false);
+        for word in
+            [written.human_in_the_loop, written.supervision.human_in_the_loop].into_iter().flatten()
+        {
+            match (word.to_ascii_lowercase().as_str(), lenient::truth(&word)) {
+                ("none" | "never", _) | (_, Some(false)) => {}
+                ("conditional" | "advisory", _) => is_supervised = true,
+                ("always", _) | (_, Some(true)) => always = true,
+                _ => {
+                    always = true;
+                    let cause = format!(
+                        "\"{word}\" is not a level of supervision, so every change asks first"
+                    );
+                    warn(
+                        word.split(':').next().unwrap_or(&word),
+                        cause,
+                        "Set `human_in_the_loop:` to always, conditional, advisory or none.",
+                    );
+                }
+            }
+        }
+        let records = written.recordkeeping.as_ref();
+        let audit_logging = records.is_some_and(|records| records.audit_logging == Some(true));
+        let period = records.and_then(|records| records.retention_period.as_deref());
+        if let Some(period) = period.filter(|period| days(period).is_none()) {
+            warn(
+                "retention_period",
+                format!("\"{period}\" is not a period, so no record is pruned"),
+                "Write it as 30d, 6m or 7y.",
+            );
+        }
+        let retention_days = records
+            .and_then(|records| records.retention_days)
+            .or(period.and_then(days))
+            .filter(|days| *days > 0);
+
+        let is_risky = risk == "high" || risk == "critical";
+        let frameworks = [written.regulatory_frameworks, written.frameworks];
+        let is_classified =
+            [&written.data_classification, written.data_governance.field(&["data_classification"])]
+                .iter()
+                .any(|value| !value.is_null() && *value != "");
+        let rules = [
+            (
+                is_risky && !always && !is_supervised,
+                "high_risk_hitl",
+                "A high-risk agent should have a human in the loop",
+                "Set `human_in_the_loop: true`.",
+            ),
+            (
+                risk == "critical" && !audit_logging,
+                "critical_audit",
+                "A critical-risk agent must keep an audit log",
+                "Set `recordkeeping.audit_logging: true`.",
+            ),
+            (
+                frameworks.iter().any(|list| !list.named().is_empty()) && records.is_none(),
+                "regulatory_recordkeeping",
+                "An agent under regulatory frameworks should keep records",
+                "Add `recordkeeping:`.",
+            ),
+            (
+                is_risky && written.review.is_null(),
+                "high_risk_review",
+                "A high-risk agent should have a review process",
+                "Add `review:`.",
+            ),
+            (
+                audit_logging && retention_days.is_none(),
+                "audit_retention",
+                "Audit logging should have a retention period",
+                "Set `recordkeeping.retention_days`.",
+            ),
+            (
+                frameworks.iter().any(|list| !list.is_null()) && !is_classified,
+                "data_classification",
+                "An agent under regulatory frameworks should classify its data",
+                "Set `data_classification`.",
+            ),
+        ];
+        let warnings = rules.into_iter().filter(|(is_broken, ..)| *is_broken).map(
+            |(_, rule, message, fix)| ComplianceWarning {
+                rule,
+                message,
+                fix,
+                severity: if rule == "critical_audit" { "error" } else { "warning" },
+            },
+        );
+        Self {
+            human_in_the_loop: always,
+            audit_logging,
+            retention_days,
+            warnings: warnings.collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The broken rule that forbids a run, if there is one.
+    pub fn veto(&self) -> Option<&ComplianceWarning> {
+        self.warnings.iter().find(|warning| warning.severity == "error")
+    }
+}
+
+/// A guard that is missed because of how its key is spelt would fail open.
+fn lower_keys(tree: &Value) -> Value {
+    let Some(map) = tree.as_object() else { return tree.clone() };
+    Value::Object(
+        map.iter().map(|(key, value)| (yaml::snake_case(key), lower_keys(value))).collect(),
+    )
+}
+
+/// Rounds up, since records must be kept at least this long.
+fn days(period: &str) -> Option<u32> {
+    let (count, unit) =
+        period.split_at(period.find(|c: char| !c.is_ascii_digit()).unwrap_or(period.len()));
+    let length = match unit.trim().to_ascii_lowercase().trim_end_matches('s') {
+        "" | "d" | "day" => 1.0,
+        "w" | "week" => 7.0,
+        "m" | "month" => 31.0,
+        "y" | "year" => 365.25,
+        _ => return None,
+    };
+    Some((f64::from(count.parse::<u32>().ok()?) * length).ceil() as u32)
+}
+
+fn describe_check(check: &Value) -> Option<String> {
+    let text = |key| check.field(&[key]).text();
+    let frequency =
+        text("frequency").map(|frequency| format!(" ({frequency})")).unwrap_or_default();
+    let description =
+        text("description").map(|description| format!(": {description}")).unwrap_or_default();
+    Some(format!("{}{frequency}{description}", text("name")?))
+}

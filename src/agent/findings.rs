@@ -1,0 +1,68 @@
+//! What is wrong with an agent. Loading notes each fault and goes on, so that all can be shown.
+
+use serde::Serialize;
+
+use crate::source::Problem;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Only `validate` mentions it.
+    Advice,
+    /// The part loads, though not quite as written.
+    Warning,
+    /// The part is left out, and the rest runs.
+    Error,
+    /// The agent must not run.
+    Fatal,
+}
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub severity: Severity,
+    pub problem: Problem,
+    pub fix: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Findings(pub Vec<Finding>);
+
+impl Findings {
+    pub fn add(&mut self, severity: Severity, problem: Problem, fix: impl Into<String>) {
+        self.0.push(Finding { severity, problem, fix: fix.into() });
+    }
+
+    /// The value, or a note that its file is left out.
+    pub fn or_skip<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        self.or_note(Severity::Error, result)
+    }
+
+    pub fn or_note<T>(&mut self, severity: Severity, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.0.push(Finding::unreadable(severity, problem))).ok()
+    }
+
+    pub fn first_fatal(&self) -> Option<&Finding> {
+        self.0.iter().find(|finding| finding.severity == Severity::Fatal)
+    }
+
+    /// What a run says of them.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(|finding| finding.severity > Severity::Advice)
+            .map(|finding| finding.problem.to_string())
+    }
+}
+
+impl Finding {
+    /// For a file that could not be read or parsed.
+    pub fn unreadable(severity: Severity, problem: Problem) -> Self {
+        let fix = match problem.line {
+            Some(_) => {
+                "Correct the YAML there: indent with spaces, and quote a value that holds `: ` or starts with a symbol."
+            }
+            None => "Correct the file, or remove it.",
+        };
+        Self { severity, problem, fix: fix.into() }
+    }
+}

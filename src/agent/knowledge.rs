@@ -1,0 +1,120 @@
+//! What the agent is given to read: `knowledge/index.yaml` and `examples/`.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::root::{Shelf, stem, why_not_located};
+use crate::files::text;
+use crate::files::yaml::Loose;
+use crate::source::Problem;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Document {
+    /// As the index has it.
+    pub path: String,
+    pub tags: Vec<String>,
+    pub priority: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The text of an `always_load` document.
+    #[serde(skip)]
+    pub content: Option<String>,
+    /// As the model is told to read it.
+    #[serde(skip)]
+    pub shown: String,
+    #[serde(skip)]
+    pub origin: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Example {
+    pub name: String,
+    pub content: String,
+}
+
+/// In the index's order.
+pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document> {
+    let root = &shelf.root;
+    let Some(found) = findings.or_skip(root.yaml_at(&shelf.join("index"))) else {
+        return Vec::new();
+    };
+    let Some((index_path, index)) = found else {
+        if !shelf.names(findings).is_empty() {
+            let problem = Problem::new(
+                &root.show(&shelf.join("index.yaml")),
+                "is missing, so the model is told of none of these files",
+            );
+            findings.add(
+                Severity::Advice,
+                problem,
+                "Create it, with `entries:` and a `- path: …` for each file.",
+            );
+        }
+        return Vec::new();
+    };
+    let entries = if index.is_array() {
+        &index
+    } else {
+        index.field(&["entries", "documents", "files", "sources"])
+    };
+    let read = |entry: &Value| {
+        let written = entry.field(&["path", "file"]).text().or(entry.text());
+        let located = written
+            .as_ref()
+            .map(|written| root.locate(&[&shelf.folder, ""], written).map_err(why_not_located));
+        let (path, found) = match (written, located) {
+            (Some(path), Some(Ok(found))) => (path, found),
+            (written, located) => {
+                let cause = match (&written, located) {
+                    (Some(path), Some(Err(why))) => format!("\"{path}\" {why}"),
+                    _ => "an entry has no `path`".into(),
+                };
+                let problem = root.problem(&index_path, &written.unwrap_or_default(), cause);
+                findings.add(
+                    Severity::Error,
+                    problem,
+                    "Give the path of a file, from the knowledge folder.",
+                );
+                return None;
+            }
+        };
+        let is_inlined =
+            entry.field(&["always_load"]).flag() == Some(true) && !root.source.is_folder(&found);
+        Some(Document {
+            path,
+            tags: entry.field(&["tags"]).texts(),
+            priority: priority(entry.field(&["priority"])).into(),
+            description: entry.field(&["description"]).text().map(|text| text::one_line(&text)),
+            content: if is_inlined {
+                Some(root.text(&found, findings)?.1.trim().to_owned())
+            } else {
+                None
+            },
+            shown: root.show(&found),
+            origin: root.origin.clone(),
+        })
+    };
+    entries.items().iter().filter(|entry| !entry.is_null()).filter_map(read).collect()
+}
+
+fn priority(written: &Value) -> &'static str {
+    match written.text().unwrap_or_default().to_ascii_lowercase().as_str() {
+        "high" | "critical" | "0" | "1" => "high",
+        "low" => "low",
+        _ if written.number().is_some_and(|rank| rank > 2.0) => "low",
+        _ => "medium",
+    }
+}
+
+pub(super) fn examples(shelf: &Shelf, findings: &mut Findings) -> Vec<Example> {
+    let names = shelf.names(findings);
+    let read = |file: &String| {
+        let name = stem(file, &["md"])?.to_owned();
+        Some(Example {
+            name,
+            content: shelf.root.text(&shelf.join(file), findings)?.1.trim().to_owned(),
+        })
+    };
+    names.iter().filter_map(read).collect()
+}

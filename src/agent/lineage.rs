@@ -1,0 +1,328 @@
+//! Where an agent's inherited parts are: its `extends` chain and its `dependencies`.
+//! Nothing is fetched here. A source that is not cached is listed, for the caller to fetch.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::manifest::Manifest;
+use super::root::Root;
+use crate::env::Env;
+use crate::files::yaml::{self, Loose, lenient};
+use crate::files::{self};
+use crate::git::fetch::without_credentials;
+use crate::source::{self, Cached, Pinned, Problem};
+
+const MAX_GENERATIONS: usize = 16;
+
+/// The agent, or one of its ancestors.
+#[derive(Debug, Clone)]
+pub(super) struct Generation {
+    pub root: Arc<Root>,
+    /// Its manifest's path and tree.
+    pub file: String,
+    pub manifest: Value,
+    /// The clone that it is in, which its relative paths may not leave.
+    clone: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+pub(super) struct Mount {
+    pub root: Arc<Root>,
+    pub path: String,
+}
+
+/// A git source that the agent names.
+#[derive(Debug, Clone)]
+pub struct Remote {
+    /// `extends`, `dependency <name>` or `plugin <name>`.
+    pub role: String,
+    pub pinned: Pinned,
+    pub cached: Option<Cached>,
+    /// Where it is named.
+    pub mention: Problem,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, expecting = "a map with `name:` and `source:`")]
+pub(super) struct Dependency {
+    #[serde(deserialize_with = "lenient::text")]
+    name: Option<String>,
+    /// A git URL, a folder, or `npm:<installed package>`.
+    #[serde(alias = "path", deserialize_with = "lenient::text")]
+    source: Option<String>,
+    /// A branch, tag, commit, or range such as `^1.0.0`.
+    #[serde(deserialize_with = "lenient::text")]
+    #[schemars(with = "super::schema::Number")]
+    version: Option<String>,
+    /// `skills`, `tools`, `knowledge`, `workflows`, `agents` or `examples` joins that folder.
+    /// Under any other path its files can be read, and its skills and tools load.
+    #[serde(deserialize_with = "lenient::text")]
+    mount: Option<String>,
+}
+
+impl Generation {
+    pub fn own(root: Arc<Root>, file: String, manifest: Value) -> Self {
+        Self { root, file, manifest, clone: None }
+    }
+
+    pub fn problem(&self, needle: &str, cause: impl Into<String>) -> Problem {
+        self.root.problem(&self.file, needle, cause)
+    }
+}
+
+pub(super) struct Resolver<'a> {
+    pub agent_dir: &'a Path,
+    pub env: &'a Env,
+    pub remotes: Vec<Remote>,
+    pub findings: &'a mut Findings,
+}
+
+/// A folder, and the clone that it is in.
+type Place = (PathBuf, Option<PathBuf>);
+
+impl Resolver<'_> {
+    /// The agent first, then each parent. A parent that cannot be had is fatal.
+    pub fn generations(&mut self, own: Generation) -> Vec<Generation> {
+        let mut names = vec!["this agent".to_owned()];
+        let mut generations = vec![own];
+        while let Some(child) = generations.last().cloned() {
+            let written = child.manifest.field(&["extends"]);
+            if written.is_null() || written.as_array().is_some_and(Vec::is_empty) {
+                break;
+            }
+            names.push(without_credentials(&written.text().unwrap_or_default()));
+            let parent = self.parent(&child, written).and_then(|parent| {
+                let is_it = |other: &Generation| {
+                    parent
+                        .as_ref()
+                        .is_some_and(|parent| is_same_folder(&parent.root.dir, &other.root.dir))
+                };
+                if generations.iter().any(is_it) {
+                    return Err(child.problem(
+                        "extends",
+                        format!("`extends` goes in a cycle: {}", names.join(" → ")),
+                    ));
+                }
+                if generations.len() > MAX_GENERATIONS {
+                    return Err(child.problem(
+                        "extends",
+                        format!("`extends` is deeper than the limit of {MAX_GENERATIONS}"),
+                    ));
+                }
+                Ok(parent)
+            });
+            match parent {
+                Ok(Some(parent)) => generations.push(parent),
+                Ok(None) => break,
+                Err(problem) => {
+                    self.findings.add(
+                        Severity::Fatal,
+                        problem,
+                        "Make `extends` name another agent's folder or git URL, or remove it.",
+                    );
+                    break;
+                }
+            }
+        }
+        generations
+    }
+
+    /// `None` while it is not fetched.
+    fn parent(
+        &mut self,
+        child: &Generation,
+        written: &Value,
+    ) -> Result<Option<Generation>, Problem> {
+        let fail = |cause: String| child.problem("extends", format!("extends: {cause}"));
+        let source = written.text().ok_or_else(|| fail("expected a git URL or a path".into()))?;
+        let name = source::repository_name(&source).unwrap_or_else(|| "parent".into());
+        let Some((dir, clone)) =
+            self.place(child, "extends".into(), &name, &source, None).map_err(fail)?
+        else {
+            return Ok(None);
+        };
+        let root = Root::other(dir, self.agent_dir, "extends".into());
+        let file = root.find_yaml("agent")?.ok_or_else(|| {
+            fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
+        })?;
+        let manifest = root.typed_yaml::<Manifest>(&file)?.whole;
+        Ok(Some(Generation { root, file, manifest, clone }))
+    }
+
+    pub fn mounts(&mut self, generations: &[Generation]) -> Vec<Mount> {
+        let (mut mounts, mut names) = (Vec::new(), Vec::new());
+        for generation in generations {
+            for (name, written) in generation.manifest.field(&["dependencies"]).named() {
+                match self.mount(generation, name.clone(), written, &mut names) {
+                    Ok(mount) => mounts.extend(mount),
+                    Err(cause) => {
+                        let problem = generation.problem(
+                            name.as_deref().unwrap_or("dependencies"),
+                            format!("a dependency is left out: {cause}"),
+                        );
+                        self.findings.add(Severity::Error, problem, "Give it a plain `name:`, a `source:` that exists, and a `mount:` inside the agent.");
+                    }
+                }
+            }
+        }
+        mounts
+    }
+
+    /// `names` are those mounted so far: a child's dependency shadows its parent's.
+    fn mount(
+        &mut self,
+        owner: &Generation,
+        key: Option<String>,
+        written: &Value,
+        names: &mut Vec<String>,
+    ) -> Result<Option<Mount>, String> {
+        let Dependency { name, source, version, mount } = match written.text() {
+            Some(source) => Dependency {
+                name: key.filter(|key| *key != source),
+                source: Some(source),
+                ..Dependency::default()
+            },
+            None => yaml::from_tree(written)
+                .map(|read: Dependency| Dependency { name: key, ..read })
+                .map_err(|error| error.cause)?,
+        };
+        let source = source.ok_or("it has no `source`")?;
+        let name = name.or_else(|| source::repository_name(&source)).ok_or("it has no `name`")?;
+        if files::contained(&name).is_none_or(|plain| plain != name) || name.starts_with(['-', '.'])
+        {
+            return Err(format!("the name \"{name}\" is not a plain folder name"));
+        }
+        let mount = mount
+            .map(|mount| {
+                files::contained(&mount)
+                    .ok_or(format!("the mount \"{mount}\" is outside the agent"))
+            })
+            .transpose()?;
+        if names.contains(&name) {
+            return Ok(None);
+        }
+        names.push(name.clone());
+
+        let role = format!("dependency {name}");
+        let Some((dir, clone)) =
+            self.place(owner, role.clone(), &name.replace('/', "__"), &source, version)?
+        else {
+            return Ok(None);
+        };
+        let is_local_agent = clone.is_none()
+            && dir.starts_with(&owner.root.dir)
+            && !source.starts_with("npm:")
+            && dir.join("agent.yaml").is_file();
+        let path = mount.unwrap_or_else(|| {
+            format!("{}/{name}", if is_local_agent { "agents" } else { "deps" })
+        });
+        Ok(Some(Mount { root: Root::other(dir, self.agent_dir, role), path }))
+    }
+
+    /// `None` while it is not fetched.
+    fn place(
+        &mut self,
+        owner: &Generation,
+        role: String,
+        name: &str,
+        source: &str,
+        version: Option<String>,
+    ) -> Result<Option<Place>, String> {
+        if let Some(package) = source.strip_prefix("npm:") {
+            let inside = files::contained(package).filter(|plain| plain == package);
+            let found = inside.and_then(|package| {
+                self.agent_dir
+                    .ancestors()
+                    .map(|dir| dir.join("node_modules").join(&package))
+                    .find(|dir| dir.is_dir())
+            });
+            let dir = found.ok_or(format!("the package \"{package}\" is not installed"))?;
+            return Ok(Some((dir.clone(), Some(dir))));
+        }
+        let mut source = source.to_owned();
+        let is_url = source::is_git_url(&source) && source.contains(':');
+        if !is_url {
+            let dir = self.env.folder(Some(&self.env.resolve(&owner.root.dir, &source)));
+            if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
+                return Err(format!(
+                    "\"{source}\" is outside the fetched repository that names it"
+                ));
+            }
+            if !dir.is_dir() {
+                return Err(format!("the folder \"{source}\" does not exist"));
+            }
+            let is_bare = dir.join("HEAD").is_file() && dir.join("objects").is_dir();
+            let is_pinned =
+                version.is_some() && dir.join(".git").exists() && !dir.starts_with(self.agent_dir);
+            if !is_bare && !is_pinned {
+                return Ok(Some((dir, owner.clone.clone())));
+            }
+            source = dir.to_string_lossy().into_owned();
+        }
+        let folder = self.pin(owner, role, &format!("deps/{name}"), source, version);
+        Ok(folder.map(|folder| (folder.clone(), Some(folder))))
+    }
+
+    /// Notes a git source, and gives its folder under `.gitagent/` if it is cached.
+    pub fn pin(
+        &mut self,
+        owner: &Generation,
+        role: String,
+        folder: &str,
+        source: String,
+        version: Option<String>,
+    ) -> Option<PathBuf> {
+        if let Some(known) =
+            self.remotes.iter().find(|known| known.role == role && known.pinned.source == source)
+        {
+            return known.cached.as_ref().map(|_| known.pinned.folder.clone());
+        }
+        // Two repositories can end in the same name.
+        let names = std::iter::once(folder.to_owned())
+            .chain((2..).map(|count| format!("{folder}-{count}")));
+        let mut folders = names.map(|name| self.agent_dir.join(".gitagent").join(name));
+        let folder = folders
+            .find(|folder| self.remotes.iter().all(|known| known.pinned.folder != *folder))?;
+        let mention = owner.problem(&source, format!("{role}: {}", without_credentials(&source)));
+        let pinned = Pinned { folder: folder.clone(), source, version };
+        let cached = pinned.cached();
+        let is_cached = cached.is_some();
+        self.remotes.push(Remote { role, pinned, cached, mention });
+        is_cached.then_some(folder)
+    }
+}
+
+fn is_same_folder(first: &Path, second: &Path) -> bool {
+    first
+        .canonicalize()
+        .is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
+}
+
+/// Each manifest laid over its parent's. `tools` is their union, the parent's first.
+pub(super) fn merge_manifests(generations: &[Generation]) -> Value {
+    let mut merged = serde_json::json!({});
+    let mut tools: Vec<Value> = Vec::new();
+    for Generation { manifest, .. } in generations.iter().rev() {
+        let mut manifest = manifest.clone();
+        for tool in manifest["tools"].items() {
+            if !tools.contains(tool) {
+                tools.push(tool.clone());
+            }
+        }
+        if let Some(model) = manifest.get_mut("model").filter(|model| !model.is_null()) {
+            let preferred = model.field(&["preferred", "default"]).text().or(model.text());
+            let mut keys = model.as_object().cloned().unwrap_or_default();
+            keys.shift_remove("default");
+            keys.insert("preferred".into(), preferred.into());
+            *model = keys.into();
+        }
+        yaml::deep_merge(&mut merged, manifest);
+    }
+    merged["tools"] = tools.into();
+    merged
+}

@@ -1,0 +1,222 @@
+//! Gathers each kind of part from the agent, its parents and its dependencies. The nearest of a
+//! name shadows the rest.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::findings::{Findings, Severity};
+use super::knowledge::{self, Document, Example};
+use super::lineage::{Generation, Mount};
+use super::root::{Shelf, YAML, shadow, stem};
+use super::skills::{self, Library, Skill, SkillShelf};
+use super::sub_agents::{self, SubAgent};
+use super::tool_files::{self, ToolFile};
+use super::workflows::{self, Workflow};
+use crate::files::yaml::Loose;
+
+const STANDARD_FOLDERS: [&str; 6] =
+    ["tools", "skills", "knowledge", "workflows", "agents", "examples"];
+
+pub(super) struct Family<'a> {
+    pub generations: &'a [Generation],
+    pub mounts: &'a [Mount],
+}
+
+impl Family<'_> {
+    fn shelves(&self, kind: &str) -> Vec<Shelf> {
+        let inherited =
+            self.generations.iter().filter_map(|generation| generation.root.shelf(kind));
+        inherited.chain(self.mounts.iter().filter_map(|mount| mount.shelf(kind))).collect()
+    }
+
+    fn gather<T>(
+        &self,
+        kind: &str,
+        findings: &mut Findings,
+        discover: fn(&Shelf, &mut Findings) -> Vec<T>,
+    ) -> Vec<T> {
+        self.shelves(kind).iter().flat_map(|shelf| discover(shelf, findings)).collect()
+    }
+
+    /// A manifest's `skills:` chooses among the skills beside that manifest.
+    pub fn library(&self) -> Library {
+        let mut shelves = Vec::new();
+        for Generation { root, manifest, .. } in self.generations {
+            let only: Vec<_> =
+                manifest.field(&["skills"]).items().iter().filter_map(skills::selected).collect();
+            for folder in skills::FOLDERS {
+                // The agent's own `skills/` may appear when it learns its first skill.
+                let to_come = (root.is_own() && folder == "skills")
+                    .then(|| Shelf { root: root.clone(), folder: folder.into() });
+                shelves.extend(
+                    root.shelf(folder)
+                        .or(to_come)
+                        .map(|shelf| SkillShelf { shelf, only: only.clone() }),
+                );
+            }
+        }
+        let mounted = self.mounts.iter().filter_map(|mount| mount.shelf("skills"));
+        shelves.extend(mounted.map(|shelf| SkillShelf { shelf, only: Vec::new() }));
+        Library(shelves)
+    }
+
+    pub fn check_selection(&self, skills: &[Skill], findings: &mut Findings) {
+        let own = &self.generations[0];
+        for name in own.manifest.field(&["skills"]).items().iter().filter_map(skills::selected) {
+            if !skills.iter().any(|skill| skill.is_called(&name))
+                && !own.root.dir.join("skills").join(&name).join("SKILL.md").exists()
+            {
+                let problem =
+                    own.problem(&name, format!("`skills` names \"{name}\", which does not exist"));
+                findings.add(
+                    Severity::Error,
+                    problem,
+                    format!("Create skills/{name}/SKILL.md, or take it off the list."),
+                );
+            }
+        }
+    }
+
+    pub fn tools(&self, findings: &mut Findings) -> Vec<ToolFile> {
+        let mut tools = Vec::new();
+        for generation in self.generations {
+            let root = &generation.root;
+            let shelf =
+                root.shelf("tools").unwrap_or(Shelf { root: root.clone(), folder: "tools".into() });
+            tools.extend(tool_files::discover(&shelf, findings));
+            let listed = generation
+                .manifest
+                .field(&["tools"])
+                .items()
+                .iter()
+                .filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
+            for written in listed.filter(|written| stem(written, YAML).is_some()) {
+                match root.locate(&["", "tools"], &written) {
+                    Ok(path)
+                        if path
+                            .rsplit_once('/')
+                            .is_some_and(|(folder, _)| folder == shelf.folder) => {}
+                    Ok(path) => {
+                        let folder =
+                            path.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
+                        tools.extend(tool_files::read(
+                            &Shelf { root: root.clone(), folder },
+                            &path,
+                            findings,
+                        ));
+                    }
+                    Err(kind) => {
+                        let problem = generation.problem(
+                            &written,
+                            format!(
+                                "the tool file \"{written}\" {}",
+                                super::root::why_not_located(kind)
+                            ),
+                        );
+                        findings.add(
+                            Severity::Error,
+                            problem,
+                            "Correct the path, or take it off the list.",
+                        );
+                    }
+                }
+            }
+        }
+        for shelf in self.mounts.iter().filter_map(|mount| mount.shelf("tools")) {
+            tools.extend(tool_files::discover(&shelf, findings));
+        }
+        let mut kept: Vec<ToolFile> = Vec::new();
+        let mut places = std::collections::HashMap::new();
+        for tool in tools {
+            match places.get(&tool.name).map(|place: &usize| &mut kept[*place]) {
+                None => {
+                    places.insert(tool.name.clone(), kept.len());
+                    kept.push(tool);
+                }
+                Some(earlier)
+                    if earlier.origin == tool.origin
+                        && earlier.file.rsplit_once('/').map(|it| it.0)
+                            == tool.file.rsplit_once('/').map(|it| it.0) =>
+                {
+                    let problem = crate::source::Problem::new(
+                        &earlier.file,
+                        format!(
+                            "{} has the same name, \"{}\", and replaces it",
+                            tool.file, tool.name
+                        ),
+                    );
+                    findings.add(Severity::Warning, problem, "Rename one of the two tools.");
+                    *earlier = tool;
+                }
+                Some(_) => {}
+            }
+        }
+        kept
+    }
+
+    pub fn knowledge(&self, findings: &mut Findings) -> Vec<Document> {
+        let mut documents = self.gather("knowledge", findings, knowledge::documents);
+        let mut paths = HashSet::new();
+        documents.retain(|document| paths.insert(document.path.clone()));
+        documents
+    }
+
+    pub fn examples(&self, findings: &mut Findings) -> Vec<Example> {
+        let mut examples = self.gather("examples", findings, knowledge::examples);
+        shadow(&mut examples, |example| &example.name);
+        examples
+    }
+
+    pub fn workflows(&self, findings: &mut Findings) -> Vec<Workflow> {
+        let mut workflows = self.gather("workflows", findings, workflows::discover);
+        shadow(&mut workflows, |workflow| &workflow.name);
+        workflows
+    }
+
+    pub fn sub_agents(&self, findings: &mut Findings) -> Vec<SubAgent> {
+        let is_one_agent = |shelf: &Shelf| {
+            shelf.folder.is_empty() && matches!(shelf.root.find_yaml("agent"), Ok(Some(_)))
+        };
+        let mut agents = Vec::new();
+        for shelf in self.shelves("agents") {
+            match is_one_agent(&shelf) {
+                true => agents.extend(sub_agents::read(&shelf.root, "", findings)),
+                false => agents.extend(sub_agents::discover(&shelf, findings)),
+            }
+        }
+        shadow(&mut agents, |agent| &agent.name);
+        for Generation { root, file, manifest, .. } in self.generations.iter().rev() {
+            sub_agents::configure(&mut agents, root, file, manifest, findings);
+        }
+        shadow(&mut agents, |agent| &agent.name);
+        agents
+    }
+
+    /// Where each dependency's files appear, and where they are.
+    pub fn readable(&self) -> Vec<(String, PathBuf)> {
+        let place = |mount: &Mount| {
+            let inner = mount
+                .shelf(&mount.path)
+                .filter(|_| STANDARD_FOLDERS.contains(&mount.path.as_str()));
+            (
+                mount.path.clone(),
+                inner.map_or(mount.root.dir.clone(), |shelf| shelf.root.dir.join(shelf.folder)),
+            )
+        };
+        self.mounts.iter().map(place).collect()
+    }
+}
+
+impl Mount {
+    /// What this dependency adds to the agent's folder `kind`.
+    fn shelf(&self, kind: &str) -> Option<Shelf> {
+        let whole = || Shelf { root: self.root.clone(), folder: String::new() };
+        match self.path.split_once('/') {
+            None if self.path == kind => self.root.shelf(kind).or_else(|| Some(whole())),
+            None if STANDARD_FOLDERS.contains(&self.path.as_str()) => None,
+            Some(("agents", _)) => (kind == "agents").then(whole),
+            Some((folder, _)) if folder == kind => self.root.shelf(kind).or_else(|| Some(whole())),
+            _ => self.root.shelf(kind).filter(|_| kind == "skills" || kind == "tools"),
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! Plugins, as far as their files tell. Entry modules are run by the session.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::hook_files::{self, HookEntry};
+use super::lineage::{Generation, Resolver};
+use super::root::{Root, Shelf, why_not_located};
+use super::skills::is_kebab;
+use super::tool_files::{self, ToolFile};
+use crate::env::Env;
+use crate::files::yaml::{self, Loose, lenient};
+use crate::files::{self};
+use crate::protocol::Object;
+use crate::source::{self, Pinned};
+
+#[derive(Debug, Clone)]
+pub struct Plugin {
+    /// Its key in `agent.yaml`.
+    pub key: String,
+    pub id: String,
+    /// `local`, `global` or `installed`.
+    pub scope: &'static str,
+    pub root: Arc<Root>,
+    /// All of `plugin.yaml`.
+    pub manifest: Value,
+    pub config: Object,
+    pub tools: Vec<ToolFile>,
+    pub hooks: Vec<HookEntry>,
+    pub(super) skills: Option<Shelf>,
+    pub prompt: String,
+    /// `{name, path, max_lines}` each.
+    pub memory_layers: Vec<Value>,
+    pub entry: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, expecting = "a map of keys such as `enabled:`")]
+#[schemars(rename = "Plugin")]
+pub(super) struct PluginEntry {
+    /// Default: true.
+    #[serde(deserialize_with = "lenient::flag")]
+    #[schemars(with = "super::schema::Flag")]
+    enabled: Option<bool>,
+    /// A git URL to install it from.
+    #[serde(deserialize_with = "lenient::text")]
+    source: Option<String>,
+    /// A branch, tag, commit or range.
+    #[serde(deserialize_with = "lenient::text")]
+    #[schemars(with = "super::schema::Number")]
+    version: Option<String>,
+    /// Values for the keys that the plugin declares. `${VAR}` comes from the environment.
+    config: Option<Object>,
+}
+
+/// The enabled plugins of the merged manifest, in its order.
+pub(super) fn discover(
+    resolver: &mut Resolver,
+    generations: &[Generation],
+    manifest: &Value,
+) -> Vec<Plugin> {
+    let mut plugins: Vec<Plugin> = Vec::new();
+    for (key, written) in manifest.field(&["plugins"]).named() {
+        let key = key.unwrap_or_default();
+        let names_it = |generation: &&Generation| {
+            generation
+                .manifest
+                .field(&["plugins"])
+                .named()
+                .iter()
+                .any(|(name, _)| name.as_ref() == Some(&key))
+        };
+        let owner = generations.iter().find(names_it).unwrap_or(&generations[0]);
+        let found = locate(resolver, generations, owner, &key, written);
+        let mut skip = |cause: String, fix: &str| {
+            resolver.findings.add(
+                Severity::Error,
+                owner.problem(&key, format!("the plugin \"{key}\" is left out: {cause}")),
+                fix,
+            );
+        };
+        let Ok(Some((dir, scope, entry))) = found.map_err(|cause| {
+            skip(cause, "Install it with `gitagent plugin install`, or correct the entry.")
+        }) else {
+            continue;
+        };
+        let root = Root::other(dir, resolver.agent_dir, format!("plugin {key}"));
+        let Some(plugin) = read(
+            root,
+            &key,
+            scope,
+            entry.config.unwrap_or_default(),
+            resolver.env,
+            resolver.findings,
+        ) else {
+            continue;
+        };
+        let mut earlier = plugins
+            .iter()
+            .flat_map(|earlier| earlier.tools.iter().map(move |tool| (earlier, &tool.name)));
+        match earlier.find(|(_, name)| plugin.tools.iter().any(|tool| tool.name == **name)) {
+            None => plugins.push(plugin),
+            Some((other, name)) => {
+                let cause = format!(
+                    "the plugin \"{key}\" is left out: \"{}\" already has a tool \"{name}\"",
+                    other.key
+                );
+                resolver.findings.add(
+                    Severity::Error,
+                    owner.problem(&key, cause),
+                    "Disable one of the two, or rename the tool.",
+                );
+            }
+        }
+    }
+    plugins
+}
+
+/// `None` if it is disabled, or not fetched yet.
+fn locate(
+    resolver: &mut Resolver,
+    generations: &[Generation],
+    owner: &Generation,
+    key: &str,
+    written: &Value,
+) -> Result<Option<(PathBuf, &'static str, PluginEntry)>, String> {
+    let entry: PluginEntry = match written {
+        Value::Object(_) => yaml::from_tree(written).map_err(|error| error.cause)?,
+        short => PluginEntry { enabled: short.flag(), ..PluginEntry::default() },
+    };
+    if entry.enabled == Some(false) {
+        return Ok(None);
+    }
+    if files::contained(key).is_none_or(|plain| plain != key) || key.contains('/') {
+        return Err("its name is not a plain folder name".into());
+    }
+    let installed = resolver.agent_dir.join(".gitagent/plugins");
+    let local = generations
+        .iter()
+        .map(|generation| (generation.root.dir.join("plugins").join(key), "local"));
+    let global = (resolver.env.home().join(".gitagent/plugins").join(key), "global");
+    if let Some((dir, scope)) = local.chain([global]).find(|(dir, _)| dir.is_dir()) {
+        return Ok(Some((dir, scope, entry)));
+    }
+    let Some(source) = entry.source.clone() else {
+        let dir = Some(installed.join(key)).filter(|dir| dir.is_dir());
+        return Ok(Some((
+            dir.ok_or("it is not in plugins/, ~/.gitagent/plugins/ or .gitagent/plugins/")?,
+            "installed",
+            entry,
+        )));
+    };
+    // 2.0 named the folder after the repository.
+    let holds_it = |name: &String| {
+        Pinned {
+            folder: installed.join(name),
+            source: source.clone(),
+            version: entry.version.clone(),
+        }
+        .cached()
+        .is_some()
+    };
+    let folder = source::repository_name(&source)
+        .filter(|name| !installed.join(key).exists() && holds_it(name));
+    let folder = format!("plugins/{}", folder.as_deref().unwrap_or(key));
+    let dir = resolver.pin(owner, format!("plugin {key}"), &folder, source, entry.version.clone());
+    Ok(dir.map(|dir| (dir, "installed", entry)))
+}
+
+fn read(
+    root: Arc<Root>,
+    key: &str,
+    scope: &'static str,
+    given: Object,
+    env: &Env,
+    findings: &mut Findings,
+) -> Option<Plugin> {
+    let (file, manifest) = read_manifest(&root, findings)?;
+    let provides = manifest.field(&["provides"]);
+    let shelf = |name| root.shelf(name).filter(|_| provides.field(&[name]).flag() == Some(true));
+    let mut named_file = |written: &Value| {
+        let written = written.text()?;
+        let missing = |kind| {
+            root.problem(&file, &written, format!("\"{written}\" {}", why_not_located(kind)))
+        };
+        let found = root.locate(&[""], &written);
+        found
+            .map_err(|kind| {
+                findings.add(Severity::Error, missing(kind), "Name a file in the plugin's folder.")
+            })
+            .ok()
+    };
+    let (prompt, entry) =
+        (named_file(provides.field(&["prompt"])), named_file(manifest.field(&["entry"])));
+    let config = resolve_config(manifest.field(&["config"]).field(&["properties"]), &given, env);
+    for required in manifest.field(&["config"]).field(&["required"]).texts() {
+        if config.get(&required).is_none_or(|value| value == "") {
+            let problem = root.problem(
+                &file,
+                "required",
+                format!("the required setting \"{required}\" has no value"),
+            );
+            findings.add(
+                Severity::Warning,
+                problem,
+                format!("Set plugins.{key}.config.{required} in agent.yaml."),
+            );
+        }
+    }
+    Some(Plugin {
+        key: key.to_owned(),
+        id: manifest.field(&["id"]).text()?,
+        scope,
+        config,
+        tools: shelf("tools")
+            .map(|shelf| tool_files::discover(&shelf, findings))
+            .unwrap_or_default(),
+        hooks: hook_files::of_plugin(&root, &file, provides.field(&["hooks"]), findings),
+        skills: shelf("skills"),
+        prompt: prompt
+            .and_then(|path| root.text(&path, findings))
+            .map(|(_, text)| text.trim().to_owned())
+            .unwrap_or_default(),
+        memory_layers: manifest.field(&["memory"]).items().to_vec(),
+        entry: entry.map(|path| root.dir.join(path)),
+        manifest,
+        root,
+    })
+}
+
+/// The path and tree of a `plugin.yaml` that is valid and fits this version of Gitagent.
+pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Value)> {
+    let found = findings.or_skip(root.yaml_at("plugin"))?;
+    let mut skip = |file: &str, needle: &str, cause: String, fix: &str| {
+        findings.add(
+            Severity::Error,
+            root.problem(file, needle, format!("{cause}, so the plugin is left out")),
+            fix,
+        );
+        None
+    };
+    let Some((file, manifest)) = found else {
+        return skip("plugin.yaml", "", "is missing".into(), "`gitagent plugin init` makes one.");
+    };
+    if let Some(key) = ["id", "name", "version", "description"]
+        .into_iter()
+        .find(|key| manifest.field(&[key]).text().is_none())
+    {
+        return skip(
+            &file,
+            "",
+            format!("there is no `{key}`"),
+            "Give it `id`, `name`, `version` and `description`.",
+        );
+    }
+    if manifest.field(&["id"]).text().is_some_and(|id| !is_kebab(&id)) {
+        return skip(&file, "id", "the id is not kebab-case".into(), "Use a-z, 0-9 and `-`.");
+    }
+    let version = env!("CARGO_PKG_VERSION");
+    if let Some(engine) =
+        manifest.field(&["engine"]).text().filter(|engine| engine.starts_with(">="))
+        && let (Ok(wanted), Ok(ours)) =
+            (semver::VersionReq::parse(&engine), semver::Version::parse(version))
+        && !wanted.matches(&ours)
+    {
+        return skip(
+            &file,
+            "engine",
+            format!("it needs Gitagent {engine} and this is {version}"),
+            "Upgrade Gitagent, or install an older version of the plugin.",
+        );
+    }
+    Some((file, manifest))
+}
+
+/// For each declared key: the agent's value, else the variable that the key names, else its default.
+fn resolve_config(properties: &Value, given: &Object, env: &Env) -> Object {
+    let resolve = |(key, property): (Option<String>, &Value)| {
+        let key = key?;
+        let typed = |text: String| match property.field(&["type"]).as_str() {
+            Some("number") if let Ok(number) = text.trim().parse::<serde_json::Number>() => {
+                number.into()
+            }
+            Some("boolean") => {
+                (text.trim().eq_ignore_ascii_case("true") || text.trim() == "1").into()
+            }
+            _ => Value::String(text),
+        };
+        let value = match given.get(&key).unwrap_or(&Value::Null) {
+            Value::Null => match property.field(&["env"]).text().and_then(|name| env.get(&name)) {
+                Some(text) => typed(text.to_owned()),
+                None => property.get("default").filter(|value| !value.is_null())?.clone(),
+            },
+            Value::String(text) => {
+                Some(env.expand(text)).filter(|text| !text.is_empty()).map_or("".into(), typed)
+            }
+            other => other.clone(),
+        };
+        Some((key, value))
+    };
+    properties.named().into_iter().filter_map(resolve).collect()
+}

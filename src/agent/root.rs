@@ -1,0 +1,168 @@
+//! A place that parts come from: the agent itself, a parent, a dependency or a plugin.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use crate::files::{self, yaml};
+use crate::source::{Problem, Source};
+
+const MAX_TEXT_BYTES: u64 = 4 << 20;
+
+pub struct Root {
+    pub source: Source,
+    /// Where its files really are, which scripts and the `read` tool need.
+    pub dir: PathBuf,
+    /// `dir` as users and the model see it: from the agent's folder, if it is inside.
+    shown: PathBuf,
+    /// `agent`, `extends`, `dependency <name>` or `plugin <name>`.
+    pub origin: String,
+}
+
+/// One folder of a root that holds parts of one kind.
+#[derive(Debug, Clone)]
+pub struct Shelf {
+    pub root: Arc<Root>,
+    /// Empty for the root itself.
+    pub folder: String,
+}
+
+impl fmt::Debug for Root {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}", self.origin, self.dir.display())
+    }
+}
+
+impl Root {
+    pub fn own(source: Source, dir: &Path, agent_dir: &Path) -> Arc<Self> {
+        Self::new(source, dir.into(), agent_dir, "agent".into())
+    }
+
+    pub fn other(dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
+        Self::new(Source::Folder(dir.clone()), dir, agent_dir, origin)
+    }
+
+    fn new(source: Source, dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
+        let shown = dir.strip_prefix(agent_dir).unwrap_or(&dir).to_owned();
+        Arc::new(Self { source, dir, shown, origin })
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.origin == "agent"
+    }
+
+    pub fn show(&self, path: &str) -> String {
+        self.shown.join(path).to_string_lossy().trim_end_matches('/').to_owned()
+    }
+
+    fn place<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {
+        result.map_err(|problem| Problem { file: self.show(&problem.file), ..problem })
+    }
+
+    /// A problem on the first line of the file that holds `needle`.
+    pub fn problem(&self, path: &str, needle: &str, cause: impl Into<String>) -> Problem {
+        let text =
+            self.source.text(path, MAX_TEXT_BYTES).ok().flatten().filter(|_| !needle.is_empty());
+        let is_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(needle);
+        let line = text.and_then(|(_, decoded)| decoded.text.lines().position(is_it));
+        Problem::new(&self.show(path), cause).at(line.map(|index| index + 1))
+    }
+
+    pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
+        self.place(self.source.find(path))
+    }
+
+    pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
+        self.place(self.source.find_yaml(stem))
+    }
+
+    pub fn yaml(&self, path: &str) -> Result<Value, Problem> {
+        self.place(self.source.yaml_tree(path))
+    }
+
+    pub fn typed_yaml<T: serde::de::DeserializeOwned + Default>(
+        &self,
+        path: &str,
+    ) -> Result<yaml::Document<T>, Problem> {
+        self.place(self.source.yaml(path))
+    }
+
+    /// The path and tree of `<stem>.yaml`, if there is such a file.
+    pub fn yaml_at(&self, stem: &str) -> Result<Option<(String, Value)>, Problem> {
+        self.find_yaml(stem)?.map(|path| Ok((path.clone(), self.yaml(&path)?))).transpose()
+    }
+
+    /// The path and text of a file, if there is one that can be read.
+    pub fn text(&self, path: &str, findings: &mut Findings) -> Option<(String, String)> {
+        let (path, decoded) =
+            findings.or_skip(self.place(self.source.text(path, MAX_TEXT_BYTES)))??;
+        if decoded.lossy {
+            findings.add(
+                Severity::Warning,
+                Problem::not_utf8(&self.show(&path)),
+                "Save it as UTF-8.",
+            );
+        }
+        Some((path, decoded.text))
+    }
+
+    /// A file that a manifest names, from the first of `bases` that has it. It may not leave the root.
+    pub fn locate(&self, bases: &[&str], written: &str) -> Result<String, io::ErrorKind> {
+        let is_absolute = written.starts_with(['/', '\\', '~']);
+        let inside = bases
+            .iter()
+            .filter(|_| !is_absolute)
+            .filter_map(|base| files::contained(&format!("./{base}/{written}")));
+        let candidates: Vec<_> = inside.collect();
+        if candidates.is_empty() {
+            return Err(io::ErrorKind::PermissionDenied);
+        }
+        candidates
+            .iter()
+            .find_map(|path| self.source.find(path).ok().flatten())
+            .ok_or(io::ErrorKind::NotFound)
+    }
+
+    /// The shelf of this name, in whatever letter case it was made.
+    pub fn shelf(self: &Arc<Self>, folder: &str) -> Option<Shelf> {
+        let folder = self.source.find(folder).ok()??;
+        Some(Shelf { root: self.clone(), folder })
+    }
+}
+
+/// Why [`Root::locate`] found nothing, to follow the name of what was sought.
+pub fn why_not_located(kind: io::ErrorKind) -> &'static str {
+    if kind == io::ErrorKind::NotFound { "does not exist" } else { "is outside its folder" }
+}
+
+impl Shelf {
+    pub fn join(&self, name: &str) -> String {
+        if self.folder.is_empty() { name.into() } else { format!("{}/{name}", self.folder) }
+    }
+
+    /// The names on it, without hidden ones such as `.DS_Store`.
+    pub fn names(&self, findings: &mut Findings) -> Vec<String> {
+        let mut names = findings
+            .or_skip(self.root.place(self.root.source.list(&self.folder)))
+            .unwrap_or_default();
+        names.retain(|name| !name.starts_with('.'));
+        names
+    }
+}
+
+/// The name without its extension, if that is one of these in any case.
+pub fn stem<'a>(name: &'a str, extensions: &[&str]) -> Option<&'a str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    extensions.iter().any(|wanted| wanted.eq_ignore_ascii_case(extension)).then_some(stem)
+}
+
+pub const YAML: &[&str] = &["yaml", "yml"];
+
+/// Keeps the first of each name, which shadows the rest, and sorts by name.
+pub fn shadow<T>(parts: &mut Vec<T>, name: impl Fn(&T) -> &str) {
+    parts.sort_by(|first, second| name(first).cmp(name(second)));
+    parts.dedup_by(|later, earlier| name(later) == name(earlier));
+}

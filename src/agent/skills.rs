@@ -1,0 +1,246 @@
+//! Skills: folders with a `SKILL.md`. They are read afresh when used, since an agent learns new ones.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::root::{Shelf, shadow};
+use crate::files::text;
+use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::source::Problem;
+
+/// The Agent Skills format's limits.
+const MAX_NAME_CHARS: usize = 64;
+const MAX_DESCRIPTION_CHARS: usize = 1_024;
+/// Where skills are looked for. The first of a name wins.
+pub(super) const FOLDERS: [&str; 4] =
+    ["skills", ".agents/skills", ".claude/skills", ".github/skills"];
+
+/// Serialises as the SDK's `SkillMetadata`.
+#[derive(Debug, Clone, Serialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub directory: PathBuf,
+    #[serde(rename = "filePath")]
+    pub file_path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success_count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_count: Option<u64>,
+    #[serde(skip)]
+    pub negative_examples: Vec<String>,
+    /// Its `SKILL.md`, as the model is told to read it.
+    #[serde(skip)]
+    pub shown: String,
+    #[serde(skip)]
+    pub origin: String,
+    #[serde(skip)]
+    is_learned: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct SkillShelf {
+    pub shelf: Shelf,
+    /// The folders that load; empty for all.
+    pub only: Vec<String>,
+}
+
+/// All the places where an agent's skills are, in the order in which they shadow each other.
+#[derive(Debug, Default, Clone)]
+pub struct Library(pub(super) Vec<SkillShelf>);
+
+impl Library {
+    /// Sorted by name.
+    pub fn discover(&self, findings: &mut Findings) -> Vec<Skill> {
+        let mut skills = Vec::new();
+        for SkillShelf { shelf, only } in &self.0 {
+            for folder in folders(shelf, findings) {
+                let mut own_findings = Findings::default();
+                let skill = read(shelf, &folder, &mut own_findings);
+                let is_named = |name: &String| {
+                    name.eq_ignore_ascii_case(last_segment(&folder))
+                        || skill.as_ref().is_some_and(|skill| skill.is_called(name))
+                };
+                if only.is_empty()
+                    || only.iter().any(is_named)
+                    || skill.as_ref().is_some_and(|skill| skill.is_learned)
+                {
+                    findings.0.append(&mut own_findings.0);
+                    skills.extend(skill);
+                }
+            }
+        }
+        shadow(&mut skills, |skill| &skill.name);
+        skills
+    }
+
+    pub fn all(&self) -> Vec<Skill> {
+        self.discover(&mut Findings::default())
+    }
+
+    /// A prompt with any `/skill:<name>` at its start replaced by that skill.
+    pub fn expand(&self, prompt: String) -> Result<String, String> {
+        let Some(rest) = prompt.trim_start().strip_prefix("/skill:") else { return Ok(prompt) };
+        let (name, request) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        self.find(name).ok_or_else(|| format!("Unknown skill: {name}"))?.invoke(request.trim())
+    }
+
+    pub fn find(&self, name: &str) -> Option<Skill> {
+        let mut skills = self.all();
+        let place = skills.iter().position(|skill| skill.name == name);
+        Some(
+            skills.swap_remove(
+                place.or_else(|| skills.iter().position(|skill| skill.is_called(name)))?,
+            ),
+        )
+    }
+}
+
+impl Skill {
+    /// By its own name or its folder's.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+            || self.directory.file_name().is_some_and(|folder| folder.eq_ignore_ascii_case(name))
+    }
+
+    /// How it has done so far.
+    pub fn record(&self) -> String {
+        let [usage, successes, failures] =
+            [self.usage_count, self.success_count, self.failure_count]
+                .map(Option::unwrap_or_default);
+        format!(
+            "confidence={}, usage={usage}, success_ratio={successes}/{}",
+            self.confidence.unwrap_or(1.0),
+            successes.saturating_add(failures)
+        )
+    }
+
+    /// The prompt that runs it on `request`, with its body as it is on disk now.
+    fn invoke(&self, request: &str) -> Result<String, String> {
+        let bytes = crate::files::read(&self.file_path, 4 << 20)
+            .map_err(|error| crate::files::describe(&error, &self.shown))?;
+        let text = text::decode(&bytes.unwrap_or_default()).text;
+        let (name, folder, body) =
+            (&self.name, self.directory.display(), Markdown::split(&text).body.trim());
+        let prompt = format!(
+            "<skill name=\"{name}\" location=\"{folder}\">\nReferences are relative to {folder}.\n\n{body}\n</skill>\n\nFollow the skill above.\n\n{request}"
+        );
+        Ok(prompt.trim_end().to_owned())
+    }
+}
+
+pub fn is_kebab(name: &str) -> bool {
+    name.split('-').all(|word| {
+        !word.is_empty()
+            && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    })
+}
+
+/// The folder name that an item of `skills:` selects.
+pub(super) fn selected(item: &Value) -> Option<String> {
+    let written =
+        item.text().or(item.field(&["path", "source", "name"]).text())?.replace('\\', "/");
+    let mut parts = written
+        .rsplit('/')
+        .filter(|part| !part.is_empty() && !part.eq_ignore_ascii_case("SKILL.md"));
+    parts.next().map(str::to_owned)
+}
+
+fn last_segment(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A repository that is one skill has its `SKILL.md` at the top.
+fn folders(shelf: &Shelf, findings: &mut Findings) -> Vec<String> {
+    let names = shelf.names(findings);
+    if shelf.folder.is_empty() && names.iter().any(|name| name.eq_ignore_ascii_case("SKILL.md")) {
+        return vec![".".into()];
+    }
+    names.iter().map(|name| shelf.join(name)).collect()
+}
+
+fn read(shelf: &Shelf, folder: &str, findings: &mut Findings) -> Option<Skill> {
+    let root = &shelf.root;
+    let (path, text) =
+        root.text(format!("{folder}/SKILL.md").trim_start_matches("./"), findings)?;
+    let shown = root.show(&path);
+    let markdown = Markdown::split(&text);
+    let fields =
+        findings.or_skip(markdown.fields().map_err(|error| Problem::in_yaml(&shown, error)))?;
+    let file_path = root.dir.join(&path);
+    let directory = file_path.parent()?.to_owned();
+    let folder_name = directory.file_name()?.to_string_lossy().into_owned();
+
+    let written_name = fields.field(&["name"]).text();
+    let written_description =
+        fields.field(&["description"]).text().map(|text| text::one_line(&text));
+    let mut note = |severity, key: &str, cause: String, fix: &str| {
+        findings.add(severity, root.problem(&path, key, cause), fix);
+    };
+    if markdown.is_displaced {
+        note(
+            Severity::Warning,
+            "---",
+            "a heading stands above the frontmatter".into(),
+            "Make `---` the first line.",
+        );
+    }
+    if written_name.is_none() || written_description.is_none() {
+        let cause =
+            "lacks a `name` or `description` in frontmatter, so its folder and first line stand in";
+        note(
+            Severity::Warning,
+            "",
+            cause.into(),
+            "Start it with `---`, `name: …`, `description: …` and `---`.",
+        );
+    }
+    if let Some(name) = &written_name {
+        if !is_kebab(name) || (*name != folder_name && folder != ".") {
+            let cause =
+                format!("the name \"{name}\" should be kebab-case and equal to the folder's");
+            note(Severity::Warning, name, cause, "Give both the same name, of a-z, 0-9 and `-`.");
+        } else if name.len() > MAX_NAME_CHARS {
+            note(
+                Severity::Advice,
+                name,
+                format!("the name is longer than {MAX_NAME_CHARS} characters"),
+                "Shorten it.",
+            );
+        }
+    }
+    let description = written_description
+        .or_else(|| markdown.first_prose())
+        .or_else(|| markdown.first_heading())
+        .unwrap_or_default();
+    if description.chars().count() > MAX_DESCRIPTION_CHARS {
+        let cause = format!("the description is longer than {MAX_DESCRIPTION_CHARS} characters");
+        note(Severity::Advice, "description", cause, "Move the detail into the body.");
+    }
+
+    let count = |key| fields.field(&[key]).number().map(|count| count as u64);
+    Some(Skill {
+        // `/skill:` takes one word.
+        name: written_name
+            .filter(|name| !name.contains(char::is_whitespace))
+            .unwrap_or(folder_name),
+        description,
+        directory,
+        file_path,
+        confidence: fields.field(&["confidence"]).number(),
+        usage_count: count("usage_count"),
+        success_count: count("success_count"),
+        failure_count: count("failure_count"),
+        negative_examples: fields.field(&["negative_examples"]).texts(),
+        shown,
+        origin: root.origin.clone(),
+        is_learned: !fields.field(&["learned_from"]).is_null(),
+    })
+}

@@ -1,0 +1,248 @@
+//! The agents that this one can hand work to: `agents/`, and what `agent.yaml` says of them.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::root::{Root, Shelf, YAML, stem};
+use crate::files::text;
+use crate::files::yaml::{self, Loose, frontmatter::Markdown, lenient};
+use crate::source::Problem;
+
+/// Serialises as the SDK's `SubAgentMetadata`.
+#[derive(Debug, Clone, Serialize)]
+pub struct SubAgent {
+    pub name: String,
+    pub description: String,
+    /// `directory` or `file`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub path: String,
+    #[serde(skip)]
+    pub definition: Definition,
+    /// Its file's or folder's name, which reaches it too.
+    #[serde(skip)]
+    pub alias: String,
+    #[serde(skip)]
+    pub settings: Settings,
+    #[serde(skip)]
+    pub origin: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Definition {
+    Folder(PathBuf),
+    Instructions(String),
+}
+
+/// What a parent sets for one sub-agent.
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "SubAgent")]
+pub struct Settings {
+    /// Its folder or file, if that is not under `agents/`.
+    #[serde(alias = "source", deserialize_with = "lenient::text")]
+    path: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    description: Option<String>,
+    /// Its model. Default: its own, else the parent's.
+    #[serde(deserialize_with = "lenient::map_or_string")]
+    #[schemars(with = "Option<super::schema::OrString<super::manifest::Models>>")]
+    pub model: super::manifest::Models,
+    /// The only tools that it is offered.
+    #[serde(deserialize_with = "lenient::strings")]
+    #[schemars(with = "super::schema::Strings")]
+    pub tools: Vec<String>,
+    #[serde(deserialize_with = "lenient::map_or_string")]
+    #[schemars(with = "Option<super::schema::OrString<Delegation>>")]
+    pub delegation: Delegation,
+}
+
+/// When work is handed to sub-agents.
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Delegation {
+    /// `auto` (default): the model decides. `explicit`: only when the user names the sub-agent.
+    /// `router`: the sub-agent in `router` chooses.
+    #[serde(deserialize_with = "lenient::text")]
+    mode: Option<String>,
+    #[serde(deserialize_with = "lenient::text")]
+    pub router: Option<String>,
+    /// The kinds of request that are for it.
+    #[serde(deserialize_with = "lenient::strings")]
+    #[schemars(with = "super::schema::Strings")]
+    pub triggers: Vec<String>,
+}
+
+impl From<String> for Delegation {
+    fn from(mode: String) -> Self {
+        Self { mode: Some(mode), ..Self::default() }
+    }
+}
+
+impl Delegation {
+    pub fn is(&self, mode: &str) -> bool {
+        self.mode.as_deref().unwrap_or("auto").eq_ignore_ascii_case(mode)
+    }
+
+    pub(super) fn read(root: &Root, file: &str, manifest: &Value, findings: &mut Findings) -> Self {
+        let wrapped = serde_json::json!({ "delegation": manifest.field(&["delegation"]) });
+        let read = yaml::from_tree::<Settings>(&wrapped)
+            .map_err(|error| error.cause)
+            .map(|read| read.delegation);
+        let checked = read.and_then(|read| match &read.mode {
+            Some(mode) if !["auto", "explicit", "router"].iter().any(|known| read.is(known)) => {
+                Err(format!("there is no delegation mode \"{mode}\""))
+            }
+            _ => Ok(read),
+        });
+        checked.unwrap_or_else(|cause| {
+            let problem =
+                root.problem(file, "delegation", format!("{cause}, so `explicit` is used"));
+            findings.add(Severity::Warning, problem, "Set `mode:` to auto, explicit or router.");
+            "explicit".to_owned().into()
+        })
+    }
+}
+
+impl SubAgent {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name) || self.alias.eq_ignore_ascii_case(name)
+    }
+
+    fn apply(&mut self, over: Settings) {
+        let own = &mut self.settings;
+        if let Some(description) = over.description {
+            self.description = text::one_line(&description);
+        }
+        if over.model.preferred.is_some() {
+            own.model = over.model;
+        }
+        if !over.tools.is_empty() {
+            own.tools = over.tools;
+        }
+        own.delegation.mode = over.delegation.mode.or(own.delegation.mode.take());
+        own.delegation.triggers.extend(over.delegation.triggers);
+    }
+}
+
+pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<SubAgent> {
+    shelf
+        .names(findings)
+        .iter()
+        .filter_map(|name| read(&shelf.root, &shelf.join(name), findings))
+        .collect()
+}
+
+/// A folder with an `agent.yaml` or a `SOUL.md`, or one Markdown or YAML file. An empty path is the root.
+pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<SubAgent> {
+    let location = root.dir.join(path);
+    let entry = location.file_name()?.to_str()?;
+    let inside =
+        |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}/{name}") };
+    let (alias, file, fields, prose, definition) = if root.source.is_folder(path) {
+        let manifest = findings.or_skip(root.yaml_at(&inside("agent")))?;
+        let soul = root.text(&inside("SOUL.md"), &mut Findings::default());
+        let (file, fields) = manifest.or_else(|| Some((soul.as_ref()?.0.clone(), Value::Null)))?;
+        let prose = soul.and_then(|(_, text)| Markdown::split(&text).first_prose());
+        (entry, file, fields, prose, Definition::Folder(location.clone()))
+    } else if let Some(stem) = stem(entry, YAML) {
+        let fields = findings.or_skip(root.yaml(path))?;
+        let instructions =
+            fields.field(&["instructions", "system_prompt", "prompt", "description"]).text();
+        (
+            stem,
+            path.to_owned(),
+            fields,
+            None,
+            Definition::Instructions(instructions.unwrap_or_default()),
+        )
+    } else {
+        let stem = stem(entry, &["md"]).filter(|stem| !stem.eq_ignore_ascii_case("readme"))?;
+        let (_, text) = root.text(path, findings)?;
+        let markdown = Markdown::split(&text);
+        let fields = findings.or_skip(
+            markdown.fields().map_err(|error| Problem::in_yaml(&root.show(path), error)),
+        )?;
+        (
+            stem,
+            path.to_owned(),
+            fields,
+            markdown.first_prose(),
+            Definition::Instructions(markdown.body.trim().to_owned()),
+        )
+    };
+    // An agent's own `tools:` restricts nothing, and a folder's model is read when it loads.
+    let is_folder = matches!(definition, Definition::Folder(_));
+    let own = serde_json::json!({ "model": if is_folder { &Value::Null } else { fields.field(&["model"]) }, "delegation": fields.field(&["delegation"]) });
+    Some(SubAgent {
+        name: fields.field(&["name"]).text().unwrap_or_else(|| alias.to_owned()),
+        description: text::one_line(
+            &fields.field(&["description"]).text().or(prose).unwrap_or_default(),
+        ),
+        kind: if is_folder { "directory" } else { "file" },
+        path: root.show(path),
+        definition,
+        alias: alias.to_owned(),
+        settings: settings(root, &file, "", &own, findings)?,
+        origin: root.origin.clone(),
+    })
+}
+
+fn settings(
+    root: &Root,
+    file: &str,
+    needle: &str,
+    written: &Value,
+    findings: &mut Findings,
+) -> Option<Settings> {
+    let read = if written.is_object() { yaml::from_tree(written) } else { Ok(Settings::default()) };
+    findings.or_skip(read.map_err(|error| {
+        root.problem(file, needle, format!("{}, so the sub-agent is left out", error.cause))
+    }))
+}
+
+/// Applies the manifest's `agents:`, which may also name sub-agents outside `agents/`.
+pub(super) fn configure(
+    agents: &mut Vec<SubAgent>,
+    root: &Root,
+    file: &str,
+    manifest: &Value,
+    findings: &mut Findings,
+) {
+    for (name, written) in manifest.field(&["agents"]).named() {
+        let Some(name) = name else { continue };
+        let Some(settings) = settings(root, file, &name, written, findings) else {
+            // Its list of tools may be what could not be read.
+            agents.retain(|agent| !agent.is_called(&name));
+            continue;
+        };
+        let path = root
+            .locate(&[""], settings.path.as_deref().unwrap_or(&name))
+            .ok()
+            .filter(|_| settings.path.is_some() || name.contains('/'));
+        let is_it = |agent: &SubAgent| {
+            agent.is_called(&name)
+                || path.as_ref().is_some_and(|path| agent.path == root.show(path))
+        };
+        if !agents.iter().any(is_it) {
+            let found = path.as_ref().and_then(|path| read(root, path, findings));
+            agents.extend(found.map(|agent| SubAgent { alias: name.clone(), ..agent }));
+        }
+        match agents.iter_mut().find(|agent| is_it(agent)) {
+            Some(agent) => agent.apply(settings),
+            None => {
+                let problem =
+                    root.problem(file, &name, format!("there is no sub-agent \"{name}\""));
+                findings.add(
+                    Severity::Error,
+                    problem,
+                    format!("Create agents/{name}.md or agents/{name}/agent.yaml."),
+                );
+            }
+        }
+    }
+}

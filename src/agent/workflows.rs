@@ -1,0 +1,94 @@
+//! The files of `workflows/`, as far as listing them needs.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::findings::{Findings, Severity};
+use super::root::{Shelf, YAML, stem};
+use crate::files::text;
+use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::source::Problem;
+
+/// Serialises as the SDK's `WorkflowMetadata`.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Workflow {
+    pub name: String,
+    pub description: String,
+    pub file_path: String,
+    pub format: &'static str,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+    /// The whole of a YAML file.
+    #[serde(skip)]
+    pub definition: Value,
+    #[serde(skip)]
+    pub origin: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Step {
+    skill: String,
+    prompt: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<String>,
+}
+
+pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<Workflow> {
+    shelf.names(findings).iter().filter_map(|file| read(shelf, file, findings)).collect()
+}
+
+fn read(shelf: &Shelf, file: &str, findings: &mut Findings) -> Option<Workflow> {
+    let (root, path) = (&shelf.root, shelf.join(file));
+    let listed = |fields: &Value, name: String, fallback: Option<String>| Workflow {
+        name,
+        description: text::one_line(
+            &fields.field(&["description"]).text().or(fallback).unwrap_or_default(),
+        ),
+        file_path: root.show(&path),
+        format: "markdown",
+        kind: None,
+        steps: Vec::new(),
+        definition: Value::Null,
+        origin: root.origin.clone(),
+    };
+    if let Some(stem) = stem(file, &["md"]).filter(|stem| !stem.eq_ignore_ascii_case("readme")) {
+        let (_, text) = root.text(&path, findings)?;
+        let markdown = Markdown::split(&text);
+        let fields = findings.or_skip(
+            markdown.fields().map_err(|error| Problem::in_yaml(&root.show(&path), error)),
+        )?;
+        let name = fields.field(&["name"]).text().unwrap_or_else(|| stem.to_owned());
+        return Some(listed(
+            &fields,
+            name,
+            markdown.first_heading().or_else(|| markdown.first_prose()),
+        ));
+    }
+
+    stem(file, YAML)?;
+    let definition = findings.or_skip(root.yaml(&path))?;
+    let Some(name) = definition.field(&["name"]).text() else {
+        findings.add(
+            Severity::Error,
+            root.problem(&path, "", "there is no `name`, so the workflow is not listed"),
+            "Add `name:`.",
+        );
+        return None;
+    };
+    let step = |(_, step): (_, &Value)| Step {
+        skill: step.field(&["skill"]).text().unwrap_or_default(),
+        prompt: step
+            .field(&["prompt", "action", "description"])
+            .as_str()
+            .unwrap_or_default()
+            .to_owned(),
+        channel: step.field(&["channel"]).text(),
+    };
+    let steps: Vec<_> = definition.field(&["steps"]).named().into_iter().map(step).collect();
+    let kind = Some(if steps.is_empty() { "basic" } else { "flow" });
+    let listed = listed(&definition, name, None);
+    Some(Workflow { format: "yaml", kind, steps, definition, ..listed })
+}

@@ -1,0 +1,76 @@
+//! `gitagent update`: fetches parents, dependencies and plugins anew.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::Inspect;
+use crate::agent::{Agent, Definition, Remote, Site};
+use crate::cli::Stop;
+use crate::cli::screen::{Screen, Tone};
+use crate::env::Env;
+use crate::files::text;
+use crate::install;
+use crate::policy::is_risky_variable;
+use crate::source::Source;
+
+pub(super) async fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
+    // git runs before anyone is asked for trust, so the folder's `.env` may not steer it.
+    let shell = env.clone();
+    args.load(&mut env, screen)?.map_err(|problem| Stop::Failed(problem.to_string()))?;
+    let risky: Vec<_> = env
+        .vars()
+        .map(|(name, _)| name.to_owned())
+        .filter(|name| is_risky_variable(name))
+        .collect();
+    let env = env.reverting(&risky, &shell);
+    let home = env.folder(args.common.dir.as_deref());
+
+    let (mut done, mut rows) = (HashSet::new(), Vec::new());
+    // One at a time, since each fetch may change what the next one should be.
+    while let Some(remote) =
+        remotes(Site { dir: &home, home: &home, env: &env, environment: None }, 0)
+            .into_iter()
+            .find(|remote| !done.contains(&remote.pinned.folder))
+    {
+        let Remote { role, pinned, cached, .. } = remote;
+        let before = cached.map(|cached| cached.commit);
+        screen.note(Tone::Dim, &format!("Fetching {}", pinned.public_source()));
+        let fetched = install::fetch(&pinned, &home, &env).await.map(|cached| cached.commit);
+        match (&fetched, &before) {
+            (Err(cause), _) => screen.error(&format!("{role}: {cause}")),
+            _ if args.common.json => {}
+            (Ok(now), Some(before)) if now == before => {
+                screen.out(&format!("{role}: up to date at {}\n", text::head(now, 7)))
+            }
+            (Ok(now), Some(before)) => {
+                screen.out(&format!("{role}: {} → {}\n", text::head(before, 7), text::head(now, 7)))
+            }
+            (Ok(now), None) => screen.out(&format!("{role}: fetched {}\n", text::head(now, 7))),
+        }
+        rows.push(json!({ "role": role, "source": pinned.public_source(), "before": before, "after": fetched.as_ref().ok(), "error": fetched.as_ref().err() }));
+        done.insert(pinned.folder);
+    }
+    let has_failed = rows.iter().any(|row| !row["error"].is_null());
+    if args.common.json {
+        screen.out(&format!("{:#}\n", Value::from(rows)));
+    } else if rows.is_empty() {
+        screen.out("This agent names no git source.\n");
+    }
+    if has_failed { Err(Stop::Reported) } else { Ok(()) }
+}
+
+/// The agent's, then its sub-agents'.
+fn remotes(site: Site, depth: usize) -> Vec<Remote> {
+    let Ok(Agent { mut remotes, sub_agents, .. }) =
+        Agent::load(Source::Folder(site.dir.into()), site)
+    else {
+        return Vec::new();
+    };
+    for sub_agent in sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
+        if let Definition::Folder(dir) = &sub_agent.definition {
+            remotes.extend(self::remotes(Site { dir, ..site }, depth + 1));
+        }
+    }
+    remotes
+}

@@ -1,0 +1,105 @@
+//! `gitagent validate`: each problem with its file, line and fix. It runs nothing, fetches nothing
+//! and needs no key.
+
+use serde_json::{Value, json};
+
+use super::Inspect;
+use crate::agent::{Agent, Definition, Finding, Findings, Root, Severity, Site};
+use crate::cli::Stop;
+use crate::cli::screen::Screen;
+use crate::env::Env;
+use crate::memory::Layers;
+use crate::model::{Model, Role};
+use crate::source::{Problem, Source};
+
+pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
+    let loaded = args.load(&mut env, screen)?;
+    let dir = env.folder(args.common.dir.as_deref());
+    let mut findings = Findings::default();
+    check(loaded, Site { dir: &dir, home: &dir, env: &env, environment: None }, 0, &mut findings);
+    findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
+
+    let secrets = env.secrets();
+    let errors = findings.0.iter().filter(|finding| finding.severity >= Severity::Error).count();
+    let rows = findings.0.iter().map(|Finding { severity, problem, fix }| {
+        let severity = if *severity >= Severity::Error { "error" } else { "warning" };
+        (&problem.file, problem.line.unwrap_or(1), severity, secrets.mask(&problem.cause), fix)
+    });
+    if args.common.json {
+        let rows = rows.map(|(file, line, severity, message, fix)| json!({ "file": file, "line": line, "severity": severity, "message": message, "fix": fix }));
+        screen.out(&format!(
+            "{:#}\n",
+            json!({ "valid": errors == 0, "problems": rows.collect::<Value>() })
+        ));
+    } else {
+        rows.for_each(|(file, line, severity, message, fix)| {
+            screen.out(&format!("{file}:{line}: {severity}: {message}\n  Fix: {fix}\n"))
+        });
+        let count = |count: usize, noun: &str| {
+            format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+        };
+        screen.out(&match findings.0.len() {
+            0 => "No problems found.\n".into(),
+            all => format!("{}, {}\n", count(errors, "error"), count(all - errors, "warning")),
+        });
+    }
+    if errors == 0 { Ok(()) } else { Err(Stop::Reported) }
+}
+
+fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mut Findings) {
+    let Some(mut agent) = findings.or_note(Severity::Fatal, loaded) else { return };
+    findings.0.append(&mut agent.findings.0);
+    let root = Root::own(Source::Folder(site.dir.into()), site.dir, site.home);
+    let at = |needle: &str, cause: String| root.problem("agent.yaml", needle, cause);
+
+    let models = &agent.manifest.model;
+    if depth == 0
+        && models.preferred.is_none()
+        && agent.config.model_override.is_none()
+        && agent.remotes.iter().all(|remote| remote.cached.is_some())
+    {
+        findings.add(
+            Severity::Advice,
+            at("model", "no model is set, so each run must name one".into()),
+            "Set model.preferred; `gitagent models` lists them.",
+        );
+    }
+    let roles = std::iter::once(Role::Preferred).chain(std::iter::repeat(Role::Fallback));
+    for (spec, role) in models
+        .preferred
+        .iter()
+        .chain(&models.fallback)
+        .zip(roles)
+        .filter(|(spec, _)| *spec != "inherit")
+    {
+        if let Err(error) = Model::resolve(spec, role, site.env) {
+            findings.add(
+                Severity::Warning,
+                at(spec, error.to_string()),
+                "Write it as provider:id, or provider:id@base-url.",
+            );
+        }
+    }
+    for warning in &agent.compliance.warnings {
+        let severity =
+            if warning.severity == "error" { Severity::Fatal } else { Severity::Warning };
+        findings.add(
+            severity,
+            at("compliance", format!("{} ({})", warning.message, warning.rule)),
+            warning.fix,
+        );
+    }
+    for remote in agent.remotes.iter().filter(|remote| remote.cached.is_none()) {
+        let problem = Problem {
+            cause: format!("{} is not fetched, so it was not checked", remote.mention.cause),
+            ..remote.mention.clone()
+        };
+        findings.add(Severity::Advice, problem, "Run `gitagent update`.");
+    }
+    for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
+        if let Definition::Folder(dir) = &sub_agent.definition {
+            let site = Site { dir, ..site };
+            check(Agent::load(Source::Folder(dir.clone()), site), site, depth + 1, findings);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The REPL's commands that only show something.
+
+use crate::agent::{Plugin, Skill};
+use crate::files::text;
+use crate::files::yaml::Loose;
+use crate::memory::{Excerpt, Layers};
+use crate::session::Loaded;
+use crate::source::Source;
+use crate::tools::Tasks;
+
+const HELP: &str = "/skill:<name> [text]  run a skill
+/skills               list the skills
+/learned              list the skills that have a confidence
+/tasks                list the active tasks
+/plugins              list the plugins
+/memory               show the agent's memory
+/help                 show this list
+/quit                 leave; so do /exit and Ctrl+D
+Ctrl+C stops a running turn.";
+
+/// What the command shows, or `None` for a line that is for the model.
+pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>> {
+    let skills = || loaded.agent.library.all().into_iter();
+    let (lines, none): (Vec<_>, _) = match line {
+        "/help" => return Some(Ok(HELP.into())),
+        "/memory" => return Some(memory(loaded)),
+        "/skills" => (skills().map(|skill| describe_skill(&skill)).collect(), "No skills."),
+        "/learned" => {
+            let learned = skills().filter(|skill| skill.confidence.is_some());
+            (
+                learned.map(|skill| format!("{}: {}", skill.name, skill.record())).collect(),
+                "No learned skills yet.",
+            )
+        }
+        "/plugins" => (loaded.agent.plugins.iter().map(describe_plugin).collect(), "No plugins."),
+        "/tasks" => match Tasks::read(&loaded.dir) {
+            Ok(tasks) => (
+                tasks
+                    .active()
+                    .map(|it| {
+                        format!(
+                            "{}  {} ({} steps, attempt #{})",
+                            text::head(&it.id, 8),
+                            it.objective,
+                            it.steps.len(),
+                            it.attempts
+                        )
+                    })
+                    .collect(),
+                "No active tasks.",
+            ),
+            Err(cause) => return Some(Err(cause)),
+        },
+        _ => return None,
+    };
+    Some(Ok(if lines.is_empty() { none.into() } else { lines.join("\n") }))
+}
+
+fn memory(loaded: &Loaded) -> Result<String, String> {
+    let source = Source::Folder(loaded.dir.clone());
+    let excerpt = Layers::load(&source)
+        .and_then(|layers| Excerpt::read(&source, layers.working(), usize::MAX - 1));
+    let text = excerpt.map_err(|problem| problem.to_string())?.text;
+    Ok(if text.is_empty() { "No memories yet.".into() } else { text })
+}
+
+fn describe_skill(skill: &Skill) -> String {
+    let confidence = skill
+        .confidence
+        .map(|confidence| format!(" (confidence {confidence})"))
+        .unwrap_or_default();
+    format!("{}: {}{confidence}", skill.name, skill.description)
+}
+
+fn describe_plugin(plugin: &Plugin) -> String {
+    let field = |key| plugin.manifest.field(&[key]).text().unwrap_or_default();
+    let parts = [
+        (!plugin.tools.is_empty(), "tools"),
+        (plugin.manifest.field(&["provides"]).field(&["skills"]).flag() == Some(true), "skills"),
+        (!plugin.hooks.is_empty(), "hooks"),
+        (!plugin.prompt.is_empty(), "prompt"),
+        (plugin.entry.is_some(), "entry module"),
+    ];
+    let parts: Vec<_> = parts.into_iter().filter_map(|(has, part)| has.then_some(part)).collect();
+    format!("{} v{}: {} [{}]", plugin.id, field("version"), field("description"), parts.join(", "))
+}

@@ -1,0 +1,103 @@
+//! Looks into a tree whose keys and values may be spelt in several ways.
+
+use serde_json::Value;
+
+use super::lenient;
+
+pub trait Loose {
+    /// The value of the first of these keys that has one. Case, `_` and `-` do not count, so
+    /// `input_schema` also finds `inputSchema`.
+    fn field(&self, keys: &[&str]) -> &Value;
+
+    /// A scalar as trimmed text; blank is absent.
+    fn text(&self) -> Option<String>;
+
+    fn number(&self) -> Option<f64>;
+
+    fn flag(&self) -> Option<bool>;
+
+    /// A list's items, or a lone value as a list of one.
+    fn items(&self) -> &[Value];
+
+    fn texts(&self) -> Vec<String> {
+        self.items().iter().filter_map(Loose::text).collect()
+    }
+
+    /// A map's entries, or a list's items under their `name` or `id`.
+    fn named(&self) -> Vec<(Option<String>, &Value)>;
+}
+
+pub fn is_same_key(first: &str, second: &str) -> bool {
+    fn letters(key: &str) -> impl Iterator<Item = u8> {
+        key.bytes()
+            .filter(|byte| !matches!(byte, b'_' | b'-'))
+            .map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(first).eq(letters(second))
+}
+
+impl Loose for Value {
+    fn field(&self, keys: &[&str]) -> &Value {
+        let find = |key: &&str| {
+            let map = self.as_object()?;
+            let value = map
+                .get(*key)
+                .or_else(|| Some(map.iter().find(|(other, _)| is_same_key(other, key))?.1));
+            value.filter(|value| !value.is_null() && *value != "")
+        };
+        keys.iter().find_map(find).unwrap_or(&Value::Null)
+    }
+
+    fn text(&self) -> Option<String> {
+        match self {
+            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            Value::Number(_) | Value::Bool(_) => Some(self.to_string()),
+            _ => None,
+        }
+    }
+
+    fn number(&self) -> Option<f64> {
+        self.as_f64()
+            .or_else(|| self.as_str()?.trim().parse().ok())
+            .filter(|number| number.is_finite())
+    }
+
+    fn flag(&self) -> Option<bool> {
+        lenient::truth(&self.text()?)
+    }
+
+    fn items(&self) -> &[Value] {
+        match self {
+            Value::Null => &[],
+            Value::Array(items) => items,
+            lone => std::slice::from_ref(lone),
+        }
+    }
+
+    fn named(&self) -> Vec<(Option<String>, &Value)> {
+        match self {
+            Value::Object(map) => {
+                map.iter().map(|(name, value)| (Some(name.clone()), value)).collect()
+            }
+            list => list
+                .items()
+                .iter()
+                .map(|item| (item.field(&["id", "name"]).text().or(item.text()), item))
+                .collect(),
+        }
+    }
+}
+
+/// `humanInTheLoop`, `Human-In-The-Loop` and `HUMAN_IN_THE_LOOP` as `human_in_the_loop`.
+pub fn snake_case(key: &str) -> String {
+    let mut snake = String::new();
+    let mut follows_lower = false;
+    for c in key.chars() {
+        if follows_lower && c.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        follows_lower = c.is_ascii_lowercase();
+        snake.push(if matches!(c, '-' | ' ') { '_' } else { c.to_ascii_lowercase() });
+    }
+    snake
+}

@@ -1,0 +1,58 @@
+//! What a script reads on stdin, and a plugin's handler is given: 2.0's fields and OpenGAP's in one.
+
+use serde_json::{Value, json};
+
+use super::HookEvent;
+use crate::protocol::now;
+
+/// The session, as hooks are told of it.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub session_id: String,
+    pub agent_name: String,
+    pub model: String,
+    pub turn: u64,
+}
+
+pub(super) fn payload(event: HookEvent<'_>, standing: &Standing) -> Value {
+    let Standing { session_id, agent_name, model, turn } = standing;
+    let (fields, mut data) = match event {
+        HookEvent::SessionStart => (json!({ "agent": agent_name }), json!({})),
+        HookEvent::PreQuery { prompt } => {
+            (json!({ "prompt": prompt }), json!({ "prompt": prompt }))
+        }
+        HookEvent::PreToolUse { args, .. } => {
+            (json!({ "args": args }), json!({ "arguments": args }))
+        }
+        HookEvent::PostToolUse { args, result, .. } => (
+            json!({ "args": args, "result": result }),
+            json!({ "arguments": args, "result": result }),
+        ),
+        HookEvent::PostToolFailure { error, .. } | HookEvent::Error { error } => {
+            let code = if event.tool().is_some() { "tool_error" } else { "run_error" };
+            (json!({ "error": error }), json!({ "error": { "message": error, "code": code } }))
+        }
+        HookEvent::FileChanged { path, .. } => {
+            (json!({ "file_path": path }), json!({ "file_path": path }))
+        }
+        HookEvent::PreResponse { response } | HookEvent::PostResponse { response } => {
+            (json!({}), json!({ "response": response }))
+        }
+        HookEvent::SessionEnd => (json!({}), json!({})),
+    };
+    let mut payload = json!({ "event": event.kind(), "session_id": session_id });
+    if let Some(tool) = event.tool() {
+        for name in [&mut payload["tool"], &mut data["tool_name"]] {
+            *name = tool.into();
+        }
+        payload["tool_name"] = tool.into();
+    }
+    for (key, value) in fields.as_object().into_iter().flatten() {
+        payload[key] = value.clone();
+    }
+    payload["timestamp"] = now().into();
+    payload["data"] = data;
+    payload["session"] =
+        json!({ "id": session_id, "agent": agent_name, "model_version": model, "turn": turn });
+    payload
+}

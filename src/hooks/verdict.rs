@@ -1,0 +1,88 @@
+//! What a hook decided, from what it returned or printed.
+
+use serde_json::Value;
+
+use crate::files::text;
+use crate::files::yaml::Loose;
+use crate::protocol::Object;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Pass(Changes),
+    Block(Option<String>),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Changes {
+    pub args: Option<Object>,
+    pub response: Option<String>,
+}
+
+impl Verdict {
+    pub const ALLOW: Self = Self::Pass(Changes { args: None, response: None });
+
+    /// A handler's result. Nothing allows.
+    pub fn returned(result: &Value) -> Result<Self, String> {
+        match result {
+            Value::Null | Value::Object(_) => Ok(Self::stated(result)?.unwrap_or(Self::ALLOW)),
+            other => Err(format!("{other} is not a verdict such as {{\"action\": \"allow\"}}")),
+        }
+    }
+
+    /// `None` for an object that states none, such as a log line.
+    fn stated(result: &Value) -> Result<Option<Self>, String> {
+        let Some(action) = result.field(&["action", "decision"]).text() else { return Ok(None) };
+        let modifications = result.field(&["modifications"]);
+        let changed = |keys: &[&str]| {
+            [result, modifications]
+                .into_iter()
+                .find_map(|holder| keys.iter().find_map(|key| holder.get(key)))
+                .filter(|value| !value.is_null())
+        };
+        Ok(Some(match action.to_ascii_lowercase().as_str() {
+            "allow" | "approve" => Self::ALLOW,
+            "block" | "deny" => Self::Block(result.field(&["reason", "message"]).text()),
+            "modify" => Self::Pass(Changes {
+                args: changed(&["args", "arguments"])
+                    .map(|args| args.as_object().cloned().ok_or("`args` is not an object"))
+                    .transpose()?,
+                response: changed(&["response"]).and_then(Value::as_str).map(str::to_owned),
+            }),
+            other => {
+                return Err(format!("there is no action \"{other}\"; use allow, block or modify"));
+            }
+        }))
+    }
+
+    /// A script's output: log lines, and JSON objects that start a line. A block anywhere wins, and
+    /// otherwise the last verdict does. Broken JSON after that may have been a block.
+    pub fn printed(stdout: &str) -> Result<Self, String> {
+        let mut outcome = Ok(Self::ALLOW);
+        let mut rest = stdout.trim_start();
+        while !rest.is_empty() {
+            let line = rest.lines().next().unwrap_or(rest);
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+            let (stated, length) = match line.starts_with('{').then(|| values.next()).flatten() {
+                Some(Ok(value)) => (Self::stated(&value), values.byte_offset()),
+                Some(Err(_)) => {
+                    (Err(format!("it printed broken JSON: {}", text::head(line, 200))), line.len())
+                }
+                None => (Ok(Self::trailing_block(line)), line.len()),
+            };
+            match stated.transpose() {
+                Some(Ok(block @ Self::Block(_))) => return Ok(block),
+                Some(stated) => outcome = stated,
+                None => {}
+            }
+            rest = rest[length..].trim_start();
+        }
+        outcome
+    }
+
+    /// A block that follows a log line with no newline. Only a block counts there, since a hook
+    /// that logs its input also prints whatever the model put in the arguments.
+    fn trailing_block(line: &str) -> Option<Self> {
+        let value = serde_json::from_str(&line[line.find('{')?..]).ok()?;
+        Self::stated(&value).ok()?.filter(|verdict| matches!(verdict, Self::Block(_)))
+    }
+}

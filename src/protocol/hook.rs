@@ -1,0 +1,62 @@
+//! The events that an agent's or a plugin's hooks can handle.
+
+use serde::{Serialize, Serializer};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HookKind {
+    SessionStart,
+    PreQuery,
+    PreToolUse,
+    PostToolUse,
+    PostToolFailure,
+    FileChanged,
+    PreResponse,
+    PostResponse,
+    Error,
+    SessionEnd,
+}
+
+impl HookKind {
+    pub const ALL: [Self; 10] = [
+        Self::SessionStart,
+        Self::PreQuery,
+        Self::PreToolUse,
+        Self::PostToolUse,
+        Self::PostToolFailure,
+        Self::FileChanged,
+        Self::PreResponse,
+        Self::PostResponse,
+        Self::Error,
+        Self::SessionEnd,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SessionStart => "on_session_start",
+            Self::PreQuery => "pre_query",
+            Self::PreToolUse => "pre_tool_use",
+            Self::PostToolUse => "post_tool_use",
+            Self::PostToolFailure => "post_tool_failure",
+            Self::FileChanged => "file_changed",
+            Self::PreResponse => "pre_response",
+            Self::PostResponse => "post_response",
+            Self::Error => "on_error",
+            Self::SessionEnd => "on_session_end",
+        }
+    }
+
+    /// Takes `PreToolUse` and `SessionStart` too.
+    pub fn parse(written: &str) -> Option<Self> {
+        let letters = |name: &str| name.to_ascii_lowercase().replace(['_', '-', ' '], "");
+        let written = letters(written);
+        Self::ALL.into_iter().find(|kind| {
+            letters(kind.name()).trim_start_matches("on") == written.trim_start_matches("on")
+        })
+    }
+}
+
+impl Serialize for HookKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}

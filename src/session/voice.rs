@@ -1,0 +1,114 @@
+//! What a session says to its client. It is masked here, and heard by the audit log and the hooks.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Options, Services, Sink};
+use crate::env::Secrets;
+use crate::hooks::{HookEvent, Hooks, SdkHooks};
+use crate::observe::audit::Audit;
+use crate::protocol::{Message, Subtype};
+
+#[derive(Clone)]
+pub(super) struct Voice(Arc<Shared>);
+
+/// Filled in as the session opens, so that an error at any point is masked and heard.
+struct Shared {
+    sink: Sink,
+    secrets: Mutex<Secrets>,
+    hooks: Mutex<Arc<Hooks>>,
+    audit: OnceLock<Audit>,
+    /// Warnings wait here until `session_start`, which is always first.
+    held: Mutex<Option<Vec<String>>>,
+    abort: CancellationToken,
+}
+
+impl Voice {
+    pub fn new(
+        sink: Sink,
+        options: &Options,
+        services: &Services,
+        abort: CancellationToken,
+    ) -> Self {
+        let id = options.session_id.as_deref().unwrap_or("");
+        let hooks = Hooks {
+            sdk: SdkHooks::new(&services.host, &options.hooks, id, "unknown"),
+            ..Hooks::default()
+        };
+        Self(Arc::new(Shared {
+            sink,
+            secrets: Mutex::default(),
+            hooks: Mutex::new(Arc::new(hooks)),
+            audit: OnceLock::new(),
+            held: Mutex::new(Some(Vec::new())),
+            abort,
+        }))
+    }
+
+    pub fn set_secrets(&self, secrets: Secrets) {
+        *self.0.secrets.lock() = secrets;
+    }
+
+    pub fn set_hooks(&self, hooks: Arc<Hooks>) {
+        *self.0.hooks.lock() = hooks;
+    }
+
+    pub fn set_audit(&self, audit: Audit) {
+        self.0.audit.get_or_init(|| audit);
+    }
+
+    pub fn event(&self, event: Event) {
+        (self.0.sink)(event);
+    }
+
+    pub fn say(&self, message: Message) {
+        let unrecorded = self.0.audit.get().and_then(|audit| audit.hear(&message).err());
+        self.event(Event::Message(message));
+        // An agent that must keep records does not go on without them.
+        if let Some(error) = unrecorded.filter(|_| !self.0.abort.is_cancelled()) {
+            self.0.abort.cancel();
+            self.error(
+                &format!("The audit log cannot be written, so the run is stopped: {error}"),
+                None,
+            );
+        }
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.0.secrets.lock().mask(text).into_owned()
+    }
+
+    pub fn system(&self, subtype: Subtype, content: &str, metadata: Option<Value>) {
+        self.say(Message::System { subtype, content: self.masked(content), metadata });
+    }
+
+    pub fn warn(&self, content: &str) {
+        if let Some(held) = &mut *self.0.held.lock() {
+            if !held.iter().any(|earlier| earlier == content) {
+                held.push(content.to_owned());
+            }
+            return;
+        }
+        self.system(Subtype::Warning, content, None);
+    }
+
+    /// For the hooks, which the voice holds and which must not keep it alive in turn.
+    pub fn warner(&self) -> impl Fn(&str) + Send + Sync + use<> {
+        let voice = Arc::downgrade(&self.0);
+        move |content| voice.upgrade().into_iter().for_each(|voice| Self(voice).warn(content))
+    }
+
+    pub fn release_warnings(&self) {
+        let held = self.0.held.lock().take();
+        held.iter().flatten().for_each(|content| self.warn(content));
+    }
+
+    pub fn error(&self, cause: &str, metadata: Option<Value>) {
+        let hooks = self.0.hooks.lock().clone();
+        self.system(Subtype::Error, cause, metadata);
+        hooks.tell(HookEvent::Error { error: &self.masked(cause) });
+    }
+}

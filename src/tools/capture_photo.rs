@@ -1,0 +1,107 @@
+//! `capture_photo`: keeps the camera frame that the web UI last saved.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Access, Context, Output, Tool};
+use crate::files::{self, StateDir, text};
+use crate::protocol::{Object, ToolSpec};
+
+const FRAME: &str = "memory/.latest-frame.jpg";
+const INDEX: &str = "memory/photos/INDEX.md";
+const MAX_AGE: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 64 << 20;
+
+pub struct CapturePhoto {
+    spec: ToolSpec,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    reason: String,
+}
+
+impl Default for CapturePhoto {
+    fn default() -> Self {
+        let schema =
+            json!({ "properties": { "reason": { "type": "string" } }, "required": ["reason"] });
+        Self {
+            spec: super::spec(
+                "capture_photo",
+                "Keep a photo from the user's camera, for a memorable moment.",
+                schema,
+            ),
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for CapturePhoto {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::Changes
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let Args { reason } = super::arguments(&self.spec, args)?;
+        context.blocking(move |context| capture(&reason, context).map(Output::from)).await
+    }
+}
+
+fn capture(reason: &str, context: &Context) -> Result<String, String> {
+    let workspace = &context.workspace;
+    let Ok(taken) = workspace.dir.join(FRAME).metadata().and_then(|file| file.modified()) else {
+        return Ok(
+            "No camera frame available. The camera is off, or the web UI is not running.".into()
+        );
+    };
+    if taken.elapsed().is_ok_and(|age| age > MAX_AGE) {
+        return Ok("No recent camera frame. The camera may be off.".into());
+    }
+    workspace.check_write(INDEX)?;
+    let frame = workspace.read(FRAME)?.unwrap_or_default();
+    let reason = text::one_line(&workspace.secrets.mask(reason));
+    let lock =
+        StateDir::ensure(&workspace.dir).and_then(|state| files::lock(&state.join("memory.lock")));
+    let (_lock, path) = lock
+        .and_then(|lock| Ok((lock, keep(&workspace.dir, &frame, &reason)?)))
+        .map_err(|error| files::describe(&error, "memory/photos"))?;
+    let subject = format!("Capture moment: {reason}");
+    Ok(match context.commit(&[&path, INDEX], &subject) {
+        Ok(()) => format!("Photo saved to {path} and committed: \"{subject}\""),
+        Err(cause) => format!("Photo saved to {path} but git commit failed: {cause}"),
+    })
+}
+
+/// Writes the photo and its line in the index, and gives the photo's path.
+fn keep(dir: &Path, frame: &[u8], reason: &str) -> io::Result<String> {
+    let lower = reason.to_lowercase();
+    let words: Vec<_> =
+        lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let time = jiff::ZonedDateTime::now();
+    let stem = format!("{}_{}", time.strftime("%Y-%m-%d_%H%M%S"), text::head(&words.join("-"), 40));
+    fs::create_dir_all(dir.join("memory/photos"))?;
+    let (mut file, mut count) = (format!("{stem}.jpg"), 1);
+    while !files::create(&dir.join("memory/photos").join(&file), frame)? {
+        count += 1;
+        file = format!("{stem}-{count}.jpg");
+    }
+    let mut index = files::read(&dir.join(INDEX), MAX_BYTES)?
+        .unwrap_or_else(|| b"# Memorable Moments\n\n".into());
+    let start = if index.ends_with(b"\n") { "" } else { "\n" };
+    let line = format!(
+        "{start}- **{}** — {reason} → [`{file}`]({file})\n",
+        time.strftime("%Y-%m-%d %H:%M:%S")
+    );
+    index.extend(text::Style { bom: false, ..text::Style::of(&index) }.apply(&line).bytes());
+    files::replace(&dir.join(INDEX), &index)?;
+    Ok(format!("memory/photos/{file}"))
+}

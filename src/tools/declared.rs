@@ -1,0 +1,216 @@
+//! A tool that an agent or a plugin declares in YAML: a script, or an HTTP request.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::{Method, Request};
+use serde_json::Value;
+use url::Url;
+
+use super::{Access, Context, Output, Tool, cli};
+use crate::agent::{Launch, Runner, ToolFile};
+use crate::env::{Env, Secrets};
+use crate::files::text;
+use crate::http::{self, Http};
+use crate::process::{Captured, Ending};
+use crate::protocol::{Object, ToolSpec};
+use crate::workspace::Script;
+
+/// Enough to find `text` or `result` in. What is shown is capped as for `cli`.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+pub struct Declared {
+    spec: ToolSpec,
+    file: ToolFile,
+    timeout: Duration,
+    http: Http,
+    /// The tool that does the work, for one that is on an MCP server.
+    remote: Option<Box<dyn Tool>>,
+}
+
+impl Declared {
+    pub fn new(file: ToolFile, default_timeout: Duration, http: Http) -> Self {
+        let spec = super::spec(&file.name, &file.description, file.schema.clone());
+        Self { spec, timeout: file.timeout.unwrap_or(default_timeout), file, http, remote: None }
+    }
+
+    fn failure(&self, what: impl std::fmt::Display) -> String {
+        format!("Tool \"{}\" {what}", self.spec.name)
+    }
+
+    fn timed_out(&self) -> String {
+        self.failure(format!("timed out after {}s", self.timeout.as_secs_f64()))
+    }
+
+    async fn run_script(
+        &self,
+        launch: &Launch,
+        cwd: &std::path::Path,
+        args: Object,
+        context: &Context,
+    ) -> Result<String, String> {
+        let input = Value::from(args).to_string().into_bytes();
+        let script = Script {
+            argv: &launch.argv,
+            cwd,
+            input,
+            timeout: self.timeout,
+            keep: MAX_OUTPUT_BYTES,
+        };
+        let finished = context.workspace.run(script).await;
+        let finished = finished.map_err(|error| {
+            self.failure(format!("failed to start: {}: {error}", launch.argv[0]))
+        })?;
+        let secrets = &context.workspace.secrets;
+        match finished.ending {
+            Ending::Exited(0) => Ok(answer(finished.stdout, secrets)),
+            Ending::Exited(code) => {
+                // Scripts often print their error as their result.
+                let said = if finished.stderr.bytes.is_empty() {
+                    &finished.stdout
+                } else {
+                    &finished.stderr
+                };
+                Err(self.failure(format!(
+                    "exited with code {code}: {}",
+                    cli::shown(said, secrets).trim()
+                )))
+            }
+            Ending::Signalled(signal) => Err(self.failure(format!("was killed by {signal}"))),
+            Ending::TimedOut => Err(self.timed_out()),
+        }
+    }
+
+    async fn send(&self, request: Request, context: &Context) -> Result<String, String> {
+        let workspace = &context.workspace;
+        if !workspace.allows_network() {
+            return Err(self.failure("needs the network, which the sandbox does not allow"));
+        }
+        let mut response = self
+            .http
+            .send(request, &workspace.env)
+            .await
+            .map_err(|error| self.failure(format!("failed: {error}")))?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.failure(format!("failed: {}", http::root_cause(&error))))?
+        {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_OUTPUT_BYTES {
+                return Err(self.failure(format!(
+                    "got a response over the limit of {} MB",
+                    MAX_OUTPUT_BYTES >> 20
+                )));
+            }
+        }
+        let body = Captured { bytes, truncated: false };
+        match response.status() {
+            status if status.is_success() => Ok(answer(body, &workspace.secrets)),
+            status => Err(self.failure(format!(
+                "got HTTP {}: {}",
+                status.as_u16(),
+                cli::shown(&body, &workspace.secrets).trim()
+            ))),
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for Declared {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        if self.file.is_read_only { Access::ReadOnly } else { Access::Changes }
+    }
+
+    fn requires_confirmation(&self) -> bool {
+        self.file.requires_confirmation
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let text = match &self.file.runner {
+            Runner::Script { launch, cwd } => {
+                self.run_script(
+                    launch,
+                    cwd.as_ref().unwrap_or(&context.workspace.dir),
+                    args,
+                    context,
+                )
+                .await
+            }
+            Runner::Http { url, method, headers } => {
+                let request = request(url, method, headers, args, &context.workspace.env)
+                    .map_err(|cause| self.failure(format!("failed to start: {cause}")))?;
+                tokio::time::timeout(self.timeout, self.send(request, context))
+                    .await
+                    .map_err(|_| self.timed_out())?
+            }
+            Runner::Mcp { .. } => {
+                return self
+                    .remote
+                    .as_ref()
+                    .ok_or_else(|| self.failure("has no server"))?
+                    .call(args, context)
+                    .await;
+            }
+        };
+        text.map(Output::from)
+    }
+}
+
+fn request(
+    url: &str,
+    method: &str,
+    headers: &[(String, String)],
+    args: Object,
+    env: &Env,
+) -> Result<Request, String> {
+    let method: Method =
+        method.parse().map_err(|_| format!("\"{method}\" is not an HTTP method"))?;
+    let mut request = Request::new(
+        method,
+        Url::parse(&env.expand(url)).map_err(|error| format!("its url: {error}"))?,
+    );
+    if matches!(*request.method(), Method::GET | Method::DELETE | Method::HEAD) {
+        for (name, value) in &args {
+            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                request.url_mut().query_pairs_mut().append_pair(
+                    name,
+                    &item.as_str().map_or_else(|| item.to_string(), str::to_owned),
+                );
+            }
+        }
+    } else {
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        *request.body_mut() = Some(Value::from(args).to_string().into());
+    }
+    for (name, value) in headers {
+        let header =
+            name.parse::<HeaderName>().ok().zip(env.expand(value).parse::<HeaderValue>().ok());
+        let (name, value) = header.ok_or_else(|| format!("the header {name} is not valid"))?;
+        request.headers_mut().insert(name, value);
+    }
+    Ok(request)
+}
+
+/// The output's `text` or `result`, if it is a JSON object that has one; else the output itself.
+fn answer(mut output: Captured, secrets: &Secrets) -> String {
+    let json: Value = serde_json::from_str(&text::decode(&output.bytes).text).unwrap_or_default();
+    if let Some(field) = ["text", "result"]
+        .map(|key| &json[key])
+        .into_iter()
+        .find(|value| !value.is_null() && *value != "")
+    {
+        output.bytes = field.as_str().map_or_else(|| field.to_string(), str::to_owned).into_bytes();
+        return cli::shown(&output, secrets);
+    }
+    match cli::shown(&output, secrets).trim() {
+        "" => "(no output)".into(),
+        text => text.to_owned(),
+    }
+}

@@ -1,0 +1,255 @@
+//! `skill_learner`: judges a finished task, and writes, reviews and removes skills.
+
+use std::collections::HashSet;
+use std::fs;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::keywords::{jaccard, keywords};
+use super::needed;
+use super::skill_file::OwnSkill;
+use super::tasks::{self, Task, Tasks};
+use crate::agent::{Library, Skill, is_kebab};
+use crate::files::{self, text};
+use crate::git::GitError;
+use crate::protocol::{Object, ToolSpec, now};
+use crate::tools::{self, Access, Context, Output, Tool};
+
+const FLAGGED_BELOW: f64 = 0.4;
+/// A path, a UUID, or a PascalCase word of three parts: a step that has one fits only its own project.
+const SPECIFIC: &str = r"(?-u)/[a-zA-Z][\w/.-]{5,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|([A-Z][a-z]+){3,}";
+
+pub struct SkillLearner {
+    spec: ToolSpec,
+    library: Library,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    action: Action,
+    task_id: Option<String>,
+    skill_name: Option<String>,
+    skill_description: Option<String>,
+    instructions: Option<String>,
+    #[serde(default)]
+    override_heuristic: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Evaluate,
+    Crystallize,
+    Status,
+    Review,
+    Update,
+    Delete,
+}
+
+impl SkillLearner {
+    pub fn new(library: Library) -> Self {
+        let schema = json!({
+            "properties": {
+                "action": { "type": "string", "enum": ["evaluate", "crystallize", "status", "review", "update", "delete"] },
+                "task_id": { "type": "string" },
+                "skill_name": { "type": "string", "description": "kebab-case" },
+                "skill_description": { "type": "string" },
+                "instructions": { "type": "string", "description": "For update: the new body" },
+                "override_heuristic": { "type": "boolean" },
+            },
+            "required": ["action"],
+        });
+        Self {
+            spec: tools::spec(
+                "skill_learner",
+                "Turn a successful task into a skill, and look after your skills.",
+                schema,
+            ),
+            library,
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for SkillLearner {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, args: &Object) -> Access {
+        match args.get("action").and_then(|action| action.as_str()) {
+            Some("evaluate" | "status" | "review") => Access::ReadOnly,
+            _ => Access::Changes,
+        }
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let args: Args = tools::arguments(&self.spec, args)?;
+        let library = self.library.clone();
+        context.blocking(move |context| act(&args, &library, context).map(Output::from)).await
+    }
+}
+
+fn act(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
+    let name = |action| match needed(&args.skill_name, "skill_name", action)? {
+        name if is_kebab(name) => Ok(name),
+        _ => Err("skill_name must be kebab-case, such as deploy-to-staging".to_owned()),
+    };
+    match args.action {
+        Action::Evaluate => {
+            let mut tasks = Tasks::read(&context.workspace.dir)?;
+            evaluate(
+                tasks.find(needed(&args.task_id, "task_id", "evaluate")?)?,
+                &library.all(),
+                args.override_heuristic,
+            )
+        }
+        Action::Crystallize => {
+            let id = needed(&args.task_id, "task_id", "crystallize")?;
+            crystallize(
+                id,
+                name("crystallize")?,
+                needed(&args.skill_description, "skill_description", "crystallize")?,
+                library,
+                context,
+            )
+        }
+        Action::Status => Ok(status(&library.all())),
+        Action::Review => Ok(review(&library.all())),
+        Action::Update => {
+            let (name, instructions) =
+                (name("update")?, needed(&args.instructions, "instructions", "update")?);
+            let committed = OwnSkill::open(name, library, context)?.replace_body(instructions)?;
+            Ok(report(name, "updated", committed))
+        }
+        Action::Delete => {
+            let name = name("delete")?;
+            Ok(match OwnSkill::open(name, library, context)?.delete()? {
+                Ok(()) => format!("Skill \"{name}\" deleted."),
+                failed => report(name, "deleted", failed),
+            })
+        }
+    }
+}
+
+fn report(name: &str, done: &str, committed: Result<(), GitError>) -> String {
+    match committed {
+        Ok(()) => format!("Skill \"{name}\" {done} and committed."),
+        Err(cause) => format!("Skill \"{name}\" {done} but git commit failed: {cause}"),
+    }
+}
+
+fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String, String> {
+    if task.status != "succeeded" {
+        return Ok(format!(
+            "Task {} did not succeed (status: {}), so it makes no skill.",
+            task.id, task.status
+        ));
+    }
+    let words = |text: &str| keywords(text).into_iter().collect::<HashSet<_>>();
+    let (objective, steps) = (words(&task.objective), task.steps.len());
+    let specific = regex::Regex::new(SPECIFIC).map_err(|error| error.to_string())?;
+    let specific_steps =
+        task.steps.iter().filter(|step| specific.is_match(&step.description)).count();
+    let is_novel =
+        skills.iter().all(|skill| jaccard(&objective, &words(&skill.description)) <= 0.5);
+    let checks = [
+        ("Multi-step", steps >= 3),
+        ("Non-trivial", steps >= 2),
+        ("Novel", is_novel),
+        ("Generalizable", specific_steps * 10 < steps.max(1) * 3),
+    ];
+    let is_worthy = is_overridden
+        || checks.iter().filter(|(_, passes)| *passes).count() >= 3
+        || (steps >= 3 && is_novel);
+    let lines: String = checks
+        .iter()
+        .map(|(check, passes)| format!("\n  {check}: {}", if *passes { "PASS" } else { "FAIL" }))
+        .collect();
+    Ok(format!(
+        "Task {} worthy of becoming a skill.{lines}",
+        if is_worthy { "IS" } else { "is NOT" }
+    ))
+}
+
+fn crystallize(
+    id: &str,
+    name: &str,
+    description: &str,
+    library: &Library,
+    context: &Context,
+) -> Result<String, String> {
+    let workspace = &context.workspace;
+    let path = format!("skills/{name}/SKILL.md");
+    let failed = |error| files::describe(&error, &path);
+    workspace.check_write(&path)?;
+    let _lock = tasks::lock(&workspace.dir).map_err(failed)?;
+    let mut tasks = Tasks::read(&workspace.dir)?;
+    let task = tasks.find(id)?.clone();
+    if task.status != "succeeded" {
+        return Err(
+            "Cannot crystallize failed task. Only a task that ended in success makes a skill."
+                .into(),
+        );
+    }
+
+    let description = json!(text::one_line(description));
+    let mut text = format!(
+        "---\nname: {}\ndescription: {description}\nlearned_from: {}\nlearned_at: \"{}\"\nconfidence: 1\nusage_count: 0\nsuccess_count: 0\nfailure_count: 0\nnegative_examples: []\n---\n\n## Steps\n\n",
+        serde_yaml::to_string(name).map_err(|error| error.to_string())?.trim_end(),
+        json!(format!("task:{id}")),
+        now(),
+    );
+    text.extend(
+        task.steps
+            .iter()
+            .enumerate()
+            .map(|(index, step)| format!("{}. {}\n", index + 1, step.description)),
+    );
+    text += &format!("\n## What Worked\n\nThese steps succeeded on attempt #{}.\n", task.attempts);
+    let reasons: String = tasks
+        .failures(&task.objective)
+        .iter()
+        .filter_map(|task| Some(format!("- {}\n", task.failure_reason.as_ref()?)))
+        .collect();
+    if !reasons.is_empty() {
+        text += &format!("\n## What Did NOT Work\n\n{reasons}");
+    }
+
+    let folder = workspace.dir.join("skills").join(name);
+    let create = || {
+        fs::create_dir_all(&folder).and_then(|()| {
+            files::create(&folder.join("SKILL.md"), workspace.secrets.mask(&text).as_bytes())
+        })
+    };
+    if library.find(name).is_some() || !create().map_err(failed)? {
+        return Err(format!(
+            "Skill \"{name}\" already exists. Choose another name, or change it with the update action."
+        ));
+    }
+    let committed = context.commit(&[&path], &format!("Learn skill: {name}"));
+    Ok(format!("{}\nPath: {path}", report(name, "crystallized", committed)))
+}
+
+fn status(skills: &[Skill]) -> String {
+    let lines: String =
+        skills.iter().map(|skill| format!("\n  {}: {}", skill.name, skill.record())).collect();
+    if lines.is_empty() { "No skills yet.".into() } else { format!("Skills:{lines}") }
+}
+
+fn review(skills: &[Skill]) -> String {
+    let describe = |skill: &Skill| {
+        let reasons: String =
+            skill.negative_examples.iter().map(|reason| format!("\n    - {reason}")).collect();
+        format!("\n  {}: {}{reasons}", skill.name, skill.record())
+    };
+    let flagged = skills
+        .iter()
+        .filter(|skill| skill.confidence.is_some_and(|confidence| confidence < FLAGGED_BELOW));
+    match flagged.map(describe).collect::<String>() {
+        lines if lines.is_empty() => "No flagged skills.".into(),
+        lines => format!("Flagged skills (confidence < {FLAGGED_BELOW}):{lines}"),
+    }
+}

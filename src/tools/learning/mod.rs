@@ -1,0 +1,26 @@
+//! The tools with which an agent finds its skills, tracks tasks, and turns good ones into skills.
+
+mod keywords;
+mod learner;
+mod search;
+mod skill_file;
+mod tasks;
+mod tracker;
+
+pub use learner::SkillLearner;
+pub use search::SkillSearch;
+pub use tasks::Tasks;
+pub use tracker::TaskTracker;
+
+/// A parameter that only some actions need.
+fn needed<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Result<&'a str, String> {
+    value
+        .as_deref()
+        .filter(|text| !text.trim().is_empty())
+        .ok_or_else(|| format!("{parameter} is required for {action} action"))
+}
+
+/// Half up, to two places. The nudge keeps 0.955, which is stored a hair below, from going down.
+fn rounded(value: f64) -> f64 {
+    (value * 100.0 + 1e-9).round() / 100.0
+}

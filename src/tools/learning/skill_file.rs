@@ -1,0 +1,133 @@
+//! Changes to the agent's own `SKILL.md` files. Each keeps the rest of the file as it was, and is
+//! committed.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{rounded, tasks};
+use crate::agent::{Library, Skill};
+use crate::files::text::{self, Style};
+use crate::files::yaml::frontmatter::{Markdown, quote_prose};
+use crate::files::{self, yaml};
+use crate::git::GitError;
+use crate::source::Problem;
+use crate::tools::Context;
+
+const MAX_BYTES: u64 = 4 << 20;
+const MAX_NEGATIVE_EXAMPLES: usize = 10;
+
+/// One of the agent's own skills, locked against other sessions.
+pub(super) struct OwnSkill<'a> {
+    skill: Skill,
+    context: &'a Context,
+    _lock: fs::File,
+}
+
+impl<'a> OwnSkill<'a> {
+    pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self, String> {
+        let lock = tasks::lock(&context.workspace.dir)
+            .map_err(|error| files::describe(&error, ".gitagent/learning"))?;
+        let skill = library.find(name).ok_or_else(|| format!("Skill not found: {name}"))?;
+        if skill.origin != "agent" {
+            return Err(format!(
+                "Skill \"{name}\" belongs to another repository ({}), so it cannot be changed here",
+                skill.origin
+            ));
+        }
+        context.workspace.check_write(&skill.shown)?;
+        Ok(Self { skill, context, _lock: lock })
+    }
+
+    /// `change` is given the frontmatter's YAML and the body, with LF endings.
+    fn rewrite(
+        &self,
+        subject: &str,
+        change: impl FnOnce(&mut String, &mut String) -> Result<(), String>,
+    ) -> Result<Result<(), GitError>, String> {
+        let Skill { file_path, shown, name, description, .. } = &self.skill;
+        let failed = |error| files::describe(&error, shown);
+        let bytes = files::read(file_path, MAX_BYTES).map_err(failed)?.unwrap_or_default();
+        let decoded = text::decode(&bytes);
+        if decoded.lossy {
+            return Err(Problem::not_utf8(shown).to_string());
+        }
+        let markdown = Markdown::split(&decoded.text);
+        let (top, mut fields) = match markdown.block.clone() {
+            Some(block) => (&decoded.text[..block.start], quote_prose(&decoded.text[block])),
+            None => {
+                ("---\n", format!("name: {}\ndescription: {}\n", json!(name), json!(description)))
+            }
+        };
+        let mut body = markdown.body.to_owned();
+        change(&mut fields, &mut body)?;
+        let text = format!("{top}{}\n---\n{body}", fields.trim_end_matches('\n'));
+        files::replace(file_path, Style::of(&bytes).apply(&text).as_bytes()).map_err(failed)?;
+        Ok(self.context.commit(&[shown], subject))
+    }
+
+    pub fn replace_body(&self, instructions: &str) -> Result<Result<(), GitError>, String> {
+        self.rewrite(&format!("Update skill: {}", self.skill.name), |_, body| {
+            *body = format!(
+                "\n{}\n",
+                self.context.workspace.secrets.restore(instructions, body.as_bytes())?.trim()
+            );
+            Ok(())
+        })
+    }
+
+    /// Gives the line that tells the model of it.
+    pub fn reinforce(&self, outcome: &str, reason: Option<&str>) -> Result<String, String> {
+        let skill = &self.skill;
+        let old = skill.confidence.unwrap_or(1.0);
+        let (new, is_success) = match outcome {
+            "success" => (old + 0.1 * (1.0 - old), true),
+            "partial" => (old - 0.05, false),
+            _ => (old - 0.2, false),
+        };
+        let new = rounded(new.clamp(0.0, 1.0));
+        let mut examples = skill.negative_examples.clone();
+        examples.extend(
+            reason
+                .filter(|_| !is_success)
+                .map(|reason| self.context.workspace.secrets.mask(reason).into_owned()),
+        );
+        let values: [(_, Value); 5] = [
+            ("confidence", if new.fract() == 0.0 { json!(new as u8) } else { json!(new) }),
+            ("usage_count", json!(skill.usage_count.unwrap_or(0).saturating_add(1))),
+            (
+                "success_count",
+                json!(skill.success_count.unwrap_or(0).saturating_add(is_success.into())),
+            ),
+            (
+                "failure_count",
+                json!(skill.failure_count.unwrap_or(0).saturating_add((!is_success).into())),
+            ),
+            (
+                "negative_examples",
+                json!(examples[examples.len().saturating_sub(MAX_NEGATIVE_EXAMPLES)..]),
+            ),
+        ];
+        let committed =
+            self.rewrite(&format!("Reinforce skill: {} ({outcome})", skill.name), |fields, _| {
+                for (key, value) in &values {
+                    *fields =
+                        yaml::edit::set(fields, &[key], value).map_err(|error| error.cause)?;
+                }
+                Ok(())
+            })?;
+        let failure = committed
+            .err()
+            .map(|cause| format!(" (git commit failed: {cause})"))
+            .unwrap_or_default();
+        Ok(format!("Skill \"{}\" confidence: {old} → {new}{failure}", skill.name))
+    }
+
+    /// A folder that is a link loses the link alone.
+    pub fn delete(self) -> Result<Result<(), GitError>, String> {
+        let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
+        fs::remove_dir_all(&self.skill.directory)
+            .map_err(|error| files::describe(&error, folder))?;
+        Ok(self.context.commit(&[folder], &format!("Delete skill: {}", self.skill.name)))
+    }
+}

@@ -1,0 +1,124 @@
+//! `.gitagent/learning/tasks.json`, in 2.0's format. Changes take a lock, and keep unknown keys.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::env::Secrets;
+use crate::files::{self, StateDir, text};
+use crate::protocol::Object;
+
+const PATH: &str = ".gitagent/learning/tasks.json";
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tasks {
+    pub tasks: Vec<Task>,
+    #[serde(flatten)]
+    rest: Object,
+}
+
+#[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub id: String,
+    pub objective: String,
+    pub steps: Vec<Step>,
+    pub attempts: u64,
+    /// `active`, `succeeded` or `failed`.
+    pub status: String,
+    pub started_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure_reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill_used: Option<String>,
+    #[serde(flatten)]
+    pub rest: Object,
+}
+
+#[derive(Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub description: String,
+    pub timestamp: String,
+    #[serde(flatten)]
+    pub rest: Object,
+}
+
+impl Tasks {
+    /// A damaged file reads as empty.
+    pub fn read(dir: &Path) -> Result<Self, String> {
+        Ok(Self::parse(&dir.join(PATH))
+            .map_err(|error| files::describe(&error, PATH))?
+            .unwrap_or_default())
+    }
+
+    /// `None` if the file is damaged.
+    fn parse(path: &Path) -> io::Result<Option<Self>> {
+        let Some(bytes) = files::read(path, MAX_BYTES)? else { return Ok(Some(Self::default())) };
+        Ok(serde_json::from_str(&text::decode(&bytes).text).ok())
+    }
+
+    /// Nothing is written if `change` fails. A damaged file is set aside, not overwritten.
+    pub(super) fn change<T>(
+        dir: &Path,
+        secrets: &Secrets,
+        change: impl FnOnce(&mut Self) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let failed = |error: io::Error| files::describe(&error, PATH);
+        let _lock = lock(dir).map_err(failed)?;
+        let path = dir.join(PATH);
+        let parsed = Self::parse(&path).map_err(failed)?;
+        if parsed.is_none() {
+            let aside: PathBuf = path.with_extension(format!(
+                "json.damaged-{}",
+                jiff::Timestamp::now().as_millisecond()
+            ));
+            fs::rename(&path, aside).map_err(failed)?;
+        }
+        let mut tasks = parsed.unwrap_or_default();
+        let result = change(&mut tasks)?;
+        let mut json = serde_json::to_string_pretty(&tasks).map_err(|error| error.to_string())?;
+        secrets.mask_json(&mut json);
+        files::replace(&path, json.as_bytes()).map_err(failed)?;
+        Ok(result)
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(|task| task.status == "active")
+    }
+
+    pub(super) fn find(&mut self, id: &str) -> Result<&mut Task, String> {
+        self.tasks
+            .iter_mut()
+            .find(|task| task.id == id)
+            .ok_or_else(|| format!("Task not found: {id}"))
+    }
+
+    pub(super) fn find_active(&mut self, id: &str) -> Result<&mut Task, String> {
+        match self.find(id)? {
+            task if task.status == "active" => Ok(task),
+            task => Err(format!("Task {id} is not active (status: {})", task.status)),
+        }
+    }
+
+    pub(super) fn failures(&self, objective: &str) -> Vec<&Task> {
+        self.tasks
+            .iter()
+            .filter(|task| task.status == "failed" && task.objective == objective)
+            .collect()
+    }
+}
+
+/// One lock covers tasks and learned skills.
+pub(super) fn lock(dir: &Path) -> io::Result<fs::File> {
+    let folder = StateDir::ensure(dir)?.join("learning");
+    fs::create_dir_all(&folder)?;
+    files::lock(&folder.join("lock"))
+}

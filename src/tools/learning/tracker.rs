@@ -1,0 +1,260 @@
+//! `task_tracker`: tasks, their steps and their outcomes, which move the confidence of skills.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::skill_file::OwnSkill;
+use super::tasks::{Step, Task, Tasks};
+use super::{keywords, needed};
+use crate::agent::Library;
+use crate::env::Env;
+use crate::files::text;
+use crate::http::{self, Http};
+use crate::protocol::{Object, ToolSpec, now};
+use crate::tools::{self, Access, Context, Output, Tool};
+
+const MAX_MATCHES: usize = 5;
+const MARKETPLACE: &str = "https://api.skillsmp.com/v1/search";
+const MARKETPLACE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct TaskTracker {
+    spec: ToolSpec,
+    library: Library,
+    http: Http,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    action: Action,
+    objective: Option<String>,
+    task_id: Option<String>,
+    step: Option<String>,
+    outcome: Option<String>,
+    failure_reason: Option<String>,
+    skill_used: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Begin,
+    Update,
+    End,
+    List,
+}
+
+impl TaskTracker {
+    pub fn new(library: Library, http: Http) -> Self {
+        let schema = json!({
+            "properties": {
+                "action": { "type": "string", "enum": ["begin", "update", "end", "list"] },
+                "objective": { "type": "string", "description": "For begin" },
+                "task_id": { "type": "string" },
+                "step": { "type": "string", "description": "For update" },
+                "outcome": { "type": "string", "enum": ["success", "failure", "partial"] },
+                "failure_reason": { "type": "string" },
+                "skill_used": { "type": "string" },
+            },
+            "required": ["action"],
+        });
+        Self {
+            spec: tools::spec(
+                "task_tracker",
+                "Track a task of several steps, and find skills for it.",
+                schema,
+            ),
+            library,
+            http,
+        }
+    }
+
+    async fn begin(&self, objective: String, context: &Context) -> Result<String, String> {
+        let (library, wanted) = (self.library.clone(), objective.clone());
+        let (mut text, matches) =
+            context.blocking(move |context| start(&wanted, &library, context)).await?;
+        let Some(mut matches) = matches else { return Ok(text) };
+        if context.workspace.allows_network() {
+            let found = tokio::time::timeout(
+                MARKETPLACE_TIMEOUT,
+                self.search_marketplace(&objective, &context.workspace.env),
+            )
+            .await;
+            matches.extend(found.ok().flatten().unwrap_or_default());
+        }
+        matches.truncate(MAX_MATCHES);
+        match matches.split_first() {
+            None => text += "\n\nNo matching skills found.",
+            Some((best, [])) => text += &format!("\n\nRead this skill and follow it:\n{best}"),
+            Some((best, others)) => {
+                text += &format!(
+                    "\n\nRead this skill and follow it:\n{best}\n\nAlso matching:\n{}",
+                    others.join("\n")
+                )
+            }
+        }
+        Ok(text)
+    }
+
+    /// Only with a key, and a failure finds none.
+    async fn search_marketplace(&self, objective: &str, env: &Env) -> Option<Vec<String>> {
+        let key = env.get("SKILLSMP_API_KEY")?;
+        let url = url::Url::parse_with_params(MARKETPLACE, [("q", objective)]).ok()?;
+        let mut request = reqwest::Request::new(reqwest::Method::GET, url);
+        request.headers_mut().insert("authorization", format!("Bearer {key}").parse().ok()?);
+        let mut response = self.http.send(request, env).await.ok()?.error_for_status().ok()?;
+        let body: Value =
+            serde_json::from_slice(&http::read_up_to(&mut response, 1 << 20).await).ok()?;
+        let line = |found: &Value| {
+            Some(text::one_line(&format!(
+                "- {}: {} [marketplace]",
+                found["name"].as_str()?,
+                found["description"].as_str().unwrap_or("")
+            )))
+        };
+        Some(body["results"].as_array()?.iter().filter_map(line).collect())
+    }
+}
+
+#[async_trait]
+impl Tool for TaskTracker {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, args: &Object) -> Access {
+        if args.get("action").is_some_and(|action| action == "list") {
+            Access::ReadOnly
+        } else {
+            Access::Bookkeeping
+        }
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let args: Args = tools::arguments(&self.spec, args)?;
+        let library = self.library.clone();
+        let text = match args.action {
+            Action::Begin => {
+                let objective =
+                    context.workspace.secrets.mask(needed(&args.objective, "objective", "begin")?);
+                self.begin(objective.into_owned(), context).await
+            }
+            Action::Update => context.blocking(move |context| update(&args, context)).await,
+            Action::End => context.blocking(move |context| end(&args, &library, context)).await,
+            Action::List => context.blocking(list).await,
+        };
+        text.map(Output::from)
+    }
+}
+
+/// The result's start, and for a new task the skills that match it.
+fn start(
+    objective: &str,
+    library: &Library,
+    context: &Context,
+) -> Result<(String, Option<Vec<String>>), String> {
+    let (text, is_new) =
+        Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
+            if let Some(task) = tasks
+                .tasks
+                .iter_mut()
+                .find(|task| task.status == "active" && task.objective == objective)
+            {
+                task.attempts += 1;
+                return Ok((
+                    format!(
+                        "Resuming task {} (attempt #{})\nObjective: {objective}",
+                        task.id, task.attempts
+                    ),
+                    false,
+                ));
+            }
+            let (id, failures) = (uuid::Uuid::new_v4().to_string(), tasks.failures(objective));
+            let attempts = failures.len() as u64 + 1;
+            let mut text = format!("Task started: {id}\nObjective: {objective}");
+            if attempts > 1 {
+                text +=
+                    &format!("\nAttempt #{attempts}. Try another way than these, which failed:");
+                text.extend(failures.iter().map(|task| {
+                    format!("\n- {}", task.failure_reason.as_deref().unwrap_or("not specified"))
+                }));
+            }
+            tasks.tasks.push(Task {
+                id,
+                objective: objective.into(),
+                attempts,
+                status: "active".into(),
+                started_at: now(),
+                ..Task::default()
+            });
+            Ok((text, true))
+        })?;
+    let matches = || {
+        keywords::matching(objective, &library.all())
+            .iter()
+            .map(|skill| skill.listing() + " [local]")
+            .collect()
+    };
+    Ok((text, is_new.then(matches)))
+}
+
+fn update(args: &Args, context: &Context) -> Result<String, String> {
+    let (id, step) =
+        (needed(&args.task_id, "task_id", "update")?, needed(&args.step, "step", "update")?);
+    Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
+        let steps = &mut tasks.find_active(id)?.steps;
+        steps.push(Step { description: step.into(), timestamp: now(), ..Step::default() });
+        Ok(format!("Step {} recorded: {step}", steps.len()))
+    })
+}
+
+fn end(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
+    let (id, outcome) =
+        (needed(&args.task_id, "task_id", "end")?, needed(&args.outcome, "outcome", "end")?);
+    let [reason, skill] = [&args.failure_reason, &args.skill_used]
+        .map(|text| text.clone().filter(|text| !text.trim().is_empty()));
+    let steps = Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
+        let task = tasks.find_active(id)?;
+        task.status = if outcome == "success" { "succeeded" } else { "failed" }.into();
+        (task.outcome, task.ended_at) = (Some(outcome.into()), Some(now()));
+        (task.failure_reason, task.skill_used) = (reason.clone(), skill.clone());
+        Ok(task.steps.len())
+    })?;
+    let (verdict, hint) = match outcome {
+        "success" => (
+            format!("Task {id} completed successfully ({steps} steps)."),
+            "To see whether it is worth keeping as a skill, evaluate it with skill_learner.",
+        ),
+        _ => (
+            format!(
+                "Task {id} {outcome}. Reason: {}.",
+                reason.as_deref().unwrap_or("not specified")
+            ),
+            "To retry, begin with the same objective and try another way.",
+        ),
+    };
+    let reinforced = skill.map(|name| {
+        let done = OwnSkill::open(&name, library, context)
+            .and_then(|skill| skill.reinforce(outcome, reason.as_deref()));
+        done.unwrap_or_else(|cause| format!("Could not update skill \"{name}\" stats: {cause}"))
+            + "\n"
+    });
+    Ok(format!("{verdict}\n{}{hint}", reinforced.unwrap_or_default()))
+}
+
+fn list(context: &Context) -> Result<String, String> {
+    let tasks = Tasks::read(&context.workspace.dir)?;
+    let line = |task: &Task| {
+        format!(
+            "\n- {}: \"{}\" ({} steps, attempt #{})",
+            task.id,
+            task.objective,
+            task.steps.len(),
+            task.attempts
+        )
+    };
+    let lines: String = tasks.active().map(line).collect();
+    Ok(if lines.is_empty() { "No active tasks.".into() } else { format!("Active tasks:{lines}") })
+}
