@@ -75,7 +75,7 @@ export interface QueryOptions {
   repo?: LocalRepoOptions;
   /** Not in this version yet: the run ends with an error. */
   sandbox?: SandboxOptions | boolean;
-  /** Not in this version yet: the run ends with an error. */
+  /** Entries as in the manifest's `mcp_servers`. They replace those of the same name. */
   mcpServers?: Record<string, Record<string, any>>;
 }
 

@@ -411,7 +411,6 @@ test("bad options give one error, call onError and write nothing", async () => {
     [{ abortController: {} }, /Invalid option abortController/],
     [{ repo: { url: "x" } }, /repo is not in this version/],
     [{ sandbox: true }, /sandbox is not in this version/],
-    [{ mcpServers: { a: {} } }, /mcpServers is not in this version/],
     [{ repo: { url: "x" }, sandbox: true }, /mutually exclusive/],
   ];
   for (const [options, expected] of cases) {

@@ -21,8 +21,9 @@ const PLAIN = [
   "outputFormat",
   "persistSession",
   "permissionMode",
+  "mcpServers",
 ];
-const PLANNED = ["repo", "sandbox", "mcpServers", "resume", "continue", "forkSession", "ref"];
+const PLANNED = ["repo", "sandbox", "resume", "continue", "forkSession", "ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */

@@ -2,6 +2,7 @@
 //! Nothing here reads or changes the process's own environment.
 
 mod dotenv;
+mod expand;
 mod secrets;
 
 use std::collections::HashMap;
@@ -99,21 +100,6 @@ impl Env {
             reverted.vars.extend(other.vars.get(name).map(|value| (name.clone(), value.clone())));
         }
         reverted
-    }
-
-    /// Replaces `${NAME}` and `${{ env.NAME }}`. An unset variable gives nothing.
-    pub fn expand(&self, text: &str) -> String {
-        let (mut expanded, mut rest) = (String::new(), text);
-        while let Some((before, opened)) = rest.split_once("${")
-            && let Some((name, after)) = opened
-                .strip_prefix('{')
-                .map_or(opened.split_once('}'), |inner| inner.split_once("}}"))
-        {
-            expanded += before;
-            expanded += self.get(name.trim().trim_start_matches("env.")).unwrap_or("");
-            rest = after;
-        }
-        expanded + rest
     }
 
     pub fn secrets(&self) -> Secrets {

@@ -1,4 +1,4 @@
-//! Fills in `${VAR}`, `${VAR:-default}` and OpenGAP's `${{ env.VAR }}`.
+//! Fills in the variables of a server's settings.
 
 use std::collections::BTreeSet;
 
@@ -35,39 +35,7 @@ impl Filler<'_> {
         pairs.iter().map(|(name, value)| (name.clone(), self.text(value))).collect()
     }
 
-    /// What is no reference, such as a script's `${1}`, stays. A value is not searched again.
     fn text(&mut self, text: &str) -> String {
-        let mut pieces = text.split("${");
-        let mut filled = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let Some((name, default, rest)) = reference(piece) else {
-                filled.extend(["${", piece]);
-                continue;
-            };
-            let value = self.env.get(name).or(default);
-            if value.is_none() {
-                self.unset.insert(name.to_owned());
-            }
-            filled.extend([value.unwrap_or_default(), rest]);
-        }
-        filled
+        self.env.expand_noting(text, &mut self.unset)
     }
-}
-
-/// The name, the default and the text after the reference, of what follows a `${`.
-fn reference(piece: &str) -> Option<(&str, Option<&str>, &str)> {
-    let (inside, rest) = match piece.strip_prefix('{') {
-        Some(piece) => {
-            let (inside, rest) = piece.split_once("}}")?;
-            (inside.trim().strip_prefix("env.")?, rest)
-        }
-        None => piece.split_once('}')?,
-    };
-    let (name, default) = match inside.split_once(":-") {
-        Some((name, default)) => (name, Some(default)),
-        None => (inside, None),
-    };
-    let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name.then_some((name, default, rest))
 }

@@ -128,6 +128,7 @@ impl Session {
     }
 
     async fn obtain_reply(&mut self, partial: &mut Partial) -> Result<Reply, Failure> {
+        self.refresh_tools().await;
         self.compact_if_near_window().await;
         self.models.forget_failures();
         let mut overflows = 0;

@@ -10,10 +10,11 @@ use tokio_util::sync::CancellationToken;
 use super::Options;
 use super::prepare::Prepared;
 use super::voice::Voice;
-use crate::agent::{MAX_LISTED_SKILLS, MemoryView, Plugin, Surroundings, ToolFile};
+use crate::agent::{MAX_LISTED_SKILLS, MemoryView, Plugin, Runner, Surroundings, ToolFile};
 use crate::hooks::{AgentHook, AgentHooks, Hooks, SdkHooks};
 use crate::host::{Host, Request};
 use crate::http::Http;
+use crate::mcp;
 use crate::memory::Layer;
 use crate::protocol::HookKind;
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool};
@@ -120,7 +121,12 @@ impl Equipper<'_> {
     }
 
     fn declared(&self, file: &ToolFile, default_timeout: Duration) -> Arc<dyn Tool> {
-        Arc::new(Declared::new(file.clone(), default_timeout, self.http.clone()))
+        let mut tool = Declared::new(file.clone(), default_timeout, self.http.clone());
+        if let Runner::Mcp { url, headers } = &file.runner {
+            let (timeout, access) = (file.timeout.unwrap_or(default_timeout), tool.access(&Default::default()));
+            tool.remote = Some(mcp::remote_tool(tool.spec().clone(), url.clone(), headers.clone(), timeout, access, self.http));
+        }
+        Arc::new(tool)
     }
 
     pub fn built_in(&self, prepared: &Prepared, extensions: &Extensions) -> Vec<Box<dyn Tool>> {

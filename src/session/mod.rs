@@ -15,6 +15,7 @@ mod options;
 mod output;
 mod prepare;
 mod record;
+mod servers;
 mod voice;
 
 use std::any::Any;
@@ -92,6 +93,7 @@ struct Session {
     models: models::Models,
     gauge: compact::Gauge,
     toolbox: Toolbox,
+    servers: Option<servers::Servers>,
     hooks: Arc<Hooks>,
     policy: Policy,
     /// Set if the agent has sub-agents.
@@ -255,6 +257,9 @@ impl Session {
         tokio::select! {
             () = self.hooks.settle() => {}
             () = cut_short => self.hooks.agent.iter().for_each(|hooks| hooks.abandon()),
+        }
+        if let Some(servers) = self.servers.take() {
+            servers.close().await;
         }
         if self.owns_workspace {
             self.workspace.children.kill_all();

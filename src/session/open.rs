@@ -14,6 +14,7 @@ use super::models::Models;
 use super::output::Structured;
 use super::prepare::{Opening, Prepared, prepare};
 use super::record::Recorder;
+use super::servers::Servers;
 use super::voice::Voice;
 use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
 use crate::model::Setup;
@@ -55,10 +56,13 @@ pub(super) async fn open(
         .collect();
     let hooks = Arc::new(equipper.hooks(&prepared, extensions));
     voice.set_hooks(hooks.clone());
+    let written = &prepared.agent.manifest_json["mcp_servers"];
+    let mut servers = Servers::connect(written, &options, &prepared.workspace, &services.http, inbox.abort(), &voice).await;
+    let mut served = || servers.as_mut().map(Servers::tools).unwrap_or_default();
 
     let heritage =
         (!prepared.agent.sub_agents.is_empty() && !options.replace_builtin_tools).then(|| {
-            let shared = added.iter().chain(&hosted).cloned().collect();
+            let shared = added.iter().cloned().chain(served().into_iter().map(Arc::from)).chain(hosted.iter().cloned()).collect();
             Arc::new(Heritage::new(
                 &prepared,
                 &options,
@@ -74,11 +78,12 @@ pub(super) async fn open(
             .iter()
             .filter_map(|heritage| Some(Box::new(Delegate::new(heritage.clone())?) as _)),
     );
-    let boxed =
-        |tools: Vec<Arc<dyn Tool>>| tools.into_iter().map(|tool| Box::new(tool) as Box<dyn Tool>);
-    tools.extend(boxed(added).chain(boxed(hosted)));
-    tools.retain(|tool| options.allows(&tool.spec().name));
-    let toolbox = Toolbox::new(tools);
+    tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
+    let mut hosted: Vec<Box<dyn Tool>> = hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
+    for list in [&mut tools, &mut hosted] {
+        list.retain(|tool| options.allows(&tool.spec().name));
+    }
+    let toolbox = Toolbox::with_live(tools, served(), hosted);
 
     let system = equipper.system_prompt(
         &prepared,
@@ -132,6 +137,7 @@ pub(super) async fn open(
         agent,
         voice,
         toolbox,
+        servers,
         hooks,
         policy,
         heritage,

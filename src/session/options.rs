@@ -22,6 +22,8 @@ pub struct Options {
     pub system_prompt: Option<String>,
     pub system_prompt_suffix: Option<String>,
     pub tools: Vec<HostedDefinition>,
+    /// Shaped like the manifest's `mcp_servers`. A bad entry is a warning.
+    pub mcp_servers: Value,
     pub replace_builtin_tools: bool,
     pub allowed_tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,

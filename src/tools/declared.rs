@@ -26,7 +26,7 @@ pub struct Declared {
     timeout: Duration,
     http: Http,
     /// The tool that does the work, for one that is on an MCP server.
-    remote: Option<Box<dyn Tool>>,
+    pub remote: Option<Box<dyn Tool>>,
 }
 
 impl Declared {

@@ -8,6 +8,7 @@ use crate::agent::{Agent, Definition, Finding, Findings, Root, Severity, Site};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
+use crate::mcp;
 use crate::memory::Layers;
 use crate::model::{Model, Role};
 use crate::source::{Problem, Source};
@@ -79,6 +80,9 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
                 "Write it as provider:id, or provider:id@base-url.",
             );
         }
+    }
+    for problem in mcp::declared(&agent.manifest_json["mcp_servers"], &Value::Null).problems {
+        findings.add(Severity::Error, at("mcp_servers", problem), "Give the server a `command:` with `args:`, or a `url:`.");
     }
     for warning in &agent.compliance.warnings {
         let severity =

@@ -31,6 +31,13 @@ impl Gauge {
         Self { fixed_bytes, tokens: estimate(fixed_bytes), counted: 0, accepted: 0 }
     }
 
+    /// Allows for tools that have come or gone.
+    pub fn refit(&mut self, setup: &Setup) {
+        let before = std::mem::replace(&mut self.fixed_bytes, Self::new(setup).fixed_bytes);
+        self.tokens =
+            self.tokens.saturating_add(estimate(self.fixed_bytes)).saturating_sub(estimate(before));
+    }
+
     /// Takes the usage of the reply that ends `history`.
     pub fn observe(&mut self, usage: &Usage, history: &History) {
         if usage.total_tokens > usage.output_tokens {

@@ -16,7 +16,7 @@ use super::voice::Voice;
 use crate::http::Http;
 use crate::journal::Entry;
 use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
-use crate::protocol::{DeltaKind, History, Message, Part, Reply, Subtype};
+use crate::protocol::{DeltaKind, History, Message, Part, Reply, Subtype, ToolSpec};
 use crate::workspace::Workspace;
 use backoff::Standing;
 
@@ -112,6 +112,12 @@ impl Models {
 
     pub fn narrow_window(&mut self, tokens: u64) {
         self.seats[self.current].window = self.window().min(tokens);
+    }
+
+    pub fn set_tools(&mut self, tools: Arc<[ToolSpec]>) -> &Setup {
+        self.setup.tools = tools;
+        self.client = None;
+        &self.setup
     }
 
     /// Between prompts, moves back up to the best model that has had its rest.
