@@ -606,3 +606,24 @@ export interface EnvConfig {
   model_override?: string;
   [key: string]: any;
 }
+export interface TelemetryOptions {
+  /** Default: `OTEL_SERVICE_NAME`, then `gitagent`. */
+  serviceName?: string;
+  /** Default: `OTEL_SERVICE_VERSION`. */
+  serviceVersion?: string;
+  /** The collector's base URL. Default: `OTEL_EXPORTER_OTLP_ENDPOINT`, then `http://localhost:4318`. */
+  exporterEndpoint?: string;
+  /** Sent with each export. Default: `OTEL_EXPORTER_OTLP_HEADERS`. */
+  headers?: Record<string, string>;
+  resourceAttributes?: Record<string, string | number | boolean>;
+  /** `false` exports traces only. */
+  enableMetrics?: boolean;
+  /** For tests: a tracer provider that gets the spans in place of any exporter. */
+  _testProvider?: unknown;
+}
+
+/** Turns OpenTelemetry on for the whole process. Never rejects: a failure is a line on stderr. */
+export function initTelemetry(options?: TelemetryOptions): Promise<void>;
+/** Flushes, within two seconds, and turns telemetry off. Never rejects. */
+export function shutdownTelemetry(): Promise<void>;
+export function isTelemetryEnabled(): boolean;

@@ -17,7 +17,7 @@ class Bridge {
   #onEvent;
 
   /**
-   * @param {keyof import("./protocol").Addon} kind
+   * @param {Exclude<keyof import("./protocol").Addon, "NativeTelemetry">} kind
    * @param {object} start
    * @param {Servers} servers
    * @param {(event: import("./protocol").Event) => void} onEvent
@@ -25,10 +25,9 @@ class Bridge {
   constructor(kind, start, servers, onEvent) {
     this.#servers = servers.tool ? servers : { ...createHandlers([]).servers, ...servers };
     this.#onEvent = onEvent;
-    const env = { vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() };
     // Handlers see the AsyncLocalStorage of the code that started the run.
     const listener = AsyncResource.bind((/** @type {string} */ batch) => this.#receive(batch));
-    this.native = new (loadAddon()[kind])(toJson(start), toJson(env), listener);
+    this.native = new (loadAddon()[kind])(toJson(start), envJson(), listener);
   }
 
   /** @param {unknown} command */
@@ -108,6 +107,11 @@ class Bridge {
   }
 }
 
+/** The variables and folders of this moment, as the engine takes them. */
+function envJson() {
+  return toJson({ vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() });
+}
+
 /**
  * Rust strings cannot hold half of a surrogate pair, which JSON.stringify writes as an escape.
  * @param {unknown} value
@@ -133,4 +137,4 @@ function messageOf(thrown) {
   }
 }
 
-module.exports = { Bridge, messageOf };
+module.exports = { Bridge, envJson, messageOf, toJson };

@@ -1,4 +1,5 @@
 const { query } = require("./query.js");
+const { initTelemetry, shutdownTelemetry, isTelemetryEnabled } = require("./telemetry.js");
 const { tool, buildTool, getToolMetadata } = require("./tools.js");
 
 const { createPluginApi } = require("./plugin-api.js");
@@ -13,4 +14,7 @@ module.exports = {
   loadAgent,
   discoverSkills,
   discoverWorkflows,
+  initTelemetry,
+  shutdownTelemetry,
+  isTelemetryEnabled,
 };

@@ -10,4 +10,7 @@ export const {
   loadAgent,
   discoverSkills,
   discoverWorkflows,
+  initTelemetry,
+  shutdownTelemetry,
+  isTelemetryEnabled,
 } = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

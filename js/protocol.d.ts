@@ -44,7 +44,32 @@ export interface Native {
 
 type NativeClass = new (start: string, env: string, listener: (batch: string) => void) => Native;
 
+export interface NativeTelemetry {
+  isOn(): boolean;
+  takePending(): string;
+  recordRefusal(parent: string, env: string): void;
+  shutDown(): Promise<void>;
+  leave(shutsDown: boolean): void;
+}
+
+export interface HeldSpan {
+  name: string;
+  kind: "internal" | "client";
+  traceId: string;
+  spanId: string;
+  parentSpanId?: string;
+  startTime: [number, number];
+  endTime: [number, number];
+  status: "unset" | "ok" | "error";
+  statusMessage?: string;
+  attributes: Record<string, unknown>;
+}
+
 export interface Addon {
+  NativeTelemetry: {
+    start(options: string, env: string): NativeTelemetry | null;
+    current(): NativeTelemetry | null;
+  };
   NativeQuery: NativeClass;
   NativeCli: NativeClass;
 }

@@ -4,6 +4,7 @@ const { Bridge, messageOf } = require("./bridge.js");
 const { Feed } = require("./feed.js");
 const { createHandlers } = require("./handlers.js");
 const { describeOptions } = require("./options.js");
+const telemetry = require("./telemetry.js");
 
 /** @typedef {import("../index").QueryOptions} QueryOptions */
 
@@ -25,6 +26,7 @@ class Run {
     try {
       this.#start();
     } catch (error) {
+      telemetry.recordRefusal();
       this.#refuse(messageOf(error));
     }
   }
@@ -48,7 +50,7 @@ class Run {
 
   #start() {
     const { prompt, tools, hooks, canUseTool, abortController } = this.#options;
-    const described = describeOptions(this.#options);
+    const described = { ...describeOptions(this.#options), parentSpan: telemetry.callerSpan() };
     if (abortController && typeof abortController.signal?.addEventListener !== "function") {
       throw new Error("Invalid option abortController: expected an AbortController");
     }
@@ -118,6 +120,7 @@ class Run {
       this.#onIdle?.(event.data);
     } else {
       this.#options.abortController?.signal.removeEventListener("abort", this.abort);
+      telemetry.deliver();
       this.feed.close();
       this.#onIdle?.("closed");
     }

@@ -43,7 +43,12 @@ fn calls(names: &[&str]) -> Answer {
 async fn run(dir: &Path, answers: Vec<Answer>, options: Options) -> Vec<Message> {
     let server = Server::start(answers).await;
     let options = Options { model: Some(format!("test:m@{}", server.url)), ..options };
-    let services = Services { env: env(dir), http: Http::default(), host: Arc::new(PanickingHost) };
+    let services = Services {
+        env: env(dir),
+        http: Http::default(),
+        host: Arc::new(PanickingHost),
+        telemetry: None,
+    };
     let (sender, mut events) = unbounded_channel();
     let handle =
         session::start(options, services, Arc::new(move |event| sender.send(event).unwrap()));

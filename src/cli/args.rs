@@ -31,7 +31,7 @@ pub(super) struct Args {
     prompt: Option<String>,
     /// The agent's folder, created if need be [default: the current one]
     #[arg(short, long, value_name = "PATH")]
-    dir: Option<PathBuf>,
+    pub dir: Option<PathBuf>,
     /// provider:id, or provider:id@base-url
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,

@@ -10,6 +10,7 @@ mod questions;
 mod repl;
 mod screen;
 mod slash;
+mod telemetry;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -92,8 +93,7 @@ pub async fn run(invocation: Invocation) -> u8 {
         Ok(Parsed::Command(command)) => commands::run(command, &screen, services, signals).await,
         Ok(Parsed::Run(args)) => match args.check_available() {
             Err(message) => Err(Stop::Failed(message)),
-            Ok(()) if args.has_prompt() => once::run(&args, &screen, services, signals).await,
-            Ok(()) => repl::run(&args, &screen, services, signals).await,
+            Ok(()) => converse(&args, &screen, services, signals).await,
         },
     };
     if let Err(Stop::Usage(message) | Stop::Failed(message)) = &ended {
@@ -107,4 +107,20 @@ pub async fn run(invocation: Invocation) -> u8 {
         Err(Stop::Signalled(Signal::Interrupt)) => 130,
         Err(Stop::Signalled(Signal::Terminate)) => 143,
     }
+}
+
+async fn converse(
+    args: &args::Args,
+    screen: &Screen,
+    services: Services,
+    signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
+    let work = |services| async move {
+        if args.has_prompt() {
+            once::run(args, screen, services, signals).await
+        } else {
+            repl::run(args, screen, services, signals).await
+        }
+    };
+    telemetry::around(args.dir.as_deref(), args.options(screen.can_ask()).trust, args.json, screen, services, work).await
 }

@@ -125,7 +125,12 @@ impl NativeCall {
         let (call, env) = (parse(&call)?, parse(&env)?);
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
-        let services = Services { env, http: shared.http.clone(), host: bridge.clone() };
+        let services = Services {
+            env,
+            http: shared.http.clone(),
+            host: bridge.clone(),
+            telemetry: crate::telemetry::current(),
+        };
         let stop = CancellationToken::new();
         let work = shared.runtime.spawn(run(call, services, bridge.clone(), stop.clone()));
         let (task, outlet) = (work.abort_handle(), bridge.clone());

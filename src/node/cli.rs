@@ -43,7 +43,8 @@ impl NativeCli {
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
         let (sender, signals) = unbounded_channel();
-        let services = Services { env, http: shared.http.clone(), host: bridge.clone() };
+        let services =
+            Services { env, http: shared.http.clone(), host: bridge.clone(), telemetry: None };
         let run = shared.runtime.spawn(cli::run(Invocation {
             args,
             ttys,

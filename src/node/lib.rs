@@ -6,6 +6,7 @@ mod calls;
 mod cli;
 mod query;
 mod schedule;
+mod telemetry;
 
 use std::sync::LazyLock;
 

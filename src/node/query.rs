@@ -7,7 +7,7 @@ use napi::Result;
 use napi_derive::napi;
 
 use crate::bridge::{Bridge, Listener};
-use crate::{parse, shared};
+use crate::{parse, shared, telemetry};
 
 /// Collected with its thread, as when a worker is terminated, it aborts the session.
 #[napi]
@@ -26,7 +26,12 @@ impl NativeQuery {
         let (options, env) = (parse(&options).map_err(invalid)?, parse(&env)?);
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
-        let services = Services { env, http: shared.http.clone(), host: bridge.clone() };
+        let services = Services {
+            env,
+            http: shared.http.clone(),
+            host: bridge.clone(),
+            telemetry: telemetry::current(),
+        };
         let outlet = bridge.clone();
         let sink = Arc::new(move |event: Event| {
             outlet.post(&event);

@@ -28,7 +28,7 @@ pub enum Trust {
 pub fn is_risky_variable(name: &str) -> bool {
     const NAMES: [&str; 7] =
         ["PATH", "HOME", "ENV", "BASH_ENV", "NODE_OPTIONS", "XDG_CONFIG_HOME", "SSH_ASKPASS"];
-    const PREFIXES: [&str; 6] = ["LD_", "DYLD_", "GIT_", "OTEL_EXPORTER_", "E2B_", "BASH_FUNC_"];
+    const PREFIXES: [&str; 6] = ["LD_", "DYLD_", "GIT_", "OTEL_", "E2B_", "BASH_FUNC_"];
     const HARMLESS: [&str; 4] = ["GIT_TOKEN", "GIT_AUTHOR_", "GIT_COMMITTER_", "E2B_API_KEY"];
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     model::is_endpoint_variable(name)
@@ -53,6 +53,11 @@ impl TrustStore {
     /// A store that cannot be read knows nothing, so the user is asked again.
     pub fn answer(&self, subject: &str) -> Option<bool> {
         self.read().ok()?.trusted.get(subject).copied()
+    }
+
+    /// Whether `subject` is trusted without asking.
+    pub fn knows(&self, trust: Trust, subject: &str) -> bool {
+        matches!(trust, Trust::Given | Trust::Declared) || self.answer(subject) == Some(true)
     }
 
     pub fn remember(&self, subject: &str, is_trusted: bool) -> io::Result<()> {

@@ -100,8 +100,7 @@ impl Session {
                 Ok(text) if text == reply.text() => {}
                 Ok(text) => reply.parts = vec![Part::Text { text, echo: None }],
                 Err(outcome) => {
-                    self.recorder
-                        .record(Entry::Spend { origin: reply.origin.clone(), usage: reply.usage });
+                    self.recorder.record(Entry::Spend { origin: reply.origin.clone(), usage: reply.usage });
                     return Err(outcome);
                 }
             }
@@ -130,6 +129,7 @@ impl Session {
     async fn obtain_reply(&mut self, partial: &mut Partial) -> Result<Reply, Failure> {
         self.refresh_tools().await;
         self.compact_if_near_window().await;
+        self.voice.trace().ask(self.models.current());
         self.models.forget_failures();
         let mut overflows = 0;
         loop {
@@ -181,6 +181,7 @@ impl Session {
             usage: reply.usage,
             structured_output,
         };
+        self.voice.trace().reply(&message);
         self.turn += 1;
         self.recorder.record(Entry::Reply(reply));
         self.gauge.observe(&message.usage, self.recorder.conversation().history());

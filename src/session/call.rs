@@ -150,22 +150,19 @@ impl Road<'_> {
                 ));
             }
         }
-        let args =
-            self.hooks.gate_call(name, call.args.clone()).await.map_err(
-                |refusal| match refusal {
-                    Refusal::Blocked(reason) => {
-                        format!("Tool \"{name}\" blocked by hook: {reason}")
-                    }
-                    Refusal::Failed(cause) => cause,
-                },
-            )?;
-        let args = self.permit(&*offered.tool, args).await?;
-        offered.tool.call(args, &Context { call_id: call.id.clone(), ..self.context.clone() }).await
+        let span = self.voice.trace().tool(call);
+        let args = self.admit(&*offered.tool, call).await.inspect_err(|_| span.block())?;
+        let context = Context { call_id: call.id.clone(), ..self.context.clone() };
+        span.finish(offered.tool.call(args, &context).await)
     }
 
     /// The arguments to run with, if the call may run.
-    async fn permit(&self, tool: &dyn Tool, args: Object) -> Result<Object, String> {
-        let name = &tool.spec().name;
+    async fn admit(&self, tool: &dyn Tool, call: &Call) -> Result<Object, String> {
+        let name = &call.name;
+        let args = self.hooks.gate_call(name, call.args.clone()).await.map_err(|refusal| match refusal {
+            Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
+            Refusal::Failed(cause) => cause,
+        })?;
         let attempt = Attempt {
             access: tool.access(&args),
             requires_confirmation: tool.requires_confirmation(),

@@ -123,9 +123,7 @@ impl Heritage {
     /// The user's word comes first, then the router's, then the model's.
     async fn choose(
         self: &Arc<Self>,
-        wanted: Option<&str>,
-        task: &str,
-    ) -> Result<&SubAgent, String> {
+        wanted: Option<&str>, task: &str, call_id: &str) -> Result<&SubAgent, String> {
         let wanted = wanted
             .filter(|name| !name.trim().is_empty())
             .map(|name| self.find(name))
@@ -133,7 +131,7 @@ impl Heritage {
         let is_named = |agent: &SubAgent| self.named.lock().contains(&agent.name);
         let chosen = match wanted {
             Some(agent) if is_named(agent) => return Ok(agent),
-            _ if self.delegation.is("router") => self.route(task).await?,
+            _ if self.delegation.is("router") => self.route(task, call_id).await?,
             wanted => wanted.ok_or("agent is required")?,
         };
         if (self.delegation.is("explicit") || chosen.settings.delegation.is("explicit"))
@@ -147,7 +145,7 @@ impl Heritage {
         Ok(chosen)
     }
 
-    async fn route(self: &Arc<Self>, task: &str) -> Result<&SubAgent, String> {
+    async fn route(self: &Arc<Self>, task: &str, call_id: &str) -> Result<&SubAgent, String> {
         let router = self.find(
             self.delegation.router.as_deref().ok_or("agent.yaml names no delegation.router")?,
         )?;
@@ -157,7 +155,7 @@ impl Heritage {
         let question = format!(
             "Choose who gets the task. Answer with one of these names alone.\n\n{choices}\n<task>\n{task}\n</task>"
         );
-        let answer = self.run(router, question, Some(Vec::new())).await?;
+        let answer = self.run(router, question, Some(Vec::new()), call_id).await?;
         let named: Vec<_> =
             self.named_in(&answer).filter(|agent| agent.name != router.name).collect();
         match (self.find(&answer), named.as_slice()) {
@@ -171,7 +169,7 @@ impl Heritage {
         self: &Arc<Self>,
         sub_agent: &SubAgent,
         task: String,
-        only_tools: Option<Vec<String>>,
+        only_tools: Option<Vec<String>>, call_id: &str,
     ) -> Result<String, String> {
         let mut options = self.options.clone();
         let only_tools =
@@ -180,6 +178,7 @@ impl Heritage {
             options.allowed_tools =
                 Some(names.into_iter().filter(|name| self.options.allows(name)).collect());
         }
+        options.parent_span = self.voice.trace().parent_within(call_id);
         options.parent = Some(Parent { heritage: self.clone(), sub_agent: sub_agent.clone() });
         let (sender, mut events) = unbounded_channel();
         // Nobody listens after an abort.
@@ -320,10 +319,10 @@ impl Tool for Delegate {
         Access::Delegates
     }
 
-    async fn call(&self, args: Object, _: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let Args { agent, task } = tools::arguments(&self.spec, args)?;
-        let sub_agent = self.heritage.choose(agent.as_deref(), &task).await?;
-        let answer = self.heritage.run(sub_agent, task, None).await?;
+        let sub_agent = self.heritage.choose(agent.as_deref(), &task, &context.call_id).await?;
+        let answer = self.heritage.run(sub_agent, task, None, &context.call_id).await?;
         Ok(if answer.trim().is_empty() { "(no answer)".to_owned() } else { answer }.into())
     }
 }

@@ -36,6 +36,7 @@ use crate::hooks::{HookEvent, Hooks, Refusal};
 use crate::host::Host;
 use crate::http::Http;
 use crate::journal::Entry;
+use crate::observe::telemetry::{Telemetry, Trace};
 use crate::policy::Policy;
 use crate::protocol::{Message, Prompt, Subtype};
 use crate::tools::Toolbox;
@@ -53,13 +54,16 @@ pub struct Services {
     pub env: Env,
     pub http: Http,
     pub host: Arc<dyn Host>,
+    pub telemetry: Option<Telemetry>,
 }
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
 pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) =
         Handle::new(options.parent.as_ref().map(|parent| parent.heritage.costs.clone()));
-    let voice = Voice::new(sink, &options, &services, inbox.abort().clone());
+    let (telemetry, parent) = (services.telemetry.as_ref(), options.parent_span.as_ref());
+    let trace = Trace::start(telemetry, parent, &services.env, inbox.costs());
+    let voice = Voice::new(sink, trace, &options, &services, inbox.abort().clone());
     tokio::spawn(async move {
         let run = async {
             match open::open(options, services, voice.clone(), &inbox).await {
@@ -71,6 +75,7 @@ pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
         if let Err(panic) = AssertUnwindSafe(run).catch_unwind().await {
             voice.error(&describe_panic(&*panic), None);
         }
+        voice.trace().end();
         voice.event(Event::Closed);
     });
     handle

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::delegate::Parent;
 use crate::env::Precedence;
+use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::Constraints;
 use crate::tools::HostedDefinition;
@@ -36,6 +37,8 @@ pub struct Options {
     pub output_format: Option<OutputFormat>,
     pub persist_session: Option<bool>,
     pub permission_mode: PermissionMode,
+    /// The host's active span, or that of the call which starts this session.
+    pub parent_span: Option<telemetry::Parent>,
     pub approver: Approver,
     /// Only opens the agent, and describes it in `Event::Inspected`.
     pub inspect: bool,

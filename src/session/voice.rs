@@ -10,6 +10,7 @@ use super::{Event, Options, Services, Sink};
 use crate::env::Secrets;
 use crate::hooks::{HookEvent, Hooks, SdkHooks};
 use crate::observe::audit::Audit;
+use crate::observe::telemetry::Trace;
 use crate::protocol::{Message, Subtype};
 
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub(super) struct Voice(Arc<Shared>);
 /// Filled in as the session opens, so that an error at any point is masked and heard.
 struct Shared {
     sink: Sink,
+    trace: Trace,
     secrets: Mutex<Secrets>,
     hooks: Mutex<Arc<Hooks>>,
     audit: OnceLock<Audit>,
@@ -27,8 +29,7 @@ struct Shared {
 }
 
 impl Voice {
-    pub fn new(
-        sink: Sink,
+    pub fn new(sink: Sink, trace: Trace,
         options: &Options,
         services: &Services,
         abort: CancellationToken,
@@ -38,8 +39,7 @@ impl Voice {
             sdk: SdkHooks::new(&services.host, &options.hooks, id, "unknown"),
             ..Hooks::default()
         };
-        Self(Arc::new(Shared {
-            sink,
+        Self(Arc::new(Shared { sink, trace,
             secrets: Mutex::default(),
             hooks: Mutex::new(Arc::new(hooks)),
             audit: OnceLock::new(),
@@ -48,7 +48,12 @@ impl Voice {
         }))
     }
 
+    pub fn trace(&self) -> &Trace {
+        &self.0.trace
+    }
+
     pub fn set_secrets(&self, secrets: Secrets) {
+        self.0.trace.set_secrets(&secrets);
         *self.0.secrets.lock() = secrets;
     }
 

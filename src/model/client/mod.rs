@@ -21,7 +21,7 @@ use super::resolve::Model;
 use super::stream;
 use super::wire::{Context, Turns};
 use crate::env::Env;
-use crate::http::{self, Http};
+use crate::http::{self, Http, Watch};
 use crate::protocol::{Constraints, DeltaKind, History, Reply, ToolSpec};
 
 const IDLE_VARIABLE: &str = "GITAGENT_IDLE_TIMEOUT";
@@ -59,6 +59,7 @@ pub struct Client {
     signer: Signer,
     warned: HashSet<String>,
     http: Http,
+    watch: Option<Watch>,
     env: Env,
 }
 
@@ -86,8 +87,14 @@ impl Client {
             signer: Signer::default(),
             warned: HashSet::new(),
             http: http.clone(),
+            watch: None,
             env: env.clone(),
         }
+    }
+
+    /// `watch` sees each request for a reply, and none for credentials.
+    pub fn watched(self, watch: Option<Watch>) -> Self {
+        Self { watch, ..self }
     }
 
     pub fn info(&self) -> &ModelInfo {
@@ -145,7 +152,9 @@ impl Client {
             let send = async {
                 let request =
                     self.signer.request(&plan.model, body.into(), &self.http, &self.env).await?;
-                Ok::<_, Failure>(self.http.send(request, &self.env).await?)
+                Ok::<_, Failure>(
+                    self.http.send_watched(request, &self.env, self.watch.as_ref()).await?,
+                )
             };
             let response = timeout(idle, send).await.map_err(|_| stream::stalled(idle))??;
             if response.status().is_success() {

@@ -179,6 +179,7 @@ impl Models {
         let model = &self.seats[self.current].model;
         let connect = |setup: &Setup| {
             Client::new(model.clone(), setup.clone(), &self.http, &self.workspace.env)
+                .watched(self.voice.trace().watch())
         };
         let partial = match purpose {
             Purpose::Aside(setup, history) => {

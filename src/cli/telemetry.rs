@@ -1,0 +1,65 @@
+//! Telemetry for the length of one command, if its variables ask for that.
+
+use std::path::Path;
+use std::pin::pin;
+use std::time::Duration;
+
+use super::screen::{Screen, Tone};
+use crate::env::Precedence;
+use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
+use crate::files;
+use crate::policy::{Trust, TrustStore};
+use crate::session::Services;
+use crate::source;
+
+const PRINT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Runs `work`, and flushes however it ends. The settings may be in the `.env` of `dir`.
+pub(super) async fn around<Work: Future>(
+    dir: Option<&Path>,
+    trust: Trust,
+    json: bool,
+    screen: &Screen,
+    mut services: Services,
+    work: impl FnOnce(Services) -> Work,
+) -> Work::Output {
+    let Some(telemetry) = start(dir, trust, screen, &services) else { return work(services).await };
+    services.telemetry = Some(telemetry.clone());
+    let mut work = pin!(work(services));
+    let ended = loop {
+        match tokio::time::timeout(PRINT_INTERVAL, &mut work).await {
+            Ok(ended) => break ended,
+            Err(_) => print(telemetry.take_pending(), json, screen),
+        }
+    };
+    telemetry.shut_down().await;
+    print(telemetry.take_pending(), json, screen);
+    ended
+}
+
+fn start(dir: Option<&Path>, trust: Trust, screen: &Screen, services: &Services) -> Option<Telemetry> {
+    let mut env = services.env.clone();
+    // The session reads these files too, and reports one that cannot be read.
+    let dir = services.env.folder(dir);
+    if TrustStore::of(&env).knows(trust, &files::real_path(&dir).to_string_lossy()) {
+        source::add_dotenv(&mut env, &dir, Precedence::Files);
+    } else {
+        // It could name a collector, which would be sent the user's own headers.
+        source::add_home_dotenv(&mut env, Precedence::Files);
+    }
+    if !is_wanted_by_cli(&env) {
+        return None;
+    }
+    Telemetry::start(&Options::default(), Entry::Cli, &env, &services.http)
+        .inspect_err(|cause| {
+            screen.note(Tone::Yellow, &format!("[telemetry] init failed: {cause}"))
+        })
+        .ok()
+}
+
+fn print(Pending { spans, warnings }: Pending, json: bool, screen: &Screen) {
+    for line in spans.iter().map(|span| serde_json::json!(span).to_string()) {
+        if json { screen.note(Tone::Dim, &line) } else { screen.out(&(line + "\n")) }
+    }
+    warnings.iter().for_each(|warning| screen.note(Tone::Yellow, warning));
+}
