@@ -73,7 +73,7 @@ export interface QueryOptions {
   persistSession?: boolean;
   /** Not in this version yet: the run ends with an error. */
   repo?: LocalRepoOptions;
-  /** Not in this version yet: the run ends with an error. */
+  /** Confines the tools, on this machine or in an e2b VM. See `docs/sandbox.md`. */
   sandbox?: SandboxOptions | boolean;
   /** Entries as in the manifest's `mcp_servers`. They replace those of the same name. */
   mcpServers?: Record<string, Record<string, any>>;
@@ -95,15 +95,39 @@ export interface LocalRepoOptions {
 }
 
 export interface SandboxOptions {
-  provider: "e2b";
-  template?: string;
-  timeout?: number;
-  repository?: string;
-  token?: string;
-  session?: string;
-  autoCommit?: boolean;
+  /** Default: `"e2b"` if `E2B_API_KEY` is set, else `"local"`. */
+  provider?: "e2b" | "local";
+  /** Variables for the commands inside, which get none of the host's keys. */
   envs?: Record<string, string>;
+  /** Default: `false` in the local sandbox, `true` on e2b. */
+  network?: boolean;
+  /** e2b: the VM's image. */
+  template?: string;
+  /** e2b: the VM's lifetime in seconds. Default: 3600. */
+  timeout?: number;
+  /** e2b: what to clone. Default: the folder's `origin`. */
+  repository?: string;
+  /** e2b: the git token. Default: `GITHUB_TOKEN` for GitHub, then `GIT_TOKEN`. */
+  token?: string;
+  /** e2b: the branch to work on. Default: a new `gitagent/session-<id>`. */
+  session?: string;
+  /** e2b: commit all changes before the push at the end. Default: `true`. */
+  autoCommit?: boolean;
 }
+
+export type SandboxConfig = SandboxOptions;
+
+export interface SandboxContext {
+  /** The clone in the VM: `/home/user/<repo name>`. */
+  repoPath: string;
+  /** Async `start()`, `stop()`, `commit(message)` and `run(command, { cwd, timeout, onStdout, onStderr })`. */
+  gitMachine: any;
+  /** Async `readFile(path)` and `writeFile(path, text)`. */
+  machine: any;
+}
+
+/** Prepares an e2b sandbox without starting it. Needs the package `e2b`. */
+export function createSandboxContext(config: SandboxConfig, dir: string): Promise<SandboxContext>;
 
 /** A running agent. Leaving a `for await` loop early, `return()` and `throw()` all stop the run. */
 export interface Query extends AsyncGenerator<GCMessage, void, undefined> {

@@ -410,7 +410,7 @@ test("bad options give one error, call onError and write nothing", async () => {
     [{ tools: [tool("t", "", circular, () => "")] }, /circular/],
     [{ abortController: {} }, /Invalid option abortController/],
     [{ repo: { url: "x" } }, /repo is not in this version/],
-    [{ sandbox: true }, /sandbox is not in this version/],
+    [{ sandbox: { provider: "docker" } }, /Invalid option sandbox\.provider/],
     [{ repo: { url: "x" }, sandbox: true }, /mutually exclusive/],
   ];
   for (const [options, expected] of cases) {

@@ -12,6 +12,8 @@ const { createHandlers } = require("./handlers.js");
 class Bridge {
   /** @type {Map<number, AbortController | undefined>} The requests that await an answer. */
   #open = new Map();
+  /** @type {Set<number>} Those that outlast an abort, since they stop a VM and save its work. */
+  #lasting = new Set();
   #isAborted = false;
   #servers;
   #onEvent;
@@ -38,7 +40,7 @@ class Bridge {
   /** Fires the signal of every handler that is running, and starts no other. */
   abortHandlers() {
     this.#isAborted = true;
-    for (const id of this.#open.keys()) this.#withdraw(id);
+    for (const id of this.#open.keys()) if (!this.#lasting.has(id)) this.#withdraw(id);
   }
 
   /** @param {string} batch */
@@ -75,7 +77,8 @@ class Bridge {
    * @param {Request} request
    */
   async #answer(id, request) {
-    if (this.#isAborted) return;
+    if (request.kind === "vm") this.#lasting.add(id);
+    else if (this.#isAborted) return;
     this.#open.set(id, undefined);
     const signal = () => {
       const controller = this.#open.get(id) ?? new AbortController();
@@ -90,6 +93,7 @@ class Bridge {
     }
     // The consumer first gets to see the messages so far, and to steer or abort on them.
     setImmediate(() => {
+      this.#lasting.delete(id);
       if (!this.#open.delete(id)) return;
       try {
         this.native.answer(answer);

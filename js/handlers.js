@@ -17,6 +17,8 @@ function createHandlers(given) {
     tool: (call, signal) => callTool(tools[call.index], call, signal()),
     pluginHook: ({ index, input }) => hooks[index](input),
     replace: (request, signal) => require("./replace.js").replace(request, signal()),
+    installation: () => require("./sandbox.js").installation(),
+    vm: (request, signal) => require("./sandbox.js").serveVm(request, signal()),
     async loadPlugin(request) {
       const api = await require("./plugin-loader.js").runEntry(request);
       plugins.set(request.dir, api);

@@ -18,3 +18,7 @@ module.exports = {
   shutdownTelemetry,
   isTelemetryEnabled,
 };
+const { createSandboxContext } = require("./sandbox.js");
+const { tool, buildTool, getToolMetadata } = require("./tools.js");
+
+module.exports = { query, tool, buildTool, getToolMetadata, createSandboxContext };

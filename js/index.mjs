@@ -14,3 +14,5 @@ export const {
   shutdownTelemetry,
   isTelemetryEnabled,
 } = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));
+export const { query, tool, buildTool, getToolMetadata, createSandboxContext } =
+  /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

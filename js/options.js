@@ -23,7 +23,7 @@ const PLAIN = [
   "permissionMode",
   "mcpServers",
 ];
-const PLANNED = ["repo", "sandbox", "resume", "continue", "forkSession", "ref"];
+const PLANNED = ["repo", "resume", "continue", "forkSession", "ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */
@@ -43,6 +43,7 @@ function describeOptions(options) {
   /** @type {Record<string, unknown>} */
   const described = {};
   for (const name of PLAIN) described[name] = options[name] ?? undefined;
+  described.sandbox = options.sandbox === true ? {} : options.sandbox || undefined;
   if (options.maxTurns === Infinity) described.maxTurns = MOST_TURNS;
   if (options.maxBudgetUsd === Infinity) described.maxBudgetUsd = undefined;
   // JSON would turn these into null, which reads as "not set".

@@ -1,6 +1,6 @@
 // What crosses between JavaScript and the addon. Private to this package.
 
-import type { GCHooks, GCMessage } from "../index";
+import type { GCHooks, GCMessage, SandboxOptions } from "../index";
 
 export type Request =
   | { kind: "tool"; index: number; callId: string; args: Record<string, unknown> }
@@ -9,9 +9,32 @@ export type Request =
   | { kind: "pluginHook"; index: number; input: never }
   | { kind: "approve"; tool: string; args: Record<string, unknown> }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
+  | { kind: "installation" }
+  | VmRequest
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | { kind: "readLine"; prompt: string }
   | { kind: "readAll"; patienceMs: number | null };
+
+export type VmRequest = { kind: "vm"; vm: string } & (
+  | {
+      action: "start";
+      args: { options: SandboxOptions; dir: string; vars: Record<string, string> };
+    }
+  | { action: "run"; args: VmProgram }
+  | { action: "stop" }
+);
+
+export interface VmProgram {
+  argv: string[];
+  cwd: string;
+  /** In base64. */
+  input: string;
+  seconds: number;
+  /** stderr joins stdout. */
+  merged: boolean;
+  /** How many of each stream's last bytes are kept. */
+  keep: number;
+}
 
 /** `signal` is a function, since most requests never need one. */
 export type Servers = {
@@ -72,4 +95,9 @@ export interface Addon {
   };
   NativeQuery: NativeClass;
   NativeCli: NativeClass;
+}
+
+declare global {
+  /** The types of e2b's dependencies name it, and those of Node 18 lack it. */
+  type HeadersInit = NonNullable<ConstructorParameters<typeof Headers>[0]>;
 }

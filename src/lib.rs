@@ -19,6 +19,7 @@ pub mod policy;
 pub mod process;
 pub mod protocol;
 pub mod schedule;
+pub mod sandbox;
 pub mod session;
 pub mod source;
 pub mod tools;

@@ -8,7 +8,7 @@ const ROWS: &[&[&str]] = &[
     &["process", "http", "files", "host"],
     &["git", "workspace"],
     &["source"],
-    &["agent", "model", "memory", "journal"],
+    &["agent", "model", "memory", "sandbox", "journal"],
     &["tools", "policy", "hooks", "install", "observe"],
     &["mcp"],
     &["session"],

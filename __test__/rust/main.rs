@@ -8,6 +8,8 @@ mod model;
 mod properties;
 mod schedule;
 mod schema;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod session;
 mod source;
 mod support;

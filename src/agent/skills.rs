@@ -1,6 +1,6 @@
 //! Skills: folders with a `SKILL.md`. They are read afresh when used, since an agent learns new ones.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -86,10 +86,12 @@ impl Library {
     }
 
     /// A prompt with any `/skill:<name>` at its start replaced by that skill.
-    pub fn expand(&self, prompt: String) -> Result<String, String> {
+    pub fn expand(&self, prompt: String, check_read: impl Fn(&Path) -> Result<(), String>) -> Result<String, String> {
         let Some(rest) = prompt.trim_start().strip_prefix("/skill:") else { return Ok(prompt) };
         let (name, request) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        self.find(name).ok_or_else(|| format!("Unknown skill: {name}"))?.invoke(request.trim())
+        let skill = self.find(name).ok_or_else(|| format!("Unknown skill: {name}"))?;
+check_read(&skill.file_path)?;
+skill.invoke(request.trim())
     }
 
     pub fn find(&self, name: &str) -> Option<Skill> {

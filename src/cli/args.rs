@@ -9,6 +9,7 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use super::commands::{self, Command};
 use crate::env::Precedence;
 use crate::policy::{Approver, PermissionMode, Trust};
+use crate::sandbox;
 use crate::session::Options;
 
 pub(super) enum Parsed {
@@ -62,6 +63,18 @@ pub(super) struct Args {
     /// Run the folder's hooks, tools, plugins and servers without asking, now and later
     #[arg(long)]
     trust: bool,
+    /// Confine the tools: in an e2b VM if E2B_API_KEY is set, else on this machine
+    #[arg(short, long)]
+    sandbox: bool,
+    /// Let the local sandbox use the network
+    #[arg(long, requires = "sandbox")]
+    sandbox_network: bool,
+    /// The repository that the e2b sandbox clones [default: the folder's origin]
+    #[arg(long, value_name = "URL", requires = "sandbox")]
+    sandbox_repo: Option<String>,
+    /// The git token for that repository [default: GITHUB_TOKEN, then GIT_TOKEN]
+    #[arg(long, value_name = "TOKEN", requires = "sandbox")]
+    sandbox_token: Option<String>,
     /// Show thinking, whole tool results and each reply's usage
     #[arg(long)]
     pub verbose: bool,
@@ -75,12 +88,6 @@ pub(super) struct Args {
     pat: Option<String>,
     #[arg(long, hide = true)]
     session: Option<String>,
-    #[arg(short, long, hide = true)]
-    sandbox: bool,
-    #[arg(long, hide = true)]
-    sandbox_repo: Option<String>,
-    #[arg(long, hide = true)]
-    sandbox_token: Option<String>,
     #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "openai", value_parser = ["openai", "gemini"])]
     voice: Option<String>,
 }
@@ -186,10 +193,6 @@ impl Args {
                 "Repo mode (--repo)",
                 self.repo.is_some() || self.pat.is_some() || self.session.is_some(),
             ),
-            (
-                "The sandbox (--sandbox)",
-                self.sandbox || self.sandbox_repo.is_some() || self.sandbox_token.is_some(),
-            ),
             ("The web UI (--voice)", self.voice.is_some()),
         ];
         match modes.iter().find(|(_, is_asked)| *is_asked) {
@@ -232,7 +235,13 @@ impl Args {
             disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
-            scaffold: true,
+            sandbox: self.sandbox.then(|| sandbox::Options {
+                network: self.sandbox_network.then_some(true),
+                repository: self.sandbox_repo.clone(),
+                token: self.sandbox_token.clone(),
+                ..sandbox::Options::default()
+            }),
+            scaffold: !self.sandbox,
             precedence: Precedence::Files,
             ..Options::default()
         }

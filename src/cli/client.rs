@@ -10,7 +10,7 @@ use super::printer::{Format, Printer};
 use super::questions::{self, Question};
 use super::screen::Screen;
 use super::{Signal, Stop};
-use crate::protocol::Prompt;
+use crate::protocol::{Message, Prompt, Subtype};
 use crate::session::{self, Command, Event, Handle, Loaded, Outcome, Services};
 
 pub(super) struct Client {
@@ -21,6 +21,7 @@ pub(super) struct Client {
     screen: Screen,
     printer: Printer,
     pub loaded: Option<Loaded>,
+    heard_error: bool,
 }
 
 impl Client {
@@ -48,6 +49,7 @@ impl Client {
             screen: screen.clone(),
             printer: Printer::new(screen.clone(), format),
             loaded: None,
+            heard_error: false,
         };
         if client.wait(Command::Abort).await? == Outcome::Interrupted {
             return Err(Stop::Signalled(Signal::Interrupt));
@@ -79,9 +81,11 @@ impl Client {
     }
 
     /// Ends the session, and waits until its children are gone and its last message is printed.
-    pub async fn close(mut self) {
+    pub async fn close(mut self) -> Result<(), Stop> {
+        self.heard_error = false;
         self.handle.send(Command::End { error: None });
         while self.wait(Command::Abort).await.is_ok() {}
+        if self.heard_error { Err(Stop::Reported) } else { Ok(()) }
     }
 
     /// Prints events until the session is idle. Ctrl+C sends `on_interrupt`, any other signal
@@ -114,7 +118,11 @@ impl Client {
                 }
             };
             match (event, signalled) {
-                (Some(Event::Message(message)), _) => self.printer.message(&message),
+                (Some(Event::Message(message)), _) => {
+                    self.heard_error |=
+                        matches!(message, Message::System { subtype: Subtype::Error, .. });
+                    self.printer.message(&message);
+                }
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),

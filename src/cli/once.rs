@@ -32,9 +32,9 @@ pub(super) async fn run(
     }
     let mut client = Client::open(args, screen, services, signals).await?;
     let outcome = client.ask(prompt, false).await;
-    client.close().await;
+    let closed = client.close().await;
     match outcome? {
-        Outcome::Answered => Ok(()),
+        Outcome::Answered => closed,
         Outcome::Interrupted => Err(Stop::Signalled(Signal::Interrupt)),
         _ => Err(Stop::Reported),
     }

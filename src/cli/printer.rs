@@ -42,6 +42,9 @@ impl Printer {
             Tone::Cyan,
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
+        if let Some(place) = &loaded.sandbox {
+            self.screen.note(Tone::Dim, &format!("Sandbox: {place}"));
+        }
         let agent = &loaded.agent;
         let lists: [(_, Vec<_>); 5] = [
             ("Tools", loaded.tools.iter().collect()),

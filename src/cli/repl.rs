@@ -17,8 +17,8 @@ pub(super) async fn run(
 ) -> Result<(), Stop> {
     let mut client = Client::open(args, screen, services, signals).await?;
     let ended = converse(&mut client, args, screen).await;
-    client.close().await;
-    ended
+    let closed = client.close().await;
+    ended.and(closed)
 }
 
 async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(), Stop> {

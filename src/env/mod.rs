@@ -102,6 +102,15 @@ impl Env {
         reverted
     }
 
+    pub fn set(&mut self, name: &str, value: String) {
+        self.vars.insert(name.to_owned(), value);
+    }
+
+    /// Counts these among the possible secrets, without setting them.
+    pub fn conceal(&mut self, entries: impl IntoIterator<Item = (String, String)>) {
+        self.file_entries.extend(entries);
+    }
+
     pub fn secrets(&self) -> Secrets {
         let files = self.file_entries.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         Secrets::among(self.vars().chain(files))

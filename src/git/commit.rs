@@ -66,7 +66,7 @@ pub fn commit(
         git,
         index: git_dir.join("gitagent-index"),
         paths,
-        message: message(&subject, provenance),
+        message: provenance.message(&subject),
         signed,
     };
     let mut attempt = 1;
@@ -85,11 +85,14 @@ fn is_contention(cause: &str) -> bool {
     cause.contains(".lock'") || cause.contains("cannot lock ref")
 }
 
-fn message(subject: &str, Provenance { session, model, turn }: &Provenance) -> String {
-    let (session, model) = (text::one_line(session), text::one_line(model));
-    format!(
-        "{subject}\n\nGitagent-Session: {session}\nGitagent-Model: {model}\nGitagent-Turn: {turn}\n"
-    )
+impl Provenance {
+    pub fn message(&self, subject: &str) -> String {
+        let Self { session, model, turn } = self;
+        let (session, model) = (text::one_line(session), text::one_line(model));
+        format!(
+            "{subject}\n\nGitagent-Session: {session}\nGitagent-Model: {model}\nGitagent-Turn: {turn}\n"
+        )
+    }
 }
 
 /// Fills in a Gitagent identity where the user has none, and says whether they sign commits.

@@ -4,6 +4,7 @@
 mod commit;
 pub mod fetch;
 mod program;
+mod reliance;
 mod revision;
 mod versions;
 
@@ -12,6 +13,7 @@ use std::path::Path;
 
 pub use commit::{Committed, Provenance, commit};
 pub use program::Network;
+pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 
 use crate::env::Env;

@@ -27,6 +27,10 @@ pub enum Request {
     Trust { subject: String, parts: Vec<String> },
     /// `String.prototype.replace` with a global pattern. Answer: `{count, text}`.
     Replace { text: String, pattern: String, flags: String, replacement: String },
+    /// Answer: `{node, package}`, the paths of Node's program and of this package.
+    Installation,
+    /// Starts, runs a program in, or stops an e2b VM. It is served even after an abort.
+    Vm { vm: String, action: &'static str, args: Value },
 }
 
 #[async_trait]

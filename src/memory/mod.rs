@@ -30,14 +30,18 @@ impl Excerpt {
         let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
             return Ok(Self::default());
         };
-        let text = Some(decoded.text.trim()).filter(|text| *text != TITLE).unwrap_or("");
+        Ok(Self::of(&decoded.text, max_bytes))
+    }
+
+    pub fn of(text: &str, max_bytes: usize) -> Self {
+        let text = Some(text.trim()).filter(|text| *text != TITLE).unwrap_or("");
         let start = match text.len().checked_sub(max_bytes + 1) {
             None => 0,
             Some(cut) => {
                 memchr::memchr(b'\n', &text.as_bytes()[cut..]).map_or(text.len(), |at| cut + at + 1)
             }
         };
-        Ok(Self { text: text[start..].to_owned(), earlier_lines: text[..start].lines().count() })
+        Self { text: text[start..].to_owned(), earlier_lines: text[..start].lines().count() }
     }
 
     /// The text, and where to find what was left out.

@@ -1,23 +1,26 @@
 //! Changes a layer: lock, read, merge, archive, write, commit.
 
-use std::path::Path;
-use std::{fs, io};
+use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::merge::{is_title, merge};
-use super::{Layer, MAX_BYTES, TITLE};
-use crate::env::{Env, Secrets};
+use super::{Layer, TITLE};
 use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
 use crate::git::{self, GitError, Provenance};
+use crate::process::Ending;
 use crate::protocol::{ABORTED, now};
 use crate::source::Problem;
+use crate::workspace::{Parents, Script, Workspace};
+
+/// A VM's clone has no other writer, and no work of the user's to keep apart.
+const COMMIT_IN_CLONE: &str = r#"export GIT_LITERAL_PATHSPECS=1; git add -- "$@" &&
+    { git diff --cached --quiet -- "$@" || git commit --quiet --no-verify --file=- -- "$@"; }"#;
 
 pub struct Store<'a> {
-    pub dir: &'a Path,
-    pub env: &'a Env,
-    pub secrets: &'a Secrets,
+    pub workspace: &'a Workspace,
     pub provenance: &'a Provenance,
     pub cancel: &'a CancellationToken,
 }
@@ -36,15 +39,16 @@ pub struct Stored {
 
 impl Store<'_> {
     pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored, String> {
-        let locked =
-            StateDir::ensure(self.dir).and_then(|state| files::lock(&state.join("memory.lock")));
+        let locked = StateDir::ensure(&self.workspace.dir)
+            .and_then(|state| files::lock(&state.join("memory.lock")));
         let _lock = locked.map_err(|error| files::describe(&error, ".gitagent/memory.lock"))?;
         if self.cancel.is_cancelled() {
             return Err(ABORTED.into());
         }
         let current = self.read(&layer.path)?;
         let (Change::Save { content, .. } | Change::Append(content)) = change;
-        let content = self.secrets.restore(content, current.text.as_bytes())?.replace("\r\n", "\n");
+        let content =
+            self.workspace.secrets.restore(content, current.text.as_bytes())?.replace("\r\n", "\n");
         let changed = match change {
             Change::Save { seen, .. } => merge(seen, &current.text, &content),
             Change::Append(_) => match current.text.trim_end() {
@@ -67,13 +71,11 @@ impl Store<'_> {
             paths.push(&archive);
         }
         self.write(&layer.path, &kept, current.style)?;
-        let commit = git::commit(self.dir, &paths, subject, self.provenance, self.env).map(drop);
-        Ok(Stored { content, commit })
+        Ok(Stored { content, commit: self.commit(&paths, subject) })
     }
 
     fn read(&self, path: &str) -> Result<Existing, String> {
-        let bytes = files::read(&self.dir.join(path), MAX_BYTES);
-        let bytes = bytes.map_err(|error| files::describe(&error, path))?.unwrap_or_default();
+        let bytes = self.workspace.read(path)?.unwrap_or_default();
         match text::decode(&bytes) {
             // Writing it back would destroy those characters.
             decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string()),
@@ -82,14 +84,30 @@ impl Store<'_> {
     }
 
     fn write(&self, path: &str, text: &str, style: Style) -> Result<(), String> {
-        let file = self.dir.join(path);
-        let write = || -> io::Result<()> {
-            let text = style.apply(text);
-            files::check_size(text.len() as u64, MAX_BYTES)?;
-            fs::create_dir_all(file.parent().unwrap_or(self.dir))?;
-            files::replace(&file, text.as_bytes())
+        self.workspace.write(path, style.apply(text).as_bytes(), Parents::Create)
+    }
+
+    fn commit(&self, paths: &[&str], subject: &str) -> Result<(), GitError> {
+        let Self { workspace, provenance, .. } = self;
+        if !workspace.is_remote() {
+            return git::commit(&workspace.dir, paths, subject, provenance, &workspace.env)
+                .map(drop);
+        }
+        let words = ["/bin/sh", "-c", COMMIT_IN_CLONE, "sh"].iter().chain(paths);
+        let script = Script {
+            argv: &words.map(|word| (*word).to_owned()).collect::<Vec<_>>(),
+            cwd: workspace.working_dir(),
+            input: provenance.message(subject).into(),
+            timeout: Duration::from_secs(120),
+            keep: 4096,
         };
-        write().map_err(|error| files::describe(&error, path))
+        let finished = Handle::current().block_on(workspace.run(script))?;
+        match finished.ending {
+            Ending::Exited(0) => Ok(()),
+            _ => Err(GitError::Failed(text::one_line(&String::from_utf8_lossy(
+                &finished.stderr.bytes,
+            )))),
+        }
     }
 }
 

@@ -19,6 +19,7 @@ use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, Sub
 use crate::hooks::Hooks;
 use crate::policy::{Policy, Trust};
 use crate::protocol::{Access, Costs, Message, Object, Prompt, Subtype, ToolSpec};
+use crate::sandbox::Place;
 use crate::tools::{self, Context, Output, Tool};
 use crate::workspace::Workspace;
 
@@ -35,6 +36,7 @@ pub(super) struct Heritage {
     library: Library,
     compliance: Compliance,
     workspace: Arc<Workspace>,
+    place: Option<Place>,
     models: Vec<String>,
     budget_usd: Option<f64>,
     policy: Policy,
@@ -73,6 +75,7 @@ impl Heritage {
             library: agent.library.clone(),
             compliance: agent.compliance.clone(),
             workspace: workspace.clone(),
+            place: prepared.place.clone(),
             models: lineup.specs().to_vec(),
             budget_usd: *budget_usd,
             policy: *policy,
@@ -261,11 +264,7 @@ pub(super) fn prepare(
         resolve(&heritage.models)
     })?;
     let id = uuid::Uuid::new_v4().to_string();
-    let mut prepared = Prepared {
-        id,
-        agent,
-        workspace,
-        lineup,
+    let mut prepared = Prepared { id, agent, workspace, place: heritage.place.clone(), lineup,
         budget_usd,
         policy,
         trust,

@@ -17,6 +17,7 @@ use crate::http::Http;
 use crate::mcp;
 use crate::memory::Layer;
 use crate::protocol::HookKind;
+use crate::sandbox::Place;
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -227,7 +228,8 @@ impl Equipper<'_> {
                 memory,
             })
         });
-        for addition in [self.options.system_prompt_suffix.as_deref(), output]
+        let sandboxed = prepared.place.as_ref().filter(|_| self.options.system_prompt.is_none()).map(Place::instruction);
+        for addition in [sandboxed, self.options.system_prompt_suffix.as_deref(), output]
             .into_iter()
             .flatten()
             .filter(|text| !text.is_empty())

@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
 use crate::protocol::{Costs, Message, Object, Prompt};
+use crate::protocol::{Costs, Message, Prompt};
+use crate::sandbox::Place;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,6 +69,8 @@ pub struct Loaded {
     pub scaffolded: Vec<&'static str>,
     /// The models in use whose price is not known, so that their cost counts as 0.
     pub unpriced: Vec<String>,
+    #[serde(skip)]
+    pub sandbox: Option<Place>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -39,6 +39,7 @@ use crate::journal::Entry;
 use crate::observe::telemetry::{Telemetry, Trace};
 use crate::policy::Policy;
 use crate::protocol::{Message, Prompt, Subtype};
+use crate::sandbox::Place;
 use crate::tools::Toolbox;
 use crate::workspace::Workspace;
 use handle::Inbox;
@@ -106,6 +107,7 @@ struct Session {
     workspace: Arc<Workspace>,
     /// False for a sub-agent, which works in its parent's.
     owns_workspace: bool,
+    place: Option<Place>,
     host: Arc<dyn Host>,
     output: Option<output::Structured>,
     max_turns: u32,
@@ -171,7 +173,7 @@ impl Session {
             return outcome;
         }
         self.heritage.iter().for_each(|heritage| heritage.hear(&prompt.content));
-        let content = match self.agent.library.expand(prompt.content) {
+        let content = match self.agent.library.expand(prompt.content, |file| self.workspace.check_host_read(file)) {
             Ok(content) => content,
             Err(cause) => {
                 self.fail(&cause);
@@ -234,7 +236,11 @@ impl Session {
 
     fn say_boundary(&self, subtype: Subtype, verb: &str) {
         let content = format!("Agent {} {verb}", self.agent.manifest.name);
-        self.voice.system(subtype, &content, Some(json!({ "sessionId": self.id })));
+        let mut metadata = json!({ "sessionId": self.id });
+        if let Some(place) = &self.place {
+            metadata["sandbox"] = json!(place);
+        }
+        self.voice.system(subtype, &content, Some(metadata));
     }
 
     fn mark_refused(&mut self) {
@@ -267,7 +273,10 @@ impl Session {
             servers.close().await;
         }
         if self.owns_workspace {
-            self.workspace.children.kill_all();
+            match self.workspace.close().await {
+                Ok(warnings) => warnings.iter().for_each(|warning| self.voice.warn(warning)),
+                Err(cause) => self.fail(&cause),
+            }
         }
         self.recorder.record(Entry::End);
         if self.stage == Stage::Started {

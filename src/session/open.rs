@@ -19,6 +19,7 @@ use super::voice::Voice;
 use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
 use crate::model::Setup;
 use crate::protocol::{Message, Subtype};
+use crate::sandbox;
 use crate::tools::{Hosted, Tool, Toolbox};
 
 /// `None` if the client only wanted to inspect the agent.
@@ -41,6 +42,12 @@ pub(super) async fn open(
     });
     let (mut prepared, options) =
         task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
+
+    if let Some(wanted) = &options.sandbox {
+        let workspace = Arc::get_mut(&mut prepared.workspace).ok_or("A sub-agent has no sandbox of its own")?;
+        let opened = sandbox::open(workspace, wanted, prepared.agent.code_paths(), &services.host, inbox.abort());
+        prepared.place = Some(opened.await?);
+    }
 
     let equipper =
         Equipper { options: &options, host: &services.host, http: &services.http, voice: &voice };
@@ -94,7 +101,7 @@ pub(super) async fn open(
         voice.event(Event::Inspected(inspect::describe(&prepared, &system)));
         return Ok(None);
     }
-    let Prepared { id, agent, workspace, lineup, budget_usd, policy, journal, scaffolded, .. } =
+    let Prepared { id, agent, workspace, place, lineup, budget_usd, policy, journal, scaffolded, .. } =
         prepared;
     let setup = Setup {
         session_id: id.clone(),
@@ -118,6 +125,7 @@ pub(super) async fn open(
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         scaffolded,
         unpriced: lineup.unpriced(),
+        sandbox: place.clone(),
     }));
     let session = Session {
         id,
@@ -143,6 +151,7 @@ pub(super) async fn open(
         heritage,
         owns_workspace: options.parent.is_none(),
         workspace,
+        place,
         host: services.host,
         output,
         budget_usd,

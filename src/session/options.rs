@@ -11,6 +11,7 @@ use crate::env::Precedence;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::Constraints;
+use crate::sandbox;
 use crate::tools::HostedDefinition;
 
 #[derive(Default, Clone, Deserialize)]
@@ -48,6 +49,7 @@ pub struct Options {
     pub trust: Trust,
     #[serde(skip)]
     pub parent: Option<Parent>,
+    pub sandbox: Option<sandbox::Options>,
     /// Creates the files that the agent lacks, once nothing else stands in the way of a run.
     #[serde(skip)]
     pub scaffold: bool,

@@ -23,6 +23,7 @@ use crate::model;
 use crate::observe::audit::Audit;
 use crate::policy::{Policy, Trust, TrustStore};
 use crate::protocol::now;
+use crate::sandbox::{self, Place};
 use crate::source::{self, Problem, Source};
 use crate::workspace::Workspace;
 
@@ -39,6 +40,7 @@ pub(super) struct Prepared {
     pub id: String,
     pub agent: Agent,
     pub workspace: Arc<Workspace>,
+    pub place: Option<Place>,
     pub lineup: Lineup,
     pub budget_usd: Option<f64>,
     pub policy: Policy,
@@ -49,7 +51,8 @@ pub(super) struct Prepared {
     pub scaffolded: Vec<&'static str>,
 }
 
-pub(super) fn prepare(options: &Options, env: Env, opening: &Opening) -> Result<Prepared, String> {
+pub(super) fn prepare(options: &Options, mut env: Env, opening: &Opening) -> Result<Prepared, String> {
+    env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
     let given_dir = options.dir.as_deref().filter(|dir| !dir.as_os_str().is_empty());
     let dir = env.folder(given_dir);
     if !dir.is_dir() && (dir.exists() || !options.scaffold) {
@@ -114,11 +117,7 @@ pub(super) fn prepare(options: &Options, env: Env, opening: &Opening) -> Result<
     }
     agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
     let workspace = Arc::new(Workspace::new(dir.clone(), env_for(trust).clone()));
-    let mut prepared = Prepared {
-        id,
-        agent,
-        workspace,
-        lineup,
+    let mut prepared = Prepared { id, agent, workspace, place: None, lineup,
         budget_usd,
         policy,
         trust,

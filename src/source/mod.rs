@@ -82,8 +82,11 @@ impl Source {
 
     /// Where the YAML file `<stem>.yaml` or `<stem>.yml` is.
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
-        match self.find(&format!("{stem}.yaml"))? {
-            None => self.find(&format!("{stem}.yml")),
+        // A running sandbox holds an absent file's name with a folder.
+        let is_file =
+            |path: &String| !matches!(self, Self::Folder(root) if root.join(path).is_dir());
+        match self.find(&format!("{stem}.yaml"))?.filter(is_file) {
+            None => Ok(self.find(&format!("{stem}.yml"))?.filter(is_file)),
             found => Ok(found),
         }
     }

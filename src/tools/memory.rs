@@ -100,9 +100,13 @@ impl Tool for Memory {
         let args: Args = super::arguments(&self.spec, args)?;
         let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
         let work = move |context: &Context| {
-            let source = Source::Folder(context.workspace.dir.clone());
+            let workspace = &context.workspace;
+            let source = Source::Folder(workspace.dir.clone());
+            if let Ok(Some(file)) = source.find_yaml("memory/memory") {
+                workspace.check_host_read(file)?;
+            }
             let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
-            layers.extend(&of_plugins);
+layers.extend(&of_plugins);
             let layer = match args.layer.as_deref().map(str::trim) {
                 None | Some("") => layers.working(),
                 Some(name) => layers.named(name)?,
@@ -110,7 +114,7 @@ impl Tool for Memory {
             let mut views = views.lock();
             views.catch_up(context);
             match args.action {
-                Action::Load => load(&source, layer, &mut views),
+                Action::Load => load(layer, &mut views, context),
                 Action::Save | Action::Append => change(&args, layer, &mut views, context),
             }
         };
@@ -118,9 +122,9 @@ impl Tool for Memory {
     }
 }
 
-fn load(source: &Source, layer: &Layer, views: &mut Views) -> Result<Output, String> {
-    let excerpt =
-        Excerpt::read(source, layer, MAX_LOADED_BYTES).map_err(|problem| problem.to_string())?;
+fn load(layer: &Layer, views: &mut Views, context: &Context) -> Result<Output, String> {
+    let bytes = context.workspace.read(&layer.path)?.unwrap_or_default();
+    let excerpt = Excerpt::of(&text::decode(&bytes).text, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
     views.arriving.insert(layer.path.clone(), excerpt.text);
     Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
@@ -143,13 +147,7 @@ fn change(
     let subject = text::one_line(&workspace.secrets.mask(args.message.as_deref().unwrap_or("")));
     let subject = if subject.is_empty() { "Update memory" } else { &subject };
     let known = views.known.entry(layer.path.clone()).or_default();
-    let store = Store {
-        dir: &workspace.dir,
-        env: &workspace.env,
-        secrets: &workspace.secrets,
-        provenance: &context.provenance,
-        cancel: &context.cancel,
-    };
+    let store = Store { workspace, provenance: &context.provenance, cancel: &context.cancel };
     let change =
         if is_save { Change::Save { content, seen: known } } else { Change::Append(content) };
     let stored = store.change(layer, change, subject)?;

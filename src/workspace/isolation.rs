@@ -18,7 +18,7 @@ pub enum Intent {
 #[async_trait]
 pub trait Isolation: Send + Sync {
     /// The working folder, as programs inside see it.
-    fn dir(&self) -> &Path;
+    fn working_dir(&self) -> &Path;
 
     /// What `~` means inside.
     fn home(&self) -> &Path;

@@ -70,7 +70,7 @@ impl Workspace {
 
     /// Where tools' relative paths start.
     pub fn working_dir(&self) -> &Path {
-        self.sandbox.as_ref().map_or(&self.dir, |sandbox| sandbox.dir())
+        self.sandbox.as_ref().map_or(&self.dir, |sandbox| sandbox.working_dir())
     }
 
     /// For a tool that writes from the host: would a command be allowed to change this path?
@@ -81,6 +81,12 @@ impl Workspace {
     /// For a tool that reads from the host: would a command be allowed to see this path?
     pub fn check_read(&self, path: impl AsRef<Path>) -> Result<(), String> {
         self.check(path.as_ref(), Intent::Read)
+    }
+
+    /// For the agent's own files, which are on this machine. A command in a local sandbox could
+    /// have made one a link to something that it may not read.
+    pub fn check_host_read(&self, path: impl AsRef<Path>) -> Result<(), String> {
+        if self.is_remote() { Ok(()) } else { self.check_read(path) }
     }
 
     fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {

@@ -102,7 +102,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
             let mut tasks = Tasks::read(&context.workspace.dir)?;
             evaluate(
                 tasks.find(needed(&args.task_id, "task_id", "evaluate")?)?,
-                &library.all(),
+                &super::skills(library, context),
                 args.override_heuristic,
             )
         }
@@ -116,8 +116,8 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
                 context,
             )
         }
-        Action::Status => Ok(status(&library.all())),
-        Action::Review => Ok(review(&library.all())),
+        Action::Status => Ok(status(&super::skills(library, context))),
+        Action::Review => Ok(review(&super::skills(library, context))),
         Action::Update => {
             let (name, instructions) =
                 (name("update")?, needed(&args.instructions, "instructions", "update")?);

@@ -12,6 +12,9 @@ pub use search::SkillSearch;
 pub use tasks::Tasks;
 pub use tracker::TaskTracker;
 
+use super::Context;
+use crate::agent::{Library, Skill};
+
 /// A parameter that only some actions need.
 fn needed<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Result<&'a str, String> {
     value
@@ -23,4 +26,11 @@ fn needed<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Resul
 /// Half up, to two places. The nudge keeps 0.955, which is stored a hair below, from going down.
 fn rounded(value: f64) -> f64 {
     (value * 100.0 + 1e-9).round() / 100.0
+}
+
+/// The skills as they are now, without any that a sandbox keeps from the model.
+fn skills(library: &Library, context: &Context) -> Vec<Skill> {
+    let mut skills = library.all();
+    skills.retain(|skill| context.workspace.check_host_read(&skill.file_path).is_ok());
+    skills
 }

@@ -192,7 +192,7 @@ fn start(
             Ok((text, true))
         })?;
     let matches = || {
-        keywords::matching(objective, &library.all())
+        keywords::matching(objective, &super::skills(library, context))
             .iter()
             .map(|skill| skill.listing() + " [local]")
             .collect()

@@ -1,0 +1,220 @@
+//! What the local sandbox shows, hides and keeps read-only, whichever system enforces it.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::Installation;
+use super::links::{Route, entries};
+use super::reserve::{Reservations, is_placeholder};
+use crate::env::Env;
+use crate::git::Reliance;
+use crate::workspace::Intent;
+
+/// Programs and their settings. The rest of the machine is absent, and with it the sockets of
+/// services such as Docker, which a read-only mount would leave open.
+const SYSTEM: [&str; 17] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/opt",
+    "/sys",
+    "/nix/store",
+    "/run/current-system",
+    "/home/linuxbrew/.linuxbrew",
+    "/System/Library",
+    "/System/Volumes/Preboot",
+    "/Library/Developer",
+    "/Library/Frameworks",
+    "/Applications/Xcode.app",
+];
+/// Each can make the host run code, send a key elsewhere, or start a run with no sandbox.
+const AGENT_CONTROLS: [&str; 8] =
+    ["agent.yaml", "agent.yml", "hooks", "plugins", "agents", "config", "schedules", ".gitagent"];
+
+pub struct Bounds {
+    /// The workspace as the user named it, and behind any links.
+    pub(super) given_dir: PathBuf,
+    pub(super) dir: PathBuf,
+    pub(super) host_home: PathBuf,
+    /// Readable, apart from the home folder.
+    pub(super) system: Vec<PathBuf>,
+    /// Readable though outside the workspace, even in the home folder.
+    pub(super) lent: Vec<PathBuf>,
+    /// In the workspace. Each exists, and none is inside another.
+    pub(super) read_only: Vec<PathBuf>,
+    /// Hidden, unless it is a folder, as in some Python projects.
+    pub(super) dotenv: PathBuf,
+    pub(super) network: bool,
+}
+
+impl Bounds {
+    pub(super) fn survey(
+        given_dir: &Path,
+        env: &Env,
+        installation: &Installation,
+        git: Reliance,
+        host_code: Vec<PathBuf>,
+        network: bool,
+    ) -> Result<(Self, Reservations), String> {
+        let (dir, host_home) = (Route::to(given_dir).end, Route::to(env.home()).end);
+        if host_home.starts_with(&dir) {
+            return Err(format!(
+                "it hides your home folder, so it cannot work in {}. Use a project's folder.",
+                dir.display()
+            ));
+        }
+        let mut reservations = Reservations::new(&dir, &git.includes)
+            .map_err(|error| format!("{} cannot be locked: {error}", dir.display()))?;
+        let host_code: Vec<_> = host_code.iter().map(|path| dir.join(path)).collect();
+
+        let mut protected: Vec<_> =
+            AGENT_CONTROLS.iter().flat_map(|name| reservations.spell(name)).collect();
+        protected.extend([dir.join(".env"), dir.join(".git"), env.home().join(".gitagent")]);
+        // A folder with no `.git` could pose as one, and this file would lead to its settings.
+        protected.extend(git.own_folders.is_empty().then(|| dir.join("commondir")));
+        protected.extend(git.paths.into_iter().chain(git.includes).chain(host_code.clone()));
+        protected.extend(own_code(installation, &dir));
+        let read_only = hold(cover(protected, &dir)?, &dir, &mut reservations)?;
+
+        let mut lent = host_code;
+        lent.extend(git.own_folders.into_iter().chain(node_files(&installation.node, &host_home)));
+        // Often a link into /run.
+        lent.extend(network.then(|| Route::to(Path::new("/etc/resolv.conf")).end));
+        let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
+        let dotenv = dir.join(".env");
+        let given_dir = given_dir.to_owned();
+        let mut bounds = Self {
+            given_dir,
+            dir,
+            host_home,
+            system,
+            lent: Vec::new(),
+            read_only,
+            dotenv,
+            network,
+        };
+        for path in lent.into_iter().filter(|path| path.exists()) {
+            // A link in the workspace leads to the real path, and any other is followed by name.
+            let route = Route::to(&path);
+            let path = if route.touches(&bounds.dir) { route.end.clone() } else { path };
+            if !bounds.shows(&path) && !bounds.host_home.starts_with(&route.end) {
+                bounds.lent.push(path);
+            }
+        }
+        Ok((bounds, reservations))
+    }
+
+    pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+        let real = Route::to(path).end;
+        let rule = match intent {
+            _ if real == self.dotenv => "the sandbox hides .env".into(),
+            Intent::Read if self.shows(&real) => return Ok(()),
+            Intent::Read => "the sandbox hides the host's files outside the working folder".into(),
+            Intent::Write if !real.starts_with(&self.dir) => {
+                "the sandbox allows no change outside the working folder".into()
+            }
+            Intent::Write => match self.read_only.iter().find(|path| real.starts_with(path)) {
+                Some(path) => format!("the sandbox keeps {} read-only", path.display()),
+                None => return Ok(()),
+            },
+        };
+        Err(rule)
+    }
+
+    pub(super) fn shows(&self, path: &Path) -> bool {
+        let is_in = |folders: &[PathBuf]| {
+            let holds = |it: &PathBuf| path.starts_with(it) || path.starts_with(Route::to(it).end);
+            folders.iter().any(holds)
+        };
+        let is_covered = self.home_in_system().is_some_and(|home| path.starts_with(home));
+        path.starts_with(&self.dir) || is_in(&self.lent) || (is_in(&self.system) && !is_covered)
+    }
+
+    /// The home folder, if showing the system would show it.
+    pub(super) fn home_in_system(&self) -> Option<&Path> {
+        let parent = self.host_home.parent()?;
+        self.system.iter().any(|folder| parent.starts_with(folder)).then_some(&self.host_home)
+    }
+
+    /// The folders on the way to what is read-only. Renaming one would free the name.
+    pub(super) fn pinned(&self) -> BTreeSet<&Path> {
+        let folders = self.read_only.iter().flat_map(|path| path.ancestors().skip(1));
+        folders.filter(|folder| folder.starts_with(&self.dir) && *folder != self.dir).collect()
+    }
+}
+
+/// The paths in `dir` that must be read-only for all of `protected` to stay what it is.
+fn cover(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, String> {
+    let linked = protected.iter().flat_map(|path| entries(path)).filter(|path| path.is_symlink());
+    let mut covered = BTreeSet::new();
+    for path in protected.iter().cloned().chain(linked) {
+        let Route { end, links } = Route::to(&path);
+        // Nothing can be mounted on a link, so only its folder can keep it in place.
+        for link in links.iter().filter(|link| link.starts_with(dir)) {
+            let Some(folder) = link.parent().filter(|folder| *folder != dir) else {
+                return Err(format!(
+                    "{} is a link, which it cannot protect. Put the file or folder itself there.",
+                    link.display()
+                ));
+            };
+            covered.insert(folder.to_owned());
+        }
+        // Of a missing path, the first missing part is what can be held.
+        let is_reachable =
+            |path: &&Path| path.parent().is_some_and(|it| it.is_dir() && !is_placeholder(it));
+        let first = end.ancestors().find(is_reachable).filter(|path| path.starts_with(dir));
+        covered.extend(first.filter(|path| *path != dir).map(Path::to_owned));
+    }
+    Ok(covered)
+}
+
+fn hold(
+    covered: BTreeSet<PathBuf>,
+    dir: &Path,
+    reservations: &mut Reservations,
+) -> Result<Vec<PathBuf>, String> {
+    let mut outermost: Vec<_> = covered.into_iter().collect();
+    outermost.dedup_by(|inner, outer| inner.starts_with(outer));
+    for path in &outermost {
+        match reservations.hold(path) {
+            Ok(()) => {}
+            // Tools could not write to such a folder without a sandbox either.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                ) =>
+            {
+                return Ok(vec![dir.to_owned()]);
+            }
+            Err(error) => return Err(format!("{} cannot be reserved: {error}", path.display())),
+        }
+    }
+    Ok(outermost)
+}
+
+/// The host loads parts of this package, and of what is installed beside it, as it needs them.
+fn own_code(Installation { node, package }: &Installation, dir: &Path) -> Vec<PathBuf> {
+    let is_modules = |path: &&Path| path.ends_with("node_modules") && path.starts_with(dir);
+    let modules = package.ancestors().filter(is_modules).last();
+    let code = match modules {
+        Some(modules) => modules.to_owned(),
+        None if package == dir => package.join("js"),
+        None => package.clone(),
+    };
+    vec![node.clone(), code]
+}
+
+/// Node with its npm, wherever a version manager put it.
+fn node_files(node: &Path, home: &Path) -> Vec<PathBuf> {
+    let prefix = node.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
+    match prefix.filter(|prefix| *prefix != home) {
+        Some(prefix) => ["bin", "lib", "include"].map(|name| prefix.join(name)).into(),
+        None => vec![node.to_owned()],
+    }
+}

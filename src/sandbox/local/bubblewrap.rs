@@ -1,0 +1,149 @@
+//! The jail on Linux. Landlock can only grant, so it cannot keep `.git` read-only inside a writable
+//! folder; mounts can. Bubblewrap builds the namespaces once and every command joins them, so
+//! that commands share `/tmp`, loopback and background processes.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use serde::Deserialize;
+
+use super::Bounds;
+use super::namespaces::Namespaces;
+use crate::env::Env;
+use crate::process::{self, Children, Ending, Job, Streams};
+
+const HOME: &str = "/home/sandbox";
+const TEMP: &str = "/tmp";
+const NEEDS: &str = "It needs bubblewrap 0.8 or later (`apt install bubblewrap`, `dnf install \
+    bubblewrap`) and leave to create user namespaces, which containers and Ubuntu's AppArmor may \
+    withhold. Or use e2b, by setting E2B_API_KEY.";
+
+pub(super) struct Jail {
+    /// Holds the jail's first process, whose death takes all the others.
+    keeper: Children,
+    pid: u32,
+    namespaces: Namespaces,
+    mounts: String,
+}
+
+impl Jail {
+    pub async fn start(bounds: &Bounds, host_env: &Env) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Info {
+            #[serde(rename = "child-pid")]
+            pid: u32,
+        }
+        let mut command = process::command("bwrap", Path::new("/"), &Env::default());
+        command.envs(host_env.get("PATH").map(|path| ("PATH", path)));
+        command.args(["--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc"]);
+        command.args((!bounds.network).then_some("--unshare-net"));
+        command.args(["--cap-drop", "ALL", "--info-fd", "1"]);
+        lay_out(&mut command, bounds);
+        // Bubblewrap returns with the shell, and the jail lasts as long as any process is in it.
+        command.args(["/bin/sh", "-c", "sleep 2147483647 >/dev/null 2>&1 &"]);
+
+        let keeper = Children::default();
+        let timeout = Duration::from_secs(30);
+        let job = Job { command, input: Vec::new(), timeout, streams: Streams::Apart, keep: 4096 };
+        let finished = process::run(job, &keeper).await;
+        let finished =
+            finished.map_err(|error| format!("bwrap cannot be run: {error}. {NEEDS}"))?;
+        if finished.ending != Ending::Exited(0) {
+            let cause = String::from_utf8_lossy(&finished.stderr.bytes);
+            return Err(format!("{}. {NEEDS}", cause.trim().trim_end_matches('.')));
+        }
+        let adopt = || {
+            let Info { pid } = serde_json::from_slice(&finished.stdout.bytes)?;
+            let namespaces = Namespaces::of(pid, bounds.network)?;
+            io::Result::Ok(Self { keeper, pid, namespaces, mounts: mounts(pid)? })
+        };
+        adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}"))
+    }
+
+    pub fn home(&self) -> &Path {
+        Path::new(HOME)
+    }
+
+    pub fn temp(&self) -> &Path {
+        Path::new(TEMP)
+    }
+
+    /// False once a command has killed the jail, or the host has replaced a protected file, as an
+    /// editor does on saving: the kernel then drops the mount that was on it.
+    pub fn is_intact(&self) -> bool {
+        mounts(self.pid).is_ok_and(|now| {
+            let now: HashSet<_> = now.lines().collect();
+            self.mounts.lines().all(|mount| now.contains(mount))
+        })
+    }
+
+    pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {
+        // Only the children of a process that joins a PID namespace are in it.
+        let mut command = process::command("/bin/sh", Path::new("/"), env);
+        command.args(["-c", r#"(exec "$@"); exit $?"#, "sh"]).args(argv);
+        self.namespaces.join_on_spawn(&mut command, cwd)?;
+        Ok(command)
+    }
+
+    /// The first process becomes a zombie only after the others have died.
+    pub async fn stop(&mut self) {
+        self.keeper.kill_all();
+        for _ in 0..500 {
+            match fs::read_to_string(format!("/proc/{}/stat", self.pid)) {
+                Ok(stat) if !stat.contains(") Z ") => {
+                    tokio::time::sleep(Duration::from_millis(2)).await;
+                }
+                _ => return,
+            }
+        }
+    }
+}
+
+fn mounts(pid: u32) -> io::Result<String> {
+    fs::read(format!("/proc/{pid}/mountinfo")).map(|bytes| String::from_utf8_lossy(&bytes).into())
+}
+
+/// Later mounts lie over earlier ones.
+fn lay_out(command: &mut Command, bounds: &Bounds) {
+    let mut add = |flag: &str, paths: &[&Path]| {
+        command.arg(flag).args(paths.iter().map(OsStr::new));
+    };
+    for folder in &bounds.system {
+        add("--ro-bind", &[folder, folder]);
+    }
+    add("--proc", &["/proc".as_ref()]);
+    add("--dev", &["/dev".as_ref()]);
+    add("--tmpfs", &[TEMP.as_ref()]);
+    add("--tmpfs", &[HOME.as_ref()]);
+
+    // A write beside a workspace that is under /tmp must fail, and not seem to work.
+    let top = bounds.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
+    let blanks: Vec<_> = top.into_iter().chain(bounds.home_in_system()).collect();
+    for folder in &blanks {
+        add("--tmpfs", &[folder]);
+    }
+    for path in &bounds.lent {
+        add("--ro-bind", &[path, path]);
+    }
+    add("--bind", &[&bounds.dir, &bounds.dir]);
+    if !bounds.shows(&bounds.given_dir) {
+        add("--symlink", &[&bounds.dir, &bounds.given_dir]);
+    }
+    for folder in bounds.pinned() {
+        add("--bind", &[folder, folder]);
+    }
+    for path in &bounds.read_only {
+        add("--ro-bind", &[path, path]);
+    }
+    // Stdin is empty, so the file is too, and programs that load it still start.
+    if bounds.dotenv.is_file() {
+        add("--ro-bind-data", &["0".as_ref(), &bounds.dotenv]);
+    }
+    for folder in blanks.into_iter().chain([Path::new("/")]) {
+        add("--remount-ro", &[folder]);
+    }
+}

@@ -1,0 +1,148 @@
+//! The sandbox that needs no account. Tools work on the folder itself, see the system's programs,
+//! and can change nothing that the host will later run or obey.
+
+mod bounds;
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+mod links;
+#[cfg(target_os = "linux")]
+mod namespaces;
+mod reserve;
+// Public so that every platform compiles it.
+pub mod seatbelt;
+mod variables;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+pub use bounds::Bounds;
+
+use super::{Options, Place};
+use crate::env::Env;
+use crate::git;
+use crate::host::{Host, Request};
+use crate::process::{self, Children, Finished, Job, Streams};
+use crate::workspace::{Intent, Isolation, Script, Workspace};
+#[cfg(target_os = "linux")]
+use bubblewrap::Jail;
+use reserve::Reservations;
+#[cfg(not(target_os = "linux"))]
+use seatbelt::Jail;
+
+/// The files of the Node that runs us, and of this package.
+#[derive(Deserialize)]
+struct Installation {
+    node: PathBuf,
+    package: PathBuf,
+}
+
+struct Local {
+    bounds: Bounds,
+    host_env: Env,
+    env: Env,
+    home: PathBuf,
+    /// `None` once closed. Dropped before the reservations, which must outlast its processes.
+    jail: tokio::sync::Mutex<Option<Jail>>,
+    reservations: Mutex<Reservations>,
+}
+
+pub(super) async fn open(
+    workspace: &mut Workspace,
+    options: &Options,
+    host_code: Vec<PathBuf>,
+    host: &Arc<dyn Host>,
+) -> Result<Place, String> {
+    let installation: Installation = host.ask_for(Request::Installation).await?;
+    let network = options.network.unwrap_or(false);
+    let (dir, env) = (workspace.dir.clone(), workspace.env.clone());
+    let survey = move || {
+        let mut host_env = env;
+        variables::drop_own_programs(&mut host_env, &dir);
+        let git = git::reliance(&dir, &host_env).map_err(|error| error.to_string())?;
+        variables::disarm_git(&mut host_env);
+        let (bounds, reservations) =
+            Bounds::survey(&dir, &host_env, &installation, git, host_code, network)?;
+        links::check_prompt_files(&bounds)?;
+        Ok::<_, String>((bounds, reservations, host_env, installation))
+    };
+    let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
+    let surveyed = tokio::task::spawn_blocking(survey).await.map_err(|panic| panic.to_string());
+    let (bounds, reservations, host_env, installation) = surveyed.flatten().map_err(refuse)?;
+
+    let jail = Jail::start(&bounds, &host_env).await.map_err(refuse)?;
+    let mut vars = variables::inherited(&workspace.env, &installation.node);
+    let folders = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
+    vars.extend(folders.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
+    vars.extend(options.envs.clone());
+    let home = PathBuf::from(&vars["HOME"]);
+    workspace.env = host_env.clone();
+    workspace.isolate(Box::new(Local {
+        env: Env::new(vars, bounds.given_dir.clone(), home.clone()),
+        bounds,
+        host_env,
+        home,
+        jail: Some(jail).into(),
+        reservations: reservations.into(),
+    }));
+    Ok(Place::Local { network })
+}
+
+#[async_trait]
+impl Isolation for Local {
+    fn working_dir(&self) -> &Path {
+        &self.bounds.given_dir
+    }
+
+    fn home(&self) -> &Path {
+        &self.home
+    }
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn allows_network(&self) -> bool {
+        self.bounds.network
+    }
+
+    fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+        self.bounds.check(path, intent)
+    }
+
+    async fn run(
+        &self,
+        script: Script<'_>,
+        streams: Streams,
+        children: &Children,
+    ) -> io::Result<Finished> {
+        let Script { argv, cwd, input, timeout, keep } = script;
+        let mut slot = self.jail.lock().await;
+        let jail = slot.as_mut().ok_or_else(|| io::Error::other("the sandbox is closed"))?;
+        if !jail.is_intact() {
+            jail.stop().await;
+            self.bounds
+                .read_only
+                .iter()
+                .try_for_each(|path| self.reservations.lock().hold(path))?;
+            *jail = Jail::start(&self.bounds, &self.host_env).await.map_err(io::Error::other)?;
+        }
+        let mut command = jail.command(argv, cwd, &self.env)?;
+        drop(slot);
+        command.env("PWD", cwd);
+        let finished = process::run(Job { command, input, timeout, streams, keep }, children).await;
+        self.reservations.lock().set_aside_lookalikes();
+        finished
+    }
+
+    async fn close(&self) -> Result<Vec<String>, String> {
+        if let Some(mut jail) = self.jail.lock().await.take() {
+            jail.stop().await;
+        }
+        Ok(self.reservations.lock().release())
+    }
+}

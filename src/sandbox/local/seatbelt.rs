@@ -1,0 +1,107 @@
+//! The jail on macOS: each command runs under one Seatbelt profile, in which later rules win.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use super::Bounds;
+use super::links::Route;
+use crate::env::Env;
+use crate::process::{self, Children, Ending, Job, Streams};
+
+const PROGRAM: &str = "/usr/bin/sandbox-exec";
+
+pub struct Jail {
+    /// Paths are parameters, so that no name can be read as part of the profile.
+    parameters: Vec<String>,
+    profile: String,
+    home: PathBuf,
+    temp: PathBuf,
+    _scratch: TempDir,
+}
+
+impl Jail {
+    pub async fn start(bounds: &Bounds, host_env: &Env) -> Result<Self, String> {
+        let start = async {
+            let jail = Self::new(bounds, host_env)?;
+            let command = jail.command(&["/usr/bin/true".into()], &bounds.dir, &Env::default())?;
+            let (input, timeout) = (Vec::new(), Duration::from_secs(30));
+            let job = Job { command, input, timeout, streams: Streams::Merged, keep: 4096 };
+            let finished = process::run(job, &Children::default()).await?;
+            match finished.ending {
+                Ending::Exited(0) => Ok(jail),
+                _ => Err(io::Error::other(String::from_utf8_lossy(&finished.stdout.bytes).trim())),
+            }
+        };
+        start.await.map_err(|error| {
+            format!(
+                "{error}. It needs macOS's {PROGRAM}, which does not run inside another sandbox. \
+                 Or use e2b, by setting E2B_API_KEY."
+            )
+        })
+    }
+
+    fn new(bounds: &Bounds, host_env: &Env) -> io::Result<Self> {
+        let scratch =
+            TempDir::with_prefix_in("gitagent-", host_env.get("TMPDIR").unwrap_or("/tmp"))?;
+        let root = scratch.path().canonicalize()?;
+        let (home, temp) = (root.join("home"), root.join("tmp"));
+        [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
+
+        let (mut profile, mut parameters) = (include_str!("seatbelt.sb").to_owned(), Vec::new());
+        let mut rule = |verdict: &str, filter: &str, path: &Path| {
+            let name = format!("PATH_{}", parameters.len());
+            parameters.push(format!("-D{name}={}", Route::to(path).end.display()));
+            writeln!(profile, "({verdict} ({filter} (param \"{name}\")))").map_err(io::Error::other)
+        };
+        for folder in &bounds.system {
+            rule("allow file-read*", "subpath", folder)?;
+        }
+        if let Some(home) = bounds.home_in_system() {
+            rule("deny file-read-data", "subpath", home)?;
+        }
+        for path in &bounds.lent {
+            rule("allow file-read* file-read-data", "subpath", path)?;
+        }
+        for folder in [&bounds.dir, &home, &temp] {
+            rule("allow file-read* file-read-data file-write*", "subpath", folder)?;
+        }
+        for folder in bounds.pinned().into_iter().chain([bounds.dir.as_path()]) {
+            rule("deny file-write-unlink", "literal", folder)?;
+        }
+        for path in &bounds.read_only {
+            rule("deny file-write* file-link", "subpath", path)?;
+        }
+        rule("deny file-read-data", "literal", &bounds.dotenv)?;
+        if bounds.network {
+            profile += include_str!("seatbelt-network.sb");
+        }
+        Ok(Self { parameters, profile, home, temp, _scratch: scratch })
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn temp(&self) -> &Path {
+        &self.temp
+    }
+
+    /// The rules name paths, so they outlast whatever happens to the files.
+    pub fn is_intact(&self) -> bool {
+        true
+    }
+
+    pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {
+        let mut command = process::command(PROGRAM, cwd, env);
+        command.args(["-p", &self.profile]).args(&self.parameters).arg("--").args(argv);
+        Ok(command)
+    }
+
+    /// The commands are the session's children, and nothing else runs.
+    pub async fn stop(&mut self) {}
+}

@@ -1,0 +1,45 @@
+//! The variables on both sides of the sandbox's wall.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::links::Route;
+use crate::env::Env;
+
+const INHERITED: [&str; 7] = ["LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME", "NO_COLOR"];
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// What commands get of the host's variables.
+pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
+    let kept = env.vars().filter(|(name, _)| INHERITED.contains(name) || name.starts_with("LC_"));
+    let mut vars: HashMap<_, _> = kept.map(|(name, value)| (name.into(), value.into())).collect();
+    let path = env.get("PATH").unwrap_or(DEFAULT_PATH);
+    // A version manager may reach Node through a link or a shim that is hidden.
+    let programs = node.parent().unwrap_or(node).to_string_lossy();
+    let is_listed = path.split(':').any(|folder| folder == programs);
+    vars.insert("PATH".into(), if is_listed { path.into() } else { format!("{programs}:{path}") });
+    vars
+}
+
+/// `npx` puts the folder's `node_modules/.bin` first, where a tool could leave a `git` of its own.
+pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
+    let dir = Route::to(dir).end;
+    let is_outside = |folder: &&str| {
+        let folder = Path::new(folder);
+        folder.is_absolute() && !Route::to(folder).touches(&dir)
+    };
+    let path = env.get("PATH").unwrap_or(DEFAULT_PATH);
+    let folders: Vec<_> = path.split(':').filter(is_outside).collect();
+    // An empty PATH means the current folder.
+    env.set("PATH", if folders.is_empty() { DEFAULT_PATH.into() } else { folders.join(":") });
+}
+
+/// Git's hooks are read-only, but they tend to run the project's scripts, which are not.
+pub(super) fn disarm_git(env: &mut Env) {
+    for (key, value) in [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")] {
+        let count: usize = env.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
+        env.set(&format!("GIT_CONFIG_KEY_{count}"), key.into());
+        env.set(&format!("GIT_CONFIG_VALUE_{count}"), value.into());
+        env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
+    }
+}
