@@ -138,6 +138,8 @@ test("a failed install leaves the old copy and the manifest, and nothing else", 
     [`file://${folder()}/absent.git`, /could not be fetched/],
     [`file://${repository({ "README.md": "" })}`, /plugin\.yaml: is missing/],
     [folder({ "plugin.yaml": "id: [\n" }), /plugin\.yaml:\d/],
+    [folder({ "plugin.yaml": "id: a\n" }), /no `name`/],
+    [folder({ "plugin.yaml": `${manifest("a")}engine: ">=99.0.0"\n` }), /needs Gitagent/],
     ["./absent", /neither a folder nor a git URL/],
   ]) {
     await fails(cause, dir, "install", source, "--name", "a", "--force");
@@ -253,6 +255,32 @@ test("list shows all three places, and as enabled only what loads", async () => 
   ]);
   assert.match((await succeeds(dir, "list")).stderr, /broken: .*plugin\.yaml:\d/);
   assert.deepEqual(await states(folder(), { HOME }), ["off global disabled", "on global disabled"]);
+});
+
+test("list follows inheritance and the loader's verdict", async () => {
+  const parent = folder({
+    "agent.yaml": "plugins:\n  a: {}\n  b: {}\n",
+    "plugins/a/plugin.yaml": manifest("a"),
+  });
+  const dir = folder({
+    "agent.yaml": `extends: ${parent}\nplugins:\n  c: {enabled: "no"}\n  d: {config: 3}\n`,
+    ...Object.fromEntries(["b", "c", "d"].map((id) => [`plugins/${id}/plugin.yaml`, manifest(id)])),
+  });
+  assert.deepEqual(await states(dir), [
+    "a local enabled",
+    "b local enabled",
+    "c local disabled",
+    "d local invalid",
+  ]);
+  assert.match((await succeeds(dir, "list")).stderr, /d: .*config/);
+});
+
+test("what init and install make loads with no warning", async () => {
+  const dir = agent();
+  await succeeds(dir, "init", "123");
+  await succeeds(dir, "install", remote("a"), "--name", "other");
+  const info = JSON.parse((await gitagent(["info", "--json", "-d", dir])).stdout);
+  assert.deepEqual([info.plugins.length, info.warnings], [2, []]);
 });
 
 test("commands at once lose no entry", async () => {

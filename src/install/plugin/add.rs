@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::entries::Entries;
 use super::{Plugins, Scope, cannot_write, check_name, copy, is_same_folder, read_manifest};
+use crate::agent::is_kebab;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
 use crate::source::{self, Pinned};
@@ -42,10 +43,7 @@ impl Plugins<'_> {
 
     /// Makes `plugins/<name>/` and enables it.
     pub fn init(self, name: &str) -> Result<PathBuf, String> {
-        let is_word = |word: &str| {
-            !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
-        };
-        if !name.split('-').all(is_word) {
+        if !is_kebab(name) {
             return Err(format!(
                 "{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin."
             ));
@@ -70,8 +68,8 @@ impl Plugins<'_> {
     async fn clone_in(self, request: &Install) -> Result<Installed, String> {
         let name = request.name_or(source::repository_name(&request.source))?;
         let entries = Entries::read(self.agent_dir)?;
-        let entry = entries.entry(&name)?;
-        let folder = self.place(Scope::Installed).join(self.installed_name(&name, &entries));
+        let entry = entries.entry(&name);
+        let folder = self.place(Scope::Installed).join(self.installed_name(&name, &entries.all()));
         let mut pinned = Pinned { folder, source: self.anchored(&request.source), version: None };
         let source = pinned.public_source();
         // A version belongs to the source that it was written for.
@@ -94,7 +92,7 @@ impl Plugins<'_> {
 
         let mut entries = Entries::lock(self.agent_dir)?;
         let mut warnings = Vec::new();
-        if entries.entry(&name)?.source.as_ref() != Some(&pinned.source) {
+        if entries.entry(&name).source.as_ref() != Some(&pinned.source) {
             entries.set(&name, "source", source.as_str().into())?;
             let advice = "The URL's credentials were not saved. Later fetches use git's own.";
             warnings.extend((source != pinned.source).then(|| advice.to_owned()));

@@ -3,27 +3,39 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::cannot_write;
-use crate::files::yaml::{self, YamlError, edit};
+use crate::files::yaml::{self, Loose, YamlError, edit};
 use crate::files::{self, StateDir, text};
 use crate::source::{Pinned, Problem, Source};
 
 const KEY: &str = "plugins";
 
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub(super) struct Entry {
-    pub enabled: Option<bool>,
+    pub name: String,
+    pub is_enabled: bool,
     pub source: Option<String>,
     pub version: Option<String>,
 }
 
 impl Entry {
-    pub fn pinned(self, folder: PathBuf) -> Option<Pinned> {
-        Some(Pinned { folder, source: self.source?, version: self.version })
+    pub fn all_in(plugins: &Value) -> Vec<Self> {
+        let read = |(name, written): (Option<String>, &Value)| {
+            Some(Self {
+                name: name?,
+                is_enabled: written.flag().or(written["enabled"].flag()) != Some(false),
+                source: written["source"].text(),
+                version: written["version"].text(),
+            })
+        };
+        plugins.named().into_iter().filter_map(read).collect()
+    }
+
+    pub fn pinned(&self, folder: PathBuf) -> Option<Pinned> {
+        Some(Pinned { folder, source: self.source.clone()?, version: self.version.clone() })
     }
 }
 
@@ -64,21 +76,12 @@ impl Entries {
         Ok(Self { _lock: Some(lock), ..Self::read(agent_dir)? })
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.plugins.as_object().into_iter().flat_map(|map| map.keys().map(String::as_str))
+    pub fn all(&self) -> Vec<Entry> {
+        Entry::all_in(&self.plugins)
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.plugins.get(name).is_some()
-    }
-
-    pub fn entry(&self, name: &str) -> Result<Entry, String> {
-        match &self.plugins[name] {
-            written @ Value::Object(_) => {
-                Entry::deserialize(written).map_err(|error| format!("{}: {error}", self.file))
-            }
-            short => Ok(Entry { enabled: short.as_bool(), ..Entry::default() }),
-        }
+    pub fn entry(&self, name: &str) -> Entry {
+        self.all().into_iter().find(|entry| entry.name == name).unwrap_or_default()
     }
 
     pub fn set(&mut self, name: &str, key: &str, value: Value) -> Result<(), String> {
@@ -99,7 +102,8 @@ impl Entries {
         if self.plugins.as_array().is_some_and(|list| !list.is_empty()) {
             return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file));
         }
-        let path: &[&str] = if self.names().eq([name]) { &[KEY] } else { &[KEY, name] };
+        let path: &[&str] =
+            if self.all().iter().all(|entry| entry.name == name) { &[KEY] } else { &[KEY, name] };
         self.apply(edit::remove(&self.text, path))
     }
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::Value;
 
-use super::entries::Entries;
-use super::{Plugins, SCOPES, Scope, read_manifest};
+use super::entries::Entry;
+use super::{Plugins, SCOPES, Scope, is_same_folder, read_manifest};
+use crate::agent::{Agent, Site};
+use crate::files::yaml::Loose;
 use crate::source::Source;
 
 #[derive(Debug, Default, Serialize)]
@@ -30,6 +31,7 @@ pub enum State {
     Disabled,
     /// An earlier place has a plugin of its name.
     Shadowed,
+    /// It cannot load, and `problem` says why.
     Invalid,
     /// Named in `agent.yaml`, and in no place.
     #[default]
@@ -39,34 +41,50 @@ pub enum State {
 impl Plugins<'_> {
     /// Sorted by name, then by place. A folder that is no agent still has the global plugins.
     pub fn list(self) -> Result<Vec<Listing>, String> {
-        let manifest = Source::Folder(self.agent_dir.to_owned()).find_yaml("agent");
-        let entries = (manifest != Ok(None)).then(|| Entries::read(self.agent_dir)).transpose()?;
-        let mut named = Vec::new();
-        if let Some(entries) = &entries {
-            for name in entries.names() {
-                let is_enabled = entries.entry(name)?.enabled != Some(false);
-                named.push((name, self.installed_name(name, entries), is_enabled));
+        let dir = self.agent_dir;
+        let site = Site { dir, home: dir, env: self.env, environment: None };
+        let agent =
+            Agent::load(Source::Folder(dir.into()), site).map_err(|problem| problem.to_string())?;
+        let entries = Entry::all_in(agent.manifest_json.field(&["plugins"]));
+
+        let mut found = Vec::new();
+        for scope in SCOPES {
+            found.extend(self.folders(scope)?.into_iter().map(|(name, path)| (name, scope, path)));
+        }
+        for entry in &entries {
+            let installed =
+                self.place(Scope::Installed).join(self.installed_name(&entry.name, &entries));
+            if let Some((name, ..)) = found.iter_mut().find(|(.., path)| *path == installed) {
+                name.clone_from(&entry.name);
+            }
+        }
+        // A parent's own plugins are in none of the three places.
+        for plugin in &agent.plugins {
+            if !found.iter().any(|(.., path)| is_same_folder(path, &plugin.root.dir)) {
+                found.insert(0, (plugin.key.clone(), Scope::Local, plugin.root.dir.clone()));
             }
         }
 
         let mut listings: Vec<Listing> = Vec::new();
-        for scope in SCOPES {
-            for (folder, path) in self.folders(scope)? {
-                let entry = named.iter().find(|(name, installed, _)| {
-                    folder == if scope == Scope::Installed { installed } else { *name }
-                });
-                let name = entry.map_or(folder, |(name, ..)| (*name).to_owned());
-                let state = match entry {
-                    _ if listings.iter().any(|earlier| earlier.name == name) => State::Shadowed,
-                    Some((.., true)) => State::Enabled,
-                    _ => State::Disabled,
-                };
-                listings.push(describe(name, scope, path, state));
+        for (name, scope, path) in found {
+            let state = if listings.iter().any(|earlier| earlier.name == name) {
+                State::Shadowed
+            } else if agent.plugins.iter().any(|plugin| plugin.key == name) {
+                State::Enabled
+            } else if entries.iter().any(|entry| entry.name == name && entry.is_enabled) {
+                State::Invalid
+            } else {
+                State::Disabled
+            };
+            let mut listing = describe(name, scope, path, state);
+            if state == State::Invalid {
+                listing.problem.get_or_insert_with(|| why_left_out(&agent, &listing.name));
             }
+            listings.push(listing);
         }
-        for (name, ..) in named {
+        for Entry { name, .. } in entries {
             if listings.iter().all(|listing| listing.name != name) {
-                listings.push(Listing { name: name.to_owned(), ..Listing::default() });
+                listings.push(Listing { name, ..Listing::default() });
             }
         }
         listings.sort_by(|first, second| first.name.cmp(&second.name));
@@ -85,9 +103,14 @@ impl Plugins<'_> {
     }
 }
 
+fn why_left_out(agent: &Agent, name: &str) -> String {
+    let cause = agent.findings.warnings().find(|text| text.contains(&format!("plugin \"{name}\"")));
+    cause.unwrap_or("the copy is of another source or version; run `gitagent update`".into())
+}
+
 fn describe(name: String, scope: Scope, path: PathBuf, state: State) -> Listing {
     let manifest = read_manifest(&path);
-    let text = |key| manifest.as_ref().ok()?.get(key).and_then(Value::as_str).map(str::to_owned);
+    let text = |key| manifest.as_ref().ok()?.field(&[key]).text();
     Listing {
         name,
         id: text("id"),

@@ -15,9 +15,10 @@ use serde_json::Value;
 pub use add::{Install, Installed};
 pub use list::{Listing, State};
 
+use crate::agent::{self, Findings, Root};
 use crate::env::Env;
-use crate::source::{self, Source};
-use entries::Entries;
+use crate::source;
+use entries::{Entries, Entry};
 
 /// In the order in which a plugin is looked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -43,7 +44,7 @@ impl Plugins<'_> {
         let mut entries = Entries::lock(self.agent_dir)?;
         entries.set(name, "enabled", enabled.into())?;
         entries.save()?;
-        Ok(entries.entry(name)?.source.is_some() || self.first_place(name).is_some())
+        Ok(entries.entry(name).source.is_some() || self.first_place(name).is_some())
     }
 
     /// Gives the folder that was deleted, unless the plugin had not been fetched.
@@ -51,12 +52,13 @@ impl Plugins<'_> {
         check_name(name)?;
         let mut entries = Entries::lock(self.agent_dir)?;
         let local = self.place(Scope::Local).join(name);
-        let installed = self.place(Scope::Installed).join(self.installed_name(name, &entries));
+        let installed =
+            self.place(Scope::Installed).join(self.installed_name(name, &entries.all()));
         let folder = [local, installed].into_iter().find(|folder| {
             folder.symlink_metadata().is_ok()
                 && !folder.parent().is_some_and(|at| self.is_global(at))
         });
-        if folder.is_none() && entries.entry(name)?.source.is_none() {
+        if folder.is_none() && entries.entry(name).source.is_none() {
             return Err(match self.first_place(name) {
                 Some(_) => format!(
                     "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
@@ -93,13 +95,14 @@ impl Plugins<'_> {
     }
 
     /// The folder is named after the key, unless 2.0 made it and named it after the repository.
-    fn installed_name(self, name: &str, entries: &Entries) -> String {
+    fn installed_name(self, name: &str, entries: &[Entry]) -> String {
         let place = self.place(Scope::Installed);
+        let find = |name: &str| entries.iter().find(|entry| entry.name == name);
         let of_repository = || {
-            let entry = entries.entry(name).ok()?;
+            let entry = find(name)?;
             let other = source::repository_name(entry.source.as_deref()?)?;
             let holds_it = entry.pinned(place.join(&other))?.cached().is_some();
-            (holds_it && !entries.has(&other) && !place.join(name).exists()).then_some(other)
+            (holds_it && find(&other).is_none() && !place.join(name).exists()).then_some(other)
         };
         of_repository().unwrap_or_else(|| name.to_owned())
     }
@@ -125,8 +128,9 @@ fn cannot_write(path: &Path, error: &io::Error) -> String {
 
 /// The `plugin.yaml` in `folder`, or why the plugin would not load.
 fn read_manifest(folder: &Path) -> Result<Value, String> {
-    let source = Source::Folder(folder.to_owned());
-    let file = source.find_yaml("plugin").map_err(|problem| problem.to_string())?;
-    let document = source.yaml::<serde::de::IgnoredAny>(&file.ok_or("plugin.yaml: is missing")?);
-    Ok(document.map_err(|problem| problem.to_string())?.whole)
+    let (root, mut findings) =
+        (Root::other(folder.into(), folder, String::new()), Findings::default());
+    let read = agent::read_plugin_manifest(&root, &mut findings);
+    read.map(|(_, manifest)| manifest)
+        .ok_or_else(|| findings.warnings().collect::<Vec<_>>().join("; "))
 }
