@@ -377,6 +377,355 @@ export interface SessionCosts {
   modelUsage: Record<string, ModelUsage>;
 }
 
+/** Adds up usage by model, for callers who count across queries. */
+export class CostTracker {
+  /** Counts one request. `totalTokens` defaults to input plus output, and the rest to 0. */
+  add(
+    model: string,
+    usage: {
+      inputTokens: number;
+      outputTokens: number;
+      cacheReadTokens?: number;
+      cacheWriteTokens?: number;
+      totalTokens?: number;
+      costUsd?: number;
+    },
+  ): void;
+  /** A copy of the totals. */
+  get(): SessionCosts;
+  /** Zeroes the totals and renews `startTime`. */
+  reset(): void;
+}
+
+/** The length in UTF-16 units, divided by 4 and rounded up. */
+export function estimateTokens(text: string): number;
+
+/** The estimate for all `content` and `thinking`. A `tool_use` counts its arguments plus 50. */
+export function estimateMessageTokens(messages: GCMessage[]): number;
+
+/**
+ * `needed` is true once the messages fill more than three quarters of the window.
+ * @param contextWindow In tokens. Default: 200,000.
+ */
+export function needsCompaction(
+  messages: GCMessage[],
+  contextWindow?: number,
+): { needed: boolean; tokenEstimate: number; ratio: number };
+
+/**
+ * A new array, in which each longer tool result keeps its two ends around a note of the cut.
+ * @param maxCharsPerResult Default: 10,000.
+ */
+export function truncateToolResults(messages: GCMessage[], maxCharsPerResult?: number): GCMessage[];
+
+/** The conversation as labelled lines, without deltas and system messages. */
+export function messagesToText(messages: GCMessage[]): string;
+
+/** A prompt that asks for a summary of the messages; `""` if they have no text. */
+export function buildCompactPrompt(messages: GCMessage[]): string;
+
+/** A workflow whose steps each put a prompt to a skill. */
+export interface Flow {
+  name: string;
+  description: string;
+  steps: { skill: string; prompt: string; channel?: string }[];
+}
+
+/** Reads a flow's file. Rejects if it has no `name`, or no list of `steps`. */
+export function loadFlowDefinition(filePath: string): Promise<Flow>;
+
+/**
+ * Writes over `workflows/<name>.yaml`, commits nothing, and gives the file's path. Rejects a name
+ * that is not kebab-case, and a flow with no steps.
+ */
+export function saveFlowDefinition(agentDir: string, flow: Flow): Promise<string>;
+
+/** Removes `workflows/<name>.yaml`. Rejects if there is none. */
+export function deleteFlowDefinition(agentDir: string, name: string): Promise<void>;
+
+/** A file under `schedules/`. Times are ISO 8601. */
+export interface Schedule {
+  id: string;
+  prompt: string;
+  /** 5 fields, or 6 with seconds first, in local time. `""` if unused. */
+  cron: string;
+  /** A `once` job is disabled after its run. */
+  mode: "repeat" | "once";
+  /** For `once`, where it wins over `cron`. Local time if it has no offset. */
+  runAt?: string;
+  enabled: boolean;
+  createdAt: string;
+  /** When the last run started. */
+  lastRunAt?: string;
+  /** `success` or `error`. */
+  lastResult?: string;
+}
+
+/** `ts` is when the run started, in both. `result` has 2,000 characters at most. */
+export type ScheduleMessage =
+  | { type: "schedule_start"; id: string; prompt: string; ts: string }
+  | { type: "schedule_result"; id: string; result: string; success: boolean; ts: string };
+
+export interface SchedulerOptions {
+  agentDir: string;
+  /** For your `runPrompt` to read as `this.model`: the scheduler starts no query itself. */
+  model?: string;
+  /** Likewise, as `this.env`. */
+  env?: string;
+  /** Answers a job's prompt. If it rejects, the run has failed, with that message. */
+  runPrompt(prompt: string): Promise<string>;
+  /** Hears each {@link ScheduleMessage} first. */
+  broadcastToBrowsers(message: any): void;
+  /** Hears each {@link ScheduleMessage} second. */
+  appendToHistory(message: any): void;
+}
+
+/** The agent's schedules by id, with defaults filled in. Files that are no schedule are skipped. */
+export function discoverSchedules(agentDir: string): Promise<Schedule[]>;
+
+/**
+ * Writes `schedules/<id>.yaml`, or the file that has this id already, and gives its path. Rejects
+ * an id that is not kebab-case, no prompt, and neither `cron` nor `runAt`.
+ */
+export function saveSchedule(
+  agentDir: string,
+  schedule: Pick<Schedule, "id" | "prompt"> & Partial<Schedule>,
+): Promise<string>;
+
+/** Removes the schedule's file. Rejects if there is none. */
+export function deleteSchedule(agentDir: string, id: string): Promise<void>;
+
+/** Sets these keys in the schedule's file, and keeps the rest. Rejects if there is none. */
+export function updateScheduleMeta(
+  agentDir: string,
+  id: string,
+  changes: Partial<Pick<Schedule, "lastRunAt" | "lastResult" | "enabled">>,
+): Promise<void>;
+
+/**
+ * Arms the enabled schedules, and keeps the process alive while one has a firing left. A schedule
+ * that cannot be used is named with `console.warn` and skipped.
+ */
+export function startScheduler(options: SchedulerOptions): Promise<void>;
+
+/** Disarms every scheduler that this thread started. Running jobs finish. */
+export function stopScheduler(): void;
+
+/** Stops, then starts: this is how a scheduler learns of new schedules and new times. */
+export function reloadSchedules(options: SchedulerOptions): Promise<void>;
+
+/**
+ * Runs a job now and records it, unless it is running, in this process or another. Resolves even
+ * if `runPrompt` rejects.
+ */
+export function executeScheduledJob(
+  schedule: Pick<Schedule, "id" | "prompt"> & Partial<Schedule>,
+  options: SchedulerOptions,
+  disableAfterRun?: boolean,
+): Promise<void>;
+
+/** Adds to a branch's chat history. Audio, thinking and partial transcripts are not stored. */
+export function appendMessage(
+  agentDir: string,
+  branch: string,
+  message: ServerMessage | ScheduleMessage,
+): void;
+
+/** A branch's stored messages in order, whatever their type, without lines that are broken. */
+export function loadHistory(agentDir: string, branch: string): ServerMessage[];
+
+/** Removes a branch's chat history, if it has one. */
+export function deleteHistory(agentDir: string, branch: string): void;
+
+/**
+ * Has the agent's model sum up the end of the chat, and saves that for the contexts. Gives `""` if
+ * the chat is too short, or on failure.
+ */
+export function summarizeHistory(agentDir: string, branch: string): Promise<string>;
+
+/** Text for the speech model's prompt: memory, mood, the summary and recent chat. */
+export function getVoiceContext(agentDir: string, branch: string): Promise<string>;
+
+/** Text for the agent's prompt: more memory and summary than the voice gets, and no mood. */
+export function getAgentContext(agentDir: string, branch: string): Promise<string>;
+
+/** The speech model's prompt. It hands all work to a tool named `run_agent`. */
+export const DEFAULT_VOICE_INSTRUCTIONS: string;
+
+/** What the browser sends to the voice server. */
+export type ClientMessage =
+  ClientAudioMessage | ClientVideoFrameMessage | ClientTextMessage | ClientFileMessage;
+
+/** A piece of the microphone's sound. */
+export interface ClientAudioMessage {
+  type: "audio";
+  /** Base64. */
+  audio: string;
+}
+
+/** A still from the camera or the shared screen. */
+export interface ClientVideoFrameMessage {
+  type: "video_frame";
+  /** Base64. */
+  frame: string;
+  mimeType: string;
+  source?: "camera" | "screen";
+}
+
+/** What the user typed. */
+export interface ClientTextMessage {
+  type: "text";
+  text: string;
+}
+
+/** A file that the user attached. */
+export interface ClientFileMessage {
+  type: "file";
+  name: string;
+  mimeType: string;
+  /** Base64. */
+  data: string;
+  /** What the user typed with it. */
+  text?: string;
+}
+
+/** What the voice server sends to the browser. */
+export type ServerMessage =
+  | ServerAudioDelta
+  | ServerTranscript
+  | ServerAgentWorking
+  | ServerAgentDone
+  | ServerToolCall
+  | ServerToolResult
+  | ServerAgentThinking
+  | ServerError
+  | ServerInterrupt
+  | ServerFilesChanged
+  | ServerMemorySaving
+  | ServerLogEntry;
+
+/** A piece of the speech model's voice. */
+export interface ServerAudioDelta {
+  type: "audio_delta";
+  /** Base64. */
+  audio: string;
+}
+
+/** What was said, as text. */
+export interface ServerTranscript {
+  type: "transcript";
+  role: "user" | "assistant";
+  text: string;
+  /** The speaker has not finished. */
+  partial?: boolean;
+}
+
+/** The agent has been given a task. */
+export interface ServerAgentWorking {
+  type: "agent_working";
+  query: string;
+}
+
+/** The agent's answer to its task. */
+export interface ServerAgentDone {
+  type: "agent_done";
+  result: string;
+}
+
+/** The agent calls a tool. */
+export interface ServerToolCall {
+  type: "tool_call";
+  toolName: string;
+  args: Record<string, any>;
+}
+
+/** What a tool gave the agent. */
+export interface ServerToolResult {
+  type: "tool_result";
+  toolName: string;
+  content: string;
+  isError: boolean;
+}
+
+/** A piece of the agent's reasoning. */
+export interface ServerAgentThinking {
+  type: "agent_thinking";
+  text: string;
+}
+
+/** A failure to show to the user. */
+export interface ServerError {
+  type: "error";
+  message: string;
+}
+
+/** The user has cut in: stop playing the voice. */
+export interface ServerInterrupt {
+  type: "interrupt";
+}
+
+/** Files in the agent's folder have changed. */
+export interface ServerFilesChanged {
+  type: "files_changed";
+}
+
+/** A save to memory has started, or is done. */
+export interface ServerMemorySaving {
+  type: "memory_saving";
+  status: "start" | "done";
+  text?: string;
+}
+
+/** A line for the log page. */
+export interface ServerLogEntry {
+  type: "log_entry";
+  entry: { id: number; ts: string; source: string; level: string; message: string };
+}
+
+/** The speech services that the voice server can use. */
+export type AdapterBackend = "openai-realtime" | "gemini-live";
+
+/** A connection to a speech service. */
+export interface MultimodalAdapter {
+  connect(handlers: {
+    /** Gives a task to the agent, and resolves to its answer. */
+    toolHandler: (query: string) => Promise<string>;
+    onMessage: (message: ServerMessage) => void;
+  }): Promise<void>;
+  send(message: ClientMessage): void;
+  disconnect(): Promise<void>;
+}
+
+/** Another name for {@link MultimodalAdapter}. */
+export type VoiceAdapter = MultimodalAdapter;
+
+/** How to reach a speech service, and how it is to speak. */
+export interface MultimodalAdapterConfig {
+  /** With `""`, the web UI is text only. */
+  apiKey: string;
+  /** The speech model. */
+  model?: string;
+  voice?: string;
+  /** Default: {@link DEFAULT_VOICE_INSTRUCTIONS}. */
+  instructions?: string;
+}
+
+/** Another name for {@link MultimodalAdapterConfig}. */
+export type VoiceAdapterConfig = MultimodalAdapterConfig;
+
+/** What `startVoiceServer` of `@open-gitagent/voice` takes. */
+export interface VoiceServerOptions {
+  /** Default: 3333. */
+  port?: number;
+  adapter: AdapterBackend;
+  adapterConfig: MultimodalAdapterConfig;
+  agentDir: string;
+  /** The agent's model, as in {@link QueryOptions}. */
+  model?: string;
+  /** The name of a file `config/<env>.yaml`. */
+  env?: string;
+}
+
 /** `agent.yaml` with its own key names, and defaults for the required keys that it leaves out. */
 export interface AgentManifest {
   spec_version: string;

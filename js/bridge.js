@@ -2,9 +2,9 @@
 // the other side.
 
 const { AsyncResource } = require("node:async_hooks");
-const { homedir } = require("node:os");
 const { loadAddon } = require("./addon.js");
 const { createHandlers } = require("./handlers.js");
+const { envJson, toJson } = require("./json.js");
 
 /** @typedef {import("./protocol").Request} Request */
 /** @typedef {import("./protocol").Servers} Servers */
@@ -19,7 +19,7 @@ class Bridge {
   #onEvent;
 
   /**
-   * @param {Exclude<keyof import("./protocol").Addon, "NativeTelemetry">} kind
+   * @param {"NativeQuery" | "NativeCli" | "NativeCall"} kind
    * @param {object} start
    * @param {Servers} servers
    * @param {(event: import("./protocol").Event) => void} onEvent
@@ -114,18 +114,6 @@ class Bridge {
 /** The variables and folders of this moment, as the engine takes them. */
 function envJson() {
   return toJson({ vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() });
-}
-
-/**
- * Rust strings cannot hold half of a surrogate pair, which JSON.stringify writes as an escape.
- * @param {unknown} value
- */
-function toJson(value) {
-  const json = JSON.stringify(value);
-  if (!json.includes("\\ud")) return json;
-  return json.replace(/\\\\|\\ud[89a-f][0-9a-f]{2}/g, (found) =>
-    found.length > 2 ? "\ufffd" : found,
-  );
 }
 
 /**

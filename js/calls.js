@@ -10,8 +10,7 @@ const { envJson, toJson } = require("./json.js");
  * @returns {any} `undefined` for a call with no result.
  */
 function callSync(name, args) {
-  const addon = /** @type {any} */ (loadAddon());
-  return JSON.parse(addon.callSync(toJson({ name, args }), envJson())) ?? undefined;
+  return JSON.parse(loadAddon().callSync(toJson({ name, args }), envJson())) ?? undefined;
 }
 
 /**
@@ -24,13 +23,12 @@ function callSync(name, args) {
  */
 function call(name, args, servers = {}, signal = undefined) {
   return new Promise((resolve, reject) => {
-    const kind = /** @type {any} */ ("NativeCall");
-    const bridge = new Bridge(kind, { name, args }, servers, (/** @type {any} */ ending) => {
+    const bridge = new Bridge("NativeCall", { name, args }, servers, (ending) => {
       signal?.removeEventListener("abort", stop);
       if (ending.event === "resolved") resolve(ending.data ?? undefined);
       else if (ending.event === "rejected") reject(new Error(ending.data));
     });
-    const stop = () => /** @type {any} */ (bridge.native).stop();
+    const stop = () => bridge.native.stop();
     signal?.addEventListener("abort", stop);
     if (signal?.aborted) stop();
   });

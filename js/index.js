@@ -1,24 +1,15 @@
-const { query } = require("./query.js");
+const { createSandboxContext } = require("./sandbox.js");
 const { initTelemetry, shutdownTelemetry, isTelemetryEnabled } = require("./telemetry.js");
 const { tool, buildTool, getToolMetadata } = require("./tools.js");
 
-const { createPluginApi } = require("./plugin-api.js");
-const { loadAgent, discoverSkills, discoverWorkflows } = require("./loading.js");
-
 module.exports = {
-  query,
-  tool,
-  buildTool,
-  getToolMetadata,
-  createPluginApi,
-  loadAgent,
-  discoverSkills,
-  discoverWorkflows,
-  initTelemetry,
-  shutdownTelemetry,
-  isTelemetryEnabled,
+  ...require("./query.js"),
+  tool, buildTool, getToolMetadata, createSandboxContext, initTelemetry, shutdownTelemetry, isTelemetryEnabled,
+  ...require("./chat.js"),
+  ...require("./compaction.js"),
+  ...require("./costs.js"),
+  ...require("./flows.js"),
+  ...require("./loading.js"),
+  ...require("./plugin-api.js"),
+  ...require("./schedules.js"),
 };
-const { createSandboxContext } = require("./sandbox.js");
-const { tool, buildTool, getToolMetadata } = require("./tools.js");
-
-module.exports = { query, tool, buildTool, getToolMetadata, createSandboxContext };

@@ -1,6 +1,6 @@
 // What crosses between JavaScript and the addon. Private to this package.
 
-import type { GCHooks, GCMessage, SandboxOptions } from "../index";
+import type { GCHooks, GCMessage, SandboxOptions, ScheduleMessage } from "../index";
 
 export type Request =
   | { kind: "tool"; index: number; callId: string; args: Record<string, unknown> }
@@ -11,6 +11,10 @@ export type Request =
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
   | { kind: "installation" }
   | VmRequest
+  | { kind: "runPrompt"; prompt: string }
+  | { kind: "announce"; message: ScheduleMessage }
+  | { kind: "warn"; text: string }
+  | { kind: "armed" }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | { kind: "readLine"; prompt: string }
   | { kind: "readAll"; patienceMs: number | null };
@@ -51,6 +55,8 @@ export type Event =
   | { event: "inspected"; data: any }
   | { event: "idle"; data: string }
   | { event: "closed" }
+  | { event: "resolved"; data: unknown }
+  | { event: "rejected"; data: string }
   | { event: "exit"; data: number };
 
 export type Incoming =
@@ -63,6 +69,7 @@ export interface Native {
   send(json: string): void;
   answer(json: string): void;
   costs(): string;
+  stop(): void;
 }
 
 type NativeClass = new (start: string, env: string, listener: (batch: string) => void) => Native;
@@ -95,6 +102,8 @@ export interface Addon {
   };
   NativeQuery: NativeClass;
   NativeCli: NativeClass;
+  NativeCall: NativeClass;
+  callSync(call: string, env: string): string;
 }
 
 declare global {
