@@ -111,11 +111,6 @@ class Bridge {
   }
 }
 
-/** The variables and folders of this moment, as the engine takes them. */
-function envJson() {
-  return toJson({ vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() });
-}
-
 /**
  * @param {unknown} thrown
  * @returns {string}
@@ -129,4 +124,4 @@ function messageOf(thrown) {
   }
 }
 
-module.exports = { Bridge, envJson, messageOf, toJson };
+module.exports = { Bridge, messageOf };

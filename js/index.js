@@ -4,7 +4,13 @@ const { tool, buildTool, getToolMetadata } = require("./tools.js");
 
 module.exports = {
   ...require("./query.js"),
-  tool, buildTool, getToolMetadata, createSandboxContext, initTelemetry, shutdownTelemetry, isTelemetryEnabled,
+  tool,
+  buildTool,
+  getToolMetadata,
+  createSandboxContext,
+  initTelemetry,
+  shutdownTelemetry,
+  isTelemetryEnabled,
   ...require("./chat.js"),
   ...require("./compaction.js"),
   ...require("./costs.js"),

@@ -17,7 +17,8 @@ async function runEntry({ id, dir, entry, config }) {
   });
   // jiti leaves CommonJS files to Node, which has a cache of its own.
   for (const file of Object.keys(require.cache)) {
-    if (file.startsWith(dir + sep) && !file.includes("node_modules", dir.length)) delete require.cache[file];
+    if (file.startsWith(dir + sep) && !file.includes("node_modules", dir.length))
+      delete require.cache[file];
   }
   const module = /** @type {any} */ (await jiti.import(entry));
   const candidates = [module.register, module.default?.register, module.default, module];

@@ -2,7 +2,8 @@
 // active span, delivers spans to the console or the host's provider, and flushes at exit.
 
 const { loadAddon } = require("./addon.js");
-const { envJson, messageOf, toJson } = require("./bridge.js");
+const { messageOf } = require("./bridge.js");
+const { envJson, toJson } = require("./json.js");
 
 /** @typedef {import("./protocol").NativeTelemetry} NativeTelemetry */
 /** @typedef {import("./protocol").HeldSpan} HeldSpan */

@@ -6,10 +6,10 @@ mod layers;
 mod mcp;
 mod model;
 mod properties;
-mod schedule;
-mod schema;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod schedule;
+mod schema;
 mod session;
 mod source;
 mod support;

@@ -1,6 +1,9 @@
 //! When schedules fire, on a clock that the tests hold.
 
+use std::fs;
+
 use fastrand::Rng;
+use gitagent::files::replace_unchanged;
 use gitagent::schedule::{Alarm, Ring, Written};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -164,4 +167,16 @@ fn any_cron_line_gives_a_later_time_or_an_error() {
             Err(error) => assert!(error.contains(&cron), "{error}"),
         }
     }
+}
+
+#[test]
+fn a_rewrite_neither_undoes_an_edit_nor_brings_a_removed_file_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("job.yaml");
+    assert!(!replace_unchanged(&path, b"old", b"new").unwrap());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    fs::write(&path, "edited").unwrap();
+    assert!(!replace_unchanged(&path, b"old", b"new").unwrap());
+    assert!(replace_unchanged(&path, b"edited", b"new").unwrap());
+    assert_eq!(fs::read(&path).unwrap(), b"new");
 }

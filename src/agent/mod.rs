@@ -126,7 +126,10 @@ impl Agent {
         let mounts = resolver.mounts(&generations);
         agent.plugins = plugins::discover(&mut resolver, &generations, &document.whole);
         agent.remotes = resolver.remotes;
-        let roots = generations[1..].iter().map(|parent| &parent.root).chain(mounts.iter().map(|mount| &mount.root));
+        let roots = generations[1..]
+            .iter()
+            .map(|parent| &parent.root)
+            .chain(mounts.iter().map(|mount| &mount.root));
         agent.inherited = roots.map(|root| root.dir.clone()).collect();
 
         let name = site.dir.file_name().map_or("agent".into(), |name| name.to_string_lossy());
@@ -206,13 +209,21 @@ impl Agent {
     /// The files and folders from which the host runs code, or learns what to run.
     pub fn code_paths(&self) -> Vec<PathBuf> {
         let launches = self.hooks.iter().filter_map(|hook| hook.launch.as_ref().ok());
-        let scripts = launches.filter(|launch| launch.script.is_some()).filter_map(|launch| launch.argv.last());
-        let sub_agents = self.sub_agents.iter().filter_map(|sub_agent| match &sub_agent.definition {
-            Definition::Folder(dir) => Some(dir.clone()),
-            Definition::Instructions(_) => None,
-        });
+        let scripts = launches
+            .filter(|launch| launch.script.is_some())
+            .filter_map(|launch| launch.argv.last());
+        let sub_agents =
+            self.sub_agents.iter().filter_map(|sub_agent| match &sub_agent.definition {
+                Definition::Folder(dir) => Some(dir.clone()),
+                Definition::Instructions(_) => None,
+            });
         let plugins = self.plugins.iter().map(|plugin| plugin.root.dir.clone());
-        scripts.map(PathBuf::from).chain(plugins).chain(sub_agents).chain(self.inherited.iter().cloned()).collect()
+        scripts
+            .map(PathBuf::from)
+            .chain(plugins)
+            .chain(sub_agents)
+            .chain(self.inherited.iter().cloned())
+            .collect()
     }
 
     /// Leaves out the plugins that came with the folder, with their skills.

@@ -86,12 +86,16 @@ impl Library {
     }
 
     /// A prompt with any `/skill:<name>` at its start replaced by that skill.
-    pub fn expand(&self, prompt: String, check_read: impl Fn(&Path) -> Result<(), String>) -> Result<String, String> {
+    pub fn expand(
+        &self,
+        prompt: String,
+        check_read: impl Fn(&Path) -> Result<(), String>,
+    ) -> Result<String, String> {
         let Some(rest) = prompt.trim_start().strip_prefix("/skill:") else { return Ok(prompt) };
         let (name, request) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let skill = self.find(name).ok_or_else(|| format!("Unknown skill: {name}"))?;
-check_read(&skill.file_path)?;
-skill.invoke(request.trim())
+        check_read(&skill.file_path)?;
+        skill.invoke(request.trim())
     }
 
     pub fn find(&self, name: &str) -> Option<Skill> {

@@ -122,5 +122,13 @@ async fn converse(
             repl::run(args, screen, services, signals).await
         }
     };
-    telemetry::around(args.dir.as_deref(), args.options(screen.can_ask()).trust, args.json, screen, services, work).await
+    telemetry::around(
+        args.dir.as_deref(),
+        args.options(screen.can_ask()).trust,
+        args.json,
+        screen,
+        services,
+        work,
+    )
+    .await
 }

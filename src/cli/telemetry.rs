@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::screen::{Screen, Tone};
 use crate::env::Precedence;
-use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
 use crate::files;
+use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
 use crate::policy::{Trust, TrustStore};
 use crate::session::Services;
 use crate::source;
@@ -37,7 +37,12 @@ pub(super) async fn around<Work: Future>(
     ended
 }
 
-fn start(dir: Option<&Path>, trust: Trust, screen: &Screen, services: &Services) -> Option<Telemetry> {
+fn start(
+    dir: Option<&Path>,
+    trust: Trust,
+    screen: &Screen,
+    services: &Services,
+) -> Option<Telemetry> {
     let mut env = services.env.clone();
     // The session reads these files too, and reports one that cannot be read.
     let dir = services.env.folder(dir);

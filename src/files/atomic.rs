@@ -19,6 +19,19 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// As [`replace`], but gives false, and writes nothing, if the file no longer holds `old`. The
+/// wait for the disk comes before that check, so that another program has no time to slip in.
+pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bool> {
+    let target = follow_links(path)?;
+    let staged = stage(&target, bytes)?;
+    staged.as_file().sync_data()?;
+    match fs::read(&target) {
+        Ok(current) if current == old => Ok(staged.persist(target).map(|_| true)?),
+        Err(error) if !super::is_absent(&error) => Err(error),
+        _ => Ok(false),
+    }
+}
+
 /// As [`replace`], without waiting for the disk: for a file whose loss in a power cut is harmless.
 pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     stage(path, bytes)?.persist(path)?;

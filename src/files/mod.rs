@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
-pub use atomic::{create, replace, replace_unsynced};
+pub use atomic::{create, replace, replace_unchanged, replace_unsynced};
 pub use state::StateDir;
 
 /// Opens a regular file. A pipe or device could block for ever, or never end.

@@ -7,7 +7,8 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
-use crate::{files, model};
+use crate::files;
+use crate::model;
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;

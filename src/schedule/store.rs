@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ use crate::files::{self};
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
+const MOST_REWRITES: usize = 5;
 /// The keys that a saved schedule may lack.
 const OPTIONAL_KEYS: [&str; 3] = ["runAt", "lastRunAt", "lastResult"];
 
@@ -100,14 +102,18 @@ impl Store {
             if let Ok(Written { id: Some(other), .. }) = self.read(&file) {
                 return Err(refuse(format!("{file} holds the schedule \"{other}\"")));
             }
-            let text = serde_yaml::to_string(&written.resolve()?);
-            return self.write(&file, &text.map_err(|error| refuse(error.to_string()))?);
+            let text = serde_yaml::to_string(&written.resolve()?)
+                .map_err(|error| refuse(error.to_string()))?;
+            let path = self.agent_dir.join(file);
+            write(&path, &text, |bytes| files::replace(&path, bytes))?;
+            return Ok(path);
         };
         written.created_at = written.created_at.or(old.created_at);
         let values = json!(written.resolve()?);
         let dropped: Vec<_> =
             OPTIONAL_KEYS.into_iter().filter(|key| values.get(key).is_none()).collect();
-        self.rewrite(&file, &values, &dropped)
+        self.rewrite(&file, &values, &dropped)?
+            .ok_or_else(|| refuse(format!("{file} has just been removed")))
     }
 
     /// False if no file has that schedule.
@@ -117,7 +123,7 @@ impl Store {
         let Some((file, _)) = self.locate(id) else {
             return self.broken_namesake(id).map_or(Ok(false), |problem| Err(problem.to_string()));
         };
-        self.rewrite(&file, &json!(changes), &[]).map(|_| true)
+        self.rewrite(&file, &json!(changes), &[]).map(|path| path.is_some())
     }
 
     /// False if no file has that schedule.
@@ -201,34 +207,51 @@ impl Store {
         }
     }
 
-    /// Sets the keys of `values` that are not null.
-    fn rewrite(&self, file: &str, values: &Value, dropped: &[&str]) -> Result<PathBuf, String> {
-        let edited = || {
-            let bytes = Source::Folder(self.agent_dir.clone()).bytes(file, yaml::MAX_BYTES)?;
-            let bytes = bytes.ok_or_else(|| Problem::new(file, "has been removed"))?;
-            let mut text = String::from_utf8(bytes).map_err(|_| Problem::not_utf8(file))?;
-            let in_file = |error| Problem::in_yaml(file, error);
-            for (key, value) in values.as_object().into_iter().flatten() {
-                if !value.is_null() {
-                    text = edit::set(&text, &[key], value).map_err(in_file)?;
-                }
+    /// Sets the keys of `values` that are not null; `None` if the file has gone. Editors, `rm` and
+    /// git take no lock, so a file that changes meanwhile is edited again.
+    fn rewrite(
+        &self,
+        file: &str,
+        values: &Value,
+        dropped: &[&str],
+    ) -> Result<Option<PathBuf>, String> {
+        let (source, path) = (Source::Folder(self.agent_dir.clone()), self.agent_dir.join(file));
+        for _ in 0..MOST_REWRITES {
+            let old = source.bytes(file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
+            let Some(old) = old else { return Ok(None) };
+            let text =
+                edited(file, &old, values, dropped).map_err(|problem| problem.to_string())?;
+            if write(&path, &text, |bytes| files::replace_unchanged(&path, &old, bytes))? {
+                return Ok(Some(path));
             }
-            for key in dropped {
-                text = edit::remove(&text, &[key]).map_err(in_file)?;
-            }
-            Ok(text)
-        };
-        self.write(file, &edited().map_err(|problem: Problem| problem.to_string())?)
+        }
+        Err(format!("{file} keeps being changed by another program; try again"))
     }
+}
 
-    fn write(&self, file: &str, text: &str) -> Result<PathBuf, String> {
-        let path = self.agent_dir.join(file);
-        // A larger file could not be read again.
-        files::check_size(text.len() as u64, yaml::MAX_BYTES)
-            .and_then(|()| files::replace(&path, text.as_bytes()))
-            .map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
-        Ok(path)
+fn edited(file: &str, old: &[u8], values: &Value, dropped: &[&str]) -> Result<String, Problem> {
+    let mut text = str::from_utf8(old).map_err(|_| Problem::not_utf8(file))?.to_owned();
+    let in_file = |error| Problem::in_yaml(file, error);
+    for (key, value) in values.as_object().into_iter().flatten() {
+        if !value.is_null() {
+            text = edit::set(&text, &[key], value).map_err(in_file)?;
+        }
     }
+    for key in dropped {
+        text = edit::remove(&text, &[key]).map_err(in_file)?;
+    }
+    Ok(text)
+}
+
+fn write<T>(
+    path: &Path,
+    text: &str,
+    put: impl FnOnce(&[u8]) -> io::Result<T>,
+) -> Result<T, String> {
+    // A larger file could not be read again.
+    files::check_size(text.len() as u64, yaml::MAX_BYTES)
+        .and_then(|()| put(text.as_bytes()))
+        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
 }
 
 fn is_named(file: &str, id: &str) -> bool {

@@ -100,7 +100,8 @@ impl Session {
                 Ok(text) if text == reply.text() => {}
                 Ok(text) => reply.parts = vec![Part::Text { text, echo: None }],
                 Err(outcome) => {
-                    self.recorder.record(Entry::Spend { origin: reply.origin.clone(), usage: reply.usage });
+                    self.recorder
+                        .record(Entry::Spend { origin: reply.origin.clone(), usage: reply.usage });
                     return Err(outcome);
                 }
             }

@@ -159,10 +159,15 @@ impl Road<'_> {
     /// The arguments to run with, if the call may run.
     async fn admit(&self, tool: &dyn Tool, call: &Call) -> Result<Object, String> {
         let name = &call.name;
-        let args = self.hooks.gate_call(name, call.args.clone()).await.map_err(|refusal| match refusal {
-            Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
-            Refusal::Failed(cause) => cause,
-        })?;
+        let args =
+            self.hooks.gate_call(name, call.args.clone()).await.map_err(
+                |refusal| match refusal {
+                    Refusal::Blocked(reason) => {
+                        format!("Tool \"{name}\" blocked by hook: {reason}")
+                    }
+                    Refusal::Failed(cause) => cause,
+                },
+            )?;
         let attempt = Attempt {
             access: tool.access(&args),
             requires_confirmation: tool.requires_confirmation(),

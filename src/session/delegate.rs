@@ -126,7 +126,10 @@ impl Heritage {
     /// The user's word comes first, then the router's, then the model's.
     async fn choose(
         self: &Arc<Self>,
-        wanted: Option<&str>, task: &str, call_id: &str) -> Result<&SubAgent, String> {
+        wanted: Option<&str>,
+        task: &str,
+        call_id: &str,
+    ) -> Result<&SubAgent, String> {
         let wanted = wanted
             .filter(|name| !name.trim().is_empty())
             .map(|name| self.find(name))
@@ -172,7 +175,8 @@ impl Heritage {
         self: &Arc<Self>,
         sub_agent: &SubAgent,
         task: String,
-        only_tools: Option<Vec<String>>, call_id: &str,
+        only_tools: Option<Vec<String>>,
+        call_id: &str,
     ) -> Result<String, String> {
         let mut options = self.options.clone();
         let only_tools =
@@ -264,7 +268,12 @@ pub(super) fn prepare(
         resolve(&heritage.models)
     })?;
     let id = uuid::Uuid::new_v4().to_string();
-    let mut prepared = Prepared { id, agent, workspace, place: heritage.place.clone(), lineup,
+    let mut prepared = Prepared {
+        id,
+        agent,
+        workspace,
+        place: heritage.place.clone(),
+        lineup,
         budget_usd,
         policy,
         trust,

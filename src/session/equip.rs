@@ -124,8 +124,16 @@ impl Equipper<'_> {
     fn declared(&self, file: &ToolFile, default_timeout: Duration) -> Arc<dyn Tool> {
         let mut tool = Declared::new(file.clone(), default_timeout, self.http.clone());
         if let Runner::Mcp { url, headers } = &file.runner {
-            let (timeout, access) = (file.timeout.unwrap_or(default_timeout), tool.access(&Default::default()));
-            tool.remote = Some(mcp::remote_tool(tool.spec().clone(), url.clone(), headers.clone(), timeout, access, self.http));
+            let (timeout, access) =
+                (file.timeout.unwrap_or(default_timeout), tool.access(&Default::default()));
+            tool.remote = Some(mcp::remote_tool(
+                tool.spec().clone(),
+                url.clone(),
+                headers.clone(),
+                timeout,
+                access,
+                self.http,
+            ));
         }
         Arc::new(tool)
     }
@@ -228,7 +236,11 @@ impl Equipper<'_> {
                 memory,
             })
         });
-        let sandboxed = prepared.place.as_ref().filter(|_| self.options.system_prompt.is_none()).map(Place::instruction);
+        let sandboxed = prepared
+            .place
+            .as_ref()
+            .filter(|_| self.options.system_prompt.is_none())
+            .map(Place::instruction);
         for addition in [sandboxed, self.options.system_prompt_suffix.as_deref(), output]
             .into_iter()
             .flatten()

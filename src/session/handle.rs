@@ -11,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
 use crate::protocol::{Costs, Message, Object, Prompt};
-use crate::protocol::{Costs, Message, Prompt};
 use crate::sandbox::Place;
 
 #[derive(Debug, Deserialize)]

@@ -173,7 +173,11 @@ impl Session {
             return outcome;
         }
         self.heritage.iter().for_each(|heritage| heritage.hear(&prompt.content));
-        let content = match self.agent.library.expand(prompt.content, |file| self.workspace.check_host_read(file)) {
+        let content = match self
+            .agent
+            .library
+            .expand(prompt.content, |file| self.workspace.check_host_read(file))
+        {
             Ok(content) => content,
             Err(cause) => {
                 self.fail(&cause);

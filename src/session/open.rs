@@ -44,8 +44,15 @@ pub(super) async fn open(
         task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
 
     if let Some(wanted) = &options.sandbox {
-        let workspace = Arc::get_mut(&mut prepared.workspace).ok_or("A sub-agent has no sandbox of its own")?;
-        let opened = sandbox::open(workspace, wanted, prepared.agent.code_paths(), &services.host, inbox.abort());
+        let workspace =
+            Arc::get_mut(&mut prepared.workspace).ok_or("A sub-agent has no sandbox of its own")?;
+        let opened = sandbox::open(
+            workspace,
+            wanted,
+            prepared.agent.code_paths(),
+            &services.host,
+            inbox.abort(),
+        );
         prepared.place = Some(opened.await?);
     }
 
@@ -64,12 +71,25 @@ pub(super) async fn open(
     let hooks = Arc::new(equipper.hooks(&prepared, extensions));
     voice.set_hooks(hooks.clone());
     let written = &prepared.agent.manifest_json["mcp_servers"];
-    let mut servers = Servers::connect(written, &options, &prepared.workspace, &services.http, inbox.abort(), &voice).await;
+    let mut servers = Servers::connect(
+        written,
+        &options,
+        &prepared.workspace,
+        &services.http,
+        inbox.abort(),
+        &voice,
+    )
+    .await;
     let mut served = || servers.as_mut().map(Servers::tools).unwrap_or_default();
 
     let heritage =
         (!prepared.agent.sub_agents.is_empty() && !options.replace_builtin_tools).then(|| {
-            let shared = added.iter().cloned().chain(served().into_iter().map(Arc::from)).chain(hosted.iter().cloned()).collect();
+            let shared = added
+                .iter()
+                .cloned()
+                .chain(served().into_iter().map(Arc::from))
+                .chain(hosted.iter().cloned())
+                .collect();
             Arc::new(Heritage::new(
                 &prepared,
                 &options,
@@ -86,7 +106,8 @@ pub(super) async fn open(
             .filter_map(|heritage| Some(Box::new(Delegate::new(heritage.clone())?) as _)),
     );
     tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
-    let mut hosted: Vec<Box<dyn Tool>> = hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
+    let mut hosted: Vec<Box<dyn Tool>> =
+        hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
     for list in [&mut tools, &mut hosted] {
         list.retain(|tool| options.allows(&tool.spec().name));
     }
@@ -101,8 +122,18 @@ pub(super) async fn open(
         voice.event(Event::Inspected(inspect::describe(&prepared, &system)));
         return Ok(None);
     }
-    let Prepared { id, agent, workspace, place, lineup, budget_usd, policy, journal, scaffolded, .. } =
-        prepared;
+    let Prepared {
+        id,
+        agent,
+        workspace,
+        place,
+        lineup,
+        budget_usd,
+        policy,
+        journal,
+        scaffolded,
+        ..
+    } = prepared;
     let setup = Setup {
         session_id: id.clone(),
         system: system.into(),

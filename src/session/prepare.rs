@@ -51,7 +51,11 @@ pub(super) struct Prepared {
     pub scaffolded: Vec<&'static str>,
 }
 
-pub(super) fn prepare(options: &Options, mut env: Env, opening: &Opening) -> Result<Prepared, String> {
+pub(super) fn prepare(
+    options: &Options,
+    mut env: Env,
+    opening: &Opening,
+) -> Result<Prepared, String> {
     env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
     let given_dir = options.dir.as_deref().filter(|dir| !dir.as_os_str().is_empty());
     let dir = env.folder(given_dir);
@@ -117,7 +121,12 @@ pub(super) fn prepare(options: &Options, mut env: Env, opening: &Opening) -> Res
     }
     agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
     let workspace = Arc::new(Workspace::new(dir.clone(), env_for(trust).clone()));
-    let mut prepared = Prepared { id, agent, workspace, place: None, lineup,
+    let mut prepared = Prepared {
+        id,
+        agent,
+        workspace,
+        place: None,
+        lineup,
         budget_usd,
         policy,
         trust,

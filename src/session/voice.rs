@@ -29,7 +29,9 @@ struct Shared {
 }
 
 impl Voice {
-    pub fn new(sink: Sink, trace: Trace,
+    pub fn new(
+        sink: Sink,
+        trace: Trace,
         options: &Options,
         services: &Services,
         abort: CancellationToken,
@@ -39,7 +41,9 @@ impl Voice {
             sdk: SdkHooks::new(&services.host, &options.hooks, id, "unknown"),
             ..Hooks::default()
         };
-        Self(Arc::new(Shared { sink, trace,
+        Self(Arc::new(Shared {
+            sink,
+            trace,
             secrets: Mutex::default(),
             hooks: Mutex::new(Arc::new(hooks)),
             audit: OnceLock::new(),

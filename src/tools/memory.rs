@@ -106,7 +106,7 @@ impl Tool for Memory {
                 workspace.check_host_read(file)?;
             }
             let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
-layers.extend(&of_plugins);
+            layers.extend(&of_plugins);
             let layer = match args.layer.as_deref().map(str::trim) {
                 None | Some("") => layers.working(),
                 Some(name) => layers.named(name)?,

@@ -14,9 +14,10 @@ use clap::Subcommand;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::screen::Screen;
-use super::{Signal, Stop};
+use super::{Signal, Stop, telemetry};
 use crate::agent::{Agent, Site};
 use crate::env::{Env, Precedence};
+use crate::policy::Trust;
 use crate::session::Services;
 use crate::source::{self, Problem, Source};
 
@@ -100,7 +101,9 @@ pub(super) async fn run(
 ) -> Result<(), Stop> {
     // It winds its runs down on a signal, where the others are just dropped.
     if let Command::Schedule(args) = command {
-        return schedule::run(args, screen, services, signals).await;
+        let (dir, json) = (args.common.dir.clone(), args.common.json);
+        let work = |services| schedule::run(args, screen, services, signals);
+        return telemetry::around(dir.as_deref(), Trust::Given, json, screen, services, work).await;
     }
     let work = async {
         match command {

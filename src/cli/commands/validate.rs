@@ -82,7 +82,11 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
         }
     }
     for problem in mcp::declared(&agent.manifest_json["mcp_servers"], &Value::Null).problems {
-        findings.add(Severity::Error, at("mcp_servers", problem), "Give the server a `command:` with `args:`, or a `url:`.");
+        findings.add(
+            Severity::Error,
+            at("mcp_servers", problem),
+            "Give the server a `command:` with `args:`, or a `url:`.",
+        );
     }
     for warning in &agent.compliance.warnings {
         let severity =

@@ -43,7 +43,9 @@ impl Tool for SkillSearch {
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let Args { query } = tools::arguments(&self.spec, args)?;
         let library = self.library.clone();
-        context.blocking(move |context| Ok(search(&query, &super::skills(&library, context)).into())).await
+        context
+            .blocking(move |context| Ok(search(&query, &super::skills(&library, context)).into()))
+            .await
     }
 }
 
