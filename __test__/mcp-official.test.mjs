@@ -76,7 +76,8 @@ for (const type of ["http", "sse"]) {
     const { messages } = await run(t, script, { mcpServers: { all: entry } });
     const results = contents(messages, "tool_result");
     assert.match(results[0], /^MCP server "all" failed: /);
-    assert.match(results[1], /^MCP server "all" failed: cannot connect to http:\/\/127/);
+    // The next call may still go out on a socket that the dying server has yet to close.
+    assert.match(results[1], /^MCP server "all" failed: (cannot connect|the connection .*broke)/);
     assert.equal(contents(messages, "assistant").at(-1), "Done");
   });
 

@@ -1,5 +1,6 @@
 // Runs a plugin's entry module, in JavaScript or TypeScript. Loaded only when there is one.
 
+const { readFileSync } = require("node:fs");
 const { homedir } = require("node:os");
 const { join, sep } = require("node:path");
 const { createJiti } = require("jiti");
@@ -20,7 +21,9 @@ async function runEntry({ id, dir, entry, config }) {
     if (file.startsWith(dir + sep) && !file.includes("node_modules", dir.length))
       delete require.cache[file];
   }
-  const module = /** @type {any} */ (await jiti.import(entry));
+  // Untranspiled, the entry would go to Node's `import()`, which never forgets a file.
+  const options = { filename: entry, async: true, forceTranspile: true };
+  const module = /** @type {any} */ (await jiti.evalModule(readFileSync(entry, "utf8"), options));
   const candidates = [module.register, module.default?.register, module.default, module];
   const register = candidates.find((candidate) => typeof candidate === "function");
   if (!register) throw new Error("it exports no register function");
