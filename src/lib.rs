@@ -21,6 +21,7 @@ pub mod protocol;
 pub mod sandbox;
 pub mod schedule;
 pub mod session;
+pub mod snapshot;
 pub mod source;
 pub mod tools;
 pub mod workflow;

@@ -8,7 +8,7 @@ const ROWS: &[&[&str]] = &[
     &["process", "http", "files", "host"],
     &["git", "workspace"],
     &["source"],
-    &["agent", "model", "memory", "sandbox", "journal"],
+    &["agent", "model", "memory", "sandbox", "journal", "snapshot"],
     &["tools", "policy", "hooks", "install", "observe"],
     &["mcp"],
     &["session"],

@@ -11,6 +11,7 @@ mod sandbox;
 mod schedule;
 mod schema;
 mod session;
+mod snapshot;
 mod source;
 mod support;
 mod telemetry;

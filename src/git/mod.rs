@@ -6,6 +6,7 @@ pub mod fetch;
 mod program;
 mod reliance;
 mod revision;
+mod shadow;
 mod versions;
 
 use std::io;
@@ -15,6 +16,7 @@ pub use commit::{Committed, Provenance, commit};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
+pub use shadow::{Shadow, Survey};
 
 use crate::env::Env;
 use program::Git;

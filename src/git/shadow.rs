@@ -1,0 +1,189 @@
+//! A git directory of our own that watches a folder. It shares the user's ignore rules and nothing
+//! else: no settings, hooks, filters, index or refs. Its caller keeps other writers away.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::{Git, GitError};
+use crate::env::Env;
+use crate::files;
+
+const CONFIG: &str = "[core]
+\trepositoryformatversion = 0
+\tfilemode = true
+\tsymlinks = true
+\tprotectNTFS = false
+\tlogAllRefUpdates = false
+\thooksPath = /dev/null
+\texcludesFile = /dev/null
+\tcompression = 1
+[index]
+\tversion = 4
+\tskipHash = true
+";
+/// This file outranks every `.gitattributes`, so bytes are stored as they are.
+const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
+const MAX_RULES_BYTES: u64 = 16 << 20;
+/// From this many files on, one pack is much cheaper than a file for each.
+const PACK_FROM: usize = 200;
+
+pub struct Shadow {
+    git_dir: PathBuf,
+    /// The top of the user's repository, so that ignore rules above the folder count.
+    top: PathBuf,
+    /// The folder from there: empty, or ending in a slash.
+    prefix: String,
+    /// Ignore rules from outside the work tree, weakest first.
+    outer_rules: Vec<PathBuf>,
+    env: Env,
+}
+
+/// How the folder differs from the index. Paths count from the folder; a folder's ends in a slash.
+#[derive(Default)]
+pub struct Survey {
+    pub changed: Vec<String>,
+    pub ignored: Vec<String>,
+    /// The index holds changes that `HEAD` lacks.
+    pub is_ahead: bool,
+}
+
+impl Shadow {
+    /// `dir` has no symlinks in it. Nothing is written yet.
+    pub fn new(git_dir: PathBuf, dir: &Path, env: &Env) -> Result<Self, GitError> {
+        let users = Git::new(dir, env);
+        let configured = users.look_up(["config", "--path", "core.excludesFile"])?;
+        let xdg = env.get("XDG_CONFIG_HOME").map_or(env.home().join(".config"), PathBuf::from);
+        let mut outer_rules = vec![configured.map_or(xdg.join("git/ignore"), |it| dir.join(it))];
+        let (mut top, mut prefix) = (dir.to_owned(), String::new());
+
+        let asked = ["rev-parse", "--show-toplevel", "--show-prefix", "--git-path", "info/exclude"];
+        // It fails outside a repository.
+        let answer = users.run(asked).unwrap_or_default();
+        if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
+            // A folder that its repository ignores is no part of it.
+            let users = users.with("GIT_LITERAL_PATHSPECS", "0");
+            let asked = ["check-ignore", "--no-index", "--quiet", "."];
+            if its_prefix.is_empty() || users.look_up(asked)?.is_none() {
+                (top, prefix) = (its_top.into(), its_prefix.into());
+                outer_rules.push(dir.join(exclude));
+            }
+        }
+        Ok(Self { git_dir, top, prefix, outer_rules, env: env.clone() })
+    }
+
+    /// Makes or mends the git directory, and gives the ignore rules from outside the work tree.
+    pub fn prepare(&self) -> io::Result<Vec<u8>> {
+        for folder in ["objects", "refs/snapshots", "info"] {
+            DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
+        }
+        files::create(&self.git_dir.join("HEAD"), b"ref: refs/heads/none\n")?;
+        // Left by a writer that was killed.
+        fs::remove_file(self.git_dir.join("index.lock")).ok();
+
+        let mut rules = Vec::new();
+        for file in self.outer_rules.iter().filter(|file| file.is_file()) {
+            let bytes = files::read(file, MAX_RULES_BYTES)?.unwrap_or_default();
+            rules.extend(bytes.strip_prefix(files::text::BOM.as_bytes()).unwrap_or(&bytes));
+            rules.push(b'\n');
+        }
+        rules.extend(b".gitagent/\n");
+        let ignores_case = self.git_dir.join("head").exists();
+        let config = format!("{CONFIG}[core]\n\tignoreCase = {ignores_case}\n");
+        self.put("config", config.as_bytes())?;
+        self.put("info/attributes", ATTRIBUTES.as_bytes())?;
+        self.put("info/exclude", &rules)?;
+        Ok(rules)
+    }
+
+    /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
+    pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.git_dir.join(name);
+        if files::read(&path, MAX_RULES_BYTES)?.is_some_and(|old| old == bytes) {
+            return Ok(());
+        }
+        files::replace_unsynced(&path, bytes)
+    }
+
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    /// The `.gitignore` files of the folders above.
+    pub fn rules_above(&self) -> Vec<PathBuf> {
+        let above = Path::new(&self.prefix).ancestors().skip(1);
+        above.map(|folder| self.top.join(folder).join(".gitignore")).collect()
+    }
+
+    pub fn survey(&self) -> Result<Survey, GitError> {
+        let options = ["--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching"];
+        let listing = self.list("status", &options)?;
+        let mut survey = Survey::default();
+        for line in listing.split('\0') {
+            let Some((state, path)) = line.split_at_checked(3) else { continue };
+            let Some(path) = path.strip_prefix(&self.prefix).map(str::to_owned) else { continue };
+            survey.is_ahead |= !state.starts_with([' ', '?', '!']);
+            match state.as_bytes()[1] {
+                b' ' => {}
+                b'!' => survey.ignored.push(path),
+                _ => survey.changed.push(path),
+            }
+        }
+        Ok(survey)
+    }
+
+    /// What the index holds although it is ignored by now.
+    pub fn newly_ignored(&self) -> Result<Vec<String>, GitError> {
+        let listing =
+            self.list("ls-files", &["-z", "--cached", "--ignored", "--exclude-standard"])?;
+        let paths = listing.split_terminator('\0').filter_map(|it| it.strip_prefix(&self.prefix));
+        Ok(paths.map(str::to_owned).collect())
+    }
+
+    fn list(&self, command: &str, options: &[&str]) -> Result<String, GitError> {
+        let scope = Some(self.prefix.as_str()).filter(|prefix| !prefix.is_empty());
+        self.git().run([command].iter().chain(options).copied().chain(["--"]).chain(scope))
+    }
+
+    /// Brings the index up to date with these files, which may be gone.
+    pub fn record(&self, paths: &[String]) -> Result<(), GitError> {
+        let threshold = if paths.len() < PACK_FROM { "512m" } else { "1" };
+        let threshold = format!("core.bigFileThreshold={threshold}");
+        self.update(&["-c", &threshold, "update-index", "--add", "--remove", "--replace"], paths)
+    }
+
+    pub fn drop_from_index(&self, paths: &[String]) -> Result<(), GitError> {
+        self.update(&["update-index", "--force-remove"], paths)
+    }
+
+    fn update(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let input: String = paths.iter().map(|path| format!("{}{path}\0", self.prefix)).collect();
+        self.git().feed(args.iter().chain(&["-z", "--stdin"]), &input).map(drop)
+    }
+
+    /// The index as a tree, from the top of the repository.
+    pub fn write_tree(&self) -> Result<String, GitError> {
+        self.git().run(["write-tree"])
+    }
+
+    /// Deletes what no ref needs.
+    pub fn collect_garbage(&self) -> Result<(), GitError> {
+        self.git().run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;
+        self.git().run(["prune", "--expire=now"]).map(drop)
+    }
+
+    fn git(&self) -> Git<'_> {
+        Git::new(&self.top, &self.env)
+            .with("GIT_DIR", &self.git_dir)
+            .with("GIT_COMMON_DIR", &self.git_dir)
+            .with("GIT_WORK_TREE", &self.top)
+            .with("GIT_CONFIG_GLOBAL", "/dev/null")
+            .with("GIT_CONFIG_NOSYSTEM", "1")
+            .with("GIT_CONFIG_COUNT", "0")
+            .with("GIT_CONFIG_PARAMETERS", "")
+    }
+}

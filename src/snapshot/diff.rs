@@ -1,0 +1,68 @@
+//! What changed inside spans, as a unified diff. Edits made between the spans are not in it.
+
+use std::collections::BTreeMap;
+
+use git2::{Patch, Repository};
+
+use super::SnapshotId;
+use super::tree::{Difference, Entry, differences};
+use crate::git::GitError;
+
+const MAX_BYTES: usize = 1 << 20;
+/// A file's diff is whole or absent: a cut could leave half a secret, which no mask would match.
+const MAX_FILE_BYTES: usize = 200_000;
+
+pub fn diff(
+    repository: &Repository,
+    spans: &[(SnapshotId, SnapshotId)],
+) -> Result<String, GitError> {
+    let mut histories: BTreeMap<String, Vec<Difference>> = BTreeMap::new();
+    for span in spans {
+        for next in differences(repository, span)? {
+            let history = histories.entry(next.path.clone()).or_default();
+            match history.last_mut() {
+                Some(last) if last.after == next.before => last.after = next.after,
+                _ => history.push(next),
+            }
+        }
+    }
+    let mut steps = histories.values().flatten().filter(|step| step.before != step.after);
+    let mut text = String::new();
+    while text.len() < MAX_BYTES
+        && let Some(step) = steps.next()
+    {
+        text.push_str(&render(repository, step)?);
+    }
+    match steps.count() {
+        0 => Ok(text),
+        more => Ok(format!("{text}[{more} more changed files are not shown]\n")),
+    }
+}
+
+fn render(repository: &Repository, step: &Difference) -> Result<String, GitError> {
+    let Difference { path, before, after } = step;
+    let mut text = format!("diff --git a/{path} b/{path}\n");
+    text.push_str(&match [before, after].map(|it| it.map(|entry| i32::from(entry.mode))) {
+        [None, Some(new)] => format!("new file mode {new:o}\n"),
+        [Some(old), None] => format!("deleted file mode {old:o}\n"),
+        [Some(old), Some(new)] if old != new => format!("old mode {old:o}\nnew mode {new:o}\n"),
+        _ => String::new(),
+    });
+    let content = |entry: &Option<Entry>| {
+        entry.map_or(Ok(Vec::new()), |it| repository.find_blob(it.id).map(|it| it.content().into()))
+    };
+    let (old, new) = (content(before)?, content(after)?);
+    if old == new {
+        return Ok(text);
+    }
+    let from = before.map_or("/dev/null".into(), |_| format!("a/{path}"));
+    let to = after.map_or("/dev/null".into(), |_| format!("b/{path}"));
+    let patch = Patch::from_buffers(&old, None, &new, None, None)?.to_buf()?;
+    let hunks = memchr::memmem::find(&patch, b"\n@@ ").map(|start| &patch[start + 1..]);
+    text.push_str(&match hunks {
+        None => format!("Binary files {from} and {to} differ\n"),
+        Some(hunks) if hunks.len() > MAX_FILE_BYTES => "[This change is too long to show]\n".into(),
+        Some(hunks) => format!("--- {from}\n+++ {to}\n{}", String::from_utf8_lossy(hunks)),
+    });
+    Ok(text)
+}
