@@ -223,3 +223,13 @@ test("server-filesystem from the manifest writes, reads and refuses", async (t) 
   assert.match(results[2].content, /Access denied/);
   assert.equal(toolNames(requests[0]).includes("list_mcp_resources"), false);
 });
+
+test("a tool file of type mcp_server calls the tool of its name", async (t) => {
+  const { entry } = await everything(t, "http");
+  const yaml = `name: echo\nparameters: {message: string}\nimplementation: {type: mcp_server, url: "${entry.url}"}`;
+  const { answers } = await ask(t, { dir: agent({ "tools/echo.yaml": yaml }) }, [
+    "echo",
+    { message: "hi" },
+  ]);
+  assert.deepEqual(answers, ["Echo: hi"]);
+});

@@ -85,7 +85,10 @@ fn a_declared_server_is_shown_as_written() {
     };
     assert_eq!(transport.to_string(), r#"run "a b" ${KEY} "\u{1b}" 80"#);
     let (timeout, call_timeout) = (Duration::from_secs(30), Duration::from_secs(600));
-    assert_eq!(found.servers, [Server { name: "s".into(), transport, timeout, call_timeout }]);
+    assert_eq!(
+        found.servers,
+        [Server { name: "s".into(), transport, timeout, call_timeout, is_exempt: false }]
+    );
 }
 
 struct NoHost;

@@ -14,7 +14,8 @@ const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// As good as no limit, and small enough to add to a clock.
 pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
 const MAX_SERVERS: usize = 100;
-const COMMON_KEYS: [&str; 8] = [
+const COMMON_KEYS: [&str; 9] = [
+    "sandbox",
     "name",
     "description",
     "type",
@@ -32,6 +33,8 @@ pub struct Server {
     /// For connecting and listing.
     pub timeout: Duration,
     pub call_timeout: Duration,
+    /// `sandbox: false`: a sandbox does not confine it.
+    pub is_exempt: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -122,6 +125,7 @@ impl Server {
             transport: fields.transport()?,
             timeout: fields.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT),
             call_timeout: fields.milliseconds("callTimeoutMs")?.unwrap_or(DEFAULT_CALL_TIMEOUT),
+            is_exempt: fields.flag("sandbox")? == Some(false),
         };
         let own_keys: &[&str] = match server.transport {
             Transport::Stdio { .. } => &["command", "args", "env", "cwd"],

@@ -14,7 +14,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::config::{Pairs, Transport};
+use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint};
 use super::legacy::Legacy;
 use super::wire::{Carrier, MAX_MESSAGE_BYTES, Traffic, Wire, WireError};
@@ -24,6 +24,7 @@ use crate::http::Http;
 use crate::process::{self, Ending, Resident};
 use crate::workspace::Workspace;
 
+const EXEMPT: &str = "`sandbox: false` on the server runs it outside the sandbox";
 /// All that a child gets of the query's environment.
 const BASE_VARIABLES: [&str; 11] = [
     "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
@@ -49,17 +50,21 @@ struct OtherEnd {
 impl Connection {
     pub async fn open(
         transport: &Transport,
-        limit: Duration,
+        Server { timeout: limit, is_exempt, .. }: &Server,
         changes: Arc<AtomicU64>,
         http: &Http,
         workspace: &Workspace,
     ) -> Result<Self, String> {
-        let deadline = Instant::now() + limit;
+        let (limit, deadline) = (*limit, Instant::now() + *limit);
         let env = &workspace.env;
         let (carrier, child) = match transport {
             Transport::Stdio { command, args, env, cwd } => {
-                let (carrier, child) = start(command, args, env, cwd.as_deref(), workspace)?;
+                let (carrier, child) =
+                    start(command, args, env, cwd.as_deref(), *is_exempt, workspace).await?;
                 (carrier, Some(child))
+            }
+            _ if !is_exempt && !workspace.allows_network() => {
+                return Err(format!("the sandbox has no network; {EXEMPT}"));
             }
             Transport::Http { url, headers } => {
                 (Carrier::http(Endpoint::new(url, headers, http, env)?), None)
@@ -167,11 +172,12 @@ impl OtherEnd {
     }
 }
 
-fn start(
+async fn start(
     program: &str,
     args: &[String],
     variables: &Pairs,
     cwd: Option<&str>,
+    is_exempt: bool,
     workspace: &Workspace,
 ) -> Result<(Carrier, Resident), String> {
     let Workspace { dir, env, secrets, children, .. } = workspace;
@@ -181,9 +187,18 @@ fn start(
     }
     let path =
         if program.contains('/') { env.resolve(&cwd, program) } else { PathBuf::from(program) };
-    let mut command = process::command(path, &cwd, &Env::default());
-    command.envs(BASE_VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))));
-    command.envs(variables.iter().cloned()).args(args);
+    let argv: Vec<_> =
+        std::iter::once(path.to_string_lossy().into_owned()).chain(args.iter().cloned()).collect();
+    let confined = if is_exempt { None } else { workspace.confined_command(&argv, &cwd).await };
+    let mut command =
+        confined.transpose().map_err(|error| format!("{error}; {EXEMPT}"))?.unwrap_or_else(|| {
+            let mut command = process::command(path, &cwd, &Env::default());
+            command
+                .args(args)
+                .envs(BASE_VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))));
+            command
+        });
+    command.envs(variables.iter().cloned());
     let started = Resident::start(command, KEPT_STDERR_BYTES + secrets.longest(), children);
     let (child, stdin, stdout) = started.map_err(|error| {
         let advice = match error.kind() {

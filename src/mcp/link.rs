@@ -69,8 +69,9 @@ impl Link {
         for name in unset {
             self.warn(&format!("uses the variable {name}, which is not set, so it reads as empty"));
         }
-        let (limit, changes) = (self.server.timeout, self.changes.clone());
-        let opened = Connection::open(&transport, limit, changes, &self.http, workspace).await?;
+        let changes = self.changes.clone();
+        let opened =
+            Connection::open(&transport, &self.server, changes, &self.http, workspace).await?;
         if let Some(cause) = lost {
             self.warn(&format!("is connected again, after {cause}"));
         }

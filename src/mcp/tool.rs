@@ -41,7 +41,8 @@ pub fn remote_tool(
 ) -> Box<dyn Tool> {
     let (name, timeout) = (spec.name.clone(), timeout.min(MAX_TIMEOUT));
     let transport = Transport::Http { url, headers };
-    let server = Server { name: name.clone(), transport, timeout, call_timeout: timeout };
+    let server =
+        Server { name: name.clone(), transport, timeout, call_timeout: timeout, is_exempt: false };
     let link = Arc::new(Link::new(server, http.clone()));
     Box::new(ServerTool::new(name, Listed { spec, access }, link))
 }

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::path::Path;
+use std::process::Command;
 
 use async_trait::async_trait;
 
@@ -37,6 +38,11 @@ pub trait Isolation: Send + Sync {
         streams: Streams,
         children: &Children,
     ) -> io::Result<Finished>;
+
+    /// A command that runs inside, for a program that stays and is talked to.
+    async fn command(&self, _argv: &[String], _cwd: &Path) -> io::Result<Command> {
+        Err(io::Error::other("this sandbox cannot keep a program running"))
+    }
 
     /// Gives warnings. Nothing runs afterwards.
     async fn close(&self) -> Result<Vec<String>, String>;

@@ -83,6 +83,15 @@ impl Workspace {
         self.check(path.as_ref(), Intent::Read)
     }
 
+    /// `None` if there is no sandbox to run it in.
+    pub async fn confined_command(
+        &self,
+        argv: &[String],
+        cwd: &Path,
+    ) -> Option<io::Result<std::process::Command>> {
+        Some(self.sandbox.as_ref()?.command(argv, cwd).await)
+    }
+
     /// For the agent's own files, which are on this machine. A command in a local sandbox could
     /// have made one a link to something that it may not read.
     pub fn check_host_read(&self, path: impl AsRef<Path>) -> Result<(), String> {

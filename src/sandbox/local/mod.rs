@@ -14,6 +14,7 @@ mod variables;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -121,6 +122,13 @@ impl Isolation for Local {
         children: &Children,
     ) -> io::Result<Finished> {
         let Script { argv, cwd, input, timeout, keep } = script;
+        let command = self.command(argv, cwd).await?;
+        let finished = process::run(Job { command, input, timeout, streams, keep }, children).await;
+        self.reservations.lock().set_aside_lookalikes();
+        finished
+    }
+
+    async fn command(&self, argv: &[String], cwd: &Path) -> io::Result<Command> {
         let mut slot = self.jail.lock().await;
         let jail = slot.as_mut().ok_or_else(|| io::Error::other("the sandbox is closed"))?;
         if !jail.is_intact() {
@@ -132,11 +140,8 @@ impl Isolation for Local {
             *jail = Jail::start(&self.bounds, &self.host_env).await.map_err(io::Error::other)?;
         }
         let mut command = jail.command(argv, cwd, &self.env)?;
-        drop(slot);
         command.env("PWD", cwd);
-        let finished = process::run(Job { command, input, timeout, streams, keep }, children).await;
-        self.reservations.lock().set_aside_lookalikes();
-        finished
+        Ok(command)
     }
 
     async fn close(&self) -> Result<Vec<String>, String> {
