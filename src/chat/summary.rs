@@ -1,7 +1,6 @@
 //! Has the agent's own model sum up the end of a chat.
 
 use std::num::NonZeroU32;
-use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use super::history::visit_newest;
 use super::{Chat, failure};
+use crate::files::off_thread;
 use crate::files::{self, text};
 use crate::protocol::{Message, Prompt, Subtype};
 use crate::session::{self, Command, Event, Options, Services};
@@ -30,11 +30,6 @@ pub async fn summarize(chat: Chat, services: Services) -> Result<String, String>
         Ok(summary)
     })
     .await
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let task = tokio::task::spawn_blocking(work);
-    task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
 }
 
 fn excerpt(history: &Path) -> Result<Option<String>, String> {

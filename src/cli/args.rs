@@ -57,12 +57,8 @@ pub(super) struct Args {
     /// Never offer these tools
     #[arg(long, value_name = "NAMES")]
     disallowed_tools: Vec<String>,
-    /// Approve every tool call that would ask
-    #[arg(short, long)]
-    yes: bool,
-    /// Run the folder's hooks, tools, plugins and servers without asking, now and later
-    #[arg(long)]
-    trust: bool,
+    #[command(flatten)]
+    permissions: Permissions,
     /// Confine the tools: in an e2b VM if E2B_API_KEY is set, else on this machine
     #[arg(short, long)]
     sandbox: bool,
@@ -90,6 +86,38 @@ pub(super) struct Args {
     session: Option<String>,
     #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "openai", value_parser = ["openai", "gemini"])]
     voice: Option<String>,
+}
+
+// The flags of every command that runs the agent.
+#[derive(clap::Args)]
+pub(super) struct Permissions {
+    /// Approve everything that would ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Run the folder's hooks, tools, plugins and servers without asking, now and later
+    #[arg(long)]
+    trust: bool,
+}
+
+impl Permissions {
+    /// `can_ask`: a person is at the terminal.
+    pub fn options(&self, can_ask: bool) -> Options {
+        Options {
+            permission_mode: if self.yes {
+                PermissionMode::BypassPermissions
+            } else {
+                PermissionMode::Default
+            },
+            approver: if can_ask { Approver::Person } else { Approver::Nobody },
+            trust: match (self.trust, can_ask) {
+                (true, _) => Trust::Declared,
+                (false, true) => Trust::Ask,
+                (false, false) => Trust::Given,
+            },
+            precedence: Precedence::Files,
+            ..Options::default()
+        }
+    }
 }
 
 #[derive(Parser)]
@@ -214,20 +242,8 @@ impl Args {
         }
     }
 
-    /// `can_ask`: a person is at the terminal.
     pub fn options(&self, can_ask: bool) -> Options {
         Options {
-            permission_mode: if self.yes {
-                PermissionMode::BypassPermissions
-            } else {
-                PermissionMode::Default
-            },
-            approver: if can_ask { Approver::Person } else { Approver::Nobody },
-            trust: match (self.trust, can_ask) {
-                (true, _) => Trust::Declared,
-                (false, true) => Trust::Ask,
-                (false, false) => Trust::Given,
-            },
             dir: self.dir.clone(),
             model: self.model.clone(),
             env: self.env.clone(),
@@ -242,8 +258,7 @@ impl Args {
                 ..sandbox::Options::default()
             }),
             scaffold: !self.sandbox,
-            precedence: Precedence::Files,
-            ..Options::default()
+            ..self.permissions.options(can_ask)
         }
     }
 }

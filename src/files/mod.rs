@@ -13,6 +13,12 @@ use std::path::{Component, Path, PathBuf};
 pub use atomic::{create, replace, replace_unchanged, replace_unsynced};
 pub use state::StateDir;
 
+/// Runs blocking work off the engine's thread, which every query shares. A panic comes back as one.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let task = tokio::task::spawn_blocking(work);
+    task.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
+}
+
 /// Opens a regular file. A pipe or device could block for ever, or never end.
 pub fn open(path: &Path) -> io::Result<File> {
     let kind = path.metadata()?.file_type();

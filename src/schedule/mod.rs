@@ -8,8 +8,6 @@ mod scheduler;
 mod store;
 mod timing;
 
-use std::panic::resume_unwind;
-
 use async_trait::async_trait;
 use serde::Serialize;
 
@@ -43,7 +41,4 @@ pub enum Announcement<'a> {
     ScheduleResult { id: &'a str, result: &'a str, success: bool, ts: &'a str },
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let task = tokio::task::spawn_blocking(work);
-    task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
-}
+use crate::files::off_thread;

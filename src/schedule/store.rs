@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::definition::{Schedule, Written, check_id};
 use super::locks::Lock;
+use crate::agent::is_kebab;
 use crate::files::yaml::{self, edit};
 use crate::files::{self};
 use crate::source::{Problem, Source};
@@ -83,10 +84,7 @@ impl Store {
     /// Gives the file's path.
     pub fn save(&self, mut written: Written) -> Result<PathBuf, String> {
         let id = written.id.clone().unwrap_or_default();
-        let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
-        };
-        if !id.split('-').all(is_word) {
+        if !is_kebab(&id) {
             return Err(format!(
                 "The schedule id \"{id}\" must be kebab-case, such as daily-report"
             ));

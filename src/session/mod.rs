@@ -29,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
 pub use options::{Options, OutputFormat};
+pub use output::parse_json_answer;
 
 use crate::agent::Agent;
 use crate::env::Env;

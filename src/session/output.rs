@@ -27,15 +27,19 @@ impl Structured {
     }
 
     pub fn parse(&self, answer: &str) -> Result<Value, String> {
-        let value = serde_json::from_str(answer)
-            .or_else(|error| fenced(answer).map_or(Err(error), serde_json::from_str))
-            .map_err(|error| format!("it is not JSON ({error})"))?;
+        let value =
+            parse_json_answer(answer).map_err(|error| format!("it is not JSON ({error})"))?;
         self.schema.check(&value)?;
         Ok(value)
     }
 }
 
 /// Models put JSON in a code block however they are asked.
+pub fn parse_json_answer(answer: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(answer)
+        .or_else(|error| fenced(answer).map_or(Err(error), serde_json::from_str))
+}
+
 fn fenced(answer: &str) -> Option<&str> {
     let (_, opened) = answer.split_once("```")?;
     let (block, _) = opened.rsplit_once("```")?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::is_kebab;
 use crate::env::Env;
 use crate::files::text::Style;
 use crate::files::yaml::{self, lenient};
@@ -65,10 +66,7 @@ pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow, String> {
 /// Gives the file's path.
 pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, String> {
     let Flow { name, steps, .. } = flow;
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
-    };
-    if !name.split('-').all(is_word) {
+    if !is_kebab(name) {
         return Err(format!("The flow name \"{name}\" must be kebab-case, such as daily-report"));
     }
     if steps.as_ref().is_none_or(Vec::is_empty) {

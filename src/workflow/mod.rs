@@ -1,3 +1,13 @@
-//! Workflows: named lists of steps under `workflows/`.
+//! Workflows: their files, and running their steps as sessions. A run that stops keeps what it
+//! has finished.
 
+mod definition;
+pub mod expression;
 pub mod flows;
+mod progress;
+mod run;
+mod step;
+mod template;
+
+pub use definition::Definition;
+pub use run::{Audience, Completed, Runner};

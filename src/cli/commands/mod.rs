@@ -7,10 +7,12 @@ mod plugin;
 mod schedule;
 mod update;
 mod validate;
+mod workflow;
 
 use std::path::PathBuf;
 
 use clap::Subcommand;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::screen::Screen;
@@ -22,7 +24,7 @@ use crate::session::Services;
 use crate::source::{self, Problem, Source};
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: &[&str] = &["sessions", "rewind", "memory", "workflow"];
+pub(super) const PLANNED: &[&str] = &["sessions", "rewind", "memory"];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -32,6 +34,9 @@ pub(super) enum Command {
     Validate(Inspect),
     /// Fetch parents, dependencies and plugins anew
     Update(Inspect),
+    /// List the workflows, or run one
+    #[command(subcommand)]
+    Workflow(workflow::Action),
     /// List the models of the catalogue, with context sizes and prices
     Models(models::Args),
     /// Install, list, enable, disable, remove or create plugins
@@ -99,22 +104,22 @@ pub(super) async fn run(
     services: Services,
     mut signals: UnboundedReceiver<Signal>,
 ) -> Result<(), Stop> {
-    // It winds its runs down on a signal, where the others are just dropped.
-    if let Command::Schedule(args) = command {
-        let (dir, json) = (args.common.dir.clone(), args.common.json);
-        let work = |services| schedule::run(args, screen, services, signals);
-        return telemetry::around(dir.as_deref(), Trust::Given, json, screen, services, work).await;
-    }
-    let work = async {
-        match command {
-            Command::Info(args) => info::run(&args, screen, services.env),
-            Command::Validate(args) => validate::run(&args, screen, services.env),
-            Command::Update(args) => update::run(&args, screen, services.env).await,
-            Command::Models(args) => models::run(&args, screen, services.env),
-            Command::Plugin(args) => plugin::run(args, screen, services.env).await,
-            Command::Audit(args) => audit::run(args, screen, services.env).await,
-            Command::Schedule(_) => unreachable!("handled above"),
+    let env = services.env.clone();
+    // Those that run sessions wind them down on a signal. The others are just dropped.
+    let work: BoxFuture<_> = match command {
+        Command::Workflow(action) => return workflow::run(action, screen, services, signals).await,
+        Command::Schedule(args) => {
+            let (dir, json) = (args.common.dir.clone(), args.common.json);
+            let work = |services| schedule::run(args, screen, services, signals);
+            return telemetry::around(dir.as_deref(), Trust::Given, json, screen, services, work)
+                .await;
         }
+        Command::Info(args) => return info::run(&args, screen, env),
+        Command::Validate(args) => return validate::run(&args, screen, env),
+        Command::Models(args) => return models::run(&args, screen, env),
+        Command::Update(args) => Box::pin(update::run(args, screen, env)),
+        Command::Plugin(args) => Box::pin(plugin::run(args, screen, env)),
+        Command::Audit(args) => Box::pin(audit::run(args, screen, env)),
     };
     super::client::unless_signalled(&mut signals, work).await?
 }

@@ -12,10 +12,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::Common;
+use crate::cli::args::Permissions;
 use crate::cli::client::unless_signalled;
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop};
-use crate::env::Precedence;
 use crate::files::text;
 use crate::protocol::{Message, Prompt, Subtype, now};
 use crate::schedule::{
@@ -52,6 +52,8 @@ enum Action {
 
 #[derive(clap::Args)]
 struct SessionFlags {
+    #[command(flatten)]
+    permissions: Permissions,
     /// provider:id, or provider:id@base-url
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
@@ -78,8 +80,7 @@ pub(super) async fn run(
             dir: Some(dir),
             model: flags.model,
             env: flags.env,
-            precedence: Precedence::Files,
-            ..Options::default()
+            ..flags.permissions.options(false)
         },
         services,
         screen: screen.clone(),

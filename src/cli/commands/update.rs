@@ -14,7 +14,7 @@ use crate::install;
 use crate::policy::is_risky_variable;
 use crate::source::Source;
 
-pub(super) async fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
+pub(super) async fn run(args: Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
     // git runs before anyone is asked for trust, so the folder's `.env` may not steer it.
     let shell = env.clone();
     args.load(&mut env, screen)?.map_err(|problem| Stop::Failed(problem.to_string()))?;

@@ -12,6 +12,7 @@ use crate::mcp;
 use crate::memory::Layers;
 use crate::model::{Model, Role};
 use crate::source::{Problem, Source};
+use crate::workflow;
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
     let loaded = args.load(&mut env, screen)?;
@@ -87,6 +88,15 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
             at("mcp_servers", problem),
             "Give the server a `command:` with `args:`, or a `url:`.",
         );
+    }
+    for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
+        if let Err(cause) = workflow::Definition::parse(&workflow.definition) {
+            findings.add(
+                Severity::Advice,
+                Problem::new(&workflow.file_path, cause),
+                "Correct it, if `gitagent workflow run` is to run this file.",
+            );
+        }
     }
     for warning in &agent.compliance.warnings {
         let severity =

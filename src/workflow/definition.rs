@@ -1,0 +1,319 @@
+//! A workflow file as steps that can run: a SkillFlow of 2.0, or OpenGAP's form.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::files::yaml::{Loose, is_same_key};
+use crate::protocol::Object;
+
+const APPROVAL_GATE: &str = "__approval_gate__";
+const MAX_STEPS: usize = 1_000;
+const MAX_ATTEMPTS: u32 = 20;
+/// Keys that people invent to steer a workflow. To run it without them would be to run another one.
+const CONTROL_KEYS: [&str; 16] = [
+    "on_success",
+    "on_failure",
+    "on_error",
+    "then",
+    "else",
+    "next",
+    "goto",
+    "parallel",
+    "loop",
+    "for_each",
+    "while",
+    "until",
+    "if",
+    "when",
+    "switch",
+    "branches",
+];
+
+pub struct Definition {
+    inputs: Vec<(String, Value)>,
+    /// In an order in which each follows those that it depends on.
+    pub(super) steps: Vec<Step>,
+    /// Names with the expressions that give them.
+    pub(super) outputs: Object,
+    pub(super) on_failure: OnFailure,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnFailure {
+    Abort,
+    Skip,
+    /// Asks a person whether to go on without the step.
+    Escalate,
+}
+
+pub(super) struct Step {
+    pub id: String,
+    pub work: Work,
+    /// What to do, or for a gate what to ask.
+    pub text: String,
+    pub inputs: Value,
+    /// Names with their JSON Schemas.
+    pub outputs: Object,
+    pub depends_on: Vec<String>,
+    pub conditions: Vec<String>,
+    pub attempts: u32,
+    pub backoff: Backoff,
+    pub requires_approval: bool,
+    /// As written: a step that has changed since it ran is run again.
+    pub written: Value,
+}
+
+pub(super) enum Work {
+    Gate,
+    Prompt { skill: Option<String>, agent: Option<String> },
+    Tool(String),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Backoff {
+    Fixed(Duration),
+    Linear,
+    Exponential,
+}
+
+impl Definition {
+    pub fn parse(file: &Value) -> Result<Self, String> {
+        refuse_control(file, "the workflow")?;
+        let policy =
+            file.field(&["error_handling"]).field(&["on_step_failure"]).text().unwrap_or_default();
+        let (on_failure, attempts) = match policy.to_ascii_lowercase().as_str() {
+            "" | "abort" => (OnFailure::Abort, 1),
+            "retry" => (OnFailure::Abort, 3),
+            "skip" => (OnFailure::Skip, 1),
+            "escalate" => (OnFailure::Escalate, 1),
+            other => {
+                return Err(format!(
+                    "`on_step_failure` is \"{other}\"; use abort, skip, retry or escalate"
+                ));
+            }
+        };
+        let written = file.field(&["steps"]).named();
+        if written.is_empty() || written.len() > MAX_STEPS {
+            return Err(format!("a workflow needs 1 to {MAX_STEPS} `steps`"));
+        }
+        let steps = written.into_iter().enumerate().map(|(index, (id, step))| {
+            Step::parse(
+                id.filter(|_| step.is_object()).unwrap_or_else(|| format!("step-{}", index + 1)),
+                step,
+                attempts,
+            )
+        });
+        let named = |key| {
+            file.field(&[key])
+                .named()
+                .into_iter()
+                .filter_map(|(name, value)| Some((name?, value.clone())))
+        };
+        let outputs = named("outputs").filter_map(|(name, output)| {
+            let expression = [output.field(&["value", "source", "from"]), &output]
+                .into_iter()
+                .find(|text| text.as_str().is_some_and(|text| text.contains("{{")));
+            Some((name, expression?.clone()))
+        });
+        Ok(Self {
+            inputs: named("inputs").collect(),
+            steps: in_order(steps.collect::<Result<_, _>>()?)?,
+            outputs: outputs.collect(),
+            on_failure,
+        })
+    }
+
+    /// A Markdown workflow is one prompt.
+    pub fn of_prose(text: &str) -> Result<Self, String> {
+        let mut definition =
+            Self::parse(&json!({ "steps": [{ "prompt": "Follow this workflow." }] }))?;
+        definition.steps[0].written = text.into();
+        definition.inputs = vec![("workflow".into(), json!({ "default": text }))];
+        definition.steps[0].text += "\n\n{{ inputs.workflow }}";
+        Ok(definition)
+    }
+
+    /// The values for a run, from `name=text` pairs and the defaults.
+    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, String> {
+        let mut values: Object =
+            given.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
+        if let Some(name) = values.keys().find(|name| {
+            !self.inputs.is_empty() && self.inputs.iter().all(|(known, _)| known != *name)
+        }) {
+            let known: Vec<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
+            return Err(format!("there is no input \"{name}\"; there are: {}", known.join(", ")));
+        }
+        for (name, input) in &self.inputs {
+            let value = match (values.get(name).and_then(Value::as_str), input.get("default")) {
+                (Some(text), _) => typed(text, json_type(input)).ok_or_else(|| {
+                    format!(
+                        "the input \"{name}\" must be of type {}",
+                        json_type(input).unwrap_or("string")
+                    )
+                })?,
+                (None, Some(default)) => default.clone(),
+                (None, None) if input.field(&["required"]).flag() == Some(false) => Value::Null,
+                (None, None) => {
+                    return Err(format!("the input \"{name}\" is required: pass --input {name}=…"));
+                }
+            };
+            values.insert(name.clone(), value);
+        }
+        values.sort_keys();
+        Ok(values)
+    }
+}
+
+impl Step {
+    fn parse(id: String, written: &Value, default_attempts: u32) -> Result<Self, String> {
+        let whose = format!("step \"{id}\"");
+        refuse_control(written, &whose)?;
+        if !written.field(&["steps"]).is_null() {
+            return Err(format!(
+                "{whose} has `steps` of its own, which `workflow run` does not follow"
+            ));
+        }
+        let conditions = written.field(&["conditions", "condition"]);
+        if conditions.items().iter().any(|condition| condition.text().is_none()) {
+            return Err(format!(
+                "{whose} has `conditions` that are not expressions, which `workflow run` does not follow"
+            ));
+        }
+        let field = |key| written.field(&[key]).text();
+        let work = match (field("skill"), field("tool"), field("agent")) {
+            (Some(skill), ..) if skill == APPROVAL_GATE => Work::Gate,
+            (None, Some(tool), None) => Work::Tool(tool),
+            (skill, _, agent) => Work::Prompt { skill, agent },
+        };
+        let mut parts: Vec<_> = field("prompt").map_or_else(
+            || {
+                [written.text(), field("action"), field("description")]
+                    .into_iter()
+                    .flatten()
+                    .collect()
+            },
+            |prompt| vec![prompt],
+        );
+        if parts.is_empty() {
+            parts.push(format!("Carry out the step \"{id}\"."));
+        }
+        parts.extend(
+            field("tool")
+                .filter(|_| matches!(work, Work::Prompt { .. }))
+                .map(|tool| format!("Use the tool `{tool}`.")),
+        );
+
+        let outputs = written.field(&["outputs", "output"]).named().into_iter();
+        let outputs = outputs.filter_map(|(name, output)| {
+            Some((name?, json_type(output).map_or(json!({}), |kind| json!({ "type": kind }))))
+        });
+        let retry = written.field(&["retry"]);
+        let attempts = retry
+            .field(&["max_attempts"])
+            .number()
+            .or(retry.number())
+            .map_or(default_attempts, |count| count as u32);
+        let backoff = match retry.field(&["backoff"]).text().unwrap_or_default().to_ascii_lowercase().as_str() {
+            "" | "exponential" => Backoff::Exponential,
+            "linear" => Backoff::Linear,
+            "none" => Backoff::Fixed(Duration::ZERO),
+            "fixed" | "constant" => Backoff::Fixed(Duration::from_secs(1)),
+            other => Backoff::Fixed(duration(other).ok_or_else(|| format!("{whose} has the backoff \"{other}\"; use exponential, linear, fixed or a time such as 5s"))?),
+        };
+        let approval = [written.field(&["compliance"]), written]
+            .map(|holder| holder.field(&["requires_approval"]));
+        Ok(Self {
+            work,
+            text: parts.join("\n\n"),
+            inputs: written.field(&["inputs", "input", "with"]).clone(),
+            outputs: outputs.collect(),
+            depends_on: written.field(&["depends_on"]).texts(),
+            conditions: conditions.texts(),
+            attempts: attempts.clamp(1, MAX_ATTEMPTS),
+            backoff,
+            requires_approval: approval
+                .iter()
+                .any(|value| !value.is_null() && value.flag() != Some(false)),
+            written: written.clone(),
+            id,
+        })
+    }
+}
+
+impl Backoff {
+    /// The wait after this many failed attempts.
+    pub fn after(self, failures: u32) -> Duration {
+        match self {
+            Self::Fixed(pause) => pause,
+            Self::Linear => Duration::from_secs(failures.into()),
+            Self::Exponential => Duration::from_secs((1 << (failures - 1)).min(60)),
+        }
+    }
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
+}
+
+fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
+    let mut keys = holder
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null() && **value != false);
+    match keys.find(|(key, _)| CONTROL_KEYS.iter().any(|control| is_same_key(key, control))) {
+        Some((key, _)) => Err(format!(
+            "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// From `type: number`, or the word alone.
+fn json_type(declared: &Value) -> Option<&'static str> {
+    let word = declared.field(&["type"]).as_str().or(declared.as_str())?;
+    ["string", "number", "integer", "boolean", "array", "object"]
+        .into_iter()
+        .find(|kind| kind.eq_ignore_ascii_case(word))
+}
+
+fn typed(text: &str, kind: Option<&str>) -> Option<Value> {
+    let parsed = serde_json::from_str::<Value>(text).ok();
+    match kind {
+        None | Some("string") => Some(text.into()),
+        Some("number") => parsed.filter(Value::is_number),
+        Some("integer") => parsed.filter(Value::is_i64),
+        Some("boolean") => json!(text).flag().map(Value::from),
+        Some("array") => parsed.filter(Value::is_array),
+        Some(_) => parsed.filter(Value::is_object),
+    }
+}
+
+/// The file's order, as far as `depends_on` allows.
+fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, String> {
+    let mut ids = HashSet::new();
+    if let Some(step) = waiting.iter().find(|step| !ids.insert(step.id.clone())) {
+        return Err(format!("two steps have the id \"{}\"", step.id));
+    }
+    for step in &waiting {
+        if let Some(other) = step.depends_on.iter().find(|other| !ids.contains(*other)) {
+            return Err(format!("step \"{}\" depends on \"{other}\", which is no step", step.id));
+        }
+    }
+    let mut ordered = Vec::new();
+    while let Some(ready) =
+        waiting.iter().position(|step| step.depends_on.iter().all(|other| !ids.contains(other)))
+    {
+        ids.remove(&waiting[ready].id);
+        ordered.push(waiting.remove(ready));
+    }
+    match waiting.iter().map(|step| step.id.as_str()).collect::<Vec<_>>().join(", ") {
+        stuck if stuck.is_empty() => Ok(ordered),
+        stuck => Err(format!("`depends_on` goes in a cycle among the steps {stuck}")),
+    }
+}

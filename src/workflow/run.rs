@@ -1,0 +1,195 @@
+//! Runs a workflow's steps in order, with their conditions, approvals and retries.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::definition::{Definition, OnFailure, Step, Work};
+use super::progress::{Finished, Progress, fingerprint};
+use super::step::Task;
+use super::template::{fill, holds};
+use crate::env::Secrets;
+use crate::protocol::{ABORTED, Message, Object};
+use crate::session::{Options, Services};
+
+/// Who watches a run.
+#[async_trait]
+pub trait Audience: Send + Sync {
+    fn hear(&self, message: &Message);
+
+    fn note(&self, text: &str);
+
+    /// An error says why not.
+    async fn approve(&self, details: &str) -> Result<(), String>;
+}
+
+pub struct Runner<'a> {
+    pub dir: &'a Path,
+    /// For each step's session.
+    pub options: Options,
+    pub services: Services,
+    pub secrets: Secrets,
+    pub audience: &'a dyn Audience,
+    pub cancel: CancellationToken,
+}
+
+#[derive(Serialize)]
+pub struct Completed {
+    pub steps: Vec<Finished>,
+    pub outputs: Value,
+}
+
+/// Why a step has no result.
+enum Halt {
+    Failed(String),
+    /// No error policy goes on past a refusal or an abort.
+    Stopped(String),
+}
+
+impl Runner<'_> {
+    /// Goes on from where the last run with these inputs stopped, unless told to `restart`.
+    pub async fn run(
+        &self,
+        name: &str,
+        definition: &Definition,
+        inputs: Object,
+        restart: bool,
+    ) -> Result<Completed, String> {
+        let progress = Progress::open(self.dir, name, &inputs, self.secrets.clone())
+            .map_err(|error| error.to_string())?;
+        let mut steps =
+            if restart { progress.clear().map(|()| Vec::new()) } else { progress.read() }
+                .map_err(|error| error.to_string())?;
+        let unchanged = steps.iter().zip(&definition.steps).take_while(|(done, step)| {
+            done.id == step.id && done.fingerprint == fingerprint(&step.written)
+        });
+        steps.truncate(unchanged.count());
+        if let Some(last) = steps.last() {
+            self.audience.note(&format!(
+                "Going on after step \"{}\", where the last run stopped. --restart starts over.",
+                last.id
+            ));
+        }
+        let mut scope = json!({ "inputs": inputs, "steps": {} });
+        steps.iter().for_each(|step| step.enter(&mut scope));
+
+        for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
+            self.audience.note(&format!(
+                "Step {} of {}: {}",
+                index + 1,
+                definition.steps.len(),
+                step.id
+            ));
+            let finished = match self.take(step, &scope, &steps).await {
+                Ok(finished) => finished,
+                Err(Halt::Failed(cause))
+                    if self.goes_on(definition.on_failure, step, &cause).await =>
+                {
+                    step.without_result("failed")
+                }
+                Err(Halt::Failed(cause) | Halt::Stopped(cause)) => {
+                    return Err(format!(
+                        "step \"{}\": {cause}\nRun the same command again to go on from that step.",
+                        step.id
+                    ));
+                }
+            };
+            finished.enter(&mut scope);
+            steps.push(finished);
+            progress.save(&steps).map_err(|error| {
+                format!("its progress could not be saved after step \"{}\": {error}", step.id)
+            })?;
+        }
+        let outputs = fill(&definition.outputs.clone().into(), &scope)
+            .map_err(|cause| format!("outputs: {cause}"))?;
+        progress.clear().map_err(|error| error.to_string())?;
+        Ok(Completed { steps, outputs })
+    }
+
+    async fn take(
+        &self,
+        step: &Step,
+        scope: &Value,
+        earlier: &[Finished],
+    ) -> Result<Finished, Halt> {
+        // A gate that cannot be put must not be skipped as a failure is.
+        let is_gated = matches!(step.work, Work::Gate);
+        let unresolved = if is_gated { Halt::Stopped } else { Halt::Failed };
+        for condition in &step.conditions {
+            if !holds(condition, scope).map_err(unresolved)? {
+                self.audience.note(&format!("Skipped, since this does not hold: {condition}"));
+                return Ok(step.without_result("skipped"));
+            }
+        }
+        let task = Task::of(step, scope, earlier).map_err(unresolved)?;
+        if is_gated || step.requires_approval {
+            self.approve(&task.describe()).await.map_err(Halt::Stopped)?;
+        }
+        if is_gated {
+            return Ok(step.without_result("done"));
+        }
+        let mut failures = 0;
+        loop {
+            let cause = match self.perform(step, &task).await {
+                Ok((output, outputs)) => {
+                    return Ok(Finished { output, outputs, ..step.without_result("done") });
+                }
+                Err(_) if self.cancel.is_cancelled() => return Err(Halt::Stopped(ABORTED.into())),
+                Err(cause) => cause,
+            };
+            failures += 1;
+            if failures >= step.attempts {
+                return Err(Halt::Failed(cause));
+            }
+            self.audience.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
+            let pause = tokio::time::sleep(step.backoff.after(failures));
+            self.cancel.run_until_cancelled(pause).await.ok_or(Halt::Stopped(ABORTED.into()))?;
+        }
+    }
+
+    async fn approve(&self, details: &str) -> Result<(), String> {
+        self.cancel
+            .run_until_cancelled(self.audience.approve(&self.secrets.mask(details)))
+            .await
+            .unwrap_or_else(|| Err(ABORTED.into()))
+    }
+
+    async fn goes_on(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
+        let failed = format!("Step \"{}\" failed: {cause}", step.id);
+        match policy {
+            OnFailure::Abort => false,
+            OnFailure::Escalate => self
+                .approve(&format!("{failed}\nThe workflow would go on without it."))
+                .await
+                .is_ok(),
+            OnFailure::Skip => {
+                self.audience.note(&format!("{failed}\nGoing on without it."));
+                true
+            }
+        }
+    }
+}
+
+impl Step {
+    /// Its declared outputs are null, so that later steps can still name them.
+    fn without_result(&self, status: &str) -> Finished {
+        let outputs = self.outputs.keys().map(|name| (name.clone(), Value::Null)).collect();
+        Finished {
+            id: self.id.clone(),
+            status: status.into(),
+            output: String::new(),
+            outputs,
+            fingerprint: fingerprint(&self.written),
+        }
+    }
+}
+
+impl Finished {
+    fn enter(&self, scope: &mut Value) {
+        scope["steps"][&self.id] =
+            json!({ "status": self.status, "output": self.output, "outputs": self.outputs });
+    }
+}

@@ -1,0 +1,180 @@
+//! Runs one step as a session of its own, and reads its outputs from the answer.
+
+use serde_json::{Value, json};
+use tokio::sync::mpsc::unbounded_channel;
+
+use super::definition::{Step, Work};
+use super::progress::Finished;
+use super::run::Runner;
+use super::template::{as_text, fill, fill_command};
+use crate::files::text;
+use crate::protocol::{Message, Object, Prompt, Subtype};
+use crate::session::{self, Command, Event, OutputFormat, parse_json_answer};
+
+/// How much of the steps before it a step is told.
+const MAX_EARLIER_STEPS: usize = 10;
+const MAX_EARLIER_CHARS: usize = 20_000;
+
+/// A step with its expressions filled in.
+pub(super) enum Task {
+    Prompt(String),
+    Call { name: String, args: Object },
+}
+
+impl Task {
+    pub fn of(step: &Step, scope: &Value, earlier: &[Finished]) -> Result<Self, String> {
+        let inputs = fill(&step.inputs, scope)?;
+        let (skill, agent) = match &step.work {
+            Work::Tool(name) => {
+                let mut args = match inputs {
+                    Value::Object(args) => args,
+                    Value::Null => Object::new(),
+                    _ => return Err("the `inputs` of a tool must be a map".into()),
+                };
+                args.retain(|_, value| !value.is_null());
+                if let Some(command) = step.inputs["command"].as_str().filter(|_| name == "cli") {
+                    args.insert("command".into(), fill_command(command, scope)?.into());
+                }
+                return Ok(Self::Call { name: name.clone(), args });
+            }
+            Work::Gate => {
+                return Ok(Self::Prompt(as_text(&fill(&step.text.as_str().into(), scope)?)));
+            }
+            Work::Prompt { skill, agent } => (skill, agent),
+        };
+
+        let mut text = as_text(&fill(&step.text.as_str().into(), scope)?);
+        let inputs =
+            if inputs.is_null() && !step.text.contains("{{") { &scope["inputs"] } else { &inputs };
+        if !inputs.is_null() && *inputs != json!({}) {
+            text += &format!("\n\nInputs:\n{inputs:#}");
+        }
+        let is_relevant = |other: &&Finished| {
+            !other.output.is_empty()
+                && (step.depends_on.is_empty() || step.depends_on.contains(&other.id))
+        };
+        let relevant: Vec<_> = earlier.iter().filter(is_relevant).collect();
+        for Finished { id, output, .. } in
+            &relevant[relevant.len().saturating_sub(MAX_EARLIER_STEPS)..]
+        {
+            text += &format!(
+                "\n\n<result step=\"{id}\">\n{}\n</result>",
+                text::abridge(output, MAX_EARLIER_CHARS)
+            );
+        }
+        if !step.outputs.is_empty() {
+            text += &format!(
+                "\n\nAnswer with a JSON object that has these keys: {}",
+                Value::from(step.outputs.clone())
+            );
+        }
+        // A value at the start of the text must not be able to name a skill.
+        let text = match skill {
+            Some(skill) => format!("/skill:{skill} {text}"),
+            None if text.trim_start().starts_with("/skill:")
+                && !step.text.starts_with("/skill:") =>
+            {
+                format!("Task: {text}")
+            }
+            None => text,
+        };
+        Ok(match agent {
+            Some(agent) => Self::Call {
+                name: "delegate".into(),
+                args: [("agent".into(), json!(agent)), ("task".into(), json!(text))]
+                    .into_iter()
+                    .collect(),
+            },
+            None => Self::Prompt(text),
+        })
+    }
+
+    /// What a person is shown before they approve it.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Prompt(text) => text.clone(),
+            Self::Call { name, args } => format!("{name} {:#}", Value::from(args.clone())),
+        }
+    }
+}
+
+impl Runner<'_> {
+    /// The step's answer and outputs.
+    pub(super) async fn perform(
+        &self,
+        step: &Step,
+        task: &Task,
+    ) -> Result<(String, Object), String> {
+        let mut options = self.options.clone();
+        let command = match task {
+            Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
+            Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
+        };
+        options.keyless = matches!(step.work, Work::Tool(_));
+        if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
+            let schema = json!({ "type": "object", "properties": step.outputs, "required": step.outputs.keys().collect::<Vec<_>>() });
+            options.output_format = Some(OutputFormat::JsonSchema { schema });
+        }
+        let (sender, mut events) = unbounded_channel();
+        // The receiver is only dropped when the command is leaving.
+        let session = session::start(
+            options,
+            self.services.clone(),
+            std::sync::Arc::new(move |event| drop(sender.send(event))),
+        );
+        session.send(command);
+        session.send(Command::End { error: None });
+
+        let (mut answer, mut failure, mut is_stopping) = (String::new(), None, false);
+        loop {
+            let event = tokio::select! {
+                event = events.recv() => event,
+                () = self.cancel.cancelled(), if !is_stopping => {
+                    is_stopping = true;
+                    session.send(Command::Abort);
+                    continue;
+                }
+            };
+            let message = match event {
+                Some(Event::Message(message)) => message,
+                Some(Event::Closed) | None => break,
+                Some(_) => continue,
+            };
+            self.audience.hear(&message);
+            match (message, task) {
+                (Message::Assistant(reply), _) => answer = reply.content,
+                (Message::ToolResult { content, is_error: false, .. }, Task::Call { .. }) => {
+                    answer = content
+                }
+                (Message::ToolResult { content, .. }, Task::Call { .. })
+                | (
+                    Message::System {
+                        subtype: Subtype::Error | Subtype::HookBlocked, content, ..
+                    },
+                    _,
+                ) => failure = Some(content),
+                _ => {}
+            }
+        }
+        match failure.or(is_stopping.then(|| crate::protocol::ABORTED.into())) {
+            Some(cause) => Err(cause),
+            None => {
+                read_outputs(step, answer.trim()).map(|outputs| (answer.trim().to_owned(), outputs))
+            }
+        }
+    }
+}
+
+/// The keys of a JSON answer. A step's only output may also be the answer itself.
+fn read_outputs(step: &Step, answer: &str) -> Result<Object, String> {
+    let parsed = parse_json_answer(answer).ok();
+    let mut outputs = parsed.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+    match step.outputs.keys().find(|name| !outputs.contains_key(*name)) {
+        Some(name) if step.outputs.len() > 1 => {
+            return Err(format!("its answer is not a JSON object with the output \"{name}\""));
+        }
+        Some(name) => drop(outputs.insert(name.clone(), parsed.unwrap_or_else(|| answer.into()))),
+        None => {}
+    }
+    Ok(outputs)
+}
