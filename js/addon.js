@@ -18,14 +18,15 @@ function platformName() {
 /** @returns {import("./protocol").Addon} */
 function loadAddon() {
   if (addon) return addon;
-  const platform = platformName();
-  const local = join(__dirname, "..", `gitagent.${platform}.node`);
+  // A local build needs no look at the C library.
+  const machine = join(__dirname, "..", `gitagent.${process.platform}-${process.arch}`);
+  const local = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).find(existsSync);
   try {
-    addon = require(existsSync(local) ? local : `@open-gitagent/gitagent-${platform}`);
+    addon = require(local ?? `@open-gitagent/gitagent-${platformName()}`);
   } catch (cause) {
     const reason = /** @type {Error} */ (cause).message.split("\n")[0];
     throw new Error(
-      `Gitagent's engine for ${platform} could not be loaded (${reason}). ` +
+      `Gitagent's engine for ${platformName()} could not be loaded (${reason}). ` +
         "Install again without --omit=optional, or build it in a clone with `npm install`, which needs Rust.",
       { cause },
     );

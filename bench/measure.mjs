@@ -1,0 +1,51 @@
+// Runs Node programs in fresh processes, in turn, and gives the medians of what they used.
+
+import { spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+const REPORTER = join(ROOT, "bench/report.cjs");
+
+const scratch = mkdtempSync(join(tmpdir(), "gitagent-bench-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+
+/** @param {Record<string, string>} files */
+export function folder(files) {
+  const dir = mkdtempSync(join(scratch, "dir-"));
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), content);
+  }
+  return dir;
+}
+
+/** @param {number[]} values */
+export function median(values) {
+  return [...values].sort((first, second) => first - second)[values.length >> 1];
+}
+
+/**
+ * @param {string[]} args
+ * @returns {Promise<{ stdout: string, cpuMs: number, peakMb: number }>} CPU is that of all threads.
+ */
+export async function runNode(args) {
+  const env = { PATH: process.env.PATH, HOME: scratch };
+  const child = spawn(process.execPath, ["-r", REPORTER, ...args], {
+    env,
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const streams = /** @type {import("node:stream").Readable[]} */ (child.stdio.slice(1));
+  const code = new Promise((resolve) => child.on("close", resolve));
+  const [stdout, stderr, report] = await Promise.all(streams.map(text));
+  if ((await code) !== 0) throw new Error(stderr);
+  const usage = JSON.parse(report);
+  return {
+    stdout,
+    cpuMs: (usage.userCPUTime + usage.systemCPUTime) / 1000,
+    peakMb: usage.maxRSS / 1024,
+  };
+}

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo '{"action":"block","reason":"A reviewer reports and does not change things. Use changes and read."}'

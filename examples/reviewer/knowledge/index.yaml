@@ -1,0 +1,3 @@
+entries:
+  - path: checklist.md
+    always_load: true
