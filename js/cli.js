@@ -7,6 +7,11 @@ const { readAll, Lines } = require("./stdin.js");
 
 /** @type {InstanceType<typeof Lines> | undefined} */
 let lines;
+/** @type {InstanceType<typeof import("./footer.js").Footer> | undefined} */
+let footer;
+/** @type {InstanceType<typeof import("./editor.js").Editor> | undefined} */
+let editor;
+let isEditing = false;
 /** @type {Set<NodeJS.WriteStream>} */
 const written = new Set();
 let hasLostOutput = false;
@@ -32,6 +37,7 @@ function write({ stream, text }) {
 /** @param {number} code */
 async function exit(code) {
   lines?.close();
+  footer?.close();
   await Promise.all(
     [...written].map((output) => new Promise((flushed) => output.write("", flushed))),
   );
@@ -44,13 +50,23 @@ console.log = console.info = console.debug = (...values) => console.error(...val
 
 try {
   const ttys = { stdin: isatty(0), stdout: isatty(1), stderr: isatty(2) };
+  // Each is loaded when it is first needed, which in a piped run is never.
+  const useLines = () => (lines ??= new Lines());
+  const useFooter = () => (footer ??= new (require("./footer.js").Footer)());
+  const useEditor = () =>
+    (editor ??= new (require("./editor.js").Editor)(useFooter(), () => bridge.send("SIGINT")));
   /** @type {import("./protocol").Servers} */
   const servers = {
     write,
     readAll: ({ patienceMs }) => readAll(patienceMs),
-    readLine({ prompt }, signal) {
-      lines ??= new Lines(() => bridge.send("SIGINT"));
-      return lines.read(prompt, signal());
+    readLine: ({ prompt }, signal) =>
+      isEditing ? useEditor().read() : useLines().read(prompt, signal()),
+    question: ({ prompt, isLive }, signal) =>
+      (isLive ? useEditor() : useLines()).ask(prompt, signal()),
+    show({ view }) {
+      if ("text" in view) return useFooter().show(view);
+      isEditing = view.part !== "noEditor";
+      useEditor().show(view);
     },
   };
   const bridge = new Bridge(
@@ -61,6 +77,11 @@ try {
       if (event.event === "exit") exit(event.data);
     },
   );
+  if (ttys.stdout) {
+    const measure = () => bridge.send({ columns: process.stdout.columns });
+    process.stdout.on("resize", measure);
+    measure();
+  }
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"])
     process.on(signal, () => bridge.send(signal));
 } catch (error) {

@@ -16,6 +16,7 @@ export type Request =
   | { kind: "warn"; text: string }
   | { kind: "armed" }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
+  | import("./view").ConsoleRequest
   | { kind: "readLine"; prompt: string }
   | { kind: "readAll"; patienceMs: number | null };
 

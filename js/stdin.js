@@ -1,6 +1,10 @@
 // Standard input for the command line: all of it at once, or line by line.
 
 const MAX_BYTES = 32 << 20;
+/** How long the keyboard must rest before a question shows, so that no stray key answers it. */
+const QUIET_MS = 500;
+/** Lines that follow each other as fast as this were pasted. */
+const BURST_MS = 50;
 
 /**
  * @param {number | null} patienceMs How long the first byte may take.
@@ -31,6 +35,7 @@ function readAll(patienceMs) {
   });
 }
 
+/** Lines from a pipe, or from a terminal that does its own editing. */
 class Lines {
   /** @type {string[]} Lines that came before they were asked for. */
   #early = [];
@@ -38,17 +43,14 @@ class Lines {
   #waiting;
   #isEnded = false;
   #isTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
-  #readline;
+  #readline = require("node:readline").createInterface({
+    input: process.stdin,
+    terminal: false,
+    crlfDelay: Infinity,
+  });
 
-  /** @param {() => void} onInterrupt A terminal in raw mode gives Ctrl+C as a key, not a signal. */
-  constructor(onInterrupt) {
-    this.#readline = require("node:readline").createInterface({
-      input: process.stdin,
-      output: this.#isTerminal ? process.stderr : undefined,
-      terminal: this.#isTerminal,
-      crlfDelay: Infinity,
-    });
-    this.#readline.on("SIGINT", onInterrupt).on("line", (line) => {
+  constructor() {
+    this.#readline.on("line", (line) => {
       const text = line.replace(/^\ufeff/, "");
       if (!this.#give(text)) this.#early.push(text);
     });
@@ -65,18 +67,53 @@ class Lines {
    */
   read(prompt, signal) {
     if (this.#early.length > 0 || this.#isEnded) return this.#early.shift() ?? null;
-    if (this.#isTerminal) {
-      this.#readline.setPrompt(prompt);
-      this.#readline.prompt(true);
-    }
+    if (this.#isTerminal) process.stderr.write(prompt);
     signal.addEventListener("abort", () => this.#abandon());
     return new Promise((resolve) => {
       this.#waiting = resolve;
     });
   }
 
+  /**
+   * Reads a line that was typed after the prompt showed, and drops all other input.
+   * @param {string} prompt
+   * @param {AbortSignal} signal
+   */
+  async ask(prompt, signal) {
+    while (!this.#isEnded && !signal.aborted) {
+      await this.#drain(QUIET_MS);
+      if (signal.aborted) break;
+      const answer = await this.read(prompt, signal);
+      if (answer === null || !(await this.#drain(BURST_MS))) return answer;
+    }
+    return null;
+  }
+
   close() {
     this.#readline.close();
+  }
+
+  /**
+   * @param {number} quietMs
+   * @returns {Promise<boolean>} Whether there was any input to drop.
+   */
+  async #drain(quietMs) {
+    const { stdin } = process;
+    // Raw mode makes the terminal give up a line that is not finished.
+    stdin.setRawMode(true);
+    await new Promise((resolve) => {
+      const timer = setTimeout(() => resolve(stdin.off("data", onData)), quietMs);
+      const onData = (/** @type {Buffer} */ chunk) => {
+        if (chunk.includes(3)) process.kill(process.pid, "SIGINT");
+        timer.refresh();
+      };
+      stdin.on("data", onData);
+    });
+    if (!this.#isEnded) {
+      stdin.setRawMode(false);
+      this.#readline.write("\n");
+    }
+    return this.#early.splice(0).some(Boolean);
   }
 
   /** Leaves the prompt's line, so that what comes next starts on its own. */
@@ -88,10 +125,9 @@ class Lines {
   #give(line) {
     const waiting = this.#waiting;
     this.#waiting = undefined;
-    this.#readline.setPrompt("");
     waiting?.(line);
     return Boolean(waiting);
   }
 }
 
-module.exports = { readAll, Lines };
+module.exports = { readAll, Lines, QUIET_MS };

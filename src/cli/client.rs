@@ -6,22 +6,31 @@ use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::args::Args;
+use super::input::Input;
 use super::printer::{Format, Printer};
 use super::questions::{self, Question};
-use super::screen::Screen;
-use super::{Signal, Stop};
+use super::screen::{Screen, Tone};
+use super::{Signal, Stop, View, slash, spending};
+use crate::env::{Env, Precedence, Secrets};
 use crate::protocol::{Message, Prompt, Subtype};
 use crate::session::{self, Command, Event, Handle, Loaded, Outcome, Services};
+use crate::{sandbox, source};
 
 pub(super) struct Client {
     handle: Handle,
     events: UnboundedReceiver<Event>,
     questions: UnboundedReceiver<Question>,
     pub signals: UnboundedReceiver<Signal>,
-    screen: Screen,
+    pub screen: Screen,
+    pub input: Input,
+    pub env: Env,
+    /// What neither the history nor a diff may hold.
+    pub secrets: Secrets,
     printer: Printer,
     pub loaded: Option<Loaded>,
     heard_error: bool,
+    /// A prompt is being answered, so a typed line steers it.
+    is_answering: bool,
 }
 
 impl Client {
@@ -40,18 +49,27 @@ impl Client {
             (false, true) => Format::Verbose,
             (false, false) => Format::Plain,
         };
+        let mut screen = screen.clone();
+        screen.is_live &= !args.json;
+        let (options, env) = (args.options(screen.can_ask()), services.env.clone());
+        let secrets = if screen.can_ask() { secrets(&options, &env) } else { Secrets::default() };
         let (services, questions) = questions::intercept(services);
         let mut client = Self {
             questions,
-            handle: session::start(args.options(screen.can_ask()), services, sink),
+            handle: session::start(options, services, sink),
             events,
             signals,
             screen: screen.clone(),
+            input: Input::new(screen.clone()),
+            env,
+            secrets,
             printer: Printer::new(screen.clone(), format),
             loaded: None,
             heard_error: false,
+            is_answering: false,
         };
-        if client.wait(Command::Abort).await? == Outcome::Interrupted {
+        let label = "Loading the agent, and fetching what it needs";
+        if screen.progress(label, client.wait(Command::Abort)).await? == Outcome::Interrupted {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
         client.loaded.iter().for_each(|loaded| client.printer.banner(loaded));
@@ -59,8 +77,66 @@ impl Client {
     }
 
     pub async fn send(&mut self, command: Command) -> Result<Outcome, Stop> {
+        self.is_answering = matches!(command, Command::Prompt { .. } | Command::Continue);
         self.handle.send(command);
-        self.wait(Command::Interrupt).await
+        let _spinner = self.screen.spinner(match self.is_answering && self.input.is_editing() {
+            true => "Working · type to steer, Ctrl+C to stop",
+            false => "Working",
+        });
+        let outcome = self.wait(Command::Interrupt).await;
+        self.is_answering = false;
+        outcome
+    }
+
+    /// What each model has used and cost so far.
+    pub fn spending(&self) -> String {
+        let unpriced = self.loaded.as_ref().map_or(&[][..], |loaded| &loaded.unpriced);
+        spending::by_model(&self.handle.costs(), unpriced)
+    }
+
+    pub fn show_status(&self) {
+        if let Some(loaded) = self.loaded.as_ref().filter(|_| self.input.is_editing()) {
+            let total = spending::total(&self.handle.costs(), &loaded.unpriced);
+            let text = self.screen.paint(Tone::Dim, &format!("{} · {total}", loaded.model));
+            self.screen.show(View::Status { text: &text });
+        }
+    }
+
+    fn hear(&mut self, message: &Message) {
+        self.printer.message(message);
+        match (message, &mut self.loaded) {
+            (Message::Delta { .. }, _) => return,
+            (Message::System { subtype: Subtype::Error, .. }, _) => self.heard_error = true,
+            (
+                Message::System { subtype: Subtype::Fallback, metadata: Some(switch), .. },
+                Some(loaded),
+            ) => {
+                loaded.model = switch["to"].as_str().unwrap_or_default().to_owned();
+            }
+            _ => {}
+        }
+        self.show_status();
+    }
+
+    /// A command waits until the session is idle, and so does the end of input.
+    fn take_typed(&mut self, line: Option<String>) {
+        match line {
+            Some(text) if self.is_answering && !slash::is_command(text.trim()) => {
+                self.handle.send(Command::Steer(text.trim().to_owned()));
+                self.screen.note(Tone::Dim, "  The agent reads this before its next step.");
+            }
+            line => {
+                self.input.queued.push_back(line);
+                self.screen.note(Tone::Dim, "  This waits until the agent is done.");
+            }
+        }
+    }
+
+    fn prepare(&mut self, question: &mut Question) {
+        question.call.iter().for_each(|(_, args)| self.printer.skip_diff(args));
+        if let Some(loaded) = self.loaded.as_ref().filter(|loaded| loaded.sandbox.is_none()) {
+            question.compare_in(&self.env, &loaded.dir, &self.secrets);
+        }
     }
 
     /// Answers a prompt. At the turn limit, a person may let it go on.
@@ -74,9 +150,9 @@ impl Client {
                 Err(stop) => return Err(stop),
             }
         }
-        self.loaded
-            .iter()
-            .for_each(|loaded| self.printer.costs(&self.handle.costs(), &loaded.unpriced));
+        if let Some(loaded) = self.loaded.as_ref().filter(|_| !self.input.is_editing()) {
+            self.printer.costs(&self.handle.costs(), &loaded.unpriced);
+        }
         Ok(outcome)
     }
 
@@ -84,7 +160,11 @@ impl Client {
     pub async fn close(mut self) -> Result<(), Stop> {
         self.heard_error = false;
         self.handle.send(Command::End { error: None });
-        while self.wait(Command::Abort).await.is_ok() {}
+        self.input.close();
+        let screen = self.screen.clone();
+        screen
+            .progress("Finishing", async { while self.wait(Command::Abort).await.is_ok() {} })
+            .await;
         if self.heard_error { Err(Stop::Reported) } else { Ok(()) }
     }
 
@@ -109,20 +189,22 @@ impl Client {
                     };
                     self.handle.send(if signal == Signal::Interrupt { command } else { Command::Abort });
                     signalled = Some(signal);
+                    self.is_answering = false;
                     continue;
                 }
                 event = self.events.recv(), if asking.is_none() => event,
-                Some(question) = self.questions.recv(), if asking.is_none() => {
+                line = self.input.typed(), if self.input.is_listening() => {
+                    self.take_typed(line.unwrap_or_default());
+                    continue;
+                }
+                Some(mut question) = self.questions.recv(), if asking.is_none() => {
+                    self.prepare(&mut question);
                     asking = Some(Box::pin(question.put(self.screen.clone())));
                     continue;
                 }
             };
             match (event, signalled) {
-                (Some(Event::Message(message)), _) => {
-                    self.heard_error |=
-                        matches!(message, Message::System { subtype: Subtype::Error, .. });
-                    self.printer.message(&message);
-                }
+                (Some(Event::Message(message)), _) => self.hear(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
@@ -134,6 +216,14 @@ impl Client {
             }
         }
     }
+}
+
+fn secrets(options: &session::Options, env: &Env) -> Secrets {
+    let (mut env, dir) = (env.clone(), env.folder(options.dir.as_deref()));
+    env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
+    // The session warns of a file that cannot be read.
+    source::add_dotenv(&mut env, &dir, Precedence::Files);
+    env.secrets()
 }
 
 pub(super) async fn unless_signalled<T>(

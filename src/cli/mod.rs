@@ -4,12 +4,18 @@
 mod args;
 mod client;
 mod commands;
+mod console;
+mod diff;
+mod history;
+mod input;
+mod markdown;
 mod once;
 mod printer;
 mod questions;
 mod repl;
 mod screen;
 mod slash;
+mod spending;
 mod telemetry;
 
 use std::sync::Arc;
@@ -21,11 +27,12 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::session::Services;
 use args::Parsed;
+pub use console::{Console, View};
 use screen::Screen;
 
 /// The standard streams, which belong to Node.
 #[async_trait]
-pub trait Terminal: Send + Sync {
+pub trait Terminal: Console {
     fn write(&self, stream: Stream, text: &str);
 
     /// `None` at the end of input. The prompt is only shown on a terminal.

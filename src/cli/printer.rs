@@ -1,8 +1,13 @@
 //! A session's messages as text for people, or as JSON lines.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use serde_json::Value;
 
+use super::markdown::Markdown;
 use super::screen::{Screen, Tone};
+use super::{Stream, View, diff, spending};
 use crate::files::text;
 use crate::protocol::{AssistantMessage, Costs, DeltaKind, Message, Object, StopReason, Subtype};
 use crate::session::Loaded;
@@ -10,6 +15,7 @@ use crate::session::Loaded;
 const BANNER_NAMES: usize = 30;
 const VALUE_CHARS: usize = 60;
 const RESULT_CHARS: usize = 200;
+const DIFF_LINES: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -21,13 +27,17 @@ pub(super) enum Format {
 pub(super) struct Printer {
     screen: Screen,
     format: Format,
-    /// Streamed text has left the cursor in mid-line.
+    /// Streamed text has yet to be ended.
     is_line_open: bool,
+    markdown: Markdown,
+    /// The arguments of edits that await their result, by call.
+    edits: HashMap<String, Object>,
 }
 
 impl Printer {
     pub fn new(screen: Screen, format: Format) -> Self {
-        Self { screen, format, is_line_open: false }
+        let markdown = Markdown::new(screen.has_colour);
+        Self { screen, format, is_line_open: false, markdown, edits: HashMap::new() }
     }
 
     pub fn banner(&self, loaded: &Loaded) {
@@ -72,18 +82,22 @@ impl Printer {
             return self.json(message);
         }
         if !matches!(message, Message::Delta { .. }) && std::mem::take(&mut self.is_line_open) {
-            self.screen.out("\n");
+            self.end_stream();
         }
         match message {
             Message::Delta { delta_type: DeltaKind::Text, content } if self.screen.ttys.stdout => {
-                self.screen.out(content);
-                self.is_line_open = !content.ends_with('\n');
+                self.stream(content);
             }
             Message::Assistant(reply) => self.reply(reply),
-            Message::ToolUse { tool_name, args, .. } => {
-                self.screen.note(Tone::Cyan, &format!("▶ {tool_name}({})", summary(args)));
+            Message::ToolUse { tool_call_id, tool_name, args } => {
+                let mut shown = Cow::Borrowed(args);
+                if self.screen.ttys.stderr && diff::sides(tool_name, args).is_some() {
+                    self.edits.insert(tool_call_id.clone(), args.clone());
+                    shown.to_mut().retain(|key, _| !diff::KEYS.contains(&key.as_str()));
+                }
+                self.screen.note(Tone::Cyan, &format!("▶ {tool_name}({})", summary(&shown)));
             }
-            Message::ToolResult { content, is_error, .. } => {
+            Message::ToolResult { tool_call_id, tool_name, content, is_error } => {
                 let shown = if self.format == Format::Verbose {
                     content.trim_end().to_owned()
                 } else {
@@ -91,6 +105,13 @@ impl Printer {
                 };
                 let (tone, mark) = if *is_error { (Tone::Red, "✗ ") } else { (Tone::Dim, "") };
                 self.screen.note(tone, &format!("  {mark}{shown}"));
+                if let Some(args) = self.edits.remove(tool_call_id).filter(|_| !is_error)
+                    && let Some((old, new)) = diff::sides(tool_name, &args)
+                {
+                    let limit =
+                        if self.format == Format::Verbose { usize::MAX } else { DIFF_LINES };
+                    diff::show(&self.screen, old, new, limit);
+                }
             }
             Message::System { subtype, content, .. } => self.system(*subtype, content),
             Message::Delta { .. } | Message::User(_) => {}
@@ -147,20 +168,44 @@ impl Printer {
 
     /// `unpriced` are the models whose cost is unknown, which is not the same as free.
     pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
-        let tokens = costs
-            .model_usage
-            .values()
-            .fold(0u64, |sum, model| sum.saturating_add(model.usage.total_tokens));
-        if self.format == Format::Json || tokens == 0 {
-            return;
+        if self.format != Format::Json && spending::tokens(costs) > 0 {
+            self.screen.note(Tone::Dim, &spending::total(costs, unpriced));
         }
-        let is_unknown = costs.model_usage.keys().any(|model| unpriced.contains(model));
-        let cost = match (is_unknown, costs.total_cost_usd) {
-            (false, usd) => format!("${usd:.4}"),
-            (true, 0.0) => "cost unknown".to_owned(),
-            (true, usd) => format!("${usd:.4} and an unknown cost"),
-        };
-        self.screen.note(Tone::Dim, &format!("{tokens} tokens · {cost}"));
+    }
+
+    /// An edit that was shown for approval is not shown again.
+    pub fn skip_diff(&mut self, args: &Object) {
+        self.edits.retain(|_, edit| edit != args);
+    }
+
+    fn stream(&mut self, piece: &str) {
+        if self.screen.is_live {
+            let lines = self.markdown.push(piece, self.width());
+            self.draw(&lines);
+        } else {
+            self.screen.out(piece);
+        }
+        self.is_line_open = self.screen.is_live || !piece.ends_with('\n');
+    }
+
+    fn end_stream(&mut self) {
+        if self.screen.is_live {
+            let lines = self.markdown.finish(self.width());
+            self.draw(&lines);
+        } else {
+            self.screen.out("\n");
+        }
+    }
+
+    fn draw(&self, lines: &str) {
+        if !lines.is_empty() {
+            self.screen.terminal.write(Stream::Stdout, lines);
+        }
+        self.screen.show(View::Preview { text: self.markdown.preview(self.width()).trim_end() });
+    }
+
+    fn width(&self) -> usize {
+        self.screen.terminal.columns().unwrap_or(80).max(10) - 1
     }
 }
 

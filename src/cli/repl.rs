@@ -4,8 +4,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::Args;
 use super::client::{Client, unless_signalled};
+use super::history::History;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, slash};
+use super::{Signal, Stop, View, slash};
 use crate::protocol::Prompt;
 use crate::session::{Command, Outcome, Services};
 
@@ -16,37 +17,42 @@ pub(super) async fn run(
     signals: UnboundedReceiver<Signal>,
 ) -> Result<(), Stop> {
     let mut client = Client::open(args, screen, services, signals).await?;
-    let ended = converse(&mut client, args, screen).await;
+    let ended = converse(&mut client, args).await;
     let closed = client.close().await;
     ended.and(closed)
 }
 
-async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(), Stop> {
+async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
+    let screen = &client.screen.clone();
     client.send(Command::Start).await?;
     if screen.can_ask() {
         screen.note(Tone::Dim, "Type a request, /help or /quit.");
     }
+    if screen.can_ask() && screen.is_live {
+        client.input.edit(History::of(&client.env, client.secrets.clone()));
+    }
     let mut last = Outcome::Answered;
     loop {
-        let line =
-            match unless_signalled(&mut client.signals, screen.terminal.read_line("→ ")).await {
-                Err(Stop::Signalled(Signal::Interrupt)) => return Ok(()),
-                read => read?.map_err(Stop::Failed)?,
-            };
+        client.show_status();
+        if let Some(loaded) = client.loaded.as_ref().filter(|_| client.input.is_editing()) {
+            let dir = loaded.dir.to_string_lossy();
+            screen.show(View::Words { words: &slash::words(loaded), dir: &dir });
+        }
+        let line = match unless_signalled(&mut client.signals, client.input.next()).await {
+            Err(Stop::Signalled(Signal::Interrupt)) => return Ok(()),
+            read => read?.map_err(Stop::Failed)?,
+        };
         match line.as_deref().map(str::trim) {
             // A script that pipes its lines in has only the exit code to go by.
             None if !screen.ttys.stdin && last != Outcome::Answered => return Err(Stop::Reported),
             None | Some("/quit" | "/exit") => return Ok(()),
             Some("") => {}
+            Some("/cost") => present(Ok(client.spending()), args, screen),
             Some(text)
                 if let Some(shown) =
                     client.loaded.as_ref().and_then(|loaded| slash::show(text, loaded)) =>
             {
-                match shown {
-                    Err(cause) => screen.error(&cause),
-                    Ok(text) if args.json => screen.note(Tone::Dim, &text),
-                    Ok(text) => screen.out(&(text + "\n")),
-                }
+                present(shown, args, screen);
             }
             Some(text) => {
                 last = client.ask(Prompt::text(text), true).await?;
@@ -60,5 +66,14 @@ async fn converse(client: &mut Client, args: &Args, screen: &Screen) -> Result<(
                 }
             }
         }
+    }
+}
+
+fn present(shown: Result<String, String>, args: &Args, screen: &Screen) {
+    match shown {
+        Err(cause) => screen.error(&cause),
+        Ok(text) if text.is_empty() => {}
+        Ok(text) if args.json => screen.note(Tone::Dim, &text),
+        Ok(text) => screen.out(&(text + "\n")),
     }
 }

@@ -1,30 +1,41 @@
 //! Writing to the user. Text from models, tools and files cannot send a terminal control sequences.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Stream, Terminal, Ttys};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Stream, Terminal, Ttys, View};
 use crate::env::Env;
+
+/// Work that ends sooner gets no spinner.
+const SPINNER_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub(super) struct Screen {
     pub terminal: Arc<dyn Terminal>,
     pub ttys: Ttys,
-    has_colour: bool,
+    pub has_colour: bool,
+    /// The last rows may be drawn over: for a spinner, a status line and the editor.
+    pub is_live: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Tone {
     Dim = 2,
     Red = 31,
+    Green = 32,
     Yellow = 33,
     Cyan = 36,
 }
 
 impl Screen {
     pub fn new(terminal: Arc<dyn Terminal>, ttys: Ttys, env: &Env) -> Self {
-        let has_colour =
-            ttys.stderr && env.get("NO_COLOR").is_none() && env.get("TERM") != Some("dumb");
-        Self { terminal, ttys, has_colour }
+        let is_capable = ttys.stderr && env.get("TERM") != Some("dumb");
+        let has_colour = is_capable && env.get("NO_COLOR").is_none();
+        // A pager or `tee` writes to the same terminal, at times that we cannot know.
+        Self { terminal, ttys, has_colour, is_live: is_capable && ttys.stdout }
     }
 
     pub fn can_ask(&self) -> bool {
@@ -42,23 +53,47 @@ impl Screen {
 
     /// A line on stderr.
     pub fn note(&self, tone: Tone, text: &str) {
+        self.terminal.write(Stream::Stderr, &(self.paint(tone, text) + "\n"));
+    }
+
+    pub fn paint(&self, tone: Tone, text: &str) -> String {
         let text = inert(text);
-        let line = if self.has_colour {
-            format!("\x1b[{}m{text}\x1b[0m\n", tone as u8)
-        } else {
-            text + "\n"
-        };
-        self.terminal.write(Stream::Stderr, &line);
+        if self.has_colour { format!("\x1b[{}m{text}\x1b[0m", tone as u8) } else { text }
+    }
+
+    pub fn show(&self, view: View) {
+        if self.is_live {
+            self.terminal.show(view);
+        }
+    }
+
+    /// Shows a spinner with this label until the result is dropped.
+    pub fn spinner(&self, label: &str) -> Spinner {
+        self.show(View::Busy { text: &self.paint(Tone::Dim, label) });
+        Spinner(self.clone())
+    }
+
+    /// Shows a spinner if the work takes a while.
+    pub async fn progress<T>(&self, label: &str, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Ok(done) = tokio::time::timeout(SPINNER_DELAY, &mut work).await {
+            return done;
+        }
+        let _spinner = self.spinner(label);
+        work.await
     }
 
     /// To stdout, in columns.
     pub fn table<const N: usize>(&self, rows: Vec<[String; N]>) {
         let widths: [usize; N] = std::array::from_fn(|column| {
-            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+            rows.iter().map(|row| row[column].width()).max().unwrap_or(0)
         });
         let lines = rows.iter().map(|row| {
-            let cells: String =
-                row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            let cells: String = row
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.width())))
+                .collect();
             cells.trim_end().to_owned() + "\n"
         });
         self.out(&lines.collect::<String>());
@@ -74,11 +109,23 @@ impl Screen {
 
     /// Asks a question that is answered no by default, and by the end of input.
     pub async fn confirm(&self, question: &str) -> bool {
-        let answer = self.terminal.read_line(&format!("{} [y/N] ", inert(question))).await;
-        matches!(answer, Ok(Some(line)) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+        if !self.can_ask() {
+            return false;
+        }
+        let answer =
+            self.terminal.question(&format!("{} [y/N] ", inert(question)), self.is_live).await;
+        matches!(answer, Some(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
     }
 }
 
-fn inert(text: &str) -> String {
+pub(super) struct Spinner(Screen);
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.0.show(View::Busy { text: "" });
+    }
+}
+
+pub(super) fn inert(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }

@@ -1,4 +1,4 @@
-//! The REPL's commands that only show something.
+//! The REPL's commands: their names, and those that only show something.
 
 use crate::agent::{Plugin, Skill};
 use crate::files::text;
@@ -8,21 +8,52 @@ use crate::session::Loaded;
 use crate::source::Source;
 use crate::tools::Tasks;
 
-const HELP: &str = "/skill:<name> [text]  run a skill
-/skills               list the skills
-/learned              list the skills that have a confidence
-/tasks                list the active tasks
-/plugins              list the plugins
-/memory               show the agent's memory
-/help                 show this list
-/quit                 leave; so do /exit and Ctrl+D
-Ctrl+C stops a running turn.";
+/// Each command as it is typed, and what it does.
+const COMMANDS: &[(&str, &str)] = &[
+    ("/skill:<name> [text]", "run a skill"),
+    ("/skills", "list the skills"),
+    ("/learned", "list the skills that have a confidence"),
+    ("/tasks", "list the active tasks"),
+    ("/plugins", "list the plugins"),
+    ("/memory", "show the agent's memory"),
+    ("/cost", "show the tokens and cost of each model"),
+    ("/help", "show this list"),
+    ("/quit", "leave; so do /exit and Ctrl+D"),
+];
+
+const KEYS: &str = "Tab completes commands, skills and @paths. Ctrl+J starts a new line.
+A line typed during a run steers it. Ctrl+C stops the run, and a second one leaves.";
+
+fn names() -> impl Iterator<Item = &'static str> {
+    let names = COMMANDS.iter().filter_map(|(usage, _)| usage.split(' ').next());
+    names.filter(|name| !name.contains(':')).chain(["/exit"])
+}
+
+/// The line's first word, and the rest.
+pub(super) fn split(line: &str) -> (&str, &str) {
+    line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()))
+}
+
+pub(super) fn is_command(line: &str) -> bool {
+    line.starts_with("/skill:") || names().any(|name| name == split(line).0)
+}
+
+/// What Tab completes.
+pub(super) fn words(loaded: &Loaded) -> Vec<String> {
+    let skills = loaded.agent.library.all().into_iter();
+    names().map(str::to_owned).chain(skills.map(|skill| format!("/skill:{}", skill.name))).collect()
+}
+
+fn help() -> String {
+    let rows = COMMANDS.iter().map(|(usage, effect)| format!("{usage:22}{effect}\n"));
+    rows.collect::<String>() + KEYS
+}
 
 /// What the command shows, or `None` for a line that is for the model.
 pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>> {
     let skills = || loaded.agent.library.all().into_iter();
     let (lines, none): (Vec<_>, _) = match line {
-        "/help" => return Some(Ok(HELP.into())),
+        "/help" => return Some(Ok(help())),
         "/memory" => return Some(memory(loaded)),
         "/skills" => (skills().map(|skill| describe_skill(&skill)).collect(), "No skills."),
         "/learned" => {

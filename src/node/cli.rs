@@ -1,10 +1,11 @@
 //! The native half of the `gitagent` command.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gitagent::cli::{self, Invocation, Signal, Stream, Terminal, Ttys};
+use gitagent::cli::{self, Console, Invocation, Signal, Stream, Terminal, Ttys, View};
 use gitagent::session::Services;
 use napi::Result;
 use napi_derive::napi;
@@ -27,12 +28,26 @@ enum TerminalRequest<'a> {
     Write { stream: Stream, text: &'a str },
     ReadLine { prompt: &'a str },
     ReadAll { patience_ms: Option<u128> },
+    Show { view: View<'a> },
+    Question { prompt: &'a str, is_live: bool },
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Notice {
+    Signal(Signal),
+    Resize { columns: usize },
+}
+
+struct Streams {
+    bridge: Arc<Bridge>,
+    columns: AtomicUsize,
 }
 
 #[napi]
 pub struct NativeCli {
     signals: UnboundedSender<Signal>,
-    bridge: Arc<Bridge>,
+    streams: Arc<Streams>,
 }
 
 #[napi]
@@ -45,14 +60,15 @@ impl NativeCli {
         let (sender, signals) = unbounded_channel();
         let services =
             Services { env, http: shared.http.clone(), host: bridge.clone(), telemetry: None };
+        let streams = Arc::new(Streams { bridge, columns: AtomicUsize::new(0) });
         let run = shared.runtime.spawn(cli::run(Invocation {
             args,
             ttys,
-            terminal: bridge.clone(),
+            terminal: streams.clone(),
             signals,
             services,
         }));
-        let outlet = bridge.clone();
+        let outlet = streams.clone();
         shared.runtime.spawn(async move {
             let code = run.await.unwrap_or_else(|panic| {
                 outlet.write(
@@ -61,39 +77,60 @@ impl NativeCli {
                 );
                 1
             });
-            outlet.post(&json!({ "event": "exit", "data": code }));
-            outlet.close();
+            outlet.bridge.post(&json!({ "event": "exit", "data": code }));
+            outlet.bridge.close();
         });
-        Ok(Self { signals: sender, bridge })
+        Ok(Self { signals: sender, streams })
     }
 
-    /// Takes a signal's name.
+    /// Takes a signal's name, or the terminal's new width.
     #[napi(catch_unwind)]
-    pub fn send(&self, signal: String) -> Result<()> {
-        // Nobody listens once the command has ended.
-        self.signals.send(parse(&signal)?).ok();
+    pub fn send(&self, notice: String) -> Result<()> {
+        match parse(&notice)? {
+            Notice::Signal(signal) => {
+                // Nobody listens once the command has ended.
+                self.signals.send(signal).ok();
+            }
+            Notice::Resize { columns } => self.streams.columns.store(columns, Ordering::Relaxed),
+        }
         Ok(())
     }
 
     #[napi(catch_unwind)]
     pub fn answer(&self, answer: String) -> Result<()> {
-        parse(&answer).map(|answer| self.bridge.answer(answer))
+        parse(&answer).map(|answer| self.streams.bridge.answer(answer))
     }
 }
 
-impl Bridge {
+impl Streams {
     async fn read(
         &self,
         request: TerminalRequest<'_>,
     ) -> std::result::Result<Option<String>, String> {
-        serde_json::from_value(self.request(request).await?).map_err(|error| error.to_string())
+        serde_json::from_value(self.bridge.request(request).await?)
+            .map_err(|error| error.to_string())
     }
 }
 
 #[async_trait]
-impl Terminal for Bridge {
+impl Console for Streams {
+    fn columns(&self) -> Option<usize> {
+        Some(self.columns.load(Ordering::Relaxed)).filter(|columns| *columns > 0)
+    }
+
+    fn show(&self, view: View<'_>) {
+        self.bridge.notify(TerminalRequest::Show { view });
+    }
+
+    async fn question(&self, prompt: &str, is_live: bool) -> Option<String> {
+        self.read(TerminalRequest::Question { prompt, is_live }).await.ok()?
+    }
+}
+
+#[async_trait]
+impl Terminal for Streams {
     fn write(&self, stream: Stream, text: &str) {
-        self.notify(TerminalRequest::Write { stream, text });
+        self.bridge.notify(TerminalRequest::Write { stream, text });
     }
 
     async fn read_line(&self, prompt: &str) -> std::result::Result<Option<String>, String> {

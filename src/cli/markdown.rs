@@ -1,0 +1,230 @@
+//! Markdown for a terminal, as it streams. A line is final once it ends, and a table once its last
+//! row does; until then they are a preview. The only control sequences given are styles of ours.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use unicode_width::UnicodeWidthStr;
+
+use super::screen::inert;
+
+/// Each piece draws the preview anew, so one that has grown past this is made final.
+const MAX_PREVIEW_BYTES: usize = 8_000;
+
+const BOLD: u8 = 1;
+const DIM: u8 = 2;
+const ITALIC: u8 = 3;
+const UNDERLINE: u8 = 4;
+const STRUCK: u8 = 9;
+const CYAN: u8 = 36;
+
+#[derive(Clone)]
+pub(super) struct Markdown {
+    /// Without colour the marks stay, since nothing else would show what they mean.
+    has_colour: bool,
+    line: String,
+    /// The marks that opened the code block that we are in.
+    fence: Option<String>,
+    table: Vec<String>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// Indentation, and the marks of lists and quotes. Wrapped rows hang below its end.
+    lead: String,
+    /// Text, and its styles.
+    spans: Vec<(String, Vec<u8>)>,
+    /// The address of the link that is open, which is shown after its text.
+    link: Option<String>,
+}
+
+impl Markdown {
+    pub fn new(has_colour: bool) -> Self {
+        Self { has_colour, line: String::new(), fence: None, table: Vec::new() }
+    }
+
+    /// Gives the lines that this piece makes final.
+    pub fn push(&mut self, piece: &str, width: usize) -> String {
+        let mut done = String::new();
+        for part in inert(piece).split_inclusive('\n') {
+            self.line += part;
+            if part.ends_with('\n') || self.line.len() > MAX_PREVIEW_BYTES {
+                done += &self.end_line(width);
+            }
+        }
+        done
+    }
+
+    pub fn preview(&self, width: usize) -> String {
+        self.clone().finish(width)
+    }
+
+    /// Gives all that is left, and starts afresh.
+    pub fn finish(&mut self, width: usize) -> String {
+        let last = if self.line.is_empty() { String::new() } else { self.end_line(width) };
+        self.fence = None;
+        last + &self.end_table(width)
+    }
+
+    fn end_line(&mut self, width: usize) -> String {
+        let line = std::mem::take(&mut self.line);
+        let (line, bare) = (line.trim_end_matches('\n'), line.trim());
+        if let Some(fence) = &self.fence {
+            let is_end = bare.starts_with(fence) && bare.chars().all(|c| fence.contains(c));
+            self.fence.take_if(|_| is_end);
+            return self.paint(line, &[if is_end { DIM } else { CYAN }]) + "\n";
+        }
+        if bare.starts_with('|') {
+            self.table.push(bare.to_owned());
+            let is_full = self.table.iter().map(String::len).sum::<usize>() > MAX_PREVIEW_BYTES;
+            return if is_full { self.end_table(width) } else { String::new() };
+        }
+        let table = self.end_table(width);
+        self.fence = opening_fence(bare);
+        match self.fence {
+            Some(_) => table + &self.paint(line, &[DIM]) + "\n",
+            None => table + &self.wrap(&self.parse(line, width), width),
+        }
+    }
+
+    /// In columns if they fit, and else as it was written.
+    fn end_table(&mut self, width: usize) -> String {
+        let source = std::mem::take(&mut self.table);
+        let mut rows: Vec<Vec<Line>> = Vec::new();
+        let mut styles = Vec::new();
+        let mut is_whole = false;
+        let text = source.join("\n");
+        for (event, range) in Parser::new_ext(&text, Options::ENABLE_TABLES).into_offset_iter() {
+            match event {
+                Event::Start(Tag::Table(_)) => is_whole = range == (0..text.len()),
+                Event::Start(Tag::TableHead | Tag::TableRow) => rows.push(Vec::new()),
+                Event::Start(Tag::TableCell) => {
+                    styles = if rows.len() == 1 { vec![BOLD] } else { Vec::new() };
+                    rows.last_mut().into_iter().for_each(|row| row.push(Line::default()));
+                }
+                event => {
+                    if let Some(cell) = rows.last_mut().and_then(|row| row.last_mut()) {
+                        cell.add(event, &mut styles, width);
+                    }
+                }
+            }
+        }
+        let widest = |at| rows.iter().filter_map(|row| row.get(at)).map(Line::width).max();
+        let widths: Vec<usize> = (0..).map_while(widest).collect();
+        // The parser drops the cells that a row has beyond the header's.
+        let has_extra = source.iter().any(|row| row.matches('|').count() > widths.len() + 1);
+        let fits = widths.iter().map(|width| width + 2).sum::<usize>() <= width + 2;
+        if !(self.has_colour && is_whole && fits) || has_extra {
+            return source.iter().map(|row| self.wrap(&self.parse(row, width), width)).collect();
+        }
+        let draw = |row: &Vec<Line>| {
+            let cells = row.iter().zip(&widths).map(|(cell, width)| {
+                let spans = cell.spans.iter().map(|(text, styles)| self.paint(text, styles));
+                spans.collect::<String>() + &" ".repeat(width + 2 - cell.width())
+            });
+            cells.collect::<String>().trim_end().to_owned() + "\n"
+        };
+        rows.iter().map(draw).collect()
+    }
+
+    fn parse(&self, source: &str, width: usize) -> Line {
+        let bare = source.trim_start();
+        let lead = source[..source.len() - bare.len()].replace('\t', "    ");
+        let (mut line, mut styles) = (Line { lead: lead.clone(), ..Line::default() }, Vec::new());
+        if self.has_colour {
+            for event in Parser::new_ext(bare, Options::ENABLE_STRIKETHROUGH) {
+                line.add(event, &mut styles, width);
+            }
+        }
+        // Such as a link's definition, which has no look of its own.
+        if line.spans.is_empty() && (line.lead == lead || !bare.starts_with('>')) {
+            return Line { lead, spans: vec![(bare.to_owned(), Vec::new())], link: None };
+        }
+        line
+    }
+
+    /// Breaks at spaces. A word that is too long, such as a URL, is left for the terminal to break.
+    fn wrap(&self, line: &Line, width: usize) -> String {
+        let indent = Some(line.lead.width()).filter(|indent| *indent < width / 2).unwrap_or(0);
+        let mut words = vec![(String::new(), 0)];
+        for (text, styles) in &line.spans {
+            for (at, piece) in text.split(' ').enumerate() {
+                if at > 0 {
+                    words.push((String::new(), 0));
+                }
+                if let Some((word, size)) = words.last_mut() {
+                    *word += &self.paint(piece, styles);
+                    *size += piece.width();
+                }
+            }
+        }
+        let (mut text, mut column) = (line.lead.clone(), line.lead.width());
+        for (at, (word, size)) in words.iter().enumerate() {
+            if at > 0 && column + 1 + size > width {
+                text += &format!("\n{:indent$}", "");
+                column = indent;
+            } else if at > 0 {
+                text.push(' ');
+                column += 1;
+            }
+            text += word;
+            column += size;
+        }
+        text + "\n"
+    }
+
+    fn paint(&self, text: &str, styles: &[u8]) -> String {
+        if !self.has_colour || styles.is_empty() || text.is_empty() {
+            return text.to_owned();
+        }
+        let codes: Vec<_> = styles.iter().map(u8::to_string).collect();
+        format!("\x1b[{}m{text}\x1b[0m", codes.join(";"))
+    }
+}
+
+impl Line {
+    fn width(&self) -> usize {
+        self.spans.iter().map(|(text, _)| text.width()).sum()
+    }
+
+    fn add(&mut self, event: Event, styles: &mut Vec<u8>, width: usize) {
+        let mut say = |text: &str, style: Option<u8>| {
+            // Only the innermost few, however deep the marks nest.
+            let styles = styles.iter().rev().take(4).copied().chain(style).collect();
+            // An entity such as `&#27;` has just become the character itself.
+            self.spans.push((inert(text).replace('\n', " "), styles));
+        };
+        match event {
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => say(&text, None),
+            Event::Code(text) => say(&text, Some(CYAN)),
+            Event::Rule => say(&"─".repeat(width.min(40)), Some(DIM)),
+            Event::Start(
+                Tag::Link { dest_url, link_type, .. } | Tag::Image { dest_url, link_type, .. },
+            ) => {
+                if link_type == pulldown_cmark::LinkType::Inline {
+                    self.link = Some(format!(" ({dest_url})"));
+                }
+                styles.push(UNDERLINE);
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                styles.pop();
+                self.spans.extend(self.link.take().map(|url| (inert(&url), vec![DIM])));
+            }
+            Event::Start(Tag::Heading { .. } | Tag::Strong) => styles.push(BOLD),
+            Event::Start(Tag::Emphasis) => styles.push(ITALIC),
+            Event::Start(Tag::Strikethrough) => styles.push(STRUCK),
+            Event::End(TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough) => {
+                styles.pop();
+            }
+            Event::Start(Tag::List(Some(number))) => self.lead += &format!("{number}. "),
+            Event::Start(Tag::List(None)) => self.lead += "• ",
+            Event::Start(Tag::BlockQuote(_)) => self.lead += "│ ",
+            _ => {}
+        }
+    }
+}
+
+fn opening_fence(line: &str) -> Option<String> {
+    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let info = line.trim_start_matches(mark);
+    let fence = &line[..line.len() - info.len()];
+    (fence.len() >= 3 && !info.contains('`')).then(|| fence.to_owned())
+}

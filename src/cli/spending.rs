@@ -1,0 +1,34 @@
+//! Tokens and cost in words. `unpriced` are the models whose cost is unknown, which is not free.
+
+use crate::protocol::Costs;
+
+pub(super) fn tokens(costs: &Costs) -> u64 {
+    costs.model_usage.values().fold(0, |sum, model| sum.saturating_add(model.usage.total_tokens))
+}
+
+pub(super) fn total(costs: &Costs, unpriced: &[String]) -> String {
+    let is_unknown = costs.model_usage.keys().any(|model| unpriced.contains(model));
+    format!("{} tokens · {}", tokens(costs), price(costs.total_cost_usd, is_unknown))
+}
+
+pub(super) fn by_model(costs: &Costs, unpriced: &[String]) -> String {
+    let rows = costs.model_usage.iter().map(|(model, used)| {
+        let usage = &used.usage;
+        format!(
+            "{model}: {} in, {} cached, {} out · {}\n",
+            usage.input_tokens.saturating_add(usage.cache_write_tokens),
+            usage.cache_read_tokens,
+            usage.output_tokens,
+            price(usage.cost_usd, unpriced.contains(model))
+        )
+    });
+    format!("{}Total: {}", rows.collect::<String>(), total(costs, unpriced))
+}
+
+fn price(usd: f64, is_unknown: bool) -> String {
+    match (is_unknown, usd) {
+        (false, usd) => format!("${usd:.4}"),
+        (true, 0.0) => "cost unknown".to_owned(),
+        (true, usd) => format!("${usd:.4} and an unknown cost"),
+    }
+}
