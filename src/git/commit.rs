@@ -24,6 +24,9 @@ const OPERATIONS: [(&str, &str); 6] = [
     ("BISECT_LOG", "bisect"),
 ];
 
+/// The session and model of a commit that a command made.
+pub(super) const NO_SESSION: &str = "(none)";
+
 /// Where a commit came from. It becomes the commit's trailers.
 #[derive(Debug, Clone)]
 pub struct Provenance {
@@ -86,6 +89,10 @@ fn is_contention(cause: &str) -> bool {
 }
 
 impl Provenance {
+    pub fn by_hand() -> Self {
+        Self { session: NO_SESSION.into(), model: NO_SESSION.into(), turn: 0 }
+    }
+
     pub fn message(&self, subject: &str) -> String {
         let Self { session, model, turn } = self;
         let (session, model) = (text::one_line(session), text::one_line(model));

@@ -1,22 +1,26 @@
 //! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
 //! signing work as the user set them. All but the network blocks.
 
+mod changes;
 mod commit;
 pub mod fetch;
 mod program;
 mod reliance;
 mod revision;
 mod shadow;
+mod union;
 mod versions;
 
 use std::io;
 use std::path::Path;
 
+pub use changes::{Logged, changes};
 pub use commit::{Committed, Provenance, commit};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 pub use shadow::{Shadow, Survey};
+pub use union::merge_by_union;
 
 use crate::env::Env;
 use program::Git;

@@ -86,6 +86,10 @@ impl Layers {
         &self.0[1..]
     }
 
+    pub(super) fn paths(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|layer| layer.path.clone())
+    }
+
     pub fn named(&self, name: &str) -> Result<&Layer, String> {
         let found = self.0.iter().find(|layer| layer.name.eq_ignore_ascii_case(name));
         found.or((name == "working").then(|| self.working())).ok_or_else(|| {

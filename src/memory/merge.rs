@@ -62,7 +62,7 @@ pub(super) fn is_title(line: &str) -> bool {
 }
 
 /// Blank lines, rules and code fences repeat everywhere, so equal ones are not the same line.
-fn has_words(line: &str) -> bool {
+pub(super) fn has_words(line: &str) -> bool {
     line.chars().any(|c| c.is_alphanumeric() || !c.is_ascii())
         && !line.trim_start().starts_with("```")
 }

@@ -1,12 +1,20 @@
 //! What an agent remembers: text files in layers, changed under a lock and committed.
 //! No change removes a line that its author never saw. All of it blocks.
 
+mod entry;
+mod forgotten;
+mod history;
 mod layers;
 mod merge;
+mod search;
 mod store;
 
+pub use entry::Entry;
+pub use forgotten::Forgotten;
+pub use history::Blamed;
 pub use layers::{Layer, Layers};
 pub use merge::merge;
+pub use search::{Found, Recall};
 pub use store::{Change, Store, Stored};
 
 use crate::source::{Problem, Source};
@@ -14,7 +22,13 @@ use crate::source::{Problem, Source};
 /// The first line of a new memory. Alone, it is no memory at all.
 pub const TITLE: &str = "# Memory";
 pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
+const ARCHIVE: &str = "memory/archive";
 const MAX_BYTES: u64 = 64 << 20;
+
+/// This month's file.
+fn archive_path() -> String {
+    format!("{ARCHIVE}/{}.md", jiff::ZonedDateTime::now().strftime("%Y-%m"))
+}
 
 /// The part of a layer that is put before the model.
 #[derive(Debug, Default)]
@@ -30,7 +44,7 @@ impl Excerpt {
         let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
             return Ok(Self::default());
         };
-        Ok(Self::of(&decoded.text, max_bytes))
+        Ok(Self::of(&Forgotten::read(source)?.strip(&decoded.text), max_bytes))
     }
 
     pub fn of(text: &str, max_bytes: usize) -> Self {
@@ -49,7 +63,10 @@ impl Excerpt {
         match self.earlier_lines {
             0 => self.text.clone(),
             count => {
-                format!("[{count} earlier lines of {} are not shown]\n{}", layer.path, self.text)
+                format!(
+                    "[{count} earlier lines of {} are not shown; search finds them]\n{}",
+                    layer.path, self.text
+                )
             }
         }
     }

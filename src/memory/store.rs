@@ -1,12 +1,16 @@
 //! Changes a layer: lock, read, merge, archive, write, commit.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use super::forgotten::{self, Forgotten, tombstone};
 use super::merge::{is_title, merge};
-use super::{Layer, TITLE};
+use super::search::read_forgotten;
+use super::{Entry, Layer, TITLE, archive_path};
 use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
 use crate::git::{self, GitError, Provenance};
@@ -34,14 +38,14 @@ pub enum Change<'a> {
 pub struct Stored {
     /// The change's text, with secrets in place of their masks.
     pub content: String,
+    /// How many of its lines were left out, because the user had them forgotten.
+    pub refused: usize,
     pub commit: Result<(), GitError>,
 }
 
 impl Store<'_> {
     pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored, String> {
-        let locked = StateDir::ensure(&self.workspace.dir)
-            .and_then(|state| files::lock(&state.join("memory.lock")));
-        let _lock = locked.map_err(|error| files::describe(&error, ".gitagent/memory.lock"))?;
+        let _lock = self.lock()?;
         if self.cancel.is_cancelled() {
             return Err(ABORTED.into());
         }
@@ -60,18 +64,54 @@ impl Store<'_> {
             },
         };
 
-        let archive = format!("memory/archive/{}.md", jiff::ZonedDateTime::now().strftime("%Y-%m"));
+        let forgotten = read_forgotten(self.workspace)?;
+        let refused = content.lines().filter(|line| forgotten.holds(line)).count();
+        let changed = forgotten.strip(&changed).into_owned();
+
+        let archive = archive_path();
         let mut paths = vec![layer.path.as_str()];
         let (kept, overflow) = split_overflow(changed, layer.max_lines);
         // The archive goes first: a crash between the two writes repeats lines, and loses none.
         if !overflow.trim().is_empty() {
             let old = self.read(&archive)?;
-            let text = format!("{}\n---\n_Archived: {}_\n\n{overflow}\n", old.text, now());
+            let earlier = forgotten.strip(&old.text);
+            let text = format!("{earlier}\n---\n_Archived: {}_\n\n{overflow}\n", now());
             self.write(&archive, &text, old.style)?;
             paths.push(&archive);
         }
         self.write(&layer.path, &kept, current.style)?;
-        Ok(Stored { content, commit: self.commit(&paths, subject) })
+        Ok(Stored { content, refused, commit: self.commit(&paths, subject) })
+    }
+
+    /// Removes the entries and leaves their tombstones. The inner result is the commit's.
+    pub fn forget(&self, entries: &[Entry], subject: &str) -> Result<Result<(), GitError>, String> {
+        let _lock = self.lock()?;
+        let mut list = self.read(forgotten::PATH)?;
+        let mut lines: BTreeSet<_> = list.text.lines().map(str::to_owned).collect();
+        lines.extend(entries.iter().filter_map(|entry| tombstone(&entry.text)));
+        list.text = lines.into_iter().map(|line| line + "\n").collect();
+        let forgotten = Forgotten::parse(&list.text);
+
+        // A session may have archived an entry since it was found.
+        let archive = archive_path();
+        let paths: BTreeSet<_> = entries.iter().map(|it| &it.path).chain([&archive]).collect();
+        // The tombstones go first: from then on no reader sees the entries.
+        let mut writes = vec![(forgotten::PATH, list)];
+        for path in paths {
+            let old = self.read(path)?;
+            let text = forgotten.strip(&old.text).into_owned();
+            if text != old.text {
+                writes.push((path, Existing { text, ..old }));
+            }
+        }
+        writes.iter().try_for_each(|(path, new)| self.write(path, &new.text, new.style))?;
+        Ok(self.commit(&writes.iter().map(|(path, _)| *path).collect::<Vec<_>>(), subject))
+    }
+
+    fn lock(&self) -> Result<File, String> {
+        StateDir::ensure(&self.workspace.dir)
+            .and_then(|state| files::lock(&state.join("memory.lock")))
+            .map_err(|error| files::describe(&error, ".gitagent/memory.lock"))
     }
 
     fn read(&self, path: &str) -> Result<Existing, String> {
@@ -90,8 +130,10 @@ impl Store<'_> {
     fn commit(&self, paths: &[&str], subject: &str) -> Result<(), GitError> {
         let Self { workspace, provenance, .. } = self;
         if !workspace.is_remote() {
-            return git::commit(&workspace.dir, paths, subject, provenance, &workspace.env)
-                .map(drop);
+            git::commit(&workspace.dir, paths, subject, provenance, &workspace.env)?;
+            // The memory is safe by now. Without the rule a pull may conflict, and loses nothing.
+            git::merge_by_union(&workspace.dir, paths, &workspace.env).ok();
+            return Ok(());
         }
         let words = ["/bin/sh", "-c", COMMIT_IN_CLONE, "sh"].iter().chain(paths);
         let script = Script {

@@ -1,4 +1,4 @@
-//! `memory`: loads and changes the agent's memory, and keeps track of what the model has seen of it.
+//! `memory`: loads, searches and changes the agent's memory, and keeps track of what the model has seen of it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,11 +10,13 @@ use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::text;
-use crate::memory::{Change, Excerpt, Layer, Layers, Store};
+use crate::memory::{Change, Excerpt, Layer, Layers, Recall, Store};
 use crate::protocol::{Object, ToolSpec};
 use crate::source::Source;
 
 const MAX_LOADED_BYTES: usize = 200_000;
+const MAX_FOUND: usize = 40;
+const MAX_FOUND_CHARS: usize = 1_000;
 
 pub struct Memory {
     spec: ToolSpec,
@@ -28,6 +30,7 @@ struct Args {
     content: Option<String>,
     message: Option<String>,
     layer: Option<String>,
+    query: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -36,6 +39,7 @@ enum Action {
     Load,
     Save,
     Append,
+    Search,
 }
 
 /// What the model knows of each layer, by path: a save replaces only that.
@@ -65,17 +69,18 @@ impl Memory {
     pub fn new(in_prompt: Option<(String, String)>, of_plugins: Vec<Layer>) -> Self {
         let schema = json!({
             "properties": {
-                "action": { "type": "string", "enum": ["load", "save", "append"] },
+                "action": { "type": "string", "enum": ["load", "save", "append", "search"] },
                 "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
                 "message": { "type": "string", "description": "Commit subject" },
                 "layer": { "type": "string", "description": "Default: the working layer" },
+                "query": { "type": "string", "description": "search: words to find in all layers and the archive" },
             },
             "required": ["action"],
         });
         let in_prompt: HashMap<_, _> = in_prompt.into_iter().collect();
         let views = Views { known: in_prompt.clone(), in_prompt, ..Views::default() };
         Self {
-            spec: super::spec("memory", "Read or change your lasting memory.", schema),
+            spec: super::spec("memory", "Read, search or change your lasting memory.", schema),
             views: Arc::new(Mutex::new(views)),
             of_plugins,
         }
@@ -89,7 +94,7 @@ impl Tool for Memory {
     }
 
     fn access(&self, args: &Object) -> Access {
-        if args.get("action").is_some_and(|action| action == "load") {
+        if args.get("action").is_some_and(|action| action == "load" || action == "search") {
             Access::ReadOnly
         } else {
             Access::Changes
@@ -113,8 +118,10 @@ impl Tool for Memory {
             };
             let mut views = views.lock();
             views.catch_up(context);
+            let recall = Recall { workspace, layers: &layers };
             match args.action {
-                Action::Load => load(layer, &mut views, context),
+                Action::Load => load(layer, &mut views, &recall),
+                Action::Search => search(&args, &recall),
                 Action::Save | Action::Append => change(&args, layer, &mut views, context),
             }
         };
@@ -122,12 +129,26 @@ impl Tool for Memory {
     }
 }
 
-fn load(layer: &Layer, views: &mut Views, context: &Context) -> Result<Output, String> {
-    let bytes = context.workspace.read(&layer.path)?.unwrap_or_default();
-    let excerpt = Excerpt::of(&text::decode(&bytes).text, MAX_LOADED_BYTES);
+fn load(layer: &Layer, views: &mut Views, recall: &Recall) -> Result<Output, String> {
+    let excerpt = Excerpt::of(&recall.text(&layer.path)?, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
     views.arriving.insert(layer.path.clone(), excerpt.text);
     Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
+}
+
+fn search(args: &Args, recall: &Recall) -> Result<Output, String> {
+    let query = args.query.as_deref().filter(|query| !query.trim().is_empty());
+    let found = recall.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
+    let lines = found.best.iter().map(|entry| {
+        format!("{}:{}: {}", entry.path, entry.line, text::abridge(&entry.text, MAX_FOUND_CHARS))
+    });
+    let lines = lines.collect::<Vec<_>>().join("\n");
+    let text = match found.total {
+        0 => "No memories match.".into(),
+        1..=MAX_FOUND => lines,
+        total => format!("{lines}\n\n[Showing the best {MAX_FOUND} of {total} matches.]"),
+    };
+    Ok(text.into())
 }
 
 fn change(
@@ -161,9 +182,15 @@ fn change(
             view.push_str(&stored.content);
         }
     }
-    let text = match stored.commit {
+    let mut text = match stored.commit {
         Ok(()) => format!("Memory saved and committed: \"{subject}\""),
         Err(cause) => format!("Memory saved to {} but git commit failed: {cause}", layer.path),
     };
+    if stored.refused > 0 {
+        text.push_str(&format!(
+            "\nLines left out, since the user had them forgotten: {}",
+            stored.refused
+        ));
+    }
     Ok(Output::changed(layer.path.clone(), text))
 }

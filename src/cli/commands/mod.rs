@@ -2,6 +2,7 @@
 
 mod audit;
 mod info;
+mod memory;
 mod models;
 mod plugin;
 mod schedule;
@@ -24,7 +25,7 @@ use crate::session::Services;
 use crate::source::{self, Problem, Source};
 
 /// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: &[&str] = &["sessions", "rewind", "memory"];
+pub(super) const PLANNED: &[&str] = &["sessions", "rewind"];
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -41,6 +42,8 @@ pub(super) enum Command {
     Models(models::Args),
     /// Install, list, enable, disable, remove or create plugins
     Plugin(plugin::Args),
+    /// Show how the memory changed, ask why it holds something, or make it forget
+    Memory(memory::Args),
     /// Check the audit log
     Audit(audit::Args),
     /// List the agent's schedules, run one now, or run them on time
@@ -119,6 +122,7 @@ pub(super) async fn run(
         Command::Models(args) => return models::run(&args, screen, env),
         Command::Update(args) => Box::pin(update::run(args, screen, env)),
         Command::Plugin(args) => Box::pin(plugin::run(args, screen, env)),
+        Command::Memory(args) => Box::pin(memory::run(args, screen, env)),
         Command::Audit(args) => Box::pin(audit::run(args, screen, env)),
     };
     super::client::unless_signalled(&mut signals, work).await?

@@ -1,0 +1,248 @@
+//! `gitagent memory log|blame|forget`: what the agent remembers, why, and how to make it stop.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Inspect;
+use crate::cli::Stop;
+use crate::cli::screen::{Screen, Tone};
+use crate::env::Env;
+use crate::files::text;
+use crate::files::yaml::Loose;
+use crate::git::{Logged, Provenance};
+use crate::memory::{Blamed, Layer, Layers, Recall, Store};
+use crate::source::Source;
+use crate::workspace::Workspace;
+
+const MAX_PROMPT_CHARS: usize = 600;
+
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each change, with its session and model
+    Log {
+        /// Show only the newest changes
+        #[arg(short = 'n', long, value_name = "COUNT")]
+        limit: Option<NonZeroUsize>,
+        #[command(flatten)]
+        inspect: Inspect,
+    },
+    /// Show the commit, session and prompt behind the entries that hold a text
+    Blame(Wanted),
+    /// Remove the entries that hold a text, by a new commit
+    Forget {
+        #[command(flatten)]
+        wanted: Wanted,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Wanted {
+    /// Part of an entry, in any letter case
+    #[arg(required = true)]
+    text: Vec<String>,
+    #[command(flatten)]
+    inspect: Inspect,
+}
+
+impl Wanted {
+    fn text(&self) -> Result<String, Stop> {
+        Some(text::one_line(&self.text.join(" ")))
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| Stop::Usage("The text is empty. Give part of an entry.".into()))
+    }
+}
+
+pub(super) async fn run(args: Args, screen: &Screen, mut env: Env) -> Result<(), Stop> {
+    let inspect = match &args.action {
+        Action::Log { inspect, .. } => inspect,
+        Action::Blame(wanted) | Action::Forget { wanted, .. } => &wanted.inspect,
+    };
+    let agent = inspect.load(&mut env, screen)?.map_err(failed)?;
+    let dir = env.folder(inspect.common.dir.as_deref());
+    let mut layers = Layers::load(&Source::Folder(dir.clone())).map_err(failed)?;
+    let of_plugins = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
+    layers.extend(&of_plugins.flat_map(Layer::of_plugin).collect::<Vec<_>>());
+    let workspace = Workspace::new(dir, env);
+    let recall = Recall { workspace: &workspace, layers: &layers };
+    let view = View { screen, recall, json: inspect.common.json };
+    match &args.action {
+        Action::Log { limit, .. } => view.log(limit.map_or(usize::MAX, NonZeroUsize::get)),
+        Action::Blame(wanted) => view.blame(&wanted.text()?),
+        Action::Forget { wanted, yes } => view.forget(&wanted.text()?, *yes).await,
+    }
+}
+
+struct View<'a> {
+    screen: &'a Screen,
+    recall: Recall<'a>,
+    json: bool,
+}
+
+impl View<'_> {
+    fn log(&self, limit: usize) -> Result<(), Stop> {
+        let history = self.recall.history().map_err(Stop::Failed)?;
+        if history.is_empty() && !self.json {
+            self.screen.note(Tone::Dim, "No commit has changed the memory yet.");
+        }
+        let rows = history.iter().take(limit).map(|commit| {
+            let mut row = json!(commit);
+            row["added"] = json!(commit.added);
+            row["removed"] = json!(commit.removed);
+            let removed = commit.removed.iter().map(|line| format!("  removed: {line}\n"));
+            let added = commit.added.iter().map(|line| format!("  added:   {line}\n"));
+            (row, describe(commit) + &removed.chain(added).collect::<String>())
+        });
+        self.print(rows.unzip());
+        Ok(())
+    }
+
+    fn blame(&self, text: &str) -> Result<(), Stop> {
+        let blamed = self.recall.blame(text).map_err(Stop::Failed)?;
+        let rows = blamed.iter().map(|Blamed { entry, origin }| {
+            let mut row = json!(entry);
+            let mut words = format!("{}:{}: {}\n", entry.path, entry.line, entry.text);
+            let Some(commit) = origin else {
+                row["commit"] = Value::Null;
+                return (row, words + "Not committed yet\n");
+            };
+            for (key, value) in json!(commit).as_object().into_iter().flatten() {
+                row[key] = value.clone();
+            }
+            row["prompt"] = prompt_of(&self.recall.workspace.dir, commit).into();
+            words.push_str(&describe(commit));
+            if let Some(prompt) = row["prompt"].text() {
+                let prompt = self.recall.workspace.secrets.mask(&prompt);
+                let prompt = text::one_line(&text::abridge(&prompt, MAX_PROMPT_CHARS));
+                words.push_str(&format!("  prompt:  {prompt}\n"));
+            } else if commit.session.is_some() {
+                words.push_str("  The session's journal is not here, so its prompt is unknown.\n");
+            }
+            (row, words)
+        });
+        self.print(rows.unzip());
+        if blamed.is_empty() { Err(no_match(text)) } else { Ok(()) }
+    }
+
+    async fn forget(&self, text: &str, yes: bool) -> Result<(), Stop> {
+        let Self { screen, recall, json } = self;
+        let entries = recall.containing(text).map_err(Stop::Failed)?;
+        if entries.is_empty() {
+            return Err(no_match(text));
+        }
+        let workspace = recall.workspace;
+        for entry in &entries {
+            let line = format!("{}:{}: {}", entry.path, entry.line, entry.text);
+            screen.note(Tone::Cyan, &workspace.secrets.mask(&line));
+        }
+        let count = match entries.len() {
+            1 => "1 entry".to_owned(),
+            count => format!("{count} entries"),
+        };
+        if !yes && !screen.can_ask() {
+            let message = format!("Nothing was forgotten. To forget {count}, add --yes.");
+            return Err(Stop::Failed(message));
+        }
+        if !yes && !screen.confirm(&format!("Forget {count}?")).await {
+            return Err(Stop::Failed("Nothing was forgotten.".into()));
+        }
+        let (provenance, cancel) = (&Provenance::by_hand(), &CancellationToken::new());
+        let committed = Store { workspace, provenance, cancel }
+            .forget(&entries, &format!("Forget {count}"))
+            .map_err(Stop::Failed)?;
+        committed.map_err(|cause| {
+            Stop::Failed(format!(
+                "Removed {count}, but git commit failed: {cause}. Commit the memory's files yourself."
+            ))
+        })?;
+        let message = format!(
+            "Forgot {count}. Git history still holds the text, and so may sessions and snapshots \
+             in .gitagent/.\n"
+        );
+        self.print((entries.iter().map(|entry| json!(entry)).collect(), vec![message]));
+        if *json {
+            screen.note(Tone::Dim, "Git history still holds the text.");
+        }
+        Ok(())
+    }
+
+    fn print(&self, (rows, paragraphs): (Vec<Value>, Vec<String>)) {
+        let secrets = &self.recall.workspace.secrets;
+        if !self.json {
+            return self.screen.out(&secrets.mask(&paragraphs.join("\n")));
+        }
+        let mut json = format!("{:#}", Value::from(rows));
+        secrets.mask_json(&mut json);
+        self.screen.out(&(json + "\n"));
+    }
+}
+
+fn failed(cause: impl ToString) -> Stop {
+    Stop::Failed(cause.to_string())
+}
+
+fn no_match(text: &str) -> Stop {
+    Stop::Failed(format!("No entry of the memory or its archive holds \"{text}\"."))
+}
+
+fn describe(logged: &Logged) -> String {
+    let Logged { commit, date, author, subject, .. } = logged;
+    let origin = match (&logged.session, &logged.model) {
+        (Some(session), Some(model)) => format!("session: {session}\n  model:   {model}"),
+        _ => format!("author:  {author}"),
+    };
+    format!("{commit:.8}  {:.16}  {subject}\n  {origin}\n", date.replace('T', " "))
+}
+
+/// The little that is needed of a journal's line.
+#[derive(Deserialize)]
+struct Line {
+    #[serde(rename = "type")]
+    kind: String,
+    time: String,
+    session: Option<String>,
+    content: Option<String>,
+}
+
+/// What the user had last said when the session gave the reply that made this commit.
+fn prompt_of(dir: &Path, commit: &Logged) -> Option<String> {
+    let (session, turn) = (commit.session.as_ref()?, commit.turn?);
+    let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
+    let in_journal = |path: &Path| {
+        let lines = BufReader::new(File::open(path).ok()?).split(b'\n').map_while(Result::ok);
+        let mut lines = lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
+        lines.next().filter(|header| header.session.as_ref() == Some(session))?;
+        let (mut prompt, mut replies) = (None, 0);
+        for line in lines {
+            match line.kind.as_str() {
+                "prompt" => prompt = line.content,
+                "steer" => prompt = Some([prompt?, line.content?].join("\n")),
+                "reply" => replies += 1,
+                _ => {}
+            }
+            if replies == turn {
+                let replied = line.time.parse::<jiff::Timestamp>().ok()?.as_second();
+                return Some((replied.abs_diff(committed), prompt?));
+            }
+        }
+        None
+    };
+    // A host may use one id twice, so the reply nearest in time is the one.
+    let journals = fs::read_dir(dir.join(".gitagent/sessions")).ok()?.flatten();
+    journals.filter_map(|entry| in_journal(&entry.path())).min().map(|(_, prompt)| prompt)
+}

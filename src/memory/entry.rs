@@ -1,0 +1,33 @@
+//! An entry is one line of a layer or of the archive.
+
+use serde::Serialize;
+
+use super::TITLE;
+use crate::files::text;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Entry {
+    pub path: String,
+    /// From 1.
+    pub line: usize,
+    pub text: String,
+}
+
+/// What a line says, whatever its bullet, spacing and letter case. `None` if it is only structure.
+pub(super) fn key(line: &str) -> Option<String> {
+    let line = fold(line.trim_start_matches(text::BOM));
+    let is_structure = line.eq_ignore_ascii_case(TITLE)
+        || line.starts_with("_archived: ")
+        || !super::merge::has_words(&line);
+    let bare = ["- ", "* ", "+ "].iter().find_map(|bullet| line.strip_prefix(bullet));
+    (!is_structure).then(|| bare.unwrap_or(&line).to_owned())
+}
+
+pub(super) fn fold(text: &str) -> String {
+    text::one_line(text).to_lowercase()
+}
+
+pub(super) fn entries<'t>(path: &'t str, text: &'t str) -> impl Iterator<Item = Entry> + 't {
+    let lines = (1..).zip(text.lines()).filter(|(_, text)| key(text).is_some());
+    lines.map(|(line, text)| Entry { path: path.to_owned(), line, text: text.trim().to_owned() })
+}

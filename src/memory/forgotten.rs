@@ -1,0 +1,46 @@
+//! Tombstones. A merge can bring a removed line back, so readers skip the lines listed here and
+//! writers drop them. A tombstone is a hash: it must not repeat what it stands for.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+use super::{MAX_BYTES, entry};
+use crate::source::{Problem, Source};
+
+pub const PATH: &str = "memory/forgotten.txt";
+/// Each line has its own version, since merges mix the lines of several writers.
+const VERSION: &str = "v1";
+
+#[derive(Default)]
+pub struct Forgotten(HashSet<String>);
+
+impl Forgotten {
+    pub fn read(source: &Source) -> Result<Self, Problem> {
+        let file = source.text(PATH, MAX_BYTES)?;
+        Ok(file.map(|(_, decoded)| Self::parse(&decoded.text)).unwrap_or_default())
+    }
+
+    pub(super) fn parse(text: &str) -> Self {
+        Self(text.lines().map(|line| line.trim().to_owned()).collect())
+    }
+
+    pub(super) fn holds(&self, line: &str) -> bool {
+        !self.0.is_empty() && tombstone(line).is_some_and(|it| self.0.contains(&it))
+    }
+
+    /// The text without its forgotten lines.
+    pub fn strip<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if self.0.is_empty() {
+            return text.into();
+        }
+        text.split_inclusive('\n').filter(|line| !self.holds(line)).collect()
+    }
+}
+
+pub(super) fn tombstone(line: &str) -> Option<String> {
+    let hash = digest(&SHA256, entry::key(line)?.as_bytes());
+    let hex: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    Some(format!("{VERSION} {hex}"))
+}

@@ -1,0 +1,87 @@
+//! Finds entries in the layers and the archive.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::entry::{Entry, entries, fold};
+use super::forgotten::{self, Forgotten};
+use super::{ARCHIVE, Layers, archive_path};
+use crate::files::text;
+use crate::source::Source;
+use crate::workspace::Workspace;
+
+/// All that an agent remembers, as its workspace shows it.
+pub struct Recall<'a> {
+    pub workspace: &'a Workspace,
+    pub layers: &'a Layers,
+}
+
+pub struct Found {
+    pub best: Vec<Entry>,
+    pub total: usize,
+}
+
+pub fn read(workspace: &Workspace, path: &str) -> Result<String, String> {
+    Ok(text::decode(&workspace.read(path)?.unwrap_or_default()).text)
+}
+
+pub fn read_forgotten(workspace: &Workspace) -> Result<Forgotten, String> {
+    Ok(Forgotten::parse(&read(workspace, forgotten::PATH)?))
+}
+
+impl Recall<'_> {
+    /// A file's text, without what was forgotten.
+    pub fn text(&self, path: &str) -> Result<String, String> {
+        Ok(read_forgotten(self.workspace)?.strip(&read(self.workspace, path)?).into_owned())
+    }
+
+    /// The layers, then the archive from its newest month.
+    fn paths(&self) -> Result<Vec<String>, String> {
+        let source = Source::Folder(self.workspace.dir.clone());
+        let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
+        let listed = names.iter().filter(|it| !it.starts_with('.'));
+        let listed = listed.map(|name| format!("{ARCHIVE}/{name}"));
+        // In a VM, this month's file may be newer than the folder on this machine.
+        let archive: BTreeSet<_> =
+            listed.filter(|path| !source.is_folder(path)).chain([archive_path()]).collect();
+        let mut met = BTreeSet::new();
+        let all = self.layers.paths().chain(archive.into_iter().rev());
+        Ok(all.filter(|path| met.insert(path.clone())).collect())
+    }
+
+    /// The entries that hold `text` in any letter case, also forgotten ones that a merge put back.
+    pub fn containing(&self, text: &str) -> Result<Vec<Entry>, String> {
+        let wanted = fold(text);
+        let mut found = Vec::new();
+        for path in self.paths()? {
+            let text = read(self.workspace, &path)?;
+            found.extend(entries(&path, &text).filter(|it| fold(&it.text).contains(&wanted)));
+        }
+        Ok(found)
+    }
+
+    /// The `count` entries with the most of the query's words, masked. Newer ones win a tie.
+    pub fn search(&self, query: &str, count: usize) -> Result<Found, String> {
+        let query = fold(query);
+        let words =
+            query.split(' ').map(|word| word.trim_matches(|c: char| ",.;:?!\"'".contains(c)));
+        let words: BTreeSet<_> = words.filter(|word| !word.is_empty()).collect();
+        let forgotten = read_forgotten(self.workspace)?;
+        let (mut best, mut total) = (BTreeMap::new(), 0);
+        for (place, path) in self.paths()?.iter().enumerate() {
+            let text = read(self.workspace, path)?;
+            for entry in entries(path, &self.workspace.secrets.mask(&text)) {
+                let line = fold(&entry.text);
+                let score = words.iter().filter(|word| line.contains(**word)).count();
+                if score > 0 && !forgotten.holds(&entry.text) {
+                    total += 1;
+                    best.insert((Reverse(score), place, Reverse(entry.line)), entry);
+                    if best.len() > count {
+                        best.pop_last();
+                    }
+                }
+            }
+        }
+        Ok(Found { best: best.into_values().collect(), total })
+    }
+}
