@@ -1,0 +1,180 @@
+//! `grep`: the lines that match a pattern. A file is masked before it is searched, so neither a
+//! match nor a cut can show part of a secret.
+
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use async_trait::async_trait;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::glob::{Listing, Walk};
+use super::{Access, Context, Output, Tool};
+use crate::files::{self, text};
+use crate::protocol::{Object, ToolSpec};
+use crate::workspace::{MAX_FILE_BYTES, Workspace};
+
+const MAX_LINE_BYTES: usize = 500;
+const MAX_CONTEXT_LINES: usize = 20;
+const MAX_PATTERN_BYTES: usize = 10 << 20;
+const MAX_NAMED_FAILURES: usize = 5;
+const SNIFFED_BYTES: u64 = 8_192;
+
+pub struct Grep {
+    spec: ToolSpec,
+}
+
+#[derive(Deserialize)]
+struct Args {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    ignore_case: Option<bool>,
+    literal: Option<bool>,
+    files_only: Option<bool>,
+    context: Option<f64>,
+    limit: Option<f64>,
+}
+
+impl Default for Grep {
+    fn default() -> Self {
+        let schema = json!({
+            "properties": {
+                "pattern": { "type": "string", "description": "A regular expression, as in ripgrep" },
+                "path": { "type": "string", "description": "The folder or file to search" },
+                "glob": { "type": "string", "description": "Only such files, as *.ts" },
+                "ignore_case": { "type": "boolean" },
+                "literal": { "type": "boolean", "description": "The pattern is plain text" },
+                "files_only": { "type": "boolean" },
+                "context": { "type": "number", "description": "Lines around each match, up to 20" },
+                "limit": { "type": "number", "description": "Most results" },
+            },
+            "required": ["pattern"],
+        });
+        let description = "Search the contents of files. Skips what git ignores.";
+        Self { spec: super::spec("grep", description, schema) }
+    }
+}
+
+#[async_trait]
+impl Tool for Grep {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::ReadOnly
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let args: Args = super::arguments(&self.spec, args)?;
+        context.blocking(move |context| grep(&args, context)).await
+    }
+}
+
+fn grep(args: &Args, context: &Context) -> Result<Output, String> {
+    let matcher = RegexMatcherBuilder::new()
+        .case_insensitive(args.ignore_case == Some(true))
+        .fixed_strings(args.literal == Some(true))
+        .multi_line(true)
+        .line_terminator(Some(b'\n'))
+        .size_limit(MAX_PATTERN_BYTES)
+        .dfa_size_limit(MAX_PATTERN_BYTES)
+        .build(&args.pattern)
+        .map_err(|error| format!("Invalid pattern: {error}\nFor plain text, set literal."))?;
+    let files_only = args.files_only == Some(true);
+    let around = args.context.filter(|_| !files_only).map_or(0, |lines| lines as usize);
+    let around = around.min(MAX_CONTEXT_LINES);
+    let mut searcher = SearcherBuilder::new().before_context(around).after_context(around).build();
+
+    let (mut listing, mut failures) = (Listing::new(args.limit), 0);
+    let walk = Walk { path: args.path.as_deref(), glob: args.glob.as_deref(), context };
+    walk.run(&mut listing, |entry, name, listing| {
+        let flow = ControlFlow::Continue(());
+        if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
+            return flow;
+        }
+        let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
+        let searched = read_text(entry.path(), &context.workspace).and_then(|text| {
+            let text = context.workspace.secrets.mask(&text);
+            searcher.search_slice(&matcher, text.as_bytes(), &mut printer)
+        });
+        if let Err(error) = searched {
+            failures += 1;
+            if failures <= MAX_NAMED_FAILURES {
+                let cause = files::describe(&error, name);
+                printer.listing.notes.push(format!("[Not searched: {cause}]"));
+            }
+        }
+        printer.flow
+    })?;
+    if failures > MAX_NAMED_FAILURES {
+        listing.notes.push(format!("[{failures} files in all were not searched]"));
+    }
+    Ok(listing.render("No matches found.").into())
+}
+
+/// Empty for a binary file.
+fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
+    let mut file = files::open(path)?;
+    // A command in the sandbox may have swapped in a link since the walk judged the path.
+    if let Ok(opened) = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())) {
+        workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
+    }
+    let mut bytes = Vec::new();
+    (&mut file).take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
+    if bytes.contains(&0) && encoding_rs::Encoding::for_bom(&bytes).is_none() {
+        return Ok(String::new());
+    }
+    if bytes.len() as u64 == SNIFFED_BYTES {
+        files::check_size(file.metadata()?.len(), MAX_FILE_BYTES)?;
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    }
+    Ok(text::decode(&bytes).text)
+}
+
+struct Printer<'a> {
+    name: &'a str,
+    matcher: &'a RegexMatcher,
+    files_only: bool,
+    listing: &'a mut Listing,
+    flow: ControlFlow<()>,
+}
+
+impl Printer<'_> {
+    /// A long line is cut to the part around its first match.
+    fn print(&mut self, bytes: &[u8], number: Option<u64>, is_match: bool) -> bool {
+        let line = String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes));
+        let found = (line.len() > MAX_LINE_BYTES).then(|| self.matcher.find(bytes).ok()).flatten();
+        let start = found.flatten().map_or(0, |it| it.start().saturating_sub(MAX_LINE_BYTES / 4));
+        let start = line.floor_char_boundary(start);
+        let end = line.floor_char_boundary(start + MAX_LINE_BYTES);
+        let [before, after] = [start > 0, end < line.len()].map(|cut| if cut { "…" } else { "" });
+        let (name, number) = (self.name, number.unwrap_or_default());
+        let mark = if is_match { ':' } else { '-' };
+        let line = format!("{name}{mark}{number}{mark}{before}{}{after}", &line[start..end]);
+        self.flow = self.listing.add(&line, is_match);
+        self.flow.is_continue()
+    }
+}
+
+impl Sink for Printer<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> io::Result<bool> {
+        if self.files_only {
+            self.flow = self.listing.add(self.name, true);
+            return Ok(false);
+        }
+        Ok(self.print(line.bytes(), line.line_number(), true))
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
+        Ok(self.print(line.bytes(), line.line_number(), false))
+    }
+}
