@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -19,6 +20,20 @@ const MAX_BYTES: u64 = 2 << 30;
 const MAX_WARNINGS: usize = 5;
 
 pub fn take(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
+    let attempt = || attempt(store, locked, session);
+    // Git fails on a file that changes as it reads, or meets the git of a killed process.
+    let result = match attempt() {
+        Err(GitError::Failed(_)) => attempt(),
+        result => return result,
+    };
+    let Err(GitError::Failed(_)) = result else { return result };
+    // The index is only a cache, and a crash or a full disk may have torn it.
+    fs::remove_file(store.git_dir.join("index")).ok();
+    store.shadow.put("HEAD", b"ref: refs/heads/none\n")?;
+    attempt()
+}
+
+fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
     let Store { dir, git_dir, shadow } = store;
     if !git_dir.join("index").exists() {
         refuse_if_vast(dir, git_dir)?;
@@ -57,7 +72,7 @@ pub fn take(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitE
 }
 
 /// `git status` would walk a whole home folder before we could say no.
-fn refuse_if_vast(dir: &Path, git_dir: &Path) -> Result<(), GitError> {
+fn refuse_if_vast(dir: &Path, git_dir: &Path) -> io::Result<()> {
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.hidden(false).ignore(false).git_global(false).require_git(false).current_dir(dir);
     // A rule that it cannot read only makes the count too high.
@@ -71,11 +86,11 @@ fn refuse_if_vast(dir: &Path, git_dir: &Path) -> Result<(), GitError> {
     check_limits(files.take(MAX_FILES + 1).count(), 0)
 }
 
-fn check_limits(files: usize, bytes: u64) -> Result<(), GitError> {
+fn check_limits(files: usize, bytes: u64) -> io::Result<()> {
     if files <= MAX_FILES && bytes <= MAX_BYTES {
         return Ok(());
     }
-    Err(GitError::Failed(format!(
+    Err(io::Error::other(format!(
         "the folder has more than {MAX_FILES} files or {} GB to store. List what need not be \
          rewound in .gitignore, or work in a smaller folder.",
         MAX_BYTES >> 30
@@ -85,12 +100,7 @@ fn check_limits(files: usize, bytes: u64) -> Result<(), GitError> {
 /// Git goes on tracking a file that becomes ignored, so the index is swept when the rules change.
 fn survey(store: &Store, outer_rules: &[u8]) -> Result<Survey, GitError> {
     let Store { dir, git_dir, shadow } = store;
-    let survey = shadow.survey().or_else(|_| {
-        // The index is only a cache, and a crash or a full disk may have torn it.
-        fs::remove_file(git_dir.join("index")).ok();
-        shadow.put("HEAD", b"ref: refs/heads/none\n")?;
-        shadow.survey()
-    })?;
+    let survey = shadow.survey()?;
     let is_rules = |path: &&String| Path::new(path).ends_with(".gitignore");
     let unwatched = survey.ignored.iter().filter(is_rules).map(|path| dir.join(path));
     let mut rules = crc32fast::Hasher::new();
