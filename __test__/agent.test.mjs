@@ -120,6 +120,22 @@ test("manifest() keeps unknown keys and fills in the required ones", async (t) =
   );
 });
 
+test("agent.yaml reads the same however it is typed or pasted", async (t) => {
+  const clean =
+    "name: a b\nmodel:\n  constraints:\n    top_p: 0.5\n  fallback:\n    - gpt-4o\nruntime:\n  max_turns: 7\n";
+  const read = async (yaml) => {
+    const { q, requests } = await run(t, [say("")], { dir: folder({ "agent.yaml": yaml }) });
+    return [q.manifest(), requests[0].top_p];
+  };
+  const variants = [
+    clean.replaceAll("\n", "\r"),
+    clean.replaceAll(" ", "\u00a0").replace("a\u00a0b", "a b"),
+    clean.replace(/\w+:/g, (key) => key.toUpperCase()),
+    clean.replaceAll("_", "-"),
+  ];
+  for (const yaml of variants) assert.deepEqual(await read(yaml), await read(clean));
+});
+
 test("runtime.temperature stands in for a constraint", async (t) => {
   const { requests } = await run(t, [say("")], {
     dir: agent({ "agent.yaml": "runtime: {temperature: 0.3}" }),
@@ -129,7 +145,8 @@ test("runtime.temperature stands in for a constraint", async (t) => {
 
 test("broken YAML is named by file and line", async (t) => {
   const cases = [
-    ["name: a\nmodel:\n\tpreferred: x\n", /agent\.yaml:3: /],
+    ["name: a\nmodel:\n\tpreferred: x\n", /agent\.yaml:3: .*tab/],
+    ["```yaml\nname: a\n```\n", /agent\.yaml:1: .*fence/],
     ["name: a\ndescription: Use when: asked\n", /agent\.yaml:2: /],
     ["name: a\nversion: 1\nname: b\n", /agent\.yaml:3: duplicate key `name`/],
     [

@@ -143,7 +143,7 @@ test("an entry gets the whole API, and its logs stay off stdout", async (t) => {
 test("config comes from agent.yaml, then a variable, then the default", async (t) => {
   setEnv(t, { WHO: "me", PORT_NUMBER: "8080", IS_ON: "1", BLANK: "" });
   const properties =
-    "{given: {type: string, env: WHO}, unset: {type: string}, port: {type: number, env: PORT_NUMBER, default: 1}, on: {type: boolean, env: IS_ON}, usual: {type: number, env: BLANK, default: 5}, absent: {type: string}}";
+    "{given: {type: string, env: WHO}, unset: {type: string}, port: {type: number, env: PORT_NUMBER, default: 1}, on: {type: boolean, env: IS_ON}, usual: {type: number, env: BLANK, default: '5'}, absent: {type: string}}";
   const yaml = `model: gpt-4o\nplugins:\n  p: {config: {given: "hi \${WHO}!", unset: "\${NOT_SET}", undeclared: 1}}`;
   const dir = agent({
     ...manifest(yaml),

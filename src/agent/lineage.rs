@@ -150,7 +150,7 @@ impl Resolver<'_> {
         let file = root.find_yaml("agent")?.ok_or_else(|| {
             fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
         })?;
-        let manifest = root.typed_yaml::<Manifest>(&file)?.whole;
+        let manifest = Manifest::read(&root, &file)?.whole;
         Ok(Some(Generation { root, file, manifest, clone }))
     }
 

@@ -7,10 +7,39 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::root::Root;
 use super::schema::{Number, OrString, Strings};
-use crate::files::yaml::{Document, lenient};
+use crate::files::yaml::{self, Document, is_same_key, lenient};
 use crate::protocol::Constraints;
+use crate::source::Problem;
 
+const KEYS: [&str; 25] = [
+    "name",
+    "version",
+    "description",
+    "model",
+    "preferred",
+    "fallback",
+    "constraints",
+    "temperature",
+    "max_tokens",
+    "top_p",
+    "top_k",
+    "stop_sequences",
+    "runtime",
+    "max_turns",
+    "timeout",
+    "budget_usd",
+    "tools",
+    "skills",
+    "extends",
+    "dependencies",
+    "agents",
+    "delegation",
+    "plugins",
+    "mcp_servers",
+    "compliance",
+];
 const DEFAULT_MAX_TURNS: u32 = 200;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -101,6 +130,16 @@ pub struct Runtime {
 }
 
 impl Manifest {
+    /// Keys that act are taken however they are spelt, as in `Model:` or `max-turns:`.
+    pub(super) fn read(root: &Root, file: &str) -> Result<Document<Self>, Problem> {
+        let mut document = root.typed_yaml(file)?;
+        if respell(&mut document.whole) {
+            document.known = yaml::from_tree(&document.whole)
+                .map_err(|error| Problem::in_yaml(&root.show(file), error))?;
+        }
+        Ok(document)
+    }
+
     pub fn max_turns(&self) -> u32 {
         self.runtime.max_turns.map_or(DEFAULT_MAX_TURNS, NonZeroU32::get)
     }
@@ -156,4 +195,21 @@ impl Manifest {
         }
         (manifest, json)
     }
+}
+
+/// Says whether any key changed.
+fn respell(tree: &mut Value) -> bool {
+    let Value::Object(keys) = tree else { return false };
+    let proper = |key: &String| {
+        KEYS.into_iter().find(|known| is_same_key(known, key) && !keys.contains_key(*known))
+    };
+    let changes: Vec<_> = keys.keys().filter_map(|key| Some((key.clone(), proper(key)?))).collect();
+    for (written, proper) in &changes {
+        let value = keys.shift_remove(written).unwrap_or_default();
+        keys.insert((*proper).into(), value);
+    }
+    let inner = keys
+        .iter_mut()
+        .filter(|(key, _)| ["model", "constraints", "runtime"].contains(&key.as_str()));
+    inner.fold(!changes.is_empty(), |has_changed, (_, value)| respell(value) || has_changed)
 }

@@ -100,8 +100,11 @@ impl Agent {
     pub fn load(source: Source, site: Site) -> Result<Self, Problem> {
         let root = Root::own(source, site.dir, site.home);
         let file = root.find_yaml("agent")?;
-        let mut document =
-            file.as_deref().map(|file| root.typed_yaml(file)).transpose()?.unwrap_or_default();
+        let mut document = file
+            .as_deref()
+            .map(|file| Manifest::read(&root, file))
+            .transpose()?
+            .unwrap_or_default();
         let mut agent =
             Self { has_manifest: file.is_some() || site.dir != site.home, ..Self::default() };
         let own = Generation::own(

@@ -214,7 +214,7 @@ fn read(
     }
     Some(Plugin {
         key: key.to_owned(),
-        id: manifest.field(&["id"]).text()?,
+        id: manifest.field(&["id"]).text()?.to_ascii_lowercase(),
         scope,
         config,
         tools: shelf("tools")
@@ -258,7 +258,7 @@ pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Va
             "Give it `id`, `name`, `version` and `description`.",
         );
     }
-    if manifest.field(&["id"]).text().is_some_and(|id| !is_kebab(&id)) {
+    if manifest.field(&["id"]).text().is_some_and(|id| !is_kebab(&id.to_ascii_lowercase())) {
         return skip(&file, "id", "the id is not kebab-case".into(), "Use a-z, 0-9 and `-`.");
     }
     let version = env!("CARGO_PKG_VERSION");
@@ -282,7 +282,12 @@ pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Va
 fn resolve_config(properties: &Value, given: &Object, env: &Env) -> Object {
     let resolve = |(key, property): (Option<String>, &Value)| {
         let key = key?;
-        let typed = |text: String| match property.field(&["type"]).as_str() {
+        let typed = |text: String| match property
+            .field(&["type"])
+            .text()
+            .map(|kind| kind.to_ascii_lowercase())
+            .as_deref()
+        {
             Some("number") if let Ok(number) = text.trim().parse::<serde_json::Number>() => {
                 number.into()
             }
@@ -294,7 +299,10 @@ fn resolve_config(properties: &Value, given: &Object, env: &Env) -> Object {
         let value = match given.get(&key).unwrap_or(&Value::Null) {
             Value::Null => match property.field(&["env"]).text().and_then(|name| env.get(&name)) {
                 Some(text) => typed(text.to_owned()),
-                None => property.get("default").filter(|value| !value.is_null())?.clone(),
+                None => match property.get("default").filter(|value| !value.is_null())? {
+                    Value::String(text) => typed(text.clone()),
+                    other => other.clone(),
+                },
             },
             Value::String(text) => {
                 Some(env.expand(text)).filter(|text| !text.is_empty()).map_or("".into(), typed)

@@ -15,7 +15,8 @@ pub struct Decoded {
 
 pub fn decode(bytes: &[u8]) -> Decoded {
     let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
-    Decoded { text: text.replace("\r\n", "\n"), lossy }
+    let ending = if text.contains('\n') { "\r\n" } else { "\r" };
+    Decoded { text: text.replace(ending, "\n"), lossy }
 }
 
 /// How an existing file was saved, so that new text can be saved the same way.

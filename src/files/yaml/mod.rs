@@ -5,6 +5,7 @@ pub mod frontmatter;
 pub mod lenient;
 mod loose;
 mod tree;
+mod typing;
 
 use std::fmt;
 
@@ -42,7 +43,8 @@ pub struct Document<T> {
 
 /// An empty document gives `T`'s default, and null as the whole.
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<Document<T>, YamlError> {
-    let tree = tree::build(text)?;
+    let text = &*typing::plain_layout(text);
+    let tree = tree::build(text).map_err(|error| typing::explain(error, text))?;
     // From the text, errors have positions and `version: 1.10` stays "1.10". Merge keys are
     // only applied in the tree.
     let known = match &tree.value {
@@ -55,7 +57,8 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<Document<T>, Y
 
 /// A whole document, for files whose shape varies too much for a type.
 pub fn parse_tree(text: &str) -> Result<Value, YamlError> {
-    Ok(tree::build(text)?.value)
+    let built = tree::build(&typing::plain_layout(text));
+    built.map(|tree| tree.value).map_err(|error| typing::explain(error, text))
 }
 
 /// Reads part of a tree as YAML would, so that `name: 7` is still a string.
