@@ -71,7 +71,7 @@ export interface QueryOptions {
   permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
   /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
   persistSession?: boolean;
-  /** Not in this version yet: the run ends with an error. */
+  /** Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`. */
   repo?: LocalRepoOptions;
   /** Confines the tools, on this machine or in an e2b VM. See `docs/sandbox.md`. */
   sandbox?: SandboxOptions | boolean;
@@ -89,10 +89,33 @@ export interface PermissionResult {
 
 export interface LocalRepoOptions {
   url: string;
-  token: string;
+  /** Default: `GITHUB_TOKEN` on GitHub, then `GIT_TOKEN`, then git's own credentials. */
+  token?: string;
+  /** An empty folder, or a clean clone of `url`. Default: the query's `dir`, else a temporary one. */
   dir?: string;
+  /** The whole name of a branch to resume. */
   session?: string;
+  /** Runs the repository's hooks, tools, plugins and MCP servers. Default: `false`. */
+  trust?: boolean;
 }
+
+/** A clone on a session branch. Its methods block, and throw if git fails. */
+export interface LocalSession {
+  dir: string;
+  branch: string;
+  /** The branch without `gitagent/session-`. */
+  sessionId: string;
+  /** Commits every change but `.env` and `.gitagent/`. */
+  commitChanges(msg?: string): void;
+  push(): void;
+  /** Commits and pushes. */
+  finalize(): void;
+}
+
+/** Clones, branches and scaffolds as repo mode does. It blocks, and throws if git fails. */
+export function initLocalSession(
+  opts: Omit<LocalRepoOptions, "trust"> & { dir: string },
+): LocalSession;
 
 export interface SandboxOptions {
   /** Default: `"e2b"` if `E2B_API_KEY` is set, else `"local"`. */

@@ -144,7 +144,7 @@ test("what cannot start says why once, and changes nothing on disk", async () =>
     [[...local, "-p", " "], 2, /prompt is empty/],
     [["-r", "url", "-s"], 2, /cannot be used with/],
     [["models", "--nope"], 2, /use -p/],
-    [["-r", "url", "Go"], 1, /not in this version/],
+    [["--pat", "token", "Go"], 2, /--repo/],
     [["-m", "nope:x", "Go"], 1, /Unknown provider "nope"/],
     [["-m", "openai:gpt-4o", "-d", "new", "Go"], 1, /OPENAI_API_KEY/],
     [[...local, "-e", "typo", "Go"], 1, /config\/typo\.yaml/],

@@ -409,7 +409,7 @@ test("bad options give one error, call onError and write nothing", async () => {
     [{ tools: [{ name: "t" }] }, /"t" has no handler/],
     [{ tools: [tool("t", "", circular, () => "")] }, /circular/],
     [{ abortController: {} }, /Invalid option abortController/],
-    [{ repo: { url: "x" } }, /repo is not in this version/],
+    [{ repo: {} }, /Invalid option repo: missing field `url`/],
     [{ sandbox: { provider: "docker" } }, /Invalid option sandbox\.provider/],
     [{ repo: { url: "x" }, sandbox: true }, /mutually exclusive/],
   ];

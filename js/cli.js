@@ -45,6 +45,10 @@ async function exit(code) {
   setImmediate(() => process.exit(code || Number(hasLostOutput)));
 }
 
+// Anyone can list a process's arguments, and a title replaces them.
+if (process.argv.some((arg) => /^--(pat|sandbox-token)(=|$)|:\/\/[^/\s]*@/.test(arg)))
+  process.title = "gitagent";
+
 // Stdout is for the answer, so what plugins log goes to stderr.
 console.log = console.info = console.debug = (...values) => console.error(...values);
 

@@ -4,15 +4,10 @@
 const { execFile } = require("node:child_process");
 const { mkdtemp, readFile, rm, writeFile } = require("node:fs/promises");
 const { tmpdir } = require("node:os");
-const { join, resolve } = require("node:path");
+const { join } = require("node:path");
+const { callSync } = require("./calls.js");
 
 /** @typedef {Record<string, string | undefined>} Vars */
-
-/** Set when Gitagent runs from a git hook, where they would point at another repository. */
-const REDIRECTS = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)$/;
-const SETTINGS = ["safe.bareRepository=all", "http.lowSpeedLimit=1", "http.lowSpeedTime=120"];
-const HELPER =
-  '!f() { printf "username=%s\\npassword=%s\\n" "$GITAGENT_GIT_USER" "$GITAGENT_GIT_TOKEN"; }; f';
 
 class Relay {
   /** The bare clone, while there is one. */
@@ -20,8 +15,6 @@ class Relay {
   /** The commit that the remote is known to have. */
   tip = "";
   #env;
-  /** @type {string[]} */
-  #settings = [];
 
   /**
    * @param {{ repository?: string | null, token?: string | null }} options
@@ -29,48 +22,22 @@ class Relay {
    * @param {Vars} vars
    */
   static async find({ repository, token }, dir, vars) {
-    const origin = () => git(["config", "--get", "remote.origin.url"], dir, vars).catch(() => "");
-    const address = repository || (await origin());
+    const local = () => callSync("gitAccess", { address: dir, dir, vars }).vars;
+    const origin = () => git(["config", "--get", "remote.origin.url"], dir, local());
+    const address = repository || (await origin().catch(() => ""));
     if (!address) {
       throw new Error(
         `The e2b sandbox needs a repository to clone, and ${dir} has no origin. Name one with --sandbox-repo (in the SDK, sandbox.repository).`,
       );
     }
-    return new Relay(address.includes(":") ? address : resolve(dir, address), token, vars);
+    return new Relay(callSync("gitAccess", { address, token, dir, vars }));
   }
 
-  /**
-   * @param {string} address
-   * @param {string | null | undefined} given
-   * @param {Vars} vars
-   */
-  constructor(address, given, vars) {
-    this.url = address;
-    this.#env = { ...vars };
-    if (!/^https?:\/\//i.test(address)) return;
-    const url = parse(address);
-    const [user, password] = [url.username, url.password].map(decodeURIComponent);
-    url.username = url.password = "";
-    this.url = url.href;
-    const token =
-      given || password || (isGitHub(url, vars) && vars.GITHUB_TOKEN) || vars.GIT_TOKEN || user;
-    if (!token) return;
-    if (url.protocol === "http:" && !/^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)) {
-      if (given || password) throw new Error(`A token is not sent to ${this.url}: use https`);
-      return;
-    }
-    this.#env.GITAGENT_GIT_USER = (password && user) || "x-access-token";
-    this.#env.GITAGENT_GIT_TOKEN = token;
-    // The empty helper keeps the user's own from storing the token.
-    this.#settings = ["credential.helper=", `credential.${url.origin}.helper=${HELPER}`];
-  }
-
-  get name() {
-    const name = this.url
-      .replace(/(\.git)?\/*$/, "")
-      .split(/[/:]/)
-      .pop();
-    return name && !/^\.+$/.test(name) ? name : "repository";
+  /** @param {{ url: string, name: string, vars: Vars }} access The engine's word on how to log in. */
+  constructor({ url, name, vars }) {
+    this.url = url;
+    this.name = name;
+    this.#env = vars;
   }
 
   /**
@@ -125,40 +92,18 @@ class Relay {
    * @param {AbortSignal} [signal]
    */
   #git(args, signal) {
-    const settings = [...SETTINGS, ...this.#settings].flatMap((setting) => ["-c", setting]);
-    return git([...settings, ...args], this.folder, this.#env, signal);
+    return git(["-c", "safe.bareRepository=all", ...args], this.folder, this.#env, signal);
   }
-}
-
-/** @param {string} address */
-function parse(address) {
-  try {
-    return new URL(address);
-  } catch {
-    // Node's own error would carry the address, and with it any token.
-    throw new Error("The sandbox's repository is not a valid URL");
-  }
-}
-
-/**
- * @param {URL} url
- * @param {Vars} vars
- */
-function isGitHub(url, vars) {
-  const server = vars.GITHUB_SERVER_URL?.replace(/^\w+:\/\/|\/.*$/g, "");
-  return ["github.com", vars.GH_HOST, server].some((host) => host?.toLowerCase() === url.host);
 }
 
 /**
  * @param {string[]} args
  * @param {string} cwd
- * @param {Vars} vars
+ * @param {Vars} env
  * @param {AbortSignal} [signal]
  * @returns {Promise<string>}
  */
-function git(args, cwd, vars, signal) {
-  const kept = Object.entries(vars).filter(([name]) => !REDIRECTS.test(name));
-  const env = { ...Object.fromEntries(kept), LC_ALL: "C", GIT_TERMINAL_PROMPT: "0" };
+function git(args, cwd, env, signal) {
   return new Promise((done, fail) => {
     execFile("git", args, { cwd, env, signal }, (error, stdout, stderr) => {
       if (!error) return done(stdout.trim());

@@ -17,5 +17,6 @@ module.exports = {
   ...require("./flows.js"),
   ...require("./loading.js"),
   ...require("./plugin-api.js"),
+  ...require("./repo.js"),
   ...require("./schedules.js"),
 };

@@ -39,4 +39,5 @@ export const {
   reloadSchedules,
   executeScheduledJob,
   createSandboxContext,
+  initLocalSession,
 } = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

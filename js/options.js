@@ -22,8 +22,9 @@ const PLAIN = [
   "persistSession",
   "permissionMode",
   "mcpServers",
+  "repo",
 ];
-const PLANNED = ["repo", "resume", "continue", "forkSession", "ref"];
+const PLANNED = ["resume", "continue", "forkSession", "ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */

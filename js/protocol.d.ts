@@ -55,6 +55,7 @@ export type Event =
   // biome-ignore lint/suspicious/noExplicitAny: the engine's half of a LoadedAgent
   | { event: "inspected"; data: any }
   | { event: "idle"; data: string }
+  | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }
   | { event: "rejected"; data: string }

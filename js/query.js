@@ -118,7 +118,7 @@ class Run {
       this.manifest = event.data.manifest;
     } else if (event.event === "idle") {
       this.#onIdle?.(event.data);
-    } else {
+    } else if (event.event !== "progress") {
       this.#options.abortController?.signal.removeEventListener("abort", this.abort);
       telemetry.deliver();
       this.feed.close();

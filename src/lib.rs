@@ -18,6 +18,7 @@ pub mod observe;
 pub mod policy;
 pub mod process;
 pub mod protocol;
+pub mod remote;
 pub mod sandbox;
 pub mod schedule;
 pub mod session;

@@ -9,7 +9,7 @@ const ROWS: &[&[&str]] = &[
     &["git", "workspace"],
     &["source"],
     &["agent", "model", "memory", "sandbox", "journal", "snapshot"],
-    &["tools", "policy", "hooks", "install", "observe"],
+    &["tools", "policy", "hooks", "install", "remote", "observe"],
     &["mcp"],
     &["session"],
     &["chat", "schedule", "workflow"],

@@ -9,6 +9,7 @@ use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use super::commands::{self, Command};
 use crate::env::Precedence;
 use crate::policy::{Approver, PermissionMode, Trust};
+use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
 
@@ -59,6 +60,15 @@ pub(super) struct Args {
     disallowed_tools: Vec<String>,
     #[command(flatten)]
     permissions: Permissions,
+    /// Clone this repository, work on a session branch, and push that at the end
+    #[arg(short, long, value_name = "URL", conflicts_with = "sandbox", value_parser = NonEmptyStringValueParser::new())]
+    pub repo: Option<String>,
+    /// The git token for it [default: GITHUB_TOKEN on GitHub, then GIT_TOKEN]
+    #[arg(long, value_name = "TOKEN", requires = "repo")]
+    pat: Option<String>,
+    /// Resume this branch of it
+    #[arg(long, value_name = "BRANCH", requires = "repo")]
+    session: Option<String>,
     /// Confine the tools: in an e2b VM if E2B_API_KEY is set, else on this machine
     #[arg(short, long)]
     sandbox: bool,
@@ -78,12 +88,6 @@ pub(super) struct Args {
     #[arg(long, action = ArgAction::Version)]
     version: (),
 
-    #[arg(short, long, hide = true, conflicts_with = "sandbox")]
-    repo: Option<String>,
-    #[arg(long, hide = true)]
-    pat: Option<String>,
-    #[arg(long, hide = true)]
-    session: Option<String>,
     #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "openai", value_parser = ["openai", "gemini"])]
     voice: Option<String>,
 }
@@ -216,13 +220,7 @@ fn names(list: &str) -> impl Iterator<Item = String> {
 
 impl Args {
     pub fn check_available(&self) -> Result<(), String> {
-        let modes = [
-            (
-                "Repo mode (--repo)",
-                self.repo.is_some() || self.pat.is_some() || self.session.is_some(),
-            ),
-            ("The web UI (--voice)", self.voice.is_some()),
-        ];
+        let modes = [("The web UI (--voice)", self.voice.is_some())];
         match modes.iter().find(|(_, is_asked)| *is_asked) {
             Some((mode, _)) => Err(format!("{mode} is not in this version yet.")),
             None => Ok(()),
@@ -251,6 +249,12 @@ impl Args {
             disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
+            repo: self.repo.clone().map(|url| remote::Options {
+                url,
+                token: self.pat.clone(),
+                session: self.session.clone(),
+                ..remote::Options::default()
+            }),
             sandbox: self.sandbox.then(|| sandbox::Options {
                 network: self.sandbox_network.then_some(true),
                 repository: self.sandbox_repo.clone(),

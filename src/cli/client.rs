@@ -70,6 +70,8 @@ impl Client {
         };
         let label = "Loading the agent, and fetching what it needs";
         if screen.progress(label, client.wait(Command::Abort)).await? == Outcome::Interrupted {
+            // Whatever goes wrong there is printed, and the signal decides the exit code.
+            client.close().await.ok();
             return Err(Stop::Signalled(Signal::Interrupt));
         }
         client.loaded.iter().for_each(|loaded| client.printer.banner(loaded));
@@ -206,6 +208,7 @@ impl Client {
             match (event, signalled) {
                 (Some(Event::Message(message)), _) => self.hear(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
+                (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
                 (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}

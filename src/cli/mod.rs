@@ -25,6 +25,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use crate::policy::Trust;
 use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
@@ -131,7 +132,7 @@ async fn converse(
     };
     telemetry::around(
         args.dir.as_deref(),
-        args.options(screen.can_ask()).trust,
+        if args.repo.is_some() { Trust::Withheld } else { args.options(screen.can_ask()).trust },
         args.json,
         screen,
         services,

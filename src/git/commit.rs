@@ -60,9 +60,7 @@ pub fn commit(
         return Err(GitError::Failed(".env is never committed".into()));
     }
     let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
-    if let Some((_, name)) = OPERATIONS.iter().find(|(file, _)| git_dir.join(file).exists()) {
-        return Err(GitError::Failed(format!("a {name} is in progress")));
-    }
+    check_idle(&git_dir)?;
     let subject = text::one_line(subject);
     let (git, signed) = as_author(git, env)?;
     let draft = Draft {
@@ -81,6 +79,13 @@ pub fn commit(
             }
             result => return result,
         }
+    }
+}
+
+pub(super) fn check_idle(git_dir: &Path) -> Result<(), GitError> {
+    match OPERATIONS.iter().find(|(file, _)| git_dir.join(file).exists()) {
+        Some((_, name)) => Err(GitError::Failed(format!("a {name} is in progress"))),
+        None => Ok(()),
     }
 }
 
@@ -103,7 +108,7 @@ impl Provenance {
 }
 
 /// Fills in a Gitagent identity where the user has none, and says whether they sign commits.
-fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool), GitError> {
+pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool), GitError> {
     let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign)$";
     let listing = git.look_up(["config", "--get-regexp", pattern])?.unwrap_or_default();
     let config: HashMap<_, _> =

@@ -79,7 +79,7 @@ pub async fn shallow_clone(
 }
 
 /// The URL or absolute path for git, which tells the two apart by a colon before the first slash.
-fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError> {
+pub fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError> {
     let remote = source.split_once(':').filter(|(start, _)| !start.contains('/'));
     let names_a_program = remote.is_some_and(|(_, rest)| {
         rest.starts_with(':') || (rest.starts_with("//") && !has_known_scheme(&source))

@@ -2,6 +2,7 @@
 //! signing work as the user set them. All but the network blocks.
 
 mod changes;
+pub mod branch;
 mod commit;
 pub mod fetch;
 mod program;
@@ -9,6 +10,7 @@ mod reliance;
 mod revision;
 mod shadow;
 mod union;
+mod sweep;
 mod versions;
 
 use std::io;
@@ -21,6 +23,7 @@ pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 pub use shadow::{Shadow, Survey};
 pub use union::merge_by_union;
+pub use sweep::commit_all;
 
 use crate::env::Env;
 use program::Git;

@@ -1,5 +1,6 @@
 //! Runs `git`: arguments as a list, messages in one locale, and never a prompt.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -140,9 +141,14 @@ impl<'a> Network<'a> {
             .with("GITAGENT_GIT_PASSWORD", password.unwrap_or_default())
     }
 
-    /// What the command printed, without its last newline. Dropping the future kills git and all
-    /// that it started.
-    pub async fn run(&self, args: &[&str]) -> Result<String, GitError> {
+    /// All the variables that git is run with, for a host that runs it itself.
+    pub fn variables(&self) -> HashMap<String, String> {
+        let text = |text: &OsStr| text.to_string_lossy().into_owned();
+        let command = self.command(&[]);
+        command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?)))).collect()
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = self.git.command(args);
         let inherited = self.git.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok());
         let first: usize = inherited.map_or(0, |count: u16| count.into());
@@ -151,7 +157,13 @@ impl<'a> Network<'a> {
             command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         command.env("GIT_CONFIG_COUNT", (first + self.config.len()).to_string());
+        command
+    }
 
+    /// What the command printed, without its last newline. Dropping the future kills git and all
+    /// that it started.
+    pub async fn run(&self, args: &[&str]) -> Result<String, GitError> {
+        let command = self.command(args);
         let (timeout, streams) = (self.timeout, Streams::Apart);
         let job = Job { command, input: Vec::new(), timeout, streams, keep: MAX_PRINTED };
         let done = process::run(job, &Children::default()).await.map_err(GitError::NotInstalled)?;

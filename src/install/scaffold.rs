@@ -26,6 +26,8 @@ pub struct Scaffold<'a> {
     pub model: &'a str,
     /// A new `SOUL.md` would hide one that the agent inherits.
     pub has_soul: bool,
+    /// Only `agent.yaml` and the memory, for a repository that is another project's.
+    pub is_bare: bool,
 }
 
 pub fn scaffold(
@@ -35,7 +37,7 @@ pub fn scaffold(
     env: &Env,
 ) -> io::Result<Scaffolded> {
     fs::create_dir_all(dir)?;
-    if dir.join("workspace").symlink_metadata().is_err() {
+    if !wanted.is_bare && dir.join("workspace").symlink_metadata().is_err() {
         fs::create_dir_all(dir.join("workspace"))?;
     }
     let source = Source::Folder(dir.to_owned());
@@ -46,7 +48,7 @@ pub fn scaffold(
         (memory::DEFAULT_PATH, source.find(memory::DEFAULT_PATH), memory),
     ];
     missing.retain(|(path, found, _)| {
-        matches!(found, Ok(None)) && !(*path == "SOUL.md" && wanted.has_soul)
+        matches!(found, Ok(None)) && !(*path == "SOUL.md" && (wanted.has_soul || wanted.is_bare))
     });
     if missing.is_empty() && git::is_in_repository(dir) {
         return Ok(Scaffolded::default());

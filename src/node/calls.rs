@@ -1,6 +1,7 @@
 //! The SDK's smaller exports, each called by name with one JSON object. `js/calls.js` is the
 //! other side.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,7 +9,8 @@ use std::sync::Arc;
 use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
-use gitagent::session::{Services, describe_panic};
+use gitagent::remote::Access;
+use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
 use napi::Error;
 use napi_derive::napi;
@@ -47,6 +49,11 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "saveSchedule" => reply(schedule::save(call.args()?, env)),
         "deleteSchedule" => reply(schedule::delete(call.args()?, env)),
         "updateScheduleMeta" => reply(schedule::update(call.args()?, env)),
+        "localSession" => {
+            let runtime = shared().map_err(|error| error.reason.to_string())?.runtime.handle();
+            reply(runtime.block_on(local_step(call.args()?, env)))
+        }
+        "gitAccess" => reply(git_access(call.args()?, env)),
         name => Err(format!("The engine has no call named {name}")),
     }
 }
@@ -71,6 +78,23 @@ async fn run(
             .await
             .unwrap_or_else(|failure| resume_unwind(failure.into_panic())),
     }
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    address: String,
+    token: Option<String>,
+    /// The query's, which need not be the process's.
+    vars: HashMap<String, String>,
+    dir: PathBuf,
+}
+
+/// What the e2b relay needs to run git on a repository.
+fn git_access(wanted: Repository, host: &Env) -> Result<serde_json::Value, String> {
+    let env = Env::new(wanted.vars, wanted.dir, host.home().into());
+    let access = Access::new(&wanted.address, wanted.token.as_deref(), &env)?;
+    let vars = access.network(env.cwd(), &env).variables();
+    Ok(serde_json::json!({ "url": access.url, "name": access.name(), "vars": vars }))
 }
 
 impl Call {

@@ -58,7 +58,11 @@ impl TrustStore {
 
     /// Whether `subject` is trusted without asking.
     pub fn knows(&self, trust: Trust, subject: &str) -> bool {
-        matches!(trust, Trust::Given | Trust::Declared) || self.answer(subject) == Some(true)
+        match trust {
+            Trust::Given | Trust::Declared => true,
+            Trust::Ask => self.answer(subject) == Some(true),
+            Trust::Withheld => false,
+        }
     }
 
     pub fn remember(&self, subject: &str, is_trusted: bool) -> io::Result<()> {

@@ -85,6 +85,7 @@ impl Heritage {
                 persist_session: options.persist_session,
                 permission_mode: options.permission_mode,
                 approver: options.approver,
+                cloned: options.cloned.clone(),
                 trust: if *trust == Trust::Declared { Trust::Given } else { *trust },
                 ..Options::default()
             },
@@ -245,7 +246,7 @@ pub(super) fn prepare(
         }
     };
     agent.inherit(&heritage.library, &heritage.compliance);
-    let subject = crate::files::real_path(&workspace.dir).to_string_lossy().into_owned();
+    let subject = options.trust_subject(&workspace.dir);
     let (mut policy, trust) =
         admit(&mut agent, &parts_needing_trust, &subject, options, &workspace.env, opening)?;
     policy.lacks_guard |= heritage.policy.lacks_guard;

@@ -46,6 +46,8 @@ pub enum Command {
 pub enum Event {
     Loaded(Loaded),
     Inspected(Value),
+    /// A line for a person who waits, as for a clone.
+    Progress(String),
     /// The session waits for a command; this is how the last one went.
     Idle(Outcome),
     Closed,

@@ -15,6 +15,7 @@ mod options;
 mod output;
 mod prepare;
 mod record;
+mod repo;
 mod servers;
 mod voice;
 
@@ -30,9 +31,11 @@ use tokio_util::sync::CancellationToken;
 pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
 pub use options::{Options, OutputFormat};
 pub use output::parse_json_answer;
+pub use repo::{LocalStep, local_step};
 
 use crate::agent::Agent;
 use crate::env::Env;
+use crate::git::Provenance;
 use crate::hooks::{HookEvent, Hooks, Refusal};
 use crate::host::Host;
 use crate::http::Http;
@@ -60,14 +63,20 @@ pub struct Services {
 }
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
-pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
+pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) =
         Handle::new(options.parent.as_ref().map(|parent| parent.heritage.costs.clone()));
     let (telemetry, parent) = (services.telemetry.as_ref(), options.parent_span.as_ref());
     let trace = Trace::start(telemetry, parent, &services.env, inbox.costs());
     let voice = Voice::new(sink, trace, &options, &services, inbox.abort().clone());
     tokio::spawn(async move {
+        let mut clone = None;
         let run = async {
+            let entered = repo::enter(&mut options, &mut services.env, &voice, inbox.abort());
+            if let Err(cause) = entered.await {
+                return voice.error(&cause, None);
+            }
+            clone = options.cloned.clone().filter(|_| options.parent.is_none());
             match open::open(options, services, voice.clone(), &inbox).await {
                 Ok(Some(session)) => session.run(&mut inbox).await,
                 Ok(None) => {}
@@ -76,6 +85,9 @@ pub fn start(options: Options, services: Services, sink: Sink) -> Handle {
         };
         if let Err(panic) = AssertUnwindSafe(run).catch_unwind().await {
             voice.error(&describe_panic(&*panic), None);
+        }
+        if let Some(clone) = clone {
+            clone.leave(&voice).await;
         }
         voice.trace().end();
         voice.event(Event::Closed);
@@ -109,6 +121,7 @@ struct Session {
     /// False for a sub-agent, which works in its parent's.
     owns_workspace: bool,
     place: Option<Place>,
+    repo: Option<Arc<repo::Repo>>,
     host: Arc<dyn Host>,
     output: Option<output::Structured>,
     max_turns: u32,
@@ -245,6 +258,9 @@ impl Session {
         if let Some(place) = &self.place {
             metadata["sandbox"] = json!(place);
         }
+        if let Some(repo) = &self.repo {
+            metadata["repo"] = repo.describe();
+        }
         self.voice.system(subtype, &content, Some(metadata));
     }
 
@@ -281,6 +297,14 @@ impl Session {
             match self.workspace.close().await {
                 Ok(warnings) => warnings.iter().for_each(|warning| self.voice.warn(warning)),
                 Err(cause) => self.fail(&cause),
+            }
+        }
+        if let Some(repo) = self.repo.clone() {
+            let model = self.models.current().label();
+            let provenance = Provenance { session: self.id.clone(), model, turn: self.turn };
+            let is_audited = self.agent.compliance.audit_logging;
+            if let Err(cause) = repo.deliver(provenance, is_audited, &self.voice).await {
+                self.fail(&cause);
             }
         }
         self.recorder.record(Entry::End);

@@ -180,6 +180,7 @@ pub(super) async fn open(
         hooks,
         policy,
         heritage,
+        repo: options.cloned.filter(|_| options.parent.is_none()),
         owns_workspace: options.parent.is_none(),
         workspace,
         place,

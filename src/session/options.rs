@@ -2,15 +2,18 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::delegate::Parent;
+use super::repo::Repo;
 use crate::env::Precedence;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::Constraints;
+use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
 
@@ -49,6 +52,10 @@ pub struct Options {
     pub trust: Trust,
     #[serde(skip)]
     pub parent: Option<Parent>,
+    pub repo: Option<remote::Options>,
+    /// What `repo` becomes once it is cloned.
+    #[serde(skip)]
+    pub cloned: Option<Arc<Repo>>,
     pub sandbox: Option<sandbox::Options>,
     /// Creates the files that the agent lacks, once nothing else stands in the way of a run.
     #[serde(skip)]

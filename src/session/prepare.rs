@@ -79,7 +79,7 @@ pub(super) fn prepare(
         ));
     }
 
-    let subject = files::real_path(&dir).to_string_lossy().into_owned();
+    let subject = options.trust_subject(&dir);
     let parts = |agent: &Agent| {
         [parts_needing_trust(agent), risky.iter().map(|name| format!("{name} in .env")).collect()]
             .concat()
@@ -102,13 +102,14 @@ pub(super) fn prepare(
     let mut scaffolded = Vec::new();
     if options.scaffold {
         let provenance = Provenance { session: id.clone(), model: lineup.first().label(), turn: 0 };
-        scaffolded = scaffold(&agent, &model, &provenance, site, &opening.voice)?;
+        scaffolded = scaffold(&agent, &model, &provenance, site, options, &opening.voice)?;
         // Another process may have been the one to create them.
         if !agent.has_manifest || !scaffolded.is_empty() {
             agent = load(site, opening)?;
             // A folder that we made an agent of is trusted, unless code was waiting in it. If this
             // cannot be written, the user is asked later.
             if scaffolded.contains(&"agent.yaml")
+                && options.cloned.is_none()
                 && agent.hooks.is_empty()
                 && agent.tools.is_empty()
                 && agent.sub_agents.is_empty()
@@ -153,9 +154,11 @@ impl Variables {
         let mut without =
             matches!(options.trust, Trust::Ask | Trust::Withheld).then(|| env.clone());
         let mut whole = env;
-        source::add_dotenv(&mut whole, dir, options.precedence)
-            .iter()
-            .for_each(|problem| voice.warn(&problem.to_string()));
+        let problems = match options.cloned {
+            Some(_) => source::add_home_dotenv(&mut whole, options.precedence),
+            None => source::add_dotenv(&mut whole, dir, options.precedence),
+        };
+        problems.iter().for_each(|problem| voice.warn(&problem.to_string()));
         let risky = without.as_mut().map(|without| {
             source::add_home_dotenv(without, options.precedence);
             risky_variables(&whole, without)
@@ -195,8 +198,9 @@ pub(super) fn admit(
         return Ok((policy, options.trust));
     }
     policy.lacks_guard = distrust(agent);
+    let in_sdk = if options.cloned.is_some() { " (in the SDK, repo.trust)" } else { "" };
     opening.voice.warn(&format!(
-        "{subject} is not trusted, so these are left out: {}. Pass --trust to run them.",
+        "{subject} is not trusted, so these are left out: {}. Pass --trust{in_sdk} to run them.",
         parts.join(", ")
     ));
     Ok((policy, Trust::Withheld))
@@ -217,9 +221,17 @@ fn scaffold(
     model: &str,
     provenance: &Provenance,
     site: Site,
+    options: &Options,
     voice: &Voice,
 ) -> Result<Vec<&'static str>, String> {
-    let request = install::Scaffold { name: &agent.manifest.name, model, has_soul: agent.has_soul };
+    let repository = options.cloned.as_ref().map(|repo| repo.checkout.access.name());
+    let request = install::Scaffold {
+        name: repository.as_ref().unwrap_or(&agent.manifest.name),
+        // What is written to a clone gets pushed, so an endpoint stays out of it.
+        model: if repository.is_some() && model.contains("://") { "" } else { model },
+        has_soul: agent.has_soul,
+        is_bare: repository.is_some(),
+    };
     match install::scaffold(site.dir, &request, provenance, site.env) {
         Ok(done) => {
             done.git_failure.iter().for_each(|cause| {

@@ -1,0 +1,174 @@
+//! A clone that a session has to itself, with one branch that it works on and pushes. A branch's
+//! name is checked before git sees it, so it is never an option.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use super::{Git, GitError, Network};
+use crate::env::Env;
+
+/// What stays on this machine, as pathspecs after their magic.
+const PRIVATE: [&str; 2] = ["glob,icase)**/.env", "glob,icase)**/.gitagent/**"];
+
+pub struct Branch<'a> {
+    pub network: Network<'a>,
+    pub dir: &'a Path,
+    pub url: &'a str,
+    pub name: &'a str,
+}
+
+pub fn is_branch_name(name: &str) -> bool {
+    !name.starts_with('-')
+        && !matches!(name, "HEAD" | "@")
+        && !name.contains('\0')
+        && git2::Reference::is_valid_name(&format!("refs/heads/{name}"))
+}
+
+/// Where `dir` was cloned from, as its settings spell it, if it is the top of a clone.
+pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
+    dir.join(".git").symlink_metadata().ok()?;
+    Git::new(dir, env).look_up(["config", "--local", "--get", "remote.origin.url"]).ok()?
+}
+
+pub(super) fn private_paths(magic: &str) -> [String; 2] {
+    PRIVATE.map(|pattern| format!(":({magic}{pattern}"))
+}
+
+impl Branch<'_> {
+    /// Into the folder, which is empty.
+    pub async fn clone_remote(&self) -> Result<(), GitError> {
+        let options = ["--depth=1", "--no-single-branch", "--no-local", "--origin=origin"];
+        self.git(&[&["clone", "--quiet"][..], &options, &["--", self.url, "."]].concat()).await?;
+        // For the commits that the agent makes by hand.
+        let info = self.dir.join(".git/info");
+        fs::create_dir_all(&info)?;
+        let mut exclude = File::options().create(true).append(true).open(info.join("exclude"))?;
+        Ok(exclude.write_all(b"\n.env\n.gitagent/\n")?)
+    }
+
+    pub async fn fetch(&self) -> Result<(), GitError> {
+        let all = "+refs/heads/*:refs/remotes/origin/*";
+        self.git(&["fetch", "--quiet", "--prune", "--no-tags", "--", self.url, all]).await.map(drop)
+    }
+
+    /// A file that can be locked for as long as the clone is in use.
+    pub async fn lock_file(&self) -> Result<File, GitError> {
+        let git_dir = self.git(&["rev-parse", "--absolute-git-dir"]).await?;
+        let path = Path::new(&git_dir).join("gitagent-session");
+        Ok(File::options().create(true).append(true).open(path)?)
+    }
+
+    pub async fn has_changes(&self) -> Result<bool, GitError> {
+        let [env, state] = private_paths("exclude,");
+        let status = ["status", "--porcelain", "--untracked-files=normal", "--", ".", &env, &state];
+        Ok(!self.with_pathspecs(&status).await?.is_empty())
+    }
+
+    /// Starts it from the remote's default branch, or from nothing if the remote is empty.
+    pub async fn create(&self) -> Result<(), GitError> {
+        for default in ["HEAD", "main", "master"] {
+            let start = format!("refs/remotes/origin/{default}");
+            if self.exists(&start).await {
+                return self.switch(&["--no-track", "--create", self.name, &start]).await;
+            }
+        }
+        if !self.git(&["for-each-ref", "--count=1", "refs/remotes/origin"]).await?.is_empty() {
+            let cause = "it has no default branch; name one with --session";
+            return Err(GitError::Failed(cause.into()));
+        }
+        self.switch(&["--create", self.name]).await
+    }
+
+    /// Checks it out and brings it up to the remote's. False if neither side has it.
+    pub async fn resume(&self) -> Result<bool, GitError> {
+        let theirs = self.tracking();
+        match (self.exists(&self.full_name()).await, self.exists(&theirs).await) {
+            (false, false) => return Ok(false),
+            (false, true) => self.switch(&["--no-track", "--create", self.name, &theirs]).await?,
+            (true, false) => self.switch(&[self.name]).await?,
+            (true, true) => {
+                self.switch(&[self.name]).await?;
+                let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", &theirs];
+                self.git(&merge).await.map_err(|cause| {
+                    let (name, dir) = (self.name, self.dir.display());
+                    GitError::Failed(format!(
+                        "{name} in {dir} cannot follow the remote's; merge origin/{name} there \
+                         ({cause})"
+                    ))
+                })?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// If the agent went on from this branch under another name, makes that this branch.
+    pub async fn catch_up(&self) -> Result<(), GitError> {
+        let name = self.full_name();
+        let is_on_it =
+            self.git(&["symbolic-ref", "--quiet", "HEAD"]).await.is_ok_and(|it| it == name);
+        if !is_on_it && self.git(&["merge-base", "--is-ancestor", &name, "HEAD"]).await.is_ok() {
+            self.switch(&["--force-create", self.name]).await?;
+        }
+        Ok(())
+    }
+
+    /// It never forces, and goes to the session's URL even if `origin` was changed since.
+    pub async fn push(&self) -> Result<(), GitError> {
+        let (name, [env, state]) = (self.full_name(), private_paths(""));
+        let log = ["log", "-1", "--format=%h", "--no-show-signature", "--diff-filter=ACMRT", &name];
+        let unpushed = ["--not", "--remotes=origin", "--", &env, &state];
+        let leak = self.with_pathspecs(&[&log[..], &unpushed].concat()).await?;
+        if !leak.is_empty() {
+            let cause = format!("commit {leak} holds a .env or .gitagent/, which are never pushed");
+            return Err(GitError::Failed(cause));
+        }
+        let refspec = format!("{name}:{name}");
+        self.git(&["push", "--quiet", "--no-follow-tags", "--", self.url, &refspec]).await?;
+        self.git(&["update-ref", &self.tracking(), &name]).await.map(drop)
+    }
+
+    /// Whether the remote lacks the commit that is checked out.
+    pub async fn is_ahead(&self) -> Result<bool, GitError> {
+        Ok(self.exists("HEAD").await && self.is_unpushed(&["HEAD"]).await?)
+    }
+
+    /// Whether there are commits that the remote lacks in other branches or the stash, or files
+    /// in a repository inside this one, of which a commit holds only an id.
+    pub async fn holds_other_work(&self) -> Result<bool, GitError> {
+        let index = self.git(&["ls-files", "--stage", "-z"]).await?;
+        let mut nested =
+            index.split('\0').filter_map(|entry| entry.strip_prefix("160000")?.split_once('\t'));
+        Ok(nested.any(|(_, path)| self.dir.join(path).join(".git").exists())
+            || self.is_unpushed(&["--exclude=refs/tags/*", "--all"]).await?)
+    }
+
+    async fn is_unpushed(&self, tips: &[&str]) -> Result<bool, GitError> {
+        let args = [&["rev-list", "-1"], tips, &["--not", "--remotes=origin", "--"]].concat();
+        Ok(!self.git(&args).await?.is_empty())
+    }
+
+    fn full_name(&self) -> String {
+        format!("refs/heads/{}", self.name)
+    }
+
+    fn tracking(&self) -> String {
+        format!("refs/remotes/origin/{}", self.name)
+    }
+
+    async fn exists(&self, reference: &str) -> bool {
+        self.git(&["rev-parse", "--quiet", "--verify", reference]).await.is_ok()
+    }
+
+    async fn switch(&self, args: &[&str]) -> Result<(), GitError> {
+        self.git(&[&["switch", "--quiet", "--no-overwrite-ignore"], args].concat()).await.map(drop)
+    }
+
+    async fn with_pathspecs(&self, args: &[&str]) -> Result<String, GitError> {
+        self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(args).await
+    }
+
+    async fn git(&self, args: &[&str]) -> Result<String, GitError> {
+        self.network.run(args).await
+    }
+}

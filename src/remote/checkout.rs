@@ -1,0 +1,255 @@
+//! Repo mode's clone: where it goes, the branch that it is on, and how its work gets to the remote.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::panic::resume_unwind;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tempfile::TempDir;
+
+use super::Access;
+use crate::env::Env;
+use crate::files;
+use crate::git::branch::{Branch, is_branch_name, origin_of};
+use crate::git::{self, GitError, Provenance};
+
+const BRANCH_PREFIX: &str = "gitagent/session-";
+const TIMEOUT: Duration = Duration::from_secs(3_600);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
+
+/// The `repo` option.
+#[derive(Default, Clone, Deserialize)]
+pub struct Options {
+    pub url: String,
+    pub token: Option<String>,
+    pub dir: Option<PathBuf>,
+    /// The full name of a branch to resume.
+    pub session: Option<String>,
+    pub trust: Option<bool>,
+}
+
+pub struct Checkout {
+    pub access: Access,
+    pub dir: PathBuf,
+    pub branch: String,
+    env: Env,
+    /// The private folder around a clone that nobody named a place for.
+    temporary: Option<PathBuf>,
+    lock: Option<File>,
+}
+
+impl Checkout {
+    /// A clone that is there already, on `branch`.
+    pub fn at(access: Access, dir: PathBuf, branch: String, env: Env) -> Self {
+        Self { access, dir, branch, env, temporary: None, lock: None }
+    }
+
+    /// Clones or fetches, and checks out the session's branch. A temporary clone that fails or is
+    /// dropped on the way leaves nothing.
+    pub async fn open(
+        options: &Options,
+        access: Access,
+        env: Env,
+        progress: &(dyn Fn(String) + Sync),
+    ) -> Result<Self, String> {
+        let resumed = options.session.as_deref().map(str::trim).filter(|name| !name.is_empty());
+        if let Some(name) = resumed.filter(|name| !is_branch_name(name)) {
+            return Err(format!("The session {name:?} is not a valid branch name"));
+        }
+        let new_name = || format!("{BRANCH_PREFIX}{:08x}", uuid::Uuid::new_v4().as_fields().0);
+        let branch = resumed.map_or_else(new_name, str::to_owned);
+        let (dir, temporary) = match &options.dir {
+            Some(dir) if !dir.as_os_str().is_empty() => (env.folder(Some(dir)), None),
+            _ => private_folder(&env).map(|it| (it.path().join(access.name()), Some(it)))?,
+        };
+        let mut checkout = Self::at(access, dir, branch, env);
+        checkout.lock = Some(checkout.obtain(progress).await?);
+        checkout.check_out(resumed.is_some()).await?;
+        checkout.temporary = temporary.map(TempDir::keep);
+        Ok(checkout)
+    }
+
+    /// The branch without the prefix that all sessions share.
+    pub fn id(&self) -> &str {
+        self.branch.strip_prefix(BRANCH_PREFIX).unwrap_or(&self.branch)
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.temporary.is_some()
+    }
+
+    fn git(&self) -> Branch<'_> {
+        let network = self.access.network(&self.dir, &self.env).timeout(TIMEOUT);
+        Branch { network, dir: &self.dir, url: &self.access.url, name: &self.branch }
+    }
+
+    /// Gives the lock that keeps other sessions out.
+    async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, String> {
+        let (url, dir) = (&self.access.url, self.dir.display());
+        let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
+        let is_empty = fs::create_dir_all(&self.dir)
+            .and_then(|()| Ok(fs::read_dir(&self.dir)?.next().is_none()))
+            .map_err(|error| unusable(error.into()))?;
+        let elsewhere = "Name an empty folder, or none for a temporary one.";
+        if is_empty {
+            let cloned = self.clone_remote(progress).await;
+            cloned.map_err(|cause| format!("{url} could not be cloned: {}", explain(&cause)))?;
+        } else if !origin_of(&self.dir, &self.env)
+            .is_some_and(|it| self.access.is_at(&it, &self.env))
+        {
+            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}"));
+        }
+        let git = self.git();
+        let lock = git.lock_file().await.map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => format!("Another session is working in {dir}. {elsewhere}"),
+            TryLockError::Error(error) => unusable(error.into()),
+        })?;
+        if !is_empty {
+            if git.has_changes().await.map_err(unusable)? {
+                return Err(format!("{dir} has uncommitted changes. Commit or stash them first."));
+            }
+            progress(format!("Fetching {url}"));
+            let fetched = git.fetch().await;
+            fetched.map_err(|cause| format!("{url} could not be fetched: {}", explain(&cause)))?;
+        }
+        Ok(lock)
+    }
+
+    async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<(), GitError> {
+        progress(format!("Cloning {}", self.access.url));
+        let mut unfinished = Unfinished(Some(&self.dir));
+        let git = self.git();
+        let mut cloning = pin!(git.clone_remote());
+        let mut reported = 0;
+        let cloned = loop {
+            if let Ok(cloned) = tokio::time::timeout(PROGRESS_INTERVAL, &mut cloning).await {
+                break cloned;
+            }
+            let packs = fs::read_dir(self.dir.join(".git/objects/pack")).into_iter().flatten();
+            let bytes: u64 = packs.filter_map(|pack| Some(pack.ok()?.metadata().ok()?.len())).sum();
+            if std::mem::replace(&mut reported, bytes) != bytes {
+                progress(format!("  {:.1} MB received", bytes as f64 / 1e6));
+            }
+        };
+        unfinished.0 = None;
+        cloned
+    }
+
+    async fn check_out(&self, resumes: bool) -> Result<(), String> {
+        let (git, url, branch) = (self.git(), &self.access.url, &self.branch);
+        let failed = |cause| format!("{url} could not be checked out: {cause}");
+        if !resumes {
+            git.create().await.map_err(failed)?;
+        } else if !git.resume().await.map_err(failed)? {
+            return Err(format!(
+                "{url} has no branch {branch}. Give a session's whole name, such as \
+                 {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
+            ));
+        }
+        // Our own records would be written to wherever it points.
+        if self.dir.join(".gitagent").is_symlink() {
+            return Err(format!(".gitagent is a link in {url}. Remove it from the repository."));
+        }
+        Ok(())
+    }
+
+    /// Commits every change but `.env` and `.gitagent/`.
+    pub async fn commit(
+        &self,
+        subject: Option<&str>,
+        provenance: Provenance,
+    ) -> Result<(), String> {
+        let subject = match subject.filter(|subject| !subject.trim().is_empty()) {
+            Some(subject) => subject.to_owned(),
+            None => format!("gitagent: auto-commit ({})", self.branch),
+        };
+        let (dir, env) = (self.dir.clone(), self.env.clone());
+        let committed = async {
+            self.git().catch_up().await?;
+            tokio::task::spawn_blocking(move || git::commit_all(&dir, &subject, &provenance, &env))
+                .await
+                .unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
+        };
+        committed.await.map(drop).map_err(|cause| {
+            format!("The work could not be committed: {cause}\nIt is in {}.", self.dir.display())
+        })
+    }
+
+    pub async fn push(&self) -> Result<(), String> {
+        let (git, branch, dir) = (self.git(), &self.branch, self.dir.display());
+        git.push().await.map_err(|cause| {
+            format!(
+                "{branch} could not be pushed to {}: {}\nThe work is on that branch in {dir}; \
+                 push it from there.",
+                self.access.url,
+                explain(&cause)
+            )
+        })?;
+        if self.has_unpushed_head().await {
+            return Err(format!(
+                "{branch} was pushed, but the agent had left it. Its later work is in {dir}; push \
+                 it from there."
+            ));
+        }
+        Ok(())
+    }
+
+    /// In doubt, true.
+    pub async fn has_unpushed_head(&self) -> bool {
+        self.git().is_ahead().await.unwrap_or(true)
+    }
+
+    /// Work that pushing the branch does not carry. In doubt, true.
+    pub async fn holds_other_work(&self) -> bool {
+        self.git().holds_other_work().await.unwrap_or(true)
+    }
+
+    /// Lets other sessions in now, rather than when the last holder of this is gone.
+    pub fn unlock(&self) {
+        // Closing the file unlocks it too.
+        self.lock.iter().for_each(|lock| drop(lock.unlock()));
+    }
+
+    /// Deletes a temporary clone. It blocks.
+    pub fn remove(&self) -> io::Result<()> {
+        self.temporary.as_ref().map_or(Ok(()), fs::remove_dir_all)
+    }
+}
+
+fn private_folder(env: &Env) -> Result<TempDir, String> {
+    let parent = env.folder(Some(Path::new(env.get("TMPDIR").unwrap_or("/tmp"))));
+    tempfile::Builder::new()
+        .prefix("gitagent-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(&parent)
+        .map_err(|error| {
+            let cause = files::describe(&error, &parent.to_string_lossy());
+            format!("There is no place for the clone: {cause}. Set TMPDIR, or name a folder.")
+        })
+}
+
+fn explain(error: &GitError) -> String {
+    let cause = error.to_string();
+    let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
+    if signs.iter().any(|sign| cause.contains(sign)) {
+        return format!("{cause}. Give a token that has access: --pat, repo.token or GIT_TOKEN.");
+    }
+    cause
+}
+
+/// Empties the folder again if the clone is dropped: git is killed then, and cannot do so itself.
+struct Unfinished<'a>(Option<&'a Path>);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        for entry in self.0.into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            // What stays makes the next run say that the folder is not empty.
+            fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).ok();
+        }
+    }
+}
