@@ -623,3 +623,17 @@ test("exports go through the proxy that the variables name", async (t) => {
     "http://collector.invalid/v1/traces",
   ]);
 });
+
+test("a sub-agent's session is a child of the call that started it", async (t) => {
+  const script = [call("delegate", { agent: "a", task: "Go" }), say("Inner"), say("Outer")];
+  const collector = await observe(t, () =>
+    run(t, script, { dir: agent({ "agents/a.md": "Helps" }) }),
+  );
+  const [delegation] = collector.named(TOOL);
+  const sessions = collector.named(SESSION);
+  const inner = sessions.find(({ parent }) => parent === delegation.id);
+  assert.deepEqual(
+    [sessions.length, collector.named(CHAT).filter(({ parent }) => parent === inner.id).length],
+    [2, 1],
+  );
+});

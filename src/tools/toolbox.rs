@@ -30,12 +30,8 @@ pub struct Offered {
 }
 
 impl Toolbox {
-    /// A later tool replaces an earlier one of its name.
-    pub fn new(tools: impl IntoIterator<Item = Box<dyn Tool>>) -> Self {
-        Self::with_live(tools.into_iter().collect(), Vec::new(), Vec::new())
-    }
-
-    /// The three lists in order, of which [`Self::replace_live`] can change the middle one.
+    /// The three lists in order, of which [`Self::replace_live`] can change the middle one. A later
+    /// tool replaces an earlier one of its name.
     pub fn with_live(before: Tools, live: Tools, after: Tools) -> Self {
         let mut toolbox = Self {
             live: before.len()..before.len() + live.len(),
