@@ -8,7 +8,7 @@ use super::history::visit_newest;
 use super::{Chat, failure};
 use crate::env::{Env, Precedence};
 use crate::files::{self, text};
-use crate::memory::{self, Layers};
+use crate::memory::{self, Forgotten, Layers};
 use crate::source::{self, Problem, Source};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -87,6 +87,7 @@ fn read_memory(source: &Source) -> Result<String, Problem> {
         return Ok(private);
     }
     let working = read_text(source, &Layers::load(source)?.working().path)?;
+    let working = Forgotten::read(source)?.strip(&working).into_owned();
     Ok(Some(working).filter(is_filled).unwrap_or_default())
 }
 

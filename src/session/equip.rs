@@ -161,6 +161,10 @@ impl Equipper<'_> {
             tools.push(Box::new(tools::TaskTracker::new(agent.library.clone(), self.http.clone())));
             tools.push(Box::new(tools::SkillLearner::new(agent.library.clone())));
         }
+        if !workspace.is_remote() {
+            tools.push(Box::<tools::Grep>::default());
+            tools.push(Box::<tools::Glob>::default());
+        }
         if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
             tools.push(Box::new(tools::SkillSearch::new(agent.library.clone())));
         }
