@@ -69,6 +69,12 @@ export interface QueryOptions {
    * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
    */
   permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
+  /** Goes on with a stored session: its id, or the start of it. See `docs/sessions.md`. */
+  resume?: string;
+  /** Goes on with the agent's last session, or starts one if there is none. */
+  continue?: boolean;
+  /** With `resume` or `continue`: goes on in a copy, under a new id. */
+  forkSession?: boolean;
   /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
   persistSession?: boolean;
   /** Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`. */
@@ -337,7 +343,7 @@ export interface ToolMetadata {
   isConcurrencySafe?: boolean;
   /** It changes nothing, so its calls run beside other read-only ones. Default: `false`. */
   isReadOnly?: boolean;
-  /** Default: `false`. */
+  /** A snapshot is taken before the call, so that a rewind can undo it. Default: `false`. */
   isDestructive?: boolean;
   /** A longer result keeps its head. Default: 50,000. */
   maxResultSizeChars?: number;

@@ -472,7 +472,7 @@ test("the journal records the session, under any id and more than once", async (
     entries.map(({ parent }) => parent),
     [null, 0, 1, 2, 3, 4, 5],
   );
-  assert.deepEqual([entries[0].version, entries[0].session], [1, "../a b"]);
+  assert.deepEqual([entries[0].version, entries[0].session], [2, "../a b"]);
   assert.equal(entries[1].commit, git(dir, "rev-parse", "HEAD"));
   assert.equal(entries[4].content, "a\u2028b\u0085");
 

@@ -17,6 +17,9 @@ const PLAIN = [
   "maxTurns",
   "maxBudgetUsd",
   "sessionId",
+  "resume",
+  "continue",
+  "forkSession",
   "constraints",
   "outputFormat",
   "persistSession",
@@ -24,7 +27,7 @@ const PLAIN = [
   "mcpServers",
   "repo",
 ];
-const PLANNED = ["resume", "continue", "forkSession", "ref"];
+const PLANNED = ["ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */

@@ -72,7 +72,7 @@ function describeTool(tool, index) {
   if (typeof (given.handler ?? given.execute) !== "function") {
     throw new Error(`Invalid option tools[${index}]: the tool "${given.name}" has no handler`);
   }
-  const { isReadOnly, isConcurrencySafe } = getToolMetadata(given);
+  const { isReadOnly, isConcurrencySafe, isDestructive } = getToolMetadata(given);
   const inputSchema = given.inputSchema ?? given.parameters ?? {};
   return {
     index,
@@ -81,6 +81,7 @@ function describeTool(tool, index) {
     inputSchema,
     isReadOnly,
     isConcurrencySafe,
+    isDestructive,
   };
 }
 

@@ -128,11 +128,11 @@ async fn a_damaged_or_newer_journal_is_refused_by_name() {
     let path = recorded(dir.path()).await;
     let text = fs::read_to_string(&path).unwrap();
     for (from, to, cause) in [
-        ("\"version\":1", "\"version\":2", "needs a newer"),
+        ("\"version\":2", "\"version\":3", "needs a newer"),
         ("\"prompt\"", "prompt", "line 2 is damaged"),
     ] {
         fs::write(&path, text.replace(from, to)).unwrap();
-        let error = journal::read(&path).unwrap_err().to_string();
+        let error = journal::read(&path).unwrap_err();
         assert!(error.contains("s.jsonl") && error.contains(cause), "{error}");
     }
 }

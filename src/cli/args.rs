@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
-use super::commands::{self, Command};
+use super::commands::Command;
 use crate::env::Precedence;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::remote;
@@ -43,6 +43,15 @@ pub(super) struct Args {
     /// Show the model this image with the prompt; may be repeated
     #[arg(long = "image", value_name = "PATH")]
     pub images: Vec<PathBuf>,
+    /// Go on with the last session
+    #[arg(long, group = "earlier")]
+    r#continue: bool,
+    /// Go on with this session; the start of its id is enough
+    #[arg(long, value_name = "ID", group = "earlier")]
+    resume: Option<String>,
+    /// With --continue or --resume, go on in a copy
+    #[arg(long, requires = "earlier")]
+    fork: bool,
     /// Print each SDK message as one line of JSON
     #[arg(long)]
     pub json: bool,
@@ -136,9 +145,6 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
     let word = first_word.map(|at| args[at].clone()).unwrap_or_default();
     let as_prompt =
         format!("To send a prompt that starts with \"{word}\", put it in quotes or use -p.");
-    if commands::PLANNED.contains(&word.as_str()) {
-        return Err(format!("`gitagent {word}` is not in this version yet. {as_prompt}"));
-    }
     let command_at = first_word.filter(|_| Command::has_subcommand(&word));
     if let Some(at) = command_at {
         // Flags that came before the command are its own.
@@ -247,6 +253,9 @@ impl Args {
             env: self.env.clone(),
             allowed_tools: self.allowed_tools.as_deref().map(|list| names(list).collect()),
             disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
+            resume: self.resume.clone(),
+            r#continue: self.r#continue,
+            fork_session: self.fork,
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
             repo: self.repo.clone().map(|url| remote::Options {

@@ -211,7 +211,7 @@ impl Client {
                 (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}
+                (Some(Event::Idle(_) | Event::Inspected(_) | Event::Report(_)), _) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));

@@ -152,11 +152,11 @@ impl Draft<'_> {
         let id = self.git.feed(args, &self.message)?;
         // The user's index goes first. Were we killed between the two steps in the other order,
         // it would hold the old text as a staged change, and their next commit would undo ours.
-        self.add(&self.git, &[])?;
+        self.add(&self.git.sheltered(), &[])?;
         let subject = self.message.lines().next().unwrap_or_default();
         let reason = format!("gitagent: {}", text::head(subject, 200));
         let expected = parent.as_deref().unwrap_or("");
-        self.git.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
+        self.git.sheltered().run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
         Ok(Committed::New(id))
     }
 

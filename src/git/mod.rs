@@ -4,6 +4,7 @@
 mod changes;
 pub mod branch;
 mod commit;
+mod edits;
 pub mod fetch;
 mod program;
 mod reliance;
@@ -18,6 +19,7 @@ use std::path::Path;
 
 pub use changes::{Logged, changes};
 pub use commit::{Committed, Provenance, commit};
+pub use edits::{Edit, edits};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -31,11 +32,18 @@ pub(super) struct Git<'a> {
     dir: PathBuf,
     env: &'a Env,
     vars: Vec<(&'static str, OsString)>,
+    is_sheltered: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn new(dir: &Path, env: &'a Env) -> Self {
-        Self { dir: dir.to_owned(), env, vars: Vec::new() }
+        Self { dir: dir.to_owned(), env, vars: Vec::new(), is_sheltered: false }
+    }
+
+    /// For commands that lock the user's files. A kill of our process group does not reach them,
+    /// so they finish and leave no lock behind.
+    pub fn sheltered(&self) -> Self {
+        Self { is_sheltered: true, ..self.clone() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -83,6 +91,9 @@ impl<'a> Git<'a> {
         let mut command = process::command("git", &self.dir, self.env);
         for name in REDIRECTS {
             command.env_remove(name);
+        }
+        if self.is_sheltered {
+            command.process_group(0);
         }
         command.args(args).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
         command.env("GIT_LITERAL_PATHSPECS", "1").envs(self.vars.iter().cloned());

@@ -55,9 +55,18 @@ impl Conversation {
             Entry::Session(_)
             | Entry::Agent { .. }
             | Entry::Spend { .. }
+            | Entry::Before { .. }
+            | Entry::After { .. }
+            | Entry::Rewind { .. }
             | Entry::Error { .. }
             | Entry::End => {}
         }
+    }
+
+    /// Becomes `other`, in a new generation.
+    pub fn replace(&mut self, other: Self) {
+        self.history.replace(other.history.items().to_vec());
+        (self.open, self.requests) = (other.open, other.requests);
     }
 
     pub(super) fn close_open_calls(&mut self) {

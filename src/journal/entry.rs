@@ -26,6 +26,20 @@ pub enum Entry {
         usage: Usage,
     },
     Compaction(Compaction),
+    /// The workspace before a first call that may change it. `None` if no snapshot could be taken.
+    Before {
+        snapshot: Option<String>,
+    },
+    After {
+        snapshot: String,
+        /// Taken when the session was next opened, since a crash prevented it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        late: bool,
+    },
+    /// The conversation goes on from this entry's parent. `from` is where it stood before.
+    Rewind {
+        from: u64,
+    },
     Error {
         message: String,
     },
@@ -33,10 +47,39 @@ pub enum Entry {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Header {
     pub version: u32,
     pub session: String,
     pub agent: String,
+    #[serde(default)]
+    pub kind: Kind,
+    /// For a sub-agent, the session that all the delegating began in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
+    /// The sessions whose entries this one starts with, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forked_from: Vec<String>,
+}
+
+/// Who started a session.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    User,
+    SubAgent,
+    Workflow,
+    Schedule,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Line<E = Entry> {
+    pub id: u64,
+    pub parent: Option<u64>,
+    pub time: String,
+    #[serde(flatten)]
+    pub entry: E,
 }
 
 /// Replaces the older part of the history with `head`.

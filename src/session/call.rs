@@ -1,12 +1,14 @@
-//! The one road of every tool call: schema, hooks, policy, run, mask, truncate, journal, emit.
+//! The one road of every tool call: schema, hooks, policy, snapshot, run, mask, truncate, journal, emit.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::scribe::Scribe;
 use super::voice::Voice;
 use super::{Outcome, Session, describe_panic};
 use crate::files::text;
@@ -66,6 +68,7 @@ impl Session {
             hooks: &self.hooks,
             policy: self.policy,
             voice: &self.voice,
+            watcher: self.recorder.watcher(),
             context: Context {
                 call_id: String::new(),
                 workspace: self.workspace.clone(),
@@ -96,6 +99,7 @@ struct Road<'a> {
     hooks: &'a Hooks,
     policy: Policy,
     voice: &'a Voice,
+    watcher: Option<Arc<Scribe>>,
     context: Context,
 }
 
@@ -152,6 +156,11 @@ impl Road<'_> {
         }
         let span = self.voice.trace().tool(call);
         let args = self.admit(&*offered.tool, call).await.inspect_err(|_| span.block())?;
+        if let Some(watcher) = &self.watcher
+            && offered.tool.may_change_files(&args)
+        {
+            watcher.before_change(&self.context.workspace).await;
+        }
         let context = Context { call_id: call.id.clone(), ..self.context.clone() };
         span.finish(offered.tool.call(args, &context).await)
     }

@@ -13,6 +13,8 @@ use tokio::sync::mpsc::unbounded_channel;
 use super::load::{load, parts_needing_trust};
 use super::models::{Lineup, Wanted};
 use super::prepare::{Opening, Prepared, admit};
+use super::resume::Records;
+use super::scribe::Scribe;
 use super::voice::Voice;
 use super::{Command, Event, Options, Outcome, Services};
 use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, SubAgent};
@@ -36,6 +38,7 @@ pub(super) struct Heritage {
     library: Library,
     compliance: Compliance,
     workspace: Arc<Workspace>,
+    watcher: Option<Arc<Scribe>>,
     place: Option<Place>,
     models: Vec<String>,
     budget_usd: Option<f64>,
@@ -75,6 +78,7 @@ impl Heritage {
             library: agent.library.clone(),
             compliance: agent.compliance.clone(),
             workspace: workspace.clone(),
+            watcher: prepared.records.watcher(),
             place: prepared.place.clone(),
             models: lineup.specs().to_vec(),
             budget_usd: *budget_usd,
@@ -279,7 +283,7 @@ pub(super) fn prepare(
         policy,
         trust,
         memory: None,
-        journal: None,
+        records: Records::under(heritage.watcher.clone()),
         scaffolded: Vec::new(),
     };
     prepared.start_records(options, &opening.voice)?;

@@ -66,6 +66,8 @@ impl Equipper<'_> {
             let hosted = registered
                 .tools
                 .into_iter()
+                // A plugin's tools are the agent's own, and count for a rewind as its scripts do.
+                .map(|it| HostedDefinition { is_destructive: !it.is_read_only, ..it })
                 .map(|definition| Arc::new(Hosted::from(definition)) as _);
             extensions.tools.extend(declared.chain(hosted).map(|tool| (plugin.key.clone(), tool)));
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
+use super::Target;
 use crate::agent::Agent;
 use crate::protocol::{Costs, Message, Object, Prompt};
 use crate::sandbox::Place;
@@ -30,6 +31,12 @@ pub enum Command {
     Continue,
     /// Says `session_start` and the warnings now, rather than at the first prompt.
     Start,
+    /// What the session has changed. It and the next three answer with one `Event::Report`.
+    Diff,
+    ListPrompts,
+    /// What `Rewind` would do.
+    PlanRewind(Target),
+    Rewind(Target),
     /// Ends the session once the commands before it are done. `error` is the client's own failure.
     End {
         error: Option<String>,
@@ -48,6 +55,8 @@ pub enum Event {
     Inspected(Value),
     /// A line for a person who waits, as for a clone.
     Progress(String),
+    /// Text that is ready to show.
+    Report(Result<String, String>),
     /// The session waits for a command; this is how the last one went.
     Idle(Outcome),
     Closed,

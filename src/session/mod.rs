@@ -16,6 +16,9 @@ mod output;
 mod prepare;
 mod record;
 mod repo;
+mod resume;
+mod rewind;
+mod scribe;
 mod servers;
 mod voice;
 
@@ -32,6 +35,7 @@ pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
 pub use options::{Options, OutputFormat};
 pub use output::parse_json_answer;
 pub use repo::{LocalStep, local_step};
+pub use rewind::{Rewinder, Target};
 
 use crate::agent::Agent;
 use crate::env::Env;
@@ -160,9 +164,14 @@ impl Session {
                     self.announce();
                     Outcome::Ready
                 }
+                Command::Diff
+                | Command::ListPrompts
+                | Command::PlanRewind(_)
+                | Command::Rewind(_) => self.look_back(command).await,
                 Command::End { error: Some(cause) } => return self.fail(&cause),
                 _ => return,
             };
+            self.recorder.settle(&self.workspace).await;
             self.voice.event(Event::Idle(outcome));
         }
     }
@@ -299,6 +308,7 @@ impl Session {
                 Err(cause) => self.fail(&cause),
             }
         }
+        self.recorder.settle(&self.workspace).await;
         if let Some(repo) = self.repo.clone() {
             let model = self.models.current().label();
             let provenance = Provenance { session: self.id.clone(), model, turn: self.turn };

@@ -130,7 +130,7 @@ pub(super) async fn open(
         lineup,
         budget_usd,
         policy,
-        journal,
+        records,
         scaffolded,
         ..
     } = prepared;
@@ -162,7 +162,8 @@ pub(super) async fn open(
         id,
         stage: Stage::Opened,
         notices,
-        recorder: Recorder::new(journal, inbox.costs(), voice.clone()),
+        turn: records.turns(),
+        recorder: Recorder::new(records, inbox.costs()),
         gauge: Gauge::new(&setup),
         models: Models::new(
             lineup,
@@ -187,7 +188,6 @@ pub(super) async fn open(
         host: services.host,
         output,
         budget_usd,
-        turn: 0,
     };
     session.note_turn();
     Ok(Some(session))

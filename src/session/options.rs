@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::delegate::Parent;
 use super::repo::Repo;
 use crate::env::Precedence;
+use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::Constraints;
@@ -37,6 +38,13 @@ pub struct Options {
     pub max_turns: Option<NonZeroU32>,
     pub max_budget_usd: Option<f64>,
     pub session_id: Option<String>,
+    /// A stored session's id, or the start of it.
+    pub resume: Option<String>,
+    pub r#continue: bool,
+    pub fork_session: bool,
+    /// `continue` only takes a user's session.
+    #[serde(skip)]
+    pub kind: Kind,
     pub constraints: Constraints,
     pub output_format: Option<OutputFormat>,
     pub persist_session: Option<bool>,

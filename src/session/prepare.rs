@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::Options;
 use super::load::{distrust, load, parts_needing_trust, risky_variables};
 use super::models::{Lineup, Wanted};
+use super::resume::Records;
 use super::voice::Voice;
 use crate::agent::{Agent, Site};
 use crate::env::Env;
@@ -17,7 +18,6 @@ use crate::files::{self, StateDir};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::install;
-use crate::journal::{self, Header, Journal};
 use crate::memory::{Excerpt, Layers};
 use crate::model;
 use crate::observe::audit::Audit;
@@ -47,7 +47,7 @@ pub(super) struct Prepared {
     /// What is left to settle for sub-agents.
     pub trust: Trust,
     pub memory: Option<(Layers, Excerpt)>,
-    pub journal: Option<Journal>,
+    pub records: Records,
     pub scaffolded: Vec<&'static str>,
 }
 
@@ -97,7 +97,8 @@ pub(super) fn prepare(
     let lineup =
         Lineup::resolve(wanted, env_for(trust), &mut |warning| opening.voice.warn(warning))?;
 
-    let id = filled(options.session_id.as_deref())
+    let records = Records::recall(options, &dir, whole.secrets(), &opening.voice)?;
+    let id = filled(records.resumed.as_deref().or(options.session_id.as_deref()))
         .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
     let mut scaffolded = Vec::new();
     if options.scaffold {
@@ -132,7 +133,7 @@ pub(super) fn prepare(
         policy,
         trust,
         memory: None,
-        journal: None,
+        records,
         scaffolded,
     };
     if prepared.agent.has_manifest {
@@ -265,7 +266,7 @@ impl Prepared {
                 format!("The audit log cannot be written, so the agent does not run: {error}")
             })?);
         }
-        let start = || {
+        let mut start = || {
             let state = StateDir::ensure(dir)?;
             if options.parent.is_none() {
                 let started = json!({ "session_id": self.id, "started_at": now() });
@@ -274,20 +275,16 @@ impl Prepared {
                     format!("{started:#}").as_bytes(),
                 )?;
             }
-            let header = Header {
-                version: journal::VERSION,
-                session: self.id.clone(),
-                agent: self.agent.manifest.name.clone(),
-            };
-            let is_kept = options.persist_session.unwrap_or(true) && !options.inspect;
-            is_kept.then(|| Journal::create(&state, header, secrets.clone())).transpose()
+            let names = (self.id.as_str(), self.agent.manifest.name.as_str());
+            self.records.begin(names, options, &state, &self.workspace, voice)
         };
-        self.journal = start().unwrap_or_else(|error: std::io::Error| {
+        if let Err(error) = start()
+            && self.records.scribe.is_none()
+        {
             voice.warn(&format!(
                 "This session is not recorded, since .gitagent/ cannot be written: {error}"
             ));
-            None
-        });
+        }
         Ok(())
     }
 }

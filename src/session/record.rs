@@ -4,28 +4,40 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::voice::Voice;
+use super::resume::Records;
+use super::scribe::Scribe;
 use crate::git;
-use crate::journal::{Conversation, Entry, Journal};
+use crate::journal::{Conversation, Entry, Log};
 use crate::protocol::{Costs, Reply};
 use crate::workspace::Workspace;
 
 /// Each entry goes to the journal first, and only then into the conversation and the costs.
 pub(super) struct Recorder {
-    journal: Option<Journal>,
+    scribe: Option<Arc<Scribe>>,
+    /// Who records changes to files: for a sub-agent, the session that it works for.
+    watcher: Option<Arc<Scribe>>,
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
     commit: Option<String>,
-    voice: Voice,
 }
 
 impl Recorder {
-    pub fn new(journal: Option<Journal>, costs: Arc<Mutex<Costs>>, voice: Voice) -> Self {
-        Self { journal, conversation: Conversation::default(), costs, commit: None, voice }
+    pub fn new(records: Records, costs: Arc<Mutex<Costs>>) -> Self {
+        let watcher = records.watcher();
+        let conversation = records.past.map(Log::into_conversation).unwrap_or_default();
+        Self { scribe: records.scribe, watcher, conversation, costs, commit: None }
     }
 
     pub fn conversation(&self) -> &Conversation {
         &self.conversation
+    }
+
+    pub fn scribe(&self) -> Option<Arc<Scribe>> {
+        self.scribe.clone()
+    }
+
+    pub fn watcher(&self) -> Option<Arc<Scribe>> {
+        self.watcher.clone()
     }
 
     pub fn spent_usd(&self) -> f64 {
@@ -33,11 +45,7 @@ impl Recorder {
     }
 
     pub fn record(&mut self, entry: Entry) {
-        if let Some(Err(error)) = self.journal.as_mut().map(|journal| journal.append(&entry)) {
-            // Only a journal's last line may be torn.
-            self.journal = None;
-            self.voice.warn(&format!("The rest of this session is not recorded: {error}"));
-        }
+        self.scribe.iter().for_each(|scribe| scribe.append(&entry));
         if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } = &entry {
             self.costs.lock().add(format!("{}:{}", origin.provider, origin.model), usage);
         }
@@ -45,12 +53,24 @@ impl Recorder {
     }
 
     pub fn note_commit(&mut self, workspace: &Workspace) {
-        if self.journal.is_some()
+        if self.scribe.is_some()
             && let Some(commit) = git::head(&workspace.dir, &workspace.env)
             && self.commit.as_ref() != Some(&commit)
         {
             self.commit = Some(commit.clone());
             self.record(Entry::Agent { commit });
         }
+    }
+
+    /// Records how the files are now, if a call may have changed them.
+    pub async fn settle(&mut self, workspace: &Arc<Workspace>) {
+        if let Some(scribe) = &self.scribe {
+            scribe.after_changes(workspace).await;
+        }
+    }
+
+    pub fn go_back(&mut self, conversation: Conversation) {
+        self.conversation.replace(conversation);
+        self.commit = None;
     }
 }

@@ -17,12 +17,14 @@ pub struct HostedDefinition {
     pub input_schema: Object,
     pub is_read_only: bool,
     pub is_concurrency_safe: bool,
+    pub is_destructive: bool,
 }
 
 pub struct Hosted {
     index: usize,
     spec: ToolSpec,
     access: Access,
+    is_destructive: bool,
 }
 
 impl From<HostedDefinition> for Hosted {
@@ -34,7 +36,7 @@ impl From<HostedDefinition> for Hosted {
         };
         let spec =
             super::spec(&definition.name, &definition.description, definition.input_schema.into());
-        Self { index: definition.index, spec, access }
+        Self { index: definition.index, spec, access, is_destructive: definition.is_destructive }
     }
 }
 
@@ -46,6 +48,10 @@ impl Tool for Hosted {
 
     fn access(&self, _: &Object) -> Access {
         self.access
+    }
+
+    fn may_change_files(&self, _: &Object) -> bool {
+        self.is_destructive
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {

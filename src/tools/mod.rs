@@ -50,6 +50,11 @@ pub trait Tool: Send + Sync {
 
     fn access(&self, args: &Object) -> Access;
 
+    /// Whether a snapshot comes before the call.
+    fn may_change_files(&self, args: &Object) -> bool {
+        matches!(self.access(args), Access::EditsFile | Access::Concurrent | Access::Changes)
+    }
+
     fn requires_confirmation(&self) -> bool {
         false
     }
@@ -67,6 +72,10 @@ impl Tool for Arc<dyn Tool> {
 
     fn access(&self, args: &Object) -> Access {
         (**self).access(args)
+    }
+
+    fn may_change_files(&self, args: &Object) -> bool {
+        (**self).may_change_files(args)
     }
 
     fn requires_confirmation(&self) -> bool {

@@ -5,7 +5,9 @@ mod info;
 mod memory;
 mod models;
 mod plugin;
+mod rewind;
 mod schedule;
+mod sessions;
 mod update;
 mod validate;
 mod workflow;
@@ -24,9 +26,6 @@ use crate::policy::Trust;
 use crate::session::Services;
 use crate::source::{self, Problem, Source};
 
-/// Names that are kept for commands, so that they are never sent to a model as a prompt.
-pub(super) const PLANNED: &[&str] = &["sessions", "rewind"];
-
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Show what the agent loads, and from where
@@ -44,6 +43,10 @@ pub(super) enum Command {
     Plugin(plugin::Args),
     /// Show how the memory changed, ask why it holds something, or make it forget
     Memory(memory::Args),
+    /// List and show stored sessions, or carry one through the git remote
+    Sessions(sessions::Args),
+    /// Put files, memory, skills and a conversation back to before a prompt
+    Rewind(rewind::Args),
     /// Check the audit log
     Audit(audit::Args),
     /// List the agent's schedules, run one now, or run them on time
@@ -123,6 +126,8 @@ pub(super) async fn run(
         Command::Update(args) => Box::pin(update::run(args, screen, env)),
         Command::Plugin(args) => Box::pin(plugin::run(args, screen, env)),
         Command::Memory(args) => Box::pin(memory::run(args, screen, env)),
+        Command::Sessions(args) => Box::pin(sessions::run(args, screen, env)),
+        Command::Rewind(args) => Box::pin(rewind::run(args, screen, env)),
         Command::Audit(args) => Box::pin(audit::run(args, screen, env)),
     };
     super::client::unless_signalled(&mut signals, work).await?

@@ -17,6 +17,7 @@ use crate::cli::client::unless_signalled;
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop};
 use crate::files::text;
+use crate::journal::Kind;
 use crate::protocol::{Message, Prompt, Subtype, now};
 use crate::schedule::{
     self, Alarm, Announcement, Files, Found, Job, NextRun, Run, Runner, Schedule, Store,
@@ -78,6 +79,7 @@ pub(super) async fn run(
     let sessions = |flags: SessionFlags| Sessions {
         options: Options {
             dir: Some(dir),
+            kind: Kind::Schedule,
             model: flags.model,
             env: flags.env,
             ..flags.permissions.options(false)

@@ -17,6 +17,7 @@ use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
 use crate::files::yaml::frontmatter::Markdown;
+use crate::journal::Kind;
 use crate::protocol::{Message, Subtype};
 use crate::session::{Options, Services};
 use crate::source::Source;
@@ -100,6 +101,7 @@ pub(super) async fn run(
         dir: Some(dir.clone()),
         model: args.model.clone(),
         env: agent.env.clone(),
+        kind: Kind::Workflow,
         ..args.permissions.options(screen.can_ask())
     };
     let watcher = Watcher {

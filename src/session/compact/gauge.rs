@@ -55,7 +55,7 @@ impl Gauge {
     }
 
     /// Starts again for a history that was replaced.
-    pub(super) fn reset(&mut self) {
+    pub fn reset(&mut self) {
         self.tokens = estimate(self.fixed_bytes);
         self.counted = 0;
     }

@@ -1,0 +1,185 @@
+//! `gitagent sessions`: lists and shows the stored sessions, and carries them through a remote.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::cli::Stop;
+use crate::cli::screen::{Screen, Tone};
+use crate::env::Env;
+use crate::files::text;
+use crate::journal::{self, Entry, Kind, Log, Shelf, Summary};
+use crate::remote::sessions::{Carried, Carrier};
+use crate::schedule::local_zone;
+
+const CALL_CHARS: usize = 100;
+
+#[derive(clap::Args)]
+#[command(disable_help_subcommand = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// List those of sub-agents, workflows and schedules too, and those without a prompt
+    #[arg(long)]
+    all: bool,
+    /// The agent's folder [default: the current one]
+    #[arg(short, long, value_name = "PATH", global = true)]
+    dir: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a session's conversation, with its prompts numbered
+    Show {
+        /// The session's id, or the start of it
+        id: String,
+    },
+    /// Copy a session to the git remote, for anyone who can read it
+    Push(Trip),
+    /// Copy a session from the git remote, to resume it here
+    Pull(Trip),
+}
+
+#[derive(clap::Args)]
+struct Trip {
+    /// The session's id, or the start of it
+    id: String,
+    /// The git remote
+    #[arg(long, value_name = "NAME", default_value = "origin")]
+    remote: String,
+}
+
+pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let dir = env.folder(args.dir.as_deref());
+    let done = match &args.action {
+        _ if !dir.is_dir() => Err(format!("The agent folder {} does not exist", dir.display())),
+        None => list(&dir, &args, screen, &env),
+        Some(_) if args.all => return Err(Stop::Usage("--all is for the list only".into())),
+        Some(Action::Show { id }) => show(&dir, id, args.json, screen),
+        Some(action @ (Action::Push(trip) | Action::Pull(trip))) => {
+            let is_push = matches!(action, Action::Push(_));
+            let carried = carry(&dir, trip, is_push, &env).await;
+            carried.map(|carried| screen.out(&tell(&carried, &trip.remote, is_push, args.json)))
+        }
+    };
+    done.map_err(|cause| Stop::Failed(env.secrets().mask(&cause).into_owned()))
+}
+
+async fn carry(dir: &Path, trip: &Trip, is_push: bool, env: &Env) -> Result<Carried, String> {
+    let carrier = Carrier::open(dir, &trip.remote, env).await?;
+    if is_push { carrier.push(&trip.id).await } else { carrier.pull(&trip.id).await }
+}
+
+fn tell(Carried { session, is_news }: &Carried, remote: &str, is_push: bool, json: bool) -> String {
+    match (is_push, is_news) {
+        _ if json => {
+            format!("{:#}\n", json!({ "id": session, "remote": remote, "copied": is_news }))
+        }
+        (true, true) => format!("Pushed {session} to {remote}.\n"),
+        (true, false) => format!("{remote} has all of {session} already.\n"),
+        (false, true) => format!("Pulled {session}. Go on with it by --resume.\n"),
+        (false, false) => format!("All of {session} is here already.\n"),
+    }
+}
+
+fn list(dir: &Path, args: &Args, screen: &Screen, env: &Env) -> Result<(), String> {
+    let readable = Shelf::of(dir).list()?.filter_map(|it| it.map_err(|it| screen.warn(&it)).ok());
+    let found: Vec<_> = readable
+        .filter(|it| args.all || (it.header.kind == Kind::User && it.title.is_some()))
+        .collect();
+    if args.json {
+        screen.out(&format!("{:#}\n", found.iter().map(describe).collect::<Value>()));
+    } else if found.is_empty() {
+        screen.note(Tone::Dim, &format!("There are no sessions in {}.", dir.display()));
+    } else {
+        let zone = local_zone(env, |warning| screen.warn(warning));
+        let rows = found.iter().map(|it| {
+            let kind = match it.header.kind {
+                Kind::User => "",
+                Kind::SubAgent => "[sub-agent] ",
+                Kind::Workflow => "[workflow] ",
+                Kind::Schedule => "[schedule] ",
+            };
+            let state = if journal::is_running(&it.path) { "[running] " } else { "" };
+            let time = updated(it).to_zoned_datetime(zone.clone());
+            [
+                text::one_line(&it.header.session),
+                time.strftime("%Y-%m-%d %H:%M").to_string(),
+                format!("{state}{kind}{}", it.title.as_deref().unwrap_or_default()),
+            ]
+        });
+        let heads = ["ID", "UPDATED", "FIRST PROMPT"].map(String::from);
+        screen.table([heads].into_iter().chain(rows).collect());
+    }
+    Ok(())
+}
+
+fn updated(summary: &Summary) -> Timestamp {
+    Timestamp::try_from(summary.updated).unwrap_or_default()
+}
+
+fn describe(summary: &Summary) -> Value {
+    json!({
+        "id": summary.header.session,
+        "agent": summary.header.agent,
+        "kind": summary.header.kind,
+        "title": summary.title,
+        "startedAt": summary.started,
+        "updatedAt": format!("{:.3}", updated(summary)),
+        "running": journal::is_running(&summary.path),
+        "forkedFrom": summary.header.forked_from.last(),
+        "file": summary.path.to_string_lossy(),
+    })
+}
+
+fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String> {
+    let found = Shelf::of(dir).find(id)?;
+    let log = Log::read(&found.path)?;
+    let (turns, cost) = (log.replies().count(), log.costs().total_cost_usd);
+    if json {
+        let mut object = describe(&found);
+        object["turns"] = turns.into();
+        object["costUsd"] = cost.into();
+        object["entries"] = json!(log.current().collect::<Vec<_>>());
+        screen.out(&format!("{object:#}\n"));
+        return Ok(());
+    }
+    let Summary { header, started, .. } = &found;
+    let mut page = format!(
+        "Session: {}\nAgent: {}\nStarted: {started}\nTurns: {turns}\nCost: ${cost:.4}\n",
+        header.session, header.agent
+    );
+    page.extend(header.forked_from.last().map(|id| format!("Forked from: {id}\n")));
+    let indented = |text: &str| text.trim().replace('\n', "\n    ");
+    let brief = |text: &str| text::one_line(text::head(text, CALL_CHARS));
+    let mut number = 0;
+    for line in log.current() {
+        match &line.entry {
+            Entry::Prompt(prompt) => {
+                number += 1;
+                let images = " [image]".repeat(prompt.images.len());
+                page += &format!("\n[{number}] {}{images}\n", indented(&prompt.content));
+            }
+            Entry::Steer(prompt) => page += &format!("  + {}\n", indented(&prompt.content)),
+            Entry::Reply(reply) => {
+                let text = Some(indented(&reply.text())).filter(|text| !text.is_empty());
+                page.extend(text.map(|text| format!("    {text}\n")));
+                page.extend(reply.calls().map(|call| {
+                    format!("  > {} {}\n", call.name, brief(&json!(call.args).to_string()))
+                }));
+            }
+            Entry::Result(result) if result.is_error => {
+                page += &format!("  ! {}: {}\n", result.name, brief(&result.content));
+            }
+            Entry::Error { message } => page += &format!("  ! {}\n", indented(message)),
+            Entry::Compaction(_) => page += "    (compacted)\n",
+            _ => {}
+        }
+    }
+    screen.out(&page);
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! The one writer of a journal. Its lock is the kernel's, so it ends with the process.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use super::{Entry, Header, Line, Log, VERSION, file_stem};
+use crate::env::Secrets;
+use crate::files::{self, StateDir};
+use crate::protocol::now;
+
+/// A listing, or a process that is dying, holds the lock for a moment.
+const LOCK_ATTEMPTS: u32 = 25;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
+
+pub struct Journal {
+    file: Locked,
+    path: PathBuf,
+    last: Option<u64>,
+    secrets: Secrets,
+    /// What the disk has not taken yet. It is offered again with each entry.
+    unwritten: Vec<u8>,
+    /// Goes before the next entry of a journal in an older format, so that older readers stop.
+    upgrade: Option<Header>,
+}
+
+struct Locked(File);
+
+impl Locked {
+    fn open(path: &Path) -> Result<Self, String> {
+        let failed = |error| files::describe(&error, &path.to_string_lossy());
+        let file = File::options().read(true).append(true).open(path).map_err(failed)?;
+        for _ in 0..LOCK_ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self(file)),
+                Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
+            }
+        }
+        Err(format!(
+            "The session {} is running elsewhere. End it there first, or go on in a copy with --fork (in the SDK, `forkSession`).",
+            path.file_stem().unwrap_or_default().display()
+        ))
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread's new child still shares the descriptor.
+        self.0.unlock().ok();
+    }
+}
+
+impl Journal {
+    /// With `source`, the journal is a fork, and starts with all of its entries.
+    pub fn create(
+        state: &StateDir,
+        header: Header,
+        source: Option<&Log>,
+        secrets: Secrets,
+    ) -> io::Result<Self> {
+        let folder = state.join("sessions");
+        fs::create_dir_all(&folder)?;
+        let create = |stem: &str| {
+            let path = folder.join(format!("{stem}.jsonl"));
+            File::options().append(true).create_new(true).mode(0o600).open(&path).map(|f| (f, path))
+        };
+        // The host may choose the id, so it can be used twice.
+        let stem = file_stem(&header.session);
+        let (file, path) = match create(&stem) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                create(&format!("{stem}.{}", uuid::Uuid::new_v4().simple()))
+            }
+            other => other,
+        }?;
+        file.lock()?;
+        let file = Locked(file);
+        let mut journal =
+            Self { file, path, last: None, secrets, unwritten: Vec::new(), upgrade: None };
+        journal.queue(0, None, now(), &Entry::Session(header))?;
+        for Line { id, parent, time, entry } in source.iter().flat_map(|log| &log.lines()[1..]) {
+            journal.queue(*id, *parent, time.clone(), entry)?;
+        }
+        // Half a copy would pass for a session.
+        journal.flush().inspect_err(|_| drop(fs::remove_file(&journal.path)))?;
+        Ok(journal)
+    }
+
+    /// Takes a stored journal over. Only a torn last line is removed from it.
+    pub fn reopen(path: &Path, secrets: Secrets) -> Result<(Self, Log), String> {
+        let failed = |error| files::describe(&error, &path.to_string_lossy());
+        let file = Locked::open(path)?;
+        let log = Log::read(path)?;
+        let header = log.header()?;
+        if file.0.metadata().map_err(failed)?.len() > log.whole_bytes {
+            file.0.set_len(log.whole_bytes).map_err(failed)?;
+        }
+        let journal = Self {
+            file,
+            path: path.to_owned(),
+            last: Some(log.tip()),
+            secrets,
+            unwritten: if log.lacks_newline { vec![b'\n'] } else { Vec::new() },
+            upgrade: (log.version < VERSION).then(|| Header { version: VERSION, ..header.clone() }),
+        };
+        Ok((journal, log))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The entry survives the death of the process once this succeeds. If it fails, the entry is
+    /// written by the next call that succeeds.
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        self.append_to(None, entry)
+    }
+
+    /// As [`Self::append`], with an earlier entry as the parent.
+    pub fn append_to(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
+        let next = |last: Option<u64>| last.map_or(0, |last| last + 1);
+        if let Some(header) = self.upgrade.take() {
+            self.queue(next(self.last), self.last, now(), &Entry::Session(header))?;
+        }
+        self.queue(next(self.last), parent.or(self.last), now(), entry)?;
+        self.flush()
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        while !self.unwritten.is_empty() {
+            match self.file.0.write(&self.unwritten) {
+                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Ok(count) => self.unwritten = self.unwritten.split_off(count),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn queue(
+        &mut self,
+        id: u64,
+        parent: Option<u64>,
+        time: String,
+        entry: &Entry,
+    ) -> io::Result<()> {
+        let mut json = serde_json::to_string(&Line { id, parent, time, entry })?;
+        self.secrets.mask_json(&mut json);
+        json.push('\n');
+        self.unwritten.extend_from_slice(json.as_bytes());
+        self.last = Some(id);
+        Ok(())
+    }
+}
+
+pub fn is_running(path: &Path) -> bool {
+    let file = files::open(path).map(Locked);
+    file.is_ok_and(|file| matches!(file.0.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Makes the journal at `path` hold `longer`, and gives false if it is not the start of that.
+pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
+    let failed = |error| files::describe(&error, &path.to_string_lossy());
+    File::options().append(true).create(true).mode(0o600).open(path).map_err(failed)?;
+    let mut file = Locked::open(path)?;
+    let mut own = Vec::new();
+    file.0.read_to_end(&mut own).map_err(failed)?;
+    if !longer.starts_with(&own) {
+        let whole = Log::parse(&own[..], &path.to_string_lossy())?.whole_bytes;
+        own.truncate(whole as usize);
+        if !longer.starts_with(&own) {
+            return Ok(false);
+        }
+        file.0.set_len(whole).map_err(failed)?;
+    }
+    file.0.write_all(&longer[own.len()..]).map(|()| true).map_err(failed)
+}

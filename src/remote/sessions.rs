@@ -1,0 +1,204 @@
+//! Carries journals through a git remote. Each is the one file of a commit under a ref of its own
+//! there. A copy is only ever replaced by one that starts with all of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::env::Env;
+use crate::files::{self, StateDir, off_thread};
+use crate::git::Network;
+use crate::journal::{self, Log, Shelf};
+
+/// The number is the version of what the refs hold.
+const REFS: &str = "refs/gitagent/sessions/v1/";
+const FILE: &str = "journal.jsonl";
+const MAX_BYTES: u64 = 32 << 20;
+const MAX_ID_BYTES: usize = 1_000;
+
+pub struct Carrier<'a> {
+    dir: PathBuf,
+    remote: &'a str,
+    git: Network<'a>,
+}
+
+pub struct Carried {
+    pub session: String,
+    /// False if the other side had all of it already.
+    pub is_news: bool,
+}
+
+/// A session on the remote.
+struct Stored {
+    stem: String,
+    commit: String,
+}
+
+impl<'a> Carrier<'a> {
+    pub async fn open(dir: &Path, remote: &'a str, env: &'a Env) -> Result<Self, String> {
+        let carrier = Self { dir: dir.to_owned(), remote, git: Network::new(dir, env) };
+        if !carrier.run(&["remote"]).await?.lines().any(|name| name == remote) {
+            return Err(format!(
+                "The repository has no remote \"{remote}\". Add it with `git remote add`, or name another with --remote."
+            ));
+        }
+        Ok(carrier)
+    }
+
+    pub async fn push(&self, wanted: &str) -> Result<Carried, String> {
+        let found = Shelf::of(&self.dir).find(wanted)?;
+        let (path, session) = (found.path, found.header.session);
+        let own = read_whole(&path)?;
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let stored = self.list().await?.into_iter().find(|stored| stored.stem == stem);
+        if let Some(stored) = &stored {
+            let theirs = self.fetch(stored).await?;
+            if theirs.starts_with(&own) {
+                return Ok(Carried { session, is_news: false });
+            }
+            if !own.starts_with(&theirs) {
+                return Err(self.diverged(&session, &path));
+            }
+        }
+        let commit = self.commit(&own, &stem, stored.map(|stored| stored.commit)).await?;
+        let alone = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
+        self.run(&[&alone[..], &[self.remote, &format!("{commit}:{REFS}{stem}")]].concat()).await?;
+        Ok(Carried { session, is_news: true })
+    }
+
+    pub async fn pull(&self, wanted: &str) -> Result<Carried, String> {
+        let stored = self.choose(wanted).await?;
+        let theirs = self.fetch(&stored).await?;
+        let name = format!("{}'s copy of {}", self.remote, stored.stem);
+        let session = Log::parse(&theirs[..], &name)?.header()?.session.clone();
+        if stored.stem.split('.').next() != Some(&journal::file_stem(&session))
+            || session.len() > MAX_ID_BYTES
+            || session.contains(char::is_control)
+        {
+            return Err(format!("{name} holds another session, so it was not pulled."));
+        }
+        let made =
+            StateDir::ensure(&self.dir).and_then(|it| fs::create_dir_all(it.join("sessions")));
+        made.map_err(|error| files::describe(&error, ".gitagent/sessions"))?;
+        let path = Shelf::of(&self.dir).path(&stored.stem);
+        if fs::read(&path).is_ok_and(|own| own.starts_with(&theirs)) {
+            return Ok(Carried { session, is_news: false });
+        }
+        let target = path.clone();
+        if !off_thread(move || journal::extend(&target, &theirs)).await? {
+            return Err(self.diverged(&session, &path));
+        }
+        Ok(Carried { session, is_news: true })
+    }
+
+    async fn choose(&self, wanted: &str) -> Result<Stored, String> {
+        let (wanted, remote) = (wanted.trim(), self.remote);
+        let start = journal::file_stem(wanted);
+        let mut near = self.list().await?;
+        if let Some(exact) = near.iter().position(|it| it.stem == wanted || it.stem == start) {
+            return Ok(near.swap_remove(exact));
+        }
+        let start = start.to_lowercase();
+        near.retain(|it| !start.is_empty() && it.stem.to_lowercase().starts_with(&start));
+        match near.len() {
+            0 => Err(format!(
+                "{remote} has no session \"{wanted}\". Run `gitagent sessions push` where it is."
+            )),
+            1 => Ok(near.swap_remove(0)),
+            count => Err(format!(
+                "\"{wanted}\" is the start of {count} sessions' ids on {remote}, such as {} and {}. Give more of it.",
+                near[0].stem, near[1].stem
+            )),
+        }
+    }
+
+    /// Without those whose names no journal could have.
+    async fn list(&self) -> Result<Vec<Stored>, String> {
+        let pattern = format!("{REFS}*");
+        let listing = self.run(&["ls-remote", "--refs", "--", self.remote, &pattern]).await?;
+        let stored = listing.lines().filter_map(|line| {
+            let (commit, name) = line.split_once('\t')?;
+            let stem = name.strip_prefix(REFS)?;
+            let is_plain = |part: &str| !part.is_empty() && journal::file_stem(part) == part;
+            stem.split('.')
+                .all(is_plain)
+                .then(|| Stored { stem: stem.into(), commit: commit.into() })
+        });
+        Ok(stored.collect())
+    }
+
+    async fn fetch(&self, Stored { stem, commit }: &Stored) -> Result<Vec<u8>, String> {
+        let alone = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+        let source = format!("{REFS}{stem}");
+        self.run(&[&["fetch", "--quiet"], &alone[..], &["--", self.remote, &source]].concat())
+            .await?;
+        let refuse =
+            |cause: String| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);
+        let blob = format!("{commit}:{FILE}");
+        let size = self.run(&["cat-file", "-s", &blob]).await.map_err(refuse)?;
+        let size: u64 = size.parse().map_err(|_| refuse(size.clone()))?;
+        files::check_size(size, MAX_BYTES).map_err(|error| refuse(error.to_string()))?;
+        let text = self.run(&["cat-file", "blob", &blob]).await.map_err(refuse)? + "\n";
+        if text.len() as u64 != size {
+            return Err(refuse("it is not whole lines of text".into()));
+        }
+        Ok(text.into_bytes())
+    }
+
+    /// It is on no branch and holds none of the user's files, so it needs neither their index nor
+    /// their identity.
+    async fn commit(
+        &self,
+        bytes: &[u8],
+        stem: &str,
+        parent: Option<String>,
+    ) -> Result<String, String> {
+        let failed = |error| files::describe(&error, ".gitagent");
+        let scratch = tempfile::tempdir_in(self.dir.join(".gitagent")).map_err(failed)?;
+        let copy = scratch.path().join(FILE);
+        fs::write(&copy, bytes).map_err(failed)?;
+        let mut git = self.git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
+        for (name, value) in [
+            ("GIT_AUTHOR_NAME", "Gitagent"),
+            ("GIT_COMMITTER_NAME", "Gitagent"),
+            ("GIT_AUTHOR_EMAIL", "gitagent@localhost"),
+            ("GIT_COMMITTER_EMAIL", "gitagent@localhost"),
+        ] {
+            git = git.with(name, value);
+        }
+        let git = git.config("core.splitIndex", "false").config("core.fsmonitor", "false");
+        let steps = async {
+            let blob =
+                git.run(&["hash-object", "-w", "--no-filters", &copy.to_string_lossy()]).await?;
+            git.run(&["update-index", "--add", "--cacheinfo", &format!("100644,{blob},{FILE}")])
+                .await?;
+            let (tree, subject) = (git.run(&["write-tree"]).await?, format!("Session {stem}"));
+            let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", &subject, &tree];
+            args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
+            git.run(&args).await
+        };
+        steps.await.map_err(|error| error.to_string())
+    }
+
+    async fn run(&self, args: &[&str]) -> Result<String, String> {
+        self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]))
+    }
+
+    fn diverged(&self, session: &str, path: &Path) -> String {
+        format!(
+            "The session {session} has gone on both here and on {}, so neither copy was changed. To keep both, run `gitagent --resume {session} --fork`, then delete {} and pull.",
+            self.remote,
+            path.display()
+        )
+    }
+}
+
+/// A journal's whole lines, if they can be resumed.
+fn read_whole(path: &Path) -> Result<Vec<u8>, String> {
+    let name = path.to_string_lossy();
+    let read = files::read(path, MAX_BYTES).map_err(|error| files::describe(&error, &name))?;
+    let mut bytes = read.unwrap_or_default();
+    bytes.truncate(Log::parse(&bytes[..], &name)?.whole_bytes as usize);
+    while bytes.pop_if(|byte| *byte == b'\n').is_some() {}
+    bytes.push(b'\n');
+    Ok(bytes)
+}

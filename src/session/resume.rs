@@ -1,0 +1,116 @@
+//! Which journal a session writes, and what it starts with: new, resumed or forked. Blocks.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Options;
+use super::prepare::filled;
+use super::scribe::Scribe;
+use super::voice::Voice;
+use crate::env::Secrets;
+use crate::files::StateDir;
+use crate::journal::{self, Header, Journal, Kind, Log, Shelf};
+use crate::workspace::Workspace;
+
+#[derive(Default)]
+pub(super) struct Records {
+    pub scribe: Option<Arc<Scribe>>,
+    pub past: Option<Log>,
+    /// The id of the session that goes on, unless it is forked.
+    pub resumed: Option<String>,
+    /// For a sub-agent, its parent's watcher.
+    inherited: Option<Arc<Scribe>>,
+}
+
+impl Records {
+    pub fn under(inherited: Option<Arc<Scribe>>) -> Self {
+        Self { inherited, ..Self::default() }
+    }
+
+    /// Reads the session that the options name, and takes its journal over.
+    pub fn recall(
+        options: &Options,
+        dir: &Path,
+        secrets: Secrets,
+        voice: &Voice,
+    ) -> Result<Self, String> {
+        let shelf = Shelf::of(dir);
+        let found = match (options.resume.as_deref(), options.r#continue) {
+            (Some(_), true) => {
+                return Err("The options resume and continue are mutually exclusive".into());
+            }
+            (Some(id), false) => shelf.find(id)?,
+            (None, true) => match shelf.latest()? {
+                Some(found) => found,
+                None => {
+                    voice.warn("There is no earlier session to continue, so this is a new one.");
+                    return Ok(Self::default());
+                }
+            },
+            (None, false) if options.fork_session => {
+                return Err("The option forkSession needs resume or continue".into());
+            }
+            (None, false) => return Ok(Self::default()),
+        };
+        let resumed = (!options.fork_session).then_some(found.header.session);
+        if let (Some(id), Some(given)) = (&resumed, filled(options.session_id.as_deref()))
+            && id != given
+        {
+            return Err(format!(
+                "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession."
+            ));
+        }
+        let (scribe, log) = match &resumed {
+            Some(id) if is_kept(options) => {
+                let (journal, log) = Journal::reopen(&found.path, secrets)?;
+                (Some(Scribe::new(id.clone(), journal, false, voice.clone())), log)
+            }
+            _ => (None, Log::read(&found.path)?),
+        };
+        Ok(Self { scribe, past: Some(log), resumed, inherited: None })
+    }
+
+    /// Creates the journal, unless there is one or none is wanted.
+    pub fn begin(
+        &mut self,
+        (session, agent): (&str, &str),
+        options: &Options,
+        state: &StateDir,
+        workspace: &Workspace,
+        voice: &Voice,
+    ) -> io::Result<()> {
+        if self.scribe.is_none() && is_kept(options) {
+            let source =
+                self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
+            let ancestors = source.iter().flat_map(|it| it.forked_from.iter().chain([&it.session]));
+            let header = Header {
+                version: journal::VERSION,
+                session: session.to_owned(),
+                agent: agent.to_owned(),
+                kind: if options.parent.is_some() { Kind::SubAgent } else { options.kind },
+                root: self.inherited.as_ref().map(|root| root.session.clone()),
+                forked_from: ancestors.cloned().collect(),
+            };
+            let journal =
+                Journal::create(state, header, self.past.as_ref(), workspace.secrets.clone())?;
+            self.scribe = Some(Scribe::new(session.to_owned(), journal, true, voice.clone()));
+        }
+        if self.past.as_ref().is_some_and(Log::has_open_span) {
+            self.scribe.iter().for_each(|scribe| scribe.close_span(workspace, true));
+        }
+        Ok(())
+    }
+
+    pub fn watcher(&self) -> Option<Arc<Scribe>> {
+        self.inherited.clone().or_else(|| self.scribe.clone())
+    }
+
+    pub fn turns(&self) -> u64 {
+        self.past.as_ref().map_or(0, |log| log.replies().count() as u64)
+    }
+}
+
+fn is_kept(options: &Options) -> bool {
+    options.persist_session.unwrap_or(true) && !options.inspect
+}
