@@ -77,6 +77,8 @@ export interface QueryOptions {
   forkSession?: boolean;
   /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
   persistSession?: boolean;
+  /** Loads the agent from this commit, branch or tag. Tools act in `dir`. See `docs/versions.md`. */
+  ref?: string;
   /** Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`. */
   repo?: LocalRepoOptions;
   /** Confines the tools, on this machine or in an e2b VM. See `docs/sandbox.md`. */

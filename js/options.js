@@ -26,8 +26,8 @@ const PLAIN = [
   "permissionMode",
   "mcpServers",
   "repo",
+  "ref",
 ];
-const PLANNED = ["ref"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */
@@ -41,8 +41,6 @@ function describeOptions(options) {
   const given = /** @type {Record<string, unknown>} */ (/** @type {object} */ (options));
   if (given.repo && given.sandbox)
     throw new Error("The options repo and sandbox are mutually exclusive");
-  const planned = PLANNED.find((name) => given[name]);
-  if (planned) throw new Error(`The option ${planned} is not in this version yet`);
 
   /** @type {Record<string, unknown>} */
   const described = {};

@@ -142,7 +142,7 @@ impl Reader<'_> {
             (Some(written), _) => from_file(written),
             (None, Some(line)) if line.contains(' ') => {
                 // The line names files from the folder that defines it.
-                cwd = (!self.root.is_own()).then(|| self.root.dir.clone());
+                cwd = (!self.root.is_own() || self.root.is_commit()).then(|| self.root.dir.clone());
                 Ok(Launch::program(vec!["sh".into(), "-c".into(), line.clone()]))
             }
             (None, Some(written)) => from_file(written),

@@ -247,7 +247,9 @@ impl Resolver<'_> {
         let mut source = source.to_owned();
         let is_url = source::is_git_url(&source) && source.contains(':');
         if !is_url {
-            let dir = self.env.folder(Some(&self.env.resolve(&owner.root.dir, &source)));
+            let is_outside = owner.root.source.is_left_by(&source);
+            let base = if is_outside { self.agent_dir } else { &owner.root.dir };
+            let dir = self.env.folder(Some(&self.env.resolve(base, &source)));
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
                 return Err(format!(
                     "\"{source}\" is outside the fetched repository that names it"

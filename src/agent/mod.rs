@@ -135,7 +135,8 @@ impl Agent {
             .chain(mounts.iter().map(|mount| &mount.root));
         agent.inherited = roots.map(|root| root.dir.clone()).collect();
 
-        let name = site.dir.file_name().map_or("agent".into(), |name| name.to_string_lossy());
+        let folder = if root.is_commit() { site.home } else { site.dir };
+        let name = folder.file_name().map_or("agent".into(), |name| name.to_string_lossy());
         (agent.manifest, agent.manifest_json) = Manifest::complete(document, &name);
         agent.gather(&Family { generations: &generations, mounts: &mounts });
         Ok(agent)
@@ -164,7 +165,9 @@ impl Agent {
             return;
         }
         // A sub-agent may list its parent's skills.
-        if root.show("").is_empty() && self.remotes.iter().all(|remote| remote.cached.is_some()) {
+        if (root.show("").is_empty() || root.is_commit())
+            && self.remotes.iter().all(|remote| remote.cached.is_some())
+        {
             family.check_selection(&self.skills, findings);
         }
         self.compliance = Compliance::load(root, file, &self.manifest_json, findings);

@@ -54,6 +54,10 @@ impl Root {
         self.origin == "agent"
     }
 
+    pub fn is_commit(&self) -> bool {
+        matches!(self.source, Source::Commit(_))
+    }
+
     pub fn show(&self, path: &str) -> String {
         self.shown.join(path).to_string_lossy().trim_end_matches('/').to_owned()
     }

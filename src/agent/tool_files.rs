@@ -143,8 +143,18 @@ fn runner(shelf: &Shelf, implementation: &Value) -> Result<Runner, String> {
             let script = implementation.field(&["script", "path"]);
             let is_plugin = root.origin.starts_with("plugin");
             if let Some(program) = script.field(&["command"]).text() {
-                let argv =
+                let mut argv: Vec<_> =
                     std::iter::once(program).chain(script.field(&["args"]).texts()).collect();
+                // A commit's tool runs in the working folder, where its script may be another.
+                if root.is_commit()
+                    && let Some(file) = argv.iter_mut().enumerate().find_map(|(at, word)| {
+                        let is_path = at > 0 || word.contains('/');
+                        (is_path && !word.starts_with('/') && root.dir.join(&*word).is_file())
+                            .then_some(word)
+                    })
+                {
+                    *file = root.dir.join(&*file).to_string_lossy().into_owned();
+                }
                 // Its arguments name files from the folder that defines it.
                 return Ok(Runner::Script {
                     launch: Launch::program(argv),

@@ -40,6 +40,9 @@ pub(super) struct Args {
     /// Lay config/<NAME>.yaml over config/default.yaml
     #[arg(short, long, value_name = "NAME")]
     env: Option<String>,
+    /// Run the agent as this commit, branch or tag has it, without a checkout
+    #[arg(long = "ref", value_name = "REF", value_parser = NonEmptyStringValueParser::new())]
+    reference: Option<String>,
     /// Show the model this image with the prompt; may be repeated
     #[arg(long = "image", value_name = "PATH")]
     pub images: Vec<PathBuf>,
@@ -251,6 +254,7 @@ impl Args {
             dir: self.dir.clone(),
             model: self.model.clone(),
             env: self.env.clone(),
+            version: self.reference.clone(),
             allowed_tools: self.allowed_tools.as_deref().map(|list| names(list).collect()),
             disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
             resume: self.resume.clone(),

@@ -52,6 +52,10 @@ impl Printer {
             Tone::Cyan,
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
+        if let Some(version) = &loaded.version {
+            let line = format!("As of commit {}; memory and skills are read-only", version.short());
+            self.screen.note(Tone::Dim, &line);
+        }
         if let Some(place) = &loaded.sandbox {
             self.screen.note(Tone::Dim, &format!("Sandbox: {place}"));
         }

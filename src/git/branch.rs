@@ -10,6 +10,7 @@ use crate::env::Env;
 
 /// What stays on this machine, as pathspecs after their magic.
 const PRIVATE: [&str; 2] = ["glob,icase)**/.env", "glob,icase)**/.gitagent/**"];
+const ALL: &str = "+refs/heads/*:refs/remotes/origin/*";
 
 pub struct Branch<'a> {
     pub network: Network<'a>,
@@ -48,8 +49,14 @@ impl Branch<'_> {
     }
 
     pub async fn fetch(&self) -> Result<(), GitError> {
-        let all = "+refs/heads/*:refs/remotes/origin/*";
-        self.git(&["fetch", "--quiet", "--prune", "--no-tags", "--", self.url, all]).await.map(drop)
+        self.git(&["fetch", "--quiet", "--prune", "--no-tags", "--", self.url, ALL]).await.map(drop)
+    }
+
+    pub async fn fetch_history(&self) -> Result<(), GitError> {
+        if self.git(&["rev-parse", "--is-shallow-repository"]).await? == "true" {
+            self.git(&["fetch", "--quiet", "--unshallow", "--tags", "--", self.url, ALL]).await?;
+        }
+        Ok(())
     }
 
     /// A file that can be locked for as long as the clone is in use.

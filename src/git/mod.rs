@@ -5,6 +5,7 @@ mod changes;
 pub mod branch;
 mod commit;
 mod edits;
+mod export;
 pub mod fetch;
 mod program;
 mod reliance;
@@ -40,6 +41,14 @@ pub enum GitError {
     Read(#[from] git2::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl GitError {
+    /// A name that was looked up names nothing.
+    pub fn is_not_found(&self) -> bool {
+        use git2::ErrorCode::{InvalidSpec, NotFound};
+        matches!(self, Self::Read(error) if matches!(error.code(), NotFound | InvalidSpec))
+    }
 }
 
 /// The commit checked out around `dir`, if there is one.

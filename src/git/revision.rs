@@ -1,30 +1,60 @@
 //! A folder's files as one commit has them, without a checkout.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use git2::{ErrorCode, FileMode, Object, Oid, Repository};
+use git2::{ErrorCode, FileMode, Object, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
 use super::GitError;
-use crate::files;
+use crate::files::{self, StateDir};
 
 const MAX_LINKS: usize = 40;
 
+#[derive(Clone)]
 pub struct Revision {
-    repository: Mutex<Repository>,
+    repository: Arc<Mutex<Repository>>,
     commit: Oid,
     /// The folder, from the root of the repository.
     prefix: PathBuf,
 }
 
 impl Revision {
+    /// A name that is nothing else may be a branch of `origin`. The `git` program never sees it.
     pub fn open(dir: &Path, name: &str) -> Result<Self, GitError> {
         let repository = Repository::discover(dir)?;
-        let commit = repository.revparse_single(name)?.peel_to_commit()?.id();
+        let commit = repository
+            .revparse_single(name)
+            .or_else(|error| {
+                let theirs = repository.find_reference(&format!("refs/remotes/origin/{name}"));
+                theirs.and_then(|branch| branch.peel(ObjectType::Commit)).or(Err(error))
+            })?
+            .peel_to_commit()?
+            .id();
         let root = repository.workdir().unwrap_or(dir).canonicalize()?;
         let prefix = dir.canonicalize()?.strip_prefix(root).map(Path::to_owned).unwrap_or_default();
-        Ok(Self { repository: Mutex::new(repository), commit, prefix })
+        Ok(Self { repository: Arc::new(Mutex::new(repository)), commit, prefix })
+    }
+
+    pub fn id(&self) -> String {
+        self.commit.to_string()
+    }
+
+    /// Copies the whole commit, since a parent agent may be beside the folder. Gives the folder's
+    /// copy, and a lease that keeps it there.
+    pub fn export(&self, state: &StateDir) -> Result<(PathBuf, File), GitError> {
+        let repository = self.repository.lock();
+        let tree = repository.find_commit(self.commit)?.tree_id();
+        let (mut copy, lease) = super::export::export(&repository, tree, state)?;
+        copy.extend(&self.prefix);
+        Ok((copy, lease))
+    }
+
+    /// Whether a path from the folder stays in the repository.
+    pub fn contains(&self, path: &str) -> bool {
+        files::contained(&self.prefix.join(path).join("name").to_string_lossy()).is_some()
     }
 
     pub fn read(&self, path: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {

@@ -8,7 +8,7 @@ use super::forgotten::{self, Forgotten};
 use super::{ARCHIVE, Layers, archive_path};
 use crate::files::text;
 use crate::source::Source;
-use crate::workspace::Workspace;
+use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 /// All that an agent remembers, as its workspace shows it.
 pub struct Recall<'a> {
@@ -30,14 +30,21 @@ pub fn read_forgotten(workspace: &Workspace) -> Result<Forgotten, String> {
 }
 
 impl Recall<'_> {
+    /// A fixed version of the agent remembers what it did then.
+    fn read(&self, path: &str) -> Result<String, String> {
+        let Some(version) = &self.workspace.version else { return read(self.workspace, path) };
+        let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);
+        Ok(text::decode(&bytes.map_err(|problem| problem.to_string())?.unwrap_or_default()).text)
+    }
+
     /// A file's text, without what was forgotten.
     pub fn text(&self, path: &str) -> Result<String, String> {
-        Ok(read_forgotten(self.workspace)?.strip(&read(self.workspace, path)?).into_owned())
+        Ok(read_forgotten(self.workspace)?.strip(&self.read(path)?).into_owned())
     }
 
     /// The layers, then the archive from its newest month.
     fn paths(&self) -> Result<Vec<String>, String> {
-        let source = Source::Folder(self.workspace.dir.clone());
+        let source = Source::Folder(self.workspace.agent_dir().into());
         let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
         let listed = names.iter().filter(|it| !it.starts_with('.'));
         let listed = listed.map(|name| format!("{ARCHIVE}/{name}"));
@@ -69,7 +76,7 @@ impl Recall<'_> {
         let forgotten = read_forgotten(self.workspace)?;
         let (mut best, mut total) = (BTreeMap::new(), 0);
         for (place, path) in self.paths()?.iter().enumerate() {
-            let text = read(self.workspace, path)?;
+            let text = self.read(path)?;
             for entry in entries(path, &self.workspace.secrets.mask(&text)) {
                 let line = fold(&entry.text);
                 let score = words.iter().filter(|word| line.contains(**word)).count();

@@ -30,6 +30,8 @@ pub struct Options {
     /// The full name of a branch to resume.
     pub session: Option<String>,
     pub trust: Option<bool>,
+    #[serde(skip)]
+    pub needs_history: bool,
 }
 
 pub struct Checkout {
@@ -68,6 +70,10 @@ impl Checkout {
         };
         let mut checkout = Self::at(access, dir, branch, env);
         checkout.lock = Some(checkout.obtain(progress).await?);
+        if options.needs_history {
+            let deepened = checkout.git().fetch_history().await;
+            deepened.map_err(|cause| format!("The history could not be fetched: {cause}"))?;
+        }
         checkout.check_out(resumed.is_some()).await?;
         checkout.temporary = temporary.map(TempDir::keep);
         Ok(checkout)

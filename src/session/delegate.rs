@@ -22,6 +22,7 @@ use crate::hooks::Hooks;
 use crate::policy::{Policy, Trust};
 use crate::protocol::{Access, Costs, Message, Object, Prompt, Subtype, ToolSpec};
 use crate::sandbox::Place;
+use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
 use crate::workspace::Workspace;
 
@@ -242,6 +243,7 @@ pub(super) fn prepare(
     opening.voice.set_secrets(workspace.secrets.clone());
     let mut agent = match &sub_agent.definition {
         Definition::Folder(dir) => load(
+            &Source::Folder(dir.clone()),
             Site { dir, home: &workspace.dir, env: &workspace.env, environment: None },
             opening,
         )?,

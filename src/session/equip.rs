@@ -21,6 +21,8 @@ use crate::sandbox::Place;
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
+const FROZEN: &str =
+    "You run as a commit has you, so your memory and skills are read-only in this session.";
 
 /// What a plugin's entry module registered.
 #[derive(Default, Deserialize)]
@@ -247,7 +249,9 @@ impl Equipper<'_> {
             .as_ref()
             .filter(|_| self.options.system_prompt.is_none())
             .map(Place::instruction);
-        for addition in [sandboxed, self.options.system_prompt_suffix.as_deref(), output]
+        let frozen =
+            (workspace.version.is_some() && self.options.system_prompt.is_none()).then_some(FROZEN);
+        for addition in [sandboxed, frozen, self.options.system_prompt_suffix.as_deref(), output]
             .into_iter()
             .flatten()
             .filter(|text| !text.is_empty())

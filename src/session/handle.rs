@@ -13,6 +13,7 @@ use super::Target;
 use crate::agent::Agent;
 use crate::protocol::{Costs, Message, Object, Prompt};
 use crate::sandbox::Place;
+use crate::workspace::Version;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -81,6 +82,8 @@ pub struct Loaded {
     pub unpriced: Vec<String>,
     #[serde(skip)]
     pub sandbox: Option<Place>,
+    #[serde(skip)]
+    pub version: Option<Version>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -15,11 +15,11 @@ use crate::protocol::{ABORTED, HookKind};
 use crate::source::{Problem, Source};
 
 /// Loads, fetching what is not cached. Each fetch may bring a manifest that names more.
-pub(super) fn load(site: Site, opening: &Opening) -> Result<Agent, String> {
+pub(super) fn load(source: &Source, site: Site, opening: &Opening) -> Result<Agent, String> {
     let mut failures = HashMap::new();
     loop {
-        let mut agent = Agent::load(Source::Folder(site.dir.into()), site)
-            .map_err(|problem| locate(site.home, problem))?;
+        let mut agent =
+            Agent::load(source.clone(), site).map_err(|problem| locate(site.home, problem))?;
         let missing: Vec<Remote> =
             agent.remotes.iter().filter(|remote| remote.cached.is_none()).cloned().collect();
         let untried: Vec<_> =

@@ -267,6 +267,9 @@ impl Session {
         if let Some(place) = &self.place {
             metadata["sandbox"] = json!(place);
         }
+        if let Some(version) = &self.workspace.version {
+            metadata["commit"] = json!(version.commit);
+        }
         if let Some(repo) = &self.repo {
             metadata["repo"] = repo.describe();
         }

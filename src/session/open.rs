@@ -157,6 +157,7 @@ pub(super) async fn open(
         scaffolded,
         unpriced: lineup.unpriced(),
         sandbox: place.clone(),
+        version: workspace.version.clone(),
     }));
     let session = Session {
         id,

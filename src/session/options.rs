@@ -25,6 +25,9 @@ pub struct Options {
     pub model: Option<String>,
     /// The name of a file in `config/`.
     pub env: Option<String>,
+    /// The commit, branch or tag that the agent is loaded from.
+    #[serde(rename = "ref")]
+    pub version: Option<String>,
     pub system_prompt: Option<String>,
     pub system_prompt_suffix: Option<String>,
     pub tools: Vec<HostedDefinition>,

@@ -59,19 +59,20 @@ pub(super) fn prepare(
     env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
     let given_dir = options.dir.as_deref().filter(|dir| !dir.as_os_str().is_empty());
     let dir = env.folder(given_dir);
-    if !dir.is_dir() && (dir.exists() || !options.scaffold) {
+    if !dir.is_dir() && (dir.exists() || !options.scaffold || options.version.is_some()) {
         let state = if dir.exists() { "is not a folder" } else { "does not exist" };
         return Err(format!("The agent folder {} {state}", dir.display()));
     }
     let Variables { whole, safe, risky } = Variables::read(env, &dir, options, &opening.voice);
     opening.voice.set_secrets(whole.secrets());
+    let (source, version) = Source::open(&dir, options.version.as_deref())?;
     let site = Site {
-        dir: &dir,
+        dir: version.as_ref().map_or(&dir, |version| &version.dir),
         home: &dir,
         env: safe.as_ref().unwrap_or(&whole),
         environment: filled(options.env.as_deref()).or(whole.get("GITAGENT_ENV")),
     };
-    let mut agent = load(site, opening)?;
+    let mut agent = load(&source, site, opening)?;
     if !agent.has_manifest && given_dir.is_some() && !options.scaffold {
         let dir = dir.display();
         return Err(format!(
@@ -101,12 +102,12 @@ pub(super) fn prepare(
     let id = filled(records.resumed.as_deref().or(options.session_id.as_deref()))
         .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
     let mut scaffolded = Vec::new();
-    if options.scaffold {
+    if options.scaffold && version.is_none() {
         let provenance = Provenance { session: id.clone(), model: lineup.first().label(), turn: 0 };
         scaffolded = scaffold(&agent, &model, &provenance, site, options, &opening.voice)?;
         // Another process may have been the one to create them.
         if !agent.has_manifest || !scaffolded.is_empty() {
-            agent = load(site, opening)?;
+            agent = load(&source, site, opening)?;
             // A folder that we made an agent of is trusted, unless code was waiting in it. If this
             // cannot be written, the user is asked later.
             if scaffolded.contains(&"agent.yaml")
@@ -122,7 +123,9 @@ pub(super) fn prepare(
         }
     }
     agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
-    let workspace = Arc::new(Workspace::new(dir.clone(), env_for(trust).clone()));
+    let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
+    workspace.version = version;
+    let workspace = Arc::new(workspace);
     let mut prepared = Prepared {
         id,
         agent,
@@ -254,7 +257,7 @@ impl Prepared {
     /// Reads the memory, and opens the journal and the audit log.
     pub fn start_records(&mut self, options: &Options, voice: &Voice) -> Result<(), String> {
         let Workspace { dir, secrets, .. } = &*self.workspace;
-        self.memory = recall(&Source::Folder(dir.clone()))
+        self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()))
             .map_err(|problem| voice.warn(&problem.to_string()))
             .ok();
         let compliance = &self.agent.compliance;

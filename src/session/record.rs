@@ -53,8 +53,9 @@ impl Recorder {
     }
 
     pub fn note_commit(&mut self, workspace: &Workspace) {
+        let fixed = workspace.version.as_ref().map(|version| version.commit.clone());
         if self.scribe.is_some()
-            && let Some(commit) = git::head(&workspace.dir, &workspace.env)
+            && let Some(commit) = fixed.or_else(|| git::head(&workspace.dir, &workspace.env))
             && self.commit.as_ref() != Some(&commit)
         {
             self.commit = Some(commit.clone());

@@ -37,6 +37,7 @@ pub(super) async fn enter(
 ) -> Result<(), String> {
     let Some(mut wanted) = options.repo.take() else { return Ok(()) };
     wanted.dir = wanted.dir.filter(|dir| !dir.as_os_str().is_empty()).or(options.dir.take());
+    wanted.needs_history = options.version.is_some();
     let (access, own_env) = reach(&wanted, env, options.precedence)?;
     env.conceal(access.secrets());
     voice.set_secrets(own_env.secrets());

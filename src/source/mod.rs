@@ -1,9 +1,10 @@
 //! The one reader of an agent's files, whether they are in a folder or in a commit.
-//! Paths are relative, with `/`. It never writes.
+//! Paths are relative, with `/`. It never changes them.
 
 mod dotenv;
 mod pinned;
 mod problem;
+mod version;
 
 use std::path::PathBuf;
 use std::{fs, io};
@@ -20,6 +21,7 @@ use crate::files::yaml::{self, Document};
 use crate::files::{self};
 use crate::git::Revision;
 
+#[derive(Clone)]
 pub enum Source {
     Folder(PathBuf),
     Commit(Revision),

@@ -106,9 +106,9 @@ impl Tool for Memory {
         let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
         let work = move |context: &Context| {
             let workspace = &context.workspace;
-            let source = Source::Folder(workspace.dir.clone());
+            let source = Source::Folder(workspace.agent_dir().into());
             if let Ok(Some(file)) = source.find_yaml("memory/memory") {
-                workspace.check_host_read(file)?;
+                workspace.check_host_read(workspace.agent_dir().join(file))?;
             }
             let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
             layers.extend(&of_plugins);
@@ -157,6 +157,7 @@ fn change(
     views: &mut Views,
     context: &Context,
 ) -> Result<Output, String> {
+    context.workspace.check_learning("Memory")?;
     let is_save = args.action == Action::Save;
     let Some(content) = args.content.as_deref().filter(|content| !content.trim().is_empty()) else {
         return Err(format!(

@@ -3,6 +3,7 @@
 
 mod inside;
 mod isolation;
+mod version;
 
 use std::fs;
 use std::io::{self, Cursor, Read};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use isolation::{Intent, Isolation};
+pub use version::Version;
 
 use crate::env::{Env, Secrets};
 use crate::files;
@@ -25,6 +27,8 @@ pub struct Workspace {
     pub env: Env,
     pub secrets: Secrets,
     pub children: Children,
+    /// Set if the agent comes from a commit.
+    pub version: Option<Version>,
     sandbox: Option<Box<dyn Isolation>>,
 }
 
@@ -51,7 +55,14 @@ pub struct Opened {
 
 impl Workspace {
     pub fn new(dir: PathBuf, env: Env) -> Self {
-        Self { dir, secrets: env.secrets(), env, children: Children::default(), sandbox: None }
+        Self {
+            dir,
+            secrets: env.secrets(),
+            env,
+            children: Children::default(),
+            version: None,
+            sandbox: None,
+        }
     }
 
     /// From now on tools read, write and run in `sandbox`.

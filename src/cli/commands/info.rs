@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Inspect;
+use super::{Inspect, Inspected};
 use crate::agent::{Agent, Remote, Runner, ToolFile};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
@@ -25,9 +25,12 @@ const SECTIONS: [(&str, &str, [&str; 3]); 10] = [
 ];
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    let agent =
-        args.load(&mut env, screen)?.map_err(|problem| Stop::Failed(problem.to_string()))?;
-    let mut json = describe(&agent).to_string();
+    let Inspected { agent, version, .. } = args.load(&mut env, screen)?;
+    let mut described = describe(&agent.map_err(|problem| Stop::Failed(problem.to_string()))?);
+    if let Some(version) = &version {
+        described["commit"] = json!(version.commit);
+    }
+    let mut json = described.to_string();
     env.secrets().mask_json(&mut json);
     let info: Value = serde_json::from_str(&json).unwrap_or_default();
     if args.common.json {
@@ -40,6 +43,7 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
         format!("{} v{}\n{}\n", word("name"), word("version"), word("description"))
             .trim_end_matches('\n'),
     );
+    version.iter().for_each(|version| screen.out(&format!("\nCommit: {}", version.commit)));
     let models: Vec<_> =
         info["model"].texts().into_iter().chain(info["fallback"].texts()).collect();
     screen.out(&format!(

@@ -25,6 +25,7 @@ use crate::env::{Env, Precedence};
 use crate::policy::Trust;
 use crate::session::Services;
 use crate::source::{self, Problem, Source};
+use crate::workspace::Version;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -81,25 +82,45 @@ pub(super) struct Inspect {
     /// Lay config/<NAME>.yaml over config/default.yaml
     #[arg(short, long, value_name = "NAME")]
     env: Option<String>,
+    /// Take the agent as this commit, branch or tag has it
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
     #[command(flatten)]
     common: Common,
 }
 
+/// An agent that a command has read.
+struct Inspected {
+    /// The error is an `agent.yaml` that cannot be read.
+    agent: Result<Agent, Problem>,
+    source: Source,
+    version: Option<Version>,
+    home: PathBuf,
+}
+
+impl Inspected {
+    /// The folder of its files.
+    fn dir(&self) -> PathBuf {
+        self.version.as_ref().map_or(&self.home, |version| &version.dir).clone()
+    }
+}
+
 impl Inspect {
-    /// The inner error is an `agent.yaml` that cannot be read.
-    fn load(&self, env: &mut Env, screen: &Screen) -> Result<Result<Agent, Problem>, Stop> {
+    fn load(&self, env: &mut Env, screen: &Screen) -> Result<Inspected, Stop> {
         let dir = self.common.enter(env, screen);
+        let (source, version) =
+            Source::open(&dir, self.reference.as_deref()).map_err(Stop::Failed)?;
         let site = Site {
-            dir: &dir,
+            dir: version.as_ref().map_or(&dir, |version| &version.dir),
             home: &dir,
             env,
             environment: self.env.as_deref().or(env.get("GITAGENT_ENV")),
         };
-        match Agent::load(Source::Folder(dir.clone()), site) {
+        match Agent::load(source.clone(), site) {
             Ok(agent) if !agent.has_manifest => {
                 Err(Stop::Failed(format!("There is no agent.yaml in {}", dir.display())))
             }
-            loaded => Ok(loaded),
+            agent => Ok(Inspected { agent, source, version, home: dir }),
         }
     }
 }

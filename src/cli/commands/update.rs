@@ -17,21 +17,25 @@ use crate::source::Source;
 pub(super) async fn run(args: Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
     // git runs before anyone is asked for trust, so the folder's `.env` may not steer it.
     let shell = env.clone();
-    args.load(&mut env, screen)?.map_err(|problem| Stop::Failed(problem.to_string()))?;
+    let loaded = args.load(&mut env, screen)?;
+    let (dir, home) = (loaded.dir(), loaded.home);
+    loaded.agent.map_err(|problem| Stop::Failed(problem.to_string()))?;
     let risky: Vec<_> = env
         .vars()
         .map(|(name, _)| name.to_owned())
         .filter(|name| is_risky_variable(name))
         .collect();
     let env = env.reverting(&risky, &shell);
-    let home = env.folder(args.common.dir.as_deref());
 
     let (mut done, mut rows) = (HashSet::new(), Vec::new());
     // One at a time, since each fetch may change what the next one should be.
-    while let Some(remote) =
-        remotes(Site { dir: &home, home: &home, env: &env, environment: None }, 0)
-            .into_iter()
-            .find(|remote| !done.contains(&remote.pinned.folder))
+    while let Some(remote) = remotes(
+        loaded.source.clone(),
+        Site { dir: &dir, home: &home, env: &env, environment: None },
+        0,
+    )
+    .into_iter()
+    .find(|remote| !done.contains(&remote.pinned.folder))
     {
         let Remote { role, pinned, cached, .. } = remote;
         let before = cached.map(|cached| cached.commit);
@@ -61,15 +65,17 @@ pub(super) async fn run(args: Inspect, screen: &Screen, mut env: Env) -> Result<
 }
 
 /// The agent's, then its sub-agents'.
-fn remotes(site: Site, depth: usize) -> Vec<Remote> {
-    let Ok(Agent { mut remotes, sub_agents, .. }) =
-        Agent::load(Source::Folder(site.dir.into()), site)
-    else {
+fn remotes(source: Source, site: Site, depth: usize) -> Vec<Remote> {
+    let Ok(Agent { mut remotes, sub_agents, .. }) = Agent::load(source, site) else {
         return Vec::new();
     };
     for sub_agent in sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
         if let Definition::Folder(dir) = &sub_agent.definition {
-            remotes.extend(self::remotes(Site { dir, ..site }, depth + 1));
+            remotes.extend(self::remotes(
+                Source::Folder(dir.clone()),
+                Site { dir, ..site },
+                depth + 1,
+            ));
         }
     }
     remotes

@@ -16,9 +16,14 @@ use crate::workflow;
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
     let loaded = args.load(&mut env, screen)?;
-    let dir = env.folder(args.common.dir.as_deref());
+    let dir = loaded.dir();
     let mut findings = Findings::default();
-    check(loaded, Site { dir: &dir, home: &dir, env: &env, environment: None }, 0, &mut findings);
+    check(
+        loaded.agent,
+        Site { dir: &dir, home: &loaded.home, env: &env, environment: None },
+        0,
+        &mut findings,
+    );
     findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
 
     let secrets = env.secrets();

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::Inspect;
+use super::{Inspect, Inspected};
 use crate::agent::Workflow;
 use crate::cli::args::Permissions;
 use crate::cli::printer::{Format, Printer};
@@ -66,8 +66,8 @@ pub(super) async fn run(
 ) -> Result<(), Stop> {
     let (Action::List(agent) | Action::Run(Run { agent, .. })) = &action;
     let mut env = services.env.clone();
-    let loaded =
-        agent.load(&mut env, screen)?.map_err(|problem| Stop::Failed(problem.to_string()))?;
+    let Inspected { agent: loaded, version, .. } = agent.load(&mut env, screen)?;
+    let loaded = loaded.map_err(|problem| Stop::Failed(problem.to_string()))?;
     let Action::Run(args) = &action else {
         loaded
             .findings
@@ -102,6 +102,7 @@ pub(super) async fn run(
         model: args.model.clone(),
         env: agent.env.clone(),
         kind: Kind::Workflow,
+        version: version.as_ref().map(|version| version.commit.clone()),
         ..args.permissions.options(screen.can_ask())
     };
     let watcher = Watcher {

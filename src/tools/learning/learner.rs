@@ -182,6 +182,7 @@ fn crystallize(
     context: &Context,
 ) -> Result<String, String> {
     let workspace = &context.workspace;
+    workspace.check_learning("A skill")?;
     let path = format!("skills/{name}/SKILL.md");
     let failed = |error| files::describe(&error, &path);
     workspace.check_write(&path)?;

@@ -26,6 +26,7 @@ pub(super) struct OwnSkill<'a> {
 
 impl<'a> OwnSkill<'a> {
     pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self, String> {
+        context.workspace.check_learning("A skill")?;
         let lock = tasks::lock(&context.workspace.dir)
             .map_err(|error| files::describe(&error, ".gitagent/learning"))?;
         let skill = library.find(name).ok_or_else(|| format!("Skill not found: {name}"))?;

@@ -1,0 +1,176 @@
+//! A commit's files on disk, for scripts and tools: `.gitagent/versions/<tree id>/`. A copy is
+//! whole or absent, nothing in it leads out of it, and one that was changed is made anew.
+
+use std::cmp::Reverse;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use git2::{ObjectType, Oid, Repository};
+
+use super::GitError;
+use crate::files::{self, StateDir};
+
+const MAX_ENTRIES: usize = 100_000;
+const MAX_DEPTH: usize = 100;
+const MAX_BYTES: u64 = 1 << 30;
+/// The most recently used copies that stay. So does any other while it is in use.
+const KEPT: usize = 5;
+const LEFT_OUT: [&str; 5] = [".", "..", ".git", ".gitagent", ".env"];
+const LINK_MODE: i32 = 0o120_000;
+/// Every file's time of change, after the epoch, so that a later change shows.
+const STAMP: Duration = Duration::from_secs(1_000_000_000);
+
+#[derive(Default)]
+struct Listing {
+    /// Each before those inside it.
+    folders: Vec<PathBuf>,
+    /// With their modes.
+    files: Vec<(PathBuf, Oid, i32)>,
+    links: Vec<(PathBuf, Oid)>,
+}
+
+/// Gives the copy's folder, and a lease that keeps it from being pruned.
+pub(super) fn export(
+    repository: &Repository,
+    tree: Oid,
+    state: &StateDir,
+) -> Result<(PathBuf, File), GitError> {
+    let mut listing = Listing::default();
+    listing.add(repository, tree, Path::new(""), 0)?;
+    let cache = state.join("versions");
+    fs::create_dir_all(&cache)?;
+    let _lock = files::lock(&cache.join("lock"))?;
+    let folder = cache.join(tree.to_string());
+    let lease = File::options().create(true).append(true).open(folder.with_extension("lease"))?;
+    lease.lock_shared()?;
+    lease.set_modified(SystemTime::now())?;
+    if !listing.is_intact(&folder) {
+        let draft = cache.join("draft");
+        remove(&draft)?;
+        let written = listing.write(repository, &draft).and_then(|()| {
+            remove(&folder)?;
+            Ok(fs::rename(&draft, &folder)?)
+        });
+        remove(&draft)?;
+        written?;
+    }
+    // What cannot be removed now costs only space, and is tried again next time.
+    prune(&cache).ok();
+    Ok((folder, lease))
+}
+
+impl Listing {
+    fn add(
+        &mut self,
+        repository: &Repository,
+        tree: Oid,
+        folder: &Path,
+        depth: usize,
+    ) -> Result<(), GitError> {
+        for entry in &repository.find_tree(tree)? {
+            if self.folders.len() + self.files.len() + self.links.len() >= MAX_ENTRIES
+                || depth > MAX_DEPTH
+            {
+                return Err(GitError::Failed(format!(
+                    "it is past the limit of {MAX_ENTRIES} files, or of {MAX_DEPTH} folders deep"
+                )));
+            }
+            let name = OsStr::from_bytes(entry.name_bytes());
+            if name.is_empty()
+                || name.as_bytes().contains(&b'/')
+                || LEFT_OUT.iter().any(|other| name.eq_ignore_ascii_case(other))
+            {
+                continue;
+            }
+            let (path, id, mode) = (folder.join(name), entry.id(), entry.filemode());
+            match entry.kind() {
+                Some(ObjectType::Tree) => {
+                    self.folders.push(path.clone());
+                    self.add(repository, id, &path, depth + 1)?;
+                }
+                Some(ObjectType::Blob) if mode == LINK_MODE => self.links.push((path, id)),
+                Some(ObjectType::Blob) => self.files.push((path, id, mode)),
+                // A submodule, whose files are in another repository.
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn is_intact(&self, root: &Path) -> bool {
+        let is_stamped = |path| {
+            let changed = root.join(path).symlink_metadata().and_then(|file| file.modified());
+            changed.is_ok_and(|time| time == SystemTime::UNIX_EPOCH + STAMP)
+        };
+        root.symlink_metadata().is_ok_and(|it| it.is_dir())
+            && self.files.iter().all(|(path, ..)| is_stamped(path))
+    }
+
+    /// Links come last, so that nothing is written through one.
+    fn write(&self, repository: &Repository, root: &Path) -> Result<(), GitError> {
+        let objects = repository.odb()?;
+        let mut size = 0;
+        for id in self.files.iter().map(|file| file.1).chain(self.links.iter().map(|link| link.1)) {
+            size += objects.read_header(id)?.0 as u64;
+            files::check_size(size, MAX_BYTES)?;
+        }
+        fs::create_dir(root)?;
+        for folder in &self.folders {
+            unless_taken(fs::create_dir(root.join(folder)))?;
+        }
+        for (path, id, mode) in &self.files {
+            let blob = repository.find_blob(*id)?;
+            let mode = if mode & 0o100 == 0 { 0o444 } else { 0o555 };
+            let file =
+                File::options().write(true).create_new(true).mode(mode).open(root.join(path));
+            unless_taken(file.and_then(|mut file| {
+                file.write_all(blob.content())?;
+                file.set_modified(SystemTime::UNIX_EPOCH + STAMP)
+            }))?;
+        }
+        for (path, id) in &self.links {
+            let target = repository.find_blob(*id)?;
+            unless_taken(symlink(OsStr::from_bytes(target.content()), root.join(path)))?;
+        }
+        // One link can lead through another, so all are judged before any is removed. Judging them
+        // in the draft also drops those that only get back in by the copy's own name.
+        let real_root = root.canonicalize()?;
+        let mut strays: Vec<_> = self.links.iter().map(|(path, _)| root.join(path)).collect();
+        strays.retain(|link| !link.canonicalize().is_ok_and(|end| end.starts_with(&real_root)));
+        Ok(strays.iter().try_for_each(fs::remove_file)?)
+    }
+}
+
+/// Where letter case does not count, the first of two such names stands.
+fn unless_taken(result: io::Result<()>) -> io::Result<()> {
+    result
+        .or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+fn remove(folder: &Path) -> io::Result<()> {
+    fs::remove_dir_all(folder)
+        .or_else(|error| if files::is_absent(&error) { Ok(()) } else { Err(error) })
+}
+
+fn prune(cache: &Path) -> io::Result<()> {
+    let mut leases = Vec::new();
+    for entry in fs::read_dir(cache)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "lease") {
+            leases.push((Reverse(path.metadata()?.modified()?), path));
+        }
+    }
+    leases.sort();
+    for (_, lease) in leases.iter().skip(KEPT) {
+        if File::open(lease)?.try_lock().is_ok() {
+            remove(&lease.with_extension(""))?;
+            fs::remove_file(lease)?;
+        }
+    }
+    Ok(())
+}

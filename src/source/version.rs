@@ -1,0 +1,49 @@
+//! Where an agent's files come from: its folder, or a commit of it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Source;
+use crate::files::StateDir;
+use crate::git::{self, GitError, Revision};
+use crate::workspace::Version;
+
+impl Source {
+    /// The agent in `dir`, or as the commit `name` has it. A commit's files are copied to the
+    /// cache, since scripts cannot run from git's objects.
+    pub fn open(dir: &Path, name: Option<&str>) -> Result<(Self, Option<Version>), String> {
+        let Some(name) = name.map(str::trim) else { return Ok((Self::Folder(dir.into()), None)) };
+        let shown = dir.display();
+        if !git::is_in_repository(dir) {
+            return Err(format!(
+                "There is no version {name:?}: {shown} is not in a git repository"
+            ));
+        }
+        let unreadable = |cause: GitError| format!("The version {name:?} cannot be read: {cause}");
+        let revision = Revision::open(dir, name).map_err(|error| {
+            if error.is_not_found() {
+                format!(
+                    "There is no commit, branch or tag {name:?} in {shown}. `git log --oneline \
+                     --all` lists them, and `git fetch` gets the remote's."
+                )
+            } else {
+                unreadable(error)
+            }
+        })?;
+        let source = Self::Commit(revision.clone());
+        if source.find_yaml("agent").map_err(|problem| format!("{name}: {problem}"))?.is_none() {
+            return Err(format!(
+                "The version {name:?} has no agent.yaml in {shown}. `git log -- agent.yaml` shows \
+                 when it was added."
+            ));
+        }
+        let state = StateDir::ensure(dir).map_err(|error| unreadable(error.into()))?;
+        let (dir, lease) = revision.export(&state).map_err(unreadable)?;
+        Ok((source, Some(Version { commit: revision.id(), dir, lease: Arc::new(lease) })))
+    }
+
+    /// Whether this is a commit, and `path` leads out of its repository.
+    pub fn is_left_by(&self, path: &str) -> bool {
+        matches!(self, Self::Commit(revision) if !revision.contains(path))
+    }
+}
