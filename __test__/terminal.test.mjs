@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import test from "node:test";
-import { agent, folder, gitagent, MANIFEST, read, until } from "./support/machine.mjs";
+import { agent, folder, gitagent, launch, MANIFEST, read, until } from "./support/machine.mjs";
 import { call, dialogue, say, serveModel, stall, using } from "./support/model.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "./support/terminal.mjs";
 
@@ -263,6 +263,7 @@ terminalTest("a slow fetch shows progress, which then goes away", async (t) => {
       { "agent.yaml": `${MANIFEST}extends: ${url}\n` },
       "fetching what it needs",
     ],
+    [["plugin", "install", url], {}, "Working on the plugin"],
   ].map(([args, files, label]) => ({ label, ...inTerminal(t, args, { cwd: agent(files) }) }));
   for (const run of runs) await run.when(run.label);
   fetch.release();
@@ -280,4 +281,75 @@ test("piped lines give plain text", async (t) => {
     "# **Done**\ntest:m: 10 in, 0 cached, 5 out · cost unknown\nTotal: 15 tokens · cost unknown\n",
   );
   assert.ok(!stderr.includes("\x1b"));
+});
+
+terminalTest("/model goes on with the same conversation on another model", async (t) => {
+  const other = await serveModel(t, [say("Second")], "test:other");
+  const it = await repl(t, [say("Done")]);
+  await it.ask("One\r");
+  await it.ask("/model anthropic:claude-sonnet-4-6\r", "ANTHROPIC_API_KEY");
+  assert.match(it.rows().at(-1), /^test:m /);
+  await it.ask(`/model ${other.model}\r`, "The model is now test:other.");
+  await it.ask("Two\r", "Second");
+  assert.deepEqual(dialogue(other.requests[0]), ["user: One", "assistant: Done", "user: Two"]);
+  assert.equal(it.rows().at(-1), "test:other · 30 tokens · cost unknown");
+});
+
+test("a budget holds through /model, /clear and /compact", async (t) => {
+  const { url, requests } = await serveModel(t, [using(say("Done"), 1e5)]);
+  const { stdout, stderr } = await gitagent(
+    ["-m", "openai:gpt-4o-mini", "--max-budget-usd", "0.01"],
+    {
+      cwd: agent(),
+      env: { OPENAI_BASE_URL: url },
+      input: `One\n/model test:free@${url}\n/model\n/compact\n/clear\nTwo\n`,
+    },
+  );
+  assert.match(
+    stderr,
+    /price of test:free is not known.*is spent, and a summary.*Reached the budget/s,
+  );
+  assert.match(stdout, /^openai:gpt-4o-mini$/m);
+  assert.equal(requests.length, 1);
+});
+
+test("/compact summarises, and what /clear dropped never comes back", async (t) => {
+  const { model, requests } = await serveModel(t, (request) =>
+    say(lastSaid(request).includes("<transcript>") ? "The gist" : "word ".repeat(300)),
+  );
+  const { stdout, stderr } = await gitagent(["-m", model], {
+    cwd: agent(),
+    input: "Forgotten\n/clear\n/compact\n/clear all\nOne\nTwo\n/compact\nThree\n",
+  });
+  assert.deepEqual(dialogue(requests[1]), ["user: One"]);
+  assert.match(stdout, /too little to compact/);
+  assert.match(stderr, /\/clear takes no text.*Compacted the conversation/s);
+  const sent = dialogue(requests[4]).join("\n");
+  assert.match(sent, /One.*Two.*The gist.*user: Three$/s);
+  assert.doesNotMatch(sent, /Forgotten/);
+});
+
+terminalTest("steering that a stopped turn never read is not sent later", async (t) => {
+  const it = await repl(t, [stall("Thinking"), say("Done")]);
+  it.type("Go\r");
+  await it.when("Thinking", "late\r");
+  await it.when("The agent reads this", "\x03");
+  await it.when("was not sent");
+  await it.ask("Next\r");
+  assert.doesNotMatch(dialogue(it.requests[1]).join(), /late/);
+});
+
+test("shell completions know the commands and the flags", async () => {
+  const script = async (shell) => (await gitagent(["completions", shell])).stdout;
+  const offered = async (...words) => {
+    const ask = `COMP_WORDS=(gitagent ${words.join(" ")}); COMP_CWORD=${words.length}
+      _gitagent gitagent "${words.at(-1)}" "${words.at(-2) ?? "gitagent"}"; echo "\${COMPREPLY[@]}"`;
+    return (await launch("bash", [], { input: `${await script("bash")}\n${ask}` })).stdout.trim();
+  };
+  assert.equal(await offered("plu"), "plugin");
+  assert.equal(await offered("plugin", "inst"), "install");
+  assert.equal(await offered("--max-t"), "--max-turns");
+  assert.match(await script("zsh"), /^#compdef gitagent.*--max-turns/s);
+  assert.match(await script("fish"), /complete -c gitagent.* -l max-turns/);
+  assert.equal((await gitagent(["completions", "csh"])).code, 2);
 });

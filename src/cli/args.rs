@@ -204,6 +204,13 @@ fn first_word(args: &[String]) -> Option<usize> {
     }
 }
 
+/// The flags and the commands as one, for shell completions. A prompt would take a command's place.
+pub(super) fn grammar() -> clap::Command {
+    let (run, commands) = (Args::command(), Commands::command());
+    let flags = run.get_arguments().filter(|arg| !arg.is_positional() && !arg.is_hide_set());
+    commands.version(env!("CARGO_PKG_VERSION")).disable_version_flag(true).args(flags)
+}
+
 fn list_commands() -> String {
     let grammar = Commands::command();
     let rows = grammar.get_subcommands().map(|command| {

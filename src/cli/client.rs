@@ -29,6 +29,7 @@ pub(super) struct Client {
     printer: Printer,
     pub loaded: Option<Loaded>,
     heard_error: bool,
+    report: Option<Result<String, String>>,
     /// A prompt is being answered, so a typed line steers it.
     is_answering: bool,
 }
@@ -66,6 +67,7 @@ impl Client {
             printer: Printer::new(screen.clone(), format),
             loaded: None,
             heard_error: false,
+            report: None,
             is_answering: false,
         };
         let label = "Loading the agent, and fetching what it needs";
@@ -88,6 +90,16 @@ impl Client {
         let outcome = self.wait(Command::Interrupt).await;
         self.is_answering = false;
         outcome
+    }
+
+    /// Sends a command that a report answers.
+    pub async fn control(&mut self, command: Command) -> Result<Result<String, String>, Stop> {
+        let outcome = self.send(command).await?;
+        let report = self.report.take();
+        if outcome == Outcome::Interrupted && !self.screen.ttys.stdin {
+            return Err(Stop::Signalled(Signal::Interrupt));
+        }
+        Ok(report.unwrap_or_else(|| Ok("Stopped.".into())))
     }
 
     /// What each model has used and cost so far.
@@ -152,6 +164,13 @@ impl Client {
                 Err(stop) => return Err(stop),
             }
         }
+        let unread = self.handle.take_steering();
+        if outcome == Outcome::Answered && !unread.is_empty() {
+            self.input.queued.push_front(Some(unread.join("\n")));
+        } else if !unread.is_empty() {
+            self.screen
+                .note(Tone::Yellow, "What you typed meanwhile was not sent. Up brings it back.");
+        }
         if let Some(loaded) = self.loaded.as_ref().filter(|_| !self.input.is_editing()) {
             self.printer.costs(&self.handle.costs(), &loaded.unpriced);
         }
@@ -209,9 +228,16 @@ impl Client {
                 (Some(Event::Message(message)), _) => self.hear(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
                 (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
+                (Some(Event::Report(report)), _) => self.report = Some(report),
+                (Some(Event::Switched { model, unpriced }), _) => {
+                    if let Some(loaded) = &mut self.loaded {
+                        loaded.model = model;
+                        loaded.unpriced.extend(unpriced);
+                    }
+                }
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (Some(Event::Idle(_) | Event::Inspected(_) | Event::Report(_)), _) => {}
+                (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));

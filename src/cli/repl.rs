@@ -54,6 +54,21 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
             {
                 present(shown, args, screen);
             }
+            Some("/model") => {
+                let model = client.loaded.as_ref().map(|loaded| loaded.model.clone());
+                present(Ok(model.unwrap_or_default()), args, screen);
+            }
+            Some(text) if let Some(command) = control(text) => {
+                let report = client.control(command).await?;
+                if report.is_err() {
+                    last = Outcome::Failed;
+                }
+                present(report, args, screen);
+            }
+            Some(text) if slash::is_command(text) && !text.starts_with("/skill:") => {
+                screen.error(&format!("{} takes no text after it.", slash::split(text).0));
+                last = Outcome::Failed;
+            }
             Some(text) => {
                 last = client.ask(Prompt::text(text), true).await?;
                 match last {
@@ -66,6 +81,15 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 }
             }
         }
+    }
+}
+
+fn control(line: &str) -> Option<Command> {
+    match slash::split(line) {
+        ("/model", spec) => Some(Command::SwitchModel(spec.into())),
+        ("/compact", "") => Some(Command::Compact),
+        ("/clear", "") => Some(Command::Clear),
+        _ => None,
     }
 }
 

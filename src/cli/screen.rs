@@ -19,6 +19,8 @@ pub(super) struct Screen {
     pub has_colour: bool,
     /// The last rows may be drawn over: for a spinner, a status line and the editor.
     pub is_live: bool,
+    /// Held while a question is open, since there is one keyboard.
+    asking: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +37,13 @@ impl Screen {
         let is_capable = ttys.stderr && env.get("TERM") != Some("dumb");
         let has_colour = is_capable && env.get("NO_COLOR").is_none();
         // A pager or `tee` writes to the same terminal, at times that we cannot know.
-        Self { terminal, ttys, has_colour, is_live: is_capable && ttys.stdout }
+        Self {
+            terminal,
+            ttys,
+            has_colour,
+            is_live: is_capable && ttys.stdout,
+            asking: Arc::default(),
+        }
     }
 
     pub fn can_ask(&self) -> bool {
@@ -112,6 +120,7 @@ impl Screen {
         if !self.can_ask() {
             return false;
         }
+        let _turn = self.asking.lock().await;
         let answer =
             self.terminal.question(&format!("{} [y/N] ", inert(question)), self.is_live).await;
         matches!(answer, Some(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))

@@ -2,7 +2,7 @@
 
 use super::{Compaction, Entry};
 use crate::files::text;
-use crate::protocol::{Call, CallResult, History, Item, Part, StopReason};
+use crate::protocol::{Call, CallResult, History, Item, Part, Prompt, StopReason};
 
 const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
 
@@ -49,6 +49,10 @@ impl Conversation {
                     self.close_open_calls();
                 }
             }
+            Entry::Compaction(compaction) if compaction.is_clearing() => {
+                self.requests.clear();
+                self.history.replace(Vec::new());
+            }
             Entry::Compaction(compaction) => {
                 self.history.replace(compaction.applied_to(self.history.items()))
             }
@@ -82,6 +86,15 @@ impl Conversation {
 }
 
 impl Compaction {
+    /// Keeps nothing, and puts nothing in its place.
+    pub fn clearing() -> Self {
+        Self { head: Prompt::text(""), keep: 0, result_limit: None }
+    }
+
+    fn is_clearing(&self) -> bool {
+        self.keep == 0 && self.head.content.is_empty() && self.head.images.is_empty()
+    }
+
     pub fn applied_to(&self, items: &[Item]) -> Vec<Item> {
         let kept =
             items[items.len().saturating_sub(self.keep)..].iter().cloned().map(|mut item| {

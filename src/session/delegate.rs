@@ -41,7 +41,7 @@ pub(super) struct Heritage {
     workspace: Arc<Workspace>,
     watcher: Option<Arc<Scribe>>,
     place: Option<Place>,
-    models: Vec<String>,
+    models: Mutex<Vec<String>>,
     budget_usd: Option<f64>,
     policy: Policy,
     /// What a sub-agent's options start from.
@@ -81,7 +81,7 @@ impl Heritage {
             workspace: workspace.clone(),
             watcher: prepared.records.watcher(),
             place: prepared.place.clone(),
-            models: lineup.specs().to_vec(),
+            models: Mutex::new(lineup.specs().to_vec()),
             budget_usd: *budget_usd,
             policy: *policy,
             options: Options {
@@ -98,6 +98,10 @@ impl Heritage {
             voice: voice.clone(),
             depth: options.parent.as_ref().map_or(0, |parent| parent.heritage.depth + 1),
         }
+    }
+
+    pub fn set_models(&self, specs: &[String]) {
+        *self.models.lock() = specs.to_vec();
     }
 
     /// Notes which sub-agents a user's message names.
@@ -263,7 +267,8 @@ pub(super) fn prepare(
         .into_iter()
         .find(|models| models.preferred.as_ref().is_some_and(|model| model != "inherit"));
     let own = own.into_iter().flat_map(|models| models.preferred.iter().chain(&models.fallback));
-    let models: Vec<_> = own.chain(&heritage.models).cloned().collect();
+    let inherited = heritage.models.lock().clone();
+    let models: Vec<_> = own.chain(&inherited).cloned().collect();
     let budget_usd = heritage.budget_usd;
     let resolve = |models: &[String]| {
         let wanted =
@@ -272,7 +277,7 @@ pub(super) fn prepare(
     };
     let lineup = resolve(&models).or_else(|cause| {
         opening.voice.warn(&format!("its parent's model is used. {cause}"));
-        resolve(&heritage.models)
+        resolve(&inherited)
     })?;
     let id = uuid::Uuid::new_v4().to_string();
     let mut prepared = Prepared {

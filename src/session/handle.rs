@@ -30,6 +30,11 @@ pub enum Command {
     },
     /// Goes on after a turn limit.
     Continue,
+    /// Each of these three is answered by a `Report`.
+    SwitchModel(String),
+    Compact,
+    /// The model forgets the conversation so far.
+    Clear,
     /// Says `session_start` and the warnings now, rather than at the first prompt.
     Start,
     /// What the session has changed. It and the next three answer with one `Event::Report`.
@@ -56,6 +61,11 @@ pub enum Event {
     Inspected(Value),
     /// A line for a person who waits, as for a clone.
     Progress(String),
+    /// Updates these two fields of `Loaded`.
+    Switched {
+        model: String,
+        unpriced: Vec<String>,
+    },
     /// Text that is ready to show.
     Report(Result<String, String>),
     /// The session waits for a command; this is how the last one went.
@@ -149,6 +159,11 @@ impl Handle {
                 self.queue.send((queued, cancel)).ok();
             }
         }
+    }
+
+    /// Takes back the steering that came too late for the last prompt.
+    pub fn take_steering(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.steering.lock())
     }
 
     pub fn costs(&self) -> Costs {

@@ -4,6 +4,7 @@
 mod answer;
 mod call;
 mod compact;
+mod controls;
 mod delegate;
 mod equip;
 mod handle;
@@ -160,6 +161,9 @@ impl Session {
                 Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
                 Command::Call { name, args } => self.call_directly(name, args, &cancel).await,
                 Command::Continue => self.answer(inbox, &cancel).await,
+                Command::SwitchModel(spec) => self.switch_model(&spec),
+                Command::Compact => self.compact_on_request(&cancel).await,
+                Command::Clear => self.clear(),
                 Command::Start => {
                     self.announce();
                     Outcome::Ready

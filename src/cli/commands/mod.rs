@@ -1,6 +1,7 @@
 //! The commands that are not a conversation, one file each.
 
 mod audit;
+mod completions;
 mod info;
 mod memory;
 mod models;
@@ -52,6 +53,8 @@ pub(super) enum Command {
     Audit(audit::Args),
     /// List the agent's schedules, run one now, or run them on time
     Schedule(schedule::Args),
+    /// Print the completion script for bash, zsh or fish
+    Completions(completions::Args),
 }
 
 /// The flags that every command takes.
@@ -144,8 +147,16 @@ pub(super) async fn run(
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),
-        Command::Update(args) => Box::pin(update::run(args, screen, env)),
-        Command::Plugin(args) => Box::pin(plugin::run(args, screen, env)),
+        Command::Completions(args) => {
+            completions::run(args, screen);
+            return Ok(());
+        }
+        Command::Update(args) => {
+            Box::pin(screen.progress("Fetching", update::run(args, screen, env)))
+        }
+        Command::Plugin(args) => {
+            Box::pin(screen.progress("Working on the plugin", plugin::run(args, screen, env)))
+        }
         Command::Memory(args) => Box::pin(memory::run(args, screen, env)),
         Command::Sessions(args) => Box::pin(sessions::run(args, screen, env)),
         Command::Rewind(args) => Box::pin(rewind::run(args, screen, env)),

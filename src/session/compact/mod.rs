@@ -53,6 +53,12 @@ impl Session {
         self.compact(room).await
     }
 
+    /// Says whether there was enough to compact.
+    pub(super) async fn compact_now(&mut self) -> bool {
+        let bytes = total_size(self.recorder.conversation().history().items());
+        self.compact(bytes.min(self.models.window() as usize * BYTES_PER_TOKEN)).await
+    }
+
     async fn compact(&mut self, room: usize) -> bool {
         let history = self.recorder.conversation().history();
         let Some(plan::Plan { cut, result_limit }) = plan::plan(history.items(), room) else {

@@ -47,6 +47,12 @@ struct Seat {
     is_out: bool,
 }
 
+impl Seat {
+    fn new(model: Model) -> Self {
+        Self { window: model.info.context_window, model, left_at: None, is_out: false }
+    }
+}
+
 pub(super) enum Purpose<'a> {
     /// The session's next reply, streamed to the client.
     Turn(&'a mut Partial),
@@ -82,14 +88,8 @@ impl Models {
         voice: Voice,
         withholds_text: bool,
     ) -> Self {
-        let seat = |model: Model| Seat {
-            window: model.info.context_window,
-            model,
-            left_at: None,
-            is_out: false,
-        };
         Self {
-            seats: lineup.models.into_iter().map(seat).collect(),
+            seats: lineup.models.into_iter().map(Seat::new).collect(),
             current: 0,
             client: None,
             has_answered: false,
@@ -100,6 +100,11 @@ impl Models {
             workspace,
             voice,
         }
+    }
+
+    pub fn replace(&mut self, lineup: Lineup) {
+        self.seats = lineup.models.into_iter().map(Seat::new).collect();
+        (self.current, self.client, self.has_answered) = (0, None, false);
     }
 
     pub fn current(&self) -> &ModelInfo {
