@@ -353,3 +353,36 @@ test("shell completions know the commands and the flags", async () => {
   assert.match(await script("fish"), /complete -c gitagent.* -l max-turns/);
   assert.equal((await gitagent(["completions", "csh"])).code, 2);
 });
+
+terminalTest("/diff shows the changes, and /rewind asks before it takes them back", async (t) => {
+  const script = [call("write", { path: "a.txt", content: "new\n" }), say("Done")];
+  const it = await repl(t, script, { files: { "a.txt": "old\n" } });
+  await it.ask("Change it\r");
+  await it.ask("/diff\r", "+new");
+  assert.ok(it.raw().includes("\x1b[31m-old\x1b[0m"));
+  await it.ask("/rewind\r", "1  Change it");
+  await it.ask("/rewind soon\r", "takes a prompt's number");
+  for (const [to, answer, said, left] of [
+    ["1", "n", "Nothing was rewound", "new\n"],
+    ["1", "y", "Rewound to before prompt 1", "old\n"],
+    ["undo", "y", "Rewound to before the last", "new\n"],
+  ]) {
+    it.type(`/rewind ${to}\r`);
+    await it.when("restore  a.txt");
+    await it.when("Rewind? [y/N]");
+    await it.ask(`${answer}\r`, said);
+    assert.equal(read(it.cwd, "a.txt"), left);
+  }
+});
+
+test("a piped /rewind needs --yes, and can go back past /clear", async (t) => {
+  for (const [flags, expected] of [
+    [[], ["user: Two", "assistant: Done", "user: Three"]],
+    [["--yes"], ["user: Three"]],
+  ]) {
+    const { model, requests } = await serveModel(t, () => say("Done"));
+    const input = "One\n/clear\nTwo\n/rewind 1\nThree\n";
+    await gitagent(["-m", model, ...flags], { cwd: agent(), input });
+    assert.deepEqual(dialogue(requests[2]), expected);
+  }
+});

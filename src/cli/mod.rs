@@ -8,6 +8,7 @@ mod console;
 mod diff;
 mod history;
 mod input;
+mod look_back;
 mod markdown;
 mod once;
 mod printer;

@@ -6,7 +6,7 @@ use super::args::Args;
 use super::client::{Client, unless_signalled};
 use super::history::History;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, View, slash};
+use super::{Signal, Stop, View, look_back, slash};
 use crate::protocol::Prompt;
 use crate::session::{Command, Outcome, Services};
 
@@ -58,8 +58,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 let model = client.loaded.as_ref().map(|loaded| loaded.model.clone());
                 present(Ok(model.unwrap_or_default()), args, screen);
             }
-            Some(text) if let Some(command) = control(text) => {
-                let report = client.control(command).await?;
+            Some(text) if let Some(report) = control(client, text, args).await? => {
                 if report.is_err() {
                     last = Outcome::Failed;
                 }
@@ -84,13 +83,21 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     }
 }
 
-fn control(line: &str) -> Option<Command> {
-    match slash::split(line) {
-        ("/model", spec) => Some(Command::SwitchModel(spec.into())),
-        ("/compact", "") => Some(Command::Compact),
-        ("/clear", "") => Some(Command::Clear),
-        _ => None,
-    }
+/// The report of a command for the session, or `None` if the line is none.
+async fn control(
+    client: &mut Client,
+    line: &str,
+    args: &Args,
+) -> Result<Option<Result<String, String>>, Stop> {
+    let report = match slash::split(line) {
+        ("/model", spec) => client.control(Command::SwitchModel(spec.into())).await,
+        ("/compact", "") => client.control(Command::Compact).await,
+        ("/clear", "") => client.control(Command::Clear).await,
+        ("/diff", "") => look_back::diff(client).await,
+        ("/rewind", to) => look_back::rewind(client, to, args).await,
+        _ => return Ok(None),
+    };
+    report.map(Some)
 }
 
 fn present(shown: Result<String, String>, args: &Args, screen: &Screen) {
@@ -98,6 +105,6 @@ fn present(shown: Result<String, String>, args: &Args, screen: &Screen) {
         Err(cause) => screen.error(&cause),
         Ok(text) if text.is_empty() => {}
         Ok(text) if args.json => screen.note(Tone::Dim, &text),
-        Ok(text) => screen.out(&(text + "\n")),
+        Ok(text) => screen.out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text))),
     }
 }

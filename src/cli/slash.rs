@@ -19,6 +19,8 @@ const COMMANDS: &[(&str, &str)] = &[
     ("/model [provider:id]", "show the model, or go on with another"),
     ("/compact", "replace the older conversation with a summary"),
     ("/clear", "start the conversation afresh"),
+    ("/diff", "show what this session changed"),
+    ("/rewind [n|undo]", "list the prompts, or go back to before one"),
     ("/cost", "show the tokens and cost of each model"),
     ("/help", "show this list"),
     ("/quit", "leave; so do /exit and Ctrl+D"),
