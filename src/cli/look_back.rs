@@ -31,7 +31,7 @@ pub(super) async fn rewind(client: &mut Client, to: &str, args: &Args) -> Result
         (_, Ok(number)) => Target::Prompt(number),
         _ => {
             return Ok(Err(
-                "/rewind takes a prompt's number, or undo. Alone it lists the prompts.".into()
+                "/rewind takes a prompt's number, or undo. Alone it lists the prompts.".into(),
             ));
         }
     };

@@ -1,8 +1,8 @@
 //! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
 //! signing work as the user set them. All but the network blocks.
 
-mod changes;
 pub mod branch;
+mod changes;
 mod commit;
 mod edits;
 mod export;
@@ -11,8 +11,8 @@ mod program;
 mod reliance;
 mod revision;
 mod shadow;
-mod union;
 mod sweep;
+mod union;
 mod versions;
 
 use std::io;
@@ -25,8 +25,8 @@ pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 pub use shadow::{Shadow, Survey};
-pub use union::merge_by_union;
 pub use sweep::commit_all;
+pub use union::merge_by_union;
 
 use crate::env::Env;
 use program::Git;

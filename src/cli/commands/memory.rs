@@ -73,7 +73,10 @@ pub(super) async fn run(args: Args, screen: &Screen, mut env: Env) -> Result<(),
         Action::Log { inspect, .. } => inspect,
         Action::Blame(wanted) | Action::Forget { wanted, .. } => &wanted.inspect,
     };
-    let agent = inspect.load(&mut env, screen)?.map_err(failed)?;
+    if inspect.reference.is_some() {
+        return Err(Stop::Usage("memory works on the folder as it is, so it takes no --ref".into()));
+    }
+    let agent = inspect.load(&mut env, screen)?.agent.map_err(failed)?;
     let dir = env.folder(inspect.common.dir.as_deref());
     let mut layers = Layers::load(&Source::Folder(dir.clone())).map_err(failed)?;
     let of_plugins = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
