@@ -46,9 +46,11 @@ export interface QueryOptions {
     maxTokens?: number;
     topP?: number;
     topK?: number;
+    stopSequences?: string[];
     max_tokens?: number;
     top_p?: number;
     top_k?: number;
+    stop_sequences?: string[];
   };
   /**
    * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput`

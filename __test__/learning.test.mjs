@@ -274,6 +274,7 @@ test("a successful task becomes a skill, which can be updated and deleted", asyn
     read(dir, "skills/ship/SKILL.md"),
     `${text.slice(0, text.indexOf("## Steps"))}New\n`,
   );
+  put(dir, { "skills/ship/notes.md": "never committed" });
   const remove = (skill_name) => learner("delete", { skill_name });
   const [deleted, gone, escaping] = await use(
     t,
@@ -291,6 +292,8 @@ test("a successful task becomes a skill, which can be updated and deleted", asyn
     "Delete skill: ship\nUpdate skill: ship\nLearn skill: ship\nFirst",
   );
   assert.equal(git(dir, "status", "--porcelain"), "?? mine");
+  const [place] = list(dir, ".gitagent/trash");
+  assert.equal(read(dir, `.gitagent/trash/${place}/ship/notes.md`), "never committed");
 });
 
 test("a commit that fails is not reported as made", async (t) => {

@@ -75,6 +75,11 @@ function hookNames(hooks) {
     "postResponse",
     "onError",
   ];
+  const fold = (/** @type {string} */ name) => name.toLowerCase().replaceAll("_", "");
+  for (const [given, hook] of Object.entries(hooks)) {
+    const meant = names.find((name) => name !== given && fold(name) === fold(given));
+    if (hook && meant) throw new Error(`Invalid option hooks.${given}: it is called ${meant}`);
+  }
   const handled = names.filter((name) => hooks[name]);
   const broken = handled.find((name) => typeof hooks[name] !== "function");
   if (broken) throw new Error(`Invalid option hooks.${broken}: expected a function`);

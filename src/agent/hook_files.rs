@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::findings::{Findings, Severity};
 use super::root::Root;
 use super::script::{self, Launch};
-use crate::files::yaml::{Loose, is_same_key};
-use crate::protocol::HookKind;
+use crate::files::yaml::{Loose, is_near_key, is_same_key};
+use crate::protocol::{HookKind, covers_tool};
 
 #[derive(Debug, Clone)]
 pub struct HookEntry {
@@ -34,8 +34,7 @@ impl HookEntry {
         // Matchers are often written for Claude Code, whose shell tool is `Bash`.
         let matches =
             |matcher: &Regex| matcher.is_match(tool) || (tool == "cli" && matcher.is_match("bash"));
-        let is_listed =
-            self.applies_to.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(tool));
+        let is_listed = self.applies_to.iter().any(|name| name == "*" || covers_tool(name, tool));
         (self.applies_to.is_empty() || is_listed) && self.matcher.as_ref().is_none_or(matches)
     }
 }
@@ -115,8 +114,9 @@ impl Reader<'_> {
     fn event(&mut self, name: &str, entries: &Value) {
         let Some(kind) = HookKind::parse(name) else {
             let known = HookKind::ALL.map(HookKind::name).join(", ");
+            let may_guard = is_near_key(name, "pre_tool_use") || is_near_key(name, "hooks");
             return self.note(
-                Severity::Error,
+                if may_guard { Severity::Fatal } else { Severity::Error },
                 name,
                 format!("there is no event `{name}`, so its hooks never run"),
                 format!("Use one of {known}."),

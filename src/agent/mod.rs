@@ -15,6 +15,7 @@ mod root;
 mod schema;
 mod script;
 mod skills;
+mod slips;
 mod sub_agents;
 mod tool_files;
 mod workflows;
@@ -170,6 +171,7 @@ impl Agent {
         {
             family.check_selection(&self.skills, findings);
         }
+        slips::check(root, file, &self.manifest_json, findings);
         self.compliance = Compliance::load(root, file, &self.manifest_json, findings);
         self.tools = family.tools(findings);
         self.hooks = family

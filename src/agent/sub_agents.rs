@@ -175,9 +175,9 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
             Definition::Instructions(markdown.body.trim().to_owned()),
         )
     };
-    // An agent's own `tools:` restricts nothing, and a folder's model is read when it loads.
+    // A folder's `tools:` restricts nothing, as in any agent, and its model is read when it loads.
     let is_folder = matches!(definition, Definition::Folder(_));
-    let own = serde_json::json!({ "model": if is_folder { &Value::Null } else { fields.field(&["model"]) }, "delegation": fields.field(&["delegation"]) });
+    let own = serde_json::json!({ "model": if is_folder { &Value::Null } else { fields.field(&["model"]) }, "delegation": fields.field(&["delegation"]), "tools": if is_folder { Vec::new() } else { tool_names(fields.field(&["tools"])) } });
     Some(SubAgent {
         name: fields.field(&["name"]).text().unwrap_or_else(|| alias.to_owned()),
         description: text::one_line(
@@ -190,6 +190,16 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         settings: settings(root, &file, "", &own, findings)?,
         origin: root.origin.clone(),
     })
+}
+
+/// A list or a line with commas, in which Claude Code's names stand for our tools.
+fn tool_names(written: &Value) -> Vec<String> {
+    let own = |name: &str| match name {
+        "Bash" => "cli".to_owned(),
+        "Read" | "Write" | "Edit" | "Grep" | "Glob" => name.to_ascii_lowercase(),
+        _ => name.to_owned(),
+    };
+    written.texts().iter().flat_map(|line| line.split(',')).map(|name| own(name.trim())).collect()
 }
 
 fn settings(

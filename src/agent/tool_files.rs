@@ -116,8 +116,14 @@ pub(super) fn read(shelf: &Shelf, path: &str, findings: &mut Findings) -> Option
             .find_map(script::timeout),
         is_read_only: annotation("read_only").and_then(Loose::flag).unwrap_or(false),
         // A word that we do not know is no reason to skip the question.
-        requires_confirmation: annotation("requires_confirmation")
-            .is_some_and(|value| value.flag() != Some(false)),
+        requires_confirmation: [
+            "requires_confirmation",
+            "require_confirmation",
+            "requires_approval",
+        ]
+        .into_iter()
+        .filter_map(annotation)
+        .any(|value| value.flag() != Some(false)),
         file: root.show(path),
         origin: root.origin.clone(),
     })

@@ -128,7 +128,7 @@ impl Permissions {
             trust: match (self.trust, can_ask) {
                 (true, _) => Trust::Declared,
                 (false, true) => Trust::Ask,
-                (false, false) => Trust::Given,
+                (false, false) => Trust::Presumed,
             },
             precedence: Precedence::Files,
             ..Options::default()

@@ -31,7 +31,12 @@ impl Verdict {
 
     /// `None` for an object that states none, such as a log line.
     fn stated(result: &Value) -> Result<Option<Self>, String> {
-        let Some(action) = result.field(&["action", "decision"]).text() else { return Ok(None) };
+        // A guard written for Claude Code must not pass for one that said nothing.
+        let specific = result.field(&["hook_specific_output"]);
+        let result =
+            if specific.field(&["permission_decision"]).is_null() { result } else { specific };
+        let action = result.field(&["action", "decision", "behavior", "permission_decision"]);
+        let Some(action) = action.text() else { return Ok(None) };
         let modifications = result.field(&["modifications"]);
         let changed = |keys: &[&str]| {
             [result, modifications]
@@ -41,7 +46,9 @@ impl Verdict {
         };
         Ok(Some(match action.to_ascii_lowercase().as_str() {
             "allow" | "approve" => Self::ALLOW,
-            "block" | "deny" => Self::Block(result.field(&["reason", "message"]).text()),
+            "block" | "deny" => Self::Block(
+                result.field(&["reason", "message", "permission_decision_reason"]).text(),
+            ),
             "modify" => Self::Pass(Changes {
                 args: changed(&["args", "arguments"])
                     .map(|args| args.as_object().cloned().ok_or("`args` is not an object"))

@@ -15,9 +15,11 @@ const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// The SDK and unattended runs trust the folder that they were given, as `make` does.
+    /// The SDK trusts the folder that it was given, as `make` does.
     #[default]
     Given,
+    /// So does an unattended command, unless the user has refused it.
+    Presumed,
     /// Given by a flag, and remembered.
     Declared,
     /// Ask once, if the agent has parts that need it.
@@ -60,6 +62,7 @@ impl TrustStore {
     pub fn knows(&self, trust: Trust, subject: &str) -> bool {
         match trust {
             Trust::Given | Trust::Declared => true,
+            Trust::Presumed => self.answer(subject) != Some(false),
             Trust::Ask => self.answer(subject) == Some(true),
             Trust::Withheld => false,
         }

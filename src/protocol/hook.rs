@@ -60,3 +60,8 @@ impl Serialize for HookKind {
         serializer.serialize_str(self.name())
     }
 }
+
+/// Whether a guard or a ban on `written` reaches `tool`. `Bash` is Claude Code's name for `cli`.
+pub fn covers_tool(written: &str, tool: &str) -> bool {
+    written.eq_ignore_ascii_case(tool) || (tool == "cli" && written.eq_ignore_ascii_case("bash"))
+}

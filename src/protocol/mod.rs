@@ -8,7 +8,7 @@ mod request;
 mod usage;
 
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
-pub use hook::HookKind;
+pub use hook::{HookKind, covers_tool};
 pub use image::Image;
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use request::{Access, Constraints, ToolSpec};

@@ -28,10 +28,8 @@ pub(super) fn load(source: &Source, site: Site, opening: &Opening) -> Result<Age
             for Remote { role, pinned, mention, .. } in &missing {
                 let severity = if role == "extends" { Severity::Fatal } else { Severity::Error };
                 let Some(cause) = failures.get(&pinned.folder) else { continue };
-                let problem = Problem {
-                    cause: format!("{} could not be fetched: {cause}", mention.cause),
-                    ..mention.clone()
-                };
+                let problem =
+                    Problem { cause: format!("{}: {cause}", mention.cause), ..mention.clone() };
                 agent.findings.add(
                     severity,
                     problem,
@@ -82,6 +80,7 @@ impl Opening {
             Trust::Declared => true,
             _ if parts.is_empty() => return Ok(true),
             Trust::Withheld => return Ok(false),
+            Trust::Presumed => return Ok(store.knows(trust, subject)),
             Trust::Ask => match store.answer(subject) {
                 Some(answer) => return Ok(answer),
                 None => {

@@ -13,7 +13,7 @@ use crate::env::Precedence;
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::Constraints;
+use crate::protocol::{Constraints, covers_tool};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -83,7 +83,7 @@ pub enum OutputFormat {
 
 impl Options {
     pub(super) fn allows(&self, tool: &str) -> bool {
-        let names = |list: &Vec<String>| list.iter().any(|name| name == tool);
-        self.allowed_tools.as_ref().is_none_or(names) && !names(&self.disallowed_tools)
+        self.allowed_tools.as_ref().is_none_or(|names| names.iter().any(|name| name == tool))
+            && !self.disallowed_tools.iter().any(|name| covers_tool(name, tool))
     }
 }

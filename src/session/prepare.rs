@@ -155,8 +155,8 @@ struct Variables {
 
 impl Variables {
     fn read(env: Env, dir: &Path, options: &Options, voice: &Voice) -> Self {
-        let mut without =
-            matches!(options.trust, Trust::Ask | Trust::Withheld).then(|| env.clone());
+        let mut without = matches!(options.trust, Trust::Presumed | Trust::Ask | Trust::Withheld)
+            .then(|| env.clone());
         let mut whole = env;
         let problems = match options.cloned {
             Some(_) => source::add_home_dotenv(&mut whole, options.precedence),

@@ -222,14 +222,15 @@ impl Step {
             "fixed" | "constant" => Backoff::Fixed(Duration::from_secs(1)),
             other => Backoff::Fixed(duration(other).ok_or_else(|| format!("{whose} has the backoff \"{other}\"; use exponential, linear, fixed or a time such as 5s"))?),
         };
-        let approval = [written.field(&["compliance"]), written]
-            .map(|holder| holder.field(&["requires_approval"]));
+        let approval = [written.field(&["compliance"]), written].map(|holder| {
+            holder.field(&["requires_approval", "require_approval", "requires_confirmation"])
+        });
         Ok(Self {
             work,
             text: parts.join("\n\n"),
             inputs: written.field(&["inputs", "input", "with"]).clone(),
             outputs: outputs.collect(),
-            depends_on: written.field(&["depends_on"]).texts(),
+            depends_on: written.field(&["depends_on", "depend_on"]).texts(),
             conditions: conditions.texts(),
             attempts: attempts.clamp(1, MAX_ATTEMPTS),
             backoff,
@@ -261,11 +262,11 @@ fn duration(text: &str) -> Option<Duration> {
 }
 
 fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
-    let mut keys = holder
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null() && **value != false);
+    let mut keys = holder.as_object().into_iter().flatten().filter(|(key, value)| {
+        // `parallel: false` asks for nothing, but `if: false` does.
+        !value.is_null()
+            && (**value != false || ["if", "when"].iter().any(|it| is_same_key(key, it)))
+    });
     match keys.find(|(key, _)| CONTROL_KEYS.iter().any(|control| is_same_key(key, control))) {
         Some((key, _)) => Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"

@@ -71,6 +71,10 @@ pub(super) fn fill_command(command: &str, scope: &Value) -> Result<String, Strin
                 }
                 script += text;
             }
+            // Quotes mean something else in a here-document, so the value would arrive changed.
+            Piece::Value(_) if script.replace("<<<", "").contains("<<") => {
+                return Err("an expression cannot follow `<<` in a command; set a shell variable to it first, and use that".into());
+            }
             Piece::Value(value) => {
                 assignments +=
                     &format!("value_{index}='{}'\n", as_text(&value).replace('\'', r"'\''"));

@@ -74,7 +74,9 @@ pub(super) async fn run(args: Args, screen: &Screen, mut env: Env) -> Result<(),
         Action::Blame(wanted) | Action::Forget { wanted, .. } => &wanted.inspect,
     };
     if inspect.reference.is_some() {
-        return Err(Stop::Usage("memory works on the folder as it is, so it takes no --ref".into()));
+        return Err(Stop::Usage(
+            "memory works on the folder as it is, so it takes no --ref".into(),
+        ));
     }
     let agent = inspect.load(&mut env, screen)?.agent.map_err(failed)?;
     let dir = env.folder(inspect.common.dir.as_deref());

@@ -141,8 +141,15 @@ pub(super) async fn run(
         Command::Schedule(args) => {
             let (dir, json) = (args.common.dir.clone(), args.common.json);
             let work = |services| schedule::run(args, screen, services, signals);
-            return telemetry::around(dir.as_deref(), Trust::Given, json, screen, services, work)
-                .await;
+            return telemetry::around(
+                dir.as_deref(),
+                Trust::Presumed,
+                json,
+                screen,
+                services,
+                work,
+            )
+            .await;
         }
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),

@@ -12,7 +12,7 @@ use crate::mcp;
 use crate::memory::Layers;
 use crate::model::{Model, Role};
 use crate::source::{Problem, Source};
-use crate::workflow;
+use crate::{schedule, workflow};
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
     let loaded = args.load(&mut env, screen)?;
@@ -25,6 +25,14 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
         &mut findings,
     );
     findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
+
+    for problem in schedule::Store::new(dir).list().problems {
+        findings.add(
+            Severity::Warning,
+            problem,
+            "Correct it; `gitagent schedule list` shows what will run.",
+        );
+    }
 
     let secrets = env.secrets();
     let errors = findings.0.iter().filter(|finding| finding.severity >= Severity::Error).count();

@@ -36,6 +36,14 @@ pub fn is_same_key(first: &str, second: &str) -> bool {
     letters(first).eq(letters(second))
 }
 
+/// Whether `written` is `key`, or a slip of the fingers away from it.
+pub fn is_near_key(written: &str, key: &str) -> bool {
+    let letters = |key: &str| key.to_ascii_lowercase().replace(['_', '-'], "");
+    let (written, key) = (letters(written), letters(key));
+    let slips = if key.len() < 9 { 1 } else { 2 };
+    written.len().abs_diff(key.len()) <= slips && strsim::osa_distance(&written, &key) <= slips
+}
+
 impl Loose for Value {
     fn field(&self, keys: &[&str]) -> &Value {
         let find = |key: &&str| {

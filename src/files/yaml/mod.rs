@@ -12,7 +12,7 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use loose::{Loose, is_same_key, snake_case};
+pub use loose::{Loose, is_near_key, is_same_key, snake_case};
 
 pub const MAX_BYTES: u64 = 1 << 20;
 

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::cannot_write;
-use crate::files::yaml::{self, Loose, YamlError, edit};
+use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
 use crate::files::{self, StateDir, text};
 use crate::source::{Pinned, Problem, Source};
 
@@ -44,6 +44,8 @@ pub(super) struct Entries {
     path: PathBuf,
     saved: String,
     text: String,
+    /// `plugins`, as the file spells it.
+    key: String,
     plugins: Value,
     _lock: Option<File>,
 }
@@ -61,7 +63,8 @@ impl Entries {
         let saved = String::from_utf8(bytes.ok_or_else(absent)?)
             .map_err(|_| Problem::not_utf8(&file).to_string())?;
         let (path, text) = (agent_dir.join(&file), saved.clone());
-        let mut entries = Self { file, path, saved, text, plugins: Value::Null, _lock: None };
+        let mut entries =
+            Self { file, path, saved, text, key: KEY.into(), plugins: Value::Null, _lock: None };
         entries.apply(Ok(entries.saved.clone()))?;
         Ok(entries)
     }
@@ -87,23 +90,26 @@ impl Entries {
     pub fn set(&mut self, name: &str, key: &str, value: Value) -> Result<(), String> {
         self.apply(match &self.plugins[name] {
             _ if self.plugins == json!([]) => {
-                edit::set(&self.text, &[KEY], &json!({ name: { key: value } }))
+                edit::set(&self.text, &[&self.key], &json!({ name: { key: value } }))
             }
-            Value::Object(_) => edit::set(&self.text, &[KEY, name, key], &value),
-            _ => edit::set(&self.text, &[KEY, name], &json!({ key: value })),
+            Value::Object(_) => edit::set(&self.text, &[&self.key, name, key], &value),
+            _ => edit::set(&self.text, &[&self.key, name], &json!({ key: value })),
         })
     }
 
     pub fn unset(&mut self, name: &str, key: &str) -> Result<(), String> {
-        self.apply(edit::remove(&self.text, &[KEY, name, key]))
+        self.apply(edit::remove(&self.text, &[&self.key, name, key]))
     }
 
     pub fn remove(&mut self, name: &str) -> Result<(), String> {
         if self.plugins.as_array().is_some_and(|list| !list.is_empty()) {
             return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file));
         }
-        let path: &[&str] =
-            if self.all().iter().all(|entry| entry.name == name) { &[KEY] } else { &[KEY, name] };
+        let path: &[&str] = if self.all().iter().all(|entry| entry.name == name) {
+            &[&self.key]
+        } else {
+            &[&self.key, name]
+        };
         self.apply(edit::remove(&self.text, path))
     }
 
@@ -129,7 +135,10 @@ impl Entries {
         let placed = |error| Problem::in_yaml(&self.file, error).to_string();
         self.text = edited.map_err(placed)?;
         let document = yaml::parse::<IgnoredAny>(&text::decode(self.text.as_bytes()).text);
-        self.plugins = document.map_err(placed)?.whole.get(KEY).cloned().unwrap_or_default();
+        let whole = document.map_err(placed)?.whole;
+        let mut keys = whole.as_object().into_iter().flat_map(|map| map.keys());
+        self.key = keys.find(|key| is_same_key(key, KEY)).map_or(KEY, String::as_str).to_owned();
+        self.plugins = whole[&self.key].clone();
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use super::{rounded, tasks};
 use crate::agent::{Library, Skill};
 use crate::files::text::{self, Style};
 use crate::files::yaml::frontmatter::{Markdown, quote_prose};
-use crate::files::{self, yaml};
+use crate::files::{self, StateDir, yaml};
 use crate::git::GitError;
 use crate::source::Problem;
 use crate::tools::Context;
@@ -124,11 +124,17 @@ impl<'a> OwnSkill<'a> {
         Ok(format!("Skill \"{}\" confidence: {old} → {new}{failure}", skill.name))
     }
 
-    /// A folder that is a link loses the link alone.
+    /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
     pub fn delete(self) -> Result<Result<(), GitError>, String> {
         let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
-        fs::remove_dir_all(&self.skill.directory)
-            .map_err(|error| files::describe(&error, folder))?;
+        let discard = || {
+            let trash = StateDir::ensure(&self.context.workspace.dir)?.join("trash");
+            let place = trash.join(uuid::Uuid::new_v4().to_string());
+            fs::create_dir_all(&place)?;
+            let name = self.skill.directory.file_name().unwrap_or_default();
+            fs::rename(&self.skill.directory, place.join(name))
+        };
+        discard().map_err(|error| files::describe(&error, folder))?;
         Ok(self.context.commit(&[folder], &format!("Delete skill: {}", self.skill.name)))
     }
 }
