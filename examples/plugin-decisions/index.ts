@@ -1,5 +1,5 @@
 import { mkdir, readdir, writeFile } from "node:fs/promises";
-import { join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { type GitagentPluginApi, tool } from "@open-gitagent/gitagent";
 
 interface Decision {
@@ -14,7 +14,9 @@ const SCHEMA = {
 
 export function register(api: GitagentPluginApi): void {
   // `gitagent plugin install <folder>` puts the plugin in the agent's plugins/.
-  const agentDir = resolve(api.pluginDir, "../..");
+  // A plugin sits in the agent's plugins/ or, once installed, in its .gitagent/plugins/.
+  const above = resolve(api.pluginDir, "../..");
+  const agentDir = basename(above) === ".gitagent" ? dirname(above) : above;
   const folder = resolve(agentDir, api.config.folder);
 
   api.addPrompt("When you and the user settle a design question, call `record_decision`.");
