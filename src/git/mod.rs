@@ -4,7 +4,6 @@
 pub mod branch;
 mod changes;
 mod commit;
-mod edits;
 mod export;
 pub mod fetch;
 mod program;
@@ -20,7 +19,6 @@ use std::path::Path;
 
 pub use changes::{Logged, changes};
 pub use commit::{Committed, Provenance, commit};
-pub use edits::{Edit, edits};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;

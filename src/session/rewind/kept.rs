@@ -51,7 +51,8 @@ impl Kept {
         }
         let family = family(rewinder)?;
         for path in paths {
-            let edits = git::edits(&dir, &path, rewinder.env).map_err(|error| error.to_string())?;
+            let edits = git::changes(&dir, std::slice::from_ref(&path), rewinder.env)
+                .map_err(|error| error.to_string())?;
             let is_ours = |session: &String| family.contains(session);
             let mut changes = !plan.conflicts.contains(&path);
 
