@@ -199,3 +199,22 @@ test("a pending call keeps Node alive, and a relative path starts at the working
 test("an argument of the wrong type is named", async () => {
   await assert.rejects(saveFlowDefinition(7, {}), /saveFlowDefinition: agentDir/);
 });
+
+test("a flow is not saved over a workflow that says more", async () => {
+  const text = "name: w\nsteps: [{id: one, skill: s, prompt: p}]\n";
+  const dir = folder({ "workflows/w.yaml": text });
+  const flow = await loadFlowDefinition(join(dir, "workflows/w.yaml"));
+  await assert.rejects(
+    saveFlowDefinition(dir, flow),
+    /has `id`, which saving it as a flow would lose/,
+  );
+  assert.equal(read(dir, "workflows/w.yaml"), text);
+});
+
+test("a result is cut between characters", () => {
+  const [{ content }] = truncateToolResults(
+    [{ type: "tool_result", content: "😀".repeat(50) }],
+    11,
+  );
+  assert.match(content, /^😀😀\n.*\n😀😀$/su);
+});

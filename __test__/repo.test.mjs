@@ -67,7 +67,7 @@ const holdsToken = async (...dirs) => (await launch("grep", ["-r", TOKEN, ...dir
 
 test("a run works in a private clone, pushes its branch and leaves nothing", async (t) => {
   const remote = await setUp(t, { "notes.txt": "one\n", "old.txt": "", ".env": "A=1\n" });
-  const command = `rm old.txt; ln -s /etc/passwd link; mkdir sub; echo B=2 | tee .env >sub/.ENV
+  const command = `rm old.txt; ln -s /etc/passwd link; mkdir sub; echo B=2 >sub/.ENV
     git add -f sub/.ENV; touch './-odd $(name)*'; ls`;
   let mode;
   const done = () => {
@@ -300,6 +300,27 @@ test("nothing is lost or leaked when the agent uses git itself", async (t) => {
   const forced = await after(`touch .env; git add -f .env; ${as} commit -qm Env`);
   assert.match(forced.errors, /holds a \.env/);
   assert.ok(!remote.sessions().includes(forced.branch));
+});
+
+test("a clone is kept for work that no branch holds, and .env files stay in it", async (t) => {
+  const remote = await setUp(t, { "agent.yaml": MANIFEST, ".env": "A=1\n" });
+  const commit = "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m Aside";
+  for (const command of [
+    "git worktree add -q ../aside -b aside; touch ../aside/f",
+    `git switch -q --detach; ${commit}; git switch -q -`,
+    "echo B=2 | tee .env >.env.local",
+  ]) {
+    const { warnings, dir, branch } = await remote.sdk([shell(command), say("")]);
+    assert.match(warnings, /is kept, since it holds work that is not pushed/);
+    assert.ok(existsSync(dir));
+    assert.equal(git(remote.dir, "show", `${branch}:.env`), "A=1");
+    assert.ok(!remote.tree(branch).includes(".env.local"));
+  }
+});
+
+test("a stored conversation needs its branch", async (t) => {
+  const { errors } = await (await setUp(t)).sdk([], {}, { continue: true });
+  assert.match(errors, /Name its branch with --session/);
 });
 
 test("a clone with an audit log is kept", async (t) => {

@@ -130,3 +130,19 @@ test("a mask is never stored in place of a secret", async (t) => {
   assert.equal(list(dir).includes("copy"), false);
   assert.equal(git(dir, "status", "--porcelain"), "?? .env");
 });
+
+test("a URL's password, a collector's headers and a secret in JSON are masked", async (t) => {
+  const dir = withDotenv(`DATABASE_URL=postgres://me:hunter2@db/app
+OTEL_EXPORTER_OTLP_HEADERS=authorization=abcdef
+MY_TOKEN=sec"ret-abcdefghijkl
+SITE_URL=https://example.com:8080/@me`);
+  const command = `echo $DATABASE_URL $OTEL_EXPORTER_OTLP_HEADERS $SITE_URL
+    node -p 'JSON.stringify(process.env.MY_TOKEN)'`;
+  const [result] = await use(t, dir, ["cli", { command }]);
+  assert.deepEqual(result.trim().split(/\s/), [
+    "[masked:DATABASE_URL]",
+    "[masked:OTEL_EXPORTER_OTLP_HEADERS]",
+    "https://example.com:8080/@me",
+    '"[masked:MY_TOKEN]"',
+  ]);
+});

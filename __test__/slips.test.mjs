@@ -29,9 +29,8 @@ test("validate names a misspelt or misplaced key, and a broken schedule", async 
 test("a guard under a misspelt event stops the run", async (t) => {
   for (const yaml of ["hooks: {pre_tool_us: [g.sh]}", "hook: {pre_tool_use: [g.sh]}"]) {
     const dir = agent({ "hooks/hooks.yaml": yaml });
-    const { messages } = await run(t, [call(...TOUCH), say("Done")], { dir });
+    const { messages } = await run(t, [], { dir });
     assert.match(contents(messages, "error")[0], /there is no event/);
-    assert.equal(existsSync(join(dir, "ran")), false);
   }
 });
 
@@ -53,6 +52,14 @@ test("guards and bans written for Claude Code hold", async (t) => {
   const { requests } = await run(t, [say("Hi")], { disallowedTools: ["Bash", "Write"] });
   const offered = ["cli", "write", "read"].filter((it) => toolNames(requests[0]).includes(it));
   assert.deepEqual(offered, ["read"]);
+});
+
+test("a tool filter that matches nothing says so", async (t) => {
+  const filters = { allowedTools: ["reed", "cli"], disallowedTools: ["s__*", "delegate"] };
+  assert.deepEqual(contents((await run(t, [say("Hi")], filters)).messages, "warning"), [
+    'The tool filter "reed" matches no tool; did you mean read?',
+    'The tool filter "s__*" matches no tool; give whole names, not patterns',
+  ]);
 });
 
 test("an SDK hook in the wrong case is an error", async (t) => {

@@ -41,7 +41,9 @@ function truncateToolResults(messages, maxCharsPerResult = 10_000) {
       return message;
     const { content } = message;
     const note = `\n\n... [${content.length - maxCharsPerResult} chars truncated] ...\n\n`;
-    const [head, tail] = [content.slice(0, half), content.slice(content.length - half)];
+    // Half of a surrogate pair is no text, and some providers refuse it.
+    const head = content.slice(0, half).replace(/[\ud800-\udbff]$/, "");
+    const tail = content.slice(content.length - half).replace(/^[\udc00-\udfff]/, "");
     return { ...message, content: head + note + tail };
   });
 }

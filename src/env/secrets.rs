@@ -44,7 +44,12 @@ impl Secrets {
             if value.contains('\n') {
                 entries.push(Secret { value: value.replace('\n', "\r\n"), mask: mask.clone() });
             }
+            // As a program prints it in JSON.
+            let escaped = escape(value);
+            let escaped =
+                (escaped != *value).then(|| Secret { value: escaped, mask: mask.clone() });
             entries.push(Secret { value: (*value).to_owned(), mask });
+            entries.extend(escaped);
         }
         Self { entries }
     }
@@ -72,10 +77,6 @@ impl Secrets {
 
     /// Masks the strings in serialised JSON, which stays valid.
     pub fn mask_json(&self, json: &mut String) {
-        let escape = |text: &str| {
-            let quoted = Value::from(text).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        };
         if self.entries.iter().any(|secret| json.contains(&escape(&secret.value)))
             && let Ok(mut value) = serde_json::from_str(json)
         {
@@ -115,8 +116,22 @@ impl Secrets {
     }
 }
 
+fn escape(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Such as `postgres://user:password@host/db`.
+fn is_url_with_password(value: &str) -> bool {
+    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
+}
+
 fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
+    if is_url_with_password(value) || (name.starts_with("OTEL_") && name.ends_with("_HEADERS")) {
+        return true;
+    }
     let words: Vec<_> = name.split(['_', '-', '.']).collect();
     let is_secret_word = |word: &&str| {
         SHORT_SECRET_WORDS.contains(word) || SECRET_WORDS.iter().any(|end| word.ends_with(end))

@@ -45,7 +45,7 @@ impl Branch<'_> {
         let info = self.dir.join(".git/info");
         fs::create_dir_all(&info)?;
         let mut exclude = File::options().create(true).append(true).open(info.join("exclude"))?;
-        Ok(exclude.write_all(b"\n.env\n.gitagent/\n")?)
+        Ok(exclude.write_all(b"\n.env\n.env.local\n.env.*.local\n.gitagent/\n")?)
     }
 
     pub async fn fetch(&self) -> Result<(), GitError> {
@@ -127,7 +127,9 @@ impl Branch<'_> {
         let unpushed = ["--not", "--remotes=origin", "--", &env, &state];
         let leak = self.with_pathspecs(&[&log[..], &unpushed].concat()).await?;
         if !leak.is_empty() {
-            let cause = format!("commit {leak} holds a .env or .gitagent/, which are never pushed");
+            let cause = format!(
+                "commit {leak} holds a .env or .gitagent/, which are never pushed, so take it out of the branch first"
+            );
             return Err(GitError::Failed(cause));
         }
         let refspec = format!("{name}:{name}");
@@ -140,14 +142,16 @@ impl Branch<'_> {
         Ok(self.exists("HEAD").await && self.is_unpushed(&["HEAD"]).await?)
     }
 
-    /// Whether there are commits that the remote lacks in other branches or the stash, or files
-    /// in a repository inside this one, of which a commit holds only an id.
+    /// Whether there are commits that the remote lacks, on a branch or not, another work tree, an
+    /// edit that was not committed, or a repository inside this one, of which a commit holds only an id.
     pub async fn holds_other_work(&self) -> Result<bool, GitError> {
         let index = self.git(&["ls-files", "--stage", "-z"]).await?;
         let mut nested =
             index.split('\0').filter_map(|entry| entry.strip_prefix("160000")?.split_once('\t'));
         Ok(nested.any(|(_, path)| self.dir.join(path).join(".git").exists())
-            || self.is_unpushed(&["--exclude=refs/tags/*", "--all"]).await?)
+            || self.git(&["worktree", "list"]).await?.lines().count() > 1
+            || !self.git(&["status", "--porcelain", "--untracked-files=no"]).await?.is_empty()
+            || self.is_unpushed(&["--exclude=refs/tags/*", "--all", "--reflog"]).await?)
     }
 
     async fn is_unpushed(&self, tips: &[&str]) -> Result<bool, GitError> {

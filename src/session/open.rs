@@ -108,6 +108,8 @@ pub(super) async fn open(
     tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
     let mut hosted: Vec<Box<dyn Tool>> =
         hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
+    let names: Vec<_> = tools.iter().chain(&hosted).map(|tool| tool.spec().name.as_str()).collect();
+    options.doubts(&names).for_each(|doubt| voice.warn(&doubt));
     for list in [&mut tools, &mut hosted] {
         list.retain(|tool| options.allows(&tool.spec().name));
     }

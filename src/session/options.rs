@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::delegate::Parent;
 use super::repo::Repo;
 use crate::env::Precedence;
+use crate::files::yaml::is_near_key;
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
@@ -82,6 +83,23 @@ pub enum OutputFormat {
 }
 
 impl Options {
+    /// Names in the tool filters that look like a slip for one of `tools`, or like a pattern.
+    pub(super) fn doubts(&self, tools: &[&str]) -> impl Iterator<Item = String> {
+        let allowed =
+            self.allowed_tools.iter().flatten().filter(|name| !tools.contains(&name.as_str()));
+        let banned = self
+            .disallowed_tools
+            .iter()
+            .filter(|name| !tools.iter().any(|tool| covers_tool(name, tool)));
+        allowed.chain(banned).filter(|_| self.parent.is_none()).filter_map(|name| {
+            let hint = match tools.iter().find(|tool| is_near_key(name, tool)) {
+                Some(tool) => format!("did you mean {tool}?"),
+                None => name.contains('*').then(|| "give whole names, not patterns".to_owned())?,
+            };
+            Some(format!("The tool filter \"{name}\" matches no tool; {hint}"))
+        })
+    }
+
     pub(super) fn allows(&self, tool: &str) -> bool {
         self.allowed_tools.as_ref().is_none_or(|names| names.iter().any(|name| name == tool))
             && !self.disallowed_tools.iter().any(|name| covers_tool(name, tool))

@@ -36,6 +36,9 @@ pub(super) async fn enter(
     abort: &CancellationToken,
 ) -> Result<(), String> {
     let Some(mut wanted) = options.repo.take() else { return Ok(()) };
+    if (options.r#continue || options.resume.is_some()) && wanted.session.is_none() {
+        return Err("A stored conversation would go on in a new branch, without its files. Name its branch with --session (in the SDK, repo.session).".into());
+    }
     wanted.dir = wanted.dir.filter(|dir| !dir.as_os_str().is_empty()).or(options.dir.take());
     wanted.needs_history = options.version.is_some();
     let (access, own_env) = reach(&wanted, env, options.precedence)?;
@@ -104,7 +107,9 @@ impl Repo {
         }
         let kept = |what| voice.warn(&format!("{} is kept, since it holds {what}", dir.display()));
         if checkout.holds_other_work().await {
-            kept("work that is not pushed: another branch, a stash or another repository");
+            kept(
+                "work that is not pushed: other commits, a stash, a work tree, a repository or an edit of .env",
+            );
         } else if is_audited {
             kept("the audit log");
         } else {

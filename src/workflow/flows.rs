@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::agent::is_kebab;
 use crate::env::Env;
 use crate::files::text::Style;
-use crate::files::yaml::{self, lenient};
+use crate::files::yaml::{self, Loose, is_same_key, lenient};
 use crate::files::{self};
 use crate::source::Source;
 
@@ -74,6 +76,7 @@ pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, Strin
     }
     let folder = env.folder(Some(agent_dir)).join("workflows");
     let path = existing(&folder, name).unwrap_or_else(|| folder.join(format!("{name}.yaml")));
+    check_replaceable(&path)?;
     let text = serde_yaml::to_string(flow).map_err(|error| error.to_string())?;
     let write = || {
         // A larger file could not be loaded again.
@@ -84,6 +87,19 @@ pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, Strin
     };
     write().map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
     Ok(path)
+}
+
+/// A workflow that says more than a flow can would lose the rest.
+fn check_replaceable(path: &Path) -> Result<(), String> {
+    let path = path.display().to_string();
+    let Ok(old) = Source::Folder(PathBuf::new()).yaml::<IgnoredAny>(&path) else { return Ok(()) };
+    let other = |map: &Value, known: &[&str]| {
+        map.as_object()?.keys().find(|key| !known.iter().any(|it| is_same_key(key, it))).cloned()
+    };
+    let steps = old.whole.field(&["steps"]).items();
+    let lost = other(&old.whole, &["name", "description", "steps"])
+        .or_else(|| steps.iter().find_map(|step| other(step, &["skill", "prompt", "channel"])));
+    lost.map_or(Ok(()), |key| Err(format!("{path} has `{key}`, which saving it as a flow would lose. Edit the file, or delete it first.")))
 }
 
 pub fn delete(Delete { agent_dir, name }: &Delete, env: &Env) -> Result<(), String> {
