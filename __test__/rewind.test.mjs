@@ -6,7 +6,7 @@ import { buildTool } from "@open-gitagent/gitagent";
 import { Bridge } from "../js/bridge.js";
 import { skill } from "./support/files.mjs";
 import { agent, git, gitagent, put, read } from "./support/machine.mjs";
-import { call, calls, dialogue, say, serveModel, using } from "./support/model.mjs";
+import { call, calls, dialogue, say, serveModel, systemPrompt, using } from "./support/model.mjs";
 import { contents, gate, journal, run } from "./support/run.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "./support/terminal.mjs";
 
@@ -200,4 +200,20 @@ test("a running session shows its diff, and goes on from where it was rewound to
   await ask("Three");
   assert.deepEqual(dialogue(requests[3]), ["user: One", "assistant: 1", "user: Three"]);
   await send({ end: {} });
+});
+
+test("a rewind in a resumed session takes memory and skills out of the prompt", async (t) => {
+  const dir = agent({ [MEMORY]: "- Likes tea\n" });
+  const [[path, text]] = Object.entries(skill("brewing"));
+  await prompt(t, dir, "One", remember("- Likes coffee"), write(path, text));
+  const { model, requests } = await serveModel(t, () => say("Done"));
+  const input = "Two\n/rewind 1\nThree\n/rewind undo\nFour\n";
+  await gitagent(["-m", model, "--resume", "s", "--yes"], { cwd: dir, input });
+  const known = (request) =>
+    ["tea", "coffee", "brewing"].filter((word) => systemPrompt(request).includes(` ${word}`));
+  assert.deepEqual(requests.map(known), [
+    ["tea", "coffee", "brewing"],
+    ["tea"],
+    ["tea", "coffee", "brewing"],
+  ]);
 });

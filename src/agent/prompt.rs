@@ -1,5 +1,4 @@
-//! The system prompt. It is built once for a session and holds no clock or counter, so that
-//! providers can cache it.
+//! The system prompt. It holds no clock or counter, so that providers can cache it.
 
 use std::path::Path;
 
@@ -18,6 +17,7 @@ pub struct Surroundings<'a> {
     /// The names of the tools on offer: the prompt speaks of no other.
     pub tools: &'a [&'a str],
     pub memory: Option<MemoryView<'a>>,
+    pub skills: &'a [Skill],
 }
 
 impl Surroundings<'_> {
@@ -42,7 +42,7 @@ impl Agent {
         sections.extend(around.memory.as_ref().map(|memory| memory_section(memory, around)));
         sections.extend([
             self.knowledge_section(around),
-            self.skills_section(around),
+            Self::skills_section(around),
             self.workflows_section(around),
             self.sub_agents_section(around),
             titled(
@@ -91,12 +91,12 @@ impl Agent {
         titled("# Knowledge", inlined.chain(Some(listed).filter(|text| !text.is_empty())))
     }
 
-    fn skills_section(&self, around: &Surroundings) -> String {
+    fn skills_section(around: &Surroundings) -> String {
         let title = include_str!("prompts/skills.md").trim_end();
-        match self.skills.len() {
+        match around.skills.len() {
             _ if !around.offers("read") => String::new(),
             count if count <= MAX_LISTED_SKILLS => {
-                titled(title, self.skills.iter().map(Skill::listing))
+                titled(title, around.skills.iter().map(Skill::listing))
             }
             count if around.offers("skill_search") => {
                 format!("{title} You have {count} skills: find them with `skill_search`.")

@@ -228,3 +228,26 @@ fn opening_fence(line: &str) -> Option<String> {
     let fence = &line[..line.len() - info.len()];
     (fence.len() >= 3 && !info.contains('`')).then(|| fence.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Markdown;
+
+    #[test]
+    fn any_text_looks_the_same_however_it_is_cut() {
+        const PIECES: [&str; 16] = [
+            "\n", "\n\n", "# ", "- ", "1. ", "> ", "```", "**", "`", "|", "|---|", "[a](b)", " ",
+            "word", "世界", "\r\n",
+        ];
+        for seed in 0..1_000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let text: String = (0..40).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
+            let width = random.usize(10..80);
+            let (mut whole, mut cut) = (Markdown::new(true), Markdown::new(true));
+            let expected = whole.push(&text, width) + &whole.finish(width);
+            let pieces = text.split_inclusive(|_| true);
+            let shown: String = pieces.map(|piece| cut.push(piece, width)).collect();
+            assert_eq!(shown + &cut.finish(width), expected, "seed {seed}");
+        }
+    }
+}

@@ -50,7 +50,7 @@ fn inside(written: &str) -> Result<String, String> {
 }
 
 /// Never empty: the working layer comes first.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Layers(Vec<Layer>);
 
 impl Layers {

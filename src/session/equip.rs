@@ -1,4 +1,4 @@
-//! Gathers a session's tools and hooks from every origin, and words its system prompt.
+//! Gathers a session's tools and hooks from every origin.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,19 +10,16 @@ use tokio_util::sync::CancellationToken;
 use super::Options;
 use super::prepare::Prepared;
 use super::voice::Voice;
-use crate::agent::{MAX_LISTED_SKILLS, MemoryView, Plugin, Runner, Surroundings, ToolFile};
+use crate::agent::{MAX_LISTED_SKILLS, Plugin, Runner, ToolFile};
 use crate::hooks::{AgentHook, AgentHooks, Hooks, SdkHooks};
 use crate::host::{Host, Request};
 use crate::http::Http;
 use crate::mcp;
 use crate::memory::Layer;
 use crate::protocol::HookKind;
-use crate::sandbox::Place;
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
-const FROZEN: &str =
-    "You run as a commit has you, so your memory and skills are read-only in this session.";
 
 /// What a plugin's entry module registered.
 #[derive(Default, Deserialize)]
@@ -222,45 +219,5 @@ impl Equipper<'_> {
             }),
             parent: self.options.parent.as_ref().map(|parent| parent.heritage.hooks.clone()),
         }
-    }
-
-    pub fn system_prompt(
-        &self,
-        prepared: &Prepared,
-        tools: &[&str],
-        output: Option<&str>,
-    ) -> String {
-        let Prepared { agent, workspace, memory, .. } = prepared;
-        let mut prompt = self.options.system_prompt.clone().unwrap_or_else(|| {
-            let memory = memory.as_ref().map(|(layers, excerpt)| MemoryView {
-                path: &layers.working().path,
-                text: workspace.secrets.mask(&excerpt.render(layers.working())).into_owned(),
-                other_layers: layers.others().iter().map(Layer::listing).collect(),
-            });
-            agent.system_prompt(&Surroundings {
-                dir: workspace.working_dir(),
-                env: &workspace.env,
-                tools,
-                memory,
-            })
-        });
-        let sandboxed = prepared
-            .place
-            .as_ref()
-            .filter(|_| self.options.system_prompt.is_none())
-            .map(Place::instruction);
-        let frozen =
-            (workspace.version.is_some() && self.options.system_prompt.is_none()).then_some(FROZEN);
-        for addition in [sandboxed, frozen, self.options.system_prompt_suffix.as_deref(), output]
-            .into_iter()
-            .flatten()
-            .filter(|text| !text.is_empty())
-        {
-            if !prompt.is_empty() {
-                prompt.push_str("\n\n");
-            }
-            prompt.push_str(addition);
-        }
-        prompt
     }
 }

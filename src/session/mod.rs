@@ -2,6 +2,7 @@
 //! and the command line are two such clients. Every session ends with one `Event::Closed`.
 
 mod answer;
+mod briefing;
 mod call;
 mod compact;
 mod controls;
@@ -109,6 +110,7 @@ pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
 struct Session {
     id: String,
     agent: Arc<Agent>,
+    briefing: briefing::Briefing,
     stage: Stage,
     /// Held back until `session_start`, which is always first.
     notices: Vec<Message>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::briefing::Briefing;
 use super::compact::Gauge;
 use super::delegate::{self, Delegate, Heritage};
 use super::equip::Equipper;
@@ -115,11 +116,9 @@ pub(super) async fn open(
     }
     let toolbox = Toolbox::with_live(tools, served(), hosted);
 
-    let system = equipper.system_prompt(
-        &prepared,
-        &toolbox.names(),
-        output.as_ref().map(Structured::instruction),
-    );
+    let instruction = output.as_ref().map(Structured::instruction);
+    let briefing = Briefing::new(&prepared, &options, &toolbox.names(), instruction);
+    let system = briefing.first(&prepared);
     if options.inspect {
         voice.event(Event::Inspected(inspect::describe(&prepared, &system)));
         return Ok(None);
@@ -178,6 +177,7 @@ pub(super) async fn open(
         ),
         max_turns: options.max_turns.map_or(agent.manifest.max_turns(), NonZeroU32::get),
         agent,
+        briefing,
         voice,
         toolbox,
         servers,

@@ -28,7 +28,7 @@ use crate::source::{self, Problem, Source};
 use crate::workspace::Workspace;
 
 /// The model can load more with the `memory` tool.
-const MAX_PROMPT_MEMORY_BYTES: usize = 16_000;
+pub(super) const MAX_PROMPT_MEMORY_BYTES: usize = 16_000;
 
 pub(super) struct Opening {
     pub voice: Voice,
@@ -87,7 +87,10 @@ pub(super) fn prepare(
     };
     let (mut policy, mut trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
     let env_for = |trust| if trust == Trust::Withheld { site.env } else { &whole };
-    let model = preferred_model(&agent, options, env_for(trust))?;
+    let model = preferred_model(&agent, options, env_for(trust)).map_err(|cause| match trust {
+        Trust::Withheld => format!("{cause} A model that has an address needs --trust."),
+        _ => cause,
+    })?;
     let budget_usd = options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
     let wanted = Wanted {
         preferred: &model,

@@ -125,6 +125,12 @@ impl Models {
         &self.setup
     }
 
+    pub fn set_system(&mut self, system: String) -> &Setup {
+        self.setup.system = system.into();
+        self.client = None;
+        &self.setup
+    }
+
     /// Between prompts, moves back up to the best model that has had its rest.
     pub fn return_to_preferred(&mut self) {
         let is_rested = |seat: &Seat| seat.left_at.is_none_or(|time| time.elapsed() >= REST);

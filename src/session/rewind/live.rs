@@ -11,6 +11,7 @@ impl Session {
     /// Answers `Diff`, `ListPrompts`, `PlanRewind` and `Rewind`.
     pub(in crate::session) async fn look_back(&mut self, command: Command) -> Outcome {
         let (scribe, workspace) = (self.recorder.scribe(), self.workspace.clone());
+        let (briefing, agent) = (self.briefing.clone(), self.agent.clone());
         let work = move || {
             scribe.ok_or(UNRECORDED)?.with_log(|file: &mut Journal, log| {
                 let rewinder = Rewinder { dir: &workspace.dir, env: &workspace.env, log: &log };
@@ -22,7 +23,8 @@ impl Session {
                     Command::PlanRewind(target) => rewinder.plan(target)?,
                     Command::Rewind(target) => {
                         let report = rewinder.apply(file, target, None)?;
-                        return Ok((report, Some(journal::read(file.path())?)));
+                        let system = briefing.afresh(&agent, &workspace);
+                        return Ok((report, Some((journal::read(file.path())?, system))));
                     }
                     _ => rewinder.diff()?,
                 };
@@ -30,7 +32,8 @@ impl Session {
             })
         };
         let report = off_thread(work).await.map(|(report, rewound)| {
-            if let Some(conversation) = rewound {
+            if let Some((conversation, system)) = rewound {
+                self.gauge.refit(self.models.set_system(system));
                 self.recorder.go_back(conversation);
                 self.gauge.reset();
             }
