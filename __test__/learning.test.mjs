@@ -293,7 +293,7 @@ test("a successful task becomes a skill, which can be updated and deleted", asyn
   );
   assert.equal(git(dir, "status", "--porcelain"), "?? mine");
   const [place] = list(dir, ".gitagent/trash");
-  assert.equal(read(dir, `.gitagent/trash/${place}/ship/notes.md`), "never committed");
+  assert.equal(read(dir, `.gitagent/trash/${place}/skills/ship/notes.md`), "never committed");
 });
 
 test("a commit that fails is not reported as made", async (t) => {

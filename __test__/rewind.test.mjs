@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { existsSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { buildTool } from "@open-gitagent/gitagent";
 import { Bridge } from "../js/bridge.js";
 import { skill } from "./support/files.mjs";
-import { agent, git, gitagent, put, read } from "./support/machine.mjs";
+import { agent, git, gitagent, list, put, read } from "./support/machine.mjs";
 import { call, calls, dialogue, say, serveModel, systemPrompt, using } from "./support/model.mjs";
 import { contents, gate, journal, run } from "./support/run.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "./support/terminal.mjs";
@@ -216,4 +216,19 @@ test("a rewind in a resumed session takes memory and skills out of the prompt", 
     ["tea"],
     ["tea", "coffee", "brewing"],
   ]);
+});
+
+test("a rewind loses no moved file, opens no private one, and names what it cannot see", async (t) => {
+  const files = { "data/db": "only copy", key: "k", notes: "precious" };
+  const dir = put(agent({ ".gitignore": "data/\n" }), files);
+  chmodSync(join(dir, "key"), 0o600);
+  const command = "mv data store; rm key; echo notes >>.gitignore; echo x >notes";
+  await prompt(t, dir, "One", ["cli", { command }]);
+  const { stdout } = await rewind(dir, "1", "-y");
+  assert.match(stdout, /keep +notes \(left out of snapshots.*are in \.gitagent\/trash/s);
+  const [place] = list(dir, ".gitagent/trash");
+  assert.equal(read(dir, `.gitagent/trash/${place}/store/db`), "only copy");
+  assert.equal(statSync(join(dir, "key")).mode & 0o777, 0o600);
+  const shown = await gitagent(["sessions", "show", "s", "-d", dir]);
+  assert.match(shown.stdout, /What was rewound is not shown, but a push carries it/);
 });

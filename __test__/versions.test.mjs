@@ -232,3 +232,11 @@ test("a workflow runs as the commit has it", async (t) => {
   assert.equal(code, 0, stderr);
   assert.match(requests[0].raw, /old soul.*old step/s);
 });
+
+test("what was forgotten since stays out of an old version's prompt", async (t) => {
+  const dir = agent({ "memory/MEMORY.md": "- Uses tabs\n- Likes tea\n" });
+  await gitagent(["memory", "forget", "tabs", "--yes"], { cwd: dir });
+  const { requests } = await run(t, [say("")], { dir, ref: "HEAD~1" });
+  assert.match(systemPrompt(requests[0]), /Likes tea/);
+  assert.doesNotMatch(systemPrompt(requests[0]), /Uses tabs/);
+});

@@ -54,6 +54,7 @@ impl Client {
         screen.is_live &= !args.json;
         let (options, env) = (args.options(screen.can_ask()), services.env.clone());
         let secrets = if screen.can_ask() { secrets(&options, &env) } else { Secrets::default() };
+        let goes_on = options.r#continue || options.resume.is_some();
         let (services, questions) = questions::intercept(services);
         let mut client = Self {
             questions,
@@ -76,7 +77,12 @@ impl Client {
             client.close().await.ok();
             return Err(Stop::Signalled(Signal::Interrupt));
         }
-        client.loaded.iter().for_each(|loaded| client.printer.banner(loaded));
+        if let Some(loaded) = &client.loaded {
+            client.printer.banner(loaded);
+            if goes_on && !args.json {
+                screen.note(Tone::Dim, &format!("Session {}", loaded.session_id));
+            }
+        }
         Ok(client)
     }
 

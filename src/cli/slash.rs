@@ -95,7 +95,7 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>
 fn memory(loaded: &Loaded) -> Result<String, String> {
     let source = Source::Folder(loaded.version.as_ref().map_or(&loaded.dir, |it| &it.dir).clone());
     let excerpt = Layers::load(&source)
-        .and_then(|layers| Excerpt::read(&source, layers.working(), usize::MAX - 1));
+        .and_then(|layers| Excerpt::read(&source, &loaded.dir, layers.working(), usize::MAX - 1));
     let text = excerpt.map_err(|problem| problem.to_string())?.text;
     Ok(if text.is_empty() { "No memories yet.".into() } else { text })
 }

@@ -17,6 +17,8 @@ pub use merge::merge;
 pub use search::{Found, Recall};
 pub use store::{Change, Store, Stored};
 
+use std::path::Path;
+
 use crate::source::{Problem, Source};
 
 /// The first line of a new memory. Alone, it is no memory at all.
@@ -40,11 +42,18 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// The last whole lines of a layer that fit in `max_bytes`.
-    pub fn read(source: &Source, layer: &Layer, max_bytes: usize) -> Result<Self, Problem> {
+    /// What `home`, the folder as it is today, has forgotten is left out of an old `source` too.
+    pub fn read(
+        source: &Source,
+        home: &Path,
+        layer: &Layer,
+        max_bytes: usize,
+    ) -> Result<Self, Problem> {
         let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
             return Ok(Self::default());
         };
-        Ok(Self::of(&Forgotten::read(source)?.strip(&decoded.text), max_bytes))
+        let text = Forgotten::read(source)?.strip(&decoded.text);
+        Ok(Self::of(&Forgotten::read(&Source::Folder(home.into()))?.strip(&text), max_bytes))
     }
 
     pub fn of(text: &str, max_bytes: usize) -> Self {

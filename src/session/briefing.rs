@@ -49,7 +49,7 @@ impl Briefing {
         let source = Source::Folder(workspace.agent_dir().into());
         // If it cannot be read, the `memory` tool says why.
         let excerpt = self.layers.as_ref().and_then(|layers| {
-            Excerpt::read(&source, layers.working(), MAX_PROMPT_MEMORY_BYTES).ok()
+            Excerpt::read(&source, &workspace.dir, layers.working(), MAX_PROMPT_MEMORY_BYTES).ok()
         });
         self.word(agent, workspace, excerpt.as_ref(), &agent.library.all())
     }

@@ -260,7 +260,7 @@ impl Prepared {
     /// Reads the memory, and opens the journal and the audit log.
     pub fn start_records(&mut self, options: &Options, voice: &Voice) -> Result<(), String> {
         let Workspace { dir, secrets, .. } = &*self.workspace;
-        self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()))
+        self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()), dir)
             .map_err(|problem| voice.warn(&problem.to_string()))
             .ok();
         let compliance = &self.agent.compliance;
@@ -295,8 +295,8 @@ impl Prepared {
     }
 }
 
-fn recall(source: &Source) -> Result<(Layers, Excerpt), Problem> {
+fn recall(source: &Source, home: &Path) -> Result<(Layers, Excerpt), Problem> {
     let layers = Layers::load(source)?;
-    let excerpt = Excerpt::read(source, layers.working(), MAX_PROMPT_MEMORY_BYTES)?;
+    let excerpt = Excerpt::read(source, home, layers.working(), MAX_PROMPT_MEMORY_BYTES)?;
     Ok((layers, excerpt))
 }

@@ -12,8 +12,8 @@ use git2::{FileMode, Repository};
 use super::plan::{Plan, deleted, is_free};
 use super::take::MAX_FILE_BYTES;
 use super::tree::Entry;
-use super::{failed, folders};
-use crate::files;
+use super::{failed, folders, private};
+use crate::files::{self, StateDir};
 use crate::git::GitError;
 
 pub fn apply(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), GitError> {
@@ -30,13 +30,16 @@ pub fn apply(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), Git
             repository.odb()?.read_header(entry.id)?;
         }
     }
+    let private = private::read(repository.path())?;
+    // A file that looks new may be the only copy of one that was moved from an ignored place.
+    let trash = StateDir::ensure(dir)?.trash();
     for path in &deleted {
-        fs::remove_file(dir.join(path)).map_err(|error| failed(&error, path))?;
+        trash.take(&dir.join(path), path.as_ref()).map_err(|error| failed(&error, path))?;
     }
     for change in &plan.changes {
         let Some(entry) = change.to else { continue };
         let blob = repository.find_blob(entry.id)?;
-        write(&dir.join(&change.path), blob.content(), entry.mode)
+        write(&dir.join(&change.path), blob.content(), entry.mode, private.contains(&change.path))
             .map_err(|error| failed(&error, &change.path))?;
     }
     for folder in deleted.iter().flat_map(|path| folders(path).rev()) {
@@ -57,7 +60,7 @@ fn holds(repository: &Repository, place: &Path, entry: Entry) -> Result<bool, Gi
     Ok(bytes.as_deref() == Some(repository.find_blob(entry.id)?.content()))
 }
 
-fn write(place: &Path, bytes: &[u8], mode: FileMode) -> io::Result<()> {
+fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Result<()> {
     let folder = place.parent().unwrap_or(place);
     fs::create_dir_all(folder)?;
     let old = place.symlink_metadata().ok();
@@ -72,7 +75,8 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode) -> io::Result<()> {
     }
     let is_executable = mode == FileMode::BlobExecutable;
     let mut options = File::options();
-    options.write(true).create_new(true).mode(if is_executable { 0o777 } else { 0o666 });
+    let bits = if is_executable { 0o777 } else { 0o666 };
+    options.write(true).create_new(true).mode(if is_private { bits & 0o700 } else { bits });
     let mut staged = staging.make_in(folder, |path| options.open(path))?;
     if let Some(old) = old.filter(|old| old.is_file()) {
         // Only root may give a file away; for anyone else the write is still right.

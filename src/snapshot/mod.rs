@@ -5,6 +5,7 @@
 mod apply;
 mod diff;
 mod plan;
+mod private;
 mod prune;
 mod take;
 mod tree;

@@ -1,13 +1,13 @@
 //! Works out an undo: each span is reverted in turn, newest first, on top of what is there now.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::Path;
 
 use git2::{FileMode, MergeFileInput, Repository};
 use serde::Serialize;
 
-use super::tree::{Difference, Entry, Snapshot, differences};
+use super::tree::{Difference, Entry, Snapshot, differences, lost_sight_of};
 use super::{Barrier, SnapshotId, barrier};
 use crate::git::GitError;
 
@@ -17,6 +17,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Paths edited since in a way that cannot be merged. They are left as they are.
     pub conflicts: Vec<String>,
+    /// Paths that a span made ignored, too large or another repository. They stay too.
+    pub unseen: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -46,13 +48,14 @@ pub fn plan(
     now: &SnapshotId,
 ) -> Result<Plan, GitError> {
     let mut histories: BTreeMap<String, Vec<Difference>> = BTreeMap::new();
+    let mut plan = Plan::default();
     for span in spans {
+        plan.unseen.extend(lost_sight_of(repository, span)?);
         for difference in differences(repository, span)? {
             histories.entry(difference.path.clone()).or_default().push(difference);
         }
     }
     let now = Snapshot::read(repository, now)?;
-    let mut plan = Plan::default();
     for (path, history) in histories {
         let from = now.entry(&path);
         let undone = if now.leaves_out(&path) { None } else { undo(repository, from, &history)? };

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
 use git2::{Oid, Repository, Signature, Time};
 
 use super::tree::{REFS, Snapshot};
-use super::{Barrier, Locked, Store, Taken, barrier, is_off_limits, prune};
+use super::{Barrier, Locked, Store, Taken, barrier, is_off_limits, private, prune};
 use crate::files;
 use crate::git::{GitError, Survey};
 
@@ -44,6 +45,7 @@ fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitEr
     survey.changed.iter().for_each(|path| sorted.add(dir, path));
     check_limits(sorted.recorded.len(), sorted.bytes)?;
     shadow.drop_from_index(&sorted.dropped)?;
+    private::note(git_dir, &sorted.modes)?;
     shadow.record(&sorted.recorded)?;
 
     let repository = &locked.repository;
@@ -134,6 +136,7 @@ fn advance(store: &Store, repository: &Repository) -> Result<Oid, GitError> {
 #[derive(Default)]
 struct Sorted {
     recorded: Vec<String>,
+    modes: Vec<(String, u32)>,
     bytes: u64,
     /// The index has them, but they are no longer plain files in plain folders.
     dropped: Vec<String>,
@@ -175,6 +178,7 @@ impl Sorted {
                     Err(error) => error.to_string(),
                     Ok(_) => {
                         self.bytes += found.len();
+                        self.modes.push((path.to_owned(), found.mode()));
                         return self.recorded.push(path.to_owned());
                     }
                 }

@@ -72,6 +72,16 @@ impl<'r> Snapshot<'r> {
     }
 }
 
+/// What a span's start had stored and its end left out, so that its changes are unknown.
+pub fn lost_sight_of(
+    repository: &Repository,
+    (before, after): &(SnapshotId, SnapshotId),
+) -> Result<Vec<String>, GitError> {
+    let (before, after) = (Snapshot::read(repository, before)?, Snapshot::read(repository, after)?);
+    let was_stored = |path: &String| before.files.get_path(path.as_ref()).is_ok();
+    Ok(after.left_out.into_iter().filter(was_stored).collect())
+}
+
 /// The files that changed inside a span, of those that both of its ends could see.
 pub fn differences(
     repository: &Repository,

@@ -99,6 +99,7 @@ fn list(dir: &Path, args: &Args, screen: &Screen, env: &Env) -> Result<(), Strin
         let zone = local_zone(env, |warning| screen.warn(warning));
         let rows = found.iter().map(|it| {
             let kind = match it.header.kind {
+                Kind::User if !it.header.forked_from.is_empty() => "[fork] ",
                 Kind::User => "",
                 Kind::SubAgent => "[sub-agent] ",
                 Kind::Workflow => "[workflow] ",
@@ -149,8 +150,10 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
         return Ok(());
     }
     let Summary { header, started, .. } = &found;
+    // A journal holds 0 both for a free model and for one with no known price.
+    let cost = if cost > 0.0 { format!("${cost:.4}") } else { "none known".into() };
     let mut page = format!(
-        "Session: {}\nAgent: {}\nStarted: {started}\nTurns: {turns}\nCost: ${cost:.4}\n",
+        "Session: {}\nAgent: {}\nStarted: {started}\nTurns: {turns}\nCost: {cost}\n",
         header.session, header.agent
     );
     page.extend(header.forked_from.last().map(|id| format!("Forked from: {id}\n")));
@@ -176,9 +179,21 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
                 page += &format!("  ! {}: {}\n", result.name, brief(&result.content));
             }
             Entry::Error { message } => page += &format!("  ! {}\n", indented(message)),
-            Entry::Compaction(_) => page += "    (compacted)\n",
+            Entry::Reminder(prompt) => page += &format!("  * {}\n", indented(&prompt.content)),
+            Entry::Compaction(it) if it.keep == 0 && it.head.content.is_empty() => {
+                page += "    (cleared)\n"
+            }
+            Entry::Compaction(it) => {
+                page += &format!("    (compacted) {}\n", indented(&it.head.content))
+            }
             _ => {}
         }
+    }
+    if log.current().count() < log.lines().len() {
+        page += &format!(
+            "\nWhat was rewound is not shown, but a push carries it: see {}\n",
+            found.path.display()
+        );
     }
     screen.out(&page);
     Ok(())

@@ -106,6 +106,9 @@ impl Rewinder<'_> {
                 journal.append(&Entry::After { snapshot: after.to_string(), late: false }).ok();
             }
             restored.map_err(|cause| format!("The rewind is not complete: {cause}"))?;
+            if plan.changes.iter().any(|change| change.kind == ChangeKind::Delete) {
+                report += "The deleted files are in .gitagent/trash/.\n";
+            }
             if let Err(cause) = kept.commit(self, &format!("Rewind to {}", target.name())) {
                 report += &format!("Memory and skills are restored, but not committed: {cause}\n");
             }
@@ -193,6 +196,13 @@ impl Proposal {
         })));
         lines.extend(listed(conflicts.iter().map(|path| {
             format!("  keep     {} (edited since, so it is left as it is)", text::one_line(path))
+        })));
+        let unseen: Vec<_> = self.files.iter().flat_map(|files| &files.plan.unseen).collect();
+        lines.extend(listed(unseen.into_iter().map(|path| {
+            format!(
+                "  keep     {} (left out of snapshots since, so its changes stay)",
+                text::one_line(path)
+            )
         })));
         if rows.is_empty() {
             lines.push("No file changes.".into());

@@ -127,14 +127,9 @@ impl<'a> OwnSkill<'a> {
     /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
     pub fn delete(self) -> Result<Result<(), GitError>, String> {
         let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let discard = || {
-            let trash = StateDir::ensure(&self.context.workspace.dir)?.join("trash");
-            let place = trash.join(uuid::Uuid::new_v4().to_string());
-            fs::create_dir_all(&place)?;
-            let name = self.skill.directory.file_name().unwrap_or_default();
-            fs::rename(&self.skill.directory, place.join(name))
-        };
-        discard().map_err(|error| files::describe(&error, folder))?;
+        StateDir::ensure(&self.context.workspace.dir)
+            .and_then(|state| state.trash().take(&self.skill.directory, folder.as_ref()))
+            .map_err(|error| files::describe(&error, folder))?;
         Ok(self.context.commit(&[folder], &format!("Delete skill: {}", self.skill.name)))
     }
 }
