@@ -41,8 +41,12 @@ fn folders_import_from_lower_rows_only() {
                 continue;
             }
             for rest in fs::read_to_string(&path).unwrap().split("crate::").skip(1) {
-                let used = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap();
-                assert!(used == name || row(used) < row(name), "{} imports {used}", path.display());
+                let group = rest.strip_prefix('{').and_then(|rest| rest.split('}').next());
+                for import in group.map_or(vec![rest], |group| group.split(',').collect()) {
+                    let used = import.trim().split(|c: char| !c.is_alphanumeric()).next().unwrap();
+                    let is_below = used == name || row(used) < row(name);
+                    assert!(is_below, "{} imports {used}", path.display());
+                }
             }
         }
     }
