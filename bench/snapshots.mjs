@@ -1,4 +1,4 @@
-// What a snapshot costs beside `git status`, in a large repository. docs/snapshots.md has the method.
+// What a snapshot costs beside `git status`, in a large repository. docs/performance.md has the method.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
