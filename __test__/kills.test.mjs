@@ -3,19 +3,11 @@ import { spawn } from "node:child_process";
 import { test } from "node:test";
 import { agent, CLI, git, gitagent, read } from "./support/machine.mjs";
 import { call, say, serveModel } from "./support/model.mjs";
+import { generator } from "./support/random.mjs";
 
 const LANES = 4;
 const KILLS = 200;
 const SEED = 7;
-
-/** Numbers from 0 to 1. */
-function generator(seed) {
-  let state = seed;
-  return () => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return state / 2 ** 32;
-  };
-}
 
 /** Kills the command `pause` ms after its `count`th message, and gives the messages that came. */
 function killed(args, { count, pause, withChildren }) {

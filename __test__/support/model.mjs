@@ -43,6 +43,9 @@ export const stall = (...pieces) => ({
   stalls: true,
 });
 
+/** Sends these pieces, then breaks the connection. */
+export const cut = (...pieces) => ({ ...stall(...pieces), breaks: true });
+
 /** The same reply with other token counts. */
 export const using = (reply, prompt_tokens, completion_tokens = 5) => ({
   events: reply.events.map((event) =>
@@ -55,7 +58,12 @@ export async function serveModel(t, script, provider = "test:m") {
   const requests = [];
   const server = createServer(async (incoming, response) => {
     const chunks = [];
-    for await (const bytes of incoming) chunks.push(bytes);
+    try {
+      for await (const bytes of incoming) chunks.push(bytes);
+    } catch {
+      // The client was aborted or killed in the middle of its request.
+      return;
+    }
     const raw = Buffer.concat(chunks).toString();
     const closed = new Promise((resolve) => response.on("close", resolve));
     const request = { ...JSON.parse(raw), raw, headers: incoming.headers, closed };
@@ -72,9 +80,11 @@ export async function serveModel(t, script, provider = "test:m") {
     const text = reply.events.map(
       (event) => `data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`,
     );
-    response[reply.stalls ? "write" : "end"](text.join("") || ": open\n\n");
+    response[reply.stalls ? "write" : "end"](text.join("") || ": open\n\n", () => {
+      if (reply.breaks) response.destroy();
+    });
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", 4096, resolve));
   const close = () => {
     server.closeAllConnections();
     server.close();
