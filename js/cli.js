@@ -16,22 +16,25 @@ let isEditing = false;
 const written = new Set();
 let hasLostOutput = false;
 
+/**
+ * Has a stream flushed at exit, and its failure heard.
+ * @param {"stdout" | "stderr"} stream
+ */
+function watch(stream) {
+  const output = process[stream];
+  if (written.has(output)) return output;
+  written.add(output);
+  return output.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
+    // A reader such as `head` may leave early. A full disk is another matter.
+    if (error.code === "EPIPE" || stream === "stderr" || hasLostOutput) return;
+    hasLostOutput = true;
+    write({ stream: "stderr", text: `Error: the answer could not be written: ${error.message}\n` });
+  });
+}
+
 /** @param {{ stream: "stdout" | "stderr", text: string }} request */
 function write({ stream, text }) {
-  const output = process[stream];
-  if (!written.has(output)) {
-    written.add(output);
-    output.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
-      // A reader such as `head` may leave early. A full disk is another matter.
-      if (error.code === "EPIPE" || stream === "stderr" || hasLostOutput) return;
-      hasLostOutput = true;
-      write({
-        stream: "stderr",
-        text: `Error: the answer could not be written: ${error.message}\n`,
-      });
-    });
-  }
-  output.write(text);
+  watch(stream).write(text);
 }
 
 /** @param {number} code */
@@ -50,6 +53,7 @@ if (process.argv.some((arg) => /^--(pat|sandbox-token)(=|$)|:\/\/[^/\s]*@/.test(
   process.title = "gitagent";
 
 // Stdout is for the answer, so what plugins log goes to stderr.
+const { log, info, debug } = console;
 console.log = console.info = console.debug = (...values) => console.error(...values);
 
 try {
@@ -72,6 +76,14 @@ try {
       isEditing = view.part !== "noEditor";
       useEditor().show(view);
     },
+    startWebUi({ webUi }) {
+      // A server has no answer, and its address belongs on stdout.
+      Object.assign(console, { log, info, debug });
+      watch("stdout");
+      watch("stderr");
+      return require("./web-ui.js").start(webUi);
+    },
+    stopWebUi: () => require("./web-ui.js").stop(),
   };
   const bridge = new Bridge(
     "NativeCli",

@@ -18,7 +18,20 @@ export type Request =
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | import("./view").ConsoleRequest
   | { kind: "readLine"; prompt: string }
-  | { kind: "readAll"; patienceMs: number | null };
+  | { kind: "readAll"; patienceMs: number | null }
+  | { kind: "startWebUi"; webUi: WebUi }
+  | { kind: "stopWebUi" };
+
+export interface WebUi {
+  variables: Record<string, string>;
+  hasTelemetry: boolean;
+  adapter: import("../index").AdapterBackend;
+  apiKey: string;
+  agentDir: string;
+  model: string | null;
+  env: string | null;
+  port: number | null;
+}
 
 export type VmRequest = { kind: "vm"; vm: string } & (
   | {

@@ -5,9 +5,9 @@ import { CLI, launch, until } from "./machine.mjs";
 
 export const NEEDS_TERMINAL = { skip: process.platform !== "linux" };
 
-/** `options.shell` makes a shell line of the command's. */
+/** `options.program` and `.command` replace Node and the command, and `.shell` makes a line of them. */
 export function inTerminal(t, args, options = {}) {
-  const line = [process.execPath, CLI, ...args]
+  const line = [options.program ?? process.execPath, options.command ?? CLI, ...args]
     .map((word) => `'${word.replaceAll("'", "'\\''")}'`)
     .join(" ");
   const env = { TERM: "xterm", SHELL: "/bin/sh", ...options.env };

@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
 use crate::env::Precedence;
@@ -93,16 +94,28 @@ pub(super) struct Args {
     /// The git token for that repository [default: GITHUB_TOKEN, then GIT_TOKEN]
     #[arg(long, value_name = "TOKEN", requires = "sandbox")]
     sandbox_token: Option<String>,
+    /// Open the web UI, which talks through this service [default: openai]
+    #[arg(short, long, value_name = "SERVICE", num_args = 0..=1, default_missing_value = "openai", ignore_case = true)]
+    pub voice: Option<Backend>,
+    /// The web UI's port [default: PORT, then 3333]
+    #[arg(long, value_name = "N", requires = "voice")]
+    pub port: Option<u16>,
     /// Show thinking, whole tool results and each reply's usage
     #[arg(long)]
     pub verbose: bool,
     /// Print the version
     #[arg(long, action = ArgAction::Version)]
     version: (),
-
-    #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "openai", value_parser = ["openai", "gemini"])]
-    voice: Option<String>,
 }
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Backend {
+    Openai,
+    Gemini,
+}
+
+/// The web UI starts its own sessions, which no other flag would reach.
+const WITH_VOICE: [&str; 6] = ["voice", "port", "dir", "model", "env", "trust"];
 
 // The flags of every command that runs the agent.
 #[derive(clap::Args)]
@@ -156,7 +169,7 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
     let line = std::iter::once("gitagent".to_owned()).chain(args);
     let parsed = match command_at {
         Some(_) => Commands::try_parse_from(line).map(|parsed| Parsed::Command(parsed.command)),
-        None => Args::try_parse_from(line).map(|args| Parsed::Run(Box::new(args))),
+        None => parse_run(line).map(|args| Parsed::Run(Box::new(args))),
     };
     parsed.or_else(|error| {
         let text = error.render().to_string();
@@ -182,6 +195,21 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
     })
 }
 
+fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {
+    let mut grammar = Args::command();
+    let matches = grammar.try_get_matches_from_mut(line)?;
+    let is_given = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let stray = grammar.get_arguments().find(|flag| {
+        let id = flag.get_id().as_str();
+        is_given("voice") && !WITH_VOICE.contains(&id) && is_given(id)
+    });
+    let Some(stray) = stray else { return Args::from_arg_matches(&matches) };
+    let stray = stray.get_long().map_or("A prompt".into(), |name| format!("--{name}"));
+    let cause =
+        "cannot be used with --voice, which takes --port, --dir, --model, --env and --trust";
+    Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{stray} {cause}")))
+}
+
 /// Where the first argument that is neither a flag nor a flag's value is, if it may be a command.
 fn first_word(args: &[String]) -> Option<usize> {
     let grammar = Args::command();
@@ -200,14 +228,16 @@ fn first_word(args: &[String]) -> Option<usize> {
             .get_arguments()
             .find(is_named)
             .is_some_and(|flag| flag.get_action().takes_values());
-        at += 1 + usize::from(takes_value);
+        // The value of --voice may be left out.
+        let has_value = takes_value && !args.get(at + 1)?.starts_with('-');
+        at += 1 + usize::from(has_value);
     }
 }
 
 /// The flags and the commands as one, for shell completions. A prompt would take a command's place.
 pub(super) fn grammar() -> clap::Command {
     let (run, commands) = (Args::command(), Commands::command());
-    let flags = run.get_arguments().filter(|arg| !arg.is_positional() && !arg.is_hide_set());
+    let flags = run.get_arguments().filter(|arg| !arg.is_positional());
     commands.version(env!("CARGO_PKG_VERSION")).disable_version_flag(true).args(flags)
 }
 
@@ -235,14 +265,6 @@ fn names(list: &str) -> impl Iterator<Item = String> {
 }
 
 impl Args {
-    pub fn check_available(&self) -> Result<(), String> {
-        let modes = [("The web UI (--voice)", self.voice.is_some())];
-        match modes.iter().find(|(_, is_asked)| *is_asked) {
-            Some((mode, _)) => Err(format!("{mode} is not in this version yet.")),
-            None => Ok(()),
-        }
-    }
-
     pub fn has_prompt(&self) -> bool {
         self.prompt.is_some() || !self.words.is_empty() || !self.images.is_empty()
     }

@@ -18,6 +18,7 @@ mod screen;
 mod slash;
 mod spending;
 mod telemetry;
+mod web;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,8 +32,9 @@ use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
 use screen::Screen;
+pub use web::WebUi;
 
-/// The standard streams, which belong to Node.
+/// The standard streams and the voice package, which belong to Node.
 #[async_trait]
 pub trait Terminal: Console {
     fn write(&self, stream: Stream, text: &str);
@@ -42,6 +44,10 @@ pub trait Terminal: Console {
 
     /// All of stdin, or `None` if nothing comes within `patience`.
     async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>, String>;
+
+    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<(), String>;
+
+    async fn stop_web_ui(&self) -> Result<(), String>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -100,9 +106,9 @@ pub async fn run(invocation: Invocation) -> u8 {
             Ok(())
         }
         Ok(Parsed::Command(command)) => commands::run(command, &screen, services, signals).await,
-        Ok(Parsed::Run(args)) => match args.check_available() {
-            Err(message) => Err(Stop::Failed(message)),
-            Ok(()) => converse(&args, &screen, services, signals).await,
+        Ok(Parsed::Run(args)) => match args.voice {
+            Some(backend) => web::run(&args, backend, &screen, services, signals).await,
+            None => converse(&args, &screen, services, signals).await,
         },
     };
     if let Err(Stop::Usage(message) | Stop::Failed(message)) = &ended {

@@ -92,6 +92,11 @@ impl Env {
         self.file_entries.extend(entries);
     }
 
+    /// The variables that `other` lacks, or has with another value.
+    pub fn changes<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.vars().filter(|(name, _)| self.get(name) != other.get(name))
+    }
+
     /// With these variables as `other` has them.
     pub fn reverting(&self, names: &[String], other: &Self) -> Self {
         let mut reverted = self.clone();

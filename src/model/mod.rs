@@ -23,6 +23,6 @@ mod wire;
 pub use client::{Client, Progress, Setup};
 pub use failure::{Failure, FailureKind};
 pub use info::{ModelInfo, Price};
-pub use provider::is_endpoint_variable;
+pub use provider::{default_of, is_endpoint_variable};
 pub use resolve::{Listing, MissingKey, Model, NoProvider, Role, default_model, list_models};
 pub use spec::ResolveError;

@@ -139,6 +139,11 @@ pub fn key_variables(id: &str) -> Vec<Cow<'static, str>> {
     }
 }
 
+/// A current model of that provider, as a model string.
+pub fn default_of(id: &str) -> Option<String> {
+    Some(format!("{id}:{}", find(id)?.default_model?))
+}
+
 /// `template` with its variable filled in, or the name of that variable.
 pub fn fill(template: &'static str, env: &Env) -> Result<String, &'static str> {
     let Some((before, rest)) = template.split_once('{') else { return Ok(template.into()) };

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gitagent::cli::{self, Console, Invocation, Signal, Stream, Terminal, Ttys, View};
+use gitagent::cli::{self, Console, Invocation, Signal, Stream, Terminal, Ttys, View, WebUi};
 use gitagent::session::Services;
 use napi::Result;
 use napi_derive::napi;
@@ -30,6 +30,8 @@ enum TerminalRequest<'a> {
     ReadAll { patience_ms: Option<u128> },
     Show { view: View<'a> },
     Question { prompt: &'a str, is_live: bool },
+    StartWebUi { web_ui: &'a WebUi },
+    StopWebUi,
 }
 
 #[derive(Deserialize)]
@@ -143,5 +145,13 @@ impl Terminal for Streams {
     ) -> std::result::Result<Option<String>, String> {
         self.read(TerminalRequest::ReadAll { patience_ms: patience.map(|time| time.as_millis()) })
             .await
+    }
+
+    async fn start_web_ui(&self, web_ui: &WebUi) -> std::result::Result<(), String> {
+        self.bridge.request(TerminalRequest::StartWebUi { web_ui }).await.map(drop)
+    }
+
+    async fn stop_web_ui(&self) -> std::result::Result<(), String> {
+        self.bridge.request(TerminalRequest::StopWebUi).await.map(drop)
     }
 }

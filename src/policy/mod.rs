@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-pub use trust::{Trust, TrustStore, is_risky_variable};
+pub use trust::{Trust, TrustStore, is_risky_for_host, is_risky_variable};
 
 use crate::files;
 use crate::protocol::{Access, Object};

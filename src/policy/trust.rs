@@ -39,6 +39,17 @@ pub fn is_risky_variable(name: &str) -> bool {
         || (starts(&PREFIXES) && !starts(&HARMLESS))
 }
 
+/// As [`is_risky_variable`], for a `.env` that is put into the web UI's own process. There a
+/// variable can also name a program to open pages with, or let others in.
+pub fn is_risky_for_host(name: &str) -> bool {
+    const NAMES: [&str; 5] =
+        ["BROWSER", "HOST", "GITAGENT_HOST", "GITAGENT_PASSWORD", "GITAGENT_USERNAME"];
+    const PREFIXES: [&str; 4] = ["NODE_", "JITI_", "GITAGENT_VOICE_", "TELEGRAM_"];
+    is_risky_variable(name)
+        || NAMES.contains(&name)
+        || (PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && name != "NODE_ENV")
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Answers {
     version: u32,

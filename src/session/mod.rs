@@ -22,6 +22,7 @@ mod resume;
 mod rewind;
 mod scribe;
 mod servers;
+mod settle;
 mod voice;
 
 use std::any::Any;
@@ -38,6 +39,7 @@ pub use options::{Options, OutputFormat};
 pub use output::parse_json_answer;
 pub use repo::{LocalStep, local_step};
 pub use rewind::{Rewinder, Target};
+pub use settle::{Settled, settle};
 
 use crate::agent::Agent;
 use crate::env::Env;
@@ -70,6 +72,7 @@ pub struct Services {
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
 pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle {
+    options.heed_settled_trust(&services.env);
     let (handle, mut inbox) =
         Handle::new(options.parent.as_ref().map(|parent| parent.heritage.costs.clone()));
     let (telemetry, parent) = (services.telemetry.as_ref(), options.parent_span.as_ref());

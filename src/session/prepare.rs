@@ -115,9 +115,7 @@ pub(super) fn prepare(
             // cannot be written, the user is asked later.
             if scaffolded.contains(&"agent.yaml")
                 && options.cloned.is_none()
-                && agent.hooks.is_empty()
-                && agent.tools.is_empty()
-                && agent.sub_agents.is_empty()
+                && is_plain(&agent)
                 && risky.is_empty()
             {
                 TrustStore::of(&whole).remember(&subject, true).ok();
@@ -222,8 +220,13 @@ fn preferred_model(agent: &Agent, options: &Options, env: &Env) -> Result<String
     }
 }
 
+/// Whether no code was waiting in a folder that has just been made an agent.
+pub(super) fn is_plain(agent: &Agent) -> bool {
+    agent.hooks.is_empty() && agent.tools.is_empty() && agent.sub_agents.is_empty()
+}
+
 /// Creates the files that the agent lacks.
-fn scaffold(
+pub(super) fn scaffold(
     agent: &Agent,
     model: &str,
     provenance: &Provenance,
