@@ -74,7 +74,7 @@ fn any_entry_is_a_server_or_a_named_problem_in_both_forms() {
 }
 
 #[test]
-fn a_declared_server_is_shown_as_written() {
+fn a_declared_server_is_kept_as_written() {
     let written = json!({ "s": { "command": ["run", "a b"], "args": ["${KEY}", "\u{1b}", 80] } });
     let found = declared(&written, &Value::Null);
     let transport = Transport::Stdio {
@@ -83,7 +83,6 @@ fn a_declared_server_is_shown_as_written() {
         env: Vec::new(),
         cwd: None,
     };
-    assert_eq!(transport.to_string(), r#"run "a b" ${KEY} "\u{1b}" 80"#);
     let (timeout, call_timeout) = (Duration::from_secs(30), Duration::from_secs(600));
     assert_eq!(
         found.servers,

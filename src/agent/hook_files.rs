@@ -10,7 +10,7 @@ use super::findings::{Findings, Severity};
 use super::root::Root;
 use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
-use crate::protocol::{HookKind, covers_tool};
+use crate::protocol::{HookKind, covers_tool, tool_spellings};
 
 #[derive(Debug, Clone)]
 pub struct HookEntry {
@@ -31,9 +31,7 @@ pub struct HookEntry {
 
 impl HookEntry {
     pub fn applies_to(&self, tool: &str) -> bool {
-        // Matchers are often written for Claude Code, whose shell tool is `Bash`.
-        let matches =
-            |matcher: &Regex| matcher.is_match(tool) || (tool == "cli" && matcher.is_match("bash"));
+        let matches = |matcher: &Regex| tool_spellings(tool).any(|name| matcher.is_match(name));
         let is_listed = self.applies_to.iter().any(|name| name == "*" || covers_tool(name, tool));
         (self.applies_to.is_empty() || is_listed) && self.matcher.as_ref().is_none_or(matches)
     }

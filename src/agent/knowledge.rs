@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
-use super::root::{Shelf, stem, why_not_located};
+use super::root::{Shelf, stem};
 use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::source::Problem;
@@ -60,9 +60,7 @@ pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document>
     };
     let read = |entry: &Value| {
         let written = entry.field(&["path", "file"]).text().or(entry.text());
-        let located = written
-            .as_ref()
-            .map(|written| root.locate(&[&shelf.folder, ""], written).map_err(why_not_located));
+        let located = written.as_ref().map(|written| root.locate(&[&shelf.folder, ""], written));
         let (path, found) = match (written, located) {
             (Some(path), Some(Ok(found))) => (path, found),
             (written, located) => {

@@ -13,7 +13,7 @@ use super::manifest::Manifest;
 use super::root::Root;
 use crate::env::Env;
 use crate::files::yaml::{self, Loose, lenient};
-use crate::files::{self};
+use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
 use crate::source::{self, Cached, Pinned, Problem};
 
@@ -297,12 +297,6 @@ impl Resolver<'_> {
         self.remotes.push(Remote { role, pinned, cached, mention });
         is_cached.then_some(folder)
     }
-}
-
-fn is_same_folder(first: &Path, second: &Path) -> bool {
-    first
-        .canonicalize()
-        .is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
 }
 
 /// Each manifest laid over its parent's. `tools` is their union, the parent's first.

@@ -146,10 +146,7 @@ impl Manifest {
 
     /// How long a command may run, unless its call says otherwise.
     pub fn timeout(&self) -> Duration {
-        let seconds = self.runtime.timeout.filter(|seconds| *seconds > 0.0);
-        seconds.map_or(DEFAULT_TIMEOUT, |seconds| {
-            Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
-        })
+        lenient::time_limit(self.runtime.timeout).unwrap_or(DEFAULT_TIMEOUT)
     }
 
     pub fn constraints(&self) -> Constraints {

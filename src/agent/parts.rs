@@ -1,7 +1,7 @@
 //! Gathers each kind of part from the agent, its parents and its dependencies. The nearest of a
 //! name shadows the rest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::findings::{Findings, Severity};
@@ -13,6 +13,7 @@ use super::sub_agents::{self, SubAgent};
 use super::tool_files::{self, ToolFile};
 use super::workflows::{self, Workflow};
 use crate::files::yaml::Loose;
+use crate::source::Problem;
 
 const STANDARD_FOLDERS: [&str; 6] =
     ["tools", "skills", "knowledge", "workflows", "agents", "examples"];
@@ -84,74 +85,12 @@ impl Family<'_> {
             let shelf =
                 root.shelf("tools").unwrap_or(Shelf { root: root.clone(), folder: "tools".into() });
             tools.extend(tool_files::discover(&shelf, findings));
-            let listed = generation
-                .manifest
-                .field(&["tools"])
-                .items()
-                .iter()
-                .filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
-            for written in listed.filter(|written| stem(written, YAML).is_some()) {
-                match root.locate(&["", "tools"], &written) {
-                    Ok(path)
-                        if path
-                            .rsplit_once('/')
-                            .is_some_and(|(folder, _)| folder == shelf.folder) => {}
-                    Ok(path) => {
-                        let folder =
-                            path.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
-                        tools.extend(tool_files::read(
-                            &Shelf { root: root.clone(), folder },
-                            &path,
-                            findings,
-                        ));
-                    }
-                    Err(kind) => {
-                        let problem = generation.problem(
-                            &written,
-                            format!(
-                                "the tool file \"{written}\" {}",
-                                super::root::why_not_located(kind)
-                            ),
-                        );
-                        findings.add(
-                            Severity::Error,
-                            problem,
-                            "Correct the path, or take it off the list.",
-                        );
-                    }
-                }
-            }
+            tools.extend(listed_tools(generation, &shelf, findings));
         }
         for shelf in self.mounts.iter().filter_map(|mount| mount.shelf("tools")) {
             tools.extend(tool_files::discover(&shelf, findings));
         }
-        let mut kept: Vec<ToolFile> = Vec::new();
-        let mut places = std::collections::HashMap::new();
-        for tool in tools {
-            match places.get(&tool.name).map(|place: &usize| &mut kept[*place]) {
-                None => {
-                    places.insert(tool.name.clone(), kept.len());
-                    kept.push(tool);
-                }
-                Some(earlier)
-                    if earlier.origin == tool.origin
-                        && earlier.file.rsplit_once('/').map(|it| it.0)
-                            == tool.file.rsplit_once('/').map(|it| it.0) =>
-                {
-                    let problem = crate::source::Problem::new(
-                        &earlier.file,
-                        format!(
-                            "{} has the same name, \"{}\", and replaces it",
-                            tool.file, tool.name
-                        ),
-                    );
-                    findings.add(Severity::Warning, problem, "Rename one of the two tools.");
-                    *earlier = tool;
-                }
-                Some(_) => {}
-            }
-        }
-        kept
+        one_of_each_name(tools, findings)
     }
 
     pub fn knowledge(&self, findings: &mut Findings) -> Vec<Document> {
@@ -205,6 +144,53 @@ impl Family<'_> {
         };
         self.mounts.iter().map(place).collect()
     }
+}
+
+/// The tool files that a manifest's `tools:` names, but for those on its own shelf.
+fn listed_tools(generation: &Generation, own: &Shelf, findings: &mut Findings) -> Vec<ToolFile> {
+    let root = &generation.root;
+    let items = generation.manifest.field(&["tools"]).items().iter();
+    let listed = items.filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
+    let mut tools = Vec::new();
+    for written in listed.filter(|written| stem(written, YAML).is_some()) {
+        match root.locate(&["", "tools"], &written) {
+            Ok(path) if folder_of(&path) == own.folder => {}
+            Ok(path) => {
+                let shelf = Shelf { root: root.clone(), folder: folder_of(&path).into() };
+                tools.extend(tool_files::read(&shelf, &path, findings));
+            }
+            Err(why) => findings.add(
+                Severity::Error,
+                generation.problem(&written, format!("the tool file \"{written}\" {why}")),
+                "Correct the path, or take it off the list.",
+            ),
+        }
+    }
+    tools
+}
+
+/// The nearest stays, except that in one folder the later file replaces the earlier.
+fn one_of_each_name(tools: Vec<ToolFile>, findings: &mut Findings) -> Vec<ToolFile> {
+    let (mut kept, mut places) = (Vec::<ToolFile>::new(), HashMap::new());
+    for tool in tools {
+        let place = *places.entry(tool.name.clone()).or_insert(kept.len());
+        let Some(earlier) = kept.get_mut(place) else {
+            kept.push(tool);
+            continue;
+        };
+        if earlier.origin == tool.origin && folder_of(&earlier.file) == folder_of(&tool.file) {
+            let ToolFile { file, name, .. } = &tool;
+            let cause = format!("{file} has the same name, \"{name}\", and replaces it");
+            let problem = Problem::new(&earlier.file, cause);
+            findings.add(Severity::Warning, problem, "Rename one of the two tools.");
+            *earlier = tool;
+        }
+    }
+    kept
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 impl Mount {

@@ -10,12 +10,12 @@ use serde_json::Value;
 use super::findings::{Findings, Severity};
 use super::hook_files::{self, HookEntry};
 use super::lineage::{Generation, Resolver};
-use super::root::{Root, Shelf, why_not_located};
+use super::root::{Root, Shelf};
 use super::skills::is_kebab;
 use super::tool_files::{self, ToolFile};
 use crate::env::Env;
+use crate::files;
 use crate::files::yaml::{self, Loose, lenient};
-use crate::files::{self};
 use crate::protocol::Object;
 use crate::source::{self, Pinned};
 
@@ -185,13 +185,11 @@ fn read(
     let shelf = |name| root.shelf(name).filter(|_| provides.field(&[name]).flag() == Some(true));
     let mut named_file = |written: &Value| {
         let written = written.text()?;
-        let missing = |kind| {
-            root.problem(&file, &written, format!("\"{written}\" {}", why_not_located(kind)))
-        };
+        let missing = |why| root.problem(&file, &written, format!("\"{written}\" {why}"));
         let found = root.locate(&[""], &written);
         found
-            .map_err(|kind| {
-                findings.add(Severity::Error, missing(kind), "Name a file in the plugin's folder.")
+            .map_err(|why| {
+                findings.add(Severity::Error, missing(why), "Name a file in the plugin's folder.")
             })
             .ok()
     };

@@ -1,8 +1,8 @@
 //! A place that parts come from: the agent itself, a parent, a dependency or a plugin.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
 
 use serde_json::Value;
 
@@ -113,8 +113,9 @@ impl Root {
         Some((path, decoded.text))
     }
 
-    /// A file that a manifest names, from the first of `bases` that has it. It may not leave the root.
-    pub fn locate(&self, bases: &[&str], written: &str) -> Result<String, io::ErrorKind> {
+    /// A file that a manifest names, from the first of `bases` that has it. It may not leave the
+    /// root. The error is worded to follow the file's name.
+    pub fn locate(&self, bases: &[&str], written: &str) -> Result<String, &'static str> {
         let is_absolute = written.starts_with(['/', '\\', '~']);
         let inside = bases
             .iter()
@@ -122,12 +123,12 @@ impl Root {
             .filter_map(|base| files::contained(&format!("./{base}/{written}")));
         let candidates: Vec<_> = inside.collect();
         if candidates.is_empty() {
-            return Err(io::ErrorKind::PermissionDenied);
+            return Err("is outside its folder");
         }
         candidates
             .iter()
             .find_map(|path| self.source.find(path).ok().flatten())
-            .ok_or(io::ErrorKind::NotFound)
+            .ok_or("does not exist")
     }
 
     /// The shelf of this name, in whatever letter case it was made.
@@ -135,11 +136,6 @@ impl Root {
         let folder = self.source.find(folder).ok()??;
         Some(Shelf { root: self.clone(), folder })
     }
-}
-
-/// Why [`Root::locate`] found nothing, to follow the name of what was sought.
-pub fn why_not_located(kind: io::ErrorKind) -> &'static str {
-    if kind == io::ErrorKind::NotFound { "does not exist" } else { "is outside its folder" }
 }
 
 impl Shelf {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::root::{Root, why_not_located};
+use super::root::Root;
 use crate::files::text;
-use crate::files::yaml::Loose;
+use crate::files::yaml::{Loose, lenient};
 
 const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 const BY_EXTENSION: [(&str, &str); 9] = [
@@ -43,7 +43,7 @@ impl Launch {
         runtime: Option<String>,
     ) -> Result<Self, String> {
         let missing = |why: &str| format!("the script \"{written}\" {why}");
-        let path = root.locate(bases, written).map_err(|kind| missing(why_not_located(kind)))?;
+        let path = root.locate(bases, written).map_err(missing)?;
         let bytes = root
             .source
             .bytes(&path, MAX_SCRIPT_BYTES)
@@ -90,7 +90,5 @@ pub(super) fn timeout(entry: &Value) -> Option<Duration> {
         .field(&["timeout"])
         .number()
         .or(entry.field(&["timeout_ms"]).number().map(|ms| ms / 1e3));
-    seconds
-        .filter(|seconds| *seconds > 0.0)
-        .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    lenient::time_limit(seconds)
 }

@@ -10,6 +10,7 @@ use super::findings::{Findings, Severity};
 use super::root::{Root, Shelf, YAML, stem};
 use crate::files::text;
 use crate::files::yaml::{self, Loose, frontmatter::Markdown, lenient};
+use crate::protocol::own_tool_name;
 use crate::source::Problem;
 
 /// Serialises as the SDK's `SubAgentMetadata`.
@@ -177,7 +178,11 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
     };
     // A folder's `tools:` restricts nothing, as in any agent, and its model is read when it loads.
     let is_folder = matches!(definition, Definition::Folder(_));
-    let own = serde_json::json!({ "model": if is_folder { &Value::Null } else { fields.field(&["model"]) }, "delegation": fields.field(&["delegation"]), "tools": if is_folder { Vec::new() } else { tool_names(fields.field(&["tools"])) } });
+    let mut own = serde_json::json!({ "delegation": fields.field(&["delegation"]) });
+    if !is_folder {
+        own["model"] = fields.field(&["model"]).clone();
+        own["tools"] = fields.field(&["tools"]).texts().into();
+    }
     Some(SubAgent {
         name: fields.field(&["name"]).text().unwrap_or_else(|| alias.to_owned()),
         description: text::one_line(
@@ -193,13 +198,9 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
 }
 
 /// A list or a line with commas, in which Claude Code's names stand for our tools.
-fn tool_names(written: &Value) -> Vec<String> {
-    let own = |name: &str| match name {
-        "Bash" => "cli".to_owned(),
-        "Read" | "Write" | "Edit" | "Grep" | "Glob" => name.to_ascii_lowercase(),
-        _ => name.to_owned(),
-    };
-    written.texts().iter().flat_map(|line| line.split(',')).map(|name| own(name.trim())).collect()
+fn tool_names(written: &[String]) -> Vec<String> {
+    let names = written.iter().flat_map(|line| line.split(','));
+    names.map(|name| own_tool_name(name.trim()).to_owned()).collect()
 }
 
 fn settings(
@@ -210,6 +211,7 @@ fn settings(
     findings: &mut Findings,
 ) -> Option<Settings> {
     let read = if written.is_object() { yaml::from_tree(written) } else { Ok(Settings::default()) };
+    let read = read.map(|read: Settings| Settings { tools: tool_names(&read.tools), ..read });
     findings.or_skip(read.map_err(|error| {
         root.problem(file, needle, format!("{}, so the sub-agent is left out", error.cause))
     }))

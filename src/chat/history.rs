@@ -1,8 +1,7 @@
 //! `.gitagent/chat-history/<branch>.jsonl`: one `{ts, msg}` a line. Bad lines are skipped.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use serde::de::Visitor;
@@ -40,12 +39,7 @@ pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Resu
 
 fn append_line(paths: &Paths, line: &Value) -> io::Result<()> {
     fs::create_dir_all(StateDir::ensure(&paths.agent_dir)?.join("chat-history"))?;
-    let mut file = File::options().create(true).read(true).append(true).open(&paths.history)?;
-    let mut last = *b"\n";
-    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-    // A line that a crash cut short must not take this one with it.
-    let gap = if last == *b"\n" { "" } else { "\n" };
-    file.write_all(format!("{gap}{line}\n").as_bytes())
+    files::append_line(&paths.history, &line.to_string())
 }
 
 /// The messages exactly as they were stored.
@@ -65,10 +59,8 @@ pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>, String> {
 
 pub fn delete(chat: &Chat, env: &Env) -> Result<(), String> {
     let path = chat.paths(env).history;
-    match fs::remove_file(&path) {
-        Err(error) if !files::is_absent(&error) => Err(failure(&path, "deleted", &error)),
-        _ => Ok(()),
-    }
+    let removed = files::if_present(fs::remove_file(&path));
+    removed.map(drop).map_err(|error| failure(&path, "deleted", &error))
 }
 
 /// What contexts and summaries use of a message.
@@ -135,10 +127,7 @@ pub(super) fn visit_newest(
 }
 
 fn open(path: &Path) -> io::Result<Option<File>> {
-    match files::open(path) {
-        Err(error) if files::is_absent(&error) => Ok(None),
-        opened => opened.map(Some),
-    }
+    files::if_present(files::open(path))
 }
 
 fn message_of(line: &[u8]) -> Option<&RawValue> {

@@ -69,7 +69,7 @@ impl Secrets {
         text
     }
 
-    pub fn mask_in_place(&self, text: &mut String) {
+    fn mask_in_place(&self, text: &mut String) {
         if let Cow::Owned(masked) = self.mask(text) {
             *text = masked;
         }

@@ -7,7 +7,7 @@ pub mod text;
 pub mod yaml;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{create, replace, replace_unchanged, replace_unsynced};
@@ -33,10 +33,7 @@ pub fn open(path: &Path) -> io::Result<File> {
 
 /// The bytes of a file of at most `limit` bytes, or `None` if there is no such file.
 pub fn read(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
-    let file = match open(path) {
-        Err(error) if is_absent(&error) => return Ok(None),
-        other => other?,
-    };
+    let Some(file) = if_present(open(path))? else { return Ok(None) };
     let size = file.metadata()?.len();
     check_size(size, limit)?;
     let mut bytes = Vec::with_capacity(size as usize);
@@ -55,6 +52,26 @@ pub fn check_size(size: u64, limit: u64) -> io::Result<()> {
 
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// `None` where the file or folder that was worked on does not exist.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Adds a line to a log. One that a crash cut short does not take the new one with it.
+pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
+    let mut file = File::options().create(true).read(true).append(true).open(path)?;
+    let mut last = *b"\n";
+    if file.metadata()?.len() > 0 {
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    let gap = if last == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{gap}{line}\n").as_bytes())
 }
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
@@ -85,6 +102,11 @@ pub fn real_path(path: &Path) -> PathBuf {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => path.to_owned(),
     })
+}
+
+/// False if either does not exist.
+pub fn is_same_folder(first: &Path, second: &Path) -> bool {
+    matches!((first.canonicalize(), second.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
 /// An error as Node words it, starting with the errno's name, which models know well.

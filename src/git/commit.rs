@@ -130,6 +130,18 @@ pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, boo
     Ok((git, signs.transpose()?.unwrap_or(false)))
 }
 
+/// Gives the id of the new commit, which is on no branch yet.
+pub(super) fn commit_tree(
+    git: &Git,
+    tree: &str,
+    parent: Option<&str>,
+    signed: bool,
+    message: &str,
+) -> Result<String, GitError> {
+    let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
+    git.feed(["commit-tree", tree].into_iter().chain(parent).chain(signed.then_some("-S")), message)
+}
+
 struct Draft<'a> {
     git: Git<'a>,
     index: PathBuf,
@@ -146,10 +158,7 @@ impl Draft<'_> {
         fs::remove_file(&self.index).ok();
         let Some(tree) = tree? else { return Ok(Committed::Unchanged) };
 
-        let mut args = vec!["commit-tree", &tree];
-        args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
-        args.extend(self.signed.then_some("-S"));
-        let id = self.git.feed(args, &self.message)?;
+        let id = commit_tree(&self.git, &tree, parent.as_deref(), self.signed, &self.message)?;
         // The user's index goes first. Were we killed between the two steps in the other order,
         // it would hold the old text as a staged change, and their next commit would undo ours.
         self.add(&self.git.sheltered(), &[])?;

@@ -153,8 +153,7 @@ fn unless_taken(result: io::Result<()>) -> io::Result<()> {
 }
 
 fn remove(folder: &Path) -> io::Result<()> {
-    fs::remove_dir_all(folder)
-        .or_else(|error| if files::is_absent(&error) { Ok(()) } else { Err(error) })
+    files::if_present(fs::remove_dir_all(folder)).map(drop)
 }
 
 fn prune(cache: &Path) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::branch::private_paths;
-use super::commit::{as_author, check_idle};
+use super::commit::{as_author, check_idle, commit_tree};
 use super::{Committed, Git, GitError, Provenance};
 use crate::env::Env;
 use crate::files::{self, text};
@@ -29,10 +29,8 @@ pub fn commit_all(
     }
     let (git, signed) = as_author(git, env)?;
     let (parent, tree) = (git.head()?, git.run(["write-tree"])?);
-    let mut args = vec!["commit-tree", &tree];
-    args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
-    args.extend(signed.then_some("-S"));
-    let id = git.feed(args, &provenance.message(&text::one_line(subject)))?;
+    let message = provenance.message(&text::one_line(subject));
+    let id = commit_tree(&git, &tree, parent.as_deref(), signed, &message)?;
     let expected = parent.as_deref().unwrap_or("");
     git.run(["update-ref", "-m", "gitagent: all changes", "HEAD", &id, expected])?;
     Ok(Committed::New(id))

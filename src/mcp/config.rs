@@ -2,11 +2,11 @@
 //! written, so a [`Server`] shows nothing of the environment.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::files::yaml::lenient;
 use crate::protocol::Object;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -143,27 +143,12 @@ impl Server {
 
 impl Transport {
     /// As `type` spells it.
-    pub fn kind(&self) -> &'static str {
+    fn kind(&self) -> &'static str {
         match self {
             Self::Stdio { .. } => "stdio",
             Self::Http { .. } => "http",
             Self::Sse { .. } => "sse",
         }
-    }
-}
-
-/// The command line or the URL on one line, for a person to judge.
-impl fmt::Display for Transport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words = match self {
-            Self::Stdio { command, args, .. } => [command].into_iter().chain(args).collect(),
-            Self::Http { url, .. } | Self::Sse { url, .. } => vec![url],
-        };
-        let show = |word: &String| {
-            let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_graphic());
-            if is_plain { word.clone() } else { format!("{word:?}") }
-        };
-        f.write_str(&words.into_iter().map(show).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -217,11 +202,8 @@ impl Fields<'_> {
     }
 
     fn flag(&self, key: &str) -> Result<Option<bool>, String> {
-        let read = |text: String| match text.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" => Ok(true),
-            "false" | "no" | "off" => Ok(false),
-            _ => Err(format!("`{key}` must be true or false")),
-        };
+        let read =
+            |text: String| lenient::truth(&text).ok_or(format!("`{key}` must be true or false"));
         self.text(key)?.map(read).transpose()
     }
 

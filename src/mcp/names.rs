@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use crate::files::text;
+
 const MAX_CHARS: usize = 64;
 const DIGEST_BYTES: usize = 4;
 
@@ -36,7 +38,7 @@ impl Names {
                 let hash = digest(&SHA256, format!("{server}\0{tool}\0{attempt}").as_bytes());
                 name = cleaned.chars().take(MAX_CHARS - 2 * DIGEST_BYTES - 1).collect();
                 name.push('_');
-                name.extend(hash.as_ref()[..DIGEST_BYTES].iter().map(|byte| format!("{byte:02x}")));
+                name += &text::hex(&hash.as_ref()[..DIGEST_BYTES]);
                 attempt += 1;
             }
             name

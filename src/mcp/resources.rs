@@ -53,10 +53,8 @@ pub(super) fn tools(links: Arc<[Arc<Link>]>) -> Vec<Box<dyn Tool>> {
             "server": { "type": "string", "enum": servers },
             field: { "type": "string", "description": meaning },
         });
-        let schema =
-            [("type", json!("object")), ("properties", properties), ("required", required)];
-        let parameters = schema.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
+        let schema = json!({ "type": "object", "properties": properties, "required": required });
+        let spec = tools::spec(name, description, schema);
         Box::new(ResourceTool { spec, action, links: links.clone() })
     };
     vec![tool(Action::List), tool(Action::Read)]

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{MAX_BYTES, entry};
+use crate::files::text::hex;
 use crate::source::{Problem, Source};
 
 pub const PATH: &str = "memory/forgotten.txt";
@@ -41,6 +42,5 @@ impl Forgotten {
 
 pub(super) fn tombstone(line: &str) -> Option<String> {
     let hash = digest(&SHA256, entry::key(line)?.as_bytes());
-    let hex: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    Some(format!("{VERSION} {hex}"))
+    Some(format!("{VERSION} {}", hex(hash.as_ref())))
 }

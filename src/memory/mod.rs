@@ -17,8 +17,10 @@ pub use merge::merge;
 pub use search::{Found, Recall};
 pub use store::{Change, Store, Stored};
 
+use std::fs::File;
 use std::path::Path;
 
+use crate::files::{self, StateDir};
 use crate::source::{Problem, Source};
 
 /// The first line of a new memory. Alone, it is no memory at all.
@@ -26,6 +28,13 @@ pub const TITLE: &str = "# Memory";
 pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
 const ARCHIVE: &str = "memory/archive";
 const MAX_BYTES: u64 = 64 << 20;
+
+/// Waits until nobody else is changing what the agent in `dir` remembers.
+pub fn lock(dir: &Path) -> Result<File, String> {
+    StateDir::ensure(dir)
+        .and_then(|state| files::lock(&state.join("memory.lock")))
+        .map_err(|error| files::describe(&error, ".gitagent/memory.lock"))
+}
 
 /// This month's file.
 fn archive_path() -> String {
@@ -53,6 +62,9 @@ impl Excerpt {
             return Ok(Self::default());
         };
         let text = Forgotten::read(source)?.strip(&decoded.text);
+        if matches!(source, Source::Folder(dir) if dir == home) {
+            return Ok(Self::of(&text, max_bytes));
+        }
         Ok(Self::of(&Forgotten::read(&Source::Folder(home.into()))?.strip(&text), max_bytes))
     }
 

@@ -1,7 +1,6 @@
 //! Changes a layer: lock, read, merge, archive, write, commit.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -12,7 +11,6 @@ use super::merge::{is_title, merge};
 use super::search::read_forgotten;
 use super::{Entry, Layer, TITLE, archive_path};
 use crate::files::text::{self, Style};
-use crate::files::{self, StateDir};
 use crate::git::{self, GitError, Provenance};
 use crate::process::Ending;
 use crate::protocol::{ABORTED, now};
@@ -45,7 +43,7 @@ pub struct Stored {
 
 impl Store<'_> {
     pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored, String> {
-        let _lock = self.lock()?;
+        let _lock = super::lock(&self.workspace.dir)?;
         if self.cancel.is_cancelled() {
             return Err(ABORTED.into());
         }
@@ -85,7 +83,7 @@ impl Store<'_> {
 
     /// Removes the entries and leaves their tombstones. The inner result is the commit's.
     pub fn forget(&self, entries: &[Entry], subject: &str) -> Result<Result<(), GitError>, String> {
-        let _lock = self.lock()?;
+        let _lock = super::lock(&self.workspace.dir)?;
         let mut list = self.read(forgotten::PATH)?;
         let mut lines: BTreeSet<_> = list.text.lines().map(str::to_owned).collect();
         lines.extend(entries.iter().filter_map(|entry| tombstone(&entry.text)));
@@ -106,12 +104,6 @@ impl Store<'_> {
         }
         writes.iter().try_for_each(|(path, new)| self.write(path, &new.text, new.style))?;
         Ok(self.commit(&writes.iter().map(|(path, _)| *path).collect::<Vec<_>>(), subject))
-    }
-
-    fn lock(&self) -> Result<File, String> {
-        StateDir::ensure(&self.workspace.dir)
-            .and_then(|state| files::lock(&state.join("memory.lock")))
-            .map_err(|error| files::describe(&error, ".gitagent/memory.lock"))
     }
 
     fn read(&self, path: &str) -> Result<Existing, String> {

@@ -47,7 +47,7 @@ impl HookKind {
 
     /// Takes `PreToolUse` and `SessionStart` too.
     pub fn parse(written: &str) -> Option<Self> {
-        let letters = |name: &str| name.to_ascii_lowercase().replace(['_', '-', ' '], "");
+        let letters = |name: &str| super::key_letters(name).collect::<String>();
         let written = letters(written);
         Self::ALL.into_iter().find(|kind| {
             letters(kind.name()).trim_start_matches("on") == written.trim_start_matches("on")
@@ -59,9 +59,4 @@ impl Serialize for HookKind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
-}
-
-/// Whether a guard or a ban on `written` reaches `tool`. `Bash` is Claude Code's name for `cli`.
-pub fn covers_tool(written: &str, tool: &str) -> bool {
-    written.eq_ignore_ascii_case(tool) || (tool == "cli" && written.eq_ignore_ascii_case("bash"))
 }

@@ -4,13 +4,15 @@ mod history;
 mod hook;
 mod image;
 mod message;
+mod names;
 mod request;
 mod usage;
 
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
-pub use hook::{HookKind, covers_tool};
+pub use hook::HookKind;
 pub use image::Image;
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
+pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
 pub use request::{Access, Constraints, ToolSpec};
 pub use usage::{Costs, ModelUsage, Usage};
 

@@ -3,7 +3,6 @@
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
@@ -177,9 +176,7 @@ impl Checkout {
         let (dir, env) = (self.dir.clone(), self.env.clone());
         let committed = async {
             self.git().catch_up().await?;
-            tokio::task::spawn_blocking(move || git::commit_all(&dir, &subject, &provenance, &env))
-                .await
-                .unwrap_or_else(|failure| resume_unwind(failure.into_panic()))
+            files::off_thread(move || git::commit_all(&dir, &subject, &provenance, &env)).await
         };
         committed.await.map(drop).map_err(|cause| {
             format!("The work could not be committed: {cause}\nIt is in {}.", self.dir.display())

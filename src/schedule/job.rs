@@ -1,16 +1,14 @@
 //! One run of a job, and its records.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::{fs, io};
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Announcement, Changes, Runner, Store, off_thread};
-use crate::files::{StateDir, text};
+use super::{Announcement, Changes, Runner, Store};
+use crate::files::{self, StateDir, off_thread, text};
 use crate::protocol::now;
 
 const LOGGED_CHARS: usize = 5000;
@@ -82,11 +80,5 @@ pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
 fn append_log(store: &Store, id: &str, line: &str) -> io::Result<()> {
     let folder = StateDir::ensure(&store.agent_dir)?.join("schedule-logs");
     fs::create_dir_all(&folder)?;
-    let path = folder.join(format!("{id}.jsonl"));
-    let mut file = File::options().create(true).read(true).append(true).open(path)?;
-    let mut last = *b"\n";
-    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-    // A line that a crash cut short must not take this one with it.
-    let gap = if last == *b"\n" { "" } else { "\n" };
-    file.write_all(format!("{gap}{line}\n").as_bytes())
+    files::append_line(&folder.join(format!("{id}.jsonl")), line)
 }

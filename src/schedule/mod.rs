@@ -40,5 +40,3 @@ pub enum Announcement<'a> {
     ScheduleStart { id: &'a str, prompt: &'a str, ts: &'a str },
     ScheduleResult { id: &'a str, result: &'a str, success: bool, ts: &'a str },
 }
-
-use crate::files::off_thread;

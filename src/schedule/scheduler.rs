@@ -12,9 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::job::unlockable;
 use super::store::Stamp;
-use super::{
-    Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, locks, off_thread,
-};
+use super::{Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, locks};
+use crate::files::off_thread;
 use crate::source::Problem;
 
 /// Timers stand still while a machine sleeps and know nothing of a clock that is set, so no wait

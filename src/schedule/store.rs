@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use super::definition::{Schedule, Written, check_id};
 use super::locks::Lock;
 use crate::agent::is_kebab;
+use crate::files;
 use crate::files::yaml::{self, edit};
-use crate::files::{self};
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";

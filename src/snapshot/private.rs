@@ -10,11 +10,8 @@ use crate::files;
 const FILE: &str = "private";
 
 pub fn read(git_dir: &Path) -> io::Result<BTreeSet<String>> {
-    match fs::read_to_string(git_dir.join(FILE)) {
-        Ok(list) => Ok(list.split_terminator('\0').map(str::to_owned).collect()),
-        Err(error) if files::is_absent(&error) => Ok(BTreeSet::new()),
-        Err(error) => Err(error),
-    }
+    let list = files::if_present(fs::read_to_string(git_dir.join(FILE)))?.unwrap_or_default();
+    Ok(list.split_terminator('\0').map(str::to_owned).collect())
 }
 
 /// `stored` has each path with its permissions.

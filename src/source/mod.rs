@@ -16,9 +16,9 @@ pub use dotenv::{add_dotenv, add_home_dotenv};
 pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
 
+use crate::files;
 use crate::files::text::{self, Decoded};
 use crate::files::yaml::{self, Document};
-use crate::files::{self};
 use crate::git::Revision;
 
 #[derive(Clone)]
@@ -110,10 +110,6 @@ impl Source {
 }
 
 fn list_folder(folder: PathBuf) -> io::Result<Vec<String>> {
-    match fs::read_dir(folder) {
-        Err(error) if files::is_absent(&error) => Ok(Vec::new()),
-        entries => {
-            entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-        }
-    }
+    let entries = files::if_present(fs::read_dir(folder))?.into_iter().flatten();
+    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }

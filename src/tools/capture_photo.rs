@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
-use crate::files::{self, StateDir, text};
+use crate::files::{self, text};
+use crate::memory;
 use crate::protocol::{Object, ToolSpec};
 
 const FRAME: &str = "memory/.latest-frame.jpg";
@@ -70,10 +71,8 @@ fn capture(reason: &str, context: &Context) -> Result<String, String> {
     workspace.check_write(INDEX)?;
     let frame = workspace.read(FRAME)?.unwrap_or_default();
     let reason = text::one_line(&workspace.secrets.mask(reason));
-    let lock =
-        StateDir::ensure(&workspace.dir).and_then(|state| files::lock(&state.join("memory.lock")));
-    let (_lock, path) = lock
-        .and_then(|lock| Ok((lock, keep(&workspace.dir, &frame, &reason)?)))
+    let _lock = memory::lock(&workspace.dir)?;
+    let path = keep(&workspace.dir, &frame, &reason)
         .map_err(|error| files::describe(&error, "memory/photos"))?;
     let subject = format!("Capture moment: {reason}");
     Ok(match context.commit(&[&path, INDEX], &subject) {

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{Access, Context, Output, Tool};
 use crate::env::Secrets;
 use crate::files::text;
+use crate::files::yaml::lenient;
 use crate::process::{Captured, Ending};
 use crate::protocol::{Object, ToolSpec};
 
@@ -54,10 +55,7 @@ impl Tool for Cli {
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let Args { command, timeout } = super::arguments(&self.spec, args)?;
-        let timeout =
-            timeout.filter(|seconds| *seconds > 0.0).map_or(self.default_timeout, |seconds| {
-                Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
-            });
+        let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);
         let workspace = &context.workspace;
         let finished =
             workspace.shell(&command, timeout, bytes_to_keep(&workspace.secrets)).await?;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
+use crate::files;
 use crate::files::text::{BOM, Style};
-use crate::files::{self};
 use crate::host::Request;
 use crate::protocol::{Object, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Parents};

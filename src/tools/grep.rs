@@ -13,7 +13,7 @@ use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::glob::{Listing, Walk};
+use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
 use crate::protocol::{Object, ToolSpec};

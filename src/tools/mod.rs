@@ -13,6 +13,7 @@ mod mounted;
 mod read;
 mod schema;
 mod toolbox;
+mod walk;
 mod write;
 
 use std::sync::Arc;

@@ -12,7 +12,7 @@ const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
 const MAX_ATTEMPTS: u32 = 20;
 /// Keys that people invent to steer a workflow. To run it without them would be to run another one.
-const CONTROL_KEYS: [&str; 16] = [
+const CONTROL_KEYS: [&str; 14] = [
     "on_success",
     "on_failure",
     "on_error",
@@ -25,11 +25,11 @@ const CONTROL_KEYS: [&str; 16] = [
     "for_each",
     "while",
     "until",
-    "if",
-    "when",
     "switch",
     "branches",
 ];
+/// The same, but here `false` asks for something too: that the step be skipped.
+const CONDITION_KEYS: [&str; 2] = ["if", "when"];
 
 pub struct Definition {
     inputs: Vec<(String, Value)>,
@@ -215,13 +215,11 @@ impl Step {
             .number()
             .or(retry.number())
             .map_or(default_attempts, |count| count as u32);
-        let backoff = match retry.field(&["backoff"]).text().unwrap_or_default().to_ascii_lowercase().as_str() {
-            "" | "exponential" => Backoff::Exponential,
-            "linear" => Backoff::Linear,
-            "none" => Backoff::Fixed(Duration::ZERO),
-            "fixed" | "constant" => Backoff::Fixed(Duration::from_secs(1)),
-            other => Backoff::Fixed(duration(other).ok_or_else(|| format!("{whose} has the backoff \"{other}\"; use exponential, linear, fixed or a time such as 5s"))?),
-        };
+        let backoff = retry.field(&["backoff"]).text().unwrap_or_default().to_ascii_lowercase();
+        let backoff = Backoff::parse(&backoff).ok_or_else(|| {
+            let forms = "exponential, linear, fixed or a time such as 5s";
+            format!("{whose} has the backoff \"{backoff}\"; use {forms}")
+        })?;
         let approval = [written.field(&["compliance"]), written].map(|holder| {
             holder.field(&["requires_approval", "require_approval", "requires_confirmation"])
         });
@@ -244,6 +242,16 @@ impl Step {
 }
 
 impl Backoff {
+    fn parse(word: &str) -> Option<Self> {
+        Some(match word {
+            "" | "exponential" => Self::Exponential,
+            "linear" => Self::Linear,
+            "none" => Self::Fixed(Duration::ZERO),
+            "fixed" | "constant" => Self::Fixed(Duration::from_secs(1)),
+            time => Self::Fixed(duration(time)?),
+        })
+    }
+
     /// The wait after this many failed attempts.
     pub fn after(self, failures: u32) -> Duration {
         match self {
@@ -262,12 +270,11 @@ fn duration(text: &str) -> Option<Duration> {
 }
 
 fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
-    let mut keys = holder.as_object().into_iter().flatten().filter(|(key, value)| {
-        // `parallel: false` asks for nothing, but `if: false` does.
-        !value.is_null()
-            && (**value != false || ["if", "when"].iter().any(|it| is_same_key(key, it)))
-    });
-    match keys.find(|(key, _)| CONTROL_KEYS.iter().any(|control| is_same_key(key, control))) {
+    let steers = |(key, value): &(&String, &Value)| {
+        let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
+        !value.is_null() && (is_in(&CONDITION_KEYS) || (is_in(&CONTROL_KEYS) && **value != false))
+    };
+    match holder.as_object().into_iter().flatten().find(steers) {
         Some((key, _)) => Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"
         )),

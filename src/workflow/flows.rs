@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use crate::agent::is_kebab;
 use crate::env::Env;
+use crate::files;
 use crate::files::text::Style;
 use crate::files::yaml::{self, Loose, is_same_key, lenient};
-use crate::files::{self};
 use crate::source::Source;
 
 #[derive(Default, Serialize, Deserialize)]

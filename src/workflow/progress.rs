@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::env::Secrets;
-use crate::files::{self, StateDir};
+use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
 
 const VERSION: u32 = 1;
@@ -40,10 +40,7 @@ pub(super) struct Progress {
 }
 
 pub(super) fn fingerprint(value: &Value) -> String {
-    digest(&SHA256, value.to_string().as_bytes()).as_ref()[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    text::hex(&digest(&SHA256, value.to_string().as_bytes()).as_ref()[..8])
 }
 
 impl Progress {
@@ -78,7 +75,6 @@ impl Progress {
     }
 
     pub fn clear(&self) -> io::Result<()> {
-        fs::remove_file(&self.path)
-            .or_else(|error| if files::is_absent(&error) { Ok(()) } else { Err(error) })
+        files::if_present(fs::remove_file(&self.path)).map(drop)
     }
 }

@@ -6,6 +6,7 @@ use super::Common;
 use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
+use crate::files::off_thread;
 use crate::observe::audit::{self, Damage, Fault, Report};
 
 #[derive(clap::Args)]
@@ -25,9 +26,8 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     let Action::Verify(common) = args.action;
     let state = env.folder(common.dir.as_deref()).join(".gitagent");
     let file = state.join(audit::FILE).display().to_string();
-    let verified = tokio::task::spawn_blocking(move || audit::verify(&state)).await;
-    let report = verified
-        .unwrap_or_else(|panic| Err(panic.into()))
+    let report = off_thread(move || audit::verify(&state))
+        .await
         .map_err(|error| Stop::Failed(format!("{file} cannot be read: {error}")))?
         .ok_or_else(|| {
             Stop::Failed(format!(

@@ -1,11 +1,8 @@
 //! `gitagent memory log|blame|forget`: what the agent remembers, why, and how to make it stop.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +13,7 @@ use crate::env::Env;
 use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::git::{Logged, Provenance};
+use crate::journal::{Entry, Log, Shelf};
 use crate::memory::{Blamed, Layer, Layers, Recall, Store};
 use crate::source::Source;
 use crate::workspace::Workspace;
@@ -214,30 +212,17 @@ fn describe(logged: &Logged) -> String {
     format!("{commit:.8}  {:.16}  {subject}\n  {origin}\n", date.replace('T', " "))
 }
 
-/// The little that is needed of a journal's line.
-#[derive(Deserialize)]
-struct Line {
-    #[serde(rename = "type")]
-    kind: String,
-    time: String,
-    session: Option<String>,
-    content: Option<String>,
-}
-
 /// What the user had last said when the session gave the reply that made this commit.
 fn prompt_of(dir: &Path, commit: &Logged) -> Option<String> {
     let (session, turn) = (commit.session.as_ref()?, commit.turn?);
     let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
     let in_journal = |path: &Path| {
-        let lines = BufReader::new(File::open(path).ok()?).split(b'\n').map_while(Result::ok);
-        let mut lines = lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
-        lines.next().filter(|header| header.session.as_ref() == Some(session))?;
         let (mut prompt, mut replies) = (None, 0);
-        for line in lines {
-            match line.kind.as_str() {
-                "prompt" => prompt = line.content,
-                "steer" => prompt = Some([prompt?, line.content?].join("\n")),
-                "reply" => replies += 1,
+        for line in Log::read(path).ok()?.lines() {
+            match &line.entry {
+                Entry::Prompt(asked) => prompt = Some(asked.content.clone()),
+                Entry::Steer(more) => prompt = Some(format!("{}\n{}", prompt?, more.content)),
+                Entry::Reply(_) => replies += 1,
                 _ => {}
             }
             if replies == turn {
@@ -248,6 +233,6 @@ fn prompt_of(dir: &Path, commit: &Logged) -> Option<String> {
         None
     };
     // A host may use one id twice, so the reply nearest in time is the one.
-    let journals = fs::read_dir(dir.join(".gitagent/sessions")).ok()?.flatten();
-    journals.filter_map(|entry| in_journal(&entry.path())).min().map(|(_, prompt)| prompt)
+    let journals = Shelf::of(dir).list().ok()?.flatten().filter(|it| it.header.session == *session);
+    journals.filter_map(|it| in_journal(&it.path)).min().map(|(_, prompt)| prompt)
 }

@@ -68,12 +68,12 @@ pub(super) async fn run(
     let mut env = services.env.clone();
     let Inspected { agent: loaded, version, .. } = agent.load(&mut env, screen)?;
     let loaded = loaded.map_err(|problem| Stop::Failed(problem.to_string()))?;
+    let warn_of_broken = || {
+        let warnings = loaded.findings.warnings().filter(|warning| warning.contains("workflows/"));
+        warnings.for_each(|warning| screen.warn(&warning));
+    };
     let Action::Run(args) = &action else {
-        loaded
-            .findings
-            .warnings()
-            .filter(|warning| warning.contains("workflows/"))
-            .for_each(|warning| screen.warn(&warning));
+        warn_of_broken();
         list(&loaded.workflows, agent.common.json, screen);
         return Ok(());
     };
@@ -84,11 +84,7 @@ pub(super) async fn run(
             || Path::new(&workflow.file_path).file_stem().is_some_and(|stem| *stem == *args.name)
     };
     let Some(workflow) = loaded.workflows.iter().find(is_it) else {
-        loaded
-            .findings
-            .warnings()
-            .filter(|warning| warning.contains("workflows/"))
-            .for_each(|warning| screen.warn(&warning));
+        warn_of_broken();
         return Err(Stop::Failed(format!(
             "There is no workflow \"{}\". `gitagent workflow list` lists them, and `gitagent update` fetches inherited ones.",
             args.name

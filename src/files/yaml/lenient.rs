@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Unexpected, Visitor};
@@ -24,6 +25,12 @@ pub fn text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Er
 /// A number, quoted or not; blank is absent.
 pub fn number<'de, D: Deserializer<'de>, T: Number>(input: D) -> Result<Option<T>, D::Error> {
     input.deserialize_any(NumberVisitor(PhantomData))
+}
+
+/// A time limit. 0 or less sets none, and one too long to count never ends.
+pub fn time_limit(seconds: Option<f64>) -> Option<Duration> {
+    let seconds = seconds.filter(|seconds| *seconds > 0.0)?;
+    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
 pub trait Number: FromStr {

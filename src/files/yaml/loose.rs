@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::lenient;
+use crate::protocol::key_letters;
 
 pub trait Loose {
     /// The value of the first of these keys that has one. Case, `_` and `-` do not count, so
@@ -28,18 +29,12 @@ pub trait Loose {
 }
 
 pub fn is_same_key(first: &str, second: &str) -> bool {
-    fn letters(key: &str) -> impl Iterator<Item = u8> {
-        key.bytes()
-            .filter(|byte| !matches!(byte, b'_' | b'-'))
-            .map(|byte| byte.to_ascii_lowercase())
-    }
-    letters(first).eq(letters(second))
+    key_letters(first).eq(key_letters(second))
 }
 
 /// Whether `written` is `key`, or a slip of the fingers away from it.
 pub fn is_near_key(written: &str, key: &str) -> bool {
-    let letters = |key: &str| key.to_ascii_lowercase().replace(['_', '-'], "");
-    let (written, key) = (letters(written), letters(key));
+    let [written, key] = [written, key].map(|key| key_letters(key).collect::<String>());
     let slips = if key.len() < 9 { 1 } else { 2 };
     written.len().abs_diff(key.len()) <= slips && strsim::osa_distance(&written, &key) <= slips
 }

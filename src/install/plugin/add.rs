@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::entries::Entries;
-use super::{Plugins, Scope, cannot_write, check_name, copy, is_same_folder, read_manifest};
+use super::{Plugins, Scope, cannot_write, check_name, copy, read_manifest};
 use crate::agent::is_kebab;
+use crate::files::is_same_folder;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
 use crate::source::{self, Pinned};

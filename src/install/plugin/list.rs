@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::entries::Entry;
-use super::{Plugins, SCOPES, Scope, is_same_folder, read_manifest};
+use super::{Plugins, SCOPES, Scope, read_manifest};
 use crate::agent::{Agent, Site};
+use crate::files::is_same_folder;
 use crate::files::yaml::Loose;
 use crate::source::Source;
 

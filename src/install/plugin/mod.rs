@@ -6,8 +6,8 @@ mod copy;
 mod entries;
 mod list;
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -17,6 +17,7 @@ pub use list::{Listing, State};
 
 use crate::agent::{self, Findings, Root};
 use crate::env::Env;
+use crate::files::is_same_folder;
 use crate::source;
 use entries::{Entries, Entry};
 
@@ -116,10 +117,6 @@ fn check_name(name: &str) -> Result<(), String> {
         ));
     }
     Ok(())
-}
-
-fn is_same_folder(first: &Path, second: &Path) -> bool {
-    matches!((fs::canonicalize(first), fs::canonicalize(second)), (Ok(a), Ok(b)) if a == b)
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> String {

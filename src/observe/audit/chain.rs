@@ -10,7 +10,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::{self, text::BOM};
+use crate::files;
+use crate::files::text::{BOM, hex};
 
 pub(super) const FORMAT: u32 = 1;
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -63,7 +64,7 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        self.0.clone().finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(self.0.clone().finish().as_ref())
     }
 }
 

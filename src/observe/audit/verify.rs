@@ -29,10 +29,7 @@ pub struct Report {
 
 /// `None` if `state`, an agent's `.gitagent/`, has never had a log.
 pub fn verify(state: &Path) -> io::Result<Option<Report>> {
-    let open = |name| match files::open(&state.join(name)) {
-        Err(error) if files::is_absent(&error) => Ok(None),
-        other => other.map(Some),
-    };
+    let open = |name| files::if_present(files::open(&state.join(name)));
     let lock = open(anchor::FILE)?;
     let noted = lock.as_ref().map(|file| file.lock_shared().and_then(|()| Anchor::read(file)));
     let noted = noted.transpose()?.flatten().map(|anchor| anchor.last);

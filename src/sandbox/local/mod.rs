@@ -25,6 +25,7 @@ pub use bounds::Bounds;
 
 use super::{Options, Place};
 use crate::env::Env;
+use crate::files::off_thread;
 use crate::git;
 use crate::host::{Host, Request};
 use crate::process::{self, Children, Finished, Job, Streams};
@@ -72,8 +73,8 @@ pub(super) async fn open(
         Ok::<_, String>((bounds, reservations, host_env, installation))
     };
     let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
-    let surveyed = tokio::task::spawn_blocking(survey).await.map_err(|panic| panic.to_string());
-    let (bounds, reservations, host_env, installation) = surveyed.flatten().map_err(refuse)?;
+    let surveyed = off_thread(survey).await;
+    let (bounds, reservations, host_env, installation) = surveyed.map_err(refuse)?;
 
     let jail = Jail::start(&bounds, &host_env).await.map_err(refuse)?;
     let mut vars = variables::inherited(&workspace.env, &installation.node);

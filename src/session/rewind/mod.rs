@@ -10,8 +10,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::env::Env;
-use crate::files::{self, StateDir, text};
+use crate::files::{self, text};
 use crate::journal::{self, Entry, Journal, Log, Route, Span};
+use crate::memory;
 use crate::snapshot::{ChangeKind, Plan, SnapshotId, Store};
 use kept::Kept;
 
@@ -85,8 +86,7 @@ impl Rewinder<'_> {
         target: Target,
         shown: Option<&str>,
     ) -> Result<String, String> {
-        let lock = StateDir::ensure(self.dir).and_then(|it| files::lock(&it.join("memory.lock")));
-        let _lock = lock.map_err(|error| files::describe(&error, ".gitagent/memory.lock"))?;
+        let _lock = memory::lock(self.dir)?;
         let proposal = self.propose(target)?;
         if shown.is_some_and(|shown| shown != proposal.describe("Rewind")) {
             return Err("Files have changed meanwhile, so nothing was rewound. Try again.".into());

@@ -1,0 +1,157 @@
+//! What `grep` and `glob` share: the files below a path, and a bounded list of results.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use globset::{GlobBuilder, GlobSet};
+use ignore::{DirEntry, WalkBuilder};
+
+use super::Context;
+use crate::files;
+
+const DEFAULT_RESULTS: usize = 200;
+const MAX_BYTES: usize = 50_000;
+const MAX_TIME: Duration = Duration::from_secs(30);
+
+/// Lines of results, up to a count and a size.
+pub(super) struct Listing {
+    text: String,
+    results: usize,
+    limit: usize,
+    pub notes: Vec<String>,
+}
+
+impl Listing {
+    pub fn new(limit: Option<f64>) -> Self {
+        let limit = limit.map(|it| it as usize).filter(|it| *it > 0).unwrap_or(DEFAULT_RESULTS);
+        Self { text: String::new(), results: 0, limit, notes: Vec::new() }
+    }
+
+    pub fn add(&mut self, line: &str, is_result: bool) -> ControlFlow<()> {
+        let advice = if self.text.len() + line.len() > MAX_BYTES {
+            "Narrow the search"
+        } else if is_result && self.results == self.limit {
+            "Narrow the search, or raise limit"
+        } else {
+            self.results += usize::from(is_result);
+            self.text.extend([line, "\n"]);
+            return ControlFlow::Continue(());
+        };
+        self.notes.push(format!("[Showing the first {} results. {advice}.]", self.results));
+        ControlFlow::Break(())
+    }
+
+    pub fn render(&self, if_empty: &str) -> String {
+        let text = self.text.strip_suffix('\n').unwrap_or(if_empty);
+        match self.notes.as_slice() {
+            [] => text.to_owned(),
+            notes => format!("{text}\n\n{}", notes.join("\n")),
+        }
+    }
+}
+
+pub(super) struct Walk<'a> {
+    /// A folder, or one file.
+    pub path: Option<&'a str>,
+    pub glob: Option<&'a str>,
+    pub context: &'a Context,
+}
+
+impl Walk<'_> {
+    /// Visits what is no folder, in the order of the names. Links below the start are not followed.
+    pub fn run(
+        &self,
+        listing: &mut Listing,
+        mut visit: impl FnMut(&DirEntry, &str, &mut Listing) -> ControlFlow<()>,
+    ) -> Result<(), String> {
+        let workspace = &self.context.workspace;
+        let given = self.path.filter(|path| !path.trim().is_empty()).unwrap_or(".");
+        workspace.check_read(given)?;
+        let root = workspace.env.resolve(&workspace.dir, given);
+        let about = root.metadata().map_err(|error| files::describe(&error, given))?;
+        if about.is_dir() {
+            root.read_dir().map_err(|error| files::describe(&error, given))?;
+        }
+        let filter = self.glob.map(str::trim).filter(|glob| !glob.is_empty());
+        let filter = filter.map(|glob| Filter::new(glob, &root)).transpose()?;
+
+        let mut walk = WalkBuilder::new(&root);
+        // Its own search for the user's global rules would read the process's environment.
+        walk.git_global(false).current_dir(&workspace.dir);
+        let config = workspace.env.get("XDG_CONFIG_HOME").unwrap_or("~/.config");
+        // Most users have no such file.
+        walk.add_ignore(workspace.env.resolve(&workspace.dir, config).join("git/ignore"));
+        // In a repository, rules from above its top do not count.
+        walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
+        walk.hidden(false).sort_by_file_name(Ord::cmp);
+        let shared = workspace.clone();
+        walk.filter_entry(move |entry| {
+            !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
+                && shared.check_read(entry.path()).is_ok()
+        });
+
+        let (started, mut unlisted) = (Instant::now(), 0);
+        for entry in walk.build() {
+            self.context.check_cancelled()?;
+            if started.elapsed() > MAX_TIME {
+                let seconds = MAX_TIME.as_secs();
+                listing.notes.push(format!("[Stopped after {seconds} s. Give a narrower path.]"));
+                break;
+            }
+            let Ok(entry) = entry.inspect_err(|error| unlisted += usize::from(error.is_io()))
+            else {
+                continue;
+            };
+            let is_root = entry.depth() == 0;
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            if is_folder || (is_root && about.is_dir()) {
+                continue;
+            }
+            let from = |base| entry.path().strip_prefix(base).unwrap_or(entry.path());
+            let name = from(&workspace.dir);
+            if filter.as_ref().is_none_or(|filter| filter.admits([from(&root), name]))
+                && visit(&entry, &name.to_string_lossy(), listing).is_break()
+            {
+                break;
+            }
+        }
+        if unlisted > 0 {
+            listing.notes.push(format!("[Folders that could not be read: {unlisted}]"));
+        }
+        Ok(())
+    }
+}
+
+/// As in ripgrep: a pattern with no slash matches at any depth, and `!` turns it round.
+struct Filter {
+    matcher: GlobSet,
+    is_negated: bool,
+}
+
+impl Filter {
+    fn new(glob: &str, root: &Path) -> Result<Self, String> {
+        let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
+        let pattern = match glob
+            .strip_prefix("./")
+            .or(glob.strip_prefix(&format!("{}/", root.display())))
+        {
+            Some(rest) => rest.to_owned(),
+            None if glob.starts_with(['/', '~']) || glob.starts_with("../") => {
+                return Err(format!("The glob {glob} leaves the folder. Give the folder as path."));
+            }
+            None if glob.contains('/') => glob.to_owned(),
+            None => format!("**/{glob}"),
+        };
+        let built =
+            GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
+        let matcher = built.and_then(|built| GlobSet::new([built]));
+        let matcher = matcher.map_err(|error| format!("Invalid glob {glob}: {}", error.kind()))?;
+        Ok(Self { matcher, is_negated })
+    }
+
+    /// Models count a pattern from `path` or from the working folder.
+    fn admits(&self, spellings: [&Path; 2]) -> bool {
+        spellings.iter().any(|path| self.matcher.is_match(path)) != self.is_negated
+    }
+}
