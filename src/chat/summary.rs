@@ -2,16 +2,14 @@
 
 use std::num::NonZeroU32;
 use std::path::Path;
-use std::sync::Arc;
 
-use tokio::sync::mpsc::unbounded_channel;
+use tokio_util::sync::CancellationToken;
 
 use super::history::visit_newest;
 use super::{Chat, failure};
-use crate::files::off_thread;
-use crate::files::{self, text};
-use crate::protocol::{Message, Prompt, Subtype};
-use crate::session::{self, Command, Event, Options, Services};
+use crate::files::{self, off_thread, text};
+use crate::protocol::Prompt;
+use crate::session::{self, Command, Options, Services};
 
 const LEAST_ENTRIES: usize = 10;
 const LEAST_EXCHANGES: usize = 5;
@@ -62,28 +60,12 @@ async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<Stri
         persist_session: Some(false),
         ..Options::default()
     };
-    let (sender, mut events) = unbounded_channel();
-    // The receiver only goes away when the summary is no longer wanted.
-    let handle = session::start(options, services, Arc::new(move |event| drop(sender.send(event))));
-    let content = format!("{}\n{excerpt}", include_str!("prompts/summarise.md"));
-    handle.send(Command::Prompt { prompt: Prompt { content, images: Vec::new() }, echo: false });
-    handle.send(Command::End { error: None });
-    let (mut summary, mut cause) = (String::new(), None);
-    while let Some(event) = events.recv().await {
-        match event {
-            Event::Message(Message::Assistant(reply)) => summary = reply.content.trim().to_owned(),
-            Event::Message(Message::System {
-                subtype: Subtype::Error | Subtype::HookBlocked,
-                content,
-                ..
-            }) => cause = Some(content),
-            Event::Closed => break,
-            _ => {}
-        }
-    }
-    match cause {
-        Some(cause) => Err(cause),
-        None if summary.is_empty() => Err("The model gave no text".into()),
-        None => Ok(summary),
+    let prompt = Prompt::text(format!("{}\n{excerpt}", include_str!("prompts/summarise.md")));
+    let command = Command::Prompt { prompt, echo: false };
+    let answer =
+        session::errand(options, services, command, &CancellationToken::new(), |_| {}).await?;
+    match answer.trim() {
+        "" => Err("The model gave no text".into()),
+        summary => Ok(summary.to_owned()),
     }
 }

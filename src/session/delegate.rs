@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::mpsc::unbounded_channel;
+use tokio_util::sync::CancellationToken;
 
 use super::load::{load, parts_needing_trust};
 use super::models::{Lineup, Wanted};
@@ -16,7 +16,7 @@ use super::prepare::{Opening, Prepared, admit};
 use super::resume::Records;
 use super::scribe::Scribe;
 use super::voice::Voice;
-use super::{Command, Event, Options, Outcome, Services};
+use super::{Command, Options, Services};
 use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, SubAgent};
 use crate::hooks::Hooks;
 use crate::policy::{Policy, Trust};
@@ -197,43 +197,21 @@ impl Heritage {
         }
         options.parent_span = self.voice.trace().parent_within(call_id);
         options.parent = Some(Parent { heritage: self.clone(), sub_agent: sub_agent.clone() });
-        let (sender, mut events) = unbounded_channel();
-        // Nobody listens after an abort.
-        let sink = Arc::new(move |event| {
-            if !matches!(event, Event::Message(Message::Delta { .. })) {
-                sender.send(event).ok();
+        let name = &sub_agent.name;
+        let pass_on = |message: &Message| {
+            if let Message::System {
+                subtype: Subtype::Warning | Subtype::Fallback | Subtype::Retry,
+                content,
+                ..
+            } = message
+            {
+                self.voice.warn(&format!("Sub-agent {name}: {content}"));
             }
-        });
-        let session = super::start(options, self.services.clone(), sink);
-        session.send(Command::Prompt { prompt: Prompt::text(task), echo: false });
-        session.send(Command::End { error: None });
-
-        let (mut answer, mut failure, mut is_answered) = (String::new(), String::new(), false);
-        while let Some(event) = events.recv().await {
-            match event {
-                Event::Message(Message::Assistant(reply)) => answer = reply.content,
-                Event::Message(Message::System {
-                    subtype: Subtype::Error | Subtype::HookBlocked,
-                    content,
-                    ..
-                }) => failure = content,
-                Event::Message(Message::System {
-                    subtype: Subtype::Warning | Subtype::Fallback | Subtype::Retry,
-                    content,
-                    ..
-                }) => {
-                    self.voice.warn(&format!("Sub-agent {}: {content}", sub_agent.name));
-                }
-                Event::Idle(outcome) => is_answered = outcome == Outcome::Answered,
-                Event::Closed => break,
-                _ => {}
-            }
-        }
-        if is_answered {
-            Ok(answer)
-        } else {
-            Err(format!("The sub-agent \"{}\" failed: {failure}", sub_agent.name))
-        }
+        };
+        let command = Command::Prompt { prompt: Prompt::text(task), echo: false };
+        super::errand(options, self.services.clone(), command, &CancellationToken::new(), pass_on)
+            .await
+            .map_err(|cause| format!("The sub-agent \"{name}\" failed: {cause}"))
     }
 }
 

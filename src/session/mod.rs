@@ -8,6 +8,7 @@ mod compact;
 mod controls;
 mod delegate;
 mod equip;
+mod errand;
 mod handle;
 mod inspect;
 mod load;
@@ -34,6 +35,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+pub use errand::errand;
 pub use handle::{Command, Event, Handle, Loaded, Outcome, Sink};
 pub use options::{Options, OutputFormat};
 pub use output::parse_json_answer;

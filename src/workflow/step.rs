@@ -1,15 +1,14 @@
 //! Runs one step as a session of its own, and reads its outputs from the answer.
 
 use serde_json::{Value, json};
-use tokio::sync::mpsc::unbounded_channel;
 
 use super::definition::{Step, Work};
 use super::progress::Finished;
 use super::run::Runner;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
-use crate::protocol::{Message, Object, Prompt, Subtype};
-use crate::session::{self, Command, Event, OutputFormat, parse_json_answer};
+use crate::protocol::{Message, Object, Prompt};
+use crate::session::{self, Command, OutputFormat, parse_json_answer};
 
 /// How much of the steps before it a step is told.
 const MAX_EARLIER_STEPS: usize = 10;
@@ -112,56 +111,24 @@ impl Runner<'_> {
         };
         options.keyless = matches!(step.work, Work::Tool(_));
         if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
-            let schema = json!({ "type": "object", "properties": step.outputs, "required": step.outputs.keys().collect::<Vec<_>>() });
+            let required: Vec<_> = step.outputs.keys().collect();
+            let schema =
+                json!({ "type": "object", "properties": step.outputs, "required": required });
             options.output_format = Some(OutputFormat::JsonSchema { schema });
         }
-        let (sender, mut events) = unbounded_channel();
-        // The receiver is only dropped when the command is leaving.
-        let session = session::start(
-            options,
-            self.services.clone(),
-            std::sync::Arc::new(move |event| drop(sender.send(event))),
-        );
-        session.send(command);
-        session.send(Command::End { error: None });
-
-        let (mut answer, mut failure, mut is_stopping) = (String::new(), None, false);
-        loop {
-            let event = tokio::select! {
-                event = events.recv() => event,
-                () = self.cancel.cancelled(), if !is_stopping => {
-                    is_stopping = true;
-                    session.send(Command::Abort);
-                    continue;
-                }
-            };
-            let message = match event {
-                Some(Event::Message(message)) => message,
-                Some(Event::Closed) | None => break,
-                Some(_) => continue,
-            };
-            self.audience.hear(&message);
-            match (message, task) {
-                (Message::Assistant(reply), _) => answer = reply.content,
-                (Message::ToolResult { content, is_error: false, .. }, Task::Call { .. }) => {
-                    answer = content
-                }
-                (Message::ToolResult { content, .. }, Task::Call { .. })
-                | (
-                    Message::System {
-                        subtype: Subtype::Error | Subtype::HookBlocked, content, ..
-                    },
-                    _,
-                ) => failure = Some(content),
-                _ => {}
+        let mut result = None;
+        let hear = |message: &Message| {
+            self.audience.hear(message);
+            if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
+                (message, task)
+            {
+                result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
             }
-        }
-        match failure.or(is_stopping.then(|| crate::protocol::ABORTED.into())) {
-            Some(cause) => Err(cause),
-            None => {
-                read_outputs(step, answer.trim()).map(|outputs| (answer.trim().to_owned(), outputs))
-            }
-        }
+        };
+        let reply =
+            session::errand(options, self.services.clone(), command, &self.cancel, hear).await?;
+        let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
+        read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }
 }
 

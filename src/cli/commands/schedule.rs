@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::Common;
@@ -18,11 +18,11 @@ use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop};
 use crate::files::text;
 use crate::journal::Kind;
-use crate::protocol::{Message, Prompt, Subtype, now};
+use crate::protocol::{ABORTED, Message, Prompt, Subtype, now};
 use crate::schedule::{
     self, Alarm, Announcement, Files, Found, Job, NextRun, Run, Runner, Schedule, Store,
 };
-use crate::session::{self, Command, Event, Options, Outcome, Services};
+use crate::session::{self, Command, Options, Services};
 use crate::source::Source;
 
 const LOCAL_TIME: &str = "%Y-%m-%d %H:%M:%S %Z";
@@ -200,42 +200,23 @@ struct Sessions {
 #[async_trait]
 impl Runner for Sessions {
     async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
-        let (sender, mut events) = unbounded_channel();
-        // The receiver only goes away when the command is leaving.
-        let sink = Arc::new(move |event| drop(sender.send(event)));
-        let handle = session::start(self.options.clone(), self.services.clone(), sink);
-        let prompt = Prompt { content: prompt.clone(), images: Vec::new() };
-        handle.send(Command::Prompt { prompt, echo: false });
-        handle.send(Command::End { error: None });
-
-        let (mut answer, mut cause, mut is_answered) = (String::new(), None, false);
-        let mut is_aborted = false;
-        loop {
-            let event = tokio::select! {
-                event = events.recv() => event,
-                () = self.stop.cancelled(), if !is_aborted => {
-                    handle.send(Command::Abort);
-                    is_aborted = true;
-                    continue;
-                }
-            };
-            match event {
-                Some(Event::Message(Message::Assistant(reply))) => {
-                    if !reply.content.trim().is_empty() {
-                        answer = reply.content;
-                    }
-                }
-                Some(Event::Message(Message::System { subtype, content, .. })) => match subtype {
-                    Subtype::Error | Subtype::HookBlocked => cause = Some(content),
-                    Subtype::SessionStart | Subtype::SessionEnd | Subtype::Compacted => {}
-                    _ => self.warn(&format!("{id}: {content}")),
-                },
-                Some(Event::Idle(outcome)) => is_answered = outcome == Outcome::Answered,
-                Some(Event::Closed) | None => break,
-                Some(_) => {}
+        let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
+        let mut answer = String::new();
+        let hear = |message: &Message| match message {
+            Message::Assistant(reply) if !reply.content.trim().is_empty() => {
+                answer.clone_from(&reply.content);
             }
-        }
-        if let Some(cause) = cause.or((!is_answered).then(|| "Interrupted".into())) {
+            Message::System {
+                subtype:
+                    Subtype::Warning | Subtype::ComplianceWarning | Subtype::Retry | Subtype::Fallback,
+                content,
+                ..
+            } => self.warn(&format!("{id}: {content}")),
+            _ => {}
+        };
+        let (options, services) = (self.options.clone(), self.services.clone());
+        if let Err(cause) = session::errand(options, services, command, &self.stop, hear).await {
+            let cause = if cause == ABORTED { "Interrupted".into() } else { cause };
             self.screen.error(&format!("{id}: {cause}"));
             return Err(cause);
         }
