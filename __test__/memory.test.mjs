@@ -159,8 +159,10 @@ test("layers are chosen by name, and cannot leave the agent or commit .env", asy
     for (const text of [results[0].content, contents(messages, "warning")[0]])
       assert.match(text, /^memory\/memory\.yaml: .*leaves/);
   }
-  put(dir, { "memory/memory.yaml": "layers:\n- {name: working, path: .env}", ".env": "A=1" });
-  assert.match((await use(t, dir, append("x")))[0], /\.env is never committed/);
+  for (const name of [".env", ".env.local"]) {
+    put(dir, { "memory/memory.yaml": `layers:\n- {name: working, path: ${name}}`, [name]: "A=1" });
+    assert.ok((await use(t, dir, append("x")))[0].endsWith(`${name} is never committed`));
+  }
 });
 
 test("a file keeps its BOM and CRLF, and one that is not UTF-8 is not rewritten", async (t) => {

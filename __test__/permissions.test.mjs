@@ -170,6 +170,27 @@ test("permission modes", async (t) => {
   );
 });
 
+test("acceptEdits asks about all that Gitagent or git runs or obeys", async (t) => {
+  const dir = put(compliant(SUPERVISED), {
+    "hooks/hooks.yaml": "hooks: {on_error: [{script: bin/report.sh}]}",
+    "bin/report.sh": "true",
+  });
+  const guarded = [
+    ...["agents/a/hooks/hooks.yaml", "Config/default.yaml", "schedules/s.yaml", "workflows/w.yaml"],
+    ...["app/.env.local", "vendor/lib/.git/config", "bin/report.sh"],
+  ];
+  const plain = ["bin/other.sh", "src/hooks/use.js", ".env.example"];
+  const writes = [...guarded, ...plain].map((path) => ["write", { path, content: "" }]);
+  const { results } = await run(t, [calls(...writes), say("")], {
+    dir,
+    permissionMode: "acceptEdits",
+  });
+  assert.deepEqual(
+    writes.filter((_, at) => !results[at].isError).map(([, { path }]) => path),
+    plain,
+  );
+});
+
 test("canUseTool judges the final arguments of each change", async (t) => {
   const asked = [];
   const answers = [

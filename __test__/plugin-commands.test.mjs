@@ -173,6 +173,7 @@ test("install copies a folder, with modes and links, but not its history, keys o
     "plugin.yaml": manifest("a"),
     "hooks/a.sh": "true",
     ".env": "K=1",
+    ".env.local": "K=2",
     "demo/agent.yaml": MANIFEST,
   });
   chmodSync(join(from, "hooks/a.sh"), 0o755);

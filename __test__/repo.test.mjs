@@ -309,6 +309,7 @@ test("a clone is kept for work that no branch holds, and .env files stay in it",
     "git worktree add -q ../aside -b aside; touch ../aside/f",
     `git switch -q --detach; ${commit}; git switch -q -`,
     "echo B=2 | tee .env >.env.local",
+    "echo B=2 | tee .env >.env.local; rm .git/info/exclude",
   ]) {
     const { warnings, dir, branch } = await remote.sdk([shell(command), say("")]);
     assert.match(warnings, /is kept, since it holds work that is not pushed/);

@@ -161,6 +161,53 @@ test("keys stay outside, and envs go in", async (t) => {
   assert.equal(given, "plain [masked:GIVEN_TOKEN]\n");
 });
 
+test("every .env file that git does not track is hidden, at any depth and behind a link", async (t) => {
+  const secret = [".env.local", ".ENV.production", "apps/web/.env", "apps/web/.env.test.local"];
+  const dir = agent({ ".env.test": "tracked\n", ".gitignore": "apps/\n" });
+  put(dir, Object.fromEntries([...secret, "keys"].map((path) => [path, "A=in-file\n"])));
+  put(dir, { ".env.example": "template\n" });
+  symlinkSync("keys", join(dir, ".env.staging"));
+  const [seen, found, ...reads] = await inside(
+    t,
+    { dir },
+    sh(`cat .env.example .env.test .env.staging keys ${secret.join(" ")}`),
+    ["grep", { pattern: "in-file", path: "apps" }],
+    ...secret.map((path) => ["read", { path }]),
+  );
+  assert.deepEqual([seen, found], ["template\ntracked\n", "No matches found."]);
+  assert.doesNotMatch(JSON.stringify(reads), /in-file/);
+  await allFail(t, { dir }, write(".env.local"), sh("rm apps/web/.env"), sh("mv apps node_modules"));
+  assert.equal(read(dir, "apps/web/.env"), "A=in-file\n");
+});
+
+test("a hidden file does not reach the prompt as knowledge, memory or a skill", async (t) => {
+  const outside = join(folder({ secret: "in-file" }), "secret");
+  const dir = agent({
+    "knowledge/index.yaml": `entries:${["../.env.local", "../docs/linked.txt", "../docs/plain.txt"]
+      .map((path) => `\n- {path: ${path}, always_load: true}`)
+      .join("")}`,
+    "memory/memory.yaml": "layers: [{name: working, path: .env.local}]",
+    "docs/plain.txt": "for all to see",
+    ".claude/skills/s/.keep": "",
+  });
+  put(dir, { ".env.local": "in-file" });
+  for (const link of ["docs/linked.txt", ".claude/skills/s/SKILL.md"])
+    symlinkSync(outside, join(dir, link));
+  const { requests } = await run(t, [say("")], { dir, sandbox: true });
+  assert.match(systemPrompt(requests[0]), /for all to see/);
+  assert.doesNotMatch(requests[0].raw, /in-file/);
+});
+
+test("a declarative tool's file and script are read-only wherever they are", async (t) => {
+  const dir = agent({
+    "agent.yaml": `${MANIFEST}tools: [extra/t.yaml]`,
+    "extra/t.yaml": "name: t\nimplementation: {script: bin/t.sh}",
+    "bin/t.sh": "echo ran",
+  });
+  await allFail(t, { dir }, write("extra/t.yaml"), write("bin/t.sh"));
+  assert.equal((await inside(t, { dir }, write("bin/other"), ["t"]))[1], "ran");
+});
+
 test("there is no network unless asked for, and never a socket file of the host's", async (t) => {
   const { port } = await listen(t, 0, "127.0.0.1");
   const socket = await listen(t, join(folder(), "socket"));
@@ -176,6 +223,7 @@ test("what the host runs or obeys is read-only, whether or not it exists", async
   const paths = [
     ...["agent.yaml", "agent.yml", ".env", "hooks/hooks.yaml", "plugins/p/plugin.yaml"],
     ...["agents/a/agent.yaml", "config/default.yaml", "schedules/s.yaml", ".gitagent/audit.jsonl"],
+    ...["tools/t.yaml", "workflows/w.yaml"],
     ...[".git/config", ".git/hooks/pre-commit", ".git/commondir"],
   ];
   const full = put(agent(), Object.fromEntries(paths.slice(1, -3).map((path) => [path, "\n"])));

@@ -14,6 +14,8 @@ const { quote } = require("./e2b-run.js");
 const DEFAULT_SECONDS = 3600;
 const SECONDS_TO_SAVE = 60;
 const TRANSFER_MS = 600_000;
+/** As in repo mode, these are never committed. */
+const PRIVATE = [".env", ".env.local", ".env.*.local"];
 
 /** @type {Set<Machine>} */
 const running = new Set();
@@ -93,7 +95,7 @@ class Machine {
   /** Commits every change, if there is any. */
   async commit(message = `gitagent: auto-commit (${this.branch})`) {
     await this.#shell(`
-      git add -A -- . ':(exclude,glob)**/.env'
+      git add -A -- . ${PRIVATE.map((name) => quote(`:(exclude,glob,icase)**/${name}`)).join(" ")}
       git diff --cached --quiet || git commit --quiet --no-verify -m ${quote(message)}`);
   }
 

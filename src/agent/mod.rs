@@ -214,10 +214,16 @@ impl Agent {
         self.compliance.retention_days = None;
     }
 
-    /// The files and folders from which the host runs code, or learns what to run.
+    /// The files and folders from which the host runs code, or learns what to run. A relative
+    /// path counts from the working folder.
     pub fn code_paths(&self) -> Vec<PathBuf> {
         let launches = self.hooks.iter().filter_map(|hook| hook.launch.as_ref().ok());
+        let of_tools = self.tools.iter().filter_map(|tool| match &tool.runner {
+            Runner::Script { launch, .. } => Some(launch),
+            _ => None,
+        });
         let scripts = launches
+            .chain(of_tools)
             .filter(|launch| launch.script.is_some())
             .filter_map(|launch| launch.argv.last());
         let sub_agents =
@@ -227,6 +233,7 @@ impl Agent {
             });
         let plugins = self.plugins.iter().map(|plugin| plugin.root.dir.clone());
         scripts
+            .chain(self.tools.iter().map(|tool| &tool.file))
             .map(PathBuf::from)
             .chain(plugins)
             .chain(sub_agents)

@@ -18,6 +18,8 @@ pub struct Surroundings<'a> {
     pub tools: &'a [&'a str],
     pub memory: Option<MemoryView<'a>>,
     pub skills: &'a [Skill],
+    /// False for a file that a sandbox hides. A tool may have linked to one, or listed one.
+    pub may_show: &'a dyn Fn(&str) -> bool,
 }
 
 impl Surroundings<'_> {
@@ -39,7 +41,8 @@ impl Agent {
         let head = format!("# {} v{}\n{}", manifest.name, manifest.version, manifest.description);
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
-        sections.extend(around.memory.as_ref().map(|memory| memory_section(memory, around)));
+        let memory = around.memory.as_ref().filter(|memory| (around.may_show)(memory.path));
+        sections.extend(memory.map(|memory| memory_section(memory, around)));
         sections.extend([
             self.knowledge_section(around),
             Self::skills_section(around),
@@ -71,7 +74,8 @@ impl Agent {
     }
 
     fn knowledge_section(&self, around: &Surroundings) -> String {
-        let inlined = self.knowledge.iter().filter_map(|document| {
+        let visible = self.knowledge.iter().filter(|document| (around.may_show)(&document.shown));
+        let inlined = visible.filter_map(|document| {
             Some(format!("## {}\n\n{}\n", document.shown, document.content.as_ref()?))
         });
         let listed = self
@@ -96,7 +100,8 @@ impl Agent {
         match around.skills.len() {
             _ if !around.offers("read") => String::new(),
             count if count <= MAX_LISTED_SKILLS => {
-                titled(title, around.skills.iter().map(Skill::listing))
+                let visible = around.skills.iter().filter(|skill| (around.may_show)(&skill.shown));
+                titled(title, visible.map(Skill::listing))
             }
             count if around.offers("skill_search") => {
                 format!("{title} You have {count} skills: find them with `skill_search`.")

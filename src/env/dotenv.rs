@@ -1,6 +1,16 @@
 //! `.env` as people write it. The dotenv crates expand `$` and escapes, which would change keys
 //! and passwords that hold those characters.
 
+use std::path::Path;
+
+/// Whether this is `.env` or one of its kin, such as `.env.local`. Templates hold no secrets.
+pub fn is_dotenv(path: impl AsRef<Path>) -> bool {
+    let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
+    let name = name.to_ascii_lowercase();
+    let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    name == ".env" || (name.starts_with(".env.") && !is_template)
+}
+
 pub(super) fn parse(text: &str) -> Vec<(String, String)> {
     let mut entries = Vec::new();
     let mut rest = text;

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
+pub use dotenv::is_dotenv;
 pub use secrets::Secrets;
 
 #[derive(Clone, Default, Deserialize)]

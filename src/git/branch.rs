@@ -8,8 +8,8 @@ use std::path::Path;
 use super::{Git, GitError, Network};
 use crate::env::Env;
 
-/// What stays on this machine, as pathspecs after their magic.
-const PRIVATE: [&str; 2] = ["glob,icase)**/.env", "glob,icase)**/.gitagent/**"];
+/// What stays on this machine, at any depth. Projects do commit such files as `.env.development`.
+const PRIVATE: [&str; 4] = [".env", ".env.local", ".env.*.local", ".gitagent/**"];
 const ALL: &str = "+refs/heads/*:refs/remotes/origin/*";
 
 pub struct Branch<'a> {
@@ -32,8 +32,10 @@ pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
     Git::new(dir, env).look_up(["config", "--local", "--get", "remote.origin.url"]).ok()?
 }
 
-pub(super) fn private_paths(magic: &str) -> [String; 2] {
-    PRIVATE.map(|pattern| format!(":({magic}{pattern}"))
+/// `args` and then the private files as pathspecs, with this further magic.
+pub(super) fn with_private_paths(args: &[&str], magic: &str) -> Vec<String> {
+    let paths = PRIVATE.iter().map(|pattern| format!(":({magic}glob,icase)**/{pattern}"));
+    args.iter().map(|arg| (*arg).to_owned()).chain(paths).collect()
 }
 
 impl Branch<'_> {
@@ -67,9 +69,8 @@ impl Branch<'_> {
     }
 
     pub async fn has_changes(&self) -> Result<bool, GitError> {
-        let [env, state] = private_paths("exclude,");
-        let status = ["status", "--porcelain", "--untracked-files=normal", "--", ".", &env, &state];
-        Ok(!self.with_pathspecs(&status).await?.is_empty())
+        let status = ["status", "--porcelain", "--untracked-files=normal", "--", "."];
+        Ok(!self.with_pathspecs(&status, "exclude,").await?.is_empty())
     }
 
     /// Starts it from the remote's default branch, or from nothing if the remote is empty.
@@ -122,10 +123,10 @@ impl Branch<'_> {
 
     /// It never forces, and goes to the session's URL even if `origin` was changed since.
     pub async fn push(&self) -> Result<(), GitError> {
-        let (name, [env, state]) = (self.full_name(), private_paths(""));
+        let name = self.full_name();
         let log = ["log", "-1", "--format=%h", "--no-show-signature", "--diff-filter=ACMRT", &name];
-        let unpushed = ["--not", "--remotes=origin", "--", &env, &state];
-        let leak = self.with_pathspecs(&[&log[..], &unpushed].concat()).await?;
+        let unpushed = ["--not", "--remotes=origin", "--"];
+        let leak = self.with_pathspecs(&[&log[..], &unpushed].concat(), "").await?;
         if !leak.is_empty() {
             let cause = format!(
                 "commit {leak} holds a .env or .gitagent/, which are never pushed, so take it out of the branch first"
@@ -175,8 +176,10 @@ impl Branch<'_> {
         self.git(&[&["switch", "--quiet", "--no-overwrite-ignore"], args].concat()).await.map(drop)
     }
 
-    async fn with_pathspecs(&self, args: &[&str]) -> Result<String, GitError> {
-        self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(args).await
+    async fn with_pathspecs(&self, args: &[&str], magic: &str) -> Result<String, GitError> {
+        let args = with_private_paths(args, magic);
+        let args: Vec<_> = args.iter().map(String::as_str).collect();
+        self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(&args).await
     }
 
     async fn git(&self, args: &[&str]) -> Result<String, GitError> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::{Git, GitError};
-use crate::env::Env;
+use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
 
 /// Another git may hold the index or the branch for a moment. These attempts span about 2.5 s.
@@ -53,11 +53,8 @@ pub fn commit(
     let git = Git::new(dir, env);
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
     let paths: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
-    if paths
-        .iter()
-        .any(|path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".env")))
-    {
-        return Err(GitError::Failed(".env is never committed".into()));
+    if let Some(name) = paths.iter().filter(|path| is_dotenv(path)).find_map(|it| it.file_name()) {
+        return Err(GitError::Failed(format!("{} is never committed", name.display())));
     }
     let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
     check_idle(&git_dir)?;

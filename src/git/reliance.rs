@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Git, GitError};
-use crate::env::Env;
+use crate::env::{Env, is_dotenv};
 
 /// The last parts of the settings whose values are commands.
 const COMMAND_SETTINGS: [&str; 14] = [
@@ -31,6 +31,8 @@ pub struct Reliance {
     pub includes: Vec<PathBuf>,
     /// Git folders, hooks, settings and the scripts that they name. Not all need exist.
     pub paths: Vec<PathBuf>,
+    /// The `.env` files that git tracks, and so shows to whoever asks. They count from the folder.
+    pub tracked_dotenvs: Vec<PathBuf>,
 }
 
 pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
@@ -69,5 +71,8 @@ pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
     paths.extend(submodules.map(|(_, path)| dir.join(path).join(".git")));
 
     let is_top = top.canonicalize()? == dir.canonicalize()?;
-    Ok(Reliance { own_folders: if is_top { folders } else { Vec::new() }, includes, paths })
+    let own_folders = if is_top { folders } else { Vec::new() };
+    let tracked = index.split('\0').filter_map(|entry| Some(entry.split_once('\t')?.1));
+    let tracked_dotenvs = tracked.filter(|path| is_dotenv(path)).map(PathBuf::from).collect();
+    Ok(Reliance { own_folders, includes, paths, tracked_dotenvs })
 }

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::branch::private_paths;
+use super::branch::with_private_paths;
 use super::commit::{as_author, check_idle, commit_tree};
 use super::{Committed, Git, GitError, Provenance};
 use crate::env::Env;
 use crate::files::{self, text};
 
-/// `.env` and `.gitagent/` are left out at any depth, even if they are tracked or staged.
+/// The private files, such as `.env`, are left out even if they are tracked or staged.
 pub fn commit_all(
     dir: &Path,
     subject: &str,
@@ -19,10 +19,8 @@ pub fn commit_all(
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
     let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
     check_idle(&git_dir)?;
-    let [dotenv, state] = private_paths("exclude,");
-    git.run(["add", "--all", "--", ".", &dotenv, &state])?;
-    let [dotenv, state] = private_paths("");
-    git.run(["reset", "--quiet", "--", &dotenv, &state])?;
+    git.run(with_private_paths(&["add", "--all", "--", "."], "exclude,"))?;
+    git.run(with_private_paths(&["reset", "--quiet", "--"], ""))?;
     // It exits with 1 if there is a difference.
     if git.look_up(["diff", "--cached", "--quiet", "--no-ext-diff", "--no-textconv"])?.is_some() {
         return Ok(Committed::Unchanged);

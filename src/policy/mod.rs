@@ -8,12 +8,11 @@ use serde::Deserialize;
 
 pub use trust::{Trust, TrustStore, is_risky_for_host, is_risky_variable};
 
+use crate::env::is_dotenv;
 use crate::files;
 use crate::protocol::{Access, Object};
-
-/// An edit to these changes what Gitagent or git will run, so `acceptEdits` does not cover it.
-const GUARDED: [&str; 8] =
-    [".git", ".gitagent", ".env", "agent.yaml", "agent.yml", "hooks", "plugins", "tools"];
+use crate::source::CONTROLS;
+use crate::workspace::Workspace;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,7 +56,7 @@ pub struct Attempt<'a> {
     pub access: Access,
     pub requires_confirmation: bool,
     pub args: &'a Object,
-    pub dir: &'a Path,
+    pub workspace: &'a Workspace,
 }
 
 impl Policy {
@@ -91,7 +90,7 @@ impl Policy {
 }
 
 impl Attempt<'_> {
-    /// An edit of one of the project's own files.
+    /// An edit of one of the project's own files, and of none that Gitagent or git runs or obeys.
     fn is_plain_edit(&self) -> bool {
         let Some(path) = self
             .args
@@ -101,15 +100,15 @@ impl Attempt<'_> {
         else {
             return false;
         };
-        let (target, dir) = (files::real_path(&self.dir.join(path)), files::real_path(self.dir));
-        let inside = target
-            .strip_prefix(dir)
-            .ok()
-            .and_then(|inside| files::contained(&inside.to_string_lossy()));
-        inside.is_some_and(|inside| {
-            !GUARDED.iter().any(|name| {
-                inside.split('/').next().is_some_and(|top| top.eq_ignore_ascii_case(name))
-            })
-        })
+        let real = |path: &Path| files::real_path(&self.workspace.dir.join(path));
+        let (target, dir) = (real(Path::new(path)), real(Path::new(".")));
+        let inside =
+            target.strip_prefix(&dir).ok().and_then(Path::to_str).and_then(files::contained);
+        let Some(inside) = inside.map(|inside| inside.to_ascii_lowercase()) else { return false };
+        let mut host_code = self.workspace.host_code.iter().map(|path| real(path));
+        !is_dotenv(&inside)
+            && !inside.split('/').any(|part| part == ".git")
+            && !inside.split('/').next().is_some_and(|top| CONTROLS.contains(&top))
+            && !host_code.any(|path| target.starts_with(&path) && !dir.starts_with(&path))
     }
 }

@@ -1,5 +1,5 @@
 //! Isolated workspaces: a jail around the folder itself, or a clone in an e2b VM. Tools are
-//! confined; the agent's definition, hooks, MCP servers and model calls stay on the host.
+//! confined; the agent's definition, hooks, plugins' code and model calls stay on the host.
 
 mod e2b;
 pub mod local;

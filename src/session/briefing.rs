@@ -73,6 +73,7 @@ impl Briefing {
                 tools: &self.tools.iter().map(String::as_str).collect::<Vec<_>>(),
                 memory,
                 skills,
+                may_show: &|path| workspace.check_host_read(path).is_ok(),
             })
         });
         let parts = std::iter::once(&body).chain(&self.additions).map(String::as_str);

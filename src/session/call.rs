@@ -181,7 +181,7 @@ impl Road<'_> {
             access: tool.access(&args),
             requires_confirmation: tool.requires_confirmation(),
             args: &args,
-            dir: &self.context.workspace.dir,
+            workspace: &self.context.workspace,
         };
         match self.policy.decide(&attempt) {
             Decision::Allow => Ok(args),

@@ -126,6 +126,7 @@ pub(super) fn prepare(
     agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
     let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
     workspace.version = version;
+    workspace.host_code = agent.code_paths();
     let workspace = Arc::new(workspace);
     let mut prepared = Prepared {
         id,

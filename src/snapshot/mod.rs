@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use plan::{Change, ChangeKind, Plan};
 
-use crate::env::Env;
+use crate::env::{Env, is_dotenv};
 use crate::files::{self, StateDir};
 use crate::git::{GitError, Shadow};
 
@@ -149,10 +149,7 @@ fn barrier<'p>(dir: &Path, path: &'p str) -> Option<Barrier<'p>> {
 /// Whatever the ignore rules say, these are neither stored nor restored.
 fn is_off_limits(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    name == ".env"
-        || (name.starts_with(".env.") && !is_template)
+    is_dotenv(&path)
         || path.starts_with('/')
         || path.split('/').any(|part| matches!(part, ".git" | ".gitagent" | ".."))
 }

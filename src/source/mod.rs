@@ -21,6 +21,21 @@ use crate::files::text::{self, Decoded};
 use crate::files::yaml::{self, Document};
 use crate::git::Revision;
 
+/// What Gitagent runs or obeys in an agent's folder. A change to one of these can make the host run
+/// code, send a key elsewhere, or start a run with no sandbox.
+pub const CONTROLS: [&str; 10] = [
+    "agent.yaml",
+    "agent.yml",
+    "hooks",
+    "tools",
+    "plugins",
+    "agents",
+    "config",
+    "workflows",
+    "schedules",
+    ".gitagent",
+];
+
 #[derive(Clone)]
 pub enum Source {
     Folder(PathBuf),

@@ -29,6 +29,8 @@ pub struct Workspace {
     pub children: Children,
     /// Set if the agent comes from a commit.
     pub version: Option<Version>,
+    /// The files and folders from which the host runs the agent's code.
+    pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
 }
 
@@ -61,6 +63,7 @@ impl Workspace {
             env,
             children: Children::default(),
             version: None,
+            host_code: Vec::new(),
             sandbox: None,
         }
     }

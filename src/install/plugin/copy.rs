@@ -4,10 +4,11 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::env::is_dotenv;
 use crate::files;
 
-/// Leaves out `.git`, which would hide the copy from the agent's repository, and `.env`. A plugin
-/// may hold the agent that it is tried in, which is left out too.
+/// Leaves out `.git`, which would hide the copy from the agent's repository, and `.env` files. A
+/// plugin may hold the agent that it is tried in, which is left out too.
 pub(super) fn plugin(from: &Path, to: &Path, agent_dir: &Path) -> io::Result<()> {
     let root = from.canonicalize()?;
     let left_out = [agent_dir.canonicalize()?, to.parent().unwrap_or(to).canonicalize()?];
@@ -19,7 +20,7 @@ pub(super) fn plugin(from: &Path, to: &Path, agent_dir: &Path) -> io::Result<()>
                 fs::create_dir(&new)?;
                 for entry in fs::read_dir(&old)? {
                     let name = entry?.file_name();
-                    if name != ".git" && name != ".env" && !left_out.contains(&old.join(&name)) {
+                    if name != ".git" && !is_dotenv(&name) && !left_out.contains(&old.join(&name)) {
                         pending.push(path.join(name));
                     }
                 }

@@ -5,10 +5,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::Installation;
-use super::links::{Route, entries};
+use super::links::{Route, entries, is_installed};
 use super::reserve::{Reservations, is_placeholder};
-use crate::env::Env;
+use crate::env::{Env, is_dotenv};
 use crate::git::Reliance;
+use crate::source::CONTROLS;
 use crate::workspace::Intent;
 
 /// Programs and their settings. The rest of the machine is absent, and with it the sockets of
@@ -32,9 +33,6 @@ const SYSTEM: [&str; 17] = [
     "/Library/Frameworks",
     "/Applications/Xcode.app",
 ];
-/// Each can make the host run code, send a key elsewhere, or start a run with no sandbox.
-const AGENT_CONTROLS: [&str; 8] =
-    ["agent.yaml", "agent.yml", "hooks", "plugins", "agents", "config", "schedules", ".gitagent"];
 
 pub struct Bounds {
     /// The workspace as the user named it, and behind any links.
@@ -47,8 +45,8 @@ pub struct Bounds {
     pub(super) lent: Vec<PathBuf>,
     /// In the workspace. Each exists, and none is inside another.
     pub(super) read_only: Vec<PathBuf>,
-    /// Hidden, unless it is a folder, as in some Python projects.
-    pub(super) dotenv: PathBuf,
+    /// The `.env` files. The one at the top may be absent, or a Python project's folder.
+    pub(super) hidden: BTreeSet<PathBuf>,
     pub(super) network: bool,
 }
 
@@ -73,7 +71,7 @@ impl Bounds {
         let host_code: Vec<_> = host_code.iter().map(|path| dir.join(path)).collect();
 
         let mut protected: Vec<_> =
-            AGENT_CONTROLS.iter().flat_map(|name| reservations.spell(name)).collect();
+            CONTROLS.iter().flat_map(|name| reservations.spell(name)).collect();
         protected.extend([dir.join(".env"), dir.join(".git"), env.home().join(".gitagent")]);
         // A folder with no `.git` could pose as one, and this file would lead to its settings.
         protected.extend(git.own_folders.is_empty().then(|| dir.join("commondir")));
@@ -86,7 +84,7 @@ impl Bounds {
         // Often a link into /run.
         lent.extend(network.then(|| Route::to(Path::new("/etc/resolv.conf")).end));
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
-        let dotenv = dir.join(".env");
+        let hidden = dotenvs(&dir, &git.tracked_dotenvs);
         let given_dir = given_dir.to_owned();
         let mut bounds = Self {
             given_dir,
@@ -95,7 +93,7 @@ impl Bounds {
             system,
             lent: Vec::new(),
             read_only,
-            dotenv,
+            hidden,
             network,
         };
         for path in lent.into_iter().filter(|path| path.exists()) {
@@ -112,7 +110,7 @@ impl Bounds {
     pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
         let real = Route::to(path).end;
         let rule = match intent {
-            _ if real == self.dotenv => "the sandbox hides .env".into(),
+            _ if self.hidden.contains(&real) => "the sandbox hides .env files".into(),
             Intent::Read if self.shows(&real) => return Ok(()),
             Intent::Read => "the sandbox hides the host's files outside the working folder".into(),
             Intent::Write if !real.starts_with(&self.dir) => {
@@ -141,11 +139,27 @@ impl Bounds {
         self.system.iter().any(|folder| parent.starts_with(folder)).then_some(&self.host_home)
     }
 
-    /// The folders on the way to what is read-only. Renaming one would free the name.
+    /// The folders on the way to what is read-only or hidden. Renaming one would free the name.
     pub(super) fn pinned(&self) -> BTreeSet<&Path> {
-        let folders = self.read_only.iter().flat_map(|path| path.ancestors().skip(1));
+        let folders =
+            self.read_only.iter().chain(&self.hidden).flat_map(|path| path.ancestors().skip(1));
         folders.filter(|folder| folder.starts_with(&self.dir) && *folder != self.dir).collect()
     }
+}
+
+/// The agent's `.env`, and the files behind its kin at any depth. Ignore rules play no part, since
+/// a tool can change them. To hide a tracked one would gain nothing, and break the project's tests.
+fn dotenvs(dir: &Path, tracked: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.standard_filters(false).filter_entry(|entry| {
+        !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
+            && !is_installed(entry.path())
+    });
+    let found = walk.build().flatten().map(ignore::DirEntry::into_path).filter(|it| is_dotenv(it));
+    let is_secret = |path: &PathBuf| {
+        path.is_file() && path.starts_with(dir) && !tracked.iter().any(|it| dir.join(it) == *path)
+    };
+    found.map(|path| Route::to(&path).end).filter(is_secret).chain([dir.join(".env")]).collect()
 }
 
 /// The paths in `dir` that must be read-only for all of `protected` to stay what it is.

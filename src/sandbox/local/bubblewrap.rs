@@ -10,6 +10,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use serde::Deserialize;
+use tempfile::NamedTempFile;
 
 use super::Bounds;
 use super::namespaces::Namespaces;
@@ -42,7 +43,9 @@ impl Jail {
         command.args(["--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc"]);
         command.args((!bounds.network).then_some("--unshare-net"));
         command.args(["--cap-drop", "ALL", "--info-fd", "1"]);
-        lay_out(&mut command, bounds);
+        let blank = NamedTempFile::new_in(host_env.get("TMPDIR").unwrap_or(TEMP))
+            .map_err(|error| format!("it needs a temporary file: {error}. Set TMPDIR."))?;
+        lay_out(&mut command, bounds, blank.path());
         // Bubblewrap returns with the shell, and the jail lasts as long as any process is in it.
         command.args(["/bin/sh", "-c", "sleep 2147483647 >/dev/null 2>&1 &"]);
 
@@ -50,6 +53,8 @@ impl Jail {
         let timeout = Duration::from_secs(30);
         let job = Job { command, input: Vec::new(), timeout, streams: Streams::Apart, keep: 4096 };
         let finished = process::run(job, &keeper).await;
+        // The mounts outlast it. They are listed as deleted from here on, so this comes first.
+        drop(blank);
         let finished =
             finished.map_err(|error| format!("bwrap cannot be run: {error}. {NEEDS}"))?;
         if finished.ending != Ending::Exited(0) {
@@ -108,7 +113,7 @@ fn mounts(pid: u32) -> io::Result<String> {
 }
 
 /// Later mounts lie over earlier ones.
-fn lay_out(command: &mut Command, bounds: &Bounds) {
+fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     let mut add = |flag: &str, paths: &[&Path]| {
         command.arg(flag).args(paths.iter().map(OsStr::new));
     };
@@ -122,8 +127,8 @@ fn lay_out(command: &mut Command, bounds: &Bounds) {
 
     // A write beside a workspace that is under /tmp must fail, and not seem to work.
     let top = bounds.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
-    let blanks: Vec<_> = top.into_iter().chain(bounds.home_in_system()).collect();
-    for folder in &blanks {
+    let covers: Vec<_> = top.into_iter().chain(bounds.home_in_system()).collect();
+    for folder in &covers {
         add("--tmpfs", &[folder]);
     }
     for path in &bounds.lent {
@@ -139,11 +144,11 @@ fn lay_out(command: &mut Command, bounds: &Bounds) {
     for path in &bounds.read_only {
         add("--ro-bind", &[path, path]);
     }
-    // Stdin is empty, so the file is too, and programs that load it still start.
-    if bounds.dotenv.is_file() {
-        add("--ro-bind-data", &["0".as_ref(), &bounds.dotenv]);
+    // An empty file, so that programs which load it still start.
+    for file in bounds.hidden.iter().filter(|path| path.is_file()) {
+        add("--ro-bind", &[blank, file]);
     }
-    for folder in blanks.into_iter().chain([Path::new("/")]) {
+    for folder in covers.into_iter().chain([Path::new("/")]) {
         add("--remount-ro", &[folder]);
     }
 }

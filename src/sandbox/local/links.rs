@@ -9,9 +9,9 @@ use crate::workspace::Intent;
 
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
-/// Tools may write here, and the host reads from here on the model's behalf.
-const PROMPT_FOLDERS: [&str; 6] =
-    ["memory", "skills", "knowledge", "examples", "workflows", "tools"];
+/// The host reads from here on the model's behalf.
+const PROMPT_FOLDERS: [&str; 7] =
+    ["compliance", "memory", "skills", "knowledge", "examples", "workflows", "tools"];
 
 /// An absolute path, followed as the kernel would. Its end need not exist.
 pub(super) struct Route {
@@ -70,13 +70,15 @@ pub(super) fn check_prompt_files(bounds: &Bounds) -> Result<(), String> {
             ));
         }
         if real.starts_with(&bounds.dir) && seen.insert(real.clone()) {
-            let is_installed = |path: &PathBuf| {
-                path.is_dir() && matches!(&*name_of(path), "node_modules" | ".venv" | "venv")
-            };
             pending.extend(entries(&real).filter(|path| !is_installed(path)));
         }
     }
     Ok(())
+}
+
+/// A folder of other people's packages.
+pub(super) fn is_installed(path: &Path) -> bool {
+    matches!(&*name_of(path), "node_modules" | ".venv" | "venv") && path.is_dir()
 }
 
 /// None for anything but a folder that can be listed.

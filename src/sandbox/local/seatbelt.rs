@@ -76,7 +76,9 @@ impl Jail {
         for path in &bounds.read_only {
             rule("deny file-write* file-link", "subpath", path)?;
         }
-        rule("deny file-read-data", "literal", &bounds.dotenv)?;
+        for file in &bounds.hidden {
+            rule("deny file-read-data file-write* file-link", "literal", file)?;
+        }
         if bounds.network {
             profile += include_str!("seatbelt-network.sb");
         }
