@@ -216,3 +216,17 @@ test("an http tool sends its arguments as a body or a query", async (t) => {
     { error: 'Tool "t" got HTTP 503: DELETE /fail Bearer me' },
   ]);
 });
+
+test("an http tool whose connection breaks fails, and is not sent again", async (t) => {
+  let count = 0;
+  const server = createServer((request) => {
+    count++;
+    request.resume().on("end", () => request.socket.destroy());
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  t.after(() => server.close());
+  const url = `http://127.0.0.1:${server.address().port}/pay`;
+  const [{ error }] = await use(t, agent(file(`{type: http, url: "${url}"}`)), ["t"]);
+  assert.match(error, /^Tool "t" failed: the connection to .* broke/);
+  assert.equal(count, 1);
+});

@@ -12,7 +12,7 @@ use super::{Access, Context, Output, Tool, cli};
 use crate::agent::{Launch, Runner, ToolFile};
 use crate::env::{Env, Secrets};
 use crate::files::text;
-use crate::http::{self, Http};
+use crate::http::{self, Http, direct};
 use crate::process::{Captured, Ending};
 use crate::protocol::{Object, ToolSpec};
 use crate::workspace::Script;
@@ -87,11 +87,12 @@ impl Declared {
         if !workspace.allows_network() {
             return Err(self.failure("needs the network, which the sandbox does not allow"));
         }
-        let mut response = self
-            .http
-            .send(request, &workspace.env)
-            .await
+        // `Http::send` would repeat a request whose connection broke, and the server may have acted.
+        let client = direct::client(&self.http, request.url(), &workspace.env)
             .map_err(|error| self.failure(format!("failed: {error}")))?;
+        let mut response = client.execute(request).await.map_err(|error| {
+            self.failure(format!("failed: {}", direct::explain(&error, &workspace.env)))
+        })?;
         let mut bytes = Vec::new();
         while let Some(chunk) = response
             .chunk()
