@@ -77,6 +77,19 @@ test("a branch's name stays in the history's folder", () => {
   );
 });
 
+test("branches whose names give one file name keep their own chats", () => {
+  const stored = `${JSON.stringify({ ts: 1, msg: said("old") })}\n`;
+  const dir = folder({ ".gitagent/chat-history/a__b.jsonl": stored });
+  for (const branch of ["a/b", "a__b", "a/b"]) appendMessage(dir, branch, said(branch));
+  assert.deepEqual(loadHistory(dir, "a__b"), [said("a__b")]);
+  deleteHistory(dir, "a__b");
+  assert.deepEqual(
+    loadHistory(dir, "a/b"),
+    ["old", "a/b", "a/b"].map((text) => said(text)),
+  );
+  assert.deepEqual(list(dir, ".gitagent/chat-history"), ["a__b.jsonl"]);
+});
+
 test("each context has its own share of memory, mood and summary", async () => {
   const dir = folder({
     "memory/MEMORY.md": "é".repeat(6000),

@@ -82,13 +82,12 @@ fn read_text(source: &Source, path: &str) -> Result<String, Problem> {
 
 fn read_memory(source: &Source) -> Result<String, Problem> {
     let is_filled = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
-    let private = read_text(source, ".gitagent/memory/MEMORY.md")?;
-    if is_filled(&private) {
-        return Ok(private);
+    let mut text = read_text(source, ".gitagent/memory/MEMORY.md")?;
+    if !is_filled(&text) {
+        text = read_text(source, &Layers::load(source)?.working().path)?;
     }
-    let working = read_text(source, &Layers::load(source)?.working().path)?;
-    let working = Forgotten::read(source)?.strip(&working).into_owned();
-    Ok(Some(working).filter(is_filled).unwrap_or_default())
+    let text = Forgotten::read(source)?.strip(&text).into_owned();
+    Ok(Some(text).filter(is_filled).unwrap_or_default())
 }
 
 fn read_mood(source: &Source, count: usize) -> Result<String, String> {

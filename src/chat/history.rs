@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::backwards::Backwards;
-use super::{Chat, Paths, failure};
+use super::{Chat, Paths, failure, name};
 use crate::env::Env;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
@@ -32,7 +32,10 @@ pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Resu
     if is_fleeting {
         return Ok(());
     }
-    let paths = Chat { agent_dir: agent_dir.clone(), branch: branch.clone() }.paths(env);
+    let dir = env.folder(Some(agent_dir));
+    name::claim(&dir, branch)
+        .map_err(|error| failure(&dir.join(".gitagent"), "written", &error))?;
+    let paths = Chat { agent_dir: dir, branch: branch.clone() }.paths(env);
     let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg });
     append_line(&paths, &line).map_err(|error| failure(&paths.history, "written", &error))
 }

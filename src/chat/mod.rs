@@ -4,6 +4,7 @@
 mod backwards;
 mod context;
 mod history;
+mod name;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -33,8 +34,7 @@ struct Paths {
 impl Chat {
     fn paths(&self, env: &Env) -> Paths {
         let agent_dir = env.folder(Some(&self.agent_dir));
-        // With no separator left, and a suffix added, no name can leave its folder.
-        let name = self.branch.replace(['/', '\\'], "__");
+        let name = name::of(&agent_dir, &self.branch);
         Paths {
             history: agent_dir.join(format!(".gitagent/chat-history/{name}.jsonl")),
             summary: agent_dir.join(format!(".gitagent/chat-summary-{name}.md")),
