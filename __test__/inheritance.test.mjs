@@ -12,7 +12,7 @@ import {
   skill,
   under,
 } from "./support/files.mjs";
-import { agent, folder, git, gitagent, list, put, repository } from "./support/machine.mjs";
+import { agent, folder, git, gitagent, list, put, read, repository } from "./support/machine.mjs";
 import { say, serveModel } from "./support/model.mjs";
 import { outline, run, use } from "./support/run.mjs";
 
@@ -271,4 +271,31 @@ test("a local folder or an installed package is not cloned", async (t) => {
   );
   assert.equal(warnings.length, bad.length, warnings.join("\n"));
   assert.doesNotMatch(prompt, /# Skills/);
+});
+
+test("a scaffolded SOUL.md gives way to a parent's, until it is edited", async (t) => {
+  const cwd = folder();
+  await gitagent(["-m", (await serveModel(t, [say("")])).model, "Hi"], { cwd });
+  const parent = folder({ "agent.yaml": "name: base", "SOUL.md": "The parent's soul" });
+  put(cwd, { "agent.yaml": `extends: ${parent}` });
+  assert.match((await opening(t, cwd)).prompt, /The parent's soul/);
+  put(cwd, { "SOUL.md": `${read(cwd, "SOUL.md")}Be kind.` });
+  const { prompt } = await opening(t, cwd);
+  assert.deepEqual([/Be kind/.test(prompt), /The parent's soul/.test(prompt)], [true, false]);
+});
+
+test("update --ref fetches the sources that the commit names", async () => {
+  const parent = repository({ "agent.yaml": "name: base", ...skill("first") });
+  const cwd = agent(manifest(`extends: file://${parent}\n`));
+  git(cwd, "tag", "v1");
+  commit(cwd, manifest(""));
+  const update = async (...args) =>
+    JSON.parse((await gitagent(["update", "--json", ...args], { cwd })).stdout).map(
+      ({ before, after }) => [before, after],
+    );
+  const first = git(parent, "rev-parse", "HEAD");
+  assert.deepEqual([await update(), await update("--ref", "v1")], [[], [[null, first]]]);
+  const second = git(commit(parent, skill("second")), "rev-parse", "HEAD");
+  assert.deepEqual(await update("--ref", "v1"), [[first, second]]);
+  assert.equal((await info(cwd, "--ref", "v1")).skills.length, 2);
 });

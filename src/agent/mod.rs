@@ -48,6 +48,9 @@ use lineage::{Generation, Resolver};
 use parts::Family;
 use skills::SkillShelf;
 
+/// The `SOUL.md` of a new agent.
+pub const STOCK_SOUL: &str = include_str!("prompts/soul.md");
+
 #[derive(Debug, Default)]
 pub struct Agent {
     pub manifest: Manifest,
@@ -152,10 +155,17 @@ impl Agent {
                 .generations
                 .iter()
                 .filter_map(|generation| generation.root.text(name, findings));
-            let texts =
+            let mut texts =
                 texts.map(|(_, text)| text.trim().to_owned()).filter(|text| !text.is_empty());
-            self.documents.extend(texts.take(if name == "RULES.md" { usize::MAX } else { 1 }));
-            self.has_soul |= name == "SOUL.md" && !self.documents.is_empty();
+            match name {
+                "RULES.md" => self.documents.extend(texts),
+                "SOUL.md" => {
+                    // One that is still as the scaffold wrote it gives way to a parent's.
+                    self.documents.extend(texts.min_by_key(|text| text == STOCK_SOUL.trim()));
+                    self.has_soul = !self.documents.is_empty();
+                }
+                _ => self.documents.extend(texts.next()),
+            }
         }
         self.library = family.library();
         let of_plugins = self.plugins.iter().filter_map(|plugin| plugin.skills.clone());

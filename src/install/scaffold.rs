@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use serde_json::Value;
 
+use crate::agent::STOCK_SOUL;
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::git::{self, GitError, Provenance};
@@ -24,7 +25,7 @@ pub struct Scaffold<'a> {
     pub name: &'a str,
     /// The preferred model of a new `agent.yaml`.
     pub model: &'a str,
-    /// A new `SOUL.md` would hide one that the agent inherits.
+    /// Its own `SOUL.md`, or one that it inherits.
     pub has_soul: bool,
     /// Only `agent.yaml` and the memory, for a repository that is another project's.
     pub is_bare: bool,
@@ -44,7 +45,7 @@ pub fn scaffold(
     let memory = format!("{}\n", memory::TITLE);
     let mut missing = vec![
         ("agent.yaml", source.find_yaml("agent"), manifest(wanted.name, wanted.model)),
-        ("SOUL.md", source.find("SOUL.md"), include_str!("soul.md").to_owned()),
+        ("SOUL.md", source.find("SOUL.md"), STOCK_SOUL.to_owned()),
         (memory::DEFAULT_PATH, source.find(memory::DEFAULT_PATH), memory),
     ];
     missing.retain(|(path, found, _)| {
