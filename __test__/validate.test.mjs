@@ -89,3 +89,33 @@ test("warnings alone pass, and a missing or broken agent.yaml fails", async () =
   for (const command of ["validate", "info"])
     assert.match((await gitagent([command], { cwd: folder() })).stderr, /no agent\.yaml/);
 });
+
+test("validate names a time that never comes, and a skill or sub-agent that does not exist", async () => {
+  const job = (id, when) => ({ [`schedules/${id}.yaml`]: `id: ${id}\nprompt: Go\n${when}\n` });
+  const cwd = agent({
+    ...manifest("model: openai:gpt-4o\ndelegation:\n  mode: router\n  router: nobody\n"),
+    ...skill("known"),
+    "agents/aide.md": "Aid.",
+    "workflows/w.yaml": [
+      ...["name: w", "steps:", "- skill: known", "- skill: __approval_gate__"],
+      ...["- {agent: aide, skill: its-own}", "- skill: unknown", "- agent: stranger"],
+    ].join("\n"),
+    ...job("a", 'cron: "0 9 30 2 *"'),
+    ...job("b", "runAt: 2999-02-30T09:00"),
+    ...job("c", "runAt: 2001-01-01"),
+    ...job("d", "runAt: 2001-01-01\nenabled: false"),
+    ...job("e", 'cron: "0 9 29 2 *"'),
+  });
+  const { problems } = JSON.parse((await gitagent(["validate", "--json"], { cwd })).stdout);
+  assert.deepEqual(
+    problems.map(({ file, line, message }) => `${file}:${line} ${message.split(/,| such|;/)[0]}`),
+    [
+      'workflows/w.yaml:6 step "step-4" names the skill "unknown"',
+      'workflows/w.yaml:7 step "step-5" names the sub-agent "stranger"',
+      'agent.yaml:7 `router` names the sub-agent "nobody"',
+      'schedules/a.yaml:3 the cron line "0 9 30 2 *" matches no date',
+      "schedules/b.yaml:3 `runAt: 2999-02-30T09:00` is not a time",
+      "schedules/c.yaml:3 `runAt: 2001-01-01` is in the past",
+    ],
+  );
+});

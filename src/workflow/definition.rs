@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::agent::Agent;
 use crate::files::yaml::{Loose, is_same_key};
 use crate::protocol::Object;
 
@@ -133,6 +134,30 @@ impl Definition {
         definition.inputs = vec![("workflow".into(), json!({ "default": text }))];
         definition.steps[0].text += "\n\n{{ inputs.workflow }}";
         Ok(definition)
+    }
+
+    /// The skills and sub-agents that steps name and `agent` lacks, each with words that say so.
+    pub fn lacking_in(&self, agent: &Agent) -> Vec<(&str, String)> {
+        let lacks = self.steps.iter().filter_map(|step| {
+            let (kind, name) = match &step.work {
+                Work::Prompt { agent: Some(name), .. } => {
+                    // It may have skills of its own.
+                    let is_known = agent.sub_agents.iter().any(|it| it.is_called(name));
+                    (!is_known).then_some(("sub-agent", name))?
+                }
+                Work::Prompt { skill: Some(name), .. } => {
+                    (!agent.skills.iter().any(|it| it.is_called(name)))
+                        .then_some(("skill", name))?
+                }
+                _ => return None,
+            };
+            let id = &step.id;
+            Some((
+                &**name,
+                format!("step \"{id}\" names the {kind} \"{name}\", which does not exist"),
+            ))
+        });
+        lacks.collect()
     }
 
     /// The values for a run, from `name=text` pairs and the defaults.

@@ -1,6 +1,9 @@
 //! `gitagent validate`: each problem with its file, line and fix. It runs nothing, fetches nothing
 //! and needs no key.
 
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Inspect;
@@ -26,13 +29,7 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
     );
     findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
 
-    for problem in schedule::Store::new(dir).list().problems {
-        findings.add(
-            Severity::Warning,
-            problem,
-            "Correct it; `gitagent schedule list` shows what will run.",
-        );
-    }
+    check_schedules(dir, &env, &mut findings);
 
     let secrets = env.secrets();
     let errors = findings.0.iter().filter(|finding| finding.severity >= Severity::Error).count();
@@ -41,7 +38,11 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
         (&problem.file, problem.line.unwrap_or(1), severity, secrets.mask(&problem.cause), fix)
     });
     if args.common.json {
-        let rows = rows.map(|(file, line, severity, message, fix)| json!({ "file": file, "line": line, "severity": severity, "message": message, "fix": fix }));
+        let rows = rows.map(|(file, line, severity, message, fix)| {
+            json!({
+                "file": file, "line": line, "severity": severity, "message": message, "fix": fix,
+            })
+        });
         screen.out(&format!(
             "{:#}\n",
             json!({ "valid": errors == 0, "problems": rows.collect::<Value>() })
@@ -102,14 +103,14 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
             "Give the server a `command:` with `args:`, or a `url:`.",
         );
     }
-    for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
-        if let Err(cause) = workflow::Definition::parse(&workflow.definition) {
-            findings.add(
-                Severity::Advice,
-                Problem::new(&workflow.file_path, cause),
-                "Correct it, if `gitagent workflow run` is to run this file.",
-            );
-        }
+    // A sub-agent also has its parent's skills, and an unfetched source may bring any part.
+    let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
+    check_workflows(&agent, is_whole, site.home, findings);
+    if let Some(router) = agent.delegation.router.as_ref().filter(|_| is_whole)
+        && !agent.sub_agents.iter().any(|sub_agent| sub_agent.is_called(router))
+    {
+        let cause = format!("`router` names the sub-agent \"{router}\", which does not exist");
+        findings.add(Severity::Warning, at("router:", cause), "Create it, or correct the name.");
     }
     for warning in &agent.compliance.warnings {
         let severity =
@@ -132,5 +133,41 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
             let site = Site { dir, ..site };
             check(Agent::load(Source::Folder(dir.clone()), site), site, depth + 1, findings);
         }
+    }
+}
+
+fn check_workflows(agent: &Agent, is_whole: bool, home: &Path, findings: &mut Findings) {
+    let root = Root::own(Source::Folder(home.into()), home, home);
+    for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
+        let file = &workflow.file_path;
+        match workflow::Definition::parse(&workflow.definition) {
+            Err(cause) => findings.add(
+                Severity::Advice,
+                Problem::new(file, cause),
+                "Correct it, if `gitagent workflow run` is to run this file.",
+            ),
+            Ok(definition) if is_whole => {
+                for (name, cause) in definition.lacking_in(agent) {
+                    let problem = root.problem(file, &format!(" {name}"), cause);
+                    findings.add(Severity::Warning, problem, "Create it, or correct the name.");
+                }
+            }
+            Ok(_) => {}
+        }
+    }
+}
+
+fn check_schedules(dir: PathBuf, env: &Env, findings: &mut Findings) {
+    let root = Root::own(Source::Folder(dir.clone()), &dir, &dir);
+    let schedule::Listing { found, problems } = schedule::Store::new(dir).list();
+    let zone = schedule::local_zone(env, |_| {});
+    let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
+        let cause = schedule::Alarm::set(&found.schedule, &zone, Timestamp::now()).err()?;
+        let key = if found.schedule.moment().is_some() { "runAt" } else { "cron" };
+        Some(root.problem(&found.file, key, cause))
+    });
+    for problem in problems.into_iter().chain(unusable) {
+        let fix = "Correct it; `gitagent schedule list` shows what will run.";
+        findings.add(Severity::Warning, problem, fix);
     }
 }
