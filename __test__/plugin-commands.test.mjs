@@ -207,6 +207,35 @@ test("a name never leaves its folder", async () => {
   assert.equal(git(dir, "status", "--porcelain"), "");
 });
 
+test("a plugin is also known by its id, unless that is another's name or several have it", async () => {
+  const ids = { short: "long-id", other: "short", one: "twin", two: "twin" };
+  const files = Object.entries(ids).map(([name, id]) => [
+    `plugins/${name}/plugin.yaml`,
+    manifest(id),
+  ]);
+  const dir = agent(Object.fromEntries(files));
+  await succeeds(dir, "enable", "long-id");
+  assert.equal(entries(dir), "plugins:\n  short:\n    enabled: true\n");
+  await succeeds(dir, "disable", "short");
+  assert.equal(entries(dir), "plugins:\n  short:\n    enabled: false\n");
+  await fails(/Several plugins have the id twin.*one, two/, dir, "remove", "twin");
+  await succeeds(dir, "remove", "long-id");
+  assert.deepEqual([entries(dir), list(dir, "plugins")], ["", ["one", "other", "two"]]);
+});
+
+test("a local plugin that is removed goes to the trash, which keeps things for 30 days", async () => {
+  const stamp = (days) =>
+    `${new Date(Date.now() - days * 864e5).toISOString().slice(0, 10).replaceAll("-", "")}-120000-00ff`;
+  const [expired, ...kept] = [stamp(32), stamp(28), "0-notes"];
+  const dir = agent();
+  put(dir, { "plugins/mine/index.ts": "Never committed" });
+  for (const name of [expired, ...kept]) put(dir, { [`.gitagent/trash/${name}/file`]: "" });
+  await succeeds(dir, "remove", "mine");
+  const [newest, ...rest] = list(dir, ".gitagent/trash").reverse();
+  assert.deepEqual(rest, kept);
+  assert.equal(read(dir, `.gitagent/trash/${newest}/plugins/mine/index.ts`), "Never committed");
+});
+
 test("remove spares global plugins and what a link points to", async () => {
   const HOME = folder({ "agent.yaml": MANIFEST, ".gitagent/plugins/g/plugin.yaml": manifest("g") });
   const dir = agent({ "plugins/.keep": "" });

@@ -45,12 +45,21 @@ enum Action {
         json: bool,
     },
     /// Load a plugin from now on
-    Enable { name: String },
+    Enable {
+        /// Its name or id
+        name: String,
+    },
     /// Stop loading a plugin, and keep its files and settings
-    Disable { name: String },
+    Disable {
+        /// Its name or id
+        name: String,
+    },
     /// Delete a local or installed plugin, and its entry
     #[command(visible_alias = "rm")]
-    Remove { name: String },
+    Remove {
+        /// Its name or id
+        name: String,
+    },
     /// Create a plugin in plugins/, and enable it
     #[command(visible_alias = "create")]
     Init { name: String },
@@ -77,6 +86,7 @@ async fn act(action: Action, plugins: Plugins<'_>, screen: &Screen) -> Result<()
             }
         }
         Action::Enable { name } | Action::Disable { name } => {
+            let name = plugins.name_of(&name)?;
             if !plugins.set_enabled(&name, enables)? {
                 screen.warn(&format!(
                     "No plugin folder is named {name}. See `gitagent plugin list`."
@@ -84,10 +94,13 @@ async fn act(action: Action, plugins: Plugins<'_>, screen: &Screen) -> Result<()
             }
             format!("{} {name}.", if enables { "Enabled" } else { "Disabled" })
         }
-        Action::Remove { name } => match plugins.remove(&name)? {
-            Some(folder) => format!("Removed {name}, and deleted {}.", folder.display()),
-            None => format!("Removed {name}."),
-        },
+        Action::Remove { name } => {
+            let name = plugins.name_of(&name)?;
+            match plugins.remove(&name)? {
+                Some(folder) => format!("Removed {name} and its folder, {}.", folder.display()),
+                None => format!("Removed {name}."),
+            }
+        }
         Action::Init { name } => {
             format!("Created {}. It is enabled.", plugins.init(&name)?.display())
         }

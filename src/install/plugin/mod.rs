@@ -17,7 +17,7 @@ pub use list::{Listing, State};
 
 use crate::agent::{self, Findings, Root};
 use crate::env::Env;
-use crate::files::is_same_folder;
+use crate::files::{StateDir, is_same_folder};
 use crate::source;
 use entries::{Entries, Entry};
 
@@ -39,6 +39,23 @@ pub struct Plugins<'a> {
 }
 
 impl Plugins<'_> {
+    /// The name of the plugin that has this name, or else this id.
+    pub fn name_of(self, given: &str) -> Result<String, String> {
+        // What keeps them from being listed is reported when the manifest is edited.
+        let all = self.list().unwrap_or_default();
+        if all.iter().any(|listing| listing.name == given) {
+            return Ok(given.to_owned());
+        }
+        let has_id = |it: &Listing| it.id.as_ref().is_some_and(|id| id.eq_ignore_ascii_case(given));
+        let mut names: Vec<_> = all.into_iter().filter(has_id).map(|it| it.name).collect();
+        names.dedup();
+        if names.len() > 1 {
+            let names = names.join(", ");
+            return Err(format!("Several plugins have the id {given}. Name one of them: {names}."));
+        }
+        Ok(names.pop().unwrap_or_else(|| given.to_owned()))
+    }
+
     /// Whether the plugin was found or has a source. One that is neither gets its entry all the same.
     pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
         check_name(name)?;
@@ -70,12 +87,24 @@ impl Plugins<'_> {
         }
         entries.remove(name)?;
         entries.save_with(|| match &folder {
-            Some(folder) => {
-                super::staging::discard(folder).map_err(|error| cannot_write(folder, &error))
-            }
+            Some(folder) => self.discard(folder).map_err(|error| cannot_write(folder, &error)),
             None => Ok(()),
         })?;
         Ok(folder)
+    }
+
+    /// A local plugin may be the user's own work, which nothing has committed.
+    fn discard(self, folder: &Path) -> io::Result<()> {
+        let name = folder.strip_prefix(self.agent_dir).unwrap_or(folder);
+        if !name.starts_with("plugins") {
+            return super::staging::discard(folder);
+        }
+        match StateDir::ensure(self.agent_dir)?.trash().take(folder, name) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                super::staging::discard(folder)
+            }
+            moved => moved,
+        }
     }
 
     fn place(self, scope: Scope) -> PathBuf {
