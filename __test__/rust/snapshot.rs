@@ -231,6 +231,56 @@ fn sessions_share_the_store_and_outlive_what_a_killed_one_left() {
 }
 
 #[test]
+fn a_file_that_was_made_private_later_comes_back_private() {
+    let folder = Folder::new(&[("closed", "key"), ("opened", "text")]);
+    folder.sh("chmod 644 closed; chmod 600 opened");
+    folder.take();
+    // Git compares whole seconds, and the test does not wait for the next.
+    folder.sh("chmod 600 closed; chmod 644 opened; touch -t 200101010000 closed opened");
+    folder.undo(&[folder.span("rm closed opened")]);
+    let is_private =
+        |name| folder.dir.join(name).metadata().unwrap().permissions().mode() & 0o044 == 0;
+    assert_eq!((is_private("closed"), is_private("opened")), (true, false));
+}
+
+#[test]
+fn only_the_newest_2000_snapshots_are_kept_and_no_old_trash() {
+    let folder = Folder::new(&[("a", "0"), (".gitagent/trash/20010101-000000-00ff/a", "")]);
+    let (old, new) = (folder.span("echo 1 > a"), folder.span("echo 2 > a"));
+    let store = folder.dir.join(".gitagent/snapshots/v1");
+    let oldest = File::open(store.join(format!("refs/snapshots/{}", old.0))).unwrap();
+    oldest.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    for copy in 0..1_998 {
+        fs::write(store.join(format!("refs/snapshots/{copy}")), format!("{}\n", new.1)).unwrap();
+    }
+    fs::remove_file(store.join("pruned")).unwrap();
+    folder.take();
+    assert_eq!(fs::read_dir(store.join("refs/snapshots")).unwrap().count(), 2_000);
+    assert!(folder.store().diff(&[old]).unwrap_err().contains("it was pruned"));
+    assert!(folder.store().diff(&[new]).unwrap().contains("+2"));
+    assert_eq!(folder.sh("ls .gitagent/trash"), "");
+}
+
+#[test]
+fn a_store_past_4_gb_keeps_its_last_span() {
+    let folder = Folder::new(&[("a", "0")]);
+    let spans: Vec<_> = (1..6).map(|n| folder.span(&format!("echo {n} > a"))).collect();
+    let store = folder.dir.join(".gitagent/snapshots/v1");
+    let ballast = File::create(store.join("objects/ballast")).unwrap();
+    let kept_at = |bytes| {
+        ballast.set_len(bytes).unwrap();
+        fs::remove_file(store.join("pruned")).unwrap();
+        folder.take();
+        spans
+            .iter()
+            .map(|span| folder.store().diff(std::slice::from_ref(span)).is_ok())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(kept_at(3 << 30), [true; 5]);
+    assert_eq!(kept_at(4 << 30), [false, false, false, false, true]);
+}
+
+#[test]
 fn old_snapshots_are_pruned_and_say_so() {
     let folder = Folder::new(&[("a", "ancient")]);
     let (old, new) = (folder.span("echo 1 > a"), folder.span("echo 2 > a"));

@@ -1,4 +1,4 @@
-//! The files that only their owner could read when they were last stored. Git keeps no such mode,
+//! The files that only their owner could read at the last snapshot that held them. Git keeps no such mode,
 //! and a deleted key must not come back open to all.
 
 use std::collections::BTreeSet;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Store;
 use super::tree::REFS;
-use crate::files;
+use crate::files::{self, StateDir};
 use crate::git::GitError;
 
 pub const DAYS: u32 = 30;
@@ -22,7 +22,7 @@ const CHECK_AFTER_BYTES: u64 = 512 << 20;
 
 /// Prunes once a day, and whenever much has been added.
 pub fn when_due(store: &Store, added: u64) -> Result<(), GitError> {
-    let Store { git_dir, shadow, .. } = store;
+    let Store { dir, git_dir, shadow } = store;
     let earlier = fs::read_to_string(git_dir.join("added")).ok().and_then(|it| it.parse().ok());
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
@@ -32,6 +32,7 @@ pub fn when_due(store: &Store, added: u64) -> Result<(), GitError> {
     files::replace_unsynced(&stamp, b"")?;
     shadow.put("added", b"0")?;
 
+    StateDir::ensure(dir)?.empty_old_trash();
     expire(&git_dir.join(WARNED), MAX_SNAPSHOTS)?;
     let (mut kept, mut removed) = expire(&git_dir.join(REFS), MAX_SNAPSHOTS)?;
     loop {

@@ -36,11 +36,17 @@ pub fn take(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitE
 
 fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
     let Store { dir, git_dir, shadow } = store;
-    if !git_dir.join("index").exists() {
+    let index_time = || git_dir.join("index").metadata().and_then(|it| it.modified()).ok();
+    let last_written = index_time();
+    if last_written.is_none() {
         refuse_if_vast(dir, git_dir)?;
     }
     let survey = survey(store, &locked.outer_rules)?;
     let mut sorted = Sorted::default();
+    // A chmod is no change to git, which only notes the file's new times in the index.
+    if let Some(since) = last_written.filter(|time| Some(*time) != index_time()) {
+        sorted.modes = modes_touched_since(store, &locked.repository, since)?;
+    }
     survey.ignored.iter().for_each(|path| sorted.leave_out(path));
     survey.changed.iter().for_each(|path| sorted.add(dir, path));
     check_limits(sorted.recorded.len(), sorted.bytes)?;
@@ -71,6 +77,23 @@ fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitEr
         warnings.push(format!("Old snapshots could not be pruned: {cause}"));
     }
     Ok(Taken { id, warnings })
+}
+
+fn modes_touched_since(
+    Store { dir, shadow, .. }: &Store,
+    repository: &Repository,
+    since: SystemTime,
+) -> Result<Vec<(String, u32)>, GitError> {
+    // The index counts whole seconds, and was written a moment after the files were looked at.
+    let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let index = repository.index()?;
+    let touched = index.iter().filter(|entry| u64::from(entry.ctime.seconds() as u32) + 2 >= since);
+    let modes = touched.filter_map(|entry| {
+        let path = str::from_utf8(&entry.path).ok()?.strip_prefix(shadow.prefix())?;
+        let file = dir.join(path).symlink_metadata().ok().filter(|it| it.is_file())?;
+        Some((path.to_owned(), file.mode()))
+    });
+    Ok(modes.collect())
 }
 
 /// `git status` would walk a whole home folder before we could say no.
