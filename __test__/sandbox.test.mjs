@@ -176,7 +176,13 @@ test("every .env file that git does not track is hidden, at any depth and behind
   );
   assert.deepEqual([seen, found], ["template\ntracked\n", "No matches found."]);
   assert.doesNotMatch(JSON.stringify(reads), /in-file/);
-  await allFail(t, { dir }, write(".env.local"), sh("rm apps/web/.env"), sh("mv apps node_modules"));
+  await allFail(
+    t,
+    { dir },
+    write(".env.local"),
+    sh("rm apps/web/.env"),
+    sh("mv apps node_modules"),
+  );
   assert.equal(read(dir, "apps/web/.env"), "A=in-file\n");
 });
 

@@ -81,6 +81,22 @@ test("continue takes the user's last session, and a fork leaves its source alone
   );
 });
 
+test("continue passes over the sessions of workflows and schedules", async (t) => {
+  const dir = agent({
+    "workflows/w.md": "Tidy up.",
+    "schedules/s.yaml": 'id: s\nprompt: Report\ncron: "0 9 * * *"',
+  });
+  await talk(t, dir, "Mine", { sessionId: "mine" });
+  const { model } = await serveModel(t, () => say("Done"));
+  await gitagent(["workflow", "run", "w", "-m", model], { cwd: dir });
+  await gitagent(["schedule", "run", "s", "-m", model], { cwd: dir });
+  assert.deepEqual(
+    (await listed(dir, "--all")).map(({ kind }) => kind),
+    ["schedule", "workflow", "user"],
+  );
+  assert.equal((await talk(t, dir, "On", { continue: true })).q.sessionId(), "mine");
+});
+
 test("the flags resume, continue and fork, and the commands list and show", async (t) => {
   const dir = agent();
   const { model, requests } = await serveModel(t, () => say("Hi\x1b[2J"));

@@ -3,6 +3,7 @@
 mod audit;
 mod expression;
 mod fetch;
+mod journal_tree;
 mod layers;
 mod mcp;
 mod model;
@@ -11,6 +12,7 @@ mod properties;
 mod sandbox;
 mod schedule;
 mod schema;
+mod search;
 mod session;
 mod snapshot;
 mod source;

@@ -90,7 +90,7 @@ fn a_declared_server_is_kept_as_written() {
     );
 }
 
-struct NoHost;
+pub struct NoHost;
 
 #[async_trait]
 impl Host for NoHost {
