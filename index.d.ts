@@ -67,6 +67,18 @@ export interface QueryOptions {
     options: { signal: AbortSignal },
   ) => PermissionResult | Promise<PermissionResult>;
   /**
+   * `"required"`: `canUseTool` is asked only where the agent demands approval, as a terminal is.
+   * Default: `"changes"`.
+   */
+  askAbout?: "changes" | "required";
+  /**
+   * `false` leaves out the parts that run code or choose endpoints. See `docs/permissions.md`.
+   * Default: `true`. For a clone, `repo.trust` decides.
+   */
+  trust?: boolean;
+  /** `continue`, and the list of sessions, pass over a `"schedule"`. Default: `"user"`. */
+  sessionKind?: "user" | "schedule";
+  /**
    * `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
    * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
    */

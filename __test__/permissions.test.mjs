@@ -304,3 +304,23 @@ test("an untrusted folder does not choose where prompts go", NEEDS_TERMINAL, asy
     assert.deepEqual([(await terminal.ended).code, requests.length], [1, 0]);
   }
 });
+
+test("askAbout: required asks only where the agent demands it", async (t) => {
+  const asked = [];
+  const canUseTool = (name) => asked.push(name) && { behavior: "deny" };
+  const options = { canUseTool, askAbout: "required" };
+  const free = await run(t, [call(...WRITE), say("")], options);
+  assert.deepEqual([asked, read(free.dir, "f")], [[], "x"]);
+  const held = await run(t, [call(...WRITE), say("")], { ...options, dir: compliant(SUPERVISED) });
+  assert.deepEqual([asked, existsSync(join(held.dir, "f"))], [["write"], false]);
+});
+
+test("trust: false leaves out the parts that need trust", async (t) => {
+  const files = { ...scriptTool("mine", "echo hi"), ".env": "BASH_ENV=mine.sh" };
+  const { tools, warnings } = await opening(t, files, { trust: false });
+  assert.ok(!tools.includes("mine"));
+  assert.match(warnings.join(), /is not trusted.*mine.*BASH_ENV/);
+  assert.ok((await opening(t, files, { trust: true })).tools.includes("mine"));
+  const { messages } = await run(t, [], { trust: "no" });
+  assert.deepEqual(contents(messages, "error"), ["Invalid option trust: expected true or false"]);
+});

@@ -197,6 +197,24 @@ test("with nobody to ask, a gate stops the run until --yes", async (t) => {
   );
 });
 
+test("--relay puts gates and approvals to the calling program", async () => {
+  const cwd = put(flow(GATED), { "agent.yaml": "compliance: {human_in_the_loop: true}" });
+  const args = ["workflow", "run", "w", "-m", "openai:gpt-4o", "--relay"];
+  const { code, stderr } = await gitagent(args, { cwd, input: "y\ny\nn\n" });
+  const questions = stderr.match(/^\{.*/gm).map((line) => JSON.parse(line));
+  assert.deepEqual(
+    questions.map(({ type, tool }) => [type, tool]),
+    [
+      ["question", "cli"],
+      ["question", undefined],
+      ["question", undefined],
+    ],
+  );
+  assert.match(questions[1].text, /Ship it\?/);
+  assert.match(stderr, /step "b": it was not approved/);
+  assert.deepEqual([code, read(cwd, "log")], [1, "\n"]);
+});
+
 test("a terminal asks at each gate", NEEDS_TERMINAL, async (t) => {
   const terminal = inTerminal(t, ["workflow", "run", "w", "-m", "openai:gpt-4o"], {
     cwd: flow(GATED),

@@ -58,9 +58,24 @@ function describeOptions(options) {
   described.tools = options.tools?.map(describeTool);
   if (typeof (options.canUseTool ?? describeTool) !== "function")
     throw new Error("Invalid option canUseTool: expected a function");
-  described.approver = options.canUseTool ? "callback" : undefined;
+  const approver =
+    oneOf(options, "askAbout", ["changes", "required"]) === "required" ? "person" : "callback";
+  described.approver = options.canUseTool ? approver : undefined;
+  described.trust = oneOf(options, "trust", [true, false]) === false ? "withheld" : undefined;
+  described.sessionKind = oneOf(options, "sessionKind", ["user", "schedule"]);
   described.hooks = hookNames(options.hooks ?? {});
   return described;
+}
+
+/**
+ * @param {QueryOptions} options
+ * @param {keyof QueryOptions} name
+ * @param {unknown[]} choices
+ */
+function oneOf(options, name, choices) {
+  const value = options[name] ?? undefined;
+  if (value === undefined || choices.includes(value)) return value;
+  throw new Error(`Invalid option ${name}: expected ${choices.join(" or ")}`);
 }
 
 /** @param {import("../index").GCHooks} hooks */

@@ -68,6 +68,19 @@ impl Question {
         // It may be withdrawn at this very moment.
         self.answer.send(answer).ok();
     }
+
+    /// Leaves the asking to the program that started this one.
+    pub async fn relay(mut self, screen: &Screen) {
+        let (tool, args) = self.call.take().unzip();
+        let question =
+            json!({ "type": "question", "text": self.details, "tool": tool, "args": args });
+        let answer = tokio::select! {
+            biased;
+            () = self.answer.closed() => return,
+            answer = screen.relay(question) => answer,
+        };
+        self.answer.send(answer).ok();
+    }
 }
 
 struct Asker {

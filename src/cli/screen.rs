@@ -123,8 +123,19 @@ impl Screen {
         let _turn = self.asking.lock().await;
         let answer =
             self.terminal.question(&format!("{} [y/N] ", inert(question)), self.is_live).await;
-        matches!(answer, Some(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+        is_yes(answer)
     }
+
+    /// Puts a question to a program: a line of JSON on stderr, answered by a line on stdin.
+    pub async fn relay(&self, question: serde_json::Value) -> bool {
+        let _turn = self.asking.lock().await;
+        self.terminal.write(Stream::Stderr, &format!("{question}\n"));
+        is_yes(self.terminal.read_line("").await.unwrap_or_default())
+    }
+}
+
+fn is_yes(answer: Option<String>) -> bool {
+    matches!(answer, Some(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }
 
 pub(super) struct Spinner(Screen);

@@ -13,7 +13,8 @@ use crate::model;
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Trust {
     /// The SDK trusts the folder that it was given, as `make` does.
     #[default]

@@ -47,7 +47,7 @@ pub struct Options {
     pub r#continue: bool,
     pub fork_session: bool,
     /// `continue` only takes a user's session.
-    #[serde(skip)]
+    #[serde(rename = "sessionKind")]
     pub kind: Kind,
     pub constraints: Constraints,
     pub output_format: Option<OutputFormat>,
@@ -60,7 +60,6 @@ pub struct Options {
     pub inspect: bool,
     /// For a session that makes no request, only `Command::Call`s.
     pub keyless: bool,
-    #[serde(skip)]
     pub trust: Trust,
     #[serde(skip)]
     pub parent: Option<Parent>,

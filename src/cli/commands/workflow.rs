@@ -18,6 +18,7 @@ use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
 use crate::files::yaml::frontmatter::Markdown;
 use crate::journal::Kind;
+use crate::policy::{Approver, Trust};
 use crate::protocol::{Message, Subtype};
 use crate::session::{Options, Services};
 use crate::source::Source;
@@ -46,6 +47,12 @@ pub(in crate::cli) struct Run {
     /// Start from the first step
     #[arg(long)]
     restart: bool,
+    /// For a program that asks the user: questions go to stderr as JSON, answers come from stdin
+    #[arg(long)]
+    relay: bool,
+    /// Leave out the folder's hooks, tools, plugins and servers for this run
+    #[arg(long, conflicts_with = "trust")]
+    no_trust: bool,
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
@@ -93,7 +100,7 @@ pub(super) async fn run(
     let in_file = |cause: String| format!("{}: {cause}", workflow.file_path);
     let definition = define(workflow, &dir).map_err(|cause| Stop::Failed(in_file(cause)))?;
     let inputs = definition.inputs(&args.inputs).map_err(|cause| Stop::Usage(in_file(cause)))?;
-    let options = Options {
+    let mut options = Options {
         dir: Some(dir.clone()),
         model: args.model.clone(),
         env: agent.env.clone(),
@@ -101,10 +108,17 @@ pub(super) async fn run(
         version: version.as_ref().map(|version| version.commit.clone()),
         ..args.permissions.options(screen.can_ask())
     };
+    if args.relay {
+        options.approver = Approver::Person;
+    }
+    if args.no_trust {
+        options.trust = Trust::Withheld;
+    }
     let watcher = Watcher {
         screen,
         printer: Mutex::new(Printer::new(screen.clone(), Format::Plain)),
         approves_all: args.permissions.yes,
+        relays: args.relay,
     };
     let trust = options.trust;
     let work = |services| async {
@@ -120,7 +134,7 @@ pub(super) async fn run(
         attend(
             runner.run(&workflow.name, &definition, inputs, args.restart),
             &runner.cancel,
-            screen,
+            &watcher,
             questions,
             signals,
         )
@@ -159,14 +173,17 @@ fn define(workflow: &Workflow, dir: &Path) -> Result<Definition, String> {
 async fn attend<T>(
     work: impl Future<Output = T>,
     cancel: &CancellationToken,
-    screen: &Screen,
+    watcher: &Watcher<'_>,
     mut questions: UnboundedReceiver<questions::Question>,
     mut signals: UnboundedReceiver<Signal>,
 ) -> Result<T, Stop> {
     let mut work = pin!(work);
     let asking = async {
         while let Some(question) = questions.recv().await {
-            question.put(screen.clone()).await;
+            match watcher.relays {
+                true => question.relay(watcher.screen).await,
+                false => question.put(watcher.screen.clone()).await,
+            }
         }
         std::future::pending().await
     };
@@ -200,6 +217,7 @@ struct Watcher<'a> {
     screen: &'a Screen,
     printer: Mutex<Printer>,
     approves_all: bool,
+    relays: bool,
 }
 
 #[async_trait]
@@ -225,10 +243,16 @@ impl Audience for Watcher<'_> {
         if self.approves_all {
             return Ok(());
         }
-        if !self.screen.can_ask() {
+        if !self.relays && !self.screen.can_ask() {
             return Err("it needs approval and there is nobody to ask. Run it in a terminal, or pass --yes.".into());
         }
-        match tokio::time::timeout(PATIENCE, self.screen.confirm("Approve?")).await {
+        let asked = async {
+            match self.relays {
+                true => self.screen.relay(json!({ "type": "question", "text": details })).await,
+                false => self.screen.confirm("Approve?").await,
+            }
+        };
+        match tokio::time::timeout(PATIENCE, asked).await {
             Ok(true) => Ok(()),
             Ok(false) => Err("it was not approved.".into()),
             Err(_) => Err("nobody approved it in 5 minutes.".into()),
