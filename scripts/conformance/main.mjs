@@ -1,11 +1,13 @@
 // Checks the model layer against things that this project did not write.
-// Usage: node scripts/conformance/main.mjs [types] [bedrock] [llama]
+// Usage: node scripts/conformance/main.mjs [types] [speech] [bedrock] [llama]
 import { checkBedrock } from "./bedrock.mjs";
 import { checkLlama } from "./llama.mjs";
+import { checkSpeech } from "./speech.mjs";
 import { checkTypes } from "./types.mjs";
 
 const CHECKS = new Map([
   ["types", checkTypes],
+  ["speech", checkSpeech],
   ["bedrock", checkBedrock],
   ["llama", checkLlama],
 ]);

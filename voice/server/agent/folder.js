@@ -1,0 +1,143 @@
+// The agent's files, as far as a browser may reach them.
+
+import { randomBytes } from "node:crypto";
+import * as fs from "node:fs";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { codeOf, Failure } from "../failure.js";
+
+const PRIVATE = /^(\.env.*|.*\.env|\.git|\.gitagent|\.git-credentials|\.netrc|\.npmrc|\.ssh)$/s;
+
+/**
+ * File systems differ in what they take for one name: letter case, Unicode forms, invisible
+ * characters, dots and spaces at the end, and a stream's name after a colon.
+ * @param {string} name
+ */
+function isPrivate(name) {
+  const folded = name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/\p{Cf}|:.*/gsu, "");
+  return PRIVATE.test(folded.replace(/[. ]{1,255}$/, ""));
+}
+
+/**
+ * Where a path leads, though its last parts may not exist yet.
+ * @param {string} path
+ * @returns {string}
+ */
+function follow(path) {
+  try {
+    return fs.realpathSync.native(path);
+  } catch (error) {
+    if (!["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? "") || dirname(path) === path) throw error;
+    return join(follow(dirname(path)), basename(path));
+  }
+}
+
+/** @param {string} path */
+const identify = (path) => fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+
+/**
+ * Replaces a file in one step, so that no reader sees half of it.
+ * @param {string} path A real one.
+ * @param {string | Buffer} content
+ * @param {number} [mode] Default: the one that it has.
+ */
+export function replaceFile(path, content, mode) {
+  const kept = mode ?? fs.statSync(path, { throwIfNoEntry: false })?.mode;
+  const draft = `${path}.${randomBytes(6).toString("hex")}.tmp`;
+  fs.mkdirSync(dirname(path), { recursive: true });
+  try {
+    fs.writeFileSync(draft, content, { mode: kept, flag: "wx" });
+    if (kept !== undefined) fs.chmodSync(draft, kept);
+    fs.renameSync(draft, path);
+  } finally {
+    fs.rmSync(draft, { force: true });
+  }
+}
+
+export class Folder {
+  #root;
+
+  /** @param {string} dir */
+  constructor(dir) {
+    this.#root = follow(dir);
+  }
+
+  /**
+   * The real path of a file that is inside the agent and not private, by its name or its target.
+   * @param {string} path From the agent's folder.
+   */
+  locate(path) {
+    const names = path.split(/[/\\]/);
+    const outside = () => new Failure(403, `${path} is outside the agent's folder.`);
+    if (isAbsolute(path) || path.includes("\0") || names.includes("..")) throw outside();
+    const real = follow(join(this.#root, path));
+    const inside = relative(this.#root, real);
+    if (isAbsolute(inside) || inside.split(sep)[0] === "..") throw outside();
+    if ([...names, ...inside.split(sep)].some(isPrivate) || this.#isDotenv(real))
+      throw new Failure(403, `${path} is private. The web UI neither shows nor changes it.`);
+    return real;
+  }
+
+  /** @param {string} path */
+  stat(path) {
+    const stats = fs.statSync(this.locate(path), { throwIfNoEntry: false });
+    if (stats?.isFile() || stats?.isDirectory()) return stats;
+    throw new Failure(404, `There is no file ${path}.`);
+  }
+
+  /**
+   * @param {string} path
+   * @param {number} limit
+   */
+  read(path, limit) {
+    const stats = this.stat(path);
+    if (!stats.isFile()) throw new Failure(400, `${path} is a folder.`);
+    if (stats.size > limit)
+      throw new Failure(413, `${path} is larger than the limit of ${limit} bytes.`);
+    return fs.readFileSync(this.locate(path));
+  }
+
+  /**
+   * @param {string} path
+   * @param {string | Buffer} content
+   */
+  write(path, content) {
+    replaceFile(this.locate(path), content);
+  }
+
+  /**
+   * @param {string} path
+   * @param {string | Buffer} content
+   */
+  create(path, content) {
+    if (this.has(path)) throw new Failure(409, `${path} exists already. Choose another name.`);
+    const real = this.locate(path);
+    fs.mkdirSync(dirname(real), { recursive: true });
+    fs.writeFileSync(real, content, { flag: "wx" });
+  }
+
+  /** @param {string} path */
+  has(path) {
+    return fs.lstatSync(this.locate(path), { throwIfNoEntry: false }) !== undefined;
+  }
+
+  /**
+   * Of a link, the link goes and its target stays.
+   * @param {string} path
+   */
+  remove(path) {
+    if (!this.stat(path).isFile()) throw new Failure(400, `${path} is a folder.`);
+    fs.unlinkSync(join(this.locate(dirname(path)), basename(path)));
+  }
+
+  /**
+   * `.env` may be a link to a file of another name, or have one to it.
+   * @param {string} real
+   */
+  #isDotenv(real) {
+    const [dotenv, file] = [identify(join(this.#root, ".env")), identify(real)];
+    return dotenv !== undefined && dotenv.ino === file?.ino && dotenv.dev === file.dev;
+  }
+}

@@ -1,0 +1,48 @@
+// What goes with a typed message.
+
+/** @import { GCImage, GCUserMessage } from "@open-gitagent/gitagent" */
+
+/** The most that every provider takes. */
+const MAX_IMAGE_BYTES = 3.75 * 2 ** 20;
+
+/** @type {[string, RegExp][]} By their first bytes, in hex. */
+const SIGNATURES = [
+  ["image/png", /^89504e47/],
+  ["image/jpeg", /^ffd8ff/],
+  ["image/gif", /^474946383[79]61/],
+  ["image/webp", /^52494646.{8}57454250/],
+];
+
+/** @param {Buffer} bytes */
+export function imageType(bytes) {
+  const start = bytes.toString("hex", 0, 12);
+  return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
+}
+
+/**
+ * Names each file, and shows the model those that are images.
+ * @param {import("../agent/folder.js").Folder} folder
+ * @param {string} text
+ * @param {string[]} paths
+ * @param {GCImage} [frame] What the camera or the shared screen shows now.
+ * @returns {{ message: GCUserMessage, unseen: string[] }} `unseen`: the images that are too large.
+ */
+export function compose(folder, text, paths, frame) {
+  const images = frame ? [frame] : [];
+  const unseen = [];
+  for (const path of paths) {
+    if (folder.stat(path).size > MAX_IMAGE_BYTES) {
+      if (/\.(png|jpe?g|gif|webp)$/i.test(path)) unseen.push(path);
+      continue;
+    }
+    const bytes = folder.read(path, MAX_IMAGE_BYTES);
+    const mimeType = imageType(bytes);
+    if (mimeType) images.push({ mimeType, data: bytes.toString("base64") });
+  }
+  const names = paths.map((path) => `[File saved to: ${path}]`).join("\n");
+  const content = [text.trim(), names].filter(Boolean).join("\n\n");
+  return {
+    message: { type: "user", content, images: images.length > 0 ? images : undefined },
+    unseen,
+  };
+}

@@ -1,0 +1,167 @@
+// The rows of a chat. Each change goes to the pages that show it.
+
+import { diffOf } from "./diff.js";
+
+/**
+ * @import { GCMessage } from "@open-gitagent/gitagent"
+ * @import { Args, Content, Item, Notice, Reply, ToolCall } from "../../protocol.js"
+ */
+
+const MAX_RESULT_CHARS = 20_000;
+
+/** @type {Partial<Record<string, Notice["level"]>>} */
+const LEVELS = {
+  error: "error",
+  hook_blocked: "error",
+  warning: "warning",
+  compliance_warning: "warning",
+  fallback: "warning",
+  retry: "info",
+  compacted: "info",
+};
+
+export class Transcript {
+  /** @type {Map<number, Item>} */
+  #items = new Map();
+  #lastId = 0;
+  /** @type {(Reply & Item) | undefined} The reply that is streaming. */
+  #reply;
+  /** @type {Map<string, ToolCall & Item>} The calls that have no result yet. */
+  #calls = new Map();
+  /** @type {Set<string>} A session warns again each time that it is resumed. */
+  #warnings = new Set();
+  #tell;
+
+  /** @param {(message: import("../../protocol.js").ToPage) => void} tell */
+  constructor(tell) {
+    this.#tell = tell;
+  }
+
+  get items() {
+    return [...this.#items.values()];
+  }
+
+  /**
+   * @template {Content} T
+   * @param {T} content
+   * @returns {T & Item}
+   */
+  add(content) {
+    const item = /** @type {T & Item} */ ({ ...content, id: ++this.#lastId });
+    this.#items.set(item.id, item);
+    this.#tell({ type: "item", item });
+    return item;
+  }
+
+  /**
+   * @template {Item} T
+   * @param {T} item
+   * @param {Partial<T>} changes
+   */
+  update(item, changes) {
+    this.#tell({ type: "item", item: Object.assign(item, changes) });
+  }
+
+  /** @param {Item} item */
+  remove({ id }) {
+    this.#items.delete(id);
+    this.#tell({ type: "remove", item: id });
+  }
+
+  /**
+   * @param {Notice["level"]} level
+   * @param {string} text
+   */
+  note(level, text) {
+    if (this.#warnings.has(text)) return;
+    if (level === "warning") this.#warnings.add(text);
+    this.add({ kind: "notice", level, text });
+  }
+
+  /** @param {GCMessage} message */
+  hear(message) {
+    switch (message.type) {
+      case "delta":
+        return this.#stream(message.deltaType, message.content);
+      case "assistant":
+        return this.reply(message.content, message.thinking ?? "");
+      case "tool_use":
+        return this.call(message.toolCallId, message.toolName, message.args);
+      case "tool_result":
+        return this.result(message.toolCallId, message.content, message.isError);
+      case "system": {
+        if (message.subtype === "retry" || message.subtype === "fallback") this.reply("", "");
+        const level = LEVELS[message.subtype];
+        if (level) this.note(level, message.content);
+      }
+    }
+  }
+
+  /**
+   * A whole reply, which takes the place of its pieces.
+   * @param {string} text
+   * @param {string} thinking
+   */
+  reply(text, thinking) {
+    const streamed = this.#reply;
+    this.#reply = undefined;
+    if (!text && !thinking) return streamed && this.remove(streamed);
+    if (streamed) this.update(streamed, { text, thinking });
+    else this.add({ kind: "reply", text, thinking });
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} name
+   * @param {Args} args
+   */
+  call(id, name, args) {
+    /** @type {ToolCall} */
+    const call = { kind: "tool", name, args, state: "running", diff: diffOf(name, args) };
+    this.#calls.set(id, this.add(call));
+  }
+
+  /**
+   * Shows a `write` that is about to run against the file as it is.
+   * @param {Args} args
+   * @param {string} before
+   */
+  compare(args, before) {
+    const call = [...this.#calls.values()].find(
+      (it) => it.name === "write" && it.args.path === args.path && it.args.content === args.content,
+    );
+    if (call) this.update(call, { diff: diffOf("write", args, before) });
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} content
+   * @param {boolean} isError
+   */
+  result(id, content, isError) {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    const cut = content.length - MAX_RESULT_CHARS;
+    const result =
+      cut > 0 ? `${content.slice(0, MAX_RESULT_CHARS)}\n… ${cut} more characters` : content;
+    if (call) this.update(call, { state: isError ? "failed" : "done", result });
+  }
+
+  /** For a stored session that was cut off, or is running elsewhere. */
+  abandonCalls() {
+    for (const id of [...this.#calls.keys()]) this.result(id, "No result was recorded.", true);
+  }
+
+  /**
+   * @param {"text" | "thinking"} field
+   * @param {string} text
+   */
+  #stream(field, text) {
+    /** @type {Reply} */
+    const empty = { kind: "reply", text: "", thinking: "" };
+    const reply = this.#reply ?? this.add(empty);
+    this.#reply = reply;
+    reply[field] += text;
+    this.#tell({ type: "delta", item: reply.id, field, text });
+  }
+}

@@ -1,0 +1,49 @@
+/** A refusal whose message is meant for the user. */
+export class Failure extends Error {
+  /**
+   * @param {number} status For an HTTP reply.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {unknown} error */
+export const codeOf = (error) => /** @type {NodeJS.ErrnoException | undefined} */ (error)?.code;
+
+/**
+ * A field that must hold text.
+ * @param {Record<string, unknown>} fields
+ * @param {string} name
+ */
+export function required(fields, name) {
+  const value = fields[name];
+  if (typeof value === "string" && value.trim()) return value.trim();
+  throw new Failure(400, `The ${name} is missing. Fill it in.`);
+}
+
+/**
+ * A field that may be left out.
+ * @param {Record<string, unknown>} fields
+ * @param {string} name
+ */
+export function optional(fields, name) {
+  const value = fields[name] ?? "";
+  if (typeof value === "string") return value;
+  throw new Failure(400, `The ${name} must be text.`);
+}
+
+/**
+ * A field that names a file to be made.
+ * @param {Record<string, unknown>} fields
+ */
+export function requiredName(fields) {
+  const name = required(fields, "name");
+  if (/^[a-z0-9]+(-[a-z0-9]+)*$/.test(name) && name.length <= 64) return name;
+  throw new Failure(400, "A name has up to 64 lower-case letters, digits and dashes: my-name.");
+}

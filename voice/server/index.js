@@ -1,0 +1,69 @@
+// Puts the web UI's parts together, and takes them apart again.
+
+import { Gate } from "./access/gate.js";
+import { loadToken } from "./access/token.js";
+import { Agent } from "./agent/agent.js";
+import { fileRoutes } from "./api/files.js";
+import { memoryRoutes } from "./api/memory.js";
+import { Schedules } from "./api/schedules.js";
+import { settingsRoutes } from "./api/settings.js";
+import { skillRoutes } from "./api/skills.js";
+import { Workflows } from "./api/workflows.js";
+import { Chats } from "./chat/chats.js";
+import { configure } from "./config.js";
+import { openBrowser } from "./desktop.js";
+import { createHandler } from "./http/handler.js";
+import { listen } from "./http/listen.js";
+import { Sockets } from "./http/sockets.js";
+import { Frames } from "./speech/frames.js";
+import { Voices } from "./speech/voices.js";
+import { Visitor } from "./visitor.js";
+
+/** @type {typeof import("../index.js").startVoiceServer} */
+export async function startVoiceServer(options) {
+  const config = configure(options);
+  const gate = new Gate(config, loadToken());
+  const agent = new Agent(config);
+  const voices = new Voices(config);
+  const chats = new Chats(agent);
+  const frames = new Frames(agent);
+  const schedules = new Schedules(agent);
+  const workflows = new Workflows(agent);
+
+  const sockets = new Sockets(
+    gate,
+    agent.secrets,
+    (send) => new Visitor({ agent, chats, voices, frames }, send),
+  );
+  agent.announce = (message) => sockets.broadcast(message);
+  const handler = createHandler(gate, agent, {
+    "GET /api/chats": () => chats.list(),
+    ...fileRoutes(agent),
+    ...memoryRoutes(agent),
+    ...skillRoutes(agent),
+    ...settingsRoutes(agent, voices),
+    ...schedules.routes,
+    ...workflows.routes,
+  });
+  const server = await listen(config, handler, sockets.upgrade);
+  await schedules.start();
+
+  const url = gate.launchUrl(server.port);
+  console.error(`Gitagent's web UI is at ${url}`);
+  openBrowser(gate.singleUseUrl(server.port));
+
+  /** @type {Promise<void> | undefined} */
+  let stopped;
+  const stop = async () => {
+    agent.isRetired = true;
+    sockets.close();
+    await Promise.all([
+      server.close(),
+      chats.close(),
+      schedules.stop(),
+      workflows.stop(),
+      frames.clear(),
+    ]);
+  };
+  return Object.assign(() => (stopped ??= stop()), { url });
+}

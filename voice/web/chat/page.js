@@ -1,0 +1,120 @@
+import { html } from "../core/html.js";
+import { linkTo } from "../core/route.js";
+import { useStore } from "../core/store.js";
+import { Icon } from "../ui/icon.js";
+import { Problem } from "../ui/page.js";
+import { attach, Composer, focusMessage } from "./composer.js";
+import { Row } from "./rows.js";
+import { useEndInView } from "./scrolling.js";
+import { chat, draft } from "./state.js";
+
+/** @import { Overview } from "../../protocol.js" */
+
+const OPENERS = [
+  "What can you do?",
+  "Show me around this folder",
+  "What do you remember about me?",
+];
+
+/** @param {{ agent?: Overview }} props */
+export function ChatPage({ agent }) {
+  const { id, items, status } = useStore(chat);
+  const lastCue = items.findLast(({ kind }) => kind === "prompt" || kind === "approval");
+  const scroller = useEndInView(`${id} ${lastCue?.id}`);
+  const isWaiting = items.some((item) => item.kind === "approval");
+
+  /** @param {DragEvent} event */
+  const onDrag = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    if (event.type === "drop") attach([...event.dataTransfer.files], agent);
+  };
+
+  return html`
+    <div class="chat" onDragOver=${onDrag} onDrop=${onDrag}>
+      <div class="scroller" ref=${scroller}>
+        ${
+          id && items.length === 0
+            ? html`<${Welcome} agent=${agent} />`
+            : html`<h1 class="unseen">Chat</h1>`
+        }
+        <div
+          class="column rows"
+          role="log"
+          aria-label="Conversation"
+          aria-busy=${status.isBusy && !isWaiting}
+        >
+          ${items.map((item) => html`<${Row} key="${id} ${item.id}" item=${item} />`)}
+          ${
+            !id &&
+            html`
+              <p class="loading">
+                <span class="spinner" />
+                Loading…
+              </p>
+            `
+          }
+          ${
+            id &&
+            status.isBusy &&
+            !isWaiting &&
+            html`
+              <p class="working">
+                <span class="spinner" />
+                Working…
+              </p>
+            `
+          }
+        </div>
+      </div>
+      <${Composer} agent=${agent} />
+    </div>
+  `;
+}
+
+/** @param {{ agent?: Overview }} props */
+function Welcome({ agent }) {
+  /** @param {string} text */
+  const suggest = (text) => {
+    draft.set({ text });
+    focusMessage();
+  };
+  return html`
+    <div class="welcome column">
+      <img src="/icon.svg" alt="" />
+      <h1>What shall we work on?</h1>
+      <p>${agent?.description || "Type, talk, or show it something."}</p>
+      <div class="openers">
+        ${OPENERS.map((text) => html`<button onClick=${() => suggest(text)}>${text}</button>`)}
+      </div>
+      <${Problem} text=${agent?.problem} />
+      ${
+        agent &&
+        !agent.model &&
+        !agent.problem &&
+        html`
+          <div class="notice">
+            <${Icon} name="alert" />
+            <p>
+              No model is chosen yet. Add a key and pick one under${" "}
+              <a href=${linkTo("settings")}>Settings</a>
+              .
+            </p>
+          </div>
+        `
+      }
+      ${
+        agent?.isTrusted === false &&
+        html`
+          <div class="notice is-warning">
+            <${Icon} name="shield" />
+            <p>
+              This folder is not trusted, so its hooks, tools, plugins and servers are left out.
+              Start with --trust to run them.
+            </p>
+          </div>
+        `
+      }
+    </div>
+  `;
+}

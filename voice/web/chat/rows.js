@@ -1,0 +1,121 @@
+// One row of a chat, of any kind.
+
+import { useMemo } from "preact/hooks";
+import { fileName } from "../core/format.js";
+import { html } from "../core/html.js";
+import { linkTo } from "../core/route.js";
+import { send } from "../core/socket.js";
+import { Icon } from "../ui/icon.js";
+import { Markdown } from "../ui/markdown.js";
+import { Picture } from "../ui/picture.js";
+import { focusMessage } from "./composer.js";
+import { Question, ToolRow } from "./tools.js";
+
+/** @import { Approval, Item, Notice, Prompt, Reply, Speech } from "../../protocol.js" */
+
+const ATTACHED = /^\[File saved to: (.+)\]$/gm;
+const STATES = { queued: "Waiting for its turn", unsent: "Not sent" };
+
+/** @param {Prompt} prompt */
+function PromptRow({ text, isSpoken, state }) {
+  const note = state && html`<span class="hint">${STATES[state]}</span>`;
+  if (isSpoken)
+    return html`
+      <p class="handover">
+        <${Icon} name="skills" />
+        <span>
+          <b>Handed to the agent:</b> ${text} ${note}
+        </span>
+      </p>
+    `;
+  const paths = [...text.matchAll(ATTACHED)].map(([, path = ""]) => path);
+  const words = text.replace(ATTACHED, "").trim();
+  return html`
+    <div class="from-user ${state ? "is-held" : ""}">
+      <span class="unseen">You:</span>
+      ${paths.map(
+        (path) => html`
+          <a class="attachment" href=${linkTo("files", path)}>
+            ${/\.(png|jpe?g|gif|webp)$/i.test(path) && html`<${Picture} path=${path} />`}
+            <span>
+              <${Icon} name="file" />
+              <span class="clip">${fileName(path)}</span>
+            </span>
+          </a>
+        `,
+      )}
+      ${words && html`<p class="bubble">${words}</p>`}
+      ${note}
+    </div>
+  `;
+}
+
+/** @param {Reply} reply */
+const ReplyRow = ({ text, thinking }) => html`
+  <div class="reply">
+    ${
+      thinking &&
+      html`
+        <details class="thinking">
+          <summary>
+            <${Icon} name="chevron" />
+            Thinking
+          </summary>
+          <p class="verbatim">${thinking}</p>
+        </details>
+      `
+    }
+    <${Markdown} text=${text} />
+  </div>
+`;
+
+/** @param {Speech} speech */
+const SpeechRow = ({ role, text }) => html`
+  <div class="speech ${role === "user" ? "from-user" : ""}">
+    <span class="hint">
+      <${Icon} name="microphone" />
+      ${role === "user" ? "You said" : "Said aloud"}
+    </span>
+    <p class=${role === "user" ? "bubble" : ""}>${text || "…"}</p>
+  </div>
+`;
+
+/** @param {Notice} notice */
+const NoticeRow = ({ level, text }) =>
+  level === "info"
+    ? html`<p class="aside">${text}</p>`
+    : html`
+        <div class="notice is-${level}" role=${level === "error" ? "alert" : undefined}>
+          <${Icon} name="alert" />
+          <p>
+            <span class="verbatim">${text} </span>
+            ${
+              level === "error" &&
+              /key|model/i.test(text) &&
+              html`<a href=${linkTo("settings")}>Open Settings</a>`
+            }
+          </p>
+        </div>
+      `;
+
+/** @param {Approval & Item} approval */
+function ApprovalRow({ id, name, args, diff }) {
+  /** @param {boolean} isAllowed */
+  const answer = (isAllowed) => {
+    send({ type: "answer", item: id, isAllowed });
+    focusMessage();
+  };
+  return html`<${Question} title="Allow ${name}?" args=${args} diff=${diff} onAnswer=${answer} />`;
+}
+
+const ROWS = {
+  prompt: PromptRow,
+  reply: ReplyRow,
+  speech: SpeechRow,
+  tool: ToolRow,
+  approval: ApprovalRow,
+  notice: NoticeRow,
+};
+
+/** @param {{ item: Item }} props */
+export const Row = ({ item }) => useMemo(() => html`<${ROWS[item.kind]} ...${item} />`, [item]);

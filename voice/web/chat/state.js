@@ -1,0 +1,104 @@
+// The open chat, kept in step with the server and with the address.
+
+import { goTo, renameRoute, route } from "../core/route.js";
+import { on, send } from "../core/socket.js";
+import { Store } from "../core/store.js";
+import { toast } from "../ui/toasts.js";
+
+/** @import { ChatStatus, Item } from "../../protocol.js" */
+
+export const chat = new Store({
+  /** Empty until the server has sent the chat. */
+  id: "",
+  items: /** @type {Item[]} */ ([]),
+  status: /** @type {ChatStatus} */ ({ isBusy: false, mode: "auto", costUsd: 0 }),
+});
+
+/** What is typed and attached but not sent. The text outlasts a reload. */
+export const draft = new Store({
+  text: sessionStorage.getItem("gitagent-draft") ?? "",
+  files: /** @type {File[]} */ ([]),
+});
+
+/** @type {string | null} What was last asked for. Null is a new chat. */
+let wanted = null;
+
+/** @param {string | null} id */
+function open(id) {
+  wanted = id;
+  chat.set({ id: "", items: [] });
+  send({ type: "open", chat: id });
+}
+
+export function startChat() {
+  goTo("chat");
+  if (chat.value.items.length > 0) open(null);
+}
+
+/** A chat gets an address once it has something in it. */
+function keepAddress() {
+  const { id, items } = chat.value;
+  const { page, rest } = route.value;
+  if (!id) return;
+  wanted = items.length > 0 ? id : null;
+  if (page === "chat" && rest !== (wanted ?? "")) renameRoute("chat", wanted ?? "");
+}
+
+/** @param {(items: Item[]) => Item[]} change */
+const changeItems = (change) => chat.set({ items: change(chat.value.items) });
+
+export function followChats() {
+  if (route.value.page === "chat") wanted = route.value.rest || null;
+  route.subscribe(({ page, rest }) => {
+    if (page === "chat" && rest && rest !== wanted) open(rest);
+    else queueMicrotask(keepAddress);
+  });
+  chat.subscribe(keepAddress);
+  draft.subscribe(({ text }) => sessionStorage.setItem("gitagent-draft", text.slice(0, 1 << 20)));
+
+  on("connected", () => {
+    send({ type: "open", chat: wanted });
+    // A server that was restarted has forgotten the mode, and must not ask less than is shown.
+    if (chat.value.id) send({ type: "mode", mode: chat.value.status.mode });
+  });
+  on("chat", ({ chat: id, items, status }) => chat.set({ id, items, status }));
+  on("status", ({ status }) => chat.set({ status }));
+  on("remove", ({ item }) => changeItems((items) => items.filter(({ id }) => id !== item)));
+  on("item", ({ item }) =>
+    changeItems((items) => {
+      const at = items.findLastIndex(({ id }) => id === item.id);
+      return at < 0 ? [...items, item] : items.with(at, item);
+    }),
+  );
+  on("delta", ({ item, field, text }) =>
+    changeItems((items) =>
+      items.map((it) =>
+        it.id === item && it.kind === "reply" ? { ...it, [field]: it[field] + text } : it,
+      ),
+    ),
+  );
+  on("error", ({ message }) => toast(message, true));
+}
+
+/**
+ * Resolves once the server has the message, so that the draft is cleared no sooner.
+ * @param {string} text
+ * @param {string[]} files
+ * @returns {Promise<boolean>} False if the server refused it, and has said why.
+ */
+export function sendMessage(text, files) {
+  return new Promise((resolve, reject) => {
+    const lost = () => reject(new Error("The message was not sent: the server cannot be reached."));
+    if (!send({ type: "text", text, files })) return lost();
+    const listeners = [
+      on("item", ({ item }) => item.kind === "prompt" && settle(() => resolve(true))),
+      on("error", () => settle(() => resolve(false))),
+      on("disconnected", () => settle(lost)),
+    ];
+    /** @param {() => void} finish */
+    function settle(finish) {
+      for (const stop of listeners) stop();
+      finish();
+    }
+  });
+}

@@ -1,0 +1,127 @@
+// Tool calls: as they ran, and as they ask for approval.
+
+import { useState } from "preact/hooks";
+import { html } from "../core/html.js";
+import { Icon } from "../ui/icon.js";
+
+/** @import { Args, DiffLine, ToolCall } from "../../protocol.js" */
+
+const LINES_AT_ONCE = 300;
+const IN_THE_DIFF = ["content", "old_string", "new_string"];
+const TELLING = ["command", "pattern", "path", "query", "content", "action"];
+const LINE_KINDS = { "+": "is-added", "-": "is-removed", " ": "", "…": "is-gap" };
+
+/**
+ * Characters that would hide or reorder the text of a command are spelt out.
+ * @param {unknown} value
+ */
+const plainly = (value) =>
+  (typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? "")).replace(
+    /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu,
+    (character) => `\\u{${character.charCodeAt(0).toString(16)}}`,
+  );
+
+/** @param {{ lines: DiffLine[] }} props */
+function Diff({ lines }) {
+  const [count, setCount] = useState(LINES_AT_ONCE);
+  const more = lines.length - count;
+  return html`
+    <div class="diff">
+      ${lines.slice(0, count).map(
+        ({ sign, text }) => html`
+          <div class=${LINE_KINDS[sign]}>
+            <span class="sign">${sign}</span>
+            ${plainly(text)}
+          </div>
+        `,
+      )}
+      ${
+        more > 0 &&
+        html`
+          <button class="quiet" onClick=${() => setCount(count * 4)}>${more} more lines</button>
+        `
+      }
+    </div>
+  `;
+}
+
+/** @param {{ args: Args, diff?: DiffLine[], except?: string }} props */
+function Details({ args, diff, except }) {
+  const listed = Object.entries(args).filter(
+    ([name]) => !(diff && IN_THE_DIFF.includes(name)) && name !== except,
+  );
+  return html`
+    ${
+      listed.length > 0 &&
+      html`
+        <dl class="args">
+          ${listed.map(
+            ([name, value]) => html`
+              <dt>${name}</dt>
+              <dd>${plainly(value)}</dd>
+            `,
+          )}
+        </dl>
+      `
+    }
+    ${diff && html`<${Diff} lines=${diff} />`}
+  `;
+}
+
+/** @param {ToolCall} call */
+export function ToolRow({ name, args, state, result, diff }) {
+  /** @type {[boolean | undefined, (isOpen: boolean) => void]} */
+  const [choice, setChoice] = useState();
+  const isChange = diff !== undefined && state === "done";
+  const isOpen = choice ?? (isChange || state === "failed");
+  const gist = TELLING.map((key) => args[key]).find(Boolean) ?? Object.values(args)[0];
+  /** @param {string} sign */
+  const count = (sign) => diff?.filter((line) => line.sign === sign).length;
+  return html`
+    <div class="tool is-${state}">
+      <button class="tool-head" aria-expanded=${isOpen} onClick=${() => setChoice(!isOpen)}>
+        ${
+          state === "running"
+            ? html`<span class="spinner" />`
+            : html`<${Icon} name=${state === "done" ? "check" : "close"} />`
+        }
+        <b>${name}</b>
+        <code class="clip">${plainly(gist).slice(0, 200)}</code>
+        <span class="unseen">${state}</span>
+        ${
+          isChange &&
+          html`
+            <span class="counts">
+              <ins>+${count("+")}</ins>
+              <del>−${count("-")}</del>
+            </span>
+          `
+        }
+        <${Icon} name="chevron" />
+      </button>
+      ${
+        isOpen &&
+        html`
+          <${Details} args=${args} diff=${diff} except=${isChange ? "path" : undefined} />
+          ${result && !isChange && html`<pre class="result">${result}</pre>`}
+        `
+      }
+    </div>
+  `;
+}
+
+/** @param {{ title: string, text?: string, args?: Args, diff?: DiffLine[], onAnswer: (isAllowed: boolean) => void }} props */
+export const Question = ({ title, text, args, diff, onAnswer }) => html`
+  <section class="question" aria-label=${title}>
+    <h2>
+      <${Icon} name="shield" />
+      ${title}
+    </h2>
+    ${text && html`<p class="verbatim">${plainly(text)}</p>`}
+    ${args && html`<${Details} args=${args} diff=${diff} />`}
+    <footer class="actions">
+      <button onClick=${() => onAnswer(false)}>Deny</button>
+      <button class="solid" onClick=${() => onAnswer(true)}>Allow</button>
+    </footer>
+  </section>
+`;

@@ -1,0 +1,62 @@
+// Reading from the server, and acting on it.
+
+import { useEffect, useState } from "preact/hooks";
+import { api, messageOf } from "./api.js";
+import { on } from "./socket.js";
+
+/**
+ * @template T
+ * @typedef {{ data?: T, error?: string }} Loaded Neither is set while it loads.
+ */
+
+/**
+ * What the server has at a path, read again when it announces a change. One request is out at a time.
+ * @template T
+ * @param {string} path
+ * @param {"files_changed" | "chats_changed" | "runs_changed"} [change]
+ * @returns {Loaded<T>}
+ */
+export function useLoaded(path, change = "files_changed") {
+  const [loaded, setLoaded] = useState(/** @type {Loaded<T>} */ ({}));
+  useEffect(() => {
+    const state = { isLoading: false, isStale: false, isGone: false };
+    async function load() {
+      state.isStale = state.isLoading;
+      if (state.isLoading) return;
+      state.isLoading = true;
+      /** @type {Loaded<T>} */
+      const result = await api("GET", path).then(
+        (data) => ({ data: /** @type {T} */ (data), error: undefined }),
+        (error) => ({ error: messageOf(error) }),
+      );
+      state.isLoading = false;
+      if (state.isGone) return;
+      setLoaded((old) => ({ ...old, ...result }));
+      if (state.isStale) load();
+    }
+    load();
+    const stopListening = on(change, load);
+    return () => {
+      state.isGone = true;
+      stopListening();
+    };
+  }, [path, change]);
+  return loaded;
+}
+
+/** Runs something that takes time and may fail, and says how that stands. */
+export function useAction() {
+  const [state, setState] = useState({ isBusy: false, error: "" });
+  /** @param {() => unknown} action */
+  async function run(action) {
+    if (state.isBusy) return;
+    setState({ isBusy: true, error: "" });
+    try {
+      await action();
+      setState({ isBusy: false, error: "" });
+    } catch (error) {
+      setState({ isBusy: false, error: messageOf(error) });
+    }
+  }
+  return { ...state, run };
+}

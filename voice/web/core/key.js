@@ -1,0 +1,9 @@
+// The secret that opens the API. Signing in hands it over in the address, once.
+
+const given = /^#key=(\w+)$/.exec(location.hash)?.[1];
+if (given) {
+  localStorage.setItem("gitagent-key", given);
+  history.replaceState(null, "", "/");
+}
+
+export const KEY = localStorage.getItem("gitagent-key") ?? "none";

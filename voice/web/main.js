@@ -1,0 +1,11 @@
+import { render } from "preact";
+import { followChats } from "./chat/state.js";
+import { html } from "./core/html.js";
+import { connect } from "./core/socket.js";
+import { applyTheme } from "./core/theme.js";
+import { Shell } from "./shell.js";
+
+applyTheme();
+followChats();
+connect();
+render(html`<${Shell} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

@@ -1,0 +1,180 @@
+import { useState } from "preact/hooks";
+import { api, fileBytes, withQuery } from "../core/api.js";
+import { fileName, fileSize } from "../core/format.js";
+import { useLoaded } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { goTo, linkTo } from "../core/route.js";
+import { Dialog, Field } from "../ui/form.js";
+import { Icon, IconButton } from "../ui/icon.js";
+import { AddButton, Empty, Page, whenLoaded } from "../ui/page.js";
+import { Picture } from "../ui/picture.js";
+import { complain } from "../ui/toasts.js";
+import { Editor } from "./editor.js";
+
+/** @import { FolderEntry, Opened, Overview } from "../../protocol.js" */
+
+/** @type {(folder: string, name: string) => string} */
+const inside = (folder, name) => (folder ? `${folder}/${name}` : name);
+/** @param {string} path */
+const folderOf = (path) => path.split("/").slice(0, -1).join("/");
+
+/** @param {string} path */
+async function download(path) {
+  const href = URL.createObjectURL(await fileBytes(path));
+  Object.assign(document.createElement("a"), { href, download: fileName(path) }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {{ agent?: Overview, rest: string }} props */
+export const FilesPage = ({ agent, rest }) => html`
+  <${Place} key=${rest} root=${agent?.name ?? "Agent"} path=${rest} />
+`;
+
+/** @param {{ root: string, path: string }} props */
+function Place({ root, path }) {
+  /** @type {import("../core/hooks.js").Loaded<Opened>} */
+  const loaded = useLoaded(withQuery("files", { path }));
+  const [dialog, setDialog] = useState("");
+  const kind = loaded.data?.kind;
+  const names = path ? path.split("/") : [];
+
+  /** @type {import("../ui/form.js").Submit} */
+  const create = async ({ name = "" }) => {
+    const created = inside(path, name.trim());
+    await api("POST", "files", { path: created });
+    goTo("files", created);
+  };
+  const remove = async () => {
+    await api("DELETE", "files", { path });
+    goTo("files", folderOf(path));
+  };
+  return html`
+    <${Page}
+      title="Files"
+      lead="The agent is this folder. Keys and Gitagent's own records are not shown."
+      action=${
+        kind === "folder" &&
+        html`<${AddButton} label="New file" onClick=${() => setDialog("new")} />`
+      }
+    >
+      <div class="path-bar">
+        <nav aria-label="Path">
+          <a href=${linkTo("files")}>${root}</a>
+          ${names.map(
+            (name, at) => html`
+              <${Icon} name="chevron" />
+              <a href=${linkTo("files", names.slice(0, at + 1).join("/"))}>${name}</a>
+            `,
+          )}
+        </nav>
+        ${
+          kind &&
+          kind !== "folder" &&
+          html`
+            <${IconButton}
+              icon="download"
+              label="Download"
+              onClick=${() => download(path).catch(complain)}
+            />
+            <${IconButton} icon="trash" label="Delete" onClick=${() => setDialog("delete")} />
+          `
+        }
+      </div>
+      ${whenLoaded(loaded, (opened) => show(path, opened))}
+      ${
+        dialog === "new" &&
+        html`
+          <${Dialog}
+            title="New file"
+            verb="Create"
+            onSubmit=${create}
+            onClose=${() => setDialog("")}
+          >
+            <${Field}
+              label="Name"
+              name="name"
+              placeholder="notes.md"
+              required
+              hint="A name with / in it makes folders too."
+            />
+          <//>
+        `
+      }
+      ${
+        dialog === "delete" &&
+        html`
+          <${Dialog}
+            title="Delete ${fileName(path)}?"
+            verb="Delete"
+            isDanger
+            onSubmit=${remove}
+            onClose=${() => setDialog("")}
+          >
+            <p>Only what was committed can be brought back.</p>
+          <//>
+        `
+      }
+    <//>
+  `;
+}
+
+/**
+ * @param {string} path
+ * @param {Opened} opened
+ */
+function show(path, opened) {
+  switch (opened.kind) {
+    case "folder":
+      return html`<${Listing} path=${path} ...${opened} />`;
+    case "text":
+      return html`<${Editor} path=${path} file=${opened} />`;
+    case "image":
+      return html`<div class="card picture"><${Picture} key=${opened.size} path=${path} /></div>`;
+    case "binary":
+      return html`
+        <${Empty} icon="file" title="This file cannot be shown">
+          It has ${fileSize(opened.size)}, and only UTF-8 text of up to 1 MB opens here. You can
+          download it.
+        <//>
+      `;
+    case "large":
+      return html`
+        <${Empty} icon="file" title="This file is too large">
+          Its ${fileSize(opened.size)} are over the limit that GITAGENT_MAX_FILE_BYTES sets.
+        <//>
+      `;
+  }
+}
+
+/** @param {{ path: string, entries: FolderEntry[], total: number }} props */
+function Listing({ path, entries, total }) {
+  if (total === 0)
+    return html`
+      <${Empty} icon="files" title="This folder is empty">
+        Add a file, or ask the agent to make one.
+      <//>
+    `;
+  return html`
+    <ul class="card listing">
+      ${entries.map(
+        ({ name, isFolder, size }) => html`
+          <li key=${name}>
+            <a href=${linkTo("files", inside(path, name))}>
+              <${Icon} name=${isFolder ? "files" : "file"} />
+              <span class="clip grow">${name}</span>
+              ${
+                isFolder
+                  ? html`<${Icon} name="chevron" />`
+                  : html`<span class="hint">${fileSize(size)}</span>`
+              }
+            </a>
+          </li>
+        `,
+      )}
+    </ul>
+    ${
+      total > entries.length &&
+      html`<p class="hint">${total - entries.length} more are not listed.</p>`
+    }
+  `;
+}

@@ -1,0 +1,215 @@
+import { useState } from "preact/hooks";
+import { api } from "../core/api.js";
+import { useAction, useLoaded } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { applyTheme, currentTheme } from "../core/theme.js";
+import { Dialog, Field, submitting } from "../ui/form.js";
+import { Icon, IconButton } from "../ui/icon.js";
+import { Badge, Page, Problem, whenLoaded } from "../ui/page.js";
+import { complain, toast } from "../ui/toasts.js";
+
+/** @import { Overview, Settings } from "../../protocol.js" */
+
+const ALWAYS_LISTED = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"];
+const THEMES = { system: "As the system", light: "Light", dark: "Dark" };
+const VOICES = { "openai-realtime": "OpenAI Realtime", "gemini-live": "Gemini Live" };
+
+/** @param {{ agent?: Overview }} props */
+export function SettingsPage({ agent }) {
+  /** @type {import("../core/hooks.js").Loaded<Settings>} */
+  const loaded = useLoaded("settings");
+  /** @param {string} adapter */
+  const chooseVoice = (adapter) => api("PUT", "settings/voice", { adapter }).catch(complain);
+  return html`
+    <${Page} title="Settings" lead="Changes count from the next message.">
+      ${whenLoaded(
+        loaded,
+        ({ models, keys }) =>
+          agent &&
+          html`
+            <${Model} current=${agent.model} models=${models} />
+            <${Keys} keys=${keys} />
+            <section class="card padded">
+              <h2>Voice and looks</h2>
+              <${Segments}
+                label="Voice service"
+                options=${VOICES}
+                chosen=${agent.voice.adapter}
+                onChoose=${chooseVoice}
+              />
+              <p class="hint">
+                ${agent.voice.hasKey ? "Ready." : `It needs ${agent.voice.keyName}. Typing works without it.`}
+                ${" This choice lasts until the server stops; --voice gemini starts with Gemini."}
+              </p>
+              <${Segments}
+                label="Theme"
+                options=${THEMES}
+                chosen=${currentTheme()}
+                onChoose=${applyTheme}
+              />
+            </section>
+          `,
+      )}
+    <//>
+  `;
+}
+
+/** @param {{ label: string, options: Record<string, string>, chosen: string, onChoose: (value: string) => void }} props */
+const Segments = ({ label, options, chosen, onChoose }) => html`
+  <fieldset>
+    <legend>${label}</legend>
+    <div class="segments">
+      ${Object.entries(options).map(
+        ([value, words]) => html`
+          <label>
+            <input
+              type="radio"
+              name=${label}
+              defaultChecked=${value === chosen}
+              onChange=${() => onChoose(value)}
+            />
+            ${words}
+          </label>
+        `,
+      )}
+    </div>
+  </fieldset>
+`;
+
+/** @param {{ current: string | null, models: string[] }} props */
+function Model({ current, models }) {
+  const saving = useAction();
+  const save = submitting(saving, async (fields) => {
+    await api("PUT", "settings/model", fields);
+    toast("The model is saved.");
+  });
+  return html`
+    <form class="card padded" onSubmit=${save}>
+      <h2>Model</h2>
+      <p class="muted">
+        It is kept in agent.yaml. Those whose key is set are suggested, and any other works too.
+      </p>
+      <div class="inline">
+        <input
+          key=${current}
+          name="model"
+          aria-label="Model"
+          list="models"
+          defaultValue=${current ?? ""}
+          required
+          autocomplete="off"
+          autocapitalize="none"
+          spellcheck=${false}
+          placeholder="provider:id, or provider:id@base-url"
+        />
+        <button aria-busy=${saving.isBusy}>Save</button>
+      </div>
+      <datalist id="models">
+        ${models.map((model) => html`<option value=${model} />`)}
+      </datalist>
+      <${Problem} text=${saving.error} />
+    </form>
+  `;
+}
+
+/** @param {{ keys: Settings["keys"] }} props */
+function Keys({ keys }) {
+  const [dialog, setDialog] = useState(
+    /** @type {{ name: string, removes?: boolean } | undefined} */ (undefined),
+  );
+  const close = () => setDialog(undefined);
+  const listed = keys.filter(({ name, isSet }) => isSet || ALWAYS_LISTED.includes(name));
+  /** @type {import("../ui/form.js").Submit} */
+  const save = async (fields) => {
+    await api("PUT", "settings/key", { name: dialog?.name, ...fields });
+    toast("The key is saved.");
+  };
+  return html`
+    <section class="card padded">
+      <header>
+        <h2>Keys</h2>
+        <button onClick=${() => setDialog({ name: "" })}>
+          <${Icon} name="plus" />
+          Another key
+        </button>
+      </header>
+      <p class="muted">
+        They are kept in the agent's .env, out of git, and are never sent back to a browser.
+      </p>
+      <ul class="list keys">
+        ${listed.map(
+          ({ name, isSet }) => html`
+            <li key=${name}>
+              <code class="clip">${name}</code>
+              ${isSet && html`<${Badge} tone="good">Set<//>`}
+              <span class="grow" />
+              <button
+                class="quiet"
+                aria-label="${isSet ? "Replace" : "Add"} ${name}"
+                onClick=${() => setDialog({ name })}
+              >
+                ${isSet ? "Replace" : "Add"}
+              </button>
+              ${
+                isSet &&
+                html`
+                  <${IconButton}
+                    icon="trash"
+                    label="Remove ${name}"
+                    onClick=${() => setDialog({ name, removes: true })}
+                  />
+                `
+              }
+            </li>
+          `,
+        )}
+      </ul>
+      ${
+        dialog &&
+        !dialog.removes &&
+        html`
+          <${Dialog}
+            title=${dialog.name || "Another key"}
+            verb="Save"
+            onSubmit=${save}
+            onClose=${close}
+          >
+            ${
+              !dialog.name &&
+              html`
+                <${Field}
+                  label="Name"
+                  name="name"
+                  list="key-names"
+                  placeholder="OPENROUTER_API_KEY"
+                  required
+                />
+              `
+            }
+            <datalist id="key-names">
+              ${keys.map(({ name }) => html`<option value=${name} />`)}
+            </datalist>
+            <${Field} label="Key" name="key" type="password" required />
+          <//>
+        `
+      }
+      ${
+        dialog?.removes &&
+        html`
+          <${Dialog}
+            title="Remove ${dialog.name}?"
+            verb="Remove"
+            isDanger
+            onClose=${close}
+            onSubmit=${() => api("DELETE", "settings/key", { name: dialog.name })}
+          >
+            <p>
+              It is taken out of the agent's .env. A key that your shell or ~/.gitagent/.env sets
+              must be removed there.
+            </p>
+          <//>
+        `
+      }
+    </section>
+  `;
+}

@@ -1,0 +1,92 @@
+import { useState } from "preact/hooks";
+import { chat, startChat } from "./chat/state.js";
+import { fromNow, modelName } from "./core/format.js";
+import { useLoaded } from "./core/hooks.js";
+import { html } from "./core/html.js";
+import { linkTo } from "./core/route.js";
+import { useStore } from "./core/store.js";
+import { Icon } from "./ui/icon.js";
+import { Badge } from "./ui/page.js";
+
+/** @import { ChatSummary, Overview, WorkflowRun } from "../protocol.js" */
+
+const CHATS_AT_ONCE = 40;
+
+/** @param {{ agent?: Overview, pages: { name: string, title: string }[], current: string, onChoose: () => void }} props */
+export function Sidebar({ agent, pages, current, onChoose }) {
+  /** @type {import("./core/hooks.js").Loaded<Record<string, WorkflowRun>>} */
+  const { data: runs = {} } = useLoaded("workflows/runs", "runs_changed");
+  const isAsking = Object.values(runs).some((run) => run.question);
+  const start = () => {
+    startChat();
+    onChoose();
+  };
+  return html`
+    <aside class="sidebar">
+      <div class="brand">
+        <img src="/icon.svg" alt="" />
+        <div>
+          <strong>${agent?.name ?? "Gitagent"}</strong>
+          <span>${agent && modelName(agent.model ?? "No model chosen")}</span>
+        </div>
+      </div>
+      <button onClick=${start}>
+        <${Icon} name="plus" />
+        New chat
+      </button>
+      <nav aria-label="Pages">
+        ${pages.map(
+          ({ name, title }) => html`
+            <a
+              href=${linkTo(name)}
+              aria-current=${name === current ? "page" : undefined}
+              onClick=${onChoose}
+            >
+              <${Icon} name=${name} />
+              ${title}
+              ${name === "workflows" && isAsking && html`<${Badge} tone="warning">Needs you<//>`}
+            </a>
+          `,
+        )}
+      </nav>
+      <${PastChats} isShowing=${current === "chat"} onChoose=${onChoose} />
+    </aside>
+  `;
+}
+
+/** @param {{ isShowing: boolean, onChoose: () => void }} props */
+function PastChats({ isShowing, onChoose }) {
+  /** @type {import("./core/hooks.js").Loaded<ChatSummary[]>} */
+  const { data: chats, error } = useLoaded("chats", "chats_changed");
+  const [count, setCount] = useState(CHATS_AT_ONCE);
+  const open = useStore(chat).id;
+  return html`
+    <nav class="past" aria-label="Past chats">
+      <h2>Chats</h2>
+      ${chats?.length === 0 && html`<p class="hint">Your chats will be listed here.</p>`}
+      ${!chats && error && html`<p class="hint">${error}</p>`}
+      ${chats?.slice(0, count).map(
+        ({ id, title, updatedAt, state }) => html`
+          <a
+            key=${id}
+            href=${linkTo("chat", id)}
+            title="${title} (${fromNow(updatedAt)})"
+            aria-current=${isShowing && id === open ? "true" : undefined}
+            onClick=${onChoose}
+          >
+            <span class="clip">${title}</span>
+            ${state === "waiting" && html`<${Badge} tone="warning">Needs you<//>`}
+            ${state === "working" && html`<span class="spinner" role="img" aria-label="Working" />`}
+          </a>
+        `,
+      )}
+      ${
+        chats &&
+        chats.length > count &&
+        html`
+          <button class="quiet" onClick=${() => setCount(count + CHATS_AT_ONCE)}>Show older</button>
+        `
+      }
+    </nav>
+  `;
+}

@@ -1,0 +1,81 @@
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useAction } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { Problem } from "./page.js";
+
+/**
+ * @import { ComponentChildren } from "preact"
+ * @typedef {(fields: Record<string, string>, form: FormData) => unknown} Submit
+ */
+
+/**
+ * A submit handler that hands the form's fields to an action.
+ * @param {ReturnType<typeof useAction>} action
+ * @param {Submit} submit
+ */
+export const submitting = (action, submit) => (/** @type {SubmitEvent} */ event) => {
+  event.preventDefault();
+  const form = new FormData(/** @type {HTMLFormElement} */ (event.currentTarget));
+  action.run(() => submit(/** @type {Record<string, string>} */ (Object.fromEntries(form)), form));
+};
+
+/** @param {{ label: string, hint?: string, as?: string, children?: ComponentChildren } & Record<string, unknown>} props */
+export function Field({ label, hint, as = "input", children, ...rest }) {
+  const id = useId();
+  return html`
+    <div class="field">
+      <label for=${id}>${label}</label>
+      <${as} id=${id} aria-describedby=${hint && `${id}-hint`} autocomplete="off" ...${rest}>
+        ${children}
+      <//>
+      ${hint && html`<p id="${id}-hint" class="hint">${hint}</p>`}
+    </div>
+  `;
+}
+
+/** @param {{ example: string }} props */
+export const NameField = ({ example }) => html`
+  <${Field}
+    label="Name"
+    name="name"
+    placeholder=${example}
+    required
+    autocapitalize="none"
+    hint="Lower-case letters, digits and dashes."
+  />
+`;
+
+/**
+ * A form over the page. It closes once `onSubmit` has succeeded, and else shows why not.
+ * @param {{ title: string, verb: string, isDanger?: boolean, isDisabled?: boolean, onSubmit: Submit, onClose: () => void, children: ComponentChildren }} props
+ */
+export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, children }) {
+  const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
+  const action = useAction();
+  const id = useId();
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const close = () => dialog.current?.close();
+  const submit = submitting(action, async (fields, form) => {
+    await onSubmit(fields, form);
+    close();
+  });
+  return html`
+    <dialog ref=${dialog} onClose=${onClose} aria-labelledby=${id}>
+      <form onSubmit=${submit}>
+        <h2 id=${id}>${title}</h2>
+        ${children}
+        <${Problem} text=${action.error} />
+        <footer class="actions">
+          <button type="button" onClick=${close}>Cancel</button>
+          <button
+            class=${isDanger ? "danger" : "primary"}
+            disabled=${isDisabled}
+            aria-busy=${action.isBusy}
+          >
+            ${verb}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  `;
+}

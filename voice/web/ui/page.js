@@ -1,0 +1,76 @@
+// The frame of a page, and its loading, empty and failed states.
+
+import { html } from "../core/html.js";
+import { Icon } from "./icon.js";
+
+/** @import { ComponentChild, ComponentChildren } from "preact" */
+
+/** @param {{ title: string, lead: string, action?: ComponentChild, children: ComponentChildren }} props */
+export const Page = ({ title, lead, action, children }) => html`
+  <div class="page">
+    <div class="column">
+      <header class="page-head">
+        <div>
+          <h1>${title}</h1>
+          <p>${lead}</p>
+        </div>
+        ${action}
+      </header>
+      ${children}
+    </div>
+  </div>
+`;
+
+/** @param {{ label: string, onClick: () => void }} props */
+export const AddButton = ({ label, onClick }) => html`
+  <button class="primary" onClick=${onClick}>
+    <${Icon} name="plus" />
+    ${label}
+  </button>
+`;
+
+/** @param {{ text?: string | null }} props */
+export const Problem = ({ text }) =>
+  text
+    ? html`
+        <div class="notice is-error" role="alert">
+          <${Icon} name="alert" />
+          <p class="verbatim">${text}</p>
+        </div>
+      `
+    : null;
+
+/** @param {{ icon: import("./icon.js").IconName, title: string, children: ComponentChildren }} props */
+export const Empty = ({ icon, title, children }) => html`
+  <div class="empty">
+    <${Icon} name=${icon} />
+    <h2>${title}</h2>
+    <p>${children}</p>
+  </div>
+`;
+
+/** @param {{ tone?: string, children: ComponentChildren }} props */
+export const Badge = ({ tone = "plain", children }) => html`
+  <span class="badge is-${tone}">${children}</span>
+`;
+
+/**
+ * What was last loaded stays in view under an error.
+ * @template T
+ * @param {import("../core/hooks.js").Loaded<T>} loaded
+ * @param {(data: T) => ComponentChild} show
+ */
+export const whenLoaded = ({ data, error }, show) => html`
+  <${Problem} text=${error} />
+  ${
+    data !== undefined
+      ? show(data)
+      : !error &&
+        html`
+          <p class="loading" role="status">
+            <span class="spinner" />
+            Loading…
+          </p>
+        `
+  }
+`;

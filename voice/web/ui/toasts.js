@@ -1,0 +1,47 @@
+// Short messages that belong to no page. An error stays until it is dismissed.
+
+import { messageOf } from "../core/api.js";
+import { html } from "../core/html.js";
+import { Store, useStore } from "../core/store.js";
+import { Icon, IconButton } from "./icon.js";
+
+const SHOWN_MS = 4000;
+
+const toasts = new Store({ list: /** @type {{ text: string, isError: boolean }[]} */ ([]) });
+
+/** @param {string} text */
+const others = (text) => toasts.value.list.filter((it) => it.text !== text);
+
+/** @param {string} text */
+export function toast(text, isError = false) {
+  toasts.set({ list: [...others(text).slice(-2), { text, isError }] });
+  if (!isError) setTimeout(() => toasts.set({ list: others(text) }), SHOWN_MS);
+}
+
+/** @param {unknown} error */
+export const complain = (error) => toast(messageOf(error), true);
+
+export function Toasts() {
+  const { list } = useStore(toasts);
+  return html`
+    <div class="toasts" aria-live="polite">
+      ${list.map(
+        ({ text, isError }) => html`
+          <div
+            key=${text}
+            class="toast ${isError ? "is-error" : ""}"
+            role=${isError ? "alert" : "status"}
+          >
+            <${Icon} name=${isError ? "alert" : "check"} />
+            <p>${text}</p>
+            <${IconButton}
+              icon="close"
+              label="Dismiss"
+              onClick=${() => toasts.set({ list: others(text) })}
+            />
+          </div>
+        `,
+      )}
+    </div>
+  `;
+}
