@@ -120,6 +120,17 @@ test("listening elsewhere needs a password", async (t) => {
   await assert.rejects(start(t, { agentDir: agent() }), /agent\.example.*Set GITAGENT_PASSWORD/);
 });
 
+test("GITAGENT_HOST is listened on, behind the password", {
+  skip: process.platform !== "linux",
+}, async (t) => {
+  setEnv(t, { GITAGENT_HOST: "127.0.0.2", GITAGENT_PASSWORD: "open sesame" });
+  const { url, port } = await start(t, { agentDir: agent() });
+  assert.equal(url, `http://127.0.0.2:${port}/`);
+  const reply = await fetch(url);
+  assert.equal(reply.status, 401);
+  assert.match(await reply.text(), /type="password"/);
+});
+
 test("by default it listens on loopback alone", async (t) => {
   const { listen } = Object.getPrototypeOf(createServer());
   const addresses = [];

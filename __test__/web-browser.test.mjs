@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { launchBrowser, openPage, sendMessage } from "./support/browser.mjs";
 import { manifest, skill } from "./support/files.mjs";
 import { folder, read, setEnv, until } from "./support/machine.mjs";
@@ -32,19 +32,21 @@ function microphoneFile() {
   return join(folder({ "voice.wav": Buffer.concat([head, sound]) }), "voice.wav");
 }
 
-const closers = [];
+const pages = [];
+let closeBrowser;
 const browser = await launchBrowser(
-  { after: (close) => closers.push(close) },
+  {
+    after: (close) => {
+      closeBrowser = close;
+    },
+  },
   { microphone: microphoneFile() },
 );
-after(() => closers[0]());
 
 async function visit(t, url, options) {
   const page = await openPage(browser, url, options);
-  t.after(async () => {
-    await page.context().close();
-    assert.deepEqual(page.problems, []);
-  });
+  pages.push(page);
+  t.after(() => page.context().close());
   return page;
 }
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -58,7 +60,10 @@ async function serveOther(t) {
     response.writeHead(200, { "content-type": "text/html" }).end("<title>Other</title>");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.closeAllConnections();
+    server.close();
+  });
   return { url: `http://localhost:${server.address().port}/`, requests };
 }
 
@@ -314,4 +319,13 @@ test("every page does its job at phone width", async (t) => {
   await open("Skills");
   await button(page, "Use in chat").click();
   assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "/skill:deploy ");
+});
+
+test("no page has thrown, or broken its content security policy", (t) => {
+  // Node 18 runs a file's own after hook only once nothing keeps the process alive.
+  t.after(closeBrowser);
+  assert.deepEqual(
+    pages.flatMap((page) => page.problems),
+    [],
+  );
 });

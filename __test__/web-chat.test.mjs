@@ -6,10 +6,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { getVoiceContext } from "@open-gitagent/gitagent";
 import { guard, manifest, scriptTool } from "./support/files.mjs";
-import { git, isRunning, read, until } from "./support/machine.mjs";
-import { call, dialogue, refuse, say, stall, toolNames } from "./support/model.mjs";
+import { agent, folder, git, gitagent, isRunning, read, until } from "./support/machine.mjs";
+import { call, dialogue, refuse, say, serveModel, stall, toolNames } from "./support/model.mjs";
 import { gate } from "./support/run.mjs";
-import { ask, serveWeb } from "./support/web.mjs";
+import { ask, serveWeb, signIn } from "./support/web.mjs";
 
 const SUPERVISED = manifest("compliance: {human_in_the_loop: true}");
 const WRITE = ["write", { path: "a.txt", content: "one\n2\n" }];
@@ -89,6 +89,24 @@ test("an untrusted folder's parts stay out, and its guard still holds", async (t
     ["ran", "a.txt"].filter((name) => existsSync(join(dir, name))),
     [],
   );
+});
+
+test("under gitagent --voice a remembered no holds, and Ctrl+C ends a turn", async (t) => {
+  const dir = agent(scriptTool("mine", "echo"));
+  const answers = JSON.stringify({ version: 1, trusted: { [dir]: false } });
+  const env = { HOME: folder({ ".gitagent/trust.json": answers }) };
+  const { model, requests } = await serveModel(t, [stall("Half")]);
+  const running = gitagent(["--voice", "--port", "0", "-d", dir, "-m", model], { env });
+  t.after(() => running.child.kill("SIGKILL"));
+  await until(() => /token=.*\n/.test(running.output.stderr) || running.child.exitCode !== null);
+  const { api, visit } = await signIn(/http:\S+token=\w+/.exec(running.output.stderr)[0]);
+  assert.equal((await api("GET", "overview")).isTrusted, false);
+  const chat = await visit();
+  chat.type("Try");
+  await chat.find("reply");
+  assert.ok(!toolNames(requests[0]).includes("mine"));
+  running.child.kill("SIGINT");
+  assert.equal((await running).code, 0);
 });
 
 test("stop ends the turn and what waits, and the chat goes on", async (t) => {

@@ -58,7 +58,12 @@ export async function serveWeb(t, files = {}, script = [], options = {}) {
   const dir = typeof files === "string" ? files : agent(files);
   const { model, requests } = await serveModel(t, script);
   const server = await start(t, { agentDir: dir, model, ...options });
-  const headers = credentials(await ask(server.port, `/${new URL(server.url).search}`));
+  return { ...server, dir, model, requests, ...(await signIn(server.url)) };
+}
+
+export async function signIn(launchUrl) {
+  const { port, search } = new URL(launchUrl);
+  const headers = credentials(await ask(port, `/${search}`));
 
   /** Gives the reply's JSON, with the `status` if that is not 200. */
   async function api(method, path, fields = {}) {
@@ -69,7 +74,7 @@ export async function serveWeb(t, files = {}, script = [], options = {}) {
       "content-length": Buffer.byteLength(body),
     };
     const { status, text } = await ask(
-      server.port,
+      port,
       `/api/${path}?${new URLSearchParams(isQuery ? fields : {})}`,
       {
         method,
@@ -79,8 +84,8 @@ export async function serveWeb(t, files = {}, script = [], options = {}) {
     );
     return status === 200 ? JSON.parse(text) : { status, ...JSON.parse(text) };
   }
-  const visit = async (id = null) => openChat(await openSocket(server.port, headers), id);
-  return { ...server, dir, model, requests, headers, api, visit };
+  const visit = async (id = null) => openChat(await openSocket(port, headers), id);
+  return { headers, api, visit };
 }
 
 /** Follows a chat as the page does. */

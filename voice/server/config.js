@@ -1,6 +1,6 @@
 // The options of `startVoiceServer`, with the variables and defaults behind them.
 
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 
 const DEFAULT_PORT = 3333;
@@ -52,7 +52,7 @@ export function configure(options) {
     model: options.model,
     env: options.env,
     // The command names a folder that the user has refused in this variable.
-    isTrusted: options.trust !== false && !env.GITAGENT_UNTRUSTED_DIR,
+    isTrusted: options.trust !== false && env.GITAGENT_UNTRUSTED_DIR !== realpathSync.native(dir),
     permissionMode: options.permissionMode ?? "default",
     adapter: options.adapter,
     adapterConfig: options.adapterConfig ?? { apiKey: "" },

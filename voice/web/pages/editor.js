@@ -35,6 +35,7 @@ export function Editor({ path, file }) {
 
   const save = () =>
     saving.run(async () => {
+      const edit = unsaved.value.edits.get(path);
       if (!edit) return;
       /** @type {{ version: string }} */
       const { version } = await api("PUT", "files", { path, ...edit });

@@ -27,7 +27,7 @@ function showOne(token) {
     case "paragraph":
       return h("p", null, show(token.tokens));
     case "heading":
-      return h(`h${Math.min(token.depth + 1, 6)}`, null, show(token.tokens));
+      return h(`h${Math.max(token.depth, 2)}`, null, show(token.tokens));
     case "blockquote":
     case "strong":
     case "em":
