@@ -1,6 +1,13 @@
-import type { QueryOptions, VoiceServerOptions } from "@open-gitagent/gitagent";
-
-export interface WebServerOptions extends VoiceServerOptions {
+/** It takes the core's `VoiceServerOptions`, which is not imported: the core may have an alias. */
+export interface WebServerOptions {
+  agentDir: string;
+  adapter: "openai-realtime" | "gemini-live";
+  /** With no `apiKey` here or in the service's variable, the web UI is text only. */
+  adapterConfig: { apiKey: string; model?: string; voice?: string; instructions?: string };
+  /** The agent's model. It wins over `agent.yaml` until one is chosen under Settings. */
+  model?: string;
+  /** The name of a file `config/<env>.yaml`. */
+  env?: string;
   /** Default: `PORT`, then 3333. 0 takes a free one. */
   port?: number;
   /** Default: `GITAGENT_HOST`, then loopback. Any other address needs `GITAGENT_PASSWORD`. */
@@ -8,7 +15,7 @@ export interface WebServerOptions extends VoiceServerOptions {
   /** `false` leaves out the folder's hooks, tools, plugins, servers and endpoints. */
   trust?: boolean;
   /** For schedules and workflows, and what a chat starts with. */
-  permissionMode?: QueryOptions["permissionMode"];
+  permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
 }
 
 /** Ends calls, runs and schedules, and frees the port. */
