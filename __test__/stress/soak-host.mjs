@@ -96,11 +96,7 @@ const flat = {
 };
 const { threads, descriptors, ...prompt } = flat;
 
-if (!isStarved) {
-  for (let place = 0; place < SCENE_COUNT; place++) await session(0, place, 1);
-  // The host starts a child of its own, for which Node takes SIGCHLD over.
-  await promisify(execFile)("true");
-}
+for (let place = 0; place < SCENE_COUNT && !isStarved; place++) await session(0, place, 1);
 for (const [index, { count, isAtOnce, rests }] of batches.entries()) {
   const [batch, started, cpu] = [index + 1, performance.now(), process.cpuUsage()];
   const places = Array.from({ length: count }, (_, place) => place);
@@ -112,4 +108,6 @@ for (const [index, { count, isAtOnce, rests }] of batches.entries()) {
   const settled = await settle(rests ? flat : prompt);
   const memory = { rssMb: process.memoryUsage.rss() / 2 ** 20 };
   console.log(JSON.stringify({ count, isAtOnce, ...seconds, ...memory, ...settled }));
+  // The host starts a child of its own, for which Node takes SIGCHLD over.
+  if (!rests) await promisify(execFile)("true");
 }

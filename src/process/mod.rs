@@ -2,6 +2,7 @@
 //! and all that it starts dies with its call or its session.
 
 mod capture;
+mod child;
 mod resident;
 mod tree;
 

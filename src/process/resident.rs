@@ -6,13 +6,14 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Pipe;
+use super::child::Child;
 use super::tree::Tree;
 use super::{Captured, Children, Ending, LINGER};
 
@@ -87,7 +88,7 @@ async fn supervise(
     };
     let grace = if has_exited { LINGER } else { GRACE_AFTER_EOF };
     let has_ended = ends_within(grace, &mut child, &mut stderr).await;
-    let ending = child.try_wait().ok().flatten().map(Ending::from);
+    let ending = child.status().map(Ending::from);
     if !has_ended && !has_exited {
         tree.terminate();
         ends_within(GRACE_AFTER_SIGTERM, &mut child, &mut stderr).await;

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
-use tokio::process::Child;
 
+use super::child::Child;
 use crate::env::Env;
 
 /// A process may fork between being listed and being killed.
@@ -52,7 +52,7 @@ impl Children {
         // A new session has no terminal, so a password prompt fails instead of hanging.
         // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
         unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
-        let child = tokio::process::Command::from(command).spawn()?;
+        let child = Child::spawn(command)?;
         let group = child.id().map(|id| Pid::from_raw(id.cast_signed()));
         registry.groups.extend(group);
         registry.publish();
@@ -72,7 +72,7 @@ impl Registry {
         let mut command = super::command("/bin/sh", Path::new("/"), &Env::default());
         command.args(["-c", include_str!("watchdog.sh"), "gitagent-watchdog", &marker]);
         command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        let watchdog = tokio::process::Command::from(command).spawn()?;
+        let watchdog = Child::spawn(command)?;
         Ok(Self { marker, spawned: 0, groups: Vec::new(), watchdog, watchdog_input })
     }
 
@@ -88,7 +88,7 @@ impl Registry {
 impl Drop for Registry {
     fn drop(&mut self) {
         kill_tree(&self.groups, &format!("{}=", self.marker));
-        self.watchdog.start_kill().ok();
+        self.watchdog.kill();
     }
 }
 
