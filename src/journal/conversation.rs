@@ -31,7 +31,10 @@ impl Conversation {
                 self.requests.push(prompt.content.clone());
                 self.history.push(Item::Prompt(prompt));
             }
-            Entry::Reminder(prompt) => self.history.push(Item::Prompt(prompt)),
+            Entry::Reminder(prompt) => {
+                self.close_open_calls();
+                self.history.push(Item::Prompt(prompt));
+            }
             Entry::Reply(reply)
                 if matches!(reply.stop, StopReason::Error | StopReason::Aborted) => {}
             Entry::Reply(reply) => {
@@ -50,11 +53,14 @@ impl Conversation {
                 }
             }
             Entry::Compaction(compaction) if compaction.is_clearing() => {
+                self.open.clear();
                 self.requests.clear();
                 self.history.replace(Vec::new());
             }
             Entry::Compaction(compaction) => {
-                self.history.replace(compaction.applied_to(self.history.items()))
+                // The session that wrote it was resumed, so it counted the calls as closed.
+                self.close_open_calls();
+                self.history.replace(compaction.applied_to(self.history.items()));
             }
             Entry::Session(_)
             | Entry::Agent { .. }
@@ -96,8 +102,9 @@ impl Compaction {
     }
 
     pub fn applied_to(&self, items: &[Item]) -> Vec<Item> {
+        let last = items[items.len().saturating_sub(self.keep)..].iter();
         let kept =
-            items[items.len().saturating_sub(self.keep)..].iter().cloned().map(|mut item| {
+            last.skip_while(|item| matches!(item, Item::Results(_))).cloned().map(|mut item| {
                 match (&mut item, self.result_limit) {
                     // A signature covers the history before it, which is gone.
                     (Item::Reply(reply), _) => {

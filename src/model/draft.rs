@@ -9,6 +9,8 @@ use super::failure::Failure;
 use super::handover::{SHORT_ID, wire_name};
 use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
 
+/// A journal's line is read back only up to 128 levels, of which it takes some itself.
+const MAX_DEPTH: usize = 100;
 /// What a delta and a block count towards the size, so that endless tiny ones reach the limit too.
 const DELTA_WEIGHT: usize = 16;
 const BLOCK_WEIGHT: usize = 4096;
@@ -114,6 +116,7 @@ impl<'a> Draft<'a> {
         let mut ids = HashSet::new();
         let mut parts = Vec::new();
         for (at, Block { kind, text, mut id, name, echo }) in self.blocks.into_iter().enumerate() {
+            let echo = echo.filter(|echo| is_within(echo, MAX_DEPTH));
             parts.push(match kind {
                 _ if text.is_empty() && name.is_empty() && echo.is_none() => continue,
                 Kind::Text => Part::Text { text, echo },
@@ -142,9 +145,24 @@ fn arguments(text: &str, hit_limit: bool) -> Result<Object, Flaw> {
     match text.trim() {
         "" if hit_limit => Err(Flaw::CutOff),
         "" | "null" => Ok(Object::new()),
-        json => serde_json::from_str(json).map_err(|error| {
-            // Gateways report `stop` or `tool_calls` for a reply that the limit cut.
-            if error.is_eof() { Flaw::CutOff } else { Flaw::NotAnObject(error.to_string()) }
-        }),
+        json => serde_json::from_str(json)
+            .map_err(|error| {
+                // Gateways report `stop` or `tool_calls` for a reply that the limit cut.
+                if error.is_eof() { Flaw::CutOff } else { Flaw::NotAnObject(error.to_string()) }
+            })
+            .and_then(|args: Object| {
+                let is_storable = args.values().all(|value| is_within(value, MAX_DEPTH - 1));
+                let flaw =
+                    || Flaw::NotAnObject(format!("nested past the limit of {MAX_DEPTH} levels"));
+                is_storable.then_some(args).ok_or_else(flaw)
+            }),
+    }
+}
+
+fn is_within(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(|it| is_within(it, levels - 1)),
+        Value::Object(map) => levels > 0 && map.values().all(|it| is_within(it, levels - 1)),
+        _ => true,
     }
 }
