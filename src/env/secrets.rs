@@ -1,6 +1,7 @@
 //! Keeps the values of keys and tokens out of what the model and the logs see.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -35,11 +36,12 @@ impl Secrets {
         found.sort_by_key(|&(name, value)| (std::cmp::Reverse(value.len()), value, name));
         found.dedup_by_key(|(_, value)| *value);
         let mut entries: Vec<Secret> = Vec::new();
-        for (index, (name, value)) in found.iter().enumerate() {
+        let mut counts = HashMap::new();
+        for (name, value) in &found {
             // One name can have two values, in the shell and in a file. Each needs its own mask.
-            let mask = match found[..index].iter().filter(|(other, _)| other == name).count() {
-                0 => format!("[masked:{name}]"),
-                earlier => format!("[masked:{name}#{}]", earlier + 1),
+            let mask = match counts.entry(name).and_modify(|count| *count += 1).or_insert(1) {
+                1 => format!("[masked:{name}]"),
+                count => format!("[masked:{name}#{count}]"),
             };
             if value.contains('\n') {
                 entries.push(Secret { value: value.replace('\n', "\r\n"), mask: mask.clone() });
@@ -89,7 +91,13 @@ impl Secrets {
         match value {
             Value::String(text) => self.mask_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.mask_value(item)),
+            Value::Object(map) => {
+                for (mut key, mut item) in std::mem::take(map) {
+                    self.mask_in_place(&mut key);
+                    self.mask_value(&mut item);
+                    map.insert(key, item);
+                }
+            }
             _ => {}
         }
     }
