@@ -1,10 +1,23 @@
 // The seeded simulation of faults. SEEDS sets how many seeds run, and FIRST_SEED where they start.
 
 import assert from "node:assert/strict";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { FEWEST_SEEDS } from "./stress/faults.mjs";
-import { folder, launch, OUTER_ENV, ROOT } from "./support/machine.mjs";
+import { manifest } from "./support/files.mjs";
+import {
+  agent,
+  folder,
+  gitagent,
+  launch,
+  list,
+  OUTER_ENV,
+  ROOT,
+  read,
+} from "./support/machine.mjs";
+import { call, dialogue, say, stall } from "./support/model.mjs";
+import { collect, outline, run, start } from "./support/run.mjs";
 
 const FIRST = Number(OUTER_ENV.FIRST_SEED ?? 0);
 const COUNT = Number(OUTER_ENV.SEEDS ?? FEWEST_SEEDS);
@@ -47,3 +60,40 @@ test(
     );
   },
 );
+
+function audited() {
+  const dir = agent(manifest("compliance: { recordkeeping: { audit_logging: true } }\n"));
+  const log = join(dir, ".gitagent/audit.jsonl");
+  return { dir, spoil: () => rmSync(log) ?? mkdirSync(log) };
+}
+
+test("an audit log that fails at the last record says so before the end", async (t) => {
+  const { dir, spoil } = audited();
+  async function* prompt() {
+    yield { type: "user", content: "Go" };
+    spoil();
+  }
+  const { messages } = await run(t, [say("Done")], { dir, prompt: prompt() });
+  assert.deepEqual(outline(messages).slice(-3), ["assistant:stop", "error", "session_end"]);
+});
+
+test("an audit log that fails after an abort says so", async (t) => {
+  const { dir, spoil } = audited();
+  const { q } = await start(t, [stall("Half")], { dir });
+  while ((await q.next()).value.type !== "delta");
+  spoil();
+  q.abort();
+  assert.deepEqual(outline(await collect(q)), ["assistant:aborted", "error", "session_end"]);
+});
+
+test("/clear after a crash in mid-call leaves no result without its call", async (t) => {
+  const { dir, model } = await run(t, [call("absent"), say("Done")]);
+  const path = `.gitagent/sessions/${list(dir, ".gitagent/sessions")[0]}`;
+  writeFileSync(join(dir, path), read(dir, path).replace(/^.*"type":"result"[\s\S]*/m, ""));
+  assert.equal(
+    (await gitagent(["-d", dir, "-m", model, "--continue"], { input: "/clear\n" })).code,
+    0,
+  );
+  const { requests } = await run(t, [say("Done")], { dir, continue: true });
+  assert.deepEqual(dialogue(requests[0]), ["user: Go"]);
+});

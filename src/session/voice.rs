@@ -1,5 +1,7 @@
 //! What a session says to its client. It is masked here, and heard by the audit log and the hooks.
 
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -23,6 +25,7 @@ struct Shared {
     secrets: Mutex<Secrets>,
     hooks: Mutex<Arc<Hooks>>,
     audit: OnceLock<Audit>,
+    has_audit_failed: AtomicBool,
     /// Warnings wait here until `session_start`, which is always first.
     held: Mutex<Option<Vec<String>>>,
     abort: CancellationToken,
@@ -47,6 +50,7 @@ impl Voice {
             secrets: Mutex::default(),
             hooks: Mutex::new(Arc::new(hooks)),
             audit: OnceLock::new(),
+            has_audit_failed: AtomicBool::new(false),
             held: Mutex::new(Some(Vec::new())),
             abort,
         }))
@@ -75,14 +79,20 @@ impl Voice {
 
     pub fn say(&self, message: Message) {
         let unrecorded = self.0.audit.get().and_then(|audit| audit.hear(&message).err());
-        self.event(Event::Message(message));
+        let Some(error) =
+            unrecorded.filter(|_| !self.0.has_audit_failed.swap(true, Ordering::Relaxed))
+        else {
+            return self.event(Event::Message(message));
+        };
         // An agent that must keep records does not go on without them.
-        if let Some(error) = unrecorded.filter(|_| !self.0.abort.is_cancelled()) {
-            self.0.abort.cancel();
-            self.error(
-                &format!("The audit log cannot be written, so the run is stopped: {error}"),
-                None,
-            );
+        self.0.abort.cancel();
+        let cause = format!("The audit log cannot be written, so the run is stopped: {error}");
+        if matches!(message, Message::System { subtype: Subtype::SessionEnd, .. }) {
+            self.error(&cause, None);
+            self.event(Event::Message(message));
+        } else {
+            self.event(Event::Message(message));
+            self.error(&cause, None);
         }
     }
 
@@ -96,10 +106,7 @@ impl Voice {
 
     pub fn warn(&self, content: &str) {
         if let Some(held) = &mut *self.0.held.lock() {
-            if !held.iter().any(|earlier| earlier == content) {
-                held.push(content.to_owned());
-            }
-            return;
+            return held.push(content.to_owned());
         }
         self.system(Subtype::Warning, content, None);
     }
@@ -112,7 +119,8 @@ impl Voice {
 
     pub fn release_warnings(&self) {
         let held = self.0.held.lock().take();
-        held.iter().flatten().for_each(|content| self.warn(content));
+        let mut said = HashSet::new();
+        held.iter().flatten().filter(|it| said.insert(*it)).for_each(|it| self.warn(it));
     }
 
     pub fn error(&self, cause: &str, metadata: Option<Value>) {
