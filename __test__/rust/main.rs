@@ -3,6 +3,7 @@
 mod audit;
 mod expression;
 mod fetch;
+mod fuzz;
 mod journal_tree;
 mod layers;
 mod mcp;

@@ -17,7 +17,7 @@ const STRUCK: u8 = 9;
 const CYAN: u8 = 36;
 
 #[derive(Clone)]
-pub(super) struct Markdown {
+pub struct Markdown {
     /// Without colour the marks stay, since nothing else would show what they mean.
     has_colour: bool,
     line: String,

@@ -31,6 +31,7 @@ use crate::policy::Trust;
 use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
+pub use markdown::Markdown;
 use screen::Screen;
 pub use web::WebUi;
 

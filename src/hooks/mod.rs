@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
+pub use verdict::Verdict;
 
 use crate::protocol::{HookKind, Object};
-use verdict::Verdict;
 
 #[derive(Debug, Clone, Copy)]
 pub enum HookEvent<'a> {

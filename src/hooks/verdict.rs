@@ -7,13 +7,13 @@ use crate::files::yaml::Loose;
 use crate::protocol::Object;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub enum Verdict {
     Pass(Changes),
     Block(Option<String>),
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Changes {
+pub struct Changes {
     pub args: Option<Object>,
     pub response: Option<String>,
 }
@@ -67,14 +67,16 @@ impl Verdict {
         let mut outcome = Ok(Self::ALLOW);
         let mut rest = stdout.trim_start();
         while !rest.is_empty() {
-            let line = rest.lines().next().unwrap_or(rest);
+            // Only asked for when all of it is taken, since one line may hold many objects.
+            let line = || rest.lines().next().unwrap_or(rest);
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-            let (stated, length) = match line.starts_with('{').then(|| values.next()).flatten() {
+            let (stated, length) = match rest.starts_with('{').then(|| values.next()).flatten() {
                 Some(Ok(value)) => (Self::stated(&value), values.byte_offset()),
-                Some(Err(_)) => {
-                    (Err(format!("it printed broken JSON: {}", text::head(line, 200))), line.len())
-                }
-                None => (Ok(Self::trailing_block(line)), line.len()),
+                Some(Err(_)) => (
+                    Err(format!("it printed broken JSON: {}", text::head(line(), 200))),
+                    line().len(),
+                ),
+                None => (Ok(Self::trailing_block(line())), line().len()),
             };
             match stated.transpose() {
                 Some(Ok(block @ Self::Block(_))) => return Ok(block),

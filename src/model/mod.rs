@@ -26,3 +26,4 @@ pub use info::{ModelInfo, Price};
 pub use provider::{default_of, is_endpoint_variable};
 pub use resolve::{Listing, MissingKey, Model, NoProvider, Role, default_model, list_models};
 pub use spec::ResolveError;
+pub use stream::read_body;

@@ -6,6 +6,7 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::client::Progress;
 use super::draft::Draft;
 use super::failure::{Failure, Refusal, quote};
 use super::frames;
@@ -13,6 +14,7 @@ use super::resolve::Model;
 use super::surrogates::Joiner;
 use super::wire::{Decoder, Flow, Halt};
 use crate::http::{self, sse};
+use crate::protocol::Reply;
 
 /// The longest replies that models write are about a tenth of this.
 pub const MAX_REPLY: usize = 16 << 20;
@@ -38,17 +40,8 @@ pub async fn read(
     draft: &mut Draft<'_>,
 ) -> Result<(), Failure> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
-    let is = |kind| content_type.is_some_and(|it| it.contains(kind));
-    let mut body = Body {
-        events: Events { decoder: model.api.wire().decoder(), joiner: Joiner::default() },
-        parser: sse::Parser::new(MAX_REPLY),
-        frames: is("amazon.eventstream").then(frames::Parser::default),
-        unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
-    };
-    let explain = |halt| match halt {
-        Halt::Failed(failure) => failure,
-        Halt::Refused(refusal) => Refusal::into_failure(refusal, model),
-    };
+    let mut body = Body::new(model, content_type.unwrap_or_default());
+    let explain = |halt| explain(halt, model);
     let mut deadline = Instant::now() + idle;
     let mut received = 0;
     loop {
@@ -82,6 +75,30 @@ pub async fn read(
     }
 }
 
+/// The reply in a body that has come already, with no network and no clock. The fuzzer reads so.
+pub fn read_body<'a>(
+    model: &Model,
+    content_type: &str,
+    chunks: impl Iterator<Item = &'a [u8]>,
+) -> Result<Reply, Failure> {
+    let mut ignore = |_: Progress<'_>| {};
+    let (mut body, mut draft) = (Body::new(model, content_type), Draft::new(&mut ignore));
+    let last = chunks
+        .map(|chunk| body.feed(chunk, &mut draft))
+        .find(|flow| !matches!(flow, Ok(Flow::More)));
+    last.map_or_else(|| body.end(&mut draft), |flow| flow.map(drop))
+        .map_err(|halt| explain(halt, model))?;
+    let usage = model.info.bill(draft.usage);
+    draft.finish(&[]).map(|(parts, stop)| Reply { origin: model.info.origin(), parts, stop, usage })
+}
+
+fn explain(halt: Halt, model: &Model) -> Failure {
+    match halt {
+        Halt::Failed(failure) => failure,
+        Halt::Refused(refusal) => refusal.into_failure(model),
+    }
+}
+
 pub fn endless() -> Failure {
     Failure::permanent(format!(
         "the reply passed the limit of {} MiB without ending. Set max_tokens, or check the server.",
@@ -99,6 +116,16 @@ struct Body {
 }
 
 impl Body {
+    fn new(model: &Model, content_type: &str) -> Self {
+        let is = |kind| content_type.contains(kind);
+        Self {
+            events: Events { decoder: model.api.wire().decoder(), joiner: Joiner::default() },
+            parser: sse::Parser::new(MAX_REPLY),
+            frames: is("amazon.eventstream").then(frames::Parser::default),
+            unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
+        }
+    }
+
     fn feed(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<Flow, Halt> {
         let mut input = chunk;
         while let Some(event) = match &mut self.frames {

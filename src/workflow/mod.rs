@@ -7,7 +7,7 @@ pub mod flows;
 mod progress;
 mod run;
 mod step;
-mod template;
+pub mod template;
 
 pub use definition::Definition;
 pub use run::{Audience, Completed, Runner};

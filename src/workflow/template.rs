@@ -4,20 +4,33 @@ use serde_json::Value;
 
 use super::expression::{evaluate, is_truthy};
 
+/// For all the values that go into one text or map, which may name a large one many times.
+const MAX_FILLED_BYTES: usize = 32 << 20;
+
 enum Piece<'a> {
     Text(&'a str),
     Value(Value),
 }
 
-fn pieces<'a>(mut text: &'a str, scope: &Value) -> Result<Vec<Piece<'a>>, String> {
+fn pieces<'a>(
+    mut text: &'a str,
+    scope: &Value,
+    spent: &mut usize,
+) -> Result<Vec<Piece<'a>>, String> {
     let mut pieces = Vec::new();
     while let Some((before, opened)) = text.split_once("{{")
         && let Some((expression, after)) = opened.split_once("}}")
     {
-        pieces.extend([
-            Piece::Text(before.strip_suffix('$').unwrap_or(before)),
-            Piece::Value(evaluate(expression, scope)?),
-        ]);
+        let value = evaluate(expression, scope)?;
+        *spent += value.as_str().map_or_else(|| value.to_string().len(), str::len);
+        if *spent > MAX_FILLED_BYTES {
+            return Err(format!(
+                "its values come to more than the limit of {} MB",
+                MAX_FILLED_BYTES >> 20
+            ));
+        }
+        pieces
+            .extend([Piece::Text(before.strip_suffix('$').unwrap_or(before)), Piece::Value(value)]);
         text = after;
     }
     pieces.push(Piece::Text(text));
@@ -33,9 +46,13 @@ pub(super) fn as_text(value: &Value) -> String {
 }
 
 /// A string that is one expression keeps that value's type.
-pub(super) fn fill(written: &Value, scope: &Value) -> Result<Value, String> {
+pub fn fill(written: &Value, scope: &Value) -> Result<Value, String> {
+    fill_counting(written, scope, &mut 0)
+}
+
+fn fill_counting(written: &Value, scope: &Value, spent: &mut usize) -> Result<Value, String> {
     match written {
-        Value::String(text) => match pieces(text, scope)?.as_slice() {
+        Value::String(text) => match pieces(text, scope, spent)?.as_slice() {
             [Piece::Text(""), Piece::Value(value), Piece::Text("")] => Ok(value.clone()),
             pieces => {
                 let texts = pieces.iter().map(|piece| match piece {
@@ -45,19 +62,20 @@ pub(super) fn fill(written: &Value, scope: &Value) -> Result<Value, String> {
                 Ok(texts.collect::<String>().into())
             }
         },
-        Value::Array(items) => items.iter().map(|item| fill(item, scope)).collect(),
-        Value::Object(keys) => {
-            keys.iter().map(|(key, value)| Ok((key.clone(), fill(value, scope)?))).collect()
-        }
+        Value::Array(items) => items.iter().map(|item| fill_counting(item, scope, spent)).collect(),
+        Value::Object(keys) => keys
+            .iter()
+            .map(|(key, value)| Ok((key.clone(), fill_counting(value, scope, spent)?)))
+            .collect(),
         other => Ok(other.clone()),
     }
 }
 
 /// For a shell command. Each value becomes a variable, so that the shell never reads it as code.
-pub(super) fn fill_command(command: &str, scope: &Value) -> Result<String, String> {
+pub fn fill_command(command: &str, scope: &Value) -> Result<String, String> {
     let (mut assignments, mut script) = (String::new(), String::new());
-    let (mut quote, mut is_escaped) = (None, false);
-    for (index, piece) in pieces(command, scope)?.into_iter().enumerate() {
+    let (mut quote, mut is_escaped, mut has_document) = (None, false, false);
+    for (index, piece) in pieces(command, scope, &mut 0)?.into_iter().enumerate() {
         match piece {
             Piece::Text(text) => {
                 for c in text.chars() {
@@ -69,10 +87,11 @@ pub(super) fn fill_command(command: &str, scope: &Value) -> Result<String, Strin
                         _ => {}
                     }
                 }
+                has_document |= text.replace("<<<", "").contains("<<");
                 script += text;
             }
             // Quotes mean something else in a here-document, so the value would arrive changed.
-            Piece::Value(_) if script.replace("<<<", "").contains("<<") => {
+            Piece::Value(_) if has_document => {
                 return Err("an expression cannot follow `<<` in a command; set a shell variable to it first, and use that".into());
             }
             Piece::Value(value) => {

@@ -1,0 +1,136 @@
+//! The journal and the audit log, as a crash, an editor or a stranger may leave them.
+
+use std::fs;
+use std::sync::LazyLock;
+
+use gitagent::env::Secrets;
+use gitagent::files::StateDir;
+use gitagent::journal::Log;
+use gitagent::observe::audit::{self, Audit};
+use gitagent::protocol::{Item, Message, Subtype, Usage};
+use serde_json::{Value, json};
+
+pub fn journal(bytes: &[u8]) {
+    let Ok(log) = Log::parse(bytes, "journal") else { return };
+    let (count, whole) = (log.lines().len(), log.whole_bytes as usize);
+    assert_eq!(Log::parse(&bytes[..whole], "journal").unwrap().lines().len(), count);
+
+    // A crash can cut it anywhere, and costs only the line that it tears.
+    let start = &bytes[..bytes.len() * 7 % (whole + 1)];
+    let ended = start.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+    assert!(Log::parse(start, "journal").unwrap().whole_bytes as usize >= ended);
+
+    for number in 1..=log.prompts().count() {
+        assert!(log.route_to_prompt(number as u32).unwrap().to < log.tip());
+    }
+    assert!(log.route_to_undo().is_none_or(|route| route.to < log.tip()));
+    check_history(log.into_conversation().history().items());
+}
+
+/// Providers refuse a history in which a call and its result are not neighbours.
+fn check_history(items: &[Item]) {
+    let mut open: Vec<&String> = Vec::new();
+    for item in items {
+        let answered: Vec<_> = match item {
+            Item::Results(results) => results.iter().map(|result| &result.call_id).collect(),
+            _ => Vec::new(),
+        };
+        assert_eq!(answered, std::mem::take(&mut open));
+        if let Item::Reply(reply) = item {
+            open = reply.calls().map(|call| &call.id).collect();
+        }
+    }
+    assert!(open.is_empty());
+}
+
+/// Each byte is one well-formed entry, so that the fuzzer explores their order.
+pub fn fold(input: &[u8]) {
+    let header = json!({ "type": "session", "version": 2, "session": "s", "agent": "a" });
+    let entries = std::iter::once(header).chain(input.iter().take(24).map(entry));
+    let lines = entries.enumerate().map(|(id, mut line)| {
+        if line["type"] == "rewind" {
+            line["parent"] = json!(line["from"].as_u64().unwrap() as usize % id);
+            line["from"] = json!(id - 1);
+        }
+        (line["id"], line["time"]) = (json!(id), json!(""));
+        format!("{line}\n")
+    });
+    let text: String = lines.collect();
+    Log::parse(text.as_bytes(), "journal").unwrap();
+    journal(text.as_bytes());
+}
+
+fn entry(byte: &u8) -> Value {
+    let number = byte / 8 % 4;
+    match byte % 8 {
+        0 => json!({ "type": "prompt", "content": "Go" }),
+        1 => {
+            let call =
+                |id: u8| json!({ "type": "call", "id": id.to_string(), "name": "t", "args": {} });
+            json!({
+                "type": "reply",
+                "origin": { "provider": "p", "api": "a", "model": "m" },
+                "parts": (0..number % 3).map(call).collect::<Value>(),
+                "stop": if number == 3 { "aborted" } else { "stop" },
+                "usage": Usage::default(),
+            })
+        }
+        2 => {
+            let id = number.to_string();
+            json!({ "type": "result", "callId": id, "name": "t", "content": "", "isError": false })
+        }
+        3 => json!({ "type": "compaction", "head": { "content": "Notes" }, "keep": number }),
+        4 => json!({ "type": "compaction", "head": { "content": "" }, "keep": 0 }),
+        5 => json!({ "type": "reminder", "content": "Again" }),
+        6 => json!({ "type": "rewind", "from": byte / 8 }),
+        _ => json!({ "type": if number < 2 { "before" } else { "after" }, "snapshot": "s" }),
+    }
+}
+
+/// A log of three records, and its anchor.
+static SEALED: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let state = StateDir::ensure(folder.path()).unwrap();
+    let pen = Audit::open(&state, "s", None, Secrets::default()).unwrap();
+    for subtype in [Subtype::SessionStart, Subtype::Error, Subtype::SessionEnd] {
+        pen.hear(&Message::system(subtype, "Text")).unwrap();
+    }
+    [audit::FILE, "audit.anchor"].map(|name| fs::read(state.join(name)).unwrap())
+});
+
+/// Two bytes say where the log is changed, one how much goes, and the rest is put there.
+pub fn audit(input: &[u8]) {
+    let [high, low, removed, inserted @ ..] = input else { return };
+    let [original, anchor] = &*SEALED;
+    let start = usize::from(u16::from_be_bytes([*high, *low])) % (original.len() + 1);
+    let end = original.len().min(start + usize::from(*removed).pow(2) / 64);
+    let changed = [&original[..start], inserted, &original[end..]].concat();
+
+    let folder = tempfile::tempdir().unwrap();
+    let state = StateDir::ensure(folder.path()).unwrap();
+    fs::write(state.join(audit::FILE), &changed).unwrap();
+    fs::write(state.join("audit.anchor"), anchor).unwrap();
+    let verify = || audit::verify(&state.join("")).unwrap().unwrap();
+    let report = verify();
+    if report.fault.is_none() {
+        let (mut expected, mut found) = (lines(original), lines(&changed));
+        // A crash may have torn the last record, or one after it.
+        if report.torn > 0 {
+            found.pop();
+            expected.truncate(found.len().max(2));
+        }
+        assert_eq!(found, expected);
+    }
+
+    // Later sessions neither hide damage nor cause any.
+    let pen = Audit::open(&state, "t", None, Secrets::default()).unwrap();
+    pen.hear(&Message::system(Subtype::SessionStart, "")).unwrap();
+    assert_eq!(verify().fault.is_some(), report.fault.is_some());
+}
+
+/// Without what an editor may add.
+fn lines(log: &[u8]) -> Vec<&[u8]> {
+    let log = log.strip_prefix(b"\xef\xbb\xbf").unwrap_or(log);
+    let lines = log.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
+    lines.filter(|line| !line.is_empty()).collect()
+}
