@@ -6,6 +6,9 @@ const QUIET_MS = 500;
 /** Lines that follow each other as fast as this were pasted. */
 const BURST_MS = 50;
 
+/** @param {string} what */
+const tooLarge = (what) => new Error(`${what} is larger than the limit of ${MAX_BYTES >> 20} MB`);
+
 /**
  * @param {number | null} patienceMs How long the first byte may take.
  * @returns {Promise<string | null>} Null if it did not come.
@@ -25,8 +28,7 @@ function readAll(patienceMs) {
       clearTimeout(timer);
       chunks.push(chunk);
       size += chunk.length;
-      if (size > MAX_BYTES)
-        stdin.destroy(new Error(`The input is larger than the limit of ${MAX_BYTES >> 20} MB`));
+      if (size > MAX_BYTES) stdin.destroy(tooLarge("The input"));
     });
     stdin.on("error", reject).on("end", () => {
       clearTimeout(timer);
@@ -42,6 +44,8 @@ class Lines {
   /** @type {((line: string | null) => void) | undefined} */
   #waiting;
   #isEnded = false;
+  /** The bytes since the last line ended. */
+  #unended = 0;
   #isTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   #readline = require("node:readline").createInterface({
     input: process.stdin,
@@ -52,7 +56,15 @@ class Lines {
   constructor() {
     this.#readline.on("line", (line) => {
       const text = line.replace(/^\ufeff/, "");
-      if (!this.#give(text)) this.#early.push(text);
+      this.#unended = 0;
+      if (this.#give(text)) return;
+      this.#early.push(text);
+      // A pipe may never end, so the rest waits in it.
+      if (!process.stdin.isTTY) this.#readline.pause();
+    });
+    process.stdin.on("data", (chunk) => {
+      this.#unended += chunk.length;
+      if (this.#unended > MAX_BYTES) this.#readline.close();
     });
     this.#readline.on("close", () => {
       this.#isEnded = true;
@@ -63,11 +75,23 @@ class Lines {
   /**
    * @param {string} prompt
    * @param {AbortSignal} signal
-   * @returns {Promise<string | null> | string | null} Null at the end of input.
+   * @returns {Promise<string | null>} Null at the end of input.
    */
-  read(prompt, signal) {
+  async read(prompt, signal) {
+    const line = await this.#next(prompt, signal);
+    if (line === null && this.#unended > MAX_BYTES) throw tooLarge("A line of the input");
+    return line;
+  }
+
+  /**
+   * @param {string} prompt
+   * @param {AbortSignal} signal
+   * @returns {Promise<string | null> | string | null}
+   */
+  #next(prompt, signal) {
     if (this.#early.length > 0 || this.#isEnded) return this.#early.shift() ?? null;
     if (this.#isTerminal) process.stderr.write(prompt);
+    this.#readline.resume();
     signal.addEventListener("abort", () => this.#abandon());
     return new Promise((resolve) => {
       this.#waiting = resolve;

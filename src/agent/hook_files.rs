@@ -12,6 +12,9 @@ use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
 use crate::protocol::{HookKind, covers_tool, tool_spellings};
 
+const MAX_HOOKS: usize = 200;
+const MAX_MATCHER_BYTES: usize = 1 << 20;
+
 #[derive(Debug, Clone)]
 pub struct HookEntry {
     pub kind: HookKind,
@@ -45,8 +48,15 @@ pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
         return Vec::new();
     };
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let mut reader =
-        Reader { root, path: &path, bases: [folder, ""], cwd: None, findings, hooks: Vec::new() };
+    let mut reader = Reader {
+        root,
+        path: &path,
+        bases: [folder, ""],
+        cwd: None,
+        findings,
+        hooks: Vec::new(),
+        entries: 0,
+    };
     match &file {
         Value::Object(keys) => {
             reader.events(file.field(&["hooks"]));
@@ -75,6 +85,7 @@ pub(super) fn of_plugin(
         cwd: Some(root.dir.clone()),
         findings,
         hooks: Vec::new(),
+        entries: 0,
     };
     reader.events(events);
     reader.hooks
@@ -87,6 +98,8 @@ struct Reader<'a> {
     cwd: Option<PathBuf>,
     findings: &'a mut Findings,
     hooks: Vec<HookEntry>,
+    /// With those that were skipped.
+    entries: usize,
 }
 
 impl Reader<'_> {
@@ -130,6 +143,19 @@ impl Reader<'_> {
 
     /// `scope` is where the entry's choice of tools is written.
     fn entry(&mut self, kind: HookKind, entry: &Value, scope: &Value) {
+        self.entries += 1;
+        if self.entries > MAX_HOOKS {
+            // One of the rest may be a guard.
+            if self.entries == MAX_HOOKS + 1 {
+                self.note(
+                    Severity::Fatal,
+                    "",
+                    format!("there are more hooks than the limit of {MAX_HOOKS}"),
+                    "Let one script do the work of several.",
+                );
+            }
+            return;
+        }
         let written = entry.field(&["script", "path"]).text().or(entry.text());
         let command = entry.field(&["command"]).text();
         let from_file = |written: &str| {
@@ -165,8 +191,10 @@ impl Reader<'_> {
         }
         let matcher =
             scope.field(&["matcher"]).text().filter(|pattern| pattern != "*").and_then(|pattern| {
-                let built =
-                    RegexBuilder::new(&format!("^(?:{pattern})$")).case_insensitive(true).build();
+                let built = RegexBuilder::new(&format!("^(?:{pattern})$"))
+                    .case_insensitive(true)
+                    .size_limit(MAX_MATCHER_BYTES)
+                    .build();
                 let cause =
                     "the matcher is not a regular expression, so the hook runs for every tool";
                 built

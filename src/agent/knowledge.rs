@@ -84,11 +84,7 @@ pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document>
             tags: entry.field(&["tags"]).texts(),
             priority: priority(entry.field(&["priority"])).into(),
             description: entry.field(&["description"]).text().map(|text| text::one_line(&text)),
-            content: if is_inlined {
-                Some(root.text(&found, findings)?.1.trim().to_owned())
-            } else {
-                None
-            },
+            content: if is_inlined { Some(root.prompt_text(&found, findings)?) } else { None },
             shown: root.show(&found),
             origin: root.origin.clone(),
         })
@@ -109,10 +105,7 @@ pub(super) fn examples(shelf: &Shelf, findings: &mut Findings) -> Vec<Example> {
     let names = shelf.names(findings);
     let read = |file: &String| {
         let name = stem(file, &["md"])?.to_owned();
-        Some(Example {
-            name,
-            content: shelf.root.text(&shelf.join(file), findings)?.1.trim().to_owned(),
-        })
+        Some(Example { name, content: shelf.root.prompt_text(&shelf.join(file), findings)? })
     };
     names.iter().filter_map(read).collect()
 }

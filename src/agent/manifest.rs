@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::root::Root;
 use super::schema::{Number, OrString, Strings};
-use crate::files::yaml::{self, Document, is_same_key, lenient};
+use crate::files::yaml::{self, Document, Loose, is_same_key, lenient};
 use crate::protocol::Constraints;
 use crate::source::Problem;
 
@@ -40,6 +40,9 @@ const KEYS: [&str; 25] = [
     "mcp_servers",
     "compliance",
 ];
+/// Each entry of these is looked for on disk, and among the others.
+const LISTS: [&str; 4] = ["tools", "agents", "plugins", "dependencies"];
+const MAX_ENTRIES: usize = 1_000;
 const DEFAULT_MAX_TURNS: u32 = 200;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -132,7 +135,16 @@ pub struct Runtime {
 impl Manifest {
     /// Keys that act are taken however they are spelt, as in `Model:` or `max-turns:`.
     pub(super) fn read(root: &Root, file: &str) -> Result<Document<Self>, Problem> {
-        let mut document = root.typed_yaml(file)?;
+        let mut document: Document<Self> = root.typed_yaml(file)?;
+        if let Some(key) =
+            LISTS.iter().find(|key| document.whole.field(&[key]).named().len() > MAX_ENTRIES)
+        {
+            return Err(root.problem(
+                file,
+                key,
+                format!("`{key}` is past the limit of {MAX_ENTRIES} entries"),
+            ));
+        }
         if respell(&mut document.whole) {
             document.known = yaml::from_tree(&document.whole)
                 .map_err(|error| Problem::in_yaml(&root.show(file), error))?;

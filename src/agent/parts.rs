@@ -63,8 +63,9 @@ impl Family<'_> {
 
     pub fn check_selection(&self, skills: &[Skill], findings: &mut Findings) {
         let own = &self.generations[0];
+        let known: HashSet<_> = skills.iter().flat_map(Skill::names).collect();
         for name in own.manifest.field(&["skills"]).items().iter().filter_map(skills::selected) {
-            if !skills.iter().any(|skill| skill.is_called(&name))
+            if !known.contains(&name.to_ascii_lowercase())
                 && !own.root.dir.join("skills").join(&name).join("SKILL.md").exists()
             {
                 let problem =
@@ -152,9 +153,10 @@ fn listed_tools(generation: &Generation, own: &Shelf, findings: &mut Findings) -
     let items = generation.manifest.field(&["tools"]).items().iter();
     let listed = items.filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
     let mut tools = Vec::new();
+    let mut met = HashSet::new();
     for written in listed.filter(|written| stem(written, YAML).is_some()) {
         match root.locate(&["", "tools"], &written) {
-            Ok(path) if folder_of(&path) == own.folder => {}
+            Ok(path) if folder_of(&path) == own.folder || !met.insert(path.clone()) => {}
             Ok(path) => {
                 let shelf = Shelf { root: root.clone(), folder: folder_of(&path).into() };
                 tools.extend(tool_files::read(&shelf, &path, findings));

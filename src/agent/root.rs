@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 
@@ -11,6 +13,9 @@ use crate::files::{self, yaml};
 use crate::source::{Problem, Source};
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
+const MAX_PROMPT_BYTES: usize = 32 << 20;
+/// Finding a problem's line takes a reading of its file.
+const MAX_LOCATED_PROBLEMS: usize = 500;
 
 pub struct Root {
     pub source: Source,
@@ -20,6 +25,8 @@ pub struct Root {
     shown: PathBuf,
     /// `agent`, `extends`, `dependency <name>` or `plugin <name>`.
     pub origin: String,
+    prompt_bytes: AtomicUsize,
+    problems: AtomicUsize,
 }
 
 /// One folder of a root that holds parts of one kind.
@@ -47,7 +54,7 @@ impl Root {
 
     fn new(source: Source, dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
         let shown = dir.strip_prefix(agent_dir).unwrap_or(&dir).to_owned();
-        Arc::new(Self { source, dir, shown, origin })
+        Arc::new(Self { source, dir, shown, origin, prompt_bytes: 0.into(), problems: 0.into() })
     }
 
     pub fn is_own(&self) -> bool {
@@ -68,8 +75,9 @@ impl Root {
 
     /// A problem on the first line of the file that holds `needle`.
     pub fn problem(&self, path: &str, needle: &str, cause: impl Into<String>) -> Problem {
-        let text =
-            self.source.text(path, MAX_TEXT_BYTES).ok().flatten().filter(|_| !needle.is_empty());
+        let is_sought =
+            !needle.is_empty() && self.problems.fetch_add(1, Relaxed) < MAX_LOCATED_PROBLEMS;
+        let text = is_sought.then(|| self.source.text(path, MAX_TEXT_BYTES).ok()?).flatten();
         let is_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(needle);
         let line = text.and_then(|(_, decoded)| decoded.text.lines().position(is_it));
         Problem::new(&self.show(path), cause).at(line.map(|index| index + 1))
@@ -111,6 +119,25 @@ impl Root {
             );
         }
         Some((path, decoded.text))
+    }
+
+    /// As [`Self::text`], for what goes into the prompt whole. An index can name one file many times.
+    pub fn prompt_text(&self, path: &str, findings: &mut Findings) -> Option<String> {
+        if self.prompt_bytes.load(Relaxed) >= MAX_PROMPT_BYTES {
+            let cause = format!(
+                "is left out, since the prompt's files have reached the limit of {} MB",
+                MAX_PROMPT_BYTES >> 20
+            );
+            findings.add(
+                Severity::Error,
+                Problem::new(&self.show(path), cause),
+                "Load fewer files at the start.",
+            );
+            return None;
+        }
+        let (_, text) = self.text(path, findings)?;
+        self.prompt_bytes.fetch_add(text.len(), Relaxed);
+        Some(text.trim().to_owned())
     }
 
     /// A file that a manifest names, from the first of `bases` that has it. It may not leave the

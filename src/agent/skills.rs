@@ -1,5 +1,6 @@
 //! Skills: folders with a `SKILL.md`. They are read afresh when used, since an agent learns new ones.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -61,15 +62,16 @@ impl Library {
     pub fn discover(&self, findings: &mut Findings) -> Vec<Skill> {
         let mut skills = Vec::new();
         for SkillShelf { shelf, only } in &self.0 {
+            let only: HashSet<_> = only.iter().map(|name| name.to_ascii_lowercase()).collect();
             for folder in folders(shelf, findings) {
                 let mut own_findings = Findings::default();
                 let skill = read(shelf, &folder, &mut own_findings);
-                let is_named = |name: &String| {
-                    name.eq_ignore_ascii_case(last_segment(&folder))
-                        || skill.as_ref().is_some_and(|skill| skill.is_called(name))
+                let is_named = || {
+                    only.contains(&last_segment(&folder).to_ascii_lowercase())
+                        || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
                 };
                 if only.is_empty()
-                    || only.iter().any(is_named)
+                    || is_named()
                     || skill.as_ref().is_some_and(|skill| skill.is_learned)
                 {
                     findings.0.append(&mut own_findings.0);
@@ -114,6 +116,12 @@ impl Skill {
     pub fn is_called(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name)
             || self.directory.file_name().is_some_and(|folder| folder.eq_ignore_ascii_case(name))
+    }
+
+    /// What it is called, in lower case.
+    pub(super) fn names(&self) -> [String; 2] {
+        let folder = self.directory.file_name().unwrap_or_default().to_string_lossy();
+        [self.name.to_ascii_lowercase(), folder.to_ascii_lowercase()]
     }
 
     /// How it has done so far.

@@ -3,6 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
+use super::history::MAX_LINE_BYTES;
+use crate::files;
+
 const BLOCK_BYTES: usize = 32 << 10;
 
 pub(super) struct Backwards {
@@ -27,6 +30,7 @@ impl Backwards {
             if self.unread == 0 {
                 return Ok(Some(std::mem::take(&mut self.held)).filter(|line| !line.is_empty()));
             }
+            files::check_line(self.held.len() as u64 + 1, MAX_LINE_BYTES)?;
             // Doubling keeps the work on a very long line in proportion to its length.
             let size = self.unread.min(self.held.len().max(BLOCK_BYTES) as u64);
             self.unread -= size;

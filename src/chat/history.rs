@@ -15,6 +15,8 @@ use crate::env::Env;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
 
+pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Addition {
@@ -42,7 +44,9 @@ pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Resu
 
 fn append_line(paths: &Paths, line: &Value) -> io::Result<()> {
     fs::create_dir_all(StateDir::ensure(&paths.agent_dir)?.join("chat-history"))?;
-    files::append_line(&paths.history, &line.to_string())
+    let line = line.to_string();
+    files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES)?;
+    files::append_line(&paths.history, &line)
 }
 
 /// The messages exactly as they were stored.
@@ -51,8 +55,10 @@ pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>, String> {
     let read = || {
         let mut messages = Vec::new();
         if let Some(file) = open(&path)? {
-            for line in BufReader::new(file).split(b'\n') {
-                messages.extend(message_of(&line?).map(RawValue::to_owned));
+            let (mut input, mut line) = (BufReader::new(file), Vec::new());
+            while !input.fill_buf()?.is_empty() {
+                files::read_line(&mut input, &mut line, MAX_LINE_BYTES)?;
+                messages.extend(message_of(&line).map(RawValue::to_owned));
             }
         }
         Ok(messages)

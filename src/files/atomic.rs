@@ -25,9 +25,9 @@ pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bo
     let target = follow_links(path)?;
     let staged = stage(&target, bytes)?;
     staged.as_file().sync_data()?;
-    match fs::read(&target) {
-        Ok(current) if current == old => Ok(staged.persist(target).map(|_| true)?),
-        Err(error) if !super::is_absent(&error) => Err(error),
+    match super::read(&target, old.len() as u64) {
+        Ok(Some(current)) if current == old => Ok(staged.persist(target).map(|_| true)?),
+        Err(error) if error.kind() != ErrorKind::FileTooLarge => Err(error),
         _ => Ok(false),
     }
 }

@@ -6,12 +6,16 @@ mod state;
 pub mod text;
 pub mod yaml;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{create, replace, replace_unchanged, replace_unsynced};
 pub use state::StateDir;
+
+/// No system opens a longer path, so what walks one part by part can stop there.
+pub const MAX_PATH_BYTES: usize = 4_096;
+pub const MAX_RULES_BYTES: u64 = 16 << 20;
 
 /// Runs blocking work off the engine's thread, which every query shares. A panic comes back as one.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -29,6 +33,51 @@ pub fn open(path: &Path) -> io::Result<File> {
         return Err(io::Error::other("not a regular file"));
     }
     File::open(path)
+}
+
+/// As [`open`], for a file that is written to, and that `options` may create.
+pub fn open_with(options: &OpenOptions, path: &Path) -> io::Result<File> {
+    if path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir()) {
+        return Err(io::Error::other("not a regular file"));
+    }
+    options.open(path)
+}
+
+/// Puts the next line, with its end, in place of `line`. It stays empty at the end of the input.
+pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, limit: u64) -> io::Result<()> {
+    line.clear();
+    input.take(limit).read_until(b'\n', line)?;
+    let goes_on =
+        !line.ends_with(b"\n") && line.len() as u64 == limit && !input.fill_buf()?.is_empty();
+    check_line(line.len() as u64 + u64::from(goes_on), limit)
+}
+
+pub fn check_line(length: u64, limit: u64) -> io::Result<()> {
+    check_size(length, limit)
+        .map_err(|error| io::Error::new(error.kind(), format!("a line is {error}")))
+}
+
+/// A walk from `start` also reads the rules of the folders above it.
+pub fn check_rules(start: &Path) -> io::Result<()> {
+    let Some(folder) =
+        real_path(start).ancestors().find(|it| !has_bounded_rules(it)).map(Path::to_owned)
+    else {
+        return Ok(());
+    };
+    Err(io::Error::other(format!(
+        "the .gitignore or .ignore in {} is not a regular file within the limit of {} MB",
+        folder.display(),
+        MAX_RULES_BYTES >> 20
+    )))
+}
+
+/// Whether a folder's rules of what to ignore can be read to their end. The walker that reads
+/// them has no bounds of its own, and a clone may link `.gitignore` to a device.
+pub fn has_bounded_rules(folder: &Path) -> bool {
+    [".gitignore", ".ignore"].iter().all(|name| {
+        let about = folder.join(name).metadata().ok().filter(|about| !about.is_dir());
+        about.is_none_or(|about| about.is_file() && about.len() <= MAX_RULES_BYTES)
+    })
 }
 
 /// The bytes of a file of at most `limit` bytes, or `None` if there is no such file.
@@ -64,7 +113,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Adds a line to a log. One that a crash cut short does not take the new one with it.
 pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
-    let mut file = File::options().create(true).read(true).append(true).open(path)?;
+    let mut file = open_with(File::options().create(true).read(true).append(true), path)?;
     let mut last = *b"\n";
     if file.metadata()?.len() > 0 {
         file.seek(SeekFrom::End(-1))?;
@@ -76,7 +125,7 @@ pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
 pub fn lock(path: &Path) -> io::Result<File> {
-    let file = File::options().create(true).append(true).open(path)?;
+    let file = open_with(File::options().create(true).append(true), path)?;
     file.lock()?;
     Ok(file)
 }
@@ -98,9 +147,14 @@ pub fn contained(path: &str) -> Option<String> {
 
 /// The file behind any symlinks. One that does not exist has only its folder to resolve.
 pub fn real_path(path: &Path) -> PathBuf {
+    // A path that is too long only with its `.` parts can still be opened without them.
+    let path: PathBuf = path.components().collect();
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return path;
+    }
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => real_path(folder).join(name),
-        _ => path.to_owned(),
+        _ => path.clone(),
     })
 }
 

@@ -46,7 +46,10 @@ pub(super) fn export(
     fs::create_dir_all(&cache)?;
     let _lock = files::lock(&cache.join("lock"))?;
     let folder = cache.join(tree.to_string());
-    let lease = File::options().create(true).append(true).open(folder.with_extension("lease"))?;
+    let lease = files::open_with(
+        File::options().create(true).append(true),
+        &folder.with_extension("lease"),
+    )?;
     lease.lock_shared()?;
     lease.set_modified(SystemTime::now())?;
     if !listing.is_intact(&folder) {
@@ -166,7 +169,7 @@ fn prune(cache: &Path) -> io::Result<()> {
     }
     leases.sort();
     for (_, lease) in leases.iter().skip(KEPT) {
-        if File::open(lease)?.try_lock().is_ok() {
+        if files::open(lease)?.try_lock().is_ok() {
             remove(&lease.with_extension(""))?;
             fs::remove_file(lease)?;
         }

@@ -1,11 +1,12 @@
 //! A folder's files as one commit has them, without a checkout.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use git2::{ErrorCode, FileMode, Object, ObjectType, Oid, Repository};
+use git2::{FileMode, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
 use super::GitError;
@@ -19,7 +20,12 @@ pub struct Revision {
     commit: Oid,
     /// The folder, from the root of the repository.
     prefix: PathBuf,
+    /// The folders that were read. libgit2 would unpack a large one anew for each of its files.
+    trees: Arc<Mutex<HashMap<Oid, Arc<Tree>>>>,
 }
+
+/// Each name's id and mode.
+type Tree = BTreeMap<Vec<u8>, (Oid, i32)>;
 
 impl Revision {
     /// A name that is nothing else may be a branch of `origin`. The `git` program never sees it.
@@ -35,7 +41,12 @@ impl Revision {
             .id();
         let root = repository.workdir().unwrap_or(dir).canonicalize()?;
         let prefix = dir.canonicalize()?.strip_prefix(root).map(Path::to_owned).unwrap_or_default();
-        Ok(Self { repository: Arc::new(Mutex::new(repository)), commit, prefix })
+        Ok(Self {
+            repository: Arc::new(Mutex::new(repository)),
+            commit,
+            prefix,
+            trees: Arc::default(),
+        })
     }
 
     pub fn id(&self) -> String {
@@ -57,42 +68,68 @@ impl Revision {
         files::contained(&self.prefix.join(path).join("name").to_string_lossy()).is_some()
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        matches!(self.find(&self.repository.lock(), path), Ok(Some(_)))
+    }
+
     pub fn read(&self, path: &str, limit: u64) -> io::Result<Option<Vec<u8>>> {
         let repository = self.repository.lock();
-        let Some(object) = self.find(&repository, path)? else { return Ok(None) };
-        let blob = object.as_blob().ok_or(io::ErrorKind::IsADirectory)?;
-        files::check_size(blob.size() as u64, limit)?;
-        Ok(Some(blob.content().to_owned()))
+        let Some((id, mode)) = self.find(&repository, path)? else { return Ok(None) };
+        if mode == i32::from(FileMode::Tree) {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        blob(&repository, id, limit).map(Some)
     }
 
     /// The names in a folder; none if it is absent.
     pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
         let repository = self.repository.lock();
-        let object = self.find(&repository, path)?;
-        let entries = object.iter().filter_map(Object::as_tree).flatten();
-        Ok(entries.map(|entry| String::from_utf8_lossy(entry.name_bytes()).into_owned()).collect())
+        let Some(found) = self.find(&repository, path)? else { return Ok(Vec::new()) };
+        Ok(self
+            .tree(&repository, found)?
+            .keys()
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect())
+    }
+
+    /// Empty for a file.
+    fn tree(&self, repository: &Repository, (id, mode): (Oid, i32)) -> io::Result<Arc<Tree>> {
+        if mode != i32::from(FileMode::Tree) {
+            return Ok(Arc::default());
+        }
+        let mut trees = self.trees.lock();
+        if let Some(tree) = trees.get(&id) {
+            return Ok(tree.clone());
+        }
+        let stored = repository.find_tree(id).map_err(io::Error::other)?;
+        let entries =
+            stored.iter().map(|it| (it.name_bytes().to_owned(), (it.id(), it.filemode())));
+        Ok(trees.entry(id).or_insert(Arc::new(entries.collect())).clone())
     }
 
     /// Follows symlinks as a checkout would, as far as they stay inside the repository.
-    fn find<'r>(&self, repository: &'r Repository, path: &str) -> io::Result<Option<Object<'r>>> {
-        let root = repository.find_commit(self.commit).and_then(|commit| commit.tree());
-        let root = root.map_err(io::Error::other)?;
+    fn find(&self, repository: &Repository, path: &str) -> io::Result<Option<(Oid, i32)>> {
+        let root = repository.find_commit(self.commit).map_err(io::Error::other)?.tree_id();
         let mut path = self.prefix.join(path);
         'links: for _ in 0..MAX_LINKS {
-            let mut object = root.as_object().clone();
+            let mut found = (root, i32::from(FileMode::Tree));
             let mut walked = PathBuf::new();
             let mut parts = path.components();
             while let Some(part) = parts.next() {
                 walked.push(part);
-                let entry = match root.get_path(&walked) {
-                    Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
-                    other => other.map_err(io::Error::other)?,
+                let folder = self.tree(repository, found)?;
+                let Some(entry) = folder.get(part.as_os_str().as_encoded_bytes()) else {
+                    return Ok(None);
                 };
-                object = entry.to_object(repository).map_err(io::Error::other)?;
-                if let Some(link) = object.as_blob()
-                    && entry.filemode() == i32::from(FileMode::Link)
-                {
-                    let target = walked.with_file_name(&*String::from_utf8_lossy(link.content()));
+                found = *entry;
+                if found.1 == i32::from(FileMode::Commit) {
+                    return Err(io::Error::other(
+                        "a submodule, whose files are in another repository",
+                    ));
+                }
+                if found.1 == i32::from(FileMode::Link) {
+                    let link = blob(repository, found.0, 1 << 20)?;
+                    let target = walked.with_file_name(&*String::from_utf8_lossy(&link));
                     let Some(next) =
                         files::contained(&target.join(parts.as_path()).to_string_lossy())
                     else {
@@ -102,8 +139,15 @@ impl Revision {
                     continue 'links;
                 }
             }
-            return Ok(Some(object));
+            return Ok(Some(found));
         }
         Err(io::Error::other("a loop of links"))
     }
+}
+
+/// Its size is known before it is unpacked.
+fn blob(repository: &Repository, id: Oid, limit: u64) -> io::Result<Vec<u8>> {
+    let header = repository.odb().and_then(|objects| objects.read_header(id));
+    files::check_size(header.map_err(io::Error::other)?.0 as u64, limit)?;
+    Ok(repository.find_blob(id).map_err(io::Error::other)?.content().to_owned())
 }

@@ -25,7 +25,7 @@ const CONFIG: &str = "[core]
 ";
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
-const MAX_RULES_BYTES: u64 = 16 << 20;
+
 /// From this many files on, one pack is much cheaper than a file for each.
 const PACK_FROM: usize = 200;
 
@@ -84,7 +84,7 @@ impl Shadow {
 
         let mut rules = Vec::new();
         for file in self.outer_rules.iter().filter(|file| file.is_file()) {
-            let bytes = files::read(file, MAX_RULES_BYTES)?.unwrap_or_default();
+            let bytes = files::read(file, files::MAX_RULES_BYTES)?.unwrap_or_default();
             rules.extend(bytes.strip_prefix(files::text::BOM.as_bytes()).unwrap_or(&bytes));
             rules.push(b'\n');
         }
@@ -100,7 +100,7 @@ impl Shadow {
     /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.git_dir.join(name);
-        if files::read(&path, MAX_RULES_BYTES)?.is_some_and(|old| old == bytes) {
+        if files::read(&path, files::MAX_RULES_BYTES)?.is_some_and(|old| old == bytes) {
             return Ok(());
         }
         files::replace_unsynced(&path, bytes)

@@ -10,6 +10,8 @@ use rustls_platform_verifier::Verifier;
 
 use crate::env::Env;
 
+const MAX_PEM_BYTES: u64 = 16 << 20;
+
 /// PEM files, each with the variable that names it.
 #[derive(PartialEq, Eq, Hash)]
 pub struct ExtraRoots(Vec<(&'static str, PathBuf)>);
@@ -43,6 +45,11 @@ pub fn config(roots: Option<&ExtraRoots>) -> Result<ClientConfig, rustls::Error>
 }
 
 fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>, pem::Error> {
+    let about = path.metadata().map_err(pem::Error::Io)?;
+    if !about.is_file() || about.len() > MAX_PEM_BYTES {
+        let cause = format!("not a regular file within the limit of {} MB", MAX_PEM_BYTES >> 20);
+        return Err(pem::Error::Io(std::io::Error::other(cause)));
+    }
     let certificates: Vec<_> = CertificateDer::pem_file_iter(path)?.collect::<Result<_, _>>()?;
     if certificates.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(certificates) }
 }

@@ -10,6 +10,8 @@ use super::{Conversation, Entry, Header, Line, VERSION};
 use crate::files::{self, text};
 use crate::protocol::{Costs, Prompt, Reply};
 
+/// Above the largest message, with room for its escapes.
+const MAX_LINE_BYTES: u64 = 256 << 20;
 /// The largest whole number that every JSON reader keeps.
 const MAX_ID: u64 = (1 << 53) - 1;
 
@@ -68,8 +70,8 @@ impl Log {
         let mut log = Self { name: name.to_owned(), ..Self::default() };
         let (mut follows, mut bytes) = (Vec::new(), Vec::new());
         for number in 1.. {
-            bytes.clear();
-            reader.read_until(b'\n', &mut bytes).map_err(|error| files::describe(&error, name))?;
+            files::read_line(&mut reader, &mut bytes, MAX_LINE_BYTES)
+                .map_err(|error| files::describe(&error, name))?;
             let is_ended = bytes.ends_with(b"\n");
             let json = bytes.strip_prefix(text::BOM.as_bytes()).unwrap_or(&bytes).trim_ascii();
             let damaged = |cause: &dyn std::fmt::Display| {

@@ -32,7 +32,8 @@ struct Locked(File);
 impl Locked {
     fn open(path: &Path) -> Result<Self, String> {
         let failed = |error| files::describe(&error, &path.to_string_lossy());
-        let file = File::options().read(true).append(true).open(path).map_err(failed)?;
+        let file =
+            files::open_with(File::options().read(true).append(true), path).map_err(failed)?;
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),
@@ -165,7 +166,8 @@ pub fn is_running(path: &Path) -> bool {
 /// Makes the journal at `path` hold `longer`, and gives false if it is not the start of that.
 pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
     let failed = |error| files::describe(&error, &path.to_string_lossy());
-    File::options().append(true).create(true).mode(0o600).open(path).map_err(failed)?;
+    files::open_with(File::options().append(true).create(true).mode(0o600), path)
+        .map_err(failed)?;
     let mut file = Locked::open(path)?;
     let mut own = Vec::new();
     file.0.read_to_end(&mut own).map_err(failed)?;

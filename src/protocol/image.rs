@@ -33,3 +33,12 @@ impl Image {
         }
     }
 }
+
+/// Refuses a prompt or a result that no model takes, before a journal has to hold it.
+pub fn check_message_size(text: &str, images: &[Image]) -> Result<(), String> {
+    const MAX_BYTES: usize = 100 << 20;
+    if text.len() + images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_BYTES {
+        return Err(format!("The message is larger than the limit of {} MB", MAX_BYTES >> 20));
+    }
+    Ok(())
+}

@@ -10,7 +10,7 @@ mod usage;
 
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;
-pub use image::Image;
+pub use image::{Image, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
 pub use request::{Access, Constraints, ToolSpec};

@@ -2,6 +2,7 @@
 //! there. A copy is only ever replaced by one that starts with all of it.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::env::Env;
@@ -80,7 +81,7 @@ impl<'a> Carrier<'a> {
             StateDir::ensure(&self.dir).and_then(|it| fs::create_dir_all(it.join("sessions")));
         made.map_err(|error| files::describe(&error, ".gitagent/sessions"))?;
         let path = Shelf::of(&self.dir).path(&stored.stem);
-        if fs::read(&path).is_ok_and(|own| own.starts_with(&theirs)) {
+        if starts_with(&path, &theirs) {
             return Ok(Carried { session, is_news: false });
         }
         let target = path.clone();
@@ -201,4 +202,9 @@ fn read_whole(path: &Path) -> Result<Vec<u8>, String> {
     while bytes.pop_if(|byte| *byte == b'\n').is_some() {}
     bytes.push(b'\n');
     Ok(bytes)
+}
+
+fn starts_with(path: &Path, start: &[u8]) -> bool {
+    let mut own = vec![0; start.len()];
+    files::open(path).and_then(|mut file| file.read_exact(&mut own)).is_ok() && own == start
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::files::StateDir;
+use crate::files::{self, StateDir};
 
 const CLAIM_VERSION: u32 = 1;
 /// A claim further ahead than this was made by a wrong clock, and must not silence the job.
@@ -69,5 +69,5 @@ pub(super) fn claim(agent_dir: &Path, id: &str, due: Timestamp) -> io::Result<bo
 fn open(agent_dir: &Path, name: &str) -> io::Result<File> {
     let folder = StateDir::ensure(agent_dir)?.join("schedule-locks");
     fs::create_dir_all(&folder)?;
-    File::options().read(true).write(true).create(true).truncate(false).open(folder.join(name))
+    files::open_with(File::options().read(true).write(true).create(true), &folder.join(name))
 }

@@ -117,7 +117,13 @@ impl Session {
         let mut joined = false;
         while inbox.has_steering() {
             for text in inbox.take_steering().into_iter().filter(|text| !text.trim().is_empty()) {
-                if self.gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel).await.is_ok() {
+                if let Err(cause) = crate::protocol::check_message_size(&text, &[]) {
+                    self.voice.warn(&format!("{cause}, so it does not steer the run"));
+                } else if self
+                    .gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel)
+                    .await
+                    .is_ok()
+                {
                     self.heritage.iter().for_each(|heritage| heritage.hear(&text));
                     self.recorder.record(Entry::Steer(Prompt::text(text)));
                     joined = true;

@@ -194,6 +194,10 @@ impl Session {
         inbox: &Inbox,
         cancel: &CancellationToken,
     ) -> Outcome {
+        if let Err(cause) = crate::protocol::check_message_size(&prompt.content, &prompt.images) {
+            self.fail(&cause);
+            return Outcome::Failed;
+        }
         if echo {
             self.voice.say(Message::User(prompt.clone()));
         }

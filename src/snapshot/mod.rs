@@ -25,6 +25,8 @@ use crate::git::{GitError, Shadow};
 
 /// Under `.gitagent/`. The number is the format's version.
 const FOLDER: &str = "snapshots/v1";
+/// For the lists and counts that are kept beside the objects.
+const MAX_NOTE_BYTES: u64 = 256 << 20;
 
 /// Equal ids mean equal files.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -115,6 +117,11 @@ impl Store {
             prepare().map_err(|error| failed(&error, ".gitagent/snapshots"))?;
         Ok(Locked { repository: Repository::open_bare(&self.git_dir)?, outer_rules, _lock })
     }
+}
+
+/// Empty if it cannot be read: such a note only saves work, or a repeated warning.
+fn read_note(path: &Path) -> Vec<u8> {
+    files::read(path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default()
 }
 
 fn failed(error: &io::Error, path: &str) -> GitError {

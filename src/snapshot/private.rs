@@ -2,16 +2,16 @@
 //! and a deleted key must not come back open to all.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use crate::files;
 
 const FILE: &str = "private";
 
 pub fn read(git_dir: &Path) -> io::Result<BTreeSet<String>> {
-    let list = files::if_present(fs::read_to_string(git_dir.join(FILE)))?.unwrap_or_default();
-    Ok(list.split_terminator('\0').map(str::to_owned).collect())
+    let list = files::read(&git_dir.join(FILE), super::MAX_NOTE_BYTES)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&list).split_terminator('\0').map(str::to_owned).collect())
 }
 
 /// `stored` has each path with its permissions.

@@ -23,7 +23,7 @@ const CHECK_AFTER_BYTES: u64 = 512 << 20;
 /// Prunes once a day, and whenever much has been added.
 pub fn when_due(store: &Store, added: u64) -> Result<(), GitError> {
     let Store { dir, git_dir, shadow } = store;
-    let earlier = fs::read_to_string(git_dir.join("added")).ok().and_then(|it| it.parse().ok());
+    let earlier = serde_json::from_slice(&super::read_note(&git_dir.join("added"))).ok();
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
     if added < CHECK_AFTER_BYTES && age(&stamp).is_ok_and(|age| age < DAY) {

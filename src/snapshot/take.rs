@@ -98,13 +98,16 @@ fn modes_touched_since(
 
 /// `git status` would walk a whole home folder before we could say no.
 fn refuse_if_vast(dir: &Path, git_dir: &Path) -> io::Result<()> {
+    files::check_rules(dir)?;
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.hidden(false).ignore(false).git_global(false).require_git(false).current_dir(dir);
     // A rule that it cannot read only makes the count too high.
     walk.add_ignore(git_dir.join("info/exclude"));
     walk.filter_entry(|entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
+        let is_apart =
+            |folder: &Path| folder.join(".git").exists() || !files::has_bounded_rules(folder);
+        entry.file_name() != ".git" && !(is_folder && is_apart(entry.path()))
     });
     let found = walk.build().flatten();
     let files = found.filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
@@ -136,7 +139,7 @@ fn survey(store: &Store, outer_rules: &[u8]) -> Result<Survey, GitError> {
         rules.update(&files::read(&file, MAX_FILE_BYTES).ok().flatten().unwrap_or_default());
     }
     let rules = rules.finalize().to_string();
-    let is_known = fs::read(git_dir.join("rules")).is_ok_and(|known| known == rules.as_bytes());
+    let is_known = super::read_note(&git_dir.join("rules")) == rules.as_bytes();
     if is_known && !survey.changed.iter().any(|path| is_rules(&path)) {
         return Ok(survey);
     }
@@ -219,7 +222,7 @@ fn unheard(git_dir: &Path, session: &str, warnings: Vec<String>) -> Result<Vec<S
     }
     let folder = git_dir.join(prune::WARNED);
     let file = folder.join(format!("{:08x}", crc32fast::hash(session.as_bytes())));
-    let heard = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let heard = serde_json::from_slice(&super::read_note(&file)).ok();
     let mut heard: BTreeSet<String> = heard.unwrap_or_default();
     let mut fresh: Vec<_> = warnings.into_iter().filter(|it| heard.insert(it.clone())).collect();
     if !fresh.is_empty() {

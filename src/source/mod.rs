@@ -63,7 +63,14 @@ impl Source {
 
     /// `path` in the letter case that it was saved in. The exact name wins.
     pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
-        if matches!(self, Self::Folder(root) if root.join(path).exists()) {
+        if path.len() > files::MAX_PATH_BYTES {
+            return Ok(None);
+        }
+        let is_exact = match self {
+            Self::Folder(root) => root.join(path).exists(),
+            Self::Commit(revision) => revision.has(path),
+        };
+        if is_exact {
             return Ok(Some(path.to_owned()));
         }
         let (folder, name) = match path.rsplit_once('/') {

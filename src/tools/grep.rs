@@ -21,7 +21,8 @@ use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_LINE_BYTES: usize = 500;
 const MAX_CONTEXT_LINES: usize = 20;
-const MAX_PATTERN_BYTES: usize = 10 << 20;
+const MAX_PATTERN_BYTES: usize = 100_000;
+const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
 
@@ -78,13 +79,16 @@ impl Tool for Grep {
 }
 
 fn grep(args: &Args, context: &Context) -> Result<Output, String> {
+    if args.pattern.len() > MAX_PATTERN_BYTES {
+        return Err(format!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes."));
+    }
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case == Some(true))
         .fixed_strings(args.literal == Some(true))
         .multi_line(true)
         .line_terminator(Some(b'\n'))
-        .size_limit(MAX_PATTERN_BYTES)
-        .dfa_size_limit(MAX_PATTERN_BYTES)
+        .size_limit(MAX_COMPILED_BYTES)
+        .dfa_size_limit(MAX_COMPILED_BYTES)
         .build(&args.pattern)
         .map_err(|error| format!("Invalid pattern: {error}\nFor plain text, set literal."))?;
     let files_only = args.files_only == Some(true);

@@ -56,6 +56,8 @@ impl Tool for Hosted {
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let request = Request::Tool { index: self.index, call_id: context.call_id.clone(), args };
-        context.host.ask_for(request).await
+        let output: Output = context.host.ask_for(request).await?;
+        // Its text is cut later, and its images cannot be.
+        crate::protocol::check_message_size("", &output.images).map(|()| output)
     }
 }

@@ -2,6 +2,9 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobSet};
@@ -12,6 +15,7 @@ use crate::files;
 
 const DEFAULT_RESULTS: usize = 200;
 const MAX_BYTES: usize = 50_000;
+const MAX_GLOB_BYTES: usize = 100_000;
 const MAX_TIME: Duration = Duration::from_secs(30);
 
 /// Lines of results, up to a count and a size.
@@ -76,6 +80,7 @@ impl Walk<'_> {
         let filter = self.glob.map(str::trim).filter(|glob| !glob.is_empty());
         let filter = filter.map(|glob| Filter::new(glob, &root)).transpose()?;
 
+        files::check_rules(&root).map_err(|error| files::describe(&error, given))?;
         let mut walk = WalkBuilder::new(&root);
         // Its own search for the user's global rules would read the process's environment.
         walk.git_global(false).current_dir(&workspace.dir);
@@ -85,13 +90,20 @@ impl Walk<'_> {
         // In a repository, rules from above its top do not count.
         walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
         walk.hidden(false).sort_by_file_name(Ord::cmp);
-        let shared = workspace.clone();
+        let unlisted = Arc::new(AtomicUsize::new(0));
+        let (shared, skipped) = (workspace.clone(), unlisted.clone());
         walk.filter_entry(move |entry| {
-            !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
-                && shared.check_read(entry.path()).is_ok()
+            let is_open = !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
+                && shared.check_read(entry.path()).is_ok();
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            if is_open && is_folder && !files::has_bounded_rules(entry.path()) {
+                skipped.fetch_add(1, Relaxed);
+                return false;
+            }
+            is_open
         });
 
-        let (started, mut unlisted) = (Instant::now(), 0);
+        let started = Instant::now();
         for entry in walk.build() {
             self.context.check_cancelled()?;
             if started.elapsed() > MAX_TIME {
@@ -99,8 +111,8 @@ impl Walk<'_> {
                 listing.notes.push(format!("[Stopped after {seconds} s. Give a narrower path.]"));
                 break;
             }
-            let Ok(entry) = entry.inspect_err(|error| unlisted += usize::from(error.is_io()))
-            else {
+            let Ok(entry) = entry else {
+                unlisted.fetch_add(entry.is_err_and(|error| error.is_io()).into(), Relaxed);
                 continue;
             };
             let is_root = entry.depth() == 0;
@@ -116,7 +128,7 @@ impl Walk<'_> {
                 break;
             }
         }
-        if unlisted > 0 {
+        if let unlisted @ 1.. = unlisted.load(Relaxed) {
             listing.notes.push(format!("[Folders that could not be read: {unlisted}]"));
         }
         Ok(())
@@ -131,6 +143,9 @@ struct Filter {
 
 impl Filter {
     fn new(glob: &str, root: &Path) -> Result<Self, String> {
+        if glob.len() > MAX_GLOB_BYTES {
+            return Err(format!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes."));
+        }
         let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
         let pattern = match glob
             .strip_prefix("./")

@@ -12,6 +12,8 @@ use super::YamlError;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 /// Roughly what a node weighs in memory, before its text.
 const NODE_BYTES: usize = 64;
+/// Brackets times bytes.
+const MAX_UNCHECKED_WORK: usize = 1 << 27;
 
 pub(super) struct Tree {
     pub value: Value,
@@ -19,6 +21,8 @@ pub(super) struct Tree {
 }
 
 pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
+    crate::files::check_size(text.len() as u64, super::MAX_BYTES)
+        .map_err(|error| YamlError { line: None, cause: error.to_string() })?;
     check_nesting(text)?;
     let mut pass = Pass::default();
     let mut value = Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?;
@@ -33,11 +37,14 @@ pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
 /// libyaml's time grows with the square of the depth of brackets, and it reads the whole text
 /// before it counts. A parser that counts as it goes looks first, if there are enough brackets.
 fn check_nesting(text: &str) -> Result<(), YamlError> {
-    if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count() < 256 {
+    let brackets = memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count();
+    if brackets < 256 {
         return Ok(());
     }
+    // It is the stricter of the two, and has not counted what follows another fault.
+    let may_be_slow = brackets.saturating_mul(text.len()) > MAX_UNCHECKED_WORK;
     match saphyr_parser::Parser::new_from_str(text).find_map(Result::err) {
-        Some(error) if error.info().contains("recursion limit") => {
+        Some(error) if may_be_slow || error.info().contains("recursion limit") => {
             Err(YamlError { line: Some(error.marker().line()), cause: error.info().into() })
         }
         _ => Ok(()),

@@ -10,6 +10,7 @@ use url::Url;
 
 use super::secret_header;
 use crate::env::Env;
+use crate::files;
 use crate::http::{self, Http};
 use crate::model::failure::{Failure, quote};
 use crate::process::{self, Children, Ending, Finished, Job, Streams};
@@ -93,9 +94,10 @@ impl Fetch<'_> {
 }
 
 pub fn read(path: &Path) -> Result<String, Failure> {
-    let text = std::fs::read_to_string(path)
+    let bytes = files::read(path, MAX_ANSWER as u64)
+        .and_then(|bytes| bytes.ok_or_else(|| std::io::ErrorKind::NotFound.into()))
         .map_err(|error| Failure::permanent(format!("cannot read {}: {error}.", path.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().into())
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().into())
 }
 
 pub fn parse<T: DeserializeOwned>(json: &str, source: &str) -> Result<T, Failure> {

@@ -1,6 +1,8 @@
 //! Tool definitions in a form that every API takes. A fitted schema only ever allows more than the
 //! real one, against which the session checks the arguments.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::Context;
@@ -40,19 +42,24 @@ fn fit_root(schema: &mut Object) {
     branches.extend(schema.shift_remove("$ref").map(|target| json!({ "$ref": target })));
     let root = Value::Object(schema.clone());
     let mut lifted = Object::new();
-    for branch in &branches {
+    let (mut targets, mut choices) = (HashSet::new(), HashSet::new());
+    for branch in
+        branches.iter().filter(|it| it["$ref"].as_str().is_none_or(|to| targets.insert(to)))
+    {
         let target = branch["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
         for (name, property) in
-            as_object(target.unwrap_or(branch).get("properties")).unwrap_or_default()
+            target.unwrap_or(branch)["properties"].as_object().into_iter().flatten()
         {
-            match lifted.get_mut(&name) {
-                Some(other) if *other != property => *other = json!({ "anyOf": [other, property] }),
-                Some(_) => {}
-                None => drop(lifted.insert(name, property)),
+            if let Value::Array(list) = lifted.entry(name).or_insert(json!([]))
+                && choices.insert((name, property.to_string()))
+            {
+                list.push(property.clone());
             }
         }
     }
-    for (name, property) in lifted {
+    for (name, mut list) in lifted {
+        let property =
+            if list.get(1).is_some() { json!({ "anyOf": list }) } else { list[0].take() };
         properties.entry(name).or_insert(property);
     }
     for key in ["enum", "not"] {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::anchor::{self, Anchor};
 use super::chain::{Link, Walk, seal};
-use crate::files::StateDir;
+use crate::files::{self, StateDir};
 
 pub(super) const TORN: &str = "torn_record";
 pub(super) const ANCHOR_LOST: &str = "anchor_lost";
@@ -27,10 +27,10 @@ impl<'a> Log<'a> {
     pub fn lock(state: &StateDir, session_id: &'a str) -> io::Result<Self> {
         let mut options = File::options();
         options.read(true).write(true).create(true).mode(0o600);
-        let anchor = options.open(state.join(anchor::FILE))?;
+        let anchor = files::open_with(&options, &state.join(anchor::FILE))?;
         anchor.lock()?;
         let path = state.join(super::FILE);
-        let file = options.append(true).open(&path)?;
+        let file = files::open_with(options.append(true), &path)?;
         let size = file.metadata()?.len();
         let noted = Anchor::read(&anchor)?;
         if let Some(Anchor { last, .. }) = noted.as_ref().filter(|noted| noted.size == size) {

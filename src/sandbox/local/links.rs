@@ -34,6 +34,9 @@ impl Route {
                 continue;
             }
             self.end.push(part);
+            if self.end.as_os_str().len() > crate::files::MAX_PATH_BYTES {
+                continue;
+            }
             match fs::read_link(&self.end) {
                 Ok(target) if self.links.len() < MAX_LINKS => {
                     self.links.push(self.end.clone());

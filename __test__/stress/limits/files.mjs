@@ -1,0 +1,203 @@
+// Past the limits of an agent's files, and of what Gitagent stores.
+
+import { manifest, skill } from "../../support/files.mjs";
+import { systemPrompt, toolNames } from "../../support/model.mjs";
+import { device, MB, nested, pipe, times, vast } from "./sizes.mjs";
+
+const AUDITED = manifest("compliance: { recordkeeping: { audit_logging: true } }\n");
+const aliases = times(12, (n) => `a${n + 1}: &a${n + 1} [${times(9, () => `*a${n}`)}]\n`).join("");
+const workflow = (steps, more = "") => ({
+  files: { "workflows/w.yaml": `name: w\nsteps: ${JSON.stringify(steps)}\n${more}` },
+  args: ["workflow", "run", "w"],
+});
+/** Makes the branch `old`, with the agent and with `$tree` or `$blob` as `more`. */
+const branch = (entry) => `more=$( (git ls-tree HEAD; printf "${entry}\\tmore\\n") | git mktree)
+  git branch old $(git commit-tree -m Old $more)`;
+const folders = (levels, width) => `entry="100644 blob $blob"; for level in $(seq ${levels}); do
+  tree=$(seq ${width} | sed "s/^/$entry\\t/" | git mktree); entry="040000 tree $tree"; done`;
+const blob = (bytes) => `blob=$(head -c ${bytes} /dev/zero | git hash-object -w --stdin)`;
+const AT_OLD = ["--ref", "old", "Go"];
+
+export const FILES = {
+  "a YAML file's size": { makes: vast("agent.yaml"), says: /agent.yaml: .*limit of 1 MB/ },
+  "YAML's aliases": {
+    files: manifest(`a0: &a0 ${"x".repeat(100_000)}\n${aliases}`),
+    says: /expands past the limit of 16 MB/,
+  },
+  "YAML's depth": { files: manifest(`a: ${nested(400_000)}`), says: /recursion limit/ },
+  "YAML's depth behind a slip of layout": {
+    files: manifest(`a: {b: 1,\nc: 2}\nd: ${nested(400_000)}`),
+    says: /agent.yaml:\d/,
+  },
+  frontmatter: {
+    files: skill("big", "Big", `list: [${"1,".repeat(MB)}]\n`),
+    says: /SKILL.md: .*limit of 1 MB/,
+  },
+  "a document's size": { makes: vast("SOUL.md"), says: /SOUL.md: .*limit of 4 MB/ },
+  "the files that are loaded whole": {
+    files: () => ({
+      "knowledge/a.md": `${"word".repeat(1000)}\n`.repeat(1000),
+      "knowledge/index.yaml": "- {path: a.md, always_load: true}\n".repeat(2000),
+    }),
+    says: /have reached the limit of 32 MB/,
+  },
+  "the search for problems' lines": {
+    files: { "knowledge/index.yaml": times(600, (n) => `- ${n}x\n`).join("") },
+    says: [/index.yaml:500: /, /index.yaml: \\"599x/],
+  },
+  "a path in a file": {
+    files: { "knowledge/index.yaml": `- ${"a/".repeat(200_000)}a` },
+    says: /a\/a\\" does not exist/,
+  },
+  "a manifest's lists": {
+    files: manifest(`plugins: [${times(100_000, (n) => `p${n}`)}]`),
+    says: /`plugins` is past the limit of 1000 entries/,
+  },
+  hooks: {
+    files: { "hooks/hooks.yaml": `pre_tool_use:\n${"- command: exit 0\n".repeat(20_000)}` },
+    says: /more hooks than the limit of 200/,
+  },
+  "a hook's matcher": {
+    files: { "hooks/hooks.yaml": "post_tool_use: [{command: exit 0, matcher: '\\w{100}'}]" },
+    says: /the hook runs for every tool/,
+  },
+  "a script's size": {
+    files: { "hooks/hooks.yaml": "post_tool_use: [{script: a.sh}]" },
+    makes: vast("hooks/a.sh"),
+    says: /limit of 256 MB/,
+  },
+  parents: {
+    files: Object.fromEntries(
+      times(20, (n) => [`${"p/".repeat(n)}agent.yaml`, "name: a\nextends: ./p\n"]),
+    ),
+    says: /deeper than the limit of 16/,
+  },
+  "the skills that are listed": {
+    files: Object.assign({}, ...times(101, (n) => skill(`s${n}`))),
+    says: /Done/,
+    hears: (it) => !systemPrompt(it).includes("About s") && toolNames(it).includes("skill_search"),
+  },
+  "a .env": { makes: vast(".env"), says: /\.env: .*limit of 1 MB/ },
+  "a memory file": { makes: vast("memory/MEMORY.md"), says: /MEMORY.md: .*limit of 64 MB/ },
+  "the memory in the prompt": {
+    files: { "memory/MEMORY.md": "- A fact\n".repeat(100_000) },
+    says: /Done/,
+    hears: (it) => systemPrompt(it).match(/A fact/g).length === Math.floor(16_001 / 9),
+  },
+  "pipes and devices among an agent's files": {
+    makes: [pipe("SOUL.md"), device("RULES.md"), pipe(".env"), device("tools/a.yaml")].join(";"),
+    says: [
+      ...["SOUL.md", "RULES.md", ".env", "a.yaml"].map((it) => RegExp(`${it}: .*not a regular`)),
+      /Done/,
+    ],
+  },
+
+  "a workflow's steps": { ...workflow(times(1001, () => "Go")), says: /1 to 1000 `steps`/ },
+  "a workflow's attempts": {
+    ...workflow([{ tool: "absent", retry: { max_attempts: 1e9, backoff: "none" } }]),
+    says: /Attempt 20 of 20/,
+  },
+  "an expression's depth": {
+    ...workflow([`{{ ${"(".repeat(100_000)} }}`]),
+    says: /nested deeper than 64/,
+  },
+  "a template's values": {
+    ...workflow(["{{x}}".repeat(100_000)], `inputs: {x: {default: ${"x".repeat(400_000)}}}`),
+    says: /more than the limit of 32 MB/,
+  },
+  "a workflow's progress": {
+    ...workflow(["Go"]),
+    // The name is the digest of the workflow's name and inputs.
+    makes: vast(`.gitagent/workflows/$(printf '["w",{}]' | sha256sum | cut -c-16).json`),
+    says: /limit of 256 MB/,
+  },
+  "a schedule's id": {
+    files: { "schedules/a.yaml": `{id: ${"a".repeat(201)}, prompt: Go, cron: "* * * * *"}` },
+    args: ["schedule", "list"],
+    says: /1 to 200 bytes/,
+  },
+
+  "a commit's count of files": {
+    makes: [blob(1), folders(9, 10), branch("$entry")].join("\n"),
+    args: AT_OLD,
+    says: /limit of 100000 files/,
+  },
+  "a commit's depth": {
+    makes: [blob(1), folders(102, 1), branch("$entry")].join("\n"),
+    args: AT_OLD,
+    says: /100 folders deep/,
+  },
+  "a commit's size": {
+    makes: [blob(2 * MB), folders(3, 10), branch("$entry")].join("\n"),
+    args: AT_OLD,
+    says: /limit of 1024 MB/,
+  },
+
+  "a journal's line": {
+    makes: vast(".gitagent/sessions/s.jsonl"),
+    args: ["--resume", "s", "Go"],
+    says: /a line is larger than the limit of 256 MB/,
+  },
+  "a journal that is pushed": {
+    files: {
+      ".gitagent/sessions/s.jsonl": `{"id":0,"time":"","type":"session","version":2,"session":"s","agent":"a"}
+        {"id":1,"time":"","type":"prompt","content":"Go"}\n`,
+    },
+    makes: `git remote add origin .; ${vast(".gitagent/sessions/s.jsonl")}`,
+    args: ["sessions", "push", "s"],
+    says: /limit of 32 MB/,
+  },
+  "a journal that is a pipe": {
+    makes: pipe(".gitagent/sessions/s.jsonl"),
+    args: ["--continue", "Go"],
+    says: /not a regular file/,
+  },
+  "an audit log's line": {
+    makes: vast(".gitagent/audit.jsonl"),
+    args: ["audit", "verify"],
+    says: /line 1 is larger than the limit of 64 MB/,
+  },
+  "an audit log that is a pipe": {
+    files: AUDITED,
+    makes: pipe(".gitagent/audit.anchor"),
+    says: /audit log cannot be written.*not a regular file/,
+  },
+  "a chat's line": {
+    makes: vast(".gitagent/chat-history/main.jsonl"),
+    sdk: async ({ loadHistory, appendMessage, summarizeHistory }, { dir }) => {
+      const long = { type: "transcript", text: "x".repeat(2 ** 26) };
+      for (const use of [loadHistory, summarizeHistory, appendMessage]) {
+        try {
+          await use(dir, "main", long);
+        } catch (error) {
+          console.log(error.message);
+        }
+      }
+    },
+    says: [
+      /(read: a line is larger than the limit of 64 MB[\s\S]*){2}/,
+      /written: a line is larger/,
+    ],
+  },
+  "a file of certificates": {
+    makes: device("ca.pem"),
+    sdk: ({ query, show }, options) => {
+      process.env.NODE_EXTRA_CA_CERTS = "ca.pem";
+      show(query({ ...options, model: options.model.replace("http:", "https:") }));
+    },
+    says: /no secure connection/,
+  },
+  "a file of credentials": {
+    makes: vast("key.json"),
+    sdk: ({ query, show }, options) => {
+      const url = options.model.split("@")[1];
+      const project = { GOOGLE_CLOUD_PROJECT: "p", GOOGLE_CLOUD_LOCATION: "global" };
+      Object.assign(process.env, project, {
+        GOOGLE_APPLICATION_CREDENTIALS: "key.json",
+        GOOGLE_VERTEX_BASE_URL: url,
+      });
+      show(query({ ...options, model: "google-vertex:gemini-2.5-pro" }));
+    },
+    says: /key.json: larger than the limit of 1 MB/,
+  },
+};

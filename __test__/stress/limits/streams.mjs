@@ -1,0 +1,117 @@
+// Past the limits of what comes from a model, a server, a pipe or the host.
+
+import { createServer } from "node:http";
+import { pipeline, Readable } from "node:stream";
+import { manifest } from "../../support/files.mjs";
+import { call, chunk, refuse, say, serveModel, stall } from "../../support/model.mjs";
+import { times, vast } from "./sizes.mjs";
+
+const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
+
+/** A server that sends `start`, and then `piece` for as long as anyone listens. */
+const endless = (piece, { start = "", status = 200, type = "text/event-stream" } = {}) =>
+  async function serve(t) {
+    const server = createServer((_, response) => {
+      response.writeHead(status, { "content-type": type, location: "/again" }).write(start);
+      const bytes = Buffer.from(piece.repeat(Math.ceil(65_536 / piece.length)));
+      pipeline(
+        new Readable({
+          read() {
+            this.push(bytes);
+          },
+        }),
+        response,
+        () => {},
+      );
+    });
+    await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+    t.after(() => {
+      server.closeAllConnections();
+      server.close();
+    });
+    return { model: `test:m@http://127.0.0.1:${server.address().port}/v1` };
+  };
+const ENDLESS = /passed the limit of 16 MiB without ending/;
+const newCall = (name) => ({ function: { name } });
+
+export const STREAMS = {
+  "an event": { serves: endless("x", { start: "data: " }), says: ENDLESS },
+  "a reply's text": {
+    serves: endless(event(chunk({ content: "x".repeat(60_000) }))),
+    sdk: async ({ query }, options) => {
+      for await (const { subtype, content } of query(options)) if (subtype) console.log(content);
+    },
+    says: ENDLESS,
+  },
+  "a reply's calls": {
+    serves: endless(event(chunk({ tool_calls: ["a", "b"].map(newCall) }))),
+    says: ENDLESS,
+  },
+  "a stream of pings": { serves: endless(`: ${"x".repeat(60_000)}\n\n`), says: ENDLESS },
+  "a body that is no stream": { serves: endless("x", { type: "text/html" }), says: ENDLESS },
+  "an error's body": { serves: endless("x ", { status: 400 }), says: /HTTP 400: (x ){300}…/ },
+  redirects: { serves: endless("x", { status: 307 }), says: /HTTP 307: the server redirects/ },
+  "a model's silence": {
+    replies: () => [stall("Half")],
+    env: { GITAGENT_IDLE_TIMEOUT: "0.2" },
+    says: /sent nothing for 0.2 s/,
+  },
+  "the wait that a server asks for": {
+    replies: () => [refuse(429, "Later", { "retry-after": "901" })],
+    env: { GITAGENT_MAX_RETRIES: "" },
+    says: /"subtype":"error","content":"test:m: HTTP 429/,
+  },
+  retries: {
+    replies: () => times(9, () => refuse(429, "Later", { "retry-after": "0" })),
+    env: { GITAGENT_MAX_RETRIES: "" },
+    says: /Retry 3 of 3.*\n.*"subtype":"error"/,
+  },
+  turns: {
+    replies: () => times(201, () => call("absent")),
+    says: /Reached the limit of 200 turns/,
+  },
+  "the depth of sub-agents": {
+    files: Object.assign(
+      {},
+      ...times(5, (n) => ({ [`${"agents/a/".repeat(n)}agent.yaml`]: manifest("")["agent.yaml"] })),
+    ),
+    replies: () => times(4, () => call("delegate", { agent: "a", task: "Go" })),
+    sdk: async ({ query }, options) => {
+      const hooks = { postToolFailure: ({ error }) => console.log(error) };
+      for await (const _ of query({ ...options, hooks }));
+    },
+    says: /Tool delegate not found/,
+  },
+  "an HTTP tool's response": {
+    serves: async (t) => {
+      const { model } = await endless("x")(t);
+      const server = await serveModel(t, [call("get"), say("Done")]);
+      return { ...server, env: { ADDRESS: model.split("@")[1] } };
+    },
+    files: { "tools/get.yaml": `name: get\nimplementation: { url: "\${ADDRESS}" }` },
+    says: /over the limit of 4 MB/,
+  },
+  "a prompt": {
+    sdk: ({ query, show }, options) => show(query({ ...options, prompt: "x".repeat(101 << 20) })),
+    says: /larger than the limit of 100 MB/,
+  },
+  "the depth of options": {
+    sdk: ({ query, show }, options) => {
+      const mcpServers = JSON.parse(`{"a":${"[".repeat(1000)}${"]".repeat(1000)}}`);
+      show(query({ ...options, mcpServers }));
+    },
+    says: /^Invalid option mcpServers/,
+  },
+  "an image of a prompt": {
+    makes: vast("a.png"),
+    args: ["--image", "a.png", "Go"],
+    says: /--image a.png: larger than the limit/,
+  },
+  "piped input": { piped: "cat /dev/zero", says: /input is larger than the limit of 32 MB/ },
+  "a piped line": { piped: "cat /dev/zero", args: [], says: /line of the input is larger/ },
+  "piped lines that never end": {
+    piped: "echo Go; echo Go; echo Go; echo /quit; yes",
+    args: [],
+    says: /("content":"Done","model"[\s\S]*){3}/,
+  },
+};
