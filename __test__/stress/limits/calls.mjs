@@ -239,6 +239,11 @@ export const CALLS = {
     files: serving({ s: { command: "cat", args: ["/dev/zero"], timeoutMs: 1500 } }),
     says: /MCP server \\"s\\" is skipped/,
   },
+  "a server's time for a call": {
+    files: serving({ s: { ...fixture(), callTimeoutMs: 100 } }),
+    call: () => ["s__echo", { hang: true }],
+    says: /cancelled after 100 ms/,
+  },
   "a server's text": {
     files: serving({ s: fixture() }),
     call: () => ["s__echo", { bytes: 200_000 }],

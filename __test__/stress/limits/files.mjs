@@ -79,6 +79,16 @@ export const FILES = {
   },
   "a .env": { makes: vast(".env"), says: /\.env: .*limit of 1 MB/ },
   "a memory file": { makes: vast("memory/MEMORY.md"), says: /MEMORY.md: .*limit of 64 MB/ },
+  "the list of what is forgotten": {
+    files: { "memory/MEMORY.md": "- A fact\n" },
+    makes: vast("memory/forgotten.txt"),
+    says: /forgotten.txt: .*limit of 64 MB/,
+  },
+  "the answers on trust": {
+    makes: `export HOME="$PWD/home"; ${vast("home/.gitagent/trust.json")}`,
+    args: ["--trust", "Go"],
+    says: /trust.json cannot be written.*limit of 16 MB/,
+  },
   "the memory in the prompt": {
     files: { "memory/MEMORY.md": "- A fact\n".repeat(100_000) },
     says: /Done/,

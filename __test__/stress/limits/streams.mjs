@@ -95,6 +95,21 @@ export const STREAMS = {
     sdk: ({ query, show }, options) => show(query({ ...options, prompt: "x".repeat(101 << 20) })),
     says: /larger than the limit of 100 MB/,
   },
+  "a steering message": {
+    sdk: ({ query, show }, options) => {
+      const run = query({
+        ...options,
+        hooks: { preQuery: () => run.steer("x".repeat(101 << 20)) },
+      });
+      show(run);
+    },
+    says: [/limit of 100 MB, so it does not steer/, /Done/],
+  },
+  "answers that miss their format": {
+    sdk: ({ query, show }, options) =>
+      show(query({ ...options, outputFormat: { type: "json_schema", schema: {} } })),
+    says: /did not fit outputFormat in 3 attempts/,
+  },
   "the depth of options": {
     sdk: ({ query, show }, options) => {
       const mcpServers = JSON.parse(`{"a":${"[".repeat(1000)}${"]".repeat(1000)}}`);
