@@ -5,9 +5,9 @@ import { CLI, launch, until } from "./machine.mjs";
 
 export const NEEDS_TERMINAL = { skip: process.platform !== "linux" };
 
-/** `options.program` and `.command` replace Node and the command, and `.shell` makes a line of them. */
+/** `options.command` is another copy of the command, and `.shell` makes a shell line of its line. */
 export function inTerminal(t, args, options = {}) {
-  const line = [options.program ?? process.execPath, options.command ?? CLI, ...args]
+  const line = [process.execPath, options.command ?? CLI, ...args]
     .map((word) => `'${word.replaceAll("'", "'\\''")}'`)
     .join(" ");
   const env = { TERM: "xterm", SHELL: "/bin/sh", ...options.env };
