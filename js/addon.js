@@ -3,6 +3,8 @@
 const { existsSync, readFileSync } = require("node:fs");
 const { join } = require("node:path");
 
+const PUBLISHED = /^(linux|darwin|win32)-(x64|arm64)\b/;
+
 /** @type {import("./protocol").Addon | undefined} */
 let addon;
 
@@ -15,6 +17,25 @@ function platformName() {
   return `linux-${arch}-${isMusl ? "musl" : "gnu"}`;
 }
 
+/** @param {NodeJS.ErrnoException} cause */
+function explain(cause) {
+  const platform = platformName();
+  const build =
+    "it in a clone of its repository, with Rust and a C compiler: " +
+    "`npm install && npm pack`, then install that tarball.";
+  if (cause.code !== "MODULE_NOT_FOUND") {
+    const reason = cause.message.split("\n")[0];
+    return `Gitagent's engine for ${platform} could not be loaded (${reason}). Install again, or build ${build}`;
+  }
+  if (!PUBLISHED.test(platform)) {
+    return `Gitagent has no ready engine for ${platform}, only for Linux, macOS and Windows on x64 and arm64. Build ${build}`;
+  }
+  return (
+    `Gitagent's engine, @open-gitagent/gitagent-${platform}, is not installed. Install Gitagent ` +
+    `again on this machine, without --omit=optional or another machine's lockfile. Or build ${build}`
+  );
+}
+
 /** @returns {import("./protocol").Addon} */
 function loadAddon() {
   if (addon) return addon;
@@ -24,12 +45,7 @@ function loadAddon() {
   try {
     addon = require(local ?? `@open-gitagent/gitagent-${platformName()}`);
   } catch (cause) {
-    const reason = /** @type {Error} */ (cause).message.split("\n")[0];
-    throw new Error(
-      `Gitagent's engine for ${platformName()} could not be loaded (${reason}). ` +
-        "Install again without --omit=optional, or build it in a clone with `npm install`, which needs Rust.",
-      { cause },
-    );
+    throw new Error(explain(/** @type {NodeJS.ErrnoException} */ (cause)), { cause });
   }
   return /** @type {import("./protocol").Addon} */ (addon);
 }

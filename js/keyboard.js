@@ -52,6 +52,7 @@ class Keyboard {
 
   /** Does what Ctrl+Z does outside raw mode, and returns once the shell resumes us. */
   suspend() {
+    if (process.platform === "win32") return;
     this.#footer.erase();
     this.hold(false);
     process.kill(0, "SIGTSTP");

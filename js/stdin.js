@@ -128,7 +128,7 @@ class Lines {
     await new Promise((resolve) => {
       const timer = setTimeout(() => resolve(stdin.off("data", onData)), quietMs);
       const onData = (/** @type {Buffer} */ chunk) => {
-        if (chunk.includes(3)) process.kill(process.pid, "SIGINT");
+        if (chunk.includes(3)) process.emit("SIGINT");
         timer.refresh();
       };
       stdin.on("data", onData);

@@ -35,7 +35,8 @@ const library = cargo.stdout
   .map((line) => JSON.parse(line))
   .find(
     (message) => message.target?.kind.includes("cdylib") && message.target.name === "gitagent_node",
-  ).filenames[0];
+  )
+  .filenames.find((/** @type {string} */ file) => /\.(so|dylib|dll)$/.test(file));
 const addon = join(root, `gitagent.${platformName()}.node`);
 // A process that has the old addon loaded would crash if it were overwritten in place.
 copyFileSync(library, `${addon}.new`);

@@ -20,10 +20,12 @@ export const CLI = join(ROOT, "js/cli.js");
 /** The real environment, for the few tests that run npm. */
 export const OUTER_ENV = { ...process.env };
 
-const scratch = realpathSync(mkdtempSync(join(tmpdir(), "gitagent-test-")));
-process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+const scratch = realpathSync.native(mkdtempSync(join(tmpdir(), "gitagent-test-")));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
+// Windows starts little without the last four.
+const KEPT = ["PATH", "NODE_TEST_CONTEXT", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP"];
 for (const name of Object.keys(process.env)) {
-  if (!["PATH", "NODE_TEST_CONTEXT"].includes(name)) delete process.env[name];
+  if (!KEPT.includes(name.toUpperCase())) delete process.env[name];
 }
 Object.assign(process.env, { HOME: folder(), GIT_CONFIG_NOSYSTEM: "1" });
 
