@@ -16,6 +16,7 @@ folder=$HOME/assistant
 backend=openai
 model='' port='' updates='' answer='' entries='' bold='' plain=''
 has_ui=yes
+npm_options=(--global)
 
 heading() { printf '\n%s%s%s\n' "$bold" "$1" "$plain"; }
 
@@ -63,8 +64,9 @@ is_writable() {
   if [ -e "$1" ]; then [ -d "$1" ] && [ -w "$1" ]; else is_writable "$(dirname "$1")"; fi
 }
 
-# Sets `prefix`, `modules` and `bin`: npm's own, or folders of the user's where those need root.
+# Sets `modules` and `bin`: npm's own, or folders of the user's where those need root.
 find_place() {
+  local prefix
   prefix=$(npm prefix --global)
   modules=$prefix/lib/node_modules bin=$prefix/bin
   case $OSTYPE in msys* | cygwin*) modules=$prefix/node_modules bin=$prefix ;; esac
@@ -72,6 +74,8 @@ find_place() {
   echo "You may not write to npm's folder, $prefix, so Gitagent goes into ~/.local."
   prefix=$HOME/.local
   modules=$prefix/lib/node_modules bin=$prefix/bin
+  # npm would look for the machine's settings under the new prefix.
+  npm_options=(--global --prefix "$prefix" --globalconfig "$(npm config get globalconfig)")
 }
 
 # The version in the package.json on stdin, if there is one.
@@ -122,7 +126,7 @@ install_packages() {
   if [ -n "$has_ui" ] && is_wanted $VOICE "$voice"; then set -- ${1+"$@"} "$voice"; fi
   if [ $# -gt 0 ]; then
     echo "Installing with npm..."
-    npm install --global --prefix "$prefix" --no-fund --no-audit --loglevel error -- "$@" </dev/null ||
+    npm install "${npm_options[@]}" --no-fund --no-audit --loglevel error -- "$@" </dev/null ||
       fail "npm could not install $*. Its own message is above."
   fi
   gitagent=$bin/gitagent
