@@ -51,3 +51,23 @@ fn folders_import_from_lower_rows_only() {
         }
     }
 }
+
+#[test]
+fn what_only_unix_has_stays_in_its_places() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let places = ["files/os", "process/unix", "sandbox/local", "observe/telemetry/resource.rs"];
+    let mut pending = entries(&source);
+    while let Some(path) = pending.pop() {
+        if places.iter().any(|place| path.ends_with(place)) {
+            continue;
+        }
+        if path.is_dir() {
+            pending.extend(entries(&path));
+            continue;
+        }
+        let text = fs::read_to_string(&path).unwrap();
+        for name in ["os::unix", "os::fd", "nix::", "rustix::", "libc::"] {
+            assert!(!text.contains(name), "{} uses {name}; see files/os", path.display());
+        }
+    }
+}

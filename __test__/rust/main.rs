@@ -19,4 +19,5 @@ mod snapshot;
 mod source;
 mod support;
 mod telemetry;
+mod windows_lookup;
 mod yaml_edit;

@@ -66,7 +66,7 @@ impl Root {
     }
 
     pub fn show(&self, path: &str) -> String {
-        self.shown.join(path).to_string_lossy().trim_end_matches('/').to_owned()
+        files::os::slashed(&self.shown.join(path)).trim_end_matches('/').to_owned()
     }
 
     fn place<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {

@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::env::{Env, Secrets};
 use crate::files;
+use crate::files::os::OpenOptionsExt;
 
 const VERSION: u32 = 1;
 const KEPT: usize = 1_000;

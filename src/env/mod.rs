@@ -38,12 +38,15 @@ impl Env {
 
     /// An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        let value = if cfg!(windows) {
-            self.vars.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
-        } else {
-            self.vars.get(name)
-        };
-        value.map(String::as_str).filter(|value| !value.is_empty())
+        self.vars.get(self.spelling(name)).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Windows ignores the letter case of a name, and mostly calls `PATH` `Path`.
+    fn spelling<'a>(&'a self, name: &'a str) -> &'a str {
+        if !cfg!(windows) {
+            return name;
+        }
+        self.vars.keys().find(|known| known.eq_ignore_ascii_case(name)).map_or(name, String::as_str)
     }
 
     pub fn vars(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -56,6 +59,12 @@ impl Env {
 
     pub fn home(&self) -> &Path {
         &self.home
+    }
+
+    /// The folder for temporary files.
+    pub fn temp(&self) -> PathBuf {
+        let named = self.get("TMPDIR").or(self.get("TEMP").filter(|_| cfg!(windows)));
+        self.folder(Some(Path::new(named.unwrap_or("/tmp"))))
     }
 
     /// `path` made absolute: `~` is the home folder, and anything relative starts at `base`.
@@ -87,7 +96,7 @@ impl Env {
             entries.iter().filter(|(_, value)| !value.is_empty()).cloned().collect();
         for (name, value) in winners {
             if precedence == Precedence::Files || self.get(&name).is_none() {
-                self.vars.insert(name, value);
+                self.set(&name, value);
             }
         }
         self.file_entries.extend(entries);
@@ -109,7 +118,7 @@ impl Env {
     }
 
     pub fn set(&mut self, name: &str, value: String) {
-        self.vars.insert(name.to_owned(), value);
+        self.vars.insert(self.spelling(name).to_owned(), value);
     }
 
     /// Counts these among the possible secrets, without setting them.

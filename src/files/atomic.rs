@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use super::os;
 
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
@@ -15,8 +16,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = follow_links(path)?;
     let staged = stage(&target, bytes)?;
     staged.as_file().sync_data()?;
-    staged.persist(target)?;
-    Ok(())
+    publish(staged, &target)
 }
 
 /// As [`replace`], but gives false, and writes nothing, if the file no longer holds `old`. The
@@ -26,7 +26,7 @@ pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bo
     let staged = stage(&target, bytes)?;
     staged.as_file().sync_data()?;
     match super::read(&target, old.len() as u64) {
-        Ok(Some(current)) if current == old => Ok(staged.persist(target).map(|_| true)?),
+        Ok(Some(current)) if current == old => publish(staged, &target).map(|()| true),
         Err(error) if error.kind() != ErrorKind::FileTooLarge => Err(error),
         _ => Ok(false),
     }
@@ -34,7 +34,13 @@ pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bo
 
 /// As [`replace`], without waiting for the disk: for a file whose loss in a power cut is harmless.
 pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    stage(path, bytes)?.persist(path)?;
+    publish(stage(path, bytes)?, path)
+}
+
+/// Renames a staged file over `target`, even while that is open elsewhere.
+pub fn publish<F>(mut staged: NamedTempFile<F>, target: &Path) -> io::Result<()> {
+    os::rename(staged.path(), target)?;
+    staged.disable_cleanup(true);
     Ok(())
 }
 
@@ -59,7 +65,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
             Err(_) => return Ok(path),
         }
     }
-    Err(nix::errno::Errno::ELOOP.into())
+    Err(os::Errno::ELOOP.into())
 }
 
 fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
@@ -74,8 +80,7 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     if let Some(old) = old {
         // A rename would replace even a read-only file.
         File::options().write(true).open(target)?;
-        // Only root may give a file away; for anyone else the write is still right.
-        fchown(staged.as_file(), Some(old.uid()), Some(old.gid())).ok();
+        os::keep_owner(staged.as_file(), &old);
         staged.as_file().set_permissions(old.permissions())?;
     }
     staged.as_file_mut().write_all(bytes)?;

@@ -2,6 +2,7 @@
 //! editor saved it.
 
 mod atomic;
+pub mod os;
 mod state;
 pub mod text;
 pub mod yaml;
@@ -10,7 +11,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
-pub use atomic::{create, replace, replace_unchanged, replace_unsynced};
+pub use atomic::{create, publish, replace, replace_unchanged, replace_unsynced};
 pub use state::StateDir;
 
 /// No system opens a longer path, so what walks one part by part can stop there.
@@ -125,9 +126,19 @@ pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
 pub fn lock(path: &Path) -> io::Result<File> {
-    let file = open_with(File::options().create(true).append(true), path)?;
+    let file = open_lock(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// A file that is there to be locked. Windows locks none that is open for appending alone.
+pub fn open_lock(path: &Path) -> io::Result<File> {
+    open_with(File::options().create(true).read(true).append(true), path)
+}
+
+/// By its path, since Windows cuts no file through a handle that appends.
+pub fn truncate(path: &Path, length: u64) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
 }
 
 /// A relative path in its plain `a/b` form, or `None` if it is empty or leaves its folder.
@@ -152,7 +163,7 @@ pub fn real_path(path: &Path) -> PathBuf {
     if path.as_os_str().len() > MAX_PATH_BYTES {
         return path;
     }
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+    os::canonicalize(&path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => path.clone(),
     })
@@ -165,8 +176,8 @@ pub fn is_same_folder(first: &Path, second: &Path) -> bool {
 
 /// An error as Node words it, starting with the errno's name, which models know well.
 pub fn describe(error: &io::Error, path: &str) -> String {
-    use nix::errno::Errno;
-    let errno = error.raw_os_error().map(Errno::from_raw).or(match error.kind() {
+    use os::Errno;
+    let errno = os::errno(error).or(match error.kind() {
         ErrorKind::NotFound => Some(Errno::ENOENT),
         ErrorKind::IsADirectory => Some(Errno::EISDIR),
         ErrorKind::PermissionDenied => Some(Errno::EACCES),

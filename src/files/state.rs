@@ -1,12 +1,13 @@
 //! An agent's `.gitagent/` folder.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+
+use super::os::DirBuilderExt;
 
 /// How the name of a folder in the trash starts, in UTC.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";

@@ -65,7 +65,7 @@ impl Branch<'_> {
     pub async fn lock_file(&self) -> Result<File, GitError> {
         let git_dir = self.git(&["rev-parse", "--absolute-git-dir"]).await?;
         let path = Path::new(&git_dir).join("gitagent-session");
-        Ok(File::options().create(true).append(true).open(path)?)
+        Ok(crate::files::open_lock(&path)?)
     }
 
     pub async fn has_changes(&self) -> Result<bool, GitError> {

@@ -2,17 +2,15 @@
 //! whole or absent, nothing in it leads out of it, and one that was changed is made anew.
 
 use std::cmp::Reverse;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use git2::{ObjectType, Oid, Repository};
 
 use super::GitError;
+use crate::files::os::{self, OpenOptionsExt};
 use crate::files::{self, StateDir};
 
 const MAX_ENTRIES: usize = 100_000;
@@ -46,10 +44,7 @@ pub(super) fn export(
     fs::create_dir_all(&cache)?;
     let _lock = files::lock(&cache.join("lock"))?;
     let folder = cache.join(tree.to_string());
-    let lease = files::open_with(
-        File::options().create(true).append(true),
-        &folder.with_extension("lease"),
-    )?;
+    let lease = files::open_lock(&folder.with_extension("lease"))?;
     lease.lock_shared()?;
     lease.set_modified(SystemTime::now())?;
     if !listing.is_intact(&folder) {
@@ -57,7 +52,7 @@ pub(super) fn export(
         remove(&draft)?;
         let written = listing.write(repository, &draft).and_then(|()| {
             remove(&folder)?;
-            Ok(fs::rename(&draft, &folder)?)
+            Ok(os::rename(&draft, &folder)?)
         });
         remove(&draft)?;
         written?;
@@ -83,9 +78,8 @@ impl Listing {
                     "it is past the limit of {MAX_ENTRIES} files, or of {MAX_DEPTH} folders deep"
                 )));
             }
-            let name = OsStr::from_bytes(entry.name_bytes());
-            if name.is_empty()
-                || name.as_bytes().contains(&b'/')
+            let name = os::from_git(entry.name_bytes()).into_os_string();
+            if Path::new(&name).file_name() != Some(name.as_os_str())
                 || LEFT_OUT.iter().any(|other| name.eq_ignore_ascii_case(other))
             {
                 continue;
@@ -138,7 +132,7 @@ impl Listing {
         }
         for (path, id) in &self.links {
             let target = repository.find_blob(*id)?;
-            unless_taken(symlink(OsStr::from_bytes(target.content()), root.join(path)))?;
+            unless_taken(os::symlink(os::from_git(target.content()), root.join(path)))?;
         }
         // One link can lead through another, so all are judged before any is removed. Judging them
         // in the draft also drops those that only get back in by the copy's own name.

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -93,7 +92,7 @@ impl<'a> Git<'a> {
             command.env_remove(name);
         }
         if self.is_sheltered {
-            command.process_group(0);
+            process::shelter(&mut command);
         }
         command.args(args).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
         command.env("GIT_LITERAL_PATHSPECS", "1").envs(self.vars.iter().cloned());

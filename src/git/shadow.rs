@@ -3,12 +3,12 @@
 
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, GitError};
 use crate::env::Env;
 use crate::files;
+use crate::files::os::DirBuilderExt;
 
 const CONFIG: &str = "[core]
 \trepositoryformatversion = 0

@@ -26,7 +26,7 @@ pub fn merge_by_union(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
     let is_open_ended = fs::read(&file).is_ok_and(|old| !old.ends_with(b"\n"));
     let mut rules = String::from(if is_open_ended { "\n" } else { "" });
     for path in lacking.iter().filter_map(|it| Path::new(it[0]).strip_prefix(&top).ok()) {
-        rules.push_str(&format!("{} merge=union\n", pattern(&path.to_string_lossy())));
+        rules.push_str(&format!("{} merge=union\n", pattern(&files::os::slashed(path))));
     }
     fs::create_dir_all(file.parent().unwrap_or(dir))?;
     Ok(File::options().create(true).append(true).open(file)?.write_all(rules.as_bytes())?)

@@ -152,8 +152,9 @@ impl AgentHooks {
     async fn run_script(&self, entry: &HookEntry, input: &Value) -> Result<Verdict, String> {
         let argv = &entry.launch.as_ref()?.argv;
         let cwd = entry.cwd.as_ref().unwrap_or(&self.workspace.dir);
-        let mut command = process::command(&argv[0], cwd, &self.workspace.env);
-        command.args(&argv[1..]).env("PWD", cwd);
+        let unstarted = |error| format!("{} could not be started: {error}", argv[0]);
+        let mut command = process::program(argv, cwd, &self.workspace.env).map_err(unstarted)?;
+        command.env("PWD", cwd);
         let (input, timeout) = (input.to_string().into_bytes(), entry.timeout.unwrap_or(TIMEOUT));
         let job = Job {
             command,
@@ -162,9 +163,7 @@ impl AgentHooks {
             timeout,
             streams: Streams::Apart,
         };
-        let finished = process::run(job, &self.workspace.children)
-            .await
-            .map_err(|error| format!("{} could not be started: {error}", argv[0]))?;
+        let finished = process::run(job, &self.workspace.children).await.map_err(unstarted)?;
 
         let verdict = Verdict::printed(&text::decode(&finished.stdout.bytes).text);
         let stderr = self

@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::TempDir;
+
+use crate::files::os;
 
 const PREFIX: &str = ".staging-";
 
@@ -37,26 +38,26 @@ impl Staging {
         let _turn = lock_folder(self.target.parent().unwrap_or(&self.target))?;
         let new = self.path();
         if self.target.symlink_metadata().is_err() {
-            return fs::rename(new, &self.target);
+            return os::rename(new, &self.target);
         }
-        if renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE).is_ok() {
+        if os::exchange(&new, &self.target) {
             return Ok(());
         }
-        // Network file systems cannot exchange.
+        // Windows and network file systems cannot exchange.
         let old = self.scratch.path().join("old");
-        fs::rename(&self.target, &old)?;
-        fs::rename(new, &self.target).or_else(|error| fs::rename(old, &self.target).and(Err(error)))
+        os::rename(&self.target, &old)?;
+        os::rename(new, &self.target).or_else(|error| os::rename(old, &self.target).and(Err(error)))
     }
 }
 
 /// Deletes a folder, or the link to one, so that no part of it stays in its place.
 pub(super) fn discard(target: &Path) -> io::Result<()> {
     let staging = Staging::beside(target)?;
-    fs::rename(target, staging.path())
+    os::rename(target, staging.path())
 }
 
 fn lock_folder(folder: &Path) -> io::Result<File> {
-    let folder = File::open(folder)?;
+    let folder = os::folder_lock(folder)?;
     folder.lock()?;
     Ok(folder)
 }
@@ -66,7 +67,7 @@ fn sweep(parent: &Path) -> io::Result<()> {
     for entry in fs::read_dir(parent)? {
         let entry = entry?;
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+            && os::folder_lock(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
             // A leftover that cannot be deleted is in nobody's way.
             fs::remove_dir_all(entry.path()).ok();

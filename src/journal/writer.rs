@@ -2,13 +2,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use super::{Entry, Header, Line, Log, VERSION, file_stem};
 use crate::env::Secrets;
+use crate::files::os::{OpenOptionsExt, advisory};
 use crate::files::{self, StateDir};
 use crate::protocol::now;
 
@@ -35,7 +35,7 @@ impl Locked {
         let file =
             files::open_with(File::options().read(true).append(true), path).map_err(failed)?;
         for _ in 0..LOCK_ATTEMPTS {
-            match file.try_lock() {
+            match advisory::try_lock(&file) {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
@@ -51,7 +51,7 @@ impl Locked {
 impl Drop for Locked {
     fn drop(&mut self) {
         // Closing is not enough while another thread's new child still shares the descriptor.
-        self.0.unlock().ok();
+        advisory::unlock(&self.0).ok();
     }
 }
 
@@ -67,7 +67,9 @@ impl Journal {
         fs::create_dir_all(&folder)?;
         let create = |stem: &str| {
             let path = folder.join(format!("{stem}.jsonl"));
-            File::options().append(true).create_new(true).mode(0o600).open(&path).map(|f| (f, path))
+            let mut options = File::options();
+            options.read(true).append(true).create_new(true).mode(0o600);
+            options.open(&path).map(|file| (file, path))
         };
         // The host may choose the id, so it can be used twice.
         let stem = file_stem(&header.session);
@@ -77,7 +79,7 @@ impl Journal {
             }
             other => other,
         }?;
-        file.lock()?;
+        advisory::lock(&file)?;
         let file = Locked(file);
         let mut journal =
             Self { file, path, last: None, secrets, unwritten: Vec::new(), upgrade: None };
@@ -97,7 +99,7 @@ impl Journal {
         let log = Log::read(path)?;
         let header = log.header()?;
         if file.0.metadata().map_err(failed)?.len() > log.whole_bytes {
-            file.0.set_len(log.whole_bytes).map_err(failed)?;
+            files::truncate(path, log.whole_bytes).map_err(failed)?;
         }
         let journal = Self {
             file,
@@ -160,7 +162,9 @@ impl Journal {
 
 pub fn is_running(path: &Path) -> bool {
     let file = files::open(path).map(Locked);
-    file.is_ok_and(|file| matches!(file.0.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    file.is_ok_and(|file| {
+        matches!(advisory::try_lock_shared(&file.0), Err(TryLockError::WouldBlock))
+    })
 }
 
 /// Makes the journal at `path` hold `longer`, and gives false if it is not the start of that.
@@ -177,7 +181,7 @@ pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
         if !longer.starts_with(&own) {
             return Ok(false);
         }
-        file.0.set_len(whole).map_err(failed)?;
+        files::truncate(path, whole).map_err(failed)?;
     }
     file.0.write_all(&longer[own.len()..]).map(|()| true).map_err(failed)
 }

@@ -30,6 +30,12 @@ const BASE_VARIABLES: [&str; 11] = [
     "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
     "USER",
 ];
+/// Programs on Windows find the system and their own files by these.
+#[rustfmt::skip]
+const WINDOWS_VARIABLES: [&str; 14] = [
+    "APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE",
+    "PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE",
+];
 const KEPT_STDERR_BYTES: usize = 8 << 10;
 const MAX_QUOTE_CHARS: usize = 1_000;
 /// For cancellations to go out, and again for the transport to close.
@@ -185,21 +191,22 @@ async fn start(
     if !cwd.is_dir() {
         return Err(format!("its `cwd`, {}, is not a folder", cwd.display()));
     }
-    let path =
-        if program.contains('/') { env.resolve(&cwd, program) } else { PathBuf::from(program) };
+    let path = if program.contains(std::path::is_separator) {
+        env.resolve(&cwd, program)
+    } else {
+        PathBuf::from(program)
+    };
     let argv: Vec<_> =
         std::iter::once(path.to_string_lossy().into_owned()).chain(args.iter().cloned()).collect();
     let confined = if is_exempt { None } else { workspace.confined_command(&argv, &cwd).await };
-    let mut command =
-        confined.transpose().map_err(|error| format!("{error}; {EXEMPT}"))?.unwrap_or_else(|| {
-            let mut command = process::command(path, &cwd, &Env::default());
-            command
-                .args(args)
-                .envs(BASE_VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))));
-            command
-        });
-    command.envs(variables.iter().cloned());
-    let started = Resident::start(command, KEPT_STDERR_BYTES + secrets.longest(), children);
+    let command = match confined.transpose().map_err(|error| format!("{error}; {EXEMPT}"))? {
+        Some(command) => Ok(command),
+        None => process::program(&argv, &cwd, &own_env(env, variables)),
+    };
+    let started = command.and_then(|mut command| {
+        command.envs(variables.iter().cloned());
+        Resident::start(command, KEPT_STDERR_BYTES + secrets.longest(), children)
+    });
     let (child, stdin, stdout) = started.map_err(|error| {
         let advice = match error.kind() {
             ErrorKind::NotFound if program.contains(' ') => "; put its arguments in `args`",
@@ -209,6 +216,17 @@ async fn start(
         format!("it cannot be started ({}){advice}", files::describe(&error, program))
     })?;
     Ok((Carrier::stdio(stdin, stdout), child))
+}
+
+/// With the server's own `PATH`, if it has one, since that is where its program is looked for.
+fn own_env(env: &Env, variables: &Pairs) -> Env {
+    let names = BASE_VARIABLES.iter().chain(WINDOWS_VARIABLES.iter().filter(|_| cfg!(windows)));
+    let base = names.filter_map(|name| Some((*name, env.get(name)?)));
+    let mut own = Env::default();
+    for (name, value) in base.chain(variables.iter().map(|(name, value)| (&**name, &**value))) {
+        own.set(name, value.into());
+    }
+    own
 }
 
 pub(super) fn late(limit: Duration) -> String {

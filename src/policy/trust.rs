@@ -1,5 +1,6 @@
 //! `~/.gitagent/trust.json`: the user's answers on which folders and repositories may run code.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, io};
@@ -34,21 +35,35 @@ pub fn is_risky_variable(name: &str) -> bool {
         ["PATH", "HOME", "ENV", "BASH_ENV", "NODE_OPTIONS", "XDG_CONFIG_HOME", "SSH_ASKPASS"];
     const PREFIXES: [&str; 6] = ["LD_", "DYLD_", "GIT_", "OTEL_", "E2B_", "BASH_FUNC_"];
     const HARMLESS: [&str; 4] = ["GIT_TOKEN", "GIT_AUTHOR_", "GIT_COMMITTER_", "E2B_API_KEY"];
+    const ON_WINDOWS: [&str; 5] = ["APPDATA", "COMSPEC", "PATHEXT", "SYSTEMROOT", "USERPROFILE"];
+    let name = &*as_matched(name);
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     model::is_endpoint_variable(name)
         || NAMES.contains(&name)
+        || (cfg!(windows) && ON_WINDOWS.contains(&name))
         || (starts(&PREFIXES) && !starts(&HARMLESS))
 }
 
 /// As [`is_risky_variable`], for a `.env` that is put into the web UI's own process. There a
 /// variable can also name a program to open pages with, or let others in.
 pub fn is_risky_for_host(name: &str) -> bool {
-    const NAMES: [&str; 5] =
-        ["BROWSER", "HOST", "GITAGENT_HOST", "GITAGENT_PASSWORD", "GITAGENT_USERNAME"];
-    const PREFIXES: [&str; 4] = ["NODE_", "JITI_", "GITAGENT_VOICE_", "TELEGRAM_"];
+    const NAMES: [&str; 5] = [
+        "BROWSER",
+        "GITAGENT_HOST",
+        "GITAGENT_ALLOWED_HOSTS",
+        "GITAGENT_PASSWORD",
+        "GITAGENT_USERNAME",
+    ];
+    const PREFIXES: [&str; 3] = ["NODE_", "JITI_", "TELEGRAM_"];
+    let name = &*as_matched(name);
     is_risky_variable(name)
         || NAMES.contains(&name)
         || (PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && name != "NODE_ENV")
+}
+
+/// Windows ignores the letter case of a name.
+fn as_matched(name: &str) -> Cow<'_, str> {
+    if cfg!(windows) { name.to_ascii_uppercase().into() } else { name.into() }
 }
 
 #[derive(Default, Serialize, Deserialize)]

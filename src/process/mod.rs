@@ -3,13 +3,14 @@
 
 mod capture;
 mod child;
+pub mod lookup;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod os;
 mod resident;
-mod tree;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
@@ -18,8 +19,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdout;
 
 pub use capture::Captured;
+pub use os::{Children, program, shelter};
 pub use resident::{Exit, Resident};
-pub use tree::Children;
 
 use crate::env::Env;
 
@@ -27,6 +28,7 @@ use crate::env::Env;
 /// background process holds the pipe open.
 const LINGER: Duration = Duration::from_millis(100);
 
+/// For a program of our own choosing, such as git. Others go through [`program`].
 pub fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Command {
     #[expect(clippy::disallowed_methods, reason = "this is the one place")]
     let mut command = Command::new(program);
@@ -76,9 +78,7 @@ pub enum Ending {
 
 impl From<ExitStatus> for Ending {
     fn from(status: ExitStatus) -> Self {
-        let Some(number) = status.signal() else { return Self::Exited(status.code().unwrap_or(1)) };
-        let name = nix::sys::signal::Signal::try_from(number);
-        Self::Signalled(name.map_or_else(|_| format!("signal {number}"), |name| name.to_string()))
+        os::signal(status).map_or(Self::Exited(status.code().unwrap_or(1)), Self::Signalled)
     }
 }
 
@@ -90,7 +90,6 @@ pub async fn run(job: Job, children: &Children) -> io::Result<Finished> {
     command.stderr(if streams == Streams::Merged { out_writer.try_clone()? } else { err_writer });
     command.stdout(out_writer);
     command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-    let to_async = |pipe: io::PipeReader| ChildStdout::from_std(OwnedFd::from(pipe).into());
     let mut out = capture::Pipe::new(Some(to_async(out_reader)?), keep);
     let apart = (streams == Streams::Apart).then(|| to_async(err_reader)).transpose()?;
     let mut err = capture::Pipe::new(apart, keep);
@@ -120,4 +119,8 @@ pub async fn run(job: Job, children: &Children) -> io::Result<Finished> {
     let rest = async { tokio::join!(out.read_to_end(), err.read_to_end()) };
     tokio::time::timeout(LINGER, rest).await.ok();
     Ok(Finished { ending, stdout: out.finish(), stderr: err.finish() })
+}
+
+fn to_async(pipe: io::PipeReader) -> io::Result<ChildStdout> {
+    ChildStdout::from_std(os::OwnedPipe::from(pipe).into())
 }

@@ -1,7 +1,6 @@
 //! A child that stays for the session and is talked to through its standard streams.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::capture::Pipe;
 use super::child::Child;
-use super::tree::Tree;
+use super::os::Tree;
 use super::{Captured, Children, Ending, LINGER};
 
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(500);
@@ -43,7 +42,7 @@ impl Resident {
         children: &Children,
     ) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let (reader, writer) = io::pipe()?;
-        let stderr = Pipe::new(Some(ChildStdout::from_std(OwnedFd::from(reader).into())?), keep);
+        let stderr = Pipe::new(Some(super::to_async(reader)?), keep);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(writer);
         let (mut child, tree) = children.spawn(command)?;
         let (stdin, stdout) =

@@ -1,8 +1,7 @@
 //! Repo mode's clone: where it goes, the branch that it is on, and how its work gets to the remote.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use tempfile::TempDir;
 use super::Access;
 use crate::env::Env;
 use crate::files;
+use crate::files::os;
 use crate::git::branch::{Branch, is_branch_name, origin_of};
 use crate::git::{self, GitError, Provenance};
 
@@ -225,10 +225,9 @@ impl Checkout {
 }
 
 fn private_folder(env: &Env) -> Result<TempDir, String> {
-    let parent = env.folder(Some(Path::new(env.get("TMPDIR").unwrap_or("/tmp"))));
-    tempfile::Builder::new()
+    let parent = env.temp();
+    os::for_owner_only(&mut tempfile::Builder::new())
         .prefix("gitagent-")
-        .permissions(Permissions::from_mode(0o700))
         .tempdir_in(&parent)
         .map_err(|error| {
             let cause = files::describe(&error, &parent.to_string_lossy());

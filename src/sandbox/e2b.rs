@@ -106,7 +106,7 @@ impl Isolation for Vm {
         let Script { argv, cwd, input, timeout, keep } = script;
         let args = json!({
             "argv": argv,
-            "cwd": cwd,
+            "cwd": crate::files::os::slashed(cwd),
             "input": BASE64.encode(input),
             "seconds": timeout.as_secs_f64(),
             "merged": streams == Streams::Merged,

@@ -2,6 +2,7 @@
 //! confined; the agent's definition, hooks, plugins' code and model calls stay on the host.
 
 mod e2b;
+#[cfg_attr(windows, path = "no_local.rs")]
 pub mod local;
 
 use std::collections::BTreeMap;

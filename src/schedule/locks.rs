@@ -3,12 +3,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::files::os::FileExt;
 use crate::files::{self, StateDir};
 
 const CLAIM_VERSION: u32 = 1;

@@ -2,9 +2,8 @@
 //! and a rewrite keeps the comments and unknown keys of that file. All of it blocks.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +13,7 @@ use super::definition::{Schedule, Written, check_id};
 use super::locks::Lock;
 use crate::agent::is_kebab;
 use crate::files;
+use crate::files::os;
 use crate::files::yaml::{self, edit};
 use crate::source::{Problem, Source};
 
@@ -150,7 +150,7 @@ impl Store {
         // `list` reports a folder that cannot be read.
         let stamps = self.files().unwrap_or_default().into_iter().map(|file| {
             let about = self.agent_dir.join(&file).metadata().ok();
-            (file, about.map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec())))
+            (file, about.as_ref().map(os::stamp))
         });
         stamps.collect()
     }
@@ -198,7 +198,7 @@ impl Store {
     /// Keeps a run's record and a user's change from writing over each other.
     fn lock(&self) -> Result<Option<Lock>, String> {
         let folder = self.agent_dir.join(FOLDER);
-        match File::open(&folder).and_then(Lock::wait) {
+        match os::folder_lock(&folder).and_then(Lock::wait) {
             Err(error) if files::is_absent(&error) => Ok(None),
             Err(error) => Err(format!("{} cannot be locked: {error}", folder.display())),
             Ok(lock) => Ok(Some(lock)),

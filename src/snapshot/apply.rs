@@ -1,10 +1,7 @@
 //! Carries out a plan. Each file is replaced whole, by a rename, and never through a symlink.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
 use std::path::Path;
 
 use git2::{FileMode, Repository};
@@ -13,6 +10,7 @@ use super::plan::{Plan, deleted, is_free};
 use super::take::MAX_FILE_BYTES;
 use super::tree::Entry;
 use super::{failed, folders, private};
+use crate::files::os::{self, OpenOptionsExt};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
 
@@ -53,7 +51,7 @@ pub fn apply(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), Git
 
 fn holds(repository: &Repository, place: &Path, entry: Entry) -> Result<bool, GitError> {
     let bytes = match (fs::read_link(place), entry.mode == FileMode::Link) {
-        (Ok(target), true) => Some(target.into_os_string().into_vec()),
+        (Ok(target), true) => Some(os::to_git(&target)),
         (Err(_), false) => files::read(place, MAX_FILE_BYTES).ok().flatten(),
         _ => None,
     };
@@ -70,8 +68,8 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Re
     let mut staging = tempfile::Builder::new();
     staging.prefix(".gitagent-");
     if mode == FileMode::Link {
-        let staged = staging.make_in(folder, |path| symlink(OsStr::from_bytes(bytes), path))?;
-        return Ok(staged.persist(place)?);
+        let staged = staging.make_in(folder, |path| os::symlink(os::from_git(bytes), path))?;
+        return files::publish(staged, place);
     }
     let is_executable = mode == FileMode::BlobExecutable;
     let mut options = File::options();
@@ -79,18 +77,16 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Re
     options.write(true).create_new(true).mode(if is_private { bits & 0o700 } else { bits });
     let mut staged = staging.make_in(folder, |path| options.open(path))?;
     if let Some(old) = old.filter(|old| old.is_file()) {
-        // Only root may give a file away; for anyone else the write is still right.
-        fchown(staged.as_file(), Some(old.uid()), Some(old.gid())).ok();
-        let bits = match old.mode() & 0o777 {
+        os::keep_owner(staged.as_file(), &old);
+        let bits = match os::mode(&old) & 0o777 {
             bits if (bits & 0o100 != 0) == is_executable => bits,
             bits if is_executable => bits | ((bits & 0o444) >> 2),
             bits => bits & !0o111,
         };
-        staged.as_file().set_permissions(Permissions::from_mode(bits))?;
+        os::set_mode(staged.as_file(), bits)?;
     }
     staged.write_all(bytes)?;
-    staged.persist(place)?;
-    Ok(())
+    files::publish(staged, place)
 }
 
 /// Fails unless the folder holds only folders.

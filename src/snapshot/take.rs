@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -12,6 +11,7 @@ use git2::{Oid, Repository, Signature, Time};
 use super::tree::{REFS, Snapshot};
 use super::{Barrier, Locked, Store, Taken, barrier, is_off_limits, private, prune};
 use crate::files;
+use crate::files::os;
 use crate::git::{GitError, Survey};
 
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -70,7 +70,7 @@ fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitEr
     let id = Snapshot::write(repository, files, &sorted.left_out)?;
     let name = format!("{REFS}/{id}");
     shadow.put(&name, format!("{id}\n").as_bytes())?;
-    File::open(git_dir.join(name))?.set_modified(SystemTime::now())?;
+    File::options().write(true).open(git_dir.join(name))?.set_modified(SystemTime::now())?;
 
     let mut warnings = unheard(git_dir, session, sorted.warnings)?;
     if let Err(cause) = prune::when_due(store, sorted.bytes) {
@@ -91,7 +91,7 @@ fn modes_touched_since(
     let modes = touched.filter_map(|entry| {
         let path = str::from_utf8(&entry.path).ok()?.strip_prefix(shadow.prefix())?;
         let file = dir.join(path).symlink_metadata().ok().filter(|it| it.is_file())?;
-        Some((path.to_owned(), file.mode()))
+        Some((path.to_owned(), os::mode(&file)))
     });
     Ok(modes.collect())
 }
@@ -204,7 +204,7 @@ impl Sorted {
                     Err(error) => error.to_string(),
                     Ok(_) => {
                         self.bytes += found.len();
-                        self.modes.push((path.to_owned(), found.mode()));
+                        self.modes.push((path.to_owned(), os::mode(&found)));
                         return self.recorded.push(path.to_owned());
                     }
                 }

@@ -3,7 +3,6 @@
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -127,7 +126,7 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
 fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
     let mut file = files::open(path)?;
     // A command in the sandbox may have swapped in a link since the walk judged the path.
-    if let Ok(opened) = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())) {
+    if let Some(opened) = files::os::opened_path(&file) {
         workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
     }
     let mut bytes = Vec::new();

@@ -123,7 +123,7 @@ impl Walk<'_> {
             let from = |base| entry.path().strip_prefix(base).unwrap_or(entry.path());
             let name = from(&workspace.dir);
             if filter.as_ref().is_none_or(|filter| filter.admits([from(&root), name]))
-                && visit(&entry, &name.to_string_lossy(), listing).is_break()
+                && visit(&entry, &crate::files::os::slashed(name), listing).is_break()
             {
                 break;
             }

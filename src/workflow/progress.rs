@@ -48,10 +48,7 @@ impl Progress {
         let folder = StateDir::ensure(dir)?.join("workflows");
         fs::create_dir_all(&folder)?;
         let path = folder.join(format!("{}.json", fingerprint(&json!([name, inputs]))));
-        let lock = files::open_with(
-            File::options().create(true).append(true),
-            &path.with_extension("lock"),
-        )?;
+        let lock = files::open_lock(&path.with_extension("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 Err(io::Error::other("it is already running with these inputs"))

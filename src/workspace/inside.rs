@@ -5,10 +5,9 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use nix::errno::Errno;
-
 use super::{MAX_FILE_BYTES, Parents, Script, Workspace};
 use crate::files;
+use crate::files::os::{self, Errno};
 use crate::process::Ending;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -53,7 +52,7 @@ fn run(
     size: &str,
     input: Vec<u8>,
 ) -> io::Result<Vec<u8>> {
-    let file = file.to_string_lossy();
+    let file = os::slashed(file);
     let argv = &["/bin/sh", "-c", include_str!("inside.sh"), "sh", action, &file, size];
     let argv = &argv.map(String::from);
     let keep = MAX_FILE_BYTES as usize + 1;

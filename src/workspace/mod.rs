@@ -197,15 +197,15 @@ impl Workspace {
     }
 
     async fn launch(&self, script: Script<'_>, streams: Streams) -> io::Result<Finished> {
-        let [program, args @ ..] = script.argv else {
+        if script.argv.is_empty() {
             return Err(io::ErrorKind::InvalidInput.into());
-        };
+        }
         if let Some(sandbox) = &self.sandbox {
             return sandbox.run(script, streams, &self.children).await;
         }
-        let Script { cwd, input, timeout, keep, .. } = script;
-        let mut command = process::command(program, cwd, &self.env);
-        command.args(args).env("PWD", cwd);
+        let Script { argv, cwd, input, timeout, keep } = script;
+        let mut command = process::program(argv, cwd, &self.env)?;
+        command.env("PWD", cwd);
         process::run(Job { command, input, timeout, streams, keep }, &self.children).await
     }
 

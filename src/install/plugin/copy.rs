@@ -1,11 +1,11 @@
 //! Copies a plugin's folder into an agent.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::env::is_dotenv;
 use crate::files;
+use crate::files::os::symlink;
 
 /// Leaves out `.git`, which would hide the copy from the agent's repository, and `.env` files. A
 /// plugin may hold the agent that it is tried in, which is left out too.

@@ -70,8 +70,11 @@ impl Fetch<'_> {
         args: &[&str],
         next_step: &str,
     ) -> Result<String, Failure> {
-        let mut command = process::command(program, self.env.home(), self.env);
-        command.args(args);
+        let failure = |cause: String| {
+            Failure::permanent(format!("`{program}` gave no credentials ({cause}). {next_step}"))
+        };
+        let command = process::program(&[&[program], args].concat(), self.env.home(), self.env)
+            .map_err(|error| failure(error.to_string()))?;
         let job = Job {
             command,
             input: Vec::new(),
@@ -89,7 +92,7 @@ impl Fetch<'_> {
             Ok(Finished { stderr, .. }) => quote(&String::from_utf8_lossy(&stderr.bytes)),
             Err(error) => error.to_string(),
         };
-        Err(Failure::permanent(format!("`{program}` gave no credentials ({cause}). {next_step}")))
+        Err(failure(cause))
     }
 }
 

@@ -3,11 +3,11 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 
 use super::chain::{FORMAT, Link};
+use crate::files::os::FileExt;
 
 pub(super) const FILE: &str = "audit.anchor";
 /// Always this long, so that one write replaces it whole.

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::anchor::{self, Anchor};
 use super::chain::{Link, Walk, seal};
+use crate::files::os::{FileExt, OpenOptionsExt};
 use crate::files::{self, StateDir};
 
 pub(super) const TORN: &str = "torn_record";
@@ -72,7 +72,7 @@ impl<'a> Log<'a> {
 
     /// Cuts the file at `length`, and ends its last line.
     fn end_at(&mut self, length: u64) -> io::Result<()> {
-        self.file.set_len(length)?;
+        files::truncate(&self.path, length)?;
         let mut last = [b'\n'];
         if length > 0 {
             self.file.read_exact_at(&mut last, length - 1)?;

@@ -13,8 +13,8 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
 
-use super::child::Child;
 use crate::env::Env;
+use crate::process::child::Child;
 
 /// A process may fork between being listed and being killed.
 const MAX_SWEEPS: usize = 8;
@@ -34,14 +34,14 @@ struct Registry {
 }
 
 /// One command's processes, killed on drop.
-pub(super) struct Tree {
+pub(in crate::process) struct Tree {
     children: Children,
     group: Option<Pid>,
     mark: String,
 }
 
 impl Children {
-    pub(super) fn spawn(&self, mut command: Command) -> io::Result<(Child, Tree)> {
+    pub(in crate::process) fn spawn(&self, mut command: Command) -> io::Result<(Child, Tree)> {
         let mut slot = self.0.lock();
         let registry = match &mut *slot {
             Some(registry) => registry,
@@ -69,7 +69,7 @@ impl Registry {
     fn start() -> io::Result<Self> {
         let marker = format!("GITAGENT_CHILD_{:016X}", uuid::Uuid::new_v4().as_u64_pair().1);
         let (reader, watchdog_input) = io::pipe()?;
-        let mut command = super::command("/bin/sh", Path::new("/"), &Env::default());
+        let mut command = crate::process::command("/bin/sh", Path::new("/"), &Env::default());
         command.args(["-c", include_str!("watchdog.sh"), "gitagent-watchdog", &marker]);
         command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
         let watchdog = Child::spawn(command)?;

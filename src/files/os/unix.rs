@@ -1,0 +1,84 @@
+use std::ffi::OsStr;
+use std::fs::{File, Metadata, Permissions, TryLockError};
+pub use std::fs::{canonicalize, rename};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+pub use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+pub use nix::errno::Errno;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use tempfile::Builder;
+
+pub fn errno(error: &io::Error) -> Option<Errno> {
+    error.raw_os_error().map(Errno::from_raw)
+}
+
+/// A name or a link's target, from the bytes that git stores.
+pub fn from_git(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+pub fn to_git(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().into()
+}
+
+/// Where an open file really is. Only Linux says.
+pub fn opened_path(file: &File) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
+}
+
+pub fn mode(about: &Metadata) -> u32 {
+    about.mode()
+}
+
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(mode))
+}
+
+pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Builder<'p, 's> {
+    folder.permissions(Permissions::from_mode(0o700))
+}
+
+/// Only root may give a file away; for anyone else the write is still right.
+pub fn keep_owner(file: &File, old: &Metadata) {
+    fchown(file, Some(old.uid()), Some(old.gid())).ok();
+}
+
+/// Differs once the file has been written or replaced.
+pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
+    (about.ino(), about.len(), about.ctime(), about.ctime_nsec())
+}
+
+/// Has two paths trade places in one step, if the file system can.
+pub fn exchange(first: &Path, second: &Path) -> bool {
+    renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE).is_ok()
+}
+
+/// What to lock in order to lock a folder.
+pub fn folder_lock(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+/// Locks that keep out other lockers, and nobody who only reads.
+pub mod advisory {
+    use super::{File, TryLockError, io};
+
+    pub fn lock(file: &File) -> io::Result<()> {
+        file.lock()
+    }
+
+    pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+        file.try_lock()
+    }
+
+    pub fn try_lock_shared(file: &File) -> Result<(), TryLockError> {
+        file.try_lock_shared()
+    }
+
+    pub fn unlock(file: &File) -> io::Result<()> {
+        file.unlock()
+    }
+}

@@ -1,0 +1,220 @@
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::windows::fs::{MetadataExt, symlink_dir, symlink_file};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Without the `\\?\` prefix, which git and most other programs refuse.
+pub use dunce::canonicalize;
+use tempfile::Builder;
+use windows_sys::Win32::Foundation as win;
+
+/// A scanner or an indexer holds a file that has just been written for a moment.
+const RENAME_ATTEMPTS: u32 = 20;
+const RENAME_PAUSE: Duration = Duration::from_millis(50);
+
+/// A new file has the access rules of its folder, and no mode.
+pub trait OpenOptionsExt {
+    fn mode(&mut self, _mode: u32) -> &mut Self {
+        self
+    }
+}
+
+impl OpenOptionsExt for OpenOptions {}
+
+pub trait DirBuilderExt {
+    fn mode(&mut self, _mode: u32) -> &mut Self {
+        self
+    }
+}
+
+impl DirBuilderExt for DirBuilder {}
+
+/// These move the file's position, which those of Unix do not.
+pub trait FileExt {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize>;
+    fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()>;
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
+}
+
+impl FileExt for File {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        at(self, offset)?.read(bytes)
+    }
+
+    fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        at(self, offset)?.read_exact(bytes)
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        at(self, offset)?.write_all(bytes)
+    }
+}
+
+fn at(mut file: &File, offset: u64) -> io::Result<&File> {
+    file.seek(SeekFrom::Start(offset)).map(|_| file)
+}
+
+/// Each error's name, with the code and the words that stand for it.
+macro_rules! errnos {
+    ($($name:ident $code:ident $words:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[repr(u32)]
+        pub enum Errno { $($name = win::$code,)* }
+
+        impl Errno {
+            const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub fn desc(self) -> &'static str {
+                match self { $(Self::$name => $words,)* }
+            }
+        }
+    };
+}
+
+errnos! {
+    ENOENT ERROR_FILE_NOT_FOUND "No such file or directory",
+    EISDIR ERROR_DIRECTORY_NOT_SUPPORTED "Is a directory",
+    ENOTDIR ERROR_DIRECTORY "Not a directory",
+    EACCES ERROR_ACCESS_DENIED "Permission denied",
+    EPERM ERROR_PRIVILEGE_NOT_HELD "Operation not permitted",
+    EROFS ERROR_WRITE_PROTECT "Read-only file system",
+    EEXIST ERROR_FILE_EXISTS "File exists",
+    ENOSPC ERROR_DISK_FULL "No space left on device",
+    ENAMETOOLONG ERROR_FILENAME_EXCED_RANGE "File name too long",
+    EBUSY ERROR_SHARING_VIOLATION "Device or resource busy",
+    EFBIG ERROR_FILE_TOO_LARGE "File too large",
+    ETIMEDOUT ERROR_TIMEOUT "Connection timed out",
+    ELOOP ERROR_CANT_RESOLVE_FILENAME "Too many symbolic links encountered",
+}
+
+impl From<Errno> for io::Error {
+    fn from(errno: Errno) -> Self {
+        Self::from_raw_os_error(errno as i32)
+    }
+}
+
+pub fn errno(error: &io::Error) -> Option<Errno> {
+    Errno::ALL.iter().copied().find(|errno| error.raw_os_error() == Some(*errno as i32))
+}
+
+/// Unlike `MoveFileEx` alone, the standard library's replaces a file that is open.
+pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+    for _ in 1..RENAME_ATTEMPTS {
+        match fs::rename(&from, &to) {
+            Err(error) if matches!(errno(&error), Some(Errno::EACCES | Errno::EBUSY)) => {
+                std::thread::sleep(RENAME_PAUSE);
+            }
+            done => return done,
+        }
+    }
+    fs::rename(from, to)
+}
+
+/// Without the right to make links, it writes the target into a plain file, as git does.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    let (target, link) = (target.as_ref(), link.as_ref());
+    let is_folder = link.with_file_name(target).is_dir();
+    match if is_folder { symlink_dir(target, link) } else { symlink_file(target, link) } {
+        Err(error) if errno(&error) == Some(Errno::EPERM) => {
+            File::create_new(link)?.write_all(&to_git(target))
+        }
+        made => made,
+    }
+}
+
+pub fn from_git(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).replace('/', "\\").into()
+}
+
+pub fn to_git(path: &Path) -> Vec<u8> {
+    super::slashed(path).into()
+}
+
+pub fn opened_path(_file: &File) -> Option<PathBuf> {
+    None
+}
+
+pub fn mode(about: &Metadata) -> u32 {
+    if about.permissions().readonly() { 0o444 } else { 0o644 }
+}
+
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    file.set_permissions(permissions)
+}
+
+/// Each user has a temporary folder of their own.
+pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Builder<'p, 's> {
+    folder
+}
+
+pub fn keep_owner(_file: &File, _old: &Metadata) {}
+
+pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
+    (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
+}
+
+pub fn exchange(_first: &Path, _second: &Path) -> bool {
+    false
+}
+
+/// A folder cannot be locked, and a file in it would be in the user's way.
+pub fn folder_lock(folder: &Path) -> io::Result<File> {
+    let name = canonicalize(folder)?.to_string_lossy().into_owned();
+    let locks = std::env::temp_dir().join("gitagent-locks");
+    fs::create_dir_all(&locks)?;
+    crate::files::open_lock(&locks.join(format!("{:08x}", crc32fast::hash(name.as_bytes()))))
+}
+
+/// Nobody else can read the bytes that a lock covers, so these cover one far past the end.
+pub mod advisory {
+    use std::fs::TryLockError;
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Storage::FileSystem::{
+        LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
+    };
+    use windows_sys::Win32::System::IO::OVERLAPPED;
+
+    use super::{File, io, win};
+
+    /// The upper half of that byte's offset.
+    const FAR: u32 = 1 << 30;
+
+    pub fn lock(file: &File) -> io::Result<()> {
+        acquire(file, LOCKFILE_EXCLUSIVE_LOCK)
+    }
+
+    pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+        attempt(file, LOCKFILE_EXCLUSIVE_LOCK)
+    }
+
+    pub fn try_lock_shared(file: &File) -> Result<(), TryLockError> {
+        attempt(file, 0)
+    }
+
+    pub fn unlock(file: &File) -> io::Result<()> {
+        // SAFETY: the handle is open for as long as `file` is borrowed.
+        checked(unsafe { UnlockFile(file.as_raw_handle(), 0, FAR, 1, 0) })
+    }
+
+    fn attempt(file: &File, flags: u32) -> Result<(), TryLockError> {
+        acquire(file, flags | LOCKFILE_FAIL_IMMEDIATELY).map_err(|error| {
+            let is_held = error.raw_os_error() == Some(win::ERROR_LOCK_VIOLATION.cast_signed());
+            if is_held { TryLockError::WouldBlock } else { TryLockError::Error(error) }
+        })
+    }
+
+    fn acquire(file: &File, flags: u32) -> io::Result<()> {
+        let mut place = OVERLAPPED::default();
+        place.Anonymous.Anonymous.OffsetHigh = FAR;
+        // SAFETY: the handle is open and synchronous, so `place` is not used after the call.
+        checked(unsafe { LockFileEx(file.as_raw_handle(), flags, 0, 1, 0, &mut place) })
+    }
+
+    fn checked(succeeded: i32) -> io::Result<()> {
+        if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+}
