@@ -211,7 +211,10 @@ test("what cannot take effect is a usage error, and nothing is written", async (
 test("the answer on trust holds for the package's queries", NEEDS_TERMINAL, async (t) => {
   const { model, requests } = await serveModel(t, () => say("Hi"));
   const cwd = agent({ ...scriptTool("own", "echo"), ...guard("exit 0") });
-  put(cwd, { ".env": "BROWSER=./open.sh\nOPENAI_BASE_URL=http://127.0.0.1:1\nGITAGENT_ALLOWED_HOSTS=a\nPLAIN=1" });
+  put(cwd, {
+    ".env":
+      "BROWSER=./open.sh\nOPENAI_BASE_URL=http://127.0.0.1:1\nGITAGENT_ALLOWED_HOSTS=a\nPLAIN=1",
+  });
   const hasTool = () => toolNames(requests.at(-1)).includes("own");
   const options = { cwd, env: { ASKS: "Hello", HOME: folder() } };
 
