@@ -12,6 +12,6 @@ for tool in shellcheck actionlint cargo-deny; do
   fi
 done
 
-shellcheck install.sh .ci/run scripts/*.sh
+shellcheck install.sh .ci/run fuzz/run scripts/*.sh
 actionlint
 cargo-deny --locked --workspace check --deny warnings licenses bans sources
