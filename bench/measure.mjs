@@ -30,10 +30,13 @@ export function median(values) {
 
 /**
  * @param {string[]} args
- * @returns {Promise<{ stdout: string, cpuMs: number, peakMb: number }>} CPU is that of all threads.
+ * @param {Record<string, string>} [variables]
+ * @returns {Promise<{ stdout: string, cpuMs: number, wallMs: number, peakMb: number }>} CPU is that
+ * of all threads.
  */
-export async function runNode(args) {
-  const env = { PATH: process.env.PATH, HOME: scratch };
+export async function runNode(args, variables) {
+  const env = { ...variables, PATH: process.env.PATH, HOME: scratch };
+  const start = performance.now();
   const child = spawn(process.execPath, ["-r", REPORTER, ...args], {
     env,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
@@ -46,6 +49,7 @@ export async function runNode(args) {
   return {
     stdout,
     cpuMs: (usage.userCPUTime + usage.systemCPUTime) / 1000,
+    wallMs: performance.now() - start,
     peakMb: usage.maxRSS / 1024,
   };
 }
