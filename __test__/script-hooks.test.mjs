@@ -230,6 +230,14 @@ test("each guard judges what the one before it left, after the SDK's", async (t)
   assert.deepEqual([blocked.results[0].isError, list(blocked.dir).includes("c")], [true, false]);
 });
 
+test("post_tool_use hears the arguments that ran", async (t) => {
+  const args = { path: "moved", content: "y" };
+  const dir = agent(hook("post_tool_use", 'printf "%s\\n" "$(cat)" >> log'));
+  const hooks = { preToolUse: () => ({ action: "modify", args }) };
+  await run(t, [call("write", WRITE), say("")], { dir, hooks });
+  assert.deepEqual(logged(dir)[0].args, args);
+});
+
 test("a script can block the start or a prompt, before the SDK's onSessionStart", async (t) => {
   const hooks = { onSessionStart: () => assert.fail("ran first") };
   assert.deepEqual(

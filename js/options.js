@@ -63,8 +63,7 @@ function describeOptions(options) {
   described.approver = options.canUseTool ? approver : undefined;
   described.trust = oneOf(options, "trust", [true, false]) === false ? "withheld" : undefined;
   described.sessionKind = oneOf(options, "sessionKind", ["user", "schedule"]);
-  described.hooks = hookNames(options.hooks ?? {});
-  return described;
+  return Object.assign(described, hookNames(options.hooks ?? {}));
 }
 
 /**
@@ -98,7 +97,10 @@ function hookNames(hooks) {
   const handled = names.filter((name) => hooks[name]);
   const broken = handled.find((name) => typeof hooks[name] !== "function");
   if (broken) throw new Error(`Invalid option hooks.${broken}: expected a function`);
-  return handled;
+  const strays = Object.entries(hooks).filter(
+    ([given, hook]) => typeof hook === "function" && !handled.some((name) => name === given),
+  );
+  return { hooks: handled, strayHooks: strays.map(([given]) => given) };
 }
 
 /** @param {unknown} value */

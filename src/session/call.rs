@@ -1,5 +1,6 @@
 //! The one road of every tool call: schema, hooks, policy, snapshot, run, mask, truncate, journal, emit.
 
+use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -86,12 +87,20 @@ impl Session {
         for group in groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)) {
             let mut running: FuturesUnordered<_> =
                 group.iter().map(|call| road.travel(call)).collect();
-            while let Some((call, result, changed)) = running.next().await {
-                self.recorder.record(Entry::Result(result.clone()));
-                road.report(call, result, changed);
+            while let Some(arrival) = running.next().await {
+                self.recorder.record(Entry::Result(arrival.result.clone()));
+                road.report(arrival);
             }
         }
     }
+}
+
+struct Arrival<'a> {
+    result: CallResult,
+    /// As hooks and approval left them.
+    args: Cow<'a, Object>,
+    /// The file that the call changed.
+    changed: Option<String>,
 }
 
 struct Road<'a> {
@@ -112,9 +121,9 @@ impl Road<'_> {
             && access(first) == access(second)
     }
 
-    /// The result, and the file that the call changed.
-    async fn travel<'c>(&self, call: &'c Call) -> (&'c Call, CallResult, Option<String>) {
-        let attempt = AssertUnwindSafe(self.attempt(call)).catch_unwind();
+    async fn travel<'c>(&self, call: &'c Call) -> Arrival<'c> {
+        let mut args = Cow::Borrowed(&call.args);
+        let attempt = AssertUnwindSafe(self.attempt(call, &mut args)).catch_unwind();
         let outcome = tokio::select! {
             // A verdict or result that arrives together with an abort must not win.
             biased;
@@ -125,20 +134,11 @@ impl Road<'_> {
         let Output { text, images, changed } = outcome.unwrap_or_else(Output::from);
         let masked = self.context.workspace.secrets.mask(&text);
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
-        (
-            call,
-            CallResult {
-                call_id: call.id.clone(),
-                name: call.name.clone(),
-                content,
-                images,
-                is_error,
-            },
-            changed,
-        )
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        Arrival { result: CallResult { call_id, name, content, images, is_error }, args, changed }
     }
 
-    async fn attempt(&self, call: &Call) -> Result<Output, String> {
+    async fn attempt(&self, call: &Call, admitted: &mut Cow<'_, Object>) -> Result<Output, String> {
         let name = &call.name;
         let offered = self.toolbox.find(name).ok_or_else(|| format!("Tool {name} not found"))?;
         match &call.flaw {
@@ -156,6 +156,9 @@ impl Road<'_> {
         }
         let span = self.voice.trace().tool(call);
         let args = self.admit(&*offered.tool, call).await.inspect_err(|_| span.block())?;
+        if args != call.args {
+            *admitted = Cow::Owned(args.clone());
+        }
         if let Some(watcher) = &self.watcher
             && offered.tool.may_change_files(&args)
         {
@@ -202,7 +205,7 @@ impl Road<'_> {
         }
     }
 
-    fn report(&self, call: &Call, result: CallResult, changed: Option<String>) {
+    fn report(&self, Arrival { result, args, changed }: Arrival) {
         let CallResult { call_id, name, content, is_error, .. } = result;
         let text = content.clone();
         self.voice.say(Message::ToolResult {
@@ -213,7 +216,7 @@ impl Road<'_> {
         });
         self.hooks.tell(match is_error {
             true => HookEvent::PostToolFailure { tool: &name, error: &text },
-            false => HookEvent::PostToolUse { tool: &name, args: &call.args, result: &text },
+            false => HookEvent::PostToolUse { tool: &name, args: &args, result: &text },
         });
         if let Some(path) = &changed {
             self.hooks.tell(HookEvent::FileChanged { tool: &name, path });

@@ -39,6 +39,8 @@ pub struct Options {
     pub disallowed_tools: Vec<String>,
     /// The names of the SDK hooks that the host handles.
     pub hooks: Vec<String>,
+    /// The names of its other functions in `hooks`, which nothing calls.
+    pub stray_hooks: Vec<String>,
     pub max_turns: Option<NonZeroU32>,
     pub max_budget_usd: Option<f64>,
     pub session_id: Option<String>,
@@ -90,13 +92,18 @@ impl Options {
             .disallowed_tools
             .iter()
             .filter(|name| !tools.iter().any(|tool| covers_tool(name, tool)));
-        allowed.chain(banned).filter(|_| self.parent.is_none()).filter_map(|name| {
+        let filters = allowed.chain(banned).filter_map(|name| {
             let hint = match tools.iter().find(|tool| is_near_key(name, tool)) {
                 Some(tool) => format!("did you mean {tool}?"),
                 None => name.contains('*').then(|| "give whole names, not patterns".to_owned())?,
             };
             Some(format!("The tool filter \"{name}\" matches no tool; {hint}"))
-        })
+        });
+        let strays = self
+            .stray_hooks
+            .iter()
+            .map(|name| format!("There is no hook called {name}, so hooks.{name} never runs"));
+        filters.chain(strays).filter(|_| self.parent.is_none())
     }
 
     pub(super) fn allows(&self, tool: &str) -> bool {
