@@ -1,9 +1,10 @@
 //! Edits as coloured diffs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::algorithms::{Capture, Replace, myers};
+use similar::{ChangeTag, DiffOp, DiffableStr, group_diff_ops};
 
 use super::screen::{Screen, Tone};
 use crate::files::text;
@@ -26,15 +27,23 @@ pub(super) fn sides<'a>(tool: &str, args: &'a Object) -> Option<(&'a str, &'a st
     }
 }
 
+/// `TextDiff` would link each of its algorithms, which is 400 KB.
+fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    let mut ops = Replace::new(Capture::new());
+    let deadline = Some(Instant::now() + PATIENCE);
+    let Ok(()) = myers::diff_deadline_raw(&mut ops, old, 0..old.len(), new, 0..new.len(), deadline);
+    ops.into_inner().into_ops()
+}
+
 /// At most `limit` lines of it, on stderr.
 pub(super) fn show(screen: &Screen, old: &str, new: &str, limit: usize) {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let (old, new) = (old.tokenize_lines(), new.tokenize_lines());
     let mut lines = Vec::new();
-    for group in diff.grouped_ops(CONTEXT_LINES) {
+    for group in group_diff_ops(compare(&old, &new), CONTEXT_LINES) {
         if !lines.is_empty() {
             lines.push((Tone::Dim, '⋮', ""));
         }
-        lines.extend(group.iter().flat_map(|op| diff.iter_changes(op)).map(|change| {
+        lines.extend(group.iter().flat_map(|op| op.iter_changes(&old, &new)).map(|change| {
             match change.tag() {
                 ChangeTag::Delete => (Tone::Red, '-', change.value()),
                 ChangeTag::Insert => (Tone::Green, '+', change.value()),
