@@ -299,3 +299,19 @@ test("a pulled journal that is damaged, or is another session's, is not stored",
   }
   assert.deepEqual(await listed(there, "--all"), []);
 });
+
+test("the journal names the agent's commit, however git stores HEAD", async (t) => {
+  const layouts = [
+    [],
+    ["pack-refs", "--all"],
+    ["checkout", "-q", "--detach"],
+    ["checkout", "-qb", "a/b"],
+  ];
+  for (const command of layouts) {
+    const dir = agent();
+    if (command.length > 0) git(dir, ...command);
+    await talk(t, dir, "One");
+    const commits = journal(dir).flatMap(({ commit }) => commit ?? []);
+    assert.deepEqual(commits, [git(dir, "rev-parse", "HEAD").trim()], command.join(" "));
+  }
+});

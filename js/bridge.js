@@ -28,7 +28,9 @@ class Bridge {
     this.#servers = servers.tool ? servers : { ...createHandlers([]).servers, ...servers };
     this.#onEvent = onEvent;
     // Handlers see the AsyncLocalStorage of the code that started the run.
-    const listener = AsyncResource.bind((/** @type {string} */ batch) => this.#receive(batch));
+    const scope = new AsyncResource("Gitagent");
+    const listener = (/** @type {string} */ batch) =>
+      scope.runInAsyncScope(this.#receive, this, batch);
     this.native = new (loadAddon()[kind])(toJson(start), envJson(), listener);
   }
 
@@ -46,7 +48,9 @@ class Bridge {
   /** @param {string} batch */
   #receive(batch) {
     for (const item of /** @type {import("./protocol").Incoming[]} */ (JSON.parse(batch))) {
-      if (item.event === "ask") this.#answer(item.id, item.request);
+      if (typeof item === "string")
+        this.#onEvent({ type: "delta", deltaType: "text", content: item });
+      else if (item.event === "ask") this.#answer(item.id, item.request);
       else if (item.event === "tell") this.#tell(item.request);
       else if (item.event === "withdraw") this.#withdraw(item.id);
       else this.#onEvent(item);

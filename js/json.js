@@ -1,7 +1,5 @@
 // Values as the addon takes them.
 
-const { homedir } = require("node:os");
-
 /**
  * Rust strings cannot hold half of a surrogate pair, which JSON.stringify writes as an escape.
  * @param {unknown} value
@@ -16,7 +14,8 @@ function toJson(value) {
 
 /** This thread's variables and folders, as they are now. */
 function envJson() {
-  return toJson({ vars: process.env, cwd: process.cwd(), home: process.env.HOME || homedir() });
+  const home = process.env.HOME || require("node:os").homedir();
+  return toJson({ vars: process.env, cwd: process.cwd(), home });
 }
 
 module.exports = { toJson, envJson };

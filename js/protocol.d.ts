@@ -76,6 +76,8 @@ export type Event =
 
 export type Incoming =
   | Event
+  // The text of a delta.
+  | string
   | { event: "ask"; id: number; request: Request }
   | { event: "tell"; request: Request }
   | { event: "withdraw"; id: number };

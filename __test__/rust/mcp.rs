@@ -115,8 +115,11 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         result(2, text("two")),
     ])
     .await;
-    let spec =
-        ToolSpec { name: "look".into(), description: String::new(), parameters: Object::new() };
+    let spec = ToolSpec {
+        name: "look".into(),
+        description: String::new(),
+        parameters: Object::new().into(),
+    };
     let headers = vec![("x-team".into(), "${TEAM:-blue}".into())];
     let limit = Duration::MAX;
     let tool =

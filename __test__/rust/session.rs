@@ -46,6 +46,7 @@ async fn run(dir: &Path, answers: Vec<Answer>, options: Options) -> Vec<Message>
     let services = Services {
         env: env(dir),
         http: Http::default(),
+        turnstile: Default::default(),
         host: Arc::new(PanickingHost),
         telemetry: None,
     };

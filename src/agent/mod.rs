@@ -142,7 +142,9 @@ impl Agent {
         let folder = if root.is_commit() { site.home } else { site.dir };
         let name = folder.file_name().map_or("agent".into(), |name| name.to_string_lossy());
         (agent.manifest, agent.manifest_json) = Manifest::complete(document, &name);
-        agent.gather(&Family { generations: &generations, mounts: &mounts });
+        root.with_top_listed(|| {
+            agent.gather(&Family { generations: &generations, mounts: &mounts })
+        });
         Ok(agent)
     }
 

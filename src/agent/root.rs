@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
@@ -27,6 +28,8 @@ pub struct Root {
     pub origin: String,
     prompt_bytes: AtomicUsize,
     problems: AtomicUsize,
+    /// The names at its top, during [`Self::with_top_listed`].
+    top: Mutex<Option<Vec<String>>>,
 }
 
 /// One folder of a root that holds parts of one kind.
@@ -54,7 +57,25 @@ impl Root {
 
     fn new(source: Source, dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
         let shown = dir.strip_prefix(agent_dir).unwrap_or(&dir).to_owned();
-        Arc::new(Self { source, dir, shown, origin, prompt_bytes: 0.into(), problems: 0.into() })
+        let (prompt_bytes, problems, top) = Default::default();
+        Arc::new(Self { source, dir, shown, origin, prompt_bytes, problems, top })
+    }
+
+    /// Most of what an agent may have is absent, and without this each miss lists the folder again.
+    pub fn with_top_listed<T>(&self, load: impl FnOnce() -> T) -> T {
+        *self.top.lock() = self.source.list("").ok();
+        let loaded = load();
+        *self.top.lock() = None;
+        loaded
+    }
+
+    fn surely_lacks(&self, path: &str) -> bool {
+        let first = path.split('/').next().unwrap_or(path);
+        // Any other name may have spellings that only the file system knows.
+        let is_plain = first.is_ascii() && !matches!(first, "" | "." | "..");
+        let is_absent =
+            |names: &Vec<String>| !names.iter().any(|name| name.eq_ignore_ascii_case(first));
+        is_plain && self.top.lock().as_ref().is_some_and(is_absent)
     }
 
     pub fn is_own(&self) -> bool {
@@ -84,10 +105,13 @@ impl Root {
     }
 
     pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
-        self.place(self.source.find(path))
+        if self.surely_lacks(path) { Ok(None) } else { self.place(self.source.find(path)) }
     }
 
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
+        if stem.contains('/') && self.surely_lacks(stem) {
+            return Ok(None);
+        }
         self.place(self.source.find_yaml(stem))
     }
 
@@ -109,6 +133,9 @@ impl Root {
 
     /// The path and text of a file, if there is one that can be read.
     pub fn text(&self, path: &str, findings: &mut Findings) -> Option<(String, String)> {
+        if self.surely_lacks(path) {
+            return None;
+        }
         let (path, decoded) =
             findings.or_skip(self.place(self.source.text(path, MAX_TEXT_BYTES)))??;
         if decoded.lossy {
@@ -160,7 +187,7 @@ impl Root {
 
     /// The shelf of this name, in whatever letter case it was made.
     pub fn shelf(self: &Arc<Self>, folder: &str) -> Option<Shelf> {
-        let folder = self.source.find(folder).ok()??;
+        let folder = self.find(folder).ok()??;
         Some(Shelf { root: self.clone(), folder })
     }
 }

@@ -7,6 +7,7 @@ mod secrets;
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -15,7 +16,8 @@ pub use secrets::Secrets;
 
 #[derive(Clone, Default, Deserialize)]
 pub struct Env {
-    vars: HashMap<String, String>,
+    /// Clones share them until one makes a change.
+    vars: Arc<HashMap<String, String>>,
     cwd: PathBuf,
     home: PathBuf,
     /// Every entry of the `.env` files: one that lost to another value is still a secret.
@@ -33,7 +35,7 @@ pub enum Precedence {
 
 impl Env {
     pub fn new(vars: HashMap<String, String>, cwd: PathBuf, home: PathBuf) -> Self {
-        Self { vars, cwd, home, file_entries: Vec::new() }
+        Self { vars: vars.into(), cwd, home, file_entries: Vec::new() }
     }
 
     /// An empty variable counts as unset.
@@ -110,15 +112,17 @@ impl Env {
     /// With these variables as `other` has them.
     pub fn reverting(&self, names: &[String], other: &Self) -> Self {
         let mut reverted = self.clone();
+        let vars = Arc::make_mut(&mut reverted.vars);
         for name in names {
-            reverted.vars.remove(name);
-            reverted.vars.extend(other.vars.get(name).map(|value| (name.clone(), value.clone())));
+            vars.remove(name);
+            vars.extend(other.vars.get(name).map(|value| (name.clone(), value.clone())));
         }
         reverted
     }
 
     pub fn set(&mut self, name: &str, value: String) {
-        self.vars.insert(self.spelling(name).to_owned(), value);
+        let name = self.spelling(name).to_owned();
+        Arc::make_mut(&mut self.vars).insert(name, value);
     }
 
     /// Counts these among the possible secrets, without setting them.

@@ -6,6 +6,7 @@ mod changes;
 mod commit;
 mod export;
 pub mod fetch;
+mod head;
 mod program;
 mod reliance;
 mod revision;
@@ -19,6 +20,7 @@ use std::path::Path;
 
 pub use changes::{Logged, changes};
 pub use commit::{Committed, Provenance, commit};
+pub use head::head;
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
@@ -46,17 +48,6 @@ impl GitError {
     pub fn is_not_found(&self) -> bool {
         use git2::ErrorCode::{InvalidSpec, NotFound};
         matches!(self, Self::Read(error) if matches!(error.code(), NotFound | InvalidSpec))
-    }
-}
-
-/// The commit checked out around `dir`, if there is one.
-pub fn head(dir: &Path, env: &Env) -> Option<String> {
-    let read = git2::Repository::discover(dir).and_then(|repo| repo.refname_to_id("HEAD"));
-    match read {
-        Ok(id) => Some(id.to_string()),
-        Err(error) if error.code() == git2::ErrorCode::NotFound => None,
-        // libgit2 refuses some repositories that git reads, such as partial clones.
-        Err(_) => Git::new(dir, env).head().ok().flatten(),
     }
 }
 

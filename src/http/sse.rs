@@ -3,6 +3,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::UTF_8;
+
 #[derive(Debug, PartialEq)]
 pub struct Event<'a> {
     /// Empty when the event has none.
@@ -108,8 +110,8 @@ impl Fields {
 
     fn event(&self) -> Event<'_> {
         Event {
-            name: String::from_utf8_lossy(&self.name),
-            data: String::from_utf8_lossy(&self.data),
+            name: UTF_8.decode_without_bom_handling(&self.name).0,
+            data: UTF_8.decode_without_bom_handling(&self.data).0,
         }
     }
 

@@ -174,7 +174,7 @@ impl Listed {
         parameters.entry("type").or_insert_with(|| "object".into());
         let is_read_only = entry["annotations"]["readOnlyHint"] == true;
         Some(Self {
-            spec: ToolSpec { name, description, parameters },
+            spec: ToolSpec { name, description, parameters: parameters.into() },
             access: if is_read_only { Access::ReadOnly } else { Access::Changes },
         })
     }

@@ -11,6 +11,7 @@ use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 pub type Listener<'env> = Function<'env, String, ()>;
@@ -18,9 +19,20 @@ pub type Listener<'env> = Function<'env, String, ()>;
 pub struct Bridge {
     /// A JSON array that lacks its `]`. JavaScript takes all that has gathered when it wakes.
     batch: Arc<Mutex<Vec<u8>>>,
-    /// Keeps Node alive, until `close`.
-    waker: Mutex<Option<ThreadsafeFunction<(), (), String, Status, false>>>,
+    bell: Arc<Bell>,
+    runtime: Handle,
     pending: Mutex<Pending>,
+}
+
+/// Wakes JavaScript, and keeps Node alive until `close`.
+struct Bell(Mutex<Option<ThreadsafeFunction<(), (), String, Status, false>>>);
+
+impl Bell {
+    fn ring(&self) {
+        if let Some(listener) = &*self.0.lock() {
+            listener.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -51,10 +63,12 @@ impl Bridge {
         let gathered = batch.clone();
         let waker = listener.build_threadsafe_function::<()>().build_callback(move |_| {
             let mut json = std::mem::take(&mut *gathered.lock());
-            json.push(b']');
+            json.extend(if json.is_empty() { &b"[]"[..] } else { b"]" });
             String::from_utf8(json).map_err(|error| napi::Error::from_reason(error.to_string()))
         })?;
-        Ok(Arc::new(Self { batch, waker: Mutex::new(Some(waker)), pending: Mutex::default() }))
+        let (bell, runtime) =
+            (Arc::new(Bell(Mutex::new(Some(waker)))), crate::shared()?.runtime.clone());
+        Ok(Arc::new(Self { batch, bell, runtime, pending: Mutex::default() }))
     }
 
     pub fn post(&self, item: &impl Serialize) {
@@ -65,16 +79,20 @@ impl Bridge {
             return batch.truncate(start);
         }
         drop(batch);
-        if start == 0
-            && let Some(waker) = &*self.waker.lock()
-        {
-            waker.call((), ThreadsafeFunctionCallMode::NonBlocking);
+        if start == 0 {
+            // A wake costs as much as dozens of messages, so the engine first does what else is ready.
+            let bell = self.bell.clone();
+            self.runtime.spawn(async move {
+                tokio::task::yield_now().await;
+                bell.ring();
+            });
         }
     }
 
     /// What was posted is still delivered.
     pub fn close(&self) {
-        self.waker.lock().take();
+        self.bell.ring();
+        self.bell.0.lock().take();
     }
 
     pub fn notify(&self, request: impl Serialize) {

@@ -50,7 +50,7 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "deleteSchedule" => reply(schedule::delete(call.args()?, env)),
         "updateScheduleMeta" => reply(schedule::update(call.args()?, env)),
         "localSession" => {
-            let runtime = shared().map_err(|error| error.reason.to_string())?.runtime.handle();
+            let runtime = &shared().map_err(|error| error.reason.to_string())?.runtime;
             reply(runtime.block_on(local_step(call.args()?, env)))
         }
         "gitAccess" => reply(git_access(call.args()?, env)),
@@ -149,12 +149,7 @@ impl NativeCall {
         let (call, env) = (parse(&call)?, parse(&env)?);
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
-        let services = Services {
-            env,
-            http: shared.http.clone(),
-            host: bridge.clone(),
-            telemetry: crate::telemetry::current(),
-        };
+        let services = shared.services(env, bridge.clone());
         let stop = CancellationToken::new();
         let work = shared.runtime.spawn(run(call, services, bridge.clone(), stop.clone()));
         let (task, outlet) = (work.abort_handle(), bridge.clone());

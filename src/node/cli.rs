@@ -60,8 +60,7 @@ impl NativeCli {
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
         let (sender, signals) = unbounded_channel();
-        let services =
-            Services { env, http: shared.http.clone(), host: bridge.clone(), telemetry: None };
+        let services = Services { telemetry: None, ..shared.services(env, bridge.clone()) };
         let streams = Arc::new(Streams { bridge, columns: AtomicUsize::new(0) });
         let run = shared.runtime.spawn(cli::run(Invocation {
             args,

@@ -8,28 +8,48 @@ mod query;
 mod schedule;
 mod telemetry;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use gitagent::env::Env;
 use gitagent::http::Http;
+use gitagent::session::{Services, Turnstile};
 use napi::{Error, Result};
 use serde::de::DeserializeOwned;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle};
+
+use bridge::Bridge;
+
+/// How many times tasks are polled before the engine looks at its sockets and wakes JavaScript. It
+/// does both sooner whenever it has nothing else to do.
+const POLLS_BETWEEN_WAKES: u32 = 1024;
 
 /// What the queries of a process share. It holds no JS value, so worker threads share it too.
 struct Shared {
-    runtime: Runtime,
+    runtime: Handle,
     http: Http,
+    turnstile: Turnstile,
+}
+
+impl Shared {
+    fn services(&self, env: Env, host: Arc<Bridge>) -> Services {
+        let (http, turnstile) = (self.http.clone(), self.turnstile.clone());
+        Services { env, http, turnstile, host, telemetry: telemetry::current() }
+    }
 }
 
 /// Made by the first query, so an import starts no thread. One thread drives all I/O, since
 /// waking another costs more than a turn's work; files and git have a pool of their own.
 static SHARED: LazyLock<std::io::Result<Shared>> = LazyLock::new(|| {
-    let runtime = Builder::new_multi_thread()
-        .worker_threads(1)
-        .thread_name("gitagent")
+    let runtime = Builder::new_current_thread()
+        .event_interval(POLLS_BETWEEN_WAKES)
+        .thread_name("gitagent-files")
         .enable_all()
         .build()?;
-    Ok(Shared { runtime, http: Http::default() })
+    let handle = runtime.handle().clone();
+    std::thread::Builder::new()
+        .name("gitagent".into())
+        .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(Shared { runtime: handle, http: Http::default(), turnstile: Turnstile::default() })
 });
 
 fn shared() -> Result<&'static Shared> {
@@ -40,14 +60,9 @@ fn shared() -> Result<&'static Shared> {
 
 /// An error names the field at fault, and no position in a text that the user never saw.
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
-            |error| {
-                let message = error.to_string();
-                Error::from_reason(
-                    message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause),
-                )
-            },
-        )
+    let read = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+    read.map_err(|error| {
+        let message = error.to_string();
+        Error::from_reason(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause))
     })
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use gitagent::session::{self, Event, Handle, Services};
+use gitagent::protocol::{DeltaKind, Message};
+use gitagent::session::{self, Event, Handle};
 use napi::Result;
 use napi_derive::napi;
 
 use crate::bridge::{Bridge, Listener};
-use crate::{parse, shared, telemetry};
+use crate::{parse, shared};
 
 /// Collected with its thread, as when a worker is terminated, it aborts the session.
 #[napi]
@@ -26,15 +27,16 @@ impl NativeQuery {
         let (options, env) = (parse(&options).map_err(invalid)?, parse(&env)?);
         let shared = shared()?;
         let bridge = Bridge::new(&listener)?;
-        let services = Services {
-            env,
-            http: shared.http.clone(),
-            host: bridge.clone(),
-            telemetry: telemetry::current(),
-        };
+        let services = shared.services(env, bridge.clone());
         let outlet = bridge.clone();
         let sink = Arc::new(move |event: Event| {
-            outlet.post(&event);
+            match &event {
+                // Most messages are these, and a bare string is the cheapest to write and to read.
+                Event::Message(Message::Delta { delta_type: DeltaKind::Text, content }) => {
+                    outlet.post(content)
+                }
+                _ => outlet.post(&event),
+            }
             if matches!(event, Event::Closed) {
                 outlet.close();
             }

@@ -13,7 +13,7 @@ pub use hook::HookKind;
 pub use image::{Image, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
-pub use request::{Access, Constraints, ToolSpec};
+pub use request::{Access, Constraints, Parameters, ToolSpec};
 pub use usage::{Costs, ModelUsage, Usage};
 
 /// A JSON object, in the order of its keys.

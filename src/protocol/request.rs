@@ -1,15 +1,37 @@
 //! What a model is told besides the conversation.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::Object;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON Schema whose `type` is `object`.
-    pub parameters: Object,
+    pub parameters: Parameters,
+}
+
+/// A JSON Schema whose `type` is `object`. It is kept as text, which takes a tenth of a tree's room.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parameters(Arc<str>);
+
+impl Parameters {
+    pub fn tree(&self) -> Object {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl From<Object> for Parameters {
+    fn from(schema: Object) -> Self {
+        Self(Value::Object(schema).to_string().into())
+    }
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Deserialize)]

@@ -24,6 +24,7 @@ mod rewind;
 mod scribe;
 mod servers;
 mod settle;
+mod turnstile;
 mod voice;
 
 use std::any::Any;
@@ -42,6 +43,7 @@ pub use output::parse_json_answer;
 pub use repo::{LocalStep, local_step};
 pub use rewind::{Rewinder, Target};
 pub use settle::{Settled, settle};
+pub use turnstile::Turnstile;
 
 use crate::agent::Agent;
 use crate::env::Env;
@@ -68,6 +70,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Services {
     pub env: Env,
     pub http: Http,
+    pub turnstile: Turnstile,
     pub host: Arc<dyn Host>,
     pub telemetry: Option<Telemetry>,
 }
@@ -88,7 +91,8 @@ pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle
                 return voice.error(&cause, None);
             }
             clone = options.cloned.clone().filter(|_| options.parent.is_none());
-            match open::open(options, services, voice.clone(), &inbox).await {
+            // Boxed, so that a session holds the memory of only the stage that it is in.
+            match Box::pin(open::open(options, services, voice.clone(), &inbox)).await {
                 Ok(Some(session)) => session.run(&mut inbox).await,
                 Ok(None) => {}
                 Err(cause) => voice.error(&cause, None),
@@ -151,11 +155,11 @@ enum Stage {
 }
 
 impl Session {
-    async fn run(mut self, inbox: &mut Inbox) {
+    async fn run(mut self: Box<Self>, inbox: &mut Inbox) {
         if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
             self.fail(&describe_panic(&*panic));
         }
-        self.close(inbox.abort()).await;
+        Box::pin(self.close(inbox.abort())).await;
     }
 
     async fn serve(&mut self, inbox: &mut Inbox) {
@@ -304,7 +308,7 @@ impl Session {
     }
 
     /// Every ending comes through here.
-    async fn close(mut self, abort: &CancellationToken) {
+    async fn close(&mut self, abort: &CancellationToken) {
         if self.stage != Stage::Refused {
             self.announce();
         }

@@ -1,7 +1,6 @@
 //! Resolves a client's options, once, into a session.
 
 use std::num::NonZeroU32;
-use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -29,20 +28,19 @@ pub(super) async fn open(
     services: Services,
     voice: Voice,
     inbox: &Inbox,
-) -> Result<Option<Session>, String> {
+) -> Result<Option<Box<Session>>, String> {
     let output = options.output_format.as_ref().map(Structured::new).transpose()?;
     let opening =
         Opening { voice: voice.clone(), host: services.host.clone(), abort: inbox.abort().clone() };
     let env = services.env.clone();
-    let task = tokio::task::spawn_blocking(move || {
+    let task = services.turnstile.pass(inbox.abort(), move || {
         let prepared = match &options.parent {
             Some(parent) => delegate::prepare(parent, &options, &opening),
             None => prepare(&options, env, &opening),
         };
         prepared.map(|prepared| (prepared, options))
     });
-    let (mut prepared, options) =
-        task.await.unwrap_or_else(|failure| resume_unwind(failure.into_panic()))?;
+    let (mut prepared, options) = task.await?;
 
     if let Some(wanted) = &options.sandbox {
         let workspace =
@@ -193,5 +191,5 @@ pub(super) async fn open(
         budget_usd,
     };
     session.note_turn();
-    Ok(Some(session))
+    Ok(Some(Box::new(session)))
 }

@@ -154,7 +154,7 @@ pub fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
     };
     parameters.entry("type").or_insert_with(|| "object".into());
     parameters.entry("properties").or_insert_with(|| Object::new().into());
-    ToolSpec { name: name.into(), description: description.into(), parameters }
+    ToolSpec { name: name.into(), description: description.into(), parameters: parameters.into() }
 }
 
 /// The model's arguments have passed the schema by now, but a hook's replacements have not.

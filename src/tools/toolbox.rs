@@ -91,7 +91,7 @@ impl Offered {
     pub fn check(&self, args: &Object, warn: impl FnOnce(String)) -> Result<(), String> {
         let spec = self.tool.spec();
         let schema = self.schema.get_or_init(|| {
-            let written = Value::from(spec.parameters.clone());
+            let written = Value::from(spec.parameters.tree());
             Schema::new(&written).map(Some).unwrap_or_else(|cause| {
                 warn(format!("The schema of tool \"{}\" is not valid ({cause}), so its arguments are only partly checked", spec.name));
                 Schema::salvage(&written)

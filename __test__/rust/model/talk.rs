@@ -20,7 +20,7 @@ pub fn env(vars: &[(&str, &str)]) -> Env {
 }
 
 pub fn tool(name: &str, parameters: Value) -> ToolSpec {
-    let parameters = serde_json::from_value(parameters).unwrap();
+    let parameters = parameters.as_object().unwrap().clone().into();
     ToolSpec { name: name.into(), description: "A tool.".into(), parameters }
 }
 

@@ -34,9 +34,11 @@ pub fn is_same_key(first: &str, second: &str) -> bool {
 
 /// Whether `written` is `key`, or a slip of the fingers away from it.
 pub fn is_near_key(written: &str, key: &str) -> bool {
-    let [written, key] = [written, key].map(|key| key_letters(key).collect::<String>());
-    let slips = if key.len() < 9 { 1 } else { 2 };
-    written.len().abs_diff(key.len()) <= slips && strsim::osa_distance(&written, &key) <= slips
+    let length = key_letters(key).count();
+    let slips = if length < 9 { 1 } else { 2 };
+    let letters = |key| key_letters(key).collect::<String>();
+    key_letters(written).count().abs_diff(length) <= slips
+        && strsim::osa_distance(&letters(written), &letters(key)) <= slips
 }
 
 impl Loose for Value {

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::Response;
 use reqwest::header::LOCATION;
 use tokio::time::timeout;
@@ -150,8 +151,7 @@ impl Client {
             };
             let body = plan.body(&self.setup, history, encoded);
             let send = async {
-                let request =
-                    self.signer.request(&plan.model, body.into(), &self.http, &self.env).await?;
+                let request = self.signer.request(&plan.model, body, &self.http, &self.env).await?;
                 Ok::<_, Failure>(
                     self.http.send_watched(request, &self.env, self.watch.as_ref()).await?,
                 )
@@ -209,7 +209,7 @@ impl Plan {
         Some(next)
     }
 
-    fn body(&self, setup: &Setup, history: &History, encoded: &mut Option<Encoded>) -> Vec<u8> {
+    fn body(&self, setup: &Setup, history: &History, encoded: &mut Option<Encoded>) -> Bytes {
         let context = Context { model: &self.model, params: &self.params, setup };
         let wire = self.model.api.wire();
         let encoded = encoded.get_or_insert_with(|| Encoded {

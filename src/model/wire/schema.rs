@@ -17,22 +17,22 @@ const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 pub fn tools(context: &Context, field: &str, wrap: impl Fn(Value) -> Value) -> Option<Vec<Value>> {
     let is_xai = context.model.info.provider == "xai";
     let tools = context.setup.tools.iter().map(|tool| {
-        let mut schema = tool.parameters.clone();
+        let mut schema = tool.parameters.tree();
         fit_root(&mut schema);
         fit(&mut schema, is_xai);
-        wrap(without_nulls(json!({
+        let mut described = without_nulls(json!({
             "name": wire_name(&tool.name),
             "description": Some(&tool.description).filter(|text| !text.trim().is_empty()),
-            field: schema,
-        })))
+        }));
+        // `json!` would copy it.
+        described[field] = schema.into();
+        wrap(described)
     });
     Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty())
 }
 
 /// The root must be a plain object, so the properties of its branches move up.
 fn fit_root(schema: &mut Object) {
-    let as_object = |value: Option<&Value>| value.and_then(Value::as_object).cloned();
-    let mut properties = as_object(schema.get("properties")).unwrap_or_default();
     let mut branches = Vec::new();
     for key in COMBINERS {
         if let Some(Value::Array(list)) = schema.shift_remove(key) {
@@ -40,7 +40,19 @@ fn fit_root(schema: &mut Object) {
         }
     }
     branches.extend(schema.shift_remove("$ref").map(|target| json!({ "$ref": target })));
-    let root = Value::Object(schema.clone());
+    for key in ["enum", "not"] {
+        schema.shift_remove(key);
+    }
+    schema.insert("type".into(), "object".into());
+    if !branches.is_empty() || !schema.get("properties").is_some_and(Value::is_object) {
+        let properties = merged_properties(&schema.clone().into(), &branches);
+        schema.insert("properties".into(), properties.into());
+    }
+}
+
+fn merged_properties(root: &Value, branches: &[Value]) -> Object {
+    let as_object = |value: Option<&Value>| value.and_then(Value::as_object).cloned();
+    let mut properties = as_object(root.get("properties")).unwrap_or_default();
     let mut lifted = Object::new();
     let (mut targets, mut choices) = (HashSet::new(), HashSet::new());
     for branch in
@@ -62,11 +74,7 @@ fn fit_root(schema: &mut Object) {
             if list.get(1).is_some() { json!({ "anyOf": list }) } else { list[0].take() };
         properties.entry(name).or_insert(property);
     }
-    for key in ["enum", "not"] {
-        schema.shift_remove(key);
-    }
-    schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), properties.into());
+    properties
 }
 
 fn fit(schema: &mut Object, is_xai: bool) {

@@ -1,12 +1,22 @@
 //! A request's body, built by appending. The history is its last field, so each request starts with
 //! the bytes of the one before.
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 
 pub struct Turns {
-    /// JSON that lacks its final `]}`.
+    /// JSON that lacks its final `]}`. Empty while it is lent.
     json: Vec<u8>,
+    lent: Option<Lent>,
     role: &'static str,
+}
+
+/// The buffer as the body of a request, which spares each turn a copy of the whole history.
+struct Lent {
+    body: Bytes,
+    /// Where the body's own end starts, and what stood there.
+    kept: usize,
+    ending: &'static str,
 }
 
 /// Text to put into the last message, just before its `ending`.
@@ -26,9 +36,9 @@ impl Turns {
     pub fn new(head: Value, history_field: &str) -> Self {
         let mut head = without_nulls(head);
         head[history_field] = Value::Array(Vec::new());
-        let mut json = head.to_string().into_bytes();
+        let mut json = serde_json::to_vec(&head).expect("a Value can be written to a Vec");
         json.truncate(json.len() - "]}".len());
-        Self { json, role: "" }
+        Self { json, lent: None, role: "" }
     }
 
     /// The role of the last message.
@@ -42,6 +52,7 @@ impl Turns {
     }
 
     pub fn push_whole(&mut self, role: &'static str, message: &Value) {
+        self.take_back();
         if !self.json.ends_with(b"[") {
             self.json.push(b',');
         }
@@ -54,6 +65,7 @@ impl Turns {
         if self.role != role {
             return self.push_whole(role, &json!({ "role": role, "content": blocks }));
         }
+        self.take_back();
         self.json.truncate(self.json.len() - "]}".len());
         for block in blocks {
             self.json.push(b',');
@@ -66,12 +78,25 @@ impl Turns {
         serde_json::to_writer(&mut self.json, value).expect("a Value can be written to a Vec");
     }
 
-    pub fn body(&self, mark: Option<CacheMark>) -> Vec<u8> {
-        let marked = mark.filter(|_| self.role != "assistant").and_then(|mark| {
-            let start = self.json.strip_suffix(mark.ending.as_bytes())?;
-            Some([start, mark.text.as_bytes(), mark.ending.as_bytes(), b"]}"].concat())
-        });
-        marked.unwrap_or_else(|| [&self.json[..], b"]}"].concat())
+    pub fn body(&mut self, mark: Option<CacheMark>) -> Bytes {
+        self.take_back();
+        let mut json = std::mem::take(&mut self.json);
+        let mark =
+            mark.filter(|mark| self.role != "assistant" && json.ends_with(mark.ending.as_bytes()));
+        let CacheMark { text, ending } = mark.unwrap_or(CacheMark { text: "", ending: "" });
+        let kept = json.len() - ending.len();
+        json.splice(kept..kept, text.bytes());
+        json.extend(b"]}");
+        self.lent.insert(Lent { body: json.into(), kept, ending }).body.clone()
+    }
+
+    /// This copies only if a request still holds the body.
+    fn take_back(&mut self) {
+        if let Some(Lent { body, kept, ending }) = self.lent.take() {
+            self.json = body.into();
+            self.json.truncate(kept);
+            self.json.extend(ending.as_bytes());
+        }
     }
 }
 

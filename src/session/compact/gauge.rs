@@ -26,7 +26,7 @@ impl Gauge {
         let tools = setup
             .tools
             .iter()
-            .map(|tool| FRAME_BYTES + tool.description.len() + object_size(&tool.parameters));
+            .map(|tool| FRAME_BYTES + tool.description.len() + tool.parameters.bytes());
         let fixed_bytes = setup.system.len() + tools.sum::<usize>();
         Self { fixed_bytes, tokens: estimate(fixed_bytes), counted: 0, accepted: 0 }
     }

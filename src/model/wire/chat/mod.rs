@@ -24,8 +24,9 @@ impl Wire for Chat {
 
     fn start(&self, context: &Context) -> Turns {
         let Context { model, params, .. } = context;
-        let wrap = |function| json!({ "type": "function", "function": function });
-        let head = json!({
+        let wrap =
+            |function| Value::from_iter([("type", "function".into()), ("function", function)]);
+        let mut head = json!({
             "model": model.wire_id,
             "stream": true,
             "stream_options": params.asks_for_usage.then(|| json!({ "include_usage": true })),
@@ -34,8 +35,8 @@ impl Wire for Chat {
             "top_p": params.top_p,
             "top_k": params.top_k,
             "stop": params.stop,
-            "tools": schema::tools(context, "parameters", wrap),
         });
+        head["tools"] = schema::tools(context, "parameters", wrap).into();
         let mut turns = Turns::new(head, "messages");
         if let Some(system) = context.system() {
             let mut content = content(context, system, &[]);

@@ -1,0 +1,35 @@
+//! Which commit is checked out. Every prompt asks, and opening a repository reads all of its
+//! configuration, so the usual layout is read from its two files.
+
+use std::path::Path;
+
+use super::Git;
+use crate::env::Env;
+use crate::files;
+
+const MAX_REF_BYTES: u64 = 4096;
+
+/// The commit checked out around `dir`, if there is one.
+pub fn head(dir: &Path, env: &Env) -> Option<String> {
+    if let Some(commit) = loose_head(&dir.join(".git")) {
+        return Some(commit);
+    }
+    let read = git2::Repository::discover(dir).and_then(|repo| repo.refname_to_id("HEAD"));
+    match read {
+        Ok(id) => Some(id.to_string()),
+        Err(error) if error.code() == git2::ErrorCode::NotFound => None,
+        // libgit2 refuses some repositories that git reads, such as partial clones.
+        Err(_) => Git::new(dir, env).head().ok().flatten(),
+    }
+}
+
+/// A branch's own file wins over `packed-refs`: <https://git-scm.com/docs/gitrepository-layout>
+fn loose_head(git_dir: &Path) -> Option<String> {
+    let line = |name: &str| {
+        let bytes = files::read(&git_dir.join(name), MAX_REF_BYTES).ok()??;
+        String::from_utf8(bytes.trim_ascii_end().to_vec()).ok()
+    };
+    let branch = files::contained(line("HEAD")?.strip_prefix("ref: ")?)?;
+    line(&branch)
+        .filter(|id| matches!(id.len(), 40 | 64) && id.bytes().all(|it| it.is_ascii_hexdigit()))
+}
