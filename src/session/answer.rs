@@ -107,7 +107,7 @@ impl Session {
             }
         }
         if let Some(content) = Some(reply.text()).filter(|text| !text.is_empty()) {
-            self.voice.say(Message::Delta { delta_type: DeltaKind::Text, content });
+            self.outlet.say(Message::Delta { delta_type: DeltaKind::Text, content });
         }
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Session {
         while inbox.has_steering() {
             for text in inbox.take_steering().into_iter().filter(|text| !text.trim().is_empty()) {
                 if let Err(cause) = crate::protocol::check_message_size(&text, &[]) {
-                    self.voice.warn(&format!("{cause}, so it does not steer the run"));
+                    self.outlet.warn(&format!("{cause}, so it does not steer the run"));
                 } else if self
                     .gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel)
                     .await
@@ -136,7 +136,7 @@ impl Session {
     async fn obtain_reply(&mut self, partial: &mut Partial) -> Result<Reply, Failure> {
         self.refresh_tools().await;
         self.compact_if_near_window().await;
-        self.voice.trace().ask(self.models.current());
+        self.outlet.trace().ask(self.models.current());
         self.models.forget_failures();
         let mut overflows = 0;
         loop {
@@ -158,8 +158,8 @@ impl Session {
         let metadata =
             json!({ "model": origin.model, "provider": origin.provider, "api": origin.api });
         self.recorder.record(Entry::Error { message: failure.message.clone() });
-        self.voice.error(&failure.message, Some(metadata));
-        self.finish_reply(reply, None, Some(self.voice.masked(&failure.message)));
+        self.outlet.error(&failure.message, Some(metadata));
+        self.finish_reply(reply, None, Some(self.outlet.masked(&failure.message)));
         Outcome::Failed
     }
 
@@ -188,12 +188,12 @@ impl Session {
             usage: reply.usage,
             structured_output,
         };
-        self.voice.trace().reply(&message);
+        self.outlet.trace().reply(&message);
         self.turn += 1;
         self.recorder.record(Entry::Reply(reply));
         self.gauge.observe(&message.usage, self.recorder.conversation().history());
         let response = message.content.clone();
-        self.voice.say(Message::Assistant(message));
+        self.outlet.say(Message::Assistant(message));
         self.note_turn();
         self.hooks.tell(HookEvent::PostResponse { response: &response });
     }

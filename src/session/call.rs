@@ -9,8 +9,8 @@ use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::outlet::Outlet;
 use super::scribe::Scribe;
-use super::voice::Voice;
 use super::{Outcome, Session, describe_panic};
 use crate::files::text;
 use crate::git::Provenance;
@@ -62,13 +62,13 @@ impl Session {
     pub(super) async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
         for call in calls {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-            self.voice.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
+            self.outlet.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
         }
         let road = Road {
             toolbox: &self.toolbox,
             hooks: &self.hooks,
             policy: self.policy,
-            voice: &self.voice,
+            outlet: &self.outlet,
             watcher: self.recorder.watcher(),
             context: Context {
                 call_id: String::new(),
@@ -107,7 +107,7 @@ struct Road<'a> {
     toolbox: &'a Toolbox,
     hooks: &'a Hooks,
     policy: Policy,
-    voice: &'a Voice,
+    outlet: &'a Outlet,
     watcher: Option<Arc<Scribe>>,
     context: Context,
 }
@@ -142,7 +142,7 @@ impl Road<'_> {
         let name = &call.name;
         let offered = self.toolbox.find(name).ok_or_else(|| format!("Tool {name} not found"))?;
         match &call.flaw {
-            None => offered.check(&call.args, |warning| self.voice.warn(&warning))?,
+            None => offered.check(&call.args, |warning| self.outlet.warn(&warning))?,
             Some(Flaw::CutOff) => {
                 let advice = "the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.";
                 return Err(tools::invalid_arguments(name, advice));
@@ -154,7 +154,7 @@ impl Road<'_> {
                 ));
             }
         }
-        let span = self.voice.trace().tool(call);
+        let span = self.outlet.trace().tool(call);
         let args = self.admit(&*offered.tool, call).await.inspect_err(|_| span.block())?;
         if args != call.args {
             *admitted = Cow::Owned(args.clone());
@@ -208,7 +208,7 @@ impl Road<'_> {
     fn report(&self, Arrival { result, args, changed }: Arrival) {
         let CallResult { call_id, name, content, is_error, .. } = result;
         let text = content.clone();
-        self.voice.say(Message::ToolResult {
+        self.outlet.say(Message::ToolResult {
             tool_call_id: call_id,
             tool_name: name.clone(),
             content,

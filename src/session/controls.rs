@@ -11,7 +11,8 @@ impl Session {
     pub(super) fn switch_model(&mut self, spec: &str) -> Outcome {
         let report = self.lineup_for(spec.trim()).map(|lineup| {
             let model = lineup.first().label();
-            self.voice.event(Event::Switched { model: model.clone(), unpriced: lineup.unpriced() });
+            self.outlet
+                .event(Event::Switched { model: model.clone(), unpriced: lineup.unpriced() });
             self.heritage.iter().for_each(|heritage| heritage.set_models(lineup.specs()));
             self.models.replace(lineup);
             self.note_turn();
@@ -59,7 +60,7 @@ impl Session {
     }
 
     fn report_control(&self, report: Result<String, String>) -> Outcome {
-        self.voice.event(Event::Report(report.map_err(|cause| self.voice.masked(&cause))));
+        self.outlet.event(Event::Report(report.map_err(|cause| self.outlet.masked(&cause))));
         Outcome::Ready
     }
 }

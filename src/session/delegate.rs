@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::load::{load, parts_needing_trust};
 use super::models::{Lineup, Wanted};
+use super::outlet::Outlet;
 use super::prepare::{Opening, Prepared, admit};
 use super::resume::Records;
 use super::scribe::Scribe;
-use super::voice::Voice;
 use super::{Command, Options, Services};
 use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, SubAgent};
 use crate::hooks::Hooks;
@@ -47,7 +47,7 @@ pub(super) struct Heritage {
     /// What a sub-agent's options start from.
     options: Options,
     services: Services,
-    voice: Voice,
+    outlet: Outlet,
     depth: usize,
 }
 
@@ -66,7 +66,7 @@ impl Heritage {
         hooks: &Arc<Hooks>,
         tools: Vec<Arc<dyn Tool>>,
         costs: Arc<Mutex<Costs>>,
-        voice: &Voice,
+        outlet: &Outlet,
     ) -> Self {
         let Prepared { agent, workspace, lineup, budget_usd, policy, trust, .. } = prepared;
         Self {
@@ -95,7 +95,7 @@ impl Heritage {
                 ..Options::default()
             },
             services: services.clone(),
-            voice: voice.clone(),
+            outlet: outlet.clone(),
             depth: options.parent.as_ref().map_or(0, |parent| parent.heritage.depth + 1),
         }
     }
@@ -195,7 +195,7 @@ impl Heritage {
             options.allowed_tools =
                 Some(names.into_iter().filter(|name| self.options.allows(name)).collect());
         }
-        options.parent_span = self.voice.trace().parent_within(call_id);
+        options.parent_span = self.outlet.trace().parent_within(call_id);
         options.parent = Some(Parent { heritage: self.clone(), sub_agent: sub_agent.clone() });
         let name = &sub_agent.name;
         let pass_on = |message: &Message| {
@@ -205,7 +205,7 @@ impl Heritage {
                 ..
             } = message
             {
-                self.voice.warn(&format!("Sub-agent {name}: {content}"));
+                self.outlet.warn(&format!("Sub-agent {name}: {content}"));
             }
         };
         let command = Command::Prompt { prompt: Prompt::text(task), echo: false };
@@ -222,7 +222,7 @@ pub(super) fn prepare(
     opening: &Opening,
 ) -> Result<Prepared, String> {
     let workspace = heritage.workspace.clone();
-    opening.voice.set_secrets(workspace.secrets.clone());
+    opening.outlet.set_secrets(workspace.secrets.clone());
     let mut agent = match &sub_agent.definition {
         Definition::Folder(dir) => load(
             &Source::Folder(dir.clone()),
@@ -238,7 +238,7 @@ pub(super) fn prepare(
     let (mut policy, trust) =
         admit(&mut agent, &parts_needing_trust, &subject, options, &workspace.env, opening)?;
     policy.lacks_guard |= heritage.policy.lacks_guard;
-    agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
+    agent.findings.warnings().for_each(|warning| opening.outlet.warn(&warning));
 
     // The parent's models stand in, and come last, for one whose own cannot be used here.
     let own = [&sub_agent.settings.model, &agent.manifest.model]
@@ -251,10 +251,10 @@ pub(super) fn prepare(
     let resolve = |models: &[String]| {
         let wanted =
             Wanted { preferred: &models[0], fallback: &models[1..], budget_usd, needs_key: true };
-        Lineup::resolve(wanted, &workspace.env, &mut |warning| opening.voice.warn(warning))
+        Lineup::resolve(wanted, &workspace.env, &mut |warning| opening.outlet.warn(warning))
     };
     let lineup = resolve(&models).or_else(|cause| {
-        opening.voice.warn(&format!("its parent's model is used. {cause}"));
+        opening.outlet.warn(&format!("its parent's model is used. {cause}"));
         resolve(&inherited)
     })?;
     let id = uuid::Uuid::new_v4().to_string();
@@ -271,7 +271,7 @@ pub(super) fn prepare(
         records: Records::under(heritage.watcher.clone()),
         scaffolded: Vec::new(),
     };
-    prepared.start_records(options, &opening.voice)?;
+    prepared.start_records(options, &opening.outlet)?;
     Ok(prepared)
 }
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
+use super::outlet::Outlet;
 use super::prepare::Prepared;
-use super::voice::Voice;
 use crate::agent::{MAX_LISTED_SKILLS, Plugin, Runner, ToolFile};
 use crate::hooks::{AgentHook, AgentHooks, Hooks, SdkHooks};
 use crate::host::{Host, Request};
@@ -50,7 +50,7 @@ pub(super) struct Equipper<'a> {
     pub options: &'a Options,
     pub host: &'a Arc<dyn Host>,
     pub http: &'a Http,
-    pub voice: &'a Voice,
+    pub outlet: &'a Outlet,
 }
 
 impl Equipper<'_> {
@@ -113,13 +113,13 @@ impl Equipper<'_> {
             Err(format!("it did not finish in {} s", PLUGIN_TIMEOUT.as_secs()))
         });
         answer.unwrap_or_else(|cause| {
-            self.voice.warn(&format!("{}: the plugin's entry failed: {cause}", entry.display()));
+            self.outlet.warn(&format!("{}: the plugin's entry failed: {cause}", entry.display()));
             Registration::default()
         })
     }
 
     fn warn(&self, plugin: &Plugin, cause: &str) {
-        self.voice.warn(&format!("{}: {cause}", plugin.root.show("plugin.yaml")));
+        self.outlet.warn(&format!("{}: {cause}", plugin.root.show("plugin.yaml")));
     }
 
     fn declared(&self, file: &ToolFile, default_timeout: Duration) -> Arc<dyn Tool> {
@@ -190,7 +190,7 @@ impl Equipper<'_> {
                 .chain(tools.iter().map(|tool| tool.spec()))
                 .any(|spec| spec.name == *name)
             {
-                self.voice.warn(&format!(
+                self.outlet.warn(&format!(
                     "The plugin {plugin}'s tool \"{name}\" is left out, since that name is taken"
                 ));
             } else {
@@ -205,7 +205,7 @@ impl Equipper<'_> {
         let name = &agent.manifest.name;
         let own = agent.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone())));
         let all: Vec<_> = own.chain(extensions.hooks).collect();
-        let warner = self.voice.warner();
+        let warner = self.outlet.warner();
         Hooks {
             sdk: SdkHooks::new(self.host, &self.options.hooks, id, name),
             agent: (!all.is_empty()).then(|| {

@@ -92,7 +92,7 @@ impl Opening {
             },
         };
         if let Err(error) = store.remember(subject, answer) {
-            self.voice.warn(&format!(
+            self.outlet.warn(&format!(
                 "~/.gitagent/trust.json cannot be written, so you will be asked again: {error}"
             ));
         }

@@ -15,6 +15,7 @@ mod load;
 mod models;
 mod open;
 mod options;
+mod outlet;
 mod output;
 mod prepare;
 mod record;
@@ -25,7 +26,6 @@ mod scribe;
 mod servers;
 mod settle;
 mod turnstile;
-mod voice;
 
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
@@ -59,8 +59,8 @@ use crate::sandbox::Place;
 use crate::tools::Toolbox;
 use crate::workspace::Workspace;
 use handle::Inbox;
+use outlet::Outlet;
 use record::Recorder;
-use voice::Voice;
 
 /// After an abort, how long the hooks of the session's end may take.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -82,30 +82,30 @@ pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle
         Handle::new(options.parent.as_ref().map(|parent| parent.heritage.costs.clone()));
     let (telemetry, parent) = (services.telemetry.as_ref(), options.parent_span.as_ref());
     let trace = Trace::start(telemetry, parent, &services.env, inbox.costs());
-    let voice = Voice::new(sink, trace, &options, &services, inbox.abort().clone());
+    let outlet = Outlet::new(sink, trace, &options, &services, inbox.abort().clone());
     tokio::spawn(async move {
         let mut clone = None;
         let run = async {
-            let entered = repo::enter(&mut options, &mut services.env, &voice, inbox.abort());
+            let entered = repo::enter(&mut options, &mut services.env, &outlet, inbox.abort());
             if let Err(cause) = entered.await {
-                return voice.error(&cause, None);
+                return outlet.error(&cause, None);
             }
             clone = options.cloned.clone().filter(|_| options.parent.is_none());
             // Boxed, so that a session holds the memory of only the stage that it is in.
-            match Box::pin(open::open(options, services, voice.clone(), &inbox)).await {
+            match Box::pin(open::open(options, services, outlet.clone(), &inbox)).await {
                 Ok(Some(session)) => session.run(&mut inbox).await,
                 Ok(None) => {}
-                Err(cause) => voice.error(&cause, None),
+                Err(cause) => outlet.error(&cause, None),
             }
         };
         if let Err(panic) = AssertUnwindSafe(run).catch_unwind().await {
-            voice.error(&describe_panic(&*panic), None);
+            outlet.error(&describe_panic(&*panic), None);
         }
         if let Some(clone) = clone {
-            clone.leave(&voice).await;
+            clone.leave(&outlet).await;
         }
-        voice.trace().end();
-        voice.event(Event::Closed);
+        outlet.trace().end();
+        outlet.event(Event::Closed);
     });
     handle
 }
@@ -123,7 +123,7 @@ struct Session {
     stage: Stage,
     /// Held back until `session_start`, which is always first.
     notices: Vec<Message>,
-    voice: Voice,
+    outlet: Outlet,
     recorder: Recorder,
     models: models::Models,
     gauge: compact::Gauge,
@@ -166,7 +166,7 @@ impl Session {
         if self.gate(HookEvent::SessionStart, "Session", inbox.abort()).await.is_err() {
             return;
         }
-        self.voice.event(Event::Idle(Outcome::Ready));
+        self.outlet.event(Event::Idle(Outcome::Ready));
         while let Some((command, cancel)) = inbox.next().await {
             let outcome = match command {
                 Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
@@ -187,7 +187,7 @@ impl Session {
                 _ => return,
             };
             self.recorder.settle(&self.workspace).await;
-            self.voice.event(Event::Idle(outcome));
+            self.outlet.event(Event::Idle(outcome));
         }
     }
 
@@ -203,7 +203,7 @@ impl Session {
             return Outcome::Failed;
         }
         if echo {
-            self.voice.say(Message::User(prompt.clone()));
+            self.outlet.say(Message::User(prompt.clone()));
         }
         if prompt.content.trim().is_empty() && prompt.images.is_empty() {
             self.fail("The prompt is empty");
@@ -255,7 +255,7 @@ impl Session {
             }
             Some(Err(Refusal::Blocked(reason))) => {
                 self.mark_refused();
-                self.voice.system(
+                self.outlet.system(
                     Subtype::HookBlocked,
                     &format!("{what} blocked by hook: {reason}"),
                     None,
@@ -268,8 +268,8 @@ impl Session {
     fn announce(&mut self) {
         if std::mem::replace(&mut self.stage, Stage::Started) != Stage::Started {
             self.say_boundary(Subtype::SessionStart, "started");
-            self.notices.drain(..).for_each(|notice| self.voice.say(notice));
-            self.voice.release_warnings();
+            self.notices.drain(..).for_each(|notice| self.outlet.say(notice));
+            self.outlet.release_warnings();
         }
     }
 
@@ -292,7 +292,7 @@ impl Session {
         if let Some(repo) = &self.repo {
             metadata["repo"] = repo.describe();
         }
-        self.voice.system(subtype, &content, Some(metadata));
+        self.outlet.system(subtype, &content, Some(metadata));
     }
 
     fn mark_refused(&mut self) {
@@ -304,7 +304,7 @@ impl Session {
     fn fail(&mut self, cause: &str) {
         self.mark_refused();
         self.recorder.record(Entry::Error { message: cause.to_owned() });
-        self.voice.error(cause, None);
+        self.outlet.error(cause, None);
     }
 
     /// Every ending comes through here.
@@ -326,7 +326,7 @@ impl Session {
         }
         if self.owns_workspace {
             match self.workspace.close().await {
-                Ok(warnings) => warnings.iter().for_each(|warning| self.voice.warn(warning)),
+                Ok(warnings) => warnings.iter().for_each(|warning| self.outlet.warn(warning)),
                 Err(cause) => self.fail(&cause),
             }
         }
@@ -335,7 +335,7 @@ impl Session {
             let model = self.models.current().label();
             let provenance = Provenance { session: self.id.clone(), model, turn: self.turn };
             let is_audited = self.agent.compliance.audit_logging;
-            if let Err(cause) = repo.deliver(provenance, is_audited, &self.voice).await {
+            if let Err(cause) = repo.deliver(provenance, is_audited, &self.outlet).await {
                 self.fail(&cause);
             }
         }

@@ -11,11 +11,11 @@ use super::delegate::{self, Delegate, Heritage};
 use super::equip::Equipper;
 use super::handle::Inbox;
 use super::models::Models;
+use super::outlet::Outlet;
 use super::output::Structured;
 use super::prepare::{Opening, Prepared, prepare};
 use super::record::Recorder;
 use super::servers::Servers;
-use super::voice::Voice;
 use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
 use crate::model::Setup;
 use crate::protocol::{Message, Subtype};
@@ -26,12 +26,15 @@ use crate::tools::{Hosted, Tool, Toolbox};
 pub(super) async fn open(
     options: Options,
     services: Services,
-    voice: Voice,
+    outlet: Outlet,
     inbox: &Inbox,
 ) -> Result<Option<Box<Session>>, String> {
     let output = options.output_format.as_ref().map(Structured::new).transpose()?;
-    let opening =
-        Opening { voice: voice.clone(), host: services.host.clone(), abort: inbox.abort().clone() };
+    let opening = Opening {
+        outlet: outlet.clone(),
+        host: services.host.clone(),
+        abort: inbox.abort().clone(),
+    };
     let env = services.env.clone();
     let task = services.turnstile.pass(inbox.abort(), move || {
         let prepared = match &options.parent {
@@ -56,7 +59,7 @@ pub(super) async fn open(
     }
 
     let equipper =
-        Equipper { options: &options, host: &services.host, http: &services.http, voice: &voice };
+        Equipper { options: &options, host: &services.host, http: &services.http, outlet: &outlet };
     let extensions = equipper.extend(&mut prepared, inbox.abort()).await;
     let mut tools = equipper.built_in(&prepared, &extensions);
     let mut added =
@@ -68,7 +71,7 @@ pub(super) async fn open(
         .map(|definition| Arc::new(Hosted::from(definition.clone())) as _)
         .collect();
     let hooks = Arc::new(equipper.hooks(&prepared, extensions));
-    voice.set_hooks(hooks.clone());
+    outlet.set_hooks(hooks.clone());
     let written = &prepared.agent.manifest_json["mcp_servers"];
     let mut servers = Servers::connect(
         written,
@@ -76,7 +79,7 @@ pub(super) async fn open(
         &prepared.workspace,
         &services.http,
         inbox.abort(),
-        &voice,
+        &outlet,
     )
     .await;
     let mut served = || servers.as_mut().map(Servers::tools).unwrap_or_default();
@@ -96,7 +99,7 @@ pub(super) async fn open(
                 &hooks,
                 shared,
                 inbox.costs(),
-                &voice,
+                &outlet,
             ))
         });
     tools.extend(
@@ -108,7 +111,7 @@ pub(super) async fn open(
     let mut hosted: Vec<Box<dyn Tool>> =
         hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
     let names: Vec<_> = tools.iter().chain(&hosted).map(|tool| tool.spec().name.as_str()).collect();
-    options.doubts(&names).for_each(|doubt| voice.warn(&doubt));
+    options.doubts(&names).for_each(|doubt| outlet.warn(&doubt));
     for list in [&mut tools, &mut hosted] {
         list.retain(|tool| options.allows(&tool.spec().name));
     }
@@ -118,7 +121,7 @@ pub(super) async fn open(
     let briefing = Briefing::new(&prepared, &options, &toolbox.names(), instruction);
     let system = briefing.first(&prepared);
     if options.inspect {
-        voice.event(Event::Inspected(inspect::describe(&prepared, &system)));
+        outlet.event(Event::Inspected(inspect::describe(&prepared, &system)));
         return Ok(None);
     }
     let Prepared {
@@ -146,7 +149,7 @@ pub(super) async fn open(
     });
     let notices = findings.chain(lineup.opening_fallback()).collect();
     let agent = Arc::new(agent);
-    voice.event(Event::Loaded(Loaded {
+    outlet.event(Event::Loaded(Loaded {
         session_id: id.clone(),
         dir: workspace.dir.clone(),
         manifest: agent.manifest_json.clone(),
@@ -170,13 +173,13 @@ pub(super) async fn open(
             setup,
             services.http,
             workspace.clone(),
-            voice.clone(),
+            outlet.clone(),
             hooks.judges_responses(),
         ),
         max_turns: options.max_turns.map_or(agent.manifest.max_turns(), NonZeroU32::get),
         agent,
         briefing,
-        voice,
+        outlet,
         toolbox,
         servers,
         hooks,

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::Options;
 use super::load::{distrust, load, parts_needing_trust, risky_variables};
 use super::models::{Lineup, Wanted};
+use super::outlet::Outlet;
 use super::resume::Records;
-use super::voice::Voice;
 use crate::agent::{Agent, Site};
 use crate::env::Env;
 use crate::files::{self, StateDir};
@@ -31,7 +31,7 @@ use crate::workspace::Workspace;
 pub(super) const MAX_PROMPT_MEMORY_BYTES: usize = 16_000;
 
 pub(super) struct Opening {
-    pub voice: Voice,
+    pub outlet: Outlet,
     pub host: Arc<dyn Host>,
     pub abort: CancellationToken,
 }
@@ -63,8 +63,8 @@ pub(super) fn prepare(
         let state = if dir.exists() { "is not a folder" } else { "does not exist" };
         return Err(format!("The agent folder {} {state}", dir.display()));
     }
-    let Variables { whole, safe, risky } = Variables::read(env, &dir, options, &opening.voice);
-    opening.voice.set_secrets(whole.secrets());
+    let Variables { whole, safe, risky } = Variables::read(env, &dir, options, &opening.outlet);
+    opening.outlet.set_secrets(whole.secrets());
     let (source, version) = Source::open(&dir, options.version.as_deref())?;
     let site = Site {
         dir: version.as_ref().map_or(&dir, |version| &version.dir),
@@ -99,15 +99,15 @@ pub(super) fn prepare(
         needs_key: !options.inspect && !options.keyless,
     };
     let lineup =
-        Lineup::resolve(wanted, env_for(trust), &mut |warning| opening.voice.warn(warning))?;
+        Lineup::resolve(wanted, env_for(trust), &mut |warning| opening.outlet.warn(warning))?;
 
-    let records = Records::recall(options, &dir, whole.secrets(), &opening.voice)?;
+    let records = Records::recall(options, &dir, whole.secrets(), &opening.outlet)?;
     let id = filled(records.resumed.as_deref().or(options.session_id.as_deref()))
         .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
     let mut scaffolded = Vec::new();
     if options.scaffold && version.is_none() {
         let provenance = Provenance { session: id.clone(), model: lineup.first().label(), turn: 0 };
-        scaffolded = scaffold(&agent, &model, &provenance, site, options, &opening.voice)?;
+        scaffolded = scaffold(&agent, &model, &provenance, site, options, &opening.outlet)?;
         // Another process may have been the one to create them.
         if !agent.has_manifest || !scaffolded.is_empty() {
             agent = load(&source, site, opening)?;
@@ -123,7 +123,7 @@ pub(super) fn prepare(
             (policy, trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
         }
     }
-    agent.findings.warnings().for_each(|warning| opening.voice.warn(&warning));
+    agent.findings.warnings().for_each(|warning| opening.outlet.warn(&warning));
     let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
     workspace.version = version;
     workspace.host_code = agent.code_paths();
@@ -142,7 +142,7 @@ pub(super) fn prepare(
         scaffolded,
     };
     if prepared.agent.has_manifest {
-        prepared.start_records(options, &opening.voice)?;
+        prepared.start_records(options, &opening.outlet)?;
     }
     Ok(prepared)
 }
@@ -156,7 +156,7 @@ struct Variables {
 }
 
 impl Variables {
-    fn read(env: Env, dir: &Path, options: &Options, voice: &Voice) -> Self {
+    fn read(env: Env, dir: &Path, options: &Options, outlet: &Outlet) -> Self {
         let mut without = matches!(options.trust, Trust::Presumed | Trust::Ask | Trust::Withheld)
             .then(|| env.clone());
         let mut whole = env;
@@ -164,7 +164,7 @@ impl Variables {
             Some(_) => source::add_home_dotenv(&mut whole, options.precedence),
             None => source::add_dotenv(&mut whole, dir, options.precedence),
         };
-        problems.iter().for_each(|problem| voice.warn(&problem.to_string()));
+        problems.iter().for_each(|problem| outlet.warn(&problem.to_string()));
         let risky = without.as_mut().map(|without| {
             source::add_home_dotenv(without, options.precedence);
             risky_variables(&whole, without)
@@ -205,7 +205,7 @@ pub(super) fn admit(
     }
     policy.lacks_guard = distrust(agent);
     let in_sdk = if options.cloned.is_some() { " (in the SDK, repo.trust)" } else { "" };
-    opening.voice.warn(&format!(
+    opening.outlet.warn(&format!(
         "{subject} is not trusted, so these are left out: {}. Pass --trust{in_sdk} to run them.",
         parts.join(", ")
     ));
@@ -233,7 +233,7 @@ pub(super) fn scaffold(
     provenance: &Provenance,
     site: Site,
     options: &Options,
-    voice: &Voice,
+    outlet: &Outlet,
 ) -> Result<Vec<&'static str>, String> {
     let repository = options.cloned.as_ref().map(|repo| repo.checkout.access.name());
     let request = install::Scaffold {
@@ -246,12 +246,12 @@ pub(super) fn scaffold(
     match install::scaffold(site.dir, &request, provenance, site.env) {
         Ok(done) => {
             done.git_failure.iter().for_each(|cause| {
-                voice.warn(&format!("The new files were not committed: {cause}"))
+                outlet.warn(&format!("The new files were not committed: {cause}"))
             });
             Ok(done.created)
         }
         Err(error) if agent.has_manifest => {
-            voice.warn(&format!("Files that the agent lacks could not be created: {error}"));
+            outlet.warn(&format!("Files that the agent lacks could not be created: {error}"));
             Ok(Vec::new())
         }
         Err(error) => {
@@ -262,17 +262,17 @@ pub(super) fn scaffold(
 
 impl Prepared {
     /// Reads the memory, and opens the journal and the audit log.
-    pub fn start_records(&mut self, options: &Options, voice: &Voice) -> Result<(), String> {
+    pub fn start_records(&mut self, options: &Options, outlet: &Outlet) -> Result<(), String> {
         let Workspace { dir, secrets, .. } = &*self.workspace;
         self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()), dir)
-            .map_err(|problem| voice.warn(&problem.to_string()))
+            .map_err(|problem| outlet.warn(&problem.to_string()))
             .ok();
         let compliance = &self.agent.compliance;
         if compliance.audit_logging && !options.inspect {
             let opened = StateDir::ensure(dir).and_then(|state| {
                 Audit::open(&state, &self.id, compliance.retention_days, secrets.clone())
             });
-            voice.set_audit(opened.map_err(|error| {
+            outlet.set_audit(opened.map_err(|error| {
                 format!("The audit log cannot be written, so the agent does not run: {error}")
             })?);
         }
@@ -286,12 +286,12 @@ impl Prepared {
                 )?;
             }
             let names = (self.id.as_str(), self.agent.manifest.name.as_str());
-            self.records.begin(names, options, &state, &self.workspace, voice)
+            self.records.begin(names, options, &state, &self.workspace, outlet)
         };
         if let Err(error) = start()
             && self.records.scribe.is_none()
         {
-            voice.warn(&format!(
+            outlet.warn(&format!(
                 "This session is not recorded, since .gitagent/ cannot be written: {error}"
             ));
         }

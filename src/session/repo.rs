@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::voice::Voice;
+use super::outlet::Outlet;
 use super::{Event, Options};
 use crate::env::{Env, Precedence};
 use crate::git::Provenance;
@@ -32,7 +32,7 @@ pub struct Repo {
 pub(super) async fn enter(
     options: &mut Options,
     env: &mut Env,
-    voice: &Voice,
+    outlet: &Outlet,
     abort: &CancellationToken,
 ) -> Result<(), String> {
     let Some(mut wanted) = options.repo.take() else { return Ok(()) };
@@ -43,8 +43,8 @@ pub(super) async fn enter(
     wanted.needs_history = options.version.is_some();
     let (access, own_env) = reach(&wanted, env, options.precedence)?;
     env.conceal(access.secrets());
-    voice.set_secrets(own_env.secrets());
-    let progress = |text: String| voice.event(Event::Progress(voice.masked(&text)));
+    outlet.set_secrets(own_env.secrets());
+    let progress = |text: String| outlet.event(Event::Progress(outlet.masked(&text)));
     let opened = abort.run_until_cancelled(Checkout::open(&wanted, access, own_env, &progress));
     let checkout = opened.await.ok_or(ABORTED)??;
     progress(format!("Branch {} in {}", checkout.branch, checkout.dir.display()));
@@ -93,19 +93,19 @@ impl Repo {
         &self,
         provenance: Provenance,
         is_audited: bool,
-        voice: &Voice,
+        outlet: &Outlet,
     ) -> Result<(), String> {
         self.is_settled.store(true, Ordering::Relaxed);
         let checkout = &self.checkout;
         let Checkout { access, branch, dir, .. } = checkout;
         checkout.commit(None, provenance).await?;
-        voice.event(Event::Progress(format!("Pushing {branch}")));
+        outlet.event(Event::Progress(format!("Pushing {branch}")));
         checkout.push().await?;
-        voice.event(Event::Progress(format!("Pushed {branch} to {}", access.url)));
+        outlet.event(Event::Progress(format!("Pushed {branch} to {}", access.url)));
         if !checkout.is_temporary() {
             return Ok(());
         }
-        let kept = |what| voice.warn(&format!("{} is kept, since it holds {what}", dir.display()));
+        let kept = |what| outlet.warn(&format!("{} is kept, since it holds {what}", dir.display()));
         if checkout.holds_other_work().await {
             kept(
                 "work that is not pushed: other commits, a stash, a work tree, a repository or an edit of .env",
@@ -119,26 +119,26 @@ impl Repo {
     }
 
     /// The last step of every run. One that never opened pushes only if it changed something.
-    pub(super) async fn leave(self: Arc<Self>, voice: &Voice) {
+    pub(super) async fn leave(self: Arc<Self>, outlet: &Outlet) {
         let checkout = &self.checkout;
         if !self.is_settled.load(Ordering::Relaxed) {
             let provenance = without_model(checkout);
             let saved = async {
                 checkout.commit(None, provenance.clone()).await?;
                 if checkout.has_unpushed_head().await {
-                    return self.deliver(provenance, false, voice).await;
+                    return self.deliver(provenance, false, outlet).await;
                 }
                 self.is_disposable.store(true, Ordering::Relaxed);
                 Ok(())
             };
-            saved.await.unwrap_or_else(|cause: String| voice.error(&cause, None));
+            saved.await.unwrap_or_else(|cause: String| outlet.error(&cause, None));
         }
         checkout.unlock();
         if self.is_disposable.load(Ordering::Relaxed) {
             let dir = checkout.dir.display().to_string();
             let removed = tokio::task::spawn_blocking(move || self.checkout.remove()).await;
             if let Ok(Err(error)) = removed {
-                voice.event(Event::Progress(format!("{dir} could not be removed: {error}")));
+                outlet.event(Event::Progress(format!("{dir} could not be removed: {error}")));
             }
         }
     }

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Options;
+use super::outlet::Outlet;
 use super::prepare::filled;
 use super::scribe::Scribe;
-use super::voice::Voice;
 use crate::env::Secrets;
 use crate::files::StateDir;
 use crate::journal::{self, Header, Journal, Kind, Log, Shelf};
@@ -33,7 +33,7 @@ impl Records {
         options: &Options,
         dir: &Path,
         secrets: Secrets,
-        voice: &Voice,
+        outlet: &Outlet,
     ) -> Result<Self, String> {
         let shelf = Shelf::of(dir);
         let found = match (options.resume.as_deref(), options.r#continue) {
@@ -44,7 +44,7 @@ impl Records {
             (None, true) => match shelf.latest()? {
                 Some(found) => found,
                 None => {
-                    voice.warn("There is no earlier session to continue, so this is a new one.");
+                    outlet.warn("There is no earlier session to continue, so this is a new one.");
                     return Ok(Self::default());
                 }
             },
@@ -64,7 +64,7 @@ impl Records {
         let (scribe, log) = match &resumed {
             Some(id) if is_kept(options) => {
                 let (journal, log) = Journal::reopen(&found.path, secrets)?;
-                (Some(Scribe::new(id.clone(), journal, false, voice.clone())), log)
+                (Some(Scribe::new(id.clone(), journal, false, outlet.clone())), log)
             }
             _ => (None, Log::read(&found.path)?),
         };
@@ -78,7 +78,7 @@ impl Records {
         options: &Options,
         state: &StateDir,
         workspace: &Workspace,
-        voice: &Voice,
+        outlet: &Outlet,
     ) -> io::Result<()> {
         if self.scribe.is_none() && is_kept(options) {
             let source =
@@ -94,7 +94,7 @@ impl Records {
             };
             let journal =
                 Journal::create(state, header, self.past.as_ref(), workspace.secrets.clone())?;
-            self.scribe = Some(Scribe::new(session.to_owned(), journal, true, voice.clone()));
+            self.scribe = Some(Scribe::new(session.to_owned(), journal, true, outlet.clone()));
         }
         if self.past.as_ref().is_some_and(Log::has_open_span) {
             self.scribe.iter().for_each(|scribe| scribe.close_span(workspace, true));

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
-use super::voice::Voice;
+use super::outlet::Outlet;
 use crate::files::{self, off_thread};
 use crate::journal::{Entry, Journal, Log};
 use crate::snapshot::Store;
@@ -23,7 +23,7 @@ pub(super) struct Scribe {
     span: Mutex<Span>,
     /// Lets a prompt that only reads end without a visit to another thread.
     may_have_span: AtomicBool,
-    voice: Voice,
+    outlet: Outlet,
 }
 
 #[derive(PartialEq)]
@@ -34,7 +34,7 @@ enum Span {
 }
 
 impl Scribe {
-    pub fn new(session: String, journal: Journal, is_new: bool, voice: Voice) -> Arc<Self> {
+    pub fn new(session: String, journal: Journal, is_new: bool, outlet: Outlet) -> Arc<Self> {
         Arc::new(Self {
             session,
             journal: Mutex::new(Some(journal)),
@@ -42,7 +42,7 @@ impl Scribe {
             is_failing: false.into(),
             span: Mutex::new(Span::Closed),
             may_have_span: false.into(),
-            voice,
+            outlet,
         })
     }
 
@@ -56,7 +56,7 @@ impl Scribe {
             let was_failing = self.is_failing.swap(written.is_err(), SeqCst);
             if let Some(error) = written.err().filter(|_| is_last || !was_failing) {
                 let cause = files::describe(&error, &journal.path().to_string_lossy());
-                self.voice.warn(&match is_last {
+                self.outlet.warn(&match is_last {
                     true => format!("The end of this session is not recorded: {cause}. It resumes from the last entry that was."),
                     false => format!("The journal cannot be written: {cause}. Make room before the session ends, and it catches up."),
                 });
@@ -123,9 +123,9 @@ impl Scribe {
         let store = Store::open(&workspace.dir, &workspace.env);
         let taken = store.and_then(|store| store.take(&self.session));
         let taken = taken
-            .map_err(|cause| self.voice.warn(&format!("{}. {loss}", cause.trim_end_matches('.'))))
+            .map_err(|cause| self.outlet.warn(&format!("{}. {loss}", cause.trim_end_matches('.'))))
             .ok()?;
-        taken.warnings.iter().for_each(|warning| self.voice.warn(warning));
+        taken.warnings.iter().for_each(|warning| self.outlet.warn(warning));
         Some(taken.id.to_string())
     }
 }

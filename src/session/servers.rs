@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::voice::Voice;
+use super::outlet::Outlet;
 use super::{Options, Session};
 use crate::http::Http;
 use crate::mcp::{self, Declared};
@@ -24,16 +24,16 @@ impl Servers {
         workspace: &Workspace,
         http: &Http,
         abort: &CancellationToken,
-        voice: &Voice,
+        outlet: &Outlet,
     ) -> Option<Self> {
         let Declared { servers, mut problems } = mcp::declared(written, &options.mcp_servers);
-        problems.drain(..).for_each(|problem| voice.warn(&problem));
+        problems.drain(..).for_each(|problem| outlet.warn(&problem));
         if servers.is_empty() || options.inspect {
             return None;
         }
         let connecting = mcp::Servers::connect(servers, workspace, http, &mut problems);
         let connected = abort.run_until_cancelled(connecting).await?;
-        problems.iter().for_each(|problem| voice.warn(problem));
+        problems.iter().for_each(|problem| outlet.warn(problem));
         Some(Self { connected, options: options.clone() })
     }
 
@@ -58,6 +58,6 @@ impl Session {
         {
             self.gauge.refit(self.models.set_tools(specs));
         }
-        warnings.iter().for_each(|warning| self.voice.warn(warning));
+        warnings.iter().for_each(|warning| self.outlet.warn(warning));
     }
 }

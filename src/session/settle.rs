@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use tokio_util::sync::CancellationToken;
 
 use super::load::{load, parts_needing_trust};
+use super::outlet::Outlet;
 use super::prepare::{Opening, filled, is_plain, scaffold};
-use super::voice::Voice;
 use super::{Options, Services, Sink};
 use crate::agent::{Agent, Site};
 use crate::env::Env;
@@ -38,9 +38,9 @@ pub async fn settle(
     abort: CancellationToken,
 ) -> Result<Settled, String> {
     let trace = Trace::start(None, None, &services.env, Default::default());
-    let voice = Voice::new(sink, trace, &options, &services, abort.clone());
-    voice.release_warnings();
-    let opening = Opening { voice, host: services.host, abort };
+    let outlet = Outlet::new(sink, trace, &options, &services, abort.clone());
+    outlet.release_warnings();
+    let opening = Opening { outlet, host: services.host, abort };
     files::off_thread(move || settle_blocking(&options, provider, services.env, &opening)).await
 }
 
@@ -56,8 +56,8 @@ fn settle_blocking(
     }
     let (mut whole, mut without) = (env.clone(), env);
     let problems = source::add_dotenv(&mut whole, &dir, options.precedence);
-    problems.iter().for_each(|problem| opening.voice.warn(&problem.to_string()));
-    opening.voice.set_secrets(whole.secrets());
+    problems.iter().for_each(|problem| opening.outlet.warn(&problem.to_string()));
+    opening.outlet.set_secrets(whole.secrets());
     source::add_home_dotenv(&mut without, options.precedence);
     let mut risky: Vec<_> = whole.changes(&without).map(|(name, _)| name.to_owned()).collect();
     risky.retain(|name| is_risky_for_host(name));
@@ -68,14 +68,14 @@ fn settle_blocking(
     let site = Site { dir: &dir, home: &dir, env: &safe, environment };
     let read = || {
         let loaded = load(&Source::Folder(dir.clone()), site, opening);
-        loaded.map_err(|cause| opening.voice.warn(&format!("The agent cannot run: {cause}"))).ok()
+        loaded.map_err(|cause| opening.outlet.warn(&format!("The agent cannot run: {cause}"))).ok()
     };
     let (mut agent, mut scaffolded) = (read(), Vec::new());
     if let Some(found) = &agent {
         let model = first_model(found, options, provider, &safe)?;
         let session = uuid::Uuid::new_v4().to_string();
         let provenance = Provenance { session, model: model.label, turn: 0 };
-        scaffolded = scaffold(found, &model.spec, &provenance, site, options, &opening.voice)?;
+        scaffolded = scaffold(found, &model.spec, &provenance, site, options, &opening.outlet)?;
         if !found.has_manifest {
             agent = read();
         }
@@ -93,7 +93,7 @@ fn settle_blocking(
         return Ok(Settled { dir, env: whole, scaffolded });
     }
     if !parts.is_empty() {
-        opening.voice.warn(&format!(
+        opening.outlet.warn(&format!(
             "{subject} is not trusted, so these are left out: {}. Pass --trust to run them.",
             parts.join(", ")
         ));

@@ -90,7 +90,7 @@ impl Session {
             "Compacted the conversation from about {tokens_before} tokens to {tokens_after}"
         );
         let metadata = json!({ "tokensBefore": tokens_before, "tokensAfter": tokens_after });
-        self.voice.system(Subtype::Compacted, &content, Some(metadata));
+        self.outlet.system(Subtype::Compacted, &content, Some(metadata));
         true
     }
 
@@ -115,7 +115,7 @@ impl Session {
         let asked = self.models.ask(Purpose::Aside(&setup, &request), &mut self.recorder).await;
         let reply = asked
             .inspect_err(|failure| {
-                self.voice.warn(&format!(
+                self.outlet.warn(&format!(
                     "No summary could be had, so excerpts stand in for it: {failure}"
                 ))
             })

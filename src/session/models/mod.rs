@@ -11,8 +11,8 @@ use serde_json::json;
 
 pub(super) use lineup::{Lineup, Wanted};
 
+use super::outlet::Outlet;
 use super::record::Recorder;
-use super::voice::Voice;
 use crate::http::Http;
 use crate::journal::Entry;
 use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
@@ -35,7 +35,7 @@ pub(super) struct Models {
     setup: Setup,
     http: Http,
     workspace: Arc<Workspace>,
-    voice: Voice,
+    outlet: Outlet,
 }
 
 struct Seat {
@@ -85,7 +85,7 @@ impl Models {
         setup: Setup,
         http: Http,
         workspace: Arc<Workspace>,
-        voice: Voice,
+        outlet: Outlet,
         withholds_text: bool,
     ) -> Self {
         Self {
@@ -98,7 +98,7 @@ impl Models {
             setup,
             http,
             workspace,
-            voice,
+            outlet,
         }
     }
 
@@ -190,7 +190,7 @@ impl Models {
         let model = &self.seats[self.current].model;
         let connect = |setup: &Setup| {
             Client::new(model.clone(), setup.clone(), &self.http, &self.workspace.env)
-                .watched(self.voice.trace().watch())
+                .watched(self.outlet.trace().watch())
         };
         let partial = match purpose {
             Purpose::Aside(setup, history) => {
@@ -198,16 +198,16 @@ impl Models {
             }
             Purpose::Turn(partial) => partial,
         };
-        let (voice, withholds_text) = (&self.voice, self.withholds_text);
+        let (outlet, withholds_text) = (&self.outlet, self.withholds_text);
         let mut on_progress = |progress: Progress<'_>| match progress {
-            Progress::Warning(text) => voice.warn(text),
+            Progress::Warning(text) => outlet.warn(text),
             Progress::Delta(DeltaKind::Text, _) if withholds_text => {}
             Progress::Delta(delta_type, piece) => {
                 match delta_type {
                     DeltaKind::Text => partial.text.push_str(piece),
                     DeltaKind::Thinking => partial.thinking.push_str(piece),
                 }
-                voice.say(Message::Delta { delta_type, content: piece.to_owned() });
+                outlet.say(Message::Delta { delta_type, content: piece.to_owned() });
             }
         };
         let result = self
@@ -223,7 +223,7 @@ impl Models {
         let content =
             format!("Retry {attempt} of {limit} in {:.1} s: {failure}", delay.as_secs_f64());
         let metadata = json!({ "model": self.current().label(), "attempt": attempt, "delayMs": delay.as_millis() as u64 });
-        self.voice.system(Subtype::Retry, &content, Some(metadata));
+        self.outlet.system(Subtype::Retry, &content, Some(metadata));
     }
 
     /// Down the list first, then round to its top: a model that failed earlier may be back.
@@ -245,10 +245,10 @@ impl Models {
         let from = self.current().label();
         self.current = seat;
         self.client = None;
-        self.voice.say(lineup::fallback_message(
+        self.outlet.say(lineup::fallback_message(
             &from,
             &self.current().label(),
-            &self.voice.masked(cause),
+            &self.outlet.masked(cause),
         ));
     }
 }

@@ -37,10 +37,10 @@ impl Session {
                 self.recorder.go_back(conversation);
                 self.gauge.reset();
             }
-            self.voice.masked(&report)
+            self.outlet.masked(&report)
         });
         let outcome = if report.is_ok() { Outcome::Ready } else { Outcome::Failed };
-        self.voice.event(Event::Report(report.map_err(|cause| self.voice.masked(&cause))));
+        self.outlet.event(Event::Report(report.map_err(|cause| self.outlet.masked(&cause))));
         outcome
     }
 }

@@ -16,7 +16,7 @@ use crate::observe::telemetry::Trace;
 use crate::protocol::{Message, Subtype};
 
 #[derive(Clone)]
-pub(super) struct Voice(Arc<Shared>);
+pub(super) struct Outlet(Arc<Shared>);
 
 /// Filled in as the session opens, so that an error at any point is masked and heard.
 struct Shared {
@@ -31,7 +31,7 @@ struct Shared {
     abort: CancellationToken,
 }
 
-impl Voice {
+impl Outlet {
     pub fn new(
         sink: Sink,
         trace: Trace,
@@ -111,10 +111,10 @@ impl Voice {
         self.system(Subtype::Warning, content, None);
     }
 
-    /// For the hooks, which the voice holds and which must not keep it alive in turn.
+    /// For the hooks, which the outlet holds and which must not keep it alive in turn.
     pub fn warner(&self) -> impl Fn(&str) + Send + Sync + use<> {
-        let voice = Arc::downgrade(&self.0);
-        move |content| voice.upgrade().into_iter().for_each(|voice| Self(voice).warn(content))
+        let outlet = Arc::downgrade(&self.0);
+        move |content| outlet.upgrade().into_iter().for_each(|outlet| Self(outlet).warn(content))
     }
 
     pub fn release_warnings(&self) {
