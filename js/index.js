@@ -1,4 +1,3 @@
-const { initTelemetry, shutdownTelemetry, isTelemetryEnabled } = require("./telemetry.js");
 const { tool, buildTool, getToolMetadata } = require("./tools.js");
 
 /**
@@ -24,9 +23,6 @@ module.exports = {
   tool,
   buildTool,
   getToolMetadata,
-  initTelemetry,
-  shutdownTelemetry,
-  isTelemetryEnabled,
   ...require("./costs.js"),
   ...require("./voice-instructions.js"),
   ...deferred(
@@ -71,5 +67,9 @@ module.exports = {
       "reloadSchedules",
       "executeScheduledJob",
     ],
+  ),
+  ...deferred(
+    () => require("./telemetry.js"),
+    ["initTelemetry", "shutdownTelemetry", "isTelemetryEnabled"],
   ),
 };

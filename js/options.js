@@ -63,7 +63,8 @@ function describeOptions(options) {
   described.approver = options.canUseTool ? approver : undefined;
   described.trust = oneOf(options, "trust", [true, false]) === false ? "withheld" : undefined;
   described.sessionKind = oneOf(options, "sessionKind", ["user", "schedule"]);
-  return Object.assign(described, hookNames(options.hooks ?? {}));
+  Object.assign(described, hookNames(options.hooks ?? {}));
+  return described;
 }
 
 /**

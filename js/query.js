@@ -1,10 +1,10 @@
 // `query()`: an async generator over one session of the engine.
 
+const { loadAddon } = require("./addon.js");
 const { Bridge, messageOf } = require("./bridge.js");
 const { Feed } = require("./feed.js");
 const { createHandlers } = require("./handlers.js");
 const { describeOptions } = require("./options.js");
-const telemetry = require("./telemetry.js");
 
 /** @typedef {import("../index").QueryOptions} QueryOptions */
 
@@ -16,6 +16,8 @@ class Run {
   #bridge;
   /** @type {((outcome: string) => void) | undefined} */
   #onIdle;
+  /** @type {typeof import("./telemetry.js") | undefined} Loaded only if it is on. */
+  #telemetry;
   #options;
   #startTime = Date.now();
 
@@ -26,7 +28,7 @@ class Run {
     try {
       this.#start();
     } catch (error) {
-      telemetry.recordRefusal();
+      require("./telemetry.js").recordRefusal();
       this.#refuse(messageOf(error));
     }
   }
@@ -50,7 +52,9 @@ class Run {
 
   #start() {
     const { prompt, tools, hooks, canUseTool, abortController } = this.#options;
-    const described = { ...describeOptions(this.#options), parentSpan: telemetry.callerSpan() };
+    const described = describeOptions(this.#options);
+    if (loadAddon().NativeTelemetry.current()) this.#telemetry = require("./telemetry.js");
+    described.parentSpan = this.#telemetry?.callerSpan();
     if (abortController && typeof abortController.signal?.addEventListener !== "function") {
       throw new Error("Invalid option abortController: expected an AbortController");
     }
@@ -120,7 +124,7 @@ class Run {
       this.#onIdle?.(event.data);
     } else if (event.event !== "progress") {
       this.#options.abortController?.signal.removeEventListener("abort", this.abort);
-      telemetry.deliver();
+      this.#telemetry?.deliver();
       this.feed.close();
       this.#onIdle?.("closed");
     }
