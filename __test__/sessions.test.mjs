@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { tool } from "@open-gitagent/gitagent";
+import { query, tool } from "@open-gitagent/gitagent";
 import {
   agent,
   CLI,
@@ -314,4 +314,14 @@ test("the journal names the agent's commit, however git stores HEAD", async (t) 
     const commits = journal(dir).flatMap(({ commit }) => commit ?? []);
     assert.deepEqual(commits, [git(dir, "rev-parse", "HEAD").trim()], command.join(" "));
   }
+});
+
+test("sessions in quick succession are listed in their order", async (t) => {
+  const [dir, { model }] = [agent(), await serveModel(t, () => say("Yes"))];
+  const titles = Array.from({ length: 20 }, (_, index) => `Prompt ${index}`);
+  for (const prompt of titles) await collect(query({ prompt, dir, model }));
+  assert.deepEqual(
+    (await listed(dir)).map(({ title }) => title),
+    titles.reverse(),
+  );
 });

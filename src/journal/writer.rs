@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Entry, Header, Line, Log, VERSION, file_stem};
 use crate::env::Secrets;
@@ -129,7 +129,13 @@ impl Journal {
             self.queue(next(self.last), self.last, now(), &Entry::Session(header))?;
         }
         self.queue(next(self.last), parent.or(self.last), now(), entry)?;
-        self.flush()
+        self.flush()?;
+        if matches!(entry, Entry::End) {
+            // Sessions are ordered by this time, and several can end in one tick of the file
+            // system's own clock. Where it cannot be set, that coarser time stands.
+            self.file.0.set_modified(SystemTime::now()).ok();
+        }
+        Ok(())
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
