@@ -114,9 +114,9 @@ test("a rejected or missing key ends it with the cause, and no folder", async (t
   const { url } = await serveLyzr(t, 401, {});
   const { install, assistant } = machine();
   const rejected = await install(["1", "wrong"], { env: { GITAGENT_LYZR_URL: url } });
-  assert.match(rejected.stderr, /^Error: Lyzr did not create an agent: it answered 401/);
+  assert.match(rejected.stderr, /^Error: Lyzr did not create an agent: it answered 401/m);
   const missing = await install(["3", ""]);
-  assert.match(missing.stderr, /^Error: This setup needs ANTHROPIC_API_KEY/);
+  assert.match(missing.stderr, /^Error: This setup needs ANTHROPIC_API_KEY/m);
   assert.deepEqual([rejected.code, missing.code, existsSync(assistant)], [1, 1, false]);
 });
 

@@ -97,11 +97,11 @@ impl Compaction {
         Self { head: Prompt::text(""), keep: 0, result_limit: None }
     }
 
-    fn is_clearing(&self) -> bool {
+    pub fn is_clearing(&self) -> bool {
         self.keep == 0 && self.head.content.is_empty() && self.head.images.is_empty()
     }
 
-    pub fn applied_to(&self, items: &[Item]) -> Vec<Item> {
+    fn applied_to(&self, items: &[Item]) -> Vec<Item> {
         let last = items[items.len().saturating_sub(self.keep)..].iter();
         let kept =
             last.skip_while(|item| matches!(item, Item::Results(_))).cloned().map(|mut item| {

@@ -39,7 +39,7 @@ impl Provider {
 }
 
 pub const AZURE: &str = "azure-openai-responses";
-pub const BEDROCK: &str = "amazon-bedrock";
+const BEDROCK: &str = "amazon-bedrock";
 pub const OLLAMA: &str = "ollama";
 pub const VERTEX: &str = "google-vertex";
 

@@ -2,13 +2,14 @@
 //! other side.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
+use gitagent::files::off_thread;
 use gitagent::remote::Access;
 use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
@@ -74,9 +75,7 @@ async fn run(
             schedule::serve(call.args()?, &services.env, bridge, stop).await;
             reply(Ok(()))
         }
-        _ => tokio::task::spawn_blocking(move || run_blocking(&call, &services.env))
-            .await
-            .unwrap_or_else(|failure| resume_unwind(failure.into_panic())),
+        _ => off_thread(move || run_blocking(&call, &services.env)).await,
     }
 }
 

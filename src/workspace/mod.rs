@@ -212,7 +212,11 @@ impl Workspace {
     /// Kills the children and ends the sandbox. Gives warnings, or says what became of work that
     /// could not be saved.
     pub async fn close(&self) -> Result<Vec<String>, String> {
-        self.children.kill_all();
+        if self.children.has_spawned() {
+            // Finding strays reads the variables of every process on the machine.
+            let children = self.children.clone();
+            files::off_thread(move || children.kill_all()).await;
+        }
         match &self.sandbox {
             Some(sandbox) => sandbox.close().await,
             None => Ok(Vec::new()),

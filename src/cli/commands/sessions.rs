@@ -180,9 +180,7 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
             }
             Entry::Error { message } => page += &format!("  ! {}\n", indented(message)),
             Entry::Reminder(prompt) => page += &format!("  * {}\n", indented(&prompt.content)),
-            Entry::Compaction(it) if it.keep == 0 && it.head.content.is_empty() => {
-                page += "    (cleared)\n"
-            }
+            Entry::Compaction(it) if it.is_clearing() => page += "    (cleared)\n",
             Entry::Compaction(it) => {
                 page += &format!("    (compacted) {}\n", indented(&it.head.content))
             }

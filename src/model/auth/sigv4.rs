@@ -5,6 +5,7 @@ use aws_lc_rs::{digest, hmac};
 use url::{Position, Url};
 
 use super::aws::Credentials;
+use crate::files::text::hex;
 use crate::model::wire::segment;
 
 /// The headers that sign a POST to Bedrock.
@@ -48,8 +49,4 @@ pub fn headers(
 
 fn sha256(bytes: &[u8]) -> String {
     hex(digest::digest(&digest::SHA256, bytes).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -60,6 +60,10 @@ impl Children {
         Ok((child, Tree { children: self.clone(), group, mark }))
     }
 
+    pub fn has_spawned(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
     pub fn kill_all(&self) {
         self.0.lock().take();
     }

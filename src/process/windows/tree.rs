@@ -51,6 +51,10 @@ impl Children {
         Ok((child, Tree(Some(job))))
     }
 
+    pub fn has_spawned(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+
     pub fn kill_all(&self) {
         self.0.lock().drain(..).for_each(|job| job.kill());
     }
