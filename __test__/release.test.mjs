@@ -13,7 +13,8 @@ const PLATFORMS = list(ROOT, "npm");
 const REPOSITORY = "https://example.com/owner/repository";
 
 async function layOut(tag = `v${version}`, platforms = PLATFORMS) {
-  const addons = folder(Object.fromEntries(platforms.map((it) => [`gitagent.${it}.node`, it])));
+  const built = (it) => ["node", "licenses.txt"].map((ending) => [`gitagent.${it}.${ending}`, it]);
+  const addons = folder(Object.fromEntries(platforms.flatMap(built)));
   const out = join(folder(), "packages");
   const script = join(ROOT, "scripts/release.mjs");
   return { ...(await launch(process.execPath, [script, tag, REPOSITORY, addons, out])), out };
@@ -54,7 +55,12 @@ test("the engines come first, then a core with no binary and no script, then the
       .slice(-3)
       .map((it) => join(out, it)),
   );
-  assert.deepEqual(engine.sort(), ["LICENSE", "gitagent.win32-x64.node", "package.json"]);
+  assert.deepEqual(engine.sort(), [
+    "LICENSE",
+    "gitagent.win32-x64.licenses.txt",
+    "gitagent.win32-x64.node",
+    "package.json",
+  ]);
   assert.ok(
     ["js/cli.js", "index.d.ts", "docs/cli.md", "README.md"].every((it) => core.includes(it)),
   );
@@ -81,6 +87,14 @@ test("the published core runs on its platform's package", async () => {
   rmSync(addon);
   symlinkSync(join(ROOT, `gitagent.${platform}.node`), addon);
   assert.equal(await succeed(process.execPath, [cli, "--version"]), `gitagent ${version}\n`);
+});
+
+test("a build gives the licences of the crates and the C libraries in it", () => {
+  const licenses = read(ROOT, `gitagent.${platformName()}.licenses.txt`);
+  assert.match(licenses, /^tokio [\d.]+: MIT$/m);
+  assert.match(licenses, /^===== .*\btokio [\d.]+.* =====\n\nMIT License/m);
+  for (const words of ["LINKING EXCEPTION", "Jean-loup Gailly", "AWS Libcrypto", "Apache License"])
+    assert.ok(licenses.includes(words), words);
 });
 
 test("a wrong tag or a missing engine stops the release", async () => {

@@ -1,10 +1,11 @@
 // Builds the addon with cargo and puts it where the loader looks. `--debug` builds faster.
 
 import { spawnSync } from "node:child_process";
-import { copyFileSync, renameSync } from "node:fs";
+import { copyFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { platformName } from "../js/addon.js";
+import { licensesOf } from "./licenses.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const profile = process.argv.includes("--debug") ? "dev" : "release";
@@ -29,15 +30,18 @@ if (cargo.error) {
 }
 if (cargo.status !== 0) process.exit(1);
 
-const library = cargo.stdout
+const artifacts = cargo.stdout
   .trim()
   .split("\n")
   .map((line) => JSON.parse(line))
-  .find(
-    (message) => message.target?.kind.includes("cdylib") && message.target.name === "gitagent_node",
-  )
+  .filter((message) => message.reason === "compiler-artifact");
+const library = artifacts
+  .find(({ target }) => target.kind.includes("cdylib") && target.name === "gitagent_node")
   .filenames.find((/** @type {string} */ file) => /\.(so|dylib|dll)$/.test(file));
-const addon = join(root, `gitagent.${platformName()}.node`);
+const stem = join(root, `gitagent.${platformName()}`);
 // A process that has the old addon loaded would crash if it were overwritten in place.
-copyFileSync(library, `${addon}.new`);
-renameSync(`${addon}.new`, addon);
+copyFileSync(library, `${stem}.new`);
+renameSync(`${stem}.new`, `${stem}.node`);
+
+const crates = artifacts.filter(({ package_id }) => package_id.startsWith("registry+"));
+writeFileSync(`${stem}.licenses.txt`, licensesOf(crates.map((crate) => crate.manifest_path)));

@@ -9,6 +9,8 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+/** What a build writes. It goes into the platforms' packages alone. */
+const BUILT = /\.(node|licenses\.txt)$/;
 const [tag, repository, addons, out] = process.argv.slice(2);
 
 /** @param {string} directory */
@@ -24,12 +26,14 @@ function layOut(directory, folder, additions) {
   const { scripts, devDependencies, workspaces, ...manifest } = manifestOf(directory);
   const target = join(out, folder);
   /** @type {string[]} */
-  const files = manifest.files.filter((/** @type {string} */ entry) => entry !== "*.node");
+  const files = manifest.files.filter(
+    (/** @type {string} */ entry) => directory !== "" || !BUILT.test(entry),
+  );
   mkdirSync(target);
   cpSync(join(root, "LICENSE"), join(target, "LICENSE"));
   for (const entry of files.filter((entry) => !entry.startsWith("!"))) {
     const path = entry.includes("*") ? dirname(entry) : entry;
-    const from = entry.endsWith(".node") ? addons : join(root, directory);
+    const from = BUILT.test(entry) ? addons : join(root, directory);
     cpSync(join(from, path), join(target, path), { recursive: true });
   }
   const readme = join(root, directory, "README.md");

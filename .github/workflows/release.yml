@@ -62,7 +62,7 @@ jobs:
       - uses: actions/upload-artifact@v5
         with:
           name: ${{ matrix.platform }}
-          path: gitagent.${{ matrix.platform }}.node
+          path: gitagent.${{ matrix.platform }}.*
           if-no-files-found: error
 
   # It installs no dependency and uses no cache, so only this repository's code sees the token.
