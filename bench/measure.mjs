@@ -37,7 +37,8 @@ export function median(values) {
 export async function runNode(args, variables) {
   const env = { ...variables, PATH: process.env.PATH, HOME: scratch };
   const start = performance.now();
-  const child = spawn(process.execPath, ["-r", REPORTER, ...args], {
+  // A process starts with its parent's peak memory on its account, so a small shell is the parent.
+  const child = spawn("sh", ["-c", '"$@"; exit', "sh", process.execPath, "-r", REPORTER, ...args], {
     env,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
