@@ -40,4 +40,4 @@ export const {
   executeScheduledJob,
   createSandboxContext,
   initLocalSession,
-} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));
+} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./bundle.js"));

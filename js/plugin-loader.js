@@ -8,7 +8,7 @@ const { createPluginApi } = require("./plugin-api.js");
 
 /** @param {Extract<import("./protocol").Request, { kind: "loadPlugin" }>} request */
 async function runEntry({ id, dir, entry, config }) {
-  const sdk = require("./index.js");
+  const sdk = require("@open-gitagent/gitagent");
   const jiti = createJiti(entry, {
     // The default may be the temporary folder, where another user could plant code.
     fsCache: join(process.env.HOME || homedir(), ".gitagent", "cache", "plugins"),

@@ -7,6 +7,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { writeBundle } from "./bundle.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 /** What a build writes. It goes into the platforms' packages alone. */
@@ -56,6 +57,7 @@ function main() {
       throw new Error(`${addons} has no ${main}.`);
     }
   }
+  writeBundle();
   mkdirSync(out);
   for (const platform of platforms) layOut(platform, platform.replace("npm/", "1-"));
   const optional = platforms.map(manifestOf).map(({ name, version }) => [name, version]);
