@@ -1,45 +1,53 @@
 // The messages of a query: kept as they arrive, whether or not anyone reads them.
 
 /** @typedef {import("../index").GCMessage} GCMessage */
+/** @typedef {IteratorResult<GCMessage, void>} Step */
 
 class Feed {
   /** @type {GCMessage[]} */
   messages = [];
   isClosed = false;
-  /** @type {(() => void)[]} */
-  #waiting = [];
+  #readCount = 0;
+  /** @type {((step: Step) => void)[]} The calls of `next` that wait, oldest first. */
+  #readers = [];
+  #onClose = () => {};
+  /** @type {Promise<void>} */
+  #closed = new Promise((resolve) => {
+    this.#onClose = resolve;
+  });
 
   /** @param {GCMessage} message */
   push(message) {
     this.messages.push(message);
-    if (this.#waiting.length > 0) this.#wake();
+    if (this.#readers.length > 0) this.#readers.shift()?.(this.#take());
   }
 
   close() {
     this.isClosed = true;
-    this.#wake();
+    for (const reader of this.#readers.splice(0)) reader(this.#take());
+    this.#onClose();
   }
 
-  async closed() {
-    while (!this.isClosed) await this.#change();
+  /**
+   * As a generator's, which would make three promises for each message.
+   * @returns {Promise<Step>}
+   */
+  next() {
+    if (this.#readCount < this.messages.length || this.isClosed)
+      return Promise.resolve(this.#take());
+    return new Promise((resolve) => this.#readers.push(resolve));
   }
 
-  /** @returns {AsyncGenerator<GCMessage, void, undefined>} */
-  async *read() {
-    for (let next = 0; ; ) {
-      if (next < this.messages.length) yield/** @type {GCMessage} */ (this.messages[next++]);
-      else if (this.isClosed) return;
-      else await this.#change();
-    }
+  /** Waits for the end, after which what is unread stays so. */
+  async skipRest() {
+    await this.#closed;
+    this.#readCount = this.messages.length;
   }
 
-  /** @returns {Promise<void>} */
-  #change() {
-    return new Promise((resolve) => this.#waiting.push(resolve));
-  }
-
-  #wake() {
-    for (const resolve of this.#waiting.splice(0)) resolve();
+  /** @returns {Step} */
+  #take() {
+    if (this.#readCount === this.messages.length) return { value: undefined, done: true };
+    return { value: this.messages[this.#readCount++], done: false };
   }
 }
 

@@ -149,17 +149,20 @@ class Run {
   }
 }
 
+async function* nothing() {}
+
 /** @type {typeof import("../index").query} */
 function query(options) {
   const run = new Run({ ...options });
-  const reader = run.feed.read();
+  // A real generator is the base, so that the query is one in every other way.
+  const reader = /** @type {AsyncGenerator<never, void, undefined>} */ (nothing());
   const [finish, fail] = [reader.return.bind(reader), reader.throw.bind(reader)];
-  // A generator's own return() and throw() wait behind a pending next(), so the abort comes first.
   const stop = () => {
     run.abort();
-    return run.feed.closed();
+    return run.feed.skipRest();
   };
   return Object.assign(reader, {
+    next: () => run.feed.next(),
     return: (/** @type {void | PromiseLike<void>} */ value) => stop().then(() => finish(value)),
     throw: (/** @type {unknown} */ error) => stop().then(() => fail(error)),
     abort: run.abort,
