@@ -308,3 +308,19 @@ async fn empty_and_unknown_events_are_ignored() {
     let body = noise + &sse(&[delta(json!({ "content": "Hi" })), finish("stop")]);
     assert_eq!(outcome("local", Answer::stream(body)).await.unwrap().text(), "Hi");
 }
+
+#[tokio::test]
+async fn events_that_look_alike_each_count_in_full() {
+    let text = |text: &str| delta(json!({ "content": text }));
+    let plain = reply(&[text("a"), text("\"b\"\n"), text(""), text("c"), finish("stop")]).await;
+    assert_eq!(plain.text(), "a\"b\"\nc");
+
+    // The second starts and ends as the first does.
+    let more = delta(json!({ "content": "b", "reasoning": "Hm" }));
+    let mixed = reply(&[text("a"), more.clone(), more, text("c"), finish("stop")]).await;
+    assert_eq!((&*mixed.text(), &*mixed.thinking()), ("abbc", "HmHm"));
+
+    let resumed = [text("a"), finish("stop"), text(""), text("b")];
+    let cut = outcome("local", Answer::events(&resumed)).await.unwrap_err();
+    assert_says(cut, &["before the reply was complete"]);
+}

@@ -3,6 +3,7 @@
 //! A thinking part's echo is `{"field": …}`, naming where it came, with OpenRouter's `details`.
 //! A call's echo is its `extra_content`, where Google puts a signature.
 
+mod frame;
 mod read;
 
 use serde_json::{Value, json};
