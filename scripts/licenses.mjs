@@ -40,18 +40,19 @@ function describe(manifest) {
  */
 export function licensesOf(manifests) {
   const crates = [...new Set(manifests)].sort().map(describe);
-  /** @type {Map<string, string[]>} */
-  const owners = new Map();
+  /** @type {Map<string, { text: string, titles: string[] }>} By their words, however wrapped. */
+  const texts = new Map();
   for (const { title, files } of crates) {
     for (const file of files) {
       const text = readFileSync(file, "utf8").trim();
-      owners.set(text, [...(owners.get(text) ?? []), title]);
+      const words = text.replace(/\s+/g, " ");
+      texts.set(words, { text, titles: [...(texts.get(words)?.titles ?? []), title] });
     }
   }
   const sections = [
     "Gitagent's engine is built from these Rust crates, whose published sources are unchanged:",
     crates.map(({ title, license }) => `${title}: ${license}`).join("\n"),
-    ...[...owners].map(([text, titles]) => `===== ${titles.join(", ")} =====\n\n${text}`),
+    ...[...texts.values()].map(({ text, titles }) => `===== ${titles.join(", ")} =====\n\n${text}`),
   ];
   return `${sections.join("\n\n")}\n`;
 }
