@@ -29,20 +29,20 @@ export const WORKLOADS = [
   {
     id: "start",
     title: "Start, import, one answer, exit",
-    rounds: 15,
+    rounds: 21,
     figures: usual({ unit: "ms", scale: 1, target: 6 }, 1 / 0.6),
   },
   {
     id: "deltas",
     title: "100,000 deltas",
-    rounds: 5,
+    rounds: 9,
     load: { sessions: 1, calls: 0, deltas: 100_000 },
     figures: usual({ unit: "µs a delta", scale: 1000 / 100_000, target: 5 }),
   },
   {
     id: "turns",
     title: "200 turns, each calling a JS tool",
-    rounds: 5,
+    rounds: 9,
     load: { sessions: 1, calls: 200, deltas: 1 },
     figures: usual({ unit: "ms a turn", scale: 1 / 200, target: 10 }),
   },
@@ -56,7 +56,7 @@ export const WORKLOADS = [
   {
     id: "sessions",
     title: "200 sessions at once, 5 turns each",
-    rounds: 5,
+    rounds: 9,
     load: { sessions: 200, calls: 4, deltas: 1 },
     figures: [
       ...usual({ unit: "ms a session", scale: 1 / 200, target: 6 }),
