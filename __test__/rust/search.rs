@@ -62,7 +62,7 @@ impl Isolation for Tripwire {
 async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
     let names: Vec<_> = (0..100).map(|number| format!("{number}.txt")).collect();
     let dir = folder(&names.iter().map(|name| (&**name, "text")).collect::<Vec<_>>());
-    let tools: [(&dyn Tool, _); 2] = [(&Grep::default(), "text"), (&Glob::default(), "*")];
+    let tools: [(&dyn Tool, _); 2] = [(&Grep, "text"), (&Glob, "*")];
     for (tool, pattern) in tools {
         let (asked, cancel) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
         let mut workspace = Workspace::new(dir.path().into(), env(dir.path()));

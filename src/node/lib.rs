@@ -14,6 +14,7 @@ use gitagent::env::Env;
 use gitagent::http::Http;
 use gitagent::session::{Services, Turnstile};
 use napi::{Error, Result};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Handle};
 
@@ -28,9 +29,21 @@ struct Shared {
     runtime: Handle,
     http: Http,
     turnstile: Turnstile,
+    /// The environment that the last query started in, and the JSON that it was read from.
+    last_env: Mutex<(String, Env)>,
 }
 
 impl Shared {
+    /// Queries that start in the same environment share one copy of it.
+    fn env(&self, json: String) -> Result<Env> {
+        let mut last = self.last_env.lock();
+        if last.0 != json {
+            let env = parse(&json)?;
+            *last = (json, env);
+        }
+        Ok(last.1.clone())
+    }
+
     fn services(&self, env: Env, host: Arc<Bridge>) -> Services {
         let (http, turnstile) = (self.http.clone(), self.turnstile.clone());
         Services { env, http, turnstile, host, telemetry: telemetry::current() }
@@ -49,7 +62,12 @@ static SHARED: LazyLock<std::io::Result<Shared>> = LazyLock::new(|| {
     std::thread::Builder::new()
         .name("gitagent".into())
         .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-    Ok(Shared { runtime: handle, http: Http::default(), turnstile: Turnstile::default() })
+    Ok(Shared {
+        runtime: handle,
+        http: Http::default(),
+        turnstile: Turnstile::default(),
+        last_env: Mutex::default(),
+    })
 });
 
 fn shared() -> Result<&'static Shared> {

@@ -24,8 +24,9 @@ impl NativeQuery {
         let invalid = |error: napi::Error| {
             napi::Error::from_reason(format!("Invalid option {}", error.reason))
         };
-        let (options, env) = (parse(&options).map_err(invalid)?, parse(&env)?);
+        let options = parse(&options).map_err(invalid)?;
         let shared = shared()?;
+        let env = shared.env(env)?;
         let bridge = Bridge::new(&listener)?;
         let services = shared.services(env, bridge.clone());
         let outlet = bridge.clone();

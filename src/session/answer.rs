@@ -1,5 +1,7 @@
 //! The loop that answers one prompt: a reply, its calls, and round again until there are none.
 
+use std::pin::pin;
+
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -35,8 +37,9 @@ impl Session {
             }
 
             let mut partial = Partial::default();
-            let mut reply = match cancel.run_until_cancelled(self.obtain_reply(&mut partial)).await
-            {
+            // Pinned first, or `run_until_cancelled` would keep room for it twice.
+            let obtained = cancel.run_until_cancelled(pin!(self.obtain_reply(&mut partial))).await;
+            let mut reply = match obtained {
                 Some(Ok(reply)) => reply,
                 Some(Err(failure)) => return self.give_up(&failure),
                 None => {

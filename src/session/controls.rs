@@ -44,7 +44,7 @@ impl Session {
             let cause = format!("The budget of ${budget} is spent, and a summary takes a request.");
             return self.report_control(Err(cause));
         }
-        match cancel.run_until_cancelled(self.compact_now()).await {
+        match cancel.run_until_cancelled(Box::pin(self.compact_now())).await {
             // The `compacted` message has said it all.
             Some(true) => self.report_control(Ok(String::new())),
             Some(false) => self.report_control(Ok("There is too little to compact.".into())),

@@ -147,8 +147,8 @@ impl Equipper<'_> {
         let mut tools: Vec<Box<dyn Tool>> = vec![
             Box::new(tools::Cli::new(agent.manifest.timeout())),
             Box::new(tools::Mounted::new(agent.mounts.clone())),
-            Box::<tools::Write>::default(),
-            Box::<tools::Edit>::default(),
+            Box::new(tools::Write),
+            Box::new(tools::Edit),
         ];
         // The default agent keeps no file of its own.
         if agent.has_manifest {
@@ -158,13 +158,13 @@ impl Equipper<'_> {
             tools.push(Box::new(tools::Memory::new(shown, extensions.layers.clone())));
         }
         if agent.has_manifest && !workspace.is_remote() {
-            tools.push(Box::<tools::CapturePhoto>::default());
+            tools.push(Box::new(tools::CapturePhoto));
             tools.push(Box::new(tools::TaskTracker::new(agent.library.clone(), self.http.clone())));
             tools.push(Box::new(tools::SkillLearner::new(agent.library.clone())));
         }
         if !workspace.is_remote() {
-            tools.push(Box::<tools::Grep>::default());
-            tools.push(Box::<tools::Glob>::default());
+            tools.push(Box::new(tools::Grep));
+            tools.push(Box::new(tools::Glob));
         }
         if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
             tools.push(Box::new(tools::SkillSearch::new(agent.library.clone())));

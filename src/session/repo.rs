@@ -45,7 +45,8 @@ pub(super) async fn enter(
     env.conceal(access.secrets());
     outlet.set_secrets(own_env.secrets());
     let progress = |text: String| outlet.event(Event::Progress(outlet.masked(&text)));
-    let opened = abort.run_until_cancelled(Checkout::open(&wanted, access, own_env, &progress));
+    let opened =
+        abort.run_until_cancelled(Box::pin(Checkout::open(&wanted, access, own_env, &progress)));
     let checkout = opened.await.ok_or(ABORTED)??;
     progress(format!("Branch {} in {}", checkout.branch, checkout.dir.display()));
 

@@ -1,6 +1,7 @@
 //! `capture_photo`: keeps the camera frame that the web UI last saved.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -18,33 +19,27 @@ const INDEX: &str = "memory/photos/INDEX.md";
 const MAX_AGE: Duration = Duration::from_secs(5);
 const MAX_BYTES: u64 = 64 << 20;
 
-pub struct CapturePhoto {
-    spec: ToolSpec,
-}
+pub struct CapturePhoto;
 
 #[derive(Deserialize)]
 struct Args {
     reason: String,
 }
 
-impl Default for CapturePhoto {
-    fn default() -> Self {
-        let schema =
-            json!({ "properties": { "reason": { "type": "string" } }, "required": ["reason"] });
-        Self {
-            spec: super::spec(
-                "capture_photo",
-                "Keep a photo from the user's camera, for a memorable moment.",
-                schema,
-            ),
-        }
-    }
-}
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema =
+        json!({ "properties": { "reason": { "type": "string" } }, "required": ["reason"] });
+    super::spec(
+        "capture_photo",
+        "Keep a photo from the user's camera, for a memorable moment.",
+        schema,
+    )
+});
 
 #[async_trait]
 impl Tool for CapturePhoto {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -52,7 +47,7 @@ impl Tool for CapturePhoto {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let Args { reason } = super::arguments(&self.spec, args)?;
+        let Args { reason } = super::arguments(&SPEC, args)?;
         context.blocking(move |context| capture(&reason, context).map(Output::from)).await
     }
 }

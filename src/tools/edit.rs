@@ -1,6 +1,7 @@
 //! `edit`: replaces text in a file, and leaves every other byte as it was.
 
 use std::io::ErrorKind;
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use memchr::memmem;
@@ -14,9 +15,7 @@ use crate::host::Request;
 use crate::protocol::{Object, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
 
-pub struct Edit {
-    spec: ToolSpec,
-}
+pub struct Edit;
 
 #[derive(Clone, Deserialize)]
 struct Args {
@@ -37,31 +36,30 @@ struct Replaced {
     bytes: Vec<u8>,
 }
 
-impl Default for Edit {
-    fn default() -> Self {
-        let schema = json!({
-            "properties": {
-                "path": { "type": "string" },
-                "old_string": { "type": "string" },
-                "new_string": { "type": "string" },
-                "replace_all": { "type": "boolean" },
-                "regex": {
-                    "type": "boolean",
-                    "description": "old_string is a JavaScript pattern, and new_string may use $1",
-                },
-                "flags": { "type": "string", "description": "Regex flags, such as im" },
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "path": { "type": "string" },
+            "old_string": { "type": "string" },
+            "new_string": { "type": "string" },
+            "replace_all": { "type": "boolean" },
+            "regex": {
+                "type": "boolean",
+                "description": "old_string is a JavaScript pattern, and new_string may use $1",
             },
-            "required": ["path", "old_string", "new_string"],
-        });
-        let description = "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
-        Self { spec: super::spec("edit", description, schema) }
-    }
-}
+            "flags": { "type": "string", "description": "Regex flags, such as im" },
+        },
+        "required": ["path", "old_string", "new_string"],
+    });
+    let description =
+        "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
+    super::spec("edit", description, schema)
+});
 
 #[async_trait]
 impl Tool for Edit {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -69,7 +67,7 @@ impl Tool for Edit {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let mut args: Args = super::arguments(&self.spec, args)?;
+        let mut args: Args = super::arguments(&SPEC, args)?;
         if args.old_string == args.new_string {
             return Err("old_string and new_string are identical".into());
         }

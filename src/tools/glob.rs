@@ -1,5 +1,7 @@
 //! `glob`: the files whose paths match a pattern.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
@@ -8,9 +10,7 @@ use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
 use crate::protocol::{Object, ToolSpec};
 
-pub struct Glob {
-    spec: ToolSpec,
-}
+pub struct Glob;
 
 #[derive(Deserialize)]
 struct Args {
@@ -19,24 +19,22 @@ struct Args {
     limit: Option<f64>,
 }
 
-impl Default for Glob {
-    fn default() -> Self {
-        let schema = json!({
-            "properties": {
-                "pattern": { "type": "string", "description": "Such as *.ts or src/**/*.{c,h}" },
-                "path": { "type": "string", "description": "The folder to look in" },
-                "limit": { "type": "number", "description": "Most results" },
-            },
-            "required": ["pattern"],
-        });
-        Self { spec: super::spec("glob", "Find files by name. Skips what git ignores.", schema) }
-    }
-}
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "pattern": { "type": "string", "description": "Such as *.ts or src/**/*.{c,h}" },
+            "path": { "type": "string", "description": "The folder to look in" },
+            "limit": { "type": "number", "description": "Most results" },
+        },
+        "required": ["pattern"],
+    });
+    super::spec("glob", "Find files by name. Skips what git ignores.", schema)
+});
 
 #[async_trait]
 impl Tool for Glob {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -44,7 +42,7 @@ impl Tool for Glob {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let Args { pattern, path, limit } = super::arguments(&self.spec, args)?;
+        let Args { pattern, path, limit } = super::arguments(&SPEC, args)?;
         let work = move |context: &Context| {
             let mut listing = Listing::new(limit);
             let walk = Walk { path: path.as_deref(), glob: Some(&pattern), context };

@@ -4,6 +4,7 @@
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use grep_matcher::Matcher;
@@ -25,9 +26,7 @@ const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
 
-pub struct Grep {
-    spec: ToolSpec,
-}
+pub struct Grep;
 
 #[derive(Deserialize)]
 struct Args {
@@ -41,30 +40,28 @@ struct Args {
     limit: Option<f64>,
 }
 
-impl Default for Grep {
-    fn default() -> Self {
-        let schema = json!({
-            "properties": {
-                "pattern": { "type": "string", "description": "A regular expression, as in ripgrep" },
-                "path": { "type": "string", "description": "The folder or file to search" },
-                "glob": { "type": "string", "description": "Only such files, as *.ts" },
-                "ignore_case": { "type": "boolean" },
-                "literal": { "type": "boolean", "description": "The pattern is plain text" },
-                "files_only": { "type": "boolean" },
-                "context": { "type": "number", "description": "Lines around each match, up to 20" },
-                "limit": { "type": "number", "description": "Most results" },
-            },
-            "required": ["pattern"],
-        });
-        let description = "Search the contents of files. Skips what git ignores.";
-        Self { spec: super::spec("grep", description, schema) }
-    }
-}
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "pattern": { "type": "string", "description": "A regular expression, as in ripgrep" },
+            "path": { "type": "string", "description": "The folder or file to search" },
+            "glob": { "type": "string", "description": "Only such files, as *.ts" },
+            "ignore_case": { "type": "boolean" },
+            "literal": { "type": "boolean", "description": "The pattern is plain text" },
+            "files_only": { "type": "boolean" },
+            "context": { "type": "number", "description": "Lines around each match, up to 20" },
+            "limit": { "type": "number", "description": "Most results" },
+        },
+        "required": ["pattern"],
+    });
+    let description = "Search the contents of files. Skips what git ignores.";
+    super::spec("grep", description, schema)
+});
 
 #[async_trait]
 impl Tool for Grep {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -72,7 +69,7 @@ impl Tool for Grep {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args: Args = super::arguments(&self.spec, args)?;
+        let args: Args = super::arguments(&SPEC, args)?;
         context.blocking(move |context| grep(&args, context)).await
     }
 }

@@ -1,7 +1,7 @@
 //! `memory`: loads, searches and changes the agent's memory, and keeps track of what the model has seen of it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -19,7 +19,6 @@ const MAX_FOUND: usize = 40;
 const MAX_FOUND_CHARS: usize = 1_000;
 
 pub struct Memory {
-    spec: ToolSpec,
     views: Arc<Mutex<Views>>,
     of_plugins: Vec<Layer>,
 }
@@ -64,33 +63,33 @@ impl Views {
     }
 }
 
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "action": { "type": "string", "enum": ["load", "save", "append", "search"] },
+            "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
+            "message": { "type": "string", "description": "Commit subject" },
+            "layer": { "type": "string", "description": "Default: the working layer" },
+            "query": { "type": "string", "description": "search: words to find in all layers and the archive" },
+        },
+        "required": ["action"],
+    });
+    super::spec("memory", "Read, search or change your lasting memory.", schema)
+});
+
 impl Memory {
     /// `in_prompt` is the layer's path and text, if the system prompt shows one.
     pub fn new(in_prompt: Option<(String, String)>, of_plugins: Vec<Layer>) -> Self {
-        let schema = json!({
-            "properties": {
-                "action": { "type": "string", "enum": ["load", "save", "append", "search"] },
-                "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
-                "message": { "type": "string", "description": "Commit subject" },
-                "layer": { "type": "string", "description": "Default: the working layer" },
-                "query": { "type": "string", "description": "search: words to find in all layers and the archive" },
-            },
-            "required": ["action"],
-        });
         let in_prompt: HashMap<_, _> = in_prompt.into_iter().collect();
         let views = Views { known: in_prompt.clone(), in_prompt, ..Views::default() };
-        Self {
-            spec: super::spec("memory", "Read, search or change your lasting memory.", schema),
-            views: Arc::new(Mutex::new(views)),
-            of_plugins,
-        }
+        Self { views: Arc::new(Mutex::new(views)), of_plugins }
     }
 }
 
 #[async_trait]
 impl Tool for Memory {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, args: &Object) -> Access {
@@ -102,7 +101,7 @@ impl Tool for Memory {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args: Args = super::arguments(&self.spec, args)?;
+        let args: Args = super::arguments(&SPEC, args)?;
         let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
         let work = move |context: &Context| {
             let workspace = &context.workspace;

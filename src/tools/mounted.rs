@@ -10,13 +10,12 @@ use crate::files;
 use crate::protocol::{Object, ToolSpec};
 
 pub struct Mounted {
-    read: Read,
     mounts: Vec<(String, PathBuf)>,
 }
 
 impl Mounted {
     pub fn new(mounts: Vec<(String, PathBuf)>) -> Self {
-        Self { read: Read::default(), mounts }
+        Self { mounts }
     }
 
     fn redirect(&self, path: &str, dir: &Path) -> Option<PathBuf> {
@@ -33,11 +32,11 @@ impl Mounted {
 #[async_trait]
 impl Tool for Mounted {
     fn spec(&self) -> &ToolSpec {
-        self.read.spec()
+        Read.spec()
     }
 
     fn access(&self, args: &Object) -> Access {
-        self.read.access(args)
+        Read.access(args)
     }
 
     async fn call(&self, mut args: Object, context: &Context) -> Result<Output, String> {
@@ -46,6 +45,6 @@ impl Tool for Mounted {
         {
             args.insert("path".into(), file.to_string_lossy().into());
         }
-        self.read.call(args, context).await
+        Read.call(args, context).await
     }
 }

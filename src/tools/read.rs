@@ -1,6 +1,7 @@
 //! `read`: a page of a text file, or an image. Memory does not grow with the file.
 
 use std::io::{self, BufRead, BufReader, Read as _};
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -15,9 +16,7 @@ const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
 const SNIFFED_BYTES: usize = 8_192;
 
-pub struct Read {
-    spec: ToolSpec,
-}
+pub struct Read;
 
 #[derive(Deserialize)]
 struct Args {
@@ -26,25 +25,23 @@ struct Args {
     limit: Option<f64>,
 }
 
-impl Default for Read {
-    fn default() -> Self {
-        let schema = json!({
-            "properties": {
-                "path": { "type": "string", "description": "The file's path" },
-                "offset": { "type": "number", "description": "First line, from 1" },
-                "limit": { "type": "number", "description": "Most lines to read" },
-            },
-            "required": ["path"],
-        });
-        let description = "Read a file. Long files come in pages: pass offset to go on.";
-        Self { spec: super::spec("read", description, schema) }
-    }
-}
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "path": { "type": "string", "description": "The file's path" },
+            "offset": { "type": "number", "description": "First line, from 1" },
+            "limit": { "type": "number", "description": "Most lines to read" },
+        },
+        "required": ["path"],
+    });
+    let description = "Read a file. Long files come in pages: pass offset to go on.";
+    super::spec("read", description, schema)
+});
 
 #[async_trait]
 impl Tool for Read {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -52,7 +49,7 @@ impl Tool for Read {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args: Args = super::arguments(&self.spec, args)?;
+        let args: Args = super::arguments(&SPEC, args)?;
         context.blocking(move |context| read(&args, context)).await
     }
 }

@@ -1,5 +1,7 @@
 //! `write`: replaces a file.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
@@ -9,9 +11,7 @@ use crate::files::text::Style;
 use crate::protocol::{Object, ToolSpec};
 use crate::workspace::Parents;
 
-pub struct Write {
-    spec: ToolSpec,
-}
+pub struct Write;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,24 +21,22 @@ struct Args {
     create_dirs: Option<bool>,
 }
 
-impl Default for Write {
-    fn default() -> Self {
-        let schema = json!({
-            "properties": {
-                "path": { "type": "string" },
-                "content": { "type": "string" },
-                "createDirs": { "type": "boolean", "description": "Make missing folders; default true" },
-            },
-            "required": ["path", "content"],
-        });
-        Self { spec: super::spec("write", "Create a file, or replace the whole of one.", schema) }
-    }
-}
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "path": { "type": "string" },
+            "content": { "type": "string" },
+            "createDirs": { "type": "boolean", "description": "Make missing folders; default true" },
+        },
+        "required": ["path", "content"],
+    });
+    super::spec("write", "Create a file, or replace the whole of one.", schema)
+});
 
 #[async_trait]
 impl Tool for Write {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -46,7 +44,7 @@ impl Tool for Write {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args = super::arguments(&self.spec, args)?;
+        let args = super::arguments(&SPEC, args)?;
         context.blocking(move |context| write(args, context)).await
     }
 }

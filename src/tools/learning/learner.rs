@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -22,7 +23,6 @@ const FLAGGED_BELOW: f64 = 0.4;
 const SPECIFIC: &str = r"(?-u)/[a-zA-Z][\w/.-]{5,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|([A-Z][a-z]+){3,}";
 
 pub struct SkillLearner {
-    spec: ToolSpec,
     library: Library,
 }
 
@@ -48,34 +48,35 @@ enum Action {
     Delete,
 }
 
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "action": { "type": "string", "enum": ["evaluate", "crystallize", "status", "review", "update", "delete"] },
+            "task_id": { "type": "string" },
+            "skill_name": { "type": "string", "description": "kebab-case" },
+            "skill_description": { "type": "string" },
+            "instructions": { "type": "string", "description": "For update: the new body" },
+            "override_heuristic": { "type": "boolean" },
+        },
+        "required": ["action"],
+    });
+    tools::spec(
+        "skill_learner",
+        "Turn a successful task into a skill, and look after your skills.",
+        schema,
+    )
+});
+
 impl SkillLearner {
     pub fn new(library: Library) -> Self {
-        let schema = json!({
-            "properties": {
-                "action": { "type": "string", "enum": ["evaluate", "crystallize", "status", "review", "update", "delete"] },
-                "task_id": { "type": "string" },
-                "skill_name": { "type": "string", "description": "kebab-case" },
-                "skill_description": { "type": "string" },
-                "instructions": { "type": "string", "description": "For update: the new body" },
-                "override_heuristic": { "type": "boolean" },
-            },
-            "required": ["action"],
-        });
-        Self {
-            spec: tools::spec(
-                "skill_learner",
-                "Turn a successful task into a skill, and look after your skills.",
-                schema,
-            ),
-            library,
-        }
+        Self { library }
     }
 }
 
 #[async_trait]
 impl Tool for SkillLearner {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, args: &Object) -> Access {
@@ -86,7 +87,7 @@ impl Tool for SkillLearner {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args: Args = tools::arguments(&self.spec, args)?;
+        let args: Args = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         context.blocking(move |context| act(&args, &library, context).map(Output::from)).await
     }

@@ -1,5 +1,7 @@
 //! `skill_search`: finds skills for an agent that has too many to list in its prompt.
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +13,6 @@ use crate::tools::{self, Access, Context, Output, Tool};
 const MAX_RESULTS: usize = 10;
 
 pub struct SkillSearch {
-    spec: ToolSpec,
     library: Library,
 }
 
@@ -20,20 +21,21 @@ struct Args {
     query: String,
 }
 
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({ "properties": { "query": { "type": "string", "description": "A few keywords" } }, "required": ["query"] });
+    tools::spec("skill_search", "Find your skills by name and description.", schema)
+});
+
 impl SkillSearch {
     pub fn new(library: Library) -> Self {
-        let schema = json!({ "properties": { "query": { "type": "string", "description": "A few keywords" } }, "required": ["query"] });
-        Self {
-            spec: tools::spec("skill_search", "Find your skills by name and description.", schema),
-            library,
-        }
+        Self { library }
     }
 }
 
 #[async_trait]
 impl Tool for SkillSearch {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, _: &Object) -> Access {
@@ -41,7 +43,7 @@ impl Tool for SkillSearch {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let Args { query } = tools::arguments(&self.spec, args)?;
+        let Args { query } = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         context
             .blocking(move |context| Ok(search(&query, &super::skills(&library, context)).into()))

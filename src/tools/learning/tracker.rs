@@ -1,5 +1,6 @@
 //! `task_tracker`: tasks, their steps and their outcomes, which move the confidence of skills.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -21,7 +22,6 @@ const MARKETPLACE: &str = "https://api.skillsmp.com/v1/search";
 const MARKETPLACE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct TaskTracker {
-    spec: ToolSpec,
     library: Library,
     http: Http,
 }
@@ -46,29 +46,25 @@ enum Action {
     List,
 }
 
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    let schema = json!({
+        "properties": {
+            "action": { "type": "string", "enum": ["begin", "update", "end", "list"] },
+            "objective": { "type": "string", "description": "For begin" },
+            "task_id": { "type": "string" },
+            "step": { "type": "string", "description": "For update" },
+            "outcome": { "type": "string", "enum": ["success", "failure", "partial"] },
+            "failure_reason": { "type": "string" },
+            "skill_used": { "type": "string" },
+        },
+        "required": ["action"],
+    });
+    tools::spec("task_tracker", "Track a task of several steps, and find skills for it.", schema)
+});
+
 impl TaskTracker {
     pub fn new(library: Library, http: Http) -> Self {
-        let schema = json!({
-            "properties": {
-                "action": { "type": "string", "enum": ["begin", "update", "end", "list"] },
-                "objective": { "type": "string", "description": "For begin" },
-                "task_id": { "type": "string" },
-                "step": { "type": "string", "description": "For update" },
-                "outcome": { "type": "string", "enum": ["success", "failure", "partial"] },
-                "failure_reason": { "type": "string" },
-                "skill_used": { "type": "string" },
-            },
-            "required": ["action"],
-        });
-        Self {
-            spec: tools::spec(
-                "task_tracker",
-                "Track a task of several steps, and find skills for it.",
-                schema,
-            ),
-            library,
-            http,
-        }
+        Self { library, http }
     }
 
     async fn begin(&self, objective: String, context: &Context) -> Result<String, String> {
@@ -121,7 +117,7 @@ impl TaskTracker {
 #[async_trait]
 impl Tool for TaskTracker {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn access(&self, args: &Object) -> Access {
@@ -133,7 +129,7 @@ impl Tool for TaskTracker {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args: Args = tools::arguments(&self.spec, args)?;
+        let args: Args = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         let text = match args.action {
             Action::Begin => {
