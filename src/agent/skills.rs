@@ -10,6 +10,7 @@ use super::findings::{Findings, Severity};
 use super::root::{Shelf, shadow};
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::protocol::Prompt;
 use crate::source::Problem;
 
 /// The Agent Skills format's limits.
@@ -141,12 +142,8 @@ impl Skill {
         let bytes = crate::files::read(&self.file_path, 4 << 20)
             .map_err(|error| crate::files::describe(&error, &self.shown))?;
         let text = text::decode(&bytes.unwrap_or_default()).text;
-        let (name, folder, body) =
-            (&self.name, self.directory.display(), Markdown::split(&text).body.trim());
-        let prompt = format!(
-            "<skill name=\"{name}\" location=\"{folder}\">\nReferences are relative to {folder}.\n\n{body}\n</skill>\n\nFollow the skill above.\n\n{request}"
-        );
-        Ok(prompt.trim_end().to_owned())
+        let body = Markdown::split(&text).body.trim();
+        Ok(Prompt::wording_of_skill(&self.name, &self.directory, body, request))
     }
 }
 

@@ -33,7 +33,7 @@ pub fn file_stem(id: &str) -> String {
 
 /// A prompt in a few words.
 pub fn title(prompt: &Prompt) -> String {
-    let line = text::one_line(text::head(&prompt.content, TITLE_CHARS * 10));
+    let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
     match text::head(&line, TITLE_CHARS) {
         "" => "(an image)".into(),
         head if head.len() < line.len() => format!("{head}…"),

@@ -1,10 +1,16 @@
 //! A conversation in a form that belongs to no provider. The journal stores these types, so a
 //! change to how they serialise is a change to its format.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Image, Object, Usage};
+
+const SKILL_START: &str = "<skill name=\"";
+const SKILL_END: &str = "\n</skill>\n\nFollow the skill above.";
 
 /// What the model is sent. Items are only added, until [`History::replace`] starts a new
 /// generation; that lets a model client encode each item once.
@@ -52,6 +58,25 @@ pub struct Prompt {
 impl Prompt {
     pub fn text(content: impl Into<String>) -> Self {
         Self { content: content.into(), images: Vec::new() }
+    }
+
+    /// What the model gets for `/skill:name request`.
+    pub fn wording_of_skill(name: &str, folder: &Path, body: &str, request: &str) -> String {
+        let folder = folder.display();
+        let wording = format!(
+            "{SKILL_START}{name}\" location=\"{folder}\">\nReferences are relative to {folder}.\n\n{body}{SKILL_END}\n\n{request}"
+        );
+        wording.trim_end().to_owned()
+    }
+
+    /// With a skill's wording turned back into its command.
+    pub fn as_typed(&self) -> Cow<'_, str> {
+        let command = || {
+            let (name, rest) = self.content.strip_prefix(SKILL_START)?.split_once('"')?;
+            let request = rest.split_once(SKILL_END)?.1.trim();
+            Some(format!("/skill:{name} {request}").into())
+        };
+        command().unwrap_or(Cow::Borrowed(&self.content))
     }
 }
 

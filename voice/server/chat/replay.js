@@ -13,6 +13,9 @@
  * )} Entry Those of a journal that are shown.
  */
 
+/** What the core makes of a prompt's `/skill:name`. */
+const SKILL = /^<skill name="([^"]*)".*?\n<\/skill>\n\nFollow the skill above\.\s*/s;
+
 /**
  * @param {import("./transcript.js").Transcript} transcript
  * @param {Entry[]} entries
@@ -43,7 +46,10 @@ function show(transcript, entry) {
   switch (entry.type) {
     case "prompt":
     case "steer":
-      return transcript.add({ kind: "prompt", text: entry.content });
+      return transcript.add({
+        kind: "prompt",
+        text: entry.content.replace(SKILL, "/skill:$1 ").trim(),
+      });
     case "reply": {
       /** @param {"text" | "thinking"} type */
       const joined = (type) =>
