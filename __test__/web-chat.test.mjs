@@ -1,12 +1,12 @@
 // The web UI's chat, through its socket.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { getVoiceContext } from "@open-gitagent/gitagent";
-import { guard, manifest, scriptTool } from "./support/files.mjs";
-import { agent, folder, git, gitagent, isRunning, read, until } from "./support/machine.mjs";
+import { guard, manifest, scriptTool, skill } from "./support/files.mjs";
+import { agent, folder, git, gitagent, isRunning, put, read, until } from "./support/machine.mjs";
 import { call, dialogue, refuse, say, serveModel, stall, toolNames } from "./support/model.mjs";
 import { gate } from "./support/run.mjs";
 import { ask, serveWeb, signIn } from "./support/web.mjs";
@@ -74,6 +74,55 @@ test("the mode decides what asks, and a denied call does not run", async (t) => 
     /plan mode.*the user said no/s,
   );
   assert.ok(!existsSync(join(dir, "a.txt")));
+});
+
+test("a chat keeps its mode and its place over a restart, and a new one asks no less", async (t) => {
+  const before = await serveWeb(t, {}, () => say("Yes"));
+  const chats = [];
+  for (const mode of [undefined, "plan", undefined, "ask", "bypassPermissions"]) {
+    const chat = await before.visit();
+    if (mode) chat.send({ type: "mode", mode });
+    await chat.ask("Hi");
+    chats.push(chat);
+  }
+  await chats[0].ask("Again");
+  await before.stop();
+
+  const { visit, api, dir } = await serveWeb(t, before.dir, [call(...WRITE), say("No")]);
+  const ids = chats.map(({ id }) => id);
+  assert.deepEqual(
+    (await api("GET", "chats")).map(({ id }) => ids.indexOf(id)),
+    [0, 4, 3, 2, 1],
+  );
+  const reopened = await Promise.all([...ids, null].map((id) => visit(id)));
+  assert.deepEqual(
+    reopened.map(({ status }) => status.mode),
+    ["auto", "plan", "plan", "ask", "bypassPermissions", "ask"],
+  );
+  await reopened[1].ask("Try");
+  assert.ok(!existsSync(join(dir, "a.txt")));
+});
+
+test("where the modes cannot be read, a chat asks first and the file stays", async (t) => {
+  const { HOME } = process.env;
+  const [name, newer] = [".gitagent/web-modes.json", '{"version":2}'];
+  put(HOME, { [name]: newer });
+  t.after(() => rmSync(join(HOME, name)));
+  const warned = t.mock.method(console, "warn", () => {});
+  const chat = await (await serveWeb(t, {}, [say("Yes")])).visit();
+  await chat.ask("Hi");
+  assert.deepEqual([chat.status.mode, read(HOME, name)], ["ask", newer]);
+  assert.match(warned.mock.calls[0].arguments[0], /web-modes\.json .* newer version/);
+});
+
+test("a skill's prompt is listed and shown as it was typed", async (t) => {
+  const before = await serveWeb(t, skill("report"), [say("Done")]);
+  const { id, ask } = await before.visit();
+  await ask("/skill:report for May");
+  await before.stop();
+  const { visit, api } = await serveWeb(t, before.dir);
+  assert.equal((await api("GET", "chats"))[0].title, "/skill:report for May");
+  assert.deepEqual(texts(await visit(id)), ["prompt: /skill:report for May", "reply: Done"]);
 });
 
 test("an untrusted folder's parts stay out, and its guard still holds", async (t) => {

@@ -4,6 +4,7 @@ import { Failure } from "../failure.js";
 import { Approvals } from "./approvals.js";
 import { compose } from "./attachments.js";
 import { textBefore } from "./diff.js";
+import { Modes } from "./modes.js";
 import { Session } from "./session.js";
 import { Transcript } from "./transcript.js";
 
@@ -22,6 +23,7 @@ export class Chat {
   isStored = false;
   costUsd = 0;
   usedAt = new Date();
+  workedAt = 0;
   /** @type {import("../speech/call.js").Call | undefined} */
   call;
   /** @type {Set<Watcher>} */
@@ -38,6 +40,7 @@ export class Chat {
   #outcome = { answer: "", isStopped: false };
   /** @type {Mode} */
   #mode;
+  #modes;
   #agent;
 
   /**
@@ -46,13 +49,13 @@ export class Chat {
    * @param {string} id Also that of its session.
    */
   constructor(agent, history, id) {
-    const { permissionMode } = agent.config;
     this.id = id;
     this.history = history;
     this.transcript = new Transcript((message) => this.#tell(message));
     this.approvals = new Approvals(agent, this.transcript);
     this.#agent = agent;
-    this.#mode = permissionMode === "default" ? "auto" : permissionMode;
+    this.#modes = new Modes(agent.config);
+    this.#mode = this.#modes.of(id);
   }
 
   /** @returns {ChatStatus} */
@@ -81,6 +84,7 @@ export class Chat {
    * @param {Mode} mode
    */
   setMode(mode) {
+    if (mode !== this.#mode) this.#modes.keep(this.id, mode, { isChosen: true });
     this.#mode = mode;
     this.#tell({ type: "status", status: this.status });
   }
@@ -183,6 +187,7 @@ export class Chat {
 
   #startSession() {
     const mode = this.#mode;
+    this.#modes.keep(this.id, mode, { isChosen: false });
     return new Session(
       this.#agent,
       {
@@ -217,6 +222,7 @@ export class Chat {
   }
 
   #changed() {
+    this.workedAt = performance.now();
     this.usedAt = new Date();
     this.#tell({ type: "status", status: this.status });
     this.#agent.announce({ type: "chats_changed" });

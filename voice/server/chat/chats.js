@@ -61,7 +61,10 @@ export class Chats {
 
   async close() {
     clearInterval(this.#sweeper);
-    await Promise.all([...this.#open.values()].map((chat) => chat.close()));
+    // A session is listed by its last entry, which its end is.
+    const chats = [...this.#open.values()].sort((a, b) => a.workedAt - b.workedAt);
+    for (const chat of chats) chat.stop();
+    for (const chat of chats) await chat.close();
   }
 
   /** @param {string} id */

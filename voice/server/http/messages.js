@@ -1,5 +1,6 @@
 // What a page may send on its socket.
 
+import { MODES } from "../chat/modes.js";
 import { Failure } from "../failure.js";
 import { parseObject } from "./body.js";
 
@@ -21,7 +22,7 @@ const SHAPES = {
   text: { text: TEXT, files: ["a list of paths", (it) => Array.isArray(it) && it.every(TEXT[1])] },
   stop: {},
   answer: { item: ["a number", Number.isInteger], isAllowed: oneOf(true, false) },
-  mode: { mode: oneOf("auto", "ask", "acceptEdits", "plan", "bypassPermissions") },
+  mode: { mode: oneOf(...MODES) },
   call_start: {},
   call_end: {},
   audio: { audio: BASE64 },

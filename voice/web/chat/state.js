@@ -58,7 +58,7 @@ export function followChats() {
 
   on("connected", () => {
     send({ type: "open", chat: wanted });
-    // A server that was restarted has forgotten the mode, and must not ask less than is shown.
+    // A server that was restarted with other options must not ask less than is shown.
     if (chat.value.id) send({ type: "mode", mode: chat.value.status.mode });
   });
   on("chat", ({ chat: id, items, status }) => chat.set({ id, items, status }));
