@@ -243,27 +243,39 @@ set_up_lyzr() {
   model=lyzr:$id@$LYZR_URL/v4
 }
 
+is_taken() {
+  node -e 'require("net").createServer()
+    .on("error", ({ code }) => process.exit(code === "EADDRINUSE" ? 0 : 1))
+    .listen(Number(process.argv[1]), "127.0.0.1", () => process.exit(1))' "$1"
+}
+
 set_up_advanced() {
   # Until it is chosen, no folder's keys count.
   folder=''
   if [ -n "$has_ui" ]; then
     choose "Voice: 1 OpenAI, 2 Gemini" 1 '^[12]$' || true
     [ "$answer" = 1 ] || backend=gemini
-    get_voice_key
+    get_voice_key optional
   fi
-  ask "The agent's folder" . || true
+  ask "The agent's folder" "$PWD" || true
   case $answer in
     \~ | \~/*) folder=$HOME${answer#\~} ;;
     /* | [A-Za-z]:*) folder=$answer ;;
     .) folder=$PWD ;;
     *) folder=$PWD/${answer#./} ;;
   esac
-  choose "Model: 1 Claude Sonnet, 2 Claude Opus, or type provider:id" 1 '^([12]|[A-Za-z][A-Za-z0-9._-]*:[^ ]+)$' || true
+  choose "Model: 1 Claude Sonnet, 2 Claude Opus, or type provider:id or provider:id@url" 1 '^([12]|[A-Za-z][A-Za-z0-9._-]*:[^ ]+)$' || true
   case $answer in 1) model=$SONNET ;; 2) model=$OPUS ;; *) model=$answer ;; esac
   get_model_key "$model"
   while [ -n "$has_ui" ] && [ -z "$port" ]; do
     choose Port "${PORT:-3333}" '^[0-9]{1,5}$' || true
-    if [ "$answer" -le 65535 ]; then port=$answer; else echo "A port is at most 65535."; fi
+    if [ "$answer" -gt 65535 ]; then
+      echo "A port is at most 65535."
+    elif [ -t 0 ] && is_taken "$answer"; then
+      echo "Port $answer is in use. Choose another."
+    else
+      port=$answer
+    fi
     [ -t 0 ] || [ -n "$port" ] || fail "$answer is no port."
   done
   mkdir -p "${RECORD%/*}"

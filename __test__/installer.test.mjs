@@ -139,6 +139,27 @@ test("the advanced setup uses each answer, in a project too, and a second run ke
   assert.equal(read(cwd, ".env"), saved);
 });
 
+test(
+  "the advanced setup needs no key for a local model, and a free port",
+  NEEDS_TERMINAL,
+  async (t) => {
+    const { env, HOME } = machine();
+    const { port } = new URL((await serveLyzr(t, 404, {})).url);
+    const terminal = inTerminal(t, [], { cwd: HOME, env, shell: () => `bash '${INSTALLER}'` });
+    const answers = [
+      ["Setup", "4"],
+      ["Voice: 1", ""],
+      ["Enter skips it", ""],
+      [`folder [${HOME}]`, "mine"],
+      ["Model: 1", "ollama:m"],
+      ["Port [", port],
+      [`Port ${port} is in use`, "0"],
+    ];
+    for (const [question, answer] of answers) await terminal.when(question, `${answer}\r`);
+    await terminal.when(`Started --model ollama:m --voice openai --port 0 --dir ${HOME}/mine`);
+  },
+);
+
 test("keys are not saved to a .env that git tracks", async () => {
   const cwd = repository({ ".env": "A=1\n" });
   const { code, stderr } = await machine().install(["4", "1", "key", "", "1", "key"], { cwd });
