@@ -239,6 +239,9 @@ test("a refused microphone is named, and a call and a chat outlast a restart", a
   const page = await visit(t, first.url, { permissions: [] });
   await button(page, "Talk").click();
   await page.getByRole("alert").getByText("Access to the microphone was refused").waitFor();
+  for (const name of ["Skills", "Chat"])
+    await page.getByRole("link", { name, exact: true }).click();
+  await page.getByRole("alert").waitFor({ state: "detached" });
   await sendMessage(page, "Hi");
   await shows(page, "Hello");
 
@@ -309,6 +312,11 @@ test("every page does its job at phone width", async (t) => {
   await page.getByRole("textbox", { name: "Text of notes/to do #1.md" }).fill("Milk");
   await page.keyboard.press("Control+s");
   await until(() => read(dir, "notes/to do #1.md") === "Milk");
+  await page.keyboard.type(" and tea");
+  await button(page, "Delete").click();
+  await fill({}, "Delete");
+  const mayLeave = () => dispatchEvent(new Event("beforeunload", { cancelable: true }));
+  assert.equal(await page.evaluate(mayLeave), true);
 
   await open("Settings");
   await button(page, "Add GEMINI_API_KEY").click();

@@ -210,6 +210,12 @@ test("choosing a model keeps the rest of agent.yaml, and wins over the flag", as
   }
   await (await visit()).ask("Hi");
   assert.equal(requests.length, 1);
+  for (const [model, cause] of [
+    ["nonsense", /names no provider/],
+    ["foo:bar", /Unknown provider/],
+  ])
+    assert.match((await api("PUT", "settings/model", { model })).error, cause);
+  assert.equal(read(dir, "agent.yaml"), cases.at(-1)[1]);
   put(dir, { "agent.yaml": "a: [" });
   assert.match((await api("PUT", "settings/model", { model })).error, /agent\.yaml cannot be read/);
   assert.match((await api("GET", "overview")).problem, /agent\.yaml/);

@@ -47,8 +47,8 @@ export class Agent {
    * @param {string[]} command Its words and flags.
    * @param {string[]} [words] Anyone's text, which is never read as a flag.
    */
-  spawn(command, words = []) {
-    const args = [CLI, ...command, "--json", `--dir=${this.dir}`, "--", ...words];
+  spawn(command, words = [], dir = this.dir) {
+    const args = [CLI, ...command, "--json", `--dir=${dir}`, "--", ...words];
     const child = spawn(process.execPath, args, { windowsHide: true });
     child.stdout.setEncoding("utf8");
     child.stderr.setEncoding("utf8");
@@ -64,8 +64,8 @@ export class Agent {
    * @param {string[]} [words]
    * @returns {Promise<T>}
    */
-  async command(command, words) {
-    const child = this.spawn(command, words);
+  async command(command, words, dir = this.dir) {
+    const child = this.spawn(command, words, dir);
     child.stdin.end();
     const [output, errors] = await Promise.all([
       all(child.stdout),

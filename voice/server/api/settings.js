@@ -1,6 +1,8 @@
 // The model, the voice service and the keys. A key can be set and removed, but never read.
 
 import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { withVariable } from "../agent/dotenv.js";
 import { replaceFile } from "../agent/folder.js";
@@ -34,6 +36,19 @@ export function settingsRoutes(agent, voices) {
       model: null,
       problem: messageOf(error),
     }));
+
+  /** @type {(model: string) => Promise<void>} The core judges it, in an agent that has nothing else. */
+  async function checkModel(model) {
+    const trial = await mkdtemp(join(tmpdir(), "gitagent-model-"));
+    try {
+      await writeFile(join(trial, "agent.yaml"), withModel("name: trial\n", model));
+      /** @type {{ problems: { message: string }[] }} */
+      const { problems } = await agent.command(["validate"], [], trial);
+      if (problems[0]) throw new Failure(400, problems[0].message);
+    } finally {
+      await rm(trial, { recursive: true });
+    }
+  }
 
   /** @type {(name: string, value: string) => Promise<void>} */
   async function storeKey(name, value) {
@@ -87,6 +102,7 @@ export function settingsRoutes(agent, voices) {
     async "PUT /api/settings/model"(fields) {
       const model = required(fields, "model");
       if (/\s/.test(model)) throw new Failure(400, "A model is provider:id, with no spaces.");
+      await checkModel(model);
       const file =
         !folder.has("agent.yaml") && folder.has("agent.yml") ? "agent.yml" : "agent.yaml";
       const old = folder.has(file) ? String(folder.read(file, MAX_MANIFEST_BYTES)) : "";

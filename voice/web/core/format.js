@@ -9,11 +9,11 @@ const UNITS = [
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 /** @param {string} time */
-export function fromNow(time) {
+export function fromNow(time, now = "just now") {
   const seconds = (Date.parse(time) - Date.now()) / 1000;
   const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
   if (unit && length) return relative.format(Math.round(seconds / length), unit);
-  return seconds > 5 ? "in under a minute" : "just now";
+  return seconds > 5 ? "in under a minute" : now;
 }
 
 /** @param {string} time */

@@ -15,8 +15,8 @@ addEventListener("beforeunload", (event) => {
   if (unsaved.value.edits.size > 0) event.preventDefault();
 });
 
-/** @type {(path: string, edit?: Edit) => void} */
-function setEdit(path, edit) {
+/** @type {(path: string, edit?: Edit) => void} With no edit, the unsaved one is dropped. */
+export function setEdit(path, edit) {
   const edits = new Map(unsaved.value.edits);
   if (edit) edits.set(path, edit);
   else edits.delete(path);

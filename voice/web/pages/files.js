@@ -9,7 +9,7 @@ import { Icon, IconButton } from "../ui/icon.js";
 import { AddButton, Empty, Page, whenLoaded } from "../ui/page.js";
 import { Picture } from "../ui/picture.js";
 import { complain } from "../ui/toasts.js";
-import { Editor } from "./editor.js";
+import { Editor, setEdit } from "./editor.js";
 
 /** @import { FolderEntry, Opened, Overview } from "../../protocol.js" */
 
@@ -46,6 +46,7 @@ function Place({ root, path }) {
   };
   const remove = async () => {
     await api("DELETE", "files", { path });
+    setEdit(path);
     goTo("files", folderOf(path));
   };
   return html`

@@ -5,7 +5,7 @@ import { api, withQuery } from "../core/api.js";
 import { fromNow, inFull, modelName } from "../core/format.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { goTo, linkTo } from "../core/route.js";
+import { goTo, linkTo, renameRoute } from "../core/route.js";
 import { Dialog } from "../ui/form.js";
 import { Icon } from "../ui/icon.js";
 import { Empty, Page, whenLoaded } from "../ui/page.js";
@@ -195,6 +195,7 @@ function Forget({ text, onClose }) {
   const forget = async () => {
     await api("POST", "memory/forget", { text, entries });
     toast("Forgotten.");
+    renameRoute("memory");
   };
   return html`
     <${Dialog}

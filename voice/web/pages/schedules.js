@@ -77,7 +77,7 @@ function JobCard({ job }) {
         ${
           nextRunAt &&
           html`
-            <time datetime=${nextRunAt} title=${inFull(nextRunAt)}>Next ${fromNow(nextRunAt)}</time>
+            <time datetime=${nextRunAt} title=${inFull(nextRunAt)}>Next ${fromNow(nextRunAt, "in a moment")}</time>
           `
         }
         ${

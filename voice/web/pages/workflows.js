@@ -105,7 +105,7 @@ function WorkflowCard({ workflow, run }) {
         run?.question &&
         html`
           <${Question}
-            title=${run.question.tool ? `Allow ${run.question.tool}?` : "Go on?"}
+            title=${run.question.tool ? `Allow ${run.question.tool}?` : "The workflow waits for you"}
             args=${run.question.args}
             text=${!run.question.args && run.question.text}
             onAnswer=${(/** @type {boolean} */ isAllowed) => post("answer", { question: run.question?.id, isAllowed }).catch(complain)}

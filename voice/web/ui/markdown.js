@@ -67,7 +67,7 @@ const showLink = (href, label) =>
 function showList({ ordered, start, items }) {
   const rows = items.map(
     ({ task, checked, tokens }) => html`
-      <li>${task && (checked ? "☑ " : "☐ ")}${show(tokens)}</li>
+      <li class=${task && "is-task"}>${task && (checked ? "☑ " : "☐ ")}${show(tokens)}</li>
     `,
   );
   return ordered

@@ -1,13 +1,20 @@
-// Short messages that belong to no page. An error stays until it is dismissed.
+// Short messages that belong to no page. An error stays until it is dismissed, or the page is left.
 
 import { messageOf } from "../core/api.js";
 import { html } from "../core/html.js";
+import { route } from "../core/route.js";
 import { Store, useStore } from "../core/store.js";
 import { Icon, IconButton } from "./icon.js";
 
 const SHOWN_MS = 4000;
 
 const toasts = new Store({ list: /** @type {{ text: string, isError: boolean }[]} */ ([]) });
+
+let shownOn = route.value.page;
+route.subscribe(({ page }) => {
+  if (page !== shownOn) toasts.set({ list: toasts.value.list.filter((it) => !it.isError) });
+  shownOn = page;
+});
 
 /** @param {string} text */
 const others = (text) => toasts.value.list.filter((it) => it.text !== text);
