@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
+use std::iter::zip;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -14,6 +15,7 @@ use crate::files;
 use crate::files::os;
 use crate::git::{GitError, Survey};
 
+const CHECKSUM_BYTES: usize = 20;
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 /// What one snapshot may add to the store.
 const MAX_FILES: usize = 200_000;
@@ -36,15 +38,17 @@ pub fn take(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitE
 
 fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
     let Store { dir, git_dir, shadow } = store;
-    let index_time = || git_dir.join("index").metadata().and_then(|it| it.modified()).ok();
-    let last_written = index_time();
+    let index = git_dir.join("index");
+    let last_written = index.metadata().and_then(|it| it.modified()).ok();
     if last_written.is_none() {
         refuse_if_vast(dir, git_dir)?;
     }
+    let before = super::read_note(&index);
     let survey = survey(store, &locked.outer_rules)?;
     let mut sorted = Sorted::default();
     // A chmod is no change to git, which only notes the file's new times in the index.
-    if let Some(since) = last_written.filter(|time| Some(*time) != index_time()) {
+    if let Some(since) = last_written.filter(|_| has_new_times(&before, &super::read_note(&index)))
+    {
         sorted.modes = modes_touched_since(store, &locked.repository, since)?;
     }
     survey.ignored.iter().for_each(|path| sorted.leave_out(path));
@@ -77,6 +81,15 @@ fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitEr
         warnings.push(format!("Old snapshots could not be pruned: {cause}"));
     }
     Ok(Taken { id, warnings })
+}
+
+/// Spares most snapshots a parse of the index, which takes nearly as long as `git status`. Git also
+/// writes it anew only to zero the size of a file that is too fresh to trust, and its checksum.
+fn has_new_times(index_before: &[u8], index_after: &[u8]) -> bool {
+    let content = index_after.len().saturating_sub(CHECKSUM_BYTES);
+    let blocks = index_before.chunks(4096).zip(index_after[..content].chunks(4096));
+    let mut pairs = blocks.filter(|(old, new)| old != new).flat_map(|(old, new)| zip(old, new));
+    index_before.len() != index_after.len() || pairs.any(|(old, new)| old != new && *new != 0)
 }
 
 fn modes_touched_since(
