@@ -11,7 +11,7 @@ import { licensesOf } from "./licenses.mjs";
 const root = fileURLToPath(new URL("..", import.meta.url));
 const profile = process.argv.includes("--debug") ? "dev" : "release";
 
-writeBundle();
+writeBundle(root);
 
 const args = [
   "build",

@@ -3,6 +3,7 @@
 // No bundler does it, because a release installs no package.
 
 import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
 const JS = new URL("../js/", import.meta.url);
 /** Each comes after those that it requires. None may keep state: other files load it again. */
@@ -31,11 +32,12 @@ function define(name) {
   return `const ${variable(name)} = (function (module) {\n${source}return module.exports;\n})({});\n`;
 }
 
-export function writeBundle() {
+/** @param {string} root The package that gets it. */
+export function writeBundle(root) {
   const parts = [
     "// Written by scripts/bundle.mjs. Change the files beside it instead.\n",
     ...JOINED.map(define),
     `module.exports = ${variable("index")};\n`,
   ];
-  writeFileSync(new URL("bundle.js", JS), parts.join("\n"));
+  writeFileSync(join(root, "js/bundle.js"), parts.join("\n"));
 }

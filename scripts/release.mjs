@@ -57,11 +57,11 @@ function main() {
       throw new Error(`${addons} has no ${main}.`);
     }
   }
-  writeBundle();
   mkdirSync(out);
   for (const platform of platforms) layOut(platform, platform.replace("npm/", "1-"));
   const optional = platforms.map(manifestOf).map(({ name, version }) => [name, version]);
   layOut("", "2-gitagent", { optionalDependencies: Object.fromEntries(optional) });
+  writeBundle(join(out, "2-gitagent"));
   layOut("voice", "3-voice");
 }
 
