@@ -4,6 +4,7 @@ mod audit;
 mod expression;
 mod fetch;
 mod fuzz;
+mod journal_fold;
 mod journal_tree;
 mod layers;
 mod mcp;

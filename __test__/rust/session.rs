@@ -142,5 +142,6 @@ async fn a_damaged_or_newer_journal_is_refused_by_name() {
 #[test]
 fn a_journal_of_format_1_opens() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("__test__/fixtures/journal-1.jsonl");
-    insta::assert_debug_snapshot!(journal::read(&path).unwrap());
+    let conversation = journal::read(&path).unwrap();
+    insta::assert_debug_snapshot!((conversation.history().items(), conversation.requests()));
 }

@@ -1,8 +1,10 @@
 //! The fold from entries to what the model is sent.
 
-use super::{Compaction, Entry};
-use crate::files::text;
-use crate::protocol::{Call, CallResult, History, Item, Part, Prompt, StopReason};
+use std::collections::HashMap;
+use std::mem::take;
+
+use super::{Compaction, Entry, compaction};
+use crate::protocol::{Call, CallResult, History, Item, StopReason};
 
 const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
 
@@ -11,10 +13,23 @@ pub struct Conversation {
     history: History,
     /// The last reply's calls, each with its result once that is in. Results arrive in any order.
     open: Vec<(Call, Option<CallResult>)>,
+    /// Where in `open` the calls with no result are, by their ids.
+    awaited: HashMap<String, usize>,
+    /// Those that `history` does not show yet, each with the count of items before it.
+    compactions: Vec<(usize, Compaction)>,
     requests: Vec<String>,
 }
 
 impl Conversation {
+    /// Of a session that has stopped, so no call stays open.
+    pub(super) fn of(entries: impl Iterator<Item = Entry>) -> Self {
+        let mut conversation = Self::default();
+        entries.for_each(|entry| conversation.add(entry));
+        conversation.close_open_calls();
+        conversation.compact();
+        conversation
+    }
+
     pub fn history(&self) -> &History {
         &self.history
     }
@@ -25,6 +40,17 @@ impl Conversation {
     }
 
     pub fn apply(&mut self, entry: Entry) {
+        self.add(entry);
+        self.compact();
+    }
+
+    /// Becomes `other`, in a new generation.
+    pub fn replace(&mut self, mut other: Self) {
+        self.history.replace(other.history.take());
+        *self = Self { history: take(&mut self.history), ..other };
+    }
+
+    fn add(&mut self, entry: Entry) {
         match entry {
             Entry::Prompt(prompt) | Entry::Steer(prompt) => {
                 self.close_open_calls();
@@ -40,27 +66,24 @@ impl Conversation {
             Entry::Reply(reply) => {
                 self.close_open_calls();
                 self.open = reply.calls().map(|call| (call.clone(), None)).collect();
+                self.awaited = reply.calls().map(|call| call.id.clone()).zip(0..).collect();
                 self.history.push(Item::Reply(reply));
             }
             Entry::Result(result) => {
-                if let Some((_, slot)) =
-                    self.open.iter_mut().find(|(call, _)| call.id == result.call_id)
-                {
-                    *slot = Some(result);
+                if let Some(at) = self.awaited.remove(&result.call_id) {
+                    self.open[at].1 = Some(result);
                 }
-                if self.open.iter().all(|(_, result)| result.is_some()) {
+                if self.awaited.is_empty() {
                     self.close_open_calls();
                 }
             }
             Entry::Compaction(compaction) if compaction.is_clearing() => {
-                self.open.clear();
-                self.requests.clear();
-                self.history.replace(Vec::new());
+                self.replace(Self::default())
             }
             Entry::Compaction(compaction) => {
                 // The session that wrote it was resumed, so it counted the calls as closed.
                 self.close_open_calls();
-                self.history.replace(compaction.applied_to(self.history.items()));
+                self.compactions.push((self.history.items().len(), compaction));
             }
             Entry::Session(_)
             | Entry::Agent { .. }
@@ -73,53 +96,22 @@ impl Conversation {
         }
     }
 
-    /// Becomes `other`, in a new generation.
-    pub fn replace(&mut self, other: Self) {
-        self.history.replace(other.history.items().to_vec());
-        (self.open, self.requests) = (other.open, other.requests);
+    fn compact(&mut self) {
+        if !self.compactions.is_empty() {
+            let items = compaction::apply(self.history.take(), take(&mut self.compactions));
+            self.history.replace(items);
+        }
     }
 
-    pub(super) fn close_open_calls(&mut self) {
+    fn close_open_calls(&mut self) {
         if self.open.is_empty() {
             return;
         }
+        self.awaited.clear();
         let results = self
             .open
             .drain(..)
             .map(|(call, result)| result.unwrap_or_else(|| CallResult::error(&call, CUT_OFF)));
         self.history.push(Item::Results(results.collect()));
-    }
-}
-
-impl Compaction {
-    /// Keeps nothing, and puts nothing in its place.
-    pub fn clearing() -> Self {
-        Self { head: Prompt::text(""), keep: 0, result_limit: None }
-    }
-
-    pub fn is_clearing(&self) -> bool {
-        self.keep == 0 && self.head.content.is_empty() && self.head.images.is_empty()
-    }
-
-    fn applied_to(&self, items: &[Item]) -> Vec<Item> {
-        let last = items[items.len().saturating_sub(self.keep)..].iter();
-        let kept =
-            last.skip_while(|item| matches!(item, Item::Results(_))).cloned().map(|mut item| {
-                match (&mut item, self.result_limit) {
-                    // A signature covers the history before it, which is gone.
-                    (Item::Reply(reply), _) => {
-                        reply.parts.retain(|part| !matches!(part, Part::Thinking { .. }))
-                    }
-                    (Item::Results(results), Some(limit)) => {
-                        for result in results {
-                            result.content = text::abridge(&result.content, limit).into_owned();
-                            result.images.clear();
-                        }
-                    }
-                    _ => {}
-                }
-                item
-            });
-        std::iter::once(Item::Prompt(self.head.clone())).chain(kept).collect()
     }
 }

@@ -234,12 +234,8 @@ impl Log {
     }
 
     pub fn into_conversation(self) -> Conversation {
-        let mut conversation = Conversation::default();
-        for (line, _) in self.lines.into_iter().zip(self.is_current).filter(|(_, is)| *is) {
-            conversation.apply(line.entry);
-        }
-        conversation.close_open_calls();
-        conversation
+        let current = self.lines.into_iter().zip(self.is_current).filter(|(_, is)| *is);
+        Conversation::of(current.map(|(line, _)| line.entry))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The record of a session: one append-only JSONL file with one writer. A live session and one
 //! read back from its file go through the same fold. `docs/sessions.md` gives the format.
 
+mod compaction;
 mod conversation;
 mod entry;
 mod log;

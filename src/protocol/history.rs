@@ -37,6 +37,12 @@ impl History {
         self.items = items;
         self.generation += 1;
     }
+
+    /// Leaves it empty, in a new generation.
+    pub fn take(&mut self) -> Vec<Item> {
+        self.generation += 1;
+        std::mem::take(&mut self.items)
+    }
 }
 
 /// A reply with calls is always followed by one `Results`, which answers each call in order.
