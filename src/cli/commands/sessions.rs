@@ -1,5 +1,6 @@
 //! `gitagent sessions`: lists and shows the stored sessions, and carries them through a remote.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
 use crate::files::text;
-use crate::journal::{self, Entry, Kind, Log, Shelf, Summary};
+use crate::journal::{self, Entry, Kind, Line, Log, Shelf, Summary};
 use crate::remote::sessions::{Carried, Carrier};
 use crate::schedule::local_zone;
 
@@ -137,6 +138,16 @@ fn describe(summary: &Summary) -> Value {
     })
 }
 
+fn describe_line(line: &Line) -> Value {
+    let mut object = json!(line);
+    if let Entry::Prompt(prompt) | Entry::Steer(prompt) = &line.entry
+        && let Cow::Owned(typed) = prompt.as_typed()
+    {
+        object["typed"] = typed.into();
+    }
+    object
+}
+
 fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String> {
     let found = Shelf::of(dir).find(id)?;
     let log = Log::read(&found.path)?;
@@ -145,7 +156,7 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
         let mut object = describe(&found);
         object["turns"] = turns.into();
         object["costUsd"] = cost.into();
-        object["entries"] = json!(log.current().collect::<Vec<_>>());
+        object["entries"] = log.current().map(describe_line).collect();
         screen.out(&format!("{object:#}\n"));
         return Ok(());
     }

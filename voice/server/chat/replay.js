@@ -5,16 +5,13 @@
  * @typedef {{ type: "text" | "thinking", text: string }
  *   | { type: "call", id: string, name: string, args: import("../../protocol.js").Args }} Part
  * @typedef {{ time: string } & (
- *   | { type: "prompt" | "steer", content: string }
+ *   | { type: "prompt" | "steer", content: string, typed?: string }
  *   | { type: "reply", parts: Part[] }
  *   | { type: "result", callId: string, content: string, isError: boolean }
  *   | { type: "error", message: string }
  *   | { type: "compaction" }
  * )} Entry Those of a journal that are shown.
  */
-
-/** What the core makes of a prompt's `/skill:name`. */
-const SKILL = /^<skill name="([^"]*)".*?\n<\/skill>\n\nFollow the skill above\.\s*/s;
 
 /**
  * @param {import("./transcript.js").Transcript} transcript
@@ -46,10 +43,7 @@ function show(transcript, entry) {
   switch (entry.type) {
     case "prompt":
     case "steer":
-      return transcript.add({
-        kind: "prompt",
-        text: entry.content.replace(SKILL, "/skill:$1 ").trim(),
-      });
+      return transcript.add({ kind: "prompt", text: (entry.typed ?? entry.content).trim() });
     case "reply": {
       /** @param {"text" | "thinking"} type */
       const joined = (type) =>
