@@ -5,6 +5,7 @@ const { PassThrough } = require("node:stream");
 
 const PASTE_START = "\x1b[200~";
 const PASTE_END = "\x1b[201~";
+const MAX_DRAFT_CHARS = 1_000_000;
 
 /**
  * @typedef {object} Listener
@@ -15,7 +16,7 @@ const PASTE_END = "\x1b[201~";
 
 class Keyboard {
   #isHeld = false;
-  /** @type {string[] | undefined} The pieces of a paste that has not ended. */
+  /** @type {string | undefined} A paste that has not ended, up to just past the limit. */
   #pasted;
   /** What may be the first half of a paste's marker. */
   #carried = "";
@@ -65,7 +66,7 @@ class Keyboard {
     if (chunk === "\x03") [this.#pasted, this.#carried] = [undefined, ""];
     let text = this.#carried + chunk;
     for (;;) {
-      const marker = this.#pasted ? PASTE_END : PASTE_START;
+      const marker = this.#pasted === undefined ? PASTE_START : PASTE_END;
       const at = text.indexOf(marker);
       if (at < 0) {
         const last = text.lastIndexOf("\x1b");
@@ -74,20 +75,27 @@ class Keyboard {
         return this.#take(text.slice(0, cut));
       }
       this.#take(text.slice(0, at));
-      if (this.#pasted) this.#listener.paste(this.#pasted.join(""));
-      this.#pasted = this.#pasted ? undefined : [];
+      if (this.#pasted !== undefined) this.#listener.paste(this.#pasted);
+      this.#pasted = marker === PASTE_START ? "" : undefined;
       text = text.slice(at + marker.length);
     }
   }
 
   /** @param {string} text */
   #take(text) {
-    if (this.#pasted) this.#pasted.push(text);
+    if (this.#pasted !== undefined)
+      this.#pasted += this.#pasted.length > MAX_DRAFT_CHARS ? "" : text;
     // Not every terminal marks a paste, but nobody types past the end of a line in one instant.
     else if (/[\r\n]\P{Cc}/u.test(text)) this.#listener.paste(text);
-    // A line typed before raw mode began ends in LF, which by itself is Ctrl+J.
-    else if (text) this.#keys.emit("data", text.replace(/(?<=.)\n$/, "\r"));
+    else {
+      // The same goes for a whole line.
+      const run = /^\P{Cc}{80,}/u.exec(text)?.[0] ?? "";
+      if (run) this.#listener.paste(run);
+      // A line typed before raw mode began ends in LF, which by itself is Ctrl+J.
+      const keys = text.replace(/(?<=.)\n$/, "\r").slice(run.length);
+      if (keys) this.#keys.emit("data", keys);
+    }
   }
 }
 
-module.exports = { Keyboard };
+module.exports = { Keyboard, MAX_DRAFT_CHARS };

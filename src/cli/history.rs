@@ -54,9 +54,10 @@ impl History {
     pub fn load(&mut self) -> Result<Vec<String>, String> {
         self.with_file(|path| {
             let bytes = files::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
-            let all: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
-            let kept = &all[all.len().saturating_sub(KEPT)..];
-            if all.len() > KEPT * 2 {
+            let mut older = bytes.split_inclusive(|byte| *byte == b'\n').rev();
+            let mut kept: Vec<_> = older.by_ref().take(KEPT).collect();
+            kept.reverse();
+            if older.nth(KEPT).is_some() {
                 files::replace_unchanged(path, &bytes, &kept.concat())?;
             }
             let lines = kept.iter().filter_map(|line| serde_json::from_slice::<Line>(line).ok());
