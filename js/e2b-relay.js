@@ -9,6 +9,8 @@ const { callSync } = require("./calls.js");
 
 /** @typedef {Record<string, string | undefined>} Vars */
 
+const GIT_SECONDS = 3600;
+
 class Relay {
   /** The bare clone, while there is one. */
   folder = "";
@@ -105,8 +107,10 @@ class Relay {
  */
 function git(args, cwd, env, signal) {
   return new Promise((done, fail) => {
-    execFile("git", args, { cwd, env, signal }, (error, stdout, stderr) => {
+    const options = { cwd, env, signal, timeout: GIT_SECONDS * 1000 };
+    execFile("git", args, options, (error, stdout, stderr) => {
       if (!error) return done(stdout.trim());
+      if (error.killed) return fail(new Error(`git did not finish in ${GIT_SECONDS} s`));
       const causes = stderr.split("\n").filter((line) => line.trim() && !line.startsWith("hint:"));
       fail(new Error(causes.join(" ").replaceAll("fatal: ", "") || error.message));
     });

@@ -3,6 +3,11 @@
 const { randomUUID } = require("node:crypto");
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** How long past a program's time a VM may take to say that it was killed. */
+const GRACE_SECONDS = 30;
+
+/** @param {number} seconds */
+const asDelay = (seconds) => Math.min(Math.ceil(seconds * 1000), LONGEST_TIMER_MS);
 
 /** @param {string} word */
 const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
@@ -37,13 +42,17 @@ async function run(vm, { argv, cwd, input, seconds, merged, keep }, signal) {
     // It fails if the program has ended or not yet begun, or the VM is gone.
     vm.commands.run(kill).catch(() => {});
   };
-  const timer = setTimeout(stop, Math.min(seconds * 1000, LONGEST_TIMER_MS));
+  const timer = setTimeout(stop, asDelay(seconds));
   signal.addEventListener("abort", stop);
   try {
-    const printed = (await vm.commands.run(script, { timeoutMs: 0 })).stdout;
+    const timeoutMs = asDelay(seconds + GRACE_SECONDS);
+    const printed = (await vm.commands.run(script, { timeoutMs })).stdout;
     // A login shell's profile may print lines of its own first.
     const [code, stdout, stderr] = printed.slice(printed.lastIndexOf("\n") + 1).split(" ");
     return { code: isStopped ? null : Number(code), stdout, stderr };
+  } catch (error) {
+    if (!isStopped) throw error;
+    return { code: null, stdout: "", stderr: "" };
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", stop);
