@@ -100,7 +100,7 @@ impl Shadow {
     /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.git_dir.join(name);
-        if files::read(&path, files::MAX_RULES_BYTES)?.is_some_and(|old| old == bytes) {
+        if files::read(&path, bytes.len() as u64).is_ok_and(|old| old.as_deref() == Some(bytes)) {
             return Ok(());
         }
         files::replace_unsynced(&path, bytes)

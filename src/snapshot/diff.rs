@@ -11,6 +11,13 @@ use crate::git::GitError;
 const MAX_BYTES: usize = 1 << 20;
 /// A file's diff is whole or absent: a cut could leave half a secret, which no mask would match.
 const MAX_FILE_BYTES: usize = 200_000;
+/// Comparing takes some 100 bytes of memory for each line.
+const MAX_LINES: usize = 1_000_000;
+const TOO_LONG: &str = "[This change is too long to show]\n";
+
+pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
+    memchr::memchr_iter(b'\n', content).nth(MAX_LINES).is_some()
+}
 
 pub fn diff(
     repository: &Repository,
@@ -55,13 +62,16 @@ fn render(repository: &Repository, step: &Difference) -> Result<String, GitError
     if old == new {
         return Ok(text);
     }
+    if has_too_many_lines(&old) || has_too_many_lines(&new) {
+        return Ok(text + TOO_LONG);
+    }
     let from = before.map_or("/dev/null".into(), |_| format!("a/{path}"));
     let to = after.map_or("/dev/null".into(), |_| format!("b/{path}"));
     let patch = Patch::from_buffers(&old, None, &new, None, None)?.to_buf()?;
     let hunks = memchr::memmem::find(&patch, b"\n@@ ").map(|start| &patch[start + 1..]);
     text.push_str(&match hunks {
         None => format!("Binary files {from} and {to} differ\n"),
-        Some(hunks) if hunks.len() > MAX_FILE_BYTES => "[This change is too long to show]\n".into(),
+        Some(hunks) if hunks.len() > MAX_FILE_BYTES => TOO_LONG.into(),
         Some(hunks) => format!("--- {from}\n+++ {to}\n{}", String::from_utf8_lossy(hunks)),
     });
     Ok(text)

@@ -7,6 +7,7 @@ use std::path::Path;
 use git2::{FileMode, MergeFileInput, Repository};
 use serde::Serialize;
 
+use super::diff::has_too_many_lines;
 use super::tree::{Difference, Entry, Snapshot, differences, lost_sight_of};
 use super::{Barrier, SnapshotId, barrier};
 use crate::git::GitError;
@@ -120,7 +121,7 @@ fn merge(
     }
     let blob = |entry: Entry| repository.find_blob(entry.id);
     let blobs = [blob(base)?, blob(ours)?, blob(theirs)?];
-    if blobs.iter().any(|blob| blob.content().contains(&0)) {
+    if blobs.iter().any(|blob| blob.content().contains(&0) || has_too_many_lines(blob.content())) {
         return Ok(None);
     }
     let [base, ours, theirs] = blobs.each_ref().map(|blob| {
