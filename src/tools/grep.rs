@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use grep_matcher::Matcher;
@@ -25,6 +26,7 @@ const MAX_PATTERN_BYTES: usize = 100_000;
 const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
+const PIECE_BYTES: u64 = 64 << 10;
 
 pub struct Grep;
 
@@ -99,11 +101,16 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
         if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
             return flow;
         }
+        let deadline = listing.deadline;
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
         let searched = read_text(entry.path(), &context.workspace).and_then(|text| {
             let text = context.workspace.secrets.mask(&text);
-            searcher.search_slice(&matcher, text.as_bytes(), &mut printer)
+            let feed = Feed { rest: text.as_bytes(), deadline, context };
+            searcher.search_reader(&matcher, feed, &mut printer)
         });
+        if searched.is_err() && printer.listing.check_time().is_break() {
+            return ControlFlow::Break(());
+        }
         if let Err(error) = searched {
             failures += 1;
             if failures <= MAX_NAMED_FAILURES {
@@ -113,6 +120,7 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
         }
         printer.flow
     })?;
+    context.check_cancelled()?;
     if failures > MAX_NAMED_FAILURES {
         listing.notes.push(format!("[{failures} files in all were not searched]"));
     }
@@ -136,6 +144,23 @@ fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
         file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     }
     Ok(text::decode(&bytes).text)
+}
+
+/// Gives a text piece by piece, so that a slow pattern can be stopped inside a large file.
+struct Feed<'a> {
+    rest: &'a [u8],
+    deadline: Instant,
+    context: &'a Context,
+}
+
+impl Read for Feed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.context.check_cancelled().map_err(io::Error::other)?;
+        if Instant::now() >= self.deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        (&mut self.rest).take(PIECE_BYTES).read(buffer)
+    }
 }
 
 struct Printer<'a> {

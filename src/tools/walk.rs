@@ -18,18 +18,29 @@ const MAX_BYTES: usize = 50_000;
 const MAX_GLOB_BYTES: usize = 100_000;
 const MAX_TIME: Duration = Duration::from_secs(30);
 
-/// Lines of results, up to a count and a size.
+/// Lines of results, up to a count, a size and a time.
 pub(super) struct Listing {
     text: String,
     results: usize,
     limit: usize,
+    pub deadline: Instant,
     pub notes: Vec<String>,
 }
 
 impl Listing {
     pub fn new(limit: Option<f64>) -> Self {
         let limit = limit.map(|it| it as usize).filter(|it| *it > 0).unwrap_or(DEFAULT_RESULTS);
-        Self { text: String::new(), results: 0, limit, notes: Vec::new() }
+        let deadline = Instant::now() + MAX_TIME;
+        Self { text: String::new(), results: 0, limit, deadline, notes: Vec::new() }
+    }
+
+    pub fn check_time(&mut self) -> ControlFlow<()> {
+        if Instant::now() < self.deadline {
+            return ControlFlow::Continue(());
+        }
+        let seconds = MAX_TIME.as_secs();
+        self.notes.push(format!("[Stopped after {seconds} s. Give a narrower path.]"));
+        ControlFlow::Break(())
     }
 
     pub fn add(&mut self, line: &str, is_result: bool) -> ControlFlow<()> {
@@ -103,12 +114,9 @@ impl Walk<'_> {
             is_open
         });
 
-        let started = Instant::now();
         for entry in walk.build() {
             self.context.check_cancelled()?;
-            if started.elapsed() > MAX_TIME {
-                let seconds = MAX_TIME.as_secs();
-                listing.notes.push(format!("[Stopped after {seconds} s. Give a narrower path.]"));
+            if listing.check_time().is_break() {
                 break;
             }
             let Ok(entry) = entry else {
