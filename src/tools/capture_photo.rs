@@ -67,7 +67,10 @@ fn capture(reason: &str, context: &Context) -> Result<String, String> {
     let frame = workspace.read(FRAME)?.unwrap_or_default();
     let reason = text::one_line(&workspace.secrets.mask(reason));
     let _lock = memory::lock(&workspace.dir)?;
-    let path = keep(&workspace.dir, &frame, &reason)
+    let index = files::read(&workspace.dir.join(INDEX), MAX_BYTES)
+        .map_err(|error| files::describe(&error, INDEX))?
+        .unwrap_or_else(|| b"# Memorable Moments\n\n".into());
+    let path = keep(&workspace.dir, &frame, &reason, index)
         .map_err(|error| files::describe(&error, "memory/photos"))?;
     let subject = format!("Capture moment: {reason}");
     Ok(match context.commit(&[&path, INDEX], &subject) {
@@ -77,7 +80,7 @@ fn capture(reason: &str, context: &Context) -> Result<String, String> {
 }
 
 /// Writes the photo and its line in the index, and gives the photo's path.
-fn keep(dir: &Path, frame: &[u8], reason: &str) -> io::Result<String> {
+fn keep(dir: &Path, frame: &[u8], reason: &str, mut index: Vec<u8>) -> io::Result<String> {
     let lower = reason.to_lowercase();
     let words: Vec<_> =
         lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -89,8 +92,6 @@ fn keep(dir: &Path, frame: &[u8], reason: &str) -> io::Result<String> {
         count += 1;
         file = format!("{stem}-{count}.jpg");
     }
-    let mut index = files::read(&dir.join(INDEX), MAX_BYTES)?
-        .unwrap_or_else(|| b"# Memorable Moments\n\n".into());
     let start = if index.ends_with(b"\n") { "" } else { "\n" };
     let line = format!(
         "{start}- **{}** — {reason} → [`{file}`]({file})\n",

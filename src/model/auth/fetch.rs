@@ -42,10 +42,12 @@ impl Fetch<'_> {
         *request.body_mut() = body.map(Into::into);
         *request.timeout_mut() = Some(TIMEOUT);
         let mut response = self.http.send(request, self.env).await?;
-        let answer = http::read_up_to(&mut response, MAX_ANSWER).await;
+        let answer = http::read_up_to(&mut response, MAX_ANSWER + 1).await;
+        let fits = files::check_size(answer.len() as u64, MAX_ANSWER as u64);
         let (status, answer) = (response.status(), String::from_utf8_lossy(&answer));
         if status.is_success() {
-            return Ok(answer.into());
+            let refuse = |error| Failure::permanent(format!("{server}'s answer is {error}."));
+            return fits.map(|()| answer.into()).map_err(refuse);
         }
         let words = quote(element(&answer, "Message").unwrap_or(&answer));
         let message = format!("{server} gave no credentials: HTTP {}: {words}.", status.as_u16());
@@ -83,6 +85,9 @@ impl Fetch<'_> {
             keep: MAX_ANSWER,
         };
         let cause = match process::run(job, &Children::default()).await {
+            Ok(Finished { stdout, .. }) if stdout.truncated => {
+                format!("it printed more than the limit of {} MB", MAX_ANSWER >> 20)
+            }
             Ok(Finished { ending: Ending::Exited(0), stdout, .. }) => {
                 return Ok(String::from_utf8_lossy(&stdout.bytes).into());
             }
