@@ -1,9 +1,13 @@
 // What goes with a typed message.
 
+import { Failure } from "../failure.js";
+
 /** @import { GCImage, GCUserMessage } from "@open-gitagent/gitagent" */
 
 /** The most that every provider takes. */
-const MAX_IMAGE_BYTES = 3.75 * 2 ** 20;
+const MAX_IMAGE_BYTES = 3_750_000;
+/** In base64 this stays below the core's limit on a prompt. */
+const MAX_TOTAL_MB = 64;
 
 /** @type {[string, RegExp][]} By their first bytes, in hex. */
 const SIGNATURES = [
@@ -30,6 +34,7 @@ export function imageType(bytes) {
 export function compose(folder, text, paths, frame) {
   const images = frame ? [frame] : [];
   const unseen = [];
+  let total = 0;
   for (const path of paths) {
     if (folder.stat(path).size > MAX_IMAGE_BYTES) {
       if (/\.(png|jpe?g|gif|webp)$/i.test(path)) unseen.push(path);
@@ -37,7 +42,11 @@ export function compose(folder, text, paths, frame) {
     }
     const bytes = folder.read(path, MAX_IMAGE_BYTES);
     const mimeType = imageType(bytes);
-    if (mimeType) images.push({ mimeType, data: bytes.toString("base64") });
+    if (!mimeType) continue;
+    total += bytes.length;
+    if (total > MAX_TOTAL_MB << 20)
+      throw new Failure(413, `The images of a message may have ${MAX_TOTAL_MB} MB in all.`);
+    images.push({ mimeType, data: bytes.toString("base64") });
   }
   const names = paths.map((path) => `[File saved to: ${path}]`).join("\n");
   const content = [text.trim(), names].filter(Boolean).join("\n\n");

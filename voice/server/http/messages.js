@@ -9,17 +9,24 @@ import { parseObject } from "./body.js";
  * @typedef {[wanted: string, fits: (value: unknown) => boolean]} Rule
  */
 
+const MAX_FILES = 100;
+
 /** @type {Rule} */
 const TEXT = ["text", (it) => typeof it === "string"];
 /** @type {Rule} */
 const BASE64 = ["base64", (it) => typeof it === "string" && !/[^A-Za-z0-9+/=]/.test(it)];
+/** @type {Rule} */
+const PATHS = [
+  `a list of at most ${MAX_FILES} paths`,
+  (it) => Array.isArray(it) && it.length <= MAX_FILES && it.every(TEXT[1]),
+];
 /** @type {(...choices: unknown[]) => Rule} */
 const oneOf = (...choices) => [choices.join(" or "), (it) => choices.includes(it)];
 
 /** @type {Record<FromPage["type"], Record<string, Rule>>} */
 const SHAPES = {
   open: { chat: ["an id or null", (it) => it === null || typeof it === "string"] },
-  text: { text: TEXT, files: ["a list of paths", (it) => Array.isArray(it) && it.every(TEXT[1])] },
+  text: { text: TEXT, files: PATHS },
   stop: {},
   answer: { item: ["a number", Number.isInteger], isAllowed: oneOf(true, false) },
   mode: { mode: oneOf(...MODES) },

@@ -18,6 +18,7 @@ import { chat, draft, sendMessage } from "./state.js";
 
 /** Well inside the socket's limit, in any script. */
 const MAX_MESSAGE_CHARS = 500_000;
+const MAX_FILES = 100;
 const hasKeyboard = matchMedia("(pointer: coarse)").matches === false;
 
 /** On a phone this would cover the chat with the keyboard. */
@@ -65,6 +66,7 @@ async function sendDraft() {
   if (!text.trim() && files.length === 0) return;
   if (text.length > MAX_MESSAGE_CHARS)
     throw new Error("A message may have 500,000 characters. Attach this text as a file.");
+  if (files.length > MAX_FILES) throw new Error(`A message may have ${MAX_FILES} files.`);
   if (!(await sendMessage(text, await Promise.all(files.map(upload))))) return;
   // What was added meanwhile stays.
   const now = draft.value;
