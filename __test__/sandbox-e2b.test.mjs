@@ -5,7 +5,7 @@ import { chmodSync, cpSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test as anyTest } from "node:test";
 import { createSandboxContext } from "@open-gitagent/gitagent";
-import { API_KEY, serveE2b, serveRemote, TOKEN } from "./support/e2b.mjs";
+import { API_KEY, NEEDS_E2B, serveE2b, serveRemote, TOKEN } from "./support/e2b.mjs";
 import {
   agent,
   folder,
@@ -24,8 +24,7 @@ import {
 import { call, calls, say, serveModel, stall, systemPrompt } from "./support/model.mjs";
 import { collect, contents, outline, run, start } from "./support/run.mjs";
 
-const skip = Number.parseInt(process.versions.node, 10) < 20 && "the e2b SDK needs Node 20";
-const test = (name, body) => anyTest(name, { skip }, body);
+const test = (name, body) => anyTest(name, NEEDS_E2B, body);
 
 async function setUp(t, files = { "notes.txt": "one\n" }) {
   const [e2b, remote] = [await serveE2b(t), await serveRemote(t, files)];

@@ -9,6 +9,9 @@ import { folder, git, repository } from "./machine.mjs";
 
 export const API_KEY = `e2b_${"0123456789".repeat(4)}`;
 export const TOKEN = "git-token-0123456789";
+export const NEEDS_E2B = {
+  skip: Number.parseInt(process.versions.node, 10) < 20 && "the e2b SDK needs Node 20",
+};
 
 async function serve(t, handle) {
   const server = createServer(async (request, response) => {
@@ -31,12 +34,13 @@ function frame(flag, message) {
   return Buffer.concat([head, json]);
 }
 
-/** `vms` lists every VM made; `heard` is all that the SDK sent. */
-export async function serveE2b(t) {
+/** `vms` lists every VM made; `heard` is all that the SDK sent. What `isIgnored` gets no answer. */
+export async function serveE2b(t, isIgnored = () => false) {
   const vms = [];
   const heard = [];
   const url = await serve(t, async (request, body, response, { pathname, searchParams }) => {
     heard.push(JSON.stringify(request.headers), body.toString("latin1"));
+    if (isIgnored(`${pathname} ${heard.at(-1)}`)) return;
     const reply = (status, json) => {
       response.writeHead(status, { "content-type": "application/json" });
       response.end(JSON.stringify(json));

@@ -1,8 +1,9 @@
 // Past the limits of tools, hooks and MCP servers.
 
 import { fixture } from "../../fixtures/mcp/support.mjs";
-import { guard, manifest, scriptTool } from "../../support/files.mjs";
-import { toolNames } from "../../support/model.mjs";
+import { guard, manifest, scriptTool, skill } from "../../support/files.mjs";
+import { calls, toolNames } from "../../support/model.mjs";
+import { asMarketplace, beside, event, flood } from "./servers.mjs";
 import { device, MB, nested, pipe, times, vast } from "./sizes.mjs";
 
 const serving = (servers) => manifest(`mcp_servers: ${JSON.stringify(servers)}\n`);
@@ -11,10 +12,28 @@ const toldAtMost = (count) => (request) => told(request).length < count + 200;
 const PNG = "89504e470d0a1a0a00";
 const image = { type: "image", mimeType: "image/png", data: btoa("\x89PNG\r\n\x1a\n") };
 const write = () => ["write", { path: "new", content: "x" }];
+const skills = (count) => Object.assign({}, ...times(count, (n) => skill(`s${n}`, "Deploy sites")));
+const begin = () => ["task_tracker", { action: "begin", objective: "Deploy sites" }];
+const listed = (request) => told(request).match(/^- /gm).length;
+const photo = () => ["capture_photo", { reason: "A" }];
+const FRESH_FRAME = "touch -d tomorrow memory/.latest-frame.jpg";
 const edit = (old_string, new_string, regex) => () => [
   "edit",
   { path: "a", old_string, new_string, regex, replace_all: true },
 ];
+
+/** An MCP server whose stream breaks in a call, and cannot be had again. */
+async function breaking(request, response) {
+  if (request.method !== "POST") return response.writeHead(500).end();
+  const { id, method } = JSON.parse(Buffer.concat(await request.toArray()));
+  if (id === undefined) return response.writeHead(202).end();
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  if (method === "tools/call") return response.write("id: 1\ndata:\n\n", () => response.destroy());
+  const serverInfo = { name: "s", version: "1" };
+  const hello = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo };
+  const result = method === "initialize" ? hello : { tools: [{ name: "act", inputSchema: {} }] };
+  response.end(event({ jsonrpc: "2.0", id, result }));
+}
 
 export const CALLS = {
   "a command's output": {
@@ -68,11 +87,6 @@ export const CALLS = {
     call: () => ["write", { path: "a/".repeat(200_000), content: "" }],
     sdk: ({ query, show }, options) => show(query({ ...options, permissionMode: "acceptEdits" })),
     says: /ENAMETOOLONG/,
-  },
-  "a snapshot's size": {
-    makes: "for n in $(seq 70); do truncate -s 31M big$n; done",
-    call: write,
-    says: [/more than 200000 files or 2 GB/, /Wrote 1 bytes/],
   },
   "grep's results, lines and files": {
     files: { a: "x".repeat(10_000), b: "x".repeat(10_000), c: "x\n".repeat(300) },
@@ -146,6 +160,63 @@ export const CALLS = {
     call: () => ["task_tracker", { action: "list" }],
     says: /limit of 64 MB/,
   },
+  "a month's archive": {
+    files: { "memory/MEMORY.md": "- A fact\n" },
+    makes: vast("memory/archive/2020-01.md"),
+    call: () => ["memory", { action: "search", query: "fact" }],
+    says: /limit of 64 MB.*2020-01.md/,
+  },
+  "the skills that are found": {
+    files: skills(101),
+    call: () => ["skill_search", { query: "deploy ".repeat(MB) }],
+    says: /Done/,
+    hears: (request) => listed(request) === 10,
+  },
+  "the skills that are suggested": {
+    files: skills(7),
+    serves: asMarketplace(flood("[")),
+    call: begin,
+    says: /Done/,
+    hears: (request) => listed(request) === 5,
+  },
+  "the skills that the marketplace suggests": {
+    serves: asMarketplace((_, response) =>
+      response.end(JSON.stringify({ results: times(1000, (n) => ({ name: `m${n}` })) })),
+    ),
+    call: begin,
+    says: /m4: \[marketplace\]"/,
+  },
+  "a skill's negative examples": {
+    files: {
+      ...skill("s", "S", `negative_examples: [${times(10_000, (n) => `e${n}`)}]\n`),
+      ".gitagent/learning/tasks.json": JSON.stringify({
+        tasks: [{ id: "t", objective: "Go", status: "active", attempts: 1, steps: [] }],
+      }),
+    },
+    call: () => [
+      "task_tracker",
+      { action: "end", task_id: "t", outcome: "failure", failure_reason: "new", skill_used: "s" },
+    ],
+    checks: "echo Kept: $(grep -oE 'e[0-9]+|new' skills/s/SKILL.md)",
+    says: /Kept: e9991( e\d+){8} new\n/,
+  },
+  "a photo": {
+    makes: `${vast("memory/.latest-frame.jpg")}; ${FRESH_FRAME}`,
+    call: photo,
+    says: /limit of 64 MB/,
+  },
+  "the index of photos": {
+    makes: `${vast("memory/photos/INDEX.md")}; ${FRESH_FRAME}`,
+    call: photo,
+    checks: "echo Left: $(ls memory/photos)",
+    says: [/limit of 64 MB.*INDEX.md/, /Left: INDEX.md\n/],
+  },
+  "a file that is read in a sandbox": {
+    makes: vast("a"),
+    call: () => ["read", { path: "a" }],
+    args: ["--sandbox", "Go"],
+    says: /limit of 64 MB/,
+  },
   "a script tool's output": {
     files: scriptTool("loud", "head -c 100M /dev/zero | tr '\\0' x"),
     call: () => ["loud"],
@@ -186,6 +257,42 @@ export const CALLS = {
       }
     },
     says: /2000000 chars truncated/,
+  },
+  "what buildTool's handler gives": {
+    call: () => ["long"],
+    sdk: ({ buildTool, query, show }, options) => {
+      const execute = () => "x".repeat(2 ** 27);
+      show(query({ ...options, tools: [buildTool({ name: "long", description: "", execute })] }));
+    },
+    says: /Done/,
+    hears: toldAtMost(50_000),
+  },
+  "complaints about arguments": {
+    call: () => ["numbers", { list: times(10_000, () => "x".repeat(1000)) }],
+    sdk: ({ query, show, tool }, options) => {
+      const schema = { properties: { list: { items: { type: "number" } } } };
+      const tools = [tool("numbers", "", schema, () => "")];
+      const hooks = { postToolFailure: ({ error }) => console.log(error) };
+      show(query({ ...options, tools, hooks }));
+    },
+    says: /^Validation failed.*list\/7: [^;]{400,450}$/m,
+  },
+  "calls side by side": {
+    replies: () => [calls(...times(200, () => ["slow"]))],
+    sdk: async ({ buildTool, query }, options) => {
+      let [running, most] = [0, 0];
+      const execute = async () => {
+        most = Math.max(most, ++running);
+        while (most < 16) await require("node:timers/promises").setTimeout(10);
+        await require("node:timers/promises").setTimeout(10);
+        running--;
+      };
+      const metadata = { isConcurrencySafe: true, isReadOnly: true };
+      const tools = [buildTool({ name: "slow", description: "", metadata, execute })];
+      for await (const _ of query({ ...options, tools }));
+      console.log(`At most ${most}`);
+    },
+    says: /At most 16\n/,
   },
   "a handler's images": {
     call: () => ["long"],
@@ -248,6 +355,28 @@ export const CALLS = {
     files: serving({ s: fixture() }),
     call: () => ["s__echo", { bytes: 200_000 }],
     says: /100000 chars truncated/,
+  },
+  "a server's resource templates": {
+    files: serving({ s: fixture({ resources: true, templates: "endless" }) }),
+    call: () => ["list_mcp_resources", { server: "s" }],
+    says: /x:9\S* \| t\\n\[More templates are left out/,
+  },
+  "the name of a server's tool": {
+    files: serving({ s: fixture({ tools: ["n".repeat(50_000)] }) }),
+    says: /Done/,
+    hears: (request) => toolNames(request).some((name) => /^s__n{52}_[0-9a-f]{8}$/.test(name)),
+  },
+  "a server's error": {
+    files: serving({ s: fixture() }),
+    call: () => ["s__echo", { refuse: "x".repeat(100_000) }],
+    says: /Done/,
+    hears: toldAtMost(1000),
+  },
+  "a server's stream that keeps breaking": {
+    files: serving({ s: { url: `\${ADDRESS}` } }),
+    serves: beside("ADDRESS", breaking),
+    call: () => ["s__act"],
+    says: /MCP server \\"s\\" failed/,
   },
   "a server's images": {
     files: serving({ s: fixture() }),

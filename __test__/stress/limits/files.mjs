@@ -1,10 +1,9 @@
-// Past the limits of an agent's files, and of what Gitagent stores.
+// Past the limits of an agent's files.
 
 import { manifest, skill } from "../../support/files.mjs";
 import { systemPrompt, toolNames } from "../../support/model.mjs";
 import { device, MB, nested, pipe, times, vast } from "./sizes.mjs";
 
-const AUDITED = manifest("compliance: { recordkeeping: { audit_logging: true } }\n");
 const aliases = times(12, (n) => `a${n + 1}: &a${n + 1} [${times(9, () => `*a${n}`)}]\n`).join("");
 const workflow = (steps, more = "") => ({
   files: { "workflows/w.yaml": `name: w\nsteps: ${JSON.stringify(steps)}\n${more}` },
@@ -77,6 +76,11 @@ export const FILES = {
     says: /Done/,
     hears: (it) => !systemPrompt(it).includes("About s") && toolNames(it).includes("skill_search"),
   },
+  "a skill's name and description": {
+    files: skill("n".repeat(65), "d".repeat(1025)),
+    args: ["validate"],
+    says: [/64 characters/, /1,?024 characters/],
+  },
   "a .env": { makes: vast(".env"), says: /\.env: .*limit of 1 MB/ },
   "a memory file": { makes: vast("memory/MEMORY.md"), says: /MEMORY.md: .*limit of 64 MB/ },
   "the list of what is forgotten": {
@@ -115,6 +119,40 @@ export const FILES = {
     ...workflow(["{{x}}".repeat(100_000)], `inputs: {x: {default: ${"x".repeat(400_000)}}}`),
     says: /more than the limit of 32 MB/,
   },
+  "the earlier results that a step is told": {
+    ...workflow([...times(12, () => ({ tool: "cli", inputs: { command: "seq 9000" } })), "Go"]),
+    says: /Done/,
+    hears: ({ messages }) => {
+      const results = messages.at(-1).content.split("<result ").slice(1);
+      return results.length === 10 && results.every(({ length }) => length < 20_100);
+    },
+  },
+  "a job's result": {
+    sdk: ({ executeScheduledJob }, { dir }) => {
+      const broadcastToBrowsers = ({ result }) => console.log(`Told ${result?.length}`);
+      const runPrompt = async () => "x".repeat(2 ** 26);
+      const options = { agentDir: dir, runPrompt, broadcastToBrowsers };
+      executeScheduledJob({ id: "a", prompt: "Go" }, options);
+    },
+    checks: "cat .gitagent/schedule-logs/a.jsonl",
+    says: [/Told 2000\n/, /"x{5000}"/],
+  },
+  "the rewrites of a schedule": {
+    files: {
+      "schedules/a.yaml": `# 000000000\nid: a\ncron: 0 9 * * *\nprompt: Go\n${"# A note\n".repeat(50_000)}`,
+    },
+    sdk: async ({ updateScheduleMeta }, { dir }) => {
+      const code = `const fs = require("node:fs");
+        const file = fs.openSync("schedules/a.yaml", "r+");
+        require("node:worker_threads").parentPort.postMessage("Ready");
+        for (let n = 1e8; ; n++) fs.writeSync(file, String(n), 2);`;
+      const editor = new (require("node:worker_threads").Worker)(code, { eval: true });
+      await require("node:events").once(editor, "message");
+      await updateScheduleMeta(dir, "a", { enabled: false }).catch((it) => console.log(it.message));
+      editor.terminate();
+    },
+    says: /keeps being changed by another program/,
+  },
   "a workflow's progress": {
     ...workflow(["Go"]),
     // The name is the digest of the workflow's name and inputs.
@@ -143,51 +181,34 @@ export const FILES = {
     says: /limit of 1024 MB/,
   },
 
-  "a journal's line": {
-    makes: vast(".gitagent/sessions/s.jsonl"),
-    args: ["--resume", "s", "Go"],
-    says: /a line is larger than the limit of 256 MB/,
-  },
-  "a journal that is pushed": {
-    files: {
-      ".gitagent/sessions/s.jsonl": `{"id":0,"time":"","type":"session","version":2,"session":"s","agent":"a"}
-        {"id":1,"time":"","type":"prompt","content":"Go"}\n`,
-    },
-    makes: `git remote add origin .; ${vast(".gitagent/sessions/s.jsonl")}`,
-    args: ["sessions", "push", "s"],
-    says: /limit of 32 MB/,
-  },
-  "a journal that is a pipe": {
-    makes: pipe(".gitagent/sessions/s.jsonl"),
-    args: ["--continue", "Go"],
-    says: /not a regular file/,
-  },
-  "an audit log's line": {
-    makes: vast(".gitagent/audit.jsonl"),
-    args: ["audit", "verify"],
-    says: /line 1 is larger than the limit of 64 MB/,
-  },
-  "an audit log that is a pipe": {
-    files: AUDITED,
-    makes: pipe(".gitagent/audit.anchor"),
-    says: /audit log cannot be written.*not a regular file/,
-  },
-  "a chat's line": {
-    makes: vast(".gitagent/chat-history/main.jsonl"),
-    sdk: async ({ loadHistory, appendMessage, summarizeHistory }, { dir }) => {
-      const long = { type: "transcript", text: "x".repeat(2 ** 26) };
-      for (const use of [loadHistory, summarizeHistory, appendMessage]) {
-        try {
-          await use(dir, "main", long);
-        } catch (error) {
-          console.log(error.message);
-        }
+  "the copies of commits": {
+    sdk: async ({ query }, options) => {
+      const next = "echo >>agent.yaml; git commit -qam Next";
+      for (let count = 0; count < 7; count++) {
+        require("node:child_process").execSync(next);
+        for await (const _ of query({ ...options, ref: "HEAD" }));
       }
     },
-    says: [
-      /(read: a line is larger than the limit of 64 MB[\s\S]*){2}/,
-      /written: a line is larger/,
-    ],
+    checks: "echo Copies: $(ls -d .gitagent/versions/*/ | wc -l)",
+    says: /Copies: 5/,
+  },
+  "the record of a fetched source": {
+    sdk: async ({ query, show }, options) => {
+      const run = (line) => require("node:child_process").execSync(line, { stdio: "inherit" });
+      const record = ".gitagent/deps/*/.git/gitagent-source.json";
+      run('git clone -q . "$ASIDE/a.git"; echo "extends: file://$ASIDE/a.git" >>agent.yaml');
+      await show(query(options));
+      run(`truncate -s 8G ${record}`);
+      await show(query(options));
+      run(`head -c 100 ${record}; find ${record} -size -2`);
+    },
+    says: /Done.*Done.*gitagent-source.json/s,
+  },
+  "the output of git": {
+    files: { "bin/git": `#!/bin/sh\n[ $1 != remote ] || exec head -c 1100M /dev/zero` },
+    makes: 'chmod +x bin/git; PATH="$PWD/bin:$PATH"',
+    args: ["sessions", "pull", "s"],
+    says: /git remote failed: .*limit of 32 MB/,
   },
   "a file of certificates": {
     makes: device("ca.pem"),

@@ -1,36 +1,11 @@
 // Past the limits of what comes from a model, a server, a pipe or the host.
 
-import { createServer } from "node:http";
-import { pipeline, Readable } from "node:stream";
 import { manifest } from "../../support/files.mjs";
-import { call, chunk, refuse, say, serveModel, stall } from "../../support/model.mjs";
-import { times, vast } from "./sizes.mjs";
+import { call, chunk, refuse, stall, using } from "../../support/model.mjs";
+import { askBedrock, asModel, beside, event, flood } from "./servers.mjs";
+import { MB, times, vast } from "./sizes.mjs";
 
-const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
-
-/** A server that sends `start`, and then `piece` for as long as anyone listens. */
-const endless = (piece, { start = "", status = 200, type = "text/event-stream" } = {}) =>
-  async function serve(t) {
-    const server = createServer((_, response) => {
-      response.writeHead(status, { "content-type": type, location: "/again" }).write(start);
-      const bytes = Buffer.from(piece.repeat(Math.ceil(65_536 / piece.length)));
-      pipeline(
-        new Readable({
-          read() {
-            this.push(bytes);
-          },
-        }),
-        response,
-        () => {},
-      );
-    });
-    await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-    t.after(() => {
-      server.closeAllConnections();
-      server.close();
-    });
-    return { model: `test:m@http://127.0.0.1:${server.address().port}/v1` };
-  };
+const endless = (piece, options) => asModel(flood(piece, options));
 const ENDLESS = /passed the limit of 16 MiB without ending/;
 const newCall = (name) => ({ function: { name } });
 
@@ -48,6 +23,10 @@ export const STREAMS = {
     says: ENDLESS,
   },
   "a stream of pings": { serves: endless(`: ${"x".repeat(60_000)}\n\n`), says: ENDLESS },
+  "a stream's framing": {
+    serves: endless(`${event(chunk({ content: "x" }))}: ${"x".repeat(MB)}\n\n`),
+    says: ENDLESS,
+  },
   "a body that is no stream": { serves: endless("x", { type: "text/html" }), says: ENDLESS },
   "an error's body": { serves: endless("x ", { status: 400 }), says: /HTTP 400: (x ){300}…/ },
   redirects: { serves: endless("x", { status: 307 }), says: /HTTP 307: the server redirects/ },
@@ -70,6 +49,56 @@ export const STREAMS = {
     replies: () => times(201, () => call("absent")),
     says: /Reached the limit of 200 turns/,
   },
+  cost: {
+    replies: () => [using(call("absent"), 100_000)],
+    sdk: ({ query, show }, options) => {
+      process.env.OPENAI_BASE_URL = options.model.split("@")[1];
+      show(query({ ...options, model: "openai:gpt-4o-mini", maxBudgetUsd: 0.01 }));
+    },
+    says: /budget/,
+    hears: ({ messages }) => messages.at(-1).content === "Go",
+  },
+  "a context that always overflows": {
+    replies: () => [
+      ...times(20, () => call("cli", { command: "seq 3000" })),
+      ...times(100, () => refuse(400, "This model's maximum context length is 8 tokens")),
+    ],
+    says: /"subtype":"error".*maximum context length/,
+    fits: (output) => output.split('"compacted"').length <= 9,
+  },
+  "a server's credentials": {
+    sdk: askBedrock,
+    serves: beside("AWS_CONTAINER_CREDENTIALS_FULL_URI", flood("x")),
+    says: /answer is larger than the limit of 1 MB/,
+  },
+  "a program's credentials": {
+    sdk: askBedrock,
+    makes:
+      "mkdir ~/.aws; printf '[default]\\ncredential_process = head -c 1100M /dev/zero' >~/.aws/config",
+    says: /printed more than the limit of 1 MB/,
+  },
+  "the files that sessions hold open": {
+    makes: "ulimit -n 100",
+    sdk: async ({ query }, options) => {
+      const told = new Set();
+      const one = async () => {
+        const hooks = { onSessionStart: () => require("node:timers/promises").setTimeout(1000) };
+        for await (const { content } of query({ ...options, hooks })) told.add(content);
+      };
+      await Promise.all(Array.from({ length: 200 }, one));
+      console.log([...told].join("\n"), "\nAll ended");
+    },
+    says: [/EMFILE|Too many open files/i, /All ended/],
+  },
+  "the depth of what a handler returns": {
+    call: () => ["read", { path: "a" }],
+    sdk: async ({ query }, options) => {
+      const args = JSON.parse(`{"a":${"[".repeat(1000)}${"]".repeat(1000)}}`);
+      const hooks = { preToolUse: () => ({ action: "modify", args }) };
+      for await (const { content } of query({ ...options, hooks })) console.log(content);
+    },
+    says: /recursion limit/,
+  },
   "the depth of sub-agents": {
     files: Object.assign(
       {},
@@ -83,11 +112,8 @@ export const STREAMS = {
     says: /Tool delegate not found/,
   },
   "an HTTP tool's response": {
-    serves: async (t) => {
-      const { model } = await endless("x")(t);
-      const server = await serveModel(t, [call("get"), say("Done")]);
-      return { ...server, env: { ADDRESS: model.split("@")[1] } };
-    },
+    serves: beside("ADDRESS", flood("x")),
+    call: () => ["get"],
     files: { "tools/get.yaml": `name: get\nimplementation: { url: "\${ADDRESS}" }` },
     says: /over the limit of 4 MB/,
   },
