@@ -65,6 +65,24 @@ terminalTest("a line can be edited, and several lines are one prompt", async (t)
   ]);
 });
 
+terminalTest("a paste with no markers is taken whole, or not at all", async (t) => {
+  const it = await repl(t, () => say("Done"));
+  const many = Array.from({ length: 3000 }, (_, n) => `\tcall(${n})\n`).join("");
+  const pastes = ["all:\n\techo hi\n\tcc a.c\n", "name\tage", "\treturn x", many];
+  for (const text of pastes) {
+    it.type(text.replaceAll("\n", "\r"));
+    await it.when(text.match(/\S+(?=\s*$)/)[0]);
+    await it.ask("\x05.\r");
+  }
+  const line = "word ".repeat(2000);
+  await it.ask(`${line}.\r`);
+  it.type(`${"x".repeat(1_200_000)}\r`);
+  await it.when("Not pasted");
+  await it.ask("Go\r");
+  const sent = [...pastes, line].map((text) => `${text.trimStart()}.`);
+  assert.deepEqual(it.requests.map(lastSaid), [...sent, "Go"]);
+});
+
 terminalTest("the history lasts between runs, is private, and holds no secret", async (t) => {
   const env = { HOME: folder(), SHOP_TOKEN: "from-the-shell-123" };
   const first = await repl(t, () => say("Done"), {
@@ -95,7 +113,8 @@ terminalTest("Tab completes commands, skills and paths", async (t) => {
   const files = { ...SKILL, "my src/main.rs": "", "my src/mask.rs": "" };
   const it = await repl(t, () => say("Done"), { files });
   await it.ask("/he\t\r", "show this list");
-  it.type("/skill:r\t@my\t\t");
+  it.type("/skill:r\t");
+  await it.when("→ /skill:r", "@my\t\t");
   await it.shows((rows) => rows.at(-1) === "main.rs  mask.rs");
   await it.ask("i\t\r");
   assert.match(lastSaid(it.requests[0]), /Look\..*@my\\ src\/main\.rs/s);

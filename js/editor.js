@@ -3,7 +3,8 @@
 const { complete } = require("./completion.js");
 const { Draft, PROMPT } = require("./draft.js");
 const { fold } = require("./footer.js");
-const { Keyboard, MAX_DRAFT_CHARS } = require("./keyboard.js");
+const { Keyboard } = require("./keyboard.js");
+const { MAX_DRAFT_CHARS } = require("./pastes.js");
 const { QUIET_MS } = require("./stdin.js");
 
 /**

@@ -1,11 +1,8 @@
-// The keyboard in raw mode: tells keys from pasted text, and always gives the terminal back.
+// The keyboard in raw mode: gives keys and pastes, and always gives the terminal back.
 
 const { emitKeypressEvents } = require("node:readline");
 const { PassThrough } = require("node:stream");
-
-const PASTE_START = "\x1b[200~";
-const PASTE_END = "\x1b[201~";
-const MAX_DRAFT_CHARS = 1_000_000;
+const { Pastes } = require("./pastes.js");
 
 /**
  * @typedef {object} Listener
@@ -16,13 +13,7 @@ const MAX_DRAFT_CHARS = 1_000_000;
 
 class Keyboard {
   #isHeld = false;
-  /** @type {string | undefined} A paste that has not ended, up to just past the limit. */
-  #pasted;
-  /** What may be the first half of a paste's marker. */
-  #carried = "";
-  #keys = new PassThrough();
   #footer;
-  #listener;
 
   /**
    * @param {InstanceType<typeof import("./footer.js").Footer>} footer
@@ -30,10 +21,10 @@ class Keyboard {
    */
   constructor(footer, listener) {
     this.#footer = footer;
-    this.#listener = listener;
-    emitKeypressEvents(this.#keys);
-    this.#keys.on("keypress", listener.key);
-    process.stdin.setEncoding("utf8").on("data", (text) => this.#receive(String(text)));
+    const keys = new PassThrough().on("keypress", listener.key);
+    const pastes = new Pastes((text) => keys.emit("data", text), listener.paste);
+    emitKeypressEvents(keys);
+    process.stdin.setEncoding("utf8").on("data", (text) => pastes.receive(String(text)));
     process.stdin.on("end", listener.end).on("error", listener.end);
     process.on("exit", () => this.hold(false));
     process.once("SIGQUIT", () => {
@@ -59,43 +50,6 @@ class Keyboard {
     process.kill(0, "SIGTSTP");
     this.hold(true);
   }
-
-  /** @param {string} chunk */
-  #receive(chunk) {
-    // Ctrl+C also gets out of a paste whose end was lost.
-    if (chunk === "\x03") [this.#pasted, this.#carried] = [undefined, ""];
-    let text = this.#carried + chunk;
-    for (;;) {
-      const marker = this.#pasted === undefined ? PASTE_START : PASTE_END;
-      const at = text.indexOf(marker);
-      if (at < 0) {
-        const last = text.lastIndexOf("\x1b");
-        const cut = last >= 0 && marker.startsWith(text.slice(last)) ? last : text.length;
-        this.#carried = text.slice(cut);
-        return this.#take(text.slice(0, cut));
-      }
-      this.#take(text.slice(0, at));
-      if (this.#pasted !== undefined) this.#listener.paste(this.#pasted);
-      this.#pasted = marker === PASTE_START ? "" : undefined;
-      text = text.slice(at + marker.length);
-    }
-  }
-
-  /** @param {string} text */
-  #take(text) {
-    if (this.#pasted !== undefined)
-      this.#pasted += this.#pasted.length > MAX_DRAFT_CHARS ? "" : text;
-    // Not every terminal marks a paste, but nobody types past the end of a line in one instant.
-    else if (/[\r\n]\P{Cc}/u.test(text)) this.#listener.paste(text);
-    else {
-      // The same goes for a whole line.
-      const run = /^\P{Cc}{80,}/u.exec(text)?.[0] ?? "";
-      if (run) this.#listener.paste(run);
-      // A line typed before raw mode began ends in LF, which by itself is Ctrl+J.
-      const keys = text.replace(/(?<=.)\n$/, "\r").slice(run.length);
-      if (keys) this.#keys.emit("data", keys);
-    }
-  }
 }
 
-module.exports = { Keyboard, MAX_DRAFT_CHARS };
+module.exports = { Keyboard };

@@ -32,7 +32,7 @@ export const TERMINAL = {
     hears: ({ messages }) => messages.at(-1).content === "Go",
   },
   "a paste that the terminal does not mark": {
-    types: session(["→ ", "x".repeat(2 * MB)], ["Not pasted", "\x15"], ["→", ""]),
+    types: session(["→ ", "x".repeat(2 * MB)], ["Not pasted", "\x15Go\r"], ["Done", ""]),
     says: /over a million characters/,
   },
   "a line of history": {
