@@ -3,6 +3,7 @@ import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { query, tool } from "@open-gitagent/gitagent";
+import { skill } from "./support/files.mjs";
 import {
   agent,
   CLI,
@@ -115,6 +116,15 @@ test("the flags resume, continue and fork, and the commands list and show", asyn
   );
   const shown = await listed(dir, "show", id);
   assert.deepEqual([shown.turns, shown.entries.at(-1).type], [2, "end"]);
+});
+
+test("a skill's prompt is shown as it was typed, and stored as it was sent", async (t) => {
+  const dir = agent(skill("report"));
+  await talk(t, dir, "/skill:report for May", { sessionId: "s" });
+  assert.match((await sessions(dir, "show", "s")).stdout, /\n\[1\] \/skill:report for May\n/);
+  const prompt = (await listed(dir, "show", "s")).entries.find(({ type }) => type === "prompt");
+  assert.equal(prompt.typed, "/skill:report for May");
+  assert.match(prompt.content, /^<skill name="report"/);
 });
 
 test("an unknown or ambiguous id, or options at odds, are refused by name", async (t) => {

@@ -176,9 +176,9 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
             Entry::Prompt(prompt) => {
                 number += 1;
                 let images = " [image]".repeat(prompt.images.len());
-                page += &format!("\n[{number}] {}{images}\n", indented(&prompt.content));
+                page += &format!("\n[{number}] {}{images}\n", indented(&prompt.as_typed()));
             }
-            Entry::Steer(prompt) => page += &format!("  + {}\n", indented(&prompt.content)),
+            Entry::Steer(prompt) => page += &format!("  + {}\n", indented(&prompt.as_typed())),
             Entry::Reply(reply) => {
                 let text = Some(indented(&reply.text())).filter(|text| !text.is_empty());
                 page.extend(text.map(|text| format!("    {text}\n")));
