@@ -13,7 +13,6 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_FILE_BYTES: usize = 200_000;
 /// Comparing takes some 100 bytes of memory for each line.
 const MAX_LINES: usize = 1_000_000;
-const TOO_LONG: &str = "[This change is too long to show]\n";
 
 pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
     memchr::memchr_iter(b'\n', content).nth(MAX_LINES).is_some()
@@ -63,7 +62,7 @@ fn render(repository: &Repository, step: &Difference) -> Result<String, GitError
         return Ok(text);
     }
     if has_too_many_lines(&old) || has_too_many_lines(&new) {
-        return Ok(text + TOO_LONG);
+        return Ok(text + "[This file has too many lines to compare]\n");
     }
     let from = before.map_or("/dev/null".into(), |_| format!("a/{path}"));
     let to = after.map_or("/dev/null".into(), |_| format!("b/{path}"));
@@ -71,7 +70,7 @@ fn render(repository: &Repository, step: &Difference) -> Result<String, GitError
     let hunks = memchr::memmem::find(&patch, b"\n@@ ").map(|start| &patch[start + 1..]);
     text.push_str(&match hunks {
         None => format!("Binary files {from} and {to} differ\n"),
-        Some(hunks) if hunks.len() > MAX_FILE_BYTES => TOO_LONG.into(),
+        Some(hunks) if hunks.len() > MAX_FILE_BYTES => "[This change is too long to show]\n".into(),
         Some(hunks) => format!("--- {from}\n+++ {to}\n{}", String::from_utf8_lossy(hunks)),
     });
     Ok(text)

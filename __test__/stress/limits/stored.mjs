@@ -173,7 +173,7 @@ export const STORED = {
     ...DIFFED,
     makes: `yes "" | head -c 30M >a`,
     replies: changing("sed -i -e '1s/^/a/' -e 1q a; yes '' | head -c 30M >>a; echo b >>a"),
-    says: /This change is too long to show/,
+    says: /This file has too many lines to compare/,
   },
   "the lines that a rewind merges": {
     makes: `yes "" | head -c 30M >a; ${FIRST_RUN}; printf a | dd of=a conv=notrunc status=none`,
