@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { discoverWorkflows, loadAgent } from "@open-gitagent/gitagent";
 import { info, manifest, opening, pluginYaml, skill } from "./support/files.mjs";
-import { agent, folder, read } from "./support/machine.mjs";
+import { agent, folder, list, read } from "./support/machine.mjs";
 
 const EVERYTHING = {
   ...manifest("model: gpt-4o\nplugins: {p: }\ncompliance: {risk_level: high}"),
@@ -99,6 +99,7 @@ test("loadAgent gives it all, with no key", async (t) => {
   assert.deepEqual([loaded.agentDir, loaded.gitagentDir], [dir, join(dir, ".gitagent")]);
   const { sessionId } = await loadAgent(dir, "anthropic:claude-sonnet-4-6");
   assert.equal(JSON.parse(read(dir, ".gitagent/state.json")).session_id, sessionId);
+  assert.ok(!list(dir, ".gitagent").some((name) => name.startsWith(".gitagent-")));
   await assert.rejects(loadAgent(folder()), /no agent\.yaml/);
   await assert.rejects(loadAgent(dir, "nope:x"), /Unknown provider/);
 });

@@ -11,7 +11,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
-pub use atomic::{create, publish, replace, replace_unchanged, replace_unsynced};
+pub use atomic::{create, publish, replace, replace_fleeting, replace_unchanged, replace_unsynced};
 pub use state::StateDir;
 
 /// No system opens a longer path, so what walks one part by part can stop there.

@@ -280,7 +280,7 @@ impl Prepared {
             let state = StateDir::ensure(dir)?;
             if options.parent.is_none() {
                 let started = json!({ "session_id": self.id, "started_at": now() });
-                files::replace_unsynced(
+                files::replace_fleeting(
                     &state.join("state.json"),
                     format!("{started:#}").as_bytes(),
                 )?;
