@@ -114,11 +114,32 @@ test("a model's and a file's text stays text, and fetches nothing", async (t) =>
   await sendMessage(page, markup);
   await shows(page, "End");
   await page.locator(".tool-head").click();
+  await page.locator(".tool .result").waitFor();
   assert.equal(await page.getByRole("log").getByText(markup).count(), 3);
   assert.equal(await page.locator(".rows :is(img, script, [href^=javascript])").count(), 0);
   await page.goto(new URL("/#/files/a.html", url).href);
   assert.equal(await page.getByRole("textbox", { name: "Text of a.html" }).inputValue(), markup);
   assert.deepEqual(other.requests, []);
+});
+
+test("a message past a limit stays a draft, and a very long reply stays plain", async (t) => {
+  const { url, requests } = await serveWeb(t, {}, [say(`**Bold** ${"word ".repeat(20_000)}`)]);
+  const page = await visit(t, url);
+  await sendMessage(page, "Go");
+  await page.locator(".reply .verbatim", { hasText: "**Bold**" }).waitFor();
+
+  const long = "word ".repeat(100_001);
+  const box = page.getByRole("textbox", { name: "Message" });
+  await box.fill(long);
+  await box.press("Enter");
+  await shows(page, "A message may have 500,000 characters");
+  assert.equal(await box.inputValue(), long);
+  const file = { name: "n.txt", mimeType: "text/plain", buffer: Buffer.from("n") };
+  await page.locator("input[type=file]").setInputFiles(Array(101).fill(file));
+  await box.fill("Many");
+  await box.press("Enter");
+  await shows(page, "A message may have 100 files");
+  assert.equal(requests.length, 1);
 });
 
 test("a page from another origin gets nothing, in a browser that is signed in", async (t) => {

@@ -62,6 +62,15 @@ for (const adapter of ADAPTERS) {
     ]);
   });
 
+  test(`${adapter}: the speech model is told only the start of a long result`, async (t) => {
+    const { service } = await dial(t, adapter, [say("x".repeat(100_000))]);
+    const line = await service.line(1);
+    line.delegates("Go");
+    line.finishes();
+    await until(() => line.reports.length > 0);
+    assert.equal(line.reports[0].text, "x".repeat(6000));
+  });
+
   test(`${adapter}: a dropped connection comes back, with the talk and the work`, async (t) => {
     const work = gate();
     const { service, chat, requests } = await dial(t, adapter, [() => work]);

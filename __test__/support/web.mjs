@@ -10,9 +10,9 @@ import { serveModel } from "./model.mjs";
 process.env.BROWSER = "none";
 
 /** A request to 127.0.0.1 with exactly these headers. */
-export function ask(port, path, { method = "GET", headers, body } = {}) {
+export function ask(port, path, { method = "GET", headers, body, localAddress } = {}) {
   return new Promise((resolve, reject) => {
-    const options = { host: "127.0.0.1", port, path, method, agent: false };
+    const options = { host: "127.0.0.1", port, path, method, localAddress, agent: false };
     request({ ...options, headers: { host: `localhost:${port}`, ...headers } }, async (reply) => {
       let text = "";
       for await (const piece of reply.setEncoding("utf8")) text += piece;

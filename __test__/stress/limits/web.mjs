@@ -31,17 +31,17 @@ export const WEB = {
     env: { GITAGENT_PASSWORD: "right" },
     ...served(async ({ port, origin }) => {
       const headers = { origin, "content-type": "application/x-www-form-urlencoded" };
-      const guess = (password) =>
-        ask(port, "/sign-in", {
-          method: "POST",
-          headers,
-          body: `username=admin&password=${password}`,
-        });
-      const statuses = [(await guess("x".repeat(5000))).status];
-      for (const _ of times(11, String)) statuses.push((await guess("wrong")).status);
+      const guess = async (password, from = 1) => {
+        const body = `username=admin&password=${password}`;
+        const request = { method: "POST", headers, body, localAddress: `127.0.0.${from}` };
+        return (await ask(port, "/sign-in", request)).status;
+      };
+      const statuses = [await guess("x".repeat(5000))];
+      for (const _ of times(11, String)) statuses.push(await guess("wrong"));
+      for (const from of times(91, (n) => n + 2)) statuses.push(await guess("wrong", from));
       return statuses;
     }),
-    says: /\[413(,401){10},429\]/,
+    says: /\[413(,401){10},429(,401){90},429\]/,
   },
   "a socket message": {
     ...signedIn(async ({ visit }) => {
