@@ -4,14 +4,13 @@ import { fixture } from "../../fixtures/mcp/support.mjs";
 import { guard, manifest, scriptTool, skill } from "../../support/files.mjs";
 import { calls, toolNames } from "../../support/model.mjs";
 import { asMarketplace, beside, event, flood } from "./servers.mjs";
-import { device, MB, nested, pipe, times, vast } from "./sizes.mjs";
+import { device, MB, nested, pipe, times, vast, write } from "./sizes.mjs";
 
 const serving = (servers) => manifest(`mcp_servers: ${JSON.stringify(servers)}\n`);
 const told = (request) => request.messages.findLast(({ role }) => role === "tool").content;
 const toldAtMost = (count) => (request) => told(request).length < count + 200;
 const PNG = "89504e470d0a1a0a00";
 const image = { type: "image", mimeType: "image/png", data: btoa("\x89PNG\r\n\x1a\n") };
-const write = () => ["write", { path: "new", content: "x" }];
 const skills = (count) => Object.assign({}, ...times(count, (n) => skill(`s${n}`, "Deploy sites")));
 const begin = () => ["task_tracker", { action: "begin", objective: "Deploy sites" }];
 const listed = (request) => told(request).match(/^- /gm).length;

@@ -1,4 +1,4 @@
-// Makings of large input.
+// Makings of large input, and what the cases share.
 
 export const MB = 2 ** 20;
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -9,3 +9,6 @@ const within = (path) => `mkdir -p "$(dirname ${path})"`;
 export const vast = (path, size = "8G") => `${within(path)}; truncate -s ${size} ${path}`;
 export const pipe = (path) => `${within(path)}; mkfifo ${path}`;
 export const device = (path) => `${within(path)}; ln -s /dev/zero ${path}`;
+
+/** A small call that has guards asked and a snapshot taken. */
+export const write = () => ["write", { path: "new", content: "x" }];

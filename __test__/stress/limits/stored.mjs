@@ -2,12 +2,11 @@
 
 import { manifest } from "../../support/files.mjs";
 import { call, say } from "../../support/model.mjs";
-import { MB, pipe, times, vast } from "./sizes.mjs";
+import { MB, pipe, times, vast, write } from "./sizes.mjs";
 
 const AUDITED = manifest("compliance: { recordkeeping: { audit_logging: true } }\n");
 const JOURNAL = ".gitagent/sessions/s.jsonl";
 const RESUMED = { args: ["--resume", "s", "--max-turns", "1", "Go"], says: /Done/ };
-const write = () => ["write", { path: "new", content: "x" }];
 
 const journal = (entries, session = "s") => {
   const all = [{ type: "session", version: 2, session, agent: "a" }, ...entries];

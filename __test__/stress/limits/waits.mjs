@@ -8,12 +8,12 @@ import { guard, manifest, pluginYaml } from "../../support/files.mjs";
 import { until } from "../../support/machine.mjs";
 import { call, chunk, say, serveModel, stall } from "../../support/model.mjs";
 import { askBedrock, asMarketplace, beside, event, listen } from "./servers.mjs";
+import { write } from "./sizes.mjs";
 
 const HANG = 'touch "$WAITING"; exec sleep 600';
 const OPEN_AND_EMPTY =
   'until [ -s "$ASIDE/pid" ] && ! kill -0 $(cat "$ASIDE/pid") 2>&-; do sleep 0.1; done';
 const SIGNAL = 'require("node:fs").writeFileSync(process.env.WAITING, "")';
-const write = () => ["write", { path: "new", content: "x" }];
 const plugin = (body) => ({
   ...manifest("plugins: {p: {}}"),
   "plugins/p/plugin.yaml": pluginYaml("p", "entry: index.cjs"),
