@@ -44,6 +44,13 @@ const onRemote = (name) => `blob=$(git hash-object -w ${JOURNAL}); rm ${JOURNAL}
 
 /** The session `s`, before the one that is capped. */
 const FIRST_RUN = `"$NODE" -e 'require(process.env.PACKAGE).query({ prompt: "Go", model: process.env.MODEL, sessionId: "s" })'`;
+/** A store with this many more snapshots, in which `line` is run, and that is due to be pruned. */
+const pruning = (copies, line = ":") => ({
+  makes: `${FIRST_RUN}; (cd .gitagent/snapshots/v1; rm pruned; first=$(ls -d refs/snapshots/* | head -n 1)
+    for n in $(seq ${copies}); do cp $first refs/snapshots/copy$n; done; ${line})`,
+  replies: () => [call(...write()), say("Done"), call(...write())],
+  checks: "echo Kept: $(ls .gitagent/snapshots/v1/refs/snapshots | wc -l)",
+});
 const REWOUND = { args: ["rewind", "s", "1", "--yes"], isPlain: true };
 const changing = (command) => () => [call("cli", { command }), say("Done")];
 const DIFFED = { args: [], piped: "echo Go; echo /diff", isPlain: true };
@@ -151,13 +158,13 @@ export const STORED = {
     checks: "rm -r a",
     says: [/more than 200000 files or 2 GB/, /Wrote 1 bytes/],
   },
-  "the snapshots that are kept": {
-    makes: `${FIRST_RUN}; (cd .gitagent/snapshots/v1; rm pruned; cd refs/snapshots; first=$(ls | head -n 1)
-      for n in $(seq 2100); do cp $first copy$n; done)`,
-    replies: () => [call(...write()), say("Done"), call(...write())],
-    checks: "echo Kept: $(ls .gitagent/snapshots/v1/refs/snapshots | wc -l)",
-    says: /Kept: 2000\n/,
+  "the snapshots that are kept": { ...pruning(2100), says: /Kept: 2000\n/ },
+  "the age of snapshots": {
+    ...pruning(50, "touch -d '31 days ago' refs/snapshots/copy*"),
+    // Two are the first run's, and one has the files that the command scaffolds.
+    says: /Kept: 3\n/,
   },
+  "the size of the snapshot store": { ...pruning(50, vast("objects/vast")), says: /Kept: 2\n/ },
   "the snapshot store's lists": {
     makes: `${FIRST_RUN}; touch other; (cd .gitagent/snapshots/v1; truncate -s 8G private added rules)`,
     replies: () => [call(...write()), say("Done"), call(...write())],

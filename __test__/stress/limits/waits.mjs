@@ -227,6 +227,14 @@ export const WAITS = {
     skips: 3600,
     says: /git did not finish in 3600 s/,
   },
+  "the output of git for e2b": {
+    ...NEEDS_E2B,
+    serves: e2b(() => false),
+    files: { "bin/git": `#!/bin/sh\n[ "$3" != clone ] || exec head -c 1100M /dev/zero` },
+    makes: 'chmod +x bin/git; PATH="$PWD/bin:$PATH"',
+    sdk: inE2b,
+    says: /could not be cloned: stdout maxBuffer length exceeded/,
+  },
   "a transfer to a VM": {
     ...NEEDS_E2B,
     serves: e2b((request) => request.includes("/files")),
