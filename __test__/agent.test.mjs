@@ -7,7 +7,7 @@ import { say, serveModel, systemPrompt } from "./support/model.mjs";
 import { contents, outline, run } from "./support/run.mjs";
 
 const promptOf = async (t, files, options) => {
-  const { requests, dir } = await run(t, [say("")], { dir: agent(files), ...options });
+  const { requests, dir } = await run(t, [say("Done")], { dir: agent(files), ...options });
   return systemPrompt(requests[0]).replaceAll(dir, "<dir>");
 };
 const failure = async (t, files, options) => {
@@ -79,7 +79,7 @@ test("a document that cannot be used is a warning, and the rest runs", async (t)
     "duties.md": "a",
     "Duties.md": "b",
   });
-  const { messages } = await run(t, [say("")], { dir });
+  const { messages } = await run(t, [say("Done")], { dir });
   assert.deepEqual(outline(messages).slice(0, 2), ["session_start", "warning"]);
   assert.deepEqual(contents(messages, "warning"), [
     "SOUL.md: has characters that are not UTF-8; save it as UTF-8",
@@ -90,7 +90,7 @@ test("a document that cannot be used is a warning, and the rest runs", async (t)
 
 test("manifest() keeps unknown keys and fills in the required ones", async (t) => {
   const manifestOf = async (yaml) =>
-    (await run(t, [say("")], { dir: folder({ "agent.yaml": yaml }) })).q.manifest();
+    (await run(t, [say("Done")], { dir: folder({ "agent.yaml": yaml }) })).q.manifest();
   assert.deepEqual(
     await manifestOf(
       "name: My Helper\nversion: 1.10\nauthor: {name: x}\nruntime:\nmodel:\nextends: null\na2a: [no, 1]\n",
@@ -124,7 +124,7 @@ test("agent.yaml reads the same however it is typed or pasted", async (t) => {
   const clean =
     "name: a b\nmodel:\n  constraints:\n    top_p: 0.5\n  fallback:\n    - gpt-4o\nruntime:\n  max_turns: 7\n";
   const read = async (yaml) => {
-    const { q, requests } = await run(t, [say("")], { dir: folder({ "agent.yaml": yaml }) });
+    const { q, requests } = await run(t, [say("Done")], { dir: folder({ "agent.yaml": yaml }) });
     return [q.manifest(), requests[0].top_p];
   };
   const variants = [
@@ -137,7 +137,7 @@ test("agent.yaml reads the same however it is typed or pasted", async (t) => {
 });
 
 test("runtime.temperature stands in for a constraint", async (t) => {
-  const { requests } = await run(t, [say("")], {
+  const { requests } = await run(t, [say("Done")], {
     dir: agent({ "agent.yaml": "runtime: {temperature: 0.3}" }),
   });
   assert.equal(requests[0].temperature, 0.3);
@@ -177,7 +177,7 @@ test("YAML past the limits is refused", async (t) => {
 });
 
 test("the model comes from config, then the option, then agent.yaml", async (t) => {
-  const { url, requests } = await serveModel(t, () => say(""));
+  const { url, requests } = await serveModel(t, () => say("Done"));
   const files = {
     "agent.yaml": `model: test:manifest@${url}`,
     "config/default.yaml": "log_level: info\nmodel_override:",

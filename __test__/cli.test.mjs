@@ -64,7 +64,7 @@ test("stdout has the answer alone, and stderr the work", async (t) => {
 
 test("the prompt is every word, with piped input after it", async (t) => {
   const sent = async (args, input) =>
-    (await cli(t, [say("")], args, { input })).requests[0].messages[1].content;
+    (await cli(t, [say("Done")], args, { input })).requests[0].messages[1].content;
   assert.equal(await sent(["fix", "the", "models", "page"]), "fix the models page");
   assert.equal(await sent(["-p", "old", "-p", "--new", "too"]), "--new too");
   assert.equal(await sent(["-p", "models"]), "models");
@@ -73,7 +73,7 @@ test("the prompt is every word, with piped input after it", async (t) => {
 });
 
 test("a silent pipe is skipped, unless - asks to wait for it", async (t) => {
-  const { model, requests } = await serveModel(t, () => say(""));
+  const { model, requests } = await serveModel(t, () => say("Done"));
   const waits = gitagent(["-m", model, "Second", "-"], { cwd: agent(), input: null });
   const skipped = await gitagent(["-m", model, "First"], { cwd: agent(), input: null });
   assert.match(skipped.stderr, /Nothing came on stdin/);
@@ -307,7 +307,7 @@ test("a first run in a project leaves the user's work as it was, and commits non
   const before = state();
   assert.equal(
     (
-      await cli(t, [call("memory", { action: "append", content: "A fact" }), say("")], ["Go"], {
+      await cli(t, [call("memory", { action: "append", content: "A fact" }), say("Done")], ["Go"], {
         dir,
       })
     ).code,
@@ -321,7 +321,7 @@ test("a repository with no commit yet keeps its staged files staged", async (t) 
   const dir = folder({ staged: "1" });
   git(dir, "init", "-q");
   git(dir, "add", "staged");
-  await cli(t, [say("")], ["Go"], { dir, env: { GIT_INDEX_FILE: "/nowhere/index" } });
+  await cli(t, [say("Done")], ["Go"], { dir, env: { GIT_INDEX_FILE: "/nowhere/index" } });
   assert.equal(git(dir, "status", "--porcelain"), "A  staged");
 });
 

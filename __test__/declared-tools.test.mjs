@@ -183,12 +183,13 @@ test("read_only and requires_confirmation are honoured", async (t) => {
     ),
   });
   assert.equal(
-    (await run(t, [call("looks"), say("")], { dir, permissionMode: "plan" })).results[0].content,
+    (await run(t, [call("looks"), say("Done")], { dir, permissionMode: "plan" })).results[0]
+      .content,
     "ran",
   );
   assert.match((await use(t, dir, ["asks"]))[0].error, /nobody to ask.*--yes.*permissionMode/);
   assert.equal(
-    (await run(t, [call("asks"), say("")], { dir, canUseTool: () => ({ behavior: "allow" }) }))
+    (await run(t, [call("asks"), say("Done")], { dir, canUseTool: () => ({ behavior: "allow" }) }))
       .results[0].content,
     "ran",
   );

@@ -92,7 +92,7 @@ test("agent.yaml sets a sub-agent's model and tools, and a model with no key giv
   });
   const { results } = await run(
     t,
-    [calls(delegate("critic")), calls(delegate("sum")), say("From the parent's"), say("")],
+    [calls(delegate("critic")), calls(delegate("sum")), say("From the parent's"), say("Done")],
     { dir, disallowedTools: ["cli"] },
   );
   assert.deepEqual(
@@ -124,7 +124,7 @@ test("a sub-agent is under its parent's guards, approvals and audit", async (t) 
   for (const [files, options] of cases) {
     const { dir, requests } = await run(
       t,
-      [calls(delegate("sum")), call("write", WRITE), say("Could not"), say("")],
+      [calls(delegate("sum")), call("write", WRITE), say("Could not"), say("Done")],
       { dir: agent({ ...TEAM, ...files }), ...options },
     );
     assert.match(
@@ -161,7 +161,7 @@ test("abort reaches a sub-agent's command, and its failure is only a result", as
   q.abort();
   assert.deepEqual(contents(await collect(q), "tool_result"), ["Operation aborted"]);
   await until(() => !isRunning(read(dir, "pid")));
-  const { results } = await run(t, [calls(delegate("critic")), refuse(400, "No"), say("")], {
+  const { results } = await run(t, [calls(delegate("critic")), refuse(400, "No"), say("Done")], {
     dir,
   });
   assert.match(results[0].content, /^The sub-agent "critic" failed: .*400/);
@@ -189,13 +189,17 @@ test("explicit delegation needs the user to name the sub-agent", async (t) => {
   ]) {
     const dir = agent({ ...TEAM, ...manifest(yaml) });
     assert.match(
-      (await run(t, [calls(delegate("sum")), say("")], { dir, prompt: "Summarise" })).results[0]
+      (await run(t, [calls(delegate("sum")), say("Done")], { dir, prompt: "Summarise" })).results[0]
         .content,
       /only when the user names it/,
     );
     assert.equal(
-      (await run(t, [calls(delegate("sum")), say("4"), say("")], { dir, prompt: "Ask the adder." }))
-        .results[0].content,
+      (
+        await run(t, [calls(delegate("sum")), say("4"), say("Done")], {
+          dir,
+          prompt: "Ask the adder.",
+        })
+      ).results[0].content,
       "4",
     );
   }
@@ -215,7 +219,7 @@ test("a router chooses who gets the task", async (t) => {
       say("4"),
       calls(delegate()),
       say("No idea"),
-      say(""),
+      say("Done"),
     ],
     { dir },
   );

@@ -83,7 +83,12 @@ test("the decisions plugin installs, records and guards", async (t) => {
   const record = () => call("record_decision", { title: "Use Rust", reason: "Speed" });
   const { results } = await run(
     t,
-    [record(), record(), call("write", { path: "docs/decisions/0001.md", content: "" }), say("")],
+    [
+      record(),
+      record(),
+      call("write", { path: "docs/decisions/0001.md", content: "" }),
+      say("Done"),
+    ],
     { dir },
   );
   assert.deepEqual(

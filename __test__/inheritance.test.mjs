@@ -90,7 +90,7 @@ test("a fetched source stays at its commit, also offline, until update or a chan
   const dir = agent(manifest(`extends: ${url(parent)}`));
   assert.equal((await info(dir)).sources[0].state, "not fetched");
   assert.equal(existsSync(join(dir, ".gitagent")), false);
-  const { model } = await serveModel(t, [say("")]);
+  const { model } = await serveModel(t, [say("Done")]);
   await gitagent(["-m", model, "Go"], { cwd: dir });
   const first = git(parent, "rev-parse", "--short=7", "HEAD");
   renameSync(commit(parent, { "SOUL.md": "Second soul" }), `${parent}-away`);
@@ -275,7 +275,7 @@ test("a local folder or an installed package is not cloned", async (t) => {
 
 test("a scaffolded SOUL.md gives way to a parent's, until it is edited", async (t) => {
   const cwd = folder();
-  await gitagent(["-m", (await serveModel(t, [say("")])).model, "Hi"], { cwd });
+  await gitagent(["-m", (await serveModel(t, [say("Done")])).model, "Hi"], { cwd });
   const parent = folder({ "agent.yaml": "name: base", "SOUL.md": "The parent's soul" });
   put(cwd, { "agent.yaml": `extends: ${parent}` });
   assert.match((await opening(t, cwd)).prompt, /The parent's soul/);

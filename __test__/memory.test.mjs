@@ -19,7 +19,7 @@ test("a save is a commit with trailers, and the next session starts with it", as
     calls(load),
     calls(save("# Memory\nLikes tea\n", { message })),
     calls(save("# Memory\nLikes tea\n"), save(" ")),
-    say(""),
+    say("Done"),
   ];
   const { results } = await run(t, script, { dir, sessionId: "s1" });
   const subject = "$(touch pwned) `touch pwned` Gitagent-Session: forged";
@@ -38,7 +38,7 @@ test("a save is a commit with trailers, and the next session starts with it", as
     "Tester\nGitagent-Session: s1\nGitagent-Model: test:m\nGitagent-Turn: 2",
   );
   assert.equal(git(dir, "status", "--porcelain"), "");
-  assert.match(systemPrompt((await run(t, [say("")], { dir })).requests[0]), /Likes tea/);
+  assert.match(systemPrompt((await run(t, [say("Done")], { dir })).requests[0]), /Likes tea/);
 });
 
 test("a save leaves the user's staged, unstaged and untracked work alone", async (t) => {
@@ -61,13 +61,13 @@ test("a save replaces what the session saw, and nothing else", async (t) => {
   const dir = agent({ [PATH]: "# Memory\nold\nforgotten\n" });
   const meanwhile = () =>
     put(dir, { [PATH]: "# Memory\nold\ntheirs\n" }) && calls(save("# Memory\nforgotten\nmine\n"));
-  await run(t, [meanwhile, say("")], { dir });
+  await run(t, [meanwhile, say("Done")], { dir });
   assert.equal(read(dir, PATH), "# Memory\ntheirs\nmine\n");
 
   // This session's prompt shows no memory, and its load comes too late for the save beside it.
-  await run(t, [calls(load, save("blind")), say("")], { dir, systemPrompt: "Bare" });
+  await run(t, [calls(load, save("blind")), say("Done")], { dir, systemPrompt: "Bare" });
   assert.equal(read(dir, PATH), "theirs\nmine\nblind\n");
-  await run(t, [calls(load), calls(save("one")), calls(save("two")), say("")], {
+  await run(t, [calls(load), calls(save("one")), calls(save("two")), say("Done")], {
     dir,
     systemPrompt: "Bare",
   });
@@ -77,7 +77,7 @@ test("a save replaces what the session saw, and nothing else", async (t) => {
 test("lines too old for the prompt survive a save", async (t) => {
   const facts = Array.from({ length: 3000 }, (_, index) => `- fact ${index}\n`).join("");
   const dir = agent({ [PATH]: `# Memory\n${facts}` });
-  const { requests } = await run(t, [calls(save("# Memory\n- summary\n")), say("")], { dir });
+  const { requests } = await run(t, [calls(save("# Memory\n- summary\n")), say("Done")], { dir });
   const hidden = Number(systemPrompt(requests[0]).match(/\[(\d+) earlier lines/)[1]);
   assert.equal(
     read(dir, PATH),
@@ -155,7 +155,7 @@ test("layers are chosen by name, and cannot leave the agent or commit .env", asy
   assert.match(unknown.error, /working, people/);
   for (const path of ["../outside.md", "/tmp/outside.md", ".git/config"]) {
     put(dir, { "memory/memory.yaml": `layers:\n- {name: working, path: ${path}}` });
-    const { results, messages } = await run(t, [calls(append("x")), say("")], { dir });
+    const { results, messages } = await run(t, [calls(append("x")), say("Done")], { dir });
     for (const text of [results[0].content, contents(messages, "warning")[0]])
       assert.match(text, /^memory\/memory\.yaml: .*leaves/);
   }

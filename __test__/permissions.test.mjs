@@ -91,7 +91,7 @@ test("a retention period prunes what is older", async (t) => {
   const dir = put(compliant("{recordkeeping: {audit_logging: true, retention_period: 6m}}"), {
     ".gitagent/audit.jsonl": record(400) + record(100),
   });
-  await run(t, [say("")], { dir });
+  await run(t, [say("Done")], { dir });
   assert.deepEqual(read(dir, ".gitagent/audit.jsonl").match(/aged-\d+/g), ["aged-100"]);
 });
 
@@ -124,7 +124,7 @@ test("with a human in the loop and nobody to ask, changes are refused", async (t
   );
   assert.match(results[0].error, /--yes.*permissionMode/);
   assert.ok(results.slice(1).every((result) => !result.error));
-  await gitagent(["-m", (await serveModel(t, [calls(WRITE), say("")])).model, "--yes", "Go"], {
+  await gitagent(["-m", (await serveModel(t, [calls(WRITE), say("Done")])).model, "--yes", "Go"], {
     cwd: dir,
   });
   assert.equal(read(dir, "f"), "x");
@@ -139,7 +139,7 @@ test("permission modes", async (t) => {
     ["read", { path: "agent.yaml" }],
   ];
   const allowed = async (permissionMode, dir) =>
-    (await run(t, [calls(...wanted), say("")], { dir, permissionMode })).results.map(
+    (await run(t, [calls(...wanted), say("Done")], { dir, permissionMode })).results.map(
       ({ isError }) => !isError,
     );
   assert.deepEqual(await allowed("acceptEdits", compliant(SUPERVISED)), [
@@ -181,7 +181,7 @@ test("acceptEdits asks about all that Gitagent or git runs or obeys", async (t) 
   ];
   const plain = ["bin/other.sh", "src/hooks/use.js", ".env.example"];
   const writes = [...guarded, ...plain].map((path) => ["write", { path, content: "" }]);
-  const { results } = await run(t, [calls(...writes), say("")], {
+  const { results } = await run(t, [calls(...writes), say("Done")], {
     dir,
     permissionMode: "acceptEdits",
   });
@@ -208,7 +208,7 @@ test("canUseTool judges the final arguments of each change", async (t) => {
   };
   const { results, dir } = await run(
     t,
-    [calls(["read", { path: "agent.yaml" }], WRITE, WRITE, WRITE, WRITE), say("")],
+    [calls(["read", { path: "agent.yaml" }], WRITE, WRITE, WRITE, WRITE), say("Done")],
     { canUseTool, hooks },
   );
   assert.deepEqual(asked, Array(4).fill(["write", "hooked"]));
@@ -309,9 +309,12 @@ test("askAbout: required asks only where the agent demands it", async (t) => {
   const asked = [];
   const canUseTool = (name) => asked.push(name) && { behavior: "deny" };
   const options = { canUseTool, askAbout: "required" };
-  const free = await run(t, [call(...WRITE), say("")], options);
+  const free = await run(t, [call(...WRITE), say("Done")], options);
   assert.deepEqual([asked, read(free.dir, "f")], [[], "x"]);
-  const held = await run(t, [call(...WRITE), say("")], { ...options, dir: compliant(SUPERVISED) });
+  const held = await run(t, [call(...WRITE), say("Done")], {
+    ...options,
+    dir: compliant(SUPERVISED),
+  });
   assert.deepEqual([asked, existsSync(join(held.dir, "f"))], [["write"], false]);
 });
 

@@ -78,7 +78,7 @@ test("an MCP server starts through a shim on PATH, as npx is", async (t) => {
   chmodSync(join(bin, "shim"), 0o755);
   setEnv(t, { PATH: bin + delimiter + process.env.PATH });
   const mcpServers = { local: { command: "shim", args: ["{}", "a b&c"] } };
-  const { results, dir } = await run(t, [call("local__echo", { show: true }), say("")], {
+  const { results, dir } = await run(t, [call("local__echo", { show: true }), say("Done")], {
     mcpServers,
   });
   assert.deepEqual(JSON.parse(results[0].content), [dir, "a b&c"]);
@@ -156,7 +156,7 @@ test("what is written under a lock: the audit log, a schedule, a plugin", async 
 
 test("letter case counts in a variable's name, but on Windows", async (t) => {
   const command = "node -p process.env.COLOUR";
-  const { model, requests } = await serveModel(t, [call("cli", { command }), say("")]);
+  const { model, requests } = await serveModel(t, [call("cli", { command }), say("Done")]);
   const cwd = put(agent(), { ".env": "Colour=file" });
   await gitagent(["-m", model, "Go"], { cwd, env: { COLOUR: "shell" } });
   assert.equal(requests[1].messages.at(-1).content.trim(), IS_WINDOWS ? "file" : "shell");

@@ -207,7 +207,7 @@ test("a plugin that cannot be used is a warning, and the rest runs", async (t) =
   };
   const { results, messages, requests } = await run(
     t,
-    [call("read", { path: "plugins/nameless/plugin.yaml" }), say("")],
+    [call("read", { path: "plugins/nameless/plugin.yaml" }), say("Done")],
     { dir: agent(files) },
   );
   assert.deepEqual(

@@ -209,7 +209,7 @@ test("after a compaction, a save cannot remove what an earlier load showed", asy
     using(call("nope"), 120_000),
     say("Notes"),
     call("memory", { action: "save", content: "# Memory\nnew\n" }),
-    say(""),
+    say("Done"),
   ];
   await run(t, script, { dir, tools: [sized], systemPrompt: "Bare" });
   assert.equal(read(dir, "memory/MEMORY.md"), "# Memory\nold\nnew\n");

@@ -24,7 +24,7 @@ function prompt(t, dir, text, ...wanted) {
 }
 
 async function said(t, dir) {
-  const { requests } = await run(t, [say("")], { dir, resume: "s", persistSession: false });
+  const { requests } = await run(t, [say("Done")], { dir, resume: "s", persistSession: false });
   return dialogue(requests[0])
     .filter((line) => line.startsWith("user: "))
     .map((line) => line.slice(6))
@@ -76,12 +76,12 @@ test("the user's later edits are merged or left alone", async (t) => {
 
 test("memory and skills go back by a commit, and what others remembered stays", async (t) => {
   const dir = agent({ [MEMORY]: "# Memory\n- old\n", ...skill("tea"), ...skill("own") });
-  const other = (text) => run(t, [calls(remember(text)), say("")], { dir });
+  const other = (text) => run(t, [calls(remember(text)), say("Done")], { dir });
   const script = [
     calls(remember("- ours"), ["skill_learner", { action: "delete", skill_name: "tea" }]),
     () =>
       other("- meanwhile").then(() => calls(remember("- ours too"), write("skills/own/x", "x"))),
-    say(""),
+    say("Done"),
   ];
   await run(t, script, { dir, sessionId: "s" });
   assert.ok(!has(dir, "skills/tea"));
@@ -103,9 +103,14 @@ test("memory and skills go back by a commit, and what others remembered stays", 
 test("a sub-agent's changes are its parent's, in a fork too", async (t) => {
   const dir = agent({ "agents/aide.md": "---\nname: aide\ndescription: Aids\n---\nAid." });
   const delegate = call("delegate", { agent: "aide", task: "Aid" });
-  const script = [delegate, calls(write("a.txt", "a"), remember("- aide")), say("Aided"), say("")];
+  const script = [
+    delegate,
+    calls(write("a.txt", "a"), remember("- aide")),
+    say("Aided"),
+    say("Done"),
+  ];
   await run(t, script, { dir, sessionId: "first" });
-  await run(t, [say("")], { dir, resume: "first", forkSession: true, sessionId: "s" });
+  await run(t, [say("Done")], { dir, resume: "first", forkSession: true, sessionId: "s" });
   await rewind(dir, "1", "-y");
   assert.deepEqual([has(dir, "a.txt"), has(dir, MEMORY)], [false, false]);
   assert.equal(git(dir, "status", "--porcelain"), "");
@@ -121,7 +126,7 @@ test("only a call that may change files takes a snapshot", async (t) => {
     [[write("a", "a")], { persistSession: false }, false],
     [[["wrecks"], ["wrecks"]], {}, true],
   ]) {
-    const { dir } = await run(t, [calls(...wanted), say("")], { tools, ...options });
+    const { dir } = await run(t, [calls(...wanted), say("Done")], { tools, ...options });
     assert.equal(has(dir, ".gitagent/snapshots"), expected);
     if (!expected) continue;
     assert.deepEqual(

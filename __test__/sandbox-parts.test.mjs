@@ -30,7 +30,7 @@ test("a script tool and a sub-agent are confined, and a guard cannot be rewritte
     call("cli", { command: leave }),
     say("Failed"),
     call("cli", { command: "echo still here" }),
-    say(""),
+    say("Done"),
   ];
   const { results, requests } = await run(t, script, { dir, sandbox: true });
   assert.deepEqual(
@@ -46,7 +46,7 @@ test("a skill that links to a hidden file is not read for the model", async (t) 
   const plant = call("cli", { command: `mkdir -p skills/s && ln -s ${secret} skills/s/SKILL.md` });
   const { results } = await run(
     t,
-    [plant, call("task_tracker", { action: "begin", objective: "The hidden words" }), say("")],
+    [plant, call("task_tracker", { action: "begin", objective: "The hidden words" }), say("Done")],
     { sandbox: true },
   );
   assert.deepEqual(
@@ -74,7 +74,7 @@ test("MCP servers and HTTP tools are confined unless configured", async (t) => {
       `mcp_servers: ${JSON.stringify({ inside: server("inside"), exempt: server("exempt", { sandbox: false }), far: { url } })}`,
     ),
   });
-  const { results, messages } = await run(t, [calls(["h"], ["m"]), say("")], {
+  const { results, messages } = await run(t, [calls(["h"], ["m"]), say("Done")], {
     dir,
     sandbox: true,
   });

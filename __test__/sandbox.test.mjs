@@ -199,7 +199,7 @@ test("a hidden file does not reach the prompt as knowledge, memory or a skill", 
   put(dir, { ".env.local": "in-file" });
   for (const link of ["docs/linked.txt", ".claude/skills/s/SKILL.md"])
     symlinkSync(outside, join(dir, link));
-  const { requests } = await run(t, [say("")], { dir, sandbox: true });
+  const { requests } = await run(t, [say("Done")], { dir, sandbox: true });
   assert.match(systemPrompt(requests[0]), /for all to see/);
   assert.doesNotMatch(requests[0].raw, /in-file/);
 });

@@ -49,7 +49,7 @@ test("the host's variables win in the SDK, and the files' in the CLI", async (t)
   const dir = withDotenv("A=agent\nC=agent\nD=\n");
   const command = "echo $A $B $C $D $E";
   assert.deepEqual(await use(t, dir, ["cli", { command }]), ["shell shell agent shell home\n"]);
-  const { model, requests } = await serveModel(t, [call("cli", { command }), say("")]);
+  const { model, requests } = await serveModel(t, [call("cli", { command }), say("Done")]);
   await gitagent(["-d", dir, "-m", model, "Go"]);
   assert.equal(requests[1].messages.at(-1).content, "agent home agent shell home\n");
 });
@@ -57,7 +57,7 @@ test("the host's variables win in the SDK, and the files' in the CLI", async (t)
 test("a key goes only to the provider of its name", async (t) => {
   setEnv(t, { OPENAI_API_KEY: "for-openai" });
   const sent = async (provider, dotenv = "") => {
-    const { model, requests } = await serveModel(t, [say("")], provider);
+    const { model, requests } = await serveModel(t, [say("Done")], provider);
     await run(t, [], { model, dir: withDotenv(dotenv) });
     return requests[0].headers.authorization;
   };

@@ -149,7 +149,7 @@ test("/skill: sends the body as it is on disk now, everywhere", async (t) => {
   assert.match(dialogue(requests[1])[0], expected);
   assert.match(dialogue(requests[1])[2], /Do the new thing/);
 
-  const server = await serveModel(t, () => say(""));
+  const server = await serveModel(t, () => say("Done"));
   await gitagent(["-m", server.model, "-p", "/skill:sort_mail my inbox"], { cwd: dir });
   const repl = await gitagent(["-m", server.model], {
     cwd: dir,
@@ -175,7 +175,7 @@ test("past 100 skills, the model searches them", async (t) => {
   const dir = agent({ ...many(100), ...skill("invoices", "Handles billing") });
   const { requests, results } = await run(
     t,
-    [call("skill_search", { query: "handles Invoice" }), say("")],
+    [call("skill_search", { query: "handles Invoice" }), say("Done")],
     { dir },
   );
   assert.match(systemPrompt(requests[0]), /101 skills.*`skill_search`/);

@@ -53,7 +53,7 @@ test("a gigabyte of output or of file takes little memory", async (t) => {
   const { model } = await serveModel(t, [
     call("cli", { command }),
     call("read", { path: "big" }),
-    say(""),
+    say("Done"),
   ]);
   const { stdout } = await program(`(async () => {
     const tails = [];
@@ -120,7 +120,7 @@ test("read names what it cannot show, and never blocks on a pipe", async (t) => 
 
 test("read shows an image to the model", async (t) => {
   const png = Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), Buffer.alloc(20_000, 7)]);
-  const { results, requests } = await run(t, [call("read", { path: "a.png" }), say("")], {
+  const { results, requests } = await run(t, [call("read", { path: "a.png" }), say("Done")], {
     dir: agent({ "a.png": png }),
   });
   assert.equal(results[0].content, "[Image: a.png (20008 bytes)]");

@@ -58,7 +58,7 @@ test("the agent is the commit's, and its tools act in the folder", async (t) => 
       ["memory", { action: "load" }],
       ["write", { path: "made.txt", content: "x" }],
     );
-  const { requests, results, messages } = await run(t, [work, say("")], { dir, ref: "HEAD~1" });
+  const { requests, results, messages } = await run(t, [work, say("Done")], { dir, ref: "HEAD~1" });
   const prompt = systemPrompt(requests[0]);
   for (const part of ["soul", "rules", "memory", "skill"]) {
     assert.ok(prompt.includes(`old ${part}`) && !prompt.includes(`new ${part}`), part);
@@ -91,7 +91,7 @@ test("saving memory or a skill is refused, for a sub-agent too", async (t) => {
     call("delegate", { agent: "aide", task: "Note" }),
     calls(append),
     say("No"),
-    say(""),
+    say("Done"),
   ];
   const { results, requests } = await run(t, script, { dir, ref: "main" });
   const reason = new RegExp(
@@ -170,7 +170,7 @@ test("the command line runs, shows and checks a version, and scaffolds nothing",
 
 test("repo mode runs a version from the clone's history", async (t) => {
   const url = commit(agent({ "SOUL.md": "old soul" }), { "SOUL.md": "new soul" });
-  const { model, requests } = await serveModel(t, [say("")]);
+  const { model, requests } = await serveModel(t, [say("Done")]);
   const repo = { url, dir: folder() };
   const messages = await collect(query({ prompt: "Go", model, repo, ref: "main~1" }));
   assert.deepEqual(contents(messages, "error"), []);
@@ -211,7 +211,7 @@ test("five copies are kept, and one that is in use", async (t) => {
   for (let n = 0; n < 7; n++) commit(dir, { n: String(n) });
   const meanwhile = async () => {
     for (let n = 6; n >= 0; n--) await info(dir, "--ref", `HEAD~${n}`);
-    return say("");
+    return say("Done");
   };
   await run(t, [meanwhile], { dir, ref: "HEAD~7" });
   const trees = [0, 1, 2, 3, 4, 7].map((n) => git(dir, "rev-parse", `HEAD~${n}^{tree}`));
@@ -236,7 +236,7 @@ test("a workflow runs as the commit has it", async (t) => {
 test("what was forgotten since stays out of an old version's prompt", async (t) => {
   const dir = agent({ "memory/MEMORY.md": "- Uses tabs\n- Likes tea\n" });
   await gitagent(["memory", "forget", "tabs", "--yes"], { cwd: dir });
-  const { requests } = await run(t, [say("")], { dir, ref: "HEAD~1" });
+  const { requests } = await run(t, [say("Done")], { dir, ref: "HEAD~1" });
   assert.match(systemPrompt(requests[0]), /Likes tea/);
   assert.doesNotMatch(systemPrompt(requests[0]), /Uses tabs/);
 });

@@ -127,7 +127,7 @@ test("a skill's prompt is listed and shown as it was typed", async (t) => {
 
 test("an untrusted folder's parts stay out, and its guard still holds", async (t) => {
   const files = { ...scriptTool("mine", "echo"), ...guard("touch ran") };
-  const { visit, dir, requests } = await serveWeb(t, files, [call(...WRITE), say("")], {
+  const { visit, dir, requests } = await serveWeb(t, files, [call(...WRITE), say("Done")], {
     trust: false,
   });
   const chat = await visit();

@@ -35,7 +35,7 @@ export function commit(dir, files) {
 /** What an agent tells the model in its first request, and what it warns of. */
 export async function opening(t, files, options) {
   const dir = typeof files === "string" ? files : agent(files);
-  const { requests, messages, q } = await run(t, [say("")], { dir, ...options });
+  const { requests, messages, q } = await run(t, [say("Done")], { dir, ...options });
   const [request] = requests;
   return {
     dir,
