@@ -5,44 +5,18 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::catalog::Flag;
+use super::catalog::{self, Flag};
+use super::info::ModelInfo;
 use super::provider::{AZURE, OLLAMA};
 use super::resolve::Model;
+use super::wire::Api;
+use super::wording;
 use crate::http;
 use crate::protocol::Usage;
 
 /// The most bytes of a server's own words that a message quotes.
 const QUOTE_BYTES: usize = 600;
 
-const OVERFLOW: [&str; 17] = [
-    "context_length_exceeded",
-    "context length exceeded",
-    "exceeds the context window",
-    "context window exceeds",
-    "prompt is too long",
-    "input is too long",
-    "prompt too long",
-    "exceeds the maximum number of tokens",
-    "maximum prompt length",
-    "reduce the length",
-    "maximum context length",
-    "exceeds the available context size",
-    "exceed_context_size",
-    "exceed context limit",
-    "exceeded model token limit",
-    "greater than the context length",
-    "request_too_large",
-];
-const SPENT_QUOTA: [&str; 8] = [
-    "insufficient_quota",
-    "billing_error",
-    "billing_hard_limit",
-    "credit balance",
-    "insufficient balance",
-    "insufficient credits",
-    "specified api usage limits",
-    "spending limit",
-];
 const BAD_KEY: [&str; 5] = [
     "api key not valid",
     "api key expired",
@@ -135,7 +109,7 @@ pub struct Refusal {
     pub status: Option<u16>,
     /// The server's own message.
     pub words: String,
-    /// The message with the error's type, code and parameter, in lower case.
+    /// The message with the error's type, code and parameter, one on each line, in lower case.
     pub clues: String,
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
@@ -170,7 +144,8 @@ impl Refusal {
             words = format!("{words}: {}", plain(raw));
         }
         let labels = ["type", "code", "status", "param"].map(|key| error[key].as_str());
-        let labels: Vec<_> = labels.into_iter().flatten().collect();
+        let detail_code = error["details"]["error_code"].as_str();
+        let labels: Vec<_> = labels.into_iter().flatten().chain(detail_code).collect();
         let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
         let violations = details.iter().filter_map(|it| it["violations"].as_array()).flatten();
         let status = ["code", "status_code", "status"].iter().find_map(|key| {
@@ -178,7 +153,7 @@ impl Refusal {
         });
         Self {
             status,
-            clues: format!("{words} {}", labels.join(" ")).to_lowercase(),
+            clues: format!("{words}\n{}", labels.join("\n")).to_lowercase(),
             words: quote(&words),
             retry_after: details.iter().find_map(|detail| {
                 seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok()?)
@@ -201,7 +176,7 @@ impl Refusal {
     }
 
     /// The status, or the one that an error inside a stream stands for.
-    fn code(&self) -> u16 {
+    pub fn code(&self) -> u16 {
         match self.status {
             Some(status) => status,
             None if self.says(&["rate_limit", "rate limit", "throttling"]) => 429,
@@ -214,8 +189,37 @@ impl Refusal {
     }
 
     pub fn is_overflow(&self) -> bool {
-        // A rate limit can speak of tokens and length too.
-        self.code() != 429 && (self.code() == 413 || self.says(&OVERFLOW))
+        match self.code() {
+            413 => true,
+            401 | 402 => false,
+            // A rate limit can speak of tokens and length too, and most pass with time.
+            code if code == 429 || self.says(&["rate limit", "rate_limit", "throttling"]) => {
+                self.exceeds_whole_allowance()
+            }
+            _ => wording::says_too_large(&self.clues),
+        }
+    }
+
+    /// Whether the request alone is larger than a rate limit, so that no wait lets it pass.
+    fn exceeds_whole_allowance(&self) -> bool {
+        match (self.number_after("limit"), self.number_after("requested")) {
+            // A limit of 0 closes the model to the account, whatever the size.
+            (Some(limit), Some(requested)) => {
+                limit > 0 && requested > limit && self.says(&["token", "tpm"])
+            }
+            _ => self.says(&["request too large"]),
+        }
+    }
+
+    /// Whether it is an overflow of the request's bytes, as opposed to its tokens.
+    pub fn is_too_many_bytes(&self) -> bool {
+        let is_about_bytes = self.code() == 413
+            || self.names(&["request_too_large", "bytes", "body", "payload", "mb"]);
+        is_about_bytes && !self.names(&["token", "tokens"]) && self.is_overflow()
+    }
+
+    pub fn number_after(&self, lead: &str) -> Option<u64> {
+        wording::number_after(&self.clues, lead)
     }
 
     pub fn into_failure(self, model: &Model) -> Failure {
@@ -224,14 +228,20 @@ impl Refusal {
         let is_passing = matches!(code, 408 | 409 | 424 | 429 | 500 | 502..)
             // Groq checks a call against its schema, and the next sample may pass.
             || self.says(&["tool_use_failed"]);
-        let (kind, next_step) = if code == 402 || self.is_daily_quota || self.says(&SPENT_QUOTA) {
+        let is_spent = code == 402 || self.is_daily_quota || wording::says_spent(&self.clues);
+        let (kind, next_step) = if is_spent {
             (Permanent, "Check the account's credit and limits, or use another model.".into())
         } else if self.is_overflow() {
             (Overflow, "The conversation is too long for this model.".into())
+        } else if self.says(&["anthropic-workspace-id"]) {
+            (Permanent, "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace of this key.".into())
         } else if code == 401 || self.says(&BAD_KEY) {
             (Permanent, model.access.advice())
         } else if self.should_retry.unwrap_or(is_passing) {
-            (Transient { retry_after: self.retry_after }, String::new())
+            let retry_after = self.retry_after.or_else(|| wording::delay(&self.clues));
+            (Transient { retry_after }, String::new())
+        } else if model.api == Api::Converse && self.says(&["inference profile"]) {
+            (Permanent, profile_advice(model))
         } else if matches!(code, 404 | 410) || (self.says(&["model"]) && self.says(&NO_SUCH_MODEL))
         {
             (Permanent, model_advice(model))
@@ -248,6 +258,22 @@ impl Refusal {
             message = format!("{message}: {}", self.words.trim_end_matches('.'));
         }
         Failure::new(kind, format!("{message}. {next_step}").trim_end())
+    }
+}
+
+/// Bedrock serves newer models only through a profile. Which one is the user's choice, since it
+/// decides where the data goes.
+fn profile_advice(model: &Model) -> String {
+    let ModelInfo { provider, id, .. } = &model.info;
+    let is_profile = |row: &catalog::Row| {
+        row.provider == provider && row.id.split_once('.').is_some_and(|(_, rest)| rest == id)
+    };
+    let mut profiles: Vec<_> = catalog::rows().filter(is_profile).map(|row| row.id).collect();
+    profiles.sort_by_key(|id| !id.starts_with("global."));
+    match &profiles[..] {
+        [] => "Put a profile's prefix, such as `global.` or `us.`, before the model's id.".into(),
+        [only] => format!("Use {provider}:{only}."),
+        [first, others @ ..] => format!("Use {provider}:{first}, or one of {}.", others.join(", ")),
     }
 }
 
@@ -273,7 +299,7 @@ fn model_advice(model: &Model) -> String {
 /// A server's text as one short line. Of a web page, only the title.
 pub fn quote(text: &str) -> String {
     let text = text.trim();
-    let text = if text.starts_with('<') {
+    let text = if is_web_page(text) {
         let title = text.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
         title.unwrap_or("a web page")
     } else {
@@ -289,6 +315,15 @@ pub fn quote(text: &str) -> String {
         line = line + word + " ";
     }
     line.trim_end().into()
+}
+
+/// A plain message can start with `<` too, as DashScope's do with `<400>`.
+pub fn is_web_page(text: &str) -> bool {
+    let tags = ["<!doctype html", "<html", "<head", "<title", "<body"];
+    text.trim_start().starts_with('<') && {
+        let text = text.to_ascii_lowercase();
+        tags.iter().any(|tag| text.contains(tag))
+    }
 }
 
 fn seconds(count: f64) -> Option<Duration> {

@@ -19,6 +19,7 @@ mod spec;
 mod stream;
 mod surrogates;
 mod wire;
+mod wording;
 
 pub use client::{Client, Progress, Setup};
 pub use failure::{Failure, FailureKind};

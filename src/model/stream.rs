@@ -9,7 +9,7 @@ use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
 use super::client::Progress;
 use super::draft::Draft;
-use super::failure::{Failure, Refusal, quote};
+use super::failure::{Failure, Refusal, is_web_page, quote};
 use super::frames;
 use super::resolve::Model;
 use super::surrogates::Joiner;
@@ -203,7 +203,7 @@ impl Events {
 }
 
 fn not_a_stream(text: &str) -> Failure {
-    let what = if text.trim_start().starts_with('<') { "HTML" } else { "something else" };
+    let what = if is_web_page(text) { "HTML" } else { "something else" };
     Failure::permanent(format!(
         "expected a model's stream but got {what} ({}). Check the base URL, which often ends in \
          /v1, and any proxy or sign-in page on the way.",
