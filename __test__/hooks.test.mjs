@@ -20,12 +20,14 @@ test("every hook fires with its context", async (t) => {
   const hooks = Object.fromEntries(
     NAMES.map((name) => [name, (context) => void heard.push(context)]),
   );
+  const allowedTools = ["write", "memory"];
+  const missing = "Tool nope not found. The tools are: write, memory";
   const remember = { action: "append", content: "A fact" };
   const script = [
     calls(["write", write], ["memory", remember], ["nope"]),
     refuse(401, "Wrong key"),
   ];
-  const { messages } = await run(t, script, { hooks, sessionId: "s" });
+  const { messages } = await run(t, script, { hooks, sessionId: "s", allowedTools });
   assert.deepEqual(
     heard,
     [
@@ -36,7 +38,7 @@ test("every hook fires with its context", async (t) => {
       { event: "FileChanged", path: "a.txt" },
       { event: "PreToolUse", toolName: "memory", args: remember },
       { event: "FileChanged", path: "memory/MEMORY.md" },
-      { event: "PostToolFailure", toolName: "nope", error: "Tool nope not found" },
+      { event: "PostToolFailure", toolName: "nope", error: missing },
       { event: "OnError", error: contents(messages, "error")[0] },
       { event: "PostResponse" },
     ].map((context) => ({ sessionId: "s", agentName: "helper", ...context })),

@@ -242,8 +242,8 @@ test("a successful task becomes a skill, which can be updated and deleted", asyn
     learn("ship"),
     learn("other"),
     learn("../memory"),
-    learn("x", failed),
-    learner("evaluate", failed),
+    learn("x", { task_id: failed.task_id }),
+    learner("evaluate", { task_id: failed.task_id }),
   );
   assert.equal(results[0], 'Skill "ship" crystallized and committed.\nPath: skills/ship/SKILL.md');
   for (const [at, start] of [

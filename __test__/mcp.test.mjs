@@ -152,7 +152,12 @@ test("a changed list reaches the next request, under the same restrictions", asy
     ]);
     assert.deepEqual(
       results.map(({ content }) => content),
-      ["called old", "Tool s__old not found", "Tool s__banned not found", "called new"],
+      [
+        "called old",
+        "Tool s__old not found. The tools are: s__new, mine",
+        "Tool s__banned not found. The tools are: s__new, mine",
+        "called new",
+      ],
     );
     assert.equal(heard(dir, "tools/list").length, 2);
   }

@@ -111,7 +111,7 @@ test("every call has one result, and a failed one does not stop the run", async 
     ["throws"],
     ["throwsOddly"],
     ["nope"],
-    ["echo", { text: 1 }],
+    ["echo", { text: [1] }],
     ["echo", "[1]"],
   ];
   const { results, messages, requests } = await run(t, [calls(...wanted), say("Done")], { tools });
@@ -127,8 +127,8 @@ test("every call has one result, and a failed one does not stop the run", async 
     "\\ud83d \ufffd",
     "Broke",
     "[Object: null prototype] {}",
-    "Tool nope not found",
-    'Validation failed for tool "echo": text: 1 is not of type "string"',
+    `Tool nope not found. The tools are: ${toolNames(requests[0]).join(", ")}`,
+    'Validation failed for tool "echo": text: [1] is not of type "string"',
   ]);
   assert.match(texts[8], /^Validation failed for tool "echo": the arguments are not a JSON object/);
   assert.deepEqual(
@@ -165,7 +165,7 @@ test("a schema is sent whole, and checked as written", async (t) => {
       ["t", { n: 3, mode: "a", list: ["x"] }],
       ["t", { n: 1.5 }],
       ["t", { mode: "c" }],
-      ["t", { list: [1] }],
+      ["t", { list: [{}] }],
     ),
     say(""),
   ];
@@ -186,9 +186,13 @@ test("a schema with a slip warns once, and its sound parts still hold", async (t
   const tools = [
     tool("t", "", { properties: { a: { type: "string", required: true } } }, () => "ok"),
   ];
-  const { results, messages } = await run(t, [calls(["t", { a: "x" }], ["t", { a: 1 }]), say("")], {
-    tools,
-  });
+  const { results, messages } = await run(
+    t,
+    [calls(["t", { a: "x" }], ["t", { a: [] }]), say("")],
+    {
+      tools,
+    },
+  );
   assert.deepEqual(
     results.map(({ isError }) => isError),
     [false, true],
@@ -263,7 +267,7 @@ test("options choose the tools", async (t) => {
   );
   assert.deepEqual(
     results.map(({ content }) => content),
-    ["mine", "Tool cli not found"],
+    ["mine", `Tool cli not found. The tools are: ${toolNames(requests[0]).join(", ")}`],
   );
   assert.equal(toolNames(requests[0]).filter((name) => name === "read").length, 1);
 });

@@ -78,7 +78,7 @@ test("every event fires alike from the SDK and the command line, in both spellin
       heard.pre_query.prompt,
       heard.file_changed.file_path,
       heard.post_tool_use.data.result,
-      heard.post_tool_failure.error,
+      heard.post_tool_failure.error.split(".")[0],
     ],
     ["helper", "Go", "f", "Wrote 1 bytes to f", "Tool nope not found"],
   );

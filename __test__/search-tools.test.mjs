@@ -118,3 +118,20 @@ test("the local sandbox bounds both", { skip: process.platform !== "linux" }, as
   assert.doesNotMatch(files.content, /secret|link|door|\.env/);
   for (const { content } of rest) assert.match(content, /^EACCES: the sandbox hides/);
 });
+
+test("a folder of which git ignores every file is searched when it is named", async (t) => {
+  const dir = put(agent({ ".gitignore": "out/*\n*.log\n", "src/a.py": "needle\n" }), {
+    ".venv/.gitignore": "*\n",
+    ".venv/lib/b.py": "needle\n",
+    "logs/.gitignore": "*\n!.gitignore\n",
+    "logs/c.txt": "needle\n",
+    "out/d.py": "needle\n",
+    "src/e.log": "needle\n",
+  });
+  const paths = [".venv", ".venv/lib", "logs", "out", "src", "."];
+  const searches = paths.map((path) => grep("needle", { path, files_only: true }));
+  assert.deepEqual(await use(t, dir, ...searches, glob("*.py", { path: ".venv" })), [
+    ...[".venv/lib/b.py", ".venv/lib/b.py", "logs/c.txt", "out/d.py"],
+    ...["src/a.py", "src/a.py", ".venv/lib/b.py"],
+  ]);
+});

@@ -131,6 +131,7 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         host: Arc::new(NoHost),
         provenance: Provenance { session: "s".into(), model: "m".into(), turn: 0 },
         generation: 0,
+        warn: Arc::new(|_| {}),
         cancel: Default::default(),
     };
     let refusal = tool.call(Object::new(), &context).await.unwrap_err();

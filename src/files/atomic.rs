@@ -1,7 +1,8 @@
 //! Writes that a crash cannot tear: fill a file beside the target, then rename it.
+//! A file that can be written but not replaced, such as a bind mount, is written in place.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -11,25 +12,68 @@ use super::os;
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
 
-/// Replaces a file, keeping its mode, its owner and any symlinks that lead to it.
+/// Replaces a file, keeping its mode, owner, extended attributes and any symlinks that lead to it.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let target = follow_links(path)?;
-    let staged = stage(&target, bytes)?;
-    staged.as_file().sync_data()?;
-    publish(staged, &target)
+    replace_if(path, bytes, |_| Ok(true)).map(drop)
 }
 
-/// As [`replace`], but gives false, and writes nothing, if the file no longer holds `old`. The
-/// wait for the disk comes before that check, so that another program has no time to slip in.
+/// As [`replace`], but gives false, and writes nothing, if the file no longer holds `old`.
 pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bool> {
-    let target = follow_links(path)?;
-    let staged = stage(&target, bytes)?;
-    staged.as_file().sync_data()?;
-    match super::read(&target, old.len() as u64) {
-        Ok(Some(current)) if current == old => publish(staged, &target).map(|()| true),
-        Err(error) if error.kind() != ErrorKind::FileTooLarge => Err(error),
-        _ => Ok(false),
+    replace_if(path, bytes, |target| holds(target, Some(old)))
+}
+
+/// Whether the file has exactly these bytes. `None` stands for no file.
+pub fn holds(path: &Path, bytes: Option<&[u8]>) -> io::Result<bool> {
+    match super::read(path, bytes.map_or(0, <[u8]>::len) as u64) {
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => Ok(false),
+        current => Ok(current?.as_deref() == bytes),
     }
+}
+
+/// As [`replace`], if `is_wanted` says so of the file behind any links. The wait for the disk comes
+/// before that check, so that another program has next to no time to slip in.
+pub fn replace_if(
+    path: &Path,
+    bytes: &[u8],
+    is_wanted: impl Fn(&Path) -> io::Result<bool>,
+) -> io::Result<bool> {
+    let target = follow_links(path)?;
+    let renamed = stage(&target, bytes).and_then(|staged| {
+        staged.as_file().sync_data()?;
+        if is_wanted(&target)? { publish(staged, &target).map(|()| true) } else { Ok(false) }
+    });
+    match renamed {
+        Err(error) if forbids_renaming(&error) && target.is_file() => {
+            if is_wanted(&target)? {
+                overwrite(&target, bytes).map(|()| true)
+            } else {
+                Ok(false)
+            }
+        }
+        other => other,
+    }
+}
+
+/// The file is a mount point, or its folder takes no new files. A full disk is not among these,
+/// since writing in place could then leave half a file.
+fn forbids_renaming(error: &io::Error) -> bool {
+    use ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
+}
+
+/// The part past the old end goes first, so that a full disk leaves the old bytes as they were.
+fn overwrite(target: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(target)?;
+    let old_length = file.seek(SeekFrom::End(0))?;
+    let (start, growth) = bytes.split_at(old_length.min(bytes.len() as u64) as usize);
+    if let Err(error) = file.write_all(growth) {
+        file.set_len(old_length)?;
+        return Err(error);
+    }
+    file.rewind()?;
+    file.write_all(start)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_data()
 }
 
 /// As [`replace`], without waiting for the disk: for a file whose loss in a power cut is harmless.
@@ -87,8 +131,9 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
         .make_in(folder, |path| File::create_new(path))?;
     if let Some(old) = old {
         // A rename would replace even a read-only file.
-        File::options().write(true).open(target)?;
+        let original = File::options().write(true).open(target)?;
         os::keep_owner(staged.as_file(), &old);
+        os::keep_attributes(staged.as_file(), &original);
         staged.as_file().set_permissions(old.permissions())?;
     }
     staged.as_file_mut().write_all(bytes)?;

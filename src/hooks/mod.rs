@@ -53,7 +53,29 @@ impl Hooks {
     pub fn tell(&self, event: HookEvent<'_>) {
         for hooks in self.hearing(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
-            hooks.agent.iter().for_each(|agent| agent.tell(event));
+            hooks.agent.iter().for_each(|agent| agent.tell(event, false));
+        }
+    }
+
+    /// For an event that follows a change to files, whose hooks may change those files again.
+    pub fn tell_of_change(&self, event: HookEvent<'_>) {
+        for hooks in self.hearing(event) {
+            hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
+            hooks.agent.iter().for_each(|agent| agent.tell(event, true));
+        }
+    }
+
+    /// Waits until the hooks that were told of a change have ended, a parent's too.
+    pub async fn wait_for_changes(&self) {
+        let mut next = Some(self);
+        while let Some(hooks) = next {
+            if let Some(sdk) = &hooks.sdk {
+                sdk.changing.closed().await;
+            }
+            if let Some(agent) = &hooks.agent {
+                agent.changing.closed().await;
+            }
+            next = hooks.parent.as_deref();
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -18,7 +19,7 @@ use crate::process::{self, Ending, Job, Streams};
 use crate::protocol::HookKind;
 use crate::workspace::Workspace;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 /// On top of the size of the input, which a `modify` prints back.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -35,6 +36,8 @@ pub struct AgentHooks {
     standing: Mutex<Standing>,
     /// The last of the events that nobody waits for. Each waits for the one before it.
     queue: Mutex<Option<JoinHandle<()>>>,
+    /// Has a receiver for each change whose hooks have not ended.
+    pub(super) changing: watch::Sender<()>,
     abandoned: CancellationToken,
 }
 
@@ -59,6 +62,7 @@ impl AgentHooks {
             warn: Box::new(warn),
             standing: Mutex::new(standing),
             queue: Mutex::default(),
+            changing: watch::Sender::new(()),
             abandoned: CancellationToken::new(),
         }
     }
@@ -100,12 +104,13 @@ impl AgentHooks {
         }
     }
 
-    pub(super) fn tell(self: &Arc<Self>, event: HookEvent<'_>) {
+    pub(super) fn tell(self: &Arc<Self>, event: HookEvent<'_>, follows_change: bool) {
         let (kind, tool) = (event.kind(), event.tool().map(str::to_owned));
         if self.handling(kind, tool.as_deref()).next().is_none() {
             return;
         }
         let (this, input) = (self.clone(), payload(event, &self.standing.lock()));
+        let change = follows_change.then(|| self.changing.subscribe());
         let mut queue = self.queue.lock();
         let earlier = queue.take();
         *queue = Some(tokio::spawn(async move {
@@ -117,6 +122,7 @@ impl AgentHooks {
                     (this.warn)(&cause);
                 }
             }
+            drop(change);
         }));
     }
 

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
+use super::runner::TIMEOUT;
 use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
 
@@ -13,6 +16,8 @@ pub struct SdkHooks {
     names: Vec<String>,
     session_id: String,
     agent_name: String,
+    /// Has a receiver for each change whose handler has not returned.
+    pub(super) changing: watch::Sender<()>,
 }
 
 impl SdkHooks {
@@ -28,6 +33,7 @@ impl SdkHooks {
             names: names.into(),
             session_id: session_id.into(),
             agent_name: agent_name.into(),
+            changing: watch::Sender::new(()),
         })
     }
 
@@ -73,6 +79,23 @@ impl SdkHooks {
     pub(super) fn tell(&self, event: HookEvent<'_>) {
         if let Some(request) = self.request(event) {
             self.host.tell(request);
+        }
+    }
+
+    pub(super) fn tell_of_change(&self, event: HookEvent<'_>) {
+        if !matches!(event, HookEvent::FileChanged { .. }) {
+            return self.tell(event);
+        }
+        let Some(request) = self.request(event) else { return };
+        let (host, change) = (self.host.clone(), self.changing.subscribe());
+        let mut handled = Box::pin(async move {
+            // The handler has no verdict, so its failure is not the run's.
+            tokio::time::timeout(TIMEOUT, host.ask(request)).await.ok();
+            drop(change);
+        });
+        // The first poll sends the request, which so keeps its place among the messages.
+        if handled.as_mut().now_or_never().is_none() {
+            tokio::spawn(handled);
         }
     }
 }

@@ -53,6 +53,10 @@ impl Tool for ServerTool {
         &self.spec
     }
 
+    fn forwards_arguments(&self) -> bool {
+        true
+    }
+
     fn access(&self, _: &Object) -> Access {
         self.access
     }

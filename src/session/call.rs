@@ -18,8 +18,8 @@ use crate::hooks::{HookEvent, Hooks, Refusal};
 use crate::host::Request;
 use crate::journal::Entry;
 use crate::policy::{Attempt, Decision, Policy};
-use crate::protocol::{ABORTED, Call, CallResult, Flaw, Message, Object};
-use crate::tools::{self, Access, Context, Output, Tool, Toolbox};
+use crate::protocol::{ABORTED, Call, CallResult, Message, Object};
+use crate::tools::{Access, Context, Output, Tool};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
 /// A last bound, for tools that have none of their own.
@@ -60,12 +60,19 @@ impl Session {
     /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
     /// side by side, and the rest in the order given.
     pub(super) async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
-        for call in calls {
+        let calls: Vec<_> = calls
+            .iter()
+            .map(|written| {
+                let mut call = written.clone();
+                let offered = self.toolbox.interpret(&mut call, |it| self.outlet.warn(&it));
+                Checked { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
+            })
+            .collect();
+        for Checked { call, .. } in &calls {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
             self.outlet.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
         }
         let road = Road {
-            toolbox: &self.toolbox,
             hooks: &self.hooks,
             policy: self.policy,
             outlet: &self.outlet,
@@ -80,11 +87,13 @@ impl Session {
                     turn: self.turn,
                 },
                 generation: self.recorder.conversation().history().generation(),
+                warn: Arc::new(self.outlet.warner()),
                 cancel: cancel.clone(),
             },
         };
-        let groups = calls.chunk_by(|first, second| road.may_overlap(first, second));
-        for group in groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)) {
+        let groups = calls.chunk_by(Checked::may_overlap);
+        let groups: Vec<_> = groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)).collect();
+        for group in groups {
             let mut running: FuturesUnordered<_> =
                 group.iter().map(|call| road.travel(call)).collect();
             while let Some(arrival) = running.next().await {
@@ -95,8 +104,31 @@ impl Session {
     }
 }
 
+/// A call, with its name and arguments as the tool spells them.
+struct Checked<'a> {
+    call: Call,
+    /// The model's own spelling. Some APIs match a result to its call by the name.
+    written_name: &'a str,
+    /// The error says why the call cannot run.
+    tool: Result<&'a dyn Tool, String>,
+}
+
+impl Checked<'_> {
+    fn access(&self) -> Option<Access> {
+        self.tool.as_ref().ok().map(|tool| tool.access(&self.call.args))
+    }
+
+    fn may_overlap(&self, next: &Self) -> bool {
+        matches!(self.access(), Some(Access::ReadOnly | Access::Concurrent | Access::Delegates))
+            && self.access() == next.access()
+    }
+}
+
 struct Arrival<'a> {
     result: CallResult,
+    /// The tool's own name.
+    name: &'a str,
+    may_have_changed_files: bool,
     /// As hooks and approval left them.
     args: Cow<'a, Object>,
     /// The file that the call changed.
@@ -104,7 +136,6 @@ struct Arrival<'a> {
 }
 
 struct Road<'a> {
-    toolbox: &'a Toolbox,
     hooks: &'a Hooks,
     policy: Policy,
     outlet: &'a Outlet,
@@ -113,17 +144,11 @@ struct Road<'a> {
 }
 
 impl Road<'_> {
-    fn may_overlap(&self, first: &Call, second: &Call) -> bool {
-        let access = |call: &Call| {
-            self.toolbox.find(&call.name).map(|offered| offered.tool.access(&call.args))
-        };
-        matches!(access(first), Some(Access::ReadOnly | Access::Concurrent | Access::Delegates))
-            && access(first) == access(second)
-    }
-
-    async fn travel<'c>(&self, call: &'c Call) -> Arrival<'c> {
+    async fn travel<'c>(&self, checked: &'c Checked<'c>) -> Arrival<'c> {
+        let Checked { call, written_name, tool } = checked;
         let mut args = Cow::Borrowed(&call.args);
-        let attempt = AssertUnwindSafe(self.attempt(call, &mut args)).catch_unwind();
+        let attempt = async { self.attempt(tool.clone()?, call, &mut args).await };
+        let attempt = AssertUnwindSafe(attempt).catch_unwind();
         let outcome = tokio::select! {
             // A verdict or result that arrives together with an abort must not win.
             biased;
@@ -134,38 +159,37 @@ impl Road<'_> {
         let Output { text, images, changed } = outcome.unwrap_or_else(Output::from);
         let masked = self.context.workspace.secrets.mask(&text);
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
-        let (call_id, name) = (call.id.clone(), call.name.clone());
-        Arrival { result: CallResult { call_id, name, content, images, is_error }, args, changed }
+        let (call_id, name) = (call.id.clone(), written_name.to_string());
+        Arrival {
+            result: CallResult { call_id, name, content, images, is_error },
+            name: &call.name,
+            may_have_changed_files: changed.is_some()
+                || tool.as_ref().is_ok_and(|tool| tool.may_change_files(&args)),
+            args,
+            changed,
+        }
     }
 
-    async fn attempt(&self, call: &Call, admitted: &mut Cow<'_, Object>) -> Result<Output, String> {
-        let name = &call.name;
-        let offered = self.toolbox.find(name).ok_or_else(|| format!("Tool {name} not found"))?;
-        match &call.flaw {
-            None => offered.check(&call.args, |warning| self.outlet.warn(&warning))?,
-            Some(Flaw::CutOff) => {
-                let advice = "the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.";
-                return Err(tools::invalid_arguments(name, advice));
-            }
-            Some(Flaw::NotAnObject(cause)) => {
-                return Err(tools::invalid_arguments(
-                    name,
-                    format!("the arguments are not a JSON object ({cause})"),
-                ));
-            }
-        }
+    async fn attempt(
+        &self,
+        tool: &dyn Tool,
+        call: &Call,
+        admitted: &mut Cow<'_, Object>,
+    ) -> Result<Output, String> {
+        // A hook such as a formatter may still be rewriting the file of an earlier call.
+        self.hooks.wait_for_changes().await;
         let span = self.outlet.trace().tool(call);
-        let args = self.admit(&*offered.tool, call).await.inspect_err(|_| span.block())?;
+        let args = self.admit(tool, call).await.inspect_err(|_| span.block())?;
         if args != call.args {
             *admitted = Cow::Owned(args.clone());
         }
         if let Some(watcher) = &self.watcher
-            && offered.tool.may_change_files(&args)
+            && tool.may_change_files(&args)
         {
             watcher.before_change(&self.context.workspace).await;
         }
         let context = Context { call_id: call.id.clone(), ..self.context.clone() };
-        span.finish(offered.tool.call(args, &context).await)
+        span.finish(tool.call(args, &context).await)
     }
 
     /// The arguments to run with, if the call may run.
@@ -205,21 +229,25 @@ impl Road<'_> {
         }
     }
 
-    fn report(&self, Arrival { result, args, changed }: Arrival) {
-        let CallResult { call_id, name, content, is_error, .. } = result;
+    fn report(&self, Arrival { result, name, may_have_changed_files, args, changed }: Arrival) {
+        let CallResult { call_id, content, is_error, .. } = result;
         let text = content.clone();
         self.outlet.say(Message::ToolResult {
             tool_call_id: call_id,
-            tool_name: name.clone(),
+            tool_name: name.to_owned(),
             content,
             is_error,
         });
-        self.hooks.tell(match is_error {
-            true => HookEvent::PostToolFailure { tool: &name, error: &text },
-            false => HookEvent::PostToolUse { tool: &name, args: &args, result: &text },
-        });
+        let event = match is_error {
+            true => HookEvent::PostToolFailure { tool: name, error: &text },
+            false => HookEvent::PostToolUse { tool: name, args: &args, result: &text },
+        };
+        match may_have_changed_files {
+            true => self.hooks.tell_of_change(event),
+            false => self.hooks.tell(event),
+        }
         if let Some(path) = &changed {
-            self.hooks.tell(HookEvent::FileChanged { tool: &name, path });
+            self.hooks.tell_of_change(HookEvent::FileChanged { tool: name, path });
         }
     }
 }

@@ -125,6 +125,10 @@ impl Tool for Declared {
         &self.spec
     }
 
+    fn forwards_arguments(&self) -> bool {
+        true
+    }
+
     fn access(&self, _: &Object) -> Access {
         if self.file.is_read_only { Access::ReadOnly } else { Access::Changes }
     }

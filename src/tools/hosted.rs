@@ -46,6 +46,10 @@ impl Tool for Hosted {
         &self.spec
     }
 
+    fn forwards_arguments(&self) -> bool {
+        true
+    }
+
     fn access(&self, _: &Object) -> Access {
         self.access
     }

@@ -2,6 +2,7 @@
 
 mod capture_photo;
 mod cli;
+mod convert;
 mod declared;
 mod edit;
 mod glob;
@@ -60,6 +61,12 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether the arguments go whole to somebody else's code, which may know more of them than
+    /// the schema lists. A built-in tool uses only those that are listed.
+    fn forwards_arguments(&self) -> bool {
+        false
+    }
+
     /// An error is a result for the model. Dropping the future stops the call.
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String>;
 }
@@ -83,6 +90,10 @@ impl Tool for Arc<dyn Tool> {
         (**self).requires_confirmation()
     }
 
+    fn forwards_arguments(&self) -> bool {
+        (**self).forwards_arguments()
+    }
+
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         (**self).call(args, context).await
     }
@@ -96,6 +107,8 @@ pub struct Context {
     pub provenance: Provenance,
     /// The history's generation: the model has lost the results of earlier ones.
     pub generation: u64,
+    /// Shows the user a warning.
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
     /// For work on other threads, which dropping the call's future does not stop.
     pub cancel: CancellationToken,
 }

@@ -35,8 +35,17 @@ impl Schema {
         Self::new(&sound).ok()
     }
 
+    pub(super) fn fits(&self, value: &Value) -> bool {
+        self.0.is_valid(value)
+    }
+
+    /// Converts the parts of `value` that miss the schema and have one plain reading that fits.
+    pub(super) fn convert(&self, value: &mut Value) {
+        super::convert::convert_values(&self.0, value);
+    }
+
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if self.0.is_valid(value) {
+        if self.fits(value) {
             return Ok(());
         }
         let complaints = self.0.iter_errors(value).take(MAX_COMPLAINTS).map(|error| {

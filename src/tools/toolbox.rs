@@ -7,8 +7,17 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::{Schema, Tool};
-use crate::protocol::{Object, ToolSpec};
+use super::convert::{is_same_word, only, respell_keys};
+use super::{Access, Schema, Tool};
+use crate::files::text;
+use crate::protocol::{Call, Flaw, Object, ToolSpec, covers_tool};
+
+/// Arguments in which models explain a call. No tool would act differently for them.
+const REMARKS: [&str; 7] =
+    ["description", "explanation", "justification", "reason", "reasoning", "comment", "thought"];
+/// What some models put before a tool's name.
+const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "default_api:"];
+const MAX_LISTED_CHARS: usize = 4_000;
 
 type Tools = Vec<Box<dyn Tool>>;
 
@@ -26,7 +35,14 @@ pub struct Toolbox {
 pub struct Offered {
     pub tool: Box<dyn Tool>,
     /// Compiled at the first call, since most tools of most sessions are never called.
-    schema: OnceLock<Option<Schema>>,
+    rules: OnceLock<Rules>,
+}
+
+struct Rules {
+    /// `None` if no part of the tool's schema is valid.
+    schema: Option<Schema>,
+    /// The arguments that the schema lists.
+    names: Vec<String>,
 }
 
 impl Toolbox {
@@ -69,6 +85,43 @@ impl Toolbox {
         self.places.get(name).map(|place| &self.all[self.order[*place]])
     }
 
+    /// Gives `call` the name and the arguments that it plainly means, and finds its tool. The error
+    /// says why the call cannot run. `warn` hears, once, of a schema that is not valid.
+    pub fn interpret(
+        &self,
+        call: &mut Call,
+        warn: impl FnOnce(String),
+    ) -> Result<&Offered, String> {
+        let found = self.find(&call.name).or_else(|| self.find_misspelt(&call.name));
+        let offered = found.ok_or_else(|| self.describe_missing(&call.name))?;
+        call.name.clone_from(&offered.tool.spec().name);
+        let fitted = match &call.flaw {
+            None => offered.fit(&mut call.args, warn),
+            Some(Flaw::CutOff) => Err("the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.".into()),
+            Some(Flaw::NotAnObject(cause)) => {
+                Err(format!("the arguments are not a JSON object ({cause})"))
+            }
+        };
+        fitted.map(|()| offered).map_err(|cause| super::invalid_arguments(&call.name, cause))
+    }
+
+    fn find_misspelt(&self, written: &str) -> Option<&Offered> {
+        let bare = NAMESPACES.iter().find_map(|it| written.strip_prefix(it)).unwrap_or(written);
+        let is_meant = |name: &&str| is_same_word(bare, name) || covers_tool(bare, name);
+        self.find(bare).or_else(|| self.find(only(self.names().into_iter().filter(is_meant))?))
+    }
+
+    fn describe_missing(&self, written: &str) -> String {
+        let names = self.names().join(", ");
+        if names.is_empty() {
+            return format!("Tool {written} not found. This session has no tools.");
+        }
+        format!(
+            "Tool {written} not found. The tools are: {}",
+            text::abridge(&names, MAX_LISTED_CHARS)
+        )
+    }
+
     pub fn names(&self) -> Vec<&str> {
         self.offered().map(|spec| spec.name.as_str()).collect()
     }
@@ -84,20 +137,55 @@ impl Toolbox {
 
 impl Offered {
     fn new(tool: Box<dyn Tool>) -> Self {
-        Self { tool, schema: OnceLock::new() }
+        Self { tool, rules: OnceLock::new() }
     }
 
-    /// `warn` hears, once, of a schema that is not valid.
-    pub fn check(&self, args: &Object, warn: impl FnOnce(String)) -> Result<(), String> {
-        let spec = self.tool.spec();
-        let schema = self.schema.get_or_init(|| {
-            let written = Value::from(spec.parameters.tree());
-            Schema::new(&written).map(Some).unwrap_or_else(|cause| {
-                warn(format!("The schema of tool \"{}\" is not valid ({cause}), so its arguments are only partly checked", spec.name));
-                Schema::salvage(&written)
-            })
-        });
-        let checked = schema.as_ref().map_or(Ok(()), |schema| schema.check(&args.clone().into()));
-        checked.map_err(|cause| super::invalid_arguments(&spec.name, cause))
+    fn fit(&self, args: &mut Object, warn: impl FnOnce(String)) -> Result<(), String> {
+        let Rules { schema, names } = self.rules.get_or_init(|| Rules::new(self.tool.spec(), warn));
+        if !self.tool.forwards_arguments() {
+            respell_keys(names, args);
+            if self.tool.access(args) != Access::ReadOnly {
+                check_all_listed(names, args)?;
+            }
+        }
+        let Some(schema) = schema else { return Ok(()) };
+        let mut value = Value::Object(mem::take(args));
+        let mut checked = Ok(());
+        if !schema.fits(&value) {
+            schema.convert(&mut value);
+            checked = schema.check(&value);
+        }
+        if let Value::Object(converted) = value {
+            *args = converted;
+        }
+        checked
     }
+}
+
+impl Rules {
+    fn new(spec: &ToolSpec, warn: impl FnOnce(String)) -> Self {
+        let written = Value::from(spec.parameters.tree());
+        let schema = Schema::new(&written).map(Some).unwrap_or_else(|cause| {
+            warn(format!("The schema of tool \"{}\" is not valid ({cause}), so its arguments are only partly checked", spec.name));
+            Schema::salvage(&written)
+        });
+        let names = written["properties"].as_object().into_iter().flat_map(Object::keys);
+        Self { schema, names: names.cloned().collect() }
+    }
+}
+
+/// To run without an argument such as `append` or `cwd` would do something that was not asked for.
+fn check_all_listed(names: &[String], args: &Object) -> Result<(), String> {
+    let unknown = args.iter().filter(|(key, value)| {
+        !names.contains(key) && !value.is_null() && !REMARKS.contains(&key.as_str())
+    });
+    let unknown: Vec<_> = unknown.map(|(key, _)| format!("\"{key}\"")).collect();
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "it has no argument {}, so it was not run. Its arguments are: {}",
+        text::abridge(&unknown.join(" or "), MAX_LISTED_CHARS),
+        names.join(", ")
+    ))
 }

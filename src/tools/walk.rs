@@ -92,29 +92,14 @@ impl Walk<'_> {
         let filter = filter.map(|glob| Filter::new(glob, &root)).transpose()?;
 
         files::check_rules(&root).map_err(|error| files::describe(&error, given))?;
-        let mut walk = WalkBuilder::new(&root);
-        // Its own search for the user's global rules would read the process's environment.
-        walk.git_global(false).current_dir(&workspace.dir);
-        let config = workspace.env.get("XDG_CONFIG_HOME").unwrap_or("~/.config");
-        // Most users have no such file.
-        walk.add_ignore(workspace.env.resolve(&workspace.dir, config).join("git/ignore"));
-        // In a repository, rules from above its top do not count.
-        walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
-        walk.hidden(false).sort_by_file_name(Ord::cmp);
+        let probe = self.walker(&root, true, &Arc::default());
+        let is_in_time =
+            |_: &_| !self.context.cancel.is_cancelled() && Instant::now() < listing.deadline;
+        // Whoever names a folder such as `.venv`, of which git ignores every file, wants it searched.
+        let obeys_rules = probe.take_while(is_in_time).flatten().any(|entry| is_content(&entry));
         let unlisted = Arc::new(AtomicUsize::new(0));
-        let (shared, skipped) = (workspace.clone(), unlisted.clone());
-        walk.filter_entry(move |entry| {
-            let is_open = !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
-                && shared.check_read(entry.path()).is_ok();
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            if is_open && is_folder && !files::has_bounded_rules(entry.path()) {
-                skipped.fetch_add(1, Relaxed);
-                return false;
-            }
-            is_open
-        });
 
-        for entry in walk.build() {
+        for entry in self.walker(&root, obeys_rules, &unlisted) {
             self.context.check_cancelled()?;
             if listing.check_time().is_break() {
                 break;
@@ -141,6 +126,41 @@ impl Walk<'_> {
         }
         Ok(())
     }
+
+    /// `unlisted` counts the folders that are left out because their rules cannot be read.
+    fn walker(&self, root: &Path, obeys_rules: bool, unlisted: &Arc<AtomicUsize>) -> ignore::Walk {
+        let workspace = &self.context.workspace;
+        let mut walk = WalkBuilder::new(root);
+        walk.standard_filters(obeys_rules).hidden(false).sort_by_file_name(Ord::cmp);
+        // Its own search for the user's global rules would read the process's environment.
+        walk.git_global(false).current_dir(&workspace.dir);
+        if obeys_rules {
+            let config = workspace.env.get("XDG_CONFIG_HOME").unwrap_or("~/.config");
+            // Most users have no such file.
+            walk.add_ignore(workspace.env.resolve(&workspace.dir, config).join("git/ignore"));
+        }
+        // In a repository, rules from above its top do not count.
+        walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
+        let (shared, skipped) = (workspace.clone(), unlisted.clone());
+        walk.filter_entry(move |entry| {
+            let is_open = !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
+                && shared.check_read(entry.path()).is_ok();
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            if is_open && is_folder && !files::has_bounded_rules(entry.path()) {
+                skipped.fetch_add(1, Relaxed);
+                return false;
+            }
+            is_open
+        });
+        walk.build()
+    }
+}
+
+/// A file, other than one that is there only so that git keeps its folder.
+fn is_content(entry: &DirEntry) -> bool {
+    entry.depth() > 0
+        && entry.file_type().is_some_and(|kind| !kind.is_dir())
+        && !matches!(entry.file_name().to_str(), Some(".gitignore" | ".gitkeep" | ".keep"))
 }
 
 /// As in ripgrep: a pattern with no slash matches at any depth, and `!` turns it round.

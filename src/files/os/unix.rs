@@ -9,7 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 pub use nix::errno::Errno;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{CWD, RenameFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, renameat_with};
 use tempfile::Builder;
 
 pub fn errno(error: &io::Error) -> Option<Errno> {
@@ -45,6 +45,26 @@ pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Bu
 /// Only root may give a file away; for anyone else the write is still right.
 pub fn keep_owner(file: &File, old: &Metadata) {
     fchown(file, Some(old.uid()), Some(old.gid())).ok();
+}
+
+/// Copies extended attributes, which on Linux include ACLs. Some need privileges, and the write is
+/// still right without those.
+pub fn keep_attributes(file: &File, old: &File) {
+    // Linux's limit, both for the list of names and for a value.
+    const MAX_BYTES: usize = 64 << 10;
+    let mut names = vec![0_u8; MAX_BYTES];
+    let length = flistxattr(old, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let mut value = vec![0_u8; MAX_BYTES];
+        if let Ok(length) = fgetxattr(old, name, &mut value[..]) {
+            fsetxattr(file, name, &value[..length], XattrFlags::empty()).ok();
+        }
+    }
+}
+
+/// Whether the file has more names than one.
+pub fn has_hard_links(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.nlink() > 1)
 }
 
 /// Differs once the file has been written or replaced.

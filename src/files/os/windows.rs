@@ -1,6 +1,7 @@
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::windows::fs::{MetadataExt, symlink_dir, symlink_file};
+use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -152,6 +153,19 @@ pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Bu
 
 pub fn keep_owner(_file: &File, _old: &Metadata) {}
 
+pub fn keep_attributes(_file: &File, _old: &File) {}
+
+pub fn has_hard_links(path: &Path) -> bool {
+    use windows_sys::Win32::Storage::FileSystem::{
+        BY_HANDLE_FILE_INFORMATION, GetFileInformationByHandle,
+    };
+    let Ok(file) = File::open(path) else { return false };
+    let mut about = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open for as long as `file` lives, and `about` is ours to fill.
+    let is_known = unsafe { GetFileInformationByHandle(file.as_raw_handle(), &raw mut about) } != 0;
+    is_known && about.nNumberOfLinks > 1
+}
+
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
 }
@@ -171,14 +185,13 @@ pub fn folder_lock(folder: &Path) -> io::Result<File> {
 /// Nobody else can read the bytes that a lock covers, so these cover one far past the end.
 pub mod advisory {
     use std::fs::TryLockError;
-    use std::os::windows::io::AsRawHandle;
 
     use windows_sys::Win32::Storage::FileSystem::{
         LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx, UnlockFile,
     };
     use windows_sys::Win32::System::IO::OVERLAPPED;
 
-    use super::{File, io, win};
+    use super::{AsRawHandle, File, io, win};
 
     /// The upper half of that byte's offset.
     const FAR: u32 = 1 << 30;
