@@ -48,7 +48,10 @@ test("stdout has the answer alone, and stderr the work", async (t) => {
   ];
   const { code, stdout, stderr } = await cli(t, script, ["fix", "the", "--max-turns", "9", "bug"]);
   assert.deepEqual([code, stdout], [0, "All done\n"]);
-  assert.match(stderr, /^helper v1\.2\.3 · test:m\nTools: cli, read, write, edit, memory/m);
+  assert.match(
+    stderr,
+    /^helper v1\.2\.3 · test:m\nAddress of test:m: \S+\nTools: cli, read, write, edit, memory/m,
+  );
   assert.ok(
     stderr.includes(
       `▶ cli(command: echo ${"🙂".repeat(55)}…)\n  ${"🙂".repeat(200)}…\n▶ read(path: gone)\n  ✗ ENOENT`,
@@ -125,7 +128,7 @@ test("flags reach the run", async (t) => {
   const other = await serveModel(t, [say("From prod")]);
   assert.equal(
     (
-      await cli(t, [], ["-e", "prod", "Go"], {
+      await cli(t, [], ["-d", ".", "-e", "prod", "Go"], {
         dir: agent({ "config/prod.yaml": `model_override: ${other.model}` }),
       })
     ).stdout,

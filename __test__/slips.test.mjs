@@ -58,7 +58,7 @@ test("a tool filter that matches nothing says so", async (t) => {
   const filters = { allowedTools: ["reed", "cli"], disallowedTools: ["s__*", "delegate"] };
   assert.deepEqual(contents((await run(t, [say("Hi")], filters)).messages, "warning"), [
     'The tool filter "reed" matches no tool; did you mean read?',
-    'The tool filter "s__*" matches no tool; give whole names, not patterns',
+    'The tool filter "s__*" matches no tool',
   ]);
 });
 

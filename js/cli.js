@@ -1,12 +1,14 @@
 #!/usr/bin/env node
 // The `gitagent` command. The engine decides everything; this lends it the streams and signals.
 
-const { isatty } = require("node:tty");
+const { isatty, ReadStream } = require("node:tty");
 const { Bridge, messageOf } = require("./bridge.js");
-const { readAll, Lines } = require("./stdin.js");
+const { readAll, openTerminal, Lines } = require("./stdin.js");
 
 /** @type {InstanceType<typeof Lines> | undefined} */
 let lines;
+/** @type {InstanceType<typeof Lines> | undefined} The keyboard's, when stdin is a pipe. */
+let typedLines;
 /** @type {InstanceType<typeof import("./footer.js").Footer> | undefined} */
 let footer;
 /** @type {InstanceType<typeof import("./editor.js").Editor> | undefined} */
@@ -40,6 +42,7 @@ function write({ stream, text }) {
 /** @param {number} code */
 async function exit(code) {
   lines?.close();
+  typedLines?.close();
   footer?.close();
   await Promise.all(
     [...written].map((output) => new Promise((flushed) => output.write("", flushed))),
@@ -57,12 +60,19 @@ const { log, info, debug } = console;
 console.log = console.info = console.debug = (...values) => console.error(...values);
 
 try {
-  const ttys = { stdin: isatty(0), stdout: isatty(1), stderr: isatty(2) };
+  // In `git diff | gitagent …` a question is answered on the terminal, never by the piped text.
+  const terminal = !isatty(0) && isatty(2) ? openTerminal() : undefined;
+  const keyboard = isatty(0) || terminal !== undefined;
+  const ttys = { stdin: isatty(0), stdout: isatty(1), stderr: isatty(2), keyboard };
+  const openKeyboard = () => (terminal === undefined ? process.stdin : new ReadStream(terminal));
   // Each is loaded when it is first needed, which in a piped run is never.
-  const useLines = () => (lines ??= new Lines());
+  const useLines = () => (lines ??= new Lines(process.stdin));
+  const useTypedLines = () => (typedLines ??= ttys.stdin ? useLines() : new Lines(openKeyboard()));
   const useFooter = () => (footer ??= new (require("./footer.js").Footer)());
   const useEditor = () =>
-    (editor ??= new (require("./editor.js").Editor)(useFooter(), () => bridge.send("SIGINT")));
+    (editor ??= new (require("./editor.js").Editor)(useFooter(), openKeyboard(), () =>
+      bridge.send("SIGINT"),
+    ));
   /** @type {import("./protocol").Servers} */
   const servers = {
     write,
@@ -70,7 +80,7 @@ try {
     readLine: ({ prompt }, signal) =>
       isEditing ? useEditor().read() : useLines().read(prompt, signal()),
     question: ({ prompt, isLive }, signal) =>
-      (isLive ? useEditor() : useLines()).ask(prompt, signal()),
+      (isLive ? useEditor() : useTypedLines()).ask(prompt, signal()),
     show({ view }) {
       if ("text" in view) return useFooter().show(view);
       isEditing = view.part !== "noEditor";

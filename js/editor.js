@@ -33,12 +33,13 @@ class Editor {
 
   /**
    * @param {InstanceType<typeof import("./footer.js").Footer>} footer
+   * @param {import("node:tty").ReadStream} input
    * @param {() => void} interrupt Raw mode gives Ctrl+C as a key, not a signal.
    */
-  constructor(footer, interrupt) {
+  constructor(footer, input, interrupt) {
     this.#footer = footer;
     this.#interrupt = interrupt;
-    this.#keyboard = new Keyboard(footer, {
+    this.#keyboard = new Keyboard(footer, input, {
       key: (text, key) => this.#press(text, key),
       paste: (text) => this.#paste(text),
       end: () => {

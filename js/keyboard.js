@@ -14,18 +14,21 @@ const { Pastes } = require("./pastes.js");
 class Keyboard {
   #isHeld = false;
   #footer;
+  #input;
 
   /**
    * @param {InstanceType<typeof import("./footer.js").Footer>} footer
+   * @param {import("node:tty").ReadStream} input
    * @param {Listener} listener
    */
-  constructor(footer, listener) {
+  constructor(footer, input, listener) {
+    this.#input = input;
     this.#footer = footer;
     const keys = new PassThrough().on("keypress", listener.key);
     const pastes = new Pastes((text) => keys.emit("data", text), listener.paste);
     emitKeypressEvents(keys);
-    process.stdin.setEncoding("utf8").on("data", (text) => pastes.receive(String(text)));
-    process.stdin.on("end", listener.end).on("error", listener.end);
+    input.setEncoding("utf8").on("data", (text) => pastes.receive(String(text)));
+    input.on("end", listener.end).on("error", listener.end);
     process.on("exit", () => this.hold(false));
     process.once("SIGQUIT", () => {
       footer.close();
@@ -38,7 +41,7 @@ class Keyboard {
   hold(isHeld) {
     if (this.#isHeld === isHeld) return;
     this.#isHeld = isHeld;
-    process.stdin.setRawMode(isHeld)[isHeld ? "resume" : "pause"]();
+    this.#input.setRawMode(isHeld)[isHeld ? "resume" : "pause"]();
     this.#footer.control(isHeld ? "\x1b[?2004h" : "\x1b[?2004l");
   }
 

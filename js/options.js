@@ -28,6 +28,42 @@ const PLAIN = [
   "repo",
   "ref",
 ];
+/** @type {(keyof QueryOptions)[]} */
+const OTHERS = [
+  "prompt",
+  "tools",
+  "hooks",
+  "sandbox",
+  "canUseTool",
+  "askAbout",
+  "trust",
+  "sessionKind",
+  "abortController",
+];
+/** @type {(keyof import("../index").GCHooks)[]} */
+const HOOKS = [
+  "onSessionStart",
+  "preQuery",
+  "preToolUse",
+  "postToolFailure",
+  "fileChanged",
+  "postResponse",
+  "onError",
+];
+/** @type {(keyof NonNullable<QueryOptions["constraints"]>)[]} */
+const CONSTRAINTS = [
+  "temperature",
+  "maxTokens",
+  "topP",
+  "topK",
+  "stopSequences",
+  "max_tokens",
+  "top_p",
+  "top_k",
+  "stop_sequences",
+];
+/** @type {(keyof import("../index").LocalRepoOptions)[]} */
+const REPO = ["url", "token", "dir", "session", "trust"];
 const MOST_TURNS = 2 ** 32 - 1;
 
 /** @param {QueryOptions} options */
@@ -63,7 +99,8 @@ function describeOptions(options) {
   described.approver = options.canUseTool ? approver : undefined;
   described.trust = oneOf(options, "trust", [true, false]) === false ? "withheld" : undefined;
   described.sessionKind = oneOf(options, "sessionKind", ["user", "schedule"]);
-  Object.assign(described, hookNames(options.hooks ?? {}));
+  described.hooks = hookNames(options.hooks ?? {});
+  described.unknownOptions = unknownOptions(options);
   return described;
 }
 
@@ -80,28 +117,33 @@ function oneOf(options, name, choices) {
 
 /** @param {import("../index").GCHooks} hooks */
 function hookNames(hooks) {
-  /** @type {(keyof typeof hooks)[]} */
-  const names = [
-    "onSessionStart",
-    "preQuery",
-    "preToolUse",
-    "postToolFailure",
-    "fileChanged",
-    "postResponse",
-    "onError",
-  ];
-  const fold = (/** @type {string} */ name) => name.toLowerCase().replaceAll("_", "");
-  for (const [given, hook] of Object.entries(hooks)) {
-    const meant = names.find((name) => name !== given && fold(name) === fold(given));
-    if (hook && meant) throw new Error(`Invalid option hooks.${given}: it is called ${meant}`);
-  }
-  const handled = names.filter((name) => hooks[name]);
+  const handled = HOOKS.filter((name) => hooks[name]);
   const broken = handled.find((name) => typeof hooks[name] !== "function");
   if (broken) throw new Error(`Invalid option hooks.${broken}: expected a function`);
-  const strays = Object.entries(hooks).filter(
-    ([given, hook]) => typeof hook === "function" && !handled.some((name) => name === given),
+  return handled;
+}
+
+/**
+ * The keys that nothing reads. The engine decides which are errors.
+ * @param {QueryOptions} options
+ */
+function unknownOptions(options) {
+  // An object of hooks may also keep state of its own.
+  const hooks = Object.entries(options.hooks ?? {}).filter(([, value]) =>
+    [value].flat().some((it) => typeof it === "function" || it?.hooks),
   );
-  return { hooks: handled, strayHooks: strays.map(([given]) => given) };
+  /** @type {[string, unknown, string[]][]} */
+  const objects = [
+    ["", options, [...PLAIN, ...OTHERS]],
+    ["hooks.", Object.fromEntries(hooks), HOOKS],
+    ["constraints.", options.constraints, CONSTRAINTS],
+    ["repo.", options.repo, REPO],
+  ];
+  return objects.flatMap(([within, object, known]) =>
+    Object.entries(typeof object === "object" ? (object ?? {}) : {})
+      .filter(([name, value]) => value !== undefined && value !== null && !known.includes(name))
+      .map(([name]) => ({ within, name, known })),
+  );
 }
 
 /** @param {unknown} value */

@@ -37,6 +37,18 @@ function readAll(patienceMs) {
   });
 }
 
+/** @returns {number | undefined} A descriptor that reads the keyboard, if this process has a terminal. */
+function openTerminal() {
+  try {
+    return require("node:fs").openSync(
+      process.platform === "win32" ? "\\\\.\\CONIN$" : "/dev/tty",
+      "r+",
+    );
+  } catch {
+    return undefined;
+  }
+}
+
 /** Lines from a pipe, or from a terminal that does its own editing. */
 class Lines {
   /** @type {string[]} Lines that came before they were asked for. */
@@ -46,23 +58,28 @@ class Lines {
   #isEnded = false;
   /** The bytes since the last line ended. */
   #unended = 0;
-  #isTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
-  #readline = require("node:readline").createInterface({
-    input: process.stdin,
-    terminal: false,
-    crlfDelay: Infinity,
-  });
+  #input;
+  #isTerminal;
+  #readline;
 
-  constructor() {
+  /** @param {import("node:tty").ReadStream} input */
+  constructor(input) {
+    this.#input = input;
+    this.#isTerminal = Boolean(input.isTTY && process.stderr.isTTY);
+    this.#readline = require("node:readline").createInterface({
+      input,
+      terminal: false,
+      crlfDelay: Infinity,
+    });
     this.#readline.on("line", (line) => {
       const text = line.replace(/^\ufeff/, "");
       this.#unended = 0;
       if (this.#give(text)) return;
       this.#early.push(text);
       // A pipe may never end, so the rest waits in it.
-      if (!process.stdin.isTTY) this.#readline.pause();
+      if (!input.isTTY) this.#readline.pause();
     });
-    process.stdin.on("data", (chunk) => {
+    input.on("data", (chunk) => {
       this.#unended += chunk.length;
       if (this.#unended > MAX_BYTES) this.#readline.close();
     });
@@ -122,7 +139,7 @@ class Lines {
    * @returns {Promise<boolean>} Whether there was any input to drop.
    */
   async #drain(quietMs) {
-    const { stdin } = process;
+    const stdin = this.#input;
     // Raw mode makes the terminal give up a line that is not finished.
     stdin.setRawMode(true);
     await new Promise((resolve) => {
@@ -154,4 +171,4 @@ class Lines {
   }
 }
 
-module.exports = { readAll, Lines, QUIET_MS };
+module.exports = { readAll, openTerminal, Lines, QUIET_MS };

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
+use super::hook_code::{self, CodeFile};
+use super::hook_scope::HookScope;
 use super::root::Root;
 use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
-use crate::protocol::{HookKind, covers_tool, tool_spellings};
+use crate::protocol::HookKind;
+use crate::source::Problem;
 
 const MAX_HOOKS: usize = 200;
-const MAX_MATCHER_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub struct HookEntry {
@@ -28,20 +29,24 @@ pub struct HookEntry {
     pub timeout: Option<Duration>,
     pub fail_open: bool,
     pub origin: String,
-    applies_to: Vec<String>,
-    matcher: Option<Regex>,
+    /// It is spelt as Claude Code spells hooks, so it expects that program's input.
+    pub is_claude_code: bool,
+    pub scope: HookScope,
+    pub code: Vec<CodeFile>,
 }
 
 impl HookEntry {
     pub fn applies_to(&self, tool: &str) -> bool {
-        let matches = |matcher: &Regex| tool_spellings(tool).any(|name| matcher.is_match(name));
-        let is_listed = self.applies_to.iter().any(|name| name == "*" || covers_tool(name, tool));
-        (self.applies_to.is_empty() || is_listed) && self.matcher.as_ref().is_none_or(matches)
+        self.scope.includes(tool)
     }
 }
 
 /// A `hooks.yaml` that cannot be read is fatal: it may hold a guard.
 pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
+    if let Ok(Some(path)) = root.find("hooks/hooks.json") {
+        let problem = root.problem(&path, "", "is not read, so its hooks never run");
+        findings.add(Severity::Warning, problem, "Move its content to hooks/hooks.yaml.");
+    }
     let Some((path, file)) =
         findings.or_note(Severity::Fatal, root.yaml_at("hooks/hooks")).flatten()
     else {
@@ -133,16 +138,22 @@ impl Reader<'_> {
                 format!("Use one of {known}."),
             );
         };
+        let is_claude_code = kind.claude_code_name() == Some(name);
         for entry in entries.items().iter().filter(|entry| !entry.is_null()) {
             match entry.field(&["hooks"]) {
-                Value::Null => self.entry(kind, entry, entry),
-                nested => nested.items().iter().for_each(|inner| self.entry(kind, inner, entry)),
+                Value::Null => self.entry(kind, entry, entry, is_claude_code),
+                nested => {
+                    let is_claude_code = kind.claude_code_name().is_some();
+                    for inner in nested.items() {
+                        self.entry(kind, inner, entry, is_claude_code);
+                    }
+                }
             }
         }
     }
 
-    /// `scope` is where the entry's choice of tools is written.
-    fn entry(&mut self, kind: HookKind, entry: &Value, scope: &Value) {
+    /// `group` is where the entry's choice of tools is written.
+    fn entry(&mut self, kind: HookKind, entry: &Value, group: &Value, is_claude_code: bool) {
         self.entries += 1;
         if self.entries > MAX_HOOKS {
             // One of the rest may be a guard.
@@ -157,14 +168,25 @@ impl Reader<'_> {
             return;
         }
         let written = entry.field(&["script", "path"]).text().or(entry.text());
-        let command = entry.field(&["command"]).text();
+        let command = entry.field(&["command"]).text().map(|command| {
+            // With `args`, no shell is meant to split the words.
+            let args = entry.field(&["args"]).texts();
+            let quoted =
+                |word: &String| format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""));
+            match args.is_empty() {
+                true => command,
+                false => {
+                    std::iter::once(&command).chain(&args).map(quoted).collect::<Vec<_>>().join(" ")
+                }
+            }
+        });
         let from_file = |written: &str| {
             Launch::script(self.root, &self.bases, written, entry.field(&["runtime"]).text())
         };
         let mut cwd = self.cwd.clone();
         let launch = match (&written, &command) {
             (Some(written), _) => from_file(written),
-            (None, Some(line)) if line.contains(' ') => {
+            (None, Some(line)) if line.contains([' ', '$', '"']) => {
                 // The line names files from the folder that defines it.
                 cwd = (!self.root.is_own() || self.root.is_commit()).then(|| self.root.dir.clone());
                 Ok(Launch::program(vec!["sh".into(), "-c".into(), line.clone()]))
@@ -189,27 +211,21 @@ impl Reader<'_> {
                 return;
             }
         }
-        let matcher =
-            scope.field(&["matcher"]).text().filter(|pattern| pattern != "*").and_then(|pattern| {
-                let built = RegexBuilder::new(&format!("^(?:{pattern})$"))
-                    .case_insensitive(true)
-                    .size_limit(MAX_MATCHER_BYTES)
-                    .build();
-                let cause =
-                    "the matcher is not a regular expression, so the hook runs for every tool";
-                built
-                    .map_err(|_| {
-                        self.note(
-                            Severity::Warning,
-                            &pattern,
-                            cause.into(),
-                            "Write names apart by `|`.",
-                        )
-                    })
-                    .ok()
-            });
-        let applies_to = scope.field(&["applies_to"]).texts();
-        self.hooks.push(HookEntry {
+        let locate = |needle: &str| self.root.problem(self.path, needle, "");
+        let (scope, broken) = HookScope::read(group, !is_claude_code, locate);
+        if let Some(place) = broken {
+            let cause = "the matcher is not a regular expression, so the hook runs for every tool";
+            let problem = Problem { cause: cause.into(), ..place };
+            self.findings.add(Severity::Warning, problem, "Separate names with `|`.");
+        }
+        let code = match &launch {
+            Ok(Launch { argv, script: Some(_) }) => {
+                argv.last().map(|file| hook_code::of_script(self.root, file)).unwrap_or_default()
+            }
+            Ok(_) => hook_code::of_line(self.root, &script),
+            Err(_) => Vec::new(),
+        };
+        let hook = HookEntry {
             kind,
             script,
             description: entry.field(&["description"]).text(),
@@ -218,13 +234,30 @@ impl Reader<'_> {
             timeout: script::timeout(entry),
             fail_open,
             origin: self.root.origin.clone(),
-            applies_to: applies_to
-                .iter()
-                .flat_map(|names| names.split([',', ' ']))
-                .filter(|name| !name.is_empty())
-                .map(str::to_owned)
-                .collect(),
-            matcher,
-        });
+            is_claude_code,
+            scope: if kind.is_about_a_call() { scope } else { scope.unchecked() },
+            code,
+        };
+        self.check_spelling(&hook, entry);
+        self.hooks.push(hook);
+    }
+
+    /// Warns where a hook that was written for Claude Code will not get what it expects.
+    fn check_spelling(&mut self, hook: &HookEntry, entry: &Value) {
+        if !entry.field(&["if"]).is_null() {
+            let cause = "`if` has no effect, so the hook runs for every call that it matches";
+            self.note(Severity::Warning, "if", cause.into(), "Test the condition in the script.");
+        }
+        let scripts = hook.code.iter().map(|file| String::from_utf8_lossy(&file.bytes));
+        let mut texts = scripts.chain([hook.script.as_str().into()]);
+        if let Some(name) = hook.kind.claude_code_name().filter(|_| !hook.is_claude_code)
+            && texts.any(|text| text.contains("tool_input"))
+        {
+            let (script, own_name) = (&hook.script, hook.kind.name());
+            let cause = format!(
+                "{script} reads `tool_input`, which is only sent if the event is spelt `{name}`"
+            );
+            self.note(Severity::Warning, script, cause, format!("Write `{own_name}` as `{name}`."));
+        }
     }
 }

@@ -4,8 +4,11 @@
 mod compliance;
 mod config;
 mod findings;
+mod hook_code;
 mod hook_files;
+mod hook_scope;
 mod knowledge;
+mod limits;
 mod lineage;
 mod manifest;
 mod parts;
@@ -18,6 +21,7 @@ mod skills;
 mod slips;
 mod sub_agents;
 mod tool_files;
+mod tool_names;
 mod workflows;
 
 use std::path::{Path, PathBuf};
@@ -27,6 +31,7 @@ use serde_json::Value;
 pub use compliance::{Compliance, ComplianceWarning};
 pub use config::Config;
 pub use findings::{Finding, Findings, Severity};
+pub use hook_code::CodeFile;
 pub use hook_files::HookEntry;
 pub use knowledge::{Document, Example};
 pub use lineage::Remote;
@@ -39,6 +44,7 @@ pub use script::Launch;
 pub use skills::{Library, Skill, is_kebab};
 pub use sub_agents::{Definition, Delegation, SubAgent};
 pub use tool_files::{Runner, ToolFile};
+pub use tool_names::ToolNames;
 pub use workflows::Workflow;
 
 use crate::env::Env;
@@ -177,13 +183,14 @@ impl Agent {
         if !self.has_manifest {
             return;
         }
+        let is_sub_agent = !root.show("").is_empty() && !root.is_commit();
         // A sub-agent may list its parent's skills.
-        if (root.show("").is_empty() || root.is_commit())
-            && self.remotes.iter().all(|remote| remote.cached.is_some())
-        {
+        if !is_sub_agent && self.remotes.iter().all(|remote| remote.cached.is_some()) {
             family.check_selection(&self.skills, findings);
         }
-        slips::check(root, file, &self.manifest_json, findings);
+        for generation in family.generations {
+            slips::check(generation, is_sub_agent && generation.root.is_own(), findings);
+        }
         self.compliance = Compliance::load(root, file, &self.manifest_json, findings);
         self.tools = family.tools(findings);
         self.hooks = family
@@ -226,18 +233,25 @@ impl Agent {
         self.compliance.retention_days = None;
     }
 
+    /// Whether its own files limit what the model may do, or demand a record of it.
+    pub fn restricts(&self) -> bool {
+        let of_plugins = self.plugins.iter();
+        let mut hooks = self.hooks.iter().chain(of_plugins.clone().flat_map(|it| &it.hooks));
+        let mut tools = self.tools.iter().chain(of_plugins.flat_map(|it| &it.tools));
+        self.compliance.human_in_the_loop
+            || self.compliance.audit_logging
+            || hooks.any(|hook| hook.kind.is_guard())
+            || tools.any(|tool| tool.requires_confirmation)
+    }
+
     /// The files and folders from which the host runs code, or learns what to run. A relative
     /// path counts from the working folder.
     pub fn code_paths(&self) -> Vec<PathBuf> {
-        let launches = self.hooks.iter().filter_map(|hook| hook.launch.as_ref().ok());
-        let of_tools = self.tools.iter().filter_map(|tool| match &tool.runner {
-            Runner::Script { launch, .. } => Some(launch),
+        let of_hooks = self.hooks.iter().flat_map(|hook| &hook.code).map(|file| file.path.clone());
+        let scripts = self.tools.iter().filter_map(|tool| match &tool.runner {
+            Runner::Script { launch, .. } if launch.script.is_some() => launch.argv.last(),
             _ => None,
         });
-        let scripts = launches
-            .chain(of_tools)
-            .filter(|launch| launch.script.is_some())
-            .filter_map(|launch| launch.argv.last());
         let sub_agents =
             self.sub_agents.iter().filter_map(|sub_agent| match &sub_agent.definition {
                 Definition::Folder(dir) => Some(dir.clone()),
@@ -247,16 +261,17 @@ impl Agent {
         scripts
             .chain(self.tools.iter().map(|tool| &tool.file))
             .map(PathBuf::from)
+            .chain(of_hooks)
             .chain(plugins)
             .chain(sub_agents)
             .chain(self.inherited.iter().cloned())
             .collect()
     }
 
-    /// Leaves out the plugins that came with the folder, with their skills.
-    pub fn keep_global_plugins_only(&mut self) {
+    /// Their skills go too.
+    pub fn drop_plugins_needing_trust(&mut self) {
         let (kept, dropped): (Vec<_>, Vec<_>) =
-            self.plugins.drain(..).partition(|plugin| plugin.scope == "global");
+            self.plugins.drain(..).partition(|plugin| !plugin.needs_trust);
         let is_dropped = |origin: &str| dropped.iter().any(|plugin| plugin.root.origin == origin);
         self.library.0.retain(|shelf| !is_dropped(&shelf.shelf.root.origin));
         self.skills.retain(|skill| !is_dropped(&skill.origin));

@@ -26,6 +26,9 @@ pub struct Plugin {
     pub id: String,
     /// `local`, `global` or `installed`.
     pub scope: &'static str,
+    /// False for one of the user's global plugins, unless the agent configures it: a setting can be
+    /// an address, and `${VAR}` in one can be a key.
+    pub needs_trust: bool,
     pub root: Arc<Root>,
     /// All of `plugin.yaml`.
     pub manifest: Value,
@@ -214,6 +217,7 @@ fn read(
         key: key.to_owned(),
         id: manifest.field(&["id"]).text()?.to_ascii_lowercase(),
         scope,
+        needs_trust: scope != "global" || !given.is_empty(),
         config,
         tools: shelf("tools")
             .map(|shelf| tool_files::discover(&shelf, findings))

@@ -32,13 +32,28 @@ struct AgentFile {
     extends: Option<String>,
     dependencies: Option<Vec<OrString<Dependency>>>,
     /// Settings for sub-agents, by name.
-    agents: Option<Named<Settings>>,
+    agents: Option<Named<SubAgent>>,
     delegation: Option<OrString<Delegation>>,
     /// The plugins that load, in order, by the name of their folder.
     plugins: Option<Named<PluginEntry>>,
     /// MCP servers, by name.
     mcp_servers: Option<Named<BTreeMap<String, Value>>>,
     compliance: Option<super::compliance::Written>,
+}
+
+/// What a parent sets for one sub-agent.
+#[derive(JsonSchema)]
+struct SubAgent {
+    #[schemars(flatten)]
+    settings: Settings,
+    /// The only tools that it is offered. An empty list means none.
+    tools: Strings,
+    /// Tools that it is never offered.
+    disallowed_tools: Strings,
+    /// With `plan`, it can change nothing.
+    permission_mode: Option<String>,
+    /// The most model replies for one task.
+    max_turns: Option<Number>,
 }
 
 #[derive(JsonSchema)]

@@ -8,7 +8,7 @@ use super::root::Root;
 use crate::files::text;
 use crate::files::yaml::{Loose, lenient};
 
-const MAX_SCRIPT_BYTES: u64 = 256 << 20;
+pub(super) const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 const BY_EXTENSION: [(&str, &str); 9] = [
     ("js", "node"),
     ("mjs", "node"),
@@ -82,6 +82,11 @@ impl Launch {
         argv.push(file);
         Ok(Self { argv, script })
     }
+}
+
+pub(super) fn has_script_extension(path: &str) -> bool {
+    let mut extensions = BY_EXTENSION.iter().map(|(extension, _)| *extension).chain(["sh"]);
+    extensions.any(|extension| super::root::stem(path, &[extension]).is_some())
 }
 
 /// `timeout` in seconds, or `timeout_ms`.

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
+use super::limits::Limits;
 use super::root::{Root, Shelf, YAML, stem};
 use crate::files::text;
 use crate::files::yaml::{self, Loose, frontmatter::Markdown, lenient};
-use crate::protocol::own_tool_name;
 use crate::source::Problem;
 
 /// Serialises as the SDK's `SubAgentMetadata`.
@@ -30,6 +30,8 @@ pub struct SubAgent {
     #[serde(skip)]
     pub settings: Settings,
     #[serde(skip)]
+    pub limits: Limits,
+    #[serde(skip)]
     pub origin: String,
 }
 
@@ -42,7 +44,6 @@ pub enum Definition {
 /// What a parent sets for one sub-agent.
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(rename = "SubAgent")]
 pub struct Settings {
     /// Its folder or file, if that is not under `agents/`.
     #[serde(alias = "source", deserialize_with = "lenient::text")]
@@ -53,10 +54,6 @@ pub struct Settings {
     #[serde(deserialize_with = "lenient::map_or_string")]
     #[schemars(with = "Option<super::schema::OrString<super::manifest::Models>>")]
     pub model: super::manifest::Models,
-    /// The only tools that it is offered.
-    #[serde(deserialize_with = "lenient::strings")]
-    #[schemars(with = "super::schema::Strings")]
-    pub tools: Vec<String>,
     #[serde(deserialize_with = "lenient::map_or_string")]
     #[schemars(with = "Option<super::schema::OrString<Delegation>>")]
     pub delegation: Delegation,
@@ -122,9 +119,6 @@ impl SubAgent {
         if over.model.preferred.is_some() {
             own.model = over.model;
         }
-        if !over.tools.is_empty() {
-            own.tools = over.tools;
-        }
         own.delegation.mode = over.delegation.mode.or(own.delegation.mode.take());
         own.delegation.triggers.extend(over.delegation.triggers);
     }
@@ -176,12 +170,12 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
             Definition::Instructions(markdown.body.trim().to_owned()),
         )
     };
-    // A folder's `tools:` restricts nothing, as in any agent, and its model is read when it loads.
+    // A folder's model is read, and its other keys are checked, when it loads.
     let is_folder = matches!(definition, Definition::Folder(_));
     let mut own = serde_json::json!({ "delegation": fields.field(&["delegation"]) });
     if !is_folder {
         own["model"] = fields.field(&["model"]).clone();
-        own["tools"] = fields.field(&["tools"]).texts().into();
+        Limits::check_keys(root, &file, &fields, findings);
     }
     Some(SubAgent {
         name: fields.field(&["name"]).text().unwrap_or_else(|| alias.to_owned()),
@@ -193,14 +187,9 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         definition,
         alias: alias.to_owned(),
         settings: settings(root, &file, "", &own, findings)?,
+        limits: Limits::read(root, &file, &fields, findings),
         origin: root.origin.clone(),
     })
-}
-
-/// A list or a line with commas, in which Claude Code's names stand for our tools.
-fn tool_names(written: &[String]) -> Vec<String> {
-    let names = written.iter().flat_map(|line| line.split(','));
-    names.map(|name| own_tool_name(name.trim()).to_owned()).collect()
 }
 
 fn settings(
@@ -211,7 +200,6 @@ fn settings(
     findings: &mut Findings,
 ) -> Option<Settings> {
     let read = if written.is_object() { yaml::from_tree(written) } else { Ok(Settings::default()) };
-    let read = read.map(|read: Settings| Settings { tools: tool_names(&read.tools), ..read });
     findings.or_skip(read.map_err(|error| {
         root.problem(file, needle, format!("{}, so the sub-agent is left out", error.cause))
     }))
@@ -228,7 +216,6 @@ pub(super) fn configure(
     for (name, written) in manifest.field(&["agents"]).named() {
         let Some(name) = name else { continue };
         let Some(settings) = settings(root, file, &name, written, findings) else {
-            // Its list of tools may be what could not be read.
             agents.retain(|agent| !agent.is_called(&name));
             continue;
         };
@@ -245,7 +232,11 @@ pub(super) fn configure(
             agents.extend(found.map(|agent| SubAgent { alias: name.clone(), ..agent }));
         }
         match agents.iter_mut().find(|agent| is_it(agent)) {
-            Some(agent) => agent.apply(settings),
+            Some(agent) => {
+                agent.apply(settings);
+                agent.limits.apply(Limits::read(root, file, written, findings));
+                Limits::check_keys(root, file, written, findings);
+            }
             None => {
                 let problem =
                     root.problem(file, &name, format!("there is no sub-agent \"{name}\""));

@@ -1,7 +1,7 @@
 //! The command line's grammar.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::parser::ValueSource;
@@ -65,7 +65,7 @@ pub(super) struct Args {
     /// Make no further request once this much is spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
     max_budget_usd: Option<f64>,
-    /// Offer only these tools, apart by commas
+    /// Offer only these tools, comma-separated
     #[arg(long, value_name = "NAMES")]
     allowed_tools: Option<String>,
     /// Never offer these tools
@@ -115,7 +115,7 @@ pub(super) enum Backend {
 }
 
 /// The web UI starts its own sessions, which no other flag would reach.
-const WITH_VOICE: [&str; 6] = ["voice", "port", "dir", "model", "env", "trust"];
+const WITH_VOICE: [&str; 7] = ["voice", "port", "dir", "model", "env", "trust", "no_trust"];
 
 // The flags of every command that runs the agent.
 #[derive(clap::Args)]
@@ -126,11 +126,14 @@ pub(super) struct Permissions {
     /// Run the folder's hooks, tools, plugins and servers without asking, now and later
     #[arg(long)]
     trust: bool,
+    /// Leave out the folder's hooks, tools, plugins and servers for this run
+    #[arg(long, conflicts_with = "trust")]
+    no_trust: bool,
 }
 
 impl Permissions {
-    /// `can_ask`: a person is at the terminal.
-    pub fn options(&self, can_ask: bool) -> Options {
+    /// `can_ask`: a person is at the terminal. `dir` is the value of `--dir`.
+    pub fn options(&self, can_ask: bool, dir: Option<&Path>) -> Options {
         Options {
             permission_mode: if self.yes {
                 PermissionMode::BypassPermissions
@@ -138,10 +141,11 @@ impl Permissions {
                 PermissionMode::Default
             },
             approver: if can_ask { Approver::Person } else { Approver::Nobody },
-            trust: match (self.trust, can_ask) {
-                (true, _) => Trust::Declared,
-                (false, true) => Trust::Ask,
-                (false, false) => Trust::Presumed,
+            trust: match self {
+                Self { trust: true, .. } => Trust::Declared,
+                Self { no_trust: true, .. } => Trust::Withheld,
+                _ if can_ask => Trust::Ask,
+                _ => Trust::unattended(dir),
             },
             precedence: Precedence::Files,
             ..Options::default()
@@ -205,8 +209,7 @@ fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {
     });
     let Some(stray) = stray else { return Args::from_arg_matches(&matches) };
     let stray = stray.get_long().map_or("A prompt".into(), |name| format!("--{name}"));
-    let cause =
-        "cannot be used with --voice, which takes --port, --dir, --model, --env and --trust";
+    let cause = "cannot be used with --voice, which takes --port, --dir, --model, --env, --trust and --no-trust";
     Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{stray} {cause}")))
 }
 
@@ -260,10 +263,6 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number above 0, such as 0.50")
 }
 
-fn names(list: &str) -> impl Iterator<Item = String> {
-    list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned)
-}
-
 impl Args {
     pub fn has_prompt(&self) -> bool {
         self.prompt.is_some() || !self.words.is_empty() || !self.images.is_empty()
@@ -284,8 +283,8 @@ impl Args {
             model: self.model.clone(),
             env: self.env.clone(),
             version: self.reference.clone(),
-            allowed_tools: self.allowed_tools.as_deref().map(|list| names(list).collect()),
-            disallowed_tools: self.disallowed_tools.iter().flat_map(|list| names(list)).collect(),
+            allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),
+            disallowed_tools: self.disallowed_tools.clone(),
             resume: self.resume.clone(),
             r#continue: self.r#continue,
             fork_session: self.fork,
@@ -304,7 +303,7 @@ impl Args {
                 ..sandbox::Options::default()
             }),
             scaffold: !self.sandbox,
-            ..self.permissions.options(can_ask)
+            ..self.permissions.options(can_ask, self.dir.as_deref())
         }
     }
 }

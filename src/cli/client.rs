@@ -52,8 +52,9 @@ impl Client {
         };
         let mut screen = screen.clone();
         screen.is_live &= !args.json;
-        let (options, env) = (args.options(screen.can_ask()), services.env.clone());
-        let secrets = if screen.can_ask() { secrets(&options, &env) } else { Secrets::default() };
+        let (options, env) = (args.options(screen.has_terminal()), services.env.clone());
+        let secrets =
+            if screen.has_terminal() { secrets(&options, &env) } else { Secrets::default() };
         let goes_on = options.r#continue || options.resume.is_some();
         let (services, questions) = questions::intercept(services);
         let mut client = Self {

@@ -18,6 +18,7 @@ mod screen;
 mod slash;
 mod spending;
 mod telemetry;
+mod trust;
 mod web;
 
 use std::sync::Arc;
@@ -64,6 +65,8 @@ pub struct Ttys {
     pub stdin: bool,
     pub stdout: bool,
     pub stderr: bool,
+    /// Keys can be read: from stdin, or from the terminal itself when stdin is a pipe or a file.
+    pub keyboard: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -140,7 +143,11 @@ async fn converse(
     };
     telemetry::around(
         args.dir.as_deref(),
-        if args.repo.is_some() { Trust::Withheld } else { args.options(screen.can_ask()).trust },
+        if args.repo.is_some() {
+            Trust::Withheld
+        } else {
+            args.options(screen.has_terminal()).trust
+        },
         args.json,
         screen,
         services,

@@ -52,6 +52,9 @@ impl Printer {
             Tone::Cyan,
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
+        for (model, address) in &loaded.addresses {
+            self.screen.note(Tone::Dim, &format!("Address of {model}: {address}"));
+        }
         if let Some(version) = &loaded.version {
             let line = format!("As of commit {}; memory and skills are read-only", version.short());
             self.screen.note(Tone::Dim, &line);

@@ -46,6 +46,12 @@ impl Screen {
         }
     }
 
+    /// A person can answer a question, even if stdin is a pipe.
+    pub fn has_terminal(&self) -> bool {
+        self.ttys.keyboard && self.ttys.stderr
+    }
+
+    /// A person is typing the input.
     pub fn can_ask(&self) -> bool {
         self.ttys.stdin && self.ttys.stderr
     }
@@ -117,7 +123,7 @@ impl Screen {
 
     /// Asks a question that is answered no by default, and by the end of input.
     pub async fn confirm(&self, question: &str) -> bool {
-        if !self.can_ask() {
+        if !self.has_terminal() {
             return false;
         }
         let _turn = self.asking.lock().await;

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::screen::{Screen, Tone};
 use crate::env::Precedence;
-use crate::files;
 use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
 use crate::policy::{Trust, TrustStore};
 use crate::session::Services;
@@ -46,7 +45,7 @@ fn start(
     let mut env = services.env.clone();
     // The session reads these files too, and reports one that cannot be read.
     let dir = services.env.folder(dir);
-    if TrustStore::of(&env).knows(trust, &files::real_path(&dir).to_string_lossy()) {
+    if TrustStore::of(&env).knows_folder(trust, &dir) {
         source::add_dotenv(&mut env, &dir, Precedence::Files);
     } else {
         // It could name a collector, which would be sent the user's own headers.

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde::Serialize;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio_util::sync::CancellationToken;
 
 use super::args::{Args, Backend};
 use super::client::unless_signalled;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, questions};
+use super::{Signal, Stop, trust};
 use crate::observe::telemetry::is_wanted_by_cli;
-use crate::protocol::Message;
-use crate::session::{self, Event, Services, Settled};
+use crate::session::{Services, Settled};
 
 /// What Node needs to start the voice package.
 #[derive(Serialize)]
@@ -42,31 +39,12 @@ pub(super) async fn run(
         Backend::Openai => ("openai-realtime", "openai", "OPENAI_API_KEY"),
         Backend::Gemini => ("gemini-live", "google", "GEMINI_API_KEY"),
     };
-    let (options, shell) = (args.options(screen.can_ask()), services.env.clone());
+    let (options, shell) = (args.options(screen.has_terminal()), services.env.clone());
     let warner = screen.clone();
-    let sink = Arc::new(move |event| {
-        if let Event::Message(Message::System { content, .. }) = event {
-            warner.warn(&content);
-        }
-    });
-    let (services, mut questions) = questions::intercept(services);
-    let cancel = CancellationToken::new();
-    let settling = session::settle(options.clone(), provider, services, sink, cancel.clone());
-    let asking = async {
-        while let Some(question) = questions.recv().await {
-            question.put(screen.clone()).await;
-        }
-        std::future::pending().await
-    };
-    let settled = unless_signalled(&mut signals, async {
-        tokio::select! {
-            settled = settling => settled,
-            never = asking => never,
-        }
-    })
-    .await;
-    let settled = settled.inspect_err(|_| cancel.cancel())?;
-    let Settled { dir, env, scaffolded } = settled.map_err(Stop::Failed)?;
+    let warn = move |text: &str| warner.warn(text);
+    let Settled { dir, env, scaffolded } =
+        trust::settle(options.clone(), Some(provider), warn, screen, services, &mut signals)
+            .await?;
     if !scaffolded.is_empty() {
         screen.note(Tone::Dim, &format!("Created {}", scaffolded.join(", ")));
     }

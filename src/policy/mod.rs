@@ -1,18 +1,17 @@
 //! Whether a call may run, must ask, or is refused; and which folders are trusted.
 
+mod dotenv;
+mod protected;
 mod trust;
-
-use std::path::Path;
 
 use serde::Deserialize;
 
-pub use trust::{Trust, TrustStore, is_risky_for_host, is_risky_variable};
+pub use dotenv::FolderEnv;
+pub use trust::{Trust, TrustStore, UNTRUSTED_DIR};
 
-use crate::env::is_dotenv;
-use crate::files;
 use crate::protocol::{Access, Object};
-use crate::source::CONTROLS;
 use crate::workspace::Workspace;
+use protected::Target;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +42,10 @@ pub struct Policy {
     pub human_in_the_loop: bool,
     /// The agent has a guard, which was left out for want of trust.
     pub lacks_guard: bool,
+    /// Something limits the run, so changing a file that could lift the limit needs approval.
+    pub is_restricted: bool,
+    /// The folder has an `agent.yaml`.
+    pub is_agent: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -68,47 +71,33 @@ impl Policy {
                 "this folder is not trusted, so its guard did not run. Pass --trust to run it",
             );
         }
-        let needs_approval = match self.mode {
+        match self.mode {
             PermissionMode::Plan if changes => {
                 return Decision::Refuse("nothing may be changed in plan mode");
             }
-            PermissionMode::BypassPermissions => false,
-            PermissionMode::AcceptEdits if attempt.is_plain_edit() => false,
-            _ => {
-                attempt.requires_confirmation
-                    || (changes && (self.human_in_the_loop || self.approver == Approver::Callback))
-            }
-        };
-        match (needs_approval, self.approver) {
-            (false, _) => Decision::Allow,
-            (true, Approver::Nobody) => Decision::Refuse(
-                "it needs approval and there is nobody to ask. Pass --yes, or in the SDK set permissionMode or canUseTool",
-            ),
-            (true, _) => Decision::Ask,
+            PermissionMode::BypassPermissions => return Decision::Allow,
+            _ => {}
         }
-    }
-}
-
-impl Attempt<'_> {
-    /// An edit of one of the project's own files, and of none that Gitagent or git runs or obeys.
-    fn is_plain_edit(&self) -> bool {
-        let Some(path) = self
-            .args
-            .get("path")
-            .and_then(|path| path.as_str())
-            .filter(|path| self.access == Access::EditsFile && !path.starts_with('~'))
-        else {
-            return false;
+        let target = self.target(attempt);
+        let is_accepted =
+            self.mode == PermissionMode::AcceptEdits && target == Some(Target::Inside);
+        let is_supervised = self.human_in_the_loop || self.approver == Approver::Callback;
+        let refusal = if attempt.requires_confirmation || (changes && is_supervised && !is_accepted)
+        {
+            "it needs approval and there is nobody to ask. Pass --yes, or in the SDK set permissionMode or canUseTool"
+        } else if target == Some(Target::Protected) {
+            "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask. Pass --yes, or in the SDK set permissionMode or canUseTool"
+        } else {
+            return Decision::Allow;
         };
-        let real = |path: &Path| files::real_path(&self.workspace.dir.join(path));
-        let (target, dir) = (real(Path::new(path)), real(Path::new(".")));
-        let inside =
-            target.strip_prefix(&dir).ok().and_then(Path::to_str).and_then(files::contained);
-        let Some(inside) = inside.map(|inside| inside.to_ascii_lowercase()) else { return false };
-        let mut host_code = self.workspace.host_code.iter().map(|path| real(path));
-        !is_dotenv(&inside)
-            && !inside.split('/').any(|part| part == ".git")
-            && !inside.split('/').next().is_some_and(|top| CONTROLS.contains(&top))
-            && !host_code.any(|path| target.starts_with(&path) && !dir.starts_with(&path))
+        if self.approver == Approver::Nobody { Decision::Refuse(refusal) } else { Decision::Ask }
+    }
+
+    /// The kind of file that a `write` or `edit` would change, where that affects the decision.
+    fn target(&self, attempt: &Attempt) -> Option<Target> {
+        let matters = self.is_restricted || self.mode == PermissionMode::AcceptEdits;
+        let path = attempt.args.get("path")?.as_str()?;
+        (matters && attempt.access == Access::EditsFile)
+            .then(|| protected::classify(path, attempt.workspace, self.is_agent))
     }
 }

@@ -1,27 +1,31 @@
 //! `~/.gitagent/trust.json`: the user's answers on which folders and repositories may run code.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
 use crate::files;
-use crate::model;
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
 
+/// Holds the real path of a folder that the web UI was started in without trust. A variable reaches
+/// its sessions whichever copy of this package it has imported, and the commands that it starts.
+pub const UNTRUSTED_DIR: &str = "GITAGENT_UNTRUSTED_DIR";
+
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Trust {
-    /// The SDK trusts the folder that it was given, as `make` does.
+    /// The SDK trusts the agent that it is given.
     #[default]
     Given,
-    /// So does an unattended command, unless the user has refused it.
-    Presumed,
+    /// A command with no terminal trusts a folder that was named, unless the user has refused it.
+    Named,
+    /// It trusts the folder that it merely runs in only if the user has trusted that before.
+    Remembered,
     /// Given by a flag, and remembered.
     Declared,
     /// Ask once, if the agent has parts that need it.
@@ -29,41 +33,16 @@ pub enum Trust {
     Withheld,
 }
 
-/// Whether a folder's `.env` could use this variable to run code, or to send keys or prompts elsewhere.
-pub fn is_risky_variable(name: &str) -> bool {
-    const NAMES: [&str; 7] =
-        ["PATH", "HOME", "ENV", "BASH_ENV", "NODE_OPTIONS", "XDG_CONFIG_HOME", "SSH_ASKPASS"];
-    const PREFIXES: [&str; 6] = ["LD_", "DYLD_", "GIT_", "OTEL_", "E2B_", "BASH_FUNC_"];
-    const HARMLESS: [&str; 4] = ["GIT_TOKEN", "GIT_AUTHOR_", "GIT_COMMITTER_", "E2B_API_KEY"];
-    const ON_WINDOWS: [&str; 5] = ["APPDATA", "COMSPEC", "PATHEXT", "SYSTEMROOT", "USERPROFILE"];
-    let name = &*as_matched(name);
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    model::is_endpoint_variable(name)
-        || NAMES.contains(&name)
-        || (cfg!(windows) && ON_WINDOWS.contains(&name))
-        || (starts(&PREFIXES) && !starts(&HARMLESS))
-}
+impl Trust {
+    /// For a command that cannot ask. `dir` is the value of `--dir`.
+    pub fn unattended(dir: Option<&Path>) -> Self {
+        if dir.is_some() { Self::Named } else { Self::Remembered }
+    }
 
-/// As [`is_risky_variable`], for a `.env` that is put into the web UI's own process. There a
-/// variable can also name a program to open pages with, or let others in.
-pub fn is_risky_for_host(name: &str) -> bool {
-    const NAMES: [&str; 5] = [
-        "BROWSER",
-        "GITAGENT_HOST",
-        "GITAGENT_ALLOWED_HOSTS",
-        "GITAGENT_PASSWORD",
-        "GITAGENT_USERNAME",
-    ];
-    const PREFIXES: [&str; 3] = ["NODE_", "JITI_", "TELEGRAM_"];
-    let name = &*as_matched(name);
-    is_risky_variable(name)
-        || NAMES.contains(&name)
-        || (PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && name != "NODE_ENV")
-}
-
-/// Windows ignores the letter case of a name.
-fn as_matched(name: &str) -> Cow<'_, str> {
-    if cfg!(windows) { name.to_ascii_uppercase().into() } else { name.into() }
+    /// Whether the answer may be no.
+    pub fn is_in_question(self) -> bool {
+        !matches!(self, Self::Given | Self::Declared)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -73,11 +52,17 @@ struct Answers {
     trusted: BTreeMap<String, bool>,
 }
 
-pub struct TrustStore(PathBuf);
+pub struct TrustStore {
+    folder: PathBuf,
+    untrusted_dir: Option<String>,
+}
 
 impl TrustStore {
     pub fn of(env: &Env) -> Self {
-        Self(env.home().join(".gitagent"))
+        Self {
+            folder: env.home().join(".gitagent"),
+            untrusted_dir: env.get(UNTRUSTED_DIR).map(str::to_owned),
+        }
     }
 
     /// A store that cannot be read knows nothing, so the user is asked again.
@@ -89,22 +74,27 @@ impl TrustStore {
     pub fn knows(&self, trust: Trust, subject: &str) -> bool {
         match trust {
             Trust::Given | Trust::Declared => true,
-            Trust::Presumed => self.answer(subject) != Some(false),
-            Trust::Ask => self.answer(subject) == Some(true),
+            Trust::Named if self.untrusted_dir.as_deref() == Some(subject) => false,
+            Trust::Named => self.answer(subject) != Some(false),
+            Trust::Ask | Trust::Remembered => self.answer(subject) == Some(true),
             Trust::Withheld => false,
         }
     }
 
+    pub fn knows_folder(&self, trust: Trust, dir: &Path) -> bool {
+        self.knows(trust, &files::real_path(dir).to_string_lossy())
+    }
+
     pub fn remember(&self, subject: &str, is_trusted: bool) -> io::Result<()> {
-        fs::create_dir_all(&self.0)?;
-        let _lock = files::lock(&self.0.join("trust.lock"))?;
+        fs::create_dir_all(&self.folder)?;
+        let _lock = files::lock(&self.folder.join("trust.lock"))?;
         let mut answers = Answers { version: VERSION, ..self.read()? };
         answers.trusted.insert(subject.to_owned(), is_trusted);
-        files::replace(&self.0.join("trust.json"), &serde_json::to_vec_pretty(&answers)?)
+        files::replace(&self.folder.join("trust.json"), &serde_json::to_vec_pretty(&answers)?)
     }
 
     fn read(&self) -> io::Result<Answers> {
-        let Some(bytes) = files::read(&self.0.join("trust.json"), MAX_BYTES)? else {
+        let Some(bytes) = files::read(&self.folder.join("trust.json"), MAX_BYTES)? else {
             return Ok(Answers::default());
         };
         match serde_json::from_str::<Answers>(&files::text::decode(&bytes).text)? {

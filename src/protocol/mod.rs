@@ -6,6 +6,7 @@ mod image;
 mod message;
 mod names;
 mod request;
+mod tool_filter;
 mod usage;
 
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
@@ -14,6 +15,7 @@ pub use image::{Image, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
 pub use request::{Access, Constraints, Parameters, ToolSpec};
+pub use tool_filter::{ToolFilter, split_tool_names};
 pub use usage::{Costs, ModelUsage, Usage};
 
 /// A JSON object, in the order of its keys.

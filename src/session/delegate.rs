@@ -10,17 +10,18 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::load::{load, parts_needing_trust};
+use super::load::load;
 use super::models::{Lineup, Wanted};
 use super::outlet::Outlet;
-use super::prepare::{Opening, Prepared, admit};
+use super::prepare::{Opening, Prepared};
 use super::resume::Records;
 use super::scribe::Scribe;
+use super::trust::{admit, parts_needing_trust};
 use super::{Command, Options, Services};
 use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, SubAgent};
 use crate::hooks::Hooks;
-use crate::policy::{Policy, Trust};
-use crate::protocol::{Access, Costs, Message, Object, Prompt, Subtype, ToolSpec};
+use crate::policy::{PermissionMode, Policy, Trust};
+use crate::protocol::{Access, Costs, Message, Object, Prompt, Subtype, ToolFilter, ToolSpec};
 use crate::sandbox::Place;
 use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
@@ -44,6 +45,7 @@ pub(super) struct Heritage {
     models: Mutex<Vec<String>>,
     budget_usd: Option<f64>,
     policy: Policy,
+    tool_filters: Vec<ToolFilter>,
     /// What a sub-agent's options start from.
     options: Options,
     services: Services,
@@ -55,7 +57,13 @@ pub(super) struct Heritage {
 #[derive(Clone)]
 pub struct Parent {
     pub(super) heritage: Arc<Heritage>,
-    sub_agent: SubAgent,
+    pub(super) sub_agent: SubAgent,
+}
+
+impl Parent {
+    pub(super) fn tool_filters(&self) -> impl Iterator<Item = ToolFilter> {
+        self.heritage.tool_filters.iter().chain([&self.sub_agent.limits.tools]).cloned()
+    }
 }
 
 impl Heritage {
@@ -84,9 +92,8 @@ impl Heritage {
             models: Mutex::new(lineup.specs().to_vec()),
             budget_usd: *budget_usd,
             policy: *policy,
+            tool_filters: options.tool_filters(),
             options: Options {
-                allowed_tools: options.allowed_tools.clone(),
-                disallowed_tools: options.disallowed_tools.clone(),
                 persist_session: options.persist_session,
                 permission_mode: options.permission_mode,
                 approver: options.approver,
@@ -188,12 +195,14 @@ impl Heritage {
         only_tools: Option<Vec<String>>,
         call_id: &str,
     ) -> Result<String, String> {
-        let mut options = self.options.clone();
-        let only_tools =
-            only_tools.or(Some(sub_agent.settings.tools.clone()).filter(|names| !names.is_empty()));
-        if let Some(names) = only_tools {
-            options.allowed_tools =
-                Some(names.into_iter().filter(|name| self.options.allows(name)).collect());
+        let limits = &sub_agent.limits;
+        let mut options = Options {
+            allowed_tools: only_tools,
+            max_turns: limits.max_turns,
+            ..self.options.clone()
+        };
+        if limits.is_read_only {
+            options.permission_mode = PermissionMode::Plan;
         }
         options.parent_span = self.outlet.trace().parent_within(call_id);
         options.parent = Some(Parent { heritage: self.clone(), sub_agent: sub_agent.clone() });
@@ -235,9 +244,11 @@ pub(super) fn prepare(
     };
     agent.inherit(&heritage.library, &heritage.compliance);
     let subject = options.trust_subject(&workspace.dir);
+    let parts = parts_needing_trust(&agent);
     let (mut policy, trust) =
-        admit(&mut agent, &parts_needing_trust, &subject, options, &workspace.env, opening)?;
+        admit(&mut agent, &parts, &subject, options, &workspace.env, opening)?;
     policy.lacks_guard |= heritage.policy.lacks_guard;
+    policy.is_restricted |= heritage.policy.is_restricted;
     agent.findings.warnings().for_each(|warning| opening.outlet.warn(&warning));
 
     // The parent's models stand in, and come last, for one whose own cannot be used here.

@@ -8,9 +8,10 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
+use super::delegate::Parent;
 use super::outlet::Outlet;
 use super::prepare::Prepared;
-use crate::agent::{MAX_LISTED_SKILLS, Plugin, Runner, ToolFile};
+use crate::agent::{Definition, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames};
 use crate::hooks::{AgentHook, AgentHooks, Hooks, SdkHooks};
 use crate::host::{Host, Request};
 use crate::http::Http;
@@ -94,6 +95,10 @@ impl Equipper<'_> {
                 .map(|layer| Layer::of_plugin(layer).inspect_err(|cause| self.warn(plugin, cause)));
             extensions.layers.extend(layers.flatten());
         }
+        prepared.policy.is_restricted |= extensions
+            .hooks
+            .iter()
+            .any(|hook| matches!(hook, AgentHook::Handler { kind, .. } if kind.is_guard()));
         if let Some((layers, _)) = &mut prepared.memory {
             layers.extend(&extensions.layers);
         }
@@ -198,6 +203,21 @@ impl Equipper<'_> {
             }
         }
         tools
+    }
+
+    /// Warns of each name in a guard or a tool list that is none of `tools`.
+    pub fn check_tool_names(&self, prepared: &Prepared, tools: &[&str]) {
+        let tools = ToolNames::new(tools.iter().copied(), false);
+        for cause in tools.check_filter(&self.options.tool_filter()) {
+            self.outlet.warn(&format!("The tool filter {cause}"));
+        }
+        let mut problems = prepared.agent.check_tool_names(&tools);
+        if let Some(Parent { sub_agent, .. }) = &self.options.parent
+            && matches!(sub_agent.definition, Definition::Folder(_))
+        {
+            problems.extend(sub_agent.limits.check(&tools));
+        }
+        problems.iter().for_each(|problem| self.outlet.warn(&problem.to_string()));
     }
 
     pub fn hooks(&self, prepared: &Prepared, extensions: Extensions) -> Hooks {

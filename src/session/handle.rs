@@ -85,6 +85,9 @@ pub struct Loaded {
     #[serde(skip)]
     pub agent: Arc<Agent>,
     pub model: String,
+    /// Each model whose requests do not go to its provider's usual address, and where they go.
+    #[serde(skip)]
+    pub addresses: Vec<(String, String)>,
     pub tools: Vec<String>,
     /// The files that a first run created.
     pub scaffolded: Vec<&'static str>,

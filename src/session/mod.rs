@@ -25,6 +25,7 @@ mod rewind;
 mod scribe;
 mod servers;
 mod settle;
+mod trust;
 mod turnstile;
 
 use std::any::Any;
@@ -86,6 +87,9 @@ pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle
     tokio::spawn(async move {
         let mut clone = None;
         let run = async {
+            if let Err(cause) = options.check_names(&outlet) {
+                return outlet.error(&cause, None);
+            }
             let entered = repo::enter(&mut options, &mut services.env, &outlet, inbox.abort());
             if let Err(cause) = entered.await {
                 return outlet.error(&cause, None);

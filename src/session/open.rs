@@ -82,14 +82,15 @@ pub(super) async fn open(
         &outlet,
     )
     .await;
-    let mut served = || servers.as_mut().map(Servers::tools).unwrap_or_default();
+    let served =
+        |servers: &mut Option<Servers>| servers.as_mut().map(Servers::tools).unwrap_or_default();
 
     let heritage =
         (!prepared.agent.sub_agents.is_empty() && !options.replace_builtin_tools).then(|| {
             let shared = added
                 .iter()
                 .cloned()
-                .chain(served().into_iter().map(Arc::from))
+                .chain(served(&mut servers).into_iter().map(Arc::from))
                 .chain(hosted.iter().cloned())
                 .collect();
             Arc::new(Heritage::new(
@@ -110,12 +111,15 @@ pub(super) async fn open(
     tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
     let mut hosted: Vec<Box<dyn Tool>> =
         hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
-    let names: Vec<_> = tools.iter().chain(&hosted).map(|tool| tool.spec().name.as_str()).collect();
-    options.doubts(&names).for_each(|doubt| outlet.warn(&doubt));
+    let mut names = servers.as_mut().map(Servers::all_names).unwrap_or_default();
+    names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    equipper.check_tool_names(&prepared, &names);
+    let filters = options.tool_filters();
     for list in [&mut tools, &mut hosted] {
-        list.retain(|tool| options.allows(&tool.spec().name));
+        list.retain(|tool| filters.iter().all(|filter| filter.allows(&tool.spec().name, &names)));
     }
-    let toolbox = Toolbox::with_live(tools, served(), hosted);
+    let toolbox = Toolbox::with_live(tools, served(&mut servers), hosted);
 
     let instruction = output.as_ref().map(Structured::instruction);
     let briefing = Briefing::new(&prepared, &options, &toolbox.names(), instruction);
@@ -155,6 +159,7 @@ pub(super) async fn open(
         manifest: agent.manifest_json.clone(),
         agent: agent.clone(),
         model: lineup.first().label(),
+        addresses: lineup.custom_addresses(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         scaffolded,
         unpriced: lineup.unpriced(),

@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::delegate::Parent;
+use super::outlet::Outlet;
 use super::repo::Repo;
 use crate::env::Precedence;
 use crate::files::yaml::is_near_key;
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::{Constraints, covers_tool};
+use crate::protocol::{Constraints, ToolFilter};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -39,8 +40,7 @@ pub struct Options {
     pub disallowed_tools: Vec<String>,
     /// The names of the SDK hooks that the host handles.
     pub hooks: Vec<String>,
-    /// The names of its other functions in `hooks`, which nothing calls.
-    pub stray_hooks: Vec<String>,
+    pub unknown_options: Vec<UnknownOption>,
     pub max_turns: Option<NonZeroU32>,
     pub max_budget_usd: Option<f64>,
     pub session_id: Option<String>,
@@ -83,31 +83,42 @@ pub enum OutputFormat {
     JsonSchema { schema: Value },
 }
 
+/// A key that the host passed to `query()` and that is not an option.
+#[derive(Clone, Deserialize)]
+pub struct UnknownOption {
+    /// The path of the object that holds it, such as `hooks.`. Empty for the options themselves.
+    within: String,
+    name: String,
+    /// The keys that the object may have.
+    known: Vec<String>,
+}
+
 impl Options {
-    /// Names in the tool filters that look like a slip for one of `tools`, or like a pattern.
-    pub(super) fn doubts(&self, tools: &[&str]) -> impl Iterator<Item = String> {
-        let allowed =
-            self.allowed_tools.iter().flatten().filter(|name| !tools.contains(&name.as_str()));
-        let banned = self
-            .disallowed_tools
-            .iter()
-            .filter(|name| !tools.iter().any(|tool| covers_tool(name, tool)));
-        let filters = allowed.chain(banned).filter_map(|name| {
-            let hint = match tools.iter().find(|tool| is_near_key(name, tool)) {
-                Some(tool) => format!("did you mean {tool}?"),
-                None => name.contains('*').then(|| "give whole names, not patterns".to_owned())?,
-            };
-            Some(format!("The tool filter \"{name}\" matches no tool; {hint}"))
-        });
-        let strays = self
-            .stray_hooks
-            .iter()
-            .map(|name| format!("There is no hook called {name}, so hooks.{name} never runs"));
-        filters.chain(strays).filter(|_| self.parent.is_none())
+    /// A near miss of an option is an error, since the run would lack a restriction that was meant.
+    pub(super) fn check_names(&self, outlet: &Outlet) -> Result<(), String> {
+        for UnknownOption { within, name, known } in &self.unknown_options {
+            if let Some(meant) = known.iter().find(|meant| is_near_key(name, meant)) {
+                return Err(format!("Invalid option {within}{name}: it is called {meant}"));
+            }
+            outlet.warn(&format!("There is no option {within}{name}, so it has no effect"));
+        }
+        Ok(())
     }
 
-    pub(super) fn allows(&self, tool: &str) -> bool {
-        self.allowed_tools.as_ref().is_none_or(|names| names.iter().any(|name| name == tool))
-            && !self.disallowed_tools.iter().any(|name| covers_tool(name, tool))
+    pub(super) fn tool_filter(&self) -> ToolFilter {
+        ToolFilter::new(self.allowed_tools.as_deref(), &self.disallowed_tools)
+    }
+
+    /// A tool must pass each: this session's own, and those of the sessions above it.
+    pub(super) fn tool_filters(&self) -> Vec<ToolFilter> {
+        let above = self.parent.iter().flat_map(Parent::tool_filters);
+        above.chain([self.tool_filter()]).filter(|filter| !filter.is_empty()).collect()
+    }
+
+    /// Whether these options limit what the model may do.
+    pub(super) fn restricts(&self) -> bool {
+        !self.tool_filters().is_empty()
+            || self.hooks.iter().any(|name| name == "preToolUse" || name == "preQuery")
+            || self.trust == Trust::Withheld
     }
 }

@@ -8,10 +8,11 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
-use super::load::{distrust, load, parts_needing_trust, risky_variables};
+use super::load::load;
 use super::models::{Lineup, Wanted};
 use super::outlet::Outlet;
 use super::resume::Records;
+use super::trust::{admit, parts_needing_trust, trust_scaffold};
 use crate::agent::{Agent, Site};
 use crate::env::Env;
 use crate::files::{self, StateDir};
@@ -21,10 +22,10 @@ use crate::install;
 use crate::memory::{Excerpt, Layers};
 use crate::model;
 use crate::observe::audit::Audit;
-use crate::policy::{Policy, Trust, TrustStore};
+use crate::policy::{Policy, Trust};
 use crate::protocol::now;
 use crate::sandbox::{self, Place};
-use crate::source::{self, Problem, Source};
+use crate::source::{Problem, Source};
 use crate::workspace::Workspace;
 
 /// The model can load more with the `memory` tool.
@@ -63,13 +64,13 @@ pub(super) fn prepare(
         let state = if dir.exists() { "is not a folder" } else { "does not exist" };
         return Err(format!("The agent folder {} {state}", dir.display()));
     }
-    let Variables { whole, safe, risky } = Variables::read(env, &dir, options, &opening.outlet);
-    opening.outlet.set_secrets(whole.secrets());
+    let variables = opening.read_variables(env, &dir, options);
+    let whole = &variables.trusted;
     let (source, version) = Source::open(&dir, options.version.as_deref())?;
     let site = Site {
         dir: version.as_ref().map_or(&dir, |version| &version.dir),
         home: &dir,
-        env: safe.as_ref().unwrap_or(&whole),
+        env: &variables.untrusted,
         environment: filled(options.env.as_deref()).or(whole.get("GITAGENT_ENV")),
     };
     let mut agent = load(&source, site, opening)?;
@@ -81,12 +82,12 @@ pub(super) fn prepare(
     }
 
     let subject = options.trust_subject(&dir);
-    let parts = |agent: &Agent| {
-        [parts_needing_trust(agent), risky.iter().map(|name| format!("{name} in .env")).collect()]
-            .concat()
+    let parts_of = |agent: &Agent| -> Vec<_> {
+        parts_needing_trust(agent).into_iter().chain(variables.parts()).collect()
     };
+    let parts = parts_of(&agent);
     let (mut policy, mut trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
-    let env_for = |trust| if trust == Trust::Withheld { site.env } else { &whole };
+    let env_for = |trust| if trust == Trust::Withheld { site.env } else { whole };
     let model = preferred_model(&agent, options, env_for(trust)).map_err(|cause| match trust {
         Trust::Withheld => format!("{cause} A model that has an address needs --trust."),
         _ => cause,
@@ -111,15 +112,9 @@ pub(super) fn prepare(
         // Another process may have been the one to create them.
         if !agent.has_manifest || !scaffolded.is_empty() {
             agent = load(&source, site, opening)?;
-            // A folder that we made an agent of is trusted, unless code was waiting in it. If this
-            // cannot be written, the user is asked later.
-            if scaffolded.contains(&"agent.yaml")
-                && options.cloned.is_none()
-                && is_plain(&agent)
-                && risky.is_empty()
-            {
-                TrustStore::of(&whole).remember(&subject, true).ok();
-            }
+            let is_ours = scaffolded.contains(&"agent.yaml")
+                && trust_scaffold(&agent, &parts, &subject, options, whole);
+            let parts = if is_ours { Vec::new() } else { parts_of(&agent) };
             (policy, trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
         }
     }
@@ -127,6 +122,7 @@ pub(super) fn prepare(
     let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
     workspace.version = version;
     workspace.host_code = agent.code_paths();
+    workspace.host_code.extend(super::servers::program_files(&agent, options, &dir));
     let workspace = Arc::new(workspace);
     let mut prepared = Prepared {
         id,
@@ -147,69 +143,8 @@ pub(super) fn prepare(
     Ok(prepared)
 }
 
-/// A query's variables with its `.env` files.
-struct Variables {
-    whole: Env,
-    /// Without those that need trust, if there are any and trust is in question.
-    safe: Option<Env>,
-    risky: Vec<String>,
-}
-
-impl Variables {
-    fn read(env: Env, dir: &Path, options: &Options, outlet: &Outlet) -> Self {
-        let mut without = matches!(options.trust, Trust::Presumed | Trust::Ask | Trust::Withheld)
-            .then(|| env.clone());
-        let mut whole = env;
-        let problems = match options.cloned {
-            Some(_) => source::add_home_dotenv(&mut whole, options.precedence),
-            None => source::add_dotenv(&mut whole, dir, options.precedence),
-        };
-        problems.iter().for_each(|problem| outlet.warn(&problem.to_string()));
-        let risky = without.as_mut().map(|without| {
-            source::add_home_dotenv(without, options.precedence);
-            risky_variables(&whole, without)
-        });
-        let risky = risky.unwrap_or_default();
-        let safe =
-            without.filter(|_| !risky.is_empty()).map(|without| whole.reverting(&risky, &without));
-        Self { whole, safe, risky }
-    }
-}
-
 pub(super) fn filled(text: Option<&str>) -> Option<&str> {
     text.filter(|text| !text.trim().is_empty())
-}
-
-/// Settles trust and compliance. Gives the policy, and the trust that sub-agents start from.
-pub(super) fn admit(
-    agent: &mut Agent,
-    parts: &dyn Fn(&Agent) -> Vec<String>,
-    subject: &str,
-    options: &Options,
-    env: &Env,
-    opening: &Opening,
-) -> Result<(Policy, Trust), String> {
-    if let Some(veto) = agent.compliance.veto().filter(|_| !options.inspect) {
-        return Err(format!("{} ({}). {}", veto.message, veto.rule, veto.fix));
-    }
-    let human_in_the_loop = agent.compliance.human_in_the_loop;
-    let mut policy = Policy {
-        mode: options.permission_mode,
-        approver: options.approver,
-        human_in_the_loop,
-        lacks_guard: false,
-    };
-    let parts = parts(agent);
-    if opening.settle_trust(options.trust, subject, &parts, env)? {
-        return Ok((policy, options.trust));
-    }
-    policy.lacks_guard = distrust(agent);
-    let in_sdk = if options.cloned.is_some() { " (in the SDK, repo.trust)" } else { "" };
-    opening.outlet.warn(&format!(
-        "{subject} is not trusted, so these are left out: {}. Pass --trust{in_sdk} to run them.",
-        parts.join(", ")
-    ));
-    Ok((policy, Trust::Withheld))
 }
 
 fn preferred_model(agent: &Agent, options: &Options, env: &Env) -> Result<String, String> {
@@ -219,11 +154,6 @@ fn preferred_model(agent: &Agent, options: &Options, env: &Env) -> Result<String
         None if agent.has_manifest => Err("No model is set. Put one in agent.yaml as model.preferred, or pass --model (in the SDK, `model`).".into()),
         None => model::default_model(env).map_err(|error| error.to_string()),
     }
-}
-
-/// Whether no code was waiting in a folder that has just been made an agent.
-pub(super) fn is_plain(agent: &Agent) -> bool {
-    agent.hooks.is_empty() && agent.tools.is_empty() && agent.sub_agents.is_empty()
 }
 
 /// Creates the files that the agent lacks.

@@ -55,7 +55,9 @@ pub(super) async fn enter(
     options.trust = match (wanted.trust, options.trust) {
         (Some(true), _) => Trust::Given,
         // Nobody has looked at a clone, as they have at a folder that they name.
-        (Some(false), _) | (None, Trust::Given | Trust::Presumed) => Trust::Withheld,
+        (Some(false), _) | (None, Trust::Given | Trust::Named | Trust::Remembered) => {
+            Trust::Withheld
+        }
         (None, trust) => trust,
     };
     let (is_settled, is_disposable) = Default::default();

@@ -1,19 +1,23 @@
 //! A session's MCP servers, and the tools of theirs that it may offer.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::outlet::Outlet;
 use super::{Options, Session};
+use crate::agent::Agent;
 use crate::http::Http;
-use crate::mcp::{self, Declared};
+use crate::mcp::{self, Declared, Transport};
+use crate::protocol::ToolFilter;
 use crate::tools::Tool;
 use crate::workspace::Workspace;
 
 pub(super) struct Servers {
     connected: mcp::Servers,
-    /// Says which tools are allowed, of lists that come later too.
-    options: Options,
+    /// They also apply to lists that come later.
+    filters: Vec<ToolFilter>,
 }
 
 impl Servers {
@@ -34,18 +38,36 @@ impl Servers {
         let connecting = mcp::Servers::connect(servers, workspace, http, &mut problems);
         let connected = abort.run_until_cancelled(connecting).await?;
         problems.iter().for_each(|problem| outlet.warn(problem));
-        Some(Self { connected, options: options.clone() })
+        Some(Self { connected, filters: options.tool_filters() })
     }
 
     pub fn tools(&mut self) -> Vec<Box<dyn Tool>> {
         let mut tools = self.connected.tools();
-        tools.retain(|tool| self.options.allows(&tool.spec().name));
+        tools.retain(|tool| self.filters.iter().all(|it| it.allows(&tool.spec().name, &[])));
         tools
+    }
+
+    /// With the tools that the filters leave out.
+    pub fn all_names(&mut self) -> Vec<String> {
+        self.connected.tools().iter().map(|tool| tool.spec().name.clone()).collect()
     }
 
     pub async fn close(mut self) {
         self.connected.close().await;
     }
+}
+
+/// The files that the servers are started with.
+pub(super) fn program_files(agent: &Agent, options: &Options, dir: &Path) -> Vec<PathBuf> {
+    let servers = mcp::declared(&agent.manifest_json["mcp_servers"], &options.mcp_servers).servers;
+    let named = servers.iter().flat_map(|server| match &server.transport {
+        Transport::Stdio { command, args, cwd, .. } => {
+            let folder = dir.join(cwd.as_deref().unwrap_or_default());
+            std::iter::once(command).chain(args).map(|word| folder.join(word)).collect()
+        }
+        _ => Vec::new(),
+    });
+    named.filter(|path| path.is_file()).collect()
 }
 
 impl Session {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::load::{load, parts_needing_trust};
+use super::load::load;
 use super::outlet::Outlet;
-use super::prepare::{Opening, filled, is_plain, scaffold};
+use super::prepare::{Opening, filled, scaffold};
+use super::trust::{parts_needing_trust, trust_scaffold};
 use super::{Options, Services, Sink};
 use crate::agent::{Agent, Site};
 use crate::env::Env;
@@ -15,12 +16,8 @@ use crate::files;
 use crate::git::Provenance;
 use crate::model::{self, Model, Role};
 use crate::observe::telemetry::Trace;
-use crate::policy::{Trust, TrustStore, is_risky_for_host};
-use crate::source::{self, Source};
-
-/// Holds the real path of a folder that the host's sessions must not trust. A variable reaches
-/// them whichever copy of this package the host has imported.
-const UNTRUSTED_DIR: &str = "GITAGENT_UNTRUSTED_DIR";
+use crate::policy::{Trust, TrustStore, UNTRUSTED_DIR};
+use crate::source::Source;
 
 pub struct Settled {
     pub dir: PathBuf,
@@ -29,10 +26,11 @@ pub struct Settled {
     pub scaffolded: Vec<&'static str>,
 }
 
-/// A new agent gets a model of `provider` if no key is set. Warnings go to `sink`.
+/// With a `provider`, missing files are created, and a new agent gets a model of that provider if
+/// no key is set. Warnings go to `sink`.
 pub async fn settle(
     options: Options,
-    provider: &'static str,
+    provider: Option<&'static str>,
     services: Services,
     sink: Sink,
     abort: CancellationToken,
@@ -46,7 +44,7 @@ pub async fn settle(
 
 fn settle_blocking(
     options: &Options,
-    provider: &str,
+    provider: Option<&str>,
     env: Env,
     opening: &Opening,
 ) -> Result<Settled, String> {
@@ -54,25 +52,22 @@ fn settle_blocking(
     if dir.exists() && !dir.is_dir() {
         return Err(format!("The agent folder {} is not a folder", dir.display()));
     }
-    let (mut whole, mut without) = (env.clone(), env);
-    let problems = source::add_dotenv(&mut whole, &dir, options.precedence);
-    problems.iter().for_each(|problem| opening.outlet.warn(&problem.to_string()));
-    opening.outlet.set_secrets(whole.secrets());
-    source::add_home_dotenv(&mut without, options.precedence);
-    let mut risky: Vec<_> = whole.changes(&without).map(|(name, _)| name.to_owned()).collect();
-    risky.retain(|name| is_risky_for_host(name));
-    risky.sort();
-    let mut safe = whole.reverting(&risky, &without);
+    let variables = opening.read_variables(env, &dir, options);
+    let (whole, safe) = (&variables.trusted, &variables.untrusted);
 
     let environment = filled(options.env.as_deref()).or(whole.get("GITAGENT_ENV"));
-    let site = Site { dir: &dir, home: &dir, env: &safe, environment };
+    let site = Site { dir: &dir, home: &dir, env: safe, environment };
     let read = || {
         let loaded = load(&Source::Folder(dir.clone()), site, opening);
         loaded.map_err(|cause| opening.outlet.warn(&format!("The agent cannot run: {cause}"))).ok()
     };
+    let parts_of = |agent: Option<&Agent>| -> Vec<_> {
+        agent.into_iter().flat_map(parts_needing_trust).chain(variables.parts()).collect()
+    };
     let (mut agent, mut scaffolded) = (read(), Vec::new());
-    if let Some(found) = &agent {
-        let model = first_model(found, options, provider, &safe)?;
+    let earlier_parts = parts_of(agent.as_ref());
+    if let Some((found, provider)) = agent.as_ref().zip(provider) {
+        let model = first_model(found, options, provider, safe)?;
         let session = uuid::Uuid::new_v4().to_string();
         let provenance = Provenance { session, model: model.label, turn: 0 };
         scaffolded = scaffold(found, &model.spec, &provenance, site, options, &opening.outlet)?;
@@ -81,25 +76,22 @@ fn settle_blocking(
         }
     }
 
-    let is_ours = scaffolded.contains(&"agent.yaml") && agent.as_ref().is_some_and(is_plain);
-    let trust = if is_ours && risky.is_empty() { Trust::Declared } else { options.trust };
     let subject = options.trust_subject(&dir);
-    let mut parts = agent.as_ref().map(parts_needing_trust).unwrap_or_default();
-    parts.extend(risky.iter().map(|name| format!("{name} in .env")));
+    let is_ours = scaffolded.contains(&"agent.yaml")
+        && agent
+            .as_ref()
+            .is_some_and(|it| trust_scaffold(it, &earlier_parts, &subject, options, safe));
+    let parts = parts_of(agent.as_ref());
     // With nothing to ask about, parts that come while the host runs wait for the next start.
-    if opening.settle_trust(trust, &subject, &parts, &safe)?
-        && (!parts.is_empty() || TrustStore::of(&safe).knows(trust, &subject))
+    if is_ours
+        || (opening.settle_trust(options, &subject, &parts, safe)?
+            && (!parts.is_empty() || TrustStore::of(safe).knows(options.trust, &subject)))
     {
-        return Ok(Settled { dir, env: whole, scaffolded });
+        return Ok(Settled { dir, env: whole.clone(), scaffolded });
     }
-    if !parts.is_empty() {
-        opening.outlet.warn(&format!(
-            "{subject} is not trusted, so these are left out: {}. Pass --trust to run them.",
-            parts.join(", ")
-        ));
-    }
-    safe.set(UNTRUSTED_DIR, subject);
-    Ok(Settled { dir, env: safe, scaffolded })
+    let mut env = safe.clone();
+    env.set(UNTRUSTED_DIR, subject);
+    Ok(Settled { dir, env, scaffolded })
 }
 
 struct FirstModel {
@@ -128,7 +120,7 @@ impl Options {
     /// Keeps to the answer that `settle` was given for this folder.
     pub(super) fn heed_settled_trust(&mut self, env: &Env) {
         if let Some(untrusted) = env.get(UNTRUSTED_DIR)
-            && matches!(self.trust, Trust::Given | Trust::Presumed)
+            && self.trust == Trust::Given
             && self.trust_subject(&env.folder(self.dir.as_deref())) == untrusted
         {
             self.trust = Trust::Withheld;

@@ -20,12 +20,12 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::screen::Screen;
-use super::{Signal, Stop, telemetry};
+use super::{Signal, Stop};
 use crate::agent::{Agent, Site};
 use crate::env::{Env, Precedence};
-use crate::policy::Trust;
+use crate::policy::{FolderEnv, Trust, TrustStore};
 use crate::session::Services;
-use crate::source::{self, Problem, Source};
+use crate::source::{Problem, Source};
 use crate::workspace::Version;
 
 #[derive(Subcommand)]
@@ -69,12 +69,23 @@ struct Common {
 }
 
 impl Common {
-    /// Gives the agent's folder, and adds its variables to `env`.
+    /// Gives the agent's folder, and adds its variables to `env`. Those that need trust are added only
+    /// if the folder has it, since they could steer the git that a command runs.
     fn enter(&self, env: &mut Env, screen: &Screen) -> PathBuf {
+        self.enter_with(Trust::unattended(self.dir.as_deref()), env, screen)
+    }
+
+    /// For a command that starts no program and makes no request with `env`.
+    fn enter_to_read(&self, env: &mut Env, screen: &Screen) -> PathBuf {
+        self.enter_with(Trust::Given, env, screen)
+    }
+
+    fn enter_with(&self, trust: Trust, env: &mut Env, screen: &Screen) -> PathBuf {
         let dir = env.folder(self.dir.as_deref());
-        for problem in source::add_dotenv(env, &dir, Precedence::Files) {
-            screen.warn(&problem.to_string());
-        }
+        let variables = FolderEnv::read(env.clone(), Some(&dir), Precedence::Files, trust);
+        variables.problems.iter().for_each(|problem| screen.warn(&problem.to_string()));
+        let is_trusted = TrustStore::of(env).knows_folder(trust, &dir);
+        *env = if is_trusted { variables.trusted } else { variables.untrusted };
         dir
     }
 }
@@ -111,6 +122,10 @@ impl Inspected {
 impl Inspect {
     fn load(&self, env: &mut Env, screen: &Screen) -> Result<Inspected, Stop> {
         let dir = self.common.enter(env, screen);
+        self.load_from(dir, env)
+    }
+
+    fn load_from(&self, dir: PathBuf, env: &Env) -> Result<Inspected, Stop> {
         let (source, version) =
             Source::open(&dir, self.reference.as_deref()).map_err(Stop::Failed)?;
         let site = Site {
@@ -138,19 +153,7 @@ pub(super) async fn run(
     // Those that run sessions wind them down on a signal. The others are just dropped.
     let work: BoxFuture<_> = match command {
         Command::Workflow(action) => return workflow::run(action, screen, services, signals).await,
-        Command::Schedule(args) => {
-            let (dir, json) = (args.common.dir.clone(), args.common.json);
-            let work = |services| schedule::run(args, screen, services, signals);
-            return telemetry::around(
-                dir.as_deref(),
-                Trust::Presumed,
-                json,
-                screen,
-                services,
-                work,
-            )
-            .await;
-        }
+        Command::Schedule(args) => return schedule::run(args, screen, services, signals).await,
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),

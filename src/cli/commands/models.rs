@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub(super) fn run(args: &Args, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    args.common.enter(&mut env, screen);
+    args.common.enter_to_read(&mut env, screen);
     let mut listings = model::list_models(&env);
     listings.retain(|listing| {
         let label = listing.info.label().to_lowercase();

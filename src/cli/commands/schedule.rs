@@ -15,9 +15,10 @@ use super::Common;
 use crate::cli::args::Permissions;
 use crate::cli::client::unless_signalled;
 use crate::cli::screen::{Screen, Tone};
-use crate::cli::{Signal, Stop};
+use crate::cli::{Signal, Stop, telemetry, trust};
 use crate::files::text;
 use crate::journal::Kind;
+use crate::policy::Trust;
 use crate::protocol::{ABORTED, Message, Prompt, Subtype, now};
 use crate::schedule::{
     self, Alarm, Announcement, Files, Found, Job, NextRun, Run, Runner, Schedule, Store,
@@ -33,7 +34,7 @@ pub struct Args {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    pub(super) common: Common,
+    common: Common,
 }
 
 #[derive(clap::Subcommand)]
@@ -69,6 +70,30 @@ pub(super) async fn run(
     services: Services,
     mut signals: UnboundedReceiver<Signal>,
 ) -> Result<(), Stop> {
+    let (Action::Run { flags, .. } | Action::Start(flags)) = &args.action else {
+        return act(args, screen, services, signals).await;
+    };
+    let (dir, json) = (args.common.dir.clone(), args.common.json);
+    let options = Options {
+        dir: dir.clone(),
+        env: flags.env.clone(),
+        ..flags.permissions.options(screen.has_terminal(), dir.as_deref())
+    };
+    let trust = options.trust;
+    if trust == Trust::Ask {
+        // The jobs ask nobody, and go by the stored answer. They give the warnings too.
+        trust::settle(options, None, |_: &str| {}, screen, services.clone(), &mut signals).await?;
+    }
+    let work = |services| act(args, screen, services, signals);
+    telemetry::around(dir.as_deref(), trust, json, screen, services, work).await
+}
+
+async fn act(
+    args: Args,
+    screen: &Screen,
+    services: Services,
+    mut signals: UnboundedReceiver<Signal>,
+) -> Result<(), Stop> {
     // Each session adds the `.env` files to its own copy, as they are when it starts.
     let mut env = services.env.clone();
     let dir = args.common.enter(&mut env, screen);
@@ -82,7 +107,7 @@ pub(super) async fn run(
             kind: Kind::Schedule,
             model: flags.model,
             env: flags.env,
-            ..flags.permissions.options(false)
+            ..flags.permissions.options(false, args.common.dir.as_deref())
         },
         services,
         screen: screen.clone(),

@@ -11,21 +11,12 @@ use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
 use crate::files::text;
 use crate::install;
-use crate::policy::is_risky_variable;
 use crate::source::Source;
 
 pub(super) async fn run(args: Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    // git runs before anyone is asked for trust, so the folder's `.env` may not steer it.
-    let shell = env.clone();
     let loaded = args.load(&mut env, screen)?;
     let (dir, home) = (loaded.dir(), loaded.home);
     loaded.agent.map_err(|problem| Stop::Failed(problem.to_string()))?;
-    let risky: Vec<_> = env
-        .vars()
-        .map(|(name, _)| name.to_owned())
-        .filter(|name| is_risky_variable(name))
-        .collect();
-    let env = env.reverting(&risky, &shell);
 
     let (mut done, mut rows) = (HashSet::new(), Vec::new());
     // One at a time, since each fetch may change what the next one should be.

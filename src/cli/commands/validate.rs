@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Inspect;
-use crate::agent::{Agent, Definition, Finding, Findings, Root, Severity, Site};
+use crate::agent::{
+    Agent, Definition, Finding, Findings, Root, Severity, Site, SubAgent, ToolNames,
+};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
@@ -18,13 +20,13 @@ use crate::source::{Problem, Source};
 use crate::{schedule, workflow};
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    let loaded = args.load(&mut env, screen)?;
+    let loaded = args.load_from(args.common.enter_to_read(&mut env, screen), &env)?;
     let dir = loaded.dir();
     let mut findings = Findings::default();
     check(
         loaded.agent,
         Site { dir: &dir, home: &loaded.home, env: &env, environment: None },
-        0,
+        None,
         &mut findings,
     );
     findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
@@ -62,7 +64,28 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
     if errors == 0 { Ok(()) } else { Err(Stop::Reported) }
 }
 
-fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mut Findings) {
+/// What a sub-agent gets from the agents above it.
+struct Parent<'a> {
+    depth: usize,
+    sub_agent: &'a SubAgent,
+    tools: &'a KnownTools,
+}
+
+#[derive(Default, Clone)]
+struct KnownTools {
+    names: Vec<String>,
+    has_servers: bool,
+    /// A plugin's module, or a source that is not fetched, may add a tool of any name.
+    is_incomplete: bool,
+}
+
+fn check(
+    loaded: Result<Agent, Problem>,
+    site: Site,
+    parent: Option<Parent>,
+    findings: &mut Findings,
+) {
+    let depth = parent.as_ref().map_or(0, |parent| parent.depth + 1);
     let Some(mut agent) = findings.or_note(Severity::Fatal, loaded) else { return };
     findings.0.append(&mut agent.findings.0);
     let root = Root::own(Source::Folder(site.dir.into()), site.dir, site.home);
@@ -128,12 +151,32 @@ fn check(loaded: Result<Agent, Problem>, site: Site, depth: usize, findings: &mu
         };
         findings.add(Severity::Advice, problem, "Run `gitagent update`.");
     }
+    let tools = check_tool_names(&agent, parent.as_ref(), findings);
     for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
         if let Definition::Folder(dir) = &sub_agent.definition {
             let site = Site { dir, ..site };
-            check(Agent::load(Source::Folder(dir.clone()), site), site, depth + 1, findings);
+            let parent = Some(Parent { depth, sub_agent, tools: &tools });
+            check(Agent::load(Source::Folder(dir.clone()), site), site, parent, findings);
         }
     }
+}
+
+fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findings) -> KnownTools {
+    let mut known = parent.map(|parent| parent.tools.clone()).unwrap_or_default();
+    let declared = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
+    known.names.extend(declared.map(|tool| tool.name.clone()));
+    known.has_servers |= !agent.manifest_json["mcp_servers"].is_null();
+    known.is_incomplete |= agent.plugins.iter().any(|plugin| plugin.entry.is_some())
+        || agent.remotes.iter().any(|remote| remote.cached.is_none());
+    if !known.is_incomplete {
+        let tools = ToolNames::new(known.names.iter().map(String::as_str), known.has_servers);
+        let own_limits = parent.iter().flat_map(|parent| parent.sub_agent.limits.check(&tools));
+        for problem in agent.check_tool_names(&tools).into_iter().chain(own_limits) {
+            let fix = "Use a tool's name. docs/tools.md lists the built-in ones.";
+            findings.add(Severity::Warning, problem, fix);
+        }
+    }
+    known
 }
 
 fn check_workflows(agent: &Agent, is_whole: bool, home: &Path, findings: &mut Findings) {

@@ -18,7 +18,7 @@ use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
 use crate::files::yaml::frontmatter::Markdown;
 use crate::journal::Kind;
-use crate::policy::{Approver, Trust};
+use crate::policy::Approver;
 use crate::protocol::{Message, Subtype};
 use crate::session::{Options, Services};
 use crate::source::Source;
@@ -50,9 +50,6 @@ pub(in crate::cli) struct Run {
     /// For a program that asks the user: questions go to stderr as JSON, answers come from stdin
     #[arg(long)]
     relay: bool,
-    /// Leave out the folder's hooks, tools, plugins and servers for this run
-    #[arg(long, conflicts_with = "trust")]
-    no_trust: bool,
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
@@ -106,13 +103,10 @@ pub(super) async fn run(
         env: agent.env.clone(),
         kind: Kind::Workflow,
         version: version.as_ref().map(|version| version.commit.clone()),
-        ..args.permissions.options(screen.can_ask())
+        ..args.permissions.options(screen.has_terminal(), agent.common.dir.as_deref())
     };
     if args.relay {
         options.approver = Approver::Person;
-    }
-    if args.no_trust {
-        options.trust = Trust::Withheld;
     }
     let watcher = Watcher {
         screen,
@@ -243,7 +237,7 @@ impl Audience for Watcher<'_> {
         if self.approves_all {
             return Ok(());
         }
-        if !self.relays && !self.screen.can_ask() {
+        if !self.relays && !self.screen.has_terminal() {
             return Err("it needs approval and there is nobody to ask. Run it in a terminal, or pass --yes.".into());
         }
         let asked = async {

@@ -75,6 +75,21 @@ impl Lineup {
         &self.models[0].info
     }
 
+    /// Each model whose address is not the one that its name alone gives, with that address. Its
+    /// query is left out, since it may hold a key.
+    pub fn custom_addresses(&self) -> Vec<(String, String)> {
+        let custom = self.models.iter().filter_map(|Model { info, .. }| {
+            let usual = Model::resolve(&info.label(), Role::Fallback, &Env::default());
+            let is_usual = usual.is_ok_and(|usual| usual.info.base_url == info.base_url);
+            let url = url::Url::parse(&info.base_url).ok().filter(|_| !is_usual)?;
+            Some((
+                info.label(),
+                url.origin().ascii_serialization() + url.path().trim_end_matches('/'),
+            ))
+        });
+        custom.collect()
+    }
+
     pub fn unpriced(&self) -> Vec<String> {
         self.models
             .iter()

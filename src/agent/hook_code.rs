@@ -1,0 +1,76 @@
+//! The files that a hook runs, as they were when the agent was loaded.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::root::{Root, stem};
+use super::script::{MAX_SCRIPT_BYTES, has_script_extension};
+
+/// The variables by which a Claude Code hook names the folder of its scripts.
+const FOLDER_VARIABLES: [&str; 2] = ["$CLAUDE_PROJECT_DIR/", "$CLAUDE_PLUGIN_ROOT/"];
+
+#[derive(Debug, Clone)]
+pub struct CodeFile {
+    pub path: PathBuf,
+    pub bytes: Arc<[u8]>,
+    /// The hook's script loads it. Otherwise the hook's own command names it.
+    pub is_helper: bool,
+}
+
+/// A script, given by its whole path, and its helpers.
+pub(super) fn of_script(root: &Root, file: &str) -> Vec<CodeFile> {
+    locate(root, file).map(|path| with_helpers(root, &path)).unwrap_or_default()
+}
+
+/// The scripts that a shell line names, and their helpers. Other files, such as a log, may change.
+pub(super) fn of_line(root: &Root, line: &str) -> Vec<CodeFile> {
+    let line = line.replace(['"', '\'', '{', '}'], "");
+    let words = line.split(|c: char| c.is_whitespace() || ";&|()<>".contains(c));
+    let paths = words.filter_map(|word| {
+        let inside = FOLDER_VARIABLES.iter().find_map(|folder| word.strip_prefix(folder));
+        locate(root, inside.unwrap_or(word))
+    });
+    let mut paths: Vec<_> = paths.collect();
+    paths.sort();
+    paths.dedup();
+    let is_code = |path: &&String| {
+        has_script_extension(path) || read(root, path).is_some_and(|bytes| bytes.starts_with(b"#!"))
+    };
+    paths.iter().filter(is_code).flat_map(|path| with_helpers(root, path)).collect()
+}
+
+fn locate(root: &Root, written: &str) -> Option<String> {
+    let inside = Path::new(written).strip_prefix(&root.dir).ok().and_then(Path::to_str);
+    root.locate(&[""], inside.unwrap_or(written)).ok()
+}
+
+fn read(root: &Root, path: &str) -> Option<Vec<u8>> {
+    root.source.bytes(path, MAX_SCRIPT_BYTES).ok()?
+}
+
+/// A helper is a script in the same folder that this one names.
+fn with_helpers(root: &Root, path: &str) -> Vec<CodeFile> {
+    let Some(bytes) = read(root, path) else { return Vec::new() };
+    let file = |path: &str, bytes: Vec<u8>, is_helper| CodeFile {
+        path: root.dir.join(path),
+        bytes: bytes.into(),
+        is_helper,
+    };
+    let (folder, own_name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    let is_named = |name: &String| {
+        // Python and CommonJS leave out the extension.
+        let is_imported = stem(name, &["py", "js", "cjs"]).is_some_and(|module| {
+            ["import ", "from ", "./"]
+                .iter()
+                .any(|start| text.contains(&format!("{start}{module}")))
+        });
+        name != own_name && has_script_extension(name) && (text.contains(name) || is_imported)
+    };
+    let names = root.source.list(folder).unwrap_or_default().into_iter().filter(is_named);
+    let helpers = names.filter_map(|name| {
+        let path = format!("{folder}{name}");
+        Some(file(&path, read(root, &path)?, true))
+    });
+    std::iter::once(file(path, bytes, false)).chain(helpers).collect()
+}
