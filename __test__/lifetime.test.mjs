@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { tool } from "@open-gitagent/gitagent";
-import { agent, isRunning, list, program, ROOT, read, until } from "./support/machine.mjs";
+import { agent, isRunning, launch, list, program, ROOT, read, until } from "./support/machine.mjs";
 import { call, calls, say, serveModel, stall } from "./support/model.mjs";
 import { collect, contents, gate, journal, outline, run, start } from "./support/run.mjs";
 
@@ -126,7 +126,7 @@ test("return() and throw() act behind a pending next()", async (t) => {
 });
 
 test("a timeout kills the whole tree", async (t) => {
-  const check = async () => (await allDie(await spawned(dir))) ?? say("");
+  const check = async () => (await allDie(await spawned(dir))) ?? say("Done");
   const dir = agent();
   const { results } = await run(
     t,
@@ -145,7 +145,7 @@ test("a background process does not hold up its call, and lives until the sessio
   };
   const { results } = await run(
     t,
-    [call("cli", { command: `${SPAWN}; echo up` }), check, say("")],
+    [call("cli", { command: `${SPAWN}; echo up` }), check, say("Done")],
     { dir },
   );
   assert.deepEqual(
@@ -202,7 +202,7 @@ function inWorker(options, handler) {
 test("a query runs in a worker, with the worker's environment", async (t) => {
   const { model } = await serveModel(t, [
     calls(["here"], ["cli", { command: "echo $PLACE" }]),
-    say(""),
+    say("Done"),
   ]);
   const [worker, heard] = [inWorker({ dir: agent(), model }, `() => "from JS"`), []];
   worker.on("message", (text) => heard.push(text));
@@ -220,4 +220,29 @@ test("terminating a worker in mid-call stops its session", async (t) => {
   await once(worker, "message");
   await worker.terminate();
   await allDie(await spawned(dir));
+});
+
+test("a child that left its group dies with a session that is out of descriptors", {
+  skip: process.platform !== "linux",
+}, async (t) => {
+  const dir = agent();
+  const command =
+    "setsid sleep 600 >/dev/null 2>&1 & echo $! > pid; until [ $(ps -o sid= -p $!) = $! ]; do :; done";
+  const { model } = await serveModel(t, [call("cli", { command }), call("hog")]);
+  const source = `
+    const { openSync } = require("node:fs");
+    const { query, tool } = require(${JSON.stringify(ROOT)});
+    const hog = tool("hog", "", {}, () => new Promise(() => {
+      try { for (;;) openSync("/dev/null"); } catch { run.abort(); }
+    }));
+    const run = query({ prompt: "Go", dir: ".", model: "${model}", tools: [hog] });
+    console.log("Started");
+    // The host lives on, so it is not its death that ends the child.
+    setInterval(() => {}, 1000);
+    (async () => { for await (const _ of run); console.log("Ended"); })();`;
+  const args = ["-c", 'ulimit -n 128 && exec "$@"', "sh", process.execPath, "-e", source];
+  const host = launch("sh", args, { cwd: dir });
+  t.after(() => host.child.kill("SIGKILL"));
+  await until(() => host.output.stdout.includes("Ended"));
+  await until(() => !isRunning(read(dir, "pid")));
 });

@@ -1,5 +1,6 @@
 //! Processes on Linux and macOS. `windows/` has the same names.
 
+mod strays;
 mod tree;
 
 use std::io;

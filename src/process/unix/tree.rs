@@ -1,7 +1,7 @@
 //! Finds and kills everything that a session's commands started.
 //!
-//! Each command leads its own process group. A process that leaves the group, as under `setsid`,
-//! still inherits a marker variable, by which Linux lets us find it.
+//! Each command leads its own process group, and has a marker variable by which `strays` finds what
+//! leaves that group.
 
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
@@ -9,15 +9,14 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
+use super::strays;
 use crate::env::Env;
 use crate::process::child::Child;
-
-/// A process may fork between being listed and being killed.
-const MAX_SWEEPS: usize = 8;
 
 /// One session's processes. Clones share them.
 #[derive(Clone, Default)]
@@ -91,8 +90,12 @@ impl Registry {
 
 impl Drop for Registry {
     fn drop(&mut self) {
-        kill_tree(&self.groups, &format!("{}=", self.marker));
-        self.watchdog.kill();
+        self.groups.iter().for_each(kill_group);
+        // If this process cannot finish the search, as when it is out of descriptors, the watchdog
+        // takes it over: it has descriptors of its own.
+        if strays::sweep_until_clear(&format!("{}=", self.marker)) {
+            self.watchdog.kill();
+        }
     }
 }
 
@@ -112,8 +115,15 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        if let Some(group) = self.group {
-            kill_tree(&[group], &self.mark);
+        if let Some(group) = &self.group {
+            kill_group(group);
+            // This may be the engine's thread, which must not wait between sweeps.
+            if !strays::sweep(&self.mark)
+                && let Ok(runtime) = Handle::try_current()
+            {
+                let mark = std::mem::take(&mut self.mark);
+                runtime.spawn_blocking(move || strays::sweep_until_clear(&mark));
+            }
         }
         if let Some(registry) = &mut *self.children.0.lock() {
             registry.groups.retain(|group| Some(*group) != self.group);
@@ -122,22 +132,7 @@ impl Drop for Tree {
     }
 }
 
-/// A kill fails only for a process that is already gone or that we may not touch.
-fn kill_tree(groups: &[Pid], mark: &str) {
-    for group in groups {
-        killpg(*group, Signal::SIGKILL).ok();
-    }
-    for _ in 0..MAX_SWEEPS {
-        if marked(mark).filter(|pid| kill(*pid, Signal::SIGKILL).is_ok()).count() == 0 {
-            break;
-        }
-    }
-}
-
-fn marked(mark: &str) -> impl Iterator<Item = Pid> {
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let variables = std::fs::read(entry.path().join("environ")).ok()?;
-        memchr::memmem::find(&variables, mark.as_bytes()).map(|_| Pid::from_raw(pid))
-    })
+/// It fails only for a group that is already gone or that we may not touch.
+fn kill_group(group: &Pid) {
+    killpg(*group, Signal::SIGKILL).ok();
 }

@@ -1,4 +1,9 @@
 # Each line of input lists the live process groups. The input ends when the host does, however it
 # dies. $1 is the variable that marks the session's children.
 while read -r line; do groups=$line; done
-kill -s KILL -- $groups $(grep -lsz "^$1=" /proc/[0-9]*/environ | cut -d/ -f3)
+# One search misses a process that is forking, or in the middle of exec.
+for pause in 0.1 1 0; do
+  kill -s KILL -- $groups $(grep -lsz "^$1=" /proc/[0-9]*/environ | cut -d/ -f3)
+  groups=
+  sleep $pause
+done
