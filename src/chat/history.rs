@@ -9,13 +9,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::backwards::Backwards;
 use super::{Chat, Paths, failure, name};
 use crate::env::Env;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
 
-pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
+const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -122,7 +121,7 @@ pub(super) fn visit_newest(
 ) -> Result<(), String> {
     let mut read = || {
         let Some(file) = open(path)? else { return Ok(()) };
-        let mut lines = Backwards::new(file)?;
+        let mut lines = files::Backwards::new(file, MAX_LINE_BYTES)?;
         while let Some(line) = lines.next_line()? {
             let Some(message) = message_of(&line) else { continue };
             // A message of a type that is not ours may use these names for anything.

@@ -1,7 +1,6 @@
 //! What the voice package keeps of a chat, for each git branch: its history, a summary of it, and
 //! the context that both models are given.
 
-mod backwards;
 mod context;
 mod history;
 mod name;

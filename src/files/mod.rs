@@ -2,6 +2,7 @@
 //! editor saved it.
 
 mod atomic;
+mod backwards;
 pub mod os;
 mod state;
 pub mod text;
@@ -12,6 +13,7 @@ use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{create, publish, replace, replace_fleeting, replace_unchanged, replace_unsynced};
+pub use backwards::Backwards;
 pub use state::StateDir;
 
 /// No system opens a longer path, so what walks one part by part can stop there.

@@ -3,21 +3,19 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::history::MAX_LINE_BYTES;
-use crate::files;
-
 const BLOCK_BYTES: usize = 32 << 10;
 
-pub(super) struct Backwards {
+pub struct Backwards {
     file: File,
+    max_line_bytes: u64,
     /// How many bytes of the file come before `held`.
     unread: u64,
     held: Vec<u8>,
 }
 
 impl Backwards {
-    pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self { unread: file.metadata()?.len(), file, held: Vec::new() })
+    pub fn new(file: File, max_line_bytes: u64) -> io::Result<Self> {
+        Ok(Self { unread: file.metadata()?.len(), file, max_line_bytes, held: Vec::new() })
     }
 
     pub fn next_line(&mut self) -> io::Result<Option<Vec<u8>>> {
@@ -30,7 +28,7 @@ impl Backwards {
             if self.unread == 0 {
                 return Ok(Some(std::mem::take(&mut self.held)).filter(|line| !line.is_empty()));
             }
-            files::check_line(self.held.len() as u64 + 1, MAX_LINE_BYTES)?;
+            super::check_line(self.held.len() as u64 + 1, self.max_line_bytes)?;
             // Doubling keeps the work on a very long line in proportion to its length.
             let size = self.unread.min(self.held.len().max(BLOCK_BYTES) as u64);
             self.unread -= size;
