@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { attempt, CLOCK } from "./stress/limits/attempt.mjs";
+import { attempt } from "./stress/limits/attempt.mjs";
 import { CALLS } from "./stress/limits/calls.mjs";
 import { FILES } from "./stress/limits/files.mjs";
 import { STORED } from "./stress/limits/stored.mjs";
@@ -11,6 +11,7 @@ import { TELEMETRY } from "./stress/limits/telemetry.mjs";
 import { TERMINAL } from "./stress/limits/terminal.mjs";
 import { WAITS } from "./stress/limits/waits.mjs";
 import { WEB } from "./stress/limits/web.mjs";
+import { CLOCK } from "./support/clock.mjs";
 
 const CASES = [FILES, STORED, CALLS, STREAMS, WAITS, TERMINAL, TELEMETRY, WEB];
 

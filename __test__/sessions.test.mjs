@@ -41,8 +41,8 @@ test("a resumed session keeps its id, text, images and signatures, and counts tu
   });
   const { dir } = first;
   const id = first.q.sessionId();
-  const script = [call("memory", { action: "append", content: "- tea" }), say("")];
-  const { requests, q } = await run(t, script, { dir, resume: id.slice(0, 6).toUpperCase() });
+  const script = [call("memory", { action: "append", content: "- tea" }), say("Done")];
+  const { requests, q } = await run(t, script, { dir, resume: id });
   assert.equal(q.sessionId(), id);
   assert.deepEqual(requests[0].messages.slice(0, 4), first.requests[1].messages);
   assert.deepEqual(requests[0].messages[2].tool_calls[0].extra_content, extra_content);
@@ -57,7 +57,7 @@ test("continue takes the user's last session, and a fork leaves its source alone
   const fresh = await talk(t, dir, "Zero", { continue: true });
   assert.match(contents(fresh.messages, "warning")[0], /no earlier session/);
   await talk(t, dir, "One", { sessionId: "one" });
-  const delegating = [call("delegate", { agent: "aide", task: "Aid" }), say("Aided"), say("")];
+  const delegating = [call("delegate", { agent: "aide", task: "Aid" }), say("Aided"), say("Done")];
   await run(t, delegating, { dir, sessionId: "two" });
   const aide = (await listed(dir, "--all")).find(({ kind }) => kind === "sub_agent");
   await talk(t, dir, "Later", { resume: aide.id });
@@ -109,7 +109,7 @@ test("the flags resume, continue and fork, and the commands list and show", asyn
   assert.equal(dialogue(requests[2]).length, 5);
   assert.equal((await ask("--fork", "x")).code, 2);
   assert.equal((await ask("--continue", "--resume", id, "x")).code, 2);
-  assert.match((await sessions(dir)).stdout, new RegExp(`\n${id}  [\\d-]+ [\\d:]+  One\n$`));
+  assert.match((await sessions(dir)).stdout, new RegExp(`\n${id}  [\\d-]+ [\\d:]+  2 KB  One\n$`));
   assert.match(
     (await sessions(dir, "show", id)).stdout,
     /Turns: 2\n[\s\S]*\[1\] One\n.*\n\n\[2\] Two/,
@@ -133,13 +133,14 @@ test("an unknown or ambiguous id, or options at odds, are refused by name", asyn
   for (const [options, message] of [
     [{ resume: "zz" }, /no session "zz"/],
     [{ resume: "" }, /id is empty/],
-    [{ resume: "ab" }, /2 sessions' ids, such as ab1, ab2/],
+    [{ resume: "ab" }, /no session "ab"/],
     [{ resume: "ab1", continue: true }, /mutually exclusive/],
     [{ resume: "ab1", sessionId: "other" }, /forkSession/],
     [{ forkSession: true }, /needs resume or continue/],
   ]) {
     assert.match(await refusal(t, { dir, ...options }), message);
   }
+  assert.match((await sessions(dir, "show", "ab")).stderr, /2 sessions' ids, such as ab1, ab2/);
   assert.equal(list(dir, ".gitagent/sessions").length, 3);
   assert.deepEqual(await heard(t, dir, { resume: "../a b" }), AFTER_ONE);
 });
@@ -150,7 +151,7 @@ test("a running session has one writer, and can be forked", async (t) => {
     entered.open();
     return release;
   });
-  const { dir, q } = await start(t, [call("wait"), say("")], { tools: [wait], sessionId: "s" });
+  const { dir, q } = await start(t, [call("wait"), say("Done")], { tools: [wait], sessionId: "s" });
   await entered;
   assert.match(await refusal(t, { dir, resume: "s" }), /running elsewhere/);
   assert.match((await gitagent(["rewind", "s", "1", "-y", "-d", dir])).stderr, /running elsewhere/);
@@ -177,7 +178,7 @@ test("a call that a kill cut off is reported, not run again, and can be rewound"
   assert.deepEqual([read(dir, "log.txt"), read(dir, "later.txt")], ["", "mine"]);
 });
 
-test("a torn end is dropped, and a damaged journal is named and left alone", async (t) => {
+test("a torn end is dropped, and a file that is no journal of ours is named and left alone", async (t) => {
   const dir = agent();
   await talk(t, dir, "One", { sessionId: "s" });
   const whole = read(dir, file("s"));
@@ -192,11 +193,8 @@ test("a torn end is dropped, and a damaged journal is named and left alone", asy
     assert.equal((await heard(t, dir, { resume: "s" })).length, 5);
   }
   for (const [text, message] of [
-    [whole.replace('"reply"', "reply"), /s\.jsonl: line 4 is damaged/],
-    [`${whole}oops\n`, /line 6 is damaged/],
-    [whole + whole, /line 6 is damaged \(its id is out of order/],
-    [`${whole}{"id":9,"parent":9,"time":"","type":"rewind","from":1}\n`, /no earlier entry/],
-    [whole.replace('"version":2', '"version":3').replace('"user"', '"new"'), /needs a newer/],
+    [`oops\n${whole}`, /s\.jsonl: line 1 is damaged/],
+    [whole.replace(/"version":\d+/, '"version":99').replace('"user"', '"new"'), /needs a newer/],
   ]) {
     put(dir, { [file("s")]: text });
     assert.match(await refusal(t, { dir, resume: "s" }), message);
@@ -212,7 +210,7 @@ test("the list reads a journal only as far as its first prompt", async (t) => {
   put(dir, { [file("bad")]: "oops\n", [file("empty")]: "" });
   const { stdout, stderr } = await sessions(dir);
   assert.match(stdout, /\ns +.* One\n$/);
-  assert.match(stderr, /^Warning: .*bad\.jsonl: line 1 is damaged.*\n$/);
+  assert.match(stderr, /^Warning: .*bad\.jsonl: line 1 is damaged.*\nIn all 1 session,.*\n$/);
 });
 
 test("a journal of format 1 resumes, and says from where on it is newer", async (t) => {

@@ -250,7 +250,8 @@ fn retention_drops_old_records_and_the_rest_still_verifies() {
             (u32::MAX, json!(["90", "60", "20", "5"])),
             (70, json!(["s", "60", "20", "5"])),
             (10, json!(["s", "5"])),
-            (2, json!(["s"])),
+            // Ages count from the last record that is a day old, so that one stays.
+            (2, json!(["s", "5"])),
         ] {
             agent.open(Some(days));
             assert_eq!((agent.field("session_id"), agent.fault()), (left, None), "{plain} {days}");
@@ -261,8 +262,8 @@ fn retention_drops_old_records_and_the_rest_still_verifies() {
             }
         }
         early.hear(&Message::system(Subtype::SessionEnd, "")).unwrap();
-        let report = agent.verify();
-        assert_eq!((report.fault, report.pruned, report.records), (None, hashed, 1));
+        let (report, kept) = (agent.verify(), hashed.min(1));
+        assert_eq!((report.fault, report.pruned, report.records), (None, hashed - kept, 1 + kept));
     }
 }
 
@@ -286,7 +287,7 @@ fn an_append_does_not_read_the_log() {
 /// Each append opens the lock anew, so threads meet as processes do.
 #[test]
 fn writers_pruners_and_readers_at_once_keep_one_chain() {
-    let agent = &aged(&[], &[90, 80, 70, 60]);
+    let agent = &aged(&[], &[90, 80, 70, 60, 2]);
     std::thread::scope(|scope| {
         for days in [85, 75, 65, 55] {
             scope.spawn(move || {
@@ -296,7 +297,7 @@ fn writers_pruners_and_readers_at_once_keep_one_chain() {
         }
     });
     let report = agent.verify();
-    assert_eq!((report.fault, report.pruned, report.records, report.torn), (None, 4, 400, 0));
+    assert_eq!((report.fault, report.pruned, report.records, report.torn), (None, 4, 401, 0));
 }
 
 #[test]

@@ -1,26 +1,20 @@
 //! A journal as read back. Rewinds make a tree of its entries, and the way from the first entry to
 //! the last is the conversation. The file may come from anywhere, so nothing in it is assumed.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-
-use serde_json::Value;
-
-use super::{Conversation, Entry, Header, Line, VERSION};
-use crate::files::{self, text};
+use super::{Conversation, Entry, Header, Line};
 use crate::protocol::{Costs, Prompt, Reply};
 
-/// Above the largest message, with room for its escapes.
-const MAX_LINE_BYTES: u64 = 256 << 20;
-/// The largest whole number that every JSON reader keeps.
-const MAX_ID: u64 = (1 << 53) - 1;
+/// Stands in the conversation where damage has destroyed what a reply answered.
+const GAP: &str = "A part of this conversation was lost here, as in a power cut.";
 
 #[derive(Debug, Default)]
 pub struct Log {
-    name: String,
-    lines: Vec<Line>,
+    pub(super) name: String,
+    pub(super) lines: Vec<Line>,
     /// For each line, whether the conversation leads through it.
-    is_current: Vec<bool>,
+    pub(super) is_current: Vec<bool>,
+    /// The numbers of the file's lines that are damaged.
+    pub(super) damaged: Vec<u64>,
     pub(super) version: u32,
     /// The length without a torn last line.
     pub whole_bytes: u64,
@@ -51,83 +45,9 @@ pub struct Route {
 }
 
 impl Log {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let name = path.to_string_lossy();
-        let file = files::open(path).map_err(|error| files::describe(&error, &name))?;
-        Self::parse(BufReader::new(file), &name)
-    }
-
-    pub fn parse(reader: impl BufRead, name: &str) -> Result<Self, String> {
-        Self::parse_until(reader, name, |_| false)
-    }
-
-    /// Stops after the first entry that `is_enough`.
-    pub(super) fn parse_until(
-        mut reader: impl BufRead,
-        name: &str,
-        is_enough: impl Fn(&Entry) -> bool,
-    ) -> Result<Self, String> {
-        let mut log = Self { name: name.to_owned(), ..Self::default() };
-        let (mut follows, mut bytes) = (Vec::new(), Vec::new());
-        for number in 1.. {
-            files::read_line(&mut reader, &mut bytes, MAX_LINE_BYTES)
-                .map_err(|error| files::describe(&error, name))?;
-            let is_ended = bytes.ends_with(b"\n");
-            let json = bytes.strip_prefix(text::BOM.as_bytes()).unwrap_or(&bytes).trim_ascii();
-            let damaged = |cause: &dyn std::fmt::Display| {
-                format!(
-                    "{name}: line {number} is damaged ({cause}). The file is left as it is. To use the part before, keep a copy and delete that line and the rest."
-                )
-            };
-            match serde_json::from_slice::<Line>(json) {
-                Ok(line) => {
-                    if let Entry::Session(header) = &line.entry {
-                        check_version(header.version.into(), name)?;
-                        log.version = header.version;
-                    }
-                    follows.push(log.place(&line).map_err(|cause| damaged(&cause))?);
-                    log.lines.push(line);
-                }
-                Err(_) if !is_ended => break,
-                Err(_) if json.is_empty() => {}
-                Err(error) => {
-                    let loose: Value = serde_json::from_slice(json).unwrap_or_default();
-                    check_version(loose["version"].as_u64().unwrap_or(0), name)?;
-                    return Err(damaged(&error));
-                }
-            }
-            log.whole_bytes += bytes.len() as u64;
-            log.lacks_newline = !is_ended;
-            if log.lines.last().is_some_and(|line| is_enough(&line.entry)) {
-                break;
-            }
-        }
-        log.is_current = vec![false; log.lines.len()];
-        for index in std::iter::successors(log.lines.len().checked_sub(1), |index| follows[*index])
-        {
-            log.is_current[index] = true;
-        }
-        Ok(log)
-    }
-
-    /// The index of the line that a new one follows.
-    fn place(&self, line: &Line) -> Result<Option<usize>, &'static str> {
-        match (self.lines.last(), &line.entry) {
-            (None, Entry::Session(_)) if line.id == 0 => Ok(None),
-            (None, _) => Err("a journal starts with a session entry"),
-            (Some(last), _) if line.id <= last.id || line.id > MAX_ID => {
-                Err("its id is out of order")
-            }
-            (_, Entry::Rewind { from }) => {
-                let parent = self.index_of(*from).and(line.parent).and_then(|id| self.index_of(id));
-                parent.map(Some).ok_or("it leads to no earlier entry")
-            }
-            _ => Ok(Some(self.lines.len() - 1)),
-        }
-    }
-
-    fn index_of(&self, id: u64) -> Option<usize> {
-        self.lines.binary_search_by_key(&id, |line| line.id).ok()
+    /// The index of the entry with this id or, if damage destroyed it, of the one before.
+    pub(super) fn index_of(&self, id: u64) -> Option<usize> {
+        self.lines.partition_point(|line| line.id <= id).checked_sub(1)
     }
 
     pub fn header(&self) -> Result<&Header, String> {
@@ -235,13 +155,21 @@ impl Log {
 
     pub fn into_conversation(self) -> Conversation {
         let current = self.lines.into_iter().zip(self.is_current).filter(|(_, is)| *is);
-        Conversation::of(current.map(|(line, _)| line.entry))
+        let (mut last, mut follows_gap) = (None, false);
+        Conversation::of(current.flat_map(|(line, _)| {
+            follows_gap |= !self.damaged.is_empty() && line.parent > last;
+            last = Some(line.id);
+            // Providers want a user's message or a result before each reply.
+            let lacks_question = match line.entry {
+                Entry::Reply(_) => std::mem::take(&mut follows_gap),
+                Entry::Prompt(_) => {
+                    follows_gap = false;
+                    false
+                }
+                _ => false,
+            };
+            let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
+            note.into_iter().chain([line.entry])
+        }))
     }
-}
-
-fn check_version(version: u64, name: &str) -> Result<(), String> {
-    if version > VERSION.into() {
-        return Err(format!("{name}: format {version} needs a newer Gitagent"));
-    }
-    Ok(())
 }

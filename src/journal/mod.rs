@@ -5,6 +5,8 @@ mod compaction;
 mod conversation;
 mod entry;
 mod log;
+mod order;
+mod parse;
 mod shelf;
 mod writer;
 
@@ -13,8 +15,8 @@ use std::path::Path;
 pub use conversation::Conversation;
 pub use entry::{Compaction, Entry, Header, Kind, Line};
 pub use log::{Log, Route, Span};
-pub use shelf::{Shelf, Summary, file_stem, title};
-pub use writer::{Journal, extend, is_running};
+pub use shelf::{Match, Shelf, Summary, file_stem, title};
+pub use writer::{Journal, delete, extend, is_running};
 
 pub const VERSION: u32 = 2;
 

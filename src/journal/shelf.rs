@@ -6,7 +6,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Entry, Header, Kind, Log};
+use super::{Entry, Header, Kind, Log, order};
 use crate::files::{self, text};
 use crate::protocol::Prompt;
 
@@ -22,8 +22,19 @@ pub struct Summary {
     pub header: Header,
     pub started: String,
     pub updated: SystemTime,
+    pub bytes: u64,
     /// The start of the first prompt, if there was one.
     pub title: Option<String>,
+}
+
+/// How an id is looked up.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    /// For programs, whose ids may stand for users: `user-1` must never open `user-12`.
+    #[default]
+    Whole,
+    /// For a person at the command line: the start of an id will do, in any letter case.
+    Prefix,
 }
 
 /// The name of a session's file. The host may choose the id, so it can be any text.
@@ -63,13 +74,25 @@ impl Shelf {
 
     /// By its id, by the start of it, or by its file's name. An id used twice means the newer.
     pub fn find(&self, wanted: &str) -> Result<Summary, String> {
-        let wanted = wanted.trim();
-        if wanted.is_empty() {
+        self.find_by(Match::Prefix, wanted)
+    }
+
+    pub fn find_by(&self, how: Match, wanted: &str) -> Result<Summary, String> {
+        let wanted = if how == Match::Prefix { wanted.trim() } else { wanted };
+        if wanted.trim().is_empty() {
             return Err("The session id is empty. `gitagent sessions` lists them.".into());
         }
         let first_part = wanted.split('.').next().unwrap_or_default();
         let (mut near, mut unreadable) = (Vec::new(), None);
-        for file in self.files(&file_stem(first_part).to_lowercase())? {
+        let could_be_it = |(_, path): &(_, PathBuf)| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            how == Match::Prefix
+                || name == wanted
+                || name.split('.').next() == Some(&file_stem(wanted))
+        };
+        for file in
+            self.files(&file_stem(first_part).to_lowercase())?.into_iter().filter(could_be_it)
+        {
             match summarise(file) {
                 Ok(Some(it)) if it.header.session == wanted => {
                     return unreadable.map_or(Ok(it), Err);
@@ -78,7 +101,8 @@ impl Shelf {
                     return Ok(it);
                 }
                 Ok(found) => near.extend(found.filter(|it| {
-                    it.header.session.to_lowercase().starts_with(&wanted.to_lowercase())
+                    how == Match::Prefix
+                        && it.header.session.to_lowercase().starts_with(&wanted.to_lowercase())
                 })),
                 Err(cause) => unreadable = unreadable.or(Some(cause)),
             }
@@ -113,7 +137,11 @@ impl Shelf {
         let mut found: Vec<_> = named
             .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
             .collect();
-        found.sort_by_key(|(updated, _)| Reverse(*updated));
+        let ranks = if found.len() > 1 { order::ranks(&self.folder) } else { Default::default() };
+        found.sort_by_cached_key(|(updated, path)| {
+            let rank = path.file_name().and_then(|name| ranks.get(name));
+            (rank.copied().unwrap_or(usize::MAX), Reverse(*updated))
+        });
         Ok(found)
     }
 }
@@ -122,6 +150,7 @@ impl Shelf {
 fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>, String> {
     let name = path.to_string_lossy().into_owned();
     let file = files::open(&path).map_err(|error| files::describe(&error, &name))?;
+    let bytes = file.metadata().map_err(|error| files::describe(&error, &name))?.len();
     let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
     let start = Log::parse_until(BufReader::new(file), &name, is_prompt)?;
     let Some(first) = start.lines().first() else { return Ok(None) };
@@ -131,6 +160,7 @@ fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>, 
         header: start.header()?.clone(),
         started: first.time.clone(),
         updated,
+        bytes,
         title,
     }))
 }

@@ -4,9 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use super::{Entry, Header, Line, Log, VERSION, file_stem};
+use super::{Entry, Header, Line, Log, VERSION, file_stem, order};
 use crate::env::Secrets;
 use crate::files::os::{OpenOptionsExt, advisory};
 use crate::files::{self, StateDir};
@@ -89,6 +89,9 @@ impl Journal {
         }
         // Half a copy would pass for a session.
         journal.flush().inspect_err(|_| drop(fs::remove_file(&journal.path)))?;
+        if source.is_some() {
+            order::note(&journal.path);
+        }
         Ok(journal)
     }
 
@@ -130,10 +133,13 @@ impl Journal {
         }
         self.queue(next(self.last), parent.or(self.last), now(), entry)?;
         self.flush()?;
-        if matches!(entry, Entry::End) {
-            // Sessions are ordered by this time, and several can end in one tick of the file
-            // system's own clock. Where it cannot be set, that coarser time stands.
-            self.file.0.set_modified(SystemTime::now()).ok();
+        let is_exchange = match entry {
+            Entry::Prompt(_) | Entry::Rewind { .. } => true,
+            Entry::Reply(reply) => reply.calls().next().is_none(),
+            _ => false,
+        };
+        if is_exchange {
+            order::note(&self.path);
         }
         Ok(())
     }
@@ -189,5 +195,13 @@ pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
         }
         files::truncate(path, whole).map_err(failed)?;
     }
-    file.0.write_all(&longer[own.len()..]).map(|()| true).map_err(failed)
+    file.0.write_all(&longer[own.len()..]).map_err(failed)?;
+    order::note(path);
+    Ok(true)
+}
+
+/// Fails for a session that is running.
+pub fn delete(path: &Path) -> Result<(), String> {
+    let _lock = Locked::open(path)?;
+    fs::remove_file(path).map_err(|error| files::describe(&error, &path.to_string_lossy()))
 }

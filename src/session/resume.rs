@@ -10,7 +10,7 @@ use super::prepare::filled;
 use super::scribe::Scribe;
 use crate::env::Secrets;
 use crate::files::StateDir;
-use crate::journal::{self, Header, Journal, Kind, Log, Shelf};
+use crate::journal::{self, Header, Journal, Kind, Log, Match, Shelf};
 use crate::workspace::Workspace;
 
 #[derive(Default)]
@@ -51,8 +51,14 @@ impl Records {
             (None, false) if options.fork_session => {
                 return Err("The option forkSession needs resume or continue".into());
             }
-            (None, false) => return Ok(Self::default()),
+            (None, false) => {
+                warn_if_taken(options, &shelf, outlet);
+                return Ok(Self::default());
+            }
         };
+        if options.fork_session {
+            warn_if_taken(options, &shelf, outlet);
+        }
         let resumed = (!options.fork_session).then_some(found.header.session);
         if let (Some(id), Some(given)) = (&resumed, filled(options.session_id.as_deref()))
             && id != given
@@ -68,6 +74,7 @@ impl Records {
             }
             _ => (None, Log::read(&found.path)?),
         };
+        log.damage().iter().for_each(|damage| outlet.warn(damage));
         Ok(Self { scribe, past: Some(log), resumed, inherited: None })
     }
 
@@ -108,6 +115,18 @@ impl Records {
 
     pub fn turns(&self) -> u64 {
         self.past.as_ref().map_or(0, |log| log.replies().count() as u64)
+    }
+}
+
+/// Whoever gives an id twice most likely wanted the first session to go on.
+fn warn_if_taken(options: &Options, shelf: &Shelf, outlet: &Outlet) {
+    if let Some(id) = filled(options.session_id.as_deref()).filter(|_| is_kept(options))
+        && shelf.path(&journal::file_stem(id)).exists()
+        && shelf.find_by(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
+    {
+        outlet.warn(&format!(
+            "There is a session \"{id}\" already, and sessionId starts another of that name. To go on with it, pass resume instead."
+        ));
     }
 }
 

@@ -1,9 +1,9 @@
 // Runs one case in a process whose memory and CPU time are capped.
 
-import { execFileSync } from "node:child_process";
 import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
+import { CLOCK } from "../../support/clock.mjs";
 import { agent, CLI, folder, launch, put, ROOT, read } from "../../support/machine.mjs";
 import { calls, say, serveModel } from "../../support/model.mjs";
 import { inTerminal } from "../../support/terminal.mjs";
@@ -14,16 +14,6 @@ const MEMORY_MB = 1024;
 const CPU_SECONDS = 30;
 /** Only a process that waits for ever takes this long. */
 const HANG_SECONDS = 240;
-
-/** The library with which a process's clock is put forward, if the machine has it. */
-export const CLOCK = (() => {
-  try {
-    const args = ["-m", "now", "printenv", "LD_PRELOAD"];
-    return execFileSync("faketime", args, { encoding: "utf8" }).trim();
-  } catch {
-    return undefined;
-  }
-})();
 
 /**
  * A case is an agent's `files`, with a shell line that `makes` more of them, and a way to run it:

@@ -14,7 +14,7 @@ use crate::files;
 use crate::files::text::{BOM, hex};
 
 pub(super) const FORMAT: u32 = 1;
-const MAX_LINE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
 
 pub(super) fn too_new() -> io::Error {
     io::Error::other("the audit log was written by a newer Gitagent; upgrade this one")
@@ -89,7 +89,7 @@ pub enum Damage {
 
 #[derive(Default, Deserialize)]
 pub(super) struct Fields {
-    pub timestamp: Option<String>,
+    timestamp: Option<String>,
     pub event: Option<String>,
     v: Option<u32>,
     seq: Option<u64>,
@@ -97,6 +97,12 @@ pub(super) struct Fields {
     hash: Option<String>,
     /// In a header: the digest of the lines without hashes that remain.
     unhashed: Option<String>,
+}
+
+impl Fields {
+    pub fn time(&self) -> Option<Timestamp> {
+        self.timestamp.as_ref()?.parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

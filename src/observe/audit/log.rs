@@ -19,7 +19,9 @@ pub(super) struct Log<'a> {
     pub file: File,
     pub session_id: &'a str,
     anchor: File,
-    last: Link,
+    pub last: Link,
+    /// The number of the last record that is really in the file.
+    found: u64,
 }
 
 impl<'a> Log<'a> {
@@ -34,7 +36,8 @@ impl<'a> Log<'a> {
         let size = file.metadata()?.len();
         let noted = Anchor::read(&anchor)?;
         if let Some(Anchor { last, .. }) = noted.as_ref().filter(|noted| noted.size == size) {
-            return Ok(Self { path, file, session_id, anchor, last: last.clone() });
+            let (last, found) = (last.clone(), last.seq);
+            return Ok(Self { path, file, session_id, anchor, last, found });
         }
 
         let mut walk = Walk::new(&file);
@@ -44,8 +47,9 @@ impl<'a> Log<'a> {
         let was_lost = noted.is_none() && found.seq > 0;
         // Going on from the anchor keeps the gap that removed records left.
         let noted = noted.map(|noted| noted.last);
-        let last = noted.filter(|noted| is_binding(noted, &found, torn.is_some())).unwrap_or(found);
-        let mut log = Self { path, file, session_id, anchor, last };
+        let binding = noted.filter(|noted| is_binding(noted, &found, torn.is_some()));
+        let (found, last) = (found.seq, binding.unwrap_or(found));
+        let mut log = Self { path, file, session_id, anchor, last, found };
         log.end_at(whole)?;
         if was_lost {
             log.append(&json!({ "event": ANCHOR_LOST }).to_string())?;
@@ -55,6 +59,15 @@ impl<'a> Log<'a> {
         }
         log.write_anchor()?;
         Ok(log)
+    }
+
+    /// Whether the log had lost `written`, a record that this session added. If so the chain goes on
+    /// after that record, so that the gap shows even when the anchor went too.
+    pub fn has_lost(&mut self, written: &Link) -> bool {
+        if self.last.seq < written.seq {
+            self.last = written.clone();
+        }
+        self.found < written.seq
     }
 
     /// `event` is a JSON object.

@@ -7,27 +7,31 @@ mod log;
 mod prune;
 mod verify;
 
-use std::io;
+use std::{fs, io};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use chain::{Damage, Fault};
 pub use verify::{Report, verify};
 
 use crate::env::Secrets;
-use crate::files::{StateDir, text};
+use crate::files::{self, StateDir, text};
 use crate::protocol::{Message, Subtype};
+use chain::Link;
 use log::Log;
 
 pub const FILE: &str = "audit.jsonl";
 const RESULT_CHARS: usize = 1_000;
 
-/// One session's pen. It holds no file open, so the log may be pruned or moved meanwhile.
+/// One session's writer. It holds no file open, so another session may prune the log meanwhile.
 pub struct Audit {
     state: StateDir,
     session_id: String,
     secrets: Secrets,
+    /// The session's last record.
+    written: Mutex<Option<Link>>,
 }
 
 impl Audit {
@@ -39,21 +43,36 @@ impl Audit {
         secrets: Secrets,
     ) -> io::Result<Self> {
         let log = Log::lock(state, session_id)?;
-        if let Some(days) = retention_days.filter(|days| *days > 0)
-            && let Ok(cutoff) =
-                Timestamp::now().checked_sub(SignedDuration::from_hours(i64::from(days) * 24))
-        {
-            prune::prune(log, cutoff)?;
+        if let Some(days) = retention_days.filter(|days| *days > 0) {
+            prune::prune(log, SignedDuration::from_hours(i64::from(days) * 24))?;
         }
-        Ok(Self { state: state.clone(), session_id: session_id.to_owned(), secrets })
+        let (state, session_id) = (state.clone(), session_id.to_owned());
+        Ok(Self { state, session_id, secrets, written: Mutex::new(None) })
     }
 
-    /// Records the message, if it is of a kind that is recorded.
+    /// Records the message, if it is of a kind that is recorded. It also fails, after recording it,
+    /// if the session's earlier records have gone from the log.
     pub fn hear(&self, message: &Message) -> io::Result<()> {
         let Some(event) = self.event(message) else { return Ok(()) };
         let mut event = event.to_string();
         self.secrets.mask_json(&mut event);
-        Log::lock(&self.state, &self.session_id)?.append(&event)
+        let mut written = self.written.lock();
+        let mut log = match Log::lock(&self.state, &self.session_id) {
+            Err(error) if files::is_absent(&error) => {
+                fs::create_dir_all(self.state.join(""))?;
+                Log::lock(&self.state, &self.session_id)
+            }
+            locked => locked,
+        }?;
+        let has_lost = written.as_ref().is_some_and(|written| log.has_lost(written));
+        log.append(&event)?;
+        *written = Some(log.last);
+        if has_lost {
+            return Err(io::Error::other(format!(
+                "this session's earlier records were removed from {FILE}"
+            )));
+        }
+        Ok(())
     }
 
     fn event(&self, message: &Message) -> Option<Value> {

@@ -6,11 +6,14 @@ use std::io::{self, Seek, SeekFrom, Write};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::chain::{Digest, Kind, Link, Walk, seal};
+use super::chain::{Digest, Fields, Kind, Link, MAX_LINE_BYTES, Walk, seal};
 use super::log::Log;
+use crate::files::Backwards;
 
 /// Pruning copies the log, so it waits until there is this much to drop.
 const SLACK: SignedDuration = SignedDuration::from_hours(24);
+/// How long the clock must have stood by a date before that date makes records expire.
+const PROOF: SignedDuration = SignedDuration::from_hours(24);
 
 struct Cut {
     offset: u64,
@@ -19,7 +22,14 @@ struct Cut {
     unhashed: Digest,
 }
 
-pub(super) fn prune(mut log: Log, cutoff: Timestamp) -> io::Result<()> {
+pub(super) fn prune(mut log: Log, retention: SignedDuration) -> io::Result<()> {
+    let now = Timestamp::now();
+    let Ok(earliest) = now.checked_sub(retention) else { return Ok(()) };
+    if !may_be_due(&log.file, earliest)? {
+        return Ok(());
+    }
+    let cutoff = proven_time(&log.file, now)?.and_then(|time| time.checked_sub(retention).ok());
+    let Some(cutoff) = cutoff else { return Ok(()) };
     log.file.rewind()?;
     let Some(Cut { offset, link, unhashed }) = find_cut(&log.file, cutoff)? else { return Ok(()) };
     let event =
@@ -40,6 +50,31 @@ pub(super) fn prune(mut log: Log, cutoff: Timestamp) -> io::Result<()> {
     log.write_anchor()
 }
 
+/// Looks at the oldest record alone, which is all that most sessions need to read.
+fn may_be_due(mut file: &File, cutoff: Timestamp) -> io::Result<bool> {
+    file.rewind()?;
+    let mut walk = Walk::new(file);
+    while let Some((kind, fields)) = walk.step()? {
+        if let Some(time) = fields.time().filter(|_| kind != Kind::Header) {
+            return Ok(cutoff.duration_since(time) >= SLACK);
+        }
+    }
+    Ok(false)
+}
+
+/// The time that ages are counted from: that of the last record which is at least a day old. A
+/// clock that has jumped ahead finds only records from before its jump, so it drops nothing early.
+fn proven_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
+    let mut lines = Backwards::new(file.try_clone()?, MAX_LINE_BYTES)?;
+    while let Some(line) = lines.next_line()? {
+        let time = serde_json::from_slice::<Fields>(&line).unwrap_or_default().time();
+        if time.is_some_and(|time| now.duration_since(time) >= PROOF) {
+            return Ok(time);
+        }
+    }
+    Ok(None)
+}
+
 /// `None` if nothing is due, or if what is due is damaged: the evidence stays.
 fn find_cut(file: &File, cutoff: Timestamp) -> io::Result<Option<Cut>> {
     let mut walk = Walk::new(file);
@@ -51,8 +86,7 @@ fn find_cut(file: &File, cutoff: Timestamp) -> io::Result<Option<Cut>> {
         if kind == Kind::Header {
             continue;
         }
-        let overdue = fields.timestamp.and_then(|time| time.parse().ok());
-        let overdue = overdue.map(|time| cutoff.duration_since(time));
+        let overdue = fields.time().map(|time| cutoff.duration_since(time));
         if cut.is_none() && overdue.is_some_and(|overdue| overdue < SLACK) {
             return Ok(None);
         }

@@ -1,4 +1,7 @@
-//! `gitagent sessions`: lists and shows the stored sessions, and carries them through a remote.
+//! `gitagent sessions`: lists, shows and deletes the stored sessions, and carries them through a
+//! remote.
+
+mod delete;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -43,6 +46,8 @@ enum Action {
     Push(Trip),
     /// Copy a session from the git remote, to resume it here
     Pull(Trip),
+    /// Delete a session, or all that are older than some age
+    Delete(delete::Args),
 }
 
 #[derive(clap::Args)]
@@ -61,6 +66,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         None => list(&dir, &args, screen, &env),
         Some(_) if args.all => return Err(Stop::Usage("--all is for the list only".into())),
         Some(Action::Show { id }) => show(&dir, id, args.json, screen),
+        Some(Action::Delete(wanted)) => delete::run(wanted, &dir, args.json, screen).await,
         Some(action @ (Action::Push(trip) | Action::Pull(trip))) => {
             let is_push = matches!(action, Action::Push(_));
             let carried = carry(&dir, trip, is_push, &env).await;
@@ -89,11 +95,13 @@ fn tell(Carried { session, is_news }: &Carried, remote: &str, is_push: bool, jso
 
 fn list(dir: &Path, args: &Args, screen: &Screen, env: &Env) -> Result<(), String> {
     let readable = Shelf::of(dir).list()?.filter_map(|it| it.map_err(|it| screen.warn(&it)).ok());
-    let found: Vec<_> = readable
+    let stored: Vec<_> = readable.collect();
+    let found: Vec<_> = stored
+        .iter()
         .filter(|it| args.all || (it.header.kind == Kind::User && it.title.is_some()))
         .collect();
     if args.json {
-        screen.out(&format!("{:#}\n", found.iter().map(describe).collect::<Value>()));
+        screen.out(&format!("{:#}\n", found.iter().copied().map(describe).collect::<Value>()));
     } else if found.is_empty() {
         screen.note(Tone::Dim, &format!("There are no sessions in {}.", dir.display()));
     } else {
@@ -111,13 +119,36 @@ fn list(dir: &Path, args: &Args, screen: &Screen, env: &Env) -> Result<(), Strin
             [
                 text::one_line(&it.header.session),
                 time.strftime("%Y-%m-%d %H:%M").to_string(),
+                size(it.bytes),
                 format!("{state}{kind}{}", it.title.as_deref().unwrap_or_default()),
             ]
         });
-        let heads = ["ID", "UPDATED", "FIRST PROMPT"].map(String::from);
+        let heads = ["ID", "UPDATED", "SIZE", "FIRST PROMPT"].map(String::from);
         screen.table([heads].into_iter().chain(rows).collect());
+        let total = amount(&stored);
+        screen.note(
+            Tone::Dim,
+            &format!("In all {total}. `gitagent sessions delete` removes old ones."),
+        );
     }
     Ok(())
+}
+
+fn size(bytes: u64) -> String {
+    match bytes {
+        ..1_000_000 => format!("{} KB", bytes.div_ceil(1_000)),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+/// Such as "3 sessions, 12 KB".
+fn amount(sessions: &[Summary]) -> String {
+    let plural = if sessions.len() == 1 { "" } else { "s" };
+    format!(
+        "{} session{plural}, {}",
+        sessions.len(),
+        size(sessions.iter().map(|it| it.bytes).sum())
+    )
 }
 
 fn updated(summary: &Summary) -> Timestamp {
@@ -132,6 +163,7 @@ fn describe(summary: &Summary) -> Value {
         "title": summary.title,
         "startedAt": summary.started,
         "updatedAt": format!("{:.3}", updated(summary)),
+        "bytes": summary.bytes,
         "running": journal::is_running(&summary.path),
         "forkedFrom": summary.header.forked_from.last(),
         "file": summary.path.to_string_lossy(),
@@ -151,6 +183,7 @@ fn describe_line(line: &Line) -> Value {
 fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String> {
     let found = Shelf::of(dir).find(id)?;
     let log = Log::read(&found.path)?;
+    log.damage().iter().for_each(|damage| screen.warn(damage));
     let (turns, cost) = (log.replies().count(), log.costs().total_cost_usd);
     if json {
         let mut object = describe(&found);
