@@ -1,5 +1,7 @@
 // Tools written in JavaScript: how they are defined, described to the engine and called.
 
+const { checkSchema } = require("./schema.js");
+
 /** @typedef {import("../index").GCToolDefinition} GCToolDefinition */
 /** @typedef {import("../index").RuntimeTool} RuntimeTool */
 
@@ -12,6 +14,7 @@ const DEFAULT_METADATA = {
 
 /** @type {typeof import("../index").tool} */
 function tool(name, description, inputSchema, handler) {
+  checkSchema(inputSchema, `The schema of the tool "${name}"`);
   return { name, description, inputSchema, handler };
 }
 
@@ -23,6 +26,7 @@ function getToolMetadata({ metadata }) {
 
 /** @type {typeof import("../index").buildTool} */
 function buildTool(definition) {
+  checkSchema(definition.parameters, `The schema of the tool "${definition.name}"`);
   const metadata = getToolMetadata(definition);
   return {
     name: definition.name,
@@ -74,6 +78,7 @@ function describeTool(tool, index) {
   }
   const { isReadOnly, isConcurrencySafe, isDestructive } = getToolMetadata(given);
   const inputSchema = given.inputSchema ?? given.parameters ?? {};
+  checkSchema(inputSchema, `Invalid option tools[${index}]: the schema of "${given.name}"`);
   return {
     index,
     name: given.name,

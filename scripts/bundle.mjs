@@ -9,6 +9,7 @@ const JS = new URL("../js/", import.meta.url);
 /** Each comes after those that it requires. None may keep state: other files load it again. */
 const JOINED = [
   "json",
+  "schema",
   "tools",
   "handlers",
   "bridge",

@@ -79,10 +79,18 @@ pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document>
         };
         let is_inlined =
             entry.field(&["always_load"]).flag() == Some(true) && !root.source.is_folder(&found);
+        let written = entry.field(&["priority"]);
+        let priority = priority(written).unwrap_or_else(|| {
+            let cause =
+                format!("the priority {written} of \"{path}\" is not known, so it is medium");
+            let problem = root.problem(&index_path, &path, cause);
+            findings.add(Severity::Warning, problem, "Write high, medium or low.");
+            "medium"
+        });
         Some(Document {
             path,
             tags: entry.field(&["tags"]).texts(),
-            priority: priority(entry.field(&["priority"])).into(),
+            priority: priority.into(),
             description: entry.field(&["description"]).text().map(|text| text::one_line(&text)),
             content: if is_inlined { Some(root.prompt_text(&found, findings)?) } else { None },
             shown: root.show(&found),
@@ -92,12 +100,14 @@ pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document>
     entries.items().iter().filter(|entry| !entry.is_null()).filter_map(read).collect()
 }
 
-fn priority(written: &Value) -> &'static str {
-    match written.text().unwrap_or_default().to_ascii_lowercase().as_str() {
-        "high" | "critical" | "0" | "1" => "high",
-        "low" => "low",
-        _ if written.number().is_some_and(|rank| rank > 2.0) => "low",
-        _ => "medium",
+/// `None` for a value that is no priority.
+fn priority(written: &Value) -> Option<&'static str> {
+    match written.word().as_deref() {
+        None if written.is_null() || written.is_string() => Some("medium"),
+        Some("high" | "critical" | "0" | "1") => Some("high"),
+        Some("medium" | "normal") => Some("medium"),
+        Some("low") => Some("low"),
+        _ => written.number().map(|rank| if rank > 2.0 { "low" } else { "medium" }),
     }
 }
 

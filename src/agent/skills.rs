@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::root::{Shelf, shadow};
-use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::files::{self, text};
 use crate::protocol::Prompt;
 use crate::source::Problem;
 
@@ -61,7 +61,7 @@ pub struct Library(pub(super) Vec<SkillShelf>);
 impl Library {
     /// Sorted by name.
     pub fn discover(&self, findings: &mut Findings) -> Vec<Skill> {
-        let mut skills = Vec::new();
+        let (mut skills, mut reported) = (Vec::new(), HashSet::new());
         for SkillShelf { shelf, only } in &self.0 {
             let only: HashSet<_> = only.iter().map(|name| name.to_ascii_lowercase()).collect();
             for folder in folders(shelf, findings) {
@@ -71,10 +71,15 @@ impl Library {
                     only.contains(&last_segment(&folder).to_ascii_lowercase())
                         || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
                 };
-                if only.is_empty()
+                let is_wanted = only.is_empty()
                     || is_named()
-                    || skill.as_ref().is_some_and(|skill| skill.is_learned)
-                {
+                    || skill.as_ref().is_some_and(|skill| skill.is_learned);
+                // Skills folders often link to one another, and a fault is reported only once.
+                let real = || files::real_path(&shelf.root.dir.join(&folder).join("SKILL.md"));
+                if is_wanted {
+                    if !own_findings.0.is_empty() && !reported.insert(real()) {
+                        own_findings.0.clear();
+                    }
                     findings.0.append(&mut own_findings.0);
                     skills.extend(skill);
                 }

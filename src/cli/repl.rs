@@ -65,7 +65,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 present(report, args, screen);
             }
             Some(text) if slash::is_command(text) && !text.starts_with("/skill:") => {
-                screen.error(&format!("{} takes no text after it.", slash::split(text).0));
+                screen.error(&slash::refusal(text, client.loaded.as_ref()));
                 last = Outcome::Failed;
             }
             Some(text) => {

@@ -1,8 +1,10 @@
 //! The REPL's commands: their names, and those that only show something.
 
+use std::path::Path;
+
 use crate::agent::{Plugin, Skill};
 use crate::files::text;
-use crate::files::yaml::Loose;
+use crate::files::yaml::{Loose, is_near_key};
 use crate::memory::{Excerpt, Layers};
 use crate::session::Loaded;
 use crate::source::Source;
@@ -39,8 +41,27 @@ pub(super) fn split(line: &str) -> (&str, &str) {
     line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()))
 }
 
+/// Whether the line has the form of a command, be it one that exists or not. A path has not: it has
+/// a second slash or a dot, or it names something at the root, as `/tmp` does.
 pub(super) fn is_command(line: &str) -> bool {
-    line.starts_with("/skill:") || names().any(|name| name == split(line).0)
+    let word = split(line).0;
+    let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | ':');
+    let is_name = word.strip_prefix('/').is_some_and(|name| name.chars().all(is_plain));
+    let is_path = || word != "/" && Path::new(word.trim_end_matches(':')).exists();
+    line.starts_with("/skill:") || names().any(|name| name == word) || (is_name && !is_path())
+}
+
+/// Why a line that has the form of a command did nothing.
+pub(super) fn refusal(line: &str, loaded: Option<&Loaded>) -> String {
+    let word = split(line).0;
+    if names().any(|name| name == word) {
+        return format!("{word} takes no text after it.");
+    }
+    let meant = loaded.map(words).unwrap_or_default().into_iter().find(|known| {
+        is_near_key(word, known) || is_near_key(word, &known.replace("/skill:", "/"))
+    });
+    let hint = meant.map_or("/help lists them.".into(), |it| format!("Did you mean {it}?"));
+    format!("There is no command {word}, so nothing was sent. {hint}")
 }
 
 /// What Tab completes.

@@ -5,7 +5,10 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use rmcp::model::{CallToolResult, ReadResourceResult};
+use rmcp::model::{
+    CallToolResult, ContentBlock, ReadResourceResult, ResourceContents, ServerResult,
+};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::env::Secrets;
@@ -15,11 +18,37 @@ use crate::tools::Output;
 
 const MAX_CHARS: usize = 100_000;
 const MAX_IMAGES: usize = 20;
+const MAX_KIND_CHARS: usize = 40;
 
 #[derive(Default)]
 struct Gathered {
     lines: Vec<String>,
     images: Vec<Image>,
+}
+
+/// rmcp reads a result as a whole, so one block of a kind that it does not know would lose all the
+/// others, after the tool has acted. Each such block becomes text.
+pub(super) fn salvage(result: &mut ServerResult) {
+    let ServerResult::CustomResult(custom) = result else { return };
+    let fields = &mut custom.0;
+    if (mend::<ContentBlock>(fields, "content") || mend::<ResourceContents>(fields, "contents"))
+        && let Ok(mended) = serde_json::from_value(fields.clone())
+    {
+        *result = mended;
+    }
+}
+
+/// False if the result has no such list.
+fn mend<Block: DeserializeOwned>(result: &mut Value, key: &str) -> bool {
+    let Some(Value::Array(blocks)) = result.get_mut(key) else { return false };
+    for block in blocks.iter_mut().filter(|block| Block::deserialize(&**block).is_err()) {
+        let kind = text::head(block["type"].as_str().unwrap_or("unknown"), MAX_KIND_CHARS);
+        let note = format!("[A block of type {kind} left out: it cannot be read]");
+        let text = block["text"].as_str().or(block.as_str()).unwrap_or(&note);
+        // This is both a text block and the text of a resource.
+        *block = json!({ "type": "text", "uri": "", "text": text });
+    }
+    true
 }
 
 pub(super) fn of_call(result: CallToolResult, secrets: &Secrets) -> Output {

@@ -128,9 +128,12 @@ impl Transport<RoleClient> for Wire {
             Carrier::Http(http) => http.receive().await.ok_or(None),
             Carrier::Sse(legacy) => legacy.receive().await.map_err(Some),
         };
-        let message = received.map_err(|cause| self.traffic.end.get_or_init(|| cause)).ok()?;
-        match &message {
-            JsonRpcMessage::Response(response) => self.traffic.settle(Some(&response.id)),
+        let mut message = received.map_err(|cause| self.traffic.end.get_or_init(|| cause)).ok()?;
+        match &mut message {
+            JsonRpcMessage::Response(response) => {
+                self.traffic.settle(Some(&response.id));
+                super::content::salvage(&mut response.result);
+            }
             JsonRpcMessage::Error(error) => self.traffic.settle(error.id.as_ref()),
             JsonRpcMessage::Notification(notice) => {
                 if let ServerNotification::ToolListChangedNotification(_)

@@ -1,5 +1,6 @@
 //! Looks into a tree whose keys and values may be spelt in several ways.
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_json::Value;
 
 use super::lenient;
@@ -12,6 +13,15 @@ pub trait Loose {
 
     /// A scalar as trimmed text; blank is absent.
     fn text(&self) -> Option<String>;
+
+    /// A scalar that names one of a few choices. It is in lower case and plain letters, without the
+    /// punctuation that people type around a word, so `High.` and `ｈｉｇｈ` both give `high`.
+    fn word(&self) -> Option<String> {
+        let text = self.text()?;
+        let plain = ComposingNormalizerBorrowed::new_nfkc().normalize(&text).to_lowercase();
+        let word = plain.trim_matches(|c: char| !c.is_alphanumeric());
+        Some(if word.is_empty() { &plain } else { word }.to_owned())
+    }
 
     fn number(&self) -> Option<f64>;
 
@@ -68,7 +78,7 @@ impl Loose for Value {
     }
 
     fn flag(&self) -> Option<bool> {
-        lenient::truth(&self.text()?)
+        lenient::truth(&self.word()?)
     }
 
     fn items(&self) -> &[Value] {
