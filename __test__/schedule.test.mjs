@@ -16,9 +16,12 @@ import {
 } from "@open-gitagent/gitagent";
 import {
   agent,
+  CLI,
   folder,
+  git,
   gitagent,
   isRunning,
+  launch,
   list,
   program,
   put,
@@ -263,14 +266,15 @@ test("the scheduler names what it cannot use, and runs the rest", async (t) => {
     ...file("far", `runAt: ${new Date(Date.now() + 40 * 86_400_000).toISOString()}`),
     ...file("bad", "cron: 99 * * * *"),
     ...file("past", "runAt: 2020-01-01T00:00:00Z"),
-    ...file("unsure", YEARLY, "enabled: no"),
+    ...file("unsure", YEARLY, "enabled: paused"),
+    ...file("off", EVERY_SECOND, "enabled: No"),
     "schedules/broken.yaml": "id: [",
   });
   const options = listening(t, dir);
   await startScheduler(options);
   const expected = [
     /broken.yaml:\d/,
-    /unsure.yaml: .*only `false`/,
+    /unsure.yaml: .*`false` turns it off/,
     /bad.yaml: .*"99 \* \* \* \*" is invalid/,
     /past.yaml: .*in the past/,
   ];
@@ -495,3 +499,115 @@ for (const [signal, code] of [
     await until(() => !isRunning(read(dir, "pid")));
   });
 }
+
+test("a run leaves the schedule's file as it is, and the SDK still reports it", async (t) => {
+  const dir = agent(file("nightly", YEARLY));
+  const { model } = await serveModel(t, [say("Fine"), refuse(400, "No")]);
+  for (const lastResult of ["success", "error"]) {
+    await gitagent(["schedule", "run", "nightly", "-d", dir, "-m", model]);
+    assert.equal(git(dir, "status", "--porcelain"), "");
+    const [job] = await discoverSchedules(dir);
+    assert.deepEqual([job.lastRunAt, job.lastResult], [log(dir, "nightly").at(-1).ts, lastResult]);
+  }
+  await saveSchedule(dir, { ...(await discoverSchedules(dir))[0], prompt: "Other" });
+  assert.doesNotMatch(read(dir, "schedules/nightly.yaml"), /last/);
+
+  await deleteSchedule(dir, "nightly");
+  await saveSchedule(dir, { id: "nightly", prompt: "New", cron: "0 0 1 1 *" });
+  assert.equal((await discoverSchedules(dir))[0].lastRunAt, undefined);
+});
+
+test("a schedule's run keeps to --max-budget-usd and --max-turns", async (t) => {
+  const dir = agent(file("nightly", YEARLY));
+  for (const [flag, value, cause] of [
+    ["--max-budget-usd", "0.000001", /Reached the budget/],
+    ["--max-turns", "1", /limit of 1 turns/],
+  ]) {
+    const looking = () => call("glob", { pattern: "*" });
+    const { model, requests } = await serveModel(t, looking, "openai:gpt-4.1");
+    const { code, stderr } = await gitagent([
+      "schedule",
+      "run",
+      "nightly",
+      "-d",
+      dir,
+      "-m",
+      model,
+      flag,
+      value,
+    ]);
+    assert.deepEqual([code, requests.length], [1, 1], stderr);
+    assert.match(stderr, cause);
+  }
+});
+
+async function listJobs(files, env) {
+  const { stdout, stderr } = await gitagent(["schedule", "list", "--json"], {
+    cwd: agent(files),
+    env,
+  });
+  return {
+    stderr,
+    next: Object.fromEntries(JSON.parse(stdout).map((it) => [it.id, it.nextRunAt])),
+  };
+}
+
+test("a schedule's own time zone is obeyed, and with an unknown one it does not run", async () => {
+  const { next, stderr } = await listJobs(
+    {
+      ...file("suffix", "runAt: 2091-05-17T09:30[Asia/Tokyo]"),
+      ...file("key", "runAt: 2091-05-17T09:30", "timezone: asia/tokyo"),
+      ...file("offset", "runAt: 2091-05-17T09:30Z", "timezone: Asia/Tokyo"),
+      ...file("cron", 'cron: "30 9 * * *"', "timeZone: Asia/Tokyo"),
+      ...file("local", "runAt: 2091-05-17T09:30", "timezone:"),
+      ...file("bad-key", YEARLY, "timezone: Asia/Tokio"),
+      ...file("bad-suffix", "runAt: 2091-05-17T09:30[Mars/Base]"),
+    },
+    { TZ: "Africa/Lagos" },
+  );
+  assert.deepEqual(
+    { ...next, cron: next.cron.slice(10) },
+    {
+      suffix: "2091-05-17T00:30:00.000Z",
+      key: "2091-05-17T00:30:00.000Z",
+      offset: "2091-05-17T09:30:00.000Z",
+      cron: "T00:30:00.000Z",
+      local: "2091-05-17T08:30:00.000Z",
+      "bad-key": null,
+      "bad-suffix": null,
+    },
+  );
+  assert.match(stderr, /bad-key\.yaml.*"Asia\/Tokio" is not a known time zone/);
+  assert.match(stderr, /bad-suffix\.yaml.*"Mars\/Base" is not a known time zone/);
+});
+
+test("TZ is followed on a system with no tzdata", {
+  skip: process.platform !== "linux",
+}, async () => {
+  const cwd = agent(file("job", "runAt: 2091-05-17T09:30"));
+  const hidden = ["/usr/share/zoneinfo"].filter(existsSync).flatMap((it) => ["--tmpfs", it]);
+  const command = [process.execPath, CLI, "schedule", "list", "--json"];
+  const options = { cwd, env: { TZ: "Asia/Tokyo" } };
+  const { stdout, stderr } = await launch(
+    "bwrap",
+    ["--dev-bind", "/", "/", ...hidden, ...command],
+    options,
+  );
+  assert.deepEqual([JSON.parse(stdout)[0].nextRunAt, stderr], ["2091-05-17T00:30:00.000Z", ""]);
+});
+
+test("a cron line that limits both kinds of day needs both, and is warned of", async () => {
+  const { next, stderr } = await listJobs(
+    {
+      ...file("both", 'cron: "0 9 1 * mon"'),
+      ...file("weekly", 'cron: "0 0 9 * * mon"'),
+      ...file("monthly", 'cron: "0 9 1 * *"'),
+    },
+    { TZ: "UTC" },
+  );
+  assert.deepEqual([new Date(next.both).getUTCDate(), new Date(next.both).getUTCDay()], [1, 1]);
+  assert.match(
+    stderr,
+    /^Warning: schedules\/both\.yaml: .*only when both the day of the month and the day of the week match.*\n$/,
+  );
+});

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { daysAhead, NEEDS_CLOCK } from "./support/clock.mjs";
 import { guard, scriptTool, skill } from "./support/files.mjs";
 import { agent, gitagent, list, put, read, until } from "./support/machine.mjs";
 import { dialogue, refuse, say, serveModel, systemPrompt } from "./support/model.mjs";
@@ -91,13 +92,13 @@ test("a Markdown workflow is one prompt, and a step is never an empty one", asyn
   const prose = await runFlow(
     t,
     agent({ "workflows/w.md": "---\ndescription: D\n---\nKeep {{ this }}." }),
-    [say("")],
+    [say("Done")],
   );
   assert.deepEqual(dialogue(prose.requests[0]), [
     "user: Follow this workflow.\n\nKeep {{ this }}.",
   ]);
   assert.match(
-    dialogue((await runFlow(t, flow("steps: [{id: tidy}]"), [say("")])).requests[0])[0],
+    dialogue((await runFlow(t, flow("steps: [{id: tidy}]"), [say("Done")])).requests[0])[0],
     /"tidy"/,
   );
 });
@@ -181,7 +182,7 @@ test("--restart, or a change to a finished step, runs it again", async (t) => {
   const steps = (word) => `steps:\n${shell("a", `echo ${word} >> log`)}- {prompt: Go}`;
   const cwd = flow(steps("x"));
   for (const flags of [[], [], ["--restart"]]) await runFlow(t, cwd, [refuse(400, "No")], ...flags);
-  await runFlow(t, put(cwd, { "workflows/w.yaml": `name: w\n${steps("y")}` }), [say("")]);
+  await runFlow(t, put(cwd, { "workflows/w.yaml": `name: w\n${steps("y")}` }), [say("Done")]);
   assert.equal(read(cwd, "log"), "x\nx\ny\n");
 });
 
@@ -225,3 +226,33 @@ test("a terminal asks at each gate", NEEDS_TERMINAL, async (t) => {
   assert.equal((await terminal.ended).code, 1);
   assert.match(terminal.text(), /step "b": it was not approved/);
 });
+
+test(
+  "a failed run resumes by itself only within a day, and says when its steps ran",
+  NEEDS_CLOCK,
+  async () => {
+    const cwd = flow(`steps:\n${shell("fetch", "echo x >> fetched")}${shell("send", "false")}`);
+    const attempt = async (days, ...flags) => {
+      const args = ["workflow", "run", "w", "-m", "test:m@http://127.0.0.1:9/v1", ...flags];
+      const { stderr } = await gitagent(args, { cwd, env: daysAhead(days) });
+      return `${read(cwd, "fetched").length / 2} ${stderr}`;
+    };
+    await attempt(0);
+    assert.match(
+      await attempt(0.9),
+      /^1 Going on after step "fetch", which finished on 2\d{3}-\d\d-\d\d /,
+    );
+    assert.match(await attempt(90, "--resume"), /^1 Going on after step "fetch"/);
+    assert.match(
+      await attempt(90),
+      /^2 Starting over, since the last run's steps are from 2\d{3}-/,
+    );
+
+    // As it was stored before it had a date of its own.
+    const [name] = list(cwd, ".gitagent/workflows").filter((it) => it.endsWith(".json"));
+    const { version, steps } = JSON.parse(read(cwd, `.gitagent/workflows/${name}`));
+    put(cwd, { [`.gitagent/workflows/${name}`]: JSON.stringify({ version, steps }) });
+    assert.match(await attempt(0), /^2 Going on/);
+    assert.match(await attempt(2), /^3 Starting over/);
+  },
+);

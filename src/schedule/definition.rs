@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::yaml::lenient;
+use crate::files::yaml::{Loose, lenient};
 use crate::protocol::now;
 
 /// An id names files, and file systems allow 255 bytes.
@@ -20,6 +20,9 @@ pub struct Schedule {
     pub mode: Mode,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_at: Option<String>,
+    /// An IANA name. Without it, times are the machine's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     pub enabled: bool,
     pub created_at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,18 +52,21 @@ pub struct Written {
     mode: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
     run_at: Option<String>,
+    #[serde(deserialize_with = "lenient::text", alias = "timeZone", alias = "time_zone")]
+    #[serde(alias = "tz")]
+    timezone: Option<String>,
     enabled: Value,
     #[serde(deserialize_with = "lenient::text")]
     pub(super) created_at: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
-    last_run_at: Option<String>,
+    pub(super) last_run_at: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
-    last_result: Option<String>,
+    pub(super) last_result: Option<String>,
 }
 
 impl Written {
     pub fn resolve(self) -> Result<Schedule, String> {
-        let enabled = self.enabled_word() != "false";
+        let enabled = self.enabled.flag() != Some(false);
         let id = self.id.ok_or("a schedule needs an `id`")?;
         check_id(&id)?;
         if self.prompt.trim().is_empty() {
@@ -77,6 +83,7 @@ impl Written {
             cron: self.cron.unwrap_or_default(),
             mode: if is_once { Mode::Once } else { Mode::Repeat },
             run_at: self.run_at,
+            timezone: self.timezone,
             enabled,
             created_at: self.created_at.unwrap_or_else(now),
             last_run_at: self.last_run_at,
@@ -84,20 +91,26 @@ impl Written {
         })
     }
 
-    /// A value that was probably meant to stop the job, and does not.
-    pub(super) fn doubt(&self) -> Option<String> {
-        let word = self.enabled_word();
-        ["no", "off", "0"]
-            .contains(&word.as_str())
-            .then(|| format!("`enabled: {word}` leaves the job on; only `false` turns it off"))
+    /// What probably does not do what its author meant.
+    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+        let unclear = self.enabled.text().filter(|_| self.enabled.flag().is_none());
+        let unclear = unclear
+            .map(|word| format!("`enabled: {word}` leaves the job on; `false` turns it off"));
+        let both_days = self.cron.as_deref().filter(|line| limits_both_days(line)).map(|line| {
+            format!(
+                "the cron line \"{line}\" runs only when both the day of the month and the day of \
+                 the week match, where crontab takes either. For either, write two schedules"
+            )
+        });
+        unclear.into_iter().chain(both_days)
     }
+}
 
-    fn enabled_word(&self) -> String {
-        match &self.enabled {
-            Value::String(word) => word.trim().to_lowercase(),
-            other => other.to_string(),
-        }
-    }
+/// crontab(5) counts a field as open if it starts with `*`.
+fn limits_both_days(cron: &str) -> bool {
+    let fields: Vec<_> = cron.split_whitespace().collect();
+    let [_, _, .., of_month, _, of_week] = fields[..] else { return false };
+    [of_month, of_week].iter().all(|field| !field.starts_with(['*', '?']))
 }
 
 impl Schedule {
@@ -107,7 +120,8 @@ impl Schedule {
     }
 
     pub(super) fn is_timed_as(&self, other: &Self) -> bool {
-        (self.mode, self.moment(), &self.cron) == (other.mode, other.moment(), &other.cron)
+        (self.mode, self.moment(), &self.cron, &self.timezone)
+            == (other.mode, other.moment(), &other.cron, &other.timezone)
     }
 }
 

@@ -1,17 +1,15 @@
 //! One run of a job, and its records.
 
-use std::{fs, io};
+use std::io;
 
 use serde::Deserialize;
-use serde_json::json;
 
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Announcement, Changes, Runner, Store};
-use crate::files::{self, StateDir, off_thread, text};
+use super::{Announcement, Changes, Runner, Store, runs};
+use crate::files::{off_thread, text};
 use crate::protocol::now;
 
-const LOGGED_CHARS: usize = 5000;
 const ANNOUNCED_CHARS: usize = 2000;
 
 #[derive(Deserialize)]
@@ -48,19 +46,16 @@ impl Run {
         let answer = runner.run_prompt(job).await;
 
         let (success, Ok(result) | Err(result)) = (answer.is_ok(), &answer);
-        let line = json!({ "ts": started, "success": success, "result": text::head(result, LOGGED_CHARS) });
-        let changes = Changes {
-            last_run_at: Some(started.clone()),
-            last_result: Some(if success { "success" } else { "error" }.into()),
-            enabled: disables.then_some(false),
-        };
-        let owned_id = id.clone();
+        let run = (id.clone(), started.clone(), result.clone());
         let failures = off_thread(move || {
-            let logged = append_log(&store, &owned_id, &line.to_string()).map_err(|error| {
-                format!(".gitagent/schedule-logs/{owned_id}.jsonl cannot be written: {error}")
-            });
+            let (id, started, result) = run;
+            let logged =
+                runs::append(&store.agent_dir, &id, &started, success, &result).map_err(|error| {
+                    format!(".gitagent/schedule-logs/{id}.jsonl cannot be written: {error}")
+                });
+            let off = Changes { enabled: Some(false), last_run_at: None, last_result: None };
             // A job that was given as an object, or deleted while it ran, has no file.
-            [logged.err(), store.update(&owned_id, &changes).err()]
+            [logged.err(), disables.then(|| store.update(&id, &off).err()).flatten()]
         });
         for failure in failures.await.into_iter().flatten() {
             runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
@@ -75,10 +70,4 @@ impl Run {
 
 pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
     format!("\"{id}\" cannot run, since .gitagent/schedule-locks/ cannot be written: {error}")
-}
-
-fn append_log(store: &Store, id: &str, line: &str) -> io::Result<()> {
-    let folder = StateDir::ensure(&store.agent_dir)?.join("schedule-logs");
-    fs::create_dir_all(&folder)?;
-    files::append_line(&folder.join(format!("{id}.jsonl")), line)
 }

@@ -4,6 +4,7 @@
 mod definition;
 mod job;
 mod locks;
+mod runs;
 mod scheduler;
 mod store;
 mod timing;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::definition::{Schedule, Written, check_id};
 use super::locks::Lock;
+use super::runs;
 use crate::agent::is_kebab;
 use crate::files;
 use crate::files::os;
@@ -20,7 +21,7 @@ use crate::source::{Problem, Source};
 const FOLDER: &str = "schedules";
 const MOST_REWRITES: usize = 5;
 /// The keys that a saved schedule may lack.
-const OPTIONAL_KEYS: [&str; 3] = ["runAt", "lastRunAt", "lastResult"];
+const OPTIONAL_KEYS: [&str; 4] = ["runAt", "timezone", "lastRunAt", "lastResult"];
 
 #[derive(Clone)]
 pub struct Store {
@@ -66,11 +67,17 @@ impl Store {
         let (written, mut problems) = self.read_all();
         let mut by_id = BTreeMap::<String, Found>::new();
         for (file, written) in written {
-            problems.extend(written.doubt().map(|doubt| Problem::new(&file, doubt)));
+            problems.extend(written.doubts().map(|doubt| Problem::new(&file, doubt)));
+            let created_at = written.created_at.clone();
             match written.resolve() {
                 Err(cause) => problems.push(Problem::new(&file, cause)),
-                Ok(schedule) => match by_id.get(&schedule.id) {
-                    None => drop(by_id.insert(schedule.id.clone(), Found { file, schedule })),
+                Ok(mut schedule) => match by_id.get(&schedule.id) {
+                    None => {
+                        if let Some(run) = runs::last(&self.agent_dir, &schedule.id) {
+                            run.show_in(&mut schedule, created_at.as_deref());
+                        }
+                        by_id.insert(schedule.id.clone(), Found { file, schedule });
+                    }
                     Some(first) => problems.push(Problem::new(
                         &file,
                         format!("{} has the id \"{}\" too; change one", first.file, schedule.id),
@@ -91,6 +98,10 @@ impl Store {
         }
         let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
         written.clone().resolve().map_err(refuse)?;
+        // A schedule that was listed and is saved again brings the log's last run along.
+        if runs::last(&self.agent_dir, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
+            (written.last_run_at, written.last_result) = (None, None);
+        }
         fs::create_dir_all(self.agent_dir.join(FOLDER))
             .map_err(|error| refuse(error.to_string()))?;
         let _lock = self.lock()?;

@@ -3,6 +3,7 @@
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
 use jiff::civil::DateTime;
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
@@ -48,8 +49,14 @@ pub struct Ring {
 }
 
 impl Alarm {
-    /// Fails, with the cause, if the schedule has no firing after `since`.
-    pub fn set(schedule: &Schedule, zone: &TimeZone, since: Timestamp) -> Result<Self, String> {
+    /// Fails, with the cause, if the schedule has no firing after `since`. `local` is for a schedule
+    /// that names no zone.
+    pub fn set(schedule: &Schedule, local: &TimeZone, since: Timestamp) -> Result<Self, String> {
+        let in_moment = schedule.moment().and_then(|text| text.split(['[', ']']).nth(1));
+        let zone = &match in_moment.or(schedule.timezone.as_deref()) {
+            Some(name) => named_zone(name)?,
+            None => local.clone(),
+        };
         let times = match schedule.moment() {
             Some(text) => Times::Moment(parse_moment(text, zone).ok_or_else(|| {
                 format!(
@@ -123,7 +130,13 @@ fn parse_cron(line: &str) -> Result<Cron, String> {
         .map_err(|error| refuse(error.to_string().trim_end_matches('.')))
 }
 
-/// With no offset, it is local time.
+fn named_zone(name: &str) -> Result<TimeZone, String> {
+    DateTimeParser::new().parse_time_zone(name.trim_start_matches('!')).map_err(|_| {
+        format!("\"{name}\" is not a known time zone; give a name such as Asia/Tokyo, or UTC")
+    })
+}
+
+/// With no offset, it is a time in `zone`.
 fn parse_moment(text: &str, zone: &TimeZone) -> Option<Timestamp> {
     let local = || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok();
     // What JavaScript's `String(date)` gives, which is in some saved files.

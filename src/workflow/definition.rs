@@ -240,7 +240,7 @@ impl Step {
             .number()
             .or(retry.number())
             .map_or(default_attempts, |count| count as u32);
-        let backoff = retry.field(&["backoff"]).text().unwrap_or_default().to_ascii_lowercase();
+        let backoff = retry.field(&["backoff"]).word().unwrap_or_default();
         let backoff = Backoff::parse(&backoff).ok_or_else(|| {
             let forms = "exponential, linear, fixed or a time such as 5s";
             format!("{whose} has the backoff \"{backoff}\"; use {forms}")

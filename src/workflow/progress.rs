@@ -5,15 +5,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{SHA256, digest};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
-use crate::protocol::Object;
+use crate::protocol::{Object, now};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
+/// After this long, what the steps found is too likely to be out of date.
+const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Finished {
@@ -27,9 +30,26 @@ pub struct Finished {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Stored {
     version: u32,
+    /// A copy of the file gets a new time, and keeps this one. Not every file has it.
+    saved_at: Option<String>,
     steps: Vec<Finished>,
+}
+
+/// What an earlier run left.
+pub(super) struct Earlier {
+    pub steps: Vec<Finished>,
+    /// When the last of them finished.
+    pub time: Timestamp,
+}
+
+impl Earlier {
+    /// A time far ahead came from a wrong clock, and says nothing of the steps' age.
+    pub fn is_fresh(&self) -> bool {
+        Timestamp::now().duration_since(self.time).abs() <= FRESH_FOR
+    }
 }
 
 /// One for each workflow and set of inputs, held by one process at a time.
@@ -57,10 +77,15 @@ impl Progress {
         }
     }
 
-    pub fn read(&self) -> io::Result<Vec<Finished>> {
-        let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(Vec::new()) };
+    pub fn read(&self) -> io::Result<Option<Earlier>> {
+        let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(None) };
         match serde_json::from_slice::<Stored>(&bytes) {
-            Ok(stored) if stored.version <= VERSION => Ok(stored.steps),
+            Ok(Stored { version: ..=VERSION, saved_at, steps }) => {
+                let written = Timestamp::try_from(self.path.metadata()?.modified()?);
+                let written = written.map_err(io::Error::other)?;
+                let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
+                Ok(Some(Earlier { steps, time: saved.min(written) }))
+            }
             _ => Err(io::Error::other(format!(
                 "{} is damaged or from a newer Gitagent; pass --restart",
                 self.path.display()
@@ -69,7 +94,8 @@ impl Progress {
     }
 
     pub fn save(&self, steps: &[Finished]) -> io::Result<()> {
-        let mut json = serde_json::to_string(&Stored { version: VERSION, steps: steps.into() })?;
+        let stored = Stored { version: VERSION, saved_at: Some(now()), steps: steps.into() };
+        let mut json = serde_json::to_string(&stored)?;
         self.secrets.mask_json(&mut json);
         files::replace(&self.path, json.as_bytes())
     }

@@ -1,5 +1,6 @@
 //! Runs a workflow's steps in order, with their conditions, approvals and retries.
 
+use std::io;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -42,6 +43,15 @@ pub struct Completed {
     pub outputs: Value,
 }
 
+/// Where a run starts, if the last one with its inputs did not end well.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// Where that one stopped, unless it is over a day ago.
+    ResumeIfFresh,
+    Resume,
+    Over,
+}
+
 /// Why a step has no result.
 enum Halt {
     Failed(String),
@@ -50,7 +60,6 @@ enum Halt {
 }
 
 impl Runner<'_> {
-    /// Goes on from where the last run with these inputs stopped, unless told to `restart`.
     pub async fn run(
         &self,
         name: &str,
@@ -58,21 +67,11 @@ impl Runner<'_> {
         inputs: Object,
         restart: bool,
     ) -> Result<Completed, String> {
+        let start = if restart { Start::Over } else { Start::ResumeIfFresh };
         let progress = Progress::open(self.dir, name, &inputs, self.secrets.clone())
             .map_err(|error| error.to_string())?;
         let mut steps =
-            if restart { progress.clear().map(|()| Vec::new()) } else { progress.read() }
-                .map_err(|error| error.to_string())?;
-        let unchanged = steps.iter().zip(&definition.steps).take_while(|(done, step)| {
-            done.id == step.id && done.fingerprint == fingerprint(&step.written)
-        });
-        steps.truncate(unchanged.count());
-        if let Some(last) = steps.last() {
-            self.audience.note(&format!(
-                "Going on after step \"{}\", where the last run stopped. --restart starts over.",
-                last.id
-            ));
-        }
+            self.finished_steps(&progress, definition, start).map_err(|it| it.to_string())?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
         steps.iter().for_each(|step| step.enter(&mut scope));
 
@@ -92,7 +91,7 @@ impl Runner<'_> {
                 }
                 Err(Halt::Failed(cause) | Halt::Stopped(cause)) => {
                     return Err(format!(
-                        "step \"{}\": {cause}\nRun the same command again to go on from that step.",
+                        "step \"{}\": {cause}\nRun the same command again within a day to go on from that step.",
                         step.id
                     ));
                 }
@@ -107,6 +106,35 @@ impl Runner<'_> {
             .map_err(|cause| format!("outputs: {cause}"))?;
         progress.clear().map_err(|error| error.to_string())?;
         Ok(Completed { steps, outputs })
+    }
+
+    /// The steps of the last run with these inputs that this one builds on.
+    fn finished_steps(
+        &self,
+        progress: &Progress,
+        definition: &Definition,
+        start: Start,
+    ) -> io::Result<Vec<Finished>> {
+        if start == Start::Over {
+            progress.clear()?;
+        }
+        let Some(mut earlier) = progress.read()? else { return Ok(Vec::new()) };
+        let unchanged = earlier.steps.iter().zip(&definition.steps).take_while(|(done, step)| {
+            done.id == step.id && done.fingerprint == fingerprint(&step.written)
+        });
+        earlier.steps.truncate(unchanged.count());
+        let Some(Finished { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
+        let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
+        if start == Start::Resume || earlier.is_fresh() {
+            self.audience.note(&format!(
+                "Going on after step \"{id}\", which finished on {date}. --restart starts over."
+            ));
+            return Ok(earlier.steps);
+        }
+        self.audience.note(&format!(
+            "Starting over, since the last run's steps are from {date}. --resume would use them."
+        ));
+        Ok(Vec::new())
     }
 
     async fn take(

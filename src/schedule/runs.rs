@@ -1,0 +1,57 @@
+//! The log of a job's runs, in `.gitagent/schedule-logs/`. It is the only record that a run leaves,
+//! so that running a job changes no tracked file.
+
+use std::path::Path;
+use std::{fs, io};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Schedule;
+use crate::files::{self, Backwards, StateDir, text};
+
+const FOLDER: &str = "schedule-logs";
+const LOGGED_CHARS: usize = 5000;
+/// Far above a line that we write.
+const MAX_LINE_BYTES: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Logged {
+    /// When the run started.
+    pub ts: String,
+    success: bool,
+    result: String,
+}
+
+pub(super) fn append(
+    dir: &Path,
+    id: &str,
+    ts: &str,
+    success: bool,
+    result: &str,
+) -> io::Result<()> {
+    let folder = StateDir::ensure(dir)?.join(FOLDER);
+    fs::create_dir_all(&folder)?;
+    let line = Logged { ts: ts.into(), success, result: text::head(result, LOGGED_CHARS).into() };
+    files::append_line(&folder.join(format!("{id}.jsonl")), &serde_json::to_string(&line)?)
+}
+
+/// A log that cannot be read has no last run, and a line that a crash tore is passed over.
+pub(super) fn last(dir: &Path, id: &str) -> Option<Logged> {
+    let file = files::open(&dir.join(format!(".gitagent/{FOLDER}/{id}.jsonl"))).ok()?;
+    let mut lines = Backwards::new(file, MAX_LINE_BYTES).ok()?;
+    std::iter::from_fn(|| lines.next_line().ok()?).find_map(|it| serde_json::from_slice(&it).ok())
+}
+
+impl Logged {
+    /// Shows this run as the schedule's last, unless its file names a later one. A run from before
+    /// `created_at` belongs to a deleted schedule of the same name.
+    pub fn show_in(self, schedule: &mut Schedule, created_at: Option<&str>) {
+        let time = |text: &str| text.parse::<Timestamp>().ok();
+        let floors = [schedule.last_run_at.as_deref(), created_at];
+        if floors.into_iter().all(|floor| floor.and_then(time) <= time(&self.ts)) {
+            schedule.last_result = Some(if self.success { "success" } else { "error" }.into());
+            schedule.last_run_at = Some(self.ts);
+        }
+    }
+}
