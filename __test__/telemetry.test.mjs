@@ -113,6 +113,10 @@ for (const [protocol, type] of [
     assert.ok(cost > 0 && duration > 0);
     assert.deepEqual(rest, { "gitagent.entry": "sdk", "gitagent.cost_usd": cost });
     assert.deepEqual(chat.attributes, {
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": "openai",
+      "gen_ai.usage.cache_read.input_tokens": 0,
+      "gen_ai.usage.cache_creation.input_tokens": 0,
       "gen_ai.system": "openai",
       "gen_ai.request.model": "gpt-4o",
       "gen_ai.response.finish_reasons": ["toolUse"],
@@ -121,9 +125,13 @@ for (const [protocol, type] of [
       "gitagent.cost_usd": cost / 2,
     });
     assert.ok(chat.start <= post.start && post.start < (askedAt + 1) * 1e6 && post.end <= chat.end);
+    const { toolCallId } = got.result.messages().find(({ type }) => type === "tool_use");
     assert.deepEqual(used.attributes, {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": "echo",
+      "gen_ai.tool.call.id": toolCallId,
       "tool.name": "echo",
-      "tool.call_id": got.result.messages().find(({ type }) => type === "tool_use").toolCallId,
+      "tool.call_id": toolCallId,
       "tool.status": "ok",
     });
     assert.deepEqual(post.attributes, {
@@ -137,7 +145,8 @@ for (const [protocol, type] of [
     });
     assert.equal(requests[0].headers.traceparent, `00-${post.trace}-${post.id}-01`);
 
-    const gpt = "gen_ai.request.model=gpt-4o gen_ai.system=openai";
+    const gpt =
+      "gen_ai.operation.name=chat gen_ai.provider.name=openai gen_ai.request.model=gpt-4o gen_ai.system=openai";
     assert.deepEqual(got.metrics, {
       "gitagent.tool.calls": { type: "counter", "tool.name=echo": 1 },
       "gitagent.tool.duration_ms": { type: "histogram ms", "tool.name=echo": 1 },
@@ -636,4 +645,35 @@ test("a sub-agent's session is a child of the call that started it", async (t) =
     [sessions.length, collector.named(CHAT).filter(({ parent }) => parent === inner.id).length],
     [2, 1],
   );
+});
+
+test("a chat's span has the conventions' operation, provider and cached tokens", async (t) => {
+  const usage = {
+    prompt_tokens: 1000,
+    completion_tokens: 5,
+    prompt_tokens_details: { cached_tokens: 900 },
+  };
+  const events = say("Hi").events.map((event) => (event.usage ? { ...event, usage } : event));
+  const { model } = await serveModel(t, [{ events }], "xai:m");
+  const got = await observe(t, () => collect(query({ prompt: "Go", dir: agent(), model })));
+  const { attributes } = got.named(CHAT)[0];
+  const wanted = {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.provider.name": "x_ai",
+    "gen_ai.system": "xai",
+    "gen_ai.usage.input_tokens": 100,
+    "gen_ai.usage.cache_read.input_tokens": 900,
+    "gen_ai.usage.cache_creation.input_tokens": 0,
+  };
+  assert.deepEqual(attributes, { ...attributes, ...wanted });
+});
+
+test("a signal's own endpoint turns on that signal, and no other", async (t) => {
+  for (const signal of ["traces", "metrics"]) {
+    const name = `OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_ENDPOINT`;
+    const env = ({ url }) => ({ [name]: `${url}/v1/${signal}` });
+    const { collector, ended } = await command(t, [say("Hi")], ["Go"], { env });
+    assert.doesNotMatch((await ended).stderr, /telemetry/);
+    assert.deepEqual(collector.urls(), [`/v1/${signal}`]);
+  }
 });

@@ -127,21 +127,30 @@ impl Ledger {
                 None
             }
             Subject::Chat { provider, model, stop, usage, error } => {
-                let system = KeyValue::new("gen_ai.system", provider);
-                let model = KeyValue::new("gen_ai.request.model", model);
+                let mut labels = vec![
+                    KeyValue::new("gen_ai.operation.name", "chat"),
+                    KeyValue::new("gen_ai.provider.name", conventional(&provider).to_owned()),
+                    KeyValue::new("gen_ai.system", provider),
+                    KeyValue::new("gen_ai.request.model", model),
+                ];
                 for (kind, name, count) in [
                     ("input", "gen_ai.usage.input_tokens", usage.input_tokens),
                     ("output", "gen_ai.usage.output_tokens", usage.output_tokens),
                 ] {
-                    // The counts are whatever a server says, and a sum must not overflow.
-                    let count = u32::try_from(count).unwrap_or(u32::MAX);
+                    let count = bounded(count);
                     span.set_attribute(KeyValue::new(name, i64::from(count)));
                     if count > 0 {
                         let kind = KeyValue::new("gen_ai.token.type", kind);
-                        self.tokens.add(count.into(), &[system.clone(), model.clone(), kind]);
+                        self.tokens.add(count.into(), &[&labels[..], &[kind]].concat());
                     }
                 }
-                let labels = [system, model];
+                for (name, count) in [
+                    ("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens),
+                    ("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens),
+                ] {
+                    span.set_attribute(KeyValue::new(name, i64::from(bounded(count))));
+                }
+                labels.extend(error.as_ref().map(|_| unclassified_error()));
                 self.chat_duration.record(millis, &labels);
                 span.set_attributes(labels);
                 span.set_attribute(KeyValue::new("gen_ai.response.finish_reasons", reasons(stop)));
@@ -149,6 +158,12 @@ impl Ledger {
                 error
             }
             Subject::Tool { name, call_id, error } => {
+                span.set_attributes([
+                    KeyValue::new("gen_ai.operation.name", "execute_tool"),
+                    KeyValue::new("gen_ai.tool.name", name.clone()),
+                    KeyValue::new("gen_ai.tool.call.id", call_id.clone()),
+                ]);
+                span.set_attributes(error.as_ref().map(|_| unclassified_error()));
                 let labels = [KeyValue::new("tool.name", name)];
                 self.tool_calls.add(1, &labels);
                 self.tool_duration.record(millis, &labels);
@@ -172,6 +187,29 @@ impl Ledger {
         }
         span.end();
     }
+}
+
+/// The counts are whatever a server says, and a sum must not overflow.
+fn bounded(count: u64) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+/// The name that OpenTelemetry's GenAI conventions give a provider, where it differs from ours.
+fn conventional(provider: &str) -> &str {
+    match provider {
+        "amazon-bedrock" => "aws.bedrock",
+        "azure-openai-responses" => "azure.ai.openai",
+        "google" => "gcp.gemini",
+        "google-vertex" => "gcp.vertex_ai",
+        "mistral" => "mistral_ai",
+        "xai" => "x_ai",
+        other => other,
+    }
+}
+
+/// The conventions require `error.type` on a failure, and give this value for one with no class.
+fn unclassified_error() -> KeyValue {
+    KeyValue::new("error.type", "_OTHER")
 }
 
 fn reasons(stop: StopReason) -> Value {

@@ -60,7 +60,14 @@ pub(super) struct Target {
 
 pub fn is_wanted_by_cli(env: &Env) -> bool {
     let prints = words(env, TRACES_EXPORTER).iter().any(|word| word == "console");
-    env.get("GITAGENT_OTEL_ENABLED") != Some("false") && (prints || text(env, ENDPOINT).is_some())
+    let has_endpoint = text(env, ENDPOINT).is_some() || has_own_endpoint(env);
+    env.get("GITAGENT_OTEL_ENABLED") != Some("false") && (prints || has_endpoint)
+}
+
+/// Whether some signal has an endpoint of its own.
+fn has_own_endpoint(env: &Env) -> bool {
+    let name = |signal| format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT");
+    ["TRACES", "METRICS"].iter().any(|signal| text(env, &name(signal)).is_some())
 }
 
 impl Settings {
@@ -70,14 +77,17 @@ impl Settings {
         if !options.has_provider && words(env, "OTEL_SDK_DISABLED") != ["true"] {
             let exporters = reader.exporters(TRACES_EXPORTER, &["otlp", "console", "none"]);
             prints = exporters.contains(&"console");
-            if exporters.contains(&"otlp") {
+            // Where only one signal has an endpoint, the other is not sent to the default one.
+            let is_named = |signal| {
+                filled(options.exporter_endpoint.as_deref()).is_some()
+                    || reader.of_signal(signal, "ENDPOINT").is_some()
+            };
+            let [names_traces, names_metrics] = ["TRACES", "METRICS"].map(is_named);
+            if exporters.contains(&"otlp") && (names_traces || !names_metrics) {
                 traces = Some((reader.target("TRACES")?, reader.batching()));
             }
             // The console needs no collector, so beside it only one that is named gets metrics.
-            let has_collector = !prints
-                || traces.is_some()
-                || filled(options.exporter_endpoint.as_deref()).is_some()
-                || reader.of_signal("METRICS", "ENDPOINT").is_some();
+            let has_collector = names_metrics || (!names_traces && (!prints || traces.is_some()));
             if has_collector
                 && options.enable_metrics != Some(false)
                 && reader.exporters("OTEL_METRICS_EXPORTER", &["otlp", "none"]).contains(&"otlp")
