@@ -5,6 +5,8 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { FEWEST_SEEDS } from "./stress/faults.mjs";
+import { NO_ANSWERS } from "./stress/untidy/model.mjs";
+import { USER_ACTS } from "./stress/untidy/user.mjs";
 import { manifest } from "./support/files.mjs";
 import {
   agent,
@@ -33,32 +35,56 @@ async function simulate(seed) {
   return { code, stderr, struck: stdout.trim().split(" ") };
 }
 
+async function simulateUntidy(seed) {
+  const script = join(ROOT, "__test__/stress/untidy/main.mjs");
+  const { code, stdout, stderr } = await launch(process.execPath, [script, String(seed)]);
+  return { code, stderr, struck: stdout.trim().split(" ") };
+}
+
+/** Runs every seed, and checks that between them they met each of `faults`. */
+async function runSeeds(t, simulateOne, faults) {
+  const [failures, counts] = [[], {}];
+  let next = FIRST;
+  const lane = async () => {
+    while (next < FIRST + COUNT) {
+      const seed = next++;
+      const { code, stderr, struck } = await simulateOne(seed);
+      if (code !== 0) failures.push(`FIRST_SEED=${seed} SEEDS=1\n${stderr}`);
+      for (const fault of struck) counts[fault] = (counts[fault] ?? 0) + 1;
+    }
+  };
+  await Promise.all(Array.from({ length: LANES }, lane));
+  assert.ok(failures.length === 0, failures.join("\n"));
+  t.diagnostic(`Seeds that met each fault: ${JSON.stringify(counts)}`);
+  if (COUNT < FEWEST_SEEDS) return;
+  assert.deepEqual(
+    faults.filter((fault) => !counts[fault]),
+    [],
+  );
+}
+
 const options = { skip: process.platform !== "linux" };
 test(
   "under faults each call has one result, each run one end, and nothing is lost",
   options,
-  async (t) => {
-    const [failures, counts] = [[], {}];
-    let next = FIRST;
-    const lane = async () => {
-      while (next < FIRST + COUNT) {
-        const seed = next++;
-        const { code, stderr, struck } = await simulate(seed);
-        if (code !== 0) failures.push(`FIRST_SEED=${seed} SEEDS=1\n${stderr}`);
-        for (const fault of struck) counts[fault] = (counts[fault] ?? 0) + 1;
-      }
-    };
-    await Promise.all(Array.from({ length: LANES }, lane));
-    assert.ok(failures.length === 0, failures.join("\n"));
-    t.diagnostic(`Seeds that met each fault: ${JSON.stringify(counts)}`);
-    if (COUNT < FEWEST_SEEDS) return;
+  (t) => {
     const models = ["cutStream", "stall", "rateLimit"];
     const others = ["hangingGuard", "dyingServer", "heldIndex", "heldBranch", "fullDisk", "SIGINT"];
-    assert.deepEqual(
-      [...models, ...others].filter((fault) => !counts[fault]),
-      [],
-    );
+    return runSeeds(t, simulate, [...models, ...others]);
   },
+);
+
+test(
+  "beside a user, a second session and a sloppy model, nothing is lost, leaked or falsely done",
+  options,
+  (t) =>
+    runSeeds(t, simulateUntidy, [
+      ...USER_ACTS,
+      ...Object.keys(NO_ANSWERS),
+      "rewind",
+      "clone",
+      "stranger",
+    ]),
 );
 
 function audited() {
