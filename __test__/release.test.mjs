@@ -5,7 +5,7 @@ import { cpSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { platformName } from "../js/addon.js";
-import { CLI, folder, launch, list, put, ROOT, read } from "./support/machine.mjs";
+import { CLI, folder, launch, list, OUTER_ENV, put, ROOT, read } from "./support/machine.mjs";
 import { NPM_ENV, succeed } from "./support/npm.mjs";
 
 const { name, version } = JSON.parse(read(ROOT, "package.json"));
@@ -114,4 +114,36 @@ test("a platform with no binary is told how to build one", async () => {
   const { code, stderr } = await launch(process.execPath, ["-r", preload, CLI, "Hello"]);
   assert.match(stderr, /^Error: Gitagent has no ready engine for \w+-riscv64.*Rust.*npm pack.*\n$/);
   assert.equal(code, 1);
+});
+
+test("a new version reaches every manifest, and both lockfiles still match", async () => {
+  const copy = folder({ "src/lib.rs": "", "src/node/lib.rs": "", "__test__/rust/main.rs": "" });
+  const manifests = ["Cargo.toml", "src/node/Cargo.toml", "package.json", "voice/package.json"];
+  for (const path of [...manifests, "Cargo.lock", "package-lock.json", "npm", "scripts"]) {
+    cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+  }
+  const script = join(copy, "scripts/version.mjs");
+  assert.equal((await launch(process.execPath, [script, "v3"])).code, 2);
+  await succeed(process.execPath, [script, "3.9.1-beta.2"]);
+
+  const options = { cwd: copy, env: OUTER_ENV };
+  const tree = ["tree", "--locked", "--offline", "--workspace", "--depth", "0"];
+  assert.deepEqual((await succeed("cargo", tree, options)).match(/ v\S+/g), [
+    " v3.9.1-beta.2",
+    " v3.9.1-beta.2",
+  ]);
+  const { packages } = JSON.parse(read(copy, "package-lock.json"));
+  const folders = [".", "voice", ...PLATFORMS.map((it) => `npm/${it}`)];
+  const all = folders.map((it) => JSON.parse(read(copy, `${it}/package.json`)));
+  assert.deepEqual(
+    [...new Set([packages[""], packages.voice, ...all].map((it) => it.version))],
+    ["3.9.1-beta.2"],
+  );
+  assert.equal(all[1].peerDependencies[name], "^3.9.1-beta.2");
+});
+
+test("the release publishes by its identity, and uses no stored token", () => {
+  const workflow = read(ROOT, ".github/workflows/release.yml");
+  assert.match(workflow, /id-token: write/);
+  assert.doesNotMatch(workflow, /secrets\.|_authToken/);
 });

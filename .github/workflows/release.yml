@@ -65,7 +65,8 @@ jobs:
           path: gitagent.${{ matrix.platform }}.*
           if-no-files-found: error
 
-  # It installs no dependency and uses no cache, so only this repository's code sees the token.
+  # npm takes this job's identity token as a trusted publisher's, so there is no secret. The job
+  # installs no dependency and uses no cache, so only this repository's code can get that token.
   publish:
     needs: [check, addon]
     if: github.ref_type == 'tag'
@@ -91,11 +92,7 @@ jobs:
           node scripts/release.mjs "$GITHUB_REF_NAME" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             "$RUNNER_TEMP/addons" "$RUNNER_TEMP/packages"
       - name: Publish them in order, but for those that an earlier attempt did
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
         run: |
-          registry=$(npm config get registry)
-          echo "${registry#https:}:_authToken=\${NPM_TOKEN}" >>~/.npmrc
           case $GITHUB_REF_NAME in *-*) tag=next ;; *) tag=latest ;; esac
           for package in "$RUNNER_TEMP"/packages/*; do
             cd "$package"
