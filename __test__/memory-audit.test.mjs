@@ -29,9 +29,9 @@ test("log and blame give the session, model and prompt, also once a line is arch
   const script = [
     say("Hello"),
     calls(append("- Likes tea", { message: "Tea" })),
-    say(""),
+    say("Done"),
     calls(append("- Has a cat\n++ b/odd")),
-    say(""),
+    say("Done"),
   ];
   await run(t, script, { dir, sessionId: "s/1", prompt: prompts("Hi", "I like tea", "My cat") });
   const log = await listed(dir, "log");
@@ -160,10 +160,10 @@ for (const mode of ["--no-rebase", "--rebase"]) {
     assert.deepEqual([...new Set(lines)].sort().join(" "), "a1 a2 a3 a4 b1 b2 b3 b4");
     assert.equal(git(b, "status", "--porcelain"), "");
     assert.deepEqual(
-      [read(b, ".gitattributes"), read(b, ".git/config")],
+      [read(b, ".gitattributes"), read(b, ".git/config").split('[merge "gitagent-memory"]')[0]],
       ["*.png binary\n", config],
     );
-    assert.match(read(b, ".git/info/attributes"), /^\*\.bin -diff\n(.* merge=union\n){2}$/);
+    assert.match(read(b, ".git/info/attributes"), /^(.* merge=gitagent-memory\n){2}\*\.bin -diff$/);
   });
 
   test(`what either clone forgot stays forgotten after git pull ${mode}`, async (t) => {
@@ -174,9 +174,11 @@ for (const mode of ["--no-rebase", "--rebase"]) {
     await memory(b, "forget", "two", "--yes");
     await use(t, b, append("from b"));
     git(b, "pull", "-q", mode);
-    assert.match(read(b, PATH), /secret/, "the merge brings a line back");
+    assert.doesNotMatch(read(b, PATH), /secret/);
+    // As a merge by hand, or on a git host, may bring it back.
+    commit(b, { [PATH]: `${read(b, PATH)}secret one\n` });
 
-    const script = [calls(["memory", { action: "load" }], search("secret")), say("")];
+    const script = [calls(["memory", { action: "load" }], search("secret")), say("Done")];
     const { requests, results } = await run(t, script, { dir: b });
     assert.doesNotMatch(systemPrompt(requests[0]) + results[0].content, /secret (one|two)/);
     assert.equal(results[1].content, "No memories match.");

@@ -132,7 +132,7 @@ test("a first run commits, keeps a memory, and is rewound and run from its commi
   };
   await succeed("-m", model, "Go");
   assert.match(git(cwd, "show", "HEAD:memory/MEMORY.md"), /Likes tea/);
-  assert.match(git(cwd, "check-attr", "merge", "memory/MEMORY.md"), /union$/);
+  assert.match(git(cwd, "check-attr", "merge", "memory/MEMORY.md"), /gitagent-memory$/);
   const session = git(cwd, "log", "-1", "--format=%(trailers:key=Gitagent-Session,valueonly)");
   await succeed("rewind", session, "1", "--yes");
   assert.throws(() => read(cwd, "a.txt"), { code: "ENOENT" });

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::{Git, GitError};
 use crate::env::Env;
+use crate::files::text;
 
 /// No line of a patch starts with the first of these marks.
-const FORMAT: &str = "--format=%x01%H%x02%aI%x02%an\
+const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
     %x02%(trailers:key=Gitagent-Session,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Model,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Turn,valueonly,unfold,separator=%x20)%x02%s";
@@ -24,43 +25,86 @@ pub struct Logged {
     pub session: Option<String>,
     pub model: Option<String>,
     pub turn: Option<u64>,
+    /// The commit at which a shallow clone is cut off. What it changed is unknown, so `added`
+    /// holds all lines that it has, and no session is named.
+    #[serde(skip)]
+    pub is_cut_off: bool,
     #[serde(skip)]
     pub added: Vec<String>,
     #[serde(skip)]
     pub removed: Vec<String>,
 }
 
-/// Newest first, without merges. `paths` count from `dir`.
+/// Newest first. `paths` count from `dir`. A merge counts only for lines that differ from all of
+/// its parents.
 pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, GitError> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
         return Ok(Vec::new());
     }
-    let options = "-c log.follow=false log --full-history --no-merges --date-order --root --patch \
+    let options = "-c log.follow=false log --full-history -c --date-order --root --patch \
         --unified=0 --text --no-renames --no-color --no-ext-diff --no-show-signature --encoding=UTF-8";
     let args = options.split(' ').chain([FORMAT, "HEAD", "--"]);
     let log = git.run(args.chain(paths.iter().map(String::as_str)))?;
 
-    let mut commits: Vec<Logged> = Vec::new();
-    let mut is_in_hunk = false;
+    let mut commits: Vec<(usize, Logged)> = Vec::new();
+    // A hunk has one column of marks for each parent.
+    let mut columns = 0;
     for line in log.lines() {
-        let (mark, rest) = line.split_at_checked(1).unwrap_or_default();
-        match (mark, commits.last_mut()) {
-            ("\x01", _) => commits.extend(header(rest)),
-            ("d", _) => is_in_hunk = false,
-            ("@", _) => is_in_hunk = true,
-            ("+", Some(commit)) if is_in_hunk => commit.added.push(rest.to_owned()),
-            ("-", Some(commit)) if is_in_hunk => commit.removed.push(rest.to_owned()),
-            _ => {}
+        if let Some(fields) = line.strip_prefix('\x01') {
+            commits.extend(header(fields));
+            columns = 0;
+        } else if line.starts_with(['d', '@']) {
+            columns = line.bytes().take_while(|it| *it == b'@').count().saturating_sub(1);
+        } else if let Some(((marks, rest), (_, commit))) =
+            line.split_at_checked(columns).zip(commits.last_mut()).filter(|_| columns > 0)
+        {
+            if marks.bytes().all(|mark| mark == b'+') {
+                commit.added.push(rest.to_owned());
+            } else if marks.bytes().all(|mark| mark == b'-') {
+                commit.removed.push(rest.to_owned());
+            }
         }
     }
-    Ok(commits)
+    commits.retain(|(parents, it)| *parents < 2 || !it.added.is_empty() || !it.removed.is_empty());
+    for (_, commit) in commits.iter_mut().filter(|(parents, _)| *parents == 0) {
+        // The log hides the parents that a shallow clone lacks, but the object still names them.
+        let object = git.run(["cat-file", "commit", &commit.commit])?;
+        if object.lines().nth(1).is_some_and(|line| line.starts_with("parent ")) {
+            commit.is_cut_off = true;
+            (commit.session, commit.model, commit.turn) = (None, None, None);
+        }
+    }
+    Ok(commits.into_iter().map(|(_, commit)| commit).collect())
 }
 
-fn header(line: &str) -> Option<Logged> {
-    let mut fields = line.splitn(7, '\x02').map(str::to_owned);
+/// A text file as a commit has it, or `None` if it is not there. `path` counts from `dir`.
+pub fn committed_text(dir: &Path, commit: &str, path: &str, env: &Env) -> Option<String> {
+    let name = format!("{commit}:./{path}");
+    let text = Git::new(dir, env).run(["cat-file", "--textconv", "--", &name]).ok()?;
+    Some(text::decode(text.as_bytes()).text)
+}
+
+/// The commits of HEAD's history that changed `path`, were made from the second `time` on, and
+/// are not in the history of `base`.
+pub fn commits_since(
+    dir: &Path,
+    path: &str,
+    base: Option<&str>,
+    time: i64,
+    env: &Env,
+) -> Result<Vec<String>, GitError> {
+    let (since, base) = (format!("--max-age={time}"), base.map(|base| format!("^{base}")));
+    let args = ["rev-list", "--full-history", &since, "HEAD"].into_iter().chain(base.as_deref());
+    Ok(Git::new(dir, env).run(args.chain(["--", path]))?.lines().map(str::to_owned).collect())
+}
+
+/// Gives the commit with the count of its parents.
+fn header(line: &str) -> Option<(usize, Logged)> {
+    let mut fields = line.splitn(8, '\x02').map(str::to_owned);
     let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;
-    Some(Logged {
+    let parents = fields.next()?.split_whitespace().count();
+    let logged = Logged {
         commit: fields.next()?,
         date: fields.next()?,
         author: fields.next()?,
@@ -68,7 +112,9 @@ fn header(line: &str) -> Option<Logged> {
         model: fields.next().filter(is_given),
         turn: fields.next()?.parse().ok().filter(|turn| *turn > 0),
         subject: fields.next()?,
+        is_cut_off: false,
         added: Vec::new(),
         removed: Vec::new(),
-    })
+    };
+    Some((parents, logged))
 }

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
+use serde::{Deserialize, Serialize};
+
+use super::index::IndexFlags;
 use super::{Git, GitError};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
@@ -14,21 +17,26 @@ use crate::files::{self, text};
 /// Another git may hold the index or the branch for a moment. These attempts span about 2.5 s.
 const ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-/// A commit made during one of these would be mixed into it, or lost if it is abandoned.
-const OPERATIONS: [(&str, &str); 6] = [
+/// A commit made during one of these would be mixed into it, or lost if it is abandoned. Git keeps
+/// these markers as files, however it stores refs.
+const OPERATION_FILES: [(&str, &str); 5] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
-    ("CHERRY_PICK_HEAD", "cherry-pick"),
-    ("REVERT_HEAD", "revert"),
     ("BISECT_LOG", "bisect"),
+    ("sequencer/todo", "cherry-pick or revert"),
 ];
+/// These markers are refs, so a reftable repository has no file for them.
+const OPERATION_REFS: [(&str, &str); 2] =
+    [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+/// Where the refs are that keep commits made on a detached HEAD.
+const DETACHED_REFS: &str = "refs/gitagent/detached/";
 
 /// The session and model of a commit that a command made.
 pub(super) const NO_SESSION: &str = "(none)";
 
 /// Where a commit came from. It becomes the commit's trailers.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Provenance {
     pub session: String,
     pub model: String,
@@ -39,7 +47,36 @@ pub struct Provenance {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Committed {
     New(String),
+    /// The new commit is on no branch. This ref keeps it when HEAD moves on.
+    Detached {
+        reference: String,
+    },
     Unchanged,
+}
+
+impl Committed {
+    /// What the user must know about the commit, if anything.
+    pub fn warning(&self) -> Option<String> {
+        let Self::Detached { reference } = self else { return None };
+        Some(format!(
+            "HEAD is detached, so what the agent commits is on no branch. The ref {reference} \
+             keeps it. To bring it to a branch, run `git merge {reference}` there."
+        ))
+    }
+}
+
+impl GitError {
+    /// Whether a commit failed because git does not track the files, so that a retry is pointless.
+    pub fn is_about_untracked_files(&self) -> bool {
+        const CAUSES: [&str; 5] = [
+            "not a git repository",
+            "are ignored by",
+            "is outside repository",
+            "did not match any files",
+            "is never committed",
+        ];
+        matches!(self, Self::Failed(cause) if CAUSES.iter().any(|it| cause.contains(it)))
+    }
 }
 
 /// Commits `paths`, which are relative to `dir`, and nothing else.
@@ -50,40 +87,80 @@ pub fn commit(
     provenance: &Provenance,
     env: &Env,
 ) -> Result<Committed, GitError> {
+    commit_texts(dir, paths, &[], subject, provenance, env)
+}
+
+/// As [`commit`], but each of the paths in `texts` gets that text in place of its file's.
+pub fn commit_texts(
+    dir: &Path,
+    paths: &[&str],
+    texts: &[(&str, String)],
+    subject: &str,
+    provenance: &Provenance,
+    env: &Env,
+) -> Result<Committed, GitError> {
     let git = Git::new(dir, env);
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
     let paths: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
     if let Some(name) = paths.iter().filter(|path| is_dotenv(path)).find_map(|it| it.file_name()) {
         return Err(GitError::Failed(format!("{} is never committed", name.display())));
     }
-    let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
-    check_idle(&git_dir)?;
+    let lock = files::lock(&git_dir.join("gitagent-commit"))?;
     let subject = text::one_line(subject);
     let (git, signed) = as_author(git, env)?;
     let draft = Draft {
         git,
         index: git_dir.join("gitagent-index"),
+        git_dir,
         paths,
+        texts: texts.iter().map(|(path, text)| (files::real_path(&dir.join(path)), text)).collect(),
         message: provenance.message(&subject),
         signed,
     };
     let mut attempt = 1;
-    loop {
+    let committed = loop {
         match draft.publish() {
             Err(GitError::Failed(cause)) if attempt < ATTEMPTS && is_contention(&cause) => {
                 thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
                 attempt += 1;
             }
-            result => return result,
+            result => break result?,
         }
+    };
+    drop(lock);
+    if committed != Committed::Unchanged {
+        // The commit stands. If this fails it costs only space, and the next commit tries again.
+        maintain(&Git::new(dir, env)).ok();
     }
+    Ok(committed)
 }
 
 pub(super) fn check_idle(git_dir: &Path) -> Result<(), GitError> {
-    match OPERATIONS.iter().find(|(file, _)| git_dir.join(file).exists()) {
+    let names = OPERATION_FILES.iter().chain(&OPERATION_REFS);
+    match names.into_iter().find(|(file, _)| git_dir.join(file).exists()) {
         Some((_, name)) => Err(GitError::Failed(format!("a {name} is in progress"))),
         None => Ok(()),
     }
+}
+
+fn check_no_operation(git: &Git, git_dir: &Path) -> Result<(), GitError> {
+    let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
+    let answers = git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?;
+    let by_ref = OPERATION_REFS.iter().zip(answers.lines()).filter(|(_, kind)| *kind == "commit");
+    let by_file = OPERATION_FILES.iter().filter(|(file, _)| git_dir.join(file).exists());
+    match by_file.chain(by_ref.map(|(operation, _)| operation)).next() {
+        Some((_, name)) => Err(GitError::Failed(format!("a {name} is in progress"))),
+        None => Ok(()),
+    }
+}
+
+/// Lets git pack its objects when they are due, as `git commit` does and `commit-tree` does not.
+/// `gc --auto` goes into the background in every version of git, which `maintenance run` does not.
+fn maintain(git: &Git) -> Result<(), GitError> {
+    if git.look_up(["config", "--bool", "maintenance.auto"])?.as_deref() != Some("false") {
+        git.sheltered().run(["gc", "--auto", "--quiet"])?;
+    }
+    Ok(())
 }
 
 fn is_contention(cause: &str) -> bool {
@@ -141,8 +218,10 @@ pub(super) fn commit_tree(
 
 struct Draft<'a> {
     git: Git<'a>,
+    git_dir: PathBuf,
     index: PathBuf,
     paths: Vec<PathBuf>,
+    texts: Vec<(PathBuf, &'a String)>,
     message: String,
     signed: bool,
 }
@@ -150,6 +229,9 @@ struct Draft<'a> {
 impl Draft<'_> {
     fn publish(&self) -> Result<Committed, GitError> {
         let parent = self.git.head()?;
+        // After reading HEAD: an operation that starts later moves it, and then the update fails.
+        check_no_operation(&self.git, &self.git_dir)?;
+        let flags = IndexFlags::read(&self.git, &self.paths)?;
         let tree = self.write_tree(parent.as_deref());
         // Absent if git failed before writing it.
         fs::remove_file(&self.index).ok();
@@ -158,12 +240,23 @@ impl Draft<'_> {
         let id = commit_tree(&self.git, &tree, parent.as_deref(), self.signed, &self.message)?;
         // The user's index goes first. Were we killed between the two steps in the other order,
         // it would hold the old text as a staged change, and their next commit would undo ours.
-        self.add(&self.git.sheltered(), &[])?;
+        let sheltered = self.git.sheltered();
+        flags.without(&sheltered, || self.add(&sheltered, &[]))?;
         let subject = self.message.lines().next().unwrap_or_default();
         let reason = format!("gitagent: {}", text::head(subject, 200));
         let expected = parent.as_deref().unwrap_or("");
-        self.git.sheltered().run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
-        Ok(Committed::New(id))
+        sheltered.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
+        if self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some() {
+            return Ok(Committed::New(id));
+        }
+        // One ref follows each line of commits, so a later line never replaces an earlier one.
+        let list = ["for-each-ref", "--count=1", "--format=%(refname)", "--merged", &id];
+        let reference = match self.git.run(list.into_iter().chain([DETACHED_REFS]))? {
+            none if none.is_empty() => format!("{DETACHED_REFS}{}", text::head(&id, 12)),
+            earlier => earlier,
+        };
+        sheltered.run(["update-ref", &reference, &id])?;
+        Ok(Committed::Detached { reference })
     }
 
     /// `None` if the paths are as `parent` has them.
@@ -177,7 +270,21 @@ impl Draft<'_> {
         if self.add(&private, &PLAIN_INDEX)?.is_empty() {
             return Ok(None);
         }
-        private.run(PLAIN_INDEX.into_iter().chain(["write-tree"])).map(Some)
+        for (path, text) in &self.texts {
+            let path = path.to_string_lossy();
+            let blob = private.feed(["hash-object", "-w", "--stdin", "--path", &path], text)?;
+            let entry = private.run(["ls-files", "--stage", "--full-name", "-z", "--", &path])?;
+            let (mode, name) =
+                (text::head(&entry, 6), entry.split_once('\t').unwrap_or_default().1);
+            let update = PLAIN_INDEX.into_iter().chain(["update-index", "-z", "--index-info"]);
+            private.feed(update, &format!("{mode} {blob}\t{name}"))?;
+        }
+        let tree = private.run(PLAIN_INDEX.into_iter().chain(["write-tree"]))?;
+        let is_unchanged = match parent.filter(|_| !self.texts.is_empty()) {
+            Some(parent) => tree == self.git.run(["rev-parse", &format!("{parent}^{{tree}}")])?,
+            None => false,
+        };
+        Ok((!is_unchanged).then_some(tree))
     }
 
     /// Gives git's list of the paths that changed.

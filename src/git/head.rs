@@ -1,7 +1,7 @@
 //! Which commit is checked out. Every prompt asks, and opening a repository reads all of its
 //! configuration, so the usual layout is read from its two files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Git;
 use crate::env::Env;
@@ -32,4 +32,9 @@ fn loose_head(git_dir: &Path) -> Option<String> {
     let branch = files::contained(line("HEAD")?.strip_prefix("ref: ")?)?;
     line(&branch)
         .filter(|id| matches!(id.len(), 40 | 64) && id.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+/// The git folder of the working tree around `dir`, found without opening the repository.
+pub(super) fn git_dir(dir: &Path) -> Option<PathBuf> {
+    git2::Repository::discover_path(dir, std::iter::empty::<&Path>()).ok()
 }

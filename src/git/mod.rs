@@ -7,26 +7,28 @@ mod commit;
 mod export;
 pub mod fetch;
 mod head;
+mod index;
+mod merge_driver;
 mod program;
 mod reliance;
 mod revision;
 mod shadow;
 mod sweep;
-mod union;
 mod versions;
 
 use std::io;
 use std::path::Path;
 
-pub use changes::{Logged, changes};
-pub use commit::{Committed, Provenance, commit};
+pub use changes::{Logged, changes, commits_since, committed_text};
+pub use commit::{Committed, Provenance, commit, commit_texts};
 pub use head::head;
+pub use index::is_left_out;
+pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 pub use shadow::{Shadow, Survey};
 pub use sweep::commit_all;
-pub use union::merge_by_union;
 
 use crate::env::Env;
 use program::Git;

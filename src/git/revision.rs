@@ -9,7 +9,8 @@ use std::sync::Arc;
 use git2::{FileMode, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
-use super::GitError;
+use super::{Git, GitError};
+use crate::env::Env;
 use crate::files::{self, StateDir};
 
 const MAX_LINKS: usize = 40;
@@ -51,6 +52,25 @@ impl Revision {
 
     pub fn id(&self) -> String {
         self.commit.to_string()
+    }
+
+    /// In a partial clone, has git fetch the commit's files, which libgit2 cannot do.
+    pub fn fetch_missing(&self, dir: &Path, env: &Env) -> Result<(), GitError> {
+        let git = Git::new(dir, env).with("GCM_INTERACTIVE", "never");
+        if git.look_up(["config", "--get-regexp", r"^remote\..*\.promisor$"])?.is_none() {
+            return Ok(());
+        }
+        let commit = self.id();
+        let objects =
+            git.run(["rev-list", "--objects", "--no-walk", "--missing=print", &commit])?;
+        if objects.lines().any(|line| line.starts_with('?')) {
+            // For a diff, git asks its remote for all missing files at once.
+            let nothing = git.run(["hash-object", "-t", "tree", "--stdin"])?;
+            let stall_limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300"];
+            let diff = ["diff-tree", "-r", "--shortstat", "--no-textconv", &nothing, &commit];
+            git.run(stall_limit.into_iter().chain(diff))?;
+        }
+        Ok(())
     }
 
     /// Copies the whole commit, since a parent agent may be beside the folder. Gives the folder's

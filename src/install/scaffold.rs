@@ -1,8 +1,10 @@
 //! The first run: creates what an agent lacks, overwrites nothing, and commits only what it made.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::STOCK_SOUL;
@@ -13,12 +15,25 @@ use crate::memory;
 use crate::source::Source;
 
 const GITIGNORE: &str = "node_modules/\ndist/\n.gitagent/\n.env\n";
+/// Exists from before the first file is made until the last one is committed.
+const UNFINISHED: &str = ".gitagent/scaffold.json";
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Scaffolded {
     pub created: Vec<&'static str>,
     /// The files are there all the same.
     pub git_failure: Option<GitError>,
+    pub warnings: Vec<String>,
+}
+
+/// What a scaffold is about to write, so that the next run can finish one that was interrupted.
+#[derive(Default, Serialize, Deserialize)]
+struct Unfinished {
+    version: u32,
+    /// Each path with its text.
+    files: BTreeMap<String, String>,
 }
 
 pub struct Scaffold<'a> {
@@ -51,36 +66,90 @@ pub fn scaffold(
     missing.retain(|(path, found, _)| {
         matches!(found, Ok(None)) && !(*path == "SOUL.md" && (wanted.has_soul || wanted.is_bare))
     });
-    if missing.is_empty() && git::is_in_repository(dir) {
-        return Ok(Scaffolded::default());
+    let mut done = Scaffolded::default();
+    for (path, ..) in missing.extract_if(.., |(path, ..)| git::is_left_out(dir, path, env)) {
+        let cause = format!("This sparse checkout leaves out {path}");
+        match path {
+            "agent.yaml" => return Err(io::Error::other(cause)),
+            // The session warns of its memory, whichever file holds that.
+            memory::DEFAULT_PATH => {}
+            _ => done.warnings.push(format!("{cause}, so the agent runs without it.")),
+        }
+    }
+    if missing.is_empty() && git::is_in_repository(dir) && !dir.join(UNFINISHED).exists() {
+        return Ok(done);
     }
 
     let _lock = files::lock(&StateDir::ensure(dir)?.join("scaffold.lock"))?;
-    let repository = ensure_repository(dir, provenance, env);
-    let mut created = Vec::new();
+    let mut unfinished = Unfinished::read(dir)?;
+    let is_new = !git::is_in_repository(dir);
+    if is_new || holds(dir, ".gitignore", GITIGNORE) && git::head(dir, env).is_none() {
+        unfinished.files.insert(".gitignore".into(), GITIGNORE.into());
+    }
+    // Another process may have made a file while this one waited for the lock.
+    missing.retain(|(path, ..)| !dir.join(path).exists());
+    unfinished.files.extend(missing.iter().map(|(path, _, text)| ((*path).into(), text.clone())));
+    unfinished.write(dir)?;
+
+    let repository = if is_new { git::init(dir, env) } else { Ok(()) };
+    if repository.is_ok() && unfinished.files.contains_key(".gitignore") {
+        files::create(&dir.join(".gitignore"), GITIGNORE.as_bytes())?;
+    }
     for (path, _, text) in missing {
         let file = dir.join(path);
         fs::create_dir_all(file.parent().unwrap_or(dir))?;
         if files::create(&file, text.as_bytes())? {
-            created.push(path);
+            done.created.push(path);
         }
     }
-    let committed = repository.and_then(|()| match created.as_slice() {
-        [] => Ok(()),
-        paths => git::commit(dir, paths, "Scaffold gitagent agent", provenance, env).map(drop),
-    });
-    Ok(Scaffolded { created, git_failure: committed.err() })
+    match repository.and_then(|()| unfinished.commit(dir, provenance, env)) {
+        Ok(warning) => done.warnings.extend(warning),
+        Err(cause) => done.git_failure = Some(cause),
+    }
+    if done.git_failure.as_ref().is_none_or(GitError::is_about_untracked_files) {
+        fs::remove_file(dir.join(UNFINISHED))?;
+    }
+    Ok(done)
 }
 
-fn ensure_repository(dir: &Path, provenance: &Provenance, env: &Env) -> Result<(), GitError> {
-    if git::is_in_repository(dir) {
-        return Ok(());
+impl Unfinished {
+    /// A list that cannot be parsed costs only the commit of its files.
+    fn read(dir: &Path) -> io::Result<Self> {
+        let bytes = files::read(&dir.join(UNFINISHED), MAX_BYTES)?.unwrap_or_default();
+        let read = serde_json::from_slice::<Self>(&bytes).ok().filter(|it| it.version == VERSION);
+        Ok(Self { version: VERSION, ..read.unwrap_or_default() })
     }
-    git::init(dir, env)?;
-    if files::create(&dir.join(".gitignore"), GITIGNORE.as_bytes())? {
-        git::commit(dir, &[".gitignore"], "Initial commit", provenance, env)?;
+
+    fn write(&self, dir: &Path) -> io::Result<()> {
+        files::replace(&dir.join(UNFINISHED), &serde_json::to_vec(self)?)
     }
-    Ok(())
+
+    /// Commits the files that are still as they were made: one that was edited is the user's work.
+    /// Gives a warning for the user, if there is one.
+    fn commit(
+        &self,
+        dir: &Path,
+        provenance: &Provenance,
+        env: &Env,
+    ) -> Result<Option<String>, GitError> {
+        let mut warning = None;
+        for (paths, subject) in [
+            (&[".gitignore"][..], "Initial commit"),
+            (&["agent.yaml", "SOUL.md", memory::DEFAULT_PATH], "Scaffold gitagent agent"),
+        ] {
+            let is_ours =
+                |path: &&str| self.files.get(*path).is_some_and(|it| holds(dir, path, it));
+            let paths: Vec<_> = paths.iter().copied().filter(is_ours).collect();
+            if !paths.is_empty() {
+                warning = git::commit(dir, &paths, subject, provenance, env)?.warning();
+            }
+        }
+        Ok(warning)
+    }
+}
+
+fn holds(dir: &Path, path: &str, text: &str) -> bool {
+    matches!(files::read(&dir.join(path), MAX_BYTES), Ok(Some(bytes)) if bytes == text.as_bytes())
 }
 
 fn manifest(name: &str, model: &str) -> String {

@@ -8,9 +8,19 @@ use crate::files::text;
 #[derive(Debug, Clone, Serialize)]
 pub struct Entry {
     pub path: String,
-    /// From 1.
-    pub line: usize,
+    /// From 1. `None` for an entry that only git's history has.
+    pub line: Option<usize>,
     pub text: String,
+}
+
+impl Entry {
+    /// `path:line`, for a listing.
+    pub fn place(&self) -> String {
+        match self.line {
+            Some(line) => format!("{}:{line}", self.path),
+            None => format!("{} (in git history)", self.path),
+        }
+    }
 }
 
 /// What a line says, whatever its bullet, spacing and letter case. `None` if it is only structure.
@@ -29,5 +39,9 @@ pub(super) fn fold(text: &str) -> String {
 
 pub(super) fn entries<'t>(path: &'t str, text: &'t str) -> impl Iterator<Item = Entry> + 't {
     let lines = (1..).zip(text.lines()).filter(|(_, text)| key(text).is_some());
-    lines.map(|(line, text)| Entry { path: path.to_owned(), line, text: text.trim().to_owned() })
+    lines.map(|(line, text)| Entry {
+        path: path.to_owned(),
+        line: Some(line),
+        text: text.trim().to_owned(),
+    })
 }

@@ -3,24 +3,39 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::io;
+use std::path::Path;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{MAX_BYTES, entry};
-use crate::files::text::hex;
+use crate::files;
+use crate::files::text::{self, hex};
 use crate::source::{Problem, Source};
 
 pub const PATH: &str = "memory/forgotten.txt";
+/// What is shown in place of a forgotten text.
+pub(super) const PLACEHOLDER: &str = "[forgotten]";
 /// Each line has its own version, since merges mix the lines of several writers.
 const VERSION: &str = "v1";
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Forgotten(HashSet<String>);
 
 impl Forgotten {
     pub fn read(source: &Source) -> Result<Self, Problem> {
         let file = source.text(PATH, MAX_BYTES)?;
         Ok(file.map(|(_, decoded)| Self::parse(&decoded.text)).unwrap_or_default())
+    }
+
+    /// From the agent's folder as it is now.
+    pub fn read_folder(dir: &Path) -> io::Result<Self> {
+        let bytes = files::read(&dir.join(PATH), MAX_BYTES)?;
+        Ok(Self::parse(&text::decode(&bytes.unwrap_or_default()).text))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn parse(text: &str) -> Self {

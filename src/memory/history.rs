@@ -1,12 +1,14 @@
 //! When each entry was learned and dropped, read from the commits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::ARCHIVE;
-use super::entry::{Entry, key};
+use super::entry::{Entry, entries, key};
+use super::forgotten::PLACEHOLDER;
 use super::search::{Recall, read_forgotten};
+use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
 use crate::git::{self, Logged};
+use crate::workspace::Workspace;
 
 pub struct Blamed {
     pub entry: Entry,
@@ -15,8 +17,27 @@ pub struct Blamed {
 }
 
 impl Recall<'_> {
-    /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
+    /// Newest first, with a placeholder for each forgotten entry and for a subject that may
+    /// describe one.
     pub fn history(&self) -> Result<Vec<Logged>, String> {
+        let forgotten = read_forgotten(self.workspace)?;
+        let hide = |lines: &mut [String]| {
+            let hidden = lines.iter_mut().filter(|line| forgotten.holds(line));
+            hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
+        };
+        let mut commits = self.changes()?;
+        for commit in &mut commits {
+            let (added, removed) = (hide(&mut commit.added), hide(&mut commit.removed));
+            // The subject that `forget` itself writes has only a count.
+            if added || (removed && !commit.subject.starts_with("Forget ")) {
+                commit.subject = PLACEHOLDER.into();
+            }
+        }
+        Ok(commits)
+    }
+
+    /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
+    fn changes(&self) -> Result<Vec<Logged>, String> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
         let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
             .map_err(|cause| format!("The memory's history cannot be read: {cause}"))?;
@@ -35,12 +56,37 @@ impl Recall<'_> {
         for commit in history.iter().rev() {
             origins.extend(commit.added.iter().map(|line| (key(line), commit)));
         }
-        let entries = self.containing(text)?.into_iter().filter(|it| !forgotten.holds(&it.text));
+        let entries = self
+            .matching(&Pattern::part(text))?
+            .into_iter()
+            .filter(|it| !forgotten.holds(&it.text));
         let blame = |entry: Entry| {
             let origin = origins.get(&key(&entry.text)).map(|commit| (*commit).clone());
             Blamed { entry, origin }
         };
         Ok(entries.map(blame).collect())
+    }
+
+    /// What a `forget` has to do: the matching entries of the files, of the last commit, which an
+    /// interrupted `forget` leaves, and of earlier commits, which the log and old sessions show.
+    pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
+        let Workspace { dir, env, .. } = self.workspace;
+        let mut found = self.matching(pattern)?;
+        let mut met: HashSet<_> = found.iter().map(|entry| key(&entry.text)).collect();
+        let mut add = |path: &str, text: &str| {
+            let matching = entries(path, text).filter(|it| pattern.matches(&it.text));
+            let new = matching.filter(|entry| met.insert(key(&entry.text)));
+            found.extend(new.map(|entry| Entry { line: None, ..entry }));
+        };
+        let forgotten = read_forgotten(self.workspace)?;
+        for path in self.paths()? {
+            add(&path, &git::committed_text(dir, "HEAD", &path, env).unwrap_or_default());
+            // A folder with no history has only its files to clear.
+            for commit in git::changes(dir, std::slice::from_ref(&path), env).unwrap_or_default() {
+                add(&path, &forgotten.strip(&commit.added.join("\n")));
+            }
+        }
+        Ok(found)
     }
 }
 

@@ -42,7 +42,7 @@ impl Layer {
     }
 }
 
-fn inside(written: &str) -> Result<String, String> {
+pub(super) fn inside(written: &str) -> Result<String, String> {
     let is_gits = |path: &String| path.split('/').any(|part| part.eq_ignore_ascii_case(".git"));
     files::contained(written)
         .filter(|path| !is_gits(path))

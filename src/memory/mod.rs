@@ -1,31 +1,47 @@
 //! What an agent remembers: text files in layers, changed under a lock and committed.
 //! No change removes a line that its author never saw. All of it blocks.
 
+mod commit;
+mod delta;
 mod entry;
 mod forgotten;
 mod history;
 mod layers;
 mod merge;
+mod pattern;
+mod plugin_layers;
+mod redact;
 mod search;
 mod store;
+mod uncommitted;
 
+pub use commit::{
+    Committer, NotCommitted, Saved, commit_uncommitted, follow_rewind, restore_uncommitted,
+};
 pub use entry::Entry;
 pub use forgotten::Forgotten;
 pub use history::Blamed;
 pub use layers::{Layer, Layers};
 pub use merge::merge;
+pub use pattern::Pattern;
+pub use plugin_layers::PluginLayers;
 pub use search::{Found, Recall};
 pub use store::{Change, Store, Stored};
 
 use std::fs::File;
 use std::path::Path;
 
+use crate::env::Env;
 use crate::files::{self, StateDir};
+use crate::git;
 use crate::source::{Problem, Source};
 
 /// The first line of a new memory. Alone, it is no memory at all.
 pub const TITLE: &str = "# Memory";
 pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
+pub const DEFAULT_SUBJECT: &str = "Update memory";
+/// How much of the working layer is in the prompt. The model can load more with the `memory` tool.
+pub const MAX_PROMPT_BYTES: usize = 16_000;
 const ARCHIVE: &str = "memory/archive";
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -34,6 +50,18 @@ pub fn lock(dir: &Path) -> Result<File, String> {
     StateDir::ensure(dir)
         .and_then(|state| files::lock(&state.join("memory.lock")))
         .map_err(|error| files::describe(&error, ".gitagent/memory.lock"))
+}
+
+/// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
+/// replace all that it holds.
+pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<(), String> {
+    if !git::is_left_out(dir, path, env) {
+        return Ok(());
+    }
+    Err(format!(
+        "This sparse checkout leaves out {path}, so the agent can neither read it nor save to it. \
+         Add its folder with `git sparse-checkout add`."
+    ))
 }
 
 /// This month's file.
@@ -47,6 +75,7 @@ pub struct Excerpt {
     /// Trimmed; empty when nothing is remembered.
     pub text: String,
     earlier_lines: usize,
+    earlier_entries: usize,
 }
 
 impl Excerpt {
@@ -76,7 +105,29 @@ impl Excerpt {
                 memchr::memchr(b'\n', &text.as_bytes()[cut..]).map_or(text.len(), |at| cut + at + 1)
             }
         };
-        Self { text: text[start..].to_owned(), earlier_lines: text[..start].lines().count() }
+        let earlier = text[..start].lines();
+        Self {
+            text: text[start..].to_owned(),
+            earlier_lines: earlier.clone().count(),
+            earlier_entries: earlier
+                .filter(|line| merge::has_words(line) && !line.starts_with('#'))
+                .count(),
+        }
+    }
+
+    /// For the user, if entries of the working layer do not fit in the prompt.
+    pub fn outgrown(&self, layer: &Layer) -> Option<Problem> {
+        let oldest = match self.earlier_entries {
+            0 => return None,
+            1 => "entry is".to_owned(),
+            count => format!("{count} entries are"),
+        };
+        let cause = format!(
+            "the memory has outgrown the prompt, which takes its last {MAX_PROMPT_BYTES} bytes. Its \
+             oldest {oldest} left out, and the model finds them only if it searches. Shorten the \
+             file, or move what must always hold to RULES.md."
+        );
+        Some(Problem::new(&layer.path, cause))
     }
 
     /// The text, and where to find what was left out.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::{Entry, entries, fold};
 use super::forgotten::{self, Forgotten};
-use super::{ARCHIVE, Layers, archive_path};
+use super::{ARCHIVE, Layers, Pattern, archive_path};
 use crate::files::text;
 use crate::source::Source;
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
@@ -43,7 +43,7 @@ impl Recall<'_> {
     }
 
     /// The layers, then the archive from its newest month.
-    fn paths(&self) -> Result<Vec<String>, String> {
+    pub(super) fn paths(&self) -> Result<Vec<String>, String> {
         let source = Source::Folder(self.workspace.agent_dir().into());
         let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
         let listed = names.iter().filter(|it| !it.starts_with('.'));
@@ -56,13 +56,12 @@ impl Recall<'_> {
         Ok(all.filter(|path| met.insert(path.clone())).collect())
     }
 
-    /// The entries that hold `text` in any letter case, also forgotten ones that a merge put back.
-    pub fn containing(&self, text: &str) -> Result<Vec<Entry>, String> {
-        let wanted = fold(text);
+    /// The entries that match, also forgotten ones that a merge put back.
+    pub(super) fn matching(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
         let mut found = Vec::new();
         for path in self.paths()? {
             let text = read(self.workspace, &path)?;
-            found.extend(entries(&path, &text).filter(|it| fold(&it.text).contains(&wanted)));
+            found.extend(entries(&path, &text).filter(|it| pattern.matches(&it.text)));
         }
         Ok(found)
     }

@@ -9,9 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::forgotten::{self, Forgotten, tombstone};
 use super::merge::{is_title, merge};
 use super::search::read_forgotten;
-use super::{Entry, Layer, TITLE, archive_path};
+use super::{
+    Committer, Entry, Excerpt, Layer, MAX_PROMPT_BYTES, NotCommitted, Saved, TITLE, archive_path,
+};
 use crate::files::text::{self, Style};
-use crate::git::{self, GitError, Provenance};
+use crate::git::Provenance;
 use crate::process::Ending;
 use crate::protocol::{ABORTED, now};
 use crate::source::Problem;
@@ -25,8 +27,10 @@ pub struct Store<'a> {
     pub workspace: &'a Workspace,
     pub provenance: &'a Provenance,
     pub cancel: &'a CancellationToken,
+    pub warn: &'a dyn Fn(&str),
 }
 
+#[derive(Clone, Copy)]
 pub enum Change<'a> {
     Save { content: &'a str, seen: &'a str },
     Append(&'a str),
@@ -38,15 +42,32 @@ pub struct Stored {
     pub content: String,
     /// How many of its lines were left out, because the user had them forgotten.
     pub refused: usize,
-    pub commit: Result<(), GitError>,
+    /// Set if this change made the layer too long for the prompt.
+    pub outgrown: Option<Problem>,
+    pub commit: Result<(), NotCommitted>,
 }
 
 impl Store<'_> {
     pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored, String> {
-        let _lock = super::lock(&self.workspace.dir)?;
-        if self.cancel.is_cancelled() {
-            return Err(ABORTED.into());
+        let committer = self.lock()?;
+        loop {
+            if self.cancel.is_cancelled() {
+                return Err(ABORTED.into());
+            }
+            if let Some(stored) = self.try_change(&committer, layer, change, subject)? {
+                return Ok(stored);
+            }
         }
+    }
+
+    /// `None` if an editor or git changed the layer meanwhile. Then it is not written.
+    fn try_change(
+        &self,
+        committer: &Committer,
+        layer: &Layer,
+        change: Change,
+        subject: &str,
+    ) -> Result<Option<Stored>, String> {
         let current = self.read(&layer.path)?;
         let (Change::Save { content, .. } | Change::Append(content)) = change;
         let content =
@@ -67,66 +88,112 @@ impl Store<'_> {
         let changed = forgotten.strip(&changed).into_owned();
 
         let archive = archive_path();
-        let mut paths = vec![layer.path.as_str()];
         let (kept, overflow) = split_overflow(changed, layer.max_lines);
+        let mut archived = None;
         // The archive goes first: a crash between the two writes repeats lines, and loses none.
         if !overflow.trim().is_empty() {
             let old = self.read(&archive)?;
             let earlier = forgotten.strip(&old.text);
             let text = format!("{earlier}\n---\n_Archived: {}_\n\n{overflow}\n", now());
-            self.write(&archive, &text, old.style)?;
-            paths.push(&archive);
+            if !self.write(&archive, &old, &text)? {
+                return Ok(None);
+            }
+            archived = Some((old.text, text));
         }
-        self.write(&layer.path, &kept, current.style)?;
-        Ok(Stored { content, refused, commit: self.commit(&paths, subject) })
+        if !self.write(&layer.path, &current, &kept)? {
+            return Ok(None);
+        }
+        let mut saved = vec![Saved::Lines { path: &layer.path, old: &current.text, new: &kept }];
+        saved.extend(archived.iter().map(|(old, new)| Saved::Lines { path: &archive, old, new }));
+        let outgrown = |text: &str| Excerpt::of(text, MAX_PROMPT_BYTES).outgrown(layer);
+        let outgrown = outgrown(&kept).filter(|_| outgrown(&current.text).is_none());
+        let commit = self.commit(committer, &saved, subject);
+        Ok(Some(Stored { content, refused, outgrown, commit }))
     }
 
     /// Removes the entries and leaves their tombstones. The inner result is the commit's.
-    pub fn forget(&self, entries: &[Entry], subject: &str) -> Result<Result<(), GitError>, String> {
-        let _lock = super::lock(&self.workspace.dir)?;
-        let mut list = self.read(forgotten::PATH)?;
-        let mut lines: BTreeSet<_> = list.text.lines().map(str::to_owned).collect();
-        lines.extend(entries.iter().filter_map(|entry| tombstone(&entry.text)));
-        list.text = lines.into_iter().map(|line| line + "\n").collect();
-        let forgotten = Forgotten::parse(&list.text);
+    pub fn forget(
+        &self,
+        entries: &[Entry],
+        subject: &str,
+    ) -> Result<Result<(), NotCommitted>, String> {
+        let committer = self.lock()?;
+        // The tombstones go first: from then on no reader sees the entries.
+        let tombstones: String =
+            entries.iter().filter_map(|it| Some(tombstone(&it.text)? + "\n")).collect();
+        let list = self.rewrite(forgotten::PATH, |old| {
+            let lines: BTreeSet<_> = old.lines().chain(tombstones.lines()).collect();
+            lines.into_iter().flat_map(|line| [line, "\n"]).collect()
+        })?;
+        let forgotten = Forgotten::parse(&list);
 
         // A session may have archived an entry since it was found.
         let archive = archive_path();
-        let paths: BTreeSet<_> = entries.iter().map(|it| &it.path).chain([&archive]).collect();
-        // The tombstones go first: from then on no reader sees the entries.
-        let mut writes = vec![(forgotten::PATH, list)];
-        for path in paths {
-            let old = self.read(path)?;
-            let text = forgotten.strip(&old.text).into_owned();
-            if text != old.text {
-                writes.push((path, Existing { text, ..old }));
-            }
+        let is_archived = self.read(&archive)?.text.lines().any(|line| forgotten.holds(line));
+        let paths = entries.iter().map(|it| &it.path).chain(is_archived.then_some(&archive));
+        let paths: BTreeSet<_> = paths.collect();
+        // The tombstones say all that changed, so no copy of the removed text is kept.
+        let mut saved = vec![Saved::Lines { path: forgotten::PATH, old: "", new: &tombstones }];
+        for path in paths.into_iter().filter(|path| self.workspace.dir.join(path).exists()) {
+            self.rewrite(path, |old| forgotten.strip(old).into_owned())?;
+            saved.push(Saved::Lines { path, old: "", new: "" });
         }
-        writes.iter().try_for_each(|(path, new)| self.write(path, &new.text, new.style))?;
-        Ok(self.commit(&writes.iter().map(|(path, _)| *path).collect::<Vec<_>>(), subject))
+        Ok(self.commit(&committer, &saved, subject))
+    }
+
+    /// Takes the lock, and puts back what git has erased, so that a change starts from all of it.
+    fn lock(&self) -> Result<Committer<'_>, String> {
+        let committer = Committer::lock(&self.workspace.dir, &self.workspace.env, self.warn)?;
+        if !self.workspace.is_remote() {
+            committer.restore()?;
+        }
+        Ok(committer)
     }
 
     fn read(&self, path: &str) -> Result<Existing, String> {
-        let bytes = self.workspace.read(path)?.unwrap_or_default();
-        match text::decode(&bytes) {
+        let bytes = self.workspace.read(path)?;
+        match text::decode(bytes.as_deref().unwrap_or_default()) {
             // Writing it back would destroy those characters.
             decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string()),
-            decoded => Ok(Existing { text: decoded.text, style: Style::of(&bytes) }),
+            decoded => Ok(Existing { text: decoded.text, bytes }),
         }
     }
 
-    fn write(&self, path: &str, text: &str, style: Style) -> Result<(), String> {
-        self.workspace.write(path, style.apply(text).as_bytes(), Parents::Create)
+    /// Gives false, and writes nothing, if the file is no longer `old`.
+    fn write(&self, path: &str, old: &Existing, text: &str) -> Result<bool, String> {
+        let Self { workspace, .. } = self;
+        if old.bytes.is_none() && !workspace.is_remote() {
+            super::check_checked_out(&workspace.dir, path, &workspace.env)?;
+        }
+        let text = Style::of(old.bytes.as_deref().unwrap_or_default()).apply(text);
+        if workspace.read(path)? != old.bytes {
+            return Ok(false);
+        }
+        workspace.write(path, text.as_bytes(), Parents::Create).map(|_| true)
     }
 
-    fn commit(&self, paths: &[&str], subject: &str) -> Result<(), GitError> {
+    /// Gives the new text.
+    fn rewrite(&self, path: &str, change: impl Fn(&str) -> String) -> Result<String, String> {
+        loop {
+            let old = self.read(path)?;
+            let new = change(&old.text);
+            if new == old.text || self.write(path, &old, &new)? {
+                return Ok(new);
+            }
+        }
+    }
+
+    fn commit(
+        &self,
+        committer: &Committer,
+        saved: &[Saved],
+        subject: &str,
+    ) -> Result<(), NotCommitted> {
         let Self { workspace, provenance, .. } = self;
         if !workspace.is_remote() {
-            git::commit(&workspace.dir, paths, subject, provenance, &workspace.env)?;
-            // The memory is safe by now. Without the rule a pull may conflict, and loses nothing.
-            git::merge_by_union(&workspace.dir, paths, &workspace.env).ok();
-            return Ok(());
+            return committer.commit(saved, subject, provenance);
         }
+        let paths = saved.iter().map(|(Saved::Lines { path, .. } | Saved::Whole(path))| path);
         let words = ["/bin/sh", "-c", COMMIT_IN_CLONE, "sh"].iter().chain(paths);
         let script = Script {
             argv: &words.map(|word| (*word).to_owned()).collect::<Vec<_>>(),
@@ -135,19 +202,19 @@ impl Store<'_> {
             timeout: Duration::from_secs(120),
             keep: 4096,
         };
-        let finished = Handle::current().block_on(workspace.run(script))?;
+        let finished = Handle::current().block_on(workspace.run(script));
+        let finished = finished.map_err(|error| error.to_string())?;
         match finished.ending {
             Ending::Exited(0) => Ok(()),
-            _ => Err(GitError::Failed(text::one_line(&String::from_utf8_lossy(
-                &finished.stderr.bytes,
-            )))),
+            _ => Err(text::one_line(&String::from_utf8_lossy(&finished.stderr.bytes)).into()),
         }
     }
 }
 
 struct Existing {
     text: String,
-    style: Style,
+    /// `None` if there is no such file.
+    bytes: Option<Vec<u8>>,
 }
 
 /// The title with the last `max_lines` lines, and the lines between.

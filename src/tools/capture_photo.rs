@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
-use crate::memory;
+use crate::memory::{self, Saved};
 use crate::protocol::{Object, ToolSpec};
 
 const FRAME: &str = "memory/.latest-frame.jpg";
@@ -66,21 +66,25 @@ fn capture(reason: &str, context: &Context) -> Result<String, String> {
     workspace.check_write(INDEX)?;
     let frame = workspace.read(FRAME)?.unwrap_or_default();
     let reason = text::one_line(&workspace.secrets.mask(reason));
-    let _lock = memory::lock(&workspace.dir)?;
-    let index = files::read(&workspace.dir.join(INDEX), MAX_BYTES)
-        .map_err(|error| files::describe(&error, INDEX))?
-        .unwrap_or_else(|| b"# Memorable Moments\n\n".into());
-    let path = keep(&workspace.dir, &frame, &reason, index)
+    memory::check_checked_out(&workspace.dir, INDEX, &workspace.env)?;
+    let committer = context.committer()?;
+    committer.restore()?;
+    let old = files::read(&workspace.dir.join(INDEX), MAX_BYTES)
+        .map_err(|error| files::describe(&error, INDEX))?;
+    let mut index = old.clone().unwrap_or_else(|| b"# Memorable Moments\n\n".into());
+    let path = keep(&workspace.dir, &frame, &reason, &mut index)
         .map_err(|error| files::describe(&error, "memory/photos"))?;
+    let (old, new) = (&text::decode(&old.unwrap_or_default()).text, &text::decode(&index).text);
+    let saved = [Saved::Whole(&path), Saved::Lines { path: INDEX, old, new }];
     let subject = format!("Capture moment: {reason}");
-    Ok(match context.commit(&[&path, INDEX], &subject) {
+    Ok(match committer.commit(&saved, &subject, &context.provenance) {
         Ok(()) => format!("Photo saved to {path} and committed: \"{subject}\""),
         Err(cause) => format!("Photo saved to {path} but git commit failed: {cause}"),
     })
 }
 
 /// Writes the photo and its line in the index, and gives the photo's path.
-fn keep(dir: &Path, frame: &[u8], reason: &str, mut index: Vec<u8>) -> io::Result<String> {
+fn keep(dir: &Path, frame: &[u8], reason: &str, index: &mut Vec<u8>) -> io::Result<String> {
     let lower = reason.to_lowercase();
     let words: Vec<_> =
         lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
@@ -97,7 +101,7 @@ fn keep(dir: &Path, frame: &[u8], reason: &str, mut index: Vec<u8>) -> io::Resul
         "{start}- **{}** — {reason} → [`{file}`]({file})\n",
         time.strftime("%Y-%m-%d %H:%M:%S")
     );
-    index.extend(text::Style { bom: false, ..text::Style::of(&index) }.apply(&line).bytes());
-    files::replace(&dir.join(INDEX), &index)?;
+    index.extend(text::Style { bom: false, ..text::Style::of(index) }.apply(&line).bytes());
+    files::replace(&dir.join(INDEX), index)?;
     Ok(format!("memory/photos/{file}"))
 }

@@ -1,6 +1,6 @@
 //! `memory`: loads, searches and changes the agent's memory, and keeps track of what the model has seen of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::text;
-use crate::memory::{Change, Excerpt, Layer, Layers, Recall, Store};
+use crate::memory::{self, Change, Excerpt, Layer, Layers, Recall, Store};
 use crate::protocol::{Object, ToolSpec};
 use crate::source::Source;
 
@@ -50,6 +50,8 @@ struct Views {
     arriving: HashMap<String, String>,
     turn: u64,
     generation: u64,
+    /// What the user has been told in this session.
+    warned: Mutex<HashSet<String>>,
 }
 
 impl Views {
@@ -109,12 +111,19 @@ impl Tool for Memory {
             if let Ok(Some(file)) = source.find_yaml("memory/memory") {
                 workspace.check_host_read(workspace.agent_dir().join(file))?;
             }
+            let is_local = !workspace.is_remote() && workspace.version.is_none();
+            if is_local && matches!(args.action, Action::Load | Action::Search) {
+                memory::restore_uncommitted(&workspace.dir, &workspace.env, &*context.warn)?;
+            }
             let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
             layers.extend(&of_plugins);
             let layer = match args.layer.as_deref().map(str::trim) {
                 None | Some("") => layers.working(),
                 Some(name) => layers.named(name)?,
             };
+            if is_local && args.action != Action::Search {
+                memory::check_checked_out(&workspace.dir, &layer.path, &workspace.env)?;
+            }
             let mut views = views.lock();
             views.catch_up(context);
             let recall = Recall { workspace, layers: &layers };
@@ -138,9 +147,10 @@ fn load(layer: &Layer, views: &mut Views, recall: &Recall) -> Result<Output, Str
 fn search(args: &Args, recall: &Recall) -> Result<Output, String> {
     let query = args.query.as_deref().filter(|query| !query.trim().is_empty());
     let found = recall.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
-    let lines = found.best.iter().map(|entry| {
-        format!("{}:{}: {}", entry.path, entry.line, text::abridge(&entry.text, MAX_FOUND_CHARS))
-    });
+    let lines = found
+        .best
+        .iter()
+        .map(|entry| format!("{}: {}", entry.place(), text::abridge(&entry.text, MAX_FOUND_CHARS)));
     let lines = lines.collect::<Vec<_>>().join("\n");
     let text = match found.total {
         0 => "No memories match.".into(),
@@ -166,12 +176,21 @@ fn change(
     };
     let workspace = &context.workspace;
     let subject = text::one_line(&workspace.secrets.mask(args.message.as_deref().unwrap_or("")));
-    let subject = if subject.is_empty() { "Update memory" } else { &subject };
+    let subject = if subject.is_empty() { memory::DEFAULT_SUBJECT } else { &subject };
     let known = views.known.entry(layer.path.clone()).or_default();
-    let store = Store { workspace, provenance: &context.provenance, cancel: &context.cancel };
+    let warn = |warning: &str| {
+        if views.warned.lock().insert(warning.to_owned()) {
+            (context.warn)(warning);
+        }
+    };
+    let Context { provenance, cancel, .. } = context;
+    let store = Store { workspace, provenance, cancel, warn: &warn };
     let change =
         if is_save { Change::Save { content, seen: known } } else { Change::Append(content) };
     let stored = store.change(layer, change, subject)?;
+    if let Some(problem) = stored.outgrown.filter(|_| views.in_prompt.contains_key(&layer.path)) {
+        warn(&problem.to_string());
+    }
 
     if is_save {
         *known = stored.content;

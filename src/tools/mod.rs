@@ -40,8 +40,9 @@ pub use schema::Schema;
 pub use toolbox::{Offered, Toolbox};
 pub use write::Write;
 
-use crate::git::{self, GitError, Provenance};
+use crate::git::Provenance;
 use crate::host::Host;
+use crate::memory::{Committer, NotCommitted, Saved};
 pub use crate::protocol::Access;
 use crate::protocol::{ABORTED, Image, Object, ToolSpec};
 use crate::workspace::Workspace;
@@ -127,9 +128,13 @@ impl Context {
         task.await.map_err(|panic| format!("Internal error: {panic}"))?
     }
 
-    fn commit(&self, paths: &[&str], subject: &str) -> Result<(), GitError> {
-        git::commit(&self.workspace.dir, paths, subject, &self.provenance, &self.workspace.env)
-            .map(drop)
+    /// Takes the lock under which the agent's own files are committed.
+    fn committer(&self) -> Result<Committer<'_>, String> {
+        Committer::lock(&self.workspace.dir, &self.workspace.env, &*self.warn)
+    }
+
+    fn commit(&self, path: &str, subject: &str) -> Result<(), NotCommitted> {
+        self.committer()?.commit(&[Saved::Whole(path)], subject, &self.provenance)
     }
 
     fn check_cancelled(&self) -> Result<(), String> {

@@ -14,11 +14,14 @@ use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::git::{Logged, Provenance};
 use crate::journal::{Entry, Log, Shelf};
-use crate::memory::{Blamed, Layer, Layers, Recall, Store};
+use crate::memory::{self, Blamed, Layer, Layers, Pattern, PluginLayers, Recall, Store};
 use crate::source::Source;
 use crate::workspace::Workspace;
 
 const MAX_PROMPT_CHARS: usize = 600;
+const STILL_HELD: &str = "Git history still holds the text, and so may journals and snapshots in \
+    .gitagent/. If your own prompts or the model's replies held it, a resumed session still sends \
+    those to the model.";
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true, disable_help_subcommand = true)]
@@ -39,10 +42,13 @@ enum Action {
     },
     /// Show the commit, session and prompt behind the entries that hold a text
     Blame(Wanted),
-    /// Remove the entries that hold a text, by a new commit
+    /// Remove the entries that hold a text as whole words, by a new commit
     Forget {
         #[command(flatten)]
         wanted: Wanted,
+        /// Take only the entry that is this text and no more
+        #[arg(long)]
+        exact: bool,
         /// Do not ask first
         #[arg(short, long)]
         yes: bool,
@@ -81,13 +87,26 @@ pub(super) async fn run(args: Args, screen: &Screen, mut env: Env) -> Result<(),
     let mut layers = Layers::load(&Source::Folder(dir.clone())).map_err(failed)?;
     let of_plugins = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
     layers.extend(&of_plugins.flat_map(Layer::of_plugin).collect::<Vec<_>>());
+    let of_code = PluginLayers::read(&dir);
+    layers.extend(&of_code.layers());
+    for plugin in agent.plugins.iter().filter(|it| it.entry.is_some() && !of_code.has_run(&it.key))
+    {
+        screen.warn(&format!(
+            "The code of the plugin {} has not run in this folder yet, so a memory layer that it \
+             registers is not covered. Start the agent once to cover it.",
+            plugin.key
+        ));
+    }
+    if let Err(cause) = memory::check_checked_out(&dir, &layers.working().path, &env) {
+        screen.warn(&cause);
+    }
     let workspace = Workspace::new(dir, env);
     let recall = Recall { workspace: &workspace, layers: &layers };
     let view = View { screen, recall, json: inspect.common.json };
     match &args.action {
         Action::Log { limit, .. } => view.log(limit.map_or(usize::MAX, NonZeroUsize::get)),
         Action::Blame(wanted) => view.blame(&wanted.text()?),
-        Action::Forget { wanted, yes } => view.forget(&wanted.text()?, *yes).await,
+        Action::Forget { wanted, exact, yes } => view.forget(&wanted.text()?, *exact, *yes).await,
     }
 }
 
@@ -105,6 +124,12 @@ impl View<'_> {
         }
         let rows = history.iter().take(limit).map(|commit| {
             let mut row = json!(commit);
+            if commit.is_cut_off {
+                (row["added"], row["removed"]) = (json!([]), json!([]));
+                row["historyStartsHere"] = true.into();
+                let note = "  This clone's history starts here, so what it changed is unknown.\n";
+                return (row, describe(commit) + note);
+            }
             row["added"] = json!(commit.added);
             row["removed"] = json!(commit.removed);
             let removed = commit.removed.iter().map(|line| format!("  removed: {line}\n"));
@@ -119,11 +144,17 @@ impl View<'_> {
         let blamed = self.recall.blame(text).map_err(Stop::Failed)?;
         let rows = blamed.iter().map(|Blamed { entry, origin }| {
             let mut row = json!(entry);
-            let mut words = format!("{}:{}: {}\n", entry.path, entry.line, entry.text);
+            let mut words = format!("{}: {}\n", entry.place(), entry.text);
             let Some(commit) = origin else {
                 row["commit"] = Value::Null;
                 return (row, words + "Not committed yet\n");
             };
+            if commit.is_cut_off {
+                (row["commit"], row["olderThanHistory"]) = (Value::Null, true.into());
+                let note = "The entry is older than the history in this clone. `git fetch \
+                            --unshallow` gets the rest.\n";
+                return (row, words + note);
+            }
             for (key, value) in json!(commit).as_object().into_iter().flatten() {
                 row[key] = value.clone();
             }
@@ -142,15 +173,23 @@ impl View<'_> {
         if blamed.is_empty() { Err(no_match(text)) } else { Ok(()) }
     }
 
-    async fn forget(&self, text: &str, yes: bool) -> Result<(), Stop> {
+    async fn forget(&self, text: &str, exact: bool, yes: bool) -> Result<(), Stop> {
         let Self { screen, recall, json } = self;
-        let entries = recall.containing(text).map_err(Stop::Failed)?;
-        if entries.is_empty() {
-            return Err(no_match(text));
-        }
         let workspace = recall.workspace;
+        let warn = |warning: &str| screen.warn(warning);
+        memory::restore_uncommitted(&workspace.dir, &workspace.env, &warn).map_err(Stop::Failed)?;
+        let pattern = if exact { Pattern::entry(text) } else { Pattern::words(text) };
+        let entries = recall.to_forget(&pattern).map_err(Stop::Failed)?;
+        if entries.is_empty() {
+            let how = if exact {
+                format!("is \"{text}\"")
+            } else {
+                format!("holds \"{text}\" as whole words")
+            };
+            return Err(Stop::Failed(format!("No entry of the memory or its archive {how}.")));
+        }
         for entry in &entries {
-            let line = format!("{}:{}: {}", entry.path, entry.line, entry.text);
+            let line = format!("{}: {}", entry.place(), entry.text);
             screen.note(Tone::Cyan, &workspace.secrets.mask(&line));
         }
         let count = match entries.len() {
@@ -165,21 +204,16 @@ impl View<'_> {
             return Err(Stop::Failed("Nothing was forgotten.".into()));
         }
         let (provenance, cancel) = (&Provenance::by_hand(), &CancellationToken::new());
-        let committed = Store { workspace, provenance, cancel }
+        let committed = Store { workspace, provenance, cancel, warn: &warn }
             .forget(&entries, &format!("Forget {count}"))
             .map_err(Stop::Failed)?;
         committed.map_err(|cause| {
-            Stop::Failed(format!(
-                "Removed {count}, but git commit failed: {cause}. Commit the memory's files yourself."
-            ))
+            Stop::Failed(format!("Removed {count}, but git commit failed: {cause}"))
         })?;
-        let message = format!(
-            "Forgot {count}. Git history still holds the text, and so may sessions and snapshots \
-             in .gitagent/.\n"
-        );
+        let message = format!("Forgot {count}. {STILL_HELD}\n");
         self.print((entries.iter().map(|entry| json!(entry)).collect(), vec![message]));
         if *json {
-            screen.note(Tone::Dim, "Git history still holds the text.");
+            screen.note(Tone::Dim, STILL_HELD);
         }
         Ok(())
     }

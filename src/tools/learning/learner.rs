@@ -14,7 +14,7 @@ use super::skill_file::OwnSkill;
 use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
 use crate::files::{self, text};
-use crate::git::GitError;
+use crate::memory::{self, NotCommitted};
 use crate::protocol::{Object, ToolSpec, now};
 use crate::tools::{self, Access, Context, Output, Tool};
 
@@ -135,7 +135,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
     }
 }
 
-fn report(name: &str, done: &str, committed: Result<(), GitError>) -> String {
+fn report(name: &str, done: &str, committed: Result<(), NotCommitted>) -> String {
     match committed {
         Ok(()) => format!("Skill \"{name}\" {done} and committed."),
         Err(cause) => format!("Skill \"{name}\" {done} but git commit failed: {cause}"),
@@ -187,6 +187,8 @@ fn crystallize(
     let path = format!("skills/{name}/SKILL.md");
     let failed = |error| files::describe(&error, &path);
     workspace.check_write(&path)?;
+    memory::check_checked_out(&workspace.dir, &path, &workspace.env)?;
+    context.committer()?.restore()?;
     let _lock = tasks::lock(&workspace.dir).map_err(failed)?;
     let mut tasks = Tasks::read(&workspace.dir)?;
     let task = tasks.find(id)?.clone();
@@ -231,7 +233,7 @@ fn crystallize(
             "Skill \"{name}\" already exists. Choose another name, or change it with the update action."
         ));
     }
-    let committed = context.commit(&[&path], &format!("Learn skill: {name}"));
+    let committed = context.commit(&path, &format!("Learn skill: {name}"));
     Ok(format!("{}\nPath: {path}", report(name, "crystallized", committed)))
 }
 

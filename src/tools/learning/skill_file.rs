@@ -10,7 +10,7 @@ use crate::agent::{Library, Skill};
 use crate::files::text::{self, Style};
 use crate::files::yaml::frontmatter::{Markdown, quote_prose};
 use crate::files::{self, StateDir, yaml};
-use crate::git::GitError;
+use crate::memory::NotCommitted;
 use crate::source::Problem;
 use crate::tools::Context;
 
@@ -27,6 +27,7 @@ pub(super) struct OwnSkill<'a> {
 impl<'a> OwnSkill<'a> {
     pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self, String> {
         context.workspace.check_learning("A skill")?;
+        context.committer()?.restore()?;
         let lock = tasks::lock(&context.workspace.dir)
             .map_err(|error| files::describe(&error, ".gitagent/learning"))?;
         let skill = library.find(name).ok_or_else(|| format!("Skill not found: {name}"))?;
@@ -45,7 +46,7 @@ impl<'a> OwnSkill<'a> {
         &self,
         subject: &str,
         change: impl FnOnce(&mut String, &mut String) -> Result<(), String>,
-    ) -> Result<Result<(), GitError>, String> {
+    ) -> Result<Result<(), NotCommitted>, String> {
         let Skill { file_path, shown, name, description, .. } = &self.skill;
         let failed = |error| files::describe(&error, shown);
         let bytes = files::read(file_path, MAX_BYTES).map_err(failed)?.unwrap_or_default();
@@ -64,10 +65,10 @@ impl<'a> OwnSkill<'a> {
         change(&mut fields, &mut body)?;
         let text = format!("{top}{}\n---\n{body}", fields.trim_end_matches('\n'));
         files::replace(file_path, Style::of(&bytes).apply(&text).as_bytes()).map_err(failed)?;
-        Ok(self.context.commit(&[shown], subject))
+        Ok(self.context.commit(shown, subject))
     }
 
-    pub fn replace_body(&self, instructions: &str) -> Result<Result<(), GitError>, String> {
+    pub fn replace_body(&self, instructions: &str) -> Result<Result<(), NotCommitted>, String> {
         self.rewrite(&format!("Update skill: {}", self.skill.name), |_, body| {
             *body = format!(
                 "\n{}\n",
@@ -125,11 +126,11 @@ impl<'a> OwnSkill<'a> {
     }
 
     /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
-    pub fn delete(self) -> Result<Result<(), GitError>, String> {
+    pub fn delete(self) -> Result<Result<(), NotCommitted>, String> {
         let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
         StateDir::ensure(&self.context.workspace.dir)
             .and_then(|state| state.trash().take(&self.skill.directory, folder.as_ref()))
             .map_err(|error| files::describe(&error, folder))?;
-        Ok(self.context.commit(&[folder], &format!("Delete skill: {}", self.skill.name)))
+        Ok(self.context.commit(folder, &format!("Delete skill: {}", self.skill.name)))
     }
 }

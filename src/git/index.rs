@@ -1,0 +1,64 @@
+//! What the user's index says about a path: a conflict, a flag, or a sparse checkout.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::{Git, GitError};
+use crate::env::Env;
+
+/// The entries that `git add` would pass over, each with the name of its flag.
+pub(super) struct IndexFlags(Vec<(&'static str, String)>);
+
+impl IndexFlags {
+    /// Fails if one of the paths has a conflict, which adding it would mark as resolved.
+    pub fn read(git: &Git, paths: &[PathBuf]) -> Result<Self, GitError> {
+        let args = ["ls-files", "-v", "-z", "--"].map(OsStr::new).into_iter();
+        let listing = git.run(args.chain(paths.iter().map(|path| path.as_os_str())))?;
+        let mut flags = Vec::new();
+        for (tag, path) in listing.split('\0').filter_map(|entry| entry.split_once(' ')) {
+            if tag.eq_ignore_ascii_case("m") {
+                return Err(GitError::Failed(format!("{path} has an unresolved conflict")));
+            }
+            if tag.eq_ignore_ascii_case("s") {
+                flags.push(("skip-worktree", path.to_owned()));
+            }
+            if matches!(tag, "h" | "s") {
+                flags.push(("assume-unchanged", path.to_owned()));
+            }
+        }
+        Ok(Self(flags))
+    }
+
+    /// Clears the flags for `work`, and sets them again whatever its result.
+    pub fn without<T>(
+        &self,
+        git: &Git,
+        work: impl FnOnce() -> Result<T, GitError>,
+    ) -> Result<T, GitError> {
+        let update = |prefix: &str, (flag, path): &(&str, String)| {
+            git.run(["update-index", &format!("{prefix}{flag}"), "--", path]).map(drop)
+        };
+        let result = self.0.iter().try_for_each(|it| update("--no-", it)).and_then(|()| work());
+        for flagged in &self.0 {
+            // A file that was deleted has no entry left to flag.
+            update("--", flagged).ok();
+        }
+        result
+    }
+}
+
+/// Whether `path` is absent from `dir` because a sparse checkout leaves it, or its folder, out.
+/// Outside a sparse checkout this starts no process.
+pub fn is_left_out(dir: &Path, path: &str, env: &Env) -> bool {
+    let is_absent = |it: &&Path| dir.join(it).symlink_metadata().is_err();
+    let Some(absent) = Path::new(path).ancestors().take_while(is_absent).last() else {
+        return false;
+    };
+    let is_sparse =
+        super::head::git_dir(dir).is_some_and(|it| it.join("info/sparse-checkout").exists());
+    let args = ["ls-files", "-t", "-z", "--"].map(OsStr::new).into_iter();
+    is_sparse
+        && Git::new(dir, env)
+            .run(args.chain([absent.as_os_str()]))
+            .is_ok_and(|listing| listing.split('\0').any(|entry| entry.starts_with("S ")))
+}

@@ -1,0 +1,98 @@
+//! Lets two clones' changes to a memory file merge without a conflict, by `merge-lines.sh`.
+//!
+//! The script, its setting and the rules that choose it all go into the clone's git folder. No
+//! tracked file changes, and a pull needs neither Gitagent nor the place where it was installed.
+
+use std::fs;
+use std::path::Path;
+
+use super::{Git, GitError};
+use crate::env::Env;
+use crate::files::{self, MAX_RULES_BYTES};
+
+const SCRIPT: &str = include_str!("merge-lines.sh");
+const SCRIPT_PATH: &str = "info/gitagent-merge.sh";
+const RULES_PATH: &str = "info/attributes";
+const RULE: &str = "merge=gitagent-memory";
+const SETTING: &str = "merge.gitagent-memory.driver";
+/// Git would take a failing driver's untouched file as the result, without the other side's lines.
+/// So if the script is missing, empty or broken, git's own union merge keeps all lines.
+const COMMAND: &str = "sh \"$(git rev-parse --git-common-dir)/info/gitagent-merge.sh\" %O %A %B %P; \
+    case $? in 10) ;; 11) exit 1 ;; *) git merge-file --union %A %O %B || exit 1 ;; esac";
+
+/// Gives the driver to those of `paths` for which the user has chosen none.
+pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitError> {
+    let git = Git::new(dir, env);
+    let places = git.run(["rev-parse", "--show-toplevel", "--git-common-dir"])?;
+    let (top, common) = places.rsplit_once('\n').unwrap_or_default();
+    let (top, common) = (files::real_path(top.as_ref()), dir.join(common));
+    let _lock = files::lock(&common.join("gitagent-commit"))?;
+
+    let old = files::read(&common.join(RULES_PATH), MAX_RULES_BYTES)?.unwrap_or_default();
+    // The last matching line wins, so new rules go before the user's.
+    let mut rules = Vec::new();
+    if !paths.is_empty() {
+        // A commit holds the file behind a link.
+        let real: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
+        let real = real.iter().filter_map(|path| path.to_str());
+        let answer = git.run(["check-attr", "-z", "merge", "--"].into_iter().chain(real))?;
+        let fields: Vec<_> = answer.split('\0').collect();
+        let lacking = fields.chunks(3).filter(|it| it.ends_with(&["unspecified"]));
+        for path in lacking.filter_map(|it| Path::new(it[0]).strip_prefix(&top).ok()) {
+            rules.extend(format!("{} {RULE}\n", pattern(&files::os::slashed(path))).bytes());
+        }
+    }
+    for line in old.split_inclusive(|byte| *byte == b'\n') {
+        match union_pattern(line) {
+            Some(pattern) => rules.extend([pattern, RULE.as_bytes(), b"\n"].concat()),
+            None => rules.extend(line),
+        }
+    }
+    if memchr::memmem::find(&rules, RULE.as_bytes()).is_none() {
+        return Ok(());
+    }
+
+    fs::create_dir_all(common.join("info"))?;
+    if !fs::read(common.join(SCRIPT_PATH)).is_ok_and(|script| script == SCRIPT.as_bytes()) {
+        files::replace(&common.join(SCRIPT_PATH), SCRIPT.as_bytes())?;
+    }
+    if git.look_up(["config", "--get", SETTING])?.is_none() {
+        git.sheltered().run(["config", "--local", SETTING, COMMAND])?;
+    }
+    if rules != old {
+        files::replace(&common.join(RULES_PATH), &rules)?;
+    }
+    Ok(())
+}
+
+/// Moves a clone from the `merge=union` rules that Gitagent used to write to the driver. In a clone
+/// without them this starts no process.
+pub fn upgrade_merge_rules(dir: &Path, env: &Env) -> Result<(), GitError> {
+    let Some(own) = super::head::git_dir(dir) else { return Ok(()) };
+    let common = files::read(&own.join("commondir"), MAX_RULES_BYTES)?.unwrap_or_default();
+    let file = own.join(files::os::from_git(common.trim_ascii_end())).join(RULES_PATH);
+    let rules = files::read(&file, MAX_RULES_BYTES)?.unwrap_or_default();
+    if rules.split(|byte| *byte == b'\n').any(|line| union_pattern(line).is_some()) {
+        merge_by_lines(dir, &[], env)?;
+    }
+    Ok(())
+}
+
+/// The start of a `merge=union` rule that Gitagent wrote. Its quoted, rooted path tells it apart
+/// from a rule of the user's.
+fn union_pattern(line: &[u8]) -> Option<&[u8]> {
+    let pattern = line.trim_ascii_end().strip_suffix(b"merge=union")?;
+    (pattern.starts_with(b"\"/") && pattern.ends_with(b"\" ")).then_some(pattern)
+}
+
+/// Matches this path alone. Git undoes the quoting first, and then reads the glob.
+fn pattern(path: &str) -> String {
+    let escape = |c: char| match c {
+        '*' | '?' | '[' => format!(r"\\{c}"),
+        '\\' => r"\\\\".into(),
+        '"' => r#"\""#.into(),
+        '\n' => r"\n".into(),
+        c => c.into(),
+    };
+    format!("\"/{}\"", path.chars().map(escape).collect::<String>())
+}

@@ -1,0 +1,250 @@
+//! Commits what the agent has saved: memory, learned skills and photos. A change that git cannot
+//! commit now waits in [`Uncommitted`], and goes before the next one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::path::Path;
+
+use super::delta::Delta;
+use super::uncommitted::{Change, Edit, Uncommitted};
+use super::{Forgotten, MAX_BYTES};
+use crate::env::Env;
+use crate::files::{self, text};
+use crate::git::{self, Committed, GitError, Provenance};
+
+/// How often a change is put back and committed again, while the user's git keeps erasing it.
+const ATTEMPTS: usize = 3;
+
+/// A file that has been written. Its path counts from the agent's folder.
+pub enum Saved<'a> {
+    /// A list of entries, which can be merged with other versions of it.
+    Lines { path: &'a str, old: &'a str, new: &'a str },
+    /// Any other file, or a folder that was deleted.
+    Whole(&'a str),
+}
+
+#[derive(Debug)]
+pub struct NotCommitted {
+    cause: String,
+    /// The change is in the state, and a later commit will take it.
+    pub is_kept: bool,
+}
+
+impl fmt::Display for NotCommitted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        if self.is_kept {
+            f.write_str("\nThe change is kept, and Gitagent commits it once git allows that.")?;
+        }
+        Ok(())
+    }
+}
+
+impl From<String> for NotCommitted {
+    fn from(cause: String) -> Self {
+        Self { cause, is_kept: false }
+    }
+}
+
+/// Holds the memory's lock.
+pub struct Committer<'a> {
+    dir: &'a Path,
+    env: &'a Env,
+    warn: &'a dyn Fn(&str),
+    _lock: File,
+}
+
+impl<'a> Committer<'a> {
+    pub fn lock(dir: &'a Path, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self, String> {
+        Ok(Self { dir, env, warn, _lock: super::lock(dir)? })
+    }
+
+    /// Puts back the uncommitted changes that have gone from their files. Says if there were any.
+    pub fn restore(&self) -> Result<bool, String> {
+        self.put_back(&Uncommitted::read(self.dir)?)
+    }
+
+    pub fn commit(
+        &self,
+        saved: &[Saved],
+        subject: &str,
+        provenance: &Provenance,
+    ) -> Result<(), NotCommitted> {
+        let mut edits = BTreeMap::new();
+        let mut lists = Vec::new();
+        for file in saved {
+            let (path, edit) = match *file {
+                Saved::Lines { path, old, new } => {
+                    lists.push(path);
+                    (path, Edit::Lines(Delta::between(old, new)))
+                }
+                Saved::Whole(path) => {
+                    let edit = Edit::of_file(self.dir, path);
+                    (path, edit.map_err(|error| files::describe(&error, path))?)
+                }
+            };
+            edits.insert(self.behind_links(path), edit);
+        }
+        let mut waiting = Uncommitted::read(self.dir)?;
+        let (subject, provenance) = (subject.to_owned(), provenance.clone());
+        waiting.changes.push(Change { subject, provenance, failed_at: None, edits });
+        let committed = self.commit_all(waiting);
+        if !lists.is_empty() {
+            // Without the driver a pull may conflict, which loses nothing.
+            git::merge_by_lines(self.dir, &lists, self.env).ok();
+        }
+        committed
+    }
+
+    /// Gives the result of the last change's commit.
+    fn commit_all(&self, mut waiting: Uncommitted) -> Result<(), NotCommitted> {
+        // If the list cannot be read, the files themselves still leave forgotten lines out.
+        waiting.forget(&Forgotten::read_folder(self.dir).unwrap_or_default());
+        let mut result = Ok(());
+        let mut done = 0;
+        let mut attempt = || {
+            self.put_back(&waiting)?;
+            for _ in 0..ATTEMPTS {
+                done = 0;
+                while done < waiting.changes.len() {
+                    result = match self.commit_first(&waiting.changes[done..]) {
+                        Ok(()) => Ok(()),
+                        Err(cause) if self.is_final(&cause) => Err(cause.to_string()),
+                        Err(cause) => return Err(cause.to_string()),
+                    };
+                    done += 1;
+                }
+                // A `git stash` or `reset` may have come between the write and the commit.
+                if !self.put_back(&waiting)? {
+                    return Ok(());
+                }
+            }
+            done = 0;
+            Err("git keeps changing the files".to_owned())
+        };
+        let attempted: Result<(), String> = attempt();
+
+        waiting.changes.drain(..done);
+        for change in waiting.changes.iter_mut().filter(|it| it.failed_at.is_none()) {
+            let now = jiff::Timestamp::now().as_second();
+            change.failed_at = Some((git::head(self.dir, self.env), now));
+        }
+        let written = waiting.write(self.dir);
+        match (attempted, written) {
+            (Ok(()), _) => Ok(result?),
+            (Err(cause), _) if waiting.changes.is_empty() => Err(cause.into()),
+            (Err(cause), Ok(())) => Err(NotCommitted { cause, is_kept: true }),
+            (Err(cause), Err(unkept)) => Err(format!("{cause}. No copy is kept: {unkept}").into()),
+        }
+    }
+
+    /// Git cannot erase what it does not track, so such a change need not be kept.
+    fn is_final(&self, failure: &GitError) -> bool {
+        failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
+    }
+
+    /// Leaves out the lines of the later changes, so that `blame` finds each line's own session.
+    fn commit_first(&self, changes: &[Change]) -> Result<(), GitError> {
+        let Some((Change { subject, provenance, edits, .. }, later)) = changes.split_first() else {
+            return Ok(());
+        };
+        // Git refuses all of the paths if it does not know one of them.
+        let is_wanted = |path: &&str| edits.len() == 1 || self.dir.join(path).exists();
+        let paths: Vec<_> = edits.keys().map(String::as_str).filter(is_wanted).collect();
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut texts = Vec::new();
+        for path in &paths {
+            let later: Vec<_> =
+                later.iter().filter_map(|it| it.edits.get(*path)?.delta()).collect();
+            if !later.is_empty()
+                && let Some(bytes) = files::read(&self.dir.join(path), MAX_BYTES)?
+                && let Ok(text) = String::from_utf8(bytes)
+            {
+                let is_own = |line: &&str| !later.iter().any(|delta| delta.introduces(line));
+                texts.push((*path, text.split_inclusive('\n').filter(is_own).collect()));
+            }
+        }
+        let committed = git::commit_texts(self.dir, &paths, &texts, subject, provenance, self.env);
+        Committed::warning(&committed?).into_iter().for_each(|warning| (self.warn)(&warning));
+        Ok(())
+    }
+
+    fn put_back(&self, waiting: &Uncommitted) -> Result<bool, String> {
+        let restored = waiting.restore(self.dir, self.env)?;
+        restored.warnings.iter().for_each(|warning| (self.warn)(warning));
+        for path in &restored.paths {
+            (self.warn)(&format!(
+                "{path} had lost changes that the agent saved and git had not committed yet. They \
+                 are back."
+            ));
+        }
+        Ok(!restored.paths.is_empty())
+    }
+
+    /// The path of the file itself, if that is in the agent's folder too.
+    fn behind_links(&self, path: &str) -> String {
+        let real = files::real_path(&self.dir.join(path));
+        let inside = real.strip_prefix(files::real_path(self.dir));
+        inside.map_or_else(|_| path.to_owned(), files::os::slashed)
+    }
+}
+
+/// Puts back the uncommitted changes that have gone from their files, for a reader.
+pub fn restore_uncommitted(dir: &Path, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
+    if Uncommitted::exists(dir) {
+        Committer::lock(dir, env, warn)?.restore()?;
+    }
+    Ok(())
+}
+
+/// At a session's start: puts back and commits what earlier sessions could not commit. Says whether
+/// there was any, since the agent's files may then have changed.
+pub fn commit_uncommitted(dir: &Path, env: &Env, warn: &dyn Fn(&str)) -> bool {
+    // With the old rules a pull keeps too many lines, and the next save tries again.
+    git::upgrade_merge_rules(dir, env).ok();
+    if !Uncommitted::exists(dir) {
+        return false;
+    }
+    let commit = || Committer::lock(dir, env, warn)?.commit_all(Uncommitted::read(dir)?);
+    if let Err(cause) = commit() {
+        warn(&format!("What the agent saved earlier is not committed yet: {cause}"));
+    }
+    true
+}
+
+/// Runs `rewind`, and notes what it did to files with uncommitted changes, so that what it takes
+/// back is not put back later. The caller holds the memory's lock.
+pub fn follow_rewind<T>(
+    dir: &Path,
+    env: &Env,
+    rewind: impl FnOnce() -> Result<T, String>,
+) -> Result<T, String> {
+    let mut waiting = Uncommitted::read(dir)?;
+    let read = |path: &str| files::read(&dir.join(path), MAX_BYTES).ok().flatten();
+    let decode = |bytes: &Option<Vec<u8>>| text::decode(bytes.as_deref().unwrap_or_default()).text;
+    let before: Vec<_> = (waiting.by_path().into_iter())
+        .map(|(path, edits)| (path.to_owned(), edits[0].1.delta().is_some(), read(path)))
+        .collect();
+    let result = rewind();
+
+    let mut edits = BTreeMap::new();
+    for (path, is_list, old) in before {
+        let new = read(&path);
+        if new != old && is_list {
+            edits.insert(path, Edit::Lines(Delta::between(&decode(&old), &decode(&new))));
+        } else if new != old {
+            let edit = Edit::of_file(dir, &path).map_err(|error| files::describe(&error, &path))?;
+            edits.insert(path, edit);
+        }
+    }
+    if !edits.is_empty() {
+        let failed_at = Some((git::head(dir, env), jiff::Timestamp::now().as_second()));
+        let (subject, provenance) = ("Rewind".into(), Provenance::by_hand());
+        waiting.changes.push(Change { subject, provenance, failed_at, edits });
+        waiting.write(dir)?;
+    }
+    result
+}

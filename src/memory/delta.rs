@@ -1,0 +1,120 @@
+//! The lines that one change added to a file and removed from it, in a form that can be applied to
+//! another version of the file. Applying it twice changes nothing more.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::Forgotten;
+use super::merge::has_words;
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(super) struct Delta {
+    added: Vec<Block>,
+    /// For each line that was added, how many copies the file then had.
+    at_least: BTreeMap<String, usize>,
+    /// The same for each line that was removed.
+    at_most: BTreeMap<String, usize>,
+}
+
+/// New lines in a row.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+struct Block {
+    lines: Vec<String>,
+    /// The next line that has words. `None` at the end of the file.
+    before: Option<String>,
+}
+
+impl Delta {
+    pub fn between(old: &str, new: &str) -> Self {
+        let (had, has) = (count(old), count(new));
+        let surplus = |first: &HashMap<&str, usize>, second: &HashMap<&str, usize>| {
+            let lines = first.iter().filter(|(it, n)| has_words(it) && **n > copies(second, it));
+            lines.map(|(line, _)| ((*line).to_owned(), copies(&has, line))).collect()
+        };
+        let (at_least, at_most) = (surplus(&has, &had), surplus(&had, &has));
+
+        let (mut unmatched, mut added, mut open) = (had, Vec::new(), Vec::<String>::new());
+        for line in new.lines() {
+            match unmatched.get_mut(line.trim()).filter(|left| **left > 0) {
+                Some(left) => {
+                    *left -= 1;
+                    if has_words(line) && !open.is_empty() {
+                        let before = Some(line.trim().to_owned());
+                        added.push(Block { lines: std::mem::take(&mut open), before });
+                    }
+                }
+                None => open.push(line.to_owned()),
+            }
+        }
+        added.extend((!open.is_empty()).then_some(Block { lines: open, before: None }));
+        Self { added, at_least, at_most }
+    }
+
+    /// Whether `text` shows the result of `deltas`, made in that order.
+    pub fn are_applied(deltas: &[&Self], text: &str) -> bool {
+        let mut bounds = HashMap::new();
+        for delta in deltas {
+            bounds.extend(delta.at_least.iter().map(|(line, n)| (line, *n..=usize::MAX)));
+            bounds.extend(delta.at_most.iter().map(|(line, n)| (line, 0..=*n)));
+        }
+        let has = count(text);
+        bounds.iter().all(|(line, bound)| bound.contains(&copies(&has, line)))
+    }
+
+    pub fn apply(&self, text: &str) -> String {
+        let mut has = count(text);
+        let mut lines: Vec<&str> = text.lines().collect();
+        for block in &self.added {
+            let mut missing = Vec::new();
+            for line in &block.lines {
+                let present = has.entry(line.trim()).or_default();
+                if self.at_least.get(line.trim()).is_none_or(|wanted| *present < *wanted) {
+                    *present += 1;
+                    missing.push(line.as_str());
+                }
+            }
+            if missing.iter().any(|line| has_words(line)) {
+                let is_next = |line: &&str| block.before.as_deref() == Some(line.trim());
+                let at = lines.iter().position(is_next).unwrap_or(lines.len());
+                lines.splice(at..at, missing);
+            }
+        }
+        lines.retain(|line| {
+            let present = has.entry(line.trim()).or_default();
+            let is_surplus = self.at_most.get(line.trim()).is_some_and(|most| *present > *most);
+            *present -= usize::from(is_surplus);
+            !is_surplus
+        });
+        lines.iter().flat_map(|line| [*line, "\n"]).collect()
+    }
+
+    /// Whether the change brought the file's only copy of this line.
+    pub fn introduces(&self, line: &str) -> bool {
+        self.at_least.get(line.trim()) == Some(&1)
+    }
+
+    /// Drops every mention of a forgotten line. Says whether the change added one.
+    pub fn forget(&mut self, forgotten: &Forgotten) -> bool {
+        let added = self.at_least.len();
+        self.at_least.retain(|line, _| !forgotten.holds(line));
+        self.at_most.retain(|line, _| !forgotten.holds(line));
+        for block in &mut self.added {
+            block.lines.retain(|line| !forgotten.holds(line));
+            block.before.take_if(|line| forgotten.holds(line));
+        }
+        self.at_least.len() < added
+    }
+}
+
+fn count(text: &str) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    for line in text.lines() {
+        *counts.entry(line.trim()).or_default() += 1;
+    }
+    counts
+}
+
+fn copies(counts: &HashMap<&str, usize>, line: &str) -> usize {
+    counts.get(line).copied().unwrap_or(0)
+}

@@ -1,0 +1,53 @@
+//! `.gitagent/plugin-layers.json`: the layers that plugins' code has registered in this folder.
+//! The `memory` commands run no plugin, so this is how they learn of those layers.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Layer, MAX_BYTES};
+use crate::files::{self, StateDir};
+
+const PATH: &str = ".gitagent/plugin-layers.json";
+const VERSION: u32 = 1;
+
+#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PluginLayers {
+    version: u32,
+    /// For each plugin whose code has run, the name of each layer by its path. A layer that the
+    /// plugin no longer registers stays listed, since its file still holds entries.
+    plugins: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl PluginLayers {
+    /// A list that cannot be read counts as empty: the next session writes it again.
+    pub fn read(dir: &Path) -> Self {
+        let bytes = files::read(&dir.join(PATH), MAX_BYTES).ok().flatten().unwrap_or_default();
+        let read = serde_json::from_slice::<Self>(&bytes).ok();
+        read.filter(|it| it.version == VERSION).unwrap_or_default()
+    }
+
+    pub fn note(dir: &Path, plugin: &str, layers: &[Layer]) -> io::Result<()> {
+        let old = Self::read(dir);
+        let mut new = Self { version: VERSION, ..old.clone() };
+        let layers = layers.iter().map(|layer| (layer.path.clone(), layer.name.clone()));
+        new.plugins.entry(plugin.to_owned()).or_default().extend(layers);
+        if new != old {
+            StateDir::ensure(dir)?;
+            files::replace(&dir.join(PATH), &serde_json::to_vec(&new)?)?;
+        }
+        Ok(())
+    }
+
+    pub fn has_run(&self, plugin: &str) -> bool {
+        self.plugins.contains_key(plugin)
+    }
+
+    pub fn layers(&self) -> Vec<Layer> {
+        let written = self.plugins.values().flatten();
+        let written = written.map(|(path, name)| serde_json::json!({ "name": name, "path": path }));
+        written.flat_map(|layer| Layer::of_plugin(&layer)).collect()
+    }
+}

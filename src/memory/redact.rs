@@ -1,0 +1,90 @@
+//! Takes forgotten entries out of a conversation, so that the model does not get them again.
+//! What the user and the model said to each other stays.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::Forgotten;
+use super::forgotten::PLACEHOLDER;
+use crate::protocol::{Call, CallResult, Item, Part};
+
+/// The `path:line: ` before each line that a search finds.
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^.*?:\d+: ?").expect("the pattern is valid"));
+
+impl Forgotten {
+    /// `None` if the items hold no forgotten entry.
+    pub fn redact(&self, items: &[Item]) -> Option<Vec<Item>> {
+        if self.is_empty() {
+            return None;
+        }
+        let mut items = items.to_vec();
+        let mut first_changed = None;
+        for at in 1..items.len() {
+            if let [Item::Reply(reply), Item::Results(results)] = &mut items[at - 1..=at]
+                && self.redact_turn(&mut reply.parts, results)
+            {
+                first_changed.get_or_insert(at - 1);
+            }
+        }
+        // Thinking may repeat the entry, and its signature covers the history before it.
+        for item in &mut items[first_changed?..] {
+            if let Item::Reply(reply) = item {
+                reply.parts.retain(|part| !matches!(part, Part::Thinking { .. }));
+            }
+        }
+        Some(items)
+    }
+
+    fn redact_turn(&self, parts: &mut [Part], results: &mut [CallResult]) -> bool {
+        let mut changed = HashSet::new();
+        for result in &mut *results {
+            if self.redact_lines(&mut result.content) {
+                changed.insert(result.call_id.clone());
+            }
+        }
+        let mut results: HashMap<_, _> =
+            results.iter_mut().map(|it| (it.call_id.clone(), &mut it.content)).collect();
+        for part in parts {
+            let Part::Call(Call { id, name, args, .. }) = part else { continue };
+            for value in args.values_mut() {
+                if let Value::String(text) = value
+                    && name == "memory"
+                    && self.redact_lines(text)
+                {
+                    changed.insert(id.clone());
+                }
+            }
+            // These describe the entry in other words, and the result repeats the message.
+            for key in ["message", "query"] {
+                if let Some(Value::String(text)) = args.get_mut(key)
+                    && name == "memory"
+                    && changed.contains(id)
+                {
+                    *text = PLACEHOLDER.into();
+                    if let Some(content) = results.get_mut(id)
+                        && let Some((start, _)) = content.split_once("committed: \"")
+                    {
+                        **content = format!("{start}committed: \"{PLACEHOLDER}\"");
+                    }
+                }
+            }
+        }
+        !changed.is_empty()
+    }
+
+    fn redact_lines(&self, text: &mut String) -> bool {
+        let is_forgotten = |line: &str| {
+            self.holds(line) || PLACE.find(line).is_some_and(|it| self.holds(&line[it.end()..]))
+        };
+        let kept: String = text.split_inclusive('\n').filter(|it| !is_forgotten(it)).collect();
+        let is_changed = kept.len() < text.len();
+        if is_changed {
+            *text = if kept.trim().is_empty() { PLACEHOLDER.into() } else { kept };
+        }
+        is_changed
+    }
+}

@@ -1,0 +1,257 @@
+//! `.gitagent/uncommitted.json`: what the agent saved and git could not commit yet.
+//!
+//! `git rebase --abort`, `stash`, `checkout` and `reset --hard` erase uncommitted changes. So each
+//! one is kept here until it is committed, and put back in its file if it has gone.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+
+use super::delta::Delta;
+use super::{Forgotten, MAX_BYTES, forgotten};
+use crate::env::{Env, is_dotenv};
+use crate::files::text::{self, Style};
+use crate::files::{self, StateDir};
+use crate::git::{self, Provenance};
+
+const PATH: &str = ".gitagent/uncommitted.json";
+const VERSION: u32 = 1;
+
+/// Read and changed under the memory's lock.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Uncommitted {
+    version: u32,
+    /// Oldest first.
+    pub changes: Vec<Change>,
+}
+
+/// What one commit is to hold.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Change {
+    pub subject: String,
+    pub provenance: Provenance,
+    /// HEAD and the Unix time when the commit first failed. `None` until then.
+    pub failed_at: Option<(Option<String>, i64)>,
+    pub edits: BTreeMap<String, Edit>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Edit {
+    Lines(Delta),
+    /// The whole file, in base64.
+    File(String),
+    /// The file or folder was deleted.
+    Absent,
+}
+
+#[derive(Default)]
+pub(super) struct Restored {
+    /// The files that were written.
+    pub paths: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Edit {
+    /// The file as it is now.
+    pub fn of_file(dir: &Path, path: &str) -> io::Result<Self> {
+        let bytes = files::read(&dir.join(path), MAX_BYTES)?;
+        Ok(bytes.map_or(Self::Absent, |bytes| Self::File(BASE64_STANDARD.encode(bytes))))
+    }
+
+    pub fn delta(&self) -> Option<&Delta> {
+        match self {
+            Self::Lines(delta) => Some(delta),
+            _ => None,
+        }
+    }
+}
+
+impl Uncommitted {
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(PATH).exists()
+    }
+
+    pub fn read(dir: &Path) -> Result<Self, String> {
+        let bytes = files::read(&dir.join(PATH), u64::MAX - 1);
+        let Some(bytes) = bytes.map_err(|error| files::describe(&error, PATH))? else {
+            return Ok(Self { version: VERSION, changes: Vec::new() });
+        };
+        let cause = match serde_json::from_slice::<Self>(&bytes) {
+            Ok(read) if read.version == VERSION => return Ok(read),
+            Ok(_) => "a newer Gitagent wrote it".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(format!(
+            "{PATH} cannot be read ({cause}). It holds saved changes that are not committed. \
+             Check that the agent's files have them, and then delete it."
+        ))
+    }
+
+    pub fn write(&self, dir: &Path) -> Result<(), String> {
+        let write = || {
+            if self.changes.is_empty() {
+                return files::if_present(fs::remove_file(dir.join(PATH))).map(drop);
+            }
+            StateDir::ensure(dir)?;
+            files::replace(&dir.join(PATH), &serde_json::to_vec(self)?)
+        };
+        write().map_err(|error: io::Error| files::describe(&error, PATH))
+    }
+
+    /// Each path's edits, oldest first.
+    pub fn by_path(&self) -> BTreeMap<&str, Vec<(&Change, &Edit)>> {
+        let mut paths: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for change in &self.changes {
+            for (path, edit) in &change.edits {
+                paths.entry(path.as_str()).or_default().push((change, edit));
+            }
+        }
+        paths
+    }
+
+    /// Drops the forgotten entries, and the subjects that may repeat them.
+    pub fn forget(&mut self, forgotten: &Forgotten) {
+        for change in &mut self.changes {
+            for edit in change.edits.values_mut() {
+                if let Edit::Lines(delta) = edit
+                    && delta.forget(forgotten)
+                {
+                    change.subject = super::DEFAULT_SUBJECT.into();
+                }
+            }
+        }
+    }
+
+    /// Puts back in the files what has gone from them.
+    pub fn restore(&self, dir: &Path, env: &Env) -> Result<Restored, String> {
+        let mut restored = Restored::default();
+        let mut paths: Vec<_> = self.by_path().into_iter().collect();
+        // The tombstones decide what the other files may hold.
+        paths.sort_by_key(|(path, _)| *path != forgotten::PATH);
+        for (path, edits) in paths {
+            let Some(file) = plain_file(dir, path) else { continue };
+            let target = Target { dir, env, path, file, edits };
+            target.restore(&mut restored).map_err(|error| files::describe(&error, path))?;
+        }
+        Ok(restored)
+    }
+}
+
+/// `None` unless the path is one that Gitagent itself could have saved to. A clone can bring a list
+/// of its own, and a sandboxed command can turn a saved file into a link.
+fn plain_file(dir: &Path, path: &str) -> Option<PathBuf> {
+    let file = files::real_path(dir).join(super::layers::inside(path).ok()?);
+    (files::real_path(&file) == file && !file.is_symlink() && !is_dotenv(&file)).then_some(file)
+}
+
+/// One file, with all that was saved to it.
+struct Target<'a> {
+    dir: &'a Path,
+    env: &'a Env,
+    path: &'a str,
+    file: PathBuf,
+    edits: Vec<(&'a Change, &'a Edit)>,
+}
+
+impl Target<'_> {
+    fn restore(&self, restored: &mut Restored) -> io::Result<()> {
+        loop {
+            let Some((_, last @ (Edit::Lines(_) | Edit::File(_)))) = self.edits.last() else {
+                return Ok(());
+            };
+            let old = files::read(&self.file, MAX_BYTES)?;
+            let new = match last {
+                Edit::File(encoded) => {
+                    let saved = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
+                    self.whole(old.as_deref(), saved, &mut restored.warnings)?
+                }
+                _ => self.lines(old.as_deref().unwrap_or_default())?,
+            };
+            let Some(new) = new else { return Ok(()) };
+            fs::create_dir_all(self.file.parent().unwrap_or(self.dir))?;
+            let is_written = match &old {
+                Some(old) => files::replace_unchanged(&self.file, old, &new)?,
+                None => files::create(&self.file, &new)?,
+            };
+            if is_written {
+                restored.paths.push(self.path.to_owned());
+                return Ok(());
+            }
+        }
+    }
+
+    /// The file's new bytes, if it lacks some of the edits.
+    fn lines(&self, bytes: &[u8]) -> io::Result<Option<Vec<u8>>> {
+        let current = text::decode(bytes);
+        let deltas: Vec<_> = self.edits.iter().filter_map(|(_, edit)| edit.delta()).collect();
+        let mut new = current.text.clone();
+        if !Delta::are_applied(&deltas, &new) {
+            // What the user committed by hand is theirs to correct or remove afterwards.
+            let versions = self.committed_since();
+            let is_committed =
+                |count: &usize| versions.iter().any(|it| Delta::are_applied(&deltas[..*count], it));
+            let committed = (1..=deltas.len()).rev().find(is_committed).unwrap_or(0);
+            if !Delta::are_applied(&deltas[committed..], &new) {
+                new = deltas[committed..].iter().fold(new, |text, delta| delta.apply(&text));
+            }
+        }
+        let new = Forgotten::read_folder(self.dir)?.strip(&new).into_owned();
+        if new == current.text {
+            return Ok(None);
+        }
+        if current.lossy {
+            return Err(io::Error::other("the file is not UTF-8"));
+        }
+        Ok(Some(Style::of(bytes).apply(&new).into_owned().into_bytes()))
+    }
+
+    /// The versions of the file that were committed after its first edit could not be.
+    fn committed_since(&self) -> Vec<String> {
+        let Self { dir, env, path, .. } = self;
+        let Some((head, time)) = &self.edits[0].0.failed_at else { return Vec::new() };
+        // If git cannot say, the edits are put back: a line too many is better than one lost.
+        let commits = git::commits_since(dir, path, head.as_deref(), *time, env);
+        let commits = commits.unwrap_or_default().into_iter();
+        commits.filter_map(|commit| git::committed_text(dir, &commit, path, env)).collect()
+    }
+
+    /// `saved`, if the file is absent or as git had it. Any other version is somebody's work, so
+    /// it stays, and the saved one is put aside.
+    fn whole(
+        &self,
+        current: Option<&[u8]>,
+        saved: Vec<u8>,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<Option<Vec<u8>>> {
+        let Self { dir, env, path, .. } = self;
+        let Some(current) = current else { return Ok(Some(saved)) };
+        if current == saved {
+            return Ok(None);
+        }
+        let current = text::decode(current).text;
+        let is_as_committed = self.edits.iter().any(|(change, _)| {
+            let head = change.failed_at.as_ref().map_or(Some("HEAD"), |(head, _)| head.as_deref());
+            let committed = head.and_then(|head| git::committed_text(dir, head, path, env));
+            committed.is_some_and(|it| it.trim_end() == current.trim_end())
+        });
+        if is_as_committed {
+            return Ok(Some(saved));
+        }
+        let name = format!("set-aside/{:08x}/{path}", crc32fast::hash(&saved));
+        let copy = StateDir::ensure(dir)?.join(&name);
+        fs::create_dir_all(copy.parent().unwrap_or(dir))?;
+        if files::create(&copy, &saved)? {
+            warnings.push(format!(
+                "{path} has changed since the agent saved it, and stays as it is. The agent's \
+                 version is in .gitagent/{name}."
+            ));
+        }
+        Ok(None)
+    }
+}
