@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::catalog::{self, Flag};
 use super::info::ModelInfo;
-use super::provider::{AZURE, OLLAMA};
+use super::provider::{ANTHROPIC_WORKSPACE, AZURE, OLLAMA};
 use super::resolve::Model;
 use super::wire::Api;
 use super::wording;
@@ -188,6 +188,26 @@ impl Refusal {
         }
     }
 
+    pub fn is_bad_request(&self) -> bool {
+        matches!(self.code(), 400 | 422)
+    }
+
+    /// Whether the server may serve the model under another API's path.
+    pub fn is_wrong_api(&self) -> bool {
+        match self.status {
+            Some(404 | 405 | 501) => true,
+            Some(400) => self.says(&["/responses", "/chat/completions", "responses api"]),
+            _ => false,
+        }
+    }
+
+    /// The place in the request's list of the tool that it is about.
+    pub fn tool_number(&self) -> Option<usize> {
+        // Gemini's `tools[0]` holds all the declarations.
+        let leads = ["declarations[", "tools[", "tools.", "tools/", "\"tools\","];
+        leads.iter().find_map(|lead| self.number_after(lead)?.try_into().ok())
+    }
+
     pub fn is_overflow(&self) -> bool {
         match self.code() {
             413 => true,
@@ -234,7 +254,7 @@ impl Refusal {
         } else if self.is_overflow() {
             (Overflow, "The conversation is too long for this model.".into())
         } else if self.says(&["anthropic-workspace-id"]) {
-            (Permanent, "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace of this key.".into())
+            (Permanent, format!("Set {ANTHROPIC_WORKSPACE} to the id of a workspace of this key."))
         } else if code == 401 || self.says(&BAD_KEY) {
             (Permanent, model.access.advice())
         } else if self.should_retry.unwrap_or(is_passing) {

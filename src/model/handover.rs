@@ -2,11 +2,15 @@
 //! thinking and images. The same history always gives the same result, so caches survive a resume.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::catalog::Flag;
 use super::failure::Refusal;
+use super::images::Images;
 use super::resolve::Model;
-use super::wire::Api;
+use super::wire::{Api, Context, UNSIGNED, schema};
 use crate::protocol::{CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
 
 const MAX_NAME: usize = 64;
@@ -14,59 +18,55 @@ const MAX_NAME: usize = 64;
 const MAX_ID: usize = 40;
 /// Mistral takes ids of exactly this many letters and digits, and so does every other API.
 pub const SHORT_ID: usize = 9;
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// Where a call's echo has Gemini's signature when it comes over Chat Completions.
+const CHAT_SIGNATURE: &str = "/google/thought_signature";
 
-/// How many of a history's first items go without their images, or their thinking, because the
-/// server refused those: a model may have no eyes, and a signature may no longer be valid.
+/// How many of a history's first items go without their thinking and its signatures, because the
+/// server refused those. A signature may no longer be valid.
 #[derive(Clone, Copy, Default)]
-pub struct LeftOut {
-    images: usize,
-    thinking: usize,
+pub struct RefusedThinking(usize);
+
+impl RefusedThinking {
+    /// False unless `refusal` is about thinking, and some was sent.
+    pub fn adapt(&mut self, refusal: &Refusal, items: &[Item]) -> bool {
+        let is_named = refusal.names(&["thinking", "reasoning", "encrypted", "thought"])
+            || refusal.says(&["reasoning_content", "reasoning_details", "signature"]);
+        let has_thinking =
+            |item: &Item| matches!(item, Item::Reply(reply) if reply.parts.iter().any(is_thinking));
+        let is_changed = is_named && items.iter().skip(self.0).any(has_thinking);
+        if is_changed {
+            // The first refusal may be of one bad item. A second means that all are refused.
+            self.0 = if self.0 == 0 { items.len() } else { usize::MAX };
+        }
+        is_changed
+    }
 }
 
-impl LeftOut {
-    /// Leaves out what `refusal` names, if any was sent, and returns a warning.
-    pub fn concede(&mut self, refusal: &Refusal, items: &[Item]) -> Option<&'static str> {
-        let has_images = |item: &Item| match item {
-            Item::Prompt(prompt) => !prompt.images.is_empty(),
-            Item::Results(results) => results.iter().any(|result| !result.images.is_empty()),
-            Item::Reply(_) => false,
-        };
-        let has_thinking = |item: &Item| matches!(item, Item::Reply(reply) if reply.parts.iter().any(|part| matches!(part, Part::Thinking { .. })));
-        let widen = |count: &mut usize, has: fn(&Item) -> bool| {
-            let was_sent = items.iter().skip(*count).any(has);
-            if was_sent {
-                // The first refusal may be of one bad item. A second means that all are refused.
-                *count = if *count == 0 { items.len() } else { usize::MAX };
-            }
-            was_sent
-        };
-        let image_words = ["image", "images", "image_url", "multimodal", "vision"];
-        let thinking_words = [
-            "thinking",
-            "reasoning",
-            "reasoning_content",
-            "reasoning_details",
-            "signature",
-            "encrypted",
-        ];
-        if refusal.names(&image_words) && widen(&mut self.images, has_images) {
-            Some("refused an image, so the images so far are left out")
-        } else if refusal.names(&thinking_words) && widen(&mut self.thinking, has_thinking) {
-            Some("refused its earlier thinking, so that is left out")
-        } else {
-            None
-        }
+/// Gemini keeps its thinking in a signature on the text or the call that follows.
+fn is_thinking(part: &Part) -> bool {
+    let is_signed = |echo: &Value| echo.get("signature").or(echo.pointer(CHAT_SIGNATURE)).is_some();
+    match part {
+        Part::Thinking { .. } => true,
+        Part::Text { echo, .. } => echo.as_ref().is_some_and(is_signed),
+        Part::Call(call) => call.echo.as_ref().is_some_and(is_signed),
+    }
+}
+
+fn remove_signature(echo: &mut Option<Value>) {
+    echo.take_if(|echo| echo.get("signature").is_some());
+    if let Some(signature) = echo.as_mut().and_then(|echo| echo.pointer_mut(CHAT_SIGNATURE)) {
+        *signature = UNSIGNED.into();
     }
 }
 
 pub struct Handover {
-    left_out: LeftOut,
-    /// How many items have been fitted.
+    refused_thinking: RefusedThinking,
+    /// How many items have been fitted, and how many images they had.
     pub count: usize,
+    image_count: usize,
+    /// The tools, if the request renames some of their arguments.
+    renaming: Option<Arc<[ToolSpec]>>,
     origin: Origin,
-    takes_images: bool,
-    takes_gif: bool,
     takes_thinking: bool,
     needs_short_ids: bool,
     /// Messages and Converse refuse calls in a request that defines no tools.
@@ -77,13 +77,14 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn new(model: &Model, tools: &[ToolSpec], left_out: LeftOut) -> Self {
+    pub fn new(context: &Context, refused_thinking: RefusedThinking) -> Self {
+        let (model, tools) = (context.model, &context.setup.tools);
         Self {
-            left_out,
+            refused_thinking,
             count: 0,
+            image_count: 0,
+            renaming: context.params.renames_properties.then(|| tools.clone()),
             origin: model.info.origin(),
-            takes_images: model.info.takes_images,
-            takes_gif: model.api != Api::Gemini,
             takes_thinking: !model.has(Flag::RefusesThinking),
             needs_short_ids: is_mistral(model),
             spells_out_calls: tools.is_empty()
@@ -94,11 +95,11 @@ impl Handover {
     }
 
     /// `None` for a reply with nothing that the model would take.
-    pub fn fit(&mut self, item: &Item) -> Option<Item> {
+    pub fn fit(&mut self, item: &Item, prepared: &Images) -> Option<Item> {
         self.count += 1;
         let mut item = item.clone();
         match &mut item {
-            Item::Prompt(Prompt { content, images }) => self.fit_content(content, images),
+            Item::Prompt(Prompt { content, images }) => self.fit_content(content, images, prepared),
             Item::Reply(reply) => {
                 self.fit_reply(reply);
                 if reply.parts.iter().all(|part| matches!(part, Part::Thinking { .. })) {
@@ -107,7 +108,7 @@ impl Handover {
             }
             Item::Results(results) => {
                 for result in results.iter_mut() {
-                    self.fit_content(&mut result.content, &mut result.images);
+                    self.fit_content(&mut result.content, &mut result.images, prepared);
                     result.name = wire_name(&result.name);
                     if let Some(id) = self.open_ids.remove(&result.call_id) {
                         result.call_id = id;
@@ -121,16 +122,11 @@ impl Handover {
         Some(item)
     }
 
-    fn fit_content(&self, text: &mut String, images: &mut Vec<Image>) {
-        let takes_images = self.takes_images && self.count > self.left_out.images;
-        images.retain(|Image { mime_type, .. }| {
-            let is_known = IMAGE_TYPES.contains(&mime_type.as_str());
-            let fits = takes_images && is_known && (self.takes_gif || mime_type != "image/gif");
-            if !fits {
-                *text += &format!("\n[An image was left out: this model cannot see {mime_type}.]");
-            }
-            fits
-        });
+    fn fit_content(&mut self, text: &mut String, images: &mut Vec<Image>, prepared: &Images) {
+        for image in std::mem::take(images) {
+            images.extend(prepared.fit(self.image_count, image, text));
+            self.image_count += 1;
+        }
         // Several APIs refuse blank text.
         if text.trim().is_empty() {
             *text = if images.is_empty() { "(empty)" } else { "(image)" }.into();
@@ -139,24 +135,32 @@ impl Handover {
 
     fn fit_reply(&mut self, reply: &mut Reply) {
         let is_own = reply.origin == self.origin;
+        let is_refused = self.count <= self.refused_thinking.0;
         self.open_ids.clear();
         reply.parts.retain_mut(|part| match part {
-            Part::Thinking { .. } => {
-                is_own && self.takes_thinking && self.count > self.left_out.thinking
-            }
+            Part::Thinking { .. } => is_own && self.takes_thinking && !is_refused,
             Part::Text { text, echo } => {
                 echo.take_if(|_| !is_own);
+                if is_refused {
+                    remove_signature(echo);
+                }
                 // Gemini signs empty text too.
                 !text.trim().is_empty() || echo.is_some()
             }
             Part::Call(call) if self.spells_out_calls => {
-                let args = serde_json::Value::Object(std::mem::take(&mut call.args));
+                let args = Value::Object(std::mem::take(&mut call.args));
                 *part =
                     Part::Text { text: format!("[Called {} with {args}]", call.name), echo: None };
                 true
             }
             Part::Call(call) => {
+                if let Some(tools) = &self.renaming {
+                    schema::use_wire_keys(call, tools);
+                }
                 call.name = wire_name(&call.name);
+                if is_refused {
+                    remove_signature(&mut call.echo);
+                }
                 if !is_own {
                     call.echo = None;
                     let id = self.wire_id(&call.id);

@@ -11,6 +11,8 @@ mod draft;
 mod failure;
 mod frames;
 mod handover;
+mod headers;
+mod images;
 mod info;
 mod params;
 mod provider;

@@ -6,6 +6,9 @@ use super::wire::Api::{self, Chat, Converse, Gemini, Messages, Responses};
 use crate::env::Env;
 
 pub const MODEL_BASE_URL: &str = "GITAGENT_MODEL_BASE_URL";
+pub const ANTHROPIC_WORKSPACE: &str = "ANTHROPIC_WORKSPACE_ID";
+/// One `Name: value` on each line.
+pub const ANTHROPIC_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 pub struct Provider {
     pub id: &'static str,
@@ -160,8 +163,10 @@ pub fn is_host_label(text: &str) -> bool {
 /// Whether this variable can change who receives a model's requests or credentials, or name a
 /// program to run for them. An untrusted `.env` must not set one.
 pub fn is_endpoint_variable(name: &str) -> bool {
-    const OTHERS: [&str; 14] = [
+    const OTHERS: [&str; 15] = [
         MODEL_BASE_URL,
+        // A gateway's headers can say where it is to send the request.
+        ANTHROPIC_HEADERS,
         "HTTP_PROXY",
         "HTTPS_PROXY",
         "ALL_PROXY",

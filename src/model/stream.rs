@@ -21,6 +21,8 @@ use crate::protocol::Reply;
 pub const MAX_REPLY: usize = 16 << 20;
 /// Framing makes a stream up to a hundred times as long as its reply.
 const MAX_STREAM: usize = 256 << 20;
+/// Where pings are a sign of work, they stretch the idle limit to this many times its length.
+const PINGED_IDLE_FACTOR: u32 = 6;
 /// How long a whole reply waits for its usage.
 const USAGE_WAIT: Duration = Duration::from_secs(5);
 /// How long to wait for the end of the body, without which the connection cannot be used again.
@@ -29,7 +31,7 @@ const DRAIN_WAIT: Duration = Duration::from_millis(100);
 pub fn stalled(idle: Duration) -> Failure {
     Failure::transient(format!(
         "the model sent nothing for {} s. If it is only slow, raise GITAGENT_IDLE_TIMEOUT.",
-        idle.as_secs_f64()
+        idle.as_millis() as f64 / 1e3
     ))
 }
 
@@ -39,11 +41,11 @@ pub async fn read(
     model: &Model,
     idle: Duration,
     draft: &mut Draft<'_>,
-) -> Result<(), Failure> {
+) -> Result<(), Halt> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let mut body = Body::new(model, content_type.unwrap_or_default());
-    let explain = |halt| explain(halt, model);
-    let mut deadline = Instant::now() + idle;
+    let mut last_progress = Instant::now();
+    let mut deadline = last_progress + idle;
     let mut alarm = pin!(sleep_until(deadline));
     let mut received = 0;
     loop {
@@ -54,30 +56,35 @@ pub async fn read(
         };
         let chunk = match next {
             Some(Ok(Some(chunk))) => chunk,
-            Some(Ok(None)) => return body.end(draft).map_err(explain),
+            Some(Ok(None)) => return body.end(draft),
             _ if draft.stop.is_some() => return Ok(()),
             Some(Err(error)) => {
                 let cause = http::root_cause(&error);
-                return Err(Failure::transient(format!("the stream broke off: {cause}.")));
+                return Err(Failure::transient(format!("the stream broke off: {cause}.")).into());
             }
-            None => return Err(stalled(idle)),
+            None => return Err(stalled(deadline - last_progress).into()),
         };
         let (size, stop) = (draft.size(), draft.stop);
-        if body.feed(&chunk, draft).map_err(explain)? == Flow::Done {
+        let flow = body.feed(&chunk, draft)?;
+        if flow == Flow::Done {
             // A server that keeps the body open costs only this wait and the connection.
             timeout(DRAIN_WAIT, http::read_up_to(&mut response, 4096)).await.ok();
             return Ok(());
         }
         received += chunk.len();
         if draft.size() > MAX_REPLY || received > MAX_STREAM {
-            return Err(endless());
+            return Err(endless().into());
         }
         let now = Instant::now();
         if (size, stop) != (draft.size(), draft.stop) {
+            last_progress = now;
             deadline = now + if draft.stop.is_some() { idle.min(USAGE_WAIT) } else { idle };
-        } else if now >= deadline {
+        } else if flow == Flow::Working {
+            deadline = (now + idle).min(last_progress + idle * PINGED_IDLE_FACTOR);
+        }
+        if now >= deadline {
             // Pings that never pause would keep the timer from being looked at.
-            return draft.stop.map(drop).ok_or_else(|| stalled(idle));
+            return draft.stop.map(drop).ok_or_else(|| stalled(deadline - last_progress).into());
         }
     }
 }
@@ -92,14 +99,14 @@ pub fn read_body<'a>(
     let (mut body, mut draft) = (Body::new(model, content_type), Draft::new(&mut ignore));
     let last = chunks
         .map(|chunk| body.feed(chunk, &mut draft))
-        .find(|flow| !matches!(flow, Ok(Flow::More)));
+        .find(|flow| !matches!(flow, Ok(Flow::More | Flow::Working)));
     last.map_or_else(|| body.end(&mut draft), |flow| flow.map(drop))
         .map_err(|halt| explain(halt, model))?;
     let usage = model.info.bill(draft.usage);
     draft.finish(&[]).map(|(parts, stop)| Reply { origin: model.info.origin(), parts, stop, usage })
 }
 
-fn explain(halt: Halt, model: &Model) -> Failure {
+pub fn explain(halt: Halt, model: &Model) -> Failure {
     match halt {
         Halt::Failed(failure) => failure,
         Halt::Refused(refusal) => refusal.into_failure(model),
@@ -146,14 +153,16 @@ impl Body {
     }
 
     fn feed(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<Flow, Halt> {
-        let mut input = chunk;
+        let (mut input, mut flow) = (chunk, Flow::More);
         while let Some(event) = match &mut self.frames {
             Some(frames) => frames.next(&mut input)?,
             None => self.parser.next(&mut input).map_err(|_| endless())?,
         } {
             self.unframed = None;
-            if self.events.decode(&event, draft)? == Flow::Done {
-                return Ok(Flow::Done);
+            match self.events.decode(&event, draft)? {
+                Flow::Done => return Ok(Flow::Done),
+                Flow::Working => flow = Flow::Working,
+                Flow::More => {}
             }
         }
         if let Some(bytes) = &mut self.unframed {
@@ -162,7 +171,7 @@ impl Body {
                 return Err(endless().into());
             }
         }
-        Ok(Flow::More)
+        Ok(flow)
     }
 
     fn end(&mut self, draft: &mut Draft) -> Result<(), Halt> {
@@ -195,7 +204,8 @@ impl Events {
     fn decode(&mut self, event: &sse::Event, draft: &mut Draft) -> Result<Flow, Halt> {
         match &*event.name {
             "error" => Err(Halt::Refused(Refusal::of_text(&event.data))),
-            "ping" | "keepalive" => Ok(Flow::More),
+            "ping" => Ok(self.decoder.ping()),
+            "keepalive" => Ok(Flow::More),
             _ if event.data.trim().is_empty() => Ok(Flow::More),
             name => self.decoder.event(name, &self.joiner.mend(&event.data), draft),
         }

@@ -13,8 +13,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// 5 MB as base64, the lowest of the providers' limits.
-    pub const MAX_BYTES: u64 = 3_750_000;
+    /// The largest file that is taken as an image. A model is sent a smaller copy if it needs one.
+    pub const MAX_BYTES: u64 = 20_000_000;
 
     pub fn new(bytes: &[u8], mime_type: &str) -> Self {
         Self { data: BASE64_STANDARD.encode(bytes), mime_type: mime_type.into() }

@@ -193,15 +193,15 @@ async fn images_that_a_server_refuses_are_left_out() {
     let blind =
         || Answer::json(500, json!({ "error": { "message": "image input is not supported" } }));
     let call = || asks("a", "read");
-    let server = Server::start([call(), blind(), call(), blind(), call(), call()]).await;
+    let server = Server::start([call(), blind(), call(), blind(), call(), blind(), call()]).await;
     let mut talk = Wire::Chat.talk(&server);
     for _ in 0..4 {
         let reply = talk.next().await.unwrap();
         talk.answer(&reply, &[image()]);
     }
-    // One more image is tried, since the first may just have been a bad one.
+    // Each new image is tried, since the last may just have been a bad one.
     let images: Vec<_> = server.seen().iter().map(|it| it.body.matches("base64").count()).collect();
-    assert_eq!(images, [0, 1, 0, 1, 0, 0]);
+    assert_eq!(images, [0, 1, 0, 1, 0, 1, 0]);
     assert_eq!(talk.warnings.len(), 1);
     assert_says(&talk.warnings[0], &["left out", "image input is not supported"]);
 }

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::Role;
+use crate::model::auth::Signer;
+use crate::model::failure::Refusal;
 use crate::protocol::{Item, Prompt};
 
 fn env(vars: &[(&str, &str)]) -> Env {
@@ -28,15 +30,18 @@ fn each_service_gets_only_the_fields_that_it_takes() {
     history.push(Item::Prompt(Prompt::text("Hi")));
     for (spec, expected) in [
         ("openai:gpt-4o", "model stream store prompt_cache_key max_output_tokens input"),
-        ("openai:gpt-5.5", "model stream store include prompt_cache_key max_output_tokens input"),
+        (
+            "openai:gpt-5.5",
+            "model stream store include reasoning prompt_cache_key max_output_tokens input",
+        ),
         ("xai:grok-4.7", "model stream stream_options max_completion_tokens messages"),
         ("groq:m", "model stream stream_options max_completion_tokens stop messages"),
         ("mistral:m", "model stream max_tokens stop messages"),
         ("openrouter:m", "model stream stream_options max_tokens top_k stop messages"),
         ("minimax:m", "model stream max_tokens top_k stop_sequences messages"),
     ] {
-        let plan = Plan::new(resolve(spec, &env(&[])), &setup);
-        let body: Value = serde_json::from_slice(&plan.body(&setup, &history, &mut None)).unwrap();
+        let plan = Plan::new(resolve(spec, &env(&[])), setup.clone());
+        let body: Value = serde_json::from_slice(&plan.body(&history, &mut None)).unwrap();
         let fields: Vec<_> = body.as_object().unwrap().keys().cloned().collect();
         assert_eq!(fields.join(" "), expected, "{spec}");
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::messages::{BINDING_BETA, thinking};
 use super::turns::without_nulls;
 use super::{
     CacheMark, Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, segment, text,
@@ -30,6 +31,12 @@ impl Wire for Converse {
         };
         let mark = params.marks_cache.then(|| json!({ "cachePoint": { "type": "default" } }));
         let system = context.system().map(|text| [json!({ "text": text })].into_iter().chain(mark));
+        let needs_beta = params.asks_for_thinking && params.drops_stale_thinking;
+        let for_claude = without_nulls(json!({
+            "top_k": params.top_k,
+            "thinking": thinking(params),
+            "anthropic_beta": needs_beta.then_some([BINDING_BETA]),
+        }));
         let head = json!({
             "inferenceConfig": without_nulls(json!({
                 "maxTokens": params.max_tokens,
@@ -37,7 +44,7 @@ impl Wire for Converse {
                 "topP": params.top_p,
                 "stopSequences": params.stop,
             })),
-            "additionalModelRequestFields": params.top_k.map(|top_k| json!({ "top_k": top_k })),
+            "additionalModelRequestFields": Some(for_claude).filter(|fields| *fields != json!({})),
             "toolConfig": schema::tools(context, "inputSchema", wrap).map(|it| json!({ "tools": it })),
             "system": system.map(Value::from_iter),
         });

@@ -16,7 +16,7 @@ use crate::model::resolve::Model;
 use crate::protocol::{CallResult, Image, Item, Part, StopReason, Usage};
 
 /// What Google documents for a call that one of its models did not make.
-const UNSIGNED: &str = "skip_thought_signature_validator";
+pub const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub struct Gemini;
 

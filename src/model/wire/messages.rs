@@ -11,8 +11,12 @@ use super::turns::without_nulls;
 use super::{CacheMark, Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, text};
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::{Failure, Refusal};
+use crate::model::params::Params;
 use crate::model::resolve::Model;
 use crate::protocol::{Image, Item, Part, StopReason, Usage};
+
+/// The beta that `block_binding` needs.
+pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub struct Messages;
 
@@ -33,6 +37,7 @@ impl Wire for Messages {
             "model": model.wire_id,
             "stream": true,
             "max_tokens": params.max_tokens,
+            "thinking": thinking(params),
             "temperature": params.temperature,
             "top_p": params.top_p,
             "top_k": params.top_k,
@@ -78,6 +83,14 @@ impl Wire for Messages {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Reader>::default()
     }
+}
+
+/// The request's `thinking`, which Bedrock takes in the same form.
+pub fn thinking(params: &Params) -> Option<Value> {
+    let binding =
+        params.drops_stale_thinking.then(|| json!({ "prefix_mismatch_behavior": "drop_block" }));
+    let fields = json!({ "type": "adaptive", "display": "summarized", "block_binding": binding });
+    params.asks_for_thinking.then(|| without_nulls(fields))
 }
 
 fn content(text: &str, images: &[Image]) -> Vec<Value> {
@@ -174,6 +187,8 @@ struct Reader {
     /// Arguments that came with a call's start, by place. Deltas replace them.
     inputs: Vec<(usize, String)>,
     stop: Option<StopReason>,
+    /// Hidden thinking sends nothing but pings, and so does a long argument until it is whole.
+    may_be_silent: bool,
 }
 
 impl Decoder for Reader {
@@ -195,6 +210,8 @@ impl Decoder for Reader {
                 }
             }
             ("content_block_start", Some(block)) => self.start(event.index, &block, draft),
+            ("content_block_stop", _) => self.may_be_silent = false,
+            ("ping", _) => return Ok(self.ping()),
             ("content_block_delta", Some(delta)) => {
                 if let Some(&(_, at)) = self.places.iter().rfind(|place| place.0 == event.index) {
                     add(at, &delta, draft);
@@ -226,6 +243,10 @@ impl Decoder for Reader {
         }
         Ok(Flow::More)
     }
+
+    fn ping(&self) -> Flow {
+        if self.may_be_silent { Flow::Working } else { Flow::More }
+    }
 }
 
 impl Reader {
@@ -237,6 +258,7 @@ impl Reader {
             _ => return,
         };
         self.places.push((index, at));
+        self.may_be_silent = draft.blocks[at].kind != Kind::Text;
         if let Some(input) = block.input.map(RawValue::get).filter(|input| *input != "{}") {
             draft.count(input.len());
             self.inputs.push((at, input.into()));

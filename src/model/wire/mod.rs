@@ -5,7 +5,7 @@ mod converse;
 mod gemini;
 mod messages;
 mod responses;
-mod schema;
+pub mod schema;
 mod turns;
 
 use std::borrow::Cow;
@@ -14,6 +14,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use url::Url;
 
+pub use gemini::UNSIGNED;
+pub use messages::BINDING_BETA;
 pub use turns::{CacheMark, Turns};
 
 use super::client::Setup;
@@ -92,11 +94,17 @@ pub trait Wire: Sync {
 /// Reads the events of one reply.
 pub trait Decoder: Send {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt>;
+    /// What a `ping` event means at this point of the reply.
+    fn ping(&self) -> Flow {
+        Flow::More
+    }
 }
 
 #[derive(PartialEq)]
 pub enum Flow {
     More,
+    /// The reply has not grown, but the model is known to be at work on it.
+    Working,
     Done,
 }
 

@@ -41,6 +41,7 @@ impl Wire for Responses {
             "stream": true,
             "store": false,
             "include": params.asks_for_thinking.then_some(["reasoning.encrypted_content"]),
+            "reasoning": params.asks_for_summary.then(|| json!({ "summary": "auto" })),
             "prompt_cache_key": params.names_cache.then_some(cache_key),
             "max_output_tokens": params.max_tokens,
             "temperature": params.temperature,

@@ -16,7 +16,7 @@ use super::record::Recorder;
 use crate::http::Http;
 use crate::journal::Entry;
 use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
-use crate::protocol::{DeltaKind, History, Message, Part, Reply, Subtype, ToolSpec};
+use crate::protocol::{DeltaKind, History, Message, Part, Reply, StopReason, Subtype, ToolSpec};
 use crate::workspace::Workspace;
 use backoff::Standing;
 
@@ -26,8 +26,6 @@ const REST: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Models {
     seats: Vec<Seat>,
     current: usize,
-    /// The current model's client, which holds the encoded history.
-    client: Option<Client>,
     has_answered: bool,
     /// A hook may yet block or change the text, so none of it streams.
     withholds_text: bool,
@@ -40,6 +38,8 @@ pub(super) struct Models {
 
 struct Seat {
     model: Model,
+    /// Made at the first request and then kept, since it learns what the server refuses.
+    client: Option<Client>,
     /// Less than the catalogue says, once an overflow has shown that.
     window: u64,
     left_at: Option<Instant>,
@@ -49,7 +49,13 @@ struct Seat {
 
 impl Seat {
     fn new(model: Model) -> Self {
-        Self { window: model.info.context_window, model, left_at: None, is_out: false }
+        Self {
+            window: model.info.context_window,
+            model,
+            client: None,
+            left_at: None,
+            is_out: false,
+        }
     }
 }
 
@@ -91,7 +97,6 @@ impl Models {
         Self {
             seats: lineup.models.into_iter().map(Seat::new).collect(),
             current: 0,
-            client: None,
             has_answered: false,
             withholds_text,
             max_retries: lineup.max_retries,
@@ -104,11 +109,12 @@ impl Models {
 
     pub fn replace(&mut self, lineup: Lineup) {
         self.seats = lineup.models.into_iter().map(Seat::new).collect();
-        (self.current, self.client, self.has_answered) = (0, None, false);
+        (self.current, self.has_answered) = (0, false);
     }
 
     pub fn current(&self) -> &ModelInfo {
-        &self.seats[self.current].model.info
+        let seat = &self.seats[self.current];
+        seat.client.as_ref().map_or(&seat.model.info, Client::info)
     }
 
     pub fn window(&self) -> u64 {
@@ -121,13 +127,18 @@ impl Models {
 
     pub fn set_tools(&mut self, tools: Arc<[ToolSpec]>) -> &Setup {
         self.setup.tools = tools;
-        self.client = None;
-        &self.setup
+        self.share_setup()
     }
 
     pub fn set_system(&mut self, system: String) -> &Setup {
         self.setup.system = system.into();
-        self.client = None;
+        self.share_setup()
+    }
+
+    fn share_setup(&mut self) -> &Setup {
+        for client in self.seats.iter_mut().filter_map(|seat| seat.client.as_mut()) {
+            client.set_setup(self.setup.clone());
+        }
         &self.setup
     }
 
@@ -150,13 +161,28 @@ impl Models {
         mut purpose: Purpose<'_>,
         recorder: &mut Recorder,
     ) -> Result<Reply, Failure> {
-        let mut retries = 0;
+        let (mut retries, mut raises) = (0, 0);
+        let mut aside = None;
         loop {
-            let failure = match self.attempt(&mut purpose, recorder.conversation().history()).await
-            {
+            let history = recorder.conversation().history();
+            let failure = match self.attempt(&mut purpose, &mut aside, history).await {
                 Ok(reply) => {
                     self.has_answered = true;
-                    return Ok(reply);
+                    let client = aside.as_deref().or(self.seats[self.current].client.as_ref());
+                    // A reply with calls stands, and the model is told of the call that was cut.
+                    let may_ask_again = reply.stop == StopReason::Length;
+                    let Some(limit) =
+                        client.and_then(Client::raised_limit).filter(|_| may_ask_again)
+                    else {
+                        return Ok(reply);
+                    };
+                    recorder.record(Entry::Spend { origin: reply.origin, usage: reply.usage });
+                    raises += 1;
+                    let content = format!(
+                        "The reply was cut short, so it is requested again with room for {limit} tokens"
+                    );
+                    self.say_retry(&content, raises, Duration::ZERO);
+                    continue;
                 }
                 Err(failure) => failure,
             };
@@ -172,29 +198,34 @@ impl Models {
             };
             if let Some(delay) = standing.delay(&failure.kind) {
                 retries += 1;
-                self.say_retry(&failure, retries, standing.limit(&failure.kind), delay);
+                let (limit, seconds) = (standing.limit(&failure.kind), delay.as_secs_f64());
+                let content = format!("Retry {retries} of {limit} in {seconds:.1} s: {failure}");
+                self.say_retry(&content, retries, delay);
                 tokio::time::sleep(delay).await;
             } else if !matches!(failure.kind, FailureKind::Overflow) && self.fall_back(&failure) {
-                retries = 0;
+                (retries, aside) = (0, None);
             } else {
                 return Err(failure);
             }
         }
     }
 
+    /// `aside` keeps the client of a [`Purpose::Aside`] from one attempt to the next.
     async fn attempt(
         &mut self,
         purpose: &mut Purpose<'_>,
+        aside: &mut Option<Box<Client>>,
         history: &History,
     ) -> Result<Reply, Failure> {
-        let model = &self.seats[self.current].model;
-        let connect = |setup: &Setup| {
-            Client::new(model.clone(), setup.clone(), &self.http, &self.workspace.env)
+        let Seat { model, client, .. } = &mut self.seats[self.current];
+        let client = client.get_or_insert_with(|| {
+            Client::new(model.clone(), self.setup.clone(), &self.http, &self.workspace.env)
                 .watched(self.outlet.trace().watch())
-        };
+        });
         let partial = match purpose {
             Purpose::Aside(setup, history) => {
-                return connect(setup).reply(history, &mut |_| {}).await;
+                let client = aside.get_or_insert_with(|| Box::new(client.fork(setup.clone())));
+                return client.reply(history, &mut |_| {}).await;
             }
             Purpose::Turn(partial) => partial,
         };
@@ -210,20 +241,14 @@ impl Models {
                 outlet.say(Message::Delta { delta_type, content: piece.to_owned() });
             }
         };
-        let result = self
-            .client
-            .get_or_insert_with(|| connect(&self.setup))
-            .reply(history, &mut on_progress)
-            .await;
+        let result = client.reply(history, &mut on_progress).await;
         **partial = Partial::default();
         result
     }
 
-    fn say_retry(&self, failure: &Failure, attempt: u32, limit: u32, delay: Duration) {
-        let content =
-            format!("Retry {attempt} of {limit} in {:.1} s: {failure}", delay.as_secs_f64());
+    fn say_retry(&self, content: &str, attempt: u32, delay: Duration) {
         let metadata = json!({ "model": self.current().label(), "attempt": attempt, "delayMs": delay.as_millis() as u64 });
-        self.outlet.system(Subtype::Retry, &content, Some(metadata));
+        self.outlet.system(Subtype::Retry, content, Some(metadata));
     }
 
     /// Down the list first, then round to its top: a model that failed earlier may be back.
@@ -243,8 +268,8 @@ impl Models {
 
     fn switch(&mut self, seat: usize, cause: &str) {
         let from = self.current().label();
+        self.seats[self.current].client.iter_mut().for_each(Client::release);
         self.current = seat;
-        self.client = None;
         self.outlet.say(lineup::fallback_message(
             &from,
             &self.current().label(),

@@ -1,17 +1,14 @@
 //! The optional fields of a request: the user's constraints and our own extras, less those that
 //! the model is known or found to refuse.
 
+mod limit;
+
 use super::catalog::Flag;
 use super::failure::Refusal;
 use super::provider::AZURE;
 use super::resolve::Model;
 use super::wire::Api;
 use crate::protocol::Constraints;
-
-/// Messages must have a limit. A model's whole allowance would crowd the prompt out of the window.
-const REQUIRED_LIMIT: u64 = 32_000;
-/// For a server that refuses the limit above.
-const MODEST_LIMIT: u64 = 4_096;
 
 #[derive(Clone)]
 pub struct Params {
@@ -20,10 +17,19 @@ pub struct Params {
     pub top_k: Option<u32>,
     pub stop: Option<Vec<String>>,
     pub max_tokens: Option<u64>,
+    is_users_limit: bool,
+    /// What `max_tokens` was before each time that it rose.
+    lower_limits: Vec<Option<u64>>,
     /// What Chat Completions calls `max_tokens` on this server.
     pub limit_name: &'static str,
     pub asks_for_usage: bool,
     pub asks_for_thinking: bool,
+    /// Responses shows no thinking unless it is asked for a summary.
+    pub asks_for_summary: bool,
+    /// Claude is asked to drop, not refuse, thinking from before the prompt or the tools changed.
+    pub drops_stale_thinking: bool,
+    /// Claude takes only plain names for a tool's arguments.
+    pub renames_properties: bool,
     pub names_cache: bool,
     pub marks_cache: bool,
     /// For the user, on each constraint that is not sent as given.
@@ -37,22 +43,27 @@ impl Params {
         let is_claude = id.contains("claude");
         let has_new_limit_name =
             is_openai || ["groq", "xai", "cerebras"].iter().any(|it| model.is_at(it));
+        // A model too new for the catalogue most likely reasons.
+        let may_reason = model.info.reasoning || model.row.is_none();
         let mut params = Self {
             temperature: constraints.temperature,
             top_p: constraints.top_p,
             top_k: constraints.top_k,
             stop: constraints.stop_sequences.clone().filter(|stop| !stop.is_empty()),
             max_tokens: constraints.max_tokens.map(u64::from),
+            is_users_limit: constraints.max_tokens.is_some(),
+            lower_limits: Vec::new(),
             limit_name: if has_new_limit_name { "max_completion_tokens" } else { "max_tokens" },
             asks_for_usage: api == Api::Chat && model.info.provider != "mistral",
             asks_for_thinking: match api {
-                // A model too new for the catalogue most likely reasons.
-                Api::Responses => model.info.reasoning || model.row.is_none(),
-                Api::Gemini => {
-                    id.contains("gemini") && (model.info.reasoning || model.row.is_none())
-                }
-                _ => false,
+                Api::Responses => may_reason,
+                Api::Gemini => id.contains("gemini") && may_reason,
+                Api::Messages | Api::Converse => always_thinks(id),
+                Api::Chat => false,
             },
+            asks_for_summary: api == Api::Responses && may_reason,
+            drops_stale_thinking: matches!(api, Api::Messages | Api::Converse) && always_thinks(id),
+            renames_properties: is_claude || matches!(api, Api::Messages | Api::Converse),
             names_cache: api == Api::Responses,
             marks_cache: match api {
                 Api::Messages => true,
@@ -86,28 +97,23 @@ impl Params {
         params
     }
 
-    fn fit_limit(&mut self, model: &Model) {
-        let least = if model.api == Api::Responses { 16 } else { 1 };
-        let most = model.row.map_or(u64::MAX, |row| row.max_tokens.max(least));
-        let needs_limit = model.api == Api::Messages
-            // Bedrock's default for Claude is far below what the model can write.
-            || (model.api == Api::Converse && model.info.id.contains("claude"));
-        match self.max_tokens {
-            Some(asked) if !(least..=most).contains(&asked) => {
-                let sent = asked.clamp(least, most);
-                self.max_tokens = Some(sent);
-                let label = model.info.label();
-                self.warnings.push(format!(
-                    "{label} does not take a max_tokens of {asked}, so {sent} is used."
-                ));
-            }
-            None if needs_limit => self.max_tokens = Some(most.min(REQUIRED_LIMIT)),
-            _ => {}
-        }
+    /// Keeps what the server was found to refuse of our own fields.
+    pub fn set_constraints(&mut self, model: &Model, constraints: &Constraints) {
+        *self = Self {
+            limit_name: self.limit_name,
+            asks_for_usage: self.asks_for_usage,
+            asks_for_thinking: self.asks_for_thinking,
+            asks_for_summary: self.asks_for_summary,
+            drops_stale_thinking: self.drops_stale_thinking,
+            renames_properties: self.renames_properties,
+            names_cache: self.names_cache,
+            marks_cache: self.marks_cache,
+            ..Self::new(model, constraints)
+        };
     }
 
     /// Gives up one field that `refusal` names. False when it names none that was sent.
-    pub fn concede(&mut self, refusal: &Refusal, model: &Model) -> bool {
+    pub fn adapt_fields(&mut self, refusal: &Refusal, model: &Model) -> bool {
         let names = |names: &[&str]| refusal.names(names);
         // `top_p` comes before `temperature`, for the models that take either but not both.
         let constraint = if names(&["top_k", "topk"]) && self.top_k.take().is_some() {
@@ -119,21 +125,16 @@ impl Params {
         } else if names(&["stop", "stop_sequences", "stopsequences"]) && self.stop.take().is_some()
         {
             "stop_sequences"
-        } else if self.max_tokens.is_some()
-            && names(&[
-                "max_tokens",
-                "max_completion_tokens",
-                "max_output_tokens",
-                "maxoutputtokens",
-                "maxtokens",
-            ])
-        {
-            return self.concede_limit(names(&["max_completion_tokens"]), model);
         } else {
-            let extras: [(&mut bool, &[&str]); 4] = [
+            let extras: [(&mut bool, &[&str]); 6] = [
                 (&mut self.asks_for_usage, &["stream_options", "include_usage"]),
                 (&mut self.names_cache, &["prompt_cache_key"]),
                 (&mut self.marks_cache, &["cache_control", "cachepoint", "caching"]),
+                (
+                    &mut self.drops_stale_thinking,
+                    &["block_binding", "binding", "beta", "anthropic_beta"],
+                ),
+                (&mut self.asks_for_summary, &["summary", "summaries", "reasoning"]),
                 (
                     &mut self.asks_for_thinking,
                     &["include", "include_thoughts", "thinking", "thinkingconfig"],
@@ -147,26 +148,20 @@ impl Params {
         true
     }
 
-    fn concede_limit(&mut self, names_new_name: bool, model: &Model) -> bool {
-        if model.api == Api::Chat && names_new_name && self.limit_name == "max_tokens" {
-            self.limit_name = "max_completion_tokens";
-        } else if model.api != Api::Messages {
-            self.max_tokens = None;
-            self.warn(model, "this max_tokens");
-        } else if let Some(asked) = self.max_tokens.filter(|&asked| asked > MODEST_LIMIT) {
-            self.max_tokens = Some(MODEST_LIMIT);
-            let label = model.info.label();
-            self.warnings.push(format!(
-                "{label} does not take a max_tokens of {asked}, so {MODEST_LIMIT} is used."
-            ));
-        } else {
-            return false;
-        }
-        true
-    }
-
     fn warn(&mut self, model: &Model, names: &str) {
         let label = model.info.label();
         self.warnings.push(format!("{label} does not take {names}, so the request goes without."));
     }
+}
+
+/// Fable, and Sonnet and Opus from 5.5 on, cannot have thinking switched off. Asking for it changes
+/// only whether it is shown, and these models write their notes between calls there.
+fn always_thinks(id: &str) -> bool {
+    let Some((_, name)) = id.split_once("claude-") else { return false };
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let family = words.next();
+    // A date is too large for a `u8`.
+    let mut number = || words.next().and_then(|word| word.parse::<u8>().ok()).unwrap_or(0);
+    family == Some("fable")
+        || (matches!(family, Some("sonnet" | "opus")) && (number(), number()) >= (5, 5))
 }

@@ -1,0 +1,131 @@
+//! Sends one request and reads what comes back.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::Response;
+use reqwest::header::LOCATION;
+use tokio::time::timeout;
+
+use super::Progress;
+use super::plan::Plan;
+use crate::env::Env;
+use crate::http::{self, Http, Watch};
+use crate::model::auth::Signer;
+use crate::model::draft::{Draft, Listener};
+use crate::model::failure::{Failure, Refusal};
+use crate::model::wire::{Halt, schema};
+use crate::model::{headers, stream};
+use crate::protocol::{Part, Reply, StopReason};
+
+const IDLE_VARIABLE: &str = "GITAGENT_IDLE_TIMEOUT";
+/// A local model on a CPU can take minutes to read a long prompt.
+const DEFAULT_IDLE: Duration = Duration::from_secs(600);
+/// As good as no limit, and small enough to add to a clock.
+const MAX_IDLE_SECONDS: f64 = 1e8;
+const MAX_ERROR_BODY: usize = 64 << 10;
+const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
+
+pub struct Sender {
+    pub http: Http,
+    pub env: Env,
+    pub watch: Option<Watch>,
+    signer: Signer,
+    warned: HashSet<String>,
+}
+
+pub enum Outcome {
+    /// `was_cut` is also true where the reply's `stop` is `ToolUse`.
+    Replied { reply: Reply, was_cut: bool },
+    /// By a status, or by an error that is the first thing in the stream.
+    Refused(Refusal),
+}
+
+impl Sender {
+    pub fn new(http: &Http, env: &Env) -> Self {
+        Self {
+            http: http.clone(),
+            env: env.clone(),
+            watch: None,
+            signer: Signer::default(),
+            warned: HashSet::new(),
+        }
+    }
+
+    pub async fn send(
+        &mut self,
+        plan: &Plan,
+        body: Bytes,
+        on: Listener<'_>,
+    ) -> Result<Outcome, Failure> {
+        let (model, idle) = (&plan.model, idle_limit(&self.env)?);
+        let send = async {
+            let mut request = self.signer.request(model, body, &self.http, &self.env).await?;
+            headers::add(request.headers_mut(), &plan.context(), &self.env)?;
+            Ok::<_, Failure>(self.http.send_watched(request, &self.env, self.watch.as_ref()).await?)
+        };
+        let response = timeout(idle, send).await.map_err(|_| stream::stalled(idle))??;
+        if !response.status().is_success() {
+            return read_refusal(response, idle).await.map(Outcome::Refused);
+        }
+        for warning in &plan.params.warnings {
+            if self.warned.insert(warning.clone()) {
+                on(Progress::Warning(&self.env.secrets().mask(warning)));
+            }
+        }
+        let mut draft = Draft::new(on);
+        let read = stream::read(response, model, idle, &mut draft).await;
+        let usage = model.info.bill(draft.usage);
+        let was_cut = draft.stop == Some(StopReason::Length);
+        let finished = match read {
+            Ok(()) => draft.finish(&plan.setup.tools),
+            Err(Halt::Refused(refusal)) if draft.size() == 0 && usage.total_tokens == 0 => {
+                return Ok(Outcome::Refused(refusal));
+            }
+            Err(halt) => Err(stream::explain(halt, model)),
+        };
+        let (mut parts, stop) = finished.map_err(|failure| Failure { usage, ..failure })?;
+        for part in parts.iter_mut().filter(|_| plan.params.renames_properties) {
+            if let Part::Call(call) = part {
+                schema::use_real_keys(call, &plan.setup.tools);
+            }
+        }
+        let reply = Reply { origin: model.info.origin(), parts, stop, usage };
+        Ok(Outcome::Replied { reply, was_cut })
+    }
+
+    /// `failure` with no credential in it. The next request looks for new cloud credentials.
+    pub fn mask(&mut self, mut failure: Failure) -> Failure {
+        self.signer.forget(&mut failure.message);
+        Failure { message: self.env.secrets().mask(&failure.message).into(), ..failure }
+    }
+}
+
+async fn read_refusal(mut response: Response, idle: Duration) -> Result<Refusal, Failure> {
+    let status = response.status();
+    let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
+    if let Some(mut to) = location.and_then(|to| response.url().join(to).ok())
+        && status.is_redirection()
+    {
+        to.set_query(None);
+        return Err(Failure::permanent(format!(
+            "HTTP {}: the server redirects to {to}, and neither the request nor the key follows. \
+             If that address is right, use it as the base URL.",
+            status.as_u16()
+        )));
+    }
+    let body = timeout(idle.min(ERROR_BODY_WAIT), http::read_up_to(&mut response, MAX_ERROR_BODY));
+    let body = body.await.unwrap_or_default();
+    Ok(Refusal::of_response(status.as_u16(), response.headers(), &body))
+}
+
+fn idle_limit(env: &Env) -> Result<Duration, Failure> {
+    let Some(value) = env.get(IDLE_VARIABLE) else { return Ok(DEFAULT_IDLE) };
+    match value.trim().parse::<f64>() {
+        Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(MAX_IDLE_SECONDS))),
+        _ => Err(Failure::permanent(format!(
+            "{IDLE_VARIABLE} is \"{value}\". Set it to a number of seconds above 0."
+        ))),
+    }
+}

@@ -1,0 +1,48 @@
+//! The headers that one provider or one field of a request needs, other than credentials.
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+use super::failure::Failure;
+use super::provider::{ANTHROPIC_HEADERS, ANTHROPIC_WORKSPACE};
+use super::wire::{Api, BINDING_BETA, Context, segment};
+use crate::env::Env;
+
+const BETA: &str = "anthropic-beta";
+
+pub fn add(headers: &mut HeaderMap, context: &Context, env: &Env) -> Result<(), Failure> {
+    let Context { model, params, setup } = context;
+    match model.info.provider.as_str() {
+        // This sends a session's requests to the server that has its prompt in the cache.
+        "xai" => set(headers, "x-grok-conv-id", &segment(&setup.session_id), "The session's id")?,
+        "anthropic" => {
+            if let Some(id) = env.get(ANTHROPIC_WORKSPACE).filter(|id| !id.trim().is_empty()) {
+                set(headers, "anthropic-workspace-id", id, ANTHROPIC_WORKSPACE)?;
+            }
+            let lines = env.get(ANTHROPIC_HEADERS).unwrap_or_default().lines();
+            for (name, value) in lines.filter_map(|line| line.split_once(':')) {
+                set(headers, name, value, ANTHROPIC_HEADERS)?;
+            }
+        }
+        _ => {}
+    }
+    if model.api == Api::Messages && params.asks_for_thinking && params.drops_stale_thinking {
+        let users = headers.get(BETA).and_then(|betas| betas.to_str().ok());
+        let betas: Vec<_> = users.into_iter().chain([BINDING_BETA]).collect();
+        set(headers, BETA, &betas.join(","), ANTHROPIC_HEADERS)?;
+    }
+    Ok(())
+}
+
+/// The error does not quote the header, which may hold a gateway's key.
+fn set(headers: &mut HeaderMap, name: &str, value: &str, source: &str) -> Result<(), Failure> {
+    let (Ok(name), Ok(mut value)) =
+        (HeaderName::try_from(name.trim()), HeaderValue::try_from(value.trim()))
+    else {
+        return Err(Failure::permanent(format!(
+            "{source} holds a character that an HTTP header cannot have. Correct it, or unset it."
+        )));
+    };
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(())
+}
