@@ -3,7 +3,8 @@
  *
  * It never throws or rejects: a failure is a `system` message with the subtype `error`. Each call
  * reads the agent's files and `process.env` afresh, and changes neither the environment nor the
- * working directory.
+ * working directory. An unknown option that is close to a known one is such a failure, and any
+ * other is a warning.
  */
 export function query(options: QueryOptions): Query;
 
@@ -304,7 +305,7 @@ export interface GCPreToolUseContext extends GCHookContext {
 }
 
 export interface GCHookResult {
-  action: "allow" | "block" | "modify";
+  action: "allow" | "block" | "ask" | "modify";
   reason?: string;
   /** With `modify` on a tool call: replaces the arguments whole. */
   args?: Record<string, any>;

@@ -145,6 +145,6 @@ test("steering cannot get round preQuery", async (t) => {
 test("a function under a name that is no hook gets a warning", async (t) => {
   const { messages } = await run(t, [say("Hi")], { hooks: { postToolUse() {}, note: "data" } });
   assert.deepEqual(contents(messages, "warning"), [
-    "There is no hook called postToolUse, so hooks.postToolUse never runs",
+    "There is no option hooks.postToolUse, so it has no effect",
   ]);
 });

@@ -199,11 +199,11 @@ test("sub-agents are found in each form, with what agent.yaml adds", async (t) =
 
 test("manifest keys that do not act are carried, of any type", async (t) => {
   const keys =
-    "soul: SOUL.md\nrules: [a]\nhooks: {pre_tool_use: x}\nmemory: {a: 1}\nknowledge: k\nworkflows: [w]\nextends: null\ndependencies: []\nserve: {port: 1}\nfeatures: 7\n";
+    "soul: SOUL.md\nrules: [a]\nhooks: {on_error: x}\nmemory: {a: 1}\nknowledge: k\nworkflows: [w]\nextends: null\ndependencies: []\nserve: {port: 1}\nfeatures: 7\n";
   const { q, warnings, prompt } = await opening(t, { ...manifest(keys), "SOUL.md": "The soul" });
   assert.deepEqual(
     [q.manifest().hooks, q.manifest().features, warnings],
-    [{ pre_tool_use: "x" }, 7, []],
+    [{ on_error: "x" }, 7, []],
   );
   assert.match(prompt, /The soul/);
 });

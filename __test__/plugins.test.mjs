@@ -68,7 +68,7 @@ test("a plugin's declared parts load, and run in its folder", async (t) => {
   assert.deepEqual((await loaded.tools[0].execute("id", {})).content, [
     { type: "text", text: loaded.directory },
   ]);
-  const { stdout } = await gitagent(["-m", "test:m@http://127.0.0.1:1"], {
+  const { stdout } = await gitagent(["-m", "test:m@http://127.0.0.1:1", "-d", "."], {
     cwd: dir,
     input: "/plugins\n",
   });
@@ -123,7 +123,7 @@ test("an entry gets the whole API, and its logs stay off stdout", async (t) => {
     say("Done"),
   ];
   const { model, requests } = await serveModel(t, script);
-  const { code, stdout, stderr } = await gitagent(["-m", model, "Go"], { cwd });
+  const { code, stdout, stderr } = await gitagent(["-m", model, "-d", cwd, "Go"]);
   assert.deepEqual([code, stdout], [0, "Done\n"]);
   assert.ok(
     stderr.includes(`[plugin:p] in ${cwd}/plugins/p\n`) &&
@@ -244,7 +244,7 @@ test("a source is installed at its version under the plugin's key, in silence", 
     ),
   );
   const { model, requests } = await serveModel(t, [say("Hi")]);
-  const { stdout, stderr } = await gitagent(["-m", model, "Go"], { cwd });
+  const { stdout, stderr } = await gitagent(["-m", model, "-d", cwd, "Go"]);
   assert.deepEqual(
     [stdout, list(cwd, ".gitagent/plugins").filter((name) => !name.startsWith("."))],
     ["Hi\n", ["mine"]],

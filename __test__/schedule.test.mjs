@@ -410,7 +410,7 @@ test("schedule run is a whole session, whose answer is printed and logged", asyn
     ...file("a", "runAt: 2099-01-01"),
     "config/night.yaml": `model_override: ${model}\n`,
   });
-  const good = await gitagent(["schedule", "run", "a", "--env", "night"], { cwd: dir });
+  const good = await gitagent(["schedule", "run", "a", "--env", "night", "-d", dir]);
   assert.deepEqual([good.code, good.stdout, read(dir, "out.txt")], [0, "Written\n", "x"]);
   assert.deepEqual(dialogue(requests[0]), ["user: Do a"]);
   assert.equal((await discoverSchedules(dir))[0].enabled, true);

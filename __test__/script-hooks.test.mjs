@@ -39,7 +39,7 @@ test("every event fires alike from the SDK and the command line, in both spellin
   const failing = () => [calls(["write", WRITE], ["nope"]), refuse(401, "No")];
   const sdk = await run(t, failing(), { dir: agent(logging()), sessionId: "s" });
   const cwd = agent(logging());
-  await gitagent(["-m", (await serveModel(t, failing())).model, "Go"], { cwd });
+  await gitagent(["-m", (await serveModel(t, failing())).model, "-d", cwd, "Go"]);
   const expected = [
     "file_changed",
     "on_error",
@@ -247,7 +247,7 @@ test("a script can block the start or a prompt, before the SDK's onSessionStart"
     ),
     ["Session blocked by hook: No"],
   );
-  const { code, stderr } = await gitagent(["-m", "test:m@http://127.0.0.1:1", "Go"], {
+  const { code, stderr } = await gitagent(["-m", "test:m@http://127.0.0.1:1", "-d", ".", "Go"], {
     cwd: agent(hook("pre_query", BLOCK)),
   });
   assert.deepEqual([code, stderr.endsWith("Error: Query blocked by hook: No\n")], [1, true]);

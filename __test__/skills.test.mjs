@@ -156,7 +156,10 @@ test("/skill: sends the body as it is on disk now, everywhere", async (t) => {
     input: "/skills\n/skill:nope\n/skill:sort_mail my inbox\n",
   });
   for (const request of server.requests) assert.match(dialogue(request)[0], expected);
-  assert.deepEqual([server.requests.length, repl.stdout], [2, "new: About new\nsort_mail: D\n"]);
+  assert.deepEqual(
+    [server.requests.length, repl.stdout],
+    [2, "new: About new\nsort_mail: D\nDone\n"],
+  );
 
   const { messages } = await run(t, [], { dir, prompt: "/skill:../nope hi" });
   assert.deepEqual(

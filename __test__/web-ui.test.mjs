@@ -155,7 +155,9 @@ test("telemetry starts from .env, covers the package's queries, and is flushed",
   const collector = await serveCollector(t);
   const { model } = await serveModel(t, [say("Hi")]);
   const cwd = put(agent(), { ".env": `OTEL_EXPORTER_OTLP_ENDPOINT=${collector.url}` });
-  await (await serve(t, ["--voice", "-m", model], { cwd, env: { ASKS: "Hello" } })).stop();
+  await (
+    await serve(t, ["--voice", "-m", model, "-d", cwd], { cwd, env: { ASKS: "Hello" } })
+  ).stop();
   assert.ok(collector.spans.some(({ name }) => name === "gitagent.agent.session"));
 });
 

@@ -18,7 +18,7 @@ const ref = (expression) => ["$", "{{ ", expression, " }}"].join("");
 async function runFlow(t, cwd, script = [], ...flags) {
   const { model, requests } = await serveModel(t, script);
   return {
-    ...(await gitagent(["workflow", "run", "w", "-m", model, ...flags], { cwd })),
+    ...(await gitagent(["workflow", "run", "w", "-m", model, "-d", cwd, ...flags])),
     requests,
   };
 }

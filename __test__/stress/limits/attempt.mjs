@@ -36,7 +36,9 @@ export async function attempt(t, wanted) {
   const server = await (wanted.serves?.(t, { serve, startWaiting }) ?? serve());
   const env = {
     GITAGENT_MAX_RETRIES: "0",
-    HOME: folder(),
+    HOME: folder({
+      ".gitagent/trust.json": JSON.stringify({ version: 1, trusted: { [dir]: true } }),
+    }),
     BROWSER: "none",
     NODE: process.execPath,
     PACKAGE: ROOT,
