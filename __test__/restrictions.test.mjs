@@ -193,7 +193,10 @@ test("under any restriction, a file that the host runs or obeys needs approval",
     [guard("true"), { askAbout: "required", canUseTool: () => ({ behavior: "allow" }) }, true],
     [guard("true"), { askAbout: "required", canUseTool: () => ({ behavior: "deny" }) }, false],
   ]) {
-    const { results, dir } = await run(t, [write(), say("Done")], { dir: agent(files), ...options });
+    const { results, dir } = await run(t, [write(), say("Done")], {
+      dir: agent(files),
+      ...options,
+    });
     const file = "hooks/hooks.yaml";
     const has = existsSync(join(dir, file)) && read(dir, file) === "on_error: []";
     assert.deepEqual(

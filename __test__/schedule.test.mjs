@@ -524,7 +524,7 @@ test("a schedule's run keeps to --max-budget-usd and --max-turns", async (t) => 
     ["--max-turns", "1", /limit of 1 turns/],
   ]) {
     const looking = () => call("glob", { pattern: "*" });
-    const { model, requests } = await serveModel(t, looking, "openai:gpt-4.1");
+    const { model, requests } = await serveModel(t, looking, "openai:gpt-4o");
     const { code, stderr } = await gitagent([
       "schedule",
       "run",

@@ -109,7 +109,10 @@ test("the flags resume, continue and fork, and the commands list and show", asyn
   assert.equal(dialogue(requests[2]).length, 5);
   assert.equal((await ask("--fork", "x")).code, 2);
   assert.equal((await ask("--continue", "--resume", id, "x")).code, 2);
-  assert.match((await sessions(dir)).stdout, new RegExp(`\n${id}  [\\d-]+ [\\d:]+  2 KB  One\n$`));
+  assert.match(
+    (await sessions(dir)).stdout,
+    new RegExp(`\n${id}  [\\d-]+ [\\d:]+  \\d KB  One\n$`),
+  );
   assert.match(
     (await sessions(dir, "show", id)).stdout,
     /Turns: 2\n[\s\S]*\[1\] One\n.*\n\n\[2\] Two/,

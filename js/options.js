@@ -1,5 +1,6 @@
 // The options of `query()` as the engine takes them: data, with the functions left behind.
 
+const { checkSchema } = require("./schema.js");
 const { describeTool } = require("./tools.js");
 
 /** @typedef {import("../index").QueryOptions} QueryOptions */
@@ -91,6 +92,7 @@ function describeOptions(options) {
   }
   if (!Array.isArray(options.tools ?? []))
     throw new Error("Invalid option tools: expected an array");
+  checkSchema(options.outputFormat?.schema, "Invalid option outputFormat: its schema");
   described.tools = options.tools?.map(describeTool);
   if (typeof (options.canUseTool ?? describeTool) !== "function")
     throw new Error("Invalid option canUseTool: expected a function");

@@ -9,6 +9,7 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
 use crate::env::Precedence;
+use crate::journal::Match;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::remote;
 use crate::sandbox;
@@ -59,12 +60,8 @@ pub(super) struct Args {
     /// Print each SDK message as one line of JSON
     #[arg(long)]
     pub json: bool,
-    /// Most model replies for one prompt [default: 200]
-    #[arg(long, value_name = "N", value_parser = turns)]
-    max_turns: Option<NonZeroU32>,
-    /// Make no further request once this much is spent
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    max_budget_usd: Option<f64>,
+    #[command(flatten)]
+    limits: Limits,
     /// Offer only these tools, comma-separated
     #[arg(long, value_name = "NAMES")]
     allowed_tools: Option<String>,
@@ -116,6 +113,17 @@ pub(super) enum Backend {
 
 /// The web UI starts its own sessions, which no other flag would reach.
 const WITH_VOICE: [&str; 7] = ["voice", "port", "dir", "model", "env", "trust", "no_trust"];
+
+// The flags that bound one session.
+#[derive(clap::Args)]
+pub(super) struct Limits {
+    /// Most model replies for one prompt [default: 200]
+    #[arg(long, value_name = "N", value_parser = turns)]
+    pub max_turns: Option<NonZeroU32>,
+    /// Make no further request once this much is spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_budget_usd: Option<f64>,
+}
 
 // The flags of every command that runs the agent.
 #[derive(clap::Args)]
@@ -286,10 +294,11 @@ impl Args {
             allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),
             disallowed_tools: self.disallowed_tools.clone(),
             resume: self.resume.clone(),
+            resume_match: Match::Prefix,
             r#continue: self.r#continue,
             fork_session: self.fork,
-            max_turns: self.max_turns,
-            max_budget_usd: self.max_budget_usd,
+            max_turns: self.limits.max_turns,
+            max_budget_usd: self.limits.max_budget_usd,
             repo: self.repo.clone().map(|url| remote::Options {
                 url,
                 token: self.pat.clone(),

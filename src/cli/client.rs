@@ -242,6 +242,8 @@ impl Client {
                         loaded.unpriced.extend(unpriced);
                     }
                 }
+                // Nobody asked for that, so the engine stopped itself, as when its audit log fails.
+                (Some(Event::Idle(Outcome::Interrupted)), None) => return Ok(Outcome::Failed),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
                 (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}

@@ -12,7 +12,7 @@ use super::outlet::Outlet;
 use super::repo::Repo;
 use crate::env::Precedence;
 use crate::files::yaml::is_near_key;
-use crate::journal::Kind;
+use crate::journal::{Kind, Match};
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
 use crate::protocol::{Constraints, ToolFilter};
@@ -44,8 +44,10 @@ pub struct Options {
     pub max_turns: Option<NonZeroU32>,
     pub max_budget_usd: Option<f64>,
     pub session_id: Option<String>,
-    /// A stored session's id, or the start of it.
+    /// A stored session's id.
     pub resume: Option<String>,
+    #[serde(skip)]
+    pub resume_match: Match,
     pub r#continue: bool,
     pub fork_session: bool,
     /// `continue` only takes a user's session.

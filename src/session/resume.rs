@@ -40,7 +40,7 @@ impl Records {
             (Some(_), true) => {
                 return Err("The options resume and continue are mutually exclusive".into());
             }
-            (Some(id), false) => shelf.find(id)?,
+            (Some(id), false) => shelf.find_by(options.resume_match, id)?,
             (None, true) => match shelf.latest()? {
                 Some(found) => found,
                 None => {

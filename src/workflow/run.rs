@@ -65,9 +65,8 @@ impl Runner<'_> {
         name: &str,
         definition: &Definition,
         inputs: Object,
-        restart: bool,
+        start: Start,
     ) -> Result<Completed, String> {
-        let start = if restart { Start::Over } else { Start::ResumeIfFresh };
         let progress = Progress::open(self.dir, name, &inputs, self.secrets.clone())
             .map_err(|error| error.to_string())?;
         let mut steps =

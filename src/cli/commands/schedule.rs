@@ -12,7 +12,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::Common;
-use crate::cli::args::Permissions;
+use crate::cli::args::{Limits, Permissions};
 use crate::cli::client::unless_signalled;
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, telemetry, trust};
@@ -56,6 +56,8 @@ enum Action {
 struct SessionFlags {
     #[command(flatten)]
     permissions: Permissions,
+    #[command(flatten)]
+    limits: Limits,
     /// provider:id, or provider:id@base-url
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
@@ -107,6 +109,8 @@ async fn act(
             kind: Kind::Schedule,
             model: flags.model,
             env: flags.env,
+            max_turns: flags.limits.max_turns,
+            max_budget_usd: flags.limits.max_budget_usd,
             ..flags.permissions.options(false, args.common.dir.as_deref())
         },
         services,

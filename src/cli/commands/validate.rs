@@ -206,7 +206,11 @@ fn check_schedules(dir: PathBuf, env: &Env, findings: &mut Findings) {
     let zone = schedule::local_zone(env, |_| {});
     let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
         let cause = schedule::Alarm::set(&found.schedule, &zone, Timestamp::now()).err()?;
-        let key = if found.schedule.moment().is_some() { "runAt" } else { "cron" };
+        let key = match &found.schedule.timezone {
+            Some(zone) if cause.contains(zone) => zone,
+            _ if found.schedule.moment().is_some() => "runAt",
+            _ => "cron",
+        };
         Some(root.problem(&found.file, key, cause))
     });
     for problem in problems.into_iter().chain(unusable) {

@@ -22,7 +22,7 @@ use crate::policy::Approver;
 use crate::protocol::{Message, Subtype};
 use crate::session::{Options, Services};
 use crate::source::Source;
-use crate::workflow::{Audience, Completed, Definition, Runner};
+use crate::workflow::{Audience, Completed, Definition, Runner, Start};
 
 /// Silence for this long is a refusal.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -47,6 +47,9 @@ pub(in crate::cli) struct Run {
     /// Start from the first step
     #[arg(long)]
     restart: bool,
+    /// Go on from where the last run stopped, even if that is over a day ago
+    #[arg(long, conflicts_with = "restart")]
+    resume: bool,
     /// For a program that asks the user: questions go to stderr as JSON, answers come from stdin
     #[arg(long)]
     relay: bool,
@@ -114,6 +117,11 @@ pub(super) async fn run(
         approves_all: args.permissions.yes,
         relays: args.relay,
     };
+    let start = match (args.restart, args.resume) {
+        (true, _) => Start::Over,
+        (_, true) => Start::Resume,
+        _ => Start::ResumeIfFresh,
+    };
     let trust = options.trust;
     let work = |services| async {
         let (services, questions) = questions::intercept(services);
@@ -126,7 +134,7 @@ pub(super) async fn run(
             cancel: CancellationToken::new(),
         };
         attend(
-            runner.run(&workflow.name, &definition, inputs, args.restart),
+            runner.run(&workflow.name, &definition, inputs, start),
             &runner.cancel,
             &watcher,
             questions,
