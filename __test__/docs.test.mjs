@@ -195,7 +195,7 @@ test("files load with no warning", { concurrency: 3 }, async (t) => {
     const { stdout, stderr } = await gitagent(["validate"], { cwd });
     assert.equal(stdout + stderr, "No problems found.\n");
     if (shown["memory/.gitattributes"]) {
-      assert.match(git(cwd, "check-attr", "merge", "memory/MEMORY.md"), /: union$/);
+      assert.match(git(cwd, "check-attr", "merge", "memory/MEMORY.md"), /: text$/);
     }
     if (shown[".env"]) {
       const command = `printenv ${shown[".env"].match(/\w+(?==)/g).join(" ")}`;

@@ -11,6 +11,8 @@ use super::os;
 
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
+const STAGED_PREFIX: &str = ".gitagent-";
+const STAGED_RANDOM_CHARS: usize = 6;
 
 /// Replaces a file, keeping its mode, owner, extended attributes and any symlinks that lead to it.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -108,6 +110,21 @@ pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     }
 }
 
+/// Deletes the temporary files that killed writers left in a folder. A write that is under way
+/// there fails, and leaves its target as it was.
+pub fn remove_staged(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(STAGED_PREFIX));
+        if random.is_some_and(|it| {
+            it.len() == STAGED_RANDOM_CHARS && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        }) {
+            // One that stays is tried again next time.
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
 /// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
@@ -127,7 +144,8 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     };
     let folder = target.parent().unwrap_or(target);
     let mut staged = tempfile::Builder::new()
-        .prefix(".gitagent-")
+        .prefix(STAGED_PREFIX)
+        .rand_bytes(STAGED_RANDOM_CHARS)
         .make_in(folder, |path| File::create_new(path))?;
     if let Some(old) = old {
         // A rename would replace even a read-only file.

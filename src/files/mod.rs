@@ -12,7 +12,9 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
-pub use atomic::{create, publish, replace, replace_fleeting, replace_unchanged, replace_unsynced};
+pub use atomic::{
+    create, publish, remove_staged, replace, replace_fleeting, replace_unchanged, replace_unsynced,
+};
 pub use backwards::Backwards;
 pub use state::StateDir;
 

@@ -82,6 +82,11 @@ pub fn scaffold(
 
     let _lock = files::lock(&StateDir::ensure(dir)?.join("scaffold.lock"))?;
     let mut unfinished = Unfinished::read(dir)?;
+    if !unfinished.files.is_empty() {
+        for folder in [dir, &dir.join("memory")] {
+            files::remove_staged(folder);
+        }
+    }
     let is_new = !git::is_in_repository(dir);
     if is_new || holds(dir, ".gitignore", GITIGNORE) && git::head(dir, env).is_none() {
         unfinished.files.insert(".gitignore".into(), GITIGNORE.into());

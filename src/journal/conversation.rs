@@ -44,6 +44,12 @@ impl Conversation {
         self.compact();
     }
 
+    /// Puts edited copies in place of the items, in a new generation. Their count must not change,
+    /// since compactions count items.
+    pub fn rewrite(&mut self, items: Vec<Item>) {
+        self.history.replace(items);
+    }
+
     /// Becomes `other`, in a new generation.
     pub fn replace(&mut self, mut other: Self) {
         self.history.replace(other.history.take());

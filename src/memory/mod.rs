@@ -25,6 +25,7 @@ pub use layers::{Layer, Layers};
 pub use merge::merge;
 pub use pattern::Pattern;
 pub use plugin_layers::PluginLayers;
+pub use redact::Redactor;
 pub use search::{Found, Recall};
 pub use store::{Change, Store, Stored};
 

@@ -2,6 +2,7 @@
 //! What the user and the model said to each other stays.
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,18 +10,41 @@ use serde_json::Value;
 
 use super::Forgotten;
 use super::forgotten::PLACEHOLDER;
-use crate::protocol::{Call, CallResult, Item, Part};
+use crate::protocol::{Call, CallResult, History, Item, Part};
 
 /// The `path:line: ` before each line that a search finds.
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^.*?:\d+: ?").expect("the pattern is valid"));
 
-impl Forgotten {
-    /// `None` if the items hold no forgotten entry.
-    pub fn redact(&self, items: &[Item]) -> Option<Vec<Item>> {
-        if self.is_empty() {
+pub struct Redactor {
+    dir: PathBuf,
+    /// What the last check was for, with the history's generation. Later items cannot hold those
+    /// entries, since the `memory` tool leaves them out.
+    checked: (Forgotten, u64),
+}
+
+impl Redactor {
+    pub fn new(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), checked: Default::default() }
+    }
+
+    /// The history's items without forgotten entries, or `None` if they hold none.
+    pub fn redact(&mut self, history: &History) -> Option<Vec<Item>> {
+        if history.items().is_empty() {
             return None;
         }
+        // The session's start has warned of a list that cannot be read.
+        let now = (Forgotten::read_folder(&self.dir).ok()?, history.generation());
+        if now.0.is_empty() || now == self.checked {
+            return None;
+        }
+        self.checked = now;
+        self.checked.0.redact(history.items())
+    }
+}
+
+impl Forgotten {
+    fn redact(&self, items: &[Item]) -> Option<Vec<Item>> {
         let mut items = items.to_vec();
         let mut first_changed = None;
         for at in 1..items.len() {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::entry::{Entry, entries, fold};
 use super::forgotten::{self, Forgotten};
 use super::{ARCHIVE, Layers, Pattern, archive_path};
-use crate::files::text;
+use crate::files::{self, text};
 use crate::source::Source;
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
@@ -54,6 +54,21 @@ impl Recall<'_> {
         let mut met = BTreeSet::new();
         let all = self.layers.paths().chain(archive.into_iter().rev());
         Ok(all.filter(|path| met.insert(path.clone())).collect())
+    }
+
+    /// Deletes the temporary files that killed writers left beside the memory's files. They may
+    /// hold entries that no search finds.
+    pub fn remove_leftovers(&self) -> Result<(), String> {
+        let dir = &self.workspace.dir;
+        let _lock = super::lock(dir)?;
+        let paths = self.paths()?.into_iter().chain([forgotten::PATH.to_owned()]);
+        let folders: BTreeSet<_> = paths
+            .filter_map(|it| Some(files::real_path(&dir.join(it)).parent()?.to_owned()))
+            .collect();
+        for folder in folders {
+            files::remove_staged(&folder);
+        }
+        Ok(())
     }
 
     /// The entries that match, also forgotten ones that a merge put back.

@@ -1,9 +1,9 @@
 //! Words a session's system prompt: once, and again after a rewind has changed memory or skills.
 
 use super::Options;
-use super::prepare::{MAX_PROMPT_MEMORY_BYTES, Prepared};
+use super::prepare::Prepared;
 use crate::agent::{Agent, MemoryView, Skill, Surroundings};
-use crate::memory::{Excerpt, Layer, Layers};
+use crate::memory::{Excerpt, Layer, Layers, MAX_PROMPT_BYTES};
 use crate::sandbox::Place;
 use crate::source::Source;
 use crate::workspace::Workspace;
@@ -49,7 +49,7 @@ impl Briefing {
         let source = Source::Folder(workspace.agent_dir().into());
         // If it cannot be read, the `memory` tool says why.
         let excerpt = self.layers.as_ref().and_then(|layers| {
-            Excerpt::read(&source, &workspace.dir, layers.working(), MAX_PROMPT_MEMORY_BYTES).ok()
+            Excerpt::read(&source, &workspace.dir, layers.working(), MAX_PROMPT_BYTES).ok()
         });
         self.word(agent, workspace, excerpt.as_ref(), &agent.library.all())
     }

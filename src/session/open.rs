@@ -17,6 +17,8 @@ use super::prepare::{Opening, Prepared, prepare};
 use super::record::Recorder;
 use super::servers::Servers;
 use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
+use crate::files;
+use crate::memory::{Layer, PluginLayers};
 use crate::model::Setup;
 use crate::protocol::{Message, Subtype};
 use crate::sandbox;
@@ -61,6 +63,7 @@ pub(super) async fn open(
     let equipper =
         Equipper { options: &options, host: &services.host, http: &services.http, outlet: &outlet };
     let extensions = equipper.extend(&mut prepared, inbox.abort()).await;
+    note_plugin_layers(&prepared).await;
     let mut tools = equipper.built_in(&prepared, &extensions);
     let mut added =
         options.parent.as_ref().map(|parent| parent.heritage.tools.clone()).unwrap_or_default();
@@ -171,7 +174,7 @@ pub(super) async fn open(
         stage: Stage::Opened,
         notices,
         turn: records.turns(),
-        recorder: Recorder::new(records, inbox.costs()),
+        recorder: Recorder::new(records, &workspace.dir, inbox.costs()),
         gauge: Gauge::new(&setup),
         models: Models::new(
             lineup,
@@ -200,4 +203,14 @@ pub(super) async fn open(
     };
     session.note_turn();
     Ok(Some(Box::new(session)))
+}
+
+/// Tells the `memory` commands which layers the plugins' code has registered.
+async fn note_plugin_layers(Prepared { agent, workspace, .. }: &Prepared) {
+    for plugin in agent.plugins.iter().filter(|plugin| plugin.entry.is_some()) {
+        let layers: Vec<_> = plugin.memory_layers.iter().flat_map(Layer::of_plugin).collect();
+        let (dir, key) = (workspace.dir.clone(), plugin.key.clone());
+        // Without the note, those commands warn of the plugin.
+        files::off_thread(move || PluginLayers::note(&dir, &key, &layers).ok()).await;
+    }
 }

@@ -19,7 +19,7 @@ use crate::files::{self, StateDir};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::install;
-use crate::memory::{Excerpt, Layers};
+use crate::memory::{self, Excerpt, Layers};
 use crate::model;
 use crate::observe::audit::Audit;
 use crate::policy::{Policy, Trust};
@@ -27,9 +27,6 @@ use crate::protocol::now;
 use crate::sandbox::{self, Place};
 use crate::source::{Problem, Source};
 use crate::workspace::Workspace;
-
-/// The model can load more with the `memory` tool.
-pub(super) const MAX_PROMPT_MEMORY_BYTES: usize = 16_000;
 
 pub(super) struct Opening {
     pub outlet: Outlet,
@@ -66,7 +63,7 @@ pub(super) fn prepare(
     }
     let variables = opening.read_variables(env, &dir, options);
     let whole = &variables.trusted;
-    let (source, version) = Source::open(&dir, options.version.as_deref())?;
+    let (source, version) = Source::open(&dir, options.version.as_deref(), &variables.untrusted)?;
     let site = Site {
         dir: version.as_ref().map_or(&dir, |version| &version.dir),
         home: &dir,
@@ -106,17 +103,23 @@ pub(super) fn prepare(
     let id = filled(records.resumed.as_deref().or(options.session_id.as_deref()))
         .map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned);
     let mut scaffolded = Vec::new();
+    let mut is_stale = false;
+    if version.is_none() && agent.has_manifest && !options.inspect {
+        let warn = |warning: &str| opening.outlet.warn(warning);
+        is_stale = memory::commit_uncommitted(&dir, env_for(trust), &warn);
+    }
     if options.scaffold && version.is_none() {
         let provenance = Provenance { session: id.clone(), model: lineup.first().label(), turn: 0 };
         scaffolded = scaffold(&agent, &model, &provenance, site, options, &opening.outlet)?;
         // Another process may have been the one to create them.
-        if !agent.has_manifest || !scaffolded.is_empty() {
-            agent = load(&source, site, opening)?;
-            let is_ours = scaffolded.contains(&"agent.yaml")
-                && trust_scaffold(&agent, &parts, &subject, options, whole);
-            let parts = if is_ours { Vec::new() } else { parts_of(&agent) };
-            (policy, trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
-        }
+        is_stale |= !agent.has_manifest || !scaffolded.is_empty();
+    }
+    if is_stale {
+        agent = load(&source, site, opening)?;
+        let is_ours = scaffolded.contains(&"agent.yaml")
+            && trust_scaffold(&agent, &parts, &subject, options, whole);
+        let parts = if is_ours { Vec::new() } else { parts_of(&agent) };
+        (policy, trust) = admit(&mut agent, &parts, &subject, options, site.env, opening)?;
     }
     agent.findings.warnings().for_each(|warning| opening.outlet.warn(&warning));
     let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
@@ -178,6 +181,7 @@ pub(super) fn scaffold(
             done.git_failure.iter().for_each(|cause| {
                 outlet.warn(&format!("The new files were not committed: {cause}"))
             });
+            done.warnings.iter().for_each(|warning| outlet.warn(warning));
             Ok(done.created)
         }
         Err(error) if agent.has_manifest => {
@@ -193,10 +197,21 @@ pub(super) fn scaffold(
 impl Prepared {
     /// Reads the memory, and opens the journal and the audit log.
     pub fn start_records(&mut self, options: &Options, outlet: &Outlet) -> Result<(), String> {
-        let Workspace { dir, secrets, .. } = &*self.workspace;
+        let Workspace { dir, env, secrets, version, .. } = &*self.workspace;
         self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()), dir)
             .map_err(|problem| outlet.warn(&problem.to_string()))
             .ok();
+        if let Some((layers, excerpt)) = &self.memory {
+            let working = layers.working();
+            if let Some(problem) = excerpt.outgrown(working) {
+                outlet.warn(&problem.to_string());
+            }
+            if version.is_none()
+                && let Err(cause) = memory::check_checked_out(dir, &working.path, env)
+            {
+                outlet.warn(&cause);
+            }
+        }
         let compliance = &self.agent.compliance;
         if compliance.audit_logging && !options.inspect {
             let opened = StateDir::ensure(dir).and_then(|state| {
@@ -231,6 +246,6 @@ impl Prepared {
 
 fn recall(source: &Source, home: &Path) -> Result<(Layers, Excerpt), Problem> {
     let layers = Layers::load(source)?;
-    let excerpt = Excerpt::read(source, home, layers.working(), MAX_PROMPT_MEMORY_BYTES)?;
+    let excerpt = Excerpt::read(source, home, layers.working(), memory::MAX_PROMPT_BYTES)?;
     Ok((layers, excerpt))
 }

@@ -1,5 +1,6 @@
 //! What a session writes down.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -8,6 +9,7 @@ use super::resume::Records;
 use super::scribe::Scribe;
 use crate::git;
 use crate::journal::{Conversation, Entry, Log};
+use crate::memory::Redactor;
 use crate::protocol::{Costs, Reply};
 use crate::workspace::Workspace;
 
@@ -19,13 +21,17 @@ pub(super) struct Recorder {
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
     commit: Option<String>,
+    redactor: Redactor,
 }
 
 impl Recorder {
-    pub fn new(records: Records, costs: Arc<Mutex<Costs>>) -> Self {
+    pub fn new(records: Records, dir: &Path, costs: Arc<Mutex<Costs>>) -> Self {
         let watcher = records.watcher();
         let conversation = records.past.map(Log::into_conversation).unwrap_or_default();
-        Self { scribe: records.scribe, watcher, conversation, costs, commit: None }
+        let (scribe, redactor) = (records.scribe, Redactor::new(dir));
+        let mut recorder = Self { scribe, watcher, conversation, costs, commit: None, redactor };
+        recorder.drop_forgotten();
+        recorder
     }
 
     pub fn conversation(&self) -> &Conversation {
@@ -49,7 +55,17 @@ impl Recorder {
         if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } = &entry {
             self.costs.lock().add(format!("{}:{}", origin.provider, origin.model), usage);
         }
+        if matches!(entry, Entry::Prompt(_)) {
+            self.drop_forgotten();
+        }
         self.conversation.apply(entry);
+    }
+
+    /// The journal keeps the entries, but the model is no longer sent them.
+    fn drop_forgotten(&mut self) {
+        if let Some(items) = self.redactor.redact(self.conversation.history()) {
+            self.conversation.rewrite(items);
+        }
     }
 
     pub fn note_commit(&mut self, workspace: &Workspace) {
@@ -72,6 +88,7 @@ impl Recorder {
 
     pub fn go_back(&mut self, conversation: Conversation) {
         self.conversation.replace(conversation);
+        self.drop_forgotten();
         self.commit = None;
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Source;
+use crate::env::Env;
 use crate::files::StateDir;
 use crate::git::{self, GitError, Revision};
 use crate::workspace::Version;
@@ -11,7 +12,11 @@ use crate::workspace::Version;
 impl Source {
     /// The agent in `dir`, or as the commit `name` has it. A commit's files are copied to the
     /// cache, since scripts cannot run from git's objects.
-    pub fn open(dir: &Path, name: Option<&str>) -> Result<(Self, Option<Version>), String> {
+    pub fn open(
+        dir: &Path,
+        name: Option<&str>,
+        env: &Env,
+    ) -> Result<(Self, Option<Version>), String> {
         let Some(name) = name.map(str::trim) else { return Ok((Self::Folder(dir.into()), None)) };
         let shown = dir.display();
         if !git::is_in_repository(dir) {
@@ -30,6 +35,7 @@ impl Source {
                 unreadable(error)
             }
         })?;
+        revision.fetch_missing(dir, env).map_err(unreadable)?;
         let source = Self::Commit(revision.clone());
         if source.find_yaml("agent").map_err(|problem| format!("{name}: {problem}"))?.is_none() {
             return Err(format!(

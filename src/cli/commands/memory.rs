@@ -178,6 +178,7 @@ impl View<'_> {
         let workspace = recall.workspace;
         let warn = |warning: &str| screen.warn(warning);
         memory::restore_uncommitted(&workspace.dir, &workspace.env, &warn).map_err(Stop::Failed)?;
+        recall.remove_leftovers().map_err(Stop::Failed)?;
         let pattern = if exact { Pattern::entry(text) } else { Pattern::words(text) };
         let entries = recall.to_forget(&pattern).map_err(Stop::Failed)?;
         if entries.is_empty() {

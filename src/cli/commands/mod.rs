@@ -127,7 +127,7 @@ impl Inspect {
 
     fn load_from(&self, dir: PathBuf, env: &Env) -> Result<Inspected, Stop> {
         let (source, version) =
-            Source::open(&dir, self.reference.as_deref()).map_err(Stop::Failed)?;
+            Source::open(&dir, self.reference.as_deref(), env).map_err(Stop::Failed)?;
         let site = Site {
             dir: version.as_ref().map_or(&dir, |version| &version.dir),
             home: &dir,
