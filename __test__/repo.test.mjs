@@ -101,7 +101,7 @@ test("the token is on no disk, in no argument and not in the model's view", asyn
   const remote = await setUp(t);
   const [dir, home] = [folder(), folder({ ".gitconfig": "[credential]\nhelper = store\n" })];
   const { model, requests } = await serveModel(t, [
-    shell("env; cat .git/config; ps -o args= -p $PPID"),
+    shell("touch a; env; cat .git/config; ps -o args= -p $PPID"),
     say("Done"),
   ]);
   for (const login of [
@@ -123,7 +123,7 @@ test("the token is on no disk, in no argument and not in the model's view", asyn
 test("each token goes only to its own host", async (t) => {
   const remote = await setUp(t);
   const errors = async (repo) =>
-    (await remote.sdk([say("")], { token: undefined, ...repo })).errors;
+    (await remote.sdk([say("Done")], { token: undefined, ...repo })).errors;
   const wrong = await errors({ token: "wrong-0123456789" });
   assert.match(wrong, /could not be cloned: Authentication failed.*--pat/);
   assert.doesNotMatch(wrong, /wrong-0/);
@@ -147,14 +147,14 @@ test("each token goes only to its own host", async (t) => {
 test("a session resumes on another machine, and back on the first", async (t) => {
   const remote = await setUp(t);
   const dir = join(folder(), "new");
-  const { branch } = await remote.sdk([WORK, say("")], {}, { dir });
-  const args = await remote.args([shell("echo ' twice' >>work.txt"), say("")]);
+  const { branch } = await remote.sdk([WORK, say("Done")], {}, { dir });
+  const args = await remote.args([shell("echo ' twice' >>work.txt"), say("Done")]);
   const other = await gitagent([...args, "--session", branch, "Go"], { env: { HOME: folder() } });
   assert.equal(other.code, 0, other.stderr);
-  const back = await remote.sdk([shell("cat work.txt"), say("")], { dir, session: branch });
+  const back = await remote.sdk([shell("cat work.txt"), say("Done")], { dir, session: branch });
   assert.deepEqual([back.results, remote.sessions()], [["done twice\n"], [branch]]);
 
-  const fresh = await remote.sdk([say("")], { dir });
+  const fresh = await remote.sdk([shell("touch other"), say("Done")], { dir });
   assert.ok(!remote.tree(fresh.branch).includes("work.txt"));
   assert.match((await remote.sdk([], { session: "nope" })).errors, /has no branch nope/);
   for (const session of ["--force", "a..b", "HEAD"])
@@ -175,7 +175,7 @@ test("a folder that is not a clean clone of the URL is left alone", async (t) =>
   let second;
   const meanwhile = async () => {
     second = await remote.sdk([], { dir });
-    return say("");
+    return say("Done");
   };
   await remote.sdk([meanwhile], { dir });
   assert.match(second.errors, /Another session is working/);
@@ -186,7 +186,7 @@ test("a folder that is not a clean clone of the URL is left alone", async (t) =>
 
 test("runs side by side get a clone each, and an empty remote will do", async (t) => {
   const remote = await setUp(t, null);
-  const runs = await Promise.all([1, 2].map((n) => remote.sdk([shell(`touch ${n}`), say("")])));
+  const runs = await Promise.all([1, 2].map((n) => remote.sdk([shell(`touch ${n}`), say("Done")])));
   assert.deepEqual(
     runs.map(({ errors, branch }) => [errors, remote.tree(branch)]),
     ["1", "2"].map((name) => ["", [name, "agent.yaml", "memory/MEMORY.md"]]),
@@ -237,7 +237,9 @@ for (const [signal, code] of [
 
 test("the end of the REPL's input pushes", async (t) => {
   const remote = await setUp(t);
-  const { code, stderr } = await gitagent(await remote.args([WORK, say("")]), { input: "Go\n" });
+  const { code, stderr } = await gitagent(await remote.args([WORK, say("Done")]), {
+    input: "Go\n",
+  });
   assert.equal(code, 0, stderr);
   assert.match(stderr, /Pushed gitagent\/session-/);
   assert.ok(remote.tree().includes("work.txt"));
@@ -258,26 +260,26 @@ test("a clone that is interrupted leaves nothing", async (t) => {
 test("a rejected push keeps the work and says where", async (t) => {
   const remote = await setUp(t);
   rejectPushes(remote);
-  const { messages, errors, dir, branch } = await remote.sdk([WORK, say("")]);
+  const { messages, errors, dir, branch } = await remote.sdk([WORK, say("Done")]);
   assert.deepEqual(outline(messages).slice(-2), ["error", "session_end"]);
   assert.match(errors, /could not be pushed.*Closed today/);
   assert.ok(errors.includes(dir));
   assert.equal(git(dir, "show", `${branch}:work.txt`), "done");
 
-  const { code, stderr } = await gitagent([...(await remote.args([WORK, say("")])), "Go"]);
+  const { code, stderr } = await gitagent([...(await remote.args([WORK, say("Done")])), "Go"]);
   assert.equal(code, 1);
   assert.equal(read(stderr.match(/on that branch in (.*);/)[1], "work.txt"), "done");
   assert.ok(!(await holdsToken(remote.temp)));
 
   put(remote.dir, { "hooks/pre-receive": "#!/bin/sh\n" });
-  assert.equal((await remote.sdk([say("")], { dir, session: branch })).errors, "");
+  assert.equal((await remote.sdk([say("Done")], { dir, session: branch })).errors, "");
   assert.ok(remote.tree(branch).includes("work.txt"));
 });
 
 test("nothing is lost or leaked when the agent uses git itself", async (t) => {
   const remote = await setUp(t);
   const as = "git -c user.name=A -c user.email=a@example.com";
-  const after = (command) => remote.sdk([shell(command), say("")]);
+  const after = (command) => remote.sdk([shell(command), say("Done")]);
 
   const onward = await after(`git switch -qc fix; touch a .env; git add -A; ${as} commit -qm A`);
   assert.deepEqual(remote.tree(onward.branch), ["a", "agent.yaml", "memory/MEMORY.md"]);
@@ -311,7 +313,7 @@ test("a clone is kept for work that no branch holds, and .env files stay in it",
     "echo B=2 | tee .env >.env.local",
     "echo B=2 | tee .env >.env.local; rm .git/info/exclude",
   ]) {
-    const { warnings, dir, branch } = await remote.sdk([shell(command), say("")]);
+    const { warnings, dir, branch } = await remote.sdk([shell(`${command}; touch a`), say("Done")]);
     assert.match(warnings, /is kept, since it holds work that is not pushed/);
     assert.ok(existsSync(dir));
     assert.equal(git(remote.dir, "show", `${branch}:.env`), "A=1");
@@ -326,7 +328,7 @@ test("a stored conversation needs its branch", async (t) => {
 
 test("a clone with an audit log is kept", async (t) => {
   const audited = manifest("compliance:\n  recordkeeping:\n    audit_logging: true\n");
-  const { warnings, dir } = await (await setUp(t, audited)).sdk([say("")]);
+  const { warnings, dir } = await (await setUp(t, audited)).sdk([say("Done")]);
   assert.match(warnings, /holds the audit log/);
   assert.ok(existsSync(join(dir, ".gitagent/audit.jsonl")));
 });
@@ -338,11 +340,14 @@ test("a clone's code needs trust, and its .env is never read", async (t) => {
     ...scriptTool("greet", 'echo "[$GREETING]"'),
     ...guard("exit 0"),
   });
-  const wary = await remote.sdk([WORK, say("")]);
+  const wary = await remote.sdk([WORK, say("Done")]);
   assert.ok(wary.warnings.startsWith(`${remote.url} is not trusted`));
   assert.ok(!toolNames(wary.requests[0]).includes("greet"));
-  assert.ok(!remote.tree(wary.branch).includes("work.txt"));
-  const trusting = await remote.sdk([call("greet"), say("")], { trust: true });
+  assert.deepEqual(
+    [wary.messages.find((it) => it.type === "tool_result").isError, remote.sessions()],
+    [true, []],
+  );
+  const trusting = await remote.sdk([call("greet"), say("Done")], { trust: true });
   assert.equal(trusting.results[0].trim(), "[]");
 
   const [dir, env] = [folder(), { HOME: folder() }];
@@ -360,7 +365,7 @@ test("a clone's code needs trust, and its .env is never read", async (t) => {
 test("a sub-agent's code needs trust too, and only its parent pushes", async (t) => {
   const sub = under("agents/aide", { "agent.yaml": "name: aide\n", ...scriptTool("greet", "") });
   const remote = await setUp(t, { "agent.yaml": MANIFEST, ...sub });
-  const script = [call("delegate", { agent: "aide", task: "Do" }), WORK, say("Did"), say("")];
+  const script = [call("delegate", { agent: "aide", task: "Do" }), WORK, say("Did"), say("Done")];
   const { warnings, requests, branch } = await remote.sdk(script);
   assert.ok(warnings.includes(`${remote.url} is not trusted`));
   assert.ok(!toolNames(requests[1]).includes("greet"));
@@ -385,7 +390,7 @@ test("a repository on this machine is cloned too, from its default branch", asyn
   const url = agent({ "SOUL.md": "Old soul" });
   git(url, "switch", "-qc", "trunk");
   commit(url, { "SOUL.md": "New soul" });
-  const { requests, branch } = await remote.sdk([WORK, say("")], { url });
+  const { requests, branch } = await remote.sdk([WORK, say("Done")], { url });
   assert.match(systemPrompt(requests[0]), /New soul/);
   assert.equal(git(url, "show", `${branch}:work.txt`), "done");
 

@@ -85,6 +85,10 @@ test("tools act in the VM's clone, and the work is pushed to a session branch", 
   );
   assert.match(git(remote.dir, "log", "--format=%b", branch), /Gitagent-Turn: 1/);
   assert.equal(
+    git(remote.dir, "log", "-1", "--format=%b", branch),
+    `Gitagent-Session: ${messages[0].metadata.sessionId}\nGitagent-Model: test:m\nGitagent-Turn: 2`,
+  );
+  assert.equal(
     git(remote.dir, "ls-tree", "-r", "--name-only", branch),
     "memory/MEMORY.md\nnotes.txt",
   );
@@ -154,29 +158,70 @@ test("the VM stops after a blocked start and after an abort, which keeps the wor
   );
 });
 
-test("the VM stops when the program exits in mid-run", async (t) => {
+for (const [how, ending, code] of [
+  ["exits", "process.exit(7)", 7],
+  ["gets a signal that it does not handle", 'process.kill(process.pid, "SIGINT")', null],
+  ["is killed", 'process.kill(process.pid, "SIGKILL")', null],
+]) {
+  test(`the work is saved and the VM stops when the program ${how} in mid-run`, async (t) => {
+    const { vms, remote, sandbox } = await setUp(t);
+    const aside = call("cli", { command: "touch aside; git stash -qu" });
+    const { model } = await serveModel(t, [aside, WORK, stall("Thinking")]);
+    const options = {
+      prompt: "Go",
+      dir: agent(),
+      model,
+      sandbox: { ...sandbox, session: "topic" },
+    };
+    const ended = await program(`(async () => {
+      for await (const { content } of sdk.query(${JSON.stringify(options)}))
+        if (content === "Thinking") ${ending};
+    })()`);
+    assert.deepEqual([ended.code, vms[0].isRunning], [code, false]);
+    assert.equal(git(remote.dir, "show", "topic:work.txt"), "done");
+    const [, archive] = ended.stderr.match(
+      /^Gitagent: .*\nPushed topic\.\n.* as (\S+),.*a stash\n$/,
+    );
+    assert.ok(existsSync(archive));
+  });
+}
+
+test("a program that exits with no work done leaves no VM, file or message", async (t) => {
   const { vms, sandbox, temp } = await setUp(t);
   const { model } = await serveModel(t, [stall("Thinking")]);
   const options = JSON.stringify({ prompt: "Go", dir: agent(), model, sandbox });
-  const { code } = await program(`(async () => {
+  const { code, stderr } = await program(`(async () => {
     for await (const { type } of sdk.query(${options})) if (type === "delta") process.exit(7);
   })()`);
-  assert.equal(code, 7);
-  assert.equal(vms[0].isRunning, false);
-  assert.deepEqual(readdirSync(temp), []);
+  assert.deepEqual([code, stderr, vms[0].isRunning, readdirSync(temp)], [7, "", false, []]);
 });
 
-test("the work is pushed before the VM's time is up", async (t) => {
+test("the work is pushed before the VM's time is up, and no more is taken", async (t) => {
   const { vms, remote, sandbox } = await setUp(t);
-  const context = await createSandboxContext({ ...sandbox, session: "topic", timeout: 600 }, ".");
+  const context = await createSandboxContext({ ...sandbox, session: "topic", timeout: 900 }, ".");
   const timers = t.mock.method(globalThis, "setTimeout");
   await context.gitMachine.start();
   await context.machine.writeFile("work.txt", "done");
-  await timers.mock.calls.find((it) => it.arguments[1] === 540_000).arguments[0]();
-  assert.equal(git(remote.dir, "show", "topic:work.txt"), "done");
+  const [timeIsUp, delay] = timers.mock.calls.findLast((it) => it.arguments[1] > 700_000).arguments;
+  assert.ok(delay <= 840_000);
+  await timeIsUp();
+  assert.deepEqual([git(remote.dir, "show", "topic:work.txt"), vms[0].isRunning], ["done", false]);
+  await assert.rejects(context.machine.writeFile("late.txt", ""), /its time is up/);
+  await context.gitMachine.stop();
+});
 
-  vms[0].isRunning = false;
-  await assert.rejects(context.gitMachine.stop(), /Work since the last push is lost/);
+test("a VM whose work cannot be copied out runs on, and one that is gone is reported", async (t) => {
+  const { vms, sandbox } = await setUp(t);
+  const { gitMachine, machine } = await createSandboxContext(sandbox, ".");
+  await gitMachine.start();
+  await machine.writeFile("work.txt", "done");
+  vms[0].refusesDownloads = true;
+  await assert.rejects(gitMachine.stop(), /could not be copied out.*`e2b sandbox connect 0`/s);
+  assert.equal(vms[0].isRunning, true);
+
+  await gitMachine.start();
+  vms[1].isRunning = false;
+  await assert.rejects(gitMachine.stop(), /no longer answers.*Work since the last push is lost/s);
 });
 
 test("the command line clones the folder's origin, and a rejected push keeps the work", async (t) => {

@@ -59,4 +59,4 @@ async function run(vm, { argv, cwd, input, seconds, merged, keep }, signal) {
   }
 }
 
-module.exports = { quote, run };
+module.exports = { asDelay, run };

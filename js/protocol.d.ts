@@ -34,13 +34,29 @@ export interface WebUi {
 }
 
 export type VmRequest = { kind: "vm"; vm: string } & (
-  | {
-      action: "start";
-      args: { options: SandboxOptions; dir: string; vars: Record<string, string> };
-    }
+  | { action: "create"; args: { state: VmState; seconds: number } }
+  | { action: "watch" | "rescue"; args: { state: VmState } }
   | { action: "run"; args: VmProgram }
-  | { action: "stop" }
+  | { action: "upload" | "download"; args: { here: string; there: string } }
+  /** `check` fails if the SDK is missing. `leave` lets the VM run on, and gives its id. */
+  | { action: "check" | "kill" | "leave" }
 );
+
+/** The engine's record of a VM. JavaScript reads these fields, and hands all of it back. */
+export interface VmState {
+  id: string;
+  branch: string;
+  repoPath: string;
+  options: SandboxOptions;
+  vars: Record<string, string>;
+  folder: string | null;
+}
+
+export interface VmSaved {
+  isPushed: boolean;
+  warnings: string[];
+  errors: string[];
+}
 
 export interface VmProgram {
   argv: string[];

@@ -53,9 +53,12 @@ export async function serveE2b(t, isIgnored = () => false) {
         vms[pathname.split("/").pop()].isRunning = false;
         return response.writeHead(204).end();
       }
+      const [, known] = pathname.match(/(\d+)\/connect$/) ?? [];
+      if (known && !vms[known].isRunning) return reply(404, { code: 404, message: "Not found" });
+      const details = { envdVersion: "0.5.0", envdAccessToken: "access" };
+      if (known) return reply(200, { sandboxID: known, ...details });
       vms.push({ settings: JSON.parse(body), home: folder(), temp: folder(), isRunning: true });
-      const sandboxID = String(vms.length - 1);
-      return reply(201, { sandboxID, envdVersion: "0.5.0", envdAccessToken: "access" });
+      return reply(201, { sandboxID: String(vms.length - 1), ...details });
     }
 
     const vm = vms[request.headers["e2b-sandbox-id"]];
@@ -65,6 +68,7 @@ export async function serveE2b(t, isIgnored = () => false) {
     if (pathname === "/files") {
       const path = place(searchParams.get("path"));
       if (request.method === "GET") {
+        if (vm.refusesDownloads) return reply(500, { code: 500, message: "Internal error" });
         if (!existsSync(path)) return reply(404, { code: 404, message: "No such file" });
         return response.end(readFileSync(path));
       }

@@ -1,7 +1,6 @@
 //! The SDK's smaller exports, each called by name with one JSON object. `js/calls.js` is the
 //! other side.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
-use gitagent::remote::Access;
+use gitagent::sandbox::e2b;
 use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
 use napi::Error;
@@ -54,7 +53,6 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
             let runtime = &shared().map_err(|error| error.reason.to_string())?.runtime;
             reply(runtime.block_on(local_step(call.args()?, env)))
         }
-        "gitAccess" => reply(git_access(call.args()?, env)),
         name => Err(format!("The engine has no call named {name}")),
     }
 }
@@ -68,6 +66,7 @@ async fn run(
 ) -> Reply {
     match call.name.as_str() {
         "summarizeHistory" => reply(chat::summarize(call.args()?, services).await),
+        "sandboxStep" => reply(e2b::take_step(call.args()?, &services.env, services.host).await),
         "executeScheduledJob" => {
             reply(schedule::execute(call.args()?, &services.env, &bridge).await)
         }
@@ -77,23 +76,6 @@ async fn run(
         }
         _ => off_thread(move || run_blocking(&call, &services.env)).await,
     }
-}
-
-#[derive(Deserialize)]
-struct Repository {
-    address: String,
-    token: Option<String>,
-    /// The query's, which need not be the process's.
-    vars: HashMap<String, String>,
-    dir: PathBuf,
-}
-
-/// What the e2b relay needs to run git on a repository.
-fn git_access(wanted: Repository, host: &Env) -> Result<serde_json::Value, String> {
-    let env = Env::new(wanted.vars, wanted.dir, host.home().into());
-    let access = Access::new(&wanted.address, wanted.token.as_deref(), &env)?;
-    let vars = access.network(env.cwd(), &env).variables();
-    Ok(serde_json::json!({ "url": access.url, "name": access.name(), "vars": vars }))
 }
 
 impl Call {

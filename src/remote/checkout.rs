@@ -13,11 +13,13 @@ use super::Access;
 use crate::env::Env;
 use crate::files;
 use crate::files::os;
-use crate::git::branch::{Branch, is_branch_name, origin_of};
+use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
 use crate::git::{self, GitError, Provenance};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
-const TIMEOUT: Duration = Duration::from_secs(3_600);
+/// The subject of the commit that makes an agent in a repository that has none.
+const SCAFFOLD_SUBJECT: &str = "Scaffold gitagent agent";
+pub(super) const TIMEOUT: Duration = Duration::from_secs(3_600);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The `repo` option.
@@ -57,12 +59,8 @@ impl Checkout {
         env: Env,
         progress: &(dyn Fn(String) + Sync),
     ) -> Result<Self, String> {
-        let resumed = options.session.as_deref().map(str::trim).filter(|name| !name.is_empty());
-        if let Some(name) = resumed.filter(|name| !is_branch_name(name)) {
-            return Err(format!("The session {name:?} is not a valid branch name"));
-        }
-        let new_name = || format!("{BRANCH_PREFIX}{:08x}", uuid::Uuid::new_v4().as_fields().0);
-        let branch = resumed.map_or_else(new_name, str::to_owned);
+        let resumed = options.session.as_deref().filter(|name| !name.trim().is_empty());
+        let branch = session_branch(resumed)?;
         let (dir, temporary) = match &options.dir {
             Some(dir) if !dir.as_os_str().is_empty() => (env.folder(Some(dir)), None),
             _ => private_folder(&env).map(|it| (it.path().join(access.name()), Some(it)))?,
@@ -80,7 +78,7 @@ impl Checkout {
 
     /// The branch without the prefix that all sessions share.
     pub fn id(&self) -> &str {
-        self.branch.strip_prefix(BRANCH_PREFIX).unwrap_or(&self.branch)
+        session_id(&self.branch)
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -89,7 +87,8 @@ impl Checkout {
 
     fn git(&self) -> Branch<'_> {
         let network = self.access.network(&self.dir, &self.env).timeout(TIMEOUT);
-        Branch { network, dir: &self.dir, url: &self.access.url, name: &self.branch }
+        let Self { dir, access, branch, env, .. } = self;
+        Branch { network, dir, url: &access.url, name: branch, env }
     }
 
     /// Gives the lock that keeps other sessions out.
@@ -169,47 +168,66 @@ impl Checkout {
         subject: Option<&str>,
         provenance: Provenance,
     ) -> Result<(), String> {
-        let subject = match subject.filter(|subject| !subject.trim().is_empty()) {
-            Some(subject) => subject.to_owned(),
-            None => format!("gitagent: auto-commit ({})", self.branch),
-        };
-        let (dir, env) = (self.dir.clone(), self.env.clone());
-        let committed = async {
-            self.git().catch_up().await?;
-            files::off_thread(move || git::commit_all(&dir, &subject, &provenance, &env)).await
-        };
-        committed.await.map(drop).map_err(|cause| {
-            format!("The work could not be committed: {cause}\nIt is in {}.", self.dir.display())
+        let subject = commit_subject(subject, &self.branch);
+        git::commit_all(&self.git(), subject, provenance).await.map_err(|cause| {
+            let dir = self.dir.display();
+            format!("Some of the work could not be committed: {cause}\nIt is in {dir}.")
         })
     }
 
+    /// The end of a run: commits, and pushes unless the branch holds only a scaffold. What was
+    /// committed earlier is pushed even if the last commit fails.
+    pub async fn deliver(
+        &self,
+        provenance: Provenance,
+        progress: &(dyn Fn(String) + Sync),
+    ) -> Result<(), String> {
+        let committed = self.commit(None, provenance).await;
+        let pushed = async {
+            if self.git().holds_only(SCAFFOLD_SUBJECT).await.unwrap_or(false) {
+                progress(format!("{} is not pushed, since it holds no work", self.branch));
+            } else {
+                progress(format!("Pushing {}", self.branch));
+                self.push_branch().await?;
+                progress(format!("Pushed {} to {}", self.branch, self.access.url));
+            }
+            self.check_head().await
+        };
+        let causes: Vec<_> =
+            [committed, pushed.await].into_iter().filter_map(Result::err).collect();
+        if causes.is_empty() { Ok(()) } else { Err(causes.join("\n")) }
+    }
+
     pub async fn push(&self) -> Result<(), String> {
-        let (git, branch, dir) = (self.git(), &self.branch, self.dir.display());
-        git.push().await.map_err(|cause| {
-            format!(
-                "{branch} could not be pushed to {}: {}\nThe work is on that branch in {dir}; \
-                 push it from there.",
-                self.access.url,
-                explain(&cause)
-            )
-        })?;
-        if self.has_unpushed_head().await {
-            return Err(format!(
-                "{branch} was pushed, but the agent had left it. Its later work is in {dir}; push \
-                 it from there."
-            ));
+        self.push_branch().await?;
+        self.check_head().await
+    }
+
+    async fn push_branch(&self) -> Result<(), String> {
+        let git = self.git();
+        let pushed = async { git.push(&git.dotenv_texts().await?).await };
+        pushed.await.map_err(|cause| push_failure(&git, &cause))
+    }
+
+    async fn check_head(&self) -> Result<(), String> {
+        if !self.git().has_left_branch().await.unwrap_or(true) {
+            return Ok(());
         }
-        Ok(())
+        let (branch, dir) = (&self.branch, self.dir.display());
+        Err(format!(
+            "{branch} lacks the last work, because the agent had left it. That work is in {dir}; \
+             push it from there."
+        ))
     }
 
     /// In doubt, true.
     pub async fn has_unpushed_head(&self) -> bool {
-        self.git().is_ahead().await.unwrap_or(true)
+        !matches!(self.git().count_unpushed("HEAD").await, Ok(0))
     }
 
-    /// Work that pushing the branch does not carry. In doubt, true.
-    pub async fn holds_other_work(&self) -> bool {
-        self.git().holds_other_work().await.unwrap_or(true)
+    /// Work that pushing the branch does not carry.
+    pub async fn leftovers(&self) -> Leftovers {
+        self.git().leftovers().await
     }
 
     /// Lets other sessions in now, rather than when the last holder of this is gone.
@@ -224,7 +242,39 @@ impl Checkout {
     }
 }
 
-fn private_folder(env: &Env) -> Result<TempDir, String> {
+/// The branch that the user named, or a new one.
+pub fn session_branch(named: Option<&str>) -> Result<String, String> {
+    match named.map(str::trim).filter(|name| !name.is_empty()) {
+        Some(name) if is_branch_name(name) => Ok(name.to_owned()),
+        Some(name) => Err(format!("The session {name:?} is not a valid branch name")),
+        None => Ok(format!("{BRANCH_PREFIX}{:08x}", uuid::Uuid::new_v4().as_fields().0)),
+    }
+}
+
+fn session_id(branch: &str) -> &str {
+    branch.strip_prefix(BRANCH_PREFIX).unwrap_or(branch)
+}
+
+/// For a commit on `branch` that no model had a part in.
+pub fn without_model(branch: &str) -> Provenance {
+    Provenance { session: session_id(branch).to_owned(), model: "none".into(), turn: 0 }
+}
+
+pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
+    let given = given.filter(|subject| !subject.trim().is_empty());
+    given.map_or_else(|| format!("gitagent: auto-commit ({branch})"), str::to_owned)
+}
+
+pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> String {
+    format!(
+        "{name} could not be pushed to {url}: {}\nThe work is on that branch in {}; push it from \
+         there.",
+        explain(cause),
+        dir.display()
+    )
+}
+
+pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
     let parent = env.temp();
     os::for_owner_only(&mut tempfile::Builder::new())
         .prefix("gitagent-")
@@ -235,7 +285,7 @@ fn private_folder(env: &Env) -> Result<TempDir, String> {
         })
 }
 
-fn explain(error: &GitError) -> String {
+pub(super) fn explain(error: &GitError) -> String {
     let cause = error.to_string();
     let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
     if signs.iter().any(|sign| cause.contains(sign)) {

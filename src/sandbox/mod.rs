@@ -1,7 +1,7 @@
 //! Isolated workspaces: a jail around the folder itself, or a clone in an e2b VM. Tools are
 //! confined; the agent's definition, hooks, plugins' code and model calls stay on the host.
 
-mod e2b;
+pub mod e2b;
 #[cfg_attr(windows, path = "no_local.rs")]
 pub mod local;
 
@@ -11,9 +11,11 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use crate::git::Provenance;
 use crate::host::Host;
 use crate::protocol::ABORTED;
 use crate::workspace::Workspace;
@@ -45,16 +47,30 @@ pub enum Provider {
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "provider", rename_all = "lowercase")]
 pub enum Place {
-    E2b { branch: String },
-    Local { network: bool },
+    E2b {
+        branch: String,
+        /// For the commit that is made when the VM stops.
+        #[serde(skip)]
+        provenance: Arc<Mutex<Provenance>>,
+    },
+    Local {
+        network: bool,
+    },
 }
 
 impl Place {
+    pub fn note_turn(&self, now: impl FnOnce() -> Provenance) {
+        if let Self::E2b { provenance, .. } = self {
+            *provenance.lock() = now();
+        }
+    }
+
     /// What the model should know of it.
     pub fn instruction(&self) -> &'static str {
         match self {
             Self::E2b { .. } => {
-                "Your tools run in a sandbox: a virtual machine with a clone of the repository."
+                "Your tools run in a sandbox: a virtual machine with a clone of the repository. \
+                 Only what is in that clone outlasts the session."
             }
             Self::Local { network: true } => include_str!("local/prompt.md").trim_end(),
             Self::Local { network: false } => {
@@ -67,7 +83,7 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::E2b { branch } => write!(f, "e2b, on the branch {branch}"),
+            Self::E2b { branch, .. } => write!(f, "e2b, on the branch {branch}"),
             Self::Local { network: true } => f.write_str("local, with network"),
             Self::Local { network: false } => f.write_str("local, no network"),
         }

@@ -277,7 +277,18 @@ impl Session {
         }
     }
 
+    fn provenance(&self) -> Provenance {
+        Provenance {
+            session: self.id.clone(),
+            model: self.models.current().label(),
+            turn: self.turn,
+        }
+    }
+
     fn note_turn(&self) {
+        if let Some(place) = self.place.as_ref().filter(|_| self.owns_workspace) {
+            place.note_turn(|| self.provenance());
+        }
         self.hooks
             .agent
             .iter()
@@ -336,10 +347,8 @@ impl Session {
         }
         self.recorder.settle(&self.workspace).await;
         if let Some(repo) = self.repo.clone() {
-            let model = self.models.current().label();
-            let provenance = Provenance { session: self.id.clone(), model, turn: self.turn };
             let is_audited = self.agent.compliance.audit_logging;
-            if let Err(cause) = repo.deliver(provenance, is_audited, &self.outlet).await {
+            if let Err(cause) = repo.deliver(self.provenance(), is_audited, &self.outlet).await {
                 self.fail(&cause);
             }
         }

@@ -14,13 +14,11 @@ use crate::env::{Env, Precedence};
 use crate::git::Provenance;
 use crate::policy::Trust;
 use crate::protocol::ABORTED;
-use crate::remote::{self, Access, Checkout};
+use crate::remote::{self, Access, Checkout, without_model};
 use crate::{files, install, model, source};
 
 /// For an agent that is scaffolded where no key tells which provider is wanted.
 const FALLBACK_MODEL: &str = "openai:gpt-4o-mini";
-/// The trailer of a commit that no model had a part in.
-const NO_MODEL: &str = "none";
 
 pub struct Repo {
     pub(super) checkout: Checkout,
@@ -91,7 +89,7 @@ impl Repo {
         json!({ "url": access.url, "branch": branch, "dir": dir.to_string_lossy() })
     }
 
-    /// Commits and pushes. An abort does not stop it, since that is when work is at risk.
+    /// Commits, and pushes what there is. An abort does not stop it, since that is when work is at risk.
     pub(super) async fn deliver(
         &self,
         provenance: Provenance,
@@ -100,19 +98,16 @@ impl Repo {
     ) -> Result<(), String> {
         self.is_settled.store(true, Ordering::Relaxed);
         let checkout = &self.checkout;
-        let Checkout { access, branch, dir, .. } = checkout;
-        checkout.commit(None, provenance).await?;
-        outlet.event(Event::Progress(format!("Pushing {branch}")));
-        checkout.push().await?;
-        outlet.event(Event::Progress(format!("Pushed {branch} to {}", access.url)));
+        let progress = |text: String| outlet.event(Event::Progress(text));
+        checkout.deliver(provenance, &progress).await?;
         if !checkout.is_temporary() {
             return Ok(());
         }
-        let kept = |what| outlet.warn(&format!("{} is kept, since it holds {what}", dir.display()));
-        if checkout.holds_other_work().await {
-            kept(
-                "work that is not pushed: other commits, a stash, a work tree, a repository or an edit of .env",
-            );
+        let dir = checkout.dir.display();
+        let kept = |what: &str| outlet.warn(&format!("{dir} is kept, since it holds {what}"));
+        let leftovers = checkout.leftovers().await;
+        if !leftovers.is_empty() {
+            kept(&leftovers.to_string());
         } else if is_audited {
             kept("the audit log");
         } else {
@@ -125,7 +120,7 @@ impl Repo {
     pub(super) async fn leave(self: Arc<Self>, outlet: &Outlet) {
         let checkout = &self.checkout;
         if !self.is_settled.load(Ordering::Relaxed) {
-            let provenance = without_model(checkout);
+            let provenance = without_model(&checkout.branch);
             let saved = async {
                 checkout.commit(None, provenance.clone()).await?;
                 if checkout.has_unpushed_head().await {
@@ -145,10 +140,6 @@ impl Repo {
             }
         }
     }
-}
-
-fn without_model(checkout: &Checkout) -> Provenance {
-    Provenance { session: checkout.id().to_owned(), model: NO_MODEL.into(), turn: 0 }
 }
 
 /// One step of the SDK's `LocalSession`, which holds the state between steps.
@@ -181,7 +172,7 @@ pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Resul
             Step::Open => scaffold(&checkout, &env)?,
             Step::Commit { message } => {
                 let subject = message.as_deref().map(|message| secrets.mask(message));
-                checkout.commit(subject.as_deref(), without_model(&checkout)).await?;
+                checkout.commit(subject.as_deref(), without_model(&checkout.branch)).await?;
             }
             Step::Push => checkout.push().await?,
         }
@@ -197,7 +188,7 @@ fn scaffold(checkout: &Checkout, env: &Env) -> Result<(), String> {
     let wanted = install::Scaffold { name: &name, model: &model, has_soul: false, is_bare: true };
     let failed =
         |cause| format!("An agent could not be made in {}: {cause}", checkout.dir.display());
-    let done = install::scaffold(&checkout.dir, &wanted, &without_model(checkout), env)
+    let done = install::scaffold(&checkout.dir, &wanted, &without_model(&checkout.branch), env)
         .map_err(|error| failed(error.to_string()))?;
     done.git_failure.map_or(Ok(()), |cause| Err(failed(cause.to_string())))
 }

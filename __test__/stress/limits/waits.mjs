@@ -230,10 +230,10 @@ export const WAITS = {
   "the output of git for e2b": {
     ...NEEDS_E2B,
     serves: e2b(() => false),
-    files: { "bin/git": `#!/bin/sh\n[ "$3" != clone ] || exec head -c 1100M /dev/zero` },
+    files: { "bin/git": `#!/bin/sh\n[ "$1" != clone ] || exec head -c 1100M /dev/zero` },
     makes: 'chmod +x bin/git; PATH="$PWD/bin:$PATH"',
     sdk: inE2b,
-    says: /could not be cloned: stdout maxBuffer length exceeded/,
+    says: /could not be cloned: larger than the limit of 32 MB/,
   },
   "a transfer to a VM": {
     ...NEEDS_E2B,
@@ -258,6 +258,23 @@ export const WAITS = {
     skips: 31,
     says: /timed out after 1 second/,
     hears: ({ messages }) => !messages.at(-1).content.includes("Late"),
+  },
+  "the wait for a VM's work at an exit": {
+    ...NEEDS_E2B,
+    serves: (t, tools) => {
+      let tries = 0;
+      return e2b((request) => request.includes("'bundle' 'create'") && ++tries === 1)(t, tools);
+    },
+    replies: () => [call(...write()), stall("Half")],
+    sdk: async ({ query }, options) => {
+      for await (const { type } of query({
+        ...options,
+        sandbox: { repository: process.env.REMOTE },
+      }))
+        if (type === "delta") process.exit(0);
+    },
+    skips: 60,
+    says: /Pushed gitagent\/session-/,
   },
   "a VM's life": {
     ...NEEDS_E2B,

@@ -1,15 +1,25 @@
 //! A clone that a session has to itself, with one branch that it works on and pushes. A branch's
 //! name is checked before git sees it, so it is never an option.
 
+mod guard;
+mod private;
+mod work_tree;
+
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+
+pub use private::EXCLUDES;
+pub use work_tree::{Leftovers, WorkTree};
 
 use super::{Git, GitError, Network};
-use crate::env::Env;
+use crate::env::{Env, Precedence};
+use crate::files;
+use guard::Guard;
 
-/// What stays on this machine, at any depth. Projects do commit such files as `.env.development`.
-const PRIVATE: [&str; 4] = [".env", ".env.local", ".env.*.local", ".gitagent/**"];
+const MAX_DOTENV_BYTES: u64 = 1 << 20;
 const ALL: &str = "+refs/heads/*:refs/remotes/origin/*";
 
 pub struct Branch<'a> {
@@ -17,6 +27,7 @@ pub struct Branch<'a> {
     pub dir: &'a Path,
     pub url: &'a str,
     pub name: &'a str,
+    pub env: &'a Env,
 }
 
 pub fn is_branch_name(name: &str) -> bool {
@@ -32,22 +43,21 @@ pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
     Git::new(dir, env).look_up(["config", "--local", "--get", "remote.origin.url"]).ok()?
 }
 
-/// `args` and then the private files as pathspecs, with this further magic.
-pub(super) fn with_private_paths(args: &[&str], magic: &str) -> Vec<String> {
-    let paths = PRIVATE.iter().map(|pattern| format!(":({magic}glob,icase)**/{pattern}"));
-    args.iter().map(|arg| (*arg).to_owned()).chain(paths).collect()
-}
-
 impl Branch<'_> {
     /// Into the folder, which is empty.
     pub async fn clone_remote(&self) -> Result<(), GitError> {
         let options = ["--depth=1", "--no-single-branch", "--no-local", "--origin=origin"];
         self.git(&[&["clone", "--quiet"][..], &options, &["--", self.url, "."]].concat()).await?;
-        // For the commits that the agent makes by hand.
         let info = self.dir.join(".git/info");
         fs::create_dir_all(&info)?;
         let mut exclude = File::options().create(true).append(true).open(info.join("exclude"))?;
-        Ok(exclude.write_all(b"\n.env\n.env.local\n.env.*.local\n.gitagent/\n")?)
+        Ok(exclude.write_all(EXCLUDES.as_bytes())?)
+    }
+
+    /// The whole history and no files, into the folder, which is empty.
+    pub async fn clone_bare(&self) -> Result<(), GitError> {
+        self.git(&["clone", "--quiet", "--bare", "--origin=origin", "--", self.url, "."]).await?;
+        self.git(&["fetch", "--quiet", "--no-tags", ".", ALL]).await.map(drop)
     }
 
     pub async fn fetch(&self) -> Result<(), GitError> {
@@ -63,14 +73,13 @@ impl Branch<'_> {
 
     /// A file that can be locked for as long as the clone is in use.
     pub async fn lock_file(&self) -> Result<File, GitError> {
-        let git_dir = self.git(&["rev-parse", "--absolute-git-dir"]).await?;
-        let path = Path::new(&git_dir).join("gitagent-session");
-        Ok(crate::files::open_lock(&path)?)
+        Ok(files::open_lock(&self.git_dir().await?.join("gitagent-session"))?)
     }
 
     pub async fn has_changes(&self) -> Result<bool, GitError> {
-        let status = ["status", "--porcelain", "--untracked-files=normal", "--", "."];
-        Ok(!self.with_pathspecs(&status, "exclude,").await?.is_empty())
+        let status = ["status", "--porcelain", "--untracked-files=normal"];
+        let status = private::without_private_paths(&status);
+        Ok(!self.git(&work_tree::borrowed(&status)).await?.is_empty())
     }
 
     /// Starts it from the remote's default branch, or from nothing if the remote is empty.
@@ -110,79 +119,66 @@ impl Branch<'_> {
         Ok(true)
     }
 
-    /// If the agent went on from this branch under another name, makes that this branch.
-    pub async fn catch_up(&self) -> Result<(), GitError> {
-        let name = self.full_name();
-        let is_on_it =
-            self.git(&["symbolic-ref", "--quiet", "HEAD"]).await.is_ok_and(|it| it == name);
-        if !is_on_it && self.git(&["merge-base", "--is-ancestor", &name, "HEAD"]).await.is_ok() {
-            self.switch(&["--force-create", self.name]).await?;
-        }
-        Ok(())
-    }
-
-    /// It never forces, and goes to the session's URL even if `origin` was changed since.
-    pub async fn push(&self) -> Result<(), GitError> {
-        let name = self.full_name();
-        let log = ["log", "-1", "--format=%h", "--no-show-signature", "--diff-filter=ACMRT", &name];
-        let unpushed = ["--not", "--remotes=origin", "--"];
-        let leak = self.with_pathspecs(&[&log[..], &unpushed].concat(), "").await?;
-        if !leak.is_empty() {
-            let cause = format!(
-                "commit {leak} holds a .env or .gitagent/, which are never pushed, so take it out of the branch first"
-            );
-            return Err(GitError::Failed(cause));
-        }
+    /// It never forces, and goes to the session's URL even if `origin` was changed since. The
+    /// secrets in `dotenv_texts` count beside those of the session.
+    pub async fn push(&self, dotenv_texts: &[String]) -> Result<(), GitError> {
+        // The agent may have pushed elsewhere as `origin`, so only the remote knows what it has.
+        self.fetch().await?;
+        let (git_dir, name, env) = (self.git_dir().await?, self.full_name(), self.env.clone());
         let refspec = format!("{name}:{name}");
-        self.git(&["push", "--quiet", "--no-follow-tags", "--", self.url, &refspec]).await?;
-        self.git(&["update-ref", &self.tracking(), &name]).await.map(drop)
+        let mut with_files = env.clone();
+        with_files.add_dotenv(dotenv_texts, Precedence::Host);
+        let check = move || Guard::new(&git_dir, &name, &with_files.secrets(), &env).check();
+        files::off_thread(check).await?;
+        let alone = ["--no-follow-tags", "--recurse-submodules=no"];
+        self.git(&[&["push", "--quiet"][..], &alone, &["--", self.url, &refspec]].concat()).await?;
+        self.git(&["update-ref", &self.tracking(), &self.full_name()]).await.map(drop)
     }
 
-    /// Whether the remote lacks the commit that is checked out.
-    pub async fn is_ahead(&self) -> Result<bool, GitError> {
-        Ok(self.exists("HEAD").await && self.is_unpushed(&["HEAD"]).await?)
+    /// How many commits of `tip` the remote lacks.
+    pub async fn count_unpushed(&self, tip: &str) -> Result<usize, GitError> {
+        let list = ["rev-list", "--ignore-missing", tip, "--not", "--remotes=origin", "--"];
+        Ok(self.git(&list).await?.lines().count())
     }
 
-    /// Whether there are commits that the remote lacks, on a branch or not, another work tree, an
-    /// edit that was not committed, or a repository inside this one, of which a commit holds only an id.
-    pub async fn holds_other_work(&self) -> Result<bool, GitError> {
-        let index = self.git(&["ls-files", "--stage", "-z"]).await?;
-        let mut nested =
-            index.split('\0').filter_map(|entry| entry.strip_prefix("160000")?.split_once('\t'));
-        Ok(nested.any(|(_, path)| self.dir.join(path).join(".git").exists())
-            || self.git(&["worktree", "list"]).await?.lines().count() > 1
-            || !self.git(&["status", "--porcelain", "--untracked-files=no"]).await?.is_empty()
-            || self.is_unpushed(&["--exclude=refs/tags/*", "--all", "--reflog"]).await?)
+    /// Whether all that the remote lacks is one commit that Gitagent made with this subject. The
+    /// reflog is asked, because a commit that the agent amended keeps its subject.
+    pub async fn holds_only(&self, subject: &str) -> Result<bool, GitError> {
+        let name = self.full_name();
+        let last_move = ["log", "-g", "-1", "--no-show-signature", "--format=%gs", &name, "--"];
+        Ok(self.count_unpushed(&name).await? == 1
+            && self.git(&last_move).await?.strip_prefix("gitagent: ") == Some(subject))
     }
 
-    async fn is_unpushed(&self, tips: &[&str]) -> Result<bool, GitError> {
-        let args = [&["rev-list", "-1"], tips, &["--not", "--remotes=origin", "--"]].concat();
-        Ok(!self.git(&args).await?.is_empty())
-    }
-
-    fn full_name(&self) -> String {
-        format!("refs/heads/{}", self.name)
+    async fn git_dir(&self) -> Result<PathBuf, GitError> {
+        self.git(&["rev-parse", "--absolute-git-dir"]).await.map(PathBuf::from)
     }
 
     fn tracking(&self) -> String {
         format!("refs/remotes/origin/{}", self.name)
     }
 
-    async fn exists(&self, reference: &str) -> bool {
-        self.git(&["rev-parse", "--quiet", "--verify", reference]).await.is_ok()
-    }
-
     async fn switch(&self, args: &[&str]) -> Result<(), GitError> {
         self.git(&[&["switch", "--quiet", "--no-overwrite-ignore"], args].concat()).await.map(drop)
     }
+}
 
-    async fn with_pathspecs(&self, args: &[&str], magic: &str) -> Result<String, GitError> {
-        let args = with_private_paths(args, magic);
-        let args: Vec<_> = args.iter().map(String::as_str).collect();
-        self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(&args).await
+#[async_trait]
+impl WorkTree for Branch<'_> {
+    fn branch(&self) -> &str {
+        self.name
     }
 
     async fn git(&self, args: &[&str]) -> Result<String, GitError> {
-        self.network.run(args).await
+        self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(args).await
+    }
+
+    async fn has_files(&self, folder: &str) -> bool {
+        fs::read_dir(self.dir.join(folder)).is_ok_and(|mut entries| entries.next().is_some())
+    }
+
+    async fn read_text(&self, file: &str) -> Option<String> {
+        let bytes = files::read(&self.dir.join(file), MAX_DOTENV_BYTES).ok()??;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

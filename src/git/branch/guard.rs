@@ -1,0 +1,130 @@
+//! The check before every push: no commit that would be sent holds a private file or the value of
+//! a known secret. It uses only plumbing commands, whose output no setting changes. It blocks.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::private::is_private_change;
+use crate::env::{Env, Secrets};
+use crate::git::{Git, GitError};
+
+/// This many ids fit in a pipe, so git never waits to print while we wait to write.
+const BATCH: usize = 60;
+/// A batch of objects that is larger than this is read one object at a time.
+const BATCH_BYTES: u64 = 32 << 20;
+
+pub(super) struct Guard<'a> {
+    git: Git<'a>,
+    branch: &'a str,
+    secrets: &'a Secrets,
+}
+
+impl<'a> Guard<'a> {
+    pub fn new(git_dir: &Path, branch: &'a str, secrets: &'a Secrets, env: &'a Env) -> Self {
+        // A push sends the real objects, whatever `git replace` shows in their place.
+        let git = Git::new(git_dir, env).with("GIT_DIR", ".").with("GIT_NO_REPLACE_OBJECTS", "1");
+        Self { git, branch, secrets }
+    }
+
+    pub fn check(&self) -> Result<(), GitError> {
+        let leak = match self.private_file()? {
+            Some(leak) => Some(leak),
+            None => self.secret_value()?,
+        };
+        leak.map_or(Ok(()), |leak| {
+            Err(GitError::Failed(format!("{leak}. Take it out of the branch's history first")))
+        })
+    }
+
+    /// With no path given, git lists every commit: merges, and side branches that left no change.
+    fn unpushed(&self, option: &str) -> Result<String, GitError> {
+        self.git.run(["rev-list", option, self.branch, "--not", "--remotes=origin", "--"])
+    }
+
+    fn private_file(&self) -> Result<Option<String>, GitError> {
+        let commits = self.unpushed("--reverse")?;
+        // For a merge, `-c` lists the files that differ from all of its parents.
+        let diff = ["diff-tree", "--stdin", "-r", "-c", "--root", "--name-status", "-z"];
+        for batch in commits.lines().collect::<Vec<_>>().chunks(BATCH) {
+            let listing = self.git.feed(diff, &lines(batch))?;
+            let (mut fields, mut commit) = (listing.split_terminator('\0'), "");
+            while let Some(field) = fields.next() {
+                if batch.contains(&field) {
+                    commit = short(field);
+                } else if let Some(path) = fields.next().filter(|it| is_private_change(field, it)) {
+                    return Ok(Some(format!(
+                        "commit {commit} holds a .env or .gitagent/ file ({path}), which is never pushed"
+                    )));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks in the content of files, in their names and in commit messages.
+    fn secret_value(&self) -> Result<Option<String>, GitError> {
+        let listing = self.unpushed("--objects")?;
+        let objects: Vec<_> =
+            listing.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
+        let mut published = None;
+        for batch in objects.chunks(BATCH) {
+            let ids: Vec<_> = batch.iter().map(|(id, _)| *id).collect();
+            let found = self.secrets_in(&ids)?;
+            if found.is_empty() {
+                continue;
+            }
+            let published = match &mut published {
+                Some(published) => published,
+                unknown => unknown.insert(self.published_secrets()?),
+            };
+            if found.is_subset(published) {
+                continue;
+            }
+            for &(id, path) in batch {
+                if let Some(name) = self.secrets_in(&[id])?.difference(published).next() {
+                    let place = if path.is_empty() { short(id) } else { path };
+                    return Ok(Some(format!("{place} holds the value of the secret {name}")));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The secrets in the commits that the branch starts from. The remote has them already, as it
+    /// has a sample password that was copied from `.env.example`.
+    fn published_secrets(&self) -> Result<BTreeSet<String>, GitError> {
+        let mut published = BTreeSet::new();
+        for start in self.unpushed("--boundary")?.lines().filter_map(|it| it.strip_prefix('-')) {
+            let listing = self.git.run(["rev-list", "--objects", "--no-walk", start, "--"])?;
+            let ids: Vec<_> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
+            for batch in ids.chunks(BATCH) {
+                published.extend(self.secrets_in(batch)?);
+            }
+        }
+        Ok(published)
+    }
+
+    /// The names of the secrets that these objects hold.
+    fn secrets_in(&self, ids: &[&str]) -> Result<BTreeSet<String>, GitError> {
+        let sizes = self.git.feed(["cat-file", "--batch-check=%(objectsize)"], &lines(ids))?;
+        let bytes: u64 = sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum();
+        let mut names = BTreeSet::new();
+        for part in ids.chunks(if bytes > BATCH_BYTES { 1 } else { BATCH }) {
+            let text = self.git.feed(["cat-file", "--batch"], &lines(part))?;
+            // Masks that the text itself spells out are no secrets.
+            let text = text.replace("[masked:", "[masked ");
+            let masked = self.secrets.mask(&text);
+            let found = masked.split("[masked:").skip(1).filter_map(|rest| rest.split(']').next());
+            names.extend(found.map(str::to_owned));
+        }
+        Ok(names)
+    }
+}
+
+fn lines(ids: &[&str]) -> String {
+    ids.join("\n") + "\n"
+}
+
+fn short(id: &str) -> &str {
+    id.get(..7).unwrap_or(id)
+}

@@ -1,0 +1,89 @@
+//! A bare clone that carries commits between the remote and a VM, as bundles. This machine clones
+//! and pushes, so the token never enters the one where the model runs commands.
+
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::Access;
+use super::checkout::{TIMEOUT, explain, private_folder, push_failure};
+use crate::env::Env;
+use crate::git::GitError;
+use crate::git::branch::{Branch, WorkTree};
+
+pub struct Relay {
+    pub access: Access,
+    /// The clone, inside a private folder that also takes the files on their way.
+    dir: PathBuf,
+    branch: String,
+    env: Env,
+}
+
+impl Relay {
+    /// A place for a new relay, which is deleted when it is dropped.
+    pub fn new_folder(env: &Env) -> Result<TempDir, String> {
+        private_folder(env)
+    }
+
+    pub fn at(folder: &Path, access: Access, branch: String, env: Env) -> Self {
+        Self { dir: folder.join(format!("{}.git", access.name())), access, branch, env }
+    }
+
+    fn git(&self) -> Branch<'_> {
+        let Self { dir, access, branch, env } = self;
+        let network = access.network(dir, env).timeout(TIMEOUT);
+        let network = network.config("safe.bareRepository", "all");
+        Branch { network, dir, url: &access.url, name: branch, env }
+    }
+
+    /// Clones, and writes a bundle of the branch, which starts from the default one if the remote
+    /// lacks it. False if there is nothing to start from.
+    pub async fn clone_into_bundle(&self, bundle: &Path) -> Result<bool, String> {
+        let git = self.git();
+        let name = git.full_name();
+        let steps = async {
+            std::fs::create_dir(&self.dir)?;
+            git.clone_bare().await?;
+            for start in [name.as_str(), "HEAD", "refs/heads/main", "refs/heads/master"] {
+                if git.exists(start).await {
+                    git.git(&["update-ref", &name, start]).await?;
+                    git.git(&["bundle", "create", &bundle.to_string_lossy(), &name]).await?;
+                    return Ok(true);
+                }
+            }
+            Ok::<_, GitError>(false)
+        };
+        let url = &self.access.url;
+        steps.await.map_err(|cause| format!("{url} could not be cloned: {}", explain(&cause)))
+    }
+
+    /// One of the user's git settings.
+    pub async fn setting(&self, key: &str) -> Option<String> {
+        self.git().git(&["config", "--get", key]).await.ok().filter(|value| !value.is_empty())
+    }
+
+    /// The last commit of the branch that this machine has.
+    pub async fn tip(&self) -> Option<String> {
+        let git = self.git();
+        git.git(&["rev-parse", "--quiet", "--verify", &git.full_name()]).await.ok()
+    }
+
+    pub async fn receive(&self, bundle: &Path) -> Result<(), GitError> {
+        let git = self.git();
+        let refspec = format!("+{0}:{0}", git.full_name());
+        git.git(&["fetch", "--quiet", "--no-tags", &bundle.to_string_lossy(), &refspec]).await?;
+        Ok(std::fs::remove_file(bundle)?)
+    }
+
+    /// False if the branch has nothing that the remote lacks.
+    pub async fn push(&self, dotenv_texts: &[String]) -> Result<bool, String> {
+        let git = self.git();
+        let steps = async {
+            if git.count_unpushed(&git.full_name()).await? == 0 {
+                return Ok(false);
+            }
+            git.push(dotenv_texts).await.map(|()| true)
+        };
+        steps.await.map_err(|cause| push_failure(&git, &cause))
+    }
+}

@@ -1,0 +1,291 @@
+//! A VM with a clone in it, from its start to the push at its end. The rules for what is
+//! committed, pushed and kept are repo mode's.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::vm::{Vm, temporary_file};
+use crate::env::Env;
+use crate::files::{self, text};
+use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
+use crate::git::{GitError, Network, Provenance};
+use crate::host::Host;
+use crate::remote::{self, Access, Relay};
+use crate::sandbox::Options;
+
+/// The longest that every e2b plan allows.
+const DEFAULT_LIFETIME: Duration = Duration::from_secs(3_600);
+/// e2b deletes a VM whose time is up, so the work ends this much earlier.
+const TIME_TO_SAVE: Duration = Duration::from_secs(60);
+/// GNU tar exits with 1 if a file changed while it was read, and the archive is whole all the same.
+const ARCHIVE: &str = r#"tar -czf "$0" --anchored --no-wildcards -X /dev/stdin "$@" || [ $? = 1 ]"#;
+
+/// All that is known of a machine. JavaScript holds a copy, so that another process can save the
+/// work if this one ends first. It has the token and the variables, so it is never stored.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub(super) id: String,
+    pub(super) branch: String,
+    /// The clone in the VM.
+    pub(super) repo_path: String,
+    pub(super) options: Options,
+    address: String,
+    /// The query's, which need not be the process's.
+    vars: HashMap<String, String>,
+    dir: PathBuf,
+    home: PathBuf,
+    /// The folder of the relay on this machine. Set once the VM has its clone.
+    folder: Option<PathBuf>,
+}
+
+#[derive(Default, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Saved {
+    pub is_pushed: bool,
+    pub warnings: Vec<String>,
+    pub errors: Vec<String>,
+    /// The relay's folder has work that the remote lacks.
+    #[serde(skip)]
+    keeps_folder: bool,
+}
+
+pub(super) struct Machine {
+    pub vm: Vm,
+}
+
+impl State {
+    /// Finds the repository and names the branch. Nothing is started.
+    pub(super) async fn new(options: &Options, dir: &Path, env: &Env) -> Result<Self, String> {
+        let origin = ["config", "--get", "remote.origin.url"];
+        let address = match options.repository.clone().filter(|it| !it.trim().is_empty()) {
+            Some(address) => address,
+            None => Network::new(dir, env).run(&origin).await.map_err(|_| {
+                format!(
+                    "The e2b sandbox needs a repository to clone, and {} has no origin. Name one \
+                     with --sandbox-repo (in the SDK, sandbox.repository).",
+                    dir.display()
+                )
+            })?,
+        };
+        let mut state = Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            branch: remote::session_branch(options.session.as_deref())?,
+            repo_path: String::new(),
+            options: options.clone(),
+            address,
+            vars: env.vars().map(|(name, value)| (name.into(), value.into())).collect(),
+            dir: dir.into(),
+            home: env.home().into(),
+            folder: None,
+        };
+        state.repo_path = format!("/home/user/{}", state.reach()?.0.name());
+        Ok(state)
+    }
+
+    pub(super) fn reach(&self) -> Result<(Access, Env), String> {
+        let mut env = Env::new(self.vars.clone(), self.dir.clone(), self.home.clone());
+        let access = Access::new(&self.address, self.options.token.as_deref(), &env)?;
+        env.conceal(access.secrets().chain(self.options.secrets()));
+        Ok((access, env))
+    }
+
+    fn relay(&self, folder: &Path) -> Result<Relay, String> {
+        let (access, env) = self.reach()?;
+        Ok(Relay::at(folder, access, self.branch.clone(), env))
+    }
+}
+
+impl Machine {
+    pub fn new(state: State, host: Arc<dyn Host>) -> Self {
+        Self { vm: Vm { state, host } }
+    }
+
+    /// Gives the time that is left for work. If it fails or is dropped, call [`Self::give_up`].
+    pub async fn start(&mut self) -> Result<Duration, String> {
+        self.vm.ask("check", Value::Null).await?;
+        self.set_up()
+            .await
+            .map_err(|cause| format!("The e2b sandbox could not be started: {cause}"))
+    }
+
+    async fn set_up(&mut self) -> Result<Duration, String> {
+        let (vm, state) = (&self.vm, &self.vm.state);
+        let (_, env) = state.reach()?;
+        env.get("E2B_API_KEY").ok_or("E2B_API_KEY is not set")?;
+        let folder = Relay::new_folder(&env)?;
+        let relay = state.relay(folder.path())?;
+        let bundle = folder.path().join("in.bundle");
+        let has_commits = relay.clone_into_bundle(&bundle).await?;
+
+        let seconds = state.options.timeout.map(|seconds| seconds.get().into());
+        let lifetime = seconds.map_or(DEFAULT_LIFETIME, Duration::from_secs);
+        let created = Instant::now();
+        vm.ask("create", json!({ "state": state, "seconds": lifetime.as_secs() })).await?;
+        let file = if has_commits { temporary_file() } else { String::new() };
+        if has_commits {
+            vm.copy("upload", &bundle, &file).await?;
+            fs::remove_file(&bundle).ok();
+        }
+        let name = relay.setting("user.name").await.unwrap_or_else(|| "Gitagent".into());
+        let email = relay.setting("user.email").await;
+        let email = email.unwrap_or_else(|| "gitagent@localhost".into());
+        let script = ["sh", "-c", include_str!("start.sh"), "sh"];
+        let args: [&str; 6] =
+            [&state.repo_path, &state.branch, &name, &email, &relay.access.url, &file];
+        let argv = [&script[..], &args[..]].concat();
+        vm.output("/", &argv, EXCLUDES).await.map_err(|cause| cause.to_string())?;
+
+        self.vm.state.folder = Some(folder.path().into());
+        self.vm.ask("watch", json!({ "state": self.vm.state })).await?;
+        drop(folder.keep());
+        Ok((lifetime - TIME_TO_SAVE.min(lifetime / 2)).saturating_sub(created.elapsed()))
+    }
+
+    /// Ends a VM whose start failed with `cause`, and gives the error to report.
+    pub async fn give_up(&self, cause: String) -> String {
+        match self.kill().await {
+            Ok(()) => cause,
+            Err(also) => format!("{cause}\n{also}"),
+        }
+    }
+
+    async fn kill(&self) -> Result<(), String> {
+        self.vm.ask("kill", Value::Null).await
+    }
+
+    /// Commits every change but the private files. A file that git cannot stage is an error, after
+    /// the rest is committed.
+    pub async fn commit(&self, subject: Option<&str>, by: &Provenance) -> Result<(), String> {
+        let vm = &self.vm;
+        let subject = remote::commit_subject(subject, vm.branch());
+        let message = by.message(&text::one_line(&subject));
+        let steps = async {
+            vm.catch_up().await?;
+            let skipped = vm.stage_all().await?;
+            if !vm.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
+                vm.git(&["commit", "--quiet", "--no-verify", "-m", &message]).await?;
+            }
+            skipped.map_or(Ok(()), Err)
+        };
+        steps.await.map_err(|cause| format!("Some of the work could not be committed: {cause}"))
+    }
+
+    /// Pushes the branch, copies all other work to this machine, and ends the VM. A VM with work
+    /// that could not be copied is left running.
+    pub async fn stop(&self, by: &Provenance) -> Saved {
+        let mut saved = Saved::default();
+        let Some(folder) = self.vm.state.folder.clone() else {
+            saved.errors.extend(self.kill().await.err());
+            return saved;
+        };
+        let ended = match self.save(&folder, by, &mut saved).await {
+            Ok(()) => self.kill().await,
+            Err(cause) if self.vm.answers().await => {
+                let left = self.vm.host.ask_for::<String>(self.vm.request("leave", Value::Null));
+                left.await.and_then(|id| {
+                    Err(format!(
+                        "Work could not be copied out of the e2b VM: {cause}\nThe VM runs on until \
+                         its time is up. Get the work with `e2b sandbox connect {id}`."
+                    ))
+                })
+            }
+            Err(cause) => {
+                saved.errors.push(format!(
+                    "The e2b VM no longer answers: {cause}\nWork since the last push is lost."
+                ));
+                self.kill().await
+            }
+        };
+        saved.errors.extend(ended.err());
+        if !saved.keeps_folder {
+            // It holds nothing that the remote lacks, so what cannot be removed only takes room.
+            files::off_thread(move || fs::remove_dir_all(folder)).await.ok();
+        }
+        saved
+    }
+
+    /// It fails if the VM still has work that is nowhere else.
+    async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<(), String> {
+        let (vm, relay) = (&self.vm, self.vm.state.relay(folder)?);
+        let branch = vm.branch();
+        // These leave work behind that the branch was meant to carry.
+        let mut failures = Vec::new();
+        if vm.state.options.auto_commit.unwrap_or(true) {
+            failures.extend(self.commit(None, by).await.err());
+        } else if let Err(cause) = vm.catch_up().await {
+            failures.push(format!("{branch} could not be brought up to date: {cause}"));
+        }
+        let received = self.receive_commits(&relay, folder).await;
+        if let Err(cause) = &received {
+            failures.push(format!("{branch} could not be copied out of the VM: {cause}"));
+        } else if vm.has_left_branch().await.unwrap_or(false) {
+            failures.push(format!("{branch} lacks the last work, because the agent had left it."));
+        }
+
+        // Before the push, which may take longer than the VM has left.
+        let leftovers = vm.leftovers().await;
+        let mut copied = Ok(());
+        if !(failures.is_empty() && leftovers.is_empty()) {
+            copied = self.copy_clone(folder, &leftovers).await.map(|archive| {
+                saved.keeps_folder = true;
+                let mut note = format!("The VM's clone is saved as {}", archive.display());
+                if !leftovers.is_empty() {
+                    note += &format!(", since it holds {leftovers}");
+                }
+                if failures.is_empty() {
+                    saved.warnings.push(note);
+                } else {
+                    saved.errors.push(format!("{}\n{note}", failures.join("\n")));
+                }
+            });
+        }
+        if let Ok(dotenv_texts) = received {
+            match relay.push(&dotenv_texts).await {
+                Ok(is_pushed) => saved.is_pushed = is_pushed,
+                Err(cause) => {
+                    saved.keeps_folder = true;
+                    saved.errors.push(cause);
+                }
+            }
+        }
+        copied
+    }
+
+    /// Brings the branch's new commits to the relay. Gives the texts of the clone's `.env` files,
+    /// whose secrets those commits must not hold.
+    async fn receive_commits(&self, relay: &Relay, folder: &Path) -> Result<Vec<String>, GitError> {
+        let (vm, name) = (&self.vm, self.vm.full_name());
+        let known = relay.tip().await.map(|tip| format!("^{tip}"));
+        let range: Vec<_> = [name.as_str()].into_iter().chain(known.as_deref()).collect();
+        let list = [&["rev-list", "-1", "--ignore-missing"][..], &range, &["--"]].concat();
+        if !vm.git(&list).await?.is_empty() {
+            let (there, here) = (temporary_file(), folder.join("out.bundle"));
+            vm.git(&[&["bundle", "create", there.as_str()][..], &range].concat()).await?;
+            vm.copy("download", &here, &there).await.map_err(GitError::Failed)?;
+            relay.receive(&here).await?;
+        }
+        vm.dotenv_texts().await
+    }
+
+    /// The copy stays packed. Unpacked, the clone's git settings and hooks would run on this
+    /// machine with the first git command there.
+    async fn copy_clone(&self, folder: &Path, leftovers: &Leftovers) -> Result<PathBuf, String> {
+        let (parent, name) = self.vm.state.repo_path.rsplit_once('/').unwrap_or_default();
+        let caches = leftovers.caches.iter().filter(|path| !path.contains('\n'));
+        let left_out: Vec<_> = caches.map(|path| format!("./{name}/{path}\n")).collect();
+        let (there, here) = (temporary_file(), folder.join(format!("{name}.tar.gz")));
+        let clone = format!("./{name}");
+        let mut argv = vec!["sh", "-c", ARCHIVE, there.as_str(), clone.as_str()];
+        argv.extend(leftovers.work_trees.iter().map(String::as_str));
+        self.vm.output(parent, &argv, &left_out.concat()).await.map_err(|it| it.to_string())?;
+        self.vm.copy("download", &here, &there).await?;
+        Ok(here)
+    }
+}

@@ -1,0 +1,64 @@
+//! A machine that JavaScript drives a step at a time: for `createSandboxContext`, and to save the
+//! work of a session that ended without doing so.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::machine::{Machine, State};
+use crate::env::Env;
+use crate::host::Host;
+use crate::remote::without_model;
+use crate::sandbox::Options;
+
+#[derive(Deserialize)]
+#[serde(tag = "step", rename_all = "camelCase")]
+pub enum Step {
+    /// Gives the state.
+    Prepare {
+        options: Options,
+        dir: PathBuf,
+    },
+    /// Gives `{state, seconds}`, the new state and the time that is left for work.
+    Start {
+        state: State,
+    },
+    Commit {
+        state: State,
+        message: Option<String>,
+    },
+    /// Gives `{isPushed, warnings, errors}`.
+    Stop {
+        state: State,
+    },
+}
+
+pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Value, String> {
+    let state = match &step {
+        Step::Prepare { options, dir } => State::new(options, dir, env).await?,
+        Step::Start { state } | Step::Commit { state, .. } | Step::Stop { state } => state.clone(),
+    };
+    let (secrets, by) = (state.reach()?.1.secrets(), without_model(&state.branch));
+    let mask = |text: String| secrets.mask(&text).into_owned();
+    let mut machine = Machine::new(state, host);
+    match step {
+        Step::Prepare { .. } => Ok(json!(machine.vm.state)),
+        Step::Start { .. } => match machine.start().await {
+            Ok(left) => Ok(json!({ "state": machine.vm.state, "seconds": left.as_secs_f64() })),
+            Err(cause) => Err(mask(machine.give_up(cause).await)),
+        },
+        Step::Commit { message, .. } => {
+            machine.commit(message.map(mask).as_deref(), &by).await.map_err(mask)?;
+            Ok(Value::Null)
+        }
+        Step::Stop { .. } => {
+            let mut saved = machine.stop(&by).await;
+            for text in saved.warnings.iter_mut().chain(&mut saved.errors) {
+                *text = mask(std::mem::take(text));
+            }
+            Ok(json!(saved))
+        }
+    }
+}
