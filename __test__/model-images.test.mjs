@@ -4,9 +4,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { tool } from "@open-gitagent/gitagent";
 import { agent } from "./support/machine.mjs";
-import { call, calls, refuse, say } from "./support/model.mjs";
+import { call, calls, refuse, say, serveModel } from "./support/model.mjs";
 import { png, sizesSent } from "./support/png.mjs";
 import { contents, journal, run } from "./support/run.mjs";
+import { gemini } from "./support/wires.mjs";
 
 const image = (bytes, mimeType = "image/png") => ({ data: bytes.toString("base64"), mimeType });
 const reading = (path) => call("read", { path });
@@ -32,6 +33,14 @@ test("an image that is too large is scaled down, wherever it came from", async (
 
   const resumed = await run(t, [say("Again")], { dir, continue: true });
   assert.deepEqual(sizesSent(resumed.requests[0]), sizesSent(requests[3]));
+});
+
+test("Gemini, which takes no GIF, gets a PNG of it", async (t) => {
+  const data = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==";
+  const { model, requests } = await serveModel(t, [gemini({ text: "Done" })], "google:m");
+  await run(t, [], { model, prompt: showing({ data, mimeType: "image/gif" }) });
+  const { inlineData } = requests[0].contents[0].parts[1];
+  assert.deepEqual([inlineData.mimeType, inlineData.data.slice(0, 5)], ["image/png", "iVBOR"]);
 });
 
 test("an image that claims a huge size is left out undecoded, with the reason", async (t) => {

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { query, tool } from "@open-gitagent/gitagent";
 import { agent, setEnv } from "./support/machine.mjs";
 import { call, chunk, refuse, say, serveModel, toolNames, using } from "./support/model.mjs";
+import { generator } from "./support/random.mjs";
 import { collect, contents, prompts, run } from "./support/run.mjs";
 import { claude, claudeSays, gemini, outputText, responses } from "./support/wires.mjs";
 
@@ -95,6 +96,43 @@ test("a schema is fitted to Claude, and the tool gets its arguments under their 
   assert.deepEqual(
     behindGateway.requests.map(({ tools }) => tools.at(-1).function.parameters.required),
     [["filter[id]"], [filter]],
+  );
+});
+
+test("whatever its properties are called, a tool gets them back as it named them", async (t) => {
+  const { below, pick } = generator(1);
+  const pieces = ["a", "_", ".", "-", "$", "[", " ", "/", "é", "名", "x".repeat(40)];
+  const name = () => Array.from({ length: below(4) }, () => pick(pieces)).join("");
+  function schemaOf(depth) {
+    if (depth === 0) return { const: below(1000) };
+    if (depth < 3 && below(3) === 0) return { type: "array", items: schemaOf(depth - 1) };
+    const named = Array.from({ length: 4 }, () => [name(), schemaOf(depth - 1)]);
+    return { type: "object", properties: Object.fromEntries(named) };
+  }
+  function example({ properties, items, const: value }, check = () => {}) {
+    if (!properties) return items ? [example(items, check)] : value;
+    Object.keys(properties).forEach(check);
+    const entries = Object.entries(properties).map(([key, it]) => [key, example(it, check)]);
+    return Object.fromEntries(entries);
+  }
+  const schemas = Array.from({ length: 30 }, () => schemaOf(3));
+  const received = [];
+  const tools = schemas.map((schema, at) =>
+    tool(`t${at}`, "", schema, (args) => received.push(args) && "Ran"),
+  );
+  const offered = [];
+  const asks = (request) =>
+    claude(
+      ...request.tools.slice(-schemas.length).map(({ name, input_schema }) => {
+        const input = example(input_schema, (key) => offered.push(key));
+        return { type: "tool_use", id: name, name, input };
+      }),
+    );
+  await runOn(t, SONNET, [asks, claudeSays("Done")], { tools });
+  for (const key of offered) assert.match(key, /^[a-zA-Z0-9_.-]{1,64}$/);
+  assert.deepEqual(
+    received,
+    schemas.map((schema) => example(schema)),
   );
 });
 

@@ -53,6 +53,7 @@ test("any refusal that says that the input is too large compacts, and the run go
       "Input validation error: `inputs` must have less than 30000 tokens. Given: 31430",
       "decoded body exceeds 30000 bytes",
       "The conversation doesn't fit",
+      "The prompt with its images exceeds the context length",
     ].map((message) => coded(400, message)),
   ]) {
     const { messages } = await outgrow(t, refusal);
@@ -84,6 +85,8 @@ test("a refusal about time, a rate or one field costs none of the history", asyn
     ),
     coded(400, "Invalid request: max_tokens is too large"),
     coded(400, "Request header is too large"),
+    coded(400, "The input_schema of a tool is too large"),
+    coded(400, "Input length must be greater than 0"),
     coded(400, "The input image is too large"),
   ]) {
     const { messages } = await outgrow(t, refusal);
@@ -143,6 +146,11 @@ test("a spent account gets one request", async (t) => {
     const { messages } = await run(t, [{ status: 429, body: { error } }]);
     assert.match(contents(messages, "error")[0], /Check the account's credit/);
   }
+});
+
+test("a rate limit that speaks of credit is still retried", async (t) => {
+  const words = "You passed your spend-based rate limit. Add credits to raise the limit.";
+  await run(t, [refuse(429, words, { "retry-after-ms": "1" }), say("Done")]);
 });
 
 test("a Bedrock model that needs an inference profile is given one by name", async (t) => {

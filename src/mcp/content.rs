@@ -112,9 +112,6 @@ impl Gathered {
         };
         let size = bytes.len();
         let line = match Image::mime_type_of(&bytes) {
-            Some(_) if size as u64 > Image::MAX_BYTES => {
-                left_out(&format!("it has {size} bytes, and the limit is {}", Image::MAX_BYTES))
-            }
             Some(_) if self.images.len() == MAX_IMAGES => {
                 left_out(&format!("the limit is {MAX_IMAGES} images"))
             }

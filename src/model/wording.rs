@@ -9,6 +9,9 @@ use jiff::SignedDuration;
 pub const LIMIT_NAMES: [&str; 5] =
     ["max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "maxtokens"];
 
+/// An error can go on to quote the whole request, whose words say nothing about the cause.
+const MAX_READ_BYTES: usize = 4_096;
+
 /// Whether `text` says that the input, the prompt or the context is too large.
 pub fn says_too_large(text: &str) -> bool {
     // Ollama drops the oldest messages to fit its window, and Qwen's template then misses the user's.
@@ -16,11 +19,12 @@ pub fn says_too_large(text: &str) -> bool {
 }
 
 fn is_too_large(clause: &Clause) -> bool {
-    let is_about_something_else = clause.has(&["image", "images", "least", "minimum"])
-        || clause.has(&["took", "taking", "time", "timed", "timeout", "deadline", "seconds"]);
+    let is_about_something_else = (clause.has(&["image", "images"]) && !clause.has(&["context"]))
+        || clause.has(&["schema", "cache key", "least", "minimum", "than 0"])
+        || clause.has(&["took", "taking", "time limit", "timed", "timeout", "deadline", "seconds"]);
     // These words also introduce a complaint about one part of a request.
     let is_whole_request = clause.has(&["request", "message", "messages", "body", "payload"])
-        && !clause.has(&["output", "tool", "tools", "name", "id", "schema", "header", "uri"]);
+        && !clause.has(&["output", "tool", "tools", "name", "id", "header", "uri"]);
     let names_input = clause.has(&["input", "inputs", "prompt", "context", "conversation"]);
     let says_size = clause.has(&["too long", "too large", "too big", "longer than", "larger than"])
         || clause.has(&["not fit", "t fit", "overflow", "overflows", "context limit"]);
@@ -49,9 +53,10 @@ pub fn says_spent(text: &str) -> bool {
     clauses(text).any(|clause| {
         let is_money = clause.has(&["credit", "credits", "balance", "funds", "spend", "spending"]);
         let is_gone = clause.has(&["depleted", "exhausted", "insufficient", "too low", "out of"])
-            || clause.has(&["not enough", "used all", "limit"]);
+            || clause.has(&["not enough", "used all"]);
         (is_money && is_gone)
             || clause.has(&["insufficient quota", "billing error", "billing hard limit"])
+            || clause.has(&["spend limit", "spending limit", "spending cap", "credit limit"])
             || clause.has(&["credit balance", "api usage limits"])
     })
 }
@@ -88,6 +93,7 @@ impl Clause {
 }
 
 fn clauses(text: &str) -> impl Iterator<Item = Clause> {
+    let text = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
     let parts = text.split(['\n', ';', '"']).flat_map(|part| part.split(". "));
     parts.flat_map(|part| part.split(": ")).map(|part| {
         // The path of a field, such as `input[3].call_id`, says nothing about the whole input.

@@ -32,6 +32,7 @@ pub struct Images {
 struct Entry {
     /// The size of what is sent.
     bytes: usize,
+    /// Its real type, if its header could be read.
     mime_type: Option<&'static str>,
     /// What is sent in the original's place, and a note on that for the model.
     scaled: Option<Arc<(Image, String)>>,
@@ -153,8 +154,8 @@ impl Entry {
         if !model.info.takes_images {
             return unseen(&image.mime_type);
         }
-        let data = image.data.clone();
-        let mime_type = match off_thread(move || scale::fit(&data)).await {
+        let (data, takes_gif) = (image.data.clone(), model.api != Api::Gemini);
+        let mime_type = match off_thread(move || scale::fit(&data, takes_gif)).await {
             Fitted::Unchanged(mime_type) => Some(mime_type),
             Fitted::Unreadable => None,
             Fitted::Scaled(scaled, [(width, height), (new_width, new_height)]) => {
@@ -175,7 +176,7 @@ impl Entry {
             }
         };
         let sent_as = mime_type.unwrap_or(&image.mime_type);
-        if !TYPES.contains(&sent_as) || (model.api == Api::Gemini && sent_as == "image/gif") {
+        if !TYPES.contains(&sent_as) || (!takes_gif && sent_as == "image/gif") {
             return unseen(sent_as);
         }
         Self { bytes: image.data.len(), mime_type, ..Self::default() }

@@ -22,19 +22,21 @@ pub enum Fitted {
     Unchanged(&'static str),
     /// Its header cannot be read here. It is small enough to let the server judge it.
     Unreadable,
-    /// With its sizes before and after.
+    /// Encoded anew, with its sizes before and after.
     Scaled(Image, [(u32, u32); 2]),
     /// With the reason why it could not be scaled.
     TooLarge(String),
 }
 
-pub fn fit(base64: &str) -> Fitted {
+/// Without `takes_gif`, a GIF becomes a picture of its first frame.
+pub fn fit(base64: &str, takes_gif: bool) -> Fitted {
     let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
     let is_light = base64.len() / 4 * 3 <= MAX_SENT_BYTES;
     let fitted = open(&bytes).and_then(|decoder| {
         let (width, height) = decoder.dimensions();
+        let fits = is_light && width.max(height) <= MAX_SIDE;
         match Image::mime_type_of(&bytes) {
-            Some(mime_type) if is_light && width.max(height) <= MAX_SIDE => {
+            Some(mime_type) if fits && (takes_gif || mime_type != "image/gif") => {
                 Ok(Fitted::Unchanged(mime_type))
             }
             mime_type => scale(decoder, mime_type == Some("image/jpeg"))
