@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, statSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
+import { pluginYaml } from "./support/files.mjs";
 import {
   agent,
   folder,
@@ -320,4 +321,25 @@ test("commands at once lose no entry", async () => {
     await states(dir),
     names.map((name) => `${name} local enabled`),
   );
+});
+
+test("--force keeps the local copy that it replaces in the trash", async () => {
+  const dir = put(agent(), {
+    "plugins/crm/plugin.yaml": pluginYaml("crm"),
+    "plugins/crm/mine.js": "Unsaved work",
+  });
+  const source = folder({ "plugin.yaml": pluginYaml("crm") });
+  const { code } = await gitagent([
+    "plugin",
+    "install",
+    source,
+    "--name",
+    "crm",
+    "--force",
+    "-d",
+    dir,
+  ]);
+  assert.deepEqual([code, list(dir, "plugins/crm")], [0, ["plugin.yaml"]]);
+  const [kept] = list(dir, ".gitagent/trash").filter((name) => /^\d/.test(name));
+  assert.equal(read(dir, `.gitagent/trash/${kept}/plugins/crm/mine.js`), "Unsaved work");
 });

@@ -524,18 +524,9 @@ test("a schedule's run keeps to --max-budget-usd and --max-turns", async (t) => 
     ["--max-turns", "1", /limit of 1 turns/],
   ]) {
     const looking = () => call("glob", { pattern: "*" });
-    const { model, requests } = await serveModel(t, looking, "openai:gpt-4o");
-    const { code, stderr } = await gitagent([
-      "schedule",
-      "run",
-      "nightly",
-      "-d",
-      dir,
-      "-m",
-      model,
-      flag,
-      value,
-    ]);
+    const { url, requests } = await serveModel(t, looking);
+    const args = ["schedule", "run", "nightly", "-d", dir, "-m", "openai:gpt-4o", flag, value];
+    const { code, stderr } = await gitagent(args, { env: { OPENAI_BASE_URL: url } });
     assert.deepEqual([code, requests.length], [1, 1], stderr);
     assert.match(stderr, cause);
   }

@@ -119,7 +119,12 @@ impl Plugins<'_> {
         let stays = is_same_folder(&from, &folder) || (folder.exists() && !request.force);
         let fill_with_copy = || fill(&folder, |new| copy::plugin(&from, new, self.agent_dir));
         let staging = (!stays).then(fill_with_copy).transpose()?;
-        entries.save_with(|| publish(staging.as_ref(), &folder))?;
+        entries.save_with(|| {
+            if staging.is_some() && folder.symlink_metadata().is_ok() {
+                self.discard(&folder).map_err(|error| cannot_write(&folder, &error))?;
+            }
+            publish(staging.as_ref(), &folder)
+        })?;
         Ok(Installed { name, folder, is_new: !stays, warnings: Vec::new() })
     }
 

@@ -100,9 +100,9 @@ impl Plugins<'_> {
             return super::staging::discard(folder);
         }
         match StateDir::ensure(self.agent_dir)?.trash().take(folder, name) {
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
-                super::staging::discard(folder)
-            }
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(io::Error::other(
+                "it is on another disk than .gitagent/trash/. Move or delete it yourself",
+            )),
             moved => moved,
         }
     }
