@@ -88,6 +88,22 @@ test("lines too old for the prompt survive a save", async (t) => {
   );
 });
 
+test("the run and validate say when the memory has outgrown the prompt", async (t) => {
+  const dir = agent({ [PATH]: "# Memory\n- Allergic to penicillin\n" });
+  const outgrown = /MEMORY\.md.* outgrown the prompt.* oldest \d+ entries are left out/;
+  const warnings = async (...script) =>
+    contents((await run(t, [...script, say("Done")], { dir })).messages, "warning");
+  assert.deepEqual(await warnings(calls(append("- Short"))), []);
+  const many = Array.from({ length: 300 }, (_, n) => `- Fact ${n} ${"x".repeat(50)}`).join("\n");
+  for (const said of [await warnings(calls(append(many), append("- More"))), await warnings()]) {
+    assert.equal(said.length, 1);
+    assert.match(said[0], outgrown);
+  }
+  const { code, stdout } = await gitagent(["validate", "-d", dir]);
+  assert.equal(code, 0);
+  assert.match(stdout, outgrown);
+});
+
 test("overflow moves to the archive in the same commit, and the title stays", async (t) => {
   const dir = agent({
     "memory/memory.yaml": `layers:\n  - {name: working, path: ${PATH}, max_lines: 2}\n`,

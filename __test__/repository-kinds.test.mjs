@@ -148,6 +148,13 @@ test("--ref in a partial clone has git fetch the files", async (t) => {
   assert.match(stderr, /"HEAD~1" cannot be read: .*gone/);
 });
 
+test("--ref warns of a file in Git LFS, and does not give the model its pointer", async (t) => {
+  const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"0".repeat(64)}\nsize 9\n`;
+  const { prompt, warnings } = await opening(t, { "SOUL.md": pointer }, { ref: "HEAD" });
+  assert.match(warnings.join(), /SOUL\.md: .*stored in Git LFS/);
+  assert.doesNotMatch(prompt, /sha256/);
+});
+
 test("a commit lets git's automatic maintenance run, unless that is turned off", async (t) => {
   for (const [setting, packs] of [
     ["true", 1],

@@ -135,15 +135,7 @@ pub fn commit_texts(
     Ok(committed)
 }
 
-pub(super) fn check_idle(git_dir: &Path) -> Result<(), GitError> {
-    let names = OPERATION_FILES.iter().chain(&OPERATION_REFS);
-    match names.into_iter().find(|(file, _)| git_dir.join(file).exists()) {
-        Some((_, name)) => Err(GitError::Failed(format!("a {name} is in progress"))),
-        None => Ok(()),
-    }
-}
-
-fn check_no_operation(git: &Git, git_dir: &Path) -> Result<(), GitError> {
+pub(super) fn check_idle(git: &Git, git_dir: &Path) -> Result<(), GitError> {
     let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
     let answers = git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?;
     let by_ref = OPERATION_REFS.iter().zip(answers.lines()).filter(|(_, kind)| *kind == "commit");
@@ -230,7 +222,7 @@ impl Draft<'_> {
     fn publish(&self) -> Result<Committed, GitError> {
         let parent = self.git.head()?;
         // After reading HEAD: an operation that starts later moves it, and then the update fails.
-        check_no_operation(&self.git, &self.git_dir)?;
+        check_idle(&self.git, &self.git_dir)?;
         let flags = IndexFlags::read(&self.git, &self.paths)?;
         let tree = self.write_tree(parent.as_deref());
         // Absent if git failed before writing it.

@@ -14,6 +14,8 @@ use crate::env::Env;
 use crate::files::{self, StateDir};
 
 const MAX_LINKS: usize = 40;
+/// How the text starts that a commit holds in place of a file in Git LFS.
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 
 #[derive(Clone)]
 pub struct Revision {
@@ -98,7 +100,11 @@ impl Revision {
         if mode == i32::from(FileMode::Tree) {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        blob(&repository, id, limit).map(Some)
+        let bytes = blob(&repository, id, limit)?;
+        if bytes.starts_with(LFS_POINTER) {
+            return Err(io::Error::other("it is stored in Git LFS, which --ref does not fetch"));
+        }
+        Ok(Some(bytes))
     }
 
     /// The names in a folder; none if it is absent.

@@ -139,7 +139,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    /// Git cannot erase what it does not track, so such a change need not be kept.
+    /// A file that git does not track will never be committed, so its change does not wait.
     fn is_final(&self, failure: &GitError) -> bool {
         failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
     }
@@ -149,8 +149,13 @@ impl<'a> Committer<'a> {
         let Some((Change { subject, provenance, edits, .. }, later)) = changes.split_first() else {
             return Ok(());
         };
-        // Git refuses all of the paths if it does not know one of them.
-        let is_wanted = |path: &&str| edits.len() == 1 || self.dir.join(path).exists();
+        let is_wanted = |path: &&str| match changes.iter().rev().find_map(|it| it.edits.get(*path))
+        {
+            // Git refuses all of the paths if it does not know one of them.
+            Some(Edit::Lines(_)) => self.dir.join(path).exists(),
+            // A file that is no longer as it was saved holds the user's work.
+            last => last == Edit::of_file(self.dir, path).ok().as_ref(),
+        };
         let paths: Vec<_> = edits.keys().map(String::as_str).filter(is_wanted).collect();
         if paths.is_empty() {
             return Ok(());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Forgotten;
 use super::merge::has_words;
 
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Delta {
     added: Vec<Block>,
     /// For each line that was added, how many copies the file then had.
@@ -18,7 +18,7 @@ pub(super) struct Delta {
 }
 
 /// New lines in a row.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 struct Block {
     lines: Vec<String>,
     /// The next line that has words. `None` at the end of the file.

@@ -125,7 +125,7 @@ impl Excerpt {
         };
         let cause = format!(
             "the memory has outgrown the prompt, which takes its last {MAX_PROMPT_BYTES} bytes. Its \
-             oldest {oldest} left out, and the model finds them only if it searches. Shorten the \
+             oldest {oldest} left out, so the model must search to know more. Shorten the \
              file, or move what must always hold to RULES.md."
         );
         Some(Problem::new(&layer.path, cause))

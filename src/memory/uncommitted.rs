@@ -40,7 +40,7 @@ pub(super) struct Change {
     pub edits: BTreeMap<String, Edit>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Edit {
     Lines(Delta),

@@ -201,7 +201,8 @@ impl Prepared {
         self.memory = recall(&Source::Folder(self.workspace.agent_dir().into()), dir)
             .map_err(|problem| outlet.warn(&problem.to_string()))
             .ok();
-        if let Some((layers, excerpt)) = &self.memory {
+        // A sub-agent has the same memory, so its parent has warned already.
+        if let Some((layers, excerpt)) = self.memory.as_ref().filter(|_| options.parent.is_none()) {
             let working = layers.working();
             if let Some(problem) = excerpt.outgrown(working) {
                 outlet.warn(&problem.to_string());

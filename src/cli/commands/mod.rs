@@ -122,12 +122,13 @@ impl Inspected {
 impl Inspect {
     fn load(&self, env: &mut Env, screen: &Screen) -> Result<Inspected, Stop> {
         let dir = self.common.enter(env, screen);
-        self.load_from(dir, env)
+        self.load_from(dir, env, env)
     }
 
-    fn load_from(&self, dir: PathBuf, env: &Env) -> Result<Inspected, Stop> {
+    /// `for_git` is for the git that fetches a commit's files in a partial clone.
+    fn load_from(&self, dir: PathBuf, env: &Env, for_git: &Env) -> Result<Inspected, Stop> {
         let (source, version) =
-            Source::open(&dir, self.reference.as_deref(), env).map_err(Stop::Failed)?;
+            Source::open(&dir, self.reference.as_deref(), for_git).map_err(Stop::Failed)?;
         let site = Site {
             dir: version.as_ref().map_or(&dir, |version| &version.dir),
             home: &dir,

@@ -14,13 +14,15 @@ use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::mcp;
-use crate::memory::Layers;
+use crate::memory::{self, Excerpt, Layers};
 use crate::model::{Model, Role};
 use crate::source::{Problem, Source};
 use crate::{schedule, workflow};
 
 pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    let loaded = args.load_from(args.common.enter_to_read(&mut env, screen), &env)?;
+    let without_folder = env.clone();
+    let home = args.common.enter_to_read(&mut env, screen);
+    let loaded = args.load_from(home, &env, &without_folder)?;
     let dir = loaded.dir();
     let mut findings = Findings::default();
     check(
@@ -29,8 +31,7 @@ pub(super) fn run(args: &Inspect, screen: &Screen, mut env: Env) -> Result<(), S
         None,
         &mut findings,
     );
-    findings.or_skip(Layers::load(&Source::Folder(dir.clone())));
-
+    check_memory(&Source::Folder(dir.clone()), &loaded.home, &mut findings);
     check_schedules(dir, &env, &mut findings);
 
     let secrets = env.secrets();
@@ -197,6 +198,15 @@ fn check_workflows(agent: &Agent, is_whole: bool, home: &Path, findings: &mut Fi
             }
             Ok(_) => {}
         }
+    }
+}
+
+fn check_memory(source: &Source, home: &Path, findings: &mut Findings) {
+    let Some(layers) = findings.or_skip(Layers::load(source)) else { return };
+    let excerpt = Excerpt::read(source, home, layers.working(), memory::MAX_PROMPT_BYTES);
+    if let Some(problem) = findings.or_skip(excerpt).and_then(|it| it.outgrown(layers.working())) {
+        let fix = "Ask the agent to condense its memory, or move entries to another layer.";
+        findings.add(Severity::Warning, problem, fix);
     }
 }
 
