@@ -85,7 +85,8 @@ export type CallState = "connecting" | "live" | "reconnecting" | "ended";
 
 export type FromPage =
   | { type: "open"; chat: string | null }
-  | { type: "text"; text: string; files: string[] }
+  /** Without `chat` it goes to the open one. With `receipt` the answer is a `receipt` message. */
+  | { type: "text"; text: string; files: string[]; chat?: string; receipt?: number }
   | { type: "stop" }
   | { type: "answer"; item: number; isAllowed: boolean }
   | { type: "mode"; mode: Mode }
@@ -101,6 +102,7 @@ export type ToPage =
   | { type: "delta"; item: number; field: "text" | "thinking"; text: string }
   | { type: "remove"; item: number }
   | { type: "status"; status: ChatStatus }
+  | { type: "receipt"; receipt: number; error?: string }
   | { type: "call"; state: CallState }
   | { type: "chats_changed" }
   | { type: "runs_changed" }

@@ -32,7 +32,7 @@ export function pitchOf(samples, rate) {
   return best.hertz;
 }
 
-function openai(line, request) {
+function openai(line, request, service) {
   const send = (type, fields) => line.send({ type, event_id: `event_${++count}`, ...fields });
   const fail = (code, message) =>
     send("error", { error: { type: "invalid_request_error", code, message } });
@@ -59,6 +59,8 @@ function openai(line, request) {
     receive({ type, session, audio, item }) {
       if (!hasKey) return;
       if (type === "session.update") {
+        const refusal = service.refuses?.(session);
+        if (refusal) return fail("invalid_value", refusal);
         line.ready(session.instructions, session.audio.input.format.rate);
         send("session.updated", { session });
       } else if (type === "input_audio_buffer.append")
@@ -151,7 +153,10 @@ function gemini(line, request) {
     finishes: () => content({ turnComplete: true }),
     delegates(query) {
       const id = `call_${++count}`;
-      line.send({ toolCall: { functionCalls: [{ id, name: "run_agent", args: { query } }] } });
+      // As the Live models do, it gives arguments only if `parameters` declares them.
+      const [{ parameters }] = line.received[0].setup.tools[0].functionDeclarations;
+      const args = parameters?.properties.query.type === "STRING" ? { query } : {};
+      line.send({ toolCall: { functionCalls: [{ id, name: "run_agent", args }] } });
       return id;
     },
   };
@@ -163,7 +168,10 @@ const SERVICES = {
 };
 export const ADAPTERS = Object.keys(SERVICES);
 
-/** `service.status` makes it refuse connections with that HTTP status. */
+/**
+ * `service.status` makes it refuse connections with that HTTP status. `service.refuses` gives
+ * OpenAI's reason to refuse a session's settings.
+ */
 export async function serveSpeech(t, adapter) {
   const { speak, variable, path, isBinary } = SERVICES[adapter];
   const record = (from, message) =>
@@ -196,7 +204,7 @@ export async function serveSpeech(t, adapter) {
       record("service", message);
       socket.send(JSON.stringify(message), { binary: isBinary });
     };
-    Object.assign(line, speak(line, request));
+    Object.assign(line, speak(line, request, service));
     socket.on("error", () => {});
     socket.on("message", (data) => {
       const message = JSON.parse(data);

@@ -1,7 +1,6 @@
 // Puts the web UI's parts together, and takes them apart again.
 
 import { Gate } from "./access/gate.js";
-import { loadToken } from "./access/token.js";
 import { Agent } from "./agent/agent.js";
 import { fileRoutes } from "./api/files.js";
 import { memoryRoutes } from "./api/memory.js";
@@ -22,7 +21,7 @@ import { Visitor } from "./visitor.js";
 /** @type {typeof import("../index.js").startVoiceServer} */
 export async function startVoiceServer(options) {
   const config = configure(options);
-  const gate = new Gate(config, loadToken());
+  const gate = new Gate(config);
   const agent = new Agent(config);
   const voices = new Voices(config);
   const chats = new Chats(agent);
@@ -36,7 +35,8 @@ export async function startVoiceServer(options) {
     (send) => new Visitor({ agent, chats, voices, frames }, send),
   );
   agent.announce = (message) => sockets.broadcast(message);
-  const handler = createHandler(gate, agent, {
+  /** @type {import("./http/handler.js").Routes} */
+  const routes = {
     "GET /api/chats": () => chats.list(),
     ...fileRoutes(agent),
     ...memoryRoutes(agent),
@@ -44,12 +44,16 @@ export async function startVoiceServer(options) {
     ...settingsRoutes(agent, voices),
     ...schedules.routes,
     ...workflows.routes,
+  };
+  const printUrl = () => console.error(`Gitagent's web UI is at ${gate.launchUrl(server.port)}`);
+  const handler = createHandler(gate, agent, routes, (isEverywhere) => {
+    sockets.dropSignedOut();
+    if (isEverywhere) printUrl();
   });
   const server = await listen(config, handler, sockets.upgrade);
   await schedules.start();
 
-  const url = gate.launchUrl(server.port);
-  console.error(`Gitagent's web UI is at ${url}`);
+  printUrl();
   openBrowser(gate.singleUseUrl(server.port));
 
   /** @type {Promise<void> | undefined} */
@@ -65,5 +69,6 @@ export async function startVoiceServer(options) {
       frames.clear(),
     ]);
   };
+  const url = gate.launchUrl(server.port);
   return Object.assign(() => (stopped ??= stop()), { url });
 }

@@ -63,11 +63,7 @@ export class Visitor {
       throw new Failure(400, `A "${message.type}" message needs a chat. Send "open" first.`);
     switch (message.type) {
       case "text":
-        return chat.type(
-          message.text,
-          message.files,
-          this.#isSharing ? frames.latest() : undefined,
-        );
+        return this.#type(message, chat);
       case "stop":
         return chat.stop();
       case "answer":
@@ -88,6 +84,23 @@ export class Visitor {
       case "video_end":
         this.#call?.see(undefined);
         return this.#stopSharing();
+    }
+  }
+
+  /**
+   * The page may have moved on to another chat while the message's files were uploading.
+   * @param {Extract<FromPage, { type: "text" }>} message
+   * @param {import("./chat/chat.js").Chat} shown
+   */
+  async #type({ text, files, chat: id, receipt }, shown) {
+    const { chats, frames } = this.#services;
+    try {
+      const chat = id === undefined ? shown : await chats.open(id);
+      chat.type(text, files, this.#isSharing ? frames.latest() : undefined);
+      if (receipt !== undefined) this.#send({ type: "receipt", receipt });
+    } catch (error) {
+      if (receipt === undefined) throw error;
+      this.#send({ type: "receipt", receipt, error: messageOf(error) });
     }
   }
 

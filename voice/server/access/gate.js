@@ -3,18 +3,22 @@
 // Signing in gives a browser two secrets. The cookie opens the page and nothing else, because
 // browsers send a host's cookies to every port of it, and so to any other local server. The key
 // opens the API and the socket. The page keeps it in localStorage, which no other port can read.
+// Both belong to one sign-in, which the server can end.
 
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import { Failure } from "../failure.js";
 import { Guesses } from "./guesses.js";
-import { newToken } from "./token.js";
+import { SignIns } from "./sign-ins.js";
+import { newToken, Token } from "./token.js";
 
 /** @import { IncomingMessage } from "node:http" */
 
 /** The longest that browsers allow. */
-const COOKIE_SECONDS = 400 * 24 * 3600;
+const LINK_SECONDS = 400 * 24 * 3600;
+/** A password is for a server that other machines reach, and not all of those are the user's. */
+const PASSWORD_SECONDS = 30 * 24 * 3600;
 const SINGLE_USE_MS = 2 * 60_000;
 const HOST = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::(\d{1,5}))?$/;
 
@@ -33,19 +37,26 @@ const hostOf = (request) => request.headers.host?.toLowerCase() ?? "";
 /** @param {IncomingMessage} request */
 const cookieName = (request) => `gitagent-${HOST.exec(hostOf(request))?.[3] ?? "web"}`;
 
+/**
+ * @param {IncomingMessage} request
+ * @param {string} value
+ * @param {number} seconds
+ */
+function cookie(request, value, seconds) {
+  const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
+  return `${cookieName(request)}=${value}; Path=/; Max-Age=${seconds}; HttpOnly; SameSite=Lax${secure}`;
+}
+
 export class Gate {
   #config;
-  #token;
+  #token = new Token();
+  #signIns = new SignIns();
   #guesses = new Guesses();
   #singleUse = { token: "", until: 0 };
 
-  /**
-   * @param {import("../config.js").Config} config
-   * @param {string} token
-   */
-  constructor(config, token) {
+  /** @param {import("../config.js").Config} config */
+  constructor(config) {
     this.#config = config;
-    this.#token = token;
   }
 
   /** With a password, the token opens nothing. */
@@ -54,7 +65,7 @@ export class Gate {
   }
 
   /** @param {number} port */
-  launchUrl(port, token = this.#token) {
+  launchUrl(port, token = this.#token.value) {
     const { host, isLoopback } = this.#config;
     const isLocal = isLoopback || host === "0.0.0.0" || host === "::";
     const name = isLocal ? "localhost" : isIP(host) === 6 ? `[${host}]` : host;
@@ -93,7 +104,7 @@ export class Gate {
   /** @param {string} given */
   takesToken(given) {
     if (this.wantsPassword) return false;
-    if (isSame(given, this.#token)) return true;
+    if (isSame(given, this.#token.value)) return true;
     const isValid = Date.now() < this.#singleUse.until && isSame(given, this.#singleUse.token);
     if (isValid) this.#singleUse.until = 0;
     return isValid;
@@ -119,18 +130,34 @@ export class Gate {
    * @param {IncomingMessage} request
    */
   welcome(request) {
-    const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
-    const cookie = `${cookieName(request)}=${this.#derive("cookie", request)}`;
+    // A browser that is signed in keeps its secrets, which its other tabs are using.
+    const id = this.#signInOf(request) ?? newToken();
+    const seconds = this.wantsPassword ? PASSWORD_SECONDS : LINK_SECONDS;
+    this.#signIns.add(id, seconds);
     return {
-      location: `/#key=${this.#derive("key", request)}`,
-      "set-cookie": `${cookie}; Path=/; Max-Age=${COOKIE_SECONDS}; HttpOnly; SameSite=Lax${secure}`,
+      location: `/#key=${this.#derive("key", id, request)}`,
+      "set-cookie": cookie(request, `${id}.${this.#derive("cookie", id, request)}`, seconds),
     };
+  }
+
+  /**
+   * Signing out everywhere also replaces the token, or an old launch link would still let in.
+   * @param {IncomingMessage} request
+   * @param {boolean} isEverywhere
+   * @returns The headers that make the browser forget its cookie.
+   */
+  signOut(request, isEverywhere) {
+    if (isEverywhere) {
+      this.#signIns.clear();
+      this.#singleUse.until = 0;
+      this.#token.replace();
+    } else this.#signIns.remove(this.#signInOf(request) ?? "");
+    return { "set-cookie": cookie(request, "", 0) };
   }
 
   /** @param {IncomingMessage} request */
   hasCookie(request) {
-    const expected = `${cookieName(request)}=${this.#derive("cookie", request)}`;
-    return (request.headers.cookie ?? "").split(";").some((it) => isSame(it.trim(), expected));
+    return this.#signInOf(request) !== undefined;
   }
 
   /**
@@ -138,8 +165,19 @@ export class Gate {
    * @param {unknown} key
    */
   checkKey(request, key) {
-    if (!this.hasCookie(request) || !isSame(String(key), this.#derive("key", request)))
+    const id = this.#signInOf(request);
+    if (!id || !isSame(String(key), this.#derive("key", id, request)))
       throw new Failure(401, "This browser is not signed in.");
+  }
+
+  /** @param {IncomingMessage} request */
+  #signInOf(request) {
+    for (const pair of (request.headers.cookie ?? "").split(";")) {
+      const [name, id = "", proof = ""] = pair.trim().split(/[=.]/);
+      if (name !== cookieName(request)) continue;
+      if (isSame(proof, this.#derive("cookie", id, request)) && this.#signIns.has(id)) return id;
+    }
+    return undefined;
   }
 
   /** @param {string} name */
@@ -153,11 +191,12 @@ export class Gate {
   /**
    * Each address has its own secrets, and a new password signs everyone out.
    * @param {"cookie" | "key"} use
+   * @param {string} id
    * @param {IncomingMessage} request
    */
-  #derive(use, request) {
+  #derive(use, id, request) {
     const { username, password } = this.#config;
-    const facts = JSON.stringify([use, hostOf(request), username, password]);
-    return createHmac("sha256", this.#token).update(facts).digest("hex");
+    const facts = JSON.stringify([use, id, hostOf(request), username, password]);
+    return createHmac("sha256", this.#token.value).update(facts).digest("hex");
   }
 }

@@ -4,23 +4,45 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { replaceFile } from "../agent/folder.js";
 import { codeOf, messageOf } from "../failure.js";
 
 const VERSION = 1;
 
 export const newToken = () => randomBytes(32).toString("hex");
 
-export function loadToken() {
-  const path = join(homedir(), ".gitagent", "web-token.json");
-  try {
-    create(path);
-    chmodSync(path, 0o600);
-    return read(path);
-  } catch (error) {
-    console.warn(
-      `${path} cannot be used, so this token lasts until the server stops: ${messageOf(error)}`,
-    );
-    return newToken();
+export class Token {
+  #path = join(homedir(), ".gitagent", "web-token.json");
+  #value = newToken();
+  #isStored = false;
+
+  constructor() {
+    try {
+      create(this.#path);
+      chmodSync(this.#path, 0o600);
+      this.#value = read(this.#path);
+      this.#isStored = true;
+    } catch (error) {
+      console.warn(
+        `${this.#path} cannot be used, so this token lasts until the server stops: ${messageOf(error)}`,
+      );
+    }
+  }
+
+  /** Another server may have replaced it. */
+  get value() {
+    try {
+      if (this.#isStored) this.#value = read(this.#path);
+    } catch {
+      // The last one that could be read still counts.
+    }
+    return this.#value;
+  }
+
+  replace() {
+    const token = newToken();
+    if (this.#isStored) replaceFile(this.#path, JSON.stringify({ version: VERSION, token }), 0o600);
+    this.#value = token;
   }
 }
 

@@ -36,9 +36,10 @@ const BYTES = { "content-type": "application/octet-stream", "content-disposition
  * @param {import("../access/gate.js").Gate} gate
  * @param {import("../agent/agent.js").Agent} agent
  * @param {Routes} routes
+ * @param {(isEverywhere: boolean) => void} onSignOut
  * @returns {RequestListener}
  */
-export function createHandler(gate, { secrets }, routes) {
+export function createHandler(gate, { secrets }, routes, onSignOut) {
   /** @type {(status: number, value: unknown) => Reply} */
   const json = (status, value) => ({
     status,
@@ -64,11 +65,22 @@ export function createHandler(gate, { secrets }, routes) {
     }
   }
 
+  /** @type {(request: IncomingMessage, isEverywhere: boolean) => Reply} */
+  function signOut(request, isEverywhere) {
+    const reply = json(200, {});
+    Object.assign(reply.headers, gate.signOut(request, isEverywhere));
+    onSignOut(isEverywhere);
+    return reply;
+  }
+
   /** @type {(request: IncomingMessage, url: URL) => Promise<Reply>} */
   async function callRoute(request, url) {
     gate.checkKey(request, request.headers["x-gitagent-key"]);
-    const route = routes[`${request.method} ${url.pathname}`];
-    if (!route) throw new Failure(404, `There is no route ${request.method} ${url.pathname}.`);
+    const name = `${request.method} ${url.pathname}`;
+    if (name === "POST /api/sign-out") return signOut(request, false);
+    if (name === "POST /api/sign-out/everywhere") return signOut(request, true);
+    const route = routes[name];
+    if (!route) throw new Failure(404, `There is no route ${name}.`);
     const isJson = request.headers["content-type"] === "application/json";
     const body = isJson ? parseObject(String(await readBody(request, MAX_JSON_BYTES))) : {};
     secrets.refresh();

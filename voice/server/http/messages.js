@@ -14,6 +14,8 @@ const MAX_FILES = 100;
 /** @type {Rule} */
 const TEXT = ["text", (it) => typeof it === "string"];
 /** @type {Rule} */
+const NUMBER = ["a number", Number.isInteger];
+/** @type {Rule} */
 const BASE64 = ["base64", (it) => typeof it === "string" && !/[^A-Za-z0-9+/=]/.test(it)];
 /** @type {Rule} */
 const PATHS = [
@@ -22,13 +24,15 @@ const PATHS = [
 ];
 /** @type {(...choices: unknown[]) => Rule} */
 const oneOf = (...choices) => [choices.join(" or "), (it) => choices.includes(it)];
+/** @type {(rule: Rule) => Rule} */
+const optional = ([wanted, fits]) => [wanted, (it) => it === undefined || fits(it)];
 
 /** @type {Record<FromPage["type"], Record<string, Rule>>} */
 const SHAPES = {
   open: { chat: ["an id or null", (it) => it === null || typeof it === "string"] },
-  text: { text: TEXT, files: PATHS },
+  text: { text: TEXT, files: PATHS, chat: optional(TEXT), receipt: optional(NUMBER) },
   stop: {},
-  answer: { item: ["a number", Number.isInteger], isAllowed: oneOf(true, false) },
+  answer: { item: NUMBER, isAllowed: oneOf(true, false) },
   mode: { mode: oneOf(...MODES) },
   call_start: {},
   call_end: {},

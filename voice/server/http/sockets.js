@@ -14,6 +14,8 @@ import { watchPulse } from "./pulse.js";
 const MAX_MESSAGE_BYTES = 4 << 20;
 /** A page that is this far behind is cut off. It gets the whole chat when it comes back. */
 const MAX_UNSENT_BYTES = 64 << 20;
+/** A sign-in also ends when its time is up, or on another server. */
+const SIGN_IN_CHECK_MS = 5000;
 
 export class Sockets {
   #server = new WebSocketServer({
@@ -21,6 +23,9 @@ export class Sockets {
     maxPayload: MAX_MESSAGE_BYTES,
     handleProtocols: () => "gitagent",
   });
+  /** @type {Map<WebSocket, import("node:http").IncomingMessage>} With the request that opened it. */
+  #open = new Map();
+  #checks = setInterval(() => this.dropSignedOut(), SIGN_IN_CHECK_MS).unref();
   #gate;
   #secrets;
   #greet;
@@ -55,7 +60,7 @@ export class Sockets {
       stream.end(reply + messageOf(error), () => stream.destroy());
       return;
     }
-    this.#server.handleUpgrade(request, stream, head, (socket) => this.#serve(socket));
+    this.#server.handleUpgrade(request, stream, head, (socket) => this.#serve(socket, request));
   };
 
   /** @param {ToPage} message */
@@ -63,16 +68,27 @@ export class Sockets {
     for (const socket of this.#server.clients) this.#send(socket, message);
   }
 
+  dropSignedOut() {
+    for (const [socket, request] of this.#open)
+      if (!this.#gate.hasCookie(request)) socket.terminate();
+  }
+
   close() {
+    clearInterval(this.#checks);
     for (const socket of this.#server.clients) socket.terminate();
     this.#server.close();
   }
 
-  /** @param {WebSocket} socket */
-  #serve(socket) {
+  /**
+   * @param {WebSocket} socket
+   * @param {import("node:http").IncomingMessage} request
+   */
+  #serve(socket, request) {
+    this.#open.set(socket, request);
     const visitor = this.#greet((message) => this.#send(socket, message));
     watchPulse(socket);
     socket.on("message", (data) => {
+      if (!this.#gate.hasCookie(request)) return socket.terminate();
       try {
         visitor.hear(parseMessage(String(data)));
       } catch (error) {
@@ -80,7 +96,10 @@ export class Sockets {
       }
     });
     socket.on("error", (error) => console.warn(`A page's socket was closed: ${error.message}`));
-    socket.on("close", () => visitor.leave());
+    socket.on("close", () => {
+      this.#open.delete(socket);
+      visitor.leave();
+    });
   }
 
   /**

@@ -1,7 +1,7 @@
 // Gemini Live, in the messages that the `@google/genai` package has types for.
 
 import { randomUUID } from "node:crypto";
-import { endpoint, RUN_AGENT, RUN_AGENT_SCHEMA, Wire } from "./wire.js";
+import { endpoint, RUN_AGENT, runAgentSchema, Wire } from "./wire.js";
 
 /**
  * @import { Link, Listener, Setup } from "./link.js"
@@ -46,7 +46,8 @@ export class GeminiLink {
     this.#listener = listener;
     const declaration = {
       ...RUN_AGENT,
-      parametersJsonSchema: RUN_AGENT_SCHEMA,
+      // Given `parametersJsonSchema` instead, the Live models call it with no arguments.
+      parameters: runAgentSchema({ object: "OBJECT", string: "STRING" }),
       behavior: "NON_BLOCKING",
     };
     const setup = {

@@ -1,6 +1,6 @@
 // OpenAI Realtime, in the events that the `openai` package has types for.
 
-import { endpoint, RUN_AGENT, RUN_AGENT_SCHEMA, Wire } from "./wire.js";
+import { endpoint, RUN_AGENT, runAgentSchema, Wire } from "./wire.js";
 
 /**
  * @import { Link, Listener, Setup } from "./link.js"
@@ -17,12 +17,18 @@ import { endpoint, RUN_AGENT, RUN_AGENT_SCHEMA, Wire } from "./wire.js";
 
 const FORMAT = { type: "audio/pcm", rate: 24_000 };
 const BYTES_PER_MS = 48;
+/** `gpt-live-transcribe` would turn off the detection of speech, which a call depends on. */
+const TRANSCRIBER = "gpt-transcribe";
 
 /** @implements {Link} */
 export class OpenAiLink {
   #wire;
   #listener;
   #isReady = false;
+  /** The settings without a transcriber, for when the first ones are refused. */
+  #plainSession;
+  /** @type {string | undefined} Why the first settings were refused. */
+  #refusal;
   #isResponding = false;
   #isUserSpeaking = false;
   /** Something was added that the model has not spoken about. */
@@ -39,20 +45,18 @@ export class OpenAiLink {
    */
   constructor({ apiKey, model, voice, instructions }, listener) {
     this.#listener = listener;
-    const session = {
+    /** @param {{ model: string }} [transcription] */
+    const session = (transcription) => ({
       type: "realtime",
       instructions,
       output_modalities: ["audio"],
-      tools: [{ type: "function", ...RUN_AGENT, parameters: RUN_AGENT_SCHEMA }],
+      tools: [{ type: "function", ...RUN_AGENT, parameters: runAgentSchema() }],
       audio: {
-        input: {
-          format: FORMAT,
-          transcription: { model: "gpt-4o-mini-transcribe" },
-          turn_detection: { type: "server_vad" },
-        },
+        input: { format: FORMAT, transcription, turn_detection: { type: "server_vad" } },
         output: { format: FORMAT, voice },
       },
-    };
+    });
+    this.#plainSession = session();
     /** @type {Wire<Event>} */
     const wire = new Wire(
       () => ({
@@ -60,7 +64,7 @@ export class OpenAiLink {
         headers: { authorization: `Bearer ${apiKey}` },
       }),
       {
-        open: () => wire.send({ type: "session.update", session }),
+        open: () => wire.send({ type: "session.update", session: session({ model: TRANSCRIBER }) }),
         message: (event) => this.#hear(event),
         judge: (_, reason) => (reason.includes("invalid_api_key") ? "key" : "lost"),
         end: listener.ended,
@@ -109,11 +113,16 @@ export class OpenAiLink {
       case "session.updated":
         this.#isReady = true;
         this.#wire.settle();
+        if (this.#refusal !== undefined)
+          listener.problem(
+            `The call goes on without transcripts of what you say, since ${TRANSCRIBER} was refused: ${this.#refusal}`,
+          );
         return listener.ready();
       case "input_audio_buffer.speech_started":
         this.#isUserSpeaking = true;
         this.#cutSpeech();
         this.#showFrame();
+        if (this.#refusal !== undefined) return;
         // The transcript comes later than the answer, and this keeps its place.
         return listener.words(event.item_id, "user", "", false);
       case "input_audio_buffer.speech_stopped":
@@ -157,9 +166,20 @@ export class OpenAiLink {
   #fail({ code, message = code ?? "it gave no cause" }) {
     if (code === "invalid_api_key") this.#wire.end("key", message);
     else if (code === "session_expired") this.#wire.end("moved", message);
-    else if (!this.#isReady || code === "insufficient_quota") this.#wire.end("refused", message);
+    else if (code === "insufficient_quota") this.#wire.end("refused", message);
+    else if (!this.#isReady) this.#tryWithoutTranscriber(message);
     else if (code === "conversation_already_has_active_response") this.#owesResponse = true;
     else this.#listener.problem(message);
+  }
+
+  /**
+   * The second try shows whether the transcriber was the cause, whatever words the service used.
+   * @param {string} message
+   */
+  #tryWithoutTranscriber(message) {
+    if (this.#refusal !== undefined) return this.#wire.end("refused", message);
+    this.#refusal = message;
+    this.#wire.send({ type: "session.update", session: this.#plainSession });
   }
 
   /** @param {string} item */

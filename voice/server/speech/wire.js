@@ -3,8 +3,18 @@
 import { WebSocket } from "ws";
 import { messageOf } from "../failure.js";
 import { watchPulse } from "../http/pulse.js";
+import { certificates, proxyFor } from "./network.js";
 
 /** @import { Ending } from "./link.js" */
+
+/**
+ * @template Incoming
+ * @typedef {object} Handlers
+ * @property {() => void} open
+ * @property {(message: Incoming) => void} message
+ * @property {(code: number, reason: string) => Ending["cause"]} judge A close by the service.
+ * @property {(ending: Ending) => void} end
+ */
 
 const SETUP_MS = 15_000;
 
@@ -12,13 +22,14 @@ export const RUN_AGENT = {
   name: "run_agent",
   description: "Gives a task to the user's agent, which has files, commands, memory and skills.",
 };
-export const RUN_AGENT_SCHEMA = {
-  type: "object",
+/** @param {{ object: string, string: string }} types As the service spells them. */
+export const runAgentSchema = (types = { object: "object", string: "string" }) => ({
+  type: types.object,
   properties: {
-    query: { type: "string", description: "The task, with all that is needed for it" },
+    query: { type: types.string, description: "The task, with all that is needed for it" },
   },
   required: ["query"],
-};
+});
 
 /**
  * @param {string} variable It may name another address, as for the provider's own SDK.
@@ -47,29 +58,33 @@ function causeOf(status) {
 
 /** @template Incoming */
 export class Wire {
+  /** @type {WebSocket | undefined} */
   #socket;
   #onEnd;
   #isOver = false;
+  #closing = new AbortController();
   #deadline = setTimeout(() => this.end("lost", "it did not answer in time"), SETUP_MS);
 
   /**
    * @param {() => { url: URL, headers?: Record<string, string> }} address
-   * @param {object} handlers
-   * @param {() => void} handlers.open
-   * @param {(message: Incoming) => void} handlers.message
-   * @param {(code: number, reason: string) => Ending["cause"]} handlers.judge A close by the service.
-   * @param {(ending: Ending) => void} handlers.end
+   * @param {Handlers<Incoming>} handlers
    */
-  constructor(address, { open, message, judge, end }) {
-    this.#onEnd = end;
-    try {
-      const { url, headers } = address();
-      this.#socket = new WebSocket(url, { headers, perMessageDeflate: false });
-    } catch (error) {
-      queueMicrotask(() => this.end("refused", messageOf(error)));
-      return;
-    }
-    const socket = this.#socket;
+  constructor(address, handlers) {
+    this.#onEnd = handlers.end;
+    this.#connect(address, handlers).catch((error) => this.end("refused", messageOf(error)));
+  }
+
+  /**
+   * @param {() => { url: URL, headers?: Record<string, string> }} address
+   * @param {Handlers<Incoming>} handlers
+   */
+  async #connect(address, { open, message, judge }) {
+    const { url, headers } = address();
+    const ca = certificates();
+    const agent = await this.#tunnel(url, ca);
+    if (this.#isOver) return;
+    const socket = new WebSocket(url, { headers, agent, ca, perMessageDeflate: false });
+    this.#socket = socket;
     socket.on("open", () => {
       watchPulse(socket);
       open();
@@ -88,6 +103,22 @@ export class Wire {
     socket.on("close", (code, reason) =>
       this.end(judge(code, String(reason)), String(reason) || `it closed with code ${code}`),
     );
+  }
+
+  /**
+   * @param {URL} url
+   * @param {string[] | undefined} ca
+   */
+  async #tunnel(url, ca) {
+    const proxy = proxyFor(url);
+    if (!proxy) return undefined;
+    const { HttpsProxyAgent } = await import("https-proxy-agent");
+    const agent = new HttpsProxyAgent(proxy.address.href, { ca, signal: this.#closing.signal });
+    // Otherwise the proxy's 403 would pass for the service's word on the key.
+    return agent.on("proxyConnect", ({ statusCode }) => {
+      if (statusCode !== 200)
+        this.end("lost", `the proxy in ${proxy.name} answered with HTTP status ${statusCode}`);
+    });
   }
 
   /** The service has taken the setup. */
@@ -114,5 +145,6 @@ export class Wire {
     this.#isOver = true;
     this.settle();
     this.#socket?.terminate();
+    this.#closing.abort();
   }
 }

@@ -1,9 +1,8 @@
 // The box in which a message is written, and the buttons around it.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { api, withQuery } from "../core/api.js";
 import { fileSize } from "../core/format.js";
-import { useAction } from "../core/hooks.js";
+import { useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { send } from "../core/socket.js";
 import { useStore } from "../core/store.js";
@@ -12,13 +11,11 @@ import { toggleVideo, video } from "../media/video.js";
 import { Icon, IconButton } from "../ui/icon.js";
 import { Problem } from "../ui/page.js";
 import { toast } from "../ui/toasts.js";
-import { chat, draft, sendMessage } from "./state.js";
+import { sendDraft } from "./sending.js";
+import { chat, openDraft } from "./state.js";
 
 /** @import { Mode, Overview } from "../../protocol.js" */
 
-/** Well inside the socket's limit, in any script. */
-const MAX_MESSAGE_CHARS = 500_000;
-const MAX_FILES = 100;
 const hasKeyboard = matchMedia("(pointer: coarse)").matches === false;
 
 /** On a phone this would cover the chat with the keyboard. */
@@ -46,42 +43,19 @@ export function attach(files, agent) {
       `${name} is larger than the limit of ${fileSize(limit)}. GITAGENT_MAX_FILE_BYTES sets it.`,
       true,
     );
+  const draft = openDraft();
   draft.set({ files: [...draft.value.files, ...files.filter(({ size }) => size <= limit)] });
-}
-
-/** @type {WeakMap<File, string>} So that a second try does not save a file twice. */
-const uploaded = new WeakMap();
-
-/** @param {File} file */
-async function upload(file) {
-  /** @type {string} */
-  const path =
-    uploaded.get(file) ?? (await api("POST", withQuery("uploads", { name: file.name }), file)).path;
-  uploaded.set(file, path);
-  return path;
-}
-
-async function sendDraft() {
-  const { text, files } = draft.value;
-  if (!text.trim() && files.length === 0) return;
-  if (text.length > MAX_MESSAGE_CHARS)
-    throw new Error("A message may have 500,000 characters. Attach this text as a file.");
-  if (files.length > MAX_FILES) throw new Error(`A message may have ${MAX_FILES} files.`);
-  if (!(await sendMessage(text, await Promise.all(files.map(upload))))) return;
-  // What was added meanwhile stays.
-  const now = draft.value;
-  draft.set({
-    text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
-    files: now.files.filter((file) => !files.includes(file)),
-  });
 }
 
 /** @param {{ agent?: Overview }} props */
 export function Composer({ agent }) {
-  const { text, files } = useStore(draft);
   const { id, status } = useStore(chat);
+  const draft = openDraft();
+  const { text, files, isSending, uploaded, error } = useStore(draft);
+  const isEmpty = !text.trim() && files.length === 0;
+  // Stop takes the place of Send.
+  const stopPause = useClickPause(status.isBusy && isEmpty);
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
-  const sending = useAction();
 
   useLayoutEffect(focusMessage, [id]);
   useLayoutEffect(() => {
@@ -93,7 +67,7 @@ export function Composer({ agent }) {
   /** @param {Event} event */
   const submit = (event) => {
     event.preventDefault();
-    sending.run(sendDraft);
+    sendDraft();
   };
   /** @param {KeyboardEvent} event */
   const onKeyDown = (event) => {
@@ -109,18 +83,28 @@ export function Composer({ agent }) {
     event.preventDefault();
     attach([...event.clipboardData.files], agent);
   };
-  const isEmpty = !text.trim() && files.length === 0;
+  /** @param {File} file */
+  const remove = (file) => draft.set({ files: files.filter((it) => it !== file) });
 
   return html`
     <div class="column composer-area">
-      <${Problem} text=${sending.error} />
+      <${Problem} text=${error} />
       <form class="composer" onSubmit=${submit}>
         ${
           files.length > 0 &&
           html`
             <ul class="chips" aria-label="Attachments">
-              ${files.map((file) => html`<${Chip} file=${file} />`)}
+              ${files.map((file) => html`<${Chip} file=${file} onRemove=${isSending ? undefined : remove} />`)}
             </ul>
+            ${
+              isSending &&
+              html`
+                <div class="uploading hint">
+                  Uploading… ${Math.floor(uploaded * 100)}%
+                  <progress aria-label="Uploading" value=${uploaded} />
+                </div>
+              `
+            }
           `
         }
         <textarea
@@ -152,7 +136,7 @@ export function Composer({ agent }) {
             html`
               <${IconButton}
                 icon="stop"
-                kind="round solid"
+                kind="round solid ${stopPause}"
                 label="Stop"
                 onClick=${() => send({ type: "stop" })}
               />
@@ -166,8 +150,8 @@ export function Composer({ agent }) {
                 icon="send"
                 kind="round primary"
                 label="Send"
-                disabled=${isEmpty}
-                aria-busy=${sending.isBusy}
+                disabled=${isEmpty || !id}
+                aria-busy=${isSending}
               />
             `
           }
@@ -177,8 +161,8 @@ export function Composer({ agent }) {
   `;
 }
 
-/** @param {{ file: File }} props */
-const Chip = ({ file }) => html`
+/** @param {{ file: File, onRemove?: (file: File) => void }} props */
+const Chip = ({ file, onRemove }) => html`
   <li>
     <${Icon} name="file" />
     <span class="clip">${file.name}</span>
@@ -186,7 +170,8 @@ const Chip = ({ file }) => html`
     <${IconButton}
       icon="close"
       label="Remove ${file.name}"
-      onClick=${() => draft.set({ files: draft.value.files.filter((it) => it !== file) })}
+      disabled=${!onRemove}
+      onClick=${() => onRemove?.(file)}
     />
   </li>
 `;

@@ -6,7 +6,7 @@ import { Problem } from "../ui/page.js";
 import { attach, Composer, focusMessage } from "./composer.js";
 import { Row } from "./rows.js";
 import { useEndInView } from "./scrolling.js";
-import { chat, draft } from "./state.js";
+import { chat, openDraft } from "./state.js";
 
 /** @import { Overview } from "../../protocol.js" */
 
@@ -76,7 +76,7 @@ export function ChatPage({ agent }) {
 function Welcome({ agent }) {
   /** @param {string} text */
   const suggest = (text) => {
-    draft.set({ text });
+    openDraft().set({ text });
     focusMessage();
   };
   return html`

@@ -4,6 +4,7 @@ import { goTo, renameRoute, route } from "../core/route.js";
 import { on, send } from "../core/socket.js";
 import { Store } from "../core/store.js";
 import { toast } from "../ui/toasts.js";
+import { adoptDraft, draftOf } from "./drafts.js";
 
 /** @import { ChatStatus, Item } from "../../protocol.js" */
 
@@ -14,18 +15,17 @@ export const chat = new Store({
   status: /** @type {ChatStatus} */ ({ isBusy: false, mode: "auto", costUsd: 0 }),
 });
 
-/** What is typed and attached but not sent. The text outlasts a reload. */
-export const draft = new Store({
-  text: sessionStorage.getItem("gitagent-draft") ?? "",
-  files: /** @type {File[]} */ ([]),
-});
-
 /** @type {string | null} What was last asked for. Null is a new chat. */
 let wanted = null;
+/** The id of the open chat, while it has nothing in it. */
+let blank = "";
+
+export const openDraft = () => draftOf(wanted);
 
 /** @param {string | null} id */
 function open(id) {
   wanted = id;
+  blank = "";
   chat.set({ id: "", items: [] });
   send({ type: "open", chat: id });
 }
@@ -40,6 +40,8 @@ function keepAddress() {
   const { id, items } = chat.value;
   const { page, rest } = route.value;
   if (!id) return;
+  if (id === blank && items.length > 0) adoptDraft(id);
+  blank = items.length > 0 ? "" : id;
   wanted = items.length > 0 ? id : null;
   if (page === "chat" && rest !== (wanted ?? "")) renameRoute("chat", wanted ?? "");
 }
@@ -54,13 +56,8 @@ export function followChats() {
     else queueMicrotask(keepAddress);
   });
   chat.subscribe(keepAddress);
-  draft.subscribe(({ text }) => sessionStorage.setItem("gitagent-draft", text.slice(0, 1 << 20)));
 
-  on("connected", () => {
-    send({ type: "open", chat: wanted });
-    // A server that was restarted with other options must not ask less than is shown.
-    if (chat.value.id) send({ type: "mode", mode: chat.value.status.mode });
-  });
+  on("connected", () => send({ type: "open", chat: wanted }));
   on("chat", ({ chat: id, items, status }) => chat.set({ id, items, status }));
   on("status", ({ status }) => chat.set({ status }));
   on("remove", ({ item }) => changeItems((items) => items.filter(({ id }) => id !== item)));
@@ -78,27 +75,4 @@ export function followChats() {
     ),
   );
   on("error", ({ message }) => toast(message, true));
-}
-
-/**
- * Resolves once the server has the message, so that the draft is cleared no sooner.
- * @param {string} text
- * @param {string[]} files
- * @returns {Promise<boolean>} False if the server refused it, and has said why.
- */
-export function sendMessage(text, files) {
-  return new Promise((resolve, reject) => {
-    const lost = () => reject(new Error("The message was not sent: the server cannot be reached."));
-    if (!send({ type: "text", text, files })) return lost();
-    const listeners = [
-      on("item", ({ item }) => item.kind === "prompt" && settle(() => resolve(true))),
-      on("error", () => settle(() => resolve(false))),
-      on("disconnected", () => settle(lost)),
-    ];
-    /** @param {() => void} finish */
-    function settle(finish) {
-      for (const stop of listeners) stop();
-      finish();
-    }
-  });
 }

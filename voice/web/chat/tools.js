@@ -1,7 +1,9 @@
 // Tool calls: as they ran, and as they ask for approval.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { Store, useStore } from "../core/store.js";
 import { Icon } from "../ui/icon.js";
 
 /** @import { Args, DiffLine, ToolCall } from "../../protocol.js" */
@@ -110,18 +112,25 @@ export function ToolRow({ name, args, state, result, diff }) {
   `;
 }
 
+/** Counts the questions that have gone, since the others then move. */
+const questions = new Store({ gone: 0 });
+
 /** @param {{ title: string, text?: string, args?: Args, diff?: DiffLine[], onAnswer: (isAllowed: boolean) => void }} props */
-export const Question = ({ title, text, args, diff, onAnswer }) => html`
-  <section class="question" aria-label=${title}>
-    <h2>
-      <${Icon} name="shield" />
-      ${title}
-    </h2>
-    ${text && html`<p class="verbatim">${plainly(text)}</p>`}
-    ${args && html`<${Details} args=${args} diff=${diff} />`}
-    <footer class="actions">
-      <button onClick=${() => onAnswer(false)}>Deny</button>
-      <button class="solid" onClick=${() => onAnswer(true)}>Allow</button>
-    </footer>
-  </section>
-`;
+export function Question({ title, text, args, diff, onAnswer }) {
+  const pause = useClickPause(useStore(questions).gone);
+  useLayoutEffect(() => () => questions.set({ gone: questions.value.gone + 1 }), []);
+  return html`
+    <section class="question" aria-label=${title}>
+      <h2>
+        <${Icon} name="shield" />
+        ${title}
+      </h2>
+      ${text && html`<p class="verbatim">${plainly(text)}</p>`}
+      ${args && html`<${Details} args=${args} diff=${diff} />`}
+      <footer class="actions">
+        <button class=${pause} onClick=${() => onAnswer(false)}>Deny</button>
+        <button class="solid ${pause}" onClick=${() => onAnswer(true)}>Allow</button>
+      </footer>
+    </section>
+  `;
+}

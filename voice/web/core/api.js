@@ -9,34 +9,62 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
  */
 export const withQuery = (path, fields) => `${path}?${new URLSearchParams(fields)}`;
 
+const UNREACHABLE = "The server cannot be reached. Is gitagent --voice still running?";
+
 /**
- * Rejects with the server's own words.
+ * The error of a request that the server refused, in its own words.
+ * @param {number} status
+ * @param {{ error?: string } | null} body
+ */
+function refusal(status, body) {
+  if (status === 401) location.assign("/sign-in");
+  return new Error(body?.error ?? `The server answered with HTTP status ${status}.`);
+}
+
+/**
  * @param {string} method
  * @param {string} path
- * @param {object | Blob} [body]
+ * @param {object} [body]
  */
 async function request(method, path, body) {
-  const isBytes = body instanceof Blob;
   const response = await fetch(`/api/${path}`, {
     method,
-    headers: {
-      "x-gitagent-key": KEY,
-      ...(body && { "content-type": isBytes ? "application/octet-stream" : "application/json" }),
-    },
-    body: isBytes ? body : body && JSON.stringify(body),
+    headers: { "x-gitagent-key": KEY, ...(body && { "content-type": "application/json" }) },
+    body: body && JSON.stringify(body),
   }).catch(() => {
-    throw new Error("The server cannot be reached. Is gitagent --voice still running?");
+    throw new Error(UNREACHABLE);
   });
-  if (response.status === 401) location.assign("/sign-in");
-  if (!response.ok) throw new Error((await response.json()).error);
+  if (!response.ok) throw refusal(response.status, await response.json().catch(() => null));
   return response;
 }
+
+/**
+ * `fetch` tells nothing of an upload's progress.
+ * @param {string} path
+ * @param {Blob} bytes
+ * @param {(sentBytes: number) => void} onProgress
+ * @returns {Promise<{ path: string }>}
+ */
+export const upload = (path, bytes, onProgress) =>
+  new Promise((resolve, reject) => {
+    const post = new XMLHttpRequest();
+    post.open("POST", `/api/${path}`);
+    post.responseType = "json";
+    post.setRequestHeader("x-gitagent-key", KEY);
+    post.setRequestHeader("content-type", "application/octet-stream");
+    post.upload.onprogress = ({ loaded }) => onProgress(loaded);
+    post.onloadend = () => {
+      if (post.status === 200) resolve(post.response);
+      else reject(post.status ? refusal(post.status, post.response) : new Error(UNREACHABLE));
+    };
+    post.send(bytes);
+  });
 
 /**
  * @template T
  * @param {string} method
  * @param {string} path
- * @param {object | Blob} [body]
+ * @param {object} [body]
  * @returns {Promise<T>}
  */
 export const api = async (method, path, body) => (await request(method, path, body)).json();

@@ -1,8 +1,11 @@
 // Reading from the server, and acting on it.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { api, messageOf } from "./api.js";
 import { on } from "./socket.js";
+
+/** Longer than a double click, which systems take to be up to half a second. */
+const CLICK_PAUSE_MS = 600;
 
 /**
  * @template T
@@ -59,4 +62,20 @@ export function useAction() {
     }
   }
   return { ...state, run };
+}
+
+/**
+ * The class for a button that may have just come under the pointer, where the second half of a
+ * double click would press it unread. It takes no click for a moment after it appears, and after
+ * each change of `cue`. The keyboard is not held up.
+ * @param {unknown} [cue]
+ */
+export function useClickPause(cue) {
+  const pause = useMemo(() => ({}), [cue]);
+  const [ended, setEnded] = useState({});
+  useEffect(() => {
+    const timer = setTimeout(() => setEnded(pause), CLICK_PAUSE_MS);
+    return () => clearTimeout(timer);
+  }, [pause]);
+  return ended === pause ? "" : "is-paused";
 }

@@ -7,3 +7,10 @@ if (given) {
 }
 
 export const KEY = localStorage.getItem("gitagent-key") ?? "none";
+
+/** Leaves nothing of the user's in this tab, and goes to the sign-in page. */
+export function forgetSignIn() {
+  localStorage.removeItem("gitagent-key");
+  sessionStorage.clear();
+  location.assign("/sign-in");
+}

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { api } from "../core/api.js";
 import { useAction, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { forgetSignIn } from "../core/key.js";
 import { applyTheme, currentTheme } from "../core/theme.js";
 import { Dialog, Field, submitting } from "../ui/form.js";
 import { Icon, IconButton } from "../ui/icon.js";
@@ -50,7 +51,51 @@ export function SettingsPage({ agent }) {
             </section>
           `,
       )}
+      <${SignOut} />
     <//>
+  `;
+}
+
+function SignOut() {
+  const [isAsking, setAsking] = useState(false);
+  const leaving = useAction();
+  /** @param {string} path */
+  const signOut = async (path) => {
+    await api("POST", path);
+    forgetSignIn();
+  };
+  return html`
+    <section class="card padded">
+      <h2>Sign out</h2>
+      <p class="muted">The agent's work goes on. Drafts that you have not sent are discarded.</p>
+      <div class="inline">
+        <button
+          aria-busy=${leaving.isBusy}
+          onClick=${() => leaving.run(() => signOut("sign-out"))}
+        >
+          Sign out
+        </button>
+        <button class="quiet" onClick=${() => setAsking(true)}>Sign out everywhere</button>
+      </div>
+      <${Problem} text=${leaving.error} />
+      ${
+        isAsking &&
+        html`
+          <${Dialog}
+            title="Sign out everywhere?"
+            verb="Sign out all browsers"
+            isDanger
+            onClose=${() => setAsking(false)}
+            onSubmit=${() => signOut("sign-out/everywhere")}
+          >
+            <p>
+              Every browser is signed out, this one too, and old launch links stop working. To get
+              back in, use the password, or the new link in the server's terminal.
+            </p>
+          <//>
+        `
+      }
+    </section>
   `;
 }
 

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { draft } from "../chat/state.js";
+import { openDraft } from "../chat/state.js";
 import { api } from "../core/api.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
@@ -62,6 +62,7 @@ export function SkillsPage() {
 /** @param {Skill} skill */
 function SkillCard({ name, description, file, origin, confidence }) {
   const use = () => {
+    const draft = openDraft();
     draft.set({ text: `/skill:${name} ${draft.value.text}` });
     goTo("chat");
   };

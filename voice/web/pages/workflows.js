@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { Question } from "../chat/tools.js";
 import { api } from "../core/api.js";
-import { useLoaded } from "../core/hooks.js";
+import { useClickPause, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
 import { Dialog, Field, NameField } from "../ui/form.js";
@@ -67,6 +67,8 @@ function WorkflowCard({ workflow, run }) {
       restart: "restart" in fields,
       inputs: Object.fromEntries(inputs.map((input, at) => [input.name, fields[at]])),
     });
+  // Run and Stop take each other's place.
+  const pause = useClickPause(run?.state === "running");
   return html`
     <article class="card padded" aria-label=${name}>
       <header>
@@ -78,13 +80,13 @@ function WorkflowCard({ workflow, run }) {
         ${
           run?.state === "running"
             ? html`
-                <button onClick=${() => post("stop").catch(complain)}>
+                <button class=${pause} onClick=${() => post("stop").catch(complain)}>
                   <${Icon} name="stop" />
                   Stop
                 </button>
               `
             : html`
-                <button onClick=${start}>
+                <button class=${pause} onClick=${start}>
                   <${Icon} name="play" />
                   Run
                 </button>
@@ -105,6 +107,7 @@ function WorkflowCard({ workflow, run }) {
         run?.question &&
         html`
           <${Question}
+            key=${run.question.id}
             title=${run.question.tool ? `Allow ${run.question.tool}?` : "The workflow waits for you"}
             args=${run.question.args}
             text=${!run.question.args && run.question.text}

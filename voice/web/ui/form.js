@@ -1,5 +1,5 @@
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { useAction } from "../core/hooks.js";
+import { useAction, useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Problem } from "./page.js";
 
@@ -52,6 +52,7 @@ export const NameField = ({ example }) => html`
 export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const action = useAction();
+  const pause = useClickPause();
   const id = useId();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const close = () => dialog.current?.close();
@@ -68,7 +69,7 @@ export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, c
         <footer class="actions">
           <button type="button" onClick=${close}>Cancel</button>
           <button
-            class=${isDanger ? "danger" : "primary"}
+            class=${isDanger ? `danger ${pause}` : "primary"}
             disabled=${isDisabled}
             aria-busy=${action.isBusy}
           >
