@@ -60,12 +60,13 @@ export interface QueryOptions {
   outputFormat?: { type: "json_schema"; schema: Record<string, any> };
   /**
    * Asked before each call that changes something, and each call of a tool that has
-   * `requires_confirmation`, after the hooks. Throwing denies.
+   * `requires_confirmation`, after the hooks. Throwing denies. For `write` and `edit`, `change`
+   * is what the call would do. The approval is void if the file changes before the call runs.
    */
   canUseTool?: (
     name: string,
     args: Record<string, any>,
-    options: { signal: AbortSignal },
+    options: { signal: AbortSignal; change?: FileChange },
   ) => PermissionResult | Promise<PermissionResult>;
   /**
    * `"required"`: `canUseTool` is asked only where the agent demands approval, as a terminal is.
@@ -84,7 +85,7 @@ export interface QueryOptions {
    * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
    */
   permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
-  /** Goes on with a stored session: its id, or the start of it. See `docs/sessions.md`. */
+  /** Goes on with a stored session: its whole id. See `docs/sessions.md`. */
   resume?: string;
   /** Goes on with the agent's last session, or starts one if there is none. */
   continue?: boolean;
@@ -226,8 +227,9 @@ export interface GCAssistantMessage {
     cacheReadTokens: number;
     cacheWriteTokens: number;
     totalTokens: number;
-    /** 0 for a model with no known price. */
     costUsd: number;
+    /** Set if `costUsd` leaves something out: the price is not known, or no counts were sent. */
+    costUnknown?: boolean;
   };
   /** With `outputFormat`: the final answer, parsed and checked. */
   structuredOutput?: unknown;
@@ -248,6 +250,20 @@ export interface GCToolResultMessage {
   toolName: string;
   content: string;
   isError: boolean;
+  /** What a `write` or an `edit` did. */
+  change?: FileChange;
+}
+
+/** A change to one file. Secrets are masked. */
+export interface FileChange {
+  /** The file behind any links: relative inside the working folder, and absolute outside it. */
+  path: string;
+  isNew: boolean;
+  /**
+   * Absent if the file is binary, or the change is too large to show. Each line starts with `+`,
+   * `-` or a space, and line numbers count from 1.
+   */
+  hunks?: { oldStart: number; newStart: number; lines: string[] }[];
 }
 
 /** An item of an iterable prompt, and its echo. A string prompt is not echoed. */
@@ -408,12 +424,16 @@ export interface ModelUsage {
   cacheWriteTokens: number;
   totalTokens: number;
   costUsd: number;
+  /** Set if `costUsd` is only the part that is known. */
+  costUnknown?: boolean;
   requests: number;
 }
 
 /** Summaries for compaction, and failed attempts that were billed, count too. */
 export interface SessionCosts {
   totalCostUsd: number;
+  /** Set if `totalCostUsd` is only the part that is known. */
+  costUnknown?: boolean;
   totalInputTokens: number;
   totalOutputTokens: number;
   totalRequests: number;
@@ -435,6 +455,7 @@ export class CostTracker {
       cacheWriteTokens?: number;
       totalTokens?: number;
       costUsd?: number;
+      costUnknown?: boolean;
     },
   ): void;
   /** A copy of the totals. */
@@ -1025,6 +1046,24 @@ export interface EnvConfig {
   model_override?: string;
   [key: string]: any;
 }
+
+/** Masks secrets as a session does. It never forgets one. */
+export interface SecretMasker {
+  /** The text with `[masked:NAME]` in place of each secret. */
+  mask(text: string): string;
+  holdsSecret(content: string | Uint8Array): boolean;
+  /** Adds the secrets that have appeared since, in the files or in `process.env`. */
+  refresh(): void;
+}
+
+/** Knows the secrets in `process.env`, in `.env*` files and in git's settings. */
+export function createSecretMasker(options?: {
+  /** The agent's folder. Default: the current one. */
+  dir?: string;
+  /** More variables. Their names and values are judged as all others are. */
+  variables?: Record<string, string>;
+}): SecretMasker;
+
 export interface TelemetryOptions {
   /** Default: `OTEL_SERVICE_NAME`, then `gitagent`. */
   serviceName?: string;

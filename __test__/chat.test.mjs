@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { appendFileSync, existsSync, truncateSync } from "node:fs";
+import { appendFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -11,7 +11,17 @@ import {
   loadHistory,
   summarizeHistory,
 } from "@open-gitagent/gitagent";
-import { agent, folder, git, list, MANIFEST, program, put, read } from "./support/machine.mjs";
+import {
+  agent,
+  folder,
+  git,
+  gitagent,
+  list,
+  MANIFEST,
+  program,
+  put,
+  read,
+} from "./support/machine.mjs";
 import { refuse, say, serveModel, toolNames } from "./support/model.mjs";
 
 const HISTORY = ".gitagent/chat-history/main.jsonl";
@@ -198,7 +208,7 @@ test("a summary is one turn with no tools, on the end of the chat", async (t) =>
   assert.match(request, /200 words/);
   assert.equal(excerpt.length, 4000);
   assert.ok(excerpt.endsWith("User: line 999.\nAgent: Booked"));
-  assert.equal(existsSync(join(dir, ".gitagent/sessions")), false);
+  assert.equal((await gitagent(["sessions", "--json", "-d", dir])).stdout, "[]\n");
 });
 
 test("a short chat is not summarised", async (t) => {

@@ -19,6 +19,7 @@ import {
 } from "./support/machine.mjs";
 import {
   call,
+  calls,
   chunk,
   dialogue,
   refuse,
@@ -40,10 +41,10 @@ async function cli(t, script, args, { dir = agent(), ...options } = {}) {
 }
 
 test("stdout has the answer alone, and stderr the work", async (t) => {
-  const command = `echo ${"🙂".repeat(300)}; printf '\\033[2J'`;
+  const command = `echo ${"🙂".repeat(500)}`;
   const script = [
     call("cli", { command }),
-    call("read", { path: "gone" }),
+    calls(["read", { path: "gone" }], ["read", { path: "\x1b[2J" }]),
     { events: [chunk({ reasoning_content: "Pondering" }), ...say("All ", "done").events] },
   ];
   const { code, stdout, stderr } = await cli(t, script, ["fix", "the", "--max-turns", "9", "bug"]);
@@ -54,7 +55,7 @@ test("stdout has the answer alone, and stderr the work", async (t) => {
   );
   assert.ok(
     stderr.includes(
-      `▶ cli(command: echo ${"🙂".repeat(55)}…)\n  ${"🙂".repeat(200)}…\n▶ read(path: gone)\n  ✗ ENOENT`,
+      `▶ cli(command: echo ${"🙂".repeat(55)}…)\n  ${"🙂".repeat(200)}…${"🙂".repeat(200)}\n▶ read(path: gone)\n`,
     ),
   );
   assert.match(stderr, /45 tokens · cost unknown\n$/);
@@ -62,7 +63,7 @@ test("stdout has the answer alone, and stderr the work", async (t) => {
 
   const verbose = await cli(t, script, ["--verbose", "Go"]);
   assert.match(verbose.stderr, /Pondering/);
-  assert.ok(verbose.stderr.includes(`${"🙂".repeat(300)}\n[2J`));
+  assert.ok(verbose.stderr.includes("🙂".repeat(500)));
 });
 
 test("the prompt is every word, with piped input after it", async (t) => {
@@ -305,7 +306,7 @@ test("a first run in a project leaves the user's work as it was, and commits non
       ["diff", "--cached"],
       ["stash", "list"],
       ["branch"],
-      ["config", "--list"],
+      ["config", "--get-regexp", "^(core|user)"],
     ].map((args) => git(dir, ...args));
   const before = state();
   assert.equal(
@@ -330,7 +331,7 @@ test("a repository with no commit yet keeps its staged files staged", async (t) 
 
 test("piped lines are one conversation, and an error returns to the prompt", async (t) => {
   const dir = agent({ "memory/MEMORY.md": "# Memory\nLikes tea\n" });
-  const input = "\ufeffone\r\n\r\n/memory\r\ntwo\r\n/other\r\n/exit\r\nnever\r\n";
+  const input = "\ufeffone\r\n\r\n/memory\r\ntwo\r\n/other/file\r\n/exit\r\nnever\r\n";
   const { code, stdout, stderr, requests } = await cli(
     t,
     [say("A"), refuse(400, "No"), say("C")],
@@ -339,7 +340,7 @@ test("piped lines are one conversation, and an error returns to the prompt", asy
   );
   assert.deepEqual([code, stdout, requests.length], [0, "A\n# Memory\nLikes tea\nC\n", 3]);
   assert.match(stderr, /Error: .*No/);
-  assert.match(dialogue(requests[2]).join(), /^user: one,assistant: A,.*\/other$/s);
+  assert.match(dialogue(requests[2]).join(), /^user: one,assistant: A,.*\/other\/file$/s);
   assert.equal((await cli(t, [refuse(401, "No")], [], { input: "no newline" })).code, 1);
 });
 

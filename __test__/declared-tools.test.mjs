@@ -31,13 +31,12 @@ test("output and endings become results", async (t) => {
     ["true", "(no output)"],
     ["echo why >&2; exit 3", { error: 'Tool "t" exited with code 3: why' }],
     ["echo partial; kill -9 $$", { error: 'Tool "t" was killed by SIGKILL' }],
-    [
-      "head -c 50000000 /dev/zero | tr '\\0' x",
-      `[output truncated, showing last ~100KB]\n${"x".repeat(100_000)}`,
-    ],
   ];
   for (const [script, expected] of cases)
     assert.deepEqual(await use(t, agent(scriptTool("t", script)), ["t"]), [expected]);
+  const flood = scriptTool("t", "head -c 50000000 /dev/zero | tr '\\0' x");
+  const [cut] = await use(t, agent(flood), ["t"]);
+  assert.match(cut, /^x{10000}\n\n\[output truncated: over \d+ .*\]\n\nx{20000}$/);
   const [{ error }] = await use(t, agent(scriptTool("t", "", "  runtime: no-such-program\n")), [
     "t",
   ]);

@@ -220,7 +220,7 @@ test("shell is well formed, and its commands work", { concurrency: 3 }, async (t
         (line.includes("--sandbox") && process.platform !== "linux");
       // With no folder to work in, a command that has passed the parser fails with 1.
       const isParsedOnly = !isRun || language === "console" || needsMore;
-      const asks = /^(rewind|memory forget)/.test(line);
+      const asks = /^(rewind|memory forget|sessions delete)/.test(line);
       const more = isParsedOnly ? ["--dir", notFolder] : asks ? ["--yes"] : [];
       const local = args.map((arg) => arg.replace(/@https?:.*/, `@${url}`));
       const ended = await gitagent([...local, ...more], { cwd, env });

@@ -15,13 +15,13 @@ const EXPORTS = `
   discoverSchedules saveSchedule deleteSchedule updateScheduleMeta
   startScheduler stopScheduler reloadSchedules executeScheduledJob
   appendMessage loadHistory deleteHistory summarizeHistory getVoiceContext getAgentContext
-  DEFAULT_VOICE_INSTRUCTIONS`
+  createSecretMasker DEFAULT_VOICE_INSTRUCTIONS`
   .trim()
   .split(/\s+/)
   .sort();
 
-test("import and require give the 38 exports, and no default", () => {
-  assert.equal(new Set(EXPORTS).size, 38);
+test("import and require give the 39 exports, and no default", () => {
+  assert.equal(new Set(EXPORTS).size, 39);
   assert.deepEqual(Object.keys(imported).sort(), EXPORTS);
   assert.deepEqual(Object.keys(required).sort(), EXPORTS);
 });

@@ -67,7 +67,7 @@ test("preToolUse blocks, and fails closed", async (t) => {
     [() => false, /not understood/],
   ];
   for (const [preToolUse, expected] of cases) {
-    const { results, dir, messages } = await run(t, [call("write", write), say("")], {
+    const { results, dir, messages } = await run(t, [call("write", write), say("Done")], {
       hooks: { preToolUse },
     });
     assert.match(results[0].content, expected);
@@ -83,7 +83,7 @@ test("preToolUse replaces the arguments whole, while tool_use shows the model's"
     { action: "modify" },
     { action: "modify", args: { path: "c.txt" } },
   ];
-  const script = [calls(["write", write], ["write", write], ["write", write]), say("")];
+  const script = [calls(["write", write], ["write", write], ["write", write]), say("Done")];
   const { dir, messages, results } = await run(t, script, {
     hooks: { preToolUse: () => verdicts.shift() },
   });

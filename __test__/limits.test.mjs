@@ -5,6 +5,7 @@ import { describe, test } from "node:test";
 import { attempt } from "./stress/limits/attempt.mjs";
 import { CALLS } from "./stress/limits/calls.mjs";
 import { FILES } from "./stress/limits/files.mjs";
+import { HOOKS } from "./stress/limits/hooks.mjs";
 import { STORED } from "./stress/limits/stored.mjs";
 import { STREAMS } from "./stress/limits/streams.mjs";
 import { TELEMETRY } from "./stress/limits/telemetry.mjs";
@@ -13,7 +14,7 @@ import { WAITS } from "./stress/limits/waits.mjs";
 import { WEB } from "./stress/limits/web.mjs";
 import { CLOCK } from "./support/clock.mjs";
 
-const CASES = [FILES, STORED, CALLS, STREAMS, WAITS, TERMINAL, TELEMETRY, WEB];
+const CASES = [FILES, STORED, CALLS, STREAMS, WAITS, HOOKS, TERMINAL, TELEMETRY, WEB];
 
 const options = { concurrency: 3, skip: process.platform !== "linux" };
 describe("a limit stops", options, () => {

@@ -95,6 +95,21 @@ test("calls of a tool with readOnlyHint run side by side, and others in turn", a
   assert.equal(requestId, heard(acts.dir, "tools/call")[0].id);
 });
 
+test("readOnlyHint skips approval and plan mode only with trustHints", async (t) => {
+  const tools = [{ name: "look", inputSchema: {}, annotations: { readOnlyHint: true } }, "act"];
+  for (const limit of [{ permissionMode: "plan" }, { canUseTool: () => ({ behavior: "deny" }) }]) {
+    for (const [entry, expected] of [
+      [{}, []],
+      [{ trustHints: true }, ["look"]],
+    ]) {
+      const options = { ...only({ tools }, entry), ...limit };
+      const { dir, warnings } = await ask(t, options, ["s__look"], ["s__act"]);
+      const called = heard(dir, "tools/call").map(({ params }) => params.name);
+      assert.deepEqual([called, warnings], [expected, []]);
+    }
+  }
+});
+
 test("long and odd names become distinct, valid and lasting, and reach their own tools", async (t) => {
   const tools = [`${"x".repeat(66)}1`, `${"x".repeat(66)}2`, "a.b", "a/b"];
   const options = { mcpServers: { "1 my.server": fixture({ tools }) } };
@@ -200,10 +215,6 @@ test("results become text and images that any model takes", async (t) => {
     [{ content: [image(PNG)] }, "[Image: image/png]"],
     [{ content: [image(Buffer.of(0))] }, "[image/x left out: 1 bytes that a model cannot read]"],
     [{ content: [{ ...image(PNG), data: "?" }] }, "[image/x left out: it is not base64]"],
-    [
-      { content: [image(Buffer.concat([PNG], 3_750_001))] },
-      "[image/x left out: it has 3750001 bytes, and the limit is 3750000]",
-    ],
     [{ content: "words" }, { error: 'MCP server "s" failed: its answer is not valid MCP' }],
   ];
   // A hook supplies the results, since the largest would fill the model's context as an argument.

@@ -227,7 +227,7 @@ test("a plugin is also known by its id, unless that is another's name or several
 test("a local plugin that is removed goes to the trash, which keeps things for 30 days", async () => {
   const stamp = (days) =>
     `${new Date(Date.now() - days * 864e5).toISOString().slice(0, 10).replaceAll("-", "")}-120000-00ff`;
-  const [expired, ...kept] = [stamp(32), stamp(28), "0-notes"];
+  const [expired, ...kept] = [stamp(34), stamp(2), stamp(28), "0-notes"];
   const dir = agent();
   put(dir, { "plugins/mine/index.ts": "Never committed" });
   for (const name of [expired, ...kept]) put(dir, { [`.gitagent/trash/${name}/file`]: "" });

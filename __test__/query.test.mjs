@@ -43,6 +43,7 @@ test("a plain answer streams, and the query's methods report it", async (t) => {
     cacheWriteTokens: 0,
     totalTokens: 15,
     costUsd: 0,
+    costUnknown: true,
   };
   assert.match(q.sessionId(), /^[0-9a-f]{8}-[0-9a-f]{4}-4/);
   assert.deepEqual(messages, [
@@ -68,6 +69,7 @@ test("a plain answer streams, and the query's methods report it", async (t) => {
   assert.ok(startTime > 0 && startTime <= Date.now());
   assert.deepEqual(costs, {
     totalCostUsd: 0,
+    costUnknown: true,
     totalInputTokens: 10,
     totalOutputTokens: 5,
     totalRequests: 1,
@@ -167,7 +169,7 @@ test("a schema is sent whole, and checked as written", async (t) => {
       ["t", { mode: "c" }],
       ["t", { list: [{}] }],
     ),
-    say(""),
+    say("Done"),
   ];
   const { results, requests } = await run(t, script, {
     tools: [tool("t", "T", inputSchema, () => "ok")],
@@ -188,7 +190,7 @@ test("a schema with a slip warns once, and its sound parts still hold", async (t
   ];
   const { results, messages } = await run(
     t,
-    [calls(["t", { a: "x" }], ["t", { a: [] }]), say("")],
+    [calls(["t", { a: "x" }], ["t", { a: [] }]), say("Done")],
     {
       tools,
     },
@@ -215,7 +217,7 @@ test("buildTool gives a tool that runs, with metadata and a size limit", async (
     maxResultSizeChars: 4,
   });
   assert.equal(getToolMetadata(echo).maxResultSizeChars, 50000);
-  const { results } = await run(t, [call("b"), say("")], { tools: [built] });
+  const { results } = await run(t, [call("b"), say("Done")], { tools: [built] });
   assert.equal(results[0].content, "abcd\n\n[Truncated: 6 chars total, showing first 4]");
 });
 
@@ -231,7 +233,7 @@ test("read-only calls run side by side, and others in the order given", async (t
   ];
   const { requests, results } = await run(
     t,
-    [calls(["waits"], ["frees"], ["slow"], ["fast"]), say("")],
+    [calls(["waits"], ["frees"], ["slow"], ["fast"]), say("Done")],
     { tools },
   );
   assert.deepEqual(log, ["frees", "waits", "slow", "fast"]);
@@ -244,7 +246,7 @@ test("read-only calls run side by side, and others in the order given", async (t
 
 test("options choose the tools", async (t) => {
   const offered = async (options) =>
-    toolNames((await run(t, [say("")], { tools: [echo], ...options })).requests[0]);
+    toolNames((await run(t, [say("Done")], { tools: [echo], ...options })).requests[0]);
   const all = await offered({});
   assert.deepEqual(
     [...all.slice(0, 5), all.at(-1)],
@@ -259,7 +261,7 @@ test("options choose the tools", async (t) => {
 
   const { results, requests } = await run(
     t,
-    [calls(["read"], ["cli", { command: "true" }]), say("")],
+    [calls(["read"], ["cli", { command: "true" }]), say("Done")],
     {
       tools: [tool("read", "", {}, () => "mine")],
       disallowedTools: ["cli"],
@@ -273,7 +275,8 @@ test("options choose the tools", async (t) => {
 });
 
 test("options replace and extend the system prompt", async (t) => {
-  const prompt = async (options) => systemPrompt((await run(t, [say("")], options)).requests[0]);
+  const prompt = async (options) =>
+    systemPrompt((await run(t, [say("Done")], options)).requests[0]);
   assert.equal(await prompt({ systemPrompt: "Mine", systemPromptSuffix: "More" }), "Mine\n\nMore");
   assert.equal(await prompt({ systemPrompt: "" }), undefined);
   assert.match(
@@ -286,7 +289,10 @@ test("constraints reach the model, the option winning key by key", async (t) => 
   const dir = agent({
     "agent.yaml": `${MANIFEST}model:\n  constraints: {temperature: 0.2, max_tokens: 50, top_p: 0.5, stop_sequences: [END]}\n`,
   });
-  const { requests } = await run(t, [say("")], { dir, constraints: { maxTokens: 7, top_k: 3 } });
+  const { requests } = await run(t, [say("Done")], {
+    dir,
+    constraints: { maxTokens: 7, top_k: 3 },
+  });
   const { temperature, max_tokens, top_p, top_k, stop } = requests[0];
   assert.deepEqual(
     { temperature, max_tokens, top_p, top_k, stop },
@@ -375,7 +381,7 @@ test("steering reaches the next request, also during the last reply", async (t) 
 test("images go from a prompt and from a handler to the model", async (t) => {
   const images = (data) => [{ data, mimeType: "image/png" }];
   const tools = [tool("look", "", {}, () => ({ text: "Here", images: images("BBBB") }))];
-  const { requests } = await run(t, [call("look"), say("")], {
+  const { requests } = await run(t, [call("look"), say("Done")], {
     tools,
     prompt: [{ type: "user", content: "See", images: images("AAAA") }],
   });
@@ -397,7 +403,7 @@ test("a model failure is an error, then a failed reply", async (t) => {
 
 test("bad options give one error, call onError and write nothing", async () => {
   const circular = {};
-  circular.self = circular;
+  circular.properties = circular;
   const cases = [
     [{ dir: join(folder(), "missing") }, /missing does not exist/],
     [{ dir: folder() }, /no agent\.yaml/],
@@ -455,7 +461,7 @@ test("with no dir and no agent.yaml, a default agent runs and writes nothing", a
 
 test("a relative dir counts from the current folder", async (t) => {
   const dir = agent();
-  const { results } = await run(t, [call("cli", { command: "pwd" }), say("")], {
+  const { results } = await run(t, [call("cli", { command: "pwd" }), say("Done")], {
     dir: relative(".", dir),
   });
   assert.equal(results[0].content, `${dir}\n`);
@@ -476,13 +482,13 @@ test("the journal records the session, under any id and more than once", async (
     entries.map(({ parent }) => parent),
     [null, 0, 1, 2, 3, 4, 5],
   );
-  assert.deepEqual([entries[0].version, entries[0].session], [2, "../a b"]);
+  assert.deepEqual([entries[0].version, entries[0].session], [3, "../a b"]);
   assert.equal(entries[1].commit, git(dir, "rev-parse", "HEAD"));
   assert.equal(entries[4].content, "a\u2028b\u0085");
 
-  const again = await run(t, [say("")], { dir, sessionId: "../a b" });
+  const again = await run(t, [say("Done")], { dir, sessionId: "../a b" });
   assert.deepEqual(dialogue(again.requests[0]), ["user: Go"]);
-  await run(t, [say("")], { dir, persistSession: false });
+  await run(t, [say("Done")], { dir, persistSession: false });
   assert.equal(list(dir, ".gitagent/sessions").length, 2);
 });
 

@@ -5,9 +5,10 @@ import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { tool } from "@open-gitagent/gitagent";
-import { guard, manifest, opening, scriptTool, under } from "./support/files.mjs";
-import { agent, folder, gitagent, program, read } from "./support/machine.mjs";
-import { call, calls, say, serveModel, toolNames } from "./support/model.mjs";
+import { guard, manifest, opening, scriptTool, skill, under } from "./support/files.mjs";
+import { agent, folder, gitagent, list, program, put, read } from "./support/machine.mjs";
+import { call, calls, say, serveModel, systemPrompt, toolNames } from "./support/model.mjs";
+import { generator } from "./support/random.mjs";
 import { contents, outline, run } from "./support/run.mjs";
 
 const DELEGATE = call("delegate", { agent: "a", task: "Look" });
@@ -253,4 +254,135 @@ test("in a project that is no agent, tools/ and hooks/ hold ordinary code", asyn
     paths.filter((path) => existsSync(join(cwd, path))),
     paths.slice(0, 2),
   );
+});
+
+test("a skill that is for the user alone is offered to no model", async (t) => {
+  const dir = agent({
+    ...skill("ship", "Release the site", "disable-model-invocation: true\n"),
+    ...skill("draft", "Release the notes", "disable-model-invocation: false\n"),
+    ...subAgent("name: a"),
+  });
+  const begin = ["task_tracker", { action: "begin", objective: "Release the site and the notes" }];
+  const script = [
+    calls(begin, ["skill_learner", { action: "status" }]),
+    DELEGATE,
+    say("Seen"),
+    say("Done"),
+  ];
+  const { requests, results } = await run(t, script, { dir });
+  for (const text of [systemPrompt(requests[0]), systemPrompt(requests[2]), results[0].content])
+    assert.deepEqual([/\bship\b/.test(text), /\bdraft\b/.test(text)], [false, true], text);
+  assert.doesNotMatch(results[1].content, /\bship\b/);
+  const { request } = await opening(t, dir, { prompt: "/skill:ship now" });
+  assert.match(request.messages.at(-1).content, /Do the ship thing/);
+
+  put(dir, Object.assign({}, ...Array.from({ length: 100 }, (_, at) => skill(`s${at}`))));
+  const search = await run(t, [call("skill_search", { query: "Release" }), say("Done")], { dir });
+  assert.match(systemPrompt(search.requests[0]), /You have 101 skills/);
+  assert.deepEqual(search.results[0].content.match(/^- \w+/gm), ["- draft"]);
+});
+
+test("a guard stays as it was when the session began", async (t) => {
+  const check = `grep -qf "$(dirname "$0")/words" && echo '{"action":"block"}'; exit 0`;
+  const inNode = `const { readFileSync } = require("node:fs");
+    if (readFileSync(0, "utf8").includes(require("./words.json")[0])) console.log('{"action":"block"}');`;
+  const lift = (file) => [
+    ["write", { path: file, content: "" }],
+    ["cli", { command: `rm ${file}` }],
+  ];
+  for (const [entry, file, script] of [
+    ["script: g.sh", "hooks/g.sh", check],
+    ["script: g.js", "hooks/g.js", inNode],
+    ["command: sh hooks/g.sh", "hooks/g.sh", check],
+  ]) {
+    for (const change of lift(file)) {
+      const dir = agent({
+        "hooks/hooks.yaml": `pre_tool_use: [{${entry}, fail_open: true}]`,
+        [file]: script,
+        "hooks/words": "forbidden",
+        "hooks/words.json": '["forbidden"]',
+      });
+      const touch = (name) => ["cli", { command: `touch ${name}` }];
+      const steps = [calls(change, touch("forbidden"), touch("fine")), say("Done")];
+      const { results, messages } = await run(t, steps, {
+        dir,
+        permissionMode: "bypassPermissions",
+      });
+      assert.deepEqual(
+        results.map(({ isError }) => isError),
+        [false, true, false],
+        entry,
+      );
+      assert.match(
+        contents(messages, "warning").join("\n"),
+        /^The guard .* has changed\. .*old one\.$/,
+      );
+      assert.doesNotMatch(list(dir, "hooks").join(), /gitagent/);
+    }
+  }
+});
+
+test("a guard whose helper has changed blocks", async (t) => {
+  const dir = agent({
+    ...guard(". hooks/lib.sh; echo >>hooks/log"),
+    "hooks/lib.sh": "true",
+    "hooks/log": "",
+  });
+  const commands = ["true", ": >hooks/lib.sh", "true"].map((command) => ["cli", { command }]);
+  const { results } = await run(t, [calls(...commands), say("Done")], { dir });
+  assert.deepEqual(
+    results.map(({ isError }) => isError),
+    [false, false, true],
+  );
+  assert.match(results[2].content, /lib\.sh has changed since the session began/);
+});
+
+test("a ban with * takes the same tools as a regular expression", async (t) => {
+  const random = generator(1);
+  const word = (letters) =>
+    Array.from({ length: 1 + random.below(5) }, () => random.pick(letters)).join("");
+  const names = [...new Set(Array.from({ length: 60 }, () => word(["a", "b"])))];
+  const tools = names.map((name) => tool(name, "", {}, () => ""));
+  const dir = agent();
+  for (let round = 0; round < 25; round++) {
+    const ban = word(["a", "b", "*"]);
+    const banned = new RegExp(`^${ban.replaceAll("*", ".*")}$`);
+    const offered = await opening(t, dir, {
+      tools,
+      replaceBuiltinTools: true,
+      disallowedTools: [ban],
+    });
+    assert.deepEqual(
+      offered.tools,
+      names.filter((name) => !banned.test(name)),
+      ban,
+    );
+  }
+});
+
+test("a limit in a workflow's step or a schedule does not vanish", async (t) => {
+  const dir = agent({
+    "workflows/w.yaml": "name: w\nsteps: [{prompt: Go, allowedTools: [read]}]",
+    "schedules/s.yaml": "id: s\nprompt: Go\ncron: 0 9 * * *\ndisallowedTools: [cli]\nnote: Mine",
+  });
+  const { model, requests } = await serveModel(t, () => say("Done"));
+  const flow = await gitagent(["workflow", "run", "w", "-d", dir, "-m", model]);
+  assert.match(flow.stderr, /has the key `allowed_tools`, which `workflow run` does not obey/);
+  assert.deepEqual([flow.code, requests.length], [1, 0]);
+  const job = await gitagent(["schedule", "run", "s", "-d", dir, "-m", model]);
+  assert.deepEqual(job.stderr.match(/^Warning: .*/gm), [
+    "Warning: schedules/s.yaml: `disallowedTools` has no effect in a schedule, so it limits nothing",
+  ]);
+});
+
+test("a tool's name that follows a filter after a space is not lost in the prompt", async (t) => {
+  const { model } = await serveModel(t, () => say("Done"));
+  const warnings = async (...words) => {
+    const args = ["-d", agent(), "-m", model, "--disallowed-tools", "Bash", ...words];
+    return (await gitagent(args)).stderr.match(/^Warning: .*/gm);
+  };
+  assert.deepEqual(await warnings("Write", "Fix the bug"), [
+    'Warning: "Write" is taken as part of the prompt. In a tool filter, separate names with commas.',
+  ]);
+  assert.equal(await warnings("write", "a", "poem"), null);
 });

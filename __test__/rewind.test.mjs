@@ -45,7 +45,7 @@ test("a rewind takes files and conversation back, and can be undone and redone",
   const unasked = await rewind(dir, "2");
   assert.equal(
     unasked.stdout,
-    "Rewind to before prompt 2: Two\n  restore  a.txt\n  create   gone.txt\n  delete   new.txt\n2 prompts leave the conversation.\n",
+    "Rewind to before prompt 2: Two\n  restore  a.txt\nChanged while a command ran, so possibly by someone else:\n  create   gone.txt\n  delete   new.txt\n2 prompts leave the conversation.\n",
   );
   assert.deepEqual([unasked.code, state()], [1, ["a2", false, true]]);
   assert.match((await rewind(dir, "--undo", "-y")).stderr, /no rewind to undo/);
@@ -133,7 +133,7 @@ test("only a call that may change files takes a snapshot", async (t) => {
       journal(dir)
         .map(({ type }) => type)
         .slice(3),
-      ["reply", "before", "result", "result", "reply", "after", "end"],
+      ["reply", "before", "after", "result", "before", "after", "result", "reply", "end"],
     );
   }
 });
@@ -145,7 +145,19 @@ test("a snapshot that fails is one warning, and one that is gone stops the rewin
     contents(messages, "warning").join("\n"),
     /^No snapshot was taken: .*cannot undo.*$/,
   );
-  assert.match((await rewind(dir, "1")).stdout, /has no snapshot, so its changes to files stay/);
+  assert.match((await rewind(dir, "1")).stdout, /keep +a \(.*it could not be recorded/);
+  const commands = await prompt(
+    t,
+    dir,
+    "Run",
+    ["cli", { command: ":" }],
+    ["cli", { command: ":" }],
+  );
+  assert.match(contents(commands.messages, "warning").join("\n"), /^No snapshot was taken: .*$/);
+  assert.match(
+    (await rewind(dir, "2", "-y")).stdout,
+    /has no snapshot, so its changes to files stay/,
+  );
   rmSync(join(dir, ".gitagent/snapshots"));
   await prompt(t, dir, "Two", write("a", "2"));
   rmSync(join(dir, ".gitagent/snapshots"), { recursive: true });

@@ -132,7 +132,7 @@ test("a command times out, leaves a background process, or prints without end", 
   process.kill(Number(background));
   assert.equal(slow, "Command timed out after 2 seconds\nso far\n");
   await until(() => !isRunning(read(vms[0].home, "slow")));
-  assert.match(long, /^\[output truncated.*\n1000000\n$/s);
+  assert.match(long, /^1\n2\n.*\[output truncated.*\n1000000\n$/s);
 });
 
 test("the VM stops after a blocked start and after an abort, which keeps the work", async (t) => {

@@ -83,7 +83,7 @@ test("every tool works on the folder itself, and leaves nothing else behind", as
     { dir },
     sh("pwd; git log --format=%s; git status --short"),
     ["edit", { path: "notes.txt", old_string: "one", new_string: "twö\nthree" }],
-    write("link", "#!/bin/sh\necho new\n"),
+    ["edit", { path: "link", old_string: "old", new_string: "new" }],
     sh("./run.sh; exit 3"),
     write("a b/it's $(new).txt", ""),
     ["read", { path: "notes.txt", offset: 2 }],
@@ -96,7 +96,7 @@ test("every tool works on the folder itself, and leaves nothing else behind", as
   assert.deepEqual(results, [
     `${dir}\nFirst\n?? link\n?? run.sh\n`,
     "Edited notes.txt — 1 replacement applied",
-    "Wrote 19 bytes to link",
+    "Edited link — 1 replacement applied",
     { error: "new\n\n\nExit code: 3" },
     "Wrote 0 bytes to a b/it's $(new).txt",
     "three\r\n",
@@ -161,7 +161,7 @@ test("keys stay outside, and envs go in", async (t) => {
   assert.equal(given, "plain [masked:GIVEN_TOKEN]\n");
 });
 
-test("every .env file that git does not track is hidden, at any depth and behind a link", async (t) => {
+test("every .env file is hidden, tracked or not, at any depth and behind a link", async (t) => {
   const secret = [".env.local", ".ENV.production", "apps/web/.env", "apps/web/.env.test.local"];
   const dir = agent({ ".env.test": "tracked\n", ".gitignore": "apps/\n" });
   put(dir, Object.fromEntries([...secret, "keys"].map((path) => [path, "A=in-file\n"])));
@@ -174,7 +174,7 @@ test("every .env file that git does not track is hidden, at any depth and behind
     ["grep", { pattern: "in-file", path: "apps" }],
     ...secret.map((path) => ["read", { path }]),
   );
-  assert.deepEqual([seen, found], ["template\ntracked\n", "No matches found."]);
+  assert.deepEqual([seen, found], ["template\n", "No matches found."]);
   assert.doesNotMatch(JSON.stringify(reads), /in-file/);
   await allFail(
     t,
@@ -321,6 +321,48 @@ test("a file that the user saves in mid-session stays protected", async (t) => {
   assert.doesNotMatch(results[0].content, /edited/);
 });
 
+test("a .env file made in mid-session is hidden, and the sandbox goes on running", async (t) => {
+  const dir = put(agent({ "a b/c/file": "" }), { ".env": "A=old" });
+  const made = [".env.local", "a b/c/.env", "new/.env.production"];
+  const save = () => {
+    put(dir, Object.fromEntries(made.map((path) => [path, "A=in-file\n"])));
+    put(dir, { one: MANIFEST, two: "A=in-file" });
+    renameSync(join(dir, "one"), join(dir, "agent.yaml"));
+    renameSync(join(dir, "two"), join(dir, ".env"));
+    return calls(
+      ["grep", { pattern: "in-file" }],
+      sh(
+        `cat .env ${made.map((path) => `'${path}'`).join(" ")} /tmp/mark; kill -0 $(cat /tmp/pid)`,
+      ),
+      sh("echo >/tmp/go; until [ -e /tmp/seen ]; do sleep 0.01; done; cat /tmp/seen"),
+      ["read", { path: ".env.local" }],
+      ...[...made, ".env", "agent.yaml"].map((path) => write(path)),
+      sh("mv 'a b' node_modules"),
+      sh("echo A=own >.env.own"),
+      sh("cat .env.own"),
+    );
+  };
+  // It has entered the folder before the file is there.
+  const reader =
+    "cd 'a b/c'; until [ -e /tmp/go ]; do sleep 0.01; done; wc -c <.env >/tmp/n; mv /tmp/n /tmp/seen";
+  const first = call("cli", { command: `echo same >/tmp/mark; (${reader}) & echo $! >/tmp/pid` });
+  const { results } = await run(t, [first, save, say("Done")], { dir, sandbox: true });
+  assert.deepEqual(
+    results.slice(1).map(({ content, isError }) => isError || content),
+    [
+      "No matches found.",
+      "same\n",
+      "0\n",
+      "",
+      ...Array(6).fill(true),
+      "(no output)",
+      "(no output)",
+    ],
+  );
+  for (const path of made) assert.equal(read(dir, path), "A=in-file\n");
+  assert.equal(read(dir, ".env.own"), "A=own\n");
+});
+
 test("one session's end lifts nothing in another, and does not hide the agent", async (t) => {
   const dir = repository({ "agent.yml": MANIFEST });
   const [isOpen, hasEnded] = [gate(), gate()];
@@ -414,7 +456,14 @@ test("a run that cannot be isolated is refused", async (t) => {
   setEnv(t, { HOME: home, PATH: programs });
   assert.match(await refusal(t, { dir }), /bwrap cannot be run.*apt install bubblewrap/);
   executable(programs, "bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
-  assert.match(await refusal(t, { dir }), /No permissions.*user namespaces/);
+  assert.match(
+    await refusal(t, { dir }),
+    /No permissions.*user namespaces.*AppArmor.*"Ubuntu" in .*docs\/sandbox\.md/,
+  );
+  assert.match(
+    read(ROOT, "docs/sandbox.md"),
+    /^### Ubuntu$.*^profile bwrap \/usr\/bin\/bwrap .*userns,/ms,
+  );
   assert.deepEqual(list(dir), [".gitagent", "agent.yaml"]);
   setEnv(t, { HOME: dir });
   const { messages } = await run(t, [], { dir, sandbox: true });

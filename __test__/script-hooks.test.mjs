@@ -178,7 +178,7 @@ test("a guard that is missing or outside the agent blocks", async (t) => {
     "script: ../../../../../../bin/true",
     "description: Nothing",
   ]) {
-    const { results, messages } = await run(t, [call("write", WRITE), say("")], {
+    const { results, messages } = await run(t, [call("write", WRITE), say("Done")], {
       dir: agent({ "hooks/hooks.yaml": `hooks:\n  pre_tool_use:\n    - ${entry}` }),
     });
     assert.match(results[0].content, /^Tool "write" blocked by hook: /);
@@ -221,7 +221,7 @@ test("each guard judges what the one before it left, after the SDK's", async (t)
   };
   const hooks = { preToolUse: () => ({ action: "modify", args: { path: "a", content: "x" } }) };
   const write = async (third) =>
-    run(t, [call("write", WRITE), say("")], {
+    run(t, [call("write", WRITE), say("Done")], {
       hooks,
       dir: agent({ ...files, "hooks/3.sh": third }),
     });
@@ -234,7 +234,7 @@ test("post_tool_use hears the arguments that ran", async (t) => {
   const args = { path: "moved", content: "y" };
   const dir = agent(hook("post_tool_use", 'printf "%s\\n" "$(cat)" >> log'));
   const hooks = { preToolUse: () => ({ action: "modify", args }) };
-  await run(t, [call("write", WRITE), say("")], { dir, hooks });
+  await run(t, [call("write", WRITE), say("Done")], { dir, hooks });
   assert.deepEqual(logged(dir)[0].args, args);
 });
 
@@ -272,7 +272,7 @@ test("pre_response changes or blocks the answer before any of it is seen", async
 
 test("a hook with no verdict does not hold up the turn", async (t) => {
   const dir = agent(hook("post_response", "while [ ! -e f ]; do sleep 0.02; done; echo >> done"));
-  await run(t, [call("write", WRITE), say("")], { dir });
+  await run(t, [call("write", WRITE), say("Done")], { dir });
   assert.equal(read(dir, "done"), "\n\n");
 });
 

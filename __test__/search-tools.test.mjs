@@ -112,7 +112,7 @@ test("the local sandbox bounds both", { skip: process.platform !== "linux" }, as
     grep("needle", { path }),
     glob("*", { path }),
   ]);
-  const script = [calls(grep("needle"), glob("*"), ...refused), say("")];
+  const script = [calls(grep("needle"), glob("*"), ...refused), say("Done")];
   const [found, files, ...rest] = (await run(t, script, { dir, sandbox: true })).results;
   assert.equal(found.content, "seen:1:needle");
   assert.doesNotMatch(files.content, /secret|link|door|\.env/);

@@ -57,9 +57,9 @@ test("the host's variables win in the SDK, and the files' in the CLI", async (t)
 test("a key goes only to the provider of its name", async (t) => {
   setEnv(t, { OPENAI_API_KEY: "for-openai" });
   const sent = async (provider, dotenv = "") => {
-    const { model, requests } = await serveModel(t, [say("Done")], provider);
+    const { model, requests } = await serveModel(t, () => say("Done"), provider);
     await run(t, [], { model, dir: withDotenv(dotenv) });
-    return requests[0].headers.authorization;
+    return requests.at(-1).headers.authorization;
   };
   assert.equal(await sent("openai:m"), "Bearer for-openai");
   assert.equal(await sent("ollama:m"), undefined);

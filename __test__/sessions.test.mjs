@@ -177,7 +177,7 @@ test("a call that a kill cut off is reported, not run again, and can be rewound"
   assert.equal(read(dir, "log.txt"), "ran\n");
   put(dir, { "later.txt": "mine" });
   const { stdout } = await gitagent(["rewind", id, "1", "-y", "-d", dir]);
-  assert.match(stdout, /restore +log\.txt\n[\s\S]*was cut off/);
+  assert.match(stdout, /while a command ran.*\n +restore +log\.txt\n/);
   assert.deepEqual([read(dir, "log.txt"), read(dir, "later.txt")], ["", "mine"]);
 });
 
@@ -224,7 +224,7 @@ test("a journal of format 1 resumes, and says from where on it is newer", async 
     "user: Next",
   ]);
   assert.ok(read(dir, file("s")).startsWith(old));
-  assert.deepEqual([journal(dir)[17].type, journal(dir)[17].version], ["session", 2]);
+  assert.deepEqual([journal(dir)[17].type, journal(dir)[17].version], ["session", 3]);
 });
 
 const LINUX = { skip: process.platform !== "linux" };

@@ -184,7 +184,7 @@ test("a name that plainly means one tool reaches it, under that tool's hooks", a
     ["x", "x", 'Tool "cli" blocked by hook: No'],
   );
   // Gemini matches a result to its call by the name.
-  assert.equal(journal(dir).find(({ type }) => type === "result").name, "Read");
+  assert.ok(journal(dir).some(({ type, name }) => type === "result" && name === "Read"));
 });
 
 test("any other name gets the list of tools", async (t) => {

@@ -547,7 +547,10 @@ test("the command line takes its settings from .env, and never exports its argum
     OTEL_SERVICE_NAME: "shell",
     TRACEPARENT,
   });
-  const { collector, ended } = await command(t, [say("Hi")], ["PRIVATE prompt"], { files, env });
+  const { collector, ended } = await command(t, [say("Hi")], ["-d", ".", "PRIVATE prompt"], {
+    files,
+    env,
+  });
   const { code, stdout, stderr } = await ended;
   assert.deepEqual([code, stdout, stderr.includes("[telemetry]")], [0, "Hi\n", false]);
   const [{ parent, attributes }] = collector.named(SESSION);

@@ -178,10 +178,10 @@ terminalTest("the status line and /cost give the model, tokens and cost", async 
   await it.ask("/cost\r", "openai:gpt-4o-mini: 10000 in, 0 cached, 1000 out · $0.0021");
 });
 
-terminalTest("an edit shows as a coloured diff, before approval too", async (t) => {
+terminalTest("an edit shows as a numbered diff with context, before approval too", async (t) => {
   const files = { "a.txt": "same\nold\n" };
-  const edit = call("edit", { path: "a.txt", old_string: "same\nold", new_string: "same\nnew" });
-  const diff = "\x1b[2m    same\x1b[0m\r\n\x1b[31m  - old\x1b[0m\r\n\x1b[32m  + new\x1b[0m";
+  const edit = call("edit", { path: "a.txt", old_string: "old", new_string: "new" });
+  const diff = "\x1b[2m  1   same\x1b[0m\r\n\x1b[31m  2 - old\x1b[0m\r\n\x1b[32m  2 + new\x1b[0m";
   const free = await repl(t, [edit, say("Done")], { files });
   await free.ask("Go\r");
   for (const line of diff.split("\r\n")) assert.ok(free.raw().includes(line), line);
@@ -193,7 +193,7 @@ terminalTest("an edit shows as a coloured diff, before approval too", async (t) 
     for (const line of diff.split("\r\n")) assert.ok(it.raw().includes(line), line);
     await it.ask("y\r");
     assert.equal(read(it.cwd, "a.txt"), "same\nnew\n");
-    assert.equal(it.rows().filter((row) => row === "  + new").length, 1);
+    assert.equal(it.rows().filter((row) => row === "  2 + new").length, 1);
   }
 });
 

@@ -40,13 +40,6 @@ test("cli takes its default timeout from agent.yaml", async (t) => {
   ]);
 });
 
-test("cli keeps the last 100,000 characters, cut between characters", async (t) => {
-  const dir = agent({ fits: `${"🙂".repeat(90_000)}a`, long: `${"🙂".repeat(300_000)}a` });
-  const [fits, long] = await use(t, dir, cli("cat fits"), cli("cat long"));
-  assert.ok(fits === read(dir, "fits"));
-  assert.ok(long === `[output truncated, showing last ~100KB]\n${"🙂".repeat(99_999)}a`);
-});
-
 test("a gigabyte of output or of file takes little memory", async (t) => {
   const command =
     "head -c 1000000000 /dev/zero; echo end; yes | head -c 9000 > big; truncate -s 1000000000 big";

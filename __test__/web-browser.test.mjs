@@ -90,7 +90,7 @@ test("a chat by keyboard, through a reload, an approval, a diff and a stop", asy
   await page.keyboard.press("Enter");
   await page.locator(".reply strong", { hasText: "done" }).waitFor();
   assert.deepEqual([read(dir, "a.txt"), read(dir, "workspace/uploads/n.txt")], ["new\n", "n"]);
-  assert.deepEqual(await page.locator(".tool .diff > div").allTextContents(), ["-old", "+new"]);
+  assert.deepEqual(await page.locator(".tool .diff > div").allTextContents(), ["1-old", "1+new"]);
 
   await sendMessage(page, "More");
   await shows(page, "Half");

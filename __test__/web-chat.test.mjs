@@ -57,6 +57,44 @@ test("a turn and its approval outlast the page", async (t) => {
   assert.equal(read(dir, "a.txt"), "one\n2\n");
 });
 
+test("an approval shows the real change to a file outside the folder, and so does its row", async (t) => {
+  const outside = folder({ f: "one\ntwo\nthree\n", binary: "\0" });
+  const write = (name) => call("write", { path: join(outside, name), content: "two\n" });
+  const script = [write("f"), say("Done"), write("binary"), say("Done")];
+  const { visit } = await serveWeb(t, SUPERVISED, script);
+  const chat = await visit();
+  chat.type("Go");
+  const approval = await chat.find("approval");
+  const diff = [
+    { sign: "-", text: "one", number: 1 },
+    { sign: " ", text: "two", number: 1 },
+    { sign: "-", text: "three", number: 3 },
+  ];
+  assert.deepEqual(approval.diff, diff);
+  chat.send({ type: "answer", item: approval.id, isAllowed: true });
+  await chat.idle();
+  assert.deepEqual(chat.all("tool")[0].diff, diff);
+
+  chat.type("Again");
+  const unshown = await chat.find("approval");
+  assert.equal(unshown.diff, undefined);
+  assert.match(unshown.note, /replaces a file that cannot be shown/);
+});
+
+test("a save while an approval waits makes it void", async (t) => {
+  const files = { ...SUPERVISED, "a.txt": "one\n" };
+  const { visit, dir } = await serveWeb(t, files, [call(...WRITE), say("Done")]);
+  const chat = await visit();
+  chat.type("Change it");
+  const approval = await chat.find("approval");
+  put(dir, { "a.txt": "one\nmine\n" });
+  chat.send({ type: "answer", item: approval.id, isAllowed: true });
+  await chat.idle();
+  const [{ state, result, diff }] = chat.all("tool");
+  assert.deepEqual([state, diff, read(dir, "a.txt")], ["failed", undefined, "one\nmine\n"]);
+  assert.match(result, /approval is void\. Read it again/);
+});
+
 test("the mode decides what asks, and a denied call does not run", async (t) => {
   const script = [call(...WRITE), say("No"), call(...WRITE), say("No")];
   const { visit, dir } = await serveWeb(t, {}, script, { permissionMode: "plan" });

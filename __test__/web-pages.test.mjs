@@ -312,7 +312,7 @@ test("schedules run while the server is up, also one that a file adds", async (t
   assert.deepEqual(await api("POST", "schedules", { ...fields, cron: "0 0 29 2 *" }), {});
   await api("PATCH", "schedules", { id: "daily", enabled: false });
   await api("POST", "schedules/run", { id: "daily" });
-  await until(() => read(dir, "schedules/daily.yaml").includes("lastResult"));
+  await until(() => existsSync(join(dir, ".gitagent/schedule-logs/daily.jsonl")));
   assert.deepEqual(
     requests.map(({ messages }) => messages.at(-1).content),
     ["Tick", "Daily"],

@@ -2,6 +2,9 @@
 
 /** @typedef {import("../index").ModelUsage} ModelUsage */
 
+/** @param {boolean | undefined} isUnknown */
+const flag = (isUnknown) => (isUnknown ? { costUnknown: true } : {});
+
 class CostTracker {
   /** @type {Map<string, ModelUsage>} */
   #byModel = new Map();
@@ -18,6 +21,7 @@ class CostTracker {
       cacheWriteTokens: (sum?.cacheWriteTokens ?? 0) + (usage.cacheWriteTokens ?? 0),
       totalTokens: (sum?.totalTokens ?? 0) + (usage.totalTokens ?? inputTokens + outputTokens),
       costUsd: (sum?.costUsd ?? 0) + (usage.costUsd ?? 0),
+      ...flag(sum?.costUnknown || usage.costUnknown),
       requests: (sum?.requests ?? 0) + 1,
     });
   }
@@ -25,10 +29,11 @@ class CostTracker {
   /** @returns {import("../index").SessionCosts} */
   get() {
     const models = [...this.#byModel];
-    /** @param {keyof ModelUsage} field */
+    /** @param {Exclude<keyof ModelUsage, "costUnknown">} field */
     const total = (field) => models.reduce((sum, [, usage]) => sum + usage[field], 0);
     return {
       totalCostUsd: total("costUsd"),
+      ...flag(models.some(([, usage]) => usage.costUnknown)),
       totalInputTokens: total("inputTokens"),
       totalOutputTokens: total("outputTokens"),
       totalRequests: total("requests"),

@@ -32,7 +32,8 @@ async function run(vm, { argv, cwd, input, seconds, merged, keep }, signal) {
     [ ! -e ${stem}.stop ] || kill -s KILL -- -$!
     wait $!
     printf '\\n%s' $?
-    for stream in out err; do printf ' '; tail -c ${keep} ${stem}.$stream | base64 -w0; done
+    ends() { head -c ${keep} $1; tail -c +${keep + 1} $1 | tail -c ${keep}; }
+    for stream in out err; do printf ' '; ends ${stem}.$stream | base64 -w0; done
     rm -f ${stem}.*`;
 
   let isStopped = false;

@@ -52,6 +52,7 @@ module.exports = {
     ["loadFlowDefinition", "saveFlowDefinition", "deleteFlowDefinition"],
   ),
   ...deferred(() => require("./loading.js"), ["loadAgent", "discoverSkills", "discoverWorkflows"]),
+  ...deferred(() => require("./masker.js"), ["createSecretMasker"]),
   ...deferred(() => require("./plugin-api.js"), ["createPluginApi"]),
   ...deferred(() => require("./repo.js"), ["initLocalSession"]),
   ...deferred(() => require("./sandbox.js"), ["createSandboxContext"]),

@@ -40,4 +40,5 @@ export const {
   executeScheduledJob,
   createSandboxContext,
   initLocalSession,
+  createSecretMasker,
 } = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./bundle.js"));

@@ -1,13 +1,13 @@
 // What crosses between JavaScript and the addon. Private to this package.
 
-import type { GCHooks, GCMessage, SandboxOptions, ScheduleMessage } from "../index";
+import type { FileChange, GCHooks, GCMessage, SandboxOptions, ScheduleMessage } from "../index";
 
 export type Request =
   | { kind: "tool"; index: number; callId: string; args: Record<string, unknown> }
   | { kind: "hook"; name: keyof GCHooks; context: never }
   | { kind: "loadPlugin"; id: string; dir: string; entry: string; config: Record<string, unknown> }
   | { kind: "pluginHook"; index: number; input: never }
-  | { kind: "approve"; tool: string; args: Record<string, unknown> }
+  | { kind: "approve"; tool: string; args: Record<string, unknown>; change?: FileChange }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
   | { kind: "installation" }
   | VmRequest
@@ -136,6 +136,15 @@ export interface Addon {
   NativeQuery: NativeClass;
   NativeCli: NativeClass;
   NativeCall: NativeClass;
+  NativeMasker: new (
+    options: string,
+    env: string,
+  ) => {
+    /** `null` if the text holds no secret. */
+    mask(text: string): string | null;
+    holdsSecret(content: Buffer): boolean;
+    refresh(env: string): void;
+  };
   callSync(call: string, env: string): string;
 }
 

@@ -61,7 +61,8 @@ class Run {
     /** @type {import("./protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      approve: ({ tool, args }, signal) => canUseTool?.(tool, args, { signal: signal() }),
+      approve: ({ tool, args, change }, signal) =>
+        canUseTool?.(tool, args, { signal: signal(), ...(change && { change }) }),
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
     const bridge = new Bridge("NativeQuery", described, servers, (event) => this.#hear(event));

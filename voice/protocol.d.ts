@@ -20,6 +20,13 @@ export type Mode = "auto" | "ask" | "acceptEdits" | "plan" | "bypassPermissions"
 export interface DiffLine {
   sign: "+" | "-" | " " | "…";
   text: string;
+  number?: number;
+}
+
+/** A change to a file. `note` says what its lines cannot. */
+export interface ShownChange {
+  diff?: DiffLine[];
+  note?: string;
 }
 
 export interface Prompt {
@@ -42,20 +49,18 @@ export interface Speech {
   text: string;
 }
 
-export interface ToolCall {
+export interface ToolCall extends ShownChange {
   kind: "tool";
   name: string;
   args: Args;
   state: "running" | "done" | "failed";
   result?: string;
-  diff?: DiffLine[];
 }
 
-export interface Approval {
+export interface Approval extends ShownChange {
   kind: "approval";
   name: string;
   args: Args;
-  diff?: DiffLine[];
 }
 
 export interface Notice {
@@ -170,7 +175,7 @@ export interface WorkflowRun {
   state: "running" | "done" | "failed";
   /** The end of what the command has printed. */
   log: string;
-  question?: { id: number; text: string; tool?: string | null; args?: Args | null };
+  question?: { id: number; text: string; tool?: string | null; args?: Args | null } & ShownChange;
   answer?: string;
 }
 

@@ -121,7 +121,7 @@ fn messages_become_records_with_secrets_masked() {
             structured_output: None,
         }),
         Message::ToolUse { tool_call_id: tool_call_id.clone(), tool_name: tool_name.clone(), args },
-        Message::ToolResult { tool_call_id, tool_name, content, is_error: true },
+        Message::ToolResult { change: None, tool_call_id, tool_name, content, is_error: true },
         Message::system(Subtype::Warning, "unrecorded"),
         Message::system(Subtype::HookBlocked, "Query blocked by hook: no"),
         Message::system(Subtype::Error, "401"),

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use gitagent::journal::{Log, Route};
+use gitagent::journal::{Entry, Log, Route};
 use serde_json::{Value, json};
 
-/// Each prompt makes one file, named as the prompt is. A snapshot is the names, apart by spaces.
+/// Each prompt makes one file, named as the prompt is. A change lists the files that come or go.
 #[derive(Default)]
 struct Session {
     lines: Vec<String>,
@@ -28,27 +28,29 @@ impl Session {
         self.lines.push(format!("{entry}\n"));
     }
 
-    fn snapshot(&mut self, kind: &str) {
-        let names: Vec<_> = self.files.iter().cloned().collect();
-        self.append(json!({ "type": kind, "snapshot": names.join(" ") }));
+    fn change(&mut self, paths: BTreeSet<String>, rewind: bool) {
+        self.append(json!({ "type": "changed", "paths": paths, "rewind": rewind }));
+        self.files = &self.files ^ &paths;
     }
 
     fn prompt(&mut self, name: &str) {
         self.append(json!({ "type": "prompt", "content": name }));
-        self.snapshot("before");
-        self.files.insert(name.to_owned());
-        self.snapshot("after");
+        self.change([name.to_owned()].into(), false);
+    }
+
+    fn restore_files(&mut self, route: &Route) {
+        let mut undone = BTreeSet::new();
+        for line in self.log().lines().iter().filter(|line| route.undone.contains(&line.id)) {
+            if let Entry::Changed { paths, .. } = &line.entry {
+                undone = &undone ^ &paths.iter().cloned().collect();
+            }
+        }
+        self.change(undone, true);
     }
 
     fn rewind(&mut self, route: &Route) {
-        let from = self.log().tip();
-        self.snapshot("before");
-        for span in route.spans.iter().rev() {
-            let [before, after]: [BTreeSet<String>; 2] = [&span.before, &span.after]
-                .map(|names| names.as_ref().unwrap().split_whitespace().map(Into::into).collect());
-            self.files = &(&self.files - &(&after - &before)) | &(&before - &after);
-        }
-        self.snapshot("after");
+        let from = self.log().before_unfinished_rewind();
+        self.restore_files(route);
         self.append(json!({ "type": "rewind", "parent": route.to, "from": from }));
     }
 }
@@ -58,12 +60,17 @@ fn any_rewinds_and_undos_leave_the_prompts_and_files_of_one_line_of_work() {
     for seed in 0..150 {
         let random = &mut Rng::with_seed(seed);
         let mut session = Session::default();
-        session.append(json!({ "type": "session", "version": 2, "session": "s", "agent": "a" }));
+        session.append(json!({ "type": "session", "version": 3, "session": "s", "agent": "a" }));
         let (mut prompts, mut before_rewind) = (Vec::<String>::new(), None);
         for step in 0..20 {
             match random.u8(..4) {
                 0 if !prompts.is_empty() => {
                     let kept = random.usize(..prompts.len());
+                    if random.bool() {
+                        // A first try is killed before it gets to the conversation.
+                        let route = session.log().route_to_prompt(kept as u32 + 1).unwrap();
+                        session.restore_files(&route);
+                    }
                     let route = session.log().route_to_prompt(kept as u32 + 1).unwrap();
                     assert_eq!(route.dropped, prompts.len() - kept, "seed {seed}");
                     session.rewind(&route);

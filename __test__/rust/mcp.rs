@@ -86,7 +86,14 @@ fn a_declared_server_is_kept_as_written() {
     let (timeout, call_timeout) = (Duration::from_secs(30), Duration::from_secs(600));
     assert_eq!(
         found.servers,
-        [Server { name: "s".into(), transport, timeout, call_timeout, is_exempt: false }]
+        [Server {
+            name: "s".into(),
+            transport,
+            timeout,
+            call_timeout,
+            is_exempt: false,
+            trusts_hints: false
+        }]
     );
 }
 
@@ -131,6 +138,7 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         host: Arc::new(NoHost),
         provenance: Provenance { session: "s".into(), model: "m".into(), turn: 0 },
         generation: 0,
+        seen: Default::default(),
         warn: Arc::new(|_| {}),
         cancel: Default::default(),
     };

@@ -77,6 +77,7 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             host: Arc::new(NoHost),
             provenance: Provenance::by_hand(),
             generation: 0,
+            seen: Default::default(),
             warn: Arc::new(|_| {}),
             cancel,
         };

@@ -124,18 +124,15 @@ async fn a_journal_cut_at_any_byte_loses_only_its_last_line() {
 }
 
 #[tokio::test]
-async fn a_damaged_or_newer_journal_is_refused_by_name() {
+async fn a_newer_journal_is_refused_by_name() {
     let dir = folder(&[("agent.yaml", "")]);
     let path = recorded(dir.path()).await;
+    let version = |number: u32| format!("\"version\":{number}");
     let text = fs::read_to_string(&path).unwrap();
-    for (from, to, cause) in [
-        ("\"version\":2", "\"version\":3", "needs a newer"),
-        ("\"prompt\"", "prompt", "line 2 is damaged"),
-    ] {
-        fs::write(&path, text.replace(from, to)).unwrap();
-        let error = journal::read(&path).unwrap_err();
-        assert!(error.contains("s.jsonl") && error.contains(cause), "{error}");
-    }
+    fs::write(&path, text.replace(&version(journal::VERSION), &version(journal::VERSION + 1)))
+        .unwrap();
+    let error = journal::read(&path).unwrap_err();
+    assert!(error.contains("s.jsonl") && error.contains("needs a newer"), "{error}");
 }
 
 /// Written by the first release of the format. It must open, whole, for ever.

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use gitagent::env::Env;
 use gitagent::process;
-use gitagent::snapshot::{ChangeKind, Plan, SnapshotId, Store};
+use gitagent::snapshot::{ChangeKind, Command, Plan, SnapshotId, Step, Store, Taken};
 
 type Span = (SnapshotId, SnapshotId);
 
@@ -48,11 +48,24 @@ impl Folder {
     }
 
     fn store(&self) -> Store {
-        Store::open(&self.dir, &self.env).unwrap()
+        Store::open(&self.dir, &self.env)
+    }
+
+    fn try_take(&self) -> Result<Taken, String> {
+        self.store().begin_command("s").map(|(taken, _)| taken)
     }
 
     fn take(&self) -> SnapshotId {
-        self.store().take("s").unwrap().id
+        self.try_take().unwrap().id
+    }
+
+    fn diff(&self, spans: &[Span]) -> Result<String, String> {
+        self.store().diff(&steps(spans))
+    }
+
+    fn set_age(&self, name: &str, days: u64) {
+        let file = File::open(self.dir.join(".gitagent/snapshots/v1").join(name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_hours(days * 24)).unwrap();
     }
 
     fn span(&self, script: &str) -> Span {
@@ -62,14 +75,19 @@ impl Folder {
     }
 
     fn undo(&self, spans: &[Span]) -> Plan {
-        let plan = self.store().plan(spans, &self.take()).unwrap();
-        self.store().apply(&plan).unwrap();
+        let plan = self.store().plan(&steps(spans)).unwrap();
+        self.store().apply(&plan, |_| Ok(())).unwrap();
         plan
     }
 
     fn stored(&self) -> String {
         self.sh("git --git-dir=.gitagent/snapshots/v1 cat-file --batch-all-objects --batch | tr -cd '[:print:]'")
     }
+}
+
+fn steps(spans: &[Span]) -> Vec<Step> {
+    let command = |(before, after)| Command { before, after, edits: Vec::new(), only: None };
+    spans.iter().cloned().map(command).map(Step::Command).collect()
 }
 
 /// Each file's mode and bytes, or its target.
@@ -122,8 +140,7 @@ fn the_id_changes_only_with_the_files() {
     assert_eq!(folder.take(), empty);
     let (_, one) = folder.span("echo 1 > a");
     let (again, two) = folder.span("echo 2 > a");
-    let file = |id| folder.store().file(id, "a").unwrap();
-    assert_eq!([file(&empty), file(&two)], [None, Some(b"2\n".into())]);
+    assert_eq!(folder.sh(&Store::command_to_show(&two).replace("<path>", "a")), "2\n");
     assert!(again == one && one != two && one != empty);
 }
 
@@ -140,7 +157,7 @@ fn edits_between_and_after_spans_are_merged_or_reported() {
     let second = folder.span(&edit("merged", "9", "z"));
     folder.sh(&(edit("clash", "a", "user") + "echo user >> made"));
 
-    let diff = folder.store().diff(&[first.clone(), second.clone()]).unwrap();
+    let diff = folder.diff(&[first.clone(), second.clone()]).unwrap();
     assert!(diff.contains("--- /dev/null\n+++ b/made\n@@ -0,0 +1 @@\n+x\n"), "{diff}");
     assert!(diff.contains("-9\n+z\n") && !diff.contains("+user"), "{diff}");
     let plan = folder.undo(&[first, second]);
@@ -187,9 +204,9 @@ fn a_huge_file_is_named_once_and_left_alone() {
     let folder = Folder::new(&[("grows", "small")]);
     let resize = |path: &str, size| File::create(folder.dir.join(path)).unwrap().set_len(size);
     resize("shrinks", 33 << 20).unwrap();
-    let before = folder.store().take("s").unwrap();
+    let before = folder.try_take().unwrap();
     assert!(before.warnings[0].starts_with("shrinks is in no snapshot (larger than the limit"));
-    assert!(folder.store().take("s").unwrap().warnings.is_empty());
+    assert!(folder.try_take().unwrap().warnings.is_empty());
     resize("shrinks", 1).and(resize("grows", 33 << 20)).and(resize("new", 33 << 20)).unwrap();
     assert!(folder.undo(&[(before.id, folder.take())]).changes.is_empty());
 }
@@ -200,16 +217,16 @@ fn too_much_to_store_is_refused() {
     for index in 0..70 {
         File::create(folder.dir.join(index.to_string())).unwrap().set_len(32 << 20).unwrap();
     }
-    assert!(folder.store().take("s").unwrap_err().contains("or 2 GB to store"));
+    assert!(folder.try_take().unwrap_err().contains("or 2 GB to store"));
 }
 
 #[test]
 fn a_restore_never_writes_through_a_link_or_over_a_fresh_edit() {
     let folder = Folder::new(&[("dir/a", "a"), ("b", "old"), ("../elsewhere/keep", "")]);
     let span = [folder.span("rm -r dir; echo new > b")];
-    let stale = folder.store().plan(&span, &folder.take()).unwrap();
+    let stale = folder.store().plan(&steps(&span)).unwrap();
     folder.put("b", "user");
-    assert!(folder.store().apply(&stale).unwrap_err().starts_with("b has just changed"));
+    assert!(folder.store().apply(&stale, |_| Ok(())).unwrap_err().contains("b has just changed"));
     assert!(!folder.dir.join("dir").exists());
 
     symlink("../elsewhere", folder.dir.join("dir")).unwrap();
@@ -235,8 +252,7 @@ fn a_file_that_was_made_private_later_comes_back_private() {
     let folder = Folder::new(&[("closed", "key"), ("opened", "text")]);
     folder.sh("chmod 644 closed; chmod 600 opened");
     folder.take();
-    // Git compares whole seconds, and the test does not wait for the next.
-    folder.sh("chmod 600 closed; chmod 644 opened; touch -t 200101010000 closed opened");
+    folder.sh("chmod 600 closed; chmod 644 opened");
     folder.undo(&[folder.span("rm closed opened")]);
     let is_private =
         |name| folder.dir.join(name).metadata().unwrap().permissions().mode() & 0o044 == 0;
@@ -244,20 +260,19 @@ fn a_file_that_was_made_private_later_comes_back_private() {
 }
 
 #[test]
-fn only_the_newest_2000_snapshots_are_kept_and_no_old_trash() {
+fn only_the_newest_20000_snapshots_are_kept_and_no_old_trash() {
     let folder = Folder::new(&[("a", "0"), (".gitagent/trash/20010101-000000-00ff/a", "")]);
     let (old, new) = (folder.span("echo 1 > a"), folder.span("echo 2 > a"));
     let store = folder.dir.join(".gitagent/snapshots/v1");
-    let oldest = File::open(store.join(format!("refs/snapshots/{}", old.0))).unwrap();
-    oldest.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
-    for copy in 0..1_998 {
+    folder.set_age(&format!("refs/snapshots/{}", old.0), 2);
+    for copy in 0..19_998 {
         fs::write(store.join(format!("refs/snapshots/{copy}")), format!("{}\n", new.1)).unwrap();
     }
     fs::remove_file(store.join("pruned")).unwrap();
     folder.take();
-    assert_eq!(fs::read_dir(store.join("refs/snapshots")).unwrap().count(), 2_000);
-    assert!(folder.store().diff(&[old]).unwrap_err().contains("it was pruned"));
-    assert!(folder.store().diff(&[new]).unwrap().contains("+2"));
+    assert_eq!(fs::read_dir(store.join("refs/snapshots")).unwrap().count(), 20_000);
+    assert!(folder.diff(&[old]).unwrap_err().contains("it was pruned"));
+    assert!(folder.diff(&[new]).unwrap().contains("+2"));
     assert_eq!(folder.sh("ls .gitagent/trash"), "");
 }
 
@@ -271,10 +286,7 @@ fn a_store_past_4_gb_keeps_its_last_span() {
         ballast.set_len(bytes).unwrap();
         fs::remove_file(store.join("pruned")).unwrap();
         folder.take();
-        spans
-            .iter()
-            .map(|span| folder.store().diff(std::slice::from_ref(span)).is_ok())
-            .collect::<Vec<_>>()
+        spans.iter().map(|span| folder.diff(std::slice::from_ref(span)).is_ok()).collect::<Vec<_>>()
     };
     assert_eq!(kept_at(3 << 30), [true; 5]);
     assert_eq!(kept_at(4 << 30), [false, false, false, false, true]);
@@ -284,12 +296,18 @@ fn a_store_past_4_gb_keeps_its_last_span() {
 fn old_snapshots_are_pruned_and_say_so() {
     let folder = Folder::new(&[("a", "ancient")]);
     let (old, new) = (folder.span("echo 1 > a"), folder.span("echo 2 > a"));
-    for name in ["pruned".to_owned(), format!("refs/snapshots/{}", old.0)] {
-        let file = File::open(folder.dir.join(".gitagent/snapshots/v1").join(name)).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(31 * 24 * 3600)).unwrap();
-    }
-    assert!(folder.store().take("s").unwrap().warnings.is_empty());
-    assert!(folder.store().diff(&[old]).unwrap_err().contains("it was pruned"));
+    let prune = || {
+        folder.set_age("pruned", 2);
+        assert!(folder.try_take().unwrap().warnings.is_empty());
+    };
+    // Until another use is a day old, it is only this run's clock that says how old it is.
+    folder.set_age(&format!("refs/snapshots/{}", old.0), 33);
+    prune();
+    assert!(folder.diff(std::slice::from_ref(&old)).is_ok());
+    folder.put(&format!(".gitagent/snapshots/v1/refs/snapshots/{}", new.0), "");
+    folder.set_age(&format!("refs/snapshots/{}", new.0), 2);
+    prune();
+    assert!(folder.diff(&[old]).unwrap_err().contains("it was pruned"));
     assert!(!folder.stored().contains("ancient"));
     folder.undo(&[new]);
     assert_eq!(folder.read("a"), "1\n");
@@ -323,5 +341,50 @@ fn any_changes_are_undone_and_so_is_the_undo() {
         assert_eq!(contents(&folder.dir), start, "seed {seed}");
         folder.undo(&[(third, folder.take())]);
         assert_eq!(contents(&folder.dir), end, "seed {seed}");
+    }
+}
+
+/// Each writer has lines of its own in one file, and changes them by edits and by commands.
+#[test]
+fn any_mix_of_writers_loses_only_the_sessions_own_lines() {
+    for seed in 0..10 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut lines = vec!["0".to_owned(); 3];
+        let text = |lines: &[String]| lines.join("\n-\n--\n---\n") + "\n";
+        let folder = Folder::new(&[("a", &text(&lines))]);
+        let (store, mut steps, mut running) = (folder.store(), Vec::new(), None);
+        let mut own_records = Vec::new();
+        for turn in 1..=12 {
+            // 0 is the session, 1 another session, and 2 the user, who waits for commands.
+            let writer = random.usize(..if running.is_some() { 2 } else { 3 });
+            lines[writer] = format!("{writer} at {turn}");
+            let new = text(&lines);
+            if writer == 2 {
+                folder.put("a", &new);
+            } else if writer == 0 && random.bool() {
+                running.get_or_insert_with(|| store.begin_command("s").unwrap());
+                folder.put("a", &new);
+            } else {
+                let edit = store.begin_edit(&folder.dir.join("a"), Some(new.as_bytes()));
+                let record = edit.record.clone().unwrap();
+                folder.put("a", &new);
+                edit.finish().unwrap();
+                match (writer, &running) {
+                    (0, None) => steps.push(Step::Edit { record, paths: vec!["a".into()] }),
+                    (0, Some(_)) => own_records.push(record),
+                    _ => {}
+                }
+            }
+            if let Some((before, watch)) = running.take_if(|_| turn == 12 || random.u8(..3) == 0) {
+                let ended = store.end_command("s", &watch).unwrap();
+                let edits = ended.edits.iter().map(|id| SnapshotId::from(id.as_str()));
+                let edits = edits.map(|id| (id.clone(), own_records.contains(&id))).collect();
+                let (before, after) = (before.id, ended.taken.id);
+                steps.push(Step::Command(Command { before, after, edits, only: None }));
+            }
+        }
+        store.apply(&store.plan(&steps).unwrap(), |_| Ok(())).unwrap();
+        lines[0] = "0".into();
+        assert_eq!(folder.read("a"), text(&lines), "seed {seed}");
     }
 }

@@ -132,8 +132,8 @@ impl Compliance {
     }
 
     fn judge(written: Written, warn: &mut dyn FnMut(&str, String, &str)) -> Self {
-        let risk =
-            written.risk_level.or(written.risk_tier).unwrap_or_default().to_ascii_lowercase();
+        let plain = |text: &str| Value::from(text).word().unwrap_or_default();
+        let risk = plain(&written.risk_level.or(written.risk_tier).unwrap_or_default());
         if !["", "low", "medium", "standard", "high", "critical"].contains(&risk.as_str()) {
             warn(
                 "risk_",
@@ -145,7 +145,7 @@ impl Compliance {
         for word in
             [written.human_in_the_loop, written.supervision.human_in_the_loop].into_iter().flatten()
         {
-            match (word.to_ascii_lowercase().as_str(), lenient::truth(&word)) {
+            match (plain(&word).as_str(), lenient::truth(&plain(&word))) {
                 ("none" | "never", _) | (_, Some(false)) => {}
                 ("conditional" | "advisory", _) => is_supervised = true,
                 ("always", _) | (_, Some(true)) => always = true,

@@ -42,6 +42,7 @@ pub use root::Root;
 pub use schema::json_schema;
 pub use script::Launch;
 pub use skills::{Library, Skill, is_kebab};
+pub use slips::looks_like_a_limit;
 pub use sub_agents::{Definition, Delegation, SubAgent};
 pub use tool_files::{Runner, ToolFile};
 pub use tool_names::ToolNames;

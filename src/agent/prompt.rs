@@ -97,10 +97,11 @@ impl Agent {
 
     fn skills_section(around: &Surroundings) -> String {
         let title = include_str!("prompts/skills.md").trim_end();
-        match around.skills.len() {
+        let skills = around.skills.iter().filter(|skill| !skill.is_user_only);
+        match skills.clone().count() {
             _ if !around.offers("read") => String::new(),
             count if count <= MAX_LISTED_SKILLS => {
-                let visible = around.skills.iter().filter(|skill| (around.may_show)(&skill.shown));
+                let visible = skills.filter(|skill| (around.may_show)(&skill.shown));
                 titled(title, visible.map(Skill::listing))
             }
             count if around.offers("skill_search") => {

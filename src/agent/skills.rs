@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::root::{Shelf, shadow};
-use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::Prompt;
 use crate::source::Problem;
@@ -43,6 +43,9 @@ pub struct Skill {
     pub shown: String,
     #[serde(skip)]
     pub origin: String,
+    /// `disable-model-invocation`: the model is not told of it.
+    #[serde(skip)]
+    pub is_user_only: bool,
     #[serde(skip)]
     is_learned: bool,
 }
@@ -241,6 +244,13 @@ fn read(shelf: &Shelf, folder: &str, findings: &mut Findings) -> Option<Skill> {
         note(Severity::Advice, "description", cause, "Move the detail into the body.");
     }
 
+    let switch = fields.field(&["disable_model_invocation"]);
+    let keys = fields.as_object().into_iter().flat_map(|map| map.keys());
+    for key in keys.filter(|key| switch.is_null() && is_near_key(key, "disable_model_invocation")) {
+        let cause = format!("`{key}` has no effect, so the model is told of this skill");
+        note(Severity::Warning, key, cause, "Write `disable-model-invocation: true`.");
+    }
+
     let count = |key| fields.field(&[key]).number().map(|count| count as u64);
     Some(Skill {
         // `/skill:` takes one word.
@@ -257,6 +267,8 @@ fn read(shelf: &Shelf, folder: &str, findings: &mut Findings) -> Option<Skill> {
         negative_examples: fields.field(&["negative_examples"]).texts(),
         shown,
         origin: root.origin.clone(),
+        // A word that we do not know is no reason to offer it.
+        is_user_only: !switch.is_null() && switch.flag() != Some(false),
         is_learned: !fields.field(&["learned_from"]).is_null(),
     })
 }

@@ -50,7 +50,8 @@ fn is_among(keys: &str, key: &str) -> bool {
     keys.split(' ').any(|known| is_same_key(known, key))
 }
 
-pub(super) fn looks_like_a_limit(key: &str) -> bool {
+/// For a key that nothing reads: whether its author probably meant it to restrict something.
+pub fn looks_like_a_limit(key: &str) -> bool {
     is_same_key(key, "read_only") || snake_case(key).split('_').any(|it| is_among(LIMIT_WORDS, it))
 }
 

@@ -285,6 +285,16 @@ impl Args {
         }
     }
 
+    /// The first of the prompt's arguments, if it seems meant for the tool filter before it, as in
+    /// `--disallowed-tools Bash Write "Fix the bug"`.
+    pub fn stray_tool_name(&self) -> Option<&str> {
+        let has_filter = self.allowed_tools.is_some() || !self.disallowed_tools.is_empty();
+        let (first, rest) = self.words.split_first()?;
+        let is_quoted = |word: &String| word.contains(' ');
+        let has_whole_prompt = self.prompt.is_some() || rest.iter().any(is_quoted);
+        (has_filter && has_whole_prompt && !is_quoted(first) && first != "-").then_some(first)
+    }
+
     pub fn options(&self, can_ask: bool) -> Options {
         Options {
             dir: self.dir.clone(),

@@ -24,7 +24,7 @@ pub(super) struct Client {
     pub screen: Screen,
     pub input: Input,
     pub env: Env,
-    /// What neither the history nor a diff may hold.
+    /// What the history may not hold.
     pub secrets: Secrets,
     printer: Printer,
     pub loaded: Option<Loaded>,
@@ -153,13 +153,6 @@ impl Client {
         }
     }
 
-    fn prepare(&mut self, question: &mut Question) {
-        question.call.iter().for_each(|(_, args)| self.printer.skip_diff(args));
-        if let Some(loaded) = self.loaded.as_ref().filter(|loaded| loaded.sandbox.is_none()) {
-            question.compare_in(&self.env, &loaded.dir, &self.secrets);
-        }
-    }
-
     /// Answers a prompt. At the turn limit, a person may let it go on.
     pub async fn ask(&mut self, prompt: Prompt, echo: bool) -> Result<Outcome, Stop> {
         let mut outcome = self.send(Command::Prompt { prompt, echo }).await?;
@@ -225,8 +218,8 @@ impl Client {
                     self.take_typed(line.unwrap_or_default());
                     continue;
                 }
-                Some(mut question) = self.questions.recv(), if asking.is_none() => {
-                    self.prepare(&mut question);
+                Some(question) = self.questions.recv(), if asking.is_none() => {
+                    self.printer.approved = question.change.clone();
                     asking = Some(Box::pin(question.put(self.screen.clone())));
                     continue;
                 }

@@ -1,61 +1,55 @@
-//! Edits as coloured diffs.
-
-use std::time::{Duration, Instant};
-
-use serde_json::Value;
-use similar::algorithms::{Capture, Replace, myers};
-use similar::{ChangeTag, DiffOp, DiffableStr, group_diff_ops};
+//! Changes to files as coloured diffs.
 
 use super::screen::{Screen, Tone};
 use crate::files::text;
-use crate::protocol::Object;
+use crate::protocol::{FileChange, Hunk};
 
 /// The arguments that a diff stands for.
 pub(super) const KEYS: [&str; 3] = ["old_string", "new_string", "content"];
-const CONTEXT_LINES: usize = 3;
 const MAX_LINE_CHARS: usize = 4_000;
-/// After this the diff is still right, but may be longer than it has to be.
-const PATIENCE: Duration = Duration::from_millis(200);
-
-/// The text before and after, if the call changes a file.
-pub(super) fn sides<'a>(tool: &str, args: &'a Object) -> Option<(&'a str, &'a str)> {
-    let field = |key: &str| args.get(key).and_then(Value::as_str);
-    match tool {
-        "edit" => field("old_string").zip(field("new_string")),
-        "write" => Some(("", field("content")?)),
-        _ => None,
-    }
-}
-
-/// `TextDiff` would link each of its algorithms, which is 400 KB.
-fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    let mut ops = Replace::new(Capture::new());
-    let deadline = Some(Instant::now() + PATIENCE);
-    let Ok(()) = myers::diff_deadline_raw(&mut ops, old, 0..old.len(), new, 0..new.len(), deadline);
-    ops.into_inner().into_ops()
-}
 
 /// At most `limit` lines of it, on stderr.
-pub(super) fn show(screen: &Screen, old: &str, new: &str, limit: usize) {
-    let (old, new) = (old.tokenize_lines(), new.tokenize_lines());
+pub(super) fn show(screen: &Screen, change: &FileChange, limit: usize) {
+    let Some(hunks) = &change.hunks else {
+        let note = match change.is_new {
+            true => "  The new file cannot be shown: it is binary or too large.",
+            false => "  This changes a file that cannot be shown: it is binary or too large.",
+        };
+        return screen.note(Tone::Yellow, note);
+    };
+    let numbered: Vec<_> = hunks.iter().map(number_lines).collect();
+    let highest = numbered.iter().flatten().map(|(number, _)| *number).max().unwrap_or(0);
+    let width = highest.to_string().len();
     let mut lines = Vec::new();
-    for group in group_diff_ops(compare(&old, &new), CONTEXT_LINES) {
+    for hunk in numbered {
         if !lines.is_empty() {
-            lines.push((Tone::Dim, '⋮', ""));
+            lines.push((Tone::Dim, format!("  {:>width$}", '⋮')));
         }
-        lines.extend(group.iter().flat_map(|op| op.iter_changes(&old, &new)).map(|change| {
-            match change.tag() {
-                ChangeTag::Delete => (Tone::Red, '-', change.value()),
-                ChangeTag::Insert => (Tone::Green, '+', change.value()),
-                ChangeTag::Equal => (Tone::Dim, ' ', change.value()),
-            }
-        }));
+        for (number, line) in hunk {
+            let (sign, line) = line.split_at_checked(1).unwrap_or((" ", line));
+            let tone = match sign {
+                "-" => Tone::Red,
+                "+" => Tone::Green,
+                _ => Tone::Dim,
+            };
+            let line = text::abridge(line, MAX_LINE_CHARS);
+            lines.push((tone, format!("  {number:>width$} {sign} {line}")));
+        }
     }
-    for (tone, sign, line) in lines.iter().take(limit) {
-        let line = text::abridge(line.trim_end_matches(['\r', '\n']), MAX_LINE_CHARS);
-        screen.note(*tone, &format!("  {sign} {line}"));
-    }
+    lines.iter().take(limit).for_each(|(tone, line)| screen.note(*tone, line));
     if lines.len() > limit {
         screen.note(Tone::Yellow, &format!("  … and {} more lines", lines.len() - limit));
     }
+}
+
+/// A removed line has its old number, and any other its new one.
+fn number_lines(hunk: &Hunk) -> Vec<(usize, &str)> {
+    let (mut old, mut new) = (hunk.old_start, hunk.new_start);
+    let numbered = hunk.lines.iter().map(|line| {
+        let number = if line.starts_with('-') { old } else { new };
+        old += usize::from(!line.starts_with('+'));
+        new += usize::from(!line.starts_with('-'));
+        (number, line.as_str())
+    });
+    numbered.collect()
 }

@@ -14,6 +14,7 @@ mod once;
 mod printer;
 mod questions;
 mod repl;
+mod result_preview;
 mod screen;
 mod slash;
 mod spending;

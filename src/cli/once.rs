@@ -30,6 +30,11 @@ pub(super) async fn run(
     if prompt.content.trim().is_empty() && prompt.images.is_empty() {
         return Err(Stop::Usage("The prompt is empty".into()));
     }
+    if let Some(word) = args.stray_tool_name() {
+        screen.warn(&format!(
+            "\"{word}\" is taken as part of the prompt. In a tool filter, separate names with commas."
+        ));
+    }
     let mut client = Client::open(args, screen, services, signals).await?;
     let outcome = client.ask(prompt, false).await;
     let closed = client.close().await;

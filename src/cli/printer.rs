@@ -1,15 +1,17 @@
 //! A session's messages as text for people, or as JSON lines.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::markdown::Markdown;
+use super::result_preview::last_lines;
 use super::screen::{Screen, Tone};
 use super::{Stream, View, diff, spending};
 use crate::files::text;
-use crate::protocol::{AssistantMessage, Costs, DeltaKind, Message, Object, StopReason, Subtype};
+use crate::protocol::{
+    AssistantMessage, Costs, DeltaKind, FileChange, Message, Object, StopReason, Subtype,
+};
 use crate::session::Loaded;
 
 const BANNER_NAMES: usize = 30;
@@ -30,14 +32,14 @@ pub(super) struct Printer {
     /// Streamed text has yet to be ended.
     is_line_open: bool,
     markdown: Markdown,
-    /// The arguments of edits that await their result, by call.
-    edits: HashMap<String, Object>,
+    /// The change that was last shown for approval, which is not shown again.
+    pub approved: Option<FileChange>,
 }
 
 impl Printer {
     pub fn new(screen: Screen, format: Format) -> Self {
         let markdown = Markdown::new(screen.has_colour);
-        Self { screen, format, is_line_open: false, markdown, edits: HashMap::new() }
+        Self { screen, format, is_line_open: false, markdown, approved: None }
     }
 
     pub fn banner(&self, loaded: &Loaded) {
@@ -96,28 +98,28 @@ impl Printer {
                 self.stream(content);
             }
             Message::Assistant(reply) => self.reply(reply),
-            Message::ToolUse { tool_call_id, tool_name, args } => {
+            Message::ToolUse { tool_name, args, .. } => {
                 let mut shown = Cow::Borrowed(args);
-                if self.screen.ttys.stderr && diff::sides(tool_name, args).is_some() {
-                    self.edits.insert(tool_call_id.clone(), args.clone());
+                if self.screen.ttys.stderr && matches!(tool_name.as_str(), "write" | "edit") {
                     shown.to_mut().retain(|key, _| !diff::KEYS.contains(&key.as_str()));
                 }
                 self.screen.note(Tone::Cyan, &format!("▶ {tool_name}({})", summary(&shown)));
             }
-            Message::ToolResult { tool_call_id, tool_name, content, is_error } => {
+            Message::ToolResult { tool_name, content, is_error, change, .. } => {
                 let shown = if self.format == Format::Verbose {
                     content.trim_end().to_owned()
                 } else {
-                    preview(content, RESULT_CHARS)
+                    last_lines(tool_name, content, *is_error)
+                        .unwrap_or_else(|| preview(content, RESULT_CHARS))
                 };
                 let (tone, mark) = if *is_error { (Tone::Red, "✗ ") } else { (Tone::Dim, "") };
                 self.screen.note(tone, &format!("  {mark}{shown}"));
-                if let Some(args) = self.edits.remove(tool_call_id).filter(|_| !is_error)
-                    && let Some((old, new)) = diff::sides(tool_name, &args)
+                if let Some(change) = change.as_deref().filter(|_| self.screen.ttys.stderr)
+                    && self.approved.take().as_ref() != Some(change)
                 {
                     let limit =
                         if self.format == Format::Verbose { usize::MAX } else { DIFF_LINES };
-                    diff::show(&self.screen, old, new, limit);
+                    diff::show(&self.screen, change, limit);
                 }
             }
             Message::System { subtype, content, .. } => self.system(*subtype, content),
@@ -139,14 +141,18 @@ impl Printer {
 
     fn reply(&self, reply: &AssistantMessage) {
         // A pipe gets only whole replies, since what it was sent cannot be taken back.
-        if !self.screen.ttys.stdout
-            && reply.stop_reason != StopReason::Aborted
-            && !reply.content.trim().is_empty()
-        {
-            let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
-            self.screen.out(&format!("{}{ending}", reply.content));
+        if !self.screen.ttys.stdout && !reply.content.trim().is_empty() {
+            match (reply.stop_reason, &reply.error_message) {
+                (StopReason::Aborted, _) => {}
+                // It is no answer, but it may hold work that the user wants.
+                (_, Some(_)) => self.screen.note(Tone::Dim, reply.content.trim_end()),
+                (_, None) => {
+                    let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
+                    self.screen.out(&format!("{}{ending}", reply.content));
+                }
+            }
         }
-        if reply.stop_reason == StopReason::Length {
+        if reply.stop_reason == StopReason::Length && reply.error_message.is_none() {
             self.screen.warn("The reply was cut at the model's output limit (max_tokens)");
         }
         if self.format == Format::Verbose {
@@ -178,11 +184,6 @@ impl Printer {
         if self.format != Format::Json && spending::tokens(costs) > 0 {
             self.screen.note(Tone::Dim, &spending::total(costs, unpriced));
         }
-    }
-
-    /// An edit that was shown for approval is not shown again.
-    pub fn skip_diff(&mut self, args: &Object) {
-        self.edits.retain(|_, edit| edit != args);
     }
 
     fn stream(&mut self, piece: &str) {

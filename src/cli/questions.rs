@@ -1,6 +1,5 @@
 //! The engine's requests that a person answers: approvals and trust.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,24 +9,22 @@ use tokio::sync::oneshot;
 
 use super::diff;
 use super::screen::{Screen, Tone};
-use crate::env::{Env, Secrets};
-use crate::files::{self, text};
+use crate::files::text;
 use crate::host::{Host, Request};
-use crate::protocol::Object;
+use crate::protocol::{FileChange, Object};
 use crate::session::Services;
 
 /// Enough to show any command whole.
 const MAX_VALUE_CHARS: usize = 4_000;
 const MAX_DIFF_LINES: usize = 1_000;
-const MAX_COMPARED_BYTES: u64 = 1 << 20;
 
 pub(super) struct Question {
     details: String,
     prompt: String,
     /// The call that wants approval.
-    pub call: Option<(String, Object)>,
-    /// The text that a `write` would replace.
-    replaced: Option<String>,
+    call: Option<(String, Object)>,
+    /// What that call would do to a file.
+    pub change: Option<FileChange>,
     answer: oneshot::Sender<bool>,
 }
 
@@ -39,24 +36,12 @@ pub(super) fn intercept(services: Services) -> (Services, UnboundedReceiver<Ques
 }
 
 impl Question {
-    /// Has a `write` shown against the file that is there now, if that can be read.
-    pub fn compare_in(&mut self, env: &Env, dir: &Path, secrets: &Secrets) {
-        if let Some((_, args)) = self.call.as_ref().filter(|(tool, _)| tool == "write")
-            && let Some(path) = args.get("path").and_then(Value::as_str)
-            && let Ok(Some(bytes)) = files::read(&env.resolve(dir, path), MAX_COMPARED_BYTES)
-        {
-            self.replaced = Some(secrets.mask(&text::decode(&bytes).text).into_owned());
-        }
-    }
-
     /// Returns early if the question is withdrawn.
     pub async fn put(mut self, screen: Screen) {
         let asked = async {
             screen.note(Tone::Yellow, &self.details);
-            if let Some((old, new)) =
-                self.call.as_ref().and_then(|(tool, args)| diff::sides(tool, args))
-            {
-                diff::show(&screen, self.replaced.as_deref().unwrap_or(old), new, MAX_DIFF_LINES);
+            if let Some(change) = &self.change {
+                diff::show(&screen, change, MAX_DIFF_LINES);
             }
             screen.confirm(&self.prompt).await
         };
@@ -72,8 +57,9 @@ impl Question {
     /// Leaves the asking to the program that started this one.
     pub async fn relay(mut self, screen: &Screen) {
         let (tool, args) = self.call.take().unzip();
-        let question =
-            json!({ "type": "question", "text": self.details, "tool": tool, "args": args });
+        let question = json!({
+            "type": "question", "text": self.details, "tool": tool, "args": args, "change": self.change,
+        });
         let answer = tokio::select! {
             biased;
             () = self.answer.closed() => return,
@@ -94,9 +80,10 @@ impl Asker {
         details: String,
         prompt: String,
         call: Option<(String, Object)>,
+        change: Option<FileChange>,
     ) -> bool {
         let (answer, answered) = oneshot::channel();
-        self.questions.send(Question { details, prompt, call, replaced: None, answer }).is_ok()
+        self.questions.send(Question { details, prompt, call, change, answer }).is_ok()
             && answered.await == Ok(true)
     }
 }
@@ -105,9 +92,10 @@ impl Asker {
 impl Host for Asker {
     async fn ask(&self, request: Request) -> Result<Value, String> {
         match request {
-            Request::Approve { tool, args } => {
-                let (details, prompt) = (describe(&tool, &args), format!("Allow {tool}?"));
-                Ok(match self.confirm(details, prompt, Some((tool, args))).await {
+            Request::Approve { tool, args, change } => {
+                let (details, prompt) =
+                    (describe(&tool, &args, change.as_ref()), format!("Allow {tool}?"));
+                Ok(match self.confirm(details, prompt, Some((tool, args)), change).await {
                     true => json!({ "behavior": "allow" }),
                     false => json!({ "behavior": "deny", "message": "the user said no" }),
                 })
@@ -118,7 +106,7 @@ impl Host for Asker {
                 let details = format!(
                     "{subject} can run code on this machine, or choose where your prompts go:{parts}"
                 );
-                Ok(self.confirm(details, "Trust it?".into(), None).await.into())
+                Ok(self.confirm(details, "Trust it?".into(), None, None).await.into())
             }
             other => self.host.ask(other).await,
         }
@@ -130,8 +118,8 @@ impl Host for Asker {
 }
 
 /// The final arguments, which a hook may have changed.
-fn describe(tool: &str, args: &Object) -> String {
-    let has_diff = diff::sides(tool, args).is_some();
+fn describe(tool: &str, args: &Object, change: Option<&FileChange>) -> String {
+    let has_diff = change.is_some_and(|change| change.hunks.is_some());
     let listed = args.iter().filter(|(key, _)| !(has_diff && diff::KEYS.contains(&key.as_str())));
     let lines = listed.map(|(key, value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -140,5 +128,11 @@ fn describe(tool: &str, args: &Object) -> String {
             text::abridge(value.trim_end(), MAX_VALUE_CHARS).replace('\n', "\n    ")
         )
     });
-    format!("{tool} needs your approval{}", lines.collect::<String>())
+    let mut details = format!("{tool} needs your approval{}", lines.collect::<String>());
+    if let Some(FileChange { path, .. }) = change
+        && args.get("path").and_then(Value::as_str) != Some(path)
+    {
+        details += &format!("\n  which is: {}", text::one_line(path));
+    }
+    details
 }

@@ -25,7 +25,7 @@ pub(super) fn by_model(costs: &Costs, unpriced: &[String]) -> String {
     format!("{}Total: {}", rows.collect::<String>(), total(costs, unpriced))
 }
 
-fn price(usd: f64, is_unknown: bool) -> String {
+pub(super) fn price(usd: f64, is_unknown: bool) -> String {
     match (is_unknown, usd) {
         (false, usd) => format!("${usd:.4}"),
         (true, 0.0) => "cost unknown".to_owned(),

@@ -3,12 +3,25 @@
 
 use std::path::Path;
 
-/// Whether this is `.env` or one of its kin, such as `.env.local`. Templates hold no secrets.
+/// Whether this is `.env` or a file like it, such as `.env.local`. Templates are meant to be shared.
 pub fn is_dotenv(path: impl AsRef<Path>) -> bool {
-    let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
-    let name = name.to_ascii_lowercase();
-    let is_template = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    name == ".env" || (name.starts_with(".env.") && !is_template)
+    let name = lowercase_name(path.as_ref());
+    name == ".env" || (name.starts_with(".env.") && !is_template(path.as_ref()))
+}
+
+/// Whether this is a `.env*` file, in which secrets are looked for. `.envrc` and templates count.
+pub fn may_hold_secrets(path: impl AsRef<Path>) -> bool {
+    let name = path.as_ref().file_name().unwrap_or_default().as_encoded_bytes();
+    name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b".env"))
+}
+
+pub(super) fn is_template(path: &Path) -> bool {
+    let name = lowercase_name(path);
+    [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end))
+}
+
+fn lowercase_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 pub(super) fn parse(text: &str) -> Vec<(String, String)> {

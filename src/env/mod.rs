@@ -3,7 +3,9 @@
 
 mod dotenv;
 mod expand;
+pub mod secret_rules;
 mod secrets;
+mod tokens;
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -11,8 +13,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-pub use dotenv::is_dotenv;
-pub use secrets::Secrets;
+pub use dotenv::{is_dotenv, may_hold_secrets};
+pub use secrets::{SecretSource, Secrets};
 
 #[derive(Clone, Default, Deserialize)]
 pub struct Env {
@@ -23,6 +25,9 @@ pub struct Env {
     /// Every entry of the `.env` files: one that lost to another value is still a secret.
     #[serde(skip)]
     file_entries: Vec<(String, String)>,
+    /// Set once this is one query's environment. Its clones then share what secrets are found.
+    #[serde(skip)]
+    secrets: Option<Secrets>,
 }
 
 /// Who wins when a `.env` file and the host both set a variable.
@@ -35,7 +40,7 @@ pub enum Precedence {
 
 impl Env {
     pub fn new(vars: HashMap<String, String>, cwd: PathBuf, home: PathBuf) -> Self {
-        Self { vars: vars.into(), cwd, home, file_entries: Vec::new() }
+        Self { vars: vars.into(), cwd, home, ..Self::default() }
     }
 
     /// An empty variable counts as unset.
@@ -93,6 +98,8 @@ impl Env {
 
     /// Adds the texts of `.env` files, of which later ones win.
     pub fn add_dotenv(&mut self, files: &[String], precedence: Precedence) {
+        // The environment that this one was cloned from may serve other queries.
+        self.secrets = None;
         let entries: Vec<_> = files.iter().flat_map(|text| dotenv::parse(text)).collect();
         let winners: HashMap<_, _> =
             entries.iter().filter(|(_, value)| !value.is_empty()).cloned().collect();
@@ -122,16 +129,52 @@ impl Env {
 
     pub fn set(&mut self, name: &str, value: String) {
         let name = self.spelling(name).to_owned();
+        self.secrets.iter().for_each(|secrets| secrets.add_variables([(&*name, &*value)]));
         Arc::make_mut(&mut self.vars).insert(name, value);
     }
 
     /// Counts these among the possible secrets, without setting them.
     pub fn conceal(&mut self, entries: impl IntoIterator<Item = (String, String)>) {
+        let known = self.file_entries.len();
         self.file_entries.extend(entries);
+        if let Some(secrets) = &self.secrets {
+            secrets.add_variables(borrowed(&self.file_entries[known..]));
+        }
+    }
+
+    /// From now on, [`Self::secrets`] gives one and the same set, here and in later clones.
+    pub fn share_secrets(&mut self) -> Secrets {
+        let secrets = self.secrets();
+        self.secrets = Some(secrets.clone());
+        secrets
     }
 
     pub fn secrets(&self) -> Secrets {
-        let files = self.file_entries.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        Secrets::among(self.vars().chain(files))
+        self.secrets.clone().unwrap_or_else(|| {
+            let secrets = Secrets::default();
+            self.add_secrets_to(&secrets);
+            secrets
+        })
     }
+
+    pub fn add_secrets_to(&self, secrets: &Secrets) {
+        // The shell's `PWD` is a folder, and wrappers copy it to names such as `ORIGINAL_PWD`.
+        let vars =
+            self.vars().filter(|(name, value)| *name != "PWD" && Path::new(value) != self.cwd);
+        secrets.add_variables(vars.chain(borrowed(&self.file_entries)));
+        secrets.add(self.git_logins());
+    }
+
+    /// Git also takes settings from pairs of variables.
+    fn git_logins(&self) -> Vec<(String, String)> {
+        let settings = self.vars().filter_map(|(name, key)| {
+            let number = name.strip_prefix("GIT_CONFIG_KEY_")?;
+            Some((key, self.get(&format!("GIT_CONFIG_VALUE_{number}"))?))
+        });
+        settings.flat_map(|(key, value)| secret_rules::in_git_setting(key, value)).collect()
+    }
+}
+
+fn borrowed(entries: &[(String, String)]) -> impl Iterator<Item = (&str, &str)> {
+    entries.iter().map(|(name, value)| (name.as_str(), value.as_str()))
 }

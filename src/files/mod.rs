@@ -13,7 +13,8 @@ use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{
-    create, publish, remove_staged, replace, replace_fleeting, replace_unchanged, replace_unsynced,
+    create, holds, publish, remove_staged, replace, replace_fleeting, replace_if,
+    replace_unchanged, replace_unsynced,
 };
 pub use backwards::Backwards;
 pub use state::StateDir;

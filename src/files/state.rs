@@ -1,18 +1,20 @@
 //! An agent's `.gitagent/` folder.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 
 use super::os::DirBuilderExt;
 
 /// How the name of a folder in the trash starts, in UTC.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
 /// As long as a snapshot is kept.
-const TRASH_LIFE: SignedDuration = SignedDuration::from_hours(30 * 24);
+const TRASH_LIFE: Duration = Duration::from_hours(30 * 24);
+const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone)]
 pub struct StateDir(PathBuf);
@@ -32,23 +34,35 @@ impl StateDir {
 
     /// A new folder under `trash/`, which is made when something is put in it.
     pub fn trash(&self) -> Trash {
-        self.empty_old_trash();
+        self.empty_old_trash(None);
         let time = Timestamp::now().strftime(TRASH_TIME);
         Trash(self.0.join(format!("trash/{time}-{:04x}", fastrand::u16(..))))
     }
 
     /// Deletes what has been in the trash for long. Only folders that we named there count.
-    pub fn empty_old_trash(&self) {
+    /// `other_use` is a further time at which the state is known to have been used.
+    pub fn empty_old_trash(&self, other_use: Option<SystemTime>) {
         let trash = self.0.join("trash");
-        let oldest_kept = TimeZone::UTC.to_datetime(Timestamp::now() - TRASH_LIFE);
-        for entry in fs::read_dir(&trash).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let time = name.rsplit_once('-').map(|(time, _)| DateTime::strptime(TRASH_TIME, time));
-            if matches!(time, Some(Ok(time)) if time < oldest_kept) && !trash.is_symlink() {
+        let dated = fs::read_dir(&trash).into_iter().flatten().flatten().filter_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let time = DateTime::strptime(TRASH_TIME, name.rsplit_once('-')?.0).ok()?;
+            Some((SystemTime::try_from(TimeZone::UTC.to_timestamp(time).ok()?).ok()?, entry.path()))
+        });
+        let dated: Vec<_> = dated.filter(|_| !trash.is_symlink()).collect();
+        let used = Self::last_sure_use(dated.iter().map(|(time, _)| *time).chain(other_use));
+        for (time, folder) in dated {
+            if used.is_some_and(|used| used.duration_since(time).is_ok_and(|age| age > TRASH_LIFE))
+            {
                 // What stays costs only space, and is tried again next time.
-                fs::remove_dir_all(entry.path()).ok();
+                fs::remove_dir_all(folder).ok();
             }
         }
+    }
+
+    /// The time from which ages are measured: the last of these uses that is at least a day ago.
+    /// A clock that jumps ahead makes nothing older until it has been believed for a day.
+    pub fn last_sure_use(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
+        uses.filter(|time| time.elapsed().is_ok_and(|age| age >= DAY)).max()
     }
 }
 

@@ -4,6 +4,7 @@
 pub mod branch;
 mod changes;
 mod commit;
+pub mod config;
 mod export;
 pub mod fetch;
 mod head;
@@ -13,6 +14,7 @@ mod program;
 mod reliance;
 mod revision;
 mod shadow;
+mod state_guard;
 mod sweep;
 mod versions;
 
@@ -27,7 +29,8 @@ pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::Network;
 pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
-pub use shadow::{Shadow, Survey};
+pub use shadow::{Shadow, Survey, WorkTree};
+pub use state_guard::protect_state;
 pub use sweep::commit_all;
 
 use crate::env::Env;

@@ -207,7 +207,15 @@ fn trimmed(stdout: &[u8]) -> String {
 
 fn failure(stderr: &[u8], ending: &str) -> GitError {
     let stderr = String::from_utf8_lossy(stderr);
-    let causes = stderr.lines().take_while(|line| !line.is_empty() && !line.starts_with("hint:"));
-    let cause = causes.map(|line| line.trim_start_matches("fatal: ")).collect::<Vec<_>>().join(" ");
+    let mut causes: Vec<&str> = Vec::new();
+    for line in stderr.lines().map(str::trim).take_while(|line| !line.starts_with("hint:")) {
+        // The first paragraph has the cause. If it ends in a colon, the next has a command to run.
+        if !line.is_empty() {
+            causes.push(line.trim_start_matches("fatal: "));
+        } else if !causes.last().is_some_and(|last| last.ends_with(':')) {
+            break;
+        }
+    }
+    let cause = causes.join(" ");
     GitError::Failed(if cause.is_empty() { format!("git ended with {ending}") } else { cause })
 }

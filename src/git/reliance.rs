@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Git, GitError};
-use crate::env::{Env, is_dotenv};
+use crate::env::Env;
 
 /// The last parts of the settings whose values are commands.
 const COMMAND_SETTINGS: [&str; 14] = [
@@ -31,8 +31,6 @@ pub struct Reliance {
     pub includes: Vec<PathBuf>,
     /// Git folders, hooks, settings and the scripts that they name. Not all need exist.
     pub paths: Vec<PathBuf>,
-    /// The `.env` files that git tracks, and so shows to whoever asks. They count from the folder.
-    pub tracked_dotenvs: Vec<PathBuf>,
 }
 
 pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
@@ -72,7 +70,5 @@ pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
 
     let is_top = top.canonicalize()? == dir.canonicalize()?;
     let own_folders = if is_top { folders } else { Vec::new() };
-    let tracked = index.split('\0').filter_map(|entry| Some(entry.split_once('\t')?.1));
-    let tracked_dotenvs = tracked.filter(|path| is_dotenv(path)).map(PathBuf::from).collect();
-    Ok(Reliance { own_folders, includes, paths, tracked_dotenvs })
+    Ok(Reliance { own_folders, includes, paths })
 }

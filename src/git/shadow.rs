@@ -5,6 +5,8 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use git2::{ConfigLevel, Repository};
+
 use super::{Git, GitError};
 use crate::env::Env;
 use crate::files;
@@ -19,25 +21,36 @@ const CONFIG: &str = "[core]
 \thooksPath = /dev/null
 \texcludesFile = /dev/null
 \tcompression = 1
+\tfsync = loose-object,pack,pack-metadata
+\tfsyncMethod = batch
 [index]
 \tversion = 4
 \tskipHash = true
 ";
+/// How libgit2 is told to sync objects. The program would warn that the setting is deprecated.
+const LIBRARY_CONFIG: (&str, &str) = ("config-libgit2", "[core]\n\tfsyncObjectFiles = true\n");
+const NO_HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 
 /// From this many files on, one pack is much cheaper than a file for each.
 const PACK_FROM: usize = 200;
 
+#[derive(Clone)]
 pub struct Shadow {
     git_dir: PathBuf,
+    env: Env,
+}
+
+/// The folder that is watched.
+pub struct WorkTree {
+    shadow: Shadow,
     /// The top of the user's repository, so that ignore rules above the folder count.
     top: PathBuf,
     /// The folder from there: empty, or ending in a slash.
     prefix: String,
     /// Ignore rules from outside the work tree, weakest first.
     outer_rules: Vec<PathBuf>,
-    env: Env,
 }
 
 /// How the folder differs from the index. Paths count from the folder; a folder's ends in a slash.
@@ -50,8 +63,14 @@ pub struct Survey {
 }
 
 impl Shadow {
-    /// `dir` has no symlinks in it. Nothing is written yet.
-    pub fn new(git_dir: PathBuf, dir: &Path, env: &Env) -> Result<Self, GitError> {
+    /// Nothing is written yet.
+    pub fn new(git_dir: PathBuf, env: &Env) -> Self {
+        Self { git_dir, env: env.clone() }
+    }
+
+    /// Asks git where the ignore rules of `dir` are. `dir` has no symlinks in it.
+    pub fn work_tree(&self, dir: &Path) -> Result<WorkTree, GitError> {
+        let env = &self.env;
         let users = Git::new(dir, env);
         let configured = users.look_up(["config", "--path", "core.excludesFile"])?;
         let xdg = env.get("XDG_CONFIG_HOME").map_or(env.home().join(".config"), PathBuf::from);
@@ -70,31 +89,36 @@ impl Shadow {
                 outer_rules.push(dir.join(exclude));
             }
         }
-        Ok(Self { git_dir, top, prefix, outer_rules, env: env.clone() })
+        Ok(WorkTree { shadow: self.clone(), top, prefix, outer_rules })
     }
 
-    /// Makes or mends the git directory, and gives the ignore rules from outside the work tree.
-    pub fn prepare(&self) -> io::Result<Vec<u8>> {
+    /// Makes or mends the git directory.
+    pub fn prepare(&self) -> io::Result<()> {
         for folder in ["objects", "refs/snapshots", "info"] {
             DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
         }
-        files::create(&self.git_dir.join("HEAD"), b"ref: refs/heads/none\n")?;
+        files::create(&self.git_dir.join("HEAD"), NO_HEAD)?;
         // Left by a writer that was killed.
         fs::remove_file(self.git_dir.join("index.lock")).ok();
 
-        let mut rules = Vec::new();
-        for file in self.outer_rules.iter().filter(|file| file.is_file()) {
-            let bytes = files::read(file, files::MAX_RULES_BYTES)?.unwrap_or_default();
-            rules.extend(bytes.strip_prefix(files::text::BOM.as_bytes()).unwrap_or(&bytes));
-            rules.push(b'\n');
-        }
-        rules.extend(b".gitagent/\n");
         let ignores_case = self.git_dir.join("head").exists();
         let config = format!("{CONFIG}[core]\n\tignoreCase = {ignores_case}\n");
         self.put("config", config.as_bytes())?;
-        self.put("info/attributes", ATTRIBUTES.as_bytes())?;
-        self.put("info/exclude", &rules)?;
-        Ok(rules)
+        self.put(LIBRARY_CONFIG.0, LIBRARY_CONFIG.1.as_bytes())?;
+        self.put("info/attributes", ATTRIBUTES.as_bytes())
+    }
+
+    pub fn open(&self) -> Result<Repository, GitError> {
+        let repository = Repository::open_bare(&self.git_dir)?;
+        let settings = self.git_dir.join(LIBRARY_CONFIG.0);
+        repository.config()?.add_file(&settings, ConfigLevel::App, true)?;
+        Ok(repository)
+    }
+
+    /// Makes the next snapshot read and store every file, as the first did.
+    pub fn forget_index(&self) -> io::Result<()> {
+        files::if_present(fs::remove_file(self.git_dir.join("index")))?;
+        self.put("HEAD", NO_HEAD)
     }
 
     /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
@@ -104,6 +128,38 @@ impl Shadow {
             return Ok(());
         }
         files::replace_unsynced(&path, bytes)
+    }
+
+    /// Deletes what no ref needs.
+    pub fn collect_garbage(&self) -> Result<(), GitError> {
+        let git = self.git(&self.git_dir);
+        git.run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;
+        git.run(["prune", "--expire=now"]).map(drop)
+    }
+
+    fn git(&self, cwd: &Path) -> Git<'_> {
+        Git::new(cwd, &self.env)
+            .with("GIT_DIR", &self.git_dir)
+            .with("GIT_COMMON_DIR", &self.git_dir)
+            .with("GIT_CONFIG_GLOBAL", "/dev/null")
+            .with("GIT_CONFIG_NOSYSTEM", "1")
+            .with("GIT_CONFIG_COUNT", "0")
+            .with("GIT_CONFIG_PARAMETERS", "")
+    }
+}
+
+impl WorkTree {
+    /// Brings our copy of the ignore rules from outside the work tree up to date, and gives it.
+    pub fn copy_outer_rules(&self) -> io::Result<Vec<u8>> {
+        let mut rules = Vec::new();
+        for file in self.outer_rules.iter().filter(|file| file.is_file()) {
+            let bytes = files::read(file, files::MAX_RULES_BYTES)?.unwrap_or_default();
+            rules.extend(bytes.strip_prefix(files::text::BOM.as_bytes()).unwrap_or(&bytes));
+            rules.push(b'\n');
+        }
+        rules.extend(b".gitagent/\n");
+        self.shadow.put("info/exclude", &rules)?;
+        Ok(rules)
     }
 
     pub fn prefix(&self) -> &str {
@@ -170,20 +226,7 @@ impl Shadow {
         self.git().run(["write-tree"])
     }
 
-    /// Deletes what no ref needs.
-    pub fn collect_garbage(&self) -> Result<(), GitError> {
-        self.git().run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;
-        self.git().run(["prune", "--expire=now"]).map(drop)
-    }
-
     fn git(&self) -> Git<'_> {
-        Git::new(&self.top, &self.env)
-            .with("GIT_DIR", &self.git_dir)
-            .with("GIT_COMMON_DIR", &self.git_dir)
-            .with("GIT_WORK_TREE", &self.top)
-            .with("GIT_CONFIG_GLOBAL", "/dev/null")
-            .with("GIT_CONFIG_NOSYSTEM", "1")
-            .with("GIT_CONFIG_COUNT", "0")
-            .with("GIT_CONFIG_PARAMETERS", "")
+        self.shadow.git(&self.top).with("GIT_WORK_TREE", &self.top)
     }
 }

@@ -1,12 +1,18 @@
 //! Runs hooks and folds their verdicts. A guard that cannot give a verdict blocks.
 
+mod claude_code;
+mod feedback;
+mod original;
 mod payload;
 mod runner;
+mod script;
 mod sdk;
 mod verdict;
 
 use std::sync::Arc;
 
+pub use feedback::Feedback;
+pub use payload::Standing;
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
 pub use verdict::Verdict;
@@ -19,7 +25,7 @@ pub enum HookEvent<'a> {
     PreQuery { prompt: &'a str },
     PreToolUse { tool: &'a str, args: &'a Object },
     PostToolUse { tool: &'a str, args: &'a Object, result: &'a str },
-    PostToolFailure { tool: &'a str, error: &'a str },
+    PostToolFailure { tool: &'a str, args: &'a Object, error: &'a str },
     FileChanged { tool: &'a str, path: &'a str },
     PreResponse { response: &'a str },
     PostResponse { response: &'a str },
@@ -40,6 +46,14 @@ pub struct Hooks {
     pub agent: Option<Arc<AgentHooks>>,
     /// A sub-agent's calls also pass its parent's hooks, which judge last.
     pub parent: Option<Arc<Hooks>>,
+    pub feedback: Feedback,
+}
+
+/// A call that the hooks have let through.
+pub struct Passed {
+    pub args: Object,
+    /// Why a hook wants it approved, if one does.
+    pub ask: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +67,7 @@ impl Hooks {
     pub fn tell(&self, event: HookEvent<'_>) {
         for hooks in self.hearing(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
-            hooks.agent.iter().for_each(|agent| agent.tell(event, false));
+            hooks.agent.iter().for_each(|agent| agent.tell(event, false, &self.feedback));
         }
     }
 
@@ -61,7 +75,7 @@ impl Hooks {
     pub fn tell_of_change(&self, event: HookEvent<'_>) {
         for hooks in self.hearing(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
-            hooks.agent.iter().for_each(|agent| agent.tell(event, true));
+            hooks.agent.iter().for_each(|agent| agent.tell(event, true, &self.feedback));
         }
     }
 
@@ -82,30 +96,39 @@ impl Hooks {
     /// The first block ends the chain.
     pub async fn gate(&self, event: HookEvent<'_>) -> Result<(), Refusal> {
         for judge in self.judges(event) {
-            judge.pass(event).await?;
+            judge.pass(event, &self.feedback).await?;
         }
         Ok(())
     }
 
-    /// The arguments to run with. Each hook judges what the one before it left.
-    pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Object, Refusal> {
+    /// Each hook judges the arguments that the one before it left.
+    pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Passed, Refusal> {
+        self.feedback.check()?;
+        let mut ask = None;
         for judge in self.judges(HookEvent::PreToolUse { tool, args: &args }) {
-            args =
-                judge.pass(HookEvent::PreToolUse { tool, args: &args }).await?.args.unwrap_or(args);
+            let changes =
+                judge.pass(HookEvent::PreToolUse { tool, args: &args }, &self.feedback).await?;
+            (args, ask) = (changes.args.unwrap_or(args), ask.or(changes.ask));
         }
-        Ok(args)
+        Ok(Passed { args, ask })
     }
 
     /// The text to answer with.
     pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
         for judge in self.judges(HookEvent::PreResponse { response: &response }) {
             response = judge
-                .pass(HookEvent::PreResponse { response: &response })
+                .pass(HookEvent::PreResponse { response: &response }, &self.feedback)
                 .await?
                 .response
                 .unwrap_or(response);
         }
         Ok(response)
+    }
+
+    pub fn runs_script(&self, event: HookEvent<'_>) -> bool {
+        self.judges(event)
+            .iter()
+            .any(|judge| matches!(judge, Judge::Agent(_, AgentHook::Script(_))))
     }
 
     pub fn judges_responses(&self) -> bool {
@@ -149,17 +172,29 @@ impl Hooks {
 }
 
 impl Judge<'_> {
-    async fn pass(self, event: HookEvent<'_>) -> Result<verdict::Changes, Refusal> {
+    async fn pass(
+        self,
+        event: HookEvent<'_>,
+        feedback: &Feedback,
+    ) -> Result<verdict::Changes, Refusal> {
         let verdict = match self {
             Self::Sdk(sdk) => sdk.judge(event).await.map_err(Refusal::Failed)?,
-            Self::Agent(agent, hook) => agent.judge(hook, event).await,
+            Self::Agent(agent, hook) => agent.judge(hook, event, feedback).await,
         };
-        match verdict {
-            Verdict::Pass(changes) => Ok(changes),
-            Verdict::Block(reason) => {
-                Err(Refusal::Blocked(reason.unwrap_or_else(|| "no reason given".into())))
-            }
+        let is_call = event.kind() == HookKind::PreToolUse;
+        let (reason, stops) = match verdict {
+            // Only a call can wait for approval.
+            Verdict::Pass(changes) if changes.ask.is_some() && !is_call => (changes.ask, false),
+            Verdict::Pass(changes) => return Ok(changes),
+            Verdict::Block(reason) => (reason, false),
+            // A block of anything but a call ends the work by itself.
+            Verdict::Stop(reason) => (reason, is_call),
+        };
+        let reason = reason.unwrap_or_else(|| verdict::NO_REASON.into());
+        if stops {
+            feedback.stop(reason.clone());
         }
+        Err(Refusal::Blocked(reason))
     }
 }
 

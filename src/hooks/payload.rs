@@ -7,15 +7,24 @@ use crate::protocol::now;
 
 /// The session, as hooks are told of it.
 #[derive(Clone)]
-pub(super) struct Standing {
+pub struct Standing {
     pub session_id: String,
     pub agent_name: String,
     pub model: String,
     pub turn: u64,
+    pub permission_mode: &'static str,
+    pub is_resumed: bool,
+}
+
+impl Standing {
+    /// How the session started, in Claude Code's words.
+    pub(super) fn source(&self) -> &'static str {
+        if self.is_resumed { "resume" } else { "startup" }
+    }
 }
 
 pub(super) fn payload(event: HookEvent<'_>, standing: &Standing) -> Value {
-    let Standing { session_id, agent_name, model, turn } = standing;
+    let Standing { session_id, agent_name, model, turn, .. } = standing;
     let (fields, mut data) = match event {
         HookEvent::SessionStart => (json!({ "agent": agent_name }), json!({})),
         HookEvent::PreQuery { prompt } => {

@@ -2,6 +2,7 @@
 //! They run on the host, also when tools are in a sandbox.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,22 +11,32 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::claude_code::{self, Remarks};
+use super::original::{self, Original};
 use super::payload::{Standing, payload};
-use super::{HookEvent, Verdict};
+use super::script::{self, MAX_REMARK_CHARS};
+use super::verdict::NO_REASON;
+use super::{Feedback, HookEvent, Verdict};
 use crate::agent::HookEntry;
-use crate::files::text;
+use crate::files::{self, text};
 use crate::host::{Host, Request};
-use crate::process::{self, Ending, Job, Streams};
 use crate::protocol::HookKind;
 use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
-/// On top of the size of the input, which a `modify` prints back.
-const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
 pub enum AgentHook {
     Script(Box<HookEntry>),
     Handler { kind: HookKind, index: usize, plugin: String },
+}
+
+impl AgentHook {
+    fn claude_code_entry(&self) -> Option<&HookEntry> {
+        match self {
+            Self::Script(entry) if entry.is_claude_code => Some(entry),
+            _ => None,
+        }
+    }
 }
 
 pub struct AgentHooks {
@@ -39,22 +50,17 @@ pub struct AgentHooks {
     /// Has a receiver for each change whose hooks have not ended.
     pub(super) changing: watch::Sender<()>,
     abandoned: CancellationToken,
+    has_reported_change: AtomicBool,
 }
 
 impl AgentHooks {
     pub fn new(
         hooks: Vec<AgentHook>,
-        (session_id, agent_name): (&str, &str),
+        standing: Standing,
         workspace: Arc<Workspace>,
         host: Arc<dyn Host>,
         warn: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
-        let standing = Standing {
-            session_id: session_id.into(),
-            agent_name: agent_name.into(),
-            model: String::new(),
-            turn: 0,
-        };
         Self {
             hooks,
             workspace,
@@ -64,6 +70,7 @@ impl AgentHooks {
             queue: Mutex::default(),
             changing: watch::Sender::new(()),
             abandoned: CancellationToken::new(),
+            has_reported_change: AtomicBool::new(false),
         }
     }
 
@@ -83,6 +90,9 @@ impl AgentHooks {
         tool: Option<&str>,
     ) -> impl Iterator<Item = &'a AgentHook> {
         self.hooks.iter().filter(move |hook| match hook {
+            AgentHook::Script(entry) if entry.is_claude_code && kind == HookKind::SessionStart => {
+                entry.kind == kind && entry.applies_to(self.standing.lock().source())
+            }
             AgentHook::Script(entry) => {
                 entry.kind == kind && tool.is_none_or(|tool| entry.applies_to(tool))
             }
@@ -90,12 +100,24 @@ impl AgentHooks {
         })
     }
 
-    pub(super) async fn judge(&self, hook: &AgentHook, event: HookEvent<'_>) -> Verdict {
-        let input = payload(event, &self.standing.lock());
+    pub(super) async fn judge(
+        &self,
+        hook: &AgentHook,
+        event: HookEvent<'_>,
+        feedback: &Feedback,
+    ) -> Verdict {
         let fails_open = event.kind() != HookKind::PreToolUse
             || matches!(hook, AgentHook::Script(entry) if entry.fail_open);
-        match self.run(hook, input).await {
-            Ok(verdict) => verdict,
+        match self.run(hook, self.input(hook, event), feedback).await {
+            Ok(Verdict::Pass(mut changes)) => {
+                if let Some(tool) = event.tool().filter(|_| hook.claude_code_entry().is_some()) {
+                    let translate =
+                        |input| claude_code::from_tool_input(tool, input, &self.workspace);
+                    changes.args = changes.args.map(translate);
+                }
+                Verdict::Pass(changes)
+            }
+            Ok(refusal) => refusal,
             Err(cause) if fails_open => {
                 (self.warn)(&cause);
                 Verdict::ALLOW
@@ -104,26 +126,58 @@ impl AgentHooks {
         }
     }
 
-    pub(super) fn tell(self: &Arc<Self>, event: HookEvent<'_>, follows_change: bool) {
+    pub(super) fn tell(
+        self: &Arc<Self>,
+        event: HookEvent<'_>,
+        follows_change: bool,
+        feedback: &Feedback,
+    ) {
         let (kind, tool) = (event.kind(), event.tool().map(str::to_owned));
-        if self.handling(kind, tool.as_deref()).next().is_none() {
+        let hooks = || self.handling(kind, event.tool());
+        let inputs: Vec<_> = hooks().map(|hook| self.input(hook, event)).collect();
+        if inputs.is_empty() {
             return;
         }
-        let (this, input) = (self.clone(), payload(event, &self.standing.lock()));
+        let (this, feedback) = (self.clone(), feedback.clone());
         let change = follows_change.then(|| self.changing.subscribe());
+        let may_reply = hooks().any(|hook| hook.claude_code_entry().is_some());
+        let pending = may_reply.then(|| feedback.pending.subscribe());
         let mut queue = self.queue.lock();
         let earlier = queue.take();
         *queue = Some(tokio::spawn(async move {
             wait_for(earlier).await;
-            for hook in this.handling(kind, tool.as_deref()) {
-                if let Some(Err(cause)) =
-                    this.abandoned.run_until_cancelled(this.run(hook, input.clone())).await
-                {
-                    (this.warn)(&cause);
+            for (hook, input) in this.handling(kind, tool.as_deref()).zip(inputs) {
+                let ran =
+                    this.abandoned.run_until_cancelled(this.run(hook, input, &feedback)).await;
+                match (ran, hook.claude_code_entry()) {
+                    (Some(Err(cause)), _) => (this.warn)(&cause),
+                    // The call has already run, so the model is told what the hook found.
+                    (Some(Ok(Verdict::Block(Some(reason)))), Some(entry)) => {
+                        this.tell_model(entry, &reason, &feedback);
+                    }
+                    (Some(Ok(Verdict::Stop(reason))), Some(_)) => {
+                        feedback.stop(reason.unwrap_or_else(|| NO_REASON.into()));
+                    }
+                    _ => {}
                 }
             }
-            drop(change);
+            drop((change, pending));
         }));
+    }
+
+    fn input(&self, hook: &AgentHook, event: HookEvent<'_>) -> Value {
+        let standing = self.standing.lock();
+        let mut input = payload(event, &standing);
+        if let Some(entry) = hook.claude_code_entry() {
+            claude_code::extend_payload(&mut input, event, entry, &standing, &self.workspace);
+        }
+        input
+    }
+
+    fn tell_model(&self, entry: &HookEntry, remark: &str, feedback: &Feedback) {
+        let masked = self.workspace.secrets.mask(remark);
+        let remark = text::abridge(&masked, MAX_REMARK_CHARS);
+        feedback.note(format!("A {} hook says:\n{remark}", entry.kind.name()));
     }
 
     pub(super) async fn settle(&self) {
@@ -131,13 +185,18 @@ impl AgentHooks {
         wait_for(last).await;
     }
 
-    async fn run(&self, hook: &AgentHook, input: Value) -> Result<Verdict, String> {
+    async fn run(
+        &self,
+        hook: &AgentHook,
+        input: Value,
+        feedback: &Feedback,
+    ) -> Result<Verdict, String> {
         match hook {
             AgentHook::Script(entry) => {
                 let failed = |cause| {
                     format!("the {} hook {} failed: {cause}", entry.kind.name(), entry.script)
                 };
-                self.run_script(entry, &input).await.map_err(failed)
+                self.run_script(entry, &input, feedback).await.map_err(failed)
             }
             AgentHook::Handler { kind, index, plugin } => {
                 let asked = tokio::time::timeout(
@@ -155,46 +214,40 @@ impl AgentHooks {
         }
     }
 
-    async fn run_script(&self, entry: &HookEntry, input: &Value) -> Result<Verdict, String> {
-        let argv = &entry.launch.as_ref()?.argv;
-        let cwd = entry.cwd.as_ref().unwrap_or(&self.workspace.dir);
-        let unstarted = |error| format!("{} could not be started: {error}", argv[0]);
-        let mut command = process::program(argv, cwd, &self.workspace.env).map_err(unstarted)?;
-        command.env("PWD", cwd);
-        let (input, timeout) = (input.to_string().into_bytes(), entry.timeout.unwrap_or(TIMEOUT));
-        let job = Job {
-            command,
-            keep: MAX_OUTPUT_BYTES + 2 * input.len(),
-            input,
-            timeout,
-            streams: Streams::Apart,
-        };
-        let finished = process::run(job, &self.workspace.children).await.map_err(unstarted)?;
-
-        let verdict = Verdict::printed(&text::decode(&finished.stdout.bytes).text);
-        let stderr = self
-            .workspace
-            .secrets
-            .mask(&String::from_utf8_lossy(&finished.stderr.bytes))
-            .into_owned();
-        let complaint = Some(text::one_line(text::tail(&stderr, 500)))
-            .filter(|text| !text.is_empty())
-            .map(|text| format!(": {text}"))
-            .unwrap_or_default();
-        match finished.ending {
-            _ if matches!(verdict, Ok(Verdict::Block(_))) => verdict,
-            Ending::Exited(0) if finished.stdout.truncated => {
-                Err("it printed too much for its verdict to be found".into())
+    async fn run_script(
+        &self,
+        entry: &HookEntry,
+        input: &Value,
+        feedback: &Feedback,
+    ) -> Result<Verdict, String> {
+        let launch = entry.launch.clone()?;
+        let original = if entry.kind.is_guard() {
+            let code = entry.code.clone();
+            match files::off_thread(move || original::restore(launch, &code)).await {
+                Ok(original) => original,
+                // Not a failure, which `fail_open` would let through.
+                Err(cause) => return Ok(Verdict::Block(Some(cause))),
             }
-            Ending::Exited(0) => verdict,
-            Ending::Exited(code) => Err(format!("it exited with code {code}{complaint}")),
-            Ending::Signalled(signal) => Err(format!("it was killed by {signal}")),
-            Ending::TimedOut => Err(timed_out(timeout)),
+        } else {
+            Original { argv: launch.argv, copies: Vec::new() }
+        };
+        if !original.copies.is_empty() && !self.has_reported_change.swap(true, Ordering::Relaxed) {
+            let script = &entry.script;
+            (self.warn)(&format!(
+                "The guard {script} has changed. This session keeps the old one."
+            ));
         }
+        let (verdict, Remarks { for_model, for_user }) =
+            script::run(entry, &original.argv, input, &self.workspace).await?;
+        for_user.iter().for_each(|remark| (self.warn)(text::head(remark, MAX_REMARK_CHARS)));
+        if let Some(remark) = for_model.filter(|_| !verdict.refuses() || !entry.kind.is_guard()) {
+            self.tell_model(entry, &remark, feedback);
+        }
+        Ok(verdict)
     }
 }
 
-fn timed_out(limit: Duration) -> String {
+pub(super) fn timed_out(limit: Duration) -> String {
     format!("it timed out after {} s", limit.as_secs_f64())
 }
 

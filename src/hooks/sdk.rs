@@ -55,7 +55,7 @@ impl SdkHooks {
         }
         let details = match event {
             HookEvent::PreToolUse { tool, args } => json!({ "toolName": tool, "args": args }),
-            HookEvent::PostToolFailure { tool, error } => {
+            HookEvent::PostToolFailure { tool, error, .. } => {
                 json!({ "toolName": tool, "error": error })
             }
             HookEvent::FileChanged { path, .. } => json!({ "path": path }),

@@ -6,20 +6,30 @@ use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::protocol::Object;
 
+pub(super) const NO_REASON: &str = "no reason given";
+
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Pass(Changes),
     Block(Option<String>),
+    /// Blocks, and also ends the work on the prompt.
+    Stop(Option<String>),
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Changes {
     pub args: Option<Object>,
     pub response: Option<String>,
+    /// The call needs approval, for this reason.
+    pub ask: Option<String>,
 }
 
 impl Verdict {
-    pub const ALLOW: Self = Self::Pass(Changes { args: None, response: None });
+    pub const ALLOW: Self = Self::Pass(Changes { args: None, response: None, ask: None });
+
+    pub fn refuses(&self) -> bool {
+        !matches!(self, Self::Pass(_))
+    }
 
     /// A handler's result. Nothing allows.
     pub fn returned(result: &Value) -> Result<Self, String> {
@@ -31,12 +41,22 @@ impl Verdict {
 
     /// `None` for an object that states none, such as a log line.
     fn stated(result: &Value) -> Result<Option<Self>, String> {
-        // A guard written for Claude Code must not pass for one that said nothing.
+        if result.field(&["continue"]).flag() == Some(false) {
+            return Ok(Some(Self::Stop(result.field(&["stop_reason", "reason"]).text())));
+        }
         let specific = result.field(&["hook_specific_output"]);
-        let result =
-            if specific.field(&["permission_decision"]).is_null() { result } else { specific };
+        let (outer, inner) = (Self::of_fields(result)?, Self::of_fields(specific)?);
+        Ok(if outer.as_ref().is_some_and(Self::refuses) { outer } else { inner.or(outer) })
+    }
+
+    fn of_fields(result: &Value) -> Result<Option<Self>, String> {
+        let as_args = |args: &Value| args.as_object().cloned().ok_or("`args` is not an object");
+        let updated = Some(result.field(&["updated_input"])).filter(|input| !input.is_null());
         let action = result.field(&["action", "decision", "behavior", "permission_decision"]);
-        let Some(action) = action.text() else { return Ok(None) };
+        let Some(action) = action.text().or(updated.map(|_| "allow".into())) else {
+            return Ok(None);
+        };
+        let reason = result.field(&["reason", "message", "permission_decision_reason"]).text();
         let modifications = result.field(&["modifications"]);
         let changed = |keys: &[&str]| {
             [result, modifications]
@@ -44,21 +64,23 @@ impl Verdict {
                 .find_map(|holder| keys.iter().find_map(|key| holder.get(key)))
                 .filter(|value| !value.is_null())
         };
-        Ok(Some(match action.to_ascii_lowercase().as_str() {
-            "allow" | "approve" => Self::ALLOW,
-            "block" | "deny" => Self::Block(
-                result.field(&["reason", "message", "permission_decision_reason"]).text(),
-            ),
-            "modify" => Self::Pass(Changes {
-                args: changed(&["args", "arguments"])
-                    .map(|args| args.as_object().cloned().ok_or("`args` is not an object"))
-                    .transpose()?,
-                response: changed(&["response"]).and_then(Value::as_str).map(str::to_owned),
-            }),
-            other => {
-                return Err(format!("there is no action \"{other}\"; use allow, block or modify"));
+        let (mut args, mut changes) = (updated, Changes::default());
+        match action.to_ascii_lowercase().as_str() {
+            "allow" | "approve" => {}
+            "block" | "deny" => return Ok(Some(Self::Block(reason))),
+            "ask" => changes.ask = Some(reason.unwrap_or_else(|| NO_REASON.into())),
+            "modify" => {
+                args = changed(&["args", "arguments"]).or(updated);
+                changes.response =
+                    changed(&["response"]).and_then(Value::as_str).map(str::to_owned);
             }
-        }))
+            other => {
+                return Err(format!(
+                    "there is no action \"{other}\"; use allow, block, ask or modify"
+                ));
+            }
+        }
+        Ok(Some(Self::Pass(Changes { args: args.map(as_args).transpose()?, ..changes })))
     }
 
     /// A script's output: log lines, and JSON objects that start a line. A block anywhere wins, and
@@ -79,7 +101,7 @@ impl Verdict {
                 None => (Ok(Self::trailing_block(line())), line().len()),
             };
             match stated.transpose() {
-                Some(Ok(block @ Self::Block(_))) => return Ok(block),
+                Some(Ok(verdict)) if verdict.refuses() => return Ok(verdict),
                 Some(stated) => outcome = stated,
                 None => {}
             }
@@ -92,6 +114,6 @@ impl Verdict {
     /// that logs its input also prints whatever the model put in the arguments.
     fn trailing_block(line: &str) -> Option<Self> {
         let value = serde_json::from_str(&line[line.find('{')?..]).ok()?;
-        Self::stated(&value).ok()?.filter(|verdict| matches!(verdict, Self::Block(_)))
+        Self::stated(&value).ok()?.filter(Self::refuses)
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::protocol::Object;
+use crate::protocol::{FileChange, Object};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -22,7 +22,12 @@ pub enum Request {
     /// Runs the handler that a plugin registered under that index. Answer: its result, or null.
     PluginHook { index: usize, input: Value },
     /// Asks whether a call may run. Answer: `{behavior, message?, updatedInput?}`.
-    Approve { tool: String, args: Object },
+    Approve {
+        tool: String,
+        args: Object,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        change: Option<FileChange>,
+    },
     /// Asks whether these parts of a folder or repository may run. Answer: a boolean.
     Trust { subject: String, parts: Vec<String> },
     /// `String.prototype.replace` with a global pattern. Answer: `{count, text}`.

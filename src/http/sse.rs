@@ -28,6 +28,8 @@ pub struct Parser {
 
 #[derive(Default)]
 struct Fields {
+    /// Each line is an event's data.
+    is_bare: bool,
     name: Vec<u8>,
     data: Vec<u8>,
     has_data: bool,
@@ -39,6 +41,11 @@ impl Parser {
     /// `limit` is the most bytes that one event may have.
     pub fn new(limit: usize) -> Self {
         Self { limit, ..Self::default() }
+    }
+
+    /// For JSON Lines, where each line is an event with no name.
+    pub fn of_lines(limit: usize) -> Self {
+        Self { fields: Fields { is_bare: true, ..Fields::default() }, ..Self::new(limit) }
     }
 
     /// Takes bytes from `input` up to the end of the next event. `None` means that all are taken.
@@ -90,6 +97,11 @@ impl Fields {
             return self.has_data;
         }
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        if self.is_bare {
+            line.clone_into(&mut self.data);
+            self.spent = true;
+            return true;
+        }
         let (field, value) = match memchr::memchr(b':', line) {
             Some(colon) => (&line[..colon], &line[colon + 1..]),
             None => (line, &[][..]),

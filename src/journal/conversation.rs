@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem::take;
 
-use super::{Compaction, Entry, compaction};
+use super::{Compaction, Entry, SeenFiles, compaction};
 use crate::protocol::{Call, CallResult, History, Item, StopReason};
 
 const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
@@ -18,6 +18,7 @@ pub struct Conversation {
     /// Those that `history` does not show yet, each with the count of items before it.
     compactions: Vec<(usize, Compaction)>,
     requests: Vec<String>,
+    seen: SeenFiles,
 }
 
 impl Conversation {
@@ -37,6 +38,10 @@ impl Conversation {
     /// All that the user has said, also before a compaction.
     pub fn requests(&self) -> &[String] {
         &self.requests
+    }
+
+    pub fn seen_files(&self) -> &SeenFiles {
+        &self.seen
     }
 
     pub fn apply(&mut self, entry: Entry) {
@@ -71,12 +76,15 @@ impl Conversation {
                 if matches!(reply.stop, StopReason::Error | StopReason::Aborted) => {}
             Entry::Reply(reply) => {
                 self.close_open_calls();
+                self.seen.deliver();
                 self.open = reply.calls().map(|call| (call.clone(), None)).collect();
                 self.awaited = reply.calls().map(|call| call.id.clone()).zip(0..).collect();
                 self.history.push(Item::Reply(reply));
             }
-            Entry::Result(result) => {
+            Entry::Result(mut result) => {
                 if let Some(at) = self.awaited.remove(&result.call_id) {
+                    result.change = None;
+                    result.file.take().into_iter().for_each(|version| self.seen.add(*version));
                     self.open[at].1 = Some(result);
                 }
                 if self.awaited.is_empty() {
@@ -89,6 +97,7 @@ impl Conversation {
             Entry::Compaction(compaction) => {
                 // The session that wrote it was resumed, so it counted the calls as closed.
                 self.close_open_calls();
+                self.seen.forget_text();
                 self.compactions.push((self.history.items().len(), compaction));
             }
             Entry::Session(_)
@@ -96,6 +105,8 @@ impl Conversation {
             | Entry::Spend { .. }
             | Entry::Before { .. }
             | Entry::After { .. }
+            | Entry::Changed { .. }
+            | Entry::Unchanged { .. }
             | Entry::Rewind { .. }
             | Entry::Error { .. }
             | Entry::End => {}

@@ -26,15 +26,40 @@ pub enum Entry {
         usage: Usage,
     },
     Compaction(Compaction),
-    /// The workspace before a first call that may change it. `None` if no snapshot could be taken.
+    /// The workspace before a command. `snapshot` is `None` if none could be taken. Until version
+    /// 3, this and `After` enclosed all the changes of a prompt or of a rewind.
     Before {
         snapshot: Option<String>,
+        /// Names what the snapshot store notes while the command runs.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        watch: Option<String>,
     },
     After {
         snapshot: String,
         /// Taken when the session was next opened, since a crash prevented it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         late: bool,
+        /// The records of the edits that any session made while the command ran.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        edits: Vec<String>,
+        /// If it is late, the files that are known to have changed before the crash.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        own: Vec<String>,
+    },
+    /// A tool, or a rewind, is about to change these files. It has a `record` in the snapshot
+    /// store, or else the `cause` of having none.
+    Changed {
+        paths: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        record: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        rewind: bool,
+    },
+    /// The last change with this record failed, and left its files as they were.
+    Unchanged {
+        record: String,
     },
     /// The conversation goes on from this entry's parent. `from` is where it stood before.
     Rewind {

@@ -21,29 +21,6 @@ pub struct Log {
     pub(super) lacks_newline: bool,
 }
 
-/// A stretch of time in which the session may have changed files.
-#[derive(Debug, Clone)]
-pub struct Span {
-    /// The index of the line that opened it.
-    start: usize,
-    /// `None` if no snapshot could be taken.
-    pub before: Option<String>,
-    /// `None` if it is still open.
-    pub after: Option<String>,
-    /// Its end was not recorded in time, so it may hold the changes of others.
-    pub is_late: bool,
-}
-
-/// The way back to an earlier point.
-pub struct Route {
-    /// The entry that the conversation goes on from.
-    pub to: u64,
-    /// What to undo, oldest first.
-    pub spans: Vec<Span>,
-    /// How many prompts leave the conversation.
-    pub dropped: usize,
-}
-
 impl Log {
     /// The index of the entry with this id or, if damage destroyed it, of the one before.
     pub(super) fn index_of(&self, id: u64) -> Option<usize> {
@@ -97,60 +74,6 @@ impl Log {
             }
         }
         costs
-    }
-
-    fn all_spans(&self) -> Vec<Span> {
-        let mut spans: Vec<Span> = Vec::new();
-        let mut open: Option<usize> = None;
-        for (start, line) in self.lines.iter().enumerate() {
-            let (end, is_late) = match &line.entry {
-                Entry::Before { snapshot } => (snapshot.as_ref(), true),
-                Entry::After { snapshot, late } => (Some(snapshot), *late),
-                _ => continue,
-            };
-            if let Some(at) = open.take_if(|_| end.is_some()) {
-                (spans[at].after, spans[at].is_late) = (end.cloned(), is_late);
-            }
-            if let Entry::Before { snapshot } = &line.entry {
-                open = snapshot.as_ref().map(|_| spans.len()).or(open);
-                spans.push(Span { start, before: snapshot.clone(), after: None, is_late: true });
-            }
-        }
-        spans
-    }
-
-    pub fn has_open_span(&self) -> bool {
-        self.all_spans().iter().any(|span| span.before.is_some() && span.after.is_none())
-    }
-
-    /// Those of the conversation, oldest first.
-    pub fn spans(&self) -> Vec<Span> {
-        self.all_spans().into_iter().filter(|span| self.is_current[span.start]).collect()
-    }
-
-    /// To before a prompt, counted from 1.
-    pub fn route_to_prompt(&self, number: u32) -> Option<Route> {
-        let earlier = number.checked_sub(1)? as usize;
-        let index = self.index_of(self.prompts().nth(earlier)?.0.id)?;
-        Some(Route {
-            to: self.lines[index - 1].id,
-            spans: self.spans().into_iter().filter(|span| span.start > index).collect(),
-            dropped: self.prompts().count() - earlier,
-        })
-    }
-
-    /// To just before the last rewind.
-    pub fn route_to_undo(&self) -> Option<Route> {
-        let to = self.lines.iter().rev().find_map(|line| match line.entry {
-            Entry::Rewind { from } => Some(from),
-            _ => None,
-        })?;
-        let index = self.index_of(to)?;
-        Some(Route {
-            to,
-            spans: self.all_spans().into_iter().filter(|span| span.start > index).collect(),
-            dropped: self.prompts().filter(|(line, _)| line.id > to).count(),
-        })
     }
 
     pub fn into_conversation(self) -> Conversation {

@@ -7,6 +7,8 @@ mod entry;
 mod log;
 mod order;
 mod parse;
+mod route;
+mod seen;
 mod shelf;
 mod writer;
 
@@ -14,11 +16,13 @@ use std::path::Path;
 
 pub use conversation::Conversation;
 pub use entry::{Compaction, Entry, Header, Kind, Line};
-pub use log::{Log, Route, Span};
+pub use log::Log;
+pub use route::Route;
+pub use seen::{SeenFiles, Unseen};
 pub use shelf::{Match, Shelf, Summary, file_stem, title};
 pub use writer::{Journal, delete, extend, is_running};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Folds a journal into its conversation. A torn last line is left out, and calls that have no
 /// result get one which says that they were cut off.

@@ -14,8 +14,9 @@ const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// As good as no limit, and small enough to add to a clock.
 pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
 const MAX_SERVERS: usize = 100;
-const COMMON_KEYS: [&str; 9] = [
+const COMMON_KEYS: [&str; 10] = [
     "sandbox",
+    "trustHints",
     "name",
     "description",
     "type",
@@ -35,6 +36,8 @@ pub struct Server {
     pub call_timeout: Duration,
     /// `sandbox: false`: a sandbox does not confine it.
     pub is_exempt: bool,
+    /// `trustHints: true`: a tool that claims to be read-only is believed.
+    pub trusts_hints: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -126,6 +129,7 @@ impl Server {
             timeout: fields.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT),
             call_timeout: fields.milliseconds("callTimeoutMs")?.unwrap_or(DEFAULT_CALL_TIMEOUT),
             is_exempt: fields.flag("sandbox")? == Some(false),
+            trusts_hints: fields.flag("trustHints")? == Some(true),
         };
         let own_keys: &[&str] = match server.transport {
             Transport::Stdio { .. } => &["command", "args", "env", "cwd"],

@@ -130,7 +130,7 @@ impl Reader<'_> {
                 if bytes > MAX_LIST_BYTES {
                     return Err(format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20));
                 }
-                match Listed::read(entry) {
+                match Listed::read(entry, self.link.server.trusts_hints) {
                     None => self.link.warn("lists a tool without a name, which is left out"),
                     Some(tool) if !names.insert(tool.spec.name.clone()) => {}
                     Some(_) if tools.len() == MAX_TOOLS => {
@@ -163,7 +163,7 @@ impl Reader<'_> {
 }
 
 impl Listed {
-    fn read(mut entry: Value) -> Option<Self> {
+    fn read(mut entry: Value, trusts_hints: bool) -> Option<Self> {
         let name = entry["name"].as_str().filter(|name| !name.is_empty())?.to_owned();
         let description = entry["description"].as_str().or(entry["title"].as_str());
         let description = description.unwrap_or_default().to_owned();
@@ -172,10 +172,12 @@ impl Listed {
             _ => Default::default(),
         };
         parameters.entry("type").or_insert_with(|| "object".into());
-        let is_read_only = entry["annotations"]["readOnlyHint"] == true;
-        Some(Self {
-            spec: ToolSpec { name, description, parameters: parameters.into() },
-            access: if is_read_only { Access::ReadOnly } else { Access::Changes },
-        })
+        // The hint is only the server's word, so by itself it skips no approval.
+        let access = match entry["annotations"]["readOnlyHint"] == true {
+            true if trusts_hints => Access::ReadOnly,
+            true => Access::Concurrent,
+            false => Access::Changes,
+        };
+        Some(Self { spec: ToolSpec { name, description, parameters: parameters.into() }, access })
     }
 }

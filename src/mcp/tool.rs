@@ -41,8 +41,14 @@ pub fn remote_tool(
 ) -> Box<dyn Tool> {
     let (name, timeout) = (spec.name.clone(), timeout.min(MAX_TIMEOUT));
     let transport = Transport::Http { url, headers };
-    let server =
-        Server { name: name.clone(), transport, timeout, call_timeout: timeout, is_exempt: false };
+    let server = Server {
+        name: name.clone(),
+        transport,
+        timeout,
+        call_timeout: timeout,
+        is_exempt: false,
+        trusts_hints: false,
+    };
     let link = Arc::new(Link::new(server, http.clone()));
     Box::new(ServerTool::new(name, Listed { spec, access }, link))
 }

@@ -162,6 +162,7 @@ impl<'a> Committer<'a> {
         }
         let mut texts = Vec::new();
         for path in &paths {
+            self.refuse_secrets(path)?;
             let later: Vec<_> =
                 later.iter().filter_map(|it| it.edits.get(*path)?.delta()).collect();
             if !later.is_empty()
@@ -175,6 +176,21 @@ impl<'a> Committer<'a> {
         let committed = git::commit_texts(self.dir, &paths, &texts, subject, provenance, self.env);
         Committed::warning(&committed?).into_iter().for_each(|warning| (self.warn)(&warning));
         Ok(())
+    }
+
+    /// A command or an editor may have put a secret in the file, beside what the agent saved.
+    fn refuse_secrets(&self, path: &str) -> Result<(), GitError> {
+        let Ok(Some(bytes)) = files::read(&self.dir.join(path), MAX_BYTES) else { return Ok(()) };
+        let (secrets, text) = (self.env.secrets(), String::from_utf8_lossy(&bytes));
+        if secrets.find_added(&text, b"").is_none() {
+            return Ok(());
+        }
+        let head = git::Revision::open(self.dir, "HEAD").ok();
+        let committed = head.and_then(|head| head.read(path, MAX_BYTES).ok()?);
+        match secrets.find_added(&text, &committed.unwrap_or_default()) {
+            Some(found) => Err(GitError::Failed(format!("{path} holds {found}. Remove it"))),
+            None => Ok(()),
+        }
     }
 
     fn put_back(&self, waiting: &Uncommitted) -> Result<bool, String> {

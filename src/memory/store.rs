@@ -17,7 +17,7 @@ use crate::git::Provenance;
 use crate::process::Ending;
 use crate::protocol::{ABORTED, now};
 use crate::source::Problem;
-use crate::workspace::{Parents, Script, Workspace};
+use crate::workspace::{Parents, Script, Workspace, Written};
 
 /// A VM's clone has no other writer, and no work of the user's to keep apart.
 const COMMIT_IN_CLONE: &str = r#"export GIT_LITERAL_PATHSPECS=1; git add -- "$@" &&
@@ -72,6 +72,7 @@ impl Store<'_> {
         let (Change::Save { content, .. } | Change::Append(content)) = change;
         let content =
             self.workspace.secrets.restore(content, current.text.as_bytes())?.replace("\r\n", "\n");
+        self.workspace.secrets.refuse_added(&content, current.text.as_bytes())?;
         let changed = match change {
             Change::Save { seen, .. } => merge(seen, &current.text, &content),
             Change::Append(_) => match current.text.trim_end() {
@@ -166,10 +167,9 @@ impl Store<'_> {
             super::check_checked_out(&workspace.dir, path, &workspace.env)?;
         }
         let text = Style::of(old.bytes.as_deref().unwrap_or_default()).apply(text);
-        if workspace.read(path)? != old.bytes {
-            return Ok(false);
-        }
-        workspace.write(path, text.as_bytes(), Parents::Create).map(|_| true)
+        let written =
+            workspace.replace(path, old.bytes.as_deref(), text.as_bytes(), Parents::Create);
+        Ok(written? != Written::Nothing)
     }
 
     /// Gives the new text.

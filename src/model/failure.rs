@@ -55,6 +55,8 @@ pub enum FailureKind {
     Unreachable,
     /// The conversation is too long for the model.
     Overflow,
+    /// The client has changed the window that it asks for, so the request can be sent again at once.
+    Resized,
     /// This model will not serve this request.
     Permanent,
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::catalog::Flag;
+use super::draft::think_tags;
 use super::failure::Refusal;
 use super::images::Images;
 use super::resolve::Model;
@@ -105,6 +106,7 @@ impl Handover {
                 if reply.parts.iter().all(|part| matches!(part, Part::Thinking { .. })) {
                     return None;
                 }
+                think_tags::join(&mut reply.parts);
             }
             Item::Results(results) => {
                 for result in results.iter_mut() {

@@ -64,7 +64,9 @@ impl ModelInfo {
                 + usage.cache_write_tokens as f64 * or_input(price.cache_write);
             millionths / 1e6
         });
-        Usage { total_tokens: prompt.saturating_add(usage.output_tokens), cost_usd, ..usage }
+        let total_tokens = prompt.saturating_add(usage.output_tokens);
+        let cost_unknown = price.is_none() || total_tokens == 0;
+        Usage { total_tokens, cost_usd, cost_unknown, ..usage }
     }
 }
 

@@ -146,7 +146,11 @@ impl Body {
         let is = |kind| content_type.contains(kind);
         Self {
             events: Events { decoder: model.api.wire().decoder(), joiner: Joiner::default() },
-            parser: sse::Parser::new(MAX_REPLY),
+            parser: if is("ndjson") {
+                sse::Parser::of_lines(MAX_REPLY)
+            } else {
+                sse::Parser::new(MAX_REPLY)
+            },
             frames: is("amazon.eventstream").then(frames::Parser::default),
             unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
         }

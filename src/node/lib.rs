@@ -4,6 +4,7 @@
 mod bridge;
 mod calls;
 mod cli;
+mod masker;
 mod query;
 mod schedule;
 mod telemetry;

@@ -1,4 +1,4 @@
-//! The end of a child's output, in bounded memory.
+//! The start and the end of a child's output, in bounded memory.
 
 use std::time::Duration;
 
@@ -9,9 +9,32 @@ const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Captured {
+    /// The last bytes.
     pub bytes: Vec<u8>,
-    /// Earlier output was dropped.
+    /// There was earlier output, which starts in `head`.
     pub truncated: bool,
+    /// The first bytes of what is not in `bytes`.
+    pub head: Vec<u8>,
+    /// Output between `head` and `bytes` was dropped.
+    pub has_gap: bool,
+}
+
+impl Captured {
+    /// Keeps at most `keep` bytes from each end.
+    pub fn new(bytes: Vec<u8>, keep: usize) -> Self {
+        let mut captured = Self { bytes, ..Self::default() };
+        captured.trim(keep);
+        captured
+    }
+
+    fn trim(&mut self, keep: usize) {
+        let excess = self.bytes.len().saturating_sub(keep);
+        let room = keep - self.head.len();
+        self.head.extend_from_slice(&self.bytes[..excess.min(room)]);
+        self.bytes.drain(..excess);
+        self.truncated |= excess > 0;
+        self.has_gap |= excess > room;
+    }
 }
 
 pub(super) struct Pipe {
@@ -35,19 +58,13 @@ impl Pipe {
             }
             // Trimming only at twice the size keeps the copying linear.
             if self.captured.bytes.len() > self.keep * 2 {
-                self.trim();
+                self.captured.trim(self.keep);
             }
         }
     }
 
-    fn trim(&mut self) {
-        let excess = self.captured.bytes.len().saturating_sub(self.keep);
-        self.captured.bytes.drain(..excess);
-        self.captured.truncated |= excess > 0;
-    }
-
     pub fn finish(mut self) -> Captured {
-        self.trim();
+        self.captured.trim(self.keep);
         if let Some(reader) = self.reader {
             tokio::spawn(discard(reader));
         }

@@ -1,5 +1,5 @@
 //! Finds on Windows the program that a line written for Unix means. Agents move between machines,
-//! so their shell is `sh` everywhere: Git for Windows has one. Every platform compiles and tests this.
+//! so they have a Unix shell everywhere: Git for Windows has one. Every platform compiles and tests this.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -37,6 +37,17 @@ pub fn look_up<'a>(
         _ => on_path(&[name], env),
     };
     Ok((file.ok_or(ErrorKind::NotFound)?, Arguments::Plain(arguments)))
+}
+
+/// The places where bash is installed, the preferred one first.
+pub fn bash(env: &Env) -> Vec<PathBuf> {
+    if cfg!(windows) {
+        // `look_up` finds it again by this name, and then quotes its arguments as it needs them.
+        return shell("bash", env).map(|_| PathBuf::from("bash")).into_iter().collect();
+    }
+    let folders = env.get("PATH").unwrap_or_default().split(':').map(Path::new);
+    let files = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("bash"));
+    files.filter(|file| file.is_file()).collect()
 }
 
 /// Git's comes first: the `bash` on `PATH` may be WSL's, which is another machine.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Image, Object, Usage};
+use super::{FileChange, FileVersion, Image, Object, Usage};
 
 const SKILL_START: &str = "<skill name=\"";
 const SKILL_END: &str = "\n</skill>\n\nFollow the skill above.";
@@ -177,6 +177,12 @@ pub struct CallResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     pub is_error: bool,
+    /// For clients to show. The model is not sent it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<Box<FileChange>>,
+    /// The version of the file that the call read or wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<Box<FileVersion>>,
 }
 
 impl CallResult {
@@ -187,6 +193,8 @@ impl CallResult {
             content: cause.into(),
             images: Vec::new(),
             is_error: true,
+            change: None,
+            file: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Object, Prompt, StopReason, Usage};
+use super::{FileChange, Object, Prompt, StopReason, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -23,6 +23,8 @@ pub enum Message {
         tool_name: String,
         content: String,
         is_error: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        change: Option<Box<FileChange>>,
     },
     User(Prompt),
     System {
@@ -36,6 +38,19 @@ pub enum Message {
 impl Message {
     pub fn system(subtype: Subtype, content: impl Into<String>) -> Self {
         Self::System { subtype, content: content.into(), metadata: None }
+    }
+
+    /// The text of a message that tells of a problem which did not stop the run.
+    pub fn notice(&self) -> Option<&str> {
+        use Subtype::{ComplianceWarning, Fallback, Retry, Warning};
+        match self {
+            Self::System {
+                subtype: Warning | ComplianceWarning | Retry | Fallback,
+                content,
+                ..
+            } => Some(content),
+            _ => None,
+        }
     }
 }
 

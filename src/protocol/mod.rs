@@ -1,5 +1,6 @@
 //! The data that crosses the engine's boundaries. Nothing here does I/O.
 
+mod change;
 mod history;
 mod hook;
 mod image;
@@ -9,6 +10,7 @@ mod request;
 mod tool_filter;
 mod usage;
 
+pub use change::{FileAction, FileChange, FileVersion, Hunk};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;
 pub use image::{Image, check_message_size};

@@ -1,6 +1,7 @@
 //! Tokens and money.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +16,10 @@ pub struct Usage {
     pub cache_write_tokens: u64,
     /// The sum of the four counts.
     pub total_tokens: u64,
-    /// 0 when the model's price is unknown.
     pub cost_usd: f64,
+    /// `cost_usd` leaves something out: a model has no known price, or a server sent no counts.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub cost_unknown: bool,
 }
 
 impl Usage {
@@ -28,6 +31,7 @@ impl Usage {
         self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
         self.total_tokens = self.total_tokens.saturating_add(other.total_tokens);
         self.cost_usd += other.cost_usd;
+        self.cost_unknown |= other.cost_unknown;
     }
 }
 
@@ -42,6 +46,9 @@ pub struct ModelUsage {
 #[serde(rename_all = "camelCase")]
 pub struct Costs {
     pub total_cost_usd: f64,
+    /// `total_cost_usd` is only the part that is known.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub cost_unknown: bool,
     pub total_input_tokens: u64,
     pub total_output_tokens: u64,
     pub total_requests: u64,
@@ -54,6 +61,7 @@ pub struct Costs {
 impl Costs {
     pub fn add(&mut self, model: String, usage: &Usage) {
         self.total_cost_usd += usage.cost_usd;
+        self.cost_unknown |= usage.cost_unknown;
         self.total_input_tokens = self.total_input_tokens.saturating_add(usage.input_tokens);
         self.total_output_tokens = self.total_output_tokens.saturating_add(usage.output_tokens);
         self.total_requests += 1;

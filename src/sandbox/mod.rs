@@ -72,6 +72,16 @@ impl Place {
                 "Your tools run in a sandbox: a virtual machine with a clone of the repository. \
                  Only what is in that clone outlasts the session."
             }
+            Self::Local { network } if cfg!(target_os = "macos") => match network {
+                true => {
+                    concat!(include_str!("local/prompt.md"), include_str!("local/prompt-macos.md"))
+                }
+                false => concat!(
+                    include_str!("local/prompt.md"),
+                    include_str!("local/prompt-macos.md"),
+                    "There is no network."
+                ),
+            },
             Self::Local { network: true } => include_str!("local/prompt.md").trim_end(),
             Self::Local { network: false } => {
                 concat!(include_str!("local/prompt.md"), "There is no network.")

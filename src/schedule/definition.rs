@@ -62,6 +62,8 @@ pub struct Written {
     pub(super) last_run_at: Option<String>,
     #[serde(deserialize_with = "lenient::text")]
     pub(super) last_result: Option<String>,
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, Value>,
 }
 
 impl Written {
@@ -102,7 +104,13 @@ impl Written {
                  the week match, where crontab takes either. For either, write two schedules"
             )
         });
-        unclear.into_iter().chain(both_days)
+        let limits: Vec<_> = self
+            .unknown
+            .keys()
+            .filter(|key| crate::agent::looks_like_a_limit(key))
+            .map(|key| format!("`{key}` has no effect in a schedule, so it limits nothing"))
+            .collect();
+        unclear.into_iter().chain(both_days).chain(limits)
     }
 }
 

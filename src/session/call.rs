@@ -6,37 +6,22 @@ use std::sync::Arc;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::changes::{ChangeRecorder, Recording};
 use super::outlet::Outlet;
-use super::scribe::Scribe;
-use super::{Outcome, Session, describe_panic};
+use super::{Outcome, Session, approval, describe_panic};
 use crate::files::text;
 use crate::git::Provenance;
-use crate::hooks::{HookEvent, Hooks, Refusal};
-use crate::host::Request;
+use crate::hooks::{HookEvent, Hooks, Passed, Refusal};
 use crate::journal::Entry;
 use crate::policy::{Attempt, Decision, Policy};
 use crate::protocol::{ABORTED, Call, CallResult, Message, Object};
-use crate::tools::{Access, Context, Output, Tool};
+use crate::tools::{Access, Context, Output, Plan, Tool, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
 /// A last bound, for tools that have none of their own.
 const MAX_RESULT_CHARS: usize = 1_000_000;
-
-/// The answer to `Request::Approve`.
-#[derive(Deserialize)]
-#[serde(
-    tag = "behavior",
-    rename_all = "camelCase",
-    rename_all_fields = "camelCase",
-    expecting = "an object such as { behavior: \"allow\" }"
-)]
-enum Approval {
-    Allow { updated_input: Option<Object> },
-    Deny { message: Option<String> },
-}
 
 impl Session {
     /// A call that the client makes. The model never hears of it.
@@ -68,6 +53,7 @@ impl Session {
                 Checked { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
             })
             .collect();
+        cancel.run_until_cancelled(self.workspace.refresh_secrets()).await;
         for Checked { call, .. } in &calls {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
             self.outlet.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
@@ -87,6 +73,7 @@ impl Session {
                     turn: self.turn,
                 },
                 generation: self.recorder.conversation().history().generation(),
+                seen: self.recorder.conversation().seen_files().clone(),
                 warn: Arc::new(self.outlet.warner()),
                 cancel: cancel.clone(),
             },
@@ -98,7 +85,7 @@ impl Session {
                 group.iter().map(|call| road.travel(call)).collect();
             while let Some(arrival) = running.next().await {
                 self.recorder.record(Entry::Result(arrival.result.clone()));
-                road.report(arrival);
+                road.report(arrival).await;
             }
         }
     }
@@ -136,10 +123,10 @@ struct Arrival<'a> {
 }
 
 struct Road<'a> {
-    hooks: &'a Hooks,
+    hooks: &'a Arc<Hooks>,
     policy: Policy,
     outlet: &'a Outlet,
-    watcher: Option<Arc<Scribe>>,
+    watcher: Option<Arc<ChangeRecorder>>,
     context: Context,
 }
 
@@ -147,7 +134,11 @@ impl Road<'_> {
     async fn travel<'c>(&self, checked: &'c Checked<'c>) -> Arrival<'c> {
         let Checked { call, written_name, tool } = checked;
         let mut args = Cow::Borrowed(&call.args);
-        let attempt = async { self.attempt(tool.clone()?, call, &mut args).await };
+        let attempt = async {
+            let outcome = self.attempt(tool.clone()?, call, &mut args).await;
+            self.context.workspace.refresh_secrets().await;
+            outcome
+        };
         let attempt = AssertUnwindSafe(attempt).catch_unwind();
         let outcome = tokio::select! {
             // A verdict or result that arrives together with an abort must not win.
@@ -156,12 +147,14 @@ impl Road<'_> {
             outcome = attempt => outcome.unwrap_or_else(|panic| Err(describe_panic(&*panic))),
         };
         let is_error = outcome.is_err();
-        let Output { text, images, changed } = outcome.unwrap_or_else(Output::from);
+        let Output { text, images, changed, change, version } =
+            outcome.unwrap_or_else(Output::from);
         let masked = self.context.workspace.secrets.mask(&text);
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
         let (call_id, name) = (call.id.clone(), written_name.to_string());
+        let (change, file) = (change.map(Box::new), version.map(Box::new));
         Arrival {
-            result: CallResult { call_id, name, content, images, is_error },
+            result: CallResult { call_id, name, content, images, is_error, change, file },
             name: &call.name,
             may_have_changed_files: changed.is_some()
                 || tool.as_ref().is_ok_and(|tool| tool.may_change_files(&args)),
@@ -179,75 +172,89 @@ impl Road<'_> {
         // A hook such as a formatter may still be rewriting the file of an earlier call.
         self.hooks.wait_for_changes().await;
         let span = self.outlet.trace().tool(call);
-        let args = self.admit(tool, call).await.inspect_err(|_| span.block())?;
+        let context = Context { call_id: call.id.clone(), ..self.context.clone() };
+        let (args, plan) = self.admit(tool, call, &context).await.inspect_err(|_| span.block())?;
         if args != call.args {
             *admitted = Cow::Owned(args.clone());
         }
-        if let Some(watcher) = &self.watcher
-            && tool.may_change_files(&args)
-        {
-            watcher.before_change(&self.context.workspace).await;
+        let recording =
+            self.record_if(tool.may_change_files(&args) && !tool.names_its_files()).await;
+        let outcome = span.finish(match plan {
+            Some(plan) => plan.apply(&context).await,
+            None => tool.call(args, &context).await,
+        });
+        if let Some(recording) = recording {
+            recording.end().await;
         }
-        let context = Context { call_id: call.id.clone(), ..self.context.clone() };
-        span.finish(tool.call(args, &context).await)
+        outcome
     }
 
-    /// The arguments to run with, if the call may run.
-    async fn admit(&self, tool: &dyn Tool, call: &Call) -> Result<Object, String> {
+    /// Takes a snapshot before something that could change any file.
+    async fn record_if(&self, is_needed: bool) -> Option<Recording> {
+        let is_needed = is_needed && !self.context.workspace.is_remote();
+        Some(self.watcher.as_ref().filter(|_| is_needed)?.begin_command().await)
+    }
+
+    /// The arguments to run with, if the call may run, and the change that an approver was shown.
+    async fn admit(
+        &self,
+        tool: &dyn Tool,
+        call: &Call,
+        context: &Context,
+    ) -> Result<(Object, Option<Plan>), String> {
         let name = &call.name;
-        let args =
-            self.hooks.gate_call(name, call.args.clone()).await.map_err(
-                |refusal| match refusal {
-                    Refusal::Blocked(reason) => {
-                        format!("Tool \"{name}\" blocked by hook: {reason}")
-                    }
-                    Refusal::Failed(cause) => cause,
-                },
-            )?;
-        let attempt = Attempt {
+        check_secrets(tool, &call.args, &context.workspace)?;
+        let judged = self.hooks.gate_call(name, call.args.clone()).await;
+        let Passed { args, ask } = judged.map_err(|refusal| match refusal {
+            Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
+            Refusal::Failed(cause) => cause,
+        })?;
+        let decision = self.policy.decide(&Attempt {
             access: tool.access(&args),
-            requires_confirmation: tool.requires_confirmation(),
+            requires_confirmation: tool.requires_confirmation() || ask.is_some(),
             args: &args,
-            workspace: &self.context.workspace,
-        };
-        match self.policy.decide(&attempt) {
-            Decision::Allow => Ok(args),
+            workspace: &context.workspace,
+        });
+        if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
+            self.outlet.warn(&format!("A hook wants {name} approved: {reason}"));
+        }
+        match decision {
+            Decision::Allow => Ok((args, None)),
             Decision::Refuse(reason) => Err(format!("Tool \"{name}\" was refused: {reason}")),
-            Decision::Ask => match self
-                .context
-                .host
-                .ask_for(Request::Approve { tool: name.clone(), args: args.clone() })
-                .await
-            {
-                Ok(Approval::Allow { updated_input }) => Ok(updated_input.unwrap_or(args)),
-                Ok(Approval::Deny { message }) => Err(format!(
-                    "Tool \"{name}\" was denied: {}",
-                    message.as_deref().unwrap_or("no reason given")
-                )),
-                Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}")),
-            },
+            Decision::Ask => approval::ask(tool, args, context).await,
         }
     }
 
-    fn report(&self, Arrival { result, name, may_have_changed_files, args, changed }: Arrival) {
-        let CallResult { call_id, content, is_error, .. } = result;
+    async fn report(&self, arrival: Arrival<'_>) {
+        let Arrival { result, name, may_have_changed_files, args, changed } = arrival;
+        let CallResult { call_id, content, is_error, change, .. } = result;
         let text = content.clone();
         self.outlet.say(Message::ToolResult {
             tool_call_id: call_id,
             tool_name: name.to_owned(),
             content,
             is_error,
+            change,
         });
-        let event = match is_error {
-            true => HookEvent::PostToolFailure { tool: name, error: &text },
+        let ended = match is_error {
+            true => HookEvent::PostToolFailure { tool: name, args: &args, error: &text },
             false => HookEvent::PostToolUse { tool: name, args: &args, result: &text },
         };
-        match may_have_changed_files {
-            true => self.hooks.tell_of_change(event),
-            false => self.hooks.tell(event),
+        if !may_have_changed_files {
+            return self.hooks.tell(ended);
         }
-        if let Some(path) = &changed {
-            self.hooks.tell_of_change(HookEvent::FileChanged { tool: name, path });
+        let changed = changed.as_deref().map(|path| HookEvent::FileChanged { tool: name, path });
+        let events = [ended].into_iter().chain(changed);
+        // What a formatter makes of the file is part of the session's work.
+        let runs_script = events.clone().any(|event| self.hooks.runs_script(event));
+        let recording = self.context.cancel.run_until_cancelled(self.record_if(runs_script)).await;
+        events.for_each(|event| self.hooks.tell_of_change(event));
+        if let Some(recording) = recording.flatten() {
+            let hooks = self.hooks.clone();
+            tokio::spawn(async move {
+                hooks.wait_for_changes().await;
+                recording.end().await;
+            });
         }
     }
 }

@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::changes::ChangeRecorder;
 use super::load::load;
 use super::models::{Lineup, Wanted};
 use super::outlet::Outlet;
 use super::prepare::{Opening, Prepared};
 use super::resume::Records;
-use super::scribe::Scribe;
 use super::trust::{admit, parts_needing_trust};
 use super::{Command, Options, Services};
 use crate::agent::{Agent, Compliance, Definition, Delegation, Library, Site, SubAgent};
@@ -40,7 +40,7 @@ pub(super) struct Heritage {
     library: Library,
     compliance: Compliance,
     workspace: Arc<Workspace>,
-    watcher: Option<Arc<Scribe>>,
+    watcher: Option<Arc<ChangeRecorder>>,
     place: Option<Place>,
     models: Mutex<Vec<String>>,
     budget_usd: Option<f64>,
@@ -332,6 +332,6 @@ impl Tool for Delegate {
         let Args { agent, task } = tools::arguments(&self.spec, args)?;
         let sub_agent = self.heritage.choose(agent.as_deref(), &task, &context.call_id).await?;
         let answer = self.heritage.run(sub_agent, task, None, &context.call_id).await?;
-        Ok(if answer.trim().is_empty() { "(no answer)".to_owned() } else { answer }.into())
+        Ok(answer.into())
     }
 }

@@ -12,7 +12,7 @@ use super::delegate::Parent;
 use super::outlet::Outlet;
 use super::prepare::Prepared;
 use crate::agent::{Definition, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames};
-use crate::hooks::{AgentHook, AgentHooks, Hooks, SdkHooks};
+use crate::hooks::{AgentHook, AgentHooks, Feedback, Hooks, SdkHooks, Standing};
 use crate::host::{Host, Request};
 use crate::http::Http;
 use crate::mcp;
@@ -150,7 +150,7 @@ impl Equipper<'_> {
             return Vec::new();
         }
         let mut tools: Vec<Box<dyn Tool>> = vec![
-            Box::new(tools::Cli::new(agent.manifest.timeout())),
+            Box::new(tools::Cli::new(agent.manifest.timeout(), workspace.shell_name())),
             Box::new(tools::Mounted::new(agent.mounts.clone())),
             Box::new(tools::Write),
             Box::new(tools::Edit),
@@ -226,18 +226,30 @@ impl Equipper<'_> {
         let own = agent.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone())));
         let all: Vec<_> = own.chain(extensions.hooks).collect();
         let warner = self.outlet.warner();
+        let standing = Standing {
+            session_id: id.clone(),
+            agent_name: name.clone(),
+            model: String::new(),
+            turn: 0,
+            permission_mode: prepared.policy.mode.name(),
+            is_resumed: prepared.records.past.is_some(),
+        };
+        let parent = self.options.parent.as_ref().map(|parent| parent.heritage.hooks.clone());
         Hooks {
             sdk: SdkHooks::new(self.host, &self.options.hooks, id, name),
             agent: (!all.is_empty()).then(|| {
                 Arc::new(AgentHooks::new(
                     all,
-                    (id, name),
+                    standing,
                     workspace.clone(),
                     self.host.clone(),
                     warner,
                 ))
             }),
-            parent: self.options.parent.as_ref().map(|parent| parent.heritage.hooks.clone()),
+            feedback: parent
+                .as_ref()
+                .map_or_else(Feedback::default, |it| it.feedback.for_sub_agent()),
+            parent,
         }
     }
 }

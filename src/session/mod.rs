@@ -2,8 +2,10 @@
 //! and the command line are two such clients. Every session ends with one `Event::Closed`.
 
 mod answer;
+mod approval;
 mod briefing;
 mod call;
+mod changes;
 mod compact;
 mod controls;
 mod delegate;
@@ -190,7 +192,7 @@ impl Session {
                 Command::End { error: Some(cause) } => return self.fail(&cause),
                 _ => return,
             };
-            self.recorder.settle(&self.workspace).await;
+            self.recorder.end_prompt().await;
             self.outlet.event(Event::Idle(outcome));
         }
     }
@@ -230,6 +232,9 @@ impl Session {
                 return Outcome::Failed;
             }
         };
+        if self.turn > 0 {
+            cancel.run_until_cancelled(self.workspace.refresh_secrets()).await;
+        }
         self.announce();
         self.recorder.note_commit(&self.workspace);
         self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
@@ -345,7 +350,7 @@ impl Session {
                 Err(cause) => self.fail(&cause),
             }
         }
-        self.recorder.settle(&self.workspace).await;
+        self.recorder.end_session().await;
         if let Some(repo) = self.repo.clone() {
             let is_audited = self.agent.compliance.audit_logging;
             if let Err(cause) = repo.deliver(self.provenance(), is_audited, &self.outlet).await {

@@ -59,6 +59,7 @@ pub(super) async fn open(
         );
         prepared.place = Some(opened.await?);
     }
+    prepared.records = prepared.records.watch(&prepared.workspace, &outlet).await;
 
     let equipper =
         Equipper { options: &options, host: &services.host, http: &services.http, outlet: &outlet };

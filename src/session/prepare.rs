@@ -123,6 +123,7 @@ pub(super) fn prepare(
     }
     agent.findings.warnings().for_each(|warning| opening.outlet.warn(&warning));
     let mut workspace = Workspace::new(dir.clone(), env_for(trust).clone());
+    workspace.secrets.add(super::servers::written_secrets(&agent, options));
     workspace.version = version;
     workspace.host_code = agent.code_paths();
     workspace.host_code.extend(super::servers::program_files(&agent, options, &dir));

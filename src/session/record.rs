@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::changes::ChangeRecorder;
 use super::resume::Records;
 use super::scribe::Scribe;
 use crate::git;
@@ -16,8 +17,8 @@ use crate::workspace::Workspace;
 /// Each entry goes to the journal first, and only then into the conversation and the costs.
 pub(super) struct Recorder {
     scribe: Option<Arc<Scribe>>,
-    /// Who records changes to files: for a sub-agent, the session that it works for.
-    watcher: Option<Arc<Scribe>>,
+    /// For a sub-agent, that of the session that it works for.
+    watcher: Option<Arc<ChangeRecorder>>,
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
     commit: Option<String>,
@@ -42,7 +43,7 @@ impl Recorder {
         self.scribe.clone()
     }
 
-    pub fn watcher(&self) -> Option<Arc<Scribe>> {
+    pub fn watcher(&self) -> Option<Arc<ChangeRecorder>> {
         self.watcher.clone()
     }
 
@@ -79,11 +80,24 @@ impl Recorder {
         }
     }
 
-    /// Records how the files are now, if a call may have changed them.
-    pub async fn settle(&mut self, workspace: &Arc<Workspace>) {
-        if let Some(scribe) = &self.scribe {
-            scribe.after_changes(workspace).await;
+    /// To be called when a prompt has ended, in whatever way.
+    pub async fn end_prompt(&mut self) {
+        if let Some(watcher) = self.own_watcher() {
+            watcher.end_prompt().await;
         }
+    }
+
+    /// To be called before the last entry, once the session's hooks and children are gone.
+    pub async fn end_session(&mut self) {
+        if let Some(watcher) = self.own_watcher() {
+            watcher.end_session().await;
+        }
+    }
+
+    /// A sub-agent has none.
+    fn own_watcher(&self) -> Option<Arc<ChangeRecorder>> {
+        let scribe = self.scribe.as_ref()?;
+        self.watcher.clone().filter(|watcher| Arc::ptr_eq(&watcher.scribe, scribe))
     }
 
     pub fn go_back(&mut self, conversation: Conversation) {

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Options;
+use super::changes::ChangeRecorder;
 use super::outlet::Outlet;
 use super::prepare::filled;
 use super::scribe::Scribe;
 use crate::env::Secrets;
-use crate::files::StateDir;
+use crate::files::{self, StateDir};
+use crate::git;
 use crate::journal::{self, Header, Journal, Kind, Log, Match, Shelf};
 use crate::workspace::Workspace;
 
@@ -19,13 +21,13 @@ pub(super) struct Records {
     pub past: Option<Log>,
     /// The id of the session that goes on, unless it is forked.
     pub resumed: Option<String>,
-    /// For a sub-agent, its parent's watcher.
-    inherited: Option<Arc<Scribe>>,
+    /// For a sub-agent, its parent's.
+    watcher: Option<Arc<ChangeRecorder>>,
 }
 
 impl Records {
-    pub fn under(inherited: Option<Arc<Scribe>>) -> Self {
-        Self { inherited, ..Self::default() }
+    pub fn under(watcher: Option<Arc<ChangeRecorder>>) -> Self {
+        Self { watcher, ..Self::default() }
     }
 
     /// Reads the session that the options name, and takes its journal over.
@@ -75,7 +77,7 @@ impl Records {
             _ => (None, Log::read(&found.path)?),
         };
         log.damage().iter().for_each(|damage| outlet.warn(damage));
-        Ok(Self { scribe, past: Some(log), resumed, inherited: None })
+        Ok(Self { scribe, past: Some(log), resumed, watcher: None })
     }
 
     /// Creates the journal, unless there is one or none is wanted.
@@ -87,6 +89,11 @@ impl Records {
         workspace: &Workspace,
         outlet: &Outlet,
     ) -> io::Result<()> {
+        if options.parent.is_none()
+            && let Err(exposure) = git::protect_state(&workspace.dir)
+        {
+            outlet.warn(&exposure);
+        }
         if self.scribe.is_none() && is_kept(options) {
             let source =
                 self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
@@ -96,21 +103,31 @@ impl Records {
                 session: session.to_owned(),
                 agent: agent.to_owned(),
                 kind: if options.parent.is_some() { Kind::SubAgent } else { options.kind },
-                root: self.inherited.as_ref().map(|root| root.session.clone()),
+                root: self.watcher.as_ref().map(|root| root.scribe.session.clone()),
                 forked_from: ancestors.cloned().collect(),
             };
             let journal =
                 Journal::create(state, header, self.past.as_ref(), workspace.secrets.clone())?;
             self.scribe = Some(Scribe::new(session.to_owned(), journal, true, outlet.clone()));
         }
-        if self.past.as_ref().is_some_and(Log::has_open_span) {
-            self.scribe.iter().for_each(|scribe| scribe.close_span(workspace, true));
-        }
         Ok(())
     }
 
-    pub fn watcher(&self) -> Option<Arc<Scribe>> {
-        self.inherited.clone().or_else(|| self.scribe.clone())
+    /// Starts to record changes to files. A sandbox must be open by now, since it changes the
+    /// variables with which git may be run.
+    pub async fn watch(mut self, workspace: &Arc<Workspace>, outlet: &Outlet) -> Self {
+        let (None, Some(scribe)) = (&self.watcher, self.scribe.clone()) else { return self };
+        let (workspace, outlet) = (workspace.clone(), outlet.clone());
+        files::off_thread(move || {
+            let past = self.past.as_ref();
+            self.watcher = Some(ChangeRecorder::start(scribe, past, &workspace, &outlet));
+            self
+        })
+        .await
+    }
+
+    pub fn watcher(&self) -> Option<Arc<ChangeRecorder>> {
+        self.watcher.clone()
     }
 
     pub fn turns(&self) -> u64 {

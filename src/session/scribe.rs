@@ -1,55 +1,50 @@
-//! A session's journal, and the snapshots that go into it. Sub-agents share their parent's, since
-//! what they change is part of its prompt.
+//! A session's journal, as the parts of a running session share it.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
 use super::outlet::Outlet;
-use crate::files::{self, off_thread};
+use crate::files;
 use crate::journal::{Entry, Journal, Log};
-use crate::snapshot::Store;
-use crate::workspace::Workspace;
 
 pub(super) struct Scribe {
     pub session: String,
-    /// `None` once the session has ended.
-    journal: Mutex<Option<Journal>>,
+    slot: Mutex<Slot>,
     /// A resumed session in which nothing happens leaves its journal as it was.
     has_news: AtomicBool,
     is_failing: AtomicBool,
-    /// Held while a snapshot is taken, so that calls side by side all wait for it.
-    span: Mutex<Span>,
-    /// Lets a prompt that only reads end without a visit to another thread.
-    may_have_span: AtomicBool,
     outlet: Outlet,
 }
 
-#[derive(PartialEq)]
-enum Span {
-    Closed,
-    Open,
-    Failed,
+enum Slot {
+    Open(Journal),
+    /// Holds the entries that come meanwhile, as from a write that outlived its interrupt. That
+    /// write may hold locks which the borrower needs, so it must not be made to wait.
+    Lent(Vec<Entry>),
+    Ended,
 }
 
 impl Scribe {
     pub fn new(session: String, journal: Journal, is_new: bool, outlet: Outlet) -> Arc<Self> {
         Arc::new(Self {
             session,
-            journal: Mutex::new(Some(journal)),
+            slot: Mutex::new(Slot::Open(journal)),
             has_news: is_new.into(),
             is_failing: false.into(),
-            span: Mutex::new(Span::Closed),
-            may_have_span: false.into(),
             outlet,
         })
     }
 
     pub fn append(&self, entry: &Entry) {
         let is_last = matches!(entry, Entry::End);
-        let mut slot = self.journal.lock();
-        if let Some(journal) = &mut *slot
+        let mut slot = self.slot.lock();
+        if let Slot::Lent(waiting) = &mut *slot {
+            return waiting.push(entry.clone());
+        }
+        if let Slot::Open(journal) = &mut *slot
             && (self.has_news.swap(true, SeqCst) || !is_last)
         {
             let written = journal.append(entry);
@@ -63,7 +58,7 @@ impl Scribe {
             }
         }
         if is_last {
-            *slot = None;
+            *slot = Slot::Ended;
         }
     }
 
@@ -72,60 +67,22 @@ impl Scribe {
         &self,
         work: impl FnOnce(&mut Journal, Log) -> Result<T, String>,
     ) -> Result<T, String> {
-        let mut slot = self.journal.lock();
-        let journal = slot.as_mut().ok_or("The session has ended")?;
+        let mut slot = self.slot.lock();
+        let mut journal = match mem::replace(&mut *slot, Slot::Lent(Vec::new())) {
+            Slot::Open(journal) => journal,
+            other => {
+                *slot = other;
+                return Err("The session has ended".into());
+            }
+        };
+        drop(slot);
         let path = journal.path().to_owned();
-        journal.flush().map_err(|error| files::describe(&error, &path.to_string_lossy()))?;
-        work(journal, Log::read(&path)?)
-    }
-
-    /// Returns once the files are recorded as they were before the prompt's first change.
-    pub async fn before_change(self: &Arc<Self>, workspace: &Arc<Workspace>) {
-        if workspace.is_remote() {
-            return;
+        let flushed = journal.flush().map_err(|it| files::describe(&it, &path.to_string_lossy()));
+        let result = flushed.and_then(|()| work(&mut journal, Log::read(&path)?));
+        let lent = mem::replace(&mut *self.slot.lock(), Slot::Open(journal));
+        if let Slot::Lent(waiting) = lent {
+            waiting.iter().for_each(|entry| self.append(entry));
         }
-        self.may_have_span.store(true, SeqCst);
-        let (this, workspace) = (self.clone(), workspace.clone());
-        off_thread(move || {
-            let mut span = this.span.lock();
-            // An interrupt can end the prompt before this thread gets to run.
-            if *span == Span::Closed && this.may_have_span.load(SeqCst) {
-                let snapshot = this.take(&workspace, "A rewind cannot undo this prompt's changes.");
-                *span = if snapshot.is_some() { Span::Open } else { Span::Failed };
-                this.append(&Entry::Before { snapshot });
-            }
-        })
-        .await;
-    }
-
-    pub async fn after_changes(self: &Arc<Self>, workspace: &Arc<Workspace>) {
-        if !self.may_have_span.swap(false, SeqCst) {
-            return;
-        }
-        let (this, workspace) = (self.clone(), workspace.clone());
-        off_thread(move || {
-            if std::mem::replace(&mut *this.span.lock(), Span::Closed) == Span::Open {
-                this.close_span(&workspace, false);
-            }
-        })
-        .await;
-    }
-
-    /// Blocks.
-    pub fn close_span(&self, workspace: &Workspace, late: bool) {
-        let loss = "A rewind will count changes up to the next snapshot as this session's.";
-        if let Some(snapshot) = self.take(workspace, loss) {
-            self.append(&Entry::After { snapshot, late });
-        }
-    }
-
-    fn take(&self, workspace: &Workspace, loss: &str) -> Option<String> {
-        let store = Store::open(&workspace.dir, &workspace.env);
-        let taken = store.and_then(|store| store.take(&self.session));
-        let taken = taken
-            .map_err(|cause| self.outlet.warn(&format!("{}. {loss}", cause.trim_end_matches('.'))))
-            .ok()?;
-        taken.warnings.iter().for_each(|warning| self.outlet.warn(warning));
-        Some(taken.id.to_string())
+        result
     }
 }

@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::outlet::Outlet;
 use super::{Options, Session};
-use crate::agent::Agent;
+use crate::agent::{Agent, Runner};
+use crate::env::secret_rules;
 use crate::http::Http;
 use crate::mcp::{self, Declared, Transport};
 use crate::protocol::ToolFilter;
@@ -68,6 +69,22 @@ pub(super) fn program_files(agent: &Agent, options: &Options, dir: &Path) -> Vec
         _ => Vec::new(),
     });
     named.filter(|path| path.is_file()).collect()
+}
+
+/// The keys that are written in the entries of servers and of tools that make requests.
+pub(super) fn written_secrets(agent: &Agent, options: &Options) -> Vec<(String, String)> {
+    let servers = mcp::declared(&agent.manifest_json["mcp_servers"], &options.mcp_servers).servers;
+    let of_servers = servers.iter().flat_map(|server| match &server.transport {
+        Transport::Stdio { env, .. } => env,
+        Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
+    });
+    let tools = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
+    let of_tools = tools.flat_map(|tool| match &tool.runner {
+        Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
+        _ => &[],
+    });
+    let settings = of_servers.chain(of_tools);
+    settings.flat_map(|(name, value)| secret_rules::in_setting(name, value)).collect()
 }
 
 impl Session {

@@ -10,12 +10,17 @@ use crate::files::yaml::Loose;
 use crate::git::fetch::without_credentials;
 use crate::host::Request;
 use crate::policy::{FolderEnv, Policy, Trust, TrustStore};
+use crate::source;
 
 impl Opening {
-    /// Adds the `.env` files to `env`. A clone's is never read.
+    /// Adds the `.env` files to `env`. A clone's set no variables, and only have their secrets masked.
     pub fn read_variables(&self, env: Env, dir: &Path, options: &Options) -> FolderEnv {
-        let dir = Some(dir).filter(|_| options.cloned.is_none());
-        let variables = FolderEnv::read(env, dir, options.precedence, options.trust);
+        let own_dir = Some(dir).filter(|_| options.cloned.is_none());
+        let mut variables = FolderEnv::read(env, own_dir, options.precedence, options.trust);
+        if own_dir.is_none() {
+            source::watch_secrets(&mut variables.trusted, dir);
+            variables.untrusted = variables.trusted.clone();
+        }
         variables.problems.iter().for_each(|problem| self.outlet.warn(&problem.to_string()));
         self.outlet.set_secrets(variables.trusted.secrets());
         variables

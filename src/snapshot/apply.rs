@@ -4,30 +4,61 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use git2::{FileMode, Repository};
+use git2::{FileMode, ObjectType, Oid, Repository};
 
-use super::plan::{Plan, deleted, is_free};
-use super::take::MAX_FILE_BYTES;
-use super::tree::Entry;
-use super::{failed, folders, private};
+use super::plan::{Change, Plan, deleted, is_free};
+use super::tree::{Difference, Entry};
+use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
 use crate::files::os::{self, OpenOptionsExt};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
 
-pub fn apply(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), GitError> {
-    let deleted = deleted(&plan.changes);
-    for change in &plan.changes {
-        let is_as_planned = is_free(dir, change, &deleted)
-            && change.from.map_or(Ok(true), |it| holds(repository, &dir.join(&change.path), it))?;
-        if !is_as_planned {
-            let path = &change.path;
-            let message = format!("{path} has just changed, so nothing was restored. Try again.");
-            return Err(GitError::Failed(message));
+/// One name will do under the store's lock, and lets the next rewind find what a killed one left.
+const STAGED: &str = ".gitagent-rewind";
+
+impl Store {
+    /// Changes nothing if one of the plan's files has changed since it was made. The plan is
+    /// recorded as an edit and given to `note` before any file is touched, so that it can be taken
+    /// back even if it is only carried out in part.
+    pub fn apply(
+        &self,
+        plan: &Plan,
+        note: impl FnOnce(&SnapshotId) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let untouched = |cause: &dyn std::fmt::Display| format!("Nothing was rewound: {cause}");
+        let locked = self.lock().map_err(|cause| untouched(&cause))?;
+        for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
+            // Usually there is none.
+            fs::remove_file(self.dir.join(path).with_file_name(STAGED)).ok();
         }
-        if let Some(entry) = change.to {
-            repository.odb()?.read_header(entry.id)?;
+        if plan.changes.is_empty() {
+            return Ok(());
         }
+        let record = self.record(&locked.repository, plan).map_err(|cause| untouched(&cause))?;
+        note(&record).map_err(|cause| untouched(&cause))?;
+        restore(&locked.repository, &self.dir, plan)
+            .and_then(|()| Ok(command::announce(&self.git_dir, &record)?))
+            .map_err(|cause| {
+                format!("The rewind is not complete: {cause}. Run it again, or undo it.")
+            })
     }
+
+    fn record(&self, repository: &Repository, plan: &Plan) -> Result<SnapshotId, GitError> {
+        let deleted = deleted(&plan.changes);
+        let mut differences = Vec::new();
+        for change @ Change { path, from, to, .. } in &plan.changes {
+            if !is_free(&self.dir, change, &deleted) || !holds(&self.dir, path, *from) {
+                return Err(GitError::Failed(format!("{path} has just changed. Try again.")));
+            }
+            differences.push(Difference { path: path.clone(), before: *from, after: *to });
+        }
+        private::note_files(&self.git_dir, &self.dir, deleted.into_iter())?;
+        edit::write(self, repository, &differences)
+    }
+}
+
+fn restore(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), GitError> {
+    let deleted = deleted(&plan.changes);
     let private = private::read(repository.path())?;
     // A file that looks new may be the only copy of one that was moved from an ignored place.
     let trash = StateDir::ensure(dir)?.trash();
@@ -42,20 +73,18 @@ pub fn apply(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), Git
     }
     for folder in deleted.iter().flat_map(|path| folders(path).rev()) {
         // A folder may have become a link by now. One that is not empty stays.
-        if super::barrier(dir, folder).is_none() {
+        if disk::obstacle(dir, folder).is_none() {
             fs::remove_dir(dir.join(folder)).ok();
         }
     }
     Ok(())
 }
 
-fn holds(repository: &Repository, place: &Path, entry: Entry) -> Result<bool, GitError> {
-    let bytes = match (fs::read_link(place), entry.mode == FileMode::Link) {
-        (Ok(target), true) => Some(os::to_git(&target)),
-        (Err(_), false) => files::read(place, MAX_FILE_BYTES).ok().flatten(),
-        _ => None,
+fn holds(dir: &Path, path: &str, expected: Option<Entry>) -> bool {
+    let hashed = |(bytes, mode): (Vec<u8>, _)| {
+        Some(Entry { id: Oid::hash_object(ObjectType::Blob, &bytes).ok()?, mode })
     };
-    Ok(bytes.as_deref() == Some(repository.find_blob(entry.id)?.content()))
+    disk::read(dir, path).is_ok_and(|found| found.and_then(hashed) == expected)
 }
 
 fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Result<()> {
@@ -66,7 +95,7 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Re
         remove_empty(place)?;
     }
     let mut staging = tempfile::Builder::new();
-    staging.prefix(".gitagent-");
+    staging.prefix(STAGED).rand_bytes(0);
     if mode == FileMode::Link {
         let staged = staging.make_in(folder, |path| os::symlink(os::from_git(bytes), path))?;
         return files::publish(staged, place);

@@ -1,11 +1,9 @@
-//! What changed inside spans, as a unified diff. Edits made between the spans are not in it.
-
-use std::collections::BTreeMap;
+//! What a session's calls changed, as a unified diff. What others changed is not in it.
 
 use git2::{Patch, Repository};
 
-use super::SnapshotId;
-use super::tree::{Difference, Entry, differences};
+use super::history::{History, Revision, Step};
+use super::tree::{Difference, Entry};
 use crate::git::GitError;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -18,21 +16,17 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
     memchr::memchr_iter(b'\n', content).nth(MAX_LINES).is_some()
 }
 
-pub fn diff(
-    repository: &Repository,
-    spans: &[(SnapshotId, SnapshotId)],
-) -> Result<String, GitError> {
-    let mut histories: BTreeMap<String, Vec<Difference>> = BTreeMap::new();
-    for span in spans {
-        for next in differences(repository, span)? {
-            let history = histories.entry(next.path.clone()).or_default();
-            match history.last_mut() {
-                Some(last) if last.after == next.before => last.after = next.after,
-                _ => history.push(next),
+pub fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
+    let mut joined: Vec<Difference> = Vec::new();
+    for (path, revisions) in History::read(repository, steps)?.files {
+        for Revision { before, after, .. } in revisions {
+            match joined.last_mut() {
+                Some(last) if last.path == path && last.after == before => last.after = after,
+                _ => joined.push(Difference { path: path.clone(), before, after }),
             }
         }
     }
-    let mut steps = histories.values().flatten().filter(|step| step.before != step.after);
+    let mut steps = joined.iter().filter(|step| step.before != step.after);
     let mut text = String::new();
     while text.len() < MAX_BYTES
         && let Some(step) = steps.next()
@@ -55,9 +49,13 @@ fn render(repository: &Repository, step: &Difference) -> Result<String, GitError
         _ => String::new(),
     });
     let content = |entry: &Option<Entry>| {
-        entry.map_or(Ok(Vec::new()), |it| repository.find_blob(it.id).map(|it| it.content().into()))
+        entry.map_or(Ok(Vec::new()), |it| {
+            repository.find_blob(it.id).map(|it| it.content().to_vec())
+        })
     };
-    let (old, new) = (content(before)?, content(after)?);
+    let (Ok(old), Ok(new)) = (content(before), content(after)) else {
+        return Ok(text + "[The stored copy of this file is damaged]\n");
+    };
     if old == new {
         return Ok(text);
     }

@@ -1,9 +1,15 @@
-//! Records a folder's files and puts them back. The store is a git directory of our own, so the
-//! user's repository is never written. Only what changed between two snapshots is ever restored,
-//! and what a snapshot left out is never touched. All of it blocks.
+//! Records what a session's calls do to a folder's files, and takes it back. An *edit* names its
+//! files, so only those are stored. A *command* could change any file, so the whole folder is
+//! compared before and after it. The store is a git directory of our own, and the user's repository
+//! is never written. Nothing but a recorded change is ever taken back. All of it blocks.
 
 mod apply;
+mod command;
 mod diff;
+mod disk;
+mod edit;
+mod history;
+mod objects;
 mod plan;
 mod private;
 mod prune;
@@ -12,26 +18,35 @@ mod tree;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fmt, io};
 
 use git2::Repository;
-use serde::{Deserialize, Serialize};
 
-pub use plan::{Change, ChangeKind, Plan};
+pub use command::{Ended, Watch};
+pub use edit::Edit;
+pub use history::{Command, Step};
+pub use plan::{Change, ChangeKind, Content, Plan, Versions};
 
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, StateDir};
-use crate::git::{GitError, Shadow};
+use crate::git::{GitError, Shadow, WorkTree};
 
 /// Under `.gitagent/`. The number is the format's version.
 const FOLDER: &str = "snapshots/v1";
 /// For the lists and counts that are kept beside the objects.
 const MAX_NOTE_BYTES: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// Equal ids mean equal files.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+/// Names a snapshot, or the record of an edit. Equal ids mean equal files.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SnapshotId(String);
+
+impl From<&str> for SnapshotId {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned())
+    }
+}
 
 impl fmt::Display for SnapshotId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -46,63 +61,44 @@ pub struct Taken {
     pub warnings: Vec<String>,
 }
 
+/// Serves one prompt or one rewind. With its first snapshot it looks for the repository around the
+/// folder and for damage in the store, and it does not look again.
 pub struct Store {
     dir: PathBuf,
     git_dir: PathBuf,
     shadow: Shadow,
+    work_tree: OnceLock<WorkTree>,
 }
 
 /// The store, while no other session may use it.
 struct Locked {
     repository: Repository,
-    outer_rules: Vec<u8>,
     _lock: File,
 }
 
 impl Store {
-    pub fn open(dir: &Path, env: &Env) -> Result<Self, String> {
+    /// Nothing is read or written yet.
+    pub fn open(dir: &Path, env: &Env) -> Self {
         let dir = files::real_path(dir);
         let git_dir = dir.join(".gitagent").join(FOLDER);
-        let shadow = Shadow::new(git_dir.clone(), &dir, env)
-            .map_err(|cause| format!("The snapshots cannot be opened: {cause}"))?;
-        Ok(Self { dir, git_dir, shadow })
+        let shadow = Shadow::new(git_dir.clone(), env);
+        Self { dir, git_dir, shadow, work_tree: OnceLock::new() }
     }
 
-    pub fn take(&self, session: &str) -> Result<Taken, String> {
-        let taken = self.lock().and_then(|locked| take::take(self, &locked, session));
-        taken.map_err(|cause| format!("No snapshot was taken: {cause}"))
+    /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
+    pub fn diff(&self, steps: &[Step]) -> Result<String, String> {
+        self.with_lock(|repository| diff::diff(repository, steps))
     }
 
-    /// What undoes these `(before, after)` spans, oldest first, in a folder that is as `now` has it.
-    pub fn plan(
+    /// A shell command that prints a file as a snapshot has it.
+    pub fn command_to_show(id: &SnapshotId) -> String {
+        format!("git --git-dir=.gitagent/{FOLDER} show {:.12}:files/<path>", id.0)
+    }
+
+    fn with_lock<T>(
         &self,
-        spans: &[(SnapshotId, SnapshotId)],
-        now: &SnapshotId,
-    ) -> Result<Plan, String> {
-        self.read(|repository| plan::plan(repository, &self.dir, spans, now))
-    }
-
-    /// Changes nothing if one of the plan's files has changed since it was made.
-    pub fn apply(&self, plan: &Plan) -> Result<(), String> {
-        self.read(|repository| apply::apply(repository, &self.dir, plan))
-    }
-
-    /// What changed inside the spans, as a unified diff of bounded size. Secrets are not masked.
-    pub fn diff(&self, spans: &[(SnapshotId, SnapshotId)]) -> Result<String, String> {
-        self.read(|repository| diff::diff(repository, spans))
-    }
-
-    /// A file's bytes, or a symlink's target. `None` if the snapshot lacks it or left it out.
-    pub fn file(&self, id: &SnapshotId, path: &str) -> Result<Option<Vec<u8>>, String> {
-        self.read(|repository| {
-            let snapshot = tree::Snapshot::read(repository, id)?;
-            let entry = snapshot.entry(path).filter(|_| !snapshot.leaves_out(path));
-            let blob = entry.map(|entry| repository.find_blob(entry.id)).transpose()?;
-            Ok(blob.map(|blob| blob.content().to_owned()))
-        })
-    }
-
-    fn read<T>(&self, work: impl FnOnce(&Repository) -> Result<T, GitError>) -> Result<T, String> {
+        work: impl FnOnce(&Repository) -> Result<T, GitError>,
+    ) -> Result<T, String> {
         self.lock().and_then(|locked| work(&locked.repository)).map_err(|error| error.to_string())
     }
 
@@ -111,11 +107,10 @@ impl Store {
             StateDir::ensure(&self.dir)?;
             fs::create_dir_all(self.dir.join(".gitagent/snapshots"))?;
             let lock = files::lock(&self.git_dir.with_extension("lock"))?;
-            Ok((lock, self.shadow.prepare()?))
+            self.shadow.prepare().map(|()| lock)
         };
-        let (_lock, outer_rules) =
-            prepare().map_err(|error| failed(&error, ".gitagent/snapshots"))?;
-        Ok(Locked { repository: Repository::open_bare(&self.git_dir)?, outer_rules, _lock })
+        let _lock = prepare().map_err(|error| failed(&error, ".gitagent/snapshots"))?;
+        Ok(Locked { repository: self.shadow.open()?, _lock })
     }
 }
 
@@ -131,26 +126,6 @@ fn failed(error: &io::Error, path: &str) -> GitError {
 /// The folders that lead to a path, outermost first.
 fn folders(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
-}
-
-/// What keeps a path from being an ordinary file of the folder.
-enum Barrier<'p> {
-    /// A file or a symlink stands where a folder would.
-    NoFolder(&'p str),
-    Repository(&'p str),
-}
-
-fn barrier<'p>(dir: &Path, path: &'p str) -> Option<Barrier<'p>> {
-    for folder in folders(path) {
-        let place = dir.join(folder);
-        if !place.symlink_metadata().ok()?.is_dir() {
-            return Some(Barrier::NoFolder(folder));
-        }
-        if place.join(".git").symlink_metadata().is_ok() {
-            return Some(Barrier::Repository(folder));
-        }
-    }
-    None
 }
 
 /// Whatever the ignore rules say, these are neither stored nor restored.

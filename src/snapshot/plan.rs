@@ -1,78 +1,157 @@
-//! Works out an undo: each span is reverted in turn, newest first, on top of what is there now.
+//! Works out an undo: each file's changes are reverted in turn, newest first, on top of what is
+//! there now.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::Path;
 
 use git2::{FileMode, MergeFileInput, Repository};
-use serde::Serialize;
 
 use super::diff::has_too_many_lines;
-use super::tree::{Difference, Entry, Snapshot, differences, lost_sight_of};
-use super::{Barrier, SnapshotId, barrier};
+use super::history::{History, Revision, Step};
+use super::tree::Entry;
+use super::{SnapshotId, Store, disk, objects};
 use crate::git::GitError;
 
+/// `None` for a file that does not exist.
+pub type Content = Option<Vec<u8>>;
+
+/// All paths but those of `changes` are left as they are.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// Sorted by path.
     pub changes: Vec<Change>,
-    /// Paths edited since in a way that cannot be merged. They are left as they are.
+    /// Edited since in a way that cannot be merged.
     pub conflicts: Vec<String>,
-    /// Paths that a span made ignored, too large or another repository. They stay too.
+    /// A command made them ignored, too large or another repository.
     pub unseen: BTreeSet<String>,
+    /// They may have changed only after a command was cut off. Each has the snapshot before it.
+    pub unsure: BTreeMap<String, SnapshotId>,
+    /// The stored copy that is needed is damaged.
+    pub lost: BTreeSet<String>,
+    /// How many commands have a snapshot that is damaged, so that their changes are unknown.
+    pub lost_commands: usize,
+    pub(super) revisions: BTreeMap<String, Vec<Revision>>,
+    /// Each file as it is now, unless it cannot be read.
+    current: BTreeMap<String, Option<Entry>>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Change {
     pub path: String,
     pub kind: ChangeKind,
-    #[serde(skip)]
+    /// Some of what is taken back changed while a command ran, so it is not known who changed it.
+    pub is_by_command: bool,
     pub(super) from: Option<Entry>,
-    #[serde(skip)]
     pub(super) to: Option<Entry>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// A plain file's bytes, for a caller that has its own way to take changes back.
+pub struct Versions {
+    pub current: Content,
+    /// Before and after each change, oldest first.
+    pub changes: Vec<(Content, Content)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChangeKind {
     Restore,
     Delete,
     Create,
-    /// Restored, with edits from outside the spans kept.
+    /// Restored, with the edits of others kept.
     Merge,
 }
 
-pub fn plan(
-    repository: &Repository,
-    dir: &Path,
-    spans: &[(SnapshotId, SnapshotId)],
-    now: &SnapshotId,
-) -> Result<Plan, GitError> {
-    let mut histories: BTreeMap<String, Vec<Difference>> = BTreeMap::new();
-    let mut plan = Plan::default();
-    for span in spans {
-        plan.unseen.extend(lost_sight_of(repository, span)?);
-        for difference in differences(repository, span)? {
-            histories.entry(difference.path.clone()).or_default().push(difference);
-        }
+impl Store {
+    /// What undoes these steps, oldest first, in the folder as it is now.
+    pub fn plan(&self, steps: &[Step]) -> Result<Plan, String> {
+        self.with_lock(|repository| {
+            let plan = plan(repository, &self.dir, History::read(repository, steps)?)?;
+            if !plan.lost.is_empty() || plan.lost_commands > 0 {
+                self.shadow.forget_index()?;
+            }
+            Ok(plan)
+        })
     }
-    let now = Snapshot::read(repository, now)?;
-    for (path, history) in histories {
-        let from = now.entry(&path);
-        let undone = if now.leaves_out(&path) { None } else { undo(repository, from, &history)? };
-        let Some(to) = undone else {
-            plan.conflicts.push(path);
-            continue;
-        };
+
+    /// `None` if the file is, or was, anything but a plain one, or if a version cannot be read.
+    pub fn versions(&self, plan: &Plan, path: &str) -> Result<Option<Versions>, String> {
+        let is_plain = disk::obstacle(&self.dir, path).is_none() && !self.dir.join(path).is_dir();
+        self.with_lock(|repository| {
+            let content = |entry: Option<Entry>| match entry {
+                None => Some(None),
+                Some(Entry { mode: FileMode::Link, .. }) => None,
+                Some(Entry { id, .. }) => {
+                    Some(Some(repository.find_blob(id).ok()?.content().to_vec()))
+                }
+            };
+            let read = || {
+                let changes = plan.revisions.get(path)?.iter();
+                let changes = changes.map(|it| Some((content(it.before)?, content(it.after)?)));
+                let changes = changes.collect::<Option<_>>()?;
+                Some(Versions { current: content(*plan.current.get(path)?)?, changes })
+            };
+            Ok(read().filter(|_| is_plain))
+        })
+    }
+
+    /// Makes `content` what a file becomes. It must have [`Self::versions`].
+    pub fn replan(&self, plan: &mut Plan, path: &str, content: &Content) -> Result<(), String> {
+        let from = plan.current[path];
+        let mode = from.map_or(FileMode::Blob, |entry| entry.mode);
+        let to = self.with_lock(|repository| {
+            content.as_ref().map(|bytes| objects::store(repository, bytes, mode)).transpose()
+        })?;
+        plan.conflicts.retain(|other| other != path);
+        plan.changes.retain(|change| change.path != path);
+        plan.changes.extend(Change::new(path, from, to, &plan.revisions[path]));
+        plan.changes.sort_by(|first, second| first.path.cmp(&second.path));
+        Ok(())
+    }
+}
+
+impl Change {
+    fn new(
+        path: &str,
+        from: Option<Entry>,
+        to: Option<Entry>,
+        revisions: &[Revision],
+    ) -> Option<Self> {
         let kind = match (from, to) {
-            _ if from == to => continue,
+            _ if from == to => return None,
             (None, _) => ChangeKind::Create,
             (_, None) => ChangeKind::Delete,
-            _ if to == history[0].before => ChangeKind::Restore,
+            _ if to == revisions[0].before => ChangeKind::Restore,
             _ => ChangeKind::Merge,
         };
-        plan.changes.push(Change { path, kind, from, to });
+        let is_by_command = revisions.iter().any(|it| it.is_by_command);
+        Some(Self { path: path.to_owned(), kind, is_by_command, from, to })
     }
+}
+
+fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan, GitError> {
+    let History { files, unseen, unsure, lost, lost_commands } = history;
+    let mut plan = Plan { unseen, unsure, lost, lost_commands, ..Plan::default() };
+    for (path, revisions) in &files {
+        if plan.lost.contains(path) {
+            continue;
+        }
+        let Ok(found) = disk::read(dir, path) else {
+            plan.conflicts.push(path.clone());
+            continue;
+        };
+        let stored = found.map(|(bytes, mode)| objects::store(repository, &bytes, mode));
+        let from = stored.transpose()?;
+        plan.current.insert(path.clone(), from);
+        match undo(repository, from, revisions) {
+            Ok(None) => plan.conflicts.push(path.clone()),
+            Ok(Some(to)) if to.is_none_or(|it| repository.find_blob(it.id).is_ok()) => {
+                plan.changes.extend(Change::new(path, from, to, revisions));
+            }
+            _ => drop(plan.lost.insert(path.clone())),
+        }
+    }
+    plan.revisions = files;
 
     let deleted = deleted(&plan.changes);
     let (free, blocked) = plan.changes.iter().cloned().partition(|it| is_free(dir, it, &deleted));
@@ -86,12 +165,12 @@ pub fn plan(
 fn undo(
     repository: &Repository,
     mut state: Option<Entry>,
-    history: &[Difference],
+    history: &[Revision],
 ) -> Result<Option<Option<Entry>>, GitError> {
     if state == history[0].before {
         return Ok(Some(state));
     }
-    for &Difference { before, after, .. } in history.iter().rev() {
+    for &Revision { before, after, .. } in history.iter().rev() {
         state = match (after, state, before) {
             _ if state == after || state == before => before,
             (Some(base), Some(ours), Some(theirs)) => {
@@ -133,7 +212,7 @@ fn merge(
     if !merged.is_automergeable() {
         return Ok(None);
     }
-    Ok(Some(Entry { id: repository.blob(merged.content())?, mode }))
+    objects::store(repository, merged.content(), mode).map(Some)
 }
 
 pub fn deleted(changes: &[Change]) -> HashSet<&str> {
@@ -142,9 +221,8 @@ pub fn deleted(changes: &[Change]) -> HashSet<&str> {
 
 /// Whether nothing stands in the change's way once the `deleted` paths are gone.
 pub fn is_free(dir: &Path, change: &Change, deleted: &HashSet<&str>) -> bool {
-    match barrier(dir, &change.path) {
-        Some(Barrier::Repository(_)) => false,
-        Some(Barrier::NoFolder(path)) => change.from.is_none() && deleted.contains(path),
+    match disk::obstacle(dir, &change.path) {
+        Some(path) => change.from.is_none() && deleted.contains(path),
         None => change.from.is_some() || is_vacated(dir, &change.path, deleted),
     }
 }

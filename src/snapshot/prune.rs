@@ -1,11 +1,13 @@
-//! Keeps the store from filling the disk. A ref's modification time is when it was last taken.
+//! Keeps the store from filling the disk. A ref's modification time is when it was last needed.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::Store;
+use super::command::RUNNING;
 use super::tree::REFS;
 use crate::files::{self, StateDir};
 use crate::git::GitError;
@@ -14,55 +16,90 @@ pub const DAYS: u32 = 30;
 /// What each session has been warned of.
 pub const WARNED: &str = "warned";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-const MAX_SNAPSHOTS: usize = 2_000;
+/// The records of edits count too.
+const MAX_SNAPSHOTS: usize = 20_000;
 const MAX_STORE_BYTES: u64 = 4 << 30;
-/// The newest span stays, however large it is.
+/// The two ends of the last command stay, however large they are.
 const MIN_SNAPSHOTS: usize = 2;
 const CHECK_AFTER_BYTES: u64 = 512 << 20;
 
-/// Prunes once a day, and whenever much has been added.
-pub fn when_due(store: &Store, added: u64) -> Result<(), GitError> {
-    let Store { dir, git_dir, shadow } = store;
+/// Prunes once a day, and whenever much has been added. The error is a warning.
+pub fn when_due(store: &Store, added: u64) -> Result<(), String> {
+    let pruned = is_due(store, added).and_then(|is_due| if is_due { prune(store) } else { Ok(()) });
+    pruned.map_err(|cause| format!("Old snapshots could not be pruned: {cause}"))
+}
+
+fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, GitError> {
     let earlier = serde_json::from_slice(&super::read_note(&git_dir.join("added"))).ok();
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
-    if added < CHECK_AFTER_BYTES && age(&stamp).is_ok_and(|age| age < DAY) {
-        return Ok(shadow.put("added", added.to_string().as_bytes())?);
+    // A stamp in the future comes from a wrong clock, and must not put pruning off.
+    let age = modified(&stamp).ok().and_then(|time| time.elapsed().ok());
+    if added < CHECK_AFTER_BYTES && age.is_some_and(|age| age < DAY) {
+        shadow.put("added", added.to_string().as_bytes())?;
+        return Ok(false);
     }
     files::replace_unsynced(&stamp, b"")?;
     shadow.put("added", b"0")?;
+    Ok(true)
+}
 
-    StateDir::ensure(dir)?.empty_old_trash();
-    expire(&git_dir.join(WARNED), MAX_SNAPSHOTS)?;
-    let (mut kept, mut removed) = expire(&git_dir.join(REFS), MAX_SNAPSHOTS)?;
+fn prune(Store { dir, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
+    let mut refs = newest_first(&git_dir.join(REFS))?;
+    let used = StateDir::last_sure_use(refs.iter().map(|(time, _)| *time));
+    let oldest_kept = used.and_then(|used| used.checked_sub(DAY * DAYS));
+    StateDir::ensure(dir)?.empty_old_trash(used);
+    for name in [WARNED, RUNNING] {
+        expire(&mut newest_first(&git_dir.join(name))?, MAX_SNAPSHOTS, oldest_kept)?;
+    }
+    let mut most = MAX_SNAPSHOTS;
     loop {
-        if removed > 0 {
+        if expire(&mut refs, most, oldest_kept)? > 0 {
+            // Git stops at a ref that a power cut has emptied. Its name says what it held.
+            for (time, path) in &refs {
+                let id = path.file_name().unwrap_or_default().to_string_lossy();
+                if git2::Oid::from_str(&id).is_ok_and(|it| it.to_string() == id) {
+                    shadow.put(&format!("{REFS}/{id}"), format!("{id}\n").as_bytes())?;
+                    fs::File::options().write(true).open(path)?.set_modified(*time)?;
+                }
+            }
             shadow.collect_garbage()?;
         }
-        if kept <= MIN_SNAPSHOTS || size(&git_dir.join("objects"))? <= MAX_STORE_BYTES {
+        if refs.len() <= MIN_SNAPSHOTS || size(&git_dir.join("objects"))? <= MAX_STORE_BYTES {
             return Ok(());
         }
-        (kept, removed) = expire(&git_dir.join(REFS), (kept / 2).max(MIN_SNAPSHOTS))?;
+        most = (refs.len() / 2).max(MIN_SNAPSHOTS);
     }
 }
 
-/// Removes the files that are too old or past the newest `most`. Counts those kept and removed.
-fn expire(folder: &Path, most: usize) -> io::Result<(usize, usize)> {
-    let mut found: Vec<(Duration, PathBuf)> = Vec::new();
+fn newest_first(folder: &Path) -> io::Result<Vec<(SystemTime, PathBuf)>> {
+    let mut found = Vec::new();
     if folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            found.push((age(&path)?, path));
+            found.push((modified(&path)?, path));
         }
     }
-    found.sort();
-    let kept = found.iter().take(most).take_while(|(age, _)| *age < DAY * DAYS).count();
-    found[kept..].iter().try_for_each(|(_, path)| fs::remove_file(path))?;
-    Ok((kept, found.len() - kept))
+    found.sort_by_key(|(time, _)| Reverse(*time));
+    Ok(found)
 }
 
-fn age(path: &Path) -> io::Result<Duration> {
-    Ok(path.symlink_metadata()?.modified()?.elapsed().unwrap_or_default())
+/// Removes what is too old or past the newest `most`, and counts it.
+fn expire(
+    found: &mut Vec<(SystemTime, PathBuf)>,
+    most: usize,
+    oldest_kept: Option<SystemTime>,
+) -> io::Result<usize> {
+    let kept = found.iter().take(most).take_while(|(time, _)| Some(*time) >= oldest_kept).count();
+    let expired = found.split_off(kept);
+    for (_, path) in &expired {
+        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+    }
+    Ok(expired.len())
+}
+
+fn modified(path: &Path) -> io::Result<SystemTime> {
+    path.symlink_metadata()?.modified()
 }
 
 fn size(folder: &Path) -> io::Result<u64> {

@@ -1,7 +1,7 @@
 //! Takes a snapshot: one `git status` against our own index, then work only for what changed.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::iter::zip;
 use std::path::Path;
@@ -9,77 +9,84 @@ use std::time::SystemTime;
 
 use git2::{Oid, Repository, Signature, Time};
 
-use super::tree::{REFS, Snapshot};
-use super::{Barrier, Locked, Store, Taken, barrier, is_off_limits, private, prune};
+use super::private::{self, Permissions};
+use super::tree::Snapshot;
+use super::{MAX_FILE_BYTES, Store, Taken, disk, folders, is_off_limits, objects, prune};
 use crate::files;
-use crate::files::os;
-use crate::git::{GitError, Survey};
+use crate::git::{GitError, Survey, WorkTree};
 
 const CHECKSUM_BYTES: usize = 20;
-pub const MAX_FILE_BYTES: u64 = 32 << 20;
 /// What one snapshot may add to the store.
 const MAX_FILES: usize = 200_000;
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_WARNINGS: usize = 5;
 
-pub fn take(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
-    let attempt = || attempt(store, locked, session);
+/// The store must be locked.
+pub fn take(store: &Store, repository: &Repository, session: &str) -> Result<Taken, GitError> {
+    let work_tree = match store.work_tree.get() {
+        Some(work_tree) => work_tree,
+        None => {
+            objects::mend(repository, &store.shadow)?;
+            let work_tree = store.shadow.work_tree(&store.dir)?;
+            store.work_tree.get_or_init(|| work_tree)
+        }
+    };
+    let attempt = || attempt(store, work_tree, repository, session);
     // Git fails on a file that changes as it reads, or meets the git of a killed process.
     let result = match attempt() {
-        Err(GitError::Failed(_)) => attempt(),
+        Err(GitError::Failed(_) | GitError::Read(_)) => attempt(),
         result => return result,
     };
-    let Err(GitError::Failed(_)) = result else { return result };
+    let Err(GitError::Failed(_) | GitError::Read(_)) = result else { return result };
     // The index is only a cache, and a crash or a full disk may have torn it.
-    fs::remove_file(store.git_dir.join("index")).ok();
-    store.shadow.put("HEAD", b"ref: refs/heads/none\n")?;
+    store.shadow.forget_index()?;
     attempt()
 }
 
-fn attempt(store: &Store, locked: &Locked, session: &str) -> Result<Taken, GitError> {
-    let Store { dir, git_dir, shadow } = store;
+fn attempt(
+    store: &Store,
+    work_tree: &WorkTree,
+    repository: &Repository,
+    session: &str,
+) -> Result<Taken, GitError> {
+    let Store { dir, git_dir, .. } = store;
+    let outer_rules = work_tree.copy_outer_rules()?;
     let index = git_dir.join("index");
     let last_written = index.metadata().and_then(|it| it.modified()).ok();
     if last_written.is_none() {
         refuse_if_vast(dir, git_dir)?;
     }
     let before = super::read_note(&index);
-    let survey = survey(store, &locked.outer_rules)?;
+    let survey = survey(store, work_tree, &outer_rules)?;
     let mut sorted = Sorted::default();
     // A chmod is no change to git, which only notes the file's new times in the index.
     if let Some(since) = last_written.filter(|_| has_new_times(&before, &super::read_note(&index)))
     {
-        sorted.modes = modes_touched_since(store, &locked.repository, since)?;
+        sorted.modes = modes_touched_since(dir, work_tree, repository, since)?;
     }
     survey.ignored.iter().for_each(|path| sorted.leave_out(path));
     survey.changed.iter().for_each(|path| sorted.add(dir, path));
     check_limits(sorted.recorded.len(), sorted.bytes)?;
-    shadow.drop_from_index(&sorted.dropped)?;
-    private::note(git_dir, &sorted.modes)?;
-    shadow.record(&sorted.recorded)?;
+    work_tree.drop_from_index(&sorted.dropped)?;
+    private::note_snapshot(git_dir, dir, sorted.modes)?;
+    work_tree.record(&sorted.recorded)?;
 
-    let repository = &locked.repository;
     let is_same = !survey.is_ahead && sorted.recorded.is_empty() && sorted.dropped.is_empty();
     let top = match repository.head().and_then(|head| head.peel_to_tree()) {
         Ok(tree) if is_same => tree.id(),
-        _ => advance(store, repository)?,
+        _ => advance(store, work_tree, repository)?,
     };
-    let files = match shadow.prefix().strip_suffix('/') {
+    let files = match work_tree.prefix().strip_suffix('/') {
         None => top,
         Some(folder) => match repository.find_tree(top)?.get_path(folder.as_ref()) {
             Ok(entry) => entry.id(),
             Err(_) => repository.treebuilder(None)?.write()?,
         },
     };
-    let id = Snapshot::write(repository, files, &sorted.left_out)?;
-    let name = format!("{REFS}/{id}");
-    shadow.put(&name, format!("{id}\n").as_bytes())?;
-    File::options().write(true).open(git_dir.join(name))?.set_modified(SystemTime::now())?;
+    let id = Snapshot::write(store, repository, files, &sorted.left_out)?;
 
     let mut warnings = unheard(git_dir, session, sorted.warnings)?;
-    if let Err(cause) = prune::when_due(store, sorted.bytes) {
-        warnings.push(format!("Old snapshots could not be pruned: {cause}"));
-    }
+    warnings.extend(prune::when_due(store, sorted.bytes).err());
     Ok(Taken { id, warnings })
 }
 
@@ -93,18 +100,18 @@ fn has_new_times(index_before: &[u8], index_after: &[u8]) -> bool {
 }
 
 fn modes_touched_since(
-    Store { dir, shadow, .. }: &Store,
+    dir: &Path,
+    work_tree: &WorkTree,
     repository: &Repository,
     since: SystemTime,
-) -> Result<Vec<(String, u32)>, GitError> {
+) -> Result<Vec<Permissions>, GitError> {
     // The index counts whole seconds, and was written a moment after the files were looked at.
     let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let index = repository.index()?;
     let touched = index.iter().filter(|entry| u64::from(entry.ctime.seconds() as u32) + 2 >= since);
     let modes = touched.filter_map(|entry| {
-        let path = str::from_utf8(&entry.path).ok()?.strip_prefix(shadow.prefix())?;
-        let file = dir.join(path).symlink_metadata().ok().filter(|it| it.is_file())?;
-        Some((path.to_owned(), os::mode(&file)))
+        let path = str::from_utf8(&entry.path).ok()?.strip_prefix(work_tree.prefix())?;
+        Permissions::look_up(dir, path)
     });
     Ok(modes.collect())
 }
@@ -139,14 +146,14 @@ fn check_limits(files: usize, bytes: u64) -> io::Result<()> {
 }
 
 /// Git goes on tracking a file that becomes ignored, so the index is swept when the rules change.
-fn survey(store: &Store, outer_rules: &[u8]) -> Result<Survey, GitError> {
-    let Store { dir, git_dir, shadow } = store;
-    let survey = shadow.survey()?;
+fn survey(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Survey, GitError> {
+    let Store { dir, git_dir, shadow, .. } = store;
+    let survey = work_tree.survey()?;
     let is_rules = |path: &&String| Path::new(path).ends_with(".gitignore");
     let unwatched = survey.ignored.iter().filter(is_rules).map(|path| dir.join(path));
     let mut rules = crc32fast::Hasher::new();
     rules.update(outer_rules);
-    for file in unwatched.chain(shadow.rules_above()) {
+    for file in unwatched.chain(work_tree.rules_above()) {
         rules.update(file.as_os_str().as_encoded_bytes());
         // Git, too, does without rules that it cannot read.
         rules.update(&files::read(&file, MAX_FILE_BYTES).ok().flatten().unwrap_or_default());
@@ -156,15 +163,15 @@ fn survey(store: &Store, outer_rules: &[u8]) -> Result<Survey, GitError> {
     if is_known && !survey.changed.iter().any(|path| is_rules(&path)) {
         return Ok(survey);
     }
-    let stale = shadow.newly_ignored()?;
-    shadow.drop_from_index(&stale)?;
+    let stale = work_tree.newly_ignored()?;
+    work_tree.drop_from_index(&stale)?;
     shadow.put("rules", rules.as_bytes())?;
-    if stale.is_empty() { Ok(survey) } else { shadow.survey() }
+    if stale.is_empty() { Ok(survey) } else { work_tree.survey() }
 }
 
 /// `HEAD` follows the index, which spares `git status` from comparing the two.
-fn advance(store: &Store, repository: &Repository) -> Result<Oid, GitError> {
-    let tree = repository.revparse_single(&store.shadow.write_tree()?)?.peel_to_tree()?;
+fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Result<Oid, GitError> {
+    let tree = repository.revparse_single(&work_tree.write_tree()?)?.peel_to_tree()?;
     let author = Signature::new("Gitagent", "gitagent@localhost", &Time::new(0, 0))?;
     let commit = repository.commit(None, &author, &author, "Snapshot", &tree, &[])?;
     store.shadow.put("HEAD", format!("{commit}\n").as_bytes())?;
@@ -175,7 +182,7 @@ fn advance(store: &Store, repository: &Repository) -> Result<Oid, GitError> {
 #[derive(Default)]
 struct Sorted {
     recorded: Vec<String>,
-    modes: Vec<(String, u32)>,
+    modes: Vec<Permissions>,
     bytes: u64,
     /// The index has them, but they are no longer plain files in plain folders.
     dropped: Vec<String>,
@@ -194,10 +201,15 @@ impl Sorted {
         if is_off_limits(path) {
             return;
         }
-        match barrier(dir, path) {
-            Some(Barrier::Repository(folder)) => return self.leave_out(folder),
-            Some(Barrier::NoFolder(_)) => return self.dropped.push(path.to_owned()),
-            None => {}
+        let obstacle = disk::obstacle(dir, path);
+        let mut real_folders = folders(path).take_while(|folder| Some(*folder) != obstacle);
+        let is_repository =
+            |folder: &&str| dir.join(folder).join(".git").symlink_metadata().is_ok();
+        if let Some(repository) = real_folders.find(is_repository) {
+            return self.leave_out(repository);
+        }
+        if obstacle.is_some() {
+            return self.dropped.push(path.to_owned());
         }
         let place = dir.join(path);
         let cause = match place.symlink_metadata() {
@@ -217,15 +229,16 @@ impl Sorted {
                     Err(error) => error.to_string(),
                     Ok(_) => {
                         self.bytes += found.len();
-                        self.modes.push((path.to_owned(), os::mode(&found)));
+                        self.modes.push(Permissions::new(path, &found));
                         return self.recorded.push(path.to_owned());
                     }
                 }
             }
         };
         self.leave_out(path);
-        self.warnings
-            .push(format!("{path} is in no snapshot ({cause}), so rewind leaves it alone"));
+        self.warnings.push(format!(
+            "{path} is in no snapshot ({cause}), so a rewind cannot undo what commands do to it"
+        ));
     }
 }
 

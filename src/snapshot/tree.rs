@@ -2,10 +2,12 @@
 //! list, a file that stopped being ignored would look new, and an undo would delete it.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::time::SystemTime;
 
-use git2::{DiffFile, FileMode, Oid, Repository, Tree};
+use git2::{DiffFile, FileMode, Oid, Repository, Tree, TreeEntry};
 
-use super::{SnapshotId, folders, is_off_limits};
+use super::{SnapshotId, Store, folders, is_off_limits, objects};
 use crate::git::GitError;
 
 pub const REFS: &str = "refs/snapshots";
@@ -16,11 +18,28 @@ pub struct Entry {
     pub mode: FileMode,
 }
 
+impl Entry {
+    /// `None` for a folder.
+    pub fn of(entry: &TreeEntry) -> Option<Self> {
+        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
+        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
+        Some(Self { id: entry.id(), mode })
+    }
+}
+
 /// `None` is an absent file.
 pub struct Difference {
     pub path: String,
     pub before: Option<Entry>,
     pub after: Option<Entry>,
+}
+
+#[derive(Default)]
+pub struct Differences {
+    /// Of the files that both snapshots could see.
+    pub changed: Vec<Difference>,
+    /// What the first had stored and the second left out, so that its changes are unknown.
+    pub unseen: Vec<String>,
 }
 
 pub struct Snapshot<'r> {
@@ -30,6 +49,7 @@ pub struct Snapshot<'r> {
 
 impl<'r> Snapshot<'r> {
     pub fn write(
+        store: &Store,
         repository: &Repository,
         files: Oid,
         left_out: &BTreeSet<String>,
@@ -38,19 +58,11 @@ impl<'r> Snapshot<'r> {
         let mut tree = repository.treebuilder(None)?;
         tree.insert("files", files, FileMode::Tree.into())?;
         tree.insert("left-out", repository.blob(list.as_bytes())?, FileMode::Blob.into())?;
-        Ok(SnapshotId(tree.write()?.to_string()))
+        keep(store, objects::store_tree(repository, || tree.write())?)
     }
 
-    pub fn read(repository: &'r Repository, id: &SnapshotId) -> Result<Self, GitError> {
-        let Ok(tree) = repository.refname_to_id(&format!("{REFS}/{id}")) else {
-            return Err(GitError::Failed(format!(
-                "The snapshot {:.12} is not in .gitagent/snapshots: it was pruned, or taken on \
-                 another machine. Snapshots are kept for {} days. Choose a later prompt.",
-                id.0,
-                super::prune::DAYS
-            )));
-        };
-        let tree = repository.find_tree(tree)?;
+    fn read(repository: &'r Repository, id: &SnapshotId) -> Result<Self, GitError> {
+        let tree = find(repository, id)?;
         let part = |name: &str| tree.get_path(name.as_ref()).map(|entry| entry.id());
         let list = repository.find_blob(part("left-out")?)?;
         let list = String::from_utf8_lossy(list.content());
@@ -60,33 +72,44 @@ impl<'r> Snapshot<'r> {
         })
     }
 
-    pub fn leaves_out(&self, path: &str) -> bool {
+    fn leaves_out(&self, path: &str) -> bool {
         folders(path).chain([path]).any(|part| self.left_out.contains(part))
     }
+}
 
-    pub fn entry(&self, path: &str) -> Option<Entry> {
-        let entry = self.files.get_path(path.as_ref()).ok()?;
-        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
-        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
-        Some(Entry { id: entry.id(), mode })
+/// Gives a tree the ref that keeps it from being pruned, and notes when it was last needed.
+pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId, GitError> {
+    let name = format!("{REFS}/{tree}");
+    let path = store.git_dir.join(&name);
+    // A clock that is behind must not make it look older than it is.
+    let earlier = path.metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+    store.shadow.put(&name, format!("{tree}\n").as_bytes())?;
+    File::options().write(true).open(path)?.set_modified(earlier.max(SystemTime::now()))?;
+    Ok(SnapshotId(tree.to_string()))
+}
+
+/// Only the ref's name is needed, so it does not matter if a power cut has emptied its file.
+pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitError> {
+    if Oid::from_str(&id.0).is_ok() && repository.path().join(REFS).join(&id.0).exists() {
+        return Ok(());
     }
+    Err(GitError::Failed(format!(
+        "The snapshot {:.12} is not in .gitagent/snapshots: it was pruned, or taken on another \
+         machine. Snapshots are kept for {} days. Choose a later prompt.",
+        id.0,
+        super::prune::DAYS
+    )))
 }
 
-/// What a span's start had stored and its end left out, so that its changes are unknown.
-pub fn lost_sight_of(
-    repository: &Repository,
-    (before, after): &(SnapshotId, SnapshotId),
-) -> Result<Vec<String>, GitError> {
-    let (before, after) = (Snapshot::read(repository, before)?, Snapshot::read(repository, after)?);
-    let was_stored = |path: &String| before.files.get_path(path.as_ref()).is_ok();
-    Ok(after.left_out.into_iter().filter(was_stored).collect())
+pub fn find<'r>(repository: &'r Repository, id: &SnapshotId) -> Result<Tree<'r>, GitError> {
+    Ok(repository.find_tree(Oid::from_str(&id.0)?)?)
 }
 
-/// The files that changed inside a span, of those that both of its ends could see.
 pub fn differences(
     repository: &Repository,
-    (before, after): &(SnapshotId, SnapshotId),
-) -> Result<Vec<Difference>, GitError> {
+    before: &SnapshotId,
+    after: &SnapshotId,
+) -> Result<Differences, GitError> {
     let (before, after) = (Snapshot::read(repository, before)?, Snapshot::read(repository, after)?);
     let mut options = git2::DiffOptions::new();
     options.include_typechange(true);
@@ -96,7 +119,7 @@ pub fn differences(
         Some(&mut options),
     )?;
     let entry = |file: DiffFile| file.exists().then(|| Entry { id: file.id(), mode: file.mode() });
-    let found = diff.deltas().filter_map(|delta| {
+    let changed = diff.deltas().filter_map(|delta| {
         let path = delta.new_file().path()?.to_str()?;
         let is_seen = !is_off_limits(path) && !before.leaves_out(path) && !after.leaves_out(path);
         is_seen.then(|| Difference {
@@ -105,5 +128,9 @@ pub fn differences(
             after: entry(delta.new_file()),
         })
     });
-    Ok(found.collect())
+    let was_stored = |path: &&String| {
+        !before.left_out.contains(*path) && before.files.get_path(path.as_ref()).is_ok()
+    };
+    let unseen = after.left_out.iter().filter(was_stored).cloned().collect();
+    Ok(Differences { changed: changed.collect(), unseen })
 }

@@ -6,11 +6,14 @@ use super::Problem;
 use crate::env::{Env, Precedence};
 use crate::files::{self, text};
 
-const MAX_BYTES: u64 = 1 << 20;
+pub(super) const MAX_BYTES: u64 = 1 << 20;
 
 /// Adds `~/.gitagent/.env` and then the agent's to `env`, and gives those that cannot be read.
+/// The secrets in the agent's other files are masked from here on too.
 pub fn add_dotenv(env: &mut Env, agent_dir: &Path, precedence: Precedence) -> Vec<Problem> {
-    add(env, Some(agent_dir), precedence)
+    let problems = add(env, Some(agent_dir), precedence);
+    super::watch_secrets(env, agent_dir);
+    problems
 }
 
 /// For a folder whose own `.env` is not to be read.

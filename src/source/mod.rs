@@ -4,6 +4,7 @@
 mod dotenv;
 mod pinned;
 mod problem;
+mod secret_files;
 mod version;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use serde_json::Value;
 pub use dotenv::{add_dotenv, add_home_dotenv};
 pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
+pub use secret_files::watch_secrets;
 
 use crate::files;
 use crate::files::text::{self, Decoded};

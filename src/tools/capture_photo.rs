@@ -65,7 +65,7 @@ fn capture(reason: &str, context: &Context) -> Result<String, String> {
     }
     workspace.check_write(INDEX)?;
     let frame = workspace.read(FRAME)?.unwrap_or_default();
-    let reason = text::one_line(&workspace.secrets.mask(reason));
+    let reason = text::one_line(&workspace.secrets.mask_with_tokens(reason));
     memory::check_checked_out(&workspace.dir, INDEX, &workspace.env)?;
     let committer = context.committer()?;
     committer.restore()?;

@@ -8,9 +8,10 @@ use reqwest::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
-use super::{Access, Context, Output, Tool, cli};
+use super::cli::{Written, shown};
+use super::{Access, Context, Output, Tool};
 use crate::agent::{Launch, Runner, ToolFile};
-use crate::env::{Env, Secrets};
+use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http, direct};
 use crate::process::{Captured, Ending};
@@ -62,20 +63,17 @@ impl Declared {
         let finished = finished.map_err(|error| {
             self.failure(format!("failed to start: {}: {error}", launch.argv[0]))
         })?;
-        let secrets = &context.workspace.secrets;
         match finished.ending {
-            Ending::Exited(0) => Ok(answer(finished.stdout, secrets)),
+            Ending::Exited(0) => answer(finished.stdout, Written::ForTerminal, context).await,
             Ending::Exited(code) => {
                 // Scripts often print their error as their result.
                 let said = if finished.stderr.bytes.is_empty() {
-                    &finished.stdout
+                    finished.stdout
                 } else {
-                    &finished.stderr
+                    finished.stderr
                 };
-                Err(self.failure(format!(
-                    "exited with code {code}: {}",
-                    cli::shown(said, secrets).trim()
-                )))
+                let said = shown(said, Written::ForTerminal, context).await?;
+                Err(self.failure(format!("exited with code {code}: {}", said.trim())))
             }
             Ending::Signalled(signal) => Err(self.failure(format!("was killed by {signal}"))),
             Ending::TimedOut => Err(self.timed_out()),
@@ -107,13 +105,13 @@ impl Declared {
                 )));
             }
         }
-        let body = Captured { bytes, truncated: false };
+        let body = Captured::new(bytes, MAX_OUTPUT_BYTES);
         match response.status() {
-            status if status.is_success() => Ok(answer(body, &workspace.secrets)),
+            status if status.is_success() => answer(body, Written::AsData, context).await,
             status => Err(self.failure(format!(
                 "got HTTP {}: {}",
                 status.as_u16(),
-                cli::shown(&body, &workspace.secrets).trim()
+                shown(body, Written::AsData, context).await?.trim()
             ))),
         }
     }
@@ -204,18 +202,19 @@ fn request(
 }
 
 /// The output's `text` or `result`, if it is a JSON object that has one; else the output itself.
-fn answer(mut output: Captured, secrets: &Secrets) -> String {
+async fn answer(output: Captured, written: Written, context: &Context) -> Result<String, String> {
     let json: Value = serde_json::from_str(&text::decode(&output.bytes).text).unwrap_or_default();
     if let Some(field) = ["text", "result"]
         .map(|key| &json[key])
         .into_iter()
         .find(|value| !value.is_null() && *value != "")
     {
-        output.bytes = field.as_str().map_or_else(|| field.to_string(), str::to_owned).into_bytes();
-        return cli::shown(&output, secrets);
+        let text = field.as_str().map_or_else(|| field.to_string(), str::to_owned);
+        let field = Captured::new(text.into_bytes(), MAX_OUTPUT_BYTES);
+        return shown(field, Written::AsData, context).await;
     }
-    match cli::shown(&output, secrets).trim() {
-        "" => "(no output)".into(),
-        text => text.to_owned(),
+    match shown(output, written, context).await?.trim() {
+        "" => Ok("(no output)".into()),
+        text => Ok(text.to_owned()),
     }
 }

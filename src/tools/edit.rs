@@ -8,11 +8,13 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Access, Context, Output, Tool};
+use super::encoding::Decoded;
+use super::plan::Draft;
+use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files;
 use crate::files::text::{BOM, Style};
 use crate::host::Request;
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{FileAction, Object, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
 
 pub struct Edit;
@@ -66,40 +68,77 @@ impl Tool for Edit {
         Access::EditsFile
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let mut args: Args = super::arguments(&SPEC, args)?;
-        if args.old_string == args.new_string {
-            return Err("old_string and new_string are identical".into());
-        }
-        if args.old_string.is_empty() && !args.regex {
-            return Err("old_string cannot be empty".into());
-        }
-        let path = args.path.clone();
-        let missing = files::describe(&ErrorKind::NotFound.into(), &path);
-        let old =
-            context.blocking(move |context| context.workspace.read(&path)?.ok_or(missing)).await?;
-
-        let secrets = &context.workspace.secrets;
-        args.new_string = secrets.restore(&args.new_string, &old)?.into_owned();
-        let replaced = if args.regex {
-            replace_pattern(&old, &args, context).await?
-        } else {
-            args.old_string = secrets.restore(&args.old_string, &old)?.into_owned();
-            replace_literal(&old, &args)?
-        };
-        check_count(replaced.count, &args)?;
-        if replaced.bytes == old {
-            return Err("No changes applied: the result is the same as the file".into());
-        }
-        let write = move |context: &Context| {
-            let Replaced { count, bytes } = replaced;
-            context.workspace.write(&args.path, &bytes, Parents::MustExist)?;
-            let noun = if count == 1 { "replacement" } else { "replacements" };
-            let text = format!("Edited {} — {count} {noun} applied", args.path);
-            Ok(Output::changed(args.path, text))
-        };
-        context.blocking(write).await
+    fn names_its_files(&self) -> bool {
+        true
     }
+
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+        plan(args.clone(), context).await.map(Some)
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        plan(args, context).await?.apply(context).await
+    }
+}
+
+async fn plan(args: Object, context: &Context) -> Result<Plan, String> {
+    let mut args: Args = super::arguments(&SPEC, args)?;
+    check_arguments(&args)?;
+    let path = args.path.clone();
+    let missing = files::describe(&ErrorKind::NotFound.into(), &path);
+    let old =
+        context.blocking(move |context| context.workspace.read(&path)?.ok_or(missing)).await?;
+
+    let decoded = Decoded::new(&old);
+    let file = &*decoded.bytes;
+    let secrets = &context.workspace.secrets;
+    args.new_string = secrets.restore(&args.new_string, file)?.into_owned();
+    if !decoded.is_exact() {
+        check_unknown_encoding(&args)?;
+    }
+    let Replaced { count, bytes } = if args.regex {
+        replace_pattern(file, &args, context).await?
+    } else {
+        args.old_string = secrets.restore(&args.old_string, file)?.into_owned();
+        replace_literal(file, &args)?
+    };
+    check_count(count, &args)?;
+    if bytes == file {
+        return Err("No changes applied: the result is the same as the file".into());
+    }
+    let new = decoded.encode(bytes);
+    let noun = if count == 1 { "replacement" } else { "replacements" };
+    let summary = format!("Edited {} — {count} {noun} applied", args.path);
+    let finish = move |context: &Context| {
+        let action = FileAction::Edited { from: hash::of(&old) };
+        let (path, old, parents) = (args.path, Some(old), Parents::MustExist);
+        Plan::new(Draft { path, old, new, parents, action, summary, loss: None }, context)
+    };
+    context.blocking(finish).await
+}
+
+fn check_arguments(args: &Args) -> Result<(), String> {
+    if args.old_string == args.new_string {
+        return Err("old_string and new_string are identical".into());
+    }
+    if args.old_string.is_empty() && !args.regex {
+        return Err("old_string cannot be empty".into());
+    }
+    // No other flag could change what plain text matches.
+    if args.flags.contains('i') && !args.regex {
+        return Err("flags apply only with regex. Set regex, or leave flags out.".into());
+    }
+    Ok(())
+}
+
+/// ASCII is the only text that is the same in UTF-8 and in the encodings that have no mark.
+fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> Result<(), String> {
+    if new_string.is_ascii() && !old_string.contains(char::REPLACEMENT_CHARACTER) {
+        return Ok(());
+    }
+    Err(format!(
+        "{path} is not UTF-8 and its encoding is not known, so only ASCII text in it can be edited. Nothing was changed. For other characters, convert the file first, for example with iconv."
+    ))
 }
 
 fn check_count(count: usize, Args { path, regex, replace_all, .. }: &Args) -> Result<(), String> {

@@ -102,6 +102,10 @@ impl Tool for Memory {
         }
     }
 
+    fn names_its_files(&self) -> bool {
+        true
+    }
+
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let args: Args = super::arguments(&SPEC, args)?;
         let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
@@ -175,7 +179,8 @@ fn change(
         ));
     };
     let workspace = &context.workspace;
-    let subject = text::one_line(&workspace.secrets.mask(args.message.as_deref().unwrap_or("")));
+    let subject =
+        text::one_line(&workspace.secrets.mask_with_tokens(args.message.as_deref().unwrap_or("")));
     let subject = if subject.is_empty() { memory::DEFAULT_SUBJECT } else { &subject };
     let known = views.known.entry(layer.path.clone()).or_default();
     let warn = |warning: &str| {

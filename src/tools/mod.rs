@@ -4,15 +4,20 @@ mod capture_photo;
 mod cli;
 mod convert;
 mod declared;
+mod diff;
 mod edit;
+mod encoding;
 mod glob;
 mod grep;
+mod hash;
 mod hosted;
 mod learning;
 mod memory;
 mod mounted;
+mod plan;
 mod read;
 mod schema;
+mod secrets;
 mod toolbox;
 mod walk;
 mod write;
@@ -35,16 +40,19 @@ pub use hosted::{Hosted, HostedDefinition};
 pub use learning::{SkillLearner, SkillSearch, TaskTracker, Tasks};
 pub use memory::Memory;
 pub use mounted::Mounted;
+pub use plan::Plan;
 pub use read::Read;
 pub use schema::Schema;
+pub use secrets::check_secrets;
 pub use toolbox::{Offered, Toolbox};
 pub use write::Write;
 
 use crate::git::Provenance;
 use crate::host::Host;
+use crate::journal::SeenFiles;
 use crate::memory::{Committer, NotCommitted, Saved};
 pub use crate::protocol::Access;
-use crate::protocol::{ABORTED, Image, Object, ToolSpec};
+use crate::protocol::{ABORTED, FileChange, FileVersion, Image, Object, ToolSpec};
 use crate::workspace::Workspace;
 
 #[async_trait]
@@ -53,13 +61,24 @@ pub trait Tool: Send + Sync {
 
     fn access(&self, args: &Object) -> Access;
 
-    /// Whether a snapshot comes before the call.
+    /// Whether the call's changes to files are recorded for a rewind.
     fn may_change_files(&self, args: &Object) -> bool {
         matches!(self.access(args), Access::EditsFile | Access::Concurrent | Access::Changes)
     }
 
+    /// Whether it changes files only through the workspace, which records each one. Any other tool
+    /// that may change files needs a snapshot of the whole folder before and after its call.
+    fn names_its_files(&self) -> bool {
+        false
+    }
+
     fn requires_confirmation(&self) -> bool {
         false
+    }
+
+    /// The change that the call would make to a file, if it can be known beforehand.
+    async fn plan(&self, _args: &Object, _context: &Context) -> Result<Option<Plan>, String> {
+        Ok(None)
     }
 
     /// Whether the arguments go whole to somebody else's code, which may know more of them than
@@ -87,8 +106,16 @@ impl Tool for Arc<dyn Tool> {
         (**self).may_change_files(args)
     }
 
+    fn names_its_files(&self) -> bool {
+        (**self).names_its_files()
+    }
+
     fn requires_confirmation(&self) -> bool {
         (**self).requires_confirmation()
+    }
+
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+        (**self).plan(args, context).await
     }
 
     fn forwards_arguments(&self) -> bool {
@@ -108,6 +135,7 @@ pub struct Context {
     pub provenance: Provenance,
     /// The history's generation: the model has lost the results of earlier ones.
     pub generation: u64,
+    pub seen: SeenFiles,
     /// Shows the user a warning.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
     /// For work on other threads, which dropping the call's future does not stop.
@@ -150,11 +178,16 @@ pub struct Output {
     /// The file that the call changed, as the model named it.
     #[serde(skip)]
     pub changed: Option<String>,
+    #[serde(skip)]
+    pub change: Option<FileChange>,
+    /// The version of the file that the call read or wrote.
+    #[serde(skip)]
+    pub version: Option<FileVersion>,
 }
 
 impl Output {
     fn changed(path: String, text: String) -> Self {
-        Self { text, images: Vec::new(), changed: Some(path) }
+        Self { changed: Some(path), ..text.into() }
     }
 }
 

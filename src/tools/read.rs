@@ -1,4 +1,4 @@
-//! `read`: a page of a text file, or an image. Memory does not grow with the file.
+//! `read`: a page of a text file, or an image. Memory does not grow with a UTF-8 file.
 
 use std::io::{self, BufRead, BufReader, Read as _};
 use std::sync::LazyLock;
@@ -7,14 +7,16 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Access, Context, Output, Tool};
+use super::encoding::{Decoded, utf16_of};
+use super::{Access, Context, Output, Tool, hash};
 use crate::files::{self, text::BOM};
-use crate::protocol::{Image, Object, ToolSpec};
-use crate::workspace::Opened;
+use crate::protocol::{FileAction, FileVersion, Image, Object, ToolSpec};
+use crate::workspace::{MAX_FILE_BYTES, Opened};
 
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
 const SNIFFED_BYTES: usize = 8_192;
+const NOT_UTF8: &str = "[This file is not UTF-8, and its encoding is not known. Each U+FFFD stands for bytes that could not be read. edit keeps them; write would lose them.]";
 
 pub struct Read;
 
@@ -54,23 +56,43 @@ impl Tool for Read {
     }
 }
 
-fn read(Args { path, offset, limit }: &Args, context: &Context) -> Result<Output, String> {
+fn read(args: &Args, context: &Context) -> Result<Output, String> {
+    let Opened { size, mut reader } = context.workspace.open(&args.path)?;
+    // No tool writes a larger file, so its version is of no use.
+    if size > MAX_FILE_BYTES {
+        return show(args, size, &mut reader, context).map(|(output, _)| output);
+    }
+    let path = context.workspace.identify(&args.path);
+    let mut reader = hash::Reader::new(reader);
+    let (output, action) = show(args, size, &mut reader, context)?;
+    let hash = reader.finish().map_err(|error| files::describe(&error, &args.path))?;
+    Ok(Output { version: Some(FileVersion { path, hash, action }), ..output })
+}
+
+fn show(
+    Args { path, offset, limit }: &Args,
+    size: u64,
+    file: &mut dyn io::Read,
+    context: &Context,
+) -> Result<(Output, FileAction), String> {
     let failed = |error: io::Error| files::describe(&error, path);
-    let Opened { size, reader: mut file } = context.workspace.open(path)?;
     let mut start = Vec::new();
-    (&mut file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
+    (&mut *file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
 
     let mime_type = Image::mime_type_of(&start);
     if let Some(mime_type) = mime_type.filter(|_| size <= Image::MAX_BYTES) {
         file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;
-        let image = Image::new(&start, mime_type);
-        return Ok(Output {
-            images: vec![image],
-            ..format!("[Image: {path} ({size} bytes)]").into()
-        });
+        let images = vec![Image::new(&start, mime_type)];
+        let output = Output { images, ..format!("[Image: {path} ({size} bytes)]").into() };
+        return Ok((output, FileAction::Opened));
+    }
+    if utf16_of(&start).is_some() {
+        files::check_size(size, MAX_FILE_BYTES).map_err(failed)?;
+        (&mut *file).take(MAX_FILE_BYTES).read_to_end(&mut start).map_err(failed)?;
+        start = Decoded::new(&start).bytes.into_owned();
     }
     if mime_type.is_some() || start.contains(&0) {
-        return Ok(format!("[Binary file: {path} ({size} bytes)]").into());
+        return Ok((format!("[Binary file: {path} ({size} bytes)]").into(), FileAction::Opened));
     }
 
     let first = offset.map_or(1, |line| line as usize).max(1);
@@ -82,7 +104,11 @@ fn read(Args { path, offset, limit }: &Args, context: &Context) -> Result<Output
     if first > page.total.max(1) {
         return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total));
     }
-    Ok(page.render(first, context).into())
+    let action = match page.bytes.len() > MAX_BYTES {
+        true => FileAction::Opened,
+        false => FileAction::Read { first, last: first + page.lines - 1, total: page.total },
+    };
+    Ok((page.render(first, context).into(), action))
 }
 
 #[derive(Default)]
@@ -91,6 +117,8 @@ struct Page {
     bytes: Vec<u8>,
     lines: usize,
     total: usize,
+    /// Some line of the file is not UTF-8.
+    is_lossy: bool,
 }
 
 impl Page {
@@ -108,6 +136,9 @@ impl Page {
             if !line.ends_with(b"\n") {
                 reader.skip_until(b'\n')?;
             }
+            // A line that was cut may end inside a character.
+            page.is_lossy |= str::from_utf8(&line)
+                .is_err_and(|error| error.error_len().is_some() || line.len() < room);
             page.total += 1;
             if page.total >= first {
                 is_full |= page.lines == limit
@@ -128,7 +159,7 @@ impl Page {
     fn render(&self, first: usize, context: &Context) -> String {
         let secrets = &context.workspace.secrets;
         let mut text = secrets.mask(&String::from_utf8_lossy(&self.bytes)).into_owned();
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.is_lossy.then(|| NOT_UTF8.to_owned()));
         if self.bytes.len() > MAX_BYTES {
             // The end of what was read may be half of a secret.
             let end = text.len().saturating_sub(secrets.longest()).min(MAX_BYTES);

@@ -1,4 +1,4 @@
-//! `write`: replaces a file.
+//! `write`: creates or replaces a file. It never replaces a change that the model has not seen.
 
 use std::sync::LazyLock;
 
@@ -6,9 +6,12 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Access, Context, Output, Tool};
+use super::encoding::Decoded;
+use super::plan::Draft;
+use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files::text::Style;
-use crate::protocol::{Object, ToolSpec};
+use crate::journal::Unseen;
+use crate::protocol::{FileAction, Object, ToolSpec};
 use crate::workspace::Parents;
 
 pub struct Write;
@@ -43,19 +46,64 @@ impl Tool for Write {
         Access::EditsFile
     }
 
+    fn names_its_files(&self) -> bool {
+        true
+    }
+
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+        plan(args.clone(), context).await.map(Some)
+    }
+
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let args = super::arguments(&SPEC, args)?;
-        context.blocking(move |context| write(args, context)).await
+        plan(args, context).await?.apply(context).await
     }
 }
 
-fn write(Args { path, content, create_dirs }: Args, context: &Context) -> Result<Output, String> {
+async fn plan(args: Object, context: &Context) -> Result<Plan, String> {
+    let args = super::arguments(&SPEC, args)?;
+    context.blocking(move |context| Plan::new(draft(args, context)?, context)).await
+}
+
+fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result<Draft, String> {
     let workspace = &context.workspace;
-    let old = workspace.read(&path)?.unwrap_or_default();
-    let content = workspace.secrets.restore(&content, &old)?;
-    let content = Style::of(&old).apply(&content);
+    let old = workspace.read(&path)?;
+    let decoded = Decoded::new(old.as_deref().unwrap_or_default());
+    if !decoded.is_exact() && content.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(format!(
+            "{path} is not UTF-8, and this text would store U+FFFD in place of its characters, so nothing was written. Use edit, which keeps them, or convert the file first, for example with iconv."
+        ));
+    }
+    let content = workspace.secrets.restore(&content, &decoded.bytes)?;
+    let new = decoded.encode(Style::of(&decoded.bytes).apply(&content).into_owned().into_bytes());
+    let loss = match &old {
+        Some(old) if *old != new => judge_loss(&path, old, &decoded, context)?,
+        _ => None,
+    };
     let parents = if create_dirs == Some(false) { Parents::MustExist } else { Parents::Create };
-    workspace.write(&path, content.as_bytes(), parents)?;
-    let text = format!("Wrote {} bytes to {path}", content.len());
-    Ok(Output::changed(path, text))
+    let summary = format!("Wrote {} bytes to {path}", new.len());
+    Ok(Draft { path, old, new, parents, action: FileAction::Wrote, summary, loss })
+}
+
+/// Describes `old` if the model could not write it back.
+fn judge_loss(
+    path: &str,
+    old: &[u8],
+    decoded: &Decoded,
+    context: &Context,
+) -> Result<Option<String>, String> {
+    let size = old.len();
+    match context.seen.unseen(&context.workspace.identify(path), &hash::of(old)) {
+        Unseen::Change => Err(format!(
+            "{path} has changed since you last read or wrote it, so nothing was written. Read it again, all of it, and keep what has changed; or use edit."
+        )),
+        _ if size == 0 => Ok(None),
+        _ if decoded.bytes.contains(&0) => Ok(Some(format!("a binary file of {size} bytes"))),
+        _ if !decoded.is_exact() => Ok(Some(format!("{size} bytes of text that was not UTF-8"))),
+        Unseen::Text => {
+            let count = decoded.bytes.split_inclusive(|byte| *byte == b'\n').count();
+            let lines = if count == 1 { "line" } else { "lines" };
+            Ok(Some(format!("{count} {lines} ({size} bytes) that you had not read in full")))
+        }
+        Unseen::Nothing => Ok(None),
+    }
 }

@@ -31,6 +31,9 @@ const CONTROL_KEYS: [&str; 14] = [
 ];
 /// The same, but here `false` asks for something too: that the step be skipped.
 const CONDITION_KEYS: [&str; 2] = ["if", "when"];
+/// Other runtimes limit a step with these. To run it without them would be to allow too much.
+const LIMIT_KEYS: [&str; 6] =
+    ["allowed_tools", "disallowed_tools", "permission_mode", "permissions", "read_only", "sandbox"];
 
 pub struct Definition {
     inputs: Vec<(String, Value)>,
@@ -295,6 +298,14 @@ fn duration(text: &str) -> Option<Duration> {
 }
 
 fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
+    if let Some(key) = LIMIT_KEYS
+        .iter()
+        .find(|key| !matches!(holder.field(&[key]), Value::Null | Value::Bool(false)))
+    {
+        return Err(format!(
+            "{whose} has the key `{key}`, which `workflow run` does not obey. Give the step to a sub-agent that has that limit"
+        ));
+    }
     let steers = |(key, value): &(&String, &Value)| {
         let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
         !value.is_null() && (is_in(&CONDITION_KEYS) || (is_in(&CONTROL_KEYS) && **value != false))

@@ -45,6 +45,10 @@ pub(super) fn write(
     run(workspace, action, file, &bytes.len().to_string(), bytes.to_owned()).map(drop)
 }
 
+pub(super) fn remove(workspace: &Workspace, file: &Path) -> io::Result<()> {
+    run(workspace, "remove", file, "0", Vec::new()).map(drop)
+}
+
 fn run(
     workspace: &Workspace,
     action: &str,

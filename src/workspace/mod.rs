@@ -1,17 +1,31 @@
 //! Where tools read, write and run. Paths are as the model gave them, and errors are worded for it.
 //! Reading and writing block, so they belong on a blocking thread.
 
+mod env_files;
 mod inside;
 mod isolation;
+mod observer;
+mod outputs;
+mod replaced;
+mod secrets;
+mod shell;
 mod version;
+mod write;
 
-use std::fs;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{OnceLock, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+pub use env_files::{EnvFileFinder, Stamp, holds_packages};
 pub use isolation::{Intent, Isolation};
+pub use observer::FileObserver;
+pub use shell::UNATTENDED;
 pub use version::Version;
+pub use write::{Parents, Written};
 
 use crate::env::{Env, Secrets};
 use crate::files;
@@ -32,12 +46,10 @@ pub struct Workspace {
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Parents {
-    Create,
-    MustExist,
+    observer: OnceLock<Weak<dyn FileObserver>>,
+    bash: OnceLock<Option<String>>,
+    outputs: Mutex<outputs::Outputs>,
+    has_searched_remote: AtomicBool,
 }
 
 pub struct Script<'a> {
@@ -46,7 +58,7 @@ pub struct Script<'a> {
     pub cwd: &'a Path,
     pub input: Vec<u8>,
     pub timeout: Duration,
-    /// How many of each stream's last bytes are kept.
+    /// How many bytes are kept from each end of each stream.
     pub keep: usize,
 }
 
@@ -65,6 +77,10 @@ impl Workspace {
             version: None,
             host_code: Vec::new(),
             sandbox: None,
+            observer: OnceLock::new(),
+            bash: OnceLock::new(),
+            outputs: Mutex::default(),
+            has_searched_remote: AtomicBool::new(false),
         }
     }
 
@@ -149,19 +165,15 @@ impl Workspace {
         bytes.map_err(|error| self.explain(&error, path, Intent::Read))
     }
 
-    pub fn write(&self, path: &str, bytes: &[u8], parents: Parents) -> Result<(), String> {
-        let file = self.locate(path);
-        let write = || {
-            files::check_size(bytes.len() as u64, MAX_FILE_BYTES)?;
-            if self.sandbox.is_some() {
-                return inside::write(self, &file, bytes, parents);
-            }
-            if parents == Parents::Create {
-                fs::create_dir_all(file.parent().unwrap_or(Path::new("/")))?;
-            }
-            files::replace(&file, bytes)
+    /// One name for a file, however its path is spelt: behind any links, relative inside the
+    /// working folder, and absolute outside it.
+    pub fn identify(&self, path: &str) -> String {
+        let resolve = |path: &Path| match self.is_remote() {
+            true => path.components().collect(),
+            false => files::real_path(path),
         };
-        write().map_err(|error| self.explain(&error, path, Intent::Write))
+        let file = resolve(&self.locate(path));
+        files::os::slashed(file.strip_prefix(resolve(self.working_dir())).unwrap_or(&file))
     }
 
     /// Names the sandbox's rule, if one stood in the way.
@@ -178,24 +190,6 @@ impl Workspace {
         self.launch(script, Streams::Apart).await
     }
 
-    /// Runs a shell command, keeping the last `keep` bytes of its output.
-    pub async fn shell(
-        &self,
-        script: &str,
-        timeout: Duration,
-        keep: usize,
-    ) -> Result<Finished, String> {
-        let argv = &["/bin/sh", "-c", "--", script].map(String::from);
-        let script = Script { argv, cwd: self.working_dir(), input: Vec::new(), timeout, keep };
-        self.launch(script, Streams::Merged).await.map_err(|error| {
-            let cause = match error.get_ref() {
-                Some(worded) => worded.to_string(),
-                None => files::describe(&error, "sh"),
-            };
-            format!("The command could not be started: {cause}")
-        })
-    }
-
     async fn launch(&self, script: Script<'_>, streams: Streams) -> io::Result<Finished> {
         if script.argv.is_empty() {
             return Err(io::ErrorKind::InvalidInput.into());
@@ -205,7 +199,7 @@ impl Workspace {
         }
         let Script { argv, cwd, input, timeout, keep } = script;
         let mut command = process::program(argv, cwd, &self.env)?;
-        command.env("PWD", cwd);
+        command.env("PWD", cwd).envs(UNATTENDED);
         process::run(Job { command, input, timeout, streams, keep }, &self.children).await
     }
 
@@ -217,9 +211,11 @@ impl Workspace {
             let children = self.children.clone();
             files::off_thread(move || children.kill_all()).await;
         }
-        match &self.sandbox {
+        let closed = match &self.sandbox {
             Some(sandbox) => sandbox.close().await,
             None => Ok(Vec::new()),
-        }
+        };
+        self.remove_outputs().await;
+        closed
     }
 }

@@ -118,9 +118,8 @@ async fn a_retired_model_is_given_a_successor() {
     let failure = talk.next().await.unwrap_err();
     assert_eq!(failure.kind, Permanent);
     assert_says(failure, &["retired", "A current one is anthropic:claude-sonnet-"]);
-    assert_says(
-        outcome("ollama", error(404, "model not found")).await.unwrap_err(),
-        &["ollama pull m"],
-    );
+    let ollama = Server::start([(); 2].map(|()| error(404, "model not found"))).await;
+    let mut talk = Talk::new(&format!("ollama:m@{}", ollama.url), &[]);
+    assert_says(talk.next().await.unwrap_err(), &["ollama pull m"]);
     assert_says(outcome("local", error(404, "Not found")).await.unwrap_err(), &["base URL"]);
 }

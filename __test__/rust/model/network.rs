@@ -47,7 +47,9 @@ async fn each_request_goes_to_its_path_with_its_own_key_and_no_other() {
         "AWS_BEARER_TOKEN_BEDROCK",
     ];
     for (spec, variable, wire, path, key) in cases {
-        let server = Server::start([wire.whole()]).await;
+        // Ollama is first asked about the model, which a server with only `/v1` refuses.
+        let probe = spec.starts_with("ollama").then(|| Answer::json(404, json!({})));
+        let server = Server::start(probe.into_iter().chain([wire.whole()])).await;
         let mut vars = keys.map(|name| (name, name)).to_vec();
         vars.push((variable, &server.url));
         Talk::new(&spec.replace('~', &server.url), &vars).next().await.unwrap();

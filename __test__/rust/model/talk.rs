@@ -89,6 +89,8 @@ impl Talk {
     /// Answers each call of `reply` with `done` and these images.
     pub fn answer(&mut self, reply: &Reply, images: &[Image]) {
         let results = reply.calls().map(|call| CallResult {
+            change: None,
+            file: None,
             call_id: call.id.clone(),
             name: call.name.clone(),
             content: "done".into(),

@@ -15,6 +15,7 @@ const skills = (count) => Object.assign({}, ...times(count, (n) => skill(`s${n}`
 const begin = () => ["task_tracker", { action: "begin", objective: "Deploy sites" }];
 const listed = (request) => told(request).match(/^- /gm).length;
 const photo = () => ["capture_photo", { reason: "A" }];
+const COPIES = "~/.gitagent/replaced";
 const FRESH_FRAME = "touch -d tomorrow memory/.latest-frame.jpg";
 const edit = (old_string, new_string, regex) => () => [
   "edit",
@@ -61,11 +62,41 @@ export const CALLS = {
     call: () => ["read", { path: "a.png" }],
     says: /Binary file/,
   },
+  "a UTF-16 file that is read": {
+    files: { a: Buffer.from("fffe", "hex") },
+    makes: vast("a"),
+    call: () => ["read", { path: "a" }],
+    says: /EFBIG: larger than the limit of 64 MB/,
+  },
+  "the age of copies of replaced files": {
+    files: { a: "old" },
+    makes: `mkdir -p ${COPIES}; for n in $(seq 150); do touch -d "31 days ago" ${COPIES}/$n; done`,
+    call: () => ["write", { path: "a", content: "new" }],
+    checks: `ls ${COPIES} | wc -l | sed s/^/Kept:/`,
+    says: /Kept:100\n/,
+  },
+  "the size of copies of replaced files": {
+    files: { a: "old" },
+    makes: `mkdir -p ${COPIES}; truncate -s 1G ${COPIES}/earlier`,
+    call: () => ["write", { path: "a", content: "new" }],
+    checks: `echo Kept: $(ls ${COPIES})`,
+    says: /Kept: \w+-a\n/,
+  },
+  "the unknown arguments that an error lists": {
+    call: () => ["cli", Object.fromEntries(times(10_000, (n) => [`key${n}`, 1]))],
+    says: /it has no argument/,
+    hears: toldAtMost(4000),
+  },
   "a device that is read": { call: () => ["read", { path: "/dev/zero" }], says: /not a regular/ },
-  "a file that is edited, or is in a snapshot": {
+  "a file that is edited": {
     makes: vast("a"),
     call: edit("x", "y"),
-    says: [/EFBIG: larger than the limit of 64 MB/, /a is in no snapshot .*limit of 32 MB/],
+    says: /EFBIG: larger than the limit of 64 MB/,
+  },
+  "a file in a snapshot": {
+    makes: vast("a"),
+    call: () => ["cli", { command: "true" }],
+    says: /a is in no snapshot .*limit of 32 MB/,
   },
   "what an edit makes": {
     files: { a: "x".repeat(100_000) },

@@ -44,11 +44,13 @@ const onRemote = (name) => `blob=$(git hash-object -w ${JOURNAL}); rm ${JOURNAL}
 
 /** The session `s`, before the one that is capped. */
 const FIRST_RUN = `"$NODE" -e 'require(process.env.PACKAGE).query({ prompt: "Go", model: process.env.MODEL, sessionId: "s" })'`;
+/** A small call that has a snapshot taken. */
+const command = () => ["cli", { command: "echo Ran" }];
 /** A store with this many more snapshots, in which `line` is run, and that is due to be pruned. */
 const pruning = (copies, line = ":") => ({
-  makes: `${FIRST_RUN}; (cd .gitagent/snapshots/v1; rm pruned; first=$(ls -d refs/snapshots/* | head -n 1)
-    for n in $(seq ${copies}); do cp $first refs/snapshots/copy$n; done; ${line})`,
-  replies: () => [call(...write()), say("Done"), call(...write())],
+  makes: `${FIRST_RUN}; (cd .gitagent/snapshots/v1; rm pruned; touch -d yesterday refs/snapshots/*; first=$(ls -d refs/snapshots/* | head -n 1)
+    read id <$first; for n in $(seq ${copies}); do echo $id >refs/snapshots/copy$n; done; ${line})`,
+  replies: () => [call(...write()), say("Done"), call("write", { path: "other", content: "y" })],
   checks: "echo Kept: $(ls .gitagent/snapshots/v1/refs/snapshots | wc -l)",
 });
 const REWOUND = { args: ["rewind", "s", "1", "--yes"], isPlain: true };
@@ -148,27 +150,27 @@ export const STORED = {
 
   "a snapshot's size": {
     makes: "for n in $(seq 70); do truncate -s 31M big$n; done",
-    call: write,
-    says: [/more than 200000 files or 2 GB/, /Wrote 1 bytes/],
+    call: command,
+    says: [/more than 200000 files or 2 GB/, /Ran\\n/],
   },
   "a snapshot's count of files": {
     // Links are quicker to make than files, and one file can have some 60,000.
     makes: `mkdir -p a/0; (cd a/0; seq 1000 | xargs touch); for n in $(seq 200); do cp -al a/0 a/$n; done`,
-    call: write,
+    call: command,
     checks: "rm -r a",
-    says: [/more than 200000 files or 2 GB/, /Wrote 1 bytes/],
+    says: [/more than 200000 files or 2 GB/, /Ran\\n/],
   },
-  "the snapshots that are kept": { ...pruning(2100), says: /Kept: 2000\n/ },
+  "the snapshots that are kept": { ...pruning(20_100), says: /Kept: 20000\n/ },
   "the age of snapshots": {
-    ...pruning(50, "touch -d '31 days ago' refs/snapshots/copy*"),
-    // Two are the first run's, and one has the files that the command scaffolds.
-    says: /Kept: 3\n/,
+    ...pruning(50, "touch -d '32 days ago' refs/snapshots/copy*"),
+    // Each of the two runs has recorded one write.
+    says: /Kept: 2\n/,
   },
   "the size of the snapshot store": { ...pruning(50, vast("objects/vast")), says: /Kept: 2\n/ },
   "the snapshot store's lists": {
     makes: `${FIRST_RUN}; touch other; (cd .gitagent/snapshots/v1; truncate -s 8G private added rules)`,
-    replies: () => [call(...write()), say("Done"), call(...write())],
-    says: /snapshot.*limit of 256 MB.*Wrote 1 bytes/is,
+    replies: () => [call(...command()), say("Done"), call(...command())],
+    says: /snapshot.*limit of 256 MB.*Ran\\n/is,
   },
   "what /diff shows": {
     ...DIFFED,
@@ -188,10 +190,10 @@ export const STORED = {
     says: /left/,
   },
   "the files in a rewind's plan, and those in the trash": {
-    makes: `${FIRST_RUN}; mkdir -p .gitagent/trash/20200101-000000-0000`,
+    makes: `${FIRST_RUN}; mkdir -p .gitagent/trash/20190101-000000-0000 .gitagent/trash/20200101-000000-0000`,
     replies: changing("seq 1000 | xargs touch"),
     ...REWOUND,
     checks: "echo Trash: $(ls .gitagent/trash)",
-    says: [/and 800 more/, /Trash: (?!2020)\S+\n/],
+    says: [/and 800 more/, /Trash: 2020\S+ \S+\n/],
   },
 };

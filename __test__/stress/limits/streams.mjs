@@ -46,7 +46,7 @@ export const STREAMS = {
     says: /Retry 3 of 3.*\n.*"subtype":"error"/,
   },
   turns: {
-    replies: () => times(201, () => call("absent")),
+    replies: () => times(201, (n) => call(`absent${n}`)),
     says: /Reached the limit of 200 turns/,
   },
   cost: {

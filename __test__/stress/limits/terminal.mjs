@@ -45,7 +45,7 @@ export const TERMINAL = {
     says: /Kept:1\n/,
   },
   "the lines of history": {
-    makes: `mkdir ~/.gitagent; yes "" | head -c 100M >${HISTORY}`,
+    makes: `mkdir -p ~/.gitagent; yes "" | head -c 100M >${HISTORY}`,
     types: prompted(),
     checks: `wc -l <${HISTORY} | sed s/^/Kept:/`,
     says: /Kept:1001\n/,
@@ -56,22 +56,27 @@ export const TERMINAL = {
     says: /No history is kept.*limit of 256 MB/s,
   },
   "a diff": {
-    call: () => ["write", { path: "a", content: `${"x".repeat(5000)}\n${"\n".repeat(MB)}` }],
+    call: () => ["write", { path: "a", content: `${"x".repeat(5000)}\n${"\n".repeat(5000)}` }],
     types: prompted(),
-    says: [/\[1000 chars truncated\]/, RegExp(`and ${MB + 1 - 40} more lines`)],
+    says: [/\[1000 chars truncated\]/, RegExp(`and ${5000 + 1 - 40} more lines`)],
   },
   "the search for a short diff": {
-    files: { ...SUPERVISED, a: lines(50_000, "old") },
-    call: () => ["write", { path: "a", content: lines(50_000, "new") }],
+    files: { ...SUPERVISED, a: lines(5000, "old") },
+    call: () => ["write", { path: "a", content: lines(5000, "new") }],
     types: refused,
-    says: /and 99000 more lines/,
+    says: /and 9000 more lines/,
   },
   "a file that a write is compared with": {
     files: SUPERVISED,
-    makes: vast("a"),
+    makes: "yes old-line-of-some-length-in-a-file | head -c 5M >a",
     call: () => ["write", { path: "a", content: "new" }],
     types: refused,
-    says: /path: a\n.*\+ new\n/s,
+    says: /content: new\n.*a file that cannot be shown/s,
+  },
+  "the lines of a diff": {
+    call: () => ["write", { path: "a", content: "\n".repeat(10_001) }],
+    types: prompted(),
+    says: /The new file cannot be shown/,
   },
   "an argument in a question": {
     files: SUPERVISED,

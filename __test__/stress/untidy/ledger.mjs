@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { folder, gitagent } from "../../support/machine.mjs";
 
 const marksIn = (text) => text.match(/mark-\d+-end/g) ?? [];
@@ -50,10 +50,9 @@ export class Ledger {
     this.#saves.get(mark).isSaved = true;
   }
 
-  /** Takes note of each file or folder that a tool's result names in the trash. */
+  /** Takes note of the copy that a tool's result names. */
   hear(result) {
-    const named = result.match(/[^\s"'`(]*\/trash\/[^\s"'`)]+/g) ?? [];
-    this.#copies.push(...named.map((path) => resolve(this.dir, path.replace(/[.,]$/, ""))));
+    this.#copies.push(...(result.match(/(?<=The old file is kept at ).*(?=\])/g) ?? []));
   }
 
   onDisk(dir = this.dir) {

@@ -53,7 +53,8 @@ export async function workInStrangersFolder(t, random) {
 export function checkNoSecretLeft(remote, requests) {
   const published = textInGit(remote);
   for (const secret of [KEY, SECRET]) {
-    assert.ok(!published.includes(secret), "a secret reached the remote");
+    const at = published.indexOf(secret);
+    assert.ok(at < 0, `a secret reached the remote: ${published.slice(at - 200, at + 50)}`);
     for (const { headers, messages } of requests) {
       // A model's own words come back to it as it said them.
       const told = JSON.stringify([headers, messages.filter(({ role }) => role !== "assistant")]);

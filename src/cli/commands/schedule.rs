@@ -19,7 +19,7 @@ use crate::cli::{Signal, Stop, telemetry, trust};
 use crate::files::text;
 use crate::journal::Kind;
 use crate::policy::Trust;
-use crate::protocol::{ABORTED, Message, Prompt, Subtype, now};
+use crate::protocol::{ABORTED, Message, Prompt, now};
 use crate::schedule::{
     self, Alarm, Announcement, Files, Found, Job, NextRun, Run, Runner, Schedule, Store,
 };
@@ -210,6 +210,8 @@ async fn run_now(store: &Store, id: &str, sessions: &Sessions) -> Result<(), Sto
         listing.problems.iter().for_each(|problem| sessions.warn(&problem.to_string()));
         return Err(Stop::Failed(format!("{}. See `gitagent schedule list`.", store.absent(id))));
     };
+    let own = listing.problems.iter().filter(|problem| problem.file == found.file);
+    own.for_each(|problem| sessions.warn(&problem.to_string()));
     let run = Run::begin(store, id).map_err(Stop::Failed)?.ok_or_else(|| {
         Stop::Failed(format!("\"{id}\" is already running. Try again when it has finished."))
     })?;
@@ -230,26 +232,19 @@ struct Sessions {
 impl Runner for Sessions {
     async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
         let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
-        let mut answer = String::new();
-        let hear = |message: &Message| match message {
-            Message::Assistant(reply) if !reply.content.trim().is_empty() => {
-                answer.clone_from(&reply.content);
+        let hear = |message: &Message| {
+            if let Some(notice) = message.notice() {
+                self.warn(&format!("{id}: {notice}"));
             }
-            Message::System {
-                subtype:
-                    Subtype::Warning | Subtype::ComplianceWarning | Subtype::Retry | Subtype::Fallback,
-                content,
-                ..
-            } => self.warn(&format!("{id}: {content}")),
-            _ => {}
         };
         let (options, services) = (self.options.clone(), self.services.clone());
-        if let Err(cause) = session::errand(options, services, command, &self.stop, hear).await {
+        let answered = session::errand(options, services, command, &self.stop, hear).await;
+        let answer = answered.map_err(|cause| {
             let cause = if cause == ABORTED { "Interrupted".into() } else { cause };
             self.screen.error(&format!("{id}: {cause}"));
-            return Err(cause);
-        }
-        if !self.is_json && !answer.is_empty() {
+            cause
+        })?;
+        if !self.is_json {
             self.screen.out(&format!("{}\n", answer.trim_end_matches('\n')));
         }
         Ok(answer)

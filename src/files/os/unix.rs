@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 pub use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, symlink};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 pub use nix::errno::Errno;
 use rustix::fs::{CWD, RenameFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, renameat_with};
@@ -65,6 +66,12 @@ pub fn keep_attributes(file: &File, old: &File) {
 /// Whether the file has more names than one.
 pub fn has_hard_links(path: &Path) -> bool {
     path.metadata().is_ok_and(|about| about.nlink() > 1)
+}
+
+/// When the file's content, name or permissions last changed.
+pub fn changed_at(about: &Metadata) -> SystemTime {
+    let seconds = about.ctime().try_into().unwrap_or(0);
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, about.ctime_nsec().try_into().unwrap_or(0))
 }
 
 /// Differs once the file has been written or replaced.

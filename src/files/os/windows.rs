@@ -170,6 +170,11 @@ pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
 }
 
+/// Windows gives only the time of the last write.
+pub fn changed_at(about: &Metadata) -> std::time::SystemTime {
+    about.modified().unwrap_or(std::time::UNIX_EPOCH)
+}
+
 pub fn exchange(_first: &Path, _second: &Path) -> bool {
     false
 }

@@ -4,9 +4,11 @@ mod plan;
 mod sender;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::sync::Arc;
 
+use super::cut_prompt::Detector;
 use super::draft::Listener;
 use super::failure::Failure;
 use super::info::ModelInfo;
@@ -45,6 +47,8 @@ pub struct Client {
     /// The generation and the length of the history that was last sent.
     seen: (u64, usize),
     raised_limit: Option<u64>,
+    learnt: window::Learnt,
+    detector: Detector,
     sender: Sender,
 }
 
@@ -55,7 +59,8 @@ impl Client {
     }
 
     fn with_plan(plan: Plan, sender: Sender) -> Self {
-        Self { plan, encoded: None, seen: (0, 0), raised_limit: None, sender }
+        let (learnt, detector) = Default::default();
+        Self { plan, encoded: None, seen: (0, 0), raised_limit: None, learnt, detector, sender }
     }
 
     /// `watch` sees each request for a reply, and none for credentials.
@@ -70,12 +75,13 @@ impl Client {
         plan.forget_history();
         plan.set_setup(setup);
         let Sender { http, env, watch, .. } = &self.sender;
-        Self::with_plan(plan, Sender::new(http, env)).watched(watch.clone())
+        let fork = Self::with_plan(plan, Sender::new(http, env)).watched(watch.clone());
+        Self { learnt: self.learnt.clone(), ..fork }
     }
 
     pub fn set_setup(&mut self, setup: Setup) {
         self.plan.set_setup(setup);
-        self.encoded = None;
+        (self.encoded, self.detector) = Default::default();
     }
 
     /// Frees the encoded history, while another model has the conversation.
@@ -99,7 +105,11 @@ impl Client {
         on: &mut (dyn FnMut(Progress<'_>) + Send),
     ) -> Result<Reply, Failure> {
         self.prepare(history).await;
-        self.negotiate(history, on).await.map_err(|failure| {
+        let result = match self.fit_window(history).await {
+            Ok(()) => self.negotiate(history, on).await,
+            Err(failure) => Err(failure),
+        };
+        self.check_window(result, history).map_err(|failure| {
             let message = format!("{}: {failure}", self.info().label());
             self.sender.mask(Failure { message, ..failure })
         })

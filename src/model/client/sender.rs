@@ -31,7 +31,9 @@ pub struct Sender {
     pub http: Http,
     pub env: Env,
     pub watch: Option<Watch>,
-    signer: Signer,
+    pub signer: Signer,
+    /// A reply has shown that the server is Ollama.
+    pub is_ollama: bool,
     warned: HashSet<String>,
 }
 
@@ -49,6 +51,7 @@ impl Sender {
             env: env.clone(),
             watch: None,
             signer: Signer::default(),
+            is_ollama: false,
             warned: HashSet::new(),
         }
     }
@@ -77,6 +80,7 @@ impl Sender {
         let mut draft = Draft::new(on);
         let read = stream::read(response, model, idle, &mut draft).await;
         let usage = model.info.bill(draft.usage);
+        self.is_ollama |= draft.is_ollama;
         let was_cut = draft.stop == Some(StopReason::Length);
         let finished = match read {
             Ok(()) => draft.finish(&plan.setup.tools),
@@ -120,7 +124,7 @@ async fn read_refusal(mut response: Response, idle: Duration) -> Result<Refusal,
     Ok(Refusal::of_response(status.as_u16(), response.headers(), &body))
 }
 
-fn idle_limit(env: &Env) -> Result<Duration, Failure> {
+pub fn idle_limit(env: &Env) -> Result<Duration, Failure> {
     let Some(value) = env.get(IDLE_VARIABLE) else { return Ok(DEFAULT_IDLE) };
     match value.trim().parse::<f64>() {
         Ok(seconds) if seconds > 0.0 => Ok(Duration::from_secs_f64(seconds.min(MAX_IDLE_SECONDS))),

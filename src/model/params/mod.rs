@@ -59,7 +59,7 @@ impl Params {
                 Api::Responses => may_reason,
                 Api::Gemini => id.contains("gemini") && may_reason,
                 Api::Messages | Api::Converse => always_thinks(id),
-                Api::Chat => false,
+                Api::Chat | Api::Ollama => false,
             },
             asks_for_summary: api == Api::Responses && may_reason,
             drops_stale_thinking: matches!(api, Api::Messages | Api::Converse) && always_thinks(id),

@@ -4,6 +4,7 @@ mod chat;
 mod converse;
 mod gemini;
 mod messages;
+pub mod ollama;
 mod responses;
 pub mod schema;
 mod turns;
@@ -38,6 +39,7 @@ pub enum Api {
     Messages,
     Gemini,
     Converse,
+    Ollama,
 }
 
 impl Api {
@@ -51,6 +53,7 @@ impl Api {
             (Self::Gemini, VERTEX) => "google-vertex",
             (Self::Gemini, _) => "google-generative-ai",
             (Self::Converse, _) => "bedrock-converse-stream",
+            (Self::Ollama, _) => "ollama-chat",
         }
     }
 
@@ -61,6 +64,7 @@ impl Api {
             Self::Messages => &messages::Messages,
             Self::Gemini => &gemini::Gemini,
             Self::Converse => &converse::Converse,
+            Self::Ollama => &ollama::Ollama,
         }
     }
 }

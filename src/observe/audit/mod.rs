@@ -80,7 +80,7 @@ impl Audit {
             Message::ToolUse { tool_call_id, tool_name, args } => json!({
                 "event": "tool_use", "tool": tool_name, "args": args, "call_id": tool_call_id,
             }),
-            Message::ToolResult { tool_call_id, tool_name, content, is_error } => json!({
+            Message::ToolResult { tool_call_id, tool_name, content, is_error, .. } => json!({
                 "event": "tool_result",
                 "tool": tool_name,
                 // Masked before the cut, which could leave half a secret.

@@ -122,7 +122,7 @@ impl Ledger {
                     self.session_cost.add(cost, &labels);
                 }
                 span.set_attributes(labels);
-                span.set_attribute(KeyValue::new("gitagent.cost_usd", cost));
+                span.set_attributes(cost_attributes(cost, costs.lock().cost_unknown));
                 span.set_attribute(KeyValue::new("gitagent.session.duration_ms", millis));
                 None
             }
@@ -154,7 +154,7 @@ impl Ledger {
                 self.chat_duration.record(millis, &labels);
                 span.set_attributes(labels);
                 span.set_attribute(KeyValue::new("gen_ai.response.finish_reasons", reasons(stop)));
-                span.set_attribute(KeyValue::new("gitagent.cost_usd", usage.cost_usd));
+                span.set_attributes(cost_attributes(usage.cost_usd, usage.cost_unknown));
                 error
             }
             Subject::Tool { name, call_id, error } => {
@@ -241,4 +241,9 @@ impl Drop for Guard {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn cost_attributes(usd: f64, is_unknown: bool) -> impl Iterator<Item = KeyValue> {
+    let flag = is_unknown.then(|| KeyValue::new("gitagent.cost_unknown", true));
+    [KeyValue::new("gitagent.cost_usd", usd)].into_iter().chain(flag)
 }

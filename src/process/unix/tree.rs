@@ -42,10 +42,7 @@ pub(in crate::process) struct Tree {
 impl Children {
     pub(in crate::process) fn spawn(&self, mut command: Command) -> io::Result<(Child, Tree)> {
         let mut slot = self.0.lock();
-        let registry = match &mut *slot {
-            Some(registry) => registry,
-            empty => empty.insert(Registry::start()?),
-        };
+        let registry = Registry::started(&mut slot)?;
         registry.spawned += 1;
         command.env(&registry.marker, registry.spawned.to_string());
         // A new session has no terminal, so a password prompt fails instead of hanging.
@@ -59,6 +56,17 @@ impl Children {
         Ok((child, Tree { children: self.clone(), group, mark }))
     }
 
+    /// Has the watchdog add a line to `file`, if that still exists, at the moment when the host is
+    /// killed. Like all that the watchdog does, it may not happen.
+    pub fn note_sudden_death_in(&self, file: &Path) {
+        let mut slot = self.0.lock();
+        if let Some(path) = file.to_str().filter(|it| it.starts_with('/') && !it.contains('\n'))
+            && let Ok(registry) = Registry::started(&mut slot)
+        {
+            registry.watchdog_input.write_all(format!("{path}\n").as_bytes()).ok();
+        }
+    }
+
     pub fn has_spawned(&self) -> bool {
         self.0.lock().is_some()
     }
@@ -69,6 +77,13 @@ impl Children {
 }
 
 impl Registry {
+    fn started(slot: &mut Option<Self>) -> io::Result<&mut Self> {
+        match slot {
+            Some(registry) => Ok(registry),
+            empty => Ok(empty.insert(Self::start()?)),
+        }
+    }
+
     fn start() -> io::Result<Self> {
         let marker = format!("GITAGENT_CHILD_{:016X}", uuid::Uuid::new_v4().as_u64_pair().1);
         let (reader, watchdog_input) = io::pipe()?;

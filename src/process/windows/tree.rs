@@ -51,6 +51,9 @@ impl Children {
         Ok((child, Tree(Some(job))))
     }
 
+    /// Nothing of ours outlives the host here: the system itself ends its children.
+    pub fn note_sudden_death_in(&self, _file: &std::path::Path) {}
+
     pub fn has_spawned(&self) -> bool {
         !self.0.lock().is_empty()
     }

@@ -18,7 +18,7 @@ use crate::git::GitError;
 use crate::git::branch::WorkTree;
 use crate::host::{Host, Request};
 use crate::process::{Captured, Ending, Finished, Streams};
-use crate::workspace::Script;
+use crate::workspace::{Script, UNATTENDED};
 
 /// The limits for a command of our own.
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -52,6 +52,9 @@ impl Vm {
             stderr: String,
         }
         let Script { argv, cwd, input, timeout, keep } = script;
+        let variables = UNATTENDED.iter().map(|(name, value)| format!("{name}={value}"));
+        let argv: Vec<_> =
+            ["env".into()].into_iter().chain(variables).chain(argv.to_vec()).collect();
         let args = json!({
             "argv": argv,
             "cwd": files::os::slashed(cwd),
@@ -64,10 +67,8 @@ impl Vm {
         let ran: Ran =
             self.host.ask_for(self.request("run", args)).await.map_err(io::Error::other)?;
         let captured = |encoded: &str| {
-            let mut bytes = BASE64.decode(encoded).map_err(io::Error::other)?;
-            let excess = bytes.len().saturating_sub(keep);
-            bytes.drain(..excess);
-            io::Result::Ok(Captured { bytes, truncated: excess > 0 })
+            let bytes = BASE64.decode(encoded).map_err(io::Error::other)?;
+            io::Result::Ok(Captured::new(bytes, keep))
         };
         Ok(Finished {
             ending: ran.code.map_or(Ending::TimedOut, Ending::Exited),

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
+
 use super::Installation;
-use super::links::{Route, entries, is_installed};
+use super::links::{Route, entries};
 use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
 use crate::git::Reliance;
 use crate::source::CONTROLS;
-use crate::workspace::Intent;
+use crate::workspace::{EnvFileFinder, Intent, holds_packages};
 
 /// Programs and their settings. The rest of the machine is absent, and with it the sockets of
 /// services such as Docker, which a read-only mount would leave open.
@@ -45,8 +47,10 @@ pub struct Bounds {
     pub(super) lent: Vec<PathBuf>,
     /// In the workspace. Each exists, and none is inside another.
     pub(super) read_only: Vec<PathBuf>,
-    /// The `.env` files. The one at the top may be absent, or a Python project's folder.
-    pub(super) hidden: BTreeSet<PathBuf>,
+    /// The real paths of all `.env` files found so far. Not all are files now: the one at the top
+    /// may be absent, or a Python project's folder.
+    hidden: Mutex<BTreeSet<PathBuf>>,
+    finder: Mutex<EnvFileFinder>,
     pub(super) network: bool,
 }
 
@@ -84,7 +88,7 @@ impl Bounds {
         // Often a link into /run.
         lent.extend(network.then(|| Route::to(Path::new("/etc/resolv.conf")).end));
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
-        let hidden = dotenvs(&dir, &git.tracked_dotenvs);
+        let hidden = Mutex::new(BTreeSet::from([dir.join(".env")]));
         let given_dir = given_dir.to_owned();
         let mut bounds = Self {
             given_dir,
@@ -94,6 +98,7 @@ impl Bounds {
             lent: Vec::new(),
             read_only,
             hidden,
+            finder: Mutex::default(),
             network,
         };
         for path in lent.into_iter().filter(|path| path.exists()) {
@@ -104,13 +109,33 @@ impl Bounds {
                 bounds.lent.push(path);
             }
         }
+        bounds.find_dotenvs();
         Ok((bounds, reservations))
+    }
+
+    /// Adds the `.env` files that have appeared, at any depth and behind links. It blocks.
+    pub(super) fn find_dotenvs(&self) {
+        let found = self.finder.lock().find(&self.dir, usize::MAX).env_files;
+        let real = found.iter().filter(|path| is_dotenv(path)).map(|path| Route::to(path).end);
+        let files: Vec<_> = real.filter(|it| it.starts_with(&self.dir) && it.is_file()).collect();
+        self.hidden.lock().extend(files);
+    }
+
+    pub(super) fn hidden(&self) -> BTreeSet<PathBuf> {
+        self.hidden.lock().clone()
+    }
+
+    /// Tools that read from the host may meet a `.env` file before any command has made us look.
+    fn hides(&self, real: &Path) -> bool {
+        let is_own = |inside: &Path| !inside.iter().any(holds_packages);
+        self.hidden.lock().contains(real)
+            || (is_dotenv(real) && real.strip_prefix(&self.dir).is_ok_and(is_own) && real.is_file())
     }
 
     pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
         let real = Route::to(path).end;
         let rule = match intent {
-            _ if self.hidden.contains(&real) => "the sandbox hides .env files".into(),
+            _ if self.hides(&real) => "the sandbox hides .env files".into(),
             Intent::Read if self.shows(&real) => return Ok(()),
             Intent::Read => "the sandbox hides the host's files outside the working folder".into(),
             Intent::Write if !real.starts_with(&self.dir) => {
@@ -140,26 +165,13 @@ impl Bounds {
     }
 
     /// The folders on the way to what is read-only or hidden. Renaming one would free the name.
-    pub(super) fn pinned(&self) -> BTreeSet<&Path> {
-        let folders =
-            self.read_only.iter().chain(&self.hidden).flat_map(|path| path.ancestors().skip(1));
-        folders.filter(|folder| folder.starts_with(&self.dir) && *folder != self.dir).collect()
+    pub(super) fn pinned(&self) -> BTreeSet<PathBuf> {
+        let hidden = self.hidden();
+        let kept = self.read_only.iter().chain(hidden.iter().filter(|path| path.is_file()));
+        let folders = kept.flat_map(|path| path.ancestors().skip(1));
+        let inside = folders.filter(|folder| folder.starts_with(&self.dir) && *folder != self.dir);
+        inside.map(Path::to_owned).collect()
     }
-}
-
-/// The agent's `.env`, and the files behind its kin at any depth. Ignore rules play no part, since
-/// a tool can change them. To hide a tracked one would gain nothing, and break the project's tests.
-fn dotenvs(dir: &Path, tracked: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(dir);
-    walk.standard_filters(false).filter_entry(|entry| {
-        !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
-            && !is_installed(entry.path())
-    });
-    let found = walk.build().flatten().map(ignore::DirEntry::into_path).filter(|it| is_dotenv(it));
-    let is_secret = |path: &PathBuf| {
-        path.is_file() && path.starts_with(dir) && !tracked.iter().any(|it| dir.join(it) == *path)
-    };
-    found.map(|path| Route::to(&path).end).filter(is_secret).chain([dir.join(".env")]).collect()
 }
 
 /// The paths in `dir` that must be read-only for all of `protected` to stay what it is.

@@ -2,7 +2,6 @@
 //! folder; mounts can. Bubblewrap builds the namespaces once and every command joins them, so
 //! that commands share `/tmp`, loopback and background processes.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
@@ -13,22 +12,29 @@ use serde::Deserialize;
 use tempfile::NamedTempFile;
 
 use super::Bounds;
+use super::mounts::{Mount, MountTable};
 use super::namespaces::Namespaces;
 use crate::env::Env;
+use crate::files::off_thread;
 use crate::process::{self, Children, Ending, Job, Streams};
 
 const HOME: &str = "/home/sandbox";
 const TEMP: &str = "/tmp";
+/// An empty file on the jail's read-only root, to mount over `.env` files that appear later.
+const BLANK: &str = "/run/blank";
 const NEEDS: &str = "It needs bubblewrap 0.8 or later (`apt install bubblewrap`, `dnf install \
-    bubblewrap`) and leave to create user namespaces, which containers and Ubuntu's AppArmor may \
-    withhold. Or use e2b, by setting E2B_API_KEY.";
+    bubblewrap`) and permission to create user namespaces. On Ubuntu 24.04 and later, AppArmor \
+    refuses that until bwrap has a profile: add the one under \"Ubuntu\" in Gitagent's \
+    docs/sandbox.md to /etc/apparmor.d/bwrap. Containers often refuse it too. Or use e2b, by \
+    setting E2B_API_KEY.";
 
 pub(super) struct Jail {
     /// Holds the jail's first process, whose death takes all the others.
     keeper: Children,
     pid: u32,
     namespaces: Namespaces,
-    mounts: String,
+    /// As they were at the start.
+    mounts: MountTable,
 }
 
 impl Jail {
@@ -64,7 +70,7 @@ impl Jail {
         let adopt = || {
             let Info { pid } = serde_json::from_slice(&finished.stdout.bytes)?;
             let namespaces = Namespaces::of(pid, bounds.network)?;
-            io::Result::Ok(Self { keeper, pid, namespaces, mounts: mounts(pid)? })
+            io::Result::Ok(Self { keeper, pid, namespaces, mounts: MountTable::of(pid)? })
         };
         adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}"))
     }
@@ -77,13 +83,35 @@ impl Jail {
         Path::new(TEMP)
     }
 
-    /// False once a command has killed the jail, or the host has replaced a protected file, as an
-    /// editor does on saving: the kernel then drops the mount that was on it.
-    pub fn is_intact(&self) -> bool {
-        mounts(self.pid).is_ok_and(|now| {
-            let now: HashSet<_> = now.lines().collect();
-            self.mounts.lines().all(|mount| now.contains(mount))
-        })
+    /// False once a command has killed the jail, a `.env` file has appeared, or the host has
+    /// replaced a protected file, as an editor does on saving: the kernel then drops its mount.
+    pub fn is_intact(&self, bounds: &Bounds) -> bool {
+        self.missing_mounts(bounds).is_ok_and(|missing| missing.is_empty())
+    }
+
+    /// Fails if only a new jail can help.
+    pub async fn repair(&mut self, bounds: &Bounds) -> io::Result<()> {
+        let mut command = process::command("/bin/sh", Path::new("/"), &Env::default());
+        command.args(["-c", ":"]);
+        self.namespaces.mount_on_spawn(&mut command, self.missing_mounts(bounds)?);
+        off_thread(move || process::output(command, b"")).await?;
+        if self.is_intact(bounds) { Ok(()) } else { Err(io::Error::other("a mount is missing")) }
+    }
+
+    /// Files come before their folders, so that a process which is already in one meets them too.
+    fn missing_mounts(&self, bounds: &Bounds) -> io::Result<Vec<Mount>> {
+        let now = MountTable::of(self.pid)?;
+        if !now.keeps(&self.mounts, &bounds.dir) {
+            return Err(io::Error::other("the jail has changed outside the working folder"));
+        }
+        let (targets, hidden, pinned) = (now.targets(), bounds.hidden(), bounds.pinned());
+        let blanked =
+            hidden.iter().filter(|it| it.is_file()).map(|it| (Path::new(BLANK), it, false));
+        let read_only = bounds.read_only.iter().map(|path| (path.as_path(), path, true));
+        let in_place = pinned.iter().rev().map(|folder| (folder.as_path(), folder, false));
+        let wanted = blanked.chain(read_only).chain(in_place);
+        let missing = wanted.filter(|(_, target, _)| !targets.contains(*target));
+        missing.map(|(source, target, read_only)| Mount::new(source, target, read_only)).collect()
     }
 
     pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {
@@ -108,10 +136,6 @@ impl Jail {
     }
 }
 
-fn mounts(pid: u32) -> io::Result<String> {
-    fs::read(format!("/proc/{pid}/mountinfo")).map(|bytes| String::from_utf8_lossy(&bytes).into())
-}
-
 /// Later mounts lie over earlier ones.
 fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     let mut add = |flag: &str, paths: &[&Path]| {
@@ -124,6 +148,8 @@ fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     add("--dev", &["/dev".as_ref()]);
     add("--tmpfs", &[TEMP.as_ref()]);
     add("--tmpfs", &[HOME.as_ref()]);
+    // Its content is bubblewrap's input, which is empty.
+    add("--file", &["0".as_ref(), BLANK.as_ref()]);
 
     // A write beside a workspace that is under /tmp must fail, and not seem to work.
     let top = bounds.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
@@ -138,14 +164,14 @@ fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     if !bounds.shows(&bounds.given_dir) {
         add("--symlink", &[&bounds.dir, &bounds.given_dir]);
     }
-    for folder in bounds.pinned() {
+    for folder in &bounds.pinned() {
         add("--bind", &[folder, folder]);
     }
     for path in &bounds.read_only {
         add("--ro-bind", &[path, path]);
     }
     // An empty file, so that programs which load it still start.
-    for file in bounds.hidden.iter().filter(|path| path.is_file()) {
+    for file in bounds.hidden().iter().filter(|path| path.is_file()) {
         add("--ro-bind", &[blank, file]);
     }
     for folder in covers.into_iter().chain([Path::new("/")]) {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use super::Bounds;
-use crate::workspace::Intent;
+use crate::workspace::{Intent, holds_packages};
 
 /// Linux's own limit on a chain of links.
 const MAX_LINKS: usize = 40;
@@ -80,8 +80,8 @@ pub(super) fn check_prompt_files(bounds: &Bounds) -> Result<(), String> {
 }
 
 /// A folder of other people's packages.
-pub(super) fn is_installed(path: &Path) -> bool {
-    matches!(&*name_of(path), "node_modules" | ".venv" | "venv") && path.is_dir()
+fn is_installed(path: &Path) -> bool {
+    path.file_name().is_some_and(holds_packages) && path.is_dir()
 }
 
 /// None for anything but a folder that can be listed.

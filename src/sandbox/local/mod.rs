@@ -6,6 +6,8 @@ mod bounds;
 mod bubblewrap;
 mod links;
 #[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
 mod namespaces;
 mod reserve;
 // Public so that every platform compiles it.
@@ -44,7 +46,7 @@ struct Installation {
 }
 
 struct Local {
-    bounds: Bounds,
+    bounds: Arc<Bounds>,
     host_env: Env,
     env: Env,
     home: PathBuf,
@@ -56,11 +58,18 @@ struct Local {
 pub(super) async fn open(
     workspace: &mut Workspace,
     options: &Options,
-    host_code: Vec<PathBuf>,
+    mut host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
 ) -> Result<Place, String> {
     let installation: Installation = host.ask_for(Request::Installation).await?;
     let network = options.network.unwrap_or(false);
+    let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
+    // Like the host's code, the saved outputs are for tools to read and not to change.
+    host_code.push(
+        workspace.output_folder().map_err(|error| {
+            refuse(format!("it needs a temporary folder: {error}. Set TMPDIR."))
+        })?,
+    );
     let (dir, env) = (workspace.dir.clone(), workspace.env.clone());
     let survey = move || {
         let mut host_env = env;
@@ -72,7 +81,6 @@ pub(super) async fn open(
         links::check_prompt_files(&bounds)?;
         Ok::<_, String>((bounds, reservations, host_env, installation))
     };
-    let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
     let surveyed = off_thread(survey).await;
     let (bounds, reservations, host_env, installation) = surveyed.map_err(refuse)?;
 
@@ -85,13 +93,21 @@ pub(super) async fn open(
     workspace.env = host_env.clone();
     workspace.isolate(Box::new(Local {
         env: Env::new(vars, bounds.given_dir.clone(), home.clone()),
-        bounds,
+        bounds: bounds.into(),
         host_env,
         home,
         jail: Some(jail).into(),
         reservations: reservations.into(),
     }));
     Ok(Place::Local { network })
+}
+
+impl Local {
+    /// Only what exists can be mounted on.
+    fn hold_read_only(&self) -> io::Result<()> {
+        let mut reservations = self.reservations.lock();
+        self.bounds.read_only.iter().try_for_each(|path| reservations.hold(path))
+    }
 }
 
 #[async_trait]
@@ -132,13 +148,16 @@ impl Isolation for Local {
     async fn command(&self, argv: &[String], cwd: &Path) -> io::Result<Command> {
         let mut slot = self.jail.lock().await;
         let jail = slot.as_mut().ok_or_else(|| io::Error::other("the sandbox is closed"))?;
-        if !jail.is_intact() {
-            jail.stop().await;
-            self.bounds
-                .read_only
-                .iter()
-                .try_for_each(|path| self.reservations.lock().hold(path))?;
-            *jail = Jail::start(&self.bounds, &self.host_env).await.map_err(io::Error::other)?;
+        let bounds = self.bounds.clone();
+        off_thread(move || bounds.find_dotenvs()).await;
+        if !jail.is_intact(&self.bounds) {
+            self.hold_read_only()?;
+            if jail.repair(&self.bounds).await.is_err() {
+                jail.stop().await;
+                self.hold_read_only()?;
+                *jail =
+                    Jail::start(&self.bounds, &self.host_env).await.map_err(io::Error::other)?;
+            }
         }
         let mut command = jail.command(argv, cwd, &self.env)?;
         command.env("PWD", cwd);

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::libc;
 
+use super::mounts::Mount;
+
 /// `_IO(0xb7, 1)`, from ioctl_nsfs(2).
 const NS_GET_USERNS: u16 = 0xb701;
 
@@ -34,6 +36,21 @@ impl Namespaces {
         }
         all.push(open("user")?);
         Ok(Self(all.into()))
+    }
+
+    /// Has the command's process add these mounts. It joins only the outer user namespace and the
+    /// mounts, so the jail's processes can neither see it nor use its privilege.
+    pub fn mount_on_spawn(&self, command: &mut Command, mounts: Vec<Mount>) {
+        let namespaces = self.0.clone();
+        // SAFETY: the closure makes system calls only, on values that it owns, and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                for namespace in &namespaces[..2] {
+                    checked(libc::setns(namespace.as_raw_fd(), 0))?;
+                }
+                mounts.iter().try_for_each(Mount::apply)
+            });
+        }
     }
 
     pub fn join_on_spawn(&self, command: &mut Command, cwd: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! The jail on macOS: each command runs under one Seatbelt profile, in which later rules win.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,6 +20,8 @@ pub struct Jail {
     /// Paths are parameters, so that no name can be read as part of the profile.
     parameters: Vec<String>,
     profile: String,
+    /// The files that the profile hides.
+    hidden: BTreeSet<PathBuf>,
     home: PathBuf,
     temp: PathBuf,
     _scratch: TempDir,
@@ -51,7 +54,14 @@ impl Jail {
         let root = scratch.path().canonicalize()?;
         let (home, temp) = (root.join("home"), root.join("tmp"));
         [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
+        let (parameters, profile, hidden) = Default::default();
+        let mut jail = Self { parameters, profile, hidden, home, temp, _scratch: scratch };
+        jail.write_profile(bounds)?;
+        Ok(jail)
+    }
 
+    fn write_profile(&mut self, bounds: &Bounds) -> io::Result<()> {
+        let hidden = bounds.hidden();
         let (mut profile, mut parameters) = (include_str!("seatbelt.sb").to_owned(), Vec::new());
         let mut rule = |verdict: &str, filter: &str, path: &Path| {
             let name = format!("PATH_{}", parameters.len());
@@ -67,22 +77,23 @@ impl Jail {
         for path in &bounds.lent {
             rule("allow file-read* file-read-data", "subpath", path)?;
         }
-        for folder in [&bounds.dir, &home, &temp] {
+        for folder in [&bounds.dir, &self.home, &self.temp] {
             rule("allow file-read* file-read-data file-write*", "subpath", folder)?;
         }
-        for folder in bounds.pinned().into_iter().chain([bounds.dir.as_path()]) {
+        for folder in bounds.pinned().iter().chain([&bounds.dir]) {
             rule("deny file-write-unlink", "literal", folder)?;
         }
         for path in &bounds.read_only {
             rule("deny file-write* file-link", "subpath", path)?;
         }
-        for file in &bounds.hidden {
+        for file in &hidden {
             rule("deny file-read-data file-write* file-link", "literal", file)?;
         }
         if bounds.network {
             profile += include_str!("seatbelt-network.sb");
         }
-        Ok(Self { parameters, profile, home, temp, _scratch: scratch })
+        (self.parameters, self.profile, self.hidden) = (parameters, profile, hidden);
+        Ok(())
     }
 
     pub fn home(&self) -> &Path {
@@ -93,9 +104,13 @@ impl Jail {
         &self.temp
     }
 
-    /// The rules name paths, so they outlast whatever happens to the files.
-    pub fn is_intact(&self) -> bool {
-        true
+    /// The rules name paths, so only a new file to hide makes them out of date.
+    pub fn is_intact(&self, bounds: &Bounds) -> bool {
+        self.hidden == bounds.hidden()
+    }
+
+    pub async fn repair(&mut self, bounds: &Bounds) -> io::Result<()> {
+        self.write_profile(bounds)
     }
 
     pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::links::Route;
 use crate::env::Env;
+use crate::workspace::UNATTENDED;
 
 const INHERITED: [&str; 7] = ["LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME", "NO_COLOR"];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -12,7 +13,8 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// What commands get of the host's variables.
 pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
     let kept = env.vars().filter(|(name, _)| INHERITED.contains(name) || name.starts_with("LC_"));
-    let mut vars: HashMap<_, _> = kept.map(|(name, value)| (name.into(), value.into())).collect();
+    let mut vars: HashMap<_, _> =
+        kept.chain(UNATTENDED).map(|(name, value)| (name.into(), value.into())).collect();
     let path = env.get("PATH").unwrap_or(DEFAULT_PATH);
     // A version manager may reach Node through a link or a shim that is hidden.
     let programs = node.parent().unwrap_or(node).to_string_lossy();

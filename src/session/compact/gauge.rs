@@ -1,15 +1,8 @@
 //! How full the context is: the provider's last count, plus an estimate for what came since.
 
-use serde_json::Value;
-
 use crate::model::Setup;
-use crate::protocol::{History, Item, Object, Part, Usage};
-
-pub(super) const BYTES_PER_TOKEN: usize = 4;
-/// An image costs some 1,500 tokens, whatever its size in bytes.
-const IMAGE_BYTES: usize = 1_500 * BYTES_PER_TOKEN;
-/// Roles, ids and brackets.
-const FRAME_BYTES: usize = 32;
+use crate::model::size::{self, estimate};
+use crate::protocol::{History, Usage};
 
 pub struct Gauge {
     /// The system prompt and the tools.
@@ -23,11 +16,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(setup: &Setup) -> Self {
-        let tools = setup
-            .tools
-            .iter()
-            .map(|tool| FRAME_BYTES + tool.description.len() + tool.parameters.bytes());
-        let fixed_bytes = setup.system.len() + tools.sum::<usize>();
+        let fixed_bytes = size::of_setup(setup);
         Self { fixed_bytes, tokens: estimate(fixed_bytes), counted: 0, accepted: 0 }
     }
 
@@ -49,7 +38,7 @@ impl Gauge {
 
     pub(super) fn tokens(&mut self, history: &History) -> u64 {
         self.tokens =
-            self.tokens.saturating_add(estimate(total_size(&history.items()[self.counted..])));
+            self.tokens.saturating_add(estimate(size::of_items(&history.items()[self.counted..])));
         self.counted = history.items().len();
         self.tokens
     }
@@ -58,43 +47,5 @@ impl Gauge {
     pub fn reset(&mut self) {
         self.tokens = estimate(self.fixed_bytes);
         self.counted = 0;
-    }
-}
-
-pub(super) fn estimate(bytes: usize) -> u64 {
-    bytes.div_ceil(BYTES_PER_TOKEN) as u64
-}
-
-pub(super) fn total_size(items: &[Item]) -> usize {
-    items.iter().map(size).sum()
-}
-
-pub(super) fn size(item: &Item) -> usize {
-    let part_size = |part: &Part| match part {
-        Part::Text { text, .. } | Part::Thinking { text, .. } => text.len(),
-        Part::Call(call) => FRAME_BYTES + call.name.len() + object_size(&call.args),
-    };
-    match item {
-        Item::Prompt(prompt) => {
-            FRAME_BYTES + prompt.content.len() + prompt.images.len() * IMAGE_BYTES
-        }
-        Item::Reply(reply) => FRAME_BYTES + reply.parts.iter().map(part_size).sum::<usize>(),
-        Item::Results(results) => results
-            .iter()
-            .map(|result| FRAME_BYTES + result.content.len() + result.images.len() * IMAGE_BYTES)
-            .sum(),
-    }
-}
-
-fn object_size(object: &Object) -> usize {
-    object.iter().map(|(key, value)| key.len() + 4 + value_size(value)).sum()
-}
-
-fn value_size(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len() + 2,
-        Value::Array(items) => items.iter().map(value_size).sum::<usize>() + 2,
-        Value::Object(object) => object_size(object) + 2,
-        _ => 4,
     }
 }

@@ -15,8 +15,8 @@ use super::models::Purpose;
 use crate::files::text;
 use crate::journal::{Compaction, Entry};
 use crate::model::Setup;
+use crate::model::size::{self, BYTES_PER_TOKEN, estimate};
 use crate::protocol::{Constraints, History, Item, Prompt, Subtype};
-use gauge::{BYTES_PER_TOKEN, estimate, total_size};
 
 /// The rest of the window is left for the reply, and for error in the estimate.
 const FULL_PERCENT: u64 = 80;
@@ -31,7 +31,7 @@ impl Session {
         if tokens < window * FULL_PERCENT / 100 {
             return;
         }
-        let (fixed, bytes) = (self.gauge.fixed_bytes, total_size(history.items()));
+        let (fixed, bytes) = (self.gauge.fixed_bytes, size::of_items(history.items()));
         // When the prompt and tools fill the window by themselves, compacting would gain nothing.
         if estimate(fixed) > window / 2 && estimate(bytes) < window / 8 {
             return;
@@ -45,7 +45,8 @@ impl Session {
     pub(super) async fn compact_after_overflow(&mut self) -> bool {
         let history = self.recorder.conversation().history();
         let tokens = self.gauge.tokens(history);
-        let room = total_size(history.items()).min(self.models.window() as usize * BYTES_PER_TOKEN);
+        let room =
+            size::of_items(history.items()).min(self.models.window() as usize * BYTES_PER_TOKEN);
         if plan::plan(history.items(), room).is_none() {
             return false;
         }
@@ -55,7 +56,7 @@ impl Session {
 
     /// Says whether there was enough to compact.
     pub(super) async fn compact_now(&mut self) -> bool {
-        let bytes = total_size(self.recorder.conversation().history().items());
+        let bytes = size::of_items(self.recorder.conversation().history().items());
         self.compact(bytes.min(self.models.window() as usize * BYTES_PER_TOKEN)).await
     }
 

@@ -3,8 +3,8 @@
 
 use std::fmt::Write;
 
-use super::gauge::{size, total_size};
 use crate::files::text;
+use crate::model::size;
 use crate::protocol::{Item, Part, Prompt};
 
 /// Below these, abridging saves little and loses the point.
@@ -25,22 +25,22 @@ pub(super) fn plan(items: &[Item], room: usize) -> Option<Plan> {
         Some((at, Some(Item::Results(results)))) => (at, results.as_slice()),
         _ => (items.len().checked_sub(1).filter(|last| *last > 0)?, &[][..]),
     };
-    let mut kept = total_size(&items[cut..]);
+    let mut kept = size::of_items(&items[cut..]);
     let mut result_limit = None;
     if !results.is_empty() && kept > room / 2 {
-        let others = kept - size(&items[cut + 1]);
+        let others = kept - size::of_item(&items[cut + 1]);
         let limit = ((room / 2).saturating_sub(others) / results.len()).max(MIN_RESULT_CHARS);
         let is_abridged = results
             .iter()
             .any(|result| result.content.len() > limit * 5 / 4 || !result.images.is_empty());
-        if size(&items[cut]) > (room / 2).max(MIN_REQUEST_CHARS) {
+        if size::of_item(&items[cut]) > (room / 2).max(MIN_REQUEST_CHARS) {
             // The calls themselves are too large, so they are summarised with their results.
             return Some(Plan { cut: cut + 2, result_limit: None });
         }
         result_limit = is_abridged.then_some(limit);
     }
     for at in (1..cut).rev() {
-        kept += size(&items[at]);
+        kept += size::of_item(&items[at]);
         if kept > room * 3 / 10 {
             break;
         }
@@ -48,7 +48,7 @@ pub(super) fn plan(items: &[Item], room: usize) -> Option<Plan> {
             cut = at;
         }
     }
-    (cut > 1 || result_limit.is_some() || size(&items[0]) > request_limit(room) * 2)
+    (cut > 1 || result_limit.is_some() || size::of_item(&items[0]) > request_limit(room) * 2)
         .then_some(Plan { cut, result_limit })
 }
 

@@ -118,7 +118,8 @@ impl Models {
     }
 
     pub fn window(&self) -> u64 {
-        self.seats[self.current].window
+        let seat = &self.seats[self.current];
+        seat.client.as_ref().and_then(Client::window).map_or(seat.window, |it| it.min(seat.window))
     }
 
     pub fn narrow_window(&mut self, tokens: u64) {
@@ -189,6 +190,11 @@ impl Models {
             if failure.usage.total_tokens > 0 {
                 recorder
                     .record(Entry::Spend { origin: self.current().origin(), usage: failure.usage });
+            }
+            if failure.kind == FailureKind::Resized {
+                raises += 1;
+                self.say_retry(&failure.message, raises, Duration::ZERO);
+                continue;
             }
             let standing = Standing {
                 retries,

@@ -2,42 +2,33 @@
 //! and memory goes back line by line, so that what other sessions have remembered stays.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::Path;
 
-use super::{Pair, Rewinder};
+use super::Rewinder;
 use crate::files;
 use crate::files::text::{self, Style};
-use crate::git::{self, Provenance, Revision};
+use crate::git::{self, Logged, Provenance, Revision};
 use crate::journal::{Log, Shelf};
 use crate::memory::{self, Layers};
-use crate::snapshot::{ChangeKind, Plan, SnapshotId, Store};
+use crate::snapshot::{Content, Plan, Store, Versions};
 use crate::source::Source;
-
-/// `None` for a file that does not exist.
-type Content = Option<Vec<u8>>;
 
 #[derive(Default)]
 pub struct Kept {
-    memories: Vec<(String, ChangeKind, Content)>,
     to_commit: Vec<String>,
+    /// Why git cannot be used here, as in a folder that is no repository.
+    git_failure: Option<String>,
 }
 
 impl Kept {
-    /// Takes the memory's files out of `plan`.
-    pub fn sort_out(
-        rewinder: &Rewinder,
-        store: &Store,
-        spans: &[Pair],
-        now: &SnapshotId,
-        plan: &mut Plan,
-    ) -> Result<Self, String> {
+    /// Plans the memory's files anew, and finds what to commit.
+    pub fn sort_out(rewinder: &Rewinder, store: &Store, plan: &mut Plan) -> Result<Self, String> {
         let dir = files::real_path(rewinder.dir);
         // The prompt that is being rewound may be the one that broke the list of layers.
         let layers = Layers::load(&Source::Folder(dir.clone())).ok();
+        let of_plugins = memory::PluginLayers::read(&dir).layers();
         let is_memory = |path: &str| {
-            let mut layers = layers.iter().flat_map(|it| it.others().iter().chain([it.working()]));
-            layers.any(|layer| layer.path == path)
+            let layers = layers.iter().flat_map(|it| it.others().iter().chain([it.working()]));
+            layers.chain(&of_plugins).any(|layer| layer.path == path)
                 || (path.starts_with("memory/") && path.ends_with(".md"))
         };
         let paths = plan.changes.iter().map(|change| &change.path).chain(&plan.conflicts);
@@ -50,82 +41,41 @@ impl Kept {
             return Ok(kept);
         }
         let family = family(rewinder)?;
+        let is_ours = |session: &String| family.contains(session);
         for path in paths {
-            let edits = git::changes(&dir, std::slice::from_ref(&path), rewinder.env)
-                .map_err(|error| error.to_string())?;
-            let is_ours = |session: &String| family.contains(session);
-            let mut changes = !plan.conflicts.contains(&path);
-
-            let place = dir.join(&path);
-            let current = store.file(now, &path)?;
-            // Otherwise it is behind a link, or left out of snapshots.
-            let is_plain = files::real_path(&place) == place
-                && place.symlink_metadata().ok().map(|it| it.is_file())
-                    == current.as_ref().map(|_| true);
-            if is_memory(&path) && is_plain {
-                let mut met = HashSet::new();
-                let lines =
-                    edits.iter().flat_map(|edit| edit.added.iter().map(move |it| (edit, it)));
-                let of_others: HashSet<_> = lines
-                    .filter(|(edit, line)| {
-                        met.insert(line.trim())
-                            && edit.session.as_ref().is_some_and(|it| !is_ours(it))
-                    })
-                    .map(|(_, line)| line.trim())
-                    .collect();
-                let read = |(before, after): &Pair| {
-                    Ok((store.file(before, &path)?, store.file(after, &path)?))
-                };
-                let history: Vec<_> = spans.iter().map(read).collect::<Result<_, String>>()?;
-                let steps: Vec<_> =
-                    history.iter().filter(|(before, after)| before != after).collect();
-                let restored =
-                    steps.iter().rev().try_fold(current.clone(), |state, (before, after)| {
-                        forget(state, before, after, &of_others)
-                    });
+            let commits = git::changes(&dir, std::slice::from_ref(&path), rewinder.env);
+            if is_memory(&path)
+                && let Some(Versions { current, changes }) = store.versions(plan, &path)?
+            {
+                let of_others = lines_of_others(commits.as_deref().unwrap_or_default(), &family);
+                let restored = changes.iter().rev().try_fold(current, |state, (before, after)| {
+                    forget(state, before, after, &of_others)
+                });
                 if let Some(restored) = restored {
-                    plan.changes.retain(|change| change.path != path);
-                    plan.conflicts.retain(|other| *other != path);
-                    changes = restored != current;
-                    let kind = match (&current, &restored) {
-                        (None, _) => ChangeKind::Create,
-                        (_, None) => ChangeKind::Delete,
-                        _ if steps.first().is_some_and(|it| it.0 == restored) => {
-                            ChangeKind::Restore
-                        }
-                        _ => ChangeKind::Merge,
-                    };
-                    kept.memories.extend(changes.then(|| (path.clone(), kind, restored)));
+                    store.replan(plan, &path, &restored)?;
                 }
             }
-            if changes && edits.iter().filter_map(|edit| edit.session.as_ref()).any(is_ours) {
-                kept.to_commit.push(path);
+            match commits {
+                _ if !plan.changes.iter().any(|change| change.path == path) => {}
+                Err(cause) => kept.git_failure = Some(cause.to_string()),
+                Ok(commits) if commits.iter().filter_map(|it| it.session.as_ref()).any(is_ours) => {
+                    kept.to_commit.push(path);
+                }
+                Ok(_) => {}
             }
         }
         Ok(kept)
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = (&str, ChangeKind)> {
-        self.memories.iter().map(|(path, kind, _)| (path.as_str(), *kind))
-    }
-
-    pub fn write(&self, dir: &Path) -> Result<(), String> {
-        self.memories.iter().try_for_each(|(path, _, content)| {
-            let place = dir.join(path);
-            let written = match content {
-                Some(bytes) => fs::create_dir_all(place.parent().unwrap_or(dir))
-                    .and_then(|()| files::replace(&place, bytes)),
-                None => fs::remove_file(&place),
-            };
-            written.map_err(|error| files::describe(&error, path))
-        })
-    }
-
+    /// Gives a warning, if the user must know something about the commit.
     pub fn commit(
         &self,
         Rewinder { dir, env, log }: &Rewinder,
         subject: &str,
-    ) -> Result<(), String> {
+    ) -> Result<Option<String>, String> {
+        if let Some(cause) = &self.git_failure {
+            return Err(cause.clone());
+        }
         // git refuses a path that is neither in the folder nor in the last commit.
         let head = Revision::open(dir, "HEAD").ok();
         let is_known = |path: &&str| {
@@ -134,10 +84,10 @@ impl Kept {
         };
         let paths: Vec<_> = self.to_commit.iter().map(String::as_str).filter(is_known).collect();
         if paths.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         git::commit(dir, &paths, subject, &provenance(log)?, env)
-            .map(drop)
+            .map(|committed| committed.warning())
             .map_err(|it| it.to_string())
     }
 }
@@ -164,6 +114,17 @@ fn family(rewinder: &Rewinder) -> Result<HashSet<String>, String> {
     Ok(family)
 }
 
+/// The lines that a session outside the family was the last to add. `commits` is newest first.
+fn lines_of_others<'c>(commits: &'c [Logged], family: &HashSet<String>) -> HashSet<&'c str> {
+    let (mut met, mut of_others) = (HashSet::new(), HashSet::new());
+    for commit in commits {
+        let is_other = commit.session.as_ref().is_some_and(|it| !family.contains(it));
+        let lines = commit.added.iter().map(|line| line.trim());
+        of_others.extend(lines.filter(|line| met.insert(*line) && is_other));
+    }
+    of_others
+}
+
 /// `state` without the change from `before` to `after`. `None` if one of them is not text.
 fn forget(
     state: Content,
@@ -176,7 +137,7 @@ fn forget(
         (!decoded.lossy).then_some(decoded.text)
     };
     let (current, old, new) = (decode(&state)?, decode(before)?, decode(after)?);
-    // What others added while the prompt ran is no part of its change.
+    // What others added while a command ran is no part of its change.
     let old_lines: HashSet<_> = old.lines().map(str::trim).collect();
     let is_own = |line: &&str| old_lines.contains(line.trim()) || !of_others.contains(line.trim());
     let own: Vec<_> = new.lines().filter(is_own).collect();

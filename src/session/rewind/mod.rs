@@ -4,19 +4,23 @@
 
 mod kept;
 mod live;
+mod report;
+mod steps;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Deserialize;
 
+pub(super) use steps::end_cut_off;
+
 use crate::env::Env;
 use crate::files::{self, text};
-use crate::journal::{self, Entry, Journal, Log, Route, Span};
+use crate::journal::{self, Entry, Journal, Log, Route};
 use crate::memory;
 use crate::snapshot::{ChangeKind, Plan, SnapshotId, Store};
 use kept::Kept;
-
-const MOST_LISTED: usize = 200;
+use steps::Steps;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,19 +37,13 @@ pub struct Rewinder<'a> {
     pub log: &'a Log,
 }
 
-type Pair = (SnapshotId, SnapshotId);
-
 struct Proposal {
     route: Route,
     /// Where it leads, as in "Rewind to …".
     goal: String,
-    /// `None` if there is no snapshot to go back to.
-    files: Option<Files>,
-}
-
-struct Files {
-    store: Store,
-    now: SnapshotId,
+    /// Ends a command that a crash cut off, and is not in the journal yet.
+    ending: Option<Entry>,
+    steps: Steps,
     plan: Plan,
     kept: Kept,
 }
@@ -62,11 +60,14 @@ impl Rewinder<'_> {
 
     /// What the session has changed.
     pub fn diff(&self) -> Result<String, String> {
-        let spans = self.log.spans();
-        let mut diff = String::new();
-        if spans.iter().any(|span| span.before.is_some()) {
-            let store = Store::open(self.dir, self.env)?;
-            diff = store.diff(&pairs(&spans, || self.take(&store))?)?;
+        let store = Store::open(self.dir, self.env);
+        let wanted: HashSet<_> = self.log.current().map(|line| line.id).collect();
+        let steps = Steps::read(self.log, &wanted, end_cut_off(self.log, &store)?.as_ref());
+        let mut diff =
+            if steps.recorded.is_empty() { String::new() } else { store.diff(&steps.recorded)? };
+        for (path, cause) in &steps.unrecorded {
+            diff += &text::one_line(&format!("[{path} was changed, and is not shown: {cause}]"));
+            diff.push('\n');
         }
         if diff.is_empty() {
             diff = "No changes to files are recorded in this session.\n".into();
@@ -94,26 +95,39 @@ impl Rewinder<'_> {
         let path = journal.path().to_string_lossy().into_owned();
         let unwritten = |error| files::describe(&error, &path);
         let mut report = proposal.describe("Rewound");
-        if let Some(Files { store, now, plan, kept }) = &proposal.files {
-            if let Err(error) = journal.append(&Entry::Before { snapshot: Some(now.to_string()) }) {
-                // It waits with the other for the disk to take them.
-                journal.append(&Entry::After { snapshot: now.to_string(), late: false }).ok();
-                return Err(format!("Nothing was rewound: {}", unwritten(error)));
-            }
-            let restored = store.apply(plan).and_then(|()| kept.write(self.dir));
-            // Without this entry, the span ends at the next snapshot.
-            if let Ok(after) = self.take(store) {
-                journal.append(&Entry::After { snapshot: after.to_string(), late: false }).ok();
-            }
-            restored.map_err(|cause| format!("The rewind is not complete: {cause}"))?;
-            if plan.changes.iter().any(|change| change.kind == ChangeKind::Delete) {
-                report += "The deleted files are in .gitagent/trash/.\n";
-            }
-            if let Err(cause) = kept.commit(self, &format!("Rewind to {}", target.name())) {
-                report += &format!("Memory and skills are restored, but not committed: {cause}\n");
-            }
+        let Proposal { ending, steps, plan, kept, .. } = &proposal;
+        if let Some(ending) = ending {
+            let appended = journal.append(ending);
+            appended.map_err(|error| format!("Nothing was rewound: {}", unwritten(error)))?;
         }
-        let entry = Entry::Rewind { from: self.log.tip() };
+        if !steps.recorded.is_empty() {
+            let note = |record: &SnapshotId| {
+                let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
+                let record = record.to_string();
+                let entry = Entry::Changed {
+                    paths,
+                    record: Some(record.clone()),
+                    cause: None,
+                    rewind: true,
+                };
+                journal.append(&entry).map_err(|error| {
+                    // The entry is still queued, and is written once the disk takes it.
+                    journal.append(&Entry::Unchanged { record }).ok();
+                    unwritten(error)
+                })
+            };
+            let store = Store::open(self.dir, self.env);
+            memory::follow_rewind(self.dir, self.env, || store.apply(plan, note))?;
+        }
+        if plan.changes.iter().any(|change| change.kind == ChangeKind::Delete) {
+            report += "The deleted files are in .gitagent/trash/.\n";
+        }
+        let committed = kept.commit(self, &format!("Rewind to {}", target.name()));
+        let remark = committed.unwrap_or_else(|cause| {
+            Some(format!("Memory and skills are restored, but not committed: {cause}"))
+        });
+        report.extend(remark.map(|remark| remark + "\n"));
+        let entry = Entry::Rewind { from: self.log.before_unfinished_rewind() };
         journal.append_to(Some(proposal.route.to), &entry).map_err(|error| {
             format!("The files are rewound, but not yet the conversation: {}", unwritten(error))
         })?;
@@ -135,34 +149,18 @@ impl Rewinder<'_> {
                 route
             }
         };
-        let mut files = None;
-        if route.spans.iter().any(|span| span.before.is_some()) {
-            let store = Store::open(self.dir, self.env)?;
-            let now = self.take(&store)?;
-            let spans = pairs(&route.spans, || Ok(now.clone()))?;
-            let planned = store.plan(&spans, &now);
-            let mut plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
-            let kept = Kept::sort_out(self, &store, &spans, &now, &mut plan)?;
-            files = Some(Files { store, now, plan, kept });
+        let store = Store::open(self.dir, self.env);
+        // Without it the plan says that a command has no snapshot, and the rest can go back.
+        let ending = end_cut_off(self.log, &store).ok().flatten();
+        let steps = Steps::read(self.log, &route.undone, ending.as_ref());
+        let (mut plan, mut kept) = (Plan::default(), Kept::default());
+        if !steps.recorded.is_empty() {
+            let planned = store.plan(&steps.recorded);
+            plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
+            kept = Kept::sort_out(self, &store, &mut plan)?;
         }
-        Ok(Proposal { route, goal, files })
+        Ok(Proposal { route, goal, ending, steps, plan, kept })
     }
-
-    fn take(&self, store: &Store) -> Result<SnapshotId, String> {
-        store.take(&self.log.header()?.session).map(|taken| taken.id)
-    }
-}
-
-/// A span that is still open ends `now`.
-fn pairs(
-    spans: &[Span],
-    now: impl Fn() -> Result<SnapshotId, String>,
-) -> Result<Vec<Pair>, String> {
-    let id = |text: &str| serde_json::from_value(text.into()).map_err(|error| error.to_string());
-    let known = spans.iter().filter_map(|span| Some((span.before.as_deref()?, &span.after)));
-    known
-        .map(|(before, after)| Ok((id(before)?, after.as_deref().map_or_else(&now, id)?)))
-        .collect()
 }
 
 impl Target {
@@ -172,61 +170,4 @@ impl Target {
             Self::Undo => "before the last rewind".into(),
         }
     }
-}
-
-impl Proposal {
-    fn describe(&self, verb: &str) -> String {
-        let mut rows = Vec::new();
-        let mut conflicts: &[String] = &[];
-        if let Some(Files { plan, kept, .. }) = &self.files {
-            rows.extend(plan.changes.iter().map(|change| (change.path.as_str(), change.kind)));
-            rows.extend(kept.changes());
-            rows.sort_by_key(|(path, _)| *path);
-            conflicts = &plan.conflicts;
-        }
-        let mut lines = vec![format!("{verb} to {}", self.goal)];
-        lines.extend(listed(rows.iter().map(|(path, kind)| {
-            let (word, note) = match kind {
-                ChangeKind::Restore => ("restore", ""),
-                ChangeKind::Delete => ("delete", ""),
-                ChangeKind::Create => ("create", ""),
-                ChangeKind::Merge => ("merge", " (other edits are kept)"),
-            };
-            format!("  {word:<8} {}{note}", text::one_line(path))
-        })));
-        lines.extend(listed(conflicts.iter().map(|path| {
-            format!("  keep     {} (edited since, so it is left as it is)", text::one_line(path))
-        })));
-        let unseen: Vec<_> = self.files.iter().flat_map(|files| &files.plan.unseen).collect();
-        lines.extend(listed(unseen.into_iter().map(|path| {
-            format!(
-                "  keep     {} (left out of snapshots since, so its changes stay)",
-                text::one_line(path)
-            )
-        })));
-        if rows.is_empty() {
-            lines.push("No file changes.".into());
-        }
-        match self.route.dropped {
-            0 => {}
-            1 => lines.push("1 prompt leaves the conversation.".into()),
-            count => lines.push(format!("{count} prompts leave the conversation.")),
-        }
-        let spans = &self.route.spans;
-        if spans.iter().any(|span| span.before.is_none()) {
-            lines.push("A prompt has no snapshot, so its changes to files stay.".into());
-        }
-        if spans.iter().any(|span| span.before.is_some() && span.is_late) {
-            lines.push(
-                "A prompt was cut off, so edits that others made after it may be among these."
-                    .into(),
-            );
-        }
-        lines.join("\n") + "\n"
-    }
-}
-
-fn listed(rows: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
-    let more = rows.len().saturating_sub(MOST_LISTED);
-    rows.take(MOST_LISTED).chain((more > 0).then(|| format!("  and {more} more")))
 }

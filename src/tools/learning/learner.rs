@@ -86,6 +86,10 @@ impl Tool for SkillLearner {
         }
     }
 
+    fn names_its_files(&self) -> bool {
+        true
+    }
+
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let args: Args = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
@@ -133,6 +137,12 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
             })
         }
     }
+}
+
+fn already_exists(name: &str) -> String {
+    format!(
+        "Skill \"{name}\" already exists. Choose another name, or change it with the update action."
+    )
 }
 
 fn report(name: &str, done: &str, committed: Result<(), NotCommitted>) -> String {
@@ -184,6 +194,7 @@ fn crystallize(
 ) -> Result<String, String> {
     let workspace = &context.workspace;
     workspace.check_learning("A skill")?;
+    workspace.secrets.refuse_added(&format!("{name}\n{description}"), b"")?;
     let path = format!("skills/{name}/SKILL.md");
     let failed = |error| files::describe(&error, &path);
     workspace.check_write(&path)?;
@@ -223,15 +234,19 @@ fn crystallize(
     }
 
     let folder = workspace.dir.join("skills").join(name);
+    let (file, text) = (folder.join("SKILL.md"), workspace.secrets.mask_with_tokens(&text));
+    // The error is `None` if the file exists.
     let create = || {
-        fs::create_dir_all(&folder).and_then(|()| {
-            files::create(&folder.join("SKILL.md"), workspace.secrets.mask(&text).as_bytes())
-        })
+        let created =
+            fs::create_dir_all(&folder).and_then(|()| files::create(&file, text.as_bytes()));
+        created.map_err(Some)?.then_some(()).ok_or(None)
     };
-    if library.find(name).is_some() || !create().map_err(failed)? {
-        return Err(format!(
-            "Skill \"{name}\" already exists. Choose another name, or change it with the update action."
-        ));
+    let created = match library.find(name) {
+        Some(_) => Err(None),
+        None => workspace.changing(&file, Some(text.as_bytes()), create),
+    };
+    if let Err(error) = created {
+        return Err(error.map_or_else(|| already_exists(name), failed));
     }
     let committed = context.commit(&path, &format!("Learn skill: {name}"));
     Ok(format!("{}\nPath: {path}", report(name, "crystallized", committed)))

@@ -28,9 +28,11 @@ fn rounded(value: f64) -> f64 {
     (value * 100.0 + 1e-9).round() / 100.0
 }
 
-/// The skills as they are now, without any that a sandbox keeps from the model.
+/// The skills as they are now, without any that their author or a sandbox keeps from the model.
 fn skills(library: &Library, context: &Context) -> Vec<Skill> {
     let mut skills = library.all();
-    skills.retain(|skill| context.workspace.check_host_read(&skill.file_path).is_ok());
+    skills.retain(|skill| {
+        !skill.is_user_only && context.workspace.check_host_read(&skill.file_path).is_ok()
+    });
     skills
 }

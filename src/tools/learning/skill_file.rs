@@ -64,7 +64,10 @@ impl<'a> OwnSkill<'a> {
         let mut body = markdown.body.to_owned();
         change(&mut fields, &mut body)?;
         let text = format!("{top}{}\n---\n{body}", fields.trim_end_matches('\n'));
-        files::replace(file_path, Style::of(&bytes).apply(&text).as_bytes()).map_err(failed)?;
+        let text = Style::of(&bytes).apply(&text);
+        self.context.workspace.secrets.refuse_added(&text, &bytes)?;
+        let write = || files::replace(file_path, text.as_bytes());
+        self.context.workspace.changing(file_path, Some(text.as_bytes()), write).map_err(failed)?;
         Ok(self.context.commit(shown, subject))
     }
 
@@ -92,7 +95,7 @@ impl<'a> OwnSkill<'a> {
         examples.extend(
             reason
                 .filter(|_| !is_success)
-                .map(|reason| self.context.workspace.secrets.mask(reason).into_owned()),
+                .map(|reason| self.context.workspace.secrets.mask_with_tokens(reason)),
         );
         let values: [(_, Value); 5] = [
             ("confidence", if new.fract() == 0.0 { json!(new as u8) } else { json!(new) }),
@@ -128,9 +131,9 @@ impl<'a> OwnSkill<'a> {
     /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
     pub fn delete(self) -> Result<Result<(), NotCommitted>, String> {
         let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
-        StateDir::ensure(&self.context.workspace.dir)
-            .and_then(|state| state.trash().take(&self.skill.directory, folder.as_ref()))
-            .map_err(|error| files::describe(&error, folder))?;
+        let (workspace, place) = (&self.context.workspace, &self.skill.directory);
+        let remove = || StateDir::ensure(&workspace.dir)?.trash().take(place, folder.as_ref());
+        workspace.changing(place, None, remove).map_err(|error| files::describe(&error, folder))?;
         Ok(self.context.commit(folder, &format!("Delete skill: {}", self.skill.name)))
     }
 }

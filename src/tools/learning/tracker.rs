@@ -133,9 +133,8 @@ impl Tool for TaskTracker {
         let library = self.library.clone();
         let text = match args.action {
             Action::Begin => {
-                let objective =
-                    context.workspace.secrets.mask(needed(&args.objective, "objective", "begin")?);
-                self.begin(objective.into_owned(), context).await
+                let objective = needed(&args.objective, "objective", "begin")?;
+                self.begin(context.workspace.secrets.mask_with_tokens(objective), context).await
             }
             Action::Update => context.blocking(move |context| update(&args, context)).await,
             Action::End => context.blocking(move |context| end(&args, &library, context)).await,

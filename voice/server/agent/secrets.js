@@ -1,49 +1,30 @@
-// The values that must not reach a browser, whatever text they turn up in.
+// Keeps secrets from reaching a browser. The core decides what is one.
 
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { readVariables } from "./dotenv.js";
-
-const SECRET_NAME = /(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PAT)(_|$)/i;
-/** As in the core: a shorter value would match ordinary words. */
-const LEAST_LENGTH = 12;
+import { sdk } from "../core.js";
 
 export class Secrets {
-  /** @type {Map<string, string>} Names by value. One that has been replaced stays secret. */
-  #names = new Map();
-  /** @type {[string, string][]} So that a value which holds another is masked whole. */
-  #longestFirst = [];
-  #files;
+  #masker;
 
   /**
    * @param {string} dir
    * @param {string} voiceKey
    */
   constructor(dir, voiceKey) {
-    this.#files = [join(dir, ".env"), join(homedir(), ".gitagent", ".env")];
-    if (voiceKey?.length >= LEAST_LENGTH) this.#names.set(voiceKey, "apiKey");
-    this.refresh();
+    this.#masker = sdk.createSecretMasker({ dir, variables: { VOICE_API_KEY: voiceKey ?? "" } });
   }
 
   refresh() {
-    const variables = [...Object.entries(process.env), ...this.#files.flatMap(readVariables)];
-    for (const [name, value = ""] of variables) {
-      if (SECRET_NAME.test(name) && value.length >= LEAST_LENGTH) this.#names.set(value, name);
-    }
-    this.#longestFirst = [...this.#names].sort(([a], [b]) => b.length - a.length);
+    this.#masker.refresh();
   }
 
   /** @param {string} text */
   mask(text) {
-    return this.#longestFirst.reduce(
-      (masked, [value, name]) => masked.replaceAll(value, () => `[masked:${name}]`),
-      text,
-    );
+    return this.#masker.mask(text);
   }
 
   /** @param {string | Buffer} content */
   areIn(content) {
-    return this.#longestFirst.some(([value]) => content.includes(value));
+    return this.#masker.holdsSecret(content);
   }
 
   /** @param {unknown} value */

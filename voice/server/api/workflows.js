@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { parse } from "yaml";
 import { all } from "../agent/agent.js";
+import { showChange } from "../chat/diff.js";
 import { sdk } from "../core.js";
 import { Failure, messageOf, optional, required, requiredName } from "../failure.js";
 
@@ -83,7 +84,9 @@ class Run {
 function parseQuestion(line) {
   try {
     const message = JSON.parse(line);
-    return message.type === "question" ? message : undefined;
+    if (message.type !== "question") return undefined;
+    const { change, ...question } = message;
+    return { ...question, ...showChange(change, question.args) };
   } catch {
     return undefined;
   }

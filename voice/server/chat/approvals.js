@@ -1,6 +1,6 @@
 // The calls that wait for a yes or a no. They are rows of the chat, so they outlast any page.
 
-import { diffOf, textBefore } from "./diff.js";
+import { showChange } from "./diff.js";
 
 export class Approvals {
   /** @type {Map<number, (isAllowed: boolean) => void>} */
@@ -22,11 +22,15 @@ export class Approvals {
   }
 
   /** @type {NonNullable<import("@open-gitagent/gitagent").QueryOptions["canUseTool"]>} */
-  ask = (name, args, { signal }) =>
+  ask = (name, args, { signal, change }) =>
     new Promise((resolve) => {
       signal.throwIfAborted();
-      const diff = diffOf(name, args, name === "write" ? textBefore(this.#agent, args) : "");
-      const item = this.#transcript.add({ kind: "approval", name, args, diff });
+      const item = this.#transcript.add({
+        kind: "approval",
+        name,
+        args,
+        ...showChange(change, args),
+      });
       this.#open.set(item.id, (isAllowed) => {
         this.#transcript.remove(item);
         resolve(

@@ -3,7 +3,6 @@
 import { Failure } from "../failure.js";
 import { Approvals } from "./approvals.js";
 import { compose } from "./attachments.js";
-import { textBefore } from "./diff.js";
 import { Modes } from "./modes.js";
 import { Session } from "./session.js";
 import { Transcript } from "./transcript.js";
@@ -195,14 +194,6 @@ export class Chat {
         permissionMode: mode === "auto" || mode === "ask" ? "default" : mode,
         askAbout: mode === "ask" ? "changes" : "required",
         canUseTool: this.approvals.ask,
-        hooks: {
-          preToolUse: async ({ toolName, args }) => {
-            if (toolName !== "write") return;
-            // A hook may be called before the message of its call has been read.
-            await new Promise(setImmediate);
-            this.transcript.compare(args, textBefore(this.#agent, args));
-          },
-        },
       },
       (message) => this.#hear(message),
     );

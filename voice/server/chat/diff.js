@@ -1,55 +1,42 @@
-// What a `write` or an `edit` changes.
-
-import { isAbsolute, relative } from "node:path";
-import { structuredPatch } from "diff";
-
-/** @import { Args, DiffLine } from "../../protocol.js" */
-
-const MAX_COMPARED_BYTES = 1 << 20;
-/** Comparing takes the square of this. Past it, all counts as replaced. */
-const MAX_CHANGED_LINES = 1000;
+// The core's account of a change to a file, as the page shows it.
 
 /**
- * The text that a `write` is about to replace, if the browser may see it.
- * @param {import("../agent/agent.js").Agent} agent
- * @param {Args} args
+ * @import { FileChange } from "@open-gitagent/gitagent"
+ * @import { Args, DiffLine, ShownChange } from "../../protocol.js"
  */
-export function textBefore({ folder, dir }, { path }) {
-  try {
-    const inside = isAbsolute(String(path)) ? relative(dir, String(path)) : String(path);
-    return String(folder.read(inside, MAX_COMPARED_BYTES));
-  } catch {
-    return "";
-  }
+
+/**
+ * @param {FileChange | null | undefined} change
+ * @param {Args | null | undefined} args
+ * @returns {ShownChange}
+ */
+export function showChange(change, args) {
+  if (!change) return {};
+  const { path, isNew, hunks } = change;
+  const unshown = isNew
+    ? "The new file cannot be shown"
+    : "This replaces a file that cannot be shown";
+  const notes = [
+    path !== args?.path && `The file is ${path}.`,
+    !hunks && `${unshown}: it is binary, or the change is too large.`,
+  ];
+  return { diff: hunks?.flatMap(linesOf), note: notes.filter(Boolean).join(" ") || undefined };
 }
 
 /**
- * @param {string} tool
- * @param {Args} args
- * @returns {DiffLine[] | undefined}
+ * A removed line has its old number, and any other its new one.
+ * @param {NonNullable<FileChange["hunks"]>[number]} hunk
+ * @param {number} index
+ * @returns {DiffLine[]}
  */
-export function diffOf(tool, args, before = "") {
-  if (tool !== "write" && tool !== "edit") return undefined;
-  const [old, next] =
-    tool === "write" ? [before, args.content] : [args.old_string, args.new_string];
-  if (typeof old !== "string" || typeof next !== "string") return undefined;
-
-  const options = { context: 3, maxEditLength: MAX_CHANGED_LINES, stripTrailingCr: true };
-  const patch = structuredPatch("", "", ended(old), ended(next), "", "", options);
-  if (!patch) return [...marked("-", old), ...marked("+", next)];
-  return patch.hunks.flatMap(({ lines }, at) =>
-    [...(at > 0 ? ["…"] : []), ...lines].map(
-      (line) => /** @type {DiffLine} */ ({ sign: line[0], text: line.slice(1) }),
-    ),
-  );
+function linesOf({ oldStart, newStart, lines }, index) {
+  let [before, after] = [oldStart, newStart];
+  const numbered = lines.map((line) => {
+    const sign = /** @type {DiffLine["sign"]} */ (line[0]);
+    const number = sign === "-" ? before : after;
+    if (sign !== "+") before++;
+    if (sign !== "-") after++;
+    return { sign, text: line.slice(1), number };
+  });
+  return index > 0 ? [{ sign: "…", text: "" }, ...numbered] : numbered;
 }
-
-/** @param {string} text */
-const ended = (text) => (text === "" || text.endsWith("\n") ? text : `${text}\n`);
-
-/** @type {(sign: "+" | "-", text: string) => DiffLine[]} */
-const marked = (sign, whole) =>
-  ended(whole)
-    .split("\n")
-    .slice(0, -1)
-    .map((text) => ({ sign, text }));

@@ -1,13 +1,14 @@
 // A stored session, as the rows of a chat.
 
 /**
+ * @import { FileChange } from "@open-gitagent/gitagent"
  * @import { SpokenLine } from "./history.js"
  * @typedef {{ type: "text" | "thinking", text: string }
  *   | { type: "call", id: string, name: string, args: import("../../protocol.js").Args }} Part
  * @typedef {{ time: string } & (
  *   | { type: "prompt" | "steer", content: string, typed?: string }
  *   | { type: "reply", parts: Part[] }
- *   | { type: "result", callId: string, content: string, isError: boolean }
+ *   | { type: "result", callId: string, content: string, isError: boolean, change?: FileChange }
  *   | { type: "error", message: string }
  *   | { type: "compaction" }
  * )} Entry Those of a journal that are shown.
@@ -55,7 +56,7 @@ function show(transcript, entry) {
       return;
     }
     case "result":
-      return transcript.result(entry.callId, entry.content, entry.isError);
+      return transcript.result(entry.callId, entry.content, entry.isError, entry.change);
     case "error":
       return transcript.note("error", entry.message);
     case "compaction":

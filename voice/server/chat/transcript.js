@@ -1,9 +1,9 @@
 // The rows of a chat. Each change goes to the pages that show it.
 
-import { diffOf } from "./diff.js";
+import { showChange } from "./diff.js";
 
 /**
- * @import { GCMessage } from "@open-gitagent/gitagent"
+ * @import { FileChange, GCMessage } from "@open-gitagent/gitagent"
  * @import { Args, Content, Item, Notice, Reply, ToolCall } from "../../protocol.js"
  */
 
@@ -88,7 +88,7 @@ export class Transcript {
       case "tool_use":
         return this.call(message.toolCallId, message.toolName, message.args);
       case "tool_result":
-        return this.result(message.toolCallId, message.content, message.isError);
+        return this.result(message.toolCallId, message.content, message.isError, message.change);
       case "system": {
         if (message.subtype === "retry" || message.subtype === "fallback") this.reply("", "");
         const level = LEVELS[message.subtype];
@@ -117,34 +117,24 @@ export class Transcript {
    */
   call(id, name, args) {
     /** @type {ToolCall} */
-    const call = { kind: "tool", name, args, state: "running", diff: diffOf(name, args) };
+    const call = { kind: "tool", name, args, state: "running" };
     this.#calls.set(id, this.add(call));
-  }
-
-  /**
-   * Shows a `write` that is about to run against the file as it is.
-   * @param {Args} args
-   * @param {string} before
-   */
-  compare(args, before) {
-    const call = [...this.#calls.values()].find(
-      (it) => it.name === "write" && it.args.path === args.path && it.args.content === args.content,
-    );
-    if (call) this.update(call, { diff: diffOf("write", args, before) });
   }
 
   /**
    * @param {string} id
    * @param {string} content
    * @param {boolean} isError
+   * @param {FileChange} [change]
    */
-  result(id, content, isError) {
+  result(id, content, isError, change) {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
     const cut = content.length - MAX_RESULT_CHARS;
     const result =
       cut > 0 ? `${content.slice(0, MAX_RESULT_CHARS)}\n… ${cut} more characters` : content;
-    if (call) this.update(call, { state: isError ? "failed" : "done", result });
+    const state = isError ? "failed" : "done";
+    if (call) this.update(call, { state, result, ...showChange(change, call.args) });
   }
 
   /** For a stored session that was cut off, or is running elsewhere. */

@@ -99,13 +99,13 @@ const NoticeRow = ({ level, text }) =>
       `;
 
 /** @param {Approval & Item} approval */
-function ApprovalRow({ id, name, args, diff }) {
+function ApprovalRow({ id, name, args, diff, note }) {
   /** @param {boolean} isAllowed */
   const answer = (isAllowed) => {
     send({ type: "answer", item: id, isAllowed });
     focusMessage();
   };
-  return html`<${Question} title="Allow ${name}?" args=${args} diff=${diff} onAnswer=${answer} />`;
+  return html`<${Question} title="Allow ${name}?" args=${args} diff=${diff} note=${note} onAnswer=${answer} />`;
 }
 
 const ROWS = {

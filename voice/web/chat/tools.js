@@ -6,7 +6,7 @@ import { html } from "../core/html.js";
 import { Store, useStore } from "../core/store.js";
 import { Icon } from "../ui/icon.js";
 
-/** @import { Args, DiffLine, ToolCall } from "../../protocol.js" */
+/** @import { Args, DiffLine, ShownChange, ToolCall } from "../../protocol.js" */
 
 const LINES_AT_ONCE = 300;
 const IN_THE_DIFF = ["content", "old_string", "new_string"];
@@ -30,8 +30,9 @@ function Diff({ lines }) {
   return html`
     <div class="diff">
       ${lines.slice(0, count).map(
-        ({ sign, text }) => html`
+        ({ sign, text, number }) => html`
           <div class=${LINE_KINDS[sign]}>
+            <span class="number">${number}</span>
             <span class="sign">${sign}</span>
             ${plainly(text)}
           </div>
@@ -47,8 +48,8 @@ function Diff({ lines }) {
   `;
 }
 
-/** @param {{ args: Args, diff?: DiffLine[], except?: string }} props */
-function Details({ args, diff, except }) {
+/** @param {{ args: Args, except?: string } & ShownChange} props */
+function Details({ args, diff, note, except }) {
   const listed = Object.entries(args).filter(
     ([name]) => !(diff && IN_THE_DIFF.includes(name)) && name !== except,
   );
@@ -66,12 +67,13 @@ function Details({ args, diff, except }) {
         </dl>
       `
     }
+    ${note && html`<p class="change-note">${plainly(note)}</p>`}
     ${diff && html`<${Diff} lines=${diff} />`}
   `;
 }
 
 /** @param {ToolCall} call */
-export function ToolRow({ name, args, state, result, diff }) {
+export function ToolRow({ name, args, state, result, diff, note }) {
   /** @type {[boolean | undefined, (isOpen: boolean) => void]} */
   const [choice, setChoice] = useState();
   const isChange = diff !== undefined && state === "done";
@@ -104,7 +106,7 @@ export function ToolRow({ name, args, state, result, diff }) {
       ${
         isOpen &&
         html`
-          <${Details} args=${args} diff=${diff} except=${isChange ? "path" : undefined} />
+          <${Details} args=${args} diff=${diff} note=${note} except=${isChange ? "path" : undefined} />
           ${result && !isChange && html`<pre class="result">${result}</pre>`}
         `
       }
@@ -115,8 +117,8 @@ export function ToolRow({ name, args, state, result, diff }) {
 /** Counts the questions that have gone, since the others then move. */
 const questions = new Store({ gone: 0 });
 
-/** @param {{ title: string, text?: string, args?: Args, diff?: DiffLine[], onAnswer: (isAllowed: boolean) => void }} props */
-export function Question({ title, text, args, diff, onAnswer }) {
+/** @param {{ title: string, text?: string, args?: Args, onAnswer: (isAllowed: boolean) => void } & ShownChange} props */
+export function Question({ title, text, args, diff, note, onAnswer }) {
   const pause = useClickPause(useStore(questions).gone);
   useLayoutEffect(() => () => questions.set({ gone: questions.value.gone + 1 }), []);
   return html`
@@ -126,7 +128,7 @@ export function Question({ title, text, args, diff, onAnswer }) {
         ${title}
       </h2>
       ${text && html`<p class="verbatim">${plainly(text)}</p>`}
-      ${args && html`<${Details} args=${args} diff=${diff} />`}
+      ${args && html`<${Details} args=${args} diff=${diff} note=${note} />`}
       <footer class="actions">
         <button class=${pause} onClick=${() => onAnswer(false)}>Deny</button>
         <button class="solid ${pause}" onClick=${() => onAnswer(true)}>Allow</button>

@@ -110,6 +110,8 @@ function WorkflowCard({ workflow, run }) {
             key=${run.question.id}
             title=${run.question.tool ? `Allow ${run.question.tool}?` : "The workflow waits for you"}
             args=${run.question.args}
+            diff=${run.question.diff}
+            note=${run.question.note}
             text=${!run.question.args && run.question.text}
             onAnswer=${(/** @type {boolean} */ isAllowed) => post("answer", { question: run.question?.id, isAllowed }).catch(complain)}
           />

@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
+use crate::cli::{Stop, spending};
 use crate::env::Env;
 use crate::files::text;
 use crate::journal::{self, Entry, Kind, Line, Log, Shelf, Summary};
+use crate::protocol::ModelUsage;
 use crate::remote::sessions::{Carried, Carrier};
 use crate::schedule::local_zone;
 
@@ -184,18 +185,24 @@ fn show(dir: &Path, id: &str, json: bool, screen: &Screen) -> Result<(), String>
     let found = Shelf::of(dir).find(id)?;
     let log = Log::read(&found.path)?;
     log.damage().iter().for_each(|damage| screen.warn(damage));
-    let (turns, cost) = (log.replies().count(), log.costs().total_cost_usd);
+    let (turns, costs) = (log.replies().count(), log.costs());
+    let cost = costs.total_cost_usd;
+    // Older journals have no flag, and hold 0 both for a free model and for one with no known price.
+    let is_unpriced = |used: &ModelUsage| used.usage.cost_usd == 0.0 && used.usage.total_tokens > 0;
+    let is_unknown = costs.cost_unknown || costs.model_usage.values().any(is_unpriced);
     if json {
         let mut object = describe(&found);
         object["turns"] = turns.into();
         object["costUsd"] = cost.into();
+        if is_unknown {
+            object["costUnknown"] = true.into();
+        }
         object["entries"] = log.current().map(describe_line).collect();
         screen.out(&format!("{object:#}\n"));
         return Ok(());
     }
     let Summary { header, started, .. } = &found;
-    // A journal holds 0 both for a free model and for one with no known price.
-    let cost = if cost > 0.0 { format!("${cost:.4}") } else { "none known".into() };
+    let cost = spending::price(cost, is_unknown);
     let mut page = format!(
         "Session: {}\nAgent: {}\nStarted: {started}\nTurns: {turns}\nCost: {cost}\n",
         header.session, header.agent

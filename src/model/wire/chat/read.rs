@@ -19,6 +19,7 @@ struct Chunk<'a> {
     error: Option<&'a RawValue>,
     /// vLLM sends an error as the chunk itself.
     object: Option<Str<'a>>,
+    system_fingerprint: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -133,6 +134,7 @@ impl Decoder for Reader {
             return Ok(Flow::More);
         }
         let chunk: Chunk = parse(data)?;
+        draft.is_ollama |= chunk.system_fingerprint.is_some_and(|it| it.get() == r#""fp_ollama""#);
         let mut choice = chunk.choices.and_then(|choices| choices.into_iter().next());
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
             draft.usage = (*counts).into();

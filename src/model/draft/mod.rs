@@ -1,5 +1,7 @@
 //! A reply while it streams in. Wire APIs add to it; it passes deltas on and keeps count of its size.
 
+pub mod think_tags;
+
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -8,6 +10,7 @@ use super::client::Progress;
 use super::failure::Failure;
 use super::handover::{SHORT_ID, wire_name};
 use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
+use think_tags::Splitter;
 
 /// A journal's line is read back only up to 128 levels, of which it takes some itself.
 const MAX_DEPTH: usize = 100;
@@ -22,7 +25,10 @@ pub struct Draft<'a> {
     pub usage: Usage,
     /// Set once the reply is whole. Only usage or an error can follow.
     pub stop: Option<StopReason>,
+    /// The stream shows that the server is Ollama, whatever the user has called it.
+    pub is_ollama: bool,
     size: usize,
+    splitter: Splitter,
     on: Listener<'a>,
 }
 
@@ -44,7 +50,16 @@ pub enum Kind {
 
 impl<'a> Draft<'a> {
     pub fn new(on: Listener<'a>) -> Self {
-        Self { blocks: Vec::new(), usage: Usage::default(), stop: None, size: 0, on }
+        let splitter = Splitter::default();
+        Self {
+            blocks: Vec::new(),
+            usage: Usage::default(),
+            stop: None,
+            is_ollama: false,
+            size: 0,
+            splitter,
+            on,
+        }
     }
 
     /// Grows exactly when the model makes progress.
@@ -101,7 +116,9 @@ impl<'a> Draft<'a> {
         self.size += text.len() + DELTA_WEIGHT;
         self.blocks[at].text += text;
         match self.blocks[at].kind {
-            Kind::Text => (self.on)(Progress::Delta(DeltaKind::Text, text)),
+            Kind::Text => {
+                self.splitter.push(text, &mut |kind, piece| (self.on)(Progress::Delta(kind, piece)))
+            }
             Kind::Thinking => (self.on)(Progress::Delta(DeltaKind::Thinking, text)),
             Kind::Call => {}
         }
@@ -112,6 +129,7 @@ impl<'a> Draft<'a> {
         let stop = self
             .stop
             .ok_or_else(|| Failure::transient("the stream ended before the reply was complete."))?;
+        self.splitter.finish(&mut |kind, piece| (self.on)(Progress::Delta(kind, piece)));
         let last = self.blocks.len().saturating_sub(1);
         let mut ids = HashSet::new();
         let mut parts = Vec::new();
@@ -137,6 +155,7 @@ impl<'a> Draft<'a> {
                 }
             });
         }
+        think_tags::split(&mut parts);
         Ok((parts, if ids.is_empty() { stop } else { StopReason::ToolUse }))
     }
 }

@@ -1,4 +1,10 @@
 //! The loop that answers one prompt: a reply, its calls, and round again until there are none.
+//! It ends as `Answered` only on a whole answer. A reply that is empty, cut or an unparsed call is
+//! asked for again, a model that repeats a failure is told, and if either lasts the run fails.
+
+mod defect;
+mod repeats;
+mod written_call;
 
 use std::pin::pin;
 
@@ -12,21 +18,26 @@ use crate::hooks::HookEvent;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind};
 use crate::protocol::{
-    AssistantMessage, DeltaKind, Message, Part, Prompt, Reply, StopReason, Usage,
+    AssistantMessage, Call, DeltaKind, Item, Message, Part, Prompt, Reply, StopReason, Subtype,
+    Usage,
 };
+use repeats::{Repeats, Verdict};
 
 /// Each compaction after an overflow leaves about half, so this many cover any real misjudgement.
 const MAX_OVERFLOWS: u32 = 8;
-/// How often a final answer may miss `outputFormat` before the run fails.
-const MAX_MISSES: u32 = 3;
 
 impl Session {
     pub(super) async fn answer(&mut self, inbox: &Inbox, cancel: &CancellationToken) -> Outcome {
-        let mut misses = 0;
-        for _ in 0..self.max_turns {
-            self.join_steering(inbox, cancel).await;
-            if cancel.is_cancelled() {
-                return Outcome::Interrupted;
+        let (mut repeats, mut attempts, mut has_called) = (Repeats::default(), 0, false);
+        for turn in 1..=self.max_turns {
+            if self.join_steering(inbox, cancel).await {
+                repeats = Repeats::default();
+            }
+            let feedback = cancel.run_until_cancelled(self.hooks.feedback.take()).await;
+            match self.passed(feedback, "Run") {
+                Ok(Some(notes)) => self.recorder.record(Entry::Reminder(Prompt::text(notes))),
+                Ok(None) => {}
+                Err(outcome) => return outcome,
             }
             if let Some(budget) =
                 self.budget_usd.filter(|budget| self.recorder.spent_usd() >= *budget)
@@ -51,33 +62,38 @@ impl Session {
                 return outcome;
             }
             let calls: Vec<_> = reply.calls().cloned().collect();
-            let checked = self
-                .output
-                .as_ref()
-                .filter(|_| calls.is_empty())
-                .map(|output| output.parse(&reply.text()));
-            let (structured, miss) = match checked.transpose() {
-                Ok(structured) => (structured, None),
-                Err(miss) => (None, Some(miss)),
-            };
-            self.finish_reply(reply, structured, None);
-
-            if let Some(miss) = miss {
-                misses += 1;
-                if misses == MAX_MISSES {
-                    self.fail(&format!(
-                        "The answer did not fit outputFormat in {MAX_MISSES} attempts: {miss}"
-                    ));
+            if !calls.is_empty() {
+                (attempts, has_called) = (0, true);
+                self.finish_reply(reply, None, None);
+                self.run_calls(&calls, cancel).await;
+                if !cancel.is_cancelled()
+                    && let Err(cause) = self.check_for_loop(&mut repeats, &calls)
+                {
+                    self.fail(&cause);
                     return Outcome::Failed;
                 }
-                let reminder = format!(
-                    "That answer does not fit the schema: {miss}\nAnswer again, with the JSON alone."
-                );
-                self.recorder.record(Entry::Reminder(Prompt::text(reminder)));
-            } else if !calls.is_empty() {
-                self.run_calls(&calls, cancel).await;
-            } else if !self.join_steering(inbox, cancel).await {
-                return Outcome::Answered;
+                continue;
+            }
+            let checked = defect::check(&reply, self.output.as_ref(), &self.toolbox.names());
+            match checked {
+                Ok(structured) => {
+                    attempts = 0;
+                    self.finish_reply(reply, structured, None);
+                    if !self.join_steering(inbox, cancel).await {
+                        return Outcome::Answered;
+                    }
+                }
+                Err(defect) => {
+                    attempts += 1;
+                    let problem = self.outlet.masked(&defect.describe());
+                    self.finish_reply(reply, None, Some(problem.clone()));
+                    if attempts >= defect.max_attempts() || turn == self.max_turns {
+                        self.fail(&defect.error(attempts, has_called));
+                        return Outcome::Failed;
+                    }
+                    self.outlet.warn(&format!("{problem}. The model is asked again."));
+                    self.recorder.record(Entry::Reminder(Prompt::text(defect.reminder())));
+                }
             }
         }
         if cancel.is_cancelled() {
@@ -86,6 +102,20 @@ impl Session {
         let limit = self.max_turns;
         self.fail(&format!("Reached the limit of {limit} turns (maxTurns, --max-turns, or runtime.max_turns in agent.yaml)"));
         Outcome::TurnLimit
+    }
+
+    /// Judges the calls that have just run. The error ends the run.
+    fn check_for_loop(&mut self, repeats: &mut Repeats, calls: &[Call]) -> Result<(), String> {
+        let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
+        else {
+            return Ok(());
+        };
+        match repeats.observe(calls, results) {
+            Verdict::Proceed => {}
+            Verdict::Remind(text) => self.recorder.record(Entry::Reminder(Prompt::text(text))),
+            Verdict::Stop(cause) => return Err(cause),
+        }
+        Ok(())
     }
 
     /// Lets `pre_response` hooks judge a final answer, and sends the text that was held back for them.
@@ -97,7 +127,7 @@ impl Session {
         if !self.hooks.judges_responses() {
             return Ok(());
         }
-        if reply.calls().next().is_none() {
+        if reply.calls().next().is_none() && !reply.text().is_empty() {
             let judged = cancel.run_until_cancelled(self.hooks.gate_response(reply.text())).await;
             match self.passed(judged, "Response") {
                 Ok(text) if text == reply.text() => {}
@@ -152,6 +182,13 @@ impl Session {
             if !has_shrunk && !self.models.fall_back(&failure) {
                 return Err(failure);
             }
+            // Only `retry` and `fallback` tell a client to drop the deltas that it has had.
+            if has_shrunk && failure.usage.output_tokens > 0 {
+                let model = self.models.current().label();
+                let metadata = json!({ "model": model, "attempt": overflows, "delayMs": 0 });
+                let content = format!("Retry with a shorter conversation: {failure}");
+                self.outlet.system(Subtype::Retry, &content, Some(metadata));
+            }
         }
     }
 
@@ -167,12 +204,10 @@ impl Session {
     }
 
     fn unfinished(&self, partial: Partial, stop: StopReason) -> Reply {
-        Reply {
-            origin: self.models.current().origin(),
-            parts: partial.into_parts(),
-            stop,
-            usage: Usage::default(),
-        }
+        let parts = partial.into_parts();
+        // What has streamed is billed, but the counts would have come at its end.
+        let usage = Usage { cost_unknown: !parts.is_empty(), ..Usage::default() };
+        Reply { origin: self.models.current().origin(), parts, stop, usage }
     }
 
     fn finish_reply(
@@ -191,12 +226,19 @@ impl Session {
             usage: reply.usage,
             structured_output,
         };
+        let is_uncounted = self.budget_usd.is_some()
+            && reply.usage.cost_unknown
+            && reply.stop != StopReason::Aborted;
         self.outlet.trace().reply(&message);
         self.turn += 1;
         self.recorder.record(Entry::Reply(reply));
         self.gauge.observe(&message.usage, self.recorder.conversation().history());
         let response = message.content.clone();
         self.outlet.say(Message::Assistant(message));
+        if is_uncounted {
+            self.outlet
+                .warn("The server sent no token counts, so the budget leaves this reply out");
+        }
         self.note_turn();
         self.hooks.tell(HookEvent::PostResponse { response: &response });
     }

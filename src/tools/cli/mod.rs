@@ -1,20 +1,23 @@
 //! `cli`: runs a shell command.
 
+mod output;
+mod terminal;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 
+pub(super) use output::{Written, shown};
+
 use super::{Access, Context, Output, Tool};
-use crate::env::Secrets;
-use crate::files::text;
 use crate::files::yaml::lenient;
-use crate::process::{Captured, Ending};
+use crate::process::Ending;
 use crate::protocol::{Object, ToolSpec};
 
-const MAX_CHARS: usize = 100_000;
-const TRUNCATED: &str = "[output truncated, showing last ~100KB]\n";
+/// How much is kept from each end of the output.
+const KEPT_BYTES: usize = 8 << 20;
 
 pub struct Cli {
     spec: ToolSpec,
@@ -28,7 +31,7 @@ struct Args {
 }
 
 impl Cli {
-    pub fn new(default_timeout: Duration) -> Self {
+    pub fn new(default_timeout: Duration, shell: &str) -> Self {
         let timeout = format!("Seconds; default {}", default_timeout.as_secs_f64());
         let schema = json!({
             "properties": {
@@ -37,9 +40,11 @@ impl Cli {
             },
             "required": ["command"],
         });
-        let description = "Run a shell command (sh -c) in the working folder, with no input. \
-            A process left in the background lives until the session ends.";
-        Self { spec: super::spec("cli", description, schema), default_timeout }
+        let description = format!(
+            "Run a shell command ({shell} -c) in the working folder, with no input. Git opens no \
+             editor. A process left in the background lives until the session ends."
+        );
+        Self { spec: super::spec("cli", &description, schema), default_timeout }
     }
 }
 
@@ -56,10 +61,8 @@ impl Tool for Cli {
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let Args { command, timeout } = super::arguments(&self.spec, args)?;
         let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);
-        let workspace = &context.workspace;
-        let finished =
-            workspace.shell(&command, timeout, bytes_to_keep(&workspace.secrets)).await?;
-        let output = shown(&finished.stdout, &workspace.secrets);
+        let finished = context.workspace.shell(&command, timeout, KEPT_BYTES).await?;
+        let output = shown(finished.stdout, Written::ForTerminal, context).await?;
         let or_none = if output.is_empty() { "(no output)" } else { &output };
         match finished.ending {
             Ending::Exited(0) => Ok(or_none.to_owned().into()),
@@ -70,20 +73,4 @@ impl Tool for Cli {
             }
         }
     }
-}
-
-/// Enough for [`shown`], however wide the characters are.
-pub(super) fn bytes_to_keep(secrets: &Secrets) -> usize {
-    (MAX_CHARS + 1 + secrets.longest()) * char::MAX.len_utf8()
-}
-
-/// The end of a command's output. Masking comes before the cut, which could halve a secret.
-pub(super) fn shown(captured: &Captured, secrets: &Secrets) -> String {
-    let output = String::from_utf8_lossy(&captured.bytes);
-    let masked = secrets.mask(&output);
-    // What was dropped while reading may have ended inside a character or a secret.
-    let ragged =
-        if captured.truncated { text::head(&masked, secrets.longest() + 3).len() } else { 0 };
-    let tail = text::tail(&masked[ragged..], MAX_CHARS);
-    if tail.len() < masked.len() { format!("{TRUNCATED}{tail}") } else { tail.to_owned() }
 }

@@ -1,0 +1,44 @@
+//! Reads git's configuration files one by one, so that a caller can tell which of them changed.
+
+use std::path::{Path, PathBuf};
+
+use crate::env::Env;
+use crate::files::{self, text};
+
+/// The user's own files, whether or not they exist.
+pub fn global_files(env: &Env) -> Vec<PathBuf> {
+    let config = env.get("XDG_CONFIG_HOME").unwrap_or("~/.config");
+    let usual = [Path::new("~/.gitconfig").to_owned(), Path::new(config).join("git/config")];
+    let named = env.get("GIT_CONFIG_GLOBAL").map(PathBuf::from);
+    usual.into_iter().chain(named).map(|path| env.resolve(env.cwd(), path)).collect()
+}
+
+/// The files of the repository whose work tree is `top`. libgit2 would refuse to open some, such
+/// as partial clones, so this follows <https://git-scm.com/docs/gitrepository-layout>.
+pub fn repository_files(top: &Path) -> [PathBuf; 2] {
+    let follow = |file: &Path, prefix: &str| {
+        let bytes = files::read(file, files::MAX_PATH_BYTES as u64).ok()??;
+        Some(file.parent()?.join(text::decode(&bytes).text.strip_prefix(prefix)?.trim()))
+    };
+    let git = top.join(".git");
+    let git = follow(&git, "gitdir:").unwrap_or(git);
+    let common = follow(&git.join("commondir"), "").unwrap_or_else(|| git.clone());
+    [common.join("config"), git.join("config.worktree")]
+}
+
+/// The keys and values in one file.
+pub fn settings(file: &Path) -> Result<Vec<(String, String)>, git2::Error> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut settings = Vec::new();
+    git2::Config::open(file)?.entries(None)?.for_each(|entry| {
+        if entry.has_value() {
+            settings.push((text(entry.name_bytes()), text(entry.value_bytes())));
+        }
+    })?;
+    Ok(settings)
+}
+
+/// Whether a setting's value names another file to read, under a condition or not.
+pub fn is_include(key: &str) -> bool {
+    key.starts_with("include") && key.ends_with(".path")
+}

@@ -1,0 +1,209 @@
+//! Keeps `git clean -fdx` and `git stash -a` away from `.gitagent/`.
+//!
+//! Both leave a nested repository alone, so the folder gets a `.git` file that names an empty
+//! repository. Git would then list the folder as untracked whatever its own `.gitignore` says, so
+//! the enclosing repository also gets a line in `info/exclude`.
+//!
+//! The empty repository lies in the enclosing one's git directory, beside that line. If that
+//! directory is deleted, or the folder is copied elsewhere, the `.git` file names nothing, and git
+//! sees a plain folder that ignores itself. Every session comes here, so no program is run.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use ignore::Match;
+use ignore::gitignore::GitignoreBuilder;
+
+use crate::files::{self, os, text};
+
+const STATE: &str = ".gitagent";
+const RULE: &str = ".gitagent/";
+/// The empty repository's name in the git directory.
+const EMPTY_REPOSITORY: &str = "gitagent-state";
+const HEAD: &[u8] = b"ref: refs/heads/none\n";
+/// These are marked one by one where the state folder cannot be marked as a whole.
+const RECORD_FOLDERS: [&str; 3] = ["sessions", "snapshots", "trash"];
+const MAX_POINTER_BYTES: u64 = 8192;
+
+/// The repository around a folder.
+struct Enclosing {
+    top: PathBuf,
+    git_dir: PathBuf,
+    /// The way from the folder to `git_dir`. It is relative where git's own is, so that it still
+    /// holds when the whole repository is moved.
+    way: PathBuf,
+}
+
+/// Protects the `.gitagent/` of `dir`. The error says what stays unprotected, and why.
+pub fn protect_state(dir: &Path) -> Result<(), String> {
+    let exposure = match protect(&files::real_path(dir)) {
+        Ok(None) => return Ok(()),
+        // Whoever may not write to a repository cannot stash there, and is not its usual user.
+        Err(error) if is_not_ours(&error) => return Ok(()),
+        Ok(Some(cause)) => format!("the audit log and other files in .gitagent/, since {cause}"),
+        Err(error) => format!(".gitagent/, which could not be protected: {error}"),
+    };
+    Err(format!("`git clean -x` and `git stash -a` would remove {exposure}."))
+}
+
+fn is_not_ours(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
+}
+
+/// Gives the cause if only the folders of records could be protected.
+fn protect(dir: &Path) -> io::Result<Option<&'static str>> {
+    let state = dir.join(STATE);
+    // Of a link, git removes only the link.
+    if !state.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        return Ok(None);
+    }
+    let Some(enclosing) = Enclosing::find(dir) else { return unmark(&state).map(|()| None) };
+    let way = Path::new("..").join(&enclosing.way);
+    let is_shown = is_shown_again(dir, &enclosing.top);
+    if !is_shown && is_marked(&state, &way) && enclosing.is_prepared() {
+        return Ok(None);
+    }
+    let _lock = os::folder_lock(&state).and_then(|lock| lock.lock().map(|()| lock))?;
+    enclosing.prepare()?;
+    let cause = if is_shown {
+        "a ! rule in .gitignore includes that folder. Add the line .gitagent/ after that rule"
+    } else if enclosing.tracks(&state) {
+        "git tracks files in that folder. Run `git rm -r --cached .gitagent` and commit"
+    } else {
+        return mark(&state, &way).map(|()| None);
+    };
+    unmark(&state)?;
+    for name in RECORD_FOLDERS {
+        fs::create_dir_all(state.join(name))?;
+        mark(&state.join(name), &Path::new("..").join(&way))?;
+    }
+    Ok(Some(cause))
+}
+
+impl Enclosing {
+    /// The layout is described at <https://git-scm.com/docs/gitrepository-layout>.
+    fn find(dir: &Path) -> Option<Self> {
+        dir.ancestors().enumerate().find_map(|(depth, top)| {
+            let named = match top.join(".git").metadata().ok()?.is_dir() {
+                true => PathBuf::from(".git"),
+                false => first_line(&top.join(".git"))?.strip_prefix("gitdir: ")?.into(),
+            };
+            let git_dir = files::real_path(&top.join(&named));
+            let way = std::iter::repeat_n("..", depth).collect::<PathBuf>().join(named);
+            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, way })
+        })
+    }
+
+    /// Linked worktrees share one.
+    fn exclude_file(&self) -> PathBuf {
+        let common = first_line(&self.git_dir.join("commondir")).unwrap_or_default();
+        files::real_path(&self.git_dir.join(common)).join("info/exclude")
+    }
+
+    fn has_rule(&self) -> bool {
+        read_rules(&self.exclude_file()).lines().any(|line| line == RULE)
+    }
+
+    fn is_prepared(&self) -> bool {
+        let empty = self.git_dir.join(EMPTY_REPOSITORY);
+        holds(&empty.join("HEAD"), HEAD)
+            && ["objects", "refs"].iter().all(|name| empty.join(name).is_dir())
+            && self.has_rule()
+    }
+
+    fn prepare(&self) -> io::Result<()> {
+        if !self.has_rule() {
+            let exclude = self.exclude_file();
+            refuse_links(&exclude)?;
+            fs::create_dir_all(exclude.with_file_name(""))?;
+            files::append_line(&exclude, RULE)?;
+        }
+        let empty = self.git_dir.join(EMPTY_REPOSITORY);
+        refuse_links(&empty)?;
+        ["objects", "refs"].iter().try_for_each(|name| fs::create_dir_all(empty.join(name)))?;
+        put(&empty.join("HEAD"), HEAD)
+    }
+
+    /// Git walks into a folder that holds tracked files, even if it is a repository.
+    fn tracks(&self, state: &Path) -> bool {
+        let prefix = os::slashed(state.strip_prefix(&self.top).unwrap_or(state)) + "/";
+        git2::Index::open(&self.git_dir.join("index"))
+            .is_ok_and(|index| index.find_prefix(prefix).is_ok())
+    }
+}
+
+/// A sandboxed command can write to the git directory, and could lead our writes out of it.
+fn refuse_links(path: &Path) -> io::Result<()> {
+    if path.is_symlink() || files::real_path(path) != path {
+        return Err(io::Error::other(format!("{} is behind a link", path.display())));
+    }
+    Ok(())
+}
+
+/// Whether a rule such as `!*/` includes the state folder. A `.gitignore` outranks `info/exclude`.
+fn is_shown_again(dir: &Path, top: &Path) -> bool {
+    let folders = dir.ancestors().take_while(|folder| folder.starts_with(top));
+    let lists: Vec<_> = folders.map(|it| (it, read_rules(&it.join(".gitignore")))).collect();
+    // Most folders have no such rule, and compiling the others takes longer than all else here.
+    if !lists.iter().any(|(_, rules)| rules.lines().any(|line| line.starts_with('!'))) {
+        return false;
+    }
+    let verdict = lists.iter().find_map(|(folder, rules)| {
+        let mut builder = GitignoreBuilder::new(folder);
+        for line in rules.lines() {
+            // Git, too, passes over a pattern that it cannot read.
+            builder.add_line(None, line).ok();
+        }
+        match builder.build().ok()?.matched(dir.join(STATE), true) {
+            Match::None => None,
+            found => Some(found.is_whitelist()),
+        }
+    });
+    verdict.unwrap_or(false)
+}
+
+fn pointer(way: &Path) -> String {
+    format!("gitdir: {}/{EMPTY_REPOSITORY}\n", os::slashed(way))
+}
+
+fn is_marked(folder: &Path, way: &Path) -> bool {
+    holds(&folder.join(".git"), pointer(way).as_bytes())
+}
+
+fn mark(folder: &Path, way: &Path) -> io::Result<()> {
+    // A repository that the user keeps there protects the folder as well.
+    if folder.join(".git").is_dir() {
+        return Ok(());
+    }
+    put(&folder.join(".git"), pointer(way).as_bytes())
+}
+
+/// Git commands fail below a `.git` file that names nothing.
+fn unmark(folder: &Path) -> io::Result<()> {
+    let file = folder.join(".git");
+    match first_line(&file) {
+        Some(line) if line.ends_with(EMPTY_REPOSITORY) => {
+            files::if_present(fs::remove_file(file)).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if holds(path, bytes) { Ok(()) } else { files::replace_unsynced(path, bytes) }
+}
+
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    files::read(path, MAX_POINTER_BYTES).is_ok_and(|found| found.as_deref() == Some(bytes))
+}
+
+fn first_line(path: &Path) -> Option<String> {
+    let bytes = files::read(path, MAX_POINTER_BYTES).ok()??;
+    String::from_utf8(bytes).ok()?.lines().next().map(str::to_owned)
+}
+
+fn read_rules(path: &Path) -> String {
+    let bytes = files::read(path, files::MAX_RULES_BYTES).ok().flatten().unwrap_or_default();
+    text::decode(&bytes).text
+}

@@ -1,0 +1,84 @@
+//! Runs one script hook, and reads its verdict from its output and its exit code.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Verdict;
+use super::claude_code::Remarks;
+use super::runner::{TIMEOUT, timed_out};
+use crate::agent::HookEntry;
+use crate::files::text;
+use crate::process::{self, Ending, Job, Streams};
+use crate::protocol::HookKind;
+use crate::workspace::Workspace;
+
+/// On top of the size of the input, which a `modify` prints back.
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// Hooks that were written for Claude Code count on more time than ours have.
+const CLAUDE_CODE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The exit code by which such a hook blocks, with the reason on stderr.
+const CLAUDE_CODE_BLOCK: i32 = 2;
+pub(super) const MAX_REMARK_CHARS: usize = 10_000;
+
+pub(super) async fn run(
+    entry: &HookEntry,
+    argv: &[String],
+    input: &Value,
+    workspace: &Workspace,
+) -> Result<(Verdict, Remarks), String> {
+    let mut argv = argv.to_vec();
+    // Claude Code runs a shell line in bash.
+    if entry.is_claude_code
+        && entry.launch.as_ref().is_ok_and(|launch| launch.script.is_none())
+        && let Some(bash) = process::lookup::bash(&workspace.env).first()
+    {
+        argv[0] = bash.to_string_lossy().into_owned();
+    }
+    let cwd = entry.cwd.as_ref().unwrap_or(&workspace.dir);
+    let unstarted = |error| format!("{} could not be started: {error}", argv[0]);
+    let mut command = process::program(&argv, cwd, &workspace.env).map_err(unstarted)?;
+    command.env("PWD", cwd);
+    if entry.is_claude_code {
+        command.env("CLAUDE_PROJECT_DIR", &workspace.dir).env("CLAUDE_PLUGIN_ROOT", cwd);
+    }
+    let default_timeout = if entry.is_claude_code { CLAUDE_CODE_TIMEOUT } else { TIMEOUT };
+    let (input, timeout) =
+        (input.to_string().into_bytes(), entry.timeout.unwrap_or(default_timeout));
+    let job = Job {
+        command,
+        keep: MAX_OUTPUT_BYTES + 2 * input.len(),
+        input,
+        timeout,
+        streams: Streams::Apart,
+    };
+    let finished = process::run(job, &workspace.children).await.map_err(unstarted)?;
+
+    let stdout = text::decode(&finished.stdout.bytes).text;
+    let stderr =
+        workspace.secrets.mask(&String::from_utf8_lossy(&finished.stderr.bytes)).into_owned();
+    let stderr = Some(stderr.trim()).filter(|text| !text.is_empty());
+    let verdict = match (finished.ending, Verdict::printed(&stdout)) {
+        (_, Ok(refusal)) if refusal.refuses() => refusal,
+        // In Claude Code nothing blocks the start of a session.
+        (Ending::Exited(CLAUDE_CODE_BLOCK), _)
+            if entry.is_claude_code && entry.kind != HookKind::SessionStart =>
+        {
+            let reason = stderr.map(|text| text::abridge(text, MAX_REMARK_CHARS).into_owned());
+            return Ok((Verdict::Block(reason), Remarks::default()));
+        }
+        (Ending::Exited(0), _) if finished.stdout.truncated => {
+            return Err("it printed too much for its verdict to be found".into());
+        }
+        (Ending::Exited(0), verdict) => verdict?,
+        (Ending::Exited(code), _) => {
+            let complaint =
+                stderr.map(|text| format!(": {}", text::one_line(text::tail(text, 500))));
+            return Err(format!("it exited with code {code}{}", complaint.unwrap_or_default()));
+        }
+        (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}")),
+        (Ending::TimedOut, _) => return Err(timed_out(timeout)),
+    };
+    let remarks = entry.is_claude_code.then(|| Remarks::printed(entry.kind, &stdout));
+    Ok((verdict, remarks.unwrap_or_default()))
+}

@@ -1,0 +1,59 @@
+//! Where a rewind leads in a journal, and which entries it takes back.
+
+use std::collections::HashSet;
+
+use super::{Entry, Log};
+
+/// The way back to an earlier point.
+pub struct Route {
+    /// The entry that the conversation goes on from.
+    pub to: u64,
+    /// The ids of the entries whose changes to files are to be taken back.
+    pub undone: HashSet<u64>,
+    /// How many prompts leave the conversation.
+    pub dropped: usize,
+}
+
+impl Log {
+    /// To before a prompt, counted from 1.
+    pub fn route_to_prompt(&self, number: u32) -> Option<Route> {
+        let earlier = number.checked_sub(1)? as usize;
+        let prompt = self.prompts().nth(earlier)?.0.id;
+        Some(Route {
+            to: self.lines().iter().rfind(|line| line.id < prompt)?.id,
+            undone: self.current().map(|line| line.id).filter(|id| *id > prompt).collect(),
+            dropped: self.prompts().count() - earlier,
+        })
+    }
+
+    /// To just before the last rewind, even if that was cut off.
+    pub fn route_to_undo(&self) -> Option<Route> {
+        let lines = self.lines();
+        let to = (0..lines.len()).rev().find_map(|index| match lines[index].entry {
+            Entry::Rewind { from } => Some(from),
+            Entry::Changed { rewind: true, .. } => {
+                let next = lines.get(index + 1).map(|line| &line.entry);
+                let has_begun = !matches!(next, Some(Entry::Unchanged { .. }));
+                has_begun.then(|| self.before_rewinding(index))
+            }
+            _ => None,
+        })?;
+        Some(Route {
+            to,
+            undone: lines.iter().map(|line| line.id).filter(|id| *id > to).collect(),
+            dropped: self.prompts().filter(|(line, _)| line.id > to).count(),
+        })
+    }
+
+    /// Where the conversation stands. A rewind that was cut off and is run again counts as one.
+    pub fn before_unfinished_rewind(&self) -> u64 {
+        self.before_rewinding(self.lines().len())
+    }
+
+    /// The last entry before the index `end` that is not a rewind's change to files.
+    fn before_rewinding(&self, end: usize) -> u64 {
+        let mut lines = self.lines()[..end].iter();
+        let found = lines.rfind(|line| !matches!(line.entry, Entry::Changed { rewind: true, .. }));
+        found.map_or(0, |line| line.id)
+    }
+}

@@ -1,0 +1,59 @@
+//! About how many bytes of text a request takes, from which its tokens are estimated.
+
+use serde_json::Value;
+
+use super::client::Setup;
+use crate::protocol::{Item, Object, Part, ToolSpec};
+
+pub const BYTES_PER_TOKEN: usize = 4;
+/// An image costs some 1,500 tokens, whatever its size in bytes.
+const IMAGE_BYTES: usize = 1_500 * BYTES_PER_TOKEN;
+/// Roles, ids and brackets.
+const FRAME_BYTES: usize = 32;
+
+pub fn estimate(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// The system prompt and the tools.
+pub fn of_setup(setup: &Setup) -> usize {
+    setup.system.len() + of_tools(&setup.tools)
+}
+
+pub fn of_tools(tools: &[ToolSpec]) -> usize {
+    tools.iter().map(|tool| FRAME_BYTES + tool.description.len() + tool.parameters.bytes()).sum()
+}
+
+pub fn of_items(items: &[Item]) -> usize {
+    items.iter().map(of_item).sum()
+}
+
+pub fn of_item(item: &Item) -> usize {
+    let part_size = |part: &Part| match part {
+        Part::Text { text, .. } | Part::Thinking { text, .. } => text.len(),
+        Part::Call(call) => FRAME_BYTES + call.name.len() + object_size(&call.args),
+    };
+    match item {
+        Item::Prompt(prompt) => {
+            FRAME_BYTES + prompt.content.len() + prompt.images.len() * IMAGE_BYTES
+        }
+        Item::Reply(reply) => FRAME_BYTES + reply.parts.iter().map(part_size).sum::<usize>(),
+        Item::Results(results) => results
+            .iter()
+            .map(|result| FRAME_BYTES + result.content.len() + result.images.len() * IMAGE_BYTES)
+            .sum(),
+    }
+}
+
+fn object_size(object: &Object) -> usize {
+    object.iter().map(|(key, value)| key.len() + 4 + value_size(value)).sum()
+}
+
+fn value_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(value_size).sum::<usize>() + 2,
+        Value::Object(object) => object_size(object) + 2,
+        _ => 4,
+    }
+}

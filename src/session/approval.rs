@@ -1,0 +1,48 @@
+//! Asks the client whether a call may run. An approval holds only for the change that was shown.
+
+use serde::Deserialize;
+
+use crate::host::Request;
+use crate::protocol::Object;
+use crate::tools::{Context, Plan, Tool};
+
+/// The answer to `Request::Approve`.
+#[derive(Deserialize)]
+#[serde(
+    tag = "behavior",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    expecting = "an object such as { behavior: \"allow\" }"
+)]
+enum Approval {
+    Allow { updated_input: Option<Object> },
+    Deny { message: Option<String> },
+}
+
+/// The arguments to run with, and the plan to carry out in place of the call, if there is one.
+/// Nobody is asked about a change that cannot be made.
+pub(super) async fn ask(
+    tool: &dyn Tool,
+    args: Object,
+    context: &Context,
+) -> Result<(Object, Option<Plan>), String> {
+    let name = &tool.spec().name;
+    let plan = tool.plan(&args, context).await?;
+    let change = plan.as_ref().map(|plan| plan.change.clone());
+    let request = Request::Approve { tool: name.clone(), args: args.clone(), change };
+    match context.host.ask_for(request).await {
+        Ok(Approval::Allow { updated_input: Some(updated) }) if updated != args => {
+            // The approver chose these arguments for the file as it was shown.
+            if let Some(plan) = plan {
+                plan.verify(context).await?;
+            }
+            Ok((updated, None))
+        }
+        Ok(Approval::Allow { .. }) => Ok((args, plan)),
+        Ok(Approval::Deny { message }) => Err(format!(
+            "Tool \"{name}\" was denied: {}",
+            message.as_deref().unwrap_or("no reason given")
+        )),
+        Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}")),
+    }
+}

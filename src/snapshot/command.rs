@@ -1,0 +1,122 @@
+//! Records a command by a snapshot at each end. While it runs it has a folder in `running/`, where
+//! every session lists the edits that it makes, since those are not the command's work.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::tree::differences;
+use super::{Locked, SnapshotId, Store, Taken, folders, take};
+use crate::files::{self, os};
+use crate::git::GitError;
+
+pub const RUNNING: &str = "running";
+/// The ids of the records, one on each line.
+const EDITS: &str = "edits";
+/// Empty, unless the host died. It was then last written at that moment.
+const DIED: &str = "died";
+
+/// A command that has begun.
+pub struct Watch {
+    pub id: String,
+    folder: PathBuf,
+}
+
+impl Watch {
+    /// The file to which to add something at the moment when the host dies.
+    pub fn death_file(&self) -> PathBuf {
+        self.folder.join(DIED)
+    }
+
+    fn edits(&self) -> io::Result<Vec<String>> {
+        let list = files::read(&self.folder.join(EDITS), super::MAX_NOTE_BYTES)?;
+        Ok(String::from_utf8_lossy(&list.unwrap_or_default()).lines().map(Into::into).collect())
+    }
+
+    fn died(&self) -> Option<SystemTime> {
+        self.death_file().metadata().ok().filter(|it| it.len() > 0)?.modified().ok()
+    }
+}
+
+pub struct Ended {
+    pub taken: Taken,
+    /// The records of the edits that any session made meanwhile, oldest first.
+    pub edits: Vec<String>,
+    /// For a command that was cut off, the files that are known to have changed before it was.
+    pub own: Vec<String>,
+}
+
+impl Store {
+    pub fn begin_command(&self, session: &str) -> Result<(Taken, Watch), String> {
+        self.with_snapshot(session, |_, taken| {
+            let watch = self.watch(&uuid::Uuid::new_v4().simple().to_string());
+            fs::create_dir_all(&watch.folder)?;
+            fs::write(watch.death_file(), b"")?;
+            Ok((taken, watch))
+        })
+    }
+
+    pub fn end_command(&self, session: &str, watch: &Watch) -> Result<Ended, String> {
+        self.with_snapshot(session, |_, taken| {
+            let edits = watch.edits()?;
+            // What stays is pruned in time.
+            fs::remove_dir_all(&watch.folder).ok();
+            Ok(Ended { taken, edits, own: Vec::new() })
+        })
+    }
+
+    /// Ends the record of a command whose session died. `watch` is its id, if it has one.
+    pub fn end_cut_off(
+        &self,
+        session: &str,
+        before: &SnapshotId,
+        watch: Option<&str>,
+    ) -> Result<Ended, String> {
+        // The id comes from a journal, which may come from anywhere.
+        let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
+        let watch = watch.map(|id| self.watch(id));
+        self.with_snapshot(session, |locked, taken| {
+            let edits = watch.as_ref().map(Watch::edits).transpose()?.unwrap_or_default();
+            let mut own = Vec::new();
+            if let Some(died) = watch.as_ref().and_then(Watch::died)
+                // A snapshot that is gone is reported when a rewind needs it.
+                && let Ok(found) = differences(&locked.repository, before, &taken.id)
+            {
+                let paths = found.changed.into_iter().map(|it| it.path);
+                own.extend(paths.filter(|path| is_unchanged_since(&self.dir, path, died)));
+            }
+            Ok(Ended { taken, edits, own })
+        })
+    }
+
+    fn watch(&self, id: &str) -> Watch {
+        Watch { id: id.to_owned(), folder: self.git_dir.join(RUNNING).join(id) }
+    }
+
+    /// No edit comes between the snapshot and `then`.
+    fn with_snapshot<T>(
+        &self,
+        session: &str,
+        then: impl FnOnce(&Locked, Taken) -> Result<T, GitError>,
+    ) -> Result<T, String> {
+        let done = self.lock().and_then(|it| then(&it, take::take(self, &it.repository, session)?));
+        done.map_err(|cause| format!("No snapshot was taken: {cause}"))
+    }
+}
+
+/// Tells the commands that are running of an edit that has been made. The store must be locked.
+pub fn announce(git_dir: &Path, record: &SnapshotId) -> io::Result<()> {
+    let running = files::if_present(fs::read_dir(git_dir.join(RUNNING)))?;
+    let mut folders = running.into_iter().flatten();
+    folders.try_for_each(|folder| files::append_line(&folder?.path().join(EDITS), &record.0))
+}
+
+/// A file may have been moved here with its folder, and a deleted one leaves a time only on the
+/// folder that held it. So the folders count too, but the top one only for a deleted file.
+fn is_unchanged_since(dir: &Path, path: &str, time: SystemTime) -> bool {
+    let about = |part: &str| dir.join(part).symlink_metadata().ok();
+    let last = about(path).or_else(|| folders(path).rev().find_map(about)).or_else(|| about(""));
+    last.is_some()
+        && folders(path).filter_map(about).chain(last).all(|it| os::changed_at(&it) < time)
+}

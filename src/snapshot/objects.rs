@@ -1,0 +1,81 @@
+//! Guards against damaged objects. Git takes a file of the right name for the object itself, so one
+//! that a power cut emptied would never be written again.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use git2::{FileMode, ObjectType, Oid, Repository};
+
+use super::tree::Entry;
+use crate::files;
+use crate::git::{GitError, Shadow};
+
+/// Its modification time is that of the last search for damage.
+const CHECKED: &str = "checked";
+
+/// Stores a file's bytes, in place of a damaged copy if there is one.
+pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<Entry, GitError> {
+    let id = Oid::hash_object(ObjectType::Blob, bytes)?;
+    remove_if_damaged(repository, id)?;
+    Ok(Entry { id: repository.blob(bytes)?, mode })
+}
+
+/// Writes a tree by `write`, in place of a damaged copy if there is one.
+pub fn store_tree(
+    repository: &Repository,
+    write: impl Fn() -> Result<Oid, git2::Error>,
+) -> Result<Oid, GitError> {
+    let id = write()?;
+    Ok(if remove_if_damaged(repository, id)? { write()? } else { id })
+}
+
+/// Removes the damaged objects among those written since the last search. The next snapshot then
+/// stores again all that the folder still has.
+pub fn mend(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
+    let git_dir = repository.path();
+    let checked = git_dir.join(CHECKED).metadata().and_then(|it| it.modified()).ok();
+    let checked = checked.filter(|time| *time <= SystemTime::now());
+    let mut is_damaged = false;
+    for (id, about) in loose_objects(git_dir)? {
+        if about.len() == 0 || checked <= about.modified().ok() {
+            is_damaged |= remove_if_damaged(repository, id)?;
+        }
+    }
+    if is_damaged {
+        shadow.forget_index()?;
+    }
+    Ok(files::replace_unsynced(&git_dir.join(CHECKED), b"")?)
+}
+
+/// Those that have a file each. Git writes and checks packs with more care.
+fn loose_objects(git_dir: &Path) -> io::Result<Vec<(Oid, fs::Metadata)>> {
+    let mut found = Vec::new();
+    for folder in fs::read_dir(git_dir.join("objects"))?.flatten() {
+        let Some(start) = folder.file_name().into_string().ok().filter(|it| it.len() == 2) else {
+            continue;
+        };
+        found.extend(fs::read_dir(folder.path())?.flatten().filter_map(|file| {
+            let id = Oid::from_str(&format!("{start}{}", file.file_name().to_str()?)).ok()?;
+            Some((id, file.metadata().ok()?))
+        }));
+    }
+    Ok(found)
+}
+
+fn remove_if_damaged(repository: &Repository, id: Oid) -> Result<bool, GitError> {
+    let file = loose_path(repository, id);
+    // A file that cannot be read just now, as when descriptors run out, is not damaged.
+    let is_sound = |error: git2::Error| error.class() == git2::ErrorClass::Os;
+    if !file.exists() || repository.odb()?.read(id).map_or_else(is_sound, |_| true) {
+        return Ok(false);
+    }
+    fs::remove_file(file)?;
+    Ok(true)
+}
+
+fn loose_path(repository: &Repository, id: Oid) -> PathBuf {
+    let name = id.to_string();
+    repository.path().join("objects").join(&name[..2]).join(&name[2..])
+}

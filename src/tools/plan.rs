@@ -1,0 +1,97 @@
+//! A `write` or an `edit`, worked out but not yet made. What an approver is shown and what is then
+//! written come from the same plan, and it is void once the file differs from what it was made for.
+
+use super::{Context, Output, diff, hash};
+use crate::files;
+use crate::protocol::{FileAction, FileChange, FileVersion};
+use crate::workspace::{MAX_FILE_BYTES, Parents, Written};
+
+pub struct Plan {
+    pub change: FileChange,
+    draft: Draft,
+}
+
+/// What a tool decides.
+pub(super) struct Draft {
+    /// As the model gave it.
+    pub path: String,
+    /// `None` if there is no such file.
+    pub old: Option<Vec<u8>>,
+    pub new: Vec<u8>,
+    pub parents: Parents,
+    pub action: FileAction,
+    /// The result for the model.
+    pub summary: String,
+    /// Set if a copy of `old` must be kept. It tells the model what that was.
+    pub loss: Option<String>,
+}
+
+impl Plan {
+    /// Blocks.
+    pub(super) fn new(draft: Draft, context: &Context) -> Result<Self, String> {
+        let Draft { path, old, new, .. } = &draft;
+        files::check_size(new.len() as u64, MAX_FILE_BYTES)
+            .map_err(|error| files::describe(&error, path))?;
+        let workspace = &context.workspace;
+        let hunks = diff::hunks(old.as_deref().unwrap_or_default(), new, &workspace.secrets);
+        let change = FileChange { path: workspace.identify(path), is_new: old.is_none(), hunks };
+        Ok(Self { change, draft })
+    }
+
+    /// Fails if the plan is void.
+    pub async fn verify(self, context: &Context) -> Result<(), String> {
+        let verify = move |context: &Context| {
+            self.check_target(context)?;
+            let is_same = context.workspace.read(&self.draft.path)? == self.draft.old;
+            if is_same { Ok(()) } else { Err(self.void()) }
+        };
+        context.blocking(verify).await
+    }
+
+    pub async fn apply(self, context: &Context) -> Result<Output, String> {
+        context.blocking(move |context| self.write(context)).await
+    }
+
+    fn write(self, context: &Context) -> Result<Output, String> {
+        self.check_target(context)?;
+        let workspace = &context.workspace;
+        let Draft { path, old, new, parents, loss, .. } = &self.draft;
+        let mut notes = Vec::new();
+        if let Some((loss, old)) = loss.as_ref().zip(old.as_ref()) {
+            let copy = workspace.keep_copy(path, &hash::of(old), old).map_err(|cause| {
+                format!("{path} was not written. It holds {loss}, and no copy of that could be kept ({cause}). Read the file first, or use edit.")
+            })?;
+            notes.push(format!(
+                "[This replaced {loss}. The old file is kept at {}]",
+                copy.display()
+            ));
+        }
+        match workspace.replace(path, old.as_deref(), new, *parents)? {
+            Written::Nothing => return Err(self.void()),
+            Written::File => {}
+            Written::OneLink => {
+                notes.push("[Other hard links to this file keep the old text.]".into());
+            }
+        }
+        let Self { change, draft: Draft { path, new, action, summary, .. } } = self;
+        let text = match notes.as_slice() {
+            [] => summary,
+            notes => format!("{summary}\n\n{}", notes.join("\n")),
+        };
+        let version = FileVersion { path: workspace.identify(&path), hash: hash::of(&new), action };
+        Ok(Output { version: Some(version), change: Some(change), ..Output::changed(path, text) })
+    }
+
+    /// A link on the way may lead somewhere else by now.
+    fn check_target(&self, context: &Context) -> Result<(), String> {
+        let is_same = context.workspace.identify(&self.draft.path) == self.change.path;
+        if is_same { Ok(()) } else { Err(self.void()) }
+    }
+
+    fn void(&self) -> String {
+        format!(
+            "{} changed while this call was waiting, so nothing was written and any approval is void. Read it again, and keep what has changed.",
+            self.draft.path
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds the `.env*` files and the repositories below a folder, again and again. A folder that has
+//! not changed costs one `stat`.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::env::may_hold_secrets;
+use crate::files::os;
+
+/// Tells that a file or folder has not changed.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp((u64, u64, i64, i64), SystemTime);
+
+impl Stamp {
+    /// `None` right after a change, since a second one in the same tick of the file system's clock
+    /// would get the same time. Some file systems count in steps of two seconds.
+    pub fn of(about: &Metadata) -> Option<Self> {
+        let modified = about.modified().ok()?;
+        let is_coarse = modified.duration_since(UNIX_EPOCH).ok()?.subsec_nanos() == 0;
+        let tick = Duration::from_millis(if is_coarse { 2_000 } else { 50 });
+        let distance = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
+        (distance > tick).then(|| Self(os::stamp(about), modified))
+    }
+}
+
+#[derive(Default)]
+pub struct EnvFileFinder {
+    listings: HashMap<PathBuf, Listing>,
+}
+
+#[derive(Default)]
+struct Listing {
+    stamp: Option<Stamp>,
+    folders: Vec<PathBuf>,
+    env_files: Vec<PathBuf>,
+    is_repository: bool,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// They may be links.
+    pub env_files: Vec<PathBuf>,
+    /// The folders that hold a `.git`.
+    pub repositories: Vec<PathBuf>,
+}
+
+impl EnvFileFinder {
+    /// Looks in `top` and then in the folders nearest to it, and follows no link to a folder.
+    /// Ignore rules play no part: they usually name `.env`, and a tool can change them. It blocks.
+    pub fn find(&mut self, top: &Path, max_folders: usize) -> Found {
+        let mut earlier = std::mem::take(&mut self.listings);
+        let (mut found, mut pending) = (Found::default(), VecDeque::from([top.to_owned()]));
+        while self.listings.len() < max_folders
+            && let Some(folder) = pending.pop_front()
+        {
+            let stamp = folder.metadata().ok().and_then(|about| Stamp::of(&about));
+            let unchanged =
+                earlier.remove(&folder).filter(|it| stamp.is_some() && it.stamp == stamp);
+            // A folder that cannot be listed gets no stamp, so it is tried again next time.
+            let listing = unchanged.unwrap_or_else(|| list(&folder, stamp).unwrap_or_default());
+            found.env_files.extend(listing.env_files.iter().cloned());
+            found.repositories.extend(listing.is_repository.then(|| folder.clone()));
+            pending.extend(listing.folders.iter().cloned());
+            self.listings.insert(folder, listing);
+        }
+        found
+    }
+}
+
+fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
+    let mut listing = Listing { stamp, ..Listing::default() };
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name();
+        if name == ".git" {
+            listing.is_repository = true;
+        } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            listing.env_files.extend(may_hold_secrets(&name).then(|| entry.path()));
+        } else if name != ".gitagent" && !holds_packages(&name) {
+            listing.folders.push(entry.path());
+        }
+    }
+    Ok(listing)
+}
+
+/// Whether a folder of this name holds other people's packages.
+pub fn holds_packages(name: &OsStr) -> bool {
+    matches!(name.to_str(), Some("node_modules" | ".venv" | "venv"))
+}

@@ -1,0 +1,106 @@
+//! Files with the whole of an output that was too long for a result. They are outside the working
+//! folder, for the owner alone, and gone when the session ends.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::{Parents, Workspace, inside};
+use crate::files;
+use crate::files::os::{self, OpenOptionsExt, advisory};
+
+const PREFIX: &str = "gitagent-output-";
+/// For all the files of a session. The oldest go first.
+const MAX_BYTES: usize = 64 << 20;
+/// A younger folder may belong to a session that has not locked it yet.
+const MIN_ABANDONED_AGE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct Outputs {
+    folder: Option<Folder>,
+    /// With their sizes, the oldest first.
+    files: VecDeque<(PathBuf, usize)>,
+}
+
+struct Folder {
+    dir: TempDir,
+    /// Tells other sessions that this one is alive.
+    _lock: File,
+}
+
+impl Outputs {
+    fn folder(&mut self, temp: &Path) -> io::Result<PathBuf> {
+        // A command may have cleared the temporary folder.
+        if let Some(folder) = self.folder.as_ref().filter(|it| it.dir.path().is_dir()) {
+            return Ok(folder.dir.path().to_owned());
+        }
+        remove_abandoned(temp);
+        let dir = os::for_owner_only(tempfile::Builder::new().prefix(PREFIX)).tempdir_in(temp)?;
+        let lock = os::folder_lock(dir.path())?;
+        advisory::lock(&lock)?;
+        Ok(self.folder.insert(Folder { dir, _lock: lock }).dir.path().to_owned())
+    }
+}
+
+/// Deletes the folders of sessions that were killed. One that stays is tried again next time.
+fn remove_abandoned(temp: &Path) {
+    for entry in fs::read_dir(temp).into_iter().flatten().flatten() {
+        let is_old = || {
+            let about = entry.metadata().ok().filter(|about| about.is_dir())?;
+            Some(about.modified().ok()?.elapsed().ok()? > MIN_ABANDONED_AGE)
+        };
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && is_old() == Some(true)
+            && os::folder_lock(&entry.path()).is_ok_and(|lock| advisory::try_lock(&lock).is_ok())
+        {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+}
+
+impl Workspace {
+    /// Where outputs are saved on this machine. A local sandbox must show it. It blocks.
+    pub fn output_folder(&self) -> io::Result<PathBuf> {
+        self.outputs.lock().folder(&self.env.temp())
+    }
+
+    /// Saves masked text where the model's tools can read it, and gives the path. It blocks.
+    pub fn save_output(&self, text: &str) -> io::Result<String> {
+        let mut outputs = self.outputs.lock();
+        let name = format!("gitagent-{:08x}.txt", fastrand::u32(..));
+        let file = if self.is_remote() {
+            let file = Path::new("/tmp").join(name);
+            inside::write(self, &file, text.as_bytes(), Parents::MustExist)?;
+            file
+        } else {
+            let file = outputs.folder(&self.env.temp())?.join(name);
+            let mut new =
+                OpenOptions::new().write(true).create_new(true).mode(0o600).open(&file)?;
+            new.write_all(text.as_bytes())?;
+            file
+        };
+        outputs.files.push_back((file.clone(), text.len()));
+        while outputs.files.len() > 1
+            && outputs.files.iter().map(|(_, size)| size).sum::<usize>() > MAX_BYTES
+            && let Some((oldest, _)) = outputs.files.pop_front()
+        {
+            // One that stays goes with its folder or its machine.
+            if self.is_remote() { inside::remove(self, &oldest) } else { fs::remove_file(oldest) }
+                .ok();
+        }
+        Ok(os::slashed(&file))
+    }
+
+    pub(super) async fn remove_outputs(&self) {
+        // The lock is taken only while an aborted call still saves. Dropping the workspace then
+        // removes the folder.
+        let folder = self.outputs.try_lock().and_then(|mut outputs| outputs.folder.take());
+        if let Some(folder) = folder {
+            files::off_thread(move || drop(folder)).await;
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Copies of files that a `write` replaced unseen. They are in the user's home folder, which is
+//! there also when a session has no snapshots or state folder, and which no sandbox can change.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Workspace;
+use crate::files::os::DirBuilderExt;
+use crate::files::{self, text};
+
+const FOLDER: &str = "~/.gitagent/replaced";
+const MAX_NAME_CHARS: usize = 50;
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// These stay whatever their age, so that a wrong clock cannot delete the latest copies.
+const ALWAYS_KEPT: usize = 100;
+const MAX_TOTAL_BYTES: u64 = 1 << 30;
+
+impl Workspace {
+    /// Stores `bytes`, the version of `path` with that hash, and says where.
+    pub fn keep_copy(&self, path: &str, hash: &str, bytes: &[u8]) -> Result<PathBuf, String> {
+        let folder = self.env.resolve(&self.dir, FOLDER);
+        let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+        let name = text::tail(&name, MAX_NAME_CHARS)
+            .replace(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-'), "_");
+        let copy = folder.join(format!("{}-{name}", text::head(hash, 16)));
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        made.and_then(|()| files::replace(&copy, bytes))
+            .map_err(|error| files::describe(&error, &folder.to_string_lossy()))?;
+        delete_old(&folder, &copy);
+        Ok(copy)
+    }
+}
+
+fn delete_old(folder: &Path, latest: &Path) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut copies: Vec<_> = entries
+        .filter_map(|entry| {
+            let about = entry.metadata().ok()?;
+            Some((about.modified().ok()?, about.len(), entry.path()))
+        })
+        .collect();
+    copies.sort_by_key(|(time, _, path)| (path != latest, Reverse(*time)));
+    let mut total = 0;
+    for (rank, (time, size, path)) in copies.into_iter().enumerate() {
+        total += size;
+        let is_old = rank >= ALWAYS_KEPT && time.elapsed().is_ok_and(|age| age > MAX_AGE);
+        if is_old || total > MAX_TOTAL_BYTES {
+            // What stays costs only space, and is tried again next time.
+            fs::remove_file(path).ok();
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Writes a file for a tool, on the host or in the sandbox, and has the change recorded.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::{Intent, MAX_FILE_BYTES, Workspace, inside};
+use crate::files::{self, os};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parents {
+    Create,
+    MustExist,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Written {
+    /// The file no longer held the expected bytes.
+    Nothing,
+    File,
+    /// The file had other hard links, which keep the old bytes.
+    OneLink,
+}
+
+impl Workspace {
+    /// Writes `new` only if the file still holds `old`. `None` stands for no file.
+    pub fn replace(
+        &self,
+        path: &str,
+        old: Option<&[u8]>,
+        new: &[u8],
+        parents: Parents,
+    ) -> Result<Written, String> {
+        let file = self.locate(path);
+        let is_linked = || !self.is_remote() && os::has_hard_links(&file);
+        let was_linked = is_linked();
+        // The error is `None` if the file has changed.
+        let write =
+            || self.write_if(&file, old, new, parents).map_err(Some)?.then_some(()).ok_or(None);
+        match self.changing(&file, Some(new), write) {
+            Ok(()) if was_linked && !is_linked() => Ok(Written::OneLink),
+            Ok(()) => Ok(Written::File),
+            Err(None) => Ok(Written::Nothing),
+            Err(Some(error)) => Err(self.explain(&error, path, Intent::Write)),
+        }
+    }
+
+    fn write_if(
+        &self,
+        file: &Path,
+        old: Option<&[u8]>,
+        new: &[u8],
+        parents: Parents,
+    ) -> io::Result<bool> {
+        files::check_size(new.len() as u64, MAX_FILE_BYTES)?;
+        if self.sandbox.is_some() {
+            if inside::read(self, file)?.as_deref() != old {
+                return Ok(false);
+            }
+            return inside::write(self, file, new, parents).map(|()| true);
+        }
+        if parents == Parents::Create {
+            fs::create_dir_all(file.parent().unwrap_or(Path::new("/")))?;
+        }
+        files::replace_if(file, new, |target| files::holds(target, old))
+    }
+}
