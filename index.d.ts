@@ -66,7 +66,7 @@ export interface QueryOptions {
   canUseTool?: (
     name: string,
     args: Record<string, any>,
-    options: { signal: AbortSignal; change?: FileChange },
+    options: { signal: AbortSignal; toolCallId: string; change?: FileChange },
   ) => PermissionResult | Promise<PermissionResult>;
   /**
    * `"required"`: `canUseTool` is asked only where the agent demands approval, as a terminal is.

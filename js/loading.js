@@ -39,7 +39,7 @@ function withoutModel(options, servers, commands, signal) {
 async function loadAgent(agentDir, model, env) {
   const options = { dir: agentDir, model: model ?? undefined, env: env ?? undefined };
   const { servers, plugins } = createHandlers([]);
-  const events = await withoutModel({ ...options, inspect: true }, servers, []);
+  const events = await withoutModel({ ...options, purpose: "inspect" }, servers, []);
   const agent = events.find((event) => event.event === "inspected")?.data;
   const finish = (/** @type {any} */ plugin) =>
     finishPlugin(plugin, plugins.get(plugin.directory), options);

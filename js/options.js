@@ -7,6 +7,9 @@ const { describeTool } = require("./tools.js");
 
 /** @type {(keyof QueryOptions)[]} */
 const PLAIN = [
+  "agent",
+  "cwd",
+  "stateDir",
   "dir",
   "model",
   "env",
@@ -99,7 +102,8 @@ function describeOptions(options) {
   const approver =
     oneOf(options, "askAbout", ["changes", "required"]) === "required" ? "person" : "callback";
   described.approver = options.canUseTool ? approver : undefined;
-  described.trust = oneOf(options, "trust", [true, false]) === false ? "withheld" : undefined;
+  const trust = oneOf(options, "trust", [true, false]);
+  described.trust = trust === undefined ? undefined : trust ? "explicit" : "withheld";
   described.sessionKind = oneOf(options, "sessionKind", ["user", "schedule"]);
   described.hooks = hookNames(options.hooks ?? {});
   described.unknownOptions = unknownOptions(options);

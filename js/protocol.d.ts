@@ -7,7 +7,7 @@ export type Request =
   | { kind: "hook"; name: keyof GCHooks; context: never }
   | { kind: "loadPlugin"; id: string; dir: string; entry: string; config: Record<string, unknown> }
   | { kind: "pluginHook"; index: number; input: never }
-  | { kind: "approve"; tool: string; args: Record<string, unknown>; change?: FileChange }
+  | { kind: "approve"; callId: string; tool: string; args: Record<string, unknown>; change?: FileChange }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
   | { kind: "installation" }
   | VmRequest

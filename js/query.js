@@ -61,8 +61,8 @@ class Run {
     /** @type {import("./protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      approve: ({ tool, args, change }, signal) =>
-        canUseTool?.(tool, args, { signal: signal(), ...(change && { change }) }),
+      approve: ({ callId, tool, args, change }, signal) =>
+        canUseTool?.(tool, args, { signal: signal(), toolCallId: callId, ...(change && { change }) }),
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
     const bridge = new Bridge("NativeQuery", described, servers, (event) => this.#hear(event));
@@ -123,7 +123,7 @@ class Run {
       this.manifest = event.data.manifest;
     } else if (event.event === "idle") {
       this.#onIdle?.(event.data);
-    } else if (event.event !== "progress") {
+    } else if (event.event === "closed") {
       this.#options.abortController?.signal.removeEventListener("abort", this.abort);
       this.#telemetry?.deliver();
       this.feed.close();

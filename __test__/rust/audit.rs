@@ -21,7 +21,8 @@ struct Agent {
 impl Agent {
     fn with(log: &str) -> Self {
         let dir = TempDir::new().unwrap();
-        let agent = Self { state: StateDir::ensure(dir.path()).unwrap(), _dir: dir };
+        let agent =
+            Self { state: StateDir::inside(dir.path()).ensure().unwrap().clone(), _dir: dir };
         fs::write(agent.log(), log).unwrap();
         agent
     }
@@ -36,7 +37,7 @@ impl Agent {
 
     fn add(&self, count: usize) -> &Self {
         let audit = self.open(None);
-        (0..count).for_each(|_| audit.hear(&Message::system(Subtype::Error, "é")).unwrap());
+        (0..count).for_each(|_| audit.hear(&Message::system(Subtype::Error, "é", None)).unwrap());
         self
     }
 
@@ -108,7 +109,7 @@ fn messages_become_records_with_secrets_masked() {
     let args = json!({ "command": "echo 0123456789abcdef\n" }).as_object().unwrap().clone();
     let content = "é".repeat(995) + "0123456789abcdef";
     for message in [
-        Message::system(Subtype::SessionStart, "started"),
+        Message::system(Subtype::SessionStart, "started", None),
         Message::Delta { delta_type: DeltaKind::Text, content: "Hi".into() },
         Message::Assistant(AssistantMessage {
             content: "Hi".into(),
@@ -122,10 +123,10 @@ fn messages_become_records_with_secrets_masked() {
         }),
         Message::ToolUse { tool_call_id: tool_call_id.clone(), tool_name: tool_name.clone(), args },
         Message::ToolResult { change: None, tool_call_id, tool_name, content, is_error: true },
-        Message::system(Subtype::Warning, "unrecorded"),
-        Message::system(Subtype::HookBlocked, "Query blocked by hook: no"),
-        Message::system(Subtype::Error, "401"),
-        Message::system(Subtype::SessionEnd, "finished"),
+        Message::system(Subtype::Warning, "unrecorded", None),
+        Message::system(Subtype::HookBlocked, "Query blocked by hook: no", None),
+        Message::system(Subtype::Error, "401", None),
+        Message::system(Subtype::SessionEnd, "finished", None),
     ] {
         audit.hear(&message).unwrap();
     }
@@ -261,7 +262,7 @@ fn retention_drops_old_records_and_the_rest_still_verifies() {
                 fs::write(agent.log(), &pruned).unwrap();
             }
         }
-        early.hear(&Message::system(Subtype::SessionEnd, "")).unwrap();
+        early.hear(&Message::system(Subtype::SessionEnd, "", None)).unwrap();
         let (report, kept) = (agent.verify(), hashed.min(1));
         assert_eq!((report.fault, report.pruned, report.records), (None, hashed - kept, 1 + kept));
     }

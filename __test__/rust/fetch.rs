@@ -4,9 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use gitagent::env::Env;
+use gitagent::folders::AgentHome;
 use gitagent::git::{self, Network};
-use gitagent::install::fetch;
-use gitagent::source::{Pinned, is_git_url, repository_name};
+use gitagent::install;
+use gitagent::source::{Cached, Pinned, is_git_url, repository_name};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -28,6 +30,10 @@ fn world() -> TempDir {
     }
     git(&base, &["branch", "stable", "v2.0.0"]);
     root
+}
+
+async fn fetch(pinned: &Pinned, agent: &Path, env: &Env) -> Result<Cached, String> {
+    install::fetch(pinned, &AgentHome::at(agent), env).await
 }
 
 fn pin(agent: &Path, source: &str, version: Option<&str>) -> Pinned {

@@ -8,11 +8,13 @@ const ROWS: &[&[&str]] = &[
     &["process", "http", "files", "host"],
     &["git", "workspace"],
     &["source"],
+    &["folders"],
     &["agent", "model", "memory", "journal", "snapshot"],
     &["tools", "policy", "hooks", "install", "remote", "observe"],
     &["mcp", "sandbox"],
     &["session"],
     &["chat", "schedule", "workflow"],
+    &["service"],
     &["cli"],
     &["node"],
 ];

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use fastrand::Rng;
+use gitagent::folders::AgentHome;
 use gitagent::git::Provenance;
 use gitagent::host::{Host, Request};
 use gitagent::http::Http;
@@ -135,6 +136,8 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
     let context = Context {
         call_id: "c".into(),
         workspace: Arc::new(Workspace::new(dir.path().into(), env(dir.path()))),
+        home: Arc::new(AgentHome::at(dir.path())),
+        on_progress: Arc::new(|_, _| {}),
         host: Arc::new(NoHost),
         provenance: Provenance { session: "s".into(), model: "m".into(), turn: 0 },
         generation: 0,

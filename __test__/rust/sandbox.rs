@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use gitagent::env::Env;
+use gitagent::folders::Folders;
 use gitagent::host::{Host, Request};
 use gitagent::process::Ending;
 use gitagent::sandbox;
@@ -44,9 +45,17 @@ async fn code_that_the_host_runs_can_be_read_and_not_changed() {
         Workspace::new(dir.clone(), Env::new(vars, dir.clone(), home.path().into()));
     let host_code = vec!["scripts/guard.sh".into(), "absent/hook.sh".into(), plugin];
     let host: Arc<dyn Host> = Arc::new(Node);
-    sandbox::open(&mut workspace, &Default::default(), host_code, &host, &Default::default())
-        .await
-        .unwrap();
+    let folders = Folders::at(dir.clone());
+    sandbox::open(
+        &mut workspace,
+        &folders,
+        &Default::default(),
+        host_code,
+        &host,
+        &Default::default(),
+    )
+    .await
+    .unwrap();
 
     let argv = &["sh".into(), tool.display().to_string()];
     let (input, timeout) = (b"input\n".into(), Duration::from_secs(60));

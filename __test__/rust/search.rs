@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use async_trait::async_trait;
+use gitagent::folders::AgentHome;
 use gitagent::git::Provenance;
 use gitagent::process::{Children, Finished, Streams};
 use gitagent::protocol::ABORTED;
@@ -74,6 +75,8 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
         let context = Context {
             call_id: String::new(),
             workspace: Arc::new(workspace),
+            home: Arc::new(AgentHome::at(dir.path())),
+            on_progress: Arc::new(|_, _| {}),
             host: Arc::new(NoHost),
             provenance: Provenance::by_hand(),
             generation: 0,

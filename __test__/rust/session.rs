@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use gitagent::host::{Host, Request};
 use gitagent::http::Http;
 use gitagent::journal;
-use gitagent::protocol::{Item, Message, Prompt, Subtype};
+use gitagent::protocol::{ErrorKind, Item, Message, Prompt, Subtype};
 use gitagent::session::{self, Command, Event, Options, Services};
 use gitagent::tools::HostedDefinition;
 use serde_json::{Value, json};
@@ -43,13 +43,15 @@ fn calls(names: &[&str]) -> Answer {
 async fn run(dir: &Path, answers: Vec<Answer>, options: Options) -> Vec<Message> {
     let server = Server::start(answers).await;
     let options = Options { model: Some(format!("test:m@{}", server.url)), ..options };
-    let services = Services {
-        env: env(dir),
-        http: Http::default(),
-        turnstile: Default::default(),
-        host: Arc::new(PanickingHost),
-        telemetry: None,
-    };
+    drive(options, services(dir)).await
+}
+
+pub fn services(dir: &Path) -> Services {
+    Services::new(env(dir), Http::default(), Arc::new(PanickingHost), |_| "")
+}
+
+/// The messages of a session with one prompt.
+pub async fn drive(options: Options, services: Services) -> Vec<Message> {
     let (sender, mut events) = unbounded_channel();
     let handle =
         session::start(options, services, Arc::new(move |event| sender.send(event).unwrap()));
@@ -81,9 +83,9 @@ async fn a_panic_in_a_call_is_its_result() {
 #[tokio::test]
 async fn a_panic_elsewhere_is_an_error_message() {
     let options = Options { hooks: vec!["preQuery".into()], ..Default::default() };
-    assert_eq!(
-        run(folder(&[]).path(), vec![], options).await,
-        [Message::system(Subtype::Error, PANIC)]
+    let messages = run(folder(&[]).path(), vec![], options).await;
+    assert!(
+        matches!(&messages[..], [Message::System { content, error_kind: Some(ErrorKind::Internal), .. }] if content == PANIC)
     );
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gitagent::env::Env;
+use gitagent::files::StateDir;
 use gitagent::process;
 use gitagent::snapshot::{ChangeKind, Command, Plan, SnapshotId, Step, Store, Taken};
 
@@ -48,7 +49,7 @@ impl Folder {
     }
 
     fn store(&self) -> Store {
-        Store::open(&self.dir, &self.env)
+        Store::open(&self.dir, &StateDir::inside(&self.dir), None, &self.env)
     }
 
     fn try_take(&self) -> Result<Taken, String> {
@@ -140,7 +141,7 @@ fn the_id_changes_only_with_the_files() {
     assert_eq!(folder.take(), empty);
     let (_, one) = folder.span("echo 1 > a");
     let (again, two) = folder.span("echo 2 > a");
-    assert_eq!(folder.sh(&Store::command_to_show(&two).replace("<path>", "a")), "2\n");
+    assert_eq!(folder.sh(&folder.store().command_to_show(&two).replace("<path>", "a")), "2\n");
     assert!(again == one && one != two && one != empty);
 }
 

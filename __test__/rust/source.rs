@@ -3,6 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use gitagent::agent::{Agent, Site};
+use gitagent::folders::AgentHome;
 use gitagent::git::Revision;
 use gitagent::source::Source;
 
@@ -23,7 +24,8 @@ fn a_commit_loads_as_its_checkout_did() {
         git(root.path(), args);
     }
     let env = env(&dir);
-    let site = Site { dir: &dir, home: &dir, env: &env, environment: Some("prod") };
+    let home = AgentHome::at(&dir);
+    let site = Site { environment: Some("prod"), ..Site::of(&home, &env) };
     let load = |source| format!("{:?}", Agent::load(source, site).unwrap());
     let checked_out = load(Source::Folder(dir.clone()));
     for expected in ["first", "Soul", "Linked rules", "a:b"] {

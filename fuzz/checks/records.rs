@@ -90,10 +90,10 @@ fn entry(byte: &u8) -> Value {
 /// A log of three records, and its anchor.
 static SEALED: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
-    let state = StateDir::ensure(folder.path()).unwrap();
+    let state = StateDir::inside(folder.path()).ensure().unwrap().clone();
     let pen = Audit::open(&state, "s", None, Secrets::default()).unwrap();
     for subtype in [Subtype::SessionStart, Subtype::Error, Subtype::SessionEnd] {
-        pen.hear(&Message::system(subtype, "Text")).unwrap();
+        pen.hear(&Message::system(subtype, "Text", None)).unwrap();
     }
     [audit::FILE, "audit.anchor"].map(|name| fs::read(state.join(name)).unwrap())
 });
@@ -107,7 +107,7 @@ pub fn audit(input: &[u8]) {
     let changed = [&original[..start], inserted, &original[end..]].concat();
 
     let folder = tempfile::tempdir().unwrap();
-    let state = StateDir::ensure(folder.path()).unwrap();
+    let state = StateDir::inside(folder.path()).ensure().unwrap().clone();
     fs::write(state.join(audit::FILE), &changed).unwrap();
     fs::write(state.join("audit.anchor"), anchor).unwrap();
     let verify = || audit::verify(&state.join("")).unwrap().unwrap();
@@ -124,7 +124,7 @@ pub fn audit(input: &[u8]) {
 
     // Later sessions neither hide damage nor cause any.
     let pen = Audit::open(&state, "t", None, Secrets::default()).unwrap();
-    pen.hear(&Message::system(Subtype::SessionStart, "")).unwrap();
+    pen.hear(&Message::system(Subtype::SessionStart, "", None)).unwrap();
     assert_eq!(verify().fault.is_some(), report.fault.is_some());
 }
 

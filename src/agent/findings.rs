@@ -1,5 +1,7 @@
 //! What is wrong with an agent. Loading notes each fault and goes on, so that all can be shown.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use crate::source::Problem;
@@ -30,6 +32,13 @@ pub struct Findings(pub Vec<Finding>);
 impl Findings {
     pub fn add(&mut self, severity: Severity, problem: Problem, fix: impl Into<String>) {
         self.0.push(Finding { severity, problem, fix: fix.into() });
+    }
+
+    /// Adds those that are not here yet.
+    pub fn add_new(&mut self, mut others: Self) {
+        let known: HashSet<_> = self.0.iter().map(|it| it.problem.to_string()).collect();
+        others.0.retain(|it| !known.contains(&it.problem.to_string()));
+        self.0.append(&mut others.0);
     }
 
     /// The value, or a note that its file is left out.

@@ -1,10 +1,13 @@
 //! The files that a hook runs, as they were when the agent was loaded.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::{Captures, Regex};
 
 use super::root::{Root, stem};
 use super::script::{MAX_SCRIPT_BYTES, has_script_extension};
+use crate::files::os;
 
 /// The variables by which a Claude Code hook names the folder of its scripts.
 const FOLDER_VARIABLES: [&str; 2] = ["$CLAUDE_PROJECT_DIR/", "$CLAUDE_PLUGIN_ROOT/"];
@@ -37,6 +40,30 @@ pub(super) fn of_line(root: &Root, line: &str) -> Vec<CodeFile> {
         has_script_extension(path) || read(root, path).is_some_and(|bytes| bytes.starts_with(b"#!"))
     };
     paths.iter().filter(is_code).flat_map(|path| with_helpers(root, path)).collect()
+}
+
+/// The shell line, to be run in the workspace, with the agent's own files named by their whole paths.
+pub(super) fn with_whole_paths(root: &Root, line: &str) -> String {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        let folder = r#"(?:"?\$\{?CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}?"?/)?"#;
+        Regex::new(&format!(r#"{folder}[^\s;&|()<>]+"#)).expect("the pattern is constant")
+    });
+    if !root.is_elsewhere() {
+        return line.to_owned();
+    }
+    let whole = |found: &Captures| {
+        let word = found[0].replace(['"', '\'', '{', '}'], "");
+        let inside = FOLDER_VARIABLES.iter().find_map(|folder| word.strip_prefix(folder));
+        let path = inside.unwrap_or(&word);
+        // A bare name such as `package.json` means the project's file, unless it is a script.
+        let is_own = (path.contains('/') || has_script_extension(path))
+            && ['"', '\''].iter().all(|quote| found[0].matches(*quote).count().is_multiple_of(2));
+        match locate(root, path).filter(|path| is_own && !root.source.is_folder(path)) {
+            Some(path) => format!("'{}'", os::slashed(&root.dir.join(path)).replace('\'', r"'\''")),
+            None => found[0].to_owned(),
+        }
+    };
+    WORD.replace_all(line, whole).into_owned()
 }
 
 fn locate(root: &Root, written: &str) -> Option<String> {

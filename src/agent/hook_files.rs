@@ -15,6 +15,8 @@ use crate::protocol::HookKind;
 use crate::source::Problem;
 
 const MAX_HOOKS: usize = 200;
+const MISPLACED: [&str; 5] =
+    ["hooks/hooks.json", "hooks/hook.yaml", "hooks/hook.yml", "hooks.yaml", "hooks.yml"];
 
 #[derive(Debug, Clone)]
 pub struct HookEntry {
@@ -43,9 +45,15 @@ impl HookEntry {
 
 /// A `hooks.yaml` that cannot be read is fatal: it may hold a guard.
 pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
-    if let Ok(Some(path)) = root.find("hooks/hooks.json") {
+    for path in MISPLACED.iter().filter_map(|path| root.find(path).ok()?) {
         let problem = root.problem(&path, "", "is not read, so its hooks never run");
         findings.add(Severity::Warning, problem, "Move its content to hooks/hooks.yaml.");
+    }
+    if let Ok(Some(path)) = root.find(".claude/settings.json")
+        && root.yaml(&path).is_ok_and(|settings| !settings["hooks"].is_null())
+    {
+        let problem = root.problem(&path, "hooks", "its hooks are for Claude Code, and do not run");
+        findings.add(Severity::Advice, problem, "To have them too, copy them to hooks/hooks.yaml.");
     }
     let Some((path, file)) =
         findings.or_note(Severity::Fatal, root.yaml_at("hooks/hooks")).flatten()
@@ -188,8 +196,14 @@ impl Reader<'_> {
             (Some(written), _) => from_file(written),
             (None, Some(line)) if line.contains([' ', '$', '"']) => {
                 // The line names files from the folder that defines it.
-                cwd = (!self.root.is_own() || self.root.is_commit()).then(|| self.root.dir.clone());
-                Ok(Launch::program(vec!["sh".into(), "-c".into(), line.clone()]))
+                let line = match self.root.is_own() {
+                    true => hook_code::with_whole_paths(self.root, line),
+                    false => {
+                        cwd = Some(self.root.dir.clone());
+                        line.clone()
+                    }
+                };
+                Ok(Launch::program(vec!["sh".into(), "-c".into(), line]))
             }
             (None, Some(written)) => from_file(written),
             (None, None) => Err("a hook names no `script`".into()),

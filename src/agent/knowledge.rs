@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
-use super::root::{Shelf, stem};
+use super::root::{PartFolder, stem};
 use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::source::Problem;
@@ -34,7 +34,7 @@ pub struct Example {
 }
 
 /// In the index's order.
-pub(super) fn documents(shelf: &Shelf, findings: &mut Findings) -> Vec<Document> {
+pub(super) fn documents(shelf: &PartFolder, findings: &mut Findings) -> Vec<Document> {
     let root = &shelf.root;
     let Some(found) = findings.or_skip(root.yaml_at(&shelf.join("index"))) else {
         return Vec::new();
@@ -111,7 +111,7 @@ fn priority(written: &Value) -> Option<&'static str> {
     }
 }
 
-pub(super) fn examples(shelf: &Shelf, findings: &mut Findings) -> Vec<Example> {
+pub(super) fn examples(shelf: &PartFolder, findings: &mut Findings) -> Vec<Example> {
     let names = shelf.names(findings);
     let read = |file: &String| {
         let name = stem(file, &["md"])?.to_owned();

@@ -1,7 +1,7 @@
 //! Where an agent's inherited parts are: its `extends` chain and its `dependencies`.
 //! Nothing is fetched here. A source that is not cached is listed, for the caller to fetch.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::findings::{Findings, Severity};
 use super::manifest::Manifest;
 use super::root::Root;
-use crate::env::Env;
+use super::site::Site;
 use crate::files::yaml::{self, Loose, lenient};
 use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
@@ -70,14 +70,18 @@ impl Generation {
         Self { root, file, manifest, clone: None }
     }
 
+    /// For an agent that was itself fetched.
+    pub fn confined_to(self, clone: Option<PathBuf>) -> Self {
+        Self { clone, ..self }
+    }
+
     pub fn problem(&self, needle: &str, cause: impl Into<String>) -> Problem {
         self.root.problem(&self.file, needle, cause)
     }
 }
 
 pub(super) struct Resolver<'a> {
-    pub agent_dir: &'a Path,
-    pub env: &'a Env,
+    pub site: Site<'a>,
     pub remotes: Vec<Remote>,
     pub findings: &'a mut Findings,
 }
@@ -146,7 +150,7 @@ impl Resolver<'_> {
         else {
             return Ok(None);
         };
-        let root = Root::other(dir, self.agent_dir, "extends".into());
+        let root = Root::other(dir, self.site.workspace, "extends".into());
         let file = root.find_yaml("agent")?.ok_or_else(|| {
             fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
         })?;
@@ -221,7 +225,7 @@ impl Resolver<'_> {
         let path = mount.unwrap_or_else(|| {
             format!("{}/{name}", if is_local_agent { "agents" } else { "deps" })
         });
-        Ok(Some(Mount { root: Root::other(dir, self.agent_dir, role), path }))
+        Ok(Some(Mount { root: Root::other(dir, self.site.workspace, role), path }))
     }
 
     /// `None` while it is not fetched.
@@ -236,7 +240,9 @@ impl Resolver<'_> {
         if let Some(package) = source.strip_prefix("npm:") {
             let inside = files::contained(package).filter(|plain| plain == package);
             let found = inside.and_then(|package| {
-                self.agent_dir
+                self.site
+                    .home
+                    .dir
                     .ancestors()
                     .map(|dir| dir.join("node_modules").join(&package))
                     .find(|dir| dir.is_dir())
@@ -248,8 +254,8 @@ impl Resolver<'_> {
         let is_url = source::is_git_url(&source) && source.contains(':');
         if !is_url {
             let is_outside = owner.root.source.is_left_by(&source);
-            let base = if is_outside { self.agent_dir } else { &owner.root.dir };
-            let dir = self.env.folder(Some(&self.env.resolve(base, &source)));
+            let base = if is_outside { &self.site.home.dir } else { &owner.root.dir };
+            let dir = self.site.env.folder(Some(&self.site.env.resolve(base, &source)));
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
                 return Err(format!(
                     "\"{source}\" is outside the fetched repository that names it"
@@ -259,8 +265,9 @@ impl Resolver<'_> {
                 return Err(format!("the folder \"{source}\" does not exist"));
             }
             let is_bare = dir.join("HEAD").is_file() && dir.join("objects").is_dir();
-            let is_pinned =
-                version.is_some() && dir.join(".git").exists() && !dir.starts_with(self.agent_dir);
+            let is_pinned = version.is_some()
+                && dir.join(".git").exists()
+                && !dir.starts_with(&self.site.home.dir);
             if !is_bare && !is_pinned {
                 return Ok(Some((dir, owner.clone.clone())));
             }
@@ -270,7 +277,7 @@ impl Resolver<'_> {
         Ok(folder.map(|folder| (folder.clone(), Some(folder))))
     }
 
-    /// Notes a git source, and gives its folder under `.gitagent/` if it is cached.
+    /// Notes a git source, and gives its folder in the state if it is cached.
     pub fn pin(
         &mut self,
         owner: &Generation,
@@ -287,7 +294,7 @@ impl Resolver<'_> {
         // Two repositories can end in the same name.
         let names = std::iter::once(folder.to_owned())
             .chain((2..).map(|count| format!("{folder}-{count}")));
-        let mut folders = names.map(|name| self.agent_dir.join(".gitagent").join(name));
+        let mut folders = names.map(|name| self.site.home.state.join(name));
         let folder = folders
             .find(|folder| self.remotes.iter().all(|known| known.pinned.folder != *folder))?;
         let mention = owner.problem(&source, format!("{role}: {}", without_credentials(&source)));

@@ -13,10 +13,12 @@ mod lineage;
 mod manifest;
 mod parts;
 mod plugins;
+mod project;
 mod prompt;
 mod root;
 mod schema;
 mod script;
+mod site;
 mod skills;
 mod slips;
 mod sub_agents;
@@ -37,10 +39,11 @@ pub use knowledge::{Document, Example};
 pub use lineage::Remote;
 pub use manifest::Manifest;
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
-pub use prompt::{MAX_LISTED_SKILLS, MemoryView, Surroundings};
+pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, Surroundings};
 pub use root::Root;
 pub use schema::json_schema;
 pub use script::Launch;
+pub use site::Site;
 pub use skills::{Library, Skill, is_kebab};
 pub use slips::looks_like_a_limit;
 pub use sub_agents::{Definition, Delegation, SubAgent};
@@ -48,12 +51,11 @@ pub use tool_files::{Runner, ToolFile};
 pub use tool_names::ToolNames;
 pub use workflows::Workflow;
 
-use crate::env::Env;
 use crate::files::yaml;
 use crate::source::{Problem, Source};
 use lineage::{Generation, Resolver};
 use parts::Family;
-use skills::SkillShelf;
+use skills::SkillFolder;
 
 /// The `SOUL.md` of a new agent.
 pub const STOCK_SOUL: &str = include_str!("prompts/soul.md");
@@ -68,6 +70,8 @@ pub struct Agent {
     pub config: Config,
     pub compliance: Compliance,
     documents: Vec<String>,
+    /// The instructions of a separate workspace, each with its file.
+    project_notes: Vec<(String, String)>,
     /// Its own or an inherited one.
     pub has_soul: bool,
     /// The skills at the time of loading, and where to find them afresh.
@@ -91,25 +95,13 @@ pub struct Agent {
     pub findings: Findings,
 }
 
-/// Where an agent is, and what it is loaded for.
-#[derive(Clone, Copy)]
-pub struct Site<'a> {
-    /// The folder of its files.
-    pub dir: &'a Path,
-    /// The folder whose `.gitagent/` holds fetched sources: its own, or for a sub-agent its parent's.
-    pub home: &'a Path,
-    pub env: &'a Env,
-    /// Picks a file of `config/`.
-    pub environment: Option<&'a str>,
-}
-
 impl Agent {
     /// How deep sub-agents of sub-agents may go.
     pub const MAX_DEPTH: usize = 3;
 
     /// Fails only if `agent.yaml` cannot be read. Other faults are in `findings`, fatal ones too.
     pub fn load(source: Source, site: Site) -> Result<Self, Problem> {
-        let root = Root::own(source, site.dir, site.home);
+        let root = Root::own(source, site.dir, site.workspace);
         let file = root.find_yaml("agent")?;
         let mut document = file
             .as_deref()
@@ -117,19 +109,19 @@ impl Agent {
             .transpose()?
             .unwrap_or_default();
         let mut agent =
-            Self { has_manifest: file.is_some() || site.dir != site.home, ..Self::default() };
+            Self { has_manifest: file.is_some() || site.is_sub_agent(), ..Self::default() };
         let own = Generation::own(
             root.clone(),
             file.unwrap_or_else(|| "agent.yaml".into()),
             document.whole.clone(),
-        );
+        )
+        .confined_to(site.home.origin.as_ref().map(|_| site.home.files_dir().to_owned()));
 
         let findings = &mut agent.findings;
         agent.config = findings
             .or_note(Severity::Fatal, Config::load(&root.source, site.environment))
             .unwrap_or_default();
-        let mut resolver =
-            Resolver { agent_dir: site.home, env: site.env, remotes: Vec::new(), findings };
+        let mut resolver = Resolver { site, remotes: Vec::new(), findings };
         let generations = resolver.generations(own);
         if generations.len() > 1 {
             let whole = lineage::merge_manifests(&generations);
@@ -146,16 +138,16 @@ impl Agent {
             .chain(mounts.iter().map(|mount| &mount.root));
         agent.inherited = roots.map(|root| root.dir.clone()).collect();
 
-        let folder = if root.is_commit() { site.home } else { site.dir };
+        let folder = if site.is_sub_agent() { site.dir } else { &site.home.dir };
         let name = folder.file_name().map_or("agent".into(), |name| name.to_string_lossy());
         (agent.manifest, agent.manifest_json) = Manifest::complete(document, &name);
         root.with_top_listed(|| {
-            agent.gather(&Family { generations: &generations, mounts: &mounts })
+            agent.gather(&Family { generations: &generations, mounts: &mounts }, site)
         });
         Ok(agent)
     }
 
-    fn gather(&mut self, family: &Family) {
+    fn gather(&mut self, family: &Family, site: Site) {
         let findings = &mut self.findings;
         let Generation { root, file, .. } = &family.generations[0];
         for name in ["SOUL.md", "RULES.md", "DUTIES.md", "AGENTS.md"] {
@@ -177,14 +169,20 @@ impl Agent {
             }
         }
         self.library = family.library();
+        if site.home.learns_elsewhere() && site.home.version.is_none() && !site.is_sub_agent() {
+            let learned = &site.home.learning;
+            let root = Root::own(Source::Folder(learned.clone()), learned, site.workspace);
+            let shelf = root::PartFolder { root, folder: "skills".into() };
+            self.library.0.insert(0, SkillFolder { shelf, only: Vec::new() });
+        }
         let of_plugins = self.plugins.iter().filter_map(|plugin| plugin.skills.clone());
-        self.library.0.extend(of_plugins.map(|shelf| SkillShelf { shelf, only: Vec::new() }));
+        self.library.0.extend(of_plugins.map(|shelf| SkillFolder { shelf, only: Vec::new() }));
         self.skills = self.library.discover(findings);
         // In a project that is no agent, folders such as `tools/` and `hooks/` mean something else.
         if !self.has_manifest {
             return;
         }
-        let is_sub_agent = !root.show("").is_empty() && !root.is_commit();
+        let is_sub_agent = site.is_sub_agent();
         // A sub-agent may list its parent's skills.
         if !is_sub_agent && self.remotes.iter().all(|remote| remote.cached.is_some()) {
             family.check_selection(&self.skills, findings);
@@ -222,7 +220,8 @@ impl Agent {
     }
 
     /// Gives a sub-agent its parent's skills behind its own, and holds it to its parent's rules.
-    pub fn inherit(&mut self, library: &Library, compliance: &Compliance) {
+    pub fn inherit(&mut self, Self { library, compliance, project_notes, .. }: &Self) {
+        self.project_notes.clone_from(project_notes);
         self.library.0.extend(library.0.iter().cloned());
         self.skills = self.library.all();
         self.compliance.human_in_the_loop |= compliance.human_in_the_loop;
@@ -283,7 +282,7 @@ impl Agent {
 /// All of `skills/`, whatever the manifest selects.
 pub fn discover_skills(dir: &Path) -> Vec<Skill> {
     let shelf = Root::own(Source::Folder(dir.into()), dir, dir).shelf("skills");
-    Library(shelf.map(|shelf| SkillShelf { shelf, only: Vec::new() }).into_iter().collect()).all()
+    Library(shelf.map(|shelf| SkillFolder { shelf, only: Vec::new() }).into_iter().collect()).all()
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {

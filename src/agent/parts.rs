@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use super::findings::{Findings, Severity};
 use super::knowledge::{self, Document, Example};
 use super::lineage::{Generation, Mount};
-use super::root::{Shelf, YAML, shadow, stem};
-use super::skills::{self, Library, Skill, SkillShelf};
+use super::root::{PartFolder, YAML, shadow, stem};
+use super::skills::{self, Library, Skill, SkillFolder};
 use super::sub_agents::{self, SubAgent};
 use super::tool_files::{self, ToolFile};
 use super::workflows::{self, Workflow};
@@ -24,7 +24,7 @@ pub(super) struct Family<'a> {
 }
 
 impl Family<'_> {
-    fn shelves(&self, kind: &str) -> Vec<Shelf> {
+    fn shelves(&self, kind: &str) -> Vec<PartFolder> {
         let inherited =
             self.generations.iter().filter_map(|generation| generation.root.shelf(kind));
         inherited.chain(self.mounts.iter().filter_map(|mount| mount.shelf(kind))).collect()
@@ -34,7 +34,7 @@ impl Family<'_> {
         &self,
         kind: &str,
         findings: &mut Findings,
-        discover: fn(&Shelf, &mut Findings) -> Vec<T>,
+        discover: fn(&PartFolder, &mut Findings) -> Vec<T>,
     ) -> Vec<T> {
         self.shelves(kind).iter().flat_map(|shelf| discover(shelf, findings)).collect()
     }
@@ -48,16 +48,16 @@ impl Family<'_> {
             for folder in skills::FOLDERS {
                 // The agent's own `skills/` may appear when it learns its first skill.
                 let to_come = (root.is_own() && folder == "skills")
-                    .then(|| Shelf { root: root.clone(), folder: folder.into() });
+                    .then(|| PartFolder { root: root.clone(), folder: folder.into() });
                 shelves.extend(
                     root.shelf(folder)
                         .or(to_come)
-                        .map(|shelf| SkillShelf { shelf, only: only.clone() }),
+                        .map(|shelf| SkillFolder { shelf, only: only.clone() }),
                 );
             }
         }
         let mounted = self.mounts.iter().filter_map(|mount| mount.shelf("skills"));
-        shelves.extend(mounted.map(|shelf| SkillShelf { shelf, only: Vec::new() }));
+        shelves.extend(mounted.map(|shelf| SkillFolder { shelf, only: Vec::new() }));
         Library(shelves)
     }
 
@@ -83,8 +83,9 @@ impl Family<'_> {
         let mut tools = Vec::new();
         for generation in self.generations {
             let root = &generation.root;
-            let shelf =
-                root.shelf("tools").unwrap_or(Shelf { root: root.clone(), folder: "tools".into() });
+            let shelf = root
+                .shelf("tools")
+                .unwrap_or(PartFolder { root: root.clone(), folder: "tools".into() });
             tools.extend(tool_files::discover(&shelf, findings));
             tools.extend(listed_tools(generation, &shelf, findings));
         }
@@ -114,7 +115,7 @@ impl Family<'_> {
     }
 
     pub fn sub_agents(&self, findings: &mut Findings) -> Vec<SubAgent> {
-        let is_one_agent = |shelf: &Shelf| {
+        let is_one_agent = |shelf: &PartFolder| {
             shelf.folder.is_empty() && matches!(shelf.root.find_yaml("agent"), Ok(Some(_)))
         };
         let mut agents = Vec::new();
@@ -148,7 +149,11 @@ impl Family<'_> {
 }
 
 /// The tool files that a manifest's `tools:` names, but for those on its own shelf.
-fn listed_tools(generation: &Generation, own: &Shelf, findings: &mut Findings) -> Vec<ToolFile> {
+fn listed_tools(
+    generation: &Generation,
+    own: &PartFolder,
+    findings: &mut Findings,
+) -> Vec<ToolFile> {
     let root = &generation.root;
     let items = generation.manifest.field(&["tools"]).items().iter();
     let listed = items.filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
@@ -158,7 +163,7 @@ fn listed_tools(generation: &Generation, own: &Shelf, findings: &mut Findings) -
         match root.locate(&["", "tools"], &written) {
             Ok(path) if folder_of(&path) == own.folder || !met.insert(path.clone()) => {}
             Ok(path) => {
-                let shelf = Shelf { root: root.clone(), folder: folder_of(&path).into() };
+                let shelf = PartFolder { root: root.clone(), folder: folder_of(&path).into() };
                 tools.extend(tool_files::read(&shelf, &path, findings));
             }
             Err(why) => findings.add(
@@ -197,8 +202,8 @@ fn folder_of(path: &str) -> &str {
 
 impl Mount {
     /// What this dependency adds to the agent's folder `kind`.
-    fn shelf(&self, kind: &str) -> Option<Shelf> {
-        let whole = || Shelf { root: self.root.clone(), folder: String::new() };
+    fn shelf(&self, kind: &str) -> Option<PartFolder> {
+        let whole = || PartFolder { root: self.root.clone(), folder: String::new() };
         match self.path.split_once('/') {
             None if self.path == kind => self.root.shelf(kind).or_else(|| Some(whole())),
             None if STANDARD_FOLDERS.contains(&self.path.as_str()) => None,

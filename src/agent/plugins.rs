@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::findings::{Findings, Severity};
 use super::hook_files::{self, HookEntry};
 use super::lineage::{Generation, Resolver};
-use super::root::{Root, Shelf};
+use super::root::{PartFolder, Root};
 use super::skills::is_kebab;
 use super::tool_files::{self, ToolFile};
 use crate::env::Env;
@@ -35,7 +35,7 @@ pub struct Plugin {
     pub config: Object,
     pub tools: Vec<ToolFile>,
     pub hooks: Vec<HookEntry>,
-    pub(super) skills: Option<Shelf>,
+    pub(super) skills: Option<PartFolder>,
     pub prompt: String,
     /// `{name, path, max_lines}` each.
     pub memory_layers: Vec<Value>,
@@ -92,13 +92,13 @@ pub(super) fn discover(
         }) else {
             continue;
         };
-        let root = Root::other(dir, resolver.agent_dir, format!("plugin {key}"));
+        let root = Root::other(dir, resolver.site.workspace, format!("plugin {key}"));
         let Some(plugin) = read(
             root,
             &key,
             scope,
             entry.config.unwrap_or_default(),
-            resolver.env,
+            resolver.site.env,
             resolver.findings,
         ) else {
             continue;
@@ -142,11 +142,11 @@ fn locate(
     if files::contained(key).is_none_or(|plain| plain != key) || key.contains('/') {
         return Err("its name is not a plain folder name".into());
     }
-    let installed = resolver.agent_dir.join(".gitagent/plugins");
+    let installed = resolver.site.home.state.join("plugins");
     let local = generations
         .iter()
         .map(|generation| (generation.root.dir.join("plugins").join(key), "local"));
-    let global = (resolver.env.home().join(".gitagent/plugins").join(key), "global");
+    let global = (resolver.site.env.home().join(".gitagent/plugins").join(key), "global");
     if let Some((dir, scope)) = local.chain([global]).find(|(dir, _)| dir.is_dir()) {
         return Ok(Some((dir, scope, entry)));
     }

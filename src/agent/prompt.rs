@@ -13,10 +13,12 @@ const CLOUD_VARIABLES: [&str; 3] = ["KUBERNETES_SERVICE_HOST", "RENDER", "FLY_AP
 /// What the prompt says beyond the agent's own definition.
 pub struct Surroundings<'a> {
     pub dir: &'a Path,
+    /// The folder of the agent's files, if the workspace is not the agent's own.
+    pub agent_dir: Option<&'a Path>,
     pub env: &'a Env,
     /// The names of the tools on offer: the prompt speaks of no other.
     pub tools: &'a [&'a str],
-    pub memory: Option<MemoryView<'a>>,
+    pub memory: Option<MemoryView>,
     pub skills: &'a [Skill],
     /// False for a file that a sandbox hides. A tool may have linked to one, or listed one.
     pub may_show: &'a dyn Fn(&str) -> bool,
@@ -28,11 +30,17 @@ impl Surroundings<'_> {
     }
 }
 
-pub struct MemoryView<'a> {
-    pub path: &'a str,
+pub struct MemoryView {
+    pub path: String,
     /// Empty when nothing is remembered yet.
     pub text: String,
     pub other_layers: Vec<String>,
+    pub project: Option<ProjectMemoryView>,
+}
+
+/// The layer that belongs to this workspace.
+pub struct ProjectMemoryView {
+    pub text: String,
 }
 
 impl Agent {
@@ -41,8 +49,12 @@ impl Agent {
         let head = format!("# {} v{}\n{}", manifest.name, manifest.version, manifest.description);
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
-        let memory = around.memory.as_ref().filter(|memory| (around.may_show)(memory.path));
+        let notes = self.project_notes.iter().filter(|(file, _)| (around.may_show)(file));
+        sections.extend(notes.map(|(file, text)| format!("# Project notes ({file})\n\n{text}")));
+        let memory = around.memory.as_ref().filter(|memory| (around.may_show)(&memory.path));
         sections.extend(memory.map(|memory| memory_section(memory, around)));
+        let project = around.memory.as_ref().and_then(|memory| memory.project.as_ref());
+        sections.extend(project.map(|project| project_memory_section(project, around)));
         sections.extend([
             self.knowledge_section(around),
             Self::skills_section(around),
@@ -161,7 +173,10 @@ impl Agent {
     fn workspace_section(&self, around: &Surroundings) -> String {
         let dir = around.dir.to_string_lossy();
         let mut text = include_str!("prompts/workspace.md").trim_end().replace("{dir}", &dir);
-        if self.has_manifest {
+        if let Some(agent_dir) = around.agent_dir {
+            let own = include_str!("prompts/own-files.md").trim_end();
+            text += &format!(" {}", own.replace("{dir}", &agent_dir.to_string_lossy()));
+        } else if self.has_manifest {
             text += " Put new artefacts in `workspace/` unless the user names a place; changes to the project's own files go where those files are.";
         }
         for (path, _) in
@@ -184,7 +199,7 @@ fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
     if !around.offers("memory") {
         return if memory.text.is_empty() { String::new() } else { remembered };
     }
-    let mut text = include_str!("prompts/memory.md").trim_end().replace("{path}", memory.path);
+    let mut text = include_str!("prompts/memory.md").trim_end().replace("{path}", &memory.path);
     if !memory.other_layers.is_empty() {
         text += &format!(" Other layers, by `layer`: {}.", memory.other_layers.join(", "));
     }
@@ -193,6 +208,17 @@ fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
     } else {
         text + "\n\n" + &remembered
     }
+}
+
+fn project_memory_section(project: &ProjectMemoryView, around: &Surroundings) -> String {
+    let mut parts = Vec::new();
+    if around.offers("memory") && (around.agent_dir.is_some() || !project.text.is_empty()) {
+        parts.push(include_str!("prompts/project-memory.md").trim_end().to_owned());
+    }
+    if !project.text.is_empty() {
+        parts.push(format!("Of this project you remember:\n\n{}", project.text));
+    }
+    parts.join("\n\n")
 }
 
 fn learning_section(around: &Surroundings) -> String {

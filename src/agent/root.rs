@@ -22,7 +22,7 @@ pub struct Root {
     pub source: Source,
     /// Where its files really are, which scripts and the `read` tool need.
     pub dir: PathBuf,
-    /// `dir` as users and the model see it: from the agent's folder, if it is inside.
+    /// `dir` as users and the model see it: from the workspace, if it is inside.
     shown: PathBuf,
     /// `agent`, `extends`, `dependency <name>` or `plugin <name>`.
     pub origin: String,
@@ -34,7 +34,7 @@ pub struct Root {
 
 /// One folder of a root that holds parts of one kind.
 #[derive(Debug, Clone)]
-pub struct Shelf {
+pub struct PartFolder {
     pub root: Arc<Root>,
     /// Empty for the root itself.
     pub folder: String,
@@ -47,16 +47,16 @@ impl fmt::Debug for Root {
 }
 
 impl Root {
-    pub fn own(source: Source, dir: &Path, agent_dir: &Path) -> Arc<Self> {
-        Self::new(source, dir.into(), agent_dir, "agent".into())
+    pub fn own(source: Source, dir: &Path, base: &Path) -> Arc<Self> {
+        Self::new(source, dir.into(), base, "agent".into())
     }
 
-    pub fn other(dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
-        Self::new(Source::Folder(dir.clone()), dir, agent_dir, origin)
+    pub fn other(dir: PathBuf, base: &Path, origin: String) -> Arc<Self> {
+        Self::new(Source::Folder(dir.clone()), dir, base, origin)
     }
 
-    fn new(source: Source, dir: PathBuf, agent_dir: &Path, origin: String) -> Arc<Self> {
-        let shown = dir.strip_prefix(agent_dir).unwrap_or(&dir).to_owned();
+    fn new(source: Source, dir: PathBuf, base: &Path, origin: String) -> Arc<Self> {
+        let shown = dir.strip_prefix(base).unwrap_or(&dir).to_owned();
         let (prompt_bytes, problems, top) = Default::default();
         Arc::new(Self { source, dir, shown, origin, prompt_bytes, problems, top })
     }
@@ -82,8 +82,9 @@ impl Root {
         self.origin == "agent"
     }
 
-    pub fn is_commit(&self) -> bool {
-        matches!(self.source, Source::Commit(_))
+    /// Whether a relative path means another file here than it does where tools act.
+    pub fn is_elsewhere(&self) -> bool {
+        !self.shown.as_os_str().is_empty()
     }
 
     pub fn show(&self, path: &str) -> String {
@@ -185,14 +186,14 @@ impl Root {
             .ok_or("does not exist")
     }
 
-    /// The shelf of this name, in whatever letter case it was made.
-    pub fn shelf(self: &Arc<Self>, folder: &str) -> Option<Shelf> {
+    /// The folder of this name, in whatever letter case it was made.
+    pub fn shelf(self: &Arc<Self>, folder: &str) -> Option<PartFolder> {
         let folder = self.find(folder).ok()??;
-        Some(Shelf { root: self.clone(), folder })
+        Some(PartFolder { root: self.clone(), folder })
     }
 }
 
-impl Shelf {
+impl PartFolder {
     pub fn join(&self, name: &str) -> String {
         if self.folder.is_empty() { name.into() } else { format!("{}/{name}", self.folder) }
     }

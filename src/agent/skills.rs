@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
-use super::root::{Shelf, shadow};
+use super::root::{PartFolder, shadow};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::Prompt;
@@ -51,21 +51,21 @@ pub struct Skill {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct SkillShelf {
-    pub shelf: Shelf,
+pub(super) struct SkillFolder {
+    pub shelf: PartFolder,
     /// The folders that load; empty for all.
     pub only: Vec<String>,
 }
 
 /// All the places where an agent's skills are, in the order in which they shadow each other.
 #[derive(Debug, Default, Clone)]
-pub struct Library(pub(super) Vec<SkillShelf>);
+pub struct Library(pub(super) Vec<SkillFolder>);
 
 impl Library {
     /// Sorted by name.
     pub fn discover(&self, findings: &mut Findings) -> Vec<Skill> {
         let (mut skills, mut reported) = (Vec::new(), HashSet::new());
-        for SkillShelf { shelf, only } in &self.0 {
+        for SkillFolder { shelf, only } in &self.0 {
             let only: HashSet<_> = only.iter().map(|name| name.to_ascii_lowercase()).collect();
             for folder in folders(shelf, findings) {
                 let mut own_findings = Findings::default();
@@ -177,7 +177,7 @@ fn last_segment(path: &str) -> &str {
 }
 
 /// A repository that is one skill has its `SKILL.md` at the top.
-fn folders(shelf: &Shelf, findings: &mut Findings) -> Vec<String> {
+fn folders(shelf: &PartFolder, findings: &mut Findings) -> Vec<String> {
     let names = shelf.names(findings);
     if shelf.folder.is_empty() && names.iter().any(|name| name.eq_ignore_ascii_case("SKILL.md")) {
         return vec![".".into()];
@@ -185,7 +185,7 @@ fn folders(shelf: &Shelf, findings: &mut Findings) -> Vec<String> {
     names.iter().map(|name| shelf.join(name)).collect()
 }
 
-fn read(shelf: &Shelf, folder: &str, findings: &mut Findings) -> Option<Skill> {
+fn read(shelf: &PartFolder, folder: &str, findings: &mut Findings) -> Option<Skill> {
     let root = &shelf.root;
     let (path, text) =
         root.text(format!("{folder}/SKILL.md").trim_start_matches("./"), findings)?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::limits::Limits;
-use super::root::{Root, Shelf, YAML, stem};
+use super::root::{PartFolder, Root, YAML, stem};
 use crate::files::text;
 use crate::files::yaml::{self, Loose, frontmatter::Markdown, lenient};
 use crate::source::Problem;
@@ -124,7 +124,7 @@ impl SubAgent {
     }
 }
 
-pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<SubAgent> {
+pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<SubAgent> {
     shelf
         .names(findings)
         .iter()

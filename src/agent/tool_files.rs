@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::findings::{Findings, Severity};
-use super::root::{Shelf, YAML, stem};
+use super::root::{PartFolder, YAML, stem};
 use super::script::{self, Launch};
 use crate::files::yaml::Loose;
 
@@ -46,7 +46,7 @@ pub enum Runner {
 }
 
 /// The tools on a shelf, in the order of their files.
-pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<ToolFile> {
+pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<ToolFile> {
     let files: Vec<_> = shelf
         .names(findings)
         .iter()
@@ -65,7 +65,7 @@ pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<ToolFile> 
         .collect()
 }
 
-pub(super) fn read(shelf: &Shelf, path: &str, findings: &mut Findings) -> Option<ToolFile> {
+pub(super) fn read(shelf: &PartFolder, path: &str, findings: &mut Findings) -> Option<ToolFile> {
     let root = &shelf.root;
     let file = findings.or_skip(root.yaml(path))?;
     let mut skip = |needle: &str, cause: String, fix: &str| {
@@ -129,7 +129,7 @@ pub(super) fn read(shelf: &Shelf, path: &str, findings: &mut Findings) -> Option
     })
 }
 
-fn runner(shelf: &Shelf, implementation: &Value) -> Result<Runner, String> {
+fn runner(shelf: &PartFolder, implementation: &Value) -> Result<Runner, String> {
     let text = |key| implementation.field(&[key]).text();
     let url = || text("url").ok_or("the implementation has no `url`");
     let headers = implementation.field(&["headers"]).named();
@@ -151,8 +151,9 @@ fn runner(shelf: &Shelf, implementation: &Value) -> Result<Runner, String> {
             if let Some(program) = script.field(&["command"]).text() {
                 let mut argv: Vec<_> =
                     std::iter::once(program).chain(script.field(&["args"]).texts()).collect();
-                // A commit's tool runs in the working folder, where its script may be another.
-                if root.is_commit()
+                // The tool runs in the workspace, where that path means another file or none.
+                if root.is_own()
+                    && root.is_elsewhere()
                     && let Some(file) = argv.iter_mut().enumerate().find_map(|(at, word)| {
                         let is_path = at > 0 || word.contains('/');
                         (is_path && !word.starts_with('/') && root.dir.join(&*word).is_file())

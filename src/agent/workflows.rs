@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
-use super::root::{Shelf, YAML, stem};
+use super::root::{PartFolder, YAML, stem};
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::source::Problem;
@@ -36,11 +36,11 @@ pub struct Step {
     channel: Option<String>,
 }
 
-pub(super) fn discover(shelf: &Shelf, findings: &mut Findings) -> Vec<Workflow> {
+pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<Workflow> {
     shelf.names(findings).iter().filter_map(|file| read(shelf, file, findings)).collect()
 }
 
-fn read(shelf: &Shelf, file: &str, findings: &mut Findings) -> Option<Workflow> {
+fn read(shelf: &PartFolder, file: &str, findings: &mut Findings) -> Option<Workflow> {
     let (root, path) = (&shelf.root, shelf.join(file));
     let listed = |fields: &Value, name: String, fallback: Option<String>| Workflow {
         name,

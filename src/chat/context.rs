@@ -40,7 +40,7 @@ pub struct Context {
 pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
     let paths = chat.paths(env);
     let mut env = env.clone();
-    let unreadable = source::add_dotenv(&mut env, &paths.agent_dir, Precedence::Host);
+    let unreadable = source::add_dotenv(&mut env, Some(&paths.agent_dir), Precedence::Host);
     let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
     let secrets = env.secrets();
     // Masking comes before the cut, which could leave half a secret that no longer matches.

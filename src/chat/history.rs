@@ -42,7 +42,7 @@ pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Resu
 }
 
 fn append_line(paths: &Paths, line: &Value) -> io::Result<()> {
-    fs::create_dir_all(StateDir::ensure(&paths.agent_dir)?.join("chat-history"))?;
+    fs::create_dir_all(StateDir::inside(&paths.agent_dir).ensure()?.join("chat-history"))?;
     let line = line.to_string();
     files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES)?;
     files::append_line(&paths.history, &line)

@@ -32,7 +32,7 @@ pub(super) fn of(agent_dir: &Path, branch: &str) -> String {
 /// Does nothing if the name is claimed already.
 pub(super) fn claim(agent_dir: &Path, branch: &str) -> io::Result<()> {
     let Some(file) = claim_file(agent_dir, &wanted(branch)) else { return Ok(()) };
-    fs::create_dir_all(StateDir::ensure(agent_dir)?.join("chat-names"))?;
+    fs::create_dir_all(StateDir::inside(agent_dir).ensure()?.join("chat-names"))?;
     let claim = Claim { version: VERSION, branch: branch.to_owned() };
     files::create(&file, &serde_json::to_vec(&claim)?).map(drop)
 }

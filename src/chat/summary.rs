@@ -63,9 +63,6 @@ async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<Stri
     let prompt = Prompt::text(format!("{}\n{excerpt}", include_str!("prompts/summarise.md")));
     let command = Command::Prompt { prompt, echo: false };
     let answer =
-        session::errand(options, services, command, &CancellationToken::new(), |_| {}).await?;
-    match answer.trim() {
-        "" => Err("The model gave no text".into()),
-        summary => Ok(summary.to_owned()),
-    }
+        session::run_once(options, services, command, &CancellationToken::new(), |_| {}).await;
+    Ok(answer.map_err(|error| error.message)?.trim().to_owned())
 }

@@ -1,16 +1,13 @@
 //! The command line's grammar.
 
-use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::parser::ValueSource;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
-use crate::env::Precedence;
-use crate::journal::Match;
-use crate::policy::{Approver, PermissionMode, Trust};
+use super::flags::{Limits, Permissions, Place};
 use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
@@ -33,9 +30,8 @@ pub(super) struct Args {
     /// The prompt, for one that starts with a dash or a command's name
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// The agent's folder, created if need be [default: the current one]
-    #[arg(short, long, value_name = "PATH")]
-    pub dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// provider:id, or provider:id@base-url
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
@@ -69,7 +65,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAMES")]
     disallowed_tools: Vec<String>,
     #[command(flatten)]
-    permissions: Permissions,
+    pub permissions: Permissions,
     /// Clone this repository, work on a session branch, and push that at the end
     #[arg(short, long, value_name = "URL", conflicts_with = "sandbox", value_parser = NonEmptyStringValueParser::new())]
     pub repo: Option<String>,
@@ -112,54 +108,8 @@ pub(super) enum Backend {
 }
 
 /// The web UI starts its own sessions, which no other flag would reach.
-const WITH_VOICE: [&str; 7] = ["voice", "port", "dir", "model", "env", "trust", "no_trust"];
-
-// The flags that bound one session.
-#[derive(clap::Args)]
-pub(super) struct Limits {
-    /// Most model replies for one prompt [default: 200]
-    #[arg(long, value_name = "N", value_parser = turns)]
-    pub max_turns: Option<NonZeroU32>,
-    /// Make no further request once this much is spent
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    pub max_budget_usd: Option<f64>,
-}
-
-// The flags of every command that runs the agent.
-#[derive(clap::Args)]
-pub(super) struct Permissions {
-    /// Approve everything that would ask
-    #[arg(short, long)]
-    pub yes: bool,
-    /// Run the folder's hooks, tools, plugins and servers without asking, now and later
-    #[arg(long)]
-    trust: bool,
-    /// Leave out the folder's hooks, tools, plugins and servers for this run
-    #[arg(long, conflicts_with = "trust")]
-    no_trust: bool,
-}
-
-impl Permissions {
-    /// `can_ask`: a person is at the terminal. `dir` is the value of `--dir`.
-    pub fn options(&self, can_ask: bool, dir: Option<&Path>) -> Options {
-        Options {
-            permission_mode: if self.yes {
-                PermissionMode::BypassPermissions
-            } else {
-                PermissionMode::Default
-            },
-            approver: if can_ask { Approver::Person } else { Approver::Nobody },
-            trust: match self {
-                Self { trust: true, .. } => Trust::Declared,
-                Self { no_trust: true, .. } => Trust::Withheld,
-                _ if can_ask => Trust::Ask,
-                _ => Trust::unattended(dir),
-            },
-            precedence: Precedence::Files,
-            ..Options::default()
-        }
-    }
-}
+const WITH_VOICE: [&str; 10] =
+    ["voice", "port", "agent", "cwd", "state_dir", "dir", "model", "env", "trust", "no_trust"];
 
 #[derive(Parser)]
 #[command(name = "gitagent", args_override_self = true, disable_help_subcommand = true)]
@@ -217,7 +167,7 @@ fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {
     });
     let Some(stray) = stray else { return Args::from_arg_matches(&matches) };
     let stray = stray.get_long().map_or("A prompt".into(), |name| format!("--{name}"));
-    let cause = "cannot be used with --voice, which takes --port, --dir, --model, --env, --trust and --no-trust";
+    let cause = "cannot be used with --voice, which takes --port, --agent, --cwd, --state-dir, --dir, --model, --env, --trust and --no-trust";
     Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{stray} {cause}")))
 }
 
@@ -260,17 +210,6 @@ fn list_commands() -> String {
     format!("\nCommands:\n{}", rows.collect::<String>())
 }
 
-fn turns(text: &str) -> Result<NonZeroU32, &'static str> {
-    text.parse().map_err(|_| "expected a whole number, 1 or more")
-}
-
-fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
-        .ok_or("expected a number above 0, such as 0.50")
-}
-
 impl Args {
     pub fn has_prompt(&self) -> bool {
         self.prompt.is_some() || !self.words.is_empty() || !self.images.is_empty()
@@ -296,15 +235,13 @@ impl Args {
     }
 
     pub fn options(&self, can_ask: bool) -> Options {
-        Options {
-            dir: self.dir.clone(),
+        let options = Options {
             model: self.model.clone(),
             env: self.env.clone(),
-            version: self.reference.clone(),
+            reference: self.reference.clone(),
             allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),
             disallowed_tools: self.disallowed_tools.clone(),
             resume: self.resume.clone(),
-            resume_match: Match::Prefix,
             r#continue: self.r#continue,
             fork_session: self.fork,
             max_turns: self.limits.max_turns,
@@ -321,8 +258,8 @@ impl Args {
                 token: self.sandbox_token.clone(),
                 ..sandbox::Options::default()
             }),
-            scaffold: !self.sandbox,
-            ..self.permissions.options(can_ask, self.dir.as_deref())
-        }
+            ..Options::at(self.place.subject().location)
+        };
+        self.permissions.apply(options, can_ask)
     }
 }

@@ -10,11 +10,11 @@ use super::input::Input;
 use super::printer::{Format, Printer};
 use super::questions::{self, Question};
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, View, slash, spending};
-use crate::env::{Env, Precedence, Secrets};
-use crate::protocol::{Message, Prompt, Subtype};
-use crate::session::{self, Command, Event, Handle, Loaded, Outcome, Services};
-use crate::{sandbox, source};
+use super::{Signal, Stop, View, slash, spending, variables};
+use crate::env::{Env, Secrets};
+use crate::protocol::{Details, Message, Prompt, Subtype};
+use crate::sandbox;
+use crate::session::{self, Answer, Command, Event, Handle, Loaded, Outcome, Services};
 
 pub(super) struct Client {
     handle: Handle,
@@ -29,7 +29,7 @@ pub(super) struct Client {
     printer: Printer,
     pub loaded: Option<Loaded>,
     heard_error: bool,
-    report: Option<Result<String, String>>,
+    answer: Option<Result<Answer, String>>,
     /// A prompt is being answered, so a typed line steers it.
     is_answering: bool,
 }
@@ -69,7 +69,7 @@ impl Client {
             printer: Printer::new(screen.clone(), format),
             loaded: None,
             heard_error: false,
-            report: None,
+            answer: None,
             is_answering: false,
         };
         let label = "Loading the agent, and fetching what it needs";
@@ -99,14 +99,19 @@ impl Client {
         outcome
     }
 
-    /// Sends a command that a report answers.
-    pub async fn control(&mut self, command: Command) -> Result<Result<String, String>, Stop> {
-        let outcome = self.send(command).await?;
-        let report = self.report.take();
-        if outcome == Outcome::Interrupted && !self.screen.ttys.stdin {
+    /// Sends a command that has an answer. The inner error is why it has none.
+    pub async fn control(&mut self, command: Command) -> Result<Result<Answer, String>, Stop> {
+        if self.send(command).await? == Outcome::Interrupted && !self.screen.ttys.stdin {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
-        Ok(report.unwrap_or_else(|| Ok("Stopped.".into())))
+        let answer = self.answer.take().unwrap_or_else(|| Err("Stopped.".into()));
+        if let (Ok(Answer::Switched { model, unpriced }), Some(loaded)) =
+            (&answer, &mut self.loaded)
+        {
+            loaded.model.clone_from(model);
+            loaded.unpriced.extend(unpriced.iter().cloned());
+        }
+        Ok(answer)
     }
 
     /// What each model has used and cost so far.
@@ -128,11 +133,10 @@ impl Client {
         match (message, &mut self.loaded) {
             (Message::Delta { .. }, _) => return,
             (Message::System { subtype: Subtype::Error, .. }, _) => self.heard_error = true,
-            (
-                Message::System { subtype: Subtype::Fallback, metadata: Some(switch), .. },
-                Some(loaded),
-            ) => {
-                loaded.model = switch["to"].as_str().unwrap_or_default().to_owned();
+            (Message::System { metadata: Some(details), .. }, Some(loaded))
+                if let Details::Fallback { to, .. } = &**details =>
+            {
+                loaded.model.clone_from(to)
             }
             _ => {}
         }
@@ -226,20 +230,18 @@ impl Client {
             };
             match (event, signalled) {
                 (Some(Event::Message(message)), _) => self.hear(&message),
-                (Some(Event::Loaded(loaded)), _) => self.loaded = Some(loaded),
+                (Some(Event::Loaded(loaded)), _) => self.loaded = Some(*loaded),
                 (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
-                (Some(Event::Report(report)), _) => self.report = Some(report),
-                (Some(Event::Switched { model, unpriced }), _) => {
-                    if let Some(loaded) = &mut self.loaded {
-                        loaded.model = model;
-                        loaded.unpriced.extend(unpriced);
-                    }
+                (Some(Event::CallProgress { text, .. }), _) if self.screen.is_live => {
+                    self.screen.note(Tone::Dim, &format!("  {text}"));
                 }
+                (Some(Event::Answer(answer)), _) => self.answer = Some(Ok(answer)),
+                (Some(Event::Refused(error)), _) => self.answer = Some(Err(error.message)),
                 // Nobody asked for that, so the engine stopped itself, as when its audit log fails.
                 (Some(Event::Idle(Outcome::Interrupted)), None) => return Ok(Outcome::Failed),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (Some(Event::Idle(_) | Event::Inspected(_)), _) => {}
+                (Some(Event::Idle(_) | Event::Inspected(_) | Event::CallProgress { .. }), _) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));
@@ -250,10 +252,8 @@ impl Client {
 }
 
 fn secrets(options: &session::Options, env: &Env) -> Secrets {
-    let (mut env, dir) = (env.clone(), env.folder(options.dir.as_deref()));
+    let mut env = variables::before_session(options, env);
     env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
-    // The session warns of a file that cannot be read.
-    source::add_dotenv(&mut env, &dir, Precedence::Files);
     env.secrets()
 }
 

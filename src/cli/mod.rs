@@ -5,21 +5,25 @@ mod args;
 mod client;
 mod commands;
 mod console;
+mod controls;
 mod diff;
+mod flags;
+mod hints;
 mod history;
 mod input;
-mod look_back;
 mod markdown;
 mod once;
 mod printer;
 mod questions;
 mod repl;
 mod result_preview;
+mod rewind_text;
 mod screen;
+mod set_up;
 mod slash;
 mod spending;
 mod telemetry;
-mod trust;
+mod variables;
 mod web;
 
 use std::sync::Arc;
@@ -29,10 +33,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::policy::Trust;
+use crate::protocol::{Error, ErrorKind};
 use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
+use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
 pub use web::WebUi;
@@ -100,9 +105,17 @@ enum Stop {
     Signalled(Signal),
 }
 
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let stop = if error.kind == ErrorKind::Usage { Self::Usage } else { Self::Failed };
+        stop(error.text(wording))
+    }
+}
+
 /// Gives the exit code.
 pub async fn run(invocation: Invocation) -> u8 {
     let Invocation { args, ttys, terminal, signals, services } = invocation;
+    let services = Services { wording, ..services };
     let screen = Screen::new(terminal, ttys, &services.env);
     let ended = match args::parse(args) {
         Err(message) => Err(Stop::Usage(message)),
@@ -142,17 +155,5 @@ async fn converse(
             repl::run(args, screen, services, signals).await
         }
     };
-    telemetry::around(
-        args.dir.as_deref(),
-        if args.repo.is_some() {
-            Trust::Withheld
-        } else {
-            args.options(screen.has_terminal()).trust
-        },
-        args.json,
-        screen,
-        services,
-        work,
-    )
-    .await
+    telemetry::around(&args.options(screen.has_terminal()), args.json, screen, services, work).await
 }

@@ -9,6 +9,7 @@ use super::result_preview::last_lines;
 use super::screen::{Screen, Tone};
 use super::{Stream, View, diff, spending};
 use crate::files::text;
+use crate::folders::{Choice, Folders};
 use crate::protocol::{
     AssistantMessage, Costs, DeltaKind, FileChange, Message, Object, StopReason, Subtype,
 };
@@ -47,7 +48,7 @@ impl Printer {
             return;
         }
         if !loaded.scaffolded.is_empty() {
-            self.screen.note(Tone::Dim, &format!("Created {}", loaded.scaffolded.join(", ")));
+            self.screen.note(Tone::Dim, &created(&loaded.scaffolded, &loaded.folders));
         }
         let field = |key: &str| loaded.manifest[key].as_str().unwrap_or_default();
         self.screen.note(
@@ -57,7 +58,16 @@ impl Printer {
         for (model, address) in &loaded.addresses {
             self.screen.note(Tone::Dim, &format!("Address of {model}: {address}"));
         }
-        if let Some(version) = &loaded.version {
+        let Folders { home, workspace, .. } = &loaded.folders;
+        if loaded.folders.is_separate() {
+            let agent = home
+                .origin
+                .as_ref()
+                .map_or_else(|| home.dir.display().to_string(), |_| home.name());
+            self.screen
+                .note(Tone::Dim, &format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
+        }
+        if let Some(version) = &home.version {
             let line = format!("As of commit {}; memory and skills are read-only", version.short());
             self.screen.note(Tone::Dim, &line);
         }
@@ -214,6 +224,13 @@ impl Printer {
 
     fn width(&self) -> usize {
         self.screen.terminal.columns().unwrap_or(80).max(10) - 1
+    }
+}
+
+pub(super) fn created(files: &[&str], folders: &Folders) -> String {
+    match folders.choice {
+        Choice::HomeAgent => format!("Created your home agent in {}", folders.home.dir.display()),
+        _ => format!("Created {}", files.join(", ")),
     }
 }
 

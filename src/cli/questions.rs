@@ -92,7 +92,7 @@ impl Asker {
 impl Host for Asker {
     async fn ask(&self, request: Request) -> Result<Value, String> {
         match request {
-            Request::Approve { tool, args, change } => {
+            Request::Approve { tool, args, change, .. } => {
                 let (details, prompt) =
                     (describe(&tool, &args, change.as_ref()), format!("Allow {tool}?"));
                 Ok(match self.confirm(details, prompt, Some((tool, args)), change).await {

@@ -6,7 +6,7 @@ use super::args::Args;
 use super::client::{Client, unless_signalled};
 use super::history::History;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, View, look_back, slash};
+use super::{Signal, Stop, View, controls, slash};
 use crate::protocol::Prompt;
 use crate::session::{Command, Outcome, Services};
 
@@ -35,7 +35,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     loop {
         client.show_status();
         if let Some(loaded) = client.loaded.as_ref().filter(|_| client.input.is_editing()) {
-            let dir = loaded.dir.to_string_lossy();
+            let dir = loaded.folders.workspace.to_string_lossy();
             screen.show(View::Words { words: &slash::words(loaded), dir: &dir });
         }
         let line = match unless_signalled(&mut client.signals, client.input.next()).await {
@@ -90,11 +90,11 @@ async fn control(
     args: &Args,
 ) -> Result<Option<Result<String, String>>, Stop> {
     let report = match slash::split(line) {
-        ("/model", spec) => client.control(Command::SwitchModel(spec.into())).await,
-        ("/compact", "") => client.control(Command::Compact).await,
-        ("/clear", "") => client.control(Command::Clear).await,
-        ("/diff", "") => look_back::diff(client).await,
-        ("/rewind", to) => look_back::rewind(client, to, args).await,
+        ("/model", spec) => controls::send(client, Command::SwitchModel(spec.into())).await,
+        ("/compact", "") => controls::send(client, Command::Compact).await,
+        ("/clear", "") => controls::send(client, Command::Clear).await,
+        ("/diff", "") => controls::diff(client).await,
+        ("/rewind", to) => controls::rewind(client, to, args.permissions.yes).await,
         _ => return Ok(None),
     };
     report.map(Some)

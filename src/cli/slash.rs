@@ -1,14 +1,17 @@
 //! The REPL's commands: their names, and those that only show something.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::agent::{Plugin, Skill};
+use crate::env::Env;
 use crate::files::text;
 use crate::files::yaml::{Loose, is_near_key};
-use crate::memory::{Excerpt, Layers};
+use crate::folders::Project;
+use crate::memory::{Memories, ProjectMemory};
 use crate::session::Loaded;
-use crate::source::Source;
 use crate::tools::Tasks;
+use crate::workspace::Workspace;
 
 /// Each command as it is typed, and what it does.
 const COMMANDS: &[(&str, &str)] = &[
@@ -90,7 +93,7 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>
             )
         }
         "/plugins" => (loaded.agent.plugins.iter().map(describe_plugin).collect(), "No plugins."),
-        "/tasks" => match Tasks::read(&loaded.dir) {
+        "/tasks" => match Tasks::read(&loaded.folders.home.state) {
             Ok(tasks) => (
                 tasks
                     .active()
@@ -113,11 +116,18 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>
     Some(Ok(if lines.is_empty() { none.into() } else { lines.join("\n") }))
 }
 
-fn memory(loaded: &Loaded) -> Result<String, String> {
-    let source = Source::Folder(loaded.version.as_ref().map_or(&loaded.dir, |it| &it.dir).clone());
-    let excerpt = Layers::load(&source)
-        .and_then(|layers| Excerpt::read(&source, &loaded.dir, layers.working(), usize::MAX - 1));
-    let text = excerpt.map_err(|problem| problem.to_string())?.text;
+fn memory(Loaded { folders, .. }: &Loaded) -> Result<String, String> {
+    let project = ProjectMemory::of(&folders.home, &Project::of(&folders.workspace));
+    let workspace = Arc::new(Workspace::new(folders.workspace.clone(), Env::default()));
+    let memories = Memories::open(&folders.home, &project, &[], &workspace);
+    let excerpts =
+        memories.and_then(|it| it.excerpts(usize::MAX - 1)).map_err(|it| it.to_string())?;
+    let texts =
+        excerpts.iter().zip(["", "Of this project:\n"]).filter(|((_, it), _)| !it.text.is_empty());
+    let text = texts
+        .map(|((_, it), heading)| format!("{heading}{}", it.text))
+        .collect::<Vec<_>>()
+        .join("\n\n");
     Ok(if text.is_empty() { "No memories yet.".into() } else { text })
 }
 

@@ -1,28 +1,24 @@
 //! Telemetry for the length of one command, if its variables ask for that.
 
-use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
 use super::screen::{Screen, Tone};
-use crate::env::Precedence;
+use super::variables;
 use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
-use crate::policy::{Trust, TrustStore};
-use crate::session::Services;
-use crate::source;
+use crate::session::{self, Services};
 
 const PRINT_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Runs `work`, and flushes however it ends. The settings may be in the `.env` of `dir`.
+/// Runs `work`, and flushes however it ends. The settings may be in the `.env` of a trusted agent.
 pub(super) async fn around<Work: Future>(
-    dir: Option<&Path>,
-    trust: Trust,
+    options: &session::Options,
     json: bool,
     screen: &Screen,
     mut services: Services,
     work: impl FnOnce(Services) -> Work,
 ) -> Work::Output {
-    let Some(telemetry) = start(dir, trust, screen, &services) else { return work(services).await };
+    let Some(telemetry) = start(options, screen, &services) else { return work(services).await };
     services.telemetry = Some(telemetry.clone());
     let mut work = pin!(work(services));
     let ended = loop {
@@ -36,21 +32,8 @@ pub(super) async fn around<Work: Future>(
     ended
 }
 
-fn start(
-    dir: Option<&Path>,
-    trust: Trust,
-    screen: &Screen,
-    services: &Services,
-) -> Option<Telemetry> {
-    let mut env = services.env.clone();
-    // The session reads these files too, and reports one that cannot be read.
-    let dir = services.env.folder(dir);
-    if TrustStore::of(&env).knows_folder(trust, &dir) {
-        source::add_dotenv(&mut env, &dir, Precedence::Files);
-    } else {
-        // It could name a collector, which would be sent the user's own headers.
-        source::add_home_dotenv(&mut env, Precedence::Files);
-    }
+fn start(options: &session::Options, screen: &Screen, services: &Services) -> Option<Telemetry> {
+    let env = variables::before_session(options, &services.env);
     if !is_wanted_by_cli(&env) {
         return None;
     }

@@ -9,9 +9,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::args::{Args, Backend};
 use super::client::unless_signalled;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, trust};
+use super::{Signal, Stop, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
-use crate::session::{Services, Settled};
+use crate::session::{Ready, Services};
 
 /// What Node needs to start the voice package.
 #[derive(Serialize)]
@@ -23,6 +23,10 @@ pub struct WebUi {
     adapter: &'static str,
     api_key: String,
     agent_dir: PathBuf,
+    /// These three are set if the agent is not simply in `agent_dir` and at work there.
+    agent: Option<String>,
+    cwd: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
     model: Option<String>,
     env: Option<String>,
     port: Option<u16>,
@@ -42,11 +46,10 @@ pub(super) async fn run(
     let (options, shell) = (args.options(screen.has_terminal()), services.env.clone());
     let warner = screen.clone();
     let warn = move |text: &str| warner.warn(text);
-    let Settled { dir, env, scaffolded } =
-        trust::settle(options.clone(), Some(provider), warn, screen, services, &mut signals)
-            .await?;
+    let Ready { folders, env, scaffolded } =
+        set_up::run(options.clone(), Some(provider), warn, screen, services, &mut signals).await?;
     if !scaffolded.is_empty() {
-        screen.note(Tone::Dim, &format!("Created {}", scaffolded.join(", ")));
+        screen.note(Tone::Dim, &printer::created(&scaffolded, &folders));
     }
 
     let web_ui = WebUi {
@@ -54,7 +57,15 @@ pub(super) async fn run(
         has_telemetry: is_wanted_by_cli(&env),
         adapter,
         api_key: env.get(key).unwrap_or_default().into(),
-        agent_dir: dir,
+        agent: folders.home.origin.as_ref().map(|origin| {
+            origin
+                .version
+                .iter()
+                .fold(origin.source.clone(), |url, version| format!("{url}#{version}"))
+        }),
+        cwd: folders.is_separate().then(|| folders.workspace.clone()),
+        state_dir: options.state_dir.as_deref().map(|dir| shell.folder(Some(dir))),
+        agent_dir: folders.home.dir,
         model: options.model,
         env: options.env,
         port: args.port,

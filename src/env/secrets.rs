@@ -90,6 +90,14 @@ impl Secrets {
         known.entries.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
     }
 
+    /// Adds all that `other` knows.
+    pub fn absorb(&self, other: &Self) {
+        let name = |mask: &str| mask[MASK_START.len()..mask.len() - 1].to_owned();
+        self.add(
+            other.known().entries.iter().map(|it| (name(&it.mask), it.value.clone())).collect(),
+        );
+    }
+
     /// From now on, [`Self::refresh`] asks `source`.
     pub fn watch(&self, source: Box<dyn SecretSource>) {
         self.0.sources.lock().push(source);

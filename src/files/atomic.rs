@@ -83,14 +83,6 @@ pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     publish(stage(path, bytes)?, path)
 }
 
-/// As [`replace_unsynced`], for a file that a power cut may even leave empty. ext4 starts writing a
-/// file out when it is renamed over another, but not when the two trade places.
-pub fn replace_fleeting(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let staged = stage(path, bytes)?;
-    // Dropping `staged` then removes the old file.
-    if os::exchange(staged.path(), path) { Ok(()) } else { publish(staged, path) }
-}
-
 /// Renames a staged file over `target`, even while that is open elsewhere.
 pub fn publish<F>(mut staged: NamedTempFile<F>, target: &Path) -> io::Result<()> {
     os::rename(staged.path(), target)?;

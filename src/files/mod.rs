@@ -13,8 +13,7 @@ use std::io::{self, BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 pub use atomic::{
-    create, holds, publish, remove_staged, replace, replace_fleeting, replace_if,
-    replace_unchanged, replace_unsynced,
+    create, holds, publish, remove_staged, replace, replace_if, replace_unchanged, replace_unsynced,
 };
 pub use backwards::Backwards;
 pub use state::StateDir;
@@ -193,4 +192,27 @@ pub fn describe(error: &io::Error, path: &str) -> String {
         None if error.kind() == ErrorKind::FileTooLarge => format!("EFBIG: {error}, '{path}'"),
         None => format!("EINVAL: {error}, '{path}'"),
     }
+}
+
+/// Whether `path` is `folder` or lies in it, behind any links.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    real_path(path).starts_with(real_path(folder))
+}
+
+/// Copies a folder's files, and its links as links. The copies can be written to.
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(to)?;
+    for entry in std::fs::read_dir(from)? {
+        let entry = entry?;
+        let (kind, from, to) = (entry.file_type()?, entry.path(), to.join(entry.file_name()));
+        if kind.is_dir() {
+            copy_tree(&from, &to)?;
+        } else if kind.is_symlink() {
+            os::symlink(std::fs::read_link(from)?, to)?;
+        } else if kind.is_file() {
+            std::fs::copy(&from, &to)?;
+            os::allow_writing(&to)?;
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! An agent's `.gitagent/` folder.
+//! The folder of an agent's journals, snapshots, logs and caches: its `.gitagent/`, unless the user
+//! names another.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -16,16 +17,35 @@ const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
 const TRASH_LIFE: Duration = Duration::from_hours(30 * 24);
 const DAY: Duration = Duration::from_hours(24);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StateDir(PathBuf);
 
 impl StateDir {
+    pub const NAME: &str = ".gitagent";
+
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn inside(agent_dir: &Path) -> Self {
+        Self(agent_dir.join(Self::NAME))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Makes the folder if need be. It ignores itself, so the user's `.gitignore` is left alone.
-    pub fn ensure(agent_dir: &Path) -> io::Result<Self> {
-        let path = agent_dir.join(".gitagent");
-        fs::create_dir_all(&path)?;
-        super::create(&path.join(".gitignore"), b"*\n")?;
-        Ok(Self(path))
+    pub fn ensure(&self) -> io::Result<&Self> {
+        fs::create_dir_all(&self.0)?;
+        super::create(&self.0.join(".gitignore"), b"*\n")?;
+        Ok(self)
+    }
+
+    /// A path inside, for a message.
+    pub fn show(&self, name: &str) -> String {
+        let folder = if self.0.ends_with(Self::NAME) { Self::NAME.as_ref() } else { self.path() };
+        format!("{}/{name}", folder.display())
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -76,6 +96,23 @@ impl Trash {
             .recursive(true)
             .mode(0o700)
             .create(place.parent().unwrap_or(&self.0))?;
-        fs::rename(path, place)
+        match fs::rename(path, &place) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                move_across(path, &place)
+            }
+            renamed => renamed,
+        }
     }
+}
+
+/// The state may be on another disk than the workspace.
+fn move_across(from: &Path, to: &Path) -> io::Result<()> {
+    if from.is_symlink() {
+        super::os::symlink(fs::read_link(from)?, to)?;
+    } else if from.is_dir() {
+        return super::copy_tree(from, to).and_then(|()| fs::remove_dir_all(from));
+    } else {
+        fs::copy(from, to)?;
+    }
+    fs::remove_file(from)
 }

@@ -42,3 +42,16 @@ pub fn settings(file: &Path) -> Result<Vec<(String, String)>, git2::Error> {
 pub fn is_include(key: &str) -> bool {
     key.starts_with("include") && key.ends_with(".path")
 }
+
+/// The top of the work tree that `dir` is in.
+pub fn repository_top(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The URL of `origin`, or else of the first remote.
+pub fn remote_url(top: &Path) -> Option<String> {
+    let [file, _] = repository_files(top);
+    let mut urls = settings(&file).ok()?;
+    urls.retain(|(key, _)| key.starts_with("remote.") && key.ends_with(".url"));
+    urls.into_iter().min_by_key(|(key, _)| key != "remote.origin.url").map(|(_, url)| url)
+}

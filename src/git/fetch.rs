@@ -62,20 +62,53 @@ pub async fn shallow_clone(
     base: &Path,
     env: &Env,
 ) -> Result<String, GitError> {
-    let Address { public, login } = Address::of(source);
-    let url = locate(public, base, env)?;
-    std::fs::create_dir(into)?;
-    let mut git = Network::new(into, env);
-    if let Some(Login { origin, user, password }) = login {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-        git = git.login(&origin, &decode(user), password.map(decode).as_deref());
-    }
+    let (git, url) = connect(source, into, base, env)?;
     match version {
         Some(id) if is_commit_id(id) => check_out_commit(&git, &url, id).await?,
         Some(version) => clone(&git, &url, Some(&find_ref(&git, &url, version).await?)).await?,
         None => clone(&git, &url, None).await?,
     }
     super::head(into, env).ok_or_else(|| GitError::Failed("it has no commit to check out".into()))
+}
+
+/// Clones all of `source` into the empty folder `into`, with the remote `upstream`, and starts the
+/// branch at `version` if one is given.
+pub async fn fork(
+    source: &str,
+    version: Option<&str>,
+    into: &Path,
+    env: &Env,
+) -> Result<(), GitError> {
+    let (git, url) = connect(source, into, env.cwd(), env)?;
+    git.run(&["clone", "--quiet", "--origin=upstream", "--", &url, "."]).await?;
+    let start = match version {
+        None => return Ok(()),
+        Some(id) if is_commit_id(id) => id.to_owned(),
+        Some(version) => {
+            let name = find_ref(&git, &url, version).await?;
+            git.run(&["fetch", "--quiet", "upstream", "--", &name]).await?;
+            "FETCH_HEAD".to_owned()
+        }
+    };
+    git.run(&["reset", "--quiet", "--hard", &start]).await.map(drop)
+}
+
+/// Git for the folder `into`, which is made if need be, and the URL to give it.
+fn connect<'e>(
+    source: &str,
+    into: &Path,
+    base: &Path,
+    env: &'e Env,
+) -> Result<(Network<'e>, String), GitError> {
+    let Address { public, login } = Address::of(source);
+    let url = locate(public, base, env)?;
+    std::fs::create_dir_all(into)?;
+    let mut git = Network::new(into, env);
+    if let Some(Login { origin, user, password }) = login {
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+        git = git.login(&origin, &decode(user), password.map(decode).as_deref());
+    }
+    Ok((git, url))
 }
 
 /// The URL or absolute path for git, which tells the two apart by a colon before the first slash.

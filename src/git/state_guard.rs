@@ -15,15 +15,13 @@ use std::path::{Path, PathBuf};
 use ignore::Match;
 use ignore::gitignore::GitignoreBuilder;
 
-use crate::files::{self, os, text};
+use crate::files::{self, StateDir, os, text};
 
-const STATE: &str = ".gitagent";
-const RULE: &str = ".gitagent/";
 /// The empty repository's name in the git directory.
 const EMPTY_REPOSITORY: &str = "gitagent-state";
 const HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// These are marked one by one where the state folder cannot be marked as a whole.
-const RECORD_FOLDERS: [&str; 3] = ["sessions", "snapshots", "trash"];
+const RECORD_FOLDERS: [&str; 4] = ["sessions", "snapshots", "trash", "projects"];
 const MAX_POINTER_BYTES: u64 = 8192;
 
 /// The repository around a folder.
@@ -33,16 +31,22 @@ struct Enclosing {
     /// The way from the folder to `git_dir`. It is relative where git's own is, so that it still
     /// holds when the whole repository is moved.
     way: PathBuf,
+    /// The line of `info/exclude` for the state folder.
+    rule: String,
 }
 
-/// Protects the `.gitagent/` of `dir`. The error says what stays unprotected, and why.
-pub fn protect_state(dir: &Path) -> Result<(), String> {
-    let exposure = match protect(&files::real_path(dir)) {
+/// The error says what stays unprotected, and why.
+pub fn protect_state(state: &StateDir) -> Result<(), String> {
+    let (Some(dir), Some(name)) = (state.path().parent(), state.path().file_name()) else {
+        return Ok(());
+    };
+    let (dir, shown) = (files::real_path(dir), state.show(""));
+    let exposure = match protect(&dir, dir.join(name)) {
         Ok(None) => return Ok(()),
         // Whoever may not write to a repository cannot stash there, and is not its usual user.
         Err(error) if is_not_ours(&error) => return Ok(()),
-        Ok(Some(cause)) => format!("the audit log and other files in .gitagent/, since {cause}"),
-        Err(error) => format!(".gitagent/, which could not be protected: {error}"),
+        Ok(Some(cause)) => format!("the audit log and other files in {shown}, since {cause}"),
+        Err(error) => format!("{shown}, which could not be protected: {error}"),
     };
     Err(format!("`git clean -x` and `git stash -a` would remove {exposure}."))
 }
@@ -52,15 +56,16 @@ fn is_not_ours(error: &io::Error) -> bool {
 }
 
 /// Gives the cause if only the folders of records could be protected.
-fn protect(dir: &Path) -> io::Result<Option<&'static str>> {
-    let state = dir.join(STATE);
+fn protect(dir: &Path, state: PathBuf) -> io::Result<Option<&'static str>> {
     // Of a link, git removes only the link.
     if !state.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         return Ok(None);
     }
-    let Some(enclosing) = Enclosing::find(dir) else { return unmark(&state).map(|()| None) };
+    let Some(enclosing) = Enclosing::find(dir, &state) else {
+        return unmark(&state).map(|()| None);
+    };
     let way = Path::new("..").join(&enclosing.way);
-    let is_shown = is_shown_again(dir, &enclosing.top);
+    let is_shown = is_shown_again(&state, &enclosing.top);
     if !is_shown && is_marked(&state, &way) && enclosing.is_prepared() {
         return Ok(None);
     }
@@ -83,7 +88,7 @@ fn protect(dir: &Path) -> io::Result<Option<&'static str>> {
 
 impl Enclosing {
     /// The layout is described at <https://git-scm.com/docs/gitrepository-layout>.
-    fn find(dir: &Path) -> Option<Self> {
+    fn find(dir: &Path, state: &Path) -> Option<Self> {
         dir.ancestors().enumerate().find_map(|(depth, top)| {
             let named = match top.join(".git").metadata().ok()?.is_dir() {
                 true => PathBuf::from(".git"),
@@ -91,7 +96,11 @@ impl Enclosing {
             };
             let git_dir = files::real_path(&top.join(&named));
             let way = std::iter::repeat_n("..", depth).collect::<PathBuf>().join(named);
-            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, way })
+            let rule = match state.ends_with(StateDir::NAME) {
+                true => format!("{}/", StateDir::NAME),
+                false => format!("/{}/", os::slashed(state.strip_prefix(top).ok()?)),
+            };
+            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, way, rule })
         })
     }
 
@@ -102,7 +111,7 @@ impl Enclosing {
     }
 
     fn has_rule(&self) -> bool {
-        read_rules(&self.exclude_file()).lines().any(|line| line == RULE)
+        read_rules(&self.exclude_file()).lines().any(|line| line == self.rule)
     }
 
     fn is_prepared(&self) -> bool {
@@ -117,7 +126,7 @@ impl Enclosing {
             let exclude = self.exclude_file();
             refuse_links(&exclude)?;
             fs::create_dir_all(exclude.with_file_name(""))?;
-            files::append_line(&exclude, RULE)?;
+            files::append_line(&exclude, &self.rule)?;
         }
         let empty = self.git_dir.join(EMPTY_REPOSITORY);
         refuse_links(&empty)?;
@@ -142,8 +151,8 @@ fn refuse_links(path: &Path) -> io::Result<()> {
 }
 
 /// Whether a rule such as `!*/` includes the state folder. A `.gitignore` outranks `info/exclude`.
-fn is_shown_again(dir: &Path, top: &Path) -> bool {
-    let folders = dir.ancestors().take_while(|folder| folder.starts_with(top));
+fn is_shown_again(state: &Path, top: &Path) -> bool {
+    let folders = state.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let lists: Vec<_> = folders.map(|it| (it, read_rules(&it.join(".gitignore")))).collect();
     // Most folders have no such rule, and compiling the others takes longer than all else here.
     if !lists.iter().any(|(_, rules)| rules.lines().any(|line| line.starts_with('!'))) {
@@ -155,7 +164,7 @@ fn is_shown_again(dir: &Path, top: &Path) -> bool {
             // Git, too, passes over a pattern that it cannot read.
             builder.add_line(None, line).ok();
         }
-        match builder.build().ok()?.matched(dir.join(STATE), true) {
+        match builder.build().ok()?.matched(state, true) {
             Match::None => None,
             found => Some(found.is_whitelist()),
         }

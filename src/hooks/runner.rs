@@ -25,6 +25,7 @@ use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
+#[derive(Clone)]
 pub enum AgentHook {
     Script(Box<HookEntry>),
     Handler { kind: HookKind, index: usize, plugin: String },

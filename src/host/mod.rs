@@ -23,6 +23,7 @@ pub enum Request {
     PluginHook { index: usize, input: Value },
     /// Asks whether a call may run. Answer: `{behavior, message?, updatedInput?}`.
     Approve {
+        call_id: String,
         tool: String,
         args: Object,
         #[serde(skip_serializing_if = "Option::is_none")]

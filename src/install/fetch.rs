@@ -1,20 +1,20 @@
 //! Brings a parent, dependency or plugin into its folder, whole or not at all.
 
-use std::path::Path;
 use std::{fs, io};
 
 use jiff::Timestamp;
 
 use super::staging::Staging;
 use crate::env::Env;
-use crate::files::{StateDir, text};
+use crate::files::text;
+use crate::folders::AgentHome;
 use crate::git::GitError;
 use crate::git::fetch::shallow_clone;
 use crate::source::{Cached, Pinned};
 
 /// Fetches anew, whatever is cached. A failure, or dropping the future, leaves the old copy.
-pub async fn fetch(pinned: &Pinned, agent_dir: &Path, env: &Env) -> Result<Cached, String> {
-    let (staging, cached) = stage(pinned, agent_dir, env).await?;
+pub async fn fetch(pinned: &Pinned, home: &AgentHome, env: &Env) -> Result<Cached, String> {
+    let (staging, cached) = stage(pinned, home, env).await?;
     staging.publish().map_err(|error| failure(pinned, &error.into(), env))?;
     Ok(cached)
 }
@@ -22,14 +22,14 @@ pub async fn fetch(pinned: &Pinned, agent_dir: &Path, env: &Env) -> Result<Cache
 /// Fetches beside the folder, for a caller that looks before it publishes.
 pub(super) async fn stage(
     pinned: &Pinned,
-    agent_dir: &Path,
+    home: &AgentHome,
     env: &Env,
 ) -> Result<(Staging, Cached), String> {
     let staged = async {
-        StateDir::ensure(agent_dir)?;
+        home.state.ensure()?;
         let staging = Staging::beside(&pinned.folder)?;
         let (folder, version) = (staging.path(), pinned.version.as_deref());
-        let commit = shallow_clone(&pinned.source, version, &folder, agent_dir, env).await?;
+        let commit = shallow_clone(&pinned.source, version, &folder, &home.dir, env).await?;
         let now = Timestamp::now();
         let record = pinned.record(&commit, now).map_err(io::Error::from)?;
         fs::write(folder.join(Pinned::RECORD), record)?;

@@ -10,13 +10,14 @@ use serde_json::Value;
 use crate::agent::STOCK_SOUL;
 use crate::env::Env;
 use crate::files::{self, StateDir};
+use crate::folders::AgentHome;
 use crate::git::{self, GitError, Provenance};
 use crate::memory;
 use crate::source::Source;
 
 const GITIGNORE: &str = "node_modules/\ndist/\n.gitagent/\n.env\n";
 /// Exists from before the first file is made until the last one is committed.
-const UNFINISHED: &str = ".gitagent/scaffold.json";
+const UNFINISHED: &str = "scaffold.json";
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -44,15 +45,23 @@ pub struct Scaffold<'a> {
     pub has_soul: bool,
     /// Only `agent.yaml` and the memory, for a repository that is another project's.
     pub is_bare: bool,
+    /// It gets a repository of its own, even inside another.
+    pub is_standalone: bool,
 }
 
 pub fn scaffold(
-    dir: &Path,
+    home: &AgentHome,
     wanted: &Scaffold,
     provenance: &Provenance,
     env: &Env,
 ) -> io::Result<Scaffolded> {
+    let AgentHome { dir, state, .. } = home;
     fs::create_dir_all(dir)?;
+    let has_repository = || match wanted.is_standalone {
+        true => dir.join(".git").exists(),
+        // A repository there would take in all of the user's files.
+        false => git::is_in_repository(dir) || files::is_same_folder(dir, env.home()),
+    };
     if !wanted.is_bare && dir.join("workspace").symlink_metadata().is_err() {
         fs::create_dir_all(dir.join("workspace"))?;
     }
@@ -76,25 +85,25 @@ pub fn scaffold(
             _ => done.warnings.push(format!("{cause}, so the agent runs without it.")),
         }
     }
-    if missing.is_empty() && git::is_in_repository(dir) && !dir.join(UNFINISHED).exists() {
+    if missing.is_empty() && has_repository() && !state.join(UNFINISHED).exists() {
         return Ok(done);
     }
 
-    let _lock = files::lock(&StateDir::ensure(dir)?.join("scaffold.lock"))?;
-    let mut unfinished = Unfinished::read(dir)?;
+    let _lock = files::lock(&state.ensure()?.join("scaffold.lock"))?;
+    let mut unfinished = Unfinished::read(state)?;
     if !unfinished.files.is_empty() {
         for folder in [dir, &dir.join("memory")] {
             files::remove_staged(folder);
         }
     }
-    let is_new = !git::is_in_repository(dir);
+    let is_new = !has_repository();
     if is_new || holds(dir, ".gitignore", GITIGNORE) && git::head(dir, env).is_none() {
         unfinished.files.insert(".gitignore".into(), GITIGNORE.into());
     }
     // Another process may have made a file while this one waited for the lock.
     missing.retain(|(path, ..)| !dir.join(path).exists());
     unfinished.files.extend(missing.iter().map(|(path, _, text)| ((*path).into(), text.clone())));
-    unfinished.write(dir)?;
+    unfinished.write(state)?;
 
     let repository = if is_new { git::init(dir, env) } else { Ok(()) };
     if repository.is_ok() && unfinished.files.contains_key(".gitignore") {
@@ -112,21 +121,21 @@ pub fn scaffold(
         Err(cause) => done.git_failure = Some(cause),
     }
     if done.git_failure.as_ref().is_none_or(GitError::is_about_untracked_files) {
-        fs::remove_file(dir.join(UNFINISHED))?;
+        fs::remove_file(state.join(UNFINISHED))?;
     }
     Ok(done)
 }
 
 impl Unfinished {
     /// A list that cannot be parsed costs only the commit of its files.
-    fn read(dir: &Path) -> io::Result<Self> {
-        let bytes = files::read(&dir.join(UNFINISHED), MAX_BYTES)?.unwrap_or_default();
+    fn read(state: &StateDir) -> io::Result<Self> {
+        let bytes = files::read(&state.join(UNFINISHED), MAX_BYTES)?.unwrap_or_default();
         let read = serde_json::from_slice::<Self>(&bytes).ok().filter(|it| it.version == VERSION);
         Ok(Self { version: VERSION, ..read.unwrap_or_default() })
     }
 
-    fn write(&self, dir: &Path) -> io::Result<()> {
-        files::replace(&dir.join(UNFINISHED), &serde_json::to_vec(self)?)
+    fn write(&self, state: &StateDir) -> io::Result<()> {
+        files::replace(&state.join(UNFINISHED), &serde_json::to_vec(self)?)
     }
 
     /// Commits the files that are still as they were made: one that was edited is the user's work.

@@ -1,12 +1,26 @@
 //! The fold from entries to what the model is sent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use super::{Compaction, Entry, SeenFiles, compaction};
 use crate::protocol::{Call, CallResult, History, Item, StopReason};
 
 const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
+const NOT_STARTED: &str = "The session ended before this call was started, so it did not run.";
+/// The first version of the journal that records the start of each call.
+const RECORDS_STARTS: u32 = 4;
+
+/// What a conversation needs next.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// A reply from the model.
+    Ask,
+    /// The results of these calls.
+    Run(Vec<Call>),
+    /// Nothing, until the user says more.
+    Done,
+}
 
 #[derive(Debug, Default)]
 pub struct Conversation {
@@ -19,13 +33,24 @@ pub struct Conversation {
     compactions: Vec<(usize, Compaction)>,
     requests: Vec<String>,
     seen: SeenFiles,
+    /// The open calls that have started. `None` where the journal cannot tell.
+    started: Option<HashSet<String>>,
 }
 
 impl Conversation {
     /// Of a session that has stopped, so no call stays open.
-    pub(super) fn of(entries: impl Iterator<Item = Entry>) -> Self {
+    pub(super) fn of(entries: impl Iterator<Item = Entry>, is_whole: bool) -> Self {
         let mut conversation = Self::default();
-        entries.for_each(|entry| conversation.add(entry));
+        for entry in entries {
+            if let Entry::Session(header) = &entry {
+                conversation.close_open_calls();
+                // A fork's first line is new, and the entries after it may be of any version.
+                let can_tell =
+                    is_whole && header.version >= RECORDS_STARTS && header.forked_from.is_empty();
+                conversation.started = can_tell.then(HashSet::new);
+            }
+            conversation.add(entry);
+        }
         conversation.close_open_calls();
         conversation.compact();
         conversation
@@ -33,6 +58,16 @@ impl Conversation {
 
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    pub fn next_step(&self) -> Step {
+        let waiting = self.open.iter().filter(|(_, result)| result.is_none());
+        let waiting: Vec<_> = waiting.map(|(call, _)| call.clone()).collect();
+        match self.history.items().last() {
+            _ if !waiting.is_empty() => Step::Run(waiting),
+            None | Some(Item::Reply(_)) => Step::Done,
+            Some(Item::Prompt(_) | Item::Results(_)) => Step::Ask,
+        }
     }
 
     /// All that the user has said, also before a compaction.
@@ -92,7 +127,8 @@ impl Conversation {
                 }
             }
             Entry::Compaction(compaction) if compaction.is_clearing() => {
-                self.replace(Self::default())
+                let started = self.started.take();
+                self.replace(Self { started, ..Self::default() })
             }
             Entry::Compaction(compaction) => {
                 // The session that wrote it was resumed, so it counted the calls as closed.
@@ -100,7 +136,14 @@ impl Conversation {
                 self.seen.forget_text();
                 self.compactions.push((self.history.items().len(), compaction));
             }
+            Entry::Started { call_id, .. } => {
+                if let Some(started) = &mut self.started {
+                    started.insert(call_id.clone());
+                }
+            }
             Entry::Session(_)
+            | Entry::Setup(_)
+            | Entry::Approval { .. }
             | Entry::Agent { .. }
             | Entry::Spend { .. }
             | Entry::Before { .. }
@@ -125,10 +168,13 @@ impl Conversation {
             return;
         }
         self.awaited.clear();
-        let results = self
-            .open
-            .drain(..)
-            .map(|(call, result)| result.unwrap_or_else(|| CallResult::error(&call, CUT_OFF)));
+        let started = self.started.as_mut().map(take);
+        let results = self.open.drain(..).map(|(call, result)| {
+            let may_have_run = started.as_ref().is_none_or(|started| started.contains(&call.id));
+            result.unwrap_or_else(|| {
+                CallResult::error(&call, if may_have_run { CUT_OFF } else { NOT_STARTED })
+            })
+        });
         self.history.push(Item::Results(results.collect()));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{CallResult, Origin, Prompt, Reply, Usage};
+use crate::protocol::{CallResult, Object, Origin, Prompt, Reply, Usage};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -12,6 +12,8 @@ pub enum Entry {
     Agent {
         commit: String,
     },
+    /// What the model is sent besides the conversation, when it differs from what was last recorded.
+    Setup(RecordedSetup),
     Prompt(Prompt),
     /// A user message that came while a prompt was being answered.
     Steer(Prompt),
@@ -19,6 +21,18 @@ pub enum Entry {
     Reminder(Prompt),
     /// A failed or aborted reply is recorded too, but never sent to a model.
     Reply(Reply),
+    /// A call waits for a person or the host to approve it.
+    #[serde(rename_all = "camelCase")]
+    Approval {
+        call_id: String,
+    },
+    /// A call is about to run. `args` is set if hooks or an approver changed the model's.
+    #[serde(rename_all = "camelCase")]
+    Started {
+        call_id: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        args: Option<Object>,
+    },
     Result(CallResult),
     /// A request that was paid for and gave no reply, such as a summary or a failed attempt.
     Spend {
@@ -49,6 +63,8 @@ pub enum Entry {
     /// A tool, or a rewind, is about to change these files. It has a `record` in the snapshot
     /// store, or else the `cause` of having none.
     Changed {
+        #[serde(default, skip_serializing_if = "Root::is_workspace")]
+        root: Root,
         paths: Vec<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         record: Option<String>,
@@ -85,10 +101,42 @@ pub struct Header {
     /// The sessions whose entries this one starts with, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forked_from: Vec<String>,
+    /// The real path of the workspace, unless that is the agent's own folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    /// The key of that workspace's project, by which it is known again after a move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RecordedSetup {
+    pub system: String,
+    /// Each has `name`, `description` and `parameters`.
+    pub tools: Vec<serde_json::Value>,
+}
+
+/// The folder that recorded paths count from.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Root {
+    #[default]
+    Workspace,
+    /// Where the agent saves its memory and skills.
+    Agent,
+    /// The project's private memory.
+    Project,
+}
+
+impl Root {
+    fn is_workspace(&self) -> bool {
+        *self == Self::Workspace
+    }
 }
 
 /// Who started a session.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SessionKind"))]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     #[default]
@@ -98,7 +146,7 @@ pub enum Kind {
     Schedule,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Line<E = Entry> {
     pub id: u64,
     pub parent: Option<u64>,

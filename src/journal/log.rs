@@ -79,20 +79,23 @@ impl Log {
     pub fn into_conversation(self) -> Conversation {
         let current = self.lines.into_iter().zip(self.is_current).filter(|(_, is)| *is);
         let (mut last, mut follows_gap) = (None, false);
-        Conversation::of(current.flat_map(|(line, _)| {
-            follows_gap |= !self.damaged.is_empty() && line.parent > last;
-            last = Some(line.id);
-            // Providers want a user's message or a result before each reply.
-            let lacks_question = match line.entry {
-                Entry::Reply(_) => std::mem::take(&mut follows_gap),
-                Entry::Prompt(_) => {
-                    follows_gap = false;
-                    false
-                }
-                _ => false,
-            };
-            let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
-            note.into_iter().chain([line.entry])
-        }))
+        Conversation::of(
+            current.flat_map(|(line, _)| {
+                follows_gap |= !self.damaged.is_empty() && line.parent > last;
+                last = Some(line.id);
+                // Providers want a user's message or a result before each reply.
+                let lacks_question = match line.entry {
+                    Entry::Reply(_) => std::mem::take(&mut follows_gap),
+                    Entry::Prompt(_) => {
+                        follows_gap = false;
+                        false
+                    }
+                    _ => false,
+                };
+                let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
+                note.into_iter().chain([line.entry])
+            }),
+            self.damaged.is_empty(),
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! The record of a session: one append-only JSONL file with one writer. A live session and one
 //! read back from its file go through the same fold. `docs/sessions.md` gives the format.
 
+mod backend;
 mod compaction;
 mod conversation;
 mod entry;
@@ -9,20 +10,22 @@ mod order;
 mod parse;
 mod route;
 mod seen;
-mod shelf;
+mod store;
+mod workspace;
 mod writer;
 
 use std::path::Path;
 
-pub use conversation::Conversation;
-pub use entry::{Compaction, Entry, Header, Kind, Line};
+pub use backend::{JournalSink, JournalStore};
+pub use conversation::{Conversation, Step};
+pub use entry::{Compaction, Entry, Header, Kind, Line, RecordedSetup, Root};
 pub use log::Log;
 pub use route::Route;
 pub use seen::{SeenFiles, Unseen};
-pub use shelf::{Match, Shelf, Summary, file_stem, title};
+pub use store::{Match, SessionStore, Summary, file_stem, title};
 pub use writer::{Journal, delete, extend, is_running};
 
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Folds a journal into its conversation. A torn last line is left out, and calls that have no
 /// result get one which says that they were cut off.

@@ -143,6 +143,8 @@ impl Parser {
             agent: String::new(),
             kind: Kind::User,
             root: None,
+            workspace: None,
+            project: None,
             forked_from: Vec::new(),
         };
         let entry = Entry::Session(header);

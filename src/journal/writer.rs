@@ -1,7 +1,7 @@
 //! The one writer of a journal. Its lock is the kernel's, so it ends with the process.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::{Entry, Header, Line, Log, VERSION, file_stem, order};
 use crate::env::Secrets;
 use crate::files::os::{OpenOptionsExt, advisory};
 use crate::files::{self, StateDir};
-use crate::protocol::now;
+use crate::protocol::{ErrorKind, Hint, Result, now};
 
 /// A listing, or a process that is dying, holds the lock for a moment.
 const LOCK_ATTEMPTS: u32 = 25;
@@ -30,7 +30,7 @@ pub struct Journal {
 struct Locked(File);
 
 impl Locked {
-    fn open(path: &Path) -> Result<Self, String> {
+    fn open(path: &Path) -> Result<Self> {
         let failed = |error| files::describe(&error, &path.to_string_lossy());
         let file =
             files::open_with(File::options().read(true).append(true), path).map_err(failed)?;
@@ -38,13 +38,12 @@ impl Locked {
             match advisory::try_lock(&file) {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
+                Err(TryLockError::Error(error)) => return Err(failed(error).into()),
             }
         }
-        Err(format!(
-            "The session {} is running elsewhere. End it there first, or go on in a copy with --fork (in the SDK, `forkSession`).",
-            path.file_stem().unwrap_or_default().display()
-        ))
+        let name = path.file_stem().unwrap_or_default().display();
+        let cause = format!("The session {name} is running elsewhere. End it there first");
+        Err(ErrorKind::Conflict.error(cause).with_hint(Hint::ForkSession))
     }
 }
 
@@ -74,7 +73,7 @@ impl Journal {
         // The host may choose the id, so it can be used twice.
         let stem = file_stem(&header.session);
         let (file, path) = match create(&stem) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 create(&format!("{stem}.{}", uuid::Uuid::new_v4().simple()))
             }
             other => other,
@@ -96,7 +95,7 @@ impl Journal {
     }
 
     /// Takes a stored journal over. Only a torn last line is removed from it.
-    pub fn reopen(path: &Path, secrets: Secrets) -> Result<(Self, Log), String> {
+    pub fn reopen(path: &Path, secrets: Secrets) -> Result<(Self, Log)> {
         let failed = |error| files::describe(&error, &path.to_string_lossy());
         let file = Locked::open(path)?;
         let log = Log::read(path)?;
@@ -147,9 +146,9 @@ impl Journal {
     pub fn flush(&mut self) -> io::Result<()> {
         while !self.unwritten.is_empty() {
             match self.file.0.write(&self.unwritten) {
-                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
                 Ok(count) => self.unwritten = self.unwritten.split_off(count),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
@@ -180,7 +179,7 @@ pub fn is_running(path: &Path) -> bool {
 }
 
 /// Makes the journal at `path` hold `longer`, and gives false if it is not the start of that.
-pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
+pub fn extend(path: &Path, longer: &[u8]) -> Result<bool> {
     let failed = |error| files::describe(&error, &path.to_string_lossy());
     files::open_with(File::options().append(true).create(true).mode(0o600), path)
         .map_err(failed)?;
@@ -201,7 +200,7 @@ pub fn extend(path: &Path, longer: &[u8]) -> Result<bool, String> {
 }
 
 /// Fails for a session that is running.
-pub fn delete(path: &Path) -> Result<(), String> {
+pub fn delete(path: &Path) -> Result<()> {
     let _lock = Locked::open(path)?;
-    fs::remove_file(path).map_err(|error| files::describe(&error, &path.to_string_lossy()))
+    Ok(fs::remove_file(path).map_err(|error| files::describe(&error, &path.to_string_lossy()))?)
 }

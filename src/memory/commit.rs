@@ -11,6 +11,7 @@ use super::uncommitted::{Change, Edit, Uncommitted};
 use super::{Forgotten, MAX_BYTES};
 use crate::env::Env;
 use crate::files::{self, text};
+use crate::folders::AgentHome;
 use crate::git::{self, Committed, GitError, Provenance};
 
 /// How often a change is put back and committed again, while the user's git keeps erasing it.
@@ -49,6 +50,8 @@ impl From<String> for NotCommitted {
 
 /// Holds the memory's lock.
 pub struct Committer<'a> {
+    home: &'a AgentHome,
+    /// Where the files are.
     dir: &'a Path,
     env: &'a Env,
     warn: &'a dyn Fn(&str),
@@ -56,13 +59,13 @@ pub struct Committer<'a> {
 }
 
 impl<'a> Committer<'a> {
-    pub fn lock(dir: &'a Path, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self, String> {
-        Ok(Self { dir, env, warn, _lock: super::lock(dir)? })
+    pub fn lock(home: &'a AgentHome, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self, String> {
+        Ok(Self { home, dir: &home.learning, env, warn, _lock: super::lock(home)? })
     }
 
     /// Puts back the uncommitted changes that have gone from their files. Says if there were any.
     pub fn restore(&self) -> Result<bool, String> {
-        self.put_back(&Uncommitted::read(self.dir)?)
+        self.put_back(&Uncommitted::read(&self.home.state)?)
     }
 
     pub fn commit(
@@ -86,7 +89,7 @@ impl<'a> Committer<'a> {
             };
             edits.insert(self.behind_links(path), edit);
         }
-        let mut waiting = Uncommitted::read(self.dir)?;
+        let mut waiting = Uncommitted::read(&self.home.state)?;
         let (subject, provenance) = (subject.to_owned(), provenance.clone());
         waiting.changes.push(Change { subject, provenance, failed_at: None, edits });
         let committed = self.commit_all(waiting);
@@ -130,7 +133,7 @@ impl<'a> Committer<'a> {
             let now = jiff::Timestamp::now().as_second();
             change.failed_at = Some((git::head(self.dir, self.env), now));
         }
-        let written = waiting.write(self.dir);
+        let written = waiting.write(&self.home.state);
         match (attempted, written) {
             (Ok(()), _) => Ok(result?),
             (Err(cause), _) if waiting.changes.is_empty() => Err(cause.into()),
@@ -194,7 +197,7 @@ impl<'a> Committer<'a> {
     }
 
     fn put_back(&self, waiting: &Uncommitted) -> Result<bool, String> {
-        let restored = waiting.restore(self.dir, self.env)?;
+        let restored = waiting.restore(self.home, self.env)?;
         restored.warnings.iter().for_each(|warning| (self.warn)(warning));
         for path in &restored.paths {
             (self.warn)(&format!(
@@ -214,22 +217,22 @@ impl<'a> Committer<'a> {
 }
 
 /// Puts back the uncommitted changes that have gone from their files, for a reader.
-pub fn restore_uncommitted(dir: &Path, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
-    if Uncommitted::exists(dir) {
-        Committer::lock(dir, env, warn)?.restore()?;
+pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
+    if Uncommitted::exists(&home.state) {
+        Committer::lock(home, env, warn)?.restore()?;
     }
     Ok(())
 }
 
 /// At a session's start: puts back and commits what earlier sessions could not commit. Says whether
 /// there was any, since the agent's files may then have changed.
-pub fn commit_uncommitted(dir: &Path, env: &Env, warn: &dyn Fn(&str)) -> bool {
+pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> bool {
     // With the old rules a pull keeps too many lines, and the next save tries again.
-    git::upgrade_merge_rules(dir, env).ok();
-    if !Uncommitted::exists(dir) {
+    git::upgrade_merge_rules(&home.learning, env).ok();
+    if !Uncommitted::exists(&home.state) {
         return false;
     }
-    let commit = || Committer::lock(dir, env, warn)?.commit_all(Uncommitted::read(dir)?);
+    let commit = || Committer::lock(home, env, warn)?.commit_all(Uncommitted::read(&home.state)?);
     if let Err(cause) = commit() {
         warn(&format!("What the agent saved earlier is not committed yet: {cause}"));
     }
@@ -239,11 +242,12 @@ pub fn commit_uncommitted(dir: &Path, env: &Env, warn: &dyn Fn(&str)) -> bool {
 /// Runs `rewind`, and notes what it did to files with uncommitted changes, so that what it takes
 /// back is not put back later. The caller holds the memory's lock.
 pub fn follow_rewind<T>(
-    dir: &Path,
+    home: &AgentHome,
     env: &Env,
     rewind: impl FnOnce() -> Result<T, String>,
 ) -> Result<T, String> {
-    let mut waiting = Uncommitted::read(dir)?;
+    let mut waiting = Uncommitted::read(&home.state)?;
+    let dir = &home.learning;
     let read = |path: &str| files::read(&dir.join(path), MAX_BYTES).ok().flatten();
     let decode = |bytes: &Option<Vec<u8>>| text::decode(bytes.as_deref().unwrap_or_default()).text;
     let before: Vec<_> = (waiting.by_path().into_iter())
@@ -265,7 +269,7 @@ pub fn follow_rewind<T>(
         let failed_at = Some((git::head(dir, env), jiff::Timestamp::now().as_second()));
         let (subject, provenance) = ("Rewind".into(), Provenance::by_hand());
         waiting.changes.push(Change { subject, provenance, failed_at, edits });
-        waiting.write(dir)?;
+        waiting.write(&home.state)?;
     }
     result
 }

@@ -34,6 +34,10 @@ impl Forgotten {
         Ok(Self::parse(&text::decode(&bytes.unwrap_or_default()).text))
     }
 
+    pub(super) fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::entry::{Entry, entries, key};
 use super::forgotten::PLACEHOLDER;
-use super::search::{Recall, read_forgotten};
+use super::read::{Memory, read_forgotten};
 use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
 use crate::git::{self, Logged};
@@ -16,11 +16,11 @@ pub struct Blamed {
     pub origin: Option<Logged>,
 }
 
-impl Recall<'_> {
+impl Memory {
     /// Newest first, with a placeholder for each forgotten entry and for a subject that may
     /// describe one.
     pub fn history(&self) -> Result<Vec<Logged>, String> {
-        let forgotten = read_forgotten(self.workspace)?;
+        let forgotten = read_forgotten(&self.workspace)?;
         let hide = |lines: &mut [String]| {
             let hidden = lines.iter_mut().filter(|line| forgotten.holds(line));
             hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
@@ -50,7 +50,7 @@ impl Recall<'_> {
 
     /// The entries that hold `text`, each with the last commit that added it.
     pub fn blame(&self, text: &str) -> Result<Vec<Blamed>, String> {
-        let forgotten = read_forgotten(self.workspace)?;
+        let forgotten = read_forgotten(&self.workspace)?;
         let history = self.history()?;
         let mut origins = HashMap::new();
         for commit in history.iter().rev() {
@@ -70,7 +70,7 @@ impl Recall<'_> {
     /// What a `forget` has to do: the matching entries of the files, of the last commit, which an
     /// interrupted `forget` leaves, and of earlier commits, which the log and old sessions show.
     pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
-        let Workspace { dir, env, .. } = self.workspace;
+        let Workspace { dir, env, .. } = &*self.workspace;
         let mut found = self.matching(pattern)?;
         let mut met: HashSet<_> = found.iter().map(|entry| key(&entry.text)).collect();
         let mut add = |path: &str, text: &str| {
@@ -78,7 +78,7 @@ impl Recall<'_> {
             let new = matching.filter(|entry| met.insert(key(&entry.text)));
             found.extend(new.map(|entry| Entry { line: None, ..entry }));
         };
-        let forgotten = read_forgotten(self.workspace)?;
+        let forgotten = read_forgotten(&self.workspace)?;
         for path in self.paths()? {
             add(&path, &git::committed_text(dir, "HEAD", &path, env).unwrap_or_default());
             // A folder with no history has only its files to clear.

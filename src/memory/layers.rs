@@ -35,6 +35,10 @@ impl Layer {
         })
     }
 
+    pub(super) fn plain(name: &str, path: String) -> Self {
+        Self { name: name.into(), path, max_lines: None, description: None }
+    }
+
     pub fn listing(&self) -> String {
         self.description
             .as_ref()
@@ -68,9 +72,17 @@ impl Layers {
         }
         if layers.is_empty() {
             let path = as_saved(source, DEFAULT_PATH)?;
-            layers.push(Layer { name: "working".into(), path, max_lines: None, description: None });
+            layers.push(Layer::plain("working", path));
         }
         Ok(Self(layers))
+    }
+
+    pub(super) fn only(layer: Layer) -> Self {
+        Self(vec![layer])
+    }
+
+    pub fn all(&self) -> &[Layer] {
+        &self.0
     }
 
     /// Plugins' layers come last, so none of them is the working one.
@@ -90,12 +102,8 @@ impl Layers {
         self.0.iter().map(|layer| layer.path.clone())
     }
 
-    pub fn named(&self, name: &str) -> Result<&Layer, String> {
-        let found = self.0.iter().find(|layer| layer.name.eq_ignore_ascii_case(name));
-        found.or((name == "working").then(|| self.working())).ok_or_else(|| {
-            let names: Vec<_> = self.0.iter().map(|layer| layer.name.as_str()).collect();
-            format!("Unknown memory layer \"{name}\". The layers are: {}", names.join(", "))
-        })
+    pub fn named(&self, name: &str) -> Option<&Layer> {
+        self.0.iter().find(|layer| layer.name.eq_ignore_ascii_case(name))
     }
 }
 

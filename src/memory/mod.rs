@@ -7,11 +7,15 @@ mod entry;
 mod forgotten;
 mod history;
 mod layers;
+mod memories;
 mod merge;
 mod pattern;
 mod plugin_layers;
+mod project;
+mod read;
 mod redact;
 mod search;
+mod seed;
 mod store;
 mod uncommitted;
 
@@ -22,18 +26,23 @@ pub use entry::Entry;
 pub use forgotten::Forgotten;
 pub use history::Blamed;
 pub use layers::{Layer, Layers};
+pub use memories::Memories;
 pub use merge::merge;
 pub use pattern::Pattern;
 pub use plugin_layers::PluginLayers;
+pub use project::ProjectMemory;
+pub use read::Memory;
 pub use redact::Redactor;
-pub use search::{Found, Recall};
+pub use search::Found;
+pub use seed::{ensure_repository, seed};
 pub use store::{Change, Store, Stored};
 
 use std::fs::File;
 use std::path::Path;
 
 use crate::env::Env;
-use crate::files::{self, StateDir};
+use crate::files;
+use crate::folders::AgentHome;
 use crate::git;
 use crate::source::{Problem, Source};
 
@@ -46,11 +55,11 @@ pub const MAX_PROMPT_BYTES: usize = 16_000;
 const ARCHIVE: &str = "memory/archive";
 const MAX_BYTES: u64 = 64 << 20;
 
-/// Waits until nobody else is changing what the agent in `dir` remembers.
-pub fn lock(dir: &Path) -> Result<File, String> {
-    StateDir::ensure(dir)
+/// Waits until nobody else is changing what the agent remembers.
+pub fn lock(home: &AgentHome) -> Result<File, String> {
+    (home.state.ensure())
         .and_then(|state| files::lock(&state.join("memory.lock")))
-        .map_err(|error| files::describe(&error, ".gitagent/memory.lock"))
+        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")))
 }
 
 /// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
@@ -81,21 +90,17 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// The last whole lines of a layer that fit in `max_bytes`.
-    /// What `home`, the folder as it is today, has forgotten is left out of an old `source` too.
-    pub fn read(
-        source: &Source,
-        home: &Path,
-        layer: &Layer,
-        max_bytes: usize,
-    ) -> Result<Self, Problem> {
+    /// What the agent has forgotten by today is left out of an earlier version's memory too.
+    pub fn read(home: &AgentHome, layer: &Layer, max_bytes: usize) -> Result<Self, Problem> {
+        let source = Source::Folder(home.memory_dir().into());
         let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
             return Ok(Self::default());
         };
-        let text = Forgotten::read(source)?.strip(&decoded.text);
-        if matches!(source, Source::Folder(dir) if dir == home) {
-            return Ok(Self::of(&text, max_bytes));
+        let mut forgotten = Forgotten::read(&source)?;
+        if home.version.is_some() {
+            forgotten.extend(Forgotten::read(&Source::Folder(home.learning.clone()))?);
         }
-        Ok(Self::of(&Forgotten::read(&Source::Folder(home.into()))?.strip(&text), max_bytes))
+        Ok(Self::of(&forgotten.strip(&decoded.text), max_bytes))
     }
 
     pub fn of(text: &str, max_bytes: usize) -> Self {

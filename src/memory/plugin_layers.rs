@@ -3,14 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Layer, MAX_BYTES};
 use crate::files::{self, StateDir};
 
-const PATH: &str = ".gitagent/plugin-layers.json";
+const FILE: &str = "plugin-layers.json";
 const VERSION: u32 = 1;
 
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,20 +22,20 @@ pub struct PluginLayers {
 
 impl PluginLayers {
     /// A list that cannot be read counts as empty: the next session writes it again.
-    pub fn read(dir: &Path) -> Self {
-        let bytes = files::read(&dir.join(PATH), MAX_BYTES).ok().flatten().unwrap_or_default();
+    pub fn read(state: &StateDir) -> Self {
+        let bytes = files::read(&state.join(FILE), MAX_BYTES).ok().flatten().unwrap_or_default();
         let read = serde_json::from_slice::<Self>(&bytes).ok();
         read.filter(|it| it.version == VERSION).unwrap_or_default()
     }
 
-    pub fn note(dir: &Path, plugin: &str, layers: &[Layer]) -> io::Result<()> {
-        let old = Self::read(dir);
+    pub fn note(state: &StateDir, plugin: &str, layers: &[Layer]) -> io::Result<()> {
+        let old = Self::read(state);
         let mut new = Self { version: VERSION, ..old.clone() };
         let layers = layers.iter().map(|layer| (layer.path.clone(), layer.name.clone()));
         new.plugins.entry(plugin.to_owned()).or_default().extend(layers);
         if new != old {
-            StateDir::ensure(dir)?;
-            files::replace(&dir.join(PATH), &serde_json::to_vec(&new)?)?;
+            state.ensure()?;
+            files::replace(&state.join(FILE), &serde_json::to_vec(&new)?)?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 //! What the user and the model said to each other stays.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,15 +17,16 @@ static PLACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^.*?:\d+: ?").expect("the pattern is valid"));
 
 pub struct Redactor {
-    dir: PathBuf,
+    /// The folders that may each have a list of forgotten entries.
+    dirs: Vec<PathBuf>,
     /// What the last check was for, with the history's generation. Later items cannot hold those
     /// entries, since the `memory` tool leaves them out.
     checked: (Forgotten, u64),
 }
 
 impl Redactor {
-    pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), checked: Default::default() }
+    pub fn new(dirs: Vec<PathBuf>) -> Self {
+        Self { dirs, checked: Default::default() }
     }
 
     /// The history's items without forgotten entries, or `None` if they hold none.
@@ -34,7 +35,11 @@ impl Redactor {
             return None;
         }
         // The session's start has warned of a list that cannot be read.
-        let now = (Forgotten::read_folder(&self.dir).ok()?, history.generation());
+        let mut now = (Forgotten::default(), history.generation());
+        self.dirs
+            .iter()
+            .flat_map(|dir| Forgotten::read_folder(dir))
+            .for_each(|it| now.0.extend(it));
         if now.0.is_empty() || now == self.checked {
             return None;
         }

@@ -8,23 +8,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::forgotten::{self, Forgotten, tombstone};
 use super::merge::{is_title, merge};
-use super::search::read_forgotten;
+use super::read::read_forgotten;
 use super::{
-    Committer, Entry, Excerpt, Layer, MAX_PROMPT_BYTES, NotCommitted, Saved, TITLE, archive_path,
+    Committer, Entry, Excerpt, Layer, MAX_PROMPT_BYTES, Memory, NotCommitted, Saved, TITLE,
+    archive_path,
 };
 use crate::files::text::{self, Style};
 use crate::git::Provenance;
 use crate::process::Ending;
 use crate::protocol::{ABORTED, now};
 use crate::source::Problem;
-use crate::workspace::{Parents, Script, Workspace, Written};
+use crate::workspace::{Parents, Script, Written};
 
 /// A VM's clone has no other writer, and no work of the user's to keep apart.
 const COMMIT_IN_CLONE: &str = r#"export GIT_LITERAL_PATHSPECS=1; git add -- "$@" &&
     { git diff --cached --quiet -- "$@" || git commit --quiet --no-verify --file=- -- "$@"; }"#;
 
 pub struct Store<'a> {
-    pub workspace: &'a Workspace,
+    pub memory: &'a Memory,
     pub provenance: &'a Provenance,
     pub cancel: &'a CancellationToken,
     pub warn: &'a dyn Fn(&str),
@@ -70,9 +71,13 @@ impl Store<'_> {
     ) -> Result<Option<Stored>, String> {
         let current = self.read(&layer.path)?;
         let (Change::Save { content, .. } | Change::Append(content)) = change;
-        let content =
-            self.workspace.secrets.restore(content, current.text.as_bytes())?.replace("\r\n", "\n");
-        self.workspace.secrets.refuse_added(&content, current.text.as_bytes())?;
+        let content = self
+            .memory
+            .workspace
+            .secrets
+            .restore(content, current.text.as_bytes())?
+            .replace("\r\n", "\n");
+        self.memory.workspace.secrets.refuse_added(&content, current.text.as_bytes())?;
         let changed = match change {
             Change::Save { seen, .. } => merge(seen, &current.text, &content),
             Change::Append(_) => match current.text.trim_end() {
@@ -84,7 +89,7 @@ impl Store<'_> {
             },
         };
 
-        let forgotten = read_forgotten(self.workspace)?;
+        let forgotten = read_forgotten(&self.memory.workspace)?;
         let refused = content.lines().filter(|line| forgotten.holds(line)).count();
         let changed = forgotten.strip(&changed).into_owned();
 
@@ -135,7 +140,7 @@ impl Store<'_> {
         let paths: BTreeSet<_> = paths.collect();
         // The tombstones say all that changed, so no copy of the removed text is kept.
         let mut saved = vec![Saved::Lines { path: forgotten::PATH, old: "", new: &tombstones }];
-        for path in paths.into_iter().filter(|path| self.workspace.dir.join(path).exists()) {
+        for path in paths.into_iter().filter(|path| self.memory.workspace.dir.join(path).exists()) {
             self.rewrite(path, |old| forgotten.strip(old).into_owned())?;
             saved.push(Saved::Lines { path, old: "", new: "" });
         }
@@ -144,15 +149,19 @@ impl Store<'_> {
 
     /// Takes the lock, and puts back what git has erased, so that a change starts from all of it.
     fn lock(&self) -> Result<Committer<'_>, String> {
-        let committer = Committer::lock(&self.workspace.dir, &self.workspace.env, self.warn)?;
-        if !self.workspace.is_remote() {
+        let Memory { home, workspace, is_private, .. } = self.memory;
+        if *is_private {
+            super::ensure_repository(&home.learning, &workspace.env)?;
+        }
+        let committer = Committer::lock(home, &workspace.env, self.warn)?;
+        if !self.memory.workspace.is_remote() {
             committer.restore()?;
         }
         Ok(committer)
     }
 
     fn read(&self, path: &str) -> Result<Existing, String> {
-        let bytes = self.workspace.read(path)?;
+        let bytes = self.memory.workspace.read(path)?;
         match text::decode(bytes.as_deref().unwrap_or_default()) {
             // Writing it back would destroy those characters.
             decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string()),
@@ -162,7 +171,7 @@ impl Store<'_> {
 
     /// Gives false, and writes nothing, if the file is no longer `old`.
     fn write(&self, path: &str, old: &Existing, text: &str) -> Result<bool, String> {
-        let Self { workspace, .. } = self;
+        let workspace = &self.memory.workspace;
         if old.bytes.is_none() && !workspace.is_remote() {
             super::check_checked_out(&workspace.dir, path, &workspace.env)?;
         }
@@ -189,7 +198,7 @@ impl Store<'_> {
         saved: &[Saved],
         subject: &str,
     ) -> Result<(), NotCommitted> {
-        let Self { workspace, provenance, .. } = self;
+        let (workspace, provenance) = (&self.memory.workspace, self.provenance);
         if !workspace.is_remote() {
             return committer.commit(saved, subject, provenance);
         }

@@ -17,9 +17,10 @@ use super::{Forgotten, MAX_BYTES, forgotten};
 use crate::env::{Env, is_dotenv};
 use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
+use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
 
-const PATH: &str = ".gitagent/uncommitted.json";
+const FILE: &str = "uncommitted.json";
 const VERSION: u32 = 1;
 
 /// Read and changed under the memory's lock.
@@ -73,13 +74,14 @@ impl Edit {
 }
 
 impl Uncommitted {
-    pub fn exists(dir: &Path) -> bool {
-        dir.join(PATH).exists()
+    pub fn exists(state: &StateDir) -> bool {
+        state.join(FILE).exists()
     }
 
-    pub fn read(dir: &Path) -> Result<Self, String> {
-        let bytes = files::read(&dir.join(PATH), u64::MAX - 1);
-        let Some(bytes) = bytes.map_err(|error| files::describe(&error, PATH))? else {
+    pub fn read(state: &StateDir) -> Result<Self, String> {
+        let shown = state.show(FILE);
+        let bytes = files::read(&state.join(FILE), u64::MAX - 1);
+        let Some(bytes) = bytes.map_err(|error| files::describe(&error, &shown))? else {
             return Ok(Self { version: VERSION, changes: Vec::new() });
         };
         let cause = match serde_json::from_slice::<Self>(&bytes) {
@@ -88,20 +90,20 @@ impl Uncommitted {
             Err(error) => error.to_string(),
         };
         Err(format!(
-            "{PATH} cannot be read ({cause}). It holds saved changes that are not committed. \
+            "{shown} cannot be read ({cause}). It holds saved changes that are not committed. \
              Check that the agent's files have them, and then delete it."
         ))
     }
 
-    pub fn write(&self, dir: &Path) -> Result<(), String> {
+    pub fn write(&self, state: &StateDir) -> Result<(), String> {
         let write = || {
             if self.changes.is_empty() {
-                return files::if_present(fs::remove_file(dir.join(PATH))).map(drop);
+                return files::if_present(fs::remove_file(state.join(FILE))).map(drop);
             }
-            StateDir::ensure(dir)?;
-            files::replace(&dir.join(PATH), &serde_json::to_vec(self)?)
+            state.ensure()?;
+            files::replace(&state.join(FILE), &serde_json::to_vec(self)?)
         };
-        write().map_err(|error: io::Error| files::describe(&error, PATH))
+        write().map_err(|error: io::Error| files::describe(&error, &state.show(FILE)))
     }
 
     /// Each path's edits, oldest first.
@@ -129,14 +131,15 @@ impl Uncommitted {
     }
 
     /// Puts back in the files what has gone from them.
-    pub fn restore(&self, dir: &Path, env: &Env) -> Result<Restored, String> {
+    pub fn restore(&self, home: &AgentHome, env: &Env) -> Result<Restored, String> {
+        let (dir, state) = (&home.learning, &home.state);
         let mut restored = Restored::default();
         let mut paths: Vec<_> = self.by_path().into_iter().collect();
         // The tombstones decide what the other files may hold.
         paths.sort_by_key(|(path, _)| *path != forgotten::PATH);
         for (path, edits) in paths {
             let Some(file) = plain_file(dir, path) else { continue };
-            let target = Target { dir, env, path, file, edits };
+            let target = Target { dir, state, env, path, file, edits };
             target.restore(&mut restored).map_err(|error| files::describe(&error, path))?;
         }
         Ok(restored)
@@ -153,6 +156,7 @@ fn plain_file(dir: &Path, path: &str) -> Option<PathBuf> {
 /// One file, with all that was saved to it.
 struct Target<'a> {
     dir: &'a Path,
+    state: &'a StateDir,
     env: &'a Env,
     path: &'a str,
     file: PathBuf,
@@ -244,12 +248,13 @@ impl Target<'_> {
             return Ok(Some(saved));
         }
         let name = format!("set-aside/{:08x}/{path}", crc32fast::hash(&saved));
-        let copy = StateDir::ensure(dir)?.join(&name);
+        let copy = self.state.ensure()?.join(&name);
         fs::create_dir_all(copy.parent().unwrap_or(dir))?;
         if files::create(&copy, &saved)? {
             warnings.push(format!(
                 "{path} has changed since the agent saved it, and stays as it is. The agent's \
-                 version is in .gitagent/{name}."
+                 version is in {}.",
+                self.state.show(&name)
             ));
         }
         Ok(None)

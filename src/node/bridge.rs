@@ -19,16 +19,16 @@ pub type Listener<'env> = Function<'env, String, ()>;
 pub struct Bridge {
     /// A JSON array that lacks its `]`. JavaScript takes all that has gathered when it wakes.
     batch: Arc<Mutex<Vec<u8>>>,
-    bell: Arc<Bell>,
+    waker: Arc<Waker>,
     runtime: Handle,
     pending: Mutex<Pending>,
 }
 
 /// Wakes JavaScript, and keeps Node alive until `close`.
-struct Bell(Mutex<Option<ThreadsafeFunction<(), (), String, Status, false>>>);
+struct Waker(Mutex<Option<ThreadsafeFunction<(), (), String, Status, false>>>);
 
-impl Bell {
-    fn ring(&self) {
+impl Waker {
+    fn wake(&self) {
         if let Some(listener) = &*self.0.lock() {
             listener.call((), ThreadsafeFunctionCallMode::NonBlocking);
         }
@@ -66,9 +66,9 @@ impl Bridge {
             json.extend(if json.is_empty() { &b"[]"[..] } else { b"]" });
             String::from_utf8(json).map_err(|error| napi::Error::from_reason(error.to_string()))
         })?;
-        let (bell, runtime) =
-            (Arc::new(Bell(Mutex::new(Some(waker)))), crate::shared()?.runtime.clone());
-        Ok(Arc::new(Self { batch, bell, runtime, pending: Mutex::default() }))
+        let (waker, runtime) =
+            (Arc::new(Waker(Mutex::new(Some(waker)))), crate::shared()?.runtime.clone());
+        Ok(Arc::new(Self { batch, waker, runtime, pending: Mutex::default() }))
     }
 
     pub fn post(&self, item: &impl Serialize) {
@@ -81,18 +81,18 @@ impl Bridge {
         drop(batch);
         if start == 0 {
             // A wake costs as much as dozens of messages, so the engine first does what else is ready.
-            let bell = self.bell.clone();
+            let waker = self.waker.clone();
             self.runtime.spawn(async move {
                 tokio::task::yield_now().await;
-                bell.ring();
+                waker.wake();
             });
         }
     }
 
     /// What was posted is still delivered.
     pub fn close(&self) {
-        self.bell.ring();
-        self.bell.0.lock().take();
+        self.waker.wake();
+        self.waker.0.lock().take();
     }
 
     pub fn notify(&self, request: impl Serialize) {

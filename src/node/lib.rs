@@ -4,6 +4,7 @@
 mod bridge;
 mod calls;
 mod cli;
+mod hints;
 mod masker;
 mod query;
 mod schedule;
@@ -13,9 +14,8 @@ use std::sync::{Arc, LazyLock};
 
 use gitagent::env::Env;
 use gitagent::http::Http;
-use gitagent::session::{Services, Turnstile};
+use gitagent::session::Services;
 use napi::{Error, Result};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Handle};
 
@@ -29,25 +29,12 @@ const POLLS_BETWEEN_WAKES: u32 = 1024;
 struct Shared {
     runtime: Handle,
     http: Http,
-    turnstile: Turnstile,
-    /// The environment that the last query started in, and the JSON that it was read from.
-    last_env: Mutex<(String, Env)>,
 }
 
 impl Shared {
-    /// Queries that start in the same environment share one copy of it.
-    fn env(&self, json: String) -> Result<Env> {
-        let mut last = self.last_env.lock();
-        if last.0 != json {
-            let env = parse(&json)?;
-            *last = (json, env);
-        }
-        Ok(last.1.clone())
-    }
-
     fn services(&self, env: Env, host: Arc<Bridge>) -> Services {
-        let (http, turnstile) = (self.http.clone(), self.turnstile.clone());
-        Services { env, http, turnstile, host, telemetry: telemetry::current() }
+        let services = Services::new(env, self.http.clone(), host, hints::wording);
+        Services { telemetry: telemetry::current(), ..services }
     }
 }
 
@@ -63,12 +50,7 @@ static SHARED: LazyLock<std::io::Result<Shared>> = LazyLock::new(|| {
     std::thread::Builder::new()
         .name("gitagent".into())
         .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-    Ok(Shared {
-        runtime: handle,
-        http: Http::default(),
-        turnstile: Turnstile::default(),
-        last_env: Mutex::default(),
-    })
+    Ok(Shared { runtime: handle, http: Http::default() })
 });
 
 fn shared() -> Result<&'static Shared> {

@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use gitagent::env::{Env, Precedence, Secrets};
+use gitagent::folders::Location;
+use gitagent::service::{Service, Subject};
 use gitagent::source;
 use napi::Result;
 use napi::bindgen_prelude::Buffer;
@@ -14,8 +17,10 @@ use serde::Deserialize;
 use crate::parse;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Options {
+    agent: Option<String>,
+    cwd: Option<PathBuf>,
     dir: Option<PathBuf>,
     #[serde(default)]
     variables: HashMap<String, String>,
@@ -31,11 +36,14 @@ impl NativeMasker {
     #[napi(constructor, catch_unwind)]
     pub fn new(options: String, env: String) -> Result<Self> {
         let (options, mut env): (Options, Env) = (parse(&options)?, parse(&env)?);
-        let dir = env.folder(options.dir.as_deref());
-        env.conceal(options.variables);
+        let Options { agent, cwd, dir, variables } = options;
+        env.conceal(variables);
+        let location = Location { agent, cwd, dir, ..Location::default() };
         // A file that cannot be read cannot be shown either, and a session warns of it.
-        source::add_dotenv(&mut env, &dir, Precedence::Host);
-        let secrets = env.secrets();
+        let service =
+            Service::open(Subject { location, ..Subject::default() }, env, Arc::new(|_| {}));
+        let secrets =
+            service.map_err(|error| napi::Error::from_reason(error.message))?.env.secrets();
         secrets.refresh();
         Ok(Self { secrets })
     }
@@ -43,7 +51,7 @@ impl NativeMasker {
     #[napi(catch_unwind)]
     pub fn refresh(&self, env: String) -> Result<()> {
         let mut env: Env = parse(&env)?;
-        source::add_home_dotenv(&mut env, Precedence::Host);
+        source::add_dotenv(&mut env, None, Precedence::Host);
         env.add_secrets_to(&self.secrets);
         self.secrets.refresh();
         Ok(())

@@ -26,7 +26,7 @@ impl NativeQuery {
         };
         let options = parse(&options).map_err(invalid)?;
         let shared = shared()?;
-        let env = shared.env(env)?;
+        let env = parse(&env)?;
         let bridge = Bridge::new(&listener)?;
         let services = shared.services(env, bridge.clone());
         let outlet = bridge.clone();

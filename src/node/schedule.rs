@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use gitagent::env::Env;
+use gitagent::folders::AgentHome;
 use gitagent::schedule::{
     self, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store, Written,
 };
@@ -23,7 +24,7 @@ pub struct InAgent<T> {
 
 impl<T> InAgent<T> {
     fn store(&self, env: &Env) -> Store {
-        Store::new(env.folder(Some(&self.agent_dir)))
+        Store::new(&AgentHome::at(&env.folder(Some(&self.agent_dir))))
     }
 }
 

@@ -6,9 +6,10 @@
 
 use std::path::Path;
 
-use super::Trust;
-use crate::env::{Env, Precedence};
+use super::{Trust, TrustStore};
+use crate::env::Env;
 use crate::files::yaml::lenient;
+use crate::folders::{Caller, Folders};
 use crate::model;
 use crate::source::{self, Problem};
 
@@ -44,18 +45,24 @@ pub struct FolderEnv {
 }
 
 impl FolderEnv {
-    /// Adds `~/.gitagent/.env` to `env`, and the `.env` of `dir` if one is given.
-    pub fn read(env: Env, dir: Option<&Path>, precedence: Precedence, trust: Trust) -> Self {
+    /// The one rule for variables: `~/.gitagent/.env` and the agent's `.env` join `env`. An agent
+    /// that `is_clone` or was fetched sets none, and neither does a separate workspace. The secrets
+    /// in all of these folders are masked.
+    pub fn read(env: Env, folders: &Folders, is_clone: bool, caller: Caller, trust: Trust) -> Self {
+        let Folders { home, workspace, .. } = folders;
+        let precedence = caller.precedence();
+        let dir = Some(&*home.dir).filter(|_| !is_clone && home.origin.is_none());
         let mut trusted = env.clone();
-        let problems = match dir {
-            Some(dir) => source::add_dotenv(&mut trusted, dir, precedence),
-            None => source::add_home_dotenv(&mut trusted, precedence),
-        };
+        let problems = source::add_dotenv(&mut trusted, dir, precedence);
+        source::watch_secrets(&mut trusted, &home.dir);
+        if folders.is_separate() {
+            source::watch_secrets(&mut trusted, workspace);
+        }
         let Some(dir) = dir.filter(|_| trust.is_in_question()) else {
             return Self { untrusted: trusted.clone(), trusted, needing_trust: vec![], problems };
         };
         let mut own = env;
-        source::add_home_dotenv(&mut own, precedence);
+        source::add_dotenv(&mut own, None, precedence);
         let mut needing_trust: Vec<_> = trusted
             .changes(&own)
             .filter(|(name, value)| !is_harmless(name, value, dir, &own))
@@ -64,6 +71,12 @@ impl FolderEnv {
         needing_trust.sort();
         let untrusted = trusted.reverting(&needing_trust, &own);
         Self { trusted, untrusted, needing_trust, problems }
+    }
+
+    /// For a caller that asks no question, and goes by the stored answer.
+    pub fn without_asking(self, folders: &Folders, trust: Trust) -> Env {
+        let is_trusted = TrustStore::of(&self.untrusted).knows(trust, &folders.home.name());
+        if is_trusted { self.trusted } else { self.untrusted }
     }
 
     /// For the question on trust.

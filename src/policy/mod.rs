@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub use dotenv::FolderEnv;
 pub use trust::{Trust, TrustStore, UNTRUSTED_DIR};
 
-use crate::protocol::{Access, Object};
+use crate::protocol::{Access, Hint, Object};
 use crate::workspace::Workspace;
 use protected::Target;
 
@@ -55,7 +55,7 @@ pub struct Policy {
     pub lacks_guard: bool,
     /// Something limits the run, so changing a file that could lift the limit needs approval.
     pub is_restricted: bool,
-    /// The folder has an `agent.yaml`.
+    /// The workspace is the agent's own folder.
     pub is_agent: bool,
 }
 
@@ -63,7 +63,7 @@ pub struct Policy {
 pub enum Decision {
     Allow,
     Ask,
-    Refuse(&'static str),
+    Refuse(&'static str, Option<Hint>),
 }
 
 pub struct Attempt<'a> {
@@ -79,12 +79,13 @@ impl Policy {
             matches!(attempt.access, Access::EditsFile | Access::Concurrent | Access::Changes);
         if changes && self.lacks_guard {
             return Decision::Refuse(
-                "this folder is not trusted, so its guard did not run. Pass --trust to run it",
+                "this folder is not trusted, so its guard did not run",
+                Some(Hint::Trust),
             );
         }
         match self.mode {
             PermissionMode::Plan if changes => {
-                return Decision::Refuse("nothing may be changed in plan mode");
+                return Decision::Refuse("nothing may be changed in plan mode", None);
             }
             PermissionMode::BypassPermissions => return Decision::Allow,
             _ => {}
@@ -95,13 +96,17 @@ impl Policy {
         let is_supervised = self.human_in_the_loop || self.approver == Approver::Callback;
         let refusal = if attempt.requires_confirmation || (changes && is_supervised && !is_accepted)
         {
-            "it needs approval and there is nobody to ask. Pass --yes, or in the SDK set permissionMode or canUseTool"
+            "it needs approval and there is nobody to ask"
         } else if target == Some(Target::Protected) {
-            "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask. Pass --yes, or in the SDK set permissionMode or canUseTool"
+            "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask"
         } else {
             return Decision::Allow;
         };
-        if self.approver == Approver::Nobody { Decision::Refuse(refusal) } else { Decision::Ask }
+        if self.approver == Approver::Nobody {
+            Decision::Refuse(refusal, Some(Hint::Approve))
+        } else {
+            Decision::Ask
+        }
     }
 
     /// The kind of file that a `write` or `edit` would change, where that affects the decision.

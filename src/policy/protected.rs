@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::env::is_dotenv;
 use crate::files;
-use crate::source::CONTROLS;
+use crate::source::{CONTROLS, MEMORY_SETTINGS};
 use crate::workspace::Workspace;
 
 /// Protected at any depth, since they may belong to another agent or repository.
-const ANYWHERE: [&str; 6] = [".git", ".gitagent", ".githooks", ".husky", "agent.yaml", "agent.yml"];
-/// It says which files the `memory` tool writes.
-const MEMORY_SETTINGS: [&str; 2] = ["memory/memory.yaml", "memory/memory.yml"];
+const ANYWHERE: [&str; 7] =
+    [".mcp.json", ".git", ".gitagent", ".githooks", ".husky", "agent.yaml", "agent.yml"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Target {
@@ -20,7 +19,8 @@ pub(super) enum Target {
     Outside,
 }
 
-/// Classifies a path as the model gave it. `is_agent` is false where the folder has no `agent.yaml`.
+/// Classifies a path as the model gave it. `is_agent` says whether the workspace is the agent's own
+/// folder. If not, the workspace lists that agent's files among its `host_code`.
 pub(super) fn classify(path: &str, workspace: &Workspace, is_agent: bool) -> Target {
     let Workspace { dir, env, host_code, .. } = workspace;
     let path = Path::new(path);

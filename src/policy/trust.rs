@@ -1,13 +1,14 @@
 //! `~/.gitagent/trust.json`: the user's answers on which folders and repositories may run code.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
 use crate::files;
+use crate::folders::{Choice, Folders};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -22,6 +23,8 @@ pub enum Trust {
     /// The SDK trusts the agent that it is given.
     #[default]
     Given,
+    /// The SDK's `trust: true`, which also covers a fetched agent and the workspace.
+    Explicit,
     /// A command with no terminal trusts a folder that was named, unless the user has refused it.
     Named,
     /// It trusts the folder that it merely runs in only if the user has trusted that before.
@@ -34,14 +37,34 @@ pub enum Trust {
 }
 
 impl Trust {
-    /// For a command that cannot ask. `dir` is the value of `--dir`.
-    pub fn unattended(dir: Option<&Path>) -> Self {
-        if dir.is_some() { Self::Named } else { Self::Remembered }
+    /// What the caller's trust comes to for this agent. A command that cannot ask starts from
+    /// `Remembered`.
+    pub fn for_agent(self, folders: &Folders) -> Self {
+        match self {
+            _ if folders.home.origin.is_some() => self.for_stranger(),
+            Self::Remembered if folders.choice != Choice::Found => Self::Named,
+            trust => trust,
+        }
+    }
+
+    /// For code that the user did not choose by naming a folder of their own.
+    pub fn for_stranger(self) -> Self {
+        if matches!(self, Self::Given | Self::Named) { Self::Remembered } else { self }
+    }
+
+    /// Nobody has looked at a clone, as they have at a folder that they name. `given` is the
+    /// option `repo.trust`.
+    pub fn for_clone(self, given: Option<bool>) -> Self {
+        match (given, self) {
+            (Some(true), _) => Self::Given,
+            (None, Self::Declared | Self::Ask) => self,
+            _ => Self::Withheld,
+        }
     }
 
     /// Whether the answer may be no.
     pub fn is_in_question(self) -> bool {
-        !matches!(self, Self::Given | Self::Declared)
+        !matches!(self, Self::Given | Self::Explicit | Self::Declared)
     }
 }
 
@@ -73,16 +96,12 @@ impl TrustStore {
     /// Whether `subject` is trusted without asking.
     pub fn knows(&self, trust: Trust, subject: &str) -> bool {
         match trust {
-            Trust::Given | Trust::Declared => true,
+            Trust::Given | Trust::Explicit | Trust::Declared => true,
             Trust::Named if self.untrusted_dir.as_deref() == Some(subject) => false,
             Trust::Named => self.answer(subject) != Some(false),
             Trust::Ask | Trust::Remembered => self.answer(subject) == Some(true),
             Trust::Withheld => false,
         }
-    }
-
-    pub fn knows_folder(&self, trust: Trust, dir: &Path) -> bool {
-        self.knows(trust, &files::real_path(dir).to_string_lossy())
     }
 
     pub fn remember(&self, subject: &str, is_trusted: bool) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{FileChange, Object, Prompt, StopReason, Usage};
+use super::{Details, ErrorKind, FileChange, Object, Prompt, StopReason, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -31,13 +31,17 @@ pub enum Message {
         subtype: Subtype,
         content: String,
         #[serde(skip_serializing_if = "Option::is_none")]
-        metadata: Option<Value>,
+        metadata: Option<Box<Details>>,
+        /// Set on every `error`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error_kind: Option<ErrorKind>,
     },
 }
 
 impl Message {
-    pub fn system(subtype: Subtype, content: impl Into<String>) -> Self {
-        Self::System { subtype, content: content.into(), metadata: None }
+    pub fn system(subtype: Subtype, content: impl Into<String>, details: Option<Details>) -> Self {
+        let metadata = details.map(Box::new);
+        Self::System { subtype, content: content.into(), metadata, error_kind: None }
     }
 
     /// The text of a message that tells of a problem which did not stop the run.

@@ -1,22 +1,26 @@
 //! The data that crosses the engine's boundaries. Nothing here does I/O.
 
 mod change;
+mod error;
 mod history;
 mod hook;
 mod image;
 mod message;
 mod names;
 mod request;
+mod system;
 mod tool_filter;
 mod usage;
 
 pub use change::{FileAction, FileChange, FileVersion, Hunk};
+pub use error::{Error, ErrorKind, Hint, Result, Wording};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;
 pub use image::{Image, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
 pub use request::{Access, Constraints, Parameters, ToolSpec};
+pub use system::{CloneInfo, ComplianceRule, Details, SandboxInfo};
 pub use tool_filter::{ToolFilter, split_tool_names};
 pub use usage::{Costs, ModelUsage, Usage};
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::Access;
-use crate::env::Env;
+use crate::env::{Env, Secrets};
 use crate::files;
 use crate::files::os;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
@@ -173,6 +173,11 @@ impl Checkout {
             let dir = self.dir.display();
             format!("Some of the work could not be committed: {cause}\nIt is in {dir}.")
         })
+    }
+
+    /// Keeps these out of the push too. A session knows secrets whose `.env` is gone by now.
+    pub fn guard_secrets(&self, secrets: &Secrets) {
+        self.env.secrets().absorb(secrets);
     }
 
     /// The end of a run: commits, and pushes unless the branch holds only a scaffold. What was

@@ -3,12 +3,13 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::env::Env;
 use crate::files::{self, StateDir, off_thread};
+use crate::folders::AgentHome;
 use crate::git::Network;
-use crate::journal::{self, Log, Shelf};
+use crate::journal::{self, Log, SessionStore};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -16,8 +17,8 @@ const FILE: &str = "journal.jsonl";
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_ID_BYTES: usize = 1_000;
 
-pub struct Carrier<'a> {
-    dir: PathBuf,
+pub struct SessionRemote<'a> {
+    state: StateDir,
     remote: &'a str,
     git: Network<'a>,
 }
@@ -34,9 +35,10 @@ struct Stored {
     commit: String,
 }
 
-impl<'a> Carrier<'a> {
-    pub async fn open(dir: &Path, remote: &'a str, env: &'a Env) -> Result<Self, String> {
-        let carrier = Self { dir: dir.to_owned(), remote, git: Network::new(dir, env) };
+impl<'a> SessionRemote<'a> {
+    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, String> {
+        let dir = &home.dir;
+        let carrier = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
         if !carrier.run(&["remote"]).await?.lines().any(|name| name == remote) {
             return Err(format!(
                 "The repository has no remote \"{remote}\". Add it with `git remote add`, or name another with --remote."
@@ -46,7 +48,7 @@ impl<'a> Carrier<'a> {
     }
 
     pub async fn push(&self, wanted: &str) -> Result<Carried, String> {
-        let found = Shelf::of(&self.dir).find(wanted)?;
+        let found = SessionStore::of(&self.state).find(wanted).map_err(|error| error.message)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -77,15 +79,14 @@ impl<'a> Carrier<'a> {
         {
             return Err(format!("{name} holds another session, so it was not pulled."));
         }
-        let made =
-            StateDir::ensure(&self.dir).and_then(|it| fs::create_dir_all(it.join("sessions")));
-        made.map_err(|error| files::describe(&error, ".gitagent/sessions"))?;
-        let path = Shelf::of(&self.dir).path(&stored.stem);
+        let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
+        made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
+        let path = SessionStore::of(&self.state).path(&stored.stem);
         if starts_with(&path, &theirs) {
             return Ok(Carried { session, is_news: false });
         }
         let target = path.clone();
-        if !off_thread(move || journal::extend(&target, &theirs)).await? {
+        if !off_thread(move || journal::extend(&target, &theirs)).await.map_err(|it| it.message)? {
             return Err(self.diverged(&session, &path));
         }
         Ok(Carried { session, is_news: true })
@@ -153,8 +154,8 @@ impl<'a> Carrier<'a> {
         stem: &str,
         parent: Option<String>,
     ) -> Result<String, String> {
-        let failed = |error| files::describe(&error, ".gitagent");
-        let scratch = tempfile::tempdir_in(self.dir.join(".gitagent")).map_err(failed)?;
+        let failed = |error| files::describe(&error, &self.state.show(""));
+        let scratch = tempfile::tempdir_in(self.state.path()).map_err(failed)?;
         let copy = scratch.path().join(FILE);
         fs::write(&copy, bytes).map_err(failed)?;
         let mut git = self.git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));

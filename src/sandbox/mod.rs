@@ -15,9 +15,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use crate::folders::Folders;
 use crate::git::Provenance;
 use crate::host::Host;
-use crate::protocol::ABORTED;
+use crate::protocol::{ABORTED, SandboxInfo};
 use crate::workspace::Workspace;
 
 /// The `sandbox` option of `query()`.
@@ -44,13 +45,11 @@ pub enum Provider {
 }
 
 /// Where a session's tools act.
-#[derive(Debug, Clone, Serialize)]
-#[serde(tag = "provider", rename_all = "lowercase")]
+#[derive(Debug, Clone)]
 pub enum Place {
     E2b {
         branch: String,
         /// For the commit that is made when the VM stops.
-        #[serde(skip)]
         provenance: Arc<Mutex<Provenance>>,
     },
     Local {
@@ -59,6 +58,13 @@ pub enum Place {
 }
 
 impl Place {
+    pub fn info(&self) -> SandboxInfo {
+        match self {
+            Self::E2b { branch, .. } => SandboxInfo::E2b { branch: branch.clone() },
+            Self::Local { network } => SandboxInfo::Local { network: *network },
+        }
+    }
+
     pub fn note_turn(&self, now: impl FnOnce() -> Provenance) {
         if let Self::E2b { provenance, .. } = self {
             *provenance.lock() = now();
@@ -104,6 +110,7 @@ impl fmt::Display for Place {
 /// that the host runs, such as hook scripts and plugins: tools may read them and not change them.
 pub async fn open(
     workspace: &mut Workspace,
+    folders: &Folders,
     options: &Options,
     host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
@@ -117,7 +124,14 @@ pub async fn open(
     }
     let has_key = workspace.env.get("E2B_API_KEY").is_some();
     if options.provider.map_or(has_key, |provider| provider == Provider::E2b) {
-        return e2b::open(workspace, options, host, abort).await;
+        let place = e2b::open(workspace, options, host, abort).await?;
+        if folders.is_separate()
+            && let Err(cause) = workspace.copy_agent(folders.home.files_dir()).await
+        {
+            workspace.close().await?;
+            return Err(format!("The agent could not be copied to the sandbox: {cause}"));
+        }
+        return Ok(place);
     }
     if let Some(name) = options.e2b_only() {
         return Err(format!(
@@ -125,7 +139,8 @@ pub async fn open(
              Leave it out, or use e2b by setting E2B_API_KEY."
         ));
     }
-    let opened = abort.run_until_cancelled(local::open(workspace, options, host_code, host)).await;
+    let opened =
+        abort.run_until_cancelled(local::open(workspace, folders, options, host_code, host)).await;
     opened.unwrap_or_else(|| Err(ABORTED.into()))
 }
 

@@ -9,6 +9,7 @@ use crate::workspace::Workspace;
 
 pub(super) async fn open(
     _: &mut Workspace,
+    _: &crate::folders::Folders,
     _: &Options,
     _: Vec<PathBuf>,
     _: &Arc<dyn Host>,

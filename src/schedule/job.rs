@@ -29,7 +29,7 @@ impl Run {
     /// callers the earlier one wins.
     pub fn begin(store: &Store, id: &str) -> Result<Option<Self>, String> {
         check_id(id)?;
-        let lock = Lock::on_job(&store.agent_dir, id).map_err(|error| unlockable(id, &error))?;
+        let lock = Lock::on_job(&store.state, id).map_err(|error| unlockable(id, &error))?;
         Ok(lock.map(|lock| Self { store: store.clone(), lock }))
     }
 
@@ -50,8 +50,11 @@ impl Run {
         let failures = off_thread(move || {
             let (id, started, result) = run;
             let logged =
-                runs::append(&store.agent_dir, &id, &started, success, &result).map_err(|error| {
-                    format!(".gitagent/schedule-logs/{id}.jsonl cannot be written: {error}")
+                runs::append(&store.state, &id, &started, success, &result).map_err(|error| {
+                    format!(
+                        "{} cannot be written: {error}",
+                        store.state.show(&format!("schedule-logs/{id}.jsonl"))
+                    )
                 });
             let off = Changes { enabled: Some(false), last_run_at: None, last_result: None };
             // A job that was given as an object, or deleted while it ran, has no file.
@@ -69,5 +72,7 @@ impl Run {
 }
 
 pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
-    format!("\"{id}\" cannot run, since .gitagent/schedule-locks/ cannot be written: {error}")
+    format!(
+        "\"{id}\" cannot run, since schedule-locks/ in the state folder cannot be written: {error}"
+    )
 }

@@ -3,7 +3,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
-use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -24,8 +23,8 @@ impl Lock {
     }
 
     /// The right to run a job, or `None` while it is running. It does not wait.
-    pub fn on_job(agent_dir: &Path, id: &str) -> io::Result<Option<Self>> {
-        let file = open(agent_dir, &format!("{id}.running"))?;
+    pub fn on_job(state: &StateDir, id: &str) -> io::Result<Option<Self>> {
+        let file = open(state, &format!("{id}.running"))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -50,8 +49,8 @@ struct Claim {
 
 /// True for the first scheduler that asks about this firing. A quick job is over before the next
 /// one asks, so the job's lock alone could not tell.
-pub(super) fn claim(agent_dir: &Path, id: &str, due: Timestamp) -> io::Result<bool> {
-    let lock = Lock::wait(open(agent_dir, &format!("{id}.claim"))?)?;
+pub(super) fn claim(state: &StateDir, id: &str, due: Timestamp) -> io::Result<bool> {
+    let lock = Lock::wait(open(state, &format!("{id}.claim"))?)?;
     let mut bytes = Vec::new();
     (&lock.0).take(1024).read_to_end(&mut bytes)?;
     let due = due.as_millisecond();
@@ -66,8 +65,8 @@ pub(super) fn claim(agent_dir: &Path, id: &str, due: Timestamp) -> io::Result<bo
     Ok(!is_taken)
 }
 
-fn open(agent_dir: &Path, name: &str) -> io::Result<File> {
-    let folder = StateDir::ensure(agent_dir)?.join("schedule-locks");
+fn open(state: &StateDir, name: &str) -> io::Result<File> {
+    let folder = state.ensure()?.join("schedule-locks");
     fs::create_dir_all(&folder)?;
     files::open_with(File::options().read(true).write(true).create(true), &folder.join(name))
 }

@@ -1,7 +1,6 @@
 //! The log of a job's runs, in `.gitagent/schedule-logs/`. It is the only record that a run leaves,
 //! so that running a job changes no tracked file.
 
-use std::path::Path;
 use std::{fs, io};
 
 use jiff::Timestamp;
@@ -24,21 +23,21 @@ pub(super) struct Logged {
 }
 
 pub(super) fn append(
-    dir: &Path,
+    state: &StateDir,
     id: &str,
     ts: &str,
     success: bool,
     result: &str,
 ) -> io::Result<()> {
-    let folder = StateDir::ensure(dir)?.join(FOLDER);
+    let folder = state.ensure()?.join(FOLDER);
     fs::create_dir_all(&folder)?;
     let line = Logged { ts: ts.into(), success, result: text::head(result, LOGGED_CHARS).into() };
     files::append_line(&folder.join(format!("{id}.jsonl")), &serde_json::to_string(&line)?)
 }
 
 /// A log that cannot be read has no last run, and a line that a crash tore is passed over.
-pub(super) fn last(dir: &Path, id: &str) -> Option<Logged> {
-    let file = files::open(&dir.join(format!(".gitagent/{FOLDER}/{id}.jsonl"))).ok()?;
+pub(super) fn last(state: &StateDir, id: &str) -> Option<Logged> {
+    let file = files::open(&state.join(format!("{FOLDER}/{id}.jsonl"))).ok()?;
     let mut lines = Backwards::new(file, MAX_LINE_BYTES).ok()?;
     std::iter::from_fn(|| lines.next_line().ok()?).find_map(|it| serde_json::from_slice(&it).ok())
 }

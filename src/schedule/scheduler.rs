@@ -188,7 +188,7 @@ impl Firing {
         };
         // Looking first keeps a scheduler with an old view from taking a firing that it cannot use.
         if current()?.is_none()
-            || !locks::claim(&store.agent_dir, id, due).map_err(|error| unlockable(id, &error))?
+            || !locks::claim(&store.state, id, due).map_err(|error| unlockable(id, &error))?
         {
             return Ok(None);
         }

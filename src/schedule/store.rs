@@ -14,8 +14,10 @@ use super::locks::Lock;
 use super::runs;
 use crate::agent::is_kebab;
 use crate::files;
+use crate::files::StateDir;
 use crate::files::os;
 use crate::files::yaml::{self, edit};
+use crate::folders::AgentHome;
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
@@ -26,6 +28,7 @@ const OPTIONAL_KEYS: [&str; 4] = ["runAt", "timezone", "lastRunAt", "lastResult"
 #[derive(Clone)]
 pub struct Store {
     pub(super) agent_dir: PathBuf,
+    pub(super) state: StateDir,
 }
 
 pub struct Found {
@@ -59,8 +62,8 @@ pub struct Changes {
 pub(super) type Stamp = Vec<(String, Option<(u64, u64, i64, i64)>)>;
 
 impl Store {
-    pub fn new(agent_dir: PathBuf) -> Self {
-        Self { agent_dir }
+    pub fn new(home: &AgentHome) -> Self {
+        Self { agent_dir: home.files_dir().into(), state: home.state.clone() }
     }
 
     pub fn list(&self) -> Listing {
@@ -73,7 +76,7 @@ impl Store {
                 Err(cause) => problems.push(Problem::new(&file, cause)),
                 Ok(mut schedule) => match by_id.get(&schedule.id) {
                     None => {
-                        if let Some(run) = runs::last(&self.agent_dir, &schedule.id) {
+                        if let Some(run) = runs::last(&self.state, &schedule.id) {
                             run.show_in(&mut schedule, created_at.as_deref());
                         }
                         by_id.insert(schedule.id.clone(), Found { file, schedule });
@@ -99,7 +102,7 @@ impl Store {
         let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
         written.clone().resolve().map_err(refuse)?;
         // A schedule that was listed and is saved again brings the log's last run along.
-        if runs::last(&self.agent_dir, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
+        if runs::last(&self.state, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
             (written.last_run_at, written.last_result) = (None, None);
         }
         fs::create_dir_all(self.agent_dir.join(FOLDER))

@@ -29,7 +29,12 @@ pub(super) async fn ask(
     let name = &tool.spec().name;
     let plan = tool.plan(&args, context).await?;
     let change = plan.as_ref().map(|plan| plan.change.clone());
-    let request = Request::Approve { tool: name.clone(), args: args.clone(), change };
+    let request = Request::Approve {
+        call_id: context.call_id.clone(),
+        tool: name.clone(),
+        args: args.clone(),
+        change,
+    };
     match context.host.ask_for(request).await {
         Ok(Approval::Allow { updated_input: Some(updated) }) if updated != args => {
             // The approver chose these arguments for the file as it was shown.

@@ -1,4 +1,5 @@
-//! The one road of every tool call: schema, hooks, policy, snapshot, run, mask, truncate, journal, emit.
+//! Every tool call takes these steps: schema, hooks, policy, snapshot, run, mask, truncate, journal,
+//! emit.
 
 use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
@@ -8,73 +9,102 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
+use super::approval;
 use super::changes::{ChangeRecorder, Recording};
-use super::outlet::Outlet;
-use super::{Outcome, Session, approval, describe_panic};
+use super::context::SessionContext;
+use super::delegate::SubAgentContext;
+use super::events::EventSink;
+use super::handle::Event;
+use super::journal_writer::JournalWriter;
+use super::panic::describe_panic;
+use super::record::Recorder;
+use super::servers::Servers;
 use crate::files::text;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Hooks, Passed, Refusal};
 use crate::journal::Entry;
 use crate::policy::{Attempt, Decision, Policy};
-use crate::protocol::{ABORTED, Call, CallResult, Message, Object};
-use crate::tools::{Access, Context, Output, Plan, Tool, check_secrets};
+use crate::protocol::{ABORTED, Call, CallResult, Message, Object, ToolSpec};
+use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
 /// A last bound, for tools that have none of their own.
 const MAX_RESULT_CHARS: usize = 1_000_000;
 
-impl Session {
-    /// A call that the client makes. The model never hears of it.
-    pub(super) async fn call_directly(
-        &mut self,
-        name: String,
-        args: Object,
-        cancel: &CancellationToken,
-    ) -> Outcome {
-        self.announce();
-        if let (Some(heritage), Some(agent)) =
-            (&self.heritage, args.get("agent").and_then(|agent| agent.as_str()))
-        {
-            heritage.hear(agent);
+/// What a session can call.
+pub(super) struct Tools {
+    pub toolbox: Toolbox,
+    pub servers: Option<Servers>,
+    /// Set if the agent has sub-agents.
+    pub sub_agents: Option<Arc<SubAgentContext>>,
+}
+
+impl Tools {
+    /// Gives the new list if a server has changed its tools.
+    pub async fn refresh(&mut self, session: &SessionContext) -> Option<Arc<[ToolSpec]>> {
+        let changed =
+            self.servers.as_mut()?.refresh(&session.site.workspace, &session.events).await?;
+        self.toolbox.replace_live(changed)
+    }
+
+    pub fn note_user_text(&self, text: &str) {
+        self.sub_agents.iter().for_each(|sub_agents| sub_agents.note_user_text(text));
+    }
+
+    pub fn note_models(&self, specs: &[String]) {
+        self.sub_agents.iter().for_each(|sub_agents| sub_agents.set_models(specs));
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(servers) = self.servers.take() {
+            servers.close().await;
         }
-        let id = format!("direct_{}", uuid::Uuid::new_v4().simple());
-        self.run_calls(&[Call { id, name, args, flaw: None, echo: None }], cancel).await;
-        if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
     }
 
     /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
     /// side by side, and the rest in the order given.
-    pub(super) async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
+    pub async fn run(
+        &self,
+        calls: &[Call],
+        session: &SessionContext,
+        recorder: &mut Recorder,
+        provenance: Provenance,
+        cancel: &CancellationToken,
+    ) {
+        let SessionContext { events, hooks, site, .. } = session;
         let calls: Vec<_> = calls
             .iter()
             .map(|written| {
                 let mut call = written.clone();
-                let offered = self.toolbox.interpret(&mut call, |it| self.outlet.warn(&it));
+                let offered = self.toolbox.interpret(&mut call, |it| events.warn(&it));
                 Checked { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
             })
             .collect();
-        cancel.run_until_cancelled(self.workspace.refresh_secrets()).await;
+        cancel.run_until_cancelled(site.workspace.refresh_secrets()).await;
         for Checked { call, .. } in &calls {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-            self.outlet.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
+            events.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
         }
-        let road = Road {
-            hooks: &self.hooks,
-            policy: self.policy,
-            outlet: &self.outlet,
-            watcher: self.recorder.watcher(),
+        let reporter = events.clone();
+        let runner = CallRunner {
+            hooks,
+            policy: session.policy,
+            events,
+            journal: recorder.journal(),
+            changes: recorder.changes(),
             context: Context {
                 call_id: String::new(),
-                workspace: self.workspace.clone(),
-                host: self.host.clone(),
-                provenance: Provenance {
-                    session: self.id.clone(),
-                    model: self.models.current().label(),
-                    turn: self.turn,
-                },
-                generation: self.recorder.conversation().history().generation(),
-                seen: self.recorder.conversation().seen_files().clone(),
-                warn: Arc::new(self.outlet.warner()),
+                workspace: site.workspace.clone(),
+                home: site.home.clone(),
+                host: session.services.host.clone(),
+                provenance,
+                generation: recorder.conversation().history().generation(),
+                seen: recorder.conversation().seen_files().clone(),
+                warn: Arc::new(events.warner()),
+                on_progress: Arc::new(move |call_id, text| {
+                    let (call_id, text) = (call_id.to_owned(), reporter.masked(text));
+                    reporter.event(Event::CallProgress { call_id, text });
+                }),
                 cancel: cancel.clone(),
             },
         };
@@ -82,10 +112,10 @@ impl Session {
         let groups: Vec<_> = groups.flat_map(|group| group.chunks(MAX_SIDE_BY_SIDE)).collect();
         for group in groups {
             let mut running: FuturesUnordered<_> =
-                group.iter().map(|call| road.travel(call)).collect();
-            while let Some(arrival) = running.next().await {
-                self.recorder.record(Entry::Result(arrival.result.clone()));
-                road.report(arrival).await;
+                group.iter().map(|call| runner.run(call)).collect();
+            while let Some(finished) = running.next().await {
+                recorder.record(Entry::Result(finished.result.clone()));
+                runner.report(finished).await;
             }
         }
     }
@@ -111,7 +141,7 @@ impl Checked<'_> {
     }
 }
 
-struct Arrival<'a> {
+struct FinishedCall<'a> {
     result: CallResult,
     /// The tool's own name.
     name: &'a str,
@@ -122,16 +152,17 @@ struct Arrival<'a> {
     changed: Option<String>,
 }
 
-struct Road<'a> {
+struct CallRunner<'a> {
     hooks: &'a Arc<Hooks>,
     policy: Policy,
-    outlet: &'a Outlet,
-    watcher: Option<Arc<ChangeRecorder>>,
+    events: &'a EventSink,
+    journal: Option<Arc<JournalWriter>>,
+    changes: Option<Arc<ChangeRecorder>>,
     context: Context,
 }
 
-impl Road<'_> {
-    async fn travel<'c>(&self, checked: &'c Checked<'c>) -> Arrival<'c> {
+impl CallRunner<'_> {
+    async fn run<'c>(&self, checked: &'c Checked<'c>) -> FinishedCall<'c> {
         let Checked { call, written_name, tool } = checked;
         let mut args = Cow::Borrowed(&call.args);
         let attempt = async {
@@ -153,7 +184,7 @@ impl Road<'_> {
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
         let (call_id, name) = (call.id.clone(), written_name.to_string());
         let (change, file) = (change.map(Box::new), version.map(Box::new));
-        Arrival {
+        FinishedCall {
             result: CallResult { call_id, name, content, images, is_error, change, file },
             name: &call.name,
             may_have_changed_files: changed.is_some()
@@ -171,14 +202,16 @@ impl Road<'_> {
     ) -> Result<Output, String> {
         // A hook such as a formatter may still be rewriting the file of an earlier call.
         self.hooks.wait_for_changes().await;
-        let span = self.outlet.trace().tool(call);
+        let span = self.events.trace().tool(call);
         let context = Context { call_id: call.id.clone(), ..self.context.clone() };
         let (args, plan) = self.admit(tool, call, &context).await.inspect_err(|_| span.block())?;
-        if args != call.args {
-            *admitted = Cow::Owned(args.clone());
+        let changed = (args != call.args).then(|| args.clone());
+        if let Some(changed) = &changed {
+            *admitted = Cow::Owned(changed.clone());
         }
         let recording =
             self.record_if(tool.may_change_files(&args) && !tool.names_its_files()).await;
+        self.note(&Entry::Started { call_id: call.id.clone(), args: changed });
         let outcome = span.finish(match plan {
             Some(plan) => plan.apply(&context).await,
             None => tool.call(args, &context).await,
@@ -189,10 +222,15 @@ impl Road<'_> {
         outcome
     }
 
+    /// For an entry that does not change the conversation.
+    fn note(&self, entry: &Entry) {
+        self.journal.iter().for_each(|journal| journal.append(entry));
+    }
+
     /// Takes a snapshot before something that could change any file.
     async fn record_if(&self, is_needed: bool) -> Option<Recording> {
         let is_needed = is_needed && !self.context.workspace.is_remote();
-        Some(self.watcher.as_ref().filter(|_| is_needed)?.begin_command().await)
+        Some(self.changes.as_ref().filter(|_| is_needed)?.begin_command().await)
     }
 
     /// The arguments to run with, if the call may run, and the change that an approver was shown.
@@ -203,7 +241,7 @@ impl Road<'_> {
         context: &Context,
     ) -> Result<(Object, Option<Plan>), String> {
         let name = &call.name;
-        check_secrets(tool, &call.args, &context.workspace)?;
+        check_secrets(tool, &call.args, context)?;
         let judged = self.hooks.gate_call(name, call.args.clone()).await;
         let Passed { args, ask } = judged.map_err(|refusal| match refusal {
             Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
@@ -216,20 +254,26 @@ impl Road<'_> {
             workspace: &context.workspace,
         });
         if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
-            self.outlet.warn(&format!("A hook wants {name} approved: {reason}"));
+            self.events.warn(&format!("A hook wants {name} approved: {reason}"));
         }
         match decision {
             Decision::Allow => Ok((args, None)),
-            Decision::Refuse(reason) => Err(format!("Tool \"{name}\" was refused: {reason}")),
-            Decision::Ask => approval::ask(tool, args, context).await,
+            Decision::Refuse(reason, hint) => {
+                let refusal = format!("Tool \"{name}\" was refused: {reason}");
+                Err(hint.map_or_else(|| refusal.clone(), |hint| self.events.hinted(&refusal, hint)))
+            }
+            Decision::Ask => {
+                self.note(&Entry::Approval { call_id: call.id.clone() });
+                approval::ask(tool, args, context).await
+            }
         }
     }
 
-    async fn report(&self, arrival: Arrival<'_>) {
-        let Arrival { result, name, may_have_changed_files, args, changed } = arrival;
+    async fn report(&self, finished: FinishedCall<'_>) {
+        let FinishedCall { result, name, may_have_changed_files, args, changed } = finished;
         let CallResult { call_id, content, is_error, change, .. } = result;
         let text = content.clone();
-        self.outlet.say(Message::ToolResult {
+        self.events.say(Message::ToolResult {
             tool_call_id: call_id,
             tool_name: name.to_owned(),
             content,

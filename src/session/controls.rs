@@ -1,66 +1,114 @@
-//! What a person can change between prompts: the model, and how much of the conversation it gets.
+//! The commands between prompts: changing the model, shortening the conversation, and looking back.
 
 use tokio_util::sync::CancellationToken;
 
-use super::models::{Lineup, Wanted};
-use super::{Event, Outcome, Session};
+use super::handle::{Answer, Command, Event, Outcome};
+use super::models::{ModelChain, Wanted};
+use super::rewind::Rewinder;
+use super::running::Session;
+use crate::files::off_thread;
 use crate::journal::{Compaction, Entry};
+use crate::protocol::{Error, ErrorKind, Result};
 
 impl Session {
-    /// The agent's fallbacks stay behind the new model. A refusal changes nothing.
-    pub(super) fn switch_model(&mut self, spec: &str) -> Outcome {
-        let report = self.lineup_for(spec.trim()).map(|lineup| {
-            let model = lineup.first().label();
-            self.outlet
-                .event(Event::Switched { model: model.clone(), unpriced: lineup.unpriced() });
-            self.heritage.iter().for_each(|heritage| heritage.set_models(lineup.specs()));
-            self.models.replace(lineup);
-            self.note_turn();
-            format!("The model is now {model}.")
-        });
-        self.report_control(report)
+    /// A refusal changes nothing.
+    pub(super) async fn control(
+        &mut self,
+        command: Command,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        let answered = match command {
+            Command::SwitchModel(spec) => self.switch_model(spec.trim()),
+            Command::Compact => self.compact(cancel).await,
+            Command::Clear => {
+                self.recorder.record(Entry::Compaction(Compaction::clearing()));
+                self.models.gauge.reset();
+                Ok(Answer::Cleared)
+            }
+            command => self.look_back(command).await,
+        };
+        let events = &self.context.events;
+        match answered {
+            Ok(answer) => events.event(Event::Answer(answer)),
+            Err(error) if error.kind == ErrorKind::Aborted => return Outcome::Interrupted,
+            Err(error) => events.event(Event::Refused(error.kind.error(events.describe(&error)))),
+        }
+        Outcome::Ready
     }
 
-    fn lineup_for(&self, spec: &str) -> Result<Lineup, String> {
-        if self.agent.config.model_override.is_some() {
+    /// The agent's fallbacks stay behind the new model.
+    fn switch_model(&mut self, spec: &str) -> Result<Answer> {
+        let context = &self.context;
+        if context.agent.config.model_override.is_some() {
             return Err(
                 "model_override in config/ fixes this agent's model. Change it there.".into()
             );
         }
-        let (budget_usd, env) = (self.budget_usd, &self.workspace.env);
         let resolve = |fallback| {
-            let wanted = Wanted { preferred: spec, fallback, budget_usd, needs_key: true };
-            // What is wrong with a fallback was said when the session opened.
-            Lineup::resolve(wanted, env, &mut |_| {})
+            let wanted = Wanted {
+                preferred: spec,
+                fallback,
+                budget_usd: context.budget_usd,
+                needs_key: true,
+            };
+            // Any fault of a fallback was reported when the session opened.
+            ModelChain::resolve(wanted, &context.site.workspace.env, &mut |_| {})
         };
         // By itself first, so that no fallback stands in for a model that lacks its key.
         resolve(&[])?;
-        resolve(&self.agent.manifest.model.fallback)
+        let chain = resolve(&context.agent.manifest.model.fallback)?;
+        let answer = Answer::Switched { model: chain.first().label(), unpriced: chain.unpriced() };
+        self.tools.note_models(chain.specs());
+        self.models.replace(chain);
+        self.note_turn();
+        Ok(answer)
     }
 
-    pub(super) async fn compact_on_request(&mut self, cancel: &CancellationToken) -> Outcome {
-        if let Some(budget) = self.budget_usd.filter(|budget| self.recorder.spent_usd() >= *budget)
+    async fn compact(&mut self, cancel: &CancellationToken) -> Result<Answer> {
+        if let Some(budget) = self.context.budget_usd.filter(|it| self.recorder.spent_usd() >= *it)
         {
             let cause = format!("The budget of ${budget} is spent, and a summary takes a request.");
-            return self.report_control(Err(cause));
+            return Err(ErrorKind::Budget.error(cause));
         }
-        match cancel.run_until_cancelled(Box::pin(self.compact_now())).await {
-            // The `compacted` message has said it all.
-            Some(true) => self.report_control(Ok(String::new())),
-            Some(false) => self.report_control(Ok("There is too little to compact.".into())),
-            None => Outcome::Interrupted,
-        }
+        let done = cancel.run_until_cancelled(Box::pin(self.compactor().compact_now())).await;
+        Ok(Answer::Compacted { done: done.ok_or_else(Error::aborted)? })
     }
 
-    /// The session goes on, with its workspace, its journal and what it has spent.
-    pub(super) fn clear(&mut self) -> Outcome {
-        self.recorder.record(Entry::Compaction(Compaction::clearing()));
-        self.gauge.reset();
-        self.report_control(Ok("The conversation starts afresh.".into()))
-    }
-
-    fn report_control(&self, report: Result<String, String>) -> Outcome {
-        self.outlet.event(Event::Report(report.map_err(|cause| self.outlet.masked(&cause))));
-        Outcome::Ready
+    async fn look_back(&mut self, command: Command) -> Result<Answer> {
+        let journal = self.recorder.journal();
+        let journal =
+            journal.ok_or("This session has no journal, so there is nothing to look back on.")?;
+        let (context, system_prompt) = (self.context.clone(), self.system_prompt.clone());
+        let work = move || {
+            journal.with_log(|sink, log| {
+                let site = &context.site;
+                let rewinder =
+                    Rewinder { folders: &site.folders, env: &site.workspace.env, log: &log };
+                let answer = match command {
+                    Command::ListPrompts => Answer::Prompts { titles: rewinder.prompts() },
+                    _ if site.workspace.is_remote() => {
+                        return Err("No snapshots are taken in an e2b sandbox.".into());
+                    }
+                    Command::PlanRewind(target) => Answer::Plan(rewinder.plan(target)?),
+                    Command::Rewind { target, agreed } => {
+                        let rewound = rewinder.apply(sink, target, agreed.as_deref())?;
+                        let restored = (
+                            sink.read()?.into_conversation(),
+                            system_prompt.rebuild(&context.agent, site),
+                        );
+                        return Ok((Answer::Rewound(rewound), Some(restored)));
+                    }
+                    _ => Answer::Diff { text: rewinder.diff()? },
+                };
+                Ok((answer, None))
+            })
+        };
+        let (answer, restored) = off_thread(work).await?;
+        if let Some((conversation, system)) = restored {
+            self.models.set_system(system);
+            self.recorder.go_back(conversation);
+            self.models.gauge.reset();
+        }
+        Ok(answer)
     }
 }

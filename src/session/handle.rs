@@ -1,19 +1,18 @@
 //! The two ends of a session: commands in, events out.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::Target;
+use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
-use crate::protocol::{Costs, Message, Object, Prompt};
+use crate::folders::Folders;
+use crate::protocol::{Costs, Error, Message, Object, Prompt};
 use crate::sandbox::Place;
-use crate::workspace::Version;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,26 +22,31 @@ pub enum Command {
         prompt: Prompt,
         echo: bool,
     },
-    /// Makes one tool call, with no model. It takes the same road as any other.
+    /// Makes one tool call, with no model. It passes the same checks as any other.
     Call {
         name: String,
         args: Object,
     },
     /// Goes on after a turn limit.
     Continue,
-    /// Each of these three is answered by a `Report`.
+    /// This and the next two are answered by an `Event::Answer`.
     SwitchModel(String),
     Compact,
     /// The model forgets the conversation so far.
     Clear,
     /// Says `session_start` and the warnings now, rather than at the first prompt.
     Start,
-    /// What the session has changed. It and the next three answer with one `Event::Report`.
+    /// What the session has changed. This and the next three are answered by an `Event::Answer`.
     Diff,
     ListPrompts,
     /// What `Rewind` would do.
     PlanRewind(Target),
-    Rewind(Target),
+    /// With `agreed`, nothing is done unless that is still the plan.
+    Rewind {
+        target: Target,
+        #[serde(default)]
+        agreed: Option<Box<RewindPlan>>,
+    },
     /// Ends the session once the commands before it are done. `error` is the client's own failure.
     End {
         error: Option<String>,
@@ -57,17 +61,19 @@ pub enum Command {
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", content = "data", rename_all = "camelCase")]
 pub enum Event {
-    Loaded(Loaded),
+    Loaded(Box<Loaded>),
     Inspected(Value),
     /// A line for a person who waits, as for a clone.
     Progress(String),
-    /// Updates these two fields of `Loaded`.
-    Switched {
-        model: String,
-        unpriced: Vec<String>,
+    /// A line about a call that is still running.
+    #[serde(rename_all = "camelCase")]
+    CallProgress {
+        call_id: String,
+        text: String,
     },
-    /// Text that is ready to show.
-    Report(Result<String, String>),
+    Answer(Answer),
+    /// A command that is answered has failed. The session goes on.
+    Refused(#[serde(serialize_with = "kind_and_message")] Error),
     /// The session waits for a command; this is how the last one went.
     Idle(Outcome),
     Closed,
@@ -75,12 +81,41 @@ pub enum Event {
     Message(Message),
 }
 
+/// What a command that is not a prompt came to.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Answer {
+    /// These replace the fields of `Loaded`.
+    Switched {
+        model: String,
+        unpriced: Vec<String>,
+    },
+    /// `done` is false if there was too little to compact.
+    Compacted {
+        done: bool,
+    },
+    Cleared,
+    /// A unified diff, which is empty if no change is recorded.
+    Diff {
+        text: String,
+    },
+    Prompts {
+        titles: Vec<String>,
+    },
+    Plan(RewindPlan),
+    Rewound(Rewound),
+}
+
+fn kind_and_message<S: Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
+    json!({ "kind": error.kind, "message": error.message }).serialize(serializer)
+}
+
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Loaded {
     pub session_id: String,
     #[serde(skip)]
-    pub dir: PathBuf,
+    pub folders: Folders,
     pub manifest: Value,
     #[serde(skip)]
     pub agent: Arc<Agent>,
@@ -95,8 +130,6 @@ pub struct Loaded {
     pub unpriced: Vec<String>,
     #[serde(skip)]
     pub sandbox: Option<Place>,
-    #[serde(skip)]
-    pub version: Option<Version>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

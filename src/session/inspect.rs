@@ -2,11 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::prepare::Prepared;
+use super::context::SessionContext;
+use super::models::ModelChain;
 use crate::agent::{Plugin, Skill};
 
-pub(super) fn describe(prepared: &Prepared, system_prompt: &str) -> Value {
-    let Prepared { id, agent, workspace, lineup, .. } = prepared;
+pub(super) fn describe(
+    context: &SessionContext,
+    models: &ModelChain,
+    system_prompt: &str,
+) -> Value {
+    let SessionContext { id, agent, site, .. } = context;
     let preloaded = agent.knowledge.iter().filter_map(|document| {
         Some(json!({ "path": document.path, "content": document.content.as_ref()? }))
     });
@@ -15,7 +20,7 @@ pub(super) fn describe(prepared: &Prepared, system_prompt: &str) -> Value {
     json!({
         "systemPrompt": system_prompt,
         "manifest": agent.manifest_json,
-        "model": lineup.first(),
+        "model": models.first(),
         "skills": agent.skills,
         "knowledge": { "preloaded": preloaded.collect::<Value>(), "available": available },
         "workflows": agent.workflows,
@@ -23,7 +28,7 @@ pub(super) fn describe(prepared: &Prepared, system_prompt: &str) -> Value {
         "examples": agent.examples,
         "envConfig": agent.config.values,
         "sessionId": id,
-        "gitagentDir": workspace.dir.join(".gitagent").to_string_lossy(),
+        "gitagentDir": site.home.state.path().to_string_lossy(),
         "complianceWarnings": agent.compliance.warnings,
         "plugins": agent.plugins.iter().map(|plugin| describe_plugin(plugin, &agent.skills)).collect::<Value>(),
     })

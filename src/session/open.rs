@@ -1,217 +1,257 @@
-//! Resolves a client's options, once, into a session.
+//! Turns settings into a running session: the agent, the place where it works, its records, its
+//! tools and its prompt, in that order.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::briefing::Briefing;
-use super::compact::Gauge;
-use super::delegate::{self, Delegate, Heritage};
-use super::equip::Equipper;
-use super::handle::Inbox;
-use super::models::Models;
-use super::outlet::Outlet;
+use super::call::Tools;
+use super::changes::ChangeRecorder;
+use super::context::{SessionContext, WorkSite};
+use super::delegate::{Parent, StartSubAgent, SubAgentContext};
+use super::events::EventSink;
+use super::handle::{Event, Inbox, Loaded};
+use super::inspect;
+use super::lifecycle::Lifecycle;
+use super::models::{ModelChain, Models};
+use super::opener::Opener;
 use super::output::Structured;
-use super::prepare::{Opening, Prepared, prepare};
+use super::prepare::Prepared;
 use super::record::Recorder;
-use super::servers::Servers;
-use super::{Event, Loaded, Options, Services, Session, Stage, inspect};
-use crate::files;
-use crate::memory::{Layer, PluginLayers};
+use super::running::Session;
+use super::services::Services;
+use super::settings::Settings;
+use super::system_prompt::{self, SystemPrompt};
+use super::tool_setup::ToolSetup;
+use crate::agent::ComplianceWarning;
+use crate::files::off_thread;
+use crate::folders::Project;
+use crate::journal::{JournalStore, SessionStore};
+use crate::memory::ProjectMemory;
 use crate::model::Setup;
-use crate::protocol::{Message, Subtype};
+use crate::observe::audit::Audit;
+use crate::protocol::{ComplianceRule, Details, ErrorKind, Hint, Message, Result, Subtype};
 use crate::sandbox;
-use crate::tools::{Hosted, Tool, Toolbox};
+
+#[derive(Clone)]
+pub(super) enum Role {
+    Main,
+    SubAgent(Arc<Parent>),
+}
+
+/// What the blocking stages take to their threads.
+#[derive(Clone)]
+struct Stage {
+    settings: Arc<Settings>,
+    services: Services,
+    events: EventSink,
+    journals: Arc<dyn JournalStore>,
+    abort: tokio_util::sync::CancellationToken,
+}
 
 /// `None` if the client only wanted to inspect the agent.
 pub(super) async fn open(
-    options: Options,
+    settings: Settings,
+    role: Role,
     services: Services,
-    outlet: Outlet,
+    events: EventSink,
     inbox: &Inbox,
-) -> Result<Option<Box<Session>>, String> {
-    let output = options.output_format.as_ref().map(Structured::new).transpose()?;
-    let opening = Opening {
-        outlet: outlet.clone(),
-        host: services.host.clone(),
+    start_sub_agent: StartSubAgent,
+) -> Result<Option<Box<Session>>> {
+    let output = settings.model.output_format.as_ref().map(Structured::new).transpose();
+    let output = output.map_err(|cause| ErrorKind::Usage.error(cause))?;
+    let in_state = || Arc::new(SessionStore::of(&settings.folders.home.state)) as _;
+    let journals = services.journals.clone().unwrap_or_else(in_state);
+    let stage = Stage {
+        settings: settings.into(),
+        services,
+        events,
+        journals,
         abort: inbox.abort().clone(),
     };
-    let env = services.env.clone();
-    let task = services.turnstile.pass(inbox.abort(), move || {
-        let prepared = match &options.parent {
-            Some(parent) => delegate::prepare(parent, &options, &opening),
-            None => prepare(&options, env, &opening),
-        };
-        prepared.map(|prepared| (prepared, options))
+    let parent = match &role {
+        Role::Main => None,
+        Role::SubAgent(parent) => Some(parent.clone()),
+    };
+    let (prepared, site) = match parent.clone() {
+        None => stage.prepare_main().await?,
+        Some(parent) => {
+            let site = parent.shared.context.site.clone();
+            (stage.blocking(move |stage| stage.opener().prepare_sub_agent(&parent)).await?, site)
+        }
+    };
+    let (recorded, is_main) = (site.clone(), parent.is_none());
+    let started = stage.blocking(move |stage| stage.start_records(prepared, &recorded, is_main));
+    let (mut prepared, memory) = started.await?;
+
+    let Stage { settings, services, events, abort, .. } = &stage;
+    let setup = ToolSetup { settings, services, events, site: &site, parent: parent.as_deref() };
+    let extensions = setup.run_plugins(&mut prepared, abort).await;
+    let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
+    let hooks = Arc::new(setup.hooks(&agent, &records, admission.policy, &extensions));
+    events.set_hooks(hooks.clone());
+    let context = Arc::new(SessionContext {
+        id: records.id.clone(),
+        settings: Settings::clone(settings),
+        services: services.clone(),
+        events: events.clone(),
+        agent: Arc::new(agent),
+        site: site.clone(),
+        hooks,
+        policy: admission.policy,
+        budget_usd,
+        depth: parent.as_ref().map_or(0, |parent| parent.shared.context.depth + 1),
     });
-    let (mut prepared, options) = task.await?;
-
-    if let Some(wanted) = &options.sandbox {
-        let workspace =
-            Arc::get_mut(&mut prepared.workspace).ok_or("A sub-agent has no sandbox of its own")?;
-        let opened = sandbox::open(
-            workspace,
-            wanted,
-            prepared.agent.code_paths(),
-            &services.host,
-            inbox.abort(),
-        );
-        prepared.place = Some(opened.await?);
-    }
-    prepared.records = prepared.records.watch(&prepared.workspace, &outlet).await;
-
-    let equipper =
-        Equipper { options: &options, host: &services.host, http: &services.http, outlet: &outlet };
-    let extensions = equipper.extend(&mut prepared, inbox.abort()).await;
-    note_plugin_layers(&prepared).await;
-    let mut tools = equipper.built_in(&prepared, &extensions);
-    let mut added =
-        options.parent.as_ref().map(|parent| parent.heritage.tools.clone()).unwrap_or_default();
-    added.extend(equipper.added(&prepared, &extensions, &tools));
-    let hosted: Vec<Arc<dyn Tool>> = options
-        .tools
-        .iter()
-        .map(|definition| Arc::new(Hosted::from(definition.clone())) as _)
-        .collect();
-    let hooks = Arc::new(equipper.hooks(&prepared, extensions));
-    outlet.set_hooks(hooks.clone());
-    let written = &prepared.agent.manifest_json["mcp_servers"];
-    let mut servers = Servers::connect(
-        written,
-        &options,
-        &prepared.workspace,
-        &services.http,
-        inbox.abort(),
-        &outlet,
-    )
-    .await;
-    let served =
-        |servers: &mut Option<Servers>| servers.as_mut().map(Servers::tools).unwrap_or_default();
-
-    let heritage =
-        (!prepared.agent.sub_agents.is_empty() && !options.replace_builtin_tools).then(|| {
-            let shared = added
-                .iter()
-                .cloned()
-                .chain(served(&mut servers).into_iter().map(Arc::from))
-                .chain(hosted.iter().cloned())
-                .collect();
-            Arc::new(Heritage::new(
-                &prepared,
-                &options,
-                &services,
-                &hooks,
-                shared,
-                inbox.costs(),
-                &outlet,
-            ))
-        });
-    tools.extend(
-        heritage
-            .iter()
-            .filter_map(|heritage| Some(Box::new(Delegate::new(heritage.clone())?) as _)),
-    );
-    tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
-    let mut hosted: Vec<Box<dyn Tool>> =
-        hosted.into_iter().map(|tool| Box::new(tool) as _).collect();
-    let mut names = servers.as_mut().map(Servers::all_names).unwrap_or_default();
-    names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    equipper.check_tool_names(&prepared, &names);
-    let filters = options.tool_filters();
-    for list in [&mut tools, &mut hosted] {
-        list.retain(|tool| filters.iter().all(|filter| filter.allows(&tool.spec().name, &names)));
-    }
-    let toolbox = Toolbox::with_live(tools, served(&mut servers), hosted);
+    let mut servers = match settings.is_inspection() {
+        true => None,
+        false => {
+            servers
+                .connect(settings.tools.filters(), &site.workspace, &services.http, abort, events)
+                .await
+        }
+    };
+    let share = |tools| {
+        let (changes, costs) = (records.changes.clone(), inbox.costs());
+        SubAgentContext::new(
+            &context,
+            admission.trust,
+            tools,
+            changes,
+            costs,
+            chain.specs(),
+            start_sub_agent,
+        )
+    };
+    let (toolbox, sub_agents) =
+        setup.toolbox(&context.agent, &extensions, &memory, servers.as_mut(), share);
 
     let instruction = output.as_ref().map(Structured::instruction);
-    let briefing = Briefing::new(&prepared, &options, &toolbox.names(), instruction);
-    let system = briefing.first(&prepared);
-    if options.inspect {
-        outlet.event(Event::Inspected(inspect::describe(&prepared, &system)));
+    let system_prompt =
+        SystemPrompt::new(&context, &toolbox.names(), extensions.layers, instruction);
+    let system = system_prompt.build(&context.agent, &site, memory, &context.agent.skills);
+    if settings.is_inspection() {
+        events.event(Event::Inspected(inspect::describe(&context, &chain, &system)));
         return Ok(None);
     }
-    let Prepared {
-        id,
-        agent,
-        workspace,
-        place,
-        lineup,
-        budget_usd,
-        policy,
-        records,
-        scaffolded,
-        ..
-    } = prepared;
-    let setup = Setup {
-        session_id: id.clone(),
-        system: system.into(),
-        tools: toolbox.specs(),
-        constraints: options.constraints.over(agent.manifest.constraints()),
-    };
-    let findings = agent.compliance.warnings.iter().map(|warning| Message::System {
-        subtype: Subtype::ComplianceWarning,
-        content: warning.message.into(),
-        metadata: Some(json!(warning)),
-    });
-    let notices = findings.chain(lineup.opening_fallback()).collect();
-    let agent = Arc::new(agent);
-    outlet.event(Event::Loaded(Loaded {
-        session_id: id.clone(),
-        dir: workspace.dir.clone(),
-        manifest: agent.manifest_json.clone(),
-        agent: agent.clone(),
-        model: lineup.first().label(),
-        addresses: lineup.custom_addresses(),
+    events.event(Event::Loaded(Box::new(Loaded {
+        session_id: context.id.clone(),
+        folders: site.folders.clone(),
+        manifest: context.agent.manifest_json.clone(),
+        agent: context.agent.clone(),
+        model: chain.first().label(),
+        addresses: chain.custom_addresses(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         scaffolded,
-        unpriced: lineup.unpriced(),
-        sandbox: place.clone(),
-        version: workspace.version.clone(),
-    }));
-    let session = Session {
-        id,
-        stage: Stage::Opened,
-        notices,
-        turn: records.turns(),
-        recorder: Recorder::new(records, &workspace.dir, inbox.costs()),
-        gauge: Gauge::new(&setup),
-        models: Models::new(
-            lineup,
-            setup,
-            services.http,
-            workspace.clone(),
-            outlet.clone(),
-            hooks.judges_responses(),
-        ),
-        max_turns: options.max_turns.map_or(agent.manifest.max_turns(), NonZeroU32::get),
-        agent,
-        briefing,
-        outlet,
-        toolbox,
-        servers,
-        hooks,
-        policy,
-        heritage,
-        repo: options.cloned.filter(|_| options.parent.is_none()),
-        owns_workspace: options.parent.is_none(),
-        workspace,
-        place,
-        host: services.host,
-        output,
-        budget_usd,
+        unpriced: chain.unpriced(),
+        sandbox: site.sandbox.clone(),
+    })));
+    let model_setup = Setup {
+        session_id: context.id.clone(),
+        system: system.into(),
+        tools: toolbox.specs(),
+        constraints: settings.model.constraints.clone().over(context.agent.manifest.constraints()),
     };
-    session.note_turn();
-    Ok(Some(Box::new(session)))
+    let (provider, workspace) = (services.models.clone(), site.workspace.clone());
+    let withholds_text = context.hooks.judges_responses();
+    Ok(Some(Box::new(Session {
+        lifecycle: Lifecycle::new(first_notices(&context, &chain)),
+        recorder: Recorder::new(records, &site, inbox.costs()),
+        models: Models::new(
+            chain,
+            model_setup,
+            provider,
+            workspace,
+            events.clone(),
+            withholds_text,
+        ),
+        tools: Tools { toolbox, servers, sub_agents },
+        context,
+        system_prompt,
+        output,
+    })))
 }
 
-/// Tells the `memory` commands which layers the plugins' code has registered.
-async fn note_plugin_layers(Prepared { agent, workspace, .. }: &Prepared) {
-    for plugin in agent.plugins.iter().filter(|plugin| plugin.entry.is_some()) {
-        let layers: Vec<_> = plugin.memory_layers.iter().flat_map(Layer::of_plugin).collect();
-        let (dir, key) = (workspace.dir.clone(), plugin.key.clone());
-        // Without the note, those commands warn of the plugin.
-        files::off_thread(move || PluginLayers::note(&dir, &key, &layers).ok()).await;
+impl Stage {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let stage = self.clone();
+        off_thread(move || work(&stage)).await
     }
+
+    fn opener(&self) -> Opener<'_> {
+        let Self { settings, events, abort, .. } = self;
+        Opener { settings, events, host: &self.services.host, abort }
+    }
+
+    async fn prepare_main(&self) -> Result<(Prepared, Arc<WorkSite>)> {
+        let prepare = |stage: &Self| {
+            let prepared = stage.opener().prepare(stage.services.env.clone(), &*stage.journals)?;
+            let project = ProjectMemory::of(&prepared.1.home, &Project::of(&prepared.1.workspace));
+            Result::<_>::Ok((prepared, project))
+        };
+        let ((prepared, folders, mut workspace), project) = self.blocking(prepare).await?;
+        let mut sandbox = None;
+        if let Some(wanted) = &self.settings.tools.sandbox {
+            let (code, host) = (prepared.agent.code_paths(), &self.services.host);
+            sandbox = Some(
+                sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort).await?,
+            );
+        }
+        let (home, workspace) = (Arc::new(folders.home.clone()), Arc::new(workspace));
+        Ok((prepared, Arc::new(WorkSite { folders, home, project, workspace, sandbox })))
+    }
+
+    /// Reads the memory, and opens the audit log and the journal. A sandbox must be open by now,
+    /// since it changes the variables with which git may be run. The default agent has none of these.
+    fn start_records(
+        &self,
+        mut prepared: Prepared,
+        site: &WorkSite,
+        is_main: bool,
+    ) -> Result<(Prepared, Option<system_prompt::Remembered>)> {
+        let Self { settings, events, journals, .. } = self;
+        let (Prepared { agent, records, .. }, secrets) = (&mut prepared, &site.workspace.secrets);
+        if !agent.has_manifest {
+            return Ok((prepared, None));
+        }
+        let memory = system_prompt::Remembered::read(site)
+            .inspect_err(|it| events.warn(&it.to_string()))
+            .ok();
+        // A sub-agent has the same memory, so its parent has warned already.
+        if let Some(memory) = memory.as_ref().filter(|_| is_main) {
+            memory.warnings(site).for_each(|warning| events.warn(&warning));
+        }
+        let (compliance, state) = (&agent.compliance, &site.home.state);
+        if compliance.audit_logging && !settings.is_inspection() {
+            let opened = state.ensure().and_then(|state| {
+                Audit::open(state, &records.id, compliance.retention_days, secrets.clone())
+            });
+            events.set_audit(opened.map_err(|error| {
+                let cause =
+                    format!("The audit log cannot be written, so the agent does not run: {error}");
+                ErrorKind::Storage.error(cause)
+            })?);
+        }
+        let names = (agent.manifest.name.as_str(), site.project.key.as_str());
+        if let Err(error) = records.begin(names, settings, &**journals, secrets.clone(), events) {
+            let folder = state.show("");
+            let warning =
+                format!("This session is not recorded, since {folder} cannot be written: {error}");
+            events.warn(&events.hinted(&warning, Hint::NameStateDir));
+        }
+        if let (None, Some(journal)) = (&records.changes, records.journal.clone()) {
+            let (past, name) = (records.past.as_ref(), records.workspace.clone());
+            records.changes = Some(ChangeRecorder::start(journal, past, name, site, events));
+        }
+        Ok((prepared, memory))
+    }
+}
+
+fn first_notices(context: &SessionContext, chain: &ModelChain) -> Vec<Message> {
+    let warnings = context.agent.compliance.warnings.iter();
+    let warnings = warnings.map(|&ComplianceWarning { rule, message, severity, .. }| {
+        let details = Details::Compliance(ComplianceRule { rule, message, severity });
+        Message::system(Subtype::ComplianceWarning, message, Some(details))
+    });
+    warnings.chain(chain.opening_fallback()).collect()
 }

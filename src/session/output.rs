@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::OutputFormat;
+use super::options::OutputFormat;
 use crate::tools::Schema;
 
 pub(super) struct Structured {

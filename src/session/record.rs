@@ -1,36 +1,44 @@
 //! What a session writes down.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde_json::json;
 
 use super::changes::ChangeRecorder;
+use super::context::WorkSite;
+use super::journal_writer::JournalWriter;
 use super::resume::Records;
-use super::scribe::Scribe;
 use crate::git;
-use crate::journal::{Conversation, Entry, Log};
+use crate::journal::{Conversation, Entry, Log, RecordedSetup};
 use crate::memory::Redactor;
-use crate::protocol::{Costs, Reply};
-use crate::workspace::Workspace;
+use crate::model::Setup;
+use crate::protocol::{Costs, Reply, ToolSpec};
 
 /// Each entry goes to the journal first, and only then into the conversation and the costs.
 pub(super) struct Recorder {
-    scribe: Option<Arc<Scribe>>,
+    /// Model replies so far, over all prompts.
+    pub turn: u64,
+    journal: Option<Arc<JournalWriter>>,
     /// For a sub-agent, that of the session that it works for.
-    watcher: Option<Arc<ChangeRecorder>>,
+    changes: Option<Arc<ChangeRecorder>>,
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
     commit: Option<String>,
+    /// The system prompt and the tools that were last recorded.
+    setup: Option<(Arc<str>, Arc<[ToolSpec]>)>,
     redactor: Redactor,
 }
 
 impl Recorder {
-    pub fn new(records: Records, dir: &Path, costs: Arc<Mutex<Costs>>) -> Self {
-        let watcher = records.watcher();
-        let conversation = records.past.map(Log::into_conversation).unwrap_or_default();
-        let (scribe, redactor) = (records.scribe, Redactor::new(dir));
-        let mut recorder = Self { scribe, watcher, conversation, costs, commit: None, redactor };
+    pub fn new(records: Records, site: &WorkSite, costs: Arc<Mutex<Costs>>) -> Self {
+        let Records { journal, past, changes, .. } = records;
+        let turn = past.as_ref().map_or(0, |log| log.replies().count() as u64);
+        let conversation = past.map(Log::into_conversation).unwrap_or_default();
+        let memories = [&*site.home, &site.project.private].map(|home| home.learning.clone());
+        let (commit, setup, redactor) = (None, None, Redactor::new(memories.into()));
+        let mut recorder =
+            Self { turn, journal, changes, conversation, costs, commit, setup, redactor };
         recorder.drop_forgotten();
         recorder
     }
@@ -39,12 +47,12 @@ impl Recorder {
         &self.conversation
     }
 
-    pub fn scribe(&self) -> Option<Arc<Scribe>> {
-        self.scribe.clone()
+    pub fn journal(&self) -> Option<Arc<JournalWriter>> {
+        self.journal.clone()
     }
 
-    pub fn watcher(&self) -> Option<Arc<ChangeRecorder>> {
-        self.watcher.clone()
+    pub fn changes(&self) -> Option<Arc<ChangeRecorder>> {
+        self.changes.clone()
     }
 
     pub fn spent_usd(&self) -> f64 {
@@ -52,7 +60,7 @@ impl Recorder {
     }
 
     pub fn record(&mut self, entry: Entry) {
-        self.scribe.iter().for_each(|scribe| scribe.append(&entry));
+        self.journal.iter().for_each(|journal| journal.append(&entry));
         if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } = &entry {
             self.costs.lock().add(format!("{}:{}", origin.provider, origin.model), usage);
         }
@@ -69,10 +77,27 @@ impl Recorder {
         }
     }
 
-    pub fn note_commit(&mut self, workspace: &Workspace) {
-        let fixed = workspace.version.as_ref().map(|version| version.commit.clone());
-        if self.scribe.is_some()
-            && let Some(commit) = fixed.or_else(|| git::head(&workspace.dir, &workspace.env))
+    /// Records the system prompt and the tools, if they have changed.
+    pub fn note_setup(&mut self, Setup { system, tools, .. }: &Setup) {
+        let is_known = self.setup.as_ref().is_some_and(|(known_system, known_tools)| {
+            Arc::ptr_eq(known_system, system) && Arc::ptr_eq(known_tools, tools)
+        });
+        if self.journal.is_some() && !is_known {
+            self.setup = Some((system.clone(), tools.clone()));
+            let tools = tools.iter().map(|ToolSpec { name, description, parameters }| {
+                json!({ "name": name, "description": description, "parameters": parameters.tree() })
+            });
+            self.record(Entry::Setup(RecordedSetup {
+                system: system.to_string(),
+                tools: tools.collect(),
+            }));
+        }
+    }
+
+    pub fn note_commit(&mut self, WorkSite { home, workspace, .. }: &WorkSite) {
+        let fixed = home.version.as_ref().map(|version| version.commit.clone());
+        if self.journal.is_some()
+            && let Some(commit) = fixed.or_else(|| git::head(&home.dir, &workspace.env))
             && self.commit.as_ref() != Some(&commit)
         {
             self.commit = Some(commit.clone());
@@ -82,27 +107,27 @@ impl Recorder {
 
     /// To be called when a prompt has ended, in whatever way.
     pub async fn end_prompt(&mut self) {
-        if let Some(watcher) = self.own_watcher() {
-            watcher.end_prompt().await;
+        if let Some(changes) = self.own_changes() {
+            changes.end_prompt().await;
         }
     }
 
     /// To be called before the last entry, once the session's hooks and children are gone.
     pub async fn end_session(&mut self) {
-        if let Some(watcher) = self.own_watcher() {
-            watcher.end_session().await;
+        if let Some(changes) = self.own_changes() {
+            changes.end_session().await;
         }
     }
 
     /// A sub-agent has none.
-    fn own_watcher(&self) -> Option<Arc<ChangeRecorder>> {
-        let scribe = self.scribe.as_ref()?;
-        self.watcher.clone().filter(|watcher| Arc::ptr_eq(&watcher.scribe, scribe))
+    fn own_changes(&self) -> Option<Arc<ChangeRecorder>> {
+        let journal = self.journal.as_ref()?;
+        self.changes.clone().filter(|changes| Arc::ptr_eq(&changes.journal, journal))
     }
 
     pub fn go_back(&mut self, conversation: Conversation) {
         self.conversation.replace(conversation);
         self.drop_forgotten();
-        self.commit = None;
+        (self.commit, self.setup) = (None, None);
     }
 }

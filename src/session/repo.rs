@@ -1,6 +1,5 @@
 //! Repo mode around a session: the clone comes before it opens, and the push before it ends.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,14 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::outlet::Outlet;
-use super::{Event, Options};
-use crate::env::{Env, Precedence};
+use super::events::EventSink;
+use super::handle::Event;
+use super::options::Options;
+use crate::env::{Env, Precedence, Secrets};
+use crate::folders::AgentHome;
 use crate::git::Provenance;
-use crate::policy::Trust;
-use crate::protocol::ABORTED;
+use crate::protocol::{CloneInfo, Error, ErrorKind, Hint, Result};
 use crate::remote::{self, Access, Checkout, without_model};
-use crate::{files, install, model, source};
+use crate::{install, model, source};
 
 /// For an agent that is scaffolded where no key tells which provider is wanted.
 const FALLBACK_MODEL: &str = "openai:gpt-4o-mini";
@@ -26,85 +26,77 @@ pub struct Repo {
     is_disposable: AtomicBool,
 }
 
-/// Clones, if the options ask for that, and points them at the clone.
+/// Clones, if the options ask for that.
 pub(super) async fn enter(
-    options: &mut Options,
+    options: &Options,
     env: &mut Env,
-    outlet: &Outlet,
+    events: &EventSink,
     abort: &CancellationToken,
-) -> Result<(), String> {
-    let Some(mut wanted) = options.repo.take() else { return Ok(()) };
+) -> Result<Option<Arc<Repo>>> {
+    let Some(mut wanted) = options.repo.clone() else { return Ok(None) };
     if (options.r#continue || options.resume.is_some()) && wanted.session.is_none() {
-        return Err("A stored conversation would go on in a new branch, without its files. Name its branch with --session (in the SDK, repo.session).".into());
+        let cause = "A stored conversation would go on in a new branch, without its files";
+        return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameBranch));
     }
-    wanted.dir = wanted.dir.filter(|dir| !dir.as_os_str().is_empty()).or(options.dir.take());
-    wanted.needs_history = options.version.is_some();
-    let (access, own_env) = reach(&wanted, env, options.precedence)?;
+    let named = [wanted.dir.take(), options.cwd.clone(), options.dir.clone()];
+    wanted.dir = named.into_iter().flatten().find(|dir| !dir.as_os_str().is_empty());
+    wanted.needs_history = options.reference.is_some() && options.agent.is_none();
+    let (access, mut own_env) = reach(&wanted, env, options.caller.precedence())?;
     env.conceal(access.secrets());
-    outlet.set_secrets(own_env.secrets());
-    let progress = |text: String| outlet.event(Event::Progress(outlet.masked(&text)));
+    events.set_secrets(own_env.share_secrets());
+    let progress = |text: String| events.event(Event::Progress(events.masked(&text)));
     let opened =
         abort.run_until_cancelled(Box::pin(Checkout::open(&wanted, access, own_env, &progress)));
-    let checkout = opened.await.ok_or(ABORTED)??;
+    let checkout = opened.await.ok_or_else(Error::aborted)??;
     progress(format!("Branch {} in {}", checkout.branch, checkout.dir.display()));
 
-    options.dir = Some(checkout.dir.clone());
-    options.scaffold = true;
-    options.trust = match (wanted.trust, options.trust) {
-        (Some(true), _) => Trust::Given,
-        // Nobody has looked at a clone, as they have at a folder that they name.
-        (Some(false), _) | (None, Trust::Given | Trust::Named | Trust::Remembered) => {
-            Trust::Withheld
-        }
-        (None, trust) => trust,
-    };
     let (is_settled, is_disposable) = Default::default();
-    options.cloned = Some(Arc::new(Repo { checkout, is_settled, is_disposable }));
-    Ok(())
+    Ok(Some(Arc::new(Repo { checkout, is_settled, is_disposable })))
 }
 
 /// Also gives the variables for git, which may come from the user's own `.env`.
 fn reach(wanted: &remote::Options, env: &Env, order: Precedence) -> Result<(Access, Env), String> {
     let mut env = env.clone();
     // A session reads the file too, and reports it if it cannot.
-    source::add_home_dotenv(&mut env, order);
+    source::add_dotenv(&mut env, None, order);
     let access = Access::new(&wanted.url, wanted.token.as_deref(), &env)?;
     env.conceal(access.secrets());
     Ok((access, env))
 }
 
-impl Options {
-    /// What the user trusts or does not, for an agent in `dir`.
-    pub(super) fn trust_subject(&self, dir: &Path) -> String {
-        match &self.cloned {
-            Some(repo) => repo.checkout.access.url.clone(),
-            None => files::real_path(dir).to_string_lossy().into_owned(),
+impl Repo {
+    pub(super) fn info(&self) -> CloneInfo {
+        let Checkout { access, branch, dir, .. } = &self.checkout;
+        CloneInfo {
+            url: access.url.clone(),
+            branch: branch.clone(),
+            dir: dir.to_string_lossy().into(),
         }
     }
-}
 
-impl Repo {
-    pub(super) fn describe(&self) -> Value {
-        let Checkout { access, branch, dir, .. } = &self.checkout;
-        json!({ "url": access.url, "branch": branch, "dir": dir.to_string_lossy() })
+    /// Whether the clone goes when the run ends.
+    pub(super) fn is_disposable(&self) -> bool {
+        self.is_disposable.load(Ordering::Relaxed)
     }
 
     /// Commits, and pushes what there is. An abort does not stop it, since that is when work is at risk.
     pub(super) async fn deliver(
         &self,
         provenance: Provenance,
+        secrets: Option<&Secrets>,
         is_audited: bool,
-        outlet: &Outlet,
+        events: &EventSink,
     ) -> Result<(), String> {
         self.is_settled.store(true, Ordering::Relaxed);
         let checkout = &self.checkout;
-        let progress = |text: String| outlet.event(Event::Progress(text));
+        secrets.into_iter().for_each(|secrets| checkout.guard_secrets(secrets));
+        let progress = |text: String| events.event(Event::Progress(text));
         checkout.deliver(provenance, &progress).await?;
         if !checkout.is_temporary() {
             return Ok(());
         }
         let dir = checkout.dir.display();
-        let kept = |what: &str| outlet.warn(&format!("{dir} is kept, since it holds {what}"));
+        let kept = |what: &str| events.warn(&format!("{dir} is kept, since it holds {what}"));
         let leftovers = checkout.leftovers().await;
         if !leftovers.is_empty() {
             kept(&leftovers.to_string());
@@ -117,26 +109,26 @@ impl Repo {
     }
 
     /// The last step of every run. One that never opened pushes only if it changed something.
-    pub(super) async fn leave(self: Arc<Self>, outlet: &Outlet) {
+    pub(super) async fn leave(self: Arc<Self>, events: &EventSink) {
         let checkout = &self.checkout;
         if !self.is_settled.load(Ordering::Relaxed) {
             let provenance = without_model(&checkout.branch);
             let saved = async {
                 checkout.commit(None, provenance.clone()).await?;
                 if checkout.has_unpushed_head().await {
-                    return self.deliver(provenance, false, outlet).await;
+                    return self.deliver(provenance, None, false, events).await;
                 }
                 self.is_disposable.store(true, Ordering::Relaxed);
                 Ok(())
             };
-            saved.await.unwrap_or_else(|cause: String| outlet.error(&cause, None));
+            saved.await.unwrap_or_else(|cause: String| events.error(&cause.into(), None));
         }
         checkout.unlock();
         if self.is_disposable.load(Ordering::Relaxed) {
             let dir = checkout.dir.display().to_string();
             let removed = tokio::task::spawn_blocking(move || self.checkout.remove()).await;
             if let Ok(Err(error)) = removed {
-                outlet.event(Event::Progress(format!("{dir} could not be removed: {error}")));
+                events.event(Event::Progress(format!("{dir} could not be removed: {error}")));
             }
         }
     }
@@ -185,10 +177,21 @@ pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Resul
 fn scaffold(checkout: &Checkout, env: &Env) -> Result<(), String> {
     let model = model::default_model(env).unwrap_or_else(|_| FALLBACK_MODEL.into());
     let name = checkout.access.name();
-    let wanted = install::Scaffold { name: &name, model: &model, has_soul: false, is_bare: true };
+    let wanted = install::Scaffold {
+        name: &name,
+        model: &model,
+        has_soul: false,
+        is_bare: true,
+        is_standalone: false,
+    };
     let failed =
         |cause| format!("An agent could not be made in {}: {cause}", checkout.dir.display());
-    let done = install::scaffold(&checkout.dir, &wanted, &without_model(&checkout.branch), env)
-        .map_err(|error| failed(error.to_string()))?;
+    let done = install::scaffold(
+        &AgentHome::at(&checkout.dir),
+        &wanted,
+        &without_model(&checkout.branch),
+        env,
+    )
+    .map_err(|error| failed(error.to_string()))?;
     done.git_failure.map_or(Ok(()), |cause| Err(failed(cause.to_string())))
 }

@@ -1,152 +1,121 @@
-//! Which journal a session writes, and what it starts with: new, resumed or forked. Blocks.
+//! Which journal a session writes, and what it starts with: new, resumed or forked. It blocks.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::Options;
 use super::changes::ChangeRecorder;
-use super::outlet::Outlet;
-use super::prepare::filled;
-use super::scribe::Scribe;
+use super::events::EventSink;
+use super::journal_writer::JournalWriter;
+use super::settings::{Earlier, Settings};
 use crate::env::Secrets;
-use crate::files::{self, StateDir};
-use crate::git;
-use crate::journal::{self, Header, Journal, Kind, Log, Match, Shelf};
-use crate::workspace::Workspace;
+use crate::folders::{Caller, Folders};
+use crate::journal::{self, Header, JournalStore, Log, Match};
+use crate::protocol::{ErrorKind, Hint, Result};
 
 #[derive(Default)]
 pub(super) struct Records {
-    pub scribe: Option<Arc<Scribe>>,
+    pub id: String,
+    pub journal: Option<Arc<JournalWriter>>,
     pub past: Option<Log>,
-    /// The id of the session that goes on, unless it is forked.
-    pub resumed: Option<String>,
     /// For a sub-agent, its parent's.
-    watcher: Option<Arc<ChangeRecorder>>,
+    pub changes: Option<Arc<ChangeRecorder>>,
+    /// The workspace that the journal names, which may have moved since.
+    pub workspace: Option<String>,
 }
 
 impl Records {
-    pub fn under(watcher: Option<Arc<ChangeRecorder>>) -> Self {
-        Self { watcher, ..Self::default() }
-    }
-
-    /// Reads the session that the options name, and takes its journal over.
-    pub fn recall(
-        options: &Options,
-        dir: &Path,
+    /// Reads the session that the settings name, and takes its journal over.
+    pub fn open(
+        settings: &Settings,
+        store: &dyn JournalStore,
         secrets: Secrets,
-        outlet: &Outlet,
-    ) -> Result<Self, String> {
-        let shelf = Shelf::of(dir);
-        let found = match (options.resume.as_deref(), options.r#continue) {
-            (Some(_), true) => {
-                return Err("The options resume and continue are mutually exclusive".into());
+        events: &EventSink,
+    ) -> Result<Self> {
+        let Settings { journal: wanted, folders, .. } = settings;
+        let found = match &wanted.earlier {
+            None => None,
+            Some(Earlier::Named(id)) => {
+                let is_typed = settings.caller == Caller::Command;
+                Some(store.find(if is_typed { Match::Prefix } else { Match::Whole }, id)?)
             }
-            (Some(id), false) => shelf.find_by(options.resume_match, id)?,
-            (None, true) => match shelf.latest()? {
-                Some(found) => found,
-                None => {
-                    outlet.warn("There is no earlier session to continue, so this is a new one.");
-                    return Ok(Self::default());
-                }
-            },
-            (None, false) if options.fork_session => {
-                return Err("The option forkSession needs resume or continue".into());
-            }
-            (None, false) => {
-                warn_if_taken(options, &shelf, outlet);
-                return Ok(Self::default());
-            }
+            Some(Earlier::Latest) => store.latest(folders)?.or_else(|| {
+                events.warn("There is no earlier session to continue, so this is a new one.");
+                None
+            }),
         };
-        if options.fork_session {
-            warn_if_taken(options, &shelf, outlet);
-        }
-        let resumed = (!options.fork_session).then_some(found.header.session);
-        if let (Some(id), Some(given)) = (&resumed, filled(options.session_id.as_deref()))
-            && id != given
-        {
-            return Err(format!(
-                "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession."
-            ));
-        }
-        let (scribe, log) = match &resumed {
-            Some(id) if is_kept(options) => {
-                let (journal, log) = Journal::reopen(&found.path, secrets)?;
-                (Some(Scribe::new(id.clone(), journal, false, outlet.clone())), log)
+        let resumed = found.as_ref().filter(|_| !wanted.forks).map(|it| &it.header.session);
+        match (resumed, &wanted.id) {
+            (Some(id), Some(given)) if id != given => {
+                return Err(ErrorKind::Usage.error(format!(
+                    "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession."
+                )));
             }
-            _ => (None, Log::read(&found.path)?),
+            // Whoever gives an id twice most likely wanted the first session to go on.
+            (None, Some(id)) if wanted.is_kept && store.is_taken(id) => events.warn(&format!(
+                "There is a session \"{id}\" already, and sessionId starts another of that name. To go on with it, pass resume instead."
+            )),
+            _ => {}
+        }
+        let id = resumed.or(wanted.id.as_ref()).cloned();
+        let id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let Some(found) = &found else {
+            return Ok(Self { id, workspace: folders.workspace_name(), ..Self::default() });
         };
-        log.damage().iter().for_each(|damage| outlet.warn(damage));
-        Ok(Self { scribe, past: Some(log), resumed, watcher: None })
+        check_workspace(&found.header, folders, events)?;
+        let (journal, log) = match resumed {
+            Some(id) if wanted.is_kept => {
+                let (sink, log) = store.reopen(found, secrets)?;
+                (Some(JournalWriter::new(id.clone(), sink, false, events.clone())), log)
+            }
+            _ => (None, store.read(found)?),
+        };
+        log.damage().iter().for_each(|damage| events.warn(damage));
+        let workspace = found.header.workspace.clone();
+        Ok(Self { id, journal, past: Some(log), changes: None, workspace })
     }
 
     /// Creates the journal, unless there is one or none is wanted.
     pub fn begin(
         &mut self,
-        (session, agent): (&str, &str),
-        options: &Options,
-        state: &StateDir,
-        workspace: &Workspace,
-        outlet: &Outlet,
+        (agent, project): (&str, &str),
+        settings: &Settings,
+        store: &dyn JournalStore,
+        secrets: Secrets,
+        events: &EventSink,
     ) -> io::Result<()> {
-        if options.parent.is_none()
-            && let Err(exposure) = git::protect_state(&workspace.dir)
-        {
-            outlet.warn(&exposure);
+        if self.journal.is_some() || !settings.journal.is_kept {
+            return Ok(());
         }
-        if self.scribe.is_none() && is_kept(options) {
-            let source =
-                self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
-            let ancestors = source.iter().flat_map(|it| it.forked_from.iter().chain([&it.session]));
-            let header = Header {
-                version: journal::VERSION,
-                session: session.to_owned(),
-                agent: agent.to_owned(),
-                kind: if options.parent.is_some() { Kind::SubAgent } else { options.kind },
-                root: self.watcher.as_ref().map(|root| root.scribe.session.clone()),
-                forked_from: ancestors.cloned().collect(),
-            };
-            let journal =
-                Journal::create(state, header, self.past.as_ref(), workspace.secrets.clone())?;
-            self.scribe = Some(Scribe::new(session.to_owned(), journal, true, outlet.clone()));
-        }
+        let source = self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
+        let ancestors = source.iter().flat_map(|it| it.forked_from.iter().chain([&it.session]));
+        let header = Header {
+            version: journal::VERSION,
+            session: self.id.clone(),
+            agent: agent.to_owned(),
+            kind: settings.journal.kind,
+            root: self.changes.as_ref().map(|root| root.journal.session.clone()),
+            forked_from: ancestors.cloned().collect(),
+            workspace: self.workspace.clone(),
+            project: self.workspace.as_ref().map(|_| project.to_owned()),
+        };
+        let sink = store.create(header, self.past.as_ref(), secrets)?;
+        self.journal = Some(JournalWriter::new(self.id.clone(), sink, true, events.clone()));
         Ok(())
     }
-
-    /// Starts to record changes to files. A sandbox must be open by now, since it changes the
-    /// variables with which git may be run.
-    pub async fn watch(mut self, workspace: &Arc<Workspace>, outlet: &Outlet) -> Self {
-        let (None, Some(scribe)) = (&self.watcher, self.scribe.clone()) else { return self };
-        let (workspace, outlet) = (workspace.clone(), outlet.clone());
-        files::off_thread(move || {
-            let past = self.past.as_ref();
-            self.watcher = Some(ChangeRecorder::start(scribe, past, &workspace, &outlet));
-            self
-        })
-        .await
-    }
-
-    pub fn watcher(&self) -> Option<Arc<ChangeRecorder>> {
-        self.watcher.clone()
-    }
-
-    pub fn turns(&self) -> u64 {
-        self.past.as_ref().map_or(0, |log| log.replies().count() as u64)
-    }
 }
 
-/// Whoever gives an id twice most likely wanted the first session to go on.
-fn warn_if_taken(options: &Options, shelf: &Shelf, outlet: &Outlet) {
-    if let Some(id) = filled(options.session_id.as_deref()).filter(|_| is_kept(options))
-        && shelf.path(&journal::file_stem(id)).exists()
-        && shelf.find_by(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
-    {
-        outlet.warn(&format!(
-            "There is a session \"{id}\" already, and sessionId starts another of that name. To go on with it, pass resume instead."
-        ));
+/// A session's paths and snapshots are those of one workspace.
+fn check_workspace(header: &Header, folders: &Folders, events: &EventSink) -> Result<()> {
+    if header.belongs_to(folders) {
+        return Ok(());
     }
-}
-
-fn is_kept(options: &Options) -> bool {
-    options.persist_session.unwrap_or(true) && !options.inspect
+    let (id, there) = (&header.session, header.workspace_dir(folders));
+    let (there, here) = (there.display(), folders.workspace.display());
+    if header.workspace_is_gone() {
+        events
+            .warn(&format!("The session worked in {there}, which is gone. It goes on in {here}."));
+        return Ok(());
+    }
+    let cause = format!("The session {id} belongs to {there}, not to {here}");
+    Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameWorkspace))
 }

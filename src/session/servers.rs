@@ -1,19 +1,145 @@
-//! A session's MCP servers, and the tools of theirs that it may offer.
+//! A session's MCP servers: which there are, and the tools of theirs that it may offer.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::outlet::Outlet;
-use super::{Options, Session};
+use super::events::EventSink;
+use super::opener::Opener;
 use crate::agent::{Agent, Runner};
-use crate::env::secret_rules;
+use crate::env::{Env, secret_rules};
+use crate::files;
+use crate::git::config::repository_top;
 use crate::http::Http;
-use crate::mcp::{self, Declared, Transport};
-use crate::protocol::ToolFilter;
+use crate::mcp::{self, Declared, Server, Transport};
+use crate::protocol::{Result, ToolFilter};
+use crate::source::Source;
 use crate::tools::Tool;
 use crate::workspace::Workspace;
+
+const WORKSPACE_FILE: &str = ".mcp.json";
+
+/// Of two servers with one name, the option's wins over the agent's, and that over the workspace's.
+#[derive(Default)]
+pub(super) struct ServerList(Vec<Server>);
+
+impl Opener<'_> {
+    pub fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
+        let folders = &self.settings.folders;
+        let mut list = self.own_servers(agent);
+        if !folders.is_separate() {
+            return Ok(list);
+        }
+        let top = repository_top(&folders.workspace).unwrap_or(&folders.workspace);
+        let mut above = folders.workspace.ancestors().take_while(|dir| dir.starts_with(top));
+        let Some(dir) = above.find(|dir| dir.join(WORKSPACE_FILE).is_file()) else {
+            return Ok(list);
+        };
+        let written = Source::Folder(dir.into()).yaml_tree(WORKSPACE_FILE);
+        let written =
+            written.inspect_err(|it| self.events.warn(&it.to_string())).unwrap_or_default();
+        let mut theirs = self.declared(&written["mcpServers"], &Value::Null, dir);
+        theirs.retain(|server| list.0.iter().all(|own| own.name != server.name));
+
+        let parts: Vec<_> =
+            theirs.iter().map(|server| format!("MCP server {}", server.name)).collect();
+        let place = match &self.settings.clone {
+            Some(clone) => clone.checkout.access.url.clone(),
+            None => files::real_path(dir).to_string_lossy().into_owned(),
+        };
+        // The file has its own answer, so that a yes does not cover an agent that appears there.
+        let subject = format!("{place}/{WORKSPACE_FILE}");
+        if !parts.is_empty()
+            && self.settle_trust(self.settings.workspace_trust, &subject, &parts, env)?
+        {
+            list.0.extend(theirs);
+        }
+        Ok(list)
+    }
+
+    /// Those of the agent and of the option.
+    pub fn own_servers(&self, agent: &Agent) -> ServerList {
+        let (written, option) =
+            (&agent.manifest_json["mcp_servers"], &self.settings.tools.mcp_servers);
+        let folders = &self.settings.folders;
+        let mut servers = self.declared(written, option, &folders.workspace);
+        if folders.is_separate() {
+            let of_option = mcp::declared(&Value::Null, option).servers;
+            let of_agent = mcp::declared(written, &Value::Null).servers.into_iter();
+            for own in of_agent.filter(|own| of_option.iter().all(|it| it.name != own.name)) {
+                let place = servers.iter_mut().find(|it| it.name == own.name);
+                place
+                    .into_iter()
+                    .for_each(|place| *place = starting_in(own.clone(), &folders.home.dir));
+            }
+        }
+        ServerList(servers)
+    }
+
+    fn declared(&self, written: &Value, option: &Value, dir: &Path) -> Vec<Server> {
+        let Declared { servers, problems } = mcp::declared(written, option);
+        problems.iter().for_each(|problem| self.events.warn(problem));
+        servers.into_iter().map(|server| starting_in(server, dir)).collect()
+    }
+}
+
+/// A server's `cwd` counts from the folder that declares it, unless it starts with `~` or a variable.
+fn starting_in(mut server: Server, dir: &Path) -> Server {
+    if let Transport::Stdio { cwd, .. } = &mut server.transport
+        && !cwd.as_ref().is_some_and(|cwd| cwd.starts_with(['~', '$']))
+    {
+        *cwd = Some(dir.join(cwd.take().unwrap_or_default()).to_string_lossy().into_owned());
+    }
+    server
+}
+
+impl ServerList {
+    /// The files that the servers are started with.
+    pub fn program_files(&self) -> Vec<PathBuf> {
+        let named = self.0.iter().flat_map(|server| match &server.transport {
+            Transport::Stdio { command, args, cwd: Some(cwd), .. } => {
+                std::iter::once(command).chain(args).map(|word| Path::new(cwd).join(word)).collect()
+            }
+            _ => Vec::new(),
+        });
+        named.filter(|path| path.is_file()).collect()
+    }
+
+    /// The keys that are written in these entries, and in those of tools that make requests.
+    pub fn written_secrets(&self, agent: &Agent) -> Vec<(String, String)> {
+        let of_servers = self.0.iter().flat_map(|server| match &server.transport {
+            Transport::Stdio { env, .. } => env,
+            Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
+        });
+        let tools = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
+        let of_tools = tools.flat_map(|tool| match &tool.runner {
+            Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
+            Runner::Script { .. } => &[],
+        });
+        let settings = of_servers.chain(of_tools);
+        settings.flat_map(|(name, value)| secret_rules::in_setting(name, value)).collect()
+    }
+
+    /// `None` if there is no server, or after an abort.
+    pub async fn connect(
+        self,
+        filters: Vec<ToolFilter>,
+        workspace: &Workspace,
+        http: &Http,
+        abort: &CancellationToken,
+        events: &EventSink,
+    ) -> Option<Servers> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let mut problems = Vec::new();
+        let connecting = mcp::Servers::connect(self.0, workspace, http, &mut problems);
+        let connected = abort.run_until_cancelled(connecting).await?;
+        problems.iter().for_each(|problem| events.warn(problem));
+        Some(Servers { connected, filters })
+    }
+}
 
 pub(super) struct Servers {
     connected: mcp::Servers,
@@ -22,26 +148,6 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    /// `written` is the manifest's `mcp_servers`. `None` if there is no server, or after an abort.
-    pub async fn connect(
-        written: &Value,
-        options: &Options,
-        workspace: &Workspace,
-        http: &Http,
-        abort: &CancellationToken,
-        outlet: &Outlet,
-    ) -> Option<Self> {
-        let Declared { servers, mut problems } = mcp::declared(written, &options.mcp_servers);
-        problems.drain(..).for_each(|problem| outlet.warn(&problem));
-        if servers.is_empty() || options.inspect {
-            return None;
-        }
-        let connecting = mcp::Servers::connect(servers, workspace, http, &mut problems);
-        let connected = abort.run_until_cancelled(connecting).await?;
-        problems.iter().for_each(|problem| outlet.warn(problem));
-        Some(Self { connected, filters: options.tool_filters() })
-    }
-
     pub fn tools(&mut self) -> Vec<Box<dyn Tool>> {
         let mut tools = self.connected.tools();
         tools.retain(|tool| self.filters.iter().all(|it| it.allows(&tool.spec().name, &[])));
@@ -53,50 +159,19 @@ impl Servers {
         self.connected.tools().iter().map(|tool| tool.spec().name.clone()).collect()
     }
 
+    /// All the tools, if a server has changed its list.
+    pub async fn refresh(
+        &mut self,
+        workspace: &Workspace,
+        events: &EventSink,
+    ) -> Option<Vec<Box<dyn Tool>>> {
+        let mut warnings = Vec::new();
+        let has_changed = self.connected.refresh(workspace, &mut warnings).await;
+        warnings.iter().for_each(|warning| events.warn(warning));
+        has_changed.then(|| self.tools())
+    }
+
     pub async fn close(mut self) {
         self.connected.close().await;
-    }
-}
-
-/// The files that the servers are started with.
-pub(super) fn program_files(agent: &Agent, options: &Options, dir: &Path) -> Vec<PathBuf> {
-    let servers = mcp::declared(&agent.manifest_json["mcp_servers"], &options.mcp_servers).servers;
-    let named = servers.iter().flat_map(|server| match &server.transport {
-        Transport::Stdio { command, args, cwd, .. } => {
-            let folder = dir.join(cwd.as_deref().unwrap_or_default());
-            std::iter::once(command).chain(args).map(|word| folder.join(word)).collect()
-        }
-        _ => Vec::new(),
-    });
-    named.filter(|path| path.is_file()).collect()
-}
-
-/// The keys that are written in the entries of servers and of tools that make requests.
-pub(super) fn written_secrets(agent: &Agent, options: &Options) -> Vec<(String, String)> {
-    let servers = mcp::declared(&agent.manifest_json["mcp_servers"], &options.mcp_servers).servers;
-    let of_servers = servers.iter().flat_map(|server| match &server.transport {
-        Transport::Stdio { env, .. } => env,
-        Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
-    });
-    let tools = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
-    let of_tools = tools.flat_map(|tool| match &tool.runner {
-        Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
-        _ => &[],
-    });
-    let settings = of_servers.chain(of_tools);
-    settings.flat_map(|(name, value)| secret_rules::in_setting(name, value)).collect()
-}
-
-impl Session {
-    /// Brings what servers have changed into the model's next request.
-    pub(super) async fn refresh_tools(&mut self) {
-        let Some(servers) = &mut self.servers else { return };
-        let mut warnings = Vec::new();
-        if servers.connected.refresh(&self.workspace, &mut warnings).await
-            && let Some(specs) = self.toolbox.replace_live(servers.tools())
-        {
-            self.gauge.refit(self.models.set_tools(specs));
-        }
-        warnings.iter().for_each(|warning| self.outlet.warn(warning));
     }
 }

@@ -1,49 +1,41 @@
 //! Settles whether an agent's own code may run, and leaves it out if not.
 
-use std::path::Path;
-
-use super::Options;
-use super::prepare::Opening;
+use super::opener::Opener;
 use crate::agent::Agent;
 use crate::env::Env;
 use crate::files::yaml::Loose;
 use crate::git::fetch::without_credentials;
 use crate::host::Request;
-use crate::policy::{FolderEnv, Policy, Trust, TrustStore};
-use crate::source;
+use crate::policy::{Policy, Trust, TrustStore};
+use crate::protocol::{ErrorKind, Hint, Result};
 
-impl Opening {
-    /// Adds the `.env` files to `env`. A clone's set no variables, and only have their secrets masked.
-    pub fn read_variables(&self, env: Env, dir: &Path, options: &Options) -> FolderEnv {
-        let own_dir = Some(dir).filter(|_| options.cloned.is_none());
-        let mut variables = FolderEnv::read(env, own_dir, options.precedence, options.trust);
-        if own_dir.is_none() {
-            source::watch_secrets(&mut variables.trusted, dir);
-            variables.untrusted = variables.trusted.clone();
-        }
-        variables.problems.iter().for_each(|problem| self.outlet.warn(&problem.to_string()));
-        self.outlet.set_secrets(variables.trusted.secrets());
-        variables
-    }
+/// An agent that may run.
+#[derive(Clone, Copy)]
+pub(super) struct Admission {
+    pub policy: Policy,
+    /// What its sub-agents start from.
+    pub trust: Trust,
+}
 
-    /// Whether the `parts` of `subject`, a folder or a repository, may run. Warns if not.
+impl Opener<'_> {
+    /// Whether the `parts` of `subject`, a folder, a file or a repository, may run. Warns if not.
     pub fn settle_trust(
         &self,
-        options: &Options,
+        trust: Trust,
         subject: &str,
         parts: &[String],
         env: &Env,
-    ) -> Result<bool, String> {
+    ) -> Result<bool> {
         let store = TrustStore::of(env);
         let remember = |answer| {
             if let Err(error) = store.remember(subject, answer) {
-                self.outlet.warn(&format!(
+                self.events.warn(&format!(
                     "~/.gitagent/trust.json cannot be written, so you will be asked again: {error}"
                 ));
             }
             answer
         };
-        let is_trusted = match options.trust {
+        let is_trusted = match trust {
             Trust::Declared => remember(true),
             _ if parts.is_empty() => true,
             Trust::Ask if store.answer(subject).is_none() => {
@@ -53,63 +45,54 @@ impl Opening {
             trust => store.knows(trust, subject),
         };
         if !is_trusted {
-            let in_sdk = if options.cloned.is_some() { " (in the SDK, repo.trust)" } else { "" };
-            self.outlet.warn(&format!(
-                "{subject} is not trusted, so these are left out: {}. Pass --trust{in_sdk} to run them.",
-                parts.join(", ")
-            ));
+            let is_clone = (self.settings.clone.as_ref())
+                .is_some_and(|it| subject.starts_with(&it.checkout.access.url));
+            let warning =
+                format!("{subject} is not trusted, so these are left out: {}", parts.join(", "));
+            let hint = if is_clone { Hint::TrustClone } else { Hint::Trust };
+            self.events.warn(&self.events.hinted(&warning, hint));
         }
         Ok(is_trusted)
     }
-}
 
-/// Settles trust and compliance. Gives the policy, and the trust that sub-agents start from.
-pub(super) fn admit(
-    agent: &mut Agent,
-    parts: &[String],
-    subject: &str,
-    options: &Options,
-    env: &Env,
-    opening: &Opening,
-) -> Result<(Policy, Trust), String> {
-    if let Some(veto) = agent.compliance.veto().filter(|_| !options.inspect) {
-        return Err(format!("{} ({}). {}", veto.message, veto.rule, veto.fix));
+    /// Settles compliance, and trust in `parts`. What is not trusted is taken out of `agent`.
+    pub fn admit(&self, agent: &mut Agent, parts: &[String], env: &Env) -> Result<Admission> {
+        let settings = self.settings;
+        if let Some(veto) = agent.compliance.veto().filter(|_| !settings.is_inspection()) {
+            let cause = format!("{} ({}). {}", veto.message, veto.rule, veto.fix);
+            return Err(ErrorKind::InvalidAgent.error(cause));
+        }
+        let is_trusted =
+            self.settle_trust(settings.trust, &settings.trust_subject(), parts, env)?;
+        let lacks_guard = !is_trusted && distrust(agent);
+        let policy = Policy {
+            mode: settings.tools.permission_mode,
+            approver: settings.tools.approver,
+            human_in_the_loop: agent.compliance.human_in_the_loop,
+            lacks_guard,
+            is_restricted: !is_trusted || settings.restricts() || agent.restricts(),
+            is_agent: agent.has_manifest && !settings.folders.is_separate(),
+        };
+        Ok(Admission { policy, trust: if is_trusted { settings.trust } else { Trust::Withheld } })
     }
-    let is_trusted = opening.settle_trust(options, subject, parts, env)?;
-    let lacks_guard = !is_trusted && distrust(agent);
-    let policy = Policy {
-        mode: options.permission_mode,
-        approver: options.approver,
-        human_in_the_loop: agent.compliance.human_in_the_loop,
-        lacks_guard,
-        is_restricted: !is_trusted || options.restricts() || agent.restricts(),
-        is_agent: agent.has_manifest,
-    };
-    Ok((policy, if is_trusted { options.trust } else { Trust::Withheld }))
-}
 
-/// Trusts a folder that has just been made an agent, unless code was waiting in it or the user has
-/// said no. `earlier_parts` are those from before the scaffold, and `agent` is from after it.
-pub(super) fn trust_scaffold(
-    agent: &Agent,
-    earlier_parts: &[String],
-    subject: &str,
-    options: &Options,
-    env: &Env,
-) -> bool {
-    let store = TrustStore::of(env);
-    let is_ours = earlier_parts.is_empty()
-        && agent.hooks.is_empty()
-        && agent.tools.is_empty()
-        && agent.sub_agents.is_empty()
-        && options.cloned.is_none()
-        && options.trust != Trust::Withheld
-        && store.answer(subject) != Some(false);
-    if is_ours {
-        // If this cannot be written, the user is asked next time.
-        store.remember(subject, true).ok();
+    /// Trusts a folder that has just been made an agent, unless code was waiting in it or the user
+    /// has said no. `earlier_parts` are those from before the scaffold, and `agent` is from after it.
+    pub fn trust_scaffold(&self, agent: &Agent, earlier_parts: &[String], env: &Env) -> bool {
+        let (store, subject) = (TrustStore::of(env), self.settings.trust_subject());
+        let is_ours = earlier_parts.is_empty()
+            && agent.hooks.is_empty()
+            && agent.tools.is_empty()
+            && agent.sub_agents.is_empty()
+            && self.settings.cloned_agent().is_none()
+            && self.settings.trust != Trust::Withheld
+            && store.answer(&subject) != Some(false);
+        if is_ours {
+            // If this cannot be written, the user is asked next time.
+            store.remember(&subject, true).ok();
+        }
+        is_ours
     }
-    is_ours
 }
 
 /// What of an agent runs code, or names where its prompts and keys go.

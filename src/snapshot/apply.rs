@@ -9,8 +9,8 @@ use git2::{FileMode, ObjectType, Oid, Repository};
 use super::plan::{Change, Plan, deleted, is_free};
 use super::tree::{Difference, Entry};
 use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
+use crate::files;
 use crate::files::os::{self, OpenOptionsExt};
-use crate::files::{self, StateDir};
 use crate::git::GitError;
 
 /// One name will do under the store's lock, and lets the next rewind find what a killed one left.
@@ -36,7 +36,7 @@ impl Store {
         }
         let record = self.record(&locked.repository, plan).map_err(|cause| untouched(&cause))?;
         note(&record).map_err(|cause| untouched(&cause))?;
-        restore(&locked.repository, &self.dir, plan)
+        restore(&locked.repository, self, plan)
             .and_then(|()| Ok(command::announce(&self.git_dir, &record)?))
             .map_err(|cause| {
                 format!("The rewind is not complete: {cause}. Run it again, or undo it.")
@@ -57,11 +57,12 @@ impl Store {
     }
 }
 
-fn restore(repository: &Repository, dir: &Path, plan: &Plan) -> Result<(), GitError> {
+fn restore(repository: &Repository, store: &Store, plan: &Plan) -> Result<(), GitError> {
+    let Store { dir, state, .. } = store;
     let deleted = deleted(&plan.changes);
     let private = private::read(repository.path())?;
     // A file that looks new may be the only copy of one that was moved from an ignored place.
-    let trash = StateDir::ensure(dir)?.trash();
+    let trash = state.trash();
     for path in &deleted {
         trash.take(&dir.join(path), path.as_ref()).map_err(|error| failed(&error, path))?;
     }

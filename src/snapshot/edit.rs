@@ -73,7 +73,7 @@ impl Store {
         let inside = place.strip_prefix(&self.dir).map_err(|_| "it is outside the folder")?;
         inside.to_str().ok_or("its name is not UTF-8")?;
         let path = os::slashed(inside);
-        if is_off_limits(&path) { Err("such files are never stored") } else { Ok(path) }
+        if is_off_limits(&path) { Err("snapshots never hold such files") } else { Ok(path) }
     }
 }
 

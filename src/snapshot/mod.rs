@@ -32,7 +32,7 @@ use crate::env::{Env, is_dotenv};
 use crate::files::{self, StateDir};
 use crate::git::{GitError, Shadow, WorkTree};
 
-/// Under `.gitagent/`. The number is the format's version.
+/// In the state folder. The number is the format's version.
 const FOLDER: &str = "snapshots/v1";
 /// For the lists and counts that are kept beside the objects.
 const MAX_NOTE_BYTES: u64 = 256 << 20;
@@ -65,6 +65,7 @@ pub struct Taken {
 /// folder and for damage in the store, and it does not look again.
 pub struct Store {
     dir: PathBuf,
+    state: StateDir,
     git_dir: PathBuf,
     shadow: Shadow,
     work_tree: OnceLock<WorkTree>,
@@ -77,12 +78,25 @@ struct Locked {
 }
 
 impl Store {
-    /// Nothing is read or written yet.
-    pub fn open(dir: &Path, env: &Env) -> Self {
-        let dir = files::real_path(dir);
-        let git_dir = dir.join(".gitagent").join(FOLDER);
+    /// The store for the folder `dir`. Each folder has its own, under `name`; the agent's own folder
+    /// needs none. Nothing is read or written yet.
+    pub fn open(dir: &Path, state: &StateDir, name: Option<&str>, env: &Env) -> Self {
+        let suffix = name.map(|name| format!("-{name}")).unwrap_or_default();
+        let git_dir = files::real_path(state.path()).join(format!("{FOLDER}{suffix}"));
         let shadow = Shadow::new(git_dir.clone(), env);
-        Self { dir, git_dir, shadow, work_tree: OnceLock::new() }
+        let (dir, state) = (files::real_path(dir), state.clone());
+        Self { dir, state, git_dir, shadow, work_tree: OnceLock::new() }
+    }
+
+    /// The real path of the folder whose files it records.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// For a folder that is gone for good.
+    pub fn delete(self) -> io::Result<()> {
+        files::if_present(fs::remove_file(self.git_dir.with_extension("lock")))?;
+        files::if_present(fs::remove_dir_all(&self.git_dir)).map(drop)
     }
 
     /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
@@ -91,8 +105,9 @@ impl Store {
     }
 
     /// A shell command that prints a file as a snapshot has it.
-    pub fn command_to_show(id: &SnapshotId) -> String {
-        format!("git --git-dir=.gitagent/{FOLDER} show {:.12}:files/<path>", id.0)
+    pub fn command_to_show(&self, id: &SnapshotId) -> String {
+        let git_dir = self.git_dir.strip_prefix(&self.dir).unwrap_or(&self.git_dir);
+        format!("git --git-dir={} show {:.12}:files/<path>", git_dir.display(), id.0)
     }
 
     fn with_lock<T>(
@@ -104,12 +119,11 @@ impl Store {
 
     fn lock(&self) -> Result<Locked, GitError> {
         let prepare = || -> io::Result<_> {
-            StateDir::ensure(&self.dir)?;
-            fs::create_dir_all(self.dir.join(".gitagent/snapshots"))?;
+            fs::create_dir_all(self.state.ensure()?.join("snapshots"))?;
             let lock = files::lock(&self.git_dir.with_extension("lock"))?;
             self.shadow.prepare().map(|()| lock)
         };
-        let _lock = prepare().map_err(|error| failed(&error, ".gitagent/snapshots"))?;
+        let _lock = prepare().map_err(|error| failed(&error, &self.state.show("snapshots")))?;
         Ok(Locked { repository: self.shadow.open()?, _lock })
     }
 }

@@ -44,11 +44,12 @@ fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, Git
     Ok(true)
 }
 
-fn prune(Store { dir, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
+fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut refs = newest_first(&git_dir.join(REFS))?;
     let used = StateDir::last_sure_use(refs.iter().map(|(time, _)| *time));
     let oldest_kept = used.and_then(|used| used.checked_sub(DAY * DAYS));
-    StateDir::ensure(dir)?.empty_old_trash(used);
+    state.empty_old_trash(used);
+    delete_idle_stores(git_dir, oldest_kept)?;
     for name in [WARNED, RUNNING] {
         expire(&mut newest_first(&git_dir.join(name))?, MAX_SNAPSHOTS, oldest_kept)?;
     }
@@ -70,6 +71,20 @@ fn prune(Store { dir, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
         }
         most = (refs.len() / 2).max(MIN_SNAPSHOTS);
     }
+}
+
+/// A store prunes itself only when it is used, which that of a deleted project never is again.
+fn delete_idle_stores(own: &Path, oldest_kept: Option<SystemTime>) -> io::Result<()> {
+    for (_, store) in newest_first(own.parent().unwrap_or(own))? {
+        // Each use of a store rewrites this file.
+        if store != own && modified(&store.join("added")).is_ok_and(|it| Some(it) < oldest_kept) {
+            let lock = files::open_lock(&store.with_extension("lock"))?;
+            if lock.try_lock().is_ok() {
+                fs::remove_dir_all(&store)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn newest_first(folder: &Path) -> io::Result<Vec<(SystemTime, PathBuf)>> {

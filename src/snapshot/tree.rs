@@ -94,7 +94,7 @@ pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitErr
         return Ok(());
     }
     Err(GitError::Failed(format!(
-        "The snapshot {:.12} is not in .gitagent/snapshots: it was pruned, or taken on another \
+        "The snapshot {:.12} is not in the state folder: it was pruned, or taken on another \
          machine. Snapshots are kept for {} days. Choose a later prompt.",
         id.0,
         super::prune::DAYS

@@ -9,19 +9,7 @@ use crate::files::{self, text};
 pub(super) const MAX_BYTES: u64 = 1 << 20;
 
 /// Adds `~/.gitagent/.env` and then the agent's to `env`, and gives those that cannot be read.
-/// The secrets in the agent's other files are masked from here on too.
-pub fn add_dotenv(env: &mut Env, agent_dir: &Path, precedence: Precedence) -> Vec<Problem> {
-    let problems = add(env, Some(agent_dir), precedence);
-    super::watch_secrets(env, agent_dir);
-    problems
-}
-
-/// For a folder whose own `.env` is not to be read.
-pub fn add_home_dotenv(env: &mut Env, precedence: Precedence) -> Vec<Problem> {
-    add(env, None, precedence)
-}
-
-fn add(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedence) -> Vec<Problem> {
+pub fn add_dotenv(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedence) -> Vec<Problem> {
     let (mut texts, mut problems) = (Vec::new(), Vec::new());
     for path in [env.home().join(".gitagent")]
         .into_iter()

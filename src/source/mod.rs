@@ -13,10 +13,11 @@ use std::{fs, io};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use dotenv::{add_dotenv, add_home_dotenv};
+pub use dotenv::add_dotenv;
 pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
 pub use secret_files::watch_secrets;
+pub use version::Version;
 
 use crate::files;
 use crate::files::text::{self, Decoded};
@@ -37,6 +38,9 @@ pub const CONTROLS: [&str; 10] = [
     "schedules",
     ".gitagent",
 ];
+
+/// It says which files the `memory` tool writes.
+pub const MEMORY_SETTINGS: [&str; 2] = ["memory/memory.yaml", "memory/memory.yml"];
 
 #[derive(Clone)]
 pub enum Source {

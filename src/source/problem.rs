@@ -3,6 +3,7 @@
 use std::{fmt, io};
 
 use crate::files::yaml::YamlError;
+use crate::protocol::{Error, ErrorKind};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct Problem {
@@ -39,5 +40,11 @@ impl fmt::Display for Problem {
             Some(line) => write!(f, "{}:{line}: {}", self.file, self.cause),
             None => write!(f, "{}: {}", self.file, self.cause),
         }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        ErrorKind::InvalidAgent.error(problem.to_string())
     }
 }

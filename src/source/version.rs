@@ -1,19 +1,36 @@
 //! Where an agent's files come from: its folder, or a commit of it.
 
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Source;
 use crate::env::Env;
-use crate::files::StateDir;
+use crate::files::{StateDir, text};
 use crate::git::{self, GitError, Revision};
-use crate::workspace::Version;
+
+/// A commit that the agent is loaded from.
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub commit: String,
+    /// A copy of the agent's folder as that commit has it.
+    pub dir: PathBuf,
+    /// The copy stays for as long as this is open.
+    _lease: Arc<File>,
+}
+
+impl Version {
+    pub fn short(&self) -> &str {
+        text::head(&self.commit, 7)
+    }
+}
 
 impl Source {
     /// The agent in `dir`, or as the commit `name` has it. A commit's files are copied to the
     /// cache, since scripts cannot run from git's objects.
     pub fn open(
         dir: &Path,
+        state: &StateDir,
         name: Option<&str>,
         env: &Env,
     ) -> Result<(Self, Option<Version>), String> {
@@ -43,9 +60,9 @@ impl Source {
                  when it was added."
             ));
         }
-        let state = StateDir::ensure(dir).map_err(|error| unreadable(error.into()))?;
-        let (dir, lease) = revision.export(&state).map_err(unreadable)?;
-        Ok((source, Some(Version { commit: revision.id(), dir, lease: Arc::new(lease) })))
+        let state = state.ensure().map_err(|error| unreadable(error.into()))?;
+        let (dir, lease) = revision.export(state).map_err(unreadable)?;
+        Ok((source, Some(Version { commit: revision.id(), dir, _lease: Arc::new(lease) })))
     }
 
     /// Whether this is a commit, and `path` leads out of its repository.

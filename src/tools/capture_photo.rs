@@ -53,8 +53,8 @@ impl Tool for CapturePhoto {
 }
 
 fn capture(reason: &str, context: &Context) -> Result<String, String> {
-    let workspace = &context.workspace;
-    workspace.check_learning("A photo")?;
+    context.home.check_learning("A photo")?;
+    let workspace = context.learning();
     let Ok(taken) = workspace.dir.join(FRAME).metadata().and_then(|file| file.modified()) else {
         return Ok(
             "No camera frame available. The camera is off, or the web UI is not running.".into()

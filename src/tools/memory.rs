@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
-use crate::files::text;
-use crate::memory::{self, Change, Excerpt, Layer, Layers, Recall, Store};
+use crate::files::{os, text};
+use crate::memory::{self, Change, Excerpt, Layer, Memories, Memory, ProjectMemory, Store};
 use crate::protocol::{Object, ToolSpec};
 use crate::source::Source;
 
@@ -18,8 +18,9 @@ const MAX_LOADED_BYTES: usize = 200_000;
 const MAX_FOUND: usize = 40;
 const MAX_FOUND_CHARS: usize = 1_000;
 
-pub struct Memory {
+pub struct MemoryTool {
     views: Arc<Mutex<Views>>,
+    project: ProjectMemory,
     of_plugins: Vec<Layer>,
 }
 
@@ -71,7 +72,7 @@ static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
             "action": { "type": "string", "enum": ["load", "save", "append", "search"] },
             "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
             "message": { "type": "string", "description": "Commit subject" },
-            "layer": { "type": "string", "description": "Default: the working layer" },
+            "layer": { "type": "string", "description": "Default: the working layer. `project` holds only for this project" },
             "query": { "type": "string", "description": "search: words to find in all layers and the archive" },
         },
         "required": ["action"],
@@ -79,17 +80,20 @@ static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     super::spec("memory", "Read, search or change your lasting memory.", schema)
 });
 
-impl Memory {
-    /// `in_prompt` is the layer's path and text, if the system prompt shows one.
-    pub fn new(in_prompt: Option<(String, String)>, of_plugins: Vec<Layer>) -> Self {
-        let in_prompt: HashMap<_, _> = in_prompt.into_iter().collect();
+impl MemoryTool {
+    /// `in_prompt` has the text of each layer that the system prompt shows, by its path.
+    pub fn new(
+        in_prompt: HashMap<String, String>,
+        project: ProjectMemory,
+        of_plugins: Vec<Layer>,
+    ) -> Self {
         let views = Views { known: in_prompt.clone(), in_prompt, ..Views::default() };
-        Self { views: Arc::new(Mutex::new(views)), of_plugins }
+        Self { views: Arc::new(Mutex::new(views)), project, of_plugins }
     }
 }
 
 #[async_trait]
-impl Tool for Memory {
+impl Tool for MemoryTool {
     fn spec(&self) -> &ToolSpec {
         &SPEC
     }
@@ -108,49 +112,49 @@ impl Tool for Memory {
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let args: Args = super::arguments(&SPEC, args)?;
-        let (views, of_plugins) = (self.views.clone(), self.of_plugins.clone());
+        let Self { views, project, of_plugins } = self;
+        let (views, project, of_plugins) = (views.clone(), project.clone(), of_plugins.clone());
         let work = move |context: &Context| {
-            let workspace = &context.workspace;
-            let source = Source::Folder(workspace.agent_dir().into());
-            if let Ok(Some(file)) = source.find_yaml("memory/memory") {
-                workspace.check_host_read(workspace.agent_dir().join(file))?;
+            let Context { workspace, home, .. } = context;
+            if let Ok(Some(file)) =
+                Source::Folder(home.files_dir().into()).find_yaml("memory/memory")
+            {
+                workspace.check_host_read(home.files_dir().join(file))?;
             }
-            let is_local = !workspace.is_remote() && workspace.version.is_none();
-            if is_local && matches!(args.action, Action::Load | Action::Search) {
-                memory::restore_uncommitted(&workspace.dir, &workspace.env, &*context.warn)?;
+            let memories = Memories::open(home, &project, &of_plugins, workspace);
+            let memories = memories.map_err(|problem| problem.to_string())?;
+            let is_local = |it: &Memory| !it.workspace.is_remote() && it.home.version.is_none();
+            if matches!(args.action, Action::Load | Action::Search) {
+                for memory in memories.existing().filter(|it| is_local(it)) {
+                    memory::restore_uncommitted(&memory.home, &workspace.env, &*context.warn)?;
+                }
             }
-            let mut layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
-            layers.extend(&of_plugins);
-            let layer = match args.layer.as_deref().map(str::trim) {
-                None | Some("") => layers.working(),
-                Some(name) => layers.named(name)?,
-            };
-            if is_local && args.action != Action::Search {
-                memory::check_checked_out(&workspace.dir, &layer.path, &workspace.env)?;
+            let (memory, layer) = memories.layer(args.layer.as_deref())?;
+            if is_local(memory) && memory.exists() && args.action != Action::Search {
+                memory::check_checked_out(&memory.home.learning, &layer.path, &workspace.env)?;
             }
             let mut views = views.lock();
             views.catch_up(context);
-            let recall = Recall { workspace, layers: &layers };
             match args.action {
-                Action::Load => load(layer, &mut views, &recall),
-                Action::Search => search(&args, &recall),
-                Action::Save | Action::Append => change(&args, layer, &mut views, context),
+                Action::Load => load(layer, &mut views, memory),
+                Action::Search => search(&args, &memories),
+                Action::Save | Action::Append => change(&args, memory, layer, &mut views, context),
             }
         };
         context.blocking(work).await
     }
 }
 
-fn load(layer: &Layer, views: &mut Views, recall: &Recall) -> Result<Output, String> {
-    let excerpt = Excerpt::of(&recall.text(&layer.path)?, MAX_LOADED_BYTES);
+fn load(layer: &Layer, views: &mut Views, memory: &Memory) -> Result<Output, String> {
+    let excerpt = Excerpt::of(&memory.text(&layer.path)?, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
     views.arriving.insert(layer.path.clone(), excerpt.text);
     Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
 }
 
-fn search(args: &Args, recall: &Recall) -> Result<Output, String> {
+fn search(args: &Args, memories: &Memories) -> Result<Output, String> {
     let query = args.query.as_deref().filter(|query| !query.trim().is_empty());
-    let found = recall.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
+    let found = memories.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
     let lines = found
         .best
         .iter()
@@ -166,11 +170,12 @@ fn search(args: &Args, recall: &Recall) -> Result<Output, String> {
 
 fn change(
     args: &Args,
+    memory: &Memory,
     layer: &Layer,
     views: &mut Views,
     context: &Context,
 ) -> Result<Output, String> {
-    context.workspace.check_learning("Memory")?;
+    context.home.check_learning("Memory")?;
     let is_save = args.action == Action::Save;
     let Some(content) = args.content.as_deref().filter(|content| !content.trim().is_empty()) else {
         return Err(format!(
@@ -189,7 +194,7 @@ fn change(
         }
     };
     let Context { provenance, cancel, .. } = context;
-    let store = Store { workspace, provenance, cancel, warn: &warn };
+    let store = Store { memory, provenance, cancel, warn: &warn };
     let change =
         if is_save { Change::Save { content, seen: known } } else { Change::Append(content) };
     let stored = store.change(layer, change, subject)?;
@@ -216,5 +221,7 @@ fn change(
             stored.refused
         ));
     }
-    Ok(Output::changed(layer.path.clone(), text))
+    let file = memory.home.learning.join(&layer.path);
+    let file = file.strip_prefix(&workspace.dir).unwrap_or(&file);
+    Ok(Output::changed(os::slashed(file), text))
 }

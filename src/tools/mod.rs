@@ -1,5 +1,6 @@
 //! What a model can call. Each tool is one file; the session gives every call the same road.
 
+mod agent_files;
 mod capture_photo;
 mod cli;
 mod convert;
@@ -13,7 +14,6 @@ mod hash;
 mod hosted;
 mod learning;
 mod memory;
-mod mounted;
 mod plan;
 mod read;
 mod schema;
@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+pub use agent_files::ReadWithAgentFiles;
 pub use capture_photo::CapturePhoto;
 pub use cli::Cli;
 pub use declared::Declared;
@@ -38,8 +39,7 @@ pub use glob::Glob;
 pub use grep::Grep;
 pub use hosted::{Hosted, HostedDefinition};
 pub use learning::{SkillLearner, SkillSearch, TaskTracker, Tasks};
-pub use memory::Memory;
-pub use mounted::Mounted;
+pub use memory::MemoryTool;
 pub use plan::Plan;
 pub use read::Read;
 pub use schema::Schema;
@@ -47,6 +47,7 @@ pub use secrets::check_secrets;
 pub use toolbox::{Offered, Toolbox};
 pub use write::Write;
 
+use crate::folders::AgentHome;
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::journal::SeenFiles;
@@ -127,10 +128,13 @@ impl Tool for Arc<dyn Tool> {
     }
 }
 
+pub type OnProgress = dyn Fn(&str, &str) + Send + Sync;
+
 #[derive(Clone)]
 pub struct Context {
     pub call_id: String,
     pub workspace: Arc<Workspace>,
+    pub home: Arc<AgentHome>,
     pub host: Arc<dyn Host>,
     pub provenance: Provenance,
     /// The history's generation: the model has lost the results of earlier ones.
@@ -138,11 +142,18 @@ pub struct Context {
     pub seen: SeenFiles,
     /// Shows the user a warning.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Takes a call's id and a line about it.
+    pub on_progress: Arc<OnProgress>,
     /// For work on other threads, which dropping the call's future does not stop.
     pub cancel: CancellationToken,
 }
 
 impl Context {
+    /// Tells the user how a long call is getting on. The model is not sent it.
+    pub fn progress(&self, text: &str) {
+        (self.on_progress)(&self.call_id, text);
+    }
+
     /// Runs file or git work off the engine's thread, which every query shares.
     async fn blocking<T: Send + 'static>(
         &self,
@@ -156,9 +167,14 @@ impl Context {
         task.await.map_err(|panic| format!("Internal error: {panic}"))?
     }
 
+    /// Reaches the folder in which memory and skills are saved.
+    fn learning(&self) -> Arc<Workspace> {
+        self.workspace.reaching(&self.home.learning)
+    }
+
     /// Takes the lock under which the agent's own files are committed.
     fn committer(&self) -> Result<Committer<'_>, String> {
-        Committer::lock(&self.workspace.dir, &self.workspace.env, &*self.warn)
+        Committer::lock(&self.home, &self.workspace.env, &*self.warn)
     }
 
     fn commit(&self, path: &str, subject: &str) -> Result<(), NotCommitted> {

@@ -3,17 +3,16 @@
 
 use serde_json::Value;
 
-use super::{Access, Tool};
+use super::{Access, Context, Tool};
 use crate::env::Secrets;
 use crate::files;
 use crate::protocol::Object;
-use crate::workspace::Workspace;
 
 /// The agent's folders whose files Gitagent commits by itself.
 const COMMITTED_FOLDERS: [&str; 2] = ["memory", "skills"];
 
-pub fn check_secrets(tool: &dyn Tool, args: &Object, workspace: &Workspace) -> Result<(), String> {
-    let secrets = &workspace.secrets;
+pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Result<(), String> {
+    let secrets = &context.workspace.secrets;
     let name = &tool.spec().name;
     // The other built-in tools put a secret back where their file has it, and refuse any other mask.
     if (tool.forwards_arguments() || name == "cli")
@@ -25,7 +24,7 @@ pub fn check_secrets(tool: &dyn Tool, args: &Object, workspace: &Workspace) -> R
              or change the file with edit or write, which keep the secret."
         ));
     }
-    if tool.access(args) == Access::EditsFile && is_committed(args, workspace) {
+    if tool.access(args) == Access::EditsFile && is_committed(args, context) {
         let text = |key: &str| args.get(key).and_then(Value::as_str).unwrap_or_default();
         let new = [text("content"), text("new_string")].concat();
         secrets.refuse_added(&new, text("old_string").as_bytes())?;
@@ -33,11 +32,12 @@ pub fn check_secrets(tool: &dyn Tool, args: &Object, workspace: &Workspace) -> R
     Ok(())
 }
 
-fn is_committed(args: &Object, workspace: &Workspace) -> bool {
+fn is_committed(args: &Object, Context { workspace, home, .. }: &Context) -> bool {
     let Some(path) = args.get("path").and_then(Value::as_str) else { return false };
-    let dir = workspace.working_dir();
-    let file = files::real_path(&workspace.env.resolve(dir, path));
-    COMMITTED_FOLDERS.iter().any(|folder| file.starts_with(files::real_path(&dir.join(folder))))
+    let working = workspace.working_dir();
+    let agent = if home.learning == workspace.dir { working } else { &home.learning };
+    let file = workspace.env.resolve(working, path);
+    COMMITTED_FOLDERS.iter().any(|folder| files::is_within(&file, &agent.join(folder)))
 }
 
 fn find_mask(object: &Object, secrets: &Secrets) -> Option<String> {

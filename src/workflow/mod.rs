@@ -10,4 +10,4 @@ mod step;
 pub mod template;
 
 pub use definition::Definition;
-pub use run::{Audience, Completed, Runner, Start};
+pub use run::{Completed, Observer, Runner, Start};

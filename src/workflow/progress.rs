@@ -2,15 +2,15 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::env::Secrets;
-use crate::files::{self, StateDir, text};
+use crate::files::{self, text};
+use crate::folders::Folders;
 use crate::protocol::{Object, now};
 
 const VERSION: u32 = 1;
@@ -52,7 +52,7 @@ impl Earlier {
     }
 }
 
-/// One for each workflow and set of inputs, held by one process at a time.
+/// One for each workflow, set of inputs and workspace, held by one process at a time.
 pub(super) struct Progress {
     path: PathBuf,
     secrets: Secrets,
@@ -60,14 +60,21 @@ pub(super) struct Progress {
 }
 
 pub(super) fn fingerprint(value: &Value) -> String {
-    text::hex(&digest(&SHA256, value.to_string().as_bytes()).as_ref()[..8])
+    text::digest(&value.to_string())
 }
 
 impl Progress {
-    pub fn open(dir: &Path, name: &str, inputs: &Object, secrets: Secrets) -> io::Result<Self> {
-        let folder = StateDir::ensure(dir)?.join("workflows");
+    pub fn open(
+        folders: &Folders,
+        name: &str,
+        inputs: &Object,
+        secrets: Secrets,
+    ) -> io::Result<Self> {
+        let folder = folders.home.state.ensure()?.join("workflows");
         fs::create_dir_all(&folder)?;
-        let path = folder.join(format!("{}.json", fingerprint(&json!([name, inputs]))));
+        let key = [json!(name), json!(inputs)].into_iter();
+        let key = key.chain(folders.workspace_name().map(Value::from)).collect();
+        let path = folder.join(format!("{}.json", fingerprint(&key)));
         let lock = files::open_lock(&path.with_extension("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {

@@ -1,7 +1,6 @@
 //! Runs a workflow's steps in order, with their conditions, approvals and retries.
 
 use std::io;
-use std::path::Path;
 
 use async_trait::async_trait;
 use serde::Serialize;
@@ -13,12 +12,13 @@ use super::progress::{Finished, Progress, fingerprint};
 use super::step::Task;
 use super::template::{fill, holds};
 use crate::env::Secrets;
+use crate::folders::Folders;
 use crate::protocol::{ABORTED, Message, Object};
 use crate::session::{Options, Services};
 
 /// Who watches a run.
 #[async_trait]
-pub trait Audience: Send + Sync {
+pub trait Observer: Send + Sync {
     fn hear(&self, message: &Message);
 
     fn note(&self, text: &str);
@@ -28,12 +28,12 @@ pub trait Audience: Send + Sync {
 }
 
 pub struct Runner<'a> {
-    pub dir: &'a Path,
+    pub folders: &'a Folders,
     /// For each step's session.
     pub options: Options,
     pub services: Services,
     pub secrets: Secrets,
-    pub audience: &'a dyn Audience,
+    pub observer: &'a dyn Observer,
     pub cancel: CancellationToken,
 }
 
@@ -67,7 +67,7 @@ impl Runner<'_> {
         inputs: Object,
         start: Start,
     ) -> Result<Completed, String> {
-        let progress = Progress::open(self.dir, name, &inputs, self.secrets.clone())
+        let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())
             .map_err(|error| error.to_string())?;
         let mut steps =
             self.finished_steps(&progress, definition, start).map_err(|it| it.to_string())?;
@@ -75,7 +75,7 @@ impl Runner<'_> {
         steps.iter().for_each(|step| step.enter(&mut scope));
 
         for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
-            self.audience.note(&format!(
+            self.observer.note(&format!(
                 "Step {} of {}: {}",
                 index + 1,
                 definition.steps.len(),
@@ -125,12 +125,12 @@ impl Runner<'_> {
         let Some(Finished { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
         let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
         if start == Start::Resume || earlier.is_fresh() {
-            self.audience.note(&format!(
+            self.observer.note(&format!(
                 "Going on after step \"{id}\", which finished on {date}. --restart starts over."
             ));
             return Ok(earlier.steps);
         }
-        self.audience.note(&format!(
+        self.observer.note(&format!(
             "Starting over, since the last run's steps are from {date}. --resume would use them."
         ));
         Ok(Vec::new())
@@ -147,7 +147,7 @@ impl Runner<'_> {
         let unresolved = if is_gated { Halt::Stopped } else { Halt::Failed };
         for condition in &step.conditions {
             if !holds(condition, scope).map_err(unresolved)? {
-                self.audience.note(&format!("Skipped, since this does not hold: {condition}"));
+                self.observer.note(&format!("Skipped, since this does not hold: {condition}"));
                 return Ok(step.without_result("skipped"));
             }
         }
@@ -171,7 +171,7 @@ impl Runner<'_> {
             if failures >= step.attempts {
                 return Err(Halt::Failed(cause));
             }
-            self.audience.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
+            self.observer.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
             let pause = tokio::time::sleep(step.backoff.after(failures));
             self.cancel.run_until_cancelled(pause).await.ok_or(Halt::Stopped(ABORTED.into()))?;
         }
@@ -179,7 +179,7 @@ impl Runner<'_> {
 
     async fn approve(&self, details: &str) -> Result<(), String> {
         self.cancel
-            .run_until_cancelled(self.audience.approve(&self.secrets.mask(details)))
+            .run_until_cancelled(self.observer.approve(&self.secrets.mask(details)))
             .await
             .unwrap_or_else(|| Err(ABORTED.into()))
     }
@@ -193,7 +193,7 @@ impl Runner<'_> {
                 .await
                 .is_ok(),
             OnFailure::Skip => {
-                self.audience.note(&format!("{failed}\nGoing on without it."));
+                self.observer.note(&format!("{failed}\nGoing on without it."));
                 true
             }
         }

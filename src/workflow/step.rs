@@ -8,7 +8,7 @@ use super::run::Runner;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
 use crate::protocol::{Message, Object, Prompt};
-use crate::session::{self, Command, OutputFormat, parse_json_answer};
+use crate::session::{self, Command, OutputFormat, Purpose, parse_json_answer};
 
 /// How much of the steps before it a step is told.
 const MAX_EARLIER_STEPS: usize = 10;
@@ -109,7 +109,9 @@ impl Runner<'_> {
             Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
             Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
         };
-        options.keyless = matches!(step.work, Work::Tool(_));
+        if matches!(step.work, Work::Tool(_)) {
+            options.purpose = Purpose::CallsOnly;
+        }
         if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
             let required: Vec<_> = step.outputs.keys().collect();
             let schema =
@@ -118,15 +120,15 @@ impl Runner<'_> {
         }
         let mut result = None;
         let hear = |message: &Message| {
-            self.audience.hear(message);
+            self.observer.hear(message);
             if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
                 (message, task)
             {
                 result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
             }
         };
-        let reply =
-            session::errand(options, self.services.clone(), command, &self.cancel, hear).await?;
+        let reply = session::run_once(options, self.services.clone(), command, &self.cancel, hear);
+        let reply = reply.await.map_err(|error| error.message)?;
         let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
         read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }

@@ -1,6 +1,7 @@
 //! Where tools read, write and run. Paths are as the model gave them, and errors are worded for it.
 //! Reading and writing block, so they belong on a blocking thread.
 
+mod agent_copy;
 mod env_files;
 mod inside;
 mod isolation;
@@ -9,22 +10,21 @@ mod outputs;
 mod replaced;
 mod secrets;
 mod shell;
-mod version;
 mod write;
 
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use agent_copy::AGENT_DIR;
 pub use env_files::{EnvFileFinder, Stamp, holds_packages};
 pub use isolation::{Intent, Isolation};
 pub use observer::FileObserver;
 pub use shell::UNATTENDED;
-pub use version::Version;
 pub use write::{Parents, Written};
 
 use crate::env::{Env, Secrets};
@@ -41,12 +41,12 @@ pub struct Workspace {
     pub env: Env,
     pub secrets: Secrets,
     pub children: Children,
-    /// Set if the agent comes from a commit.
-    pub version: Option<Version>,
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
-    observer: OnceLock<Weak<dyn FileObserver>>,
+    /// An agent's folder on this machine, and its copy on the one where tools act.
+    agent_copy: Option<(PathBuf, PathBuf)>,
+    observer: Arc<OnceLock<Weak<dyn FileObserver>>>,
     bash: OnceLock<Option<String>>,
     outputs: Mutex<outputs::Outputs>,
     has_searched_remote: AtomicBool,
@@ -74,14 +74,25 @@ impl Workspace {
             secrets: env.secrets(),
             env,
             children: Children::default(),
-            version: None,
+            agent_copy: None,
             host_code: Vec::new(),
             sandbox: None,
-            observer: OnceLock::new(),
+            observer: Arc::default(),
             bash: OnceLock::new(),
             outputs: Mutex::default(),
             has_searched_remote: AtomicBool::new(false),
         }
+    }
+
+    /// Another folder of this machine, outside any sandbox. Its changes are recorded with these.
+    pub fn on_host(&self, dir: &Path) -> Self {
+        let (secrets, observer) = (self.secrets.clone(), self.observer.clone());
+        Self { secrets, observer, ..Self::new(dir.to_owned(), self.env.clone()) }
+    }
+
+    /// This workspace if `dir` is its folder, and otherwise that folder on the host.
+    pub fn reaching(self: &Arc<Self>, dir: &Path) -> Arc<Self> {
+        if dir == self.dir { self.clone() } else { Arc::new(self.on_host(dir)) }
     }
 
     /// From now on tools read, write and run in `sandbox`.
@@ -195,6 +206,9 @@ impl Workspace {
             return Err(io::ErrorKind::InvalidInput.into());
         }
         if let Some(sandbox) = &self.sandbox {
+            let argv = self.command_as_reached(script.argv);
+            let cwd = PathBuf::from(self.as_reached(&script.cwd.to_string_lossy()));
+            let script = Script { argv: &argv, cwd: &cwd, ..script };
             return sandbox.run(script, streams, &self.children).await;
         }
         let Script { argv, cwd, input, timeout, keep } = script;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Common;
+use super::common::{self, Common};
 use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
@@ -23,8 +23,9 @@ enum Action {
 }
 
 pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
-    let Action::Verify(common) = args.action;
-    let state = env.folder(common.dir.as_deref()).join(".gitagent");
+    let Action::Verify(flags) = args.action;
+    let state =
+        common::open(flags.place.subject(), screen, env)?.folders.home.state.path().to_owned();
     let file = state.join(audit::FILE).display().to_string();
     let report = off_thread(move || audit::verify(&state))
         .await
@@ -35,7 +36,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
                  compliance.recordkeeping.audit_logging to true in agent.yaml."
             ))
         })?;
-    if common.json {
+    if flags.json {
         let mut object = json!(report);
         object["ok"] = report.fault.is_none().into();
         screen.out(&format!("{object:#}\n"));

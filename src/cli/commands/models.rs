@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Common;
+use super::common::{self, Common};
 use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
@@ -17,8 +17,8 @@ pub struct Args {
     common: Common,
 }
 
-pub(super) fn run(args: &Args, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    args.common.enter_to_read(&mut env, screen);
+pub(super) fn run(args: &Args, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let env = common::open(args.common.place.subject(), screen, env)?.whole_env;
     let mut listings = model::list_models(&env);
     listings.retain(|listing| {
         let label = listing.info.label().to_lowercase();

@@ -1,11 +1,10 @@
 //! `gitagent plugin`: installs, lists, switches, removes and creates plugins.
 
-use std::path::PathBuf;
-
 use serde_json::{Value, json};
 
-use super::Common;
+use super::common;
 use crate::cli::Stop;
+use crate::cli::flags::Place;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
 use crate::files::text;
@@ -16,9 +15,8 @@ use crate::install::plugin::{Install, Installed, Listing, Plugins, State};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// The agent's folder [default: the current one]
-    #[arg(short, long, value_name = "PATH", global = true)]
-    dir: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
 }
 
 #[derive(clap::Subcommand)]
@@ -65,9 +63,16 @@ enum Action {
     Init { name: String },
 }
 
-pub(super) async fn run(args: Args, screen: &Screen, mut env: Env) -> Result<(), Stop> {
-    let dir = Common { dir: args.dir, json: false }.enter(&mut env, screen);
-    act(args.action, Plugins { agent_dir: &dir, env: &env }, screen).await.map_err(Stop::Failed)
+pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let service = common::open(args.place.subject(), screen, env)?;
+    let home = &service.folders.home;
+    if home.origin.is_some() && !matches!(args.action, Action::List { .. }) {
+        let name = home.name();
+        return Err(Stop::Failed(format!(
+            "{name} is a fetched copy. Fork it with `gitagent init --from` to change it."
+        )));
+    }
+    act(args.action, Plugins { home, env: &service.env }, screen).await.map_err(Stop::Failed)
 }
 
 async fn act(action: Action, plugins: Plugins<'_>, screen: &Screen) -> Result<(), String> {

@@ -1,6 +1,5 @@
 //! `gitagent workflow list|run`.
 
-use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -10,19 +9,17 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::{Inspect, Inspected};
+use super::common::Inspect;
 use crate::agent::Workflow;
-use crate::cli::args::Permissions;
+use crate::cli::flags::Permissions;
 use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
-use crate::files::yaml::frontmatter::Markdown;
-use crate::journal::Kind;
 use crate::policy::Approver;
 use crate::protocol::{Message, Subtype};
+use crate::service::WorkflowRun;
 use crate::session::{Options, Services};
-use crate::source::Source;
-use crate::workflow::{Audience, Completed, Definition, Runner, Start};
+use crate::workflow::{Completed, Observer, Start};
 
 /// Silence for this long is a refusal.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
@@ -72,42 +69,13 @@ pub(super) async fn run(
     signals: UnboundedReceiver<Signal>,
 ) -> Result<(), Stop> {
     let (Action::List(agent) | Action::Run(Run { agent, .. })) = &action;
-    let mut env = services.env.clone();
-    let Inspected { agent: loaded, version, .. } = agent.load(&mut env, screen)?;
-    let loaded = loaded.map_err(|problem| Stop::Failed(problem.to_string()))?;
-    let warn_of_broken = || {
-        let warnings = loaded.findings.warnings().filter(|warning| warning.contains("workflows/"));
-        warnings.for_each(|warning| screen.warn(&warning));
-    };
+    let (service, json) = (agent.open(screen, services.env.clone())?, agent.common.json);
     let Action::Run(args) = &action else {
-        warn_of_broken();
-        list(&loaded.workflows, agent.common.json, screen);
+        list(&service.workflows()?, json, screen);
         return Ok(());
     };
-
-    let dir = env.folder(agent.common.dir.as_deref());
-    let is_it = |workflow: &&Workflow| {
-        workflow.name.eq_ignore_ascii_case(&args.name)
-            || Path::new(&workflow.file_path).file_stem().is_some_and(|stem| *stem == *args.name)
-    };
-    let Some(workflow) = loaded.workflows.iter().find(is_it) else {
-        warn_of_broken();
-        return Err(Stop::Failed(format!(
-            "There is no workflow \"{}\". `gitagent workflow list` lists them, and `gitagent update` fetches inherited ones.",
-            args.name
-        )));
-    };
-    let in_file = |cause: String| format!("{}: {cause}", workflow.file_path);
-    let definition = define(workflow, &dir).map_err(|cause| Stop::Failed(in_file(cause)))?;
-    let inputs = definition.inputs(&args.inputs).map_err(|cause| Stop::Usage(in_file(cause)))?;
-    let mut options = Options {
-        dir: Some(dir.clone()),
-        model: args.model.clone(),
-        env: agent.env.clone(),
-        kind: Kind::Workflow,
-        version: version.as_ref().map(|version| version.commit.clone()),
-        ..args.permissions.options(screen.has_terminal(), agent.common.dir.as_deref())
-    };
+    let options = Options { model: args.model.clone(), ..service.options() };
+    let mut options = args.permissions.apply(options, screen.has_terminal());
     if args.relay {
         options.approver = Approver::Person;
     }
@@ -122,29 +90,21 @@ pub(super) async fn run(
         (_, true) => Start::Resume,
         _ => Start::ResumeIfFresh,
     };
-    let trust = options.trust;
+    let cancel = CancellationToken::new();
+    let (name, inputs) = (&*args.name, &*args.inputs);
+    let run = WorkflowRun {
+        name,
+        inputs,
+        start,
+        options: options.clone(),
+        observer: &watcher,
+        cancel: cancel.clone(),
+    };
     let work = |services| async {
         let (services, questions) = questions::intercept(services);
-        let runner = Runner {
-            dir: &dir,
-            options,
-            services,
-            secrets: env.secrets(),
-            audience: &watcher,
-            cancel: CancellationToken::new(),
-        };
-        attend(
-            runner.run(&workflow.name, &definition, inputs, start),
-            &runner.cancel,
-            &watcher,
-            questions,
-            signals,
-        )
-        .await
+        attend(service.run_workflow(run, services), &cancel, &watcher, questions, signals).await
     };
-    let completed =
-        telemetry::around(Some(&dir), trust, agent.common.json, screen, services, work).await?;
-    report(&completed.map_err(|cause| Stop::Failed(in_file(cause)))?, agent.common.json, screen);
+    report(&telemetry::around(&options, json, screen, services, work).await??, json, screen);
     Ok(())
 }
 
@@ -159,16 +119,6 @@ fn list(workflows: &[Workflow], as_json: bool, screen: &Screen) {
                 .collect(),
         ),
     }
-}
-
-fn define(workflow: &Workflow, dir: &Path) -> Result<Definition, String> {
-    if !workflow.definition.is_null() {
-        return Definition::parse(&workflow.definition);
-    }
-    let read = Source::Folder(dir.into())
-        .text(&workflow.file_path, 4 << 20)
-        .map_err(|problem| problem.cause)?;
-    Definition::of_prose(Markdown::split(&read.ok_or("is gone")?.1.text).body.trim())
 }
 
 /// Puts the sessions' questions, and on a signal lets the step in hand wind down.
@@ -223,7 +173,7 @@ struct Watcher<'a> {
 }
 
 #[async_trait]
-impl Audience for Watcher<'_> {
+impl Observer for Watcher<'_> {
     fn hear(&self, message: &Message) {
         // The run's answer and its failure are printed at its end.
         if !matches!(

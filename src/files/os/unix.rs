@@ -109,3 +109,12 @@ pub mod advisory {
         file.unlock()
     }
 }
+
+pub fn is_writable(folder: &Path) -> bool {
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+pub fn allow_writing(path: &Path) -> io::Result<()> {
+    let mode = path.metadata()?.permissions().mode();
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode | 0o200))
+}

@@ -236,3 +236,15 @@ pub mod advisory {
         if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 }
+
+/// Access lists and read-only volumes can only be judged by trying.
+pub fn is_writable(folder: &Path) -> bool {
+    tempfile::tempfile_in(folder).is_ok()
+}
+
+#[allow(clippy::permissions_set_readonly_false, reason = "Windows has only this one flag")]
+pub fn allow_writing(path: &Path) -> io::Result<()> {
+    let mut permissions = path.metadata()?.permissions();
+    permissions.set_readonly(false);
+    std::fs::set_permissions(path, permissions)
+}

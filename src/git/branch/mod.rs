@@ -128,7 +128,9 @@ impl Branch<'_> {
         let refspec = format!("{name}:{name}");
         let mut with_files = env.clone();
         with_files.add_dotenv(dotenv_texts, Precedence::Host);
-        let check = move || Guard::new(&git_dir, &name, &with_files.secrets(), &env).check();
+        let secrets = with_files.secrets();
+        secrets.absorb(&env.secrets());
+        let check = move || Guard::new(&git_dir, &name, &secrets, &env).check();
         files::off_thread(check).await?;
         let alone = ["--no-follow-tags", "--recurse-submodules=no"];
         self.git(&[&["push", "--quiet"][..], &alone, &["--", self.url, &refspec]].concat()).await?;

@@ -49,7 +49,7 @@ impl Plugins<'_> {
                 "{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin."
             ));
         }
-        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut entries = Entries::lock(self.home)?;
         let folder = self.place(Scope::Local).join(name);
         if folder.symlink_metadata().is_ok() {
             return Err(format!("{} already exists. Choose another name.", folder.display()));
@@ -68,7 +68,7 @@ impl Plugins<'_> {
 
     async fn clone_in(self, request: &Install) -> Result<Installed, String> {
         let name = request.name_or(source::repository_name(&request.source))?;
-        let entries = Entries::read(self.agent_dir)?;
+        let entries = Entries::read(self.home)?;
         let entry = entries.entry(&name);
         let folder = self.place(Scope::Installed).join(self.installed_name(&name, &entries.all()));
         let mut pinned = Pinned { folder, source: self.anchored(&request.source), version: None };
@@ -80,7 +80,7 @@ impl Plugins<'_> {
 
         let folder = pinned.folder.clone();
         let staging = if request.force || !folder.exists() {
-            Some(stage(&pinned, self.agent_dir, self.env).await?.0)
+            Some(stage(&pinned, self.home, self.env).await?.0)
         } else if pinned.cached().is_some() {
             None
         } else {
@@ -91,7 +91,7 @@ impl Plugins<'_> {
         };
         check_plugin(&staging.as_ref().map_or(folder.clone(), Staging::path), &source)?;
 
-        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut entries = Entries::lock(self.home)?;
         let mut warnings = Vec::new();
         if entries.entry(&name).source.as_ref() != Some(&pinned.source) {
             entries.set(&name, "source", source.as_str().into())?;
@@ -113,11 +113,11 @@ impl Plugins<'_> {
         }
         let name = request.name_or(from.file_name().map(|name| name.to_string_lossy().into()))?;
         check_plugin(&from, &request.source)?;
-        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut entries = Entries::lock(self.home)?;
         entries.set(&name, "enabled", request.enabled.into())?;
         let folder = self.place(Scope::Local).join(&name);
         let stays = is_same_folder(&from, &folder) || (folder.exists() && !request.force);
-        let fill_with_copy = || fill(&folder, |new| copy::plugin(&from, new, self.agent_dir));
+        let fill_with_copy = || fill(&folder, |new| copy::plugin(&from, new, &self.home.dir));
         let staging = (!stays).then(fill_with_copy).transpose()?;
         entries.save_with(|| {
             if staging.is_some() && folder.symlink_metadata().is_ok() {
@@ -131,7 +131,7 @@ impl Plugins<'_> {
     /// The source as `agent.yaml` needs it, where a relative path counts from the agent's folder.
     fn anchored(self, source: &str) -> String {
         let path = self.env.folder(Some(Path::new(source)));
-        if path.exists() && !is_same_folder(self.env.cwd(), self.agent_dir) {
+        if path.exists() && !is_same_folder(self.env.cwd(), &self.home.dir) {
             return path.display().to_string();
         }
         source.to_owned()

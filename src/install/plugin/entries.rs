@@ -1,14 +1,15 @@
 //! The `plugins:` map of an agent's own `agent.yaml`.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::cannot_write;
 use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
-use crate::files::{self, StateDir, text};
+use crate::files::{self, text};
+use crate::folders::AgentHome;
 use crate::source::{Pinned, Problem, Source};
 
 const KEY: &str = "plugins";
@@ -51,7 +52,8 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    pub fn read(agent_dir: &Path) -> Result<Self, String> {
+    pub fn read(home: &AgentHome) -> Result<Self, String> {
+        let agent_dir = &home.dir;
         let source = Source::Folder(agent_dir.to_owned());
         let absent = || {
             let dir = agent_dir.display();
@@ -70,13 +72,12 @@ impl Entries {
     }
 
     /// Reads them for a change, which other commands wait for.
-    pub fn lock(agent_dir: &Path) -> Result<Self, String> {
+    pub fn lock(home: &AgentHome) -> Result<Self, String> {
         // A folder that is no agent gets no `.gitagent/`.
-        Self::read(agent_dir)?;
-        let lock =
-            StateDir::ensure(agent_dir).and_then(|at| files::lock(&at.join("manifest.lock")));
-        let lock = lock.map_err(|error| cannot_write(agent_dir, &error))?;
-        Ok(Self { _lock: Some(lock), ..Self::read(agent_dir)? })
+        Self::read(home)?;
+        let lock = home.state.ensure().and_then(|at| files::lock(&at.join("manifest.lock")));
+        let lock = lock.map_err(|error| cannot_write(&home.dir, &error))?;
+        Ok(Self { _lock: Some(lock), ..Self::read(home)? })
     }
 
     pub fn all(&self) -> Vec<Entry> {

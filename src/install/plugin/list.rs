@@ -42,8 +42,8 @@ pub enum State {
 impl Plugins<'_> {
     /// Sorted by name, then by place. A folder that is no agent still has the global plugins.
     pub fn list(self) -> Result<Vec<Listing>, String> {
-        let dir = self.agent_dir;
-        let site = Site { dir, home: dir, env: self.env, environment: None };
+        let dir = &self.home.dir;
+        let site = Site::of(self.home, self.env);
         let agent =
             Agent::load(Source::Folder(dir.into()), site).map_err(|problem| problem.to_string())?;
         let entries = Entry::all_in(agent.manifest_json.field(&["plugins"]));

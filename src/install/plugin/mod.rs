@@ -17,7 +17,8 @@ pub use list::{Listing, State};
 
 use crate::agent::{self, Findings, Root};
 use crate::env::Env;
-use crate::files::{StateDir, is_same_folder};
+use crate::files::is_same_folder;
+use crate::folders::AgentHome;
 use crate::source;
 use entries::{Entries, Entry};
 
@@ -34,7 +35,7 @@ const SCOPES: [Scope; 3] = [Scope::Local, Scope::Global, Scope::Installed];
 
 #[derive(Clone, Copy)]
 pub struct Plugins<'a> {
-    pub agent_dir: &'a Path,
+    pub home: &'a AgentHome,
     pub env: &'a Env,
 }
 
@@ -59,7 +60,7 @@ impl Plugins<'_> {
     /// Whether the plugin was found or has a source. One that is neither gets its entry all the same.
     pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
         check_name(name)?;
-        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut entries = Entries::lock(self.home)?;
         entries.set(name, "enabled", enabled.into())?;
         entries.save()?;
         Ok(entries.entry(name).source.is_some() || self.first_place(name).is_some())
@@ -68,7 +69,7 @@ impl Plugins<'_> {
     /// Gives the folder that was deleted, unless the plugin had not been fetched.
     pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
         check_name(name)?;
-        let mut entries = Entries::lock(self.agent_dir)?;
+        let mut entries = Entries::lock(self.home)?;
         let local = self.place(Scope::Local).join(name);
         let installed =
             self.place(Scope::Installed).join(self.installed_name(name, &entries.all()));
@@ -95,11 +96,11 @@ impl Plugins<'_> {
 
     /// A local plugin may be the user's own work, which nothing has committed.
     fn discard(self, folder: &Path) -> io::Result<()> {
-        let name = folder.strip_prefix(self.agent_dir).unwrap_or(folder);
+        let name = folder.strip_prefix(&self.home.dir).unwrap_or(folder);
         if !name.starts_with("plugins") {
             return super::staging::discard(folder);
         }
-        match StateDir::ensure(self.agent_dir)?.trash().take(folder, name) {
+        match self.home.state.ensure()?.trash().take(folder, name) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(io::Error::other(
                 "it is on another disk than .gitagent/trash/. Move or delete it yourself",
             )),
@@ -109,9 +110,9 @@ impl Plugins<'_> {
 
     fn place(self, scope: Scope) -> PathBuf {
         match scope {
-            Scope::Local => self.agent_dir.join("plugins"),
+            Scope::Local => self.home.dir.join("plugins"),
             Scope::Global => self.env.home().join(".gitagent/plugins"),
-            Scope::Installed => self.agent_dir.join(".gitagent/plugins"),
+            Scope::Installed => self.home.state.join("plugins"),
         }
     }
 

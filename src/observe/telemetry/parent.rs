@@ -11,15 +11,15 @@ use serde::Deserialize;
 
 use crate::env::Env;
 
-type Carrier = HashMap<String, String>;
+type SessionRemote = HashMap<String, String>;
 
 /// Deserialises from `{traceparent, tracestate}`. One that is malformed counts as none.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(from = "Carrier")]
+#[serde(from = "SessionRemote")]
 pub struct Parent(pub(super) SpanContext);
 
-impl From<Carrier> for Parent {
-    fn from(carrier: Carrier) -> Self {
+impl From<SessionRemote> for Parent {
+    fn from(carrier: SessionRemote) -> Self {
         let context = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
         Self(context.span().span_context().clone())
     }
@@ -30,7 +30,11 @@ impl Parent {
     pub(super) fn choose(named: Option<&Self>, env: &Env) -> Self {
         named.filter(|parent| parent.0.is_valid()).cloned().unwrap_or_else(|| {
             let field = |name: &str| Some((name.to_ascii_lowercase(), env.get(name)?.to_owned()));
-            ["TRACEPARENT", "TRACESTATE"].into_iter().filter_map(field).collect::<Carrier>().into()
+            ["TRACEPARENT", "TRACESTATE"]
+                .into_iter()
+                .filter_map(field)
+                .collect::<SessionRemote>()
+                .into()
         })
     }
 
@@ -48,7 +52,7 @@ impl Parent {
     }
 
     pub(super) fn write_to(&self, headers: &mut HeaderMap) {
-        let mut carrier = Carrier::new();
+        let mut carrier = SessionRemote::new();
         TraceContextPropagator::new().inject_context(&self.context(), &mut carrier);
         for (name, value) in carrier.into_iter().filter(|(_, value)| !value.is_empty()) {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {

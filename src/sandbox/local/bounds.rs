@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::Installation;
+use super::agent_files::AgentFiles;
 use super::links::{Route, entries};
 use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
+use crate::folders::Folders;
 use crate::git::Reliance;
-use crate::source::CONTROLS;
 use crate::workspace::{EnvFileFinder, Intent, holds_packages};
 
 /// Programs and their settings. The rest of the machine is absent, and with it the sockets of
@@ -56,13 +57,14 @@ pub struct Bounds {
 
 impl Bounds {
     pub(super) fn survey(
-        given_dir: &Path,
+        folders: &Folders,
         env: &Env,
         installation: &Installation,
         git: Reliance,
         host_code: Vec<PathBuf>,
         network: bool,
     ) -> Result<(Self, Reservations), String> {
+        let given_dir = &*folders.workspace;
         let (dir, host_home) = (Route::to(given_dir).end, Route::to(env.home()).end);
         if host_home.starts_with(&dir) {
             return Err(format!(
@@ -74,21 +76,34 @@ impl Bounds {
             .map_err(|error| format!("{} cannot be locked: {error}", dir.display()))?;
         let host_code: Vec<_> = host_code.iter().map(|path| dir.join(path)).collect();
 
-        let mut protected: Vec<_> =
-            CONTROLS.iter().flat_map(|name| reservations.spell(name)).collect();
-        protected.extend([dir.join(".env"), dir.join(".git"), env.home().join(".gitagent")]);
+        let AgentFiles { guarded, readable } = AgentFiles::of(folders, &dir, &mut reservations)?;
+        let mut protected = guarded;
+        protected.extend([
+            dir.join(".git"),
+            env.home().join(".gitagent"),
+            folders.home.state.path().into(),
+        ]);
         // A folder with no `.git` could pose as one, and this file would lead to its settings.
         protected.extend(git.own_folders.is_empty().then(|| dir.join("commondir")));
         protected.extend(git.paths.into_iter().chain(git.includes).chain(host_code.clone()));
         protected.extend(own_code(installation, &dir));
         let read_only = hold(cover(protected, &dir)?, &dir, &mut reservations)?;
 
-        let mut lent = host_code;
+        // The rest of the agent's code is guarded by name, and includes its keys and its state.
+        let is_private = |path: &PathBuf| is_dotenv(path) || path == folders.home.state.path();
+        let mut lent: Vec<_> = host_code.into_iter().filter(|path| !is_private(path)).collect();
+        lent.extend(readable);
         lent.extend(git.own_folders.into_iter().chain(node_files(&installation.node, &host_home)));
         // Often a link into /run.
         lent.extend(network.then(|| Route::to(Path::new("/etc/resolv.conf")).end));
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
-        let hidden = Mutex::new(BTreeSet::from([dir.join(".env")]));
+        let mut hidden = BTreeSet::from_iter((!folders.is_separate()).then(|| dir.join(".env")));
+        if folders.is_separate() {
+            let found = EnvFileFinder::default().find(folders.home.files_dir(), usize::MAX);
+            let nested = found.env_files.into_iter().filter(|it| is_dotenv(it) && it.is_file());
+            hidden.extend(nested.filter(|it| lent.iter().any(|folder| it.starts_with(folder))));
+        }
+        let hidden = Mutex::new(hidden);
         let given_dir = given_dir.to_owned();
         let mut bounds = Self {
             given_dir,

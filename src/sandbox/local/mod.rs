@@ -1,6 +1,7 @@
 //! The sandbox that needs no account. Tools work on the folder itself, see the system's programs,
 //! and can change nothing that the host will later run or obey.
 
+mod agent_files;
 mod bounds;
 #[cfg(target_os = "linux")]
 mod bubblewrap;
@@ -28,10 +29,11 @@ pub use bounds::Bounds;
 use super::{Options, Place};
 use crate::env::Env;
 use crate::files::off_thread;
+use crate::folders::Folders;
 use crate::git;
 use crate::host::{Host, Request};
 use crate::process::{self, Children, Finished, Job, Streams};
-use crate::workspace::{Intent, Isolation, Script, Workspace};
+use crate::workspace::{AGENT_DIR, Intent, Isolation, Script, Workspace};
 #[cfg(target_os = "linux")]
 use bubblewrap::Jail;
 use reserve::Reservations;
@@ -57,6 +59,7 @@ struct Local {
 
 pub(super) async fn open(
     workspace: &mut Workspace,
+    folders: &Folders,
     options: &Options,
     mut host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
@@ -70,14 +73,14 @@ pub(super) async fn open(
             refuse(format!("it needs a temporary folder: {error}. Set TMPDIR."))
         })?,
     );
-    let (dir, env) = (workspace.dir.clone(), workspace.env.clone());
+    let (dir, env, folders) = (workspace.dir.clone(), workspace.env.clone(), folders.clone());
     let survey = move || {
         let mut host_env = env;
         variables::drop_own_programs(&mut host_env, &dir);
         let git = git::reliance(&dir, &host_env).map_err(|error| error.to_string())?;
         variables::disarm_git(&mut host_env);
         let (bounds, reservations) =
-            Bounds::survey(&dir, &host_env, &installation, git, host_code, network)?;
+            Bounds::survey(&folders, &host_env, &installation, git, host_code, network)?;
         links::check_prompt_files(&bounds)?;
         Ok::<_, String>((bounds, reservations, host_env, installation))
     };
@@ -86,8 +89,9 @@ pub(super) async fn open(
 
     let jail = Jail::start(&bounds, &host_env).await.map_err(refuse)?;
     let mut vars = variables::inherited(&workspace.env, &installation.node);
-    let folders = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
-    vars.extend(folders.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
+    let private = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
+    vars.extend(private.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
+    vars.extend(workspace.env.get(AGENT_DIR).map(|dir| (AGENT_DIR.into(), dir.into())));
     vars.extend(options.envs.clone());
     let home = PathBuf::from(&vars["HOME"]);
     workspace.env = host_env.clone();

@@ -1,4 +1,4 @@
-//! The loop that answers one prompt: a reply, its calls, and round again until there are none.
+//! The loop that answers one prompt. The conversation says which step is next: ask, run or done.
 //! It ends as `Answered` only on a whole answer. A reply that is empty, cut or an unparsed call is
 //! asked for again, a model that repeats a failure is told, and if either lasts the run fails.
 
@@ -7,101 +7,138 @@ mod repeats;
 mod written_call;
 
 use std::pin::pin;
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::handle::Inbox;
-use super::models::{Partial, Purpose};
-use super::{Outcome, Session};
+use super::handle::{Inbox, Outcome};
+use super::models::{Partial, Request};
+use super::running::Session;
 use crate::hooks::HookEvent;
-use crate::journal::Entry;
+use crate::journal::{Entry, Step};
 use crate::model::{Failure, FailureKind};
 use crate::protocol::{
-    AssistantMessage, Call, DeltaKind, Item, Message, Part, Prompt, Reply, StopReason, Subtype,
-    Usage,
+    AssistantMessage, Call, DeltaKind, Details, ErrorKind, Hint, Item, Message, Origin, Part,
+    Prompt, Reply, StopReason, Usage,
 };
 use repeats::{Repeats, Verdict};
 
 /// Each compaction after an overflow leaves about half, so this many cover any real misjudgement.
 const MAX_OVERFLOWS: u32 = 8;
 
+/// What the loop counts while it answers one prompt.
+#[derive(Default)]
+struct Progress {
+    turns: u32,
+    /// Replies in a row that were no answer.
+    defects: u32,
+    has_called: bool,
+    repeats: Repeats,
+}
+
 impl Session {
     pub(super) async fn answer(&mut self, inbox: &Inbox, cancel: &CancellationToken) -> Outcome {
-        let (mut repeats, mut attempts, mut has_called) = (Repeats::default(), 0, false);
-        for turn in 1..=self.max_turns {
-            if self.join_steering(inbox, cancel).await {
-                repeats = Repeats::default();
-            }
-            let feedback = cancel.run_until_cancelled(self.hooks.feedback.take()).await;
-            match self.passed(feedback, "Run") {
-                Ok(Some(notes)) => self.recorder.record(Entry::Reminder(Prompt::text(notes))),
-                Ok(None) => {}
-                Err(outcome) => return outcome,
-            }
-            if let Some(budget) =
-                self.budget_usd.filter(|budget| self.recorder.spent_usd() >= *budget)
-            {
-                let spent = self.recorder.spent_usd();
-                self.fail(&format!("Reached the budget of ${budget} (maxBudgetUsd, --max-budget-usd): ${spent:.4} is spent"));
-                return Outcome::Failed;
-            }
-
-            let mut partial = Partial::default();
-            // Pinned first, or `run_until_cancelled` would keep room for it twice.
-            let obtained = cancel.run_until_cancelled(pin!(self.obtain_reply(&mut partial))).await;
-            let mut reply = match obtained {
-                Some(Ok(reply)) => reply,
-                Some(Err(failure)) => return self.give_up(&failure),
-                None => {
-                    self.finish_reply(self.unfinished(partial, StopReason::Aborted), None, None);
-                    return Outcome::Interrupted;
-                }
+        let mut progress = Progress::default();
+        loop {
+            let stepped = match self.recorder.conversation().next_step() {
+                Step::Ask => self.ask(&mut progress, inbox, cancel).await,
+                Step::Run(calls) => self.run_step(&calls, &mut progress, cancel).await,
+                Step::Done if self.join_steering(inbox, cancel).await => Ok(()),
+                Step::Done => Err(Outcome::Answered),
             };
-            if let Err(outcome) = self.gate_response(&mut reply, cancel).await {
+            if let Err(outcome) = stepped {
                 return outcome;
             }
-            let calls: Vec<_> = reply.calls().cloned().collect();
-            if !calls.is_empty() {
-                (attempts, has_called) = (0, true);
-                self.finish_reply(reply, None, None);
-                self.run_calls(&calls, cancel).await;
-                if !cancel.is_cancelled()
-                    && let Err(cause) = self.check_for_loop(&mut repeats, &calls)
-                {
-                    self.fail(&cause);
-                    return Outcome::Failed;
-                }
-                continue;
-            }
-            let checked = defect::check(&reply, self.output.as_ref(), &self.toolbox.names());
-            match checked {
-                Ok(structured) => {
-                    attempts = 0;
-                    self.finish_reply(reply, structured, None);
-                    if !self.join_steering(inbox, cancel).await {
-                        return Outcome::Answered;
-                    }
-                }
-                Err(defect) => {
-                    attempts += 1;
-                    let problem = self.outlet.masked(&defect.describe());
-                    self.finish_reply(reply, None, Some(problem.clone()));
-                    if attempts >= defect.max_attempts() || turn == self.max_turns {
-                        self.fail(&defect.error(attempts, has_called));
-                        return Outcome::Failed;
-                    }
-                    self.outlet.warn(&format!("{problem}. The model is asked again."));
-                    self.recorder.record(Entry::Reminder(Prompt::text(defect.reminder())));
-                }
-            }
         }
+    }
+
+    /// Gets and records one reply. The error ends the prompt.
+    async fn ask(
+        &mut self,
+        progress: &mut Progress,
+        inbox: &Inbox,
+        cancel: &CancellationToken,
+    ) -> Result<(), Outcome> {
         if cancel.is_cancelled() {
-            return Outcome::Interrupted;
+            return Err(Outcome::Interrupted);
         }
-        let limit = self.max_turns;
-        self.fail(&format!("Reached the limit of {limit} turns (maxTurns, --max-turns, or runtime.max_turns in agent.yaml)"));
-        Outcome::TurnLimit
+        self.check_limits(progress.turns)?;
+        progress.turns += 1;
+        if self.join_steering(inbox, cancel).await {
+            progress.repeats = Repeats::default();
+        }
+        let feedback = cancel.run_until_cancelled(self.context.hooks.feedback.take()).await;
+        if let Some(notes) = self.passed(feedback, "Run")? {
+            self.recorder.record(Entry::Reminder(Prompt::text(notes)));
+        }
+        let mut partial = Partial::default();
+        // Pinned first, or `run_until_cancelled` would keep room for it twice.
+        let obtained = cancel.run_until_cancelled(pin!(self.obtain_reply(&mut partial))).await;
+        let Some(obtained) = obtained else {
+            self.finish_reply(self.unfinished(partial, StopReason::Aborted), None, None);
+            return Err(Outcome::Interrupted);
+        };
+        let mut reply = obtained.map_err(|failure| self.give_up(&failure))?;
+        self.gate_response(&mut reply, cancel).await?;
+        self.judge(reply, progress)
+    }
+
+    fn check_limits(&mut self, turns: u32) -> Result<(), Outcome> {
+        let (limit, spent) = (self.context.max_turns(), self.recorder.spent_usd());
+        let error = match self.context.budget_usd {
+            _ if turns >= limit => {
+                let cause = format!("Reached the limit of {limit} turns");
+                ErrorKind::TurnLimit.error(cause).with_hint(Hint::RaiseTurnLimit)
+            }
+            Some(budget) if spent >= budget => {
+                let cause = format!("Reached the budget of ${budget}: ${spent:.4} is spent");
+                ErrorKind::Budget.error(cause).with_hint(Hint::RaiseBudget)
+            }
+            _ => return Ok(()),
+        };
+        Err(self.fail(error))
+    }
+
+    /// Records the reply. If it has no calls and is no answer, the model is told so.
+    fn judge(&mut self, reply: Reply, progress: &mut Progress) -> Result<(), Outcome> {
+        let checked = match reply.calls().next() {
+            Some(_) => Ok(None),
+            None => defect::check(&reply, self.output.as_ref(), &self.tools.toolbox.names()),
+        };
+        let defect = match checked {
+            Ok(structured) => {
+                progress.defects = 0;
+                self.finish_reply(reply, structured, None);
+                return Ok(());
+            }
+            Err(defect) => defect,
+        };
+        progress.defects += 1;
+        let problem = self.context.events.masked(&defect.describe());
+        self.finish_reply(reply, None, Some(problem.clone()));
+        if progress.defects >= defect.max_attempts() || progress.turns == self.context.max_turns() {
+            let cause = defect.error(progress.defects, progress.has_called);
+            return Err(self.fail(ErrorKind::NoAnswer.error(cause)));
+        }
+        self.context.events.warn(&format!("{problem}. The model is asked again."));
+        self.recorder.record(Entry::Reminder(Prompt::text(defect.reminder())));
+        Ok(())
+    }
+
+    async fn run_step(
+        &mut self,
+        calls: &[Call],
+        progress: &mut Progress,
+        cancel: &CancellationToken,
+    ) -> Result<(), Outcome> {
+        progress.has_called = true;
+        self.run_calls(calls, cancel).await;
+        if cancel.is_cancelled() {
+            return Err(Outcome::Interrupted);
+        }
+        let checked = self.check_for_loop(&mut progress.repeats, calls);
+        checked.map_err(|cause| self.fail(ErrorKind::NoAnswer.error(cause)))
     }
 
     /// Judges the calls that have just run. The error ends the run.
@@ -124,11 +161,12 @@ impl Session {
         reply: &mut Reply,
         cancel: &CancellationToken,
     ) -> Result<(), Outcome> {
-        if !self.hooks.judges_responses() {
+        if !self.context.hooks.judges_responses() {
             return Ok(());
         }
         if reply.calls().next().is_none() && !reply.text().is_empty() {
-            let judged = cancel.run_until_cancelled(self.hooks.gate_response(reply.text())).await;
+            let judged =
+                cancel.run_until_cancelled(self.context.hooks.gate_response(reply.text())).await;
             match self.passed(judged, "Response") {
                 Ok(text) if text == reply.text() => {}
                 Ok(text) => reply.parts = vec![Part::Text { text, echo: None }],
@@ -140,7 +178,7 @@ impl Session {
             }
         }
         if let Some(content) = Some(reply.text()).filter(|text| !text.is_empty()) {
-            self.outlet.say(Message::Delta { delta_type: DeltaKind::Text, content });
+            self.context.events.say(Message::Delta { delta_type: DeltaKind::Text, content });
         }
         Ok(())
     }
@@ -151,13 +189,13 @@ impl Session {
         while inbox.has_steering() {
             for text in inbox.take_steering().into_iter().filter(|text| !text.trim().is_empty()) {
                 if let Err(cause) = crate::protocol::check_message_size(&text, &[]) {
-                    self.outlet.warn(&format!("{cause}, so it does not steer the run"));
+                    self.context.events.warn(&format!("{cause}, so it does not steer the run"));
                 } else if self
                     .gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel)
                     .await
                     .is_ok()
                 {
-                    self.heritage.iter().for_each(|heritage| heritage.hear(&text));
+                    self.tools.note_user_text(&text);
                     self.recorder.record(Entry::Steer(Prompt::text(text)));
                     joined = true;
                 }
@@ -167,39 +205,44 @@ impl Session {
     }
 
     async fn obtain_reply(&mut self, partial: &mut Partial) -> Result<Reply, Failure> {
-        self.refresh_tools().await;
-        self.compact_if_near_window().await;
-        self.outlet.trace().ask(self.models.current());
+        if let Some(specs) = self.tools.refresh(&self.context).await {
+            self.models.set_tools(specs);
+        }
+        self.compactor().compact_if_near_window().await;
+        self.context.events.trace().ask(self.models.current());
         self.models.forget_failures();
         let mut overflows = 0;
         loop {
-            let failure = match self.models.ask(Purpose::Turn(partial), &mut self.recorder).await {
+            let failure = match self.models.ask(Request::Turn(partial), &mut self.recorder).await {
                 Err(failure) if matches!(failure.kind, FailureKind::Overflow) => failure,
                 done => return done,
             };
             overflows += 1;
-            let has_shrunk = overflows <= MAX_OVERFLOWS && self.compact_after_overflow().await;
+            let has_shrunk =
+                overflows <= MAX_OVERFLOWS && self.compactor().compact_after_overflow().await;
             if !has_shrunk && !self.models.fall_back(&failure) {
                 return Err(failure);
             }
             // Only `retry` and `fallback` tell a client to drop the deltas that it has had.
             if has_shrunk && failure.usage.output_tokens > 0 {
-                let model = self.models.current().label();
-                let metadata = json!({ "model": model, "attempt": overflows, "delayMs": 0 });
                 let content = format!("Retry with a shorter conversation: {failure}");
-                self.outlet.system(Subtype::Retry, &content, Some(metadata));
+                self.models.say_retry(&content, overflows, Duration::ZERO);
             }
         }
     }
 
     fn give_up(&mut self, failure: &Failure) -> Outcome {
         let reply = self.unfinished(Partial::default(), StopReason::Error);
-        let origin = &reply.origin;
-        let metadata =
-            json!({ "model": origin.model, "provider": origin.provider, "api": origin.api });
+        let Origin { model, provider, api } = reply.origin.clone();
+        let kind = match failure.kind {
+            FailureKind::Transient { .. } | FailureKind::Unreachable => ErrorKind::Unavailable,
+            FailureKind::Overflow | FailureKind::Resized => ErrorKind::ContextOverflow,
+            FailureKind::Permanent => ErrorKind::ModelRefused,
+        };
         self.recorder.record(Entry::Error { message: failure.message.clone() });
-        self.outlet.error(&failure.message, Some(metadata));
-        self.finish_reply(reply, None, Some(self.outlet.masked(&failure.message)));
+        let details = Details::Model { model, provider, api };
+        self.context.events.error(&kind.error(&failure.message), Some(details));
+        self.finish_reply(reply, None, Some(self.context.events.masked(&failure.message)));
         Outcome::Failed
     }
 
@@ -226,20 +269,21 @@ impl Session {
             usage: reply.usage,
             structured_output,
         };
-        let is_uncounted = self.budget_usd.is_some()
+        let is_uncounted = self.context.budget_usd.is_some()
             && reply.usage.cost_unknown
             && reply.stop != StopReason::Aborted;
-        self.outlet.trace().reply(&message);
-        self.turn += 1;
+        self.context.events.trace().reply(&message);
+        self.recorder.turn += 1;
         self.recorder.record(Entry::Reply(reply));
-        self.gauge.observe(&message.usage, self.recorder.conversation().history());
+        self.models.gauge.observe(&message.usage, self.recorder.conversation().history());
         let response = message.content.clone();
-        self.outlet.say(Message::Assistant(message));
+        self.context.events.say(Message::Assistant(message));
         if is_uncounted {
-            self.outlet
+            self.context
+                .events
                 .warn("The server sent no token counts, so the budget leaves this reply out");
         }
         self.note_turn();
-        self.hooks.tell(HookEvent::PostResponse { response: &response });
+        self.context.hooks.tell(HookEvent::PostResponse { response: &response });
     }
 }

@@ -1,22 +1,18 @@
 //! Keeps a long conversation inside the model's window. The older part gives way to the user's
 //! requests and a summary; the journal keeps all of it.
 
-mod gauge;
 mod plan;
 
 use std::sync::Arc;
 
-use serde_json::json;
-
-pub(super) use gauge::Gauge;
-
-use super::Session;
-use super::models::Purpose;
+use super::events::EventSink;
+use super::models::{Models, Request};
+use super::record::Recorder;
 use crate::files::text;
 use crate::journal::{Compaction, Entry};
 use crate::model::Setup;
 use crate::model::size::{self, BYTES_PER_TOKEN, estimate};
-use crate::protocol::{Constraints, History, Item, Prompt, Subtype};
+use crate::protocol::{Constraints, Details, History, Item, Prompt, Subtype};
 
 /// The rest of the window is left for the reply, and for error in the estimate.
 const FULL_PERCENT: u64 = 80;
@@ -24,14 +20,20 @@ const FULL_PERCENT: u64 = 80;
 const MIN_WINDOW: u64 = 2_048;
 const MIN_SUMMARY_CHARS: usize = 1_000;
 
-impl Session {
+pub(super) struct Compactor<'a> {
+    pub models: &'a mut Models,
+    pub recorder: &'a mut Recorder,
+    pub events: &'a EventSink,
+}
+
+impl Compactor<'_> {
     pub(super) async fn compact_if_near_window(&mut self) {
         let history = self.recorder.conversation().history();
-        let (tokens, window) = (self.gauge.tokens(history), self.models.window());
+        let (tokens, window) = (self.models.gauge.tokens(history), self.models.window());
         if tokens < window * FULL_PERCENT / 100 {
             return;
         }
-        let (fixed, bytes) = (self.gauge.fixed_bytes, size::of_items(history.items()));
+        let (fixed, bytes) = (self.models.gauge.fixed_bytes, size::of_items(history.items()));
         // When the prompt and tools fill the window by themselves, compacting would gain nothing.
         if estimate(fixed) > window / 2 && estimate(bytes) < window / 8 {
             return;
@@ -44,13 +46,13 @@ impl Session {
     /// the size that overflowed becomes the window from here on.
     pub(super) async fn compact_after_overflow(&mut self) -> bool {
         let history = self.recorder.conversation().history();
-        let tokens = self.gauge.tokens(history);
+        let tokens = self.models.gauge.tokens(history);
         let room =
             size::of_items(history.items()).min(self.models.window() as usize * BYTES_PER_TOKEN);
         if plan::plan(history.items(), room).is_none() {
             return false;
         }
-        self.models.narrow_window(tokens.max(self.gauge.accepted).max(MIN_WINDOW));
+        self.models.narrow_window(tokens.max(self.models.gauge.accepted).max(MIN_WINDOW));
         self.compact(room).await
     }
 
@@ -65,7 +67,7 @@ impl Session {
         let Some(plan::Plan { cut, result_limit }) = plan::plan(history.items(), room) else {
             return false;
         };
-        let tokens_before = self.gauge.tokens(history);
+        let tokens_before = self.models.gauge.tokens(history);
         let head = match &history.items()[..cut] {
             [Item::Prompt(only)] if result_limit.is_some() => only.clone(),
             dropped => {
@@ -85,13 +87,13 @@ impl Session {
         };
         let keep = self.recorder.conversation().history().items().len() - cut;
         self.recorder.record(Entry::Compaction(Compaction { head, keep, result_limit }));
-        self.gauge.reset();
-        let tokens_after = self.gauge.tokens(self.recorder.conversation().history());
+        self.models.gauge.reset();
+        let tokens_after = self.models.gauge.tokens(self.recorder.conversation().history());
         let content = format!(
             "Compacted the conversation from about {tokens_before} tokens to {tokens_after}"
         );
-        let metadata = json!({ "tokensBefore": tokens_before, "tokensAfter": tokens_after });
-        self.outlet.system(Subtype::Compacted, &content, Some(metadata));
+        let metadata = Details::Compacted { tokens_before, tokens_after };
+        self.events.system(Subtype::Compacted, &content, Some(metadata));
         true
     }
 
@@ -99,7 +101,7 @@ impl Session {
     async fn summarise(&mut self, transcript: String, limit: usize) -> Option<String> {
         let words = (limit / 8).min(2_000);
         let setup = Setup {
-            session_id: self.id.clone(),
+            session_id: self.models.session_id().to_owned(),
             system: format!(
                 "{} Use at most {words} words.",
                 include_str!("summarise.md").trim_end()
@@ -113,10 +115,10 @@ impl Session {
             "<transcript>\n{transcript}</transcript>\n\nSummarise this transcript."
         ))));
         self.models.forget_failures();
-        let asked = self.models.ask(Purpose::Aside(&setup, &request), &mut self.recorder).await;
+        let asked = self.models.ask(Request::Internal(&setup, &request), self.recorder).await;
         let reply = asked
             .inspect_err(|failure| {
-                self.outlet.warn(&format!(
+                self.events.warn(&format!(
                     "No summary could be had, so excerpts stand in for it: {failure}"
                 ))
             })

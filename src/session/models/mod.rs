@@ -1,45 +1,49 @@
-//! Gets a whole reply out of the lineup: retries what may succeed later, then falls back.
+//! Gets a whole reply out of the chain of models: retries what may succeed later, then falls back.
 //! Nothing of a failed attempt enters the history.
 
 mod backoff;
-mod lineup;
+mod chain;
+mod client;
+mod gauge;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+pub(super) use chain::{ModelChain, Wanted};
+pub use client::{ModelClient, ModelProvider, OnProgress};
 
-pub(super) use lineup::{Lineup, Wanted};
-
-use super::outlet::Outlet;
+use super::events::EventSink;
 use super::record::Recorder;
-use crate::http::Http;
 use crate::journal::Entry;
-use crate::model::{Client, Failure, FailureKind, Model, ModelInfo, Progress, Setup};
-use crate::protocol::{DeltaKind, History, Message, Part, Reply, StopReason, Subtype, ToolSpec};
+use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
+use crate::protocol::{
+    DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype, ToolSpec,
+};
 use crate::workspace::Workspace;
 use backoff::Standing;
+use gauge::Gauge;
 
 /// How long new prompts pass over a model that was given up on.
 const REST: Duration = Duration::from_secs(5 * 60);
 
 pub(super) struct Models {
-    seats: Vec<Seat>,
+    candidates: Vec<Candidate>,
     current: usize,
     has_answered: bool,
     /// A hook may yet block or change the text, so none of it streams.
     withholds_text: bool,
     max_retries: Option<u32>,
     setup: Setup,
-    http: Http,
+    pub gauge: Gauge,
+    provider: Arc<dyn ModelProvider>,
     workspace: Arc<Workspace>,
-    outlet: Outlet,
+    events: EventSink,
 }
 
-struct Seat {
+struct Candidate {
     model: Model,
     /// Made at the first request and then kept, since it learns what the server refuses.
-    client: Option<Client>,
+    client: Option<Box<dyn ModelClient>>,
     /// Less than the catalogue says, once an overflow has shown that.
     window: u64,
     left_at: Option<Instant>,
@@ -47,7 +51,7 @@ struct Seat {
     is_out: bool,
 }
 
-impl Seat {
+impl Candidate {
     fn new(model: Model) -> Self {
         Self {
             window: model.info.context_window,
@@ -59,11 +63,11 @@ impl Seat {
     }
 }
 
-pub(super) enum Purpose<'a> {
+pub(super) enum Request<'a> {
     /// The session's next reply, streamed to the client.
     Turn(&'a mut Partial),
     /// A request of the engine's own, which the client does not see.
-    Aside(&'a Setup, &'a History),
+    Internal(&'a Setup, &'a History),
 }
 
 /// What has streamed of a reply, for when it is aborted.
@@ -87,93 +91,105 @@ impl Partial {
 
 impl Models {
     pub fn new(
-        lineup: Lineup,
+        models: ModelChain,
         setup: Setup,
-        http: Http,
+        provider: Arc<dyn ModelProvider>,
         workspace: Arc<Workspace>,
-        outlet: Outlet,
+        events: EventSink,
         withholds_text: bool,
     ) -> Self {
         Self {
-            seats: lineup.models.into_iter().map(Seat::new).collect(),
+            candidates: models.models.into_iter().map(Candidate::new).collect(),
             current: 0,
             has_answered: false,
             withholds_text,
-            max_retries: lineup.max_retries,
+            max_retries: models.max_retries,
+            gauge: Gauge::new(&setup),
             setup,
-            http,
+            provider,
             workspace,
-            outlet,
+            events,
         }
     }
 
-    pub fn replace(&mut self, lineup: Lineup) {
-        self.seats = lineup.models.into_iter().map(Seat::new).collect();
+    pub fn replace(&mut self, models: ModelChain) {
+        self.candidates = models.models.into_iter().map(Candidate::new).collect();
         (self.current, self.has_answered) = (0, false);
     }
 
     pub fn current(&self) -> &ModelInfo {
-        let seat = &self.seats[self.current];
-        seat.client.as_ref().map_or(&seat.model.info, Client::info)
+        let candidate = &self.candidates[self.current];
+        candidate.client.as_ref().map_or(&candidate.model.info, |it| it.info())
+    }
+
+    pub fn session_id(&self) -> &str {
+        &self.setup.session_id
     }
 
     pub fn window(&self) -> u64 {
-        let seat = &self.seats[self.current];
-        seat.client.as_ref().and_then(Client::window).map_or(seat.window, |it| it.min(seat.window))
+        let candidate = &self.candidates[self.current];
+        candidate
+            .client
+            .as_ref()
+            .and_then(|it| it.window())
+            .map_or(candidate.window, |it| it.min(candidate.window))
     }
 
     pub fn narrow_window(&mut self, tokens: u64) {
-        self.seats[self.current].window = self.window().min(tokens);
+        self.candidates[self.current].window = self.window().min(tokens);
     }
 
-    pub fn set_tools(&mut self, tools: Arc<[ToolSpec]>) -> &Setup {
+    pub fn set_tools(&mut self, tools: Arc<[ToolSpec]>) {
         self.setup.tools = tools;
-        self.share_setup()
+        self.share_setup();
     }
 
-    pub fn set_system(&mut self, system: String) -> &Setup {
+    pub fn set_system(&mut self, system: String) {
         self.setup.system = system.into();
-        self.share_setup()
+        self.share_setup();
     }
 
-    fn share_setup(&mut self) -> &Setup {
-        for client in self.seats.iter_mut().filter_map(|seat| seat.client.as_mut()) {
+    fn share_setup(&mut self) {
+        for client in self.candidates.iter_mut().filter_map(|candidate| candidate.client.as_mut()) {
             client.set_setup(self.setup.clone());
         }
-        &self.setup
+        self.gauge.refit(&self.setup);
     }
 
     /// Between prompts, moves back up to the best model that has had its rest.
     pub fn return_to_preferred(&mut self) {
-        let is_rested = |seat: &Seat| seat.left_at.is_none_or(|time| time.elapsed() >= REST);
-        if let Some(best) = self.seats[..self.current].iter().position(is_rested) {
+        let is_rested =
+            |candidate: &Candidate| candidate.left_at.is_none_or(|time| time.elapsed() >= REST);
+        if let Some(best) = self.candidates[..self.current].iter().position(is_rested) {
             self.switch(best, "it may be back");
         }
     }
 
     /// Gives every model another chance, for a new reply.
     pub fn forget_failures(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.is_out = false);
+        self.candidates.iter_mut().for_each(|candidate| candidate.is_out = false);
     }
 
     /// An overflow comes back at once, since the remedy is the caller's.
     pub async fn ask(
         &mut self,
-        mut purpose: Purpose<'_>,
+        mut request: Request<'_>,
         recorder: &mut Recorder,
     ) -> Result<Reply, Failure> {
+        recorder.note_setup(&self.setup);
         let (mut retries, mut raises) = (0, 0);
-        let mut aside = None;
+        let mut internal = None;
         loop {
             let history = recorder.conversation().history();
-            let failure = match self.attempt(&mut purpose, &mut aside, history).await {
+            let failure = match self.attempt(&mut request, &mut internal, history).await {
                 Ok(reply) => {
                     self.has_answered = true;
-                    let client = aside.as_deref().or(self.seats[self.current].client.as_ref());
+                    let client =
+                        internal.as_deref().or(self.candidates[self.current].client.as_deref());
                     // A reply with calls stands, and the model is told of the call that was cut.
                     let may_ask_again = reply.stop == StopReason::Length;
                     let Some(limit) =
-                        client.and_then(Client::raised_limit).filter(|_| may_ask_again)
+                        client.and_then(|it| it.raised_limit()).filter(|_| may_ask_again)
                     else {
                         return Ok(reply);
                     };
@@ -199,7 +215,7 @@ impl Models {
             let standing = Standing {
                 retries,
                 has_answered: self.has_answered,
-                has_fallback: self.next_seat().is_some(),
+                has_fallback: self.next_candidate().is_some(),
                 max_retries: self.max_retries,
             };
             if let Some(delay) = standing.delay(&failure.kind) {
@@ -209,42 +225,46 @@ impl Models {
                 self.say_retry(&content, retries, delay);
                 tokio::time::sleep(delay).await;
             } else if !matches!(failure.kind, FailureKind::Overflow) && self.fall_back(&failure) {
-                (retries, aside) = (0, None);
+                (retries, internal) = (0, None);
             } else {
                 return Err(failure);
             }
         }
     }
 
-    /// `aside` keeps the client of a [`Purpose::Aside`] from one attempt to the next.
+    /// `internal` keeps the client of a [`Request::Internal`] from one attempt to the next.
     async fn attempt(
         &mut self,
-        purpose: &mut Purpose<'_>,
-        aside: &mut Option<Box<Client>>,
+        request: &mut Request<'_>,
+        internal: &mut Option<Box<dyn ModelClient>>,
         history: &History,
     ) -> Result<Reply, Failure> {
-        let Seat { model, client, .. } = &mut self.seats[self.current];
+        let Candidate { model, client, .. } = &mut self.candidates[self.current];
         let client = client.get_or_insert_with(|| {
-            Client::new(model.clone(), self.setup.clone(), &self.http, &self.workspace.env)
-                .watched(self.outlet.trace().watch())
+            self.provider.connect(
+                model,
+                self.setup.clone(),
+                &self.workspace.env,
+                self.events.trace(),
+            )
         });
-        let partial = match purpose {
-            Purpose::Aside(setup, history) => {
-                let client = aside.get_or_insert_with(|| Box::new(client.fork(setup.clone())));
+        let partial = match request {
+            Request::Internal(setup, history) => {
+                let client = internal.get_or_insert_with(|| client.fork(setup.clone()));
                 return client.reply(history, &mut |_| {}).await;
             }
-            Purpose::Turn(partial) => partial,
+            Request::Turn(partial) => partial,
         };
-        let (outlet, withholds_text) = (&self.outlet, self.withholds_text);
+        let (events, withholds_text) = (&self.events, self.withholds_text);
         let mut on_progress = |progress: Progress<'_>| match progress {
-            Progress::Warning(text) => outlet.warn(text),
+            Progress::Warning(text) => events.warn(text),
             Progress::Delta(DeltaKind::Text, _) if withholds_text => {}
             Progress::Delta(delta_type, piece) => {
                 match delta_type {
                     DeltaKind::Text => partial.text.push_str(piece),
                     DeltaKind::Thinking => partial.thinking.push_str(piece),
                 }
-                outlet.say(Message::Delta { delta_type, content: piece.to_owned() });
+                events.say(Message::Delta { delta_type, content: piece.to_owned() });
             }
         };
         let result = client.reply(history, &mut on_progress).await;
@@ -252,34 +272,38 @@ impl Models {
         result
     }
 
-    fn say_retry(&self, content: &str, attempt: u32, delay: Duration) {
-        let metadata = json!({ "model": self.current().label(), "attempt": attempt, "delayMs": delay.as_millis() as u64 });
-        self.outlet.system(Subtype::Retry, content, Some(metadata));
+    pub fn say_retry(&self, content: &str, attempt: u32, delay: Duration) {
+        let (model, delay_ms) = (self.current().label(), delay.as_millis() as u64);
+        self.events.system(
+            Subtype::Retry,
+            content,
+            Some(Details::Retry { model, attempt, delay_ms }),
+        );
     }
 
     /// Down the list first, then round to its top: a model that failed earlier may be back.
-    fn next_seat(&self) -> Option<usize> {
-        (self.current + 1..self.seats.len())
+    fn next_candidate(&self) -> Option<usize> {
+        (self.current + 1..self.candidates.len())
             .chain(0..self.current)
-            .find(|index| !self.seats[*index].is_out)
+            .find(|index| !self.candidates[*index].is_out)
     }
 
     /// Gives up on the current model, and says whether there is another.
     pub fn fall_back(&mut self, failure: &Failure) -> bool {
-        let seat = &mut self.seats[self.current];
-        seat.is_out = true;
-        seat.left_at = Some(Instant::now());
-        self.next_seat().inspect(|next| self.switch(*next, &failure.message)).is_some()
+        let candidate = &mut self.candidates[self.current];
+        candidate.is_out = true;
+        candidate.left_at = Some(Instant::now());
+        self.next_candidate().inspect(|next| self.switch(*next, &failure.message)).is_some()
     }
 
-    fn switch(&mut self, seat: usize, cause: &str) {
+    fn switch(&mut self, candidate: usize, cause: &str) {
         let from = self.current().label();
-        self.seats[self.current].client.iter_mut().for_each(Client::release);
-        self.current = seat;
-        self.outlet.say(lineup::fallback_message(
+        self.candidates[self.current].client.iter_mut().for_each(|it| it.release());
+        self.current = candidate;
+        self.events.say(chain::fallback_message(
             &from,
             &self.current().label(),
-            &self.outlet.masked(cause),
+            &self.events.masked(cause),
         ));
     }
 }

@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use super::Rewinder;
 use crate::files;
 use crate::files::text::{self, Style};
+use crate::folders::AgentHome;
 use crate::git::{self, Logged, Provenance, Revision};
-use crate::journal::{Log, Shelf};
-use crate::memory::{self, Layers};
+use crate::journal::{Log, SessionStore};
+use crate::memory::{self, Layers, ProjectMemory};
 use crate::snapshot::{Content, Plan, Store, Versions};
 use crate::source::Source;
 
@@ -21,14 +22,21 @@ pub struct Kept {
 
 impl Kept {
     /// Plans the memory's files anew, and finds what to commit.
-    pub fn sort_out(rewinder: &Rewinder, store: &Store, plan: &mut Plan) -> Result<Self, String> {
-        let dir = files::real_path(rewinder.dir);
+    pub fn sort_out(
+        rewinder: &Rewinder,
+        home: &AgentHome,
+        store: &Store,
+        plan: &mut Plan,
+    ) -> Result<Self, String> {
+        let dir = files::real_path(&home.learning);
         // The prompt that is being rewound may be the one that broke the list of layers.
-        let layers = Layers::load(&Source::Folder(dir.clone())).ok();
-        let of_plugins = memory::PluginLayers::read(&dir).layers();
+        let layers = Layers::load(&Source::Folder(home.dir.clone())).ok();
+        let of_plugins = memory::PluginLayers::read(&home.state).layers();
         let is_memory = |path: &str| {
             let layers = layers.iter().flat_map(|it| it.others().iter().chain([it.working()]));
             layers.chain(&of_plugins).any(|layer| layer.path == path)
+                || (path == ProjectMemory::PRIVATE_PATH
+                    && home.state != rewinder.folders.home.state)
                 || (path.starts_with("memory/") && path.ends_with(".md"))
         };
         let paths = plan.changes.iter().map(|change| &change.path).chain(&plan.conflicts);
@@ -70,7 +78,8 @@ impl Kept {
     /// Gives a warning, if the user must know something about the commit.
     pub fn commit(
         &self,
-        Rewinder { dir, env, log }: &Rewinder,
+        Rewinder { env, log, .. }: &Rewinder,
+        AgentHome { learning: dir, .. }: &AgentHome,
         subject: &str,
     ) -> Result<Option<String>, String> {
         if let Some(cause) = &self.git_failure {
@@ -106,7 +115,7 @@ fn family(rewinder: &Rewinder) -> Result<HashSet<String>, String> {
     let header = rewinder.log.header()?;
     let mut family: HashSet<_> =
         header.forked_from.iter().chain([&header.session]).cloned().collect();
-    for other in Shelf::of(rewinder.dir).list()?.flatten() {
+    for other in SessionStore::of(&rewinder.folders.home.state).list()?.flatten() {
         if other.header.root.is_some_and(|root| family.contains(&root)) {
             family.insert(other.header.session);
         }

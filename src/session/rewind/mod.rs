@@ -1,173 +1,235 @@
 //! Takes files, memory, skills and the conversation back to an earlier point. A rewind is recorded
-//! like any other change, which is what lets it be undone, or repeated after a crash. All of it
-//! blocks, and gives text that is ready to show.
+//! like any other change, which is what lets it be undone, or repeated after a crash. It blocks.
 
 mod kept;
-mod live;
-mod report;
-mod steps;
+mod plan;
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde::Deserialize;
+pub use plan::{Action, KeepReason, KeptFile, PlannedFile, RewindPlan, Rewound, Target};
 
-pub(super) use steps::end_cut_off;
-
+use super::changes::stores::{self, RootStore};
+use super::changes::{Steps, end_cut_off};
 use crate::env::Env;
-use crate::files::{self, text};
-use crate::journal::{self, Entry, Journal, Log, Route};
+use crate::files::{self, os, text};
+use crate::folders::Folders;
+use crate::journal::{self, Entry, JournalSink, Log, Root, Route};
 use crate::memory;
-use crate::snapshot::{ChangeKind, Plan, SnapshotId, Store};
+use crate::protocol::{ErrorKind, Result};
+use crate::snapshot::{ChangeKind, Plan, SnapshotId};
 use kept::Kept;
-use steps::Steps;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Target {
-    /// Before this prompt, counted from 1.
-    Prompt(u32),
-    /// Just before the last rewind.
-    Undo,
-}
 
 pub struct Rewinder<'a> {
-    pub dir: &'a Path,
+    /// With the workspace where the session's files are now.
+    pub folders: &'a Folders,
     pub env: &'a Env,
     pub log: &'a Log,
 }
 
 struct Proposal {
     route: Route,
-    /// Where it leads, as in "Rewind to …".
-    goal: String,
     /// Ends a command that a crash cut off, and is not in the journal yet.
     ending: Option<Entry>,
+    parts: Vec<Part>,
+    plan: RewindPlan,
+}
+
+/// The share of one folder.
+struct Part {
+    folder: RootStore,
     steps: Steps,
     plan: Plan,
     kept: Kept,
 }
 
 impl Rewinder<'_> {
-    pub fn prompts(&self) -> String {
-        let rows = self.log.prompts().zip(1..);
-        let rows =
-            rows.map(|((_, prompt), n): (_, u32)| format!("{n:>3}  {}\n", journal::title(prompt)));
-        Some(rows.collect())
-            .filter(|it: &String| !it.is_empty())
-            .unwrap_or("No prompts yet.\n".into())
+    /// The start of each prompt.
+    pub fn prompts(&self) -> Vec<String> {
+        self.log.prompts().map(|(_, prompt)| journal::title(prompt)).collect()
     }
 
-    /// What the session has changed.
-    pub fn diff(&self) -> Result<String, String> {
-        let store = Store::open(self.dir, self.env);
+    /// What the session has changed, as a unified diff.
+    pub fn diff(&self) -> Result<String> {
+        let all = self.stores()?;
         let wanted: HashSet<_> = self.log.current().map(|line| line.id).collect();
-        let steps = Steps::read(self.log, &wanted, end_cut_off(self.log, &store)?.as_ref());
-        let mut diff =
-            if steps.recorded.is_empty() { String::new() } else { store.diff(&steps.recorded)? };
-        for (path, cause) in &steps.unrecorded {
-            diff += &text::one_line(&format!("[{path} was changed, and is not shown: {cause}]"));
-            diff.push('\n');
-        }
-        if diff.is_empty() {
-            diff = "No changes to files are recorded in this session.\n".into();
+        let ending = end_cut_off(self.log, &all[0].store)?;
+        let mut diff = String::new();
+        for folder in &all {
+            let steps = Steps::read(self.log, folder.root, &wanted, ending.as_ref());
+            if !steps.recorded.is_empty() {
+                if folder.root != Root::Workspace {
+                    diff += &format!("[In {}]\n", folder.store.dir().display());
+                }
+                diff += &folder.store.diff(&steps.recorded)?;
+            }
+            for (path, cause) in &steps.unrecorded {
+                let path = self.show(folder, path);
+                diff +=
+                    &text::one_line(&format!("[{path} was changed, and is not shown: {cause}]"));
+                diff.push('\n');
+            }
         }
         Ok(self.env.secrets().mask(&diff).into_owned())
     }
 
-    /// What a rewind would do.
-    pub fn plan(&self, target: Target) -> Result<String, String> {
-        self.propose(target).map(|proposal| proposal.describe("Rewind"))
+    pub fn plan(&self, target: Target) -> Result<RewindPlan> {
+        self.propose(self.stores()?, target).map(|proposal| proposal.plan)
     }
 
-    /// `shown` is the plan that was agreed to. If it no longer holds, nothing is done.
+    /// With `agreed`, nothing is done unless that is still the plan.
     pub fn apply(
         &self,
-        journal: &mut Journal,
+        journal: &mut dyn JournalSink,
         target: Target,
-        shown: Option<&str>,
-    ) -> Result<String, String> {
-        let _lock = memory::lock(self.dir)?;
-        let proposal = self.propose(target)?;
-        if shown.is_some_and(|shown| shown != proposal.describe("Rewind")) {
-            return Err("Files have changed meanwhile, so nothing was rewound. Try again.".into());
+        agreed: Option<&RewindPlan>,
+    ) -> Result<Rewound> {
+        let all = self.stores()?;
+        let homes = all.iter().filter_map(|it| it.home.as_ref()).filter(|it| it.learning.is_dir());
+        let _locks = homes.map(memory::lock).collect::<Result<Vec<_>, _>>()?;
+        let Proposal { route, ending, parts, plan } = self.propose(all, target)?;
+        if agreed.is_some_and(|agreed| *agreed != plan) {
+            let cause = "Files have changed meanwhile, so nothing was rewound. Try again.";
+            return Err(ErrorKind::Conflict.error(cause));
         }
-        let path = journal.path().to_string_lossy().into_owned();
-        let unwritten = |error| files::describe(&error, &path);
-        let mut report = proposal.describe("Rewound");
-        let Proposal { ending, steps, plan, kept, .. } = &proposal;
-        if let Some(ending) = ending {
-            let appended = journal.append(ending);
-            appended.map_err(|error| format!("Nothing was rewound: {}", unwritten(error)))?;
+        if let Some(ending) = &ending {
+            journal
+                .append(None, ending)
+                .map_err(|cause| format!("Nothing was rewound: {cause}"))?;
         }
-        if !steps.recorded.is_empty() {
-            let note = |record: &SnapshotId| {
-                let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
-                let record = record.to_string();
-                let entry = Entry::Changed {
-                    paths,
-                    record: Some(record.clone()),
-                    cause: None,
-                    rewind: true,
-                };
-                journal.append(&entry).map_err(|error| {
-                    // The entry is still queued, and is written once the disk takes it.
-                    journal.append(&Entry::Unchanged { record }).ok();
-                    unwritten(error)
-                })
-            };
-            let store = Store::open(self.dir, self.env);
-            memory::follow_rewind(self.dir, self.env, || store.apply(plan, note))?;
+        let mut remarks = Vec::new();
+        for part in parts.iter().filter(|part| !part.steps.recorded.is_empty()) {
+            remarks.extend(self.restore(part, journal, target)?);
         }
-        if plan.changes.iter().any(|change| change.kind == ChangeKind::Delete) {
-            report += "The deleted files are in .gitagent/trash/.\n";
-        }
-        let committed = kept.commit(self, &format!("Rewind to {}", target.name()));
-        let remark = committed.unwrap_or_else(|cause| {
-            Some(format!("Memory and skills are restored, but not committed: {cause}"))
-        });
-        report.extend(remark.map(|remark| remark + "\n"));
         let entry = Entry::Rewind { from: self.log.before_unfinished_rewind() };
-        journal.append_to(Some(proposal.route.to), &entry).map_err(|error| {
-            format!("The files are rewound, but not yet the conversation: {}", unwritten(error))
+        journal.append(Some(route.to), &entry).map_err(|cause| {
+            format!("The files are rewound, but not yet the conversation: {cause}")
         })?;
-        Ok(report)
+        let has_deleted = plan.files.iter().any(|file| file.action == Action::Delete);
+        let trash = has_deleted.then(|| self.folders.home.state.show("trash/"));
+        Ok(Rewound { plan, trash, remarks })
     }
 
-    fn propose(&self, target: Target) -> Result<Proposal, String> {
-        let mut goal = target.name();
-        let route = match target {
+    /// Gives a remark on the commit, if there is one.
+    fn restore(
+        &self,
+        part: &Part,
+        journal: &mut dyn JournalSink,
+        target: Target,
+    ) -> Result<Option<String>> {
+        let Part { folder: RootStore { root, store, home }, plan, kept, .. } = part;
+        let note = |record: &SnapshotId| {
+            let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
+            let (root, record) = (*root, record.to_string());
+            let entry = Entry::Changed {
+                root,
+                paths,
+                record: Some(record.clone()),
+                cause: None,
+                rewind: true,
+            };
+            // An entry that fails stays buffered. Cancel it, so that a later flush records no change.
+            journal
+                .append(None, &entry)
+                .inspect_err(|_| drop(journal.append(None, &Entry::Unchanged { record })))
+        };
+        let Some(home) = home else { return Ok(store.apply(plan, note).map(|()| None)?) };
+        memory::follow_rewind(home, self.env, || store.apply(plan, note))?;
+        let committed = kept.commit(self, home, &format!("Rewind to {}", target.name()));
+        Ok(committed.unwrap_or_else(|cause| {
+            Some(format!("Memory and skills are restored, but not committed: {cause}"))
+        }))
+    }
+
+    fn stores(&self) -> Result<Vec<RootStore>> {
+        Ok(stores::all(self.folders, self.log.header()?.workspace.as_deref(), self.env))
+    }
+
+    fn route(&self, target: Target) -> Result<Route> {
+        let (route, cause) = match target {
             Target::Undo => {
-                self.log.route_to_undo().ok_or("This session has no rewind to undo.")?
+                (self.log.route_to_undo(), "This session has no rewind to undo.".into())
             }
             Target::Prompt(number) => {
-                let route = self.log.route_to_prompt(number).ok_or_else(|| {
-                    format!("There is no prompt {number}.\n{}", self.prompts().trim_end())
-                })?;
-                let prompt = self.log.prompts().nth(number as usize - 1);
-                goal.extend(prompt.map(|(_, prompt)| format!(": {}", journal::title(prompt))));
-                route
+                let has = match self.log.prompts().count() {
+                    0 => "none".into(),
+                    count => count.to_string(),
+                };
+                let was_rewound = self.log.current().count() < self.log.lines().len();
+                let more =
+                    if was_rewound { " An undo brings back those that were rewound." } else { "" };
+                let cause = format!("There is no prompt {number}. The session has {has}.{more}");
+                (self.log.route_to_prompt(number), cause)
             }
         };
-        let store = Store::open(self.dir, self.env);
-        // Without it the plan says that a command has no snapshot, and the rest can go back.
-        let ending = end_cut_off(self.log, &store).ok().flatten();
-        let steps = Steps::read(self.log, &route.undone, ending.as_ref());
-        let (mut plan, mut kept) = (Plan::default(), Kept::default());
-        if !steps.recorded.is_empty() {
-            let planned = store.plan(&steps.recorded);
-            plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
-            kept = Kept::sort_out(self, &store, &mut plan)?;
-        }
-        Ok(Proposal { route, goal, ending, steps, plan, kept })
+        route.ok_or_else(|| ErrorKind::NotFound.error(cause))
     }
-}
 
-impl Target {
-    fn name(self) -> String {
-        match self {
-            Self::Prompt(number) => format!("before prompt {number}"),
-            Self::Undo => "before the last rewind".into(),
+    fn propose(&self, all: Vec<RootStore>, target: Target) -> Result<Proposal> {
+        let route = self.route(target)?;
+        // Without it the plan says that a command has no snapshot, and the rest can go back.
+        let ending = end_cut_off(self.log, &all[0].store).ok().flatten();
+        let mut parts = Vec::new();
+        for folder in all {
+            let steps = Steps::read(self.log, folder.root, &route.undone, ending.as_ref());
+            let (mut plan, mut kept) = (Plan::default(), Kept::default());
+            if !steps.recorded.is_empty() {
+                let planned = folder.store.plan(&steps.recorded);
+                plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
+                if let Some(home) = &folder.home {
+                    kept = Kept::sort_out(self, home, &folder.store, &mut plan)?;
+                }
+            }
+            parts.push(Part { folder, steps, plan, kept });
         }
+        let plan = self.summarise(target, &route, &parts);
+        Ok(Proposal { route, ending, parts, plan })
+    }
+
+    fn summarise(&self, target: Target, route: &Route, parts: &[Part]) -> RewindPlan {
+        let (mut files, mut kept, mut earlier) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
+        for Part { folder, steps, plan, .. } in parts {
+            files.extend(plan.changes.iter().map(|change| PlannedFile {
+                path: self.show(folder, &change.path),
+                action: match change.kind {
+                    ChangeKind::Restore => Action::Restore,
+                    ChangeKind::Delete => Action::Delete,
+                    ChangeKind::Create => Action::Create,
+                    ChangeKind::Merge => Action::Merge,
+                },
+                is_by_command: change.is_by_command,
+            }));
+            let reasons = (plan.unsure.keys().map(|path| (path, KeepReason::ChangedAfterCrash)))
+                .chain(plan.unseen.iter().map(|path| (path, KeepReason::LeftOutSince)))
+                .chain(plan.conflicts.iter().map(|path| (path, KeepReason::EditedSince)))
+                .chain(plan.lost.iter().map(|path| (path, KeepReason::DamagedCopy)))
+                .chain(
+                    steps
+                        .unrecorded
+                        .iter()
+                        .map(|(path, cause)| (path, KeepReason::NotRecorded(cause.clone()))),
+                );
+            kept.extend(reasons.map(|(path, reason)| (self.show(folder, path), reason)));
+            earlier.extend(plan.unsure.values().map(|id| folder.store.command_to_show(id)));
+        }
+        RewindPlan {
+            target,
+            title: match target {
+                Target::Prompt(number) => self.prompts().into_iter().nth(number as usize - 1),
+                Target::Undo => None,
+            },
+            files,
+            kept: kept.into_iter().map(|(path, reason)| KeptFile { path, reason }).collect(),
+            has_whole_prompts: parts.iter().any(|it| it.steps.has_whole_prompts),
+            earlier_versions: earlier.into_iter().collect(),
+            lacks_snapshot: parts.iter().any(|it| it.steps.lacks_snapshot),
+            has_damaged_snapshot: parts.iter().any(|it| it.plan.lost_commands > 0),
+            dropped_prompts: route.dropped,
+        }
+    }
+
+    fn show(&self, folder: &RootStore, path: &str) -> String {
+        let file = folder.store.dir().join(path);
+        let shown = file.strip_prefix(files::real_path(&self.folders.workspace)).unwrap_or(&file);
+        self.env.secrets().mask(&os::slashed(shown)).into_owned()
     }
 }

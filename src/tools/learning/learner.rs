@@ -104,7 +104,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
     };
     match args.action {
         Action::Evaluate => {
-            let mut tasks = Tasks::read(&context.workspace.dir)?;
+            let mut tasks = Tasks::read(&context.home.state)?;
             evaluate(
                 tasks.find(needed(&args.task_id, "task_id", "evaluate")?)?,
                 &super::skills(library, context),
@@ -192,16 +192,16 @@ fn crystallize(
     library: &Library,
     context: &Context,
 ) -> Result<String, String> {
-    let workspace = &context.workspace;
-    workspace.check_learning("A skill")?;
+    context.home.check_learning("A skill")?;
+    let workspace = context.learning();
     workspace.secrets.refuse_added(&format!("{name}\n{description}"), b"")?;
     let path = format!("skills/{name}/SKILL.md");
     let failed = |error| files::describe(&error, &path);
     workspace.check_write(&path)?;
     memory::check_checked_out(&workspace.dir, &path, &workspace.env)?;
     context.committer()?.restore()?;
-    let _lock = tasks::lock(&workspace.dir).map_err(failed)?;
-    let mut tasks = Tasks::read(&workspace.dir)?;
+    let _lock = tasks::lock(&context.home.state).map_err(failed)?;
+    let mut tasks = Tasks::read(&context.home.state)?;
     let task = tasks.find(id)?.clone();
     if task.status != "succeeded" {
         return Err(
@@ -249,6 +249,7 @@ fn crystallize(
         return Err(error.map_or_else(|| already_exists(name), failed));
     }
     let committed = context.commit(&path, &format!("Learn skill: {name}"));
+    let path = files::os::slashed(file.strip_prefix(&context.workspace.dir).unwrap_or(&file));
     Ok(format!("{}\nPath: {path}", report(name, "crystallized", committed)))
 }
 

@@ -9,7 +9,8 @@ use super::{rounded, tasks};
 use crate::agent::{Library, Skill};
 use crate::files::text::{self, Style};
 use crate::files::yaml::frontmatter::{Markdown, quote_prose};
-use crate::files::{self, StateDir, yaml};
+use crate::files::{self, os, yaml};
+use crate::folders::AgentHome;
 use crate::memory::NotCommitted;
 use crate::source::Problem;
 use crate::tools::Context;
@@ -20,16 +21,18 @@ const MAX_NEGATIVE_EXAMPLES: usize = 10;
 /// One of the agent's own skills, locked against other sessions.
 pub(super) struct OwnSkill<'a> {
     skill: Skill,
+    /// Its `SKILL.md`, from the folder in which the agent learns.
+    path: String,
     context: &'a Context,
     _lock: fs::File,
 }
 
 impl<'a> OwnSkill<'a> {
     pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self, String> {
-        context.workspace.check_learning("A skill")?;
+        context.home.check_learning("A skill")?;
         context.committer()?.restore()?;
-        let lock = tasks::lock(&context.workspace.dir)
-            .map_err(|error| files::describe(&error, ".gitagent/learning"))?;
+        let lock = tasks::lock(&context.home.state)
+            .map_err(|error| files::describe(&error, &context.home.state.show("learning")))?;
         let skill = library.find(name).ok_or_else(|| format!("Skill not found: {name}"))?;
         if skill.origin != "agent" {
             return Err(format!(
@@ -37,8 +40,25 @@ impl<'a> OwnSkill<'a> {
                 skill.origin
             ));
         }
-        context.workspace.check_write(&skill.shown)?;
-        Ok(Self { skill, context, _lock: lock })
+        let AgentHome { dir, learning, .. } = &*context.home;
+        let path = match skill.file_path.strip_prefix(learning) {
+            Ok(path) => os::slashed(path),
+            Err(_) if skill.file_path.starts_with(dir) => return Self::copy(skill, context, lock),
+            Err(_) => return Err(format!("Skill \"{name}\" is outside the agent's folder")),
+        };
+        context.learning().check_write(&path)?;
+        Ok(Self { skill, path, context, _lock: lock })
+    }
+
+    /// For an agent whose own folder cannot be changed. The copy takes the skill's place.
+    fn copy(mut skill: Skill, context: &'a Context, lock: fs::File) -> Result<Self, String> {
+        let name = skill.directory.file_name().unwrap_or_default().to_string_lossy();
+        let folder = format!("skills/{name}");
+        let copy = context.home.learning.join(&folder);
+        files::copy_tree(&skill.directory, &copy).map_err(|it| files::describe(&it, &folder))?;
+        let file = skill.file_path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        (skill.file_path, skill.directory) = (copy.join(&file), copy);
+        Ok(Self { skill, path: format!("{folder}/{file}"), context, _lock: lock })
     }
 
     /// `change` is given the frontmatter's YAML and the body, with LF endings.
@@ -67,8 +87,11 @@ impl<'a> OwnSkill<'a> {
         let text = Style::of(&bytes).apply(&text);
         self.context.workspace.secrets.refuse_added(&text, &bytes)?;
         let write = || files::replace(file_path, text.as_bytes());
-        self.context.workspace.changing(file_path, Some(text.as_bytes()), write).map_err(failed)?;
-        Ok(self.context.commit(shown, subject))
+        self.context
+            .learning()
+            .changing(file_path, Some(text.as_bytes()), write)
+            .map_err(failed)?;
+        Ok(self.context.commit(&self.path, subject))
     }
 
     pub fn replace_body(&self, instructions: &str) -> Result<Result<(), NotCommitted>, String> {
@@ -130,9 +153,16 @@ impl<'a> OwnSkill<'a> {
 
     /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
     pub fn delete(self) -> Result<Result<(), NotCommitted>, String> {
-        let folder = self.skill.shown.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let (workspace, place) = (&self.context.workspace, &self.skill.directory);
-        let remove = || StateDir::ensure(&workspace.dir)?.trash().take(place, folder.as_ref());
+        let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let (home, workspace, place) =
+            (&self.context.home, self.context.learning(), &self.skill.directory);
+        if home.learns_elsewhere() && home.dir.join(folder).exists() {
+            return Err(format!(
+                "Skill \"{}\" came with the agent, whose folder cannot be changed here",
+                self.skill.name
+            ));
+        }
+        let remove = || home.state.ensure()?.trash().take(place, folder.as_ref());
         workspace.changing(place, None, remove).map_err(|error| files::describe(&error, folder))?;
         Ok(self.context.commit(folder, &format!("Delete skill: {}", self.skill.name)))
     }

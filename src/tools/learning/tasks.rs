@@ -9,7 +9,7 @@ use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
 
-const PATH: &str = ".gitagent/learning/tasks.json";
+const PATH: &str = "learning/tasks.json";
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -53,9 +53,9 @@ pub struct Step {
 
 impl Tasks {
     /// A damaged file reads as empty.
-    pub fn read(dir: &Path) -> Result<Self, String> {
-        Ok(Self::parse(&dir.join(PATH))
-            .map_err(|error| files::describe(&error, PATH))?
+    pub fn read(state: &StateDir) -> Result<Self, String> {
+        Ok(Self::parse(&state.join(PATH))
+            .map_err(|error| files::describe(&error, &state.show(PATH)))?
             .unwrap_or_default())
     }
 
@@ -67,13 +67,13 @@ impl Tasks {
 
     /// Nothing is written if `change` fails. A damaged file is set aside, not overwritten.
     pub(super) fn change<T>(
-        dir: &Path,
+        state: &StateDir,
         secrets: &Secrets,
         change: impl FnOnce(&mut Self) -> Result<T, String>,
     ) -> Result<T, String> {
-        let failed = |error: io::Error| files::describe(&error, PATH);
-        let _lock = lock(dir).map_err(failed)?;
-        let path = dir.join(PATH);
+        let failed = |error: io::Error| files::describe(&error, &state.show(PATH));
+        let _lock = lock(state).map_err(failed)?;
+        let path = state.join(PATH);
         let parsed = Self::parse(&path).map_err(failed)?;
         if parsed.is_none() {
             let aside: PathBuf = path.with_extension(format!(
@@ -117,8 +117,8 @@ impl Tasks {
 }
 
 /// One lock covers tasks and learned skills.
-pub(super) fn lock(dir: &Path) -> io::Result<fs::File> {
-    let folder = StateDir::ensure(dir)?.join("learning");
+pub(super) fn lock(state: &StateDir) -> io::Result<fs::File> {
+    let folder = state.ensure()?.join("learning");
     fs::create_dir_all(&folder)?;
     files::lock(&folder.join("lock"))
 }

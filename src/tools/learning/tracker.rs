@@ -150,42 +150,40 @@ fn start(
     library: &Library,
     context: &Context,
 ) -> Result<(String, Option<Vec<String>>), String> {
-    let (text, is_new) =
-        Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
-            if let Some(task) = tasks
-                .tasks
-                .iter_mut()
-                .find(|task| task.status == "active" && task.objective == objective)
-            {
-                task.attempts += 1;
-                return Ok((
-                    format!(
-                        "Resuming task {} (attempt #{})\nObjective: {objective}",
-                        task.id, task.attempts
-                    ),
-                    false,
-                ));
-            }
-            let (id, failures) = (uuid::Uuid::new_v4().to_string(), tasks.failures(objective));
-            let attempts = failures.len() as u64 + 1;
-            let mut text = format!("Task started: {id}\nObjective: {objective}");
-            if attempts > 1 {
-                text +=
-                    &format!("\nAttempt #{attempts}. Try another way than these, which failed:");
-                text.extend(failures.iter().map(|task| {
-                    format!("\n- {}", task.failure_reason.as_deref().unwrap_or("not specified"))
-                }));
-            }
-            tasks.tasks.push(Task {
-                id,
-                objective: objective.into(),
-                attempts,
-                status: "active".into(),
-                started_at: now(),
-                ..Task::default()
-            });
-            Ok((text, true))
-        })?;
+    let (text, is_new) = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
+        if let Some(task) = tasks
+            .tasks
+            .iter_mut()
+            .find(|task| task.status == "active" && task.objective == objective)
+        {
+            task.attempts += 1;
+            return Ok((
+                format!(
+                    "Resuming task {} (attempt #{})\nObjective: {objective}",
+                    task.id, task.attempts
+                ),
+                false,
+            ));
+        }
+        let (id, failures) = (uuid::Uuid::new_v4().to_string(), tasks.failures(objective));
+        let attempts = failures.len() as u64 + 1;
+        let mut text = format!("Task started: {id}\nObjective: {objective}");
+        if attempts > 1 {
+            text += &format!("\nAttempt #{attempts}. Try another way than these, which failed:");
+            text.extend(failures.iter().map(|task| {
+                format!("\n- {}", task.failure_reason.as_deref().unwrap_or("not specified"))
+            }));
+        }
+        tasks.tasks.push(Task {
+            id,
+            objective: objective.into(),
+            attempts,
+            status: "active".into(),
+            started_at: now(),
+            ..Task::default()
+        });
+        Ok((text, true))
+    })?;
     let matches = || {
         keywords::matching(objective, &super::skills(library, context))
             .iter()
@@ -198,7 +196,7 @@ fn start(
 fn update(args: &Args, context: &Context) -> Result<String, String> {
     let (id, step) =
         (needed(&args.task_id, "task_id", "update")?, needed(&args.step, "step", "update")?);
-    Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
+    Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
         let steps = &mut tasks.find_active(id)?.steps;
         steps.push(Step { description: step.into(), timestamp: now(), ..Step::default() });
         Ok(format!("Step {} recorded: {step}", steps.len()))
@@ -210,7 +208,7 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
         (needed(&args.task_id, "task_id", "end")?, needed(&args.outcome, "outcome", "end")?);
     let [reason, skill] = [&args.failure_reason, &args.skill_used]
         .map(|text| text.clone().filter(|text| !text.trim().is_empty()));
-    let steps = Tasks::change(&context.workspace.dir, &context.workspace.secrets, |tasks| {
+    let steps = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
         let task = tasks.find_active(id)?;
         task.status = if outcome == "success" { "succeeded" } else { "failed" }.into();
         (task.outcome, task.ended_at) = (Some(outcome.into()), Some(now()));
@@ -240,7 +238,7 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
 }
 
 fn list(context: &Context) -> Result<String, String> {
-    let tasks = Tasks::read(&context.workspace.dir)?;
+    let tasks = Tasks::read(&context.home.state)?;
     let line = |task: &Task| {
         format!(
             "\n- {}: \"{}\" ({} steps, attempt #{})",

@@ -1,0 +1,100 @@
+//! The flags that a conversation and the commands share.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use crate::folders::{Caller, Location};
+use crate::policy::{Approver, PermissionMode, Trust};
+use crate::service::Subject;
+use crate::session::Options;
+
+// Clap would show a doc comment here as the help of each command that has these.
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// The agent: a folder, or a git URL with an optional #ref [default: the nearest, else your home agent]
+    #[arg(short, long, value_name = "PATH|URL", global = true, value_parser = NonEmptyStringValueParser::new())]
+    agent: Option<String>,
+    /// The folder where the agent's tools work [default: the current one]
+    #[arg(long, value_name = "PATH", global = true)]
+    cwd: Option<PathBuf>,
+    /// The folder for journals, snapshots and caches [default: the agent's .gitagent/]
+    #[arg(long, value_name = "PATH", global = true)]
+    state_dir: Option<PathBuf>,
+    /// One folder as both the agent and the place where it works
+    #[arg(short, long, value_name = "PATH", global = true)]
+    dir: Option<PathBuf>,
+}
+
+impl Place {
+    /// For a command that asks no question about trust.
+    pub fn subject(&self) -> Subject {
+        let location = Location {
+            agent: self.agent.clone(),
+            cwd: self.cwd.clone(),
+            state_dir: self.state_dir.clone(),
+            dir: self.dir.clone(),
+            reference: None,
+        };
+        Subject { location, env: None, trust: Trust::Remembered, caller: Caller::Command }
+    }
+}
+
+// The flags that bound one session.
+#[derive(clap::Args)]
+pub(super) struct Limits {
+    /// Most model replies for one prompt [default: 200]
+    #[arg(long, value_name = "N", value_parser = turns)]
+    pub max_turns: Option<NonZeroU32>,
+    /// Make no further request once this much is spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_budget_usd: Option<f64>,
+}
+
+// The flags of every command that runs the agent.
+#[derive(clap::Args)]
+pub(super) struct Permissions {
+    /// Approve everything that would ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Run the folder's hooks, tools, plugins and servers without asking, now and later
+    #[arg(long)]
+    trust: bool,
+    /// Leave out the folder's hooks, tools, plugins and servers for this run
+    #[arg(long, conflicts_with = "trust")]
+    no_trust: bool,
+}
+
+impl Permissions {
+    /// `can_ask`: a person is at the terminal.
+    pub fn apply(&self, options: Options, can_ask: bool) -> Options {
+        Options {
+            permission_mode: if self.yes {
+                PermissionMode::BypassPermissions
+            } else {
+                PermissionMode::Default
+            },
+            approver: if can_ask { Approver::Person } else { Approver::Nobody },
+            trust: match self {
+                Self { trust: true, .. } => Trust::Declared,
+                Self { no_trust: true, .. } => Trust::Withheld,
+                _ if can_ask => Trust::Ask,
+                _ => Trust::Remembered,
+            },
+            caller: Caller::Command,
+            ..options
+        }
+    }
+}
+
+fn turns(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "expected a whole number, 1 or more")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
+        .ok_or("expected a number above 0, such as 0.50")
+}

@@ -1,0 +1,18 @@
+//! The command's words for the engine's hints.
+
+use crate::protocol::Hint;
+
+pub fn wording(hint: Hint) -> &'static str {
+    match hint {
+        Hint::Approve => "Pass --yes, or run it in a terminal.",
+        Hint::ChooseModel => "Or pass --model.",
+        Hint::CreateAgent => "`gitagent init` makes one.",
+        Hint::ForkSession => "Or go on in a copy with --fork.",
+        Hint::NameBranch => "Name its branch with --session.",
+        Hint::NameStateDir => "Name another folder with --state-dir.",
+        Hint::NameWorkspace => "Name the folder where its files are with --cwd.",
+        Hint::RaiseBudget => "Raise it with --max-budget-usd, or runtime.budget_usd in agent.yaml.",
+        Hint::RaiseTurnLimit => "Raise it with --max-turns, or runtime.max_turns in agent.yaml.",
+        Hint::Trust | Hint::TrustClone => "Pass --trust to run them.",
+    }
+}

@@ -1,0 +1,80 @@
+//! Where an agent's files, its learning and its state are.
+
+use std::path::{Path, PathBuf};
+
+use crate::files::{self, StateDir, os};
+use crate::source::{Pinned, Source, Version};
+
+/// Under the state folder.
+const LEARNED: &str = "learned";
+
+#[derive(Debug, Clone)]
+pub struct AgentHome {
+    /// The agent's folder.
+    pub dir: PathBuf,
+    /// Where memory and learned skills are saved and committed. That is `dir`, unless `dir` is
+    /// read-only or a fetched copy. Then it is a repository of its own in the state.
+    pub learning: PathBuf,
+    pub state: StateDir,
+    /// Set if the agent was given by URL.
+    pub origin: Option<Pinned>,
+    /// Set if the agent is loaded from a commit.
+    pub version: Option<Version>,
+}
+
+impl AgentHome {
+    pub fn at(dir: &Path) -> Self {
+        let (learning, state) = (dir.to_owned(), StateDir::inside(dir));
+        Self { dir: dir.to_owned(), learning, state, origin: None, version: None }
+    }
+
+    pub(super) fn fetched(origin: Pinned, state: StateDir) -> Self {
+        let (dir, learning) = (origin.folder.clone(), state.join(LEARNED));
+        Self { dir, learning, state, origin: Some(origin), version: None }
+    }
+
+    pub(super) fn use_state(&mut self, state: StateDir) {
+        // What was learned while the folder was read-only stays in use.
+        let learned = state.join(LEARNED);
+        if learned.is_dir() || (self.dir.is_dir() && !os::is_writable(&self.dir)) {
+            self.learning = learned;
+        }
+        self.state = state;
+    }
+
+    /// Where the running agent's files are, which is a copy if it comes from a commit.
+    pub fn files_dir(&self) -> &Path {
+        self.version.as_ref().map_or(&self.dir, |version| &version.dir)
+    }
+
+    /// Where the memory's files are read from.
+    pub fn memory_dir(&self) -> &Path {
+        self.version.as_ref().map_or(&self.learning, |version| &version.dir)
+    }
+
+    pub fn learns_elsewhere(&self) -> bool {
+        self.learning != self.dir
+    }
+
+    pub fn has_manifest(&self) -> bool {
+        !matches!(Source::Folder(self.dir.clone()).find_yaml("agent"), Ok(None))
+    }
+
+    /// What the user knows the agent by, and trusts: its URL, or its folder's real path.
+    pub fn name(&self) -> String {
+        match &self.origin {
+            Some(origin) => origin.public_source(),
+            None => files::real_path(&self.dir).to_string_lossy().into_owned(),
+        }
+    }
+
+    /// For a tool that changes the agent itself. `what` starts the refusal.
+    pub fn check_learning(&self, what: &str) -> Result<(), String> {
+        let Some(version) = &self.version else { return Ok(()) };
+        Err(format!(
+            "{what} cannot be saved: this session runs the agent as of commit {} (--ref), and a \
+             commit cannot change.",
+            version.short()
+        ))
+    }
+}

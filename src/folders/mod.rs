@@ -1,0 +1,154 @@
+//! The three folders of a run. The *agent* is the definition and its memory, the *workspace* is
+//! where tools act, and the *state* holds journals, snapshots and caches. Finding them writes
+//! nothing.
+
+mod home;
+mod project;
+mod search;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use home::AgentHome;
+pub use project::Project;
+pub use search::split_version;
+
+use crate::env::{Env, Precedence};
+use crate::files::{self, StateDir};
+use crate::protocol::{ErrorKind, Hint, Result};
+use crate::source::Source;
+use search::Search;
+
+/// What the user said about the folders.
+#[derive(Debug, Default, Clone, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(default, rename_all = "camelCase")]
+pub struct Location {
+    /// The agent: a folder, or a git URL with an optional `#ref`.
+    pub agent: Option<String>,
+    /// The workspace, where tools act. Default: `dir`, else the current folder.
+    pub cwd: Option<PathBuf>,
+    /// The folder for journals, snapshots and caches. Default: the agent's `.gitagent/`.
+    pub state_dir: Option<PathBuf>,
+    /// Both the agent and the workspace. `agent` and `cwd` win over it.
+    pub dir: Option<PathBuf>,
+    /// Takes the agent as this commit, branch or tag has it.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+}
+
+/// Who asks. A person at the command line gets more help than a program does.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    #[default]
+    Sdk,
+    Command,
+}
+
+impl Caller {
+    pub fn precedence(self) -> Precedence {
+        match self {
+            Self::Sdk => Precedence::Host,
+            Self::Command => Precedence::Files,
+        }
+    }
+}
+
+/// How the agent was chosen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    /// By `dir`.
+    Dir,
+    /// By `agent`, or by the variable for the home agent.
+    Named,
+    /// It is in or above the workspace, or the workspace is empty and may become one.
+    Found,
+    /// Nothing else applied. It may not exist yet.
+    HomeAgent,
+}
+
+#[derive(Debug, Clone)]
+pub struct Folders {
+    pub home: AgentHome,
+    pub workspace: PathBuf,
+    pub choice: Choice,
+}
+
+impl Folders {
+    /// An agent that works in its own folder and keeps its state there.
+    pub fn at(dir: PathBuf) -> Self {
+        Self { home: AgentHome::at(&dir), workspace: dir, choice: Choice::Dir }
+    }
+
+    pub fn resolve(location: &Location, caller: Caller, env: &Env) -> Result<Self> {
+        let given = |path: &Option<PathBuf>| {
+            path.as_deref().filter(|it| !it.as_os_str().is_empty()).map(|it| env.folder(Some(it)))
+        };
+        let (dir, state) = (given(&location.dir), given(&location.state_dir).map(StateDir::at));
+        let workspace = given(&location.cwd).or(dir.clone()).unwrap_or_else(|| env.folder(None));
+        let agent = location.agent.as_deref().map(str::trim).filter(|it| !it.is_empty());
+        let search = Search { state: state.as_ref(), version: location.reference.as_deref(), env };
+        let (mut home, choice) = match (agent, dir) {
+            (Some(agent), _) => (search.named(agent), Choice::Named),
+            (None, Some(dir)) => (AgentHome::at(&dir), Choice::Dir),
+            (None, None) if caller == Caller::Sdk => (AgentHome::at(&workspace), Choice::Found),
+            (None, None) => search.for_workspace(&workspace),
+        };
+        if let Some(state) = state {
+            home.use_state(state);
+        }
+        let is_same = files::is_same_folder(&home.dir, &workspace);
+        let workspace = if is_same { home.dir.clone() } else { workspace };
+        let folders = Self { home, workspace, choice };
+        folders.check().map(|()| folders)
+    }
+
+    fn check(&self) -> Result<()> {
+        let Self { home, workspace, .. } = self;
+        if self.is_separate() {
+            check_folder("The workspace", workspace)?;
+        }
+        let state = home.state.path();
+        // The state folder has a `.gitignore` that hides all in it, and tools never search it.
+        let agent = Some(&home.dir).filter(|_| home.origin.is_none());
+        for folder in agent.into_iter().chain([workspace]) {
+            if files::is_within(folder, state) {
+                let (state, folder) = (state.display(), folder.display());
+                let cause = format!("The state folder {state} holds {folder}");
+                return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameStateDir));
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the agent's files are read from: its folder, or with a `reference` that commit.
+    pub fn open_source(&mut self, reference: Option<&str>, env: &Env) -> Result<Source> {
+        let AgentHome { dir, state, origin, .. } = &self.home;
+        // A fetched agent was fetched at that reference, and has no other.
+        let reference = reference.map(|name| if origin.is_some() { "HEAD" } else { name });
+        let (source, version) = Source::open(dir, state, reference, env)?;
+        self.home.version = version;
+        Ok(source)
+    }
+
+    /// Whether tools act somewhere other than in the agent's own folder.
+    pub fn is_separate(&self) -> bool {
+        self.workspace != self.home.dir
+    }
+
+    /// The real path of a separate workspace. Records that belong to the agent's own folder name
+    /// none, so that they follow that folder when it is moved.
+    pub fn workspace_name(&self) -> Option<String> {
+        self.is_separate().then(|| files::real_path(&self.workspace).to_string_lossy().into_owned())
+    }
+}
+
+/// `what` starts the error.
+pub fn check_folder(what: &str, dir: &Path) -> Result<()> {
+    if dir.is_dir() {
+        return Ok(());
+    }
+    let state = if dir.exists() { "is not a folder" } else { "does not exist" };
+    Err(ErrorKind::NotFound.error(format!("{what} {} {state}", dir.display())))
+}

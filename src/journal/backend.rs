@@ -1,0 +1,88 @@
+//! What a session needs of the place where journals are kept. [`SessionStore`] keeps them as files.
+
+use std::io;
+
+use super::{Entry, Header, Journal, Log, Match, SessionStore, Summary, file_stem};
+use crate::env::Secrets;
+use crate::files;
+use crate::folders::Folders;
+use crate::protocol::Result;
+
+/// All of it may block.
+pub trait JournalStore: Send + Sync {
+    fn find(&self, how: Match, id: &str) -> Result<Summary>;
+
+    /// The last session in this workspace in which a user said something.
+    fn latest(&self, folders: &Folders) -> Result<Option<Summary>>;
+
+    /// Whether a user has said something in a session with exactly this id.
+    fn is_taken(&self, id: &str) -> bool;
+
+    fn read(&self, found: &Summary) -> Result<Log>;
+
+    /// Becomes the only writer of a stored journal.
+    fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)>;
+
+    /// With `source`, the journal is a fork, and starts with all of its entries.
+    fn create(
+        &self,
+        header: Header,
+        source: Option<&Log>,
+        secrets: Secrets,
+    ) -> io::Result<Box<dyn JournalSink>>;
+}
+
+/// The one writer of a journal. It masks secrets.
+pub trait JournalSink: Send {
+    /// With no `parent`, that is the last entry. An entry that fails is written by the next call
+    /// that succeeds. The error names the journal.
+    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<(), String>;
+
+    /// All that has been appended.
+    fn read(&mut self) -> Result<Log, String>;
+}
+
+impl JournalStore for SessionStore {
+    fn find(&self, how: Match, id: &str) -> Result<Summary> {
+        self.find_by(how, id)
+    }
+
+    fn latest(&self, folders: &Folders) -> Result<Option<Summary>> {
+        let is_wanted = |it: &Summary| it.is_conversation() && it.header.belongs_to(folders);
+        Ok(self.list()?.find(|found| found.as_ref().map_or(true, is_wanted)).transpose()?)
+    }
+
+    fn is_taken(&self, id: &str) -> bool {
+        self.path(&file_stem(id)).exists()
+            && self.find_by(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
+    }
+
+    fn read(&self, found: &Summary) -> Result<Log> {
+        Ok(Log::read(&found.path)?)
+    }
+
+    fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)> {
+        Journal::reopen(&found.path, secrets).map(|(journal, log)| (Box::new(journal) as _, log))
+    }
+
+    fn create(
+        &self,
+        header: Header,
+        source: Option<&Log>,
+        secrets: Secrets,
+    ) -> io::Result<Box<dyn JournalSink>> {
+        Ok(Box::new(Journal::create(self.state.ensure()?, header, source, secrets)?))
+    }
+}
+
+impl JournalSink for Journal {
+    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<(), String> {
+        let appended = self.append_to(parent, entry);
+        appended.map_err(|error| files::describe(&error, &self.path().to_string_lossy()))
+    }
+
+    fn read(&mut self) -> Result<Log, String> {
+        self.flush().map_err(|error| files::describe(&error, &self.path().to_string_lossy()))?;
+        Log::read(self.path())
+    }
+}

@@ -1,0 +1,169 @@
+//! The journals of an agent. A journal is read only as far as its first prompt here.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::io::BufReader;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::{Entry, Header, Kind, Log, order};
+use crate::files::{self, StateDir, text};
+use crate::protocol::{ErrorKind, Prompt, Result};
+
+const TITLE_CHARS: usize = 60;
+const MOST_NAMED: usize = 5;
+
+pub struct SessionStore {
+    pub(super) state: StateDir,
+    folder: PathBuf,
+}
+
+pub struct Summary {
+    pub path: PathBuf,
+    pub header: Header,
+    pub started: String,
+    pub updated: SystemTime,
+    pub bytes: u64,
+    /// The start of the first prompt, if there was one.
+    pub title: Option<String>,
+}
+
+impl Summary {
+    pub fn is_conversation(&self) -> bool {
+        self.header.kind == Kind::User && self.title.is_some()
+    }
+}
+
+/// How an id is looked up.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    /// For programs, whose ids may stand for users: `user-1` must never open `user-12`.
+    #[default]
+    Whole,
+    /// For a person at the command line: the start of an id will do, in any letter case.
+    Prefix,
+}
+
+/// The name of a session's file. The host may choose the id, so it can be any text.
+pub fn file_stem(id: &str) -> String {
+    text::head(id, 100).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// A prompt in a few words.
+pub fn title(prompt: &Prompt) -> String {
+    let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
+    match text::head(&line, TITLE_CHARS) {
+        "" => "(an image)".into(),
+        head if head.len() < line.len() => format!("{head}…"),
+        _ => line,
+    }
+}
+
+impl SessionStore {
+    pub fn of(state: &StateDir) -> Self {
+        Self { state: state.clone(), folder: state.join("sessions") }
+    }
+
+    pub fn path(&self, stem: &str) -> PathBuf {
+        self.folder.join(format!("{stem}.jsonl"))
+    }
+
+    /// Newest first. An inner error is a journal that cannot be read.
+    pub fn list(&self) -> Result<impl Iterator<Item = Result<Summary, String>> + use<>, String> {
+        Ok(self.files("")?.into_iter().filter_map(|file| summarise(file).transpose()))
+    }
+
+    /// By its id, by the start of it, or by its file's name. An id used twice means the newer.
+    pub fn find(&self, wanted: &str) -> Result<Summary> {
+        self.find_by(Match::Prefix, wanted)
+    }
+
+    pub fn find_by(&self, how: Match, wanted: &str) -> Result<Summary> {
+        let wanted = if how == Match::Prefix { wanted.trim() } else { wanted };
+        if wanted.trim().is_empty() {
+            return Err(
+                ErrorKind::Usage.error("The session id is empty. `gitagent sessions` lists them.")
+            );
+        }
+        let first_part = wanted.split('.').next().unwrap_or_default();
+        let (mut near, mut unreadable) = (Vec::new(), None);
+        let could_be_it = |(_, path): &(_, PathBuf)| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            how == Match::Prefix
+                || name == wanted
+                || name.split('.').next() == Some(&file_stem(wanted))
+        };
+        for file in
+            self.files(&file_stem(first_part).to_lowercase())?.into_iter().filter(could_be_it)
+        {
+            match summarise(file) {
+                Ok(Some(it)) if it.header.session == wanted => {
+                    return unreadable.map_or(Ok(it), |cause: String| Err(cause.into()));
+                }
+                Ok(Some(it)) if it.path.file_name().is_some_and(|name| name == wanted) => {
+                    return Ok(it);
+                }
+                Ok(found) => near.extend(found.filter(|it| {
+                    how == Match::Prefix
+                        && it.header.session.to_lowercase().starts_with(&wanted.to_lowercase())
+                })),
+                Err(cause) => unreadable = unreadable.or(Some(cause)),
+            }
+        }
+        let mut ids: Vec<_> = near.iter().map(|it| it.header.session.as_str()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        match (ids.len(), unreadable) {
+            (0 | 1, Some(cause)) => Err(cause.into()),
+            (0, None) => Err(ErrorKind::NotFound.error(format!(
+                "There is no session \"{wanted}\" in {}. `gitagent sessions` lists them.",
+                self.folder.display()
+            ))),
+            (1, None) => Ok(near.swap_remove(0)),
+            (count, _) => Err(ErrorKind::Failed.error(format!(
+                "\"{wanted}\" is the start of {count} sessions' ids, such as {}. Give more of it.",
+                ids[..count.min(MOST_NAMED)].join(", ")
+            ))),
+        }
+    }
+
+    /// Those whose names start so, newest first.
+    fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>, String> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if files::is_absent(&error) => return Ok(Vec::new()),
+            other => other.map_err(|it| files::describe(&it, &self.folder.to_string_lossy()))?,
+        };
+        let named = entries.flatten().filter(|entry| {
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            name.starts_with(start) && name.ends_with(".jsonl")
+        });
+        let mut found: Vec<_> = named
+            .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
+            .collect();
+        let ranks = if found.len() > 1 { order::ranks(&self.folder) } else { Default::default() };
+        found.sort_by_cached_key(|(updated, path)| {
+            let rank = path.file_name().and_then(|name| ranks.get(name));
+            (rank.copied().unwrap_or(usize::MAX), Reverse(*updated))
+        });
+        Ok(found)
+    }
+}
+
+/// `None` if a crash left the file without a first line.
+fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>, String> {
+    let name = path.to_string_lossy().into_owned();
+    let file = files::open(&path).map_err(|error| files::describe(&error, &name))?;
+    let bytes = file.metadata().map_err(|error| files::describe(&error, &name))?.len();
+    let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
+    let start = Log::parse_until(BufReader::new(file), &name, is_prompt)?;
+    let Some(first) = start.lines().first() else { return Ok(None) };
+    let title = start.prompts().next().map(|(_, prompt)| title(prompt));
+    Ok(Some(Summary {
+        path,
+        header: start.header()?.clone(),
+        started: first.time.clone(),
+        updated,
+        bytes,
+        title,
+    }))
+}

@@ -1,0 +1,78 @@
+//! All that an agent remembers in one workspace: its own memory, and the project's.
+
+use std::sync::Arc;
+
+use super::{Excerpt, Layer, Layers, Memory, ProjectMemory};
+use crate::folders::AgentHome;
+use crate::source::{Problem, Source};
+use crate::workspace::Workspace;
+
+pub struct Memories {
+    pub agent: Memory,
+    /// `None` if the layer `project` is one of the agent's own, or the agent comes from a commit.
+    pub private: Option<Memory>,
+}
+
+impl Memories {
+    /// `of_plugins` are more layers of the agent's.
+    pub fn open(
+        home: &AgentHome,
+        project: &ProjectMemory,
+        of_plugins: &[Layer],
+        workspace: &Arc<Workspace>,
+    ) -> Result<Self, Problem> {
+        let mut layers = Layers::load(&Source::Folder(home.files_dir().into()))?;
+        layers.extend(of_plugins);
+        if layers.named(ProjectMemory::LAYER).is_none() {
+            layers.extend(project.shared_layer(home).as_slice());
+        }
+        let open = |home: &AgentHome, layers, is_private| Memory {
+            workspace: workspace.reaching(&home.learning),
+            home: home.clone(),
+            layers,
+            is_private,
+        };
+        let is_private = layers.named(ProjectMemory::LAYER).is_none() && home.version.is_none();
+        let only = Layers::only(ProjectMemory::private_layer());
+        let private = is_private.then(|| open(&project.private, only, true));
+        Ok(Self { agent: open(home, layers, false), private })
+    }
+
+    /// Those that have been saved to.
+    pub fn existing(&self) -> impl Iterator<Item = &Memory> {
+        self.all().filter(|memory| memory.exists())
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Memory> {
+        [&self.agent].into_iter().chain(&self.private)
+    }
+
+    /// With no name, the working layer.
+    pub fn layer(&self, name: Option<&str>) -> Result<(&Memory, &Layer), String> {
+        let name = name.map(str::trim).filter(|name| !name.is_empty());
+        let named = self.all().find_map(|memory| Some((memory, memory.layers.named(name?)?)));
+        match (named, name) {
+            (Some(found), _) => Ok(found),
+            (None, None | Some("working")) => Ok((&self.agent, self.agent.layers.working())),
+            (None, Some(name)) => {
+                let layers = self.all().flat_map(|memory| memory.layers.all());
+                let names = layers.map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+                Err(format!("Unknown memory layer \"{name}\". The layers are: {names}"))
+            }
+        }
+    }
+
+    /// The end of each layer that is in the prompt: the working one, and then the project's.
+    pub fn excerpts(&self, max_bytes: usize) -> Result<Vec<(Layer, Excerpt)>, Problem> {
+        let working = (&self.agent, self.agent.layers.working());
+        let project = self.layer(Some(ProjectMemory::LAYER)).ok();
+        // A layer that the agent's own `memory.yaml` calls `project` is like any other.
+        let project = project.filter(|(memory, layer)| {
+            memory.is_private || layer.path.starts_with(ProjectMemory::shared_folder())
+        });
+        let read = |(memory, layer): (&Memory, &Layer)| {
+            Ok((layer.clone(), Excerpt::read(&memory.home, layer, max_bytes)?))
+        };
+        [working].into_iter().chain(project).map(read).collect()
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads the layers and the archive of one repository.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::entry::{Entry, entries};
+use super::forgotten::{self, Forgotten};
+use super::{ARCHIVE, Layers, Pattern, archive_path};
+use crate::files::{self, text};
+use crate::folders::AgentHome;
+use crate::source::Source;
+use crate::workspace::{MAX_FILE_BYTES, Workspace};
+
+/// The layers and the archive of one repository.
+pub struct Memory {
+    pub home: AgentHome,
+    /// Reaches the files of `home.learning`: through the sandbox, if that is the workspace.
+    pub workspace: Arc<Workspace>,
+    pub layers: Layers,
+    /// Gitagent makes the repository itself, at the first change.
+    pub(super) is_private: bool,
+}
+
+pub fn read(workspace: &Workspace, path: &str) -> Result<String, String> {
+    Ok(text::decode(&workspace.read(path)?.unwrap_or_default()).text)
+}
+
+pub fn read_forgotten(workspace: &Workspace) -> Result<Forgotten, String> {
+    Ok(Forgotten::parse(&read(workspace, forgotten::PATH)?))
+}
+
+impl Memory {
+    /// False for a private memory to which nothing has been saved yet.
+    pub fn exists(&self) -> bool {
+        !self.is_private || self.home.learning.join(".git").exists()
+    }
+
+    /// A fixed version of the agent remembers what it did then.
+    pub(super) fn read(&self, path: &str) -> Result<String, String> {
+        let Some(version) = &self.home.version else { return read(&self.workspace, path) };
+        let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);
+        Ok(text::decode(&bytes.map_err(|problem| problem.to_string())?.unwrap_or_default()).text)
+    }
+
+    /// A file's text, without what was forgotten.
+    pub fn text(&self, path: &str) -> Result<String, String> {
+        Ok(read_forgotten(&self.workspace)?.strip(&self.read(path)?).into_owned())
+    }
+
+    /// The layers, then the archive from its newest month.
+    pub(super) fn paths(&self) -> Result<Vec<String>, String> {
+        let source = Source::Folder(self.home.memory_dir().into());
+        let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
+        let listed = names.iter().filter(|it| !it.starts_with('.'));
+        let listed = listed.map(|name| format!("{ARCHIVE}/{name}"));
+        // In a VM, this month's file may be newer than the folder on this machine.
+        let archive: BTreeSet<_> =
+            listed.filter(|path| !source.is_folder(path)).chain([archive_path()]).collect();
+        let mut met = BTreeSet::new();
+        let all = self.layers.paths().chain(archive.into_iter().rev());
+        Ok(all.filter(|path| met.insert(path.clone())).collect())
+    }
+
+    /// Deletes the temporary files that killed writers left beside the memory's files. They may
+    /// hold entries that no search finds.
+    pub fn remove_leftovers(&self) -> Result<(), String> {
+        let dir = &self.home.learning;
+        let _lock = super::lock(&self.home)?;
+        let paths = self.paths()?.into_iter().chain([forgotten::PATH.to_owned()]);
+        let folders: BTreeSet<_> = paths
+            .filter_map(|it| Some(files::real_path(&dir.join(it)).parent()?.to_owned()))
+            .collect();
+        for folder in folders {
+            files::remove_staged(&folder);
+        }
+        Ok(())
+    }
+
+    /// The entries that match, also forgotten ones that a merge put back.
+    pub(super) fn matching(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
+        let mut found = Vec::new();
+        for path in self.paths()? {
+            let text = read(&self.workspace, &path)?;
+            found.extend(entries(&path, &text).filter(|it| pattern.matches(&it.text)));
+        }
+        Ok(found)
+    }
+}

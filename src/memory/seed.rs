@@ -1,0 +1,68 @@
+//! An agent that cannot be changed, because it is read-only or fetched, learns in a repository of
+//! its own. That starts with the agent's memory, and follows what the agent's author changes later.
+
+use std::fs;
+use std::path::Path;
+
+use super::{ARCHIVE, Committer, Layers, MAX_BYTES, ProjectMemory, Saved, forgotten, merge};
+use crate::env::Env;
+use crate::files::{self, text};
+use crate::folders::AgentHome;
+use crate::git::{self, Provenance};
+use crate::source::Source;
+
+/// In the state folder: each of the agent's memory files, as it was when it was last taken over.
+const TAKEN: &str = "learned-from";
+
+/// Makes `dir` the top of a repository, even if it lies in another.
+pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
+    if dir.join(".git").exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
+    // Sessions that start together must not both run it.
+    let _lock = files::os::folder_lock(dir).and_then(|lock| lock.lock().map(|()| lock));
+    git::init(dir, env).map_err(|cause| cause.to_string())
+}
+
+pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
+    let committer = Committer::lock(home, env, warn)?;
+    ensure_repository(&home.learning, env)?;
+    let source = Source::Folder(home.dir.clone());
+    let layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
+    let listed = [ARCHIVE, ProjectMemory::shared_folder()].into_iter().flat_map(|folder| {
+        let names = source.list(folder).unwrap_or_default();
+        names.into_iter().map(move |name| format!("{folder}/{name}"))
+    });
+    for path in layers.paths().chain(listed).chain([forgotten::PATH.to_owned()]) {
+        // A fetched agent's links could lead to the user's private files.
+        if !files::is_within(&home.dir.join(&path), &home.dir) || source.is_folder(&path) {
+            continue;
+        }
+        let failed = |error| files::describe(&error, &path);
+        let read = |dir: &Path| {
+            let bytes = files::read(&dir.join(&path), MAX_BYTES).map_err(failed)?;
+            Ok::<_, String>(text::decode(&bytes.unwrap_or_default()).text)
+        };
+        let write = |dir: &Path, text: &str| {
+            let file = dir.join(&path);
+            fs::create_dir_all(file.parent().unwrap_or(dir))
+                .and_then(|()| files::replace(&file, text.as_bytes()))
+                .map_err(failed)
+        };
+        let taken = home.state.join(TAKEN);
+        let (theirs, earlier) = (read(&home.dir)?, read(&taken)?);
+        if theirs == earlier {
+            continue;
+        }
+        let old = read(&home.learning)?;
+        let new = if old == earlier { theirs.clone() } else { merge(&earlier, &old, &theirs) };
+        write(&home.learning, &new)?;
+        write(&taken, &theirs)?;
+        let saved = [Saved::Lines { path: &path, old: &old, new: &new }];
+        let committed =
+            committer.commit(&saved, "Take the agent's own memory", &Provenance::by_hand());
+        committed.map_err(|cause| cause.to_string())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! Failures as data. A client can act on the kind, and words the hint in its own terms.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// Names the thing and the cause. It names no flag or option, which only the client knows.
+    pub message: String,
+    pub hint: Option<Hint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// An option or an argument is wrong.
+    Usage,
+    /// A folder, session, workflow or other named thing does not exist.
+    NotFound,
+    /// The agent's files cannot be used.
+    InvalidAgent,
+    /// Somebody else is using or has changed the thing.
+    Conflict,
+    /// A model's key is missing or was refused.
+    Auth,
+    /// A model or a remote cannot be reached or is overloaded. A later try may work.
+    Unavailable,
+    /// The conversation does not fit the model's window.
+    ContextOverflow,
+    /// The model's server refused the request for another reason.
+    ModelRefused,
+    /// The model gave no whole answer.
+    NoAnswer,
+    TurnLimit,
+    Budget,
+    /// A hook or a person said no.
+    Blocked,
+    Aborted,
+    /// Gitagent's own records cannot be written.
+    Storage,
+    /// A bug in Gitagent.
+    Internal,
+    /// Anything else, such as a failure of git or of the disk.
+    Failed,
+}
+
+/// A next step that each client offers under a name of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hint {
+    Approve,
+    ChooseModel,
+    CreateAgent,
+    ForkSession,
+    NameBranch,
+    NameStateDir,
+    NameWorkspace,
+    RaiseBudget,
+    RaiseTurnLimit,
+    Trust,
+    TrustClone,
+}
+
+/// A client's sentence for each hint.
+pub type Wording = fn(Hint) -> &'static str;
+
+impl Hint {
+    /// `message`, followed by this hint.
+    pub fn after(self, message: &str, wording: Wording) -> String {
+        format!("{}. {}", message.trim_end_matches('.'), wording(self))
+    }
+}
+
+impl ErrorKind {
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into(), hint: None }
+    }
+}
+
+impl Error {
+    pub fn aborted() -> Self {
+        ErrorKind::Aborted.error(super::ABORTED)
+    }
+
+    pub fn with_hint(self, hint: Hint) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
+
+    /// The same failure in other words.
+    pub fn reword(self, change: impl FnOnce(&str) -> String) -> Self {
+        Self { message: change(&self.message), ..self }
+    }
+
+    /// The message and the hint.
+    pub fn text(&self, wording: Wording) -> String {
+        self.hint.map_or_else(|| self.message.clone(), |hint| hint.after(&self.message, wording))
+    }
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        ErrorKind::Failed.error(message)
+    }
+}
+
+impl From<&str> for Error {
+    fn from(message: &str) -> Self {
+        ErrorKind::Failed.error(message)
+    }
+}

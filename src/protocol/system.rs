@@ -1,0 +1,60 @@
+//! The `metadata` of `system` messages.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Details {
+    /// Of `session_start` and `session_end`.
+    Session {
+        session_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sandbox: Option<SandboxInfo>,
+        /// The commit that the agent was loaded from.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        commit: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        repo: Option<CloneInfo>,
+    },
+    /// Of an `error` that a model caused.
+    Model {
+        model: String,
+        provider: String,
+        api: String,
+    },
+    Retry {
+        model: String,
+        attempt: u32,
+        delay_ms: u64,
+    },
+    Fallback {
+        from: String,
+        to: String,
+    },
+    Compacted {
+        tokens_before: u64,
+        tokens_after: u64,
+    },
+    Compliance(ComplianceRule),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "provider", rename_all = "lowercase")]
+pub enum SandboxInfo {
+    E2b { branch: String },
+    Local { network: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CloneInfo {
+    pub url: String,
+    pub branch: String,
+    pub dir: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ComplianceRule {
+    pub rule: &'static str,
+    pub message: &'static str,
+    pub severity: &'static str,
+}

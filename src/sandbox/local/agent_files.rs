@@ -1,0 +1,55 @@
+//! What the local sandbox does with the agent's own files, wherever the agent is.
+
+use std::path::{Path, PathBuf};
+
+use super::links::entries;
+use super::reserve::Reservations;
+use crate::env::may_hold_secrets;
+use crate::files::{self, StateDir};
+use crate::folders::Folders;
+use crate::source::CONTROLS;
+
+pub(super) struct AgentFiles {
+    /// To be kept read-only, where they are in the workspace.
+    pub guarded: Vec<PathBuf>,
+    /// To be shown, where they are outside it.
+    pub readable: Vec<PathBuf>,
+}
+
+impl AgentFiles {
+    /// `dir` is the workspace's real path.
+    pub fn of(
+        folders: &Folders,
+        dir: &Path,
+        reservations: &mut Reservations,
+    ) -> Result<Self, String> {
+        let home = &folders.home;
+        let learned = home.learns_elsewhere().then(|| home.learning.join("skills"));
+        if !folders.is_separate() {
+            let controls = CONTROLS.iter().flat_map(|name| reservations.spell(name));
+            let guarded = controls.chain([dir.join(".env")]).collect();
+            return Ok(Self { guarded, readable: learned.into_iter().collect() });
+        }
+        // The host reads and commits these without asking the sandbox.
+        let mut own = CONTROLS.iter().chain(&["memory", "skills", "knowledge"]);
+        if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
+            return Err(format!("the workspace is in the agent's {name}/, which it must protect"));
+        }
+        // A project gets no placeholder of ours, so only what exists is guarded.
+        let in_project = [".env", ".mcp.json", "agent.yaml", "agent.yml"].map(|it| dir.join(it));
+        let mut guarded: Vec<_> = in_project.into_iter().filter(|it| it.is_file()).collect();
+        guarded.push(home.dir.clone());
+
+        // Its keys, its history and its state, which holds other projects' sessions, stay hidden.
+        let top = home.files_dir();
+        let is_public = |path: &PathBuf| {
+            path.parent() == Some(top)
+                && !(path.ends_with(".git") || path.ends_with(StateDir::NAME))
+                && !may_hold_secrets(path)
+                && !files::is_within(home.state.path(), path)
+                && files::is_within(path, top)
+        };
+        let readable = entries(top).filter(is_public).chain(learned).collect();
+        Ok(Self { guarded, readable })
+    }
+}

@@ -1,0 +1,332 @@
+//! What the agent remembers, why, and how to make it stop. It covers the agent's own memory and
+//! that of the workspace's project.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::Service;
+use crate::files;
+use crate::folders::Project;
+use crate::git::{Logged, Provenance};
+use crate::journal::{Entry, Log, SessionStore};
+use crate::memory::{
+    self, Blamed, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
+};
+use crate::protocol::{ErrorKind, Result};
+use crate::workspace::Workspace;
+
+/// A commit that changed the memory.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct MemoryOrigin {
+    pub commit: String,
+    pub date: String,
+    pub author: String,
+    pub subject: String,
+    pub session: Option<String>,
+    pub model: Option<String>,
+    #[cfg_attr(test, ts(type = "number | null"))]
+    pub turn: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct MemoryChange {
+    #[serde(flatten)]
+    pub origin: MemoryOrigin,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    /// It is in the project's private memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub is_project: bool,
+    /// A shallow clone's history starts here, so what it changed is unknown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub history_starts_here: bool,
+}
+
+#[derive(Debug, Default, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct MemoryEntry {
+    pub path: String,
+    /// Null for an entry that only git's history has.
+    pub line: Option<usize>,
+    pub text: String,
+    /// Null unless the commit that added it is known. Then the fields of that commit follow.
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub date: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub author: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub subject: Option<String>,
+    pub session: Option<String>,
+    pub model: Option<String>,
+    #[cfg_attr(test, ts(type = "number | null"))]
+    pub turn: Option<u64>,
+    /// What the user had last said, if the session's journal is here.
+    pub prompt: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub older_than_history: bool,
+}
+
+/// Entries that have been found, and are not forgotten yet.
+pub struct Forgetting {
+    pub entries: Vec<MemoryEntry>,
+    memories: Memories,
+    /// Those of each memory that exists, in its order.
+    found: Vec<Vec<memory::Entry>>,
+}
+
+impl Service {
+    /// Newest first.
+    pub fn memory_log(&self, limit: usize) -> Result<Vec<MemoryChange>> {
+        let mut changes = Vec::new();
+        for (index, memory) in self.memories()?.existing().enumerate() {
+            changes.extend(memory.history()?.into_iter().take(limit).map(|commit| {
+                let lines = |lines: &[String]| match commit.is_cut_off {
+                    true => Vec::new(),
+                    false => lines.iter().map(|line| self.mask(line)).collect(),
+                };
+                MemoryChange {
+                    origin: self.origin(&commit),
+                    added: lines(&commit.added),
+                    removed: lines(&commit.removed),
+                    is_project: index > 0,
+                    history_starts_here: commit.is_cut_off,
+                }
+            }));
+        }
+        if changes.iter().any(|change| change.is_project) {
+            changes
+                .sort_by_cached_key(|it| Reverse(it.origin.date.parse::<jiff::Timestamp>().ok()));
+        }
+        changes.truncate(limit);
+        Ok(changes)
+    }
+
+    /// The entries that hold `text`, each with the last commit that added it.
+    pub fn blame(&self, text: &str) -> Result<Vec<MemoryEntry>> {
+        let mut entries = Vec::new();
+        for memory in self.memories()?.existing() {
+            entries.extend(memory.blame(text)?.into_iter().map(|Blamed { entry, origin }| {
+                let entry = self.entry(&entry);
+                match origin {
+                    None => entry,
+                    Some(commit) if commit.is_cut_off => {
+                        MemoryEntry { older_than_history: true, ..entry }
+                    }
+                    Some(logged) => {
+                        let MemoryOrigin { commit, date, author, subject, session, model, turn } =
+                            self.origin(&logged);
+                        let [commit, date, author, subject] =
+                            [commit, date, author, subject].map(Some);
+                        let prompt = self.prompt_of(&logged).map(|prompt| self.mask(&prompt));
+                        MemoryEntry {
+                            commit,
+                            date,
+                            author,
+                            subject,
+                            session,
+                            model,
+                            turn,
+                            prompt,
+                            ..entry
+                        }
+                    }
+                }
+            }));
+        }
+        Ok(entries)
+    }
+
+    /// The entries that hold `text` as whole words, or with `exact` those that are that text.
+    pub fn find_to_forget(&self, text: &str, exact: bool) -> Result<Forgetting> {
+        let pattern = if exact { Pattern::entry(text) } else { Pattern::words(text) };
+        let memories = self.memories()?;
+        let mut found = Vec::new();
+        for memory in memories.existing() {
+            memory::restore_uncommitted(&memory.home, &self.env, &*self.warn)?;
+            memory.remove_leftovers()?;
+            found.push(memory.to_forget(&pattern)?);
+        }
+        let entries: Vec<_> = found.iter().flatten().map(|entry| self.entry(entry)).collect();
+        if entries.is_empty() {
+            let how = if exact {
+                format!("is \"{text}\"")
+            } else {
+                format!("holds \"{text}\" as whole words")
+            };
+            return Err(
+                ErrorKind::NotFound.error(format!("No entry of the memory or its archive {how}."))
+            );
+        }
+        Ok(Forgetting { entries, memories, found })
+    }
+
+    /// Removes the entries by a new commit.
+    pub fn forget(
+        &self,
+        Forgetting { entries, memories, found }: Forgetting,
+    ) -> Result<Vec<MemoryEntry>> {
+        for (memory, found) in memories.existing().zip(found).filter(|(_, found)| !found.is_empty())
+        {
+            let count = count_entries(found.len());
+            let committed =
+                self.by_hand(memory, |store| store.forget(&found, &format!("Forget {count}")))?;
+            committed
+                .map_err(|cause| format!("Removed {count}, but git commit failed: {cause}"))?;
+        }
+        Ok(entries)
+    }
+
+    /// Moves the project's memory into the agent's repository, so that a push of the agent carries
+    /// it. Gives its new path. The private repository, with the history, goes to the trash.
+    pub fn share_project_memory(&self) -> Result<String> {
+        let Memories { agent, private } = &self.memories()?;
+        if agent.home.learns_elsewhere() {
+            return Err("This agent's folder cannot be changed here, so nothing can be shared. Fork it first.".into());
+        }
+        let private = private
+            .as_ref()
+            .ok_or("This project's memory is in the agent's repository already.")?;
+        let _lock = private.exists().then(|| memory::lock(&private.home)).transpose()?;
+        let text = private.text(ProjectMemory::PRIVATE_PATH)?;
+        let text = text.trim_start_matches(memory::TITLE).trim();
+        if text.is_empty() {
+            return Err(
+                ErrorKind::NotFound.error("The agent remembers nothing of this project yet.")
+            );
+        }
+        let layer = self.project().layer_to_share();
+        let stored = self.by_hand(agent, |store| {
+            store.change(&layer, Change::Append(text), "Share a project's memory")
+        })?;
+        let (state, dir) = (&agent.home.state, &private.home.dir);
+        let moved = state.trash().take(dir, dir.strip_prefix(state.path()).unwrap_or(dir));
+        moved
+            .or_else(|_| fs::remove_file(dir.join(ProjectMemory::PRIVATE_PATH)))
+            .map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
+        stored
+            .commit
+            .map_err(|cause| format!("It is in {}, but git commit failed: {cause}", layer.path))?;
+        Ok(layer.path)
+    }
+
+    fn project(&self) -> ProjectMemory {
+        ProjectMemory::of(&self.folders.home, &Project::of(&self.folders.workspace))
+    }
+
+    fn workspace(&self) -> Arc<Workspace> {
+        Arc::new(Workspace::new(self.folders.workspace.clone(), self.env.clone()))
+    }
+
+    fn memories(&self) -> Result<Memories> {
+        if self.subject.location.reference.is_some() {
+            return Err(
+                ErrorKind::Usage.error("memory works on the folder as it is, so it takes no --ref")
+            );
+        }
+        let (agent, home) = (self.inspect(&self.env)?.agent?, &self.folders.home);
+        let of_code = PluginLayers::read(&home.state);
+        for plugin in
+            agent.plugins.iter().filter(|it| it.entry.is_some() && !of_code.has_run(&it.key))
+        {
+            (self.warn)(&format!(
+                "The code of the plugin {} has not run in this folder yet, so a memory layer that it \
+                 registers is not covered. Start the agent once to cover it.",
+                plugin.key
+            ));
+        }
+        if home.learns_elsewhere() {
+            memory::seed(home, &self.env, &*self.warn)?;
+        }
+        let declared = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
+        let layers: Vec<_> = declared.flat_map(Layer::of_plugin).chain(of_code.layers()).collect();
+        let memories = Memories::open(home, &self.project(), &layers, &self.workspace())?;
+        let working = &memories.agent.layers.working().path;
+        if let Err(cause) = memory::check_checked_out(&home.learning, working, &self.env) {
+            (self.warn)(&cause);
+        }
+        Ok(memories)
+    }
+
+    fn by_hand<T>(&self, memory: &Memory, change: impl FnOnce(Store) -> T) -> T {
+        let (provenance, cancel) = (&Provenance::by_hand(), &CancellationToken::new());
+        change(Store { memory, provenance, cancel, warn: &*self.warn })
+    }
+
+    fn entry(&self, memory::Entry { path, line, text }: &memory::Entry) -> MemoryEntry {
+        MemoryEntry {
+            path: path.clone(),
+            line: *line,
+            text: self.mask(text),
+            ..MemoryEntry::default()
+        }
+    }
+
+    fn origin(&self, logged: &Logged) -> MemoryOrigin {
+        let Logged { commit, date, author, subject, session, model, turn, .. } = logged.clone();
+        MemoryOrigin { commit, date, author, subject: self.mask(&subject), session, model, turn }
+    }
+
+    /// What the user had last said when the session gave the reply that made this commit.
+    fn prompt_of(&self, commit: &Logged) -> Option<String> {
+        let (session, turn) = (commit.session.as_ref()?, commit.turn?);
+        let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
+        let in_journal = |path: &Path| {
+            let (mut prompt, mut replies) = (None, 0);
+            for line in Log::read(path).ok()?.lines() {
+                match &line.entry {
+                    Entry::Prompt(asked) => prompt = Some(asked.content.clone()),
+                    Entry::Steer(more) => prompt = Some(format!("{}\n{}", prompt?, more.content)),
+                    Entry::Reply(_) => replies += 1,
+                    _ => {}
+                }
+                if replies == turn {
+                    let replied = line.time.parse::<jiff::Timestamp>().ok()?.as_second();
+                    return Some((replied.abs_diff(committed), prompt?));
+                }
+            }
+            None
+        };
+        // A host may use one id twice, so the reply nearest in time is the one.
+        let journals = SessionStore::of(&self.folders.home.state)
+            .list()
+            .ok()?
+            .flatten()
+            .filter(|it| it.header.session == *session);
+        journals.filter_map(|it| in_journal(&it.path)).min().map(|(_, prompt)| prompt)
+    }
+}
+
+impl MemoryEntry {
+    /// `path:line`, for a listing.
+    pub fn place(&self) -> String {
+        memory::Entry { path: self.path.clone(), line: self.line, text: String::new() }.place()
+    }
+}
+
+impl Forgetting {
+    /// Such as "2 entries".
+    pub fn count(&self) -> String {
+        count_entries(self.entries.len())
+    }
+}
+
+fn count_entries(count: usize) -> String {
+    if count == 1 { "1 entry".into() } else { format!("{count} entries") }
+}

@@ -1,0 +1,151 @@
+//! All that a client can ask about an agent without a conversation, as typed requests and replies.
+//! The command, the SDK and the web UI call this, and keep no logic of their own. Replies are data,
+//! with secrets masked. The methods that are not `async` block.
+
+mod info;
+mod init;
+mod memory;
+mod request;
+mod rewind;
+mod schedules;
+mod sessions;
+mod update;
+mod validate;
+mod workflows;
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+pub use info::{AgentInfo, SkillInfo, SourceInfo};
+pub use init::{Created, init};
+pub use memory::{Forgetting, MemoryChange, MemoryEntry, MemoryOrigin};
+pub use request::Request;
+pub use rewind::PendingRewind;
+pub use schedules::{ScheduleInfo, ScheduleObserver, ScheduleSessions};
+pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
+pub use update::Updated;
+pub use validate::{Validation, ValidationProblem};
+pub use workflows::WorkflowRun;
+
+use crate::agent::{Agent, Site};
+use crate::env::Env;
+use crate::folders::{self, Caller, Choice, Folders, Location};
+use crate::install;
+use crate::policy::{FolderEnv, Trust};
+use crate::protocol::{ErrorKind, Hint, Result};
+use crate::session::Options;
+use crate::source::{Problem, Source};
+
+/// Which agent a service is for.
+#[derive(Default, Clone, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Subject {
+    #[serde(flatten)]
+    pub location: Location,
+    /// The name of a file in `config/`.
+    pub env: Option<String>,
+    pub trust: Trust,
+    #[serde(skip)]
+    pub caller: Caller,
+}
+
+pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Service {
+    pub folders: Folders,
+    /// With the agent's variables. Those that need trust are there only if the agent has it, since
+    /// they could steer the git that a request runs.
+    pub env: Env,
+    /// With all of the agent's variables, for a request that runs nothing.
+    pub whole_env: Env,
+    subject: Subject,
+    warn: Warn,
+}
+
+/// An agent that a request has read.
+struct Inspected {
+    /// With the version, if one was asked for.
+    folders: Folders,
+    source: Source,
+    /// The error is an `agent.yaml` that cannot be read.
+    agent: Result<Agent, Problem>,
+}
+
+impl Service {
+    /// Writes nothing, and needs no agent that loads.
+    pub fn open(subject: Subject, env: Env, warn: Warn) -> Result<Self> {
+        let folders = Folders::resolve(&subject.location, subject.caller, &env)?;
+        let trust = subject.trust.for_agent(&folders);
+        let variables = FolderEnv::read(env, &folders, false, subject.caller, trust);
+        variables.problems.iter().for_each(|problem| warn(&problem.to_string()));
+        let whole_env = variables.trusted.clone();
+        Ok(Self {
+            env: variables.without_asking(&folders, trust),
+            whole_env,
+            folders,
+            subject,
+            warn,
+        })
+    }
+
+    /// The options of a session with this agent, in this workspace.
+    pub fn options(&self) -> Options {
+        let Subject { location, env, trust, caller } = self.subject.clone();
+        Options { env, trust, caller, ..Options::at(location) }
+    }
+
+    /// Fetches an agent that was given by URL, unless it is here.
+    pub async fn fetch_agent(&self) -> Result<()> {
+        let home = &self.folders.home;
+        if let Some(origin) = home.origin.as_ref().filter(|origin| origin.cached().is_none()) {
+            let fetched = install::fetch(origin, home, &self.env).await;
+            fetched.map_err(|cause| ErrorKind::Unavailable.error(cause))?;
+        }
+        Ok(())
+    }
+
+    /// Fails if the agent's folder is not there.
+    pub fn check_folder(&self) -> Result<()> {
+        let Folders { home, choice, .. } = &self.folders;
+        match choice {
+            _ if home.dir.is_dir() => Ok(()),
+            _ if home.origin.is_some() => Err(ErrorKind::NotFound.error(format!(
+                "{} is not fetched yet. Run it once, or fetch it with `gitagent update`.",
+                home.name()
+            ))),
+            Choice::HomeAgent => {
+                let cause =
+                    "There is no agent here, and your home agent is only made by its first run";
+                Err(ErrorKind::NotFound.error(cause).with_hint(Hint::CreateAgent))
+            }
+            _ => folders::check_folder("The agent folder", &home.dir),
+        }
+    }
+
+    fn check_agent(&self) -> Result<()> {
+        self.check_folder()?;
+        let home = &self.folders.home;
+        if home.has_manifest() || self.subject.location.reference.is_some() {
+            return Ok(());
+        }
+        let cause = format!("There is no agent.yaml in {}", home.dir.display());
+        Err(ErrorKind::NotFound.error(cause).with_hint(Hint::CreateAgent))
+    }
+
+    /// Reads the agent. It runs nothing of the agent's and fetches no source.
+    fn inspect(&self, env: &Env) -> Result<Inspected> {
+        self.check_agent()?;
+        let mut folders = self.folders.clone();
+        let source = folders.open_source(self.subject.location.reference.as_deref(), &self.env)?;
+        let environment = self.subject.env.as_deref().or(env.get("GITAGENT_ENV"));
+        let agent =
+            Agent::load(source.clone(), Site { environment, ..Site::of(&folders.home, env) });
+        Ok(Inspected { folders, source, agent })
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.env.secrets().mask(text).into_owned()
+    }
+}

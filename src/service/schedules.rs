@@ -1,0 +1,166 @@
+//! Lists an agent's schedules, and runs them as sessions that ask nobody.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::Service;
+use crate::journal::Kind;
+use crate::policy::{Approver, Trust};
+use crate::protocol::{ErrorKind, Message, Prompt, Result};
+use crate::schedule::{
+    self, Alarm, Announcement, Files, Job, NextRun, Run, Runner, Schedule, Store,
+};
+use crate::session::{self, Command, Options, Services};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleInfo {
+    #[serde(flatten)]
+    pub schedule: Schedule,
+    pub file: String,
+    /// Why its time cannot be used.
+    pub problem: Option<String>,
+    pub next_run_at: Option<String>,
+    /// The same moment, in the job's own zone.
+    #[serde(skip)]
+    pub next_run: Option<jiff::ZonedDateTime>,
+}
+
+/// Hears how the jobs go.
+pub trait ScheduleObserver: Send + Sync {
+    fn announce(&self, message: &Announcement);
+
+    /// A job's whole answer, or the cause of its failure.
+    fn finished(&self, id: &str, answer: &Result<String, String>);
+
+    /// The next time of each job that has one, at the start and whenever the jobs change.
+    fn armed(&self, upcoming: &[NextRun]);
+}
+
+impl Service {
+    pub fn time_zone(&self) -> TimeZone {
+        schedule::local_zone(&self.env, |text| (self.warn)(text))
+    }
+
+    pub fn schedules(&self, zone: &TimeZone) -> Result<Vec<ScheduleInfo>> {
+        self.check_folder()?;
+        let listing = self.schedule_store().list();
+        listing.problems.iter().for_each(|problem| (self.warn)(&problem.to_string()));
+        let jobs = listing.found.into_iter().map(|found| {
+            let alarm =
+                found.schedule.enabled.then(|| Alarm::set(&found.schedule, zone, Timestamp::now()));
+            let alarm = alarm.transpose().inspect_err(|cause| (self.warn)(&found.skipped(cause)));
+            let next_run = alarm.as_ref().ok().and_then(|alarm| alarm.as_ref()?.next());
+            ScheduleInfo {
+                next_run_at: next_run.as_ref().map(|time| format!("{:.3}", time.timestamp())),
+                next_run,
+                problem: alarm.err(),
+                schedule: found.schedule,
+                file: found.file,
+            }
+        });
+        Ok(jobs.collect())
+    }
+
+    /// Runs a job now, enabled or not. Says whether it succeeded; the observer has heard how.
+    pub async fn run_schedule(&self, id: &str, sessions: &ScheduleSessions) -> Result<bool> {
+        self.fetch_agent().await?;
+        self.check_agent()?;
+        let store = self.schedule_store();
+        let listing = store.list();
+        let found = listing.found.into_iter().find(|found| found.schedule.id == id);
+        let problems = listing
+            .problems
+            .iter()
+            .filter(|it| found.as_ref().is_none_or(|found| it.file == found.file));
+        problems.for_each(|problem| (self.warn)(&problem.to_string()));
+        let absent = || {
+            ErrorKind::NotFound
+                .error(format!("{}. See `gitagent schedule list`.", store.absent(id)))
+        };
+        let Schedule { id, prompt, .. } = found.ok_or_else(absent)?.schedule;
+        let run = Run::begin(&store, &id)?.ok_or_else(|| {
+            ErrorKind::Conflict
+                .error(format!("\"{id}\" is already running. Try again when it has finished."))
+        })?;
+        Ok(run.execute(&Job { id, prompt }, false, sessions).await.is_ok())
+    }
+
+    /// Runs the jobs on time until `sessions` is stopped, following changes to their files.
+    pub async fn serve_schedules(&self, sessions: ScheduleSessions) -> Result<()> {
+        self.fetch_agent().await?;
+        self.check_agent()?;
+        let stop = sessions.stop.clone();
+        schedule::serve(
+            self.schedule_store(),
+            self.time_zone(),
+            Files::Watched,
+            Arc::new(sessions),
+            stop,
+        )
+        .await;
+        Ok(())
+    }
+
+    /// `options` begin as [`Service::options`].
+    pub fn schedule_sessions(
+        &self,
+        options: Options,
+        services: Services,
+        observer: Arc<dyn ScheduleObserver>,
+        stop: CancellationToken,
+    ) -> ScheduleSessions {
+        let trust = if options.trust == Trust::Ask { Trust::Remembered } else { options.trust };
+        let options =
+            Options { kind: Kind::Schedule, approver: Approver::Nobody, trust, ..options };
+        ScheduleSessions { options, services, observer, warn: self.warn.clone(), stop }
+    }
+
+    fn schedule_store(&self) -> Store {
+        Store::new(&self.folders.home)
+    }
+}
+
+/// Answers each job's prompt in a session of its own.
+pub struct ScheduleSessions {
+    options: Options,
+    services: Services,
+    observer: Arc<dyn ScheduleObserver>,
+    warn: super::Warn,
+    stop: CancellationToken,
+}
+
+#[async_trait]
+impl Runner for ScheduleSessions {
+    async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
+        let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
+        let hear = |message: &Message| {
+            message.notice().into_iter().for_each(|notice| self.warn(&format!("{id}: {notice}")));
+        };
+        let (options, services) = (self.options.clone(), self.services.clone());
+        let answer = session::run_once(options, services, command, &self.stop, hear).await;
+        let answer = answer.map_err(|error| match error.kind {
+            ErrorKind::Aborted => "Interrupted".into(),
+            _ => error.message,
+        });
+        self.observer.finished(id, &answer);
+        answer
+    }
+
+    fn announce(&self, message: &Announcement) {
+        self.observer.announce(message);
+    }
+
+    fn warn(&self, text: &str) {
+        (self.warn)(text);
+    }
+
+    fn armed(&self, upcoming: &[NextRun]) {
+        self.observer.armed(upcoming);
+    }
+}

@@ -1,0 +1,229 @@
+//! Finds each problem of an agent, with its file, line and fix.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Inspected, Service};
+use crate::agent::{
+    Agent, Definition, Finding, Findings, Root, Severity, Site, SubAgent, ToolNames,
+};
+use crate::env::Env;
+use crate::folders::AgentHome;
+use crate::mcp;
+use crate::memory::{self, Excerpt, Layers};
+use crate::model::{Model, Role};
+use crate::protocol;
+use crate::source::{Problem, Source};
+use crate::{schedule, workflow};
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Validation {
+    /// No problem is an error.
+    pub valid: bool,
+    pub problems: Vec<ValidationProblem>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ValidationProblem {
+    pub file: String,
+    pub line: usize,
+    #[cfg_attr(test, ts(type = r#""error" | "warning""#))]
+    pub severity: &'static str,
+    pub message: String,
+    pub fix: String,
+}
+
+impl Service {
+    pub fn validate(&self) -> protocol::Result<Validation> {
+        let env = &self.whole_env;
+        let Inspected { agent, folders, .. } = self.inspect(env)?;
+        let mut findings = Findings::default();
+        check(agent, Site::of(&folders.home, env), None, &mut findings);
+        check_memory(&folders.home, &mut findings);
+        check_schedules(&folders.home, env, &mut findings);
+
+        let valid = findings.0.iter().all(|finding| finding.severity < Severity::Error);
+        let problems =
+            findings.0.into_iter().map(|Finding { severity, problem, fix }| ValidationProblem {
+                severity: if severity >= Severity::Error { "error" } else { "warning" },
+                line: problem.line.unwrap_or(1),
+                message: self.mask(&problem.cause),
+                file: problem.file,
+                fix,
+            });
+        Ok(Validation { valid, problems: problems.collect() })
+    }
+}
+
+/// What a sub-agent gets from the agents above it.
+struct Parent<'a> {
+    depth: usize,
+    sub_agent: &'a SubAgent,
+    tools: &'a KnownTools,
+}
+
+#[derive(Default, Clone)]
+struct KnownTools {
+    names: Vec<String>,
+    has_servers: bool,
+    /// A plugin's module, or a source that is not fetched, may add a tool of any name.
+    is_incomplete: bool,
+}
+
+fn check(
+    loaded: Result<Agent, Problem>,
+    site: Site,
+    parent: Option<Parent>,
+    findings: &mut Findings,
+) {
+    let depth = parent.as_ref().map_or(0, |parent| parent.depth + 1);
+    let Some(mut agent) = findings.or_note(Severity::Fatal, loaded) else { return };
+    findings.0.append(&mut agent.findings.0);
+    let root = Root::own(Source::Folder(site.dir.into()), site.dir, site.workspace);
+    let at = |needle: &str, cause: String| root.problem("agent.yaml", needle, cause);
+
+    let models = &agent.manifest.model;
+    if depth == 0
+        && models.preferred.is_none()
+        && agent.config.model_override.is_none()
+        && agent.remotes.iter().all(|remote| remote.cached.is_some())
+    {
+        findings.add(
+            Severity::Advice,
+            at("model", "no model is set, so a run takes any whose key is set".into()),
+            "Set model.preferred; `gitagent models` lists them.",
+        );
+    }
+    let roles = std::iter::once(Role::Preferred).chain(std::iter::repeat(Role::Fallback));
+    for (spec, role) in models
+        .preferred
+        .iter()
+        .chain(&models.fallback)
+        .zip(roles)
+        .filter(|(spec, _)| *spec != "inherit")
+    {
+        if let Err(error) = Model::resolve(spec, role, site.env) {
+            findings.add(
+                Severity::Warning,
+                at(spec, error.to_string()),
+                "Write it as provider:id, or provider:id@base-url.",
+            );
+        }
+    }
+    for problem in mcp::declared(&agent.manifest_json["mcp_servers"], &Value::Null).problems {
+        findings.add(
+            Severity::Error,
+            at("mcp_servers", problem),
+            "Give the server a `command:` with `args:`, or a `url:`.",
+        );
+    }
+    // A sub-agent also has its parent's skills, and an unfetched source may bring any part.
+    let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
+    check_workflows(&agent, is_whole, site.workspace, findings);
+    if let Some(router) = agent.delegation.router.as_ref().filter(|_| is_whole)
+        && !agent.sub_agents.iter().any(|sub_agent| sub_agent.is_called(router))
+    {
+        let cause = format!("`router` names the sub-agent \"{router}\", which does not exist");
+        findings.add(Severity::Warning, at("router:", cause), "Create it, or correct the name.");
+    }
+    for warning in &agent.compliance.warnings {
+        let severity =
+            if warning.severity == "error" { Severity::Fatal } else { Severity::Warning };
+        findings.add(
+            severity,
+            at("compliance", format!("{} ({})", warning.message, warning.rule)),
+            warning.fix,
+        );
+    }
+    for remote in agent.remotes.iter().filter(|remote| remote.cached.is_none()) {
+        let problem = Problem {
+            cause: format!("{} is not fetched, so it was not checked", remote.mention.cause),
+            ..remote.mention.clone()
+        };
+        findings.add(Severity::Advice, problem, "Run `gitagent update`.");
+    }
+    let tools = check_tool_names(&agent, parent.as_ref(), findings);
+    for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
+        if let Definition::Folder(dir) = &sub_agent.definition {
+            let site = Site { dir, ..site };
+            let parent = Some(Parent { depth, sub_agent, tools: &tools });
+            check(Agent::load(Source::Folder(dir.clone()), site), site, parent, findings);
+        }
+    }
+}
+
+fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findings) -> KnownTools {
+    let mut known = parent.map(|parent| parent.tools.clone()).unwrap_or_default();
+    let declared = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
+    known.names.extend(declared.map(|tool| tool.name.clone()));
+    known.has_servers |= !agent.manifest_json["mcp_servers"].is_null();
+    known.is_incomplete |= agent.plugins.iter().any(|plugin| plugin.entry.is_some())
+        || agent.remotes.iter().any(|remote| remote.cached.is_none());
+    if !known.is_incomplete {
+        let tools = ToolNames::new(known.names.iter().map(String::as_str), known.has_servers);
+        let own_limits = parent.iter().flat_map(|parent| parent.sub_agent.limits.check(&tools));
+        for problem in agent.check_tool_names(&tools).into_iter().chain(own_limits) {
+            let fix = "Use a tool's name. docs/tools.md lists the built-in ones.";
+            findings.add(Severity::Warning, problem, fix);
+        }
+    }
+    known
+}
+
+fn check_workflows(agent: &Agent, is_whole: bool, home: &std::path::Path, findings: &mut Findings) {
+    let root = Root::own(Source::Folder(home.into()), home, home);
+    for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
+        let file = &workflow.file_path;
+        match workflow::Definition::parse(&workflow.definition) {
+            Err(cause) => findings.add(
+                Severity::Advice,
+                Problem::new(file, cause),
+                "Correct it, if `gitagent workflow run` is to run this file.",
+            ),
+            Ok(definition) if is_whole => {
+                for (name, cause) in definition.lacking_in(agent) {
+                    let problem = root.problem(file, &format!(" {name}"), cause);
+                    findings.add(Severity::Warning, problem, "Create it, or correct the name.");
+                }
+            }
+            Ok(_) => {}
+        }
+    }
+}
+
+fn check_memory(home: &AgentHome, findings: &mut Findings) {
+    let Some(layers) = findings.or_skip(Layers::load(&Source::Folder(home.files_dir().into())))
+    else {
+        return;
+    };
+    let excerpt = Excerpt::read(home, layers.working(), memory::MAX_PROMPT_BYTES);
+    if let Some(problem) = findings.or_skip(excerpt).and_then(|it| it.outgrown(layers.working())) {
+        let fix = "Ask the agent to condense its memory, or move entries to another layer.";
+        findings.add(Severity::Warning, problem, fix);
+    }
+}
+
+fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
+    let dir = home.files_dir();
+    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let schedule::Listing { found, problems } = schedule::Store::new(home).list();
+    let zone = schedule::local_zone(env, |_| {});
+    let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
+        let cause = schedule::Alarm::set(&found.schedule, &zone, Timestamp::now()).err()?;
+        let key = match &found.schedule.timezone {
+            Some(zone) if cause.contains(zone) => zone,
+            _ if found.schedule.moment().is_some() => "runAt",
+            _ => "cron",
+        };
+        Some(root.problem(&found.file, key, cause))
+    });
+    for problem in problems.into_iter().chain(unusable) {
+        let fix = "Correct it; `gitagent schedule list` shows what will run.";
+        findings.add(Severity::Warning, problem, fix);
+    }
+}

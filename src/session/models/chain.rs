@@ -1,0 +1,115 @@
+//! The models that a session may use, in order of preference.
+
+use crate::env::Env;
+use crate::model::{Model, ModelInfo, Role};
+use crate::protocol::{Details, ErrorKind, Message, Result, Subtype};
+
+pub struct ModelChain {
+    /// As they were written, usable or not.
+    specs: Vec<String>,
+    /// Never empty.
+    pub(super) models: Vec<Model>,
+    /// The preferred model and why it is left out, if it is.
+    passed_over: Option<(String, String)>,
+    pub(super) max_retries: Option<u32>,
+}
+
+pub struct Wanted<'a> {
+    pub preferred: &'a str,
+    pub fallback: &'a [String],
+    pub budget_usd: Option<f64>,
+    /// False where no request will be made.
+    pub needs_key: bool,
+}
+
+impl ModelChain {
+    pub fn resolve(wanted: Wanted, env: &Env, warn: &mut dyn FnMut(&str)) -> Result<Self> {
+        let Wanted { preferred, fallback, budget_usd, needs_key } = wanted;
+        let specs = std::iter::once(preferred.to_owned()).chain(fallback.iter().cloned()).collect();
+        let max_retries = env.get("GITAGENT_MAX_RETRIES").map(|text| {
+            text.trim()
+                .parse()
+                .map_err(|_| format!("GITAGENT_MAX_RETRIES must be a whole number, not \"{text}\""))
+        });
+        if budget_usd.is_some_and(|budget| budget <= 0.0) {
+            return Err(ErrorKind::Usage
+                .error("A budget (maxBudgetUsd, runtime.budget_usd) must be more than 0"));
+        }
+        let check_price = |model: &Model| match budget_usd {
+            Some(_) if needs_key && !model.info.has_price() => Err(format!(
+                "The price of {} is not known, so a budget cannot be kept on it",
+                model.info.label()
+            )),
+            _ => Ok(()),
+        };
+        let preferred = Model::resolve(preferred, Role::Preferred, env)
+            .map_err(|error| ErrorKind::Usage.error(error.to_string()))?;
+        check_price(&preferred).map_err(|cause| ErrorKind::Budget.error(cause))?;
+        let passed_over = preferred
+            .check_key()
+            .err()
+            .filter(|_| needs_key)
+            .map(|missing| (preferred.info.label(), missing.to_string()));
+        let mut models: Vec<_> = passed_over.is_none().then_some(preferred).into_iter().collect();
+        for spec in fallback {
+            let model =
+                Model::resolve(spec, Role::Fallback, env).map_err(|error| error.to_string());
+            match model.and_then(|model| check_price(&model).map(|()| model)) {
+                // Agents list the models of several providers for users who have a key to any.
+                Ok(model) => models.extend(model.check_key().is_ok().then_some(model)),
+                Err(cause) => warn(&format!("agent.yaml: a fallback model is skipped. {cause}")),
+            }
+        }
+        match passed_over {
+            Some((_, cause)) if models.is_empty() => Err(ErrorKind::Auth.error(cause)),
+            _ => Ok(Self { specs, models, passed_over, max_retries: max_retries.transpose()? }),
+        }
+    }
+
+    pub fn specs(&self) -> &[String] {
+        &self.specs
+    }
+
+    pub fn first(&self) -> &ModelInfo {
+        &self.models[0].info
+    }
+
+    /// Each model whose address is not the one that its name alone gives, with that address. Its
+    /// query is left out, since it may hold a key.
+    pub fn custom_addresses(&self) -> Vec<(String, String)> {
+        let custom = self.models.iter().filter_map(|Model { info, .. }| {
+            let usual = Model::resolve(&info.label(), Role::Fallback, &Env::default());
+            let is_usual = usual.is_ok_and(|usual| usual.info.base_url == info.base_url);
+            let url = url::Url::parse(&info.base_url).ok().filter(|_| !is_usual)?;
+            Some((
+                info.label(),
+                url.origin().ascii_serialization() + url.path().trim_end_matches('/'),
+            ))
+        });
+        custom.collect()
+    }
+
+    pub fn unpriced(&self) -> Vec<String> {
+        self.models
+            .iter()
+            .filter(|model| !model.info.has_price())
+            .map(|model| model.info.label())
+            .collect()
+    }
+
+    /// Says that the session starts on a fallback, if it does.
+    pub fn opening_fallback(&self) -> Option<Message> {
+        self.passed_over
+            .as_ref()
+            .map(|(from, cause)| fallback_message(from, &self.first().label(), cause))
+    }
+}
+
+pub(super) fn fallback_message(from: &str, to: &str, cause: &str) -> Message {
+    let details = Details::Fallback { from: from.into(), to: to.into() };
+    Message::system(
+        Subtype::Fallback,
+        format!("Switching from {from} to {to}: {cause}"),
+        Some(details),
+    )
+}

@@ -1,0 +1,66 @@
+//! Drives a session that is given one command and then ends.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::unbounded_channel;
+use tokio_util::sync::CancellationToken;
+
+use super::handle::{Command, Event, Handle, Outcome, Sink};
+use crate::protocol::{Error, ErrorKind, Message, Result, Subtype};
+
+/// Gives the last reply's text, or why the command failed.
+pub(super) async fn drive(
+    start: impl FnOnce(Sink) -> Handle,
+    command: Command,
+    stop: &CancellationToken,
+    mut hear: impl FnMut(&Message),
+) -> Result<String> {
+    if stop.is_cancelled() {
+        return Err(Error::aborted());
+    }
+    let (sender, mut events) = unbounded_channel();
+    let sink = Arc::new(move |event| {
+        if !matches!(event, Event::Message(Message::Delta { .. })) {
+            // Nobody listens once the future is dropped.
+            sender.send(event).ok();
+        }
+    });
+    let session = start(sink);
+    session.send(command);
+    session.send(Command::End { error: None });
+
+    let (mut answer, mut failure, mut outcome) = (String::new(), None, Outcome::Interrupted);
+    let mut is_stopping = false;
+    loop {
+        let event = tokio::select! {
+            event = events.recv() => event,
+            () = stop.cancelled(), if !is_stopping => {
+                is_stopping = true;
+                session.send(Command::Abort);
+                continue;
+            }
+        };
+        match event {
+            Some(Event::Message(message)) => {
+                hear(&message);
+                match message {
+                    Message::Assistant(reply) => answer = reply.content,
+                    Message::System {
+                        subtype: Subtype::Error | Subtype::HookBlocked,
+                        content,
+                        error_kind,
+                        ..
+                    } => failure = Some(error_kind.unwrap_or(ErrorKind::Blocked).error(content)),
+                    _ => {}
+                }
+            }
+            Some(Event::Idle(last)) => outcome = last,
+            Some(Event::Closed) | None => break,
+            Some(_) => {}
+        }
+    }
+    match failure {
+        None if outcome == Outcome::Answered => Ok(answer),
+        failure => Err(failure.unwrap_or_else(Error::aborted)),
+    }
+}

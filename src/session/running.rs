@@ -1,0 +1,243 @@
+//! An open session: takes its client's commands one at a time, and then closes.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use super::call::Tools;
+use super::changes::stores;
+use super::compact::Compactor;
+use super::context::SessionContext;
+use super::handle::{Command, Event, Inbox, Outcome};
+use super::lifecycle::Lifecycle;
+use super::models::Models;
+use super::output::Structured;
+use super::panic::describe_panic;
+use super::record::Recorder;
+use super::system_prompt::SystemPrompt;
+use crate::git::Provenance;
+use crate::hooks::{HookEvent, Refusal};
+use crate::journal::Entry;
+use crate::protocol::{
+    Call, Error, ErrorKind, Message, Object, Prompt, Subtype, check_message_size,
+};
+
+/// After an abort, how long the hooks of the session's end may take.
+const END_HOOKS_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(super) struct Session {
+    pub context: Arc<SessionContext>,
+    pub lifecycle: Lifecycle,
+    pub recorder: Recorder,
+    pub models: Models,
+    pub tools: Tools,
+    pub system_prompt: SystemPrompt,
+    pub output: Option<Structured>,
+}
+
+impl Session {
+    pub async fn run(mut self: Box<Self>, inbox: &mut Inbox) {
+        self.note_turn();
+        if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
+            self.fail(ErrorKind::Internal.error(describe_panic(&*panic)));
+        }
+        Box::pin(self.close(inbox.abort())).await;
+    }
+
+    async fn serve(&mut self, inbox: &mut Inbox) {
+        if self.gate(HookEvent::SessionStart, "Session", inbox.abort()).await.is_err() {
+            return;
+        }
+        self.context.events.event(Event::Idle(Outcome::Ready));
+        while let Some((command, cancel)) = inbox.next().await {
+            let outcome = match command {
+                Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
+                Command::Call { name, args } => self.call_directly(name, args, &cancel).await,
+                Command::Continue => self.answer(inbox, &cancel).await,
+                Command::Start => {
+                    self.lifecycle.start(&self.context);
+                    Outcome::Ready
+                }
+                Command::End { error } => {
+                    if let Some(cause) = error {
+                        self.fail(cause.into());
+                    }
+                    return;
+                }
+                control => self.control(control, &cancel).await,
+            };
+            self.recorder.end_prompt().await;
+            self.context.events.event(Event::Idle(outcome));
+        }
+    }
+
+    async fn prompt(
+        &mut self,
+        prompt: Prompt,
+        echo: bool,
+        inbox: &Inbox,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        let context = self.context.clone();
+        let workspace = &context.site.workspace;
+        if let Err(cause) = check_message_size(&prompt.content, &prompt.images) {
+            return self.fail(ErrorKind::Usage.error(cause));
+        }
+        if echo {
+            context.events.say(Message::User(prompt.clone()));
+        }
+        if prompt.content.trim().is_empty() && prompt.images.is_empty() {
+            return self.fail(ErrorKind::Usage.error("The prompt is empty"));
+        }
+        let asked = HookEvent::PreQuery { prompt: &prompt.content };
+        if let Err(outcome) = self.gate(asked, "Query", cancel).await {
+            return outcome;
+        }
+        self.tools.note_user_text(&prompt.content);
+        let library = &context.agent.library;
+        // A sandbox on another machine has its own copy of a skill's folder.
+        let content = match library.expand(prompt.content, |file| workspace.check_host_read(file)) {
+            Ok(content) => workspace.as_reached(&content),
+            Err(cause) => return self.fail(ErrorKind::NotFound.error(cause)),
+        };
+        if self.recorder.turn > 0 {
+            cancel.run_until_cancelled(workspace.refresh_secrets()).await;
+        }
+        self.lifecycle.start(&context);
+        self.recorder.note_commit(&context.site);
+        self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
+        self.models.return_to_preferred();
+        self.answer(inbox, cancel).await
+    }
+
+    /// A call that the client makes. The model never hears of it.
+    async fn call_directly(
+        &mut self,
+        name: String,
+        args: Object,
+        cancel: &CancellationToken,
+    ) -> Outcome {
+        self.lifecycle.start(&self.context);
+        if let Some(agent) = args.get("agent").and_then(|agent| agent.as_str()) {
+            self.tools.note_user_text(agent);
+        }
+        let id = format!("direct_{}", uuid::Uuid::new_v4().simple());
+        self.run_calls(&[Call { id, name, args, flaw: None, echo: None }], cancel).await;
+        if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
+    }
+
+    pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
+        let provenance = self.provenance();
+        self.tools.run(calls, &self.context, &mut self.recorder, provenance, cancel).await;
+    }
+
+    pub fn compactor(&mut self) -> Compactor<'_> {
+        Compactor {
+            models: &mut self.models,
+            recorder: &mut self.recorder,
+            events: &self.context.events,
+        }
+    }
+
+    /// Asks the hooks about a session or a prompt, and reports a refusal.
+    pub async fn gate(
+        &mut self,
+        event: HookEvent<'_>,
+        what: &str,
+        cancel: &CancellationToken,
+    ) -> Result<(), Outcome> {
+        let judged = cancel.run_until_cancelled(self.context.hooks.gate(event)).await;
+        self.passed(judged, what)
+    }
+
+    /// `judged` is `None` if the wait was cancelled.
+    pub fn passed<T>(
+        &mut self,
+        judged: Option<Result<T, Refusal>>,
+        what: &str,
+    ) -> Result<T, Outcome> {
+        match judged.ok_or(Outcome::Interrupted)? {
+            Ok(passed) => return Ok(passed),
+            Err(Refusal::Failed(cause)) => drop(self.fail(ErrorKind::Blocked.error(cause))),
+            Err(Refusal::Blocked(reason)) => {
+                self.lifecycle.note_failure();
+                let content = format!("{what} blocked by hook: {reason}");
+                self.context.events.system(Subtype::HookBlocked, &content, None);
+            }
+        }
+        Err(Outcome::Blocked)
+    }
+
+    fn provenance(&self) -> Provenance {
+        let (session, model) = (self.context.id.clone(), self.models.current().label());
+        Provenance { session, model, turn: self.recorder.turn }
+    }
+
+    /// Tells the hooks and the sandbox which model and turn the session is at.
+    pub fn note_turn(&self) {
+        let SessionContext { site, hooks, .. } = &*self.context;
+        if let Some(place) = site.sandbox.as_ref().filter(|_| !self.context.is_sub_agent()) {
+            place.note_turn(|| self.provenance());
+        }
+        if let Some(hooks) = &hooks.agent {
+            hooks.note_turn(self.models.current().label(), self.recorder.turn);
+        }
+    }
+
+    /// Records and reports the error.
+    pub fn fail(&mut self, error: Error) -> Outcome {
+        self.lifecycle.note_failure();
+        self.recorder.record(Entry::Error { message: self.context.events.describe(&error) });
+        self.context.events.error(&error, None);
+        if error.kind == ErrorKind::TurnLimit { Outcome::TurnLimit } else { Outcome::Failed }
+    }
+
+    /// Every ending comes through here.
+    async fn close(&mut self, abort: &CancellationToken) {
+        let context = self.context.clone();
+        let SessionContext { hooks, site, events, .. } = &*context;
+        if !self.lifecycle.is_refused() {
+            self.lifecycle.start(&context);
+        }
+        hooks.tell(HookEvent::SessionEnd);
+        let cut_short = async {
+            abort.cancelled().await;
+            tokio::time::sleep(END_HOOKS_TIMEOUT).await;
+        };
+        tokio::select! {
+            () = hooks.settle() => {}
+            () = cut_short => hooks.agent.iter().for_each(|hooks| hooks.abandon()),
+        }
+        self.tools.close().await;
+        if !context.is_sub_agent() {
+            match site.workspace.close().await {
+                Ok(warnings) => warnings.iter().for_each(|warning| events.warn(warning)),
+                Err(cause) => drop(self.fail(cause.into())),
+            }
+            self.recorder.end_session().await;
+            self.push().await;
+        }
+        self.recorder.record(Entry::End);
+        self.lifecycle.end(&context);
+    }
+
+    /// The end of repo mode.
+    async fn push(&mut self) {
+        let context = self.context.clone();
+        let SessionContext { settings, site, agent, events, .. } = &*context;
+        let Some(repo) = &settings.clone else { return };
+        let holds_log = agent.compliance.audit_logging
+            && site.home.state.path().starts_with(&repo.checkout.dir);
+        let secrets = Some(&site.workspace.secrets);
+        if let Err(cause) = repo.deliver(self.provenance(), secrets, holds_log, events).await {
+            self.fail(cause.into());
+        }
+        if let Some(name) = site.folders.workspace_name().filter(|_| repo.is_disposable()) {
+            // If it stays, it is pruned like any store that is no longer used.
+            stores::of_workspace(&site.folders, Some(&name), &site.workspace.env).delete().ok();
+        }
+    }
+}

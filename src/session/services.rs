@@ -1,0 +1,38 @@
+//! What a session gets from the program that runs it.
+
+use std::sync::Arc;
+
+use super::models::ModelProvider;
+use crate::env::Env;
+use crate::host::Host;
+use crate::http::Http;
+use crate::journal::JournalStore;
+use crate::observe::telemetry::Telemetry;
+use crate::protocol::Wording;
+
+#[derive(Clone)]
+pub struct Services {
+    pub env: Env,
+    pub http: Http,
+    pub host: Arc<dyn Host>,
+    pub wording: Wording,
+    pub models: Arc<dyn ModelProvider>,
+    /// With `None`, journals are files in the state folder.
+    pub journals: Option<Arc<dyn JournalStore>>,
+    pub telemetry: Option<Telemetry>,
+}
+
+impl Services {
+    /// With models over HTTP, journals as files, and no telemetry.
+    pub fn new(env: Env, http: Http, host: Arc<dyn Host>, wording: Wording) -> Self {
+        Self {
+            models: Arc::new(http.clone()),
+            env,
+            http,
+            host,
+            wording,
+            journals: None,
+            telemetry: None,
+        }
+    }
+}

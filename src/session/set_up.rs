@@ -1,0 +1,118 @@
+//! Readies an agent for a host that starts its own sessions, as the web UI does: the scaffold, trust
+//! and the variables. It needs no key and no agent that loads, since that host can mend both.
+
+use tokio_util::sync::CancellationToken;
+
+use super::events::EventSink;
+use super::handle::Sink;
+use super::opener::Opener;
+use super::options::Options;
+use super::services::Services;
+use super::settings::Settings;
+use super::trust::parts_needing_trust;
+use crate::agent::Agent;
+use crate::env::Env;
+use crate::files;
+use crate::folders::Folders;
+use crate::git::Provenance;
+use crate::hooks::Hooks;
+use crate::model::{self, Model, Role};
+use crate::observe::telemetry::Trace;
+use crate::policy::{TrustStore, UNTRUSTED_DIR};
+use crate::protocol::{ErrorKind, Result};
+
+pub struct Ready {
+    pub folders: Folders,
+    /// With the `.env` files, less what needs a trust that was not given.
+    pub env: Env,
+    pub scaffolded: Vec<&'static str>,
+}
+
+/// With a `provider`, missing files are created, and a new agent gets a model of that provider if
+/// no key is set. Warnings go to `sink`.
+pub async fn set_up(
+    options: Options,
+    provider: Option<&'static str>,
+    services: Services,
+    sink: Sink,
+    abort: CancellationToken,
+) -> Result<Ready> {
+    let trace = Trace::start(None, None, &services.env, Default::default());
+    let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
+    events.release_warnings();
+    files::off_thread(move || {
+        let settings = Settings::resolve(options, None, &services.env)?;
+        let opener =
+            Opener { settings: &settings, events: &events, host: &services.host, abort: &abort };
+        opener.set_up(provider.filter(|_| settings.scaffolds), services.env.clone())
+    })
+    .await
+}
+
+impl Opener<'_> {
+    fn set_up(&self, provider: Option<&str>, env: Env) -> Result<Ready> {
+        let entered = self.enter(env)?;
+        let (variables, settings) = (&entered.variables, self.settings);
+        let safe = &variables.untrusted;
+        let read = || match self.load_main(&entered) {
+            Err(error) if error.kind == ErrorKind::InvalidAgent => {
+                self.events.warn(&format!("The agent cannot run: {error}"));
+                Ok(None)
+            }
+            loaded => loaded.map(Some),
+        };
+        let parts_of = |agent: Option<&Agent>| -> Vec<_> {
+            agent.into_iter().flat_map(parts_needing_trust).chain(variables.parts()).collect()
+        };
+        let (mut agent, mut scaffolded) = (read()?, Vec::new());
+        let earlier_parts = parts_of(agent.as_ref());
+        if let Some((found, provider)) = agent.as_ref().zip(provider) {
+            let model = first_model(found, settings.model.spec.as_deref(), provider, safe)?;
+            let session = uuid::Uuid::new_v4().to_string();
+            let provenance = Provenance { session, model: model.label, turn: 0 };
+            scaffolded = self.scaffold(&entered, found, &model.spec, &provenance)?;
+            if !found.has_manifest {
+                agent = read()?;
+            }
+        }
+
+        let (subject, parts) = (settings.trust_subject(), parts_of(agent.as_ref()));
+        let is_ours = scaffolded.contains(&"agent.yaml")
+            && agent.as_ref().is_some_and(|it| self.trust_scaffold(it, &earlier_parts, safe));
+        // If there was nothing to ask about, parts that are added later wait for the next start.
+        let is_trusted = is_ours
+            || (self.settle_trust(settings.trust, &subject, &parts, safe)?
+                && (!parts.is_empty() || TrustStore::of(safe).knows(settings.trust, &subject)));
+        let mut env = if is_trusted { variables.trusted.clone() } else { safe.clone() };
+        if !is_trusted {
+            env.set(UNTRUSTED_DIR, subject);
+        }
+        if let Some(agent) = &agent {
+            // This asks about the workspace's servers, and the sessions go by the answer.
+            self.list_servers(agent, &env)?;
+        }
+        Ok(Ready { folders: entered.folders, env, scaffolded })
+    }
+}
+
+struct FirstModel {
+    spec: String,
+    label: String,
+}
+
+/// The model that a new `agent.yaml` would name. One that was asked for is checked in any case.
+fn first_model(
+    agent: &Agent,
+    given: Option<&str>,
+    provider: &str,
+    env: &Env,
+) -> Result<FirstModel, String> {
+    let resolve = |spec: &str| Model::resolve(spec, Role::Preferred, env);
+    let given = given.map(str::trim);
+    given.map(resolve).transpose().map_err(|error| error.to_string())?;
+    let spec = given.map(str::to_owned).or_else(|| agent.manifest.model.preferred.clone());
+    let spec = spec.or_else(|| model::default_model(env).ok());
+    let spec = spec.or_else(|| model::default_of(provider)).unwrap_or_default();
+    let label = resolve(&spec).map(|model| model.info.label()).unwrap_or_default();
+    Ok(FirstModel { spec, label })
+}

@@ -1,0 +1,316 @@
+//! Gathers a session's tools and hooks from every origin.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::context::WorkSite;
+use super::delegate::{Delegate, Parent, SubAgentContext};
+use super::events::EventSink;
+use super::prepare::Prepared;
+use super::resume::Records;
+use super::servers::Servers;
+use super::services::Services;
+use super::settings::Settings;
+use super::system_prompt::Remembered;
+use crate::agent::{Agent, Definition, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames};
+use crate::files::off_thread;
+use crate::hooks::{AgentHook, AgentHooks, Feedback, Hooks, SdkHooks, Standing};
+use crate::host::Request;
+use crate::mcp;
+use crate::memory::{Layer, PluginLayers};
+use crate::policy::Policy;
+use crate::protocol::HookKind;
+use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool, Toolbox};
+
+const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What a plugin's entry module registered.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Registration {
+    tools: Vec<HostedDefinition>,
+    hooks: Vec<RegisteredHook>,
+    prompt: String,
+    layers: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct RegisteredHook {
+    event: String,
+    index: usize,
+}
+
+/// What the plugins add, beyond the prompt text and layers that join each `Plugin`.
+#[derive(Default)]
+pub(super) struct Extensions {
+    /// Each with the key of its plugin.
+    tools: Vec<(String, Arc<dyn Tool>)>,
+    hooks: Vec<AgentHook>,
+    pub layers: Vec<Layer>,
+}
+
+pub(super) struct ToolSetup<'a> {
+    pub settings: &'a Settings,
+    pub services: &'a Services,
+    pub events: &'a EventSink,
+    pub site: &'a WorkSite,
+    pub parent: Option<&'a Parent>,
+}
+
+impl ToolSetup<'_> {
+    /// Runs the entry modules, in order. One that fails leaves its plugin's declared parts.
+    pub async fn run_plugins(
+        &self,
+        prepared: &mut Prepared,
+        abort: &CancellationToken,
+    ) -> Extensions {
+        let mut extensions = Extensions::default();
+        let timeout = prepared.agent.manifest.timeout();
+        for plugin in &mut prepared.agent.plugins {
+            let registered =
+                abort.run_until_cancelled(self.register(plugin)).await.unwrap_or_default();
+            let declared = plugin.tools.iter().map(|file| self.declared(file, timeout));
+            let hosted = registered
+                .tools
+                .into_iter()
+                // A plugin's tools are the agent's own, and count for a rewind as its scripts do.
+                .map(|it| HostedDefinition { is_destructive: !it.is_read_only, ..it })
+                .map(|definition| Arc::new(Hosted::from(definition)) as _);
+            extensions.tools.extend(declared.chain(hosted).map(|tool| (plugin.key.clone(), tool)));
+
+            extensions.hooks.extend(
+                plugin.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone()))),
+            );
+            for RegisteredHook { event, index } in registered.hooks {
+                match HookKind::parse(&event) {
+                    Some(kind) => extensions.hooks.push(AgentHook::Handler {
+                        kind,
+                        index,
+                        plugin: plugin.key.clone(),
+                    }),
+                    None => self.warn(
+                        plugin,
+                        &format!("there is no event `{event}`, so its handler never runs"),
+                    ),
+                }
+            }
+            plugin.prompt = format!("{}\n\n{}", plugin.prompt, registered.prompt).trim().to_owned();
+            plugin.memory_layers.extend(registered.layers);
+            let layers = plugin
+                .memory_layers
+                .iter()
+                .map(|layer| Layer::of_plugin(layer).inspect_err(|cause| self.warn(plugin, cause)));
+            let layers: Vec<_> = layers.flatten().collect();
+            extensions.layers.extend(layers.iter().cloned());
+            if plugin.entry.is_some() {
+                let (state, key) = (self.site.home.state.clone(), plugin.key.clone());
+                // The `memory` commands run no plugin. Without this note, they warn of it.
+                off_thread(move || PluginLayers::note(&state, &key, &layers).ok()).await;
+            }
+        }
+        prepared.admission.policy.is_restricted |= extensions
+            .hooks
+            .iter()
+            .any(|hook| matches!(hook, AgentHook::Handler { kind, .. } if kind.is_guard()));
+        extensions
+    }
+
+    async fn register(&self, plugin: &Plugin) -> Registration {
+        let Some(entry) = plugin.entry.clone() else { return Registration::default() };
+        let request = Request::LoadPlugin {
+            id: plugin.id.clone(),
+            dir: plugin.root.dir.clone(),
+            entry: entry.clone(),
+            config: plugin.config.clone(),
+        };
+        let answer =
+            tokio::time::timeout(PLUGIN_TIMEOUT, self.services.host.ask_for(request)).await;
+        let answer = answer.unwrap_or_else(|_| {
+            Err(format!("it did not finish in {} s", PLUGIN_TIMEOUT.as_secs()))
+        });
+        answer.unwrap_or_else(|cause| {
+            self.events.warn(&format!("{}: the plugin's entry failed: {cause}", entry.display()));
+            Registration::default()
+        })
+    }
+
+    fn warn(&self, plugin: &Plugin, cause: &str) {
+        self.events.warn(&format!("{}: {cause}", plugin.root.show("plugin.yaml")));
+    }
+
+    fn declared(&self, file: &ToolFile, default_timeout: Duration) -> Arc<dyn Tool> {
+        let mut tool = Declared::new(file.clone(), default_timeout, self.services.http.clone());
+        if let Runner::Mcp { url, headers } = &file.runner {
+            let (timeout, access) =
+                (file.timeout.unwrap_or(default_timeout), tool.access(&Default::default()));
+            tool.remote = Some(mcp::remote_tool(
+                tool.spec().clone(),
+                url.clone(),
+                headers.clone(),
+                timeout,
+                access,
+                &self.services.http,
+            ));
+        }
+        Arc::new(tool)
+    }
+
+    /// In the order in which they are offered. `share` gets the tools that sub-agents inherit.
+    pub fn toolbox(
+        &self,
+        agent: &Agent,
+        extensions: &Extensions,
+        memory: &Option<Remembered>,
+        mut servers: Option<&mut Servers>,
+        share: impl FnOnce(Vec<Arc<dyn Tool>>) -> Arc<SubAgentContext>,
+    ) -> (Toolbox, Option<Arc<SubAgentContext>>) {
+        let settings = &self.settings.tools;
+        let mut tools = self.built_in(agent, extensions, memory.as_ref());
+        let mut added = self.parent.map(|parent| parent.shared.tools.clone()).unwrap_or_default();
+        added.extend(self.added(agent, extensions, &tools));
+        let hosted =
+            settings.hosted.iter().map(|it| Arc::new(Hosted::from(it.clone())) as Arc<dyn Tool>);
+        let hosted: Vec<_> = hosted.collect();
+        let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
+        let mut served = || servers.as_mut().map(|it| it.tools()).unwrap_or_default();
+
+        let sub_agents = (!agent.sub_agents.is_empty() && !settings.replaces_built_in).then(|| {
+            let served = served().into_iter().map(Arc::from);
+            share(added.iter().cloned().chain(served).chain(hosted.iter().cloned()).collect())
+        });
+        tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Box::new(tool) as _));
+        tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
+        let mut hosted: Vec<Box<dyn Tool>> =
+            hosted.into_iter().map(|it| Box::new(it) as _).collect();
+
+        names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        self.check_tool_names(agent, &names);
+        let filters = settings.filters();
+        for list in [&mut tools, &mut hosted] {
+            list.retain(|tool| {
+                filters.iter().all(|filter| filter.allows(&tool.spec().name, &names))
+            });
+        }
+        (Toolbox::with_live(tools, served(), hosted), sub_agents)
+    }
+
+    fn built_in(
+        &self,
+        agent: &Agent,
+        extensions: &Extensions,
+        memory: Option<&Remembered>,
+    ) -> Vec<Box<dyn Tool>> {
+        let workspace = &self.site.workspace;
+        if self.settings.tools.replaces_built_in {
+            return Vec::new();
+        }
+        let mut tools: Vec<Box<dyn Tool>> = vec![
+            Box::new(tools::Cli::new(agent.manifest.timeout(), workspace.shell_name())),
+            Box::new(tools::ReadWithAgentFiles::new(agent.mounts.clone())),
+            Box::new(tools::Write),
+            Box::new(tools::Edit),
+        ];
+        // The default agent keeps no file of its own.
+        if agent.has_manifest {
+            let shown = memory.filter(|_| self.settings.model.system_prompt.is_none());
+            let (shown, project) =
+                (shown.map(Remembered::texts).unwrap_or_default(), self.site.project.clone());
+            tools.push(Box::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
+        }
+        if agent.has_manifest && !workspace.is_remote() {
+            tools.push(Box::new(tools::CapturePhoto));
+            tools.push(Box::new(tools::TaskTracker::new(
+                agent.library.clone(),
+                self.services.http.clone(),
+            )));
+            tools.push(Box::new(tools::SkillLearner::new(agent.library.clone())));
+        }
+        if !workspace.is_remote() {
+            tools.push(Box::new(tools::Grep));
+            tools.push(Box::new(tools::Glob));
+        }
+        if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
+            tools.push(Box::new(tools::SkillSearch::new(agent.library.clone())));
+        }
+        tools
+    }
+
+    /// The declarative tools, then the plugins'. A plugin cannot take over a name.
+    fn added(
+        &self,
+        agent: &Agent,
+        extensions: &Extensions,
+        built_in: &[Box<dyn Tool>],
+    ) -> Vec<Arc<dyn Tool>> {
+        let timeout = agent.manifest.timeout();
+        let mut tools: Vec<_> =
+            agent.tools.iter().map(|file| self.declared(file, timeout)).collect();
+        for (plugin, tool) in &extensions.tools {
+            let name = &tool.spec().name;
+            if built_in
+                .iter()
+                .map(|tool| tool.spec())
+                .chain(tools.iter().map(|tool| tool.spec()))
+                .any(|spec| spec.name == *name)
+            {
+                self.events.warn(&format!(
+                    "The plugin {plugin}'s tool \"{name}\" is left out, since that name is taken"
+                ));
+            } else {
+                tools.push(tool.clone());
+            }
+        }
+        tools
+    }
+
+    /// Warns of each name in a guard or a tool list that is none of `tools`.
+    fn check_tool_names(&self, agent: &Agent, tools: &[&str]) {
+        let tools = ToolNames::new(tools.iter().copied(), false);
+        for cause in tools.check_filter(&self.settings.tools.filter) {
+            self.events.warn(&format!("The tool filter {cause}"));
+        }
+        let mut problems = agent.check_tool_names(&tools);
+        if let Some(Parent { sub_agent, .. }) = self.parent
+            && matches!(sub_agent.definition, Definition::Folder(_))
+        {
+            problems.extend(sub_agent.limits.check(&tools));
+        }
+        problems.iter().for_each(|problem| self.events.warn(&problem.to_string()));
+    }
+
+    pub fn hooks(
+        &self,
+        agent: &Agent,
+        records: &Records,
+        policy: Policy,
+        extensions: &Extensions,
+    ) -> Hooks {
+        let (name, host) = (&agent.manifest.name, &self.services.host);
+        let own = agent.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone())));
+        let all: Vec<_> = own.chain(extensions.hooks.iter().cloned()).collect();
+        let standing = Standing {
+            session_id: records.id.clone(),
+            agent_name: name.clone(),
+            model: String::new(),
+            turn: 0,
+            permission_mode: policy.mode.name(),
+            is_resumed: records.past.is_some(),
+        };
+        let parent = self.parent.map(|parent| parent.shared.context.hooks.clone());
+        let (workspace, warn) = (self.site.workspace.clone(), self.events.warner());
+        Hooks {
+            sdk: SdkHooks::new(host, &self.settings.tools.hooks, &records.id, name),
+            agent: (!all.is_empty())
+                .then(|| Arc::new(AgentHooks::new(all, standing, workspace, host.clone(), warn))),
+            feedback: parent
+                .as_ref()
+                .map_or_else(Feedback::default, |it| it.feedback.for_sub_agent()),
+            parent,
+        }
+    }
+}
