@@ -1,11 +1,10 @@
 //! Reads a response's body into a draft, within limits of time and size.
 
-use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
-use tokio::time::{Instant, Sleep, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::Progress;
 use super::draft::Draft;
@@ -46,23 +45,17 @@ pub async fn read(
     let mut body = Body::new(model, content_type.unwrap_or_default());
     let mut last_progress = Instant::now();
     let mut deadline = last_progress + idle;
-    let mut alarm = pin!(sleep_until(deadline));
     let mut received = 0;
     loop {
-        let next = tokio::select! {
-            biased;
-            next = response.chunk() => Some(next),
-            () = wait_until(deadline, alarm.as_mut()) => None,
-        };
-        let chunk = match next {
-            Some(Ok(Some(chunk))) => chunk,
-            Some(Ok(None)) => return body.end(draft),
+        let chunk = match timeout_at(deadline, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => return body.end(draft),
             _ if draft.stop.is_some() => return Ok(()),
-            Some(Err(error)) => {
+            Ok(Err(error)) => {
                 let cause = http::root_cause(&error);
                 return Err(Failure::transient(format!("the stream broke off: {cause}.")).into());
             }
-            None => return Err(stalled(deadline - last_progress).into()),
+            Err(_) => return Err(stalled(deadline - last_progress).into()),
         };
         let (size, stop) = (draft.size(), draft.stop);
         let flow = body.feed(&chunk, draft)?;
@@ -111,18 +104,6 @@ pub fn explain(halt: Halt, model: &Model) -> Failure {
         Halt::Failed(failure) => failure,
         Halt::Refused(refusal) => refusal.into_failure(model),
     }
-}
-
-/// Each delta moves the deadline on, and setting a timer costs more than reading one. So the alarm
-/// is left to go off early, and only then set again.
-async fn wait_until(deadline: Instant, mut alarm: Pin<&mut Sleep>) {
-    if alarm.deadline() < deadline {
-        alarm.as_mut().await;
-    }
-    if alarm.deadline() != deadline {
-        alarm.as_mut().reset(deadline);
-    }
-    alarm.await;
 }
 
 pub fn endless() -> Failure {

@@ -37,11 +37,10 @@ impl Signer {
         let access = &model.access;
         let base = access.url(model).map_err(|missing| Failure::permanent(missing.0))?;
         let fetch = Fetch { http, env };
-        // Boxed, since every session would else carry room for these large futures.
         let (url, mut headers) = match model.api {
-            Api::Converse => Box::pin(self.for_bedrock(model, base, &body, &fetch)).await?,
+            Api::Converse => self.for_bedrock(model, base, &body, &fetch).await?,
             Api::Gemini if model.info.provider == VERTEX && !access.has_key() => {
-                Box::pin(self.for_vertex(model, base, &fetch)).await?
+                self.for_vertex(model, base, &fetch).await?
             }
             api => (api.wire().url(model, base.clone()), Headers::new()),
         };

@@ -90,10 +90,7 @@ pub fn find(provider: &str, id: &str) -> Option<Row> {
 
 /// The rows of every provider that has a model of this id.
 pub fn with_id(id: &str) -> Vec<Row> {
-    let needle = format!("\t{id}\t");
-    let lines = memmem::find_iter(TABLE.as_bytes(), &needle)
-        .filter_map(|at| TABLE[TABLE[..at].rfind('\n')? + 1..].lines().next());
-    lines.filter_map(Row::parse).filter(|row| row.id == id).collect()
+    rows().filter(|row| row.id == id).collect()
 }
 
 /// The current model whose id starts most like `id`; of equals, the shortest of the newest.

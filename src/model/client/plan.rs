@@ -70,7 +70,7 @@ impl Plan {
                 wire.encode(&context, item, &mut encoded.turns);
             }
         }
-        encoded.turns.body(wire.cache_mark().filter(|_| self.params.marks_cache))
+        encoded.turns.to_bytes(wire.cache_mark().filter(|_| self.params.marks_cache))
     }
 
     /// This plan with one change that may answer `refusal`, or `None` if there is none to make.

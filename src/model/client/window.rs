@@ -32,7 +32,7 @@ impl Client {
     /// Moves to Ollama's own API where it is served, and asks for a window that `history` fits.
     pub(super) async fn fit_window(&mut self, history: &History) -> Result<(), Failure> {
         if self.plan.model.info.provider == OLLAMA && !self.learnt.is_probed {
-            Box::pin(self.probe()).await?;
+            self.probe().await?;
         }
         if let Some(window) = &mut self.learnt.ollama {
             let bytes = size::of_setup(&self.plan.setup) + size::of_items(history.items());

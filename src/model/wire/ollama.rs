@@ -29,9 +29,8 @@ impl Wire for Ollama {
 
     fn start(&self, context: &Context) -> Turns {
         let Context { model, params, .. } = context;
-        let wrap =
-            |function| Value::from_iter([("type", "function".into()), ("function", function)]);
-        let mut head = json!({
+        let wrap = |function: Value| json!({ "type": "function", "function": function });
+        let head = json!({
             "model": model.wire_id,
             "stream": true,
             // Without these, it drops the start of what does not fit, before or during the reply.
@@ -45,8 +44,8 @@ impl Wire for Ollama {
                 "top_k": params.top_k,
                 "stop": params.stop,
             })),
+            "tools": schema::tools(context, "parameters", wrap),
         });
-        head["tools"] = schema::tools(context, "parameters", wrap).into();
         let mut turns = Turns::new(head, "messages");
         if let Some(system) = context.system() {
             turns.push("system", message("system", system, &[]));

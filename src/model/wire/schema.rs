@@ -27,13 +27,11 @@ pub fn tools(context: &Context, field: &str, wrap: impl Fn(Value) -> Value) -> O
                 rename_properties(schema);
             }
         });
-        let mut described = without_nulls(json!({
+        wrap(without_nulls(json!({
             "name": wire_name(&tool.name),
             "description": Some(&tool.description).filter(|text| !text.trim().is_empty()),
-        }));
-        // `json!` would copy it.
-        described[field] = schema.into();
-        wrap(described)
+            field: schema,
+        })))
     });
     Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty())
 }

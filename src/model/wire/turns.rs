@@ -5,18 +5,9 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 pub struct Turns {
-    /// JSON that lacks its final `]}`. Empty while it is lent.
+    /// JSON that lacks its final `]}`.
     json: Vec<u8>,
-    lent: Option<Lent>,
     role: &'static str,
-}
-
-/// The buffer as the body of a request, which spares each turn a copy of the whole history.
-struct Lent {
-    body: Bytes,
-    /// Where the body's own end starts, and what stood there.
-    kept: usize,
-    ending: &'static str,
 }
 
 /// Text to put into the last message, just before its `ending`.
@@ -38,7 +29,7 @@ impl Turns {
         head[history_field] = Value::Array(Vec::new());
         let mut json = serde_json::to_vec(&head).expect("a Value can be written to a Vec");
         json.truncate(json.len() - "]}".len());
-        Self { json, lent: None, role: "" }
+        Self { json, role: "" }
     }
 
     /// The role of the last message.
@@ -52,7 +43,6 @@ impl Turns {
     }
 
     pub fn push_whole(&mut self, role: &'static str, message: &Value) {
-        self.take_back();
         if !self.json.ends_with(b"[") {
             self.json.push(b',');
         }
@@ -65,7 +55,6 @@ impl Turns {
         if self.role != role {
             return self.push_whole(role, &json!({ "role": role, "content": blocks }));
         }
-        self.take_back();
         self.json.truncate(self.json.len() - "]}".len());
         for block in blocks {
             self.json.push(b',');
@@ -78,25 +67,13 @@ impl Turns {
         serde_json::to_writer(&mut self.json, value).expect("a Value can be written to a Vec");
     }
 
-    pub fn body(&mut self, mark: Option<CacheMark>) -> Bytes {
-        self.take_back();
-        let mut json = std::mem::take(&mut self.json);
-        let mark =
-            mark.filter(|mark| self.role != "assistant" && json.ends_with(mark.ending.as_bytes()));
+    /// The complete JSON, with `mark` in the last message unless that is the assistant's.
+    pub fn to_bytes(&self, mark: Option<CacheMark>) -> Bytes {
+        let mark = mark
+            .filter(|mark| self.role != "assistant" && self.json.ends_with(mark.ending.as_bytes()));
         let CacheMark { text, ending } = mark.unwrap_or(CacheMark { text: "", ending: "" });
-        let kept = json.len() - ending.len();
-        json.splice(kept..kept, text.bytes());
-        json.extend(b"]}");
-        self.lent.insert(Lent { body: json.into(), kept, ending }).body.clone()
-    }
-
-    /// This copies only if a request still holds the body.
-    fn take_back(&mut self) {
-        if let Some(Lent { body, kept, ending }) = self.lent.take() {
-            self.json = body.into();
-            self.json.truncate(kept);
-            self.json.extend(ending.as_bytes());
-        }
+        let (start, end) = self.json.split_at(self.json.len() - ending.len());
+        [start, text.as_bytes(), end, b"]}"].concat().into()
     }
 }
 

@@ -3,7 +3,6 @@
 //! A thinking part's echo is `{"field": …}`, naming where it came, with OpenRouter's `details`.
 //! A call's echo is its `extra_content`, where Google puts a signature.
 
-mod frame;
 mod read;
 
 use serde_json::{Value, json};
@@ -25,9 +24,8 @@ impl Wire for Chat {
 
     fn start(&self, context: &Context) -> Turns {
         let Context { model, params, .. } = context;
-        let wrap =
-            |function| Value::from_iter([("type", "function".into()), ("function", function)]);
-        let mut head = json!({
+        let wrap = |function: Value| json!({ "type": "function", "function": function });
+        let head = json!({
             "model": model.wire_id,
             "stream": true,
             "stream_options": params.asks_for_usage.then(|| json!({ "include_usage": true })),
@@ -36,8 +34,8 @@ impl Wire for Chat {
             "top_p": params.top_p,
             "top_k": params.top_k,
             "stop": params.stop,
+            "tools": schema::tools(context, "parameters", wrap),
         });
-        head["tools"] = schema::tools(context, "parameters", wrap).into();
         let mut turns = Turns::new(head, "messages");
         if let Some(system) = context.system() {
             let mut content = content(context, system, &[]);

@@ -4,18 +4,16 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::frame::Frame;
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::{Failure, Refusal};
 use crate::model::wire::{CacheCounts, Decoder, Flow, Halt, Str, parse, text};
 use crate::protocol::{StopReason, Usage};
 
-/// What few chunks have is boxed, since each chunk is copied several times while it is read.
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Box<Counts>>,
+    usage: Option<Counts>,
     error: Option<&'a RawValue>,
     /// vLLM sends an error as the chunk itself.
     object: Option<Str<'a>>,
@@ -27,9 +25,9 @@ struct Choice<'a> {
     #[serde(borrow)]
     delta: Option<Delta<'a>>,
     /// From a server that does not stream.
-    message: Option<Box<Delta<'a>>>,
+    message: Option<Delta<'a>>,
     finish_reason: Option<Str<'a>>,
-    usage: Option<Box<Counts>>,
+    usage: Option<Counts>,
     error: Option<&'a RawValue>,
 }
 
@@ -43,18 +41,6 @@ struct Delta<'a> {
     reasoning: Option<Str<'a>>,
     reasoning_details: Option<Vec<&'a RawValue>>,
     tool_calls: Option<Vec<CallDelta<'a>>>,
-}
-
-impl<'a> Delta<'a> {
-    /// The JSON string of a delta that has text and nothing else.
-    fn lone_text(&self) -> Option<&'a str> {
-        let Self { content, refusal, reasoning_content, reasoning, reasoning_details, tool_calls } =
-            self;
-        let is_lone = [refusal, reasoning_content, reasoning].iter().all(|it| text(it).is_empty())
-            && reasoning_details.as_ref().is_none_or(Vec::is_empty)
-            && tool_calls.as_ref().is_none_or(Vec::is_empty);
-        content.map(RawValue::get).filter(|json| is_lone && json.starts_with('"'))
-    }
 }
 
 #[derive(Deserialize)]
@@ -111,17 +97,10 @@ pub struct Reader {
     thinking: Option<usize>,
     /// Each with the `index` that the server gave it.
     calls: Vec<(Option<i64>, usize)>,
-    /// Of the last event that was parsed, if it only added text.
-    frame: Frame,
 }
 
 impl Decoder for Reader {
     fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
-        if let Some(text) = self.frame.text_in(data) {
-            self.say(&text, draft);
-            return Ok(Flow::More);
-        }
-        self.frame.forget();
         if data.trim() == "[DONE]" {
             // Some servers never give a reason.
             if !draft.blocks.is_empty() {
@@ -137,7 +116,7 @@ impl Decoder for Reader {
         draft.is_ollama |= chunk.system_fingerprint.is_some_and(|it| it.get() == r#""fp_ollama""#);
         let mut choice = chunk.choices.and_then(|choices| choices.into_iter().next());
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
-            draft.usage = (*counts).into();
+            draft.usage = counts.into();
         }
         if chunk.error.is_some() || text(&chunk.object) == "error" {
             return Err(Halt::Refused(Refusal::of_text(data)));
@@ -146,13 +125,10 @@ impl Decoder for Reader {
         if let Some(error) = choice.error {
             return Err(Halt::Refused(Refusal::of_text(error.get())));
         }
-        let lone_text = choice.delta.as_ref().and_then(Delta::lone_text);
         // Perplexity repeats the whole message beside each delta.
         let is_whole =
             choice.delta.is_none() && choice.message.is_some() && draft.blocks.is_empty();
-        if let Some(delta) =
-            choice.delta.or_else(|| choice.message.filter(|_| is_whole).map(|it| *it))
-        {
+        if let Some(delta) = choice.delta.or(choice.message.filter(|_| is_whole)) {
             let size = draft.size();
             self.delta(delta, draft)?;
             // Some servers give a reason after each call, so the reply was not whole after all.
@@ -170,9 +146,6 @@ impl Decoder for Reader {
                 return Err(Failure::gave_up(reason).into());
             }
             _ => drop(draft.stop.get_or_insert(StopReason::Stop)),
-        }
-        if let Some(string) = lone_text.filter(|_| draft.stop.is_none()) {
-            self.frame.learn(data, string);
         }
         Ok(Flow::More)
     }
