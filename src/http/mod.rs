@@ -25,22 +25,22 @@ const MAX_REDIRECTS: usize = 5;
 /// Connection pools, built on first use. Clones share them.
 #[derive(Clone, Default)]
 pub struct Http {
-    pools: Arc<Mutex<HashMap<Route, Arc<Pool>>>>,
+    pools: Arc<Mutex<HashMap<PoolKey, Arc<Pool>>>>,
 }
 
 /// The settings that a pool is built with. Queries that agree on them share connections.
 #[derive(PartialEq, Eq, Hash)]
-struct Route {
-    /// Loading the system's certificates is slow, so a route with no TLS goes without.
+struct PoolKey {
+    /// `None` for plain HTTP, because loading the system's certificates is slow.
     roots: Option<tls::ExtraRoots>,
-    /// The variable and its value.
+    /// The name and value of the proxy variable that applies.
     proxy: Option<(&'static str, String)>,
     no_proxy: String,
 }
 
 struct Pool {
     client: reqwest::Client,
-    has_answered: AtomicBool,
+    has_responded: AtomicBool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,33 +57,34 @@ pub enum Error {
 }
 
 impl Http {
-    /// A redirect that is not followed comes back as the response.
+    /// Retries once if a reused connection fails. A redirect that is not followed is returned as
+    /// the response.
     pub async fn send(&self, request: Request, env: &Env) -> Result<Response, Error> {
         let url = request.url().clone();
-        let pool = self.pool(Route::new(&url, env))?;
-        let spare = request.try_clone().filter(|_| pool.has_answered.load(Ordering::Relaxed));
-        let result = match (pool.client.execute(request).await, spare) {
+        let pool = self.pool(PoolKey::new(&url, env))?;
+        let retry = request.try_clone().filter(|_| pool.has_responded.load(Ordering::Relaxed));
+        let result = match (pool.client.execute(request).await, retry) {
             // The server may have closed a kept-alive connection just as it was picked.
-            (Err(error), Some(spare)) if !error.is_connect() => pool.client.execute(spare).await,
+            (Err(error), Some(retry)) if !error.is_connect() => pool.client.execute(retry).await,
             (result, _) => result,
         };
-        let response = result.map_err(|error| explain(&error, &url, &Route::new(&url, env)))?;
-        pool.has_answered.store(true, Ordering::Relaxed);
+        let response = result.map_err(|error| explain(&error, &url, &PoolKey::new(&url, env)))?;
+        pool.has_responded.store(true, Ordering::Relaxed);
         Ok(response)
     }
 
-    fn pool(&self, route: Route) -> Result<Arc<Pool>, Error> {
+    fn pool(&self, key: PoolKey) -> Result<Arc<Pool>, Error> {
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pool) = pools.get(&route) {
+        if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
         }
-        let pool = Arc::new(Pool { client: route.client()?, has_answered: AtomicBool::new(false) });
-        pools.insert(route, pool.clone());
+        let pool = Arc::new(Pool { client: key.client()?, has_responded: AtomicBool::new(false) });
+        pools.insert(key, pool.clone());
         Ok(pool)
     }
 }
 
-impl Route {
+impl PoolKey {
     fn new(url: &Url, env: &Env) -> Self {
         let is_https = url.scheme() == "https";
         let [lower, upper] =
@@ -127,7 +128,8 @@ impl Route {
     }
 }
 
-/// Headers such as `x-api-key` would follow to another host, and the other redirects drop the body.
+/// Follows only 307 and 308 redirects within one origin. Other statuses drop the body, and another
+/// origin would receive headers such as `x-api-key`.
 fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
     let keeps_body =
         matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
@@ -139,7 +141,7 @@ fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
     }
 }
 
-/// An address that means something else to a proxy than it does here.
+/// Whether the host is a loopback or link-local address, which a proxy could not reach.
 pub fn is_local(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
@@ -149,7 +151,7 @@ pub fn is_local(url: &Url) -> bool {
     }
 }
 
-/// The start of a body, for answers that are meant to be small. One that breaks off gives what came.
+/// Reads at most `limit` bytes of the body. If the connection breaks, returns what has arrived.
 pub async fn read_up_to(response: &mut Response, limit: usize) -> Vec<u8> {
     let mut body = Vec::new();
     while body.len() < limit
@@ -167,13 +169,13 @@ pub fn root_cause(error: &reqwest::Error) -> String {
     chain.last().map_or_else(|| error.to_string(), ToString::to_string)
 }
 
-fn explain(error: &reqwest::Error, url: &Url, route: &Route) -> Error {
+fn explain(error: &reqwest::Error, url: &Url, key: &PoolKey) -> Error {
     let server = url.origin().ascii_serialization();
     let mut cause = root_cause(error);
     if let Some(failure) = tls::failure_in(error) {
-        return Error::Tls { server, cause: tls::explain(failure, route.roots.as_ref()) };
+        return Error::Tls { server, cause: tls::explain(failure, key.roots.as_ref()) };
     }
-    if let Some((name, _)) = route.proxy {
+    if let Some((name, _)) = key.proxy {
         cause += &format!(" ({name} is set)");
     }
     if error.is_connect() {

@@ -28,13 +28,13 @@ pub struct Parser {
 
 #[derive(Default)]
 struct Fields {
-    /// Each line is an event's data.
-    is_bare: bool,
+    /// JSON Lines mode: each line is the data of one event.
+    is_json_lines: bool,
     name: Vec<u8>,
     data: Vec<u8>,
     has_data: bool,
-    /// They hold an event that was handed out, and are cleared before the next line.
-    spent: bool,
+    /// The fields hold an event that was already returned, and are cleared before the next line.
+    is_emitted: bool,
 }
 
 impl Parser {
@@ -45,17 +45,17 @@ impl Parser {
 
     /// For JSON Lines, where each line is an event with no name.
     pub fn of_lines(limit: usize) -> Self {
-        Self { fields: Fields { is_bare: true, ..Fields::default() }, ..Self::new(limit) }
+        Self { fields: Fields { is_json_lines: true, ..Fields::default() }, ..Self::new(limit) }
     }
 
-    /// Takes bytes from `input` up to the end of the next event. `None` means that all are taken.
+    /// Consumes `input` up to the end of the next event. Returns `None` if it runs out first.
     pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Event<'_>>, TooLong> {
         while let Some(&first) = input.first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
                 *input = &input[1..];
                 continue;
             }
-            if self.fields.spent {
+            if self.fields.is_emitted {
                 self.fields.clear();
             }
             let end = memchr::memchr2(b'\n', b'\r', input);
@@ -81,7 +81,7 @@ impl Parser {
 
     /// The last event of a body that ends without a blank line. It may have been cut short.
     pub fn finish(&mut self) -> Option<Event<'_>> {
-        if self.fields.spent {
+        if self.fields.is_emitted {
             return None;
         }
         let line = std::mem::take(&mut self.line);
@@ -93,13 +93,13 @@ impl Fields {
     /// Whether this line completes an event.
     fn add(&mut self, line: &[u8]) -> bool {
         if line.is_empty() {
-            self.spent = true;
+            self.is_emitted = true;
             return self.has_data;
         }
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        if self.is_bare {
+        if self.is_json_lines {
             line.clone_into(&mut self.data);
-            self.spent = true;
+            self.is_emitted = true;
             return true;
         }
         let (field, value) = match memchr::memchr(b':', line) {
@@ -131,6 +131,6 @@ impl Fields {
         self.name.clear();
         self.data.clear();
         self.has_data = false;
-        self.spent = false;
+        self.is_emitted = false;
     }
 }

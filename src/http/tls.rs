@@ -25,7 +25,7 @@ impl ExtraRoots {
     }
 }
 
-/// With no `roots` the configuration trusts nobody, which suits plain HTTP.
+/// Without `roots`, no certificate is trusted. That is enough for plain HTTP.
 pub fn config(roots: Option<&ExtraRoots>) -> Result<ClientConfig, rustls::Error> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone())
@@ -33,7 +33,8 @@ pub fn config(roots: Option<&ExtraRoots>) -> Result<ClientConfig, rustls::Error>
     let builder = match roots {
         None => builder.with_root_certificates(RootCertStore::empty()),
         Some(ExtraRoots(files)) => {
-            // As in Node, a file that cannot be read stops nothing. `explain` names it if it matters.
+            // As in Node, an unreadable file is ignored. If verification then fails, `explain`
+            // names the file.
             let extra = files.iter().filter_map(|(_, path)| read(path).ok()).flatten();
             let verifier = Verifier::new_with_extra_roots(extra, provider)?;
             builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))

@@ -1,4 +1,4 @@
-//! Lets a higher layer see a request leave and its answer come.
+//! Lets a higher layer, such as telemetry, observe each request and its response.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::env::Env;
 
 /// Called before each request, to which it may add headers.
 pub type Watch = Arc<dyn Fn(&mut Request) -> Report + Send + Sync>;
-/// Dropped uncalled if the request is given up.
+/// Called with the result. If the request is cancelled, it is dropped without being called.
 pub type Report = Box<dyn FnOnce(&Result<Response, Error>) + Send>;
 
 impl Http {

@@ -5,13 +5,14 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
+use url::Url;
 
 use crate::files::yaml::lenient;
 use crate::protocol::Object;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
-/// As good as no limit, and small enough to add to a clock.
+/// Effectively unlimited, but small enough that adding it to an `Instant` cannot overflow.
 pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
 const MAX_SERVERS: usize = 100;
 const COMMON_KEYS: [&str; 10] = [
@@ -82,6 +83,11 @@ pub fn declared(manifest: &Value, option: &Value) -> Declared {
         servers.truncate(MAX_SERVERS);
     }
     Declared { servers, problems }
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "`url` must be an http:// or https:// address".into())
 }
 
 pub(super) fn skipped(name: &str, cause: &str) -> String {
@@ -195,7 +201,7 @@ impl Fields<'_> {
     fn url(&self) -> Result<String, String> {
         let url = self.text("url")?.ok_or("it needs `url`")?;
         if !url.contains("${") {
-            super::endpoint::parse_url(&url)?;
+            parse_url(&url)?;
         }
         Ok(url)
     }
@@ -242,7 +248,7 @@ impl Fields<'_> {
     }
 }
 
-/// YAML reads an unquoted `8080` or `true` as no text, though text is meant.
+/// Also accepts numbers and booleans, since YAML parses an unquoted `8080` or `true` as those.
 fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),

@@ -1,4 +1,4 @@
-//! One connection to one server, from the handshake to its end, and the words for its failures.
+//! One connection to one server, from handshake to shutdown, and its error messages.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -15,9 +15,9 @@ use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::config::{Pairs, Server, Transport};
-use super::endpoint::{self, Endpoint};
-use super::legacy::Legacy;
-use super::wire::{Carrier, MAX_MESSAGE_BYTES, Traffic, Wire, WireError};
+use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::legacy::LegacySse;
+use super::wire::{Carrier, TrackedTransport, TransportState};
 use crate::env::Env;
 use crate::files::{self, text};
 use crate::http::Http;
@@ -38,8 +38,8 @@ const WINDOWS_VARIABLES: [&str; 14] = [
 ];
 const KEPT_STDERR_BYTES: usize = 8 << 10;
 const MAX_QUOTE_CHARS: usize = 1_000;
-/// For cancellations to go out, and again for the transport to close.
-const FAREWELL: Duration = Duration::from_millis(500);
+/// How long to wait for cancellations to be sent, and then again for the transport to close.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) struct Connection {
     pub peer: Peer<RoleClient>,
@@ -47,9 +47,9 @@ pub(super) struct Connection {
     other_end: OtherEnd,
 }
 
-/// What can tell why a server no longer answers.
+/// The state needed to explain why a server stopped responding.
 struct OtherEnd {
-    traffic: Arc<Traffic>,
+    traffic: Arc<TransportState>,
     child: Option<Resident>,
 }
 
@@ -76,20 +76,20 @@ impl Connection {
                 (Carrier::http(Endpoint::new(url, headers, http, env)?), None)
             }
             Transport::Sse { url, headers } => {
-                let opening = Legacy::open(Endpoint::new(url, headers, http, env)?);
+                let opening = LegacySse::open(Endpoint::new(url, headers, http, env)?);
                 let opened = timeout_at(deadline, opening).await.map_err(|_| late(limit))?;
                 let explain = |error| quote(&endpoint::explain(&error, env), workspace);
                 (Carrier::Sse(Box::new(opened.map_err(explain)?)), None)
             }
         };
-        let traffic = Arc::new(Traffic { changes, ..Traffic::default() });
+        let traffic = Arc::new(TransportState { changes, ..TransportState::default() });
         let other_end = OtherEnd { traffic: traffic.clone(), child };
         let client = ClientConfig::new(
             ClientCapabilities::default(),
             Implementation::new("gitagent", env!("CARGO_PKG_VERSION")),
         )
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        match timeout_at(deadline, client.serve(Wire { carrier, traffic })).await {
+        match timeout_at(deadline, client.serve(TrackedTransport { carrier, traffic })).await {
             Ok(Ok(service)) => Ok(Self {
                 peer: service.peer().clone(),
                 service: Mutex::new(Some(service)),
@@ -127,14 +127,15 @@ impl Connection {
         }
     }
 
-    /// A server that takes too long over any step is left, or killed.
+    /// Shuts down gracefully. A server that is too slow is abandoned, or killed if it is a child
+    /// process.
     pub async fn close(&self) {
         let Some(mut service) = self.service.lock().take() else { return };
         if !self.has_ended() {
             let mut calls = self.other_end.traffic.open_calls.subscribe();
-            timeout(FAREWELL, calls.wait_for(HashSet::is_empty)).await.ok();
+            timeout(CLOSE_TIMEOUT, calls.wait_for(HashSet::is_empty)).await.ok();
         }
-        service.close_with_timeout(FAREWELL).await.ok();
+        service.close_with_timeout(CLOSE_TIMEOUT).await.ok();
         if let Some(child) = &self.other_end.child {
             child.stop().await;
         }

@@ -21,25 +21,26 @@ const MAX_IMAGES: usize = 20;
 const MAX_KIND_CHARS: usize = 40;
 
 #[derive(Default)]
-struct Gathered {
+struct OutputBuilder {
     lines: Vec<String>,
     images: Vec<Image>,
 }
 
-/// rmcp reads a result as a whole, so one block of a kind that it does not know would lose all the
-/// others, after the tool has acted. Each such block becomes text.
-pub(super) fn salvage(result: &mut ServerResult) {
+/// Replaces content blocks that rmcp cannot parse with text blocks. Otherwise one unknown block
+/// would lose the whole result, after the tool has already run.
+pub(super) fn repair_result(result: &mut ServerResult) {
     let ServerResult::CustomResult(custom) = result else { return };
     let fields = &mut custom.0;
-    if (mend::<ContentBlock>(fields, "content") || mend::<ResourceContents>(fields, "contents"))
-        && let Ok(mended) = serde_json::from_value(fields.clone())
+    if (replace_unknown_blocks::<ContentBlock>(fields, "content")
+        || replace_unknown_blocks::<ResourceContents>(fields, "contents"))
+        && let Ok(repaired) = serde_json::from_value(fields.clone())
     {
-        *result = mended;
+        *result = repaired;
     }
 }
 
 /// False if the result has no such list.
-fn mend<Block: DeserializeOwned>(result: &mut Value, key: &str) -> bool {
+fn replace_unknown_blocks<Block: DeserializeOwned>(result: &mut Value, key: &str) -> bool {
     let Some(Value::Array(blocks)) = result.get_mut(key) else { return false };
     for block in blocks.iter_mut().filter(|block| Block::deserialize(&**block).is_err()) {
         let kind = text::head(block["type"].as_str().unwrap_or("unknown"), MAX_KIND_CHARS);
@@ -53,20 +54,20 @@ fn mend<Block: DeserializeOwned>(result: &mut Value, key: &str) -> bool {
 
 pub(super) fn of_call(result: CallToolResult, secrets: &Secrets) -> Output {
     let blocks: Vec<_> = result.content.into_iter().map(|block| json!(block)).collect();
-    let mut gathered = Gathered::default();
-    blocks.iter().for_each(|block| gathered.add(block));
-    if let Some(data) = result.structured_content.filter(|data| says_more(data, &blocks)) {
+    let mut builder = OutputBuilder::default();
+    blocks.iter().for_each(|block| builder.add(block));
+    if let Some(data) = result.structured_content.filter(|data| adds_information(data, &blocks)) {
         let mut data = data.to_string();
         secrets.mask_json(&mut data);
-        gathered.lines.push(data);
+        builder.lines.push(data);
     }
-    gathered.finish(secrets)
+    builder.finish(secrets)
 }
 
 pub(super) fn of_resource(result: ReadResourceResult, secrets: &Secrets) -> Output {
-    let mut gathered = Gathered::default();
-    result.contents.into_iter().for_each(|part| gathered.add_resource(&json!(part)));
-    gathered.finish(secrets)
+    let mut builder = OutputBuilder::default();
+    result.contents.into_iter().for_each(|part| builder.add_resource(&json!(part)));
+    builder.finish(secrets)
 }
 
 /// Masking comes first, since a cut could split a secret.
@@ -77,7 +78,7 @@ pub(super) fn bounded(lines: &[String], secrets: &Secrets) -> String {
     }
 }
 
-impl Gathered {
+impl OutputBuilder {
     fn add(&mut self, block: &Value) {
         let field = |name| block[name].as_str().unwrap_or_default();
         match field("type") {
@@ -134,9 +135,9 @@ impl Gathered {
     }
 }
 
-/// Most servers repeat their structured result in the blocks, each in a wrapping of its own, and
-/// the model should not pay for it twice.
-fn says_more(data: &Value, blocks: &[Value]) -> bool {
+/// Whether the structured result has data that the content blocks lack. Most servers send it in
+/// both, and the model should not receive it twice.
+fn adds_information(data: &Value, blocks: &[Value]) -> bool {
     let mut said = HashSet::new();
     for block in blocks {
         collect_leaves(block, &mut said);

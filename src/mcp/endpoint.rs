@@ -1,14 +1,19 @@
-//! Where a remote server is, and what to say when it cannot be reached.
+//! A remote server's URL and headers, and the errors of the transports.
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use url::Url;
 
-use super::config::Pairs;
-use super::wire::WireError;
+use super::config::{Pairs, parse_url};
 use crate::env::Env;
 use crate::http::{Http, direct};
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// The error type of all three transports. rmcp's HTTP error has variants for the other two as
+/// well.
+pub(super) type WireError = StreamableHttpError<reqwest::Error>;
 
 pub(super) struct Endpoint {
     pub url: Url,
@@ -34,11 +39,6 @@ impl Endpoint {
         let client = direct::client(http, &url, env).map_err(|error| error.to_string())?;
         Ok(Self { url, headers, client })
     }
-}
-
-pub(super) fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "`url` must be an http:// or https:// address".into())
 }
 
 /// Names no more of the URL than its origin, since the rest may hold a key.

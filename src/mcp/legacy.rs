@@ -7,14 +7,13 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 
-use super::endpoint::Endpoint;
-use super::wire::{MAX_MESSAGE_BYTES, WireError};
+use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
 use crate::http::{read_up_to, sse};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const MAX_ERROR_BODY: usize = 64 << 10;
 
-pub(super) struct Legacy {
+pub(super) struct LegacySse {
     /// Where messages are posted.
     endpoint: Endpoint,
     stream: Response,
@@ -22,7 +21,7 @@ pub(super) struct Legacy {
     unread: Bytes,
 }
 
-impl Legacy {
+impl LegacySse {
     pub async fn open(endpoint: Endpoint) -> Result<Self, WireError> {
         let request = endpoint.client.get(endpoint.url.clone()).headers(endpoint.headers.clone());
         let stream = fetch(request.header(ACCEPT, EVENT_STREAM)).await?;
@@ -54,7 +53,7 @@ impl Legacy {
         }
     }
 
-    /// Passes over events that are no messages. Loses nothing when cancelled.
+    /// Skips events that are not JSON-RPC messages. Cancel-safe.
     pub async fn receive(&mut self) -> Result<ServerJsonRpcMessage, WireError> {
         loop {
             if let Ok(message) = serde_json::from_str(&self.next_event(&["", "message"]).await?) {

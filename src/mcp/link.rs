@@ -27,7 +27,7 @@ pub(super) struct Link {
 #[derive(Default)]
 struct Warnings {
     waiting: Vec<String>,
-    /// A list that is read many times has the same flaws each time.
+    /// Warnings already reported, so that listing the tools again does not repeat them.
     given: HashSet<String>,
 }
 

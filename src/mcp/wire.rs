@@ -1,5 +1,6 @@
-//! The three transports as one, which also takes note of what passes. rmcp's handlers run as tasks
-//! of their own, so they may hear of a changed list only after the result that followed it.
+//! Wraps the three transports as one, and tracks open calls and list changes. Changes are counted
+//! here because rmcp runs its handlers as separate tasks, which may see a notification only after
+//! the result that followed it.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,28 +16,22 @@ use rmcp::model::{
 };
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, Transport};
 use tokio::io::{Empty, Sink, empty, sink};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 
-use super::endpoint::Endpoint;
-use super::legacy::Legacy;
+use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::legacy::LegacySse;
 
-pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// A broken event stream is resumed for some two seconds; a call that waits on it then fails.
 const RESUME_ATTEMPTS: usize = 3;
 const FIRST_RESUME_DELAY: Duration = Duration::from_millis(250);
 
-/// It has a case for all that the other two transports can meet.
-pub(super) type WireError = StreamableHttpError<reqwest::Error>;
-
-pub(super) struct Wire {
+pub(super) struct TrackedTransport {
     pub carrier: Carrier,
-    pub traffic: Arc<Traffic>,
+    pub traffic: Arc<TransportState>,
 }
 
 pub(super) enum Carrier {
@@ -47,11 +42,11 @@ pub(super) enum Carrier {
         writer: Box<AsyncRwTransport<RoleClient, Empty, ChildStdin>>,
     },
     Http(StreamableHttpClientTransport<reqwest::Client>),
-    Sse(Box<Legacy>),
+    Sse(Box<LegacySse>),
 }
 
 #[derive(Default)]
-pub(super) struct Traffic {
+pub(super) struct TransportState {
     /// How often the server has said that its tools or resources changed.
     pub changes: Arc<AtomicU64>,
     /// Calls that the server has neither answered nor been told to cancel.
@@ -88,13 +83,13 @@ impl Carrier {
     }
 }
 
-impl Traffic {
-    fn settle(&self, id: Option<&RequestId>) {
+impl TransportState {
+    fn finish_call(&self, id: Option<&RequestId>) {
         self.open_calls.send_if_modified(|calls| id.is_some_and(|id| calls.remove(id)));
     }
 }
 
-impl Transport<RoleClient> for Wire {
+impl Transport<RoleClient> for TrackedTransport {
     type Error = WireError;
 
     fn send(
@@ -118,7 +113,7 @@ impl Transport<RoleClient> for Wire {
         }
         let traffic = self.traffic.clone();
         self.carrier.send(message).inspect(move |sent| {
-            traffic.settle(cancelled.or(opened.filter(|_| sent.is_err())).as_ref());
+            traffic.finish_call(cancelled.or(opened.filter(|_| sent.is_err())).as_ref());
         })
     }
 
@@ -131,10 +126,10 @@ impl Transport<RoleClient> for Wire {
         let mut message = received.map_err(|cause| self.traffic.end.get_or_init(|| cause)).ok()?;
         match &mut message {
             JsonRpcMessage::Response(response) => {
-                self.traffic.settle(Some(&response.id));
-                super::content::salvage(&mut response.result);
+                self.traffic.finish_call(Some(&response.id));
+                super::content::repair_result(&mut response.result);
             }
-            JsonRpcMessage::Error(error) => self.traffic.settle(error.id.as_ref()),
+            JsonRpcMessage::Error(error) => self.traffic.finish_call(error.id.as_ref()),
             JsonRpcMessage::Notification(notice) => {
                 if let ServerNotification::ToolListChangedNotification(_)
                 | ServerNotification::ResourceListChangedNotification(_) = notice.notification

@@ -1,19 +1,23 @@
-//! The headers that one provider or one field of a request needs, other than credentials.
+//! Headers required by a specific provider or request field, other than credentials.
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
+use super::api::Api;
 use super::failure::Failure;
 use super::provider::{ANTHROPIC_HEADERS, ANTHROPIC_WORKSPACE};
-use super::wire::{Api, BINDING_BETA, Context, segment};
+use super::urls::encode_segment;
+use super::wire::{BINDING_BETA, RequestContext};
 use crate::env::Env;
 
 const BETA: &str = "anthropic-beta";
 
-pub fn add(headers: &mut HeaderMap, context: &Context, env: &Env) -> Result<(), Failure> {
-    let Context { model, params, setup } = context;
+pub fn add(headers: &mut HeaderMap, context: &RequestContext, env: &Env) -> Result<(), Failure> {
+    let RequestContext { model, params, setup } = context;
     match model.info.provider.as_str() {
         // This sends a session's requests to the server that has its prompt in the cache.
-        "xai" => set(headers, "x-grok-conv-id", &segment(&setup.session_id), "The session's id")?,
+        "xai" => {
+            set(headers, "x-grok-conv-id", &encode_segment(&setup.session_id), "The session's id")?
+        }
         "anthropic" => {
             if let Some(id) = env.get(ANTHROPIC_WORKSPACE).filter(|id| !id.trim().is_empty()) {
                 set(headers, "anthropic-workspace-id", id, ANTHROPIC_WORKSPACE)?;

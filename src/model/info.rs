@@ -16,7 +16,7 @@ pub struct ModelInfo {
     pub reasoning: bool,
     #[serde(rename = "input", serialize_with = "input_kinds")]
     pub takes_images: bool,
-    /// By rising size of prompt. Empty when the price is unknown.
+    /// Price tiers, in ascending order of prompt size. Empty when the price is unknown.
     #[serde(rename = "cost", serialize_with = "first_tier")]
     pub prices: Vec<Price>,
     pub context_window: u64,
@@ -50,8 +50,8 @@ impl ModelInfo {
         !self.prices.is_empty()
     }
 
-    /// The four counts with their total and cost.
-    pub(super) fn bill(&self, usage: Usage) -> Usage {
+    /// Fills in the total tokens and the cost of `usage`.
+    pub(super) fn with_cost(&self, usage: Usage) -> Usage {
         let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
         let prompt = usage.input_tokens.saturating_add(cached);
         let price = self.prices.iter().rfind(|price| prompt > price.above).or(self.prices.first());

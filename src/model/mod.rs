@@ -1,35 +1,44 @@
 //! Model strings, providers and their wire APIs.
 //!
-//! A [`Model`] says where requests go and with which key. A [`Client`] turns a provider-neutral
-//! history into one request and its stream into one whole reply, or a [`Failure`] named by its
-//! remedy. It never returns part of an answer.
+//! A [`Model`] says where requests go and with which key. A [`Client`] encodes a provider-neutral
+//! history as a request, and decodes the stream into a complete reply or a [`Failure`]. It never
+//! returns a partial reply.
 
+mod api;
+mod api_error;
 mod auth;
+mod aws_event_stream;
 mod catalog;
+mod classify;
 mod client;
-mod cut_prompt;
-mod draft;
+mod error_text;
 mod failure;
-mod frames;
-mod handover;
 mod headers;
+mod history_adapter;
 mod images;
 mod info;
+mod names;
 mod ollama;
 mod params;
 mod provider;
+mod reply_builder;
 mod resolve;
+mod setup;
 pub mod size;
 mod spec;
 mod stream;
 mod surrogates;
+mod truncation;
+mod urls;
 mod wire;
-mod wording;
 
-pub use client::{Client, Progress, Setup};
+pub use auth::MissingKey;
+pub use client::Client;
 pub use failure::{Failure, FailureKind};
 pub use info::{ModelInfo, Price};
 pub use provider::{default_of, is_endpoint_variable};
-pub use resolve::{Listing, MissingKey, Model, NoProvider, Role, default_model, list_models};
+pub use reply_builder::Progress;
+pub use resolve::{Listing, Model, NoProvider, Role, default_model, list_models};
+pub use setup::Setup;
 pub use spec::ResolveError;
 pub use stream::read_body;

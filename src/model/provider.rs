@@ -1,8 +1,8 @@
-//! Providers, as rows of data over the wire APIs.
+//! The table of providers: wire APIs, base URLs and key variables.
 
 use std::borrow::Cow;
 
-use super::wire::Api::{self, Chat, Converse, Gemini, Messages, Responses};
+use super::api::Api::{self, Chat, Converse, Gemini, Messages, Responses};
 use crate::env::Env;
 
 pub const MODEL_BASE_URL: &str = "GITAGENT_MODEL_BASE_URL";
@@ -15,7 +15,7 @@ pub struct Provider {
     /// Each API that it serves, with its base URL. The first is for models that we do not know.
     /// `{NAME}` stands for a variable.
     pub routes: &'static [(Api, &'static str)],
-    /// Variables that hold its key; the first that is set wins. None means `<ID>_API_KEY`.
+    /// Variables that hold its key; the first that is set wins. Empty means `<ID>_API_KEY`.
     pub keys: &'static [&'static str],
     /// Variables that replace its base URL.
     pub url_variables: &'static [&'static str],
@@ -46,8 +46,8 @@ const BEDROCK: &str = "amazon-bedrock";
 pub const OLLAMA: &str = "ollama";
 pub const VERTEX: &str = "google-vertex";
 
-/// In the order in which a default model is looked for. A provider has no default when people set
-/// its key for other reasons, or when the account decides which models exist.
+/// Listed in the order in which a default model is chosen. A provider has no default model if its
+/// key is often set for other purposes, or if the available models depend on the account.
 #[rustfmt::skip]
 pub const PROVIDERS: &[Provider] = &[
     Provider::new("anthropic", &[(Messages, "https://api.anthropic.com")])
@@ -129,6 +129,20 @@ pub fn find(id: &str) -> Option<&'static Provider> {
     PROVIDERS.iter().find(|provider| provider.id == id)
 }
 
+/// The name of `api` in the SDK and the journal.
+pub fn api_name(api: Api, provider: &str) -> &'static str {
+    match (api, provider) {
+        (Chat, _) => "openai-completions",
+        (Responses, AZURE) => "azure-openai-responses",
+        (Responses, _) => "openai-responses",
+        (Messages, _) => "anthropic-messages",
+        (Gemini, VERTEX) => "google-vertex",
+        (Gemini, _) => "google-generative-ai",
+        (Converse, _) => "bedrock-converse-stream",
+        (Api::Ollama, _) => "ollama-chat",
+    }
+}
+
 /// The variables that may hold the key of a provider, known or not.
 pub fn key_variables(id: &str) -> Vec<Cow<'static, str>> {
     match find(id).map(|provider| provider.keys) {
@@ -155,7 +169,7 @@ pub fn fill(template: &'static str, env: &Env) -> Result<String, &'static str> {
     Ok(format!("{before}{value}{after}"))
 }
 
-/// Whether `text` can go into a host name without making it another host's.
+/// Whether `text` is a single DNS label, so that inserting it cannot change a URL's domain.
 pub fn is_host_label(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use url::Url;
 
-use super::auth::Access;
+use super::api::Api;
+use super::auth::{Endpoint, MissingKey};
 use super::catalog::{self, Flag, Row};
 use super::info::ModelInfo;
 use super::provider::{self, AZURE, MODEL_BASE_URL, OLLAMA, PROVIDERS, Provider};
@@ -12,12 +13,12 @@ use super::spec::{
     ResolveError, azure_deployment, azure_url, infer_provider, ollama_url, parse_url, split_url,
     unknown_provider,
 };
-use super::wire::Api;
 use crate::env::Env;
 
 const ASSUMED_WINDOW: u64 = 128_000;
 const ASSUMED_OUTPUT: u64 = 32_000;
-/// The provider of a model that has an address and no prefix, so that no real provider's key goes there.
+/// The provider name for a model with a URL but no prefix, so that no real provider's key is sent
+/// there.
 const UNNAMED: &str = "custom";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,14 +37,10 @@ pub struct Model {
     pub(super) row: Option<Row>,
     /// The id that requests carry, which on Azure is a deployment's.
     pub(super) wire_id: String,
-    /// The user gave the address, so the server may be anything.
+    /// The user set the base URL, so the server may not be the provider's own.
     pub(super) is_custom: bool,
-    pub(super) access: Access,
+    pub(super) endpoint: Endpoint,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct MissingKey(pub(super) String);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -103,17 +100,17 @@ impl Model {
                 let url = parse_url(url, MODEL_BASE_URL)?;
                 Ok(Self::new(provider, &id, None, Api::Chat, Ok(url), true, env))
             }
-            (None, None, Some(known)) => Self::of_provider(known, &id, env),
+            (None, None, Some(known)) => Self::from_provider(known, &id, env),
             (None, None, None) => Err(unknown_provider(provider, &id)),
         }
     }
 
     /// The error names the variable to set. A custom endpoint needs no key.
     pub fn check_key(&self) -> Result<(), MissingKey> {
-        self.access.check(self)
+        self.endpoint.check(&self.info, self.api, self.is_custom)
     }
 
-    fn of_provider(provider: &Provider, id: &str, env: &Env) -> Result<Self, ResolveError> {
+    fn from_provider(provider: &Provider, id: &str, env: &Env) -> Result<Self, ResolveError> {
         let row = catalog::find(provider.id, id);
         let (api, template) = route(provider, row.as_ref());
         let named = provider.url_variables.iter().find_map(|&name| Some((name, env.get(name)?)));
@@ -160,7 +157,7 @@ impl Model {
         let base_url = url.as_ref().map_or("", |url| url.as_str().trim_end_matches('/'));
         Self {
             info: describe(provider, id, row.as_ref(), api, base_url),
-            access: Access::new(provider, api, url, env),
+            endpoint: Endpoint::new(provider, api, url, env),
             wire_id: id.into(),
             other_api: None,
             api,
@@ -172,7 +169,7 @@ impl Model {
     pub(super) fn switch_api(&mut self) {
         if let Some(other) = &mut self.other_api {
             std::mem::swap(&mut self.api, other);
-            self.info.api = self.api.name(&self.info.provider);
+            self.info.api = provider::api_name(self.api, &self.info.provider);
         }
     }
 
@@ -181,12 +178,18 @@ impl Model {
     }
 
     /// Whether requests go to this provider's own service.
-    pub(super) fn is_at(&self, provider: &str) -> bool {
+    pub(super) fn is_hosted_by(&self, provider: &str) -> bool {
         self.info.provider == provider && !self.is_custom
     }
 
+    /// Whether this is one of Mistral's models, whose rules for messages apply on any server.
+    pub(super) fn is_mistral(&self) -> bool {
+        let id = self.info.id.to_ascii_lowercase();
+        self.info.provider == "mistral" || id.contains("stral") || id.contains("xtral")
+    }
+
     /// A model to suggest in place of this one.
-    pub(super) fn successor(&self) -> Option<String> {
+    pub(super) fn replacement(&self) -> Option<String> {
         let provider = provider::find(&self.info.provider)?;
         let is_current = |row: &Row| row.provider == provider.id && !row.has(Flag::Legacy);
         let id = catalog::nearest(provider.id, &self.info.id)
@@ -201,8 +204,8 @@ impl Model {
 pub fn default_model(env: &Env) -> Result<String, NoProvider> {
     let usable = |provider: &Provider| {
         let id = provider.default_model?;
-        let model = Model::of_provider(provider, id, env).ok()?;
-        (model.access.has_key() && model.check_key().is_ok()).then(|| model.info.label())
+        let model = Model::from_provider(provider, id, env).ok()?;
+        (model.endpoint.has_key() && model.check_key().is_ok()).then(|| model.info.label())
     };
     PROVIDERS.iter().find_map(usable).ok_or(NoProvider)
 }
@@ -217,7 +220,7 @@ pub fn list_models(env: &Env) -> Vec<Listing> {
             info: describe(row.provider, row.id, Some(&row), api, url),
             key_variable: provider::key_variables(row.provider).swap_remove(0).into(),
             has_key: *has_key.entry(row.provider).or_insert_with(|| {
-                Model::of_provider(provider, row.id, env).is_ok_and(|it| it.check_key().is_ok())
+                Model::from_provider(provider, row.id, env).is_ok_and(|it| it.check_key().is_ok())
             }),
             is_legacy: row.has(Flag::Legacy),
         })
@@ -234,7 +237,7 @@ fn describe(provider: &str, id: &str, row: Option<&Row>, api: Api, base_url: &st
     ModelInfo {
         id: id.into(),
         name: row.map_or(id, |row| row.name).into(),
-        api: api.name(provider),
+        api: provider::api_name(api, provider),
         provider: provider.into(),
         base_url: base_url.into(),
         reasoning: row.is_some_and(|row| row.has(Flag::Reasoning)),

@@ -1,15 +1,15 @@
-//! About how many bytes of text a request takes, from which its tokens are estimated.
+//! Estimates the size of a request in bytes, and from that its tokens.
 
 use serde_json::Value;
 
-use super::client::Setup;
+use super::setup::Setup;
 use crate::protocol::{Item, Object, Part, ToolSpec};
 
 pub const BYTES_PER_TOKEN: usize = 4;
 /// An image costs some 1,500 tokens, whatever its size in bytes.
 const IMAGE_BYTES: usize = 1_500 * BYTES_PER_TOKEN;
-/// Roles, ids and brackets.
-const FRAME_BYTES: usize = 32;
+/// Per-message overhead: roles, ids and punctuation.
+const OVERHEAD_BYTES: usize = 32;
 
 pub fn estimate(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
@@ -21,7 +21,7 @@ pub fn of_setup(setup: &Setup) -> usize {
 }
 
 pub fn of_tools(tools: &[ToolSpec]) -> usize {
-    tools.iter().map(|tool| FRAME_BYTES + tool.description.len() + tool.parameters.bytes()).sum()
+    tools.iter().map(|tool| OVERHEAD_BYTES + tool.description.len() + tool.parameters.bytes()).sum()
 }
 
 pub fn of_items(items: &[Item]) -> usize {
@@ -31,16 +31,16 @@ pub fn of_items(items: &[Item]) -> usize {
 pub fn of_item(item: &Item) -> usize {
     let part_size = |part: &Part| match part {
         Part::Text { text, .. } | Part::Thinking { text, .. } => text.len(),
-        Part::Call(call) => FRAME_BYTES + call.name.len() + object_size(&call.args),
+        Part::Call(call) => OVERHEAD_BYTES + call.name.len() + object_size(&call.args),
     };
     match item {
         Item::Prompt(prompt) => {
-            FRAME_BYTES + prompt.content.len() + prompt.images.len() * IMAGE_BYTES
+            OVERHEAD_BYTES + prompt.content.len() + prompt.images.len() * IMAGE_BYTES
         }
-        Item::Reply(reply) => FRAME_BYTES + reply.parts.iter().map(part_size).sum::<usize>(),
+        Item::Reply(reply) => OVERHEAD_BYTES + reply.parts.iter().map(part_size).sum::<usize>(),
         Item::Results(results) => results
             .iter()
-            .map(|result| FRAME_BYTES + result.content.len() + result.images.len() * IMAGE_BYTES)
+            .map(|result| OVERHEAD_BYTES + result.content.len() + result.images.len() * IMAGE_BYTES)
             .sum(),
     }
 }

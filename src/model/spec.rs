@@ -1,4 +1,4 @@
-//! Model strings and addresses, as people write them.
+//! Parses the model strings and base URLs that users write.
 
 use url::Url;
 

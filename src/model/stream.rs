@@ -1,4 +1,4 @@
-//! Reads a response's body into a draft, within limits of time and size.
+//! Reads a response body into a [`ReplyBuilder`], enforcing the idle timeout and the size limits.
 
 use std::time::Duration;
 
@@ -6,41 +6,39 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::client::Progress;
-use super::draft::Draft;
-use super::failure::{Failure, Refusal, is_web_page, quote};
-use super::frames;
+use super::api_error::ApiError;
+use super::aws_event_stream;
+use super::failure::{Failure, MAX_REPLY_BYTES, is_web_page, quote};
+use super::reply_builder::{Progress, ReplyBuilder};
 use super::resolve::Model;
-use super::surrogates::Joiner;
-use super::wire::{Decoder, Flow, Halt};
+use super::surrogates::SurrogateJoiner;
+use super::wire::{self, Decoder, Flow, StreamError};
 use crate::http::{self, sse};
 use crate::protocol::Reply;
 
-/// The longest replies that models write are about a tenth of this.
-pub const MAX_REPLY: usize = 16 << 20;
 /// Framing makes a stream up to a hundred times as long as its reply.
-const MAX_STREAM: usize = 256 << 20;
-/// Where pings are a sign of work, they stretch the idle limit to this many times its length.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+/// While pings show that the model is working, the idle timeout may be extended up to this factor.
 const PINGED_IDLE_FACTOR: u32 = 6;
-/// How long a whole reply waits for its usage.
+/// How long to wait for the usage event after the reply is complete.
 const USAGE_WAIT: Duration = Duration::from_secs(5);
 /// How long to wait for the end of the body, without which the connection cannot be used again.
 const DRAIN_WAIT: Duration = Duration::from_millis(100);
 
-pub fn stalled(idle: Duration) -> Failure {
+pub fn idle_timeout(idle: Duration) -> Failure {
     Failure::transient(format!(
         "the model sent nothing for {} s. If it is only slow, raise GITAGENT_IDLE_TIMEOUT.",
         idle.as_millis() as f64 / 1e3
     ))
 }
 
-/// On success the stream is over, and `draft.stop` says whether the reply is whole.
+/// On success the stream is over, and `builder.stop` says whether the reply is complete.
 pub async fn read(
     mut response: Response,
     model: &Model,
     idle: Duration,
-    draft: &mut Draft<'_>,
-) -> Result<(), Halt> {
+    builder: &mut ReplyBuilder<'_>,
+) -> Result<(), StreamError> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let mut body = Body::new(model, content_type.unwrap_or_default());
     let mut last_progress = Instant::now();
@@ -49,130 +47,136 @@ pub async fn read(
     loop {
         let chunk = match timeout_at(deadline, response.chunk()).await {
             Ok(Ok(Some(chunk))) => chunk,
-            Ok(Ok(None)) => return body.end(draft),
-            _ if draft.stop.is_some() => return Ok(()),
+            Ok(Ok(None)) => return body.end(builder),
+            _ if builder.stop.is_some() => return Ok(()),
             Ok(Err(error)) => {
                 let cause = http::root_cause(&error);
                 return Err(Failure::transient(format!("the stream broke off: {cause}.")).into());
             }
-            Err(_) => return Err(stalled(deadline - last_progress).into()),
+            Err(_) => return Err(idle_timeout(deadline - last_progress).into()),
         };
-        let (size, stop) = (draft.size(), draft.stop);
-        let flow = body.feed(&chunk, draft)?;
+        let (size, stop) = (builder.size(), builder.stop);
+        let flow = body.feed(&chunk, builder)?;
         if flow == Flow::Done {
             // A server that keeps the body open costs only this wait and the connection.
             timeout(DRAIN_WAIT, http::read_up_to(&mut response, 4096)).await.ok();
             return Ok(());
         }
         received += chunk.len();
-        if draft.size() > MAX_REPLY || received > MAX_STREAM {
-            return Err(endless().into());
+        if builder.size() > MAX_REPLY_BYTES || received > MAX_STREAM_BYTES {
+            return Err(Failure::reply_too_long().into());
         }
         let now = Instant::now();
-        if (size, stop) != (draft.size(), draft.stop) {
+        if (size, stop) != (builder.size(), builder.stop) {
             last_progress = now;
-            deadline = now + if draft.stop.is_some() { idle.min(USAGE_WAIT) } else { idle };
+            deadline = now + if builder.stop.is_some() { idle.min(USAGE_WAIT) } else { idle };
         } else if flow == Flow::Working {
             deadline = (now + idle).min(last_progress + idle * PINGED_IDLE_FACTOR);
         }
         if now >= deadline {
-            // Pings that never pause would keep the timer from being looked at.
-            return draft.stop.map(drop).ok_or_else(|| stalled(deadline - last_progress).into());
+            // `timeout_at` never fires while chunks keep arriving, so check the deadline here too.
+            return builder
+                .stop
+                .map(drop)
+                .ok_or_else(|| idle_timeout(deadline - last_progress).into());
         }
     }
 }
 
-/// The reply in a body that has come already, with no network and no clock. The fuzzer reads so.
+/// Decodes a response body that is already in memory, with no network or timeouts. Used by the
+/// fuzzer.
 pub fn read_body<'a>(
     model: &Model,
     content_type: &str,
     chunks: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Reply, Failure> {
     let mut ignore = |_: Progress<'_>| {};
-    let (mut body, mut draft) = (Body::new(model, content_type), Draft::new(&mut ignore));
+    let (mut body, mut builder) = (Body::new(model, content_type), ReplyBuilder::new(&mut ignore));
     let last = chunks
-        .map(|chunk| body.feed(chunk, &mut draft))
+        .map(|chunk| body.feed(chunk, &mut builder))
         .find(|flow| !matches!(flow, Ok(Flow::More | Flow::Working)));
-    last.map_or_else(|| body.end(&mut draft), |flow| flow.map(drop))
-        .map_err(|halt| explain(halt, model))?;
-    let usage = model.info.bill(draft.usage);
-    draft.finish(&[]).map(|(parts, stop)| Reply { origin: model.info.origin(), parts, stop, usage })
+    last.map_or_else(|| body.end(&mut builder), |flow| flow.map(drop))
+        .map_err(|error| explain(error, model))?;
+    let usage = model.info.with_cost(builder.usage);
+    builder.finish(&[]).map(|(parts, stop)| Reply {
+        origin: model.info.origin(),
+        parts,
+        stop,
+        usage,
+    })
 }
 
-pub fn explain(halt: Halt, model: &Model) -> Failure {
-    match halt {
-        Halt::Failed(failure) => failure,
-        Halt::Refused(refusal) => refusal.into_failure(model),
+pub fn explain(error: StreamError, model: &Model) -> Failure {
+    match error {
+        StreamError::Failed(failure) => failure,
+        StreamError::Api(error) => error.into_failure(model),
     }
-}
-
-pub fn endless() -> Failure {
-    Failure::permanent(format!(
-        "the reply passed the limit of {} MiB without ending. Set max_tokens, or check the server.",
-        MAX_REPLY >> 20
-    ))
 }
 
 struct Body {
     events: Events,
     parser: sse::Parser,
     /// Takes the place of `parser` for Bedrock.
-    frames: Option<frames::Parser>,
-    /// The bytes so far, while neither the content type nor an event says that they are a stream.
-    unframed: Option<Vec<u8>>,
+    frames: Option<aws_event_stream::Parser>,
+    /// The raw body, buffered until the content type or an event shows that it is a stream.
+    raw_body: Option<Vec<u8>>,
 }
 
 impl Body {
     fn new(model: &Model, content_type: &str) -> Self {
         let is = |kind| content_type.contains(kind);
         Self {
-            events: Events { decoder: model.api.wire().decoder(), joiner: Joiner::default() },
-            parser: if is("ndjson") {
-                sse::Parser::of_lines(MAX_REPLY)
-            } else {
-                sse::Parser::new(MAX_REPLY)
+            events: Events {
+                decoder: wire::format_of(model.api).decoder(),
+                joiner: SurrogateJoiner::default(),
             },
-            frames: is("amazon.eventstream").then(frames::Parser::default),
-            unframed: (!is("event-stream") && !is("eventstream")).then(Vec::new),
+            parser: if is("ndjson") {
+                sse::Parser::of_lines(MAX_REPLY_BYTES)
+            } else {
+                sse::Parser::new(MAX_REPLY_BYTES)
+            },
+            frames: is("amazon.eventstream").then(aws_event_stream::Parser::default),
+            raw_body: (!is("event-stream") && !is("eventstream")).then(Vec::new),
         }
     }
 
-    fn feed(&mut self, chunk: &[u8], draft: &mut Draft) -> Result<Flow, Halt> {
+    fn feed(&mut self, chunk: &[u8], builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
         let (mut input, mut flow) = (chunk, Flow::More);
         while let Some(event) = match &mut self.frames {
             Some(frames) => frames.next(&mut input)?,
-            None => self.parser.next(&mut input).map_err(|_| endless())?,
+            None => self.parser.next(&mut input).map_err(|_| Failure::reply_too_long())?,
         } {
-            self.unframed = None;
-            match self.events.decode(&event, draft)? {
+            self.raw_body = None;
+            match self.events.decode(&event, builder)? {
                 Flow::Done => return Ok(Flow::Done),
                 Flow::Working => flow = Flow::Working,
                 Flow::More => {}
             }
         }
-        if let Some(bytes) = &mut self.unframed {
+        if let Some(bytes) = &mut self.raw_body {
             bytes.extend_from_slice(chunk);
-            if bytes.len() > MAX_REPLY {
-                return Err(endless().into());
+            if bytes.len() > MAX_REPLY_BYTES {
+                return Err(Failure::reply_too_long().into());
             }
         }
         Ok(flow)
     }
 
-    fn end(&mut self, draft: &mut Draft) -> Result<(), Halt> {
+    fn end(&mut self, builder: &mut ReplyBuilder) -> Result<(), StreamError> {
         if let Some(event) = self.parser.finish() {
-            // An event that the end of the body cut in two is no news of its own.
+            // Ignore a truncated last event. The missing stop reason already reports the broken
+            // stream.
             if serde_json::from_str::<serde::de::IgnoredAny>(&event.data).is_ok()
                 || event.data == "[DONE]"
             {
-                self.events.decode(&event, draft)?;
+                self.events.decode(&event, builder)?;
             }
-        } else if let Some(bytes) = self.unframed.take().filter(|bytes| !bytes.is_empty()) {
+        } else if let Some(bytes) = self.raw_body.take().filter(|bytes| !bytes.is_empty()) {
             // Some servers ignore `stream`, and some send their errors with status 200.
             let text = String::from_utf8_lossy(&bytes);
-            match self.events.decoder.event("", &text, draft) {
-                Err(refused @ Halt::Refused(_)) => return Err(refused),
-                _ if draft.stop.is_some() => {}
+            match self.events.decoder.event("", &text, builder) {
+                Err(error @ StreamError::Api(_)) => return Err(error),
+                _ if builder.stop.is_some() => {}
                 _ => return Err(not_a_stream(&text).into()),
             }
         }
@@ -182,17 +186,21 @@ impl Body {
 
 struct Events {
     decoder: Box<dyn Decoder>,
-    joiner: Joiner,
+    joiner: SurrogateJoiner,
 }
 
 impl Events {
-    fn decode(&mut self, event: &sse::Event, draft: &mut Draft) -> Result<Flow, Halt> {
+    fn decode(
+        &mut self,
+        event: &sse::Event,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         match &*event.name {
-            "error" => Err(Halt::Refused(Refusal::of_text(&event.data))),
+            "error" => Err(StreamError::Api(ApiError::from_text(&event.data))),
             "ping" => Ok(self.decoder.ping()),
             "keepalive" => Ok(Flow::More),
             _ if event.data.trim().is_empty() => Ok(Flow::More),
-            name => self.decoder.event(name, &self.joiner.mend(&event.data), draft),
+            name => self.decoder.event(name, &self.joiner.repair(&event.data), builder),
         }
     }
 }

@@ -6,17 +6,17 @@ use std::borrow::Cow;
 const ESCAPE: usize = r"\u0000".len();
 
 #[derive(Default)]
-pub struct Joiner {
-    /// A first half, held back until its second arrives.
+pub struct SurrogateJoiner {
+    /// A high surrogate, held until its low surrogate arrives.
     waiting: Option<u16>,
 }
 
-impl Joiner {
-    pub fn mend<'j>(&mut self, json: &'j str) -> Cow<'j, str> {
+impl SurrogateJoiner {
+    pub fn repair<'j>(&mut self, json: &'j str) -> Cow<'j, str> {
         let unit = |at: usize| {
             u16::from_str_radix(json.get(at..at + ESCAPE)?.strip_prefix(r"\u")?, 16).ok()
         };
-        let (mut mended, mut copied, mut at) = (String::new(), 0, 0);
+        let (mut repaired, mut copied, mut at) = (String::new(), 0, 0);
         while let Some(found) = json.as_bytes().get(at..).and_then(|it| memchr::memchr(b'\\', it)) {
             at += found;
             let replacement = match unit(at) {
@@ -38,10 +38,10 @@ impl Joiner {
                     continue;
                 }
             };
-            mended = mended + &json[copied..at] + &replacement;
+            repaired = repaired + &json[copied..at] + &replacement;
             at += ESCAPE;
             copied = at;
         }
-        if copied == 0 { json.into() } else { (mended + &json[copied..]).into() }
+        if copied == 0 { json.into() } else { (repaired + &json[copied..]).into() }
     }
 }

@@ -8,7 +8,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use url::Url;
 
-use super::fetch::{self, Fetch};
+use super::fetch::{self, Fetcher};
 use crate::env::Env;
 use crate::http;
 use crate::model::failure::Failure;
@@ -51,7 +51,7 @@ pub enum Source<'e> {
     Instance(&'e str),
 }
 
-/// Reads only variables and files.
+/// Finds where credentials come from. Reads variables and files, but not the network.
 pub fn source(env: &Env) -> Option<Source<'_>> {
     let keys = |get: &dyn Fn(&str) -> Option<String>| {
         Some(Source::Keys(Credentials {
@@ -72,7 +72,7 @@ pub fn source(env: &Env) -> Option<Source<'_>> {
         let process = || profile.get("credential_process").cloned().map(Source::Process);
         keys(&|name| profile.get(name).cloned()).or_else(process)
     };
-    // A misspelt profile must not become some other identity.
+    // If AWS_PROFILE is misspelt, fail instead of falling back to another identity.
     if from_profile.is_some() || (env.get("AWS_PROFILE").is_some() && profile.is_empty()) {
         return from_profile;
     }
@@ -87,7 +87,7 @@ pub fn source(env: &Env) -> Option<Source<'_>> {
     if let Some(url) = container.or(env.get("AWS_CONTAINER_CREDENTIALS_FULL_URI").map(Into::into)) {
         return Some(Source::Container(url));
     }
-    // Nothing probes for an instance's metadata: a variable has to ask for it.
+    // The instance metadata service is used only if a variable enables it.
     let endpoint = env.get("AWS_EC2_METADATA_SERVICE_ENDPOINT");
     match env.get("AWS_EC2_METADATA_DISABLED").map(str::to_lowercase).as_deref() {
         Some("false") => Some(Source::Instance(endpoint.unwrap_or(INSTANCE_METADATA))),
@@ -96,7 +96,7 @@ pub fn source(env: &Env) -> Option<Source<'_>> {
     }
 }
 
-/// That of a model named by its ARN, else the user's, else one that serves the model's geography.
+/// The region in the model's ARN, else the configured one, else a default based on the model's id.
 pub fn region(model_id: &str, env: &Env) -> Result<String, Failure> {
     let of_arn = model_id.strip_prefix("arn:").and_then(|arn| arn.split(':').nth(2));
     let named = of_arn.filter(|it| !it.is_empty()).or(env.get("AWS_REGION"));
@@ -117,7 +117,7 @@ pub fn service_url(service: &str, region: &str) -> String {
 }
 
 impl Source<'_> {
-    pub async fn load(self, region: &str, fetch: &Fetch<'_>) -> Result<Credentials, Failure> {
+    pub async fn load(self, region: &str, fetch: &Fetcher<'_>) -> Result<Credentials, Failure> {
         let (json, origin) = match self {
             Self::Keys(credentials) => return Ok(credentials),
             Self::WebIdentity { role, token_file } => {
@@ -137,9 +137,11 @@ impl Source<'_> {
                 (fetch.run("aws", &args, next_step).await?, "the AWS CLI's output")
             }
             Self::Container(url) => {
-                (ask_container(&url, fetch).await?, "the container agent's answer")
+                (fetch_from_container(&url, fetch).await?, "the container agent's answer")
             }
-            Self::Instance(url) => (ask_instance(url, fetch).await?, "the instance's metadata"),
+            Self::Instance(url) => {
+                (fetch_from_instance(url, fetch).await?, "the instance's metadata")
+            }
         };
         fetch::parse(&json, origin)
     }
@@ -149,7 +151,7 @@ async fn assume_role(
     role: &str,
     token_file: &str,
     region: &str,
-    fetch: &Fetch<'_>,
+    fetch: &Fetcher<'_>,
 ) -> Result<Credentials, Failure> {
     let env = fetch.env;
     let token = fetch::read(&env.resolve(env.cwd(), token_file))?;
@@ -171,7 +173,7 @@ async fn assume_role(
     Ok(Credentials { access_key_id, secret_access_key, session_token, expiration })
 }
 
-async fn ask_container(url: &str, fetch: &Fetch<'_>) -> Result<String, Failure> {
+async fn fetch_from_container(url: &str, fetch: &Fetcher<'_>) -> Result<String, Failure> {
     let is_safe = |url: Url| {
         url.scheme() == "https" || http::is_local(&url) || url.host_str() == Some(POD_AGENT_V6)
     };
@@ -189,7 +191,7 @@ async fn ask_container(url: &str, fetch: &Fetch<'_>) -> Result<String, Failure> 
     fetch.send(Method::GET, url, header.as_slice(), None).await
 }
 
-async fn ask_instance(endpoint: &str, fetch: &Fetch<'_>) -> Result<String, Failure> {
+async fn fetch_from_instance(endpoint: &str, fetch: &Fetcher<'_>) -> Result<String, Failure> {
     let base = format!("{}/latest", endpoint.trim_end_matches('/'));
     let lifetime = [("x-aws-ec2-metadata-token-ttl-seconds", "60"), ("content-length", "0")];
     let token = fetch.send(Method::PUT, &format!("{base}/api/token"), &lifetime, None).await?;
@@ -203,7 +205,7 @@ fn profile_name(env: &Env) -> &str {
     env.get("AWS_PROFILE").map_or("default", str::trim)
 }
 
-/// The chosen profile's settings. As in AWS's tools, a file that cannot be read has none.
+/// The selected profile's settings. As in AWS's tools, an unreadable file is treated as empty.
 fn profile(env: &Env) -> HashMap<String, String> {
     let name = profile_name(env);
     let mut settings = HashMap::new();

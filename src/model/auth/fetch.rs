@@ -1,14 +1,14 @@
-//! Gets short-lived credentials from a server, a file or a program. No answer that may hold them is
-//! ever quoted.
+//! Gets short-lived credentials from a server, a file or a program. Error messages never quote
+//! output that may contain them.
 
 use std::path::Path;
 use std::time::Duration;
 
+use reqwest::header::HeaderValue;
 use reqwest::{Method, Request};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::secret_header;
 use crate::env::Env;
 use crate::files;
 use crate::http::{self, Http};
@@ -18,12 +18,12 @@ use crate::process::{self, Children, Ending, Finished, Job, Streams};
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER: usize = 1 << 20;
 
-pub struct Fetch<'a> {
+pub struct Fetcher<'a> {
     pub http: &'a Http,
     pub env: &'a Env,
 }
 
-impl Fetch<'_> {
+impl Fetcher<'_> {
     pub async fn send(
         &self,
         method: Method,
@@ -65,7 +65,7 @@ impl Fetch<'_> {
         self.send(Method::POST, url, &headers, Some(body)).await
     }
 
-    /// What a program prints. `next_step` is for when it fails.
+    /// Runs a program and returns its stdout. `next_step` is added to the message if it fails.
     pub async fn run(
         &self,
         program: &str,
@@ -120,4 +120,14 @@ pub fn parse<T: DeserializeOwned>(json: &str, source: &str) -> Result<T, Failure
 /// The text of the first XML element of this name.
 pub fn element<'x>(xml: &'x str, name: &str) -> Option<&'x str> {
     Some(xml.split_once(&format!("<{name}>"))?.1.split_once("</")?.0.trim())
+}
+
+pub fn secret_header(value: &str, source: &str) -> Result<HeaderValue, Failure> {
+    let mut header = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii()).ok_or_else(|| {
+        Failure::permanent(format!(
+            "{source} holds a line break or another character that no key has. Copy the key again."
+        ))
+    })?;
+    header.set_sensitive(true);
+    Ok(header)
 }

@@ -14,11 +14,11 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::fetch::{self, Fetch};
+use super::fetch::{self, Fetcher};
 use crate::env::Env;
 use crate::model::failure::Failure;
 use crate::model::provider::is_host_label;
-use crate::model::wire::segment;
+use crate::model::urls::encode_segment;
 
 pub const HOW_TO_SIGN_IN: &str = "Set GOOGLE_CLOUD_API_KEY or GOOGLE_APPLICATION_CREDENTIALS, or \
     run `gcloud auth application-default login`; on Google Cloud, set \
@@ -33,10 +33,10 @@ pub enum Source<'e> {
     Metadata(&'e str),
 }
 
-pub struct Grant {
+pub struct AccessToken {
     pub token: String,
     pub expiry: Timestamp,
-    /// The project that pays for a person's requests.
+    /// The project that is billed for requests made with user credentials.
     pub quota_project: Option<String>,
     project: String,
 }
@@ -62,7 +62,7 @@ struct Token {
     expires_in: Option<i32>,
 }
 
-/// Nothing probes for a metadata server: a variable has to name it.
+/// Finds where credentials come from. The metadata server is used only if a variable names it.
 pub fn source(env: &Env) -> Option<Source<'_>> {
     if let Some(path) = env.get("GOOGLE_APPLICATION_CREDENTIALS") {
         return Some(Source::File(env.resolve(env.cwd(), path)));
@@ -78,7 +78,7 @@ pub fn source(env: &Env) -> Option<Source<'_>> {
 }
 
 impl Source<'_> {
-    pub async fn load(self, fetch: &Fetch<'_>) -> Result<Grant, Failure> {
+    pub async fn load(self, fetch: &Fetcher<'_>) -> Result<AccessToken, Failure> {
         let env = fetch.env;
         let named = env.get("GOOGLE_CLOUD_PROJECT").or(env.get("GCLOUD_PROJECT")).map(String::from);
         let (token, project, quota_project) = match self {
@@ -107,12 +107,12 @@ impl Source<'_> {
         };
         let Token { access_token: token, expires_in } = token;
         let lifetime = SignedDuration::from_secs(expires_in.unwrap_or(ASSUMED_SECONDS).into());
-        Ok(Grant { token, expiry: Timestamp::now() + lifetime, quota_project, project })
+        Ok(AccessToken { token, expiry: Timestamp::now() + lifetime, quota_project, project })
     }
 }
 
 impl KeyFile {
-    async fn exchange(&self, name: &str, fetch: &Fetch<'_>) -> Result<Token, Failure> {
+    async fn exchange(&self, name: &str, fetch: &Fetcher<'_>) -> Result<Token, Failure> {
         let url = self.token_uri.as_deref().unwrap_or(TOKEN_URL);
         let answer = match self.kind.as_str() {
             "authorized_user" => {
@@ -164,9 +164,10 @@ impl KeyFile {
     }
 }
 
-impl Grant {
-    /// `base` with the project and location in its path and, unless the user chose it, its host.
-    pub fn locate(&self, base: &Url, is_custom: bool, env: &Env) -> Result<Url, Failure> {
+impl AccessToken {
+    /// Adds the project and location to the path of `base`. Also sets the regional host, unless the
+    /// user configured the URL.
+    pub fn project_url(&self, base: &Url, is_custom: bool, env: &Env) -> Result<Url, Failure> {
         let location = env.get("GOOGLE_CLOUD_LOCATION").map_or("global", str::trim);
         let invalid = || {
             Failure::permanent(format!(
@@ -184,7 +185,7 @@ impl Grant {
         }
         let start = base.path().trim_end_matches('/');
         let version = if start.contains("/v1") { "" } else { "/v1" };
-        let project = segment(self.project.trim());
+        let project = encode_segment(self.project.trim());
         url.set_path(&format!("{start}{version}/projects/{project}/locations/{location}"));
         Ok(url)
     }

@@ -1,4 +1,4 @@
-//! Makes the requests of one client, and keeps a cloud's short-lived credentials between them.
+//! Builds authenticated HTTP requests, and caches short-lived cloud credentials between them.
 
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
@@ -6,24 +6,26 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request};
 use url::Url;
 
-use super::fetch::Fetch;
-use super::{Key, aws, google, secret_header, sigv4};
+use super::endpoint::Key;
+use super::fetch::{Fetcher, secret_header};
+use super::{aws, google, sigv4};
 use crate::env::Env;
 use crate::http::Http;
+use crate::model::api::Api;
 use crate::model::failure::Failure;
 use crate::model::provider::{AZURE, VERTEX};
 use crate::model::resolve::Model;
-use crate::model::wire::Api;
+use crate::model::wire;
 
 /// Credentials are renewed this long before they expire.
-const MARGIN: SignedDuration = SignedDuration::from_mins(5);
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 type Headers = Vec<(&'static str, String)>;
 
 #[derive(Default)]
 pub struct Signer {
     aws: Option<aws::Credentials>,
-    google: Option<google::Grant>,
+    google: Option<google::AccessToken>,
 }
 
 impl Signer {
@@ -34,15 +36,15 @@ impl Signer {
         http: &Http,
         env: &Env,
     ) -> Result<Request, Failure> {
-        let access = &model.access;
-        let base = access.url(model).map_err(|missing| Failure::permanent(missing.0))?;
-        let fetch = Fetch { http, env };
+        let endpoint = &model.endpoint;
+        let base = endpoint.url(&model.info).map_err(|missing| Failure::permanent(missing.0))?;
+        let fetch = Fetcher { http, env };
         let (url, mut headers) = match model.api {
             Api::Converse => self.for_bedrock(model, base, &body, &fetch).await?,
-            Api::Gemini if model.info.provider == VERTEX && !access.has_key() => {
+            Api::Gemini if model.info.provider == VERTEX && !endpoint.has_key() => {
                 self.for_vertex(model, base, &fetch).await?
             }
-            api => (api.wire().url(model, base.clone()), Headers::new()),
+            api => (wire::format_of(api).url(model, base.clone()), Headers::new()),
         };
         headers.extend(key_header(model));
         let mut request = Request::new(Method::POST, url);
@@ -51,7 +53,7 @@ impl Signer {
         if model.api == Api::Messages {
             sent.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
-        let source = if access.has_key() { &access.key_variable } else { "a credential" };
+        let source = if endpoint.has_key() { &endpoint.key_variable } else { "a credential" };
         for (name, value) in headers {
             sent.insert(name, secret_header(&value, source)?);
         }
@@ -59,11 +61,11 @@ impl Signer {
         Ok(request)
     }
 
-    /// Drops the credentials, so that the next request looks for new ones, and hides them in
-    /// `message`: AWS quotes the signed request in its errors.
-    pub fn forget(&mut self, message: &mut String) {
+    /// Discards the cached credentials, so that the next request fetches new ones. Also masks them
+    /// in `message`, because AWS quotes the signed request in its errors.
+    pub fn discard_credentials(&mut self, message: &mut String) {
         let aws = self.aws.take().and_then(|credentials| credentials.session_token);
-        let google = self.google.take().map(|grant| grant.token);
+        let google = self.google.take().map(|access| access.token);
         for token in [aws, google].iter().flatten().filter(|token| !token.is_empty()) {
             *message = message.replace(token, "[masked]");
         }
@@ -74,15 +76,15 @@ impl Signer {
         model: &Model,
         base: &Url,
         body: &[u8],
-        fetch: &Fetch<'_>,
+        fetch: &Fetcher<'_>,
     ) -> Result<(Url, Headers), Failure> {
         let region = aws::region(&model.wire_id, fetch.env)?;
         let regional = Url::parse(&aws::service_url("bedrock-runtime", &region)).ok();
         let base = regional.filter(|_| !model.is_custom).unwrap_or_else(|| base.clone());
-        let url = model.api.wire().url(model, base);
-        self.aws.take_if(|credentials| credentials.expiry().is_some_and(is_near));
+        let url = wire::format_of(model.api).url(model, base);
+        self.aws.take_if(|credentials| credentials.expiry().is_some_and(expires_soon));
         if self.aws.is_none()
-            && !model.access.has_key()
+            && !model.endpoint.has_key()
             && let Some(source) = aws::source(fetch.env)
         {
             self.aws = Some(source.load(&region, fetch).await?);
@@ -96,26 +98,26 @@ impl Signer {
         &mut self,
         model: &Model,
         base: &Url,
-        fetch: &Fetch<'_>,
+        fetch: &Fetcher<'_>,
     ) -> Result<(Url, Headers), Failure> {
-        self.google.take_if(|grant| is_near(grant.expiry));
+        self.google.take_if(|access| expires_soon(access.expiry));
         if self.google.is_none()
             && let Some(source) = google::source(fetch.env)
         {
             self.google = Some(source.load(fetch).await?);
         }
         let (mut base, mut headers) = (base.clone(), Headers::new());
-        if let Some(grant) = &self.google {
-            base = grant.locate(&base, model.is_custom, fetch.env)?;
-            headers.push(("authorization", format!("Bearer {}", grant.token)));
-            headers.extend(grant.quota_project.clone().map(|it| ("x-goog-user-project", it)));
+        if let Some(access) = &self.google {
+            base = access.project_url(&base, model.is_custom, fetch.env)?;
+            headers.push(("authorization", format!("Bearer {}", access.token)));
+            headers.extend(access.quota_project.clone().map(|it| ("x-goog-user-project", it)));
         }
-        Ok((model.api.wire().url(model, base), headers))
+        Ok((wire::format_of(model.api).url(model, base), headers))
     }
 }
 
 fn key_header(model: &Model) -> Option<(&'static str, String)> {
-    match (model.access.key.as_ref()?, model.api) {
+    match (model.endpoint.key.as_ref()?, model.api) {
         (Key::Plain(key), _) if model.info.provider == AZURE => Some(("api-key", key.clone())),
         (Key::Plain(key), Api::Messages) => Some(("x-api-key", key.clone())),
         (Key::Plain(key), Api::Gemini) => Some(("x-goog-api-key", key.clone())),
@@ -124,6 +126,6 @@ fn key_header(model: &Model) -> Option<(&'static str, String)> {
     }
 }
 
-fn is_near(expiry: Timestamp) -> bool {
-    expiry < Timestamp::now() + MARGIN
+fn expires_soon(expiry: Timestamp) -> bool {
+    expiry < Timestamp::now() + RENEWAL_MARGIN
 }

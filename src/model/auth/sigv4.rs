@@ -1,4 +1,5 @@
-//! AWS Signature Version 4.
+//! AWS Signature Version 4, for Bedrock only. The `aws-sigv4` crate would add some 25 crates and a
+//! second crypto library.
 //! <https://docs.aws.amazon.com/IAM/latest/UserGuide/reference_sigv-create-signed-request.html>
 
 use aws_lc_rs::{digest, hmac};
@@ -6,7 +7,7 @@ use url::{Position, Url};
 
 use super::aws::Credentials;
 use crate::files::text::hex;
-use crate::model::wire::segment;
+use crate::model::urls::encode_segment;
 
 /// The headers that sign a POST to Bedrock.
 pub fn headers(
@@ -17,7 +18,7 @@ pub fn headers(
 ) -> Vec<(&'static str, String)> {
     let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
     let scope = format!("{}/{region}/bedrock/aws4_request", &time[..8]);
-    // In the order of their names.
+    // Must be sorted by name.
     let mut signed = vec![
         ("host", url[Position::BeforeHost..Position::AfterPort].to_owned()),
         ("x-amz-date", time.clone()),
@@ -25,10 +26,10 @@ pub fn headers(
     signed.extend(credentials.session_token.clone().map(|token| ("x-amz-security-token", token)));
     let names = signed.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
     let lines: String = signed.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
-    // Every service but S3 encodes the encoded path once more.
-    let path = url.path().split('/').map(segment).collect::<Vec<_>>().join("/");
+    // Every service except S3 expects the path to be percent-encoded twice.
+    let path = url.path().split('/').map(encode_segment).collect::<Vec<_>>().join("/");
     let mut query: Vec<_> =
-        url.query_pairs().map(|(key, it)| (segment(&key), segment(&it))).collect();
+        url.query_pairs().map(|(key, it)| (encode_segment(&key), encode_segment(&it))).collect();
     query.sort();
     let query = query.iter().map(|(key, it)| format!("{key}={it}")).collect::<Vec<_>>().join("&");
     let canonical = format!("POST\n{path}\n{query}\n{lines}\n{names}\n{}", sha256(body));

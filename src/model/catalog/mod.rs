@@ -1,13 +1,12 @@
-//! The models that we know, from `models.tsv`, which `scripts/refresh-catalog.mjs` writes.
-//! A look-up searches the text and parses only the lines that it finds.
+//! The catalogue of known models, from `models.tsv`, which `scripts/refresh-catalog.mjs` writes.
 
 use memchr::memmem;
 
 use super::info::Price;
-use super::wire::Api;
+use crate::model::api::Api;
 
-/// After a line of credit, a line per model: provider, id, name, API, context window, output limit,
-/// flags and prices, with tabs between.
+/// An attribution line, then one tab-separated line per model: provider, id, name, API, context
+/// window, output limit, flags and prices.
 const TABLE: &str = include_str!("models.tsv");
 
 #[derive(Clone, Copy)]
@@ -33,7 +32,7 @@ pub enum Flag {
     NeedsThinking = b'e',
     /// Its own thinking must not be sent back.
     RefusesThinking = b'n',
-    /// The data no longer lists it, so the provider may have retired it.
+    /// The upstream data no longer lists the model, so the provider may have retired it.
     Legacy = b'x',
 }
 
@@ -93,7 +92,8 @@ pub fn with_id(id: &str) -> Vec<Row> {
     rows().filter(|row| row.id == id).collect()
 }
 
-/// The current model whose id starts most like `id`; of equals, the shortest of the newest.
+/// The current model whose id has the longest common prefix with `id`. Ties go to the shortest id,
+/// then to the highest version.
 pub fn nearest(provider: &str, id: &str) -> Option<Row> {
     let shared = |row: &Row| row.id.bytes().zip(id.bytes()).take_while(|(a, b)| a == b).count();
     rows()

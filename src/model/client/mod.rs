@@ -1,4 +1,4 @@
-//! One model serving one conversation.
+//! The client that sends one conversation to one model.
 
 mod plan;
 mod sender;
@@ -6,64 +6,54 @@ mod sender;
 mod tests;
 mod window;
 
-use std::sync::Arc;
-
-use super::cut_prompt::Detector;
-use super::draft::Listener;
 use super::failure::Failure;
 use super::info::ModelInfo;
+use super::reply_builder::{Listener, Progress};
 use super::resolve::Model;
+use super::setup::Setup;
+use super::truncation::TruncationDetector;
 use crate::env::Env;
 use crate::http::{Http, Watch};
-use crate::protocol::{Constraints, DeltaKind, History, Reply, ToolSpec};
-use plan::{Encoded, Plan};
+use crate::protocol::{History, Reply};
+use plan::{EncodedHistory, RequestPlan};
 use sender::{Outcome, Sender};
 
-/// How often one request is changed and sent again. Each refused tool takes one of these.
+/// How many times a rejected request is adjusted and resent. Each rejected tool uses one attempt.
 const MAX_ADAPTATIONS: usize = 40;
 
-/// What every request of a conversation starts with.
-#[derive(Clone)]
-pub struct Setup {
-    pub session_id: String,
-    pub system: Arc<str>,
-    pub tools: Arc<[ToolSpec]>,
-    pub constraints: Constraints,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Progress<'a> {
-    /// Never empty.
-    Delta(DeltaKind, &'a str),
-    /// Given once for each client.
-    Warning(&'a str),
-}
-
-/// Keeps the history in its encoded form and encodes only new items, starting again when
-/// [`History::generation`] changes. It also keeps what it has found the server to refuse.
+/// Caches the encoded history and encodes only new items, until [`History::generation`] changes.
+/// Also remembers which fields, tools and images the server has rejected.
 pub struct Client {
-    plan: Plan,
-    encoded: Option<Encoded>,
+    plan: RequestPlan,
+    encoded: Option<EncodedHistory>,
     /// The generation and the length of the history that was last sent.
     seen: (u64, usize),
     raised_limit: Option<u64>,
-    learnt: window::Learnt,
-    detector: Detector,
+    known_window: window::KnownWindow,
+    detector: TruncationDetector,
     sender: Sender,
 }
 
 impl Client {
     /// Cheap, and does no I/O.
     pub fn new(model: Model, setup: Setup, http: &Http, env: &Env) -> Self {
-        Self::with_plan(Plan::new(model, setup), Sender::new(http, env))
+        Self::with_plan(RequestPlan::new(model, setup), Sender::new(http, env))
     }
 
-    fn with_plan(plan: Plan, sender: Sender) -> Self {
-        let (learnt, detector) = Default::default();
-        Self { plan, encoded: None, seen: (0, 0), raised_limit: None, learnt, detector, sender }
+    fn with_plan(plan: RequestPlan, sender: Sender) -> Self {
+        let (known_window, detector) = Default::default();
+        Self {
+            plan,
+            encoded: None,
+            seen: (0, 0),
+            raised_limit: None,
+            known_window,
+            detector,
+            sender,
+        }
     }
 
-    /// `watch` sees each request for a reply, and none for credentials.
+    /// `watch` observes model requests, but not requests for credentials.
     pub fn watched(mut self, watch: Option<Watch>) -> Self {
         self.sender.watch = watch;
         self
@@ -76,7 +66,7 @@ impl Client {
         plan.set_setup(setup);
         let Sender { http, env, watch, .. } = &self.sender;
         let fork = Self::with_plan(plan, Sender::new(http, env)).watched(watch.clone());
-        Self { learnt: self.learnt.clone(), ..fork }
+        Self { known_window: self.known_window.clone(), ..fork }
     }
 
     pub fn set_setup(&mut self, setup: Setup) {
@@ -84,7 +74,7 @@ impl Client {
         (self.encoded, self.detector) = Default::default();
     }
 
-    /// Frees the encoded history, while another model has the conversation.
+    /// Frees the encoded history. Call this when the conversation switches to another model.
     pub fn release(&mut self) {
         self.encoded = None;
     }
@@ -93,7 +83,7 @@ impl Client {
         &self.plan.model.info
     }
 
-    /// The limit of output tokens from here on, if the last reply was cut and made it rise.
+    /// The new output token limit, if it was raised because the last reply was truncated.
     pub fn raised_limit(&self) -> Option<u64> {
         self.raised_limit
     }
@@ -106,7 +96,7 @@ impl Client {
     ) -> Result<Reply, Failure> {
         self.prepare(history).await;
         let result = match self.fit_window(history).await {
-            Ok(()) => self.negotiate(history, on).await,
+            Ok(()) => self.send_with_adaptations(history, on).await,
             Err(failure) => Err(failure),
         };
         self.check_window(result, history).map_err(|failure| {
@@ -122,14 +112,18 @@ impl Client {
             self.encoded = None;
             self.plan.forget_history();
         }
-        let Plan { images, model, params, .. } = &mut self.plan;
+        let RequestPlan { images, model, params, .. } = &mut self.plan;
         params.warnings.extend(images.prepare(history.items(), model).await);
     }
 
-    /// Sends the request, and sends it again for as long as the server's refusal says what to
-    /// change. Changes are kept only if they lead to a reply.
-    async fn negotiate(&mut self, history: &History, on: Listener<'_>) -> Result<Reply, Failure> {
-        let mut trial: Option<(Plan, Option<Encoded>)> = None;
+    /// Sends the request. While the server's error shows what to change, adjusts the request and
+    /// sends it again. The adjustments are kept only if they lead to a reply.
+    async fn send_with_adaptations(
+        &mut self,
+        history: &History,
+        on: Listener<'_>,
+    ) -> Result<Reply, Failure> {
+        let mut trial: Option<(RequestPlan, Option<EncodedHistory>)> = None;
         let mut first_api_failure = None;
         let mut adaptations = 0;
         loop {
@@ -137,39 +131,45 @@ impl Client {
                 Some((plan, encoded)) => (&*plan, encoded),
                 None => (&self.plan, &mut self.encoded),
             };
-            let refusal = match self.sender.send(plan, plan.body(history, encoded), on).await? {
-                Outcome::Refused(refusal) => refusal,
-                Outcome::Replied { reply, was_cut } => {
-                    self.accept(trial, &reply, was_cut);
+            let error = match self.sender.send(plan, plan.body(history, encoded), on).await? {
+                Outcome::Rejected(error) => error,
+                Outcome::Replied { reply, hit_output_limit } => {
+                    self.accept(trial, &reply, hit_output_limit);
                     return Ok(reply);
                 }
             };
             adaptations += 1;
-            let next = plan.adapted(&refusal, history).filter(|_| adaptations <= MAX_ADAPTATIONS);
+            let next = plan.adapted(&error, history).filter(|_| adaptations <= MAX_ADAPTATIONS);
             let Some(next) = next else {
-                // Of two refusals of a path, the one that speaks of the model says more.
-                let says_less = refusal.is_wrong_api() && !refusal.says(&["model"]);
+                // If both APIs were rejected, prefer the error that mentions the model. The other
+                // is usually a plain 404.
+                let says_less = error.is_wrong_api() && !error.contains_any(&["model"]);
                 let first = first_api_failure.filter(|_| says_less);
-                return Err(first.unwrap_or_else(|| refusal.into_failure(&plan.model)));
+                return Err(first.unwrap_or_else(|| error.into_failure(&plan.model)));
             };
             if next.model.api != plan.model.api {
-                first_api_failure = Some(refusal.into_failure(&plan.model));
+                first_api_failure = Some(error.into_failure(&plan.model));
             }
             trial = Some((next, None));
         }
     }
 
-    fn accept(&mut self, trial: Option<(Plan, Option<Encoded>)>, reply: &Reply, was_cut: bool) {
+    fn accept(
+        &mut self,
+        trial: Option<(RequestPlan, Option<EncodedHistory>)>,
+        reply: &Reply,
+        hit_output_limit: bool,
+    ) {
         let planned_limit = self.plan.params.max_tokens;
         if let Some(accepted) = trial {
             (self.plan, self.encoded) = accepted;
         }
-        let Plan { images, model, params, .. } = &mut self.plan;
+        let RequestPlan { images, model, params, .. } = &mut self.plan;
         images.accept();
         params.warnings.clear();
         model.other_api = None;
         // If the server has just made us change the limit, it would refuse a higher one.
-        let may_rise = was_cut && params.max_tokens == planned_limit;
+        let may_rise = hit_output_limit && params.max_tokens == planned_limit;
         self.raised_limit = may_rise.then(|| params.raise_limit(&reply.usage, model)).flatten();
         if self.raised_limit.is_some() {
             self.encoded = None;

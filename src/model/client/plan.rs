@@ -1,18 +1,21 @@
-//! How requests to one model are written, and how that changes when its server refuses one.
+//! The settings that requests to one model are built from, and how they are adjusted when the
+//! server rejects a request.
 
 use bytes::Bytes;
 
-use super::Setup;
-use crate::model::failure::Refusal;
-use crate::model::handover::{Handover, RefusedThinking, wire_name};
+use crate::model::api::Api;
+use crate::model::api_error::ApiError;
+use crate::model::history_adapter::{HistoryAdapter, RefusedThinking};
 use crate::model::images::Images;
+use crate::model::names::wire_name;
 use crate::model::params::Params;
 use crate::model::resolve::Model;
-use crate::model::wire::{Api, Context, Turns};
+use crate::model::setup::Setup;
+use crate::model::wire::{self, RequestBody, RequestContext};
 use crate::protocol::{History, ToolSpec};
 
 #[derive(Clone)]
-pub struct Plan {
+pub struct RequestPlan {
     pub model: Model,
     /// Without `refused_tools`.
     pub setup: Setup,
@@ -22,13 +25,13 @@ pub struct Plan {
     refused_tools: Vec<ToolSpec>,
 }
 
-/// A history as far as it has been written under one plan.
-pub struct Encoded {
-    turns: Turns,
-    handover: Handover,
+/// The part of a history that has been encoded so far. It is valid only for the plan that made it.
+pub struct EncodedHistory {
+    body: RequestBody,
+    adapter: HistoryAdapter,
 }
 
-impl Plan {
+impl RequestPlan {
     pub fn new(model: Model, setup: Setup) -> Self {
         Self {
             params: Params::new(&model, &setup.constraints),
@@ -49,50 +52,52 @@ impl Plan {
         self.remove_refused_tools();
     }
 
-    /// Forgets what refers to the items of a history, when that has been replaced.
+    /// Clears the state that refers to history items by index. Call this when the history is
+    /// replaced.
     pub fn forget_history(&mut self) {
         (self.images, self.thinking) = Default::default();
     }
 
-    pub fn context(&self) -> Context<'_> {
-        Context { model: &self.model, params: &self.params, setup: &self.setup }
+    pub fn context(&self) -> RequestContext<'_> {
+        RequestContext { model: &self.model, params: &self.params, setup: &self.setup }
     }
 
-    pub fn body(&self, history: &History, encoded: &mut Option<Encoded>) -> Bytes {
+    pub fn body(&self, history: &History, encoded: &mut Option<EncodedHistory>) -> Bytes {
         let context = self.context();
-        let wire = self.model.api.wire();
-        let encoded = encoded.get_or_insert_with(|| Encoded {
-            turns: wire.start(&context),
-            handover: Handover::new(&context, self.thinking),
+        let wire = wire::format_of(self.model.api);
+        let encoded = encoded.get_or_insert_with(|| EncodedHistory {
+            body: wire.start(&context),
+            adapter: HistoryAdapter::new(&context, self.thinking),
         });
-        for item in &history.items()[encoded.handover.count..] {
-            if let Some(item) = encoded.handover.fit(item, &self.images) {
-                wire.encode(&context, item, &mut encoded.turns);
+        for item in &history.items()[encoded.adapter.count..] {
+            if let Some(item) = encoded.adapter.adapt(item, &self.images) {
+                wire.encode(&context, item, &mut encoded.body);
             }
         }
-        encoded.turns.to_bytes(wire.cache_mark().filter(|_| self.params.marks_cache))
+        encoded.body.to_bytes(wire.cache_mark().filter(|_| self.params.sends_cache_mark))
     }
 
-    /// This plan with one change that may answer `refusal`, or `None` if there is none to make.
-    /// The order matters where a refusal's words fit two changes: one about a tool can quote any
-    /// word of its schema, and both our own fields and the history have thinking.
-    pub fn adapted(&self, refusal: &Refusal, history: &History) -> Option<Self> {
+    /// A copy of this plan with one change that may fix `error`, or `None` if no change applies.
+    /// The order of the checks matters because an error can match several. An error about a tool
+    /// can quote any word of its schema, and "thinking" can mean a request field or a block of the
+    /// history.
+    pub fn adapted(&self, error: &ApiError, history: &History) -> Option<Self> {
         let mut next = self.clone();
-        let is_bad = refusal.is_bad_request() && !refusal.is_overflow();
-        let names_block = refusal.names(&["signature", "signatures", "block", "blocks", "item"]);
-        let is_changed = (is_bad && next.adapt_tools(refusal))
-            || next.follow_to_responses(refusal)
-            || next.params.adapt_limit(refusal, &self.model)
-            || (is_bad && names_block && next.adapt_thinking(refusal, history))
-            || (is_bad && next.params.adapt_fields(refusal, &self.model))
-            || next.adapt_images(refusal)
-            || (is_bad && next.adapt_thinking(refusal, history))
-            || (refusal.is_wrong_api() && next.try_other_api());
+        let is_bad = error.is_bad_request() && !error.is_overflow();
+        let names_block = error.has_word(&["signature", "signatures", "block", "blocks", "item"]);
+        let is_changed = (is_bad && next.adapt_tools(error))
+            || next.switch_to_responses(error)
+            || next.params.adapt_limit(error, &self.model)
+            || (is_bad && names_block && next.adapt_thinking(error, history))
+            || (is_bad && next.params.adapt_fields(error, &self.model))
+            || next.adapt_images(error)
+            || (is_bad && next.adapt_thinking(error, history))
+            || (error.is_wrong_api() && next.try_other_api());
         is_changed.then_some(next)
     }
 
-    fn adapt_tools(&mut self, refusal: &Refusal) -> bool {
-        if refusal.says(&["property key"]) && !self.params.renames_properties {
+    fn adapt_tools(&mut self, error: &ApiError) -> bool {
+        if error.contains_any(&["property key"]) && !self.params.renames_properties {
             self.params.renames_properties = true;
             return true;
         }
@@ -100,19 +105,23 @@ impl Plan {
         let by_name = || {
             let is_quoted = |tool: &&ToolSpec| {
                 let name = wire_name(&tool.name).to_lowercase();
-                ['\'', '"', '`'].iter().any(|mark| refusal.says(&[&format!("{mark}{name}{mark}")]))
+                ['\'', '"', '`']
+                    .iter()
+                    .any(|mark| error.contains_any(&[&format!("{mark}{name}{mark}")]))
             };
-            // Groq words a call that misses its schema in the same way.
-            let is_about_schema = refusal.names(&["schema"]) && !refusal.says(&["tool_use_failed"]);
+            // Groq uses the same wording for a tool call that does not match its schema.
+            let is_about_schema =
+                error.has_word(&["schema"]) && !error.contains_any(&["tool_use_failed"]);
             tools.iter().filter(|_| is_about_schema).find(is_quoted)
         };
-        let by_number = refusal.tool_number().and_then(|at| tools.get(at));
-        // A server that refuses every tool in turn takes none, and no agent can work on it.
+        let by_number = error.tool_index().and_then(|at| tools.get(at));
+        // A server that rejects every tool does not support tools. Fail instead of running with
+        // none.
         let is_last_of_many = tools.len() == 1 && !self.refused_tools.is_empty();
         let Some(tool) = by_number.or_else(by_name).filter(|_| !is_last_of_many).cloned() else {
             return false;
         };
-        self.warn(&format!("refused the tool {}, so it is left out", tool.name), refusal);
+        self.warn(&format!("refused the tool {}, so it is left out", tool.name), error);
         self.refused_tools.push(tool);
         self.remove_refused_tools();
         true
@@ -125,23 +134,23 @@ impl Plan {
         }
     }
 
-    fn adapt_images(&mut self, refusal: &Refusal) -> bool {
-        self.images.adapt(refusal).map(|warning| self.warn(warning, refusal)).is_some()
+    fn adapt_images(&mut self, error: &ApiError) -> bool {
+        self.images.adapt(error).map(|warning| self.warn(warning, error)).is_some()
     }
 
-    fn adapt_thinking(&mut self, refusal: &Refusal, history: &History) -> bool {
-        let is_changed = self.thinking.adapt(refusal, history.items());
+    fn adapt_thinking(&mut self, error: &ApiError, history: &History) -> bool {
+        let is_changed = self.thinking.adapt(error, history.items());
         if is_changed {
-            self.warn("refused its earlier thinking, so that is left out", refusal);
+            self.warn("refused its earlier thinking, so that is left out", error);
         }
         is_changed
     }
 
     /// Any server of Chat Completions may say that a model needs Responses.
-    fn follow_to_responses(&mut self, refusal: &Refusal) -> bool {
+    fn switch_to_responses(&mut self, error: &ApiError) -> bool {
         let is_told = self.model.api == Api::Chat
-            && refusal.is_wrong_api()
-            && refusal.says(&["/responses", "responses api"]);
+            && error.is_wrong_api()
+            && error.contains_any(&["/responses", "responses api"]);
         if is_told {
             self.model.other_api = Some(Api::Responses);
         }
@@ -157,8 +166,8 @@ impl Plan {
         has_switched
     }
 
-    fn warn(&mut self, what: &str, refusal: &Refusal) {
-        let (label, words) = (self.model.info.label(), &refusal.words);
+    fn warn(&mut self, what: &str, error: &ApiError) {
+        let (label, words) = (self.model.info.label(), &error.message);
         self.params.warnings.push(format!("{label} {what}: {words}"));
     }
 }

@@ -1,4 +1,4 @@
-//! Sends one request and reads what comes back.
+//! Sends one request and reads the response.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -8,21 +8,21 @@ use reqwest::Response;
 use reqwest::header::LOCATION;
 use tokio::time::timeout;
 
-use super::Progress;
-use super::plan::Plan;
+use super::plan::RequestPlan;
 use crate::env::Env;
 use crate::http::{self, Http, Watch};
+use crate::model::api_error::ApiError;
 use crate::model::auth::Signer;
-use crate::model::draft::{Draft, Listener};
-use crate::model::failure::{Failure, Refusal};
-use crate::model::wire::{Halt, schema};
+use crate::model::failure::Failure;
+use crate::model::reply_builder::{Listener, Progress, ReplyBuilder};
+use crate::model::wire::{StreamError, schema};
 use crate::model::{headers, stream};
 use crate::protocol::{Part, Reply, StopReason};
 
 const IDLE_VARIABLE: &str = "GITAGENT_IDLE_TIMEOUT";
 /// A local model on a CPU can take minutes to read a long prompt.
 const DEFAULT_IDLE: Duration = Duration::from_secs(600);
-/// As good as no limit, and small enough to add to a clock.
+/// Effectively unlimited, but small enough that adding it to an `Instant` cannot overflow.
 const MAX_IDLE_SECONDS: f64 = 1e8;
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
@@ -38,10 +38,10 @@ pub struct Sender {
 }
 
 pub enum Outcome {
-    /// `was_cut` is also true where the reply's `stop` is `ToolUse`.
-    Replied { reply: Reply, was_cut: bool },
-    /// By a status, or by an error that is the first thing in the stream.
-    Refused(Refusal),
+    /// `hit_output_limit` can be true even when the reply's `stop` is `ToolUse`.
+    Replied { reply: Reply, hit_output_limit: bool },
+    /// An HTTP error status, or an error event at the very start of the stream.
+    Rejected(ApiError),
 }
 
 impl Sender {
@@ -58,7 +58,7 @@ impl Sender {
 
     pub async fn send(
         &mut self,
-        plan: &Plan,
+        plan: &RequestPlan,
         body: Bytes,
         on: Listener<'_>,
     ) -> Result<Outcome, Failure> {
@@ -68,26 +68,26 @@ impl Sender {
             headers::add(request.headers_mut(), &plan.context(), &self.env)?;
             Ok::<_, Failure>(self.http.send_watched(request, &self.env, self.watch.as_ref()).await?)
         };
-        let response = timeout(idle, send).await.map_err(|_| stream::stalled(idle))??;
+        let response = timeout(idle, send).await.map_err(|_| stream::idle_timeout(idle))??;
         if !response.status().is_success() {
-            return read_refusal(response, idle).await.map(Outcome::Refused);
+            return read_error(response, idle).await.map(Outcome::Rejected);
         }
         for warning in &plan.params.warnings {
             if self.warned.insert(warning.clone()) {
                 on(Progress::Warning(&self.env.secrets().mask(warning)));
             }
         }
-        let mut draft = Draft::new(on);
-        let read = stream::read(response, model, idle, &mut draft).await;
-        let usage = model.info.bill(draft.usage);
-        self.is_ollama |= draft.is_ollama;
-        let was_cut = draft.stop == Some(StopReason::Length);
+        let mut builder = ReplyBuilder::new(on);
+        let read = stream::read(response, model, idle, &mut builder).await;
+        let usage = model.info.with_cost(builder.usage);
+        self.is_ollama |= builder.is_ollama;
+        let hit_output_limit = builder.stop == Some(StopReason::Length);
         let finished = match read {
-            Ok(()) => draft.finish(&plan.setup.tools),
-            Err(Halt::Refused(refusal)) if draft.size() == 0 && usage.total_tokens == 0 => {
-                return Ok(Outcome::Refused(refusal));
+            Ok(()) => builder.finish(&plan.setup.tools),
+            Err(StreamError::Api(error)) if builder.size() == 0 && usage.total_tokens == 0 => {
+                return Ok(Outcome::Rejected(error));
             }
-            Err(halt) => Err(stream::explain(halt, model)),
+            Err(error) => Err(stream::explain(error, model)),
         };
         let (mut parts, stop) = finished.map_err(|failure| Failure { usage, ..failure })?;
         for part in parts.iter_mut().filter(|_| plan.params.renames_properties) {
@@ -96,17 +96,17 @@ impl Sender {
             }
         }
         let reply = Reply { origin: model.info.origin(), parts, stop, usage };
-        Ok(Outcome::Replied { reply, was_cut })
+        Ok(Outcome::Replied { reply, hit_output_limit })
     }
 
-    /// `failure` with no credential in it. The next request looks for new cloud credentials.
+    /// Masks the credentials in `failure`, and discards the cached cloud credentials.
     pub fn mask(&mut self, mut failure: Failure) -> Failure {
-        self.signer.forget(&mut failure.message);
+        self.signer.discard_credentials(&mut failure.message);
         Failure { message: self.env.secrets().mask(&failure.message).into(), ..failure }
     }
 }
 
-async fn read_refusal(mut response: Response, idle: Duration) -> Result<Refusal, Failure> {
+async fn read_error(mut response: Response, idle: Duration) -> Result<ApiError, Failure> {
     let status = response.status();
     let location = response.headers().get(LOCATION).and_then(|to| to.to_str().ok());
     if let Some(mut to) = location.and_then(|to| response.url().join(to).ok())
@@ -121,7 +121,7 @@ async fn read_refusal(mut response: Response, idle: Duration) -> Result<Refusal,
     }
     let body = timeout(idle.min(ERROR_BODY_WAIT), http::read_up_to(&mut response, MAX_ERROR_BODY));
     let body = body.await.unwrap_or_default();
-    Ok(Refusal::of_response(status.as_u16(), response.headers(), &body))
+    Ok(ApiError::from_response(status.as_u16(), response.headers(), &body))
 }
 
 pub fn idle_limit(env: &Env) -> Result<Duration, Failure> {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::model::Role;
+use crate::model::api_error::ApiError;
 use crate::model::auth::Signer;
-use crate::model::failure::Refusal;
 use crate::protocol::{Item, Prompt};
 
 fn env(vars: &[(&str, &str)]) -> Env {
@@ -40,7 +40,7 @@ fn each_service_gets_only_the_fields_that_it_takes() {
         ("openrouter:m", "model stream stream_options max_tokens top_k stop messages"),
         ("minimax:m", "model stream max_tokens top_k stop_sequences messages"),
     ] {
-        let plan = Plan::new(resolve(spec, &env(&[])), setup.clone());
+        let plan = RequestPlan::new(resolve(spec, &env(&[])), setup.clone());
         let body: Value = serde_json::from_slice(&plan.body(&history, &mut None)).unwrap();
         let fields: Vec<_> = body.as_object().unwrap().keys().cloned().collect();
         assert_eq!(fields.join(" "), expected, "{spec}");
@@ -71,8 +71,8 @@ async fn each_service_has_its_address() {
 #[test]
 fn a_model_that_a_service_does_not_know_is_given_a_current_one() {
     for spec in ["openai:gpt-5-mini", "anthropic:claude-3-opus-20240229", "google:x", "bedrock:x"] {
-        let refusal = Refusal::of_response(404, &Default::default(), b"");
-        let message = refusal.into_failure(&resolve(spec, &env(&[]))).message;
+        let error = ApiError::from_response(404, &Default::default(), b"");
+        let message = error.into_failure(&resolve(spec, &env(&[]))).message;
         let named = message.split_once("A current one is ").unwrap().1.split_once(';').unwrap().0;
         let row = resolve(named, &env(&[])).row.unwrap();
         assert!(!row.has(crate::model::catalog::Flag::Legacy), "{message}");

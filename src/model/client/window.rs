@@ -1,40 +1,42 @@
-//! Keeps requests inside the server's real window, and rejects the reply to one that was cut.
+//! Keeps requests within the server's real context window, and rejects the reply if the server
+//! truncated the prompt.
 
 use tokio::time::timeout;
 
 use super::Client;
 use super::sender::{Sender, idle_limit};
-use crate::model::cut_prompt::{Cut, Request};
+use crate::model::api::Api;
 use crate::model::failure::{Failure, FailureKind};
 use crate::model::ollama::{self, LENGTH_VARIABLE, Probe};
 use crate::model::params::Params;
 use crate::model::provider::OLLAMA;
-use crate::model::wire::Api;
+use crate::model::truncation::{Request, Truncation};
 use crate::model::{size, stream};
 use crate::protocol::{History, Reply, StopReason};
 
 /// What a client has learnt of its server's window.
 #[derive(Default, Clone)]
-pub struct Learnt {
+pub struct KnownWindow {
     is_probed: bool,
     /// Set if Ollama has reported it.
     ollama: Option<ollama::Window>,
-    /// The size that a prompt was cut to.
+    /// The token count at which the server truncated a prompt.
     cap: Option<u64>,
 }
 
 impl Client {
     /// The largest window that the server is known to give.
     pub fn window(&self) -> Option<u64> {
-        self.learnt.ollama.map(|window| window.most).or(self.learnt.cap)
+        self.known_window.ollama.map(|window| window.max).or(self.known_window.cap)
     }
 
-    /// Moves to Ollama's own API where it is served, and asks for a window that `history` fits.
+    /// Switches to Ollama's native API if it is available, and requests a window that fits
+    /// `history`.
     pub(super) async fn fit_window(&mut self, history: &History) -> Result<(), Failure> {
-        if self.plan.model.info.provider == OLLAMA && !self.learnt.is_probed {
+        if self.plan.model.info.provider == OLLAMA && !self.known_window.is_probed {
             self.probe().await?;
         }
-        if let Some(window) = &mut self.learnt.ollama {
+        if let Some(window) = &mut self.known_window.ollama {
             let bytes = size::of_setup(&self.plan.setup) + size::of_items(history.items());
             window.make_room(size::estimate(bytes));
             let asked = &mut self.plan.model.info.context_window;
@@ -49,8 +51,9 @@ impl Client {
         let Sender { http, env, signer, .. } = &mut self.sender;
         let (model, idle) = (&mut self.plan.model, idle_limit(env)?);
         let probe = Probe { model, signer, http, env };
-        let window = timeout(idle, probe.window()).await.map_err(|_| stream::stalled(idle))??;
-        self.learnt = Learnt { is_probed: true, ollama: window, cap: None };
+        let window =
+            timeout(idle, probe.window()).await.map_err(|_| stream::idle_timeout(idle))??;
+        self.known_window = KnownWindow { is_probed: true, ollama: window, cap: None };
         if window.is_some() {
             model.other_api = Some(Api::Ollama);
             model.switch_api();
@@ -59,7 +62,8 @@ impl Client {
         Ok(())
     }
 
-    /// Turns a reply that lacked room into an overflow, and an overflow into a larger window.
+    /// Reports a truncated prompt or a full window as an overflow, and resizes the window if
+    /// possible.
     pub(super) fn check_window(
         &mut self,
         result: Result<Reply, Failure>,
@@ -69,7 +73,7 @@ impl Client {
             return result;
         }
         if self.plan.model.api != Api::Ollama {
-            self.learnt.ollama.iter_mut().for_each(ollama::Window::stop_growing);
+            self.known_window.ollama.iter_mut().for_each(ollama::Window::stop_growing);
         }
         let checked = result.and_then(|reply| match self.overflow_in(&reply, history) {
             Some(failure) => Err(Failure { usage: reply.usage, ..failure }),
@@ -84,18 +88,20 @@ impl Client {
 
     fn overflow_in(&mut self, reply: &Reply, history: &History) -> Option<Failure> {
         let usage = &reply.usage;
-        let window = self.learnt.ollama.map(|window| window.size).or(self.learnt.cap);
+        let window = self.known_window.ollama.map(|window| window.size).or(self.known_window.cap);
         let request =
             Request { setup: &self.plan.setup, history, is_ollama: self.is_ollama(), window };
         let cause = match self.detector.check(&request, usage.total_tokens - usage.output_tokens) {
-            Some(Cut::AtWindow(tokens)) => {
-                self.learnt.cap = Some(tokens);
-                if let Some(window) = self.learnt.ollama.as_mut().filter(|it| tokens < it.size) {
+            Some(Truncation::AtWindow(tokens)) => {
+                self.known_window.cap = Some(tokens);
+                if let Some(window) =
+                    self.known_window.ollama.as_mut().filter(|it| tokens < it.size)
+                {
                     window.cap(tokens);
                 }
                 format!("the server cut the prompt to its window of {tokens} tokens.")
             }
-            Some(Cut::Messages) => {
+            Some(Truncation::Messages) => {
                 "the server dropped messages that did not fit its window.".into()
             }
             None => {
@@ -111,13 +117,14 @@ impl Client {
         Some(Failure { kind: FailureKind::Overflow, ..Failure::permanent(cause + advice.as_str()) })
     }
 
-    /// `failure` as `Resized` if another window may help, or else with the user's next step.
+    /// Changes `failure` to `Resized` if another window size may help. Otherwise adds advice for
+    /// the user.
     fn resize(&mut self, failure: Failure) -> Failure {
         let (is_overflow, is_ollama) = (failure.kind == FailureKind::Overflow, self.is_ollama());
-        // A model that does not fit is refused for its memory, or its runner dies.
+        // If the window needs too much memory, Ollama says so or its runner process dies.
         let lacks_memory = ["memory", "runner"].iter().any(|word| failure.message.contains(word));
         let is_native = self.plan.model.api == Api::Ollama;
-        let (kind, advice) = match self.learnt.ollama.as_mut().filter(|_| is_native) {
+        let (kind, advice) = match self.known_window.ollama.as_mut().filter(|_| is_native) {
             Some(window) => {
                 if (is_overflow && window.grow())
                     || (!is_overflow && lacks_memory && window.shrink())

@@ -1,19 +1,19 @@
-//! How each image of a history is sent to one model: as it is, scaled down, or as a note that says
-//! why it is left out. The history itself keeps the originals.
+//! Decides how each image in a history is sent to a model: unchanged, scaled down, or replaced by a
+//! note that says why it was omitted. The history keeps the originals.
 
 mod scale;
 
 use std::sync::Arc;
 
-use super::failure::Refusal;
 use super::resolve::Model;
-use super::wire::Api;
 use crate::files::off_thread;
+use crate::model::api::Api;
+use crate::model::api_error::ApiError;
 use crate::protocol::{Image, Item};
 use scale::Fitted;
 
 const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-/// How many images are left out one at a time, in search of the one that a server refuses.
+/// How many images are omitted one at a time to find the one that a server rejects.
 const MAX_SINGLE_TRIES: usize = 8;
 
 #[derive(Clone, Default)]
@@ -23,7 +23,8 @@ pub struct Images {
     item_count: usize,
     /// How many of the entries were in a request that was answered.
     accepted: usize,
-    /// How many guesses have been made at which image is refused, and the entries of the last.
+    /// How many guesses have been made at which image was rejected, and the indexes in the latest
+    /// guess.
     guess_count: usize,
     guess: Vec<usize>,
 }
@@ -34,9 +35,9 @@ struct Entry {
     bytes: usize,
     /// Its real type, if its header could be read.
     mime_type: Option<&'static str>,
-    /// What is sent in the original's place, and a note on that for the model.
+    /// The scaled image, and a note that tells the model about the scaling.
     scaled: Option<Arc<(Image, String)>>,
-    /// The reason, for the model.
+    /// Why the image is omitted. The model is told this instead.
     left_out: Option<Arc<str>>,
 }
 
@@ -45,7 +46,7 @@ impl Images {
     pub async fn prepare(&mut self, items: &[Item], model: &Model) -> Vec<String> {
         let mut warnings = Vec::new();
         for item in &items[self.item_count..] {
-            // An item counts only once it is whole, since this future can be dropped.
+            // Record an item only after all its images are done, since this future can be dropped.
             let mut entries = Vec::new();
             for image in images_of(item) {
                 entries.push(Entry::new(image, model, &mut warnings).await);
@@ -78,14 +79,14 @@ impl Images {
         (self.accepted, self.guess_count, self.guess) = (self.entries.len(), 0, Vec::new());
     }
 
-    /// Leaves out the images that `refusal` seems to be about, and returns a warning.
-    pub fn adapt(&mut self, refusal: &Refusal) -> Option<&'static str> {
+    /// Leaves out the images that `error` seems to be about, and returns a warning.
+    pub fn adapt(&mut self, error: &ApiError) -> Option<&'static str> {
         // llama.cpp refuses an image with a 500, and OpenRouter with a 404.
-        let is_about_images = refusal.says(&["image input"])
-            || (refusal.is_bad_request()
-                && refusal.names(&["image", "images", "image_url", "multimodal", "vision"]));
-        let is_about_count = !refusal.says(&["pixel", "dimension"])
-            && refusal.says(&[
+        let is_about_images = error.contains_any(&["image input"])
+            || (error.is_bad_request()
+                && error.has_word(&["image", "images", "image_url", "multimodal", "vision"]));
+        let is_about_count = !error.contains_any(&["pixel", "dimension"])
+            && error.contains_any(&[
                 "too many",
                 "too much",
                 "number of",
@@ -93,11 +94,11 @@ impl Images {
                 "up to",
                 "more than",
             ]);
-        if refusal.is_too_many_bytes() || (is_about_images && is_about_count) {
+        if error.is_too_many_bytes() || (is_about_images && is_about_count) {
             self.leave_out_oldest()
                 .then_some("cannot take all the images, so the oldest are left out")
-        } else if is_about_images && !refusal.is_overflow() {
-            self.guess_again(refusal).then_some("refused an image, so it is left out")
+        } else if is_about_images && !error.is_overflow() {
+            self.guess_again(error).then_some("refused an image, so it is left out")
         } else {
             None
         }
@@ -107,7 +108,8 @@ impl Images {
         (0..self.entries.len()).filter(|&at| self.entries[at].left_out.is_none()).collect()
     }
 
-    /// A quarter by size, so that the next image does not pass the server's limit again.
+    /// Omits the oldest quarter of the images by size, so that the next image does not hit the
+    /// limit again.
     fn leave_out_oldest(&mut self) -> bool {
         let sent = self.sent();
         let goal = sent.iter().map(|&at| self.entries[at].bytes).sum::<usize>() / 4;
@@ -125,7 +127,7 @@ impl Images {
 
     /// Servers seldom say which image they mean. The guesses are each new image alone, then all
     /// the new ones, then all.
-    fn guess_again(&mut self, refusal: &Refusal) -> bool {
+    fn guess_again(&mut self, error: &ApiError) -> bool {
         for at in self.guess.drain(..) {
             self.entries[at].left_out = None;
         }
@@ -138,7 +140,7 @@ impl Images {
         guesses.extend((new.len() > 1).then_some(new));
         guesses.extend(has_old.then_some(sent));
         let Some(guess) = guesses.into_iter().nth(self.guess_count) else { return false };
-        let reason: Arc<str> = format!("the server refused it ({})", refusal.words).into();
+        let reason: Arc<str> = format!("the server refused it ({})", error.message).into();
         for &at in &guess {
             self.entries[at].left_out = Some(reason.clone());
         }

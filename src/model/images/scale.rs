@@ -1,4 +1,4 @@
-//! Brings one image within the size that every API takes. This blocks.
+//! Scales an image down to a size that every API accepts. This is blocking work.
 
 use std::io::Cursor;
 
@@ -13,16 +13,16 @@ use crate::protocol::Image;
 const MAX_SIDE: u32 = 2_000;
 /// 5 MB as base64, the lowest of the providers' limits.
 const MAX_SENT_BYTES: usize = 3_750_000;
-/// A small file can claim a very large picture.
+/// Limits memory, because a small file can declare huge dimensions.
 const MAX_DECODED_BYTES: u64 = 256 << 20;
 const JPEG_QUALITY: u8 = 85;
 
 pub enum Fitted {
     /// It is within the limits, and this is its real type.
     Unchanged(&'static str),
-    /// Its header cannot be read here. It is small enough to let the server judge it.
+    /// Its header cannot be parsed, but it is small enough to send unchanged.
     Unreadable,
-    /// Encoded anew, with its sizes before and after.
+    /// The re-encoded image, with its dimensions before and after.
     Scaled(Image, [(u32, u32); 2]),
     /// With the reason why it could not be scaled.
     TooLarge(String),
@@ -31,10 +31,10 @@ pub enum Fitted {
 /// Without `takes_gif`, a GIF becomes a picture of its first frame.
 pub fn fit(base64: &str, takes_gif: bool) -> Fitted {
     let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
-    let is_light = base64.len() / 4 * 3 <= MAX_SENT_BYTES;
+    let is_small_enough = base64.len() / 4 * 3 <= MAX_SENT_BYTES;
     let fitted = open(&bytes).and_then(|decoder| {
         let (width, height) = decoder.dimensions();
-        let fits = is_light && width.max(height) <= MAX_SIDE;
+        let fits = is_small_enough && width.max(height) <= MAX_SIDE;
         match Image::mime_type_of(&bytes) {
             Some(mime_type) if fits && (takes_gif || mime_type != "image/gif") => {
                 Ok(Fitted::Unchanged(mime_type))
@@ -43,7 +43,7 @@ pub fn fit(base64: &str, takes_gif: bool) -> Fitted {
                 .or_else(|error| Ok(Fitted::TooLarge(error.to_string()))),
         }
     });
-    fitted.unwrap_or_else(|error| match is_light {
+    fitted.unwrap_or_else(|error| match is_small_enough {
         true => Fitted::Unreadable,
         false => Fitted::TooLarge(error.to_string()),
     })

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Window, chosen_size};
+use super::window::{Window, chosen_size};
 use crate::env::Env;
 use crate::http::{self, Http};
 use crate::model::auth::Signer;
@@ -26,8 +26,8 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    /// `None` where the window is not ours to set: the server has only `/v1`, or the model runs in
-    /// Ollama's cloud, which gives each its whole window.
+    /// Returns `None` if the window cannot be set: the server has only `/v1`, or the model runs in
+    /// Ollama's cloud, which always uses the full window.
     pub async fn window(mut self) -> Result<Option<Window>, Failure> {
         let chosen = chosen_size(self.env)?;
         if url::Url::parse(&self.model.info.base_url)
@@ -62,7 +62,8 @@ impl Probe<'_> {
         Ok(found.and_then(|model| positive(&model["context_length"])))
     }
 
-    /// Null for a refusal. If it has a cause, such as a missing model, the next request meets it too.
+    /// Calls `/api/<name>`. An error response is ignored: if it has a real cause, such as a missing
+    /// model, the chat request will report it.
     async fn ask(&mut self, method: Method, name: &str) -> Result<Value, Failure> {
         let body = Bytes::from(json!({ "model": self.model.wire_id }).to_string());
         let mut request = self.signer.request(self.model, body, self.http, self.env).await?;

@@ -1,13 +1,13 @@
-//! The optional fields of a request: the user's constraints and our own extras, less those that
-//! the model is known or found to refuse.
+//! The optional fields of a request: the user's constraints and the fields that we add, minus those
+//! that the model rejects.
 
 mod limit;
 
 use super::catalog::Flag;
-use super::failure::Refusal;
 use super::provider::AZURE;
 use super::resolve::Model;
-use super::wire::Api;
+use crate::model::api::Api;
+use crate::model::api_error::ApiError;
 use crate::protocol::Constraints;
 
 #[derive(Clone)]
@@ -17,8 +17,8 @@ pub struct Params {
     pub top_k: Option<u32>,
     pub stop: Option<Vec<String>>,
     pub max_tokens: Option<u64>,
-    is_users_limit: bool,
-    /// What `max_tokens` was before each time that it rose.
+    is_limit_from_user: bool,
+    /// The value of `max_tokens` before each raise.
     lower_limits: Vec<Option<u64>>,
     /// What Chat Completions calls `max_tokens` on this server.
     pub limit_name: &'static str,
@@ -28,21 +28,21 @@ pub struct Params {
     pub asks_for_summary: bool,
     /// Claude is asked to drop, not refuse, thinking from before the prompt or the tools changed.
     pub drops_stale_thinking: bool,
-    /// Claude takes only plain names for a tool's arguments.
+    /// Claude accepts only simple ASCII names for a tool's arguments.
     pub renames_properties: bool,
-    pub names_cache: bool,
-    pub marks_cache: bool,
-    /// For the user, on each constraint that is not sent as given.
+    pub sends_cache_key: bool,
+    pub sends_cache_mark: bool,
+    /// Warnings for the user about constraints that are not sent as given.
     pub warnings: Vec<String>,
 }
 
 impl Params {
     pub fn new(model: &Model, constraints: &Constraints) -> Self {
         let (api, id) = (model.api, model.info.id.as_str());
-        let is_openai = model.is_at("openai") || model.is_at(AZURE);
+        let is_openai = model.is_hosted_by("openai") || model.is_hosted_by(AZURE);
         let is_claude = id.contains("claude");
         let has_new_limit_name =
-            is_openai || ["groq", "xai", "cerebras"].iter().any(|it| model.is_at(it));
+            is_openai || ["groq", "xai", "cerebras"].iter().any(|it| model.is_hosted_by(it));
         // A model too new for the catalogue most likely reasons.
         let may_reason = model.info.reasoning || model.row.is_none();
         let mut params = Self {
@@ -51,7 +51,7 @@ impl Params {
             top_k: constraints.top_k,
             stop: constraints.stop_sequences.clone().filter(|stop| !stop.is_empty()),
             max_tokens: constraints.max_tokens.map(u64::from),
-            is_users_limit: constraints.max_tokens.is_some(),
+            is_limit_from_user: constraints.max_tokens.is_some(),
             lower_limits: Vec::new(),
             limit_name: if has_new_limit_name { "max_completion_tokens" } else { "max_tokens" },
             asks_for_usage: api == Api::Chat && model.info.provider != "mistral",
@@ -64,8 +64,8 @@ impl Params {
             asks_for_summary: api == Api::Responses && may_reason,
             drops_stale_thinking: matches!(api, Api::Messages | Api::Converse) && always_thinks(id),
             renames_properties: is_claude || matches!(api, Api::Messages | Api::Converse),
-            names_cache: api == Api::Responses,
-            marks_cache: match api {
+            sends_cache_key: api == Api::Responses,
+            sends_cache_mark: match api {
                 Api::Messages => true,
                 Api::Chat => model.info.provider == "openrouter" && is_claude,
                 Api::Converse => {
@@ -76,13 +76,14 @@ impl Params {
             },
             warnings: Vec::new(),
         };
-        // Reasoning models of the GPT family sample in one fixed way, unless reasoning is off.
+        // GPT reasoning models reject sampling parameters unless reasoning is off.
         let is_fixed =
             model.has(Flag::NoTemperature) || (api == Api::Responses && model.info.reasoning);
         let has_no_top_k = matches!(api, Api::Responses)
             || (api == Api::Converse && !is_claude)
-            || (api == Api::Chat && (has_new_limit_name || model.is_at("mistral")));
-        let has_no_stop = api == Api::Responses || (model.is_at("xai") && model.info.reasoning);
+            || (api == Api::Chat && (has_new_limit_name || model.is_hosted_by("mistral")));
+        let has_no_stop =
+            api == Api::Responses || (model.is_hosted_by("xai") && model.info.reasoning);
         let refused = [
             ("temperature", is_fixed && params.temperature.take().is_some()),
             ("top_p", is_fixed && params.top_p.take().is_some()),
@@ -97,7 +98,7 @@ impl Params {
         params
     }
 
-    /// Keeps what the server was found to refuse of our own fields.
+    /// Applies new constraints, but remembers which of our added fields the server rejected.
     pub fn set_constraints(&mut self, model: &Model, constraints: &Constraints) {
         *self = Self {
             limit_name: self.limit_name,
@@ -106,15 +107,15 @@ impl Params {
             asks_for_summary: self.asks_for_summary,
             drops_stale_thinking: self.drops_stale_thinking,
             renames_properties: self.renames_properties,
-            names_cache: self.names_cache,
-            marks_cache: self.marks_cache,
+            sends_cache_key: self.sends_cache_key,
+            sends_cache_mark: self.sends_cache_mark,
             ..Self::new(model, constraints)
         };
     }
 
-    /// Gives up one field that `refusal` names. False when it names none that was sent.
-    pub fn adapt_fields(&mut self, refusal: &Refusal, model: &Model) -> bool {
-        let names = |names: &[&str]| refusal.names(names);
+    /// Removes one field that `error` mentions. Returns false if it mentions none that was sent.
+    pub fn adapt_fields(&mut self, error: &ApiError, model: &Model) -> bool {
+        let names = |names: &[&str]| error.has_word(names);
         // `top_p` comes before `temperature`, for the models that take either but not both.
         let constraint = if names(&["top_k", "topk"]) && self.top_k.take().is_some() {
             "top_k"
@@ -128,8 +129,8 @@ impl Params {
         } else {
             let extras: [(&mut bool, &[&str]); 6] = [
                 (&mut self.asks_for_usage, &["stream_options", "include_usage"]),
-                (&mut self.names_cache, &["prompt_cache_key"]),
-                (&mut self.marks_cache, &["cache_control", "cachepoint", "caching"]),
+                (&mut self.sends_cache_key, &["prompt_cache_key"]),
+                (&mut self.sends_cache_mark, &["cache_control", "cachepoint", "caching"]),
                 (
                     &mut self.drops_stale_thinking,
                     &["block_binding", "binding", "beta", "anthropic_beta"],
@@ -160,7 +161,7 @@ fn always_thinks(id: &str) -> bool {
     let Some((_, name)) = id.split_once("claude-") else { return false };
     let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
     let family = words.next();
-    // A date is too large for a `u8`.
+    // Parsing as `u8` skips a date suffix such as 20250514.
     let mut number = || words.next().and_then(|word| word.parse::<u8>().ok()).unwrap_or(0);
     family == Some("fable")
         || (matches!(family, Some("sonnet" | "opus")) && (number(), number()) >= (5, 5))

@@ -1,4 +1,5 @@
-//! Amazon Bedrock's ConverseStream. Its events come in binary frames, which `frames` unpacks.
+//! Amazon Bedrock's ConverseStream. Its events come in binary frames, which `aws_event_stream`
+//! parses.
 //!
 //! A thinking part's echo is `{"signature": …}`, or `{"redacted": …}` for a block with no text.
 
@@ -6,30 +7,32 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::body::{CacheMark, RequestBody, without_nulls};
+use super::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, Str, parse, text};
+use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::messages::{BINDING_BETA, thinking};
-use super::turns::without_nulls;
-use super::{
-    CacheMark, Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, segment, text,
-};
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
+use super::schema;
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
+use crate::model::urls::{encode_segment, join_path};
 use crate::protocol::{CallResult, Image, Item, Part, StopReason, Usage};
 
 pub struct Converse;
 
-impl Wire for Converse {
+impl WireFormat for Converse {
     fn url(&self, model: &Model, base: Url) -> Url {
-        join(base, &format!("/model/{}/converse-stream", segment(&model.wire_id)))
+        join_path(base, &format!("/model/{}/converse-stream", encode_segment(&model.wire_id)))
     }
 
-    fn start(&self, context: &Context) -> Turns {
+    fn start(&self, context: &RequestContext) -> RequestBody {
         let params = context.params;
         let wrap = |mut tool: Value| {
             tool["inputSchema"] = json!({ "json": tool["inputSchema"].take() });
             json!({ "toolSpec": tool })
         };
-        let mark = params.marks_cache.then(|| json!({ "cachePoint": { "type": "default" } }));
+        let mark = params.sends_cache_mark.then(|| json!({ "cachePoint": { "type": "default" } }));
         let system = context.system().map(|text| [json!({ "text": text })].into_iter().chain(mark));
         let needs_beta = params.asks_for_thinking && params.drops_stale_thinking;
         let for_claude = without_nulls(json!({
@@ -48,29 +51,30 @@ impl Wire for Converse {
             "toolConfig": schema::tools(context, "inputSchema", wrap).map(|it| json!({ "tools": it })),
             "system": system.map(Value::from_iter),
         });
-        Turns::new(head, "messages")
+        RequestBody::new(head, "messages")
     }
 
-    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
         let id = &context.model.info.id;
-        // Only these take a result with a status or images, or anything else in its message.
+        // Only these models accept a status or images in a tool result, or other blocks in its
+        // message.
         let has_rich_results = id.contains("claude") || id.contains("amazon.nova");
         match item {
-            Item::Prompt(prompt) => push_user(&prompt.content, &prompt.images, turns),
+            Item::Prompt(prompt) => push_user(&prompt.content, &prompt.images, body),
             Item::Reply(reply) => {
                 let blocks: Vec<_> = reply.parts.into_iter().map(assistant_block).collect();
-                turns.extend("assistant", &blocks);
+                body.extend("assistant", &blocks);
             }
             Item::Results(results) => {
                 let blocks: Vec<_> =
                     results.iter().map(|it| result(it, has_rich_results)).collect();
                 if has_rich_results {
-                    return turns.extend("user", &blocks);
+                    return body.extend("user", &blocks);
                 }
-                turns.push("tool", json!({ "role": "user", "content": blocks }));
+                body.push("tool", json!({ "role": "user", "content": blocks }));
                 let images: Vec<_> = results.into_iter().flat_map(|result| result.images).collect();
                 if !images.is_empty() {
-                    push_user(super::RESULT_IMAGES, &images, turns);
+                    push_user(RESULT_IMAGES, &images, body);
                 }
             }
         }
@@ -81,16 +85,16 @@ impl Wire for Converse {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Reader>::default()
+        Box::<StreamDecoder>::default()
     }
 }
 
 /// Roles must alternate.
-fn push_user(text: &str, images: &[Image], turns: &mut Turns) {
-    if turns.role() == "tool" {
-        turns.extend("assistant", &[json!({ "text": super::RESULTS_SEEN })]);
+fn push_user(text: &str, images: &[Image], body: &mut RequestBody) {
+    if body.role() == "tool" {
+        body.extend("assistant", &[json!({ "text": RESULTS_ACKNOWLEDGEMENT })]);
     }
-    turns.extend("user", &content(text, images));
+    body.extend("user", &content(text, images));
 }
 
 fn content(text: &str, images: &[Image]) -> Vec<Value> {
@@ -136,7 +140,7 @@ struct Event<'a> {
     start: Option<Fields<'a>>,
     delta: Option<Fields<'a>>,
     stop_reason: Option<Str<'a>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
@@ -168,7 +172,7 @@ struct Reasoning<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Counts {
+struct TokenCounts {
     input_tokens: u64,
     output_tokens: u64,
     cache_read_input_tokens: u64,
@@ -176,24 +180,29 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Reader {
-    /// For each block of the draft, the server's index and its kind.
-    blocks: Vec<(u64, Kind)>,
+struct StreamDecoder {
+    /// The server's index and the kind of each block in the reply builder.
+    blocks: Vec<(u64, BlockKind)>,
 }
 
-impl Decoder for Reader {
-    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+impl Decoder for StreamDecoder {
+    fn event(
+        &mut self,
+        name: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         if name.ends_with("Exception") {
-            let mut refusal = Refusal::of_text(data);
-            refusal.clues += &format!(" {}", name.to_lowercase());
-            return Err(Halt::Refused(refusal));
+            let mut error = ApiError::from_text(data);
+            error.match_text += &format!(" {}", name.to_lowercase());
+            return Err(StreamError::Api(error));
         }
         let event: Event = parse(data)?;
         if let Some(fields) = event.delta.or(event.start) {
-            self.add(event.content_block_index, fields, draft);
+            self.add(event.content_block_index, fields, builder);
         }
         if let Some(counts) = event.usage {
-            draft.usage = Usage {
+            builder.usage = Usage {
                 input_tokens: counts.input_tokens,
                 output_tokens: counts.output_tokens,
                 cache_read_tokens: counts.cache_read_input_tokens,
@@ -203,41 +212,41 @@ impl Decoder for Reader {
         }
         match text(&event.stop_reason) {
             "" => {}
-            "max_tokens" => draft.stop = Some(StopReason::Length),
+            "max_tokens" => builder.stop = Some(StopReason::Length),
             "model_context_window_exceeded" => return Err(Failure::window_full().into()),
             reason @ ("content_filtered" | "guardrail_intervened" | "refusal") => {
                 return Err(Failure::filtered(reason).into());
             }
             reason if reason.starts_with("malformed") => {
-                return Err(Failure::gave_up(reason).into());
+                return Err(Failure::aborted_by_server(reason).into());
             }
-            _ => draft.stop = Some(StopReason::Stop),
+            _ => builder.stop = Some(StopReason::Stop),
         }
-        Ok(if name == "metadata" && draft.stop.is_some() { Flow::Done } else { Flow::More })
+        Ok(if name == "metadata" && builder.stop.is_some() { Flow::Done } else { Flow::More })
     }
 }
 
-impl Reader {
-    fn add(&mut self, index: u64, fields: Fields, draft: &mut Draft) {
+impl StreamDecoder {
+    fn add(&mut self, index: u64, fields: Fields, builder: &mut ReplyBuilder) {
         // Only calls have a start event.
         let mut place = |kind| {
             self.blocks.iter().rposition(|block| *block == (index, kind)).unwrap_or_else(|| {
                 self.blocks.push((index, kind));
-                draft.open(kind)
+                builder.open(kind)
             })
         };
         if let Some(call) = fields.tool_use {
-            let at = place(Kind::Call);
-            draft.name_call(at, text(&call.tool_use_id), text(&call.name));
-            draft.append(at, text(&call.input));
+            let at = place(BlockKind::Call);
+            builder.set_call_identity(at, text(&call.tool_use_id), text(&call.name));
+            builder.append(at, text(&call.input));
         } else if let Some(reasoning) = fields.reasoning_content {
-            let at = place(Kind::Thinking);
-            draft.append(at, text(&reasoning.text));
-            draft.append_echo(at, "signature", text(&reasoning.signature));
-            draft.append_echo(at, "redacted", text(&reasoning.redacted_content));
+            let at = place(BlockKind::Thinking);
+            builder.append(at, text(&reasoning.text));
+            builder.append_echo(at, "signature", text(&reasoning.signature));
+            builder.append_echo(at, "redacted", text(&reasoning.redacted_content));
         } else if let Some(Str(body)) = fields.text {
-            let at = place(Kind::Text);
-            draft.append(at, &body);
+            let at = place(BlockKind::Text);
+            builder.append(at, &body);
         }
     }
 }

@@ -7,20 +7,24 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::turns::without_nulls;
-use super::{Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, segment, text};
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
+use super::body::{RequestBody, without_nulls};
+use super::common::{RESULT_IMAGES, Str, parse, text};
+use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
+use super::schema;
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
 use crate::model::provider::VERTEX;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
+use crate::model::urls::{encode_segment, join_path};
 use crate::protocol::{CallResult, Image, Item, Part, StopReason, Usage};
 
-/// What Google documents for a call that one of its models did not make.
-pub const UNSIGNED: &str = "skip_thought_signature_validator";
+/// The placeholder signature that Google documents for calls that Gemini did not make.
+pub const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub struct Gemini;
 
-impl Wire for Gemini {
+impl WireFormat for Gemini {
     fn url(&self, model: &Model, base: Url) -> Url {
         let is_vertex = model.info.provider == VERTEX;
         let version = match base.path().split('/').any(|part| part.starts_with("v1")) {
@@ -29,14 +33,14 @@ impl Wire for Gemini {
             false => "/v1beta",
         };
         let publisher = if is_vertex { "/publishers/google" } else { "" };
-        let id = segment(model.wire_id.trim_start_matches("models/"));
+        let id = encode_segment(model.wire_id.trim_start_matches("models/"));
         let mut url =
-            join(base, &format!("{version}{publisher}/models/{id}:streamGenerateContent"));
+            join_path(base, &format!("{version}{publisher}/models/{id}:streamGenerateContent"));
         url.query_pairs_mut().append_pair("alt", "sse");
         url
     }
 
-    fn start(&self, context: &Context) -> Turns {
+    fn start(&self, context: &RequestContext) -> RequestBody {
         let params = context.params;
         let config = without_nulls(json!({
             "maxOutputTokens": params.max_tokens,
@@ -53,16 +57,16 @@ impl Wire for Gemini {
             "tools": tools.map(|tools| json!([{ "functionDeclarations": tools }])),
             "systemInstruction": context.system().map(|text| json!({ "parts": [{ "text": text }] })),
         });
-        Turns::new(head, "contents")
+        RequestBody::new(head, "contents")
     }
 
-    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
         let id = &context.model.info.id;
         // From Gemini 3 on, calls have ids and signatures, and results can hold images.
         let is_modern = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| id.contains(old));
         let mut push = |role, parts: Vec<Value>| {
             if !parts.is_empty() {
-                turns.push(role, json!({ "role": role, "parts": parts }));
+                body.push(role, json!({ "role": role, "parts": parts }));
             }
         };
         match item {
@@ -72,7 +76,7 @@ impl Wire for Gemini {
                 push("user", results.iter().map(|result| response(result, is_modern)).collect());
                 let images: Vec<_> = results.into_iter().flat_map(|result| result.images).collect();
                 if !is_modern && !images.is_empty() {
-                    push("user", content(super::RESULT_IMAGES, &images));
+                    push("user", content(RESULT_IMAGES, &images));
                 }
             }
         }
@@ -102,8 +106,8 @@ fn model_parts(parts: Vec<Part>, is_modern: bool) -> Vec<Value> {
             Part::Call(call) => {
                 let id = is_modern.then_some(call.id);
                 let fields = json!({ "id": id, "name": call.name, "args": call.args });
-                let stand_in =
-                    std::mem::take(&mut needs_signature).then(|| json!({ "signature": UNSIGNED }));
+                let stand_in = std::mem::take(&mut needs_signature)
+                    .then(|| json!({ "signature": PLACEHOLDER_SIGNATURE }));
                 (json!({ "functionCall": without_nulls(fields) }), call.echo.or(stand_in))
             }
         };
@@ -132,7 +136,7 @@ fn response(result: &CallResult, is_modern: bool) -> Value {
 struct Chunk<'a> {
     #[serde(borrow)]
     candidates: Option<Vec<Candidate<'a>>>,
-    usage_metadata: Option<Counts>,
+    usage_metadata: Option<TokenCounts>,
     prompt_feedback: Option<Feedback<'a>>,
     error: Option<&'a RawValue>,
 }
@@ -178,7 +182,7 @@ struct FunctionCall<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Counts {
+struct TokenCounts {
     prompt_token_count: u64,
     cached_content_token_count: u64,
     candidates_token_count: u64,
@@ -186,15 +190,20 @@ struct Counts {
 }
 
 impl Decoder for Gemini {
-    fn event(&mut self, _: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+    fn event(
+        &mut self,
+        _: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         let chunk: Chunk = parse(data)?;
         if chunk.error.is_some() {
-            return Err(Halt::Refused(Refusal::of_text(data)));
+            return Err(StreamError::Api(ApiError::from_text(data)));
         }
         // Vertex sends this with no counts until the end.
         if let Some(counts) = chunk.usage_metadata.filter(|counts| counts.prompt_token_count > 0) {
             let cached = counts.cached_content_token_count;
-            draft.usage = Usage {
+            builder.usage = Usage {
                 input_tokens: counts.prompt_token_count.saturating_sub(cached),
                 output_tokens: counts
                     .candidates_token_count
@@ -210,19 +219,19 @@ impl Decoder for Gemini {
             return Ok(Flow::More);
         };
         for piece in candidate.content.and_then(|content| content.parts).unwrap_or_default() {
-            add(&piece, draft);
+            add(&piece, builder);
         }
         match text(&candidate.finish_reason) {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
-            "STOP" => draft.stop = Some(StopReason::Stop),
-            "MAX_TOKENS" | "CONTINUATION" => draft.stop = Some(StopReason::Length),
-            // The model stumbled, and the next sample may not.
+            "STOP" => builder.stop = Some(StopReason::Stop),
+            "MAX_TOKENS" | "CONTINUATION" => builder.stop = Some(StopReason::Length),
+            // The model produced invalid output, and a retry may succeed.
             reason
                 if reason == "OTHER"
                     || reason.contains("MALFORMED")
                     || reason.contains("TOOL_CALL") =>
             {
-                return Err(Failure::gave_up(reason).into());
+                return Err(Failure::aborted_by_server(reason).into());
             }
             reason => return Err(Failure::filtered(reason).into()),
         }
@@ -230,22 +239,24 @@ impl Decoder for Gemini {
     }
 }
 
-fn add(piece: &Piece, draft: &mut Draft) {
+fn add(piece: &Piece, builder: &mut ReplyBuilder) {
     let signature = text(&piece.thought_signature);
     let (at, body) = match (&piece.function_call, text(&piece.text)) {
-        (Some(call), _) => {
-            (draft.open_call(text(&call.id), text(&call.name)), call.args.map_or("", RawValue::get))
-        }
+        (Some(call), _) => (
+            builder.open_call(text(&call.id), text(&call.name)),
+            call.args.map_or("", RawValue::get),
+        ),
         (None, "") if signature.is_empty() => return,
         (None, body) => {
-            let kind = if piece.thought == Some(true) { Kind::Thinking } else { Kind::Text };
+            let kind =
+                if piece.thought == Some(true) { BlockKind::Thinking } else { BlockKind::Text };
             // A block has room for one signature.
-            let continues = draft.blocks.last().is_some_and(|last| {
+            let continues = builder.blocks.last().is_some_and(|last| {
                 last.kind == kind && (last.echo.is_none() || signature.is_empty())
             });
-            (if continues { draft.blocks.len() - 1 } else { draft.open(kind) }, body)
+            (if continues { builder.blocks.len() - 1 } else { builder.open(kind) }, body)
         }
     };
-    draft.append(at, body);
-    draft.append_echo(at, "signature", signature);
+    builder.append(at, body);
+    builder.append_echo(at, "signature", signature);
 }

@@ -7,12 +7,16 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::turns::without_nulls;
-use super::{CacheMark, Context, Decoder, Flow, Halt, Str, Turns, Wire, join, parse, schema, text};
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
+use super::body::{CacheMark, RequestBody, without_nulls};
+use super::common::{Str, parse, text};
+use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
+use super::schema;
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
 use crate::model::params::Params;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
+use crate::model::urls::join_path;
 use crate::protocol::{Image, Item, Part, StopReason, Usage};
 
 /// The beta that `block_binding` needs.
@@ -20,16 +24,16 @@ pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub struct Messages;
 
-impl Wire for Messages {
+impl WireFormat for Messages {
     fn url(&self, _: &Model, base: Url) -> Url {
         let has_version = base.path().trim_end_matches('/').ends_with("/v1");
-        join(base, if has_version { "/messages" } else { "/v1/messages" })
+        join_path(base, if has_version { "/messages" } else { "/v1/messages" })
     }
 
-    fn start(&self, context: &Context) -> Turns {
-        let Context { model, params, .. } = context;
+    fn start(&self, context: &RequestContext) -> RequestBody {
+        let RequestContext { model, params, .. } = context;
         // This mark covers the tools too, and lets a new session start from the cache.
-        let mark = params.marks_cache.then(|| json!({ "type": "ephemeral" }));
+        let mark = params.sends_cache_mark.then(|| json!({ "type": "ephemeral" }));
         let system = context.system().map(|text| {
             [without_nulls(json!({ "type": "text", "text": text, "cache_control": mark }))]
         });
@@ -45,10 +49,10 @@ impl Wire for Messages {
             "tools": schema::tools(context, "input_schema", |tool| tool),
             "system": system,
         });
-        Turns::new(head, "messages")
+        RequestBody::new(head, "messages")
     }
 
-    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
         let (role, blocks) = match item {
             Item::Prompt(prompt) => ("user", content(&prompt.content, &prompt.images)),
             Item::Reply(reply) => {
@@ -73,7 +77,7 @@ impl Wire for Messages {
                 ("user", blocks)
             }
         };
-        turns.extend(role, &blocks);
+        body.extend(role, &blocks);
     }
 
     fn cache_mark(&self) -> Option<CacheMark> {
@@ -81,7 +85,7 @@ impl Wire for Messages {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Reader>::default()
+        Box::<StreamDecoder>::default()
     }
 }
 
@@ -110,7 +114,7 @@ fn assistant_block(model: &Model, part: Part) -> Option<Value> {
             match (echo["redacted"].as_str(), echo["signature"].as_str()) {
                 (Some(data), _) => json!({ "type": "redacted_thinking", "data": data }),
                 // Other servers do not sign, and still want their thinking back.
-                (_, None) if model.is_at("anthropic") => return None,
+                (_, None) if model.is_hosted_by("anthropic") => return None,
                 (_, signature) => json!({
                     "type": "thinking",
                     "thinking": text,
@@ -133,11 +137,11 @@ struct Event<'a> {
     delta: Option<Fields<'a>>,
     content_block: Option<Fields<'a>>,
     message: Option<&'a RawValue>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     error: Option<&'a RawValue>,
 }
 
-/// Of a block's start or of any delta.
+/// The fields of a `content_block_start` event or of any delta.
 #[derive(Deserialize)]
 struct Fields<'a> {
     #[serde(borrow, rename = "type")]
@@ -155,18 +159,18 @@ struct Fields<'a> {
 
 #[derive(Deserialize)]
 struct Start {
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
 }
 
-impl Counts {
+impl TokenCounts {
     /// Later counts replace only the fields that they have.
     fn update(self, usage: &mut Usage) {
         for (count, field) in [
@@ -181,40 +185,46 @@ impl Counts {
 }
 
 #[derive(Default)]
-struct Reader {
-    /// The server's index of each block, with its place in the draft.
+struct StreamDecoder {
+    /// Maps the server's index of each block to its index in the reply builder.
     places: Vec<(u64, usize)>,
-    /// Arguments that came with a call's start, by place. Deltas replace them.
+    /// Arguments sent in a call's start event, by block index. Used only if no deltas follow.
     inputs: Vec<(usize, String)>,
     stop: Option<StopReason>,
-    /// Hidden thinking sends nothing but pings, and so does a long argument until it is whole.
+    /// The open block may send only pings for a long time, as hidden thinking and long arguments
+    /// do.
     may_be_silent: bool,
 }
 
-impl Decoder for Reader {
-    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+impl Decoder for StreamDecoder {
+    fn event(
+        &mut self,
+        name: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         let event: Event = parse(data)?;
         let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
         if name == "error" || event.error.is_some() {
-            return Err(Halt::Refused(Refusal::of_text(data)));
+            return Err(StreamError::Api(ApiError::from_text(data)));
         }
         if let Some(counts) = event.usage {
-            counts.update(&mut draft.usage);
+            counts.update(&mut builder.usage);
         }
         match (name, event.content_block.or(event.delta)) {
             ("message_start", _) => {
                 if let Some(counts) =
                     parse::<Start>(event.message.map_or("{}", RawValue::get))?.usage
                 {
-                    counts.update(&mut draft.usage);
+                    counts.update(&mut builder.usage);
                 }
             }
-            ("content_block_start", Some(block)) => self.start(event.index, &block, draft),
+            ("content_block_start", Some(block)) => self.start(event.index, &block, builder),
             ("content_block_stop", _) => self.may_be_silent = false,
             ("ping", _) => return Ok(self.ping()),
             ("content_block_delta", Some(delta)) => {
                 if let Some(&(_, at)) = self.places.iter().rfind(|place| place.0 == event.index) {
-                    add(at, &delta, draft);
+                    add(at, &delta, builder);
                 }
             }
             ("message_delta", Some(Fields { stop_reason: Some(reason), .. })) => {
@@ -225,18 +235,18 @@ impl Decoder for Reader {
                         return Err(Failure::filtered(reason).into());
                     }
                     reason @ "schema_enforcement_failed" => {
-                        return Err(Failure::gave_up(reason).into());
+                        return Err(Failure::aborted_by_server(reason).into());
                     }
                     _ => StopReason::Stop,
                 });
             }
             ("message_stop", _) => {
                 for (at, input) in self.inputs.drain(..) {
-                    if draft.blocks[at].text.is_empty() {
-                        draft.blocks[at].text = input;
+                    if builder.blocks[at].text.is_empty() {
+                        builder.blocks[at].text = input;
                     }
                 }
-                draft.stop = self.stop;
+                builder.stop = self.stop;
                 return Ok(Flow::Done);
             }
             _ => {}
@@ -249,28 +259,28 @@ impl Decoder for Reader {
     }
 }
 
-impl Reader {
-    fn start(&mut self, index: u64, block: &Fields, draft: &mut Draft) {
+impl StreamDecoder {
+    fn start(&mut self, index: u64, block: &Fields, builder: &mut ReplyBuilder) {
         let at = match text(&block.kind) {
-            "text" => draft.open(Kind::Text),
-            "thinking" | "redacted_thinking" => draft.open(Kind::Thinking),
-            "tool_use" => draft.open_call(text(&block.id), text(&block.name)),
+            "text" => builder.open(BlockKind::Text),
+            "thinking" | "redacted_thinking" => builder.open(BlockKind::Thinking),
+            "tool_use" => builder.open_call(text(&block.id), text(&block.name)),
             _ => return,
         };
         self.places.push((index, at));
-        self.may_be_silent = draft.blocks[at].kind != Kind::Text;
+        self.may_be_silent = builder.blocks[at].kind != BlockKind::Text;
         if let Some(input) = block.input.map(RawValue::get).filter(|input| *input != "{}") {
-            draft.count(input.len());
+            builder.count(input.len());
             self.inputs.push((at, input.into()));
         }
-        add(at, block, draft);
+        add(at, block, builder);
     }
 }
 
-fn add(at: usize, fields: &Fields, draft: &mut Draft) {
+fn add(at: usize, fields: &Fields, builder: &mut ReplyBuilder) {
     for piece in [&fields.text, &fields.thinking, &fields.partial_json] {
-        draft.append(at, text(piece));
+        builder.append(at, text(piece));
     }
-    draft.append_echo(at, "signature", text(&fields.signature));
-    draft.append_echo(at, "redacted", text(&fields.data));
+    builder.append_echo(at, "signature", text(&fields.signature));
+    builder.append_echo(at, "redacted", text(&fields.data));
 }

@@ -6,10 +6,13 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::turns::without_nulls;
-use super::{CacheCounts, Context, Decoder, Flow, Halt, Str, Turns, Wire, parse, schema, text};
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
+use super::body::{RequestBody, without_nulls};
+use super::common::{CacheCounts, RESULT_IMAGES, Str, parse, text};
+use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
+use super::schema;
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::protocol::{Image, Item, Reply, StopReason};
 
@@ -22,13 +25,13 @@ pub fn endpoint(mut url: Url, name: &str) -> Url {
     url
 }
 
-impl Wire for Ollama {
+impl WireFormat for Ollama {
     fn url(&self, _: &Model, base: Url) -> Url {
         endpoint(base, "chat")
     }
 
-    fn start(&self, context: &Context) -> Turns {
-        let Context { model, params, .. } = context;
+    fn start(&self, context: &RequestContext) -> RequestBody {
+        let RequestContext { model, params, .. } = context;
         let wrap = |function: Value| json!({ "type": "function", "function": function });
         let head = json!({
             "model": model.wire_id,
@@ -46,38 +49,38 @@ impl Wire for Ollama {
             })),
             "tools": schema::tools(context, "parameters", wrap),
         });
-        let mut turns = Turns::new(head, "messages");
+        let mut body = RequestBody::new(head, "messages");
         if let Some(system) = context.system() {
-            turns.push("system", message("system", system, &[]));
+            body.push("system", message("system", system, &[]));
         }
-        turns
+        body
     }
 
-    fn encode(&self, _: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, _: &RequestContext, item: Item, body: &mut RequestBody) {
         match item {
             Item::Prompt(prompt) => {
-                turns.push("user", message("user", &prompt.content, &prompt.images))
+                body.push("user", message("user", &prompt.content, &prompt.images))
             }
-            Item::Reply(reply) => turns.push("assistant", assistant(&reply)),
+            Item::Reply(reply) => body.push("assistant", assistant(&reply)),
             Item::Results(results) => {
                 let mut images = Vec::new();
                 for result in results {
                     let mut message = message("tool", &result.content, &[]);
                     message["tool_name"] = result.name.into();
                     message["tool_call_id"] = result.call_id.into();
-                    turns.push("tool", message);
+                    body.push("tool", message);
                     images.extend(result.images);
                 }
                 // Not every model's template shows the images of a tool message.
                 if !images.is_empty() {
-                    turns.push("user", message("user", super::RESULT_IMAGES, &images));
+                    body.push("user", message("user", RESULT_IMAGES, &images));
                 }
             }
         }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Reader>::default()
+        Box::<StreamDecoder>::default()
     }
 }
 
@@ -132,44 +135,49 @@ struct Function<'a> {
     arguments: Option<&'a RawValue>,
 }
 
-/// The numbers are places in the draft.
+/// Each `usize` is the index of a block in the reply builder.
 #[derive(Default)]
-struct Reader {
+struct StreamDecoder {
     text: Option<usize>,
     thinking: Option<usize>,
 }
 
-impl Decoder for Reader {
-    fn event(&mut self, _: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+impl Decoder for StreamDecoder {
+    fn event(
+        &mut self,
+        _: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         let chunk: Chunk = parse(data)?;
         if chunk.error.is_some() {
-            return Err(Halt::Refused(Refusal::of_text(data)));
+            return Err(StreamError::Api(ApiError::from_text(data)));
         }
         let delta = chunk.message.unwrap_or_default();
         for (place, kind, piece) in [
-            (&mut self.thinking, Kind::Thinking, text(&delta.thinking)),
-            (&mut self.text, Kind::Text, text(&delta.content)),
+            (&mut self.thinking, BlockKind::Thinking, text(&delta.thinking)),
+            (&mut self.text, BlockKind::Text, text(&delta.content)),
         ] {
             if !piece.is_empty() {
-                let at = *place.get_or_insert_with(|| draft.open(kind));
-                draft.append(at, piece);
+                let at = *place.get_or_insert_with(|| builder.open(kind));
+                builder.append(at, piece);
             }
         }
         for WholeCall { id, function } in delta.tool_calls.unwrap_or_default() {
-            let at = draft.open_call(text(&id), text(&function.name));
-            draft.append(at, function.arguments.map_or("", RawValue::get));
+            let at = builder.open_call(text(&id), text(&function.name));
+            builder.append(at, function.arguments.map_or("", RawValue::get));
         }
         if !chunk.done {
             return Ok(Flow::More);
         }
         let cache =
             CacheCounts { cached_tokens: chunk.prompt_eval_cached_count, ..CacheCounts::default() };
-        draft.usage =
+        builder.usage =
             cache.usage(chunk.prompt_eval_count.unwrap_or(0), chunk.eval_count.unwrap_or(0));
-        draft.stop = Some(match text(&chunk.done_reason) {
+        builder.stop = Some(match text(&chunk.done_reason) {
             "stop" | "" => StopReason::Stop,
             "length" => StopReason::Length,
-            reason => return Err(Failure::gave_up(reason).into()),
+            reason => return Err(Failure::aborted_by_server(reason).into()),
         });
         Ok(Flow::Done)
     }

@@ -8,27 +8,28 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::turns::without_nulls;
-use super::{
-    CacheCounts, Context, Decoder, Flow, Halt, Str, Turns, Wire, data_url, join, parse, schema,
-    text,
-};
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
+use super::body::{RequestBody, without_nulls};
+use super::common::{CacheCounts, Str, data_url, parse, text};
+use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
+use super::schema;
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
+use crate::model::urls::join_path;
 use crate::protocol::{Image, Item, Part, StopReason, Usage};
 
 const MAX_CACHE_KEY: usize = 64;
 
 pub struct Responses;
 
-impl Wire for Responses {
+impl WireFormat for Responses {
     fn url(&self, _: &Model, base: Url) -> Url {
-        join(base, "/responses")
+        join_path(base, "/responses")
     }
 
-    fn start(&self, context: &Context) -> Turns {
-        let Context { model, params, setup } = context;
+    fn start(&self, context: &RequestContext) -> RequestBody {
+        let RequestContext { model, params, setup } = context;
         let wrap = |mut tool: Value| {
             tool["type"] = "function".into();
             // Strict mode would make every optional argument required.
@@ -42,24 +43,23 @@ impl Wire for Responses {
             "store": false,
             "include": params.asks_for_thinking.then_some(["reasoning.encrypted_content"]),
             "reasoning": params.asks_for_summary.then(|| json!({ "summary": "auto" })),
-            "prompt_cache_key": params.names_cache.then_some(cache_key),
+            "prompt_cache_key": params.sends_cache_key.then_some(cache_key),
             "max_output_tokens": params.max_tokens,
             "temperature": params.temperature,
             "top_p": params.top_p,
             "tools": schema::tools(context, "parameters", wrap),
             "instructions": context.system(),
         });
-        Turns::new(head, "input")
+        RequestBody::new(head, "input")
     }
 
-    fn encode(&self, _: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, _: &RequestContext, item: Item, body: &mut RequestBody) {
         match item {
             Item::Prompt(prompt) => {
                 let content = content(&prompt.content, &prompt.images);
-                turns
-                    .push("user", json!({ "type": "message", "role": "user", "content": content }));
+                body.push("user", json!({ "type": "message", "role": "user", "content": content }));
             }
-            Item::Reply(reply) => encode_reply(reply.parts, turns),
+            Item::Reply(reply) => encode_reply(reply.parts, body),
             Item::Results(results) => {
                 for result in results {
                     let output = match &result.images[..] {
@@ -71,14 +71,14 @@ impl Wire for Responses {
                         "call_id": result.call_id,
                         "output": output,
                     });
-                    turns.push("tool", item);
+                    body.push("tool", item);
                 }
             }
         }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Reader>::default()
+        Box::<StreamDecoder>::default()
     }
 }
 
@@ -88,9 +88,9 @@ fn content(text: &str, images: &[Image]) -> Value {
     [text].into_iter().chain(images.iter().map(image)).collect()
 }
 
-/// The server refuses a reasoning item without the item that followed it, and that item's id
-/// without its reasoning.
-fn encode_reply(mut parts: Vec<Part>, turns: &mut Turns) {
+/// The server rejects a reasoning item unless the item after it is also sent. It also rejects that
+/// item's id if the reasoning is missing.
+fn encode_reply(mut parts: Vec<Part>, body: &mut RequestBody) {
     while matches!(parts.last(), Some(Part::Thinking { .. })) {
         parts.pop();
     }
@@ -129,7 +129,7 @@ fn encode_reply(mut parts: Vec<Part>, turns: &mut Turns) {
                 "arguments": Value::Object(call.args).to_string(),
             }),
         };
-        turns.push("assistant", item);
+        body.push("assistant", item);
     }
 }
 
@@ -147,132 +147,144 @@ struct Event<'a> {
 #[derive(Deserialize)]
 struct Summary<'a> {
     output: Option<Vec<Value>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
     incomplete_details: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     input_tokens_details: Option<CacheCounts>,
 }
 
-impl From<Counts> for Usage {
-    fn from(counts: Counts) -> Self {
+impl From<TokenCounts> for Usage {
+    fn from(counts: TokenCounts) -> Self {
         let cache = counts.input_tokens_details.unwrap_or_default();
         cache.usage(counts.input_tokens.unwrap_or(0), counts.output_tokens.unwrap_or(0))
     }
 }
 
-/// One slot for each block of the draft. Item ids are no use for finding one: some servers leave
-/// them out and some change them between events.
+/// One slot per block in the reply builder. Item ids cannot identify blocks, because some servers
+/// omit them or change them between events.
 #[derive(Default)]
-struct Reader {
+struct StreamDecoder {
     slots: Vec<Slot>,
 }
 
 struct Slot {
-    kind: Kind,
+    kind: BlockKind,
     index: Option<u64>,
     is_done: bool,
 }
 
-impl Decoder for Reader {
-    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+impl Decoder for StreamDecoder {
+    fn event(
+        &mut self,
+        name: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         if data.trim() == "[DONE]" {
             return Ok(Flow::Done);
         }
         let event: Event = parse(data)?;
         let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
         if name == "error" || event.error.is_some() {
-            return Err(Halt::Refused(Refusal::of_text(data)));
+            return Err(StreamError::Api(ApiError::from_text(data)));
         }
         let index = event.output_index;
         let kind = match (name.strip_prefix("response.").unwrap_or(name), event.item) {
-            ("output_text.delta" | "refusal.delta", _) => Kind::Text,
-            ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => Kind::Thinking,
-            ("function_call_arguments.delta", _) => Kind::Call,
+            ("output_text.delta" | "refusal.delta", _) => BlockKind::Text,
+            ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => BlockKind::Thinking,
+            ("function_call_arguments.delta", _) => BlockKind::Call,
             ("reasoning_summary_part.added", _) => {
-                let at = self.latest(Kind::Thinking, index, draft);
-                if !draft.blocks[at].text.is_empty() {
-                    draft.append(at, "\n\n");
+                let at = self.latest(BlockKind::Thinking, index, builder);
+                if !builder.blocks[at].text.is_empty() {
+                    builder.append(at, "\n\n");
                 }
                 return Ok(Flow::More);
             }
             ("output_item.added", Some(item)) => {
                 if let Some(kind) = kind_of(&item) {
-                    let at = self.open(kind, index, draft);
-                    name_call(&item, at, draft);
+                    let at = self.open(kind, index, builder);
+                    set_call_identity(&item, at, builder);
                 }
                 return Ok(Flow::More);
             }
             ("output_item.done", Some(item)) => {
-                draft.count(data.len());
-                self.settle(item, index, draft);
+                builder.count(data.len());
+                self.finish_item(item, index, builder);
                 return Ok(Flow::More);
             }
             (end @ ("completed" | "incomplete" | "failed"), _) => {
-                return self.end(end, parse(event.response.map_or("{}", RawValue::get))?, draft);
+                return self.end(end, parse(event.response.map_or("{}", RawValue::get))?, builder);
             }
             _ => return Ok(Flow::More),
         };
         let delta: Option<Str> = parse(event.delta.map_or("null", RawValue::get))?;
-        let at = self.latest(kind, index, draft);
-        draft.append(at, text(&delta));
+        let at = self.latest(kind, index, builder);
+        builder.append(at, text(&delta));
         Ok(Flow::More)
     }
 }
 
-impl Reader {
-    fn open(&mut self, kind: Kind, index: Option<u64>, draft: &mut Draft) -> usize {
+impl StreamDecoder {
+    fn open(&mut self, kind: BlockKind, index: Option<u64>, builder: &mut ReplyBuilder) -> usize {
         self.slots.push(Slot { kind, index, is_done: false });
-        draft.open(kind)
+        builder.open(kind)
     }
 
-    fn latest(&mut self, kind: Kind, index: Option<u64>, draft: &mut Draft) -> usize {
+    fn latest(&mut self, kind: BlockKind, index: Option<u64>, builder: &mut ReplyBuilder) -> usize {
         let found = self.slots.iter().rposition(|slot| slot.is(kind, index));
-        found.unwrap_or_else(|| self.open(kind, index, draft))
+        found.unwrap_or_else(|| self.open(kind, index, builder))
     }
 
-    /// Takes an item's final form, which outranks its deltas.
-    fn settle(&mut self, item: Value, index: Option<u64>, draft: &mut Draft) {
+    /// Applies an item's final content, which overrides its deltas.
+    fn finish_item(&mut self, item: Value, index: Option<u64>, builder: &mut ReplyBuilder) {
         let Some(kind) = kind_of(&item) else { return };
         let found = self.slots.iter().position(|slot| slot.is(kind, index) && !slot.is_done);
-        let at = found.unwrap_or_else(|| self.open(kind, index, draft));
+        let at = found.unwrap_or_else(|| self.open(kind, index, builder));
         self.slots[at].is_done = true;
-        name_call(&item, at, draft);
+        set_call_identity(&item, at, builder);
         let pieces = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
         let pieces =
             pieces.flatten().filter_map(|it| it["text"].as_str().or(it["refusal"].as_str()));
         let whole: String = pieces.chain(item["arguments"].as_str()).collect();
-        match whole.strip_prefix(&draft.blocks[at].text) {
-            Some(rest) => draft.append(at, rest),
-            None if kind == Kind::Thinking || whole.is_empty() => {}
-            None => draft.blocks[at].text = whole,
+        match whole.strip_prefix(&builder.blocks[at].text) {
+            Some(rest) => builder.append(at, rest),
+            None if kind == BlockKind::Thinking || whole.is_empty() => {}
+            None => builder.blocks[at].text = whole,
         }
-        draft.blocks[at].echo = match kind {
-            Kind::Thinking => Some(item),
+        builder.blocks[at].echo = match kind {
+            BlockKind::Thinking => Some(item),
             _ => Some(without_nulls(json!({ "id": item["id"], "phase": item["phase"] }))),
         };
     }
 
-    fn end(&mut self, how: &str, summary: Summary, draft: &mut Draft) -> Result<Flow, Halt> {
+    fn end(
+        &mut self,
+        how: &str,
+        summary: Summary,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         if let Some(counts) = summary.usage {
-            draft.usage = counts.into();
+            builder.usage = counts.into();
         }
         if how == "failed" || summary.error.is_some() {
-            return Err(Halt::Refused(Refusal::of_text(summary.error.map_or("", RawValue::get))));
+            return Err(StreamError::Api(ApiError::from_text(
+                summary.error.map_or("", RawValue::get),
+            )));
         }
         let was_streamed = !self.slots.is_empty();
         for item in summary.output.unwrap_or_default() {
             if !was_streamed {
-                self.settle(item, None, draft);
+                self.finish_item(item, None, builder);
             } else if item["encrypted_content"].is_string() {
                 // Azure may give the encrypted reasoning only here.
-                let mut echoes = draft.blocks.iter_mut().filter_map(|block| block.echo.as_mut());
+                let mut echoes = builder.blocks.iter_mut().filter_map(|block| block.echo.as_mut());
                 if let Some(echo) = echoes.find(|echo| echo["id"] == item["id"])
                     && echo["encrypted_content"].is_null()
                 {
@@ -281,33 +293,33 @@ impl Reader {
             }
         }
         let details = summary.incomplete_details.unwrap_or_default();
-        draft.stop = Some(match (how, details["reason"].as_str()) {
+        builder.stop = Some(match (how, details["reason"].as_str()) {
             (_, Some(reason @ "content_filter")) => return Err(Failure::filtered(reason).into()),
             (_, Some("max_output_tokens" | "max_tokens")) => StopReason::Length,
             ("completed", _) => StopReason::Stop,
-            (_, reason) => return Err(Failure::gave_up(reason.unwrap_or(how)).into()),
+            (_, reason) => return Err(Failure::aborted_by_server(reason.unwrap_or(how)).into()),
         });
         Ok(Flow::Done)
     }
 }
 
 impl Slot {
-    fn is(&self, kind: Kind, index: Option<u64>) -> bool {
+    fn is(&self, kind: BlockKind, index: Option<u64>) -> bool {
         self.kind == kind && (self.index == index || self.index.is_none() || index.is_none())
     }
 }
 
-fn kind_of(item: &Value) -> Option<Kind> {
+fn kind_of(item: &Value) -> Option<BlockKind> {
     match item["type"].as_str()? {
-        "message" => Some(Kind::Text),
-        "reasoning" => Some(Kind::Thinking),
-        "function_call" => Some(Kind::Call),
+        "message" => Some(BlockKind::Text),
+        "reasoning" => Some(BlockKind::Thinking),
+        "function_call" => Some(BlockKind::Call),
         _ => None,
     }
 }
 
-fn name_call(item: &Value, at: usize, draft: &mut Draft) {
+fn set_call_identity(item: &Value, at: usize, builder: &mut ReplyBuilder) {
     if let Some(name) = item["name"].as_str() {
-        draft.name_call(at, item["call_id"].as_str().unwrap_or_default(), name);
+        builder.set_call_identity(at, item["call_id"].as_str().unwrap_or_default(), name);
     }
 }

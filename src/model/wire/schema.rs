@@ -1,14 +1,14 @@
-//! Tool definitions in a form that every API takes. A fitted schema only ever allows more than the
-//! real one, against which the session checks the arguments.
+//! Rewrites tool schemas into a form that every API accepts. A rewritten schema is never stricter
+//! than the original, which the session still uses to validate arguments.
 
 use std::collections::{HashMap, HashSet};
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::Context;
-use super::turns::without_nulls;
-use crate::model::handover::wire_name;
+use super::body::without_nulls;
+use super::format::RequestContext;
+use crate::model::names::wire_name;
 use crate::protocol::{Call, Object, ToolSpec};
 
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
@@ -16,7 +16,11 @@ const MAX_KEY: usize = 64;
 
 /// Each tool as an object with its schema under `field`, passed through `wrap`. `None` for no
 /// tools, since servers refuse an empty list.
-pub fn tools(context: &Context, field: &str, wrap: impl Fn(Value) -> Value) -> Option<Vec<Value>> {
+pub fn tools(
+    context: &RequestContext,
+    field: &str,
+    wrap: impl Fn(Value) -> Value,
+) -> Option<Vec<Value>> {
     let is_xai = context.model.info.provider == "xai";
     let tools = context.setup.tools.iter().map(|tool| {
         let mut schema = tool.parameters.tree();
@@ -162,7 +166,7 @@ fn rename_properties(schema: &mut Object) {
         for (key, mut property) in std::mem::take(properties) {
             let renamed = wire_key(&key);
             if let (Some(_), Value::Object(fields)) = (&renamed, &mut property) {
-                // The new name may have lost what the real one said.
+                // Keep the original name as the title, since the new name may be less descriptive.
                 fields.entry("title").or_insert_with(|| key.as_str().into());
             }
             properties.insert(renamed.unwrap_or(key), property);
@@ -186,13 +190,13 @@ fn rename_properties(schema: &mut Object) {
     }
 }
 
-/// Gives the arguments of a call in the history the names that its tool is offered with.
+/// Renames a past call's arguments to the names in the rewritten schema.
 pub fn use_wire_keys(call: &mut Call, tools: &[ToolSpec]) {
     let names = renamed_keys(&call.name, tools).into_iter().collect();
     rename_keys(&mut call.args, &names);
 }
 
-/// Gives the arguments of a call that a model made the names that its tool expects.
+/// Renames a new call's arguments back to the names that the tool expects.
 pub fn use_real_keys(call: &mut Call, tools: &[ToolSpec]) {
     let pairs = renamed_keys(&call.name, tools).into_iter();
     rename_keys(&mut call.args, &pairs.map(|(real, wire)| (wire, real)).collect());

@@ -3,27 +3,29 @@
 //! A thinking part's echo is `{"field": …}`, naming where it came, with OpenRouter's `details`.
 //! A call's echo is its `extra_content`, where Google puts a signature.
 
-mod read;
+mod decode;
 
 use serde_json::{Value, json};
 use url::Url;
 
-use super::turns::without_nulls;
-use super::{CacheMark, Context, Decoder, Turns, Wire, data_url, join, schema};
+use super::schema;
 use crate::model::catalog::Flag;
-use crate::model::handover::is_mistral;
 use crate::model::resolve::Model;
+use crate::model::urls::join_path;
+use crate::model::wire::body::{CacheMark, RequestBody, without_nulls};
+use crate::model::wire::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, data_url};
+use crate::model::wire::format::{Decoder, RequestContext, WireFormat};
 use crate::protocol::{Image, Item, Part, Reply};
 
 pub struct Chat;
 
-impl Wire for Chat {
+impl WireFormat for Chat {
     fn url(&self, _: &Model, base: Url) -> Url {
-        join(base, "/chat/completions")
+        join_path(base, "/chat/completions")
     }
 
-    fn start(&self, context: &Context) -> Turns {
-        let Context { model, params, .. } = context;
+    fn start(&self, context: &RequestContext) -> RequestBody {
+        let RequestContext { model, params, .. } = context;
         let wrap = |function: Value| json!({ "type": "function", "function": function });
         let head = json!({
             "model": model.wire_id,
@@ -36,32 +38,34 @@ impl Wire for Chat {
             "stop": params.stop,
             "tools": schema::tools(context, "parameters", wrap),
         });
-        let mut turns = Turns::new(head, "messages");
+        let mut body = RequestBody::new(head, "messages");
         if let Some(system) = context.system() {
             let mut content = content(context, system, &[]);
-            if params.marks_cache {
+            if params.sends_cache_mark {
                 content[0]["cache_control"] = json!({ "type": "ephemeral" });
             }
-            turns.push("system", json!({ "role": "system", "content": content }));
+            body.push("system", json!({ "role": "system", "content": content }));
         }
-        turns
+        body
     }
 
-    fn encode(&self, context: &Context, item: Item, turns: &mut Turns) {
+    fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
         match item {
-            Item::Prompt(prompt) => push_user(context, &prompt.content, &prompt.images, turns),
-            Item::Reply(reply) => turns.push_whole("assistant", &assistant(context.model, &reply)),
+            Item::Prompt(prompt) => push_user(context, &prompt.content, &prompt.images, body),
+            Item::Reply(reply) => {
+                body.push_verbatim("assistant", &assistant(context.model, &reply))
+            }
             Item::Results(results) => {
                 let mut images = Vec::new();
                 for result in results {
                     let content = content(context, &result.content, &[]);
                     let message = json!({ "role": "tool", "tool_call_id": result.call_id, "content": content });
-                    turns.push("tool", message);
+                    body.push("tool", message);
                     images.extend(result.images);
                 }
                 // A tool message holds only text.
                 if !images.is_empty() {
-                    push_user(context, super::RESULT_IMAGES, &images, turns);
+                    push_user(context, RESULT_IMAGES, &images, body);
                 }
             }
         }
@@ -72,21 +76,21 @@ impl Wire for Chat {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<read::Reader>::default()
+        Box::<decode::StreamDecoder>::default()
     }
 }
 
-fn push_user(context: &Context, text: &str, images: &[Image], turns: &mut Turns) {
+fn push_user(context: &RequestContext, text: &str, images: &[Image], body: &mut RequestBody) {
     // Mistral's models refuse a user message right after a tool's.
-    if turns.role() == "tool" && is_mistral(context.model) {
-        turns.push("assistant", json!({ "role": "assistant", "content": super::RESULTS_SEEN }));
+    if body.role() == "tool" && context.model.is_mistral() {
+        body.push("assistant", json!({ "role": "assistant", "content": RESULTS_ACKNOWLEDGEMENT }));
     }
-    turns.push("user", json!({ "role": "user", "content": content(context, text, images) }));
+    body.push("user", json!({ "role": "user", "content": content(context, text, images) }));
 }
 
-/// A plain string where that will do, since some servers take nothing else.
-fn content(context: &Context, text: &str, images: &[Image]) -> Value {
-    if images.is_empty() && !context.params.marks_cache {
+/// Uses a plain string when possible, since some servers accept nothing else.
+fn content(context: &RequestContext, text: &str, images: &[Image]) -> Value {
+    if images.is_empty() && !context.params.sends_cache_mark {
         return text.into();
     }
     let image = |image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } });

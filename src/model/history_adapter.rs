@@ -1,42 +1,42 @@
-//! Fits a history to the model that is about to read it, whoever wrote it: tool names, call ids,
-//! thinking and images. The same history always gives the same result, so caches survive a resume.
+//! Adapts a history to the model that will read it, which may not be the one that wrote it: tool
+//! names, call ids, thinking and images. The result is deterministic, so prompt caches survive a
+//! resume.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::api::Api;
+use super::api_error::ApiError;
 use super::catalog::Flag;
-use super::draft::think_tags;
-use super::failure::Refusal;
 use super::images::Images;
-use super::resolve::Model;
-use super::wire::{Api, Context, UNSIGNED, schema};
+use super::names::{SHORT_ID_LENGTH, digest, is_name_char, wire_name};
+use super::reply_builder::think_tags;
+use super::wire::{PLACEHOLDER_SIGNATURE, RequestContext, schema};
 use crate::protocol::{CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
 
-const MAX_NAME: usize = 64;
 /// The shortest limit of any API, OpenAI's for Chat Completions.
 const MAX_ID: usize = 40;
-/// Mistral takes ids of exactly this many letters and digits, and so does every other API.
-pub const SHORT_ID: usize = 9;
-/// Where a call's echo has Gemini's signature when it comes over Chat Completions.
+/// The JSON pointer to Gemini's signature in a call's `echo`, when using Chat Completions.
 const CHAT_SIGNATURE: &str = "/google/thought_signature";
 
-/// How many of a history's first items go without their thinking and its signatures, because the
-/// server refused those. A signature may no longer be valid.
+/// The number of leading history items that are sent without thinking and signatures, because the
+/// server rejected them. That happens when a signature is no longer valid.
 #[derive(Clone, Copy, Default)]
 pub struct RefusedThinking(usize);
 
 impl RefusedThinking {
-    /// False unless `refusal` is about thinking, and some was sent.
-    pub fn adapt(&mut self, refusal: &Refusal, items: &[Item]) -> bool {
-        let is_named = refusal.names(&["thinking", "reasoning", "encrypted", "thought"])
-            || refusal.says(&["reasoning_content", "reasoning_details", "signature"]);
+    /// Drops more thinking. Returns false if `error` is not about thinking, or none was sent.
+    pub fn adapt(&mut self, error: &ApiError, items: &[Item]) -> bool {
+        let is_named = error.has_word(&["thinking", "reasoning", "encrypted", "thought"])
+            || error.contains_any(&["reasoning_content", "reasoning_details", "signature"]);
         let has_thinking =
             |item: &Item| matches!(item, Item::Reply(reply) if reply.parts.iter().any(is_thinking));
         let is_changed = is_named && items.iter().skip(self.0).any(has_thinking);
         if is_changed {
-            // The first refusal may be of one bad item. A second means that all are refused.
+            // The first error may be about one bad item. After a second, stop sending thinking
+            // altogether.
             self.0 = if self.0 == 0 { items.len() } else { usize::MAX };
         }
         is_changed
@@ -56,13 +56,13 @@ fn is_thinking(part: &Part) -> bool {
 fn remove_signature(echo: &mut Option<Value>) {
     echo.take_if(|echo| echo.get("signature").is_some());
     if let Some(signature) = echo.as_mut().and_then(|echo| echo.pointer_mut(CHAT_SIGNATURE)) {
-        *signature = UNSIGNED.into();
+        *signature = PLACEHOLDER_SIGNATURE.into();
     }
 }
 
-pub struct Handover {
+pub struct HistoryAdapter {
     refused_thinking: RefusedThinking,
-    /// How many items have been fitted, and how many images they had.
+    /// How many items have been adapted, and how many images they had.
     pub count: usize,
     image_count: usize,
     /// The tools, if the request renames some of their arguments.
@@ -71,14 +71,14 @@ pub struct Handover {
     takes_thinking: bool,
     needs_short_ids: bool,
     /// Messages and Converse refuse calls in a request that defines no tools.
-    spells_out_calls: bool,
+    sends_calls_as_text: bool,
     used_ids: HashSet<String>,
-    /// The ids that the last reply's calls were sent with.
+    /// For the last reply's calls, maps each original id to the id that was sent.
     open_ids: HashMap<String, String>,
 }
 
-impl Handover {
-    pub fn new(context: &Context, refused_thinking: RefusedThinking) -> Self {
+impl HistoryAdapter {
+    pub fn new(context: &RequestContext, refused_thinking: RefusedThinking) -> Self {
         let (model, tools) = (context.model, &context.setup.tools);
         Self {
             refused_thinking,
@@ -87,22 +87,24 @@ impl Handover {
             renaming: context.params.renames_properties.then(|| tools.clone()),
             origin: model.info.origin(),
             takes_thinking: !model.has(Flag::RefusesThinking),
-            needs_short_ids: is_mistral(model),
-            spells_out_calls: tools.is_empty()
+            needs_short_ids: model.is_mistral(),
+            sends_calls_as_text: tools.is_empty()
                 && matches!(model.api, Api::Messages | Api::Converse),
             used_ids: HashSet::new(),
             open_ids: HashMap::new(),
         }
     }
 
-    /// `None` for a reply with nothing that the model would take.
-    pub fn fit(&mut self, item: &Item, prepared: &Images) -> Option<Item> {
+    /// Returns `None` for a reply that has nothing left to send.
+    pub fn adapt(&mut self, item: &Item, prepared: &Images) -> Option<Item> {
         self.count += 1;
         let mut item = item.clone();
         match &mut item {
-            Item::Prompt(Prompt { content, images }) => self.fit_content(content, images, prepared),
+            Item::Prompt(Prompt { content, images }) => {
+                self.adapt_content(content, images, prepared)
+            }
             Item::Reply(reply) => {
-                self.fit_reply(reply);
+                self.adapt_reply(reply);
                 if reply.parts.iter().all(|part| matches!(part, Part::Thinking { .. })) {
                     return None;
                 }
@@ -110,21 +112,21 @@ impl Handover {
             }
             Item::Results(results) => {
                 for result in results.iter_mut() {
-                    self.fit_content(&mut result.content, &mut result.images, prepared);
+                    self.adapt_content(&mut result.content, &mut result.images, prepared);
                     result.name = wire_name(&result.name);
                     if let Some(id) = self.open_ids.remove(&result.call_id) {
                         result.call_id = id;
                     }
                 }
-                if self.spells_out_calls {
-                    return Some(Item::Prompt(spell_out(std::mem::take(results))));
+                if self.sends_calls_as_text {
+                    return Some(Item::Prompt(results_as_text(std::mem::take(results))));
                 }
             }
         }
         Some(item)
     }
 
-    fn fit_content(&mut self, text: &mut String, images: &mut Vec<Image>, prepared: &Images) {
+    fn adapt_content(&mut self, text: &mut String, images: &mut Vec<Image>, prepared: &Images) {
         for image in std::mem::take(images) {
             images.extend(prepared.fit(self.image_count, image, text));
             self.image_count += 1;
@@ -135,7 +137,7 @@ impl Handover {
         }
     }
 
-    fn fit_reply(&mut self, reply: &mut Reply) {
+    fn adapt_reply(&mut self, reply: &mut Reply) {
         let is_own = reply.origin == self.origin;
         let is_refused = self.count <= self.refused_thinking.0;
         self.open_ids.clear();
@@ -149,7 +151,7 @@ impl Handover {
                 // Gemini signs empty text too.
                 !text.trim().is_empty() || echo.is_some()
             }
-            Part::Call(call) if self.spells_out_calls => {
+            Part::Call(call) if self.sends_calls_as_text => {
                 let args = Value::Object(std::mem::take(&mut call.args));
                 *part =
                     Part::Text { text: format!("[Called {} with {args}]", call.name), echo: None };
@@ -176,7 +178,7 @@ impl Handover {
 
     fn wire_id(&self, id: &str) -> String {
         let fits = if self.needs_short_ids {
-            id.len() == SHORT_ID && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            id.len() == SHORT_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
         } else {
             id.len() <= MAX_ID && id.chars().all(is_name_char)
         };
@@ -189,34 +191,7 @@ impl Handover {
     }
 }
 
-/// Mistral's models bring their rules to every server that runs them.
-pub fn is_mistral(model: &Model) -> bool {
-    let id = model.info.id.to_ascii_lowercase();
-    model.info.provider == "mistral" || id.contains("stral") || id.contains("xtral")
-}
-
-/// A name that every API takes. Different names stay different.
-pub fn wire_name(name: &str) -> String {
-    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    if starts_well && name.len() <= MAX_NAME && name.chars().all(is_name_char) {
-        return name.into();
-    }
-    let start = if starts_well { "" } else { "t_" };
-    let cleaned = start.chars().chain(name.chars()).map(|c| if is_name_char(c) { c } else { '_' });
-    format!("{}_{}", cleaned.take(MAX_NAME - SHORT_ID - 1).collect::<String>(), digest(name))
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
-fn digest(text: &str) -> String {
-    let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes());
-    let digits = hash.as_ref().iter().filter_map(|byte| char::from_digit(u32::from(byte % 36), 36));
-    digits.take(SHORT_ID).collect()
-}
-
-fn spell_out(results: Vec<CallResult>) -> Prompt {
+fn results_as_text(results: Vec<CallResult>) -> Prompt {
     let mut prompt = Prompt::default();
     for result in results {
         let outcome = if result.is_error { "Error" } else { "Result" };

@@ -1,20 +1,20 @@
-//! Tells from a reply's token count that the server cut the prompt. Some do that to a prompt that
-//! exceeds their window, and answer as if nothing had happened.
+//! Detects from the reported token count that the server truncated the prompt. Some servers do this
+//! silently when a prompt exceeds their context window.
 
-use super::client::Setup;
+use super::setup::Setup;
 use super::size;
 use crate::protocol::{History, Item, Reply};
 
 /// No server has a smaller window.
 const MIN_WINDOW: u64 = 2_048;
-/// Nearly all text has between these many bytes to a token.
+/// Nearly all text has between `DENSE` and `SPARSE` bytes per token.
 const DENSE: usize = 3;
 const SPARSE: usize = 5;
-/// A run of letters and digits takes a token for every so many bytes, at the least.
+/// A run of letters and digits takes at least one token per this many bytes.
 const LONGEST_TOKEN: usize = 12;
 
-pub enum Cut {
-    /// The prompt was cut to the window, so the count gives its size.
+pub enum Truncation {
+    /// The prompt was truncated to the context window, which has this many tokens.
     AtWindow(u64),
     /// Whole messages were dropped.
     Messages,
@@ -23,37 +23,38 @@ pub enum Cut {
 pub struct Request<'a> {
     pub setup: &'a Setup,
     pub history: &'a History,
-    /// Ollama is known to cut prompts and to count all that it keeps, so weaker signs will do.
+    /// Ollama is known to truncate prompts and to report accurate counts, so weaker evidence is
+    /// enough.
     pub is_ollama: bool,
-    /// If the server has said.
+    /// The size of the context window, if known.
     pub window: Option<u64>,
 }
 
 #[derive(Default)]
-pub struct Detector {
-    /// The last prompt that seemed whole.
-    last: Option<Counted>,
+pub struct TruncationDetector {
+    /// The last prompt that did not appear truncated.
+    last: Option<CountedPrompt>,
 }
 
 #[derive(Clone, Copy)]
-struct Counted {
+struct CountedPrompt {
     generation: u64,
     items: usize,
     tokens: u64,
 }
 
-impl Detector {
+impl TruncationDetector {
     /// `tokens` is the server's count for the prompt of `request`.
-    pub fn check(&mut self, request: &Request, tokens: u64) -> Option<Cut> {
+    pub fn check(&mut self, request: &Request, tokens: u64) -> Option<Truncation> {
         if request.is_at_window(tokens) {
-            return Some(Cut::AtWindow(tokens));
+            return Some(Truncation::AtWindow(tokens));
         }
         let (generation, items) = (request.history.generation(), request.history.items().len());
         let last = self.last.filter(|last| last.generation == generation && last.items <= items);
         if request.is_ollama && request.lacks_messages(tokens, last) {
-            return Some(Cut::Messages);
+            return Some(Truncation::Messages);
         }
-        self.last = Some(Counted { generation, items, tokens });
+        self.last = Some(CountedPrompt { generation, items, tokens });
         None
     }
 }
@@ -64,7 +65,7 @@ impl Request<'_> {
             as u64
     }
 
-    /// The count is a window's size, and the prompt is probably longer.
+    /// Whether `tokens` looks like a window size while the prompt is probably longer.
     fn is_at_window(&self, tokens: u64) -> bool {
         let is_round = tokens.is_power_of_two()
             || (self.is_ollama && (tokens.is_multiple_of(1_000) || tokens.is_multiple_of(1_024)));
@@ -74,22 +75,24 @@ impl Request<'_> {
             || (tokens >= MIN_WINDOW && is_round && self.estimate(bytes_per_token) > tokens)
     }
 
-    /// The count is below the least that the prompt can take, or has grown by less than was added.
-    fn lacks_messages(&self, tokens: u64, last: Option<Counted>) -> bool {
-        let (items, system) = (self.history.items(), least_tokens(&self.setup.system));
+    /// Whether `tokens` is below the minimum for this prompt, or grew by less than what was added.
+    fn lacks_messages(&self, tokens: u64, last: Option<CountedPrompt>) -> bool {
+        let (items, system) = (self.history.items(), min_tokens(&self.setup.system));
         // The system prompt is never dropped, so a count below it is no real count.
         if tokens <= system || self.estimate(DENSE) < self.window.unwrap_or(MIN_WINDOW) {
             return false;
         }
         let grown = last.map_or(0, |last| {
             let (old, new) = items.split_at(last.items);
-            (last.tokens.saturating_add(least_of(new))).saturating_sub(self.may_vanish(old, new))
+            (last.tokens.saturating_add(min_tokens_of_items(new)))
+                .saturating_sub(self.max_omitted_tokens(old, new))
         });
-        tokens < grown.max(system + least_of(items))
+        tokens < grown.max(system + min_tokens_of_items(items))
     }
 
-    /// The most tokens of the last prompt that may rightly be absent from this one.
-    fn may_vanish(&self, old: &[Item], new: &[Item]) -> u64 {
+    /// An upper bound on the tokens of the previous prompt that the server may legitimately omit
+    /// now.
+    fn max_omitted_tokens(&self, old: &[Item], new: &[Item]) -> u64 {
         let is_prompt = |item: &Item| matches!(item, Item::Prompt(_));
         let mut bytes = 0;
         // Some chat templates show the tools only when a user's message comes last.
@@ -115,19 +118,20 @@ fn reply(item: &Item) -> Option<&Reply> {
     if let Item::Reply(reply) = item { Some(reply) } else { None }
 }
 
-/// Counts only what every chat template shows, which a reply with calls is not.
-fn least_of(items: &[Item]) -> u64 {
+/// A lower bound on the tokens of `items`. Replies with calls are skipped, because some chat
+/// templates omit their text.
+fn min_tokens_of_items(items: &[Item]) -> u64 {
     let least = |item: &Item| match item {
-        Item::Prompt(prompt) => least_tokens(&prompt.content),
-        Item::Reply(reply) if reply.calls().next().is_none() => least_tokens(&reply.text()),
+        Item::Prompt(prompt) => min_tokens(&prompt.content),
+        Item::Reply(reply) if reply.calls().next().is_none() => min_tokens(&reply.text()),
         Item::Reply(_) => 0,
-        Item::Results(results) => results.iter().map(|result| least_tokens(&result.content)).sum(),
+        Item::Results(results) => results.iter().map(|result| min_tokens(&result.content)).sum(),
     };
     items.iter().map(least).sum()
 }
 
 /// Tokenizers split text at spaces first, so each word takes a token or more.
-fn least_tokens(text: &str) -> u64 {
+fn min_tokens(text: &str) -> u64 {
     let of_word = |word: &str| {
         let letters = word.chars().filter(|c| c.is_alphanumeric()).map(char::len_utf8);
         letters.sum::<usize>().div_ceil(LONGEST_TOKEN).max(1) as u64

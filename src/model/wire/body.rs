@@ -1,10 +1,10 @@
-//! A request's body, built by appending. The history is its last field, so each request starts with
-//! the bytes of the one before.
+//! A request body that grows by appending. The history is its last field, so each item is encoded
+//! only once.
 
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-pub struct Turns {
+pub struct RequestBody {
     /// JSON that lacks its final `]}`.
     json: Vec<u8>,
     role: &'static str,
@@ -22,7 +22,7 @@ impl CacheMark {
         Self { text: r#","cache_control":{"type":"ephemeral"}"#, ending: "}]}" };
 }
 
-impl Turns {
+impl RequestBody {
     /// `head` is an object with the other fields; those that are null are left out.
     pub fn new(head: Value, history_field: &str) -> Self {
         let mut head = without_nulls(head);
@@ -39,10 +39,10 @@ impl Turns {
 
     /// Adds a message, without its null fields.
     pub fn push(&mut self, role: &'static str, message: Value) {
-        self.push_whole(role, &without_nulls(message));
+        self.push_verbatim(role, &without_nulls(message));
     }
 
-    pub fn push_whole(&mut self, role: &'static str, message: &Value) {
+    pub fn push_verbatim(&mut self, role: &'static str, message: &Value) {
         if !self.json.ends_with(b"[") {
             self.json.push(b',');
         }
@@ -53,7 +53,7 @@ impl Turns {
     /// Adds blocks to the last message if it has this role, and else as a new message.
     pub fn extend(&mut self, role: &'static str, blocks: &[Value]) {
         if self.role != role {
-            return self.push_whole(role, &json!({ "role": role, "content": blocks }));
+            return self.push_verbatim(role, &json!({ "role": role, "content": blocks }));
         }
         self.json.truncate(self.json.len() - "]}".len());
         for block in blocks {

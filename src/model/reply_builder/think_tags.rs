@@ -1,5 +1,6 @@
-//! Thinking that a server leaves at the start of a reply's text, between tags. It becomes a part
-//! of its own, whose echo holds the tags, so that its model gets the text back as it wrote it.
+//! Handles thinking that a server leaves at the start of a reply's text, inside tags such as
+//! `<think>`. It becomes a separate part. The part's `echo` stores the tags, so that the model gets
+//! its original text back in later requests.
 
 use serde_json::json;
 
@@ -12,13 +13,13 @@ const TAGS: [(&str, &str); 4] = [
     ("[THINK]", "[/THINK]"),
 ];
 
-/// Sorts the pieces of a reply's text into thinking and answer as they arrive.
+/// Splits streamed text into thinking and answer deltas.
 #[derive(Default)]
 pub struct Splitter {
     state: State,
-    /// What may yet turn out to be a tag.
-    held: String,
-    /// The white space that the text starts with, while it is not known what follows.
+    /// Buffered text that could be the start of a tag.
+    buffered: String,
+    /// Leading whitespace, buffered until it is known whether a tag follows.
     indent: String,
 }
 
@@ -26,7 +27,7 @@ pub struct Splitter {
 enum State {
     #[default]
     Start,
-    /// Past the opening tag. This and the next hold the closing one.
+    /// Just after the opening tag. This variant and the next hold the expected closing tag.
     Opened(&'static str),
     Thinking(&'static str),
     Closed,
@@ -37,9 +38,9 @@ impl Splitter {
     /// `emit` never gets empty text. White space after either tag belongs to the tag.
     pub fn push(&mut self, piece: &str, emit: &mut dyn FnMut(DeltaKind, &str)) {
         if self.state == State::Answer {
-            return say(DeltaKind::Text, piece, emit);
+            return emit_nonempty(DeltaKind::Text, piece, emit);
         }
-        let text = std::mem::take(&mut self.held) + piece;
+        let text = std::mem::take(&mut self.buffered) + piece;
         let trimmed = text.trim_start();
         match self.state {
             State::Start => {
@@ -47,7 +48,7 @@ impl Splitter {
                 if let Some((open, close)) = TAGS.iter().find(|tags| trimmed.starts_with(tags.0)) {
                     self.enter(State::Opened(close), &trimmed[open.len()..], emit);
                 } else if TAGS.iter().any(|(open, _)| open.starts_with(trimmed)) {
-                    self.held = trimmed.into();
+                    self.buffered = trimmed.into();
                 } else {
                     let whole = std::mem::take(&mut self.indent) + trimmed;
                     self.enter(State::Answer, &whole, emit);
@@ -55,13 +56,13 @@ impl Splitter {
             }
             State::Thinking(close) => {
                 if let Some((thought, rest)) = text.split_once(close) {
-                    say(DeltaKind::Thinking, thought, emit);
+                    emit_nonempty(DeltaKind::Thinking, thought, emit);
                     return self.enter(State::Closed, rest, emit);
                 }
                 let begun = (1..close.len()).rfind(|&length| text.ends_with(&close[..length]));
-                let (thought, held) = text.split_at(text.len() - begun.unwrap_or(0));
-                say(DeltaKind::Thinking, thought, emit);
-                self.held = held.into();
+                let (thought, buffered) = text.split_at(text.len() - begun.unwrap_or(0));
+                emit_nonempty(DeltaKind::Thinking, thought, emit);
+                self.buffered = buffered.into();
             }
             _ if trimmed.is_empty() => {}
             State::Opened(close) => self.enter(State::Thinking(close), trimmed, emit),
@@ -69,11 +70,13 @@ impl Splitter {
         }
     }
 
-    /// Passes on what was held back, once the text has ended.
+    /// Flushes the buffered text at the end of the stream.
     pub fn finish(self, emit: &mut dyn FnMut(DeltaKind, &str)) {
         match self.state {
-            State::Start => say(DeltaKind::Text, &(self.indent + self.held.as_str()), emit),
-            _ => say(DeltaKind::Thinking, &self.held, emit),
+            State::Start => {
+                emit_nonempty(DeltaKind::Text, &(self.indent + self.buffered.as_str()), emit)
+            }
+            _ => emit_nonempty(DeltaKind::Thinking, &self.buffered, emit),
         }
     }
 
@@ -83,7 +86,7 @@ impl Splitter {
     }
 }
 
-fn say(kind: DeltaKind, text: &str, emit: &mut dyn FnMut(DeltaKind, &str)) {
+fn emit_nonempty(kind: DeltaKind, text: &str, emit: &mut dyn FnMut(DeltaKind, &str)) {
     if !text.is_empty() {
         emit(kind, text);
     }

@@ -1,5 +1,6 @@
-//! Reads what a refusal's words mean. Each server has its own, so these are rules about which
-//! kinds of word share a clause, and not lists of whole sentences. All text here is in lower case.
+//! Classifies a server's error text. Every server words its errors differently, so the rules look
+//! for combinations of words within a clause instead of whole sentences. All input is in lower
+//! case.
 
 use std::time::Duration;
 
@@ -49,7 +50,7 @@ fn is_too_large(clause: &Clause) -> bool {
 }
 
 /// Whether `text` says that the account's money or allowance is used up.
-pub fn says_spent(text: &str) -> bool {
+pub fn says_quota_exhausted(text: &str) -> bool {
     clauses(text).any(|clause| {
         let is_money = clause.has(&["credit", "credits", "balance", "funds", "spend", "spending"]);
         let is_gone = clause.has(&["depleted", "exhausted", "insufficient", "too low", "out of"])
@@ -83,7 +84,7 @@ pub fn number_after(text: &str, lead: &str) -> Option<u64> {
     })
 }
 
-/// Its words, with a space before and after each.
+/// A clause's words, with a space before and after each.
 struct Clause(String);
 
 impl Clause {

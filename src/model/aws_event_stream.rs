@@ -1,26 +1,25 @@
 //! Amazon's event stream: length-prefixed binary frames, each with headers and a JSON payload.
 //! <https://smithy.io/2.0/aws/amazon-eventstream.html>
 
-use super::failure::Failure;
-use super::stream::{MAX_REPLY, endless};
+use super::failure::{Failure, MAX_REPLY_BYTES};
 use crate::http::sse::Event;
 
-/// The frame's length, the length of its headers, and a checksum of those two.
+/// The size of the prelude: the frame's length, the headers' length, and a checksum of those two.
 const PRELUDE: usize = 12;
 const CHECKSUM: usize = 4;
 
 #[derive(Default)]
 pub struct Parser {
     frame: Vec<u8>,
-    /// `frame` was handed out, and is cleared before more is read.
-    spent: bool,
+    /// `frame` was already returned as an event, and is cleared before more is read.
+    is_emitted: bool,
 }
 
 impl Parser {
-    /// Takes bytes from `input` up to the end of the next frame. `None` means that all are taken.
-    /// An exception is an event named after it.
+    /// Consumes `input` up to the end of the next frame. Returns `None` if it runs out first. An
+    /// exception frame becomes an event with the exception's name.
     pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Event<'_>>, Failure> {
-        if std::mem::take(&mut self.spent) {
+        if std::mem::take(&mut self.is_emitted) {
             self.frame.clear();
         }
         if !self.fill(PRELUDE, input) {
@@ -29,13 +28,13 @@ impl Parser {
         let damaged = || Failure::transient("the server sent a damaged frame.");
         let prelude = checked(&self.frame[..PRELUDE]).ok_or_else(damaged)?;
         let (length, headers_length) = (number(&prelude[..4]), number(&prelude[4..]));
-        if length > MAX_REPLY {
-            return Err(endless());
+        if length > MAX_REPLY_BYTES {
+            return Err(Failure::reply_too_long());
         }
         if !self.fill(length, input) {
             return Ok(None);
         }
-        self.spent = true;
+        self.is_emitted = true;
         let parts =
             checked(&self.frame).and_then(|it| it.get(PRELUDE..)?.split_at_checked(headers_length));
         let (headers, payload) = parts.ok_or_else(damaged)?;
@@ -51,7 +50,7 @@ impl Parser {
     }
 }
 
-/// `bytes` without the checksum that they end in, if it is right.
+/// Verifies the trailing checksum, and returns `bytes` without it.
 fn checked(bytes: &[u8]) -> Option<&[u8]> {
     let (body, checksum) = bytes.split_last_chunk::<CHECKSUM>()?;
     (crc32fast::hash(body) == u32::from_be_bytes(*checksum)).then_some(body)

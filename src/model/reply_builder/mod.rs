@@ -1,4 +1,4 @@
-//! A reply while it streams in. Wire APIs add to it; it passes deltas on and keeps count of its size.
+//! Builds a reply from stream events. Forwards deltas to the listener and tracks the reply's size.
 
 pub mod think_tags;
 
@@ -6,26 +6,34 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::client::Progress;
 use super::failure::Failure;
-use super::handover::{SHORT_ID, wire_name};
+use super::names::{SHORT_ID_LENGTH, wire_name};
 use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
 use think_tags::Splitter;
 
-/// A journal's line is read back only up to 128 levels, of which it takes some itself.
+/// The journal's JSON parser stops at 128 levels of nesting, and the entry itself uses a few.
 const MAX_DEPTH: usize = 100;
-/// What a delta and a block count towards the size, so that endless tiny ones reach the limit too.
+/// Fixed sizes charged per delta and per block, so that an endless stream of tiny ones also reaches
+/// the size limit.
 const DELTA_WEIGHT: usize = 16;
 const BLOCK_WEIGHT: usize = 4096;
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Progress<'a> {
+    /// Never empty.
+    Delta(DeltaKind, &'a str),
+    /// Each distinct warning is reported once per client.
+    Warning(&'a str),
+}
+
 pub type Listener<'a> = &'a mut (dyn FnMut(Progress<'_>) + Send);
 
-pub struct Draft<'a> {
+pub struct ReplyBuilder<'a> {
     pub blocks: Vec<Block>,
     pub usage: Usage,
-    /// Set once the reply is whole. Only usage or an error can follow.
+    /// Set once the reply is complete. Only usage or an error can follow.
     pub stop: Option<StopReason>,
-    /// The stream shows that the server is Ollama, whatever the user has called it.
+    /// The stream identifies the server as Ollama, whichever provider name the user gave.
     pub is_ollama: bool,
     size: usize,
     splitter: Splitter,
@@ -33,8 +41,8 @@ pub struct Draft<'a> {
 }
 
 pub struct Block {
-    pub kind: Kind,
-    /// Of a call, its arguments.
+    pub kind: BlockKind,
+    /// The text, or for a call its JSON arguments.
     pub text: String,
     pub id: String,
     pub name: String,
@@ -42,13 +50,13 @@ pub struct Block {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum BlockKind {
     Text,
     Thinking,
     Call,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ReplyBuilder<'a> {
     pub fn new(on: Listener<'a>) -> Self {
         let splitter = Splitter::default();
         Self {
@@ -72,8 +80,8 @@ impl<'a> Draft<'a> {
         self.size += bytes;
     }
 
-    /// Starts a block and returns its place.
-    pub fn open(&mut self, kind: Kind) -> usize {
+    /// Starts a block and returns its index.
+    pub fn open(&mut self, kind: BlockKind) -> usize {
         self.size += BLOCK_WEIGHT;
         let [text, id, name] = Default::default();
         self.blocks.push(Block { kind, text, id, name, echo: None });
@@ -81,13 +89,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn open_call(&mut self, id: &str, name: &str) -> usize {
-        let at = self.open(Kind::Call);
-        self.name_call(at, id, name);
+        let at = self.open(BlockKind::Call);
+        self.set_call_identity(at, id, name);
         at
     }
 
-    /// The first id and name stay. One that comes again is a repeat, not a suffix.
-    pub fn name_call(&mut self, at: usize, id: &str, name: &str) {
+    /// Sets the call's id and name if they are still empty. Some servers repeat them in every
+    /// delta.
+    pub fn set_call_identity(&mut self, at: usize, id: &str, name: &str) {
         let block = &mut self.blocks[at];
         for (field, value) in [(&mut block.id, id), (&mut block.name, name)] {
             if field.is_empty() {
@@ -97,7 +106,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Adds to a string in the block's echo.
+    /// Appends to a string field of the block's `echo`, the provider data that later requests send
+    /// back.
     pub fn append_echo(&mut self, at: usize, field: &str, text: &str) {
         if text.is_empty() {
             return;
@@ -116,15 +126,16 @@ impl<'a> Draft<'a> {
         self.size += text.len() + DELTA_WEIGHT;
         self.blocks[at].text += text;
         match self.blocks[at].kind {
-            Kind::Text => {
+            BlockKind::Text => {
                 self.splitter.push(text, &mut |kind, piece| (self.on)(Progress::Delta(kind, piece)))
             }
-            Kind::Thinking => (self.on)(Progress::Delta(DeltaKind::Thinking, text)),
-            Kind::Call => {}
+            BlockKind::Thinking => (self.on)(Progress::Delta(DeltaKind::Thinking, text)),
+            BlockKind::Call => {}
         }
     }
 
-    /// The parts of a whole reply, with the tools' own names, and why it stopped.
+    /// Returns the finished parts and the stop reason. Wire names of tools are mapped back to real
+    /// names.
     pub fn finish(self, tools: &[ToolSpec]) -> Result<(Vec<Part>, StopReason), Failure> {
         let stop = self
             .stop
@@ -137,12 +148,13 @@ impl<'a> Draft<'a> {
             let echo = echo.filter(|echo| is_within(echo, MAX_DEPTH));
             parts.push(match kind {
                 _ if text.is_empty() && name.is_empty() && echo.is_none() => continue,
-                Kind::Text => Part::Text { text, echo },
-                Kind::Thinking => Part::Thinking { text, echo },
-                Kind::Call => {
+                BlockKind::Text => Part::Text { text, echo },
+                BlockKind::Thinking => Part::Thinking { text, echo },
+                BlockKind::Call => {
                     while id.is_empty() || !ids.insert(id.clone()) {
-                        id =
-                            std::iter::repeat_with(fastrand::alphanumeric).take(SHORT_ID).collect();
+                        id = std::iter::repeat_with(fastrand::alphanumeric)
+                            .take(SHORT_ID_LENGTH)
+                            .collect();
                     }
                     let (args, flaw) =
                         match arguments(&text, stop == StopReason::Length && at == last) {

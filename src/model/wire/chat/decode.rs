@@ -1,19 +1,21 @@
-//! Reads a Chat Completions stream, with the habits of each server that sends one.
+//! Decodes a Chat Completions stream, allowing for the quirks of compatible servers.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::model::draft::{Draft, Kind};
-use crate::model::failure::{Failure, Refusal};
-use crate::model::wire::{CacheCounts, Decoder, Flow, Halt, Str, parse, text};
+use crate::model::api_error::ApiError;
+use crate::model::failure::Failure;
+use crate::model::reply_builder::{BlockKind, ReplyBuilder};
+use crate::model::wire::common::{CacheCounts, Str, parse, text};
+use crate::model::wire::format::{Decoder, Flow, StreamError};
 use crate::protocol::{StopReason, Usage};
 
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     error: Option<&'a RawValue>,
     /// vLLM sends an error as the chunk itself.
     object: Option<Str<'a>>,
@@ -27,7 +29,7 @@ struct Choice<'a> {
     /// From a server that does not stream.
     message: Option<Delta<'a>>,
     finish_reason: Option<Str<'a>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     error: Option<&'a RawValue>,
 }
 
@@ -68,7 +70,7 @@ struct Function<'a> {
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
@@ -77,8 +79,8 @@ struct Counts {
     cached_tokens: Option<u64>,
 }
 
-impl From<Counts> for Usage {
-    fn from(counts: Counts) -> Self {
+impl From<TokenCounts> for Usage {
+    fn from(counts: TokenCounts) -> Self {
         let mut cache = counts.prompt_tokens_details.unwrap_or_default();
         cache.cached_tokens =
             cache.cached_tokens.or(counts.prompt_cache_hit_tokens).or(counts.cached_tokens);
@@ -90,21 +92,26 @@ impl From<Counts> for Usage {
     }
 }
 
-/// The numbers are places in the draft.
+/// Each `usize` is the index of a block in the reply builder.
 #[derive(Default)]
-pub struct Reader {
+pub struct StreamDecoder {
     text: Option<usize>,
     thinking: Option<usize>,
     /// Each with the `index` that the server gave it.
     calls: Vec<(Option<i64>, usize)>,
 }
 
-impl Decoder for Reader {
-    fn event(&mut self, name: &str, data: &str, draft: &mut Draft) -> Result<Flow, Halt> {
+impl Decoder for StreamDecoder {
+    fn event(
+        &mut self,
+        name: &str,
+        data: &str,
+        builder: &mut ReplyBuilder,
+    ) -> Result<Flow, StreamError> {
         if data.trim() == "[DONE]" {
             // Some servers never give a reason.
-            if !draft.blocks.is_empty() {
-                draft.stop.get_or_insert(StopReason::Stop);
+            if !builder.blocks.is_empty() {
+                builder.stop.get_or_insert(StopReason::Stop);
             }
             return Ok(Flow::Done);
         }
@@ -113,89 +120,95 @@ impl Decoder for Reader {
             return Ok(Flow::More);
         }
         let chunk: Chunk = parse(data)?;
-        draft.is_ollama |= chunk.system_fingerprint.is_some_and(|it| it.get() == r#""fp_ollama""#);
+        builder.is_ollama |=
+            chunk.system_fingerprint.is_some_and(|it| it.get() == r#""fp_ollama""#);
         let mut choice = chunk.choices.and_then(|choices| choices.into_iter().next());
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
-            draft.usage = counts.into();
+            builder.usage = counts.into();
         }
         if chunk.error.is_some() || text(&chunk.object) == "error" {
-            return Err(Halt::Refused(Refusal::of_text(data)));
+            return Err(StreamError::Api(ApiError::from_text(data)));
         }
         let Some(choice) = choice else { return Ok(Flow::More) };
         if let Some(error) = choice.error {
-            return Err(Halt::Refused(Refusal::of_text(error.get())));
+            return Err(StreamError::Api(ApiError::from_text(error.get())));
         }
         // Perplexity repeats the whole message beside each delta.
         let is_whole =
-            choice.delta.is_none() && choice.message.is_some() && draft.blocks.is_empty();
+            choice.delta.is_none() && choice.message.is_some() && builder.blocks.is_empty();
         if let Some(delta) = choice.delta.or(choice.message.filter(|_| is_whole)) {
-            let size = draft.size();
-            self.delta(delta, draft)?;
-            // Some servers give a reason after each call, so the reply was not whole after all.
-            let grown = draft.size();
-            draft.stop.take_if(|stop| *stop == StopReason::Stop && size != grown);
+            let size = builder.size();
+            self.delta(delta, builder)?;
+            // Some servers send a finish reason after each call, so more content cancels an earlier
+            // one.
+            let grown = builder.size();
+            builder.stop.take_if(|stop| *stop == StopReason::Stop && size != grown);
         }
         match text(&choice.finish_reason) {
             "" if !is_whole => {}
-            "length" | "model_length" | "max_tokens" => draft.stop = Some(StopReason::Length),
+            "length" | "model_length" | "max_tokens" => builder.stop = Some(StopReason::Length),
             reason @ ("content_filter" | "sensitive") => {
                 return Err(Failure::filtered(reason).into());
             }
             "model_context_window_exceeded" => return Err(Failure::window_full().into()),
             reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
-                return Err(Failure::gave_up(reason).into());
+                return Err(Failure::aborted_by_server(reason).into());
             }
-            _ => drop(draft.stop.get_or_insert(StopReason::Stop)),
+            _ => drop(builder.stop.get_or_insert(StopReason::Stop)),
         }
         Ok(Flow::More)
     }
 }
 
-impl Reader {
-    fn delta(&mut self, delta: Delta, draft: &mut Draft) -> Result<(), Failure> {
+impl StreamDecoder {
+    fn delta(&mut self, delta: Delta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         match text(&delta.reasoning_content) {
-            "" => self.think("reasoning", text(&delta.reasoning), draft),
-            thought => self.think("reasoning_content", thought, draft),
+            "" => self.append_thinking("reasoning", text(&delta.reasoning), builder),
+            thought => self.append_thinking("reasoning_content", thought, builder),
         }
         for detail in delta.reasoning_details.unwrap_or_default() {
-            self.keep_detail(detail.get(), draft)?;
+            self.merge_detail(detail.get(), builder)?;
         }
         match delta.content.map(RawValue::get) {
             Some(list) if list.starts_with('[') => {
                 for piece in parse::<Vec<Piece>>(list)? {
                     for thought in piece.thinking.unwrap_or_default() {
-                        self.think("content", text(&thought.text), draft);
+                        self.append_thinking("content", text(&thought.text), builder);
                     }
-                    self.say(text(&piece.text), draft);
+                    self.append_text(text(&piece.text), builder);
                 }
             }
-            Some(string) => self.say(&parse::<Str>(string)?.0, draft),
+            Some(string) => self.append_text(&parse::<Str>(string)?.0, builder),
             None => {}
         }
-        self.say(text(&delta.refusal), draft);
-        delta.tool_calls.unwrap_or_default().into_iter().try_for_each(|call| self.call(call, draft))
+        self.append_text(text(&delta.refusal), builder);
+        delta
+            .tool_calls
+            .unwrap_or_default()
+            .into_iter()
+            .try_for_each(|call| self.call(call, builder))
     }
 
-    fn say(&mut self, text: &str, draft: &mut Draft) {
+    fn append_text(&mut self, text: &str, builder: &mut ReplyBuilder) {
         if !text.is_empty() {
-            let at = *self.text.get_or_insert_with(|| draft.open(Kind::Text));
-            draft.append(at, text);
+            let at = *self.text.get_or_insert_with(|| builder.open(BlockKind::Text));
+            builder.append(at, text);
         }
     }
 
-    fn think(&mut self, field: &str, text: &str, draft: &mut Draft) {
+    fn append_thinking(&mut self, field: &str, text: &str, builder: &mut ReplyBuilder) {
         if !text.is_empty() {
-            let at = *self.thinking.get_or_insert_with(|| draft.open(Kind::Thinking));
-            draft.blocks[at].echo.get_or_insert_with(|| json!({ "field": field }));
-            draft.append(at, text);
+            let at = *self.thinking.get_or_insert_with(|| builder.open(BlockKind::Thinking));
+            builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": field }));
+            builder.append(at, text);
         }
     }
 
     /// OpenRouter streams each detail in fragments and wants it back whole.
-    fn keep_detail(&mut self, json: &str, draft: &mut Draft) -> Result<(), Failure> {
+    fn merge_detail(&mut self, json: &str, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         let detail: Value = parse(json)?;
-        let at = *self.thinking.get_or_insert_with(|| draft.open(Kind::Thinking));
-        let echo = draft.blocks[at].echo.get_or_insert_with(|| json!({ "field": "reasoning" }));
+        let at = *self.thinking.get_or_insert_with(|| builder.open(BlockKind::Thinking));
+        let echo = builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": "reasoning" }));
         let mut details = match echo["details"].take() {
             Value::Array(details) => details,
             _ => Vec::new(),
@@ -223,46 +236,46 @@ impl Reader {
             _ => details.push(detail),
         }
         echo["details"] = details.into();
-        draft.count(json.len());
+        builder.count(json.len());
         Ok(())
     }
 
-    fn call(&mut self, delta: CallDelta, draft: &mut Draft) -> Result<(), Failure> {
+    fn call(&mut self, delta: CallDelta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
         let function = delta.function.unwrap_or_default();
         let (id, name) = (text(&delta.id), text(&function.name));
         let arguments = match function.arguments.map(RawValue::get) {
             Some(string) if string.starts_with('"') => parse::<Str>(string)?.0,
             other => other.unwrap_or_default().into(),
         };
-        let at = self.continued(delta.index, id, name, &arguments, draft).unwrap_or_else(|| {
-            let at = draft.open_call(id, name);
+        let at = self.find_call(delta.index, id, name, &arguments, builder).unwrap_or_else(|| {
+            let at = builder.open_call(id, name);
             self.calls.push((delta.index, at));
             at
         });
-        draft.name_call(at, id, name);
+        builder.set_call_identity(at, id, name);
         if let Some(extra) = delta.extra_content {
-            draft.blocks[at].echo = Some(parse(extra.get())?);
-            draft.count(extra.get().len());
+            builder.blocks[at].echo = Some(parse(extra.get())?);
+            builder.count(extra.get().len());
         }
-        draft.append(at, &arguments);
+        builder.append(at, &arguments);
         Ok(())
     }
 
     /// The call that a fragment belongs to. `index` can be absent or always 0, and ids can be
     /// absent, shared between calls, or new on each fragment.
-    fn continued(
+    fn find_call(
         &self,
         index: Option<i64>,
         id: &str,
         name: &str,
         arguments: &str,
-        draft: &Draft,
+        builder: &ReplyBuilder,
     ) -> Option<usize> {
         let at_index = self.calls.iter().rev().filter(|call| index.is_none() || call.0 == index);
         let mut places = at_index.map(|&(_, at)| at);
         let latest = places.clone().next()?;
-        let at = places.find(|&at| !id.is_empty() && draft.blocks[at].id == id).unwrap_or(latest);
-        let call = &draft.blocks[at];
+        let at = places.find(|&at| !id.is_empty() && builder.blocks[at].id == id).unwrap_or(latest);
+        let call = &builder.blocks[at];
         let is_whole = |json: &str| {
             json.trim_end().ends_with('}') && serde_json::from_str::<&RawValue>(json).is_ok()
         };
