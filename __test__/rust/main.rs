@@ -1,6 +1,7 @@
 //! The runtime's tests: one binary, since each extra one is another link.
 
 mod audit;
+mod circles;
 mod expression;
 mod fetch;
 mod fuzz;
