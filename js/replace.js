@@ -1,5 +1,6 @@
-// The `edit` tool's regular expressions. They run in a worker, which can be stopped when a
-// pattern backtracks without end.
+// The `edit` tool's regular expressions. They run in a worker, which can be terminated when a
+// pattern backtracks without end. Rust's engine for this dialect, `regress`, cannot be interrupted,
+// so there such a pattern would occupy a thread until the process exits.
 
 const { Worker } = require("node:worker_threads");
 
