@@ -41,4 +41,4 @@ export const {
   createSandboxContext,
   initLocalSession,
   createSecretMasker,
-} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./bundle.js"));
+} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));

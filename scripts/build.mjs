@@ -1,17 +1,14 @@
-// Builds the package: its entry, the addon and the addon's licences. `--debug` builds faster.
+// Builds the addon and collects its licences. `--debug` builds faster.
 
 import { spawnSync } from "node:child_process";
 import { copyFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { platformName } from "../js/addon.js";
-import { writeBundle } from "./bundle.mjs";
 import { licensesOf } from "./licenses.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const profile = process.argv.includes("--debug") ? "dev" : "release";
-
-writeBundle(root);
 
 const args = [
   "build",

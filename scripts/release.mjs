@@ -7,7 +7,6 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { writeBundle } from "./bundle.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 /** What a build writes. It goes into the platforms' packages alone. */
@@ -61,7 +60,6 @@ function main() {
   for (const platform of platforms) layOut(platform, platform.replace("npm/", "1-"));
   const optional = platforms.map(manifestOf).map(({ name, version }) => [name, version]);
   layOut("", "2-gitagent", { optionalDependencies: Object.fromEntries(optional) });
-  writeBundle(join(out, "2-gitagent"));
   layOut("voice", "3-voice");
 }
 
