@@ -2,16 +2,16 @@
 // The `gitagent` command. The engine decides everything; this lends it the streams and signals.
 
 const { isatty, ReadStream } = require("node:tty");
-const { Bridge, messageOf } = require("./bridge.js");
-const { readAll, openTerminal, Lines } = require("./stdin.js");
+const { Bridge, messageOf } = require("./engine/bridge.js");
+const { readAll, openTerminal, Lines } = require("./terminal/stdin.js");
 
 /** @type {InstanceType<typeof Lines> | undefined} */
 let lines;
 /** @type {InstanceType<typeof Lines> | undefined} The keyboard's, when stdin is a pipe. */
 let typedLines;
-/** @type {InstanceType<typeof import("./footer.js").Footer> | undefined} */
+/** @type {InstanceType<typeof import("./terminal/footer.js").Footer> | undefined} */
 let footer;
-/** @type {InstanceType<typeof import("./editor.js").Editor> | undefined} */
+/** @type {InstanceType<typeof import("./terminal/editor.js").Editor> | undefined} */
 let editor;
 let isEditing = false;
 /** @type {Set<NodeJS.WriteStream>} */
@@ -68,12 +68,12 @@ try {
   // Each is loaded when it is first needed, which in a piped run is never.
   const useLines = () => (lines ??= new Lines(process.stdin));
   const useTypedLines = () => (typedLines ??= ttys.stdin ? useLines() : new Lines(openKeyboard()));
-  const useFooter = () => (footer ??= new (require("./footer.js").Footer)());
+  const useFooter = () => (footer ??= new (require("./terminal/footer.js").Footer)());
   const useEditor = () =>
-    (editor ??= new (require("./editor.js").Editor)(useFooter(), openKeyboard(), () =>
+    (editor ??= new (require("./terminal/editor.js").Editor)(useFooter(), openKeyboard(), () =>
       bridge.send("SIGINT"),
     ));
-  /** @type {import("./protocol").Servers} */
+  /** @type {import("./engine/protocol").Servers} */
   const servers = {
     write,
     readAll: ({ patienceMs }) => readAll(patienceMs),
@@ -91,9 +91,9 @@ try {
       Object.assign(console, { log, info, debug });
       watch("stdout");
       watch("stderr");
-      return require("./web-ui.js").start(webUi);
+      return require("./terminal/web-ui.js").start(webUi);
     },
-    stopWebUi: () => require("./web-ui.js").stop(),
+    stopWebUi: () => require("./terminal/web-ui.js").stop(),
   };
   const bridge = new Bridge(
     "NativeCli",

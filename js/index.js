@@ -1,4 +1,4 @@
-const { tool, buildTool, getToolMetadata } = require("./tools.js");
+const { tool, buildTool, getToolMetadata } = require("./sdk/tools.js");
 
 /**
  * Functions whose file is loaded at their first call, since most programs only call `query`.
@@ -19,14 +19,14 @@ function deferred(load, names) {
 }
 
 module.exports = {
-  ...require("./query.js"),
+  ...require("./sdk/query.js"),
   tool,
   buildTool,
   getToolMetadata,
-  ...require("./costs.js"),
-  ...require("./voice-instructions.js"),
+  ...require("./sdk/costs.js"),
+  ...require("./sdk/voice-instructions.js"),
   ...deferred(
-    () => require("./chat.js"),
+    () => require("./sdk/chat.js"),
     [
       "appendMessage",
       "loadHistory",
@@ -37,7 +37,7 @@ module.exports = {
     ],
   ),
   ...deferred(
-    () => require("./compaction.js"),
+    () => require("./sdk/compaction.js"),
     [
       "estimateTokens",
       "estimateMessageTokens",
@@ -48,16 +48,19 @@ module.exports = {
     ],
   ),
   ...deferred(
-    () => require("./flows.js"),
+    () => require("./sdk/flows.js"),
     ["loadFlowDefinition", "saveFlowDefinition", "deleteFlowDefinition"],
   ),
-  ...deferred(() => require("./loading.js"), ["loadAgent", "discoverSkills", "discoverWorkflows"]),
-  ...deferred(() => require("./masker.js"), ["createSecretMasker"]),
-  ...deferred(() => require("./plugin-api.js"), ["createPluginApi"]),
-  ...deferred(() => require("./repo.js"), ["initLocalSession"]),
-  ...deferred(() => require("./sandbox.js"), ["createSandboxContext"]),
   ...deferred(
-    () => require("./schedules.js"),
+    () => require("./sdk/loading.js"),
+    ["loadAgent", "discoverSkills", "discoverWorkflows"],
+  ),
+  ...deferred(() => require("./sdk/masker.js"), ["createSecretMasker"]),
+  ...deferred(() => require("./sdk/plugin-api.js"), ["createPluginApi"]),
+  ...deferred(() => require("./sdk/repo.js"), ["initLocalSession"]),
+  ...deferred(() => require("./sandbox/index.js"), ["createSandboxContext"]),
+  ...deferred(
+    () => require("./sdk/schedules.js"),
     [
       "discoverSchedules",
       "saveSchedule",
@@ -70,7 +73,7 @@ module.exports = {
     ],
   ),
   ...deferred(
-    () => require("./telemetry.js"),
+    () => require("./sdk/telemetry.js"),
     ["initTelemetry", "shutdownTelemetry", "isTelemetryEnabled"],
   ),
 };

@@ -79,5 +79,6 @@ installPrograms();
 installPackages();
 run(process.execPath, "scripts/build.mjs", "--debug");
 run("cargo", "test", "--locked");
-const tests = readdirSync(join(root, "__test__")).filter((name) => name.endsWith(".test.mjs"));
-run(process.execPath, "--test", ...tests.map((name) => `__test__/${name}`));
+const files = readdirSync(join(root, "__test__"), { recursive: true, encoding: "utf8" });
+const tests = files.filter((name) => name.endsWith(".test.mjs"));
+run(process.execPath, "--test", ...tests.map((name) => join("__test__", name)));

@@ -50,7 +50,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
       - run: cargo clippy --locked -- -D warnings
       - run: node scripts/build.mjs --debug
-      - run: node --test __test__/platform.test.mjs
+      - run: node --test __test__/packaging/platform.test.mjs
       - name: Run the installer under the system's bash 3.2
         if: runner.os == 'macOS'
-        run: PATH="/bin:$PATH" node --test __test__/installer.test.mjs
+        run: PATH="/bin:$PATH" node --test __test__/packaging/installer.test.mjs

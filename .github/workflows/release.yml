@@ -37,7 +37,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     env:
-      BUILD: node scripts/build.mjs && node --test __test__/platform.test.mjs
+      BUILD: node scripts/build.mjs && node --test __test__/packaging/platform.test.mjs
     defaults:
       run:
         shell: bash

@@ -26,7 +26,7 @@ export async function checkSpeech() {
   const record = join(SDK_DIR, "speech.jsonl");
   writeFileSync(record, "");
   const env = { ...process.env, SPEECH_RECORD: record };
-  await run(process.execPath, ["__test__/web-voice.test.mjs"], { cwd: ROOT, env });
+  await run(process.execPath, ["__test__/web/voice.test.mjs"], { cwd: ROOT, env });
 
   const lines = new Set(readFileSync(record, "utf8").trimEnd().split("\n"));
   const values = [...lines].map((line, at) => {

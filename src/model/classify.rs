@@ -31,7 +31,7 @@ const NO_SUCH_MODEL: [&str; 10] = [
 
 impl ApiError {
     pub fn into_failure(self, model: &Model) -> Failure {
-        use FailureKind::{Overflow, Permanent, Transient};
+        use FailureKind::{Auth, Overflow, Permanent, Transient};
         let code = self.code();
         let is_retryable = matches!(code, 408 | 409 | 424 | 429 | 500 | 502..)
             // Groq validates tool calls against their schema, and a retry may produce a valid one.
@@ -44,9 +44,9 @@ impl ApiError {
         } else if self.is_overflow() {
             (Overflow, "The conversation is too long for this model.".into())
         } else if self.contains_any(&["anthropic-workspace-id"]) {
-            (Permanent, format!("Set {ANTHROPIC_WORKSPACE} to the id of a workspace of this key."))
+            (Auth, format!("Set {ANTHROPIC_WORKSPACE} to the id of a workspace of this key."))
         } else if code == 401 || self.contains_any(&BAD_KEY) {
-            (Permanent, model.endpoint.advice())
+            (Auth, model.endpoint.advice())
         } else if self.should_retry.unwrap_or(is_retryable) {
             let retry_after = self.retry_after.or_else(|| error_text::delay(&self.match_text));
             (Transient { retry_after }, String::new())
@@ -57,7 +57,7 @@ impl ApiError {
         {
             (Permanent, model_advice(model))
         } else if code == 403 {
-            (Permanent, model.endpoint.advice())
+            (Auth, model.endpoint.advice())
         } else {
             (Permanent, String::new())
         };

@@ -30,6 +30,8 @@ pub enum FailureKind {
     Overflow,
     /// The client has changed the window that it asks for, so the request can be sent again at once.
     Resized,
+    /// The key or login was refused.
+    Auth,
     /// This model will not serve this request.
     Permanent,
 }

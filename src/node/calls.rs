@@ -1,4 +1,4 @@
-//! The SDK's smaller exports, each called by name with one JSON object. `js/calls.js` is the
+//! The SDK's smaller exports, each called by name with one JSON object. `js/engine/calls.js` is the
 //! other side.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,5 +1,5 @@
 //! The addon: JSON text in, batches of JSON text out. It converts values and decides nothing.
-//! `js/bridge.js` is the other side.
+//! `js/engine/bridge.js` is the other side.
 
 mod bridge;
 mod calls;

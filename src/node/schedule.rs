@@ -1,4 +1,4 @@
-//! The native half of the schedule exports. `js/schedules.js` is the other side.
+//! The native half of the schedule exports. `js/sdk/schedules.js` is the other side.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -237,7 +237,8 @@ impl Session {
         let kind = match failure.kind {
             FailureKind::Transient { .. } | FailureKind::Unreachable => ErrorKind::Unavailable,
             FailureKind::Overflow | FailureKind::Resized => ErrorKind::ContextOverflow,
-            FailureKind::Permanent => ErrorKind::ModelRefused,
+            FailureKind::Auth => ErrorKind::Auth,
+FailureKind::Permanent => ErrorKind::ModelRefused,
         };
         self.recorder.record(Entry::Error { message: failure.message.clone() });
         let details = Details::Model { model, provider, api };

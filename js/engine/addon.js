@@ -1,0 +1,63 @@
+// Finds the native addon: a local build first, then this platform's package.
+
+const { existsSync, readFileSync } = require("node:fs");
+const { join, toNamespacedPath } = require("node:path");
+
+const PUBLISHED = /^(linux|darwin|win32)-(x64|arm64)\b/;
+
+/** @type {import("./protocol").Addon | undefined} */
+let addon;
+
+/** @returns {string} This machine's name among the folders of `npm/`. */
+function platformName() {
+  const { platform, arch } = process;
+  if (platform !== "linux") return `${platform}-${arch}`;
+  // process.report also tells, but costs more than the rest of start-up.
+  const isMusl = readFileSync("/proc/self/maps", "latin1").includes("/ld-musl-");
+  return `linux-${arch}-${isMusl ? "musl" : "gnu"}`;
+}
+
+/** @param {NodeJS.ErrnoException} cause */
+function explain(cause) {
+  const platform = platformName();
+  const build =
+    "it in a clone of its repository, with Rust and a C compiler: " +
+    "`npm install && npm pack`, then install that tarball.";
+  if (cause.code !== "MODULE_NOT_FOUND") {
+    const reason = cause.message.split("\n")[0];
+    return `Gitagent's engine for ${platform} could not be loaded (${reason}). Install again, or build ${build}`;
+  }
+  if (!PUBLISHED.test(platform)) {
+    return `Gitagent has no ready engine for ${platform}, only for Linux, macOS and Windows on x64 and arm64. Build ${build}`;
+  }
+  return (
+    `Gitagent's engine, @open-gitagent/gitagent-${platform}, is not installed. Install Gitagent ` +
+    `again on this machine, without --omit=optional or another machine's lockfile. Or build ${build}`
+  );
+}
+
+/**
+ * As `require`, without the cost of resolving a path that is known.
+ * @param {string} file
+ */
+function open(file) {
+  const module = { exports: /** @type {import("./protocol").Addon} */ ({}) };
+  process.dlopen(module, toNamespacedPath(file));
+  return module.exports;
+}
+
+/** @returns {import("./protocol").Addon} */
+function loadAddon() {
+  if (addon) return addon;
+  // A local build needs no look at the C library.
+  const machine = join(__dirname, "..", "..", `gitagent.${process.platform}-${process.arch}`);
+  const local = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).find(existsSync);
+  try {
+    addon = local ? open(local) : require(`@open-gitagent/gitagent-${platformName()}`);
+  } catch (cause) {
+    throw new Error(explain(/** @type {NodeJS.ErrnoException} */ (cause)), { cause });
+  }
+  return /** @type {import("./protocol").Addon} */ (addon);
+}
+
+module.exports = { loadAddon, platformName };
