@@ -1,3 +1,33 @@
+import type {
+  DataOptions,
+  ErrorKind,
+  FileChange,
+  GCImage,
+  GCMessage,
+  LocalRepoOptions,
+  Outcome,
+  RewindPlan,
+  RewindTarget,
+  Rewound,
+  SandboxOptions,
+  SessionCosts,
+} from "./types/generated.js";
+
+export type {
+  ErrorKind,
+  FileChange,
+  GCImage,
+  GCMessage,
+  LocalRepoOptions,
+  ModelUsage,
+  Outcome,
+  RewindPlan,
+  RewindTarget,
+  Rewound,
+  SandboxOptions,
+  SessionCosts,
+} from "./types/generated.js";
+
 /**
  * Starts an agent and returns at once. The run goes on whether or not its messages are read.
  *
@@ -8,39 +38,17 @@
  */
 export function query(options: QueryOptions): Query;
 
-export interface QueryOptions {
+export interface QueryOptions extends SessionOptions {
   /** An iterable is one conversation: each item is pulled once the one before it is answered. */
   prompt: string | AsyncIterable<GCUserMessage>;
-  /**
-   * The agent's folder, where its tools also work. It must hold an `agent.yaml`. The default is
-   * the current folder, where a default agent runs if there is no `agent.yaml`.
-   */
-  dir?: string;
-  /** `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`. */
-  model?: string;
-  /** The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`. */
-  env?: string;
-  /** Replaces the whole system prompt, even when empty. */
-  systemPrompt?: string;
-  /** Added to the system prompt after a blank line. */
-  systemPromptSuffix?: string;
+}
+
+export interface SessionOptions extends Partial<DataOptions> {
   /** More tools. One that has the name of an earlier tool replaces it. */
   tools?: (GCToolDefinition | RuntimeTool)[];
-  /** Leaves out all built-in tools. */
-  replaceBuiltinTools?: boolean;
-  /** Offers only the tools of these names, whatever their origin. `[]` leaves none. */
-  allowedTools?: string[];
-  /** Never offers these tools. Wins over `allowedTools`. */
-  disallowedTools?: string[];
   hooks?: GCHooks;
-  /** The most model replies for one prompt. Default: `runtime.max_turns`, else 200. */
-  maxTurns?: number;
-  /** No request is made once this much is spent. Refused for a model with no known price. */
-  maxBudgetUsd?: number;
   /** Aborting it has the effect of {@link Query.abort}. */
   abortController?: AbortController;
-  /** Used in place of a new UUID. It resumes nothing. */
-  sessionId?: string;
   /** Wins over `model.constraints` in `agent.yaml`, key by key. */
   constraints?: {
     temperature?: number;
@@ -53,11 +61,6 @@ export interface QueryOptions {
     top_k?: number;
     stop_sequences?: string[];
   };
-  /**
-   * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput`
-   * on the last assistant message. A model that misses is asked again, twice at most.
-   */
-  outputFormat?: { type: "json_schema"; schema: Record<string, any> };
   /**
    * Asked before each call that changes something, and each call of a tool that has
    * `requires_confirmation`, after the hooks. Throwing denies. For `write` and `edit`, `change`
@@ -73,34 +76,61 @@ export interface QueryOptions {
    * Default: `"changes"`.
    */
   askAbout?: "changes" | "required";
-  /**
-   * `false` leaves out the parts that run code or choose endpoints. See `docs/permissions.md`.
-   * Default: `true`. For a clone, `repo.trust` decides.
-   */
-  trust?: boolean;
-  /** `continue`, and the list of sessions, pass over a `"schedule"`. Default: `"user"`. */
-  sessionKind?: "user" | "schedule";
-  /**
-   * `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
-   * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
-   */
-  permissionMode?: "default" | "acceptEdits" | "plan" | "bypassPermissions";
-  /** Goes on with a stored session: its whole id. See `docs/sessions.md`. */
-  resume?: string;
-  /** Goes on with the agent's last session, or starts one if there is none. */
-  continue?: boolean;
-  /** With `resume` or `continue`: goes on in a copy, under a new id. */
-  forkSession?: boolean;
-  /** `false` writes no journal under `.gitagent/sessions/`. Default: `true`. */
-  persistSession?: boolean;
-  /** Loads the agent from this commit, branch or tag. Tools act in `dir`. See `docs/versions.md`. */
-  ref?: string;
-  /** Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`. */
-  repo?: LocalRepoOptions;
   /** Confines the tools, on this machine or in an e2b VM. See `docs/sandbox.md`. */
   sandbox?: SandboxOptions | boolean;
-  /** Entries as in the manifest's `mcp_servers`. They replace those of the same name. */
-  mcpServers?: Record<string, Record<string, any>>;
+  /**
+   * `false` leaves out the parts that run code or choose endpoints. `true` also trusts an agent
+   * given by URL and the workspace's `.mcp.json`. By default only an agent's folder is trusted. For
+   * a clone, `repo.trust` decides. See `docs/permissions.md`.
+   */
+  trust?: boolean;
+}
+
+/**
+ * Opens a session that takes commands until it is closed, and keeps the process alive until then.
+ * Rejects with a {@link GitagentError} if it cannot open.
+ */
+export function openSession(options?: SessionOptions): Promise<Session>;
+
+/** What a method of the SDK rejects with. */
+export interface GitagentError extends Error {
+  kind: ErrorKind;
+}
+
+/**
+ * Commands run one at a time, in the order of their calls. Iterating gives each message once, and
+ * leaving the loop does not end the session.
+ */
+export interface Session extends AsyncIterable<GCMessage> {
+  readonly id: string;
+  readonly manifest: AgentManifest;
+  /** Resolves when the prompt has ended. A failure is an `error` message and `"failed"`. */
+  prompt(content: string, images?: GCImage[]): Promise<Outcome>;
+  /** Adds a user message, which the model sees in its next request. */
+  steer(message: string): void;
+  /** Stops the command that runs. The session goes on. */
+  interrupt(): void;
+  /** Resolves to the model's full name. */
+  setModel(model: string): Promise<string>;
+  /** Resolves to `false` if there was too little to compact. */
+  compact(): Promise<boolean>;
+  /** The model forgets the conversation so far. */
+  clear(): Promise<void>;
+  /** All that the session has changed, as a unified diff. */
+  diff(): Promise<string>;
+  /** The start of each prompt. A rewind counts them from 1. */
+  prompts(): Promise<string[]>;
+  /** What a rewind would do. It changes nothing. */
+  planRewind(target: RewindTarget): Promise<RewindPlan>;
+  /** Rejects with the kind `conflict` if that is no longer the plan. */
+  rewind(plan: RewindPlan): Promise<Rewound>;
+  /** A copy of all messages so far, read or not. */
+  messages(): GCMessage[];
+  costs(): SessionCosts;
+  /** Ends the session at once. */
+  abort(): void;
+  /** Ends the session once its commands are done. */
+  close(): Promise<void>;
 }
 
 export interface PermissionResult {
@@ -109,18 +139,6 @@ export interface PermissionResult {
   message?: string;
   /** With `allow`: replaces the arguments whole. */
   updatedInput?: Record<string, any>;
-}
-
-export interface LocalRepoOptions {
-  url: string;
-  /** Default: `GITHUB_TOKEN` on GitHub, then `GIT_TOKEN`, then git's own credentials. */
-  token?: string;
-  /** An empty folder, or a clean clone of `url`. Default: the query's `dir`, else a temporary one. */
-  dir?: string;
-  /** The whole name of a branch to resume. */
-  session?: string;
-  /** Runs the repository's hooks, tools, plugins and MCP servers. Default: `false`. */
-  trust?: boolean;
 }
 
 /** A clone on a session branch. Its methods block, and throw if git fails. */
@@ -140,27 +158,6 @@ export interface LocalSession {
 export function initLocalSession(
   opts: Omit<LocalRepoOptions, "trust"> & { dir: string },
 ): LocalSession;
-
-export interface SandboxOptions {
-  /** Default: `"e2b"` if `E2B_API_KEY` is set, else `"local"`. */
-  provider?: "e2b" | "local";
-  /** Variables for the commands inside, which get none of the host's keys. */
-  envs?: Record<string, string>;
-  /** Default: `false` in the local sandbox, `true` on e2b. */
-  network?: boolean;
-  /** e2b: the VM's image. */
-  template?: string;
-  /** e2b: the VM's lifetime in seconds. Default: 3600. */
-  timeout?: number;
-  /** e2b: what to clone. Default: the folder's `origin`. */
-  repository?: string;
-  /** e2b: the git token. Default: `GITHUB_TOKEN` for GitHub, then `GIT_TOKEN`. */
-  token?: string;
-  /** e2b: the branch to work on. Default: a new `gitagent/session-<id>`. */
-  session?: string;
-  /** e2b: commit all changes before the push at the end. Default: `true`. */
-  autoCommit?: boolean;
-}
 
 export type SandboxConfig = SandboxOptions;
 
@@ -192,113 +189,16 @@ export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
   costs(): SessionCosts;
 }
 
-export type GCMessage =
-  | GCStreamDelta
-  | GCAssistantMessage
-  | GCToolUseMessage
-  | GCToolResultMessage
-  | GCUserMessage
-  | GCSystemMessage;
-
 /** A piece of a reply. A `retry` or `fallback` message voids those since the last `assistant`. */
-export interface GCStreamDelta {
-  type: "delta";
-  deltaType: "text" | "thinking";
-  /** The new piece only. */
-  content: string;
-}
-
+export type GCStreamDelta = Extract<GCMessage, { type: "delta" }>;
 /** One whole reply of the model. */
-export interface GCAssistantMessage {
-  type: "assistant";
-  /** All of its text; `""` if there is none. */
-  content: string;
-  thinking?: string;
-  /** The id, without the provider. */
-  model: string;
-  provider: string;
-  stopReason: "stop" | "length" | "toolUse" | "error" | "aborted";
-  errorMessage?: string;
-  /** Zeros when the reply failed. */
-  usage?: {
-    /** Without the tokens that were read from the cache or written to it. */
-    inputTokens: number;
-    outputTokens: number;
-    cacheReadTokens: number;
-    cacheWriteTokens: number;
-    totalTokens: number;
-    costUsd: number;
-    /** Set if `costUsd` leaves something out: the price is not known, or no counts were sent. */
-    costUnknown?: boolean;
-  };
-  /** With `outputFormat`: the final answer, parsed and checked. */
-  structuredOutput?: unknown;
-}
-
+export type GCAssistantMessage = Extract<GCMessage, { type: "assistant" }>;
 /** Each has exactly one later `tool_result`. Results may come in another order: match by id. */
-export interface GCToolUseMessage {
-  type: "tool_use";
-  toolCallId: string;
-  toolName: string;
-  /** As the model sent them, before any hook. */
-  args: Record<string, any>;
-}
-
-export interface GCToolResultMessage {
-  type: "tool_result";
-  toolCallId: string;
-  toolName: string;
-  content: string;
-  isError: boolean;
-  /** What a `write` or an `edit` did. */
-  change?: FileChange;
-}
-
-/** A change to one file. Secrets are masked. */
-export interface FileChange {
-  /** The file behind any links: relative inside the working folder, and absolute outside it. */
-  path: string;
-  isNew: boolean;
-  /**
-   * Absent if the file is binary, or the change is too large to show. Each line starts with `+`,
-   * `-` or a space, and line numbers count from 1.
-   */
-  hunks?: { oldStart: number; newStart: number; lines: string[] }[];
-}
-
+export type GCToolUseMessage = Extract<GCMessage, { type: "tool_use" }>;
+export type GCToolResultMessage = Extract<GCMessage, { type: "tool_result" }>;
 /** An item of an iterable prompt, and its echo. A string prompt is not echoed. */
-export interface GCUserMessage {
-  type: "user";
-  content: string;
-  images?: GCImage[];
-}
-
-export interface GCImage {
-  /** Base64. */
-  data: string;
-  mimeType: string;
-}
-
-export interface GCSystemMessage {
-  type: "system";
-  subtype:
-    | "session_start"
-    | "session_end"
-    | "hook_blocked"
-    | "compliance_warning"
-    | "error"
-    | "warning"
-    | "retry"
-    | "fallback"
-    | "compacted";
-  content: string;
-  /**
-   * `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
-   * `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
-   * `compacted`: `{ tokensBefore, tokensAfter }`.
-   */
-  metadata?: Record<string, any>;
-}
+export type GCUserMessage = Extract<GCMessage, { type: "user" }>;
+export type GCSystemMessage = Extract<GCMessage, { type: "system" }>;
 
 export interface GCHookContext {
   sessionId: string;
@@ -416,32 +316,6 @@ export function getToolMetadata(tool: {
   name?: string;
   metadata?: ToolMetadata;
 }): Required<ToolMetadata>;
-
-export interface ModelUsage {
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens: number;
-  cacheWriteTokens: number;
-  totalTokens: number;
-  costUsd: number;
-  /** Set if `costUsd` is only the part that is known. */
-  costUnknown?: boolean;
-  requests: number;
-}
-
-/** Summaries for compaction, and failed attempts that were billed, count too. */
-export interface SessionCosts {
-  totalCostUsd: number;
-  /** Set if `totalCostUsd` is only the part that is known. */
-  costUnknown?: boolean;
-  totalInputTokens: number;
-  totalOutputTokens: number;
-  totalRequests: number;
-  /** Epoch milliseconds. */
-  startTime: number;
-  /** By `provider:id`. */
-  modelUsage: Record<string, ModelUsage>;
-}
 
 /** Adds up usage by model, for callers who count across queries. */
 export class CostTracker {

@@ -20,6 +20,7 @@ function deferred(load, names) {
 
 module.exports = {
   ...require("./sdk/query.js"),
+  openSession: require("./sdk/session.js").openSession,
   tool,
   buildTool,
   getToolMetadata,

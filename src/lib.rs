@@ -27,5 +27,7 @@ pub mod session;
 pub mod snapshot;
 pub mod source;
 pub mod tools;
+#[cfg(test)]
+mod typescript;
 pub mod workflow;
 pub mod workspace;

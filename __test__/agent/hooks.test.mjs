@@ -107,7 +107,7 @@ test("a blocked start or first prompt is the only message", async (t) => {
   ]);
   assert.deepEqual(
     await only({ hooks: { onSessionStart: () => Promise.reject(new Error("Broke")) } }),
-    [{ type: "system", subtype: "error", content: "Broke" }],
+    [{ type: "system", subtype: "error", content: "Broke", errorKind: "blocked" }],
   );
 });
 

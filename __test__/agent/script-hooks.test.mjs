@@ -294,3 +294,8 @@ test("on_session_end runs after an abort and a blocked start, and an abort ends 
   assert.deepEqual(contents(await collect(q), "tool_result"), ["Operation aborted"]);
   assert.deepEqual([read(blocked.dir, "ended"), read(dir, "ended")], ["\n", "\n"]);
 });
+
+test("a file of hooks in a place that is not read is named", async (t) => {
+  const { warnings } = await opening(t, { "hooks.yaml": guard("")["hooks/hooks.yaml"] });
+  assert.match(warnings.join(), /hooks\.yaml.*is not read, so its hooks never run/);
+});

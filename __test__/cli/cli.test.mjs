@@ -276,7 +276,7 @@ test("the scaffold picks a model of the provider whose key is set", async () => 
     ["GEMINI_API_KEY", "google"],
   ]) {
     const cwd = folder({ ".env": `${variable}=some-key` });
-    assert.equal((await gitagent([], { cwd, input: "/quit\n" })).code, 0);
+    assert.equal((await gitagent(["-d", "."], { cwd, input: "/quit\n" })).code, 0);
     const [, id] = read(cwd, "agent.yaml").match(new RegExp(`preferred: "${provider}:(.*)"`));
     const listed = JSON.parse(
       (await gitagent(["models", "--json", `${provider}:${id}`], { cwd })).stdout,
@@ -311,9 +311,14 @@ test("a first run in a project leaves the user's work as it was, and commits non
   const before = state();
   assert.equal(
     (
-      await cli(t, [call("memory", { action: "append", content: "A fact" }), say("Done")], ["Go"], {
-        dir,
-      })
+      await cli(
+        t,
+        [call("memory", { action: "append", content: "A fact" }), say("Done")],
+        ["-d.", "Go"],
+        {
+          dir,
+        },
+      )
     ).code,
     0,
   );
@@ -325,7 +330,7 @@ test("a repository with no commit yet keeps its staged files staged", async (t) 
   const dir = folder({ staged: "1" });
   git(dir, "init", "-q");
   git(dir, "add", "staged");
-  await cli(t, [say("Done")], ["Go"], { dir, env: { GIT_INDEX_FILE: "/nowhere/index" } });
+  await cli(t, [say("Done")], ["-d.", "Go"], { dir, env: { GIT_INDEX_FILE: "/nowhere/index" } });
   assert.equal(git(dir, "status", "--porcelain"), "A  staged");
 });
 

@@ -45,6 +45,13 @@ for (const [name, [reply, attempts, told, reminded]] of Object.entries(DEFECTS))
   });
 }
 
+test("a call that comes back in a code fence is still no answer", async (t) => {
+  const fenced = say(`\`\`\`xml\n${QWEN}\n\`\`\``);
+  const { messages } = await run(t, [say(QWEN), fenced, fenced]);
+  assert.match(contents(messages, "error")[0], /call of write as text/);
+  assert.deepEqual(contents((await run(t, [fenced])).messages, "error"), []);
+});
+
 const BAD_EDIT = () => call("edit", { path: "agent.yaml", old_string: "absent", new_string: "" });
 const FAILURES = {
   empty: [() => DEFECTS.empty[0], /reply was empty/],

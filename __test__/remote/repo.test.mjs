@@ -323,7 +323,7 @@ test("a clone is kept for work that no branch holds, and .env files stay in it",
 
 test("a stored conversation needs its branch", async (t) => {
   const { errors } = await (await setUp(t)).sdk([], {}, { continue: true });
-  assert.match(errors, /Name its branch with --session/);
+  assert.match(errors, /Name its branch with repo\.session/);
 });
 
 test("a clone with an audit log is kept", async (t) => {
@@ -433,4 +433,21 @@ test("initLocalSession clones, commits and pushes on demand", async (t) => {
   put(resumed.dir, { "c.txt": "" });
   assert.throws(() => resumed.finalize(), /could not be pushed.*Closed today/);
   assert.throws(() => initLocalSession({ url: folder(), dir: folder() }), /could not be cloned/);
+});
+
+test("a secret is not pushed after its .env is gone, nor a .env by the agent's own push", async (t) => {
+  const remote = folder();
+  git(remote, "clone", "-q", "--bare", agent(), ".");
+  setEnv(t, { TMPDIR: folder() });
+  const commit = "git -c user.name=A -c user.email=a@b commit -qm Add";
+  const { model, requests } = await serveModel(t, [
+    shell("echo API_KEY=sk-live-0123456789abcdef >.env"),
+    shell(`git add -f .env; ${commit}; git push -q origin HEAD:own; git reset -q HEAD~`),
+    shell("mv .env env.bak"),
+    say("Done"),
+  ]);
+  const messages = await collect(query({ prompt: "Go", model, repo: { url: remote } }));
+  assert.match(requests[2].messages.at(-1).content, /never pushed.*\n\.env/);
+  assert.match(contents(messages, "error")[0], /env\.bak holds the value of the secret API_KEY/);
+  assert.equal(git(remote, "branch", "--format=%(refname:short)"), "main");
 });

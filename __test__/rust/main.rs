@@ -2,6 +2,7 @@
 
 mod audit;
 mod circles;
+mod embedding;
 mod expression;
 mod fetch;
 mod fuzz;

@@ -290,7 +290,7 @@ test("a terminal asks once before it runs a folder's code", NEEDS_TERMINAL, asyn
   const scaffolded = folder();
   await visit(scaffolded);
   assert.equal((await visit(put(scaffolded, files))).hasTool, true);
-  assert.equal((await visit(folder(files), "n\r")).hasTool, false);
+  assert.equal((await visit(folder(files), "n\r", "-d.")).hasTool, false);
 });
 
 test("an untrusted folder does not choose where prompts go", NEEDS_TERMINAL, async (t) => {

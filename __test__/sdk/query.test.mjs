@@ -476,7 +476,7 @@ test("the journal records the session, under any id and more than once", async (
   const entries = journal(dir);
   assert.deepEqual(
     entries.map(({ type }) => type),
-    ["session", "agent", "prompt", "reply", "result", "reply", "end"],
+    ["session", "agent", "prompt", "setup", "reply", "started", "result", "reply", "end"],
   );
   assert.deepEqual(
     entries.map(({ parent }) => parent),

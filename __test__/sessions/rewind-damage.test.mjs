@@ -164,6 +164,25 @@ test("a journal of version 2 and its snapshots are rewound, undone and continued
   );
 });
 
+test("a journal of version 3, its snapshots and its audit log go on", async (t) => {
+  const sample = JSON.parse(readFileSync(new URL("../fixtures/state-3.json", import.meta.url)));
+  const decoded = Object.entries(sample).map(([path, text]) => [path, Buffer.from(text, "base64")]);
+  const dir = folder(Object.fromEntries(decoded));
+  const { requests } = await prompt(t, dir, cli("echo a3 >a.txt"));
+  assert.deepEqual(
+    dialogue(requests[0]).filter((line) => line.startsWith("user")),
+    ["user: One", "user: Two", "user: Go"],
+  );
+  for (const [number, text] of [
+    ["2", "a1\n"],
+    ["1", "a0\n"],
+  ]) {
+    await rewind(dir, number);
+    assert.equal(read(dir, "a.txt"), text);
+  }
+  assert.equal((await gitagent(["audit", "verify", "-d", dir])).code, 0);
+});
+
 test("the terminal says so while a slow snapshot is taken", async (t) => {
   const signs = folder();
   const slowGit = `#!/bin/sh

@@ -158,8 +158,8 @@ for (const isNoted of [true, false]) {
     running.child.kill("SIGKILL");
     await running;
     const id = await onlySession(dir);
-    const watch = JSON.parse(read(dir, `.gitagent/sessions/${id}.jsonl`).trim().split("\n").at(-1));
-    const died = `.gitagent/snapshots/v1/running/${watch.watch}/died`;
+    const [, watch] = read(dir, `.gitagent/sessions/${id}.jsonl`).match(/"watch":"(.*?)"/);
+    const died = `.gitagent/snapshots/v1/running/${watch}/died`;
     await until(() => read(dir, died));
     put(dir, { "b.txt": "mine", "later.txt": "mine", ...(isNoted ? {} : { [died]: "" }) });
 
@@ -218,7 +218,7 @@ test("a written file that snapshots leave out is restored, or else named", async
   assert.deepEqual(
     stdout.split("\n").filter((line) => line.startsWith("  keep")),
     [
-      "  keep     .env.local (the session's change stays: such files are never stored)",
+      "  keep     .env.local (the session's change stays: snapshots never hold such files)",
       `  keep     ${outside} (the session's change stays: it is outside the folder)`,
       "  keep     big (the session's change stays: larger than the limit of 32 MB)",
     ],

@@ -2,12 +2,11 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { buildTool } from "@open-gitagent/gitagent";
-import { Bridge } from "../../js/engine/bridge.js";
+import { buildTool, openSession } from "@open-gitagent/gitagent";
 import { skill } from "../support/files.mjs";
 import { agent, git, gitagent, list, put, read } from "../support/machine.mjs";
 import { call, calls, dialogue, say, serveModel, systemPrompt, using } from "../support/model.mjs";
-import { contents, gate, journal, run } from "../support/run.mjs";
+import { contents, journal, run } from "../support/run.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 
 const MEMORY = "memory/MEMORY.md";
@@ -132,8 +131,8 @@ test("only a call that may change files takes a snapshot", async (t) => {
     assert.deepEqual(
       journal(dir)
         .map(({ type }) => type)
-        .slice(3),
-      ["reply", "before", "after", "result", "before", "after", "result", "reply", "end"],
+        .slice(5, -2),
+      ["before", "started", "after", "result", "before", "started", "after", "result"],
     );
   }
 });
@@ -192,31 +191,19 @@ test("a running session shows its diff, and goes on from where it was rewound to
   const dir = agent({ "a.txt": "old\n" });
   const script = [say("1"), calls(write("a.txt", "new\n")), using(say("2"), 50), say("3")];
   const { model, requests } = await serveModel(t, script);
-  let [idle, report] = [gate()];
-  const bridge = new Bridge("NativeQuery", { dir, model }, {}, ({ event, data }) => {
-    if (event === "report") report = data.Ok ?? data.Err;
-    if (event === "idle" || event === "closed") idle.open();
-  });
-  const send = async (command) => {
-    idle = gate();
-    bridge.send(command);
-    await idle;
-    return report;
-  };
-  const ask = (content) => send({ prompt: { prompt: { content }, echo: false } });
-  await idle;
-  await ask("One");
-  await ask("Two");
-  assert.equal(await send("listPrompts"), "  1  One\n  2  Two\n");
-  assert.match(await send("diff"), /a\.txt\n@@.*\n-old\n\+new\n/);
-  assert.match(await send({ planRewind: { prompt: 2 } }), /restore +a\.txt/);
+  const session = await openSession({ dir, model });
+  t.after(session.close);
+  await session.prompt("One");
+  await session.prompt("Two");
+  assert.deepEqual(await session.prompts(), ["One", "Two"]);
+  assert.match(await session.diff(), /a\.txt\n@@.*\n-old\n\+new\n/);
+  const plan = await session.planRewind({ prompt: 2 });
+  assert.deepEqual(plan.files, [{ path: "a.txt", action: "restore", isByCommand: false }]);
   assert.equal(read(dir, "a.txt"), "new\n");
-  await send({ rewind: { prompt: 2 } });
-  assert.equal(read(dir, "a.txt"), "old\n");
-  assert.match(await send("diff"), /^No changes/);
-  await ask("Three");
+  await session.rewind(plan);
+  assert.deepEqual([read(dir, "a.txt"), await session.diff()], ["old\n", ""]);
+  await session.prompt("Three");
   assert.deepEqual(dialogue(requests[3]), ["user: One", "assistant: 1", "user: Three"]);
-  await send({ end: {} });
 });
 
 test("a rewind in a resumed session takes memory and skills out of the prompt", async (t) => {

@@ -190,11 +190,11 @@ test("sessions shows their size, and deletes those past an age only when told to
   for (const id of ["old", "running"]) utimesSync(join(dir, file(id)), long, long);
 
   const { stdout, stderr } = await sessions(dir);
-  assert.match(stdout, /SIZE.*\nnew +\S+ \S+ +4\.0 MB +x.*\nold +\S+ \S+ +\d KB /s);
-  assert.match(stderr, /In all 4 sessions, 4\.0 MB/);
+  assert.match(stdout, /SIZE.*\nnew +\S+ \S+ +4\.0 MB +x.*\nold +\S+ \S+ +\d+ KB /s);
+  assert.match(stderr, /In all 3 sessions, 4\.0 MB/);
   assert.match(
     (await sessions(dir, "delete", "--older-than", "90d")).stderr,
-    /To delete 2 sessions, \d KB, add --yes/,
+    /To delete 2 sessions, \d+ KB, add --yes/,
   );
   for (const age of ["6m", "90", "-1d", "soon"]) {
     assert.equal((await sessions(dir, "delete", `--older-than=${age}`, "--yes")).code, 2, age);

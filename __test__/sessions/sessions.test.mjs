@@ -111,7 +111,7 @@ test("the flags resume, continue and fork, and the commands list and show", asyn
   assert.equal((await ask("--continue", "--resume", id, "x")).code, 2);
   assert.match(
     (await sessions(dir)).stdout,
-    new RegExp(`\n${id}  [\\d-]+ [\\d:]+  \\d KB  One\n$`),
+    new RegExp(`\n${id}  [\\d-]+ [\\d:]+  \\d+ KB  One\n$`),
   );
   assert.match(
     (await sessions(dir, "show", id)).stdout,
@@ -224,7 +224,7 @@ test("a journal of format 1 resumes, and says from where on it is newer", async 
     "user: Next",
   ]);
   assert.ok(read(dir, file("s")).startsWith(old));
-  assert.deepEqual([journal(dir)[17].type, journal(dir)[17].version], ["session", 3]);
+  assert.deepEqual([journal(dir)[17].type, journal(dir)[17].version], ["session", 4]);
 });
 
 const LINUX = { skip: process.platform !== "linux" };
@@ -245,7 +245,7 @@ test(
     assert.equal(stderr.match(/The journal cannot be written: EFBIG/g).length, 1);
     assert.deepEqual(
       journal(dir).map(({ type }) => type),
-      ["session", "agent", "prompt", "reply", "result", "reply", "end"],
+      ["session", "agent", "prompt", "setup", "reply", "started", "result", "reply", "end"],
     );
   },
 );

@@ -198,3 +198,10 @@ test("any other name gets the list of tools", async (t) => {
     [missing("run_shell"), missing("Bash"), missing("GetUser"), "getUser"],
   );
 });
+
+test("an offset from the end is refused, with the one that was meant", async (t) => {
+  const dir = agent({ f: "a\nb\nc\n" });
+  assert.deepEqual(await use(t, dir, ["read", { path: "f", offset: -1 }]), [
+    { error: "offset counts from 1. The file has 3 lines, so use offset=3." },
+  ]);
+});

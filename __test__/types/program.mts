@@ -218,3 +218,14 @@ export async function speaking(adapter: VoiceAdapter, agentDir: string) {
   // @ts-expect-error The browser sends no such message.
   adapter.send({ type: "interrupt" });
 }
+
+export async function session() {
+  const opened = await sdk.openSession({ agent: "a", cwd: "b", stateDir: "c" });
+  if ((await opened.prompt("Go")) === "failed")
+    await opened.rewind(await opened.planRewind("undo"));
+  for await (const message of opened) {
+    if (message.type === "system" && message.errorKind === "auth") await opened.close();
+  }
+  // @ts-expect-error A session gets its prompts later.
+  await sdk.openSession({ prompt: "Go" });
+}

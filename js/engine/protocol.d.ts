@@ -89,7 +89,10 @@ export type Event =
   | { event: "loaded"; data: { sessionId: string; manifest: import("../../index").AgentManifest } }
   // biome-ignore lint/suspicious/noExplicitAny: the engine's half of a LoadedAgent
   | { event: "inspected"; data: any }
-  | { event: "idle"; data: string }
+  | { event: "idle"; data: import("../../index").Outcome }
+  | { event: "answer"; data: import("../../types/generated").SessionAnswer }
+  | { event: "refused"; data: { kind: import("../../index").ErrorKind; message: string } }
+  | { event: "callProgress"; data: { callId: string; text: string } }
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }

@@ -12,7 +12,7 @@ class Feed {
   #readers = [];
   #onClose = () => {};
   /** @type {Promise<void>} */
-  #closed = new Promise((resolve) => {
+  closed = new Promise((resolve) => {
     this.#onClose = resolve;
   });
 
@@ -40,7 +40,7 @@ class Feed {
 
   /** Waits for the end, after which what is unread stays so. */
   async skipRest() {
-    await this.#closed;
+    await this.closed;
     this.#readCount = this.messages.length;
   }
 

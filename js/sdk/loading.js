@@ -17,19 +17,24 @@ function withoutModel(options, servers, commands, signal) {
     /** @type {import("../engine/protocol").Event[]} */
     const events = [];
     const abort = () => bridge.send("abort");
-    const bridge = new Bridge("NativeQuery", { ...options, keyless: true }, servers, (event) => {
-      events.push(event);
-      if (
-        event.event === undefined &&
-        event.type === "system" &&
-        ["error", "hook_blocked"].includes(event.subtype)
-      ) {
-        reject(new Error(event.content));
-      } else if (event.event === "closed") {
-        signal?.removeEventListener("abort", abort);
-        resolve(events);
-      }
-    });
+    const bridge = new Bridge(
+      "NativeQuery",
+      { purpose: "callsOnly", ...options },
+      servers,
+      (event) => {
+        events.push(event);
+        if (
+          event.event === undefined &&
+          event.type === "system" &&
+          ["error", "hook_blocked"].includes(event.subtype)
+        ) {
+          reject(new Error(event.content));
+        } else if (event.event === "closed") {
+          signal?.removeEventListener("abort", abort);
+          resolve(events);
+        }
+      },
+    );
     signal?.addEventListener("abort", abort);
     for (const command of signal?.aborted ? ["abort"] : commands) bridge.send(command);
   });

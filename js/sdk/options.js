@@ -1,38 +1,12 @@
 // The options of `query()` as the engine takes them: data, with the functions left behind.
 
+const { DATA_OPTIONS, REPO_OPTIONS } = require("./generated.js");
 const { checkSchema } = require("./schema.js");
 const { describeTool } = require("./tools.js");
 
-/** @typedef {import("../../index").QueryOptions} QueryOptions */
+/** @typedef {import("../../index").SessionOptions} SessionOptions */
 
-/** @type {(keyof QueryOptions)[]} */
-const PLAIN = [
-  "agent",
-  "cwd",
-  "stateDir",
-  "dir",
-  "model",
-  "env",
-  "systemPrompt",
-  "systemPromptSuffix",
-  "replaceBuiltinTools",
-  "allowedTools",
-  "disallowedTools",
-  "maxTurns",
-  "maxBudgetUsd",
-  "sessionId",
-  "resume",
-  "continue",
-  "forkSession",
-  "constraints",
-  "outputFormat",
-  "persistSession",
-  "permissionMode",
-  "mcpServers",
-  "repo",
-  "ref",
-];
-/** @type {(keyof QueryOptions)[]} */
+/** @type {(keyof import("../../index").QueryOptions)[]} */
 const OTHERS = [
   "prompt",
   "tools",
@@ -41,7 +15,7 @@ const OTHERS = [
   "canUseTool",
   "askAbout",
   "trust",
-  "sessionKind",
+  "constraints",
   "abortController",
 ];
 /** @type {(keyof import("../../index").GCHooks)[]} */
@@ -54,7 +28,7 @@ const HOOKS = [
   "postResponse",
   "onError",
 ];
-/** @type {(keyof NonNullable<QueryOptions["constraints"]>)[]} */
+/** @type {(keyof NonNullable<SessionOptions["constraints"]>)[]} */
 const CONSTRAINTS = [
   "temperature",
   "maxTokens",
@@ -66,25 +40,18 @@ const CONSTRAINTS = [
   "top_k",
   "stop_sequences",
 ];
-/** @type {(keyof import("../../index").LocalRepoOptions)[]} */
-const REPO = ["url", "token", "dir", "session", "trust"];
 const MOST_TURNS = 2 ** 32 - 1;
 
-/** @param {QueryOptions} options */
+/** @param {SessionOptions} options */
 function describeOptions(options) {
-  const { prompt } = options;
-  if (typeof prompt !== "string" && !isIterable(prompt)) {
-    throw new Error(
-      "Invalid option prompt: expected a string, or an async iterable of user messages",
-    );
-  }
   const given = /** @type {Record<string, unknown>} */ (/** @type {object} */ (options));
   if (given.repo && given.sandbox)
     throw new Error("The options repo and sandbox are mutually exclusive");
 
   /** @type {Record<string, unknown>} */
   const described = {};
-  for (const name of PLAIN) described[name] = options[name] ?? undefined;
+  for (const name of DATA_OPTIONS) described[name] = given[name] ?? undefined;
+  described.constraints = options.constraints ?? undefined;
   described.sandbox = options.sandbox === true ? {} : options.sandbox || undefined;
   if (options.maxTurns === Infinity) described.maxTurns = MOST_TURNS;
   if (options.maxBudgetUsd === Infinity) described.maxBudgetUsd = undefined;
@@ -111,8 +78,8 @@ function describeOptions(options) {
 }
 
 /**
- * @param {QueryOptions} options
- * @param {keyof QueryOptions} name
+ * @param {SessionOptions} options
+ * @param {keyof SessionOptions} name
  * @param {unknown[]} choices
  */
 function oneOf(options, name, choices) {
@@ -131,7 +98,7 @@ function hookNames(hooks) {
 
 /**
  * The keys that nothing reads. The engine decides which are errors.
- * @param {QueryOptions} options
+ * @param {SessionOptions} options
  */
 function unknownOptions(options) {
   // An object of hooks may also keep state of its own.
@@ -140,21 +107,16 @@ function unknownOptions(options) {
   );
   /** @type {[string, unknown, string[]][]} */
   const objects = [
-    ["", options, [...PLAIN, ...OTHERS]],
+    ["", options, [...DATA_OPTIONS, ...OTHERS]],
     ["hooks.", Object.fromEntries(hooks), HOOKS],
     ["constraints.", options.constraints, CONSTRAINTS],
-    ["repo.", options.repo, REPO],
+    ["repo.", options.repo, REPO_OPTIONS],
   ];
   return objects.flatMap(([within, object, known]) =>
     Object.entries(typeof object === "object" ? (object ?? {}) : {})
       .filter(([name, value]) => value !== undefined && value !== null && !known.includes(name))
       .map(([name]) => ({ within, name, known })),
   );
-}
-
-/** @param {unknown} value */
-function isIterable(value) {
-  return Symbol.asyncIterator in Object(value) || Symbol.iterator in Object(value);
 }
 
 module.exports = { describeOptions };

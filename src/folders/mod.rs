@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use home::AgentHome;
 pub use project::Project;
-pub use search::split_version;
+pub use search::{Choice, split_version};
 
 use crate::env::{Env, Precedence};
 use crate::files::{self, StateDir};
@@ -53,19 +53,6 @@ impl Caller {
             Self::Command => Precedence::Files,
         }
     }
-}
-
-/// How the agent was chosen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Choice {
-    /// By `dir`.
-    Dir,
-    /// By `agent`, or by the variable for the home agent.
-    Named,
-    /// It is in or above the workspace, or the workspace is empty and may become one.
-    Found,
-    /// Nothing else applied. It may not exist yet.
-    HomeAgent,
 }
 
 #[derive(Debug, Clone)]

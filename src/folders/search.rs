@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{AgentHome, Choice};
+use super::AgentHome;
 use crate::env::{Env, Precedence};
 use crate::files::{self, StateDir, text};
 use crate::git::config::repository_top;
@@ -11,6 +11,19 @@ use crate::git::fetch::{has_known_scheme, without_credentials};
 use crate::source::{self, Pinned};
 
 const MAX_RECORD_BYTES: u64 = 64 << 10;
+
+/// How the agent was chosen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    /// By `dir`.
+    Dir,
+    /// By `agent`, or by the variable for the home agent.
+    Named,
+    /// It is in or above the workspace, or the workspace is empty and may become one.
+    Found,
+    /// Nothing else applied. It may not exist yet.
+    HomeAgent,
+}
 
 /// A source and the `#ref` after it.
 pub fn split_version(written: &str) -> (&str, Option<&str>) {

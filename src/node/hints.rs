@@ -4,7 +4,9 @@ use gitagent::protocol::Hint;
 
 pub fn wording(hint: Hint) -> &'static str {
     match hint {
-        Hint::Approve => "Set permissionMode or canUseTool, or on the command line pass --yes.",
+        Hint::Approve => {
+            "On the command line pass --yes, and in the SDK set permissionMode or canUseTool."
+        }
         Hint::ChooseModel => "Or set the option `model`.",
         Hint::CreateAgent => "`gitagent init` makes one.",
         Hint::ForkSession => "Or go on in a copy with `forkSession`.",

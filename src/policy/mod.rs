@@ -14,6 +14,7 @@ use crate::workspace::Workspace;
 use protected::Target;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum PermissionMode {
     #[default]

@@ -4,17 +4,19 @@ use serde::{Deserialize, Serialize};
 
 /// The change that a `write` or an `edit` makes. Secrets are masked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct FileChange {
     /// The file behind any links: relative inside the working folder, and absolute outside it.
     pub path: String,
     pub is_new: bool,
-    /// `None` if the file is binary, or the change is too large to show.
+    /// Absent if the file is binary, or the change is too large to show.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hunks: Option<Vec<Hunk>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Hunk {
     /// The number of its first line before the change, from 1.

@@ -6,16 +6,21 @@ use serde_json::Value;
 use super::{Details, ErrorKind, FileChange, Object, Prompt, StopReason, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "GCMessage"))]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Message {
+    /// A piece of a reply. A `retry` or `fallback` message voids those since the last `assistant`.
     Delta {
         delta_type: DeltaKind,
+        /// The new piece only.
         content: String,
     },
     Assistant(AssistantMessage),
     ToolUse {
         tool_call_id: String,
         tool_name: String,
+        /// As the model sent them, before any hook.
+        #[cfg_attr(test, ts(type = "Record<string, any>"))]
         args: Object,
     },
     ToolResult {
@@ -23,17 +28,24 @@ pub enum Message {
         tool_name: String,
         content: String,
         is_error: bool,
+        /// What a `write` or an `edit` did.
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
         change: Option<Box<FileChange>>,
     },
     User(Prompt),
     System {
         subtype: Subtype,
         content: String,
+        /// `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
+        /// `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
+        /// `compacted`: `{ tokensBefore, tokensAfter }`.
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(type = "Record<string, any>", optional))]
         metadata: Option<Box<Details>>,
         /// Set on every `error`.
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(test, ts(optional))]
         error_kind: Option<ErrorKind>,
     },
 }
@@ -59,22 +71,31 @@ impl Message {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct AssistantMessage {
+    /// All of its text; `""` if there is none.
     pub content: String,
     #[serde(skip_serializing_if = "String::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub thinking: String,
+    /// The id, without the provider.
     pub model: String,
     pub provider: String,
     pub stop_reason: StopReason,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_message: Option<String>,
+    /// Zeros when the reply failed.
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub usage: Usage,
+    /// With `outputFormat`: the final answer, parsed and checked.
+    #[cfg_attr(test, ts(type = "unknown", optional))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub structured_output: Option<Value>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum DeltaKind {
     Text,
@@ -82,6 +103,7 @@ pub enum DeltaKind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SystemSubtype"))]
 #[serde(rename_all = "snake_case")]
 pub enum Subtype {
     SessionStart,

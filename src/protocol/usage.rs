@@ -6,6 +6,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     /// Without the tokens that were read from the cache or written to it.
@@ -17,8 +18,9 @@ pub struct Usage {
     /// The sum of the four counts.
     pub total_tokens: u64,
     pub cost_usd: f64,
-    /// `cost_usd` leaves something out: a model has no known price, or a server sent no counts.
+    /// Set if the cost leaves something out: a model has no known price, or a server sent no counts.
     #[serde(default, skip_serializing_if = "Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub cost_unknown: bool,
 }
 
@@ -36,18 +38,22 @@ impl Usage {
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ModelUsage {
     #[serde(flatten)]
     pub usage: Usage,
     pub requests: u64,
 }
 
+/// Summaries for compaction, and failed attempts that were billed, count too.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SessionCosts"))]
 #[serde(rename_all = "camelCase")]
 pub struct Costs {
     pub total_cost_usd: f64,
-    /// `total_cost_usd` is only the part that is known.
+    /// Set if the total is only the part that is known.
     #[serde(skip_serializing_if = "Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub cost_unknown: bool,
     pub total_input_tokens: u64,
     pub total_output_tokens: u64,

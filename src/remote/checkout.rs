@@ -24,12 +24,17 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The `repo` option.
 #[derive(Default, Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "LocalRepoOptions", optional_fields))]
 pub struct Options {
     pub url: String,
+    /// Default: `GITHUB_TOKEN` on GitHub, then `GIT_TOKEN`, then git's own credentials.
     pub token: Option<String>,
+    /// An empty folder, or a clean clone of `url`. Default: the query's `cwd` or `dir`, else a
+    /// temporary folder.
     pub dir: Option<PathBuf>,
-    /// The full name of a branch to resume.
+    /// The whole name of a branch to resume.
     pub session: Option<String>,
+    /// Runs the repository's hooks, tools, plugins and MCP servers. Default: `false`.
     pub trust: Option<bool>,
     #[serde(skip)]
     pub needs_history: bool,
@@ -272,8 +277,8 @@ pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
 
 pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> String {
     format!(
-        "{name} could not be pushed to {url}: {}\nThe work is on that branch in {}; push it from \
-         there.",
+        "{name} could not be pushed to {url}: {}\nThe work is on that branch in {}. Once that is \
+         solved, push it from there.",
         explain(cause),
         dir.display()
     )

@@ -31,7 +31,6 @@ pub struct MemoryOrigin {
     pub subject: String,
     pub session: Option<String>,
     pub model: Option<String>,
-    #[cfg_attr(test, ts(type = "number | null"))]
     pub turn: Option<u64>,
 }
 
@@ -74,7 +73,6 @@ pub struct MemoryEntry {
     pub subject: Option<String>,
     pub session: Option<String>,
     pub model: Option<String>,
-    #[cfg_attr(test, ts(type = "number | null"))]
     pub turn: Option<u64>,
     /// What the user had last said, if the session's journal is here.
     pub prompt: Option<String>,

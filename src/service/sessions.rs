@@ -25,7 +25,6 @@ pub struct SessionInfo {
     pub title: Option<String>,
     pub started_at: String,
     pub updated_at: String,
-    #[cfg_attr(test, ts(type = "number"))]
     pub bytes: u64,
     pub running: bool,
     pub forked_from: Option<String>,

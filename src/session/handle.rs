@@ -83,6 +83,7 @@ pub enum Event {
 
 /// What a command that is not a prompt came to.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SessionAnswer"))]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Answer {
     /// These replace the fields of `Loaded`.
@@ -133,6 +134,7 @@ pub struct Loaded {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
     Ready,

@@ -16,50 +16,88 @@ use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
 
+/// The options of a session that are plain data.
 #[derive(Default, Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "DataOptions", optional_fields))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Options {
+    /// The agent: its folder, or a git URL with an optional `#ref`. See `docs/workspaces.md`.
     pub agent: Option<String>,
+    /// The workspace, where tools act. Default: `dir`, else the current folder.
     pub cwd: Option<PathBuf>,
+    /// The folder for journals, snapshots and caches. Default: the agent's `.gitagent/`.
     pub state_dir: Option<PathBuf>,
+    /// Both the agent and the workspace. It must hold an `agent.yaml`. The default is the
+    /// workspace, where a default agent runs if there is no `agent.yaml`.
     pub dir: Option<PathBuf>,
+    /// Loads the agent from this commit, branch or tag. See `docs/versions.md`.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    /// `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`.
     pub model: Option<String>,
-    /// The name of a file in `config/`.
+    /// The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`.
     pub env: Option<String>,
+    /// Replaces the whole system prompt, even when empty.
     pub system_prompt: Option<String>,
+    /// Added to the system prompt after a blank line.
     pub system_prompt_suffix: Option<String>,
-    pub tools: Vec<HostedDefinition>,
-    /// Shaped like the manifest's `mcp_servers`. A bad entry is a warning.
+    /// Entries as in the manifest's `mcp_servers`. They replace those of the same name.
+    #[cfg_attr(test, ts(type = "Record<string, Record<string, any>>"))]
     pub mcp_servers: Value,
+    /// Leaves out all built-in tools.
     pub replace_builtin_tools: bool,
+    /// Offers only the tools of these names, whatever their origin. `[]` leaves none.
     pub allowed_tools: Option<Vec<String>>,
+    /// Never offers these tools. Wins over `allowedTools`.
     pub disallowed_tools: Vec<String>,
-    /// The names of the SDK hooks that the host handles.
-    pub hooks: Vec<String>,
-    pub unknown_options: Vec<UnknownOption>,
+    /// The most model replies for one prompt. Default: `runtime.max_turns`, else 200.
     pub max_turns: Option<NonZeroU32>,
+    /// No request is made once this much is spent. Refused for a model with no known price.
     pub max_budget_usd: Option<f64>,
+    /// Used in place of a new UUID. It resumes nothing.
     pub session_id: Option<String>,
-    /// A stored session's id.
+    /// Goes on with a stored session: its whole id. See `docs/sessions.md`.
     pub resume: Option<String>,
+    /// Goes on with the last session in this workspace, or starts one if there is none.
     pub r#continue: bool,
+    /// With `resume` or `continue`: goes on in a copy, under a new id.
     pub fork_session: bool,
-    /// `continue` only takes a user's session.
+    /// `continue`, and the list of sessions, pass over a `"schedule"`. Default: `"user"`.
     #[serde(rename = "sessionKind")]
+    #[cfg_attr(test, ts(type = r#""user" | "schedule""#))]
     pub kind: Kind,
-    pub constraints: Constraints,
+    /// Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput`
+    /// on the last assistant message. A model that misses is asked again, twice at most.
     pub output_format: Option<OutputFormat>,
+    /// `false` writes no journal. Default: `true`.
     pub persist_session: Option<bool>,
+    /// `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
+    /// may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
     pub permission_mode: PermissionMode,
-    /// The host's active span.
-    pub parent_span: Option<telemetry::Parent>,
-    pub approver: Approver,
-    pub purpose: Purpose,
-    pub trust: Trust,
+    /// Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`.
     pub repo: Option<remote::Options>,
+
+    // The SDK works out the rest from options that are not plain data.
+    #[cfg_attr(test, ts(skip))]
     pub sandbox: Option<sandbox::Options>,
+    #[cfg_attr(test, ts(skip))]
+    pub constraints: Constraints,
+    #[cfg_attr(test, ts(skip))]
+    pub tools: Vec<HostedDefinition>,
+    /// The names of the SDK hooks that the host handles.
+    #[cfg_attr(test, ts(skip))]
+    pub hooks: Vec<String>,
+    #[cfg_attr(test, ts(skip))]
+    pub unknown_options: Vec<UnknownOption>,
+    /// The host's active span.
+    #[cfg_attr(test, ts(skip))]
+    pub parent_span: Option<telemetry::Parent>,
+    #[cfg_attr(test, ts(skip))]
+    pub approver: Approver,
+    #[cfg_attr(test, ts(skip))]
+    pub purpose: Purpose,
+    #[cfg_attr(test, ts(skip))]
+    pub trust: Trust,
     #[serde(skip)]
     pub caller: Caller,
 }
@@ -76,9 +114,13 @@ pub enum Purpose {
 }
 
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum OutputFormat {
-    JsonSchema { schema: Value },
+    JsonSchema {
+        #[cfg_attr(test, ts(type = "Record<string, any>"))]
+        schema: Value,
+    },
 }
 
 /// A key that the host passed to `query()` and that is not an option.

@@ -9,6 +9,7 @@ use super::changes::ChangeRecorder;
 use super::context::WorkSite;
 use super::journal_writer::JournalWriter;
 use super::resume::Records;
+use super::system_prompt::without_project_memory;
 use crate::git;
 use crate::journal::{Conversation, Entry, Log, RecordedSetup};
 use crate::memory::Redactor;
@@ -88,7 +89,7 @@ impl Recorder {
                 json!({ "name": name, "description": description, "parameters": parameters.tree() })
             });
             self.record(Entry::Setup(RecordedSetup {
-                system: system.to_string(),
+                system: without_project_memory(system),
                 tools: tools.collect(),
             }));
         }

@@ -11,6 +11,20 @@ use crate::source::Problem;
 
 const FROZEN: &str =
     "You run as a commit has you, so your memory and skills are read-only in this session.";
+/// The tags around the project's memory.
+const PROJECT_MEMORY: [&str; 2] = ["<project-memory>", "</project-memory>"];
+
+/// `prompt` for the journal. A journal can be pushed, and the project's memory is private.
+pub(super) fn without_project_memory(prompt: &str) -> String {
+    let [open, close] = PROJECT_MEMORY;
+    let parts = prompt
+        .split_once(open)
+        .and_then(|(before, rest)| Some((before, rest.rsplit_once(close)?.1)));
+    parts.map_or_else(
+        || prompt.to_owned(),
+        |(before, after)| format!("{before}{open}{close}{after}"),
+    )
+}
 
 /// The memory that is in the prompt.
 pub(super) struct Remembered {
@@ -117,7 +131,12 @@ impl SystemPrompt {
         MemoryView {
             path: os::slashed(file.strip_prefix(&workspace.dir).unwrap_or(&file)),
             text: texts.next().unwrap_or_default(),
-            project: texts.next().map(|text| ProjectMemoryView { text }),
+            project: texts.next().map(|text| {
+                let [open, close] = PROJECT_MEMORY;
+                ProjectMemoryView {
+                    text: if text.is_empty() { text } else { format!("{open}\n{text}\n{close}") },
+                }
+            }),
             other_layers: memory
                 .other_layers
                 .iter()

@@ -101,6 +101,13 @@ fn show(
     let start = start.strip_prefix(BOM.as_bytes()).unwrap_or(&start);
     let page =
         Page::read(BufReader::new(start.chain(file)), first, limit, context).map_err(failed)?;
+    if let Some(back) = offset.filter(|line| *line < 0.0) {
+        let (total, from_end) =
+            (page.total, (page.total + 1).saturating_sub(-back as usize).max(1));
+        return Err(format!(
+            "offset counts from 1. The file has {total} lines, so use offset={from_end}."
+        ));
+    }
     if first > page.total.max(1) {
         return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total));
     }

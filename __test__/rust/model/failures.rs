@@ -45,7 +45,7 @@ async fn each_error_has_its_remedy() {
         (coded(429, "insufficient_quota"), Permanent),
         (error(400, "Your credit balance is too low"), Permanent),
         (error(402, "No"), Permanent),
-        (error(401, "No"), Permanent),
+        (error(401, "No"), FailureKind::Auth),
         (error(400, "No"), Permanent),
         (error(413, "No"), Overflow),
         (coded(400, "context_length_exceeded"), Overflow),

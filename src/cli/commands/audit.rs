@@ -6,7 +6,8 @@ use super::common::{self, Common};
 use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
-use crate::files::off_thread;
+use crate::files::{StateDir, off_thread};
+use crate::folders::Location;
 use crate::observe::audit::{self, Damage, Fault, Report};
 
 #[derive(clap::Args)]
@@ -24,8 +25,14 @@ enum Action {
 
 pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
     let Action::Verify(flags) = args.action;
-    let state =
-        common::open(flags.place.subject(), screen, env)?.folders.home.state.path().to_owned();
+    let mut subject = flags.place.subject();
+    let Location { agent, dir, state_dir, cwd, .. } = &mut subject.location;
+    // An auditor may have a copy of the log without its agent. The home agent's is not meant then.
+    let here = StateDir::inside(&env.folder(cwd.as_deref()));
+    if agent.is_none() && dir.is_none() && here.join(audit::FILE).exists() {
+        state_dir.get_or_insert(here.path().to_owned());
+    }
+    let state = common::open(subject, screen, env)?.folders.home.state.path().to_owned();
     let file = state.join(audit::FILE).display().to_string();
     let report = off_thread(move || audit::verify(&state))
         .await

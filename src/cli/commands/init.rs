@@ -14,7 +14,7 @@ pub struct Args {
     /// Where the agent goes [default: the current folder, or for a fork its repository's name]
     folder: Option<PathBuf>,
     /// The same as FOLDER
-    #[arg(short, long, value_name = "PATH", conflicts_with = "folder", visible_alias = "agent")]
+    #[arg(short, long, value_name = "PATH", conflicts_with = "folder")]
     dir: Option<PathBuf>,
     /// Fork this agent, with its history: a git URL or a folder, with an optional #ref
     #[arg(long, value_name = "PATH|URL", value_parser = NonEmptyStringValueParser::new())]

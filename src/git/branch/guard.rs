@@ -32,7 +32,9 @@ impl<'a> Guard<'a> {
             None => self.secret_value()?,
         };
         leak.map_or(Ok(()), |leak| {
-            Err(GitError::Failed(format!("{leak}. Take it out of the branch's history first")))
+            Err(GitError::Failed(format!(
+                "{leak}. Take it out of the branch's history before any push"
+            )))
         })
     }
 

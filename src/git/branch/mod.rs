@@ -6,7 +6,7 @@ mod private;
 mod work_tree;
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -16,7 +16,7 @@ pub use work_tree::{Leftovers, WorkTree};
 
 use super::{Git, GitError, Network};
 use crate::env::{Env, Precedence};
-use crate::files;
+use crate::files::{self, os::OpenOptionsExt};
 use guard::Guard;
 
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
@@ -51,7 +51,15 @@ impl Branch<'_> {
         let info = self.dir.join(".git/info");
         fs::create_dir_all(&info)?;
         let mut exclude = File::options().create(true).append(true).open(info.join("exclude"))?;
-        Ok(exclude.write_all(EXCLUDES.as_bytes())?)
+        exclude.write_all(EXCLUDES.as_bytes())?;
+        let hooks = self.dir.join(".git/hooks");
+        fs::create_dir_all(&hooks)?;
+        match File::options().write(true).create_new(true).mode(0o755).open(hooks.join("pre-push"))
+        {
+            // The user's own template has one, which stays.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            hook => Ok(hook?.write_all(private::pre_push_hook().as_bytes())?),
+        }
     }
 
     /// The whole history and no files, into the folder, which is empty.

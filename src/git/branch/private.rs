@@ -30,3 +30,9 @@ pub(super) fn is_private_change(status: &str, path: &str) -> bool {
     let is_all = |letter| status.chars().all(|it| it == letter);
     !is_all('D') && (is_always_private(path) || (is_all('A') && is_dotenv(path)))
 }
+
+/// A `pre-push` hook that refuses the files that are always private.
+pub(super) fn pre_push_hook() -> String {
+    let paths = GLOBS.map(|glob| format!("':(glob,icase)**/{glob}'"));
+    include_str!("pre-push.sh").replace("GLOBS", &paths.join(" "))
+}

@@ -16,11 +16,13 @@ pub(super) enum Defect {
     Unfit(String),
 }
 
-/// The value that `output` asks for, if the reply is a whole answer.
+/// The value that `output` asks for, if the reply is a whole answer. `owes_call` says that the model
+/// was just asked to make a call again, so that one in a code fence is no example.
 pub(super) fn check(
     reply: &Reply,
     output: Option<&Structured>,
     tools: &[&str],
+    owes_call: bool,
 ) -> Result<Option<Value>, Defect> {
     let text = reply.text();
     if reply.stop == StopReason::Length {
@@ -30,6 +32,7 @@ pub(super) fn check(
         return Err(Defect::Empty);
     }
     let parsed = output.map(|output| output.parse(&text)).transpose();
+    let text = if owes_call { written_call::without_fences(&text) } else { text };
     // A schema may well ask for JSON that looks like a call.
     if !matches!(parsed, Ok(Some(_)))
         && let Some(tool) = written_call::find(&text, tools)
@@ -84,7 +87,7 @@ impl Defect {
             Self::Cut => "Your reply was cut at the output limit, so it was not delivered. Give the whole answer again, more briefly.".into(),
             Self::Empty => "Your reply was empty. If work remains, make the next call, using only the tools that you were given. Otherwise give your answer in words.".into(),
             Self::WrittenCall(tool) => format!(
-                "Your call of {tool} arrived as plain text, so it did not run. Make it again as a real tool call, with nothing before it. If it was only an example, put it in a code fence."
+                "Your call of {tool} arrived as plain text, so it did not run. Make it again as a real tool call, with nothing before it. If it was only an example, say so in words."
             ),
             Self::Unfit(miss) => format!(
                 "That answer does not fit the schema: {miss}\nAnswer again, with the JSON alone."

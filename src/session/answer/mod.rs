@@ -33,6 +33,8 @@ struct Progress {
     turns: u32,
     /// Replies in a row that were no answer.
     defects: u32,
+    /// Since its last real call, the model has written one as text.
+    owes_call: bool,
     has_called: bool,
     repeats: Repeats,
 }
@@ -104,17 +106,23 @@ impl Session {
     fn judge(&mut self, reply: Reply, progress: &mut Progress) -> Result<(), Outcome> {
         let checked = match reply.calls().next() {
             Some(_) => Ok(None),
-            None => defect::check(&reply, self.output.as_ref(), &self.tools.toolbox.names()),
+            None => defect::check(
+                &reply,
+                self.output.as_ref(),
+                &self.tools.toolbox.names(),
+                progress.owes_call,
+            ),
         };
         let defect = match checked {
             Ok(structured) => {
-                progress.defects = 0;
+                (progress.defects, progress.owes_call) = (0, false);
                 self.finish_reply(reply, structured, None);
                 return Ok(());
             }
             Err(defect) => defect,
         };
         progress.defects += 1;
+        progress.owes_call |= matches!(defect, defect::Defect::WrittenCall(_));
         let problem = self.context.events.masked(&defect.describe());
         self.finish_reply(reply, None, Some(problem.clone()));
         if progress.defects >= defect.max_attempts() || progress.turns == self.context.max_turns() {
@@ -238,7 +246,7 @@ impl Session {
             FailureKind::Transient { .. } | FailureKind::Unreachable => ErrorKind::Unavailable,
             FailureKind::Overflow | FailureKind::Resized => ErrorKind::ContextOverflow,
             FailureKind::Auth => ErrorKind::Auth,
-FailureKind::Permanent => ErrorKind::ModelRefused,
+            FailureKind::Permanent => ErrorKind::ModelRefused,
         };
         self.recorder.record(Entry::Error { message: failure.message.clone() });
         let details = Details::Model { model, provider, api };

@@ -49,6 +49,12 @@ pub(super) fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
     ends_like_a_call.then(|| as_json().or_else(as_markup)).flatten()
 }
 
+/// `text` without the lines that open and close code fences.
+pub(super) fn without_fences(text: &str) -> String {
+    let is_fence = |line: &str| ["```", "~~~"].iter().any(|it| line.trim_start().starts_with(it));
+    text.split_inclusive('\n').filter(|line| !is_fence(line)).collect()
+}
+
 fn without_closers(mut text: &str) -> &str {
     while let Some((before, tag)) = text.strip_suffix('>').and_then(|rest| rest.rsplit_once('<'))
         && !tag.contains(char::is_whitespace)

@@ -12,7 +12,7 @@ use crate::files::text;
 use crate::journal::{Compaction, Entry};
 use crate::model::Setup;
 use crate::model::size::{self, BYTES_PER_TOKEN, estimate};
-use crate::protocol::{Constraints, Details, History, Item, Prompt, Subtype};
+use crate::protocol::{Details, History, Item, Prompt, Subtype};
 
 /// The rest of the window is left for the reply, and for error in the estimate.
 const FULL_PERCENT: u64 = 80;
@@ -108,7 +108,7 @@ impl Compactor<'_> {
             )
             .into(),
             tools: Arc::new([]),
-            constraints: Constraints::default(),
+            constraints: self.models.sampling(),
         };
         let mut request = History::default();
         request.push(Item::Prompt(Prompt::text(format!(

@@ -17,7 +17,7 @@ use super::record::Recorder;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
 use crate::protocol::{
-    DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype, ToolSpec,
+    Constraints, DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype, ToolSpec,
 };
 use crate::workspace::Workspace;
 use backoff::Standing;
@@ -124,6 +124,11 @@ impl Models {
 
     pub fn session_id(&self) -> &str {
         &self.setup.session_id
+    }
+
+    /// The session's constraints, without those that would cut a reply short.
+    pub fn sampling(&self) -> Constraints {
+        Constraints { max_tokens: None, stop_sequences: None, ..self.setup.constraints.clone() }
     }
 
     pub fn window(&self) -> u64 {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RewindTarget"))]
 #[serde(rename_all = "camelCase")]
 pub enum Target {
     /// Before this prompt, counted from 1.
@@ -13,6 +14,7 @@ pub enum Target {
 
 /// Paths count from the workspace, and are whole for a file outside it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct RewindPlan {
     pub target: Target,
@@ -33,6 +35,7 @@ pub struct RewindPlan {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct PlannedFile {
     pub path: String,
@@ -42,6 +45,7 @@ pub struct PlannedFile {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RewindAction"))]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
     Restore,
@@ -53,12 +57,14 @@ pub enum Action {
 
 /// A file in which some change stays.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct KeptFile {
     pub path: String,
     pub reason: KeepReason,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum KeepReason {
     ChangedAfterCrash,
@@ -70,6 +76,7 @@ pub enum KeepReason {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Rewound {
     pub plan: RewindPlan,
     /// Where the deleted files are, if there were any.

@@ -1,0 +1,73 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { openSession } from "@open-gitagent/gitagent";
+import { agent, folder, put, read, until } from "../support/machine.mjs";
+import { call, dialogue, refuse, say, serveModel, stall } from "../support/model.mjs";
+import { collect, outline, run } from "../support/run.mjs";
+
+async function open(t, script, options) {
+  const [server, dir] = [await serveModel(t, script), agent({ "a.txt": "one\n" })];
+  const session = await openSession({ dir, model: server.model, ...options });
+  t.after(session.abort);
+  return { ...server, dir, session };
+}
+
+test("commands run in order, and an interrupt stops only the one that runs", async (t) => {
+  const { session, requests } = await open(t, [stall("Half"), say("Two"), say("Three")]);
+  const done = [session.prompt("1"), session.prompt("2"), session.clear(), session.prompt("3")];
+  const closed = session.close();
+  await until(() => requests.length === 1);
+  session.interrupt();
+  assert.deepEqual(await Promise.all(done), ["interrupted", "answered", undefined, "answered"]);
+  await closed;
+  assert.deepEqual(dialogue(requests[2]), ["user: 3"]);
+  assert.equal(outline(await collect(session)).at(-1), "session_end");
+  await assert.rejects(session.prompt("4"), { kind: "aborted", message: "The session has ended" });
+});
+
+test("a rewind is planned, and refused once the plan has changed", async (t) => {
+  const write = (path) => call("write", { path, content: "two\n" });
+  const { session, dir } = await open(t, [write("a.txt"), write("b.txt"), say("Done")]);
+  await session.prompt("Change them");
+  assert.deepEqual(await session.prompts(), ["Change them"]);
+  assert.match(await session.diff(), /-one\n\+two/);
+  const stale = await session.planRewind({ prompt: 1 });
+  assert.deepEqual(
+    stale.files.map(({ path, action }) => `${action} ${path}`),
+    ["restore a.txt", "delete b.txt"],
+  );
+  put(dir, { "b.txt": "mine\n" });
+  await assert.rejects(session.rewind(stale), { kind: "conflict" });
+  await session.rewind(await session.planRewind({ prompt: 1 }));
+  assert.deepEqual([read(dir, "a.txt"), read(dir, "b.txt")], ["one\n", "mine\n"]);
+});
+
+test("a command that is refused or malformed leaves the session usable", async (t) => {
+  const { session } = await open(t, []);
+  await assert.rejects(session.setModel("nobody"), /nobody/);
+  await assert.rejects(session.planRewind("first"), { kind: "usage" });
+  const { model } = await serveModel(t, [say("Other")], "test:other");
+  assert.equal(await session.setModel(model), "test:other");
+  assert.equal(await session.prompt("Go"), "answered");
+  assert.deepEqual(Object.keys(session.costs().modelUsage), ["test:other"]);
+});
+
+test("a session that cannot open rejects with the kind", async () => {
+  await assert.rejects(openSession({ dir: folder() }), { kind: "not_found" });
+  await assert.rejects(openSession({ maxTurns: "x" }), { kind: "usage" });
+  await assert.rejects(openSession({ prompt: "Go" }), { kind: "usage" });
+});
+
+test("an error says what kind it is", async (t) => {
+  const busy = refuse(503, "Busy", { "retry-after-ms": "1" });
+  for (const [reply, kind, options] of [
+    [refuse(401, "Bad key"), "auth"],
+    [busy, "unavailable"],
+    [refuse(400, "No"), "model_refused"],
+    [say(""), "no_answer"],
+    [call("read", { path: "agent.yaml" }), "turn_limit", { maxTurns: 1 }],
+  ]) {
+    const { messages } = await run(t, () => reply, options);
+    assert.equal(messages.find(({ subtype }) => subtype === "error").errorKind, kind);
+  }
+});

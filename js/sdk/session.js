@@ -1,0 +1,259 @@
+// One session of the engine: commands go in, and messages come out. `query()` is built on it.
+
+const { loadAddon } = require("../engine/addon.js");
+const { Bridge, messageOf } = require("../engine/bridge.js");
+const { createHandlers } = require("../engine/handlers.js");
+const { Feed } = require("./feed.js");
+const { describeOptions } = require("./options.js");
+
+/** @typedef {import("../../index").SessionOptions} SessionOptions */
+/** @typedef {import("../../index").ErrorKind} ErrorKind */
+/**
+ * How a command went. Only some commands have an answer or a refusal.
+ * @typedef {object} Done
+ * @property {import("../../index").Outcome | "closed"} outcome
+ * @property {import("../../types/generated").SessionAnswer} [answer]
+ * @property {{ kind: ErrorKind, message: string }} [refusal]
+ */
+
+class Connection {
+  feed = new Feed();
+  /** @type {import("../../index").AgentManifest | undefined} */
+  manifest;
+  /** @type {Promise<Done>} Settles when the session has opened, or has failed to. */
+  opened;
+  /** @type {InstanceType<typeof Bridge> | undefined} Absent if the session could not start. */
+  #bridge;
+  /**
+   * What the engine has yet to finish, oldest first. The opening comes first, and has no command.
+   * @type {(Partial<Done> & { command?: unknown, resolve(done: Done): void })[]}
+   */
+  #queue = [];
+  /** @type {{ error?: string } | undefined} */
+  #ending;
+  /** @type {typeof import("./telemetry.js") | undefined} Loaded only if it is on. */
+  #telemetry;
+  #options;
+  #startTime = Date.now();
+
+  /**
+   * @param {SessionOptions} options
+   * @param {() => void} [check] What it throws is reported like a bad option.
+   */
+  constructor(options, check) {
+    this.#options = options;
+    this.sessionId = options.sessionId ?? "";
+    this.opened = new Promise((resolve) => this.#queue.push({ resolve }));
+    try {
+      check?.();
+      this.#start();
+    } catch (error) {
+      require("./telemetry.js").recordRefusal();
+      this.#refuse(messageOf(error));
+    }
+  }
+
+  abort = () => {
+    this.#bridge?.send("abort");
+    this.#bridge?.abortHandlers();
+  };
+
+  interrupt() {
+    this.#bridge?.send("interrupt");
+  }
+
+  /** @param {string} message */
+  steer(message) {
+    this.#bridge?.send({ steer: String(message) });
+  }
+
+  /**
+   * The engine gets one command at a time, so that an interrupt reaches the one that runs.
+   * @param {unknown} command
+   * @returns {Promise<Done>}
+   */
+  run(command) {
+    if (this.feed.isClosed || this.#ending) return Promise.resolve({ outcome: "closed" });
+    return new Promise((resolve) => {
+      const isNext = !this.#queue.some((it) => it.command);
+      this.#queue.push({ command, resolve });
+      if (isNext) this.#sendNext();
+    });
+  }
+
+  #sendNext() {
+    const [next, ...later] = this.#queue.filter((it) => it.command);
+    try {
+      if (next) this.#bridge?.send(next.command);
+    } catch (error) {
+      this.#queue.splice(this.#queue.indexOf(next), 1);
+      next.resolve({ outcome: "failed", refusal: { kind: "usage", message: messageOf(error) } });
+      this.#sendNext();
+      return;
+    }
+    if (later.length === 0) this.#sendEnd();
+  }
+
+  /** A second one does no harm: the engine reads nothing after the first. */
+  #sendEnd() {
+    if (this.#ending) this.#bridge?.send({ end: this.#ending });
+  }
+
+  /**
+   * Ends the session once its commands are done.
+   * @param {string} [error] The caller's own failure.
+   */
+  end(error) {
+    if (this.#ending) return;
+    this.#ending = { error };
+    if (this.#queue.filter((it) => it.command).length < 2) this.#sendEnd();
+  }
+
+  /** @returns {import("../../index").SessionCosts} */
+  costs() {
+    if (this.#bridge) return JSON.parse(this.#bridge.native.costs());
+    const totals = { totalCostUsd: 0, totalInputTokens: 0, totalOutputTokens: 0, totalRequests: 0 };
+    return { ...totals, startTime: this.#startTime, modelUsage: {} };
+  }
+
+  #start() {
+    const { tools, hooks, canUseTool, abortController } = this.#options;
+    const described = describeOptions(this.#options);
+    if (loadAddon().NativeTelemetry.current()) this.#telemetry = require("./telemetry.js");
+    described.parentSpan = this.#telemetry?.callerSpan();
+    if (abortController && typeof abortController.signal?.addEventListener !== "function") {
+      throw new Error("Invalid option abortController: expected an AbortController");
+    }
+    /** @type {import("../engine/protocol").Servers} */
+    const servers = {
+      ...createHandlers(tools ?? []).servers,
+      approve: ({ callId, tool, args, change }, signal) =>
+        canUseTool?.(tool, args, {
+          signal: signal(),
+          toolCallId: callId,
+          ...(change && { change }),
+        }),
+      hook: ({ name, context }) => hooks?.[name]?.(context),
+    };
+    this.#bridge = new Bridge("NativeQuery", described, servers, (event) => this.#receive(event));
+    abortController?.signal.addEventListener("abort", this.abort);
+    if (abortController?.signal.aborted) this.abort();
+  }
+
+  /** @param {import("../engine/protocol").Event} event */
+  #receive(event) {
+    if (event.event === undefined) {
+      this.feed.push(event);
+    } else if (event.event === "loaded") {
+      this.sessionId = event.data.sessionId;
+      this.manifest = event.data.manifest;
+    } else if (event.event === "answer") {
+      this.#queue[0].answer = event.data;
+    } else if (event.event === "refused") {
+      this.#queue[0].refusal = event.data;
+    } else if (event.event === "idle") {
+      this.#finishCommand(event.data);
+    } else if (event.event === "closed") {
+      this.#options.abortController?.signal.removeEventListener("abort", this.abort);
+      this.#telemetry?.deliver();
+      this.#close();
+    }
+  }
+
+  /** @param {Done["outcome"]} outcome */
+  #finishCommand(outcome) {
+    const done = this.#queue.shift();
+    done?.resolve({ outcome, answer: done.answer, refusal: done.refusal });
+    // The first command did not wait for the opening.
+    if (done?.command) this.#sendNext();
+  }
+
+  #close() {
+    this.feed.close();
+    for (const { resolve } of this.#queue.splice(0)) resolve({ outcome: "closed" });
+  }
+
+  /** @param {string} error */
+  async #refuse(error) {
+    this.feed.push({ type: "system", subtype: "error", content: error, errorKind: "usage" });
+    this.#close();
+    try {
+      // The hook may use what query() returns, so that must have returned.
+      await undefined;
+      await this.#options.hooks?.onError?.({
+        sessionId: this.sessionId,
+        agentName: "unknown",
+        event: "OnError",
+        error,
+      });
+    } catch {
+      // As with every hook that gives no verdict.
+    }
+  }
+}
+
+/**
+ * @param {ErrorKind} kind
+ * @param {string} message
+ */
+const failure = (kind, message) => Object.assign(new Error(message), { kind });
+const ENDED = "The session has ended";
+
+/** @type {typeof import("../../index").openSession} */
+async function openSession(options = {}) {
+  const connection = new Connection({ ...options }, () => {
+    if ("prompt" in options) throw new Error("Invalid option prompt: call session.prompt()");
+  });
+  const { feed } = connection;
+  if ((await connection.opened).outcome === "closed") {
+    const stops = ["error", "hook_blocked"];
+    const cause = feed.messages.find((it) => it.type === "system" && stops.includes(it.subtype));
+    if (cause?.type !== "system") throw failure("aborted", "The session was aborted");
+    throw failure(cause.errorKind ?? "blocked", cause.content);
+  }
+  /**
+   * @template {NonNullable<Done["answer"]>["type"]} Type
+   * @param {unknown} command
+   * @param {Type} type
+   * @returns {Promise<Omit<Extract<Done["answer"], { type: Type }>, "type">>}
+   */
+  async function ask(command, type) {
+    const { outcome, answer, refusal } = await connection.run(command);
+    if (refusal) throw failure(refusal.kind, refusal.message);
+    if (answer?.type !== type)
+      throw failure("aborted", outcome === "closed" ? ENDED : "Interrupted");
+    const { type: _, ...rest } = answer;
+    return /** @type {never} */ (rest);
+  }
+  return {
+    id: connection.sessionId,
+    manifest: /** @type {import("../../index").AgentManifest} */ (connection.manifest),
+    [Symbol.asyncIterator]: () => ({ next: () => feed.next() }),
+    async prompt(content, images) {
+      const { outcome, refusal } = await connection.run({
+        prompt: { prompt: { content, images }, echo: true },
+      });
+      if (refusal) throw failure(refusal.kind, refusal.message);
+      if (outcome === "closed") throw failure("aborted", ENDED);
+      return outcome;
+    },
+    steer: (message) => connection.steer(message),
+    interrupt: () => connection.interrupt(),
+    abort: connection.abort,
+    setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,
+    compact: async () => (await ask("compact", "compacted")).done,
+    clear: () => ask("clear", "cleared").then(() => {}),
+    diff: async () => (await ask("diff", "diff")).text,
+    prompts: async () => (await ask("listPrompts", "prompts")).titles,
+    planRewind: (target) => ask({ planRewind: target }, "plan"),
+    rewind: (plan) => ask({ rewind: { target: plan.target, agreed: plan } }, "rewound"),
+    messages: () => [...feed.messages],
+    costs: () => connection.costs(),
+    close() {
+      connection.end();
+      return feed.closed;
+    },
+  };
+}
+
+module.exports = { Connection, openSession };

@@ -1,0 +1,519 @@
+// Written by `npm run types` from the Rust types. Change those instead.
+
+export type AgentInfo = { name: string, version: string, description: string,
+/**
+ * The agent's folder.
+ */
+dir: string, workspace: string, stateDir: string, model: string | null, fallback: Array<string>, sources: Array<SourceInfo>, skills: Array<SkillInfo>, tools: Array<ToolInfo>, hooks: Array<HookInfo>, plugins: Array<PluginInfo>, mcpServers: Array<NamedInfo>, knowledge: Array<KnowledgeInfo>, examples: Array<NamedInfo>, workflows: Array<PartInfo>, subAgents: Array<PartInfo>, warnings: Array<string>,
+/**
+ * Set if the agent was read from a commit.
+ */
+commit?: string, };
+
+export type AssistantMessage = {
+/**
+ * All of its text; `""` if there is none.
+ */
+content: string, thinking?: string,
+/**
+ * The id, without the provider.
+ */
+model: string, provider: string, stopReason: StopReason, errorMessage?: string,
+/**
+ * Zeros when the reply failed.
+ */
+usage?: Usage,
+/**
+ * With `outputFormat`: the final answer, parsed and checked.
+ */
+structuredOutput?: unknown, };
+
+/**
+ * The options of a session that are plain data.
+ */
+export type DataOptions = {
+/**
+ * The agent: its folder, or a git URL with an optional `#ref`. See `docs/workspaces.md`.
+ */
+agent?: string,
+/**
+ * The workspace, where tools act. Default: `dir`, else the current folder.
+ */
+cwd?: string,
+/**
+ * The folder for journals, snapshots and caches. Default: the agent's `.gitagent/`.
+ */
+stateDir?: string,
+/**
+ * Both the agent and the workspace. It must hold an `agent.yaml`. The default is the
+ * workspace, where a default agent runs if there is no `agent.yaml`.
+ */
+dir?: string,
+/**
+ * Loads the agent from this commit, branch or tag. See `docs/versions.md`.
+ */
+ref?: string,
+/**
+ * `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`.
+ */
+model?: string,
+/**
+ * The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`.
+ */
+env?: string,
+/**
+ * Replaces the whole system prompt, even when empty.
+ */
+systemPrompt?: string,
+/**
+ * Added to the system prompt after a blank line.
+ */
+systemPromptSuffix?: string,
+/**
+ * Entries as in the manifest's `mcp_servers`. They replace those of the same name.
+ */
+mcpServers: Record<string, Record<string, any>>,
+/**
+ * Leaves out all built-in tools.
+ */
+replaceBuiltinTools: boolean,
+/**
+ * Offers only the tools of these names, whatever their origin. `[]` leaves none.
+ */
+allowedTools?: Array<string>,
+/**
+ * Never offers these tools. Wins over `allowedTools`.
+ */
+disallowedTools: Array<string>,
+/**
+ * The most model replies for one prompt. Default: `runtime.max_turns`, else 200.
+ */
+maxTurns?: number,
+/**
+ * No request is made once this much is spent. Refused for a model with no known price.
+ */
+maxBudgetUsd?: number,
+/**
+ * Used in place of a new UUID. It resumes nothing.
+ */
+sessionId?: string,
+/**
+ * Goes on with a stored session: its whole id. See `docs/sessions.md`.
+ */
+resume?: string,
+/**
+ * Goes on with the last session in this workspace, or starts one if there is none.
+ */
+continue: boolean,
+/**
+ * With `resume` or `continue`: goes on in a copy, under a new id.
+ */
+forkSession: boolean,
+/**
+ * `continue`, and the list of sessions, pass over a `"schedule"`. Default: `"user"`.
+ */
+sessionKind: "user" | "schedule",
+/**
+ * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput`
+ * on the last assistant message. A model that misses is asked again, twice at most.
+ */
+outputFormat?: OutputFormat,
+/**
+ * `false` writes no journal. Default: `true`.
+ */
+persistSession?: boolean,
+/**
+ * `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
+ * may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
+ */
+permissionMode: PermissionMode,
+/**
+ * Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`.
+ */
+repo?: LocalRepoOptions, };
+
+export type DeltaKind = "text" | "thinking";
+
+export type ErrorKind = "usage" | "not_found" | "invalid_agent" | "conflict" | "auth" | "unavailable" | "context_overflow" | "model_refused" | "no_answer" | "turn_limit" | "budget" | "blocked" | "aborted" | "storage" | "internal" | "failed";
+
+/**
+ * The change that a `write` or an `edit` makes. Secrets are masked.
+ */
+export type FileChange = {
+/**
+ * The file behind any links: relative inside the working folder, and absolute outside it.
+ */
+path: string, isNew: boolean,
+/**
+ * Absent if the file is binary, or the change is too large to show.
+ */
+hunks?: Array<Hunk>, };
+
+export type GCImage = {
+/**
+ * Base64.
+ */
+data: string, mimeType: string, };
+
+export type GCMessage = { "type": "delta", deltaType: DeltaKind,
+/**
+ * The new piece only.
+ */
+content: string, } | { "type": "assistant" } & AssistantMessage | { "type": "tool_use", toolCallId: string, toolName: string,
+/**
+ * As the model sent them, before any hook.
+ */
+args: Record<string, any>, } | { "type": "tool_result", toolCallId: string, toolName: string, content: string, isError: boolean,
+/**
+ * What a `write` or an `edit` did.
+ */
+change?: FileChange, } | { "type": "user" } & Prompt | { "type": "system", subtype: SystemSubtype, content: string,
+/**
+ * `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
+ * `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
+ * `compacted`: `{ tokensBefore, tokensAfter }`.
+ */
+metadata?: Record<string, any>,
+/**
+ * Set on every `error`.
+ */
+errorKind?: ErrorKind, };
+
+export type HookInfo = { event: string, script: string, description: string | null, origin: string, };
+
+export type Hunk = {
+/**
+ * The number of its first line before the change, from 1.
+ */
+oldStart: number, newStart: number,
+/**
+ * Each starts with `+`, `-` or a space, and has no line ending.
+ */
+lines: Array<string>, };
+
+export type KeepReason = "changedAfterCrash" | "leftOutSince" | "editedSince" | "damagedCopy" | { "notRecorded": string };
+
+/**
+ * A file in which some change stays.
+ */
+export type KeptFile = { path: string, reason: KeepReason, };
+
+export type KnowledgeInfo = { path: string, file: string, loaded: string, priority: string, tags: Array<string>, description: string | null, origin: string, };
+
+/**
+ * The `repo` option.
+ */
+export type LocalRepoOptions = { url: string,
+/**
+ * Default: `GITHUB_TOKEN` on GitHub, then `GIT_TOKEN`, then git's own credentials.
+ */
+token?: string,
+/**
+ * An empty folder, or a clean clone of `url`. Default: the query's `cwd` or `dir`, else a
+ * temporary folder.
+ */
+dir?: string,
+/**
+ * The whole name of a branch to resume.
+ */
+session?: string,
+/**
+ * Runs the repository's hooks, tools, plugins and MCP servers. Default: `false`.
+ */
+trust?: boolean, };
+
+/**
+ * What the user said about the folders.
+ */
+export type Location = {
+/**
+ * The agent: a folder, or a git URL with an optional `#ref`.
+ */
+agent?: string,
+/**
+ * The workspace, where tools act. Default: `dir`, else the current folder.
+ */
+cwd?: string,
+/**
+ * The folder for journals, snapshots and caches. Default: the agent's `.gitagent/`.
+ */
+stateDir?: string,
+/**
+ * Both the agent and the workspace. `agent` and `cwd` win over it.
+ */
+dir?: string,
+/**
+ * Takes the agent as this commit, branch or tag has it.
+ */
+ref?: string, };
+
+export type MemoryChange = { added: Array<string>, removed: Array<string>,
+/**
+ * It is in the project's private memory.
+ */
+isProject?: boolean,
+/**
+ * A shallow clone's history starts here, so what it changed is unknown.
+ */
+historyStartsHere?: boolean, commit: string, date: string, author: string, subject: string, session: string | null, model: string | null, turn: number | null, };
+
+export type MemoryEntry = { path: string,
+/**
+ * Null for an entry that only git's history has.
+ */
+line: number | null, text: string,
+/**
+ * Null unless the commit that added it is known. Then the fields of that commit follow.
+ */
+commit: string | null, date?: string, author?: string, subject?: string, session: string | null, model: string | null, turn: number | null,
+/**
+ * What the user had last said, if the session's journal is here.
+ */
+prompt: string | null, olderThanHistory?: boolean, };
+
+export type ModelUsage = { requests: number,
+/**
+ * Without the tokens that were read from the cache or written to it.
+ */
+inputTokens: number,
+/**
+ * With reasoning.
+ */
+outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number,
+/**
+ * The sum of the four counts.
+ */
+totalTokens: number, costUsd: number,
+/**
+ * Set if the cost leaves something out: a model has no known price, or a server sent no counts.
+ */
+costUnknown?: boolean, };
+
+export type NamedInfo = { name: string, };
+
+export type Outcome = "ready" | "answered" | "blocked" | "turnLimit" | "failed" | "interrupted";
+
+export type OutputFormat = { "type": "json_schema", schema: Record<string, any>, };
+
+export type PartInfo = { name: string, description: string,
+/**
+ * From the agent's folder.
+ */
+file: string,
+/**
+ * `agent` for the agent's own.
+ */
+origin: string, };
+
+export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions";
+
+export type PlannedFile = { path: string, action: RewindAction,
+/**
+ * It changed while a command ran, so somebody else may have changed it.
+ */
+isByCommand: boolean, };
+
+export type PluginInfo = { id: string, name: string, version: string | null, description: string | null, scope: string, directory: string, hasEntry: boolean, };
+
+export type Prompt = { content: string, images?: Array<GCImage>, };
+
+export type RewindAction = "restore" | "delete" | "create" | "merge";
+
+/**
+ * Paths count from the workspace, and are whole for a file outside it.
+ */
+export type RewindPlan = { target: RewindTarget,
+/**
+ * The start of the prompt that is the target.
+ */
+title: string | null, files: Array<PlannedFile>, kept: Array<KeptFile>,
+/**
+ * The journal is old, and has snapshots around whole prompts, not around commands.
+ */
+hasWholePrompts: boolean,
+/**
+ * Shell commands that print a file as it was before work that a crash cut off.
+ */
+earlierVersions: Array<string>,
+/**
+ * Some command's changes stay, since no snapshot was taken.
+ */
+lacksSnapshot: boolean,
+/**
+ * Some command's changes stay, since its snapshot is damaged.
+ */
+hasDamagedSnapshot: boolean,
+/**
+ * How many prompts leave the conversation.
+ */
+droppedPrompts: number, };
+
+export type RewindTarget = { "prompt": number } | "undo";
+
+export type Rewound = { plan: RewindPlan,
+/**
+ * Where the deleted files are, if there were any.
+ */
+trash: string | null,
+/**
+ * What the user must know about the commit of memory and skills.
+ */
+remarks: Array<string>, };
+
+/**
+ * The `sandbox` option of `query()`.
+ */
+export type SandboxOptions = {
+/**
+ * Default: `"e2b"` if `E2B_API_KEY` is set, else `"local"`.
+ */
+provider?: SandboxProvider,
+/**
+ * Variables for the commands inside, which get none of the host's keys.
+ */
+envs?: Record<string, string>,
+/**
+ * Default: `false` in the local sandbox, `true` on e2b.
+ */
+network?: boolean,
+/**
+ * e2b: the VM's image.
+ */
+template?: string,
+/**
+ * e2b: the VM's lifetime in seconds. Default: 3600.
+ */
+timeout?: number,
+/**
+ * e2b: what to clone. Default: the workspace's `origin`.
+ */
+repository?: string,
+/**
+ * e2b: the git token. Default: `GITHUB_TOKEN` for GitHub, then `GIT_TOKEN`.
+ */
+token?: string,
+/**
+ * e2b: the branch to work on. Default: a new `gitagent/session-<id>`.
+ */
+session?: string,
+/**
+ * e2b: commit all changes before the push at the end. Default: `true`.
+ */
+autoCommit?: boolean, };
+
+export type SandboxProvider = "e2b" | "local";
+
+/**
+ * What a command that is not a prompt came to.
+ */
+export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+
+/**
+ * Summaries for compaction, and failed attempts that were billed, count too.
+ */
+export type SessionCosts = { totalCostUsd: number,
+/**
+ * Set if the total is only the part that is known.
+ */
+costUnknown?: boolean, totalInputTokens: number, totalOutputTokens: number, totalRequests: number,
+/**
+ * Epoch milliseconds.
+ */
+startTime: number,
+/**
+ * By `provider:id`.
+ */
+modelUsage: { [key in string]: ModelUsage }, };
+
+export type SessionDetails = { turns: number, costUsd: number, costUnknown?: boolean,
+/**
+ * The conversation, as `docs/sessions.md` describes its entries.
+ */
+entries: Record<string, any>[], id: string, agent: string, kind: SessionKind,
+/**
+ * The start of the first prompt.
+ */
+title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: string | null, file: string,
+/**
+ * The folder that its tools worked in.
+ */
+workspace: string, };
+
+export type SessionInfo = { id: string, agent: string, kind: SessionKind,
+/**
+ * The start of the first prompt.
+ */
+title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: string | null, file: string,
+/**
+ * The folder that its tools worked in.
+ */
+workspace: string, };
+
+/**
+ * Who started a session.
+ */
+export type SessionKind = "user" | "sub_agent" | "workflow" | "schedule";
+
+export type SkillInfo = { confidence: number | null, name: string, description: string,
+/**
+ * From the agent's folder.
+ */
+file: string,
+/**
+ * `agent` for the agent's own.
+ */
+origin: string, };
+
+export type SourceInfo = {
+/**
+ * `agent`, `extends`, `dependency <name>` or `plugin <name>`.
+ */
+role: string, source: string, version: string | null,
+/**
+ * Null until it is fetched.
+ */
+commit: string | null, fetchedAt: string | null,
+/**
+ * The commit and its age, for people.
+ */
+state: string, };
+
+export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted";
+
+export type SystemSubtype = "session_start" | "session_end" | "hook_blocked" | "compliance_warning" | "error" | "warning" | "retry" | "fallback" | "compacted";
+
+export type ToolInfo = { type: string, name: string, description: string,
+/**
+ * From the agent's folder.
+ */
+file: string,
+/**
+ * `agent` for the agent's own.
+ */
+origin: string, };
+
+export type Usage = {
+/**
+ * Without the tokens that were read from the cache or written to it.
+ */
+inputTokens: number,
+/**
+ * With reasoning.
+ */
+outputTokens: number, cacheReadTokens: number, cacheWriteTokens: number,
+/**
+ * The sum of the four counts.
+ */
+totalTokens: number, costUsd: number,
+/**
+ * Set if the cost leaves something out: a model has no known price, or a server sent no counts.
+ */
+costUnknown?: boolean, };
+
+export type Validation = {
+/**
+ * No problem is an error.
+ */
+valid: boolean, problems: Array<ValidationProblem>, };
+
+export type ValidationProblem = { file: string, line: number, severity: "error" | "warning", message: string, fix: string, };
