@@ -32,9 +32,9 @@ pub const FOR_AGENT: Allowance =
 
 #[derive(Serialize)]
 pub struct Context {
-    text: String,
+    pub text: String,
     /// One for each part that could not be read, and is left out.
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {

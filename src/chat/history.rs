@@ -25,6 +25,10 @@ pub struct Addition {
 }
 
 pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Result<(), String> {
+    append_to(&Chat { agent_dir: agent_dir.clone(), branch: branch.clone(), state: None }, msg, env)
+}
+
+pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<(), String> {
     let is_fleeting = match msg.get("type").and_then(Value::as_str) {
         Some("audio_delta" | "agent_thinking") => true,
         Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),
@@ -33,16 +37,15 @@ pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Resu
     if is_fleeting {
         return Ok(());
     }
-    let dir = env.folder(Some(agent_dir));
-    name::claim(&dir, branch)
-        .map_err(|error| failure(&dir.join(".gitagent"), "written", &error))?;
-    let paths = Chat { agent_dir: dir, branch: branch.clone() }.paths(env);
+    let state = chat.state(env);
+    name::claim(&state, &chat.branch).map_err(|error| failure(state.path(), "written", &error))?;
+    let paths = chat.paths(env);
     let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg });
-    append_line(&paths, &line).map_err(|error| failure(&paths.history, "written", &error))
+    append_line(&state, &paths, &line).map_err(|error| failure(&paths.history, "written", &error))
 }
 
-fn append_line(paths: &Paths, line: &Value) -> io::Result<()> {
-    fs::create_dir_all(StateDir::inside(&paths.agent_dir).ensure()?.join("chat-history"))?;
+fn append_line(state: &StateDir, paths: &Paths, line: &Value) -> io::Result<()> {
+    fs::create_dir_all(state.ensure()?.join("chat-history"))?;
     let line = line.to_string();
     files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES)?;
     files::append_line(&paths.history, &line)

@@ -10,17 +10,21 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-pub use context::{FOR_AGENT, FOR_VOICE, context};
-pub use history::{append, delete, load};
+pub use context::{Context, FOR_AGENT, FOR_VOICE, context};
+pub use history::{append, append_to, delete, load};
 pub use summary::summarize;
 
 use crate::env::Env;
+use crate::files::StateDir;
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Chat {
-    agent_dir: PathBuf,
-    branch: String,
+    pub agent_dir: PathBuf,
+    pub branch: String,
+    /// Default: the agent's `.gitagent/`.
+    #[serde(skip)]
+    pub state: Option<StateDir>,
 }
 
 /// Where a chat is kept.
@@ -31,13 +35,17 @@ struct Paths {
 }
 
 impl Chat {
+    fn state(&self, env: &Env) -> StateDir {
+        self.state.clone().unwrap_or_else(|| StateDir::inside(&env.folder(Some(&self.agent_dir))))
+    }
+
     fn paths(&self, env: &Env) -> Paths {
-        let agent_dir = env.folder(Some(&self.agent_dir));
-        let name = name::of(&agent_dir, &self.branch);
+        let state = self.state(env);
+        let name = name::of(&state, &self.branch);
         Paths {
-            history: agent_dir.join(format!(".gitagent/chat-history/{name}.jsonl")),
-            summary: agent_dir.join(format!(".gitagent/chat-summary-{name}.md")),
-            agent_dir,
+            agent_dir: env.folder(Some(&self.agent_dir)),
+            history: state.join(format!("chat-history/{name}.jsonl")),
+            summary: state.join(format!("chat-summary-{name}.md")),
         }
     }
 }

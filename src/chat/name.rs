@@ -1,7 +1,7 @@
 //! The name of a branch's files. `a/b` and `a__b` both ask for `a__b`, so the first to write claims
 //! it, in `.gitagent/chat-names/`, and any other gets a digest after it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -17,9 +17,9 @@ struct Claim {
     branch: String,
 }
 
-pub(super) fn of(agent_dir: &Path, branch: &str) -> String {
+pub(super) fn of(state: &StateDir, branch: &str) -> String {
     let name = wanted(branch);
-    let claim = claim_file(agent_dir, &name).and_then(|file| {
+    let claim = claim_file(state, &name).and_then(|file| {
         serde_json::from_slice::<Claim>(&files::read(&file, MAX_CLAIM_BYTES).ok()??).ok()
     });
     if claim.is_some_and(|claim| claim.branch != branch) {
@@ -30,9 +30,9 @@ pub(super) fn of(agent_dir: &Path, branch: &str) -> String {
 }
 
 /// Does nothing if the name is claimed already.
-pub(super) fn claim(agent_dir: &Path, branch: &str) -> io::Result<()> {
-    let Some(file) = claim_file(agent_dir, &wanted(branch)) else { return Ok(()) };
-    fs::create_dir_all(StateDir::inside(agent_dir).ensure()?.join("chat-names"))?;
+pub(super) fn claim(state: &StateDir, branch: &str) -> io::Result<()> {
+    let Some(file) = claim_file(state, &wanted(branch)) else { return Ok(()) };
+    fs::create_dir_all(state.ensure()?.join("chat-names"))?;
     let claim = Claim { version: VERSION, branch: branch.to_owned() };
     files::create(&file, &serde_json::to_vec(&claim)?).map(drop)
 }
@@ -43,6 +43,6 @@ fn wanted(branch: &str) -> String {
 }
 
 /// `None` for a name that only one branch can want.
-fn claim_file(agent_dir: &Path, name: &str) -> Option<PathBuf> {
-    name.contains("__").then(|| agent_dir.join(format!(".gitagent/chat-names/{name}.json")))
+fn claim_file(state: &StateDir, name: &str) -> Option<PathBuf> {
+    name.contains("__").then(|| state.join(format!("chat-names/{name}.json")))
 }

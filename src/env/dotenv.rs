@@ -1,6 +1,7 @@
 //! `.env` as people write it. The dotenv crates expand `$` and escapes, which would change keys
 //! and passwords that hold those characters.
 
+use std::ops::Range;
 use std::path::Path;
 
 /// Whether this is `.env` or a file like it, such as `.env.local`. Templates are meant to be shared.
@@ -25,6 +26,39 @@ fn lowercase_name(path: &Path) -> String {
 }
 
 pub(super) fn parse(text: &str) -> Vec<(String, String)> {
+    entries(text).into_iter().map(|(name, value, _)| (name.into(), value.into())).collect()
+}
+
+/// `text` with one variable set, or with `None` removed. No other line changes. Gives `None` if the
+/// result would not be read back as that name and value.
+pub fn with_variable(text: &str, name: &str, value: Option<&str>) -> Option<String> {
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let replaced_by = |line: String| {
+        let (mut changed, mut place) = (text.to_owned(), None);
+        for (.., lines) in entries(text).into_iter().rev().filter(|entry| entry.0 == name) {
+            place = Some(lines.start);
+            changed.replace_range(lines, "");
+        }
+        if place.is_none() && !line.is_empty() && !text.is_empty() && !text.ends_with('\n') {
+            changed += newline;
+        }
+        changed.insert_str(place.unwrap_or(changed.len()), &line);
+        changed
+    };
+    let Some(value) = value else { return Some(replaced_by(String::new())) };
+    let mut expected = parse(&replaced_by(String::new()));
+    expected.push((name.into(), value.into()));
+    expected.sort();
+    let spellings = ["", "\"", "'"].map(|quote| format!("{name}={quote}{value}{quote}{newline}"));
+    spellings.into_iter().map(replaced_by).find(|changed| {
+        let mut found = parse(changed);
+        found.sort();
+        found == expected
+    })
+}
+
+/// Each name and value, with the bytes of its lines.
+fn entries(text: &str) -> Vec<(&str, &str, Range<usize>)> {
     let mut entries = Vec::new();
     let mut rest = text;
     while !rest.is_empty() {
@@ -45,7 +79,7 @@ pub(super) fn parse(text: &str) -> Vec<(String, String)> {
             };
             // No process can be given a variable that holds a NUL.
             if !value.contains('\0') {
-                entries.push((name.to_owned(), value.to_owned()));
+                entries.push((name, value, text.len() - rest.len()..text.len() - next.len()));
             }
         }
         rest = next;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-pub use dotenv::{is_dotenv, may_hold_secrets};
+pub use dotenv::{is_dotenv, may_hold_secrets, with_variable};
 pub use secrets::{SecretSource, Secrets};
 
 #[derive(Clone, Default, Deserialize)]

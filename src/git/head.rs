@@ -23,6 +23,11 @@ pub fn head(dir: &Path, env: &Env) -> Option<String> {
     }
 }
 
+/// `None` outside a repository, and on a detached commit.
+pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
+    Git::new(dir, env).run(["branch", "--show-current"]).ok().filter(|name| !name.is_empty())
+}
+
 /// A branch's own file wins over `packed-refs`: <https://git-scm.com/docs/gitrepository-layout>
 fn loose_head(git_dir: &Path) -> Option<String> {
     let line = |name: &str| {

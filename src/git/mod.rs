@@ -8,6 +8,7 @@ pub mod config;
 mod export;
 pub mod fetch;
 mod head;
+mod ignore;
 mod index;
 mod merge_driver;
 mod program;
@@ -23,7 +24,8 @@ use std::path::Path;
 
 pub use changes::{Logged, changes, commits_since, committed_text};
 pub use commit::{Committed, Provenance, commit, commit_texts};
-pub use head::head;
+pub use head::{current_branch, head};
+pub use ignore::keep_out;
 pub use index::is_left_out;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::Network;

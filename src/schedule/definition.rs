@@ -11,6 +11,7 @@ const MAX_ID_BYTES: usize = 200;
 
 /// The fields are in the order of a saved file's keys.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
     pub id: String,
@@ -32,6 +33,7 @@ pub struct Schedule {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ScheduleMode"))]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Repeat,

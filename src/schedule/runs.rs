@@ -19,7 +19,7 @@ pub(super) struct Logged {
     /// When the run started.
     pub ts: String,
     success: bool,
-    result: String,
+    pub result: String,
 }
 
 pub(super) fn append(

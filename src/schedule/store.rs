@@ -152,6 +152,11 @@ impl Store {
         Ok(true)
     }
 
+    /// The start of the last run's answer, or the cause of its failure.
+    pub fn last_answer(&self, id: &str) -> Option<String> {
+        runs::last(&self.state, id).map(|run| run.result)
+    }
+
     pub fn absent(&self, id: &str) -> String {
         format!("The schedule \"{id}\" was not found in {}", self.agent_dir.join(FOLDER).display())
     }
