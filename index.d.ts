@@ -786,7 +786,14 @@ export interface VoiceServerOptions {
   port?: number;
   adapter: AdapterBackend;
   adapterConfig: MultimodalAdapterConfig;
-  agentDir: string;
+  /** Both the agent and the workspace. `agent` and `cwd` win over it. */
+  agentDir?: string;
+  /** The agent: a folder, or a git URL with an optional `#ref`. */
+  agent?: string;
+  /** The workspace, where tools act. Default: `agentDir`, else the current folder. */
+  cwd?: string;
+  /** The folder for chats, uploads and logs. Default: the agent's `.gitagent/`. */
+  stateDir?: string;
   /** The agent's model, as in {@link QueryOptions}. */
   model?: string;
   /** The name of a file `config/<env>.yaml`. */
@@ -1058,7 +1065,12 @@ export interface SecretMasker {
 
 /** Knows the secrets in `process.env`, in `.env*` files and in git's settings. */
 export function createSecretMasker(options?: {
-  /** The agent's folder. Default: the current one. */
+  /** The agent, as in {@link AgentOptions}. One that is given by URL is not fetched. */
+  agent?: string;
+  /** The workspace, whose secrets are masked too. */
+  cwd?: string;
+  stateDir?: string;
+  /** Both the agent and the workspace. Default: the current folder. */
   dir?: string;
   /** More variables. Their names and values are judged as all others are. */
   variables?: Record<string, string>;
@@ -1085,3 +1097,5 @@ export function initTelemetry(options?: TelemetryOptions): Promise<void>;
 /** Flushes, within two seconds, and turns telemetry off. Never rejects. */
 export function shutdownTelemetry(): Promise<void>;
 export function isTelemetryEnabled(): boolean;
+
+export * from "./types/agent.js";

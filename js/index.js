@@ -25,6 +25,7 @@ module.exports = {
   getToolMetadata,
   ...require("./sdk/costs.js"),
   ...require("./sdk/voice-instructions.js"),
+  ...deferred(() => require("./sdk/agent.js"), ["openAgent"]),
   ...deferred(
     () => require("./sdk/chat.js"),
     [

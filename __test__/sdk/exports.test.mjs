@@ -6,7 +6,7 @@ import * as imported from "@open-gitagent/gitagent";
 const required = createRequire(import.meta.url)("@open-gitagent/gitagent");
 
 const EXPORTS = `
-  query tool buildTool getToolMetadata createPluginApi
+  query openAgent tool buildTool getToolMetadata createPluginApi
   CostTracker estimateTokens estimateMessageTokens needsCompaction truncateToolResults
   messagesToText buildCompactPrompt
   loadAgent discoverSkills discoverWorkflows
@@ -20,8 +20,8 @@ const EXPORTS = `
   .split(/\s+/)
   .sort();
 
-test("import and require give the 39 exports, and no default", () => {
-  assert.equal(new Set(EXPORTS).size, 39);
+test("import and require give the 40 exports, and no default", () => {
+  assert.equal(new Set(EXPORTS).size, 40);
   assert.deepEqual(Object.keys(imported).sort(), EXPORTS);
   assert.deepEqual(Object.keys(required).sort(), EXPORTS);
 });

@@ -26,7 +26,8 @@ function call(name, args, servers = {}, signal = undefined) {
     const bridge = new Bridge("NativeCall", { name, args }, servers, (ending) => {
       signal?.removeEventListener("abort", stop);
       if (ending.event === "resolved") resolve(ending.data ?? undefined);
-      else if (ending.event === "rejected") reject(new Error(ending.data));
+      else if (ending.event === "rejected")
+        reject(Object.assign(new Error(ending.data.message), { kind: ending.data.kind }));
     });
     const stop = () => bridge.native.stop();
     signal?.addEventListener("abort", stop);

@@ -21,6 +21,10 @@ export type Request =
   | { kind: "announce"; message: ScheduleMessage }
   | { kind: "warn"; text: string }
   | { kind: "armed" }
+  | { kind: "jobSettings" }
+  | { kind: "stepNote"; text: string }
+  | { kind: "stepMessage"; message: GCMessage }
+  | { kind: "approveStep"; text: string }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | import("../terminal/view").ConsoleRequest
   | { kind: "readLine"; prompt: string }
@@ -34,6 +38,9 @@ export interface WebUi {
   adapter: import("../../index").AdapterBackend;
   apiKey: string;
   agentDir: string;
+  agent: string | null;
+  cwd: string | null;
+  stateDir: string | null;
   model: string | null;
   env: string | null;
   port: number | null;
@@ -93,7 +100,7 @@ export type Event =
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }
-  | { event: "rejected"; data: string }
+  | { event: "rejected"; data: { kind: string; message: string } }
   | { event: "exit"; data: number };
 
 export type Incoming =

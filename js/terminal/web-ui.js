@@ -11,7 +11,7 @@ const PACKAGE = "@open-gitagent/voice";
 let stopServer;
 
 /** @param {import("../engine/protocol").WebUi} webUi */
-async function start({ variables, hasTelemetry, adapter, apiKey, agentDir, model, env, port }) {
+async function start({ variables, hasTelemetry, adapter, apiKey, agentDir, model, env, ...rest }) {
   Object.assign(process.env, variables);
   if (hasTelemetry) await initTelemetry({});
   const { startVoiceServer } = await importPackage();
@@ -24,7 +24,7 @@ async function start({ variables, hasTelemetry, adapter, apiKey, agentDir, model
     agentDir,
     model: model ?? undefined,
     env: env ?? undefined,
-    ...(port === null ? {} : { port }),
+    ...Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== null)),
   });
 }
 

@@ -9,6 +9,7 @@ use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
+use gitagent::protocol::{self, ErrorKind};
 use gitagent::sandbox::e2b;
 use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
@@ -21,7 +22,7 @@ use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::bridge::{Bridge, Listener};
-use crate::{parse, schedule, shared};
+use crate::{hints, parse, schedule, service, shared};
 
 /// JSON, or the message of the error that JavaScript throws.
 type Reply = Result<Box<RawValue>, String>;
@@ -63,8 +64,12 @@ async fn run(
     services: Services,
     bridge: Arc<Bridge>,
     stop: CancellationToken,
-) -> Reply {
-    match call.name.as_str() {
+) -> protocol::Result<Box<RawValue>> {
+    let reply = match call.name.as_str() {
+        "service" => {
+            let args = call.args().map_err(|cause| ErrorKind::Usage.error(cause))?;
+            return service::run(args, services, bridge, stop).await;
+        }
         "summarizeHistory" => reply(chat::summarize(call.args()?, services).await),
         "sandboxStep" => reply(e2b::take_step(call.args()?, &services.env, services.host).await),
         "executeScheduledJob" => {
@@ -75,7 +80,8 @@ async fn run(
             reply(Ok(()))
         }
         _ => off_thread(move || run_blocking(&call, &services.env)).await,
-    }
+    };
+    Ok(reply?)
 }
 
 impl Call {
@@ -111,7 +117,7 @@ pub fn call_sync(call: String, env: String) -> napi::Result<String> {
 #[serde(tag = "event", content = "data", rename_all = "camelCase")]
 enum Ending {
     Resolved(Box<RawValue>),
-    Rejected(String),
+    Rejected { kind: ErrorKind, message: String },
 }
 
 /// Keeps Node alive until it ends. Collected with its thread, as when a worker is terminated, it
@@ -136,10 +142,15 @@ impl NativeCall {
         let (task, outlet) = (work.abort_handle(), bridge.clone());
         shared.runtime.spawn(async move {
             let reply = work.await.unwrap_or_else(|failure| match failure.try_into_panic() {
-                Ok(panic) => Err(describe_panic(&*panic)),
-                Err(dropped) => Err(dropped.to_string()),
+                Ok(panic) => Err(ErrorKind::Internal.error(describe_panic(&*panic))),
+                Err(dropped) => Err(ErrorKind::Aborted.error(dropped.to_string())),
             });
-            outlet.post(&reply.map_or_else(Ending::Rejected, Ending::Resolved));
+            outlet.post(&match reply {
+                Ok(value) => Ending::Resolved(value),
+                Err(error) => {
+                    Ending::Rejected { kind: error.kind, message: error.text(hints::wording) }
+                }
+            });
             outlet.close();
         });
         Ok(Self { task, stop, bridge })

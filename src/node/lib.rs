@@ -8,6 +8,7 @@ mod hints;
 mod masker;
 mod query;
 mod schedule;
+mod service;
 mod telemetry;
 
 use std::sync::{Arc, LazyLock};

@@ -21,6 +21,7 @@ use crate::parse;
 struct Options {
     agent: Option<String>,
     cwd: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
     dir: Option<PathBuf>,
     #[serde(default)]
     variables: HashMap<String, String>,
@@ -36,9 +37,9 @@ impl NativeMasker {
     #[napi(constructor, catch_unwind)]
     pub fn new(options: String, env: String) -> Result<Self> {
         let (options, mut env): (Options, Env) = (parse(&options)?, parse(&env)?);
-        let Options { agent, cwd, dir, variables } = options;
+        let Options { agent, cwd, state_dir, dir, variables } = options;
         env.conceal(variables);
-        let location = Location { agent, cwd, dir, ..Location::default() };
+        let location = Location { agent, cwd, state_dir, dir, reference: None };
         // A file that cannot be read cannot be shown either, and a session warns of it.
         let service =
             Service::open(Subject { location, ..Subject::default() }, env, Arc::new(|_| {}));

@@ -2,6 +2,7 @@
 //! The command, the SDK and the web UI call this, and keep no logic of their own. Replies are data,
 //! with secrets masked. The methods that are not `async` block.
 
+mod chat;
 mod info;
 mod init;
 mod memory;
@@ -9,6 +10,7 @@ mod request;
 mod rewind;
 mod schedules;
 mod sessions;
+mod settings;
 mod update;
 mod validate;
 mod workflows;
@@ -22,11 +24,12 @@ pub use init::{Created, init};
 pub use memory::{Forgetting, MemoryChange, MemoryEntry, MemoryOrigin};
 pub use request::Request;
 pub use rewind::PendingRewind;
-pub use schedules::{ScheduleInfo, ScheduleObserver, ScheduleSessions};
+pub use schedules::{ScheduleInfo, ScheduleObserver, ScheduleSessions, ScheduleStatus};
 pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
+pub use settings::{AgentFolders, CatalogModel};
 pub use update::Updated;
 pub use validate::{Validation, ValidationProblem};
-pub use workflows::WorkflowRun;
+pub use workflows::{WorkflowInfo, WorkflowResult, WorkflowRun};
 
 use crate::agent::{Agent, Site};
 use crate::env::Env;

@@ -1,14 +1,17 @@
 //! The requests that come as JSON, from JavaScript.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Service, Which};
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorKind, Object, Result};
+use crate::schedule::Written;
 
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
+    Folders,
+    IsTrusted,
     Info,
     Validate,
     Sessions {
@@ -34,12 +37,46 @@ pub enum Request {
     },
     Workflows,
     Schedules,
+    CreateSchedule {
+        schedule: Box<Written>,
+    },
+    EnableSchedule {
+        id: String,
+        enabled: bool,
+    },
+    DeleteSchedule {
+        id: String,
+    },
+    Models,
+    SetModel {
+        model: String,
+    },
+    SetVariable {
+        name: String,
+        value: Option<String>,
+    },
+    Branch,
+    KeepOutOfGit {
+        path: String,
+    },
+    ChatHistory {
+        branch: String,
+    },
+    AppendToChatHistory {
+        branch: String,
+        message: Object,
+    },
+    VoiceContext {
+        branch: String,
+    },
 }
 
 impl Service {
     /// It blocks.
-    pub fn answer(&self, request: Request) -> Result<Value> {
+    pub fn answer(&self, request: Request) -> Result<Box<RawValue>> {
         match request {
+            Request::Folders => json(self.agent_folders()),
+            Request::IsTrusted => json(self.is_trusted()),
             Request::Info => json(self.info()?),
             Request::Validate => json(self.validate()?),
             Request::Sessions { all } => json(self.sessions(all)?),
@@ -57,12 +94,29 @@ impl Service {
             Request::Forget { text, exact } => {
                 json(self.forget(self.find_to_forget(&text, exact)?)?)
             }
-            Request::Workflows => json(self.workflows()?),
-            Request::Schedules => json(self.schedules(&self.time_zone())?),
+            Request::Workflows => json(self.describe_workflows()?),
+            Request::Schedules => json(self.schedule_statuses()?),
+            Request::CreateSchedule { schedule } => self.create_schedule(*schedule).and_then(json),
+            Request::EnableSchedule { id, enabled } => {
+                self.enable_schedule(&id, enabled).and_then(json)
+            }
+            Request::DeleteSchedule { id } => self.delete_schedule(&id).and_then(json),
+            Request::Models => json(self.models()),
+            Request::SetModel { model } => self.set_model(&model).and_then(json),
+            Request::SetVariable { name, value } => {
+                self.set_variable(&name, value.as_deref()).and_then(json)
+            }
+            Request::Branch => json(self.branch()),
+            Request::KeepOutOfGit { path } => self.keep_out_of_git(&path).and_then(json),
+            Request::ChatHistory { branch } => json(self.chat_history(&branch)?),
+            Request::AppendToChatHistory { branch, message } => {
+                self.append_to_chat_history(&branch, &message).and_then(json)
+            }
+            Request::VoiceContext { branch } => json(self.voice_context(&branch)),
         }
     }
 }
 
-fn json(reply: impl Serialize) -> Result<Value> {
-    serde_json::to_value(reply).map_err(|error| ErrorKind::Internal.error(error.to_string()))
+fn json(reply: impl Serialize) -> Result<Box<RawValue>> {
+    to_raw_value(&reply).map_err(|error| ErrorKind::Internal.error(error.to_string()))
 }

@@ -13,11 +13,12 @@ use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
 use crate::protocol::{ErrorKind, Message, Prompt, Result};
 use crate::schedule::{
-    self, Alarm, Announcement, Files, Job, NextRun, Run, Runner, Schedule, Store,
+    self, Alarm, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store, Written,
 };
 use crate::session::{self, Command, Options, Services};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ScheduleInfo {
     #[serde(flatten)]
@@ -29,6 +30,16 @@ pub struct ScheduleInfo {
     /// The same moment, in the job's own zone.
     #[serde(skip)]
     pub next_run: Option<jiff::ZonedDateTime>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleStatus {
+    #[serde(flatten)]
+    pub info: ScheduleInfo,
+    /// The start of the last run's answer, or the cause of its failure.
+    pub last_answer: Option<String>,
 }
 
 /// Hears how the jobs go.
@@ -67,6 +78,51 @@ impl Service {
         Ok(jobs.collect())
     }
 
+    pub fn schedule_statuses(&self) -> Result<Vec<ScheduleStatus>> {
+        let store = self.schedule_store();
+        let statuses = self.schedules(&self.time_zone())?.into_iter().map(|info| ScheduleStatus {
+            last_answer: store.last_answer(&info.schedule.id).map(|answer| self.mask(&answer)),
+            info,
+        });
+        Ok(statuses.collect())
+    }
+
+    /// Replaces no schedule and no file, and saves nothing if the time cannot be used.
+    pub fn create_schedule(&self, written: Written) -> Result<()> {
+        let (dir, store) = (self.editable_dir()?, self.schedule_store());
+        let schedule = written.clone().resolve().map_err(|cause| ErrorKind::Usage.error(cause))?;
+        let id = &schedule.id;
+        if dir.join(format!("schedules/{id}.yaml")).symlink_metadata().is_ok()
+            || store.list().found.iter().any(|found| found.schedule.id == *id)
+        {
+            return Err(ErrorKind::Conflict
+                .error(format!("There is a schedule {id} already. Choose another name.")));
+        }
+        Alarm::set(&schedule, &self.time_zone(), Timestamp::now()).map_err(|cause| {
+            ErrorKind::Usage.error(format!("That time cannot be used: {cause}"))
+        })?;
+        Ok(store.save(written).map(drop)?)
+    }
+
+    pub fn enable_schedule(&self, id: &str, enabled: bool) -> Result<()> {
+        let changes = Changes { enabled: Some(enabled), last_run_at: None, last_result: None };
+        self.change_schedule(id, |store| store.update(id, &changes))
+    }
+
+    pub fn delete_schedule(&self, id: &str) -> Result<()> {
+        self.change_schedule(id, |store| store.delete(id))
+    }
+
+    fn change_schedule(
+        &self,
+        id: &str,
+        change: impl FnOnce(&Store) -> Result<bool, String>,
+    ) -> Result<()> {
+        self.editable_dir()?;
+        let store = self.schedule_store();
+        change(&store)?.then_some(()).ok_or_else(|| ErrorKind::NotFound.error(store.absent(id)))
+    }
+
     /// Runs a job now, enabled or not. Says whether it succeeded; the observer has heard how.
     pub async fn run_schedule(&self, id: &str, sessions: &ScheduleSessions) -> Result<bool> {
         self.fetch_agent().await?;
@@ -96,15 +152,14 @@ impl Service {
         self.fetch_agent().await?;
         self.check_agent()?;
         let stop = sessions.stop.clone();
-        schedule::serve(
-            self.schedule_store(),
-            self.time_zone(),
-            Files::Watched,
-            Arc::new(sessions),
-            stop,
-        )
-        .await;
+        self.serve_schedules_with(Arc::new(sessions), stop).await;
         Ok(())
+    }
+
+    /// The same for a host that starts each job's session itself. The agent need not load yet.
+    pub async fn serve_schedules_with(&self, runner: Arc<dyn Runner>, stop: CancellationToken) {
+        schedule::serve(self.schedule_store(), self.time_zone(), Files::Watched, runner, stop)
+            .await;
     }
 
     /// `options` begin as [`Service::options`].

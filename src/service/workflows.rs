@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use serde::Serialize;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::info::PartInfo;
 use super::{Inspected, Service};
 use crate::agent::{Agent, Workflow};
-use crate::files::yaml::frontmatter::Markdown;
+use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::journal::Kind;
 use crate::protocol::{ErrorKind, Result};
 use crate::session::{Options, Services};
@@ -26,11 +29,102 @@ pub struct WorkflowRun<'a> {
     pub cancel: CancellationToken,
 }
 
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkflowInfo {
+    #[serde(flatten)]
+    pub part: PartInfo,
+    pub inputs: Vec<WorkflowInput>,
+    /// A label for each step. A Markdown workflow has none.
+    pub steps: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkflowInput {
+    pub name: String,
+    pub description: String,
+    /// As text, and empty if there is none.
+    pub default: String,
+    pub is_required: bool,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkflowResult {
+    pub steps: Vec<StepResult>,
+    /// The outputs that the workflow declares.
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
+    pub outputs: Value,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct StepResult {
+    pub id: String,
+    #[cfg_attr(test, ts(type = r#""done" | "skipped" | "failed""#))]
+    pub status: String,
+    pub output: String,
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
+    pub outputs: Value,
+}
+
+impl From<Completed> for WorkflowResult {
+    fn from(Completed { steps, outputs }: Completed) -> Self {
+        let steps = steps.into_iter().map(|step| StepResult {
+            id: step.id,
+            status: step.status,
+            output: step.output,
+            outputs: step.outputs.into(),
+        });
+        Self { steps: steps.collect(), outputs }
+    }
+}
+
 impl Service {
     pub fn workflows(&self) -> Result<Vec<Workflow>> {
         let agent = self.inspect(&self.env)?.agent?;
         self.warn_of_broken(&agent);
         Ok(agent.workflows)
+    }
+
+    /// With what a form needs to start each.
+    pub fn describe_workflows(&self) -> Result<Vec<WorkflowInfo>> {
+        let text = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => self.mask(text),
+            other => self.mask(&other.to_string()),
+        };
+        let input = |(name, input): (Option<String>, &Value)| {
+            Some(WorkflowInput {
+                name: name?,
+                description: text(input.field(&["description"])),
+                default: text(input.field(&["default"])),
+                is_required: input.get("default").is_none()
+                    && input.field(&["required"]).flag() != Some(false),
+            })
+        };
+        let label = |(id, step): (Option<String>, &Value)| {
+            let fields = ["skill", "tool", "prompt", "action"].map(|key| text(step.field(&[key])));
+            match fields[0].as_str() {
+                "__approval_gate__" => "approval".into(),
+                _ => id.into_iter().chain(fields).find(|it| !it.is_empty()).unwrap_or_default(),
+            }
+        };
+        let described = self.workflows()?.into_iter().map(|workflow| {
+            let Workflow { name, description, file_path: file, origin, definition, .. } = workflow;
+            let named = |key| definition.field(&[key]).named().into_iter();
+            WorkflowInfo {
+                part: PartInfo { name, description: self.mask(&description), file, origin },
+                inputs: named("inputs").filter_map(input).collect(),
+                steps: named("steps").map(label).collect(),
+            }
+        });
+        Ok(described.collect())
     }
 
     pub async fn run_workflow(

@@ -1,0 +1,119 @@
+// `openAgent()`: the service layer as methods. `src/node/service.rs` is the other side.
+
+const { call } = require("../engine/calls.js");
+const { envJson } = require("../engine/json.js");
+
+/**
+ * @import { AgentOptions, RunOptions, WorkflowOptions, ScheduleOptions } from "../../index"
+ * @import { Servers } from "../engine/protocol"
+ */
+
+const LOCATION = ["agent", "cwd", "stateDir", "dir", "ref", "env"];
+
+/** @param {string} problem */
+const invalid = (problem) =>
+  Object.assign(new Error(`Invalid option ${problem}`), { kind: "usage" });
+
+/** @param {AgentOptions} options */
+function subjectOf({ trust, onWarning, ...location }) {
+  for (const [name, value] of Object.entries(location)) {
+    if (value === undefined || value === null) continue;
+    // A misspelt folder would silently become the current one.
+    if (!LOCATION.includes(name)) throw invalid(`${name}: openAgent has no such option`);
+    if (typeof value !== "string") throw invalid(`${name}: expected a string`);
+  }
+  if (typeof (trust ?? true) !== "boolean") throw invalid("trust: expected true or false");
+  if (onWarning && typeof onWarning !== "function") throw invalid("onWarning: expected a function");
+  return { ...location, trust: trust ? "explicit" : trust === false ? "withheld" : undefined };
+}
+
+/** @param {RunOptions} options */
+const settingsOf = ({ model, permissionMode }) => ({ model, permissionMode });
+
+/** @type {typeof import("../../index").openAgent} */
+function openAgent(options = {}) {
+  /**
+   * @param {object} action
+   * @param {RunOptions} [run]
+   * @param {Servers} [servers]
+   * @param {string} [approver]
+   */
+  async function send(action, run = {}, servers = {}, approver = undefined) {
+    const args = {
+      subject: subjectOf(options),
+      settings: { ...settingsOf(run), approver },
+      action,
+    };
+    const onWarning = run.onWarning ?? options.onWarning;
+    return call("service", args, { ...servers, warn: ({ text }) => onWarning?.(text) }, run.signal);
+  }
+
+  /** @type {(method: string, fields?: object) => Promise<any>} */
+  const ask = (method, fields) => send({ answer: { method, ...fields } });
+
+  /** @type {(action: object, run?: ScheduleOptions) => Promise<any>} */
+  const runJobs = (action, run = {}) =>
+    send(action, run, {
+      announce: ({ message }) => run.onMessage?.(message),
+      armed: () => run.onChange?.(),
+      jobSettings: () => ({ env: JSON.parse(envJson()), settings: settingsOf(run) }),
+    });
+
+  /** @type {(name: string, run?: WorkflowOptions) => Promise<any>} */
+  async function runWorkflow(name, run = {}) {
+    const { canUseTool, approve, restart = false } = run;
+    const inputs = Object.entries(run.inputs ?? {}).map(([input, value]) => [
+      input,
+      typeof value === "string" ? value : JSON.stringify(value),
+    ]);
+    /** @type {Servers} */
+    const servers = {
+      stepNote: ({ text }) => run.onProgress?.(text),
+      stepMessage: ({ message }) => run.onMessage?.(message),
+      approveStep({ text }, signal) {
+        if (approve) return approve(text, { signal: signal() });
+        if (run.permissionMode === "bypassPermissions") return true;
+        throw new Error("it needs approval and there is nobody to ask. Set `approve`.");
+      },
+      approve: ({ callId, tool, args, change }, signal) =>
+        canUseTool?.(tool, args, {
+          signal: signal(),
+          toolCallId: callId,
+          ...(change && { change }),
+        }),
+    };
+    const approver = canUseTool && (run.askAbout === "required" ? "person" : "callback");
+    return send({ runWorkflow: { name, inputs, restart } }, run, servers, approver);
+  }
+
+  return {
+    folders: () => ask("folders"),
+    isTrusted: () => ask("isTrusted"),
+    info: () => ask("info"),
+    validate: () => ask("validate"),
+    sessions: (which) => ask("sessions", { all: which?.all }),
+    session: (id) => ask("session", { id }),
+    deleteSession: (id) => ask("deleteSession", { id }),
+    memoryLog: (which) => ask("memoryLog", { limit: which?.limit }),
+    blame: (text) => ask("blame", { text }),
+    forget: (text, how) => ask("forget", { text, exact: how?.exact }),
+    workflows: () => ask("workflows"),
+    runWorkflow,
+    schedules: () => ask("schedules"),
+    createSchedule: (schedule) => ask("createSchedule", { schedule }),
+    enableSchedule: (id, enabled) => ask("enableSchedule", { id, enabled }),
+    deleteSchedule: (id) => ask("deleteSchedule", { id }),
+    runSchedule: (id, run) => runJobs({ runSchedule: { id } }, run),
+    serveSchedules: (run) => runJobs({ serveSchedules: {} }, run),
+    models: () => ask("models"),
+    setModel: (model) => ask("setModel", { model }),
+    setVariable: (name, value) => ask("setVariable", { name, value }),
+    branch: () => ask("branch"),
+    keepOutOfGit: (path) => ask("keepOutOfGit", { path }),
+    chatHistory: (branch) => ask("chatHistory", { branch }),
+    appendToChatHistory: (branch, message) => ask("appendToChatHistory", { branch, message }),
+    voiceContext: (branch) => ask("voiceContext", { branch }),
+  };
+}
+
+module.exports = { openAgent };

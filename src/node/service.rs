@@ -1,0 +1,188 @@
+//! The native half of `openAgent()`. `js/sdk/agent.js` is the other side.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gitagent::env::Env;
+use gitagent::files::off_thread;
+use gitagent::policy::{Approver, PermissionMode};
+use gitagent::protocol::{ErrorKind, Message, Result};
+use gitagent::schedule::{Announcement, Job, NextRun, Runner};
+use gitagent::service::{
+    Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowResult, WorkflowRun,
+};
+use gitagent::session::{Options, Services};
+use gitagent::workflow::{Observer, Start};
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use tokio_util::sync::CancellationToken;
+
+use crate::bridge::Bridge;
+
+#[derive(Deserialize)]
+pub struct Call {
+    subject: Subject,
+    #[serde(default)]
+    settings: Settings,
+    action: Action,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Action {
+    Answer(Request),
+    RunWorkflow { name: String, inputs: Vec<(String, String)>, restart: bool },
+    RunSchedule { id: String },
+    ServeSchedules {},
+}
+
+/// For the sessions that an action starts.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    model: Option<String>,
+    permission_mode: PermissionMode,
+    approver: Approver,
+}
+
+impl Settings {
+    fn options(self, service: &Service) -> Options {
+        let Self { model, permission_mode, approver } = self;
+        Options { model, permission_mode, approver, ..service.options() }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+enum ToHost<'a> {
+    Warn {
+        text: &'a str,
+    },
+    StepNote {
+        text: &'a str,
+    },
+    StepMessage {
+        message: &'a Message,
+    },
+    /// Answer: a boolean.
+    ApproveStep {
+        text: &'a str,
+    },
+    /// Answer: [`JobSettings`].
+    JobSettings,
+}
+
+pub async fn run(
+    Call { subject, settings, action }: Call,
+    services: Services,
+    bridge: Arc<Bridge>,
+    stop: CancellationToken,
+) -> Result<Box<RawValue>> {
+    let (env, warner) = (services.env.clone(), bridge.clone());
+    let warn = Arc::new(move |text: &str| warner.notify(ToHost::Warn { text }));
+    let service = off_thread(move || Service::open(subject, env, warn)).await?;
+    service.fetch_agent().await?;
+    let reply = match action {
+        Action::Answer(request) => return off_thread(move || service.answer(request)).await,
+        Action::RunWorkflow { name, inputs, restart } => {
+            let run = WorkflowRun {
+                name: &name,
+                inputs: &inputs,
+                start: if restart { Start::Over } else { Start::ResumeIfFresh },
+                options: settings.options(&service),
+                observer: &*bridge,
+                cancel: stop.clone(),
+            };
+            let completed = service.run_workflow(run, services).await.map_err(|error| {
+                if stop.is_cancelled() { ErrorKind::Aborted.error(error.message) } else { error }
+            });
+            to_raw_value(&WorkflowResult::from(completed?))
+        }
+        Action::RunSchedule { id } => {
+            let jobs = Jobs { service, services, bridge, stop };
+            let sessions = jobs.sessions(settings, jobs.services.env.clone());
+            to_raw_value(&jobs.service.run_schedule(&id, &sessions).await?)
+        }
+        Action::ServeSchedules {} => {
+            service.check_folder()?;
+            let jobs = Jobs { service: service.clone(), services, bridge, stop: stop.clone() };
+            service.serve_schedules_with(Arc::new(jobs), stop).await;
+            to_raw_value(&())
+        }
+    };
+    reply.map_err(|error| ErrorKind::Internal.error(error.to_string()))
+}
+
+#[async_trait]
+impl Observer for Bridge {
+    fn hear(&self, message: &Message) {
+        self.notify(ToHost::StepMessage { message });
+    }
+
+    fn note(&self, text: &str) {
+        self.notify(ToHost::StepNote { text });
+    }
+
+    async fn approve(&self, text: &str) -> Result<(), String> {
+        let is_approved = self.request(ToHost::ApproveStep { text }).await? == true;
+        is_approved.then_some(()).ok_or_else(|| "it was not approved.".into())
+    }
+}
+
+impl ScheduleObserver for Bridge {
+    fn announce(&self, message: &Announcement) {
+        Runner::announce(self, message);
+    }
+
+    /// The announcement has the result.
+    fn finished(&self, _: &str, _: &Result<String, String>) {}
+
+    fn armed(&self, upcoming: &[NextRun]) {
+        Runner::armed(self, upcoming);
+    }
+}
+
+/// Asks for the host's variables and settings at each job, since a scheduler outlasts changes to
+/// them, such as a new key.
+struct Jobs {
+    service: Service,
+    services: Services,
+    bridge: Arc<Bridge>,
+    stop: CancellationToken,
+}
+
+#[derive(Deserialize)]
+struct JobSettings {
+    env: Env,
+    settings: Settings,
+}
+
+impl Jobs {
+    fn sessions(&self, settings: Settings, env: Env) -> ScheduleSessions {
+        let (options, services) =
+            (settings.options(&self.service), Services { env, ..self.services.clone() });
+        self.service.schedule_sessions(options, services, self.bridge.clone(), self.stop.clone())
+    }
+}
+
+#[async_trait]
+impl Runner for Jobs {
+    async fn run_prompt(&self, job: &Job) -> Result<String, String> {
+        let answer = self.bridge.request(ToHost::JobSettings).await?;
+        let JobSettings { env, settings } =
+            crate::parse(&answer.to_string()).map_err(|error| error.reason.to_string())?;
+        self.sessions(settings, env).run_prompt(job).await
+    }
+
+    fn announce(&self, message: &Announcement) {
+        Runner::announce(&*self.bridge, message);
+    }
+
+    fn warn(&self, text: &str) {
+        self.bridge.warn(text);
+    }
+
+    fn armed(&self, upcoming: &[NextRun]) {
+        Runner::armed(&*self.bridge, upcoming);
+    }
+}

@@ -1,0 +1,138 @@
+import type {
+  GCMessage,
+  QueryOptions,
+  Schedule,
+  ScheduleMessage,
+  ServerMessage,
+} from "../index.js";
+import type {
+  AgentFolders,
+  AgentInfo,
+  CatalogModel,
+  ErrorKind,
+  MemoryChange,
+  MemoryEntry,
+  ScheduleStatus,
+  SessionDetails,
+  SessionInfo,
+  Validation,
+  WorkflowInfo,
+  WorkflowResult,
+} from "./replies.js";
+
+export * from "./replies.js";
+
+/**
+ * An agent's sessions, memory, workflows, schedules and settings, without a conversation. It never
+ * throws and holds nothing open: each call reads the files and `process.env` afresh, and rejects
+ * with an {@link AgentError}.
+ */
+export function openAgent(options?: AgentOptions): AgentHandle;
+
+export interface AgentOptions {
+  /** A folder, or a git URL with an optional `#ref`, which the first call fetches. */
+  agent?: string;
+  /** The workspace. Default: `dir`, else the current folder. */
+  cwd?: string;
+  /** The folder for journals, snapshots and caches. Default: the agent's `.gitagent/`. */
+  stateDir?: string;
+  /** Both the agent and the workspace. `agent` and `cwd` win over it. */
+  dir?: string;
+  /** Takes the agent as this commit, branch or tag has it. */
+  ref?: string;
+  /** The name of a file `config/<env>.yaml`. */
+  env?: string;
+  /** As in {@link QueryOptions}. */
+  trust?: boolean;
+  /** Hears of what was skipped, such as a file that cannot be read. */
+  onWarning?: (text: string) => void;
+}
+
+export interface AgentError extends Error {
+  kind: ErrorKind;
+}
+
+export interface AgentHandle {
+  /** Needs no agent that loads. */
+  folders(): Promise<AgentFolders>;
+  /** Whether a session would run the agent's hooks, tools, plugins and servers. */
+  isTrusted(): Promise<boolean>;
+  /** What the agent loads, its skills included. Runs nothing of it. */
+  info(): Promise<AgentInfo>;
+  validate(): Promise<Validation>;
+
+  /** This workspace's conversations, newest first. With `all`, every session of the agent. */
+  sessions(which?: { all?: boolean }): Promise<SessionInfo[]>;
+  /** The id is matched whole. */
+  session(id: string): Promise<SessionDetails>;
+  /** Gives what was deleted: the session, and those of its sub-agents. */
+  deleteSession(id: string): Promise<SessionInfo[]>;
+
+  /** Newest first. */
+  memoryLog(which?: { limit?: number }): Promise<MemoryChange[]>;
+  /** The entries that hold `text`, each with the commit and the prompt that added it. */
+  blame(text: string): Promise<MemoryEntry[]>;
+  /** Removes the entries that hold `text` as whole words, or with `exact` that are it. */
+  forget(text: string, how?: { exact?: boolean }): Promise<MemoryEntry[]>;
+
+  workflows(): Promise<WorkflowInfo[]>;
+  /** Goes on from the step at which a run of the last day stopped, unless `restart` is set. */
+  runWorkflow(name: string, options?: WorkflowOptions): Promise<WorkflowResult>;
+
+  schedules(): Promise<ScheduleStatus[]>;
+  /** Rejects if the id is taken, or if the time cannot be used. */
+  createSchedule(schedule: Pick<Schedule, "id" | "prompt"> & Partial<Schedule>): Promise<void>;
+  enableSchedule(id: string, enabled: boolean): Promise<void>;
+  deleteSchedule(id: string): Promise<void>;
+  /** Runs a job now, enabled or not, and gives whether it succeeded. */
+  runSchedule(id: string, options?: ScheduleOptions): Promise<boolean>;
+  /**
+   * Runs the jobs on time until `signal` aborts, following changes to their files. Each job reads
+   * `process.env` and these options afresh.
+   */
+  serveSchedules(options?: ScheduleOptions): Promise<void>;
+
+  /** The catalogue. */
+  models(): Promise<CatalogModel[]>;
+  /** Sets the preferred model in `agent.yaml`, and keeps the rest of that file. */
+  setModel(model: string): Promise<void>;
+  /** Sets a variable in the agent's `.env`, or with `null` removes it. Git must not track that file. */
+  setVariable(name: string, value: string | null): Promise<void>;
+
+  /** The branch that the workspace has checked out, if it has one. */
+  branch(): Promise<string | undefined>;
+  /** Makes git ignore a file under {@link AgentFolders.learning}, and changes no tracked file. */
+  keepOutOfGit(path: string): Promise<void>;
+  /** As `loadHistory`, for this workspace and state folder. */
+  chatHistory(branch: string): Promise<ServerMessage[]>;
+  /** As `appendMessage`, for this workspace and state folder. */
+  appendToChatHistory(branch: string, message: ServerMessage): Promise<void>;
+  /** As `getVoiceContext`, for this workspace and state folder. */
+  voiceContext(branch: string): Promise<string>;
+}
+
+/** For the sessions that a workflow or a schedule starts. */
+export interface RunOptions extends Pick<QueryOptions, "model" | "permissionMode"> {
+  /** Stops the work in hand. The promise settles once that has wound down. */
+  signal?: AbortSignal;
+  /** Used in place of {@link AgentOptions.onWarning}. */
+  onWarning?: (text: string) => void;
+}
+
+export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseTool" | "askAbout"> {
+  inputs?: Record<string, string | number | boolean | object>;
+  restart?: boolean;
+  /** Answers the approval gates. Without it they refuse, except in the mode `bypassPermissions`. */
+  approve?: (text: string, context: { signal: AbortSignal }) => boolean | Promise<boolean>;
+  /** Hears a line as each step starts, is skipped or is tried again. */
+  onProgress?: (text: string) => void;
+  /** Hears the messages of each step's session, without the deltas. */
+  onMessage?: (message: GCMessage) => void;
+}
+
+export interface ScheduleOptions extends RunOptions {
+  /** Hears each job's start and result. */
+  onMessage?: (message: ScheduleMessage) => void;
+  /** Called once the scheduler has started, and whenever the jobs' times change. */
+  onChange?: () => void;
+}
