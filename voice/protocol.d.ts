@@ -4,11 +4,15 @@ import type {
   AdapterBackend,
   ClientAudioMessage,
   ClientVideoFrameMessage,
-  Schedule,
+  MemoryChange,
+  ScheduleStatus,
   ServerAudioDelta,
   ServerError,
   ServerFilesChanged,
   ServerInterrupt,
+  SkillInfo,
+  MemoryEntry as StoredEntry,
+  WorkflowInfo,
 } from "@open-gitagent/gitagent";
 
 export type Args = Record<string, unknown>;
@@ -123,6 +127,8 @@ export interface Overview {
   /** Why the agent cannot be loaded. */
   problem?: string;
   isTrusted: boolean;
+  /** The workspace's name, if it is not the agent's own folder. */
+  workspace?: string;
   maxFileBytes: number;
   voice: { adapter: AdapterBackend; keyName: string; hasKey: boolean; inputRate: number };
 }
@@ -133,59 +139,22 @@ export interface Settings {
   keys: { name: string; isSet: boolean }[];
 }
 
-export interface MemoryChange {
-  commit: string;
-  date: string;
-  author: string;
-  subject: string;
-  session: string | null;
-  model: string | null;
-  added: string[];
-  removed: string[];
-}
+export type { MemoryChange };
 
-/** It has the fields of its change, unless it is not committed yet. */
-export interface MemoryEntry extends Partial<Omit<MemoryChange, "commit">> {
-  path: string;
-  line: number;
-  text: string;
-  commit: string | null;
-  prompt?: string | null;
-}
-
-export interface Skill {
-  name: string;
-  description: string;
-  file: string;
-  /** `agent` for its own. */
-  origin: string;
-  confidence: number | null;
-}
-
-export interface Workflow {
-  name: string;
-  description: string;
-  file: string;
-  origin: string;
-  inputs: { name: string; description: string; default: string; isRequired: boolean }[];
-  steps: string[];
-}
+/** Here and below, `file` is a path for the Files page. */
+export type MemoryEntry = StoredEntry & { file?: string };
+export type Skill = SkillInfo;
+export type Workflow = WorkflowInfo;
 
 export interface WorkflowRun {
   state: "running" | "done" | "failed";
-  /** The end of what the command has printed. */
+  /** The end of its steps, calls and warnings. */
   log: string;
   question?: { id: number; text: string; tool?: string | null; args?: Args | null } & ShownChange;
   answer?: string;
 }
 
-export interface Job extends Schedule {
-  file: string;
-  nextRunAt: string | null;
-  problem: string | null;
-  isRunning: boolean;
-  lastAnswer?: string;
-}
+export type Job = ScheduleStatus & { isRunning: boolean };
 
 export interface FolderEntry {
   name: string;

@@ -240,7 +240,8 @@ test("the package reaches the core by its public entries alone, and writes no HT
   const files = [...under(join(home, "server")), ...under(join(home, "web"))].filter((file) =>
     /\.[jt]s$/.test(file),
   );
-  const sdkNames = read(ROOT, "index.d.ts").match(/(?<=^export (function|const) )\w+/gm);
+  const declared = read(ROOT, "index.d.ts") + read(ROOT, "types/agent.d.ts");
+  const sdkNames = declared.match(/(?<=^export (function|const) )\w+/gm);
   assert.ok(files.length > 40);
   for (const file of files) {
     const source = read(file, "");
@@ -254,12 +255,13 @@ test("the package reaches the core by its public entries alone, and writes no HT
     for (const [, name] of source.matchAll(/\bsdk\.(\w+)/g))
       assert.ok(sdkNames.includes(name), name);
     assert.equal(source.includes("createRequire"), /(core|assets)\.js$/.test(file), file);
+    assert.equal(source.includes("child_process"), file.endsWith("desktop.js"), file);
     assert.doesNotMatch(source, /innerHTML|outerHTML|insertAdjacentHTML/i, file);
   }
   const loaded = read(home, "server/core.js").matchAll(/\bload(?:\.resolve)?\((.*?)\)/g);
   assert.deepEqual(
     [...loaded].map(([, name]) => name.replace(/\W+/g, " ").trim()),
-    ["name package json", "name", "name cli"],
+    ["name package json", "name"],
   );
 });
 

@@ -1,8 +1,5 @@
 // The options of `startVoiceServer`, with the variables and defaults behind them.
 
-import { realpathSync, statSync } from "node:fs";
-import { resolve } from "node:path";
-
 const DEFAULT_PORT = 3333;
 const DEFAULT_MAX_FILE_BYTES = 20 << 20;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
@@ -13,9 +10,8 @@ const MODES = ["default", "acceptEdits", "plan", "bypassPermissions"];
 /** @param {import("../index.js").WebServerOptions} options */
 export function configure(options) {
   const { env } = process;
-  const dir = resolve(options.agentDir);
-  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`The agent folder ${dir} does not exist. Create it, or name another.`);
+  const { agentDir: dir, agent, cwd, stateDir } = options;
+  if (!dir && !agent) throw new Error("No agent is named. Set agent, or agentDir.");
   if (!["openai-realtime", "gemini-live"].includes(options.adapter))
     throw new Error(
       `There is no adapter "${options.adapter}". Use openai-realtime or gemini-live.`,
@@ -36,7 +32,7 @@ export function configure(options) {
     );
   }
   return {
-    dir,
+    location: { dir, agent, cwd, stateDir },
     host,
     isLoopback,
     allowedHosts,
@@ -51,8 +47,7 @@ export function configure(options) {
     ),
     model: options.model,
     env: options.env,
-    // The command names a folder that the user has refused in this variable.
-    isTrusted: options.trust !== false && env.GITAGENT_UNTRUSTED_DIR !== realpathSync.native(dir),
+    trust: options.trust,
     permissionMode: options.permissionMode ?? "default",
     adapter: options.adapter,
     adapterConfig: options.adapterConfig ?? { apiKey: "" },

@@ -1,4 +1,4 @@
-// The only door to the core: its SDK, and the path of its command.
+// The only door to the core: its SDK.
 
 import { createRequire } from "node:module";
 
@@ -29,4 +29,3 @@ const { load, name } = find();
 
 /** @type {typeof import("@open-gitagent/gitagent")} */
 export const sdk = load(name);
-export const CLI = load.resolve(`${name}/cli`);

@@ -13,6 +13,16 @@ export class Failure extends Error {
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
+/** @type {Record<string, number>} For the kinds of the core's errors. */
+const STATUSES = { usage: 400, not_found: 404, conflict: 409, internal: 500 };
+
+/** @param {unknown} error */
+export function statusOf(error) {
+  if (error instanceof Failure) return error.status;
+  const { kind } = Object(error);
+  return kind ? (STATUSES[kind] ?? 422) : 500;
+}
+
 /** @param {unknown} error */
 export const codeOf = (error) => /** @type {NodeJS.ErrnoException | undefined} */ (error)?.code;
 

@@ -21,8 +21,8 @@ import { Visitor } from "./visitor.js";
 /** @type {typeof import("../index.js").startVoiceServer} */
 export async function startVoiceServer(options) {
   const config = configure(options);
+  const agent = await Agent.open(config);
   const gate = new Gate(config);
-  const agent = new Agent(config);
   const voices = new Voices(config);
   const chats = new Chats(agent);
   const frames = new Frames(agent);
@@ -31,7 +31,7 @@ export async function startVoiceServer(options) {
 
   const sockets = new Sockets(
     gate,
-    agent.secrets,
+    agent.stringify,
     (send) => new Visitor({ agent, chats, voices, frames }, send),
   );
   agent.announce = (message) => sockets.broadcast(message);
@@ -51,7 +51,7 @@ export async function startVoiceServer(options) {
     if (isEverywhere) printUrl();
   });
   const server = await listen(config, handler, sockets.upgrade);
-  await schedules.start();
+  schedules.start();
 
   printUrl();
   openBrowser(gate.singleUseUrl(server.port));

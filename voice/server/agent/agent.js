@@ -1,11 +1,13 @@
-// The agent that is served, and the two ways to run it: the SDK and the command.
+// The agent that is served: its folders, its secrets, and the SDK's two ways to reach it.
 
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { CLI, sdk } from "../core.js";
-import { Failure } from "../failure.js";
-import { Folder } from "./folder.js";
-import { Secrets } from "./secrets.js";
+import { statSync } from "node:fs";
+import { sdk } from "../core.js";
+import { Files } from "./files.js";
+
+/**
+ * @import { AgentFolders, QueryOptions } from "@open-gitagent/gitagent"
+ * @import { Config } from "../config.js"
+ */
 
 export class Agent {
   /** @type {(message: import("../../protocol.js").ToPage) => void} Tells every open page. */
@@ -14,15 +16,41 @@ export class Agent {
   revision = 0;
   /** The server is stopping, so a message that was on its way starts nothing. */
   isRetired = false;
+  #options;
 
-  /** @param {import("../config.js").Config} config */
-  constructor(config) {
+  /** @param {Config} config */
+  static async open(config) {
+    const service = sdk.openAgent({ ...config.location, trust: config.trust });
+    const folders = await service.folders();
+    if (!statSync(folders.agent, { throwIfNoEntry: false })?.isDirectory())
+      throw new Error(
+        `The agent folder ${folders.agent} does not exist. Create it, or name another.`,
+      );
+    return new Agent(config, folders, await service.isTrusted());
+  }
+
+  /**
+   * @param {Config} config
+   * @param {AgentFolders} folders
+   * @param {boolean} isTrusted
+   */
+  constructor(config, folders, isTrusted) {
     this.config = config;
-    this.dir = config.dir;
+    this.folders = folders;
+    this.isTrusted = isTrusted;
     /** Wins over `agent.yaml`, until the user chooses a model. */
     this.model = config.model;
-    this.folder = new Folder(config.dir);
-    this.secrets = new Secrets(config.dir, config.adapterConfig.apiKey);
+    this.files = new Files(folders);
+    // The paths are absolute, so that they stay the same if the process changes its folder.
+    const location = {
+      ...(folders.isFetched ? { agent: config.location.agent } : { dir: folders.agent }),
+      cwd: folders.workspace,
+      stateDir: config.location.stateDir && folders.state,
+    };
+    this.#options = { ...location, env: config.env, trust: isTrusted ? config.trust : false };
+    this.service = sdk.openAgent(this.#options);
+    const variables = { VOICE_API_KEY: config.adapterConfig.apiKey ?? "" };
+    this.secrets = sdk.createSecretMasker({ ...location, variables });
   }
 
   edited() {
@@ -31,62 +59,17 @@ export class Agent {
     this.announce({ type: "files_changed" });
   }
 
-  /** @param {import("@open-gitagent/gitagent").QueryOptions} options */
+  /** @param {QueryOptions} options */
   query(options) {
-    const { dir, env, isTrusted, permissionMode } = this.config;
+    const { permissionMode } = this.config;
     this.secrets.refresh();
-    return sdk.query({ dir, env, model: this.model, trust: isTrusted, permissionMode, ...options });
-  }
-
-  /** The flag for `config/<env>.yaml`, on the commands that load the agent. */
-  get envFlags() {
-    return this.config.env ? [`--env=${this.config.env}`] : [];
+    return sdk.query({ ...this.#options, model: this.model, permissionMode, ...options });
   }
 
   /**
-   * @param {string[]} command Its words and flags.
-   * @param {string[]} [words] Anyone's text, which is never read as a flag.
+   * JSON with the secrets masked, which is all that a browser gets.
+   * @param {unknown} value
    */
-  spawn(command, words = [], dir = this.dir) {
-    const args = [CLI, ...command, "--json", `--dir=${dir}`, "--", ...words];
-    const child = spawn(process.execPath, args, { windowsHide: true });
-    child.stdout.setEncoding("utf8");
-    child.stderr.setEncoding("utf8");
-    // It may end before it has read an answer.
-    child.stdin.on("error", () => {});
-    return child;
-  }
-
-  /**
-   * What a command prints with `--json`. One that finds nothing prints an empty list and fails.
-   * @template T
-   * @param {string[]} command
-   * @param {string[]} [words]
-   * @returns {Promise<T>}
-   */
-  async command(command, words, dir = this.dir) {
-    const child = this.spawn(command, words, dir);
-    child.stdin.end();
-    const [output, errors] = await Promise.all([
-      all(child.stdout),
-      all(child.stderr),
-      once(child, "close"),
-    ]);
-    if (output) return JSON.parse(output);
-    throw new Failure(422, lastError(errors) || `gitagent ${command[0]} failed.`);
-  }
+  stringify = (value) =>
+    JSON.stringify(value, (_, it) => (typeof it === "string" ? this.secrets.mask(it) : it));
 }
-
-/** @param {import("node:stream").Readable} stream */
-export async function all(stream) {
-  let text = "";
-  for await (const piece of stream) text += piece;
-  return text;
-}
-
-/** @param {string} stderr */
-const lastError = (stderr) =>
-  stderr
-    .split(/^Error: /m)
-    .at(-1)
-    ?.trim();

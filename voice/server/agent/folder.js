@@ -1,4 +1,4 @@
-// The agent's files, as far as a browser may reach them.
+// The files of one folder, as far as a browser may reach them.
 
 import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
@@ -34,6 +34,12 @@ function follow(path) {
   }
 }
 
+/** @type {(path: string, dir: string) => boolean} */
+function isInside(path, dir) {
+  const way = relative(dir, path);
+  return !isAbsolute(way) && way.split(sep)[0] !== "..";
+}
+
 /** @param {string} path */
 const identify = (path) => fs.statSync(path, { bigint: true, throwIfNoEntry: false });
 
@@ -58,24 +64,48 @@ export function replaceFile(path, content, mode) {
 
 export class Folder {
   #root;
+  #options;
+  /** @type {string | undefined} */
+  #hidden;
 
-  /** @param {string} dir */
-  constructor(dir) {
+  /**
+   * @param {string} dir
+   * @param {{ hidden: string, prefix?: string, isReadOnly?: boolean }} options `hidden` is private,
+   *   if it is inside. `prefix` starts the paths by which a page names these files.
+   */
+  constructor(dir, options) {
     this.#root = follow(dir);
+    this.#options = options;
+    const hidden = follow(options.hidden);
+    if (isInside(hidden, this.#root)) this.#hidden = hidden;
+  }
+
+  /** @param {string} path */
+  link(path) {
+    return this.#options.prefix ? `${this.#options.prefix}/${path}` : path;
+  }
+
+  checkWritable() {
+    if (this.#options.isReadOnly)
+      throw new Failure(
+        403,
+        "This agent was fetched from a URL. To change it, fork it with `gitagent init --from`.",
+      );
   }
 
   /**
-   * The real path of a file that is inside the agent and not private, by its name or its target.
-   * @param {string} path From the agent's folder.
+   * The real path of a file that is inside the folder and not private, by its name or its target.
+   * @param {string} path From the folder.
    */
   locate(path) {
     const names = path.split(/[/\\]/);
-    const outside = () => new Failure(403, `${path} is outside the agent's folder.`);
+    const outside = () => new Failure(403, `${path} is outside the folder that is served.`);
     if (isAbsolute(path) || path.includes("\0") || names.includes("..")) throw outside();
     const real = follow(join(this.#root, path));
-    const inside = relative(this.#root, real);
-    if (isAbsolute(inside) || inside.split(sep)[0] === "..") throw outside();
-    if ([...names, ...inside.split(sep)].some(isPrivate) || this.#isDotenv(real))
+    if (!isInside(real, this.#root)) throw outside();
+    const isHidden = this.#hidden !== undefined && isInside(real, this.#hidden);
+    const allNames = [...names, ...relative(this.#root, real).split(sep)];
+    if (isHidden || allNames.some(isPrivate) || this.#isDotenv(real))
       throw new Failure(403, `${path} is private. The web UI neither shows nor changes it.`);
     return real;
   }
@@ -104,6 +134,7 @@ export class Folder {
    * @param {string | Buffer} content
    */
   write(path, content) {
+    this.checkWritable();
     replaceFile(this.locate(path), content);
   }
 
@@ -112,6 +143,7 @@ export class Folder {
    * @param {string | Buffer} content
    */
   create(path, content) {
+    this.checkWritable();
     if (this.has(path)) throw new Failure(409, `${path} exists already. Choose another name.`);
     const real = this.locate(path);
     fs.mkdirSync(dirname(real), { recursive: true });
@@ -128,6 +160,7 @@ export class Folder {
    * @param {string} path
    */
   remove(path) {
+    this.checkWritable();
     if (!this.stat(path).isFile()) throw new Failure(400, `${path} is a folder.`);
     fs.unlinkSync(join(this.locate(dirname(path)), basename(path)));
   }

@@ -1,4 +1,4 @@
-// Browsing, editing, downloading and uploading the agent's files.
+// Browsing, editing, downloading and uploading files.
 
 import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
@@ -7,11 +7,13 @@ import { imageType } from "../chat/attachments.js";
 import { Failure, optional, required } from "../failure.js";
 import { readBody } from "../http/body.js";
 
-/** @import { FolderEntry, Opened } from "../../protocol.js" */
+/**
+ * @import { FolderEntry, Opened } from "../../protocol.js"
+ * @typedef {ReturnType<import("../agent/files.js").Files["find"]>} Place
+ */
 
 const MAX_EDITED_BYTES = 1 << 20;
 const MAX_ENTRIES = 2000;
-const UPLOADS = "workspace/uploads";
 
 /** @param {string | Buffer} content */
 const versionOf = (content) => createHash("sha256").update(content).digest("hex");
@@ -50,10 +52,10 @@ function safeName(given) {
  * @returns {import("../http/handler.js").Routes}
  */
 export function fileRoutes(agent) {
-  const { folder, secrets, config } = agent;
+  const { files, secrets, config } = agent;
 
-  /** @type {(path: string) => Opened} */
-  function list(path) {
+  /** @type {(place: Place) => Opened} */
+  function list({ folder, path }) {
     const found = readdirSync(folder.locate(path), { withFileTypes: true }).sort(
       (a, b) => Number(b.isDirectory()) - Number(a.isDirectory()) || a.name.localeCompare(b.name),
     );
@@ -71,44 +73,51 @@ export function fileRoutes(agent) {
     return { kind: "folder", entries, total };
   }
 
-  /** @type {(path: string) => Opened} */
-  function open(path) {
+  /** @type {(place: Place) => Opened} */
+  function open({ folder, path }) {
     const stats = folder.stat(path);
     const { size } = stats;
-    if (stats.isDirectory()) return list(path);
+    if (stats.isDirectory()) return list({ folder, path });
     if (size > config.maxFileBytes) return { kind: "large", size };
     const bytes = folder.read(path, config.maxFileBytes);
     if (imageType(bytes)) return { kind: "image", size };
     const text = size > MAX_EDITED_BYTES ? undefined : asText(bytes);
     if (text === undefined) return { kind: "binary", size };
     const shown = text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
-    return { kind: "text", text: shown, version: versionOf(bytes), isMasked: secrets.areIn(text) };
+    return {
+      kind: "text",
+      text: shown,
+      version: versionOf(bytes),
+      isMasked: secrets.holdsSecret(text),
+    };
   }
 
   return {
-    "GET /api/files": (fields) => open(optional(fields, "path")),
+    "GET /api/files": (fields) => open(files.find(optional(fields, "path"))),
 
     "GET /api/files/bytes"(fields) {
-      const path = optional(fields, "path");
+      const { folder, path } = files.find(optional(fields, "path"));
       const bytes = folder.read(path, config.maxFileBytes);
-      if (secrets.areIn(bytes)) throw new Failure(403, `${path} holds a key, so it is not sent.`);
+      if (secrets.holdsSecret(bytes))
+        throw new Failure(403, `${path} holds a key, so it is not sent.`);
       return bytes;
     },
 
     "POST /api/files"(fields) {
-      folder.create(required(fields, "path"), "");
+      const { folder, path } = files.find(required(fields, "path"));
+      folder.create(path, "");
       agent.edited();
     },
 
     "PUT /api/files"(fields) {
-      const path = optional(fields, "path");
+      const { folder, path } = files.find(optional(fields, "path"));
       const old = folder.read(path, MAX_EDITED_BYTES);
       if (versionOf(old) !== required(fields, "version"))
         throw new Failure(
           409,
           `${path} has changed since you opened it, so it was not saved. Copy your text, then discard it to see the file as it is now.`,
         );
-      if (secrets.areIn(old))
+      if (secrets.holdsSecret(old))
         throw new Failure(403, `${path} holds a key. Edit it on the machine.`);
       const text = inStyleOf(optional(fields, "text"), old.toString());
       folder.write(path, text);
@@ -117,7 +126,8 @@ export function fileRoutes(agent) {
     },
 
     "DELETE /api/files"(fields) {
-      folder.remove(optional(fields, "path"));
+      const { folder, path } = files.find(optional(fields, "path"));
+      folder.remove(path);
       agent.edited();
     },
 
@@ -129,11 +139,14 @@ export function fileRoutes(agent) {
         "GITAGENT_MAX_FILE_BYTES sets it.",
       );
       const ending = extname(name);
-      const stem = `${UPLOADS}/${name.slice(0, name.length - ending.length)}`;
+      const { folder, start } = files.uploads;
+      const stem = start + name.slice(0, name.length - ending.length);
       let path = stem + ending;
       for (let count = 2; folder.has(path); count++) path = `${stem}-${count}${ending}`;
       folder.create(path, bytes);
-      return { path };
+      // The state folder may have been made just now, and so not ignore itself yet.
+      if (folder !== files.workspace) folder.write(".gitignore", "*\n");
+      return { path: folder.link(path) };
     },
   };
 }

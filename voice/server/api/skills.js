@@ -1,4 +1,3 @@
-import { stringify } from "yaml";
 import { required, requiredName } from "../failure.js";
 
 /**
@@ -7,17 +6,17 @@ import { required, requiredName } from "../failure.js";
  */
 export function skillRoutes(agent) {
   return {
-    async "GET /api/skills"() {
-      /** @type {{ skills: import("../../protocol.js").Skill[] }} */
-      const { skills } = await agent.command(["info", ...agent.envFlags]);
-      return skills;
-    },
+    "GET /api/skills": async () => (await agent.service.info()).skills.map(agent.files.link),
 
     "POST /api/skills"(fields) {
       const name = requiredName(fields);
-      const head = stringify({ name, description: required(fields, "description") });
+      // A string of JSON is one of YAML too.
+      const [title, about] = [name, required(fields, "description")].map((it) =>
+        JSON.stringify(it),
+      );
+      const head = `name: ${title}\ndescription: ${about}\n`;
       const text = `---\n${head}---\n\n${required(fields, "instructions")}\n`;
-      agent.folder.create(`skills/${name}/SKILL.md`, text);
+      agent.files.agent.create(`skills/${name}/SKILL.md`, text);
       agent.edited();
     },
   };

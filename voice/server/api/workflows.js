@@ -1,38 +1,42 @@
-// Workflows, which the command runs while the page answers its questions.
+// Workflows, which the core runs while the page answers its questions.
 
-import { once } from "node:events";
-import { createInterface } from "node:readline";
-import { parse } from "yaml";
-import { all } from "../agent/agent.js";
 import { showChange } from "../chat/diff.js";
 import { sdk } from "../core.js";
 import { Failure, messageOf, optional, required, requiredName } from "../failure.js";
 
 /**
- * @import { Workflow, WorkflowRun } from "../../protocol.js"
+ * @import { GCMessage, WorkflowOptions, WorkflowResult } from "@open-gitagent/gitagent"
+ * @import { WorkflowRun } from "../../protocol.js"
  * @import { Agent } from "../agent/agent.js"
+ * @typedef {NonNullable<WorkflowRun["question"]>} Question
  */
 
-const MAX_FILE_BYTES = 1 << 20;
 const MAX_LOG_CHARS = 20_000;
-const GATE = "__approval_gate__";
+/** At a gate, silence for this long is a refusal. */
+const PATIENCE_MINUTES = 5;
 
 class Run {
-  /** @type {WorkflowRun} */
-  shown = { state: "running", log: "" };
-  #child;
-  #announce;
+  /** @type {Omit<WorkflowRun, "question">} */
+  #progress = { state: "running", log: "" };
+  /** @type {Map<Question, (isAllowed: boolean) => void>} The open ones. The oldest is shown. */
+  #questions = new Map();
+  #stopper = new AbortController();
+  #agent;
 
   /**
    * @param {Agent} agent
    * @param {string} name
-   * @param {string[]} flags
+   * @param {WorkflowOptions} options
    */
-  constructor(agent, name, flags) {
-    this.#announce = () => agent.announce({ type: "runs_changed" });
-    this.#child = agent.spawn(["workflow", "run", "--relay", ...flags], [name]);
-    createInterface({ input: this.#child.stderr }).on("line", (line) => this.#hear(line));
-    this.ended = this.#finish().then(() => agent.announce({ type: "files_changed" }));
+  constructor(agent, name, options) {
+    this.#agent = agent;
+    this.ended = this.#run(name, options);
+  }
+
+  /** @returns {WorkflowRun} */
+  get shown() {
+    const [question] = this.#questions.keys();
+    return { ...this.#progress, question };
   }
 
   /**
@@ -40,81 +44,103 @@ class Run {
    * @param {boolean} isAllowed
    */
   answer(id, isAllowed) {
-    if (!this.shown.question || this.shown.question.id !== id)
-      throw new Failure(409, "That question is no longer open.");
-    this.shown.question = undefined;
-    this.#child.stdin.write(isAllowed ? "yes\n" : "no\n");
-    this.#announce();
+    const { question } = this.shown;
+    if (!question || question.id !== id) throw new Failure(409, "That question is no longer open.");
+    this.#questions.get(question)?.(isAllowed);
   }
 
   stop() {
-    this.#child.kill();
+    this.#stopper.abort();
     return this.ended;
   }
 
-  /** @param {string} line */
-  #hear(line) {
-    const question = parseQuestion(line);
-    if (question) this.shown.question = { ...question, id: Math.random() };
-    else this.shown.log = `${this.shown.log}${line}\n`.slice(-MAX_LOG_CHARS);
-    this.#announce();
+  /**
+   * @param {string} name
+   * @param {WorkflowOptions} options
+   */
+  async #run(name, options) {
+    try {
+      const result = await this.#agent.service.runWorkflow(name, {
+        ...options,
+        signal: this.#stopper.signal,
+        onProgress: this.#log,
+        onWarning: this.#log,
+        onMessage: (message) => this.#log(lineOf(message)),
+        approve: options.permissionMode === "bypassPermissions" ? undefined : this.#approveGate,
+        askAbout: "required",
+        canUseTool: async (tool, args, { signal, change }) => {
+          const text = `${tool} needs your approval`;
+          return (await this.#ask({ text, tool, args, ...showChange(change, args) }, signal))
+            ? { behavior: "allow" }
+            : { behavior: "deny", message: "the user said no" };
+        },
+      });
+      Object.assign(this.#progress, { state: "done", answer: answerOf(result) });
+    } catch (error) {
+      this.#progress.state = "failed";
+      this.#log(this.#stopper.signal.aborted ? "Stopped." : messageOf(error));
+    }
+    this.#questions.clear();
+    this.#changed();
+    this.#agent.announce({ type: "files_changed" });
   }
 
-  async #finish() {
-    try {
-      const [output, [code]] = await Promise.all([
-        all(this.#child.stdout),
-        once(this.#child, "close"),
-      ]);
-      this.shown.state = code === 0 ? "done" : "failed";
-      if (code === 0) this.shown.answer = answerOf(JSON.parse(output));
-    } catch (error) {
-      this.shown.state = "failed";
-      this.shown.log += messageOf(error);
-    }
-    this.shown.question = undefined;
-    this.#announce();
+  /** @type {NonNullable<WorkflowOptions["approve"]>} */
+  #approveGate = async (text, { signal }) => {
+    const patience = AbortSignal.timeout(PATIENCE_MINUTES * 60_000);
+    const isAllowed = await this.#ask({ text }, signal, patience);
+    if (patience.aborted) throw new Error(`nobody approved it in ${PATIENCE_MINUTES} minutes.`);
+    return isAllowed;
+  };
+
+  /**
+   * @param {Omit<Question, "id">} details
+   * @param {AbortSignal[]} signals Each withdraws the question.
+   * @returns {Promise<boolean>}
+   */
+  #ask(details, ...signals) {
+    return new Promise((resolve) => {
+      const question = { ...details, id: Math.random() };
+      const settle = (/** @type {boolean} */ isAllowed) => {
+        if (this.#questions.delete(question)) this.#changed();
+        resolve(isAllowed);
+      };
+      for (const signal of signals) signal.addEventListener("abort", () => settle(false));
+      this.#questions.set(question, settle);
+      this.#changed();
+    });
+  }
+
+  /** @param {string | undefined} line */
+  #log = (line) => {
+    if (!line) return;
+    this.#progress.log = `${this.#progress.log}${line}\n`.slice(-MAX_LOG_CHARS);
+    this.#changed();
+  };
+
+  #changed() {
+    this.#agent.announce({ type: "runs_changed" });
   }
 }
 
 /**
- * @param {string} line
- * @returns {WorkflowRun["question"]}
+ * The run's answer and its failure are shown at its end.
+ * @param {GCMessage} message
  */
-function parseQuestion(line) {
-  try {
-    const message = JSON.parse(line);
-    if (message.type !== "question") return undefined;
-    const { change, ...question } = message;
-    return { ...question, ...showChange(change, question.args) };
-  } catch {
-    return undefined;
-  }
+function lineOf(message) {
+  const NOTICES = ["warning", "compliance_warning", "retry", "fallback"];
+  if (message.type === "tool_use") return `Calling ${message.toolName}`;
+  if (message.type === "tool_result" && message.isError) return message.content;
+  if (message.type === "system" && NOTICES.includes(message.subtype)) return message.content;
+  return undefined;
 }
 
-/** @param {{ steps: { output: string }[], outputs: object }} report */
+/** @param {WorkflowResult} result */
 function answerOf({ steps, outputs }) {
   if (Object.keys(outputs).length > 0)
     return `\`\`\`json\n${JSON.stringify(outputs, null, 2)}\n\`\`\``;
   return steps.filter((step) => step.output).at(-1)?.output;
 }
-
-/**
- * A list of names, a list of maps that have a name, or a map by name.
- * @param {unknown} value
- * @returns {Record<string, unknown>[]}
- */
-function named(value) {
-  if (Array.isArray(value))
-    return value.map((it) => (typeof it === "string" ? { name: it } : { ...it }));
-  return Object.entries(Object(value)).map(([name, it]) => ({
-    name,
-    ...(typeof it === "object" ? it : {}),
-  }));
-}
-
-/** @param {unknown} value */
-const inWords = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
 export class Workflows {
   /** @type {Map<string, Run>} The last run of each. */
@@ -128,7 +154,8 @@ export class Workflows {
 
   /** @type {import("../http/handler.js").Routes} */
   routes = {
-    "GET /api/workflows": () => this.#list(),
+    "GET /api/workflows": async () =>
+      (await this.#agent.service.workflows()).map(this.#agent.files.link),
     "POST /api/workflows": (fields) => this.#create(fields),
     "GET /api/workflows/runs": () =>
       Object.fromEntries([...this.#runs].map(([name, run]) => [name, run.shown])),
@@ -142,75 +169,36 @@ export class Workflows {
     return Promise.all([...this.#runs.values()].map((run) => run.stop()));
   }
 
-  /** @returns {Promise<Workflow[]>} */
-  async #list() {
-    /** @type {{ workflows: Omit<Workflow, "inputs" | "steps">[] }} */
-    const { workflows } = await this.#agent.command(["info", ...this.#agent.envFlags]);
-    return workflows.map((workflow) => ({ ...workflow, ...this.#outline(workflow.file) }));
-  }
-
-  /**
-   * @param {string} file
-   * @returns {Pick<Workflow, "inputs" | "steps">}
-   */
-  #outline(file) {
-    try {
-      const { inputs, steps } = parse(String(this.#agent.folder.read(file, MAX_FILE_BYTES)), {
-        logLevel: "error",
-      });
-      return {
-        inputs: named(inputs).map((input) => ({
-          name: inWords(input.name),
-          description: inWords(input.description),
-          default: inWords(input.default),
-          isRequired: input.default === undefined && input.required !== false,
-        })),
-        steps: named(steps).map(({ id, name, skill, tool, prompt, action }) =>
-          skill === GATE ? "approval" : inWords(id || name || skill || tool || prompt || action),
-        ),
-      };
-    } catch {
-      // It is Markdown, or inherited. It still runs, and the run says what it needs.
-      return { inputs: [], steps: [] };
-    }
-  }
-
   /** @param {Record<string, unknown>} fields */
   async #create(fields) {
-    const { dir, folder } = this.#agent;
+    const { folders, files } = this.#agent;
     const name = requiredName(fields);
-    if (["yaml", "yml"].some((ending) => folder.has(`workflows/${name}.${ending}`)))
+    files.agent.checkWritable();
+    if (["yaml", "yml"].some((ending) => files.agent.has(`workflows/${name}.${ending}`)))
       throw new Failure(409, `There is a workflow ${name} already. Choose another name.`);
-    const steps = named(fields.steps).map((step) => ({
-      skill: optional(step, "skill"),
-      prompt: required(step, "prompt"),
+    const steps = [fields.steps ?? []].flat().map((step) => ({
+      skill: optional(Object(step), "skill"),
+      prompt: required(Object(step), "prompt"),
     }));
-    await sdk.saveFlowDefinition(dir, {
-      name,
-      description: required(fields, "description"),
-      steps,
-    });
+    const description = required(fields, "description");
+    await sdk.saveFlowDefinition(folders.agent, { name, description, steps });
     this.#agent.edited();
   }
 
   /** @param {Record<string, unknown>} fields */
   #start(fields) {
-    const { config, model, envFlags } = this.#agent;
+    const {
+      model,
+      config: { permissionMode },
+    } = this.#agent;
     const name = required(fields, "name");
     if (this.#runs.get(name)?.shown.state === "running")
       throw new Failure(409, `${name} is running already.`);
-    if (config.permissionMode === "plan")
+    if (permissionMode === "plan")
       throw new Failure(403, "The server was started in plan mode, in which no workflow runs.");
-    const inputs = Object.entries(Object(fields.inputs)).filter(([, value]) => value !== "");
-    const flags = [
-      ...envFlags,
-      ...inputs.map(([input, value]) => `--input=${input}=${value}`),
-      ...(model ? [`--model=${model}`] : []),
-      ...(fields.restart ? ["--restart"] : []),
-      ...(config.isTrusted ? [] : ["--no-trust"]),
-      ...(config.permissionMode === "bypassPermissions" ? ["--yes"] : []),
-    ];
-    this.#runs.set(name, new Run(this.#agent, name, flags));
+    const filled = Object.entries(Object(fields.inputs)).filter(([, value]) => value !== "");
+    const [inputs, restart] = [Object.fromEntries(filled), Boolean(fields.restart)];
+    this.#runs.set(name, new Run(this.#agent, name, { inputs, restart, model, permissionMode }));
     this.#agent.announce({ type: "runs_changed" });
   }
 

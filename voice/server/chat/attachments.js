@@ -25,17 +25,18 @@ export function imageType(bytes) {
 
 /**
  * Names each file, and shows the model those that are images.
- * @param {import("../agent/folder.js").Folder} folder
+ * @param {import("../agent/files.js").Files} files
  * @param {string} text
  * @param {string[]} paths
  * @param {GCImage} [frame] What the camera or the shared screen shows now.
  * @returns {{ message: GCUserMessage, unseen: string[] }} `unseen`: the images that are too large.
  */
-export function compose(folder, text, paths, frame) {
+export function compose(files, text, paths, frame) {
   const images = frame ? [frame] : [];
   const unseen = [];
   let total = 0;
-  for (const path of paths) {
+  const places = paths.map((path) => files.find(path));
+  for (const { folder, path } of places) {
     if (folder.stat(path).size > MAX_IMAGE_BYTES) {
       if (/\.(png|jpe?g|gif|webp)$/i.test(path)) unseen.push(path);
       continue;
@@ -48,7 +49,11 @@ export function compose(folder, text, paths, frame) {
       throw new Failure(413, `The images of a message may have ${MAX_TOTAL_MB} MB in all.`);
     images.push({ mimeType, data: bytes.toString("base64") });
   }
-  const names = paths.map((path) => `[File saved to: ${path}]`).join("\n");
+  // Tools start from the workspace, so a file elsewhere needs its whole path.
+  const names = places
+    .map(({ folder, path }) => (folder === files.workspace ? path : folder.locate(path)))
+    .map((path) => `[File saved to: ${path}]`)
+    .join("\n");
   const content = [text.trim(), names].filter(Boolean).join("\n\n");
   return {
     message: { type: "user", content, images: images.length > 0 ? images : undefined },

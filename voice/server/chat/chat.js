@@ -53,7 +53,7 @@ export class Chat {
     this.transcript = new Transcript((message) => this.#tell(message));
     this.approvals = new Approvals(agent, this.transcript);
     this.#agent = agent;
-    this.#modes = new Modes(agent.config);
+    this.#modes = new Modes(agent);
     this.#mode = this.#modes.of(id);
   }
 
@@ -94,7 +94,7 @@ export class Chat {
    * @param {GCImage} [frame]
    */
   type(text, files, frame) {
-    const { message, unseen } = compose(this.#agent.folder, text, files, frame);
+    const { message, unseen } = compose(this.#agent.files, text, files, frame);
     if (!message.content) throw new Failure(400, "The message is empty.");
     this.#enqueue(message, false, () => {});
     for (const path of unseen)

@@ -44,9 +44,8 @@ export class Chats {
       if (known.updatedAt < updatedAt) known.updatedAt = updatedAt;
       found.set(id, { ...known, id, state });
     };
-    /** @type {ChatSummary[]} */
-    const stored = await this.#agent.command(["sessions"]);
-    stored.forEach(note);
+    for (const session of await this.#agent.service.sessions())
+      note({ id: session.id, title: session.title ?? "", updatedAt: session.updatedAt });
     for (const { role, text, spoken } of await this.#history.spokenLines()) {
       if (role === "user") note({ id: spoken.chat, title: text, updatedAt: spoken.at });
     }
@@ -65,6 +64,7 @@ export class Chats {
     const chats = [...this.#open.values()].sort((a, b) => a.workedAt - b.workedAt);
     for (const chat of chats) chat.stop();
     for (const chat of chats) await chat.close();
+    await this.#history.written;
   }
 
   /** @param {string} id */
@@ -75,15 +75,15 @@ export class Chats {
   /** @param {string} id */
   async #load(id) {
     const lines = (await this.#history.spokenLines()).filter((line) => line.spoken.chat === id);
-    /** @type {{ id: string, costUsd: number, entries: import("./replay.js").Entry[] } | undefined} */
-    const stored = await this.#agent.command(["sessions", "show"], [id]).catch((error) => {
+    const stored = await this.#agent.service.session(id).catch((error) => {
       // A call in which no work was handed over has no session.
       if (lines.length === 0) throw error;
     });
-    const chat = this.#blank(stored?.id ?? id);
+    const chat = this.#blank(id);
     chat.isStored = stored !== undefined;
     chat.costUsd = stored?.costUsd ?? 0;
-    replay(chat.transcript, stored?.entries ?? [], lines);
+    const entries = /** @type {import("./replay.js").Entry[]} */ (stored?.entries ?? []);
+    replay(chat.transcript, entries, lines);
     return chat;
   }
 

@@ -1,7 +1,5 @@
 // The branch's chat history, which is what the speech model is told of earlier talk.
 
-import { currentBranch } from "../agent/git.js";
-import { sdk } from "../core.js";
 import { messageOf } from "../failure.js";
 
 /**
@@ -12,8 +10,10 @@ import { messageOf } from "../failure.js";
 
 export class History {
   #branch = "main";
-  /** @type {SpokenLine[] | undefined} Read when they are first wanted. */
+  /** @type {Promise<SpokenLine[]> | undefined} Read when they are first wanted. */
   #spoken;
+  /** Writes are queued, which keeps them in order. */
+  written = Promise.resolve();
   #agent;
 
   /** @param {import("../agent/agent.js").Agent} agent */
@@ -22,37 +22,41 @@ export class History {
   }
 
   async followBranch() {
-    const branch = await currentBranch(this.#agent.dir);
+    const branch = (await this.#agent.service.branch().catch(() => {})) ?? "main";
     if (branch !== this.#branch) this.#spoken = undefined;
     this.#branch = branch;
   }
 
   async voiceContext() {
     await this.followBranch();
-    return sdk.getVoiceContext(this.#agent.dir, this.#branch);
+    await this.written;
+    return this.#agent.service.voiceContext(this.#branch);
   }
 
   /** @param {ServerMessage} message */
   append(message) {
-    try {
-      const masked = JSON.parse(this.#agent.secrets.stringify(message));
-      sdk.appendMessage(this.#agent.dir, this.#branch, masked);
-    } catch (error) {
-      console.warn(`The chat history was not written: ${messageOf(error)}`);
-    }
+    const [branch, masked] = [this.#branch, JSON.parse(this.#agent.stringify(message))];
+    this.written = this.written
+      .then(() => this.#agent.service.appendToChatHistory(branch, masked))
+      .catch((error) => console.warn(`The chat history was not written: ${messageOf(error)}`));
   }
 
   /** @param {SpokenLine} line */
   appendSpoken(line) {
-    this.#spoken?.push(line);
+    this.#spoken = undefined;
     this.append(line);
   }
 
   async spokenLines() {
     await this.followBranch();
-    this.#spoken ??= /** @type {SpokenLine[]} */ (
-      sdk.loadHistory(this.#agent.dir, this.#branch)
-    ).filter((line) => line.spoken?.version === 1);
-    return this.#spoken;
+    this.#spoken ??= this.written
+      .then(() => this.#agent.service.chatHistory(this.#branch))
+      .then((all) =>
+        /** @type {SpokenLine[]} */ (all).filter((line) => line.spoken?.version === 1),
+      );
+    return this.#spoken.catch((error) => {
+      this.#spoken = undefined;
+      throw error;
+    });
   }
 }

@@ -18,11 +18,11 @@ export const MODES = ["auto", "ask", "acceptEdits", "plan", "bypassPermissions"]
 
 export class Modes {
   #path = join(homedir(), ".gitagent", "web-modes.json");
-  #config;
+  #agent;
 
-  /** @param {import("../config.js").Config} config */
-  constructor(config) {
-    this.#config = config;
+  /** @param {import("../agent/agent.js").Agent} agent */
+  constructor(agent) {
+    this.#agent = agent;
   }
 
   /**
@@ -30,7 +30,7 @@ export class Modes {
    * @returns {Mode}
    */
   of(chat) {
-    const { dir, permissionMode } = this.#config;
+    const [dir, { permissionMode }] = [this.#agent.folders.agent, this.#agent.config];
     const given = permissionMode === "default" ? undefined : permissionMode;
     const stored = this.#read();
     if (!stored) return given ?? "ask";
@@ -47,7 +47,7 @@ export class Modes {
     const stored = this.#read();
     if (!stored || (stored.chats[chat] === mode && !isChosen)) return;
     stored.chats[chat] = mode;
-    if (isChosen && mode !== "bypassPermissions") stored.folders[this.#config.dir] = mode;
+    if (isChosen && mode !== "bypassPermissions") stored.folders[this.#agent.folders.agent] = mode;
     try {
       replaceFile(this.#path, JSON.stringify(stored), 0o600);
     } catch (error) {

@@ -1,7 +1,7 @@
 // Every HTTP request: first the gate, then an asset or a route.
 
 import { DOOR_HEADERS, doorPage } from "../access/door.js";
-import { Failure, messageOf } from "../failure.js";
+import { Failure, messageOf, statusOf } from "../failure.js";
 import { findAsset } from "./assets.js";
 import { parseObject, readBody } from "./body.js";
 
@@ -39,12 +39,12 @@ const BYTES = { "content-type": "application/octet-stream", "content-disposition
  * @param {(isEverywhere: boolean) => void} onSignOut
  * @returns {RequestListener}
  */
-export function createHandler(gate, { secrets }, routes, onSignOut) {
+export function createHandler(gate, { secrets, stringify }, routes, onSignOut) {
   /** @type {(status: number, value: unknown) => Reply} */
   const json = (status, value) => ({
     status,
     headers: { "content-type": "application/json" },
-    body: secrets.stringify(value ?? {}),
+    body: stringify(value ?? {}),
   });
   /** @type {(status: number, problem?: string) => Reply} */
   const door = (status, problem) => ({
@@ -111,7 +111,7 @@ export function createHandler(gate, { secrets }, routes, onSignOut) {
 
   return async (request, response) => {
     const { status, headers, body } = await answer(request).catch((error) =>
-      json(error instanceof Failure ? error.status : 500, { error: messageOf(error) }),
+      json(statusOf(error), { error: messageOf(error) }),
     );
     response.writeHead(status, { ...ALWAYS, ...headers }).end(body);
   };

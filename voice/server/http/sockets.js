@@ -27,17 +27,17 @@ export class Sockets {
   #open = new Map();
   #checks = setInterval(() => this.dropSignedOut(), SIGN_IN_CHECK_MS).unref();
   #gate;
-  #secrets;
+  #stringify;
   #greet;
 
   /**
    * @param {import("../access/gate.js").Gate} gate
-   * @param {import("../agent/secrets.js").Secrets} secrets
+   * @param {(message: unknown) => string} stringify Masks secrets.
    * @param {(send: (message: ToPage) => void) => import("../visitor.js").Visitor} greet
    */
-  constructor(gate, secrets, greet) {
+  constructor(gate, stringify, greet) {
     this.#gate = gate;
-    this.#secrets = secrets;
+    this.#stringify = stringify;
     this.#greet = greet;
   }
 
@@ -108,6 +108,6 @@ export class Sockets {
    */
   #send(socket, message) {
     if (socket.bufferedAmount > MAX_UNSENT_BYTES) socket.terminate();
-    else if (socket.readyState === socket.OPEN) socket.send(this.#secrets.stringify(message));
+    else if (socket.readyState === socket.OPEN) socket.send(this.#stringify(message));
   }
 }

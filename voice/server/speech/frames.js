@@ -1,7 +1,5 @@
 // The newest still of the camera or the screen, kept where `capture_photo` looks for it.
 
-import { keepOutOfGit } from "../agent/git.js";
-
 const PATHS = { camera: "memory/.latest-frame.jpg", screen: "memory/.latest-screen.jpg" };
 const FRESH_MS = 5000;
 
@@ -20,9 +18,9 @@ export class Frames {
   /** @param {import("@open-gitagent/gitagent").ClientVideoFrameMessage} message */
   async keep({ frame, source = "camera" }) {
     const path = PATHS[source];
-    if (!this.#written.has(path)) await keepOutOfGit(this.#agent.dir, path);
+    if (!this.#written.has(path)) await this.#agent.service.keepOutOfGit(path);
     this.#written.add(path);
-    this.#agent.folder.write(path, Buffer.from(frame, "base64"));
+    this.#agent.files.learning.write(path, Buffer.from(frame, "base64"));
     this.#latest = { data: frame, at: Date.now() };
   }
 
@@ -33,7 +31,7 @@ export class Frames {
   }
 
   async clear() {
-    const { folder } = this.#agent;
+    const folder = this.#agent.files.learning;
     this.#latest = undefined;
     for (const path of this.#written) if (folder.has(path)) folder.remove(path);
     this.#written.clear();

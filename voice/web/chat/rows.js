@@ -16,6 +16,12 @@ import { Question, ToolRow } from "./tools.js";
 const ATTACHED = /^\[File saved to: (.+)\]$/gm;
 const STATES = { queued: "Waiting for its turn", unsent: "Not sent" };
 
+/**
+ * With a separate workspace, the model is told the whole path of an upload in the state folder.
+ * @param {string} path
+ */
+const pagePath = (path) => path.replace(/^(\/|[a-z]:\\).*[/\\]uploads[/\\]/i, "uploads:/");
+
 /** @param {Prompt} prompt */
 function PromptRow({ text, isSpoken, state }) {
   const note = state && html`<span class="hint">${STATES[state]}</span>`;
@@ -28,7 +34,7 @@ function PromptRow({ text, isSpoken, state }) {
         </span>
       </p>
     `;
-  const paths = [...text.matchAll(ATTACHED)].map(([, path = ""]) => path);
+  const paths = [...text.matchAll(ATTACHED)].map(([, path = ""]) => pagePath(path));
   const words = text.replace(ATTACHED, "").trim();
   return html`
     <div class="from-user ${state ? "is-held" : ""}">

@@ -25,18 +25,30 @@ async function download(path) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** @type {Record<string, string>} The first parts of paths outside a separate workspace. */
+const ROOTS = { "agent:": "Agent", "learned:": "Learned", "uploads:": "Uploads" };
+
 /** @param {{ agent?: Overview, rest: string }} props */
 export const FilesPage = ({ agent, rest }) => html`
-  <${Place} key=${rest} root=${agent?.name ?? "Agent"} path=${rest} />
+  <${Place} key=${rest} agent=${agent} path=${rest} />
 `;
 
-/** @param {{ root: string, path: string }} props */
-function Place({ root, path }) {
+/** @param {{ agent?: Overview, path: string }} props */
+function Place({ agent, path }) {
   /** @type {import("../core/hooks.js").Loaded<Opened>} */
   const loaded = useLoaded(withQuery("files", { path }));
   const [dialog, setDialog] = useState("");
   const kind = loaded.data?.kind;
   const names = path ? path.split("/") : [];
+  const otherRoot = Object.entries(ROOTS).find(([prefix]) => prefix === names[0])?.[1];
+  const trail = names.map((name, at) => ({ name, path: names.slice(0, at + 1).join("/") }));
+  const root = otherRoot
+    ? { name: otherRoot, path: trail.shift()?.path }
+    : { name: agent?.workspace ?? agent?.name ?? "Agent", path: "" };
+  const ofWorkspace = agent?.workspace
+    ? "The agent works in this folder."
+    : "The agent is this folder.";
+  const lead = otherRoot ? "These files belong to the agent." : ofWorkspace;
 
   /** @type {import("../ui/form.js").Submit} */
   const create = async ({ name = "" }) => {
@@ -52,7 +64,7 @@ function Place({ root, path }) {
   return html`
     <${Page}
       title="Files"
-      lead="The agent is this folder. Keys and Gitagent's own records are not shown."
+      lead="${lead} Keys and Gitagent's own records are not shown."
       action=${
         kind === "folder" &&
         html`<${AddButton} label="New file" onClick=${() => setDialog("new")} />`
@@ -60,14 +72,23 @@ function Place({ root, path }) {
     >
       <div class="path-bar">
         <nav aria-label="Path">
-          <a href=${linkTo("files")}>${root}</a>
-          ${names.map(
-            (name, at) => html`
+          <a href=${linkTo("files", root.path)}>${root.name}</a>
+          ${trail.map(
+            (part) => html`
               <${Icon} name="chevron" />
-              <a href=${linkTo("files", names.slice(0, at + 1).join("/"))}>${name}</a>
+              <a href=${linkTo("files", part.path)}>${part.name}</a>
             `,
           )}
         </nav>
+        ${
+          agent?.workspace &&
+          kind === "folder" &&
+          html`
+            <a class="button quiet" href=${linkTo("files", otherRoot ? "" : "agent:")}>
+              ${otherRoot ? "Workspace's files" : "Agent's files"}
+            </a>
+          `
+        }
         ${
           kind &&
           kind !== "folder" &&

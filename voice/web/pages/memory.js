@@ -178,7 +178,7 @@ function Origins({ text, onForget }) {
                     : html`<p class="facts">Not committed yet</p>`
                 }
                 <p class="facts">
-                  <a href=${linkTo("files", entry.path)}>${entry.path}, line ${entry.line}</a>
+                  <a href=${entry.file && linkTo("files", entry.file)}>${entry.path}, line ${entry.line}</a>
                 </p>
               </article>
             `,
