@@ -787,10 +787,10 @@ export interface VoiceServerOptions {
   adapter: AdapterBackend;
   adapterConfig: MultimodalAdapterConfig;
   /** Both the agent and the workspace. `agent` and `cwd` win over it. */
-  agentDir?: string;
+  agentDir: string;
   /** The agent: a folder, or a git URL with an optional `#ref`. */
   agent?: string;
-  /** The workspace, where tools act. Default: `agentDir`, else the current folder. */
+  /** The workspace, where tools act. Default: `agentDir`. */
   cwd?: string;
   /** The folder for chats, uploads and logs. Default: the agent's `.gitagent/`. */
   stateDir?: string;

@@ -128,6 +128,7 @@ export async function loading(dir: string) {
   is<string>(is<PluginManifest>(is<LoadedPlugin[]>(agent.plugins)[0].manifest).id);
   is<string>(is<SkillMetadata[]>(await sdk.discoverSkills(dir))[0].filePath);
   is<string>(sdk.createSecretMasker({ dir }).mask("text"));
+  is<string>((await sdk.openAgent({ agent: dir, cwd: dir }).sessions())[0].id);
   is<"yaml" | "markdown">(is<WorkflowMetadata[]>(await sdk.discoverWorkflows(dir))[0].format);
 
   const api: GitagentPluginApi = sdk.createPluginApi("mine", dir, {});
