@@ -10,6 +10,7 @@ import type {
   RewindTarget,
   Rewound,
   SandboxOptions,
+  Schedule,
   SessionCosts,
 } from "./types/generated.js";
 
@@ -25,6 +26,7 @@ export type {
   RewindTarget,
   Rewound,
   SandboxOptions,
+  Schedule,
   SessionCosts,
 } from "./types/generated.js";
 
@@ -384,24 +386,6 @@ export function saveFlowDefinition(agentDir: string, flow: Flow): Promise<string
 /** Removes `workflows/<name>.yaml`. Rejects if there is none. */
 export function deleteFlowDefinition(agentDir: string, name: string): Promise<void>;
 
-/** A file under `schedules/`. Times are ISO 8601. */
-export interface Schedule {
-  id: string;
-  prompt: string;
-  /** 5 fields, or 6 with seconds first, in local time. `""` if unused. */
-  cron: string;
-  /** A `once` job is disabled after its run. */
-  mode: "repeat" | "once";
-  /** For `once`, where it wins over `cron`. Local time if it has no offset. */
-  runAt?: string;
-  enabled: boolean;
-  createdAt: string;
-  /** When the last run started. */
-  lastRunAt?: string;
-  /** `success` or `error`. */
-  lastResult?: string;
-}
-
 /** `ts` is when the run started, in both. `result` has 2,000 characters at most. */
 export type ScheduleMessage =
   | { type: "schedule_start"; id: string; prompt: string; ts: string }
@@ -660,7 +644,14 @@ export interface VoiceServerOptions {
   port?: number;
   adapter: AdapterBackend;
   adapterConfig: MultimodalAdapterConfig;
+  /** Both the agent and the workspace. `agent` and `cwd` win over it. */
   agentDir: string;
+  /** The agent: a folder, or a git URL with an optional `#ref`. */
+  agent?: string;
+  /** The workspace, where tools act. Default: `agentDir`. */
+  cwd?: string;
+  /** The folder for chats, uploads and logs. Default: the agent's `.gitagent/`. */
+  stateDir?: string;
   /** The agent's model, as in {@link QueryOptions}. */
   model?: string;
   /** The name of a file `config/<env>.yaml`. */
@@ -932,7 +923,12 @@ export interface SecretMasker {
 
 /** Knows the secrets in `process.env`, in `.env*` files and in git's settings. */
 export function createSecretMasker(options?: {
-  /** The agent's folder. Default: the current one. */
+  /** The agent, as in {@link AgentOptions}. One that is given by URL is not fetched. */
+  agent?: string;
+  /** The workspace, whose secrets are masked too. */
+  cwd?: string;
+  stateDir?: string;
+  /** Both the agent and the workspace. Default: the current folder. */
   dir?: string;
   /** More variables. Their names and values are judged as all others are. */
   variables?: Record<string, string>;
@@ -959,3 +955,5 @@ export function initTelemetry(options?: TelemetryOptions): Promise<void>;
 /** Flushes, within two seconds, and turns telemetry off. Never rejects. */
 export function shutdownTelemetry(): Promise<void>;
 export function isTelemetryEnabled(): boolean;
+
+export * from "./types/agent.js";

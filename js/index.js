@@ -26,6 +26,7 @@ module.exports = {
   getToolMetadata,
   ...require("./sdk/costs.js"),
   ...require("./sdk/voice-instructions.js"),
+  ...deferred(() => require("./sdk/agent.js"), ["openAgent"]),
   ...deferred(
     () => require("./sdk/chat.js"),
     [

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 export const {
   query,
   openSession,
+  openAgent,
   tool,
   buildTool,
   getToolMetadata,

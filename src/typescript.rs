@@ -8,7 +8,7 @@ use std::path::Path;
 use regex::Regex;
 use ts_rs::{Config, TS, TypeVisitor};
 
-use crate::{folders, protocol, remote, sandbox, service, session};
+use crate::{folders, protocol, remote, sandbox, schedule, service, session};
 
 const NOTE: &str = "// Written by `npm run types` from the Rust types. Change those instead.\n";
 
@@ -39,6 +39,12 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<protocol::Message>();
     all.visit::<remote::Options>();
     all.visit::<sandbox::Options>();
+    all.visit::<schedule::Schedule>();
+    all.visit::<service::AgentFolders>();
+    all.visit::<service::CatalogModel>();
+    all.visit::<service::ScheduleStatus>();
+    all.visit::<service::WorkflowInfo>();
+    all.visit::<service::WorkflowResult>();
     all.visit::<service::AgentInfo>();
     all.visit::<service::MemoryChange>();
     all.visit::<service::MemoryEntry>();

@@ -1,5 +1,18 @@
 // Written by `npm run types` from the Rust types. Change those instead.
 
+/**
+ * Absolute paths.
+ */
+export type AgentFolders = { agent: string, workspace: string, state: string,
+/**
+ * Where memory and learned skills are saved: `agent`, unless that is read-only or fetched.
+ */
+learning: string,
+/**
+ * The agent was given by URL, so `agent` is a copy that an update replaces.
+ */
+isFetched: boolean, };
+
 export type AgentInfo = { name: string, version: string, description: string,
 /**
  * The agent's folder.
@@ -27,6 +40,16 @@ usage?: Usage,
  * With `outputFormat`: the final answer, parsed and checked.
  */
 structuredOutput?: unknown, };
+
+export type CatalogModel = {
+/**
+ * `provider:id`.
+ */
+name: string, keyVariable: string, hasKey: boolean,
+/**
+ * The provider may have retired it.
+ */
+isLegacy: boolean, };
 
 /**
  * The options of a session that are plain data.
@@ -404,6 +427,71 @@ autoCommit?: boolean, };
 export type SandboxProvider = "e2b" | "local";
 
 /**
+ * A file under `schedules/`. Times are ISO 8601.
+ */
+export type Schedule = { id: string, prompt: string,
+/**
+ * 5 fields, or 6 with seconds first. Empty when unused.
+ */
+cron: string,
+/**
+ * A `once` job is disabled after its run.
+ */
+mode: ScheduleMode,
+/**
+ * For `once`, where it wins over `cron`.
+ */
+runAt?: string,
+/**
+ * An IANA name. Without it, times are the machine's.
+ */
+timezone?: string, enabled: boolean, createdAt: string,
+/**
+ * When the last run started.
+ */
+lastRunAt?: string,
+/**
+ * `success` or `error`.
+ */
+lastResult?: string, };
+
+export type ScheduleMode = "repeat" | "once";
+
+export type ScheduleStatus = {
+/**
+ * The start of the last run's answer, or the cause of its failure.
+ */
+lastAnswer: string | null, file: string,
+/**
+ * Why its time cannot be used.
+ */
+problem: string | null, nextRunAt: string | null, id: string, prompt: string,
+/**
+ * 5 fields, or 6 with seconds first. Empty when unused.
+ */
+cron: string,
+/**
+ * A `once` job is disabled after its run.
+ */
+mode: ScheduleMode,
+/**
+ * For `once`, where it wins over `cron`.
+ */
+runAt?: string,
+/**
+ * An IANA name. Without it, times are the machine's.
+ */
+timezone?: string, enabled: boolean, createdAt: string,
+/**
+ * When the last run started.
+ */
+lastRunAt?: string,
+/**
+ * `success` or `error`.
+ */
+lastResult?: string, };
+
+/**
  * What a command that is not a prompt came to.
  */
 export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
@@ -478,6 +566,8 @@ commit: string | null, fetchedAt: string | null,
  */
 state: string, };
 
+export type StepResult = { id: string, status: "done" | "skipped" | "failed", output: string, outputs: Record<string, unknown>, };
+
 export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted";
 
 export type SystemSubtype = "session_start" | "session_end" | "hook_blocked" | "compliance_warning" | "error" | "warning" | "retry" | "fallback" | "compacted";
@@ -517,3 +607,29 @@ export type Validation = {
 valid: boolean, problems: Array<ValidationProblem>, };
 
 export type ValidationProblem = { file: string, line: number, severity: "error" | "warning", message: string, fix: string, };
+
+export type WorkflowInfo = { inputs: Array<WorkflowInput>,
+/**
+ * A label for each step. A Markdown workflow has none.
+ */
+steps: Array<string>, name: string, description: string,
+/**
+ * From the agent's folder.
+ */
+file: string,
+/**
+ * `agent` for the agent's own.
+ */
+origin: string, };
+
+export type WorkflowInput = { name: string, description: string,
+/**
+ * As text, and empty if there is none.
+ */
+default: string, isRequired: boolean, };
+
+export type WorkflowResult = { steps: Array<StepResult>,
+/**
+ * The outputs that the workflow declares.
+ */
+outputs: Record<string, unknown>, };

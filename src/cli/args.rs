@@ -14,7 +14,7 @@ use crate::session::Options;
 
 pub(super) enum Parsed {
     Run(Box<Args>),
-    Command(Command),
+    Command(Box<Command>),
     /// Help, or the version.
     Print(String),
 }
@@ -130,7 +130,9 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
     }
     let line = std::iter::once("gitagent".to_owned()).chain(args);
     let parsed = match command_at {
-        Some(_) => Commands::try_parse_from(line).map(|parsed| Parsed::Command(parsed.command)),
+        Some(_) => {
+            Commands::try_parse_from(line).map(|parsed| Parsed::Command(parsed.command.into()))
+        }
         None => parse_run(line).map(|args| Parsed::Run(Box::new(args))),
     };
     parsed.or_else(|error| {

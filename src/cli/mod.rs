@@ -123,7 +123,7 @@ pub async fn run(invocation: Invocation) -> u8 {
             screen.out(&text);
             Ok(())
         }
-        Ok(Parsed::Command(command)) => commands::run(command, &screen, services, signals).await,
+        Ok(Parsed::Command(command)) => commands::run(*command, &screen, services, signals).await,
         Ok(Parsed::Run(args)) => match args.voice {
             Some(backend) => web::run(&args, backend, &screen, services, signals).await,
             None => converse(&args, &screen, services, signals).await,

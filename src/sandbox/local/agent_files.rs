@@ -42,12 +42,14 @@ impl AgentFiles {
 
         // Its keys, its history and its state, which holds other projects' sessions, stay hidden.
         let top = home.files_dir();
+        let is_private = |path: &Path| {
+            path.ends_with(".git")
+                || path.ends_with(StateDir::NAME)
+                || may_hold_secrets(path)
+                || files::is_within(home.state.path(), path)
+        };
         let is_public = |path: &PathBuf| {
-            path.parent() == Some(top)
-                && !(path.ends_with(".git") || path.ends_with(StateDir::NAME))
-                && !may_hold_secrets(path)
-                && !files::is_within(home.state.path(), path)
-                && files::is_within(path, top)
+            path.parent() == Some(top) && files::is_within(path, top) && !is_private(path)
         };
         let readable = entries(top).filter(is_public).chain(learned).collect();
         Ok(Self { guarded, readable })

@@ -91,7 +91,7 @@ impl ModelClient for Client {
     }
 
     fn raised_limit(&self) -> Option<u64> {
-        self.raised_limit().map(Into::into)
+        self.raised_limit()
     }
 
     fn release(&mut self) {
