@@ -39,7 +39,8 @@ test("a version of it runs on this project, and its paths resolve", async (t) =>
   );
   assert.match(prompt, /Version two/);
   assert.ok(existsSync(prompt.match(/\/\S+\/skills\/review\/SKILL\.md/)[0]));
-  assert.deepEqual(results.slice(0, 2), ["Short lines.", `${cwd}\nShort lines.`]);
+  assert.match(results[0], /^Short lines\.\n\n\[The workspace has no knowledge/);
+  assert.equal(results[1], `${cwd}\nShort lines.`);
   assert.match(results[2], /blocked by hook: No/);
   assert.equal(results[3], "one\n");
   assertOnly(cwd);

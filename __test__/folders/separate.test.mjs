@@ -82,7 +82,7 @@ test("a sub-agent works in the workspace", async (t) => {
   ];
   await run(t, script, { agent: home, cwd });
   assertOnly(cwd, "?? new.txt");
-  assertOnly(home);
+  assertOnly(home, "!! .gitagent/");
 });
 
 test("a workflow and a schedule work in the workspace", async (t) => {
@@ -102,7 +102,8 @@ test("a workflow and a schedule work in the workspace", async (t) => {
     assert.equal(code, 0, stderr);
   }
   assertOnly(cwd, "?? flow", "?? new.txt");
-  assert.match(read(home, "schedules/job.yaml"), /lastResult: "?success/);
+  const listed = await gitagent(["schedule", "list", "--json", "-a", home], { cwd });
+  assert.equal(JSON.parse(listed.stdout)[0].lastResult, "success");
 });
 
 test("--ref names a commit of the agent, not of the project", async (t) => {
@@ -120,7 +121,7 @@ test("--ref names a commit of the agent, not of the project", async (t) => {
 
 test("in repo mode only the work is pushed, and the memory stays with the agent", async (t) => {
   const [remote, home] = [await serveRemote(t, { "app.txt": "one\n" }), agent()];
-  const options = { agent: home, repo: { url: remote.url, token: TOKEN } };
+  const options = { agent: home, dir: undefined, repo: { url: remote.url, token: TOKEN } };
   const script = [
     calls(WRITE, remember("Likes tea"), remember("Uses make", "project")),
     say("Done"),

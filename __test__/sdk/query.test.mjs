@@ -480,7 +480,7 @@ test("the journal records the session, under any id and more than once", async (
   );
   assert.deepEqual(
     entries.map(({ parent }) => parent),
-    [null, 0, 1, 2, 3, 4, 5],
+    [null, 0, 1, 2, 3, 4, 5, 6, 7],
   );
   assert.deepEqual([entries[0].version, entries[0].session], [3, "../a b"]);
   assert.equal(entries[1].commit, git(dir, "rev-parse", "HEAD"));
