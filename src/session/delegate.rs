@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::changes::ChangeRecorder;
@@ -302,9 +302,11 @@ pub(super) struct Delegate {
     sub_agents: Arc<SubAgentContext>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// The sub-agent's name
     agent: Option<String>,
+    /// All that it needs to know
     task: String,
 }
 
@@ -316,13 +318,8 @@ impl Delegate {
         } else {
             &["agent", "task"]
         };
-        let schema = json!({
-            "properties": {
-                "agent": { "type": "string", "description": "The sub-agent's name" },
-                "task": { "type": "string", "description": "All that it needs to know" },
-            },
-            "required": required,
-        });
+        let mut schema = tools::parameters::<Args>();
+        schema["required"] = required.into();
         let spec = tools::spec(
             "delegate",
             "Hand a task to a sub-agent and get its answer. Calls in one reply run side by side.",

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
@@ -21,18 +21,16 @@ const MAX_BYTES: u64 = 64 << 20;
 
 pub struct CapturePhoto;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     reason: String,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema =
-        json!({ "properties": { "reason": { "type": "string" } }, "required": ["reason"] });
     super::spec(
         "capture_photo",
         "Keep a photo from the user's camera, for a memorable moment.",
-        schema,
+        super::parameters::<Args>(),
     )
 });
 

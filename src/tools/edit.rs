@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use memchr::memmem;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
@@ -19,15 +19,17 @@ use crate::workspace::{MAX_FILE_BYTES, Parents};
 
 pub struct Edit;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 struct Args {
     path: String,
     old_string: String,
     new_string: String,
     #[serde(default)]
     replace_all: bool,
+    /// old_string is a JavaScript pattern, and new_string may use $1
     #[serde(default)]
     regex: bool,
+    /// Regex flags, such as im
     #[serde(default)]
     flags: String,
 }
@@ -39,23 +41,9 @@ struct Replaced {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "path": { "type": "string" },
-            "old_string": { "type": "string" },
-            "new_string": { "type": "string" },
-            "replace_all": { "type": "boolean" },
-            "regex": {
-                "type": "boolean",
-                "description": "old_string is a JavaScript pattern, and new_string may use $1",
-            },
-            "flags": { "type": "string", "description": "Regex flags, such as im" },
-        },
-        "required": ["path", "old_string", "new_string"],
-    });
     let description =
         "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
-    super::spec("edit", description, schema)
+    super::spec("edit", description, super::parameters::<Args>())
 });
 
 #[async_trait]

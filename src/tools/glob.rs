@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
@@ -12,23 +12,18 @@ use crate::protocol::{Object, ToolSpec};
 
 pub struct Glob;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// Such as *.ts or src/**/*.{c,h}
     pattern: String,
+    /// The folder to look in
     path: Option<String>,
+    /// Most results
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "pattern": { "type": "string", "description": "Such as *.ts or src/**/*.{c,h}" },
-            "path": { "type": "string", "description": "The folder to look in" },
-            "limit": { "type": "number", "description": "Most results" },
-        },
-        "required": ["pattern"],
-    });
-    super::spec("glob", "Find files by name. Skips what git ignores.", schema)
+    super::spec("glob", "Find files by name. Skips what git ignores.", super::parameters::<Args>())
 });
 
 #[async_trait]

@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
@@ -30,34 +30,27 @@ const PIECE_BYTES: u64 = 64 << 10;
 
 pub struct Grep;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// A regular expression, as in ripgrep
     pattern: String,
+    /// The folder or file to search
     path: Option<String>,
+    /// Only such files, as *.ts
     glob: Option<String>,
     ignore_case: Option<bool>,
+    /// The pattern is plain text
     literal: Option<bool>,
     files_only: Option<bool>,
+    /// Lines around each match, up to 20
     context: Option<f64>,
+    /// Most results
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "pattern": { "type": "string", "description": "A regular expression, as in ripgrep" },
-            "path": { "type": "string", "description": "The folder or file to search" },
-            "glob": { "type": "string", "description": "Only such files, as *.ts" },
-            "ignore_case": { "type": "boolean" },
-            "literal": { "type": "boolean", "description": "The pattern is plain text" },
-            "files_only": { "type": "boolean" },
-            "context": { "type": "number", "description": "Lines around each match, up to 20" },
-            "limit": { "type": "number", "description": "Most results" },
-        },
-        "required": ["pattern"],
-    });
     let description = "Search the contents of files. Skips what git ignores.";
-    super::spec("grep", description, schema)
+    super::spec("grep", description, super::parameters::<Args>())
 });
 
 #[async_trait]

@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::{os, text};
@@ -24,16 +24,20 @@ pub struct MemoryTool {
     of_plugins: Vec<Layer>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
+    /// save: the whole new text. append: lines to add
     content: Option<String>,
+    /// Commit subject
     message: Option<String>,
+    /// Default: the working layer. `project` holds only for this project
     layer: Option<String>,
+    /// search: words to find in all layers and the archive
     query: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Load,
@@ -67,17 +71,11 @@ impl Views {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "action": { "type": "string", "enum": ["load", "save", "append", "search"] },
-            "content": { "type": "string", "description": "save: the whole new text. append: lines to add" },
-            "message": { "type": "string", "description": "Commit subject" },
-            "layer": { "type": "string", "description": "Default: the working layer. `project` holds only for this project" },
-            "query": { "type": "string", "description": "search: words to find in all layers and the archive" },
-        },
-        "required": ["action"],
-    });
-    super::spec("memory", "Read, search or change your lasting memory.", schema)
+    super::spec(
+        "memory",
+        "Read, search or change your lasting memory.",
+        super::parameters::<Args>(),
+    )
 });
 
 impl MemoryTool {

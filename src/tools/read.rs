@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, Read as _};
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::encoding::{Decoded, utf16_of};
 use super::{Access, Context, Output, Tool, hash};
@@ -20,24 +20,19 @@ const NOT_UTF8: &str = "[This file is not UTF-8, and its encoding is not known. 
 
 pub struct Read;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// The file's path
     path: String,
+    /// First line, from 1
     offset: Option<f64>,
+    /// Most lines to read
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "path": { "type": "string", "description": "The file's path" },
-            "offset": { "type": "number", "description": "First line, from 1" },
-            "limit": { "type": "number", "description": "Most lines to read" },
-        },
-        "required": ["path"],
-    });
     let description = "Read a file. Long files come in pages: pass offset to go on.";
-    super::spec("read", description, schema)
+    super::spec("read", description, super::parameters::<Args>())
 });
 
 #[async_trait]

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
@@ -16,24 +16,17 @@ use crate::workspace::Parents;
 
 pub struct Write;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Args {
     path: String,
     content: String,
+    /// Make missing folders; default true
     create_dirs: Option<bool>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "path": { "type": "string" },
-            "content": { "type": "string" },
-            "createDirs": { "type": "boolean", "description": "Make missing folders; default true" },
-        },
-        "required": ["path", "content"],
-    });
-    super::spec("write", "Create a file, or replace the whole of one.", schema)
+    super::spec("write", "Create a file, or replace the whole of one.", super::parameters::<Args>())
 });
 
 #[async_trait]

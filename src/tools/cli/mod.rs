@@ -6,8 +6,8 @@ mod terminal;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 pub(super) use output::{Written, shown};
 
@@ -24,7 +24,7 @@ pub struct Cli {
     default_timeout: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     command: String,
     timeout: Option<f64>,
@@ -33,13 +33,8 @@ struct Args {
 impl Cli {
     pub fn new(default_timeout: Duration, shell: &str) -> Self {
         let timeout = format!("Seconds; default {}", default_timeout.as_secs_f64());
-        let schema = json!({
-            "properties": {
-                "command": { "type": "string" },
-                "timeout": { "type": "number", "description": timeout },
-            },
-            "required": ["command"],
-        });
+        let mut schema = super::parameters::<Args>();
+        schema["properties"]["timeout"]["description"] = timeout.into();
         let description = format!(
             "Run a shell command ({shell} -c) in the working folder, with no input. Git opens no \
              editor. A process left in the background lives until the session ends."

@@ -5,6 +5,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -26,18 +27,20 @@ pub struct SkillLearner {
     library: Library,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
     task_id: Option<String>,
+    /// kebab-case
     skill_name: Option<String>,
     skill_description: Option<String>,
+    /// For update: the new body
     instructions: Option<String>,
     #[serde(default)]
     override_heuristic: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Evaluate,
@@ -49,21 +52,10 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "action": { "type": "string", "enum": ["evaluate", "crystallize", "status", "review", "update", "delete"] },
-            "task_id": { "type": "string" },
-            "skill_name": { "type": "string", "description": "kebab-case" },
-            "skill_description": { "type": "string" },
-            "instructions": { "type": "string", "description": "For update: the new body" },
-            "override_heuristic": { "type": "boolean" },
-        },
-        "required": ["action"],
-    });
     tools::spec(
         "skill_learner",
         "Turn a successful task into a skill, and look after your skills.",
-        schema,
+        tools::parameters::<Args>(),
     )
 });
 

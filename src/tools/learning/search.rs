@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::agent::{Library, Skill};
 use crate::protocol::{Object, ToolSpec};
@@ -16,14 +16,18 @@ pub struct SkillSearch {
     library: Library,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// A few keywords
     query: String,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({ "properties": { "query": { "type": "string", "description": "A few keywords" } }, "required": ["query"] });
-    tools::spec("skill_search", "Find your skills by name and description.", schema)
+    tools::spec(
+        "skill_search",
+        "Find your skills by name and description.",
+        tools::parameters::<Args>(),
+    )
 });
 
 impl SkillSearch {

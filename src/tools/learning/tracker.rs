@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::skill_file::OwnSkill;
 use super::tasks::{Step, Task, Tasks};
@@ -26,18 +27,21 @@ pub struct TaskTracker {
     http: Http,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
+    /// For begin
     objective: Option<String>,
     task_id: Option<String>,
+    /// For update
     step: Option<String>,
+    #[schemars(extend("enum" = ["success", "failure", "partial"]))]
     outcome: Option<String>,
     failure_reason: Option<String>,
     skill_used: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Begin,
@@ -47,19 +51,11 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "action": { "type": "string", "enum": ["begin", "update", "end", "list"] },
-            "objective": { "type": "string", "description": "For begin" },
-            "task_id": { "type": "string" },
-            "step": { "type": "string", "description": "For update" },
-            "outcome": { "type": "string", "enum": ["success", "failure", "partial"] },
-            "failure_reason": { "type": "string" },
-            "skill_used": { "type": "string" },
-        },
-        "required": ["action"],
-    });
-    tools::spec("task_tracker", "Track a task of several steps, and find skills for it.", schema)
+    tools::spec(
+        "task_tracker",
+        "Track a task of several steps, and find skills for it.",
+        tools::parameters::<Args>(),
+    )
 });
 
 impl TaskTracker {

@@ -1,0 +1,71 @@
+//! What the session gives a tool for one call.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::folders::AgentHome;
+use crate::git::Provenance;
+use crate::host::Host;
+use crate::journal::SeenFiles;
+use crate::memory::{Committer, NotCommitted, Saved};
+use crate::protocol::ABORTED;
+use crate::workspace::Workspace;
+
+pub type OnProgress = dyn Fn(&str, &str) + Send + Sync;
+
+#[derive(Clone)]
+pub struct Context {
+    pub call_id: String,
+    pub workspace: Arc<Workspace>,
+    pub home: Arc<AgentHome>,
+    pub host: Arc<dyn Host>,
+    pub provenance: Provenance,
+    /// The history's generation: the model has lost the results of earlier ones.
+    pub generation: u64,
+    pub seen: SeenFiles,
+    /// Shows the user a warning.
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Takes a call's id and a line about it.
+    pub on_progress: Arc<OnProgress>,
+    /// For work on other threads, which dropping the call's future does not stop.
+    pub cancel: CancellationToken,
+}
+
+impl Context {
+    /// Tells the user how a long call is getting on. The model is not sent it.
+    pub fn progress(&self, text: &str) {
+        (self.on_progress)(&self.call_id, text);
+    }
+
+    /// Runs file or git work off the engine's thread, which every query shares.
+    pub(super) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, String> {
+        let context = self.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            context.check_cancelled()?;
+            work(&context)
+        });
+        task.await.map_err(|panic| format!("Internal error: {panic}"))?
+    }
+
+    /// Reaches the folder in which memory and skills are saved.
+    pub(super) fn learning(&self) -> Arc<Workspace> {
+        self.workspace.reaching(&self.home.learning)
+    }
+
+    /// Takes the lock under which the agent's own files are committed.
+    pub(super) fn committer(&self) -> Result<Committer<'_>, String> {
+        Committer::lock(&self.home, &self.workspace.env, &*self.warn)
+    }
+
+    pub(super) fn commit(&self, path: &str, subject: &str) -> Result<(), NotCommitted> {
+        self.committer()?.commit(&[Saved::Whole(path)], subject, &self.provenance)
+    }
+
+    pub(super) fn check_cancelled(&self) -> Result<(), String> {
+        if self.cancel.is_cancelled() { Err(ABORTED.into()) } else { Ok(()) }
+    }
+}

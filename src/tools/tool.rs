@@ -1,0 +1,80 @@
+//! The trait that every tool implements.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Context, Output, Plan};
+use crate::protocol::{Access, Object, ToolSpec};
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+
+    fn access(&self, args: &Object) -> Access;
+
+    /// Whether the call's changes to files are recorded for a rewind.
+    fn may_change_files(&self, args: &Object) -> bool {
+        matches!(self.access(args), Access::EditsFile | Access::Concurrent | Access::Changes)
+    }
+
+    /// Whether it changes files only through the workspace, which records each one. Any other tool
+    /// that may change files needs a snapshot of the whole folder before and after its call.
+    fn names_its_files(&self) -> bool {
+        false
+    }
+
+    fn requires_confirmation(&self) -> bool {
+        false
+    }
+
+    /// The change that the call would make to a file, if it can be known beforehand.
+    async fn plan(&self, _args: &Object, _context: &Context) -> Result<Option<Plan>, String> {
+        Ok(None)
+    }
+
+    /// Whether the arguments go whole to somebody else's code, which may know more of them than
+    /// the schema lists. A built-in tool uses only those that are listed.
+    fn forwards_arguments(&self) -> bool {
+        false
+    }
+
+    /// An error is a result for the model. Dropping the future stops the call.
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String>;
+}
+
+/// A session shares its tools with its sub-agents.
+#[async_trait]
+impl Tool for Arc<dyn Tool> {
+    fn spec(&self) -> &ToolSpec {
+        (**self).spec()
+    }
+
+    fn access(&self, args: &Object) -> Access {
+        (**self).access(args)
+    }
+
+    fn may_change_files(&self, args: &Object) -> bool {
+        (**self).may_change_files(args)
+    }
+
+    fn names_its_files(&self) -> bool {
+        (**self).names_its_files()
+    }
+
+    fn requires_confirmation(&self) -> bool {
+        (**self).requires_confirmation()
+    }
+
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+        (**self).plan(args, context).await
+    }
+
+    fn forwards_arguments(&self) -> bool {
+        (**self).forwards_arguments()
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        (**self).call(args, context).await
+    }
+}
