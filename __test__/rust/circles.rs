@@ -13,7 +13,6 @@ use regex::Regex;
 
 /// Folders that still have a circle. Do not add to this list.
 const NOT_CLEAN_YET: &[&str] = &[
-    "agent",
     "chat",
     "cli",
     "files",
@@ -26,7 +25,6 @@ const NOT_CLEAN_YET: &[&str] = &[
     "session",
     "snapshot",
     "source",
-    "tools",
     "workflow",
     "workspace",
 ];

@@ -1,13 +1,12 @@
 //! The `compliance` key, in 2.0's spelling and OpenGAP's, and the rules that it must keep.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
+use super::manifest::{ComplianceSettings, Manifest};
 use super::root::Root;
-use super::schema::{Flag, Number, OrString, Strings};
-use crate::files::yaml::{self, Loose, lenient};
+use crate::files::yaml::{Loose, lenient};
 
 #[derive(Debug, Default, Clone)]
 pub struct Compliance {
@@ -30,84 +29,24 @@ pub struct ComplianceWarning {
     pub fix: &'static str,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, expecting = "a map of keys such as `risk_level:`")]
-#[schemars(rename = "Compliance")]
-pub(super) struct Written {
-    /// `low`, `medium`, `high` or `critical`.
-    #[serde(deserialize_with = "lenient::text")]
-    risk_level: Option<String>,
-    /// OpenGAP's name for `risk_level`, with `standard` for `medium`.
-    #[serde(deserialize_with = "lenient::text")]
-    risk_tier: Option<String>,
-    /// If true, every tool call that changes something asks first.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "Flag")]
-    human_in_the_loop: Option<String>,
-    #[serde(deserialize_with = "lenient::map_or_string")]
-    #[schemars(with = "Option<OrString<Supervision>>")]
-    supervision: Supervision,
-    data_classification: Value,
-    data_governance: Value,
-    #[schemars(with = "Strings")]
-    regulatory_frameworks: Value,
-    frameworks: Value,
-    recordkeeping: Option<Recordkeeping>,
-    /// Only its presence counts.
-    review: Value,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Supervision {
-    /// `always` asks before every change. With `conditional`, `advisory` or `none`, only tools
-    /// that have `requires_confirmation` ask.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "Flag")]
-    human_in_the_loop: Option<String>,
-}
-
-impl From<String> for Supervision {
-    fn from(prose: String) -> Self {
-        Self { human_in_the_loop: Some(format!("supervision: {prose}")) }
-    }
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, expecting = "a map of keys such as `audit_logging:`")]
-struct Recordkeeping {
-    /// Writes `.gitagent/audit.jsonl`.
-    #[serde(deserialize_with = "lenient::flag")]
-    #[schemars(with = "Flag")]
-    audit_logging: Option<bool>,
-    /// Older audit records are pruned.
-    #[serde(deserialize_with = "lenient::number")]
-    #[schemars(with = "Number")]
-    retention_days: Option<u32>,
-    /// The same as `30d`, `6m` or `7y`.
-    #[serde(deserialize_with = "lenient::text")]
-    retention_period: Option<String>,
-}
-
 impl Compliance {
     /// A `compliance` key that cannot be read is fatal.
-    pub(super) fn load(root: &Root, file: &str, manifest: &Value, findings: &mut Findings) -> Self {
-        let mut compliance = match manifest.field(&["compliance"]) {
-            Value::Null => Self::default(),
-            tree => match yaml::from_tree(&lower_keys(tree)) {
-                Ok(written) => Self::judge(written, &mut |needle, cause, fix| {
-                    findings.add(Severity::Warning, root.problem(file, needle, cause), fix)
-                }),
-                Err(error) => {
-                    let problem = root.problem(file, "compliance", format!("compliance: {error}"));
-                    findings.add(
-                        Severity::Fatal,
-                        problem,
-                        "Correct the key: the agent does not run without its rules.",
-                    );
-                    Self::default()
-                }
-            },
+    pub(super) fn load(
+        root: &Root,
+        file: &str,
+        manifest: &Manifest,
+        findings: &mut Findings,
+    ) -> Self {
+        let mut compliance = match manifest.compliance.0.clone() {
+            Ok(written) => Self::evaluate(written, &mut |needle, cause, fix| {
+                findings.add(Severity::Warning, root.problem(file, needle, cause), fix)
+            }),
+            Err(error) => {
+                let problem = root.problem(file, "compliance", format!("compliance: {error}"));
+                let fix = "Correct the key: the agent does not run without its rules.";
+                findings.add(Severity::Fatal, problem, fix);
+                Self::default()
+            }
         };
         if matches!(root.find("compliance"), Ok(Some(_))) {
             let mut read = |stem| {
@@ -131,7 +70,7 @@ impl Compliance {
         compliance
     }
 
-    fn judge(written: Written, warn: &mut dyn FnMut(&str, String, &str)) -> Self {
+    fn evaluate(written: ComplianceSettings, warn: &mut dyn FnMut(&str, String, &str)) -> Self {
         let plain = |text: &str| Value::from(text).word().unwrap_or_default();
         let risk = plain(&written.risk_level.or(written.risk_tier).unwrap_or_default());
         if !["", "low", "medium", "standard", "high", "critical"].contains(&risk.as_str()) {
@@ -142,9 +81,9 @@ impl Compliance {
             );
         }
         let (mut always, mut is_supervised) = (false, false);
-        for word in
-            [written.human_in_the_loop, written.supervision.human_in_the_loop].into_iter().flatten()
-        {
+        let prose = written.supervision.prose.map(|prose| format!("supervision: {prose}"));
+        let levels = [written.human_in_the_loop, written.supervision.human_in_the_loop, prose];
+        for word in levels.into_iter().flatten() {
             match (plain(&word).as_str(), lenient::truth(&plain(&word))) {
                 ("none" | "never", _) | (_, Some(false)) => {}
                 ("conditional" | "advisory", _) => is_supervised = true,
@@ -242,14 +181,6 @@ impl Compliance {
     pub fn veto(&self) -> Option<&ComplianceWarning> {
         self.warnings.iter().find(|warning| warning.severity == "error")
     }
-}
-
-/// A guard that is missed because of how its key is spelt would fail open.
-fn lower_keys(tree: &Value) -> Value {
-    let Some(map) = tree.as_object() else { return tree.clone() };
-    Value::Object(
-        map.iter().map(|(key, value)| (yaml::snake_case(key), lower_keys(value))).collect(),
-    )
 }
 
 /// Rounds up, since records must be kept at least this long.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::files::{self, yaml, yaml::lenient};
+use crate::files::{self, yaml};
 use crate::source::{Problem, Source};
 
 #[derive(Debug, Default)]
@@ -15,7 +15,6 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a map of settings")]
 struct Known {
-    #[serde(deserialize_with = "lenient::text")]
     model_override: Option<String>,
 }
 

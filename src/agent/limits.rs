@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::root::{Root, stem};
-use super::slips::looks_like_a_limit;
 use super::tool_names::ToolNames;
-use crate::files::yaml::{Loose, is_near_key, is_same_key};
+use crate::files::yaml::{Loose, is_near_key, is_same_key, snake_case};
 use crate::protocol::{ToolFilter, split_tool_names};
 use crate::source::Problem;
 
@@ -18,6 +17,16 @@ const OTHERS: [&str; 3] = ["permission_mode", "read_only", "max_turns"];
 /// Modes that allow at least as much as the parent's, which a sub-agent keeps.
 const WIDER_MODES: [&str; 3] = ["default", "acceptEdits", "bypassPermissions"];
 const FILE_TYPES: [&str; 8] = ["yaml", "yml", "py", "sh", "js", "mjs", "ts", "md"];
+
+const LIMIT_WORDS: &str = "allow allowed allowlist approval approvals blocked blocklist budget \
+    confirm confirmation denied deny denylist disallow disallowed forbidden guardrails human limit \
+    limits max permission permissions readonly restrictions sandbox tools";
+
+/// For a key that nothing reads: whether its author probably meant it to restrict something.
+pub fn looks_like_a_limit(key: &str) -> bool {
+    let is_limit_word = |word| LIMIT_WORDS.split(' ').any(|known| known == word);
+    is_same_key(key, "read_only") || snake_case(key).split('_').any(is_limit_word)
+}
 
 #[derive(Debug, Default, Clone)]
 pub struct Limits {

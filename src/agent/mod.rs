@@ -7,23 +7,22 @@ mod findings;
 mod hook_code;
 mod hook_files;
 mod hook_scope;
+mod inheritance;
 mod knowledge;
 mod limits;
-mod lineage;
 mod manifest;
 mod parts;
 mod plugins;
 mod project;
 mod prompt;
 mod root;
-mod schema;
 mod script;
 mod site;
 mod skills;
-mod slips;
 mod sub_agents;
 mod tool_files;
 mod tool_names;
+mod unknown_keys;
 mod workflows;
 
 use std::path::{Path, PathBuf};
@@ -35,25 +34,24 @@ pub use config::Config;
 pub use findings::{Finding, Findings, Severity};
 pub use hook_code::CodeFile;
 pub use hook_files::HookEntry;
+pub use inheritance::Remote;
 pub use knowledge::{Document, Example};
-pub use lineage::Remote;
-pub use manifest::Manifest;
+pub use limits::looks_like_a_limit;
+pub use manifest::{Delegation, Manifest, json_schema};
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
 pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, Surroundings};
 pub use root::Root;
-pub use schema::json_schema;
 pub use script::Launch;
 pub use site::Site;
 pub use skills::{Library, Skill, is_kebab};
-pub use slips::looks_like_a_limit;
-pub use sub_agents::{Definition, Delegation, SubAgent};
+pub use sub_agents::{Definition, SubAgent};
 pub use tool_files::{Runner, ToolFile};
 pub use tool_names::ToolNames;
 pub use workflows::Workflow;
 
 use crate::files::yaml;
 use crate::source::{Problem, Source};
-use lineage::{Generation, Resolver};
+use inheritance::{Generation, Resolver};
 use parts::Family;
 use skills::SkillFolder;
 
@@ -113,7 +111,7 @@ impl Agent {
         let own = Generation::own(
             root.clone(),
             file.unwrap_or_else(|| "agent.yaml".into()),
-            document.whole.clone(),
+            document.clone(),
         )
         .confined_to(site.home.origin.as_ref().map(|_| site.home.files_dir().to_owned()));
 
@@ -124,13 +122,11 @@ impl Agent {
         let mut resolver = Resolver { site, remotes: Vec::new(), findings };
         let generations = resolver.generations(own);
         if generations.len() > 1 {
-            let whole = lineage::merge_manifests(&generations);
-            let known = yaml::from_tree(&whole)
+            document = Manifest::merge(generations.iter().rev().map(|it| &it.document))
                 .map_err(|error| Problem::in_yaml(&generations[0].file, error))?;
-            document = yaml::Document { known, whole };
         }
         let mounts = resolver.mounts(&generations);
-        agent.plugins = plugins::discover(&mut resolver, &generations, &document.whole);
+        agent.plugins = plugins::discover(&mut resolver, &generations, &document.known);
         agent.remotes = resolver.remotes;
         let roots = generations[1..]
             .iter()
@@ -188,9 +184,9 @@ impl Agent {
             family.check_selection(&self.skills, findings);
         }
         for generation in family.generations {
-            slips::check(generation, is_sub_agent && generation.root.is_own(), findings);
+            unknown_keys::check(generation, is_sub_agent && generation.root.is_own(), findings);
         }
-        self.compliance = Compliance::load(root, file, &self.manifest_json, findings);
+        self.compliance = Compliance::load(root, file, &self.manifest, findings);
         self.tools = family.tools(findings);
         self.hooks = family
             .generations
@@ -201,7 +197,7 @@ impl Agent {
         self.examples = family.examples(findings);
         self.workflows = family.workflows(findings);
         self.sub_agents = family.sub_agents(findings);
-        self.delegation = Delegation::read(root, file, &self.manifest_json, findings);
+        self.delegation = sub_agents::delegation(root, file, &self.manifest, findings);
         self.mounts = family.readable();
     }
 
@@ -268,6 +264,20 @@ impl Agent {
             .collect()
     }
 
+    /// Checks the hooks, and the sub-agents that are one file. A sub-agent that is a folder has tools
+    /// of its own, so it is checked when it is loaded.
+    pub fn check_tool_names(&self, tools: &ToolNames) -> Vec<Problem> {
+        // A global plugin serves many agents, and may guard tools that only some of them have.
+        let plugins = self.plugins.iter().filter(|plugin| plugin.scope != "global");
+        let hooks = self.hooks.iter().chain(plugins.flat_map(|plugin| &plugin.hooks));
+        let sub_agents = self
+            .sub_agents
+            .iter()
+            .filter(|sub_agent| matches!(sub_agent.definition, Definition::Instructions(_)));
+        let of_hooks = hooks.flat_map(|hook| hook.scope.check(tools));
+        of_hooks.chain(sub_agents.flat_map(|sub_agent| sub_agent.limits.check(tools))).collect()
+    }
+
     /// Their skills go too.
     pub fn drop_plugins_needing_trust(&mut self) {
         let (kept, dropped): (Vec<_>, Vec<_>) =
@@ -289,7 +299,7 @@ pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
     let own = Generation::own(
         Root::own(Source::Folder(dir.into()), dir, dir),
         String::new(),
-        Value::Null,
+        yaml::Document::default(),
     );
     Family { generations: &[own], mounts: &[] }.workflows(&mut Findings::default())
 }

@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::findings::{Findings, Severity};
+use super::inheritance::{Generation, Mount};
 use super::knowledge::{self, Document, Example};
-use super::lineage::{Generation, Mount};
 use super::root::{PartFolder, YAML, shadow, stem};
 use super::skills::{self, Library, Skill, SkillFolder};
 use super::sub_agents::{self, SubAgent};
 use super::tool_files::{self, ToolFile};
 use super::workflows::{self, Workflow};
-use crate::files::yaml::Loose;
 use crate::source::Problem;
 
 const STANDARD_FOLDERS: [&str; 6] =
@@ -42,9 +41,8 @@ impl Family<'_> {
     /// A manifest's `skills:` chooses among the skills beside that manifest.
     pub fn library(&self) -> Library {
         let mut shelves = Vec::new();
-        for Generation { root, manifest, .. } in self.generations {
-            let only: Vec<_> =
-                manifest.field(&["skills"]).items().iter().filter_map(skills::selected).collect();
+        for Generation { root, document, .. } in self.generations {
+            let only: Vec<_> = document.known.skills.iter().filter_map(skills::selected).collect();
             for folder in skills::FOLDERS {
                 // The agent's own `skills/` may appear when it learns its first skill.
                 let to_come = (root.is_own() && folder == "skills")
@@ -64,7 +62,7 @@ impl Family<'_> {
     pub fn check_selection(&self, skills: &[Skill], findings: &mut Findings) {
         let own = &self.generations[0];
         let known: HashSet<_> = skills.iter().flat_map(Skill::names).collect();
-        for name in own.manifest.field(&["skills"]).items().iter().filter_map(skills::selected) {
+        for name in own.manifest().skills.iter().filter_map(skills::selected) {
             if !known.contains(&name.to_ascii_lowercase())
                 && !own.root.dir.join("skills").join(&name).join("SKILL.md").exists()
             {
@@ -126,8 +124,8 @@ impl Family<'_> {
             }
         }
         shadow(&mut agents, |agent| &agent.name);
-        for Generation { root, file, manifest, .. } in self.generations.iter().rev() {
-            sub_agents::configure(&mut agents, root, file, manifest, findings);
+        for Generation { root, file, document, .. } in self.generations.iter().rev() {
+            sub_agents::configure(&mut agents, root, file, &document.known, findings);
         }
         shadow(&mut agents, |agent| &agent.name);
         agents
@@ -155,8 +153,7 @@ fn listed_tools(
     findings: &mut Findings,
 ) -> Vec<ToolFile> {
     let root = &generation.root;
-    let items = generation.manifest.field(&["tools"]).items().iter();
-    let listed = items.filter_map(|item| item.field(&["path", "source"]).text().or(item.text()));
+    let listed = generation.manifest().tools.iter().flatten().filter_map(|item| item.path.clone());
     let mut tools = Vec::new();
     let mut met = HashSet::new();
     for written in listed.filter(|written| stem(written, YAML).is_some()) {

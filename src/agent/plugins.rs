@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::hook_files::{self, HookEntry};
-use super::lineage::{Generation, Resolver};
+use super::inheritance::{Generation, Resolver};
+use super::manifest::{Entry, Manifest, PluginEntry};
 use super::root::{PartFolder, Root};
 use super::skills::is_kebab;
 use super::tool_files::{self, ToolFile};
 use crate::env::Env;
 use crate::files;
-use crate::files::yaml::{self, Loose, lenient};
+use crate::files::yaml::Loose;
 use crate::protocol::Object;
 use crate::source::{self, Pinned};
 
@@ -42,44 +41,21 @@ pub struct Plugin {
     pub entry: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, expecting = "a map of keys such as `enabled:`")]
-#[schemars(rename = "Plugin")]
-pub(super) struct PluginEntry {
-    /// Default: true.
-    #[serde(deserialize_with = "lenient::flag")]
-    #[schemars(with = "super::schema::Flag")]
-    enabled: Option<bool>,
-    /// A git URL to install it from.
-    #[serde(deserialize_with = "lenient::text")]
-    source: Option<String>,
-    /// A branch, tag, commit or range.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "super::schema::Number")]
-    version: Option<String>,
-    /// Values for the keys that the plugin declares. `${VAR}` comes from the environment.
-    config: Option<Object>,
-}
-
 /// The enabled plugins of the merged manifest, in its order.
 pub(super) fn discover(
     resolver: &mut Resolver,
     generations: &[Generation],
-    manifest: &Value,
+    manifest: &Manifest,
 ) -> Vec<Plugin> {
     let mut plugins: Vec<Plugin> = Vec::new();
-    for (key, written) in manifest.field(&["plugins"]).named() {
-        let key = key.unwrap_or_default();
+    for Entry { name, value, .. } in &manifest.plugins {
+        let key = name.clone().unwrap_or_default();
         let names_it = |generation: &&Generation| {
-            generation
-                .manifest
-                .field(&["plugins"])
-                .named()
-                .iter()
-                .any(|(name, _)| name.as_ref() == Some(&key))
+            generation.manifest().plugins.iter().any(|entry| entry.name == *name)
         };
         let owner = generations.iter().find(names_it).unwrap_or(&generations[0]);
-        let found = locate(resolver, generations, owner, &key, written);
+        let found =
+            value.clone().and_then(|entry| locate(resolver, generations, owner, &key, entry));
         let mut skip = |cause: String, fix: &str| {
             resolver.findings.add(
                 Severity::Error,
@@ -130,12 +106,8 @@ fn locate(
     generations: &[Generation],
     owner: &Generation,
     key: &str,
-    written: &Value,
+    entry: PluginEntry,
 ) -> Result<Option<(PathBuf, &'static str, PluginEntry)>, String> {
-    let entry: PluginEntry = match written {
-        Value::Object(_) => yaml::from_tree(written).map_err(|error| error.cause)?,
-        short => PluginEntry { enabled: short.flag(), ..PluginEntry::default() },
-    };
     if entry.enabled == Some(false) {
         return Ok(None);
     }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::findings::{Findings, Severity};
+use super::manifest::Reference;
 use super::root::{PartFolder, shadow};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
@@ -163,9 +163,8 @@ pub fn is_kebab(name: &str) -> bool {
 }
 
 /// The folder name that an item of `skills:` selects.
-pub(super) fn selected(item: &Value) -> Option<String> {
-    let written =
-        item.text().or(item.field(&["path", "source", "name"]).text())?.replace('\\', "/");
+pub(super) fn selected(item: &Reference) -> Option<String> {
+    let written = item.path.as_ref().or(item.name.as_ref())?.replace('\\', "/");
     let mut parts = written
         .rsplit('/')
         .filter(|part| !part.is_empty() && !part.eq_ignore_ascii_case("SKILL.md"));

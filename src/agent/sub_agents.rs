@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::limits::Limits;
+use super::manifest::{Delegation, Entry, Manifest, SubAgentSettings};
 use super::root::{PartFolder, Root, YAML, stem};
 use crate::files::text;
-use crate::files::yaml::{self, Loose, frontmatter::Markdown, lenient};
+use crate::files::yaml::{self, Loose, frontmatter::Markdown};
 use crate::source::Problem;
 
 /// Serialises as the SDK's `SubAgentMetadata`.
@@ -28,7 +28,7 @@ pub struct SubAgent {
     #[serde(skip)]
     pub alias: String,
     #[serde(skip)]
-    pub settings: Settings,
+    pub settings: SubAgentSettings,
     #[serde(skip)]
     pub limits: Limits,
     #[serde(skip)]
@@ -41,69 +41,24 @@ pub enum Definition {
     Instructions(String),
 }
 
-/// What a parent sets for one sub-agent.
-#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Settings {
-    /// Its folder or file, if that is not under `agents/`.
-    #[serde(alias = "source", deserialize_with = "lenient::text")]
-    path: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
-    description: Option<String>,
-    /// Its model. Default: its own, else the parent's.
-    #[serde(deserialize_with = "lenient::map_or_string")]
-    #[schemars(with = "Option<super::schema::OrString<super::manifest::Models>>")]
-    pub model: super::manifest::Models,
-    #[serde(deserialize_with = "lenient::map_or_string")]
-    #[schemars(with = "Option<super::schema::OrString<Delegation>>")]
-    pub delegation: Delegation,
-}
-
-/// When work is handed to sub-agents.
-#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Delegation {
-    /// `auto` (default): the model decides. `explicit`: only when the user names the sub-agent.
-    /// `router`: the sub-agent in `router` chooses.
-    #[serde(deserialize_with = "lenient::text")]
-    mode: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
-    pub router: Option<String>,
-    /// The kinds of request that are for it.
-    #[serde(deserialize_with = "lenient::strings")]
-    #[schemars(with = "super::schema::Strings")]
-    pub triggers: Vec<String>,
-}
-
-impl From<String> for Delegation {
-    fn from(mode: String) -> Self {
-        Self { mode: Some(mode), ..Self::default() }
-    }
-}
-
-impl Delegation {
-    pub fn is(&self, mode: &str) -> bool {
-        self.mode.as_deref().unwrap_or("auto").eq_ignore_ascii_case(mode)
-    }
-
-    pub(super) fn read(root: &Root, file: &str, manifest: &Value, findings: &mut Findings) -> Self {
-        let wrapped = serde_json::json!({ "delegation": manifest.field(&["delegation"]) });
-        let read = yaml::from_tree::<Settings>(&wrapped)
-            .map_err(|error| error.cause)
-            .map(|read| read.delegation);
-        let checked = read.and_then(|read| match &read.mode {
-            Some(mode) if !["auto", "explicit", "router"].iter().any(|known| read.is(known)) => {
-                Err(format!("there is no delegation mode \"{mode}\""))
-            }
-            _ => Ok(read),
-        });
-        checked.unwrap_or_else(|cause| {
-            let problem =
-                root.problem(file, "delegation", format!("{cause}, so `explicit` is used"));
-            findings.add(Severity::Warning, problem, "Set `mode:` to auto, explicit or router.");
-            "explicit".to_owned().into()
-        })
-    }
+/// The manifest's `delegation`. One that is not valid gives the strictest mode, with a warning.
+pub(super) fn delegation(
+    root: &Root,
+    file: &str,
+    manifest: &Manifest,
+    findings: &mut Findings,
+) -> Delegation {
+    let is_known = |read: &Delegation| ["auto", "explicit", "router"].iter().any(|it| read.is(it));
+    let cause = match &manifest.delegation.0 {
+        Ok(read) if is_known(read) => return read.clone(),
+        Ok(Delegation { mode, .. }) => {
+            format!("there is no delegation mode \"{}\"", mode.as_deref().unwrap_or_default())
+        }
+        Err(cause) => format!("delegation: {cause}"),
+    };
+    let problem = root.problem(file, "delegation", format!("{cause}, so `explicit` is used"));
+    findings.add(Severity::Warning, problem, "Set `mode:` to auto, explicit or router.");
+    Delegation { mode: Some("explicit".into()), ..Delegation::default() }
 }
 
 impl SubAgent {
@@ -111,7 +66,7 @@ impl SubAgent {
         self.name.eq_ignore_ascii_case(name) || self.alias.eq_ignore_ascii_case(name)
     }
 
-    fn apply(&mut self, over: Settings) {
+    fn apply(&mut self, over: SubAgentSettings) {
         let own = &mut self.settings;
         if let Some(description) = over.description {
             self.description = text::one_line(&description);
@@ -186,23 +141,16 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         path: root.show(path),
         definition,
         alias: alias.to_owned(),
-        settings: settings(root, &file, "", &own, findings)?,
+        settings: findings.or_skip(
+            yaml::from_tree(&own).map_err(|error| left_out(root, &file, "", &error.cause)),
+        )?,
         limits: Limits::read(root, &file, &fields, findings),
         origin: root.origin.clone(),
     })
 }
 
-fn settings(
-    root: &Root,
-    file: &str,
-    needle: &str,
-    written: &Value,
-    findings: &mut Findings,
-) -> Option<Settings> {
-    let read = if written.is_object() { yaml::from_tree(written) } else { Ok(Settings::default()) };
-    findings.or_skip(read.map_err(|error| {
-        root.problem(file, needle, format!("{}, so the sub-agent is left out", error.cause))
-    }))
+fn left_out(root: &Root, file: &str, needle: &str, cause: &str) -> Problem {
+    root.problem(file, needle, format!("{cause}, so the sub-agent is left out"))
 }
 
 /// Applies the manifest's `agents:`, which may also name sub-agents outside `agents/`.
@@ -210,12 +158,13 @@ pub(super) fn configure(
     agents: &mut Vec<SubAgent>,
     root: &Root,
     file: &str,
-    manifest: &Value,
+    manifest: &Manifest,
     findings: &mut Findings,
 ) {
-    for (name, written) in manifest.field(&["agents"]).named() {
-        let Some(name) = name else { continue };
-        let Some(settings) = settings(root, file, &name, written, findings) else {
+    for Entry { name, value, written } in &manifest.agents {
+        let Some(name) = name.clone() else { continue };
+        let settings = value.clone().map_err(|cause| left_out(root, file, &name, &cause));
+        let Some(settings) = findings.or_skip(settings) else {
             agents.retain(|agent| !agent.is_called(&name));
             continue;
         };

@@ -1,10 +1,7 @@
 //! Finds names in guards and tool lists that match no tool. Such a limit would have no effect.
 
-use super::Agent;
-use super::sub_agents::Definition;
 use crate::files::yaml::is_near_key;
 use crate::protocol::{ToolFilter, covers_tool};
-use crate::source::Problem;
 
 /// A limit may name one of these even where it is not offered.
 const BUILT_IN: [&str; 12] = [
@@ -62,21 +59,5 @@ impl<'a> ToolNames<'a> {
             None => self.check(name),
         };
         allowed.chain(banned).filter_map(check).collect()
-    }
-}
-
-impl Agent {
-    /// Checks the hooks, and the sub-agents that are one file. A sub-agent that is a folder has tools
-    /// of its own, so it is checked when it is loaded.
-    pub fn check_tool_names(&self, tools: &ToolNames) -> Vec<Problem> {
-        // A global plugin serves many agents, and may guard tools that only some of them have.
-        let plugins = self.plugins.iter().filter(|plugin| plugin.scope != "global");
-        let hooks = self.hooks.iter().chain(plugins.flat_map(|plugin| &plugin.hooks));
-        let sub_agents = self
-            .sub_agents
-            .iter()
-            .filter(|sub_agent| matches!(sub_agent.definition, Definition::Instructions(_)));
-        let of_hooks = hooks.flat_map(|hook| hook.scope.check(tools));
-        of_hooks.chain(sub_agents.flat_map(|sub_agent| sub_agent.limits.check(tools))).collect()
     }
 }

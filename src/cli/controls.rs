@@ -48,7 +48,7 @@ pub(super) async fn rewind(client: &mut Client, to: &str, yes: bool) -> Result<R
         (_, Ok(number)) => Target::Prompt(number),
         _ => {
             return Ok(Err(
-                "/rewind takes a prompt's number, or undo. Alone it lists the prompts.".into()
+                "/rewind takes a prompt's number, or undo. Alone it lists the prompts.".into(),
             ));
         }
     };

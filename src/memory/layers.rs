@@ -1,14 +1,13 @@
 //! `memory/memory.yaml`: which files hold the memory.
 
 use std::fmt;
-use std::num::NonZeroU32;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::DEFAULT_PATH;
-use crate::files::{self, yaml, yaml::lenient};
+use crate::files::{self, yaml};
 use crate::source::{Problem, Source};
 
 #[derive(Debug, Clone)]
@@ -121,13 +120,10 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a layer with `name:` and `path:`")]
 struct WrittenLayer {
-    #[serde(deserialize_with = "lenient::text")]
     name: Option<String>,
-    #[serde(alias = "file", deserialize_with = "lenient::text")]
+    #[serde(alias = "file")]
     path: Option<String>,
-    #[serde(deserialize_with = "lenient::number")]
-    max_lines: Option<NonZeroU32>,
-    #[serde(deserialize_with = "lenient::text")]
+    max_lines: Option<yaml::Count>,
     description: Option<String>,
 }
 

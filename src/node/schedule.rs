@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use gitagent::env::Env;
 use gitagent::folders::AgentHome;
 use gitagent::schedule::{
-    self, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store, Written,
+    self, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store,
 };
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -44,8 +44,8 @@ pub fn discover(args: InAgent<()>, env: &Env) -> Vec<Schedule> {
     args.store(env).list().found.into_iter().map(|found| found.schedule).collect()
 }
 
-pub fn save(args: InAgent<Written>, env: &Env) -> Result<PathBuf, String> {
-    args.store(env).save(args.given)
+pub fn save(args: InAgent<serde_json::Value>, env: &Env) -> Result<PathBuf, String> {
+    args.store(env).save(&args.given)
 }
 
 pub fn delete(args: InAgent<String>, env: &Env) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::yaml::{Loose, lenient};
+use crate::files::yaml::Loose;
 use crate::protocol::now;
 
 /// An id names files, and file systems allow 255 bytes.
@@ -42,25 +42,17 @@ pub enum Mode {
 #[serde(default, rename_all = "camelCase")]
 #[serde(expecting = "a map with `id:`, `prompt:`, and `cron:` or `runAt:`")]
 pub struct Written {
-    #[serde(deserialize_with = "lenient::text")]
     pub(super) id: Option<String>,
-    #[serde(deserialize_with = "lenient::or_default")]
     prompt: String,
-    #[serde(deserialize_with = "lenient::text")]
     cron: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
     mode: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
     run_at: Option<String>,
-    #[serde(deserialize_with = "lenient::text", alias = "timeZone", alias = "time_zone")]
+    #[serde(alias = "timeZone", alias = "time_zone")]
     #[serde(alias = "tz")]
     timezone: Option<String>,
     enabled: Value,
-    #[serde(deserialize_with = "lenient::text")]
     pub(super) created_at: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
     pub(super) last_run_at: Option<String>,
-    #[serde(deserialize_with = "lenient::text")]
     pub(super) last_result: Option<String>,
     #[serde(flatten)]
     unknown: serde_json::Map<String, Value>,

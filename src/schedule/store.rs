@@ -92,7 +92,8 @@ impl Store {
     }
 
     /// Gives the file's path.
-    pub fn save(&self, mut written: Written) -> Result<PathBuf, String> {
+    pub fn save(&self, given: &Value) -> Result<PathBuf, String> {
+        let mut written: Written = yaml::from_tree(given).map_err(|error| error.cause)?;
         let id = written.id.clone().unwrap_or_default();
         if !is_kebab(&id) {
             return Err(format!(

@@ -206,7 +206,7 @@ impl Service {
                 directory: it.root.show(""),
                 has_entry: it.entry.is_some(),
             }),
-            mcp_servers: list(agent.manifest_json["mcp_servers"].named(), |(name, _)| NamedInfo {
+            mcp_servers: list(agent.manifest.mcp_servers.named(), |(name, _)| NamedInfo {
                 name: name.unwrap_or_default(),
             }),
             knowledge: list(&agent.knowledge, |it| KnowledgeInfo {

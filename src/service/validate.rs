@@ -115,7 +115,7 @@ fn check(
             );
         }
     }
-    for problem in mcp::declared(&agent.manifest_json["mcp_servers"], &Value::Null).problems {
+    for problem in mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems {
         findings.add(
             Severity::Error,
             at("mcp_servers", problem),
@@ -161,7 +161,7 @@ fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findi
     let mut known = parent.map(|parent| parent.tools.clone()).unwrap_or_default();
     let declared = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
     known.names.extend(declared.map(|tool| tool.name.clone()));
-    known.has_servers |= !agent.manifest_json["mcp_servers"].is_null();
+    known.has_servers |= !agent.manifest.mcp_servers.is_null();
     known.is_incomplete |= agent.plugins.iter().any(|plugin| plugin.entry.is_some())
         || agent.remotes.iter().any(|remote| remote.cached.is_none());
     if !known.is_incomplete {

@@ -60,8 +60,7 @@ impl Opener<'_> {
 
     /// Those of the agent and of the option.
     pub fn own_servers(&self, agent: &Agent) -> ServerList {
-        let (written, option) =
-            (&agent.manifest_json["mcp_servers"], &self.settings.tools.mcp_servers);
+        let (written, option) = (&agent.manifest.mcp_servers, &self.settings.tools.mcp_servers);
         let folders = &self.settings.folders;
         let mut servers = self.declared(written, option, &folders.workspace);
         if folders.is_separate() {

@@ -101,7 +101,7 @@ pub(super) fn parts_needing_trust(agent: &Agent) -> Vec<String> {
     let tools = agent.tools.iter().map(|tool| format!("tool {}", tool.name));
     let plugins = agent.plugins.iter().filter(|plugin| plugin.needs_trust);
     let plugins = plugins.map(|plugin| format!("plugin {}", plugin.key));
-    let servers = agent.manifest_json["mcp_servers"].named().into_iter();
+    let servers = agent.manifest.mcp_servers.named().into_iter();
     let servers = servers.map(|(name, _)| format!("MCP server {}", name.unwrap_or_default()));
     let of_sub_agents = agent.sub_agents.iter().map(|sub_agent| &sub_agent.settings.model);
     let models = std::iter::once(&agent.manifest.model)
@@ -126,6 +126,7 @@ fn distrust(agent: &mut Agent) -> bool {
     agent.hooks.clear();
     agent.tools.clear();
     agent.drop_plugins_needing_trust();
+    agent.manifest.mcp_servers.take();
     agent.manifest_json.as_object_mut().map(|keys| keys.shift_remove("mcp_servers"));
     agent.config.model_override.take_if(|model| names_endpoint(model));
     let of_sub_agents = agent.sub_agents.iter_mut().map(|sub_agent| &mut sub_agent.settings.model);

@@ -11,15 +11,13 @@ use crate::agent::is_kebab;
 use crate::env::Env;
 use crate::files;
 use crate::files::text::Style;
-use crate::files::yaml::{self, Loose, is_same_key, lenient};
+use crate::files::yaml::{self, Loose, is_same_key};
 use crate::source::Source;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, expecting = "a map with `name:` and `steps:`")]
 pub struct Flow {
-    #[serde(deserialize_with = "lenient::or_default")]
     name: String,
-    #[serde(deserialize_with = "lenient::or_default")]
     description: String,
     steps: Option<Vec<Step>>,
 }
@@ -27,11 +25,9 @@ pub struct Flow {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, expecting = "a step with `skill:` and `prompt:`")]
 struct Step {
-    #[serde(deserialize_with = "lenient::or_default")]
     skill: String,
-    #[serde(deserialize_with = "lenient::or_default")]
     prompt: String,
-    #[serde(deserialize_with = "lenient::text", skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     channel: Option<String>,
 }
 
@@ -45,7 +41,7 @@ pub struct Load {
 #[serde(rename_all = "camelCase")]
 pub struct Save {
     agent_dir: PathBuf,
-    flow: Flow,
+    flow: Value,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +63,7 @@ pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow, String> {
 
 /// Gives the file's path.
 pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, String> {
+    let flow: &Flow = &yaml::from_tree(flow).map_err(|error| error.cause)?;
     let Flow { name, steps, .. } = flow;
     if !is_kebab(name) {
         return Err(format!("The flow name \"{name}\" must be kebab-case, such as daily-report"));

@@ -73,7 +73,7 @@ fn change(
 }
 
 fn read(text: &str) -> Result<Entries, YamlError> {
-    match tree::build(text)?.value {
+    match tree::build(text)? {
         Value::Null => Ok(Entries::new()),
         Value::Object(entries) => Ok(entries),
         _ => Err(refusal("is not a map of keys and values".into())),

@@ -1,102 +1,128 @@
-//! Readers for `deserialize_with` that take a value in the ways that people type it.
+//! The rules for reading hand-written YAML: which keys are the same, and what counts as text, a
+//! number, a flag or a list. `deserializer.rs` applies them to types.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::str::FromStr;
 use std::time::Duration;
 
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Error, MapAccess, SeqAccess, Unexpected, Visitor};
-use serde::{Deserialize, Deserializer};
+use icu_normalizer::ComposingNormalizerBorrowed;
+use serde_json::Value;
 
-/// A key with no value is as good as absent.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    input: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(input)?.unwrap_or_default())
-}
+use crate::protocol::key_letters;
 
-/// Trimmed text; blank is absent.
-pub fn text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    let text = Option::<String>::deserialize(input)?;
-    Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
-}
+pub trait Loose {
+    /// The value of the first of these keys that has one. Case, `_` and `-` do not count, so
+    /// `input_schema` also finds `inputSchema`.
+    fn field(&self, keys: &[&str]) -> &Value;
 
-/// A number, quoted or not; blank is absent.
-pub fn number<'de, D: Deserializer<'de>, T: Number>(input: D) -> Result<Option<T>, D::Error> {
-    input.deserialize_any(NumberVisitor(PhantomData))
-}
+    /// A scalar as trimmed text; blank is absent.
+    fn text(&self) -> Option<String>;
 
-/// A time limit. 0 or less sets none, and one too long to count never ends.
-pub fn time_limit(seconds: Option<f64>) -> Option<Duration> {
-    let seconds = seconds.filter(|seconds| *seconds > 0.0)?;
-    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-}
-
-pub trait Number: FromStr {
-    const EXPECTED: &str;
-
-    fn is_valid(&self) -> bool {
-        true
-    }
-}
-
-impl Number for u32 {
-    const EXPECTED: &str = "a whole number, 0 or more";
-}
-
-impl Number for std::num::NonZeroU32 {
-    const EXPECTED: &str = "a whole number, 1 or more";
-}
-
-impl Number for f64 {
-    const EXPECTED: &str = "a number, 0 or more";
-
-    fn is_valid(&self) -> bool {
-        self.is_finite() && *self >= 0.0
-    }
-}
-
-struct NumberVisitor<T>(PhantomData<T>);
-
-impl<T: Number> Visitor<'_> for NumberVisitor<T> {
-    type Value = Option<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(T::EXPECTED)
+    /// A scalar that names one of a few choices. It is in lower case and plain letters, without the
+    /// punctuation that people type around a word, so `High.` and `ｈｉｇｈ` both give `high`.
+    fn word(&self) -> Option<String> {
+        let text = self.text()?;
+        let plain = ComposingNormalizerBorrowed::new_nfkc().normalize(&text).to_lowercase();
+        let word = plain.trim_matches(|c: char| !c.is_alphanumeric());
+        Some(if word.is_empty() { &plain } else { word }.to_owned())
     }
 
-    fn visit_unit<E>(self) -> Result<Option<T>, E> {
-        Ok(None)
+    fn number(&self) -> Option<f64>;
+
+    fn flag(&self) -> Option<bool>;
+
+    /// A list's items, or a lone value as a list of one.
+    fn items(&self) -> &[Value];
+
+    fn texts(&self) -> Vec<String> {
+        self.items().iter().filter_map(Loose::text).collect()
     }
 
-    fn visit_u64<E: Error>(self, value: u64) -> Result<Option<T>, E> {
-        self.visit_str(&value.to_string())
+    /// A map's entries, or a list's items under their `name` or `id`.
+    fn named(&self) -> Vec<(Option<String>, &Value)>;
+}
+
+pub fn is_same_key(first: &str, second: &str) -> bool {
+    key_letters(first).eq(key_letters(second))
+}
+
+/// Whether `written` is `key`, or a likely typo of it.
+pub fn is_near_key(written: &str, key: &str) -> bool {
+    let length = key_letters(key).count();
+    let max_edits = if length < 9 { 1 } else { 2 };
+    let letters = |key| key_letters(key).collect::<String>();
+    key_letters(written).count().abs_diff(length) <= max_edits
+        && strsim::osa_distance(&letters(written), &letters(key)) <= max_edits
+}
+
+impl Loose for Value {
+    fn field(&self, keys: &[&str]) -> &Value {
+        let find = |key: &&str| {
+            let map = self.as_object()?;
+            let value = map
+                .get(*key)
+                .or_else(|| Some(map.iter().find(|(other, _)| is_same_key(other, key))?.1));
+            value.filter(|value| !value.is_null() && *value != "")
+        };
+        keys.iter().find_map(find).unwrap_or(&Value::Null)
     }
 
-    fn visit_f64<E: Error>(self, value: f64) -> Result<Option<T>, E> {
-        self.visit_str(&value.to_string())
+    fn text(&self) -> Option<String> {
+        match self {
+            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+            Value::Number(_) | Value::Bool(_) => Some(self.to_string()),
+            _ => None,
+        }
     }
 
-    fn visit_str<E: Error>(self, value: &str) -> Result<Option<T>, E> {
-        match value.trim() {
-            "" => Ok(None),
-            text => match text.parse().ok().filter(T::is_valid) {
-                Some(number) => Ok(Some(number)),
-                None => Err(E::invalid_value(Unexpected::Other(text), &self)),
-            },
+    fn number(&self) -> Option<f64> {
+        self.as_f64()
+            .or_else(|| self.as_str()?.trim().parse().ok())
+            .filter(|number| number.is_finite())
+    }
+
+    fn flag(&self) -> Option<bool> {
+        truth(&self.word()?)
+    }
+
+    fn items(&self) -> &[Value] {
+        match self {
+            Value::Null => &[],
+            Value::Array(items) => items,
+            lone => std::slice::from_ref(lone),
+        }
+    }
+
+    fn named(&self) -> Vec<(Option<String>, &Value)> {
+        match self {
+            Value::Object(map) => {
+                map.iter().map(|(name, value)| (Some(name.clone()), value)).collect()
+            }
+            list => list
+                .items()
+                .iter()
+                .map(|item| (item.field(&["id", "name"]).text().or(item.text()), item))
+                .collect(),
         }
     }
 }
 
-/// True or false, in any of the words that people use; blank is absent.
-pub fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<Option<bool>, D::Error> {
-    let word = text(input)?;
-    let meaning = word.map(|word| {
-        truth(&word)
-            .ok_or_else(|| D::Error::custom(format!("expected true or false, not `{word}`")))
-    });
-    meaning.transpose()
+/// `humanInTheLoop`, `Human-In-The-Loop` and `HUMAN_IN_THE_LOOP` as `human_in_the_loop`.
+pub fn snake_case(key: &str) -> String {
+    let mut snake = String::new();
+    let mut follows_lower = false;
+    for c in key.chars() {
+        if follows_lower && c.is_ascii_uppercase() {
+            snake.push('_');
+        }
+        follows_lower = c.is_ascii_lowercase();
+        snake.push(if matches!(c, '-' | ' ') { '_' } else { c.to_ascii_lowercase() });
+    }
+    snake
+}
+
+/// `None` for 0 or less. A value too large for a `Duration` becomes the longest one.
+pub fn time_limit(seconds: Option<f64>) -> Option<Duration> {
+    let seconds = seconds.filter(|seconds| *seconds > 0.0)?;
+    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
 pub fn truth(word: &str) -> Option<bool> {
@@ -105,62 +131,4 @@ pub fn truth(word: &str) -> Option<bool> {
         "false" | "no" | "off" | "0" => Some(false),
         _ => None,
     }
-}
-
-/// A list of strings, or one string for a list of one. Empty items are dropped.
-pub fn strings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    struct Strings;
-    impl<'de> Visitor<'de> for Strings {
-        type Value = Vec<Option<String>>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list of strings")
-        }
-
-        fn visit_unit<E>(self) -> Result<Self::Value, E> {
-            Ok(Vec::new())
-        }
-
-        fn visit_str<E>(self, value: &str) -> Result<Self::Value, E> {
-            Ok(vec![Some(value.to_owned())])
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-            Deserialize::deserialize(SeqAccessDeserializer::new(items))
-        }
-    }
-    let items = input.deserialize_any(Strings)?;
-    Ok(items.into_iter().flatten().filter(|item| !item.is_empty()).collect())
-}
-
-/// A map, or one string that stands for its main key.
-pub fn map_or_string<'de, D, T>(input: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default + From<String>,
-{
-    struct Either<T>(PhantomData<T>);
-    impl<'de, T: Deserialize<'de> + Default + From<String>> Visitor<'de> for Either<T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a string or a map")
-        }
-
-        fn visit_unit<E>(self) -> Result<T, E> {
-            Ok(T::default())
-        }
-
-        fn visit_str<E>(self, value: &str) -> Result<T, E> {
-            Ok(match value.trim() {
-                "" => T::default(),
-                value => value.to_owned().into(),
-            })
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-            T::deserialize(MapAccessDeserializer::new(map))
-        }
-    }
-    input.deserialize_any(Either(PhantomData))
 }

@@ -1,18 +1,21 @@
-//! The one reader of YAML: bounded, strict about duplicate keys, and exact about where a fault is.
+//! Reads and edits YAML. Reading limits size and depth, refuses duplicate keys, is lenient about
+//! spelling, and gives the line of each error.
 
+mod deserializer;
 pub mod edit;
 pub mod frontmatter;
 pub mod lenient;
-mod loose;
+mod locate;
+mod pasted;
 mod tree;
-mod typing;
 
 use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use loose::{Loose, is_near_key, is_same_key, snake_case};
+pub use deserializer::{Count, KnownKeys};
+pub use lenient::{Loose, is_near_key, is_same_key, snake_case};
 
 pub const MAX_BYTES: u64 = 1 << 20;
 
@@ -34,46 +37,39 @@ impl From<serde_yaml::Error> for YamlError {
     }
 }
 
-/// A file's keys of known meaning, and the whole of it with the rest.
-#[derive(Debug, Default)]
+/// A file, both as a type and as the tree that also has its unknown keys.
+#[derive(Debug, Default, Clone)]
 pub struct Document<T> {
     pub known: T,
     pub whole: Value,
+    pub known_keys: Vec<KnownKeys>,
 }
 
 /// An empty document gives `T`'s default, and null as the whole.
 pub fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<Document<T>, YamlError> {
-    let text = &*typing::plain_layout(text);
-    let tree = tree::build(text).map_err(|error| typing::explain(error, text))?;
-    // From the text, errors have positions and `version: 1.10` stays "1.10". Merge keys are
-    // only applied in the tree.
-    let known = match &tree.value {
-        Value::Null => T::default(),
-        merged if tree.has_merges => from_tree(merged)?,
-        _ => serde_yaml::from_str(text)?,
-    };
-    Ok(Document { known, whole: tree.value })
+    let whole = parse_tree(text)?;
+    if whole.is_null() {
+        return Ok(Document::default());
+    }
+    let (known, known_keys) = deserializer::deserialize(&whole).map_err(|error| YamlError {
+        line: locate::line_of(&pasted::plain_layout(text), &error.path),
+        cause: error.to_string(),
+    })?;
+    Ok(Document { known, whole, known_keys })
 }
 
 /// A whole document, for files whose shape varies too much for a type.
 pub fn parse_tree(text: &str) -> Result<Value, YamlError> {
-    let built = tree::build(&typing::plain_layout(text));
-    built.map(|tree| tree.value).map_err(|error| typing::explain(error, text))
+    tree::build(&pasted::plain_layout(text)).map_err(|error| pasted::explain(error, text))
 }
 
-/// Reads part of a tree as YAML would, so that `name: 7` is still a string.
+/// Deserialises a tree, or part of one, as [`parse`] does. An error has no line.
 pub fn from_tree<T: DeserializeOwned>(tree: &Value) -> Result<T, YamlError> {
-    serde_yaml::from_str(&serde_yaml::to_string(tree)?).map_err(|error| {
-        // The lines of that text mean nothing to the user.
-        let message = error.to_string();
-        YamlError {
-            line: None,
-            cause: message.split(" at line ").next().unwrap_or_default().into(),
-        }
-    })
+    let read = deserializer::deserialize(tree).map(|(known, _)| known);
+    read.map_err(|error| YamlError { line: None, cause: error.to_string() })
 }
 
-/// Lays `over` on `base`: maps merge key by key, and lists and scalars replace. An empty value
+/// Merges `over` into `base`: maps merge key by key, and lists and scalars replace. An empty value
 /// overrides nothing.
 pub fn deep_merge(base: &mut Value, over: Value) {
     match (base, over) {

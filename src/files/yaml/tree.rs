@@ -15,12 +15,7 @@ const NODE_BYTES: usize = 64;
 /// Brackets times bytes.
 const MAX_UNCHECKED_WORK: usize = 1 << 27;
 
-pub(super) struct Tree {
-    pub value: Value,
-    pub has_merges: bool,
-}
-
-pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
+pub(super) fn build(text: &str) -> Result<Value, YamlError> {
     crate::files::check_size(text.len() as u64, super::MAX_BYTES)
         .map_err(|error| YamlError { line: None, cause: error.to_string() })?;
     check_nesting(text)?;
@@ -31,17 +26,18 @@ pub(super) fn build(text: &str) -> Result<Tree, YamlError> {
         pass = Pass { as_text: pass.float_versions.take(), ..Pass::default() };
         value = Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
-    Ok(Tree { value, has_merges: pass.has_merges.get() })
+    Ok(value)
 }
 
-/// libyaml's time grows with the square of the depth of brackets, and it reads the whole text
-/// before it counts. A parser that counts as it goes looks first, if there are enough brackets.
+/// libyaml takes quadratic time on nested brackets, and checks the depth only after reading the whole
+/// text. So a text with many brackets first goes through saphyr, which checks as it reads.
 fn check_nesting(text: &str) -> Result<(), YamlError> {
     let brackets = memchr::memchr2_iter(b'[', b'{', text.as_bytes()).count();
     if brackets < 256 {
         return Ok(());
     }
-    // It is the stricter of the two, and has not counted what follows another fault.
+    // saphyr refuses some texts that libyaml accepts. After such an error the depth of the rest is
+    // unknown, so the error counts only if libyaml could be slow.
     let may_be_slow = brackets.saturating_mul(text.len()) > MAX_UNCHECKED_WORK;
     match saphyr_parser::Parser::new_from_str(text).find_map(Result::err) {
         Some(error) if may_be_slow || error.info().contains("recursion limit") => {
@@ -54,8 +50,7 @@ fn check_nesting(text: &str) -> Result<(), YamlError> {
 #[derive(Default)]
 struct Pass {
     spent: Cell<usize>,
-    has_merges: Cell<bool>,
-    /// Values are known by the count of values before them.
+    /// How many values have been read. The two sets below identify a value by this count.
     count: Cell<usize>,
     float_versions: RefCell<HashSet<usize>>,
     as_text: HashSet<usize>,
@@ -125,7 +120,8 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
+        // JSON has no `.inf` or `.nan`. As null, a limit with such a value would count as absent.
+        Ok(if value.is_finite() { value.into() } else { value.to_string().into() })
     }
 
     fn visit_str<E: Error>(self, value: &str) -> Result<Value, E> {
@@ -151,13 +147,13 @@ impl<'de> Visitor<'de> for Node<'_> {
         while let Some(key) = input.next_key_seed(Key { node: self, siblings: &map })? {
             let place = self.0.count.get();
             let value = input.next_value_seed(self)?;
-            if key == "version" && value.is_f64() {
+            if value.is_f64() && matches!(key.as_str(), "version" | "spec_version" | "name" | "id")
+            {
                 self.0.float_versions.borrow_mut().insert(place);
             }
             map.insert(key, value);
         }
         let Some(merged) = map.shift_remove("<<") else { return Ok(map.into()) };
-        self.0.has_merges.set(true);
         let sources = match merged {
             Value::Array(sources) => sources,
             source => vec![source],

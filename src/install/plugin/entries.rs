@@ -27,9 +27,9 @@ impl Entry {
         let read = |(name, written): (Option<String>, &Value)| {
             Some(Self {
                 name: name?,
-                is_enabled: written.flag().or(written["enabled"].flag()) != Some(false),
-                source: written["source"].text(),
-                version: written["version"].text(),
+                is_enabled: written.flag().or(written.field(&["enabled"]).flag()) != Some(false),
+                source: written.field(&["source"]).text(),
+                version: written.field(&["version"]).text(),
             })
         };
         plugins.named().into_iter().filter_map(read).collect()

@@ -238,7 +238,7 @@ impl Session {
             FailureKind::Transient { .. } | FailureKind::Unreachable => ErrorKind::Unavailable,
             FailureKind::Overflow | FailureKind::Resized => ErrorKind::ContextOverflow,
             FailureKind::Auth => ErrorKind::Auth,
-FailureKind::Permanent => ErrorKind::ModelRefused,
+            FailureKind::Permanent => ErrorKind::ModelRefused,
         };
         self.recorder.record(Entry::Error { message: failure.message.clone() });
         let details = Details::Model { model, provider, api };

@@ -23,7 +23,10 @@ pub(super) struct Standing {
 impl Standing {
     pub fn limit(&self, kind: &FailureKind) -> u32 {
         match kind {
-            FailureKind::Auth | FailureKind::Overflow | FailureKind::Resized | FailureKind::Permanent => 0,
+            FailureKind::Auth
+            | FailureKind::Overflow
+            | FailureKind::Resized
+            | FailureKind::Permanent => 0,
             _ if let Some(chosen) = self.max_retries => chosen,
             _ if self.has_answered && !self.has_fallback => 10,
             FailureKind::Unreachable => 1,

@@ -1,4 +1,4 @@
-//! Slips that come from how YAML is typed or pasted, rather than from what it says.
+//! Handles what pasting leaves in YAML: no-break spaces, tabs and Markdown fences.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use super::YamlError;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
-/// A web page gives no-break spaces for spaces. Those that are part of the layout become spaces.
+/// Text copied from a web page has no-break spaces. Replaces those outside of values with spaces.
 pub(super) fn plain_layout(text: &str) -> Cow<'_, str> {
     if !text.contains(NO_BREAK_SPACE) {
         return text.into();
@@ -23,7 +23,7 @@ pub(super) fn plain_layout(text: &str) -> Cow<'_, str> {
     lines.collect::<String>().into()
 }
 
-/// Says in plain words what the parser met, where its own words would not.
+/// Replaces the parser's message with a clearer one for a tab or a fence.
 pub(super) fn explain(error: YamlError, text: &str) -> YamlError {
     let line = error.line.and_then(|line| text.lines().nth(line.checked_sub(1)?)).unwrap_or("");
     let cause = match line.trim_start_matches(' ') {

@@ -4,28 +4,23 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::findings::{Findings, Severity};
-use super::manifest::Manifest;
+use super::manifest::{Dependency, Entry, Manifest};
 use super::root::Root;
 use super::site::Site;
-use crate::files::yaml::{self, Loose, lenient};
+use crate::files::yaml::Document;
 use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
 use crate::source::{self, Cached, Pinned, Problem};
 
 const MAX_GENERATIONS: usize = 16;
 
-/// The agent, or one of its ancestors.
+/// The manifest of the agent or of one of its ancestors, before any merging.
 #[derive(Debug, Clone)]
 pub(super) struct Generation {
     pub root: Arc<Root>,
-    /// Its manifest's path and tree.
     pub file: String,
-    pub manifest: Value,
+    pub document: Document<Manifest>,
     /// The clone that it is in, which its relative paths may not leave.
     clone: Option<PathBuf>,
 }
@@ -47,32 +42,18 @@ pub struct Remote {
     pub mention: Problem,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, expecting = "a map with `name:` and `source:`")]
-pub(super) struct Dependency {
-    #[serde(deserialize_with = "lenient::text")]
-    name: Option<String>,
-    /// A git URL, a folder, or `npm:<installed package>`.
-    #[serde(alias = "path", deserialize_with = "lenient::text")]
-    source: Option<String>,
-    /// A branch, tag, commit, or range such as `^1.0.0`.
-    #[serde(deserialize_with = "lenient::text")]
-    #[schemars(with = "super::schema::Number")]
-    version: Option<String>,
-    /// `skills`, `tools`, `knowledge`, `workflows`, `agents` or `examples` joins that folder.
-    /// Under any other path its files can be read, and its skills and tools load.
-    #[serde(deserialize_with = "lenient::text")]
-    mount: Option<String>,
-}
-
 impl Generation {
-    pub fn own(root: Arc<Root>, file: String, manifest: Value) -> Self {
-        Self { root, file, manifest, clone: None }
+    pub fn own(root: Arc<Root>, file: String, document: Document<Manifest>) -> Self {
+        Self { root, file, document, clone: None }
     }
 
     /// For an agent that was itself fetched.
     pub fn confined_to(self, clone: Option<PathBuf>) -> Self {
         Self { clone, ..self }
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.document.known
     }
 
     pub fn problem(&self, needle: &str, cause: impl Into<String>) -> Problem {
@@ -95,12 +76,9 @@ impl Resolver<'_> {
         let mut names = vec!["this agent".to_owned()];
         let mut generations = vec![own];
         while let Some(child) = generations.last().cloned() {
-            let written = child.manifest.field(&["extends"]);
-            if written.is_null() || written.as_array().is_some_and(Vec::is_empty) {
-                break;
-            }
-            names.push(without_credentials(&written.text().unwrap_or_default()));
-            let parent = self.parent(&child, written).and_then(|parent| {
+            let Some(source) = child.manifest().parent().transpose() else { break };
+            names.push(without_credentials(source.as_deref().unwrap_or_default()));
+            let parent = self.parent(&child, source).and_then(|parent| {
                 let is_it = |other: &Generation| {
                     parent
                         .as_ref()
@@ -140,10 +118,10 @@ impl Resolver<'_> {
     fn parent(
         &mut self,
         child: &Generation,
-        written: &Value,
+        source: Result<String, &str>,
     ) -> Result<Option<Generation>, Problem> {
         let fail = |cause: String| child.problem("extends", format!("extends: {cause}"));
-        let source = written.text().ok_or_else(|| fail("expected a git URL or a path".into()))?;
+        let source = source.map_err(|cause| fail(cause.into()))?;
         let name = source::repository_name(&source).unwrap_or_else(|| "parent".into());
         let Some((dir, clone)) =
             self.place(child, "extends".into(), &name, &source, None).map_err(fail)?
@@ -154,19 +132,19 @@ impl Resolver<'_> {
         let file = root.find_yaml("agent")?.ok_or_else(|| {
             fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
         })?;
-        let manifest = Manifest::read(&root, &file)?.whole;
-        Ok(Some(Generation { root, file, manifest, clone }))
+        let document = Manifest::read(&root, &file)?;
+        Ok(Some(Generation { root, file, document, clone }))
     }
 
     pub fn mounts(&mut self, generations: &[Generation]) -> Vec<Mount> {
         let (mut mounts, mut names) = (Vec::new(), Vec::new());
         for generation in generations {
-            for (name, written) in generation.manifest.field(&["dependencies"]).named() {
-                match self.mount(generation, name.clone(), written, &mut names) {
+            for entry in &generation.manifest().dependencies {
+                match self.mount(generation, entry, &mut names) {
                     Ok(mount) => mounts.extend(mount),
                     Err(cause) => {
                         let problem = generation.problem(
-                            name.as_deref().unwrap_or("dependencies"),
+                            entry.name.as_deref().unwrap_or("dependencies"),
                             format!("a dependency is left out: {cause}"),
                         );
                         self.findings.add(Severity::Error, problem, "Give it a plain `name:`, a `source:` that exists, and a `mount:` inside the agent.");
@@ -181,20 +159,12 @@ impl Resolver<'_> {
     fn mount(
         &mut self,
         owner: &Generation,
-        key: Option<String>,
-        written: &Value,
+        entry: &Entry<Dependency>,
         names: &mut Vec<String>,
     ) -> Result<Option<Mount>, String> {
-        let Dependency { name, source, version, mount } = match written.text() {
-            Some(source) => Dependency {
-                name: key.filter(|key| *key != source),
-                source: Some(source),
-                ..Dependency::default()
-            },
-            None => yaml::from_tree(written)
-                .map(|read: Dependency| Dependency { name: key, ..read })
-                .map_err(|error| error.cause)?,
-        };
+        let Dependency { source, version, mount, .. } = entry.value.clone()?;
+        // A list item that is only a source has that source as its name, which is no folder name.
+        let name = entry.name.clone().filter(|_| entry.written.is_object() || entry.name != source);
         let source = source.ok_or("it has no `source`")?;
         let name = name.or_else(|| source::repository_name(&source)).ok_or("it has no `name`")?;
         if files::contained(&name).is_none_or(|plain| plain != name) || name.starts_with(['-', '.'])
@@ -304,28 +274,4 @@ impl Resolver<'_> {
         self.remotes.push(Remote { role, pinned, cached, mention });
         is_cached.then_some(folder)
     }
-}
-
-/// Each manifest laid over its parent's. `tools` is their union, the parent's first.
-pub(super) fn merge_manifests(generations: &[Generation]) -> Value {
-    let mut merged = serde_json::json!({});
-    let mut tools: Vec<Value> = Vec::new();
-    for Generation { manifest, .. } in generations.iter().rev() {
-        let mut manifest = manifest.clone();
-        for tool in manifest["tools"].items() {
-            if !tools.contains(tool) {
-                tools.push(tool.clone());
-            }
-        }
-        if let Some(model) = manifest.get_mut("model").filter(|model| !model.is_null()) {
-            let preferred = model.field(&["preferred", "default"]).text().or(model.text());
-            let mut keys = model.as_object().cloned().unwrap_or_default();
-            keys.shift_remove("default");
-            keys.insert("preferred".into(), preferred.into());
-            *model = keys.into();
-        }
-        yaml::deep_merge(&mut merged, manifest);
-    }
-    merged["tools"] = tools.into();
-    merged
 }
