@@ -136,6 +136,33 @@ test("agent.yaml reads the same however it is typed or pasted", async (t) => {
   for (const yaml of variants) assert.deepEqual(await read(yaml), await read(clean));
 });
 
+test("a child's compliance key overrides its parent's in another spelling", async (t) => {
+  const parent = folder({ "agent.yaml": "compliance: {risk_level: low}" });
+  const yaml = `extends: ${parent}\ncompliance: {riskLevel: critical}`;
+  assert.match(await failure(t, { "agent.yaml": yaml }), /critical_audit/);
+});
+
+test("built-in tools' schemas use only keywords that every provider accepts", async (t) => {
+  const { requests } = await run(t, [say("Done")], { dir: agent({ "agents/a.md": "Helps" }) });
+  const schemas = new Map(requests[0].tools.map(({ function: it }) => [it.name, it.parameters]));
+  for (const [name, schema] of schemas) {
+    assert.deepEqual(Object.keys(schema), ["properties", "required", "type"], name);
+    for (const { type, description, enum: choices, ...rest } of Object.values(schema.properties)) {
+      assert.deepEqual([typeof type, rest], ["string", {}], name);
+      assert.ok(!choices?.includes(null) && !description?.includes("\n"), name);
+    }
+  }
+  assert.deepEqual(schemas.get("write"), {
+    type: "object",
+    properties: {
+      path: { type: "string" },
+      content: { type: "string" },
+      createDirs: { type: "boolean", description: "Make missing folders; default true" },
+    },
+    required: ["path", "content"],
+  });
+});
+
 test("runtime.temperature stands in for a constraint", async (t) => {
   const { requests } = await run(t, [say("Done")], {
     dir: agent({ "agent.yaml": "runtime: {temperature: 0.3}" }),
@@ -153,6 +180,11 @@ test("broken YAML is named by file and line", async (t) => {
       "name: a\nruntime:\n  max_turns: many\n",
       /agent\.yaml:3: runtime\.max_turns: .*many.*whole number/,
     ],
+    [
+      "Model:\n  fallback:\n    - a\n    - {b: c}\n",
+      /agent\.yaml:4: model\.fallback\[1\]: .*expected a string/,
+    ],
+    ["Runtime:\n  timeout: 1\n  budgetUsd: .nan\n", /agent\.yaml:3: runtime\.budget_usd: /],
     ["- a\n- b\n", /agent\.yaml:1: .*expected a map/],
   ];
   for (const [yaml, expected] of cases)

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use gitagent::agent::{Agent, Site};
+use gitagent::agent::{Agent, LoadContext};
 use gitagent::folders::AgentHome;
 use gitagent::git::Revision;
 use gitagent::source::Source;
@@ -25,7 +25,7 @@ fn a_commit_loads_as_its_checkout_did() {
     }
     let env = env(&dir);
     let home = AgentHome::at(&dir);
-    let site = Site { environment: Some("prod"), ..Site::of(&home, &env) };
+    let site = LoadContext { environment: Some("prod"), ..LoadContext::of(&home, &env) };
     let load = |source| format!("{:?}", Agent::load(source, site).unwrap());
     let checked_out = load(Source::Folder(dir.clone()));
     for expected in ["first", "Soul", "Linked rules", "a:b"] {

@@ -1,4 +1,4 @@
-//! The `compliance` key, in 2.0's spelling and OpenGAP's, and the rules that it must keep.
+//! The `compliance` key, in 2.0's spelling and OpenGAP's, and the checks on its settings.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -177,8 +177,8 @@ impl Compliance {
         }
     }
 
-    /// The broken rule that forbids a run, if there is one.
-    pub fn veto(&self) -> Option<&ComplianceWarning> {
+    /// The violated rule that stops the agent from running, if there is one.
+    pub fn blocking_violation(&self) -> Option<&ComplianceWarning> {
         self.warnings.iter().find(|warning| warning.severity == "error")
     }
 }

@@ -1,4 +1,4 @@
-//! `config/default.yaml`, with an environment's file laid over it.
+//! `config/default.yaml`, merged with the file of the chosen environment.
 
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! What is wrong with an agent. Loading notes each fault and goes on, so that all can be shown.
+//! What is wrong with an agent. Loading records each problem and continues, so that all can be shown.
 
 use std::collections::HashSet;
 
@@ -34,14 +34,14 @@ impl Findings {
         self.0.push(Finding { severity, problem, fix: fix.into() });
     }
 
-    /// Adds those that are not here yet.
+    /// Adds the findings that are not already listed.
     pub fn add_new(&mut self, mut others: Self) {
         let known: HashSet<_> = self.0.iter().map(|it| it.problem.to_string()).collect();
         others.0.retain(|it| !known.contains(&it.problem.to_string()));
         self.0.append(&mut others.0);
     }
 
-    /// The value, or a note that its file is left out.
+    /// Returns the value, or records an error that says its file is skipped.
     pub fn or_skip<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
         self.or_note(Severity::Error, result)
     }
@@ -54,7 +54,7 @@ impl Findings {
         self.0.iter().find(|finding| finding.severity == Severity::Fatal)
     }
 
-    /// What a run says of them.
+    /// The messages that a run shows: all but advice.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.0
             .iter()

@@ -16,11 +16,11 @@ const FOLDER_VARIABLES: [&str; 2] = ["$CLAUDE_PROJECT_DIR/", "$CLAUDE_PLUGIN_ROO
 pub struct CodeFile {
     pub path: PathBuf,
     pub bytes: Arc<[u8]>,
-    /// The hook's script loads it. Otherwise the hook's own command names it.
+    /// True if the hook's script loads it, and false if the hook's command names it.
     pub is_helper: bool,
 }
 
-/// A script, given by its whole path, and its helpers.
+/// A script, given by its absolute path, and its helpers.
 pub(super) fn of_script(root: &Root, file: &str) -> Vec<CodeFile> {
     locate(root, file).map(|path| with_helpers(root, &path)).unwrap_or_default()
 }
@@ -42,8 +42,8 @@ pub(super) fn of_line(root: &Root, line: &str) -> Vec<CodeFile> {
     paths.iter().filter(is_code).flat_map(|path| with_helpers(root, path)).collect()
 }
 
-/// The shell line, to be run in the workspace, with the agent's own files named by their whole paths.
-pub(super) fn with_whole_paths(root: &Root, line: &str) -> String {
+/// Makes the paths of the agent's own files absolute, since the command runs in the workspace.
+pub(super) fn with_absolute_paths(root: &Root, line: &str) -> String {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
         let folder = r#"(?:"?\$\{?CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}?"?/)?"#;
         Regex::new(&format!(r#"{folder}[^\s;&|()<>]+"#)).expect("the pattern is constant")

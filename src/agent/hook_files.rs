@@ -24,7 +24,7 @@ pub struct HookEntry {
     /// As written.
     pub script: String,
     pub description: Option<String>,
-    /// Only a guard is kept when it cannot run, so that it can block.
+    /// An error only for a guard, which is kept when it cannot run so that it blocks its calls.
     pub launch: Result<Launch, String>,
     /// A plugin's folder; an agent's hooks run in the workspace.
     pub cwd: Option<PathBuf>,
@@ -73,7 +73,7 @@ pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
     match &file {
         Value::Object(keys) => {
             reader.events(file.field(&["hooks"]));
-            // Events also stand at the top, among keys such as `version`.
+            // Events may also be top-level keys, beside keys such as `version`.
             for (name, entries) in keys.iter().filter(|(name, _)| !is_same_key(name, "hooks")) {
                 if HookKind::parse(name).is_some() || entries.is_array() || entries.is_object() {
                     reader.event(name, entries);
@@ -111,7 +111,7 @@ struct Reader<'a> {
     cwd: Option<PathBuf>,
     findings: &'a mut Findings,
     hooks: Vec<HookEntry>,
-    /// With those that were skipped.
+    /// How many entries have been read, including skipped ones.
     entries: usize,
 }
 
@@ -160,7 +160,7 @@ impl Reader<'_> {
         }
     }
 
-    /// `group` is where the entry's choice of tools is written.
+    /// `group` is the map that has the entry's `matcher` and `applies_to`.
     fn entry(&mut self, kind: HookKind, entry: &Value, group: &Value, is_claude_code: bool) {
         self.entries += 1;
         if self.entries > MAX_HOOKS {
@@ -195,9 +195,9 @@ impl Reader<'_> {
         let launch = match (&written, &command) {
             (Some(written), _) => from_file(written),
             (None, Some(line)) if line.contains([' ', '$', '"']) => {
-                // The line names files from the folder that defines it.
+                // Paths in the command are relative to the folder that defines the hook.
                 let line = match self.root.is_own() {
-                    true => hook_code::with_whole_paths(self.root, line),
+                    true => hook_code::with_absolute_paths(self.root, line),
                     false => {
                         cwd = Some(self.root.dir.clone());
                         line.clone()

@@ -26,8 +26,8 @@ enum Matcher {
 }
 
 impl HookScope {
-    /// The error is a matcher that is no regular expression, and the scope without it. `locate` finds
-    /// the line that holds a text.
+    /// A matcher that is not a valid regular expression is ignored, and its position is returned.
+    /// `locate` finds the line that contains a text.
     pub(super) fn read(
         entry: &Value,
         is_anchored: bool,
@@ -55,7 +55,7 @@ impl HookScope {
     }
 
     /// Whether it lists `tool` by exactly that name.
-    pub fn spells_out(&self, tool: &str) -> bool {
+    pub fn lists_exactly(&self, tool: &str) -> bool {
         self.names().any(|name| name == tool)
     }
 

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::findings::{Findings, Severity};
+use super::load_context::LoadContext;
 use super::manifest::{Dependency, Entry, Manifest};
 use super::root::Root;
-use super::site::Site;
 use crate::files::yaml::Document;
 use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
 use crate::source::{self, Cached, Pinned, Problem};
 
-const MAX_GENERATIONS: usize = 16;
+const MAX_CHAIN_LENGTH: usize = 16;
 
 /// The manifest of the agent or of one of its ancestors, before any merging.
 #[derive(Debug, Clone)]
-pub(super) struct Generation {
+pub(super) struct ManifestFile {
     pub root: Arc<Root>,
     pub file: String,
     pub document: Document<Manifest>,
@@ -38,11 +38,11 @@ pub struct Remote {
     pub role: String,
     pub pinned: Pinned,
     pub cached: Option<Cached>,
-    /// Where it is named.
+    /// The file and line that name it.
     pub mention: Problem,
 }
 
-impl Generation {
+impl ManifestFile {
     pub fn own(root: Arc<Root>, file: String, document: Document<Manifest>) -> Self {
         Self { root, file, document, clone: None }
     }
@@ -62,44 +62,44 @@ impl Generation {
 }
 
 pub(super) struct Resolver<'a> {
-    pub site: Site<'a>,
+    pub context: LoadContext<'a>,
     pub remotes: Vec<Remote>,
     pub findings: &'a mut Findings,
 }
 
 /// A folder, and the clone that it is in.
-type Place = (PathBuf, Option<PathBuf>);
+type Location = (PathBuf, Option<PathBuf>);
 
 impl Resolver<'_> {
-    /// The agent first, then each parent. A parent that cannot be had is fatal.
-    pub fn generations(&mut self, own: Generation) -> Vec<Generation> {
+    /// The agent first, then each parent. A parent that cannot be loaded is fatal.
+    pub fn extends_chain(&mut self, own: ManifestFile) -> Vec<ManifestFile> {
         let mut names = vec!["this agent".to_owned()];
-        let mut generations = vec![own];
-        while let Some(child) = generations.last().cloned() {
+        let mut chain = vec![own];
+        while let Some(child) = chain.last().cloned() {
             let Some(source) = child.manifest().parent().transpose() else { break };
             names.push(without_credentials(source.as_deref().unwrap_or_default()));
             let parent = self.parent(&child, source).and_then(|parent| {
-                let is_it = |other: &Generation| {
+                let is_it = |other: &ManifestFile| {
                     parent
                         .as_ref()
                         .is_some_and(|parent| is_same_folder(&parent.root.dir, &other.root.dir))
                 };
-                if generations.iter().any(is_it) {
+                if chain.iter().any(is_it) {
                     return Err(child.problem(
                         "extends",
                         format!("`extends` goes in a cycle: {}", names.join(" → ")),
                     ));
                 }
-                if generations.len() > MAX_GENERATIONS {
+                if chain.len() > MAX_CHAIN_LENGTH {
                     return Err(child.problem(
                         "extends",
-                        format!("`extends` is deeper than the limit of {MAX_GENERATIONS}"),
+                        format!("`extends` is deeper than the limit of {MAX_CHAIN_LENGTH}"),
                     ));
                 }
                 Ok(parent)
             });
             match parent {
-                Ok(Some(parent)) => generations.push(parent),
+                Ok(Some(parent)) => chain.push(parent),
                 Ok(None) => break,
                 Err(problem) => {
                     self.findings.add(
@@ -111,39 +111,39 @@ impl Resolver<'_> {
                 }
             }
         }
-        generations
+        chain
     }
 
     /// `None` while it is not fetched.
     fn parent(
         &mut self,
-        child: &Generation,
+        child: &ManifestFile,
         source: Result<String, &str>,
-    ) -> Result<Option<Generation>, Problem> {
+    ) -> Result<Option<ManifestFile>, Problem> {
         let fail = |cause: String| child.problem("extends", format!("extends: {cause}"));
         let source = source.map_err(|cause| fail(cause.into()))?;
         let name = source::repository_name(&source).unwrap_or_else(|| "parent".into());
         let Some((dir, clone)) =
-            self.place(child, "extends".into(), &name, &source, None).map_err(fail)?
+            self.locate(child, "extends".into(), &name, &source, None).map_err(fail)?
         else {
             return Ok(None);
         };
-        let root = Root::other(dir, self.site.workspace, "extends".into());
+        let root = Root::other(dir, self.context.workspace, "extends".into());
         let file = root.find_yaml("agent")?.ok_or_else(|| {
             fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
         })?;
         let document = Manifest::read(&root, &file)?;
-        Ok(Some(Generation { root, file, document, clone }))
+        Ok(Some(ManifestFile { root, file, document, clone }))
     }
 
-    pub fn mounts(&mut self, generations: &[Generation]) -> Vec<Mount> {
+    pub fn mounts(&mut self, chain: &[ManifestFile]) -> Vec<Mount> {
         let (mut mounts, mut names) = (Vec::new(), Vec::new());
-        for generation in generations {
-            for entry in &generation.manifest().dependencies {
-                match self.mount(generation, entry, &mut names) {
+        for member in chain {
+            for entry in &member.manifest().dependencies {
+                match self.mount(member, entry, &mut names) {
                     Ok(mount) => mounts.extend(mount),
                     Err(cause) => {
-                        let problem = generation.problem(
+                        let problem = member.problem(
                             entry.name.as_deref().unwrap_or("dependencies"),
                             format!("a dependency is left out: {cause}"),
                         );
@@ -158,7 +158,7 @@ impl Resolver<'_> {
     /// `names` are those mounted so far: a child's dependency shadows its parent's.
     fn mount(
         &mut self,
-        owner: &Generation,
+        owner: &ManifestFile,
         entry: &Entry<Dependency>,
         names: &mut Vec<String>,
     ) -> Result<Option<Mount>, String> {
@@ -184,7 +184,7 @@ impl Resolver<'_> {
 
         let role = format!("dependency {name}");
         let Some((dir, clone)) =
-            self.place(owner, role.clone(), &name.replace('/', "__"), &source, version)?
+            self.locate(owner, role.clone(), &name.replace('/', "__"), &source, version)?
         else {
             return Ok(None);
         };
@@ -195,22 +195,22 @@ impl Resolver<'_> {
         let path = mount.unwrap_or_else(|| {
             format!("{}/{name}", if is_local_agent { "agents" } else { "deps" })
         });
-        Ok(Some(Mount { root: Root::other(dir, self.site.workspace, role), path }))
+        Ok(Some(Mount { root: Root::other(dir, self.context.workspace, role), path }))
     }
 
     /// `None` while it is not fetched.
-    fn place(
+    fn locate(
         &mut self,
-        owner: &Generation,
+        owner: &ManifestFile,
         role: String,
         name: &str,
         source: &str,
         version: Option<String>,
-    ) -> Result<Option<Place>, String> {
+    ) -> Result<Option<Location>, String> {
         if let Some(package) = source.strip_prefix("npm:") {
             let inside = files::contained(package).filter(|plain| plain == package);
             let found = inside.and_then(|package| {
-                self.site
+                self.context
                     .home
                     .dir
                     .ancestors()
@@ -224,8 +224,8 @@ impl Resolver<'_> {
         let is_url = source::is_git_url(&source) && source.contains(':');
         if !is_url {
             let is_outside = owner.root.source.is_left_by(&source);
-            let base = if is_outside { &self.site.home.dir } else { &owner.root.dir };
-            let dir = self.site.env.folder(Some(&self.site.env.resolve(base, &source)));
+            let base = if is_outside { &self.context.home.dir } else { &owner.root.dir };
+            let dir = self.context.env.folder(Some(&self.context.env.resolve(base, &source)));
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
                 return Err(format!(
                     "\"{source}\" is outside the fetched repository that names it"
@@ -237,7 +237,7 @@ impl Resolver<'_> {
             let is_bare = dir.join("HEAD").is_file() && dir.join("objects").is_dir();
             let is_pinned = version.is_some()
                 && dir.join(".git").exists()
-                && !dir.starts_with(&self.site.home.dir);
+                && !dir.starts_with(&self.context.home.dir);
             if !is_bare && !is_pinned {
                 return Ok(Some((dir, owner.clone.clone())));
             }
@@ -247,10 +247,10 @@ impl Resolver<'_> {
         Ok(folder.map(|folder| (folder.clone(), Some(folder))))
     }
 
-    /// Notes a git source, and gives its folder in the state if it is cached.
+    /// Records a git source, and returns its folder under the state folder if it is cached.
     pub fn pin(
         &mut self,
-        owner: &Generation,
+        owner: &ManifestFile,
         role: String,
         folder: &str,
         source: String,
@@ -264,7 +264,7 @@ impl Resolver<'_> {
         // Two repositories can end in the same name.
         let names = std::iter::once(folder.to_owned())
             .chain((2..).map(|count| format!("{folder}-{count}")));
-        let mut folders = names.map(|name| self.site.home.state.join(name));
+        let mut folders = names.map(|name| self.context.home.state.join(name));
         let folder = folders
             .find(|folder| self.remotes.iter().all(|known| known.pinned.folder != *folder))?;
         let mention = owner.problem(&source, format!("{role}: {}", without_credentials(&source)));

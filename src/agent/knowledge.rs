@@ -11,7 +11,7 @@ use crate::source::Problem;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Document {
-    /// As the index has it.
+    /// As written in the index.
     pub path: String,
     pub tags: Vec<String>,
     pub priority: String,
@@ -20,7 +20,7 @@ pub struct Document {
     /// The text of an `always_load` document.
     #[serde(skip)]
     pub content: Option<String>,
-    /// As the model is told to read it.
+    /// The path that the model is told to read.
     #[serde(skip)]
     pub shown: String,
     #[serde(skip)]
@@ -34,15 +34,15 @@ pub struct Example {
 }
 
 /// In the index's order.
-pub(super) fn documents(shelf: &PartFolder, findings: &mut Findings) -> Vec<Document> {
-    let root = &shelf.root;
-    let Some(found) = findings.or_skip(root.yaml_at(&shelf.join("index"))) else {
+pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Vec<Document> {
+    let root = &part_folder.root;
+    let Some(found) = findings.or_skip(root.yaml_at(&part_folder.join("index"))) else {
         return Vec::new();
     };
     let Some((index_path, index)) = found else {
-        if !shelf.names(findings).is_empty() {
+        if !part_folder.names(findings).is_empty() {
             let problem = Problem::new(
-                &root.show(&shelf.join("index.yaml")),
+                &root.show(&part_folder.join("index.yaml")),
                 "is missing, so the model is told of none of these files",
             );
             findings.add(
@@ -60,7 +60,8 @@ pub(super) fn documents(shelf: &PartFolder, findings: &mut Findings) -> Vec<Docu
     };
     let read = |entry: &Value| {
         let written = entry.field(&["path", "file"]).text().or(entry.text());
-        let located = written.as_ref().map(|written| root.locate(&[&shelf.folder, ""], written));
+        let located =
+            written.as_ref().map(|written| root.locate(&[&part_folder.folder, ""], written));
         let (path, found) = match (written, located) {
             (Some(path), Some(Ok(found))) => (path, found),
             (written, located) => {
@@ -100,7 +101,7 @@ pub(super) fn documents(shelf: &PartFolder, findings: &mut Findings) -> Vec<Docu
     entries.items().iter().filter(|entry| !entry.is_null()).filter_map(read).collect()
 }
 
-/// `None` for a value that is no priority.
+/// `None` for a value that is not a priority.
 fn priority(written: &Value) -> Option<&'static str> {
     match written.word().as_deref() {
         None if written.is_null() || written.is_string() => Some("medium"),
@@ -111,11 +112,14 @@ fn priority(written: &Value) -> Option<&'static str> {
     }
 }
 
-pub(super) fn examples(shelf: &PartFolder, findings: &mut Findings) -> Vec<Example> {
-    let names = shelf.names(findings);
+pub(super) fn examples(part_folder: &PartFolder, findings: &mut Findings) -> Vec<Example> {
+    let names = part_folder.names(findings);
     let read = |file: &String| {
         let name = stem(file, &["md"])?.to_owned();
-        Some(Example { name, content: shelf.root.prompt_text(&shelf.join(file), findings)? })
+        Some(Example {
+            name,
+            content: part_folder.root.prompt_text(&part_folder.join(file), findings)?,
+        })
     };
     names.iter().filter_map(read).collect()
 }

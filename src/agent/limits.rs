@@ -1,4 +1,4 @@
-//! What a sub-agent is limited to, in our spelling and in those of other runtimes.
+//! A sub-agent's limits on tools, mode and turns. The key names of other runtimes work too.
 
 use std::num::NonZeroU32;
 
@@ -14,7 +14,7 @@ use crate::source::Problem;
 const ALLOWED: [&str; 2] = ["tools", "allowed_tools"];
 const DISALLOWED: [&str; 3] = ["disallowed_tools", "denied_tools", "exclude_tools"];
 const OTHERS: [&str; 3] = ["permission_mode", "read_only", "max_turns"];
-/// Modes that allow at least as much as the parent's, which a sub-agent keeps.
+/// Modes that restrict nothing. With one of these, a sub-agent keeps its parent's mode.
 const WIDER_MODES: [&str; 3] = ["default", "acceptEdits", "bypassPermissions"];
 const FILE_TYPES: [&str; 8] = ["yaml", "yml", "py", "sh", "js", "mjs", "ts", "md"];
 

@@ -1,5 +1,5 @@
-//! An agent's definition, read into values that never change, and the system prompt made of them.
-//! Loading writes nothing, fetches nothing and runs nothing. It notes each fault and goes on.
+//! Loads an agent's definition into immutable values, and builds the system prompt from them.
+//! Loading writes nothing, fetches nothing and runs nothing. It records each problem and continues.
 
 mod compliance;
 mod config;
@@ -10,6 +10,7 @@ mod hook_scope;
 mod inheritance;
 mod knowledge;
 mod limits;
+mod load_context;
 mod manifest;
 mod parts;
 mod plugins;
@@ -17,7 +18,6 @@ mod project;
 mod prompt;
 mod root;
 mod script;
-mod site;
 mod skills;
 mod sub_agents;
 mod tool_files;
@@ -37,12 +37,12 @@ pub use hook_files::HookEntry;
 pub use inheritance::Remote;
 pub use knowledge::{Document, Example};
 pub use limits::looks_like_a_limit;
+pub use load_context::LoadContext;
 pub use manifest::{Delegation, Manifest, json_schema};
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
-pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, Surroundings};
+pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, PromptContext};
 pub use root::Root;
 pub use script::Launch;
-pub use site::Site;
 pub use skills::{Library, Skill, is_kebab};
 pub use sub_agents::{Definition, SubAgent};
 pub use tool_files::{Runner, ToolFile};
@@ -51,8 +51,8 @@ pub use workflows::Workflow;
 
 use crate::files::yaml;
 use crate::source::{Problem, Source};
-use inheritance::{Generation, Resolver};
-use parts::Family;
+use inheritance::{ManifestFile, Resolver};
+use parts::PartSources;
 use skills::SkillFolder;
 
 /// The `SOUL.md` of a new agent.
@@ -70,9 +70,9 @@ pub struct Agent {
     documents: Vec<String>,
     /// The instructions of a separate workspace, each with its file.
     project_notes: Vec<(String, String)>,
-    /// Its own or an inherited one.
+    /// Whether it has a `SOUL.md`, its own or inherited.
     pub has_soul: bool,
-    /// The skills at the time of loading, and where to find them afresh.
+    /// The skills at the time of loading. `library` reads them again from disk.
     pub skills: Vec<Skill>,
     pub library: Library,
     pub tools: Vec<ToolFile>,
@@ -84,11 +84,11 @@ pub struct Agent {
     pub sub_agents: Vec<SubAgent>,
     pub delegation: Delegation,
     pub plugins: Vec<Plugin>,
-    /// Where each dependency's files appear, and where they are.
+    /// For each dependency, its mount path and its folder on disk.
     pub mounts: Vec<(String, PathBuf)>,
     /// The folders of its parents and dependencies.
     inherited: Vec<PathBuf>,
-    /// The parts of one that is not cached are missing until it is fetched and the agent loaded again.
+    /// Its git sources. An uncached one adds nothing until it is fetched and the agent is reloaded.
     pub remotes: Vec<Remote>,
     pub findings: Findings,
 }
@@ -98,8 +98,8 @@ impl Agent {
     pub const MAX_DEPTH: usize = 3;
 
     /// Fails only if `agent.yaml` cannot be read. Other faults are in `findings`, fatal ones too.
-    pub fn load(source: Source, site: Site) -> Result<Self, Problem> {
-        let root = Root::own(source, site.dir, site.workspace);
+    pub fn load(source: Source, context: LoadContext) -> Result<Self, Problem> {
+        let root = Root::own(source, context.dir, context.workspace);
         let file = root.find_yaml("agent")?;
         let mut document = file
             .as_deref()
@@ -107,101 +107,101 @@ impl Agent {
             .transpose()?
             .unwrap_or_default();
         let mut agent =
-            Self { has_manifest: file.is_some() || site.is_sub_agent(), ..Self::default() };
-        let own = Generation::own(
+            Self { has_manifest: file.is_some() || context.is_sub_agent(), ..Self::default() };
+        let own = ManifestFile::own(
             root.clone(),
             file.unwrap_or_else(|| "agent.yaml".into()),
             document.clone(),
         )
-        .confined_to(site.home.origin.as_ref().map(|_| site.home.files_dir().to_owned()));
+        .confined_to(context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned()));
 
         let findings = &mut agent.findings;
         agent.config = findings
-            .or_note(Severity::Fatal, Config::load(&root.source, site.environment))
+            .or_note(Severity::Fatal, Config::load(&root.source, context.environment))
             .unwrap_or_default();
-        let mut resolver = Resolver { site, remotes: Vec::new(), findings };
-        let generations = resolver.generations(own);
-        if generations.len() > 1 {
-            document = Manifest::merge(generations.iter().rev().map(|it| &it.document))
-                .map_err(|error| Problem::in_yaml(&generations[0].file, error))?;
+        let mut resolver = Resolver { context, remotes: Vec::new(), findings };
+        let chain = resolver.extends_chain(own);
+        if chain.len() > 1 {
+            document = Manifest::merge(chain.iter().rev().map(|it| &it.document))
+                .map_err(|error| Problem::in_yaml(&chain[0].file, error))?;
         }
-        let mounts = resolver.mounts(&generations);
-        agent.plugins = plugins::discover(&mut resolver, &generations, &document.known);
+        let mounts = resolver.mounts(&chain);
+        agent.plugins = plugins::discover(&mut resolver, &chain, &document.known);
         agent.remotes = resolver.remotes;
-        let roots = generations[1..]
+        let roots = chain[1..]
             .iter()
             .map(|parent| &parent.root)
             .chain(mounts.iter().map(|mount| &mount.root));
         agent.inherited = roots.map(|root| root.dir.clone()).collect();
 
-        let folder = if site.is_sub_agent() { site.dir } else { &site.home.dir };
+        let folder = if context.is_sub_agent() { context.dir } else { &context.home.dir };
         let name = folder.file_name().map_or("agent".into(), |name| name.to_string_lossy());
         (agent.manifest, agent.manifest_json) = Manifest::complete(document, &name);
-        root.with_top_listed(|| {
-            agent.gather(&Family { generations: &generations, mounts: &mounts }, site)
+        root.with_cached_listing(|| {
+            agent.gather(&PartSources { chain: &chain, mounts: &mounts }, context)
         });
         Ok(agent)
     }
 
-    fn gather(&mut self, family: &Family, site: Site) {
+    fn gather(&mut self, sources: &PartSources, context: LoadContext) {
         let findings = &mut self.findings;
-        let Generation { root, file, .. } = &family.generations[0];
+        let ManifestFile { root, file, .. } = &sources.chain[0];
         for name in ["SOUL.md", "RULES.md", "DUTIES.md", "AGENTS.md"] {
-            // Every generation's rules hold. Of the other documents, the nearest stands.
-            let texts = family
-                .generations
-                .iter()
-                .filter_map(|generation| generation.root.text(name, findings));
+            // The rules of every ancestor apply. For the other documents, the nearest one wins.
+            let texts = sources.chain.iter().filter_map(|member| member.root.text(name, findings));
             let mut texts =
                 texts.map(|(_, text)| text.trim().to_owned()).filter(|text| !text.is_empty());
             match name {
                 "RULES.md" => self.documents.extend(texts),
                 "SOUL.md" => {
-                    // One that is still as the scaffold wrote it gives way to a parent's.
+                    // A parent's soul wins over the unedited one that `init` wrote.
                     self.documents.extend(texts.min_by_key(|text| text == STOCK_SOUL.trim()));
                     self.has_soul = !self.documents.is_empty();
                 }
                 _ => self.documents.extend(texts.next()),
             }
         }
-        self.library = family.library();
-        if site.home.learns_elsewhere() && site.home.version.is_none() && !site.is_sub_agent() {
-            let learned = &site.home.learning;
-            let root = Root::own(Source::Folder(learned.clone()), learned, site.workspace);
-            let shelf = root::PartFolder { root, folder: "skills".into() };
-            self.library.0.insert(0, SkillFolder { shelf, only: Vec::new() });
+        self.library = sources.library();
+        if context.home.learns_elsewhere()
+            && context.home.version.is_none()
+            && !context.is_sub_agent()
+        {
+            let learned = &context.home.learning;
+            let root = Root::own(Source::Folder(learned.clone()), learned, context.workspace);
+            let part_folder = root::PartFolder { root, folder: "skills".into() };
+            self.library.0.insert(0, SkillFolder::unfiltered(part_folder));
         }
         let of_plugins = self.plugins.iter().filter_map(|plugin| plugin.skills.clone());
-        self.library.0.extend(of_plugins.map(|shelf| SkillFolder { shelf, only: Vec::new() }));
+        self.library.0.extend(of_plugins.map(SkillFolder::unfiltered));
         self.skills = self.library.discover(findings);
-        // In a project that is no agent, folders such as `tools/` and `hooks/` mean something else.
+        // In a project without `agent.yaml`, folders such as `tools/` and `hooks/` mean something else.
         if !self.has_manifest {
             return;
         }
-        let is_sub_agent = site.is_sub_agent();
+        let is_sub_agent = context.is_sub_agent();
         // A sub-agent may list its parent's skills.
         if !is_sub_agent && self.remotes.iter().all(|remote| remote.cached.is_some()) {
-            family.check_selection(&self.skills, findings);
+            sources.check_selection(&self.skills, findings);
         }
-        for generation in family.generations {
-            unknown_keys::check(generation, is_sub_agent && generation.root.is_own(), findings);
+        for member in sources.chain {
+            unknown_keys::check(member, is_sub_agent && member.root.is_own(), findings);
         }
         self.compliance = Compliance::load(root, file, &self.manifest, findings);
-        self.tools = family.tools(findings);
-        self.hooks = family
-            .generations
+        self.tools = sources.tools(findings);
+        self.hooks = sources
+            .chain
             .iter()
-            .flat_map(|generation| hook_files::discover(&generation.root, findings))
+            .flat_map(|member| hook_files::discover(&member.root, findings))
             .collect();
-        self.knowledge = family.knowledge(findings);
-        self.examples = family.examples(findings);
-        self.workflows = family.workflows(findings);
-        self.sub_agents = family.sub_agents(findings);
+        self.knowledge = sources.knowledge(findings);
+        self.examples = sources.examples(findings);
+        self.workflows = sources.workflows(findings);
+        self.sub_agents = sources.sub_agents(findings);
         self.delegation = sub_agents::delegation(root, file, &self.manifest, findings);
-        self.mounts = family.readable();
+        self.mounts = sources.mount_paths();
     }
 
-    /// A sub-agent that is one file.
+    /// Builds a sub-agent that is defined by a single file.
     pub fn of_instructions(name: &str, description: &str, instructions: &str) -> Self {
         let mut document = yaml::Document::<Manifest>::default();
         document.known.description = description.to_owned();
@@ -215,7 +215,7 @@ impl Agent {
         }
     }
 
-    /// Gives a sub-agent its parent's skills behind its own, and holds it to its parent's rules.
+    /// Adds the parent's skills after a sub-agent's own, and applies the parent's compliance rules.
     pub fn inherit(&mut self, Self { library, compliance, project_notes, .. }: &Self) {
         self.project_notes.clone_from(project_notes);
         self.library.0.extend(library.0.iter().cloned());
@@ -229,7 +229,7 @@ impl Agent {
         self.compliance.retention_days = None;
     }
 
-    /// Whether its own files limit what the model may do, or demand a record of it.
+    /// Whether its own files limit what the model may do, or require an audit log.
     pub fn restricts(&self) -> bool {
         let of_plugins = self.plugins.iter();
         let mut hooks = self.hooks.iter().chain(of_plugins.clone().flat_map(|it| &it.hooks));
@@ -241,7 +241,7 @@ impl Agent {
     }
 
     /// The files and folders from which the host runs code, or learns what to run. A relative
-    /// path counts from the working folder.
+    /// path is resolved against the workspace.
     pub fn code_paths(&self) -> Vec<PathBuf> {
         let of_hooks = self.hooks.iter().flat_map(|hook| &hook.code).map(|file| file.path.clone());
         let scripts = self.tools.iter().filter_map(|tool| match &tool.runner {
@@ -278,12 +278,12 @@ impl Agent {
         of_hooks.chain(sub_agents.flat_map(|sub_agent| sub_agent.limits.check(tools))).collect()
     }
 
-    /// Their skills go too.
+    /// Also removes the skills of those plugins.
     pub fn drop_plugins_needing_trust(&mut self) {
         let (kept, dropped): (Vec<_>, Vec<_>) =
             self.plugins.drain(..).partition(|plugin| !plugin.needs_trust);
         let is_dropped = |origin: &str| dropped.iter().any(|plugin| plugin.root.origin == origin);
-        self.library.0.retain(|shelf| !is_dropped(&shelf.shelf.root.origin));
+        self.library.0.retain(|skills| !is_dropped(&skills.part_folder.root.origin));
         self.skills.retain(|skill| !is_dropped(&skill.origin));
         self.plugins = kept;
     }
@@ -291,15 +291,15 @@ impl Agent {
 
 /// All of `skills/`, whatever the manifest selects.
 pub fn discover_skills(dir: &Path) -> Vec<Skill> {
-    let shelf = Root::own(Source::Folder(dir.into()), dir, dir).shelf("skills");
-    Library(shelf.map(|shelf| SkillFolder { shelf, only: Vec::new() }).into_iter().collect()).all()
+    let part_folder = Root::own(Source::Folder(dir.into()), dir, dir).part_folder("skills");
+    Library(part_folder.map(SkillFolder::unfiltered).into_iter().collect()).all()
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
-    let own = Generation::own(
+    let own = ManifestFile::own(
         Root::own(Source::Folder(dir.into()), dir, dir),
         String::new(),
         yaml::Document::default(),
     );
-    Family { generations: &[own], mounts: &[] }.workflows(&mut Findings::default())
+    PartSources { chain: &[own], mounts: &[] }.workflows(&mut Findings::default())
 }

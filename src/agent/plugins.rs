@@ -1,4 +1,4 @@
-//! Plugins, as far as their files tell. Entry modules are run by the session.
+//! Reads plugins' files. Entry modules are run by the session.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::hook_files::{self, HookEntry};
-use super::inheritance::{Generation, Resolver};
+use super::inheritance::{ManifestFile, Resolver};
 use super::manifest::{Entry, Manifest, PluginEntry};
 use super::root::{PartFolder, Root};
 use super::skills::is_kebab;
@@ -25,8 +25,8 @@ pub struct Plugin {
     pub id: String,
     /// `local`, `global` or `installed`.
     pub scope: &'static str,
-    /// False for one of the user's global plugins, unless the agent configures it: a setting can be
-    /// an address, and `${VAR}` in one can be a key.
+    /// False for one of the user's global plugins, unless the agent configures it: a setting could
+    /// be a URL, and `${VAR}` in one could expand to an API key.
     pub needs_trust: bool,
     pub root: Arc<Root>,
     /// All of `plugin.yaml`.
@@ -44,18 +44,17 @@ pub struct Plugin {
 /// The enabled plugins of the merged manifest, in its order.
 pub(super) fn discover(
     resolver: &mut Resolver,
-    generations: &[Generation],
+    chain: &[ManifestFile],
     manifest: &Manifest,
 ) -> Vec<Plugin> {
     let mut plugins: Vec<Plugin> = Vec::new();
     for Entry { name, value, .. } in &manifest.plugins {
         let key = name.clone().unwrap_or_default();
-        let names_it = |generation: &&Generation| {
-            generation.manifest().plugins.iter().any(|entry| entry.name == *name)
+        let names_it = |member: &&ManifestFile| {
+            member.manifest().plugins.iter().any(|entry| entry.name == *name)
         };
-        let owner = generations.iter().find(names_it).unwrap_or(&generations[0]);
-        let found =
-            value.clone().and_then(|entry| locate(resolver, generations, owner, &key, entry));
+        let owner = chain.iter().find(names_it).unwrap_or(&chain[0]);
+        let found = value.clone().and_then(|entry| locate(resolver, chain, owner, &key, entry));
         let mut skip = |cause: String, fix: &str| {
             resolver.findings.add(
                 Severity::Error,
@@ -68,13 +67,13 @@ pub(super) fn discover(
         }) else {
             continue;
         };
-        let root = Root::other(dir, resolver.site.workspace, format!("plugin {key}"));
+        let root = Root::other(dir, resolver.context.workspace, format!("plugin {key}"));
         let Some(plugin) = read(
             root,
             &key,
             scope,
             entry.config.unwrap_or_default(),
-            resolver.site.env,
+            resolver.context.env,
             resolver.findings,
         ) else {
             continue;
@@ -103,8 +102,8 @@ pub(super) fn discover(
 /// `None` if it is disabled, or not fetched yet.
 fn locate(
     resolver: &mut Resolver,
-    generations: &[Generation],
-    owner: &Generation,
+    chain: &[ManifestFile],
+    owner: &ManifestFile,
     key: &str,
     entry: PluginEntry,
 ) -> Result<Option<(PathBuf, &'static str, PluginEntry)>, String> {
@@ -114,11 +113,9 @@ fn locate(
     if files::contained(key).is_none_or(|plain| plain != key) || key.contains('/') {
         return Err("its name is not a plain folder name".into());
     }
-    let installed = resolver.site.home.state.join("plugins");
-    let local = generations
-        .iter()
-        .map(|generation| (generation.root.dir.join("plugins").join(key), "local"));
-    let global = (resolver.site.env.home().join(".gitagent/plugins").join(key), "global");
+    let installed = resolver.context.home.state.join("plugins");
+    let local = chain.iter().map(|member| (member.root.dir.join("plugins").join(key), "local"));
+    let global = (resolver.context.env.home().join(".gitagent/plugins").join(key), "global");
     if let Some((dir, scope)) = local.chain([global]).find(|(dir, _)| dir.is_dir()) {
         return Ok(Some((dir, scope, entry)));
     }
@@ -157,7 +154,8 @@ fn read(
 ) -> Option<Plugin> {
     let (file, manifest) = read_manifest(&root, findings)?;
     let provides = manifest.field(&["provides"]);
-    let shelf = |name| root.shelf(name).filter(|_| provides.field(&[name]).flag() == Some(true));
+    let part_folder =
+        |name| root.part_folder(name).filter(|_| provides.field(&[name]).flag() == Some(true));
     let mut named_file = |written: &Value| {
         let written = written.text()?;
         let missing = |why| root.problem(&file, &written, format!("\"{written}\" {why}"));
@@ -191,11 +189,11 @@ fn read(
         scope,
         needs_trust: scope != "global" || !given.is_empty(),
         config,
-        tools: shelf("tools")
-            .map(|shelf| tool_files::discover(&shelf, findings))
+        tools: part_folder("tools")
+            .map(|part_folder| tool_files::discover(&part_folder, findings))
             .unwrap_or_default(),
         hooks: hook_files::of_plugin(&root, &file, provides.field(&["hooks"]), findings),
-        skills: shelf("skills"),
+        skills: part_folder("skills"),
         prompt: prompt
             .and_then(|path| root.text(&path, findings))
             .map(|(_, text)| text.trim().to_owned())

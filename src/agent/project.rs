@@ -19,7 +19,7 @@ impl Agent {
         let folders = workspace.ancestors().take_while(|folder| folder.starts_with(top));
         for folder in folders.filter(|folder| !files::is_same_folder(folder, agent_dir)) {
             let root = Root::other(folder.to_owned(), workspace, "workspace".into());
-            // A project can be anybody's, and its links could lead to the user's private files.
+            // A project may be untrusted, and its symbolic links could lead to the user's private files.
             let is_inside = |path: &str| {
                 let real = files::real_path(&folder.join(path));
                 files::is_within(&real, top) && !crate::env::is_dotenv(&real)
@@ -30,9 +30,9 @@ impl Agent {
             {
                 self.project_notes.insert(0, (root.show(&path), text));
             }
-            let shelves = skills::FOLDERS.iter().filter_map(|name| root.shelf(name));
-            let shelves = shelves.filter(|shelf| is_inside(&shelf.folder));
-            self.library.0.extend(shelves.map(|shelf| SkillFolder { shelf, only: Vec::new() }));
+            let part_folders = skills::FOLDERS.iter().filter_map(|name| root.part_folder(name));
+            let part_folders = part_folders.filter(|part_folder| is_inside(&part_folder.folder));
+            self.library.0.extend(part_folders.map(SkillFolder::unfiltered));
         }
         let mut findings = super::Findings::default();
         self.skills = self.library.discover(&mut findings);

@@ -11,12 +11,12 @@ pub const MAX_LISTED_SKILLS: usize = 100;
 const CLOUD_VARIABLES: [&str; 3] = ["KUBERNETES_SERVICE_HOST", "RENDER", "FLY_APP_NAME"];
 
 /// What the prompt says beyond the agent's own definition.
-pub struct Surroundings<'a> {
+pub struct PromptContext<'a> {
     pub dir: &'a Path,
     /// The folder of the agent's files, if the workspace is not the agent's own.
     pub agent_dir: Option<&'a Path>,
     pub env: &'a Env,
-    /// The names of the tools on offer: the prompt speaks of no other.
+    /// The names of the available tools. The prompt mentions no others.
     pub tools: &'a [&'a str],
     pub memory: Option<MemoryView>,
     pub skills: &'a [Skill],
@@ -24,7 +24,7 @@ pub struct Surroundings<'a> {
     pub may_show: &'a dyn Fn(&str) -> bool,
 }
 
-impl Surroundings<'_> {
+impl PromptContext<'_> {
     fn offers(&self, tool: &str) -> bool {
         self.tools.contains(&tool)
     }
@@ -44,22 +44,22 @@ pub struct ProjectMemoryView {
 }
 
 impl Agent {
-    pub fn system_prompt(&self, around: &Surroundings) -> String {
+    pub fn system_prompt(&self, context: &PromptContext) -> String {
         let manifest = &self.manifest;
         let head = format!("# {} v{}\n{}", manifest.name, manifest.version, manifest.description);
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
-        let notes = self.project_notes.iter().filter(|(file, _)| (around.may_show)(file));
+        let notes = self.project_notes.iter().filter(|(file, _)| (context.may_show)(file));
         sections.extend(notes.map(|(file, text)| format!("# Project notes ({file})\n\n{text}")));
-        let memory = around.memory.as_ref().filter(|memory| (around.may_show)(&memory.path));
-        sections.extend(memory.map(|memory| memory_section(memory, around)));
-        let project = around.memory.as_ref().and_then(|memory| memory.project.as_ref());
-        sections.extend(project.map(|project| project_memory_section(project, around)));
+        let memory = context.memory.as_ref().filter(|memory| (context.may_show)(&memory.path));
+        sections.extend(memory.map(|memory| memory_section(memory, context)));
+        let project = context.memory.as_ref().and_then(|memory| memory.project.as_ref());
+        sections.extend(project.map(|project| project_memory_section(project, context)));
         sections.extend([
-            self.knowledge_section(around),
-            Self::skills_section(around),
-            self.workflows_section(around),
-            self.sub_agents_section(around),
+            self.knowledge_section(context),
+            Self::skills_section(context),
+            self.workflows_section(context),
+            self.sub_agents_section(context),
             titled(
                 "# Examples",
                 self.examples
@@ -77,23 +77,23 @@ impl Agent {
         }));
         sections.extend([
             self.compliance_section(),
-            self.workspace_section(around),
-            learning_section(around),
+            self.workspace_section(context),
+            learning_section(context),
         ]);
         let filled: Vec<_> =
             sections.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
         filled.join("\n\n")
     }
 
-    fn knowledge_section(&self, around: &Surroundings) -> String {
-        let visible = self.knowledge.iter().filter(|document| (around.may_show)(&document.shown));
+    fn knowledge_section(&self, context: &PromptContext) -> String {
+        let visible = self.knowledge.iter().filter(|document| (context.may_show)(&document.shown));
         let inlined = visible.filter_map(|document| {
             Some(format!("## {}\n\n{}\n", document.shown, document.content.as_ref()?))
         });
         let listed = self
             .knowledge
             .iter()
-            .filter(|document| document.content.is_none() && around.offers("read"))
+            .filter(|document| document.content.is_none() && context.offers("read"))
             .map(|document| {
                 let notes = std::iter::once(format!("{} priority", document.priority))
                     .chain(document.tags.iter().cloned());
@@ -107,24 +107,24 @@ impl Agent {
         titled("# Knowledge", inlined.chain(Some(listed).filter(|text| !text.is_empty())))
     }
 
-    fn skills_section(around: &Surroundings) -> String {
+    fn skills_section(context: &PromptContext) -> String {
         let title = include_str!("prompts/skills.md").trim_end();
-        let skills = around.skills.iter().filter(|skill| !skill.is_user_only);
+        let skills = context.skills.iter().filter(|skill| !skill.is_user_only);
         match skills.clone().count() {
-            _ if !around.offers("read") => String::new(),
+            _ if !context.offers("read") => String::new(),
             count if count <= MAX_LISTED_SKILLS => {
-                let visible = skills.filter(|skill| (around.may_show)(&skill.shown));
+                let visible = skills.filter(|skill| (context.may_show)(&skill.shown));
                 titled(title, visible.map(Skill::listing))
             }
-            count if around.offers("skill_search") => {
+            count if context.offers("skill_search") => {
                 format!("{title} You have {count} skills: find them with `skill_search`.")
             }
             _ => String::new(),
         }
     }
 
-    fn workflows_section(&self, around: &Surroundings) -> String {
-        let listed = self.workflows.iter().filter(|_| around.offers("read")).map(|workflow| {
+    fn workflows_section(&self, context: &PromptContext) -> String {
+        let listed = self.workflows.iter().filter(|_| context.offers("read")).map(|workflow| {
             let kind = if workflow.steps.is_empty() { "" } else { ", a flow of steps" };
             item(&workflow.name, &format!("{}{kind}", workflow.file_path), &workflow.description)
         });
@@ -134,7 +134,7 @@ impl Agent {
         )
     }
 
-    fn sub_agents_section(&self, around: &Surroundings) -> String {
+    fn sub_agents_section(&self, context: &PromptContext) -> String {
         let listed = self.sub_agents.iter().map(|agent| {
             let delegation = &agent.settings.delegation;
             let mut line =
@@ -148,7 +148,7 @@ impl Agent {
             line
         });
         let how = match &self.delegation {
-            _ if !around.offers("delegate") => return String::new(),
+            _ if !context.offers("delegate") => return String::new(),
             mode if mode.is("explicit") => {
                 "Use `delegate` only for a sub-agent that the user names."
             }
@@ -170,21 +170,21 @@ impl Agent {
         )
     }
 
-    fn workspace_section(&self, around: &Surroundings) -> String {
-        let dir = around.dir.to_string_lossy();
+    fn workspace_section(&self, context: &PromptContext) -> String {
+        let dir = context.dir.to_string_lossy();
         let mut text = include_str!("prompts/workspace.md").trim_end().replace("{dir}", &dir);
-        if let Some(agent_dir) = around.agent_dir {
+        if let Some(agent_dir) = context.agent_dir {
             let own = include_str!("prompts/own-files.md").trim_end();
             text += &format!(" {}", own.replace("{dir}", &agent_dir.to_string_lossy()));
         } else if self.has_manifest {
             text += " Put new artefacts in `workspace/` unless the user names a place; changes to the project's own files go where those files are.";
         }
         for (path, _) in
-            self.mounts.iter().filter(|(path, _)| path.contains('/') && around.offers("read"))
+            self.mounts.iter().filter(|(path, _)| path.contains('/') && context.offers("read"))
         {
             text += &format!(" A dependency's files can be fetched with `read` under `{path}/`.");
         }
-        let env = around.env;
+        let env = context.env;
         if env.get("GITAGENT_CLOUD").is_some_and(|value| value.eq_ignore_ascii_case("true"))
             || CLOUD_VARIABLES.iter().any(|name| env.get(name).is_some())
         {
@@ -194,9 +194,9 @@ impl Agent {
     }
 }
 
-fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
+fn memory_section(memory: &MemoryView, context: &PromptContext) -> String {
     let remembered = format!("You remember:\n\n{}", memory.text);
-    if !around.offers("memory") {
+    if !context.offers("memory") {
         return if memory.text.is_empty() { String::new() } else { remembered };
     }
     let mut text = include_str!("prompts/memory.md").trim_end().replace("{path}", &memory.path);
@@ -210,9 +210,9 @@ fn memory_section(memory: &MemoryView, around: &Surroundings) -> String {
     }
 }
 
-fn project_memory_section(project: &ProjectMemoryView, around: &Surroundings) -> String {
+fn project_memory_section(project: &ProjectMemoryView, context: &PromptContext) -> String {
     let mut parts = Vec::new();
-    if around.offers("memory") && (around.agent_dir.is_some() || !project.text.is_empty()) {
+    if context.offers("memory") && (context.agent_dir.is_some() || !project.text.is_empty()) {
         parts.push(include_str!("prompts/project-memory.md").trim_end().to_owned());
     }
     if !project.text.is_empty() {
@@ -221,9 +221,9 @@ fn project_memory_section(project: &ProjectMemoryView, around: &Surroundings) ->
     parts.join("\n\n")
 }
 
-fn learning_section(around: &Surroundings) -> String {
+fn learning_section(context: &PromptContext) -> String {
     let text = include_str!("prompts/learning.md").trim_end();
-    match (around.offers("task_tracker"), around.offers("skill_learner")) {
+    match (context.offers("task_tracker"), context.offers("skill_learner")) {
         (false, _) => String::new(),
         (true, false) => text.to_owned(),
         (true, true) => format!(

@@ -15,7 +15,7 @@ use crate::source::{Problem, Source};
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 const MAX_PROMPT_BYTES: usize = 32 << 20;
-/// Finding a problem's line takes a reading of its file.
+/// Finding a problem's line reads its file again, so only this many get a line.
 const MAX_LOCATED_PROBLEMS: usize = 500;
 
 pub struct Root {
@@ -28,8 +28,8 @@ pub struct Root {
     pub origin: String,
     prompt_bytes: AtomicUsize,
     problems: AtomicUsize,
-    /// The names at its top, during [`Self::with_top_listed`].
-    top: Mutex<Option<Vec<String>>>,
+    /// A cached listing of its folder, during [`Self::with_cached_listing`].
+    listing: Mutex<Option<Vec<String>>>,
 }
 
 /// One folder of a root that holds parts of one kind.
@@ -57,32 +57,33 @@ impl Root {
 
     fn new(source: Source, dir: PathBuf, base: &Path, origin: String) -> Arc<Self> {
         let shown = dir.strip_prefix(base).unwrap_or(&dir).to_owned();
-        let (prompt_bytes, problems, top) = Default::default();
-        Arc::new(Self { source, dir, shown, origin, prompt_bytes, problems, top })
+        let (prompt_bytes, problems, listing) = Default::default();
+        Arc::new(Self { source, dir, shown, origin, prompt_bytes, problems, listing })
     }
 
-    /// Most of what an agent may have is absent, and without this each miss lists the folder again.
-    pub fn with_top_listed<T>(&self, load: impl FnOnce() -> T) -> T {
-        *self.top.lock() = self.source.list("").ok();
+    /// Caches the folder's listing while `load` runs. Most optional files are absent, and each miss
+    /// would otherwise list the folder again.
+    pub fn with_cached_listing<T>(&self, load: impl FnOnce() -> T) -> T {
+        *self.listing.lock() = self.source.list("").ok();
         let loaded = load();
-        *self.top.lock() = None;
+        *self.listing.lock() = None;
         loaded
     }
 
-    fn surely_lacks(&self, path: &str) -> bool {
+    fn is_known_absent(&self, path: &str) -> bool {
         let first = path.split('/').next().unwrap_or(path);
-        // Any other name may have spellings that only the file system knows.
+        // The file system may match other names by rules of its own, such as Unicode normalisation.
         let is_plain = first.is_ascii() && !matches!(first, "" | "." | "..");
         let is_absent =
             |names: &Vec<String>| !names.iter().any(|name| name.eq_ignore_ascii_case(first));
-        is_plain && self.top.lock().as_ref().is_some_and(is_absent)
+        is_plain && self.listing.lock().as_ref().is_some_and(is_absent)
     }
 
     pub fn is_own(&self) -> bool {
         self.origin == "agent"
     }
 
-    /// Whether a relative path means another file here than it does where tools act.
+    /// Whether this folder is not the workspace.
     pub fn is_elsewhere(&self) -> bool {
         !self.shown.as_os_str().is_empty()
     }
@@ -91,7 +92,7 @@ impl Root {
         files::os::slashed(&self.shown.join(path)).trim_end_matches('/').to_owned()
     }
 
-    fn place<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {
+    fn with_shown_path<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {
         result.map_err(|problem| Problem { file: self.show(&problem.file), ..problem })
     }
 
@@ -106,25 +107,29 @@ impl Root {
     }
 
     pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
-        if self.surely_lacks(path) { Ok(None) } else { self.place(self.source.find(path)) }
+        if self.is_known_absent(path) {
+            Ok(None)
+        } else {
+            self.with_shown_path(self.source.find(path))
+        }
     }
 
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
-        if stem.contains('/') && self.surely_lacks(stem) {
+        if stem.contains('/') && self.is_known_absent(stem) {
             return Ok(None);
         }
-        self.place(self.source.find_yaml(stem))
+        self.with_shown_path(self.source.find_yaml(stem))
     }
 
     pub fn yaml(&self, path: &str) -> Result<Value, Problem> {
-        self.place(self.source.yaml_tree(path))
+        self.with_shown_path(self.source.yaml_tree(path))
     }
 
     pub fn typed_yaml<T: serde::de::DeserializeOwned + Default>(
         &self,
         path: &str,
     ) -> Result<yaml::Document<T>, Problem> {
-        self.place(self.source.yaml(path))
+        self.with_shown_path(self.source.yaml(path))
     }
 
     /// The path and tree of `<stem>.yaml`, if there is such a file.
@@ -134,11 +139,11 @@ impl Root {
 
     /// The path and text of a file, if there is one that can be read.
     pub fn text(&self, path: &str, findings: &mut Findings) -> Option<(String, String)> {
-        if self.surely_lacks(path) {
+        if self.is_known_absent(path) {
             return None;
         }
         let (path, decoded) =
-            findings.or_skip(self.place(self.source.text(path, MAX_TEXT_BYTES)))??;
+            findings.or_skip(self.with_shown_path(self.source.text(path, MAX_TEXT_BYTES)))??;
         if decoded.lossy {
             findings.add(
                 Severity::Warning,
@@ -186,8 +191,8 @@ impl Root {
             .ok_or("does not exist")
     }
 
-    /// The folder of this name, in whatever letter case it was made.
-    pub fn shelf(self: &Arc<Self>, folder: &str) -> Option<PartFolder> {
+    /// The folder of this name, in any letter case.
+    pub fn part_folder(self: &Arc<Self>, folder: &str) -> Option<PartFolder> {
         let folder = self.find(folder).ok()??;
         Some(PartFolder { root: self.clone(), folder })
     }
@@ -198,10 +203,10 @@ impl PartFolder {
         if self.folder.is_empty() { name.into() } else { format!("{}/{name}", self.folder) }
     }
 
-    /// The names on it, without hidden ones such as `.DS_Store`.
+    /// The names in it, without hidden ones such as `.DS_Store`.
     pub fn names(&self, findings: &mut Findings) -> Vec<String> {
         let mut names = findings
-            .or_skip(self.root.place(self.root.source.list(&self.folder)))
+            .or_skip(self.root.with_shown_path(self.root.source.list(&self.folder)))
             .unwrap_or_default();
         names.retain(|name| !name.starts_with('.'));
         names
@@ -216,8 +221,8 @@ pub fn stem<'a>(name: &'a str, extensions: &[&str]) -> Option<&'a str> {
 
 pub const YAML: &[&str] = &["yaml", "yml"];
 
-/// Keeps the first of each name, which shadows the rest, and sorts by name.
-pub fn shadow<T>(parts: &mut Vec<T>, name: impl Fn(&T) -> &str) {
+/// Sorts by name, and keeps only the first part with each name.
+pub fn dedup_by_name<T>(parts: &mut Vec<T>, name: impl Fn(&T) -> &str) {
     parts.sort_by(|first, second| name(first).cmp(name(second)));
     parts.dedup_by(|later, earlier| name(later) == name(earlier));
 }

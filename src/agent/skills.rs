@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::findings::{Findings, Severity};
 use super::manifest::Reference;
-use super::root::{PartFolder, shadow};
+use super::root::{PartFolder, dedup_by_name};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::Prompt;
@@ -16,7 +16,7 @@ use crate::source::Problem;
 /// The Agent Skills format's limits.
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
-/// Where skills are looked for. The first of a name wins.
+/// Where skills are looked for. The first skill with a name wins.
 pub(super) const FOLDERS: [&str; 4] =
     ["skills", ".agents/skills", ".claude/skills", ".github/skills"];
 
@@ -52,9 +52,15 @@ pub struct Skill {
 
 #[derive(Debug, Clone)]
 pub(super) struct SkillFolder {
-    pub shelf: PartFolder,
+    pub part_folder: PartFolder,
     /// The folders that load; empty for all.
     pub only: Vec<String>,
+}
+
+impl SkillFolder {
+    pub fn unfiltered(part_folder: PartFolder) -> Self {
+        Self { part_folder, only: Vec::new() }
+    }
 }
 
 /// All the places where an agent's skills are, in the order in which they shadow each other.
@@ -65,11 +71,11 @@ impl Library {
     /// Sorted by name.
     pub fn discover(&self, findings: &mut Findings) -> Vec<Skill> {
         let (mut skills, mut reported) = (Vec::new(), HashSet::new());
-        for SkillFolder { shelf, only } in &self.0 {
+        for SkillFolder { part_folder, only } in &self.0 {
             let only: HashSet<_> = only.iter().map(|name| name.to_ascii_lowercase()).collect();
-            for folder in folders(shelf, findings) {
+            for folder in folders(part_folder, findings) {
                 let mut own_findings = Findings::default();
-                let skill = read(shelf, &folder, &mut own_findings);
+                let skill = read(part_folder, &folder, &mut own_findings);
                 let is_named = || {
                     only.contains(&last_segment(&folder).to_ascii_lowercase())
                         || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
@@ -78,7 +84,8 @@ impl Library {
                     || is_named()
                     || skill.as_ref().is_some_and(|skill| skill.is_learned);
                 // Skills folders often link to one another, and a fault is reported only once.
-                let real = || files::real_path(&shelf.root.dir.join(&folder).join("SKILL.md"));
+                let real =
+                    || files::real_path(&part_folder.root.dir.join(&folder).join("SKILL.md"));
                 if is_wanted {
                     if !own_findings.0.is_empty() && !reported.insert(real()) {
                         own_findings.0.clear();
@@ -88,7 +95,7 @@ impl Library {
                 }
             }
         }
-        shadow(&mut skills, |skill| &skill.name);
+        dedup_by_name(&mut skills, |skill| &skill.name);
         skills
     }
 
@@ -121,20 +128,20 @@ impl Library {
 }
 
 impl Skill {
-    /// By its own name or its folder's.
+    /// Matches its own name or its folder's.
     pub fn is_called(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name)
             || self.directory.file_name().is_some_and(|folder| folder.eq_ignore_ascii_case(name))
     }
 
-    /// What it is called, in lower case.
+    /// Its name and its folder's name, in lower case.
     pub(super) fn names(&self) -> [String; 2] {
         let folder = self.directory.file_name().unwrap_or_default().to_string_lossy();
         [self.name.to_ascii_lowercase(), folder.to_ascii_lowercase()]
     }
 
-    /// How it has done so far.
-    pub fn record(&self) -> String {
+    /// Its confidence and its usage counts, as one line.
+    pub fn stats(&self) -> String {
         let [usage, successes, failures] =
             [self.usage_count, self.success_count, self.failure_count]
                 .map(Option::unwrap_or_default);
@@ -176,16 +183,18 @@ fn last_segment(path: &str) -> &str {
 }
 
 /// A repository that is one skill has its `SKILL.md` at the top.
-fn folders(shelf: &PartFolder, findings: &mut Findings) -> Vec<String> {
-    let names = shelf.names(findings);
-    if shelf.folder.is_empty() && names.iter().any(|name| name.eq_ignore_ascii_case("SKILL.md")) {
+fn folders(part_folder: &PartFolder, findings: &mut Findings) -> Vec<String> {
+    let names = part_folder.names(findings);
+    if part_folder.folder.is_empty()
+        && names.iter().any(|name| name.eq_ignore_ascii_case("SKILL.md"))
+    {
         return vec![".".into()];
     }
-    names.iter().map(|name| shelf.join(name)).collect()
+    names.iter().map(|name| part_folder.join(name)).collect()
 }
 
-fn read(shelf: &PartFolder, folder: &str, findings: &mut Findings) -> Option<Skill> {
-    let root = &shelf.root;
+fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Option<Skill> {
+    let root = &part_folder.root;
     let (path, text) =
         root.text(format!("{folder}/SKILL.md").trim_start_matches("./"), findings)?;
     let shown = root.show(&path);
@@ -266,7 +275,7 @@ fn read(shelf: &PartFolder, folder: &str, findings: &mut Findings) -> Option<Ski
         negative_examples: fields.field(&["negative_examples"]).texts(),
         shown,
         origin: root.origin.clone(),
-        // A word that we do not know is no reason to offer it.
+        // Fails closed: a value that is not clearly false hides the skill.
         is_user_only: !switch.is_null() && switch.flag() != Some(false),
         is_learned: !fields.field(&["learned_from"]).is_null(),
     })

@@ -24,7 +24,7 @@ pub struct SubAgent {
     pub path: String,
     #[serde(skip)]
     pub definition: Definition,
-    /// Its file's or folder's name, which reaches it too.
+    /// Its file's or folder's name, by which it can also be called.
     #[serde(skip)]
     pub alias: String,
     #[serde(skip)]
@@ -79,15 +79,16 @@ impl SubAgent {
     }
 }
 
-pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<SubAgent> {
-    shelf
+pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<SubAgent> {
+    part_folder
         .names(findings)
         .iter()
-        .filter_map(|name| read(&shelf.root, &shelf.join(name), findings))
+        .filter_map(|name| read(&part_folder.root, &part_folder.join(name), findings))
         .collect()
 }
 
-/// A folder with an `agent.yaml` or a `SOUL.md`, or one Markdown or YAML file. An empty path is the root.
+/// A folder with an `agent.yaml` or a `SOUL.md`, or one Markdown or YAML file.
+/// An empty path is the root.
 pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<SubAgent> {
     let location = root.dir.join(path);
     let entry = location.file_name()?.to_str()?;

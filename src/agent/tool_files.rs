@@ -45,28 +45,35 @@ pub enum Runner {
     },
 }
 
-/// The tools on a shelf, in the order of their files.
-pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<ToolFile> {
-    let files: Vec<_> = shelf
+/// The tools in a folder, in the order of their files.
+pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<ToolFile> {
+    let files: Vec<_> = part_folder
         .names(findings)
         .iter()
         .filter(|name| stem(name, YAML).is_some())
-        .map(|name| shelf.join(name))
+        .map(|name| part_folder.join(name))
         .collect();
-    // At the top of a repository, YAML files have other jobs too.
+    // At the top of a repository, a YAML file may not be a tool.
     let is_other = |path: &String| {
-        shelf.folder.is_empty()
-            && shelf.root.yaml(path).is_ok_and(|file| file.field(&["implementation"]).is_null())
+        part_folder.folder.is_empty()
+            && part_folder
+                .root
+                .yaml(path)
+                .is_ok_and(|file| file.field(&["implementation"]).is_null())
     };
     files
         .iter()
         .filter(|path| !is_other(path))
-        .filter_map(|path| read(shelf, path, findings))
+        .filter_map(|path| read(part_folder, path, findings))
         .collect()
 }
 
-pub(super) fn read(shelf: &PartFolder, path: &str, findings: &mut Findings) -> Option<ToolFile> {
-    let root = &shelf.root;
+pub(super) fn read(
+    part_folder: &PartFolder,
+    path: &str,
+    findings: &mut Findings,
+) -> Option<ToolFile> {
+    let root = &part_folder.root;
     let file = findings.or_skip(root.yaml(path))?;
     let mut skip = |needle: &str, cause: String, fix: &str| {
         findings.add(
@@ -84,7 +91,7 @@ pub(super) fn read(shelf: &PartFolder, path: &str, findings: &mut Findings) -> O
         );
     };
     let implementation = file.field(&["implementation"]);
-    let runner = match runner(shelf, implementation) {
+    let runner = match runner(part_folder, implementation) {
         Ok(runner) => runner,
         Err(cause) => {
             return skip(
@@ -115,7 +122,7 @@ pub(super) fn read(shelf: &PartFolder, path: &str, findings: &mut Findings) -> O
             .into_iter()
             .find_map(script::timeout),
         is_read_only: annotation("read_only").and_then(Loose::flag).unwrap_or(false),
-        // A word that we do not know is no reason to skip the question.
+        // Fails closed: a value that is not clearly false requires confirmation.
         requires_confirmation: [
             "requires_confirmation",
             "require_confirmation",
@@ -129,7 +136,7 @@ pub(super) fn read(shelf: &PartFolder, path: &str, findings: &mut Findings) -> O
     })
 }
 
-fn runner(shelf: &PartFolder, implementation: &Value) -> Result<Runner, String> {
+fn runner(part_folder: &PartFolder, implementation: &Value) -> Result<Runner, String> {
     let text = |key| implementation.field(&[key]).text();
     let url = || text("url").ok_or("the implementation has no `url`");
     let headers = implementation.field(&["headers"]).named();
@@ -145,7 +152,7 @@ fn runner(shelf: &PartFolder, implementation: &Value) -> Result<Runner, String> 
         }),
         "mcp_server" | "mcp" => Ok(Runner::Mcp { url: url()?, headers }),
         "script" => {
-            let root = &shelf.root;
+            let root = &part_folder.root;
             let script = implementation.field(&["script", "path"]);
             let is_plugin = root.origin.starts_with("plugin");
             if let Some(program) = script.field(&["command"]).text() {
@@ -162,7 +169,7 @@ fn runner(shelf: &PartFolder, implementation: &Value) -> Result<Runner, String> 
                 {
                     *file = root.dir.join(&*file).to_string_lossy().into_owned();
                 }
-                // Its arguments name files from the folder that defines it.
+                // Paths in its arguments are relative to the folder that defines the tool.
                 return Ok(Runner::Script {
                     launch: Launch::program(argv),
                     cwd: (!root.is_own()).then(|| root.dir.clone()),
@@ -172,7 +179,8 @@ fn runner(shelf: &PartFolder, implementation: &Value) -> Result<Runner, String> 
                 .text()
                 .or(implementation.text())
                 .ok_or("the implementation names no script")?;
-            let launch = Launch::script(root, &[&shelf.folder, ""], &written, text("runtime"))?;
+            let launch =
+                Launch::script(root, &[&part_folder.folder, ""], &written, text("runtime"))?;
             Ok(Runner::Script { launch, cwd: is_plugin.then(|| root.dir.clone()) })
         }
         other => {

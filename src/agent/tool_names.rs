@@ -37,7 +37,7 @@ impl<'a> ToolNames<'a> {
         self.has_unlisted_servers && written.contains("__")
     }
 
-    /// Says what is wrong if `name` matches no tool.
+    /// Returns a message if `name` matches no tool.
     pub(super) fn check(&self, name: &str) -> Option<String> {
         if self.may_be_unlisted(name) || self.names.iter().any(|tool| covers_tool(name, tool)) {
             return None;

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
-use super::inheritance::Generation;
+use super::inheritance::ManifestFile;
 use super::limits::{Limits, looks_like_a_limit};
 use super::manifest::Reference;
 use super::root::{YAML, stem};
@@ -30,12 +30,12 @@ fn is_among(keys: &str, key: &str) -> bool {
 }
 
 /// `is_sub_agent`: the manifest's [`Limits`] are obeyed.
-pub(super) fn check(generation: &Generation, is_sub_agent: bool, findings: &mut Findings) {
-    let Document { known: manifest, whole, known_keys } = &generation.document;
+pub(super) fn check(member: &ManifestFile, is_sub_agent: bool, findings: &mut Findings) {
+    let Document { known: manifest, whole, known_keys } = &member.document;
     let mut note = |severity, key: &str, cause: String, fix: &str| {
-        // What is merely unused in a parent is its own author's concern.
-        if severity > Severity::Advice || generation.root.is_own() {
-            findings.add(severity, generation.problem(key, cause), fix);
+        // A parent's harmless unused keys are not reported, since this author cannot fix them.
+        if severity > Severity::Advice || member.root.is_own() {
+            findings.add(severity, member.problem(key, cause), fix);
         }
     };
     for KnownKeys { path, keys: known } in known_keys.iter().filter(|it| it.path != ["delegation"])
@@ -55,7 +55,7 @@ pub(super) fn check(generation: &Generation, is_sub_agent: bool, findings: &mut 
             let name = [&path[..], &[key.as_str()]].concat().join(".");
             let cause = format!("`{name}` has no effect");
             let is_safeguard = path.first() == Some(&"compliance") || looks_like_a_limit(key);
-            if is_same_key(key, "hooks") && holds_guard(value) {
+            if is_same_key(key, "hooks") && has_guard(value) {
                 note(Severity::Warning, key, cause, "Move the hooks to hooks/hooks.yaml.");
             } else if is_safeguard && !is_among(STATEMENTS, key) {
                 let fix = "Remove it. docs/permissions.md lists the ways to limit an agent.";
@@ -73,7 +73,7 @@ pub(super) fn check(generation: &Generation, is_sub_agent: bool, findings: &mut 
 }
 
 fn intended_key(key: &str, known: &[&str]) -> Option<String> {
-    // `human_in_loop` lacks a whole word, which is more than a slip of the fingers.
+    // `human_in_loop` lacks a whole word, which is too far off to count as a typo.
     let is_near =
         |meant: &str| is_near_key(key, meant) || is_near_key(key, &meant.replace("the_", ""));
     let misspelt = known.iter().copied().find(|meant| is_near(meant)).map(str::to_owned);
@@ -81,7 +81,7 @@ fn intended_key(key: &str, known: &[&str]) -> Option<String> {
     misspelt.or(misplaced.map(|(meant, map)| format!("{map}.{meant}")))
 }
 
-fn holds_guard(hooks: &Value) -> bool {
+fn has_guard(hooks: &Value) -> bool {
     let mut events = hooks.as_object().into_iter().flat_map(|map| map.keys());
     events.any(|event| HookKind::parse(event) == Some(HookKind::PreToolUse))
 }

@@ -1,4 +1,4 @@
-//! The files of `workflows/`, as far as listing them needs.
+//! Lists the files of `workflows/`. Running them is the job of `crate::workflow`.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -36,12 +36,16 @@ pub struct Step {
     channel: Option<String>,
 }
 
-pub(super) fn discover(shelf: &PartFolder, findings: &mut Findings) -> Vec<Workflow> {
-    shelf.names(findings).iter().filter_map(|file| read(shelf, file, findings)).collect()
+pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<Workflow> {
+    part_folder
+        .names(findings)
+        .iter()
+        .filter_map(|file| read(part_folder, file, findings))
+        .collect()
 }
 
-fn read(shelf: &PartFolder, file: &str, findings: &mut Findings) -> Option<Workflow> {
-    let (root, path) = (&shelf.root, shelf.join(file));
+fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option<Workflow> {
+    let (root, path) = (&part_folder.root, part_folder.join(file));
     let listed = |fields: &Value, name: String, fallback: Option<String>| Workflow {
         name,
         description: text::one_line(

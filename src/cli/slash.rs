@@ -88,7 +88,7 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>
         "/learned" => {
             let learned = skills().filter(|skill| skill.confidence.is_some());
             (
-                learned.map(|skill| format!("{}: {}", skill.name, skill.record())).collect(),
+                learned.map(|skill| format!("{}: {}", skill.name, skill.stats())).collect(),
                 "No learned skills yet.",
             )
         }

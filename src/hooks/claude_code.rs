@@ -40,7 +40,7 @@ pub(super) fn extend_payload(
         | HookEvent::PostToolUse { tool, args, .. }
         | HookEvent::PostToolFailure { tool, args, .. } => {
             // A hook that names the tool as we do also tests for that name.
-            let name = tool_spellings(tool).nth(1).filter(|_| !entry.scope.spells_out(tool));
+            let name = tool_spellings(tool).nth(1).filter(|_| !entry.scope.lists_exactly(tool));
             payload["tool_name"] = name.as_deref().unwrap_or(tool).into();
             payload["tool_input"] = to_tool_input(tool, args, workspace).into();
         }

@@ -28,7 +28,7 @@ pub use update::Updated;
 pub use validate::{Validation, ValidationProblem};
 pub use workflows::WorkflowRun;
 
-use crate::agent::{Agent, Site};
+use crate::agent::{Agent, LoadContext};
 use crate::env::Env;
 use crate::folders::{self, Caller, Choice, Folders, Location};
 use crate::install;
@@ -140,8 +140,10 @@ impl Service {
         let mut folders = self.folders.clone();
         let source = folders.open_source(self.subject.location.reference.as_deref(), &self.env)?;
         let environment = self.subject.env.as_deref().or(env.get("GITAGENT_ENV"));
-        let agent =
-            Agent::load(source.clone(), Site { environment, ..Site::of(&folders.home, env) });
+        let agent = Agent::load(
+            source.clone(),
+            LoadContext { environment, ..LoadContext::of(&folders.home, env) },
+        );
         Ok(Inspected { folders, source, agent })
     }
 

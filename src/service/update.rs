@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::{Inspected, Service};
-use crate::agent::{Agent, Definition, Remote, Site};
+use crate::agent::{Agent, Definition, LoadContext, Remote};
 use crate::install;
 use crate::protocol::Result;
 use crate::source::{Pinned, Source};
@@ -48,7 +48,7 @@ impl Service {
         }
         let Inspected { agent, folders, source } = self.inspect(&self.env)?;
         agent?;
-        let (site, mut done) = (Site::of(&folders.home, &self.env), HashSet::new());
+        let (site, mut done) = (LoadContext::of(&folders.home, &self.env), HashSet::new());
         // One at a time, since each fetch may change what the next one should be.
         while let Some(Remote { role, pinned, .. }) = remotes(source.clone(), site, 0)
             .into_iter()
@@ -62,7 +62,7 @@ impl Service {
 }
 
 /// The agent's, then its sub-agents'.
-fn remotes(source: Source, site: Site, depth: usize) -> Vec<Remote> {
+fn remotes(source: Source, site: LoadContext, depth: usize) -> Vec<Remote> {
     let Ok(Agent { mut remotes, sub_agents, .. }) = Agent::load(source, site) else {
         return Vec::new();
     };
@@ -70,7 +70,7 @@ fn remotes(source: Source, site: Site, depth: usize) -> Vec<Remote> {
         if let Definition::Folder(dir) = &sub_agent.definition {
             remotes.extend(self::remotes(
                 Source::Folder(dir.clone()),
-                Site { dir, ..site },
+                LoadContext { dir, ..site },
                 depth + 1,
             ));
         }

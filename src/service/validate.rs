@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Inspected, Service};
 use crate::agent::{
-    Agent, Definition, Finding, Findings, Root, Severity, Site, SubAgent, ToolNames,
+    Agent, Definition, Finding, Findings, LoadContext, Root, Severity, SubAgent, ToolNames,
 };
 use crate::env::Env;
 use crate::folders::AgentHome;
@@ -43,7 +43,7 @@ impl Service {
         let env = &self.whole_env;
         let Inspected { agent, folders, .. } = self.inspect(env)?;
         let mut findings = Findings::default();
-        check(agent, Site::of(&folders.home, env), None, &mut findings);
+        check(agent, LoadContext::of(&folders.home, env), None, &mut findings);
         check_memory(&folders.home, &mut findings);
         check_schedules(&folders.home, env, &mut findings);
 
@@ -77,7 +77,7 @@ struct KnownTools {
 
 fn check(
     loaded: Result<Agent, Problem>,
-    site: Site,
+    site: LoadContext,
     parent: Option<Parent>,
     findings: &mut Findings,
 ) {
@@ -150,7 +150,7 @@ fn check(
     let tools = check_tool_names(&agent, parent.as_ref(), findings);
     for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
         if let Definition::Folder(dir) = &sub_agent.definition {
-            let site = Site { dir, ..site };
+            let site = LoadContext { dir, ..site };
             let parent = Some(Parent { depth, sub_agent, tools: &tools });
             check(Agent::load(Source::Folder(dir.clone()), site), site, parent, findings);
         }

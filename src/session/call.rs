@@ -76,7 +76,7 @@ impl Tools {
             .iter()
             .map(|written| {
                 let mut call = written.clone();
-                let offered = self.toolbox.interpret(&mut call, |it| events.warn(&it));
+                let offered = self.toolbox.resolve_call(&mut call, |it| events.warn(&it));
                 Checked { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
             })
             .collect();
@@ -210,7 +210,7 @@ impl CallRunner<'_> {
             *admitted = Cow::Owned(changed.clone());
         }
         let recording =
-            self.record_if(tool.may_change_files(&args) && !tool.names_its_files()).await;
+            self.record_if(tool.may_change_files(&args) && !tool.records_own_changes()).await;
         self.note(&Entry::Started { call_id: call.id.clone(), args: changed });
         let outcome = span.finish(match plan {
             Some(plan) => plan.apply(&context).await,

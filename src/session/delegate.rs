@@ -20,7 +20,7 @@ use super::resume::Records;
 use super::run_once::drive;
 use super::settings::{JournalSettings, ModelSettings, Settings, ToolSettings};
 use super::trust::parts_needing_trust;
-use crate::agent::{Agent, Definition, Site, SubAgent};
+use crate::agent::{Agent, Definition, LoadContext, SubAgent};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
@@ -246,8 +246,11 @@ impl Opener<'_> {
         events.set_secrets(site.workspace.secrets.clone());
         let mut agent = match &sub_agent.definition {
             Definition::Folder(dir) => {
-                let site =
-                    Site { dir, workspace: &site.workspace.dir, ..Site::of(&site.home, env) };
+                let site = LoadContext {
+                    dir,
+                    workspace: &site.workspace.dir,
+                    ..LoadContext::of(&site.home, env)
+                };
                 self.load(&Source::Folder(dir.clone()), site)?
             }
             Definition::Instructions(text) => {

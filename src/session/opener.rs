@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::events::EventSink;
 use super::handle::Event;
 use super::settings::Settings;
-use crate::agent::{Agent, Remote, Severity, Site};
+use crate::agent::{Agent, LoadContext, Remote, Severity};
 use crate::env::Env;
 use crate::folders::{self, Choice, Folders};
 use crate::git::Provenance;
@@ -39,11 +39,11 @@ pub(super) struct Entered {
 
 impl Entered {
     /// Until trust is settled, the git that fetches sources gets only the harmless variables.
-    pub fn site(&self) -> Site<'_> {
-        Site {
+    pub fn site(&self) -> LoadContext<'_> {
+        LoadContext {
             workspace: &self.folders.workspace,
             environment: self.environment.as_deref(),
-            ..Site::of(&self.folders.home, &self.variables.untrusted)
+            ..LoadContext::of(&self.folders.home, &self.variables.untrusted)
         }
     }
 }
@@ -96,7 +96,7 @@ impl Opener<'_> {
     }
 
     /// Loads, fetching what is not cached. Each fetch may bring a manifest that names more.
-    pub fn load(&self, source: &Source, site: Site) -> Result<Agent> {
+    pub fn load(&self, source: &Source, site: LoadContext) -> Result<Agent> {
         let mut failures = HashMap::new();
         loop {
             let mut agent =

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::context::{SessionContext, WorkSite};
-use crate::agent::{Agent, MemoryView, ProjectMemoryView, Skill, Surroundings};
+use crate::agent::{Agent, MemoryView, ProjectMemoryView, PromptContext, Skill};
 use crate::files::os;
 use crate::memory::{self, Excerpt, Layer, MAX_PROMPT_BYTES, Memories};
 use crate::sandbox::Place;
@@ -91,7 +91,7 @@ impl SystemPrompt {
     ) -> String {
         let WorkSite { folders, home, workspace, .. } = site;
         let body = self.replacement.clone().unwrap_or_else(|| {
-            workspace.as_reached(&agent.system_prompt(&Surroundings {
+            workspace.as_reached(&agent.system_prompt(&PromptContext {
                 dir: workspace.working_dir(),
                 agent_dir: folders.is_separate().then(|| home.files_dir()),
                 env: &workspace.env,

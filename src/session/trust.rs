@@ -58,7 +58,9 @@ impl Opener<'_> {
     /// Settles compliance, and trust in `parts`. What is not trusted is taken out of `agent`.
     pub fn admit(&self, agent: &mut Agent, parts: &[String], env: &Env) -> Result<Admission> {
         let settings = self.settings;
-        if let Some(veto) = agent.compliance.veto().filter(|_| !settings.is_inspection()) {
+        if let Some(veto) =
+            agent.compliance.blocking_violation().filter(|_| !settings.is_inspection())
+        {
             let cause = format!("{} ({}). {}", veto.message, veto.rule, veto.fix);
             return Err(ErrorKind::InvalidAgent.error(cause));
         }

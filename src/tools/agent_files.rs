@@ -1,4 +1,4 @@
-//! `read`, with the agent's files behind the workspace's. A relative path that the workspace lacks
+//! `read`, with the agent's files as a fallback. A relative path that the workspace lacks
 //! can name a dependency's file under its mount, or a file of an agent that lives elsewhere.
 
 use std::path::{Path, PathBuf};

@@ -21,19 +21,19 @@ pub struct Context {
     pub home: Arc<AgentHome>,
     pub host: Arc<dyn Host>,
     pub provenance: Provenance,
-    /// The history's generation: the model has lost the results of earlier ones.
+    /// Changes when the history is rewritten, after which the model no longer has earlier results.
     pub generation: u64,
     pub seen: SeenFiles,
     /// Shows the user a warning.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
-    /// Takes a call's id and a line about it.
+    /// Called with a call's id and a line of progress.
     pub on_progress: Arc<OnProgress>,
     /// For work on other threads, which dropping the call's future does not stop.
     pub cancel: CancellationToken,
 }
 
 impl Context {
-    /// Tells the user how a long call is getting on. The model is not sent it.
+    /// Reports a long call's progress to the user, but not to the model.
     pub fn progress(&self, text: &str) {
         (self.on_progress)(&self.call_id, text);
     }
@@ -51,7 +51,7 @@ impl Context {
         task.await.map_err(|panic| format!("Internal error: {panic}"))?
     }
 
-    /// Reaches the folder in which memory and skills are saved.
+    /// A workspace for the folder in which memory and skills are saved.
     pub(super) fn learning(&self) -> Arc<Workspace> {
         self.workspace.reaching(&self.home.learning)
     }

@@ -1,4 +1,4 @@
-//! Converts arguments that miss their schema but have one plain reading that fits it, such as `"2"`
+//! Converts arguments that fail their schema, where exactly one conversion passes, such as `"2"`
 //! for a number. Only the places that the validator complains about are touched.
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
@@ -24,7 +24,7 @@ pub(super) fn convert_values(validator: &Validator, args: &mut Value) {
 }
 
 /// Renames `replaceAll` to `replace_all` and the like, unless both are given.
-pub(super) fn respell_keys(names: &[String], args: &mut Object) {
+pub(super) fn normalise_keys(names: &[String], args: &mut Object) {
     for name in names {
         let is_spelling = |key: &&String| !names.contains(key) && is_same_word(key, name);
         if !args.contains_key(name)
@@ -75,7 +75,7 @@ fn find_fixes(error: &ValidationError, fixes: &mut Vec<Fix>) {
     let place = error.instance_path().as_str();
     let value = error.instance().as_ref();
     if value.is_object() || value.is_array() {
-        // Among alternatives, only a single one of the right type says what the parts should be.
+        // Among alternatives, only a single one of the right type tells us what the parts should be.
         let has_its_type = |errors: &&Vec<ValidationError>| {
             !errors.iter().any(|error| {
                 matches!(error.kind(), Kind::Type { .. }) && error.instance_path().as_str() == place
@@ -88,27 +88,27 @@ fn find_fixes(error: &ValidationError, fixes: &mut Vec<Fix>) {
         }
         return;
     }
-    let mut readings = Vec::new();
-    add_readings(error, value, &mut readings);
-    readings.dedup();
+    let mut candidates = Vec::new();
+    add_candidates(error, value, &mut candidates);
+    candidates.dedup();
     let is_blank = matches!(value.as_str(), Some("" | "null"))
         && matches!(error.kind(), Kind::Type { .. } | Kind::Enum { .. });
-    if value.is_null() || (is_blank && readings.is_empty()) {
+    if value.is_null() || (is_blank && candidates.is_empty()) {
         fixes.push(Fix { place: place.into(), value: None });
-    } else if let Some(reading) = only(readings.into_iter()) {
-        fixes.push(Fix { place: place.into(), value: Some(reading) });
+    } else if let Some(candidate) = only(candidates.into_iter()) {
+        fixes.push(Fix { place: place.into(), value: Some(candidate) });
     }
 }
 
 /// Adds what `value` could mean that the failed rule would accept.
-fn add_readings(error: &ValidationError, value: &Value, readings: &mut Vec<Value>) {
+fn add_candidates(error: &ValidationError, value: &Value, candidates: &mut Vec<Value>) {
     match error.kind() {
         Kind::Type { kind } => {
             let wanted = match kind {
                 TypeKind::Single(one) => JsonTypeSet::empty().insert(*one),
                 TypeKind::Multiple(several) => *several,
             };
-            readings.extend(other_types(value).into_iter().filter(|it| has_type(it, wanted)));
+            candidates.extend(other_types(value).into_iter().filter(|it| has_type(it, wanted)));
         }
         Kind::Enum { options } => {
             let others = other_types(value);
@@ -116,16 +116,16 @@ fn add_readings(error: &ValidationError, value: &Value, readings: &mut Vec<Value
                 Some((option, value)) => option.eq_ignore_ascii_case(value),
                 None => others.contains(option),
             };
-            readings.extend(options.as_array().into_iter().flatten().filter(is_meant).cloned());
+            candidates.extend(options.as_array().into_iter().flatten().filter(is_meant).cloned());
         }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            context.iter().flatten().for_each(|error| add_readings(error, value, readings));
+            context.iter().flatten().for_each(|error| add_candidates(error, value, candidates));
         }
         _ => {}
     }
 }
 
-/// The same value in other types. A fraction has no text, since `1.10` arrives as `1.1`.
+/// The same value in other types. A fraction is not converted to text, since `1.10` arrives as `1.1`.
 fn other_types(value: &Value) -> Vec<Value> {
     match value {
         Value::String(text) => parse(text.trim()).into_iter().collect(),

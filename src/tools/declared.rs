@@ -8,7 +8,7 @@ use reqwest::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
-use super::cli::{Written, shown};
+use super::cli::{OutputKind, format_output};
 use super::{Access, Context, Output, Tool};
 use crate::agent::{Launch, Runner, ToolFile};
 use crate::env::Env;
@@ -64,16 +64,18 @@ impl Declared {
             self.failure(format!("failed to start: {}: {error}", launch.argv[0]))
         })?;
         match finished.ending {
-            Ending::Exited(0) => answer(finished.stdout, Written::ForTerminal, context).await,
+            Ending::Exited(0) => {
+                extract_result(finished.stdout, OutputKind::Terminal, context).await
+            }
             Ending::Exited(code) => {
                 // Scripts often print their error as their result.
-                let said = if finished.stderr.bytes.is_empty() {
+                let message = if finished.stderr.bytes.is_empty() {
                     finished.stdout
                 } else {
                     finished.stderr
                 };
-                let said = shown(said, Written::ForTerminal, context).await?;
-                Err(self.failure(format!("exited with code {code}: {}", said.trim())))
+                let message = format_output(message, OutputKind::Terminal, context).await?;
+                Err(self.failure(format!("exited with code {code}: {}", message.trim())))
             }
             Ending::Signalled(signal) => Err(self.failure(format!("was killed by {signal}"))),
             Ending::TimedOut => Err(self.timed_out()),
@@ -107,11 +109,11 @@ impl Declared {
         }
         let body = Captured::new(bytes, MAX_OUTPUT_BYTES);
         match response.status() {
-            status if status.is_success() => answer(body, Written::AsData, context).await,
+            status if status.is_success() => extract_result(body, OutputKind::Data, context).await,
             status => Err(self.failure(format!(
                 "got HTTP {}: {}",
                 status.as_u16(),
-                shown(body, Written::AsData, context).await?.trim()
+                format_output(body, OutputKind::Data, context).await?.trim()
             ))),
         }
     }
@@ -202,7 +204,11 @@ fn request(
 }
 
 /// The output's `text` or `result`, if it is a JSON object that has one; else the output itself.
-async fn answer(output: Captured, written: Written, context: &Context) -> Result<String, String> {
+async fn extract_result(
+    output: Captured,
+    kind: OutputKind,
+    context: &Context,
+) -> Result<String, String> {
     let json: Value = serde_json::from_str(&text::decode(&output.bytes).text).unwrap_or_default();
     if let Some(field) = ["text", "result"]
         .map(|key| &json[key])
@@ -211,9 +217,9 @@ async fn answer(output: Captured, written: Written, context: &Context) -> Result
     {
         let text = field.as_str().map_or_else(|| field.to_string(), str::to_owned);
         let field = Captured::new(text.into_bytes(), MAX_OUTPUT_BYTES);
-        return shown(field, Written::AsData, context).await;
+        return format_output(field, OutputKind::Data, context).await;
     }
-    match shown(output, written, context).await?.trim() {
+    match format_output(output, kind, context).await?.trim() {
         "" => Ok("(no output)".into()),
         text => Ok(text.to_owned()),
     }

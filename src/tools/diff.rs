@@ -16,7 +16,7 @@ const MAX_COMPARED_LINES: usize = 200_000;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 const MAX_DIFF_LINES: usize = 10_000;
 /// After this the diff is still right, but may be longer than it has to be.
-const PATIENCE: Duration = Duration::from_millis(200);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// `None` if a version is binary, or too large to show.
 pub(super) fn hunks(old: &[u8], new: &[u8], secrets: &Secrets) -> Option<Vec<Hunk>> {
@@ -60,7 +60,7 @@ fn shown_text(file: &[u8], secrets: &Secrets) -> Option<String> {
 /// `TextDiff` would link each of its algorithms, which is 400 KB.
 fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     let mut ops = Replace::new(Capture::new());
-    let deadline = Some(Instant::now() + PATIENCE);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
     let Ok(()) = myers::diff_deadline_raw(&mut ops, old, 0..old.len(), new, 0..new.len(), deadline);
     ops.into_inner().into_ops()
 }

@@ -56,7 +56,7 @@ impl Tool for Edit {
         Access::EditsFile
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -119,7 +119,7 @@ fn check_arguments(args: &Args) -> Result<(), String> {
     Ok(())
 }
 
-/// ASCII is the only text that is the same in UTF-8 and in the encodings that have no mark.
+/// ASCII is the only text that is the same in UTF-8 and in the encodings without a byte order mark.
 fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> Result<(), String> {
     if new_string.is_ascii() && !old_string.contains(char::REPLACEMENT_CHARACTER) {
         return Ok(());

@@ -26,7 +26,7 @@ const MAX_PATTERN_BYTES: usize = 100_000;
 const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
-const PIECE_BYTES: u64 = 64 << 10;
+const CHUNK_BYTES: u64 = 64 << 10;
 
 pub struct Grep;
 
@@ -98,8 +98,8 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
         let searched = read_text(entry.path(), &context.workspace).and_then(|text| {
             let text = context.workspace.secrets.mask(&text);
-            let feed = Feed { rest: text.as_bytes(), deadline, context };
-            searcher.search_reader(&matcher, feed, &mut printer)
+            let reader = CancellableReader { rest: text.as_bytes(), deadline, context };
+            searcher.search_reader(&matcher, reader, &mut printer)
         });
         if searched.is_err() && printer.listing.check_time().is_break() {
             return ControlFlow::Break(());
@@ -123,7 +123,7 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
 /// Empty for a binary file.
 fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
     let mut file = files::open(path)?;
-    // A command in the sandbox may have swapped in a link since the walk judged the path.
+    // A command in the sandbox may have swapped in a link since the walk checked the path.
     if let Some(opened) = files::os::opened_path(&file) {
         workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
     }
@@ -139,20 +139,20 @@ fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
     Ok(text::decode(&bytes).text)
 }
 
-/// Gives a text piece by piece, so that a slow pattern can be stopped inside a large file.
-struct Feed<'a> {
+/// Yields a text in chunks, so that a slow pattern can be stopped inside a large file.
+struct CancellableReader<'a> {
     rest: &'a [u8],
     deadline: Instant,
     context: &'a Context,
 }
 
-impl Read for Feed<'_> {
+impl Read for CancellableReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.context.check_cancelled().map_err(io::Error::other)?;
         if Instant::now() >= self.deadline {
             return Err(io::ErrorKind::TimedOut.into());
         }
-        (&mut self.rest).take(PIECE_BYTES).read(buffer)
+        (&mut self.rest).take(CHUNK_BYTES).read(buffer)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells one version of a file from another.
+//! Hashes a file's content, to detect that it has changed.
 
 use std::io::{self, Read};
 
@@ -7,10 +7,10 @@ use aws_lc_rs::digest::{self, Digest, SHA256};
 use crate::files::text;
 
 pub(super) fn of(bytes: &[u8]) -> String {
-    spell(digest::digest(&SHA256, bytes))
+    to_hex(digest::digest(&SHA256, bytes))
 }
 
-fn spell(digest: Digest) -> String {
+fn to_hex(digest: Digest) -> String {
     text::hex(&digest.as_ref()[..16])
 }
 
@@ -28,7 +28,7 @@ impl<R: Read> Reader<R> {
     /// Reads what is left, and gives the hash of it all.
     pub fn finish(mut self) -> io::Result<String> {
         io::copy(&mut self, &mut io::sink())?;
-        Ok(spell(self.state.finish()))
+        Ok(to_hex(self.state.finish()))
     }
 }
 

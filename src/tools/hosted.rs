@@ -61,7 +61,7 @@ impl Tool for Hosted {
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let request = Request::Tool { index: self.index, call_id: context.call_id.clone(), args };
         let output: Output = context.host.ask_for(request).await?;
-        // Its text is cut later, and its images cannot be.
+        // Long text is truncated later. Images cannot be, so their size is checked here.
         crate::protocol::check_message_size("", &output.images).map(|()| output)
     }
 }

@@ -1,4 +1,4 @@
-//! `memory`: loads, searches and changes the agent's memory, and keeps track of what the model has seen of it.
+//! `memory`: loads, searches and changes the agent's memory, and tracks what the model has seen.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
@@ -19,7 +19,7 @@ const MAX_FOUND: usize = 40;
 const MAX_FOUND_CHARS: usize = 1_000;
 
 pub struct MemoryTool {
-    views: Arc<Mutex<Views>>,
+    seen_layers: Arc<Mutex<SeenLayers>>,
     project: ProjectMemory,
     of_plugins: Vec<Layer>,
 }
@@ -46,23 +46,23 @@ enum Action {
     Search,
 }
 
-/// What the model knows of each layer, by path: a save replaces only that.
+/// The text of each layer that the model has seen, by path. A save replaces only that text.
 #[derive(Default)]
-struct Views {
+struct SeenLayers {
     in_prompt: HashMap<String, String>,
     known: HashMap<String, String>,
     /// Loaded in this turn. The model wrote the turn's other calls before it saw the result.
-    arriving: HashMap<String, String>,
+    pending: HashMap<String, String>,
     turn: u64,
     generation: u64,
-    /// What the user has been told in this session.
+    /// The warnings already shown in this session.
     warned: Mutex<HashSet<String>>,
 }
 
-impl Views {
+impl SeenLayers {
     fn catch_up(&mut self, context: &Context) {
         if std::mem::replace(&mut self.turn, context.provenance.turn) != self.turn {
-            self.known.extend(self.arriving.drain());
+            self.known.extend(self.pending.drain());
         }
         if std::mem::replace(&mut self.generation, context.generation) != self.generation {
             self.known = self.in_prompt.clone();
@@ -85,8 +85,9 @@ impl MemoryTool {
         project: ProjectMemory,
         of_plugins: Vec<Layer>,
     ) -> Self {
-        let views = Views { known: in_prompt.clone(), in_prompt, ..Views::default() };
-        Self { views: Arc::new(Mutex::new(views)), project, of_plugins }
+        let seen_layers =
+            SeenLayers { known: in_prompt.clone(), in_prompt, ..SeenLayers::default() };
+        Self { seen_layers: Arc::new(Mutex::new(seen_layers)), project, of_plugins }
     }
 }
 
@@ -104,14 +105,15 @@ impl Tool for MemoryTool {
         }
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let args: Args = super::arguments(&SPEC, args)?;
-        let Self { views, project, of_plugins } = self;
-        let (views, project, of_plugins) = (views.clone(), project.clone(), of_plugins.clone());
+        let Self { seen_layers, project, of_plugins } = self;
+        let (seen_layers, project, of_plugins) =
+            (seen_layers.clone(), project.clone(), of_plugins.clone());
         let work = move |context: &Context| {
             let Context { workspace, home, .. } = context;
             if let Ok(Some(file)) =
@@ -131,22 +133,24 @@ impl Tool for MemoryTool {
             if is_local(memory) && memory.exists() && args.action != Action::Search {
                 memory::check_checked_out(&memory.home.learning, &layer.path, &workspace.env)?;
             }
-            let mut views = views.lock();
-            views.catch_up(context);
+            let mut seen_layers = seen_layers.lock();
+            seen_layers.catch_up(context);
             match args.action {
-                Action::Load => load(layer, &mut views, memory),
+                Action::Load => load(layer, &mut seen_layers, memory),
                 Action::Search => search(&args, &memories),
-                Action::Save | Action::Append => change(&args, memory, layer, &mut views, context),
+                Action::Save | Action::Append => {
+                    change(&args, memory, layer, &mut seen_layers, context)
+                }
             }
         };
         context.blocking(work).await
     }
 }
 
-fn load(layer: &Layer, views: &mut Views, memory: &Memory) -> Result<Output, String> {
+fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<Output, String> {
     let excerpt = Excerpt::of(&memory.text(&layer.path)?, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
-    views.arriving.insert(layer.path.clone(), excerpt.text);
+    seen_layers.pending.insert(layer.path.clone(), excerpt.text);
     Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
 }
 
@@ -170,7 +174,7 @@ fn change(
     args: &Args,
     memory: &Memory,
     layer: &Layer,
-    views: &mut Views,
+    seen_layers: &mut SeenLayers,
     context: &Context,
 ) -> Result<Output, String> {
     context.home.check_learning("Memory")?;
@@ -185,9 +189,9 @@ fn change(
     let subject =
         text::one_line(&workspace.secrets.mask_with_tokens(args.message.as_deref().unwrap_or("")));
     let subject = if subject.is_empty() { memory::DEFAULT_SUBJECT } else { &subject };
-    let known = views.known.entry(layer.path.clone()).or_default();
+    let known = seen_layers.known.entry(layer.path.clone()).or_default();
     let warn = |warning: &str| {
-        if views.warned.lock().insert(warning.to_owned()) {
+        if seen_layers.warned.lock().insert(warning.to_owned()) {
             (context.warn)(warning);
         }
     };
@@ -196,15 +200,17 @@ fn change(
     let change =
         if is_save { Change::Save { content, seen: known } } else { Change::Append(content) };
     let stored = store.change(layer, change, subject)?;
-    if let Some(problem) = stored.outgrown.filter(|_| views.in_prompt.contains_key(&layer.path)) {
+    if let Some(problem) =
+        stored.outgrown.filter(|_| seen_layers.in_prompt.contains_key(&layer.path))
+    {
         warn(&problem.to_string());
     }
 
     if is_save {
         *known = stored.content;
-        views.arriving.remove(&layer.path);
+        seen_layers.pending.remove(&layer.path);
     } else {
-        for view in std::iter::once(known).chain(views.arriving.get_mut(&layer.path)) {
+        for view in std::iter::once(known).chain(seen_layers.pending.get_mut(&layer.path)) {
             view.push('\n');
             view.push_str(&stored.content);
         }

@@ -45,7 +45,7 @@ pub use schema::Schema;
 pub use secrets::check_secrets;
 pub use spec::{arguments, invalid_arguments, parameters, spec};
 pub use tool::Tool;
-pub use toolbox::{Offered, Toolbox};
+pub use toolbox::{RegisteredTool, Toolbox};
 pub use write::Write;
 
 pub use crate::protocol::Access;

@@ -1,5 +1,5 @@
-//! A `write` or an `edit`, worked out but not yet made. What an approver is shown and what is then
-//! written come from the same plan, and it is void once the file differs from what it was made for.
+//! A `write` or an `edit`, computed but not yet applied. What an approver is shown and what is then
+//! written come from the same plan, which becomes stale if the file changes in between.
 
 use super::{Context, Output, diff, hash};
 use crate::files;
@@ -11,7 +11,7 @@ pub struct Plan {
     draft: Draft,
 }
 
-/// What a tool decides.
+/// The change that a tool computed, before it is diffed.
 pub(super) struct Draft {
     /// As the model gave it.
     pub path: String,
@@ -22,12 +22,12 @@ pub(super) struct Draft {
     pub action: FileAction,
     /// The result for the model.
     pub summary: String,
-    /// Set if a copy of `old` must be kept. It tells the model what that was.
+    /// Set if a copy of `old` must be kept. It describes the lost content to the model.
     pub loss: Option<String>,
 }
 
 impl Plan {
-    /// Blocks.
+    /// Does blocking file I/O.
     pub(super) fn new(draft: Draft, context: &Context) -> Result<Self, String> {
         let Draft { path, old, new, .. } = &draft;
         files::check_size(new.len() as u64, MAX_FILE_BYTES)
@@ -38,12 +38,12 @@ impl Plan {
         Ok(Self { change, draft })
     }
 
-    /// Fails if the plan is void.
+    /// Fails if the file has changed since the plan was made.
     pub async fn verify(self, context: &Context) -> Result<(), String> {
         let verify = move |context: &Context| {
             self.check_target(context)?;
             let is_same = context.workspace.read(&self.draft.path)? == self.draft.old;
-            if is_same { Ok(()) } else { Err(self.void()) }
+            if is_same { Ok(()) } else { Err(self.stale_error()) }
         };
         context.blocking(verify).await
     }
@@ -67,7 +67,7 @@ impl Plan {
             ));
         }
         match workspace.replace(path, old.as_deref(), new, *parents)? {
-            Written::Nothing => return Err(self.void()),
+            Written::Nothing => return Err(self.stale_error()),
             Written::File => {}
             Written::OneLink => {
                 notes.push("[Other hard links to this file keep the old text.]".into());
@@ -82,13 +82,13 @@ impl Plan {
         Ok(Output { version: Some(version), change: Some(change), ..Output::changed(path, text) })
     }
 
-    /// A link on the way may lead somewhere else by now.
+    /// A symbolic link in the path may point somewhere else by now.
     fn check_target(&self, context: &Context) -> Result<(), String> {
         let is_same = context.workspace.identify(&self.draft.path) == self.change.path;
-        if is_same { Ok(()) } else { Err(self.void()) }
+        if is_same { Ok(()) } else { Err(self.stale_error()) }
     }
 
-    fn void(&self) -> String {
+    fn stale_error(&self) -> String {
         format!(
             "{} changed while this call was waiting, so nothing was written and any approval is void. Read it again, and keep what has changed.",
             self.draft.path

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::files::text;
 
-const MAX_COMPLAINTS: usize = 8;
-const MAX_COMPLAINT_CHARS: usize = 400;
+const MAX_ERRORS: usize = 8;
+const MAX_ERROR_CHARS: usize = 400;
 
 pub struct Schema(Validator);
 
@@ -20,9 +20,9 @@ impl Schema {
         })
     }
 
-    /// The parts of an invalid object schema that still make sense. Hand-written schemas often
-    /// have a slip, such as `required: true` on a property, that models read past.
-    pub fn salvage(schema: &Value) -> Option<Self> {
+    /// Builds a schema from the valid parts of an invalid one. Hand-written schemas often
+    /// have a mistake, such as `required: true` on a property, that models ignore.
+    pub fn from_valid_parts(schema: &Value) -> Option<Self> {
         let is_sound = |part: &Value| jsonschema::validator_for(part).is_ok();
         let mut sound = json!({ "properties": {} });
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
@@ -35,26 +35,26 @@ impl Schema {
         Self::new(&sound).ok()
     }
 
-    pub(super) fn fits(&self, value: &Value) -> bool {
+    pub(super) fn is_valid(&self, value: &Value) -> bool {
         self.0.is_valid(value)
     }
 
-    /// Converts the parts of `value` that miss the schema and have one plain reading that fits.
+    /// Converts the parts of `value` that fail the schema, where exactly one conversion passes.
     pub(super) fn convert(&self, value: &mut Value) {
         super::convert::convert_values(&self.0, value);
     }
 
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if self.fits(value) {
+        if self.is_valid(value) {
             return Ok(());
         }
-        let complaints = self.0.iter_errors(value).take(MAX_COMPLAINTS).map(|error| {
-            let cause = text::one_line(&text::abridge(&error.to_string(), MAX_COMPLAINT_CHARS));
+        let errors = self.0.iter_errors(value).take(MAX_ERRORS).map(|error| {
+            let cause = text::one_line(&text::abridge(&error.to_string(), MAX_ERROR_CHARS));
             match error.instance_path().as_str().trim_start_matches('/') {
                 "" => cause,
                 place => format!("{place}: {cause}"),
             }
         });
-        Err(complaints.collect::<Vec<_>>().join("; "))
+        Err(errors.collect::<Vec<_>>().join("; "))
     }
 }

@@ -1,4 +1,4 @@
-//! Judges a call's arguments before it runs: no mask may be stored in place of its secret, and no
+//! Checks a call's arguments before it runs: no mask may be stored in place of its secret, and no
 //! secret may be written to memory or a skill.
 
 use serde_json::Value;

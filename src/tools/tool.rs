@@ -20,7 +20,7 @@ pub trait Tool: Send + Sync {
 
     /// Whether it changes files only through the workspace, which records each one. Any other tool
     /// that may change files needs a snapshot of the whole folder before and after its call.
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         false
     }
 
@@ -33,7 +33,7 @@ pub trait Tool: Send + Sync {
         Ok(None)
     }
 
-    /// Whether the arguments go whole to somebody else's code, which may know more of them than
+    /// Whether the arguments are passed unchanged to external code, which may accept more than
     /// the schema lists. A built-in tool uses only those that are listed.
     fn forwards_arguments(&self) -> bool {
         false
@@ -58,8 +58,8 @@ impl Tool for Arc<dyn Tool> {
         (**self).may_change_files(args)
     }
 
-    fn names_its_files(&self) -> bool {
-        (**self).names_its_files()
+    fn records_own_changes(&self) -> bool {
+        (**self).records_own_changes()
     }
 
     fn requires_confirmation(&self) -> bool {

@@ -7,13 +7,13 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::convert::{is_same_word, only, respell_keys};
+use super::convert::{is_same_word, normalise_keys, only};
 use super::{Access, Schema, Tool};
 use crate::files::text;
 use crate::protocol::{Call, Flaw, Object, ToolSpec, covers_tool};
 
 /// Arguments in which models explain a call. No tool would act differently for them.
-const REMARKS: [&str; 7] =
+const EXPLANATION_KEYS: [&str; 7] =
     ["description", "explanation", "justification", "reason", "reasoning", "comment", "thought"];
 /// What some models put before a tool's name.
 const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "default_api:"];
@@ -22,8 +22,8 @@ const MAX_LISTED_CHARS: usize = 4_000;
 type Tools = Vec<Box<dyn Tool>>;
 
 pub struct Toolbox {
-    /// Also those that a later one replaces, which come back if that one goes.
-    all: Vec<Offered>,
+    /// Includes tools that a later one replaces, which return if that one is removed.
+    all: Vec<RegisteredTool>,
     /// The part of `all` that may change during the session.
     live: Range<usize>,
     /// Indexes into `all`.
@@ -32,13 +32,13 @@ pub struct Toolbox {
     places: HashMap<String, usize>,
 }
 
-pub struct Offered {
+pub struct RegisteredTool {
     pub tool: Box<dyn Tool>,
     /// Compiled at the first call, since most tools of most sessions are never called.
-    rules: OnceLock<Rules>,
+    rules: OnceLock<ArgumentRules>,
 }
 
-struct Rules {
+struct ArgumentRules {
     /// `None` if no part of the tool's schema is valid.
     schema: Option<Schema>,
     /// The arguments that the schema lists.
@@ -51,7 +51,7 @@ impl Toolbox {
     pub fn with_live(before: Tools, live: Tools, after: Tools) -> Self {
         let mut toolbox = Self {
             live: before.len()..before.len() + live.len(),
-            all: before.into_iter().chain(live).chain(after).map(Offered::new).collect(),
+            all: before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect(),
             order: Vec::new(),
             places: HashMap::new(),
         };
@@ -59,13 +59,14 @@ impl Toolbox {
         toolbox
     }
 
-    /// The new specs, if they differ from those that the model has been told.
+    /// Returns the new specs, if they differ from the previous ones.
     pub fn replace_live(&mut self, tools: Tools) -> Option<Arc<[ToolSpec]>> {
-        let told = self.specs();
+        let previous = self.specs();
         let live = self.live.start..self.live.start + tools.len();
-        self.all.splice(mem::replace(&mut self.live, live), tools.into_iter().map(Offered::new));
+        self.all
+            .splice(mem::replace(&mut self.live, live), tools.into_iter().map(RegisteredTool::new));
         self.arrange();
-        Some(self.specs()).filter(|specs| *specs != told)
+        Some(self.specs()).filter(|specs| *specs != previous)
     }
 
     fn arrange(&mut self) {
@@ -81,22 +82,22 @@ impl Toolbox {
         }
     }
 
-    pub fn find(&self, name: &str) -> Option<&Offered> {
+    pub fn find(&self, name: &str) -> Option<&RegisteredTool> {
         self.places.get(name).map(|place| &self.all[self.order[*place]])
     }
 
-    /// Gives `call` the name and the arguments that it plainly means, and finds its tool. The error
-    /// says why the call cannot run. `warn` hears, once, of a schema that is not valid.
-    pub fn interpret(
+    /// Corrects obvious mistakes in `call`'s name and arguments, and finds its tool. The error
+    /// says why the call cannot run. `warn` is called once for a tool whose schema is not valid.
+    pub fn resolve_call(
         &self,
         call: &mut Call,
         warn: impl FnOnce(String),
-    ) -> Result<&Offered, String> {
+    ) -> Result<&RegisteredTool, String> {
         let found = self.find(&call.name).or_else(|| self.find_misspelt(&call.name));
         let offered = found.ok_or_else(|| self.describe_missing(&call.name))?;
         call.name.clone_from(&offered.tool.spec().name);
         let fitted = match &call.flaw {
-            None => offered.fit(&mut call.args, warn),
+            None => offered.check_arguments(&mut call.args, warn),
             Some(Flaw::CutOff) => Err("the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.".into()),
             Some(Flaw::NotAnObject(cause)) => {
                 Err(format!("the arguments are not a JSON object ({cause})"))
@@ -105,7 +106,7 @@ impl Toolbox {
         fitted.map(|()| offered).map_err(|cause| super::invalid_arguments(&call.name, cause))
     }
 
-    fn find_misspelt(&self, written: &str) -> Option<&Offered> {
+    fn find_misspelt(&self, written: &str) -> Option<&RegisteredTool> {
         let bare = NAMESPACES.iter().find_map(|it| written.strip_prefix(it)).unwrap_or(written);
         let is_meant = |name: &&str| is_same_word(bare, name) || covers_tool(bare, name);
         self.find(bare).or_else(|| self.find(only(self.names().into_iter().filter(is_meant))?))
@@ -135,15 +136,16 @@ impl Toolbox {
     }
 }
 
-impl Offered {
+impl RegisteredTool {
     fn new(tool: Box<dyn Tool>) -> Self {
         Self { tool, rules: OnceLock::new() }
     }
 
-    fn fit(&self, args: &mut Object, warn: impl FnOnce(String)) -> Result<(), String> {
-        let Rules { schema, names } = self.rules.get_or_init(|| Rules::new(self.tool.spec(), warn));
+    fn check_arguments(&self, args: &mut Object, warn: impl FnOnce(String)) -> Result<(), String> {
+        let ArgumentRules { schema, names } =
+            self.rules.get_or_init(|| ArgumentRules::new(self.tool.spec(), warn));
         if !self.tool.forwards_arguments() {
-            respell_keys(names, args);
+            normalise_keys(names, args);
             if self.tool.access(args) != Access::ReadOnly {
                 check_all_listed(names, args)?;
             }
@@ -151,7 +153,7 @@ impl Offered {
         let Some(schema) = schema else { return Ok(()) };
         let mut value = Value::Object(mem::take(args));
         let mut checked = Ok(());
-        if !schema.fits(&value) {
+        if !schema.is_valid(&value) {
             schema.convert(&mut value);
             checked = schema.check(&value);
         }
@@ -162,22 +164,22 @@ impl Offered {
     }
 }
 
-impl Rules {
+impl ArgumentRules {
     fn new(spec: &ToolSpec, warn: impl FnOnce(String)) -> Self {
         let written = Value::from(spec.parameters.tree());
         let schema = Schema::new(&written).map(Some).unwrap_or_else(|cause| {
             warn(format!("The schema of tool \"{}\" is not valid ({cause}), so its arguments are only partly checked", spec.name));
-            Schema::salvage(&written)
+            Schema::from_valid_parts(&written)
         });
         let names = written["properties"].as_object().into_iter().flat_map(Object::keys);
         Self { schema, names: names.cloned().collect() }
     }
 }
 
-/// To run without an argument such as `append` or `cwd` would do something that was not asked for.
+/// Refuses unknown arguments: ignoring one such as `append` or `cwd` would change what the call does.
 fn check_all_listed(names: &[String], args: &Object) -> Result<(), String> {
     let unknown = args.iter().filter(|(key, value)| {
-        !names.contains(key) && !value.is_null() && !REMARKS.contains(&key.as_str())
+        !names.contains(key) && !value.is_null() && !EXPLANATION_KEYS.contains(&key.as_str())
     });
     let unknown: Vec<_> = unknown.map(|(key, _)| format!("\"{key}\"")).collect();
     if unknown.is_empty() {

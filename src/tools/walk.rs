@@ -74,7 +74,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Visits what is no folder, in the order of the names. Links below the start are not followed.
+    /// Visits everything but folders, sorted by name. Links below the start are not followed.
     pub fn run(
         &self,
         listing: &mut Listing,
@@ -95,7 +95,7 @@ impl Walk<'_> {
         let probe = self.walker(&root, true, &Arc::default());
         let is_in_time =
             |_: &_| !self.context.cancel.is_cancelled() && Instant::now() < listing.deadline;
-        // Whoever names a folder such as `.venv`, of which git ignores every file, wants it searched.
+        // If git ignores every file in the named folder, as in `.venv`, search it anyway.
         let obeys_rules = probe.take_while(is_in_time).flatten().any(|entry| is_content(&entry));
         let unlisted = Arc::new(AtomicUsize::new(0));
 
@@ -115,7 +115,7 @@ impl Walk<'_> {
             }
             let from = |base| entry.path().strip_prefix(base).unwrap_or(entry.path());
             let name = from(&workspace.dir);
-            if filter.as_ref().is_none_or(|filter| filter.admits([from(&root), name]))
+            if filter.as_ref().is_none_or(|filter| filter.matches([from(&root), name]))
                 && visit(&entry, &crate::files::os::slashed(name), listing).is_break()
             {
                 break;
@@ -163,7 +163,7 @@ fn is_content(entry: &DirEntry) -> bool {
         && !matches!(entry.file_name().to_str(), Some(".gitignore" | ".gitkeep" | ".keep"))
 }
 
-/// As in ripgrep: a pattern with no slash matches at any depth, and `!` turns it round.
+/// As in ripgrep: a pattern with no slash matches at any depth, and `!` negates it.
 struct Filter {
     matcher: GlobSet,
     is_negated: bool,
@@ -193,8 +193,8 @@ impl Filter {
         Ok(Self { matcher, is_negated })
     }
 
-    /// Models count a pattern from `path` or from the working folder.
-    fn admits(&self, spellings: [&Path; 2]) -> bool {
+    /// Models write a pattern relative to either `path` or the workspace, so both are tried.
+    fn matches(&self, spellings: [&Path; 2]) -> bool {
         spellings.iter().any(|path| self.matcher.is_match(path)) != self.is_negated
     }
 }

@@ -39,7 +39,7 @@ impl Tool for Write {
         Access::EditsFile
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -69,7 +69,7 @@ fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result
     let content = workspace.secrets.restore(&content, &decoded.bytes)?;
     let new = decoded.encode(Style::of(&decoded.bytes).apply(&content).into_owned().into_bytes());
     let loss = match &old {
-        Some(old) if *old != new => judge_loss(&path, old, &decoded, context)?,
+        Some(old) if *old != new => describe_loss(&path, old, &decoded, context)?,
         _ => None,
     };
     let parents = if create_dirs == Some(false) { Parents::MustExist } else { Parents::Create };
@@ -77,8 +77,8 @@ fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result
     Ok(Draft { path, old, new, parents, action: FileAction::Wrote, summary, loss })
 }
 
-/// Describes `old` if the model could not write it back.
-fn judge_loss(
+/// Describes `old` if overwriting it loses content that the model could not restore.
+fn describe_loss(
     path: &str,
     old: &[u8],
     decoded: &Decoded,

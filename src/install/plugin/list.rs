@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::entries::Entry;
 use super::{Plugins, SCOPES, Scope, read_manifest};
-use crate::agent::{Agent, Site};
+use crate::agent::{Agent, LoadContext};
 use crate::files::is_same_folder;
 use crate::files::yaml::Loose;
 use crate::source::Source;
@@ -43,7 +43,7 @@ impl Plugins<'_> {
     /// Sorted by name, then by place. A folder that is no agent still has the global plugins.
     pub fn list(self) -> Result<Vec<Listing>, String> {
         let dir = &self.home.dir;
-        let site = Site::of(self.home, self.env);
+        let site = LoadContext::of(self.home, self.env);
         let agent =
             Agent::load(Source::Folder(dir.into()), site).map_err(|problem| problem.to_string())?;
         let entries = Entry::all_in(agent.manifest_json.field(&["plugins"]));

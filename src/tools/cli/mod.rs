@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(super) use output::{Written, shown};
+pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
 use crate::files::yaml::lenient;
@@ -57,7 +57,7 @@ impl Tool for Cli {
         let Args { command, timeout } = super::arguments(&self.spec, args)?;
         let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);
         let finished = context.workspace.shell(&command, timeout, KEPT_BYTES).await?;
-        let output = shown(finished.stdout, Written::ForTerminal, context).await?;
+        let output = format_output(finished.stdout, OutputKind::Terminal, context).await?;
         let or_none = if output.is_empty() { "(no output)" } else { &output };
         match finished.ending {
             Ending::Exited(0) => Ok(or_none.to_owned().into()),

@@ -13,30 +13,30 @@ const TAIL_CHARS: usize = 20_000;
 const GAP: &str = "\n[output dropped here: there was too much to keep]\n";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Written {
+pub enum OutputKind {
     /// For a terminal, so it may redraw lines.
-    ForTerminal,
-    AsData,
+    Terminal,
+    Data,
 }
 
-pub async fn shown(
+pub async fn format_output(
     output: Captured,
-    written: Written,
+    kind: OutputKind,
     context: &Context,
 ) -> Result<String, String> {
-    context.blocking(move |context| Ok(show(output, written, &context.workspace))).await
+    context.blocking(move |context| Ok(show(output, kind, &context.workspace))).await
 }
 
-/// Masking comes before every cut, which could halve a secret.
-fn show(output: Captured, written: Written, workspace: &Workspace) -> String {
+/// Masks before truncating, since a truncated secret would no longer be recognised.
+fn show(output: Captured, kind: OutputKind, workspace: &Workspace) -> String {
     let secrets = &workspace.secrets;
     // The program may have printed a secret that it has just stored.
     secrets.refresh();
     // A redraw could cover part of a secret, and a colour could split one, so both forms are masked.
     let mask = |bytes: &[u8]| secrets.mask(&String::from_utf8_lossy(bytes)).into_owned();
-    let render = |text: &str| match written {
-        Written::ForTerminal => secrets.mask(&terminal::render(text)).into_owned(),
-        Written::AsData => text.to_owned(),
+    let render = |text: &str| match kind {
+        OutputKind::Terminal => secrets.mask(&terminal::render(text)).into_owned(),
+        OutputKind::Data => text.to_owned(),
     };
     let Captured { head, bytes, has_gap, .. } = output;
     let whole = if has_gap {

@@ -71,7 +71,7 @@ impl Screen {
         self.rows.resize_with(self.rows.len().max(self.row + 1), Row::default);
     }
 
-    /// Gives how many of the blanks can still be had.
+    /// Returns how many of the wanted blanks the budget allows.
     fn take_blanks(&mut self, wanted: usize) -> usize {
         let granted = wanted.min(self.blanks_left);
         self.blanks_left -= granted;

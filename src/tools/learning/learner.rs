@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::keywords::{jaccard, keywords};
-use super::needed;
+use super::required;
 use super::skill_file::OwnSkill;
 use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
@@ -78,7 +78,7 @@ impl Tool for SkillLearner {
         }
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -90,7 +90,7 @@ impl Tool for SkillLearner {
 }
 
 fn act(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
-    let name = |action| match needed(&args.skill_name, "skill_name", action)? {
+    let name = |action| match required(&args.skill_name, "skill_name", action)? {
         name if is_kebab(name) => Ok(name),
         _ => Err("skill_name must be kebab-case, such as deploy-to-staging".to_owned()),
     };
@@ -98,17 +98,17 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
         Action::Evaluate => {
             let mut tasks = Tasks::read(&context.home.state)?;
             evaluate(
-                tasks.find(needed(&args.task_id, "task_id", "evaluate")?)?,
+                tasks.find(required(&args.task_id, "task_id", "evaluate")?)?,
                 &super::skills(library, context),
                 args.override_heuristic,
             )
         }
         Action::Crystallize => {
-            let id = needed(&args.task_id, "task_id", "crystallize")?;
+            let id = required(&args.task_id, "task_id", "crystallize")?;
             crystallize(
                 id,
                 name("crystallize")?,
-                needed(&args.skill_description, "skill_description", "crystallize")?,
+                required(&args.skill_description, "skill_description", "crystallize")?,
                 library,
                 context,
             )
@@ -117,7 +117,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
         Action::Review => Ok(review(&super::skills(library, context))),
         Action::Update => {
             let (name, instructions) =
-                (name("update")?, needed(&args.instructions, "instructions", "update")?);
+                (name("update")?, required(&args.instructions, "instructions", "update")?);
             let committed = OwnSkill::open(name, library, context)?.replace_body(instructions)?;
             Ok(report(name, "updated", committed))
         }
@@ -247,7 +247,7 @@ fn crystallize(
 
 fn status(skills: &[Skill]) -> String {
     let lines: String =
-        skills.iter().map(|skill| format!("\n  {}: {}", skill.name, skill.record())).collect();
+        skills.iter().map(|skill| format!("\n  {}: {}", skill.name, skill.stats())).collect();
     if lines.is_empty() { "No skills yet.".into() } else { format!("Skills:{lines}") }
 }
 
@@ -255,7 +255,7 @@ fn review(skills: &[Skill]) -> String {
     let describe = |skill: &Skill| {
         let reasons: String =
             skill.negative_examples.iter().map(|reason| format!("\n    - {reason}")).collect();
-        format!("\n  {}: {}{reasons}", skill.name, skill.record())
+        format!("\n  {}: {}{reasons}", skill.name, skill.stats())
     };
     let flagged = skills
         .iter()

@@ -16,14 +16,18 @@ use super::Context;
 use crate::agent::{Library, Skill};
 
 /// A parameter that only some actions need.
-fn needed<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Result<&'a str, String> {
+fn required<'a>(
+    value: &'a Option<String>,
+    parameter: &str,
+    action: &str,
+) -> Result<&'a str, String> {
     value
         .as_deref()
         .filter(|text| !text.trim().is_empty())
         .ok_or_else(|| format!("{parameter} is required for {action} action"))
 }
 
-/// Half up, to two places. The nudge keeps 0.955, which is stored a hair below, from going down.
+/// Rounds half up to two places. The epsilon keeps 0.955, stored as 0.95499…, from rounding down.
 fn rounded(value: f64) -> f64 {
     (value * 100.0 + 1e-9).round() / 100.0
 }

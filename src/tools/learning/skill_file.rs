@@ -21,7 +21,7 @@ const MAX_NEGATIVE_EXAMPLES: usize = 10;
 /// One of the agent's own skills, locked against other sessions.
 pub(super) struct OwnSkill<'a> {
     skill: Skill,
-    /// Its `SKILL.md`, from the folder in which the agent learns.
+    /// Its `SKILL.md`, relative to the folder in which learned skills are saved.
     path: String,
     context: &'a Context,
     _lock: fs::File,
@@ -104,7 +104,7 @@ impl<'a> OwnSkill<'a> {
         })
     }
 
-    /// Gives the line that tells the model of it.
+    /// Updates the skill's confidence and counts, and returns a line about that for the model.
     pub fn reinforce(&self, outcome: &str, reason: Option<&str>) -> Result<String, String> {
         let skill = &self.skill;
         let old = skill.confidence.unwrap_or(1.0);
@@ -151,7 +151,8 @@ impl<'a> OwnSkill<'a> {
         Ok(format!("Skill \"{}\" confidence: {old} → {new}{failure}", skill.name))
     }
 
-    /// Moves the folder to the trash, since git may not have all of it. A link moves alone.
+    /// Moves the folder to the trash, since git may not have all of it.
+    /// For a link, only the link moves.
     pub fn delete(self) -> Result<Result<(), NotCommitted>, String> {
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let (home, workspace, place) =

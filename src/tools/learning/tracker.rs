@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::skill_file::OwnSkill;
 use super::tasks::{Step, Task, Tasks};
-use super::{keywords, needed};
+use super::{keywords, required};
 use crate::agent::Library;
 use crate::env::Env;
 use crate::files::text;
@@ -90,7 +90,7 @@ impl TaskTracker {
         Ok(text)
     }
 
-    /// Only with a key, and a failure finds none.
+    /// `None` without an API key, or if the request fails.
     async fn search_marketplace(&self, objective: &str, env: &Env) -> Option<Vec<String>> {
         let key = env.get("SKILLSMP_API_KEY")?;
         let url = url::Url::parse_with_params(MARKETPLACE, [("q", objective)]).ok()?;
@@ -129,7 +129,7 @@ impl Tool for TaskTracker {
         let library = self.library.clone();
         let text = match args.action {
             Action::Begin => {
-                let objective = needed(&args.objective, "objective", "begin")?;
+                let objective = required(&args.objective, "objective", "begin")?;
                 self.begin(context.workspace.secrets.mask_with_tokens(objective), context).await
             }
             Action::Update => context.blocking(move |context| update(&args, context)).await,
@@ -140,7 +140,7 @@ impl Tool for TaskTracker {
     }
 }
 
-/// The result's start, and for a new task the skills that match it.
+/// Returns the first lines of the result and, for a new task, the skills that match it.
 fn start(
     objective: &str,
     library: &Library,
@@ -191,7 +191,7 @@ fn start(
 
 fn update(args: &Args, context: &Context) -> Result<String, String> {
     let (id, step) =
-        (needed(&args.task_id, "task_id", "update")?, needed(&args.step, "step", "update")?);
+        (required(&args.task_id, "task_id", "update")?, required(&args.step, "step", "update")?);
     Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
         let steps = &mut tasks.find_active(id)?.steps;
         steps.push(Step { description: step.into(), timestamp: now(), ..Step::default() });
@@ -201,7 +201,7 @@ fn update(args: &Args, context: &Context) -> Result<String, String> {
 
 fn end(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
     let (id, outcome) =
-        (needed(&args.task_id, "task_id", "end")?, needed(&args.outcome, "outcome", "end")?);
+        (required(&args.task_id, "task_id", "end")?, required(&args.outcome, "outcome", "end")?);
     let [reason, skill] = [&args.failure_reason, &args.skill_used]
         .map(|text| text.clone().filter(|text| !text.trim().is_empty()));
     let steps = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {

@@ -1,4 +1,4 @@
-//! Where an agent is, and what it is loaded for.
+//! The folders and the environment that an agent is loaded with.
 
 use std::path::Path;
 
@@ -6,19 +6,19 @@ use crate::env::Env;
 use crate::folders::AgentHome;
 
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct LoadContext<'a> {
     /// The folder of its files: that of `home`, a commit's copy or a sub-agent's.
     pub dir: &'a Path,
     pub home: &'a AgentHome,
-    /// Paths are shown as they are reached from here.
+    /// Paths are shown relative to this folder.
     pub workspace: &'a Path,
     pub env: &'a Env,
     /// Picks a file of `config/`.
     pub environment: Option<&'a str>,
 }
 
-impl<'a> Site<'a> {
-    /// For a look at the agent itself, with paths from its own folder.
+impl<'a> LoadContext<'a> {
+    /// For inspecting the agent: paths are shown relative to its own folder.
     pub fn of(home: &'a AgentHome, env: &'a Env) -> Self {
         Self { dir: home.files_dir(), home, workspace: &home.dir, env, environment: None }
     }
