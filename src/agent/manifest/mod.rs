@@ -47,9 +47,11 @@ pub struct Manifest {
     #[schemars(with = "Option<Runtime>")]
     pub runtime: Runtime,
     /// Restricts nothing. An item that is the path of a YAML file loads it as a tool.
+    #[serde(deserialize_with = "sections::references")]
     #[schemars(with = "Option<Vec<OrString<schema::Reference>>>")]
     pub(super) tools: Option<Vec<Reference>>,
     /// If not empty, only these folders of `skills/` load, and skills that the agent has learned.
+    #[serde(deserialize_with = "sections::references")]
     #[schemars(with = "Option<Vec<OrString<schema::Reference>>>")]
     pub(super) skills: Vec<Reference>,
     /// The parent agent: a git URL or a path.

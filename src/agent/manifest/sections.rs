@@ -100,19 +100,22 @@ pub struct Runtime {
 }
 
 /// An item of `tools:` or `skills:`. One that is neither text nor a map is empty.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(from = "Value")]
+#[derive(Debug, Clone)]
 pub struct Reference {
     pub name: Option<String>,
     /// Its `path` or `source`, or the item itself if that is text.
     pub path: Option<String>,
 }
 
-impl From<Value> for Reference {
-    fn from(item: Value) -> Self {
-        let path = item.field(&["path", "source"]).text().or(item.text());
-        Self { name: item.field(&["name"]).text(), path }
-    }
+/// Never fails, since other runtimes give these keys other shapes.
+pub fn references<'de, D: Deserializer<'de>, T: From<Vec<Reference>>>(
+    input: D,
+) -> Result<T, D::Error> {
+    let read = |item: &Value| Reference {
+        name: item.field(&["name"]).text(),
+        path: item.field(&["path", "source"]).text().or(item.text()),
+    };
+    Ok(Value::deserialize(input)?.items().iter().map(read).collect::<Vec<_>>().into())
 }
 
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@
 //! - A struct's keys match in any letter case, with or without `_` and `-`.
 //! - A key with an empty value is absent. An `Option<String>` is also trimmed.
 //! - Numbers and flags may be quoted, and any scalar can be text. No number may be negative.
-//! - A single value stands for a list of one, and a list's empty items are dropped.
+//! - A scalar stands for a list of one, and a list's empty items are dropped.
 //! - A string stands for a whole struct if one of its fields has the alias `=`.
 
 use std::cell::RefCell;
@@ -175,6 +175,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.value.is_object() {
+            return Err(wrong_type(self.value, &"a list"));
+        }
         // White space is kept, since it can be a stop sequence.
         let items = self.items().filter(|(_, item)| !item.value.is_null() && item.value != "");
         visitor.visit_seq(Children::new(items))

@@ -57,10 +57,9 @@ impl Loose for Value {
     fn field(&self, keys: &[&str]) -> &Value {
         let find = |key: &&str| {
             let map = self.as_object()?;
-            let value = map
-                .get(*key)
-                .or_else(|| Some(map.iter().find(|(other, _)| is_same_key(other, key))?.1));
-            value.filter(|value| !value.is_null() && *value != "")
+            let spellings = map.iter().filter(|(other, _)| is_same_key(other, key));
+            let mut values = map.get(*key).into_iter().chain(spellings.map(|(_, value)| value));
+            values.find(|value| !value.is_null() && *value != "")
         };
         keys.iter().find_map(find).unwrap_or(&Value::Null)
     }
