@@ -1,4 +1,4 @@
-//! Lists the files of `workflows/`. Running them is the job of `crate::workflow`.
+//! Lists the files of `workflows/`. The code that runs them is in `src/workflow/`.
 
 use serde::Serialize;
 use serde_json::Value;
