@@ -20,11 +20,13 @@ function deferred(load, names) {
 
 module.exports = {
   ...require("./sdk/query.js"),
+  openSession: require("./sdk/session.js").openSession,
   tool,
   buildTool,
   getToolMetadata,
   ...require("./sdk/costs.js"),
   ...require("./sdk/voice-instructions.js"),
+  ...deferred(() => require("./sdk/agent.js"), ["openAgent"]),
   ...deferred(
     () => require("./sdk/chat.js"),
     [

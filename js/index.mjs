@@ -3,6 +3,8 @@ import { createRequire } from "node:module";
 
 export const {
   query,
+  openSession,
+  openAgent,
   tool,
   buildTool,
   getToolMetadata,

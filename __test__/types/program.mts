@@ -128,6 +128,7 @@ export async function loading(dir: string) {
   is<string>(is<PluginManifest>(is<LoadedPlugin[]>(agent.plugins)[0].manifest).id);
   is<string>(is<SkillMetadata[]>(await sdk.discoverSkills(dir))[0].filePath);
   is<string>(sdk.createSecretMasker({ dir }).mask("text"));
+  is<string>((await sdk.openAgent({ agent: dir, cwd: dir }).sessions())[0].id);
   is<"yaml" | "markdown">(is<WorkflowMetadata[]>(await sdk.discoverWorkflows(dir))[0].format);
 
   const api: GitagentPluginApi = sdk.createPluginApi("mine", dir, {});
@@ -217,4 +218,15 @@ export async function speaking(adapter: VoiceAdapter, agentDir: string) {
   if (is<string>(await sdk.summarizeHistory(agentDir, "main"))) sdk.deleteHistory(agentDir, "main");
   // @ts-expect-error The browser sends no such message.
   adapter.send({ type: "interrupt" });
+}
+
+export async function session() {
+  const opened = await sdk.openSession({ agent: "a", cwd: "b", stateDir: "c" });
+  if ((await opened.prompt("Go")) === "failed")
+    await opened.rewind(await opened.planRewind("undo"));
+  for await (const message of opened) {
+    if (message.type === "system" && message.errorKind === "auth") await opened.close();
+  }
+  // @ts-expect-error A session gets its prompts later.
+  await sdk.openSession({ prompt: "Go" });
 }

@@ -9,15 +9,19 @@ use crate::protocol::now;
 /// An id names files, and file systems allow 255 bytes.
 const MAX_ID_BYTES: usize = 200;
 
-/// The fields are in the order of a saved file's keys.
+// The fields are in the order of a saved file's keys.
+/// A file under `schedules/`. Times are ISO 8601.
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
     pub id: String,
     pub prompt: String,
-    /// Empty when unused.
+    /// 5 fields, or 6 with seconds first. Empty when unused.
     pub cron: String,
+    /// A `once` job is disabled after its run.
     pub mode: Mode,
+    /// For `once`, where it wins over `cron`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_at: Option<String>,
     /// An IANA name. Without it, times are the machine's.
@@ -25,13 +29,16 @@ pub struct Schedule {
     pub timezone: Option<String>,
     pub enabled: bool,
     pub created_at: String,
+    /// When the last run started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_run_at: Option<String>,
+    /// `success` or `error`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_result: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ScheduleMode"))]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Repeat,
