@@ -1,11 +1,11 @@
 //! The requests that come as JSON, from JavaScript.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Service, Which};
 use crate::protocol::{ErrorKind, Object, Result};
-use crate::schedule::Written;
 
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -38,7 +38,7 @@ pub enum Request {
     Workflows,
     Schedules,
     CreateSchedule {
-        schedule: Box<Written>,
+        schedule: Value,
     },
     EnableSchedule {
         id: String,
@@ -96,7 +96,7 @@ impl Service {
             }
             Request::Workflows => json(self.describe_workflows()?),
             Request::Schedules => json(self.schedule_statuses()?),
-            Request::CreateSchedule { schedule } => self.create_schedule(*schedule).and_then(json),
+            Request::CreateSchedule { schedule } => self.create_schedule(&schedule).and_then(json),
             Request::EnableSchedule { id, enabled } => {
                 self.enable_schedule(&id, enabled).and_then(json)
             }

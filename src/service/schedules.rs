@@ -9,6 +9,7 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
+use crate::files::yaml;
 use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
 use crate::protocol::{ErrorKind, Message, Prompt, Result};
@@ -88,9 +89,11 @@ impl Service {
     }
 
     /// Replaces no schedule and no file, and saves nothing if the time cannot be used.
-    pub fn create_schedule(&self, written: Written) -> Result<()> {
+    pub fn create_schedule(&self, given: &serde_json::Value) -> Result<()> {
+        let written: Written =
+            yaml::from_tree(given).map_err(|it| ErrorKind::Usage.error(it.cause))?;
         let (dir, store) = (self.editable_dir()?, self.schedule_store());
-        let schedule = written.clone().resolve().map_err(|cause| ErrorKind::Usage.error(cause))?;
+        let schedule = written.resolve().map_err(|cause| ErrorKind::Usage.error(cause))?;
         let id = &schedule.id;
         if dir.join(format!("schedules/{id}.yaml")).symlink_metadata().is_ok()
             || store.list().found.iter().any(|found| found.schedule.id == *id)
@@ -101,7 +104,7 @@ impl Service {
         Alarm::set(&schedule, &self.time_zone(), Timestamp::now()).map_err(|cause| {
             ErrorKind::Usage.error(format!("That time cannot be used: {cause}"))
         })?;
-        Ok(store.save(written).map(drop)?)
+        Ok(store.save(given).map(drop)?)
     }
 
     pub fn enable_schedule(&self, id: &str, enabled: bool) -> Result<()> {
