@@ -1,9 +1,9 @@
-//! `config/default.yaml`, with an environment's file laid over it.
+//! `config/default.yaml`, merged with the file of the chosen environment.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::files::{self, yaml, yaml::lenient};
+use crate::files::{self, yaml};
 use crate::source::{Problem, Source};
 
 #[derive(Debug, Default)]
@@ -15,7 +15,6 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "a map of settings")]
 struct Known {
-    #[serde(deserialize_with = "lenient::text")]
     model_override: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Inspected, Service};
 use crate::agent::{
-    Agent, Definition, Finding, Findings, Root, Severity, Site, SubAgent, ToolNames,
+    Agent, Definition, Finding, Findings, LoadContext, Root, Severity, SubAgent, ToolNames,
 };
 use crate::env::Env;
 use crate::folders::AgentHome;
@@ -43,7 +43,7 @@ impl Service {
         let env = &self.whole_env;
         let Inspected { agent, folders, .. } = self.inspect(env)?;
         let mut findings = Findings::default();
-        check(agent, Site::of(&folders.home, env), None, &mut findings);
+        check(agent, LoadContext::of(&folders.home, env), None, &mut findings);
         check_memory(&folders.home, &mut findings);
         check_schedules(&folders.home, env, &mut findings);
 
@@ -77,7 +77,7 @@ struct KnownTools {
 
 fn check(
     loaded: Result<Agent, Problem>,
-    site: Site,
+    site: LoadContext,
     parent: Option<Parent>,
     findings: &mut Findings,
 ) {
@@ -115,7 +115,7 @@ fn check(
             );
         }
     }
-    for problem in mcp::declared(&agent.manifest_json["mcp_servers"], &Value::Null).problems {
+    for problem in mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems {
         findings.add(
             Severity::Error,
             at("mcp_servers", problem),
@@ -150,7 +150,7 @@ fn check(
     let tools = check_tool_names(&agent, parent.as_ref(), findings);
     for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
         if let Definition::Folder(dir) = &sub_agent.definition {
-            let site = Site { dir, ..site };
+            let site = LoadContext { dir, ..site };
             let parent = Some(Parent { depth, sub_agent, tools: &tools });
             check(Agent::load(Source::Folder(dir.clone()), site), site, parent, findings);
         }
@@ -161,7 +161,7 @@ fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findi
     let mut known = parent.map(|parent| parent.tools.clone()).unwrap_or_default();
     let declared = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
     known.names.extend(declared.map(|tool| tool.name.clone()));
-    known.has_servers |= !agent.manifest_json["mcp_servers"].is_null();
+    known.has_servers |= !agent.manifest.mcp_servers.is_null();
     known.is_incomplete |= agent.plugins.iter().any(|plugin| plugin.entry.is_some())
         || agent.remotes.iter().any(|remote| remote.cached.is_none());
     if !known.is_incomplete {

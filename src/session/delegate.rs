@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::changes::ChangeRecorder;
@@ -20,7 +20,7 @@ use super::resume::Records;
 use super::run_once::drive;
 use super::settings::{JournalSettings, ModelSettings, Settings, ToolSettings};
 use super::trust::parts_needing_trust;
-use crate::agent::{Agent, Definition, Site, SubAgent};
+use crate::agent::{Agent, Definition, LoadContext, SubAgent};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
@@ -246,8 +246,11 @@ impl Opener<'_> {
         events.set_secrets(site.workspace.secrets.clone());
         let mut agent = match &sub_agent.definition {
             Definition::Folder(dir) => {
-                let site =
-                    Site { dir, workspace: &site.workspace.dir, ..Site::of(&site.home, env) };
+                let site = LoadContext {
+                    dir,
+                    workspace: &site.workspace.dir,
+                    ..LoadContext::of(&site.home, env)
+                };
                 self.load(&Source::Folder(dir.clone()), site)?
             }
             Definition::Instructions(text) => {
@@ -302,9 +305,11 @@ pub(super) struct Delegate {
     sub_agents: Arc<SubAgentContext>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// The sub-agent's name
     agent: Option<String>,
+    /// All that it needs to know
     task: String,
 }
 
@@ -316,13 +321,8 @@ impl Delegate {
         } else {
             &["agent", "task"]
         };
-        let schema = json!({
-            "properties": {
-                "agent": { "type": "string", "description": "The sub-agent's name" },
-                "task": { "type": "string", "description": "All that it needs to know" },
-            },
-            "required": required,
-        });
+        let mut schema = tools::parameters::<Args>();
+        schema["required"] = required.into();
         let spec = tools::spec(
             "delegate",
             "Hand a task to a sub-agent and get its answer. Calls in one reply run side by side.",

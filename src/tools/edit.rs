@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use memchr::memmem;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
@@ -19,15 +19,17 @@ use crate::workspace::{MAX_FILE_BYTES, Parents};
 
 pub struct Edit;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 struct Args {
     path: String,
     old_string: String,
     new_string: String,
     #[serde(default)]
     replace_all: bool,
+    /// old_string is a JavaScript pattern, and new_string may use $1
     #[serde(default)]
     regex: bool,
+    /// Regex flags, such as im
     #[serde(default)]
     flags: String,
 }
@@ -39,23 +41,9 @@ struct Replaced {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "path": { "type": "string" },
-            "old_string": { "type": "string" },
-            "new_string": { "type": "string" },
-            "replace_all": { "type": "boolean" },
-            "regex": {
-                "type": "boolean",
-                "description": "old_string is a JavaScript pattern, and new_string may use $1",
-            },
-            "flags": { "type": "string", "description": "Regex flags, such as im" },
-        },
-        "required": ["path", "old_string", "new_string"],
-    });
     let description =
         "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
-    super::spec("edit", description, schema)
+    super::spec("edit", description, super::parameters::<Args>())
 });
 
 #[async_trait]
@@ -68,7 +56,7 @@ impl Tool for Edit {
         Access::EditsFile
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -131,7 +119,7 @@ fn check_arguments(args: &Args) -> Result<(), String> {
     Ok(())
 }
 
-/// ASCII is the only text that is the same in UTF-8 and in the encodings that have no mark.
+/// ASCII is the only text that is the same in UTF-8 and in the encodings without a byte order mark.
 fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> Result<(), String> {
     if new_string.is_ascii() && !old_string.contains(char::REPLACEMENT_CHARACTER) {
         return Ok(());

@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
@@ -26,38 +26,31 @@ const MAX_PATTERN_BYTES: usize = 100_000;
 const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
-const PIECE_BYTES: u64 = 64 << 10;
+const CHUNK_BYTES: u64 = 64 << 10;
 
 pub struct Grep;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
+    /// A regular expression, as in ripgrep
     pattern: String,
+    /// The folder or file to search
     path: Option<String>,
+    /// Only such files, as *.ts
     glob: Option<String>,
     ignore_case: Option<bool>,
+    /// The pattern is plain text
     literal: Option<bool>,
     files_only: Option<bool>,
+    /// Lines around each match, up to 20
     context: Option<f64>,
+    /// Most results
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "pattern": { "type": "string", "description": "A regular expression, as in ripgrep" },
-            "path": { "type": "string", "description": "The folder or file to search" },
-            "glob": { "type": "string", "description": "Only such files, as *.ts" },
-            "ignore_case": { "type": "boolean" },
-            "literal": { "type": "boolean", "description": "The pattern is plain text" },
-            "files_only": { "type": "boolean" },
-            "context": { "type": "number", "description": "Lines around each match, up to 20" },
-            "limit": { "type": "number", "description": "Most results" },
-        },
-        "required": ["pattern"],
-    });
     let description = "Search the contents of files. Skips what git ignores.";
-    super::spec("grep", description, schema)
+    super::spec("grep", description, super::parameters::<Args>())
 });
 
 #[async_trait]
@@ -105,8 +98,8 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
         let searched = read_text(entry.path(), &context.workspace).and_then(|text| {
             let text = context.workspace.secrets.mask(&text);
-            let feed = Feed { rest: text.as_bytes(), deadline, context };
-            searcher.search_reader(&matcher, feed, &mut printer)
+            let reader = CancellableReader { rest: text.as_bytes(), deadline, context };
+            searcher.search_reader(&matcher, reader, &mut printer)
         });
         if searched.is_err() && printer.listing.check_time().is_break() {
             return ControlFlow::Break(());
@@ -130,7 +123,7 @@ fn grep(args: &Args, context: &Context) -> Result<Output, String> {
 /// Empty for a binary file.
 fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
     let mut file = files::open(path)?;
-    // A command in the sandbox may have swapped in a link since the walk judged the path.
+    // A command in the sandbox may have swapped in a link since the walk checked the path.
     if let Some(opened) = files::os::opened_path(&file) {
         workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
     }
@@ -146,20 +139,20 @@ fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
     Ok(text::decode(&bytes).text)
 }
 
-/// Gives a text piece by piece, so that a slow pattern can be stopped inside a large file.
-struct Feed<'a> {
+/// Yields a text in chunks, so that a slow pattern can be stopped inside a large file.
+struct CancellableReader<'a> {
     rest: &'a [u8],
     deadline: Instant,
     context: &'a Context,
 }
 
-impl Read for Feed<'_> {
+impl Read for CancellableReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.context.check_cancelled().map_err(io::Error::other)?;
         if Instant::now() >= self.deadline {
             return Err(io::ErrorKind::TimedOut.into());
         }
-        (&mut self.rest).take(PIECE_BYTES).read(buffer)
+        (&mut self.rest).take(CHUNK_BYTES).read(buffer)
     }
 }
 

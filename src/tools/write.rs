@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
@@ -16,24 +16,17 @@ use crate::workspace::Parents;
 
 pub struct Write;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Args {
     path: String,
     content: String,
+    /// Make missing folders; default true
     create_dirs: Option<bool>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "path": { "type": "string" },
-            "content": { "type": "string" },
-            "createDirs": { "type": "boolean", "description": "Make missing folders; default true" },
-        },
-        "required": ["path", "content"],
-    });
-    super::spec("write", "Create a file, or replace the whole of one.", schema)
+    super::spec("write", "Create a file, or replace the whole of one.", super::parameters::<Args>())
 });
 
 #[async_trait]
@@ -46,7 +39,7 @@ impl Tool for Write {
         Access::EditsFile
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -76,7 +69,7 @@ fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result
     let content = workspace.secrets.restore(&content, &decoded.bytes)?;
     let new = decoded.encode(Style::of(&decoded.bytes).apply(&content).into_owned().into_bytes());
     let loss = match &old {
-        Some(old) if *old != new => judge_loss(&path, old, &decoded, context)?,
+        Some(old) if *old != new => describe_loss(&path, old, &decoded, context)?,
         _ => None,
     };
     let parents = if create_dirs == Some(false) { Parents::MustExist } else { Parents::Create };
@@ -84,8 +77,8 @@ fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result
     Ok(Draft { path, old, new, parents, action: FileAction::Wrote, summary, loss })
 }
 
-/// Describes `old` if the model could not write it back.
-fn judge_loss(
+/// Describes `old` if overwriting it loses content that the model could not restore.
+fn describe_loss(
     path: &str,
     old: &[u8],
     decoded: &Decoded,

@@ -6,10 +6,10 @@ mod terminal;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-pub(super) use output::{Written, shown};
+pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
 use crate::files::yaml::lenient;
@@ -24,7 +24,7 @@ pub struct Cli {
     default_timeout: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     command: String,
     timeout: Option<f64>,
@@ -33,13 +33,8 @@ struct Args {
 impl Cli {
     pub fn new(default_timeout: Duration, shell: &str) -> Self {
         let timeout = format!("Seconds; default {}", default_timeout.as_secs_f64());
-        let schema = json!({
-            "properties": {
-                "command": { "type": "string" },
-                "timeout": { "type": "number", "description": timeout },
-            },
-            "required": ["command"],
-        });
+        let mut schema = super::parameters::<Args>();
+        schema["properties"]["timeout"]["description"] = timeout.into();
         let description = format!(
             "Run a shell command ({shell} -c) in the working folder, with no input. Git opens no \
              editor. A process left in the background lives until the session ends."
@@ -62,7 +57,7 @@ impl Tool for Cli {
         let Args { command, timeout } = super::arguments(&self.spec, args)?;
         let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);
         let finished = context.workspace.shell(&command, timeout, KEPT_BYTES).await?;
-        let output = shown(finished.stdout, Written::ForTerminal, context).await?;
+        let output = format_output(finished.stdout, OutputKind::Terminal, context).await?;
         let or_none = if output.is_empty() { "(no output)" } else { &output };
         match finished.ending {
             Ending::Exited(0) => Ok(or_none.to_owned().into()),

@@ -5,11 +5,12 @@ use std::fs;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::keywords::{jaccard, keywords};
-use super::needed;
+use super::required;
 use super::skill_file::OwnSkill;
 use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
@@ -26,18 +27,20 @@ pub struct SkillLearner {
     library: Library,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
     task_id: Option<String>,
+    /// kebab-case
     skill_name: Option<String>,
     skill_description: Option<String>,
+    /// For update: the new body
     instructions: Option<String>,
     #[serde(default)]
     override_heuristic: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Evaluate,
@@ -49,21 +52,10 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "action": { "type": "string", "enum": ["evaluate", "crystallize", "status", "review", "update", "delete"] },
-            "task_id": { "type": "string" },
-            "skill_name": { "type": "string", "description": "kebab-case" },
-            "skill_description": { "type": "string" },
-            "instructions": { "type": "string", "description": "For update: the new body" },
-            "override_heuristic": { "type": "boolean" },
-        },
-        "required": ["action"],
-    });
     tools::spec(
         "skill_learner",
         "Turn a successful task into a skill, and look after your skills.",
-        schema,
+        tools::parameters::<Args>(),
     )
 });
 
@@ -86,7 +78,7 @@ impl Tool for SkillLearner {
         }
     }
 
-    fn names_its_files(&self) -> bool {
+    fn records_own_changes(&self) -> bool {
         true
     }
 
@@ -98,7 +90,7 @@ impl Tool for SkillLearner {
 }
 
 fn act(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
-    let name = |action| match needed(&args.skill_name, "skill_name", action)? {
+    let name = |action| match required(&args.skill_name, "skill_name", action)? {
         name if is_kebab(name) => Ok(name),
         _ => Err("skill_name must be kebab-case, such as deploy-to-staging".to_owned()),
     };
@@ -106,17 +98,17 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
         Action::Evaluate => {
             let mut tasks = Tasks::read(&context.home.state)?;
             evaluate(
-                tasks.find(needed(&args.task_id, "task_id", "evaluate")?)?,
+                tasks.find(required(&args.task_id, "task_id", "evaluate")?)?,
                 &super::skills(library, context),
                 args.override_heuristic,
             )
         }
         Action::Crystallize => {
-            let id = needed(&args.task_id, "task_id", "crystallize")?;
+            let id = required(&args.task_id, "task_id", "crystallize")?;
             crystallize(
                 id,
                 name("crystallize")?,
-                needed(&args.skill_description, "skill_description", "crystallize")?,
+                required(&args.skill_description, "skill_description", "crystallize")?,
                 library,
                 context,
             )
@@ -125,7 +117,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
         Action::Review => Ok(review(&super::skills(library, context))),
         Action::Update => {
             let (name, instructions) =
-                (name("update")?, needed(&args.instructions, "instructions", "update")?);
+                (name("update")?, required(&args.instructions, "instructions", "update")?);
             let committed = OwnSkill::open(name, library, context)?.replace_body(instructions)?;
             Ok(report(name, "updated", committed))
         }
@@ -255,7 +247,7 @@ fn crystallize(
 
 fn status(skills: &[Skill]) -> String {
     let lines: String =
-        skills.iter().map(|skill| format!("\n  {}: {}", skill.name, skill.record())).collect();
+        skills.iter().map(|skill| format!("\n  {}: {}", skill.name, skill.stats())).collect();
     if lines.is_empty() { "No skills yet.".into() } else { format!("Skills:{lines}") }
 }
 
@@ -263,7 +255,7 @@ fn review(skills: &[Skill]) -> String {
     let describe = |skill: &Skill| {
         let reasons: String =
             skill.negative_examples.iter().map(|reason| format!("\n    - {reason}")).collect();
-        format!("\n  {}: {}{reasons}", skill.name, skill.record())
+        format!("\n  {}: {}{reasons}", skill.name, skill.stats())
     };
     let flagged = skills
         .iter()

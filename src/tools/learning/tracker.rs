@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::skill_file::OwnSkill;
 use super::tasks::{Step, Task, Tasks};
-use super::{keywords, needed};
+use super::{keywords, required};
 use crate::agent::Library;
 use crate::env::Env;
 use crate::files::text;
@@ -26,18 +27,21 @@ pub struct TaskTracker {
     http: Http,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
+    /// For begin
     objective: Option<String>,
     task_id: Option<String>,
+    /// For update
     step: Option<String>,
+    #[schemars(extend("enum" = ["success", "failure", "partial"]))]
     outcome: Option<String>,
     failure_reason: Option<String>,
     skill_used: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Action {
     Begin,
@@ -47,19 +51,11 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let schema = json!({
-        "properties": {
-            "action": { "type": "string", "enum": ["begin", "update", "end", "list"] },
-            "objective": { "type": "string", "description": "For begin" },
-            "task_id": { "type": "string" },
-            "step": { "type": "string", "description": "For update" },
-            "outcome": { "type": "string", "enum": ["success", "failure", "partial"] },
-            "failure_reason": { "type": "string" },
-            "skill_used": { "type": "string" },
-        },
-        "required": ["action"],
-    });
-    tools::spec("task_tracker", "Track a task of several steps, and find skills for it.", schema)
+    tools::spec(
+        "task_tracker",
+        "Track a task of several steps, and find skills for it.",
+        tools::parameters::<Args>(),
+    )
 });
 
 impl TaskTracker {
@@ -94,7 +90,7 @@ impl TaskTracker {
         Ok(text)
     }
 
-    /// Only with a key, and a failure finds none.
+    /// `None` without an API key, or if the request fails.
     async fn search_marketplace(&self, objective: &str, env: &Env) -> Option<Vec<String>> {
         let key = env.get("SKILLSMP_API_KEY")?;
         let url = url::Url::parse_with_params(MARKETPLACE, [("q", objective)]).ok()?;
@@ -133,7 +129,7 @@ impl Tool for TaskTracker {
         let library = self.library.clone();
         let text = match args.action {
             Action::Begin => {
-                let objective = needed(&args.objective, "objective", "begin")?;
+                let objective = required(&args.objective, "objective", "begin")?;
                 self.begin(context.workspace.secrets.mask_with_tokens(objective), context).await
             }
             Action::Update => context.blocking(move |context| update(&args, context)).await,
@@ -144,7 +140,7 @@ impl Tool for TaskTracker {
     }
 }
 
-/// The result's start, and for a new task the skills that match it.
+/// Returns the first lines of the result and, for a new task, the skills that match it.
 fn start(
     objective: &str,
     library: &Library,
@@ -195,7 +191,7 @@ fn start(
 
 fn update(args: &Args, context: &Context) -> Result<String, String> {
     let (id, step) =
-        (needed(&args.task_id, "task_id", "update")?, needed(&args.step, "step", "update")?);
+        (required(&args.task_id, "task_id", "update")?, required(&args.step, "step", "update")?);
     Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
         let steps = &mut tasks.find_active(id)?.steps;
         steps.push(Step { description: step.into(), timestamp: now(), ..Step::default() });
@@ -205,7 +201,7 @@ fn update(args: &Args, context: &Context) -> Result<String, String> {
 
 fn end(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
     let (id, outcome) =
-        (needed(&args.task_id, "task_id", "end")?, needed(&args.outcome, "outcome", "end")?);
+        (required(&args.task_id, "task_id", "end")?, required(&args.outcome, "outcome", "end")?);
     let [reason, skill] = [&args.failure_reason, &args.skill_used]
         .map(|text| text.clone().filter(|text| !text.trim().is_empty()));
     let steps = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
