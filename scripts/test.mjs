@@ -3,6 +3,7 @@
 
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, statSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -81,4 +82,6 @@ run(process.execPath, "scripts/build.mjs", "--debug");
 run("cargo", "test", "--locked");
 const files = readdirSync(join(root, "__test__"), { recursive: true, encoding: "utf8" });
 const tests = files.filter((name) => name.endsWith(".test.mjs"));
-run(process.execPath, "--test", ...tests.map((name) => join("__test__", name)));
+// Node's default leaves a core free, but these tests spend much of their time waiting.
+const concurrency = `--test-concurrency=${availableParallelism()}`;
+run(process.execPath, "--test", concurrency, ...tests.map((name) => join("__test__", name)));

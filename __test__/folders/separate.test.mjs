@@ -132,7 +132,7 @@ test("in repo mode only the work is pushed, and the memory stays with the agent"
   assert.equal(git(remote.dir, "log", "--format=", "--name-only", `main..${branch}`), "new.txt");
   const { requests } = await run(t, [say("Done")], options);
   assert.match(systemPrompt(requests[0]), /Likes tea.*Uses make/s);
-  assert.equal(git(remote.dir, "branch", "--list", "gitagent/*").trim(), branch);
+  assert.doesNotMatch(git(remote.dir, "log", "--all", "-p"), /agent\.yaml|Likes tea|Uses make/);
 });
 
 test("the local sandbox shows the agent's files, and lets none change", LINUX, async (t) => {

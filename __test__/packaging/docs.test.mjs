@@ -61,10 +61,12 @@ const github = folder();
 for (const [name, content] of Object.entries({
   app: { "agent.yaml": MODEL },
   "base-agent.git": { "agent.yaml": "name: base" },
+  "reviewer.git": { "agent.yaml": MODEL },
   "skills.git": skill("packed"),
 })) {
   const source = repository(content);
   git(source, "tag", "v1.2.0");
+  git(source, "tag", "v2");
   git(source, "branch", "gitagent/session-1a2b3c4d");
   git(github, "clone", "-q", "--bare", source, `acme/${name}`);
 }
@@ -170,7 +172,7 @@ test("code compiles under --strict, and runs", { concurrency: 3 }, async (t) => 
     const ended = await launch(process.execPath, [join(project, main)], { cwd, env });
     assert.deepEqual([ended.stderr, ended.code], ["", 0]);
     // A query that cannot start does not throw.
-    const asksNow = block.text.includes("query(") && !block.text.includes("runPrompt");
+    const asksNow = /query\(|\.prompt\(/.test(block.text) && !block.text.includes("runPrompt");
     assert.equal(requests.length > 0, asksNow);
   });
 });

@@ -268,7 +268,7 @@ test("a rejected push keeps the work and says where", async (t) => {
 
   const { code, stderr } = await gitagent([...(await remote.args([WORK, say("Done")])), "Go"]);
   assert.equal(code, 1);
-  assert.equal(read(stderr.match(/on that branch in (.*);/)[1], "work.txt"), "done");
+  assert.equal(read(stderr.match(/on that branch in (\S*)\. /)[1], "work.txt"), "done");
   assert.ok(!(await holdsToken(remote.temp)));
 
   put(remote.dir, { "hooks/pre-receive": "#!/bin/sh\n" });

@@ -482,9 +482,9 @@ test("the journal records the session, under any id and more than once", async (
     entries.map(({ parent }) => parent),
     [null, 0, 1, 2, 3, 4, 5, 6, 7],
   );
-  assert.deepEqual([entries[0].version, entries[0].session], [3, "../a b"]);
+  assert.deepEqual([entries[0].version, entries[0].session], [4, "../a b"]);
   assert.equal(entries[1].commit, git(dir, "rev-parse", "HEAD"));
-  assert.equal(entries[4].content, "a\u2028b\u0085");
+  assert.equal(entries[6].content, "a\u2028b\u0085");
 
   const again = await run(t, [say("Done")], { dir, sessionId: "../a b" });
   assert.deepEqual(dialogue(again.requests[0]), ["user: Go"]);
