@@ -169,7 +169,7 @@ for (const [name, mode] of Object.entries(MODES)) {
       const { errors, branch } = await after(command);
       assert.ok(errors.includes(`holds a .env or .gitagent/ file (${file})`), errors);
       assert.equal(
-        git(errors.match(/on that branch in (\S+);/)[1], "cat-file", "-t", branch),
+        git(errors.match(/on that branch in (\S+)\. /)[1], "cat-file", "-t", branch),
         "commit",
       );
       assert.deepEqual(branches(), ["main"]);

@@ -235,7 +235,7 @@ test("the command line clones the folder's origin, and a rejected push keeps the
   const { code, stderr } = await gitagent(args);
   assert.equal(code, 1);
   const [, branch] = stderr.match(/Sandbox: e2b, on the branch (\S+)/);
-  const [, kept] = stderr.match(/frozen.*The work is on that branch in (\S+);/s);
+  const [, kept] = stderr.match(/frozen.*The work is on that branch in (\S+)\. /s);
   assert.equal(git(kept, "show", `${branch}:work.txt`), "done");
   assert.equal((await launch("grep", ["-r", TOKEN, kept, dir, vms[0].home])).code, 1);
   assert.equal(vms[0].isRunning, false);
