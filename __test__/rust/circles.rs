@@ -14,7 +14,6 @@ use regex::Regex;
 /// Folders that still have a circle. Do not add to this list.
 const NOT_CLEAN_YET: &[&str] = &[
     "chat",
-    "cli",
     "files",
     "git",
     "hooks",
@@ -22,7 +21,6 @@ const NOT_CLEAN_YET: &[&str] = &[
     "observe",
     "sandbox",
     "schedule",
-    "session",
     "snapshot",
     "source",
     "workflow",

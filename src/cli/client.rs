@@ -10,7 +10,7 @@ use super::input::Input;
 use super::printer::{Format, Printer};
 use super::questions::{self, Question};
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, View, slash, spending, variables};
+use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
 use crate::env::{Env, Secrets};
 use crate::protocol::{Details, Message, Prompt, Subtype};
 use crate::sandbox;
@@ -255,14 +255,4 @@ fn secrets(options: &session::Options, env: &Env) -> Secrets {
     let mut env = variables::before_session(options, env);
     env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
     env.secrets()
-}
-
-pub(super) async fn unless_signalled<T>(
-    signals: &mut UnboundedReceiver<Signal>,
-    work: impl Future<Output = T>,
-) -> Result<T, Stop> {
-    tokio::select! {
-        done = work => Ok(done),
-        Some(signal) = signals.recv() => Err(Stop::Signalled(signal)),
-    }
 }

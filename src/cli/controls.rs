@@ -1,7 +1,8 @@
 //! The slash commands that the session answers.
 
-use super::client::{Client, unless_signalled};
+use super::client::Client;
 use super::screen::Tone;
+use super::unless_signalled;
 use super::{Signal, Stop, Stream, rewind_text};
 use crate::session::{Answer, Command, Target};
 

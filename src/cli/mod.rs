@@ -22,68 +22,24 @@ mod screen;
 mod set_up;
 mod slash;
 mod spending;
+mod stop;
 mod telemetry;
+mod terminal;
 mod variables;
 mod web;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::protocol::{Error, ErrorKind};
 use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
 use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
-pub use web::WebUi;
-
-/// The standard streams and the voice package, which belong to Node.
-#[async_trait]
-pub trait Terminal: Console {
-    fn write(&self, stream: Stream, text: &str);
-
-    /// `None` at the end of input. The prompt is only shown on a terminal.
-    async fn read_line(&self, prompt: &str) -> Result<Option<String>, String>;
-
-    /// All of stdin, or `None` if nothing comes within `patience`.
-    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>, String>;
-
-    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<(), String>;
-
-    async fn stop_web_ui(&self) -> Result<(), String>;
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-/// Which streams are a terminal.
-#[derive(Debug, Default, Clone, Copy, Deserialize)]
-pub struct Ttys {
-    pub stdin: bool,
-    pub stdout: bool,
-    pub stderr: bool,
-    /// Keys can be read: from stdin, or from the terminal itself when stdin is a pipe or a file.
-    pub keyboard: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-pub enum Signal {
-    #[serde(rename = "SIGINT")]
-    Interrupt,
-    #[serde(rename = "SIGTERM")]
-    Terminate,
-    #[serde(rename = "SIGHUP")]
-    Hangup,
-}
+use stop::{Stop, unless_signalled};
+pub use terminal::{Signal, Stream, Terminal, Ttys, WebUi};
 
 pub struct Invocation {
     /// Without the program's name.
@@ -92,24 +48,6 @@ pub struct Invocation {
     pub terminal: Arc<dyn Terminal>,
     pub signals: UnboundedReceiver<Signal>,
     pub services: Services,
-}
-
-/// How the command ends, other than well.
-#[derive(Debug)]
-enum Stop {
-    /// Exit 2. Nothing on disk has changed.
-    Usage(String),
-    Failed(String),
-    /// A failure that is already on the screen.
-    Reported,
-    Signalled(Signal),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        let stop = if error.kind == ErrorKind::Usage { Self::Usage } else { Self::Failed };
-        stop(error.text(wording))
-    }
 }
 
 /// Gives the exit code.
@@ -123,7 +61,9 @@ pub async fn run(invocation: Invocation) -> u8 {
             screen.out(&text);
             Ok(())
         }
-        Ok(Parsed::Command(command)) => commands::run(*command, &screen, services, signals).await,
+        Ok(Parsed::Command(command)) => {
+            commands::run(*command, args::grammar, &screen, services, signals).await
+        }
         Ok(Parsed::Run(args)) => match args.voice {
             Some(backend) => web::run(&args, backend, &screen, services, signals).await,
             None => converse(&args, &screen, services, signals).await,

@@ -6,8 +6,9 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::Args;
-use super::client::{Client, unless_signalled};
+use super::client::Client;
 use super::screen::{Screen, Tone};
+use super::unless_signalled;
 use super::{Signal, Stop};
 use crate::env::Env;
 use crate::files;

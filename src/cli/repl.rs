@@ -3,9 +3,10 @@
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::Args;
-use super::client::{Client, unless_signalled};
+use super::client::Client;
 use super::history::History;
 use super::screen::{Screen, Tone};
+use super::unless_signalled;
 use super::{Signal, Stop, View, controls, slash};
 use crate::protocol::Prompt;
 use crate::session::{Command, Outcome, Services};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::client::unless_signalled;
 use super::screen::Screen;
+use super::unless_signalled;
 use super::{Signal, Stop, questions};
 use crate::protocol::Message;
 use crate::session::{self, Event, Options, Ready, Services};

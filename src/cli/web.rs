@@ -1,36 +1,13 @@
 //! `gitagent --voice`: readies the folder, then lets the voice package serve it until a signal.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use serde::Serialize;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::{Args, Backend};
-use super::client::unless_signalled;
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, printer, set_up};
+use super::unless_signalled;
+use super::{Signal, Stop, WebUi, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
 use crate::session::{Ready, Services};
-
-/// What Node needs to start the voice package.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct WebUi {
-    /// For `process.env`, where the package reads them.
-    variables: BTreeMap<String, String>,
-    has_telemetry: bool,
-    adapter: &'static str,
-    api_key: String,
-    agent_dir: PathBuf,
-    /// These three are set if the agent is not simply in `agent_dir` and at work there.
-    agent: Option<String>,
-    cwd: Option<PathBuf>,
-    state_dir: Option<PathBuf>,
-    model: Option<String>,
-    env: Option<String>,
-    port: Option<u16>,
-}
 
 pub(super) async fn run(
     args: &Args,

@@ -30,7 +30,7 @@ export function textInGit(dir) {
 }
 
 export class Ledger {
-  /** By mark: `{ by, isMemory, isSaved, isGivenUp }`. */
+  /** By mark: `{ by, isMemory, isSaved, isGivenUp, isRaced }`. */
   #saves = new Map();
   /** The places where results said that replaced bytes are kept. */
   #copies = [];
@@ -78,6 +78,15 @@ export class Ledger {
     }
   }
 
+  /**
+   * Runs a git command that reads the files and then resets them, as `stash` does. Git erases a
+   * write that lands in between, and then only the session's journal has it.
+   */
+  resetting(command) {
+    for (const save of this.#saves.values()) save.isRaced ||= !save.isSaved && !save.isMemory;
+    return command();
+  }
+
   giveUpAllUnder(path) {
     for (const mark of this.onDisk(join(this.dir, path))) this.#saves.get(mark).isGivenUp = true;
   }
@@ -89,6 +98,10 @@ export class Ledger {
     const lost = () =>
       [...this.#saves].filter(([mark, it]) => it.isSaved && !it.isGivenUp && !found.has(mark));
     for (const [id, prompts] of sessions) {
+      if (lost().some(([, { isRaced }]) => isRaced)) {
+        const { stdout } = await gitagent(["sessions", "show", id, "--json", "-d", this.dir]);
+        for (const mark of marksIn(stdout)) if (this.#saves.get(mark).isRaced) found.add(mark);
+      }
       for (let number = prompts; number > 0 && lost().length > 0; number--) {
         const copy = join(folder(), "agent");
         cpSync(this.dir, copy, { recursive: true });

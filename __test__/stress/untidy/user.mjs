@@ -24,6 +24,10 @@ export class User {
     return spawnSync("git", args, { cwd: this.dir, env }).status === 0;
   }
 
+  #resetting(...args) {
+    return this.ledger.resetting(() => this.#git(...args));
+  }
+
   get #isRebasing() {
     return existsSync(join(this.dir, ".git/rebase-merge"));
   }
@@ -39,14 +43,14 @@ export class User {
   draft = () => this.#saveTo(`draft-${++this.#drafts}.txt`);
   commit = () => this.#git("add", "-A") && this.#git("commit", "-qm", "Work");
   checkout = () => this.#isRebasing || this.#git("checkout", this.random.pick(["main", "topic"]));
-  stash = () => this.#git("stash", this.random.pick(["-a", "-u", "-q"]));
+  stash = () => this.#resetting("stash", this.random.pick(["-a", "-u", "-q"]));
   /** A conflict stays in the file, markers and all. */
   unstash = () => this.#git("stash", "pop") || this.#git("add", "-u");
   clean = () => this.ledger.discarding(() => this.#git("clean", "-fdx"));
 
   /** Starts a rebase that stops at its first commit, or ends the one that has stopped. */
   rebase = () => {
-    if (!this.#isRebasing) return this.#git("rebase", "-i", "--autostash", "HEAD~1");
+    if (!this.#isRebasing) return this.#resetting("rebase", "-i", "--autostash", "HEAD~1");
     if (this.random() < 0.5) return this.ledger.discarding(() => this.#git("rebase", "--abort"));
     return this.#git("add", "-u") && this.#git("rebase", "--continue");
   };

@@ -2,7 +2,6 @@
 
 use clap::ValueEnum;
 
-use crate::cli::args;
 use crate::cli::screen::Screen;
 
 #[derive(clap::Args)]
@@ -17,13 +16,13 @@ enum Shell {
     Fish,
 }
 
-pub(super) fn run(Args { shell }: Args, screen: &Screen) {
+pub(super) fn run(Args { shell }: Args, mut grammar: clap::Command, screen: &Screen) {
     let shell = match shell {
         Shell::Bash => clap_complete::Shell::Bash,
         Shell::Zsh => clap_complete::Shell::Zsh,
         Shell::Fish => clap_complete::Shell::Fish,
     };
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut args::grammar(), "gitagent", &mut script);
+    clap_complete::generate(shell, &mut grammar, "gitagent", &mut script);
     screen.out(&String::from_utf8_lossy(&script));
 }

@@ -57,6 +57,7 @@ pub(super) enum Command {
 
 pub(super) async fn run(
     command: Command,
+    grammar: fn() -> clap::Command,
     screen: &Screen,
     services: Services,
     mut signals: UnboundedReceiver<Signal>,
@@ -70,7 +71,7 @@ pub(super) async fn run(
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),
         Command::Completions(args) => {
-            completions::run(args, screen);
+            completions::run(args, grammar(), screen);
             return Ok(());
         }
         Command::Init(args) => {
@@ -87,5 +88,5 @@ pub(super) async fn run(
         Command::Rewind(args) => Box::pin(rewind::run(args, screen, env)),
         Command::Audit(args) => Box::pin(audit::run(args, screen, env)),
     };
-    super::client::unless_signalled(&mut signals, work).await?
+    super::unless_signalled(&mut signals, work).await?
 }

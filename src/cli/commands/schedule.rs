@@ -10,9 +10,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common, print_json};
-use crate::cli::client::unless_signalled;
 use crate::cli::flags::{Limits, Permissions};
 use crate::cli::screen::{Screen, Tone};
+use crate::cli::unless_signalled;
 use crate::cli::{Signal, Stop, set_up, telemetry};
 use crate::files::text;
 use crate::journal::Kind;

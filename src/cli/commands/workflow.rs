@@ -146,7 +146,7 @@ async fn attend<T>(
         signal = asking => signal,
     };
     cancel.cancel();
-    crate::cli::client::unless_signalled(&mut signals, work).await?;
+    crate::cli::unless_signalled(&mut signals, work).await?;
     Err(Stop::Signalled(signal))
 }
 

@@ -1,7 +1,7 @@
 //! Takes files, memory, skills and the conversation back to an earlier point. A rewind is recorded
 //! like any other change, which is what lets it be undone, or repeated after a crash. It blocks.
 
-mod kept;
+mod learned;
 mod plan;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -17,7 +17,7 @@ use crate::journal::{self, Entry, JournalSink, Log, Root, Route};
 use crate::memory;
 use crate::protocol::{ErrorKind, Result};
 use crate::snapshot::{ChangeKind, Plan, SnapshotId};
-use kept::Kept;
+use learned::LearnedFiles;
 
 pub struct Rewinder<'a> {
     /// With the workspace where the session's files are now.
@@ -39,7 +39,7 @@ struct Part {
     folder: RootStore,
     steps: Steps,
     plan: Plan,
-    kept: Kept,
+    kept: LearnedFiles,
 }
 
 impl Rewinder<'_> {
@@ -134,7 +134,8 @@ impl Rewinder<'_> {
         };
         let Some(home) = home else { return Ok(store.apply(plan, note).map(|()| None)?) };
         memory::follow_rewind(home, self.env, || store.apply(plan, note))?;
-        let committed = kept.commit(self, home, &format!("Rewind to {}", target.name()));
+        let committed =
+            kept.commit(self.log, self.env, home, &format!("Rewind to {}", target.name()));
         Ok(committed.unwrap_or_else(|cause| {
             Some(format!("Memory and skills are restored, but not committed: {cause}"))
         }))
@@ -171,12 +172,19 @@ impl Rewinder<'_> {
         let mut parts = Vec::new();
         for folder in all {
             let steps = Steps::read(self.log, folder.root, &route.undone, ending.as_ref());
-            let (mut plan, mut kept) = (Plan::default(), Kept::default());
+            let (mut plan, mut kept) = (Plan::default(), LearnedFiles::default());
             if !steps.recorded.is_empty() {
                 let planned = folder.store.plan(&steps.recorded);
                 plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
                 if let Some(home) = &folder.home {
-                    kept = Kept::sort_out(self, home, &folder.store, &mut plan)?;
+                    kept = LearnedFiles::find(
+                        &self.folders.home.state,
+                        self.log,
+                        self.env,
+                        home,
+                        &folder.store,
+                        &mut plan,
+                    )?;
                 }
             }
             parts.push(Part { folder, steps, plan, kept });

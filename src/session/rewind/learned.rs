@@ -3,9 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::Rewinder;
-use crate::files;
+use crate::env::Env;
 use crate::files::text::{self, Style};
+use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
 use crate::git::{self, Logged, Provenance, Revision};
 use crate::journal::{Log, SessionStore};
@@ -14,16 +14,18 @@ use crate::snapshot::{Content, Plan, Store, Versions};
 use crate::source::Source;
 
 #[derive(Default)]
-pub struct Kept {
+pub struct LearnedFiles {
     to_commit: Vec<String>,
     /// Why git cannot be used here, as in a folder that is no repository.
     git_failure: Option<String>,
 }
 
-impl Kept {
+impl LearnedFiles {
     /// Plans the memory's files anew, and finds what to commit.
-    pub fn sort_out(
-        rewinder: &Rewinder,
+    pub fn find(
+        state: &StateDir,
+        log: &Log,
+        env: &Env,
         home: &AgentHome,
         store: &Store,
         plan: &mut Plan,
@@ -35,8 +37,7 @@ impl Kept {
         let is_memory = |path: &str| {
             let layers = layers.iter().flat_map(|it| it.others().iter().chain([it.working()]));
             layers.chain(&of_plugins).any(|layer| layer.path == path)
-                || (path == ProjectMemory::PRIVATE_PATH
-                    && home.state != rewinder.folders.home.state)
+                || (path == ProjectMemory::PRIVATE_PATH && home.state != *state)
                 || (path.starts_with("memory/") && path.ends_with(".md"))
         };
         let paths = plan.changes.iter().map(|change| &change.path).chain(&plan.conflicts);
@@ -48,10 +49,10 @@ impl Kept {
         if paths.is_empty() {
             return Ok(kept);
         }
-        let family = family(rewinder)?;
+        let family = family(state, log)?;
         let is_ours = |session: &String| family.contains(session);
         for path in paths {
-            let commits = git::changes(&dir, std::slice::from_ref(&path), rewinder.env);
+            let commits = git::changes(&dir, std::slice::from_ref(&path), env);
             if is_memory(&path)
                 && let Some(Versions { current, changes }) = store.versions(plan, &path)?
             {
@@ -78,7 +79,8 @@ impl Kept {
     /// Gives a warning, if the user must know something about the commit.
     pub fn commit(
         &self,
-        Rewinder { env, log, .. }: &Rewinder,
+        log: &Log,
+        env: &Env,
         AgentHome { learning: dir, .. }: &AgentHome,
         subject: &str,
     ) -> Result<Option<String>, String> {
@@ -111,11 +113,11 @@ fn provenance(log: &Log) -> Result<Provenance, String> {
 }
 
 /// The ids that this session's commits may bear: its own, its ancestors' and their sub-agents'.
-fn family(rewinder: &Rewinder) -> Result<HashSet<String>, String> {
-    let header = rewinder.log.header()?;
+fn family(state: &StateDir, log: &Log) -> Result<HashSet<String>, String> {
+    let header = log.header()?;
     let mut family: HashSet<_> =
         header.forked_from.iter().chain([&header.session]).cloned().collect();
-    for other in SessionStore::of(&rewinder.folders.home.state).list()?.flatten() {
+    for other in SessionStore::of(state).list()?.flatten() {
         if other.header.root.is_some_and(|root| family.contains(&root)) {
             family.insert(other.header.session);
         }

@@ -1,0 +1,72 @@
+//! What the command needs of the program that runs it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::console::Console;
+
+/// The standard streams and the voice package, which belong to Node.
+#[async_trait]
+pub trait Terminal: Console {
+    fn write(&self, stream: Stream, text: &str);
+
+    /// `None` at the end of input. The prompt is only shown on a terminal.
+    async fn read_line(&self, prompt: &str) -> Result<Option<String>, String>;
+
+    /// All of stdin, or `None` if nothing comes within `patience`.
+    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>, String>;
+
+    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<(), String>;
+
+    async fn stop_web_ui(&self) -> Result<(), String>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Which streams are a terminal.
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+pub struct Ttys {
+    pub stdin: bool,
+    pub stdout: bool,
+    pub stderr: bool,
+    /// Keys can be read: from stdin, or from the terminal itself when stdin is a pipe or a file.
+    pub keyboard: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum Signal {
+    #[serde(rename = "SIGINT")]
+    Interrupt,
+    #[serde(rename = "SIGTERM")]
+    Terminate,
+    #[serde(rename = "SIGHUP")]
+    Hangup,
+}
+
+/// What Node needs to start the voice package.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WebUi {
+    /// For `process.env`, where the package reads them.
+    pub(super) variables: BTreeMap<String, String>,
+    pub(super) has_telemetry: bool,
+    pub(super) adapter: &'static str,
+    pub(super) api_key: String,
+    pub(super) agent_dir: PathBuf,
+    /// These three are set if the agent is not simply in `agent_dir` and at work there.
+    pub(super) agent: Option<String>,
+    pub(super) cwd: Option<PathBuf>,
+    pub(super) state_dir: Option<PathBuf>,
+    pub(super) model: Option<String>,
+    pub(super) env: Option<String>,
+    pub(super) port: Option<u16>,
+}
