@@ -23,7 +23,7 @@ import { run } from "../support/run.mjs";
 const CHANGE = ["cli", { command: "echo two >app.txt" }];
 
 test("a folder that cannot be used is named, with the kind of error", async (t) => {
-  const [cwd, home, absent] = [project(), agent(), join(folder(), "absent")];
+  const [cwd, home, absent] = [project({ "docs/a.md": "" }), agent(), join(folder(), "absent")];
   for (const [options, kind, cause] of [
     [{ agent: absent }, "not_found", `The agent folder ${absent} does not exist`],
     [{ agent: join(cwd, "app.txt") }, "not_found", "is not a folder"],
@@ -31,6 +31,7 @@ test("a folder that cannot be used is named, with the kind of error", async (t) 
     [{ agent: "http://127.0.0.1:1/a.git", stateDir: folder() }, "unavailable", "127.0.0.1:1/a.git"],
     [{ agent: home, cwd: absent }, "not_found", `The workspace ${absent} does not exist`],
     [{ agent: home, stateDir: cwd }, "usage", `The state folder ${cwd} holds`],
+    [{ agent: home, stateDir: join(cwd, "docs") }, "usage", "holds other files"],
     [{ agent: home, stateDir: join(cwd, "app.txt") }, "storage", "cannot be written"],
   ]) {
     const { messages } = await run(t, [], { cwd, ...options });
@@ -112,4 +113,15 @@ test("a session of a moved project resumes there, and rewinds nothing elsewhere"
   assert.ok(!existsSync(cwd));
   const { requests } = await run(t, [say("Done")], { agent: home, cwd: moved, resume: id });
   assert.match(requests[0].raw, /echo two/);
+});
+
+test("a rewind from another project is refused, and names the right one", async (t) => {
+  const [cwd, args] = [project(), ["--agent", agent()]];
+  await work(t, { cwd, args }, ["write", { path: "new.txt", content: "x" }]);
+  const [{ id }] = JSON.parse((await gitagent(["sessions", "--json", ...args], { cwd })).stdout);
+  const rewind = (cwd) => gitagent(["rewind", id, "1", "--yes", ...args], { cwd });
+  assert.ok((await rewind(project())).stderr.includes(`worked in ${cwd}, so nothing was rewound`));
+  assertOnly(cwd, "?? new.txt");
+  const [, trash] = (await rewind(cwd)).stdout.match(/deleted files are in (.*)\./);
+  assert.equal(list(trash).length, 1);
 });

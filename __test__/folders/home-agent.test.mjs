@@ -1,7 +1,7 @@
 // Which agent runs when none is named, and that a project gets nothing of it.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { guard, skill, under } from "../support/files.mjs";
@@ -131,4 +131,36 @@ test("init makes an agent with no key, and only once", async (t) => {
   const again = await gitagent(["init", "mine"], { cwd, env });
   assert.deepEqual([again.code, /is an agent already/.test(again.stderr)], [1, true]);
   await work(t, { cwd: project(), env, args: ["--agent", join(cwd, "mine")] });
+});
+
+test("an empty folder inside a project gets the home agent", async (t) => {
+  const dir = project();
+  mkdirSync(join(dir, "feature"));
+  await work(t, { cwd: join(dir, "feature"), env: newHome() });
+  assertOnly(dir);
+});
+
+test("info and validate cover what the workspace adds", async () => {
+  const cwd = project({
+    "CLAUDE.md": "Tabs.",
+    ".mcp.json": '{"mcpServers":{"db":{"command":"db"}}}',
+    ...under(".claude", skill("theirs")),
+  });
+  const home = agent();
+  const { stdout } = await gitagent(["info", "-a", home], { cwd });
+  for (const text of [
+    `Agent: ${home}`,
+    `Workspace: ${cwd}`,
+    "State: ",
+    "CLAUDE.md",
+    "theirs",
+    "db (.mcp.json)",
+  ]) {
+    assert.ok(stdout.includes(text), text);
+  }
+  const checked = await gitagent(["validate", "-a", home], {
+    cwd: put(cwd, { ".mcp.json": "{ [" }),
+  });
+  assert.match(checked.stdout + checked.stderr, /\.mcp\.json/);
+  assert.equal(checked.code, 1);
 });

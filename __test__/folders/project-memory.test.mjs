@@ -100,3 +100,44 @@ test("a rewind takes back an entry with the files", async (t) => {
   assertOnly(cwd, " M app.txt");
   assert.equal(git(dir, "status", "--porcelain"), "");
 });
+
+test("sharing keeps what was forgotten, and where each entry came from", async (t) => {
+  const { dir, cwd, command } = await setUp(t);
+  const place = { cwd, args: ["--agent", dir] };
+  await work(t, place, remember("Old port", "project"));
+  await command("memory", "forget", "Old port", "--yes");
+  assert.equal((await command("memory", "share")).code, 0);
+  await work(t, place, remember("Old port", "project"));
+  assert.doesNotMatch(git(dir, "log", "-p") + (await work(t, place)).prompt, /Old port/);
+  const blamed = JSON.parse((await command("memory", "blame", FACT, "--json")).stdout);
+  assert.deepEqual(
+    blamed.map(({ prompt, path }) => [prompt, path.split("/")[1]]),
+    [["Go", "projects"]],
+  );
+  assert.equal(git(dir, "status", "--porcelain"), "");
+  assert.match((await command("memory", "share")).stderr, /already/);
+});
+
+test("a work tree has it, and it joins that of a remote's other clone", async (t) => {
+  const { dir, cwd, knows } = await setUp(t);
+  const tree = join(folder(), "tree");
+  git(cwd, "worktree", "add", "-q", tree);
+  assert.ok(await knows(tree));
+  const [url, args] = ["https://example.com/acme/app", ["--agent", dir]];
+  await work(t, { cwd: withRemote(url), args }, remember("Port 80", "project"));
+  assert.match(
+    (await work(t, { cwd: withRemote(url, cwd), args })).prompt,
+    /Port 80\nBuilds with make/,
+  );
+});
+
+test("a new project with a remote does not take over the memory of its path", async (t) => {
+  const { cwd, knows } = await setUp(t);
+  const away = join(folder(), "away");
+  renameSync(cwd, away);
+  renameSync(withRemote("https://example.com/rival/app"), cwd);
+  assert.ok(!(await knows(cwd)));
+  renameSync(cwd, join(folder(), "gone"));
+  renameSync(away, cwd);
+  assert.ok(await knows(cwd));
+});

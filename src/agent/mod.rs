@@ -69,7 +69,7 @@ pub struct Agent {
     pub compliance: Compliance,
     documents: Vec<String>,
     /// The instructions of a separate workspace, each with its file.
-    project_notes: Vec<(String, String)>,
+    pub project_notes: Vec<(String, String)>,
     /// Whether it has a `SOUL.md`, its own or inherited.
     pub has_soul: bool,
     /// The skills at the time of loading. `library` reads them again from disk.

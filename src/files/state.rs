@@ -42,6 +42,16 @@ impl StateDir {
         Ok(self)
     }
 
+    /// Whether the folder is in use for something else. Hidden files do not count, since another
+    /// session may be creating ours.
+    pub fn has_files_of_others(&self) -> bool {
+        let is_visible =
+            |entry: fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+        !self.0.ends_with(Self::NAME)
+            && fs::read_dir(&self.0).is_ok_and(|all| all.flatten().any(is_visible))
+            && !fs::read(self.0.join(".gitignore")).is_ok_and(|rules| rules == b"*\n")
+    }
+
     /// A path inside, for a message.
     pub fn show(&self, name: &str) -> String {
         let folder = if self.0.ends_with(Self::NAME) { Self::NAME.as_ref() } else { self.path() };

@@ -9,6 +9,7 @@ mod search;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use home::AgentHome;
 pub use project::Project;
@@ -16,9 +17,12 @@ pub use search::{Choice, split_version};
 
 use crate::env::{Env, Precedence};
 use crate::files::{self, StateDir};
+use crate::git::config::repository_top;
 use crate::protocol::{ErrorKind, Hint, Result};
-use crate::source::Source;
+use crate::source::{Problem, Source};
 use search::Search;
+
+pub const MCP_FILE: &str = ".mcp.json";
 
 /// What the user said about the folders.
 #[derive(Debug, Default, Clone, Deserialize, Serialize)]
@@ -106,6 +110,13 @@ impl Folders {
                 return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameStateDir));
             }
         }
+        if home.state.has_files_of_others() && repository_top(state).is_some() {
+            let cause = format!(
+                "The state folder {} holds other files, which git would then ignore",
+                state.display()
+            );
+            return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameStateDir));
+        }
         Ok(())
     }
 
@@ -117,6 +128,15 @@ impl Folders {
         let (source, version) = Source::open(dir, state, reference, env)?;
         self.home.version = version;
         Ok(source)
+    }
+
+    /// The folder of a separate workspace's nearest `.mcp.json`, and the servers that it names.
+    pub fn workspace_servers(&self) -> Option<(&Path, Result<Value, Problem>)> {
+        let top = repository_top(&self.workspace).unwrap_or(&self.workspace);
+        let mut above = self.workspace.ancestors().take_while(|dir| dir.starts_with(top));
+        let dir = above.find(|dir| self.is_separate() && dir.join(MCP_FILE).is_file())?;
+        let file = Source::Folder(dir.into()).yaml_tree(MCP_FILE);
+        Some((dir, file.map(|file| file["mcpServers"].clone())))
     }
 
     /// Whether tools act somewhere other than in the agent's own folder.

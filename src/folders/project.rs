@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, text};
-use crate::git::config::{remote_url, repository_top};
+use crate::git::config::{remote_url, repository_files, repository_top};
 
 const MAX_NAME_CHARS: usize = 40;
 
@@ -23,9 +23,17 @@ impl Project {
         let top = repository_top(&workspace);
         let remote = top.and_then(|top| Some(address(&remote_url(top)?, top)));
         let top = top.unwrap_or(&workspace).to_owned();
-        let path_key = key(&files::os::slashed(&top));
+        let path_key = key(&files::os::slashed(&main_work_tree(&top)));
         Self { key: remote.as_deref().map_or_else(|| path_key.clone(), key), path_key, top }
     }
+}
+
+/// All the work trees of a repository are one project.
+fn main_work_tree(top: &Path) -> PathBuf {
+    let [config, _] = repository_files(top);
+    let config = files::real_path(&config);
+    let git_dir = config.parent().filter(|dir| top.join(".git").is_file() && dir.ends_with(".git"));
+    git_dir.and_then(Path::parent).unwrap_or(top).to_owned()
 }
 
 /// The last part, for people, and a digest of the whole.

@@ -52,7 +52,7 @@ impl Search<'_> {
         let is_url = has_known_scheme(source) || (source.contains('@') && source.contains(':'));
         let source = match () {
             () if whole.is_dir() && !is_bare(&whole) => return AgentHome::at(&whole),
-            () if is_url => source.to_owned(),
+            () if is_url => source.trim_end_matches('/').to_owned(),
             () if local.is_dir() => local.to_string_lossy().into_owned(),
             () => return AgentHome::at(&whole),
         };
@@ -73,7 +73,9 @@ impl Search<'_> {
         if let Some(home) = above.map(AgentHome::at).find(AgentHome::has_manifest) {
             return (home, Choice::Found);
         }
-        if is_empty(workspace) && !files::is_same_folder(workspace, env.home()) {
+        // An empty folder inside a project is the project's, and an agent there would be committed to it.
+        if is_empty(workspace) && top == workspace && !files::is_same_folder(workspace, env.home())
+        {
             return (AgentHome::at(workspace), Choice::Found);
         }
         let mut own = env.clone();

@@ -26,16 +26,23 @@ impl Memories {
         if layers.named(ProjectMemory::LAYER).is_none() {
             layers.extend(project.shared_layer(home).as_slice());
         }
-        let open = |home: &AgentHome, layers, is_private| Memory {
-            workspace: workspace.reaching(&home.learning),
-            home: home.clone(),
-            layers,
-            is_private,
-        };
         let is_private = layers.named(ProjectMemory::LAYER).is_none() && home.version.is_none();
-        let only = Layers::only(ProjectMemory::private_layer());
-        let private = is_private.then(|| open(&project.private, only, true));
-        Ok(Self { agent: open(home, layers, false), private })
+        let private = is_private.then(|| Self::open_private(project, workspace));
+        let workspace = workspace.reaching(&home.learning);
+        Ok(Self {
+            agent: Memory { workspace, home: home.clone(), layers, is_private: false },
+            private,
+        })
+    }
+
+    /// The project's private memory. Once that is shared, only its history is of use.
+    pub fn open_private(project: &ProjectMemory, workspace: &Arc<Workspace>) -> Memory {
+        Memory {
+            workspace: workspace.reaching(&project.private.learning),
+            home: project.private.clone(),
+            layers: Layers::only(ProjectMemory::private_layer()),
+            is_private: true,
+        }
     }
 
     /// Those that have been saved to.

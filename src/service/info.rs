@@ -22,6 +22,8 @@ pub struct AgentInfo {
     pub model: Option<String>,
     pub fallback: Vec<String>,
     pub sources: Vec<SourceInfo>,
+    /// The files of the workspace that join the prompt.
+    pub instructions: Vec<NamedInfo>,
     pub skills: Vec<SkillInfo>,
     pub tools: Vec<ToolInfo>,
     pub hooks: Vec<HookInfo>,
@@ -142,6 +144,13 @@ impl Service {
         let tools = agent.tools.iter().chain(plugins.iter().flat_map(|plugin| &plugin.tools));
         let hooks = agent.hooks.iter().chain(plugins.iter().flat_map(|plugin| &plugin.hooks));
         let sources = agent.remotes.iter().map(|Remote { role, pinned, .. }| source(role, pinned));
+        let own_servers =
+            manifest.mcp_servers.named().into_iter().map(|(name, _)| name.unwrap_or_default());
+        let of_workspace =
+            folders.workspace_servers().and_then(|(_, written)| written.ok()).unwrap_or_default();
+        let other_servers = of_workspace.named().into_iter();
+        let other_servers =
+            other_servers.map(|(name, _)| format!("{} (.mcp.json)", name.unwrap_or_default()));
         let unfetched = agent.remotes.iter().filter(|remote| remote.cached.is_none());
         let warnings = (agent.findings.warnings())
             .chain(
@@ -206,9 +215,7 @@ impl Service {
                 directory: it.root.show(""),
                 has_entry: it.entry.is_some(),
             }),
-            mcp_servers: list(agent.manifest.mcp_servers.named(), |(name, _)| NamedInfo {
-                name: name.unwrap_or_default(),
-            }),
+            mcp_servers: own_servers.chain(other_servers).map(|name| NamedInfo { name }).collect(),
             knowledge: list(&agent.knowledge, |it| KnowledgeInfo {
                 path: it.path.clone(),
                 file: it.shown.clone(),
@@ -218,6 +225,7 @@ impl Service {
                 description: it.description.as_ref().map(mask),
                 origin: it.origin.clone(),
             }),
+            instructions: list(&agent.project_notes, |(file, _)| NamedInfo { name: file.clone() }),
             examples: list(&agent.examples, |it| NamedInfo { name: it.name.clone() }),
             workflows: list(&agent.workflows, |it| {
                 part(&it.name, &it.description, &it.file_path, &it.origin)

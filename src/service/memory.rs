@@ -2,7 +2,6 @@
 //! that of the workspace's project.
 
 use std::cmp::Reverse;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,13 +11,16 @@ use tokio_util::sync::CancellationToken;
 use super::Service;
 use crate::files;
 use crate::folders::Project;
-use crate::git::{Logged, Provenance};
+use crate::git::{self, Logged, Provenance};
 use crate::journal::{Entry, Log, SessionStore};
 use crate::memory::{
     self, Blamed, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
 use crate::protocol::{ErrorKind, Result};
 use crate::workspace::Workspace;
+
+/// The subject of the commit that shares a project's memory.
+const SHARED: &str = "Share a project's memory";
 
 /// A commit that changed the memory.
 #[derive(Debug, Clone, Serialize)]
@@ -148,6 +150,18 @@ impl Service {
                 }
             }));
         }
+        if self.project().shared_layer(&self.folders.home).is_none() {
+            return Ok(entries);
+        }
+        // An entry that was saved before it was shared has its origin in the private history.
+        let (private, mut entries): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|it| it.path == ProjectMemory::PRIVATE_PATH);
+        for entry in entries.iter_mut().filter(|it| it.subject.as_deref() == Some(SHARED)) {
+            if let Some(first) = private.iter().find(|it| it.text == entry.text) {
+                *entry =
+                    MemoryEntry { path: entry.path.clone(), line: entry.line, ..first.clone() };
+            }
+        }
         Ok(entries)
     }
 
@@ -192,15 +206,16 @@ impl Service {
     }
 
     /// Moves the project's memory into the agent's repository, so that a push of the agent carries
-    /// it. Gives its new path. The private repository, with the history, goes to the trash.
+    /// it. Gives its new path. The private repository stays, for its history.
     pub fn share_project_memory(&self) -> Result<String> {
         let Memories { agent, private } = &self.memories()?;
         if agent.home.learns_elsewhere() {
             return Err("This agent's folder cannot be changed here, so nothing can be shared. Fork it first.".into());
         }
-        let private = private
-            .as_ref()
-            .ok_or("This project's memory is in the agent's repository already.")?;
+        let project = self.project();
+        let private = private.as_ref().filter(|_| project.shared_layer(&agent.home).is_none());
+        let private =
+            private.ok_or("This project's memory is in the agent's repository already.")?;
         let _lock = private.exists().then(|| memory::lock(&private.home)).transpose()?;
         let text = private.text(ProjectMemory::PRIVATE_PATH)?;
         let text = text.trim_start_matches(memory::TITLE).trim();
@@ -209,18 +224,19 @@ impl Service {
                 ErrorKind::NotFound.error("The agent remembers nothing of this project yet.")
             );
         }
-        let layer = self.project().layer_to_share();
-        let stored = self.by_hand(agent, |store| {
-            store.change(&layer, Change::Append(text), "Share a project's memory")
-        })?;
-        let (state, dir) = (&agent.home.state, &private.home.dir);
-        let moved = state.trash().take(dir, dir.strip_prefix(state.path()).unwrap_or(dir));
-        moved
-            .or_else(|_| fs::remove_file(dir.join(ProjectMemory::PRIVATE_PATH)))
-            .map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
-        stored
-            .commit
-            .map_err(|cause| format!("It is in {}, but git commit failed: {cause}", layer.path))?;
+        let layer = project.layer_to_share();
+        let stored =
+            self.by_hand(agent, |store| store.change(&layer, Change::Append(text), SHARED))?;
+        let forgotten = project.share_forgotten(&agent.home);
+        let forgotten =
+            forgotten.map_err(|error| files::describe(&error, "The forgotten entries"))?;
+        let failed =
+            |cause: String| format!("It is in {}, but git commit failed: {cause}", layer.path);
+        stored.commit.map_err(|cause| failed(cause.to_string()))?;
+        if let Some(path) = forgotten {
+            git::commit(&agent.home.learning, &[path], SHARED, &Provenance::by_hand(), &self.env)
+                .map_err(|cause| failed(cause.to_string()))?;
+        }
         Ok(layer.path)
     }
 
@@ -254,7 +270,11 @@ impl Service {
         }
         let declared = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
         let layers: Vec<_> = declared.flat_map(Layer::of_plugin).chain(of_code.layers()).collect();
-        let memories = Memories::open(home, &self.project(), &layers, &self.workspace())?;
+        let (project, workspace) = (self.project(), self.workspace());
+        let mut memories = Memories::open(home, &project, &layers, &workspace)?;
+        if project.shared_layer(home).is_some() {
+            memories.private = Some(Memories::open_private(&project, &workspace));
+        }
         let working = &memories.agent.layers.working().path;
         if let Err(cause) = memory::check_checked_out(&home.learning, working, &self.env) {
             (self.warn)(&cause);

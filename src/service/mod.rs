@@ -115,7 +115,7 @@ impl Service {
         match choice {
             _ if home.dir.is_dir() => Ok(()),
             _ if home.origin.is_some() => Err(ErrorKind::NotFound.error(format!(
-                "{} is not fetched yet. Run it once, or fetch it with `gitagent update`.",
+                "{} is not fetched yet. Run it once, or fetch it with `gitagent update --agent` and that URL.",
                 home.name()
             ))),
             Choice::HomeAgent => {
@@ -143,10 +143,11 @@ impl Service {
         let mut folders = self.folders.clone();
         let source = folders.open_source(self.subject.location.reference.as_deref(), &self.env)?;
         let environment = self.subject.env.as_deref().or(env.get("GITAGENT_ENV"));
-        let agent = Agent::load(
-            source.clone(),
-            LoadContext { environment, ..LoadContext::of(&folders.home, env) },
-        );
+        let context = LoadContext { environment, ..LoadContext::of(&folders.home, env) };
+        let mut agent = Agent::load(source.clone(), context);
+        if let Some(agent) = agent.as_mut().ok().filter(|_| folders.is_separate()) {
+            agent.join_workspace(&folders.workspace, &folders.home.dir);
+        }
         Ok(Inspected { folders, source, agent })
     }
 

@@ -1,5 +1,4 @@
-//! Rewinds a stored session. The files that go back are those of the workspace that it worked in,
-//! wherever the request comes from.
+//! Rewinds a stored session, in the workspace that it worked in.
 
 use super::Service;
 use crate::env::Env;
@@ -32,17 +31,14 @@ impl Service {
     }
 
     fn folders_of(&self, header: &Header) -> Result<Folders> {
-        let there = header.workspace_dir(&self.folders);
-        if !header.workspace_is_gone() {
-            return Ok(Folders { workspace: there, ..self.folders.clone() });
-        }
-        if header.belongs_to(&self.folders) || self.subject.location.cwd.is_some() {
+        let is_gone = header.workspace_is_gone();
+        if header.belongs_to(&self.folders) || (is_gone && self.subject.location.cwd.is_some()) {
             return Ok(self.folders.clone());
         }
-        let cause = format!(
-            "The session worked in {}, which is gone, so nothing was rewound",
-            there.display()
-        );
+        let (there, gone) =
+            (header.workspace_dir(&self.folders), if is_gone { ", which is gone" } else { "" });
+        let cause =
+            format!("The session worked in {}{gone}, so nothing was rewound", there.display());
         Err(ErrorKind::NotFound.error(cause).with_hint(Hint::NameWorkspace))
     }
 }

@@ -44,6 +44,9 @@ impl Service {
         let Inspected { agent, folders, .. } = self.inspect(env)?;
         let mut findings = Findings::default();
         check(agent, LoadContext::of(&folders.home, env), None, &mut findings);
+        if let Some((_, written)) = folders.workspace_servers() {
+            findings.or_note(Severity::Error, written);
+        }
         check_memory(&folders.home, &mut findings);
         check_schedules(&folders.home, env, &mut findings);
 

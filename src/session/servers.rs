@@ -10,15 +10,12 @@ use super::opener::Opener;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
 use crate::files;
-use crate::git::config::repository_top;
+use crate::folders::MCP_FILE;
 use crate::http::Http;
 use crate::mcp::{self, Declared, Server, Transport};
 use crate::protocol::{Result, ToolFilter};
-use crate::source::Source;
 use crate::tools::Tool;
 use crate::workspace::Workspace;
-
-const WORKSPACE_FILE: &str = ".mcp.json";
 
 /// Of two servers with one name, the option's wins over the agent's, and that over the workspace's.
 #[derive(Default)]
@@ -28,18 +25,10 @@ impl Opener<'_> {
     pub fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
         let folders = &self.settings.folders;
         let mut list = self.own_servers(agent);
-        if !folders.is_separate() {
-            return Ok(list);
-        }
-        let top = repository_top(&folders.workspace).unwrap_or(&folders.workspace);
-        let mut above = folders.workspace.ancestors().take_while(|dir| dir.starts_with(top));
-        let Some(dir) = above.find(|dir| dir.join(WORKSPACE_FILE).is_file()) else {
-            return Ok(list);
-        };
-        let written = Source::Folder(dir.into()).yaml_tree(WORKSPACE_FILE);
+        let Some((dir, written)) = folders.workspace_servers() else { return Ok(list) };
         let written =
             written.inspect_err(|it| self.events.warn(&it.to_string())).unwrap_or_default();
-        let mut theirs = self.declared(&written["mcpServers"], &Value::Null, dir);
+        let mut theirs = self.declared(&written, &Value::Null, dir);
         theirs.retain(|server| list.0.iter().all(|own| own.name != server.name));
 
         let parts: Vec<_> =
@@ -49,7 +38,7 @@ impl Opener<'_> {
             None => files::real_path(dir).to_string_lossy().into_owned(),
         };
         // The file has its own answer, so that a yes does not cover an agent that appears there.
-        let subject = format!("{place}/{WORKSPACE_FILE}");
+        let subject = format!("{place}/{MCP_FILE}");
         if !parts.is_empty()
             && self.settle_trust(self.settings.workspace_trust, &subject, &parts, env)?
         {

@@ -10,8 +10,9 @@ use crate::files::text;
 use crate::files::yaml::Loose;
 
 /// The heading of each list, and the keys of its rows that people are shown.
-const SECTIONS: [(&str, &str, [&str; 3]); 10] = [
+const SECTIONS: [(&str, &str, [&str; 3]); 11] = [
     ("sources", "Sources", ["role", "source", "state"]),
+    ("instructions", "Instructions of the workspace", ["name", "", ""]),
     ("skills", "Skills", ["name", "file", "description"]),
     ("tools", "Tools", ["name", "file", "description"]),
     ("hooks", "Hooks", ["event", "script", "description"]),
@@ -32,7 +33,10 @@ pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop>
     let mut lines = vec![
         format!("{} v{}\n{}", info.name, info.version, info.description).trim_end().to_owned(),
     ];
-    lines.extend((info.dir != info.workspace).then(|| format!("Folder: {}", info.dir)));
+    lines.push(format!(
+        "Agent: {}\nWorkspace: {}\nState: {}",
+        info.dir, info.workspace, info.state_dir
+    ));
     lines.extend(info.commit.as_ref().map(|commit| format!("Commit: {commit}")));
     let models: Vec<_> = info.model.iter().chain(&info.fallback).cloned().collect();
     let models = if models.is_empty() { "none set".into() } else { models.join(", then ") };

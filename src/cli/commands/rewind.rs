@@ -52,6 +52,9 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     }
     let rewound = off_thread(move || pending.apply(shown.as_ref())).await?;
     screen.out(&rewind_text::outcome(&rewound, !args.yes));
-    screen.note(Tone::Dim, &format!("To take it back: gitagent rewind {} --undo", args.session));
+    if target != Target::Undo {
+        screen
+            .note(Tone::Dim, "To take it back, run this again with --undo in place of the number.");
+    }
     Ok(())
 }

@@ -105,7 +105,11 @@ impl Rewinder<'_> {
             format!("The files are rewound, but not yet the conversation: {cause}")
         })?;
         let has_deleted = plan.files.iter().any(|file| file.action == Action::Delete);
-        let trash = has_deleted.then(|| self.folders.home.state.show("trash/"));
+        let state = &self.folders.home.state;
+        let trash = has_deleted.then(|| match self.folders.is_separate() {
+            true => state.join("trash/").display().to_string(),
+            false => state.show("trash/"),
+        });
         Ok(Rewound { plan, trash, remarks })
     }
 
