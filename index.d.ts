@@ -6,9 +6,12 @@ import type {
   GCMessage,
   LocalRepoOptions,
   Outcome,
+  PermissionMode,
+  PermissionRules,
   RewindPlan,
   RewindTarget,
   Rewound,
+  RunResult,
   SandboxOptions,
   Schedule,
   SessionCosts,
@@ -22,9 +25,12 @@ export type {
   LocalRepoOptions,
   ModelUsage,
   Outcome,
+  PermissionMode,
+  PermissionRules,
   RewindPlan,
   RewindTarget,
   Rewound,
+  RunResult,
   SandboxOptions,
   Schedule,
   SessionCosts,
@@ -114,6 +120,8 @@ export interface Session extends AsyncIterable<GCMessage> {
   interrupt(): void;
   /** Resolves to the model's full name. */
   setModel(model: string): Promise<string>;
+  /** From now on, changes that the mode and the rules do not allow need approval. */
+  setPermissionMode(mode: PermissionMode): Promise<void>;
   /** Resolves to `false` if there was too little to compact. */
   compact(): Promise<boolean>;
   /** The model forgets the conversation so far. */
@@ -187,6 +195,8 @@ export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
   manifest(): AgentManifest;
   /** A copy of all messages so far, read or not. */
   messages(): GCMessage[];
+  /** Waits for the end, whether or not the messages are read. It never rejects. */
+  result(): Promise<RunResult & { structuredOutput?: unknown }>;
   /** The totals so far. */
   costs(): SessionCosts;
 }
@@ -690,6 +700,7 @@ export interface AgentManifest {
   compliance?: Record<string, any>;
   plugins?: Record<string, PluginConfig>;
   mcp_servers?: Record<string, Record<string, any>>;
+  permissions?: PermissionRules;
 }
 
 export interface PluginConfig {

@@ -13,5 +13,5 @@ for tool in shellcheck actionlint cargo-deny; do
 done
 
 shellcheck install.sh .ci/run fuzz/run scripts/*.sh
-actionlint
+actionlint .github/workflows/*.yml examples/review-workflow.yml
 cargo-deny --locked --workspace check --deny warnings licenses bans sources

@@ -37,6 +37,7 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<folders::Location>();
     all.visit::<protocol::Costs>();
     all.visit::<protocol::Message>();
+    all.visit::<protocol::RunResult>();
     all.visit::<remote::Options>();
     all.visit::<sandbox::Options>();
     all.visit::<schedule::Schedule>();

@@ -138,6 +138,8 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         workspace: Arc::new(Workspace::new(dir.path().into(), env(dir.path()))),
         home: Arc::new(AgentHome::at(dir.path())),
         on_progress: Arc::new(|_, _| {}),
+        may_reach_private_network: false,
+        is_hidden: Arc::new(|_| false),
         host: Arc::new(NoHost),
         provenance: Provenance { session: "s".into(), model: "m".into(), turn: 0 },
         generation: 0,

@@ -77,6 +77,8 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             workspace: Arc::new(workspace),
             home: Arc::new(AgentHome::at(dir.path())),
             on_progress: Arc::new(|_, _| {}),
+            may_reach_private_network: false,
+            is_hidden: Arc::new(|_| false),
             host: Arc::new(NoHost),
             provenance: Provenance::by_hand(),
             generation: 0,

@@ -135,7 +135,7 @@ test("permission modes", async (t) => {
     WRITE,
     ["write", { path: "../outside", content: "x" }],
     ["write", { path: "hooks/hooks.yaml", content: "" }],
-    ["cli", { command: "true" }],
+    ["cli", { command: "touch g" }],
     ["read", { path: "agent.yaml" }],
   ];
   const allowed = async (permissionMode, dir) =>

@@ -60,7 +60,19 @@ test("a plain answer streams, and the query's methods report it", async (t) => {
       stopReason: "stop",
       usage,
     },
-    { type: "system", subtype: "session_end", content: "Agent helper finished", metadata },
+    {
+      type: "system",
+      subtype: "session_end",
+      content: "Agent helper finished",
+      metadata: {
+        ...metadata,
+        result: "Hello",
+        isError: false,
+        turns: 1,
+        costUsd: 0,
+        costUnknown: true,
+      },
+    },
   ]);
   q.messages().pop();
   assert.deepEqual(q.messages(), messages);

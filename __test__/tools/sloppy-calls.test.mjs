@@ -205,3 +205,15 @@ test("an offset from the end is refused, with the one that was meant", async (t)
     { error: "offset counts from 1. The file has 3 lines, so use offset=3." },
   ]);
 });
+
+test("a failed edit shows the nearest text", async (t) => {
+  const dir = agent({ f: "start\r\nif (ready) {\r\n\tlaunch(rocket);\r\n}\r\n" });
+  const edit = (old_string) => ["edit", { path: "f", old_string, new_string: "" }];
+  assert.deepEqual(await use(t, dir, edit("if (ready) {\n  launch(rocket);"), edit("unrelated")), [
+    {
+      error:
+        "old_string not found in f. The nearest text starts at line 2:\nif (ready) {\n\tlaunch(rocket);",
+    },
+    { error: "old_string not found in f" },
+  ]);
+});

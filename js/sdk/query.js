@@ -64,6 +64,27 @@ function query(options) {
     sessionId: () => connection.sessionId,
     messages: () => [...connection.feed.messages],
     costs: () => connection.costs(),
+    async result() {
+      const { closed, messages } = connection.feed;
+      await closed;
+      const [end] = messages.slice(-1).filter((it) => it.type === "system");
+      const {
+        result = "",
+        isError = true,
+        turns = 0,
+        costUsd = 0,
+        costUnknown,
+      } = end?.metadata ?? {};
+      const { structuredOutput } = messages.filter((it) => it.type === "assistant").at(-1) ?? {};
+      return {
+        result,
+        isError,
+        turns,
+        costUsd,
+        ...(costUnknown && { costUnknown }),
+        ...(structuredOutput !== undefined && { structuredOutput }),
+      };
+    },
     manifest() {
       if (!connection.manifest) throw new Error("Agent not yet loaded");
       return connection.manifest;

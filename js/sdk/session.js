@@ -241,6 +241,7 @@ async function openSession(options = {}) {
     interrupt: () => connection.interrupt(),
     abort: connection.abort,
     setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,
+    setPermissionMode: (mode) => ask({ setPermissionMode: mode }, "permissions").then(() => {}),
     compact: async () => (await ask("compact", "compacted")).done,
     clear: () => ask("clear", "cleared").then(() => {}),
     diff: async () => (await ask("diff", "diff")).text,

@@ -98,7 +98,8 @@ class Editor {
     this.#question = undefined;
     clearTimeout(question.timer);
     // The record leaves out the choices, so that it does not look like an open question.
-    process.stderr.write(`${question.prompt.replace(/\[y\/N\] $/, "")}${answer || "no"}\n`);
+    const asked = question.prompt.replace(/\[y\/N\] $/, "");
+    process.stderr.write(`${asked}${answer || (asked === question.prompt ? "" : "no")}\n`);
     question.resolve(answer);
     this.#update();
   }

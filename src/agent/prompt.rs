@@ -179,6 +179,9 @@ impl Agent {
         } else if self.has_manifest {
             text += " Put new artefacts in `workspace/` unless the user names a place; changes to the project's own files go where those files are.";
         }
+        if context.offers("cli") {
+            text += &format!(" {}", include_str!("prompts/working.md").trim_end());
+        }
         for (path, _) in
             self.mounts.iter().filter(|(path, _)| path.contains('/') && context.offers("read"))
         {
@@ -227,7 +230,7 @@ fn learning_section(context: &PromptContext) -> String {
         (false, _) => String::new(),
         (true, false) => text.to_owned(),
         (true, true) => format!(
-            "{text} After a success, `evaluate` the task with `skill_learner`, and `crystallize` it if it is worthy."
+            "{text} If those steps would teach you something next time, `evaluate` the task with `skill_learner`, and `crystallize` it if it is worthy."
         ),
     }
 }

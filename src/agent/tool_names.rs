@@ -4,7 +4,9 @@ use crate::files::yaml::is_near_key;
 use crate::protocol::{ToolFilter, covers_tool};
 
 /// A limit may name one of these even where it is not offered.
-const BUILT_IN: [&str; 12] = [
+const BUILT_IN: [&str; 14] = [
+    "ask_user",
+    "web_fetch",
     "cli",
     "read",
     "write",
@@ -38,7 +40,7 @@ impl<'a> ToolNames<'a> {
     }
 
     /// Returns a message if `name` matches no tool.
-    pub(super) fn check(&self, name: &str) -> Option<String> {
+    pub fn check(&self, name: &str) -> Option<String> {
         if self.may_be_unlisted(name) || self.names.iter().any(|tool| covers_tool(name, tool)) {
             return None;
         }

@@ -19,7 +19,9 @@ const STATEMENTS: &str = "model_risk communications vendor_management segregatio
     financial_governance designated_supervisor review_cadence escalation_triggers \
     override_capability kill_switch log_format log_contents immutable";
 /// Safeguards, each with the map that it belongs in.
-const SAFEGUARDS: [(&str, &str); 4] = [
+const SAFEGUARDS: [(&str, &str); 6] = [
+    ("deny", "permissions"),
+    ("ask", "permissions"),
     ("human_in_the_loop", "compliance"),
     ("audit_logging", "compliance.recordkeeping"),
     ("max_turns", "runtime"),

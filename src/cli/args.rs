@@ -56,6 +56,12 @@ pub(super) struct Args {
     /// Print each SDK message as one line of JSON
     #[arg(long)]
     pub json: bool,
+    /// Answer with JSON that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
+    /// Add this to the system prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    append_system_prompt: Option<String>,
     #[command(flatten)]
     limits: Limits,
     /// Offer only these tools, comma-separated
@@ -243,6 +249,7 @@ impl Args {
             reference: self.reference.clone(),
             allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),
             disallowed_tools: self.disallowed_tools.clone(),
+            system_prompt_suffix: self.append_system_prompt.clone(),
             resume: self.resume.clone(),
             r#continue: self.r#continue,
             fork_session: self.fork,

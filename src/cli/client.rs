@@ -1,5 +1,6 @@
 //! The command line as a client of the engine: prints a session's events and passes signals on.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
@@ -12,9 +13,14 @@ use super::questions::{self, Question};
 use super::screen::{Screen, Tone};
 use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
 use crate::env::{Env, Secrets};
+use crate::files;
 use crate::protocol::{Details, Message, Prompt, Subtype};
 use crate::sandbox;
-use crate::session::{self, Answer, Command, Event, Handle, Loaded, Outcome, Services};
+use crate::session::{
+    self, Answer, Command, Event, Handle, Loaded, Outcome, OutputFormat, Services,
+};
+
+const MAX_SCHEMA_BYTES: u64 = 1 << 20;
 
 pub(super) struct Client {
     handle: Handle,
@@ -52,7 +58,10 @@ impl Client {
         };
         let mut screen = screen.clone();
         screen.is_live &= !args.json;
-        let (options, env) = (args.options(screen.has_terminal()), services.env.clone());
+        let (mut options, env) = (args.options(screen.has_terminal()), services.env.clone());
+        options.output_format =
+            args.output_schema.as_deref().map(|path| read_schema(path, &env)).transpose()?;
+        let wants_json = options.output_format.is_some();
         let secrets =
             if screen.has_terminal() { secrets(&options, &env) } else { Secrets::default() };
         let goes_on = options.r#continue || options.resume.is_some();
@@ -66,7 +75,7 @@ impl Client {
             input: Input::new(screen.clone()),
             env,
             secrets,
-            printer: Printer::new(screen.clone(), format),
+            printer: Printer::new(screen.clone(), format).wanting_json(wants_json),
             loaded: None,
             heard_error: false,
             answer: None,
@@ -249,6 +258,19 @@ impl Client {
             }
         }
     }
+}
+
+fn read_schema(path: &Path, env: &Env) -> Result<OutputFormat, Stop> {
+    let refuse =
+        |cause: String| Stop::Usage(format!("--output-schema {}: {cause}", path.display()));
+    let bytes = files::read(&env.resolve(env.cwd(), path), MAX_SCHEMA_BYTES);
+    let bytes = bytes
+        .map_err(|error| refuse(error.to_string()))?
+        .ok_or_else(|| refuse("no such file".into()))?;
+    let schema = serde_json::from_str(&files::text::decode(&bytes).text);
+    Ok(OutputFormat::JsonSchema {
+        schema: schema.map_err(|error| refuse(format!("it is not JSON: {error}")))?,
+    })
 }
 
 fn secrets(options: &session::Options, env: &Env) -> Secrets {

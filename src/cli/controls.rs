@@ -4,6 +4,8 @@ use super::client::Client;
 use super::screen::Tone;
 use super::unless_signalled;
 use super::{Signal, Stop, Stream, rewind_text};
+use crate::files::text::one_line;
+use crate::policy::{PermissionMode, PermissionSummary};
 use crate::session::{Answer, Command, Target};
 
 /// What is left to show.
@@ -16,6 +18,7 @@ pub(super) async fn send(client: &mut Client, command: Command) -> Result<Report
         // The `compacted` message has been shown.
         Answer::Compacted { done: true } => String::new(),
         Answer::Compacted { done: false } => "There is too little to compact.".into(),
+        Answer::Permissions(summary) => describe_permissions(&summary),
         Answer::Cleared => "The conversation starts afresh.".into(),
         Answer::Diff { text } if text.is_empty() => {
             "No changes to files are recorded in this session.".into()
@@ -25,6 +28,39 @@ pub(super) async fn send(client: &mut Client, command: Command) -> Result<Report
         Answer::Plan(plan) => rewind_text::plan(&plan),
         Answer::Rewound(rewound) => rewind_text::outcome(&rewound, false),
     }))
+}
+
+pub(super) async fn permissions(client: &mut Client, word: &str) -> Result<Report, Stop> {
+    let command = match (word, PermissionMode::parse(word)) {
+        ("", _) => Command::ListPermissions,
+        ("forget", _) => Command::ForgetGrants,
+        (_, Ok(mode)) => Command::SetPermissionMode(Some(mode)),
+        (_, Err(cause)) => return Ok(Err(format!("Nothing was changed: {cause}."))),
+    };
+    send(client, command).await
+}
+
+pub(super) async fn toggle_plan(client: &mut Client) -> Result<Report, Stop> {
+    let listed = client.control(Command::ListPermissions).await?;
+    let plan = Some(PermissionMode::Plan);
+    let is_on = matches!(listed, Ok(Answer::Permissions(summary)) if summary.mode == plan);
+    let answer = client.control(Command::SetPermissionMode(plan.filter(|_| !is_on))).await?;
+    let text = if is_on {
+        "Plan mode is off."
+    } else {
+        "Plan mode is on: nothing is changed until /plan ends it."
+    };
+    Ok(answer.map(|_| text.into()))
+}
+
+fn describe_permissions(
+    PermissionSummary { mode, allow, ask, deny, always }: &PermissionSummary,
+) -> String {
+    let lists = [("deny", deny), ("ask", ask), ("allow", allow), ("always", always)];
+    let rows = lists.iter().flat_map(|(name, rules)| {
+        rules.iter().map(move |rule| format!("\n{name:8}{}", one_line(rule)))
+    });
+    format!("Mode: {}{}", mode.map_or("none set", PermissionMode::name), rows.collect::<String>())
 }
 
 pub(super) async fn diff(client: &mut Client) -> Result<Report, Stop> {

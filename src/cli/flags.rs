@@ -7,6 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::folders::{Caller, Location};
 use crate::policy::{Approver, PermissionMode, Trust};
+use crate::protocol;
 use crate::service::Subject;
 use crate::session::Options;
 
@@ -58,6 +59,9 @@ pub(super) struct Permissions {
     /// Approve everything that would ask
     #[arg(short, long)]
     pub yes: bool,
+    /// default asks before changes, acceptEdits before all but edits, and plan allows none
+    #[arg(long, value_name = "MODE", conflicts_with = "yes", value_parser = PermissionMode::parse)]
+    permission_mode: Option<PermissionMode>,
     /// Run the folder's hooks, tools, plugins and servers without asking, now and later
     #[arg(long)]
     trust: bool,
@@ -75,6 +79,9 @@ impl Permissions {
             } else {
                 PermissionMode::Default
             },
+            permissions: self
+                .permission_mode
+                .map(|mode| protocol::Permissions { mode: Some(mode), ..Default::default() }),
             approver: if can_ask { Approver::Person } else { Approver::Nobody },
             trust: match self {
                 Self { trust: true, .. } => Trust::Declared,

@@ -33,6 +33,8 @@ pub(super) struct Printer {
     /// Streamed text has yet to be ended.
     is_line_open: bool,
     markdown: Markdown,
+    /// Stdout gets only the JSON that a schema asks for.
+    wants_json: bool,
     /// The change that was last shown for approval, which is not shown again.
     pub approved: Option<FileChange>,
 }
@@ -40,7 +42,11 @@ pub(super) struct Printer {
 impl Printer {
     pub fn new(screen: Screen, format: Format) -> Self {
         let markdown = Markdown::new(screen.has_colour);
-        Self { screen, format, is_line_open: false, markdown, approved: None }
+        Self { screen, format, is_line_open: false, markdown, wants_json: false, approved: None }
+    }
+
+    pub fn wanting_json(self, wants_json: bool) -> Self {
+        Self { wants_json, ..self }
     }
 
     pub fn banner(&self, loaded: &Loaded) {
@@ -104,7 +110,9 @@ impl Printer {
             self.end_stream();
         }
         match message {
-            Message::Delta { delta_type: DeltaKind::Text, content } if self.screen.ttys.stdout => {
+            Message::Delta { delta_type: DeltaKind::Text, content }
+                if self.screen.ttys.stdout && !self.wants_json =>
+            {
                 self.stream(content);
             }
             Message::Assistant(reply) => self.reply(reply),
@@ -150,12 +158,16 @@ impl Printer {
     }
 
     fn reply(&self, reply: &AssistantMessage) {
-        // A pipe gets only whole replies, since what it was sent cannot be taken back.
-        if !self.screen.ttys.stdout && !reply.content.trim().is_empty() {
+        if let Some(value) = &reply.structured_output {
+            self.screen.out(&format!("{value}\n"));
+        } else if (self.wants_json || !self.screen.ttys.stdout) && !reply.content.trim().is_empty()
+        {
+            // A pipe gets only whole replies, since what it was sent cannot be taken back.
             match (reply.stop_reason, &reply.error_message) {
                 (StopReason::Aborted, _) => {}
                 // It is no answer, but it may hold work that the user wants.
                 (_, Some(_)) => self.screen.note(Tone::Dim, reply.content.trim_end()),
+                _ if self.wants_json => self.screen.note(Tone::Dim, reply.content.trim_end()),
                 (_, None) => {
                     let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
                     self.screen.out(&format!("{}{ending}", reply.content));

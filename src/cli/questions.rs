@@ -1,4 +1,4 @@
-//! The engine's requests that a person answers: approvals and trust.
+//! The engine's requests that a person answers: approvals, trust and the model's questions.
 
 use std::sync::Arc;
 
@@ -20,12 +20,36 @@ const MAX_DIFF_LINES: usize = 1_000;
 
 pub(super) struct Question {
     details: String,
-    prompt: String,
+    /// `None` if the answer is free text.
+    prompt: Option<String>,
     /// The call that wants approval.
     call: Option<(String, Object)>,
     /// What that call would do to a file.
     pub change: Option<FileChange>,
-    answer: oneshot::Sender<bool>,
+    /// What "always" would allow.
+    always: Option<String>,
+    answer: oneshot::Sender<Reply>,
+}
+
+#[derive(PartialEq)]
+enum Reply {
+    Once,
+    Always,
+    /// With the reason, if one was given.
+    No(String),
+    Text(String),
+}
+
+impl Reply {
+    fn parse(line: &str, offers_always: bool) -> Self {
+        let (word, rest) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+        match (word.to_lowercase().as_str(), rest) {
+            ("y" | "yes", "") => Self::Once,
+            ("a" | "always", "") if offers_always => Self::Always,
+            ("n" | "no", reason) => Self::No(reason.trim().to_owned()),
+            _ => Self::No(line.trim().to_owned()),
+        }
+    }
 }
 
 /// The same services, but with questions coming to the caller, in step with what it prints.
@@ -43,7 +67,22 @@ impl Question {
             if let Some(change) = &self.change {
                 diff::show(&screen, change, MAX_DIFF_LINES);
             }
-            screen.confirm(&self.prompt).await
+            if self.call.is_some() {
+                let always = self.always.as_deref().map(|it| {
+                    format!("a: always allow {} here · ", text::abridge(&text::one_line(it), 80))
+                });
+                screen.note(
+                    Tone::Dim,
+                    &format!("  y: once · {}n, or type a reason: no", always.unwrap_or_default()),
+                );
+            }
+            match &self.prompt {
+                Some(prompt) => {
+                    let line = screen.ask(&format!("{prompt} [y/N]")).await;
+                    Reply::parse(&line.unwrap_or_default(), self.always.is_some())
+                }
+                None => Reply::Text(screen.ask("Your answer:").await.unwrap_or_default()),
+            }
         };
         let answer = tokio::select! {
             biased;
@@ -65,7 +104,7 @@ impl Question {
             () = self.answer.closed() => return,
             answer = screen.relay(question) => answer,
         };
-        self.answer.send(answer).ok();
+        self.answer.send(if answer { Reply::Once } else { Reply::No(String::new()) }).ok();
     }
 }
 
@@ -78,13 +117,15 @@ impl Asker {
     async fn confirm(
         &self,
         details: String,
-        prompt: String,
+        prompt: Option<String>,
         call: Option<(String, Object)>,
         change: Option<FileChange>,
-    ) -> bool {
+        always: Option<String>,
+    ) -> Reply {
         let (answer, answered) = oneshot::channel();
-        self.questions.send(Question { details, prompt, call, change, answer }).is_ok()
-            && answered.await == Ok(true)
+        // If nobody listens, the question is dropped, and that is a no.
+        self.questions.send(Question { details, prompt, call, change, always, answer }).ok();
+        answered.await.unwrap_or(Reply::No(String::new()))
     }
 }
 
@@ -92,13 +133,26 @@ impl Asker {
 impl Host for Asker {
     async fn ask(&self, request: Request) -> Result<Value, String> {
         match request {
-            Request::Approve { tool, args, change, .. } => {
+            Request::Approve { tool, args, change, always, .. } => {
                 let (details, prompt) =
                     (describe(&tool, &args, change.as_ref()), format!("Allow {tool}?"));
-                Ok(match self.confirm(details, prompt, Some((tool, args)), change).await {
-                    true => json!({ "behavior": "allow" }),
-                    false => json!({ "behavior": "deny", "message": "the user said no" }),
-                })
+                Ok(
+                    match self
+                        .confirm(details, Some(prompt), Some((tool, args)), change, always)
+                        .await
+                    {
+                        Reply::No(reason) if reason.is_empty() => {
+                            json!({ "behavior": "deny", "message": "the user said no" })
+                        }
+                        Reply::No(reason) => {
+                            json!({ "behavior": "deny", "message": format!("the user said no: {reason}") })
+                        }
+                        reply @ (Reply::Once | Reply::Always) => {
+                            json!({ "behavior": "allow", "always": reply == Reply::Always })
+                        }
+                        Reply::Text(_) => json!({ "behavior": "deny" }),
+                    },
+                )
             }
             Request::Trust { subject, parts } => {
                 let parts: String =
@@ -106,8 +160,14 @@ impl Host for Asker {
                 let details = format!(
                     "{subject} can run code on this machine, or choose where your prompts go:{parts}"
                 );
-                Ok(self.confirm(details, "Trust it?".into(), None, None).await.into())
+                Ok((self.confirm(details, Some("Trust it?".into()), None, None, None).await
+                    == Reply::Once)
+                    .into())
             }
+            Request::Question { text } => match self.confirm(text, None, None, None, None).await {
+                Reply::Text(answer) => Ok(answer.trim().into()),
+                _ => Ok("".into()),
+            },
             other => self.host.ask(other).await,
         }
     }

@@ -92,6 +92,8 @@ async fn control(
 ) -> Result<Option<Result<String, String>>, Stop> {
     let report = match slash::split(line) {
         ("/model", spec) => controls::send(client, Command::SwitchModel(spec.into())).await,
+        ("/plan", "") => controls::toggle_plan(client).await,
+        ("/permissions", word) => controls::permissions(client, word).await,
         ("/compact", "") => controls::send(client, Command::Compact).await,
         ("/clear", "") => controls::send(client, Command::Clear).await,
         ("/diff", "") => controls::diff(client).await,

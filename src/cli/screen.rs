@@ -123,13 +123,16 @@ impl Screen {
 
     /// Asks a question that is answered no by default, and by the end of input.
     pub async fn confirm(&self, question: &str) -> bool {
+        is_yes(self.ask(&format!("{question} [y/N]")).await)
+    }
+
+    /// The line that was typed in answer.
+    pub async fn ask(&self, question: &str) -> Option<String> {
         if !self.has_terminal() {
-            return false;
+            return None;
         }
         let _turn = self.asking.lock().await;
-        let answer =
-            self.terminal.question(&format!("{} [y/N] ", inert(question)), self.is_live).await;
-        is_yes(answer)
+        self.terminal.question(&format!("{} ", inert(question)), self.is_live).await
     }
 
     /// Puts a question to a program: a line of JSON on stderr, answered by a line on stdin.

@@ -16,6 +16,7 @@ mod reliance;
 mod revision;
 mod shadow;
 mod state_guard;
+mod status;
 mod sweep;
 mod versions;
 
@@ -33,6 +34,7 @@ pub use reliance::{Reliance, reliance};
 pub use revision::Revision;
 pub use shadow::{Shadow, Survey, WorkTree};
 pub use state_guard::protect_state;
+pub use status::{branch_name, short_status};
 pub use sweep::commit_all;
 
 use crate::env::Env;

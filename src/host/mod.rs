@@ -28,7 +28,12 @@ pub enum Request {
         args: Object,
         #[serde(skip_serializing_if = "Option::is_none")]
         change: Option<FileChange>,
+        /// What an answer with `always: true` allows from now on.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        always: Option<String>,
     },
+    /// Puts the model's question to the user. Answer: what they typed.
+    Question { text: String },
     /// Asks whether these parts of a folder or repository may run. Answer: a boolean.
     Trust { subject: String, parts: Vec<String> },
     /// `String.prototype.replace` with a global pattern. Answer: `{count, text}`.

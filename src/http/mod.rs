@@ -8,6 +8,7 @@ mod watch;
 
 use std::collections::HashMap;
 use std::error::Error as _;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -73,12 +74,34 @@ impl Http {
         Ok(response)
     }
 
+    /// One GET that follows no redirect. Unless a proxy applies, it connects only to `addresses`, so
+    /// a second answer of the DNS cannot lead elsewhere.
+    pub async fn get_at(
+        url: &Url,
+        addresses: &[SocketAddr],
+        accept: &str,
+        env: &Env,
+    ) -> Result<Response, Error> {
+        let key = PoolKey::new(url, env);
+        let builder = key.builder()?.redirect(redirect::Policy::none());
+        let client =
+            builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build();
+        let client = client.map_err(|error| Error::Settings(root_cause(&error)))?;
+        client
+            .get(url.clone())
+            .header("accept", accept)
+            .send()
+            .await
+            .map_err(|error| explain(&error, url, &key))
+    }
+
     fn pool(&self, key: PoolKey) -> Result<Arc<Pool>, Error> {
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
         }
-        let pool = Arc::new(Pool { client: key.client()?, has_responded: AtomicBool::new(false) });
+        let client = key.builder()?.build().map_err(|error| Error::Settings(root_cause(&error)))?;
+        let pool = Arc::new(Pool { client, has_responded: AtomicBool::new(false) });
         pools.insert(key, pool.clone());
         Ok(pool)
     }
@@ -103,7 +126,7 @@ impl PoolKey {
         }
     }
 
-    fn client(&self) -> Result<reqwest::Client, Error> {
+    fn builder(&self) -> Result<reqwest::ClientBuilder, Error> {
         let tls = tls::config(self.roots.as_ref()).map_err(|error| {
             Error::Settings(format!(
                 "cannot load certificates: {error}. Install the system's CA certificates, or name \
@@ -124,7 +147,7 @@ impl PoolKey {
             })?;
             builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&self.no_proxy)));
         }
-        builder.build().map_err(|error| Error::Settings(root_cause(&error)))
+        Ok(builder)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::env::is_dotenv;
+use crate::env::{Env, is_dotenv};
 use crate::files;
 use crate::source::{CONTROLS, MEMORY_SETTINGS};
 use crate::workspace::Workspace;
@@ -25,8 +25,7 @@ pub(super) fn classify(path: &str, workspace: &Workspace, is_agent: bool) -> Tar
     let Workspace { dir, env, host_code, .. } = workspace;
     let path = Path::new(path);
     let written = env.resolve(dir, path.strip_prefix(workspace.working_dir()).unwrap_or(path));
-    // The second pass resolves what follows `absent/..`, which a write can pass by creating `absent`.
-    let target = files::real_path(&env.folder(Some(&files::real_path(&written))));
+    let target = resolve(&written, env);
     let real_dir = files::real_path(dir);
     let is_within = |place: &Path| {
         let place = files::real_path(&dir.join(place));
@@ -61,6 +60,12 @@ pub(super) fn classify(path: &str, workspace: &Workspace, is_agent: bool) -> Tar
         Some(_) => Target::Inside,
         None => Target::Outside,
     }
+}
+
+/// The file that a write to this whole path would change.
+pub(super) fn resolve(path: &Path, env: &Env) -> PathBuf {
+    // The second pass resolves what follows `absent/..`, which a write can pass by creating `absent`.
+    files::real_path(&env.folder(Some(&files::real_path(path))))
 }
 
 /// An agent's files are found in any letter case.

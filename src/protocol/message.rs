@@ -37,7 +37,8 @@ pub enum Message {
     System {
         subtype: Subtype,
         content: String,
-        /// `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
+        /// `session_start`: `{ sessionId }`. `session_end`: that, and the fields of `RunResult`.
+        /// A model's `error`: `{ model, provider, api }`.
         /// `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
         /// `compacted`: `{ tokensBefore, tokensAfter }`.
         #[serde(skip_serializing_if = "Option::is_none")]

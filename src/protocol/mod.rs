@@ -7,6 +7,7 @@ mod hook;
 mod image;
 mod message;
 mod names;
+mod permissions;
 mod request;
 mod system;
 mod tool_filter;
@@ -18,9 +19,10 @@ pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, R
 pub use hook::HookKind;
 pub use image::{Image, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
-pub use names::{covers_tool, key_letters, own_tool_name, tool_spellings};
+pub use names::{covers_tool, key_letters, matches_pattern, own_tool_name, tool_spellings};
+pub use permissions::{PermissionMode, Permissions, split_rule};
 pub use request::{Access, Constraints, Parameters, ToolSpec};
-pub use system::{CloneInfo, ComplianceRule, Details, SandboxInfo};
+pub use system::{CloneInfo, ComplianceRule, Details, RunResult, SandboxInfo};
 pub use tool_filter::{ToolFilter, split_tool_names};
 pub use usage::{Costs, ModelUsage, Usage};
 

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 /// Claude Code's names for our tools. Many guards and sub-agents are written for it.
-const CLAUDE_CODE_TOOLS: [(&str, &str); 9] = [
+const CLAUDE_CODE_TOOLS: [(&str, &str); 10] = [
     ("Bash", "cli"),
     ("Read", "read"),
     ("Write", "write"),
     ("Edit", "edit"),
     ("Grep", "grep"),
     ("Glob", "glob"),
+    ("WebFetch", "web_fetch"),
     ("MultiEdit", "edit"),
     ("Agent", "delegate"),
     ("Task", "delegate"),
@@ -43,7 +44,8 @@ pub fn covers_tool(written: &str, tool: &str) -> bool {
     tool_spellings(tool).any(|name| matches_pattern(&pattern, &fold(&name)))
 }
 
-fn matches_pattern(pattern: &str, name: &str) -> bool {
+/// `*` stands for any text.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));

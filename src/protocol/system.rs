@@ -15,6 +15,9 @@ pub enum Details {
         commit: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         repo: Option<CloneInfo>,
+        /// Only at the end.
+        #[serde(flatten)]
+        result: Option<RunResult>,
     },
     /// Of an `error` that a model caused.
     Model {
@@ -57,4 +60,22 @@ pub struct ComplianceRule {
     pub rule: &'static str,
     pub message: &'static str,
     pub severity: &'static str,
+}
+
+/// How a session went.
+#[derive(Debug, Default, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    /// The answer to the last prompt; `""` if it got none.
+    pub result: String,
+    /// The last prompt failed, was blocked or was stopped, or the session failed after it.
+    pub is_error: bool,
+    /// The model's replies in this run.
+    pub turns: u32,
+    pub cost_usd: f64,
+    /// Set if `costUsd` is only the part that is known.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
+    pub cost_unknown: bool,
 }

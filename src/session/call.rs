@@ -85,10 +85,11 @@ impl Tools {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
             events.say(Message::ToolUse { tool_call_id, tool_name, args: call.args.clone() });
         }
-        let reporter = events.clone();
+        let (reporter, policy) = (events.clone(), session.policy.clone());
         let runner = CallRunner {
             hooks,
-            policy: session.policy,
+            policy: &session.policy,
+            is_sandboxed: site.sandbox.is_some(),
             events,
             journal: recorder.journal(),
             changes: recorder.changes(),
@@ -100,6 +101,8 @@ impl Tools {
                 provenance,
                 generation: recorder.conversation().history().generation(),
                 seen: recorder.conversation().seen_files().clone(),
+                is_hidden: Arc::new(move |path| policy.hides(path)),
+                may_reach_private_network: false,
                 warn: Arc::new(events.warner()),
                 on_progress: Arc::new(move |call_id, text| {
                     let (call_id, text) = (call_id.to_owned(), reporter.masked(text));
@@ -154,7 +157,8 @@ struct FinishedCall<'a> {
 
 struct CallRunner<'a> {
     hooks: &'a Arc<Hooks>,
-    policy: Policy,
+    policy: &'a Policy,
+    is_sandboxed: bool,
     events: &'a EventSink,
     journal: Option<Arc<JournalWriter>>,
     changes: Option<Arc<ChangeRecorder>>,
@@ -203,8 +207,9 @@ impl CallRunner<'_> {
         // A hook such as a formatter may still be rewriting the file of an earlier call.
         self.hooks.wait_for_changes().await;
         let span = self.events.trace().tool(call);
-        let context = Context { call_id: call.id.clone(), ..self.context.clone() };
-        let (args, plan) = self.admit(tool, call, &context).await.inspect_err(|_| span.block())?;
+        let mut context = Context { call_id: call.id.clone(), ..self.context.clone() };
+        let (args, plan) =
+            self.admit(tool, call, &mut context).await.inspect_err(|_| span.block())?;
         let changed = (args != call.args).then(|| args.clone());
         if let Some(changed) = &changed {
             *admitted = Cow::Owned(changed.clone());
@@ -238,7 +243,7 @@ impl CallRunner<'_> {
         &self,
         tool: &dyn Tool,
         call: &Call,
-        context: &Context,
+        context: &mut Context,
     ) -> Result<(Object, Option<Plan>), String> {
         let name = &call.name;
         check_secrets(tool, &call.args, context)?;
@@ -247,12 +252,23 @@ impl CallRunner<'_> {
             Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
             Refusal::Failed(cause) => cause,
         })?;
-        let decision = self.policy.decide(&Attempt {
+        let mut attempt = Attempt {
             access: tool.access(&args),
-            requires_confirmation: tool.requires_confirmation() || ask.is_some(),
+            tool: name,
+            requires_confirmation: tool.requires_confirmation(),
+            is_asked_by_hook: ask.is_some(),
+            is_shell: tool.is_shell(),
+            is_sandboxed: self.is_sandboxed,
             args: &args,
-            workspace: &context.workspace,
-        });
+            workspace: &self.context.workspace,
+        };
+        let mut decision = self.policy.decide(&attempt);
+        // Even a look-up of a name sends data out, so it waits for the first decision.
+        if decision == Decision::Allow && tool.reaches_private_network(&args).await {
+            (attempt.requires_confirmation, context.may_reach_private_network) = (true, true);
+            decision = self.policy.decide(&attempt);
+        }
+        context.may_reach_private_network |= matches!(decision, Decision::Ask(_));
         if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
             self.events.warn(&format!("A hook wants {name} approved: {reason}"));
         }
@@ -262,9 +278,9 @@ impl CallRunner<'_> {
                 let refusal = format!("Tool \"{name}\" was refused: {reason}");
                 Err(hint.map_or_else(|| refusal.clone(), |hint| self.events.hinted(&refusal, hint)))
             }
-            Decision::Ask => {
+            Decision::Ask(grant) => {
                 self.note(&Entry::Approval { call_id: call.id.clone() });
-                approval::ask(tool, args, context).await
+                approval::ask(tool, args, grant, self.policy, context).await
             }
         }
     }

@@ -17,6 +17,7 @@ impl Session {
         command: Command,
         cancel: &CancellationToken,
     ) -> Outcome {
+        let policy = self.context.policy.clone();
         let answered = match command {
             Command::SwitchModel(spec) => self.switch_model(spec.trim()),
             Command::Compact => self.compact(cancel).await,
@@ -25,6 +26,16 @@ impl Session {
                 self.models.gauge.reset();
                 Ok(Answer::Cleared)
             }
+            Command::SetPermissionMode(mode) => {
+                policy.set_mode(mode);
+                Ok(Answer::Permissions(policy.summary()))
+            }
+            Command::ListPermissions => Ok(Answer::Permissions(policy.summary())),
+            Command::ForgetGrants => policy
+                .grants()
+                .clear()
+                .map(|()| Answer::Permissions(policy.summary()))
+                .map_err(Error::from),
             command => self.look_back(command).await,
         };
         let events = &self.context.events;

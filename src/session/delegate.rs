@@ -99,7 +99,7 @@ impl SubAgentContext {
                 permission_mode: if limits.is_read_only {
                     PermissionMode::Plan
                 } else {
-                    own.tools.permission_mode
+                    PermissionMode::Default
                 },
                 approver: own.tools.approver,
                 ..ToolSettings::default()
@@ -260,8 +260,7 @@ impl Opener<'_> {
         agent.inherit(above);
         let parts = parts_needing_trust(&agent);
         let mut admission = self.admit(&mut agent, &parts, env)?;
-        admission.policy.lacks_guard |= policy.lacks_guard;
-        admission.policy.is_restricted |= policy.is_restricted;
+        admission.policy.inherit(policy);
         agent.findings.warnings().for_each(|warning| events.warn(&warning));
 
         // The parent's models stand in, and come last, for one whose own cannot be used here.

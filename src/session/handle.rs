@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
+use crate::policy::{PermissionMode, PermissionSummary};
 use crate::protocol::{Costs, Error, Message, Object, Prompt};
 use crate::sandbox::Place;
 
@@ -29,9 +30,14 @@ pub enum Command {
     },
     /// Goes on after a turn limit.
     Continue,
-    /// This and the next two are answered by an `Event::Answer`.
+    /// This, `Compact` and `Clear` are answered by an `Event::Answer`.
     SwitchModel(String),
     Compact,
+    /// Null leaves plan mode. This and the next two are answered with the permissions in force.
+    SetPermissionMode(Option<PermissionMode>),
+    ListPermissions,
+    /// Takes back each "always" of this workspace.
+    ForgetGrants,
     /// The model forgets the conversation so far.
     Clear,
     /// Says `session_start` and the warnings now, rather than at the first prompt.
@@ -96,6 +102,7 @@ pub enum Answer {
         done: bool,
     },
     Cleared,
+    Permissions(PermissionSummary),
     /// A unified diff, which is empty if no change is recorded.
     Diff {
         text: String,

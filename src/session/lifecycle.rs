@@ -1,12 +1,13 @@
-//! Keeps a session's first and last messages in their order.
+//! A session's first and last messages: their order, and the result that the last one carries.
 
 use super::context::SessionContext;
-use crate::protocol::{Details, Message, Subtype};
+use crate::protocol::{AssistantMessage, Costs, Details, Message, RunResult, StopReason, Subtype};
 
 pub(super) struct Lifecycle {
     stage: Stage,
     /// Held back until `session_start`, which is always first.
     notices: Vec<Message>,
+    result: RunResult,
 }
 
 #[derive(PartialEq)]
@@ -19,39 +20,63 @@ enum Stage {
 
 impl Lifecycle {
     pub fn new(notices: Vec<Message>) -> Self {
-        Self { stage: Stage::Opened, notices }
+        Self { stage: Stage::Opened, notices, result: RunResult::default() }
     }
 
     /// Sends `session_start`, unless it has been sent.
     pub fn start(&mut self, context: &SessionContext) {
         if std::mem::replace(&mut self.stage, Stage::Started) != Stage::Started {
-            say(context, Subtype::SessionStart, "started");
+            say(context, Subtype::SessionStart, "started", None);
             self.notices.drain(..).for_each(|notice| context.events.say(notice));
             context.events.release_warnings();
         }
     }
 
+    /// A prompt counts as failed until it has its answer.
+    pub fn note_prompt(&mut self) {
+        (self.result.result, self.result.is_error) = (String::new(), true);
+    }
+
+    pub fn note_reply(&mut self, reply: &AssistantMessage, has_calls: bool) {
+        self.note_prompt();
+        self.result.turns += 1;
+        if !has_calls
+            && reply.error_message.is_none()
+            && !matches!(reply.stop_reason, StopReason::Aborted | StopReason::Error)
+        {
+            (self.result.result, self.result.is_error) = (reply.content.clone(), false);
+        }
+    }
+
     pub fn note_failure(&mut self) {
+        self.result.is_error = true;
         if self.stage == Stage::Opened {
             self.stage = Stage::Refused;
         }
+    }
+
+    pub fn has_reply(&self) -> bool {
+        self.result.turns > 0
     }
 
     pub fn is_refused(&self) -> bool {
         self.stage == Stage::Refused
     }
 
-    pub fn end(&self, context: &SessionContext) {
+    pub fn end(&self, context: &SessionContext, costs: &Costs) {
         if self.stage == Stage::Started {
-            say(context, Subtype::SessionEnd, "finished");
+            let (cost_usd, cost_unknown) = (costs.total_cost_usd, costs.cost_unknown);
+            let result = RunResult { cost_usd, cost_unknown, ..self.result.clone() };
+            say(context, Subtype::SessionEnd, "finished", Some(result));
         }
     }
 }
 
-fn say(context: &SessionContext, subtype: Subtype, verb: &str) {
+fn say(context: &SessionContext, subtype: Subtype, verb: &str, result: Option<RunResult>) {
     let SessionContext { id, settings, site, agent, events, .. } = context;
     let details = Details::Session {
         session_id: id.clone(),
+        result,
         sandbox: site.sandbox.as_ref().map(|place| place.info()),
         commit: site.home.version.as_ref().map(|version| version.commit.clone()),
         repo: settings.clone.as_ref().filter(|_| !context.is_sub_agent()).map(|it| it.info()),

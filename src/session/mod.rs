@@ -9,6 +9,7 @@ mod compact;
 mod context;
 mod controls;
 mod delegate;
+mod environment;
 mod events;
 mod handle;
 mod inspect;

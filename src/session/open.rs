@@ -7,6 +7,7 @@ use super::call::Tools;
 use super::changes::ChangeRecorder;
 use super::context::{SessionContext, WorkSite};
 use super::delegate::{Parent, StartSubAgent, SubAgentContext};
+use super::environment::Environment;
 use super::events::EventSink;
 use super::handle::{Event, Inbox, Loaded};
 use super::inspect;
@@ -79,14 +80,18 @@ pub(super) async fn open(
         }
     };
     let (recorded, is_main) = (site.clone(), parent.is_none());
-    let started = stage.blocking(move |stage| stage.start_records(prepared, &recorded, is_main));
-    let (mut prepared, memory) = started.await?;
+    let started = stage.blocking(move |stage| {
+        let describe = || Environment::new(&recorded.workspace, prepared.records.past.as_ref());
+        let environment = stage.settings.model.system_prompt.is_none().then(describe);
+        stage.start_records(prepared, &recorded, is_main).map(|started| (started, environment))
+    });
+    let ((mut prepared, memory), environment) = started.await?;
 
     let Stage { settings, services, events, abort, .. } = &stage;
     let setup = ToolSetup { settings, services, events, site: &site, parent: parent.as_deref() };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
-    let hooks = Arc::new(setup.hooks(&agent, &records, admission.policy, &extensions));
+    let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
     events.set_hooks(hooks.clone());
     let context = Arc::new(SessionContext {
         id: records.id.clone(),
@@ -125,7 +130,7 @@ pub(super) async fn open(
 
     let instruction = output.as_ref().map(Structured::instruction);
     let system_prompt =
-        SystemPrompt::new(&context, &toolbox.names(), extensions.layers, instruction);
+        SystemPrompt::new(&context, &toolbox.names(), extensions.layers, instruction, environment);
     let system = system_prompt.build(&context.agent, &site, memory, &context.agent.skills);
     if settings.is_inspection() {
         events.event(Event::Inspected(inspect::describe(&context, &chain, &system)));

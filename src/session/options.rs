@@ -11,7 +11,7 @@ use crate::folders::{Caller, Location};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::Constraints;
+use crate::protocol::{Constraints, Permissions};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -74,6 +74,8 @@ pub struct Options {
     /// `acceptEdits`: `write` and `edit` of the project's own files need no approval. `plan`: nothing
     /// may be changed. `bypassPermissions`: nothing asks. Hooks apply in every mode.
     pub permission_mode: PermissionMode,
+    /// They join those of `agent.yaml`. See `docs/permissions.md`.
+    pub permissions: Option<Permissions>,
     /// Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`.
     pub repo: Option<remote::Options>,
 

@@ -47,7 +47,7 @@ impl Opener<'_> {
         let parts_of = |agent: &Agent| -> Vec<_> {
             parts_needing_trust(agent).into_iter().chain(variables.parts()).collect()
         };
-        let env_for = |admission: Admission| match admission.trust {
+        let env_for = |admission: &Admission| match admission.trust {
             Trust::Withheld => &variables.untrusted,
             _ => &variables.trusted,
         };
@@ -55,11 +55,11 @@ impl Opener<'_> {
         let parts = parts_of(&agent);
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         let budget_usd = settings.model.max_budget_usd.or(agent.manifest.runtime.budget_usd);
-        let chain = self.choose_models(&agent, admission, budget_usd, env_for(admission))?;
+        let chain = self.choose_models(&agent, &admission, budget_usd, env_for(&admission))?;
         let records = Records::open(settings, journals, variables.trusted.secrets(), events)?;
 
         let mut scaffolded = Vec::new();
-        let mut is_stale = agent.has_manifest && self.catch_up(&entered, env_for(admission))?;
+        let mut is_stale = agent.has_manifest && self.catch_up(&entered, env_for(&admission))?;
         if settings.scaffolds {
             let provenance =
                 Provenance { session: records.id.clone(), model: chain.first().label(), turn: 0 };
@@ -79,7 +79,7 @@ impl Opener<'_> {
             self.open_state(&home.state, &records.id)?;
         }
 
-        let mut env = env_for(admission).clone();
+        let mut env = env_for(&admission).clone();
         env.set(AGENT_DIR, home.files_dir().to_string_lossy().into_owned());
         let servers = self.list_servers(&agent, &env)?;
         let mut workspace = Workspace::new(entered.folders.workspace.clone(), env);
@@ -94,7 +94,7 @@ impl Opener<'_> {
     fn choose_models(
         &self,
         agent: &Agent,
-        admission: Admission,
+        admission: &Admission,
         budget_usd: Option<f64>,
         env: &Env,
     ) -> Result<ModelChain> {

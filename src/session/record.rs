@@ -56,6 +56,10 @@ impl Recorder {
         self.changes.clone()
     }
 
+    pub fn costs(&self) -> Costs {
+        self.costs.lock().clone()
+    }
+
     pub fn spent_usd(&self) -> f64 {
         self.costs.lock().total_cost_usd
     }

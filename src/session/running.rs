@@ -83,6 +83,7 @@ impl Session {
     ) -> Outcome {
         let context = self.context.clone();
         let workspace = &context.site.workspace;
+        self.lifecycle.note_prompt();
         if let Err(cause) = check_message_size(&prompt.content, &prompt.images) {
             return self.fail(ErrorKind::Usage.error(cause));
         }
@@ -109,6 +110,11 @@ impl Session {
         self.lifecycle.start(&context);
         self.recorder.note_commit(&context.site);
         self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
+        if let Some(news) =
+            self.system_prompt.environment.as_mut().and_then(|it| it.news(workspace))
+        {
+            self.recorder.record(Entry::Reminder(Prompt::text(news)));
+        }
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await
     }
@@ -199,6 +205,9 @@ impl Session {
     async fn close(&mut self, abort: &CancellationToken) {
         let context = self.context.clone();
         let SessionContext { hooks, site, events, .. } = &*context;
+        if abort.is_cancelled() && !self.lifecycle.has_reply() {
+            self.lifecycle.note_prompt();
+        }
         if !self.lifecycle.is_refused() {
             self.lifecycle.start(&context);
         }
@@ -221,7 +230,7 @@ impl Session {
             self.push().await;
         }
         self.recorder.record(Entry::End);
-        self.lifecycle.end(&context);
+        self.lifecycle.end(&context, &self.recorder.costs());
     }
 
     /// The end of repo mode.

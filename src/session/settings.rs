@@ -13,7 +13,7 @@ use crate::files::yaml::is_near_key;
 use crate::folders::{Caller, Choice, Folders};
 use crate::journal::Kind;
 use crate::policy::{Approver, PermissionMode, Trust, UNTRUSTED_DIR};
-use crate::protocol::{Constraints, ErrorKind, Result, ToolFilter};
+use crate::protocol::{Constraints, ErrorKind, Permissions, Result, ToolFilter, split_rule};
 use crate::sandbox;
 use crate::tools::HostedDefinition;
 
@@ -61,6 +61,7 @@ pub(super) struct ToolSettings {
     /// The names of the SDK hooks that the host handles.
     pub hooks: Vec<String>,
     pub permission_mode: PermissionMode,
+    pub permissions: Option<Permissions>,
     pub approver: Approver,
     pub sandbox: Option<sandbox::Options>,
 }
@@ -91,6 +92,14 @@ pub(super) fn check(options: &Options, events: &EventSink) -> Result<()> {
             return refuse(&format!("Invalid option {within}{name}: it is called {meant}"));
         }
         events.warn(&format!("There is no option {within}{name}, so it has no effect"));
+    }
+    if let Some(cause) = options
+        .permissions
+        .iter()
+        .flat_map(Permissions::rules)
+        .find_map(|rule| split_rule(rule).err())
+    {
+        return refuse(&format!("Invalid option permissions: {cause}"));
     }
     match (&options.resume, options.r#continue) {
         (Some(_), true) => refuse("The options resume and continue are mutually exclusive"),
@@ -161,6 +170,7 @@ impl Settings {
                 inherited_filters: Vec::new(),
                 hooks: options.hooks,
                 permission_mode: options.permission_mode,
+                permissions: options.permissions,
                 approver: options.approver,
                 sandbox: options.sandbox,
             },
@@ -185,6 +195,13 @@ impl Settings {
     pub fn trust_subject(&self) -> String {
         self.cloned_agent()
             .map_or_else(|| self.folders.home.name(), |it| it.checkout.access.url.clone())
+    }
+
+    /// Whether a person at a terminal can answer the model's questions.
+    pub fn can_ask_user(&self) -> bool {
+        self.caller == Caller::Command
+            && self.tools.approver == Approver::Person
+            && self.journal.kind == Kind::User
     }
 
     pub fn is_inspection(&self) -> bool {

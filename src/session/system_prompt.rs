@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::context::{SessionContext, WorkSite};
+use super::environment::Environment;
 use crate::agent::{Agent, MemoryView, ProjectMemoryView, PromptContext, Skill};
 use crate::files::os;
 use crate::memory::{self, Excerpt, Layer, MAX_PROMPT_BYTES, Memories};
@@ -68,6 +69,8 @@ pub(super) struct SystemPrompt {
     additions: Vec<String>,
     tools: Vec<String>,
     plugin_layers: Vec<Layer>,
+    /// Absent if the host has replaced the prompt.
+    pub environment: Option<Environment>,
 }
 
 impl SystemPrompt {
@@ -76,17 +79,21 @@ impl SystemPrompt {
         tools: &[&str],
         plugin_layers: Vec<Layer>,
         output: Option<&str>,
+        environment: Option<Environment>,
     ) -> Self {
         let (settings, site) = (&context.settings.model, &context.site);
         let is_agents = settings.system_prompt.is_none();
         let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(Place::instruction);
         let frozen = (site.home.version.is_some() && is_agents).then_some(FROZEN);
-        let additions = [sandboxed, frozen, settings.system_prompt_suffix.as_deref(), output];
+        let described = environment.as_ref().map(|it| it.text.as_str());
+        let additions =
+            [sandboxed, frozen, described, settings.system_prompt_suffix.as_deref(), output];
         Self {
             replacement: settings.system_prompt.clone(),
             additions: additions.into_iter().flatten().map(str::to_owned).collect(),
             tools: tools.iter().map(|name| (*name).to_owned()).collect(),
             plugin_layers,
+            environment,
         }
     }
 

@@ -24,6 +24,7 @@ use crate::mcp;
 use crate::memory::{Layer, PluginLayers};
 use crate::policy::Policy;
 use crate::protocol::HookKind;
+use crate::protocol::{Permissions, split_rule};
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool, Toolbox};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -234,6 +235,13 @@ impl ToolSetup<'_> {
             tools.push(Box::new(tools::Grep));
             tools.push(Box::new(tools::Glob));
         }
+        let has_shell = self.settings.tools.filters().iter().all(|it| it.allows("cli", &[]));
+        tools.push(Box::new(tools::WebFetch {
+            is_confined: !has_shell || !workspace.allows_network(),
+        }));
+        if self.settings.can_ask_user() {
+            tools.push(Box::new(tools::AskUser));
+        }
         if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
             tools.push(Box::new(tools::SkillSearch::new(agent.library.clone())));
         }
@@ -274,6 +282,13 @@ impl ToolSetup<'_> {
         for cause in tools.check_filter(&self.settings.tools.filter) {
             self.events.warn(&format!("The tool filter {cause}"));
         }
+        let permissions =
+            self.settings.tools.permissions.iter().chain([&agent.manifest.permissions]);
+        for rule in permissions.flat_map(Permissions::rules) {
+            if let Some(cause) = split_rule(rule).ok().and_then(|(tool, _)| tools.check(tool)) {
+                self.events.warn(&format!("In the permission rules, {cause}"));
+            }
+        }
         let mut problems = agent.check_tool_names(&tools);
         if let Some(Parent { sub_agent, .. }) = self.parent
             && matches!(sub_agent.definition, Definition::Folder(_))
@@ -287,7 +302,7 @@ impl ToolSetup<'_> {
         &self,
         agent: &Agent,
         records: &Records,
-        policy: Policy,
+        policy: &Policy,
         extensions: &Extensions,
     ) -> Hooks {
         let (name, host) = (&agent.manifest.name, &self.services.host);
@@ -298,7 +313,7 @@ impl ToolSetup<'_> {
             agent_name: name.clone(),
             model: String::new(),
             turn: 0,
-            permission_mode: policy.mode.name(),
+            permission_mode: policy.mode().name(),
             is_resumed: records.past.is_some(),
         };
         let parent = self.parent.map(|parent| parent.shared.context.hooks.clone());

@@ -10,7 +10,7 @@ use crate::policy::{Policy, Trust, TrustStore};
 use crate::protocol::{ErrorKind, Hint, Result};
 
 /// An agent that may run.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Admission {
     pub policy: Policy,
     /// What its sub-agents start from.
@@ -67,14 +67,23 @@ impl Opener<'_> {
         let is_trusted =
             self.settle_trust(settings.trust, &settings.trust_subject(), parts, env)?;
         let lacks_guard = !is_trusted && distrust(agent);
-        let policy = Policy {
-            mode: settings.tools.permission_mode,
-            approver: settings.tools.approver,
-            human_in_the_loop: agent.compliance.human_in_the_loop,
-            lacks_guard,
-            is_restricted: !is_trusted || settings.restricts() || agent.restricts(),
-            is_agent: agent.has_manifest && !settings.folders.is_separate(),
-        };
+        let (tools, own) = (&settings.tools, &agent.manifest.permissions);
+        let mut permissions =
+            tools.permissions.clone().or_else(|| (!own.is_empty()).then(Default::default));
+        permissions.iter_mut().for_each(|permissions| permissions.join(own));
+        let policy = Policy::new(
+            permissions.as_ref(),
+            tools.permission_mode,
+            tools.approver,
+            &settings.folders.workspace,
+            env,
+        );
+        let mut policy =
+            policy.map_err(|cause| ErrorKind::Usage.error(format!("Permissions: {cause}")))?;
+        policy.human_in_the_loop = agent.compliance.human_in_the_loop;
+        policy.lacks_guard = lacks_guard;
+        policy.is_restricted |= !is_trusted || settings.restricts() || agent.restricts();
+        policy.is_agent = agent.has_manifest && !settings.folders.is_separate();
         Ok(Admission { policy, trust: if is_trusted { settings.trust } else { Trust::Withheld } })
     }
 
@@ -113,7 +122,8 @@ pub(super) fn parts_needing_trust(agent: &Agent) -> Vec<String> {
         .chain(&agent.config.model_override)
         .filter(|model| names_endpoint(model))
         .map(|model| format!("model {}", without_credentials(model)));
-    hooks.chain(tools).chain(plugins).chain(servers).chain(endpoints).collect()
+    let allowances = agent.manifest.permissions.clone().take_allowances();
+    hooks.chain(tools).chain(plugins).chain(servers).chain(allowances).chain(endpoints).collect()
 }
 
 fn names_endpoint(model: &str) -> bool {
@@ -125,6 +135,7 @@ fn distrust(agent: &mut Agent) -> bool {
     let plugins = agent.plugins.iter().filter(|plugin| plugin.needs_trust);
     let mut hooks = agent.hooks.iter().chain(plugins.flat_map(|plugin| &plugin.hooks));
     let had_guard = hooks.any(|hook| hook.kind == crate::protocol::HookKind::PreToolUse);
+    agent.manifest.permissions.take_allowances();
     agent.hooks.clear();
     agent.tools.clear();
     agent.drop_plugins_needing_trust();

@@ -1,5 +1,6 @@
 //! What the session gives a tool for one call.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -24,6 +25,10 @@ pub struct Context {
     /// Changes when the history is rewritten, after which the model no longer has earlier results.
     pub generation: u64,
     pub seen: SeenFiles,
+    /// Whether a permission rule keeps this file out of searches.
+    pub is_hidden: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// A rule or a person has let this call connect to a private address.
+    pub may_reach_private_network: bool,
     /// Shows the user a warning.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
     /// Called with a call's id and a line of progress.

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::Decoded;
+use super::nearest::nearest_match;
 use super::plan::Draft;
 use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files;
@@ -165,7 +166,14 @@ fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced, String> {
     let in_file = |place: usize| place + newlines.partition_point(|newline| *newline < place);
 
     let count = memmem::find_iter(&searched, old).count();
-    check_count(count, args)?;
+    check_count(count, args).map_err(|cause| {
+        match nearest_match(&searched, old).filter(|_| count == 0) {
+            Some((line, text)) => {
+                format!("{cause}. The nearest text starts at line {line}:\n{text}")
+            }
+            None => cause,
+        }
+    })?;
     let growth = count as u64 * new.len().saturating_sub(old.len()) as u64;
     files::check_size(file.len() as u64 + growth, MAX_FILE_BYTES)
         .map_err(|error| files::describe(&error, &args.path))?;

@@ -2,6 +2,7 @@
 //! hooks, permissions and snapshots to every call in the same way.
 
 mod agent_files;
+mod ask_user;
 mod capture_photo;
 mod cli;
 mod context;
@@ -16,6 +17,7 @@ mod hash;
 mod hosted;
 mod learning;
 mod memory;
+mod nearest;
 mod output;
 mod plan;
 mod read;
@@ -25,9 +27,11 @@ mod spec;
 mod tool;
 mod toolbox;
 mod walk;
+mod web_fetch;
 mod write;
 
 pub use agent_files::ReadWithAgentFiles;
+pub use ask_user::AskUser;
 pub use capture_photo::CapturePhoto;
 pub use cli::Cli;
 pub use context::{Context, OnProgress};
@@ -46,6 +50,7 @@ pub use secrets::check_secrets;
 pub use spec::{arguments, invalid_arguments, parameters, spec};
 pub use tool::Tool;
 pub use toolbox::{RegisteredTool, Toolbox};
+pub use web_fetch::WebFetch;
 pub use write::Write;
 
 pub use crate::protocol::Access;

@@ -24,6 +24,16 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether the call would connect to this machine or its network. Finding out may ask the DNS.
+    async fn reaches_private_network(&self, _args: &Object) -> bool {
+        false
+    }
+
+    /// It runs its argument `command` in the workspace's shell, and does nothing else.
+    fn is_shell(&self) -> bool {
+        false
+    }
+
     fn requires_confirmation(&self) -> bool {
         false
     }

@@ -110,7 +110,9 @@ impl Walk<'_> {
             };
             let is_root = entry.depth() == 0;
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            if is_folder || (is_root && about.is_dir()) {
+            // The call itself was judged by its path.
+            let is_hidden = || !is_root && (self.context.is_hidden)(entry.path());
+            if is_folder || (is_root && about.is_dir()) || is_hidden() {
                 continue;
             }
             let from = |base| entry.path().strip_prefix(base).unwrap_or(entry.path());

@@ -18,7 +18,7 @@ use super::root::Root;
 use crate::files::yaml::{
     self, Count, Document, KnownKeys, Loose, YamlError, is_same_key, lenient,
 };
-use crate::protocol::{Constraints, key_letters};
+use crate::protocol::{Constraints, Permissions, key_letters, split_rule};
 use crate::source::Problem;
 use schema::{Named, Number, OrString};
 use sections::{Fallible, Models, Runtime, SubAgentSchema};
@@ -76,6 +76,9 @@ pub struct Manifest {
     pub mcp_servers: Value,
     #[schemars(with = "Option<ComplianceSettings>")]
     pub(super) compliance: Fallible<ComplianceSettings>,
+    /// Which calls run, which ask and which are refused.
+    #[schemars(with = "Option<Permissions>")]
+    pub permissions: Permissions,
 }
 
 /// The JSON Schema of `agent.yaml`, for editors.
@@ -98,17 +101,26 @@ impl Manifest {
             let cause = format!("`{key}` is past the limit of {MAX_ENTRIES} entries");
             return Err(root.problem(file, key, cause));
         }
+        if let Some(cause) =
+            document.known.permissions.rules().find_map(|rule| split_rule(rule).err())
+        {
+            return Err(root.problem(file, "permissions", cause));
+        }
         normalise_keys(&mut document);
         Ok(document)
     }
 
-    /// Merges manifests from the most distant ancestor to the agent. `tools` is their union.
+    /// Merges manifests from the most distant ancestor to the agent. `tools` is their union, and so are
+    /// the permission rules.
     pub(super) fn merge<'a>(
         documents: impl Iterator<Item = &'a Document<Self>>,
     ) -> Result<Document<Self>, YamlError> {
         let mut merged = json!({});
         let mut tools: Vec<Value> = Vec::new();
+        let mut permissions = Permissions::default();
         for Document { known, whole, .. } in documents {
+            let inherited = std::mem::replace(&mut permissions, known.permissions.clone());
+            permissions.join(&inherited);
             for tool in whole["tools"].items() {
                 if !tools.contains(tool) {
                     tools.push(tool.clone());
@@ -127,6 +139,10 @@ impl Manifest {
             yaml::deep_merge(&mut merged, whole);
         }
         merged["tools"] = tools.into();
+        if let Some(keys) = merged.as_object_mut().filter(|_| !permissions.is_empty()) {
+            keys.retain(|key, _| !is_same_key(key, "permissions"));
+            keys.insert("permissions".into(), json!(permissions));
+        }
         Ok(Document { known: yaml::from_tree(&merged)?, whole: merged, known_keys: Vec::new() })
     }
 

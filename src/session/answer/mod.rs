@@ -282,6 +282,7 @@ impl Session {
             && reply.usage.cost_unknown
             && reply.stop != StopReason::Aborted;
         self.context.events.trace().reply(&message);
+        self.lifecycle.note_reply(&message, reply.calls().next().is_some());
         self.recorder.turn += 1;
         self.recorder.record(Entry::Reply(reply));
         self.models.gauge.observe(&message.usage, self.recorder.conversation().history());

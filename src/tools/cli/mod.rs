@@ -53,6 +53,10 @@ impl Tool for Cli {
         Access::Changes
     }
 
+    fn is_shell(&self) -> bool {
+        true
+    }
+
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let Args { command, timeout } = super::arguments(&self.spec, args)?;
         let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);

@@ -7,9 +7,9 @@ use crate::tools::Context;
 use crate::workspace::Workspace;
 
 /// Longer output is saved to a file, and only its two ends are shown.
-const MAX_CHARS: usize = 100_000;
+const MAX_CHARS: usize = 30_000;
 const HEAD_CHARS: usize = 10_000;
-const TAIL_CHARS: usize = 20_000;
+const TAIL_CHARS: usize = 19_500;
 const GAP: &str = "\n[output dropped here: there was too much to keep]\n";
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,0 +1,107 @@
+//! What is known of programs: which only read, and which run another.
+
+use super::shell::{Command, Script, Word};
+
+/// No argument makes these write a file or run a program.
+const READERS: &str = "basename cat cd cmp cut df diff dirname du echo false grep head id ls nl pwd \
+    readlink realpath stat tail tr true uname wc which whoami";
+/// These only read, unless an argument starts in one of these ways.
+const READERS_BUT_FOR: [(&str, &[&str]); 2] = [
+    ("find", &["-exec", "-ok", "-delete", "-fprint", "-fls"]),
+    ("rg", &["--pre", "--hostname-bin"]),
+];
+const GIT_READERS: &str =
+    "blame diff log ls-files ls-tree merge-base rev-list rev-parse shortlog show status";
+/// These write a file or run a program. Git also takes the start of an option for the whole.
+const GIT_UNSAFE: [&str; 5] =
+    ["--output", "--ext-diff", "--textconv", "--show-signature", "--help"];
+/// With no argument but these, `git branch`, `remote` and `tag` only list.
+const GIT_LISTING: &str = "-a -r -v -vv -l --all --list --remotes --show-current --verbose";
+/// They run the command that follows their own arguments.
+const WRAPPERS: &str =
+    "builtin command doas env exec find nice nohup setsid stdbuf sudo time timeout watch xargs";
+/// They run a script that is one of their arguments.
+const SHELLS: &str = "bash dash eval ksh sh zsh";
+const MAX_SHELL_DEPTH: usize = 4;
+/// How far behind a wrapper its command may start.
+const MAX_WRAPPER_WORDS: usize = 32;
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|it| it == word)
+}
+
+/// `has_moved`: the script changes its folder. Git obeys the settings that it finds there.
+pub(super) fn is_read_only(command: &Command, has_moved: bool) -> bool {
+    let [program, arguments @ ..] = &command.words[..] else { return false };
+    // A pattern or a variable could turn into any option.
+    let is_plain = arguments.iter().all(|word| word.is_literal);
+    let texts: Vec<_> = arguments.iter().map(|word| word.text.as_str()).collect();
+    let is_safe = match program.text.as_str() {
+        "git" => is_plain && !has_moved && is_git_reading(&texts),
+        name if let Some((_, starts)) = READERS_BUT_FOR.iter().find(|(it, _)| *it == name) => {
+            is_plain && !texts.iter().any(|text| starts.iter().any(|start| text.starts_with(start)))
+        }
+        name => is_among(READERS, name),
+    };
+    is_safe && program.is_literal && command.assignments.is_empty()
+}
+
+fn is_git_reading(arguments: &[&str]) -> bool {
+    let is_unsafe = |argument: &&str| {
+        let option = argument.split('=').next().unwrap_or_default();
+        option.len() > 2 && GIT_UNSAFE.iter().any(|it| it.starts_with(option))
+    };
+    match arguments {
+        ["--no-pager", rest @ ..] if rest.first() != Some(&"--no-pager") => is_git_reading(rest),
+        ["branch" | "remote" | "tag", rest @ ..] => rest.iter().all(|it| is_among(GIT_LISTING, it)),
+        [name, rest @ ..] => is_among(GIT_READERS, name) && !rest.iter().any(is_unsafe),
+        [] => false,
+    }
+}
+
+/// Each command that a script may come to run, as a deny or ask rule sees it: without variables,
+/// the program's folder or git's own options, and also from behind `env`, `sudo` or `sh -c`.
+pub(super) fn possible_lines(script: &Script) -> Vec<String> {
+    let mut lines = Vec::new();
+    add_lines(script, 0, &mut lines);
+    lines
+}
+
+fn add_lines(script: &Script, depth: usize, lines: &mut Vec<String>) {
+    for Command { words, .. } in &script.commands {
+        let is_wrapper = words.first().is_some_and(|word| is_among(WRAPPERS, name(word)));
+        let mut has_nested = false;
+        for start in 0..words.len().min(if is_wrapper { MAX_WRAPPER_WORDS } else { 1 }) {
+            let (program, mut rest) = (name(&words[start]), &words[start + 1..]);
+            let line = |rest: &[Word]| {
+                rest.iter().fold(program.to_owned(), |line, word| line + " " + &word.text)
+            };
+            lines.push(line(rest));
+            if is_among(SHELLS, program)
+                && depth < MAX_SHELL_DEPTH
+                && !std::mem::replace(&mut has_nested, true)
+            {
+                let inner: Vec<_> = rest
+                    .iter()
+                    .map(|it| it.text.as_str())
+                    .skip_while(|it| it.starts_with('-'))
+                    .collect();
+                add_lines(&Script::parse(&inner.join(" ")), depth + 1, lines);
+            }
+            if program == "git" {
+                while let [option, others @ ..] = rest
+                    && option.text.starts_with('-')
+                {
+                    let has_value =
+                        is_among("-C -c --git-dir --work-tree --namespace", &option.text);
+                    rest = others.get(usize::from(has_value)..).unwrap_or_default();
+                }
+                lines.push(line(rest));
+            }
+        }
+    }
+}
+
+fn name(word: &Word) -> &str {
+    word.text.rsplit('/').next().unwrap_or_default()
+}

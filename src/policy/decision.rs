@@ -1,0 +1,253 @@
+//! Decides about one call, from the rules, the mode and the agent's own demands.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::action::Action;
+use super::grants::Grants;
+use super::protected::{self, Target};
+use super::rules::{READING, RuleList, Rules};
+use crate::env::Env;
+use crate::files;
+use crate::protocol::{Access, Hint, Object, PermissionMode, Permissions};
+use crate::workspace::Workspace;
+
+/// Who can be asked about a call.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Approver {
+    #[default]
+    Nobody,
+    /// Asked only where the agent or the permissions demand it.
+    Person,
+    /// `canUseTool`: asked about every change that no rule allows.
+    Callback,
+}
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub human_in_the_loop: bool,
+    /// The agent has a guard, which was left out for want of trust.
+    pub lacks_guard: bool,
+    /// Something limits the run, so changing a file that could lift the limit needs approval.
+    pub is_restricted: bool,
+    /// The workspace is the agent's own folder.
+    pub is_agent: bool,
+    approver: Approver,
+    rules: Arc<Rules>,
+    has_permissions: bool,
+    /// Shared with sub-agents, since the user can change it in mid-session.
+    mode: Arc<Mutex<Mode>>,
+    first_mode: Mode,
+    /// A sub-agent that only plans, whatever the mode.
+    is_read_only: bool,
+    grants: Grants,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Mode {
+    name: PermissionMode,
+    /// Changes that it does not allow need approval. Without this they run.
+    is_binding: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// With what an answer of "always" would allow, if such an answer can hold.
+    Ask(Option<String>),
+    Refuse(String, Option<Hint>),
+}
+
+pub struct Attempt<'a> {
+    pub tool: &'a str,
+    pub access: Access,
+    pub requires_confirmation: bool,
+    pub is_asked_by_hook: bool,
+    /// It is Gitagent's own `cli`, and no tool that has taken that name.
+    pub is_shell: bool,
+    pub is_sandboxed: bool,
+    pub args: &'a Object,
+    pub workspace: &'a Workspace,
+}
+
+/// The permissions that are in force.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct PermissionSummary {
+    /// Null if none is set, so that calls which no rule matches run.
+    pub mode: Option<PermissionMode>,
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    /// The calls to which the user has said "always" in this workspace.
+    pub always: Vec<String>,
+}
+
+impl Policy {
+    /// `mode` is the client's `permissionMode`, which wins over that of `permissions`.
+    pub fn new(
+        permissions: Option<&Permissions>,
+        mode: PermissionMode,
+        approver: Approver,
+        workspace: &Path,
+        env: &Env,
+    ) -> Result<Self, String> {
+        let given = Some(mode).filter(|mode| *mode != PermissionMode::Default);
+        let name = given.or(permissions.and_then(|it| it.mode));
+        let mode = Mode {
+            name: name.unwrap_or_default(),
+            is_binding: name.is_some() && permissions.is_some(),
+        };
+        let rules = permissions.map(|it| Rules::new(it, workspace, env)).transpose()?;
+        Ok(Self {
+            human_in_the_loop: false,
+            lacks_guard: false,
+            is_restricted: permissions.is_some(),
+            is_agent: false,
+            approver,
+            rules: Arc::new(rules.unwrap_or_default()),
+            has_permissions: permissions.is_some(),
+            mode: Arc::new(Mutex::new(mode)),
+            first_mode: mode,
+            is_read_only: false,
+            grants: Grants::of(workspace, env),
+        })
+    }
+
+    /// Makes this a sub-agent's policy, which can only be stricter than its parent's.
+    pub fn inherit(&mut self, parent: &Self) {
+        let mut rules = Rules::clone(&parent.rules);
+        rules.ask.extend(&self.rules.ask);
+        rules.deny.extend(&self.rules.deny);
+        self.rules = Arc::new(rules);
+        self.is_read_only = parent.is_read_only || self.first_mode.name == PermissionMode::Plan;
+        self.mode = parent.mode.clone();
+        self.has_permissions = parent.has_permissions;
+        self.lacks_guard |= parent.lacks_guard;
+        self.is_restricted |= parent.is_restricted;
+    }
+
+    pub fn mode(&self) -> PermissionMode {
+        if self.is_read_only { PermissionMode::Plan } else { self.mode.lock().name }
+    }
+
+    /// `None` leaves plan mode, for the mode that the session began with.
+    pub fn set_mode(&self, name: Option<PermissionMode>) {
+        *self.mode.lock() = match name {
+            None if self.first_mode.name != PermissionMode::Plan => self.first_mode,
+            name => Mode { name: name.unwrap_or_default(), is_binding: true },
+        };
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    pub fn summary(&self) -> PermissionSummary {
+        let (Mode { name, is_binding }, Rules { allow, ask, deny }) =
+            (*self.mode.lock(), &*self.rules);
+        PermissionSummary {
+            mode: (is_binding || name != PermissionMode::Default).then_some(name),
+            allow: allow.written(),
+            ask: ask.written(),
+            deny: deny.written(),
+            always: self.grants.list().into_iter().collect(),
+        }
+    }
+
+    /// Whether a search must pass over this file, whose path is whole.
+    pub fn hides(&self, path: &Path) -> bool {
+        let hides = |rules: &RuleList| {
+            rules.about(&READING).is_some()
+                && [path, &files::real_path(path)]
+                    .iter()
+                    .any(|it| rules.for_path(&READING, it).is_some())
+        };
+        hides(&self.rules.deny) || hides(&self.rules.ask)
+    }
+
+    pub fn decide(&self, attempt: &Attempt) -> Decision {
+        use PermissionMode::{AcceptEdits, BypassPermissions, Plan};
+        let changes =
+            matches!(attempt.access, Access::EditsFile | Access::Concurrent | Access::Changes);
+        let (mode, Rules { allow, ask, deny }) = (self.mode(), &*self.rules);
+        let is_binding = self.mode.lock().is_binding;
+        let action = Action::new(attempt.tool, attempt.args, attempt.workspace);
+        let only_reads = attempt.is_shell && action.only_reads();
+        let refuse = |cause: &str, hint| Decision::Refuse(cause.into(), hint);
+        if let Some(rule) = action.first_match(deny) {
+            return refuse(
+                &format!("the rule {rule} denies it. Do not try another way to do the same"),
+                None,
+            );
+        } else if changes && self.lacks_guard {
+            return refuse(
+                "this folder is not trusted, so its guard did not run",
+                Some(Hint::Trust),
+            );
+        } else if changes && mode == Plan && !only_reads {
+            return refuse("nothing may be changed in plan mode", None);
+        } else if let Some(rule) = action.is_beyond(deny)
+            && (mode == BypassPermissions || self.approver == Approver::Nobody)
+        {
+            return refuse(
+                &format!("it cannot be checked against the rule {rule}. Write it more plainly"),
+                None,
+            );
+        } else if mode == BypassPermissions {
+            return Decision::Allow;
+        }
+
+        let target = self.target(attempt, is_binding);
+        let is_asked_by_rule =
+            action.first_match(ask).or(action.is_beyond(ask)).or(action.is_beyond(deny)).is_some();
+        let is_watched = self.human_in_the_loop
+            || (self.approver == Approver::Callback && !self.has_permissions);
+        let is_harmless = action.is_command()
+            && !is_watched
+            && (only_reads || (attempt.is_shell && attempt.is_sandboxed));
+        let is_accepted = mode == AcceptEdits && target == Some(Target::Inside);
+        let is_supervised =
+            is_binding || self.human_in_the_loop || self.approver == Approver::Callback;
+        let is_due = attempt.requires_confirmation
+            || (action.is_fetch() && (mode == Plan || deny.for_tool("cli").is_some()))
+            || (changes && is_supervised && !is_accepted && !is_harmless);
+        let (cause, grant) = if target == Some(Target::Protected)
+            && !(is_due && self.approver == Approver::Nobody)
+        {
+            (
+                "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask",
+                None,
+            )
+        } else if attempt.is_asked_by_hook || target == Some(Target::Protected) {
+            ("it needs approval and there is nobody to ask", None)
+        } else if is_asked_by_rule || (is_due && !action.is_allowed_by(allow, self.is_agent)) {
+            ("it needs approval and there is nobody to ask", Some(action.grant()))
+        } else {
+            return Decision::Allow;
+        };
+        match self.approver {
+            Approver::Nobody => refuse(cause, Some(Hint::Approve)),
+            Approver::Person
+                if grant.as_ref().is_some_and(|it| self.grants.list().contains(it)) =>
+            {
+                Decision::Allow
+            }
+            Approver::Person => Decision::Ask(grant),
+            Approver::Callback => Decision::Ask(None),
+        }
+    }
+
+    /// The kind of file that a `write` or `edit` would change, where that affects the decision.
+    fn target(&self, attempt: &Attempt, is_binding: bool) -> Option<Target> {
+        let matters =
+            self.is_restricted || is_binding || self.mode() == PermissionMode::AcceptEdits;
+        let path = attempt.args.get("path")?.as_str()?;
+        (matters && attempt.access == Access::EditsFile)
+            .then(|| protected::classify(path, attempt.workspace, self.is_agent))
+    }
+}
