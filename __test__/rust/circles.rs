@@ -12,22 +12,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Folders that still have a circle. Do not add to this list.
-const NOT_CLEAN_YET: &[&str] = &[
-    "chat",
-    "cli",
-    "files",
-    "git",
-    "hooks",
-    "memory",
-    "observe",
-    "sandbox",
-    "schedule",
-    "session",
-    "snapshot",
-    "source",
-    "workflow",
-    "workspace",
-];
+const NOT_CLEAN_YET: &[&str] = &["cli", "session"];
 
 /// A path within one folder of `src/`, such as `["wire", "chat"]`. The folder itself is empty.
 type ModulePath = Vec<String>;

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::history::visit_newest;
-use super::{Chat, failure};
+use super::paths::{Chat, failure};
 use crate::env::{Env, Precedence};
 use crate::files::{self, text};
 use crate::memory::{self, Forgotten, Layers};

@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Chat, Paths, failure, name};
+use super::name;
+use super::paths::{Chat, Paths, failure};
 use crate::env::Env;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;

@@ -6,7 +6,7 @@ use std::path::Path;
 use tokio_util::sync::CancellationToken;
 
 use super::history::visit_newest;
-use super::{Chat, failure};
+use super::paths::{Chat, failure};
 use crate::files::{self, off_thread, text};
 use crate::protocol::Prompt;
 use crate::session::{self, Command, Options, Services};

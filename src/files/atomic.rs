@@ -7,10 +7,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::os;
+use super::{MAX_LINKS, os};
 
-/// Linux's own limit on a chain of links.
-const MAX_LINKS: usize = 40;
 const STAGED_PREFIX: &str = ".gitagent-";
 const STAGED_RANDOM_CHARS: usize = 6;
 

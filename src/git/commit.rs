@@ -65,20 +65,6 @@ impl Committed {
     }
 }
 
-impl GitError {
-    /// Whether a commit failed because git does not track the files, so that a retry is pointless.
-    pub fn is_about_untracked_files(&self) -> bool {
-        const CAUSES: [&str; 5] = [
-            "not a git repository",
-            "are ignored by",
-            "is outside repository",
-            "did not match any files",
-            "is never committed",
-        ];
-        matches!(self, Self::Failed(cause) if CAUSES.iter().any(|it| cause.contains(it)))
-    }
-}
-
 /// Commits `paths`, which are relative to `dir`, and nothing else.
 pub fn commit(
     dir: &Path,

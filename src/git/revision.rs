@@ -13,7 +13,6 @@ use super::{Git, GitError};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 
-const MAX_LINKS: usize = 40;
 /// How the text starts that a commit holds in place of a file in Git LFS.
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 
@@ -137,7 +136,7 @@ impl Revision {
     fn find(&self, repository: &Repository, path: &str) -> io::Result<Option<(Oid, i32)>> {
         let root = repository.find_commit(self.commit).map_err(io::Error::other)?.tree_id();
         let mut path = self.prefix.join(path);
-        'links: for _ in 0..MAX_LINKS {
+        'links: for _ in 0..files::MAX_LINKS {
             let mut found = (root, i32::from(FileMode::Tree));
             let mut walked = PathBuf::new();
             let mut parts = path.components();

@@ -1,6 +1,7 @@
 //! Runs hooks and folds their verdicts. A guard that cannot give a verdict blocks.
 
 mod claude_code;
+mod event;
 mod feedback;
 mod original;
 mod payload;
@@ -11,34 +12,14 @@ mod verdict;
 
 use std::sync::Arc;
 
+pub use event::HookEvent;
 pub use feedback::Feedback;
 pub use payload::Standing;
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
-pub use verdict::Verdict;
+pub use verdict::{Refusal, Verdict};
 
 use crate::protocol::{HookKind, Object};
-
-#[derive(Debug, Clone, Copy)]
-pub enum HookEvent<'a> {
-    SessionStart,
-    PreQuery { prompt: &'a str },
-    PreToolUse { tool: &'a str, args: &'a Object },
-    PostToolUse { tool: &'a str, args: &'a Object, result: &'a str },
-    PostToolFailure { tool: &'a str, args: &'a Object, error: &'a str },
-    FileChanged { tool: &'a str, path: &'a str },
-    PreResponse { response: &'a str },
-    PostResponse { response: &'a str },
-    Error { error: &'a str },
-    SessionEnd,
-}
-
-/// Why a gate stayed shut.
-#[derive(Debug)]
-pub enum Refusal {
-    Blocked(String),
-    Failed(String),
-}
 
 #[derive(Default)]
 pub struct Hooks {
@@ -195,32 +176,5 @@ impl Judge<'_> {
             feedback.stop(reason.clone());
         }
         Err(Refusal::Blocked(reason))
-    }
-}
-
-impl<'a> HookEvent<'a> {
-    fn kind(self) -> HookKind {
-        match self {
-            Self::SessionStart => HookKind::SessionStart,
-            Self::PreQuery { .. } => HookKind::PreQuery,
-            Self::PreToolUse { .. } => HookKind::PreToolUse,
-            Self::PostToolUse { .. } => HookKind::PostToolUse,
-            Self::PostToolFailure { .. } => HookKind::PostToolFailure,
-            Self::FileChanged { .. } => HookKind::FileChanged,
-            Self::PreResponse { .. } => HookKind::PreResponse,
-            Self::PostResponse { .. } => HookKind::PostResponse,
-            Self::Error { .. } => HookKind::Error,
-            Self::SessionEnd => HookKind::SessionEnd,
-        }
-    }
-
-    fn tool(self) -> Option<&'a str> {
-        match self {
-            Self::PreToolUse { tool, .. }
-            | Self::PostToolUse { tool, .. }
-            | Self::PostToolFailure { tool, .. }
-            | Self::FileChanged { tool, .. } => Some(tool),
-            _ => None,
-        }
     }
 }

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -14,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::claude_code::{self, Remarks};
 use super::original::{self, Original};
 use super::payload::{Standing, payload};
-use super::script::{self, MAX_REMARK_CHARS};
+use super::script::{self, MAX_REMARK_CHARS, TIMEOUT, timed_out};
 use super::verdict::NO_REASON;
 use super::{Feedback, HookEvent, Verdict};
 use crate::agent::HookEntry;
@@ -22,8 +21,6 @@ use crate::files::{self, text};
 use crate::host::{Host, Request};
 use crate::protocol::HookKind;
 use crate::workspace::Workspace;
-
-pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub enum AgentHook {
@@ -246,10 +243,6 @@ impl AgentHooks {
         }
         Ok(verdict)
     }
-}
-
-pub(super) fn timed_out(limit: Duration) -> String {
-    format!("it timed out after {} s", limit.as_secs_f64())
 }
 
 /// A task that panicked has nothing more to wait for.

@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::Verdict;
 use super::claude_code::Remarks;
-use super::runner::{TIMEOUT, timed_out};
 use crate::agent::HookEntry;
 use crate::files::text;
 use crate::process::{self, Ending, Job, Streams};
 use crate::protocol::HookKind;
 use crate::workspace::Workspace;
 
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 /// On top of the size of the input, which a `modify` prints back.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// Hooks that were written for Claude Code count on more time than ours have.
@@ -81,4 +81,8 @@ pub(super) async fn run(
     };
     let remarks = entry.is_claude_code.then(|| Remarks::printed(entry.kind, &stdout));
     Ok((verdict, remarks.unwrap_or_default()))
+}
+
+pub(super) fn timed_out(limit: Duration) -> String {
+    format!("it timed out after {} s", limit.as_secs_f64())
 }

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::runner::TIMEOUT;
+use super::script::TIMEOUT;
 use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
 

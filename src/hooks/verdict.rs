@@ -117,3 +117,10 @@ impl Verdict {
         Self::stated(&value).ok()?.filter(Self::refuses)
     }
 }
+
+/// Why a gate stayed shut.
+#[derive(Debug)]
+pub enum Refusal {
+    Blocked(String),
+    Failed(String),
+}

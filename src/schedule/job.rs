@@ -2,21 +2,13 @@
 
 use std::io;
 
-use serde::Deserialize;
-
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Announcement, Changes, Runner, Store, runs};
+use super::{Announcement, Changes, Job, Runner, Store, runs};
 use crate::files::{off_thread, text};
 use crate::protocol::now;
 
 const ANNOUNCED_CHARS: usize = 2000;
-
-#[derive(Deserialize)]
-pub struct Job {
-    pub id: String,
-    pub prompt: String,
-}
 
 /// The right to run a job. While it is held, nobody else has one.
 pub struct Run {

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use git2::{FileMode, ObjectType, Oid, Repository};
 
+use super::objects::Entry;
 use super::plan::{Change, Plan, deleted, is_free};
-use super::tree::{Difference, Entry};
+use super::tree::Difference;
 use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
 use crate::files;
 use crate::files::os::{self, OpenOptionsExt};

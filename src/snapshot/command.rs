@@ -6,12 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::store::RUNNING;
 use super::tree::differences;
 use super::{Locked, SnapshotId, Store, Taken, folders, take};
 use crate::files::{self, os};
 use crate::git::GitError;
 
-pub const RUNNING: &str = "running";
 /// The ids of the records, one on each line.
 const EDITS: &str = "edits";
 /// Empty, unless the host died. It was then last written at that moment.

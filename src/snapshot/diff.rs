@@ -2,8 +2,10 @@
 
 use git2::{Patch, Repository};
 
+use super::Store;
 use super::history::{History, Revision, Step};
-use super::tree::{Difference, Entry};
+use super::objects::Entry;
+use super::tree::Difference;
 use crate::git::GitError;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -16,7 +18,14 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
     memchr::memchr_iter(b'\n', content).nth(MAX_LINES).is_some()
 }
 
-pub fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
+impl Store {
+    /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
+    pub fn diff(&self, steps: &[Step]) -> Result<String, String> {
+        self.with_lock(|repository| diff(repository, steps))
+    }
+}
+
+fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
     let mut joined: Vec<Difference> = Vec::new();
     for (path, revisions) in History::read(repository, steps)?.files {
         for Revision { before, after, .. } in revisions {

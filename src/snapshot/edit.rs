@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use git2::{FileMode, Repository};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
-use super::tree::{self, Difference, Entry};
+use super::objects::Entry;
+use super::tree::{self, Difference};
 use super::{
     Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_off_limits, objects, private,
     prune,
@@ -18,8 +19,6 @@ use crate::git::GitError;
 
 /// What git refuses in the name of a tree's entry on some platform, and the escape itself.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b':').add(b'.').add(b' ');
-/// Linux's own limit on a chain of links.
-const MAX_LINKS: usize = 40;
 
 /// An edit that is recorded and not yet made. Until it is dropped no snapshot can be taken, so
 /// the edit lies wholly inside or outside of each command that other sessions run.
@@ -124,7 +123,7 @@ impl Edit<'_> {
 /// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn written_file(place: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
-    let end = std::iter::successors(Some(place.to_owned()), next).take(MAX_LINKS).last();
+    let end = std::iter::successors(Some(place.to_owned()), next).take(files::MAX_LINKS).last();
     files::real_path(end.as_deref().unwrap_or(place))
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use git2::Repository;
 
-use super::tree::{self, Difference, Entry, differences};
+use super::objects::Entry;
+use super::tree::{self, Difference, differences};
 use super::{SnapshotId, edit};
 use crate::git::GitError;
 

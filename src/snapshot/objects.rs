@@ -6,14 +6,28 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use git2::{FileMode, ObjectType, Oid, Repository};
+use git2::{FileMode, ObjectType, Oid, Repository, TreeEntry};
 
-use super::tree::Entry;
 use crate::files;
 use crate::git::{GitError, Shadow};
 
 /// Its modification time is that of the last search for damage.
 const CHECKED: &str = "checked";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    pub id: Oid,
+    pub mode: FileMode,
+}
+
+impl Entry {
+    /// `None` for a folder.
+    pub fn of(entry: &TreeEntry) -> Option<Self> {
+        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
+        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
+        Some(Self { id: entry.id(), mode })
+    }
+}
 
 /// Stores a file's bytes, in place of a damaged copy if there is one.
 pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<Entry, GitError> {

@@ -9,7 +9,7 @@ use git2::{FileMode, MergeFileInput, Repository};
 
 use super::diff::has_too_many_lines;
 use super::history::{History, Revision, Step};
-use super::tree::Entry;
+use super::objects::Entry;
 use super::{SnapshotId, Store, disk, objects};
 use crate::git::GitError;
 

@@ -6,13 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::Store;
-use super::command::RUNNING;
-use super::tree::REFS;
+use super::store::{REFS, RETENTION_DAYS, RUNNING, Store};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
 
-pub const DAYS: u32 = 30;
 /// What each session has been warned of.
 pub const WARNED: &str = "warned";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -47,7 +44,7 @@ fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, Git
 fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut refs = newest_first(&git_dir.join(REFS))?;
     let used = StateDir::last_sure_use(refs.iter().map(|(time, _)| *time));
-    let oldest_kept = used.and_then(|used| used.checked_sub(DAY * DAYS));
+    let oldest_kept = used.and_then(|used| used.checked_sub(DAY * RETENTION_DAYS));
     state.empty_old_trash(used);
     delete_idle_stores(git_dir, oldest_kept)?;
     for name in [WARNED, RUNNING] {

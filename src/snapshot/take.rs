@@ -11,7 +11,7 @@ use git2::{Oid, Repository, Signature, Time};
 
 use super::private::{self, Permissions};
 use super::tree::Snapshot;
-use super::{MAX_FILE_BYTES, Store, Taken, disk, folders, is_off_limits, objects, prune};
+use super::{MAX_FILE_BYTES, SnapshotId, Store, disk, folders, is_off_limits, objects, prune};
 use crate::files;
 use crate::git::{GitError, Survey, WorkTree};
 
@@ -20,6 +20,13 @@ const CHECKSUM_BYTES: usize = 20;
 const MAX_FILES: usize = 200_000;
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_WARNINGS: usize = 5;
+
+#[derive(Debug)]
+pub struct Taken {
+    pub id: SnapshotId,
+    /// A session hears of each file once.
+    pub warnings: Vec<String>,
+}
 
 /// The store must be locked.
 pub fn take(store: &Store, repository: &Repository, session: &str) -> Result<Taken, GitError> {

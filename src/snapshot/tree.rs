@@ -5,27 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::time::SystemTime;
 
-use git2::{DiffFile, FileMode, Oid, Repository, Tree, TreeEntry};
+use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
+use super::objects::Entry;
+use super::store::{REFS, RETENTION_DAYS};
 use super::{SnapshotId, Store, folders, is_off_limits, objects};
 use crate::git::GitError;
-
-pub const REFS: &str = "refs/snapshots";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Entry {
-    pub id: Oid,
-    pub mode: FileMode,
-}
-
-impl Entry {
-    /// `None` for a folder.
-    pub fn of(entry: &TreeEntry) -> Option<Self> {
-        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
-        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
-        Some(Self { id: entry.id(), mode })
-    }
-}
 
 /// `None` is an absent file.
 pub struct Difference {
@@ -96,8 +81,7 @@ pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitErr
     Err(GitError::Failed(format!(
         "The snapshot {:.12} is not in the state folder: it was pruned, or taken on another \
          machine. Snapshots are kept for {} days. Choose a later prompt.",
-        id.0,
-        super::prune::DAYS
+        id.0, RETENTION_DAYS
     )))
 }
 

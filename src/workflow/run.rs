@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::definition::{Definition, OnFailure, Step, Work};
 use super::progress::{Finished, Progress, fingerprint};
-use super::step::Task;
+use super::step::{Task, read_outputs};
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
-use crate::protocol::{ABORTED, Message, Object};
-use crate::session::{Options, Services};
+use crate::protocol::{ABORTED, Message, Object, Prompt};
+use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
 /// Who watches a run.
 #[async_trait]
@@ -175,6 +175,37 @@ impl Runner<'_> {
             let pause = tokio::time::sleep(step.backoff.after(failures));
             self.cancel.run_until_cancelled(pause).await.ok_or(Halt::Stopped(ABORTED.into()))?;
         }
+    }
+
+    /// The step's answer and outputs.
+    async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object), String> {
+        let mut options = self.options.clone();
+        let command = match task {
+            Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
+            Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
+        };
+        if matches!(step.work, Work::Tool(_)) {
+            options.purpose = Purpose::CallsOnly;
+        }
+        if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
+            let required: Vec<_> = step.outputs.keys().collect();
+            let schema =
+                json!({ "type": "object", "properties": step.outputs, "required": required });
+            options.output_format = Some(OutputFormat::JsonSchema { schema });
+        }
+        let mut result = None;
+        let hear = |message: &Message| {
+            self.observer.hear(message);
+            if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
+                (message, task)
+            {
+                result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
+            }
+        };
+        let reply = session::run_once(options, self.services.clone(), command, &self.cancel, hear);
+        let reply = reply.await.map_err(|error| error.message)?;
+        let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
+        read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }
 
     async fn approve(&self, details: &str) -> Result<(), String> {

@@ -4,11 +4,10 @@ use serde_json::{Value, json};
 
 use super::definition::{Step, Work};
 use super::progress::Finished;
-use super::run::Runner;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
-use crate::protocol::{Message, Object, Prompt};
-use crate::session::{self, Command, OutputFormat, Purpose, parse_json_answer};
+use crate::protocol::Object;
+use crate::session::parse_json_answer;
 
 /// How much of the steps before it a step is told.
 const MAX_EARLIER_STEPS: usize = 10;
@@ -97,45 +96,8 @@ impl Task {
     }
 }
 
-impl Runner<'_> {
-    /// The step's answer and outputs.
-    pub(super) async fn perform(
-        &self,
-        step: &Step,
-        task: &Task,
-    ) -> Result<(String, Object), String> {
-        let mut options = self.options.clone();
-        let command = match task {
-            Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
-            Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
-        };
-        if matches!(step.work, Work::Tool(_)) {
-            options.purpose = Purpose::CallsOnly;
-        }
-        if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
-            let required: Vec<_> = step.outputs.keys().collect();
-            let schema =
-                json!({ "type": "object", "properties": step.outputs, "required": required });
-            options.output_format = Some(OutputFormat::JsonSchema { schema });
-        }
-        let mut result = None;
-        let hear = |message: &Message| {
-            self.observer.hear(message);
-            if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
-                (message, task)
-            {
-                result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
-            }
-        };
-        let reply = session::run_once(options, self.services.clone(), command, &self.cancel, hear);
-        let reply = reply.await.map_err(|error| error.message)?;
-        let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
-        read_outputs(step, &answer).map(|outputs| (answer, outputs))
-    }
-}
-
 /// The keys of a JSON answer. A step's only output may also be the answer itself.
-fn read_outputs(step: &Step, answer: &str) -> Result<Object, String> {
+pub(super) fn read_outputs(step: &Step, answer: &str) -> Result<Object, String> {
     let parsed = parse_json_answer(answer).ok();
     let mut outputs = parsed.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
     match step.outputs.keys().find(|name| !outputs.contains_key(*name)) {

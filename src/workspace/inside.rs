@@ -26,50 +26,54 @@ const ERRORS: [Errno; 11] = [
     Errno::EFBIG,
 ];
 
-/// `None` if there is no such file.
-pub(super) fn read(workspace: &Workspace, file: &Path) -> io::Result<Option<Vec<u8>>> {
-    match run(workspace, "read", file, &(MAX_FILE_BYTES + 1).to_string(), Vec::new()) {
-        Err(error) if files::is_absent(&error) => Ok(None),
-        Err(error) => Err(error),
-        Ok(bytes) => files::check_size(bytes.len() as u64, MAX_FILE_BYTES).map(|()| Some(bytes)),
+impl Workspace {
+    /// `None` if there is no such file.
+    pub(super) fn read_in_sandbox(&self, file: &Path) -> io::Result<Option<Vec<u8>>> {
+        match self.run_file_script("read", file, &(MAX_FILE_BYTES + 1).to_string(), Vec::new()) {
+            Err(error) if files::is_absent(&error) => Ok(None),
+            Err(error) => Err(error),
+            Ok(bytes) => {
+                files::check_size(bytes.len() as u64, MAX_FILE_BYTES).map(|()| Some(bytes))
+            }
+        }
     }
-}
 
-pub(super) fn write(
-    workspace: &Workspace,
-    file: &Path,
-    bytes: &[u8],
-    parents: Parents,
-) -> io::Result<()> {
-    let action = if parents == Parents::Create { "create" } else { "write" };
-    run(workspace, action, file, &bytes.len().to_string(), bytes.to_owned()).map(drop)
-}
+    pub(super) fn write_in_sandbox(
+        &self,
+        file: &Path,
+        bytes: &[u8],
+        parents: Parents,
+    ) -> io::Result<()> {
+        let action = if parents == Parents::Create { "create" } else { "write" };
+        self.run_file_script(action, file, &bytes.len().to_string(), bytes.to_owned()).map(drop)
+    }
 
-pub(super) fn remove(workspace: &Workspace, file: &Path) -> io::Result<()> {
-    run(workspace, "remove", file, "0", Vec::new()).map(drop)
-}
+    pub(super) fn remove_in_sandbox(&self, file: &Path) -> io::Result<()> {
+        self.run_file_script("remove", file, "0", Vec::new()).map(drop)
+    }
 
-fn run(
-    workspace: &Workspace,
-    action: &str,
-    file: &Path,
-    size: &str,
-    input: Vec<u8>,
-) -> io::Result<Vec<u8>> {
-    let file = os::slashed(file);
-    let argv = &["/bin/sh", "-c", include_str!("inside.sh"), "sh", action, &file, size];
-    let argv = &argv.map(String::from);
-    let keep = MAX_FILE_BYTES as usize + 1;
-    let script = Script { argv, cwd: Path::new("/"), input, timeout: TIMEOUT, keep };
-    let finished = tokio::runtime::Handle::current().block_on(workspace.run(script))?;
-    let stderr = String::from_utf8_lossy(&finished.stderr.bytes);
-    let cause = stderr.trim_end().rsplit(": ").next().unwrap_or_default();
-    match finished.ending {
-        Ending::Exited(0) => Ok(finished.stdout.bytes),
-        Ending::TimedOut => Err(Errno::ETIMEDOUT.into()),
-        _ => Err(match ERRORS.iter().find(|errno| errno.desc() == cause) {
-            Some(errno) => (*errno).into(),
-            None => io::Error::other(cause.to_owned()),
-        }),
+    fn run_file_script(
+        &self,
+        action: &str,
+        file: &Path,
+        size: &str,
+        input: Vec<u8>,
+    ) -> io::Result<Vec<u8>> {
+        let file = os::slashed(file);
+        let argv = &["/bin/sh", "-c", include_str!("inside.sh"), "sh", action, &file, size];
+        let argv = &argv.map(String::from);
+        let keep = MAX_FILE_BYTES as usize + 1;
+        let script = Script { argv, cwd: Path::new("/"), input, timeout: TIMEOUT, keep };
+        let finished = tokio::runtime::Handle::current().block_on(self.run(script))?;
+        let stderr = String::from_utf8_lossy(&finished.stderr.bytes);
+        let cause = stderr.trim_end().rsplit(": ").next().unwrap_or_default();
+        match finished.ending {
+            Ending::Exited(0) => Ok(finished.stdout.bytes),
+            Ending::TimedOut => Err(Errno::ETIMEDOUT.into()),
+            _ => Err(match ERRORS.iter().find(|errno| errno.desc() == cause) {
+                Some(errno) => (*errno).into(),
+                None => io::Error::other(cause.to_owned()),
+            }),
+        }
     }
 }

@@ -4,10 +4,10 @@
 use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::Script;
 use crate::process::{Children, Finished, Streams};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,4 +46,14 @@ pub trait Isolation: Send + Sync {
 
     /// Gives warnings. Nothing runs afterwards.
     async fn close(&self) -> Result<Vec<String>, String>;
+}
+
+pub struct Script<'a> {
+    /// The program and its arguments. No shell reads them.
+    pub argv: &'a [String],
+    pub cwd: &'a Path,
+    pub input: Vec<u8>,
+    pub timeout: Duration,
+    /// How many bytes are kept from each end of each stream.
+    pub keep: usize,
 }

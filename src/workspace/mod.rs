@@ -16,13 +16,12 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
 pub use agent_copy::AGENT_DIR;
 pub use env_files::{EnvFileFinder, Stamp, holds_packages};
-pub use isolation::{Intent, Isolation};
+pub use isolation::{Intent, Isolation, Script};
 pub use observer::FileObserver;
 pub use shell::UNATTENDED;
 pub use write::{Parents, Written};
@@ -50,16 +49,6 @@ pub struct Workspace {
     bash: OnceLock<Option<String>>,
     outputs: Mutex<outputs::Outputs>,
     has_searched_remote: AtomicBool,
-}
-
-pub struct Script<'a> {
-    /// The program and its arguments. No shell reads them.
-    pub argv: &'a [String],
-    pub cwd: &'a Path,
-    pub input: Vec<u8>,
-    pub timeout: Duration,
-    /// How many bytes are kept from each end of each stream.
-    pub keep: usize,
 }
 
 pub struct Opened {
@@ -156,7 +145,7 @@ impl Workspace {
         let file = self.locate(path);
         let open = || {
             if self.sandbox.is_some() {
-                let bytes = inside::read(self, &file)?.ok_or(io::ErrorKind::NotFound)?;
+                let bytes = self.read_in_sandbox(&file)?.ok_or(io::ErrorKind::NotFound)?;
                 let size = bytes.len() as u64;
                 return Ok(Opened { size, reader: Box::new(Cursor::new(bytes)) });
             }
@@ -170,7 +159,7 @@ impl Workspace {
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
         let file = self.locate(path);
         let bytes = match self.sandbox {
-            Some(_) => inside::read(self, &file),
+            Some(_) => self.read_in_sandbox(&file),
             None => files::read(&file, MAX_FILE_BYTES),
         };
         bytes.map_err(|error| self.explain(&error, path, Intent::Read))

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use super::{Parents, Workspace, inside};
+use super::{Parents, Workspace};
 use crate::files;
 use crate::files::os::{self, OpenOptionsExt, advisory};
 
@@ -74,7 +74,7 @@ impl Workspace {
         let name = format!("gitagent-{:08x}.txt", fastrand::u32(..));
         let file = if self.is_remote() {
             let file = Path::new("/tmp").join(name);
-            inside::write(self, &file, text.as_bytes(), Parents::MustExist)?;
+            self.write_in_sandbox(&file, text.as_bytes(), Parents::MustExist)?;
             file
         } else {
             let file = outputs.folder(&self.env.temp())?.join(name);
@@ -89,8 +89,12 @@ impl Workspace {
             && let Some((oldest, _)) = outputs.files.pop_front()
         {
             // One that stays goes with its folder or its machine.
-            if self.is_remote() { inside::remove(self, &oldest) } else { fs::remove_file(oldest) }
-                .ok();
+            if self.is_remote() {
+                self.remove_in_sandbox(&oldest)
+            } else {
+                fs::remove_file(oldest)
+            }
+            .ok();
         }
         Ok(os::slashed(&file))
     }

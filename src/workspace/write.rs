@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::{Intent, MAX_FILE_BYTES, Workspace, inside};
+use super::{Intent, MAX_FILE_BYTES, Workspace};
 use crate::files::{self, os};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,10 +53,10 @@ impl Workspace {
     ) -> io::Result<bool> {
         files::check_size(new.len() as u64, MAX_FILE_BYTES)?;
         if self.sandbox.is_some() {
-            if inside::read(self, file)?.as_deref() != old {
+            if self.read_in_sandbox(file)?.as_deref() != old {
                 return Ok(false);
             }
-            return inside::write(self, file, new, parents).map(|()| true);
+            return self.write_in_sandbox(file, new, parents).map(|()| true);
         }
         if parents == Parents::Create {
             fs::create_dir_all(file.parent().unwrap_or(Path::new("/")))?;

@@ -3,39 +3,20 @@
 
 mod deserializer;
 pub mod edit;
+mod error;
 pub mod frontmatter;
 pub mod lenient;
 mod locate;
 mod pasted;
 mod tree;
 
-use std::fmt;
-
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use deserializer::{Count, KnownKeys};
+pub use error::YamlError;
 pub use lenient::{Loose, is_near_key, is_same_key, snake_case};
-
-pub const MAX_BYTES: u64 = 1 << 20;
-
-#[derive(Debug)]
-pub struct YamlError {
-    pub line: Option<usize>,
-    pub cause: String,
-}
-
-impl fmt::Display for YamlError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
-    }
-}
-
-impl From<serde_yaml::Error> for YamlError {
-    fn from(error: serde_yaml::Error) -> Self {
-        Self { line: error.location().map(|place| place.line()), cause: error.to_string() }
-    }
-}
+pub use tree::MAX_BYTES;
 
 /// A file, both as a type and as the tree that also has its unknown keys.
 #[derive(Debug, Default, Clone)]

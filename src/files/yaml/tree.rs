@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 
 use super::YamlError;
 
+pub const MAX_BYTES: u64 = 1 << 20;
+
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 /// Roughly what a node weighs in memory, before its text.
 const NODE_BYTES: usize = 64;
@@ -16,7 +18,7 @@ const NODE_BYTES: usize = 64;
 const MAX_UNCHECKED_WORK: usize = 1 << 27;
 
 pub(super) fn build(text: &str) -> Result<Value, YamlError> {
-    crate::files::check_size(text.len() as u64, super::MAX_BYTES)
+    crate::files::check_size(text.len() as u64, MAX_BYTES)
         .map_err(|error| YamlError { line: None, cause: error.to_string() })?;
     check_nesting(text)?;
     let mut pass = Pass::default();

@@ -11,6 +11,7 @@ use super::chain::{Link, Walk, seal};
 use crate::files::os::{FileExt, OpenOptionsExt};
 use crate::files::{self, StateDir};
 
+pub const FILE: &str = "audit.jsonl";
 pub(super) const TORN: &str = "torn_record";
 pub(super) const ANCHOR_LOST: &str = "anchor_lost";
 
@@ -31,7 +32,7 @@ impl<'a> Log<'a> {
         options.read(true).write(true).create(true).mode(0o600);
         let anchor = files::open_with(&options, &state.join(anchor::FILE))?;
         anchor.lock()?;
-        let path = state.join(super::FILE);
+        let path = state.join(FILE);
         let file = files::open_with(options.append(true), &path)?;
         let size = file.metadata()?.len();
         let noted = Anchor::read(&anchor)?;

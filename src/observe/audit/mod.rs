@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use chain::{Damage, Fault};
+pub use log::FILE;
 pub use verify::{Report, verify};
 
 use crate::env::Secrets;
@@ -22,7 +23,6 @@ use crate::protocol::{Message, Subtype};
 use chain::Link;
 use log::Log;
 
-pub const FILE: &str = "audit.jsonl";
 const RESULT_CHARS: usize = 1_000;
 
 /// One session's writer. It holds no file open, so another session may prune the log meanwhile.

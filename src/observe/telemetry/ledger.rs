@@ -11,7 +11,7 @@ use opentelemetry::{Array, KeyValue, Value};
 use opentelemetry_sdk::trace::{SdkTracer, Span};
 use parking_lot::Mutex;
 
-use super::{Entry, Parent};
+use super::Parent;
 use crate::protocol::{ABORTED, Costs, StopReason, Usage};
 
 /// The state of a span's subject. It starts as what is true if the span is cut short.
@@ -246,4 +246,11 @@ impl Drop for Guard {
 fn cost_attributes(usd: f64, is_unknown: bool) -> impl Iterator<Item = KeyValue> {
     let flag = is_unknown.then(|| KeyValue::new("gitagent.cost_unknown", true));
     [KeyValue::new("gitagent.cost_usd", usd)].into_iter().chain(flag)
+}
+
+/// The way into Gitagent that its sessions took.
+#[derive(Debug, Clone, Copy)]
+pub enum Entry {
+    Sdk,
+    Cli,
 }

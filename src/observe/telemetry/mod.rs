@@ -7,6 +7,7 @@
 mod collector;
 mod held;
 mod ledger;
+mod options;
 mod parent;
 mod pipeline;
 mod resource;
@@ -15,11 +16,12 @@ mod trace;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 pub use held::HeldSpan;
+pub use ledger::Entry;
+pub use options::Options;
 pub use parent::Parent;
-pub use settings::{Options, is_wanted_by_cli};
+pub use pipeline::Pending;
+pub use settings::is_wanted_by_cli;
 pub use trace::{ToolSpan, Trace};
 
 use crate::env::Env;
@@ -33,22 +35,6 @@ use settings::Settings;
 pub struct Telemetry {
     ledger: Arc<Ledger>,
     pipeline: Arc<Pipeline>,
-}
-
-/// The way into Gitagent that its sessions took.
-#[derive(Debug, Clone, Copy)]
-pub enum Entry {
-    Sdk,
-    Cli,
-}
-
-/// What only the program around the engine can deliver.
-#[derive(Serialize)]
-pub struct Pending {
-    /// For the console, or for the host's tracer provider.
-    pub spans: Vec<HeldSpan>,
-    /// Lines for stderr.
-    pub warnings: Vec<String>,
 }
 
 impl Telemetry {

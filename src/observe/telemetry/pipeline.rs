@@ -10,12 +10,12 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracer, SdkTracerProvider, SpanLimits};
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::Pending;
 use super::collector::Collector;
-use super::held::Held;
+use super::held::{Held, HeldSpan};
 use super::settings::Settings;
 use crate::env::Env;
 use crate::http::Http;
@@ -143,4 +143,13 @@ impl Drop for Pipeline {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+/// What only the program around the engine can deliver.
+#[derive(Serialize)]
+pub struct Pending {
+    /// For the console, or for the host's tracer provider.
+    pub spans: Vec<HeldSpan>,
+    /// Lines for stderr.
+    pub warnings: Vec<String>,
 }

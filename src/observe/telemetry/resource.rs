@@ -7,7 +7,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use serde_json::Value as Json;
 
-use super::settings::{Options, filled, pairs, text};
+use super::options::{Options, filled, pairs, text};
 use crate::env::Env;
 
 pub(super) fn describe(options: &Options, env: &Env) -> Result<Resource, String> {

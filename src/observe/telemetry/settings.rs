@@ -1,7 +1,6 @@
 //! Resolves `initTelemetry`'s options and the standard `OTEL_*` variables, once.
 //! <https://opentelemetry.io/docs/specs/otel/configuration/sdk-environment-variables/>
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -11,32 +10,17 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{BatchConfig, BatchConfigBuilder, Sampler};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use serde::Deserialize;
 use url::Url;
 
+use super::options::{Options, filled, pairs, text, words};
 use super::resource;
 use crate::env::Env;
-use crate::protocol::Object;
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const TRACES_EXPORTER: &str = "OTEL_TRACES_EXPORTER";
 const DEFAULT_ENDPOINT: &str = "http://localhost:4318";
 /// The queue's memory is taken up front.
 const MAX_QUEUED_SPANS: u32 = 1 << 18;
-
-/// The SDK's `TelemetryOptions`.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    pub service_name: Option<String>,
-    pub service_version: Option<String>,
-    pub exporter_endpoint: Option<String>,
-    pub headers: Option<BTreeMap<String, String>>,
-    pub resource_attributes: Option<Object>,
-    pub enable_metrics: Option<bool>,
-    /// The host has a tracer provider, which takes the place of every exporter.
-    pub has_provider: bool,
-}
 
 pub(super) struct Settings {
     pub resource: Resource,
@@ -251,30 +235,4 @@ fn take_login(url: &mut Url) -> Option<HeaderValue> {
     url.set_username("").and(url.set_password(None)).ok().filter(|()| login != ":")?;
     let login: Vec<_> = percent_decode_str(&login).collect();
     format!("Basic {}", BASE64_STANDARD.encode(login)).try_into().ok()
-}
-
-pub(super) fn filled(text: Option<&str>) -> Option<&str> {
-    text.map(str::trim).filter(|text| !text.is_empty())
-}
-
-pub(super) fn text<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
-    filled(env.get(name))
-}
-
-fn items<'a>(env: &'a Env, name: &str) -> impl Iterator<Item = &'a str> {
-    env.get(name).unwrap_or_default().split(',').filter_map(|item| filled(Some(item)))
-}
-
-fn words(env: &Env, name: &str) -> Vec<String> {
-    items(env, name).map(str::to_ascii_lowercase).collect()
-}
-
-/// A variable of the form `k=v,k=v`, percent-encoded.
-pub(super) fn pairs(env: &Env, name: &str) -> Result<Vec<(String, String)>, String> {
-    let decode = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-    let pair = |item: &str| match item.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((decode(key), decode(value))),
-        _ => Err(format!("{name} must have the form name=value,name=value")),
-    };
-    items(env, name).map(pair).collect()
 }

@@ -1,23 +1,21 @@
 //! A VM with a clone in it, from its start to the push at its end. The rules for what is
 //! committed, pushed and kept are repo mode's.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::state::State;
 use super::vm::{Vm, temporary_file};
-use crate::env::Env;
 use crate::files::{self, text};
 use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
-use crate::git::{GitError, Network, Provenance};
+use crate::git::{GitError, Provenance};
 use crate::host::Host;
-use crate::remote::{self, Access, Relay};
-use crate::sandbox::Options;
+use crate::remote::{self, Relay};
 
 /// The longest that every e2b plan allows.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(3_600);
@@ -25,25 +23,6 @@ const DEFAULT_LIFETIME: Duration = Duration::from_secs(3_600);
 const TIME_TO_SAVE: Duration = Duration::from_secs(60);
 /// GNU tar exits with 1 if a file changed while it was read, and the archive is whole all the same.
 const ARCHIVE: &str = r#"tar -czf "$0" --anchored --no-wildcards -X /dev/stdin "$@" || [ $? = 1 ]"#;
-
-/// All that is known of a machine. JavaScript holds a copy, so that another process can save the
-/// work if this one ends first. It has the token and the variables, so it is never stored.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct State {
-    pub(super) id: String,
-    pub(super) branch: String,
-    /// The clone in the VM.
-    pub(super) repo_path: String,
-    pub(super) options: Options,
-    address: String,
-    /// The query's, which need not be the process's.
-    vars: HashMap<String, String>,
-    dir: PathBuf,
-    home: PathBuf,
-    /// The folder of the relay on this machine. Set once the VM has its clone.
-    folder: Option<PathBuf>,
-}
 
 #[derive(Default, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,48 +37,6 @@ pub(super) struct Saved {
 
 pub(super) struct Machine {
     pub vm: Vm,
-}
-
-impl State {
-    /// Finds the repository and names the branch. Nothing is started.
-    pub(super) async fn new(options: &Options, dir: &Path, env: &Env) -> Result<Self, String> {
-        let origin = ["config", "--get", "remote.origin.url"];
-        let address = match options.repository.clone().filter(|it| !it.trim().is_empty()) {
-            Some(address) => address,
-            None => Network::new(dir, env).run(&origin).await.map_err(|_| {
-                format!(
-                    "The e2b sandbox needs a repository to clone, and {} has no origin. Name one \
-                     with --sandbox-repo (in the SDK, sandbox.repository).",
-                    dir.display()
-                )
-            })?,
-        };
-        let mut state = Self {
-            id: uuid::Uuid::new_v4().to_string(),
-            branch: remote::session_branch(options.session.as_deref())?,
-            repo_path: String::new(),
-            options: options.clone(),
-            address,
-            vars: env.vars().map(|(name, value)| (name.into(), value.into())).collect(),
-            dir: dir.into(),
-            home: env.home().into(),
-            folder: None,
-        };
-        state.repo_path = format!("/home/user/{}", state.reach()?.0.name());
-        Ok(state)
-    }
-
-    pub(super) fn reach(&self) -> Result<(Access, Env), String> {
-        let mut env = Env::new(self.vars.clone(), self.dir.clone(), self.home.clone());
-        let access = Access::new(&self.address, self.options.token.as_deref(), &env)?;
-        env.conceal(access.secrets().chain(self.options.secrets()));
-        Ok((access, env))
-    }
-
-    fn relay(&self, folder: &Path) -> Result<Relay, String> {
-        let (access, env) = self.reach()?;
-        Ok(Relay::at(folder, access, self.branch.clone(), env))
-    }
 }
 
 impl Machine {

@@ -2,6 +2,7 @@
 //! machine.
 
 mod machine;
+mod state;
 mod steps;
 mod vm;
 
@@ -25,7 +26,8 @@ use crate::process::{Children, Finished, Streams};
 use crate::protocol::ABORTED;
 use crate::remote::without_model;
 use crate::workspace::{Intent, Isolation, Script, Workspace};
-use machine::{Machine, Saved, State};
+use machine::{Machine, Saved};
+use state::State;
 
 const TIME_IS_UP: &str = "The e2b VM's time was up before the work was done, so it was stopped. \
     For a longer run, raise sandbox.timeout.";

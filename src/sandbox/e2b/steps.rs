@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::{Machine, State};
+use super::machine::Machine;
+use super::state::State;
 use crate::env::Env;
 use crate::host::Host;
 use crate::remote::without_model;

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::State;
+use super::state::State;
 use crate::files::{self, text};
 use crate::git::GitError;
 use crate::git::branch::WorkTree;

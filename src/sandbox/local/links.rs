@@ -1,17 +1,9 @@
 //! Where paths really lead.
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::Bounds;
-use crate::workspace::{Intent, holds_packages};
-
-/// Linux's own limit on a chain of links.
-const MAX_LINKS: usize = 40;
-/// The host reads from here on the model's behalf.
-const PROMPT_FOLDERS: [&str; 7] =
-    ["compliance", "memory", "skills", "knowledge", "examples", "workflows", "tools"];
+use crate::files::{MAX_LINKS, MAX_PATH_BYTES};
 
 /// An absolute path, followed as the kernel would. Its end need not exist.
 pub(super) struct Route {
@@ -34,7 +26,7 @@ impl Route {
                 continue;
             }
             self.end.push(part);
-            if self.end.as_os_str().len() > crate::files::MAX_PATH_BYTES {
+            if self.end.as_os_str().len() > MAX_PATH_BYTES {
                 continue;
             }
             match fs::read_link(&self.end) {
@@ -53,35 +45,6 @@ impl Route {
     pub fn touches(&self, folder: &Path) -> bool {
         self.links.iter().chain([&self.end]).any(|path| path.starts_with(folder))
     }
-}
-
-/// A link left by one session would put a hidden file into the prompt of the next.
-pub(super) fn check_prompt_files(bounds: &Bounds) -> Result<(), String> {
-    let feeds_prompt = |path: &PathBuf| {
-        let name = name_of(path).to_ascii_lowercase();
-        name.ends_with(".md") || PROMPT_FOLDERS.contains(&name.as_str())
-    };
-    let mut pending: Vec<_> = entries(&bounds.dir).filter(feeds_prompt).collect();
-    let mut seen = HashSet::from([bounds.dir.clone()]);
-    while let Some(path) = pending.pop() {
-        let Ok(real) = path.canonicalize() else { continue };
-        if real != path && bounds.check(&real, Intent::Read).is_err() {
-            return Err(format!(
-                "{} links to {}, which the sandbox hides. Remove the link, or put a copy there.",
-                path.display(),
-                real.display()
-            ));
-        }
-        if real.starts_with(&bounds.dir) && seen.insert(real.clone()) {
-            pending.extend(entries(&real).filter(|path| !is_installed(path)));
-        }
-    }
-    Ok(())
-}
-
-/// A folder of other people's packages.
-fn is_installed(path: &Path) -> bool {
-    path.file_name().is_some_and(holds_packages) && path.is_dir()
 }
 
 /// None for anything but a folder that can be listed.

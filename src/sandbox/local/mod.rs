@@ -10,6 +10,7 @@ mod links;
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespaces;
+mod prompt_files;
 mod reserve;
 // Public so that every platform compiles it.
 pub mod seatbelt;
@@ -81,7 +82,7 @@ pub(super) async fn open(
         variables::disarm_git(&mut host_env);
         let (bounds, reservations) =
             Bounds::survey(&folders, &host_env, &installation, git, host_code, network)?;
-        links::check_prompt_files(&bounds)?;
+        prompt_files::check_prompt_files(&bounds)?;
         Ok::<_, String>((bounds, reservations, host_env, installation))
     };
     let surveyed = off_thread(survey).await;

@@ -1,0 +1,48 @@
+//! Normalises, resolves and compares paths.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::os;
+
+/// No system opens a longer path, so what walks one part by part can stop there.
+pub const MAX_PATH_BYTES: usize = 4_096;
+/// Linux's limit on the length of a chain of symlinks.
+pub const MAX_LINKS: usize = 40;
+
+/// A relative path in its plain `a/b` form, or `None` if it is empty or leaves its folder.
+pub fn contained(path: &str) -> Option<String> {
+    let path = path.replace('\\', "/");
+    let mut parts = Vec::new();
+    for part in Path::new(&path).components() {
+        match part {
+            Component::Normal(name) => parts.push(name.to_str()?),
+            Component::CurDir => {}
+            Component::ParentDir => drop(parts.pop()?),
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
+/// The file behind any symlinks. One that does not exist has only its folder to resolve.
+pub fn real_path(path: &Path) -> PathBuf {
+    // A path that is too long only with its `.` parts can still be opened without them.
+    let path: PathBuf = path.components().collect();
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return path;
+    }
+    os::canonicalize(&path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => real_path(folder).join(name),
+        _ => path.clone(),
+    })
+}
+
+/// False if either does not exist.
+pub fn is_same_folder(first: &Path, second: &Path) -> bool {
+    matches!((first.canonicalize(), second.canonicalize()), (Ok(a), Ok(b)) if a == b)
+}
+
+/// Whether `path` is `folder` or lies in it, behind any links.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    real_path(path).starts_with(real_path(folder))
+}

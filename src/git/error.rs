@@ -1,0 +1,35 @@
+//! Failures of the git program and of libgit2.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("git could not be started ({0}); install it and put it on PATH")]
+    NotInstalled(io::Error),
+    #[error("{0}")]
+    Failed(String),
+    #[error("{}", .0.message())]
+    Read(#[from] git2::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl GitError {
+    /// A name that was looked up names nothing.
+    pub fn is_not_found(&self) -> bool {
+        use git2::ErrorCode::{InvalidSpec, NotFound};
+        matches!(self, Self::Read(error) if matches!(error.code(), NotFound | InvalidSpec))
+    }
+
+    /// Whether a commit failed because git does not track the files, so that a retry is pointless.
+    pub fn is_about_untracked_files(&self) -> bool {
+        const CAUSES: [&str; 5] = [
+            "not a git repository",
+            "are ignored by",
+            "is outside repository",
+            "did not match any files",
+            "is never committed",
+        ];
+        matches!(self, Self::Failed(cause) if CAUSES.iter().any(|it| cause.contains(it)))
+    }
+}

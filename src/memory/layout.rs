@@ -1,0 +1,39 @@
+//! Where the memory's files and its lock are.
+
+use std::fs::File;
+use std::path::Path;
+
+use crate::env::Env;
+use crate::folders::AgentHome;
+use crate::{files, git};
+
+/// The first line of a new memory. Alone, it is no memory at all.
+pub const TITLE: &str = "# Memory";
+pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
+pub const DEFAULT_SUBJECT: &str = "Update memory";
+pub(super) const ARCHIVE: &str = "memory/archive";
+pub(super) const MAX_BYTES: u64 = 64 << 20;
+
+/// Waits until nobody else is changing what the agent remembers.
+pub fn lock(home: &AgentHome) -> Result<File, String> {
+    (home.state.ensure())
+        .and_then(|state| files::lock(&state.join("memory.lock")))
+        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")))
+}
+
+/// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
+/// replace all that it holds.
+pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<(), String> {
+    if !git::is_left_out(dir, path, env) {
+        return Ok(());
+    }
+    Err(format!(
+        "This sparse checkout leaves out {path}, so the agent can neither read it nor save to it. \
+         Add its folder with `git sparse-checkout add`."
+    ))
+}
+
+/// This month's file.
+pub(super) fn archive_path() -> String {
+    format!("{ARCHIVE}/{}.md", jiff::ZonedDateTime::now().strftime("%Y-%m"))
+}

@@ -1,0 +1,41 @@
+//! Checks that no file which goes into the system prompt is a symlink to a hidden file.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::Bounds;
+use super::links::{entries, name_of};
+use crate::workspace::{Intent, holds_packages};
+
+/// The host reads from here on the model's behalf.
+const PROMPT_FOLDERS: [&str; 7] =
+    ["compliance", "memory", "skills", "knowledge", "examples", "workflows", "tools"];
+
+/// A link left by one session would put a hidden file into the prompt of the next.
+pub(super) fn check_prompt_files(bounds: &Bounds) -> Result<(), String> {
+    let feeds_prompt = |path: &PathBuf| {
+        let name = name_of(path).to_ascii_lowercase();
+        name.ends_with(".md") || PROMPT_FOLDERS.contains(&name.as_str())
+    };
+    let mut pending: Vec<_> = entries(&bounds.dir).filter(feeds_prompt).collect();
+    let mut seen = HashSet::from([bounds.dir.clone()]);
+    while let Some(path) = pending.pop() {
+        let Ok(real) = path.canonicalize() else { continue };
+        if real != path && bounds.check(&real, Intent::Read).is_err() {
+            return Err(format!(
+                "{} links to {}, which the sandbox hides. Remove the link, or put a copy there.",
+                path.display(),
+                real.display()
+            ));
+        }
+        if real.starts_with(&bounds.dir) && seen.insert(real.clone()) {
+            pending.extend(entries(&real).filter(|path| !is_installed(path)));
+        }
+    }
+    Ok(())
+}
+
+/// A folder of other people's packages.
+fn is_installed(path: &Path) -> bool {
+    path.file_name().is_some_and(holds_packages) && path.is_dir()
+}

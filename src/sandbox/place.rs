@@ -1,0 +1,71 @@
+//! Describes a running sandbox to the session, the model and the user.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::git::Provenance;
+use crate::protocol::SandboxInfo;
+
+/// Where a session's tools act.
+#[derive(Debug, Clone)]
+pub enum Place {
+    E2b {
+        branch: String,
+        /// For the commit that is made when the VM stops.
+        provenance: Arc<Mutex<Provenance>>,
+    },
+    Local {
+        network: bool,
+    },
+}
+
+impl Place {
+    pub fn info(&self) -> SandboxInfo {
+        match self {
+            Self::E2b { branch, .. } => SandboxInfo::E2b { branch: branch.clone() },
+            Self::Local { network } => SandboxInfo::Local { network: *network },
+        }
+    }
+
+    pub fn note_turn(&self, now: impl FnOnce() -> Provenance) {
+        if let Self::E2b { provenance, .. } = self {
+            *provenance.lock() = now();
+        }
+    }
+
+    /// What the model should know of it.
+    pub fn instruction(&self) -> &'static str {
+        match self {
+            Self::E2b { .. } => {
+                "Your tools run in a sandbox: a virtual machine with a clone of the repository. \
+                 Only what is in that clone outlasts the session."
+            }
+            Self::Local { network } if cfg!(target_os = "macos") => match network {
+                true => {
+                    concat!(include_str!("local/prompt.md"), include_str!("local/prompt-macos.md"))
+                }
+                false => concat!(
+                    include_str!("local/prompt.md"),
+                    include_str!("local/prompt-macos.md"),
+                    "There is no network."
+                ),
+            },
+            Self::Local { network: true } => include_str!("local/prompt.md").trim_end(),
+            Self::Local { network: false } => {
+                concat!(include_str!("local/prompt.md"), "There is no network.")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::E2b { branch, .. } => write!(f, "e2b, on the branch {branch}"),
+            Self::Local { network: true } => f.write_str("local, with network"),
+            Self::Local { network: false } => f.write_str("local, no network"),
+        }
+    }
+}

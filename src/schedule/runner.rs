@@ -1,0 +1,34 @@
+//! The interface through which the scheduler runs prompts and reports to its client.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+pub struct Job {
+    pub id: String,
+    pub prompt: String,
+}
+
+/// Whoever answers the prompts and hears how they went: the command line, or JavaScript.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    async fn run_prompt(&self, job: &Job) -> Result<String, String>;
+
+    fn announce(&self, message: &Announcement);
+
+    fn warn(&self, text: &str);
+
+    /// The next time of each job that has one, at the start and whenever the jobs change.
+    fn armed(&self, upcoming: &[NextRun]);
+}
+
+/// A job's id, and when it next runs.
+pub type NextRun<'a> = (&'a str, jiff::ZonedDateTime);
+
+/// In both, `ts` is when the run started.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Announcement<'a> {
+    ScheduleStart { id: &'a str, prompt: &'a str, ts: &'a str },
+    ScheduleResult { id: &'a str, result: &'a str, success: bool, ts: &'a str },
+}

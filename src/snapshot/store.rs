@@ -1,0 +1,83 @@
+//! The snapshot store of one folder: its location, layout and lock.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use git2::Repository;
+
+use super::{SnapshotId, failed};
+use crate::env::Env;
+use crate::files::{self, StateDir};
+use crate::git::{GitError, Shadow, WorkTree};
+
+/// In the state folder. The number is the format's version.
+const FOLDER: &str = "snapshots/v1";
+/// In the store: one ref for each snapshot or edit record that is kept.
+pub const REFS: &str = "refs/snapshots";
+/// In the store: one folder for each command that is running.
+pub const RUNNING: &str = "running";
+pub const RETENTION_DAYS: u32 = 30;
+
+/// Serves one prompt or one rewind. With its first snapshot it looks for the repository around the
+/// folder and for damage in the store, and it does not look again.
+pub struct Store {
+    pub(super) dir: PathBuf,
+    pub(super) state: StateDir,
+    pub(super) git_dir: PathBuf,
+    pub(super) shadow: Shadow,
+    pub(super) work_tree: OnceLock<WorkTree>,
+}
+
+/// The store, while no other session may use it.
+pub(super) struct Locked {
+    pub(super) repository: Repository,
+    _lock: File,
+}
+
+impl Store {
+    /// The store for the folder `dir`. Each folder has its own, under `name`; the agent's own folder
+    /// needs none. Nothing is read or written yet.
+    pub fn open(dir: &Path, state: &StateDir, name: Option<&str>, env: &Env) -> Self {
+        let suffix = name.map(|name| format!("-{name}")).unwrap_or_default();
+        let git_dir = files::real_path(state.path()).join(format!("{FOLDER}{suffix}"));
+        let shadow = Shadow::new(git_dir.clone(), env);
+        let (dir, state) = (files::real_path(dir), state.clone());
+        Self { dir, state, git_dir, shadow, work_tree: OnceLock::new() }
+    }
+
+    /// The real path of the folder whose files it records.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// For a folder that is gone for good.
+    pub fn delete(self) -> io::Result<()> {
+        files::if_present(fs::remove_file(self.git_dir.with_extension("lock")))?;
+        files::if_present(fs::remove_dir_all(&self.git_dir)).map(drop)
+    }
+
+    /// A shell command that prints a file as a snapshot has it.
+    pub fn command_to_show(&self, id: &SnapshotId) -> String {
+        let git_dir = self.git_dir.strip_prefix(&self.dir).unwrap_or(&self.git_dir);
+        format!("git --git-dir={} show {:.12}:files/<path>", git_dir.display(), id.0)
+    }
+
+    pub(super) fn with_lock<T>(
+        &self,
+        work: impl FnOnce(&Repository) -> Result<T, GitError>,
+    ) -> Result<T, String> {
+        self.lock().and_then(|locked| work(&locked.repository)).map_err(|error| error.to_string())
+    }
+
+    pub(super) fn lock(&self) -> Result<Locked, GitError> {
+        let prepare = || -> io::Result<_> {
+            fs::create_dir_all(self.state.ensure()?.join("snapshots"))?;
+            let lock = files::lock(&self.git_dir.with_extension("lock"))?;
+            self.shadow.prepare().map(|()| lock)
+        };
+        let _lock = prepare().map_err(|error| failed(&error, &self.state.show("snapshots")))?;
+        Ok(Locked { repository: self.shadow.open()?, _lock })
+    }
+}
