@@ -11,9 +11,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Folders that still have a circle. Do not add to this list.
-const NOT_CLEAN_YET: &[&str] = &["cli", "session"];
-
 /// A path within one folder of `src/`, such as `["wire", "chat"]`. The folder itself is empty.
 type ModulePath = Vec<String>;
 /// For each file, the files that it imports.
@@ -198,7 +195,7 @@ fn no_files_import_each_other_in_a_circle() {
     let mut circles = Vec::new();
     for entry in fs::read_dir(source).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() && !NOT_CLEAN_YET.contains(&name.as_str()) {
+        if entry.path().is_dir() {
             let circle = Folder::new(&name, &read_sources(&entry.path(), "")).circle();
             circles.extend(circle.map(|circle| format!("src/{name}: {circle}")));
         }
