@@ -125,7 +125,7 @@ test("each token goes only to its own host", async (t) => {
   const errors = async (repo) =>
     (await remote.sdk([say("Done")], { token: undefined, ...repo })).errors;
   const wrong = await errors({ token: "wrong-0123456789" });
-  assert.match(wrong, /could not be cloned: Authentication failed.*--pat/);
+  assert.match(wrong, /could not be cloned: Authentication failed.*repo\.token/);
   assert.doesNotMatch(wrong, /wrong-0/);
   assert.match(await errors({ token: "a\nb" }), /line break/);
   assert.match(await errors({ url: "http://[bad" }), /not a valid URL/);

@@ -68,7 +68,9 @@ pub fn yaml(text: &str) {
     let names: HashSet<_> = declared.servers.iter().map(|server| &server.name).collect();
     assert_eq!(names.len(), declared.servers.len());
     // A run is known again by its inputs, so their order must not count.
-    if let Ok(inputs) = Definition::parse(&tree).and_then(|workflow| workflow.inputs(&[])) {
+    if let Ok(inputs) = Definition::parse(&tree)
+        .and_then(|workflow| workflow.inputs(&[]).map_err(|error| error.message))
+    {
         assert!(inputs.keys().is_sorted());
     }
     let written = serde_yaml::to_string(&tree).unwrap();

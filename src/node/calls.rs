@@ -52,7 +52,11 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "updateScheduleMeta" => reply(schedule::update(call.args()?, env)),
         "localSession" => {
             let runtime = &shared().map_err(|error| error.reason.to_string())?.runtime;
-            reply(runtime.block_on(local_step(call.args()?, env)))
+            reply(
+                runtime
+                    .block_on(local_step(call.args()?, env))
+                    .map_err(|error| error.text(hints::wording)),
+            )
         }
         name => Err(format!("The engine has no call named {name}")),
     }

@@ -15,6 +15,7 @@ use crate::files;
 use crate::files::os;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
 use crate::git::{self, GitError, Provenance};
+use crate::protocol::{Error, Hint};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
 /// The subject of the commit that makes an agent in a repository that has none.
@@ -63,7 +64,7 @@ impl Checkout {
         access: Access,
         env: Env,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let resumed = options.session.as_deref().filter(|name| !name.trim().is_empty());
         let branch = session_branch(resumed)?;
         let (dir, temporary) = match &options.dir {
@@ -97,7 +98,7 @@ impl Checkout {
     }
 
     /// Gives the lock that keeps other sessions out.
-    async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, String> {
+    async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
         let (url, dir) = (&self.access.url, self.dir.display());
         let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
         let is_empty = fs::create_dir_all(&self.dir)
@@ -106,11 +107,12 @@ impl Checkout {
         let elsewhere = "Name an empty folder, or none for a temporary one.";
         if is_empty {
             let cloned = self.clone_remote(progress).await;
-            cloned.map_err(|cause| format!("{url} could not be cloned: {}", explain(&cause)))?;
+            cloned
+                .map_err(|cause| remote_failure(&format!("{url} could not be cloned"), &cause))?;
         } else if !origin_of(&self.dir, &self.env)
             .is_some_and(|it| self.access.is_at(&it, &self.env))
         {
-            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}"));
+            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}").into());
         }
         let git = self.git();
         let lock = git.lock_file().await.map_err(unusable)?;
@@ -120,11 +122,14 @@ impl Checkout {
         })?;
         if !is_empty {
             if git.has_changes().await.map_err(unusable)? {
-                return Err(format!("{dir} has uncommitted changes. Commit or stash them first."));
+                return Err(
+                    format!("{dir} has uncommitted changes. Commit or stash them first.").into()
+                );
             }
             progress(format!("Fetching {url}"));
             let fetched = git.fetch().await;
-            fetched.map_err(|cause| format!("{url} could not be fetched: {}", explain(&cause)))?;
+            fetched
+                .map_err(|cause| remote_failure(&format!("{url} could not be fetched"), &cause))?;
         }
         Ok(lock)
     }
@@ -191,7 +196,7 @@ impl Checkout {
         &self,
         provenance: Provenance,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let committed = self.commit(None, provenance).await;
         let pushed = async {
             if self.git().holds_only(SCAFFOLD_SUBJECT).await.unwrap_or(false) {
@@ -201,19 +206,21 @@ impl Checkout {
                 self.push_branch().await?;
                 progress(format!("Pushed {} to {}", self.branch, self.access.url));
             }
-            self.check_head().await
+            Ok::<_, Error>(self.check_head().await?)
         };
-        let causes: Vec<_> =
-            [committed, pushed.await].into_iter().filter_map(Result::err).collect();
-        if causes.is_empty() { Ok(()) } else { Err(causes.join("\n")) }
+        match (committed, pushed.await) {
+            (Ok(()), pushed) => pushed,
+            (Err(cause), Ok(())) => Err(cause.into()),
+            (Err(cause), Err(error)) => Err(error.reword(|also| format!("{cause}\n{also}"))),
+        }
     }
 
-    pub async fn push(&self) -> Result<(), String> {
+    pub async fn push(&self) -> Result<(), Error> {
         self.push_branch().await?;
-        self.check_head().await
+        Ok(self.check_head().await?)
     }
 
-    async fn push_branch(&self) -> Result<(), String> {
+    async fn push_branch(&self) -> Result<(), Error> {
         let git = self.git();
         let pushed = async { git.push(&git.dotenv_texts().await?).await };
         pushed.await.map_err(|cause| push_failure(&git, &cause))
@@ -275,13 +282,13 @@ pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
     given.map_or_else(|| format!("gitagent: auto-commit ({branch})"), str::to_owned)
 }
 
-pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> String {
-    format!(
-        "{name} could not be pushed to {url}: {}\nThe work is on that branch in {}. Once that is \
-         solved, push it from there.",
-        explain(cause),
-        dir.display()
-    )
+pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> Error {
+    remote_failure(&format!("{name} could not be pushed to {url}"), cause).reword(|failure| {
+        format!(
+            "{failure}\nThe work is on that branch in {}. Once that is solved, push it from there.",
+            dir.display()
+        )
+    })
 }
 
 pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
@@ -295,13 +302,12 @@ pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
         })
 }
 
-pub(super) fn explain(error: &GitError) -> String {
-    let cause = error.to_string();
+/// `what` failed because of `cause`. If the remote refused access, the hint asks for a token.
+pub(super) fn remote_failure(what: &str, cause: &GitError) -> Error {
+    let cause = cause.to_string();
     let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
-    if signs.iter().any(|sign| cause.contains(sign)) {
-        return format!("{cause}. Give a token that has access: --pat, repo.token or GIT_TOKEN.");
-    }
-    cause
+    let hint = signs.iter().any(|sign| cause.contains(sign)).then_some(Hint::GiveGitToken);
+    Error { hint, ..format!("{what}: {cause}").into() }
 }
 
 /// Empties the folder again if the clone is dropped: git is killed then, and cannot do so itself.

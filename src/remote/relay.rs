@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::Access;
-use super::checkout::{TIMEOUT, explain, private_folder, push_failure};
+use super::checkout::{TIMEOUT, private_folder, push_failure, remote_failure};
 use crate::env::Env;
 use crate::git::GitError;
 use crate::git::branch::{Branch, WorkTree};
+use crate::protocol::Error;
 
 pub struct Relay {
     pub access: Access,
@@ -54,7 +55,9 @@ impl Relay {
             Ok::<_, GitError>(false)
         };
         let url = &self.access.url;
-        steps.await.map_err(|cause| format!("{url} could not be cloned: {}", explain(&cause)))
+        steps.await.map_err(|cause| {
+            describe(remote_failure(&format!("{url} could not be cloned"), &cause))
+        })
     }
 
     /// One of the user's git settings.
@@ -84,6 +87,12 @@ impl Relay {
             }
             git.push(dotenv_texts).await.map(|()| true)
         };
-        steps.await.map_err(|cause| push_failure(&git, &cause))
+        steps.await.map_err(|cause| describe(push_failure(&git, &cause)))
     }
+}
+
+/// A VM's failures are reported as text, possibly by another process, so no client words the hint.
+/// The only hint here asks for a token, and `GIT_TOKEN` works for every client.
+fn describe(error: Error) -> String {
+    error.text(|_| "Give a token that has access, for example in GIT_TOKEN.")
 }

@@ -10,6 +10,7 @@ use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
 use crate::journal::{self, Log, SessionStore};
+use crate::protocol::{Error, Hint};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -36,19 +37,19 @@ struct Stored {
 }
 
 impl<'a> SessionRemote<'a> {
-    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, String> {
+    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, Error> {
         let dir = &home.dir;
         let carrier = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
         if !carrier.run(&["remote"]).await?.lines().any(|name| name == remote) {
-            return Err(format!(
-                "The repository has no remote \"{remote}\". Add it with `git remote add`, or name another with --remote."
-            ));
+            let cause =
+                format!("The repository has no remote \"{remote}\". Add it with `git remote add`");
+            return Err(Error::from(cause).with_hint(Hint::NameRemote));
         }
         Ok(carrier)
     }
 
-    pub async fn push(&self, wanted: &str) -> Result<Carried, String> {
-        let found = SessionStore::of(&self.state).find(wanted).map_err(|error| error.message)?;
+    pub async fn push(&self, wanted: &str) -> Result<Carried, Error> {
+        let found = SessionStore::of(&self.state).find(wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -68,7 +69,7 @@ impl<'a> SessionRemote<'a> {
         Ok(Carried { session, is_news: true })
     }
 
-    pub async fn pull(&self, wanted: &str) -> Result<Carried, String> {
+    pub async fn pull(&self, wanted: &str) -> Result<Carried, Error> {
         let stored = self.choose(wanted).await?;
         let theirs = self.fetch(&stored).await?;
         let name = format!("{}'s copy of {}", self.remote, stored.stem);
@@ -77,7 +78,7 @@ impl<'a> SessionRemote<'a> {
             || session.len() > MAX_ID_BYTES
             || session.contains(char::is_control)
         {
-            return Err(format!("{name} holds another session, so it was not pulled."));
+            return Err(format!("{name} holds another session, so it was not pulled.").into());
         }
         let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
@@ -86,7 +87,7 @@ impl<'a> SessionRemote<'a> {
             return Ok(Carried { session, is_news: false });
         }
         let target = path.clone();
-        if !off_thread(move || journal::extend(&target, &theirs)).await.map_err(|it| it.message)? {
+        if !off_thread(move || journal::extend(&target, &theirs)).await? {
             return Err(self.diverged(&session, &path));
         }
         Ok(Carried { session, is_news: true })
@@ -185,12 +186,14 @@ impl<'a> SessionRemote<'a> {
         self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]))
     }
 
-    fn diverged(&self, session: &str, path: &Path) -> String {
-        format!(
-            "The session {session} has gone on both here and on {}, so neither copy was changed. To keep both, run `gitagent --resume {session} --fork`, then delete {} and pull.",
+    fn diverged(&self, session: &str, path: &Path) -> Error {
+        let cause = format!(
+            "The session {session} has gone on both here and on {}, so neither copy was changed. \
+             To keep both, fork the session, then delete {} and pull",
             self.remote,
             path.display()
-        )
+        );
+        Error::from(cause).with_hint(Hint::KeepBothSessions)
     }
 }
 

@@ -157,12 +157,12 @@ impl Service {
 
     pub async fn push_session(&self, id: &str, remote: &str) -> Result<Carried> {
         self.check_folder()?;
-        Ok(SessionRemote::open(&self.folders.home, remote, &self.env).await?.push(id).await?)
+        SessionRemote::open(&self.folders.home, remote, &self.env).await?.push(id).await
     }
 
     pub async fn pull_session(&self, id: &str, remote: &str) -> Result<Carried> {
         self.check_folder()?;
-        Ok(SessionRemote::open(&self.folders.home, remote, &self.env).await?.pull(id).await?)
+        SessionRemote::open(&self.folders.home, remote, &self.env).await?.pull(id).await
     }
 
     /// Only a person may give just the start of an id.

@@ -11,7 +11,7 @@ use super::{Inspected, Service};
 use crate::agent::{Agent, Workflow};
 use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::journal::Kind;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{Error, ErrorKind, Result};
 use crate::session::{Options, Services};
 use crate::source::Source;
 use crate::workflow::{Completed, Definition, Observer, Runner, Start};
@@ -146,11 +146,13 @@ impl Service {
                 "There is no workflow \"{name}\". `gitagent workflow list` lists them, and `gitagent update` fetches inherited ones."
             )));
         };
-        let in_file =
-            |kind: ErrorKind| move |cause| kind.error(format!("{}: {cause}", workflow.file_path));
-        let definition =
-            define(workflow, &folders.home.dir).map_err(in_file(ErrorKind::InvalidAgent))?;
-        let inputs = definition.inputs(inputs).map_err(in_file(ErrorKind::Usage))?;
+        let in_file = |kind, error: Error| Error {
+            kind,
+            ..error.reword(|cause| format!("{}: {cause}", workflow.file_path))
+        };
+        let definition = define(workflow, &folders.home.dir)
+            .map_err(|cause| in_file(ErrorKind::InvalidAgent, cause.into()))?;
+        let inputs = definition.inputs(inputs).map_err(|error| in_file(ErrorKind::Usage, error))?;
         options.kind = Kind::Workflow;
         // Every step runs the same commit, even if the branch moves meanwhile.
         if let Some(version) =
@@ -169,7 +171,7 @@ impl Service {
         runner
             .run(&workflow.name, &definition, inputs, start)
             .await
-            .map_err(in_file(ErrorKind::Failed))
+            .map_err(|error| in_file(ErrorKind::Failed, error))
     }
 
     fn warn_of_broken(&self, agent: &Agent) {

@@ -86,7 +86,7 @@ impl Repo {
         secrets: Option<&Secrets>,
         is_audited: bool,
         events: &EventSink,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         self.is_settled.store(true, Ordering::Relaxed);
         let checkout = &self.checkout;
         secrets.into_iter().for_each(|secrets| checkout.guard_secrets(secrets));
@@ -121,7 +121,7 @@ impl Repo {
                 self.is_disposable.store(true, Ordering::Relaxed);
                 Ok(())
             };
-            saved.await.unwrap_or_else(|cause: String| events.error(&cause.into(), None));
+            saved.await.unwrap_or_else(|error: Error| events.error(&error, None));
         }
         checkout.unlock();
         if self.is_disposable.load(Ordering::Relaxed) {
@@ -150,7 +150,7 @@ enum Step {
 }
 
 /// Gives `{dir, branch, sessionId}`.
-pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Result<Value, String> {
+pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Result<Value, Error> {
     let (access, env) = reach(&repo, env, Precedence::Host)?;
     let secrets = env.secrets();
     let work = async {
@@ -171,7 +171,7 @@ pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Resul
         let dir = checkout.dir.to_string_lossy();
         Ok(json!({ "dir": dir, "branch": checkout.branch, "sessionId": checkout.id() }))
     };
-    work.await.map_err(|cause: String| secrets.mask(&cause).into_owned())
+    work.await.map_err(|error: Error| error.reword(|cause| secrets.mask(cause).into_owned()))
 }
 
 fn scaffold(checkout: &Checkout, env: &Env) -> Result<(), String> {

@@ -232,8 +232,8 @@ impl Session {
         let holds_log = agent.compliance.audit_logging
             && site.home.state.path().starts_with(&repo.checkout.dir);
         let secrets = Some(&site.workspace.secrets);
-        if let Err(cause) = repo.deliver(self.provenance(), secrets, holds_log, events).await {
-            self.fail(cause.into());
+        if let Err(error) = repo.deliver(self.provenance(), secrets, holds_log, events).await {
+            self.fail(error);
         }
         if let Some(name) = site.folders.workspace_name().filter(|_| repo.is_disposable()) {
             // If it stays, it is pruned like any store that is no longer used.

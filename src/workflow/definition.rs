@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::files::yaml::{Loose, is_same_key};
-use crate::protocol::Object;
+use crate::protocol::{Error, Hint, Object};
 
 const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
@@ -164,14 +164,16 @@ impl Definition {
     }
 
     /// The values for a run, from `name=text` pairs and the defaults.
-    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, String> {
+    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, Error> {
         let mut values: Object =
             given.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
         if let Some(name) = values.keys().find(|name| {
             !self.inputs.is_empty() && self.inputs.iter().all(|(known, _)| known != *name)
         }) {
             let known: Vec<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
-            return Err(format!("there is no input \"{name}\"; there are: {}", known.join(", ")));
+            return Err(
+                format!("there is no input \"{name}\"; there are: {}", known.join(", ")).into()
+            );
         }
         for (name, input) in &self.inputs {
             let value = match (values.get(name).and_then(Value::as_str), input.get("default")) {
@@ -184,7 +186,8 @@ impl Definition {
                 (None, Some(default)) => default.clone(),
                 (None, None) if input.field(&["required"]).flag() == Some(false) => Value::Null,
                 (None, None) => {
-                    return Err(format!("the input \"{name}\" is required: pass --input {name}=…"));
+                    let missing = Error::from(format!("the input \"{name}\" is required"));
+                    return Err(missing.with_hint(Hint::GiveInput));
                 }
             };
             values.insert(name.clone(), value);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::env::Secrets;
 use crate::files::{self, text};
 use crate::folders::Folders;
-use crate::protocol::{Object, now};
+use crate::protocol::{Error, Hint, Object, now};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
@@ -84,20 +84,21 @@ impl Progress {
         }
     }
 
-    pub fn read(&self) -> io::Result<Option<Earlier>> {
-        let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(None) };
-        match serde_json::from_slice::<Stored>(&bytes) {
-            Ok(Stored { version: ..=VERSION, saved_at, steps }) => {
-                let written = Timestamp::try_from(self.path.metadata()?.modified()?);
-                let written = written.map_err(io::Error::other)?;
-                let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
-                Ok(Some(Earlier { steps, time: saved.min(written) }))
-            }
-            _ => Err(io::Error::other(format!(
-                "{} is damaged or from a newer Gitagent; pass --restart",
-                self.path.display()
-            ))),
-        }
+    pub fn read(&self) -> Result<Option<Earlier>, Error> {
+        let bytes = files::read(&self.path, MAX_BYTES).map_err(|error| error.to_string())?;
+        let Some(bytes) = bytes else { return Ok(None) };
+        let Ok(Stored { version: ..=VERSION, saved_at, steps }) = serde_json::from_slice(&bytes)
+        else {
+            let cause = format!("{} is damaged or from a newer Gitagent", self.path.display());
+            return Err(Error::from(cause).with_hint(Hint::RestartWorkflow));
+        };
+        let written = self.modified().map_err(|error| error.to_string())?;
+        let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
+        Ok(Some(Earlier { steps, time: saved.min(written) }))
+    }
+
+    fn modified(&self) -> io::Result<Timestamp> {
+        self.path.metadata()?.modified()?.try_into().map_err(io::Error::other)
     }
 
     pub fn save(&self, steps: &[Finished]) -> io::Result<()> {

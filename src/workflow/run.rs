@@ -1,7 +1,5 @@
 //! Runs a workflow's steps in order, with their conditions, approvals and retries.
 
-use std::io;
-
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,7 +11,7 @@ use super::step::{Task, read_outputs};
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
-use crate::protocol::{ABORTED, Message, Object, Prompt};
+use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt};
 use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
 /// Who watches a run.
@@ -66,11 +64,10 @@ impl Runner<'_> {
         definition: &Definition,
         inputs: Object,
         start: Start,
-    ) -> Result<Completed, String> {
+    ) -> Result<Completed, Error> {
         let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())
             .map_err(|error| error.to_string())?;
-        let mut steps =
-            self.finished_steps(&progress, definition, start).map_err(|it| it.to_string())?;
+        let mut steps = self.finished_steps(&progress, definition, start)?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
         steps.iter().for_each(|step| step.enter(&mut scope));
 
@@ -90,9 +87,7 @@ impl Runner<'_> {
                 }
                 Err(Halt::Failed(cause) | Halt::Stopped(cause)) => {
                     return Err(format!(
-                        "step \"{}\": {cause}\nRun the same command again within a day to go on from that step.",
-                        step.id
-                    ));
+                        "step \"{}\": {cause}\nRun the workflow again within a day to go on from that step.", step.id ).into());
                 }
             };
             finished.enter(&mut scope);
@@ -113,9 +108,9 @@ impl Runner<'_> {
         progress: &Progress,
         definition: &Definition,
         start: Start,
-    ) -> io::Result<Vec<Finished>> {
+    ) -> Result<Vec<Finished>, Error> {
         if start == Start::Over {
-            progress.clear()?;
+            progress.clear().map_err(|error| error.to_string())?;
         }
         let Some(mut earlier) = progress.read()? else { return Ok(Vec::new()) };
         let unchanged = earlier.steps.iter().zip(&definition.steps).take_while(|(done, step)| {
@@ -125,14 +120,12 @@ impl Runner<'_> {
         let Some(Finished { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
         let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
         if start == Start::Resume || earlier.is_fresh() {
-            self.observer.note(&format!(
-                "Going on after step \"{id}\", which finished on {date}. --restart starts over."
-            ));
+            let note = format!("Going on after step \"{id}\", which finished on {date}");
+            self.observer.note(&Hint::RestartWorkflow.after(&note, self.services.wording));
             return Ok(earlier.steps);
         }
-        self.observer.note(&format!(
-            "Starting over, since the last run's steps are from {date}. --resume would use them."
-        ));
+        let note = format!("Starting over, since the last run's steps are from {date}");
+        self.observer.note(&Hint::ResumeWorkflow.after(&note, self.services.wording));
         Ok(Vec::new())
     }
 
