@@ -1,4 +1,5 @@
-//! What a model is told of the user at the start of a chat: memory, mood, summary and recent talk.
+//! Builds the context that a model gets at the start of a chat: the memory, the user's mood, the
+//! summary and the recent messages.
 
 use std::path::Path;
 
@@ -18,7 +19,7 @@ const RESULT_CHARS: usize = 200;
 /// With less memory than this, the user is not yet well known.
 const KNOWN_CHARS: usize = 400;
 
-/// How much of each part a model gets.
+/// Size limits for the parts of a context.
 pub struct Allowance {
     memory_chars: usize,
     mood_lines: usize,
@@ -33,7 +34,7 @@ pub const FOR_AGENT: Allowance =
 #[derive(Serialize)]
 pub struct Context {
     pub text: String,
-    /// One for each part that could not be read, and is left out.
+    /// One for each part that was left out because it could not be read.
     pub warnings: Vec<String>,
 }
 
@@ -43,7 +44,7 @@ pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
     let unreadable = source::add_dotenv(&mut env, Some(&paths.agent_dir), Precedence::Host);
     let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
     let secrets = env.secrets();
-    // Masking comes before the cut, which could leave half a secret that no longer matches.
+    // Mask before truncating. A cut could leave half a secret, which would no longer match.
     let mut part = |read: Result<String, String>| {
         let text = read.map_err(|warning| warnings.push(warning)).unwrap_or_default();
         secrets.mask(text.trim()).into_owned()

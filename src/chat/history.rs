@@ -1,4 +1,5 @@
-//! `.gitagent/chat-history/<branch>.jsonl`: one `{ts, msg}` a line. Bad lines are skipped.
+//! The chat history in `.gitagent/chat-history/<branch>.jsonl`, with one `{ts, msg}` per line.
+//! Malformed lines are skipped.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -75,7 +76,7 @@ pub fn delete(chat: &Chat, env: &Env) -> Result<(), String> {
     removed.map(drop).map_err(|error| failure(&path, "deleted", &error))
 }
 
-/// What contexts and summaries use of a message.
+/// The fields of a message that contexts and summaries use.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Entry {
@@ -95,8 +96,8 @@ impl Entry {
     }
 }
 
-/// A string that JavaScript may have cut between the halves of a surrogate pair, which serde_json
-/// only reads as bytes.
+/// A string that tolerates a lone surrogate, which JavaScript leaves when it cuts a string in the
+/// middle of a pair. serde_json reads such a string only as bytes.
 #[derive(Default)]
 pub(super) struct Text(pub String);
 
@@ -118,7 +119,7 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-/// Shows `wants_more` the entries, newest first, until it has had enough.
+/// Calls `wants_more` with each entry, newest first, until it returns false.
 pub(super) fn visit_newest(
     path: &Path,
     mut wants_more: impl FnMut(Entry) -> bool,
@@ -128,7 +129,7 @@ pub(super) fn visit_newest(
         let mut lines = files::Backwards::new(file, MAX_LINE_BYTES)?;
         while let Some(line) = lines.next_line()? {
             let Some(message) = message_of(&line) else { continue };
-            // A message of a type that is not ours may use these names for anything.
+            // A message of an unknown type may have fields of these names with other types.
             if !wants_more(serde_json::from_str(message.get()).unwrap_or_default()) {
                 break;
             }

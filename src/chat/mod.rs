@@ -1,5 +1,6 @@
-//! What the voice package keeps of a chat, for each git branch: its history, a summary of it, and
-//! the context that both models are given.
+//! The web UI's chat for each git branch: its history, its summary, and the context given to the
+//! voice model and to the agent. A chat spans many sessions and includes speech that no session
+//! sees, so it is stored apart from the journals.
 
 mod context;
 mod history;

@@ -1,5 +1,5 @@
-//! The name of a branch's files. `a/b` and `a__b` both ask for `a__b`, so the first to write claims
-//! it, in `.gitagent/chat-names/`, and any other gets a digest after it.
+//! Maps a branch name to a file name. `a/b` and `a__b` both map to `a__b`. The first of them to
+//! write claims that name in `.gitagent/chat-names/`, and the other gets a hash as a suffix.
 
 use std::path::PathBuf;
 use std::{fs, io};
@@ -23,7 +23,7 @@ pub(super) fn of(state: &StateDir, branch: &str) -> String {
         serde_json::from_slice::<Claim>(&files::read(&file, MAX_CLAIM_BYTES).ok()??).ok()
     });
     if claim.is_some_and(|claim| claim.branch != branch) {
-        // No branch has a tilde in its name.
+        // Git forbids a tilde in a branch name, so this cannot collide with another branch.
         return format!("{name}~{:08x}", crc32fast::hash(branch.as_bytes()));
     }
     name
@@ -37,12 +37,12 @@ pub(super) fn claim(state: &StateDir, branch: &str) -> io::Result<()> {
     files::create(&file, &serde_json::to_vec(&claim)?).map(drop)
 }
 
-/// With no separator left, and a suffix added, no name can leave its folder.
+/// Replaces path separators. Callers also add a suffix, so the name cannot escape its folder.
 fn wanted(branch: &str) -> String {
     branch.replace(['/', '\\'], "__")
 }
 
-/// `None` for a name that only one branch can want.
+/// `None` if only one branch can map to this name.
 fn claim_file(state: &StateDir, name: &str) -> Option<PathBuf> {
     name.contains("__").then(|| state.join(format!("chat-names/{name}.json")))
 }

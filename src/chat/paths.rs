@@ -18,7 +18,7 @@ pub struct Chat {
     pub state: Option<StateDir>,
 }
 
-/// Where a chat is kept.
+/// The files of one chat.
 pub(super) struct Paths {
     pub(super) agent_dir: PathBuf,
     pub(super) history: PathBuf,

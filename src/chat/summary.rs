@@ -1,4 +1,4 @@
-//! Has the agent's own model sum up the end of a chat.
+//! Summarises the end of a chat with the agent's own model.
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -15,7 +15,7 @@ const LEAST_ENTRIES: usize = 10;
 const LEAST_EXCHANGES: usize = 5;
 const EXCERPT_CHARS: usize = 4000;
 
-/// Saves the summary and gives it; `""` if there is too little to sum up.
+/// Saves and returns the summary. Returns `""` if the chat is too short to summarise.
 pub async fn summarize(chat: Chat, services: Services) -> Result<String, String> {
     let paths = chat.paths(&services.env);
     let Some(excerpt) = off_thread(move || excerpt(&paths.history)).await? else {
@@ -54,7 +54,7 @@ async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<Stri
         dir: Some(agent_dir.to_owned()),
         system_prompt: Some("You write short, exact summaries of conversations.".into()),
         replace_builtin_tools: true,
-        // There is no second turn in which to answer after a call.
+        // The model has only one turn, so it could not answer after a tool call.
         allowed_tools: Some(Vec::new()),
         max_turns: Some(NonZeroU32::MIN),
         persist_session: Some(false),

@@ -16,7 +16,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-/// As [`open`], for a file that is written to, and that `options` may create.
+/// Like [`open`], for writing. `options` may create the file.
 pub fn open_with(options: &OpenOptions, path: &Path) -> io::Result<File> {
     if path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir()) {
         return Err(io::Error::other("not a regular file"));
@@ -24,7 +24,8 @@ pub fn open_with(options: &OpenOptions, path: &Path) -> io::Result<File> {
     options.open(path)
 }
 
-/// Puts the next line, with its end, in place of `line`. It stays empty at the end of the input.
+/// Reads the next line, including its newline, into `line`. `line` is empty at the end of the
+/// input.
 pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, limit: u64) -> io::Result<()> {
     line.clear();
     input.take(limit).read_until(b'\n', line)?;
@@ -61,7 +62,7 @@ pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// `None` where the file or folder that was worked on does not exist.
+/// Turns a "not found" error into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if is_absent(&error) => Ok(None),
@@ -69,7 +70,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Adds a line to a log. One that a crash cut short does not take the new one with it.
+/// Appends a line to a log. If a crash left the last line unfinished, that line is ended first.
 pub fn append_line(path: &Path, line: &str) -> io::Result<()> {
     let mut file = open_with(File::options().create(true).read(true).append(true), path)?;
     let mut last = *b"\n";
@@ -88,12 +89,13 @@ pub fn lock(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// A file that is there to be locked. Windows locks none that is open for appending alone.
+/// Opens a lock file. It is also opened for reading, since Windows cannot lock an append-only
+/// handle.
 pub fn open_lock(path: &Path) -> io::Result<File> {
     open_with(File::options().create(true).read(true).append(true), path)
 }
 
-/// By its path, since Windows cuts no file through a handle that appends.
+/// Takes a path, since Windows cannot truncate through a handle that was opened for appending.
 pub fn truncate(path: &Path, length: u64) -> io::Result<()> {
     File::options().write(true).open(path)?.set_len(length)
 }

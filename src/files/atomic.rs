@@ -1,5 +1,5 @@
-//! Writes that a crash cannot tear: fill a file beside the target, then rename it.
-//! A file that can be written but not replaced, such as a bind mount, is written in place.
+//! Atomic writes: write a temporary file beside the target, then rename it. A file that can be
+//! written but not replaced, such as a bind mount, is written in place.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
@@ -17,7 +17,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_if(path, bytes, |_| Ok(true)).map(drop)
 }
 
-/// As [`replace`], but gives false, and writes nothing, if the file no longer holds `old`.
+/// Like [`replace`], but writes nothing and returns false if the file no longer contains `old`.
 pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bool> {
     replace_if(path, bytes, |target| holds(target, Some(old)))
 }
@@ -30,8 +30,9 @@ pub fn holds(path: &Path, bytes: Option<&[u8]>) -> io::Result<bool> {
     }
 }
 
-/// As [`replace`], if `is_wanted` says so of the file behind any links. The wait for the disk comes
-/// before that check, so that another program has next to no time to slip in.
+/// Like [`replace`], but only if `is_wanted` returns true for the file, after following symlinks.
+/// The data is synced before that check, which keeps the window for a race with another writer
+/// small.
 pub fn replace_if(
     path: &Path,
     bytes: &[u8],
@@ -54,14 +55,15 @@ pub fn replace_if(
     }
 }
 
-/// The file is a mount point, or its folder takes no new files. A full disk is not among these,
-/// since writing in place could then leave half a file.
+/// Whether the file is a mount point, or its folder does not allow new files. A full disk does not
+/// count, since writing in place could then leave half a file.
 fn forbids_renaming(error: &io::Error) -> bool {
     use ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     matches!(error.kind(), ResourceBusy | CrossesDevices | PermissionDenied | ReadOnlyFilesystem)
 }
 
-/// The part past the old end goes first, so that a full disk leaves the old bytes as they were.
+/// Writes in place. The bytes past the old end are written first, so that a full disk leaves the
+/// old content intact.
 fn overwrite(target: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = File::options().write(true).open(target)?;
     let old_length = file.seek(SeekFrom::End(0))?;
@@ -76,7 +78,7 @@ fn overwrite(target: &Path, bytes: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
-/// As [`replace`], without waiting for the disk: for a file whose loss in a power cut is harmless.
+/// Like [`replace`], but without syncing. For files that can safely be lost in a power cut.
 pub fn replace_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     publish(stage(path, bytes)?, path)
 }
@@ -109,7 +111,7 @@ pub fn remove_staged(folder: &Path) {
         if random.is_some_and(|it| {
             it.len() == STAGED_RANDOM_CHARS && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
         }) {
-            // One that stays is tried again next time.
+            // If this fails, it is retried next time.
             fs::remove_file(entry.path()).ok();
         }
     }
@@ -138,7 +140,7 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
         .rand_bytes(STAGED_RANDOM_CHARS)
         .make_in(folder, |path| File::create_new(path))?;
     if let Some(old) = old {
-        // A rename would replace even a read-only file.
+        // Opening for writing fails on a read-only file, which a rename alone would replace.
         let original = File::options().write(true).open(target)?;
         os::keep_owner(staged.as_file(), &old);
         os::keep_attributes(staged.as_file(), &original);

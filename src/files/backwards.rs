@@ -1,4 +1,4 @@
-//! A file's lines from the last to the first, reading no more of it than is asked for.
+//! Reads a file's lines from last to first, without reading the whole file.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -8,7 +8,7 @@ const BLOCK_BYTES: usize = 32 << 10;
 pub struct Backwards {
     file: File,
     max_line_bytes: u64,
-    /// How many bytes of the file come before `held`.
+    /// The number of bytes in the file before `buffer`.
     unread: u64,
     held: Vec<u8>,
 }
@@ -29,7 +29,7 @@ impl Backwards {
                 return Ok(Some(std::mem::take(&mut self.held)).filter(|line| !line.is_empty()));
             }
             super::check_line(self.held.len() as u64 + 1, self.max_line_bytes)?;
-            // Doubling keeps the work on a very long line in proportion to its length.
+            // Doubling the block size keeps the time linear for a very long line.
             let size = self.unread.min(self.held.len().max(BLOCK_BYTES) as u64);
             self.unread -= size;
             let mut block = vec![0; size as usize];

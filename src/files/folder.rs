@@ -13,7 +13,7 @@ pub fn lock_folder(folder: &Path) -> io::Result<File> {
     Ok(lock)
 }
 
-/// Copies a folder's files, and its links as links. The copies can be written to.
+/// Copies a folder recursively. Symlinks stay symlinks, and the copied files are writable.
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     std::fs::create_dir_all(to)?;
     for entry in std::fs::read_dir(from)? {

@@ -7,7 +7,7 @@ use super::real_path;
 
 pub const MAX_RULES_BYTES: u64 = 16 << 20;
 
-/// A walk from `start` also reads the rules of the folders above it.
+/// Checks the ignore files of `start` and of its ancestors, since a walk reads all of them.
 pub fn check_rules(start: &Path) -> io::Result<()> {
     let Some(folder) =
         real_path(start).ancestors().find(|it| !has_bounded_rules(it)).map(Path::to_owned)
@@ -21,8 +21,8 @@ pub fn check_rules(start: &Path) -> io::Result<()> {
     )))
 }
 
-/// Whether a folder's rules of what to ignore can be read to their end. The walker that reads
-/// them has no bounds of its own, and a clone may link `.gitignore` to a device.
+/// Whether a folder's ignore files are regular files within the size limit. The `ignore` crate
+/// reads them with no limit, and a cloned repository may link `.gitignore` to a device.
 pub fn has_bounded_rules(folder: &Path) -> bool {
     [".gitignore", ".ignore"].iter().all(|name| {
         let about = folder.join(name).metadata().ok().filter(|about| !about.is_dir());

@@ -1,5 +1,5 @@
-//! Files as people keep them. A write is whole or absent, and text reads the same however an
-//! editor saved it.
+//! File system helpers. Writes are atomic, reads have size limits, and text reads the same whatever
+//! its BOM and line endings.
 
 mod access;
 mod atomic;
@@ -27,13 +27,13 @@ pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
 pub use paths::{MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, real_path};
 pub use state::StateDir;
 
-/// Runs blocking work off the engine's thread, which every query shares. A panic comes back as one.
+/// Runs blocking work off the engine's thread, which all queries share. A panic is propagated.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let task = tokio::task::spawn_blocking(work);
     task.await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }
 
-/// An error as Node words it, starting with the errno's name, which models know well.
+/// Formats an error as Node does, starting with the errno name, which models know well.
 pub fn describe(error: &io::Error, path: &str) -> String {
     use os::Errno;
     let errno = os::errno(error).or(match error.kind() {

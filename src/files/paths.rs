@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::os;
 
-/// No system opens a longer path, so what walks one part by part can stop there.
+/// No system opens a longer path, so code that walks a path by components can stop at this length.
 pub const MAX_PATH_BYTES: usize = 4_096;
 /// Linux's limit on the length of a chain of symlinks.
 pub const MAX_LINKS: usize = 40;
@@ -24,9 +24,9 @@ pub fn contained(path: &str) -> Option<String> {
     (!parts.is_empty()).then(|| parts.join("/"))
 }
 
-/// The file behind any symlinks. One that does not exist has only its folder to resolve.
+/// Resolves symlinks. For a file that does not exist, resolves its nearest existing ancestor.
 pub fn real_path(path: &Path) -> PathBuf {
-    // A path that is too long only with its `.` parts can still be opened without them.
+    // Drop `.` components first, since the path may be within the length limit without them.
     let path: PathBuf = path.components().collect();
     if path.as_os_str().len() > MAX_PATH_BYTES {
         return path;
@@ -42,7 +42,7 @@ pub fn is_same_folder(first: &Path, second: &Path) -> bool {
     matches!((first.canonicalize(), second.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
-/// Whether `path` is `folder` or lies in it, behind any links.
+/// Whether `path` is `folder` or is inside it, after resolving symlinks.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     real_path(path).starts_with(real_path(folder))
 }

@@ -11,9 +11,9 @@ use jiff::tz::TimeZone;
 
 use super::os::DirBuilderExt;
 
-/// How the name of a folder in the trash starts, in UTC.
+/// The UTC time at the start of a trash folder's name.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
-/// As long as a snapshot is kept.
+/// The same as the retention of snapshots.
 const TRASH_LIFE: Duration = Duration::from_hours(30 * 24);
 const DAY: Duration = Duration::from_hours(24);
 
@@ -35,14 +35,14 @@ impl StateDir {
         &self.0
     }
 
-    /// Makes the folder if need be. It ignores itself, so the user's `.gitignore` is left alone.
+    /// Creates the folder if needed. It has its own `.gitignore`, so the user's is left alone.
     pub fn ensure(&self) -> io::Result<&Self> {
         fs::create_dir_all(&self.0)?;
         super::create(&self.0.join(".gitignore"), b"*\n")?;
         Ok(self)
     }
 
-    /// A path inside, for a message.
+    /// Formats a path inside the folder for a message.
     pub fn show(&self, name: &str) -> String {
         let folder = if self.0.ends_with(Self::NAME) { Self::NAME.as_ref() } else { self.path() };
         format!("{}/{name}", folder.display())
@@ -52,15 +52,15 @@ impl StateDir {
         self.0.join(name)
     }
 
-    /// A new folder under `trash/`, which is made when something is put in it.
+    /// A new folder under `trash/`. It is created on first use.
     pub fn trash(&self) -> Trash {
         self.empty_old_trash(None);
         let time = Timestamp::now().strftime(TRASH_TIME);
         Trash(self.0.join(format!("trash/{time}-{:04x}", fastrand::u16(..))))
     }
 
-    /// Deletes what has been in the trash for long. Only folders that we named there count.
-    /// `other_use` is a further time at which the state is known to have been used.
+    /// Deletes expired folders from the trash. Folders that Gitagent did not name are left alone.
+    /// `other_use` is another time at which the state is known to have been used.
     pub fn empty_old_trash(&self, other_use: Option<SystemTime>) {
         let trash = self.0.join("trash");
         let dated = fs::read_dir(&trash).into_iter().flatten().flatten().filter_map(|entry| {
@@ -73,14 +73,14 @@ impl StateDir {
         for (time, folder) in dated {
             if used.is_some_and(|used| used.duration_since(time).is_ok_and(|age| age > TRASH_LIFE))
             {
-                // What stays costs only space, and is tried again next time.
+                // A failure only wastes space, and is retried next time.
                 fs::remove_dir_all(folder).ok();
             }
         }
     }
 
-    /// The time from which ages are measured: the last of these uses that is at least a day ago.
-    /// A clock that jumps ahead makes nothing older until it has been believed for a day.
+    /// The time to measure ages from: the latest of `uses` that is at least a day old. Using this
+    /// instead of the current time means that a clock which jumps ahead expires nothing for a day.
     pub fn last_sure_use(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
         uses.filter(|time| time.elapsed().is_ok_and(|age| age >= DAY)).max()
     }
@@ -89,7 +89,7 @@ impl StateDir {
 pub struct Trash(PathBuf);
 
 impl Trash {
-    /// Moves a file or folder to `name` inside. Only the owner can look there.
+    /// Moves a file or folder into the trash as `name`. Only the owner can read the trash.
     pub fn take(&self, path: &Path, name: &Path) -> io::Result<()> {
         let place = self.0.join(name);
         fs::DirBuilder::new()
@@ -105,7 +105,7 @@ impl Trash {
     }
 }
 
-/// The state may be on another disk than the workspace.
+/// Moves by copying, for when the state is on a different disk from the workspace.
 fn move_across(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_symlink() {
         super::os::symlink(fs::read_link(from)?, to)?;

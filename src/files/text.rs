@@ -1,4 +1,4 @@
-//! Byte order marks, line endings, and cuts that fall between characters.
+//! Text helpers: byte order marks, line endings, and truncation at character boundaries.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ pub const BOM: &str = "\u{feff}";
 pub struct Decoded {
     /// Without a BOM, and with LF line endings.
     pub text: String,
-    /// Some bytes were not text, and read as U+FFFD.
+    /// Some bytes were invalid, and were replaced with U+FFFD.
     pub lossy: bool,
 }
 
@@ -59,7 +59,7 @@ pub fn tail(text: &str, count: usize) -> &str {
     &text[start.map_or(text.len(), |(start, _)| start)..]
 }
 
-/// At most `count` characters, from both ends, around a note of how much is left out.
+/// Shortens to about `count` characters, replacing the middle with a note of how many were cut.
 pub fn abridge(text: &str, count: usize) -> Cow<'_, str> {
     if head(text, count).len() == text.len() {
         return text.into();
@@ -79,7 +79,7 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A short name that stays the same for the same text.
+/// A short, stable hash of the text, in hex.
 pub fn digest(text: &str) -> String {
     hex(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes()).as_ref()[..8])
 }

@@ -8,7 +8,7 @@ use super::{Git, GitError};
 use crate::env::Env;
 use crate::files::text;
 
-/// No line of a patch starts with the first of these marks.
+/// `\x01` starts a commit's header, which no patch line does. `\x02` separates its fields.
 const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
     %x02%(trailers:key=Gitagent-Session,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Model,valueonly,unfold,separator=%x20)\
@@ -25,8 +25,8 @@ pub struct Logged {
     pub session: Option<String>,
     pub model: Option<String>,
     pub turn: Option<u64>,
-    /// The commit at which a shallow clone is cut off. What it changed is unknown, so `added`
-    /// holds all lines that it has, and no session is named.
+    /// Whether a shallow clone's history ends at this commit. Its changes are then unknown, so
+    /// `added` has all of its lines, and it has no provenance.
     #[serde(skip)]
     pub is_cut_off: bool,
     #[serde(skip)]
@@ -35,8 +35,8 @@ pub struct Logged {
     pub removed: Vec<String>,
 }
 
-/// Newest first. `paths` count from `dir`. A merge counts only for lines that differ from all of
-/// its parents.
+/// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
+/// of its parents.
 pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, GitError> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
@@ -48,7 +48,7 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
     let log = git.run(args.chain(paths.iter().map(String::as_str)))?;
 
     let mut commits: Vec<(usize, Logged)> = Vec::new();
-    // A hunk has one column of marks for each parent.
+    // A hunk has one column of `+` and `-` marks for each parent.
     let mut columns = 0;
     for line in log.lines() {
         if let Some(fields) = line.strip_prefix('\x01') {
@@ -78,15 +78,15 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
     Ok(commits.into_iter().map(|(_, commit)| commit).collect())
 }
 
-/// A text file as a commit has it, or `None` if it is not there. `path` counts from `dir`.
+/// A text file as a commit has it, or `None` if it is not there. `path` is relative to `dir`.
 pub fn committed_text(dir: &Path, commit: &str, path: &str, env: &Env) -> Option<String> {
     let name = format!("{commit}:./{path}");
     let text = Git::new(dir, env).run(["cat-file", "--textconv", "--", &name]).ok()?;
     Some(text::decode(text.as_bytes()).text)
 }
 
-/// The commits of HEAD's history that changed `path`, were made from the second `time` on, and
-/// are not in the history of `base`.
+/// The commits in HEAD's history that changed `path`, were made at or after the Unix time `time`,
+/// and are not reachable from `base`.
 pub fn commits_since(
     dir: &Path,
     path: &str,
@@ -99,7 +99,7 @@ pub fn commits_since(
     Ok(Git::new(dir, env).run(args.chain(["--", path]))?.lines().map(str::to_owned).collect())
 }
 
-/// Gives the commit with the count of its parents.
+/// Parses a header line into the number of parents and the commit.
 fn header(line: &str) -> Option<(usize, Logged)> {
     let mut fields = line.splitn(8, '\x02').map(str::to_owned);
     let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;

@@ -1,5 +1,5 @@
-//! The one way that Gitagent commits. The tree is built in a private index, so nothing that the
-//! user has staged joins it, and the branch moves only if nobody else moved it meanwhile.
+//! Commits in the user's repository. The tree is built in a private index, so nothing that the user
+//! has staged is included. The branch is updated only if nobody else moved it in the meantime.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -14,11 +14,11 @@ use super::{Git, GitError};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
 
-/// Another git may hold the index or the branch for a moment. These attempts span about 2.5 s.
+/// Another git process may briefly lock the index or the branch. The retries span about 2.5 s.
 const ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-/// A commit made during one of these would be mixed into it, or lost if it is abandoned. Git keeps
-/// these markers as files, however it stores refs.
+/// Files that mark an operation in progress. A commit made during one would be mixed into it, or
+/// lost if it is aborted. Git keeps these as files with every ref backend.
 const OPERATION_FILES: [(&str, &str); 5] = [
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
@@ -29,10 +29,10 @@ const OPERATION_FILES: [(&str, &str); 5] = [
 /// These markers are refs, so a reftable repository has no file for them.
 const OPERATION_REFS: [(&str, &str); 2] =
     [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
-/// Where the refs are that keep commits made on a detached HEAD.
+/// The prefix of the refs that keep commits made on a detached HEAD reachable.
 const DETACHED_REFS: &str = "refs/gitagent/detached/";
 
-/// The session and model of a commit that a command made.
+/// The session and model that are recorded for a commit made outside a session.
 pub(super) const NO_SESSION: &str = "(none)";
 
 /// Where a commit came from. It becomes the commit's trailers.
@@ -76,7 +76,7 @@ pub fn commit(
     commit_texts(dir, paths, &[], subject, provenance, env)
 }
 
-/// As [`commit`], but each of the paths in `texts` gets that text in place of its file's.
+/// Like [`commit`], but for each path in `texts` it commits that text instead of the file.
 pub fn commit_texts(
     dir: &Path,
     paths: &[&str],
@@ -115,7 +115,7 @@ pub fn commit_texts(
     };
     drop(lock);
     if committed != Committed::Unchanged {
-        // The commit stands. If this fails it costs only space, and the next commit tries again.
+        // The commit has succeeded. A failure here only wastes space, and the next commit retries.
         maintain(&Git::new(dir, env)).ok();
     }
     Ok(committed)
@@ -132,8 +132,8 @@ pub(super) fn check_idle(git: &Git, git_dir: &Path) -> Result<(), GitError> {
     }
 }
 
-/// Lets git pack its objects when they are due, as `git commit` does and `commit-tree` does not.
-/// `gc --auto` goes into the background in every version of git, which `maintenance run` does not.
+/// Runs automatic garbage collection, which `git commit` does and `commit-tree` does not. It uses
+/// `gc --auto`, since `maintenance run` does not detach in every version of git.
 fn maintain(git: &Git) -> Result<(), GitError> {
     if git.look_up(["config", "--bool", "maintenance.auto"])?.as_deref() != Some("false") {
         git.sheltered().run(["gc", "--auto", "--quiet"])?;
@@ -159,7 +159,7 @@ impl Provenance {
     }
 }
 
-/// Fills in a Gitagent identity where the user has none, and says whether they sign commits.
+/// Supplies a Gitagent identity if the user has none. Also returns whether they sign commits.
 pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool), GitError> {
     let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign)$";
     let listing = git.look_up(["config", "--get-regexp", pattern])?.unwrap_or_default();
@@ -182,7 +182,7 @@ pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, boo
     Ok((git, signs.transpose()?.unwrap_or(false)))
 }
 
-/// Gives the id of the new commit, which is on no branch yet.
+/// Returns the id of the new commit, which is on no branch yet.
 pub(super) fn commit_tree(
     git: &Git,
     tree: &str,
@@ -207,7 +207,8 @@ struct Draft<'a> {
 impl Draft<'_> {
     fn publish(&self) -> Result<Committed, GitError> {
         let parent = self.git.head()?;
-        // After reading HEAD: an operation that starts later moves it, and then the update fails.
+        // Check after reading HEAD. An operation that starts later moves HEAD, which fails the
+        // update below.
         check_idle(&self.git, &self.git_dir)?;
         let flags = IndexFlags::read(&self.git, &self.paths)?;
         let tree = self.write_tree(parent.as_deref());
@@ -216,8 +217,8 @@ impl Draft<'_> {
         let Some(tree) = tree? else { return Ok(Committed::Unchanged) };
 
         let id = commit_tree(&self.git, &tree, parent.as_deref(), self.signed, &self.message)?;
-        // The user's index goes first. Were we killed between the two steps in the other order,
-        // it would hold the old text as a staged change, and their next commit would undo ours.
+        // Update the user's index before HEAD. In the other order, a crash in between would leave
+        // the old text staged, and the user's next commit would undo this one.
         let sheltered = self.git.sheltered();
         flags.without(&sheltered, || self.add(&sheltered, &[]))?;
         let subject = self.message.lines().next().unwrap_or_default();
@@ -227,7 +228,8 @@ impl Draft<'_> {
         if self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some() {
             return Ok(Committed::New(id));
         }
-        // One ref follows each line of commits, so a later line never replaces an earlier one.
+        // Advance the ref of an ancestor if there is one. Unrelated commits get a new ref, so that
+        // none is lost.
         let list = ["for-each-ref", "--count=1", "--format=%(refname)", "--merged", &id];
         let reference = match self.git.run(list.into_iter().chain([DETACHED_REFS]))? {
             none if none.is_empty() => format!("{DETACHED_REFS}{}", text::head(&id, 12)),
@@ -237,11 +239,11 @@ impl Draft<'_> {
         Ok(Committed::Detached { reference })
     }
 
-    /// `None` if the paths are as `parent` has them.
+    /// `None` if the paths are unchanged from `parent`.
     fn write_tree(&self, parent: Option<&str>) -> Result<Option<String>, GitError> {
         const PLAIN_INDEX: [&str; 4] =
             ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"];
-        // Left by a writer that was killed: we hold the lock, so it is nobody's.
+        // We hold the commit lock, so an index lock here was left by a killed process.
         fs::remove_file(self.index.with_extension("lock")).ok();
         let private = self.git.clone().with("GIT_INDEX_FILE", &self.index);
         private.run(PLAIN_INDEX.into_iter().chain(["read-tree", parent.unwrap_or("--empty")]))?;
@@ -265,7 +267,7 @@ impl Draft<'_> {
         Ok((!is_unchanged).then_some(tree))
     }
 
-    /// Gives git's list of the paths that changed.
+    /// Returns git's list of the paths that changed.
     fn add(&self, git: &Git, options: &[&str]) -> Result<String, GitError> {
         let args = options.iter().chain(&["add", "--verbose", "--"]).map(OsStr::new);
         git.run(args.chain(self.paths.iter().map(|path| path.as_os_str())))

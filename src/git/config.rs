@@ -38,7 +38,7 @@ pub fn settings(file: &Path) -> Result<Vec<(String, String)>, git2::Error> {
     Ok(settings)
 }
 
-/// Whether a setting's value names another file to read, under a condition or not.
+/// Whether the key is `include.path` or `includeIf.<condition>.path`.
 pub fn is_include(key: &str) -> bool {
     key.starts_with("include") && key.ends_with(".path")
 }

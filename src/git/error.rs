@@ -15,7 +15,7 @@ pub enum GitError {
 }
 
 impl GitError {
-    /// A name that was looked up names nothing.
+    /// Whether a ref or revision does not exist.
     pub fn is_not_found(&self) -> bool {
         use git2::ErrorCode::{InvalidSpec, NotFound};
         matches!(self, Self::Read(error) if matches!(error.code(), NotFound | InvalidSpec))

@@ -1,5 +1,5 @@
-//! A commit's files on disk, for scripts and tools: `.gitagent/versions/<tree id>/`. A copy is
-//! whole or absent, nothing in it leads out of it, and one that was changed is made anew.
+//! Exports a commit's files to `.gitagent/versions/<tree id>/`, so that scripts and tools can run
+//! them. An export is atomic, has no symlink that leaves it, and is recreated if it was modified.
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
@@ -16,23 +16,23 @@ use crate::files::{self, StateDir};
 const MAX_ENTRIES: usize = 100_000;
 const MAX_DEPTH: usize = 100;
 const MAX_BYTES: u64 = 1 << 30;
-/// The most recently used copies that stay. So does any other while it is in use.
+/// How many of the most recently used exports are kept. Any that is in use is also kept.
 const KEPT: usize = 5;
 const LEFT_OUT: [&str; 5] = [".", "..", ".git", ".gitagent", ".env"];
 const LINK_MODE: i32 = 0o120_000;
-/// Every file's time of change, after the epoch, so that a later change shows.
+/// The modification time given to every exported file, so that a later change can be detected.
 const STAMP: Duration = Duration::from_secs(1_000_000_000);
 
 #[derive(Default)]
 struct Listing {
-    /// Each before those inside it.
+    /// Parents come before their children.
     folders: Vec<PathBuf>,
-    /// With their modes.
+    /// Each file's path, blob and mode.
     files: Vec<(PathBuf, Oid, i32)>,
     links: Vec<(PathBuf, Oid)>,
 }
 
-/// Gives the copy's folder, and a lease that keeps it from being pruned.
+/// Returns the export's folder, and a locked file that keeps it from being pruned while open.
 pub(super) fn export(
     repository: &Repository,
     tree: Oid,
@@ -57,7 +57,7 @@ pub(super) fn export(
         remove(&draft)?;
         written?;
     }
-    // What cannot be removed now costs only space, and is tried again next time.
+    // A failure only wastes space, and is retried next time.
     prune(&cache).ok();
     Ok((folder, lease))
 }
@@ -134,8 +134,9 @@ impl Listing {
             let target = repository.find_blob(*id)?;
             unless_taken(os::symlink(os::from_git(target.content()), root.join(path)))?;
         }
-        // One link can lead through another, so all are judged before any is removed. Judging them
-        // in the draft also drops those that only get back in by the copy's own name.
+        // Remove the symlinks that leave the export. One link can lead through another, so check
+        // all before removing any. Checking in the draft folder also catches links that leave and
+        // re-enter by the export's final name.
         let real_root = root.canonicalize()?;
         let mut strays: Vec<_> = self.links.iter().map(|(path, _)| root.join(path)).collect();
         strays.retain(|link| !link.canonicalize().is_ok_and(|end| end.starts_with(&real_root)));
@@ -143,7 +144,7 @@ impl Listing {
     }
 }
 
-/// Where letter case does not count, the first of two such names stands.
+/// Ignores "already exists": on a case-insensitive file system, the first of two such names wins.
 fn unless_taken(result: io::Result<()>) -> io::Result<()> {
     result
         .or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })

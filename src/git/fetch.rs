@@ -1,5 +1,5 @@
-//! Shallow clones of other repositories. A source and a version come from a manifest, so neither
-//! reaches git as an option, and credentials in a URL reach neither its arguments nor the disk.
+//! Clones other repositories. Sources and versions come from manifests, so they are never passed to
+//! git as options. Credentials in a URL stay out of git's arguments and off the disk.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use crate::env::Env;
 
 const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
-/// A source, split into the part that may be shown and the part that may not.
+/// A source, split into its URL and its credentials.
 struct Address<'s> {
     public: String,
     /// Still percent-encoded.
@@ -44,7 +44,7 @@ impl<'s> Address<'s> {
     }
 }
 
-/// A source as it may be stored and shown.
+/// The source without credentials, safe to store and show.
 pub fn without_credentials(source: &str) -> String {
     Address::of(source).public
 }
@@ -53,8 +53,8 @@ pub fn has_known_scheme(source: &str) -> bool {
     source.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
 }
 
-/// Clones `source` at `version` into the new folder `into`, and returns its commit.
-/// A relative path counts from `base`.
+/// Clones `source` at `version` into the new folder `into`, and returns its commit. A relative path
+/// is relative to `base`.
 pub async fn shallow_clone(
     source: &str,
     version: Option<&str>,
@@ -93,7 +93,7 @@ pub async fn fork(
     git.run(&["reset", "--quiet", "--hard", &start]).await.map(drop)
 }
 
-/// Git for the folder `into`, which is made if need be, and the URL to give it.
+/// Creates the folder `into` if needed. Returns a git runner for it, and the URL to clone.
 fn connect<'e>(
     source: &str,
     into: &Path,
@@ -111,7 +111,8 @@ fn connect<'e>(
     Ok((git, url))
 }
 
-/// The URL or absolute path for git, which tells the two apart by a colon before the first slash.
+/// Validates a source and returns its URL or absolute path. As in git, a colon before the first
+/// slash means a URL.
 pub fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError> {
     let remote = source.split_once(':').filter(|(start, _)| !start.contains('/'));
     let names_a_program = remote.is_some_and(|(_, rest)| {
@@ -154,7 +155,7 @@ async fn check_out_commit(git: &Network<'_>, url: &str, id: &str) -> Result<(), 
     git.run(&["checkout", "--quiet", "--detach", "FETCH_HEAD"]).await.map(drop)
 }
 
-/// The commit in `folder`, if that is what `git clone --depth 1 [--branch version] source` leaves.
+/// The commit in `folder`, if the folder matches `git clone --depth 1 [--branch version] source`.
 pub fn plain_clone(folder: &Path, source: &str, version: Option<&str>) -> Option<String> {
     let repository = git2::Repository::open(folder).ok()?;
     let origin = repository.config().ok()?.get_string("remote.origin.url").ok()?;

@@ -1,5 +1,5 @@
-//! Which commit is checked out. Every prompt asks, and opening a repository reads all of its
-//! configuration, so the usual layout is read from its two files.
+//! Finds the commit that is checked out. This runs for every prompt, and opening a repository is
+//! slow, so the common case reads `HEAD` and the branch's ref file directly.
 
 use std::path::{Path, PathBuf};
 

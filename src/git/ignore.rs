@@ -1,4 +1,4 @@
-//! Keeps a private file out of commits, by a rule that changes no tracked file.
+//! Keeps a private file out of commits, using an ignore rule that changes no tracked file.
 
 use std::fs;
 use std::path::Path;
@@ -20,7 +20,7 @@ pub fn keep_out(dir: &Path, path: &str, env: &Env) -> Result<(), GitError> {
     }
     // `check-ignore` refuses literal pathspecs.
     let git = Git::new(dir, env).with("GIT_LITERAL_PATHSPECS", "0");
-    // The file monitor is a program that a folder's own configuration can name.
+    // Turn off fsmonitor, since a repository's configuration could use it to run a program.
     let ask = |command| git.look_up(["-c", "core.fsmonitor=false", command, "--", path]);
     if ask("check-ignore")?.is_some() {
         return Ok(());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Git, GitError};
 use crate::env::Env;
 
-/// The entries that `git add` would pass over, each with the name of its flag.
+/// The index entries that `git add` would skip, each with the flag that causes it.
 pub(super) struct IndexFlags(Vec<(&'static str, String)>);
 
 impl IndexFlags {
@@ -29,7 +29,7 @@ impl IndexFlags {
         Ok(Self(flags))
     }
 
-    /// Clears the flags for `work`, and sets them again whatever its result.
+    /// Runs `work` with the flags cleared, and restores them even if it fails.
     pub fn without<T>(
         &self,
         git: &Git,

@@ -1,7 +1,8 @@
-//! Lets two clones' changes to a memory file merge without a conflict, by `merge-lines.sh`.
+//! Installs `merge-lines.sh` as the merge driver for memory files, so that changes from two clones
+//! merge without conflicts.
 //!
-//! The script, its setting and the rules that choose it all go into the clone's git folder. No
-//! tracked file changes, and a pull needs neither Gitagent nor the place where it was installed.
+//! The script, its setting and its attributes all go in the git folder. No tracked file changes,
+//! and a pull works without Gitagent installed.
 
 use std::fs;
 use std::path::Path;
@@ -15,12 +16,12 @@ const SCRIPT_PATH: &str = "info/gitagent-merge.sh";
 const RULES_PATH: &str = "info/attributes";
 const RULE: &str = "merge=gitagent-memory";
 const SETTING: &str = "merge.gitagent-memory.driver";
-/// Git would take a failing driver's untouched file as the result, without the other side's lines.
-/// So if the script is missing, empty or broken, git's own union merge keeps all lines.
+/// The script exits with 10 for a clean merge and 11 for a conflict. Any other status means that it
+/// is missing or broken. Git would then drop the other side's lines, so fall back to a union merge.
 const COMMAND: &str = "sh \"$(git rev-parse --git-common-dir)/info/gitagent-merge.sh\" %O %A %B %P; \
     case $? in 10) ;; 11) exit 1 ;; *) git merge-file --union %A %O %B || exit 1 ;; esac";
 
-/// Gives the driver to those of `paths` for which the user has chosen none.
+/// Assigns the driver to each of `paths` that has no `merge` attribute yet.
 pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitError> {
     let git = Git::new(dir, env);
     let places = git.run(["rev-parse", "--show-toplevel", "--git-common-dir"])?;
@@ -32,7 +33,7 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
     // The last matching line wins, so new rules go before the user's.
     let mut rules = Vec::new();
     if !paths.is_empty() {
-        // A commit holds the file behind a link.
+        // Commits contain a symlink's target file, so the rule must name that.
         let real: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
         let real = real.iter().filter_map(|path| path.to_str());
         let answer = git.run(["check-attr", "-z", "merge", "--"].into_iter().chain(real))?;
@@ -65,8 +66,8 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
     Ok(())
 }
 
-/// Moves a clone from the `merge=union` rules that Gitagent used to write to the driver. In a clone
-/// without them this starts no process.
+/// Replaces the `merge=union` rules that older versions wrote with the driver. If there are none,
+/// this starts no process.
 pub fn upgrade_merge_rules(dir: &Path, env: &Env) -> Result<(), GitError> {
     let Some(own) = super::head::git_dir(dir) else { return Ok(()) };
     let common = files::read(&own.join("commondir"), MAX_RULES_BYTES)?.unwrap_or_default();
@@ -78,8 +79,8 @@ pub fn upgrade_merge_rules(dir: &Path, env: &Env) -> Result<(), GitError> {
     Ok(())
 }
 
-/// The start of a `merge=union` rule that Gitagent wrote. Its quoted, rooted path tells it apart
-/// from a rule of the user's.
+/// The pattern of a `merge=union` rule that Gitagent wrote. Unlike a user's, it is quoted and
+/// starts with a slash.
 fn union_pattern(line: &[u8]) -> Option<&[u8]> {
     let pattern = line.trim_ascii_end().strip_suffix(b"merge=union")?;
     (pattern.starts_with(b"\"/") && pattern.ends_with(b"\" ")).then_some(pattern)

@@ -1,5 +1,5 @@
-//! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
-//! signing work as the user set them. All but the network blocks.
+//! All use of git. Reads use libgit2. Writes use the `git` program, so that the user's filters and
+//! signing apply. Everything blocks, except for network operations.
 
 pub mod branch;
 mod changes;

@@ -1,4 +1,4 @@
-//! Runs `git`: arguments as a list, messages in one locale, and never a prompt.
+//! Runs the `git` program with no shell, in the C locale, and with prompts disabled.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -16,7 +16,8 @@ const MAX_PRINTED: usize = 32 << 20;
 /// A credential helper that answers from the environment, which other users cannot list.
 const LOGIN_HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$GITAGENT_GIT_USER" "$GITAGENT_GIT_PASSWORD"; }; f"#;
 
-/// Set when Gitagent itself runs from a git hook, where they would point at another repository.
+/// Git sets these when it runs a hook. If Gitagent runs from one, they point at the wrong
+/// repository.
 const REDIRECTS: [&str; 6] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -39,8 +40,8 @@ impl<'a> Git<'a> {
         Self { dir: dir.to_owned(), env, vars: Vec::new(), is_sheltered: false }
     }
 
-    /// For commands that lock the user's files. A kill of our process group does not reach them,
-    /// so they finish and leave no lock behind.
+    /// For commands that lock the user's files. Signals to our process group do not reach them, so
+    /// they finish and leave no stale lock.
     pub fn sheltered(&self) -> Self {
         Self { is_sheltered: true, ..self.clone() }
     }
@@ -66,7 +67,7 @@ impl<'a> Git<'a> {
         printed(self.output(args, input)?)
     }
 
-    /// For commands that answer "none" with exit status 1.
+    /// Like [`Self::run`], but exit status 1 means `None`.
     pub fn look_up<const N: usize>(&self, args: [&str; N]) -> Result<Option<String>, GitError> {
         match self.output(args, "")? {
             output if output.status.code() == Some(1) => Ok(None),
@@ -126,7 +127,8 @@ impl<'a> Network<'a> {
         self
     }
 
-    /// A setting for these commands alone. It is neither stored nor among their arguments.
+    /// Adds a setting through the environment, so that it is neither stored nor visible in the
+    /// arguments.
     pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.config.push((key.into(), value.into()));
         self
@@ -138,8 +140,9 @@ impl<'a> Network<'a> {
         self
     }
 
-    /// Credentials for `origin` (`https://host:port`) alone, wherever it redirects. A password
-    /// bypasses the user's credential helpers, which would store it; without one they come first.
+    /// Sets credentials for `origin` (`https://host:port`) only, so a redirect does not get them.
+    /// With a password, the user's credential helpers are bypassed, since they would store it.
+    /// Without one, they are tried first.
     pub fn login(mut self, origin: &str, user: &str, password: Option<&str>) -> Self {
         let helper = format!("credential.{origin}.helper");
         self = match password {

@@ -1,11 +1,11 @@
-//! The files that git obeys or runs when it works in a folder.
+//! Lists the files that control git in a folder: settings, hooks and the scripts that they name.
 
 use std::path::{Path, PathBuf};
 
 use super::{Git, GitError};
 use crate::env::Env;
 
-/// The last parts of the settings whose values are commands.
+/// The last component of each setting whose value is a command.
 const COMMAND_SETTINGS: [&str; 14] = [
     "fsmonitor",
     "sshcommand",

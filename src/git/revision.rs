@@ -22,7 +22,7 @@ pub struct Revision {
     commit: Oid,
     /// The folder, from the root of the repository.
     prefix: PathBuf,
-    /// The folders that were read. libgit2 would unpack a large one anew for each of its files.
+    /// A cache of parsed trees. Without it, libgit2 would unpack a large tree again for each file.
     trees: Arc<Mutex<HashMap<Oid, Arc<Tree>>>>,
 }
 
@@ -30,7 +30,8 @@ pub struct Revision {
 type Tree = BTreeMap<Vec<u8>, (Oid, i32)>;
 
 impl Revision {
-    /// A name that is nothing else may be a branch of `origin`. The `git` program never sees it.
+    /// Resolves `name`, falling back to a branch of `origin`. The name is never passed to the `git`
+    /// program.
     pub fn open(dir: &Path, name: &str) -> Result<Self, GitError> {
         let repository = Repository::discover(dir)?;
         let commit = repository
@@ -65,7 +66,7 @@ impl Revision {
         let objects =
             git.run(["rev-list", "--objects", "--no-walk", "--missing=print", &commit])?;
         if objects.lines().any(|line| line.starts_with('?')) {
-            // For a diff, git asks its remote for all missing files at once.
+            // A diff against the empty tree makes git fetch all missing blobs in one request.
             let nothing = git.run(["hash-object", "-t", "tree", "--stdin"])?;
             let stall_limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300"];
             let diff = ["diff-tree", "-r", "--shortstat", "--no-textconv", &nothing, &commit];
@@ -74,8 +75,8 @@ impl Revision {
         Ok(())
     }
 
-    /// Copies the whole commit, since a parent agent may be beside the folder. Gives the folder's
-    /// copy, and a lease that keeps it there.
+    /// Exports the whole commit, since a parent agent may be beside the folder. Returns the
+    /// folder's path in the export, and a locked file that keeps the export from being pruned.
     pub fn export(&self, state: &StateDir) -> Result<(PathBuf, File), GitError> {
         let repository = self.repository.lock();
         let tree = repository.find_commit(self.commit)?.tree_id();
@@ -170,7 +171,7 @@ impl Revision {
     }
 }
 
-/// Its size is known before it is unpacked.
+/// Checks the blob's size before unpacking it.
 fn blob(repository: &Repository, id: Oid, limit: u64) -> io::Result<Vec<u8>> {
     let header = repository.odb().and_then(|objects| objects.read_header(id));
     files::check_size(header.map_err(io::Error::other)?.0 as u64, limit)?;

@@ -1,5 +1,5 @@
-//! A git directory of our own that watches a folder. It shares the user's ignore rules and nothing
-//! else: no settings, hooks, filters, index or refs. Its caller keeps other writers away.
+//! A private git directory that tracks a user's folder, for snapshots. It uses their ignore rules,
+//! but not their settings, hooks, filters, index or refs. The caller must hold the lock on it.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -27,7 +27,8 @@ const CONFIG: &str = "[core]
 \tversion = 4
 \tskipHash = true
 ";
-/// How libgit2 is told to sync objects. The program would warn that the setting is deprecated.
+/// Makes libgit2 sync objects. It is a separate file because the git program warns that the setting
+/// is deprecated.
 const LIBRARY_CONFIG: (&str, &str) = ("config-libgit2", "[core]\n\tfsyncObjectFiles = true\n");
 const NO_HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
@@ -42,18 +43,19 @@ pub struct Shadow {
     env: Env,
 }
 
-/// The folder that is watched.
+/// The folder that is tracked.
 pub struct WorkTree {
     shadow: Shadow,
     /// The top of the user's repository, so that ignore rules above the folder count.
     top: PathBuf,
-    /// The folder from there: empty, or ending in a slash.
+    /// The folder's path relative to `top`: empty, or ending in a slash.
     prefix: String,
-    /// Ignore rules from outside the work tree, weakest first.
+    /// Ignore files from outside the work tree, lowest precedence first.
     outer_rules: Vec<PathBuf>,
 }
 
-/// How the folder differs from the index. Paths count from the folder; a folder's ends in a slash.
+/// How the folder differs from the index. Paths are relative to the folder, and a folder's path
+/// ends in a slash.
 #[derive(Default)]
 pub struct Survey {
     pub changed: Vec<String>,
@@ -81,7 +83,7 @@ impl Shadow {
         // It fails outside a repository.
         let answer = users.run(asked).unwrap_or_default();
         if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
-            // A folder that its repository ignores is no part of it.
+            // If the repository ignores the folder, treat the folder as standalone.
             let users = users.with("GIT_LITERAL_PATHSPECS", "0");
             let asked = ["check-ignore", "--no-index", "--quiet", "."];
             if its_prefix.is_empty() || users.look_up(asked)?.is_none() {
@@ -92,7 +94,7 @@ impl Shadow {
         Ok(WorkTree { shadow: self.clone(), top, prefix, outer_rules })
     }
 
-    /// Makes or mends the git directory.
+    /// Creates or repairs the git directory.
     pub fn prepare(&self) -> io::Result<()> {
         for folder in ["objects", "refs/snapshots", "info"] {
             DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
@@ -121,7 +123,8 @@ impl Shadow {
         self.put("HEAD", NO_HEAD)
     }
 
-    /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
+    /// Writes a file in the git directory if it differs. Refs are written this way too, since git
+    /// leaves a stale lock if it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.git_dir.join(name);
         if files::read(&path, bytes.len() as u64).is_ok_and(|old| old.as_deref() == Some(bytes)) {
@@ -149,7 +152,7 @@ impl Shadow {
 }
 
 impl WorkTree {
-    /// Brings our copy of the ignore rules from outside the work tree up to date, and gives it.
+    /// Copies the ignore rules from outside the work tree to `info/exclude`, and returns them.
     pub fn copy_outer_rules(&self) -> io::Result<Vec<u8>> {
         let mut rules = Vec::new();
         for file in self.outer_rules.iter().filter(|file| file.is_file()) {
@@ -189,7 +192,7 @@ impl WorkTree {
         Ok(survey)
     }
 
-    /// What the index holds although it is ignored by now.
+    /// The files in the index that are now ignored.
     pub fn newly_ignored(&self) -> Result<Vec<String>, GitError> {
         let listing =
             self.list("ls-files", &["-z", "--cached", "--ignored", "--exclude-standard"])?;

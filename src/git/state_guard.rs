@@ -1,12 +1,12 @@
-//! Keeps `git clean -fdx` and `git stash -a` away from `.gitagent/`.
+//! Protects `.gitagent/` from `git clean -fdx` and `git stash -a`.
 //!
-//! Both leave a nested repository alone, so the folder gets a `.git` file that names an empty
-//! repository. Git would then list the folder as untracked whatever its own `.gitignore` says, so
-//! the enclosing repository also gets a line in `info/exclude`.
+//! Both commands skip nested repositories, so the folder gets a `.git` file that points to an empty
+//! repository. Git would then list the folder as untracked, so it is also added to the enclosing
+//! repository's `info/exclude`.
 //!
-//! The empty repository lies in the enclosing one's git directory, beside that line. If that
-//! directory is deleted, or the folder is copied elsewhere, the `.git` file names nothing, and git
-//! sees a plain folder that ignores itself. Every session comes here, so no program is run.
+//! The empty repository is inside the enclosing one's git directory. If that is deleted, or the
+//! folder is copied elsewhere, the pointer dangles and git sees a plain ignored folder. This runs
+//! for every session, so it starts no process.
 
 use std::fs;
 use std::io;
@@ -20,7 +20,7 @@ use crate::files::{self, StateDir, os, text};
 /// The empty repository's name in the git directory.
 const EMPTY_REPOSITORY: &str = "gitagent-state";
 const HEAD: &[u8] = b"ref: refs/heads/none\n";
-/// These are marked one by one where the state folder cannot be marked as a whole.
+/// These are protected individually if the state folder cannot be protected as a whole.
 const RECORD_FOLDERS: [&str; 4] = ["sessions", "snapshots", "trash", "projects"];
 const MAX_POINTER_BYTES: u64 = 8192;
 
@@ -28,8 +28,8 @@ const MAX_POINTER_BYTES: u64 = 8192;
 struct Enclosing {
     top: PathBuf,
     git_dir: PathBuf,
-    /// The way from the folder to `git_dir`. It is relative where git's own is, so that it still
-    /// holds when the whole repository is moved.
+    /// The path from the folder to `git_dir`. It is relative if git's own is, so that it survives a
+    /// move of the whole repository.
     way: PathBuf,
     /// The line of `info/exclude` for the state folder.
     rule: String,
@@ -43,7 +43,7 @@ pub fn protect_state(state: &StateDir) -> Result<(), String> {
     let (dir, shown) = (files::real_path(dir), state.show(""));
     let exposure = match protect(&dir, dir.join(name)) {
         Ok(None) => return Ok(()),
-        // Whoever may not write to a repository cannot stash there, and is not its usual user.
+        // A user who cannot write to the repository cannot stash or clean there either.
         Err(error) if is_not_ours(&error) => return Ok(()),
         Ok(Some(cause)) => format!("the audit log and other files in {shown}, since {cause}"),
         Err(error) => format!("{shown}, which could not be protected: {error}"),
@@ -55,9 +55,9 @@ fn is_not_ours(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
 }
 
-/// Gives the cause if only the folders of records could be protected.
+/// Returns the cause if only `RECORD_FOLDERS` could be protected.
 fn protect(dir: &Path, state: PathBuf) -> io::Result<Option<&'static str>> {
-    // Of a link, git removes only the link.
+    // If it is a symlink, git would remove only the link.
     if !state.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         return Ok(None);
     }
@@ -104,7 +104,7 @@ impl Enclosing {
         })
     }
 
-    /// Linked worktrees share one.
+    /// The path of `info/exclude`, which linked worktrees share.
     fn exclude_file(&self) -> PathBuf {
         let common = first_line(&self.git_dir.join("commondir")).unwrap_or_default();
         files::real_path(&self.git_dir.join(common)).join("info/exclude")
@@ -134,7 +134,8 @@ impl Enclosing {
         put(&empty.join("HEAD"), HEAD)
     }
 
-    /// Git walks into a folder that holds tracked files, even if it is a repository.
+    /// Whether git tracks files in the folder. If so, it enters it even though it looks like a
+    /// repository.
     fn tracks(&self, state: &Path) -> bool {
         let prefix = os::slashed(state.strip_prefix(&self.top).unwrap_or(state)) + "/";
         git2::Index::open(&self.git_dir.join("index"))
@@ -142,7 +143,7 @@ impl Enclosing {
     }
 }
 
-/// A sandboxed command can write to the git directory, and could lead our writes out of it.
+/// A sandboxed command could plant a symlink in the git directory to redirect our writes.
 fn refuse_links(path: &Path) -> io::Result<()> {
     if path.is_symlink() || files::real_path(path) != path {
         return Err(io::Error::other(format!("{} is behind a link", path.display())));
@@ -154,14 +155,14 @@ fn refuse_links(path: &Path) -> io::Result<()> {
 fn is_shown_again(state: &Path, top: &Path) -> bool {
     let folders = state.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let lists: Vec<_> = folders.map(|it| (it, read_rules(&it.join(".gitignore")))).collect();
-    // Most folders have no such rule, and compiling the others takes longer than all else here.
+    // Compiling the rules is slow, so skip it in the usual case that none is negated.
     if !lists.iter().any(|(_, rules)| rules.lines().any(|line| line.starts_with('!'))) {
         return false;
     }
     let verdict = lists.iter().find_map(|(folder, rules)| {
         let mut builder = GitignoreBuilder::new(folder);
         for line in rules.lines() {
-            // Git, too, passes over a pattern that it cannot read.
+            // Skip an invalid pattern, as git does.
             builder.add_line(None, line).ok();
         }
         match builder.build().ok()?.matched(state, true) {
@@ -188,7 +189,7 @@ fn mark(folder: &Path, way: &Path) -> io::Result<()> {
     put(&folder.join(".git"), pointer(way).as_bytes())
 }
 
-/// Git commands fail below a `.git` file that names nothing.
+/// Removes our `.git` file. Git commands fail in a folder whose `.git` file dangles.
 fn unmark(folder: &Path) -> io::Result<()> {
     let file = folder.join(".git");
     match first_line(&file) {

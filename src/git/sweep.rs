@@ -1,4 +1,5 @@
-//! Commits every change of a clone that a session has to itself. Never for the user's own folder.
+//! Commits every change in a clone that belongs to one session. Never use it in the user's own
+//! folder.
 
 use std::path::{Path, PathBuf};
 

@@ -39,7 +39,7 @@ pub(super) fn extend_payload(
         HookEvent::PreToolUse { tool, args }
         | HookEvent::PostToolUse { tool, args, .. }
         | HookEvent::PostToolFailure { tool, args, .. } => {
-            // A hook that names the tool as we do also tests for that name.
+            // If the hook's matcher uses our name for the tool, its script expects that name too.
             let name = tool_spellings(tool).nth(1).filter(|_| !entry.scope.lists_exactly(tool));
             payload["tool_name"] = name.as_deref().unwrap_or(tool).into();
             payload["tool_input"] = to_tool_input(tool, args, workspace).into();
@@ -108,7 +108,7 @@ fn scale_timeout(tool: &str, input: &mut Object, factor: f64) {
     }
 }
 
-/// What a hook printed besides its verdict.
+/// The messages that a hook printed besides its verdict.
 #[derive(Default)]
 pub(super) struct Remarks {
     pub for_model: Option<String>,

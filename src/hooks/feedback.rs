@@ -1,4 +1,4 @@
-//! What hooks leave for a session's next turn: notes for the model, and an order to stop.
+//! What hooks leave for a session's next turn: notes for the model, and a request to stop.
 
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use super::Refusal;
 #[derive(Clone, Default)]
 pub struct Feedback {
     notes: Arc<Mutex<Vec<String>>>,
-    /// The reason. A session and its sub-agents share it, so that all of them stop.
+    /// The reason for stopping. Sub-agents share it with their session, so that all of them stop.
     stop: Arc<Mutex<Option<String>>>,
     is_sub_agent: bool,
-    /// Has a receiver for each running hook that may still add something.
+    /// Each running hook that may still add feedback holds a receiver.
     pub(super) pending: watch::Sender<()>,
 }
 
@@ -35,8 +35,8 @@ impl Feedback {
         self.stop.lock().clone().map_or(Ok(()), |reason| Err(Refusal::Blocked(reason)))
     }
 
-    /// Waits for the hooks that may add something, and gives the notes as one message. An order to
-    /// stop ends one prompt, so the outermost session clears it.
+    /// Waits for pending hooks, and returns their notes as one message. A request to stop applies
+    /// to one prompt, so the top-level session clears it.
     pub async fn take(&self) -> Result<Option<String>, Refusal> {
         self.pending.closed().await;
         let (checked, notes) = (self.check(), std::mem::take(&mut *self.notes.lock()));

@@ -1,4 +1,4 @@
-//! Runs hooks and folds their verdicts. A guard that cannot give a verdict blocks.
+//! Runs hooks and combines their verdicts. A guard that fails to give a verdict blocks the call.
 
 mod claude_code;
 mod event;
@@ -25,7 +25,7 @@ use crate::protocol::{HookKind, Object};
 pub struct Hooks {
     pub sdk: Option<SdkHooks>,
     pub agent: Option<Arc<AgentHooks>>,
-    /// A sub-agent's calls also pass its parent's hooks, which judge last.
+    /// A sub-agent's calls also go through its parent's hooks, which run last.
     pub parent: Option<Arc<Hooks>>,
     pub feedback: Feedback,
 }
@@ -33,7 +33,7 @@ pub struct Hooks {
 /// A call that the hooks have let through.
 pub struct Passed {
     pub args: Object,
-    /// Why a hook wants it approved, if one does.
+    /// If a hook asked for approval, its reason.
     pub ask: Option<String>,
 }
 
@@ -44,7 +44,7 @@ enum Judge<'a> {
 }
 
 impl Hooks {
-    /// For an event that holds nothing up.
+    /// Notifies the hooks of an event, without waiting for them.
     pub fn tell(&self, event: HookEvent<'_>) {
         for hooks in self.hearing(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
@@ -52,7 +52,8 @@ impl Hooks {
         }
     }
 
-    /// For an event that follows a change to files, whose hooks may change those files again.
+    /// Like [`Self::tell`], for an event after a file change. Its hooks may change the files again,
+    /// so [`Self::wait_for_changes`] waits for them.
     pub fn tell_of_change(&self, event: HookEvent<'_>) {
         for hooks in self.hearing(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
@@ -60,7 +61,7 @@ impl Hooks {
         }
     }
 
-    /// Waits until the hooks that were told of a change have ended, a parent's too.
+    /// Waits for the hooks that [`Self::tell_of_change`] started, including a parent's.
     pub async fn wait_for_changes(&self) {
         let mut next = Some(self);
         while let Some(hooks) = next {
@@ -74,7 +75,7 @@ impl Hooks {
         }
     }
 
-    /// The first block ends the chain.
+    /// Runs the hooks that can block an event, and stops at the first that does.
     pub async fn gate(&self, event: HookEvent<'_>) -> Result<(), Refusal> {
         for judge in self.judges(event) {
             judge.pass(event, &self.feedback).await?;
@@ -82,7 +83,7 @@ impl Hooks {
         Ok(())
     }
 
-    /// Each hook judges the arguments that the one before it left.
+    /// Runs the hooks before a call. Each sees the arguments as the previous one left them.
     pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Passed, Refusal> {
         self.feedback.check()?;
         let mut ask = None;
@@ -94,7 +95,7 @@ impl Hooks {
         Ok(Passed { args, ask })
     }
 
-    /// The text to answer with.
+    /// Runs the hooks before a response, and returns its possibly modified text.
     pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
         for judge in self.judges(HookEvent::PreResponse { response: &response }) {
             response = judge
@@ -118,7 +119,7 @@ impl Hooks {
             .is_some_and(|agent| agent.handling(HookKind::PreResponse, None).next().is_some())
     }
 
-    /// Waits for the hooks that were told of something.
+    /// Waits for the hooks that [`Self::tell`] started.
     pub async fn settle(&self) {
         if let Some(agent) = &self.agent {
             agent.settle().await;
@@ -168,7 +169,7 @@ impl Judge<'_> {
             Verdict::Pass(changes) if changes.ask.is_some() && !is_call => (changes.ask, false),
             Verdict::Pass(changes) => return Ok(changes),
             Verdict::Block(reason) => (reason, false),
-            // A block of anything but a call ends the work by itself.
+            // Blocking anything other than a call already ends the prompt.
             Verdict::Stop(reason) => (reason, is_call),
         };
         let reason = reason.unwrap_or_else(|| verdict::NO_REASON.into());

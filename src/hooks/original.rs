@@ -1,4 +1,4 @@
-//! Runs a guard as it was when the session began, whatever has been written to its script since.
+//! Runs a guard's script as it was at the start of the session, even if the file has changed since.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::files;
 
 pub(super) struct Original {
     pub argv: Vec<String>,
-    /// Of the scripts that have changed. They are deleted when this is dropped.
+    /// Temporary copies of the scripts that have changed. They are deleted on drop.
     pub copies: Vec<TempPath>,
 }
 
@@ -21,7 +21,7 @@ pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original, Str
         if matches!(files::read(path, bytes.len() as u64), Ok(Some(now)) if now == **bytes) {
             continue;
         }
-        // The script loads a helper by its own name, so no copy can stand in for one.
+        // A script loads its helper by name, so a renamed copy cannot replace the helper.
         let copy = if *is_helper { None } else { copy_beside(path, bytes).ok() };
         let (Some(copy), Some(last)) = (copy, argv.last_mut()) else {
             return Err(format!(
@@ -38,7 +38,7 @@ pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original, Str
     Ok(Original { argv, copies })
 }
 
-/// In the script's own folder, where it expects the files that it reads and imports.
+/// Writes the copy in the script's folder, so that relative imports and reads still work.
 fn copy_beside(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
     let mut copy = tempfile::Builder::new()
         .prefix("gitagent-")

@@ -1,11 +1,12 @@
-//! What a script reads on stdin, and a plugin's handler is given: 2.0's fields and OpenGAP's in one.
+//! The JSON that a script reads on stdin and a plugin's handler receives. It has the fields of both
+//! Gitagent 2.0 and OpenGAP.
 
 use serde_json::{Value, json};
 
 use super::HookEvent;
 use crate::protocol::now;
 
-/// The session, as hooks are told of it.
+/// What hooks are told about the session.
 #[derive(Clone)]
 pub struct Standing {
     pub session_id: String,

@@ -43,9 +43,10 @@ pub struct AgentHooks {
     host: Arc<dyn Host>,
     warn: Box<dyn Fn(&str) + Send + Sync>,
     standing: Mutex<Standing>,
-    /// The last of the events that nobody waits for. Each waits for the one before it.
+    /// The task of the latest background event. Each task awaits the previous one, which keeps them
+    /// in order.
     queue: Mutex<Option<JoinHandle<()>>>,
-    /// Has a receiver for each change whose hooks have not ended.
+    /// Each file change whose hooks are still running holds a receiver.
     pub(super) changing: watch::Sender<()>,
     abandoned: CancellationToken,
     has_reported_change: AtomicBool,
@@ -223,7 +224,7 @@ impl AgentHooks {
             let code = entry.code.clone();
             match files::off_thread(move || original::restore(launch, &code)).await {
                 Ok(original) => original,
-                // Not a failure, which `fail_open` would let through.
+                // Block instead of failing, since `fail_open` would let a failure through.
                 Err(cause) => return Ok(Verdict::Block(Some(cause))),
             }
         } else {
@@ -245,7 +246,7 @@ impl AgentHooks {
     }
 }
 
-/// A task that panicked has nothing more to wait for.
+/// Waits for the task, ignoring a panic in it.
 async fn wait_for(task: Option<JoinHandle<()>>) {
     if let Some(task) = task {
         task.await.ok();

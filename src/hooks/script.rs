@@ -13,11 +13,11 @@ use crate::protocol::HookKind;
 use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
-/// On top of the size of the input, which a `modify` prints back.
+/// Allowed in addition to the input's size, since a `modify` verdict prints the input back.
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// Hooks that were written for Claude Code count on more time than ours have.
+/// Hooks written for Claude Code expect its longer default timeout.
 const CLAUDE_CODE_TIMEOUT: Duration = Duration::from_secs(60);
-/// The exit code by which such a hook blocks, with the reason on stderr.
+/// The exit code with which a Claude Code hook blocks. The reason is on stderr.
 const CLAUDE_CODE_BLOCK: i32 = 2;
 pub(super) const MAX_REMARK_CHARS: usize = 10_000;
 

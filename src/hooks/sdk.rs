@@ -12,11 +12,11 @@ use crate::host::{Host, Request};
 
 pub struct SdkHooks {
     host: Arc<dyn Host>,
-    /// The keys that have a handler. Other events never cross to the host.
+    /// The events that have a handler. Others are not sent to the host.
     names: Vec<String>,
     session_id: String,
     agent_name: String,
-    /// Has a receiver for each change whose handler has not returned.
+    /// Each file change whose handler is still running holds a receiver.
     pub(super) changing: watch::Sender<()>,
 }
 
@@ -89,11 +89,11 @@ impl SdkHooks {
         let Some(request) = self.request(event) else { return };
         let (host, change) = (self.host.clone(), self.changing.subscribe());
         let mut handled = Box::pin(async move {
-            // The handler has no verdict, so its failure is not the run's.
+            // This handler has no verdict, so its failure is ignored.
             tokio::time::timeout(TIMEOUT, host.ask(request)).await.ok();
             drop(change);
         });
-        // The first poll sends the request, which so keeps its place among the messages.
+        // Poll once now to send the request, so that it stays in order with the other messages.
         if handled.as_mut().now_or_never().is_none() {
             tokio::spawn(handled);
         }

@@ -31,7 +31,7 @@ impl Verdict {
         !matches!(self, Self::Pass(_))
     }
 
-    /// A handler's result. Nothing allows.
+    /// Reads a handler's return value. Returning nothing means allow.
     pub fn returned(result: &Value) -> Result<Self, String> {
         match result {
             Value::Null | Value::Object(_) => Ok(Self::stated(result)?.unwrap_or(Self::ALLOW)),
@@ -39,7 +39,7 @@ impl Verdict {
         }
     }
 
-    /// `None` for an object that states none, such as a log line.
+    /// `None` for an object that has no verdict, such as a log line.
     fn stated(result: &Value) -> Result<Option<Self>, String> {
         if result.field(&["continue"]).flag() == Some(false) {
             return Ok(Some(Self::Stop(result.field(&["stop_reason", "reason"]).text())));
@@ -83,13 +83,14 @@ impl Verdict {
         Ok(Some(Self::Pass(Changes { args: args.map(as_args).transpose()?, ..changes })))
     }
 
-    /// A script's output: log lines, and JSON objects that start a line. A block anywhere wins, and
-    /// otherwise the last verdict does. Broken JSON after that may have been a block.
+    /// Reads a script's output, which mixes log lines with JSON objects that start a line. Any
+    /// block wins, and otherwise the last verdict does. Broken JSON after the last verdict is an
+    /// error, since it may have been a block.
     pub fn printed(stdout: &str) -> Result<Self, String> {
         let mut outcome = Ok(Self::ALLOW);
         let mut rest = stdout.trim_start();
         while !rest.is_empty() {
-            // Only asked for when all of it is taken, since one line may hold many objects.
+            // Lazy, since rescanning a line for each of its many objects would be quadratic.
             let line = || rest.lines().next().unwrap_or(rest);
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
             let (stated, length) = match rest.starts_with('{').then(|| values.next()).flatten() {
@@ -118,7 +119,7 @@ impl Verdict {
     }
 }
 
-/// Why a gate stayed shut.
+/// Why hooks did not let something proceed.
 #[derive(Debug)]
 pub enum Refusal {
     Blocked(String),

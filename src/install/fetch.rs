@@ -1,4 +1,4 @@
-//! Brings a parent, dependency or plugin into its folder, whole or not at all.
+//! Fetches a parent agent, a dependency or a plugin into its folder, atomically.
 
 use std::{fs, io};
 
@@ -12,14 +12,14 @@ use crate::git::GitError;
 use crate::git::fetch::shallow_clone;
 use crate::source::{Cached, Pinned};
 
-/// Fetches anew, whatever is cached. A failure, or dropping the future, leaves the old copy.
+/// Fetches again, whatever is cached. A failure, or dropping the future, leaves the old copy.
 pub async fn fetch(pinned: &Pinned, home: &AgentHome, env: &Env) -> Result<Cached, String> {
     let (staging, cached) = stage(pinned, home, env).await?;
     staging.publish().map_err(|error| failure(pinned, &error.into(), env))?;
     Ok(cached)
 }
 
-/// Fetches beside the folder, for a caller that looks before it publishes.
+/// Fetches into a staging folder, so that the caller can inspect it before publishing.
 pub(super) async fn stage(
     pinned: &Pinned,
     home: &AgentHome,

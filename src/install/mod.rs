@@ -1,4 +1,4 @@
-//! Puts in place what an agent needs before it can load.
+//! Fetches, scaffolds and installs what an agent needs before it can load.
 
 mod fetch;
 pub mod plugin;

@@ -24,7 +24,7 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Scaffolded {
     pub created: Vec<&'static str>,
-    /// The files are there all the same.
+    /// The files were still created.
     pub git_failure: Option<GitError>,
     pub warnings: Vec<String>,
 }
@@ -139,7 +139,7 @@ impl Unfinished {
     }
 
     /// Commits the files that are still as they were made: one that was edited is the user's work.
-    /// Gives a warning for the user, if there is one.
+    /// Returns a warning for the user, if there is one.
     fn commit(
         &self,
         dir: &Path,

@@ -1,4 +1,4 @@
-//! Replaces a folder whole: the new one is filled beside it, then the two trade places.
+//! Replaces a folder atomically: the new one is built beside it, and then the two are swapped.
 
 use std::fs::{self, File};
 use std::io;

@@ -1,4 +1,4 @@
-//! What a session needs of the place where journals are kept. [`SessionStore`] keeps them as files.
+//! The storage interface for journals. [`SessionStore`] implements it with files.
 
 use std::io;
 
@@ -20,7 +20,7 @@ pub trait JournalStore: Send + Sync {
 
     fn read(&self, found: &Summary) -> Result<Log>;
 
-    /// Becomes the only writer of a stored journal.
+    /// Opens a stored journal for exclusive writing.
     fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)>;
 
     /// With `source`, the journal is a fork, and starts with all of its entries.
@@ -34,8 +34,8 @@ pub trait JournalStore: Send + Sync {
 
 /// The one writer of a journal. It masks secrets.
 pub trait JournalSink: Send {
-    /// With no `parent`, that is the last entry. An entry that fails is written by the next call
-    /// that succeeds. The error names the journal.
+    /// Appends an entry, whose parent defaults to the last one. If the write fails, the entry is
+    /// written by the next call that succeeds. The error names the journal.
     fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<(), String>;
 
     /// All that has been appended.

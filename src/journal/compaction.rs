@@ -1,11 +1,11 @@
-//! What compactions leave of a history. Any number of them are applied in one pass, since a journal
-//! may come from anywhere and each may keep nearly all.
+//! Applies compactions to a history. All are applied in one pass, since an untrusted journal could
+//! have many that each keep nearly everything, which would take quadratic time.
 
 use super::Compaction;
 use crate::files::text;
 use crate::protocol::{Item, Part, Prompt};
 
-/// A session abridges one result again only while its context keeps overflowing, which ends sooner.
+/// The most times that one result is abridged. A real session gives up sooner than this.
 const MOST_ABRIDGINGS: usize = 16;
 
 impl Compaction {
@@ -38,7 +38,7 @@ pub(super) fn apply(items: Vec<Item>, compactions: Vec<(usize, Compaction)>) -> 
     let limits = &limits[limits.len().saturating_sub(MOST_ABRIDGINGS)..];
     let kept = items.into_iter().enumerate().skip(start).map(|(at, mut item)| {
         match &mut item {
-            // A signature covers the history before it, which is gone.
+            // Drop thinking. Its signature covers the earlier history, which has been removed.
             Item::Reply(reply) if at < last_end => {
                 reply.parts.retain(|part| !matches!(part, Part::Thinking { .. }))
             }

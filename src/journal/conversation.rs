@@ -1,4 +1,4 @@
-//! The fold from entries to what the model is sent.
+//! Builds the history that is sent to the model from a journal's entries.
 
 use std::collections::{HashMap, HashSet};
 use std::mem::take;
@@ -29,7 +29,7 @@ pub struct Conversation {
     open: Vec<(Call, Option<CallResult>)>,
     /// Where in `open` the calls with no result are, by their ids.
     awaited: HashMap<String, usize>,
-    /// Those that `history` does not show yet, each with the count of items before it.
+    /// Compactions not yet applied to `history`, each with the number of items before it.
     compactions: Vec<(usize, Compaction)>,
     requests: Vec<String>,
     seen: SeenFiles,
@@ -38,7 +38,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Of a session that has stopped, so no call stays open.
+    /// Builds the conversation of a stopped session. Calls that have no result get an error result.
     pub(super) fn of(entries: impl Iterator<Item = Entry>, is_whole: bool) -> Self {
         let mut conversation = Self::default();
         for entry in entries {
@@ -90,7 +90,7 @@ impl Conversation {
         self.history.replace(items);
     }
 
-    /// Becomes `other`, in a new generation.
+    /// Replaces this conversation with `other`, and starts a new generation of the history.
     pub fn replace(&mut self, mut other: Self) {
         self.history.replace(other.history.take());
         *self = Self { history: take(&mut self.history), ..other };

@@ -44,7 +44,7 @@ pub enum Entry {
     /// 3, this and `After` enclosed all the changes of a prompt or of a rewind.
     Before {
         snapshot: Option<String>,
-        /// Names what the snapshot store notes while the command runs.
+        /// The id under which the snapshot store tracks the running command.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         watch: Option<String>,
     },
@@ -77,7 +77,8 @@ pub enum Entry {
     Unchanged {
         record: String,
     },
-    /// The conversation goes on from this entry's parent. `from` is where it stood before.
+    /// The conversation continues from this entry's parent. `from` is the last entry before the
+    /// rewind.
     Rewind {
         from: u64,
     },
@@ -116,7 +117,7 @@ pub struct RecordedSetup {
     pub tools: Vec<serde_json::Value>,
 }
 
-/// The folder that recorded paths count from.
+/// The folder that recorded paths are relative to.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Root {

@@ -1,17 +1,17 @@
-//! A journal as read back. Rewinds make a tree of its entries, and the way from the first entry to
-//! the last is the conversation. The file may come from anywhere, so nothing in it is assumed.
+//! A journal that has been read. Rewinds make its entries a tree, and the path from the first entry
+//! to the last is the conversation. The file is untrusted.
 
 use super::{Conversation, Entry, Header, Line};
 use crate::protocol::{Costs, Prompt, Reply};
 
-/// Stands in the conversation where damage has destroyed what a reply answered.
+/// Replaces a message that damage destroyed, so that the reply after it follows a user message.
 const GAP: &str = "A part of this conversation was lost here, as in a power cut.";
 
 #[derive(Debug, Default)]
 pub struct Log {
     pub(super) name: String,
     pub(super) lines: Vec<Line>,
-    /// For each line, whether the conversation leads through it.
+    /// For each line, whether it is part of the current conversation.
     pub(super) is_current: Vec<bool>,
     /// The numbers of the file's lines that are damaged.
     pub(super) damaged: Vec<u64>,

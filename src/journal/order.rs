@@ -1,6 +1,6 @@
-//! The order in which sessions last ran. File times cannot give it: one run on a wrong clock would
-//! stay the newest. `.gitagent/session-order.v1` gets a journal's file name at each of its prompts
-//! and answers, one on each line.
+//! The order in which sessions last ran. File times are unreliable: one run with a wrong clock
+//! would stay the newest. Instead, a journal's file name is appended to
+//! `.gitagent/session-order.v1` at each prompt and answer.
 
 use std::collections::HashMap;
 use std::ffi::OsString;

@@ -53,7 +53,7 @@ impl Log {
         Ok(log)
     }
 
-    /// What the user should hear, if any line is damaged.
+    /// A warning for the user, if any line is damaged.
     pub fn damage(&self) -> Option<String> {
         let named: Vec<_> = self.damaged.iter().take(MOST_NAMED).map(u64::to_string).collect();
         let lines = match self.damaged.len() {

@@ -1,14 +1,14 @@
-//! Where a rewind leads in a journal, and which entries it takes back.
+//! Finds the target of a rewind in a journal, and the entries that it undoes.
 
 use std::collections::HashSet;
 
 use super::{Entry, Log};
 
-/// The way back to an earlier point.
+/// The target of a rewind, and what it undoes.
 pub struct Route {
     /// The entry that the conversation goes on from.
     pub to: u64,
-    /// The ids of the entries whose changes to files are to be taken back.
+    /// The ids of the entries whose changes to files are to be undone.
     pub undone: HashSet<u64>,
     /// How many prompts leave the conversation.
     pub dropped: usize,
@@ -45,7 +45,8 @@ impl Log {
         })
     }
 
-    /// Where the conversation stands. A rewind that was cut off and is run again counts as one.
+    /// The conversation's last entry, ignoring an interrupted rewind, so that running that again
+    /// counts as one rewind.
     pub fn before_unfinished_rewind(&self) -> u64 {
         self.before_rewinding(self.lines().len())
     }

@@ -127,7 +127,7 @@ impl SessionStore {
         }
     }
 
-    /// Those whose names start so, newest first.
+    /// The journals whose file names start with `start`, newest first.
     fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>, String> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if files::is_absent(&error) => return Ok(Vec::new()),

@@ -21,7 +21,7 @@ pub struct Journal {
     path: PathBuf,
     last: Option<u64>,
     secrets: Secrets,
-    /// What the disk has not taken yet. It is offered again with each entry.
+    /// Bytes whose write failed. They are retried with each new entry.
     unwritten: Vec<u8>,
     /// Goes before the next entry of a journal in an older format, so that older readers stop.
     upgrade: Option<Header>,
@@ -86,7 +86,7 @@ impl Journal {
         for Line { id, parent, time, entry } in source.iter().flat_map(|log| &log.lines()[1..]) {
             journal.queue(*id, *parent, time.clone(), entry)?;
         }
-        // Half a copy would pass for a session.
+        // Delete a partial copy, which would look like a valid session.
         journal.flush().inspect_err(|_| drop(fs::remove_file(&journal.path)))?;
         if source.is_some() {
             order::note(&journal.path);
@@ -124,7 +124,7 @@ impl Journal {
         self.append_to(None, entry)
     }
 
-    /// As [`Self::append`], with an earlier entry as the parent.
+    /// Like [`Self::append`], with an earlier entry as the parent.
     pub fn append_to(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
         let next = |last: Option<u64>| last.map_or(0, |last| last + 1);
         if let Some(header) = self.upgrade.take() {
@@ -178,7 +178,8 @@ pub fn is_running(path: &Path) -> bool {
     })
 }
 
-/// Makes the journal at `path` hold `longer`, and gives false if it is not the start of that.
+/// Extends the journal at `path` to `longer`. Returns false if its content is not a prefix of
+/// `longer`.
 pub fn extend(path: &Path, longer: &[u8]) -> Result<bool> {
     let failed = |error| files::describe(&error, &path.to_string_lossy());
     files::open_with(File::options().append(true).create(true).mode(0o600), path)

@@ -163,7 +163,7 @@ impl OtherEnd {
         how + &self.last_words(workspace).await
     }
 
-    /// Stops the child, if there is one, and gives the end of its stderr as a further sentence.
+    /// Stops the child, if there is one, and returns the end of its stderr as a sentence to append.
     async fn last_words(&self, workspace: &Workspace) -> String {
         let Some(child) = &self.child else { return String::new() };
         let Some(exit) = child.stop().await else { return String::new() };
@@ -234,7 +234,7 @@ pub(super) fn late(limit: Duration) -> String {
     format!("it did not answer within {} ms (timeoutMs)", limit.as_millis())
 }
 
-/// A server's words, made short. Masking comes first, since a cut could split a secret.
+/// Shortens text from a server for a message. It masks first, since a cut could split a secret.
 pub(super) fn quote(words: &str, workspace: &Workspace) -> String {
     text::head(&text::one_line(&workspace.secrets.mask(words)), MAX_QUOTE_CHARS).to_owned()
 }

@@ -1,5 +1,5 @@
-//! A server for the length of a session: connected when first needed, and again after it has gone.
-//! A call is never repeated, since the server may have acted on it.
+//! The client of one server for a whole session. It connects on first use, and reconnects if the
+//! connection is lost. A call is never retried, since the server may have acted on it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::workspace::Workspace;
 pub(super) struct Link {
     pub server: Server,
     http: Http,
-    /// Held while connecting, so that calls side by side start one process.
+    /// Locked while connecting, so that concurrent calls start only one process.
     current: tokio::sync::Mutex<Option<Arc<Connection>>>,
     changes: Arc<AtomicU64>,
     warnings: Mutex<Warnings>,

@@ -172,7 +172,7 @@ impl Listed {
             _ => Default::default(),
         };
         parameters.entry("type").or_insert_with(|| "object".into());
-        // The hint is only the server's word, so by itself it skips no approval.
+        // The hint comes from the server, so it skips approval only if the server is trusted.
         let access = match entry["annotations"]["readOnlyHint"] == true {
             true if trusts_hints => Access::ReadOnly,
             true => Access::Concurrent,

@@ -40,12 +40,13 @@ pub struct Servers {
 struct Member {
     link: Arc<Link>,
     listing: Listing,
-    /// The link's count of changes when `listing` was asked for.
+    /// The client's change count when `listing` was requested.
     listed_at: u64,
 }
 
 impl Servers {
-    /// Connects side by side. Dropping the future stops all that it has started.
+    /// Connects to all servers concurrently. Dropping the future stops everything that it has
+    /// started.
     pub async fn connect(
         servers: Vec<Server>,
         workspace: &Workspace,
@@ -104,7 +105,7 @@ impl Servers {
         tools
     }
 
-    /// Ends every connection and process, side by side and in bounded time.
+    /// Closes all connections and processes concurrently, within a time limit.
     pub async fn close(&mut self) {
         join_all(self.members.iter().map(|member| member.link.close())).await;
         self.members.clear();

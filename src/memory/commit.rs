@@ -1,5 +1,5 @@
 //! Commits what the agent has saved: memory, learned skills and photos. A change that git cannot
-//! commit now waits in [`Uncommitted`], and goes before the next one.
+//! commit now is kept in [`Uncommitted`], and committed before the next one.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,10 +14,11 @@ use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::git::{self, Committed, GitError, Provenance};
 
-/// How often a change is put back and committed again, while the user's git keeps erasing it.
+/// How many times a change is restored and committed again if the user's git commands keep erasing
+/// it.
 const ATTEMPTS: usize = 3;
 
-/// A file that has been written. Its path counts from the agent's folder.
+/// A file that has been written. Its path is relative to the agent's folder.
 pub enum Saved<'a> {
     /// A list of entries, which can be merged with other versions of it.
     Lines { path: &'a str, old: &'a str, new: &'a str },
@@ -28,7 +29,7 @@ pub enum Saved<'a> {
 #[derive(Debug)]
 pub struct NotCommitted {
     cause: String,
-    /// The change is in the state, and a later commit will take it.
+    /// The change is stored in the state folder, and will be committed later.
     pub is_kept: bool,
 }
 
@@ -63,7 +64,8 @@ impl<'a> Committer<'a> {
         Ok(Self { home, dir: &home.learning, env, warn, _lock: super::lock(home)? })
     }
 
-    /// Puts back the uncommitted changes that have gone from their files. Says if there were any.
+    /// Restores uncommitted changes that have been erased from their files. Returns whether there
+    /// were any.
     pub fn restore(&self) -> Result<bool, String> {
         self.put_back(&Uncommitted::read(&self.home.state)?)
     }
@@ -94,15 +96,16 @@ impl<'a> Committer<'a> {
         waiting.changes.push(Change { subject, provenance, failed_at: None, edits });
         let committed = self.commit_all(waiting);
         if !lists.is_empty() {
-            // Without the driver a pull may conflict, which loses nothing.
+            // Without the merge driver a pull may conflict, but nothing is lost.
             git::merge_by_lines(self.dir, &lists, self.env).ok();
         }
         committed
     }
 
-    /// Gives the result of the last change's commit.
+    /// Returns the result of the last change's commit.
     fn commit_all(&self, mut waiting: Uncommitted) -> Result<(), NotCommitted> {
-        // If the list cannot be read, the files themselves still leave forgotten lines out.
+        // If the list cannot be read here, forgotten lines are still removed when the files are
+        // written.
         waiting.forget(&Forgotten::read_folder(self.dir).unwrap_or_default());
         let mut result = Ok(());
         let mut done = 0;
@@ -142,21 +145,22 @@ impl<'a> Committer<'a> {
         }
     }
 
-    /// A file that git does not track will never be committed, so its change does not wait.
+    /// Whether retrying is pointless, because git does not track the file.
     fn is_final(&self, failure: &GitError) -> bool {
         failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
     }
 
-    /// Leaves out the lines of the later changes, so that `blame` finds each line's own session.
+    /// Commits the first change without the lines of later ones, so that `blame` credits each line
+    /// to the right session.
     fn commit_first(&self, changes: &[Change]) -> Result<(), GitError> {
         let Some((Change { subject, provenance, edits, .. }, later)) = changes.split_first() else {
             return Ok(());
         };
         let is_wanted = |path: &&str| match changes.iter().rev().find_map(|it| it.edits.get(*path))
         {
-            // Git refuses all of the paths if it does not know one of them.
+            // Git rejects the whole command if one path does not exist.
             Some(Edit::Lines(_)) => self.dir.join(path).exists(),
-            // A file that is no longer as it was saved holds the user's work.
+            // If the file has changed since it was saved, it contains the user's work, so skip it.
             last => last == Edit::of_file(self.dir, path).ok().as_ref(),
         };
         let paths: Vec<_> = edits.keys().map(String::as_str).filter(is_wanted).collect();
@@ -208,7 +212,7 @@ impl<'a> Committer<'a> {
         Ok(!restored.paths.is_empty())
     }
 
-    /// The path of the file itself, if that is in the agent's folder too.
+    /// Resolves symlinks, unless the target is outside the agent's folder.
     fn behind_links(&self, path: &str) -> String {
         let real = files::real_path(&self.dir.join(path));
         let inside = real.strip_prefix(files::real_path(self.dir));
@@ -216,7 +220,7 @@ impl<'a> Committer<'a> {
     }
 }
 
-/// Puts back the uncommitted changes that have gone from their files, for a reader.
+/// Restores erased uncommitted changes, before the memory is read.
 pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
     if Uncommitted::exists(&home.state) {
         Committer::lock(home, env, warn)?.restore()?;
@@ -224,10 +228,10 @@ pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> 
     Ok(())
 }
 
-/// At a session's start: puts back and commits what earlier sessions could not commit. Says whether
-/// there was any, since the agent's files may then have changed.
+/// Restores and commits what earlier sessions could not commit. Call it when a session starts.
+/// Returns whether there was anything, since the agent's files may then have changed.
 pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> bool {
-    // With the old rules a pull keeps too many lines, and the next save tries again.
+    // A failure only means that a pull keeps extra lines, and the next save retries.
     git::upgrade_merge_rules(&home.learning, env).ok();
     if !Uncommitted::exists(&home.state) {
         return false;
@@ -239,8 +243,8 @@ pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> b
     true
 }
 
-/// Runs `rewind`, and notes what it did to files with uncommitted changes, so that what it takes
-/// back is not put back later. The caller holds the memory's lock.
+/// Runs `rewind`, and records what it did to files with uncommitted changes, so that they are not
+/// restored later. The caller must hold the memory's lock.
 pub fn follow_rewind<T>(
     home: &AgentHome,
     env: &Env,

@@ -1,5 +1,5 @@
-//! The lines that one change added to a file and removed from it, in a form that can be applied to
-//! another version of the file. Applying it twice changes nothing more.
+//! The lines that one change added to and removed from a file, in a form that can be applied to
+//! another version of the file. Applying it is idempotent.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,7 +17,7 @@ pub(super) struct Delta {
     at_most: BTreeMap<String, usize>,
 }
 
-/// New lines in a row.
+/// Consecutive added lines.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Block {
     lines: Vec<String>,
@@ -89,12 +89,12 @@ impl Delta {
         lines.iter().flat_map(|line| [*line, "\n"]).collect()
     }
 
-    /// Whether the change brought the file's only copy of this line.
+    /// Whether the change added the file's only copy of this line.
     pub fn introduces(&self, line: &str) -> bool {
         self.at_least.get(line.trim()) == Some(&1)
     }
 
-    /// Drops every mention of a forgotten line. Says whether the change added one.
+    /// Removes all forgotten lines from the delta. Returns whether the change had added one.
     pub fn forget(&mut self, forgotten: &Forgotten) -> bool {
         let added = self.at_least.len();
         self.at_least.retain(|line, _| !forgotten.holds(line));

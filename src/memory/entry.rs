@@ -23,7 +23,8 @@ impl Entry {
     }
 }
 
-/// What a line says, whatever its bullet, spacing and letter case. `None` if it is only structure.
+/// A line's text without its bullet, spacing and letter case, for comparing. `None` for a line that
+/// is not an entry, such as the title.
 pub(super) fn key(line: &str) -> Option<String> {
     let line = fold(line.trim_start_matches(text::BOM));
     let is_structure = line.eq_ignore_ascii_case(TITLE)

@@ -7,7 +7,7 @@ use crate::source::{Problem, Source};
 /// How much of the working layer is in the prompt. The model can load more with the `memory` tool.
 pub const MAX_PROMPT_BYTES: usize = 16_000;
 
-/// The part of a layer that is put before the model.
+/// The part of a layer that goes into the prompt.
 #[derive(Debug, Default)]
 pub struct Excerpt {
     /// Trimmed; empty when nothing is remembered.
@@ -17,8 +17,8 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// The last whole lines of a layer that fit in `max_bytes`.
-    /// What the agent has forgotten by today is left out of an earlier version's memory too.
+    /// The last whole lines of a layer that fit in `max_bytes`. Entries that are forgotten now are
+    /// also left out when an earlier version of the agent runs.
     pub fn read(home: &AgentHome, layer: &Layer, max_bytes: usize) -> Result<Self, Problem> {
         let source = Source::Folder(home.memory_dir().into());
         let Some((_, decoded)) = source.text(&layer.path, MAX_BYTES)? else {
@@ -49,7 +49,7 @@ impl Excerpt {
         }
     }
 
-    /// For the user, if entries of the working layer do not fit in the prompt.
+    /// A warning for the user, if some entries of the working layer do not fit in the prompt.
     pub fn outgrown(&self, layer: &Layer) -> Option<Problem> {
         let oldest = match self.earlier_entries {
             0 => return None,

@@ -1,5 +1,6 @@
-//! Tombstones. A merge can bring a removed line back, so readers skip the lines listed here and
-//! writers drop them. A tombstone is a hash: it must not repeat what it stands for.
+//! The list of forgotten entries. A merge can bring a removed line back, so readers skip the lines
+//! listed here and writers drop them. Each is stored as a hash, called a tombstone, so that the
+//! list does not reveal the text.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

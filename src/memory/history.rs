@@ -67,8 +67,9 @@ impl Memory {
         Ok(entries.map(blame).collect())
     }
 
-    /// What a `forget` has to do: the matching entries of the files, of the last commit, which an
-    /// interrupted `forget` leaves, and of earlier commits, which the log and old sessions show.
+    /// The entries that `forget` must remove. It searches the files, the last commit (in case an
+    /// earlier `forget` was interrupted) and older commits, whose entries still show in the log and
+    /// in old sessions.
     pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
         let Workspace { dir, env, .. } = &*self.workspace;
         let mut found = self.matching(pattern)?;

@@ -137,7 +137,8 @@ impl WrittenLayer {
             return Ok(None);
         };
         let path = inside(&written).map_err(|cause| Problem::new(file, cause))?;
-        // OpenGAP counts from memory/. 2.0 counts from the root, so a file saved there wins.
+        // OpenGAP paths are relative to memory/, and 2.0's to the root. A file that exists at the
+        // root wins.
         let is_from_root =
             path.starts_with("memory/") || source.find(&path)?.is_some_and(|found| found == path);
         let path = as_saved(source, &if is_from_root { path } else { format!("memory/{path}") })?;

@@ -7,14 +7,14 @@ use crate::env::Env;
 use crate::folders::AgentHome;
 use crate::{files, git};
 
-/// The first line of a new memory. Alone, it is no memory at all.
+/// The first line of a new memory file. A file with only this line counts as empty.
 pub const TITLE: &str = "# Memory";
 pub const DEFAULT_PATH: &str = "memory/MEMORY.md";
 pub const DEFAULT_SUBJECT: &str = "Update memory";
 pub(super) const ARCHIVE: &str = "memory/archive";
 pub(super) const MAX_BYTES: u64 = 64 << 20;
 
-/// Waits until nobody else is changing what the agent remembers.
+/// Waits for the exclusive lock on the agent's memory.
 pub fn lock(home: &AgentHome) -> Result<File, String> {
     (home.state.ensure())
         .and_then(|state| files::lock(&state.join("memory.lock")))
@@ -33,7 +33,7 @@ pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<(), String
     ))
 }
 
-/// This month's file.
+/// The archive file for the current month.
 pub(super) fn archive_path() -> String {
     format!("{ARCHIVE}/{}.md", jiff::ZonedDateTime::now().strftime("%Y-%m"))
 }

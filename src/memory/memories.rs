@@ -14,7 +14,7 @@ pub struct Memories {
 }
 
 impl Memories {
-    /// `of_plugins` are more layers of the agent's.
+    /// `of_plugins` are the layers that plugins add to the agent's memory.
     pub fn open(
         home: &AgentHome,
         project: &ProjectMemory,
@@ -38,7 +38,7 @@ impl Memories {
         Ok(Self { agent: open(home, layers, false), private })
     }
 
-    /// Those that have been saved to.
+    /// The memories that exist on disk.
     pub fn existing(&self) -> impl Iterator<Item = &Memory> {
         self.all().filter(|memory| memory.exists())
     }
@@ -47,7 +47,7 @@ impl Memories {
         [&self.agent].into_iter().chain(&self.private)
     }
 
-    /// With no name, the working layer.
+    /// Finds a layer by name. With no name, returns the working layer.
     pub fn layer(&self, name: Option<&str>) -> Result<(&Memory, &Layer), String> {
         let name = name.map(str::trim).filter(|name| !name.is_empty());
         let named = self.all().find_map(|memory| Some((memory, memory.layers.named(name?)?)));

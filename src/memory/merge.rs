@@ -1,13 +1,14 @@
-//! A three-way merge of lines that has no conflicts: when in doubt, both sides stay.
+//! A three-way merge of lines that never conflicts. When in doubt, it keeps both sides.
 
 use std::collections::{HashMap, VecDeque};
 
 use super::TITLE;
 
-/// The file after a session that had `seen` some of it saves `saved`, while it holds `current`.
+/// Merges a save into a file. The session read `seen` and is saving `saved`, and the file now
+/// contains `current`.
 ///
-/// Lines that the session never saw survive, after the line that they followed. Lines that
-/// others have removed since stay removed. If neither happened, the result is `saved` itself.
+/// Lines that the session never saw are kept, after the line that they followed. Lines that others
+/// have removed since stay removed. If neither happened, the result is `saved`.
 pub fn merge(seen: &str, current: &str, saved: &str) -> String {
     let lines: Vec<&str> = saved.lines().collect();
     let mut unmatched: HashMap<&str, VecDeque<usize>> = HashMap::new();
@@ -61,7 +62,8 @@ pub(super) fn is_title(line: &str) -> bool {
     line.starts_with("# ")
 }
 
-/// Blank lines, rules and code fences repeat everywhere, so equal ones are not the same line.
+/// False for blank lines, rules and code fences. They repeat everywhere, so they cannot be matched
+/// by text.
 pub(super) fn has_words(line: &str) -> bool {
     line.chars().any(|c| c.is_alphanumeric() || !c.is_ascii())
         && !line.trim_start().starts_with("```")

@@ -1,5 +1,5 @@
-//! What an agent remembers: text files in layers, changed under a lock and committed.
-//! No change removes a line that its author never saw. All of it blocks.
+//! What an agent remembers: text files in layers, changed under a lock and committed. No change
+//! removes a line that its author never saw. Everything here blocks.
 
 mod commit;
 mod delta;

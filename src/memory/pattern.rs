@@ -1,4 +1,4 @@
-//! Which entries a text that the user gives stands for.
+//! Matches memory entries against text that the user gives.
 
 use std::sync::LazyLock;
 
@@ -6,15 +6,15 @@ use regex::Regex;
 
 use super::entry::{fold, key};
 
-/// A character that joins its neighbours into a word. Scripts that put no space between words, or
-/// none before a particle, have no boundary to look for.
+/// Matches a word character. Scripts that do not separate words with spaces are excluded, so that
+/// every position in them counts as a boundary.
 static JOINS: LazyLock<Regex> = LazyLock::new(|| {
     let unspaced =
         r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー";
     Regex::new(&format!(r"[\p{{L}}\p{{N}}\p{{M}}--[{unspaced}]]")).expect("the pattern is valid")
 });
 
-/// Letter case and spacing never count.
+/// Matching ignores letter case and spacing.
 pub enum Pattern {
     Part(String),
     Words(String),

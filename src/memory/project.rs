@@ -17,7 +17,7 @@ pub struct ProjectMemory {
     /// The private repository, whether or not it exists.
     pub private: AgentHome,
     pub key: String,
-    /// The paths of the shared file: by the project's key, and by that of its folder.
+    /// The possible paths of the shared file: by the project's key, and by its folder's key.
     shared_paths: [String; 2],
 }
 
@@ -29,7 +29,7 @@ impl ProjectMemory {
     pub fn of(home: &AgentHome, project: &Project) -> Self {
         let folder = |key: &str| -> PathBuf { home.state.join(PRIVATE_FOLDER).join(key) };
         let (mut dir, by_path) = (folder(&project.key), folder(&project.path_key));
-        // The project has gained a remote since it was last worked in.
+        // The project has gained a remote since its last session, which changes its key.
         if !dir.exists() && by_path.exists() && fs::rename(&by_path, &dir).is_err() {
             dir = by_path;
         }

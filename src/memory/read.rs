@@ -14,10 +14,10 @@ use crate::workspace::{MAX_FILE_BYTES, Workspace};
 /// The layers and the archive of one repository.
 pub struct Memory {
     pub home: AgentHome,
-    /// Reaches the files of `home.learning`: through the sandbox, if that is the workspace.
+    /// Accesses the files of `home.learning`, through the sandbox if that folder is the workspace.
     pub workspace: Arc<Workspace>,
     pub layers: Layers,
-    /// Gitagent makes the repository itself, at the first change.
+    /// Whether Gitagent creates the repository itself, on the first change.
     pub(super) is_private: bool,
 }
 
@@ -35,7 +35,7 @@ impl Memory {
         !self.is_private || self.home.learning.join(".git").exists()
     }
 
-    /// A fixed version of the agent remembers what it did then.
+    /// Reads a file. An agent that was loaded from a commit reads that commit's memory.
     pub(super) fn read(&self, path: &str) -> Result<String, String> {
         let Some(version) = &self.home.version else { return read(&self.workspace, path) };
         let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);

@@ -1,5 +1,5 @@
-//! Takes forgotten entries out of a conversation, so that the model does not get them again.
-//! What the user and the model said to each other stays.
+//! Removes forgotten entries from a conversation's tool calls and results, so that the model is not
+//! sent them again. The messages of the user and the model are kept.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -19,8 +19,8 @@ static PLACE: LazyLock<Regex> =
 pub struct Redactor {
     /// The folders that may each have a list of forgotten entries.
     dirs: Vec<PathBuf>,
-    /// What the last check was for, with the history's generation. Later items cannot hold those
-    /// entries, since the `memory` tool leaves them out.
+    /// The forgotten entries and the history's generation at the last check. Items added since
+    /// cannot contain those entries, because the `memory` tool leaves them out.
     checked: (Forgotten, u64),
 }
 
@@ -34,7 +34,7 @@ impl Redactor {
         if history.items().is_empty() {
             return None;
         }
-        // The session's start has warned of a list that cannot be read.
+        // An unreadable list was already reported when the session started.
         let mut now = (Forgotten::default(), history.generation());
         self.dirs
             .iter()

@@ -1,5 +1,5 @@
-//! An agent that cannot be changed, because it is read-only or fetched, learns in a repository of
-//! its own. That starts with the agent's memory, and follows what the agent's author changes later.
+//! Seeds the separate repository in which a read-only or fetched agent learns. It starts with a
+//! copy of the agent's memory, and merges in the author's later changes.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
 use crate::source::Source;
 
-/// In the state folder: each of the agent's memory files, as it was when it was last taken over.
+/// In the state folder: each of the agent's memory files as it was when last imported.
 const TAKEN: &str = "learned-from";
 
 /// Makes `dir` the top of a repository, even if it lies in another.
@@ -20,7 +20,7 @@ pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
         return Ok(());
     }
     fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
-    // Sessions that start together must not both run it.
+    // Stops sessions that start together from both running `git init`.
     let _lock = files::os::folder_lock(dir).and_then(|lock| lock.lock().map(|()| lock));
     git::init(dir, env).map_err(|cause| cause.to_string())
 }

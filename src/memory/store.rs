@@ -20,7 +20,7 @@ use crate::protocol::{ABORTED, now};
 use crate::source::Problem;
 use crate::workspace::{Parents, Script, Written};
 
-/// A VM's clone has no other writer, and no work of the user's to keep apart.
+/// A VM's clone has no other writer and none of the user's work, so a plain commit is safe.
 const COMMIT_IN_CLONE: &str = r#"export GIT_LITERAL_PATHSPECS=1; git add -- "$@" &&
     { git diff --cached --quiet -- "$@" || git commit --quiet --no-verify --file=- -- "$@"; }"#;
 
@@ -37,9 +37,9 @@ pub enum Change<'a> {
     Append(&'a str),
 }
 
-/// The file is written, whatever became of the commit.
+/// The result of a change. The file has been written even if the commit failed.
 pub struct Stored {
-    /// The change's text, with secrets in place of their masks.
+    /// The change's text, with masked secrets restored.
     pub content: String,
     /// How many of its lines were left out, because the user had them forgotten.
     pub refused: usize,
@@ -61,7 +61,7 @@ impl Store<'_> {
         }
     }
 
-    /// `None` if an editor or git changed the layer meanwhile. Then it is not written.
+    /// Returns `None`, without writing the layer, if an editor or git changed it in the meantime.
     fn try_change(
         &self,
         committer: &Committer,
@@ -96,7 +96,8 @@ impl Store<'_> {
         let archive = archive_path();
         let (kept, overflow) = split_overflow(changed, layer.max_lines);
         let mut archived = None;
-        // The archive goes first: a crash between the two writes repeats lines, and loses none.
+        // Write the archive first. A crash between the two writes then duplicates lines instead of
+        // losing them.
         if !overflow.trim().is_empty() {
             let old = self.read(&archive)?;
             let earlier = forgotten.strip(&old.text);
@@ -138,7 +139,7 @@ impl Store<'_> {
         let is_archived = self.read(&archive)?.text.lines().any(|line| forgotten.holds(line));
         let paths = entries.iter().map(|it| &it.path).chain(is_archived.then_some(&archive));
         let paths: BTreeSet<_> = paths.collect();
-        // The tombstones say all that changed, so no copy of the removed text is kept.
+        // The tombstones fully describe the change, so the removed text is not recorded.
         let mut saved = vec![Saved::Lines { path: forgotten::PATH, old: "", new: &tombstones }];
         for path in paths.into_iter().filter(|path| self.memory.workspace.dir.join(path).exists()) {
             self.rewrite(path, |old| forgotten.strip(old).into_owned())?;
@@ -147,7 +148,7 @@ impl Store<'_> {
         Ok(self.commit(&committer, &saved, subject))
     }
 
-    /// Takes the lock, and puts back what git has erased, so that a change starts from all of it.
+    /// Takes the lock, and restores any uncommitted changes that git has erased.
     fn lock(&self) -> Result<Committer<'_>, String> {
         let Memory { home, workspace, is_private, .. } = self.memory;
         if *is_private {
@@ -169,7 +170,7 @@ impl Store<'_> {
         }
     }
 
-    /// Gives false, and writes nothing, if the file is no longer `old`.
+    /// Returns false, and writes nothing, if the file is no longer `old`.
     fn write(&self, path: &str, old: &Existing, text: &str) -> Result<bool, String> {
         let workspace = &self.memory.workspace;
         if old.bytes.is_none() && !workspace.is_remote() {
@@ -181,7 +182,7 @@ impl Store<'_> {
         Ok(written? != Written::Nothing)
     }
 
-    /// Gives the new text.
+    /// Returns the new text.
     fn rewrite(&self, path: &str, change: impl Fn(&str) -> String) -> Result<String, String> {
         loop {
             let old = self.read(path)?;
@@ -226,7 +227,7 @@ struct Existing {
     bytes: Option<Vec<u8>>,
 }
 
-/// The title with the last `max_lines` lines, and the lines between.
+/// Splits the text into what stays (the title and the last `max_lines` lines) and the overflow.
 fn split_overflow(text: String, max_lines: Option<usize>) -> (String, String) {
     let lines: Vec<_> = text.trim_end().lines().collect();
     let (title, body) =

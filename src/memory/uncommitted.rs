@@ -1,7 +1,7 @@
 //! `.gitagent/uncommitted.json`: what the agent saved and git could not commit yet.
 //!
-//! `git rebase --abort`, `stash`, `checkout` and `reset --hard` erase uncommitted changes. So each
-//! one is kept here until it is committed, and put back in its file if it has gone.
+//! `git rebase --abort`, `stash`, `checkout` and `reset --hard` erase uncommitted changes. Each
+//! change is kept here until it is committed, so that it can be restored.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -31,7 +31,7 @@ pub(super) struct Uncommitted {
     pub changes: Vec<Change>,
 }
 
-/// What one commit is to hold.
+/// The content of one future commit.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Change {
     pub subject: String,
@@ -130,12 +130,12 @@ impl Uncommitted {
         }
     }
 
-    /// Puts back in the files what has gone from them.
+    /// Reapplies the changes that are missing from the files.
     pub fn restore(&self, home: &AgentHome, env: &Env) -> Result<Restored, String> {
         let (dir, state) = (&home.learning, &home.state);
         let mut restored = Restored::default();
         let mut paths: Vec<_> = self.by_path().into_iter().collect();
-        // The tombstones decide what the other files may hold.
+        // Restore the tombstones first, since they decide which lines the other files may contain.
         paths.sort_by_key(|(path, _)| *path != forgotten::PATH);
         for (path, edits) in paths {
             let Some(file) = plain_file(dir, path) else { continue };
@@ -146,8 +146,8 @@ impl Uncommitted {
     }
 }
 
-/// `None` unless the path is one that Gitagent itself could have saved to. A clone can bring a list
-/// of its own, and a sandboxed command can turn a saved file into a link.
+/// `None` unless Gitagent could have saved to this path. The list is not trusted: a cloned
+/// repository can supply one, and a sandboxed command can replace a saved file with a symlink.
 fn plain_file(dir: &Path, path: &str) -> Option<PathBuf> {
     let file = files::real_path(dir).join(super::layers::inside(path).ok()?);
     (files::real_path(&file) == file && !file.is_symlink() && !is_dotenv(&file)).then_some(file)
@@ -196,7 +196,8 @@ impl Target<'_> {
         let deltas: Vec<_> = self.edits.iter().filter_map(|(_, edit)| edit.delta()).collect();
         let mut new = current.text.clone();
         if !Delta::are_applied(&deltas, &new) {
-            // What the user committed by hand is theirs to correct or remove afterwards.
+            // Skip edits that the user has since committed by hand. They may have changed them on
+            // purpose.
             let versions = self.committed_since();
             let is_committed =
                 |count: &usize| versions.iter().any(|it| Delta::are_applied(&deltas[..*count], it));
@@ -215,18 +216,18 @@ impl Target<'_> {
         Ok(Some(Style::of(bytes).apply(&new).into_owned().into_bytes()))
     }
 
-    /// The versions of the file that were committed after its first edit could not be.
+    /// The versions of the file that have been committed since its first edit failed to commit.
     fn committed_since(&self) -> Vec<String> {
         let Self { dir, env, path, .. } = self;
         let Some((head, time)) = &self.edits[0].0.failed_at else { return Vec::new() };
-        // If git cannot say, the edits are put back: a line too many is better than one lost.
+        // If git fails, reapply the edits. An extra line is better than a lost one.
         let commits = git::commits_since(dir, path, head.as_deref(), *time, env);
         let commits = commits.unwrap_or_default().into_iter();
         commits.filter_map(|commit| git::committed_text(dir, &commit, path, env)).collect()
     }
 
-    /// `saved`, if the file is absent or as git had it. Any other version is somebody's work, so
-    /// it stays, and the saved one is put aside.
+    /// Returns `saved` if the file is absent or matches a committed version. Any other content is
+    /// somebody's work, so it is kept, and `saved` is copied to the state folder instead.
     fn whole(
         &self,
         current: Option<&[u8]>,

@@ -1,4 +1,4 @@
-//! What listens to sessions and changes nothing in them.
+//! Audit logs and telemetry. They observe sessions and never change them.
 
 pub mod audit;
 pub mod telemetry;

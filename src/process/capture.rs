@@ -49,7 +49,7 @@ impl Pipe {
         Self { reader, captured: Captured::default(), keep }
     }
 
-    /// Loses nothing when cancelled.
+    /// Cancel-safe: no output is lost if the future is dropped.
     pub async fn read_to_end(&mut self) {
         while let Some(reader) = &mut self.reader {
             self.captured.bytes.reserve(CHUNK);
@@ -72,8 +72,8 @@ impl Pipe {
     }
 }
 
-/// Closing the pipe would kill a background server at its next log line. The pause keeps one
-/// that never stops printing from taking a core.
+/// Drains a pipe, since closing it would kill a background server at its next log line. The pause
+/// stops a process that prints constantly from using a whole core.
 async fn discard(mut reader: ChildStdout) {
     let mut chunk = vec![0; CHUNK];
     while matches!(reader.read(&mut chunk).await, Ok(1..)) {

@@ -1,5 +1,5 @@
-//! A child that is waited for, and reaped, without relying on SIGCHLD. Node takes that signal over
-//! when the host first spawns a process of its own, and tokio never hears it again.
+//! Waits for and reaps a child without relying on SIGCHLD. Node takes over that signal when the
+//! host first spawns a process, and tokio never receives it again.
 
 use std::io;
 use std::process::{Command, ExitStatus};
@@ -59,7 +59,7 @@ impl Drop for Child {
     }
 }
 
-/// Linux wakes us through a descriptor. Elsewhere, only looking again may show the end.
+/// On Linux a pidfd wakes the task. Elsewhere the exit may only be noticed by polling.
 async fn wait(process: &mut tokio::process::Child) -> io::Result<ExitStatus> {
     let mut patience = FIRST_LOOK;
     loop {

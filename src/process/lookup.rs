@@ -1,5 +1,5 @@
-//! Finds on Windows the program that a line written for Unix means. Agents move between machines,
-//! so they have a Unix shell everywhere: Git for Windows has one. Every platform compiles and tests this.
+//! Resolves Unix command lines on Windows. Agents move between machines, so they get a Unix shell
+//! everywhere, on Windows that of Git for Windows. This is compiled and tested on every platform.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -62,7 +62,7 @@ fn shell(name: &str, env: &Env) -> io::Result<PathBuf> {
     })
 }
 
-/// The current folder is never searched, since it may be a stranger's.
+/// The current folder is never searched, since it may be untrusted.
 fn on_path(names: &[&str], env: &Env) -> Option<PathBuf> {
     let folders = env.get("PATH")?.split(';').map(|folder| Path::new(folder.trim_matches('"')));
     let mut folders = folders.filter(|folder| folder.is_absolute());

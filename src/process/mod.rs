@@ -24,8 +24,8 @@ pub use resident::{Exit, Resident};
 
 use crate::env::Env;
 
-/// How long output may still arrive once the command has ended. It is only spent when a
-/// background process holds the pipe open.
+/// How long to keep reading output after the command exits. It only elapses if a background process
+/// holds the pipe open.
 const LINGER: Duration = Duration::from_millis(100);
 
 /// For a program of our own choosing, such as git. Others go through [`program`].

@@ -1,4 +1,4 @@
-//! A child that stays for the session and is talked to through its standard streams.
+//! A child that runs for the whole session and communicates over stdin and stdout.
 
 use std::io;
 use std::process::{Command, Stdio};
@@ -18,7 +18,7 @@ use super::{Captured, Children, Ending, LINGER};
 
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(500);
 const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
-/// Only spent on a process that we may not kill.
+/// Only elapses for a process that we are not permitted to kill.
 const GRACE_AFTER_SIGKILL: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the child and all that it started. So does the child's own exit.
@@ -56,7 +56,7 @@ impl Resident {
         Ok((Self { supervisor, stop, exit }, stdin, stdout))
     }
 
-    /// Gives the child time to end by itself, then sends SIGTERM, then SIGKILL. The caller closes
+    /// Returns the child time to end by itself, then sends SIGTERM, then SIGKILL. The caller closes
     /// its input. For a child that has ended, it only says how.
     pub async fn stop(&self) -> Option<Arc<Exit>> {
         self.stop.cancel();

@@ -1,4 +1,4 @@
-//! Which token goes to which host.
+//! Decides which credentials are sent to a repository's host.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ pub struct Access {
     /// Without credentials, so that it may be stored and shown.
     pub url: String,
     login: Option<Login>,
-    /// Those that came by option or in the URL, whether or not they are used.
+    /// The secrets from the options and the URL, whether or not they are used.
     secrets: Vec<String>,
 }
 

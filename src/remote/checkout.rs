@@ -1,4 +1,4 @@
-//! Repo mode's clone: where it goes, the branch that it is on, and how its work gets to the remote.
+//! Repo mode's clone: its folder, its branch, and committing and pushing its work.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -46,7 +46,7 @@ pub struct Checkout {
     pub dir: PathBuf,
     pub branch: String,
     env: Env,
-    /// The private folder around a clone that nobody named a place for.
+    /// The temporary folder that contains the clone, if the user named no folder.
     temporary: Option<PathBuf>,
     lock: Option<File>,
 }
@@ -97,7 +97,7 @@ impl Checkout {
         Branch { network, dir, url: &access.url, name: branch, env }
     }
 
-    /// Gives the lock that keeps other sessions out.
+    /// Clones or fetches, and returns the lock that keeps other sessions out.
     async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
         let (url, dir) = (&self.access.url, self.dir.display());
         let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
@@ -165,7 +165,7 @@ impl Checkout {
                  {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
             ));
         }
-        // Our own records would be written to wherever it points.
+        // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {
             return Err(format!(".gitagent is a link in {url}. Remove it from the repository."));
         }
@@ -185,7 +185,8 @@ impl Checkout {
         })
     }
 
-    /// Keeps these out of the push too. A session knows secrets whose `.env` is gone by now.
+    /// Adds secrets that must not be pushed. A session may know some whose `.env` file has since
+    /// been deleted.
     pub fn guard_secrets(&self, secrets: &Secrets) {
         self.env.secrets().absorb(secrets);
     }
@@ -237,7 +238,7 @@ impl Checkout {
         ))
     }
 
-    /// In doubt, true.
+    /// Also true if git cannot tell.
     pub async fn has_unpushed_head(&self) -> bool {
         !matches!(self.git().count_unpushed("HEAD").await, Ok(0))
     }
@@ -247,7 +248,7 @@ impl Checkout {
         self.git().leftovers().await
     }
 
-    /// Lets other sessions in now, rather than when the last holder of this is gone.
+    /// Releases the clone's lock now, instead of on drop.
     pub fn unlock(&self) {
         // Closing the file unlocks it too.
         self.lock.iter().for_each(|lock| drop(lock.unlock()));
@@ -310,13 +311,13 @@ pub(super) fn remote_failure(what: &str, cause: &GitError) -> Error {
     Error { hint, ..format!("{what}: {cause}").into() }
 }
 
-/// Empties the folder again if the clone is dropped: git is killed then, and cannot do so itself.
+/// Empties the folder if cloning is cancelled. Git is killed then, so it cannot clean up itself.
 struct Unfinished<'a>(Option<&'a Path>);
 
 impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
         for entry in self.0.into_iter().flat_map(fs::read_dir).flatten().flatten() {
-            // What stays makes the next run say that the folder is not empty.
+            // If this fails, the next run reports that the folder is not empty.
             fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).ok();
         }
     }

@@ -1,5 +1,5 @@
-//! A bare clone that carries commits between the remote and a VM, as bundles. This machine clones
-//! and pushes, so the token never enters the one where the model runs commands.
+//! A bare clone that transfers commits between the remote and a VM as bundles. This machine does
+//! the cloning and pushing, so the token never enters the VM.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::protocol::Error;
 
 pub struct Relay {
     pub access: Access,
-    /// The clone, inside a private folder that also takes the files on their way.
+    /// The clone. Its parent is a private folder that also holds files in transit.
     dir: PathBuf,
     branch: String,
     env: Env,

@@ -1,5 +1,5 @@
-//! Carries journals through a git remote. Each is the one file of a commit under a ref of its own
-//! there. A copy is only ever replaced by one that starts with all of it.
+//! Pushes and pulls journals through a git remote. Each journal is a single-file commit under its
+//! own ref. A copy is only ever replaced by one that extends it.
 
 use std::fs;
 use std::io::Read;
@@ -114,7 +114,7 @@ impl<'a> SessionRemote<'a> {
         }
     }
 
-    /// Without those whose names no journal could have.
+    /// Lists the sessions on the remote, skipping refs whose names are not valid for a journal.
     async fn list(&self) -> Result<Vec<Stored>, String> {
         let pattern = format!("{REFS}*");
         let listing = self.run(&["ls-remote", "--refs", "--", self.remote, &pattern]).await?;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::git::Provenance;
 use crate::protocol::SandboxInfo;
 
-/// Where a session's tools act.
+/// The sandbox that a session's tools run in.
 #[derive(Debug, Clone)]
 pub enum Place {
     E2b {
@@ -35,7 +35,7 @@ impl Place {
         }
     }
 
-    /// What the model should know of it.
+    /// The description of the sandbox for the system prompt.
     pub fn instruction(&self) -> &'static str {
         match self {
             Self::E2b { .. } => {

@@ -1,4 +1,4 @@
-//! One schedule: as a file or a caller gives it, and with its defaults filled in.
+//! A schedule, both as written and validated with its defaults filled in.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -92,7 +92,7 @@ impl Written {
         })
     }
 
-    /// What probably does not do what its author meant.
+    /// Warnings about settings that probably do not do what the author meant.
     pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
         let unclear = self.enabled.text().filter(|_| self.enabled.flag().is_none());
         let unclear = unclear
@@ -121,7 +121,7 @@ fn limits_both_days(cron: &str) -> bool {
 }
 
 impl Schedule {
-    /// The one time at which it runs, if `cron` does not decide.
+    /// The time of a one-off schedule, or `None` if `cron` applies.
     pub fn moment(&self) -> Option<&str> {
         self.run_at.as_deref().filter(|_| self.mode == Mode::Once)
     }

@@ -10,7 +10,7 @@ use crate::protocol::now;
 
 const ANNOUNCED_CHARS: usize = 2000;
 
-/// The right to run a job. While it is held, nobody else has one.
+/// Holds a job's lock, so that its runs never overlap.
 pub struct Run {
     store: Store,
     lock: Lock,
@@ -25,7 +25,8 @@ impl Run {
         Ok(lock.map(|lock| Self { store: store.clone(), lock }))
     }
 
-    /// Gives the whole answer, or the cause of the failure. Both are recorded and announced.
+    /// Returns the full answer or the cause of the failure. Either is also logged and reported to
+    /// the runner.
     pub async fn execute(
         self,
         job: &Job,
@@ -55,7 +56,7 @@ impl Run {
         for failure in failures.await.into_iter().flatten() {
             runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
         }
-        // Whoever hears the result may run the job again at once.
+        // Unlock first, since a listener may run the job again as soon as it gets the result.
         drop(lock);
         let result = text::head(result, ANNOUNCED_CHARS);
         runner.announce(&Announcement::ScheduleResult { id, result, success, ts: &started });

@@ -1,5 +1,5 @@
-//! How schedulers agree, through files in `.gitagent/schedule-locks/`. The locks are the system's
-//! own, so they end with their process however it dies.
+//! Coordinates schedulers through files in `.gitagent/schedule-locks/`. They are OS file locks, so
+//! they are released when their process dies.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
@@ -11,7 +11,7 @@ use crate::files::os::FileExt;
 use crate::files::{self, StateDir};
 
 const CLAIM_VERSION: u32 = 1;
-/// A claim further ahead than this was made by a wrong clock, and must not silence the job.
+/// A claim further in the future than this came from a wrong clock, and is ignored.
 const MAX_CLAIM_LEAD: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) struct Lock(File);
@@ -22,7 +22,7 @@ impl Lock {
         Ok(Self(file))
     }
 
-    /// The right to run a job, or `None` while it is running. It does not wait.
+    /// Takes a job's lock without waiting. `None` if the job is running.
     pub fn on_job(state: &StateDir, id: &str) -> io::Result<Option<Self>> {
         let file = open(state, &format!("{id}.running"))?;
         match file.try_lock() {
@@ -47,8 +47,8 @@ struct Claim {
     due: i64,
 }
 
-/// True for the first scheduler that asks about this firing. A quick job is over before the next
-/// one asks, so the job's lock alone could not tell.
+/// Returns true only to the first scheduler that claims this firing. The job's lock is not enough,
+/// since a quick job may finish before the next scheduler checks.
 pub(super) fn claim(state: &StateDir, id: &str, due: Timestamp) -> io::Result<bool> {
     let lock = Lock::wait(open(state, &format!("{id}.claim"))?)?;
     let mut bytes = Vec::new();

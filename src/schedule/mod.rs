@@ -1,5 +1,5 @@
-//! Prompts that run on time, from the files under `schedules/`. However many schedulers serve an
-//! agent, in whatever processes, each firing has one run at most, and a job's runs never overlap.
+//! Runs prompts on a schedule, from the files under `schedules/`. Even with several schedulers in
+//! different processes, each firing runs at most once, and a job's runs never overlap.
 
 mod definition;
 mod job;

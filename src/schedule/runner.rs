@@ -9,7 +9,7 @@ pub struct Job {
     pub prompt: String,
 }
 
-/// Whoever answers the prompts and hears how they went: the command line, or JavaScript.
+/// Runs a job's prompt and receives the scheduler's events. The command and the SDK implement it.
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run_prompt(&self, job: &Job) -> Result<String, String>;
@@ -18,7 +18,7 @@ pub trait Runner: Send + Sync {
 
     fn warn(&self, text: &str);
 
-    /// The next time of each job that has one, at the start and whenever the jobs change.
+    /// Receives each job's next run time, at the start and whenever the jobs change.
     fn armed(&self, upcoming: &[NextRun]);
 }
 

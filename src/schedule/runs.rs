@@ -11,7 +11,7 @@ use crate::files::{self, Backwards, StateDir, text};
 
 const FOLDER: &str = "schedule-logs";
 const LOGGED_CHARS: usize = 5000;
-/// Far above a line that we write.
+/// Far larger than any line that is written here.
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub(super) fn append(
     files::append_line(&folder.join(format!("{id}.jsonl")), &serde_json::to_string(&line)?)
 }
 
-/// A log that cannot be read has no last run, and a line that a crash tore is passed over.
+/// The last logged run. Half-written lines are skipped, and an unreadable log gives `None`.
 pub(super) fn last(state: &StateDir, id: &str) -> Option<Logged> {
     let file = files::open(&state.join(format!("{FOLDER}/{id}.jsonl"))).ok()?;
     let mut lines = Backwards::new(file, MAX_LINE_BYTES).ok()?;

@@ -16,8 +16,8 @@ use super::{Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, St
 use crate::files::off_thread;
 use crate::source::Problem;
 
-/// Timers stand still while a machine sleeps and know nothing of a clock that is set, so no wait
-/// is longer than this.
+/// Timers pause while a machine sleeps and ignore clock changes, so the clock is checked at least
+/// this often.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,11 +33,11 @@ struct Scheduler {
     runner: Arc<dyn Runner>,
     /// The enabled jobs, by id.
     jobs: BTreeMap<String, Armed>,
-    /// Of the files when they were last read.
+    /// The files' stamp when they were last read.
     stamp: Option<Stamp>,
-    /// Each is reported once.
+    /// The problems that have already been reported.
     problems: Vec<Problem>,
-    /// The run of a `once` job gives the schedule that it used up.
+    /// The run of a `once` job returns its schedule, so that its timer can be cleared.
     runs: JoinSet<Option<Schedule>>,
 }
 
@@ -73,7 +73,7 @@ pub async fn serve(
             () = stop.cancelled() => {}
             Some(ended) = scheduler.runs.join_next() => {
                 let spent = ended.unwrap_or_else(|failure| resume_unwind(failure.into_panic()));
-                // Its file says so too, unless that could not be written.
+                // The job's file is disabled too, but that write may have failed.
                 if let Some(spent) = spent
                     && let Some(job) = scheduler.jobs.get_mut(&spent.id)
                     && job.found.schedule.is_timed_as(&spent)
@@ -90,7 +90,8 @@ pub async fn serve(
 }
 
 impl Scheduler {
-    /// Arms what is new or differently timed from `since`, so that no firing falls between checks.
+    /// Reloads the files if they changed. New timers start from `since`, so that no firing is lost
+    /// between checks.
     async fn read_files(&mut self, since: Timestamp) {
         let (store, known) = (self.store.clone(), self.stamp.take());
         let mut has_changed = known.is_none();
@@ -155,7 +156,7 @@ impl Scheduler {
                 let (run, schedule) = admitted.map_err(|cause| runner.warn(&cause)).ok()??;
                 let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
                 let is_once = schedule.mode == Mode::Once;
-                // The runner has heard how it went.
+                // The result has already been reported to the runner.
                 run.execute(&job, is_once, &*runner).await.ok();
                 is_once.then_some(schedule)
             });
@@ -171,7 +172,7 @@ struct Firing {
 }
 
 impl Firing {
-    /// `None` if it is another scheduler's, or its file no longer asks for it.
+    /// Claims the firing. `None` if another scheduler has it, or the job was removed or disabled.
     fn admit(self) -> Result<Option<(Run, Schedule)>, String> {
         let Self { store, file, armed, due } = self;
         let id = &armed.id;
@@ -186,7 +187,8 @@ impl Firing {
             let schedule = read.map_err(|problem| format!("\"{id}\" is skipped: {problem}"))?;
             Ok((schedule.id == *id && schedule.enabled).then_some(schedule))
         };
-        // Looking first keeps a scheduler with an old view from taking a firing that it cannot use.
+        // Check before claiming, so that a scheduler with a stale view does not claim a firing that
+        // it will not run.
         if current()?.is_none()
             || !locks::claim(&store.state, id, due).map_err(|error| unlockable(id, &error))?
         {

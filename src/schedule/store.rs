@@ -1,5 +1,5 @@
 //! An agent's `schedules/` folder. A schedule is known by its `id`, whatever its file is called,
-//! and a rewrite keeps the comments and unknown keys of that file. All of it blocks.
+//! and a rewrite keeps the comments and unknown keys of that file. Everything here blocks.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -58,7 +58,7 @@ pub struct Changes {
     pub enabled: Option<bool>,
 }
 
-/// Differs once a file is added, removed or changed.
+/// Changes whenever a file is added, removed or changed.
 pub(super) type Stamp = Vec<(String, Option<(u64, u64, i64, i64)>)>;
 
 impl Store {
@@ -91,7 +91,7 @@ impl Store {
         Listing { found: by_id.into_values().collect(), problems }
     }
 
-    /// Gives the file's path.
+    /// Returns the file's path.
     pub fn save(&self, given: &Value) -> Result<PathBuf, String> {
         let mut written: Written = yaml::from_tree(given).map_err(|error| error.cause)?;
         let id = written.id.clone().unwrap_or_default();
@@ -102,7 +102,7 @@ impl Store {
         }
         let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
         written.clone().resolve().map_err(refuse)?;
-        // A schedule that was listed and is saved again brings the log's last run along.
+        // A listed schedule includes its last run from the log. Do not write that back to the file.
         if runs::last(&self.state, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
             (written.last_run_at, written.last_result) = (None, None);
         }
@@ -206,7 +206,7 @@ impl Store {
         holders.min_by_key(|(_, written)| written.clone().resolve().is_err())
     }
 
-    /// What is wrong with `<id>.yaml`, if it is there and its own id cannot be known.
+    /// The problem with `<id>.yaml`, if that file exists and its id cannot be read.
     fn broken_namesake(&self, id: &str) -> Option<Problem> {
         let file = self.files().ok()?.into_iter().find(|file| is_named(file, id))?;
         match self.read(&file) {
@@ -215,7 +215,7 @@ impl Store {
         }
     }
 
-    /// Keeps a run's record and a user's change from writing over each other.
+    /// Locks the folder, so that concurrent updates do not overwrite each other.
     fn lock(&self) -> Result<Option<Lock>, String> {
         let folder = self.agent_dir.join(FOLDER);
         match os::folder_lock(&folder).and_then(Lock::wait) {

@@ -10,7 +10,8 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use super::Schedule;
 use crate::env::Env;
 
-/// A busy machine is late by less than this. A firing that is noticed later was slept through.
+/// A firing up to this late still runs, as on a busy machine. A later one counts as missed, as
+/// after sleep.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 
 /// Cron libraries know only the first three letters of these.
@@ -44,7 +45,7 @@ enum Times {
 pub struct Ring {
     /// The firing to run now.
     pub due: Option<Timestamp>,
-    /// The first of the firings that it is too late for.
+    /// The first firing that was missed.
     pub missed: Option<Timestamp>,
 }
 
@@ -78,7 +79,7 @@ impl Alarm {
         self.next.map(|next| next.to_zoned_datetime(self.zone.clone()))
     }
 
-    /// Moves on past `now`. Of several firings that have come, only the last is due.
+    /// Advances past `now`. If several firings are due, only the last is returned.
     pub fn ring(&mut self, now: Timestamp) -> Ring {
         let mut ring = Ring::default();
         if self.next.is_some_and(|next| next <= now - GRACE) {
@@ -92,7 +93,7 @@ impl Alarm {
         ring
     }
 
-    /// For a clock that was set back.
+    /// Recomputes the next firing after the clock was set back.
     pub fn rewind(&mut self, now: Timestamp) {
         self.next = self.next.and_then(|_| self.first_after(now));
     }
@@ -101,7 +102,8 @@ impl Alarm {
         match &self.times {
             Times::Moment(moment) => Some(*moment).filter(|moment| *moment > time),
             Times::Cron(cron) => {
-                // Every scheduler must name a firing by the same instant, so fractions go.
+                // Drop fractions of a second, so that all schedulers compute the same instant for a
+                // firing.
                 let start = Timestamp::from_second(time.as_second()).ok()?;
                 let start = start.to_zoned_datetime(self.zone.clone());
                 Some(cron.find_next_occurrence(&start, false).ok()?.timestamp())

@@ -14,13 +14,14 @@ use crate::files;
 use crate::files::os::{self, OpenOptionsExt};
 use crate::git::GitError;
 
-/// One name will do under the store's lock, and lets the next rewind find what a killed one left.
+/// A fixed name is safe under the store's lock, and lets the next rewind clean up after a killed
+/// one.
 const STAGED: &str = ".gitagent-rewind";
 
 impl Store {
-    /// Changes nothing if one of the plan's files has changed since it was made. The plan is
-    /// recorded as an edit and given to `note` before any file is touched, so that it can be taken
-    /// back even if it is only carried out in part.
+    /// Applies the plan, unless one of its files has changed since it was made. The plan is
+    /// recorded as an edit and passed to `note` before any file is touched, so that even a partial
+    /// rewind can be undone.
     pub fn apply(
         &self,
         plan: &Plan,
@@ -29,7 +30,7 @@ impl Store {
         let untouched = |cause: &dyn std::fmt::Display| format!("Nothing was rewound: {cause}");
         let locked = self.lock().map_err(|cause| untouched(&cause))?;
         for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
-            // Usually there is none.
+            // Remove any temporary file that a killed rewind left.
             fs::remove_file(self.dir.join(path).with_file_name(STAGED)).ok();
         }
         if plan.changes.is_empty() {
@@ -62,7 +63,8 @@ fn restore(repository: &Repository, store: &Store, plan: &Plan) -> Result<(), Gi
     let Store { dir, state, .. } = store;
     let deleted = deleted(&plan.changes);
     let private = private::read(repository.path())?;
-    // A file that looks new may be the only copy of one that was moved from an ignored place.
+    // Move to the trash instead of deleting. A file that looks new may be the only copy of one that
+    // was moved from an ignored folder.
     let trash = state.trash();
     for path in &deleted {
         trash.take(&dir.join(path), path.as_ref()).map_err(|error| failed(&error, path))?;

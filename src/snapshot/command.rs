@@ -1,5 +1,6 @@
-//! Records a command by a snapshot at each end. While it runs it has a folder in `running/`, where
-//! every session lists the edits that it makes, since those are not the command's work.
+//! Records a command by taking a snapshot before and after it. While it runs it has a folder in
+//! `running/`, where all sessions list their edits, so that those are not attributed to the
+//! command.
 
 use std::fs;
 use std::io;
@@ -14,17 +15,17 @@ use crate::git::GitError;
 
 /// The ids of the records, one on each line.
 const EDITS: &str = "edits";
-/// Empty, unless the host died. It was then last written at that moment.
+/// Empty unless the host died. Its modification time is then the time of death.
 const DIED: &str = "died";
 
-/// A command that has begun.
+/// A command that has started and not yet ended.
 pub struct Watch {
     pub id: String,
     folder: PathBuf,
 }
 
 impl Watch {
-    /// The file to which to add something at the moment when the host dies.
+    /// The file that the watchdog appends to if the host dies.
     pub fn death_file(&self) -> PathBuf {
         self.folder.join(DIED)
     }
@@ -43,7 +44,8 @@ pub struct Ended {
     pub taken: Taken,
     /// The records of the edits that any session made meanwhile, oldest first.
     pub edits: Vec<String>,
-    /// For a command that was cut off, the files that are known to have changed before it was.
+    /// For an interrupted command, the files that are known to have changed before the
+    /// interruption.
     pub own: Vec<String>,
 }
 
@@ -60,7 +62,7 @@ impl Store {
     pub fn end_command(&self, session: &str, watch: &Watch) -> Result<Ended, String> {
         self.with_snapshot(session, |_, taken| {
             let edits = watch.edits()?;
-            // What stays is pruned in time.
+            // If this fails, pruning removes it later.
             fs::remove_dir_all(&watch.folder).ok();
             Ok(Ended { taken, edits, own: Vec::new() })
         })
@@ -73,7 +75,7 @@ impl Store {
         before: &SnapshotId,
         watch: Option<&str>,
     ) -> Result<Ended, String> {
-        // The id comes from a journal, which may come from anywhere.
+        // The id comes from a journal, which is untrusted, and is used as a path.
         let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
         let watch = watch.map(|id| self.watch(id));
         self.with_snapshot(session, |locked, taken| {
@@ -94,7 +96,7 @@ impl Store {
         Watch { id: id.to_owned(), folder: self.git_dir.join(RUNNING).join(id) }
     }
 
-    /// No edit comes between the snapshot and `then`.
+    /// Takes a snapshot and runs `then` under the same lock, so that no edit can come in between.
     fn with_snapshot<T>(
         &self,
         session: &str,
@@ -105,15 +107,16 @@ impl Store {
     }
 }
 
-/// Tells the commands that are running of an edit that has been made. The store must be locked.
+/// Adds an edit to the list of each running command. The store must be locked.
 pub fn announce(git_dir: &Path, record: &SnapshotId) -> io::Result<()> {
     let running = files::if_present(fs::read_dir(git_dir.join(RUNNING)))?;
     let mut folders = running.into_iter().flatten();
     folders.try_for_each(|folder| files::append_line(&folder?.path().join(EDITS), &record.0))
 }
 
-/// A file may have been moved here with its folder, and a deleted one leaves a time only on the
-/// folder that held it. So the folders count too, but the top one only for a deleted file.
+/// Whether the file is unchanged since `time`. Its folders are checked too, since it may have been
+/// moved with one, and a deletion only changes the folder's time. The root is checked only for a
+/// deleted file.
 fn is_unchanged_since(dir: &Path, path: &str, time: SystemTime) -> bool {
     let about = |part: &str| dir.join(part).symlink_metadata().ok();
     let last = about(path).or_else(|| folders(path).rev().find_map(about)).or_else(|| about(""));

@@ -9,7 +9,8 @@ use super::tree::Difference;
 use crate::git::GitError;
 
 const MAX_BYTES: usize = 1 << 20;
-/// A file's diff is whole or absent: a cut could leave half a secret, which no mask would match.
+/// A larger diff is omitted, not truncated. A cut could leave half a secret, which masking would
+/// miss.
 const MAX_FILE_BYTES: usize = 200_000;
 /// Comparing takes some 100 bytes of memory for each line.
 const MAX_LINES: usize = 1_000_000;

@@ -9,7 +9,7 @@ use git2::FileMode;
 use super::{MAX_FILE_BYTES, folders};
 use crate::files::{self, os};
 
-/// The first place on the way to `path` where a file or a symlink stands instead of a folder.
+/// The first ancestor of `path` that is a file or a symlink instead of a folder.
 pub fn obstacle<'p>(dir: &Path, path: &'p str) -> Option<&'p str> {
     let found = folders(path).map_while(|it| Some((it, dir.join(it).symlink_metadata().ok()?)));
     found.into_iter().find(|(_, about)| !about.is_dir()).map(|(folder, _)| folder)

@@ -20,8 +20,8 @@ use crate::git::GitError;
 /// What git refuses in the name of a tree's entry on some platform, and the escape itself.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b':').add(b'.').add(b' ');
 
-/// An edit that is recorded and not yet made. Until it is dropped no snapshot can be taken, so
-/// the edit lies wholly inside or outside of each command that other sessions run.
+/// An edit that is recorded but not yet made. It holds the store's lock until dropped, so it falls
+/// entirely inside or outside each command that other sessions run.
 pub struct Edit<'s> {
     store: &'s Store,
     /// `None` if no file that can be stored changes.
@@ -36,8 +36,8 @@ pub struct Edit<'s> {
 }
 
 impl Store {
-    /// To be called before `place` gets these bytes, or with `None` before it is removed, with all
-    /// that it holds. As in the file system, a write follows a symlink and a removal does not.
+    /// Call this before writing `bytes` to `place`, or with `None` before removing it recursively.
+    /// As in the file system, a write follows a symlink and a removal does not.
     pub fn begin_edit(&self, place: &Path, bytes: Option<&[u8]>) -> Edit<'_> {
         let mut edit = Edit {
             store: self,
@@ -110,7 +110,7 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// To be called once the edit is made. The error is a warning.
+    /// Call this once the edit is made. The error is a warning.
     pub fn finish(self) -> Result<(), String> {
         let Some(record) = &self.record else { return Ok(()) };
         command::announce(&self.store.git_dir, record).map_err(|cause| {

@@ -1,4 +1,4 @@
-//! Sorts what a session's calls changed by file.
+//! Groups the changes of a session's calls by file.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -42,9 +42,11 @@ pub struct Revision {
 pub struct History {
     /// Each file's changes, oldest first. Others may have changed it between any two.
     pub files: BTreeMap<String, Vec<Revision>>,
-    /// Paths that a command made ignored, too large or another repository.
+    /// Paths that a command took out of snapshots, by making them ignored, too large or a nested
+    /// repository.
     pub unseen: BTreeSet<String>,
-    /// Files that may have changed only after a command was cut off, with the snapshot before it.
+    /// Files that may have changed only after a command was interrupted, each with the snapshot
+    /// from before the command.
     pub unsure: BTreeMap<String, SnapshotId>,
     /// Files whose record is damaged.
     pub lost: BTreeSet<String>,
@@ -72,13 +74,13 @@ impl History {
         Ok(history)
     }
 
-    /// A command's work on a file is what lies before, between and after the edits of that file.
+    /// Attributes to the command each change to a file that is not one of the recorded edits.
     fn add_command(&mut self, repository: &Repository, command: &Command) -> Result<(), GitError> {
         tree::check_kept(repository, &command.before)?;
         tree::check_kept(repository, &command.after)?;
         let edits: Vec<_> =
             command.edits.iter().map(|(id, is_own)| (edit::read(repository, id), is_own)).collect();
-        // Without one of the edits, its change would pass for the command's.
+        // If an edit is unreadable, its change would be wrongly attributed to the command.
         let found = differences(repository, &command.before, &command.after).ok();
         let found = found.filter(|_| edits.iter().all(|(edit, _)| edit.is_ok()));
         self.lost_commands += usize::from(found.is_none());

@@ -1,7 +1,9 @@
-//! Records what a session's calls do to a folder's files, and takes it back. An *edit* names its
-//! files, so only those are stored. A *command* could change any file, so the whole folder is
-//! compared before and after it. The store is a git directory of our own, and the user's repository
-//! is never written. Nothing but a recorded change is ever taken back. All of it blocks.
+//! Records what a session's calls do to a folder's files, and undoes it.
+//!
+//! An *edit* names its files, so only those are stored. A *command* could change any file, so the
+//! whole folder is compared before and after it. The store is a private git directory, and the
+//! user's repository is never written. Only recorded changes are ever undone. Everything here
+//! blocks.
 
 mod apply;
 mod command;
@@ -34,11 +36,11 @@ use crate::files;
 use crate::git::GitError;
 use store::Locked;
 
-/// For the lists and counts that are kept beside the objects.
+/// The limit for the metadata files that are kept beside the objects.
 const MAX_NOTE_BYTES: u64 = 256 << 20;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// Empty if it cannot be read: such a note only saves work, or a repeated warning.
+/// Empty if it cannot be read, which at worst repeats some work or a warning.
 fn read_note(path: &Path) -> Vec<u8> {
     files::read(path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default()
 }

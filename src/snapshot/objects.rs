@@ -1,5 +1,5 @@
-//! Guards against damaged objects. Git takes a file of the right name for the object itself, so one
-//! that a power cut emptied would never be written again.
+//! Stores objects and repairs damaged ones. Git assumes that an object's file is valid if it
+//! exists, so it would never rewrite one that a power cut emptied.
 
 use std::fs;
 use std::io;
@@ -63,7 +63,7 @@ pub fn mend(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
     Ok(files::replace_unsynced(&git_dir.join(CHECKED), b"")?)
 }
 
-/// Those that have a file each. Git writes and checks packs with more care.
+/// Lists the loose objects. Packs need no check, since git verifies them itself.
 fn loose_objects(git_dir: &Path) -> io::Result<Vec<(Oid, fs::Metadata)>> {
     let mut found = Vec::new();
     for folder in fs::read_dir(git_dir.join("objects"))?.flatten() {

@@ -16,18 +16,19 @@ use crate::git::GitError;
 /// `None` for a file that does not exist.
 pub type Content = Option<Vec<u8>>;
 
-/// All paths but those of `changes` are left as they are.
+/// The changes that undo some steps. Only the paths in `changes` are touched.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// Sorted by path.
     pub changes: Vec<Change>,
     /// Edited since in a way that cannot be merged.
     pub conflicts: Vec<String>,
-    /// A command made them ignored, too large or another repository.
+    /// Paths that a command made ignored, too large or a nested repository.
     pub unseen: BTreeSet<String>,
-    /// They may have changed only after a command was cut off. Each has the snapshot before it.
+    /// Paths that may have changed only after a command was interrupted, each with the snapshot
+    /// from before it.
     pub unsure: BTreeMap<String, SnapshotId>,
-    /// The stored copy that is needed is damaged.
+    /// Paths whose stored copy is damaged.
     pub lost: BTreeSet<String>,
     /// How many commands have a snapshot that is damaged, so that their changes are unknown.
     pub lost_commands: usize,
@@ -40,13 +41,13 @@ pub struct Plan {
 pub struct Change {
     pub path: String,
     pub kind: ChangeKind,
-    /// Some of what is taken back changed while a command ran, so it is not known who changed it.
+    /// Part of the change happened while a command ran, so somebody else may have made it.
     pub is_by_command: bool,
     pub(super) from: Option<Entry>,
     pub(super) to: Option<Entry>,
 }
 
-/// A plain file's bytes, for a caller that has its own way to take changes back.
+/// The versions of a regular file, for a caller that undoes its changes in its own way.
 pub struct Versions {
     pub current: Content,
     /// Before and after each change, oldest first.
@@ -63,7 +64,7 @@ pub enum ChangeKind {
 }
 
 impl Store {
-    /// What undoes these steps, oldest first, in the folder as it is now.
+    /// Plans the undo of `steps`, which are oldest first, against the folder's current state.
     pub fn plan(&self, steps: &[Step]) -> Result<Plan, String> {
         self.with_lock(|repository| {
             let plan = plan(repository, &self.dir, History::read(repository, steps)?)?;
@@ -95,7 +96,8 @@ impl Store {
         })
     }
 
-    /// Makes `content` what a file becomes. It must have [`Self::versions`].
+    /// Overrides the planned content of a file, for which [`Self::versions`] must have returned a
+    /// value.
     pub fn replan(&self, plan: &mut Plan, path: &str, content: &Content) -> Result<(), String> {
         let from = plan.current[path];
         let mode = from.map_or(FileMode::Blob, |entry| entry.mode);

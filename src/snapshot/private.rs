@@ -1,5 +1,5 @@
-//! The files that only their owner could read when they were last stored. Git keeps no such mode,
-//! and a deleted key must not come back open to all.
+//! Remembers which files only their owner could read. Git does not store that, and a deleted key
+//! file must not be restored as world-readable.
 
 use std::collections::BTreeSet;
 use std::fs::Metadata;
@@ -15,7 +15,7 @@ const FRESH: &str = "fresh";
 /// Git compares times in whole seconds, so it misses a chmod this soon after another change.
 const BLIND_TIME: Duration = Duration::from_secs(2);
 
-/// What counts of a file's permissions.
+/// The part of a file's permissions that is tracked.
 pub struct Permissions {
     path: String,
     is_private: bool,

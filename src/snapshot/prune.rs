@@ -10,13 +10,13 @@ use super::store::{REFS, RETENTION_DAYS, RUNNING, Store};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
 
-/// What each session has been warned of.
+/// In the store: the warnings that each session has already been given.
 pub const WARNED: &str = "warned";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// The records of edits count too.
 const MAX_SNAPSHOTS: usize = 20_000;
 const MAX_STORE_BYTES: u64 = 4 << 30;
-/// The two ends of the last command stay, however large they are.
+/// The snapshots before and after the last command are always kept, whatever their size.
 const MIN_SNAPSHOTS: usize = 2;
 const CHECK_AFTER_BYTES: u64 = 512 << 20;
 
@@ -53,7 +53,7 @@ fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut most = MAX_SNAPSHOTS;
     loop {
         if expire(&mut refs, most, oldest_kept)? > 0 {
-            // Git stops at a ref that a power cut has emptied. Its name says what it held.
+            // Git fails on a ref that a power cut has emptied, so rewrite each from its name.
             for (time, path) in &refs {
                 let id = path.file_name().unwrap_or_default().to_string_lossy();
                 if git2::Oid::from_str(&id).is_ok_and(|it| it.to_string() == id) {
@@ -70,7 +70,8 @@ fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     }
 }
 
-/// A store prunes itself only when it is used, which that of a deleted project never is again.
+/// Deletes other stores that have long been unused. A store prunes itself only when used, so that
+/// of a deleted project never would.
 fn delete_idle_stores(own: &Path, oldest_kept: Option<SystemTime>) -> io::Result<()> {
     for (_, store) in newest_first(own.parent().unwrap_or(own))? {
         // Each use of a store rewrites this file.

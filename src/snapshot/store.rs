@@ -20,8 +20,8 @@ pub const REFS: &str = "refs/snapshots";
 pub const RUNNING: &str = "running";
 pub const RETENTION_DAYS: u32 = 30;
 
-/// Serves one prompt or one rewind. With its first snapshot it looks for the repository around the
-/// folder and for damage in the store, and it does not look again.
+/// Create one for each prompt or rewind. It finds the enclosing repository and checks for damage
+/// only on its first snapshot.
 pub struct Store {
     pub(super) dir: PathBuf,
     pub(super) state: StateDir,
@@ -30,7 +30,7 @@ pub struct Store {
     pub(super) work_tree: OnceLock<WorkTree>,
 }
 
-/// The store, while no other session may use it.
+/// The store's repository, with its exclusive lock.
 pub(super) struct Locked {
     pub(super) repository: Repository,
     _lock: File,
@@ -52,7 +52,7 @@ impl Store {
         &self.dir
     }
 
-    /// For a folder that is gone for good.
+    /// Deletes the store, once its folder has been removed for good.
     pub fn delete(self) -> io::Result<()> {
         files::if_present(fs::remove_file(self.git_dir.with_extension("lock")))?;
         files::if_present(fs::remove_dir_all(&self.git_dir)).map(drop)

@@ -24,7 +24,7 @@ const MAX_WARNINGS: usize = 5;
 #[derive(Debug)]
 pub struct Taken {
     pub id: SnapshotId,
-    /// A session hears of each file once.
+    /// A session is warned about each file only once.
     pub warnings: Vec<String>,
 }
 
@@ -39,7 +39,8 @@ pub fn take(store: &Store, repository: &Repository, session: &str) -> Result<Tak
         }
     };
     let attempt = || attempt(store, work_tree, repository, session);
-    // Git fails on a file that changes as it reads, or meets the git of a killed process.
+    // Retry once. Git fails if a file changes while it reads, or if a killed process's git is still
+    // running.
     let result = match attempt() {
         Err(GitError::Failed(_) | GitError::Read(_)) => attempt(),
         result => return result,
@@ -97,8 +98,9 @@ fn attempt(
     Ok(Taken { id, warnings })
 }
 
-/// Spares most snapshots a parse of the index, which takes nearly as long as `git status`. Git also
-/// writes it anew only to zero the size of a file that is too fresh to trust, and its checksum.
+/// Whether git updated file times in the index. Comparing bytes avoids parsing it, which takes
+/// nearly as long as `git status`. Changes to the checksum and zeroed bytes are ignored, since git
+/// also rewrites the index just to zero the sizes of very recent files.
 fn has_new_times(index_before: &[u8], index_after: &[u8]) -> bool {
     let content = index_after.len().saturating_sub(CHECKSUM_BYTES);
     let blocks = index_before.chunks(4096).zip(index_after[..content].chunks(4096));
@@ -123,7 +125,7 @@ fn modes_touched_since(
     Ok(modes.collect())
 }
 
-/// `git status` would walk a whole home folder before we could say no.
+/// Counts files up to the limit first, since `git status` would walk even a whole home folder.
 fn refuse_if_vast(dir: &Path, git_dir: &Path) -> io::Result<()> {
     files::check_rules(dir)?;
     let mut walk = ignore::WalkBuilder::new(dir);
@@ -152,7 +154,8 @@ fn check_limits(files: usize, bytes: u64) -> io::Result<()> {
     )))
 }
 
-/// Git goes on tracking a file that becomes ignored, so the index is swept when the rules change.
+/// Runs `git status`. Git keeps tracking a file that becomes ignored, so such files are dropped
+/// from the index whenever the rules change.
 fn survey(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Survey, GitError> {
     let Store { dir, git_dir, shadow, .. } = store;
     let survey = work_tree.survey()?;
@@ -176,7 +179,7 @@ fn survey(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Sur
     if stale.is_empty() { Ok(survey) } else { work_tree.survey() }
 }
 
-/// `HEAD` follows the index, which spares `git status` from comparing the two.
+/// Commits the index to `HEAD`, which saves `git status` from comparing the two.
 fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Result<Oid, GitError> {
     let tree = repository.revparse_single(&work_tree.write_tree()?)?.peel_to_tree()?;
     let author = Signature::new("Gitagent", "gitagent@localhost", &Time::new(0, 0))?;
@@ -185,7 +188,7 @@ fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Resu
     Ok(tree.id())
 }
 
-/// The changed paths, by what becomes of them.
+/// The changed paths, grouped by how they are handled.
 #[derive(Default)]
 struct Sorted {
     recorded: Vec<String>,
@@ -220,7 +223,7 @@ impl Sorted {
         }
         let place = dir.join(path);
         let cause = match place.symlink_metadata() {
-            // Git's listing reached us as text, so the true name is lost.
+            // Git's output was decoded lossily, so the real name is unknown.
             Err(_) if path.contains(char::REPLACEMENT_CHARACTER) => "its name is not UTF-8".into(),
             Err(error) if files::is_absent(&error) => return self.recorded.push(path.to_owned()),
             Err(error) => error.kind().to_string(),

@@ -62,11 +62,11 @@ impl<'r> Snapshot<'r> {
     }
 }
 
-/// Gives a tree the ref that keeps it from being pruned, and notes when it was last needed.
+/// Returns a tree the ref that keeps it from being pruned, and notes when it was last needed.
 pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId, GitError> {
     let name = format!("{REFS}/{tree}");
     let path = store.git_dir.join(&name);
-    // A clock that is behind must not make it look older than it is.
+    // Never move the time backwards, in case the clock is behind.
     let earlier = path.metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
     store.shadow.put(&name, format!("{tree}\n").as_bytes())?;
     File::options().write(true).open(path)?.set_modified(earlier.max(SystemTime::now()))?;

@@ -8,7 +8,7 @@ use crate::files::{self, text};
 
 pub(super) const MAX_BYTES: u64 = 1 << 20;
 
-/// Adds `~/.gitagent/.env` and then the agent's to `env`, and gives those that cannot be read.
+/// Adds `~/.gitagent/.env` and then the agent's to `env`, and returns those that cannot be read.
 pub fn add_dotenv(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedence) -> Vec<Problem> {
     let (mut texts, mut problems) = (Vec::new(), Vec::new());
     for path in [env.home().join(".gitagent")]

@@ -1,5 +1,5 @@
-//! The one reader of an agent's files, whether they are in a folder or in a commit.
-//! Paths are relative, with `/`. It never changes them.
+//! Reads an agent's files from a folder or a commit. Paths are relative and use `/`. Nothing here
+//! modifies the agent.
 
 mod dotenv;
 mod pinned;
@@ -112,7 +112,7 @@ impl Source {
 
     /// Where the YAML file `<stem>.yaml` or `<stem>.yml` is.
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
-        // A running sandbox holds an absent file's name with a folder.
+        // A running sandbox puts a placeholder folder where a protected file is absent.
         let is_file =
             |path: &String| !matches!(self, Self::Folder(root) if root.join(path).is_dir());
         match self.find(&format!("{stem}.yaml"))?.filter(is_file) {

@@ -35,7 +35,8 @@ struct Record {
 }
 
 impl Pinned {
-    /// Inside the clone, so that the two are replaced as one, and where no repository can put a file.
+    /// The record is inside the clone, so that both are replaced together, and under `.git`, so
+    /// that the repository cannot supply it.
     pub(crate) const RECORD: &str = ".git/gitagent-source.json";
 
     /// `None` if there is no copy, or if it was made for another source or version.

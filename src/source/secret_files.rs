@@ -13,8 +13,8 @@ use crate::workspace::{EnvFileFinder, Stamp};
 /// Bounds the time that each tool call spends on looking for changes.
 const MAX_FOLDERS: usize = 20_000;
 
-/// Adds the secrets in the `.env*` files at the top of `dir` now, which takes one listing. Each
-/// `refresh` of the secrets of `env` and its later clones then looks at all of the files.
+/// Adds the secrets from the `.env*` files directly in `dir`, which costs one listing. Each later
+/// `refresh` of the secrets of `env` or its clones searches all the files.
 pub fn watch_secrets(env: &mut Env, dir: &Path) {
     let mut files = SecretFiles {
         dir: dir.to_owned(),
@@ -35,11 +35,11 @@ pub fn watch_secrets(env: &mut Env, dir: &Path) {
 struct SecretFiles {
     dir: PathBuf,
     max_folders: usize,
-    /// Resolves paths. The watched environment would keep its own secrets alive for ever.
+    /// Only for resolving paths. Holding the watched environment would create a reference cycle.
     paths: Env,
     global_configs: Vec<PathBuf>,
     finder: EnvFileFinder,
-    /// Of each file, when it was last read.
+    /// Each file's stamp when it was last read.
     stamps: HashMap<PathBuf, Stamp>,
     /// The files that git's configuration includes, by their real paths.
     includes: HashSet<PathBuf>,

@@ -12,7 +12,8 @@ use crate::protocol::{Error, Hint, Object};
 const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
 const MAX_ATTEMPTS: u32 = 20;
-/// Keys that people invent to steer a workflow. To run it without them would be to run another one.
+/// Control-flow keys that are not supported. Ignoring one would change the workflow's meaning, so
+/// they are refused.
 const CONTROL_KEYS: [&str; 14] = [
     "on_success",
     "on_failure",
@@ -29,9 +30,10 @@ const CONTROL_KEYS: [&str; 14] = [
     "switch",
     "branches",
 ];
-/// The same, but here `false` asks for something too: that the step be skipped.
+/// Also refused, even when `false`, since that asks for the step to be skipped.
 const CONDITION_KEYS: [&str; 2] = ["if", "when"];
-/// Other runtimes limit a step with these. To run it without them would be to allow too much.
+/// Keys with which other runtimes restrict a step. Ignoring one would allow too much, so they are
+/// refused.
 const LIMIT_KEYS: [&str; 6] =
     ["allowed_tools", "disallowed_tools", "permission_mode", "permissions", "read_only", "sandbox"];
 
@@ -39,7 +41,7 @@ pub struct Definition {
     inputs: Vec<(String, Value)>,
     /// In an order in which each follows those that it depends on.
     pub(super) steps: Vec<Step>,
-    /// Names with the expressions that give them.
+    /// Each output's name and expression.
     pub(super) outputs: Object,
     pub(super) on_failure: OnFailure,
 }
@@ -65,7 +67,7 @@ pub(super) struct Step {
     pub attempts: u32,
     pub backoff: Backoff,
     pub requires_approval: bool,
-    /// As written: a step that has changed since it ran is run again.
+    /// The step as written, to detect that it has changed since it ran and must run again.
     pub written: Value,
 }
 
@@ -139,7 +141,7 @@ impl Definition {
         Ok(definition)
     }
 
-    /// The skills and sub-agents that steps name and `agent` lacks, each with words that say so.
+    /// The skills and sub-agents that steps name and `agent` lacks, each with a message.
     pub fn lacking_in(&self, agent: &Agent) -> Vec<(&str, String)> {
         let lacks = self.steps.iter().filter_map(|step| {
             let (kind, name) = match &step.work {

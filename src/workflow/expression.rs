@@ -35,7 +35,7 @@ struct Parser<'a> {
     rest: &'a str,
     scope: &'a Value,
     depth: usize,
-    /// Inside the side of `&&` or `||` that no longer matters, where a path need not exist.
+    /// Set in the short-circuited side of `&&` or `||`, where a missing path is not an error.
     is_decided: bool,
 }
 

@@ -1,4 +1,5 @@
-//! Flows as the web UI edits them: a name, and steps that each put a prompt to a skill.
+//! Loads, saves and deletes SkillFlows, the simple workflows whose steps each send a prompt to a
+//! skill. They run through `Definition` like any other workflow.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -61,7 +62,7 @@ pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow, String> {
     Ok(flow)
 }
 
-/// Gives the file's path.
+/// Returns the file's path.
 pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, String> {
     let flow: &Flow = &yaml::from_tree(flow).map_err(|error| error.cause)?;
     let Flow { name, steps, .. } = flow;
@@ -86,7 +87,7 @@ pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, Strin
     Ok(path)
 }
 
-/// A workflow that says more than a flow can would lose the rest.
+/// Refuses to overwrite a workflow that has keys which a flow cannot represent.
 fn check_replaceable(path: &Path) -> Result<(), String> {
     let path = path.display().to_string();
     let Ok(old) = Source::Folder(PathBuf::new()).yaml::<IgnoredAny>(&path) else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! The finished steps of a run that has not ended well, so that the next one goes on from there.
+//! Stores the finished steps of a run, so that a failed or interrupted run can be resumed.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -25,7 +25,7 @@ pub struct Finished {
     pub status: String,
     pub output: String,
     pub outputs: Object,
-    /// Of the step as it was written.
+    /// A hash of the step as it was written.
     pub(super) fingerprint: String,
 }
 
@@ -33,7 +33,7 @@ pub struct Finished {
 #[serde(rename_all = "camelCase")]
 struct Stored {
     version: u32,
-    /// A copy of the file gets a new time, and keeps this one. Not every file has it.
+    /// Unlike the file's modification time, this survives copying. Older files lack it.
     saved_at: Option<String>,
     steps: Vec<Finished>,
 }
@@ -46,7 +46,7 @@ pub(super) struct Earlier {
 }
 
 impl Earlier {
-    /// A time far ahead came from a wrong clock, and says nothing of the steps' age.
+    /// A time far in the future came from a wrong clock, and also counts as stale.
     pub fn is_fresh(&self) -> bool {
         Timestamp::now().duration_since(self.time).abs() <= FRESH_FOR
     }

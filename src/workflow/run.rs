@@ -14,14 +14,14 @@ use crate::folders::Folders;
 use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt};
 use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
-/// Who watches a run.
+/// Receives a run's messages and progress notes, and answers its requests for approval.
 #[async_trait]
 pub trait Observer: Send + Sync {
     fn hear(&self, message: &Message);
 
     fn note(&self, text: &str);
 
-    /// An error says why not.
+    /// An error gives the reason for the refusal.
     async fn approve(&self, details: &str) -> Result<(), String>;
 }
 
@@ -41,10 +41,10 @@ pub struct Completed {
     pub outputs: Value,
 }
 
-/// Where a run starts, if the last one with its inputs did not end well.
+/// Where a run starts if the last run with the same inputs did not finish.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
-    /// Where that one stopped, unless it is over a day ago.
+    /// Where the last run stopped, unless that was over a day ago.
     ResumeIfFresh,
     Resume,
     Over,
@@ -53,7 +53,7 @@ pub enum Start {
 /// Why a step has no result.
 enum Halt {
     Failed(String),
-    /// No error policy goes on past a refusal or an abort.
+    /// A refusal or an abort, which ends the run whatever its error policy.
     Stopped(String),
 }
 
@@ -135,7 +135,7 @@ impl Runner<'_> {
         scope: &Value,
         earlier: &[Finished],
     ) -> Result<Finished, Halt> {
-        // A gate that cannot be put must not be skipped as a failure is.
+        // An approval gate whose expressions fail must stop the run, or `skip` would bypass it.
         let is_gated = matches!(step.work, Work::Gate);
         let unresolved = if is_gated { Halt::Stopped } else { Halt::Failed };
         for condition in &step.conditions {

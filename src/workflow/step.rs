@@ -1,4 +1,4 @@
-//! Runs one step as a session of its own, and reads its outputs from the answer.
+//! Builds a step's prompt or tool call, and reads its outputs from the answer.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::files::text;
 use crate::protocol::Object;
 use crate::session::parse_json_answer;
 
-/// How much of the steps before it a step is told.
+/// Limits on the earlier steps' results that are included in a prompt.
 const MAX_EARLIER_STEPS: usize = 10;
 const MAX_EARLIER_CHARS: usize = 20_000;
 

@@ -1,10 +1,11 @@
-//! Fills `${{ … }}` and `{{ … }}` into a step's text. A value is never searched again.
+//! Substitutes `${{ … }}` and `{{ … }}` in a step's text. Substituted values are not expanded
+//! again.
 
 use serde_json::Value;
 
 use super::expression::{evaluate, is_truthy};
 
-/// For all the values that go into one text or map, which may name a large one many times.
+/// The total for one text or map, which could refer to a large value many times.
 const MAX_FILLED_BYTES: usize = 32 << 20;
 
 enum Piece<'a> {

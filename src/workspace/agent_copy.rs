@@ -40,14 +40,14 @@ impl Workspace {
         Ok(())
     }
 
-    /// `argv`, to be run where the copy is.
+    /// Rewrites `argv` to use the agent's copy in the sandbox.
     pub(super) fn command_as_reached(&self, argv: &[String]) -> Vec<String> {
         let copy = self.agent_copy.iter().map(|(_, copy)| os::slashed(copy));
         let variable = copy.flat_map(|copy| ["env".into(), format!("{AGENT_DIR}={copy}")]);
         variable.chain(argv.iter().map(|word| self.as_reached(word))).collect()
     }
 
-    /// `text` with the paths of the agent's files as tools reach them.
+    /// Replaces the agent's host path in `text` with the path of its copy in the sandbox.
     pub fn as_reached(&self, text: &str) -> String {
         match &self.agent_copy {
             Some((dir, copy)) => text.replace(&*dir.to_string_lossy(), &os::slashed(copy)),

@@ -1,5 +1,5 @@
-//! Finds the `.env*` files and the repositories below a folder, again and again. A folder that has
-//! not changed costs one `stat`.
+//! Finds the `.env*` files and repositories under a folder. Results are cached between searches, so
+//! an unchanged folder costs one `stat`.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsStr;
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crate::env::may_hold_secrets;
 use crate::files::os;
 
-/// Tells that a file or folder has not changed.
+/// Compares equal as long as a file or folder is unchanged.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp((u64, u64, i64, i64), SystemTime);
 

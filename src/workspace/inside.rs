@@ -1,5 +1,5 @@
-//! Reads and writes by a program in the sandbox. Were the host to check a path and then open it,
-//! a background process could put a link there in between.
+//! Reads and writes files by running a script in the sandbox. If the host checked a path and then
+//! opened it, a background process could swap in a symlink in between.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::files::os::{self, Errno};
 use crate::process::Ending;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// A shell names an error only in words.
+/// The errors to recognise in the script's stderr, since a shell reports them only as text.
 const ERRORS: [Errno; 11] = [
     Errno::ENOENT,
     Errno::EISDIR,

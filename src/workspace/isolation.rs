@@ -1,5 +1,5 @@
-//! What a sandbox gives a workspace. Running a program is its one power, and reading and writing
-//! are built on that, so every tool meets the same bounds.
+//! The interface that a sandbox implements. It only runs programs. Reading and writing are built on
+//! that, so the same restrictions apply to every tool.
 
 use std::io;
 use std::path::Path;
@@ -28,7 +28,8 @@ pub trait Isolation: Send + Sync {
 
     fn allows_network(&self) -> bool;
 
-    /// Judges an absolute path of the host, behind any links. The error is the rule that it breaks.
+    /// Checks access to an absolute host path, after resolving symlinks. The error names the rule
+    /// that forbids it.
     fn check(&self, path: &Path, intent: Intent) -> Result<(), String>;
 
     /// Dropping the future stops the program.
@@ -39,12 +40,12 @@ pub trait Isolation: Send + Sync {
         children: &Children,
     ) -> io::Result<Finished>;
 
-    /// A command that runs inside, for a program that stays and is talked to.
+    /// Builds a command that runs inside, for a long-running program such as an MCP server.
     async fn command(&self, _argv: &[String], _cwd: &Path) -> io::Result<Command> {
         Err(io::Error::other("this sandbox cannot keep a program running"))
     }
 
-    /// Gives warnings. Nothing runs afterwards.
+    /// Returns warnings. Nothing runs afterwards.
     async fn close(&self) -> Result<Vec<String>, String>;
 }
 

@@ -73,7 +73,8 @@ impl Workspace {
         }
     }
 
-    /// Another folder of this machine, outside any sandbox. Its changes are recorded with these.
+    /// A workspace for another host folder, outside any sandbox. It shares this one's secrets and
+    /// observer.
     pub fn on_host(&self, dir: &Path) -> Self {
         let (secrets, observer) = (self.secrets.clone(), self.observer.clone());
         Self { secrets, observer, ..Self::new(dir.to_owned(), self.env.clone()) }
@@ -165,8 +166,8 @@ impl Workspace {
         bytes.map_err(|error| self.explain(&error, path, Intent::Read))
     }
 
-    /// One name for a file, however its path is spelt: behind any links, relative inside the
-    /// working folder, and absolute outside it.
+    /// The canonical name of a file: symlinks are resolved, and it is relative if inside the
+    /// working folder and absolute otherwise.
     pub fn identify(&self, path: &str) -> String {
         let resolve = |path: &Path| match self.is_remote() {
             true => path.components().collect(),
@@ -176,7 +177,7 @@ impl Workspace {
         files::os::slashed(file.strip_prefix(resolve(self.working_dir())).unwrap_or(&file))
     }
 
-    /// Names the sandbox's rule, if one stood in the way.
+    /// Describes an error, adding the sandbox's rule if one caused it.
     fn explain(&self, error: &io::Error, path: &str, intent: Intent) -> String {
         let local = self.sandbox.as_ref().filter(|sandbox| !sandbox.is_remote());
         match local.map(|sandbox| sandbox.check(&self.locate(path), intent)) {
@@ -185,7 +186,7 @@ impl Workspace {
         }
     }
 
-    /// Runs a tool's script or other program, with stdout and stderr apart.
+    /// Runs a tool's script or another program, capturing stdout and stderr separately.
     pub async fn run(&self, script: Script<'_>) -> io::Result<Finished> {
         self.launch(script, Streams::Apart).await
     }
@@ -206,7 +207,7 @@ impl Workspace {
         process::run(Job { command, input, timeout, streams, keep }, &self.children).await
     }
 
-    /// Kills the children and ends the sandbox. Gives warnings, or says what became of work that
+    /// Kills the children and ends the sandbox. Returns warnings, or says what became of work that
     /// could not be saved.
     pub async fn close(&self) -> Result<Vec<String>, String> {
         if self.children.has_spawned() {

@@ -1,5 +1,5 @@
-//! Files with the whole of an output that was too long for a result. They are outside the working
-//! folder, for the owner alone, and gone when the session ends.
+//! Saves the full text of outputs that are too long for a result. The files are outside the working
+//! folder, readable only by their owner, and deleted when the session ends.
 
 use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions};
@@ -68,7 +68,7 @@ impl Workspace {
         self.outputs.lock().folder(&self.env.temp())
     }
 
-    /// Saves masked text where the model's tools can read it, and gives the path. It blocks.
+    /// Saves masked text where the model's tools can read it, and returns the path. It blocks.
     pub fn save_output(&self, text: &str) -> io::Result<String> {
         let mut outputs = self.outputs.lock();
         let name = format!("gitagent-{:08x}.txt", fastrand::u32(..));
@@ -88,7 +88,7 @@ impl Workspace {
             && outputs.files.iter().map(|(_, size)| size).sum::<usize>() > MAX_BYTES
             && let Some((oldest, _)) = outputs.files.pop_front()
         {
-            // One that stays goes with its folder or its machine.
+            // If this fails, the file is deleted with its folder or VM.
             if self.is_remote() {
                 self.remove_in_sandbox(&oldest)
             } else {
@@ -100,8 +100,8 @@ impl Workspace {
     }
 
     pub(super) async fn remove_outputs(&self) {
-        // The lock is taken only while an aborted call still saves. Dropping the workspace then
-        // removes the folder.
+        // The lock is busy only if an aborted call is still saving. The folder is then removed when
+        // the workspace is dropped.
         let folder = self.outputs.try_lock().and_then(|mut outputs| outputs.folder.take());
         if let Some(folder) = folder {
             files::off_thread(move || drop(folder)).await;

@@ -1,5 +1,6 @@
-//! Copies of files that a `write` replaced unseen. They are in the user's home folder, which is
-//! there also when a session has no snapshots or state folder, and which no sandbox can change.
+//! Backs up files that `write` replaced without the model having read them. The copies go in the
+//! user's home folder, which exists even without snapshots or a state folder, and which no sandbox
+//! can change.
 
 use std::cmp::Reverse;
 use std::fs;
@@ -47,7 +48,7 @@ fn delete_old(folder: &Path, latest: &Path) {
         total += size;
         let is_old = rank >= ALWAYS_KEPT && time.elapsed().is_ok_and(|age| age > MAX_AGE);
         if is_old || total > MAX_TOTAL_BYTES {
-            // What stays costs only space, and is tried again next time.
+            // A failure only wastes space, and is retried next time.
             fs::remove_file(path).ok();
         }
     }

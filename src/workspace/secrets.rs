@@ -25,8 +25,8 @@ impl Workspace {
         }
     }
 
-    /// On another machine only commands make files whose content the model has not seen, so it is
-    /// searched at first and after each of them.
+    /// Searches a remote sandbox's `.env*` files. It runs at the start and after each command,
+    /// since only commands create content that the model has not seen.
     pub(super) async fn find_remote_secrets(&self) {
         if !self.is_remote() {
             return;

@@ -6,8 +6,9 @@ use super::{Script, Workspace};
 use crate::files;
 use crate::process::{Finished, Streams, lookup};
 
-/// Nobody can answer an editor, a pager or a prompt, so git opens none for a tool's program. These
-/// win over git's settings. With `:` as its editor, git takes a message or a plan as it stands.
+/// Variables that stop git from opening an editor, a pager or a prompt, which nobody could answer.
+/// They override git's settings. With `:` as the editor, git accepts a message or a rebase plan
+/// unchanged.
 pub const UNATTENDED: [(&str, &str); 7] = [
     ("GIT_EDITOR", ":"),
     ("GIT_SEQUENCE_EDITOR", ":"),
@@ -22,7 +23,7 @@ impl Workspace {
     /// Models write bash, so it is used wherever tools can reach one.
     fn bash(&self) -> Option<&str> {
         let find = || {
-            // e2b runs every command through it, so each of its machines has one.
+            // e2b runs every command through bash, so its VMs always have it.
             if self.is_remote() {
                 return Some("/bin/bash".to_owned());
             }

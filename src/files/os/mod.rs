@@ -1,5 +1,5 @@
-//! All that differs between the file systems of Unix and Windows. Both sides have the same names,
-//! which are the standard library's Unix ones where it has them.
+//! The file system differences between Unix and Windows. Both modules export the same names,
+//! following the standard library's Unix names where those exist.
 
 #[cfg(unix)]
 mod unix;
@@ -11,7 +11,7 @@ pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 
-/// A path as git, globs and a Linux VM spell it.
+/// The path with forward slashes, as git, globs and a Linux VM expect.
 pub fn slashed(path: &std::path::Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -26,7 +26,7 @@ pub fn to_git(path: &Path) -> Vec<u8> {
     path.as_os_str().as_bytes().into()
 }
 
-/// Where an open file really is. Only Linux says.
+/// The real path of an open file. Only available on Linux.
 pub fn opened_path(file: &File) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
 }
@@ -43,13 +43,12 @@ pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Bu
     folder.permissions(Permissions::from_mode(0o700))
 }
 
-/// Only root may give a file away; for anyone else the write is still right.
+/// Best effort: only root may change a file's owner, and the write is valid without it.
 pub fn keep_owner(file: &File, old: &Metadata) {
     fchown(file, Some(old.uid()), Some(old.gid())).ok();
 }
 
-/// Copies extended attributes, which on Linux include ACLs. Some need privileges, and the write is
-/// still right without those.
+/// Copies extended attributes, which on Linux include ACLs. Those that need privileges are skipped.
 pub fn keep_attributes(file: &File, old: &File) {
     // Linux's limit, both for the list of names and for a value.
     const MAX_BYTES: usize = 64 << 10;
@@ -74,22 +73,22 @@ pub fn changed_at(about: &Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(seconds, about.ctime_nsec().try_into().unwrap_or(0))
 }
 
-/// Differs once the file has been written or replaced.
+/// A value that changes whenever the file is written or replaced.
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.ino(), about.len(), about.ctime(), about.ctime_nsec())
 }
 
-/// Has two paths trade places in one step, if the file system can.
+/// Swaps two paths atomically. Returns false if the file system cannot.
 pub fn exchange(first: &Path, second: &Path) -> bool {
     renameat_with(CWD, first, CWD, second, RenameFlags::EXCHANGE).is_ok()
 }
 
-/// What to lock in order to lock a folder.
+/// Opens the file that stands for a folder's lock. It is not locked yet.
 pub fn folder_lock(folder: &Path) -> io::Result<File> {
     File::open(folder)
 }
 
-/// Locks that keep out other lockers, and nobody who only reads.
+/// Advisory locks: they block other lockers, but not plain readers.
 pub mod advisory {
     use super::{File, TryLockError, io};
 

@@ -10,11 +10,11 @@ pub use dunce::canonicalize;
 use tempfile::Builder;
 use windows_sys::Win32::Foundation as win;
 
-/// A scanner or an indexer holds a file that has just been written for a moment.
+/// A virus scanner or an indexer may briefly hold a new file open, so renames are retried.
 const RENAME_ATTEMPTS: u32 = 20;
 const RENAME_PAUSE: Duration = Duration::from_millis(50);
 
-/// A new file has the access rules of its folder, and no mode.
+/// A no-op: on Windows a new file inherits its folder's access rules and has no mode.
 pub trait OpenOptionsExt {
     fn mode(&mut self, _mode: u32) -> &mut Self {
         self
@@ -31,7 +31,7 @@ pub trait DirBuilderExt {
 
 impl DirBuilderExt for DirBuilder {}
 
-/// These move the file's position, which those of Unix do not.
+/// Unlike their Unix counterparts, these move the file position.
 pub trait FileExt {
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize>;
     fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()>;
@@ -56,7 +56,7 @@ fn at(mut file: &File, offset: u64) -> io::Result<&File> {
     file.seek(SeekFrom::Start(offset)).map(|_| file)
 }
 
-/// Each error's name, with the code and the words that stand for it.
+/// Defines `Errno` from each error's name, Windows code and description.
 macro_rules! errnos {
     ($($name:ident $code:ident $words:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,7 +146,7 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(permissions)
 }
 
-/// Each user has a temporary folder of their own.
+/// A no-op, since each Windows user has a private temporary folder.
 pub fn for_owner_only<'b, 'p, 's>(folder: &'b mut Builder<'p, 's>) -> &'b mut Builder<'p, 's> {
     folder
 }
@@ -179,7 +179,7 @@ pub fn exchange(_first: &Path, _second: &Path) -> bool {
     false
 }
 
-/// A folder cannot be locked, and a file in it would be in the user's way.
+/// Windows cannot lock a folder. The lock file is in the temporary folder, out of the user's way.
 pub fn folder_lock(folder: &Path) -> io::Result<File> {
     let name = canonicalize(folder)?.to_string_lossy().into_owned();
     let locks = std::env::temp_dir().join("gitagent-locks");
@@ -187,7 +187,8 @@ pub fn folder_lock(folder: &Path) -> io::Result<File> {
     crate::files::open_lock(&locks.join(format!("{:08x}", crc32fast::hash(name.as_bytes()))))
 }
 
-/// Nobody else can read the bytes that a lock covers, so these cover one far past the end.
+/// A Windows lock blocks reads of the bytes that it covers, so these lock one byte far past the
+/// end.
 pub mod advisory {
     use std::fs::TryLockError;
 
@@ -237,7 +238,7 @@ pub mod advisory {
     }
 }
 
-/// Access lists and read-only volumes can only be judged by trying.
+/// Tries a write, since that is the only reliable test for access lists and read-only volumes.
 pub fn is_writable(folder: &Path) -> bool {
     tempfile::tempfile_in(folder).is_ok()
 }

@@ -1,5 +1,5 @@
-//! The check before every push: no commit that would be sent holds a private file or the value of
-//! a known secret. It uses only plumbing commands, whose output no setting changes. It blocks.
+//! The check before every push: no outgoing commit may contain a private file or a known secret. It
+//! uses only plumbing commands, whose output does not depend on settings. It blocks.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,7 +8,7 @@ use super::private::is_private_change;
 use crate::env::{Env, Secrets};
 use crate::git::{Git, GitError};
 
-/// This many ids fit in a pipe, so git never waits to print while we wait to write.
+/// This many ids fit in a pipe's buffer, so writing them to git cannot deadlock with its output.
 const BATCH: usize = 60;
 /// A batch of objects that is larger than this is read one object at a time.
 const BATCH_BYTES: u64 = 32 << 20;
@@ -21,7 +21,7 @@ pub(super) struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     pub fn new(git_dir: &Path, branch: &'a str, secrets: &'a Secrets, env: &'a Env) -> Self {
-        // A push sends the real objects, whatever `git replace` shows in their place.
+        // A push sends the real objects, so ignore the substitutes from `git replace`.
         let git = Git::new(git_dir, env).with("GIT_DIR", ".").with("GIT_NO_REPLACE_OBJECTS", "1");
         Self { git, branch, secrets }
     }
@@ -38,7 +38,7 @@ impl<'a> Guard<'a> {
         })
     }
 
-    /// With no path given, git lists every commit: merges, and side branches that left no change.
+    /// No path is given, so that git also lists merges and side branches with no net change.
     fn unpushed(&self, option: &str) -> Result<String, GitError> {
         self.git.run(["rev-list", option, self.branch, "--not", "--remotes=origin", "--"])
     }
@@ -92,8 +92,8 @@ impl<'a> Guard<'a> {
         Ok(None)
     }
 
-    /// The secrets in the commits that the branch starts from. The remote has them already, as it
-    /// has a sample password that was copied from `.env.example`.
+    /// The secrets in the commits that the branch starts from. These are allowed because the remote
+    /// already has them. An example is a sample password copied from `.env.example`.
     fn published_secrets(&self) -> Result<BTreeSet<String>, GitError> {
         let mut published = BTreeSet::new();
         for start in self.unpushed("--boundary")?.lines().filter_map(|it| it.strip_prefix('-')) {
@@ -113,7 +113,7 @@ impl<'a> Guard<'a> {
         let mut names = BTreeSet::new();
         for part in ids.chunks(if bytes > BATCH_BYTES { 1 } else { BATCH }) {
             let text = self.git.feed(["cat-file", "--batch"], &lines(part))?;
-            // Masks that the text itself spells out are no secrets.
+            // Text that already looks like a mask must not be mistaken for a secret.
             let text = text.replace("[masked:", "[masked ");
             let masked = self.secrets.mask(&text);
             let found = masked.split("[masked:").skip(1).filter_map(|rest| rest.split(']').next());

@@ -1,5 +1,5 @@
-//! A clone that a session has to itself, with one branch that it works on and pushes. A branch's
-//! name is checked before git sees it, so it is never an option.
+//! A clone that belongs to one session, with the one branch that it works on and pushes. Branch
+//! names are validated first, so git never reads one as an option.
 
 mod guard;
 mod private;
@@ -37,14 +37,14 @@ pub fn is_branch_name(name: &str) -> bool {
         && git2::Reference::is_valid_name(&format!("refs/heads/{name}"))
 }
 
-/// Where `dir` was cloned from, as its settings spell it, if it is the top of a clone.
+/// The configured URL of `origin`, if `dir` is the root of a clone.
 pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
     dir.join(".git").symlink_metadata().ok()?;
     Git::new(dir, env).look_up(["config", "--local", "--get", "remote.origin.url"]).ok()?
 }
 
 impl Branch<'_> {
-    /// Into the folder, which is empty.
+    /// Makes a shallow clone in `dir`, which must be empty.
     pub async fn clone_remote(&self) -> Result<(), GitError> {
         let options = ["--depth=1", "--no-single-branch", "--no-local", "--origin=origin"];
         self.git(&[&["clone", "--quiet"][..], &options, &["--", self.url, "."]].concat()).await?;
@@ -56,13 +56,13 @@ impl Branch<'_> {
         fs::create_dir_all(&hooks)?;
         match File::options().write(true).create_new(true).mode(0o755).open(hooks.join("pre-push"))
         {
-            // The user's own template has one, which stays.
+            // The user's git template supplied a hook. Keep it.
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             hook => Ok(hook?.write_all(private::pre_push_hook().as_bytes())?),
         }
     }
 
-    /// The whole history and no files, into the folder, which is empty.
+    /// Makes a bare clone with the full history in `dir`, which must be empty.
     pub async fn clone_bare(&self) -> Result<(), GitError> {
         self.git(&["clone", "--quiet", "--bare", "--origin=origin", "--", self.url, "."]).await?;
         self.git(&["fetch", "--quiet", "--no-tags", ".", ALL]).await.map(drop)
@@ -90,7 +90,7 @@ impl Branch<'_> {
         Ok(!self.git(&work_tree::borrowed(&status)).await?.is_empty())
     }
 
-    /// Starts it from the remote's default branch, or from nothing if the remote is empty.
+    /// Creates the branch from the remote's default branch, or unborn if the remote is empty.
     pub async fn create(&self) -> Result<(), GitError> {
         for default in ["HEAD", "main", "master"] {
             let start = format!("refs/remotes/origin/{default}");
@@ -105,7 +105,8 @@ impl Branch<'_> {
         self.switch(&["--create", self.name]).await
     }
 
-    /// Checks it out and brings it up to the remote's. False if neither side has it.
+    /// Checks out the branch and fast-forwards it. Returns false if it exists neither here nor on
+    /// the remote.
     pub async fn resume(&self) -> Result<bool, GitError> {
         let theirs = self.tracking();
         match (self.exists(&self.full_name()).await, self.exists(&theirs).await) {
@@ -127,10 +128,10 @@ impl Branch<'_> {
         Ok(true)
     }
 
-    /// It never forces, and goes to the session's URL even if `origin` was changed since. The
-    /// secrets in `dotenv_texts` count beside those of the session.
+    /// Pushes without force to the session's URL, even if `origin` has been changed since. Refuses
+    /// commits that contain the session's secrets or those in `dotenv_texts`.
     pub async fn push(&self, dotenv_texts: &[String]) -> Result<(), GitError> {
-        // The agent may have pushed elsewhere as `origin`, so only the remote knows what it has.
+        // The agent may have pointed `origin` elsewhere and pushed, so refresh the tracking refs.
         self.fetch().await?;
         let (git_dir, name, env) = (self.git_dir().await?, self.full_name(), self.env.clone());
         let refspec = format!("{name}:{name}");
@@ -151,8 +152,8 @@ impl Branch<'_> {
         Ok(self.git(&list).await?.lines().count())
     }
 
-    /// Whether all that the remote lacks is one commit that Gitagent made with this subject. The
-    /// reflog is asked, because a commit that the agent amended keeps its subject.
+    /// Whether the only unpushed commit is one that Gitagent made with this subject. It checks the
+    /// reflog, because a commit that the agent amended would keep its subject.
     pub async fn holds_only(&self, subject: &str) -> Result<bool, GitError> {
         let name = self.full_name();
         let last_move = ["log", "-g", "-1", "--no-show-signature", "--format=%gs", &name, "--"];

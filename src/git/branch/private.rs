@@ -9,7 +9,7 @@ pub const EXCLUDES: &str = "\n.env\n.env.local\n.env.*.local\n.gitagent/\n";
 /// The same files as globs, at any depth.
 const GLOBS: [&str; 4] = [".env", ".env.local", ".env.*.local", ".gitagent/**"];
 
-/// `args`, and then pathspecs for all but the files that are always private.
+/// `args`, followed by pathspecs that exclude the files that are always private.
 pub(super) fn without_private_paths(args: &[&str]) -> Vec<String> {
     let paths = GLOBS.iter().map(|glob| format!(":(exclude,glob,icase)**/{glob}"));
     args.iter().chain(&["--", "."]).map(|arg| (*arg).to_owned()).chain(paths).collect()

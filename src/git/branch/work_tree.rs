@@ -1,5 +1,5 @@
-//! What is done with a session's files when it ends. The rules are the same for a clone on this
-//! machine and for one in a VM.
+//! Stages a session's files and finds its unpushed work. The same code serves a clone on this
+//! machine and one in a VM.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -10,7 +10,7 @@ use super::private::{is_always_private, is_private_change, without_private_paths
 use crate::env::is_dotenv;
 use crate::git::GitError;
 
-/// Ignored folders that a tool fills, and can fill again.
+/// Ignored folders that tools can regenerate.
 const CACHES: [&str; 16] = [
     "node_modules",
     "__pycache__",
@@ -29,10 +29,10 @@ const CACHES: [&str; 16] = [
     ".tox",
     ".turbo",
 ];
-/// How many pieces of work a message names.
+/// The most items that a message lists.
 const NAMED: usize = 10;
 
-/// A clone's files, wherever they are. Paths start at the top of the clone.
+/// A clone's working tree, on this machine or in a VM. Paths are relative to its root.
 #[async_trait]
 pub trait WorkTree: Sync {
     /// The session's branch.
@@ -53,7 +53,8 @@ pub trait WorkTree: Sync {
         format!("refs/heads/{}", self.branch())
     }
 
-    /// If the agent went on from the branch under another name, makes that the branch.
+    /// If HEAD is a descendant of the session's branch under another name, moves the branch to HEAD
+    /// and checks it out.
     async fn catch_up(&self) -> Result<(), GitError> {
         let name = self.full_name();
         if self.git(&["symbolic-ref", "--quiet", "HEAD"]).await.is_ok_and(|it| it == name) {
@@ -67,14 +68,15 @@ pub trait WorkTree: Sync {
         Ok(())
     }
 
-    /// Stages every change but private files and nested repositories, and unstages those. If some
-    /// files could not be staged, the rest can still be committed, and the result is the cause.
+    /// Stages every change except private files and nested repositories, which it unstages. If some
+    /// files could not be staged, returns `Ok` with the cause, since the rest can still be
+    /// committed.
     async fn stage_all(&self) -> Result<Option<GitError>, GitError> {
         if !self.git(&["ls-files", "--unmerged"]).await?.is_empty() {
             return Err(GitError::Failed("a merge has conflicts that are not resolved".into()));
         }
         let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
-        // A commit would hold only the id of such a repository, which leads nowhere.
+        // Git would commit a nested repository as a bare commit id that nobody can fetch.
         let nested: HashSet<_> =
             untracked.split('\0').filter_map(|path| path.strip_suffix('/')).collect();
         let add = without_private_paths(&["add", "--all", "--ignore-errors"]);
@@ -88,7 +90,7 @@ pub trait WorkTree: Sync {
             .filter(|change| is_private_change(change[0], change[1]) || nested.contains(change[1]))
             .map(|change| format!(":(literal){}", change[1]))
             .collect();
-        // In parts, since a command line has a limit.
+        // In batches, to stay within the limit on a command line's length.
         for paths in unwanted.chunks(100) {
             self.git(&[&["reset", "--quiet", "--"][..], &borrowed(paths)].concat()).await?;
         }
@@ -120,7 +122,7 @@ pub trait WorkTree: Sync {
         self.git(&[&["rev-list", "--ignore-missing"], tips, &known].concat()).await
     }
 
-    /// What pushing the branch does not carry. If git cannot tell, that counts as work.
+    /// The work that pushing the branch would leave behind. A failure to list it counts as work.
     async fn leftovers(&self) -> Leftovers {
         let mut found = Leftovers::default();
         let (files, commits) = (found.add_files(self).await, found.add_commits(self).await);
@@ -152,7 +154,8 @@ impl Leftovers {
         let status = tree.git(&status).await?;
         for (state, path) in status.split('\0').filter_map(|entry| entry.split_at_checked(3)) {
             match state {
-                // Copies of keys are not left behind in a temporary folder.
+                // Private files are no reason to keep the clone: that would leave keys in a
+                // temporary folder.
                 "?? " | "!! " if is_always_private(path) => {}
                 "!! " if is_in_cache(path) => self.caches.push(path.trim_end_matches('/').into()),
                 _ => self.work.push(path.into()),

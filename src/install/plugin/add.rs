@@ -12,7 +12,7 @@ use crate::install::staging::Staging;
 use crate::source::{self, Pinned};
 
 pub struct Install {
-    /// A git URL or a folder. A relative path counts from the working folder.
+    /// A git URL or a folder. A relative path is relative to the working folder.
     pub source: String,
     pub name: Option<String>,
     pub force: bool,
@@ -128,7 +128,8 @@ impl Plugins<'_> {
         Ok(Installed { name, folder, is_new: !stays, warnings: Vec::new() })
     }
 
-    /// The source as `agent.yaml` needs it, where a relative path counts from the agent's folder.
+    /// The source as `agent.yaml` needs it, where a relative path is relative to the agent's
+    /// folder.
     fn anchored(self, source: &str) -> String {
         let path = self.env.folder(Some(Path::new(source)));
         if path.exists() && !is_same_folder(self.env.cwd(), &self.home.dir) {

@@ -71,9 +71,9 @@ impl Entries {
         Ok(entries)
     }
 
-    /// Reads them for a change, which other commands wait for.
+    /// Locks and reads the entries, in order to change them.
     pub fn lock(home: &AgentHome) -> Result<Self, String> {
-        // A folder that is no agent gets no `.gitagent/`.
+        // Read first, so that no `.gitagent/` is created in a folder that is not an agent.
         Self::read(home)?;
         let lock = home.state.ensure().and_then(|at| files::lock(&at.join("manifest.lock")));
         let lock = lock.map_err(|error| cannot_write(&home.dir, &error))?;

@@ -1,4 +1,4 @@
-//! The plugins in all three places, and whether each one loads.
+//! Lists the local, global and installed plugins, and whether each one loads.
 
 use std::path::PathBuf;
 
@@ -30,11 +30,11 @@ pub enum State {
     Enabled,
     /// Switched off, or not named in `agent.yaml`.
     Disabled,
-    /// An earlier place has a plugin of its name.
+    /// A plugin of the same name in an earlier scope is loaded instead.
     Shadowed,
     /// It cannot load, and `problem` says why.
     Invalid,
-    /// Named in `agent.yaml`, and in no place.
+    /// Named in `agent.yaml`, but not found.
     #[default]
     Missing,
 }

@@ -42,7 +42,7 @@ pub struct Plugins<'a> {
 impl Plugins<'_> {
     /// The name of the plugin that has this name, or else this id.
     pub fn name_of(self, given: &str) -> Result<String, String> {
-        // What keeps them from being listed is reported when the manifest is edited.
+        // An error here is reported later, when the manifest is edited.
         let all = self.list().unwrap_or_default();
         if all.iter().any(|listing| listing.name == given) {
             return Ok(given.to_owned());
@@ -57,7 +57,7 @@ impl Plugins<'_> {
         Ok(names.pop().unwrap_or_else(|| given.to_owned()))
     }
 
-    /// Whether the plugin was found or has a source. One that is neither gets its entry all the same.
+    /// Returns whether the plugin exists or has a source. Its entry is written either way.
     pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
@@ -66,7 +66,7 @@ impl Plugins<'_> {
         Ok(entries.entry(name).source.is_some() || self.first_place(name).is_some())
     }
 
-    /// Gives the folder that was deleted, unless the plugin had not been fetched.
+    /// Returns the folder that was deleted, unless the plugin had not been fetched.
     pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
@@ -94,7 +94,8 @@ impl Plugins<'_> {
         Ok(folder)
     }
 
-    /// A local plugin may be the user's own work, which nothing has committed.
+    /// Removes a plugin's folder. A local one goes to the trash, since it may be the user's
+    /// uncommitted work.
     fn discard(self, folder: &Path) -> io::Result<()> {
         let name = folder.strip_prefix(&self.home.dir).unwrap_or(folder);
         if !name.starts_with("plugins") {

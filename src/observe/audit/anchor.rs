@@ -1,5 +1,5 @@
-//! Where the chain ends, kept beside the log. A chain alone cannot show that its tail was cut.
-//! The same file is the writers' lock.
+//! The anchor file records the chain's last link, since the chain alone cannot show that its end
+//! was removed. Writers also use this file as their lock.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,7 +10,7 @@ use super::chain::{FORMAT, Link};
 use crate::files::os::FileExt;
 
 pub(super) const FILE: &str = "audit.anchor";
-/// Always this long, so that one write replaces it whole.
+/// The anchor is padded to this length, so that one write replaces all of it.
 const BYTES: usize = 160;
 
 #[derive(Serialize, Deserialize)]

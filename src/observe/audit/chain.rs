@@ -1,4 +1,4 @@
-//! The log's format: how a record is sealed, and how a reader follows the seals.
+//! The log's format: how a record is hashed, and how a reader checks the chain.
 //!
 //! A log is an optional `pruned` header, then any lines that have no hashes, then the chain.
 
@@ -81,9 +81,9 @@ pub struct Fault {
 pub enum Damage {
     Changed,
     Removed,
-    /// A line that is not of the chain stands where the record should be.
+    /// A line that is not part of the chain is where the record should be.
     Inserted,
-    /// Nothing says whether the record is the last.
+    /// The anchor is missing, so it is unknown whether this record is the last.
     Unanchored,
 }
 
@@ -122,7 +122,7 @@ pub(super) struct Walk<R> {
     pub offset: u64,
     /// The file ends in half a record, which is in `line`.
     pub is_torn: bool,
-    /// The first one. The walk goes on, so that a writer can find the chain's end.
+    /// The first fault. Reading continues after it, so that a writer can find the chain's end.
     pub fault: Option<Fault>,
     last: Option<Link>,
     /// The lines without hashes, until the chain begins.
@@ -145,7 +145,7 @@ impl<R: Read> Walk<R> {
         }
     }
 
-    /// What the next record must follow.
+    /// The link that the next record must follow.
     pub fn last(&self) -> Link {
         let hash = || self.unhashed.as_ref().map(Digest::hex).unwrap_or_default();
         self.last.clone().unwrap_or_else(|| Link { seq: 0, hash: hash() })
@@ -219,7 +219,7 @@ impl<R: Read> Walk<R> {
         self.fault.get_or_insert(Fault { damage, record, line });
     }
 
-    /// Reads the next line that is not blank, without what an editor may have added to it.
+    /// Reads the next non-blank line, without a BOM or trailing whitespace.
     fn read_line(&mut self) -> io::Result<bool> {
         loop {
             self.line.clear();

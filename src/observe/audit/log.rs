@@ -46,7 +46,7 @@ impl<'a> Log<'a> {
         let (found, whole) = (walk.last(), walk.offset);
         let torn = walk.is_torn.then(|| String::from_utf8_lossy(&walk.line).into_owned());
         let was_lost = noted.is_none() && found.seq > 0;
-        // Going on from the anchor keeps the gap that removed records left.
+        // Continuing from the anchor keeps the gap visible if records were removed.
         let noted = noted.map(|noted| noted.last);
         let binding = noted.filter(|noted| is_binding(noted, &found, torn.is_some()));
         let (found, last) = (found.seq, binding.unwrap_or(found));
@@ -62,8 +62,8 @@ impl<'a> Log<'a> {
         Ok(log)
     }
 
-    /// Whether the log had lost `written`, a record that this session added. If so the chain goes on
-    /// after that record, so that the gap shows even when the anchor went too.
+    /// Whether `written`, a record that this session added, is missing from the log. If so, the
+    /// chain continues from that record, so that the gap shows even if the anchor was removed too.
     pub fn has_lost(&mut self, written: &Link) -> bool {
         if self.last.seq < written.seq {
             self.last = written.clone();
@@ -95,8 +95,8 @@ impl<'a> Log<'a> {
     }
 }
 
-/// Whether the log must end as the anchor says. A crash can leave the anchor behind the log, or
-/// pointing at the record that it tore.
+/// Whether the log must end where the anchor says. It need not after a crash, which can leave the
+/// anchor behind the log or pointing at a half-written record.
 pub(super) fn is_binding(noted: &Link, found: &Link, is_torn: bool) -> bool {
     match noted.seq.checked_sub(found.seq) {
         None => false,

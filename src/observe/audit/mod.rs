@@ -83,7 +83,7 @@ impl Audit {
             Message::ToolResult { tool_call_id, tool_name, content, is_error, .. } => json!({
                 "event": "tool_result",
                 "tool": tool_name,
-                // Masked before the cut, which could leave half a secret.
+                // Mask before truncating, which could leave half a secret.
                 "result": text::head(&self.secrets.mask(content), RESULT_CHARS),
                 "is_error": is_error,
                 "call_id": tool_call_id,

@@ -1,4 +1,4 @@
-//! Drops the records that are past their retention, and leaves a header from which the chain goes on.
+//! Drops expired records, and writes a header from which the chain continues.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
@@ -10,9 +10,9 @@ use super::chain::{Digest, Fields, Kind, Link, MAX_LINE_BYTES, Walk, seal};
 use super::log::Log;
 use crate::files::Backwards;
 
-/// Pruning copies the log, so it waits until there is this much to drop.
+/// Pruning copies the log, so it waits until the oldest record is overdue by this much.
 const SLACK: SignedDuration = SignedDuration::from_hours(24);
-/// How long the clock must have stood by a date before that date makes records expire.
+/// A record's time is trusted for expiring others only once it is this old.
 const PROOF: SignedDuration = SignedDuration::from_hours(24);
 
 struct Cut {
@@ -37,7 +37,7 @@ pub(super) fn prune(mut log: Log, retention: SignedDuration) -> io::Result<()> {
     let (header, _) = seal(log.session_id, &event.to_string(), link.seq, &link.hash);
 
     let path = log.path.canonicalize()?;
-    // One name will do under the lock, and the next run reuses what a killed one left.
+    // A fixed name is safe under the lock, and overwrites what a killed run left.
     let staged = tempfile::TempPath::try_from_path(path.with_extension("pruning"))?;
     let mut rest = File::create(&staged)?;
     rest.set_permissions(log.file.metadata()?.permissions())?;
@@ -62,8 +62,8 @@ fn may_be_due(mut file: &File, cutoff: Timestamp) -> io::Result<bool> {
     Ok(false)
 }
 
-/// The time that ages are counted from: that of the last record which is at least a day old. A
-/// clock that has jumped ahead finds only records from before its jump, so it drops nothing early.
+/// The time to measure ages from: that of the last record that is at least a day old. If the clock
+/// has jumped ahead, that record is from before the jump, so nothing is dropped early.
 fn proven_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
     let mut lines = Backwards::new(file.try_clone()?, MAX_LINE_BYTES)?;
     while let Some(line) = lines.next_line()? {
@@ -75,7 +75,7 @@ fn proven_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
     Ok(None)
 }
 
-/// `None` if nothing is due, or if what is due is damaged: the evidence stays.
+/// `None` if nothing has expired, or if the expired part is damaged and must stay as evidence.
 fn find_cut(file: &File, cutoff: Timestamp) -> io::Result<Option<Cut>> {
     let mut walk = Walk::new(file);
     let mut cut: Option<Cut> = None;

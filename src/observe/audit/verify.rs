@@ -1,4 +1,4 @@
-//! Follows the chain from its start to its anchor. It writes nothing, and sessions may go on.
+//! Verifies the chain from its start to its anchor. It only reads, so sessions can keep running.
 
 use std::io::{self, Read};
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! Carries one signal's exports through [`Http`], so that proxies and certificates work as they do
-//! for a model. The exporters call it from threads of their own.
+//! Sends one signal's exports through [`Http`], so that proxies and certificates work as they do
+//! for models. The exporters call it from their own threads.
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ struct Line {
 #[derive(Default)]
 struct State {
     is_waiting: bool,
-    /// Of the last attempt, so a retry that succeeds clears it.
+    /// The failure of the last attempt. A successful retry clears it.
     failure: Option<String>,
 }
 
@@ -77,7 +77,8 @@ impl Collector {
 impl Line {
     async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>, String> {
         let mut request = reqwest::Request::new(Method::POST, self.target.url.clone());
-        // The export's other headers come from the process's variables, which may not be ours.
+        // Drop the export's other headers. They come from the process's environment, not the
+        // query's.
         *request.headers_mut() = self.target.headers.clone();
         if let Some(kind) = export.headers().get(CONTENT_TYPE) {
             request.headers_mut().insert(CONTENT_TYPE, kind.clone());

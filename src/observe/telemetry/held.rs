@@ -1,4 +1,4 @@
-//! Finished spans as plain data, kept until the program around the engine takes them.
+//! Buffers finished spans as plain data until the host takes them.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 
 use crate::protocol::Object;
 
-/// Only a taker that has gone away lets this many gather.
+/// Only reached if the host has stopped taking spans.
 const MAX_HELD: usize = 1 << 16;
 
 #[derive(Debug, Serialize)]

@@ -1,5 +1,5 @@
-//! The spans that are open, and what each records when it ends. They are kept in one place so that
-//! a program which exits in mid-run can end them all, and each still ends only once.
+//! Tracks the open spans and records their attributes and metrics when they end. Keeping them in
+//! one place lets a program that exits in mid-run end each of them exactly once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::Parent;
 use crate::protocol::{ABORTED, Costs, StopReason, Usage};
 
-/// The state of a span's subject. It starts as what is true if the span is cut short.
+/// What a span describes. Its initial values are the ones to report if the span is cut short.
 pub(super) enum Subject {
     Session { costs: Arc<Mutex<Costs>>, is_nested: bool },
     Chat { provider: String, model: String, stop: StopReason, usage: Usage, error: Option<String> },
@@ -47,7 +47,7 @@ struct Open {
 pub(super) struct Ledger {
     entry: KeyValue,
     tracer: SdkTracer,
-    /// By rising age, so a parent comes before its children. `None` once closed.
+    /// Oldest first, so a parent comes before its children. `None` once closed.
     open: Mutex<Option<Spans>>,
     tool_calls: Counter<u64>,
     tool_duration: Histogram<f64>,
@@ -189,7 +189,7 @@ impl Ledger {
     }
 }
 
-/// The counts are whatever a server says, and a sum must not overflow.
+/// Clamps a token count from a server, so that sums cannot overflow.
 fn bounded(count: u64) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
@@ -248,7 +248,7 @@ fn cost_attributes(usd: f64, is_unknown: bool) -> impl Iterator<Item = KeyValue>
     [KeyValue::new("gitagent.cost_usd", usd)].into_iter().chain(flag)
 }
 
-/// The way into Gitagent that its sessions took.
+/// How Gitagent was started.
 #[derive(Debug, Clone, Copy)]
 pub enum Entry {
     Sdk,

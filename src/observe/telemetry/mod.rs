@@ -49,7 +49,7 @@ impl Telemetry {
         self.ledger.is_open()
     }
 
-    /// To be called now and then, and after [`Self::shut_down`].
+    /// Call this periodically, and after [`Self::shut_down`].
     pub fn take_pending(&self) -> Pending {
         self.pipeline.take_pending()
     }
@@ -59,8 +59,8 @@ impl Telemetry {
         self.pipeline.flush().await;
     }
 
-    /// Turns off at once, ends the spans that are open and starts the last export, whose end the
-    /// future awaits. A second call awaits the same export.
+    /// Stops recording, ends the open spans and starts the last export. The future waits for that
+    /// export, as does that of a second call.
     pub fn shut_down(&self) -> impl Future<Output = ()> + Send + use<> {
         self.ledger.close();
         self.pipeline.close().cancelled_owned()

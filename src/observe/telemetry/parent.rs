@@ -38,7 +38,7 @@ impl Parent {
         })
     }
 
-    /// It is a span of another session of ours.
+    /// Whether this span belongs to another session in this process.
     pub(super) fn is_ours(&self) -> bool {
         self.0.is_valid() && !self.0.is_remote()
     }

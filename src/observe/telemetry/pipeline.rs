@@ -21,14 +21,14 @@ use crate::env::Env;
 use crate::http::Http;
 
 const SCOPE: &str = "gitagent";
-/// Leaves room within the two seconds by which a collector may delay an exit.
+/// Keeps the delay that a collector can add to an exit under two seconds.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
 pub(super) struct Pipeline {
     traces: SdkTracerProvider,
     metrics: SdkMeterProvider,
     held: Held,
-    /// Emptied by the first failure that is reported: one line says enough.
+    /// Cleared after the first reported failure, so that only one warning is printed.
     watched: Mutex<Vec<Collector>>,
     warnings: Mutex<Vec<String>>,
     runtime: Handle,
@@ -45,7 +45,7 @@ impl Pipeline {
             watched.push(collector.clone());
             collector
         };
-        // Both exporters come first, since what follows starts threads.
+        // Build both exporters first, since they can fail and the later steps start threads.
         let span_exporter = settings.traces.map(|(target, batching)| {
             let builder = connect(target).configure(SpanExporter::builder().with_http());
             builder.build().map(|exporter| (exporter, batching))
@@ -123,7 +123,7 @@ impl Pipeline {
         self.closed.clone()
     }
 
-    /// Both calls block, for longer than we wait. The collectors keep the cause of a failure.
+    /// Both calls may block for longer than the timeout. Failures are recorded by the collectors.
     fn export(
         &self,
         of_traces: fn(&SdkTracerProvider) -> OTelSdkResult,
@@ -138,14 +138,15 @@ impl Pipeline {
     }
 }
 
-/// A provider that is dropped while open would block the thread that its exports need.
+/// Closes in the background. Dropping an open provider would block the thread that its exports
+/// need.
 impl Drop for Pipeline {
     fn drop(&mut self) {
         self.close();
     }
 }
 
-/// What only the program around the engine can deliver.
+/// Output that the host must deliver.
 #[derive(Serialize)]
 pub struct Pending {
     /// For the console, or for the host's tracer provider.

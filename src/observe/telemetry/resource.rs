@@ -1,4 +1,5 @@
-//! Who is speaking: service, host and process. Never the command line, where prompts and tokens are.
+//! The resource attributes: service, host and process. The command line is left out, since it may
+//! contain prompts and tokens.
 
 use std::env::consts::{ARCH, OS};
 

@@ -25,10 +25,10 @@ const MAX_QUEUED_SPANS: u32 = 1 << 18;
 pub(super) struct Settings {
     pub resource: Resource,
     pub sampler: Sampler,
-    /// Spans wait for the program around the engine to take them.
+    /// Whether spans are buffered for the host to take.
     pub holds_spans: bool,
     pub traces: Option<(Target, BatchConfig)>,
-    /// With the time between exports.
+    /// The target, and the interval between exports.
     pub metrics: Option<(Target, Duration)>,
     pub warnings: Vec<String>,
 }
@@ -70,7 +70,7 @@ impl Settings {
             if exporters.contains(&"otlp") && (names_traces || !names_metrics) {
                 traces = Some((reader.target("TRACES")?, reader.batching()));
             }
-            // The console needs no collector, so beside it only one that is named gets metrics.
+            // With only the console exporter, metrics are sent only if an endpoint is named.
             let has_collector = names_metrics || (!names_traces && (!prints || traces.is_some()));
             if has_collector
                 && options.enable_metrics != Some(false)

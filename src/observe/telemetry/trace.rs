@@ -1,4 +1,5 @@
-//! What a session tells telemetry. All text from outside passes here, and little of it gets through.
+//! Turns a session's events into spans. All outside text passes through here, and is masked and
+//! truncated.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -63,7 +64,7 @@ impl Trace {
         }
     }
 
-    /// For a session that this call starts.
+    /// The parent span for a sub-agent that this call starts.
     pub fn parent_within(&self, call_id: &str) -> Option<Parent> {
         let session = self.0.as_ref()?;
         Some(session.calls.lock().get(call_id).unwrap_or(&session.span.as_parent).clone())
@@ -108,7 +109,7 @@ impl Trace {
         }))
     }
 
-    /// Gives each request to a provider a span and a `traceparent`.
+    /// Returns each request to a provider a span and a `traceparent`.
     pub fn watch(&self) -> Option<Watch> {
         let session = self.0.clone()?;
         Some(Arc::new(move |request| session.request(request)))
@@ -194,8 +195,8 @@ impl Drop for RunningCall {
     }
 }
 
-/// A failed call's text is the tool's output, and often quotes its arguments. So this gives words
-/// of its own, and takes no more from the text than an exit code.
+/// Classifies a failed call. Its text is the tool's output and often quotes the arguments, so only
+/// an exit code is taken from it.
 fn kind_of_failure(text: &str) -> String {
     let last_line = text.rsplit('\n').next().unwrap_or_default();
     if text.starts_with("Command timed out after ") {

@@ -42,7 +42,7 @@ pub(super) fn sweep(mark: &str) -> bool {
     }
 }
 
-/// Sweeps until one finds nothing, and gives false if none did. Blocks.
+/// Sweeps until one finds nothing, and returns false if none did. Blocks.
 pub(super) fn sweep_until_clear(mark: &str) -> bool {
     (0..MAX_SWEEPS).any(|round| {
         let is_clear = sweep(mark);
@@ -53,8 +53,8 @@ pub(super) fn sweep_until_clear(mark: &str) -> bool {
     })
 }
 
-/// A process that is gone, or is another user's, is not ours to kill. A lack of descriptors or
-/// memory says nothing about the process.
+/// Whether retrying is pointless. It is if the process is gone or belongs to another user, but not
+/// if we ran out of descriptors or memory.
 fn is_final(error: io::Error) -> bool {
     let errno = error.raw_os_error().map(Errno::from_raw);
     !matches!(errno, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))

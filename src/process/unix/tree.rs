@@ -28,7 +28,7 @@ struct Registry {
     spawned: u64,
     groups: Vec<Pid>,
     watchdog: Child,
-    /// Dropped after the watchdog is killed, since the end of its input sets it off.
+    /// Dropped after the watchdog is killed, since EOF on its input triggers it.
     watchdog_input: PipeWriter,
 }
 
@@ -56,8 +56,8 @@ impl Children {
         Ok((child, Tree { children: self.clone(), group, mark }))
     }
 
-    /// Has the watchdog add a line to `file`, if that still exists, at the moment when the host is
-    /// killed. Like all that the watchdog does, it may not happen.
+    /// Asks the watchdog to append a line to `file`, if it still exists, when the host is killed.
+    /// This is best effort.
     pub fn note_sudden_death_in(&self, file: &Path) {
         let mut slot = self.0.lock();
         if let Some(path) = file.to_str().filter(|it| it.starts_with('/') && !it.contains('\n'))

@@ -51,7 +51,7 @@ impl Children {
         Ok((child, Tree(Some(job))))
     }
 
-    /// Nothing of ours outlives the host here: the system itself ends its children.
+    /// A no-op: Windows itself kills the children with the host, so there is no watchdog.
     pub fn note_sudden_death_in(&self, _file: &std::path::Path) {}
 
     pub fn has_spawned(&self) -> bool {

@@ -1,5 +1,5 @@
-//! A VM with a clone in it, from its start to the push at its end. The rules for what is
-//! committed, pushed and kept are repo mode's.
+//! The life cycle of a VM and its clone, from start to the final push. It commits, pushes and keeps
+//! work by the same rules as repo mode.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,7 @@ impl Machine {
         Self { vm: Vm { state, host } }
     }
 
-    /// Gives the time that is left for work. If it fails or is dropped, call [`Self::give_up`].
+    /// Returns the time left for work. If it fails or is dropped, call [`Self::abort_start`].
     pub async fn start(&mut self) -> Result<Duration, String> {
         self.vm.ask("check", Value::Null).await?;
         self.set_up()
@@ -85,7 +85,7 @@ impl Machine {
         Ok((lifetime - TIME_TO_SAVE.min(lifetime / 2)).saturating_sub(created.elapsed()))
     }
 
-    /// Ends a VM whose start failed with `cause`, and gives the error to report.
+    /// Ends a VM whose start failed with `cause`, and returns the error to report.
     pub async fn give_up(&self, cause: String) -> String {
         match self.kill().await {
             Ok(()) => cause,
@@ -142,7 +142,7 @@ impl Machine {
         };
         saved.errors.extend(ended.err());
         if !saved.keeps_folder {
-            // It holds nothing that the remote lacks, so what cannot be removed only takes room.
+            // Everything in it has been pushed, so a failure only wastes space.
             files::off_thread(move || fs::remove_dir_all(folder)).await.ok();
         }
         saved
@@ -152,7 +152,7 @@ impl Machine {
     async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<(), String> {
         let (vm, relay) = (&self.vm, self.vm.state.relay(folder)?);
         let branch = vm.branch();
-        // These leave work behind that the branch was meant to carry.
+        // Failures that keep some of the work off the branch.
         let mut failures = Vec::new();
         if vm.state.options.auto_commit.unwrap_or(true) {
             failures.extend(self.commit(None, by).await.err());
@@ -166,7 +166,7 @@ impl Machine {
             failures.push(format!("{branch} lacks the last work, because the agent had left it."));
         }
 
-        // Before the push, which may take longer than the VM has left.
+        // Copy before pushing, since the push may take longer than the VM has left.
         let leftovers = vm.leftovers().await;
         let mut copied = Ok(());
         if !(failures.is_empty() && leftovers.is_empty()) {
@@ -195,8 +195,8 @@ impl Machine {
         copied
     }
 
-    /// Brings the branch's new commits to the relay. Gives the texts of the clone's `.env` files,
-    /// whose secrets those commits must not hold.
+    /// Copies the branch's new commits to the relay. Returns the texts of the clone's `.env` files,
+    /// so that the push can check for their secrets.
     async fn receive_commits(&self, relay: &Relay, folder: &Path) -> Result<Vec<String>, GitError> {
         let (vm, name) = (&self.vm, self.vm.full_name());
         let known = relay.tip().await.map(|tip| format!("^{tip}"));
@@ -211,8 +211,8 @@ impl Machine {
         vm.dotenv_texts().await
     }
 
-    /// The copy stays packed. Unpacked, the clone's git settings and hooks would run on this
-    /// machine with the first git command there.
+    /// Downloads the clone as an archive. It stays packed, because otherwise the first git command
+    /// in it would run its hooks and settings on this machine.
     async fn copy_clone(&self, folder: &Path, leftovers: &Leftovers) -> Result<PathBuf, String> {
         let (parent, name) = self.vm.state.repo_path.rsplit_once('/').unwrap_or_default();
         let caches = leftovers.caches.iter().filter(|path| !path.contains('\n'));

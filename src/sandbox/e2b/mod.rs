@@ -78,7 +78,8 @@ pub(super) async fn open(
 }
 
 impl Running {
-    /// Only the first call does it. No command runs afterwards, since its work would be lost.
+    /// Saves the work and stops the VM, once. No command runs afterwards, since its work would be
+    /// lost.
     async fn stop(&self) -> &Saved {
         self.stopping.cancel();
         let by = self.provenance.lock().clone();

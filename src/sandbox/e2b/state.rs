@@ -10,8 +10,9 @@ use crate::git::Network;
 use crate::remote::{self, Access, Relay};
 use crate::sandbox::Options;
 
-/// All that is known of a machine. JavaScript holds a copy, so that another process can save the
-/// work if this one ends first. It has the token and the variables, so it is never stored.
+/// Everything needed to control a VM. JavaScript keeps a copy, so that another process can save the
+/// work if this one dies. It contains the token and the environment, so it is never written to
+/// disk.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
@@ -21,7 +22,7 @@ pub struct State {
     pub(super) repo_path: String,
     pub(super) options: Options,
     address: String,
-    /// The query's, which need not be the process's.
+    /// The query's environment, which may differ from the process's.
     vars: HashMap<String, String>,
     dir: PathBuf,
     home: PathBuf,

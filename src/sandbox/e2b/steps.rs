@@ -1,5 +1,5 @@
-//! A machine that JavaScript drives a step at a time: for `createSandboxContext`, and to save the
-//! work of a session that ended without doing so.
+//! Lets JavaScript drive a VM one step at a time. `createSandboxContext` uses this, as does the
+//! rescue of a session that ended without saving its work.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,12 +17,12 @@ use crate::sandbox::Options;
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "camelCase")]
 pub enum Step {
-    /// Gives the state.
+    /// Returns the state.
     Prepare {
         options: Options,
         dir: PathBuf,
     },
-    /// Gives `{state, seconds}`, the new state and the time that is left for work.
+    /// Returns `{state, seconds}`, the new state and the time that is left for work.
     Start {
         state: State,
     },
@@ -30,7 +30,7 @@ pub enum Step {
         state: State,
         message: Option<String>,
     },
-    /// Gives `{isPushed, warnings, errors}`.
+    /// Returns `{isPushed, warnings, errors}`.
     Stop {
         state: State,
     },

@@ -61,7 +61,7 @@ impl Vm {
             "input": BASE64.encode(input),
             "seconds": timeout.as_secs_f64(),
             "merged": streams == Streams::Merged,
-            // The byte too many shows that output was dropped.
+            // One extra byte reveals whether the output was truncated.
             "keep": keep + 1,
         });
         let ran: Ran =

@@ -10,9 +10,9 @@ use crate::folders::Folders;
 use crate::source::CONTROLS;
 
 pub(super) struct AgentFiles {
-    /// To be kept read-only, where they are in the workspace.
+    /// Paths to keep read-only if they are inside the workspace.
     pub guarded: Vec<PathBuf>,
-    /// To be shown, where they are outside it.
+    /// Paths to make readable if they are outside it.
     pub readable: Vec<PathBuf>,
 }
 
@@ -35,7 +35,7 @@ impl AgentFiles {
         if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
             return Err(format!("the workspace is in the agent's {name}/, which it must protect"));
         }
-        // A project gets no placeholder of ours, so only what exists is guarded.
+        // Placeholders are not created in a user's project, so only existing files are protected.
         let in_project = [".env", ".mcp.json", "agent.yaml", "agent.yml"].map(|it| dir.join(it));
         let mut guarded: Vec<_> = in_project.into_iter().filter(|it| it.is_file()).collect();
         guarded.push(home.dir.clone());

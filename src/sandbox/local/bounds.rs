@@ -15,8 +15,8 @@ use crate::folders::Folders;
 use crate::git::Reliance;
 use crate::workspace::{EnvFileFinder, Intent, holds_packages};
 
-/// Programs and their settings. The rest of the machine is absent, and with it the sockets of
-/// services such as Docker, which a read-only mount would leave open.
+/// System folders, mounted read-only. Nothing else is visible, which also hides the sockets of
+/// services such as Docker. A read-only mount would leave those usable.
 const SYSTEM: [&str; 17] = [
     "/usr",
     "/bin",
@@ -38,7 +38,7 @@ const SYSTEM: [&str; 17] = [
 ];
 
 pub struct Bounds {
-    /// The workspace as the user named it, and behind any links.
+    /// The workspace as the user named it. `dir` is the same with symlinks resolved.
     pub(super) given_dir: PathBuf,
     pub(super) dir: PathBuf,
     pub(super) host_home: PathBuf,
@@ -83,13 +83,14 @@ impl Bounds {
             env.home().join(".gitagent"),
             folders.home.state.path().into(),
         ]);
-        // A folder with no `.git` could pose as one, and this file would lead to its settings.
+        // Without a `.git`, the workspace itself could pose as a git directory, and this file would
+        // point git at other settings.
         protected.extend(git.own_folders.is_empty().then(|| dir.join("commondir")));
         protected.extend(git.paths.into_iter().chain(git.includes).chain(host_code.clone()));
         protected.extend(own_code(installation, &dir));
         let read_only = hold(cover(protected, &dir)?, &dir, &mut reservations)?;
 
-        // The rest of the agent's code is guarded by name, and includes its keys and its state.
+        // `host_code` can include the agent's keys and state, which must not become readable.
         let is_private = |path: &PathBuf| is_dotenv(path) || path == folders.home.state.path();
         let mut lent: Vec<_> = host_code.into_iter().filter(|path| !is_private(path)).collect();
         lent.extend(readable);
@@ -117,7 +118,8 @@ impl Bounds {
             network,
         };
         for path in lent.into_iter().filter(|path| path.exists()) {
-            // A link in the workspace leads to the real path, and any other is followed by name.
+            // A path that passes through the workspace is mounted at its real path, and any other
+            // at its given name.
             let route = Route::to(&path);
             let path = if route.touches(&bounds.dir) { route.end.clone() } else { path };
             if !bounds.shows(&path) && !bounds.host_home.starts_with(&route.end) {
@@ -140,7 +142,8 @@ impl Bounds {
         self.hidden.lock().clone()
     }
 
-    /// Tools that read from the host may meet a `.env` file before any command has made us look.
+    /// Also checks the name, since a tool on the host may meet a new `.env` file before the next
+    /// search.
     fn hides(&self, real: &Path) -> bool {
         let is_own = |inside: &Path| !inside.iter().any(holds_packages);
         self.hidden.lock().contains(real)
@@ -173,13 +176,14 @@ impl Bounds {
         path.starts_with(&self.dir) || is_in(&self.lent) || (is_in(&self.system) && !is_covered)
     }
 
-    /// The home folder, if showing the system would show it.
+    /// The home folder, if it is inside a system folder and must therefore be covered.
     pub(super) fn home_in_system(&self) -> Option<&Path> {
         let parent = self.host_home.parent()?;
         self.system.iter().any(|folder| parent.starts_with(folder)).then_some(&self.host_home)
     }
 
-    /// The folders on the way to what is read-only or hidden. Renaming one would free the name.
+    /// The ancestors of read-only and hidden paths. Renaming one would let a command recreate the
+    /// path.
     pub(super) fn pinned(&self) -> BTreeSet<PathBuf> {
         let hidden = self.hidden();
         let kept = self.read_only.iter().chain(hidden.iter().filter(|path| path.is_file()));
@@ -189,13 +193,13 @@ impl Bounds {
     }
 }
 
-/// The paths in `dir` that must be read-only for all of `protected` to stay what it is.
+/// The paths in `dir` that must be read-only so that nothing in `protected` can be changed.
 fn cover(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, String> {
     let linked = protected.iter().flat_map(|path| entries(path)).filter(|path| path.is_symlink());
     let mut covered = BTreeSet::new();
     for path in protected.iter().cloned().chain(linked) {
         let Route { end, links } = Route::to(&path);
-        // Nothing can be mounted on a link, so only its folder can keep it in place.
+        // A symlink cannot be a mount point, so protect its folder instead.
         for link in links.iter().filter(|link| link.starts_with(dir)) {
             let Some(folder) = link.parent().filter(|folder| *folder != dir) else {
                 return Err(format!(
@@ -205,7 +209,7 @@ fn cover(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, Strin
             };
             covered.insert(folder.to_owned());
         }
-        // Of a missing path, the first missing part is what can be held.
+        // For a missing path, reserve its first missing component.
         let is_reachable =
             |path: &&Path| path.parent().is_some_and(|it| it.is_dir() && !is_placeholder(it));
         let first = end.ancestors().find(is_reachable).filter(|path| path.starts_with(dir));
@@ -239,7 +243,8 @@ fn hold(
     Ok(outermost)
 }
 
-/// The host loads parts of this package, and of what is installed beside it, as it needs them.
+/// Node and this package. The host loads them and their dependencies lazily, so tools must not
+/// change them.
 fn own_code(Installation { node, package }: &Installation, dir: &Path) -> Vec<PathBuf> {
     let is_modules = |path: &&Path| path.ends_with("node_modules") && path.starts_with(dir);
     let modules = package.ancestors().filter(is_modules).last();

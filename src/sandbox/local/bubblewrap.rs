@@ -29,11 +29,11 @@ const NEEDS: &str = "It needs bubblewrap 0.8 or later (`apt install bubblewrap`,
     setting E2B_API_KEY.";
 
 pub(super) struct Jail {
-    /// Holds the jail's first process, whose death takes all the others.
+    /// Owns the jail's first process. Killing that kills all the others.
     keeper: Children,
     pid: u32,
     namespaces: Namespaces,
-    /// As they were at the start.
+    /// The mounts when the jail started.
     mounts: MountTable,
 }
 
@@ -52,14 +52,15 @@ impl Jail {
         let blank = NamedTempFile::new_in(host_env.get("TMPDIR").unwrap_or(TEMP))
             .map_err(|error| format!("it needs a temporary file: {error}. Set TMPDIR."))?;
         lay_out(&mut command, bounds, blank.path());
-        // Bubblewrap returns with the shell, and the jail lasts as long as any process is in it.
+        // Bubblewrap returns when the shell exits. The background sleep keeps the jail alive.
         command.args(["/bin/sh", "-c", "sleep 2147483647 >/dev/null 2>&1 &"]);
 
         let keeper = Children::default();
         let timeout = Duration::from_secs(30);
         let job = Job { command, input: Vec::new(), timeout, streams: Streams::Apart, keep: 4096 };
         let finished = process::run(job, &keeper).await;
-        // The mounts outlast it. They are listed as deleted from here on, so this comes first.
+        // The mounts survive the file's deletion, but are then listed differently. Delete it before
+        // reading the mount table.
         drop(blank);
         let finished =
             finished.map_err(|error| format!("bwrap cannot be run: {error}. {NEEDS}"))?;
@@ -98,7 +99,8 @@ impl Jail {
         if self.is_intact(bounds) { Ok(()) } else { Err(io::Error::other("a mount is missing")) }
     }
 
-    /// Files come before their folders, so that a process which is already in one meets them too.
+    /// Files are listed before their folders, so that a process already inside a folder sees their
+    /// mounts too.
     fn missing_mounts(&self, bounds: &Bounds) -> io::Result<Vec<Mount>> {
         let now = MountTable::of(self.pid)?;
         if !now.keeps(&self.mounts, &bounds.dir) {
@@ -115,7 +117,7 @@ impl Jail {
     }
 
     pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {
-        // Only the children of a process that joins a PID namespace are in it.
+        // Joining a PID namespace only affects children, so run the program in a subshell.
         let mut command = process::command("/bin/sh", Path::new("/"), env);
         command.args(["-c", r#"(exec "$@"); exit $?"#, "sh"]).args(argv);
         self.namespaces.join_on_spawn(&mut command, cwd)?;
@@ -136,7 +138,7 @@ impl Jail {
     }
 }
 
-/// Later mounts lie over earlier ones.
+/// Adds bubblewrap's mount arguments. Later mounts cover earlier ones.
 fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     let mut add = |flag: &str, paths: &[&Path]| {
         command.arg(flag).args(paths.iter().map(OsStr::new));

@@ -1,4 +1,4 @@
-//! Where paths really lead.
+//! Resolves symlinks in paths, recording each link on the way.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -47,7 +47,7 @@ impl Route {
     }
 }
 
-/// None for anything but a folder that can be listed.
+/// A folder's entries. Empty if it is not a folder or cannot be listed.
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -1,5 +1,5 @@
-//! The sandbox that needs no account. Tools work on the folder itself, see the system's programs,
-//! and can change nothing that the host will later run or obey.
+//! The local sandbox. Tools work directly in the workspace and can use the system's programs, but
+//! cannot change any file that the host later runs or takes settings from.
 
 mod agent_files;
 mod bounds;
@@ -108,7 +108,7 @@ pub(super) async fn open(
 }
 
 impl Local {
-    /// Only what exists can be mounted on.
+    /// Recreates missing placeholders, since a mount point must exist.
     fn hold_read_only(&self) -> io::Result<()> {
         let mut reservations = self.reservations.lock();
         self.bounds.read_only.iter().try_for_each(|path| reservations.hold(path))

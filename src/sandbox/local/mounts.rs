@@ -1,5 +1,5 @@
 //! Adds mounts to a jail that is running, so that its processes and its `/tmp` survive when a file
-//! has to be hidden or protected anew.
+//! has to be hidden or protected again.
 
 use std::collections::HashSet;
 use std::ffi::{CString, OsString, c_ulong};

@@ -7,11 +7,11 @@ use super::Bounds;
 use super::links::{entries, name_of};
 use crate::workspace::{Intent, holds_packages};
 
-/// The host reads from here on the model's behalf.
+/// Folders whose files the host reads into the prompt.
 const PROMPT_FOLDERS: [&str; 7] =
     ["compliance", "memory", "skills", "knowledge", "examples", "workflows", "tools"];
 
-/// A link left by one session would put a hidden file into the prompt of the next.
+/// Otherwise a symlink left by one session could put a hidden file into the next one's prompt.
 pub(super) fn check_prompt_files(bounds: &Bounds) -> Result<(), String> {
     let feeds_prompt = |path: &PathBuf| {
         let name = name_of(path).to_ascii_lowercase();

@@ -1,5 +1,5 @@
-//! Keeps tools from creating a protected file that does not exist yet. Only what exists can be
-//! mounted read-only, so an empty folder, which git ignores, holds the name while a sandbox runs.
+//! Stops tools from creating a protected file that does not exist yet. A mount point must exist, so
+//! an empty folder, which git ignores, acts as a placeholder while a sandbox runs.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -13,12 +13,13 @@ const PLACEHOLDER_MODE: u32 = 0o1700;
 
 pub(super) struct Reservations {
     dir: PathBuf,
-    /// A shared lock on the folder: removing a placeholder would lift it in every other sandbox.
+    /// A shared lock on the folder. Removing a placeholder would also unprotect its name in every
+    /// other running sandbox.
     lock: Option<File>,
     held: Vec<PathBuf>,
-    /// Held by an empty file, since git fails if a settings file is a folder.
+    /// Paths whose placeholder is an empty file, since git fails if a settings file is a folder.
     files: Vec<PathBuf>,
-    /// Names that the agent's loader takes in any letter case, as they are spelled here.
+    /// The existing spellings of names that the agent's loader matches case-insensitively.
     spellings: Vec<PathBuf>,
     warnings: Vec<String>,
 }
@@ -32,7 +33,8 @@ impl Reservations {
         Ok(Self { dir: dir.to_owned(), lock: Some(lock), held, files, spellings, warnings })
     }
 
-    /// The spellings that `name` has in the folder, or `name` itself. No other may appear.
+    /// Returns the existing case variants of `name`, or `name` itself if there are none. Variants
+    /// that appear later are renamed.
     pub fn spell(&mut self, name: &str) -> Vec<PathBuf> {
         let exact = self.dir.join(name);
         let mut found: Vec<_> =
@@ -44,7 +46,7 @@ impl Reservations {
         found
     }
 
-    /// Makes sure that something is at `path`, whose folder exists.
+    /// Creates a placeholder at `path` if nothing is there. Its folder must exist.
     pub fn hold(&mut self, path: &Path) -> io::Result<()> {
         if path.symlink_metadata().is_err() {
             let is_file = self.files.iter().any(|file| file == path);
@@ -58,7 +60,7 @@ impl Reservations {
         Ok(())
     }
 
-    /// No mount can stop `HOOKS/` from being made beside `hooks/`.
+    /// Renames new case variants of protected names. No mount can prevent `HOOKS/` beside `hooks/`.
     pub fn set_aside_lookalikes(&mut self) {
         for path in entries(&self.dir).filter(|path| !self.spellings.contains(path)) {
             let name = name_of(&path);
@@ -73,14 +75,14 @@ impl Reservations {
         }
     }
 
-    /// The last sandbox to leave the folder removes the placeholders. Gives warnings.
+    /// The last sandbox to leave the folder removes the placeholders. Returns warnings.
     pub fn release(&mut self) -> Vec<String> {
         let Some(lock) = self.lock.take() else { return Vec::new() };
         self.set_aside_lookalikes();
         if lock.unlock().is_ok() && lock.try_lock().is_ok() {
             let candidates = entries(&self.dir).chain(self.held.drain(..));
             for path in candidates.filter(|path| is_placeholder(path)) {
-                // One that stays does no harm, and the next sandbox tries again.
+                // A leftover is harmless, and the next sandbox retries.
                 fs::remove_dir(&path).or_else(|_| fs::remove_file(&path)).ok();
             }
         }

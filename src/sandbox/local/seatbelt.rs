@@ -119,6 +119,6 @@ impl Jail {
         Ok(command)
     }
 
-    /// The commands are the session's children, and nothing else runs.
+    /// Nothing to do: the commands are the session's children, and there is no other process.
     pub async fn stop(&mut self) {}
 }

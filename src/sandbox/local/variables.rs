@@ -1,4 +1,4 @@
-//! The variables on both sides of the sandbox's wall.
+//! Environment variables for the sandbox and for the host.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -23,7 +23,8 @@ pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
     vars
 }
 
-/// `npx` puts the folder's `node_modules/.bin` first, where a tool could leave a `git` of its own.
+/// Removes the workspace's folders from the host's `PATH`. `npx` puts `node_modules/.bin` first,
+/// where a tool could plant its own `git`.
 pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
     let dir = Route::to(dir).end;
     let is_outside = |folder: &&str| {
@@ -36,7 +37,7 @@ pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
     env.set("PATH", if folders.is_empty() { DEFAULT_PATH.into() } else { folders.join(":") });
 }
 
-/// Git's hooks are read-only, but they tend to run the project's scripts, which are not.
+/// Git's hooks are read-only, but they often run the project's scripts, which tools can change.
 pub(super) fn disarm_git(env: &mut Env) {
     for (key, value) in [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")] {
         let count: usize = env.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
