@@ -37,7 +37,7 @@ impl Agent {
 
     fn add(&self, count: usize) -> &Self {
         let audit = self.open(None);
-        (0..count).for_each(|_| audit.hear(&Message::system(Subtype::Error, "é", None)).unwrap());
+        (0..count).for_each(|_| audit.record(&Message::system(Subtype::Error, "é", None)).unwrap());
         self
     }
 
@@ -128,7 +128,7 @@ fn messages_become_records_with_secrets_masked() {
         Message::system(Subtype::Error, "401", None),
         Message::system(Subtype::SessionEnd, "finished", None),
     ] {
-        audit.hear(&message).unwrap();
+        audit.record(&message).unwrap();
     }
     let text = agent.text();
     let records = text.lines().map(|line| {
@@ -262,7 +262,7 @@ fn retention_drops_old_records_and_the_rest_still_verifies() {
                 fs::write(agent.log(), &pruned).unwrap();
             }
         }
-        early.hear(&Message::system(Subtype::SessionEnd, "", None)).unwrap();
+        early.record(&Message::system(Subtype::SessionEnd, "", None)).unwrap();
         let (report, kept) = (agent.verify(), hashed.min(1));
         assert_eq!((report.fault, report.pruned, report.records), (None, hashed - kept, 1 + kept));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use gitagent::journal::{Entry, Log, Route};
+use gitagent::journal::{Entry, Log, RewindRoute};
 use serde_json::{Value, json};
 
 /// Each prompt makes one file, named as the prompt is. A change lists the files that come or go.
@@ -38,7 +38,7 @@ impl Session {
         self.change([name.to_owned()].into(), false);
     }
 
-    fn restore_files(&mut self, route: &Route) {
+    fn restore_files(&mut self, route: &RewindRoute) {
         let mut undone = BTreeSet::new();
         for line in self.log().lines().iter().filter(|line| route.undone.contains(&line.id)) {
             if let Entry::Changed { paths, .. } = &line.entry {
@@ -48,7 +48,7 @@ impl Session {
         self.change(undone, true);
     }
 
-    fn rewind(&mut self, route: &Route) {
+    fn rewind(&mut self, route: &RewindRoute) {
         let from = self.log().before_unfinished_rewind();
         self.restore_files(route);
         self.append(json!({ "type": "rewind", "parent": route.to, "from": from }));

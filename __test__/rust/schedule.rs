@@ -4,7 +4,7 @@ use std::fs;
 
 use fastrand::Rng;
 use gitagent::files::replace_unchanged;
-use gitagent::schedule::{Alarm, Ring, Written};
+use gitagent::schedule::{RawSchedule, Tick, Timer};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -18,18 +18,18 @@ fn new_york() -> TimeZone {
     TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap()
 }
 
-fn alarm(mut keys: Value, zone: &TimeZone, since: Timestamp) -> Result<Alarm, String> {
+fn timer(mut keys: Value, zone: &TimeZone, since: Timestamp) -> Result<Timer, String> {
     keys["id"] = json!("job");
     keys["prompt"] = json!("Go");
-    Alarm::set(&serde_json::from_value::<Written>(keys).unwrap().resolve()?, zone, since)
+    Timer::set(&serde_json::from_value::<RawSchedule>(keys).unwrap().resolve()?, zone, since)
 }
 
 fn firings(cron: &str, zone: &TimeZone, since: &str, count: usize) -> Vec<String> {
-    let mut alarm = alarm(json!({ "cron": cron }), zone, at(since)).unwrap();
+    let mut timer = timer(json!({ "cron": cron }), zone, at(since)).unwrap();
     let fire = |_| {
-        let next = alarm.next().unwrap();
-        let ring = alarm.ring(next.timestamp());
-        assert_eq!(ring, Ring { due: Some(next.timestamp()), missed: None });
+        let next = timer.next().unwrap();
+        let tick = timer.tick(next.timestamp());
+        assert_eq!(tick, Tick { due: Some(next.timestamp()), missed: None });
         next.strftime("%m-%d %H:%M %Z").to_string()
     };
     (0..count).map(fire).collect()
@@ -73,23 +73,23 @@ fn a_fixed_time_fires_once_on_the_days_that_the_clocks_change() {
 
 #[test]
 fn what_a_sleeping_machine_missed_is_not_made_up() {
-    let hourly = || alarm(json!({ "cron": "0 * * * *" }), &TimeZone::UTC, at("2031-01-01T00:10Z"));
+    let hourly = || timer(json!({ "cron": "0 * * * *" }), &TimeZone::UTC, at("2031-01-01T00:10Z"));
     let missed = Some(at("2031-01-01T01:00Z"));
 
     let mut slept = hourly().unwrap();
-    assert_eq!(slept.ring(at("2031-01-01T08:20Z")), Ring { due: None, missed });
+    assert_eq!(slept.tick(at("2031-01-01T08:20Z")), Tick { due: None, missed });
     assert_eq!(slept.next().unwrap().timestamp(), at("2031-01-01T09:00Z"));
 
-    let just_in_time = hourly().unwrap().ring(at("2031-01-01T08:00:30Z"));
-    assert_eq!(just_in_time, Ring { due: Some(at("2031-01-01T08:00Z")), missed });
+    let just_in_time = hourly().unwrap().tick(at("2031-01-01T08:00:30Z"));
+    assert_eq!(just_in_time, Tick { due: Some(at("2031-01-01T08:00Z")), missed });
 }
 
 #[test]
 fn a_clock_that_is_set_back_does_not_silence_a_job() {
-    let mut alarm =
-        alarm(json!({ "cron": "0 9 * * *" }), &TimeZone::UTC, at("2040-01-01T00:00Z")).unwrap();
-    alarm.rewind(at("2031-01-01T00:00Z"));
-    assert_eq!(alarm.next().unwrap().timestamp(), at("2031-01-01T09:00Z"));
+    let mut timer =
+        timer(json!({ "cron": "0 9 * * *" }), &TimeZone::UTC, at("2040-01-01T00:00Z")).unwrap();
+    timer.rewind(at("2031-01-01T00:00Z"));
+    assert_eq!(timer.next().unwrap().timestamp(), at("2031-01-01T09:00Z"));
 }
 
 #[test]
@@ -103,10 +103,10 @@ fn run_at_fires_at_its_time_however_far_off_and_only_then() {
     ];
     for run_at in spellings {
         let keys = json!({ "runAt": run_at, "mode": "once", "cron": "* * * * *" });
-        let mut alarm = alarm(keys, &new_york(), at("2031-01-01T00:00Z")).unwrap();
-        assert_eq!(alarm.ring(at("2031-02-10T13:59:59Z")), Ring::default(), "{run_at}");
-        assert_eq!(alarm.ring(at("2031-02-10T14:00:01Z")).due, Some(at("2031-02-10T14:00Z")));
-        assert!(alarm.next().is_none());
+        let mut timer = timer(keys, &new_york(), at("2031-01-01T00:00Z")).unwrap();
+        assert_eq!(timer.tick(at("2031-02-10T13:59:59Z")), Tick::default(), "{run_at}");
+        assert_eq!(timer.tick(at("2031-02-10T14:00:01Z")).due, Some(at("2031-02-10T14:00Z")));
+        assert!(timer.next().is_none());
     }
 }
 
@@ -121,7 +121,7 @@ fn unusable_times_are_refused_with_the_cause() {
         (json!({ "runAt": "2020-01-01T00:00:00Z" }), "in the past"),
     ];
     for (keys, cause) in cases {
-        let error = alarm(keys, &TimeZone::UTC, at("2031-01-01T00:00Z")).err().unwrap();
+        let error = timer(keys, &TimeZone::UTC, at("2031-01-01T00:00Z")).err().unwrap();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -136,13 +136,13 @@ fn schedulers_that_wake_at_different_moments_agree_on_every_firing() {
         let end = start + SignedDuration::from_hours(6);
         let mut watch = || {
             let keys = json!({ "cron": format!("{minutes} {hours} * * *") });
-            let mut alarm = alarm(keys, &new_york(), start).unwrap();
+            let mut timer = timer(keys, &new_york(), start).unwrap();
             let (mut now, mut fired) = (start, Vec::new());
             while now < end {
                 now = end.min(now + SignedDuration::from_millis(random.i64(1..59_000)));
-                let ring = alarm.ring(now);
-                assert_eq!(ring.missed, None);
-                fired.extend(ring.due);
+                let tick = timer.tick(now);
+                assert_eq!(tick.missed, None);
+                fired.extend(tick.due);
             }
             fired
         };
@@ -162,8 +162,8 @@ fn any_cron_line_gives_a_later_time_or_an_error() {
         fields[random.usize(..5)] =
             (0..random.usize(1..4)).map(|_| *random.choice(&pieces).unwrap()).collect();
         let cron = fields.join(" ");
-        match alarm(json!({ "cron": cron }), &TimeZone::UTC, since) {
-            Ok(alarm) => assert!(alarm.next().unwrap().timestamp() > since, "{cron}"),
+        match timer(json!({ "cron": cron }), &TimeZone::UTC, since) {
+            Ok(timer) => assert!(timer.next().unwrap().timestamp() > since, "{cron}"),
             Err(error) => assert!(error.contains(&cron), "{error}"),
         }
     }

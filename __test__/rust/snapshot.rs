@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use gitagent::env::Env;
 use gitagent::files::StateDir;
 use gitagent::process;
-use gitagent::snapshot::{ChangeKind, Command, Plan, SnapshotId, Step, Store, Taken};
+use gitagent::snapshot::{ChangeKind, Command, Plan, SnapshotId, Step, Store, TakenSnapshot};
 
 type Span = (SnapshotId, SnapshotId);
 
@@ -52,7 +52,7 @@ impl Folder {
         Store::open(&self.dir, &StateDir::inside(&self.dir), None, &self.env)
     }
 
-    fn try_take(&self) -> Result<Taken, String> {
+    fn try_take(&self) -> Result<TakenSnapshot, String> {
         self.store().begin_command("s").map(|(taken, _)| taken)
     }
 

@@ -3,7 +3,7 @@
 use gitagent::env::Env;
 use gitagent::hooks::Verdict;
 use gitagent::model::{Model, Role};
-use gitagent::schedule::{Alarm, Written};
+use gitagent::schedule::{RawSchedule, Timer};
 use gitagent::workflow::expression::{evaluate, is_truthy};
 use gitagent::workflow::template::{fill, fill_command};
 use jiff::Timestamp;
@@ -86,16 +86,16 @@ pub fn cron(line: &str) {
     let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
     for (key, start) in [("cron", "2031-03-30"), ("cron", "2031-10-26"), ("runAt", "2031-01-01")] {
         let written = json!({ "id": "a", "prompt": "Go", key: line });
-        let Ok(schedule) = serde_json::from_value::<Written>(written).unwrap().resolve() else {
+        let Ok(schedule) = serde_json::from_value::<RawSchedule>(written).unwrap().resolve() else {
             return;
         };
         let mut last: Timestamp = format!("{start}T00:59:58Z").parse().unwrap();
-        let Ok(mut alarm) = Alarm::set(&schedule, &zone, last) else { continue };
+        let Ok(mut timer) = Timer::set(&schedule, &zone, last) else { continue };
         for _ in 0..3 {
-            let Some(next) = alarm.next().map(|next| next.timestamp()) else { break };
+            let Some(next) = timer.next().map(|next| next.timestamp()) else { break };
             assert!(next > last);
-            let ring = alarm.ring(next);
-            assert_eq!((ring.due, ring.missed), (Some(next), None));
+            let tick = timer.tick(next);
+            assert_eq!((tick.due, tick.missed), (Some(next), None));
             last = next;
         }
     }

@@ -91,9 +91,9 @@ fn entry(byte: &u8) -> Value {
 static SEALED: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let state = StateDir::inside(folder.path()).ensure().unwrap().clone();
-    let pen = Audit::open(&state, "s", None, Secrets::default()).unwrap();
+    let writer = Audit::open(&state, "s", None, Secrets::default()).unwrap();
     for subtype in [Subtype::SessionStart, Subtype::Error, Subtype::SessionEnd] {
-        pen.hear(&Message::system(subtype, "Text", None)).unwrap();
+        writer.record(&Message::system(subtype, "Text", None)).unwrap();
     }
     [audit::FILE, "audit.anchor"].map(|name| fs::read(state.join(name)).unwrap())
 });
@@ -123,8 +123,8 @@ pub fn audit(input: &[u8]) {
     }
 
     // Later sessions neither hide damage nor cause any.
-    let pen = Audit::open(&state, "t", None, Secrets::default()).unwrap();
-    pen.hear(&Message::system(Subtype::SessionStart, "", None)).unwrap();
+    let writer = Audit::open(&state, "t", None, Secrets::default()).unwrap();
+    writer.record(&Message::system(Subtype::SessionStart, "", None)).unwrap();
     assert_eq!(verify().fault.is_some(), report.fault.is_some());
 }
 

@@ -131,7 +131,7 @@ export interface NativeTelemetry {
   leave(shutsDown: boolean): void;
 }
 
-export interface HeldSpan {
+export interface FinishedSpan {
   name: string;
   kind: "internal" | "client";
   traceId: string;

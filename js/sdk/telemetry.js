@@ -6,7 +6,7 @@ const { messageOf } = require("../engine/bridge.js");
 const { envJson, toJson } = require("../engine/json.js");
 
 /** @typedef {import("../engine/protocol").NativeTelemetry} NativeTelemetry */
-/** @typedef {import("../engine/protocol").HeldSpan} HeldSpan */
+/** @typedef {import("../engine/protocol").FinishedSpan} FinishedSpan */
 
 // `@opentelemetry/api` registers itself under these, so that its copies find each other.
 const API = Symbol.for("opentelemetry.js.api.1");
@@ -91,7 +91,7 @@ function flushAtExit() {
 function deliver() {
   for (const [native, { tracer }] of owned) {
     try {
-      /** @type {{ spans: HeldSpan[], warnings: string[] }} */
+      /** @type {{ spans: FinishedSpan[], warnings: string[] }} */
       const { spans, warnings } = JSON.parse(native.takePending());
       for (const warning of warnings) console.error(warning);
       for (const span of spans) {
@@ -105,7 +105,7 @@ function deliver() {
 }
 
 /**
- * @param {HeldSpan} held
+ * @param {FinishedSpan} held
  * @param {any} tracer
  */
 function replay(held, tracer) {

@@ -223,7 +223,7 @@ impl Resolver<'_> {
         let mut source = source.to_owned();
         let is_url = source::is_git_url(&source) && source.contains(':');
         if !is_url {
-            let is_outside = owner.root.source.is_left_by(&source);
+            let is_outside = owner.root.source.is_outside_repository(&source);
             let base = if is_outside { &self.context.home.dir } else { &owner.root.dir };
             let dir = self.context.env.folder(Some(&self.context.env.resolve(base, &source)));
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {

@@ -20,16 +20,16 @@ const RESULT_CHARS: usize = 200;
 const KNOWN_CHARS: usize = 400;
 
 /// Size limits for the parts of a context.
-pub struct Allowance {
+pub struct ContextLimits {
     memory_chars: usize,
     mood_lines: usize,
     summary_chars: usize,
 }
 
-pub const FOR_VOICE: Allowance =
-    Allowance { memory_chars: 1200, mood_lines: 5, summary_chars: 600 };
-pub const FOR_AGENT: Allowance =
-    Allowance { memory_chars: 4800, mood_lines: 0, summary_chars: 1200 };
+pub const FOR_VOICE: ContextLimits =
+    ContextLimits { memory_chars: 1200, mood_lines: 5, summary_chars: 600 };
+pub const FOR_AGENT: ContextLimits =
+    ContextLimits { memory_chars: 4800, mood_lines: 0, summary_chars: 1200 };
 
 #[derive(Serialize)]
 pub struct Context {
@@ -38,7 +38,7 @@ pub struct Context {
     pub warnings: Vec<String>,
 }
 
-pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
+pub fn context(chat: &Chat, limits: &ContextLimits, env: &Env) -> Context {
     let paths = chat.paths(env);
     let mut env = env.clone();
     let unreadable = source::add_dotenv(&mut env, Some(&paths.agent_dir), Precedence::Host);
@@ -51,15 +51,18 @@ pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
     };
     let source = Source::Folder(paths.agent_dir.clone());
     let memory = part(read_memory(&source).map_err(|problem| problem.to_string()));
-    let mood = part(read_mood(&source, allowance.mood_lines));
+    let mood = part(read_mood(&source, limits.mood_lines));
     let summary = part(read_summary(&paths.summary));
     let recent = part(read_recent(&paths.history));
 
     let sections = [
-        ("Where things stand", stage(&memory, !recent.is_empty() || !summary.is_empty())),
-        ("What you remember", text::tail(&memory, allowance.memory_chars)),
+        (
+            "Where things stand",
+            familiarity_note(&memory, !recent.is_empty() || !summary.is_empty()),
+        ),
+        ("What you remember", text::tail(&memory, limits.memory_chars)),
         ("The user's mood lately", &mood),
-        ("Summary of earlier chat", text::tail(&summary, allowance.summary_chars)),
+        ("Summary of earlier chat", text::tail(&summary, limits.summary_chars)),
         ("Recent chat", text::tail(&recent, RECENT_CHARS)),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
@@ -67,7 +70,7 @@ pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
     Context { text: sections.join("\n\n"), warnings }
 }
 
-fn stage(memory: &str, has_chat: bool) -> &'static str {
+fn familiarity_note(memory: &str, has_chat: bool) -> &'static str {
     let note = match (memory.chars().take(KNOWN_CHARS).count(), has_chat) {
         (0, false) => include_str!("prompts/first-meeting.md"),
         (..KNOWN_CHARS, _) => include_str!("prompts/still-learning.md"),
@@ -82,13 +85,13 @@ fn read_text(source: &Source, path: &str) -> Result<String, Problem> {
 }
 
 fn read_memory(source: &Source) -> Result<String, Problem> {
-    let is_filled = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
+    let has_content = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
     let mut text = read_text(source, ".gitagent/memory/MEMORY.md")?;
-    if !is_filled(&text) {
+    if !has_content(&text) {
         text = read_text(source, &Layers::load(source)?.working().path)?;
     }
     let text = Forgotten::read(source)?.strip(&text).into_owned();
-    Ok(Some(text).filter(is_filled).unwrap_or_default())
+    Ok(Some(text).filter(has_content).unwrap_or_default())
 }
 
 fn read_mood(source: &Source, count: usize) -> Result<String, String> {
@@ -111,7 +114,7 @@ fn read_recent(history: &Path) -> Result<String, String> {
     let (mut lines, mut seen) = (Vec::new(), 0);
     visit_newest(history, |entry| {
         lines.extend(match entry.kind.0.as_str() {
-            "transcript" => Some(entry.spoken()),
+            "transcript" => Some(entry.transcript_line()),
             "agent_done" => Some(format!("Agent: {}", text::head(&entry.result.0, RESULT_CHARS))),
             "tool_call" => Some(format!("Tool used: {}", entry.tool_name.0)),
             _ => None,

@@ -20,23 +20,26 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Addition {
+pub struct AppendRequest {
     agent_dir: PathBuf,
     branch: String,
     msg: Object,
 }
 
-pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Result<(), String> {
+pub fn append(
+    AppendRequest { agent_dir, branch, msg }: &AppendRequest,
+    env: &Env,
+) -> Result<(), String> {
     append_to(&Chat { agent_dir: agent_dir.clone(), branch: branch.clone(), state: None }, msg, env)
 }
 
 pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<(), String> {
-    let is_fleeting = match msg.get("type").and_then(Value::as_str) {
+    let is_transient = match msg.get("type").and_then(Value::as_str) {
         Some("audio_delta" | "agent_thinking") => true,
         Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),
         _ => false,
     };
-    if is_fleeting {
+    if is_transient {
         return Ok(());
     }
     let state = chat.state(env);
@@ -90,7 +93,7 @@ pub(super) struct Entry {
 
 impl Entry {
     /// A transcript as `User: …` or `Assistant: …`.
-    pub fn spoken(&self) -> String {
+    pub fn transcript_line(&self) -> String {
         let speaker = if self.role.0 == "user" { "User" } else { "Assistant" };
         format!("{speaker}: {}", self.text.0)
     }
@@ -126,7 +129,7 @@ pub(super) fn visit_newest(
 ) -> Result<(), String> {
     let mut read = || {
         let Some(file) = open(path)? else { return Ok(()) };
-        let mut lines = files::Backwards::new(file, MAX_LINE_BYTES)?;
+        let mut lines = files::ReverseLines::new(file, MAX_LINE_BYTES)?;
         while let Some(line) = lines.next_line()? {
             let Some(message) = message_of(&line) else { continue };
             // A message of an unknown type may have fields of these names with other types.

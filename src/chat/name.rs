@@ -18,7 +18,7 @@ struct Claim {
 }
 
 pub(super) fn of(state: &StateDir, branch: &str) -> String {
-    let name = wanted(branch);
+    let name = escaped(branch);
     let claim = claim_file(state, &name).and_then(|file| {
         serde_json::from_slice::<Claim>(&files::read(&file, MAX_CLAIM_BYTES).ok()??).ok()
     });
@@ -31,14 +31,14 @@ pub(super) fn of(state: &StateDir, branch: &str) -> String {
 
 /// Does nothing if the name is claimed already.
 pub(super) fn claim(state: &StateDir, branch: &str) -> io::Result<()> {
-    let Some(file) = claim_file(state, &wanted(branch)) else { return Ok(()) };
+    let Some(file) = claim_file(state, &escaped(branch)) else { return Ok(()) };
     fs::create_dir_all(state.ensure()?.join("chat-names"))?;
     let claim = Claim { version: VERSION, branch: branch.to_owned() };
     files::create(&file, &serde_json::to_vec(&claim)?).map(drop)
 }
 
 /// Replaces path separators. Callers also add a suffix, so the name cannot escape its folder.
-fn wanted(branch: &str) -> String {
+fn escaped(branch: &str) -> String {
     branch.replace(['/', '\\'], "__")
 }
 

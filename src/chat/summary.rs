@@ -11,8 +11,8 @@ use crate::files::{self, off_thread, text};
 use crate::protocol::Prompt;
 use crate::session::{self, Command, Options, Services};
 
-const LEAST_ENTRIES: usize = 10;
-const LEAST_EXCHANGES: usize = 5;
+const MIN_ENTRIES: usize = 10;
+const MIN_EXCHANGES: usize = 5;
 const EXCERPT_CHARS: usize = 4000;
 
 /// Saves and returns the summary. Returns `""` if the chat is too short to summarise.
@@ -35,14 +35,14 @@ fn excerpt(history: &Path) -> Result<Option<String>, String> {
     let mut is_enough = false;
     visit_newest(history, |entry| {
         let line = match entry.kind.0.as_str() {
-            "transcript" => Some(entry.spoken()),
+            "transcript" => Some(entry.transcript_line()),
             "agent_done" => Some(format!("Agent: {}", entry.result.0)),
             _ => None,
         };
         entries += 1;
         chars += line.as_ref().map_or(0, |line| line.chars().count());
         lines.extend(line);
-        is_enough = entries >= LEAST_ENTRIES && lines.len() >= LEAST_EXCHANGES;
+        is_enough = entries >= MIN_ENTRIES && lines.len() >= MIN_EXCHANGES;
         !is_enough || chars < EXCERPT_CHARS
     })?;
     lines.reverse();

@@ -3,11 +3,11 @@
 
 mod access;
 mod atomic;
-mod backwards;
 mod folder;
 mod ignore_rules;
 pub mod os;
 mod paths;
+mod reverse_lines;
 mod state;
 pub mod text;
 pub mod yaml;
@@ -21,10 +21,10 @@ pub use access::{
 pub use atomic::{
     create, holds, publish, remove_staged, replace, replace_if, replace_unchanged, replace_unsynced,
 };
-pub use backwards::Backwards;
 pub use folder::{copy_tree, lock_folder};
 pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
 pub use paths::{MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, real_path};
+pub use reverse_lines::ReverseLines;
 pub use state::StateDir;
 
 /// Runs blocking work off the engine's thread, which all queries share. A panic is propagated.

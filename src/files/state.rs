@@ -14,7 +14,7 @@ use super::os::DirBuilderExt;
 /// The UTC time at the start of a trash folder's name.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
 /// The same as the retention of snapshots.
-const TRASH_LIFE: Duration = Duration::from_hours(30 * 24);
+const TRASH_RETENTION: Duration = Duration::from_hours(30 * 24);
 const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,10 +69,11 @@ impl StateDir {
             Some((SystemTime::try_from(TimeZone::UTC.to_timestamp(time).ok()?).ok()?, entry.path()))
         });
         let dated: Vec<_> = dated.filter(|_| !trash.is_symlink()).collect();
-        let used = Self::last_sure_use(dated.iter().map(|(time, _)| *time).chain(other_use));
+        let used = Self::age_reference_time(dated.iter().map(|(time, _)| *time).chain(other_use));
         for (time, folder) in dated {
-            if used.is_some_and(|used| used.duration_since(time).is_ok_and(|age| age > TRASH_LIFE))
-            {
+            if used.is_some_and(|used| {
+                used.duration_since(time).is_ok_and(|age| age > TRASH_RETENTION)
+            }) {
                 // A failure only wastes space, and is retried next time.
                 fs::remove_dir_all(folder).ok();
             }
@@ -81,7 +82,7 @@ impl StateDir {
 
     /// The time to measure ages from: the latest of `uses` that is at least a day old. Using this
     /// instead of the current time means that a clock which jumps ahead expires nothing for a day.
-    pub fn last_sure_use(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
+    pub fn age_reference_time(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
         uses.filter(|time| time.elapsed().is_ok_and(|age| age >= DAY)).max()
     }
 }

@@ -15,7 +15,7 @@ const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
     %x02%(trailers:key=Gitagent-Turn,valueonly,unfold,separator=%x20)%x02%s";
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Logged {
+pub struct LoggedCommit {
     pub commit: String,
     /// RFC 3339.
     pub date: String,
@@ -28,7 +28,7 @@ pub struct Logged {
     /// Whether a shallow clone's history ends at this commit. Its changes are then unknown, so
     /// `added` has all of its lines, and it has no provenance.
     #[serde(skip)]
-    pub is_cut_off: bool,
+    pub is_shallow_boundary: bool,
     #[serde(skip)]
     pub added: Vec<String>,
     #[serde(skip)]
@@ -37,7 +37,7 @@ pub struct Logged {
 
 /// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
 /// of its parents.
-pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, GitError> {
+pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>, GitError> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
         return Ok(Vec::new());
@@ -47,7 +47,7 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
     let args = options.split(' ').chain([FORMAT, "HEAD", "--"]);
     let log = git.run(args.chain(paths.iter().map(String::as_str)))?;
 
-    let mut commits: Vec<(usize, Logged)> = Vec::new();
+    let mut commits: Vec<(usize, LoggedCommit)> = Vec::new();
     // A hunk has one column of `+` and `-` marks for each parent.
     let mut columns = 0;
     for line in log.lines() {
@@ -71,7 +71,7 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
         // The log hides the parents that a shallow clone lacks, but the object still names them.
         let object = git.run(["cat-file", "commit", &commit.commit])?;
         if object.lines().nth(1).is_some_and(|line| line.starts_with("parent ")) {
-            commit.is_cut_off = true;
+            commit.is_shallow_boundary = true;
             (commit.session, commit.model, commit.turn) = (None, None, None);
         }
     }
@@ -100,11 +100,11 @@ pub fn commits_since(
 }
 
 /// Parses a header line into the number of parents and the commit.
-fn header(line: &str) -> Option<(usize, Logged)> {
+fn header(line: &str) -> Option<(usize, LoggedCommit)> {
     let mut fields = line.splitn(8, '\x02').map(str::to_owned);
     let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;
     let parents = fields.next()?.split_whitespace().count();
-    let logged = Logged {
+    let logged = LoggedCommit {
         commit: fields.next()?,
         date: fields.next()?,
         author: fields.next()?,
@@ -112,7 +112,7 @@ fn header(line: &str) -> Option<(usize, Logged)> {
         model: fields.next().filter(is_given),
         turn: fields.next()?.parse().ok().filter(|turn| *turn > 0),
         subject: fields.next()?,
-        is_cut_off: false,
+        is_shallow_boundary: false,
         added: Vec::new(),
         removed: Vec::new(),
     };

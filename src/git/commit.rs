@@ -94,7 +94,7 @@ pub fn commit_texts(
     let lock = files::lock(&git_dir.join("gitagent-commit"))?;
     let subject = text::one_line(subject);
     let (git, signed) = as_author(git, env)?;
-    let draft = Draft {
+    let pending = PendingCommit {
         git,
         index: git_dir.join("gitagent-index"),
         git_dir,
@@ -105,7 +105,7 @@ pub fn commit_texts(
     };
     let mut attempt = 1;
     let committed = loop {
-        match draft.publish() {
+        match pending.publish() {
             Err(GitError::Failed(cause)) if attempt < ATTEMPTS && is_contention(&cause) => {
                 thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
                 attempt += 1;
@@ -136,7 +136,7 @@ pub(super) fn check_idle(git: &Git, git_dir: &Path) -> Result<(), GitError> {
 /// `gc --auto`, since `maintenance run` does not detach in every version of git.
 fn maintain(git: &Git) -> Result<(), GitError> {
     if git.look_up(["config", "--bool", "maintenance.auto"])?.as_deref() != Some("false") {
-        git.sheltered().run(["gc", "--auto", "--quiet"])?;
+        git.shielded().run(["gc", "--auto", "--quiet"])?;
     }
     Ok(())
 }
@@ -194,7 +194,7 @@ pub(super) fn commit_tree(
     git.feed(["commit-tree", tree].into_iter().chain(parent).chain(signed.then_some("-S")), message)
 }
 
-struct Draft<'a> {
+struct PendingCommit<'a> {
     git: Git<'a>,
     git_dir: PathBuf,
     index: PathBuf,
@@ -204,7 +204,7 @@ struct Draft<'a> {
     signed: bool,
 }
 
-impl Draft<'_> {
+impl PendingCommit<'_> {
     fn publish(&self) -> Result<Committed, GitError> {
         let parent = self.git.head()?;
         // Check after reading HEAD. An operation that starts later moves HEAD, which fails the
@@ -219,12 +219,12 @@ impl Draft<'_> {
         let id = commit_tree(&self.git, &tree, parent.as_deref(), self.signed, &self.message)?;
         // Update the user's index before HEAD. In the other order, a crash in between would leave
         // the old text staged, and the user's next commit would undo this one.
-        let sheltered = self.git.sheltered();
-        flags.without(&sheltered, || self.add(&sheltered, &[]))?;
+        let shielded = self.git.shielded();
+        flags.without(&shielded, || self.add(&shielded, &[]))?;
         let subject = self.message.lines().next().unwrap_or_default();
         let reason = format!("gitagent: {}", text::head(subject, 200));
         let expected = parent.as_deref().unwrap_or("");
-        sheltered.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
+        shielded.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
         if self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some() {
             return Ok(Committed::New(id));
         }
@@ -235,7 +235,7 @@ impl Draft<'_> {
             none if none.is_empty() => format!("{DETACHED_REFS}{}", text::head(&id, 12)),
             earlier => earlier,
         };
-        sheltered.run(["update-ref", &reference, &id])?;
+        shielded.run(["update-ref", &reference, &id])?;
         Ok(Committed::Detached { reference })
     }
 

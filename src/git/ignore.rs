@@ -8,7 +8,7 @@ use crate::env::Env;
 use crate::files;
 
 /// `path` is relative to `dir`, and has no character that is special in a pattern.
-pub fn keep_out(dir: &Path, path: &str, env: &Env) -> Result<(), GitError> {
+pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<(), GitError> {
     let rule = format!("**/{path}");
     if !is_in_repository(dir) {
         // The folder may become a repository later.

@@ -49,7 +49,7 @@ impl IndexFlags {
 
 /// Whether `path` is absent from `dir` because a sparse checkout leaves it, or its folder, out.
 /// Outside a sparse checkout this starts no process.
-pub fn is_left_out(dir: &Path, path: &str, env: &Env) -> bool {
+pub fn is_outside_sparse_checkout(dir: &Path, path: &str, env: &Env) -> bool {
     let is_absent = |it: &&Path| dir.join(it).symlink_metadata().is_err();
     let Some(absent) = Path::new(path).ancestors().take_while(is_absent).last() else {
         return false;

@@ -58,7 +58,7 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
         files::replace(&common.join(SCRIPT_PATH), SCRIPT.as_bytes())?;
     }
     if git.look_up(["config", "--get", SETTING])?.is_none() {
-        git.sheltered().run(["config", "--local", SETTING, COMMAND])?;
+        git.shielded().run(["config", "--local", SETTING, COMMAND])?;
     }
     if rules != old {
         files::replace(&common.join(RULES_PATH), &rules)?;

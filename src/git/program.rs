@@ -32,18 +32,18 @@ pub(super) struct Git<'a> {
     dir: PathBuf,
     env: &'a Env,
     vars: Vec<(&'static str, OsString)>,
-    is_sheltered: bool,
+    is_shielded: bool,
 }
 
 impl<'a> Git<'a> {
     pub fn new(dir: &Path, env: &'a Env) -> Self {
-        Self { dir: dir.to_owned(), env, vars: Vec::new(), is_sheltered: false }
+        Self { dir: dir.to_owned(), env, vars: Vec::new(), is_shielded: false }
     }
 
     /// For commands that lock the user's files. Signals to our process group do not reach them, so
     /// they finish and leave no stale lock.
-    pub fn sheltered(&self) -> Self {
-        Self { is_sheltered: true, ..self.clone() }
+    pub fn shielded(&self) -> Self {
+        Self { is_shielded: true, ..self.clone() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -92,8 +92,8 @@ impl<'a> Git<'a> {
         for name in REDIRECTS {
             command.env_remove(name);
         }
-        if self.is_sheltered {
-            process::shelter(&mut command);
+        if self.is_shielded {
+            process::shield_from_signals(&mut command);
         }
         command.args(args).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
         command.env("GIT_LITERAL_PATHSPECS", "1").envs(self.vars.iter().cloned());

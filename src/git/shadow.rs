@@ -57,7 +57,7 @@ pub struct WorkTree {
 /// How the folder differs from the index. Paths are relative to the folder, and a folder's path
 /// ends in a slash.
 #[derive(Default)]
-pub struct Survey {
+pub struct Status {
     pub changed: Vec<String>,
     pub ignored: Vec<String>,
     /// The index holds changes that `HEAD` lacks.
@@ -73,20 +73,20 @@ impl Shadow {
     /// Asks git where the ignore rules of `dir` are. `dir` has no symlinks in it.
     pub fn work_tree(&self, dir: &Path) -> Result<WorkTree, GitError> {
         let env = &self.env;
-        let users = Git::new(dir, env);
-        let configured = users.look_up(["config", "--path", "core.excludesFile"])?;
+        let user_git = Git::new(dir, env);
+        let configured = user_git.look_up(["config", "--path", "core.excludesFile"])?;
         let xdg = env.get("XDG_CONFIG_HOME").map_or(env.home().join(".config"), PathBuf::from);
         let mut outer_rules = vec![configured.map_or(xdg.join("git/ignore"), |it| dir.join(it))];
         let (mut top, mut prefix) = (dir.to_owned(), String::new());
 
         let asked = ["rev-parse", "--show-toplevel", "--show-prefix", "--git-path", "info/exclude"];
         // It fails outside a repository.
-        let answer = users.run(asked).unwrap_or_default();
+        let answer = user_git.run(asked).unwrap_or_default();
         if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
             // If the repository ignores the folder, treat the folder as standalone.
-            let users = users.with("GIT_LITERAL_PATHSPECS", "0");
+            let user_git = user_git.with("GIT_LITERAL_PATHSPECS", "0");
             let asked = ["check-ignore", "--no-index", "--quiet", "."];
-            if its_prefix.is_empty() || users.look_up(asked)?.is_none() {
+            if its_prefix.is_empty() || user_git.look_up(asked)?.is_none() {
                 (top, prefix) = (its_top.into(), its_prefix.into());
                 outer_rules.push(dir.join(exclude));
             }
@@ -127,7 +127,7 @@ impl Shadow {
     /// leaves a stale lock if it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.git_dir.join(name);
-        if files::read(&path, bytes.len() as u64).is_ok_and(|old| old.as_deref() == Some(bytes)) {
+        if files::holds(&path, Some(bytes)).unwrap_or(false) {
             return Ok(());
         }
         files::replace_unsynced(&path, bytes)
@@ -175,21 +175,21 @@ impl WorkTree {
         above.map(|folder| self.top.join(folder).join(".gitignore")).collect()
     }
 
-    pub fn survey(&self) -> Result<Survey, GitError> {
+    pub fn status(&self) -> Result<Status, GitError> {
         let options = ["--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching"];
         let listing = self.list("status", &options)?;
-        let mut survey = Survey::default();
+        let mut status = Status::default();
         for line in listing.split('\0') {
             let Some((state, path)) = line.split_at_checked(3) else { continue };
             let Some(path) = path.strip_prefix(&self.prefix).map(str::to_owned) else { continue };
-            survey.is_ahead |= !state.starts_with([' ', '?', '!']);
+            status.is_ahead |= !state.starts_with([' ', '?', '!']);
             match state.as_bytes()[1] {
                 b' ' => {}
-                b'!' => survey.ignored.push(path),
-                _ => survey.changed.push(path),
+                b'!' => status.ignored.push(path),
+                _ => status.changed.push(path),
             }
         }
-        Ok(survey)
+        Ok(status)
     }
 
     /// The files in the index that are now ignored.

@@ -30,7 +30,7 @@ struct Enclosing {
     git_dir: PathBuf,
     /// The path from the folder to `git_dir`. It is relative if git's own is, so that it survives a
     /// move of the whole repository.
-    way: PathBuf,
+    relative_path: PathBuf,
     /// The line of `info/exclude` for the state folder.
     rule: String,
 }
@@ -44,14 +44,14 @@ pub fn protect_state(state: &StateDir) -> Result<(), String> {
     let exposure = match protect(&dir, dir.join(name)) {
         Ok(None) => return Ok(()),
         // A user who cannot write to the repository cannot stash or clean there either.
-        Err(error) if is_not_ours(&error) => return Ok(()),
+        Err(error) if is_read_only(&error) => return Ok(()),
         Ok(Some(cause)) => format!("the audit log and other files in {shown}, since {cause}"),
         Err(error) => format!("{shown}, which could not be protected: {error}"),
     };
     Err(format!("`git clean -x` and `git stash -a` would remove {exposure}."))
 }
 
-fn is_not_ours(error: &io::Error) -> bool {
+fn is_read_only(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)
 }
 
@@ -64,24 +64,24 @@ fn protect(dir: &Path, state: PathBuf) -> io::Result<Option<&'static str>> {
     let Some(enclosing) = Enclosing::find(dir, &state) else {
         return unmark(&state).map(|()| None);
     };
-    let way = Path::new("..").join(&enclosing.way);
-    let is_shown = is_shown_again(&state, &enclosing.top);
-    if !is_shown && is_marked(&state, &way) && enclosing.is_prepared() {
+    let relative_path = Path::new("..").join(&enclosing.relative_path);
+    let is_visible = is_unignored(&state, &enclosing.top);
+    if !is_visible && is_marked(&state, &relative_path) && enclosing.is_prepared() {
         return Ok(None);
     }
-    let _lock = os::folder_lock(&state).and_then(|lock| lock.lock().map(|()| lock))?;
+    let _lock = files::lock_folder(&state)?;
     enclosing.prepare()?;
-    let cause = if is_shown {
+    let cause = if is_visible {
         "a ! rule in .gitignore includes that folder. Add the line .gitagent/ after that rule"
     } else if enclosing.tracks(&state) {
         "git tracks files in that folder. Run `git rm -r --cached .gitagent` and commit"
     } else {
-        return mark(&state, &way).map(|()| None);
+        return mark(&state, &relative_path).map(|()| None);
     };
     unmark(&state)?;
     for name in RECORD_FOLDERS {
         fs::create_dir_all(state.join(name))?;
-        mark(&state.join(name), &Path::new("..").join(&way))?;
+        mark(&state.join(name), &Path::new("..").join(&relative_path))?;
     }
     Ok(Some(cause))
 }
@@ -95,12 +95,17 @@ impl Enclosing {
                 false => first_line(&top.join(".git"))?.strip_prefix("gitdir: ")?.into(),
             };
             let git_dir = files::real_path(&top.join(&named));
-            let way = std::iter::repeat_n("..", depth).collect::<PathBuf>().join(named);
+            let relative_path = std::iter::repeat_n("..", depth).collect::<PathBuf>().join(named);
             let rule = match state.ends_with(StateDir::NAME) {
                 true => format!("{}/", StateDir::NAME),
                 false => format!("/{}/", os::slashed(state.strip_prefix(top).ok()?)),
             };
-            git_dir.join("HEAD").is_file().then(|| Self { top: top.to_owned(), git_dir, way, rule })
+            git_dir.join("HEAD").is_file().then(|| Self {
+                top: top.to_owned(),
+                git_dir,
+                relative_path,
+                rule,
+            })
         })
     }
 
@@ -152,7 +157,7 @@ fn refuse_links(path: &Path) -> io::Result<()> {
 }
 
 /// Whether a rule such as `!*/` includes the state folder. A `.gitignore` outranks `info/exclude`.
-fn is_shown_again(state: &Path, top: &Path) -> bool {
+fn is_unignored(state: &Path, top: &Path) -> bool {
     let folders = state.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let lists: Vec<_> = folders.map(|it| (it, read_rules(&it.join(".gitignore")))).collect();
     // Compiling the rules is slow, so skip it in the usual case that none is negated.
@@ -173,20 +178,20 @@ fn is_shown_again(state: &Path, top: &Path) -> bool {
     verdict.unwrap_or(false)
 }
 
-fn pointer(way: &Path) -> String {
-    format!("gitdir: {}/{EMPTY_REPOSITORY}\n", os::slashed(way))
+fn pointer(relative_path: &Path) -> String {
+    format!("gitdir: {}/{EMPTY_REPOSITORY}\n", os::slashed(relative_path))
 }
 
-fn is_marked(folder: &Path, way: &Path) -> bool {
-    holds(&folder.join(".git"), pointer(way).as_bytes())
+fn is_marked(folder: &Path, relative_path: &Path) -> bool {
+    holds(&folder.join(".git"), pointer(relative_path).as_bytes())
 }
 
-fn mark(folder: &Path, way: &Path) -> io::Result<()> {
+fn mark(folder: &Path, relative_path: &Path) -> io::Result<()> {
     // A repository that the user keeps there protects the folder as well.
     if folder.join(".git").is_dir() {
         return Ok(());
     }
-    put(&folder.join(".git"), pointer(way).as_bytes())
+    put(&folder.join(".git"), pointer(relative_path).as_bytes())
 }
 
 /// Removes our `.git` file. Git commands fail in a folder whose `.git` file dangles.
@@ -205,7 +210,7 @@ fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn holds(path: &Path, bytes: &[u8]) -> bool {
-    files::read(path, MAX_POINTER_BYTES).is_ok_and(|found| found.as_deref() == Some(bytes))
+    files::holds(path, Some(bytes)).unwrap_or(false)
 }
 
 fn first_line(path: &Path) -> Option<String> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::HookEvent;
-use super::payload::Standing;
+use super::payload::HookSessionInfo;
 use crate::agent::HookEntry;
 use crate::files::yaml::Loose;
 use crate::protocol::{HookKind, Object, tool_spellings};
@@ -27,14 +27,14 @@ pub(super) fn extend_payload(
     payload: &mut Value,
     event: HookEvent<'_>,
     entry: &HookEntry,
-    standing: &Standing,
+    session_info: &HookSessionInfo,
     workspace: &Workspace,
 ) {
     payload["hook_event_name"] = json!(event.kind().claude_code_name());
     payload["cwd"] = workspace.dir.to_string_lossy().into();
-    payload["permission_mode"] = json!(standing.permission_mode);
+    payload["permission_mode"] = json!(session_info.permission_mode);
     match event {
-        HookEvent::SessionStart => payload["source"] = standing.source().into(),
+        HookEvent::SessionStart => payload["source"] = session_info.source().into(),
         HookEvent::SessionEnd => payload["reason"] = "other".into(),
         HookEvent::PreToolUse { tool, args }
         | HookEvent::PostToolUse { tool, args, .. }
@@ -110,12 +110,12 @@ fn scale_timeout(tool: &str, input: &mut Object, factor: f64) {
 
 /// The messages that a hook printed besides its verdict.
 #[derive(Default)]
-pub(super) struct Remarks {
+pub(super) struct HookMessages {
     pub for_model: Option<String>,
     pub for_user: Option<String>,
 }
 
-impl Remarks {
+impl HookMessages {
     pub fn printed(kind: HookKind, stdout: &str) -> Self {
         match serde_json::from_str::<Value>(stdout) {
             Ok(output) if output.is_object() => Self {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use event::HookEvent;
 pub use feedback::Feedback;
-pub use payload::Standing;
+pub use payload::HookSessionInfo;
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
 pub use verdict::{Refusal, Verdict};
@@ -38,7 +38,7 @@ pub struct Passed {
 }
 
 #[derive(Clone, Copy)]
-enum Judge<'a> {
+enum GateHook<'a> {
     Sdk(&'a SdkHooks),
     Agent(&'a AgentHooks, &'a AgentHook),
 }
@@ -46,7 +46,7 @@ enum Judge<'a> {
 impl Hooks {
     /// Notifies the hooks of an event, without waiting for them.
     pub fn tell(&self, event: HookEvent<'_>) {
-        for hooks in self.hearing(event) {
+        for hooks in self.scopes(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
             hooks.agent.iter().for_each(|agent| agent.tell(event, false, &self.feedback));
         }
@@ -55,7 +55,7 @@ impl Hooks {
     /// Like [`Self::tell`], for an event after a file change. Its hooks may change the files again,
     /// so [`Self::wait_for_changes`] waits for them.
     pub fn tell_of_change(&self, event: HookEvent<'_>) {
-        for hooks in self.hearing(event) {
+        for hooks in self.scopes(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
             hooks.agent.iter().for_each(|agent| agent.tell(event, true, &self.feedback));
         }
@@ -77,8 +77,8 @@ impl Hooks {
 
     /// Runs the hooks that can block an event, and stops at the first that does.
     pub async fn gate(&self, event: HookEvent<'_>) -> Result<(), Refusal> {
-        for judge in self.judges(event) {
-            judge.pass(event, &self.feedback).await?;
+        for gate in self.gate_hooks(event) {
+            gate.pass(event, &self.feedback).await?;
         }
         Ok(())
     }
@@ -87,9 +87,9 @@ impl Hooks {
     pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Passed, Refusal> {
         self.feedback.check()?;
         let mut ask = None;
-        for judge in self.judges(HookEvent::PreToolUse { tool, args: &args }) {
+        for gate in self.gate_hooks(HookEvent::PreToolUse { tool, args: &args }) {
             let changes =
-                judge.pass(HookEvent::PreToolUse { tool, args: &args }, &self.feedback).await?;
+                gate.pass(HookEvent::PreToolUse { tool, args: &args }, &self.feedback).await?;
             (args, ask) = (changes.args.unwrap_or(args), ask.or(changes.ask));
         }
         Ok(Passed { args, ask })
@@ -97,8 +97,8 @@ impl Hooks {
 
     /// Runs the hooks before a response, and returns its possibly modified text.
     pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
-        for judge in self.judges(HookEvent::PreResponse { response: &response }) {
-            response = judge
+        for gate in self.gate_hooks(HookEvent::PreResponse { response: &response }) {
+            response = gate
                 .pass(HookEvent::PreResponse { response: &response }, &self.feedback)
                 .await?
                 .response
@@ -108,9 +108,9 @@ impl Hooks {
     }
 
     pub fn runs_script(&self, event: HookEvent<'_>) -> bool {
-        self.judges(event)
+        self.gate_hooks(event)
             .iter()
-            .any(|judge| matches!(judge, Judge::Agent(_, AgentHook::Script(_))))
+            .any(|gate| matches!(gate, GateHook::Agent(_, AgentHook::Script(_))))
     }
 
     pub fn judges_responses(&self) -> bool {
@@ -126,42 +126,42 @@ impl Hooks {
         }
     }
 
-    fn hearing(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
+    fn scopes(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
         let is_about_a_call = event.tool().is_some();
         std::iter::successors(Some(self), move |hooks| {
             hooks.parent.as_deref().filter(|_| is_about_a_call)
         })
     }
 
-    fn judges(&self, event: HookEvent<'_>) -> Vec<Judge<'_>> {
-        let mut judges = Vec::new();
-        for hooks in self.hearing(event) {
-            let sdk = hooks.sdk.as_ref().map(Judge::Sdk);
+    fn gate_hooks(&self, event: HookEvent<'_>) -> Vec<GateHook<'_>> {
+        let mut gate_hooks = Vec::new();
+        for hooks in self.scopes(event) {
+            let sdk = hooks.sdk.as_ref().map(GateHook::Sdk);
             let (before, after) =
                 if event.kind() == HookKind::SessionStart { (None, sdk) } else { (sdk, None) };
-            judges.extend(before);
+            gate_hooks.extend(before);
             if let Some(agent) = &hooks.agent {
-                judges.extend(
+                gate_hooks.extend(
                     agent
                         .handling(event.kind(), event.tool())
-                        .map(|hook| Judge::Agent(agent, hook)),
+                        .map(|hook| GateHook::Agent(agent, hook)),
                 );
             }
-            judges.extend(after);
+            gate_hooks.extend(after);
         }
-        judges
+        gate_hooks
     }
 }
 
-impl Judge<'_> {
+impl GateHook<'_> {
     async fn pass(
         self,
         event: HookEvent<'_>,
         feedback: &Feedback,
     ) -> Result<verdict::Changes, Refusal> {
         let verdict = match self {
-            Self::Sdk(sdk) => sdk.judge(event).await.map_err(Refusal::Failed)?,
-            Self::Agent(agent, hook) => agent.judge(hook, event, feedback).await,
+            Self::Sdk(sdk) => sdk.verdict_on(event).await.map_err(Refusal::Failed)?,
+            Self::Agent(agent, hook) => agent.verdict_on(hook, event, feedback).await,
         };
         let is_call = event.kind() == HookKind::PreToolUse;
         let (reason, stops) = match verdict {

@@ -18,7 +18,7 @@ pub(super) struct Original {
 pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original, String> {
     let (mut argv, mut copies) = (launch.argv, Vec::new());
     for CodeFile { path, bytes, is_helper } in code {
-        if matches!(files::read(path, bytes.len() as u64), Ok(Some(now)) if now == **bytes) {
+        if files::holds(path, Some(bytes)).unwrap_or(false) {
             continue;
         }
         // A script loads its helper by name, so a renamed copy cannot replace the helper.

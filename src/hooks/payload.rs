@@ -8,7 +8,7 @@ use crate::protocol::now;
 
 /// What hooks are told about the session.
 #[derive(Clone)]
-pub struct Standing {
+pub struct HookSessionInfo {
     pub session_id: String,
     pub agent_name: String,
     pub model: String,
@@ -17,15 +17,15 @@ pub struct Standing {
     pub is_resumed: bool,
 }
 
-impl Standing {
+impl HookSessionInfo {
     /// How the session started, in Claude Code's words.
     pub(super) fn source(&self) -> &'static str {
         if self.is_resumed { "resume" } else { "startup" }
     }
 }
 
-pub(super) fn payload(event: HookEvent<'_>, standing: &Standing) -> Value {
-    let Standing { session_id, agent_name, model, turn, .. } = standing;
+pub(super) fn payload(event: HookEvent<'_>, session_info: &HookSessionInfo) -> Value {
+    let HookSessionInfo { session_id, agent_name, model, turn, .. } = session_info;
     let (fields, mut data) = match event {
         HookEvent::SessionStart => (json!({ "agent": agent_name }), json!({})),
         HookEvent::PreQuery { prompt } => {

@@ -10,10 +10,10 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::claude_code::{self, Remarks};
+use super::claude_code::{self, HookMessages};
 use super::original::{self, Original};
-use super::payload::{Standing, payload};
-use super::script::{self, MAX_REMARK_CHARS, TIMEOUT, timed_out};
+use super::payload::{HookSessionInfo, payload};
+use super::script::{self, MAX_MESSAGE_CHARS, TIMEOUT, timed_out};
 use super::verdict::NO_REASON;
 use super::{Feedback, HookEvent, Verdict};
 use crate::agent::HookEntry;
@@ -42,7 +42,7 @@ pub struct AgentHooks {
     workspace: Arc<Workspace>,
     host: Arc<dyn Host>,
     warn: Box<dyn Fn(&str) + Send + Sync>,
-    standing: Mutex<Standing>,
+    session_info: Mutex<HookSessionInfo>,
     /// The task of the latest background event. Each task awaits the previous one, which keeps them
     /// in order.
     queue: Mutex<Option<JoinHandle<()>>>,
@@ -55,7 +55,7 @@ pub struct AgentHooks {
 impl AgentHooks {
     pub fn new(
         hooks: Vec<AgentHook>,
-        standing: Standing,
+        session_info: HookSessionInfo,
         workspace: Arc<Workspace>,
         host: Arc<dyn Host>,
         warn: impl Fn(&str) + Send + Sync + 'static,
@@ -65,7 +65,7 @@ impl AgentHooks {
             workspace,
             host,
             warn: Box::new(warn),
-            standing: Mutex::new(standing),
+            session_info: Mutex::new(session_info),
             queue: Mutex::default(),
             changing: watch::Sender::new(()),
             abandoned: CancellationToken::new(),
@@ -74,8 +74,8 @@ impl AgentHooks {
     }
 
     pub fn note_turn(&self, model: String, turn: u64) {
-        let mut standing = self.standing.lock();
-        (standing.model, standing.turn) = (model, turn);
+        let mut session_info = self.session_info.lock();
+        (session_info.model, session_info.turn) = (model, turn);
     }
 
     /// Stops the hooks that are still running or waiting.
@@ -90,7 +90,7 @@ impl AgentHooks {
     ) -> impl Iterator<Item = &'a AgentHook> {
         self.hooks.iter().filter(move |hook| match hook {
             AgentHook::Script(entry) if entry.is_claude_code && kind == HookKind::SessionStart => {
-                entry.kind == kind && entry.applies_to(self.standing.lock().source())
+                entry.kind == kind && entry.applies_to(self.session_info.lock().source())
             }
             AgentHook::Script(entry) => {
                 entry.kind == kind && tool.is_none_or(|tool| entry.applies_to(tool))
@@ -99,7 +99,7 @@ impl AgentHooks {
         })
     }
 
-    pub(super) async fn judge(
+    pub(super) async fn verdict_on(
         &self,
         hook: &AgentHook,
         event: HookEvent<'_>,
@@ -152,7 +152,7 @@ impl AgentHooks {
                     (Some(Err(cause)), _) => (this.warn)(&cause),
                     // The call has already run, so the model is told what the hook found.
                     (Some(Ok(Verdict::Block(Some(reason)))), Some(entry)) => {
-                        this.tell_model(entry, &reason, &feedback);
+                        this.note_for_model(entry, &reason, &feedback);
                     }
                     (Some(Ok(Verdict::Stop(reason))), Some(_)) => {
                         feedback.stop(reason.unwrap_or_else(|| NO_REASON.into()));
@@ -165,18 +165,18 @@ impl AgentHooks {
     }
 
     fn input(&self, hook: &AgentHook, event: HookEvent<'_>) -> Value {
-        let standing = self.standing.lock();
-        let mut input = payload(event, &standing);
+        let session_info = self.session_info.lock();
+        let mut input = payload(event, &session_info);
         if let Some(entry) = hook.claude_code_entry() {
-            claude_code::extend_payload(&mut input, event, entry, &standing, &self.workspace);
+            claude_code::extend_payload(&mut input, event, entry, &session_info, &self.workspace);
         }
         input
     }
 
-    fn tell_model(&self, entry: &HookEntry, remark: &str, feedback: &Feedback) {
-        let masked = self.workspace.secrets.mask(remark);
-        let remark = text::abridge(&masked, MAX_REMARK_CHARS);
-        feedback.note(format!("A {} hook says:\n{remark}", entry.kind.name()));
+    fn note_for_model(&self, entry: &HookEntry, message: &str, feedback: &Feedback) {
+        let masked = self.workspace.secrets.mask(message);
+        let message = text::abridge(&masked, MAX_MESSAGE_CHARS);
+        feedback.note(format!("A {} hook says:\n{message}", entry.kind.name()));
     }
 
     pub(super) async fn settle(&self) {
@@ -236,11 +236,11 @@ impl AgentHooks {
                 "The guard {script} has changed. This session keeps the old one."
             ));
         }
-        let (verdict, Remarks { for_model, for_user }) =
+        let (verdict, HookMessages { for_model, for_user }) =
             script::run(entry, &original.argv, input, &self.workspace).await?;
-        for_user.iter().for_each(|remark| (self.warn)(text::head(remark, MAX_REMARK_CHARS)));
-        if let Some(remark) = for_model.filter(|_| !verdict.refuses() || !entry.kind.is_guard()) {
-            self.tell_model(entry, &remark, feedback);
+        for_user.iter().for_each(|message| (self.warn)(text::head(message, MAX_MESSAGE_CHARS)));
+        if let Some(message) = for_model.filter(|_| !verdict.refuses() || !entry.kind.is_guard()) {
+            self.note_for_model(entry, &message, feedback);
         }
         Ok(verdict)
     }

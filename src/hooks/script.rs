@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Verdict;
-use super::claude_code::Remarks;
+use super::claude_code::HookMessages;
 use crate::agent::HookEntry;
 use crate::files::text;
 use crate::process::{self, Ending, Job, Streams};
@@ -19,14 +19,14 @@ const MAX_OUTPUT_BYTES: usize = 1 << 20;
 const CLAUDE_CODE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The exit code with which a Claude Code hook blocks. The reason is on stderr.
 const CLAUDE_CODE_BLOCK: i32 = 2;
-pub(super) const MAX_REMARK_CHARS: usize = 10_000;
+pub(super) const MAX_MESSAGE_CHARS: usize = 10_000;
 
 pub(super) async fn run(
     entry: &HookEntry,
     argv: &[String],
     input: &Value,
     workspace: &Workspace,
-) -> Result<(Verdict, Remarks), String> {
+) -> Result<(Verdict, HookMessages), String> {
     let mut argv = argv.to_vec();
     // Claude Code runs a shell line in bash.
     if entry.is_claude_code
@@ -64,8 +64,8 @@ pub(super) async fn run(
         (Ending::Exited(CLAUDE_CODE_BLOCK), _)
             if entry.is_claude_code && entry.kind != HookKind::SessionStart =>
         {
-            let reason = stderr.map(|text| text::abridge(text, MAX_REMARK_CHARS).into_owned());
-            return Ok((Verdict::Block(reason), Remarks::default()));
+            let reason = stderr.map(|text| text::abridge(text, MAX_MESSAGE_CHARS).into_owned());
+            return Ok((Verdict::Block(reason), HookMessages::default()));
         }
         (Ending::Exited(0), _) if finished.stdout.truncated => {
             return Err("it printed too much for its verdict to be found".into());
@@ -79,8 +79,8 @@ pub(super) async fn run(
         (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}")),
         (Ending::TimedOut, _) => return Err(timed_out(timeout)),
     };
-    let remarks = entry.is_claude_code.then(|| Remarks::printed(entry.kind, &stdout));
-    Ok((verdict, remarks.unwrap_or_default()))
+    let messages = entry.is_claude_code.then(|| HookMessages::printed(entry.kind, &stdout));
+    Ok((verdict, messages.unwrap_or_default()))
 }
 
 pub(super) fn timed_out(limit: Duration) -> String {

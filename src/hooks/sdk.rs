@@ -70,7 +70,7 @@ impl SdkHooks {
         Some(Request::Hook { name, context })
     }
 
-    pub(super) async fn judge(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
+    pub(super) async fn verdict_on(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
         let Some(request) = self.request(event) else { return Ok(Verdict::ALLOW) };
         Verdict::returned(&self.host.ask(request).await?)
             .map_err(|cause| format!("A hook's result was not understood: {cause}"))

@@ -76,7 +76,9 @@ pub fn scaffold(
         matches!(found, Ok(None)) && !(*path == "SOUL.md" && (wanted.has_soul || wanted.is_bare))
     });
     let mut done = Scaffolded::default();
-    for (path, ..) in missing.extract_if(.., |(path, ..)| git::is_left_out(dir, path, env)) {
+    for (path, ..) in
+        missing.extract_if(.., |(path, ..)| git::is_outside_sparse_checkout(dir, path, env))
+    {
         let cause = format!("This sparse checkout leaves out {path}");
         match path {
             "agent.yaml" => return Err(io::Error::other(cause)),
@@ -163,7 +165,7 @@ impl Unfinished {
 }
 
 fn holds(dir: &Path, path: &str, text: &str) -> bool {
-    matches!(files::read(&dir.join(path), MAX_BYTES), Ok(Some(bytes)) if bytes == text.as_bytes())
+    files::holds(&dir.join(path), Some(text.as_bytes())).unwrap_or(false)
 }
 
 fn manifest(name: &str, model: &str) -> String {

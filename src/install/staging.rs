@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::files::os;
+use crate::files::{lock_folder, os};
 
 const PREFIX: &str = ".staging-";
 
@@ -22,8 +22,8 @@ impl Staging {
     pub fn beside(target: &Path) -> io::Result<Self> {
         let parent = target.parent().unwrap_or(target);
         fs::create_dir_all(parent)?;
-        let _turn = lock_folder(parent)?;
-        sweep(parent)?;
+        let _parent_lock = lock_folder(parent)?;
+        remove_abandoned(parent)?;
         let scratch = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
         fs::write(scratch.path().join(".gitignore"), "*\n")?;
         Ok(Self { target: target.to_owned(), _lock: lock_folder(scratch.path())?, scratch })
@@ -35,7 +35,7 @@ impl Staging {
     }
 
     pub fn publish(&self) -> io::Result<()> {
-        let _turn = lock_folder(self.target.parent().unwrap_or(&self.target))?;
+        let _parent_lock = lock_folder(self.target.parent().unwrap_or(&self.target))?;
         let new = self.path();
         if self.target.symlink_metadata().is_err() {
             return os::rename(new, &self.target);
@@ -56,14 +56,8 @@ pub(super) fn discard(target: &Path) -> io::Result<()> {
     os::rename(target, staging.path())
 }
 
-fn lock_folder(folder: &Path) -> io::Result<File> {
-    let folder = os::folder_lock(folder)?;
-    folder.lock()?;
-    Ok(folder)
-}
-
 /// Deletes what killed processes left.
-fn sweep(parent: &Path) -> io::Result<()> {
+fn remove_abandoned(parent: &Path) -> io::Result<()> {
     for entry in fs::read_dir(parent)? {
         let entry = entry?;
         if entry.file_name().to_string_lossy().starts_with(PREFIX)

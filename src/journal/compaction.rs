@@ -6,7 +6,7 @@ use crate::files::text;
 use crate::protocol::{Item, Part, Prompt};
 
 /// The most times that one result is abridged. A real session gives up sooner than this.
-const MOST_ABRIDGINGS: usize = 16;
+const MAX_ABRIDGINGS: usize = 16;
 
 impl Compaction {
     /// Keeps nothing, and puts nothing in its place.
@@ -35,7 +35,7 @@ pub(super) fn apply(items: Vec<Item>, compactions: Vec<(usize, Compaction)>) -> 
         limits.extend(result_limit.map(|limit| (end, limit)));
         last_end = end;
     }
-    let limits = &limits[limits.len().saturating_sub(MOST_ABRIDGINGS)..];
+    let limits = &limits[limits.len().saturating_sub(MAX_ABRIDGINGS)..];
     let kept = items.into_iter().enumerate().skip(start).map(|(at, mut item)| {
         match &mut item {
             // Drop thinking. Its signature covers the earlier history, which has been removed.

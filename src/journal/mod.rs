@@ -20,7 +20,7 @@ pub use backend::{JournalSink, JournalStore};
 pub use conversation::{Conversation, Step};
 pub use entry::{Compaction, Entry, Header, Kind, Line, RecordedSetup, Root};
 pub use log::Log;
-pub use route::Route;
+pub use route::RewindRoute;
 pub use seen::{SeenFiles, Unseen};
 pub use store::{Match, SessionStore, Summary, file_stem, title};
 pub use writer::{Journal, delete, extend, is_running};

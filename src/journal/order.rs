@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::files::{self, Backwards};
+use crate::files::{self, ReverseLines};
 
 /// Sessions that last ran before these many lines are ordered by their files' times.
 const MAX_LINES: usize = 20_000;
@@ -26,7 +26,7 @@ pub(super) fn note(journal: &Path) {
 /// Each file name's place, from 0 for the newest.
 pub(super) fn ranks(journals: &Path) -> HashMap<OsString, usize> {
     let mut ranks = HashMap::new();
-    let opened = files::open(&file(journals)).and_then(|it| Backwards::new(it, MAX_LINE_BYTES));
+    let opened = files::open(&file(journals)).and_then(|it| ReverseLines::new(it, MAX_LINE_BYTES));
     let Ok(mut lines) = opened else { return ranks };
     for (rank, line) in std::iter::from_fn(|| lines.next_line().ok()?).take(MAX_LINES).enumerate() {
         ranks.entry(String::from_utf8_lossy(&line).trim().into()).or_insert(rank);

@@ -13,7 +13,7 @@ use crate::files::{self, text};
 const MAX_LINE_BYTES: u64 = 256 << 20;
 /// The largest whole number that every JSON reader keeps.
 const MAX_ID: u64 = (1 << 53) - 1;
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 impl Log {
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -55,11 +55,11 @@ impl Log {
 
     /// A warning for the user, if any line is damaged.
     pub fn damage(&self) -> Option<String> {
-        let named: Vec<_> = self.damaged.iter().take(MOST_NAMED).map(u64::to_string).collect();
+        let named: Vec<_> = self.damaged.iter().take(MAX_NAMED).map(u64::to_string).collect();
         let lines = match self.damaged.len() {
             0 => return None,
             1 => format!("line {} is", named[0]),
-            2..=MOST_NAMED => format!("lines {} are", named.join(", ")),
+            2..=MAX_NAMED => format!("lines {} are", named.join(", ")),
             count => format!("{count} lines, from line {}, are", named[0]),
         };
         Some(format!(

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Entry, Log};
 
 /// The target of a rewind, and what it undoes.
-pub struct Route {
+pub struct RewindRoute {
     /// The entry that the conversation goes on from.
     pub to: u64,
     /// The ids of the entries whose changes to files are to be undone.
@@ -16,10 +16,10 @@ pub struct Route {
 
 impl Log {
     /// To before a prompt, counted from 1.
-    pub fn route_to_prompt(&self, number: u32) -> Option<Route> {
+    pub fn route_to_prompt(&self, number: u32) -> Option<RewindRoute> {
         let earlier = number.checked_sub(1)? as usize;
         let prompt = self.prompts().nth(earlier)?.0.id;
-        Some(Route {
+        Some(RewindRoute {
             to: self.lines().iter().rfind(|line| line.id < prompt)?.id,
             undone: self.current().map(|line| line.id).filter(|id| *id > prompt).collect(),
             dropped: self.prompts().count() - earlier,
@@ -27,7 +27,7 @@ impl Log {
     }
 
     /// To just before the last rewind, even if that was cut off.
-    pub fn route_to_undo(&self) -> Option<Route> {
+    pub fn route_to_undo(&self) -> Option<RewindRoute> {
         let lines = self.lines();
         let to = (0..lines.len()).rev().find_map(|index| match lines[index].entry {
             Entry::Rewind { from } => Some(from),
@@ -38,7 +38,7 @@ impl Log {
             }
             _ => None,
         })?;
-        Some(Route {
+        Some(RewindRoute {
             to,
             undone: lines.iter().map(|line| line.id).filter(|id| *id > to).collect(),
             dropped: self.prompts().filter(|(line, _)| line.id > to).count(),

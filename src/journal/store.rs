@@ -11,7 +11,7 @@ use crate::files::{self, StateDir, text};
 use crate::protocol::{ErrorKind, Prompt, Result};
 
 const TITLE_CHARS: usize = 60;
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 pub struct SessionStore {
     pub(super) state: StateDir,
@@ -122,7 +122,7 @@ impl SessionStore {
             (1, None) => Ok(near.swap_remove(0)),
             (count, _) => Err(ErrorKind::Failed.error(format!(
                 "\"{wanted}\" is the start of {count} sessions' ids, such as {}. Give more of it.",
-                ids[..count.min(MOST_NAMED)].join(", ")
+                ids[..count.min(MAX_NAMED)].join(", ")
             ))),
         }
     }

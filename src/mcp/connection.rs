@@ -17,11 +17,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
 use super::legacy::LegacySse;
-use super::wire::{Carrier, TrackedTransport, TransportState};
+use super::wire::{AnyTransport, TrackedTransport, TransportState};
 use crate::env::Env;
 use crate::files::{self, text};
 use crate::http::Http;
-use crate::process::{self, Ending, Resident};
+use crate::process::{self, Ending, LongRunningChild};
 use crate::workspace::Workspace;
 
 const EXEMPT: &str = "`sandbox: false` on the server runs it outside the sandbox";
@@ -44,13 +44,13 @@ const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 pub(super) struct Connection {
     pub peer: Peer<RoleClient>,
     service: Mutex<Option<RunningService<RoleClient, ClientConfig>>>,
-    other_end: OtherEnd,
+    diagnostics: Diagnostics,
 }
 
 /// The state needed to explain why a server stopped responding.
-struct OtherEnd {
+struct Diagnostics {
     traffic: Arc<TransportState>,
-    child: Option<Resident>,
+    child: Option<LongRunningChild>,
 }
 
 impl Connection {
@@ -63,51 +63,54 @@ impl Connection {
     ) -> Result<Self, String> {
         let (limit, deadline) = (*limit, Instant::now() + *limit);
         let env = &workspace.env;
-        let (carrier, child) = match transport {
+        let (inner, child) = match transport {
             Transport::Stdio { command, args, env, cwd } => {
-                let (carrier, child) =
+                let (inner, child) =
                     start(command, args, env, cwd.as_deref(), *is_exempt, workspace).await?;
-                (carrier, Some(child))
+                (inner, Some(child))
             }
             _ if !is_exempt && !workspace.allows_network() => {
                 return Err(format!("the sandbox has no network; {EXEMPT}"));
             }
             Transport::Http { url, headers } => {
-                (Carrier::http(Endpoint::new(url, headers, http, env)?), None)
+                (AnyTransport::http(Endpoint::new(url, headers, http, env)?), None)
             }
             Transport::Sse { url, headers } => {
                 let opening = LegacySse::open(Endpoint::new(url, headers, http, env)?);
-                let opened = timeout_at(deadline, opening).await.map_err(|_| late(limit))?;
+                let opened =
+                    timeout_at(deadline, opening).await.map_err(|_| timeout_message(limit))?;
                 let explain = |error| quote(&endpoint::explain(&error, env), workspace);
-                (Carrier::Sse(Box::new(opened.map_err(explain)?)), None)
+                (AnyTransport::Sse(Box::new(opened.map_err(explain)?)), None)
             }
         };
         let traffic = Arc::new(TransportState { changes, ..TransportState::default() });
-        let other_end = OtherEnd { traffic: traffic.clone(), child };
+        let diagnostics = Diagnostics { traffic: traffic.clone(), child };
         let client = ClientConfig::new(
             ClientCapabilities::default(),
             Implementation::new("gitagent", env!("CARGO_PKG_VERSION")),
         )
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        match timeout_at(deadline, client.serve(TrackedTransport { carrier, traffic })).await {
+        match timeout_at(deadline, client.serve(TrackedTransport { inner, traffic })).await {
             Ok(Ok(service)) => Ok(Self {
                 peer: service.peer().clone(),
                 service: Mutex::new(Some(service)),
-                other_end,
+                diagnostics,
             }),
             Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
-                Err(other_end.explain_send(&error, workspace).await)
+                Err(diagnostics.explain_send(&error, workspace).await)
             }
             Ok(Err(ClientInitializeError::ConnectionClosed(_))) => {
-                Err(other_end.explain_end(workspace).await)
+                Err(diagnostics.explain_end(workspace).await)
             }
             Ok(Err(error)) => Err(quote(&format!("the handshake failed: {error}"), workspace)),
-            Err(_) => Err(late(limit) + &other_end.last_words(workspace).await),
+            Err(_) => {
+                Err(timeout_message(limit) + &diagnostics.stop_and_quote_stderr(workspace).await)
+            }
         }
     }
 
     pub fn has_ended(&self) -> bool {
-        self.other_end.traffic.end.get().is_some() || self.peer.is_transport_closed()
+        self.diagnostics.traffic.end.get().is_some() || self.peer.is_transport_closed()
     }
 
     pub async fn explain(&self, error: ServiceError, workspace: &Workspace) -> String {
@@ -116,9 +119,9 @@ impl Connection {
                 quote(&format!("{} (error {})", error.message, error.code.0), workspace)
             }
             ServiceError::TransportSend(error) => {
-                self.other_end.explain_send(&error, workspace).await
+                self.diagnostics.explain_send(&error, workspace).await
             }
-            ServiceError::TransportClosed => self.other_end.explain_end(workspace).await,
+            ServiceError::TransportClosed => self.diagnostics.explain_end(workspace).await,
             ServiceError::UnexpectedResponse => "its answer is not valid MCP".into(),
             ServiceError::ResponseTooLarge { .. } => {
                 format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
@@ -132,17 +135,17 @@ impl Connection {
     pub async fn close(&self) {
         let Some(mut service) = self.service.lock().take() else { return };
         if !self.has_ended() {
-            let mut calls = self.other_end.traffic.open_calls.subscribe();
+            let mut calls = self.diagnostics.traffic.open_calls.subscribe();
             timeout(CLOSE_TIMEOUT, calls.wait_for(HashSet::is_empty)).await.ok();
         }
         service.close_with_timeout(CLOSE_TIMEOUT).await.ok();
-        if let Some(child) = &self.other_end.child {
+        if let Some(child) = &self.diagnostics.child {
             child.stop().await;
         }
     }
 }
 
-impl OtherEnd {
+impl Diagnostics {
     async fn explain_send(&self, error: &DynamicTransportError, workspace: &Workspace) -> String {
         match error.error.downcast_ref::<WireError>().filter(|_| self.child.is_none()) {
             Some(error) => quote(&endpoint::explain(error, &workspace.env), workspace),
@@ -160,11 +163,11 @@ impl OtherEnd {
             Some(Ending::Signalled(signal)) => format!("it was killed by {signal}"),
             _ => "it closed the connection".into(),
         };
-        how + &self.last_words(workspace).await
+        how + &self.stop_and_quote_stderr(workspace).await
     }
 
     /// Stops the child, if there is one, and returns the end of its stderr as a sentence to append.
-    async fn last_words(&self, workspace: &Workspace) -> String {
+    async fn stop_and_quote_stderr(&self, workspace: &Workspace) -> String {
         let Some(child) = &self.child else { return String::new() };
         let Some(exit) = child.stop().await else { return String::new() };
         let stderr = String::from_utf8_lossy(&exit.stderr.bytes);
@@ -186,7 +189,7 @@ async fn start(
     cwd: Option<&str>,
     is_exempt: bool,
     workspace: &Workspace,
-) -> Result<(Carrier, Resident), String> {
+) -> Result<(AnyTransport, LongRunningChild), String> {
     let Workspace { dir, env, secrets, children, .. } = workspace;
     let cwd = env.resolve(dir, cwd.unwrap_or("."));
     if !cwd.is_dir() {
@@ -206,7 +209,7 @@ async fn start(
     };
     let started = command.and_then(|mut command| {
         command.envs(variables.iter().cloned());
-        Resident::start(command, KEPT_STDERR_BYTES + secrets.longest(), children)
+        LongRunningChild::start(command, KEPT_STDERR_BYTES + secrets.longest(), children)
     });
     let (child, stdin, stdout) = started.map_err(|error| {
         let advice = match error.kind() {
@@ -216,7 +219,7 @@ async fn start(
         };
         format!("it cannot be started ({}){advice}", files::describe(&error, program))
     })?;
-    Ok((Carrier::stdio(stdin, stdout), child))
+    Ok((AnyTransport::stdio(stdin, stdout), child))
 }
 
 /// With the server's own `PATH`, if it has one, since that is where its program is looked for.
@@ -230,7 +233,7 @@ fn own_env(env: &Env, variables: &Pairs) -> Env {
     own
 }
 
-pub(super) fn late(limit: Duration) -> String {
+pub(super) fn timeout_message(limit: Duration) -> String {
     format!("it did not answer within {} ms (timeoutMs)", limit.as_millis())
 }
 

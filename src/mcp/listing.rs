@@ -8,8 +8,8 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::connection::{Connection, late};
-use super::link::Link;
+use super::client::ServerClient;
+use super::connection::{Connection, timeout_message};
 use crate::protocol::ToolSpec;
 use crate::tools::Access;
 use crate::workspace::Workspace;
@@ -84,29 +84,29 @@ impl Page {
 impl Listing {
     /// Fails only if the list of tools breaks off before its first tool.
     pub async fn read(
-        link: &Link,
+        client: &ServerClient,
         connection: &Connection,
         deadline: Instant,
         workspace: &Workspace,
     ) -> Result<Self, String> {
-        let reader = Reader { link, connection, deadline, workspace };
+        let reader = Reader { client, connection, deadline, workspace };
         let mut tools = Vec::new();
         let (ending, resources) = tokio::join!(reader.tools(&mut tools), reader.has_resources());
         match ending {
             Err(cause) if tools.is_empty() => return Err(cause),
-            Err(cause) => link.warn(&format!(
+            Err(cause) => client.warn(&format!(
                 "offers only the {} tools that it listed first: {cause}",
                 tools.len()
             )),
             Ok(()) => {}
         }
-        let warn = |cause| link.warn(&format!("offers no resources: {cause}"));
+        let warn = |cause| client.warn(&format!("offers no resources: {cause}"));
         Ok(Self { tools, has_resources: resources.map_err(warn).unwrap_or(false) })
     }
 }
 
 struct Reader<'a> {
-    link: &'a Link,
+    client: &'a ServerClient,
     connection: &'a Connection,
     deadline: Instant,
     workspace: &'a Workspace,
@@ -117,7 +117,7 @@ impl Reader<'_> {
         match timeout_at(self.deadline, Page::read(&self.connection.peer, kind, cursor)).await {
             Ok(Ok(page)) => Ok(page),
             Ok(Err(error)) => Err(self.connection.explain(error, self.workspace).await),
-            Err(_) => Err(late(self.link.server.timeout)),
+            Err(_) => Err(timeout_message(self.client.server.timeout)),
         }
     }
 
@@ -130,8 +130,8 @@ impl Reader<'_> {
                 if bytes > MAX_LIST_BYTES {
                     return Err(format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20));
                 }
-                match Listed::read(entry, self.link.server.trusts_hints) {
-                    None => self.link.warn("lists a tool without a name, which is left out"),
+                match Listed::read(entry, self.client.server.trusts_hints) {
+                    None => self.client.warn("lists a tool without a name, which is left out"),
                     Some(tool) if !names.insert(tool.spec.name.clone()) => {}
                     Some(_) if tools.len() == MAX_TOOLS => {
                         return Err(format!("it has more than {MAX_TOOLS} tools"));

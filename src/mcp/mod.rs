@@ -1,12 +1,12 @@
 //! Offers the tools and resources of Model Context Protocol servers as [`Tool`]s. A server that
 //! cannot be used costs a warning and nothing else, and with no server nothing is started.
 
+mod client;
 mod config;
 mod connection;
 mod content;
 mod endpoint;
 mod legacy;
-mod link;
 mod listing;
 mod names;
 mod resources;
@@ -26,19 +26,19 @@ pub use tool::remote_tool;
 use crate::http::Http;
 use crate::tools::Tool;
 use crate::workspace::Workspace;
-use link::Link;
+use client::ServerClient;
 use listing::Listing;
 use tool::ServerTool;
 
 /// One session's servers. Dropping it kills their processes; [`Servers::close`] is more polite.
 #[derive(Default)]
 pub struct Servers {
-    members: Vec<Member>,
+    listed_servers: Vec<ListedServer>,
     names: Names,
 }
 
-struct Member {
-    link: Arc<Link>,
+struct ListedServer {
+    client: Arc<ServerClient>,
     listing: Listing,
     /// The client's change count when `listing` was requested.
     listed_at: u64,
@@ -53,71 +53,77 @@ impl Servers {
         http: &Http,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let links: Vec<_> =
-            servers.into_iter().map(|server| Arc::new(Link::new(server, http.clone()))).collect();
-        let joined = join_all(links.iter().map(|link| Member::list(link, workspace))).await;
-        let mut members = Vec::new();
-        for (link, member) in links.iter().zip(joined) {
-            warnings.extend(link.take_warnings());
-            match member {
-                Ok(member) => members.push(member),
-                Err(cause) => warnings.push(config::skipped(link.name(), &cause)),
+        let clients: Vec<_> = servers
+            .into_iter()
+            .map(|server| Arc::new(ServerClient::new(server, http.clone())))
+            .collect();
+        let joined =
+            join_all(clients.iter().map(|client| ListedServer::list(client, workspace))).await;
+        let mut listed_servers = Vec::new();
+        for (client, server) in clients.iter().zip(joined) {
+            warnings.extend(client.take_warnings());
+            match server {
+                Ok(server) => listed_servers.push(server),
+                Err(cause) => warnings.push(config::skipped(client.name(), &cause)),
             }
         }
-        Self { members, names: Names::default() }
+        Self { listed_servers, names: Names::default() }
     }
 
     /// Lists again the servers that have announced a change, and says whether there were any.
     /// If the future is dropped, the next call does the work.
     pub async fn refresh(&mut self, workspace: &Workspace, warnings: &mut Vec<String>) -> bool {
-        let is_stale = |member: &&mut Member| member.listed_at != member.link.changes();
-        let stale: Vec<_> = self.members.iter_mut().filter(is_stale).collect();
+        let is_stale = |server: &&mut ListedServer| server.listed_at != server.client.changes();
+        let stale: Vec<_> = self.listed_servers.iter_mut().filter(is_stale).collect();
         let fresh =
-            join_all(stale.iter().map(|member| Member::list(&member.link, workspace))).await;
+            join_all(stale.iter().map(|server| ListedServer::list(&server.client, workspace)))
+                .await;
         let has_listed = !stale.is_empty();
-        for (member, fresh) in stale.into_iter().zip(fresh) {
+        for (server, fresh) in stale.into_iter().zip(fresh) {
             match fresh {
-                Ok(fresh) => *member = fresh,
+                Ok(fresh) => *server = fresh,
                 Err(cause) => {
-                    member.listed_at = member.link.changes();
-                    member.link.warn(&format!("keeps its earlier list of tools: {cause}"));
+                    server.listed_at = server.client.changes();
+                    server.client.warn(&format!("keeps its earlier list of tools: {cause}"));
                 }
             }
         }
-        warnings.extend(self.members.iter().flat_map(|member| member.link.take_warnings()));
+        warnings
+            .extend(self.listed_servers.iter().flat_map(|server| server.client.take_warnings()));
         has_listed
     }
 
     /// In the order of the servers. A tool keeps its name for the whole session.
     pub fn tools(&mut self) -> Vec<Box<dyn Tool>> {
         let listed = || {
-            self.members.iter().flat_map(|member| {
-                member.listing.tools.iter().map(move |tool| (&member.link, tool))
+            self.listed_servers.iter().flat_map(|server| {
+                server.listing.tools.iter().map(move |tool| (&server.client, tool))
             })
         };
-        let pairs: Vec<_> = listed().map(|(link, tool)| (link.name(), &*tool.spec.name)).collect();
+        let pairs: Vec<_> =
+            listed().map(|(client, tool)| (client.name(), &*tool.spec.name)).collect();
         let mut tools: Vec<Box<dyn Tool>> = Vec::new();
-        for ((link, tool), name) in listed().zip(self.names.assign(&pairs)) {
-            tools.push(Box::new(ServerTool::new(name, tool.clone(), link.clone())));
+        for ((client, tool), name) in listed().zip(self.names.assign(&pairs)) {
+            tools.push(Box::new(ServerTool::new(name, tool.clone(), client.clone())));
         }
-        let holders = self.members.iter().filter(|member| member.listing.has_resources);
-        tools.extend(resources::tools(holders.map(|member| member.link.clone()).collect()));
+        let holders = self.listed_servers.iter().filter(|server| server.listing.has_resources);
+        tools.extend(resources::tools(holders.map(|server| server.client.clone()).collect()));
         tools
     }
 
     /// Closes all connections and processes concurrently, within a time limit.
     pub async fn close(&mut self) {
-        join_all(self.members.iter().map(|member| member.link.close())).await;
-        self.members.clear();
+        join_all(self.listed_servers.iter().map(|server| server.client.close())).await;
+        self.listed_servers.clear();
     }
 }
 
-impl Member {
-    async fn list(link: &Arc<Link>, workspace: &Workspace) -> Result<Self, String> {
-        let deadline = Instant::now() + link.server.timeout;
-        let connection = link.connection(workspace).await?;
-        let listed_at = link.changes();
-        let listed = Listing::read(link, &connection, deadline, workspace).await;
-        Ok(Self { link: link.clone(), listing: listed?, listed_at })
+impl ListedServer {
+    async fn list(client: &Arc<ServerClient>, workspace: &Workspace) -> Result<Self, String> {
+        let deadline = Instant::now() + client.server.timeout;
+        let connection = client.connection(workspace).await?;
+        let listed_at = client.changes();
+        let listed = Listing::read(client, &connection, deadline, workspace).await;
+        Ok(Self { client: client.clone(), listing: listed?, listed_at })
     }
 }

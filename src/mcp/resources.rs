@@ -7,8 +7,8 @@ use rmcp::model::ReadResourceRequestParams;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 
+use super::client::ServerClient;
 use super::content;
-use super::link::Link;
 use super::listing::{Kind, Page};
 use crate::protocol::{Object, ToolSpec};
 use crate::tools::{self, Access, Context, Output, Tool};
@@ -18,7 +18,7 @@ const MAX_TEMPLATE_PAGES: usize = 10;
 struct ResourceTool {
     spec: ToolSpec,
     action: Action,
-    links: Arc<[Arc<Link>]>,
+    clients: Arc<[Arc<ServerClient>]>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,11 +27,11 @@ enum Action {
     Read,
 }
 
-pub(super) fn tools(links: Arc<[Arc<Link>]>) -> Vec<Box<dyn Tool>> {
-    if links.is_empty() {
+pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Box<dyn Tool>> {
+    if clients.is_empty() {
         return Vec::new();
     }
-    let servers: Vec<_> = links.iter().map(|link| link.name()).collect();
+    let servers: Vec<_> = clients.iter().map(|client| client.name()).collect();
     let tool = |action| -> Box<dyn Tool> {
         let (name, description, field, meaning, required) = match action {
             Action::List => (
@@ -55,7 +55,7 @@ pub(super) fn tools(links: Arc<[Arc<Link>]>) -> Vec<Box<dyn Tool>> {
         });
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         let spec = tools::spec(name, description, schema);
-        Box::new(ResourceTool { spec, action, links: links.clone() })
+        Box::new(ResourceTool { spec, action, clients: clients.clone() })
     };
     vec![tool(Action::List), tool(Action::Read)]
 }
@@ -73,20 +73,21 @@ impl Tool for ResourceTool {
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let field = |name| args.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
         let invalid = |cause| tools::invalid_arguments(&self.spec.name, cause);
-        let link = self.links.iter().find(|link| Some(link.name()) == field("server"));
-        let link = link.ok_or_else(|| invalid("`server` names no server that has resources"))?;
+        let client = self.clients.iter().find(|client| Some(client.name()) == field("server"));
+        let client =
+            client.ok_or_else(|| invalid("`server` names no server that has resources"))?;
         let workspace = &context.workspace;
         match self.action {
             Action::List => {
                 let cursor = field("cursor").map(str::to_owned);
-                let lines = link.ask(workspace, |peer| list(peer, cursor)).await?;
+                let lines = client.ask(workspace, |peer| list(peer, cursor)).await?;
                 Ok(content::bounded(&lines, &workspace.secrets).into())
             }
             Action::Read => {
                 let uri = field("uri").ok_or_else(|| invalid("`uri` is empty"))?;
                 let params = ReadResourceRequestParams::new(uri);
                 let read = |peer: Peer<RoleClient>| async move { peer.read_resource(params).await };
-                Ok(content::of_resource(link.ask(workspace, read).await?, &workspace.secrets))
+                Ok(content::of_resource(client.ask(workspace, read).await?, &workspace.secrets))
             }
         }
     }

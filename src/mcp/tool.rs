@@ -6,9 +6,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rmcp::model::CallToolRequestParams;
 
+use super::client::ServerClient;
 use super::config::{MAX_TIMEOUT, Pairs, Server, Transport};
 use super::content;
-use super::link::Link;
 use super::listing::Listed;
 use crate::http::Http;
 use crate::protocol::{Object, ToolSpec};
@@ -18,13 +18,17 @@ pub(super) struct ServerTool {
     spec: ToolSpec,
     name_on_server: String,
     access: Access,
-    link: Arc<Link>,
+    client: Arc<ServerClient>,
 }
 
 impl ServerTool {
-    pub fn new(name: String, Listed { mut spec, access }: Listed, link: Arc<Link>) -> Self {
+    pub fn new(
+        name: String,
+        Listed { mut spec, access }: Listed,
+        client: Arc<ServerClient>,
+    ) -> Self {
         let name_on_server = std::mem::replace(&mut spec.name, name);
-        Self { spec, name_on_server, access, link }
+        Self { spec, name_on_server, access, client }
     }
 }
 
@@ -49,8 +53,8 @@ pub fn remote_tool(
         is_exempt: false,
         trusts_hints: false,
     };
-    let link = Arc::new(Link::new(server, http.clone()));
-    Box::new(ServerTool::new(name, Listed { spec, access }, link))
+    let client = Arc::new(ServerClient::new(server, http.clone()));
+    Box::new(ServerTool::new(name, Listed { spec, access }, client))
 }
 
 #[async_trait]
@@ -70,7 +74,7 @@ impl Tool for ServerTool {
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
         let params = CallToolRequestParams::new(self.name_on_server.clone()).with_arguments(args);
         let call = |peer: rmcp::Peer<rmcp::RoleClient>| async move { peer.call_tool(params).await };
-        let result = self.link.ask(&context.workspace, call).await?;
+        let result = self.client.ask(&context.workspace, call).await?;
         let is_error = result.is_error == Some(true);
         let output = content::of_call(result, &context.workspace.secrets);
         if is_error { Err(output.text) } else { Ok(output) }

@@ -30,11 +30,11 @@ const RESUME_ATTEMPTS: usize = 3;
 const FIRST_RESUME_DELAY: Duration = Duration::from_millis(250);
 
 pub(super) struct TrackedTransport {
-    pub carrier: Carrier,
+    pub inner: AnyTransport,
     pub traffic: Arc<TransportState>,
 }
 
-pub(super) enum Carrier {
+pub(super) enum AnyTransport {
     /// In two halves, since rmcp answers a line of JSON that is no message with an error. A server
     /// that logs what it receives as JSON would log that too, without end.
     Stdio {
@@ -55,7 +55,7 @@ pub(super) struct TransportState {
     pub end: OnceLock<Option<WireError>>,
 }
 
-impl Carrier {
+impl AnyTransport {
     pub fn stdio(stdin: ChildStdin, stdout: ChildStdout) -> Self {
         let reader = AsyncRwTransport::new(stdout, sink()).with_max_line_length(MAX_MESSAGE_BYTES);
         Self::Stdio { reader: reader.into(), writer: AsyncRwTransport::new(empty(), stdin).into() }
@@ -112,16 +112,16 @@ impl Transport<RoleClient> for TrackedTransport {
             _ => {}
         }
         let traffic = self.traffic.clone();
-        self.carrier.send(message).inspect(move |sent| {
+        self.inner.send(message).inspect(move |sent| {
             traffic.finish_call(cancelled.or(opened.filter(|_| sent.is_err())).as_ref());
         })
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let received = match &mut self.carrier {
-            Carrier::Stdio { reader, .. } => reader.receive().await.ok_or(None),
-            Carrier::Http(http) => http.receive().await.ok_or(None),
-            Carrier::Sse(legacy) => legacy.receive().await.map_err(Some),
+        let received = match &mut self.inner {
+            AnyTransport::Stdio { reader, .. } => reader.receive().await.ok_or(None),
+            AnyTransport::Http(http) => http.receive().await.ok_or(None),
+            AnyTransport::Sse(legacy) => legacy.receive().await.map_err(Some),
         };
         let mut message = received.map_err(|cause| self.traffic.end.get_or_init(|| cause)).ok()?;
         match &mut message {
@@ -143,10 +143,10 @@ impl Transport<RoleClient> for TrackedTransport {
     }
 
     async fn close(&mut self) -> Result<(), WireError> {
-        match &mut self.carrier {
-            Carrier::Stdio { writer, .. } => Ok(writer.close().await?),
-            Carrier::Http(http) => http.close().await,
-            Carrier::Sse(_) => Ok(()),
+        match &mut self.inner {
+            AnyTransport::Stdio { writer, .. } => Ok(writer.close().await?),
+            AnyTransport::Http(http) => http.close().await,
+            AnyTransport::Sse(_) => Ok(()),
         }
     }
 }

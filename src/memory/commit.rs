@@ -67,7 +67,7 @@ impl<'a> Committer<'a> {
     /// Restores uncommitted changes that have been erased from their files. Returns whether there
     /// were any.
     pub fn restore(&self) -> Result<bool, String> {
-        self.put_back(&Uncommitted::read(&self.home.state)?)
+        self.restore_changes(&Uncommitted::read(&self.home.state)?)
     }
 
     pub fn commit(
@@ -89,7 +89,7 @@ impl<'a> Committer<'a> {
                     (path, edit.map_err(|error| files::describe(&error, path))?)
                 }
             };
-            edits.insert(self.behind_links(path), edit);
+            edits.insert(self.resolve_links(path), edit);
         }
         let mut waiting = Uncommitted::read(&self.home.state)?;
         let (subject, provenance) = (subject.to_owned(), provenance.clone());
@@ -110,19 +110,19 @@ impl<'a> Committer<'a> {
         let mut result = Ok(());
         let mut done = 0;
         let mut attempt = || {
-            self.put_back(&waiting)?;
+            self.restore_changes(&waiting)?;
             for _ in 0..ATTEMPTS {
                 done = 0;
                 while done < waiting.changes.len() {
                     result = match self.commit_first(&waiting.changes[done..]) {
                         Ok(()) => Ok(()),
-                        Err(cause) if self.is_final(&cause) => Err(cause.to_string()),
+                        Err(cause) if self.is_permanent(&cause) => Err(cause.to_string()),
                         Err(cause) => return Err(cause.to_string()),
                     };
                     done += 1;
                 }
                 // A `git stash` or `reset` may have come between the write and the commit.
-                if !self.put_back(&waiting)? {
+                if !self.restore_changes(&waiting)? {
                     return Ok(());
                 }
             }
@@ -146,7 +146,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Whether retrying is pointless, because git does not track the file.
-    fn is_final(&self, failure: &GitError) -> bool {
+    fn is_permanent(&self, failure: &GitError) -> bool {
         failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
     }
 
@@ -200,7 +200,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    fn put_back(&self, waiting: &Uncommitted) -> Result<bool, String> {
+    fn restore_changes(&self, waiting: &Uncommitted) -> Result<bool, String> {
         let restored = waiting.restore(self.home, self.env)?;
         restored.warnings.iter().for_each(|warning| (self.warn)(warning));
         for path in &restored.paths {
@@ -213,7 +213,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Resolves symlinks, unless the target is outside the agent's folder.
-    fn behind_links(&self, path: &str) -> String {
+    fn resolve_links(&self, path: &str) -> String {
         let real = files::real_path(&self.dir.join(path));
         let inside = real.strip_prefix(files::real_path(self.dir));
         inside.map_or_else(|_| path.to_owned(), files::os::slashed)

@@ -97,11 +97,11 @@ impl Delta {
     /// Removes all forgotten lines from the delta. Returns whether the change had added one.
     pub fn forget(&mut self, forgotten: &Forgotten) -> bool {
         let added = self.at_least.len();
-        self.at_least.retain(|line, _| !forgotten.holds(line));
-        self.at_most.retain(|line, _| !forgotten.holds(line));
+        self.at_least.retain(|line, _| !forgotten.contains(line));
+        self.at_most.retain(|line, _| !forgotten.contains(line));
         for block in &mut self.added {
-            block.lines.retain(|line| !forgotten.holds(line));
-            block.before.take_if(|line| forgotten.holds(line));
+            block.lines.retain(|line| !forgotten.contains(line));
+            block.before.take_if(|line| forgotten.contains(line));
         }
         self.at_least.len() < added
     }

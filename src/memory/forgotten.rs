@@ -47,7 +47,7 @@ impl Forgotten {
         Self(text.lines().map(|line| line.trim().to_owned()).collect())
     }
 
-    pub(super) fn holds(&self, line: &str) -> bool {
+    pub(super) fn contains(&self, line: &str) -> bool {
         !self.0.is_empty() && tombstone(line).is_some_and(|it| self.0.contains(&it))
     }
 
@@ -56,7 +56,7 @@ impl Forgotten {
         if self.0.is_empty() {
             return text.into();
         }
-        text.split_inclusive('\n').filter(|line| !self.holds(line)).collect()
+        text.split_inclusive('\n').filter(|line| !self.contains(line)).collect()
     }
 }
 

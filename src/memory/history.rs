@@ -7,22 +7,22 @@ use super::forgotten::PLACEHOLDER;
 use super::read::{Memory, read_forgotten};
 use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
-use crate::git::{self, Logged};
+use crate::git::{self, LoggedCommit};
 use crate::workspace::Workspace;
 
-pub struct Blamed {
+pub struct BlamedEntry {
     pub entry: Entry,
     /// `None` if no commit has the entry yet.
-    pub origin: Option<Logged>,
+    pub origin: Option<LoggedCommit>,
 }
 
 impl Memory {
     /// Newest first, with a placeholder for each forgotten entry and for a subject that may
     /// describe one.
-    pub fn history(&self) -> Result<Vec<Logged>, String> {
+    pub fn history(&self) -> Result<Vec<LoggedCommit>, String> {
         let forgotten = read_forgotten(&self.workspace)?;
         let hide = |lines: &mut [String]| {
-            let hidden = lines.iter_mut().filter(|line| forgotten.holds(line));
+            let hidden = lines.iter_mut().filter(|line| forgotten.contains(line));
             hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
         };
         let mut commits = self.changes()?;
@@ -37,7 +37,7 @@ impl Memory {
     }
 
     /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
-    fn changes(&self) -> Result<Vec<Logged>, String> {
+    fn changes(&self) -> Result<Vec<LoggedCommit>, String> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
         let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
             .map_err(|cause| format!("The memory's history cannot be read: {cause}"))?;
@@ -49,7 +49,7 @@ impl Memory {
     }
 
     /// The entries that hold `text`, each with the last commit that added it.
-    pub fn blame(&self, text: &str) -> Result<Vec<Blamed>, String> {
+    pub fn blame(&self, text: &str) -> Result<Vec<BlamedEntry>, String> {
         let forgotten = read_forgotten(&self.workspace)?;
         let history = self.history()?;
         let mut origins = HashMap::new();
@@ -59,10 +59,10 @@ impl Memory {
         let entries = self
             .matching(&Pattern::part(text))?
             .into_iter()
-            .filter(|it| !forgotten.holds(&it.text));
+            .filter(|it| !forgotten.contains(&it.text));
         let blame = |entry: Entry| {
             let origin = origins.get(&key(&entry.text)).map(|commit| (*commit).clone());
-            Blamed { entry, origin }
+            BlamedEntry { entry, origin }
         };
         Ok(entries.map(blame).collect())
     }

@@ -24,7 +24,7 @@ pub fn lock(home: &AgentHome) -> Result<File, String> {
 /// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
 /// replace all that it holds.
 pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<(), String> {
-    if !git::is_left_out(dir, path, env) {
+    if !git::is_outside_sparse_checkout(dir, path, env) {
         return Ok(());
     }
     Err(format!(

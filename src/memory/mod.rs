@@ -27,7 +27,7 @@ pub use commit::{
 pub use entry::Entry;
 pub use excerpt::{Excerpt, MAX_PROMPT_BYTES};
 pub use forgotten::Forgotten;
-pub use history::Blamed;
+pub use history::BlamedEntry;
 pub use layers::{Layer, Layers};
 pub use layout::{DEFAULT_PATH, DEFAULT_SUBJECT, TITLE, check_checked_out, lock};
 pub use memories::Memories;

@@ -107,7 +107,8 @@ impl Forgotten {
 
     fn redact_lines(&self, text: &mut String) -> bool {
         let is_forgotten = |line: &str| {
-            self.holds(line) || PLACE.find(line).is_some_and(|it| self.holds(&line[it.end()..]))
+            self.contains(line)
+                || PLACE.find(line).is_some_and(|it| self.contains(&line[it.end()..]))
         };
         let kept: String = text.split_inclusive('\n').filter(|it| !is_forgotten(it)).collect();
         let is_changed = kept.len() < text.len();

@@ -28,7 +28,7 @@ impl Memories {
                 for entry in entries(&path, &memory.workspace.secrets.mask(&text)) {
                     let line = fold(&entry.text);
                     let score = words.iter().filter(|word| line.contains(**word)).count();
-                    if score > 0 && !forgotten.holds(&entry.text) {
+                    if score > 0 && !forgotten.contains(&entry.text) {
                         total += 1;
                         best.insert((Reverse(score), file_number, Reverse(entry.line)), entry);
                         if best.len() > count {

@@ -12,7 +12,7 @@ use crate::git::{self, Provenance};
 use crate::source::Source;
 
 /// In the state folder: each of the agent's memory files as it was when last imported.
-const TAKEN: &str = "learned-from";
+const LAST_IMPORTED: &str = "learned-from";
 
 /// Makes `dir` the top of a repository, even if it lies in another.
 pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
@@ -21,7 +21,7 @@ pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
     }
     fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
     // Stops sessions that start together from both running `git init`.
-    let _lock = files::os::folder_lock(dir).and_then(|lock| lock.lock().map(|()| lock));
+    let _lock = files::lock_folder(dir);
     git::init(dir, env).map_err(|cause| cause.to_string())
 }
 
@@ -50,7 +50,7 @@ pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), Stri
                 .and_then(|()| files::replace(&file, text.as_bytes()))
                 .map_err(failed)
         };
-        let taken = home.state.join(TAKEN);
+        let taken = home.state.join(LAST_IMPORTED);
         let (theirs, earlier) = (read(&home.dir)?, read(&taken)?);
         if theirs == earlier {
             continue;

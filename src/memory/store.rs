@@ -90,7 +90,7 @@ impl Store<'_> {
         };
 
         let forgotten = read_forgotten(&self.memory.workspace)?;
-        let refused = content.lines().filter(|line| forgotten.holds(line)).count();
+        let refused = content.lines().filter(|line| forgotten.contains(line)).count();
         let changed = forgotten.strip(&changed).into_owned();
 
         let archive = archive_path();
@@ -136,7 +136,7 @@ impl Store<'_> {
 
         // A session may have archived an entry since it was found.
         let archive = archive_path();
-        let is_archived = self.read(&archive)?.text.lines().any(|line| forgotten.holds(line));
+        let is_archived = self.read(&archive)?.text.lines().any(|line| forgotten.contains(line));
         let paths = entries.iter().map(|it| &it.path).chain(is_archived.then_some(&archive));
         let paths: BTreeSet<_> = paths.collect();
         // The tombstones fully describe the change, so the removed text is not recorded.

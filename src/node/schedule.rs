@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use gitagent::env::Env;
 use gitagent::folders::AgentHome;
 use gitagent::schedule::{
-    self, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store,
+    self, Changes, Files, Job, NextRun, Run, Runner, Schedule, ScheduleEvent, Store,
 };
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -50,12 +50,12 @@ pub fn save(args: InAgent<serde_json::Value>, env: &Env) -> Result<PathBuf, Stri
 
 pub fn delete(args: InAgent<String>, env: &Env) -> Result<(), String> {
     let store = args.store(env);
-    store.delete(&args.given)?.then_some(()).ok_or_else(|| store.absent(&args.given))
+    store.delete(&args.given)?.then_some(()).ok_or_else(|| store.not_found_message(&args.given))
 }
 
 pub fn update(args: InAgent<Update>, env: &Env) -> Result<(), String> {
     let (store, Update { id, changes }) = (args.store(env), &args.given);
-    store.update(id, changes)?.then_some(()).ok_or_else(|| store.absent(id))
+    store.update(id, changes)?.then_some(()).ok_or_else(|| store.not_found_message(id))
 }
 
 pub async fn execute(args: InAgent<Execution>, env: &Env, bridge: &Bridge) -> Result<(), String> {
@@ -76,7 +76,7 @@ pub async fn serve(args: InAgent<()>, env: &Env, bridge: Arc<Bridge>, stop: Canc
 #[serde(tag = "kind", rename_all = "camelCase")]
 enum Request<'a> {
     RunPrompt { prompt: &'a str },
-    Announce { message: &'a Announcement<'a> },
+    Announce { message: &'a ScheduleEvent<'a> },
     Warn { text: &'a str },
     Armed,
 }
@@ -88,7 +88,7 @@ impl Runner for Bridge {
         serde_json::from_value(answer).map_err(|error| error.to_string())
     }
 
-    fn announce(&self, message: &Announcement) {
+    fn on_event(&self, message: &ScheduleEvent) {
         self.notify(Request::Announce { message });
     }
 
@@ -96,7 +96,7 @@ impl Runner for Bridge {
         self.notify(Request::Warn { text });
     }
 
-    fn armed(&self, _: &[NextRun]) {
+    fn on_upcoming(&self, _: &[NextRun]) {
         self.notify(Request::Armed);
     }
 }

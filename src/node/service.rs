@@ -7,7 +7,7 @@ use gitagent::env::Env;
 use gitagent::files::off_thread;
 use gitagent::policy::{Approver, PermissionMode};
 use gitagent::protocol::{ErrorKind, Message, Result};
-use gitagent::schedule::{Announcement, Job, NextRun, Runner};
+use gitagent::schedule::{Job, NextRun, Runner, ScheduleEvent};
 use gitagent::service::{
     Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowResult, WorkflowRun,
 };
@@ -115,7 +115,7 @@ pub async fn run(
 
 #[async_trait]
 impl Observer for Bridge {
-    fn hear(&self, message: &Message) {
+    fn on_message(&self, message: &Message) {
         self.notify(ToHost::StepMessage { message });
     }
 
@@ -130,15 +130,15 @@ impl Observer for Bridge {
 }
 
 impl ScheduleObserver for Bridge {
-    fn announce(&self, message: &Announcement) {
-        Runner::announce(self, message);
+    fn on_event(&self, message: &ScheduleEvent) {
+        Runner::on_event(self, message);
     }
 
     /// The announcement has the result.
     fn finished(&self, _: &str, _: &Result<String, String>) {}
 
-    fn armed(&self, upcoming: &[NextRun]) {
-        Runner::armed(self, upcoming);
+    fn on_upcoming(&self, upcoming: &[NextRun]) {
+        Runner::on_upcoming(self, upcoming);
     }
 }
 
@@ -174,15 +174,15 @@ impl Runner for Jobs {
         self.sessions(settings, env).run_prompt(job).await
     }
 
-    fn announce(&self, message: &Announcement) {
-        Runner::announce(&*self.bridge, message);
+    fn on_event(&self, message: &ScheduleEvent) {
+        Runner::on_event(&*self.bridge, message);
     }
 
     fn warn(&self, text: &str) {
         self.bridge.warn(text);
     }
 
-    fn armed(&self, upcoming: &[NextRun]) {
-        Runner::armed(&*self.bridge, upcoming);
+    fn on_upcoming(&self, upcoming: &[NextRun]) {
+        Runner::on_upcoming(&*self.bridge, upcoming);
     }
 }

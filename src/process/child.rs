@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::runtime::Handle;
 
-const FIRST_LOOK: Duration = Duration::from_millis(5);
-const SLOWEST_LOOK: Duration = Duration::from_millis(500);
+const FIRST_POLL: Duration = Duration::from_millis(5);
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
 
 /// Dropping it does not kill the process.
 pub(super) struct Child {
@@ -61,11 +61,11 @@ impl Drop for Child {
 
 /// On Linux a pidfd wakes the task. Elsewhere the exit may only be noticed by polling.
 async fn wait(process: &mut tokio::process::Child) -> io::Result<ExitStatus> {
-    let mut patience = FIRST_LOOK;
+    let mut interval = FIRST_POLL;
     loop {
-        match tokio::time::timeout(patience, process.wait()).await {
+        match tokio::time::timeout(interval, process.wait()).await {
             Ok(status) => return status,
-            Err(_) => patience = (patience * 2).min(SLOWEST_LOOK),
+            Err(_) => interval = (interval * 2).min(SLOWEST_POLL),
         }
     }
 }

@@ -3,11 +3,11 @@
 
 mod capture;
 mod child;
+mod long_running;
 pub mod lookup;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
-mod resident;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -19,14 +19,14 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdout;
 
 pub use capture::Captured;
-pub use os::{Children, program, shelter};
-pub use resident::{Exit, Resident};
+pub use long_running::{Exit, LongRunningChild};
+pub use os::{Children, program, shield_from_signals};
 
 use crate::env::Env;
 
 /// How long to keep reading output after the command exits. It only elapses if a background process
 /// holds the pipe open.
-const LINGER: Duration = Duration::from_millis(100);
+const OUTPUT_GRACE: Duration = Duration::from_millis(100);
 
 /// For a program of our own choosing, such as git. Others go through [`program`].
 pub fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Command {
@@ -114,10 +114,10 @@ pub async fn run(job: Job, children: &Children) -> io::Result<Finished> {
     if ending == Ending::TimedOut {
         drop(tree);
     } else {
-        tree.leave_to_session();
+        tree.detach();
     }
     let rest = async { tokio::join!(out.read_to_end(), err.read_to_end()) };
-    tokio::time::timeout(LINGER, rest).await.ok();
+    tokio::time::timeout(OUTPUT_GRACE, rest).await.ok();
     Ok(Finished { ending, stdout: out.finish(), stderr: err.finish() })
 }
 

@@ -72,7 +72,7 @@ impl Checkout {
             _ => private_folder(&env).map(|it| (it.path().join(access.name()), Some(it)))?,
         };
         let mut checkout = Self::at(access, dir, branch, env);
-        checkout.lock = Some(checkout.obtain(progress).await?);
+        checkout.lock = Some(checkout.clone_or_fetch(progress).await?);
         if options.needs_history {
             let deepened = checkout.git().fetch_history().await;
             deepened.map_err(|cause| format!("The history could not be fetched: {cause}"))?;
@@ -98,7 +98,7 @@ impl Checkout {
     }
 
     /// Clones or fetches, and returns the lock that keeps other sessions out.
-    async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
+    async fn clone_or_fetch(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
         let (url, dir) = (&self.access.url, self.dir.display());
         let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
         let is_empty = fs::create_dir_all(&self.dir)
@@ -136,7 +136,7 @@ impl Checkout {
 
     async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<(), GitError> {
         progress(format!("Cloning {}", self.access.url));
-        let mut unfinished = Unfinished(Some(&self.dir));
+        let mut partial = PartialClone(Some(&self.dir));
         let git = self.git();
         let mut cloning = pin!(git.clone_remote());
         let mut reported = 0;
@@ -150,7 +150,7 @@ impl Checkout {
                 progress(format!("  {:.1} MB received", bytes as f64 / 1e6));
             }
         };
-        unfinished.0 = None;
+        partial.0 = None;
         cloned
     }
 
@@ -187,7 +187,7 @@ impl Checkout {
 
     /// Adds secrets that must not be pushed. A session may know some whose `.env` file has since
     /// been deleted.
-    pub fn guard_secrets(&self, secrets: &Secrets) {
+    pub fn add_secrets(&self, secrets: &Secrets) {
         self.env.secrets().absorb(secrets);
     }
 
@@ -312,9 +312,9 @@ pub(super) fn remote_failure(what: &str, cause: &GitError) -> Error {
 }
 
 /// Empties the folder if cloning is cancelled. Git is killed then, so it cannot clean up itself.
-struct Unfinished<'a>(Option<&'a Path>);
+struct PartialClone<'a>(Option<&'a Path>);
 
-impl Drop for Unfinished<'_> {
+impl Drop for PartialClone<'_> {
     fn drop(&mut self) {
         for entry in self.0.into_iter().flat_map(fs::read_dir).flatten().flatten() {
             // If this fails, the next run reports that the folder is not empty.

@@ -24,14 +24,14 @@ pub struct SessionRemote<'a> {
     git: Network<'a>,
 }
 
-pub struct Carried {
+pub struct Transfer {
     pub session: String,
     /// False if the other side had all of it already.
-    pub is_news: bool,
+    pub was_copied: bool,
 }
 
 /// A session on the remote.
-struct Stored {
+struct RemoteCopy {
     stem: String,
     commit: String,
 }
@@ -39,16 +39,16 @@ struct Stored {
 impl<'a> SessionRemote<'a> {
     pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, Error> {
         let dir = &home.dir;
-        let carrier = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
-        if !carrier.run(&["remote"]).await?.lines().any(|name| name == remote) {
+        let this = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
+        if !this.run(&["remote"]).await?.lines().any(|name| name == remote) {
             let cause =
                 format!("The repository has no remote \"{remote}\". Add it with `git remote add`");
             return Err(Error::from(cause).with_hint(Hint::NameRemote));
         }
-        Ok(carrier)
+        Ok(this)
     }
 
-    pub async fn push(&self, wanted: &str) -> Result<Carried, Error> {
+    pub async fn push(&self, wanted: &str) -> Result<Transfer, Error> {
         let found = SessionStore::of(&self.state).find(wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
@@ -57,19 +57,20 @@ impl<'a> SessionRemote<'a> {
         if let Some(stored) = &stored {
             let theirs = self.fetch(stored).await?;
             if theirs.starts_with(&own) {
-                return Ok(Carried { session, is_news: false });
+                return Ok(Transfer { session, was_copied: false });
             }
             if !own.starts_with(&theirs) {
                 return Err(self.diverged(&session, &path));
             }
         }
         let commit = self.commit(&own, &stem, stored.map(|stored| stored.commit)).await?;
-        let alone = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
-        self.run(&[&alone[..], &[self.remote, &format!("{commit}:{REFS}{stem}")]].concat()).await?;
-        Ok(Carried { session, is_news: true })
+        let options = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
+        self.run(&[&options[..], &[self.remote, &format!("{commit}:{REFS}{stem}")]].concat())
+            .await?;
+        Ok(Transfer { session, was_copied: true })
     }
 
-    pub async fn pull(&self, wanted: &str) -> Result<Carried, Error> {
+    pub async fn pull(&self, wanted: &str) -> Result<Transfer, Error> {
         let stored = self.choose(wanted).await?;
         let theirs = self.fetch(&stored).await?;
         let name = format!("{}'s copy of {}", self.remote, stored.stem);
@@ -84,16 +85,16 @@ impl<'a> SessionRemote<'a> {
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
         let path = SessionStore::of(&self.state).path(&stored.stem);
         if starts_with(&path, &theirs) {
-            return Ok(Carried { session, is_news: false });
+            return Ok(Transfer { session, was_copied: false });
         }
         let target = path.clone();
         if !off_thread(move || journal::extend(&target, &theirs)).await? {
             return Err(self.diverged(&session, &path));
         }
-        Ok(Carried { session, is_news: true })
+        Ok(Transfer { session, was_copied: true })
     }
 
-    async fn choose(&self, wanted: &str) -> Result<Stored, String> {
+    async fn choose(&self, wanted: &str) -> Result<RemoteCopy, String> {
         let (wanted, remote) = (wanted.trim(), self.remote);
         let start = journal::file_stem(wanted);
         let mut near = self.list().await?;
@@ -115,7 +116,7 @@ impl<'a> SessionRemote<'a> {
     }
 
     /// Lists the sessions on the remote, skipping refs whose names are not valid for a journal.
-    async fn list(&self) -> Result<Vec<Stored>, String> {
+    async fn list(&self) -> Result<Vec<RemoteCopy>, String> {
         let pattern = format!("{REFS}*");
         let listing = self.run(&["ls-remote", "--refs", "--", self.remote, &pattern]).await?;
         let stored = listing.lines().filter_map(|line| {
@@ -124,15 +125,16 @@ impl<'a> SessionRemote<'a> {
             let is_plain = |part: &str| !part.is_empty() && journal::file_stem(part) == part;
             stem.split('.')
                 .all(is_plain)
-                .then(|| Stored { stem: stem.into(), commit: commit.into() })
+                .then(|| RemoteCopy { stem: stem.into(), commit: commit.into() })
         });
         Ok(stored.collect())
     }
 
-    async fn fetch(&self, Stored { stem, commit }: &Stored) -> Result<Vec<u8>, String> {
-        let alone = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+    async fn fetch(&self, RemoteCopy { stem, commit }: &RemoteCopy) -> Result<Vec<u8>, String> {
+        let options =
+            ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
         let source = format!("{REFS}{stem}");
-        self.run(&[&["fetch", "--quiet"], &alone[..], &["--", self.remote, &source]].concat())
+        self.run(&[&["fetch", "--quiet"], &options[..], &["--", self.remote, &source]].concat())
             .await?;
         let refuse =
             |cause: String| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);

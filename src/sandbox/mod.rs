@@ -1,19 +1,19 @@
 //! Isolated workspaces: a jail around the folder itself, or a clone in an e2b VM. Tools are
 //! confined; the agent's definition, hooks, plugins' code and model calls stay on the host.
 
+mod active;
 pub mod e2b;
 #[cfg_attr(windows, path = "no_local.rs")]
 pub mod local;
 mod options;
-mod place;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+pub use active::ActiveSandbox;
 pub use options::{Options, Provider};
-pub use place::Place;
 
 use crate::folders::Folders;
 use crate::host::Host;
@@ -29,7 +29,7 @@ pub async fn open(
     host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
     abort: &CancellationToken,
-) -> Result<Place, String> {
+) -> Result<ActiveSandbox, String> {
     let is_unusable = |(name, value): &(&String, &String)| {
         name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
     };

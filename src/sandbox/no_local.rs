@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Options, Place};
+use super::{ActiveSandbox, Options};
 use crate::host::Host;
 use crate::workspace::Workspace;
 
@@ -13,6 +13,6 @@ pub(super) async fn open(
     _: &Options,
     _: Vec<PathBuf>,
     _: &Arc<dyn Host>,
-) -> Result<Place, String> {
+) -> Result<ActiveSandbox, String> {
     Err("There is no local sandbox on Windows. Use e2b by setting E2B_API_KEY, or run Gitagent in WSL 2.".into())
 }

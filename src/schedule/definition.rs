@@ -48,7 +48,7 @@ pub enum Mode {
 #[derive(Default, Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[serde(expecting = "a map with `id:`, `prompt:`, and `cron:` or `runAt:`")]
-pub struct Written {
+pub struct RawSchedule {
     pub(super) id: Option<String>,
     prompt: String,
     cron: Option<String>,
@@ -65,7 +65,7 @@ pub struct Written {
     unknown: serde_json::Map<String, Value>,
 }
 
-impl Written {
+impl RawSchedule {
     pub fn resolve(self) -> Result<Schedule, String> {
         let enabled = self.enabled.flag() != Some(false);
         let id = self.id.ok_or("a schedule needs an `id`")?;
@@ -93,7 +93,7 @@ impl Written {
     }
 
     /// Warnings about settings that probably do not do what the author meant.
-    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
         let unclear = self.enabled.text().filter(|_| self.enabled.flag().is_none());
         let unclear = unclear
             .map(|word| format!("`enabled: {word}` leaves the job on; `false` turns it off"));
@@ -122,13 +122,13 @@ fn limits_both_days(cron: &str) -> bool {
 
 impl Schedule {
     /// The time of a one-off schedule, or `None` if `cron` applies.
-    pub fn moment(&self) -> Option<&str> {
+    pub fn fixed_time(&self) -> Option<&str> {
         self.run_at.as_deref().filter(|_| self.mode == Mode::Once)
     }
 
     pub(super) fn is_timed_as(&self, other: &Self) -> bool {
-        (self.mode, self.moment(), &self.cron, &self.timezone)
-            == (other.mode, other.moment(), &other.cron, &other.timezone)
+        (self.mode, self.fixed_time(), &self.cron, &self.timezone)
+            == (other.mode, other.fixed_time(), &other.cron, &other.timezone)
     }
 }
 

@@ -4,11 +4,11 @@ use std::io;
 
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Announcement, Changes, Job, Runner, Store, runs};
+use super::{Changes, Job, Runner, ScheduleEvent, Store, runs};
 use crate::files::{off_thread, text};
 use crate::protocol::now;
 
-const ANNOUNCED_CHARS: usize = 2000;
+const REPORTED_CHARS: usize = 2000;
 
 /// Holds a job's lock, so that its runs never overlap.
 pub struct Run {
@@ -21,7 +21,7 @@ impl Run {
     /// callers the earlier one wins.
     pub fn begin(store: &Store, id: &str) -> Result<Option<Self>, String> {
         check_id(id)?;
-        let lock = Lock::on_job(&store.state, id).map_err(|error| unlockable(id, &error))?;
+        let lock = Lock::on_job(&store.state, id).map_err(|error| lock_failure(id, &error))?;
         Ok(lock.map(|lock| Self { store: store.clone(), lock }))
     }
 
@@ -35,7 +35,7 @@ impl Run {
     ) -> Result<String, String> {
         let Self { store, lock } = self;
         let (id, started) = (&job.id, now());
-        runner.announce(&Announcement::ScheduleStart { id, prompt: &job.prompt, ts: &started });
+        runner.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
         let answer = runner.run_prompt(job).await;
 
         let (success, Ok(result) | Err(result)) = (answer.is_ok(), &answer);
@@ -58,13 +58,13 @@ impl Run {
         }
         // Unlock first, since a listener may run the job again as soon as it gets the result.
         drop(lock);
-        let result = text::head(result, ANNOUNCED_CHARS);
-        runner.announce(&Announcement::ScheduleResult { id, result, success, ts: &started });
+        let result = text::head(result, REPORTED_CHARS);
+        runner.on_event(&ScheduleEvent::ScheduleResult { id, result, success, ts: &started });
         answer
     }
 }
 
-pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
+pub(super) fn lock_failure(id: &str, error: &io::Error) -> String {
     format!(
         "\"{id}\" cannot run, since schedule-locks/ in the state folder cannot be written: {error}"
     )

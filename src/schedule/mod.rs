@@ -10,9 +10,9 @@ mod scheduler;
 mod store;
 mod timing;
 
-pub use definition::{Mode, Schedule, Written};
+pub use definition::{Mode, RawSchedule, Schedule};
 pub use job::Run;
-pub use runner::{Announcement, Job, NextRun, Runner};
+pub use runner::{Job, NextRun, Runner, ScheduleEvent};
 pub use scheduler::{Files, serve};
 pub use store::{Changes, Found, Listing, Store};
-pub use timing::{Alarm, Ring, local_zone};
+pub use timing::{Tick, Timer, local_zone};

@@ -14,12 +14,12 @@ pub struct Job {
 pub trait Runner: Send + Sync {
     async fn run_prompt(&self, job: &Job) -> Result<String, String>;
 
-    fn announce(&self, message: &Announcement);
+    fn on_event(&self, message: &ScheduleEvent);
 
     fn warn(&self, text: &str);
 
     /// Receives each job's next run time, at the start and whenever the jobs change.
-    fn armed(&self, upcoming: &[NextRun]);
+    fn on_upcoming(&self, upcoming: &[NextRun]);
 }
 
 /// A job's id, and when it next runs.
@@ -28,7 +28,7 @@ pub type NextRun<'a> = (&'a str, jiff::ZonedDateTime);
 /// In both, `ts` is when the run started.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Announcement<'a> {
+pub enum ScheduleEvent<'a> {
     ScheduleStart { id: &'a str, prompt: &'a str, ts: &'a str },
     ScheduleResult { id: &'a str, result: &'a str, success: bool, ts: &'a str },
 }

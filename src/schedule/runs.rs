@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Schedule;
-use crate::files::{self, Backwards, StateDir, text};
+use crate::files::{self, ReverseLines, StateDir, text};
 
 const FOLDER: &str = "schedule-logs";
 const LOGGED_CHARS: usize = 5000;
@@ -15,7 +15,7 @@ const LOGGED_CHARS: usize = 5000;
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Logged {
+pub(super) struct LoggedRun {
     /// When the run started.
     pub ts: String,
     success: bool,
@@ -31,18 +31,19 @@ pub(super) fn append(
 ) -> io::Result<()> {
     let folder = state.ensure()?.join(FOLDER);
     fs::create_dir_all(&folder)?;
-    let line = Logged { ts: ts.into(), success, result: text::head(result, LOGGED_CHARS).into() };
+    let line =
+        LoggedRun { ts: ts.into(), success, result: text::head(result, LOGGED_CHARS).into() };
     files::append_line(&folder.join(format!("{id}.jsonl")), &serde_json::to_string(&line)?)
 }
 
 /// The last logged run. Half-written lines are skipped, and an unreadable log gives `None`.
-pub(super) fn last(state: &StateDir, id: &str) -> Option<Logged> {
+pub(super) fn last(state: &StateDir, id: &str) -> Option<LoggedRun> {
     let file = files::open(&state.join(format!("{FOLDER}/{id}.jsonl"))).ok()?;
-    let mut lines = Backwards::new(file, MAX_LINE_BYTES).ok()?;
+    let mut lines = ReverseLines::new(file, MAX_LINE_BYTES).ok()?;
     std::iter::from_fn(|| lines.next_line().ok()?).find_map(|it| serde_json::from_slice(&it).ok())
 }
 
-impl Logged {
+impl LoggedRun {
     /// Shows this run as the schedule's last, unless its file names a later one. A run from before
     /// `created_at` belongs to a deleted schedule of the same name.
     pub fn show_in(self, schedule: &mut Schedule, created_at: Option<&str>) {

@@ -10,9 +10,9 @@ use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::job::unlockable;
+use super::job::lock_failure;
 use super::store::Stamp;
-use super::{Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, locks};
+use super::{Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, Timer, locks};
 use crate::files::off_thread;
 use crate::source::Problem;
 
@@ -32,7 +32,7 @@ struct Scheduler {
     zone: TimeZone,
     runner: Arc<dyn Runner>,
     /// The enabled jobs, by id.
-    jobs: BTreeMap<String, Armed>,
+    jobs: BTreeMap<String, ScheduledJob>,
     /// The files' stamp when they were last read.
     stamp: Option<Stamp>,
     /// The problems that have already been reported.
@@ -41,10 +41,10 @@ struct Scheduler {
     runs: JoinSet<Option<Schedule>>,
 }
 
-struct Armed {
+struct ScheduledJob {
     found: Found,
     /// None if its time is unusable, or its one run is over.
-    alarm: Option<Alarm>,
+    timer: Option<Timer>,
 }
 
 /// Fires jobs until `stop`, and then waits for the runs that have begun.
@@ -78,7 +78,7 @@ pub async fn serve(
                     && let Some(job) = scheduler.jobs.get_mut(&spent.id)
                     && job.found.schedule.is_timed_as(&spent)
                 {
-                    job.alarm = None;
+                    job.timer = None;
                 }
             }
         }
@@ -111,43 +111,43 @@ impl Scheduler {
         let mut old = std::mem::take(&mut self.jobs);
         for found in found.into_iter().filter(|found| found.schedule.enabled) {
             let schedule = &found.schedule;
-            let alarm = match old.remove(&schedule.id) {
-                Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.alarm,
+            let timer = match old.remove(&schedule.id) {
+                Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.timer,
                 _ => {
                     has_changed = true;
                     let warn = |cause: String| self.runner.warn(&found.skipped(&cause));
-                    Alarm::set(schedule, &self.zone, since).map_err(warn).ok()
+                    Timer::set(schedule, &self.zone, since).map_err(warn).ok()
                 }
             };
-            self.jobs.insert(schedule.id.clone(), Armed { found, alarm });
+            self.jobs.insert(schedule.id.clone(), ScheduledJob { found, timer });
         }
         if has_changed || !old.is_empty() {
-            self.runner.armed(&self.upcoming());
+            self.runner.on_upcoming(&self.upcoming());
         }
     }
 
     fn upcoming(&self) -> Vec<NextRun<'_>> {
         let jobs = self.jobs.iter();
-        jobs.filter_map(|(id, job)| Some((id.as_str(), job.alarm.as_ref()?.next()?))).collect()
+        jobs.filter_map(|(id, job)| Some((id.as_str(), job.timer.as_ref()?.next()?))).collect()
     }
 
     fn fire_due(&mut self, now: Timestamp, is_clock_set_back: bool) {
-        for (id, Armed { found, alarm }) in &mut self.jobs {
-            let Some(alarm) = alarm else { continue };
+        for (id, ScheduledJob { found, timer }) in &mut self.jobs {
+            let Some(timer) = timer else { continue };
             if is_clock_set_back {
-                alarm.rewind(now);
+                timer.rewind(now);
             }
-            let ring = alarm.ring(now);
-            if let Some(missed) = ring.missed {
+            let tick = timer.tick(now);
+            if let Some(missed) = tick.missed {
                 self.runner.warn(&format!(
                     "\"{id}\" missed its time of {missed}, as when the machine sleeps. Missed runs are not made up."
                 ));
             }
-            let Some(due) = ring.due else { continue };
+            let Some(due) = tick.due else { continue };
             let firing = Firing {
                 store: self.store.clone(),
                 file: found.file.clone(),
-                armed: found.schedule.clone(),
+                scheduled: found.schedule.clone(),
                 due,
             };
             let runner = self.runner.clone();
@@ -167,15 +167,15 @@ impl Scheduler {
 struct Firing {
     store: Store,
     file: String,
-    armed: Schedule,
+    scheduled: Schedule,
     due: Timestamp,
 }
 
 impl Firing {
     /// Claims the firing. `None` if another scheduler has it, or the job was removed or disabled.
     fn admit(self) -> Result<Option<(Run, Schedule)>, String> {
-        let Self { store, file, armed, due } = self;
-        let id = &armed.id;
+        let Self { store, file, scheduled, due } = self;
+        let id = &scheduled.id;
         // The file is read again: another scheduler may have used up a `once` job meanwhile.
         let current = || {
             if !store.agent_dir.join(&file).exists() {
@@ -190,7 +190,7 @@ impl Firing {
         // Check before claiming, so that a scheduler with a stale view does not claim a firing that
         // it will not run.
         if current()?.is_none()
-            || !locks::claim(&store.state, id, due).map_err(|error| unlockable(id, &error))?
+            || !locks::claim(&store.state, id, due).map_err(|error| lock_failure(id, &error))?
         {
             return Ok(None);
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::definition::{Schedule, Written, check_id};
+use super::definition::{RawSchedule, Schedule, check_id};
 use super::locks::Lock;
 use super::runs;
 use crate::agent::is_kebab;
@@ -21,7 +21,7 @@ use crate::folders::AgentHome;
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
-const MOST_REWRITES: usize = 5;
+const MAX_REWRITES: usize = 5;
 /// The keys that a saved schedule may lack.
 const OPTIONAL_KEYS: [&str; 4] = ["runAt", "timezone", "lastRunAt", "lastResult"];
 
@@ -70,7 +70,7 @@ impl Store {
         let (written, mut problems) = self.read_all();
         let mut by_id = BTreeMap::<String, Found>::new();
         for (file, written) in written {
-            problems.extend(written.doubts().map(|doubt| Problem::new(&file, doubt)));
+            problems.extend(written.warnings().map(|warning| Problem::new(&file, warning)));
             let created_at = written.created_at.clone();
             match written.resolve() {
                 Err(cause) => problems.push(Problem::new(&file, cause)),
@@ -93,7 +93,7 @@ impl Store {
 
     /// Returns the file's path.
     pub fn save(&self, given: &Value) -> Result<PathBuf, String> {
-        let mut written: Written = yaml::from_tree(given).map_err(|error| error.cause)?;
+        let mut written: RawSchedule = yaml::from_tree(given).map_err(|error| error.cause)?;
         let id = written.id.clone().unwrap_or_default();
         if !is_kebab(&id) {
             return Err(format!(
@@ -112,7 +112,7 @@ impl Store {
 
         let Some((file, old)) = self.locate(&id) else {
             let file = format!("{FOLDER}/{id}.yaml");
-            if let Ok(Written { id: Some(other), .. }) = self.read(&file) {
+            if let Ok(RawSchedule { id: Some(other), .. }) = self.read(&file) {
                 return Err(refuse(format!("{file} holds the schedule \"{other}\"")));
             }
             let text = serde_yaml::to_string(&written.resolve()?)
@@ -134,7 +134,9 @@ impl Store {
         check_id(id)?;
         let _lock = self.lock()?;
         let Some((file, _)) = self.locate(id) else {
-            return self.broken_namesake(id).map_or(Ok(false), |problem| Err(problem.to_string()));
+            return self
+                .broken_file_named(id)
+                .map_or(Ok(false), |problem| Err(problem.to_string()));
         };
         self.rewrite(&file, &json!(changes), &[]).map(|path| path.is_some())
     }
@@ -144,7 +146,7 @@ impl Store {
         check_id(id)?;
         let _lock = self.lock()?;
         let file = self.locate(id).map(|(file, _)| file);
-        let Some(file) = file.or_else(|| Some(self.broken_namesake(id)?.file)) else {
+        let Some(file) = file.or_else(|| Some(self.broken_file_named(id)?.file)) else {
             return Ok(false);
         };
         let path = self.agent_dir.join(file);
@@ -158,11 +160,11 @@ impl Store {
         runs::last(&self.state, id).map(|run| run.result)
     }
 
-    pub fn absent(&self, id: &str) -> String {
+    pub fn not_found_message(&self, id: &str) -> String {
         format!("The schedule \"{id}\" was not found in {}", self.agent_dir.join(FOLDER).display())
     }
 
-    pub(super) fn read(&self, file: &str) -> Result<Written, Problem> {
+    pub(super) fn read(&self, file: &str) -> Result<RawSchedule, Problem> {
         Ok(Source::Folder(self.agent_dir.clone()).yaml(file)?.known)
     }
 
@@ -187,7 +189,7 @@ impl Store {
     }
 
     /// Files that are named for their id come first, so that a copy never displaces its original.
-    fn read_all(&self) -> (Vec<(String, Written)>, Vec<Problem>) {
+    fn read_all(&self) -> (Vec<(String, RawSchedule)>, Vec<Problem>) {
         let (mut all, mut problems) = (Vec::new(), Vec::new());
         for file in self.files().map_err(|problem| problems.push(problem)).unwrap_or_default() {
             match self.read(&file) {
@@ -200,14 +202,14 @@ impl Store {
     }
 
     /// The file that `list` takes the schedule from, or else one that has its id and lacks a key.
-    fn locate(&self, id: &str) -> Option<(String, Written)> {
+    fn locate(&self, id: &str) -> Option<(String, RawSchedule)> {
         let (all, _) = self.read_all();
         let holders = all.into_iter().filter(|(_, written)| written.id.as_deref() == Some(id));
         holders.min_by_key(|(_, written)| written.clone().resolve().is_err())
     }
 
     /// The problem with `<id>.yaml`, if that file exists and its id cannot be read.
-    fn broken_namesake(&self, id: &str) -> Option<Problem> {
+    fn broken_file_named(&self, id: &str) -> Option<Problem> {
         let file = self.files().ok()?.into_iter().find(|file| is_named(file, id))?;
         match self.read(&file) {
             Ok(written) => written.id.is_none().then(|| Problem::new(&file, "has no `id`")),
@@ -234,7 +236,7 @@ impl Store {
         dropped: &[&str],
     ) -> Result<Option<PathBuf>, String> {
         let (source, path) = (Source::Folder(self.agent_dir.clone()), self.agent_dir.join(file));
-        for _ in 0..MOST_REWRITES {
+        for _ in 0..MAX_REWRITES {
             let old = source.bytes(file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
             let Some(old) = old else { return Ok(None) };
             let text =

@@ -30,7 +30,7 @@ pub fn local_zone(env: &Env, warn: impl FnOnce(&str)) -> TimeZone {
 }
 
 /// A schedule's next firing.
-pub struct Alarm {
+pub struct Timer {
     times: Times,
     zone: TimeZone,
     next: Option<Timestamp>,
@@ -42,23 +42,23 @@ enum Times {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Ring {
+pub struct Tick {
     /// The firing to run now.
     pub due: Option<Timestamp>,
     /// The first firing that was missed.
     pub missed: Option<Timestamp>,
 }
 
-impl Alarm {
+impl Timer {
     /// Fails, with the cause, if the schedule has no firing after `since`. `local` is for a schedule
     /// that names no zone.
     pub fn set(schedule: &Schedule, local: &TimeZone, since: Timestamp) -> Result<Self, String> {
-        let in_moment = schedule.moment().and_then(|text| text.split(['[', ']']).nth(1));
+        let in_moment = schedule.fixed_time().and_then(|text| text.split(['[', ']']).nth(1));
         let zone = &match in_moment.or(schedule.timezone.as_deref()) {
             Some(name) => named_zone(name)?,
             None => local.clone(),
         };
-        let times = match schedule.moment() {
+        let times = match schedule.fixed_time() {
             Some(text) => Times::Moment(parse_moment(text, zone).ok_or_else(|| {
                 format!(
                     "`runAt: {text}` is not a time such as 2031-05-17T09:30 or 2031-05-17T07:30:00Z"
@@ -66,10 +66,10 @@ impl Alarm {
             })?),
             None => Times::Cron(Box::new(parse_cron(&schedule.cron)?)),
         };
-        let mut alarm = Self { times, zone: zone.clone(), next: None };
-        alarm.next = alarm.first_after(since);
-        match (alarm.next, schedule.moment()) {
-            (Some(_), _) => Ok(alarm),
+        let mut timer = Self { times, zone: zone.clone(), next: None };
+        timer.next = timer.first_after(since);
+        match (timer.next, schedule.fixed_time()) {
+            (Some(_), _) => Ok(timer),
             (None, Some(text)) => Err(format!("`runAt: {text}` is in the past; set a later time")),
             (None, None) => Err(format!("the cron line \"{}\" matches no date", schedule.cron)),
         }
@@ -80,17 +80,17 @@ impl Alarm {
     }
 
     /// Advances past `now`. If several firings are due, only the last is returned.
-    pub fn ring(&mut self, now: Timestamp) -> Ring {
-        let mut ring = Ring::default();
+    pub fn tick(&mut self, now: Timestamp) -> Tick {
+        let mut tick = Tick::default();
         if self.next.is_some_and(|next| next <= now - GRACE) {
-            ring.missed = self.next;
+            tick.missed = self.next;
             self.next = self.first_after(now - GRACE);
         }
         while let Some(due) = self.next.filter(|next| *next <= now) {
-            ring.due = Some(due);
+            tick.due = Some(due);
             self.next = self.first_after(due);
         }
-        ring
+        tick
     }
 
     /// Recomputes the next firing after the clock was set back.

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use super::Service;
 use crate::files;
 use crate::folders::Project;
-use crate::git::{Logged, Provenance};
+use crate::git::{LoggedCommit, Provenance};
 use crate::journal::{Entry, Log, SessionStore};
 use crate::memory::{
-    self, Blamed, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
+    self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
 use crate::protocol::{ErrorKind, Result};
 use crate::workspace::Workspace;
@@ -95,7 +95,7 @@ impl Service {
         let mut changes = Vec::new();
         for (index, memory) in self.memories()?.existing().enumerate() {
             changes.extend(memory.history()?.into_iter().take(limit).map(|commit| {
-                let lines = |lines: &[String]| match commit.is_cut_off {
+                let lines = |lines: &[String]| match commit.is_shallow_boundary {
                     true => Vec::new(),
                     false => lines.iter().map(|line| self.mask(line)).collect(),
                 };
@@ -104,7 +104,7 @@ impl Service {
                     added: lines(&commit.added),
                     removed: lines(&commit.removed),
                     is_project: index > 0,
-                    history_starts_here: commit.is_cut_off,
+                    history_starts_here: commit.is_shallow_boundary,
                 }
             }));
         }
@@ -120,11 +120,11 @@ impl Service {
     pub fn blame(&self, text: &str) -> Result<Vec<MemoryEntry>> {
         let mut entries = Vec::new();
         for memory in self.memories()?.existing() {
-            entries.extend(memory.blame(text)?.into_iter().map(|Blamed { entry, origin }| {
+            entries.extend(memory.blame(text)?.into_iter().map(|BlamedEntry { entry, origin }| {
                 let entry = self.entry(&entry);
                 match origin {
                     None => entry,
-                    Some(commit) if commit.is_cut_off => {
+                    Some(commit) if commit.is_shallow_boundary => {
                         MemoryEntry { older_than_history: true, ..entry }
                     }
                     Some(logged) => {
@@ -276,13 +276,14 @@ impl Service {
         }
     }
 
-    fn origin(&self, logged: &Logged) -> MemoryOrigin {
-        let Logged { commit, date, author, subject, session, model, turn, .. } = logged.clone();
+    fn origin(&self, logged: &LoggedCommit) -> MemoryOrigin {
+        let LoggedCommit { commit, date, author, subject, session, model, turn, .. } =
+            logged.clone();
         MemoryOrigin { commit, date, author, subject: self.mask(&subject), session, model, turn }
     }
 
     /// What the user had last said when the session gave the reply that made this commit.
-    fn prompt_of(&self, commit: &Logged) -> Option<String> {
+    fn prompt_of(&self, commit: &LoggedCommit) -> Option<String> {
         let (session, turn) = (commit.session.as_ref()?, commit.turn?);
         let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
         let in_journal = |path: &Path| {

@@ -14,7 +14,8 @@ use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
 use crate::protocol::{ErrorKind, Message, Prompt, Result};
 use crate::schedule::{
-    self, Alarm, Announcement, Changes, Files, Job, NextRun, Run, Runner, Schedule, Store, Written,
+    self, Changes, Files, Job, NextRun, RawSchedule, Run, Runner, Schedule, ScheduleEvent, Store,
+    Timer,
 };
 use crate::session::{self, Command, Options, Services};
 
@@ -45,13 +46,13 @@ pub struct ScheduleStatus {
 
 /// Hears how the jobs go.
 pub trait ScheduleObserver: Send + Sync {
-    fn announce(&self, message: &Announcement);
+    fn on_event(&self, message: &ScheduleEvent);
 
     /// A job's whole answer, or the cause of its failure.
     fn finished(&self, id: &str, answer: &Result<String, String>);
 
     /// The next time of each job that has one, at the start and whenever the jobs change.
-    fn armed(&self, upcoming: &[NextRun]);
+    fn on_upcoming(&self, upcoming: &[NextRun]);
 }
 
 impl Service {
@@ -65,7 +66,7 @@ impl Service {
         listing.problems.iter().for_each(|problem| (self.warn)(&problem.to_string()));
         let jobs = listing.found.into_iter().map(|found| {
             let alarm =
-                found.schedule.enabled.then(|| Alarm::set(&found.schedule, zone, Timestamp::now()));
+                found.schedule.enabled.then(|| Timer::set(&found.schedule, zone, Timestamp::now()));
             let alarm = alarm.transpose().inspect_err(|cause| (self.warn)(&found.skipped(cause)));
             let next_run = alarm.as_ref().ok().and_then(|alarm| alarm.as_ref()?.next());
             ScheduleInfo {
@@ -90,7 +91,7 @@ impl Service {
 
     /// Replaces no schedule and no file, and saves nothing if the time cannot be used.
     pub fn create_schedule(&self, given: &serde_json::Value) -> Result<()> {
-        let written: Written =
+        let written: RawSchedule =
             yaml::from_tree(given).map_err(|it| ErrorKind::Usage.error(it.cause))?;
         let (dir, store) = (self.editable_dir()?, self.schedule_store());
         let schedule = written.resolve().map_err(|cause| ErrorKind::Usage.error(cause))?;
@@ -101,7 +102,7 @@ impl Service {
             return Err(ErrorKind::Conflict
                 .error(format!("There is a schedule {id} already. Choose another name.")));
         }
-        Alarm::set(&schedule, &self.time_zone(), Timestamp::now()).map_err(|cause| {
+        Timer::set(&schedule, &self.time_zone(), Timestamp::now()).map_err(|cause| {
             ErrorKind::Usage.error(format!("That time cannot be used: {cause}"))
         })?;
         Ok(store.save(given).map(drop)?)
@@ -123,7 +124,9 @@ impl Service {
     ) -> Result<()> {
         self.editable_dir()?;
         let store = self.schedule_store();
-        change(&store)?.then_some(()).ok_or_else(|| ErrorKind::NotFound.error(store.absent(id)))
+        change(&store)?
+            .then_some(())
+            .ok_or_else(|| ErrorKind::NotFound.error(store.not_found_message(id)))
     }
 
     /// Runs a job now, enabled or not. Says whether it succeeded; the observer has heard how.
@@ -140,7 +143,7 @@ impl Service {
         problems.for_each(|problem| (self.warn)(&problem.to_string()));
         let absent = || {
             ErrorKind::NotFound
-                .error(format!("{}. See `gitagent schedule list`.", store.absent(id)))
+                .error(format!("{}. See `gitagent schedule list`.", store.not_found_message(id)))
         };
         let Schedule { id, prompt, .. } = found.ok_or_else(absent)?.schedule;
         let run = Run::begin(&store, &id)?.ok_or_else(|| {
@@ -210,15 +213,15 @@ impl Runner for ScheduleSessions {
         answer
     }
 
-    fn announce(&self, message: &Announcement) {
-        self.observer.announce(message);
+    fn on_event(&self, message: &ScheduleEvent) {
+        self.observer.on_event(message);
     }
 
     fn warn(&self, text: &str) {
         (self.warn)(text);
     }
 
-    fn armed(&self, upcoming: &[NextRun]) {
-        self.observer.armed(upcoming);
+    fn on_upcoming(&self, upcoming: &[NextRun]) {
+        self.observer.on_upcoming(upcoming);
     }
 }

@@ -12,7 +12,7 @@ use crate::files::text;
 use crate::folders::Caller;
 use crate::journal::{self, Entry, Kind, Line, Log, Match, SessionStore, Summary};
 use crate::protocol::{ErrorKind, ModelUsage, Result};
-use crate::remote::sessions::{Carried, SessionRemote};
+use crate::remote::sessions::{SessionRemote, Transfer};
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -155,12 +155,12 @@ impl Service {
         deleted
     }
 
-    pub async fn push_session(&self, id: &str, remote: &str) -> Result<Carried> {
+    pub async fn push_session(&self, id: &str, remote: &str) -> Result<Transfer> {
         self.check_folder()?;
         SessionRemote::open(&self.folders.home, remote, &self.env).await?.push(id).await
     }
 
-    pub async fn pull_session(&self, id: &str, remote: &str) -> Result<Carried> {
+    pub async fn pull_session(&self, id: &str, remote: &str) -> Result<Transfer> {
         self.check_folder()?;
         SessionRemote::open(&self.folders.home, remote, &self.env).await?.pull(id).await
     }

@@ -127,7 +127,8 @@ impl Service {
     }
 
     fn ignore(&self, dir: &Path, path: &str) -> Result<()> {
-        git::keep_out(dir, path, &self.env).map_err(|it| ErrorKind::Conflict.error(it.to_string()))
+        git::exclude_from_commits(dir, path, &self.env)
+            .map_err(|it| ErrorKind::Conflict.error(it.to_string()))
     }
 
     /// The agent's folder, unless a change to it would not last or not count.

@@ -186,7 +186,7 @@ fn check_workflows(agent: &Agent, is_whole: bool, home: &std::path::Path, findin
                 "Correct it, if `gitagent workflow run` is to run this file.",
             ),
             Ok(definition) if is_whole => {
-                for (name, cause) in definition.lacking_in(agent) {
+                for (name, cause) in definition.missing_references(agent) {
                     let problem = root.problem(file, &format!(" {name}"), cause);
                     findings.add(Severity::Warning, problem, "Create it, or correct the name.");
                 }
@@ -214,10 +214,10 @@ fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
     let schedule::Listing { found, problems } = schedule::Store::new(home).list();
     let zone = schedule::local_zone(env, |_| {});
     let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
-        let cause = schedule::Alarm::set(&found.schedule, &zone, Timestamp::now()).err()?;
+        let cause = schedule::Timer::set(&found.schedule, &zone, Timestamp::now()).err()?;
         let key = match &found.schedule.timezone {
             Some(zone) if cause.contains(zone) => zone,
-            _ if found.schedule.moment().is_some() => "runAt",
+            _ if found.schedule.fixed_time().is_some() => "runAt",
             _ => "cron",
         };
         Some(root.problem(&found.file, key, cause))

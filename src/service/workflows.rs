@@ -186,5 +186,5 @@ fn define(workflow: &Workflow, dir: &Path) -> Result<Definition, String> {
     }
     let read = Source::Folder(dir.into()).text(&workflow.file_path, MAX_PROSE_BYTES);
     let (_, decoded) = read.map_err(|problem| problem.cause)?.ok_or("is gone")?;
-    Definition::of_prose(Markdown::split(&decoded.text).body.trim())
+    Definition::from_markdown(Markdown::split(&decoded.text).body.trim())
 }

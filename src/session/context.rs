@@ -10,7 +10,7 @@ use crate::folders::{AgentHome, Folders};
 use crate::hooks::Hooks;
 use crate::memory::ProjectMemory;
 use crate::policy::Policy;
-use crate::sandbox::Place;
+use crate::sandbox::ActiveSandbox;
 use crate::workspace::Workspace;
 
 pub(super) struct SessionContext {
@@ -34,7 +34,7 @@ pub(super) struct WorkSite {
     pub home: Arc<AgentHome>,
     pub project: ProjectMemory,
     pub workspace: Arc<Workspace>,
-    pub sandbox: Option<Place>,
+    pub sandbox: Option<ActiveSandbox>,
 }
 
 impl SessionContext {

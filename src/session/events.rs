@@ -76,7 +76,7 @@ impl EventSink {
     }
 
     pub fn say(&self, message: Message) {
-        let unrecorded = self.0.audit.get().and_then(|audit| audit.hear(&message).err());
+        let unrecorded = self.0.audit.get().and_then(|audit| audit.record(&message).err());
         let Some(error) =
             unrecorded.filter(|_| !self.0.has_audit_failed.swap(true, Ordering::Relaxed))
         else {

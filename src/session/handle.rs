@@ -12,7 +12,7 @@ use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::protocol::{Costs, Error, Message, Object, Prompt};
-use crate::sandbox::Place;
+use crate::sandbox::ActiveSandbox;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,7 +130,7 @@ pub struct Loaded {
     /// The models in use whose price is not known, so that their cost counts as 0.
     pub unpriced: Vec<String>,
     #[serde(skip)]
-    pub sandbox: Option<Place>,
+    pub sandbox: Option<ActiveSandbox>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -89,7 +89,7 @@ impl Repo {
     ) -> Result<(), Error> {
         self.is_settled.store(true, Ordering::Relaxed);
         let checkout = &self.checkout;
-        secrets.into_iter().for_each(|secrets| checkout.guard_secrets(secrets));
+        secrets.into_iter().for_each(|secrets| checkout.add_secrets(secrets));
         let progress = |text: String| events.event(Event::Progress(text));
         checkout.deliver(provenance, &progress).await?;
         if !checkout.is_temporary() {

@@ -6,7 +6,7 @@ use super::context::{SessionContext, WorkSite};
 use crate::agent::{Agent, MemoryView, ProjectMemoryView, PromptContext, Skill};
 use crate::files::os;
 use crate::memory::{self, Excerpt, Layer, MAX_PROMPT_BYTES, Memories};
-use crate::sandbox::Place;
+use crate::sandbox::ActiveSandbox;
 use crate::source::Problem;
 
 const FROZEN: &str =
@@ -79,7 +79,7 @@ impl SystemPrompt {
     ) -> Self {
         let (settings, site) = (&context.settings.model, &context.site);
         let is_agents = settings.system_prompt.is_none();
-        let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(Place::instruction);
+        let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
         let frozen = (site.home.version.is_some() && is_agents).then_some(FROZEN);
         let additions = [sandboxed, frozen, settings.system_prompt_suffix.as_deref(), output];
         Self {

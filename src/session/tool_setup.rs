@@ -18,7 +18,7 @@ use super::settings::Settings;
 use super::system_prompt::Remembered;
 use crate::agent::{Agent, Definition, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames};
 use crate::files::off_thread;
-use crate::hooks::{AgentHook, AgentHooks, Feedback, Hooks, SdkHooks, Standing};
+use crate::hooks::{AgentHook, AgentHooks, Feedback, HookSessionInfo, Hooks, SdkHooks};
 use crate::host::Request;
 use crate::mcp;
 use crate::memory::{Layer, PluginLayers};
@@ -293,7 +293,7 @@ impl ToolSetup<'_> {
         let (name, host) = (&agent.manifest.name, &self.services.host);
         let own = agent.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone())));
         let all: Vec<_> = own.chain(extensions.hooks.iter().cloned()).collect();
-        let standing = Standing {
+        let session_info = HookSessionInfo {
             session_id: records.id.clone(),
             agent_name: name.clone(),
             model: String::new(),
@@ -305,8 +305,9 @@ impl ToolSetup<'_> {
         let (workspace, warn) = (self.site.workspace.clone(), self.events.warner());
         Hooks {
             sdk: SdkHooks::new(host, &self.settings.tools.hooks, &records.id, name),
-            agent: (!all.is_empty())
-                .then(|| Arc::new(AgentHooks::new(all, standing, workspace, host.clone(), warn))),
+            agent: (!all.is_empty()).then(|| {
+                Arc::new(AgentHooks::new(all, session_info, workspace, host.clone(), warn))
+            }),
             feedback: parent
                 .as_ref()
                 .map_or_else(Feedback::default, |it| it.feedback.for_sub_agent()),

@@ -39,7 +39,7 @@ impl Store {
         let record = self.record(&locked.repository, plan).map_err(|cause| untouched(&cause))?;
         note(&record).map_err(|cause| untouched(&cause))?;
         restore(&locked.repository, self, plan)
-            .and_then(|()| Ok(command::announce(&self.git_dir, &record)?))
+            .and_then(|()| Ok(command::notify_running_commands(&self.git_dir, &record)?))
             .map_err(|cause| {
                 format!("The rewind is not complete: {cause}. Run it again, or undo it.")
             })

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::store::RUNNING;
 use super::tree::differences;
-use super::{Locked, SnapshotId, Store, Taken, folders, take};
+use super::{Locked, SnapshotId, Store, TakenSnapshot, folders, take};
 use crate::files::{self, os};
 use crate::git::GitError;
 
@@ -19,29 +19,29 @@ const EDITS: &str = "edits";
 const DIED: &str = "died";
 
 /// A command that has started and not yet ended.
-pub struct Watch {
+pub struct RunningCommand {
     pub id: String,
     folder: PathBuf,
 }
 
-impl Watch {
+impl RunningCommand {
     /// The file that the watchdog appends to if the host dies.
-    pub fn death_file(&self) -> PathBuf {
+    pub fn crash_marker(&self) -> PathBuf {
         self.folder.join(DIED)
     }
 
     fn edits(&self) -> io::Result<Vec<String>> {
-        let list = files::read(&self.folder.join(EDITS), super::MAX_NOTE_BYTES)?;
+        let list = files::read(&self.folder.join(EDITS), super::MAX_METADATA_BYTES)?;
         Ok(String::from_utf8_lossy(&list.unwrap_or_default()).lines().map(Into::into).collect())
     }
 
     fn died(&self) -> Option<SystemTime> {
-        self.death_file().metadata().ok().filter(|it| it.len() > 0)?.modified().ok()
+        self.crash_marker().metadata().ok().filter(|it| it.len() > 0)?.modified().ok()
     }
 }
 
-pub struct Ended {
-    pub taken: Taken,
+pub struct EndedCommand {
+    pub taken: TakenSnapshot,
     /// The records of the edits that any session made meanwhile, oldest first.
     pub edits: Vec<String>,
     /// For an interrupted command, the files that are known to have changed before the
@@ -50,21 +50,25 @@ pub struct Ended {
 }
 
 impl Store {
-    pub fn begin_command(&self, session: &str) -> Result<(Taken, Watch), String> {
+    pub fn begin_command(&self, session: &str) -> Result<(TakenSnapshot, RunningCommand), String> {
         self.with_snapshot(session, |_, taken| {
             let watch = self.watch(&uuid::Uuid::new_v4().simple().to_string());
             fs::create_dir_all(&watch.folder)?;
-            fs::write(watch.death_file(), b"")?;
+            fs::write(watch.crash_marker(), b"")?;
             Ok((taken, watch))
         })
     }
 
-    pub fn end_command(&self, session: &str, watch: &Watch) -> Result<Ended, String> {
+    pub fn end_command(
+        &self,
+        session: &str,
+        watch: &RunningCommand,
+    ) -> Result<EndedCommand, String> {
         self.with_snapshot(session, |_, taken| {
             let edits = watch.edits()?;
             // If this fails, pruning removes it later.
             fs::remove_dir_all(&watch.folder).ok();
-            Ok(Ended { taken, edits, own: Vec::new() })
+            Ok(EndedCommand { taken, edits, own: Vec::new() })
         })
     }
 
@@ -74,33 +78,33 @@ impl Store {
         session: &str,
         before: &SnapshotId,
         watch: Option<&str>,
-    ) -> Result<Ended, String> {
+    ) -> Result<EndedCommand, String> {
         // The id comes from a journal, which is untrusted, and is used as a path.
         let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
         let watch = watch.map(|id| self.watch(id));
         self.with_snapshot(session, |locked, taken| {
-            let edits = watch.as_ref().map(Watch::edits).transpose()?.unwrap_or_default();
+            let edits = watch.as_ref().map(RunningCommand::edits).transpose()?.unwrap_or_default();
             let mut own = Vec::new();
-            if let Some(died) = watch.as_ref().and_then(Watch::died)
+            if let Some(died) = watch.as_ref().and_then(RunningCommand::died)
                 // A snapshot that is gone is reported when a rewind needs it.
                 && let Ok(found) = differences(&locked.repository, before, &taken.id)
             {
                 let paths = found.changed.into_iter().map(|it| it.path);
                 own.extend(paths.filter(|path| is_unchanged_since(&self.dir, path, died)));
             }
-            Ok(Ended { taken, edits, own })
+            Ok(EndedCommand { taken, edits, own })
         })
     }
 
-    fn watch(&self, id: &str) -> Watch {
-        Watch { id: id.to_owned(), folder: self.git_dir.join(RUNNING).join(id) }
+    fn watch(&self, id: &str) -> RunningCommand {
+        RunningCommand { id: id.to_owned(), folder: self.git_dir.join(RUNNING).join(id) }
     }
 
     /// Takes a snapshot and runs `then` under the same lock, so that no edit can come in between.
     fn with_snapshot<T>(
         &self,
         session: &str,
-        then: impl FnOnce(&Locked, Taken) -> Result<T, GitError>,
+        then: impl FnOnce(&Locked, TakenSnapshot) -> Result<T, GitError>,
     ) -> Result<T, String> {
         let done = self.lock().and_then(|it| then(&it, take::take(self, &it.repository, session)?));
         done.map_err(|cause| format!("No snapshot was taken: {cause}"))
@@ -108,7 +112,7 @@ impl Store {
 }
 
 /// Adds an edit to the list of each running command. The store must be locked.
-pub fn announce(git_dir: &Path, record: &SnapshotId) -> io::Result<()> {
+pub fn notify_running_commands(git_dir: &Path, record: &SnapshotId) -> io::Result<()> {
     let running = files::if_present(fs::read_dir(git_dir.join(RUNNING)))?;
     let mut folders = running.into_iter().flatten();
     folders.try_for_each(|folder| files::append_line(&folder?.path().join(EDITS), &record.0))

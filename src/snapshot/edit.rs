@@ -11,8 +11,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 use super::objects::Entry;
 use super::tree::{self, Difference};
 use super::{
-    Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_off_limits, objects, private,
-    prune,
+    Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_excluded, objects, private, prune,
 };
 use crate::files::{self, os};
 use crate::git::GitError;
@@ -72,7 +71,7 @@ impl Store {
         let inside = place.strip_prefix(&self.dir).map_err(|_| "it is outside the folder")?;
         inside.to_str().ok_or("its name is not UTF-8")?;
         let path = os::slashed(inside);
-        if is_off_limits(&path) { Err("snapshots never hold such files") } else { Ok(path) }
+        if is_excluded(&path) { Err("snapshots never hold such files") } else { Ok(path) }
     }
 }
 
@@ -113,7 +112,7 @@ impl Edit<'_> {
     /// Call this once the edit is made. The error is a warning.
     pub fn finish(self) -> Result<(), String> {
         let Some(record) = &self.record else { return Ok(()) };
-        command::announce(&self.store.git_dir, record).map_err(|cause| {
+        command::notify_running_commands(&self.store.git_dir, record).map_err(|cause| {
             format!("Other sessions could not be told of a change to a file: {cause}")
         })?;
         prune::when_due(self.store, self.bytes)
@@ -163,7 +162,7 @@ pub fn read(repository: &Repository, record: &SnapshotId) -> Result<Vec<Differen
     let mut sides: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
     for entry in &tree::find(repository, record)? {
         let name = percent_decode(entry.name_bytes()).decode_utf8_lossy();
-        if let Some((side, path)) = name.split_once(':').filter(|(_, path)| !is_off_limits(path)) {
+        if let Some((side, path)) = name.split_once(':').filter(|(_, path)| !is_excluded(path)) {
             sides.entry(path.to_owned()).or_default()[usize::from(side == "after")] =
                 Entry::of(&entry);
         }

@@ -23,13 +23,13 @@ mod tree;
 use std::io;
 use std::path::Path;
 
-pub use command::{Ended, Watch};
+pub use command::{EndedCommand, RunningCommand};
 pub use edit::Edit;
 pub use history::{Command, Step};
 pub use id::SnapshotId;
 pub use plan::{Change, ChangeKind, Content, Plan, Versions};
 pub use store::Store;
-pub use take::Taken;
+pub use take::TakenSnapshot;
 
 use crate::env::is_dotenv;
 use crate::files;
@@ -37,12 +37,12 @@ use crate::git::GitError;
 use store::Locked;
 
 /// The limit for the metadata files that are kept beside the objects.
-const MAX_NOTE_BYTES: u64 = 256 << 20;
+const MAX_METADATA_BYTES: u64 = 256 << 20;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// Empty if it cannot be read, which at worst repeats some work or a warning.
-fn read_note(path: &Path) -> Vec<u8> {
-    files::read(path, MAX_NOTE_BYTES).ok().flatten().unwrap_or_default()
+fn read_metadata(path: &Path) -> Vec<u8> {
+    files::read(path, MAX_METADATA_BYTES).ok().flatten().unwrap_or_default()
 }
 
 fn failed(error: &io::Error, path: &str) -> GitError {
@@ -55,7 +55,7 @@ fn folders(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// Whatever the ignore rules say, these are neither stored nor restored.
-fn is_off_limits(path: &str) -> bool {
+fn is_excluded(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     is_dotenv(&path)
         || path.starts_with('/')

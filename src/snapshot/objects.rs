@@ -47,7 +47,7 @@ pub fn store_tree(
 
 /// Removes the damaged objects among those written since the last search. The next snapshot then
 /// stores again all that the folder still has.
-pub fn mend(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
+pub fn repair(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
     let git_dir = repository.path();
     let checked = git_dir.join(CHECKED).metadata().and_then(|it| it.modified()).ok();
     let checked = checked.filter(|time| *time <= SystemTime::now());

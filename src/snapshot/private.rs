@@ -13,7 +13,7 @@ const FILE: &str = "private";
 /// The files to look at again with the next snapshot.
 const FRESH: &str = "fresh";
 /// Git compares times in whole seconds, so it misses a chmod this soon after another change.
-const BLIND_TIME: Duration = Duration::from_secs(2);
+const CHMOD_BLIND_SPOT: Duration = Duration::from_secs(2);
 
 /// The part of a file's permissions that is tracked.
 pub struct Permissions {
@@ -27,7 +27,7 @@ impl Permissions {
         Self {
             path: path.to_owned(),
             is_private: os::mode(about) & 0o044 == 0,
-            is_fresh: !os::changed_at(about).elapsed().is_ok_and(|age| age > BLIND_TIME),
+            is_fresh: !os::changed_at(about).elapsed().is_ok_and(|age| age > CHMOD_BLIND_SPOT),
         }
     }
 
@@ -39,13 +39,13 @@ impl Permissions {
 }
 
 pub fn read(git_dir: &Path) -> io::Result<BTreeSet<String>> {
-    let list = files::read(&git_dir.join(FILE), super::MAX_NOTE_BYTES)?.unwrap_or_default();
+    let list = files::read(&git_dir.join(FILE), super::MAX_METADATA_BYTES)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&list).split_terminator('\0').map(str::to_owned).collect())
 }
 
 /// For a snapshot. `seen` has the files in which git noticed a change.
 pub fn note_snapshot(git_dir: &Path, dir: &Path, mut seen: Vec<Permissions>) -> io::Result<()> {
-    let earlier = String::from_utf8_lossy(&super::read_note(&git_dir.join(FRESH))).into_owned();
+    let earlier = String::from_utf8_lossy(&super::read_metadata(&git_dir.join(FRESH))).into_owned();
     seen.extend(earlier.split_terminator('\0').filter_map(|path| Permissions::look_up(dir, path)));
     note(git_dir, &seen)?;
     let fresh = joined(&seen.into_iter().filter(|it| it.is_fresh).map(|it| it.path).collect());

@@ -27,7 +27,7 @@ pub fn when_due(store: &Store, added: u64) -> Result<(), String> {
 }
 
 fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, GitError> {
-    let earlier = serde_json::from_slice(&super::read_note(&git_dir.join("added"))).ok();
+    let earlier = serde_json::from_slice(&super::read_metadata(&git_dir.join("added"))).ok();
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
     // A stamp in the future comes from a wrong clock, and must not put pruning off.
@@ -43,7 +43,7 @@ fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, Git
 
 fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut refs = newest_first(&git_dir.join(REFS))?;
-    let used = StateDir::last_sure_use(refs.iter().map(|(time, _)| *time));
+    let used = StateDir::age_reference_time(refs.iter().map(|(time, _)| *time));
     let oldest_kept = used.and_then(|used| used.checked_sub(DAY * RETENTION_DAYS));
     state.empty_old_trash(used);
     delete_idle_stores(git_dir, oldest_kept)?;

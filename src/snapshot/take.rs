@@ -11,9 +11,9 @@ use git2::{Oid, Repository, Signature, Time};
 
 use super::private::{self, Permissions};
 use super::tree::Snapshot;
-use super::{MAX_FILE_BYTES, SnapshotId, Store, disk, folders, is_off_limits, objects, prune};
+use super::{MAX_FILE_BYTES, SnapshotId, Store, disk, folders, is_excluded, objects, prune};
 use crate::files;
-use crate::git::{GitError, Survey, WorkTree};
+use crate::git::{GitError, Status, WorkTree};
 
 const CHECKSUM_BYTES: usize = 20;
 /// What one snapshot may add to the store.
@@ -22,18 +22,22 @@ const MAX_BYTES: u64 = 2 << 30;
 const MAX_WARNINGS: usize = 5;
 
 #[derive(Debug)]
-pub struct Taken {
+pub struct TakenSnapshot {
     pub id: SnapshotId,
     /// A session is warned about each file only once.
     pub warnings: Vec<String>,
 }
 
 /// The store must be locked.
-pub fn take(store: &Store, repository: &Repository, session: &str) -> Result<Taken, GitError> {
+pub fn take(
+    store: &Store,
+    repository: &Repository,
+    session: &str,
+) -> Result<TakenSnapshot, GitError> {
     let work_tree = match store.work_tree.get() {
         Some(work_tree) => work_tree,
         None => {
-            objects::mend(repository, &store.shadow)?;
+            objects::repair(repository, &store.shadow)?;
             let work_tree = store.shadow.work_tree(&store.dir)?;
             store.work_tree.get_or_init(|| work_tree)
         }
@@ -56,30 +60,32 @@ fn attempt(
     work_tree: &WorkTree,
     repository: &Repository,
     session: &str,
-) -> Result<Taken, GitError> {
+) -> Result<TakenSnapshot, GitError> {
     let Store { dir, git_dir, .. } = store;
     let outer_rules = work_tree.copy_outer_rules()?;
     let index = git_dir.join("index");
     let last_written = index.metadata().and_then(|it| it.modified()).ok();
     if last_written.is_none() {
-        refuse_if_vast(dir, git_dir)?;
+        refuse_if_too_large(dir, git_dir)?;
     }
-    let before = super::read_note(&index);
-    let survey = survey(store, work_tree, &outer_rules)?;
-    let mut sorted = Sorted::default();
+    let before = super::read_metadata(&index);
+    let status = status(store, work_tree, &outer_rules)?;
+    let mut classified = Classified::default();
     // A chmod is no change to git, which only notes the file's new times in the index.
-    if let Some(since) = last_written.filter(|_| has_new_times(&before, &super::read_note(&index)))
+    if let Some(since) =
+        last_written.filter(|_| has_new_times(&before, &super::read_metadata(&index)))
     {
-        sorted.modes = modes_touched_since(dir, work_tree, repository, since)?;
+        classified.modes = modes_touched_since(dir, work_tree, repository, since)?;
     }
-    survey.ignored.iter().for_each(|path| sorted.leave_out(path));
-    survey.changed.iter().for_each(|path| sorted.add(dir, path));
-    check_limits(sorted.recorded.len(), sorted.bytes)?;
-    work_tree.drop_from_index(&sorted.dropped)?;
-    private::note_snapshot(git_dir, dir, sorted.modes)?;
-    work_tree.record(&sorted.recorded)?;
+    status.ignored.iter().for_each(|path| classified.leave_out(path));
+    status.changed.iter().for_each(|path| classified.add(dir, path));
+    check_limits(classified.recorded.len(), classified.bytes)?;
+    work_tree.drop_from_index(&classified.dropped)?;
+    private::note_snapshot(git_dir, dir, classified.modes)?;
+    work_tree.record(&classified.recorded)?;
 
-    let is_same = !survey.is_ahead && sorted.recorded.is_empty() && sorted.dropped.is_empty();
+    let is_same =
+        !status.is_ahead && classified.recorded.is_empty() && classified.dropped.is_empty();
     let top = match repository.head().and_then(|head| head.peel_to_tree()) {
         Ok(tree) if is_same => tree.id(),
         _ => advance(store, work_tree, repository)?,
@@ -91,11 +97,11 @@ fn attempt(
             Err(_) => repository.treebuilder(None)?.write()?,
         },
     };
-    let id = Snapshot::write(store, repository, files, &sorted.left_out)?;
+    let id = Snapshot::write(store, repository, files, &classified.left_out)?;
 
-    let mut warnings = unheard(git_dir, session, sorted.warnings)?;
-    warnings.extend(prune::when_due(store, sorted.bytes).err());
-    Ok(Taken { id, warnings })
+    let mut warnings = unreported(git_dir, session, classified.warnings)?;
+    warnings.extend(prune::when_due(store, classified.bytes).err());
+    Ok(TakenSnapshot { id, warnings })
 }
 
 /// Whether git updated file times in the index. Comparing bytes avoids parsing it, which takes
@@ -126,7 +132,7 @@ fn modes_touched_since(
 }
 
 /// Counts files up to the limit first, since `git status` would walk even a whole home folder.
-fn refuse_if_vast(dir: &Path, git_dir: &Path) -> io::Result<()> {
+fn refuse_if_too_large(dir: &Path, git_dir: &Path) -> io::Result<()> {
     files::check_rules(dir)?;
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.hidden(false).ignore(false).git_global(false).require_git(false).current_dir(dir);
@@ -156,11 +162,11 @@ fn check_limits(files: usize, bytes: u64) -> io::Result<()> {
 
 /// Runs `git status`. Git keeps tracking a file that becomes ignored, so such files are dropped
 /// from the index whenever the rules change.
-fn survey(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Survey, GitError> {
+fn status(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Status, GitError> {
     let Store { dir, git_dir, shadow, .. } = store;
-    let survey = work_tree.survey()?;
+    let status = work_tree.status()?;
     let is_rules = |path: &&String| Path::new(path).ends_with(".gitignore");
-    let unwatched = survey.ignored.iter().filter(is_rules).map(|path| dir.join(path));
+    let unwatched = status.ignored.iter().filter(is_rules).map(|path| dir.join(path));
     let mut rules = crc32fast::Hasher::new();
     rules.update(outer_rules);
     for file in unwatched.chain(work_tree.rules_above()) {
@@ -169,14 +175,14 @@ fn survey(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Sur
         rules.update(&files::read(&file, MAX_FILE_BYTES).ok().flatten().unwrap_or_default());
     }
     let rules = rules.finalize().to_string();
-    let is_known = super::read_note(&git_dir.join("rules")) == rules.as_bytes();
-    if is_known && !survey.changed.iter().any(|path| is_rules(&path)) {
-        return Ok(survey);
+    let is_known = super::read_metadata(&git_dir.join("rules")) == rules.as_bytes();
+    if is_known && !status.changed.iter().any(|path| is_rules(&path)) {
+        return Ok(status);
     }
     let stale = work_tree.newly_ignored()?;
     work_tree.drop_from_index(&stale)?;
     shadow.put("rules", rules.as_bytes())?;
-    if stale.is_empty() { Ok(survey) } else { work_tree.survey() }
+    if stale.is_empty() { Ok(status) } else { work_tree.status() }
 }
 
 /// Commits the index to `HEAD`, which saves `git status` from comparing the two.
@@ -190,7 +196,7 @@ fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Resu
 
 /// The changed paths, grouped by how they are handled.
 #[derive(Default)]
-struct Sorted {
+struct Classified {
     recorded: Vec<String>,
     modes: Vec<Permissions>,
     bytes: u64,
@@ -200,15 +206,15 @@ struct Sorted {
     warnings: Vec<String>,
 }
 
-impl Sorted {
+impl Classified {
     fn leave_out(&mut self, path: &str) {
-        if !is_off_limits(path) {
+        if !is_excluded(path) {
             self.left_out.insert(path.trim_end_matches('/').to_owned());
         }
     }
 
     fn add(&mut self, dir: &Path, path: &str) {
-        if is_off_limits(path) {
+        if is_excluded(path) {
             return;
         }
         let obstacle = disk::obstacle(dir, path);
@@ -252,18 +258,22 @@ impl Sorted {
     }
 }
 
-fn unheard(git_dir: &Path, session: &str, warnings: Vec<String>) -> Result<Vec<String>, GitError> {
+fn unreported(
+    git_dir: &Path,
+    session: &str,
+    warnings: Vec<String>,
+) -> Result<Vec<String>, GitError> {
     if warnings.is_empty() {
         return Ok(warnings);
     }
     let folder = git_dir.join(prune::WARNED);
     let file = folder.join(format!("{:08x}", crc32fast::hash(session.as_bytes())));
-    let heard = serde_json::from_slice(&super::read_note(&file)).ok();
-    let mut heard: BTreeSet<String> = heard.unwrap_or_default();
-    let mut fresh: Vec<_> = warnings.into_iter().filter(|it| heard.insert(it.clone())).collect();
+    let reported = serde_json::from_slice(&super::read_metadata(&file)).ok();
+    let mut reported: BTreeSet<String> = reported.unwrap_or_default();
+    let mut fresh: Vec<_> = warnings.into_iter().filter(|it| reported.insert(it.clone())).collect();
     if !fresh.is_empty() {
         fs::create_dir_all(folder)?;
-        files::replace_unsynced(&file, serde_json::json!(heard).to_string().as_bytes())?;
+        files::replace_unsynced(&file, serde_json::json!(reported).to_string().as_bytes())?;
     }
     if fresh.len() > MAX_WARNINGS {
         let more = fresh.drain(MAX_WARNINGS..).count();

@@ -9,7 +9,7 @@ use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
 use super::objects::Entry;
 use super::store::{REFS, RETENTION_DAYS};
-use super::{SnapshotId, Store, folders, is_off_limits, objects};
+use super::{SnapshotId, Store, folders, is_excluded, objects};
 use crate::git::GitError;
 
 /// `None` is an absent file.
@@ -105,7 +105,7 @@ pub fn differences(
     let entry = |file: DiffFile| file.exists().then(|| Entry { id: file.id(), mode: file.mode() });
     let changed = diff.deltas().filter_map(|delta| {
         let path = delta.new_file().path()?.to_str()?;
-        let is_seen = !is_off_limits(path) && !before.leaves_out(path) && !after.leaves_out(path);
+        let is_seen = !is_excluded(path) && !before.leaves_out(path) && !after.leaves_out(path);
         is_seen.then(|| Difference {
             path: path.to_owned(),
             before: entry(delta.old_file()),

@@ -48,7 +48,7 @@ struct SecretFiles {
 impl SecretSource for SecretFiles {
     fn read_changes(&mut self) -> Vec<(String, String)> {
         let found = self.finder.find(&self.dir, self.max_folders);
-        let around = self.dir.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+        let around = self.dir.parent().and_then(git::config::repository_top);
         let repositories = found.repositories.iter().map(PathBuf::as_path).chain(around);
         let mut configs: Vec<_> = repositories.flat_map(git::config::repository_files).collect();
         configs.extend(self.global_configs.iter().chain(&self.includes).cloned());

@@ -66,7 +66,7 @@ impl Source {
     }
 
     /// Whether this is a commit, and `path` leads out of its repository.
-    pub fn is_left_by(&self, path: &str) -> bool {
+    pub fn is_outside_repository(&self, path: &str) -> bool {
         matches!(self, Self::Commit(revision) if !revision.contains(path))
     }
 }

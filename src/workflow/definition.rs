@@ -132,7 +132,7 @@ impl Definition {
     }
 
     /// A Markdown workflow is one prompt.
-    pub fn of_prose(text: &str) -> Result<Self, String> {
+    pub fn from_markdown(text: &str) -> Result<Self, String> {
         let mut definition =
             Self::parse(&json!({ "steps": [{ "prompt": "Follow this workflow." }] }))?;
         definition.steps[0].written = text.into();
@@ -142,7 +142,7 @@ impl Definition {
     }
 
     /// The skills and sub-agents that steps name and `agent` lacks, each with a message.
-    pub fn lacking_in(&self, agent: &Agent) -> Vec<(&str, String)> {
+    pub fn missing_references(&self, agent: &Agent) -> Vec<(&str, String)> {
         let lacks = self.steps.iter().filter_map(|step| {
             let (kind, name) = match &step.work {
                 Work::Prompt { agent: Some(name), .. } => {
@@ -311,11 +311,11 @@ fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
             "{whose} has the key `{key}`, which `workflow run` does not obey. Give the step to a sub-agent that has that limit"
         ));
     }
-    let steers = |(key, value): &(&String, &Value)| {
+    let is_control_key = |(key, value): &(&String, &Value)| {
         let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
         !value.is_null() && (is_in(&CONDITION_KEYS) || (is_in(&CONTROL_KEYS) && **value != false))
     };
-    match holder.as_object().into_iter().flatten().find(steers) {
+    match holder.as_object().into_iter().flatten().find(is_control_key) {
         Some((key, _)) => Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"
         )),

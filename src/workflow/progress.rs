@@ -39,13 +39,13 @@ struct Stored {
 }
 
 /// What an earlier run left.
-pub(super) struct Earlier {
+pub(super) struct SavedRun {
     pub steps: Vec<Finished>,
     /// When the last of them finished.
     pub time: Timestamp,
 }
 
-impl Earlier {
+impl SavedRun {
     /// A time far in the future came from a wrong clock, and also counts as stale.
     pub fn is_fresh(&self) -> bool {
         Timestamp::now().duration_since(self.time).abs() <= FRESH_FOR
@@ -84,7 +84,7 @@ impl Progress {
         }
     }
 
-    pub fn read(&self) -> Result<Option<Earlier>, Error> {
+    pub fn read(&self) -> Result<Option<SavedRun>, Error> {
         let bytes = files::read(&self.path, MAX_BYTES).map_err(|error| error.to_string())?;
         let Some(bytes) = bytes else { return Ok(None) };
         let Ok(Stored { version: ..=VERSION, saved_at, steps }) = serde_json::from_slice(&bytes)
@@ -94,7 +94,7 @@ impl Progress {
         };
         let written = self.modified().map_err(|error| error.to_string())?;
         let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
-        Ok(Some(Earlier { steps, time: saved.min(written) }))
+        Ok(Some(SavedRun { steps, time: saved.min(written) }))
     }
 
     fn modified(&self) -> io::Result<Timestamp> {

@@ -17,7 +17,7 @@ use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 /// Receives a run's messages and progress notes, and answers its requests for approval.
 #[async_trait]
 pub trait Observer: Send + Sync {
-    fn hear(&self, message: &Message);
+    fn on_message(&self, message: &Message);
 
     fn note(&self, text: &str);
 
@@ -51,7 +51,7 @@ pub enum Start {
 }
 
 /// Why a step has no result.
-enum Halt {
+enum StepError {
     Failed(String),
     /// A refusal or an abort, which ends the run whatever its error policy.
     Stopped(String),
@@ -69,7 +69,7 @@ impl Runner<'_> {
             .map_err(|error| error.to_string())?;
         let mut steps = self.finished_steps(&progress, definition, start)?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
-        steps.iter().for_each(|step| step.enter(&mut scope));
+        steps.iter().for_each(|step| step.add_to_scope(&mut scope));
 
         for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
             self.observer.note(&format!(
@@ -78,19 +78,19 @@ impl Runner<'_> {
                 definition.steps.len(),
                 step.id
             ));
-            let finished = match self.take(step, &scope, &steps).await {
+            let finished = match self.run_step(step, &scope, &steps).await {
                 Ok(finished) => finished,
-                Err(Halt::Failed(cause))
-                    if self.goes_on(definition.on_failure, step, &cause).await =>
+                Err(StepError::Failed(cause))
+                    if self.should_continue(definition.on_failure, step, &cause).await =>
                 {
                     step.without_result("failed")
                 }
-                Err(Halt::Failed(cause) | Halt::Stopped(cause)) => {
+                Err(StepError::Failed(cause) | StepError::Stopped(cause)) => {
                     return Err(format!(
                         "step \"{}\": {cause}\nRun the workflow again within a day to go on from that step.", step.id ).into());
                 }
             };
-            finished.enter(&mut scope);
+            finished.add_to_scope(&mut scope);
             steps.push(finished);
             progress.save(&steps).map_err(|error| {
                 format!("its progress could not be saved after step \"{}\": {error}", step.id)
@@ -129,15 +129,15 @@ impl Runner<'_> {
         Ok(Vec::new())
     }
 
-    async fn take(
+    async fn run_step(
         &self,
         step: &Step,
         scope: &Value,
         earlier: &[Finished],
-    ) -> Result<Finished, Halt> {
+    ) -> Result<Finished, StepError> {
         // An approval gate whose expressions fail must stop the run, or `skip` would bypass it.
         let is_gated = matches!(step.work, Work::Gate);
-        let unresolved = if is_gated { Halt::Stopped } else { Halt::Failed };
+        let unresolved = if is_gated { StepError::Stopped } else { StepError::Failed };
         for condition in &step.conditions {
             if !holds(condition, scope).map_err(unresolved)? {
                 self.observer.note(&format!("Skipped, since this does not hold: {condition}"));
@@ -146,7 +146,7 @@ impl Runner<'_> {
         }
         let task = Task::of(step, scope, earlier).map_err(unresolved)?;
         if is_gated || step.requires_approval {
-            self.approve(&task.describe()).await.map_err(Halt::Stopped)?;
+            self.approve(&task.describe()).await.map_err(StepError::Stopped)?;
         }
         if is_gated {
             return Ok(step.without_result("done"));
@@ -157,16 +157,21 @@ impl Runner<'_> {
                 Ok((output, outputs)) => {
                     return Ok(Finished { output, outputs, ..step.without_result("done") });
                 }
-                Err(_) if self.cancel.is_cancelled() => return Err(Halt::Stopped(ABORTED.into())),
+                Err(_) if self.cancel.is_cancelled() => {
+                    return Err(StepError::Stopped(ABORTED.into()));
+                }
                 Err(cause) => cause,
             };
             failures += 1;
             if failures >= step.attempts {
-                return Err(Halt::Failed(cause));
+                return Err(StepError::Failed(cause));
             }
             self.observer.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
             let pause = tokio::time::sleep(step.backoff.after(failures));
-            self.cancel.run_until_cancelled(pause).await.ok_or(Halt::Stopped(ABORTED.into()))?;
+            self.cancel
+                .run_until_cancelled(pause)
+                .await
+                .ok_or(StepError::Stopped(ABORTED.into()))?;
         }
     }
 
@@ -187,15 +192,16 @@ impl Runner<'_> {
             options.output_format = Some(OutputFormat::JsonSchema { schema });
         }
         let mut result = None;
-        let hear = |message: &Message| {
-            self.observer.hear(message);
+        let on_message = |message: &Message| {
+            self.observer.on_message(message);
             if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
                 (message, task)
             {
                 result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
             }
         };
-        let reply = session::run_once(options, self.services.clone(), command, &self.cancel, hear);
+        let reply =
+            session::run_once(options, self.services.clone(), command, &self.cancel, on_message);
         let reply = reply.await.map_err(|error| error.message)?;
         let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
         read_outputs(step, &answer).map(|outputs| (answer, outputs))
@@ -208,7 +214,7 @@ impl Runner<'_> {
             .unwrap_or_else(|| Err(ABORTED.into()))
     }
 
-    async fn goes_on(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
+    async fn should_continue(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
         let failed = format!("Step \"{}\" failed: {cause}", step.id);
         match policy {
             OnFailure::Abort => false,
@@ -239,7 +245,7 @@ impl Step {
 }
 
 impl Finished {
-    fn enter(&self, scope: &mut Value) {
+    fn add_to_scope(&self, scope: &mut Value) {
         scope["steps"][&self.id] =
             json!({ "status": self.status, "output": self.output, "outputs": self.outputs });
     }

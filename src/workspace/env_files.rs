@@ -79,7 +79,7 @@ fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
             listing.is_repository = true;
         } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             listing.env_files.extend(may_hold_secrets(&name).then(|| entry.path()));
-        } else if name != ".gitagent" && !holds_packages(&name) {
+        } else if name != ".gitagent" && !is_package_folder(&name) {
             listing.folders.push(entry.path());
         }
     }
@@ -87,6 +87,6 @@ fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
 }
 
 /// Whether a folder of this name holds other people's packages.
-pub fn holds_packages(name: &OsStr) -> bool {
+pub fn is_package_folder(name: &OsStr) -> bool {
     matches!(name.to_str(), Some("node_modules" | ".venv" | "venv"))
 }

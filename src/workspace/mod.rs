@@ -3,11 +3,11 @@
 
 mod agent_copy;
 mod env_files;
-mod inside;
 mod isolation;
 mod observer;
 mod outputs;
 mod replaced;
+mod sandboxed_io;
 mod secrets;
 mod shell;
 mod write;
@@ -20,7 +20,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 pub use agent_copy::AGENT_DIR;
-pub use env_files::{EnvFileFinder, Stamp, holds_packages};
+pub use env_files::{EnvFileFinder, Stamp, is_package_folder};
 pub use isolation::{Intent, Isolation, Script};
 pub use observer::FileObserver;
 pub use shell::UNATTENDED;

@@ -18,7 +18,7 @@ use crate::files::text;
 use crate::journal::Kind;
 use crate::policy::Trust;
 use crate::protocol::now;
-use crate::schedule::{self, Announcement, NextRun, Schedule};
+use crate::schedule::{self, NextRun, Schedule, ScheduleEvent};
 use crate::service::{ScheduleInfo, ScheduleObserver, Service};
 use crate::session::{Options, Services};
 
@@ -138,7 +138,9 @@ fn list(service: &Service, screen: &Screen, json: bool) -> Result<(), Stop> {
 
 fn when(schedule: &Schedule) -> String {
     match schedule.mode {
-        schedule::Mode::Once => format!("once: {}", schedule.moment().unwrap_or(&schedule.cron)),
+        schedule::Mode::Once => {
+            format!("once: {}", schedule.fixed_time().unwrap_or(&schedule.cron))
+        }
         schedule::Mode::Repeat => schedule.cron.clone(),
     }
 }
@@ -165,20 +167,20 @@ impl ScheduleObserver for Printer {
         }
     }
 
-    fn announce(&self, message: &Announcement) {
+    fn on_event(&self, message: &ScheduleEvent) {
         if self.json {
             return self.screen.out(&format!("{}\n", json!(message)));
         }
         let line = match message {
-            Announcement::ScheduleStart { id, ts, .. } => format!("{ts} {id} started"),
-            Announcement::ScheduleResult { id, success, .. } => {
+            ScheduleEvent::ScheduleStart { id, ts, .. } => format!("{ts} {id} started"),
+            ScheduleEvent::ScheduleResult { id, success, .. } => {
                 format!("{} {id} {}", now(), if *success { "finished" } else { "failed" })
             }
         };
         self.screen.note(Tone::Cyan, &line);
     }
 
-    fn armed(&self, upcoming: &[NextRun]) {
+    fn on_upcoming(&self, upcoming: &[NextRun]) {
         if upcoming.is_empty() {
             self.screen.note(Tone::Dim, "Nothing is scheduled. Watching schedules/ for changes.");
         }

@@ -10,7 +10,7 @@ use crate::cli::{Stop, spending};
 use crate::env::Env;
 use crate::files::text;
 use crate::journal::{Entry, Kind};
-use crate::remote::sessions::Carried;
+use crate::remote::sessions::Transfer;
 use crate::service::{Service, SessionDetails, SessionInfo, Which};
 
 const CALL_CHARS: usize = 100;
@@ -104,10 +104,15 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     Ok(())
 }
 
-fn tell(Carried { session, is_news }: &Carried, remote: &str, is_push: bool, json: bool) -> String {
-    match (is_push, is_news) {
+fn tell(
+    Transfer { session, was_copied }: &Transfer,
+    remote: &str,
+    is_push: bool,
+    json: bool,
+) -> String {
+    match (is_push, was_copied) {
         _ if json => {
-            format!("{:#}\n", json!({ "id": session, "remote": remote, "copied": is_news }))
+            format!("{:#}\n", json!({ "id": session, "remote": remote, "copied": was_copied }))
         }
         (true, true) => format!("Pushed {session} to {remote}.\n"),
         (true, false) => format!("{remote} has all of {session} already.\n"),

@@ -174,7 +174,7 @@ struct Watcher<'a> {
 
 #[async_trait]
 impl Observer for Watcher<'_> {
-    fn hear(&self, message: &Message) {
+    fn on_message(&self, message: &Message) {
         // The run's answer and its failure are printed at its end.
         if !matches!(
             message,

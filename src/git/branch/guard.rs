@@ -13,13 +13,13 @@ const BATCH: usize = 60;
 /// A batch of objects that is larger than this is read one object at a time.
 const BATCH_BYTES: u64 = 32 << 20;
 
-pub(super) struct Guard<'a> {
+pub(super) struct PushGuard<'a> {
     git: Git<'a>,
     branch: &'a str,
     secrets: &'a Secrets,
 }
 
-impl<'a> Guard<'a> {
+impl<'a> PushGuard<'a> {
     pub fn new(git_dir: &Path, branch: &'a str, secrets: &'a Secrets, env: &'a Env) -> Self {
         // A push sends the real objects, so ignore the substitutes from `git replace`.
         let git = Git::new(git_dir, env).with("GIT_DIR", ".").with("GIT_NO_REPLACE_OBJECTS", "1");

@@ -17,7 +17,7 @@ pub use work_tree::{Leftovers, WorkTree};
 use super::{Git, GitError, Network};
 use crate::env::{Env, Precedence};
 use crate::files::{self, os::OpenOptionsExt};
-use guard::Guard;
+use guard::PushGuard;
 
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
 const ALL: &str = "+refs/heads/*:refs/remotes/origin/*";
@@ -139,7 +139,7 @@ impl Branch<'_> {
         with_files.add_dotenv(dotenv_texts, Precedence::Host);
         let secrets = with_files.secrets();
         secrets.absorb(&env.secrets());
-        let check = move || Guard::new(&git_dir, &name, &secrets, &env).check();
+        let check = move || PushGuard::new(&git_dir, &name, &secrets, &env).check();
         files::off_thread(check).await?;
         let alone = ["--no-follow-tags", "--recurse-submodules=no"];
         self.git(&[&["push", "--quiet"][..], &alone, &["--", self.url, &refspec]].concat()).await?;

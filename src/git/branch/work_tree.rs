@@ -55,7 +55,7 @@ pub trait WorkTree: Sync {
 
     /// If HEAD is a descendant of the session's branch under another name, moves the branch to HEAD
     /// and checks it out.
-    async fn catch_up(&self) -> Result<(), GitError> {
+    async fn adopt_head(&self) -> Result<(), GitError> {
         let name = self.full_name();
         if self.git(&["symbolic-ref", "--quiet", "HEAD"]).await.is_ok_and(|it| it == name) {
             return Ok(());

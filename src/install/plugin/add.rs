@@ -30,11 +30,11 @@ pub struct Installed {
 impl Plugins<'_> {
     pub async fn install(self, request: &Install) -> Result<Installed, String> {
         let (scope, mut installed) = match source::is_git_url(&request.source) {
-            true => (Scope::Installed, self.clone_in(request).await?),
-            false => (Scope::Local, self.copy_in(request)?),
+            true => (Scope::Installed, self.install_from_git(request).await?),
+            false => (Scope::Local, self.install_from_folder(request)?),
         };
-        let first = self.first_place(&installed.name).filter(|first| *first != scope);
-        let first = first.map(|first| self.place(first).join(&installed.name));
+        let first = self.first_scope(&installed.name).filter(|first| *first != scope);
+        let first = first.map(|first| self.folder_of(first).join(&installed.name));
         if let Some(first) = first.filter(|first| !is_same_folder(first, &installed.folder)) {
             let first = first.display();
             installed.warnings.push(format!("{first} has the same name, and loads in its place."));
@@ -50,7 +50,7 @@ impl Plugins<'_> {
             ));
         }
         let mut entries = Entries::lock(self.home)?;
-        let folder = self.place(Scope::Local).join(name);
+        let folder = self.folder_of(Scope::Local).join(name);
         if folder.symlink_metadata().is_ok() {
             return Err(format!("{} already exists. Choose another name.", folder.display()));
         }
@@ -66,12 +66,14 @@ impl Plugins<'_> {
         Ok(folder)
     }
 
-    async fn clone_in(self, request: &Install) -> Result<Installed, String> {
+    async fn install_from_git(self, request: &Install) -> Result<Installed, String> {
         let name = request.name_or(source::repository_name(&request.source))?;
         let entries = Entries::read(self.home)?;
         let entry = entries.entry(&name);
-        let folder = self.place(Scope::Installed).join(self.installed_name(&name, &entries.all()));
-        let mut pinned = Pinned { folder, source: self.anchored(&request.source), version: None };
+        let folder =
+            self.folder_of(Scope::Installed).join(self.installed_name(&name, &entries.all()));
+        let mut pinned =
+            Pinned { folder, source: self.source_for_manifest(&request.source), version: None };
         let source = pinned.public_source();
         // A version belongs to the source that it was written for.
         let public = |source| Pinned { source, ..pinned.clone() }.public_source();
@@ -106,7 +108,7 @@ impl Plugins<'_> {
         Ok(Installed { name, folder, is_new: staging.is_some(), warnings })
     }
 
-    fn copy_in(self, request: &Install) -> Result<Installed, String> {
+    fn install_from_folder(self, request: &Install) -> Result<Installed, String> {
         let from = self.env.folder(Some(Path::new(&request.source)));
         if request.source.is_empty() || !from.is_dir() {
             return Err(format!("{:?} is neither a folder nor a git URL.", request.source));
@@ -115,7 +117,7 @@ impl Plugins<'_> {
         check_plugin(&from, &request.source)?;
         let mut entries = Entries::lock(self.home)?;
         entries.set(&name, "enabled", request.enabled.into())?;
-        let folder = self.place(Scope::Local).join(&name);
+        let folder = self.folder_of(Scope::Local).join(&name);
         let stays = is_same_folder(&from, &folder) || (folder.exists() && !request.force);
         let fill_with_copy = || fill(&folder, |new| copy::plugin(&from, new, &self.home.dir));
         let staging = (!stays).then(fill_with_copy).transpose()?;
@@ -130,7 +132,7 @@ impl Plugins<'_> {
 
     /// The source as `agent.yaml` needs it, where a relative path is relative to the agent's
     /// folder.
-    fn anchored(self, source: &str) -> String {
+    fn source_for_manifest(self, source: &str) -> String {
         let path = self.env.folder(Some(Path::new(source)));
         if path.exists() && !is_same_folder(self.env.cwd(), &self.home.dir) {
             return path.display().to_string();

@@ -54,7 +54,7 @@ impl Plugins<'_> {
         }
         for entry in &entries {
             let installed =
-                self.place(Scope::Installed).join(self.installed_name(&entry.name, &entries));
+                self.folder_of(Scope::Installed).join(self.installed_name(&entry.name, &entries));
             if let Some((name, ..)) = found.iter_mut().find(|(.., path)| *path == installed) {
                 name.clone_from(&entry.name);
             }
@@ -93,7 +93,7 @@ impl Plugins<'_> {
     }
 
     fn folders(self, scope: Scope) -> Result<Vec<(String, PathBuf)>, String> {
-        let place = self.place(scope);
+        let place = self.folder_of(scope);
         if scope != Scope::Global && self.is_global(&place) {
             return Ok(Vec::new());
         }

@@ -63,22 +63,22 @@ impl Plugins<'_> {
         let mut entries = Entries::lock(self.home)?;
         entries.set(name, "enabled", enabled.into())?;
         entries.save()?;
-        Ok(entries.entry(name).source.is_some() || self.first_place(name).is_some())
+        Ok(entries.entry(name).source.is_some() || self.first_scope(name).is_some())
     }
 
     /// Returns the folder that was deleted, unless the plugin had not been fetched.
     pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
-        let local = self.place(Scope::Local).join(name);
+        let local = self.folder_of(Scope::Local).join(name);
         let installed =
-            self.place(Scope::Installed).join(self.installed_name(name, &entries.all()));
+            self.folder_of(Scope::Installed).join(self.installed_name(name, &entries.all()));
         let folder = [local, installed].into_iter().find(|folder| {
             folder.symlink_metadata().is_ok()
                 && !folder.parent().is_some_and(|at| self.is_global(at))
         });
         if folder.is_none() && entries.entry(name).source.is_none() {
-            return Err(match self.first_place(name) {
+            return Err(match self.first_scope(name) {
                 Some(_) => format!(
                     "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
                      here, run `gitagent plugin disable {name}`."
@@ -109,7 +109,7 @@ impl Plugins<'_> {
         }
     }
 
-    fn place(self, scope: Scope) -> PathBuf {
+    fn folder_of(self, scope: Scope) -> PathBuf {
         match scope {
             Scope::Local => self.home.dir.join("plugins"),
             Scope::Global => self.env.home().join(".gitagent/plugins"),
@@ -117,18 +117,18 @@ impl Plugins<'_> {
         }
     }
 
-    fn first_place(self, name: &str) -> Option<Scope> {
-        SCOPES.into_iter().find(|scope| self.place(*scope).join(name).is_dir())
+    fn first_scope(self, name: &str) -> Option<Scope> {
+        SCOPES.into_iter().find(|scope| self.folder_of(*scope).join(name).is_dir())
     }
 
     /// The agent's own places may be the global one: through a link, or for an agent at `~`.
     fn is_global(self, place: &Path) -> bool {
-        is_same_folder(place, &self.place(Scope::Global))
+        is_same_folder(place, &self.folder_of(Scope::Global))
     }
 
     /// The folder is named after the key, unless 2.0 made it and named it after the repository.
     fn installed_name(self, name: &str, entries: &[Entry]) -> String {
-        let place = self.place(Scope::Installed);
+        let place = self.folder_of(Scope::Installed);
         let find = |name: &str| entries.iter().find(|entry| entry.name == name);
         let of_repository = || {
             let entry = find(name)?;

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use super::chain::{FORMAT, Link};
+use super::chain::{ChainLink, FORMAT};
 use crate::files::os::FileExt;
 
 pub(super) const FILE: &str = "audit.anchor";
@@ -17,13 +17,13 @@ const BYTES: usize = 160;
 pub(super) struct Anchor {
     v: u32,
     #[serde(flatten)]
-    pub last: Link,
+    pub last: ChainLink,
     /// While the log has this size, a writer need not read it.
     pub size: u64,
 }
 
 impl Anchor {
-    pub fn new(last: Link, size: u64) -> Self {
+    pub fn new(last: ChainLink, size: u64) -> Self {
         Self { v: FORMAT, last, size }
     }
 

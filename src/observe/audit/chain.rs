@@ -22,7 +22,7 @@ pub(super) fn too_new() -> io::Error {
 
 /// A record's number and hash. Number 0 stands for the lines before the chain.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Link {
+pub(super) struct ChainLink {
     pub seq: u64,
     pub hash: String,
 }
@@ -114,7 +114,7 @@ pub(super) enum Kind {
 }
 
 /// Reads a log from its start, one line in memory at a time.
-pub(super) struct Walk<R> {
+pub(super) struct ChainReader<R> {
     input: BufReader<R>,
     pub line: Vec<u8>,
     pub line_number: u64,
@@ -124,13 +124,13 @@ pub(super) struct Walk<R> {
     pub is_torn: bool,
     /// The first fault. Reading continues after it, so that a writer can find the chain's end.
     pub fault: Option<Fault>,
-    last: Option<Link>,
+    last: Option<ChainLink>,
     /// The lines without hashes, until the chain begins.
     unhashed: Option<Digest>,
     expected_unhashed: Option<String>,
 }
 
-impl<R: Read> Walk<R> {
+impl<R: Read> ChainReader<R> {
     pub fn new(input: R) -> Self {
         Self {
             input: BufReader::new(input),
@@ -146,9 +146,9 @@ impl<R: Read> Walk<R> {
     }
 
     /// The link that the next record must follow.
-    pub fn last(&self) -> Link {
+    pub fn last(&self) -> ChainLink {
         let hash = || self.unhashed.as_ref().map(Digest::hex).unwrap_or_default();
-        self.last.clone().unwrap_or_else(|| Link { seq: 0, hash: hash() })
+        self.last.clone().unwrap_or_else(|| ChainLink { seq: 0, hash: hash() })
     }
 
     pub fn step(&mut self) -> io::Result<Option<(Kind, Fields)>> {
@@ -166,27 +166,27 @@ impl<R: Read> Walk<R> {
         let kind = match (&fields, &mut self.unhashed) {
             (Fields { v: Some(v), .. }, _) if is_sealed && *v > FORMAT => return Err(too_new()),
             (Fields { seq: Some(seq), prev: Some(prev), hash: Some(hash), .. }, _) if is_sealed => {
-                self.follow(Link { seq: *seq, hash: hash.clone() }, prev, &fields)
+                self.follow(ChainLink { seq: *seq, hash: hash.clone() }, prev, &fields)
             }
             (Fields { seq: None, hash: None, .. }, Some(digest)) => {
                 digest.add_line(&self.line);
                 Kind::Unhashed
             }
             (Fields { seq: None, hash: None, .. }, None) if is_record => {
-                self.blame_next(Damage::Inserted);
+                self.report_damage_at_next(Damage::Inserted);
                 Kind::Damaged
             }
             _ => {
-                self.blame_next(Damage::Changed);
+                self.report_damage_at_next(Damage::Changed);
                 Kind::Damaged
             }
         };
         Ok(Some((kind, fields)))
     }
 
-    fn follow(&mut self, link: Link, prev: &str, fields: &Fields) -> Kind {
+    fn follow(&mut self, link: ChainLink, prev: &str, fields: &Fields) -> Kind {
         if fields.unhashed.is_some() && self.line_number == 1 {
-            self.last = Some(Link { seq: link.seq, hash: prev.to_owned() });
+            self.last = Some(ChainLink { seq: link.seq, hash: prev.to_owned() });
             self.expected_unhashed.clone_from(&fields.unhashed);
             return Kind::Header;
         }
@@ -194,9 +194,9 @@ impl<R: Read> Walk<R> {
         let last = self.last();
         match link.seq.checked_sub(last.seq) {
             Some(1) if last.hash == prev => {}
-            Some(1) => self.blame(Damage::Changed, last.seq, self.line_number - 1),
-            Some(2..) => self.blame_next(Damage::Removed),
-            _ => self.blame_next(Damage::Inserted),
+            Some(1) => self.report_damage(Damage::Changed, last.seq, self.line_number - 1),
+            Some(2..) => self.report_damage_at_next(Damage::Removed),
+            _ => self.report_damage_at_next(Damage::Inserted),
         }
         (self.last, self.unhashed) = (Some(link), None);
         Kind::Record
@@ -206,15 +206,15 @@ impl<R: Read> Walk<R> {
         if let Some(expected) = self.expected_unhashed.take()
             && self.unhashed.as_ref().is_some_and(|digest| digest.hex() != expected)
         {
-            self.blame(Damage::Changed, 0, 1);
+            self.report_damage(Damage::Changed, 0, 1);
         }
     }
 
-    fn blame_next(&mut self, damage: Damage) {
-        self.blame(damage, self.last().seq.saturating_add(1), self.line_number);
+    fn report_damage_at_next(&mut self, damage: Damage) {
+        self.report_damage(damage, self.last().seq.saturating_add(1), self.line_number);
     }
 
-    pub fn blame(&mut self, damage: Damage, record: u64, line: u64) {
+    pub fn report_damage(&mut self, damage: Damage, record: u64, line: u64) {
         let line = if record == 0 { 1 } else { line };
         self.fault.get_or_insert(Fault { damage, record, line });
     }

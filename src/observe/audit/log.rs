@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::anchor::{self, Anchor};
-use super::chain::{Link, Walk, seal};
+use super::chain::{ChainLink, ChainReader, seal};
 use crate::files::os::{FileExt, OpenOptionsExt};
 use crate::files::{self, StateDir};
 
@@ -20,7 +20,7 @@ pub(super) struct Log<'a> {
     pub file: File,
     pub session_id: &'a str,
     anchor: File,
-    pub last: Link,
+    pub last: ChainLink,
     /// The number of the last record that is really in the file.
     found: u64,
 }
@@ -35,20 +35,23 @@ impl<'a> Log<'a> {
         let path = state.join(FILE);
         let file = files::open_with(options.append(true), &path)?;
         let size = file.metadata()?.len();
-        let noted = Anchor::read(&anchor)?;
-        if let Some(Anchor { last, .. }) = noted.as_ref().filter(|noted| noted.size == size) {
+        let anchored = Anchor::read(&anchor)?;
+        if let Some(Anchor { last, .. }) =
+            anchored.as_ref().filter(|anchored| anchored.size == size)
+        {
             let (last, found) = (last.clone(), last.seq);
             return Ok(Self { path, file, session_id, anchor, last, found });
         }
 
-        let mut walk = Walk::new(&file);
-        while walk.step()?.is_some() {}
-        let (found, whole) = (walk.last(), walk.offset);
-        let torn = walk.is_torn.then(|| String::from_utf8_lossy(&walk.line).into_owned());
-        let was_lost = noted.is_none() && found.seq > 0;
+        let mut reader = ChainReader::new(&file);
+        while reader.step()?.is_some() {}
+        let (found, whole) = (reader.last(), reader.offset);
+        let torn = reader.is_torn.then(|| String::from_utf8_lossy(&reader.line).into_owned());
+        let was_lost = anchored.is_none() && found.seq > 0;
         // Continuing from the anchor keeps the gap visible if records were removed.
-        let noted = noted.map(|noted| noted.last);
-        let binding = noted.filter(|noted| is_binding(noted, &found, torn.is_some()));
+        let anchored = anchored.map(|anchored| anchored.last);
+        let binding =
+            anchored.filter(|anchored| must_match_anchor(anchored, &found, torn.is_some()));
         let (found, last) = (found.seq, binding.unwrap_or(found));
         let mut log = Self { path, file, session_id, anchor, last, found };
         log.end_at(whole)?;
@@ -64,7 +67,7 @@ impl<'a> Log<'a> {
 
     /// Whether `written`, a record that this session added, is missing from the log. If so, the
     /// chain continues from that record, so that the gap shows even if the anchor was removed too.
-    pub fn has_lost(&mut self, written: &Link) -> bool {
+    pub fn has_lost(&mut self, written: &ChainLink) -> bool {
         if self.last.seq < written.seq {
             self.last = written.clone();
         }
@@ -76,7 +79,7 @@ impl<'a> Log<'a> {
         let seq = self.last.seq.saturating_add(1);
         let (line, hash) = seal(self.session_id, event, seq, &self.last.hash);
         self.file.write_all(line.as_bytes())?;
-        self.last = Link { seq, hash };
+        self.last = ChainLink { seq, hash };
         self.write_anchor()
     }
 
@@ -97,10 +100,10 @@ impl<'a> Log<'a> {
 
 /// Whether the log must end where the anchor says. It need not after a crash, which can leave the
 /// anchor behind the log or pointing at a half-written record.
-pub(super) fn is_binding(noted: &Link, found: &Link, is_torn: bool) -> bool {
-    match noted.seq.checked_sub(found.seq) {
+pub(super) fn must_match_anchor(anchored: &ChainLink, found: &ChainLink, is_torn: bool) -> bool {
+    match anchored.seq.checked_sub(found.seq) {
         None => false,
-        Some(0) => noted.seq > 0,
+        Some(0) => anchored.seq > 0,
         Some(ahead) => ahead > u64::from(is_torn),
     }
 }

@@ -20,7 +20,7 @@ pub use verify::{Report, verify};
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
 use crate::protocol::{Message, Subtype};
-use chain::Link;
+use chain::ChainLink;
 use log::Log;
 
 const RESULT_CHARS: usize = 1_000;
@@ -31,7 +31,7 @@ pub struct Audit {
     session_id: String,
     secrets: Secrets,
     /// The session's last record.
-    written: Mutex<Option<Link>>,
+    written: Mutex<Option<ChainLink>>,
 }
 
 impl Audit {
@@ -52,7 +52,7 @@ impl Audit {
 
     /// Records the message, if it is of a kind that is recorded. It also fails, after recording it,
     /// if the session's earlier records have gone from the log.
-    pub fn hear(&self, message: &Message) -> io::Result<()> {
+    pub fn record(&self, message: &Message) -> io::Result<()> {
         let Some(event) = self.event(message) else { return Ok(()) };
         let mut event = event.to_string();
         self.secrets.mask_json(&mut event);

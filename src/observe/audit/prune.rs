@@ -6,19 +6,19 @@ use std::io::{self, Seek, SeekFrom, Write};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::chain::{Digest, Fields, Kind, Link, MAX_LINE_BYTES, Walk, seal};
+use super::chain::{ChainLink, ChainReader, Digest, Fields, Kind, MAX_LINE_BYTES, seal};
 use super::log::Log;
-use crate::files::Backwards;
+use crate::files::ReverseLines;
 
 /// Pruning copies the log, so it waits until the oldest record is overdue by this much.
-const SLACK: SignedDuration = SignedDuration::from_hours(24);
+const MIN_OVERDUE: SignedDuration = SignedDuration::from_hours(24);
 /// A record's time is trusted for expiring others only once it is this old.
-const PROOF: SignedDuration = SignedDuration::from_hours(24);
+const CLOCK_TRUST_AGE: SignedDuration = SignedDuration::from_hours(24);
 
 struct Cut {
     offset: u64,
     /// What the first hashed record after the cut follows.
-    link: Link,
+    link: ChainLink,
     unhashed: Digest,
 }
 
@@ -28,7 +28,7 @@ pub(super) fn prune(mut log: Log, retention: SignedDuration) -> io::Result<()> {
     if !may_be_due(&log.file, earliest)? {
         return Ok(());
     }
-    let cutoff = proven_time(&log.file, now)?.and_then(|time| time.checked_sub(retention).ok());
+    let cutoff = reference_time(&log.file, now)?.and_then(|time| time.checked_sub(retention).ok());
     let Some(cutoff) = cutoff else { return Ok(()) };
     log.file.rewind()?;
     let Some(Cut { offset, link, unhashed }) = find_cut(&log.file, cutoff)? else { return Ok(()) };
@@ -53,10 +53,10 @@ pub(super) fn prune(mut log: Log, retention: SignedDuration) -> io::Result<()> {
 /// Looks at the oldest record alone, which is all that most sessions need to read.
 fn may_be_due(mut file: &File, cutoff: Timestamp) -> io::Result<bool> {
     file.rewind()?;
-    let mut walk = Walk::new(file);
-    while let Some((kind, fields)) = walk.step()? {
+    let mut reader = ChainReader::new(file);
+    while let Some((kind, fields)) = reader.step()? {
         if let Some(time) = fields.time().filter(|_| kind != Kind::Header) {
-            return Ok(cutoff.duration_since(time) >= SLACK);
+            return Ok(cutoff.duration_since(time) >= MIN_OVERDUE);
         }
     }
     Ok(false)
@@ -64,11 +64,11 @@ fn may_be_due(mut file: &File, cutoff: Timestamp) -> io::Result<bool> {
 
 /// The time to measure ages from: that of the last record that is at least a day old. If the clock
 /// has jumped ahead, that record is from before the jump, so nothing is dropped early.
-fn proven_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
-    let mut lines = Backwards::new(file.try_clone()?, MAX_LINE_BYTES)?;
+fn reference_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
+    let mut lines = ReverseLines::new(file.try_clone()?, MAX_LINE_BYTES)?;
     while let Some(line) = lines.next_line()? {
         let time = serde_json::from_slice::<Fields>(&line).unwrap_or_default().time();
-        if time.is_some_and(|time| now.duration_since(time) >= PROOF) {
+        if time.is_some_and(|time| now.duration_since(time) >= CLOCK_TRUST_AGE) {
             return Ok(time);
         }
     }
@@ -77,28 +77,32 @@ fn proven_time(file: &File, now: Timestamp) -> io::Result<Option<Timestamp>> {
 
 /// `None` if nothing has expired, or if the expired part is damaged and must stay as evidence.
 fn find_cut(file: &File, cutoff: Timestamp) -> io::Result<Option<Cut>> {
-    let mut walk = Walk::new(file);
+    let mut reader = ChainReader::new(file);
     let mut cut: Option<Cut> = None;
     let mut is_past_cut = false;
-    while let Some((kind, fields)) = walk.step()?
-        && walk.fault.is_none()
+    while let Some((kind, fields)) = reader.step()?
+        && reader.fault.is_none()
     {
         if kind == Kind::Header {
             continue;
         }
         let overdue = fields.time().map(|time| cutoff.duration_since(time));
-        if cut.is_none() && overdue.is_some_and(|overdue| overdue < SLACK) {
+        if cut.is_none() && overdue.is_some_and(|overdue| overdue < MIN_OVERDUE) {
             return Ok(None);
         }
         is_past_cut |= overdue.is_some_and(|overdue| !overdue.is_positive());
         if overdue.is_some() && !is_past_cut {
-            cut = Some(Cut { offset: walk.offset, link: walk.last(), unhashed: Digest::default() });
+            cut = Some(Cut {
+                offset: reader.offset,
+                link: reader.last(),
+                unhashed: Digest::default(),
+            });
         } else if kind == Kind::Record {
             break;
         } else if let Some(cut) = &mut cut {
-            cut.unhashed.add_line(&walk.line);
-            cut.link = walk.last();
+            cut.unhashed.add_line(&reader.line);
+            cut.link = reader.last();
         }
     }
-    Ok(cut.filter(|_| walk.fault.is_none()))
+    Ok(cut.filter(|_| reader.fault.is_none()))
 }

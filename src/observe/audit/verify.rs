@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::anchor::{self, Anchor};
-use super::chain::{Damage, Fault, Kind, Walk};
-use super::log::{ANCHOR_LOST, TORN, is_binding};
+use super::chain::{ChainReader, Damage, Fault, Kind};
+use super::log::{ANCHOR_LOST, TORN, must_match_anchor};
 use crate::files;
 
 /// The counts stop at the fault.
@@ -31,24 +31,24 @@ pub struct Report {
 pub fn verify(state: &Path) -> io::Result<Option<Report>> {
     let open = |name| files::if_present(files::open(&state.join(name)));
     let lock = open(anchor::FILE)?;
-    let noted = lock.as_ref().map(|file| file.lock_shared().and_then(|()| Anchor::read(file)));
-    let noted = noted.transpose()?.flatten().map(|anchor| anchor.last);
+    let anchored = lock.as_ref().map(|file| file.lock_shared().and_then(|()| Anchor::read(file)));
+    let anchored = anchored.transpose()?.flatten().map(|anchor| anchor.last);
     let log: Box<dyn Read> = match open(super::FILE)? {
         Some(file) => {
             let size = file.metadata()?.len();
             Box::new(file.take(size))
         }
-        None if noted.is_some() => Box::new(io::empty()),
+        None if anchored.is_some() => Box::new(io::empty()),
         None => return Ok(None),
     };
     drop(lock);
 
-    let (mut walk, mut report) = (Walk::new(log), Report::default());
-    while let Some((kind, fields)) = walk.step()?
-        && walk.fault.is_none()
+    let (mut reader, mut report) = (ChainReader::new(log), Report::default());
+    while let Some((kind, fields)) = reader.step()?
+        && reader.fault.is_none()
     {
         match kind {
-            Kind::Header => report.pruned = walk.last().seq,
+            Kind::Header => report.pruned = reader.last().seq,
             Kind::Unhashed => report.unhashed += 1,
             Kind::Record | Kind::Damaged => {
                 report.records += 1;
@@ -57,15 +57,18 @@ pub fn verify(state: &Path) -> io::Result<Option<Report>> {
             }
         }
     }
-    report.torn += u64::from(walk.is_torn);
-    let (found, line) = (walk.last(), walk.line_number);
-    match noted {
-        None if found.seq > 0 => walk.blame(Damage::Unanchored, found.seq, line),
-        Some(noted) if noted == found || !is_binding(&noted, &found, walk.is_torn) => {}
-        Some(noted) if noted.seq == found.seq => walk.blame(Damage::Changed, found.seq, line),
-        Some(_) => walk.blame(Damage::Removed, found.seq + 1, line + 1),
+    report.torn += u64::from(reader.is_torn);
+    let (found, line) = (reader.last(), reader.line_number);
+    match anchored {
+        None if found.seq > 0 => reader.report_damage(Damage::Unanchored, found.seq, line),
+        Some(anchored)
+            if anchored == found || !must_match_anchor(&anchored, &found, reader.is_torn) => {}
+        Some(anchored) if anchored.seq == found.seq => {
+            reader.report_damage(Damage::Changed, found.seq, line)
+        }
+        Some(_) => reader.report_damage(Damage::Removed, found.seq + 1, line + 1),
         None => {}
     }
-    report.last_hash = (found.seq > 0 && walk.fault.is_none()).then_some(found.hash);
-    Ok(Some(Report { fault: walk.fault, ..report }))
+    report.last_hash = (found.seq > 0 && reader.fault.is_none()).then_some(found.hash);
+    Ok(Some(Report { fault: reader.fault, ..report }))
 }

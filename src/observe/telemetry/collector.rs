@@ -23,9 +23,9 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 const NO_ANSWER: &str = "no answer in time";
 
 #[derive(Clone)]
-pub(super) struct Collector(Arc<Line>);
+pub(super) struct Collector(Arc<Connection>);
 
-struct Line {
+struct Connection {
     target: Target,
     http: Http,
     env: Env,
@@ -44,7 +44,7 @@ struct State {
 
 impl Collector {
     pub fn new(target: Target, http: &Http, env: &Env, closed: &CancellationToken) -> Self {
-        Self(Arc::new(Line {
+        Self(Arc::new(Connection {
             target,
             http: http.clone(),
             env: env.clone(),
@@ -65,7 +65,7 @@ impl Collector {
     }
 
     pub fn failure(&self) -> Option<String> {
-        let Line { target, env, closed, state, .. } = &*self.0;
+        let Connection { target, env, closed, state, .. } = &*self.0;
         let state = state.lock();
         let is_cut_off = state.is_waiting && closed.is_cancelled();
         let cause = state.failure.as_deref().or(is_cut_off.then_some(NO_ANSWER))?;
@@ -74,7 +74,7 @@ impl Collector {
     }
 }
 
-impl Line {
+impl Connection {
     async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>, String> {
         let mut request = reqwest::Request::new(Method::POST, self.target.url.clone());
         // Drop the export's other headers. They come from the process's environment, not the
@@ -111,8 +111,8 @@ impl Line {
 #[async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, export: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let line = self.0.clone();
-        Ok(self.0.runtime.spawn(async move { line.attempt(export).await }).await??)
+        let connection = self.0.clone();
+        Ok(self.0.runtime.spawn(async move { connection.attempt(export).await }).await??)
     }
 }
 

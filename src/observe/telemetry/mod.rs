@@ -5,35 +5,35 @@
 //! every setting comes from an [`Env`], also those that the SDK would read from the process.
 
 mod collector;
-mod held;
-mod ledger;
+mod open_spans;
 mod options;
 mod parent;
 mod pipeline;
 mod resource;
 mod settings;
+mod span_buffer;
 mod trace;
 
 use std::sync::Arc;
 
-pub use held::HeldSpan;
-pub use ledger::Entry;
+pub use open_spans::Entry;
 pub use options::Options;
 pub use parent::Parent;
 pub use pipeline::Pending;
 pub use settings::is_wanted_by_cli;
+pub use span_buffer::FinishedSpan;
 pub use trace::{ToolSpan, Trace};
 
 use crate::env::Env;
 use crate::http::Http;
-use ledger::Ledger;
+use open_spans::OpenSpans;
 use pipeline::Pipeline;
 use settings::Settings;
 
 /// Clones share one set of exporters.
 #[derive(Clone)]
 pub struct Telemetry {
-    ledger: Arc<Ledger>,
+    open_spans: Arc<OpenSpans>,
     pipeline: Arc<Pipeline>,
 }
 
@@ -41,12 +41,12 @@ impl Telemetry {
     /// Exports run on the current tokio runtime.
     pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self, String> {
         let pipeline = Pipeline::start(Settings::resolve(options, env)?, env, http)?;
-        let ledger = Ledger::new(entry, pipeline.tracer(), &pipeline.meter());
-        Ok(Self { ledger: Arc::new(ledger), pipeline: Arc::new(pipeline) })
+        let open_spans = OpenSpans::new(entry, pipeline.tracer(), &pipeline.meter());
+        Ok(Self { open_spans: Arc::new(open_spans), pipeline: Arc::new(pipeline) })
     }
 
     pub fn is_on(&self) -> bool {
-        self.ledger.is_open()
+        self.open_spans.is_open()
     }
 
     /// Call this periodically, and after [`Self::shut_down`].
@@ -62,7 +62,7 @@ impl Telemetry {
     /// Stops recording, ends the open spans and starts the last export. The future waits for that
     /// export, as does that of a second call.
     pub fn shut_down(&self) -> impl Future<Output = ()> + Send + use<> {
-        self.ledger.close();
+        self.open_spans.close();
         self.pipeline.close().cancelled_owned()
     }
 }

@@ -11,16 +11,16 @@ use serde::Deserialize;
 
 use crate::env::Env;
 
-type SessionRemote = HashMap<String, String>;
+type TraceHeaders = HashMap<String, String>;
 
 /// Deserialises from `{traceparent, tracestate}`. One that is malformed counts as none.
 #[derive(Debug, Clone, Deserialize)]
-#[serde(from = "SessionRemote")]
+#[serde(from = "TraceHeaders")]
 pub struct Parent(pub(super) SpanContext);
 
-impl From<SessionRemote> for Parent {
-    fn from(carrier: SessionRemote) -> Self {
-        let context = TraceContextPropagator::new().extract_with_context(&Context::new(), &carrier);
+impl From<TraceHeaders> for Parent {
+    fn from(fields: TraceHeaders) -> Self {
+        let context = TraceContextPropagator::new().extract_with_context(&Context::new(), &fields);
         Self(context.span().span_context().clone())
     }
 }
@@ -33,7 +33,7 @@ impl Parent {
             ["TRACEPARENT", "TRACESTATE"]
                 .into_iter()
                 .filter_map(field)
-                .collect::<SessionRemote>()
+                .collect::<TraceHeaders>()
                 .into()
         })
     }
@@ -52,9 +52,9 @@ impl Parent {
     }
 
     pub(super) fn write_to(&self, headers: &mut HeaderMap) {
-        let mut carrier = SessionRemote::new();
-        TraceContextPropagator::new().inject_context(&self.context(), &mut carrier);
-        for (name, value) in carrier.into_iter().filter(|(_, value)| !value.is_empty()) {
+        let mut fields = TraceHeaders::new();
+        TraceContextPropagator::new().inject_context(&self.context(), &mut fields);
+        for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_empty()) {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
                 headers.insert(name, value);
             }

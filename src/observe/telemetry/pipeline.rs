@@ -15,19 +15,19 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::collector::Collector;
-use super::held::{Held, HeldSpan};
 use super::settings::Settings;
+use super::span_buffer::{FinishedSpan, SpanBuffer};
 use crate::env::Env;
 use crate::http::Http;
 
 const SCOPE: &str = "gitagent";
 /// Keeps the delay that a collector can add to an exit under two seconds.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const EXPORT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) struct Pipeline {
     traces: SdkTracerProvider,
     metrics: SdkMeterProvider,
-    held: Held,
+    span_buffer: SpanBuffer,
     /// Cleared after the first reported failure, so that only one warning is printed.
     watched: Mutex<Vec<Collector>>,
     warnings: Mutex<Vec<String>>,
@@ -38,7 +38,7 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self, String> {
-        let (closed, held) = (CancellationToken::new(), Held::default());
+        let (closed, span_buffer) = (CancellationToken::new(), SpanBuffer::default());
         let mut watched = Vec::new();
         let mut connect = |target| {
             let collector = Collector::new(target, http, env, &closed);
@@ -63,8 +63,8 @@ impl Pipeline {
             .with_resource(settings.resource.clone())
             .with_sampler(settings.sampler)
             .with_span_limits(SpanLimits::default());
-        if settings.holds_spans {
-            traces = traces.with_span_processor(held.clone());
+        if settings.buffers_spans {
+            traces = traces.with_span_processor(span_buffer.clone());
         }
         if let Some((exporter, batching)) = span_exporter {
             let batcher = BatchSpanProcessor::builder(exporter).with_batch_config(batching);
@@ -78,7 +78,7 @@ impl Pipeline {
         Ok(Self {
             traces: traces.build(),
             metrics: metrics.build(),
-            held,
+            span_buffer,
             watched: Mutex::new(watched),
             warnings: Mutex::new(settings.warnings),
             runtime: Handle::current(),
@@ -103,7 +103,7 @@ impl Pipeline {
             watched.clear();
         }
         let warnings = warnings.iter().map(|text| format!("[telemetry] {text}")).collect();
-        Pending { spans: self.held.take(), warnings }
+        Pending { spans: self.span_buffer.take(), warnings }
     }
 
     pub async fn flush(&self) {
@@ -134,7 +134,7 @@ impl Pipeline {
             self.runtime.spawn_blocking(move || of_traces(&traces)),
             self.runtime.spawn_blocking(move || of_metrics(&metrics)),
         );
-        async { drop(tokio::time::timeout(PATIENCE, both).await) }
+        async { drop(tokio::time::timeout(EXPORT_TIMEOUT, both).await) }
     }
 }
 
@@ -150,7 +150,7 @@ impl Drop for Pipeline {
 #[derive(Serialize)]
 pub struct Pending {
     /// For the console, or for the host's tracer provider.
-    pub spans: Vec<HeldSpan>,
+    pub spans: Vec<FinishedSpan>,
     /// Lines for stderr.
     pub warnings: Vec<String>,
 }

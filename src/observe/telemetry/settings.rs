@@ -26,7 +26,7 @@ pub(super) struct Settings {
     pub resource: Resource,
     pub sampler: Sampler,
     /// Whether spans are buffered for the host to take.
-    pub holds_spans: bool,
+    pub buffers_spans: bool,
     pub traces: Option<(Target, BatchConfig)>,
     /// The target, and the interval between exports.
     pub metrics: Option<(Target, Duration)>,
@@ -88,7 +88,7 @@ impl Settings {
             } else {
                 reader.sampler()
             },
-            holds_spans: prints || options.has_provider,
+            buffers_spans: prints || options.has_provider,
             traces,
             metrics,
             warnings: reader.warnings,

@@ -8,7 +8,7 @@ use opentelemetry::KeyValue;
 use parking_lot::Mutex;
 use reqwest::Request;
 
-use super::ledger::{Guard, Subject};
+use super::open_spans::{SpanGuard, Subject};
 use super::{Parent, Telemetry};
 use crate::env::{Env, Secrets};
 use crate::http::{Report, Watch};
@@ -22,8 +22,8 @@ const MAX_TEXT_CHARS: usize = 200;
 pub struct Trace(Option<Arc<Session>>);
 
 struct Session {
-    chat: Mutex<Option<Guard>>,
-    span: Guard,
+    chat: Mutex<Option<SpanGuard>>,
+    span: SpanGuard,
     /// The calls that are running, by id.
     calls: Mutex<HashMap<String, Parent>>,
     secrets: Mutex<Arc<Secrets>>,
@@ -33,7 +33,7 @@ struct Session {
 pub struct ToolSpan(Option<RunningCall>);
 
 struct RunningCall {
-    span: Guard,
+    span: SpanGuard,
     id: String,
     session: Arc<Session>,
 }
@@ -50,7 +50,7 @@ impl Trace {
             let parent = Parent::choose(parent, env);
             let subject = Subject::Session { costs, is_nested: parent.is_ours() };
             Some(Arc::new(Session {
-                span: telemetry.ledger.start(subject, &parent)?,
+                span: telemetry.open_spans.start(subject, &parent)?,
                 chat: Mutex::default(),
                 calls: Mutex::default(),
                 secrets: Mutex::default(),

@@ -23,7 +23,7 @@ pub fn program(argv: &[impl AsRef<str>], cwd: &Path, env: &Env) -> io::Result<Co
 }
 
 /// Keeps Ctrl+C, and a kill of our process group, from reaching the command.
-pub fn shelter(command: &mut Command) {
+pub fn shield_from_signals(command: &mut Command) {
     command.process_group(0);
 }
 

@@ -35,10 +35,10 @@ pub(super) fn sweep(mark: &str) -> bool {
     };
     match fs::read_dir("/proc") {
         Ok(entries) => {
-            let verdicts = entries.map(is_clear).map(|it| it.unwrap_or_else(is_final));
+            let verdicts = entries.map(is_clear).map(|it| it.unwrap_or_else(is_permanent));
             verdicts.filter(|is_clear| !is_clear).count() == 0
         }
-        Err(error) => is_final(error),
+        Err(error) => is_permanent(error),
     }
 }
 
@@ -55,7 +55,7 @@ pub(super) fn sweep_until_clear(mark: &str) -> bool {
 
 /// Whether retrying is pointless. It is if the process is gone or belongs to another user, but not
 /// if we ran out of descriptors or memory.
-fn is_final(error: io::Error) -> bool {
+fn is_permanent(error: io::Error) -> bool {
     let errno = error.raw_os_error().map(Errno::from_raw);
     !matches!(errno, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))
 }

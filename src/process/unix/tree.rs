@@ -58,7 +58,7 @@ impl Children {
 
     /// Asks the watchdog to append a line to `file`, if it still exists, when the host is killed.
     /// This is best effort.
-    pub fn note_sudden_death_in(&self, file: &Path) {
+    pub fn mark_host_crash_in(&self, file: &Path) {
         let mut slot = self.0.lock();
         if let Some(path) = file.to_str().filter(|it| it.starts_with('/') && !it.contains('\n'))
             && let Ok(registry) = Registry::started(&mut slot)
@@ -123,7 +123,7 @@ impl Tree {
     }
 
     /// Lets background processes live until the session ends.
-    pub fn leave_to_session(mut self) {
+    pub fn detach(mut self) {
         self.group = None;
     }
 }

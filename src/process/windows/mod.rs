@@ -28,7 +28,7 @@ pub fn program(argv: &[impl AsRef<str>], cwd: &Path, env: &Env) -> io::Result<Co
 }
 
 /// Ctrl+C reaches all that share a console, so the command gets an unseen one of its own.
-pub fn shelter(command: &mut Command) {
+pub fn shield_from_signals(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
 }
 

@@ -52,7 +52,7 @@ impl Children {
     }
 
     /// A no-op: Windows itself kills the children with the host, so there is no watchdog.
-    pub fn note_sudden_death_in(&self, _file: &std::path::Path) {}
+    pub fn mark_host_crash_in(&self, _file: &std::path::Path) {}
 
     pub fn has_spawned(&self) -> bool {
         !self.0.lock().is_empty()
@@ -70,7 +70,7 @@ impl Tree {
     }
 
     /// Lets background processes live until the session ends.
-    pub fn leave_to_session(mut self) {
+    pub fn detach(mut self) {
         self.0 = None;
     }
 }

@@ -54,7 +54,7 @@ impl Machine {
 
     async fn set_up(&mut self) -> Result<Duration, String> {
         let (vm, state) = (&self.vm, &self.vm.state);
-        let (_, env) = state.reach()?;
+        let (_, env) = state.access_and_env()?;
         env.get("E2B_API_KEY").ok_or("E2B_API_KEY is not set")?;
         let folder = Relay::new_folder(&env)?;
         let relay = state.relay(folder.path())?;
@@ -86,7 +86,7 @@ impl Machine {
     }
 
     /// Ends a VM whose start failed with `cause`, and returns the error to report.
-    pub async fn give_up(&self, cause: String) -> String {
+    pub async fn abort_start(&self, cause: String) -> String {
         match self.kill().await {
             Ok(()) => cause,
             Err(also) => format!("{cause}\n{also}"),
@@ -104,7 +104,7 @@ impl Machine {
         let subject = remote::commit_subject(subject, vm.branch());
         let message = by.message(&text::one_line(&subject));
         let steps = async {
-            vm.catch_up().await?;
+            vm.adopt_head().await?;
             let skipped = vm.stage_all().await?;
             if !vm.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
                 vm.git(&["commit", "--quiet", "--no-verify", "-m", &message]).await?;
@@ -124,7 +124,7 @@ impl Machine {
         };
         let ended = match self.save(&folder, by, &mut saved).await {
             Ok(()) => self.kill().await,
-            Err(cause) if self.vm.answers().await => {
+            Err(cause) if self.vm.is_responsive().await => {
                 let left = self.vm.host.ask_for::<String>(self.vm.request("leave", Value::Null));
                 left.await.and_then(|id| {
                     Err(format!(
@@ -156,7 +156,7 @@ impl Machine {
         let mut failures = Vec::new();
         if vm.state.options.auto_commit.unwrap_or(true) {
             failures.extend(self.commit(None, by).await.err());
-        } else if let Err(cause) = vm.catch_up().await {
+        } else if let Err(cause) = vm.adopt_head().await {
             failures.push(format!("{branch} could not be brought up to date: {cause}"));
         }
         let received = self.receive_commits(&relay, folder).await;

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use steps::{Step, take_step};
 
-use super::{Options, Place};
+use super::{ActiveSandbox, Options};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::process::{Children, Finished, Streams};
@@ -51,14 +51,14 @@ pub(super) async fn open(
     options: &Options,
     host: &Arc<dyn Host>,
     abort: &CancellationToken,
-) -> Result<Place, String> {
+) -> Result<ActiveSandbox, String> {
     let state = State::new(options, &workspace.dir, &workspace.env).await?;
     let branch = state.branch.clone();
     let mut machine = Machine::new(state, host.clone());
     let started = abort.run_until_cancelled(Box::pin(machine.start())).await;
     let time_for_work = match started.unwrap_or_else(|| Err(ABORTED.into())) {
         Ok(time) => time,
-        Err(cause) => return Err(machine.give_up(cause).await),
+        Err(cause) => return Err(machine.abort_start(cause).await),
     };
     let provenance = Arc::new(Mutex::new(without_model(&branch)));
     let running = Arc::new(Running {
@@ -74,7 +74,7 @@ pub(super) async fn open(
         }
     });
     workspace.isolate(Box::new(Sandbox { running, was_cut_short: AtomicBool::new(false) }));
-    Ok(Place::E2b { branch, provenance })
+    Ok(ActiveSandbox::E2b { branch, provenance })
 }
 
 impl Running {

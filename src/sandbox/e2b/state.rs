@@ -55,11 +55,11 @@ impl State {
             home: env.home().into(),
             folder: None,
         };
-        state.repo_path = format!("/home/user/{}", state.reach()?.0.name());
+        state.repo_path = format!("/home/user/{}", state.access_and_env()?.0.name());
         Ok(state)
     }
 
-    pub(super) fn reach(&self) -> Result<(Access, Env), String> {
+    pub(super) fn access_and_env(&self) -> Result<(Access, Env), String> {
         let mut env = Env::new(self.vars.clone(), self.dir.clone(), self.home.clone());
         let access = Access::new(&self.address, self.options.token.as_deref(), &env)?;
         env.conceal(access.secrets().chain(self.options.secrets()));
@@ -67,7 +67,7 @@ impl State {
     }
 
     pub(super) fn relay(&self, folder: &Path) -> Result<Relay, String> {
-        let (access, env) = self.reach()?;
+        let (access, env) = self.access_and_env()?;
         Ok(Relay::at(folder, access, self.branch.clone(), env))
     }
 }

@@ -41,14 +41,14 @@ pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Val
         Step::Prepare { options, dir } => State::new(options, dir, env).await?,
         Step::Start { state } | Step::Commit { state, .. } | Step::Stop { state } => state.clone(),
     };
-    let (secrets, by) = (state.reach()?.1.secrets(), without_model(&state.branch));
+    let (secrets, by) = (state.access_and_env()?.1.secrets(), without_model(&state.branch));
     let mask = |text: String| secrets.mask(&text).into_owned();
     let mut machine = Machine::new(state, host);
     match step {
         Step::Prepare { .. } => Ok(json!(machine.vm.state)),
         Step::Start { .. } => match machine.start().await {
             Ok(left) => Ok(json!({ "state": machine.vm.state, "seconds": left.as_secs_f64() })),
-            Err(cause) => Err(mask(machine.give_up(cause).await)),
+            Err(cause) => Err(mask(machine.abort_start(cause).await)),
         },
         Step::Commit { message, .. } => {
             machine.commit(message.map(mask).as_deref(), &by).await.map_err(mask)?;

@@ -99,7 +99,7 @@ impl Vm {
         Err(GitError::Failed(cause))
     }
 
-    pub async fn answers(&self) -> bool {
+    pub async fn is_responsive(&self) -> bool {
         self.output("/", &["true"], "").await.is_ok()
     }
 }

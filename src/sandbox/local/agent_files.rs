@@ -26,7 +26,7 @@ impl AgentFiles {
         let home = &folders.home;
         let learned = home.learns_elsewhere().then(|| home.learning.join("skills"));
         if !folders.is_separate() {
-            let controls = CONTROLS.iter().flat_map(|name| reservations.spell(name));
+            let controls = CONTROLS.iter().flat_map(|name| reservations.spellings_of(name));
             let guarded = controls.chain([dir.join(".env")]).collect();
             return Ok(Self { guarded, readable: learned.into_iter().collect() });
         }

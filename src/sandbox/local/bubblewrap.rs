@@ -11,7 +11,7 @@ use std::{fs, io};
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
-use super::Bounds;
+use super::AccessRules;
 use super::mounts::{Mount, MountTable};
 use super::namespaces::Namespaces;
 use crate::env::Env;
@@ -30,7 +30,7 @@ const NEEDS: &str = "It needs bubblewrap 0.8 or later (`apt install bubblewrap`,
 
 pub(super) struct Jail {
     /// Owns the jail's first process. Killing that kills all the others.
-    keeper: Children,
+    root_process: Children,
     pid: u32,
     namespaces: Namespaces,
     /// The mounts when the jail started.
@@ -38,7 +38,7 @@ pub(super) struct Jail {
 }
 
 impl Jail {
-    pub async fn start(bounds: &Bounds, host_env: &Env) -> Result<Self, String> {
+    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Info {
             #[serde(rename = "child-pid")]
@@ -47,18 +47,18 @@ impl Jail {
         let mut command = process::command("bwrap", Path::new("/"), &Env::default());
         command.envs(host_env.get("PATH").map(|path| ("PATH", path)));
         command.args(["--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc"]);
-        command.args((!bounds.network).then_some("--unshare-net"));
+        command.args((!rules.network).then_some("--unshare-net"));
         command.args(["--cap-drop", "ALL", "--info-fd", "1"]);
         let blank = NamedTempFile::new_in(host_env.get("TMPDIR").unwrap_or(TEMP))
             .map_err(|error| format!("it needs a temporary file: {error}. Set TMPDIR."))?;
-        lay_out(&mut command, bounds, blank.path());
+        add_mounts(&mut command, rules, blank.path());
         // Bubblewrap returns when the shell exits. The background sleep keeps the jail alive.
         command.args(["/bin/sh", "-c", "sleep 2147483647 >/dev/null 2>&1 &"]);
 
-        let keeper = Children::default();
+        let root_process = Children::default();
         let timeout = Duration::from_secs(30);
         let job = Job { command, input: Vec::new(), timeout, streams: Streams::Apart, keep: 4096 };
-        let finished = process::run(job, &keeper).await;
+        let finished = process::run(job, &root_process).await;
         // The mounts survive the file's deletion, but are then listed differently. Delete it before
         // reading the mount table.
         drop(blank);
@@ -70,8 +70,8 @@ impl Jail {
         }
         let adopt = || {
             let Info { pid } = serde_json::from_slice(&finished.stdout.bytes)?;
-            let namespaces = Namespaces::of(pid, bounds.network)?;
-            io::Result::Ok(Self { keeper, pid, namespaces, mounts: MountTable::of(pid)? })
+            let namespaces = Namespaces::of(pid, rules.network)?;
+            io::Result::Ok(Self { root_process, pid, namespaces, mounts: MountTable::of(pid)? })
         };
         adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}"))
     }
@@ -86,30 +86,30 @@ impl Jail {
 
     /// False once a command has killed the jail, a `.env` file has appeared, or the host has
     /// replaced a protected file, as an editor does on saving: the kernel then drops its mount.
-    pub fn is_intact(&self, bounds: &Bounds) -> bool {
-        self.missing_mounts(bounds).is_ok_and(|missing| missing.is_empty())
+    pub fn is_intact(&self, rules: &AccessRules) -> bool {
+        self.missing_mounts(rules).is_ok_and(|missing| missing.is_empty())
     }
 
     /// Fails if only a new jail can help.
-    pub async fn repair(&mut self, bounds: &Bounds) -> io::Result<()> {
+    pub async fn repair(&mut self, rules: &AccessRules) -> io::Result<()> {
         let mut command = process::command("/bin/sh", Path::new("/"), &Env::default());
         command.args(["-c", ":"]);
-        self.namespaces.mount_on_spawn(&mut command, self.missing_mounts(bounds)?);
+        self.namespaces.mount_on_spawn(&mut command, self.missing_mounts(rules)?);
         off_thread(move || process::output(command, b"")).await?;
-        if self.is_intact(bounds) { Ok(()) } else { Err(io::Error::other("a mount is missing")) }
+        if self.is_intact(rules) { Ok(()) } else { Err(io::Error::other("a mount is missing")) }
     }
 
     /// Files are listed before their folders, so that a process already inside a folder sees their
     /// mounts too.
-    fn missing_mounts(&self, bounds: &Bounds) -> io::Result<Vec<Mount>> {
+    fn missing_mounts(&self, rules: &AccessRules) -> io::Result<Vec<Mount>> {
         let now = MountTable::of(self.pid)?;
-        if !now.keeps(&self.mounts, &bounds.dir) {
+        if !now.keeps(&self.mounts, &rules.dir) {
             return Err(io::Error::other("the jail has changed outside the working folder"));
         }
-        let (targets, hidden, pinned) = (now.targets(), bounds.hidden(), bounds.pinned());
+        let (targets, hidden, pinned) = (now.targets(), rules.hidden(), rules.pinned());
         let blanked =
             hidden.iter().filter(|it| it.is_file()).map(|it| (Path::new(BLANK), it, false));
-        let read_only = bounds.read_only.iter().map(|path| (path.as_path(), path, true));
+        let read_only = rules.read_only.iter().map(|path| (path.as_path(), path, true));
         let in_place = pinned.iter().rev().map(|folder| (folder.as_path(), folder, false));
         let wanted = blanked.chain(read_only).chain(in_place);
         let missing = wanted.filter(|(_, target, _)| !targets.contains(*target));
@@ -126,7 +126,7 @@ impl Jail {
 
     /// The first process becomes a zombie only after the others have died.
     pub async fn stop(&mut self) {
-        self.keeper.kill_all();
+        self.root_process.kill_all();
         for _ in 0..500 {
             match fs::read_to_string(format!("/proc/{}/stat", self.pid)) {
                 Ok(stat) if !stat.contains(") Z ") => {
@@ -139,11 +139,11 @@ impl Jail {
 }
 
 /// Adds bubblewrap's mount arguments. Later mounts cover earlier ones.
-fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
+fn add_mounts(command: &mut Command, rules: &AccessRules, blank: &Path) {
     let mut add = |flag: &str, paths: &[&Path]| {
         command.arg(flag).args(paths.iter().map(OsStr::new));
     };
-    for folder in &bounds.system {
+    for folder in &rules.system {
         add("--ro-bind", &[folder, folder]);
     }
     add("--proc", &["/proc".as_ref()]);
@@ -154,26 +154,26 @@ fn lay_out(command: &mut Command, bounds: &Bounds, blank: &Path) {
     add("--file", &["0".as_ref(), BLANK.as_ref()]);
 
     // A write beside a workspace that is under /tmp must fail, and not seem to work.
-    let top = bounds.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
-    let covers: Vec<_> = top.into_iter().chain(bounds.home_in_system()).collect();
+    let top = rules.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
+    let covers: Vec<_> = top.into_iter().chain(rules.home_in_system()).collect();
     for folder in &covers {
         add("--tmpfs", &[folder]);
     }
-    for path in &bounds.lent {
+    for path in &rules.readable_extras {
         add("--ro-bind", &[path, path]);
     }
-    add("--bind", &[&bounds.dir, &bounds.dir]);
-    if !bounds.shows(&bounds.given_dir) {
-        add("--symlink", &[&bounds.dir, &bounds.given_dir]);
+    add("--bind", &[&rules.dir, &rules.dir]);
+    if !rules.shows(&rules.given_dir) {
+        add("--symlink", &[&rules.dir, &rules.given_dir]);
     }
-    for folder in &bounds.pinned() {
+    for folder in &rules.pinned() {
         add("--bind", &[folder, folder]);
     }
-    for path in &bounds.read_only {
+    for path in &rules.read_only {
         add("--ro-bind", &[path, path]);
     }
     // An empty file, so that programs which load it still start.
-    for file in bounds.hidden().iter().filter(|path| path.is_file()) {
+    for file in rules.hidden().iter().filter(|path| path.is_file()) {
         add("--ro-bind", &[blank, file]);
     }
     for folder in covers.into_iter().chain([Path::new("/")]) {

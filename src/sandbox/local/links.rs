@@ -6,13 +6,13 @@ use std::path::{Component, Path, PathBuf};
 use crate::files::{MAX_LINKS, MAX_PATH_BYTES};
 
 /// An absolute path, followed as the kernel would. Its end need not exist.
-pub(super) struct Route {
+pub(super) struct ResolvedPath {
     pub end: PathBuf,
     /// The links on the way.
     pub links: Vec<PathBuf>,
 }
 
-impl Route {
+impl ResolvedPath {
     pub fn to(path: &Path) -> Self {
         let mut route = Self { end: PathBuf::new(), links: Vec::new() };
         route.follow(path);

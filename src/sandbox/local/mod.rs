@@ -2,7 +2,6 @@
 //! cannot change any file that the host later runs or takes settings from.
 
 mod agent_files;
-mod bounds;
 #[cfg(target_os = "linux")]
 mod bubblewrap;
 mod links;
@@ -12,6 +11,7 @@ mod mounts;
 mod namespaces;
 mod prompt_files;
 mod reserve;
+mod rules;
 // Public so that every platform compiles it.
 pub mod seatbelt;
 mod variables;
@@ -25,9 +25,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-pub use bounds::Bounds;
+pub use rules::AccessRules;
 
-use super::{Options, Place};
+use super::{ActiveSandbox, Options};
 use crate::env::Env;
 use crate::files::off_thread;
 use crate::folders::Folders;
@@ -49,7 +49,7 @@ struct Installation {
 }
 
 struct Local {
-    bounds: Arc<Bounds>,
+    rules: Arc<AccessRules>,
     host_env: Env,
     env: Env,
     home: PathBuf,
@@ -64,7 +64,7 @@ pub(super) async fn open(
     options: &Options,
     mut host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
-) -> Result<Place, String> {
+) -> Result<ActiveSandbox, String> {
     let installation: Installation = host.ask_for(Request::Installation).await?;
     let network = options.network.unwrap_or(false);
     let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
@@ -78,17 +78,17 @@ pub(super) async fn open(
     let survey = move || {
         let mut host_env = env;
         variables::drop_own_programs(&mut host_env, &dir);
-        let git = git::reliance(&dir, &host_env).map_err(|error| error.to_string())?;
-        variables::disarm_git(&mut host_env);
-        let (bounds, reservations) =
-            Bounds::survey(&folders, &host_env, &installation, git, host_code, network)?;
-        prompt_files::check_prompt_files(&bounds)?;
-        Ok::<_, String>((bounds, reservations, host_env, installation))
+        let git = git::control_files(&dir, &host_env).map_err(|error| error.to_string())?;
+        variables::disable_git_hooks(&mut host_env);
+        let (rules, reservations) =
+            AccessRules::compute(&folders, &host_env, &installation, git, host_code, network)?;
+        prompt_files::check_prompt_files(&rules)?;
+        Ok::<_, String>((rules, reservations, host_env, installation))
     };
     let surveyed = off_thread(survey).await;
-    let (bounds, reservations, host_env, installation) = surveyed.map_err(refuse)?;
+    let (rules, reservations, host_env, installation) = surveyed.map_err(refuse)?;
 
-    let jail = Jail::start(&bounds, &host_env).await.map_err(refuse)?;
+    let jail = Jail::start(&rules, &host_env).await.map_err(refuse)?;
     let mut vars = variables::inherited(&workspace.env, &installation.node);
     let private = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
     vars.extend(private.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
@@ -97,28 +97,28 @@ pub(super) async fn open(
     let home = PathBuf::from(&vars["HOME"]);
     workspace.env = host_env.clone();
     workspace.isolate(Box::new(Local {
-        env: Env::new(vars, bounds.given_dir.clone(), home.clone()),
-        bounds: bounds.into(),
+        env: Env::new(vars, rules.given_dir.clone(), home.clone()),
+        rules: rules.into(),
         host_env,
         home,
         jail: Some(jail).into(),
         reservations: reservations.into(),
     }));
-    Ok(Place::Local { network })
+    Ok(ActiveSandbox::Local { network })
 }
 
 impl Local {
     /// Recreates missing placeholders, since a mount point must exist.
-    fn hold_read_only(&self) -> io::Result<()> {
+    fn reserve_read_only(&self) -> io::Result<()> {
         let mut reservations = self.reservations.lock();
-        self.bounds.read_only.iter().try_for_each(|path| reservations.hold(path))
+        self.rules.read_only.iter().try_for_each(|path| reservations.reserve(path))
     }
 }
 
 #[async_trait]
 impl Isolation for Local {
     fn working_dir(&self) -> &Path {
-        &self.bounds.given_dir
+        &self.rules.given_dir
     }
 
     fn home(&self) -> &Path {
@@ -130,11 +130,11 @@ impl Isolation for Local {
     }
 
     fn allows_network(&self) -> bool {
-        self.bounds.network
+        self.rules.network
     }
 
     fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
-        self.bounds.check(path, intent)
+        self.rules.check(path, intent)
     }
 
     async fn run(
@@ -146,22 +146,21 @@ impl Isolation for Local {
         let Script { argv, cwd, input, timeout, keep } = script;
         let command = self.command(argv, cwd).await?;
         let finished = process::run(Job { command, input, timeout, streams, keep }, children).await;
-        self.reservations.lock().set_aside_lookalikes();
+        self.reservations.lock().rename_case_variants();
         finished
     }
 
     async fn command(&self, argv: &[String], cwd: &Path) -> io::Result<Command> {
         let mut slot = self.jail.lock().await;
         let jail = slot.as_mut().ok_or_else(|| io::Error::other("the sandbox is closed"))?;
-        let bounds = self.bounds.clone();
-        off_thread(move || bounds.find_dotenvs()).await;
-        if !jail.is_intact(&self.bounds) {
-            self.hold_read_only()?;
-            if jail.repair(&self.bounds).await.is_err() {
+        let rules = self.rules.clone();
+        off_thread(move || rules.find_dotenvs()).await;
+        if !jail.is_intact(&self.rules) {
+            self.reserve_read_only()?;
+            if jail.repair(&self.rules).await.is_err() {
                 jail.stop().await;
-                self.hold_read_only()?;
-                *jail =
-                    Jail::start(&self.bounds, &self.host_env).await.map_err(io::Error::other)?;
+                self.reserve_read_only()?;
+                *jail = Jail::start(&self.rules, &self.host_env).await.map_err(io::Error::other)?;
             }
         }
         let mut command = jail.command(argv, cwd, &self.env)?;

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::links::{Route, entries, name_of};
+use super::links::{ResolvedPath, entries, name_of};
 
 /// The sticky bit tells a placeholder from the user's own empty folder, also after a crash.
 const PLACEHOLDER_MODE: u32 = 0o1700;
@@ -28,14 +28,14 @@ impl Reservations {
     pub fn new(dir: &Path, files: &[PathBuf]) -> io::Result<Self> {
         let lock = File::open(dir)?;
         lock.lock_shared()?;
-        let files = files.iter().map(|path| Route::to(path).end).collect();
+        let files = files.iter().map(|path| ResolvedPath::to(path).end).collect();
         let (held, spellings, warnings) = Default::default();
         Ok(Self { dir: dir.to_owned(), lock: Some(lock), held, files, spellings, warnings })
     }
 
     /// Returns the existing case variants of `name`, or `name` itself if there are none. Variants
     /// that appear later are renamed.
-    pub fn spell(&mut self, name: &str) -> Vec<PathBuf> {
+    pub fn spellings_of(&mut self, name: &str) -> Vec<PathBuf> {
         let exact = self.dir.join(name);
         let mut found: Vec<_> =
             entries(&self.dir).filter(|path| name_of(path).eq_ignore_ascii_case(name)).collect();
@@ -47,7 +47,7 @@ impl Reservations {
     }
 
     /// Creates a placeholder at `path` if nothing is there. Its folder must exist.
-    pub fn hold(&mut self, path: &Path) -> io::Result<()> {
+    pub fn reserve(&mut self, path: &Path) -> io::Result<()> {
         if path.symlink_metadata().is_err() {
             let is_file = self.files.iter().any(|file| file == path);
             match if is_file { File::create_new(path).map(drop) } else { fs::create_dir(path) } {
@@ -61,7 +61,7 @@ impl Reservations {
     }
 
     /// Renames new case variants of protected names. No mount can prevent `HOOKS/` beside `hooks/`.
-    pub fn set_aside_lookalikes(&mut self) {
+    pub fn rename_case_variants(&mut self) {
         for path in entries(&self.dir).filter(|path| !self.spellings.contains(path)) {
             let name = name_of(&path);
             if !self.spellings.iter().any(|known| name_of(known).eq_ignore_ascii_case(&name)) {
@@ -78,7 +78,7 @@ impl Reservations {
     /// The last sandbox to leave the folder removes the placeholders. Returns warnings.
     pub fn release(&mut self) -> Vec<String> {
         let Some(lock) = self.lock.take() else { return Vec::new() };
-        self.set_aside_lookalikes();
+        self.rename_case_variants();
         if lock.unlock().is_ok() && lock.try_lock().is_ok() {
             let candidates = entries(&self.dir).chain(self.held.drain(..));
             for path in candidates.filter(|path| is_placeholder(path)) {

@@ -9,8 +9,8 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use super::Bounds;
-use super::links::Route;
+use super::AccessRules;
+use super::links::ResolvedPath;
 use crate::env::Env;
 use crate::process::{self, Children, Ending, Job, Streams};
 
@@ -28,10 +28,10 @@ pub struct Jail {
 }
 
 impl Jail {
-    pub async fn start(bounds: &Bounds, host_env: &Env) -> Result<Self, String> {
+    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self, String> {
         let start = async {
-            let jail = Self::new(bounds, host_env)?;
-            let command = jail.command(&["/usr/bin/true".into()], &bounds.dir, &Env::default())?;
+            let jail = Self::new(rules, host_env)?;
+            let command = jail.command(&["/usr/bin/true".into()], &rules.dir, &Env::default())?;
             let (input, timeout) = (Vec::new(), Duration::from_secs(30));
             let job = Job { command, input, timeout, streams: Streams::Merged, keep: 4096 };
             let finished = process::run(job, &Children::default()).await?;
@@ -48,7 +48,7 @@ impl Jail {
         })
     }
 
-    fn new(bounds: &Bounds, host_env: &Env) -> io::Result<Self> {
+    fn new(rules: &AccessRules, host_env: &Env) -> io::Result<Self> {
         let scratch =
             TempDir::with_prefix_in("gitagent-", host_env.get("TMPDIR").unwrap_or("/tmp"))?;
         let root = scratch.path().canonicalize()?;
@@ -56,40 +56,40 @@ impl Jail {
         [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
         let (parameters, profile, hidden) = Default::default();
         let mut jail = Self { parameters, profile, hidden, home, temp, _scratch: scratch };
-        jail.write_profile(bounds)?;
+        jail.write_profile(rules)?;
         Ok(jail)
     }
 
-    fn write_profile(&mut self, bounds: &Bounds) -> io::Result<()> {
-        let hidden = bounds.hidden();
+    fn write_profile(&mut self, rules: &AccessRules) -> io::Result<()> {
+        let hidden = rules.hidden();
         let (mut profile, mut parameters) = (include_str!("seatbelt.sb").to_owned(), Vec::new());
         let mut rule = |verdict: &str, filter: &str, path: &Path| {
             let name = format!("PATH_{}", parameters.len());
-            parameters.push(format!("-D{name}={}", Route::to(path).end.display()));
+            parameters.push(format!("-D{name}={}", ResolvedPath::to(path).end.display()));
             writeln!(profile, "({verdict} ({filter} (param \"{name}\")))").map_err(io::Error::other)
         };
-        for folder in &bounds.system {
+        for folder in &rules.system {
             rule("allow file-read*", "subpath", folder)?;
         }
-        if let Some(home) = bounds.home_in_system() {
+        if let Some(home) = rules.home_in_system() {
             rule("deny file-read-data", "subpath", home)?;
         }
-        for path in &bounds.lent {
+        for path in &rules.readable_extras {
             rule("allow file-read* file-read-data", "subpath", path)?;
         }
-        for folder in [&bounds.dir, &self.home, &self.temp] {
+        for folder in [&rules.dir, &self.home, &self.temp] {
             rule("allow file-read* file-read-data file-write*", "subpath", folder)?;
         }
-        for folder in bounds.pinned().iter().chain([&bounds.dir]) {
+        for folder in rules.pinned().iter().chain([&rules.dir]) {
             rule("deny file-write-unlink", "literal", folder)?;
         }
-        for path in &bounds.read_only {
+        for path in &rules.read_only {
             rule("deny file-write* file-link", "subpath", path)?;
         }
         for file in &hidden {
             rule("deny file-read-data file-write* file-link", "literal", file)?;
         }
-        if bounds.network {
+        if rules.network {
             profile += include_str!("seatbelt-network.sb");
         }
         (self.parameters, self.profile, self.hidden) = (parameters, profile, hidden);
@@ -105,12 +105,12 @@ impl Jail {
     }
 
     /// The rules name paths, so only a new file to hide makes them out of date.
-    pub fn is_intact(&self, bounds: &Bounds) -> bool {
-        self.hidden == bounds.hidden()
+    pub fn is_intact(&self, rules: &AccessRules) -> bool {
+        self.hidden == rules.hidden()
     }
 
-    pub async fn repair(&mut self, bounds: &Bounds) -> io::Result<()> {
-        self.write_profile(bounds)
+    pub async fn repair(&mut self, rules: &AccessRules) -> io::Result<()> {
+        self.write_profile(rules)
     }
 
     pub fn command(&self, argv: &[String], cwd: &Path, env: &Env) -> io::Result<Command> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::links::Route;
+use super::links::ResolvedPath;
 use crate::env::Env;
 use crate::workspace::UNATTENDED;
 
@@ -26,10 +26,10 @@ pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
 /// Removes the workspace's folders from the host's `PATH`. `npx` puts `node_modules/.bin` first,
 /// where a tool could plant its own `git`.
 pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
-    let dir = Route::to(dir).end;
+    let dir = ResolvedPath::to(dir).end;
     let is_outside = |folder: &&str| {
         let folder = Path::new(folder);
-        folder.is_absolute() && !Route::to(folder).touches(&dir)
+        folder.is_absolute() && !ResolvedPath::to(folder).touches(&dir)
     };
     let path = env.get("PATH").unwrap_or(DEFAULT_PATH);
     let folders: Vec<_> = path.split(':').filter(is_outside).collect();
@@ -38,7 +38,7 @@ pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
 }
 
 /// Git's hooks are read-only, but they often run the project's scripts, which tools can change.
-pub(super) fn disarm_git(env: &mut Env) {
+pub(super) fn disable_git_hooks(env: &mut Env) {
     for (key, value) in [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")] {
         let count: usize = env.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
         env.set(&format!("GIT_CONFIG_KEY_{count}"), key.into());

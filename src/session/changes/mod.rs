@@ -24,7 +24,7 @@ use crate::folders::Folders;
 use crate::git;
 use crate::journal::{Entry, Log};
 use crate::process::Children;
-use crate::snapshot::{Ended, Store, Watch};
+use crate::snapshot::{EndedCommand, RunningCommand, Store};
 use crate::workspace::FileObserver;
 use stores::RootStore;
 
@@ -53,7 +53,7 @@ pub(super) struct ChangeRecorder {
 #[derive(Default)]
 struct Commands {
     store: Option<Store>,
-    open: Option<Watch>,
+    open: Option<RunningCommand>,
     /// A snapshot failed. The next would most likely fail too, and can take long to do so.
     has_failed: bool,
 }
@@ -147,7 +147,7 @@ impl ChangeRecorder {
             // The command may have made the folder a repository. A lasting fault was reported
             // when the session began.
             git::protect_state(&self.folders.home.state).ok();
-            store.end_command(session, &watch).map(|Ended { taken, edits, own }| {
+            store.end_command(session, &watch).map(|EndedCommand { taken, edits, own }| {
                 let snapshot = taken.id.to_string();
                 self.journal.append(&Entry::After { snapshot, late: false, edits, own });
                 taken
@@ -160,7 +160,7 @@ impl ChangeRecorder {
             });
             *has_failed = begun.is_err();
             begun.map(|(taken, watch)| {
-                self.children.note_sudden_death_in(&watch.death_file());
+                self.children.mark_host_crash_in(&watch.crash_marker());
                 *open = Some(watch);
                 taken
             })

@@ -7,7 +7,7 @@ use crate::env::Env;
 use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
-use crate::git::{self, Logged, Provenance, Revision};
+use crate::git::{self, LoggedCommit, Provenance, Revision};
 use crate::journal::{Log, SessionStore};
 use crate::memory::{self, Layers, ProjectMemory};
 use crate::snapshot::{Content, Plan, Store, Versions};
@@ -126,7 +126,7 @@ fn family(state: &StateDir, log: &Log) -> Result<HashSet<String>, String> {
 }
 
 /// The lines that a session outside the family was the last to add. `commits` is newest first.
-fn lines_of_others<'c>(commits: &'c [Logged], family: &HashSet<String>) -> HashSet<&'c str> {
+fn lines_of_others<'c>(commits: &'c [LoggedCommit], family: &HashSet<String>) -> HashSet<&'c str> {
     let (mut met, mut of_others) = (HashSet::new(), HashSet::new());
     for commit in commits {
         let is_other = commit.session.as_ref().is_some_and(|it| !family.contains(it));

@@ -13,7 +13,7 @@ use super::changes::{Steps, end_cut_off};
 use crate::env::Env;
 use crate::files::{self, os, text};
 use crate::folders::Folders;
-use crate::journal::{self, Entry, JournalSink, Log, Root, Route};
+use crate::journal::{self, Entry, JournalSink, Log, RewindRoute, Root};
 use crate::memory;
 use crate::protocol::{ErrorKind, Result};
 use crate::snapshot::{ChangeKind, Plan, SnapshotId};
@@ -27,7 +27,7 @@ pub struct Rewinder<'a> {
 }
 
 struct Proposal {
-    route: Route,
+    route: RewindRoute,
     /// Ends a command that a crash cut off, and is not in the journal yet.
     ending: Option<Entry>,
     parts: Vec<Part>,
@@ -145,7 +145,7 @@ impl Rewinder<'_> {
         Ok(stores::all(self.folders, self.log.header()?.workspace.as_deref(), self.env))
     }
 
-    fn route(&self, target: Target) -> Result<Route> {
+    fn route(&self, target: Target) -> Result<RewindRoute> {
         let (route, cause) = match target {
             Target::Undo => {
                 (self.log.route_to_undo(), "This session has no rewind to undo.".into())
@@ -193,7 +193,7 @@ impl Rewinder<'_> {
         Ok(Proposal { route, ending, parts, plan })
     }
 
-    fn summarise(&self, target: Target, route: &Route, parts: &[Part]) -> RewindPlan {
+    fn summarise(&self, target: Target, route: &RewindRoute, parts: &[Part]) -> RewindPlan {
         let (mut files, mut kept, mut earlier) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
         for Part { folder, steps, plan, .. } in parts {
             files.extend(plan.changes.iter().map(|change| PlannedFile {

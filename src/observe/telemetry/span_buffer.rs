@@ -14,11 +14,11 @@ use serde_json::Value as Json;
 use crate::protocol::Object;
 
 /// Only reached if the host has stopped taking spans.
-const MAX_HELD: usize = 1 << 16;
+const MAX_BUFFERED: usize = 1 << 16;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct HeldSpan {
+pub struct FinishedSpan {
     name: String,
     kind: &'static str,
     trace_id: String,
@@ -35,21 +35,21 @@ pub struct HeldSpan {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Held(Arc<Mutex<Vec<HeldSpan>>>);
+pub(super) struct SpanBuffer(Arc<Mutex<Vec<FinishedSpan>>>);
 
-impl Held {
-    pub fn take(&self) -> Vec<HeldSpan> {
+impl SpanBuffer {
+    pub fn take(&self) -> Vec<FinishedSpan> {
         std::mem::take(&mut self.0.lock())
     }
 }
 
-impl SpanProcessor for Held {
+impl SpanProcessor for SpanBuffer {
     fn on_start(&self, _: &mut Span, _: &Context) {}
 
     fn on_end(&self, span: SpanData) {
-        let mut held = self.0.lock();
-        if held.len() < MAX_HELD {
-            held.push(span.into());
+        let mut span_buffer = self.0.lock();
+        if span_buffer.len() < MAX_BUFFERED {
+            span_buffer.push(span.into());
         }
     }
 
@@ -62,7 +62,7 @@ impl SpanProcessor for Held {
     }
 }
 
-impl From<SpanData> for HeldSpan {
+impl From<SpanData> for FinishedSpan {
     fn from(span: SpanData) -> Self {
         let (status, status_message) = match span.status {
             Status::Unset => ("unset", None),

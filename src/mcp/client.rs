@@ -15,7 +15,7 @@ use super::variables;
 use crate::http::Http;
 use crate::workspace::Workspace;
 
-pub(super) struct Link {
+pub(super) struct ServerClient {
     pub server: Server,
     http: Http,
     /// Locked while connecting, so that concurrent calls start only one process.
@@ -31,7 +31,7 @@ struct Warnings {
     given: HashSet<String>,
 }
 
-impl Link {
+impl ServerClient {
     pub fn new(server: Server, http: Http) -> Self {
         let (current, changes, warnings) = Default::default();
         Self { server, http, current, changes, warnings }

@@ -44,7 +44,7 @@ struct Open {
     since: Instant,
 }
 
-pub(super) struct Ledger {
+pub(super) struct OpenSpans {
     entry: KeyValue,
     tracer: SdkTracer,
     /// Oldest first, so a parent comes before its children. `None` once closed.
@@ -64,13 +64,13 @@ struct Spans {
 }
 
 /// Ends its span when dropped.
-pub(super) struct Guard {
-    ledger: Arc<Ledger>,
+pub(super) struct SpanGuard {
+    open_spans: Arc<OpenSpans>,
     key: u64,
     pub as_parent: Parent,
 }
 
-impl Ledger {
+impl OpenSpans {
     pub fn new(entry: Entry, tracer: SdkTracer, meter: &Meter) -> Self {
         let entry = match entry {
             Entry::Sdk => "sdk",
@@ -94,14 +94,14 @@ impl Ledger {
         self.open.lock().is_some()
     }
 
-    pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<Guard> {
+    pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<SpanGuard> {
         let mut open = self.open.lock();
         let spans = open.as_mut()?;
         let span = self.tracer.build_with_context(subject.builder(), &parent.context());
         let as_parent = Parent(span.span_context().clone());
         spans.last_key += 1;
         spans.by_key.insert(spans.last_key, Open { span, subject, since: Instant::now() });
-        Some(Guard { ledger: self.clone(), key: spans.last_key, as_parent })
+        Some(SpanGuard { open_spans: self.clone(), key: spans.last_key, as_parent })
     }
 
     pub fn close(&self) {
@@ -217,27 +217,27 @@ fn reasons(stop: StopReason) -> Value {
     Value::Array(Array::String(vec![name.into()]))
 }
 
-impl Guard {
+impl SpanGuard {
     pub fn child(&self, subject: Subject) -> Option<Self> {
-        self.ledger.start(subject, &self.as_parent)
+        self.open_spans.start(subject, &self.as_parent)
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Subject)) {
-        let mut open = self.ledger.open.lock();
+        let mut open = self.open_spans.open.lock();
         if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.get_mut(&self.key)) {
             change(&mut span.subject);
         }
     }
 
     pub fn end(&self) {
-        let mut open = self.ledger.open.lock();
+        let mut open = self.open_spans.open.lock();
         if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.remove(&self.key)) {
-            self.ledger.end(span);
+            self.open_spans.end(span);
         }
     }
 }
 
-impl Drop for Guard {
+impl Drop for SpanGuard {
     fn drop(&mut self) {
         self.end();
     }

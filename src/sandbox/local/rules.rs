@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 
 use super::Installation;
 use super::agent_files::AgentFiles;
-use super::links::{Route, entries};
+use super::links::{ResolvedPath, entries};
 use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
 use crate::folders::Folders;
-use crate::git::Reliance;
-use crate::workspace::{EnvFileFinder, Intent, holds_packages};
+use crate::git::ControlFiles;
+use crate::workspace::{EnvFileFinder, Intent, is_package_folder};
 
 /// System folders, mounted read-only. Nothing else is visible, which also hides the sockets of
 /// services such as Docker. A read-only mount would leave those usable.
@@ -37,7 +37,7 @@ const SYSTEM: [&str; 17] = [
     "/Applications/Xcode.app",
 ];
 
-pub struct Bounds {
+pub struct AccessRules {
     /// The workspace as the user named it. `dir` is the same with symlinks resolved.
     pub(super) given_dir: PathBuf,
     pub(super) dir: PathBuf,
@@ -45,7 +45,7 @@ pub struct Bounds {
     /// Readable, apart from the home folder.
     pub(super) system: Vec<PathBuf>,
     /// Readable though outside the workspace, even in the home folder.
-    pub(super) lent: Vec<PathBuf>,
+    pub(super) readable_extras: Vec<PathBuf>,
     /// In the workspace. Each exists, and none is inside another.
     pub(super) read_only: Vec<PathBuf>,
     /// The real paths of all `.env` files found so far. Not all are files now: the one at the top
@@ -55,17 +55,17 @@ pub struct Bounds {
     pub(super) network: bool,
 }
 
-impl Bounds {
-    pub(super) fn survey(
+impl AccessRules {
+    pub(super) fn compute(
         folders: &Folders,
         env: &Env,
         installation: &Installation,
-        git: Reliance,
+        git: ControlFiles,
         host_code: Vec<PathBuf>,
         network: bool,
     ) -> Result<(Self, Reservations), String> {
         let given_dir = &*folders.workspace;
-        let (dir, host_home) = (Route::to(given_dir).end, Route::to(env.home()).end);
+        let (dir, host_home) = (ResolvedPath::to(given_dir).end, ResolvedPath::to(env.home()).end);
         if host_home.starts_with(&dir) {
             return Err(format!(
                 "it hides your home folder, so it cannot work in {}. Use a project's folder.",
@@ -88,52 +88,58 @@ impl Bounds {
         protected.extend(git.own_folders.is_empty().then(|| dir.join("commondir")));
         protected.extend(git.paths.into_iter().chain(git.includes).chain(host_code.clone()));
         protected.extend(own_code(installation, &dir));
-        let read_only = hold(cover(protected, &dir)?, &dir, &mut reservations)?;
+        let read_only = reserve_all(paths_to_protect(protected, &dir)?, &dir, &mut reservations)?;
 
         // `host_code` can include the agent's keys and state, which must not become readable.
         let is_private = |path: &PathBuf| is_dotenv(path) || path == folders.home.state.path();
-        let mut lent: Vec<_> = host_code.into_iter().filter(|path| !is_private(path)).collect();
-        lent.extend(readable);
-        lent.extend(git.own_folders.into_iter().chain(node_files(&installation.node, &host_home)));
+        let mut readable_extras: Vec<_> =
+            host_code.into_iter().filter(|path| !is_private(path)).collect();
+        readable_extras.extend(readable);
+        readable_extras
+            .extend(git.own_folders.into_iter().chain(node_files(&installation.node, &host_home)));
         // Often a link into /run.
-        lent.extend(network.then(|| Route::to(Path::new("/etc/resolv.conf")).end));
+        readable_extras
+            .extend(network.then(|| ResolvedPath::to(Path::new("/etc/resolv.conf")).end));
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
         let mut hidden = BTreeSet::from_iter((!folders.is_separate()).then(|| dir.join(".env")));
         if folders.is_separate() {
             let found = EnvFileFinder::default().find(folders.home.files_dir(), usize::MAX);
             let nested = found.env_files.into_iter().filter(|it| is_dotenv(it) && it.is_file());
-            hidden.extend(nested.filter(|it| lent.iter().any(|folder| it.starts_with(folder))));
+            hidden.extend(
+                nested.filter(|it| readable_extras.iter().any(|folder| it.starts_with(folder))),
+            );
         }
         let hidden = Mutex::new(hidden);
         let given_dir = given_dir.to_owned();
-        let mut bounds = Self {
+        let mut rules = Self {
             given_dir,
             dir,
             host_home,
             system,
-            lent: Vec::new(),
+            readable_extras: Vec::new(),
             read_only,
             hidden,
             finder: Mutex::default(),
             network,
         };
-        for path in lent.into_iter().filter(|path| path.exists()) {
+        for path in readable_extras.into_iter().filter(|path| path.exists()) {
             // A path that passes through the workspace is mounted at its real path, and any other
             // at its given name.
-            let route = Route::to(&path);
-            let path = if route.touches(&bounds.dir) { route.end.clone() } else { path };
-            if !bounds.shows(&path) && !bounds.host_home.starts_with(&route.end) {
-                bounds.lent.push(path);
+            let route = ResolvedPath::to(&path);
+            let path = if route.touches(&rules.dir) { route.end.clone() } else { path };
+            if !rules.shows(&path) && !rules.host_home.starts_with(&route.end) {
+                rules.readable_extras.push(path);
             }
         }
-        bounds.find_dotenvs();
-        Ok((bounds, reservations))
+        rules.find_dotenvs();
+        Ok((rules, reservations))
     }
 
     /// Adds the `.env` files that have appeared, at any depth and behind links. It blocks.
     pub(super) fn find_dotenvs(&self) {
         let found = self.finder.lock().find(&self.dir, usize::MAX).env_files;
-        let real = found.iter().filter(|path| is_dotenv(path)).map(|path| Route::to(path).end);
+        let real =
+            found.iter().filter(|path| is_dotenv(path)).map(|path| ResolvedPath::to(path).end);
         let files: Vec<_> = real.filter(|it| it.starts_with(&self.dir) && it.is_file()).collect();
         self.hidden.lock().extend(files);
     }
@@ -145,13 +151,13 @@ impl Bounds {
     /// Also checks the name, since a tool on the host may meet a new `.env` file before the next
     /// search.
     fn hides(&self, real: &Path) -> bool {
-        let is_own = |inside: &Path| !inside.iter().any(holds_packages);
+        let is_own = |inside: &Path| !inside.iter().any(is_package_folder);
         self.hidden.lock().contains(real)
             || (is_dotenv(real) && real.strip_prefix(&self.dir).is_ok_and(is_own) && real.is_file())
     }
 
     pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
-        let real = Route::to(path).end;
+        let real = ResolvedPath::to(path).end;
         let rule = match intent {
             _ if self.hides(&real) => "the sandbox hides .env files".into(),
             Intent::Read if self.shows(&real) => return Ok(()),
@@ -169,11 +175,14 @@ impl Bounds {
 
     pub(super) fn shows(&self, path: &Path) -> bool {
         let is_in = |folders: &[PathBuf]| {
-            let holds = |it: &PathBuf| path.starts_with(it) || path.starts_with(Route::to(it).end);
+            let holds =
+                |it: &PathBuf| path.starts_with(it) || path.starts_with(ResolvedPath::to(it).end);
             folders.iter().any(holds)
         };
         let is_covered = self.home_in_system().is_some_and(|home| path.starts_with(home));
-        path.starts_with(&self.dir) || is_in(&self.lent) || (is_in(&self.system) && !is_covered)
+        path.starts_with(&self.dir)
+            || is_in(&self.readable_extras)
+            || (is_in(&self.system) && !is_covered)
     }
 
     /// The home folder, if it is inside a system folder and must therefore be covered.
@@ -194,11 +203,11 @@ impl Bounds {
 }
 
 /// The paths in `dir` that must be read-only so that nothing in `protected` can be changed.
-fn cover(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, String> {
+fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, String> {
     let linked = protected.iter().flat_map(|path| entries(path)).filter(|path| path.is_symlink());
     let mut covered = BTreeSet::new();
     for path in protected.iter().cloned().chain(linked) {
-        let Route { end, links } = Route::to(&path);
+        let ResolvedPath { end, links } = ResolvedPath::to(&path);
         // A symlink cannot be a mount point, so protect its folder instead.
         for link in links.iter().filter(|link| link.starts_with(dir)) {
             let Some(folder) = link.parent().filter(|folder| *folder != dir) else {
@@ -218,7 +227,7 @@ fn cover(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, Strin
     Ok(covered)
 }
 
-fn hold(
+fn reserve_all(
     covered: BTreeSet<PathBuf>,
     dir: &Path,
     reservations: &mut Reservations,
@@ -226,7 +235,7 @@ fn hold(
     let mut outermost: Vec<_> = covered.into_iter().collect();
     outermost.dedup_by(|inner, outer| inner.starts_with(outer));
     for path in &outermost {
-        match reservations.hold(path) {
+        match reservations.reserve(path) {
             Ok(()) => {}
             // Tools could not write to such a folder without a sandbox either.
             Err(error)

@@ -60,7 +60,7 @@ impl Workspace {
         input: Vec<u8>,
     ) -> io::Result<Vec<u8>> {
         let file = os::slashed(file);
-        let argv = &["/bin/sh", "-c", include_str!("inside.sh"), "sh", action, &file, size];
+        let argv = &["/bin/sh", "-c", include_str!("sandboxed_io.sh"), "sh", action, &file, size];
         let argv = &argv.map(String::from);
         let keep = MAX_FILE_BYTES as usize + 1;
         let script = Script { argv, cwd: Path::new("/"), input, timeout: TIMEOUT, keep };

@@ -16,7 +16,7 @@ pub async fn commit_all(
     subject: String,
     provenance: Provenance,
 ) -> Result<(), GitError> {
-    clone.catch_up().await?;
+    clone.adopt_head().await?;
     let skipped = clone.stage_all().await?;
     let (dir, env) = (clone.dir.to_owned(), clone.env.clone());
     files::off_thread(move || commit_staged(&dir, &subject, &provenance, &env)).await?;

@@ -10,7 +10,7 @@ use crate::protocol::SandboxInfo;
 
 /// The sandbox that a session's tools run in.
 #[derive(Debug, Clone)]
-pub enum Place {
+pub enum ActiveSandbox {
     E2b {
         branch: String,
         /// For the commit that is made when the VM stops.
@@ -21,7 +21,7 @@ pub enum Place {
     },
 }
 
-impl Place {
+impl ActiveSandbox {
     pub fn info(&self) -> SandboxInfo {
         match self {
             Self::E2b { branch, .. } => SandboxInfo::E2b { branch: branch.clone() },
@@ -60,7 +60,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ActiveSandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::E2b { branch, .. } => write!(f, "e2b, on the branch {branch}"),

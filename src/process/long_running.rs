@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::capture::Pipe;
 use super::child::Child;
 use super::os::Tree;
-use super::{Captured, Children, Ending, LINGER};
+use super::{Captured, Children, Ending, OUTPUT_GRACE};
 
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(500);
 const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
@@ -22,7 +22,7 @@ const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
 const GRACE_AFTER_SIGKILL: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the child and all that it started. So does the child's own exit.
-pub struct Resident {
+pub struct LongRunningChild {
     supervisor: JoinHandle<()>,
     stop: CancellationToken,
     exit: watch::Receiver<Option<Arc<Exit>>>,
@@ -34,7 +34,7 @@ pub struct Exit {
     pub stderr: Captured,
 }
 
-impl Resident {
+impl LongRunningChild {
     /// `keep` is how many of the last bytes of stderr are kept.
     pub fn start(
         mut command: Command,
@@ -64,7 +64,7 @@ impl Resident {
     }
 }
 
-impl Drop for Resident {
+impl Drop for LongRunningChild {
     fn drop(&mut self) {
         self.supervisor.abort();
     }
@@ -85,7 +85,7 @@ async fn supervise(
         () = stop.cancelled() => false,
         never = pump => never,
     };
-    let grace = if has_exited { LINGER } else { GRACE_AFTER_EOF };
+    let grace = if has_exited { OUTPUT_GRACE } else { GRACE_AFTER_EOF };
     let has_ended = ends_within(grace, &mut child, &mut stderr).await;
     let ending = child.status().map(Ending::from);
     if !has_ended && !has_exited {

@@ -24,7 +24,7 @@ const COMMAND_SETTINGS: [&str; 14] = [
 ];
 
 #[derive(Default)]
-pub struct Reliance {
+pub struct ControlFiles {
     /// The git folders, if the folder is the top of its repository.
     pub own_folders: Vec<PathBuf>,
     /// The files that settings include. Git skips one that is missing.
@@ -33,9 +33,9 @@ pub struct Reliance {
     pub paths: Vec<PathBuf>,
 }
 
-pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
+pub fn control_files(dir: &Path, env: &Env) -> Result<ControlFiles, GitError> {
     if !super::is_in_repository(dir) {
-        return Ok(Reliance::default());
+        return Ok(ControlFiles::default());
     }
     let git = Git::new(dir, env);
     let locate = |what: &[&str]| git.run(["rev-parse"].iter().chain(what)).map(|it| dir.join(it));
@@ -51,7 +51,7 @@ pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
         let file = origin.strip_prefix("file:").map(|file| top.join(file));
         let (key, value) = setting.split_once('\n').unwrap_or((setting, ""));
         let name = key.rsplit('.').next().unwrap_or(key);
-        if key.starts_with("include") && name == "path" {
+        if super::config::is_include(key) {
             includes
                 .extend(file.iter().filter_map(|it| it.parent()).map(|it| env.resolve(it, value)));
         } else if COMMAND_SETTINGS.contains(&name) {
@@ -70,5 +70,5 @@ pub fn reliance(dir: &Path, env: &Env) -> Result<Reliance, GitError> {
 
     let is_top = top.canonicalize()? == dir.canonicalize()?;
     let own_folders = if is_top { folders } else { Vec::new() };
-    Ok(Reliance { own_folders, includes, paths })
+    Ok(ControlFiles { own_folders, includes, paths })
 }
