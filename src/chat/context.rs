@@ -16,7 +16,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const RECENT_ENTRIES: usize = 30;
 const RECENT_CHARS: usize = 3200;
 const RESULT_CHARS: usize = 200;
-/// With less memory than this, the user is not yet well known.
+/// With less memory than this, the prompt says that the user is still new.
 const KNOWN_CHARS: usize = 400;
 
 /// Size limits for the parts of a context.

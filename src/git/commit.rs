@@ -35,7 +35,7 @@ const DETACHED_REFS: &str = "refs/gitagent/detached/";
 /// The session and model that are recorded for a commit made outside a session.
 pub(super) const NO_SESSION: &str = "(none)";
 
-/// Where a commit came from. It becomes the commit's trailers.
+/// The session, model and turn behind a commit. They are written as its trailers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Provenance {
     pub session: String,
@@ -212,7 +212,7 @@ impl PendingCommit<'_> {
         check_idle(&self.git, &self.git_dir)?;
         let flags = IndexFlags::read(&self.git, &self.paths)?;
         let tree = self.write_tree(parent.as_deref());
-        // Absent if git failed before writing it.
+        // The index does not exist if git failed before writing it.
         fs::remove_file(&self.index).ok();
         let Some(tree) = tree? else { return Ok(Committed::Unchanged) };
 

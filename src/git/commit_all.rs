@@ -33,7 +33,7 @@ fn commit_staged(
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
     let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
     check_idle(&git, &git_dir)?;
-    // It exits with 1 if there is a difference.
+    // `diff --quiet` exits with 1 if there is a difference.
     if git.look_up(["diff", "--cached", "--quiet", "--no-ext-diff", "--no-textconv"])?.is_some() {
         return Ok(Committed::Unchanged);
     }

@@ -25,7 +25,7 @@ const COMMAND_SETTINGS: [&str; 14] = [
 
 #[derive(Default)]
 pub struct ControlFiles {
-    /// The git folders, if the folder is the top of its repository.
+    /// The git folders, if the folder is the root of its repository.
     pub own_folders: Vec<PathBuf>,
     /// The files that settings include. Git skips one that is missing.
     pub includes: Vec<PathBuf>,

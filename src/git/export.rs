@@ -108,7 +108,7 @@ impl Listing {
             && self.files.iter().all(|(path, ..)| is_stamped(path))
     }
 
-    /// Links come last, so that nothing is written through one.
+    /// Symlinks are created last, so that nothing is written through one.
     fn write(&self, repository: &Repository, root: &Path) -> Result<(), GitError> {
         let objects = repository.odb()?;
         let mut size = 0;

@@ -13,7 +13,7 @@ const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 /// A source, split into its URL and its credentials.
 struct Address<'s> {
     public: String,
-    /// Still percent-encoded.
+    /// The credentials, still percent-encoded.
     login: Option<Login<'s>>,
 }
 

@@ -134,7 +134,7 @@ impl<'a> Network<'a> {
         self
     }
 
-    /// The limit for each command.
+    /// Sets the timeout of each command.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

@@ -26,7 +26,7 @@ pub struct Revision {
     trees: Arc<Mutex<HashMap<Oid, Arc<Tree>>>>,
 }
 
-/// Each name's id and mode.
+/// Maps each entry's name to its id and mode.
 type Tree = BTreeMap<Vec<u8>, (Oid, i32)>;
 
 impl Revision {
@@ -118,7 +118,7 @@ impl Revision {
             .collect())
     }
 
-    /// Empty for a file.
+    /// The entries of a folder. Empty for a file.
     fn tree(&self, repository: &Repository, (id, mode): (Oid, i32)) -> io::Result<Arc<Tree>> {
         if mode != i32::from(FileMode::Tree) {
             return Ok(Arc::default());

@@ -80,7 +80,7 @@ impl Shadow {
         let (mut top, mut prefix) = (dir.to_owned(), String::new());
 
         let asked = ["rev-parse", "--show-toplevel", "--show-prefix", "--git-path", "info/exclude"];
-        // It fails outside a repository.
+        // This fails outside a repository.
         let answer = user_git.run(asked).unwrap_or_default();
         if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
             // If the repository ignores the folder, treat the folder as standalone.
@@ -100,7 +100,7 @@ impl Shadow {
             DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
         }
         files::create(&self.git_dir.join("HEAD"), NO_HEAD)?;
-        // Left by a writer that was killed.
+        // Remove a lock that a killed writer left.
         fs::remove_file(self.git_dir.join("index.lock")).ok();
 
         let ignores_case = self.git_dir.join("head").exists();
@@ -117,7 +117,7 @@ impl Shadow {
         Ok(repository)
     }
 
-    /// Makes the next snapshot read and store every file, as the first did.
+    /// Deletes the index, so that the next snapshot reads and stores every file.
     pub fn forget_index(&self) -> io::Result<()> {
         files::if_present(fs::remove_file(self.git_dir.join("index")))?;
         self.put("HEAD", NO_HEAD)
@@ -133,7 +133,7 @@ impl Shadow {
         files::replace_unsynced(&path, bytes)
     }
 
-    /// Deletes what no ref needs.
+    /// Deletes unreachable objects.
     pub fn collect_garbage(&self) -> Result<(), GitError> {
         let git = self.git(&self.git_dir);
         git.run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;

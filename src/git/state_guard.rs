@@ -17,7 +17,7 @@ use ignore::gitignore::GitignoreBuilder;
 
 use crate::files::{self, StateDir, os, text};
 
-/// The empty repository's name in the git directory.
+/// The name of the empty repository, inside the git directory.
 const EMPTY_REPOSITORY: &str = "gitagent-state";
 const HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// These are protected individually if the state folder cannot be protected as a whole.
@@ -187,7 +187,7 @@ fn is_marked(folder: &Path, relative_path: &Path) -> bool {
 }
 
 fn mark(folder: &Path, relative_path: &Path) -> io::Result<()> {
-    // A repository that the user keeps there protects the folder as well.
+    // If the user keeps a real repository there, that protects the folder already.
     if folder.join(".git").is_dir() {
         return Ok(());
     }

@@ -30,7 +30,7 @@ pub struct Hooks {
     pub feedback: Feedback,
 }
 
-/// A call that the hooks have let through.
+/// A call that the hooks have allowed.
 pub struct Passed {
     pub args: Object,
     /// If a hook asked for approval, its reason.

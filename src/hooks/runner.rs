@@ -150,7 +150,7 @@ impl AgentHooks {
                     this.abandoned.run_until_cancelled(this.run(hook, input, &feedback)).await;
                 match (ran, hook.claude_code_entry()) {
                     (Some(Err(cause)), _) => (this.warn)(&cause),
-                    // The call has already run, so the model is told what the hook found.
+                    // The call has already run, so pass the hook's reason to the model.
                     (Some(Ok(Verdict::Block(Some(reason)))), Some(entry)) => {
                         this.note_for_model(entry, &reason, &feedback);
                     }

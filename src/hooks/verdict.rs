@@ -111,8 +111,8 @@ impl Verdict {
         outcome
     }
 
-    /// A block that follows a log line with no newline. Only a block counts there, since a hook
-    /// that logs its input also prints whatever the model put in the arguments.
+    /// Finds a block verdict after log text on the same line. Other verdicts are ignored there,
+    /// since a hook that logs its input also prints whatever the model put in the arguments.
     fn trailing_block(line: &str) -> Option<Self> {
         let value = serde_json::from_str(&line[line.find('{')?..]).ok()?;
         Self::stated(&value).ok()?.filter(Self::refuses)

@@ -41,11 +41,11 @@ pub struct Scaffold<'a> {
     pub name: &'a str,
     /// The preferred model of a new `agent.yaml`.
     pub model: &'a str,
-    /// Its own `SOUL.md`, or one that it inherits.
+    /// Whether the agent has its own `SOUL.md`, or inherits one.
     pub has_soul: bool,
-    /// Only `agent.yaml` and the memory, for a repository that is another project's.
+    /// Create only `agent.yaml` and the memory, for a repository that belongs to another project.
     pub is_bare: bool,
-    /// It gets a repository of its own, even inside another.
+    /// Give the agent its own repository, even inside another.
     pub is_standalone: bool,
 }
 
@@ -59,7 +59,7 @@ pub fn scaffold(
     fs::create_dir_all(dir)?;
     let has_repository = || match wanted.is_standalone {
         true => dir.join(".git").exists(),
-        // A repository there would take in all of the user's files.
+        // A repository in the home folder would include all of the user's files.
         false => git::is_in_repository(dir) || files::is_same_folder(dir, env.home()),
     };
     if !wanted.is_bare && dir.join("workspace").symlink_metadata().is_err() {

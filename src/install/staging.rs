@@ -10,7 +10,7 @@ use crate::files::{lock_folder, os};
 
 const PREFIX: &str = ".staging-";
 
-/// Dropping it deletes whatever is not in the target's place.
+/// A temporary folder beside the target. Dropping it deletes anything that was not published.
 pub(super) struct Staging {
     target: PathBuf,
     scratch: TempDir,
@@ -63,7 +63,7 @@ fn remove_abandoned(parent: &Path) -> io::Result<()> {
         if entry.file_name().to_string_lossy().starts_with(PREFIX)
             && os::folder_lock(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            // A leftover that cannot be deleted is in nobody's way.
+            // A leftover that cannot be deleted is harmless.
             fs::remove_dir_all(entry.path()).ok();
         }
     }

@@ -15,7 +15,7 @@ pub trait JournalStore: Send + Sync {
     /// The last session in this workspace in which a user said something.
     fn latest(&self, folders: &Folders) -> Result<Option<Summary>>;
 
-    /// Whether a user has said something in a session with exactly this id.
+    /// Whether a session with exactly this id has a user message.
     fn is_taken(&self, id: &str) -> bool;
 
     fn read(&self, found: &Summary) -> Result<Log>;

@@ -9,7 +9,7 @@ use crate::protocol::{Item, Part, Prompt};
 const MAX_ABRIDGINGS: usize = 16;
 
 impl Compaction {
-    /// Keeps nothing, and puts nothing in its place.
+    /// A compaction that clears the whole history.
     pub fn clearing() -> Self {
         Self { head: Prompt::text(""), keep: 0, result_limit: None }
     }

@@ -27,7 +27,7 @@ pub struct Conversation {
     history: History,
     /// The last reply's calls, each with its result once that is in. Results arrive in any order.
     open: Vec<(Call, Option<CallResult>)>,
-    /// Where in `open` the calls with no result are, by their ids.
+    /// Maps the id of each call with no result to its index in `open`.
     awaited: HashMap<String, usize>,
     /// Compactions not yet applied to `history`, each with the number of items before it.
     compactions: Vec<(usize, Compaction)>,

@@ -34,7 +34,7 @@ pub enum Entry {
         args: Option<Object>,
     },
     Result(CallResult),
-    /// A request that was paid for and gave no reply, such as a summary or a failed attempt.
+    /// A request that cost money but produced no reply, such as a summary or a failed attempt.
     Spend {
         origin: Origin,
         usage: Usage,

@@ -56,7 +56,7 @@ impl Log {
         })
     }
 
-    /// Rewound ones too: a turn's number is never given twice.
+    /// All replies, including rewound ones, so that a turn's number is never reused.
     pub fn replies(&self) -> impl Iterator<Item = &Reply> {
         self.lines.iter().filter_map(|line| match &line.entry {
             Entry::Reply(reply) => Some(reply),
@@ -83,7 +83,7 @@ impl Log {
             current.flat_map(|(line, _)| {
                 follows_gap |= !self.damaged.is_empty() && line.parent > last;
                 last = Some(line.id);
-                // Providers want a user's message or a result before each reply.
+                // Providers require a user message or a tool result before each reply.
                 let lacks_question = match line.entry {
                     Entry::Reply(_) => std::mem::take(&mut follows_gap),
                     Entry::Prompt(_) => {

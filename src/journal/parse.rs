@@ -101,7 +101,7 @@ impl Parser {
             }
             offset += piece.len() + 1;
         }
-        // What follows the last entry of a line with no end was still being written.
+        // If the line has no newline, anything after its last entry was still being written.
         let is_ended = bytes.ends_with(b"\n");
         if let Some(whole) = if is_ended { Some(bytes.len()) } else { last_entry_end } {
             self.log.whole_bytes += whole as u64;
@@ -134,7 +134,8 @@ impl Parser {
         }))
     }
 
-    /// Stands in for a first line that was destroyed. The file is named after its session.
+    /// Inserts a header in place of a destroyed first line, taking the session's id from the file
+    /// name.
     fn replace_header(&mut self, time: &str) {
         let file = Path::new(&self.log.name).file_name().unwrap_or_default().to_string_lossy();
         let header = Header {

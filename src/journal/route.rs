@@ -15,7 +15,7 @@ pub struct RewindRoute {
 }
 
 impl Log {
-    /// To before a prompt, counted from 1.
+    /// The route to just before a prompt, which is counted from 1.
     pub fn route_to_prompt(&self, number: u32) -> Option<RewindRoute> {
         let earlier = number.checked_sub(1)? as usize;
         let prompt = self.prompts().nth(earlier)?.0.id;
@@ -26,7 +26,7 @@ impl Log {
         })
     }
 
-    /// To just before the last rewind, even if that was cut off.
+    /// The route to just before the last rewind, even if that was interrupted.
     pub fn route_to_undo(&self) -> Option<RewindRoute> {
         let lines = self.lines();
         let to = (0..lines.len()).rev().find_map(|index| match lines[index].entry {

@@ -55,7 +55,7 @@ impl SeenFiles {
         self.0.lock().pending.push(version);
     }
 
-    /// The model has been sent all results so far.
+    /// Marks all results so far as sent to the model.
     pub(super) fn deliver(&self) {
         let State { known, pending } = &mut *self.0.lock();
         for version in pending.drain(..) {

@@ -49,7 +49,7 @@ pub fn file_stem(id: &str) -> String {
     text::head(id, 100).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-/// A prompt in a few words.
+/// A short title for a prompt.
 pub fn title(prompt: &Prompt) -> String {
     let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
     match text::head(&line, TITLE_CHARS) {

@@ -23,7 +23,8 @@ pub struct Journal {
     secrets: Secrets,
     /// Bytes whose write failed. They are retried with each new entry.
     unwritten: Vec<u8>,
-    /// Goes before the next entry of a journal in an older format, so that older readers stop.
+    /// For a journal in an older format, a new header to write before the next entry, so that older
+    /// readers refuse the file.
     upgrade: Option<Header>,
 }
 
@@ -94,7 +95,7 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Takes a stored journal over. Only a torn last line is removed from it.
+    /// Opens a stored journal for writing. Only a half-written last line is removed from it.
     pub fn reopen(path: &Path, secrets: Secrets) -> Result<(Self, Log)> {
         let failed = |error| files::describe(&error, &path.to_string_lossy());
         let file = Locked::open(path)?;

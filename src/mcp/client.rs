@@ -41,7 +41,7 @@ impl ServerClient {
         &self.server.name
     }
 
-    /// Grows whenever what the server offers may have changed.
+    /// A counter that increases whenever the server's tools or resources may have changed.
     pub fn changes(&self) -> u64 {
         self.changes.load(Ordering::Relaxed)
     }

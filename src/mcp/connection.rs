@@ -25,7 +25,7 @@ use crate::process::{self, Ending, LongRunningChild};
 use crate::workspace::Workspace;
 
 const EXEMPT: &str = "`sandbox: false` on the server runs it outside the sandbox";
-/// All that a child gets of the query's environment.
+/// The only variables of the query's environment that a server's process inherits.
 const BASE_VARIABLES: [&str; 11] = [
     "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
     "USER",

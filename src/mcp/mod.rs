@@ -30,7 +30,8 @@ use client::ServerClient;
 use listing::Listing;
 use tool::ServerTool;
 
-/// One session's servers. Dropping it kills their processes; [`Servers::close`] is more polite.
+/// One session's servers. Dropping it kills their processes, while [`Servers::close`] lets them
+/// exit cleanly.
 #[derive(Default)]
 pub struct Servers {
     listed_servers: Vec<ListedServer>,

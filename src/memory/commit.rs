@@ -52,7 +52,7 @@ impl From<String> for NotCommitted {
 /// Holds the memory's lock.
 pub struct Committer<'a> {
     home: &'a AgentHome,
-    /// Where the files are.
+    /// The folder that contains the files.
     dir: &'a Path,
     env: &'a Env,
     warn: &'a dyn Fn(&str),

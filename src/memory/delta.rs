@@ -11,9 +11,9 @@ use super::merge::has_words;
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Delta {
     added: Vec<Block>,
-    /// For each line that was added, how many copies the file then had.
+    /// For each added line, the number of copies in the file after the change.
     at_least: BTreeMap<String, usize>,
-    /// The same for each line that was removed.
+    /// For each removed line, the number of copies in the file after the change.
     at_most: BTreeMap<String, usize>,
 }
 
@@ -51,7 +51,7 @@ impl Delta {
         Self { added, at_least, at_most }
     }
 
-    /// Whether `text` shows the result of `deltas`, made in that order.
+    /// Whether `text` already contains the result of applying `deltas` in order.
     pub fn are_applied(deltas: &[&Self], text: &str) -> bool {
         let mut bounds = HashMap::new();
         for delta in deltas {

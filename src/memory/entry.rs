@@ -8,7 +8,7 @@ use crate::files::text;
 #[derive(Debug, Clone, Serialize)]
 pub struct Entry {
     pub path: String,
-    /// From 1. `None` for an entry that only git's history has.
+    /// The 1-based line number. `None` for an entry that is only in git's history.
     pub line: Option<usize>,
     pub text: String,
 }

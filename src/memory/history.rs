@@ -1,4 +1,4 @@
-//! When each entry was learned and dropped, read from the commits.
+//! Reads from the git log when each entry was added and removed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -91,7 +91,7 @@ impl Memory {
     }
 }
 
-/// The entries among `lines` that have no counterpart among `others`.
+/// The entries of `lines` that are not in `others`, counting duplicates.
 fn surplus(lines: &[String], others: &[String]) -> Vec<String> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     for key in others.iter().filter_map(|line| key(line)) {

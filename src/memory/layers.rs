@@ -15,7 +15,7 @@ pub struct Layer {
     pub name: String,
     /// Relative to the agent's folder, and inside it.
     pub path: String,
-    /// Older lines move to the archive.
+    /// Lines beyond this many move to the archive, oldest first.
     pub max_lines: Option<usize>,
     description: Option<String>,
 }

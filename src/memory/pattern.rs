@@ -18,7 +18,7 @@ static JOINS: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Pattern {
     Part(String),
     Words(String),
-    /// With or without its bullet.
+    /// Matches a whole entry, with or without its bullet.
     Entry(Option<String>),
 }
 

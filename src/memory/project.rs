@@ -23,7 +23,7 @@ pub struct ProjectMemory {
 
 impl ProjectMemory {
     pub const LAYER: &str = "project";
-    /// In the private repository.
+    /// The file's path in the private repository.
     pub const PRIVATE_PATH: &str = "project.md";
 
     pub fn of(home: &AgentHome, project: &Project) -> Self {
@@ -48,7 +48,7 @@ impl ProjectMemory {
         Some(Layer::plain(Self::LAYER, path.clone()))
     }
 
-    /// The layer that sharing makes.
+    /// The layer that sharing would create.
     pub fn layer_to_share(&self) -> Layer {
         Layer::plain(Self::LAYER, self.shared_paths[0].clone())
     }

@@ -76,7 +76,7 @@ impl Memory {
         Ok(())
     }
 
-    /// The entries that match, also forgotten ones that a merge put back.
+    /// The matching entries, including forgotten ones that a merge brought back.
     pub(super) fn matching(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
         let mut found = Vec::new();
         for path in self.paths()? {

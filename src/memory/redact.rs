@@ -87,7 +87,7 @@ impl Forgotten {
                     changed.insert(id.clone());
                 }
             }
-            // These describe the entry in other words, and the result repeats the message.
+            // These arguments paraphrase the entry, and the result repeats the message.
             for key in ["message", "query"] {
                 if let Some(Value::String(text)) = args.get_mut(key)
                     && name == "memory"

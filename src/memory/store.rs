@@ -125,7 +125,7 @@ impl Store<'_> {
         subject: &str,
     ) -> Result<Result<(), NotCommitted>, String> {
         let committer = self.lock()?;
-        // The tombstones go first: from then on no reader sees the entries.
+        // Write the tombstones first, so that readers stop seeing the entries at once.
         let tombstones: String =
             entries.iter().filter_map(|it| Some(tombstone(&it.text)? + "\n")).collect();
         let list = self.rewrite(forgotten::PATH, |old| {
@@ -164,7 +164,7 @@ impl Store<'_> {
     fn read(&self, path: &str) -> Result<Existing, String> {
         let bytes = self.memory.workspace.read(path)?;
         match text::decode(bytes.as_deref().unwrap_or_default()) {
-            // Writing it back would destroy those characters.
+            // Writing the text back would destroy the invalid bytes.
             decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string()),
             decoded => Ok(Existing { text: decoded.text, bytes }),
         }

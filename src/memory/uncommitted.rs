@@ -153,7 +153,7 @@ fn plain_file(dir: &Path, path: &str) -> Option<PathBuf> {
     (files::real_path(&file) == file && !file.is_symlink() && !is_dotenv(&file)).then_some(file)
 }
 
-/// One file, with all that was saved to it.
+/// One file, with all of its uncommitted edits.
 struct Target<'a> {
     dir: &'a Path,
     state: &'a StateDir,

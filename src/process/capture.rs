@@ -9,11 +9,11 @@ const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Captured {
-    /// The last bytes.
+    /// The end of the output.
     pub bytes: Vec<u8>,
     /// There was earlier output, which starts in `head`.
     pub truncated: bool,
-    /// The first bytes of what is not in `bytes`.
+    /// The start of the output that precedes `bytes`.
     pub head: Vec<u8>,
     /// Output between `head` and `bytes` was dropped.
     pub has_gap: bool,

@@ -28,7 +28,7 @@ use crate::env::Env;
 /// holds the pipe open.
 const OUTPUT_GRACE: Duration = Duration::from_millis(100);
 
-/// For a program of our own choosing, such as git. Others go through [`program`].
+/// Builds a command for a program that Gitagent chooses, such as git. Use [`program`] for others.
 pub fn command(program: impl AsRef<OsStr>, cwd: &Path, env: &Env) -> Command {
     #[expect(clippy::disallowed_methods, reason = "this is the one place")]
     let mut command = Command::new(program);

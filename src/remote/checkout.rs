@@ -243,7 +243,7 @@ impl Checkout {
         !matches!(self.git().count_unpushed("HEAD").await, Ok(0))
     }
 
-    /// Work that pushing the branch does not carry.
+    /// The work that pushing the branch would leave behind.
     pub async fn leftovers(&self) -> Leftovers {
         self.git().leftovers().await
     }
@@ -273,7 +273,7 @@ fn session_id(branch: &str) -> &str {
     branch.strip_prefix(BRANCH_PREFIX).unwrap_or(branch)
 }
 
-/// For a commit on `branch` that no model had a part in.
+/// The provenance of a commit on `branch` that no model was involved in.
 pub fn without_model(branch: &str) -> Provenance {
     Provenance { session: session_id(branch).to_owned(), model: "none".into(), turn: 0 }
 }

@@ -149,8 +149,8 @@ impl<'a> SessionRemote<'a> {
         Ok(text.into_bytes())
     }
 
-    /// It is on no branch and holds none of the user's files, so it needs neither their index nor
-    /// their identity.
+    /// Commits a journal. The commit is on no branch and has none of the user's files, so it uses
+    /// neither their index nor their identity.
     async fn commit(
         &self,
         bytes: &[u8],

@@ -113,7 +113,7 @@ impl RawSchedule {
     }
 }
 
-/// crontab(5) counts a field as open if it starts with `*`.
+/// Whether both day fields are restricted. As in crontab(5), one that starts with `*` is not.
 fn limits_both_days(cron: &str) -> bool {
     let fields: Vec<_> = cron.split_whitespace().collect();
     let [_, _, .., of_month, _, of_week] = fields[..] else { return false };

@@ -43,7 +43,7 @@ struct Scheduler {
 
 struct ScheduledJob {
     found: Found,
-    /// None if its time is unusable, or its one run is over.
+    /// `None` if its time is invalid, or its one run is over.
     timer: Option<Timer>,
 }
 

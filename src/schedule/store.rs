@@ -180,7 +180,7 @@ impl Store {
     fn files(&self) -> Result<Vec<String>, Problem> {
         let is_schedule = |name: &String| {
             let extension = Path::new(name).extension().unwrap_or_default();
-            // Editors and macOS leave hidden companions of a file beside it.
+            // Skip the hidden files that editors and macOS create.
             !name.starts_with('.')
                 && ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
         };
@@ -227,8 +227,8 @@ impl Store {
         }
     }
 
-    /// Sets the keys of `values` that are not null; `None` if the file has gone. Editors, `rm` and
-    /// git take no lock, so a file that changes meanwhile is edited again.
+    /// Sets the non-null keys of `values`. Returns `None` if the file no longer exists. Editors,
+    /// `rm` and git take no lock, so the edit is retried if the file changes in the meantime.
     fn rewrite(
         &self,
         file: &str,

@@ -43,7 +43,7 @@ enum Times {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tick {
-    /// The firing to run now.
+    /// The firing that should run now.
     pub due: Option<Timestamp>,
     /// The first firing that was missed.
     pub missed: Option<Timestamp>,

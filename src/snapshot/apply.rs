@@ -122,7 +122,7 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Re
     files::publish(staged, place)
 }
 
-/// Fails unless the folder holds only folders.
+/// Removes a folder that contains only empty folders, and fails otherwise.
 fn remove_empty(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

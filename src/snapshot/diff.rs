@@ -1,4 +1,4 @@
-//! What a session's calls changed, as a unified diff. What others changed is not in it.
+//! Renders the changes of a session's calls as a unified diff. Changes by others are left out.
 
 use git2::{Patch, Repository};
 

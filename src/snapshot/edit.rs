@@ -140,7 +140,7 @@ fn removed_files(place: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The objects that `differences` names must be stored.
+/// Stores the record of an edit. The objects in `differences` must already be stored.
 pub fn write(
     store: &Store,
     repository: &Repository,

@@ -26,7 +26,8 @@ pub struct Command {
     pub after: SnapshotId,
     /// The edits that were made while it ran, oldest first, and whether each is the session's own.
     pub edits: Vec<(SnapshotId, bool)>,
-    /// Set if `after` was taken late: only these files are known to have changed while it ran.
+    /// Set if `after` was taken late. Only these files are known to have changed while the command
+    /// ran.
     pub only: Option<HashSet<String>>,
 }
 
@@ -55,7 +56,7 @@ pub struct History {
 }
 
 impl History {
-    /// Fails if something was pruned, since whole stretches of the session are then missing.
+    /// Fails if a snapshot was pruned, since part of the session's history is then missing.
     pub fn read(repository: &Repository, steps: &[Step]) -> Result<Self, GitError> {
         let mut history = Self::default();
         for step in steps {

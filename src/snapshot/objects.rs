@@ -11,7 +11,7 @@ use git2::{FileMode, ObjectType, Oid, Repository, TreeEntry};
 use crate::files;
 use crate::git::{GitError, Shadow};
 
-/// Its modification time is that of the last search for damage.
+/// A marker file whose modification time is that of the last check for damage.
 const CHECKED: &str = "checked";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

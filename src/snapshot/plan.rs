@@ -21,7 +21,7 @@ pub type Content = Option<Vec<u8>>;
 pub struct Plan {
     /// Sorted by path.
     pub changes: Vec<Change>,
-    /// Edited since in a way that cannot be merged.
+    /// Files that have since been edited in a way that cannot be merged.
     pub conflicts: Vec<String>,
     /// Paths that a command made ignored, too large or a nested repository.
     pub unseen: BTreeSet<String>,
@@ -163,7 +163,7 @@ fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan, G
     Ok(plan)
 }
 
-/// What the file becomes, or `None` for a conflict.
+/// The file's state after the undo, or `None` for a conflict.
 fn undo(
     repository: &Repository,
     mut state: Option<Entry>,
@@ -221,7 +221,7 @@ pub fn deleted(changes: &[Change]) -> HashSet<&str> {
     changes.iter().filter(|it| it.to.is_none()).map(|it| it.path.as_str()).collect()
 }
 
-/// Whether nothing stands in the change's way once the `deleted` paths are gone.
+/// Whether the change's path is unobstructed once the `deleted` paths are gone.
 pub fn is_free(dir: &Path, change: &Change, deleted: &HashSet<&str>) -> bool {
     match disk::obstacle(dir, &change.path) {
         Some(path) => change.from.is_none() && deleted.contains(path),

@@ -43,7 +43,7 @@ pub fn read(git_dir: &Path) -> io::Result<BTreeSet<String>> {
     Ok(String::from_utf8_lossy(&list).split_terminator('\0').map(str::to_owned).collect())
 }
 
-/// For a snapshot. `seen` has the files in which git noticed a change.
+/// Records permissions during a snapshot. `seen` has the files in which git noticed a change.
 pub fn note_snapshot(git_dir: &Path, dir: &Path, mut seen: Vec<Permissions>) -> io::Result<()> {
     let earlier = String::from_utf8_lossy(&super::read_metadata(&git_dir.join(FRESH))).into_owned();
     seen.extend(earlier.split_terminator('\0').filter_map(|path| Permissions::look_up(dir, path)));
@@ -55,7 +55,7 @@ pub fn note_snapshot(git_dir: &Path, dir: &Path, mut seen: Vec<Permissions>) -> 
     files::replace_unsynced(&git_dir.join(FRESH), fresh.as_bytes())
 }
 
-/// For files that are about to be changed.
+/// Records the permissions of files that are about to be changed.
 pub fn note_files<'p>(
     git_dir: &Path,
     dir: &Path,

@@ -13,7 +13,7 @@ use crate::git::GitError;
 /// In the store: the warnings that each session has already been given.
 pub const WARNED: &str = "warned";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// The records of edits count too.
+/// This includes the records of edits.
 const MAX_SNAPSHOTS: usize = 20_000;
 const MAX_STORE_BYTES: u64 = 4 << 30;
 /// The snapshots before and after the last command are always kept, whatever their size.

@@ -16,7 +16,7 @@ use crate::files;
 use crate::git::{GitError, Status, WorkTree};
 
 const CHECKSUM_BYTES: usize = 20;
-/// What one snapshot may add to the store.
+/// The limits on what one snapshot may add to the store.
 const MAX_FILES: usize = 200_000;
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_WARNINGS: usize = 5;

@@ -21,9 +21,9 @@ pub struct Difference {
 
 #[derive(Default)]
 pub struct Differences {
-    /// Of the files that both snapshots could see.
+    /// The changed files, among those that neither snapshot left out.
     pub changed: Vec<Difference>,
-    /// What the first had stored and the second left out, so that its changes are unknown.
+    /// The paths that the first snapshot stored and the second left out. Their changes are unknown.
     pub unseen: Vec<String>,
 }
 

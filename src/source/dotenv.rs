@@ -18,7 +18,7 @@ pub fn add_dotenv(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedenc
     {
         match files::read(&path, MAX_BYTES) {
             Ok(bytes) => texts.extend(bytes.map(|bytes| text::decode(&bytes).text)),
-            // A Python project may well have a folder of that name.
+            // A Python project may have a virtual environment named `.env`.
             Err(_) if path.is_dir() => {}
             Err(error) => problems.push(Problem::unreadable(&path.to_string_lossy(), &error)),
         }

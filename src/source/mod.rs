@@ -24,8 +24,8 @@ use crate::files::text::{self, Decoded};
 use crate::files::yaml::{self, Document};
 use crate::git::Revision;
 
-/// What Gitagent runs or obeys in an agent's folder. A change to one of these can make the host run
-/// code, send a key elsewhere, or start a run with no sandbox.
+/// The files and folders of an agent that control what the host does. A change to one can make the
+/// host run code, send a key elsewhere, or start a run with no sandbox.
 pub const CONTROLS: [&str; 10] = [
     "agent.yaml",
     "agent.yml",
@@ -39,7 +39,7 @@ pub const CONTROLS: [&str; 10] = [
     ".gitagent",
 ];
 
-/// It says which files the `memory` tool writes.
+/// These decide which files the `memory` tool writes.
 pub const MEMORY_SETTINGS: [&str; 2] = ["memory/memory.yaml", "memory/memory.yml"];
 
 #[derive(Clone)]

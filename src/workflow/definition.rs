@@ -57,7 +57,7 @@ pub(super) enum OnFailure {
 pub(super) struct Step {
     pub id: String,
     pub work: Work,
-    /// What to do, or for a gate what to ask.
+    /// The prompt, or the question of an approval gate.
     pub text: String,
     pub inputs: Value,
     /// Names with their JSON Schemas.
@@ -146,7 +146,7 @@ impl Definition {
         let lacks = self.steps.iter().filter_map(|step| {
             let (kind, name) = match &step.work {
                 Work::Prompt { agent: Some(name), .. } => {
-                    // It may have skills of its own.
+                    // A sub-agent may have its own skills, so the skill is not checked.
                     let is_known = agent.sub_agents.iter().any(|it| it.is_called(name));
                     (!is_known).then_some(("sub-agent", name))?
                 }
@@ -343,7 +343,7 @@ fn typed(text: &str, kind: Option<&str>) -> Option<Value> {
     }
 }
 
-/// The file's order, as far as `depends_on` allows.
+/// Sorts the steps by `depends_on`, and otherwise keeps the file's order.
 fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, String> {
     let mut ids = HashSet::new();
     if let Some(step) = waiting.iter().find(|step| !ids.insert(step.id.clone())) {

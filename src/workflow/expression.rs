@@ -23,7 +23,7 @@ pub fn is_truthy(value: &Value) -> bool {
         Value::Null => false,
         Value::Array(items) => !items.is_empty(),
         Value::Object(keys) => !keys.is_empty(),
-        // An output that a model gave as text.
+        // A model may give a boolean or a number as text.
         scalar => scalar
             .flag()
             .or(scalar.number().map(|number| number != 0.0))

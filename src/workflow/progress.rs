@@ -38,7 +38,7 @@ struct Stored {
     steps: Vec<Finished>,
 }
 
-/// What an earlier run left.
+/// The progress that an earlier run saved.
 pub(super) struct SavedRun {
     pub steps: Vec<Finished>,
     /// When the last of them finished.

@@ -50,7 +50,7 @@ pub enum Start {
     Over,
 }
 
-/// Why a step has no result.
+/// Why a step did not finish.
 enum StepError {
     Failed(String),
     /// A refusal or an abort, which ends the run whatever its error policy.

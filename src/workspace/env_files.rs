@@ -86,7 +86,7 @@ fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
     Ok(listing)
 }
 
-/// Whether a folder of this name holds other people's packages.
+/// Whether a folder of this name contains third-party packages.
 pub fn is_package_folder(name: &OsStr) -> bool {
     matches!(name.to_str(), Some("node_modules" | ".venv" | "venv"))
 }

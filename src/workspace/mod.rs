@@ -43,7 +43,7 @@ pub struct Workspace {
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
-    /// An agent's folder on this machine, and its copy on the one where tools act.
+    /// The agent's folder on the host, and its copy in a remote sandbox.
     agent_copy: Option<(PathBuf, PathBuf)>,
     observer: Arc<OnceLock<Weak<dyn FileObserver>>>,
     bash: OnceLock<Option<String>>,
@@ -80,7 +80,7 @@ impl Workspace {
         Self { secrets, observer, ..Self::new(dir.to_owned(), self.env.clone()) }
     }
 
-    /// This workspace if `dir` is its folder, and otherwise that folder on the host.
+    /// This workspace if `dir` is its folder, and otherwise a workspace for `dir` on the host.
     pub fn reaching(self: &Arc<Self>, dir: &Path) -> Arc<Self> {
         if dir == self.dir { self.clone() } else { Arc::new(self.on_host(dir)) }
     }

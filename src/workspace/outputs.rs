@@ -28,7 +28,7 @@ pub(super) struct Outputs {
 
 struct Folder {
     dir: TempDir,
-    /// Tells other sessions that this one is alive.
+    /// Held so that other sessions do not delete the folder as abandoned.
     _lock: File,
 }
 

@@ -34,7 +34,7 @@ impl Workspace {
         let argv = &["/bin/sh", "-c", PRINT_ENV_FILES].map(String::from);
         let (cwd, input) = (self.working_dir(), Vec::new());
         let script = Script { argv, cwd, input, timeout: TIMEOUT, keep: MAX_BYTES };
-        // The next call fails as well if the machine cannot be reached, and says why.
+        // If the VM is unreachable, the next call fails too and reports it.
         let Ok(finished) = self.run(script).await else { return };
         let output = finished.stdout;
         let bytes = if output.truncated { output.head } else { output.bytes };

@@ -17,7 +17,7 @@ pub fn errno(error: &io::Error) -> Option<Errno> {
     error.raw_os_error().map(Errno::from_raw)
 }
 
-/// A name or a link's target, from the bytes that git stores.
+/// Converts a file name or a symlink's target from the bytes that git stores.
 pub fn from_git(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }

@@ -112,7 +112,7 @@ pub fn rename(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
     fs::rename(from, to)
 }
 
-/// Without the right to make links, it writes the target into a plain file, as git does.
+/// Without the privilege to create symlinks, it writes the target into a plain file, as git does.
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     let (target, link) = (target.as_ref(), link.as_ref());
     let is_folder = link.with_file_name(target).is_dir();
@@ -199,7 +199,7 @@ pub mod advisory {
 
     use super::{AsRawHandle, File, io, win};
 
-    /// The upper half of that byte's offset.
+    /// The upper 32 bits of the locked byte's offset.
     const FAR: u32 = 1 << 30;
 
     pub fn lock(file: &File) -> io::Result<()> {

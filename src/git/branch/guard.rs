@@ -63,7 +63,7 @@ impl<'a> PushGuard<'a> {
         Ok(None)
     }
 
-    /// Looks in the content of files, in their names and in commit messages.
+    /// Searches file contents, file names and commit messages for secrets.
     fn secret_value(&self) -> Result<Option<String>, GitError> {
         let listing = self.unpushed("--objects")?;
         let objects: Vec<_> =

@@ -6,7 +6,7 @@ use crate::env::is_dotenv;
 
 /// The patterns of `.git/info/exclude`, for the commits that the agent makes by hand.
 pub const EXCLUDES: &str = "\n.env\n.env.local\n.env.*.local\n.gitagent/\n";
-/// The same files as globs, at any depth.
+/// The same patterns as globs, which match at any depth.
 const GLOBS: [&str; 4] = [".env", ".env.local", ".env.*.local", ".gitagent/**"];
 
 /// `args`, followed by pathspecs that exclude the files that are always private.
@@ -15,7 +15,7 @@ pub(super) fn without_private_paths(args: &[&str]) -> Vec<String> {
     args.iter().chain(&["--", "."]).map(|arg| (*arg).to_owned()).chain(paths).collect()
 }
 
-/// Whether no change to this file is ever pushed, even if the project tracks it.
+/// Whether changes to this file must never be pushed, even if the project tracks it.
 pub(super) fn is_always_private(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     let name = Path::new(&path).file_name().unwrap_or_default();

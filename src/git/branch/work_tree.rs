@@ -35,7 +35,7 @@ const NAMED: usize = 10;
 /// A clone's working tree, on this machine or in a VM. Paths are relative to its root.
 #[async_trait]
 pub trait WorkTree: Sync {
-    /// The session's branch.
+    /// The name of the session's branch.
     fn branch(&self) -> &str;
 
     /// What git printed, without its last newline.
@@ -97,7 +97,7 @@ pub trait WorkTree: Sync {
         Ok(skipped)
     }
 
-    /// The texts of its `.env` files, ignored or not.
+    /// The contents of the clone's `.env` files, including ignored ones.
     async fn dotenv_texts(&self) -> Result<Vec<String>, GitError> {
         let list = ["ls-files", "--cached", "--others", "-z", "--", ":(glob,icase)**/.env*"];
         let listing = self.git(&list).await?;
@@ -135,7 +135,7 @@ pub trait WorkTree: Sync {
 
 #[derive(Default)]
 pub struct Leftovers {
-    /// A description of each piece of work.
+    /// A description of each piece of unpushed work.
     work: Vec<String>,
     /// Ignored folders that are not worth keeping.
     pub caches: Vec<String>,

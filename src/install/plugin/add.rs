@@ -22,7 +22,7 @@ pub struct Install {
 pub struct Installed {
     pub name: String,
     pub folder: PathBuf,
-    /// False if the copy that was there stays.
+    /// False if the existing copy was kept.
     pub is_new: bool,
     pub warnings: Vec<String>,
 }

@@ -40,7 +40,7 @@ pub struct Plugins<'a> {
 }
 
 impl Plugins<'_> {
-    /// The name of the plugin that has this name, or else this id.
+    /// Resolves a plugin's name or id to its name.
     pub fn name_of(self, given: &str) -> Result<String, String> {
         // An error here is reported later, when the manifest is edited.
         let all = self.list().unwrap_or_default();
@@ -121,7 +121,7 @@ impl Plugins<'_> {
         SCOPES.into_iter().find(|scope| self.folder_of(*scope).join(name).is_dir())
     }
 
-    /// The agent's own places may be the global one: through a link, or for an agent at `~`.
+    /// The agent's plugin folder can be the global one, through a symlink or for an agent at `~`.
     fn is_global(self, place: &Path) -> bool {
         is_same_folder(place, &self.folder_of(Scope::Global))
     }

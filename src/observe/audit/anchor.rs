@@ -18,7 +18,7 @@ pub(super) struct Anchor {
     v: u32,
     #[serde(flatten)]
     pub last: ChainLink,
-    /// While the log has this size, a writer need not read it.
+    /// The log's size. If it still matches, a writer need not read the log.
     pub size: u64,
 }
 

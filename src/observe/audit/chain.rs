@@ -20,7 +20,7 @@ pub(super) fn too_new() -> io::Error {
     io::Error::other("the audit log was written by a newer Gitagent; upgrade this one")
 }
 
-/// A record's number and hash. Number 0 stands for the lines before the chain.
+/// A record's sequence number and hash. Number 0 stands for the unhashed lines before the chain.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ChainLink {
     pub seq: u64,

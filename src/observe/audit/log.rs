@@ -1,4 +1,4 @@
-//! The log under its lock: repairs what a crash left, then appends.
+//! Appends to the log under its lock, after repairing any damage from a crash.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ pub(super) struct Log<'a> {
     pub session_id: &'a str,
     anchor: File,
     pub last: ChainLink,
-    /// The number of the last record that is really in the file.
+    /// The sequence number of the last record that is actually in the file.
     found: u64,
 }
 

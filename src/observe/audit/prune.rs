@@ -17,7 +17,7 @@ const CLOCK_TRUST_AGE: SignedDuration = SignedDuration::from_hours(24);
 
 struct Cut {
     offset: u64,
-    /// What the first hashed record after the cut follows.
+    /// The link that the first hashed record after the cut follows.
     link: ChainLink,
     unhashed: Digest,
 }

@@ -10,7 +10,7 @@ use super::chain::{ChainReader, Damage, Fault, Kind};
 use super::log::{ANCHOR_LOST, TORN, must_match_anchor};
 use crate::files;
 
-/// The counts stop at the fault.
+/// The counts cover only the records before the fault.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -21,7 +21,7 @@ pub struct Report {
     pub pruned: u64,
     /// Records that were only half written.
     pub torn: u64,
-    /// How often a session found the anchor gone.
+    /// How many times a session found the anchor missing.
     pub anchors_lost: u64,
     pub last_hash: Option<String>,
     pub fault: Option<Fault>,

@@ -54,7 +54,7 @@ impl Collector {
         }))
     }
 
-    /// Sets all that the exporter would otherwise take from the process's variables.
+    /// Sets every option that the exporter would otherwise read from the process's environment.
     pub fn configure<B: WithExportConfig + WithHttpConfig>(&self, builder: B) -> B {
         let Target { url, protocol, timeout, .. } = &self.0.target;
         builder

@@ -1,4 +1,4 @@
-//! The span under which a session runs, and how spans cross to other programs (W3C Trace Context).
+//! A session's parent span, and its propagation to other programs (W3C Trace Context).
 
 use std::collections::HashMap;
 

@@ -19,7 +19,7 @@ use crate::env::Env;
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const TRACES_EXPORTER: &str = "OTEL_TRACES_EXPORTER";
 const DEFAULT_ENDPOINT: &str = "http://localhost:4318";
-/// The queue's memory is taken up front.
+/// A cap, since the queue's memory is allocated up front.
 const MAX_QUEUED_SPANS: u32 = 1 << 18;
 
 pub(super) struct Settings {
@@ -96,7 +96,8 @@ impl Settings {
     }
 }
 
-/// As the specification asks, a value that it cannot use gets a warning and the default.
+/// Reads the variables. As the specification requires, an invalid value causes a warning and the
+/// default is used.
 struct Reader<'a> {
     options: &'a Options,
     env: &'a Env,

@@ -29,7 +29,7 @@ struct Session {
     secrets: Mutex<Arc<Secrets>>,
 }
 
-/// Dropped without a result, it ends as an aborted call.
+/// A call's span. If it is dropped without a result, it ends as aborted.
 pub struct ToolSpan(Option<RunningCall>);
 
 struct RunningCall {

@@ -17,8 +17,9 @@ const MAX_SWEEPS: u32 = 10;
 /// The pauses double, so all of them take about half a second.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 
-/// Kills the processes that have `mark` among their variables. True if it is certain that there was
-/// none. After a kill there may be more, since a process can fork between being seen and killed.
+/// Kills the processes that have `mark` in their environment. Returns true only if there certainly
+/// were none. After a kill there may be more, since a process can fork between being found and
+/// killed.
 pub(super) fn sweep(mark: &str) -> bool {
     let mut buffer = vec![0; MAX_ENVIRON_BYTES];
     let is_clear = |entry: io::Result<fs::DirEntry>| {

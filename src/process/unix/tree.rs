@@ -98,7 +98,8 @@ impl Registry {
     fn publish(&mut self) {
         self.groups.retain(|group| killpg(*group, None).is_ok());
         let line: String = self.groups.iter().map(|group| format!("-{group} ")).collect();
-        // Without the watchdog, children still die on every path but the host's sudden death.
+        // If the watchdog is gone, children are still killed in every case except a crash of the
+        // host.
         self.watchdog_input.write_all(format!("{line}\n").as_bytes()).ok();
     }
 }

@@ -27,7 +27,7 @@ pub fn program(argv: &[impl AsRef<str>], cwd: &Path, env: &Env) -> io::Result<Co
     Ok(command)
 }
 
-/// Ctrl+C reaches all that share a console, so the command gets an unseen one of its own.
+/// Ctrl+C reaches every process on a console, so the command gets its own hidden one.
 pub fn shield_from_signals(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
 }

@@ -17,9 +17,9 @@ use crate::git::{GitError, Provenance};
 use crate::host::Host;
 use crate::remote::{self, Relay};
 
-/// The longest that every e2b plan allows.
+/// The longest lifetime that every e2b plan allows.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(3_600);
-/// e2b deletes a VM whose time is up, so the work ends this much earlier.
+/// e2b deletes a VM when it expires, so work stops this much earlier to leave time for saving.
 const TIME_TO_SAVE: Duration = Duration::from_secs(60);
 /// GNU tar exits with 1 if a file changed while it was read, and the archive is whole all the same.
 const ARCHIVE: &str = r#"tar -czf "$0" --anchored --no-wildcards -X /dev/stdin "$@" || [ $? = 1 ]"#;
@@ -148,7 +148,7 @@ impl Machine {
         saved
     }
 
-    /// It fails if the VM still has work that is nowhere else.
+    /// Fails if the VM still has work that exists nowhere else.
     async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<(), String> {
         let (vm, relay) = (&self.vm, self.vm.state.relay(folder)?);
         let branch = vm.branch();

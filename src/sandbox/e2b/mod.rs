@@ -40,7 +40,7 @@ struct Sandbox {
 
 struct Running {
     machine: Machine,
-    /// For the last commit. The session keeps it up to date.
+    /// The provenance of the final commit. The session keeps it up to date.
     provenance: Arc<Mutex<Provenance>>,
     stopping: CancellationToken,
     saved: OnceCell<Saved>,

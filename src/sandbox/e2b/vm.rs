@@ -20,7 +20,7 @@ use crate::host::{Host, Request};
 use crate::process::{Captured, Ending, Finished, Streams};
 use crate::workspace::{Script, UNATTENDED};
 
-/// The limits for a command of our own.
+/// Limits for Gitagent's own commands in the VM.
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_PRINTED: usize = 32 << 20;
 

@@ -30,7 +30,7 @@ impl AgentFiles {
             let guarded = controls.chain([dir.join(".env")]).collect();
             return Ok(Self { guarded, readable: learned.into_iter().collect() });
         }
-        // The host reads and commits these without asking the sandbox.
+        // The host reads and commits these folders without going through the sandbox.
         let mut own = CONTROLS.iter().chain(&["memory", "skills", "knowledge"]);
         if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
             return Err(format!("the workspace is in the agent's {name}/, which it must protect"));

@@ -124,7 +124,8 @@ impl Jail {
         Ok(command)
     }
 
-    /// The first process becomes a zombie only after the others have died.
+    /// Kills the jail and waits for its first process, which becomes a zombie only after all the
+    /// others have died.
     pub async fn stop(&mut self) {
         self.root_process.kill_all();
         for _ in 0..500 {
@@ -150,7 +151,7 @@ fn add_mounts(command: &mut Command, rules: &AccessRules, blank: &Path) {
     add("--dev", &["/dev".as_ref()]);
     add("--tmpfs", &[TEMP.as_ref()]);
     add("--tmpfs", &[HOME.as_ref()]);
-    // Its content is bubblewrap's input, which is empty.
+    // `--file 0` copies bubblewrap's stdin, which is empty.
     add("--file", &["0".as_ref(), BLANK.as_ref()]);
 
     // A write beside a workspace that is under /tmp must fail, and not seem to work.
@@ -172,7 +173,7 @@ fn add_mounts(command: &mut Command, rules: &AccessRules, blank: &Path) {
     for path in &rules.read_only {
         add("--ro-bind", &[path, path]);
     }
-    // An empty file, so that programs which load it still start.
+    // Hidden files read as empty, so that programs which load them still start.
     for file in rules.hidden().iter().filter(|path| path.is_file()) {
         add("--ro-bind", &[blank, file]);
     }

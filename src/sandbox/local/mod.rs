@@ -41,7 +41,7 @@ use reserve::Reservations;
 #[cfg(not(target_os = "linux"))]
 use seatbelt::Jail;
 
-/// The files of the Node that runs us, and of this package.
+/// The paths of the running Node and of this package.
 #[derive(Deserialize)]
 struct Installation {
     node: PathBuf,

@@ -19,7 +19,7 @@ use super::mounts::Mount;
 /// `_IO(0xb7, 1)`, from ioctl_nsfs(2).
 const NS_GET_USERNS: u16 = 0xb701;
 
-/// In the order in which they are joined.
+/// A jail's namespaces, in the order in which they are joined.
 pub(super) struct Namespaces(Arc<[OwnedFd]>);
 
 impl Namespaces {

@@ -35,7 +35,7 @@ pub(super) fn check_prompt_files(rules: &AccessRules) -> Result<(), String> {
     Ok(())
 }
 
-/// A folder of other people's packages.
+/// Whether the path is a folder of third-party packages.
 fn is_installed(path: &Path) -> bool {
     path.file_name().is_some_and(is_package_folder) && path.is_dir()
 }

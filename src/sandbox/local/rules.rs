@@ -46,7 +46,7 @@ pub struct AccessRules {
     pub(super) system: Vec<PathBuf>,
     /// Readable though outside the workspace, even in the home folder.
     pub(super) readable_extras: Vec<PathBuf>,
-    /// In the workspace. Each exists, and none is inside another.
+    /// Read-only paths in the workspace. Each exists, and none is inside another.
     pub(super) read_only: Vec<PathBuf>,
     /// The real paths of all `.env` files found so far. Not all are files now: the one at the top
     /// may be absent, or a Python project's folder.
@@ -97,7 +97,7 @@ impl AccessRules {
         readable_extras.extend(readable);
         readable_extras
             .extend(git.own_folders.into_iter().chain(node_files(&installation.node, &host_home)));
-        // Often a link into /run.
+        // This is often a symlink into /run.
         readable_extras
             .extend(network.then(|| ResolvedPath::to(Path::new("/etc/resolv.conf")).end));
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();

@@ -10,7 +10,7 @@ use crate::workspace::UNATTENDED;
 const INHERITED: [&str; 7] = ["LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME", "NO_COLOR"];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// What commands get of the host's variables.
+/// The host's variables that sandboxed commands inherit.
 pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
     let kept = env.vars().filter(|(name, _)| INHERITED.contains(name) || name.starts_with("LC_"));
     let mut vars: HashMap<_, _> =
