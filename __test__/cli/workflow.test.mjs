@@ -78,7 +78,7 @@ steps:
   );
 
   for (const [flags, expected] of [
-    [[], /"topic" is required/],
+    [[], /"topic" is required\. Pass it with --input/],
     [["-i", "topic=a", "-i", "depth=deep"], /type number/],
     [["-i", "topik=a"], /no input "topik"/],
   ]) {
@@ -240,12 +240,12 @@ test(
     await attempt(0);
     assert.match(
       await attempt(0.9),
-      /^1 Going on after step "fetch", which finished on 2\d{3}-\d\d-\d\d /,
+      /^1 Going on after step "fetch", which finished on 2\d{3}-\d\d-\d\d .*--restart starts over/,
     );
     assert.match(await attempt(90, "--resume"), /^1 Going on after step "fetch"/);
     assert.match(
       await attempt(90),
-      /^2 Starting over, since the last run's steps are from 2\d{3}-/,
+      /^2 Starting over, since the last run's steps are from 2\d{3}-.*--resume would use them/,
     );
 
     // As it was stored before it had a date of its own.

@@ -108,6 +108,7 @@ steps:
   );
   const start = (options) =>
     helper.runWorkflow("w", { inputs: { word: "x" }, model: "openai:gpt-4o", ...options });
+  await assert.rejects(start({ inputs: {} }), /"word" is required\. Pass it in `inputs`\.$/);
   await assert.rejects(start(), /nobody to ask/);
   await assert.rejects(start({ approve: () => "yes" }), /not approved/);
   const stopper = new AbortController();
