@@ -1,11 +1,12 @@
-//! What a model is told of the user at the start of a chat: memory, mood, summary and recent talk.
+//! Builds the context that a model gets at the start of a chat: the memory, the user's mood, the
+//! summary and the recent messages.
 
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::history::visit_newest;
-use super::{Chat, failure};
+use super::paths::{Chat, failure};
 use crate::env::{Env, Precedence};
 use crate::files::{self, text};
 use crate::memory::{self, Forgotten, Layers};
@@ -15,50 +16,53 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const RECENT_ENTRIES: usize = 30;
 const RECENT_CHARS: usize = 3200;
 const RESULT_CHARS: usize = 200;
-/// With less memory than this, the user is not yet well known.
+/// With less memory than this, the prompt says that the user is still new.
 const KNOWN_CHARS: usize = 400;
 
-/// How much of each part a model gets.
-pub struct Allowance {
+/// Size limits for the parts of a context.
+pub struct ContextLimits {
     memory_chars: usize,
     mood_lines: usize,
     summary_chars: usize,
 }
 
-pub const FOR_VOICE: Allowance =
-    Allowance { memory_chars: 1200, mood_lines: 5, summary_chars: 600 };
-pub const FOR_AGENT: Allowance =
-    Allowance { memory_chars: 4800, mood_lines: 0, summary_chars: 1200 };
+pub const FOR_VOICE: ContextLimits =
+    ContextLimits { memory_chars: 1200, mood_lines: 5, summary_chars: 600 };
+pub const FOR_AGENT: ContextLimits =
+    ContextLimits { memory_chars: 4800, mood_lines: 0, summary_chars: 1200 };
 
 #[derive(Serialize)]
 pub struct Context {
     pub text: String,
-    /// One for each part that could not be read, and is left out.
+    /// One for each part that was left out because it could not be read.
     pub warnings: Vec<String>,
 }
 
-pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
+pub fn context(chat: &Chat, limits: &ContextLimits, env: &Env) -> Context {
     let paths = chat.paths(env);
     let mut env = env.clone();
     let unreadable = source::add_dotenv(&mut env, Some(&paths.agent_dir), Precedence::Host);
     let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
     let secrets = env.secrets();
-    // Masking comes before the cut, which could leave half a secret that no longer matches.
+    // Mask before truncating. A cut could leave half a secret, which would no longer match.
     let mut part = |read: Result<String, String>| {
         let text = read.map_err(|warning| warnings.push(warning)).unwrap_or_default();
         secrets.mask(text.trim()).into_owned()
     };
     let source = Source::Folder(paths.agent_dir.clone());
     let memory = part(read_memory(&source).map_err(|problem| problem.to_string()));
-    let mood = part(read_mood(&source, allowance.mood_lines));
+    let mood = part(read_mood(&source, limits.mood_lines));
     let summary = part(read_summary(&paths.summary));
     let recent = part(read_recent(&paths.history));
 
     let sections = [
-        ("Where things stand", stage(&memory, !recent.is_empty() || !summary.is_empty())),
-        ("What you remember", text::tail(&memory, allowance.memory_chars)),
+        (
+            "Where things stand",
+            familiarity_note(&memory, !recent.is_empty() || !summary.is_empty()),
+        ),
+        ("What you remember", text::tail(&memory, limits.memory_chars)),
         ("The user's mood lately", &mood),
-        ("Summary of earlier chat", text::tail(&summary, allowance.summary_chars)),
+        ("Summary of earlier chat", text::tail(&summary, limits.summary_chars)),
         ("Recent chat", text::tail(&recent, RECENT_CHARS)),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
@@ -66,7 +70,7 @@ pub fn context(chat: &Chat, allowance: &Allowance, env: &Env) -> Context {
     Context { text: sections.join("\n\n"), warnings }
 }
 
-fn stage(memory: &str, has_chat: bool) -> &'static str {
+fn familiarity_note(memory: &str, has_chat: bool) -> &'static str {
     let note = match (memory.chars().take(KNOWN_CHARS).count(), has_chat) {
         (0, false) => include_str!("prompts/first-meeting.md"),
         (..KNOWN_CHARS, _) => include_str!("prompts/still-learning.md"),
@@ -81,13 +85,13 @@ fn read_text(source: &Source, path: &str) -> Result<String, Problem> {
 }
 
 fn read_memory(source: &Source) -> Result<String, Problem> {
-    let is_filled = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
+    let has_content = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
     let mut text = read_text(source, ".gitagent/memory/MEMORY.md")?;
-    if !is_filled(&text) {
+    if !has_content(&text) {
         text = read_text(source, &Layers::load(source)?.working().path)?;
     }
     let text = Forgotten::read(source)?.strip(&text).into_owned();
-    Ok(Some(text).filter(is_filled).unwrap_or_default())
+    Ok(Some(text).filter(has_content).unwrap_or_default())
 }
 
 fn read_mood(source: &Source, count: usize) -> Result<String, String> {
@@ -110,7 +114,7 @@ fn read_recent(history: &Path) -> Result<String, String> {
     let (mut lines, mut seen) = (Vec::new(), 0);
     visit_newest(history, |entry| {
         lines.extend(match entry.kind.0.as_str() {
-            "transcript" => Some(entry.spoken()),
+            "transcript" => Some(entry.transcript_line()),
             "agent_done" => Some(format!("Agent: {}", text::head(&entry.result.0, RESULT_CHARS))),
             "tool_call" => Some(format!("Tool used: {}", entry.tool_name.0)),
             _ => None,

@@ -1,4 +1,5 @@
-//! `.gitagent/chat-history/<branch>.jsonl`: one `{ts, msg}` a line. Bad lines are skipped.
+//! The chat history in `.gitagent/chat-history/<branch>.jsonl`, with one `{ts, msg}` per line.
+//! Malformed lines are skipped.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -9,7 +10,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Chat, Paths, failure, name};
+use super::name;
+use super::paths::{Chat, Paths, failure};
 use crate::env::Env;
 use crate::files::{self, StateDir, text};
 use crate::protocol::Object;
@@ -18,23 +20,26 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Addition {
+pub struct AppendRequest {
     agent_dir: PathBuf,
     branch: String,
     msg: Object,
 }
 
-pub fn append(Addition { agent_dir, branch, msg }: &Addition, env: &Env) -> Result<(), String> {
+pub fn append(
+    AppendRequest { agent_dir, branch, msg }: &AppendRequest,
+    env: &Env,
+) -> Result<(), String> {
     append_to(&Chat { agent_dir: agent_dir.clone(), branch: branch.clone(), state: None }, msg, env)
 }
 
 pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<(), String> {
-    let is_fleeting = match msg.get("type").and_then(Value::as_str) {
+    let is_transient = match msg.get("type").and_then(Value::as_str) {
         Some("audio_delta" | "agent_thinking") => true,
         Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),
         _ => false,
     };
-    if is_fleeting {
+    if is_transient {
         return Ok(());
     }
     let state = chat.state(env);
@@ -74,7 +79,7 @@ pub fn delete(chat: &Chat, env: &Env) -> Result<(), String> {
     removed.map(drop).map_err(|error| failure(&path, "deleted", &error))
 }
 
-/// What contexts and summaries use of a message.
+/// The fields of a message that contexts and summaries use.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Entry {
@@ -88,14 +93,14 @@ pub(super) struct Entry {
 
 impl Entry {
     /// A transcript as `User: …` or `Assistant: …`.
-    pub fn spoken(&self) -> String {
+    pub fn transcript_line(&self) -> String {
         let speaker = if self.role.0 == "user" { "User" } else { "Assistant" };
         format!("{speaker}: {}", self.text.0)
     }
 }
 
-/// A string that JavaScript may have cut between the halves of a surrogate pair, which serde_json
-/// only reads as bytes.
+/// A string that tolerates a lone surrogate, which JavaScript leaves when it cuts a string in the
+/// middle of a pair. serde_json reads such a string only as bytes.
 #[derive(Default)]
 pub(super) struct Text(pub String);
 
@@ -117,17 +122,17 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-/// Shows `wants_more` the entries, newest first, until it has had enough.
+/// Calls `wants_more` with each entry, newest first, until it returns false.
 pub(super) fn visit_newest(
     path: &Path,
     mut wants_more: impl FnMut(Entry) -> bool,
 ) -> Result<(), String> {
     let mut read = || {
         let Some(file) = open(path)? else { return Ok(()) };
-        let mut lines = files::Backwards::new(file, MAX_LINE_BYTES)?;
+        let mut lines = files::ReverseLines::new(file, MAX_LINE_BYTES)?;
         while let Some(line) = lines.next_line()? {
             let Some(message) = message_of(&line) else { continue };
-            // A message of a type that is not ours may use these names for anything.
+            // A message of an unknown type may have fields of these names with other types.
             if !wants_more(serde_json::from_str(message.get()).unwrap_or_default()) {
                 break;
             }

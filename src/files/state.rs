@@ -11,10 +11,10 @@ use jiff::tz::TimeZone;
 
 use super::os::DirBuilderExt;
 
-/// How the name of a folder in the trash starts, in UTC.
+/// The UTC time at the start of a trash folder's name.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
-/// As long as a snapshot is kept.
-const TRASH_LIFE: Duration = Duration::from_hours(30 * 24);
+/// The same as the retention of snapshots.
+const TRASH_RETENTION: Duration = Duration::from_hours(30 * 24);
 const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl StateDir {
         &self.0
     }
 
-    /// Makes the folder if need be. It ignores itself, so the user's `.gitignore` is left alone.
+    /// Creates the folder if needed. It has its own `.gitignore`, so the user's is left alone.
     pub fn ensure(&self) -> io::Result<&Self> {
         fs::create_dir_all(&self.0)?;
         super::create(&self.0.join(".gitignore"), b"*\n")?;
@@ -52,7 +52,7 @@ impl StateDir {
             && !fs::read(self.0.join(".gitignore")).is_ok_and(|rules| rules == b"*\n")
     }
 
-    /// A path inside, for a message.
+    /// Formats a path inside the folder for a message.
     pub fn show(&self, name: &str) -> String {
         let folder = if self.0.ends_with(Self::NAME) { Self::NAME.as_ref() } else { self.path() };
         format!("{}/{name}", folder.display())
@@ -62,15 +62,15 @@ impl StateDir {
         self.0.join(name)
     }
 
-    /// A new folder under `trash/`, which is made when something is put in it.
+    /// A new folder under `trash/`. It is created on first use.
     pub fn trash(&self) -> Trash {
         self.empty_old_trash(None);
         let time = Timestamp::now().strftime(TRASH_TIME);
         Trash(self.0.join(format!("trash/{time}-{:04x}", fastrand::u16(..))))
     }
 
-    /// Deletes what has been in the trash for long. Only folders that we named there count.
-    /// `other_use` is a further time at which the state is known to have been used.
+    /// Deletes expired folders from the trash. Folders that Gitagent did not name are left alone.
+    /// `other_use` is another time at which the state is known to have been used.
     pub fn empty_old_trash(&self, other_use: Option<SystemTime>) {
         let trash = self.0.join("trash");
         let dated = fs::read_dir(&trash).into_iter().flatten().flatten().filter_map(|entry| {
@@ -79,19 +79,20 @@ impl StateDir {
             Some((SystemTime::try_from(TimeZone::UTC.to_timestamp(time).ok()?).ok()?, entry.path()))
         });
         let dated: Vec<_> = dated.filter(|_| !trash.is_symlink()).collect();
-        let used = Self::last_sure_use(dated.iter().map(|(time, _)| *time).chain(other_use));
+        let used = Self::age_reference_time(dated.iter().map(|(time, _)| *time).chain(other_use));
         for (time, folder) in dated {
-            if used.is_some_and(|used| used.duration_since(time).is_ok_and(|age| age > TRASH_LIFE))
-            {
-                // What stays costs only space, and is tried again next time.
+            if used.is_some_and(|used| {
+                used.duration_since(time).is_ok_and(|age| age > TRASH_RETENTION)
+            }) {
+                // A failure only wastes space, and is retried next time.
                 fs::remove_dir_all(folder).ok();
             }
         }
     }
 
-    /// The time from which ages are measured: the last of these uses that is at least a day ago.
-    /// A clock that jumps ahead makes nothing older until it has been believed for a day.
-    pub fn last_sure_use(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
+    /// The time to measure ages from: the latest of `uses` that is at least a day old. Using this
+    /// instead of the current time means that a clock which jumps ahead expires nothing for a day.
+    pub fn age_reference_time(uses: impl Iterator<Item = SystemTime>) -> Option<SystemTime> {
         uses.filter(|time| time.elapsed().is_ok_and(|age| age >= DAY)).max()
     }
 }
@@ -99,7 +100,7 @@ impl StateDir {
 pub struct Trash(PathBuf);
 
 impl Trash {
-    /// Moves a file or folder to `name` inside. Only the owner can look there.
+    /// Moves a file or folder into the trash as `name`. Only the owner can read the trash.
     pub fn take(&self, path: &Path, name: &Path) -> io::Result<()> {
         let place = self.0.join(name);
         fs::DirBuilder::new()
@@ -115,7 +116,7 @@ impl Trash {
     }
 }
 
-/// The state may be on another disk than the workspace.
+/// Moves by copying, for when the state is on a different disk from the workspace.
 fn move_across(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_symlink() {
         super::os::symlink(fs::read_link(from)?, to)?;

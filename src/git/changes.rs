@@ -8,14 +8,14 @@ use super::{Git, GitError};
 use crate::env::Env;
 use crate::files::text;
 
-/// No line of a patch starts with the first of these marks.
+/// `\x01` starts a commit's header, which no patch line does. `\x02` separates its fields.
 const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
     %x02%(trailers:key=Gitagent-Session,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Model,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Turn,valueonly,unfold,separator=%x20)%x02%s";
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Logged {
+pub struct LoggedCommit {
     pub commit: String,
     /// RFC 3339.
     pub date: String,
@@ -25,19 +25,19 @@ pub struct Logged {
     pub session: Option<String>,
     pub model: Option<String>,
     pub turn: Option<u64>,
-    /// The commit at which a shallow clone is cut off. What it changed is unknown, so `added`
-    /// holds all lines that it has, and no session is named.
+    /// Whether a shallow clone's history ends at this commit. Its changes are then unknown, so
+    /// `added` has all of its lines, and it has no provenance.
     #[serde(skip)]
-    pub is_cut_off: bool,
+    pub is_shallow_boundary: bool,
     #[serde(skip)]
     pub added: Vec<String>,
     #[serde(skip)]
     pub removed: Vec<String>,
 }
 
-/// Newest first. `paths` count from `dir`. A merge counts only for lines that differ from all of
-/// its parents.
-pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, GitError> {
+/// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
+/// of its parents.
+pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>, GitError> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
         return Ok(Vec::new());
@@ -47,8 +47,8 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
     let args = options.split(' ').chain([FORMAT, "HEAD", "--"]);
     let log = git.run(args.chain(paths.iter().map(String::as_str)))?;
 
-    let mut commits: Vec<(usize, Logged)> = Vec::new();
-    // A hunk has one column of marks for each parent.
+    let mut commits: Vec<(usize, LoggedCommit)> = Vec::new();
+    // A hunk has one column of `+` and `-` marks for each parent.
     let mut columns = 0;
     for line in log.lines() {
         if let Some(fields) = line.strip_prefix('\x01') {
@@ -71,22 +71,22 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<Logged>, G
         // The log hides the parents that a shallow clone lacks, but the object still names them.
         let object = git.run(["cat-file", "commit", &commit.commit])?;
         if object.lines().nth(1).is_some_and(|line| line.starts_with("parent ")) {
-            commit.is_cut_off = true;
+            commit.is_shallow_boundary = true;
             (commit.session, commit.model, commit.turn) = (None, None, None);
         }
     }
     Ok(commits.into_iter().map(|(_, commit)| commit).collect())
 }
 
-/// A text file as a commit has it, or `None` if it is not there. `path` counts from `dir`.
+/// A text file as a commit has it, or `None` if it is not there. `path` is relative to `dir`.
 pub fn committed_text(dir: &Path, commit: &str, path: &str, env: &Env) -> Option<String> {
     let name = format!("{commit}:./{path}");
     let text = Git::new(dir, env).run(["cat-file", "--textconv", "--", &name]).ok()?;
     Some(text::decode(text.as_bytes()).text)
 }
 
-/// The commits of HEAD's history that changed `path`, were made from the second `time` on, and
-/// are not in the history of `base`.
+/// The commits in HEAD's history that changed `path`, were made at or after the Unix time `time`,
+/// and are not reachable from `base`.
 pub fn commits_since(
     dir: &Path,
     path: &str,
@@ -99,12 +99,12 @@ pub fn commits_since(
     Ok(Git::new(dir, env).run(args.chain(["--", path]))?.lines().map(str::to_owned).collect())
 }
 
-/// Gives the commit with the count of its parents.
-fn header(line: &str) -> Option<(usize, Logged)> {
+/// Parses a header line into the number of parents and the commit.
+fn header(line: &str) -> Option<(usize, LoggedCommit)> {
     let mut fields = line.splitn(8, '\x02').map(str::to_owned);
     let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;
     let parents = fields.next()?.split_whitespace().count();
-    let logged = Logged {
+    let logged = LoggedCommit {
         commit: fields.next()?,
         date: fields.next()?,
         author: fields.next()?,
@@ -112,7 +112,7 @@ fn header(line: &str) -> Option<(usize, Logged)> {
         model: fields.next().filter(is_given),
         turn: fields.next()?.parse().ok().filter(|turn| *turn > 0),
         subject: fields.next()?,
-        is_cut_off: false,
+        is_shallow_boundary: false,
         added: Vec::new(),
         removed: Vec::new(),
     };

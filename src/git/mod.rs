@@ -1,10 +1,13 @@
-//! The only place that knows git. libgit2 reads. The `git` program writes, so that filters and
-//! signing work as the user set them. All but the network blocks.
+//! All use of git. Reads use libgit2. Writes use the `git` program, so that the user's filters and
+//! signing apply. Everything blocks, except for network operations.
 
 pub mod branch;
 mod changes;
 mod commit;
+mod commit_all;
 pub mod config;
+mod control_files;
+mod error;
 mod export;
 pub mod fetch;
 mod head;
@@ -12,58 +15,27 @@ mod ignore;
 mod index;
 mod merge_driver;
 mod program;
-mod reliance;
+mod repository;
 mod revision;
 mod shadow;
 mod state_guard;
 mod status;
-mod sweep;
 mod versions;
 
-use std::io;
-use std::path::Path;
-
-pub use changes::{Logged, changes, commits_since, committed_text};
+pub use changes::{LoggedCommit, changes, commits_since, committed_text};
 pub use commit::{Committed, Provenance, commit, commit_texts};
+pub use commit_all::commit_all;
+pub use control_files::{ControlFiles, control_files};
+pub use error::GitError;
 pub use head::{current_branch, head};
-pub use ignore::keep_out;
-pub use index::is_left_out;
+pub use ignore::exclude_from_commits;
+pub use index::is_outside_sparse_checkout;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::Network;
-pub use reliance::{Reliance, reliance};
+pub use repository::{init, is_in_repository};
 pub use revision::Revision;
-pub use shadow::{Shadow, Survey, WorkTree};
+pub use shadow::{Shadow, Status, WorkTree};
 pub use state_guard::protect_state;
 pub use status::{branch_name, short_status};
-pub use sweep::commit_all;
 
-use crate::env::Env;
 use program::Git;
-
-#[derive(Debug, thiserror::Error)]
-pub enum GitError {
-    #[error("git could not be started ({0}); install it and put it on PATH")]
-    NotInstalled(io::Error),
-    #[error("{0}")]
-    Failed(String),
-    #[error("{}", .0.message())]
-    Read(#[from] git2::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
-impl GitError {
-    /// A name that was looked up names nothing.
-    pub fn is_not_found(&self) -> bool {
-        use git2::ErrorCode::{InvalidSpec, NotFound};
-        matches!(self, Self::Read(error) if matches!(error.code(), NotFound | InvalidSpec))
-    }
-}
-
-pub fn is_in_repository(dir: &Path) -> bool {
-    !git2::Repository::discover(dir).is_err_and(|error| error.code() == git2::ErrorCode::NotFound)
-}
-
-pub fn init(dir: &Path, env: &Env) -> Result<(), GitError> {
-    Git::new(dir, env).run(["init", "--quiet"]).map(drop)
-}

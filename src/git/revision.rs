@@ -13,7 +13,6 @@ use super::{Git, GitError};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 
-const MAX_LINKS: usize = 40;
 /// How the text starts that a commit holds in place of a file in Git LFS.
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 
@@ -23,15 +22,16 @@ pub struct Revision {
     commit: Oid,
     /// The folder, from the root of the repository.
     prefix: PathBuf,
-    /// The folders that were read. libgit2 would unpack a large one anew for each of its files.
+    /// A cache of parsed trees. Without it, libgit2 would unpack a large tree again for each file.
     trees: Arc<Mutex<HashMap<Oid, Arc<Tree>>>>,
 }
 
-/// Each name's id and mode.
+/// Maps each entry's name to its id and mode.
 type Tree = BTreeMap<Vec<u8>, (Oid, i32)>;
 
 impl Revision {
-    /// A name that is nothing else may be a branch of `origin`. The `git` program never sees it.
+    /// Resolves `name`, falling back to a branch of `origin`. The name is never passed to the `git`
+    /// program.
     pub fn open(dir: &Path, name: &str) -> Result<Self, GitError> {
         let repository = Repository::discover(dir)?;
         let commit = repository
@@ -66,7 +66,7 @@ impl Revision {
         let objects =
             git.run(["rev-list", "--objects", "--no-walk", "--missing=print", &commit])?;
         if objects.lines().any(|line| line.starts_with('?')) {
-            // For a diff, git asks its remote for all missing files at once.
+            // A diff against the empty tree makes git fetch all missing blobs in one request.
             let nothing = git.run(["hash-object", "-t", "tree", "--stdin"])?;
             let stall_limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300"];
             let diff = ["diff-tree", "-r", "--shortstat", "--no-textconv", &nothing, &commit];
@@ -75,8 +75,8 @@ impl Revision {
         Ok(())
     }
 
-    /// Copies the whole commit, since a parent agent may be beside the folder. Gives the folder's
-    /// copy, and a lease that keeps it there.
+    /// Exports the whole commit, since a parent agent may be beside the folder. Returns the
+    /// folder's path in the export, and a locked file that keeps the export from being pruned.
     pub fn export(&self, state: &StateDir) -> Result<(PathBuf, File), GitError> {
         let repository = self.repository.lock();
         let tree = repository.find_commit(self.commit)?.tree_id();
@@ -118,7 +118,7 @@ impl Revision {
             .collect())
     }
 
-    /// Empty for a file.
+    /// The entries of a folder. Empty for a file.
     fn tree(&self, repository: &Repository, (id, mode): (Oid, i32)) -> io::Result<Arc<Tree>> {
         if mode != i32::from(FileMode::Tree) {
             return Ok(Arc::default());
@@ -137,7 +137,7 @@ impl Revision {
     fn find(&self, repository: &Repository, path: &str) -> io::Result<Option<(Oid, i32)>> {
         let root = repository.find_commit(self.commit).map_err(io::Error::other)?.tree_id();
         let mut path = self.prefix.join(path);
-        'links: for _ in 0..MAX_LINKS {
+        'links: for _ in 0..files::MAX_LINKS {
             let mut found = (root, i32::from(FileMode::Tree));
             let mut walked = PathBuf::new();
             let mut parts = path.components();
@@ -171,7 +171,7 @@ impl Revision {
     }
 }
 
-/// Its size is known before it is unpacked.
+/// Checks the blob's size before unpacking it.
 fn blob(repository: &Repository, id: Oid, limit: u64) -> io::Result<Vec<u8>> {
     let header = repository.odb().and_then(|objects| objects.read_header(id));
     files::check_size(header.map_err(io::Error::other)?.0 as u64, limit)?;

@@ -1,5 +1,5 @@
-//! A git directory of our own that watches a folder. It shares the user's ignore rules and nothing
-//! else: no settings, hooks, filters, index or refs. Its caller keeps other writers away.
+//! A private git directory that tracks a user's folder, for snapshots. It uses their ignore rules,
+//! but not their settings, hooks, filters, index or refs. The caller must hold the lock on it.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -27,7 +27,8 @@ const CONFIG: &str = "[core]
 \tversion = 4
 \tskipHash = true
 ";
-/// How libgit2 is told to sync objects. The program would warn that the setting is deprecated.
+/// Makes libgit2 sync objects. It is a separate file because the git program warns that the setting
+/// is deprecated.
 const LIBRARY_CONFIG: (&str, &str) = ("config-libgit2", "[core]\n\tfsyncObjectFiles = true\n");
 const NO_HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
@@ -42,20 +43,21 @@ pub struct Shadow {
     env: Env,
 }
 
-/// The folder that is watched.
+/// The folder that is tracked.
 pub struct WorkTree {
     shadow: Shadow,
     /// The top of the user's repository, so that ignore rules above the folder count.
     top: PathBuf,
-    /// The folder from there: empty, or ending in a slash.
+    /// The folder's path relative to `top`: empty, or ending in a slash.
     prefix: String,
-    /// Ignore rules from outside the work tree, weakest first.
+    /// Ignore files from outside the work tree, lowest precedence first.
     outer_rules: Vec<PathBuf>,
 }
 
-/// How the folder differs from the index. Paths count from the folder; a folder's ends in a slash.
+/// How the folder differs from the index. Paths are relative to the folder, and a folder's path
+/// ends in a slash.
 #[derive(Default)]
-pub struct Survey {
+pub struct Status {
     pub changed: Vec<String>,
     pub ignored: Vec<String>,
     /// The index holds changes that `HEAD` lacks.
@@ -71,20 +73,20 @@ impl Shadow {
     /// Asks git where the ignore rules of `dir` are. `dir` has no symlinks in it.
     pub fn work_tree(&self, dir: &Path) -> Result<WorkTree, GitError> {
         let env = &self.env;
-        let users = Git::new(dir, env);
-        let configured = users.look_up(["config", "--path", "core.excludesFile"])?;
+        let user_git = Git::new(dir, env);
+        let configured = user_git.look_up(["config", "--path", "core.excludesFile"])?;
         let xdg = env.get("XDG_CONFIG_HOME").map_or(env.home().join(".config"), PathBuf::from);
         let mut outer_rules = vec![configured.map_or(xdg.join("git/ignore"), |it| dir.join(it))];
         let (mut top, mut prefix) = (dir.to_owned(), String::new());
 
         let asked = ["rev-parse", "--show-toplevel", "--show-prefix", "--git-path", "info/exclude"];
-        // It fails outside a repository.
-        let answer = users.run(asked).unwrap_or_default();
+        // This fails outside a repository.
+        let answer = user_git.run(asked).unwrap_or_default();
         if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
-            // A folder that its repository ignores is no part of it.
-            let users = users.with("GIT_LITERAL_PATHSPECS", "0");
+            // If the repository ignores the folder, treat the folder as standalone.
+            let user_git = user_git.with("GIT_LITERAL_PATHSPECS", "0");
             let asked = ["check-ignore", "--no-index", "--quiet", "."];
-            if its_prefix.is_empty() || users.look_up(asked)?.is_none() {
+            if its_prefix.is_empty() || user_git.look_up(asked)?.is_none() {
                 (top, prefix) = (its_top.into(), its_prefix.into());
                 outer_rules.push(dir.join(exclude));
             }
@@ -92,13 +94,13 @@ impl Shadow {
         Ok(WorkTree { shadow: self.clone(), top, prefix, outer_rules })
     }
 
-    /// Makes or mends the git directory.
+    /// Creates or repairs the git directory.
     pub fn prepare(&self) -> io::Result<()> {
         for folder in ["objects", "refs/snapshots", "info"] {
             DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
         }
         files::create(&self.git_dir.join("HEAD"), NO_HEAD)?;
-        // Left by a writer that was killed.
+        // Remove a lock that a killed writer left.
         fs::remove_file(self.git_dir.join("index.lock")).ok();
 
         let ignores_case = self.git_dir.join("head").exists();
@@ -115,22 +117,23 @@ impl Shadow {
         Ok(repository)
     }
 
-    /// Makes the next snapshot read and store every file, as the first did.
+    /// Deletes the index, so that the next snapshot reads and stores every file.
     pub fn forget_index(&self) -> io::Result<()> {
         files::if_present(fs::remove_file(self.git_dir.join("index")))?;
         self.put("HEAD", NO_HEAD)
     }
 
-    /// Refs are written this way too, since git's own way leaves a lock behind when it is killed.
+    /// Writes a file in the git directory if it differs. Refs are written this way too, since git
+    /// leaves a stale lock if it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         let path = self.git_dir.join(name);
-        if files::read(&path, bytes.len() as u64).is_ok_and(|old| old.as_deref() == Some(bytes)) {
+        if files::holds(&path, Some(bytes)).unwrap_or(false) {
             return Ok(());
         }
         files::replace_unsynced(&path, bytes)
     }
 
-    /// Deletes what no ref needs.
+    /// Deletes unreachable objects.
     pub fn collect_garbage(&self) -> Result<(), GitError> {
         let git = self.git(&self.git_dir);
         git.run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;
@@ -149,7 +152,7 @@ impl Shadow {
 }
 
 impl WorkTree {
-    /// Brings our copy of the ignore rules from outside the work tree up to date, and gives it.
+    /// Copies the ignore rules from outside the work tree to `info/exclude`, and returns them.
     pub fn copy_outer_rules(&self) -> io::Result<Vec<u8>> {
         let mut rules = Vec::new();
         for file in self.outer_rules.iter().filter(|file| file.is_file()) {
@@ -172,24 +175,24 @@ impl WorkTree {
         above.map(|folder| self.top.join(folder).join(".gitignore")).collect()
     }
 
-    pub fn survey(&self) -> Result<Survey, GitError> {
+    pub fn status(&self) -> Result<Status, GitError> {
         let options = ["--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching"];
         let listing = self.list("status", &options)?;
-        let mut survey = Survey::default();
+        let mut status = Status::default();
         for line in listing.split('\0') {
             let Some((state, path)) = line.split_at_checked(3) else { continue };
             let Some(path) = path.strip_prefix(&self.prefix).map(str::to_owned) else { continue };
-            survey.is_ahead |= !state.starts_with([' ', '?', '!']);
+            status.is_ahead |= !state.starts_with([' ', '?', '!']);
             match state.as_bytes()[1] {
                 b' ' => {}
-                b'!' => survey.ignored.push(path),
-                _ => survey.changed.push(path),
+                b'!' => status.ignored.push(path),
+                _ => status.changed.push(path),
             }
         }
-        Ok(survey)
+        Ok(status)
     }
 
-    /// What the index holds although it is ignored by now.
+    /// The files in the index that are now ignored.
     pub fn newly_ignored(&self) -> Result<Vec<String>, GitError> {
         let listing =
             self.list("ls-files", &["-z", "--cached", "--ignored", "--exclude-standard"])?;

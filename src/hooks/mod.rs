@@ -1,6 +1,7 @@
-//! Runs hooks and folds their verdicts. A guard that cannot give a verdict blocks.
+//! Runs hooks and combines their verdicts. A guard that fails to give a verdict blocks the call.
 
 mod claude_code;
+mod event;
 mod feedback;
 mod original;
 mod payload;
@@ -11,75 +12,56 @@ mod verdict;
 
 use std::sync::Arc;
 
+pub use event::HookEvent;
 pub use feedback::Feedback;
-pub use payload::Standing;
+pub use payload::HookSessionInfo;
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
-pub use verdict::Verdict;
+pub use verdict::{Refusal, Verdict};
 
 use crate::protocol::{HookKind, Object};
-
-#[derive(Debug, Clone, Copy)]
-pub enum HookEvent<'a> {
-    SessionStart,
-    PreQuery { prompt: &'a str },
-    PreToolUse { tool: &'a str, args: &'a Object },
-    PostToolUse { tool: &'a str, args: &'a Object, result: &'a str },
-    PostToolFailure { tool: &'a str, args: &'a Object, error: &'a str },
-    FileChanged { tool: &'a str, path: &'a str },
-    PreResponse { response: &'a str },
-    PostResponse { response: &'a str },
-    Error { error: &'a str },
-    SessionEnd,
-}
-
-/// Why a gate stayed shut.
-#[derive(Debug)]
-pub enum Refusal {
-    Blocked(String),
-    Failed(String),
-}
 
 #[derive(Default)]
 pub struct Hooks {
     pub sdk: Option<SdkHooks>,
     pub agent: Option<Arc<AgentHooks>>,
-    /// A sub-agent's calls also pass its parent's hooks, which judge last.
+    /// A sub-agent's calls also go through its parent's hooks, which run last.
     pub parent: Option<Arc<Hooks>>,
     pub feedback: Feedback,
 }
 
-/// A call that the hooks have let through.
+/// A call that the hooks have allowed.
 pub struct Passed {
     pub args: Object,
-    /// Why a hook wants it approved, if one does.
+    /// If a hook asked for approval, its reason.
     pub ask: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-enum Judge<'a> {
+enum GateHook<'a> {
     Sdk(&'a SdkHooks),
     Agent(&'a AgentHooks, &'a AgentHook),
 }
 
 impl Hooks {
-    /// For an event that holds nothing up.
+    /// Notifies the hooks of an event, without waiting for them.
     pub fn tell(&self, event: HookEvent<'_>) {
-        for hooks in self.hearing(event) {
+        for hooks in self.scopes(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
             hooks.agent.iter().for_each(|agent| agent.tell(event, false, &self.feedback));
         }
     }
 
-    /// For an event that follows a change to files, whose hooks may change those files again.
+    /// Like [`Self::tell`], for an event after a file change. Its hooks may change the files again,
+    /// so [`Self::wait_for_changes`] waits for them.
     pub fn tell_of_change(&self, event: HookEvent<'_>) {
-        for hooks in self.hearing(event) {
+        for hooks in self.scopes(event) {
             hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
             hooks.agent.iter().for_each(|agent| agent.tell(event, true, &self.feedback));
         }
     }
 
-    /// Waits until the hooks that were told of a change have ended, a parent's too.
+    /// Waits for the hooks that [`Self::tell_of_change`] started, including a parent's.
     pub async fn wait_for_changes(&self) {
         let mut next = Some(self);
         while let Some(hooks) = next {
@@ -93,30 +75,30 @@ impl Hooks {
         }
     }
 
-    /// The first block ends the chain.
+    /// Runs the hooks that can block an event, and stops at the first that does.
     pub async fn gate(&self, event: HookEvent<'_>) -> Result<(), Refusal> {
-        for judge in self.judges(event) {
-            judge.pass(event, &self.feedback).await?;
+        for gate in self.gate_hooks(event) {
+            gate.pass(event, &self.feedback).await?;
         }
         Ok(())
     }
 
-    /// Each hook judges the arguments that the one before it left.
+    /// Runs the hooks before a call. Each sees the arguments as the previous one left them.
     pub async fn gate_call(&self, tool: &str, mut args: Object) -> Result<Passed, Refusal> {
         self.feedback.check()?;
         let mut ask = None;
-        for judge in self.judges(HookEvent::PreToolUse { tool, args: &args }) {
+        for gate in self.gate_hooks(HookEvent::PreToolUse { tool, args: &args }) {
             let changes =
-                judge.pass(HookEvent::PreToolUse { tool, args: &args }, &self.feedback).await?;
+                gate.pass(HookEvent::PreToolUse { tool, args: &args }, &self.feedback).await?;
             (args, ask) = (changes.args.unwrap_or(args), ask.or(changes.ask));
         }
         Ok(Passed { args, ask })
     }
 
-    /// The text to answer with.
+    /// Runs the hooks before a response, and returns its possibly modified text.
     pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
-        for judge in self.judges(HookEvent::PreResponse { response: &response }) {
-            response = judge
+        for gate in self.gate_hooks(HookEvent::PreResponse { response: &response }) {
+            response = gate
                 .pass(HookEvent::PreResponse { response: &response }, &self.feedback)
                 .await?
                 .response
@@ -126,9 +108,9 @@ impl Hooks {
     }
 
     pub fn runs_script(&self, event: HookEvent<'_>) -> bool {
-        self.judges(event)
+        self.gate_hooks(event)
             .iter()
-            .any(|judge| matches!(judge, Judge::Agent(_, AgentHook::Script(_))))
+            .any(|gate| matches!(gate, GateHook::Agent(_, AgentHook::Script(_))))
     }
 
     pub fn judges_responses(&self) -> bool {
@@ -137,49 +119,49 @@ impl Hooks {
             .is_some_and(|agent| agent.handling(HookKind::PreResponse, None).next().is_some())
     }
 
-    /// Waits for the hooks that were told of something.
+    /// Waits for the hooks that [`Self::tell`] started.
     pub async fn settle(&self) {
         if let Some(agent) = &self.agent {
             agent.settle().await;
         }
     }
 
-    fn hearing(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
+    fn scopes(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
         let is_about_a_call = event.tool().is_some();
         std::iter::successors(Some(self), move |hooks| {
             hooks.parent.as_deref().filter(|_| is_about_a_call)
         })
     }
 
-    fn judges(&self, event: HookEvent<'_>) -> Vec<Judge<'_>> {
-        let mut judges = Vec::new();
-        for hooks in self.hearing(event) {
-            let sdk = hooks.sdk.as_ref().map(Judge::Sdk);
+    fn gate_hooks(&self, event: HookEvent<'_>) -> Vec<GateHook<'_>> {
+        let mut gate_hooks = Vec::new();
+        for hooks in self.scopes(event) {
+            let sdk = hooks.sdk.as_ref().map(GateHook::Sdk);
             let (before, after) =
                 if event.kind() == HookKind::SessionStart { (None, sdk) } else { (sdk, None) };
-            judges.extend(before);
+            gate_hooks.extend(before);
             if let Some(agent) = &hooks.agent {
-                judges.extend(
+                gate_hooks.extend(
                     agent
                         .handling(event.kind(), event.tool())
-                        .map(|hook| Judge::Agent(agent, hook)),
+                        .map(|hook| GateHook::Agent(agent, hook)),
                 );
             }
-            judges.extend(after);
+            gate_hooks.extend(after);
         }
-        judges
+        gate_hooks
     }
 }
 
-impl Judge<'_> {
+impl GateHook<'_> {
     async fn pass(
         self,
         event: HookEvent<'_>,
         feedback: &Feedback,
     ) -> Result<verdict::Changes, Refusal> {
         let verdict = match self {
-            Self::Sdk(sdk) => sdk.judge(event).await.map_err(Refusal::Failed)?,
-            Self::Agent(agent, hook) => agent.judge(hook, event, feedback).await,
+            Self::Sdk(sdk) => sdk.verdict_on(event).await.map_err(Refusal::Failed)?,
+            Self::Agent(agent, hook) => agent.verdict_on(hook, event, feedback).await,
         };
         let is_call = event.kind() == HookKind::PreToolUse;
         let (reason, stops) = match verdict {
@@ -187,7 +169,7 @@ impl Judge<'_> {
             Verdict::Pass(changes) if changes.ask.is_some() && !is_call => (changes.ask, false),
             Verdict::Pass(changes) => return Ok(changes),
             Verdict::Block(reason) => (reason, false),
-            // A block of anything but a call ends the work by itself.
+            // Blocking anything other than a call already ends the prompt.
             Verdict::Stop(reason) => (reason, is_call),
         };
         let reason = reason.unwrap_or_else(|| verdict::NO_REASON.into());
@@ -195,32 +177,5 @@ impl Judge<'_> {
             feedback.stop(reason.clone());
         }
         Err(Refusal::Blocked(reason))
-    }
-}
-
-impl<'a> HookEvent<'a> {
-    fn kind(self) -> HookKind {
-        match self {
-            Self::SessionStart => HookKind::SessionStart,
-            Self::PreQuery { .. } => HookKind::PreQuery,
-            Self::PreToolUse { .. } => HookKind::PreToolUse,
-            Self::PostToolUse { .. } => HookKind::PostToolUse,
-            Self::PostToolFailure { .. } => HookKind::PostToolFailure,
-            Self::FileChanged { .. } => HookKind::FileChanged,
-            Self::PreResponse { .. } => HookKind::PreResponse,
-            Self::PostResponse { .. } => HookKind::PostResponse,
-            Self::Error { .. } => HookKind::Error,
-            Self::SessionEnd => HookKind::SessionEnd,
-        }
-    }
-
-    fn tool(self) -> Option<&'a str> {
-        match self {
-            Self::PreToolUse { tool, .. }
-            | Self::PostToolUse { tool, .. }
-            | Self::PostToolFailure { tool, .. }
-            | Self::FileChanged { tool, .. } => Some(tool),
-            _ => None,
-        }
     }
 }

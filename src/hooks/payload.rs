@@ -1,13 +1,14 @@
-//! What a script reads on stdin, and a plugin's handler is given: 2.0's fields and OpenGAP's in one.
+//! The JSON that a script reads on stdin and a plugin's handler receives. It has the fields of both
+//! Gitagent 2.0 and OpenGAP.
 
 use serde_json::{Value, json};
 
 use super::HookEvent;
 use crate::protocol::now;
 
-/// The session, as hooks are told of it.
+/// What hooks are told about the session.
 #[derive(Clone)]
-pub struct Standing {
+pub struct HookSessionInfo {
     pub session_id: String,
     pub agent_name: String,
     pub model: String,
@@ -16,15 +17,15 @@ pub struct Standing {
     pub is_resumed: bool,
 }
 
-impl Standing {
+impl HookSessionInfo {
     /// How the session started, in Claude Code's words.
     pub(super) fn source(&self) -> &'static str {
         if self.is_resumed { "resume" } else { "startup" }
     }
 }
 
-pub(super) fn payload(event: HookEvent<'_>, standing: &Standing) -> Value {
-    let Standing { session_id, agent_name, model, turn, .. } = standing;
+pub(super) fn payload(event: HookEvent<'_>, session_info: &HookSessionInfo) -> Value {
+    let HookSessionInfo { session_id, agent_name, model, turn, .. } = session_info;
     let (fields, mut data) = match event {
         HookEvent::SessionStart => (json!({ "agent": agent_name }), json!({})),
         HookEvent::PreQuery { prompt } => {

@@ -6,17 +6,17 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::runner::TIMEOUT;
+use super::script::TIMEOUT;
 use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
 
 pub struct SdkHooks {
     host: Arc<dyn Host>,
-    /// The keys that have a handler. Other events never cross to the host.
+    /// The events that have a handler. Others are not sent to the host.
     names: Vec<String>,
     session_id: String,
     agent_name: String,
-    /// Has a receiver for each change whose handler has not returned.
+    /// Each file change whose handler is still running holds a receiver.
     pub(super) changing: watch::Sender<()>,
 }
 
@@ -70,7 +70,7 @@ impl SdkHooks {
         Some(Request::Hook { name, context })
     }
 
-    pub(super) async fn judge(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
+    pub(super) async fn verdict_on(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
         let Some(request) = self.request(event) else { return Ok(Verdict::ALLOW) };
         Verdict::returned(&self.host.ask(request).await?)
             .map_err(|cause| format!("A hook's result was not understood: {cause}"))
@@ -89,11 +89,11 @@ impl SdkHooks {
         let Some(request) = self.request(event) else { return };
         let (host, change) = (self.host.clone(), self.changing.subscribe());
         let mut handled = Box::pin(async move {
-            // The handler has no verdict, so its failure is not the run's.
+            // This handler has no verdict, so its failure is ignored.
             tokio::time::timeout(TIMEOUT, host.ask(request)).await.ok();
             drop(change);
         });
-        // The first poll sends the request, which so keeps its place among the messages.
+        // Poll once now to send the request, so that it stays in order with the other messages.
         if handled.as_mut().now_or_never().is_none() {
             tokio::spawn(handled);
         }

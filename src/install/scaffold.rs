@@ -24,7 +24,7 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Scaffolded {
     pub created: Vec<&'static str>,
-    /// The files are there all the same.
+    /// The files were still created.
     pub git_failure: Option<GitError>,
     pub warnings: Vec<String>,
 }
@@ -41,11 +41,11 @@ pub struct Scaffold<'a> {
     pub name: &'a str,
     /// The preferred model of a new `agent.yaml`.
     pub model: &'a str,
-    /// Its own `SOUL.md`, or one that it inherits.
+    /// Whether the agent has its own `SOUL.md`, or inherits one.
     pub has_soul: bool,
-    /// Only `agent.yaml` and the memory, for a repository that is another project's.
+    /// Create only `agent.yaml` and the memory, for a repository that belongs to another project.
     pub is_bare: bool,
-    /// It gets a repository of its own, even inside another.
+    /// Give the agent its own repository, even inside another.
     pub is_standalone: bool,
 }
 
@@ -59,7 +59,7 @@ pub fn scaffold(
     fs::create_dir_all(dir)?;
     let has_repository = || match wanted.is_standalone {
         true => dir.join(".git").exists(),
-        // A repository there would take in all of the user's files.
+        // A repository in the home folder would include all of the user's files.
         false => git::is_in_repository(dir) || files::is_same_folder(dir, env.home()),
     };
     if !wanted.is_bare && dir.join("workspace").symlink_metadata().is_err() {
@@ -76,7 +76,9 @@ pub fn scaffold(
         matches!(found, Ok(None)) && !(*path == "SOUL.md" && (wanted.has_soul || wanted.is_bare))
     });
     let mut done = Scaffolded::default();
-    for (path, ..) in missing.extract_if(.., |(path, ..)| git::is_left_out(dir, path, env)) {
+    for (path, ..) in
+        missing.extract_if(.., |(path, ..)| git::is_outside_sparse_checkout(dir, path, env))
+    {
         let cause = format!("This sparse checkout leaves out {path}");
         match path {
             "agent.yaml" => return Err(io::Error::other(cause)),
@@ -139,7 +141,7 @@ impl Unfinished {
     }
 
     /// Commits the files that are still as they were made: one that was edited is the user's work.
-    /// Gives a warning for the user, if there is one.
+    /// Returns a warning for the user, if there is one.
     fn commit(
         &self,
         dir: &Path,
@@ -163,7 +165,7 @@ impl Unfinished {
 }
 
 fn holds(dir: &Path, path: &str, text: &str) -> bool {
-    matches!(files::read(&dir.join(path), MAX_BYTES), Ok(Some(bytes)) if bytes == text.as_bytes())
+    files::holds(&dir.join(path), Some(text.as_bytes())).unwrap_or(false)
 }
 
 fn manifest(name: &str, model: &str) -> String {

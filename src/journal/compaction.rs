@@ -1,15 +1,15 @@
-//! What compactions leave of a history. Any number of them are applied in one pass, since a journal
-//! may come from anywhere and each may keep nearly all.
+//! Applies compactions to a history. All are applied in one pass, since an untrusted journal could
+//! have many that each keep nearly everything, which would take quadratic time.
 
 use super::Compaction;
 use crate::files::text;
 use crate::protocol::{Item, Part, Prompt};
 
-/// A session abridges one result again only while its context keeps overflowing, which ends sooner.
-const MOST_ABRIDGINGS: usize = 16;
+/// The most times that one result is abridged. A real session gives up sooner than this.
+const MAX_ABRIDGINGS: usize = 16;
 
 impl Compaction {
-    /// Keeps nothing, and puts nothing in its place.
+    /// A compaction that clears the whole history.
     pub fn clearing() -> Self {
         Self { head: Prompt::text(""), keep: 0, result_limit: None }
     }
@@ -35,10 +35,10 @@ pub(super) fn apply(items: Vec<Item>, compactions: Vec<(usize, Compaction)>) -> 
         limits.extend(result_limit.map(|limit| (end, limit)));
         last_end = end;
     }
-    let limits = &limits[limits.len().saturating_sub(MOST_ABRIDGINGS)..];
+    let limits = &limits[limits.len().saturating_sub(MAX_ABRIDGINGS)..];
     let kept = items.into_iter().enumerate().skip(start).map(|(at, mut item)| {
         match &mut item {
-            // A signature covers the history before it, which is gone.
+            // Drop thinking. Its signature covers the earlier history, which has been removed.
             Item::Reply(reply) if at < last_end => {
                 reply.parts.retain(|part| !matches!(part, Part::Thinking { .. }))
             }

@@ -1,17 +1,17 @@
-//! A journal as read back. Rewinds make a tree of its entries, and the way from the first entry to
-//! the last is the conversation. The file may come from anywhere, so nothing in it is assumed.
+//! A journal that has been read. Rewinds make its entries a tree, and the path from the first entry
+//! to the last is the conversation. The file is untrusted.
 
 use super::{Conversation, Entry, Header, Line};
 use crate::protocol::{Costs, Prompt, Reply};
 
-/// Stands in the conversation where damage has destroyed what a reply answered.
+/// Replaces a message that damage destroyed, so that the reply after it follows a user message.
 const GAP: &str = "A part of this conversation was lost here, as in a power cut.";
 
 #[derive(Debug, Default)]
 pub struct Log {
     pub(super) name: String,
     pub(super) lines: Vec<Line>,
-    /// For each line, whether the conversation leads through it.
+    /// For each line, whether it is part of the current conversation.
     pub(super) is_current: Vec<bool>,
     /// The numbers of the file's lines that are damaged.
     pub(super) damaged: Vec<u64>,
@@ -56,7 +56,7 @@ impl Log {
         })
     }
 
-    /// Rewound ones too: a turn's number is never given twice.
+    /// All replies, including rewound ones, so that a turn's number is never reused.
     pub fn replies(&self) -> impl Iterator<Item = &Reply> {
         self.lines.iter().filter_map(|line| match &line.entry {
             Entry::Reply(reply) => Some(reply),
@@ -83,7 +83,7 @@ impl Log {
             current.flat_map(|(line, _)| {
                 follows_gap |= !self.damaged.is_empty() && line.parent > last;
                 last = Some(line.id);
-                // Providers want a user's message or a result before each reply.
+                // Providers require a user message or a tool result before each reply.
                 let lacks_question = match line.entry {
                     Entry::Reply(_) => std::mem::take(&mut follows_gap),
                     Entry::Prompt(_) => {

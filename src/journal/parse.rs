@@ -13,7 +13,7 @@ use crate::files::{self, text};
 const MAX_LINE_BYTES: u64 = 256 << 20;
 /// The largest whole number that every JSON reader keeps.
 const MAX_ID: u64 = (1 << 53) - 1;
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 impl Log {
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -53,13 +53,13 @@ impl Log {
         Ok(log)
     }
 
-    /// What the user should hear, if any line is damaged.
+    /// A warning for the user, if any line is damaged.
     pub fn damage(&self) -> Option<String> {
-        let named: Vec<_> = self.damaged.iter().take(MOST_NAMED).map(u64::to_string).collect();
+        let named: Vec<_> = self.damaged.iter().take(MAX_NAMED).map(u64::to_string).collect();
         let lines = match self.damaged.len() {
             0 => return None,
             1 => format!("line {} is", named[0]),
-            2..=MOST_NAMED => format!("lines {} are", named.join(", ")),
+            2..=MAX_NAMED => format!("lines {} are", named.join(", ")),
             count => format!("{count} lines, from line {}, are", named[0]),
         };
         Some(format!(
@@ -101,7 +101,7 @@ impl Parser {
             }
             offset += piece.len() + 1;
         }
-        // What follows the last entry of a line with no end was still being written.
+        // If the line has no newline, anything after its last entry was still being written.
         let is_ended = bytes.ends_with(b"\n");
         if let Some(whole) = if is_ended { Some(bytes.len()) } else { last_entry_end } {
             self.log.whole_bytes += whole as u64;
@@ -134,7 +134,8 @@ impl Parser {
         }))
     }
 
-    /// Stands in for a first line that was destroyed. The file is named after its session.
+    /// Inserts a header in place of a destroyed first line, taking the session's id from the file
+    /// name.
     fn replace_header(&mut self, time: &str) {
         let file = Path::new(&self.log.name).file_name().unwrap_or_default().to_string_lossy();
         let header = Header {

@@ -1,33 +1,33 @@
-//! Where a rewind leads in a journal, and which entries it takes back.
+//! Finds the target of a rewind in a journal, and the entries that it undoes.
 
 use std::collections::HashSet;
 
 use super::{Entry, Log};
 
-/// The way back to an earlier point.
-pub struct Route {
+/// The target of a rewind, and what it undoes.
+pub struct RewindRoute {
     /// The entry that the conversation goes on from.
     pub to: u64,
-    /// The ids of the entries whose changes to files are to be taken back.
+    /// The ids of the entries whose changes to files are to be undone.
     pub undone: HashSet<u64>,
     /// How many prompts leave the conversation.
     pub dropped: usize,
 }
 
 impl Log {
-    /// To before a prompt, counted from 1.
-    pub fn route_to_prompt(&self, number: u32) -> Option<Route> {
+    /// The route to just before a prompt, which is counted from 1.
+    pub fn route_to_prompt(&self, number: u32) -> Option<RewindRoute> {
         let earlier = number.checked_sub(1)? as usize;
         let prompt = self.prompts().nth(earlier)?.0.id;
-        Some(Route {
+        Some(RewindRoute {
             to: self.lines().iter().rfind(|line| line.id < prompt)?.id,
             undone: self.current().map(|line| line.id).filter(|id| *id > prompt).collect(),
             dropped: self.prompts().count() - earlier,
         })
     }
 
-    /// To just before the last rewind, even if that was cut off.
-    pub fn route_to_undo(&self) -> Option<Route> {
+    /// The route to just before the last rewind, even if that was interrupted.
+    pub fn route_to_undo(&self) -> Option<RewindRoute> {
         let lines = self.lines();
         let to = (0..lines.len()).rev().find_map(|index| match lines[index].entry {
             Entry::Rewind { from } => Some(from),
@@ -38,14 +38,15 @@ impl Log {
             }
             _ => None,
         })?;
-        Some(Route {
+        Some(RewindRoute {
             to,
             undone: lines.iter().map(|line| line.id).filter(|id| *id > to).collect(),
             dropped: self.prompts().filter(|(line, _)| line.id > to).count(),
         })
     }
 
-    /// Where the conversation stands. A rewind that was cut off and is run again counts as one.
+    /// The conversation's last entry, ignoring an interrupted rewind, so that running that again
+    /// counts as one rewind.
     pub fn before_unfinished_rewind(&self) -> u64 {
         self.before_rewinding(self.lines().len())
     }

@@ -11,7 +11,7 @@ use crate::files::{self, StateDir, text};
 use crate::protocol::{ErrorKind, Prompt, Result};
 
 const TITLE_CHARS: usize = 60;
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 pub struct SessionStore {
     pub(super) state: StateDir,
@@ -49,7 +49,7 @@ pub fn file_stem(id: &str) -> String {
     text::head(id, 100).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-/// A prompt in a few words.
+/// A short title for a prompt.
 pub fn title(prompt: &Prompt) -> String {
     let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
     match text::head(&line, TITLE_CHARS) {
@@ -122,12 +122,12 @@ impl SessionStore {
             (1, None) => Ok(near.swap_remove(0)),
             (count, _) => Err(ErrorKind::Failed.error(format!(
                 "\"{wanted}\" is the start of {count} sessions' ids, such as {}. Give more of it.",
-                ids[..count.min(MOST_NAMED)].join(", ")
+                ids[..count.min(MAX_NAMED)].join(", ")
             ))),
         }
     }
 
-    /// Those whose names start so, newest first.
+    /// The journals whose file names start with `start`, newest first.
     fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>, String> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if files::is_absent(&error) => return Ok(Vec::new()),

@@ -1,5 +1,5 @@
 //! Commits what the agent has saved: memory, learned skills and photos. A change that git cannot
-//! commit now waits in [`Uncommitted`], and goes before the next one.
+//! commit now is kept in [`Uncommitted`], and committed before the next one.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,10 +14,11 @@ use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::git::{self, Committed, GitError, Provenance};
 
-/// How often a change is put back and committed again, while the user's git keeps erasing it.
+/// How many times a change is restored and committed again if the user's git commands keep erasing
+/// it.
 const ATTEMPTS: usize = 3;
 
-/// A file that has been written. Its path counts from the agent's folder.
+/// A file that has been written. Its path is relative to the agent's folder.
 pub enum Saved<'a> {
     /// A list of entries, which can be merged with other versions of it.
     Lines { path: &'a str, old: &'a str, new: &'a str },
@@ -28,7 +29,7 @@ pub enum Saved<'a> {
 #[derive(Debug)]
 pub struct NotCommitted {
     cause: String,
-    /// The change is in the state, and a later commit will take it.
+    /// The change is stored in the state folder, and will be committed later.
     pub is_kept: bool,
 }
 
@@ -51,7 +52,7 @@ impl From<String> for NotCommitted {
 /// Holds the memory's lock.
 pub struct Committer<'a> {
     home: &'a AgentHome,
-    /// Where the files are.
+    /// The folder that contains the files.
     dir: &'a Path,
     env: &'a Env,
     warn: &'a dyn Fn(&str),
@@ -63,9 +64,10 @@ impl<'a> Committer<'a> {
         Ok(Self { home, dir: &home.learning, env, warn, _lock: super::lock(home)? })
     }
 
-    /// Puts back the uncommitted changes that have gone from their files. Says if there were any.
+    /// Restores uncommitted changes that have been erased from their files. Returns whether there
+    /// were any.
     pub fn restore(&self) -> Result<bool, String> {
-        self.put_back(&Uncommitted::read(&self.home.state)?)
+        self.restore_changes(&Uncommitted::read(&self.home.state)?)
     }
 
     pub fn commit(
@@ -87,39 +89,40 @@ impl<'a> Committer<'a> {
                     (path, edit.map_err(|error| files::describe(&error, path))?)
                 }
             };
-            edits.insert(self.behind_links(path), edit);
+            edits.insert(self.resolve_links(path), edit);
         }
         let mut waiting = Uncommitted::read(&self.home.state)?;
         let (subject, provenance) = (subject.to_owned(), provenance.clone());
         waiting.changes.push(Change { subject, provenance, failed_at: None, edits });
         let committed = self.commit_all(waiting);
         if !lists.is_empty() {
-            // Without the driver a pull may conflict, which loses nothing.
+            // Without the merge driver a pull may conflict, but nothing is lost.
             git::merge_by_lines(self.dir, &lists, self.env).ok();
         }
         committed
     }
 
-    /// Gives the result of the last change's commit.
+    /// Returns the result of the last change's commit.
     fn commit_all(&self, mut waiting: Uncommitted) -> Result<(), NotCommitted> {
-        // If the list cannot be read, the files themselves still leave forgotten lines out.
+        // If the list cannot be read here, forgotten lines are still removed when the files are
+        // written.
         waiting.forget(&Forgotten::read_folder(self.dir).unwrap_or_default());
         let mut result = Ok(());
         let mut done = 0;
         let mut attempt = || {
-            self.put_back(&waiting)?;
+            self.restore_changes(&waiting)?;
             for _ in 0..ATTEMPTS {
                 done = 0;
                 while done < waiting.changes.len() {
                     result = match self.commit_first(&waiting.changes[done..]) {
                         Ok(()) => Ok(()),
-                        Err(cause) if self.is_final(&cause) => Err(cause.to_string()),
+                        Err(cause) if self.is_permanent(&cause) => Err(cause.to_string()),
                         Err(cause) => return Err(cause.to_string()),
                     };
                     done += 1;
                 }
                 // A `git stash` or `reset` may have come between the write and the commit.
-                if !self.put_back(&waiting)? {
+                if !self.restore_changes(&waiting)? {
                     return Ok(());
                 }
             }
@@ -142,21 +145,22 @@ impl<'a> Committer<'a> {
         }
     }
 
-    /// A file that git does not track will never be committed, so its change does not wait.
-    fn is_final(&self, failure: &GitError) -> bool {
+    /// Whether retrying is pointless, because git does not track the file.
+    fn is_permanent(&self, failure: &GitError) -> bool {
         failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
     }
 
-    /// Leaves out the lines of the later changes, so that `blame` finds each line's own session.
+    /// Commits the first change without the lines of later ones, so that `blame` credits each line
+    /// to the right session.
     fn commit_first(&self, changes: &[Change]) -> Result<(), GitError> {
         let Some((Change { subject, provenance, edits, .. }, later)) = changes.split_first() else {
             return Ok(());
         };
         let is_wanted = |path: &&str| match changes.iter().rev().find_map(|it| it.edits.get(*path))
         {
-            // Git refuses all of the paths if it does not know one of them.
+            // Git rejects the whole command if one path does not exist.
             Some(Edit::Lines(_)) => self.dir.join(path).exists(),
-            // A file that is no longer as it was saved holds the user's work.
+            // If the file has changed since it was saved, it contains the user's work, so skip it.
             last => last == Edit::of_file(self.dir, path).ok().as_ref(),
         };
         let paths: Vec<_> = edits.keys().map(String::as_str).filter(is_wanted).collect();
@@ -196,7 +200,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    fn put_back(&self, waiting: &Uncommitted) -> Result<bool, String> {
+    fn restore_changes(&self, waiting: &Uncommitted) -> Result<bool, String> {
         let restored = waiting.restore(self.home, self.env)?;
         restored.warnings.iter().for_each(|warning| (self.warn)(warning));
         for path in &restored.paths {
@@ -208,15 +212,15 @@ impl<'a> Committer<'a> {
         Ok(!restored.paths.is_empty())
     }
 
-    /// The path of the file itself, if that is in the agent's folder too.
-    fn behind_links(&self, path: &str) -> String {
+    /// Resolves symlinks, unless the target is outside the agent's folder.
+    fn resolve_links(&self, path: &str) -> String {
         let real = files::real_path(&self.dir.join(path));
         let inside = real.strip_prefix(files::real_path(self.dir));
         inside.map_or_else(|_| path.to_owned(), files::os::slashed)
     }
 }
 
-/// Puts back the uncommitted changes that have gone from their files, for a reader.
+/// Restores erased uncommitted changes, before the memory is read.
 pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
     if Uncommitted::exists(&home.state) {
         Committer::lock(home, env, warn)?.restore()?;
@@ -224,10 +228,10 @@ pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> 
     Ok(())
 }
 
-/// At a session's start: puts back and commits what earlier sessions could not commit. Says whether
-/// there was any, since the agent's files may then have changed.
+/// Restores and commits what earlier sessions could not commit. Call it when a session starts.
+/// Returns whether there was anything, since the agent's files may then have changed.
 pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> bool {
-    // With the old rules a pull keeps too many lines, and the next save tries again.
+    // A failure only means that a pull keeps extra lines, and the next save retries.
     git::upgrade_merge_rules(&home.learning, env).ok();
     if !Uncommitted::exists(&home.state) {
         return false;
@@ -239,8 +243,8 @@ pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> b
     true
 }
 
-/// Runs `rewind`, and notes what it did to files with uncommitted changes, so that what it takes
-/// back is not put back later. The caller holds the memory's lock.
+/// Runs `rewind`, and records what it did to files with uncommitted changes, so that they are not
+/// restored later. The caller must hold the memory's lock.
 pub fn follow_rewind<T>(
     home: &AgentHome,
     env: &Env,

@@ -1,5 +1,5 @@
-//! The lines that one change added to a file and removed from it, in a form that can be applied to
-//! another version of the file. Applying it twice changes nothing more.
+//! The lines that one change added to and removed from a file, in a form that can be applied to
+//! another version of the file. Applying it is idempotent.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,13 +11,13 @@ use super::merge::has_words;
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Delta {
     added: Vec<Block>,
-    /// For each line that was added, how many copies the file then had.
+    /// For each added line, the number of copies in the file after the change.
     at_least: BTreeMap<String, usize>,
-    /// The same for each line that was removed.
+    /// For each removed line, the number of copies in the file after the change.
     at_most: BTreeMap<String, usize>,
 }
 
-/// New lines in a row.
+/// Consecutive added lines.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Block {
     lines: Vec<String>,
@@ -51,7 +51,7 @@ impl Delta {
         Self { added, at_least, at_most }
     }
 
-    /// Whether `text` shows the result of `deltas`, made in that order.
+    /// Whether `text` already contains the result of applying `deltas` in order.
     pub fn are_applied(deltas: &[&Self], text: &str) -> bool {
         let mut bounds = HashMap::new();
         for delta in deltas {
@@ -89,19 +89,19 @@ impl Delta {
         lines.iter().flat_map(|line| [*line, "\n"]).collect()
     }
 
-    /// Whether the change brought the file's only copy of this line.
+    /// Whether the change added the file's only copy of this line.
     pub fn introduces(&self, line: &str) -> bool {
         self.at_least.get(line.trim()) == Some(&1)
     }
 
-    /// Drops every mention of a forgotten line. Says whether the change added one.
+    /// Removes all forgotten lines from the delta. Returns whether the change had added one.
     pub fn forget(&mut self, forgotten: &Forgotten) -> bool {
         let added = self.at_least.len();
-        self.at_least.retain(|line, _| !forgotten.holds(line));
-        self.at_most.retain(|line, _| !forgotten.holds(line));
+        self.at_least.retain(|line, _| !forgotten.contains(line));
+        self.at_most.retain(|line, _| !forgotten.contains(line));
         for block in &mut self.added {
-            block.lines.retain(|line| !forgotten.holds(line));
-            block.before.take_if(|line| forgotten.holds(line));
+            block.lines.retain(|line| !forgotten.contains(line));
+            block.before.take_if(|line| forgotten.contains(line));
         }
         self.at_least.len() < added
     }

@@ -8,7 +8,7 @@ use crate::files::text;
 #[derive(Debug, Clone, Serialize)]
 pub struct Entry {
     pub path: String,
-    /// From 1. `None` for an entry that only git's history has.
+    /// The 1-based line number. `None` for an entry that is only in git's history.
     pub line: Option<usize>,
     pub text: String,
 }
@@ -23,7 +23,8 @@ impl Entry {
     }
 }
 
-/// What a line says, whatever its bullet, spacing and letter case. `None` if it is only structure.
+/// A line's text without its bullet, spacing and letter case, for comparing. `None` for a line that
+/// is not an entry, such as the title.
 pub(super) fn key(line: &str) -> Option<String> {
     let line = fold(line.trim_start_matches(text::BOM));
     let is_structure = line.eq_ignore_ascii_case(TITLE)

@@ -1,5 +1,6 @@
-//! Tombstones. A merge can bring a removed line back, so readers skip the lines listed here and
-//! writers drop them. A tombstone is a hash: it must not repeat what it stands for.
+//! The list of forgotten entries. A merge can bring a removed line back, so readers skip the lines
+//! listed here and writers drop them. Each is stored as a hash, called a tombstone, so that the
+//! list does not reveal the text.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -46,7 +47,7 @@ impl Forgotten {
         Self(text.lines().map(|line| line.trim().to_owned()).collect())
     }
 
-    pub(super) fn holds(&self, line: &str) -> bool {
+    pub(super) fn contains(&self, line: &str) -> bool {
         !self.0.is_empty() && tombstone(line).is_some_and(|it| self.0.contains(&it))
     }
 
@@ -55,7 +56,7 @@ impl Forgotten {
         if self.0.is_empty() {
             return text.into();
         }
-        text.split_inclusive('\n').filter(|line| !self.holds(line)).collect()
+        text.split_inclusive('\n').filter(|line| !self.contains(line)).collect()
     }
 }
 

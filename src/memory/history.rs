@@ -1,4 +1,4 @@
-//! When each entry was learned and dropped, read from the commits.
+//! Reads from the git log when each entry was added and removed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,22 +7,22 @@ use super::forgotten::PLACEHOLDER;
 use super::read::{Memory, read_forgotten};
 use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
-use crate::git::{self, Logged};
+use crate::git::{self, LoggedCommit};
 use crate::workspace::Workspace;
 
-pub struct Blamed {
+pub struct BlamedEntry {
     pub entry: Entry,
     /// `None` if no commit has the entry yet.
-    pub origin: Option<Logged>,
+    pub origin: Option<LoggedCommit>,
 }
 
 impl Memory {
     /// Newest first, with a placeholder for each forgotten entry and for a subject that may
     /// describe one.
-    pub fn history(&self) -> Result<Vec<Logged>, String> {
+    pub fn history(&self) -> Result<Vec<LoggedCommit>, String> {
         let forgotten = read_forgotten(&self.workspace)?;
         let hide = |lines: &mut [String]| {
-            let hidden = lines.iter_mut().filter(|line| forgotten.holds(line));
+            let hidden = lines.iter_mut().filter(|line| forgotten.contains(line));
             hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
         };
         let mut commits = self.changes()?;
@@ -37,7 +37,7 @@ impl Memory {
     }
 
     /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
-    fn changes(&self) -> Result<Vec<Logged>, String> {
+    fn changes(&self) -> Result<Vec<LoggedCommit>, String> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
         let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
             .map_err(|cause| format!("The memory's history cannot be read: {cause}"))?;
@@ -49,7 +49,7 @@ impl Memory {
     }
 
     /// The entries that hold `text`, each with the last commit that added it.
-    pub fn blame(&self, text: &str) -> Result<Vec<Blamed>, String> {
+    pub fn blame(&self, text: &str) -> Result<Vec<BlamedEntry>, String> {
         let forgotten = read_forgotten(&self.workspace)?;
         let history = self.history()?;
         let mut origins = HashMap::new();
@@ -59,16 +59,17 @@ impl Memory {
         let entries = self
             .matching(&Pattern::part(text))?
             .into_iter()
-            .filter(|it| !forgotten.holds(&it.text));
+            .filter(|it| !forgotten.contains(&it.text));
         let blame = |entry: Entry| {
             let origin = origins.get(&key(&entry.text)).map(|commit| (*commit).clone());
-            Blamed { entry, origin }
+            BlamedEntry { entry, origin }
         };
         Ok(entries.map(blame).collect())
     }
 
-    /// What a `forget` has to do: the matching entries of the files, of the last commit, which an
-    /// interrupted `forget` leaves, and of earlier commits, which the log and old sessions show.
+    /// The entries that `forget` must remove. It searches the files, the last commit (in case an
+    /// earlier `forget` was interrupted) and older commits, whose entries still show in the log and
+    /// in old sessions.
     pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
         let Workspace { dir, env, .. } = &*self.workspace;
         let mut found = self.matching(pattern)?;
@@ -90,7 +91,7 @@ impl Memory {
     }
 }
 
-/// The entries among `lines` that have no counterpart among `others`.
+/// The entries of `lines` that are not in `others`, counting duplicates.
 fn surplus(lines: &[String], others: &[String]) -> Vec<String> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     for key in others.iter().filter_map(|line| key(line)) {

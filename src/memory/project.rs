@@ -19,13 +19,13 @@ pub struct ProjectMemory {
     /// The private repository, whether or not it exists.
     pub private: AgentHome,
     pub key: String,
-    /// The paths of the shared file: by the project's key, and by that of its folder.
+    /// The possible paths of the shared file: by the project's key, and by its folder's key.
     shared_paths: [String; 2],
 }
 
 impl ProjectMemory {
     pub const LAYER: &str = "project";
-    /// In the private repository.
+    /// The file's path in the private repository.
     pub const PRIVATE_PATH: &str = "project.md";
 
     pub fn of(home: &AgentHome, project: &Project) -> Self {
@@ -51,7 +51,7 @@ impl ProjectMemory {
         Some(Layer::plain(Self::LAYER, path.clone()))
     }
 
-    /// The layer that sharing makes.
+    /// The layer that sharing would create.
     pub fn layer_to_share(&self) -> Layer {
         Layer::plain(Self::LAYER, self.shared_paths[0].clone())
     }

@@ -1,5 +1,5 @@
-//! An agent that cannot be changed, because it is read-only or fetched, learns in a repository of
-//! its own. That starts with the agent's memory, and follows what the agent's author changes later.
+//! Seeds the separate repository in which a read-only or fetched agent learns. It starts with a
+//! copy of the agent's memory, and merges in the author's later changes.
 
 use std::fs;
 use std::path::Path;
@@ -11,8 +11,8 @@ use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
 use crate::source::Source;
 
-/// In the state folder: each of the agent's memory files, as it was when it was last taken over.
-const TAKEN: &str = "learned-from";
+/// In the state folder: each of the agent's memory files as it was when last imported.
+const LAST_IMPORTED: &str = "learned-from";
 
 /// Makes `dir` the top of a repository, even if it lies in another.
 pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
@@ -20,8 +20,8 @@ pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
         return Ok(());
     }
     fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
-    // Sessions that start together must not both run it.
-    let _lock = files::os::folder_lock(dir).and_then(|lock| lock.lock().map(|()| lock));
+    // Stops sessions that start together from both running `git init`.
+    let _lock = files::lock_folder(dir);
     git::init(dir, env).map_err(|cause| cause.to_string())
 }
 
@@ -50,7 +50,7 @@ pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), Stri
                 .and_then(|()| files::replace(&file, text.as_bytes()))
                 .map_err(failed)
         };
-        let taken = home.state.join(TAKEN);
+        let taken = home.state.join(LAST_IMPORTED);
         let (theirs, earlier) = (read(&home.dir)?, read(&taken)?);
         if theirs == earlier {
             continue;

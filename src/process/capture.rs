@@ -9,11 +9,11 @@ const CHUNK: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Captured {
-    /// The last bytes.
+    /// The end of the output.
     pub bytes: Vec<u8>,
     /// There was earlier output, which starts in `head`.
     pub truncated: bool,
-    /// The first bytes of what is not in `bytes`.
+    /// The start of the output that precedes `bytes`.
     pub head: Vec<u8>,
     /// Output between `head` and `bytes` was dropped.
     pub has_gap: bool,
@@ -49,7 +49,7 @@ impl Pipe {
         Self { reader, captured: Captured::default(), keep }
     }
 
-    /// Loses nothing when cancelled.
+    /// Cancel-safe: no output is lost if the future is dropped.
     pub async fn read_to_end(&mut self) {
         while let Some(reader) = &mut self.reader {
             self.captured.bytes.reserve(CHUNK);
@@ -72,8 +72,8 @@ impl Pipe {
     }
 }
 
-/// Closing the pipe would kill a background server at its next log line. The pause keeps one
-/// that never stops printing from taking a core.
+/// Drains a pipe, since closing it would kill a background server at its next log line. The pause
+/// stops a process that prints constantly from using a whole core.
 async fn discard(mut reader: ChildStdout) {
     let mut chunk = vec![0; CHUNK];
     while matches!(reader.read(&mut chunk).await, Ok(1..)) {

@@ -1,5 +1,5 @@
-//! A child that is waited for, and reaped, without relying on SIGCHLD. Node takes that signal over
-//! when the host first spawns a process of its own, and tokio never hears it again.
+//! Waits for and reaps a child without relying on SIGCHLD. Node takes over that signal when the
+//! host first spawns a process, and tokio never receives it again.
 
 use std::io;
 use std::process::{Command, ExitStatus};
@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::runtime::Handle;
 
-const FIRST_LOOK: Duration = Duration::from_millis(5);
-const SLOWEST_LOOK: Duration = Duration::from_millis(500);
+const FIRST_POLL: Duration = Duration::from_millis(5);
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
 
 /// Dropping it does not kill the process.
 pub(super) struct Child {
@@ -59,13 +59,13 @@ impl Drop for Child {
     }
 }
 
-/// Linux wakes us through a descriptor. Elsewhere, only looking again may show the end.
+/// On Linux a pidfd wakes the task. Elsewhere the exit may only be noticed by polling.
 async fn wait(process: &mut tokio::process::Child) -> io::Result<ExitStatus> {
-    let mut patience = FIRST_LOOK;
+    let mut interval = FIRST_POLL;
     loop {
-        match tokio::time::timeout(patience, process.wait()).await {
+        match tokio::time::timeout(interval, process.wait()).await {
             Ok(status) => return status,
-            Err(_) => patience = (patience * 2).min(SLOWEST_LOOK),
+            Err(_) => interval = (interval * 2).min(SLOWEST_POLL),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Repo mode's clone: where it goes, the branch that it is on, and how its work gets to the remote.
+//! Repo mode's clone: its folder, its branch, and committing and pushing its work.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -15,6 +15,7 @@ use crate::files;
 use crate::files::os;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
 use crate::git::{self, GitError, Provenance};
+use crate::protocol::{Error, Hint};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
 /// The subject of the commit that makes an agent in a repository that has none.
@@ -45,7 +46,7 @@ pub struct Checkout {
     pub dir: PathBuf,
     pub branch: String,
     env: Env,
-    /// The private folder around a clone that nobody named a place for.
+    /// The temporary folder that contains the clone, if the user named no folder.
     temporary: Option<PathBuf>,
     lock: Option<File>,
 }
@@ -63,7 +64,7 @@ impl Checkout {
         access: Access,
         env: Env,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let resumed = options.session.as_deref().filter(|name| !name.trim().is_empty());
         let branch = session_branch(resumed)?;
         let (dir, temporary) = match &options.dir {
@@ -71,7 +72,7 @@ impl Checkout {
             _ => private_folder(&env).map(|it| (it.path().join(access.name()), Some(it)))?,
         };
         let mut checkout = Self::at(access, dir, branch, env);
-        checkout.lock = Some(checkout.obtain(progress).await?);
+        checkout.lock = Some(checkout.clone_or_fetch(progress).await?);
         if options.needs_history {
             let deepened = checkout.git().fetch_history().await;
             deepened.map_err(|cause| format!("The history could not be fetched: {cause}"))?;
@@ -96,8 +97,8 @@ impl Checkout {
         Branch { network, dir, url: &access.url, name: branch, env }
     }
 
-    /// Gives the lock that keeps other sessions out.
-    async fn obtain(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, String> {
+    /// Clones or fetches, and returns the lock that keeps other sessions out.
+    async fn clone_or_fetch(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
         let (url, dir) = (&self.access.url, self.dir.display());
         let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
         let is_empty = fs::create_dir_all(&self.dir)
@@ -106,11 +107,12 @@ impl Checkout {
         let elsewhere = "Name an empty folder, or none for a temporary one.";
         if is_empty {
             let cloned = self.clone_remote(progress).await;
-            cloned.map_err(|cause| format!("{url} could not be cloned: {}", explain(&cause)))?;
+            cloned
+                .map_err(|cause| remote_failure(&format!("{url} could not be cloned"), &cause))?;
         } else if !origin_of(&self.dir, &self.env)
             .is_some_and(|it| self.access.is_at(&it, &self.env))
         {
-            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}"));
+            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}").into());
         }
         let git = self.git();
         let lock = git.lock_file().await.map_err(unusable)?;
@@ -120,18 +122,21 @@ impl Checkout {
         })?;
         if !is_empty {
             if git.has_changes().await.map_err(unusable)? {
-                return Err(format!("{dir} has uncommitted changes. Commit or stash them first."));
+                return Err(
+                    format!("{dir} has uncommitted changes. Commit or stash them first.").into()
+                );
             }
             progress(format!("Fetching {url}"));
             let fetched = git.fetch().await;
-            fetched.map_err(|cause| format!("{url} could not be fetched: {}", explain(&cause)))?;
+            fetched
+                .map_err(|cause| remote_failure(&format!("{url} could not be fetched"), &cause))?;
         }
         Ok(lock)
     }
 
     async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<(), GitError> {
         progress(format!("Cloning {}", self.access.url));
-        let mut unfinished = Unfinished(Some(&self.dir));
+        let mut partial = PartialClone(Some(&self.dir));
         let git = self.git();
         let mut cloning = pin!(git.clone_remote());
         let mut reported = 0;
@@ -145,7 +150,7 @@ impl Checkout {
                 progress(format!("  {:.1} MB received", bytes as f64 / 1e6));
             }
         };
-        unfinished.0 = None;
+        partial.0 = None;
         cloned
     }
 
@@ -160,7 +165,7 @@ impl Checkout {
                  {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
             ));
         }
-        // Our own records would be written to wherever it points.
+        // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {
             return Err(format!(".gitagent is a link in {url}. Remove it from the repository."));
         }
@@ -180,8 +185,9 @@ impl Checkout {
         })
     }
 
-    /// Keeps these out of the push too. A session knows secrets whose `.env` is gone by now.
-    pub fn guard_secrets(&self, secrets: &Secrets) {
+    /// Adds secrets that must not be pushed. A session may know some whose `.env` file has since
+    /// been deleted.
+    pub fn add_secrets(&self, secrets: &Secrets) {
         self.env.secrets().absorb(secrets);
     }
 
@@ -191,7 +197,7 @@ impl Checkout {
         &self,
         provenance: Provenance,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let committed = self.commit(None, provenance).await;
         let pushed = async {
             if self.git().holds_only(SCAFFOLD_SUBJECT).await.unwrap_or(false) {
@@ -201,19 +207,21 @@ impl Checkout {
                 self.push_branch().await?;
                 progress(format!("Pushed {} to {}", self.branch, self.access.url));
             }
-            self.check_head().await
+            Ok::<_, Error>(self.check_head().await?)
         };
-        let causes: Vec<_> =
-            [committed, pushed.await].into_iter().filter_map(Result::err).collect();
-        if causes.is_empty() { Ok(()) } else { Err(causes.join("\n")) }
+        match (committed, pushed.await) {
+            (Ok(()), pushed) => pushed,
+            (Err(cause), Ok(())) => Err(cause.into()),
+            (Err(cause), Err(error)) => Err(error.reword(|also| format!("{cause}\n{also}"))),
+        }
     }
 
-    pub async fn push(&self) -> Result<(), String> {
+    pub async fn push(&self) -> Result<(), Error> {
         self.push_branch().await?;
-        self.check_head().await
+        Ok(self.check_head().await?)
     }
 
-    async fn push_branch(&self) -> Result<(), String> {
+    async fn push_branch(&self) -> Result<(), Error> {
         let git = self.git();
         let pushed = async { git.push(&git.dotenv_texts().await?).await };
         pushed.await.map_err(|cause| push_failure(&git, &cause))
@@ -230,17 +238,17 @@ impl Checkout {
         ))
     }
 
-    /// In doubt, true.
+    /// Also true if git cannot tell.
     pub async fn has_unpushed_head(&self) -> bool {
         !matches!(self.git().count_unpushed("HEAD").await, Ok(0))
     }
 
-    /// Work that pushing the branch does not carry.
+    /// The work that pushing the branch would leave behind.
     pub async fn leftovers(&self) -> Leftovers {
         self.git().leftovers().await
     }
 
-    /// Lets other sessions in now, rather than when the last holder of this is gone.
+    /// Releases the clone's lock now, instead of on drop.
     pub fn unlock(&self) {
         // Closing the file unlocks it too.
         self.lock.iter().for_each(|lock| drop(lock.unlock()));
@@ -265,7 +273,7 @@ fn session_id(branch: &str) -> &str {
     branch.strip_prefix(BRANCH_PREFIX).unwrap_or(branch)
 }
 
-/// For a commit on `branch` that no model had a part in.
+/// The provenance of a commit on `branch` that no model was involved in.
 pub fn without_model(branch: &str) -> Provenance {
     Provenance { session: session_id(branch).to_owned(), model: "none".into(), turn: 0 }
 }
@@ -275,13 +283,13 @@ pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
     given.map_or_else(|| format!("gitagent: auto-commit ({branch})"), str::to_owned)
 }
 
-pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> String {
-    format!(
-        "{name} could not be pushed to {url}: {}\nThe work is on that branch in {}. Once that is \
-         solved, push it from there.",
-        explain(cause),
-        dir.display()
-    )
+pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> Error {
+    remote_failure(&format!("{name} could not be pushed to {url}"), cause).reword(|failure| {
+        format!(
+            "{failure}\nThe work is on that branch in {}. Once that is solved, push it from there.",
+            dir.display()
+        )
+    })
 }
 
 pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
@@ -295,22 +303,21 @@ pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
         })
 }
 
-pub(super) fn explain(error: &GitError) -> String {
-    let cause = error.to_string();
+/// `what` failed because of `cause`. If the remote refused access, the hint asks for a token.
+pub(super) fn remote_failure(what: &str, cause: &GitError) -> Error {
+    let cause = cause.to_string();
     let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
-    if signs.iter().any(|sign| cause.contains(sign)) {
-        return format!("{cause}. Give a token that has access: --pat, repo.token or GIT_TOKEN.");
-    }
-    cause
+    let hint = signs.iter().any(|sign| cause.contains(sign)).then_some(Hint::GiveGitToken);
+    Error { hint, ..format!("{what}: {cause}").into() }
 }
 
-/// Empties the folder again if the clone is dropped: git is killed then, and cannot do so itself.
-struct Unfinished<'a>(Option<&'a Path>);
+/// Empties the folder if cloning is cancelled. Git is killed then, so it cannot clean up itself.
+struct PartialClone<'a>(Option<&'a Path>);
 
-impl Drop for Unfinished<'_> {
+impl Drop for PartialClone<'_> {
     fn drop(&mut self) {
         for entry in self.0.into_iter().flat_map(fs::read_dir).flatten().flatten() {
-            // What stays makes the next run say that the folder is not empty.
+            // If this fails, the next run reports that the folder is not empty.
             fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).ok();
         }
     }

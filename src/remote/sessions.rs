@@ -1,5 +1,5 @@
-//! Carries journals through a git remote. Each is the one file of a commit under a ref of its own
-//! there. A copy is only ever replaced by one that starts with all of it.
+//! Pushes and pulls journals through a git remote. Each journal is a single-file commit under its
+//! own ref. A copy is only ever replaced by one that extends it.
 
 use std::fs;
 use std::io::Read;
@@ -10,6 +10,7 @@ use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
 use crate::journal::{self, Log, SessionStore};
+use crate::protocol::{Error, Hint};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -23,32 +24,32 @@ pub struct SessionRemote<'a> {
     git: Network<'a>,
 }
 
-pub struct Carried {
+pub struct Transfer {
     pub session: String,
     /// False if the other side had all of it already.
-    pub is_news: bool,
+    pub was_copied: bool,
 }
 
 /// A session on the remote.
-struct Stored {
+struct RemoteCopy {
     stem: String,
     commit: String,
 }
 
 impl<'a> SessionRemote<'a> {
-    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, String> {
+    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, Error> {
         let dir = &home.dir;
-        let carrier = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
-        if !carrier.run(&["remote"]).await?.lines().any(|name| name == remote) {
-            return Err(format!(
-                "The repository has no remote \"{remote}\". Add it with `git remote add`, or name another with --remote."
-            ));
+        let this = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
+        if !this.run(&["remote"]).await?.lines().any(|name| name == remote) {
+            let cause =
+                format!("The repository has no remote \"{remote}\". Add it with `git remote add`");
+            return Err(Error::from(cause).with_hint(Hint::NameRemote));
         }
-        Ok(carrier)
+        Ok(this)
     }
 
-    pub async fn push(&self, wanted: &str) -> Result<Carried, String> {
-        let found = SessionStore::of(&self.state).find(wanted).map_err(|error| error.message)?;
+    pub async fn push(&self, wanted: &str) -> Result<Transfer, Error> {
+        let found = SessionStore::of(&self.state).find(wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -56,19 +57,20 @@ impl<'a> SessionRemote<'a> {
         if let Some(stored) = &stored {
             let theirs = self.fetch(stored).await?;
             if theirs.starts_with(&own) {
-                return Ok(Carried { session, is_news: false });
+                return Ok(Transfer { session, was_copied: false });
             }
             if !own.starts_with(&theirs) {
                 return Err(self.diverged(&session, &path));
             }
         }
         let commit = self.commit(&own, &stem, stored.map(|stored| stored.commit)).await?;
-        let alone = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
-        self.run(&[&alone[..], &[self.remote, &format!("{commit}:{REFS}{stem}")]].concat()).await?;
-        Ok(Carried { session, is_news: true })
+        let options = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"];
+        self.run(&[&options[..], &[self.remote, &format!("{commit}:{REFS}{stem}")]].concat())
+            .await?;
+        Ok(Transfer { session, was_copied: true })
     }
 
-    pub async fn pull(&self, wanted: &str) -> Result<Carried, String> {
+    pub async fn pull(&self, wanted: &str) -> Result<Transfer, Error> {
         let stored = self.choose(wanted).await?;
         let theirs = self.fetch(&stored).await?;
         let name = format!("{}'s copy of {}", self.remote, stored.stem);
@@ -77,22 +79,22 @@ impl<'a> SessionRemote<'a> {
             || session.len() > MAX_ID_BYTES
             || session.contains(char::is_control)
         {
-            return Err(format!("{name} holds another session, so it was not pulled."));
+            return Err(format!("{name} holds another session, so it was not pulled.").into());
         }
         let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
         let path = SessionStore::of(&self.state).path(&stored.stem);
         if starts_with(&path, &theirs) {
-            return Ok(Carried { session, is_news: false });
+            return Ok(Transfer { session, was_copied: false });
         }
         let target = path.clone();
-        if !off_thread(move || journal::extend(&target, &theirs)).await.map_err(|it| it.message)? {
+        if !off_thread(move || journal::extend(&target, &theirs)).await? {
             return Err(self.diverged(&session, &path));
         }
-        Ok(Carried { session, is_news: true })
+        Ok(Transfer { session, was_copied: true })
     }
 
-    async fn choose(&self, wanted: &str) -> Result<Stored, String> {
+    async fn choose(&self, wanted: &str) -> Result<RemoteCopy, String> {
         let (wanted, remote) = (wanted.trim(), self.remote);
         let start = journal::file_stem(wanted);
         let mut near = self.list().await?;
@@ -113,8 +115,8 @@ impl<'a> SessionRemote<'a> {
         }
     }
 
-    /// Without those whose names no journal could have.
-    async fn list(&self) -> Result<Vec<Stored>, String> {
+    /// Lists the sessions on the remote, skipping refs whose names are not valid for a journal.
+    async fn list(&self) -> Result<Vec<RemoteCopy>, String> {
         let pattern = format!("{REFS}*");
         let listing = self.run(&["ls-remote", "--refs", "--", self.remote, &pattern]).await?;
         let stored = listing.lines().filter_map(|line| {
@@ -123,15 +125,16 @@ impl<'a> SessionRemote<'a> {
             let is_plain = |part: &str| !part.is_empty() && journal::file_stem(part) == part;
             stem.split('.')
                 .all(is_plain)
-                .then(|| Stored { stem: stem.into(), commit: commit.into() })
+                .then(|| RemoteCopy { stem: stem.into(), commit: commit.into() })
         });
         Ok(stored.collect())
     }
 
-    async fn fetch(&self, Stored { stem, commit }: &Stored) -> Result<Vec<u8>, String> {
-        let alone = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
+    async fn fetch(&self, RemoteCopy { stem, commit }: &RemoteCopy) -> Result<Vec<u8>, String> {
+        let options =
+            ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
         let source = format!("{REFS}{stem}");
-        self.run(&[&["fetch", "--quiet"], &alone[..], &["--", self.remote, &source]].concat())
+        self.run(&[&["fetch", "--quiet"], &options[..], &["--", self.remote, &source]].concat())
             .await?;
         let refuse =
             |cause: String| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);
@@ -146,8 +149,8 @@ impl<'a> SessionRemote<'a> {
         Ok(text.into_bytes())
     }
 
-    /// It is on no branch and holds none of the user's files, so it needs neither their index nor
-    /// their identity.
+    /// Commits a journal. The commit is on no branch and has none of the user's files, so it uses
+    /// neither their index nor their identity.
     async fn commit(
         &self,
         bytes: &[u8],
@@ -185,12 +188,14 @@ impl<'a> SessionRemote<'a> {
         self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]))
     }
 
-    fn diverged(&self, session: &str, path: &Path) -> String {
-        format!(
-            "The session {session} has gone on both here and on {}, so neither copy was changed. To keep both, run `gitagent --resume {session} --fork`, then delete {} and pull.",
+    fn diverged(&self, session: &str, path: &Path) -> Error {
+        let cause = format!(
+            "The session {session} has gone on both here and on {}, so neither copy was changed. \
+             To keep both, fork the session, then delete {} and pull",
             self.remote,
             path.display()
-        )
+        );
+        Error::from(cause).with_hint(Hint::KeepBothSessions)
     }
 }
 

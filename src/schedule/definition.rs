@@ -1,4 +1,4 @@
-//! One schedule: as a file or a caller gives it, and with its defaults filled in.
+//! A schedule, both as written and validated with its defaults filled in.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -48,7 +48,7 @@ pub enum Mode {
 #[derive(Default, Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[serde(expecting = "a map with `id:`, `prompt:`, and `cron:` or `runAt:`")]
-pub struct Written {
+pub struct RawSchedule {
     pub(super) id: Option<String>,
     prompt: String,
     cron: Option<String>,
@@ -65,7 +65,7 @@ pub struct Written {
     unknown: serde_json::Map<String, Value>,
 }
 
-impl Written {
+impl RawSchedule {
     pub fn resolve(self) -> Result<Schedule, String> {
         let enabled = self.enabled.flag() != Some(false);
         let id = self.id.ok_or("a schedule needs an `id`")?;
@@ -92,8 +92,8 @@ impl Written {
         })
     }
 
-    /// What probably does not do what its author meant.
-    pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
+    /// Warnings about settings that probably do not do what the author meant.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
         let unclear = self.enabled.text().filter(|_| self.enabled.flag().is_none());
         let unclear = unclear
             .map(|word| format!("`enabled: {word}` leaves the job on; `false` turns it off"));
@@ -113,7 +113,7 @@ impl Written {
     }
 }
 
-/// crontab(5) counts a field as open if it starts with `*`.
+/// Whether both day fields are restricted. As in crontab(5), one that starts with `*` is not.
 fn limits_both_days(cron: &str) -> bool {
     let fields: Vec<_> = cron.split_whitespace().collect();
     let [_, _, .., of_month, _, of_week] = fields[..] else { return false };
@@ -121,14 +121,14 @@ fn limits_both_days(cron: &str) -> bool {
 }
 
 impl Schedule {
-    /// The one time at which it runs, if `cron` does not decide.
-    pub fn moment(&self) -> Option<&str> {
+    /// The time of a one-off schedule, or `None` if `cron` applies.
+    pub fn fixed_time(&self) -> Option<&str> {
         self.run_at.as_deref().filter(|_| self.mode == Mode::Once)
     }
 
     pub(super) fn is_timed_as(&self, other: &Self) -> bool {
-        (self.mode, self.moment(), &self.cron, &self.timezone)
-            == (other.mode, other.moment(), &other.cron, &other.timezone)
+        (self.mode, self.fixed_time(), &self.cron, &self.timezone)
+            == (other.mode, other.fixed_time(), &other.cron, &other.timezone)
     }
 }
 

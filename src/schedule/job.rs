@@ -2,23 +2,15 @@
 
 use std::io;
 
-use serde::Deserialize;
-
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Announcement, Changes, Runner, Store, runs};
+use super::{Changes, Job, Runner, ScheduleEvent, Store, runs};
 use crate::files::{off_thread, text};
 use crate::protocol::now;
 
-const ANNOUNCED_CHARS: usize = 2000;
+const REPORTED_CHARS: usize = 2000;
 
-#[derive(Deserialize)]
-pub struct Job {
-    pub id: String,
-    pub prompt: String,
-}
-
-/// The right to run a job. While it is held, nobody else has one.
+/// Holds a job's lock, so that its runs never overlap.
 pub struct Run {
     store: Store,
     lock: Lock,
@@ -29,11 +21,12 @@ impl Run {
     /// callers the earlier one wins.
     pub fn begin(store: &Store, id: &str) -> Result<Option<Self>, String> {
         check_id(id)?;
-        let lock = Lock::on_job(&store.state, id).map_err(|error| unlockable(id, &error))?;
+        let lock = Lock::on_job(&store.state, id).map_err(|error| lock_failure(id, &error))?;
         Ok(lock.map(|lock| Self { store: store.clone(), lock }))
     }
 
-    /// Gives the whole answer, or the cause of the failure. Both are recorded and announced.
+    /// Returns the full answer or the cause of the failure. Either is also logged and reported to
+    /// the runner.
     pub async fn execute(
         self,
         job: &Job,
@@ -42,7 +35,7 @@ impl Run {
     ) -> Result<String, String> {
         let Self { store, lock } = self;
         let (id, started) = (&job.id, now());
-        runner.announce(&Announcement::ScheduleStart { id, prompt: &job.prompt, ts: &started });
+        runner.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
         let answer = runner.run_prompt(job).await;
 
         let (success, Ok(result) | Err(result)) = (answer.is_ok(), &answer);
@@ -63,15 +56,15 @@ impl Run {
         for failure in failures.await.into_iter().flatten() {
             runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
         }
-        // Whoever hears the result may run the job again at once.
+        // Unlock first, since a listener may run the job again as soon as it gets the result.
         drop(lock);
-        let result = text::head(result, ANNOUNCED_CHARS);
-        runner.announce(&Announcement::ScheduleResult { id, result, success, ts: &started });
+        let result = text::head(result, REPORTED_CHARS);
+        runner.on_event(&ScheduleEvent::ScheduleResult { id, result, success, ts: &started });
         answer
     }
 }
 
-pub(super) fn unlockable(id: &str, error: &io::Error) -> String {
+pub(super) fn lock_failure(id: &str, error: &io::Error) -> String {
     format!(
         "\"{id}\" cannot run, since schedule-locks/ in the state folder cannot be written: {error}"
     )

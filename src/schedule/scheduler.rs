@@ -10,14 +10,14 @@ use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::job::unlockable;
+use super::job::lock_failure;
 use super::store::Stamp;
-use super::{Alarm, Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, locks};
+use super::{Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, Timer, locks};
 use crate::files::off_thread;
 use crate::source::Problem;
 
-/// Timers stand still while a machine sleeps and know nothing of a clock that is set, so no wait
-/// is longer than this.
+/// Timers pause while a machine sleeps and ignore clock changes, so the clock is checked at least
+/// this often.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,19 +32,19 @@ struct Scheduler {
     zone: TimeZone,
     runner: Arc<dyn Runner>,
     /// The enabled jobs, by id.
-    jobs: BTreeMap<String, Armed>,
-    /// Of the files when they were last read.
+    jobs: BTreeMap<String, ScheduledJob>,
+    /// The files' stamp when they were last read.
     stamp: Option<Stamp>,
-    /// Each is reported once.
+    /// The problems that have already been reported.
     problems: Vec<Problem>,
-    /// The run of a `once` job gives the schedule that it used up.
+    /// The run of a `once` job returns its schedule, so that its timer can be cleared.
     runs: JoinSet<Option<Schedule>>,
 }
 
-struct Armed {
+struct ScheduledJob {
     found: Found,
-    /// None if its time is unusable, or its one run is over.
-    alarm: Option<Alarm>,
+    /// `None` if its time is invalid, or its one run is over.
+    timer: Option<Timer>,
 }
 
 /// Fires jobs until `stop`, and then waits for the runs that have begun.
@@ -73,12 +73,12 @@ pub async fn serve(
             () = stop.cancelled() => {}
             Some(ended) = scheduler.runs.join_next() => {
                 let spent = ended.unwrap_or_else(|failure| resume_unwind(failure.into_panic()));
-                // Its file says so too, unless that could not be written.
+                // The job's file is disabled too, but that write may have failed.
                 if let Some(spent) = spent
                     && let Some(job) = scheduler.jobs.get_mut(&spent.id)
                     && job.found.schedule.is_timed_as(&spent)
                 {
-                    job.alarm = None;
+                    job.timer = None;
                 }
             }
         }
@@ -90,7 +90,8 @@ pub async fn serve(
 }
 
 impl Scheduler {
-    /// Arms what is new or differently timed from `since`, so that no firing falls between checks.
+    /// Reloads the files if they changed. New timers start from `since`, so that no firing is lost
+    /// between checks.
     async fn read_files(&mut self, since: Timestamp) {
         let (store, known) = (self.store.clone(), self.stamp.take());
         let mut has_changed = known.is_none();
@@ -110,43 +111,43 @@ impl Scheduler {
         let mut old = std::mem::take(&mut self.jobs);
         for found in found.into_iter().filter(|found| found.schedule.enabled) {
             let schedule = &found.schedule;
-            let alarm = match old.remove(&schedule.id) {
-                Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.alarm,
+            let timer = match old.remove(&schedule.id) {
+                Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.timer,
                 _ => {
                     has_changed = true;
                     let warn = |cause: String| self.runner.warn(&found.skipped(&cause));
-                    Alarm::set(schedule, &self.zone, since).map_err(warn).ok()
+                    Timer::set(schedule, &self.zone, since).map_err(warn).ok()
                 }
             };
-            self.jobs.insert(schedule.id.clone(), Armed { found, alarm });
+            self.jobs.insert(schedule.id.clone(), ScheduledJob { found, timer });
         }
         if has_changed || !old.is_empty() {
-            self.runner.armed(&self.upcoming());
+            self.runner.on_upcoming(&self.upcoming());
         }
     }
 
     fn upcoming(&self) -> Vec<NextRun<'_>> {
         let jobs = self.jobs.iter();
-        jobs.filter_map(|(id, job)| Some((id.as_str(), job.alarm.as_ref()?.next()?))).collect()
+        jobs.filter_map(|(id, job)| Some((id.as_str(), job.timer.as_ref()?.next()?))).collect()
     }
 
     fn fire_due(&mut self, now: Timestamp, is_clock_set_back: bool) {
-        for (id, Armed { found, alarm }) in &mut self.jobs {
-            let Some(alarm) = alarm else { continue };
+        for (id, ScheduledJob { found, timer }) in &mut self.jobs {
+            let Some(timer) = timer else { continue };
             if is_clock_set_back {
-                alarm.rewind(now);
+                timer.rewind(now);
             }
-            let ring = alarm.ring(now);
-            if let Some(missed) = ring.missed {
+            let tick = timer.tick(now);
+            if let Some(missed) = tick.missed {
                 self.runner.warn(&format!(
                     "\"{id}\" missed its time of {missed}, as when the machine sleeps. Missed runs are not made up."
                 ));
             }
-            let Some(due) = ring.due else { continue };
+            let Some(due) = tick.due else { continue };
             let firing = Firing {
                 store: self.store.clone(),
                 file: found.file.clone(),
-                armed: found.schedule.clone(),
+                scheduled: found.schedule.clone(),
                 due,
             };
             let runner = self.runner.clone();
@@ -155,7 +156,7 @@ impl Scheduler {
                 let (run, schedule) = admitted.map_err(|cause| runner.warn(&cause)).ok()??;
                 let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
                 let is_once = schedule.mode == Mode::Once;
-                // The runner has heard how it went.
+                // The result has already been reported to the runner.
                 run.execute(&job, is_once, &*runner).await.ok();
                 is_once.then_some(schedule)
             });
@@ -166,15 +167,15 @@ impl Scheduler {
 struct Firing {
     store: Store,
     file: String,
-    armed: Schedule,
+    scheduled: Schedule,
     due: Timestamp,
 }
 
 impl Firing {
-    /// `None` if it is another scheduler's, or its file no longer asks for it.
+    /// Claims the firing. `None` if another scheduler has it, or the job was removed or disabled.
     fn admit(self) -> Result<Option<(Run, Schedule)>, String> {
-        let Self { store, file, armed, due } = self;
-        let id = &armed.id;
+        let Self { store, file, scheduled, due } = self;
+        let id = &scheduled.id;
         // The file is read again: another scheduler may have used up a `once` job meanwhile.
         let current = || {
             if !store.agent_dir.join(&file).exists() {
@@ -186,9 +187,10 @@ impl Firing {
             let schedule = read.map_err(|problem| format!("\"{id}\" is skipped: {problem}"))?;
             Ok((schedule.id == *id && schedule.enabled).then_some(schedule))
         };
-        // Looking first keeps a scheduler with an old view from taking a firing that it cannot use.
+        // Check before claiming, so that a scheduler with a stale view does not claim a firing that
+        // it will not run.
         if current()?.is_none()
-            || !locks::claim(&store.state, id, due).map_err(|error| unlockable(id, &error))?
+            || !locks::claim(&store.state, id, due).map_err(|error| lock_failure(id, &error))?
         {
             return Ok(None);
         }

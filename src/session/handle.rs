@@ -13,7 +13,7 @@ use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::policy::{PermissionMode, PermissionSummary};
 use crate::protocol::{Costs, Error, Message, Object, Prompt};
-use crate::sandbox::Place;
+use crate::sandbox::ActiveSandbox;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -137,7 +137,7 @@ pub struct Loaded {
     /// The models in use whose price is not known, so that their cost counts as 0.
     pub unpriced: Vec<String>,
     #[serde(skip)]
-    pub sandbox: Option<Place>,
+    pub sandbox: Option<ActiveSandbox>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -7,7 +7,7 @@ use super::environment::Environment;
 use crate::agent::{Agent, MemoryView, ProjectMemoryView, PromptContext, Skill};
 use crate::files::os;
 use crate::memory::{self, Excerpt, Layer, MAX_PROMPT_BYTES, Memories};
-use crate::sandbox::Place;
+use crate::sandbox::ActiveSandbox;
 use crate::source::Problem;
 
 const FROZEN: &str =
@@ -83,7 +83,7 @@ impl SystemPrompt {
     ) -> Self {
         let (settings, site) = (&context.settings.model, &context.site);
         let is_agents = settings.system_prompt.is_none();
-        let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(Place::instruction);
+        let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
         let frozen = (site.home.version.is_some() && is_agents).then_some(FROZEN);
         let described = environment.as_ref().map(|it| it.text.as_str());
         let additions =

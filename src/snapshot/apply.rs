@@ -6,20 +6,22 @@ use std::path::Path;
 
 use git2::{FileMode, ObjectType, Oid, Repository};
 
+use super::objects::Entry;
 use super::plan::{Change, Plan, deleted, is_free};
-use super::tree::{Difference, Entry};
+use super::tree::Difference;
 use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
 use crate::files;
 use crate::files::os::{self, OpenOptionsExt};
 use crate::git::GitError;
 
-/// One name will do under the store's lock, and lets the next rewind find what a killed one left.
+/// A fixed name is safe under the store's lock, and lets the next rewind clean up after a killed
+/// one.
 const STAGED: &str = ".gitagent-rewind";
 
 impl Store {
-    /// Changes nothing if one of the plan's files has changed since it was made. The plan is
-    /// recorded as an edit and given to `note` before any file is touched, so that it can be taken
-    /// back even if it is only carried out in part.
+    /// Applies the plan, unless one of its files has changed since it was made. The plan is
+    /// recorded as an edit and passed to `note` before any file is touched, so that even a partial
+    /// rewind can be undone.
     pub fn apply(
         &self,
         plan: &Plan,
@@ -28,7 +30,7 @@ impl Store {
         let untouched = |cause: &dyn std::fmt::Display| format!("Nothing was rewound: {cause}");
         let locked = self.lock().map_err(|cause| untouched(&cause))?;
         for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
-            // Usually there is none.
+            // Remove any temporary file that a killed rewind left.
             fs::remove_file(self.dir.join(path).with_file_name(STAGED)).ok();
         }
         if plan.changes.is_empty() {
@@ -37,7 +39,7 @@ impl Store {
         let record = self.record(&locked.repository, plan).map_err(|cause| untouched(&cause))?;
         note(&record).map_err(|cause| untouched(&cause))?;
         restore(&locked.repository, self, plan)
-            .and_then(|()| Ok(command::announce(&self.git_dir, &record)?))
+            .and_then(|()| Ok(command::notify_running_commands(&self.git_dir, &record)?))
             .map_err(|cause| {
                 format!("The rewind is not complete: {cause}. Run it again, or undo it.")
             })
@@ -61,7 +63,8 @@ fn restore(repository: &Repository, store: &Store, plan: &Plan) -> Result<(), Gi
     let Store { dir, state, .. } = store;
     let deleted = deleted(&plan.changes);
     let private = private::read(repository.path())?;
-    // A file that looks new may be the only copy of one that was moved from an ignored place.
+    // Move to the trash instead of deleting. A file that looks new may be the only copy of one that
+    // was moved from an ignored folder.
     let trash = state.trash();
     for path in &deleted {
         trash.take(&dir.join(path), path.as_ref()).map_err(|error| failed(&error, path))?;
@@ -119,7 +122,7 @@ fn write(place: &Path, bytes: &[u8], mode: FileMode, is_private: bool) -> io::Re
     files::publish(staged, place)
 }
 
-/// Fails unless the folder holds only folders.
+/// Removes a folder that contains only empty folders, and fails otherwise.
 fn remove_empty(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -1,13 +1,16 @@
-//! What a session's calls changed, as a unified diff. What others changed is not in it.
+//! Renders the changes of a session's calls as a unified diff. Changes by others are left out.
 
 use git2::{Patch, Repository};
 
+use super::Store;
 use super::history::{History, Revision, Step};
-use super::tree::{Difference, Entry};
+use super::objects::Entry;
+use super::tree::Difference;
 use crate::git::GitError;
 
 const MAX_BYTES: usize = 1 << 20;
-/// A file's diff is whole or absent: a cut could leave half a secret, which no mask would match.
+/// A larger diff is omitted, not truncated. A cut could leave half a secret, which masking would
+/// miss.
 const MAX_FILE_BYTES: usize = 200_000;
 /// Comparing takes some 100 bytes of memory for each line.
 const MAX_LINES: usize = 1_000_000;
@@ -16,7 +19,14 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
     memchr::memchr_iter(b'\n', content).nth(MAX_LINES).is_some()
 }
 
-pub fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
+impl Store {
+    /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
+    pub fn diff(&self, steps: &[Step]) -> Result<String, String> {
+        self.with_lock(|repository| diff(repository, steps))
+    }
+}
+
+fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
     let mut joined: Vec<Difference> = Vec::new();
     for (path, revisions) in History::read(repository, steps)?.files {
         for Revision { before, after, .. } in revisions {

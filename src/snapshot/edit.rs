@@ -8,21 +8,19 @@ use std::path::{Path, PathBuf};
 use git2::{FileMode, Repository};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 
-use super::tree::{self, Difference, Entry};
+use super::objects::Entry;
+use super::tree::{self, Difference};
 use super::{
-    Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_off_limits, objects, private,
-    prune,
+    Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_excluded, objects, private, prune,
 };
 use crate::files::{self, os};
 use crate::git::GitError;
 
 /// What git refuses in the name of a tree's entry on some platform, and the escape itself.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b':').add(b'.').add(b' ');
-/// Linux's own limit on a chain of links.
-const MAX_LINKS: usize = 40;
 
-/// An edit that is recorded and not yet made. Until it is dropped no snapshot can be taken, so
-/// the edit lies wholly inside or outside of each command that other sessions run.
+/// An edit that is recorded but not yet made. It holds the store's lock until dropped, so it falls
+/// entirely inside or outside each command that other sessions run.
 pub struct Edit<'s> {
     store: &'s Store,
     /// `None` if no file that can be stored changes.
@@ -37,8 +35,8 @@ pub struct Edit<'s> {
 }
 
 impl Store {
-    /// To be called before `place` gets these bytes, or with `None` before it is removed, with all
-    /// that it holds. As in the file system, a write follows a symlink and a removal does not.
+    /// Call this before writing `bytes` to `place`, or with `None` before removing it recursively.
+    /// As in the file system, a write follows a symlink and a removal does not.
     pub fn begin_edit(&self, place: &Path, bytes: Option<&[u8]>) -> Edit<'_> {
         let mut edit = Edit {
             store: self,
@@ -73,7 +71,7 @@ impl Store {
         let inside = place.strip_prefix(&self.dir).map_err(|_| "it is outside the folder")?;
         inside.to_str().ok_or("its name is not UTF-8")?;
         let path = os::slashed(inside);
-        if is_off_limits(&path) { Err("snapshots never hold such files") } else { Ok(path) }
+        if is_excluded(&path) { Err("snapshots never hold such files") } else { Ok(path) }
     }
 }
 
@@ -111,10 +109,10 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// To be called once the edit is made. The error is a warning.
+    /// Call this once the edit is made. The error is a warning.
     pub fn finish(self) -> Result<(), String> {
         let Some(record) = &self.record else { return Ok(()) };
-        command::announce(&self.store.git_dir, record).map_err(|cause| {
+        command::notify_running_commands(&self.store.git_dir, record).map_err(|cause| {
             format!("Other sessions could not be told of a change to a file: {cause}")
         })?;
         prune::when_due(self.store, self.bytes)
@@ -124,7 +122,7 @@ impl Edit<'_> {
 /// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn written_file(place: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
-    let end = std::iter::successors(Some(place.to_owned()), next).take(MAX_LINKS).last();
+    let end = std::iter::successors(Some(place.to_owned()), next).take(files::MAX_LINKS).last();
     files::real_path(end.as_deref().unwrap_or(place))
 }
 
@@ -142,7 +140,7 @@ fn removed_files(place: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The objects that `differences` names must be stored.
+/// Stores the record of an edit. The objects in `differences` must already be stored.
 pub fn write(
     store: &Store,
     repository: &Repository,
@@ -164,7 +162,7 @@ pub fn read(repository: &Repository, record: &SnapshotId) -> Result<Vec<Differen
     let mut sides: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
     for entry in &tree::find(repository, record)? {
         let name = percent_decode(entry.name_bytes()).decode_utf8_lossy();
-        if let Some((side, path)) = name.split_once(':').filter(|(_, path)| !is_off_limits(path)) {
+        if let Some((side, path)) = name.split_once(':').filter(|(_, path)| !is_excluded(path)) {
             sides.entry(path.to_owned()).or_default()[usize::from(side == "after")] =
                 Entry::of(&entry);
         }

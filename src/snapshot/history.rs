@@ -1,10 +1,11 @@
-//! Sorts what a session's calls changed by file.
+//! Groups the changes of a session's calls by file.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use git2::Repository;
 
-use super::tree::{self, Difference, Entry, differences};
+use super::objects::Entry;
+use super::tree::{self, Difference, differences};
 use super::{SnapshotId, edit};
 use crate::git::GitError;
 
@@ -25,7 +26,8 @@ pub struct Command {
     pub after: SnapshotId,
     /// The edits that were made while it ran, oldest first, and whether each is the session's own.
     pub edits: Vec<(SnapshotId, bool)>,
-    /// Set if `after` was taken late: only these files are known to have changed while it ran.
+    /// Set if `after` was taken late. Only these files are known to have changed while the command
+    /// ran.
     pub only: Option<HashSet<String>>,
 }
 
@@ -41,9 +43,11 @@ pub struct Revision {
 pub struct History {
     /// Each file's changes, oldest first. Others may have changed it between any two.
     pub files: BTreeMap<String, Vec<Revision>>,
-    /// Paths that a command made ignored, too large or another repository.
+    /// Paths that a command took out of snapshots, by making them ignored, too large or a nested
+    /// repository.
     pub unseen: BTreeSet<String>,
-    /// Files that may have changed only after a command was cut off, with the snapshot before it.
+    /// Files that may have changed only after a command was interrupted, each with the snapshot
+    /// from before the command.
     pub unsure: BTreeMap<String, SnapshotId>,
     /// Files whose record is damaged.
     pub lost: BTreeSet<String>,
@@ -52,7 +56,7 @@ pub struct History {
 }
 
 impl History {
-    /// Fails if something was pruned, since whole stretches of the session are then missing.
+    /// Fails if a snapshot was pruned, since part of the session's history is then missing.
     pub fn read(repository: &Repository, steps: &[Step]) -> Result<Self, GitError> {
         let mut history = Self::default();
         for step in steps {
@@ -71,13 +75,13 @@ impl History {
         Ok(history)
     }
 
-    /// A command's work on a file is what lies before, between and after the edits of that file.
+    /// Attributes to the command each change to a file that is not one of the recorded edits.
     fn add_command(&mut self, repository: &Repository, command: &Command) -> Result<(), GitError> {
         tree::check_kept(repository, &command.before)?;
         tree::check_kept(repository, &command.after)?;
         let edits: Vec<_> =
             command.edits.iter().map(|(id, is_own)| (edit::read(repository, id), is_own)).collect();
-        // Without one of the edits, its change would pass for the command's.
+        // If an edit is unreadable, its change would be wrongly attributed to the command.
         let found = differences(repository, &command.before, &command.after).ok();
         let found = found.filter(|_| edits.iter().all(|(edit, _)| edit.is_ok()));
         self.lost_commands += usize::from(found.is_none());

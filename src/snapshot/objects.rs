@@ -1,19 +1,33 @@
-//! Guards against damaged objects. Git takes a file of the right name for the object itself, so one
-//! that a power cut emptied would never be written again.
+//! Stores objects and repairs damaged ones. Git assumes that an object's file is valid if it
+//! exists, so it would never rewrite one that a power cut emptied.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use git2::{FileMode, ObjectType, Oid, Repository};
+use git2::{FileMode, ObjectType, Oid, Repository, TreeEntry};
 
-use super::tree::Entry;
 use crate::files;
 use crate::git::{GitError, Shadow};
 
-/// Its modification time is that of the last search for damage.
+/// A marker file whose modification time is that of the last check for damage.
 const CHECKED: &str = "checked";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    pub id: Oid,
+    pub mode: FileMode,
+}
+
+impl Entry {
+    /// `None` for a folder.
+    pub fn of(entry: &TreeEntry) -> Option<Self> {
+        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
+        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
+        Some(Self { id: entry.id(), mode })
+    }
+}
 
 /// Stores a file's bytes, in place of a damaged copy if there is one.
 pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<Entry, GitError> {
@@ -33,7 +47,7 @@ pub fn store_tree(
 
 /// Removes the damaged objects among those written since the last search. The next snapshot then
 /// stores again all that the folder still has.
-pub fn mend(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
+pub fn repair(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
     let git_dir = repository.path();
     let checked = git_dir.join(CHECKED).metadata().and_then(|it| it.modified()).ok();
     let checked = checked.filter(|time| *time <= SystemTime::now());
@@ -49,7 +63,7 @@ pub fn mend(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
     Ok(files::replace_unsynced(&git_dir.join(CHECKED), b"")?)
 }
 
-/// Those that have a file each. Git writes and checks packs with more care.
+/// Lists the loose objects. Packs need no check, since git verifies them itself.
 fn loose_objects(git_dir: &Path) -> io::Result<Vec<(Oid, fs::Metadata)>> {
     let mut found = Vec::new();
     for folder in fs::read_dir(git_dir.join("objects"))?.flatten() {

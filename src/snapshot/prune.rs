@@ -6,20 +6,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::Store;
-use super::command::RUNNING;
-use super::tree::REFS;
+use super::store::{REFS, RETENTION_DAYS, RUNNING, Store};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
 
-pub const DAYS: u32 = 30;
-/// What each session has been warned of.
+/// In the store: the warnings that each session has already been given.
 pub const WARNED: &str = "warned";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// The records of edits count too.
+/// This includes the records of edits.
 const MAX_SNAPSHOTS: usize = 20_000;
 const MAX_STORE_BYTES: u64 = 4 << 30;
-/// The two ends of the last command stay, however large they are.
+/// The snapshots before and after the last command are always kept, whatever their size.
 const MIN_SNAPSHOTS: usize = 2;
 const CHECK_AFTER_BYTES: u64 = 512 << 20;
 
@@ -30,7 +27,7 @@ pub fn when_due(store: &Store, added: u64) -> Result<(), String> {
 }
 
 fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, GitError> {
-    let earlier = serde_json::from_slice(&super::read_note(&git_dir.join("added"))).ok();
+    let earlier = serde_json::from_slice(&super::read_metadata(&git_dir.join("added"))).ok();
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
     // A stamp in the future comes from a wrong clock, and must not put pruning off.
@@ -46,8 +43,8 @@ fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, Git
 
 fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut refs = newest_first(&git_dir.join(REFS))?;
-    let used = StateDir::last_sure_use(refs.iter().map(|(time, _)| *time));
-    let oldest_kept = used.and_then(|used| used.checked_sub(DAY * DAYS));
+    let used = StateDir::age_reference_time(refs.iter().map(|(time, _)| *time));
+    let oldest_kept = used.and_then(|used| used.checked_sub(DAY * RETENTION_DAYS));
     state.empty_old_trash(used);
     delete_idle_stores(git_dir, oldest_kept)?;
     for name in [WARNED, RUNNING] {
@@ -56,7 +53,7 @@ fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     let mut most = MAX_SNAPSHOTS;
     loop {
         if expire(&mut refs, most, oldest_kept)? > 0 {
-            // Git stops at a ref that a power cut has emptied. Its name says what it held.
+            // Git fails on a ref that a power cut has emptied, so rewrite each from its name.
             for (time, path) in &refs {
                 let id = path.file_name().unwrap_or_default().to_string_lossy();
                 if git2::Oid::from_str(&id).is_ok_and(|it| it.to_string() == id) {
@@ -73,7 +70,8 @@ fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
     }
 }
 
-/// A store prunes itself only when it is used, which that of a deleted project never is again.
+/// Deletes other stores that have long been unused. A store prunes itself only when used, so that
+/// of a deleted project never would.
 fn delete_idle_stores(own: &Path, oldest_kept: Option<SystemTime>) -> io::Result<()> {
     for (_, store) in newest_first(own.parent().unwrap_or(own))? {
         // Each use of a store rewrites this file.

@@ -5,27 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::time::SystemTime;
 
-use git2::{DiffFile, FileMode, Oid, Repository, Tree, TreeEntry};
+use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
-use super::{SnapshotId, Store, folders, is_off_limits, objects};
+use super::objects::Entry;
+use super::store::{REFS, RETENTION_DAYS};
+use super::{SnapshotId, Store, folders, is_excluded, objects};
 use crate::git::GitError;
-
-pub const REFS: &str = "refs/snapshots";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Entry {
-    pub id: Oid,
-    pub mode: FileMode,
-}
-
-impl Entry {
-    /// `None` for a folder.
-    pub fn of(entry: &TreeEntry) -> Option<Self> {
-        let modes = [FileMode::Blob, FileMode::BlobExecutable, FileMode::Link];
-        let mode = modes.into_iter().find(|mode| i32::from(*mode) == entry.filemode())?;
-        Some(Self { id: entry.id(), mode })
-    }
-}
 
 /// `None` is an absent file.
 pub struct Difference {
@@ -36,9 +21,9 @@ pub struct Difference {
 
 #[derive(Default)]
 pub struct Differences {
-    /// Of the files that both snapshots could see.
+    /// The changed files, among those that neither snapshot left out.
     pub changed: Vec<Difference>,
-    /// What the first had stored and the second left out, so that its changes are unknown.
+    /// The paths that the first snapshot stored and the second left out. Their changes are unknown.
     pub unseen: Vec<String>,
 }
 
@@ -77,11 +62,11 @@ impl<'r> Snapshot<'r> {
     }
 }
 
-/// Gives a tree the ref that keeps it from being pruned, and notes when it was last needed.
+/// Returns a tree the ref that keeps it from being pruned, and notes when it was last needed.
 pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId, GitError> {
     let name = format!("{REFS}/{tree}");
     let path = store.git_dir.join(&name);
-    // A clock that is behind must not make it look older than it is.
+    // Never move the time backwards, in case the clock is behind.
     let earlier = path.metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
     store.shadow.put(&name, format!("{tree}\n").as_bytes())?;
     File::options().write(true).open(path)?.set_modified(earlier.max(SystemTime::now()))?;
@@ -96,8 +81,7 @@ pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitErr
     Err(GitError::Failed(format!(
         "The snapshot {:.12} is not in the state folder: it was pruned, or taken on another \
          machine. Snapshots are kept for {} days. Choose a later prompt.",
-        id.0,
-        super::prune::DAYS
+        id.0, RETENTION_DAYS
     )))
 }
 
@@ -121,7 +105,7 @@ pub fn differences(
     let entry = |file: DiffFile| file.exists().then(|| Entry { id: file.id(), mode: file.mode() });
     let changed = diff.deltas().filter_map(|delta| {
         let path = delta.new_file().path()?.to_str()?;
-        let is_seen = !is_off_limits(path) && !before.leaves_out(path) && !after.leaves_out(path);
+        let is_seen = !is_excluded(path) && !before.leaves_out(path) && !after.leaves_out(path);
         is_seen.then(|| Difference {
             path: path.to_owned(),
             before: entry(delta.old_file()),

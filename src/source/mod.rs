@@ -1,5 +1,5 @@
-//! The one reader of an agent's files, whether they are in a folder or in a commit.
-//! Paths are relative, with `/`. It never changes them.
+//! Reads an agent's files from a folder or a commit. Paths are relative and use `/`. Nothing here
+//! modifies the agent.
 
 mod dotenv;
 mod pinned;
@@ -24,8 +24,8 @@ use crate::files::text::{self, Decoded};
 use crate::files::yaml::{self, Document};
 use crate::git::Revision;
 
-/// What Gitagent runs or obeys in an agent's folder. A change to one of these can make the host run
-/// code, send a key elsewhere, or start a run with no sandbox.
+/// The files and folders of an agent that control what the host does. A change to one can make the
+/// host run code, send a key elsewhere, or start a run with no sandbox.
 pub const CONTROLS: [&str; 10] = [
     "agent.yaml",
     "agent.yml",
@@ -39,7 +39,7 @@ pub const CONTROLS: [&str; 10] = [
     ".gitagent",
 ];
 
-/// It says which files the `memory` tool writes.
+/// These decide which files the `memory` tool writes.
 pub const MEMORY_SETTINGS: [&str; 2] = ["memory/memory.yaml", "memory/memory.yml"];
 
 #[derive(Clone)]
@@ -112,7 +112,7 @@ impl Source {
 
     /// Where the YAML file `<stem>.yaml` or `<stem>.yml` is.
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
-        // A running sandbox holds an absent file's name with a folder.
+        // A running sandbox puts a placeholder folder where a protected file is absent.
         let is_file =
             |path: &String| !matches!(self, Self::Folder(root) if root.join(path).is_dir());
         match self.find(&format!("{stem}.yaml"))?.filter(is_file) {

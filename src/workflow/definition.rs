@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::files::yaml::{Loose, is_same_key};
-use crate::protocol::Object;
+use crate::protocol::{Error, Hint, Object};
 
 const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
 const MAX_ATTEMPTS: u32 = 20;
-/// Keys that people invent to steer a workflow. To run it without them would be to run another one.
+/// Control-flow keys that are not supported. Ignoring one would change the workflow's meaning, so
+/// they are refused.
 const CONTROL_KEYS: [&str; 14] = [
     "on_success",
     "on_failure",
@@ -29,9 +30,10 @@ const CONTROL_KEYS: [&str; 14] = [
     "switch",
     "branches",
 ];
-/// The same, but here `false` asks for something too: that the step be skipped.
+/// Also refused, even when `false`, since that asks for the step to be skipped.
 const CONDITION_KEYS: [&str; 2] = ["if", "when"];
-/// Other runtimes limit a step with these. To run it without them would be to allow too much.
+/// Keys with which other runtimes restrict a step. Ignoring one would allow too much, so they are
+/// refused.
 const LIMIT_KEYS: [&str; 6] =
     ["allowed_tools", "disallowed_tools", "permission_mode", "permissions", "read_only", "sandbox"];
 
@@ -39,7 +41,7 @@ pub struct Definition {
     inputs: Vec<(String, Value)>,
     /// In an order in which each follows those that it depends on.
     pub(super) steps: Vec<Step>,
-    /// Names with the expressions that give them.
+    /// Each output's name and expression.
     pub(super) outputs: Object,
     pub(super) on_failure: OnFailure,
 }
@@ -55,7 +57,7 @@ pub(super) enum OnFailure {
 pub(super) struct Step {
     pub id: String,
     pub work: Work,
-    /// What to do, or for a gate what to ask.
+    /// The prompt, or the question of an approval gate.
     pub text: String,
     pub inputs: Value,
     /// Names with their JSON Schemas.
@@ -65,7 +67,7 @@ pub(super) struct Step {
     pub attempts: u32,
     pub backoff: Backoff,
     pub requires_approval: bool,
-    /// As written: a step that has changed since it ran is run again.
+    /// The step as written, to detect that it has changed since it ran and must run again.
     pub written: Value,
 }
 
@@ -130,7 +132,7 @@ impl Definition {
     }
 
     /// A Markdown workflow is one prompt.
-    pub fn of_prose(text: &str) -> Result<Self, String> {
+    pub fn from_markdown(text: &str) -> Result<Self, String> {
         let mut definition =
             Self::parse(&json!({ "steps": [{ "prompt": "Follow this workflow." }] }))?;
         definition.steps[0].written = text.into();
@@ -139,12 +141,12 @@ impl Definition {
         Ok(definition)
     }
 
-    /// The skills and sub-agents that steps name and `agent` lacks, each with words that say so.
-    pub fn lacking_in(&self, agent: &Agent) -> Vec<(&str, String)> {
+    /// The skills and sub-agents that steps name and `agent` lacks, each with a message.
+    pub fn missing_references(&self, agent: &Agent) -> Vec<(&str, String)> {
         let lacks = self.steps.iter().filter_map(|step| {
             let (kind, name) = match &step.work {
                 Work::Prompt { agent: Some(name), .. } => {
-                    // It may have skills of its own.
+                    // A sub-agent may have its own skills, so the skill is not checked.
                     let is_known = agent.sub_agents.iter().any(|it| it.is_called(name));
                     (!is_known).then_some(("sub-agent", name))?
                 }
@@ -164,14 +166,16 @@ impl Definition {
     }
 
     /// The values for a run, from `name=text` pairs and the defaults.
-    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, String> {
+    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, Error> {
         let mut values: Object =
             given.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
         if let Some(name) = values.keys().find(|name| {
             !self.inputs.is_empty() && self.inputs.iter().all(|(known, _)| known != *name)
         }) {
             let known: Vec<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
-            return Err(format!("there is no input \"{name}\"; there are: {}", known.join(", ")));
+            return Err(
+                format!("there is no input \"{name}\"; there are: {}", known.join(", ")).into()
+            );
         }
         for (name, input) in &self.inputs {
             let value = match (values.get(name).and_then(Value::as_str), input.get("default")) {
@@ -184,7 +188,8 @@ impl Definition {
                 (None, Some(default)) => default.clone(),
                 (None, None) if input.field(&["required"]).flag() == Some(false) => Value::Null,
                 (None, None) => {
-                    return Err(format!("the input \"{name}\" is required: pass --input {name}=…"));
+                    let missing = Error::from(format!("the input \"{name}\" is required"));
+                    return Err(missing.with_hint(Hint::GiveInput));
                 }
             };
             values.insert(name.clone(), value);
@@ -306,11 +311,11 @@ fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
             "{whose} has the key `{key}`, which `workflow run` does not obey. Give the step to a sub-agent that has that limit"
         ));
     }
-    let steers = |(key, value): &(&String, &Value)| {
+    let is_control_key = |(key, value): &(&String, &Value)| {
         let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
         !value.is_null() && (is_in(&CONDITION_KEYS) || (is_in(&CONTROL_KEYS) && **value != false))
     };
-    match holder.as_object().into_iter().flatten().find(steers) {
+    match holder.as_object().into_iter().flatten().find(is_control_key) {
         Some((key, _)) => Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"
         )),
@@ -338,7 +343,7 @@ fn typed(text: &str, kind: Option<&str>) -> Option<Value> {
     }
 }
 
-/// The file's order, as far as `depends_on` allows.
+/// Sorts the steps by `depends_on`, and otherwise keeps the file's order.
 fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, String> {
     let mut ids = HashSet::new();
     if let Some(step) = waiting.iter().find(|step| !ids.insert(step.id.clone())) {

@@ -1,4 +1,4 @@
-//! The finished steps of a run that has not ended well, so that the next one goes on from there.
+//! Stores the finished steps of a run, so that a failed or interrupted run can be resumed.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::env::Secrets;
 use crate::files::{self, text};
 use crate::folders::Folders;
-use crate::protocol::{Object, now};
+use crate::protocol::{Error, Hint, Object, now};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
@@ -25,7 +25,7 @@ pub struct Finished {
     pub status: String,
     pub output: String,
     pub outputs: Object,
-    /// Of the step as it was written.
+    /// A hash of the step as it was written.
     pub(super) fingerprint: String,
 }
 
@@ -33,20 +33,20 @@ pub struct Finished {
 #[serde(rename_all = "camelCase")]
 struct Stored {
     version: u32,
-    /// A copy of the file gets a new time, and keeps this one. Not every file has it.
+    /// Unlike the file's modification time, this survives copying. Older files lack it.
     saved_at: Option<String>,
     steps: Vec<Finished>,
 }
 
-/// What an earlier run left.
-pub(super) struct Earlier {
+/// The progress that an earlier run saved.
+pub(super) struct SavedRun {
     pub steps: Vec<Finished>,
     /// When the last of them finished.
     pub time: Timestamp,
 }
 
-impl Earlier {
-    /// A time far ahead came from a wrong clock, and says nothing of the steps' age.
+impl SavedRun {
+    /// A time far in the future came from a wrong clock, and also counts as stale.
     pub fn is_fresh(&self) -> bool {
         Timestamp::now().duration_since(self.time).abs() <= FRESH_FOR
     }
@@ -84,20 +84,21 @@ impl Progress {
         }
     }
 
-    pub fn read(&self) -> io::Result<Option<Earlier>> {
-        let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(None) };
-        match serde_json::from_slice::<Stored>(&bytes) {
-            Ok(Stored { version: ..=VERSION, saved_at, steps }) => {
-                let written = Timestamp::try_from(self.path.metadata()?.modified()?);
-                let written = written.map_err(io::Error::other)?;
-                let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
-                Ok(Some(Earlier { steps, time: saved.min(written) }))
-            }
-            _ => Err(io::Error::other(format!(
-                "{} is damaged or from a newer Gitagent; pass --restart",
-                self.path.display()
-            ))),
-        }
+    pub fn read(&self) -> Result<Option<SavedRun>, Error> {
+        let bytes = files::read(&self.path, MAX_BYTES).map_err(|error| error.to_string())?;
+        let Some(bytes) = bytes else { return Ok(None) };
+        let Ok(Stored { version: ..=VERSION, saved_at, steps }) = serde_json::from_slice(&bytes)
+        else {
+            let cause = format!("{} is damaged or from a newer Gitagent", self.path.display());
+            return Err(Error::from(cause).with_hint(Hint::RestartWorkflow));
+        };
+        let written = self.modified().map_err(|error| error.to_string())?;
+        let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
+        Ok(Some(SavedRun { steps, time: saved.min(written) }))
+    }
+
+    fn modified(&self) -> io::Result<Timestamp> {
+        self.path.metadata()?.modified()?.try_into().map_err(io::Error::other)
     }
 
     pub fn save(&self, steps: &[Finished]) -> io::Result<()> {

@@ -1,7 +1,5 @@
 //! Runs a workflow's steps in order, with their conditions, approvals and retries.
 
-use std::io;
-
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,21 +7,21 @@ use tokio_util::sync::CancellationToken;
 
 use super::definition::{Definition, OnFailure, Step, Work};
 use super::progress::{Finished, Progress, fingerprint};
-use super::step::Task;
+use super::step::{Task, read_outputs};
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
-use crate::protocol::{ABORTED, Message, Object};
-use crate::session::{Options, Services};
+use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt};
+use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
-/// Who watches a run.
+/// Receives a run's messages and progress notes, and answers its requests for approval.
 #[async_trait]
 pub trait Observer: Send + Sync {
-    fn hear(&self, message: &Message);
+    fn on_message(&self, message: &Message);
 
     fn note(&self, text: &str);
 
-    /// An error says why not.
+    /// An error gives the reason for the refusal.
     async fn approve(&self, details: &str) -> Result<(), String>;
 }
 
@@ -43,19 +41,19 @@ pub struct Completed {
     pub outputs: Value,
 }
 
-/// Where a run starts, if the last one with its inputs did not end well.
+/// Where a run starts if the last run with the same inputs did not finish.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
-    /// Where that one stopped, unless it is over a day ago.
+    /// Where the last run stopped, unless that was over a day ago.
     ResumeIfFresh,
     Resume,
     Over,
 }
 
-/// Why a step has no result.
-enum Halt {
+/// Why a step did not finish.
+enum StepError {
     Failed(String),
-    /// No error policy goes on past a refusal or an abort.
+    /// A refusal or an abort, which ends the run whatever its error policy.
     Stopped(String),
 }
 
@@ -66,13 +64,12 @@ impl Runner<'_> {
         definition: &Definition,
         inputs: Object,
         start: Start,
-    ) -> Result<Completed, String> {
+    ) -> Result<Completed, Error> {
         let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())
             .map_err(|error| error.to_string())?;
-        let mut steps =
-            self.finished_steps(&progress, definition, start).map_err(|it| it.to_string())?;
+        let mut steps = self.finished_steps(&progress, definition, start)?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
-        steps.iter().for_each(|step| step.enter(&mut scope));
+        steps.iter().for_each(|step| step.add_to_scope(&mut scope));
 
         for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
             self.observer.note(&format!(
@@ -81,21 +78,19 @@ impl Runner<'_> {
                 definition.steps.len(),
                 step.id
             ));
-            let finished = match self.take(step, &scope, &steps).await {
+            let finished = match self.run_step(step, &scope, &steps).await {
                 Ok(finished) => finished,
-                Err(Halt::Failed(cause))
-                    if self.goes_on(definition.on_failure, step, &cause).await =>
+                Err(StepError::Failed(cause))
+                    if self.should_continue(definition.on_failure, step, &cause).await =>
                 {
                     step.without_result("failed")
                 }
-                Err(Halt::Failed(cause) | Halt::Stopped(cause)) => {
+                Err(StepError::Failed(cause) | StepError::Stopped(cause)) => {
                     return Err(format!(
-                        "step \"{}\": {cause}\nRun the same command again within a day to go on from that step.",
-                        step.id
-                    ));
+                        "step \"{}\": {cause}\nRun the workflow again within a day to go on from that step.", step.id ).into());
                 }
             };
-            finished.enter(&mut scope);
+            finished.add_to_scope(&mut scope);
             steps.push(finished);
             progress.save(&steps).map_err(|error| {
                 format!("its progress could not be saved after step \"{}\": {error}", step.id)
@@ -113,9 +108,9 @@ impl Runner<'_> {
         progress: &Progress,
         definition: &Definition,
         start: Start,
-    ) -> io::Result<Vec<Finished>> {
+    ) -> Result<Vec<Finished>, Error> {
         if start == Start::Over {
-            progress.clear()?;
+            progress.clear().map_err(|error| error.to_string())?;
         }
         let Some(mut earlier) = progress.read()? else { return Ok(Vec::new()) };
         let unchanged = earlier.steps.iter().zip(&definition.steps).take_while(|(done, step)| {
@@ -125,26 +120,24 @@ impl Runner<'_> {
         let Some(Finished { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
         let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
         if start == Start::Resume || earlier.is_fresh() {
-            self.observer.note(&format!(
-                "Going on after step \"{id}\", which finished on {date}. --restart starts over."
-            ));
+            let note = format!("Going on after step \"{id}\", which finished on {date}");
+            self.observer.note(&Hint::RestartWorkflow.after(&note, self.services.wording));
             return Ok(earlier.steps);
         }
-        self.observer.note(&format!(
-            "Starting over, since the last run's steps are from {date}. --resume would use them."
-        ));
+        let note = format!("Starting over, since the last run's steps are from {date}");
+        self.observer.note(&Hint::ResumeWorkflow.after(&note, self.services.wording));
         Ok(Vec::new())
     }
 
-    async fn take(
+    async fn run_step(
         &self,
         step: &Step,
         scope: &Value,
         earlier: &[Finished],
-    ) -> Result<Finished, Halt> {
-        // A gate that cannot be put must not be skipped as a failure is.
+    ) -> Result<Finished, StepError> {
+        // An approval gate whose expressions fail must stop the run, or `skip` would bypass it.
         let is_gated = matches!(step.work, Work::Gate);
-        let unresolved = if is_gated { Halt::Stopped } else { Halt::Failed };
+        let unresolved = if is_gated { StepError::Stopped } else { StepError::Failed };
         for condition in &step.conditions {
             if !holds(condition, scope).map_err(unresolved)? {
                 self.observer.note(&format!("Skipped, since this does not hold: {condition}"));
@@ -153,7 +146,7 @@ impl Runner<'_> {
         }
         let task = Task::of(step, scope, earlier).map_err(unresolved)?;
         if is_gated || step.requires_approval {
-            self.approve(&task.describe()).await.map_err(Halt::Stopped)?;
+            self.approve(&task.describe()).await.map_err(StepError::Stopped)?;
         }
         if is_gated {
             return Ok(step.without_result("done"));
@@ -164,17 +157,54 @@ impl Runner<'_> {
                 Ok((output, outputs)) => {
                     return Ok(Finished { output, outputs, ..step.without_result("done") });
                 }
-                Err(_) if self.cancel.is_cancelled() => return Err(Halt::Stopped(ABORTED.into())),
+                Err(_) if self.cancel.is_cancelled() => {
+                    return Err(StepError::Stopped(ABORTED.into()));
+                }
                 Err(cause) => cause,
             };
             failures += 1;
             if failures >= step.attempts {
-                return Err(Halt::Failed(cause));
+                return Err(StepError::Failed(cause));
             }
             self.observer.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
             let pause = tokio::time::sleep(step.backoff.after(failures));
-            self.cancel.run_until_cancelled(pause).await.ok_or(Halt::Stopped(ABORTED.into()))?;
+            self.cancel
+                .run_until_cancelled(pause)
+                .await
+                .ok_or(StepError::Stopped(ABORTED.into()))?;
         }
+    }
+
+    /// The step's answer and outputs.
+    async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object), String> {
+        let mut options = self.options.clone();
+        let command = match task {
+            Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
+            Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
+        };
+        if matches!(step.work, Work::Tool(_)) {
+            options.purpose = Purpose::CallsOnly;
+        }
+        if matches!(task, Task::Prompt(_)) && step.outputs.len() > 1 {
+            let required: Vec<_> = step.outputs.keys().collect();
+            let schema =
+                json!({ "type": "object", "properties": step.outputs, "required": required });
+            options.output_format = Some(OutputFormat::JsonSchema { schema });
+        }
+        let mut result = None;
+        let on_message = |message: &Message| {
+            self.observer.on_message(message);
+            if let (Message::ToolResult { content, is_error, .. }, Task::Call { .. }) =
+                (message, task)
+            {
+                result = Some(if *is_error { Err(content.clone()) } else { Ok(content.clone()) });
+            }
+        };
+        let reply =
+            session::run_once(options, self.services.clone(), command, &self.cancel, on_message);
+        let reply = reply.await.map_err(|error| error.message)?;
+        let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
+        read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }
 
     async fn approve(&self, details: &str) -> Result<(), String> {
@@ -184,7 +214,7 @@ impl Runner<'_> {
             .unwrap_or_else(|| Err(ABORTED.into()))
     }
 
-    async fn goes_on(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
+    async fn should_continue(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
         let failed = format!("Step \"{}\" failed: {cause}", step.id);
         match policy {
             OnFailure::Abort => false,
@@ -215,7 +245,7 @@ impl Step {
 }
 
 impl Finished {
-    fn enter(&self, scope: &mut Value) {
+    fn add_to_scope(&self, scope: &mut Value) {
         scope["steps"][&self.id] =
             json!({ "status": self.status, "output": self.output, "outputs": self.outputs });
     }

@@ -1,5 +1,5 @@
-//! Finds the `.env*` files and the repositories below a folder, again and again. A folder that has
-//! not changed costs one `stat`.
+//! Finds the `.env*` files and repositories under a folder. Results are cached between searches, so
+//! an unchanged folder costs one `stat`.
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsStr;
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crate::env::may_hold_secrets;
 use crate::files::os;
 
-/// Tells that a file or folder has not changed.
+/// Compares equal as long as a file or folder is unchanged.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp((u64, u64, i64, i64), SystemTime);
 
@@ -79,14 +79,14 @@ fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
             listing.is_repository = true;
         } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             listing.env_files.extend(may_hold_secrets(&name).then(|| entry.path()));
-        } else if name != ".gitagent" && !holds_packages(&name) {
+        } else if name != ".gitagent" && !is_package_folder(&name) {
             listing.folders.push(entry.path());
         }
     }
     Ok(listing)
 }
 
-/// Whether a folder of this name holds other people's packages.
-pub fn holds_packages(name: &OsStr) -> bool {
+/// Whether a folder of this name contains third-party packages.
+pub fn is_package_folder(name: &OsStr) -> bool {
     matches!(name.to_str(), Some("node_modules" | ".venv" | "venv"))
 }

@@ -3,11 +3,11 @@
 
 mod agent_copy;
 mod env_files;
-mod inside;
 mod isolation;
 mod observer;
 mod outputs;
 mod replaced;
+mod sandboxed_io;
 mod secrets;
 mod shell;
 mod write;
@@ -16,13 +16,12 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
 pub use agent_copy::AGENT_DIR;
-pub use env_files::{EnvFileFinder, Stamp, holds_packages};
-pub use isolation::{Intent, Isolation};
+pub use env_files::{EnvFileFinder, Stamp, is_package_folder};
+pub use isolation::{Intent, Isolation, Script};
 pub use observer::FileObserver;
 pub use shell::UNATTENDED;
 pub use write::{Parents, Written};
@@ -44,22 +43,12 @@ pub struct Workspace {
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
-    /// An agent's folder on this machine, and its copy on the one where tools act.
+    /// The agent's folder on the host, and its copy in a remote sandbox.
     agent_copy: Option<(PathBuf, PathBuf)>,
     observer: Arc<OnceLock<Weak<dyn FileObserver>>>,
     bash: OnceLock<Option<String>>,
     outputs: Mutex<outputs::Outputs>,
     has_searched_remote: AtomicBool,
-}
-
-pub struct Script<'a> {
-    /// The program and its arguments. No shell reads them.
-    pub argv: &'a [String],
-    pub cwd: &'a Path,
-    pub input: Vec<u8>,
-    pub timeout: Duration,
-    /// How many bytes are kept from each end of each stream.
-    pub keep: usize,
 }
 
 pub struct Opened {
@@ -84,13 +73,14 @@ impl Workspace {
         }
     }
 
-    /// Another folder of this machine, outside any sandbox. Its changes are recorded with these.
+    /// A workspace for another host folder, outside any sandbox. It shares this one's secrets and
+    /// observer.
     pub fn on_host(&self, dir: &Path) -> Self {
         let (secrets, observer) = (self.secrets.clone(), self.observer.clone());
         Self { secrets, observer, ..Self::new(dir.to_owned(), self.env.clone()) }
     }
 
-    /// This workspace if `dir` is its folder, and otherwise that folder on the host.
+    /// This workspace if `dir` is its folder, and otherwise a workspace for `dir` on the host.
     pub fn reaching(self: &Arc<Self>, dir: &Path) -> Arc<Self> {
         if dir == self.dir { self.clone() } else { Arc::new(self.on_host(dir)) }
     }
@@ -156,7 +146,7 @@ impl Workspace {
         let file = self.locate(path);
         let open = || {
             if self.sandbox.is_some() {
-                let bytes = inside::read(self, &file)?.ok_or(io::ErrorKind::NotFound)?;
+                let bytes = self.read_in_sandbox(&file)?.ok_or(io::ErrorKind::NotFound)?;
                 let size = bytes.len() as u64;
                 return Ok(Opened { size, reader: Box::new(Cursor::new(bytes)) });
             }
@@ -170,14 +160,14 @@ impl Workspace {
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
         let file = self.locate(path);
         let bytes = match self.sandbox {
-            Some(_) => inside::read(self, &file),
+            Some(_) => self.read_in_sandbox(&file),
             None => files::read(&file, MAX_FILE_BYTES),
         };
         bytes.map_err(|error| self.explain(&error, path, Intent::Read))
     }
 
-    /// One name for a file, however its path is spelt: behind any links, relative inside the
-    /// working folder, and absolute outside it.
+    /// The canonical name of a file: symlinks are resolved, and it is relative if inside the
+    /// working folder and absolute otherwise.
     pub fn identify(&self, path: &str) -> String {
         let resolve = |path: &Path| match self.is_remote() {
             true => path.components().collect(),
@@ -187,7 +177,7 @@ impl Workspace {
         files::os::slashed(file.strip_prefix(resolve(self.working_dir())).unwrap_or(&file))
     }
 
-    /// Names the sandbox's rule, if one stood in the way.
+    /// Describes an error, adding the sandbox's rule if one caused it.
     fn explain(&self, error: &io::Error, path: &str, intent: Intent) -> String {
         let local = self.sandbox.as_ref().filter(|sandbox| !sandbox.is_remote());
         match local.map(|sandbox| sandbox.check(&self.locate(path), intent)) {
@@ -196,7 +186,7 @@ impl Workspace {
         }
     }
 
-    /// Runs a tool's script or other program, with stdout and stderr apart.
+    /// Runs a tool's script or another program, capturing stdout and stderr separately.
     pub async fn run(&self, script: Script<'_>) -> io::Result<Finished> {
         self.launch(script, Streams::Apart).await
     }
@@ -217,7 +207,7 @@ impl Workspace {
         process::run(Job { command, input, timeout, streams, keep }, &self.children).await
     }
 
-    /// Kills the children and ends the sandbox. Gives warnings, or says what became of work that
+    /// Kills the children and ends the sandbox. Returns warnings, or says what became of work that
     /// could not be saved.
     pub async fn close(&self) -> Result<Vec<String>, String> {
         if self.children.has_spawned() {

@@ -1,4 +1,4 @@
-//! The plugins in all three places, and whether each one loads.
+//! Lists the local, global and installed plugins, and whether each one loads.
 
 use std::path::PathBuf;
 
@@ -30,11 +30,11 @@ pub enum State {
     Enabled,
     /// Switched off, or not named in `agent.yaml`.
     Disabled,
-    /// An earlier place has a plugin of its name.
+    /// A plugin of the same name in an earlier scope is loaded instead.
     Shadowed,
     /// It cannot load, and `problem` says why.
     Invalid,
-    /// Named in `agent.yaml`, and in no place.
+    /// Named in `agent.yaml`, but not found.
     #[default]
     Missing,
 }
@@ -54,7 +54,7 @@ impl Plugins<'_> {
         }
         for entry in &entries {
             let installed =
-                self.place(Scope::Installed).join(self.installed_name(&entry.name, &entries));
+                self.folder_of(Scope::Installed).join(self.installed_name(&entry.name, &entries));
             if let Some((name, ..)) = found.iter_mut().find(|(.., path)| *path == installed) {
                 name.clone_from(&entry.name);
             }
@@ -93,7 +93,7 @@ impl Plugins<'_> {
     }
 
     fn folders(self, scope: Scope) -> Result<Vec<(String, PathBuf)>, String> {
-        let place = self.place(scope);
+        let place = self.folder_of(scope);
         if scope != Scope::Global && self.is_global(&place) {
             return Ok(Vec::new());
         }

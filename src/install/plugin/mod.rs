@@ -40,9 +40,9 @@ pub struct Plugins<'a> {
 }
 
 impl Plugins<'_> {
-    /// The name of the plugin that has this name, or else this id.
+    /// Resolves a plugin's name or id to its name.
     pub fn name_of(self, given: &str) -> Result<String, String> {
-        // What keeps them from being listed is reported when the manifest is edited.
+        // An error here is reported later, when the manifest is edited.
         let all = self.list().unwrap_or_default();
         if all.iter().any(|listing| listing.name == given) {
             return Ok(given.to_owned());
@@ -57,28 +57,28 @@ impl Plugins<'_> {
         Ok(names.pop().unwrap_or_else(|| given.to_owned()))
     }
 
-    /// Whether the plugin was found or has a source. One that is neither gets its entry all the same.
+    /// Returns whether the plugin exists or has a source. Its entry is written either way.
     pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
         entries.set(name, "enabled", enabled.into())?;
         entries.save()?;
-        Ok(entries.entry(name).source.is_some() || self.first_place(name).is_some())
+        Ok(entries.entry(name).source.is_some() || self.first_scope(name).is_some())
     }
 
-    /// Gives the folder that was deleted, unless the plugin had not been fetched.
+    /// Returns the folder that was deleted, unless the plugin had not been fetched.
     pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
-        let local = self.place(Scope::Local).join(name);
+        let local = self.folder_of(Scope::Local).join(name);
         let installed =
-            self.place(Scope::Installed).join(self.installed_name(name, &entries.all()));
+            self.folder_of(Scope::Installed).join(self.installed_name(name, &entries.all()));
         let folder = [local, installed].into_iter().find(|folder| {
             folder.symlink_metadata().is_ok()
                 && !folder.parent().is_some_and(|at| self.is_global(at))
         });
         if folder.is_none() && entries.entry(name).source.is_none() {
-            return Err(match self.first_place(name) {
+            return Err(match self.first_scope(name) {
                 Some(_) => format!(
                     "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
                      here, run `gitagent plugin disable {name}`."
@@ -94,7 +94,8 @@ impl Plugins<'_> {
         Ok(folder)
     }
 
-    /// A local plugin may be the user's own work, which nothing has committed.
+    /// Removes a plugin's folder. A local one goes to the trash, since it may be the user's
+    /// uncommitted work.
     fn discard(self, folder: &Path) -> io::Result<()> {
         let name = folder.strip_prefix(&self.home.dir).unwrap_or(folder);
         if !name.starts_with("plugins") {
@@ -108,7 +109,7 @@ impl Plugins<'_> {
         }
     }
 
-    fn place(self, scope: Scope) -> PathBuf {
+    fn folder_of(self, scope: Scope) -> PathBuf {
         match scope {
             Scope::Local => self.home.dir.join("plugins"),
             Scope::Global => self.env.home().join(".gitagent/plugins"),
@@ -116,18 +117,18 @@ impl Plugins<'_> {
         }
     }
 
-    fn first_place(self, name: &str) -> Option<Scope> {
-        SCOPES.into_iter().find(|scope| self.place(*scope).join(name).is_dir())
+    fn first_scope(self, name: &str) -> Option<Scope> {
+        SCOPES.into_iter().find(|scope| self.folder_of(*scope).join(name).is_dir())
     }
 
-    /// The agent's own places may be the global one: through a link, or for an agent at `~`.
+    /// The agent's plugin folder can be the global one, through a symlink or for an agent at `~`.
     fn is_global(self, place: &Path) -> bool {
-        is_same_folder(place, &self.place(Scope::Global))
+        is_same_folder(place, &self.folder_of(Scope::Global))
     }
 
     /// The folder is named after the key, unless 2.0 made it and named it after the repository.
     fn installed_name(self, name: &str, entries: &[Entry]) -> String {
-        let place = self.place(Scope::Installed);
+        let place = self.folder_of(Scope::Installed);
         let find = |name: &str| entries.iter().find(|entry| entry.name == name);
         let of_repository = || {
             let entry = find(name)?;

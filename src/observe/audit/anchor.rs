@@ -1,29 +1,29 @@
-//! Where the chain ends, kept beside the log. A chain alone cannot show that its tail was cut.
-//! The same file is the writers' lock.
+//! The anchor file records the chain's last link, since the chain alone cannot show that its end
+//! was removed. Writers also use this file as their lock.
 
 use std::fs::File;
 use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use super::chain::{FORMAT, Link};
+use super::chain::{ChainLink, FORMAT};
 use crate::files::os::FileExt;
 
 pub(super) const FILE: &str = "audit.anchor";
-/// Always this long, so that one write replaces it whole.
+/// The anchor is padded to this length, so that one write replaces all of it.
 const BYTES: usize = 160;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Anchor {
     v: u32,
     #[serde(flatten)]
-    pub last: Link,
-    /// While the log has this size, a writer need not read it.
+    pub last: ChainLink,
+    /// The log's size. If it still matches, a writer need not read the log.
     pub size: u64,
 }
 
 impl Anchor {
-    pub fn new(last: Link, size: u64) -> Self {
+    pub fn new(last: ChainLink, size: u64) -> Self {
         Self { v: FORMAT, last, size }
     }
 

@@ -14,15 +14,15 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 pub use chain::{Damage, Fault};
+pub use log::FILE;
 pub use verify::{Report, verify};
 
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
 use crate::protocol::{Message, Subtype};
-use chain::Link;
+use chain::ChainLink;
 use log::Log;
 
-pub const FILE: &str = "audit.jsonl";
 const RESULT_CHARS: usize = 1_000;
 
 /// One session's writer. It holds no file open, so another session may prune the log meanwhile.
@@ -31,7 +31,7 @@ pub struct Audit {
     session_id: String,
     secrets: Secrets,
     /// The session's last record.
-    written: Mutex<Option<Link>>,
+    written: Mutex<Option<ChainLink>>,
 }
 
 impl Audit {
@@ -52,7 +52,7 @@ impl Audit {
 
     /// Records the message, if it is of a kind that is recorded. It also fails, after recording it,
     /// if the session's earlier records have gone from the log.
-    pub fn hear(&self, message: &Message) -> io::Result<()> {
+    pub fn record(&self, message: &Message) -> io::Result<()> {
         let Some(event) = self.event(message) else { return Ok(()) };
         let mut event = event.to_string();
         self.secrets.mask_json(&mut event);
@@ -83,7 +83,7 @@ impl Audit {
             Message::ToolResult { tool_call_id, tool_name, content, is_error, .. } => json!({
                 "event": "tool_result",
                 "tool": tool_name,
-                // Masked before the cut, which could leave half a secret.
+                // Mask before truncating, which could leave half a secret.
                 "result": text::head(&self.secrets.mask(content), RESULT_CHARS),
                 "is_error": is_error,
                 "call_id": tool_call_id,

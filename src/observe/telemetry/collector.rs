@@ -1,5 +1,5 @@
-//! Carries one signal's exports through [`Http`], so that proxies and certificates work as they do
-//! for a model. The exporters call it from threads of their own.
+//! Sends one signal's exports through [`Http`], so that proxies and certificates work as they do
+//! for models. The exporters call it from their own threads.
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,9 +23,9 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 const NO_ANSWER: &str = "no answer in time";
 
 #[derive(Clone)]
-pub(super) struct Collector(Arc<Line>);
+pub(super) struct Collector(Arc<Connection>);
 
-struct Line {
+struct Connection {
     target: Target,
     http: Http,
     env: Env,
@@ -38,13 +38,13 @@ struct Line {
 #[derive(Default)]
 struct State {
     is_waiting: bool,
-    /// Of the last attempt, so a retry that succeeds clears it.
+    /// The failure of the last attempt. A successful retry clears it.
     failure: Option<String>,
 }
 
 impl Collector {
     pub fn new(target: Target, http: &Http, env: &Env, closed: &CancellationToken) -> Self {
-        Self(Arc::new(Line {
+        Self(Arc::new(Connection {
             target,
             http: http.clone(),
             env: env.clone(),
@@ -54,7 +54,7 @@ impl Collector {
         }))
     }
 
-    /// Sets all that the exporter would otherwise take from the process's variables.
+    /// Sets every option that the exporter would otherwise read from the process's environment.
     pub fn configure<B: WithExportConfig + WithHttpConfig>(&self, builder: B) -> B {
         let Target { url, protocol, timeout, .. } = &self.0.target;
         builder
@@ -65,7 +65,7 @@ impl Collector {
     }
 
     pub fn failure(&self) -> Option<String> {
-        let Line { target, env, closed, state, .. } = &*self.0;
+        let Connection { target, env, closed, state, .. } = &*self.0;
         let state = state.lock();
         let is_cut_off = state.is_waiting && closed.is_cancelled();
         let cause = state.failure.as_deref().or(is_cut_off.then_some(NO_ANSWER))?;
@@ -74,10 +74,11 @@ impl Collector {
     }
 }
 
-impl Line {
+impl Connection {
     async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>, String> {
         let mut request = reqwest::Request::new(Method::POST, self.target.url.clone());
-        // The export's other headers come from the process's variables, which may not be ours.
+        // Drop the export's other headers. They come from the process's environment, not the
+        // query's.
         *request.headers_mut() = self.target.headers.clone();
         if let Some(kind) = export.headers().get(CONTENT_TYPE) {
             request.headers_mut().insert(CONTENT_TYPE, kind.clone());
@@ -110,8 +111,8 @@ impl Line {
 #[async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, export: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let line = self.0.clone();
-        Ok(self.0.runtime.spawn(async move { line.attempt(export).await }).await??)
+        let connection = self.0.clone();
+        Ok(self.0.runtime.spawn(async move { connection.attempt(export).await }).await??)
     }
 }
 

@@ -5,65 +5,51 @@
 //! every setting comes from an [`Env`], also those that the SDK would read from the process.
 
 mod collector;
-mod held;
-mod ledger;
+mod open_spans;
+mod options;
 mod parent;
 mod pipeline;
 mod resource;
 mod settings;
+mod span_buffer;
 mod trace;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
-pub use held::HeldSpan;
+pub use open_spans::Entry;
+pub use options::Options;
 pub use parent::Parent;
-pub use settings::{Options, is_wanted_by_cli};
+pub use pipeline::Pending;
+pub use settings::is_wanted_by_cli;
+pub use span_buffer::FinishedSpan;
 pub use trace::{ToolSpan, Trace};
 
 use crate::env::Env;
 use crate::http::Http;
-use ledger::Ledger;
+use open_spans::OpenSpans;
 use pipeline::Pipeline;
 use settings::Settings;
 
 /// Clones share one set of exporters.
 #[derive(Clone)]
 pub struct Telemetry {
-    ledger: Arc<Ledger>,
+    open_spans: Arc<OpenSpans>,
     pipeline: Arc<Pipeline>,
-}
-
-/// The way into Gitagent that its sessions took.
-#[derive(Debug, Clone, Copy)]
-pub enum Entry {
-    Sdk,
-    Cli,
-}
-
-/// What only the program around the engine can deliver.
-#[derive(Serialize)]
-pub struct Pending {
-    /// For the console, or for the host's tracer provider.
-    pub spans: Vec<HeldSpan>,
-    /// Lines for stderr.
-    pub warnings: Vec<String>,
 }
 
 impl Telemetry {
     /// Exports run on the current tokio runtime.
     pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self, String> {
         let pipeline = Pipeline::start(Settings::resolve(options, env)?, env, http)?;
-        let ledger = Ledger::new(entry, pipeline.tracer(), &pipeline.meter());
-        Ok(Self { ledger: Arc::new(ledger), pipeline: Arc::new(pipeline) })
+        let open_spans = OpenSpans::new(entry, pipeline.tracer(), &pipeline.meter());
+        Ok(Self { open_spans: Arc::new(open_spans), pipeline: Arc::new(pipeline) })
     }
 
     pub fn is_on(&self) -> bool {
-        self.ledger.is_open()
+        self.open_spans.is_open()
     }
 
-    /// To be called now and then, and after [`Self::shut_down`].
+    /// Call this periodically, and after [`Self::shut_down`].
     pub fn take_pending(&self) -> Pending {
         self.pipeline.take_pending()
     }
@@ -73,10 +59,10 @@ impl Telemetry {
         self.pipeline.flush().await;
     }
 
-    /// Turns off at once, ends the spans that are open and starts the last export, whose end the
-    /// future awaits. A second call awaits the same export.
+    /// Stops recording, ends the open spans and starts the last export. The future waits for that
+    /// export, as does that of a second call.
     pub fn shut_down(&self) -> impl Future<Output = ()> + Send + use<> {
-        self.ledger.close();
+        self.open_spans.close();
         self.pipeline.close().cancelled_owned()
     }
 }

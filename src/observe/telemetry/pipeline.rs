@@ -10,25 +10,25 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracer, SdkTracerProvider, SpanLimits};
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::Pending;
 use super::collector::Collector;
-use super::held::Held;
 use super::settings::Settings;
+use super::span_buffer::{FinishedSpan, SpanBuffer};
 use crate::env::Env;
 use crate::http::Http;
 
 const SCOPE: &str = "gitagent";
-/// Leaves room within the two seconds by which a collector may delay an exit.
-const PATIENCE: Duration = Duration::from_millis(1500);
+/// Keeps the delay that a collector can add to an exit under two seconds.
+const EXPORT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) struct Pipeline {
     traces: SdkTracerProvider,
     metrics: SdkMeterProvider,
-    held: Held,
-    /// Emptied by the first failure that is reported: one line says enough.
+    span_buffer: SpanBuffer,
+    /// Cleared after the first reported failure, so that only one warning is printed.
     watched: Mutex<Vec<Collector>>,
     warnings: Mutex<Vec<String>>,
     runtime: Handle,
@@ -38,14 +38,14 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self, String> {
-        let (closed, held) = (CancellationToken::new(), Held::default());
+        let (closed, span_buffer) = (CancellationToken::new(), SpanBuffer::default());
         let mut watched = Vec::new();
         let mut connect = |target| {
             let collector = Collector::new(target, http, env, &closed);
             watched.push(collector.clone());
             collector
         };
-        // Both exporters come first, since what follows starts threads.
+        // Build both exporters first, since they can fail and the later steps start threads.
         let span_exporter = settings.traces.map(|(target, batching)| {
             let builder = connect(target).configure(SpanExporter::builder().with_http());
             builder.build().map(|exporter| (exporter, batching))
@@ -63,8 +63,8 @@ impl Pipeline {
             .with_resource(settings.resource.clone())
             .with_sampler(settings.sampler)
             .with_span_limits(SpanLimits::default());
-        if settings.holds_spans {
-            traces = traces.with_span_processor(held.clone());
+        if settings.buffers_spans {
+            traces = traces.with_span_processor(span_buffer.clone());
         }
         if let Some((exporter, batching)) = span_exporter {
             let batcher = BatchSpanProcessor::builder(exporter).with_batch_config(batching);
@@ -78,7 +78,7 @@ impl Pipeline {
         Ok(Self {
             traces: traces.build(),
             metrics: metrics.build(),
-            held,
+            span_buffer,
             watched: Mutex::new(watched),
             warnings: Mutex::new(settings.warnings),
             runtime: Handle::current(),
@@ -103,7 +103,7 @@ impl Pipeline {
             watched.clear();
         }
         let warnings = warnings.iter().map(|text| format!("[telemetry] {text}")).collect();
-        Pending { spans: self.held.take(), warnings }
+        Pending { spans: self.span_buffer.take(), warnings }
     }
 
     pub async fn flush(&self) {
@@ -123,7 +123,7 @@ impl Pipeline {
         self.closed.clone()
     }
 
-    /// Both calls block, for longer than we wait. The collectors keep the cause of a failure.
+    /// Both calls may block for longer than the timeout. Failures are recorded by the collectors.
     fn export(
         &self,
         of_traces: fn(&SdkTracerProvider) -> OTelSdkResult,
@@ -134,13 +134,23 @@ impl Pipeline {
             self.runtime.spawn_blocking(move || of_traces(&traces)),
             self.runtime.spawn_blocking(move || of_metrics(&metrics)),
         );
-        async { drop(tokio::time::timeout(PATIENCE, both).await) }
+        async { drop(tokio::time::timeout(EXPORT_TIMEOUT, both).await) }
     }
 }
 
-/// A provider that is dropped while open would block the thread that its exports need.
+/// Closes in the background. Dropping an open provider would block the thread that its exports
+/// need.
 impl Drop for Pipeline {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+/// Output that the host must deliver.
+#[derive(Serialize)]
+pub struct Pending {
+    /// For the console, or for the host's tracer provider.
+    pub spans: Vec<FinishedSpan>,
+    /// Lines for stderr.
+    pub warnings: Vec<String>,
 }

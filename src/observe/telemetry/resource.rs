@@ -1,4 +1,5 @@
-//! Who is speaking: service, host and process. Never the command line, where prompts and tokens are.
+//! The resource attributes: service, host and process. The command line is left out, since it may
+//! contain prompts and tokens.
 
 use std::env::consts::{ARCH, OS};
 
@@ -7,7 +8,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use serde_json::Value as Json;
 
-use super::settings::{Options, filled, pairs, text};
+use super::options::{Options, filled, pairs, text};
 use crate::env::Env;
 
 pub(super) fn describe(options: &Options, env: &Env) -> Result<Resource, String> {

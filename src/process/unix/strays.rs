@@ -17,8 +17,9 @@ const MAX_SWEEPS: u32 = 10;
 /// The pauses double, so all of them take about half a second.
 const FIRST_PAUSE: Duration = Duration::from_micros(500);
 
-/// Kills the processes that have `mark` among their variables. True if it is certain that there was
-/// none. After a kill there may be more, since a process can fork between being seen and killed.
+/// Kills the processes that have `mark` in their environment. Returns true only if there certainly
+/// were none. After a kill there may be more, since a process can fork between being found and
+/// killed.
 pub(super) fn sweep(mark: &str) -> bool {
     let mut buffer = vec![0; MAX_ENVIRON_BYTES];
     let is_clear = |entry: io::Result<fs::DirEntry>| {
@@ -35,14 +36,14 @@ pub(super) fn sweep(mark: &str) -> bool {
     };
     match fs::read_dir("/proc") {
         Ok(entries) => {
-            let verdicts = entries.map(is_clear).map(|it| it.unwrap_or_else(is_final));
+            let verdicts = entries.map(is_clear).map(|it| it.unwrap_or_else(is_permanent));
             verdicts.filter(|is_clear| !is_clear).count() == 0
         }
-        Err(error) => is_final(error),
+        Err(error) => is_permanent(error),
     }
 }
 
-/// Sweeps until one finds nothing, and gives false if none did. Blocks.
+/// Sweeps until one finds nothing, and returns false if none did. Blocks.
 pub(super) fn sweep_until_clear(mark: &str) -> bool {
     (0..MAX_SWEEPS).any(|round| {
         let is_clear = sweep(mark);
@@ -53,9 +54,9 @@ pub(super) fn sweep_until_clear(mark: &str) -> bool {
     })
 }
 
-/// A process that is gone, or is another user's, is not ours to kill. A lack of descriptors or
-/// memory says nothing about the process.
-fn is_final(error: io::Error) -> bool {
+/// Whether retrying is pointless. It is if the process is gone or belongs to another user, but not
+/// if we ran out of descriptors or memory.
+fn is_permanent(error: io::Error) -> bool {
     let errno = error.raw_os_error().map(Errno::from_raw);
     !matches!(errno, Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))
 }

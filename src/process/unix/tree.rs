@@ -28,7 +28,7 @@ struct Registry {
     spawned: u64,
     groups: Vec<Pid>,
     watchdog: Child,
-    /// Dropped after the watchdog is killed, since the end of its input sets it off.
+    /// Dropped after the watchdog is killed, since EOF on its input triggers it.
     watchdog_input: PipeWriter,
 }
 
@@ -56,9 +56,9 @@ impl Children {
         Ok((child, Tree { children: self.clone(), group, mark }))
     }
 
-    /// Has the watchdog add a line to `file`, if that still exists, at the moment when the host is
-    /// killed. Like all that the watchdog does, it may not happen.
-    pub fn note_sudden_death_in(&self, file: &Path) {
+    /// Asks the watchdog to append a line to `file`, if it still exists, when the host is killed.
+    /// This is best effort.
+    pub fn mark_host_crash_in(&self, file: &Path) {
         let mut slot = self.0.lock();
         if let Some(path) = file.to_str().filter(|it| it.starts_with('/') && !it.contains('\n'))
             && let Ok(registry) = Registry::started(&mut slot)
@@ -98,7 +98,8 @@ impl Registry {
     fn publish(&mut self) {
         self.groups.retain(|group| killpg(*group, None).is_ok());
         let line: String = self.groups.iter().map(|group| format!("-{group} ")).collect();
-        // Without the watchdog, children still die on every path but the host's sudden death.
+        // If the watchdog is gone, children are still killed in every case except a crash of the
+        // host.
         self.watchdog_input.write_all(format!("{line}\n").as_bytes()).ok();
     }
 }
@@ -123,7 +124,7 @@ impl Tree {
     }
 
     /// Lets background processes live until the session ends.
-    pub fn leave_to_session(mut self) {
+    pub fn detach(mut self) {
         self.group = None;
     }
 }

@@ -1,49 +1,28 @@
-//! A VM with a clone in it, from its start to the push at its end. The rules for what is
-//! committed, pushed and kept are repo mode's.
+//! The life cycle of a VM and its clone, from start to the final push. It commits, pushes and keeps
+//! work by the same rules as repo mode.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::state::State;
 use super::vm::{Vm, temporary_file};
-use crate::env::Env;
 use crate::files::{self, text};
 use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
-use crate::git::{GitError, Network, Provenance};
+use crate::git::{GitError, Provenance};
 use crate::host::Host;
-use crate::remote::{self, Access, Relay};
-use crate::sandbox::Options;
+use crate::remote::{self, Relay};
 
-/// The longest that every e2b plan allows.
+/// The longest lifetime that every e2b plan allows.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(3_600);
-/// e2b deletes a VM whose time is up, so the work ends this much earlier.
+/// e2b deletes a VM when it expires, so work stops this much earlier to leave time for saving.
 const TIME_TO_SAVE: Duration = Duration::from_secs(60);
 /// GNU tar exits with 1 if a file changed while it was read, and the archive is whole all the same.
 const ARCHIVE: &str = r#"tar -czf "$0" --anchored --no-wildcards -X /dev/stdin "$@" || [ $? = 1 ]"#;
-
-/// All that is known of a machine. JavaScript holds a copy, so that another process can save the
-/// work if this one ends first. It has the token and the variables, so it is never stored.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct State {
-    pub(super) id: String,
-    pub(super) branch: String,
-    /// The clone in the VM.
-    pub(super) repo_path: String,
-    pub(super) options: Options,
-    address: String,
-    /// The query's, which need not be the process's.
-    vars: HashMap<String, String>,
-    dir: PathBuf,
-    home: PathBuf,
-    /// The folder of the relay on this machine. Set once the VM has its clone.
-    folder: Option<PathBuf>,
-}
 
 #[derive(Default, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,54 +39,12 @@ pub(super) struct Machine {
     pub vm: Vm,
 }
 
-impl State {
-    /// Finds the repository and names the branch. Nothing is started.
-    pub(super) async fn new(options: &Options, dir: &Path, env: &Env) -> Result<Self, String> {
-        let origin = ["config", "--get", "remote.origin.url"];
-        let address = match options.repository.clone().filter(|it| !it.trim().is_empty()) {
-            Some(address) => address,
-            None => Network::new(dir, env).run(&origin).await.map_err(|_| {
-                format!(
-                    "The e2b sandbox needs a repository to clone, and {} has no origin. Name one \
-                     with --sandbox-repo (in the SDK, sandbox.repository).",
-                    dir.display()
-                )
-            })?,
-        };
-        let mut state = Self {
-            id: uuid::Uuid::new_v4().to_string(),
-            branch: remote::session_branch(options.session.as_deref())?,
-            repo_path: String::new(),
-            options: options.clone(),
-            address,
-            vars: env.vars().map(|(name, value)| (name.into(), value.into())).collect(),
-            dir: dir.into(),
-            home: env.home().into(),
-            folder: None,
-        };
-        state.repo_path = format!("/home/user/{}", state.reach()?.0.name());
-        Ok(state)
-    }
-
-    pub(super) fn reach(&self) -> Result<(Access, Env), String> {
-        let mut env = Env::new(self.vars.clone(), self.dir.clone(), self.home.clone());
-        let access = Access::new(&self.address, self.options.token.as_deref(), &env)?;
-        env.conceal(access.secrets().chain(self.options.secrets()));
-        Ok((access, env))
-    }
-
-    fn relay(&self, folder: &Path) -> Result<Relay, String> {
-        let (access, env) = self.reach()?;
-        Ok(Relay::at(folder, access, self.branch.clone(), env))
-    }
-}
-
 impl Machine {
     pub fn new(state: State, host: Arc<dyn Host>) -> Self {
         Self { vm: Vm { state, host } }
     }
 
-    /// Gives the time that is left for work. If it fails or is dropped, call [`Self::give_up`].
+    /// Returns the time left for work. If it fails or is dropped, call [`Self::abort_start`].
     pub async fn start(&mut self) -> Result<Duration, String> {
         self.vm.ask("check", Value::Null).await?;
         self.set_up()
@@ -117,7 +54,7 @@ impl Machine {
 
     async fn set_up(&mut self) -> Result<Duration, String> {
         let (vm, state) = (&self.vm, &self.vm.state);
-        let (_, env) = state.reach()?;
+        let (_, env) = state.access_and_env()?;
         env.get("E2B_API_KEY").ok_or("E2B_API_KEY is not set")?;
         let folder = Relay::new_folder(&env)?;
         let relay = state.relay(folder.path())?;
@@ -148,8 +85,8 @@ impl Machine {
         Ok((lifetime - TIME_TO_SAVE.min(lifetime / 2)).saturating_sub(created.elapsed()))
     }
 
-    /// Ends a VM whose start failed with `cause`, and gives the error to report.
-    pub async fn give_up(&self, cause: String) -> String {
+    /// Ends a VM whose start failed with `cause`, and returns the error to report.
+    pub async fn abort_start(&self, cause: String) -> String {
         match self.kill().await {
             Ok(()) => cause,
             Err(also) => format!("{cause}\n{also}"),
@@ -167,7 +104,7 @@ impl Machine {
         let subject = remote::commit_subject(subject, vm.branch());
         let message = by.message(&text::one_line(&subject));
         let steps = async {
-            vm.catch_up().await?;
+            vm.adopt_head().await?;
             let skipped = vm.stage_all().await?;
             if !vm.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
                 vm.git(&["commit", "--quiet", "--no-verify", "-m", &message]).await?;
@@ -187,7 +124,7 @@ impl Machine {
         };
         let ended = match self.save(&folder, by, &mut saved).await {
             Ok(()) => self.kill().await,
-            Err(cause) if self.vm.answers().await => {
+            Err(cause) if self.vm.is_responsive().await => {
                 let left = self.vm.host.ask_for::<String>(self.vm.request("leave", Value::Null));
                 left.await.and_then(|id| {
                     Err(format!(
@@ -205,21 +142,21 @@ impl Machine {
         };
         saved.errors.extend(ended.err());
         if !saved.keeps_folder {
-            // It holds nothing that the remote lacks, so what cannot be removed only takes room.
+            // Everything in it has been pushed, so a failure only wastes space.
             files::off_thread(move || fs::remove_dir_all(folder)).await.ok();
         }
         saved
     }
 
-    /// It fails if the VM still has work that is nowhere else.
+    /// Fails if the VM still has work that exists nowhere else.
     async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<(), String> {
         let (vm, relay) = (&self.vm, self.vm.state.relay(folder)?);
         let branch = vm.branch();
-        // These leave work behind that the branch was meant to carry.
+        // Failures that keep some of the work off the branch.
         let mut failures = Vec::new();
         if vm.state.options.auto_commit.unwrap_or(true) {
             failures.extend(self.commit(None, by).await.err());
-        } else if let Err(cause) = vm.catch_up().await {
+        } else if let Err(cause) = vm.adopt_head().await {
             failures.push(format!("{branch} could not be brought up to date: {cause}"));
         }
         let received = self.receive_commits(&relay, folder).await;
@@ -229,7 +166,7 @@ impl Machine {
             failures.push(format!("{branch} lacks the last work, because the agent had left it."));
         }
 
-        // Before the push, which may take longer than the VM has left.
+        // Copy before pushing, since the push may take longer than the VM has left.
         let leftovers = vm.leftovers().await;
         let mut copied = Ok(());
         if !(failures.is_empty() && leftovers.is_empty()) {
@@ -258,8 +195,8 @@ impl Machine {
         copied
     }
 
-    /// Brings the branch's new commits to the relay. Gives the texts of the clone's `.env` files,
-    /// whose secrets those commits must not hold.
+    /// Copies the branch's new commits to the relay. Returns the texts of the clone's `.env` files,
+    /// so that the push can check for their secrets.
     async fn receive_commits(&self, relay: &Relay, folder: &Path) -> Result<Vec<String>, GitError> {
         let (vm, name) = (&self.vm, self.vm.full_name());
         let known = relay.tip().await.map(|tip| format!("^{tip}"));
@@ -274,8 +211,8 @@ impl Machine {
         vm.dotenv_texts().await
     }
 
-    /// The copy stays packed. Unpacked, the clone's git settings and hooks would run on this
-    /// machine with the first git command there.
+    /// Downloads the clone as an archive. It stays packed, because otherwise the first git command
+    /// in it would run its hooks and settings on this machine.
     async fn copy_clone(&self, folder: &Path, leftovers: &Leftovers) -> Result<PathBuf, String> {
         let (parent, name) = self.vm.state.repo_path.rsplit_once('/').unwrap_or_default();
         let caches = leftovers.caches.iter().filter(|path| !path.contains('\n'));

@@ -2,6 +2,7 @@
 //! machine.
 
 mod machine;
+mod state;
 mod steps;
 mod vm;
 
@@ -18,14 +19,15 @@ use tokio_util::sync::CancellationToken;
 
 pub use steps::{Step, take_step};
 
-use super::{Options, Place};
+use super::{ActiveSandbox, Options};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::process::{Children, Finished, Streams};
 use crate::protocol::ABORTED;
 use crate::remote::without_model;
 use crate::workspace::{Intent, Isolation, Script, Workspace};
-use machine::{Machine, Saved, State};
+use machine::{Machine, Saved};
+use state::State;
 
 const TIME_IS_UP: &str = "The e2b VM's time was up before the work was done, so it was stopped. \
     For a longer run, raise sandbox.timeout.";
@@ -38,7 +40,7 @@ struct Sandbox {
 
 struct Running {
     machine: Machine,
-    /// For the last commit. The session keeps it up to date.
+    /// The provenance of the final commit. The session keeps it up to date.
     provenance: Arc<Mutex<Provenance>>,
     stopping: CancellationToken,
     saved: OnceCell<Saved>,
@@ -49,14 +51,14 @@ pub(super) async fn open(
     options: &Options,
     host: &Arc<dyn Host>,
     abort: &CancellationToken,
-) -> Result<Place, String> {
+) -> Result<ActiveSandbox, String> {
     let state = State::new(options, &workspace.dir, &workspace.env).await?;
     let branch = state.branch.clone();
     let mut machine = Machine::new(state, host.clone());
     let started = abort.run_until_cancelled(Box::pin(machine.start())).await;
     let time_for_work = match started.unwrap_or_else(|| Err(ABORTED.into())) {
         Ok(time) => time,
-        Err(cause) => return Err(machine.give_up(cause).await),
+        Err(cause) => return Err(machine.abort_start(cause).await),
     };
     let provenance = Arc::new(Mutex::new(without_model(&branch)));
     let running = Arc::new(Running {
@@ -72,11 +74,12 @@ pub(super) async fn open(
         }
     });
     workspace.isolate(Box::new(Sandbox { running, was_cut_short: AtomicBool::new(false) }));
-    Ok(Place::E2b { branch, provenance })
+    Ok(ActiveSandbox::E2b { branch, provenance })
 }
 
 impl Running {
-    /// Only the first call does it. No command runs afterwards, since its work would be lost.
+    /// Saves the work and stops the VM, once. No command runs afterwards, since its work would be
+    /// lost.
     async fn stop(&self) -> &Saved {
         self.stopping.cancel();
         let by = self.provenance.lock().clone();

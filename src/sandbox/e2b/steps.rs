@@ -1,5 +1,5 @@
-//! A machine that JavaScript drives a step at a time: for `createSandboxContext`, and to save the
-//! work of a session that ended without doing so.
+//! Lets JavaScript drive a VM one step at a time. `createSandboxContext` uses this, as does the
+//! rescue of a session that ended without saving its work.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::{Machine, State};
+use super::machine::Machine;
+use super::state::State;
 use crate::env::Env;
 use crate::host::Host;
 use crate::remote::without_model;
@@ -16,12 +17,12 @@ use crate::sandbox::Options;
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "camelCase")]
 pub enum Step {
-    /// Gives the state.
+    /// Returns the state.
     Prepare {
         options: Options,
         dir: PathBuf,
     },
-    /// Gives `{state, seconds}`, the new state and the time that is left for work.
+    /// Returns `{state, seconds}`, the new state and the time that is left for work.
     Start {
         state: State,
     },
@@ -29,7 +30,7 @@ pub enum Step {
         state: State,
         message: Option<String>,
     },
-    /// Gives `{isPushed, warnings, errors}`.
+    /// Returns `{isPushed, warnings, errors}`.
     Stop {
         state: State,
     },
@@ -40,14 +41,14 @@ pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Val
         Step::Prepare { options, dir } => State::new(options, dir, env).await?,
         Step::Start { state } | Step::Commit { state, .. } | Step::Stop { state } => state.clone(),
     };
-    let (secrets, by) = (state.reach()?.1.secrets(), without_model(&state.branch));
+    let (secrets, by) = (state.access_and_env()?.1.secrets(), without_model(&state.branch));
     let mask = |text: String| secrets.mask(&text).into_owned();
     let mut machine = Machine::new(state, host);
     match step {
         Step::Prepare { .. } => Ok(json!(machine.vm.state)),
         Step::Start { .. } => match machine.start().await {
             Ok(left) => Ok(json!({ "state": machine.vm.state, "seconds": left.as_secs_f64() })),
-            Err(cause) => Err(mask(machine.give_up(cause).await)),
+            Err(cause) => Err(mask(machine.abort_start(cause).await)),
         },
         Step::Commit { message, .. } => {
             machine.commit(message.map(mask).as_deref(), &by).await.map_err(mask)?;

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::State;
+use super::state::State;
 use crate::files::{self, text};
 use crate::git::GitError;
 use crate::git::branch::WorkTree;
@@ -20,7 +20,7 @@ use crate::host::{Host, Request};
 use crate::process::{Captured, Ending, Finished, Streams};
 use crate::workspace::{Script, UNATTENDED};
 
-/// The limits for a command of our own.
+/// Limits for Gitagent's own commands in the VM.
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_PRINTED: usize = 32 << 20;
 
@@ -61,7 +61,7 @@ impl Vm {
             "input": BASE64.encode(input),
             "seconds": timeout.as_secs_f64(),
             "merged": streams == Streams::Merged,
-            // The byte too many shows that output was dropped.
+            // One extra byte reveals whether the output was truncated.
             "keep": keep + 1,
         });
         let ran: Ran =
@@ -99,7 +99,7 @@ impl Vm {
         Err(GitError::Failed(cause))
     }
 
-    pub async fn answers(&self) -> bool {
+    pub async fn is_responsive(&self) -> bool {
         self.output("/", &["true"], "").await.is_ok()
     }
 }

@@ -1,16 +1,16 @@
-//! The variables on both sides of the sandbox's wall.
+//! Environment variables for the sandbox and for the host.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::links::Route;
+use super::links::ResolvedPath;
 use crate::env::Env;
 use crate::workspace::UNATTENDED;
 
 const INHERITED: [&str; 7] = ["LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME", "NO_COLOR"];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// What commands get of the host's variables.
+/// The host's variables that sandboxed commands inherit.
 pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
     let kept = env.vars().filter(|(name, _)| INHERITED.contains(name) || name.starts_with("LC_"));
     let mut vars: HashMap<_, _> =
@@ -23,12 +23,13 @@ pub(super) fn inherited(env: &Env, node: &Path) -> HashMap<String, String> {
     vars
 }
 
-/// `npx` puts the folder's `node_modules/.bin` first, where a tool could leave a `git` of its own.
+/// Removes the workspace's folders from the host's `PATH`. `npx` puts `node_modules/.bin` first,
+/// where a tool could plant its own `git`.
 pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
-    let dir = Route::to(dir).end;
+    let dir = ResolvedPath::to(dir).end;
     let is_outside = |folder: &&str| {
         let folder = Path::new(folder);
-        folder.is_absolute() && !Route::to(folder).touches(&dir)
+        folder.is_absolute() && !ResolvedPath::to(folder).touches(&dir)
     };
     let path = env.get("PATH").unwrap_or(DEFAULT_PATH);
     let folders: Vec<_> = path.split(':').filter(is_outside).collect();
@@ -36,8 +37,8 @@ pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
     env.set("PATH", if folders.is_empty() { DEFAULT_PATH.into() } else { folders.join(":") });
 }
 
-/// Git's hooks are read-only, but they tend to run the project's scripts, which are not.
-pub(super) fn disarm_git(env: &mut Env) {
+/// Git's hooks are read-only, but they often run the project's scripts, which tools can change.
+pub(super) fn disable_git_hooks(env: &mut Env) {
     for (key, value) in [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")] {
         let count: usize = env.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
         env.set(&format!("GIT_CONFIG_KEY_{count}"), key.into());

@@ -1,5 +1,5 @@
-//! A server for the length of a session: connected when first needed, and again after it has gone.
-//! A call is never repeated, since the server may have acted on it.
+//! The client of one server for a whole session. It connects on first use, and reconnects if the
+//! connection is lost. A call is never retried, since the server may have acted on it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use super::variables;
 use crate::http::Http;
 use crate::workspace::Workspace;
 
-pub(super) struct Link {
+pub(super) struct ServerClient {
     pub server: Server,
     http: Http,
-    /// Held while connecting, so that calls side by side start one process.
+    /// Locked while connecting, so that concurrent calls start only one process.
     current: tokio::sync::Mutex<Option<Arc<Connection>>>,
     changes: Arc<AtomicU64>,
     warnings: Mutex<Warnings>,
@@ -31,7 +31,7 @@ struct Warnings {
     given: HashSet<String>,
 }
 
-impl Link {
+impl ServerClient {
     pub fn new(server: Server, http: Http) -> Self {
         let (current, changes, warnings) = Default::default();
         Self { server, http, current, changes, warnings }
@@ -41,7 +41,7 @@ impl Link {
         &self.server.name
     }
 
-    /// Grows whenever what the server offers may have changed.
+    /// A counter that increases whenever the server's tools or resources may have changed.
     pub fn changes(&self) -> u64 {
         self.changes.load(Ordering::Relaxed)
     }

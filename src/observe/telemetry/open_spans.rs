@@ -1,5 +1,5 @@
-//! The spans that are open, and what each records when it ends. They are kept in one place so that
-//! a program which exits in mid-run can end them all, and each still ends only once.
+//! Tracks the open spans and records their attributes and metrics when they end. Keeping them in
+//! one place lets a program that exits in mid-run end each of them exactly once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,10 +11,10 @@ use opentelemetry::{Array, KeyValue, Value};
 use opentelemetry_sdk::trace::{SdkTracer, Span};
 use parking_lot::Mutex;
 
-use super::{Entry, Parent};
+use super::Parent;
 use crate::protocol::{ABORTED, Costs, StopReason, Usage};
 
-/// The state of a span's subject. It starts as what is true if the span is cut short.
+/// What a span describes. Its initial values are the ones to report if the span is cut short.
 pub(super) enum Subject {
     Session { costs: Arc<Mutex<Costs>>, is_nested: bool },
     Chat { provider: String, model: String, stop: StopReason, usage: Usage, error: Option<String> },
@@ -44,10 +44,10 @@ struct Open {
     since: Instant,
 }
 
-pub(super) struct Ledger {
+pub(super) struct OpenSpans {
     entry: KeyValue,
     tracer: SdkTracer,
-    /// By rising age, so a parent comes before its children. `None` once closed.
+    /// Oldest first, so a parent comes before its children. `None` once closed.
     open: Mutex<Option<Spans>>,
     tool_calls: Counter<u64>,
     tool_duration: Histogram<f64>,
@@ -64,13 +64,13 @@ struct Spans {
 }
 
 /// Ends its span when dropped.
-pub(super) struct Guard {
-    ledger: Arc<Ledger>,
+pub(super) struct SpanGuard {
+    open_spans: Arc<OpenSpans>,
     key: u64,
     pub as_parent: Parent,
 }
 
-impl Ledger {
+impl OpenSpans {
     pub fn new(entry: Entry, tracer: SdkTracer, meter: &Meter) -> Self {
         let entry = match entry {
             Entry::Sdk => "sdk",
@@ -94,14 +94,14 @@ impl Ledger {
         self.open.lock().is_some()
     }
 
-    pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<Guard> {
+    pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<SpanGuard> {
         let mut open = self.open.lock();
         let spans = open.as_mut()?;
         let span = self.tracer.build_with_context(subject.builder(), &parent.context());
         let as_parent = Parent(span.span_context().clone());
         spans.last_key += 1;
         spans.by_key.insert(spans.last_key, Open { span, subject, since: Instant::now() });
-        Some(Guard { ledger: self.clone(), key: spans.last_key, as_parent })
+        Some(SpanGuard { open_spans: self.clone(), key: spans.last_key, as_parent })
     }
 
     pub fn close(&self) {
@@ -189,7 +189,7 @@ impl Ledger {
     }
 }
 
-/// The counts are whatever a server says, and a sum must not overflow.
+/// Clamps a token count from a server, so that sums cannot overflow.
 fn bounded(count: u64) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
@@ -217,27 +217,27 @@ fn reasons(stop: StopReason) -> Value {
     Value::Array(Array::String(vec![name.into()]))
 }
 
-impl Guard {
+impl SpanGuard {
     pub fn child(&self, subject: Subject) -> Option<Self> {
-        self.ledger.start(subject, &self.as_parent)
+        self.open_spans.start(subject, &self.as_parent)
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Subject)) {
-        let mut open = self.ledger.open.lock();
+        let mut open = self.open_spans.open.lock();
         if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.get_mut(&self.key)) {
             change(&mut span.subject);
         }
     }
 
     pub fn end(&self) {
-        let mut open = self.ledger.open.lock();
+        let mut open = self.open_spans.open.lock();
         if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.remove(&self.key)) {
-            self.ledger.end(span);
+            self.open_spans.end(span);
         }
     }
 }
 
-impl Drop for Guard {
+impl Drop for SpanGuard {
     fn drop(&mut self) {
         self.end();
     }
@@ -246,4 +246,11 @@ impl Drop for Guard {
 fn cost_attributes(usd: f64, is_unknown: bool) -> impl Iterator<Item = KeyValue> {
     let flag = is_unknown.then(|| KeyValue::new("gitagent.cost_unknown", true));
     [KeyValue::new("gitagent.cost_usd", usd)].into_iter().chain(flag)
+}
+
+/// How Gitagent was started.
+#[derive(Debug, Clone, Copy)]
+pub enum Entry {
+    Sdk,
+    Cli,
 }

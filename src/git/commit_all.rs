@@ -1,4 +1,5 @@
-//! Commits every change of a clone that a session has to itself. Never for the user's own folder.
+//! Commits every change in a clone that belongs to one session. Never use it in the user's own
+//! folder.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +16,7 @@ pub async fn commit_all(
     subject: String,
     provenance: Provenance,
 ) -> Result<(), GitError> {
-    clone.catch_up().await?;
+    clone.adopt_head().await?;
     let skipped = clone.stage_all().await?;
     let (dir, env) = (clone.dir.to_owned(), clone.env.clone());
     files::off_thread(move || commit_staged(&dir, &subject, &provenance, &env)).await?;
@@ -32,7 +33,7 @@ fn commit_staged(
     let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
     let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
     check_idle(&git, &git_dir)?;
-    // It exits with 1 if there is a difference.
+    // `diff --quiet` exits with 1 if there is a difference.
     if git.look_up(["diff", "--cached", "--quiet", "--no-ext-diff", "--no-textconv"])?.is_some() {
         return Ok(Committed::Unchanged);
     }

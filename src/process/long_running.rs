@@ -1,4 +1,4 @@
-//! A child that stays for the session and is talked to through its standard streams.
+//! A child that runs for the whole session and communicates over stdin and stdout.
 
 use std::io;
 use std::process::{Command, Stdio};
@@ -14,15 +14,15 @@ use tokio_util::sync::CancellationToken;
 use super::capture::Pipe;
 use super::child::Child;
 use super::os::Tree;
-use super::{Captured, Children, Ending, LINGER};
+use super::{Captured, Children, Ending, OUTPUT_GRACE};
 
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(500);
 const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
-/// Only spent on a process that we may not kill.
+/// Only elapses for a process that we are not permitted to kill.
 const GRACE_AFTER_SIGKILL: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the child and all that it started. So does the child's own exit.
-pub struct Resident {
+pub struct LongRunningChild {
     supervisor: JoinHandle<()>,
     stop: CancellationToken,
     exit: watch::Receiver<Option<Arc<Exit>>>,
@@ -34,7 +34,7 @@ pub struct Exit {
     pub stderr: Captured,
 }
 
-impl Resident {
+impl LongRunningChild {
     /// `keep` is how many of the last bytes of stderr are kept.
     pub fn start(
         mut command: Command,
@@ -56,7 +56,7 @@ impl Resident {
         Ok((Self { supervisor, stop, exit }, stdin, stdout))
     }
 
-    /// Gives the child time to end by itself, then sends SIGTERM, then SIGKILL. The caller closes
+    /// Returns the child time to end by itself, then sends SIGTERM, then SIGKILL. The caller closes
     /// its input. For a child that has ended, it only says how.
     pub async fn stop(&self) -> Option<Arc<Exit>> {
         self.stop.cancel();
@@ -64,7 +64,7 @@ impl Resident {
     }
 }
 
-impl Drop for Resident {
+impl Drop for LongRunningChild {
     fn drop(&mut self) {
         self.supervisor.abort();
     }
@@ -85,7 +85,7 @@ async fn supervise(
         () = stop.cancelled() => false,
         never = pump => never,
     };
-    let grace = if has_exited { LINGER } else { GRACE_AFTER_EOF };
+    let grace = if has_exited { OUTPUT_GRACE } else { GRACE_AFTER_EOF };
     let has_ended = ends_within(grace, &mut child, &mut stderr).await;
     let ending = child.status().map(Ending::from);
     if !has_ended && !has_exited {

@@ -1,0 +1,34 @@
+//! The interface through which the scheduler runs prompts and reports to its client.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+pub struct Job {
+    pub id: String,
+    pub prompt: String,
+}
+
+/// Runs a job's prompt and receives the scheduler's events. The command and the SDK implement it.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    async fn run_prompt(&self, job: &Job) -> Result<String, String>;
+
+    fn on_event(&self, message: &ScheduleEvent);
+
+    fn warn(&self, text: &str);
+
+    /// Receives each job's next run time, at the start and whenever the jobs change.
+    fn on_upcoming(&self, upcoming: &[NextRun]);
+}
+
+/// A job's id, and when it next runs.
+pub type NextRun<'a> = (&'a str, jiff::ZonedDateTime);
+
+/// In both, `ts` is when the run started.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ScheduleEvent<'a> {
+    ScheduleStart { id: &'a str, prompt: &'a str, ts: &'a str },
+    ScheduleResult { id: &'a str, result: &'a str, success: bool, ts: &'a str },
+}
