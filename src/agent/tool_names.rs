@@ -4,7 +4,8 @@ use crate::files::yaml::is_near_key;
 use crate::protocol::{ToolFilter, covers_tool};
 
 /// A limit may name one of these even where it is not offered.
-const BUILT_IN: [&str; 14] = [
+const BUILT_IN: [&str; 15] = [
+    "job",
     "ask_user",
     "web_fetch",
     "cli",

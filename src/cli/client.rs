@@ -34,7 +34,9 @@ pub(super) struct Client {
     pub secrets: Secrets,
     printer: Printer,
     pub loaded: Option<Loaded>,
-    heard_error: bool,
+    has_error: bool,
+    /// A running call's latest line is on the screen.
+    shows_progress: bool,
     answer: Option<Result<Answer, String>>,
     /// A prompt is being answered, so a typed line steers it.
     is_answering: bool,
@@ -77,7 +79,8 @@ impl Client {
             secrets,
             printer: Printer::new(screen.clone(), format).wanting_json(wants_json),
             loaded: None,
-            heard_error: false,
+            has_error: false,
+            shows_progress: false,
             answer: None,
             is_answering: false,
         };
@@ -137,11 +140,14 @@ impl Client {
         }
     }
 
-    fn hear(&mut self, message: &Message) {
+    fn show_message(&mut self, message: &Message) {
+        if std::mem::take(&mut self.shows_progress) {
+            self.screen.show(View::Preview { text: "" });
+        }
         self.printer.message(message);
         match (message, &mut self.loaded) {
             (Message::Delta { .. }, _) => return,
-            (Message::System { subtype: Subtype::Error, .. }, _) => self.heard_error = true,
+            (Message::System { subtype: Subtype::Error, .. }, _) => self.has_error = true,
             (Message::System { metadata: Some(details), .. }, Some(loaded))
                 if let Details::Fallback { to, .. } = &**details =>
             {
@@ -192,14 +198,14 @@ impl Client {
 
     /// Ends the session, and waits until its children are gone and its last message is printed.
     pub async fn close(mut self) -> Result<(), Stop> {
-        self.heard_error = false;
+        self.has_error = false;
         self.handle.send(Command::End { error: None });
         self.input.close();
         let screen = self.screen.clone();
         screen
             .progress("Finishing", async { while self.wait(Command::Abort).await.is_ok() {} })
             .await;
-        if self.heard_error { Err(Stop::Reported) } else { Ok(()) }
+        if self.has_error { Err(Stop::Reported) } else { Ok(()) }
     }
 
     /// Prints events until the session is idle. Ctrl+C sends `on_interrupt`, any other signal
@@ -238,11 +244,14 @@ impl Client {
                 }
             };
             match (event, signalled) {
-                (Some(Event::Message(message)), _) => self.hear(&message),
+                (Some(Event::Message(message)), _) => self.show_message(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(*loaded),
                 (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
                 (Some(Event::CallProgress { text, .. }), _) if self.screen.is_live => {
-                    self.screen.note(Tone::Dim, &format!("  {text}"));
+                    self.shows_progress = true;
+                    self.screen.show(View::Preview {
+                        text: &self.screen.paint(Tone::Dim, &format!("  {text}")),
+                    });
                 }
                 (Some(Event::Answer(answer)), _) => self.answer = Some(Ok(answer)),
                 (Some(Event::Refused(error)), _) => self.answer = Some(Err(error.message)),

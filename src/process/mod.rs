@@ -13,12 +13,13 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdout;
 
-pub use capture::Captured;
+pub use capture::{Captured, LiveOutput};
 pub use long_running::{Exit, LongRunningChild};
 pub use os::{Children, program, shield_from_signals};
 
@@ -56,11 +57,19 @@ pub struct Job {
     pub keep: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Streams {
     /// stderr joins stdout, in the order written.
     Merged,
+    /// Merged, and readable while the command runs.
+    Followed(Arc<LiveOutput>),
     Apart,
+}
+
+impl Streams {
+    pub fn is_merged(&self) -> bool {
+        !matches!(self, Self::Apart)
+    }
 }
 
 pub struct Finished {
@@ -87,11 +96,14 @@ pub async fn run(job: Job, children: &Children) -> io::Result<Finished> {
     let Job { mut command, input, timeout, streams, keep } = job;
     let (out_reader, out_writer) = io::pipe()?;
     let (err_reader, err_writer) = io::pipe()?;
-    command.stderr(if streams == Streams::Merged { out_writer.try_clone()? } else { err_writer });
+    command.stderr(if streams.is_merged() { out_writer.try_clone()? } else { err_writer });
     command.stdout(out_writer);
     command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
     let mut out = capture::Pipe::new(Some(to_async(out_reader)?), keep);
-    let apart = (streams == Streams::Apart).then(|| to_async(err_reader)).transpose()?;
+    if let Streams::Followed(live) = &streams {
+        out.live = Some(live.clone());
+    }
+    let apart = (!streams.is_merged()).then(|| to_async(err_reader)).transpose()?;
     let mut err = capture::Pipe::new(apart, keep);
 
     let (mut child, tree) = children.spawn(command)?;

@@ -210,8 +210,14 @@ impl ToolSetup<'_> {
         if self.settings.tools.replaces_built_in {
             return Vec::new();
         }
+        let has_shell = self.settings.tools.filters().iter().all(|it| it.allows("cli", &[]));
+        let jobs = (has_shell && !workspace.is_remote()).then(Arc::<tools::Jobs>::default);
         let mut tools: Vec<Box<dyn Tool>> = vec![
-            Box::new(tools::Cli::new(agent.manifest.timeout(), workspace.shell_name())),
+            Box::new(tools::Cli::new(
+                agent.manifest.timeout(),
+                workspace.shell_name(),
+                jobs.clone(),
+            )),
             Box::new(tools::ReadWithAgentFiles::new(agent.mounts.clone())),
             Box::new(tools::Write),
             Box::new(tools::Edit),
@@ -235,7 +241,7 @@ impl ToolSetup<'_> {
             tools.push(Box::new(tools::Grep));
             tools.push(Box::new(tools::Glob));
         }
-        let has_shell = self.settings.tools.filters().iter().all(|it| it.allows("cli", &[]));
+        tools.extend(jobs.map(|jobs| Box::new(tools::JobTool(jobs)) as _));
         tools.push(Box::new(tools::WebFetch {
             is_confined: !has_shell || !workspace.allows_network(),
         }));

@@ -1,10 +1,11 @@
 //! The shell that runs the model's commands.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Script, Workspace};
 use crate::files;
-use crate::process::{Finished, Streams, lookup};
+use crate::process::{Finished, LiveOutput, Streams, lookup};
 
 /// Variables that stop git from opening an editor, a pager or a prompt, which nobody could answer.
 /// They override git's settings. With `:` as the editor, git accepts a message or a rebase plan
@@ -44,12 +45,14 @@ impl Workspace {
         if self.bash().is_some() { "bash" } else { "sh" }
     }
 
-    /// Runs a shell command, keeping `keep` bytes from each end of its output.
+    /// Runs a shell command, keeping `keep` bytes from each end of its output. On another machine
+    /// nothing comes to `live`.
     pub async fn shell(
         &self,
         script: &str,
         timeout: Duration,
         keep: usize,
+        live: Arc<LiveOutput>,
     ) -> Result<Finished, String> {
         // Bash would read `.bashrc` if it found that it was started over SSH.
         let shell = self.bash().map_or(vec!["/bin/sh"], |bash| vec![bash, "--norc"]);
@@ -57,7 +60,7 @@ impl Workspace {
             shell.into_iter().chain(["-c", "--", script]).map(String::from).collect();
         let (cwd, input) = (self.working_dir(), Vec::new());
         let script = Script { argv: &argv, cwd, input, timeout, keep };
-        let finished = self.launch(script, Streams::Merged).await.map_err(|error| {
+        let finished = self.launch(script, Streams::Followed(live)).await.map_err(|error| {
             let cause = match error.get_ref() {
                 Some(worded) => worded.to_string(),
                 None => files::describe(&error, self.shell_name()),

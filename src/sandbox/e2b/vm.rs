@@ -60,7 +60,7 @@ impl Vm {
             "cwd": files::os::slashed(cwd),
             "input": BASE64.encode(input),
             "seconds": timeout.as_secs_f64(),
-            "merged": streams == Streams::Merged,
+            "merged": streams.is_merged(),
             // One extra byte reveals whether the output was truncated.
             "keep": keep + 1,
         });

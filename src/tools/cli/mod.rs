@@ -1,45 +1,59 @@
 //! `cli`: runs a shell command.
 
+mod jobs;
 mod output;
 mod terminal;
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use jobs::{JobTool, Jobs};
 pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
+use crate::files::text;
 use crate::files::yaml::lenient;
-use crate::process::Ending;
+use crate::process::{Ending, LiveOutput};
 use crate::protocol::{Object, ToolSpec};
 
 /// How much is kept from each end of the output.
 const KEPT_BYTES: usize = 8 << 20;
+const PROGRESS_BYTES: usize = 64 << 10;
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Cli {
     spec: ToolSpec,
     default_timeout: Duration,
+    /// Absent where commands cannot run in the background.
+    jobs: Option<Arc<Jobs>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
     command: String,
     timeout: Option<f64>,
+    /// For a server or a long build: return at once, and use `job`
+    background: Option<bool>,
 }
 
 impl Cli {
-    pub fn new(default_timeout: Duration, shell: &str) -> Self {
+    pub fn new(default_timeout: Duration, shell: &str, jobs: Option<Arc<Jobs>>) -> Self {
         let timeout = format!("Seconds; default {}", default_timeout.as_secs_f64());
         let mut schema = super::parameters::<Args>();
         schema["properties"]["timeout"]["description"] = timeout.into();
+        if jobs.is_none() {
+            schema["properties"].as_object_mut().map(|all| all.shift_remove("background"));
+        }
         let description = format!(
             "Run a shell command ({shell} -c) in the working folder, with no input. Git opens no \
              editor. A process left in the background lives until the session ends."
         );
-        Self { spec: super::spec("cli", &description, schema), default_timeout }
+        Self { spec: super::spec("cli", &description, schema), default_timeout, jobs }
     }
 }
 
@@ -58,9 +72,21 @@ impl Tool for Cli {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
-        let Args { command, timeout } = super::arguments(&self.spec, args)?;
-        let timeout = lenient::time_limit(timeout).unwrap_or(self.default_timeout);
-        let finished = context.workspace.shell(&command, timeout, KEPT_BYTES).await?;
+        let Args { command, timeout, background } = super::arguments(&self.spec, args)?;
+        let timeout = lenient::time_limit(timeout);
+        if let Some(jobs) = self.jobs.as_ref().filter(|_| background == Some(true)) {
+            return jobs.start(command, timeout, context).await.map(Output::from);
+        }
+        let (timeout, live) =
+            (timeout.unwrap_or(self.default_timeout), LiveOutput::new(PROGRESS_BYTES));
+        let mut running =
+            pin!(context.workspace.shell(&command, timeout, KEPT_BYTES, live.clone()));
+        let finished = loop {
+            match tokio::time::timeout(PROGRESS_INTERVAL, &mut running).await {
+                Ok(finished) => break finished?,
+                Err(_) => report_last_line(&live, context),
+            }
+        };
         let output = format_output(finished.stdout, OutputKind::Terminal, context).await?;
         let or_none = if output.is_empty() { "(no output)" } else { &output };
         match finished.ending {
@@ -71,5 +97,14 @@ impl Tool for Cli {
                 Err(format!("Command timed out after {} seconds\n{output}", timeout.as_secs_f64()))
             }
         }
+    }
+}
+
+fn report_last_line(live: &LiveOutput, context: &Context) {
+    let secrets = &context.workspace.secrets;
+    let output = secrets.mask(&String::from_utf8_lossy(&live.take(false).bytes)).into_owned();
+    let shown = secrets.mask(&terminal::render(&output)).into_owned();
+    if let Some(line) = shown.lines().rfind(|line| !line.trim().is_empty()) {
+        context.progress(text::head(line, 200));
     }
 }

@@ -1,0 +1,162 @@
+//! Commands in the background, and the tool `job`, which lists, reads and stops them.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::watch;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::output::{OutputKind, format_output};
+use crate::files::text;
+use crate::process::{Ending, LiveOutput};
+use crate::protocol::{Access, Object, ToolSpec};
+use crate::tools::{self, Context, Output, Tool};
+
+const MAX_RUNNING: usize = 32;
+/// Of the output that has not been read, this much is kept from each end.
+const KEPT_BYTES: usize = 1 << 20;
+/// Long enough for a command that cannot start to say so.
+const START_WAIT: Duration = Duration::from_millis(300);
+const MAX_WAIT: Duration = Duration::from_secs(600);
+const NO_TIMEOUT: Duration = Duration::from_hours(365 * 24);
+
+/// Those of one session. Dropping it stops them.
+#[derive(Default)]
+pub struct Jobs(Mutex<Vec<Arc<Job>>>);
+
+struct Job {
+    command: String,
+    output: Arc<LiveOutput>,
+    /// How it ended, once it has.
+    ending: watch::Receiver<Option<String>>,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
+}
+
+impl Jobs {
+    pub(super) async fn start(
+        &self,
+        command: String,
+        timeout: Option<Duration>,
+        context: &Context,
+    ) -> Result<String, String> {
+        if self.0.lock().iter().filter(|job| job.ending.borrow().is_none()).count() >= MAX_RUNNING {
+            return Err(format!(
+                "{MAX_RUNNING} jobs are running, which is the limit. Stop one first."
+            ));
+        }
+        let (output, stop) = (LiveOutput::new(KEPT_BYTES), CancellationToken::new());
+        let (ended, ending) = watch::channel(None);
+        let (workspace, script, live, stopped) =
+            (context.workspace.clone(), command.clone(), output.clone(), stop.clone());
+        tokio::spawn(async move {
+            let running = workspace.shell(&script, timeout.unwrap_or(NO_TIMEOUT), 1, live);
+            let how =
+                match stopped.run_until_cancelled(running).await.map(|it| it.map(|it| it.ending)) {
+                    None => "stopped".into(),
+                    Some(Err(cause)) => format!("failed: {cause}"),
+                    Some(Ok(Ending::Exited(code))) => format!("exited with code {code}"),
+                    Some(Ok(Ending::Signalled(signal))) => format!("killed by {signal}"),
+                    Some(Ok(Ending::TimedOut)) => "timed out".into(),
+                };
+            ended.send_replace(Some(how));
+        });
+        let job = Arc::new(Job {
+            command,
+            output,
+            ending,
+            _stop_on_drop: stop.clone().drop_guard(),
+            stop,
+        });
+        let id = {
+            let mut jobs = self.0.lock();
+            jobs.push(job.clone());
+            jobs.len()
+        };
+        job.read(id, START_WAIT, context).await
+    }
+
+    fn list(&self) -> String {
+        let row = |(id, job): (usize, &Arc<Job>)| {
+            format!("Job {id} ({}): {}", job.state(), text::one_line(&job.command))
+        };
+        let rows: Vec<_> = (1..).zip(self.0.lock().iter()).map(row).collect();
+        if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
+    }
+}
+
+impl Job {
+    fn state(&self) -> String {
+        self.ending.borrow().clone().unwrap_or_else(|| "running".into())
+    }
+
+    /// Its state and its new output, after at most `wait` for it to end.
+    async fn read(&self, id: usize, wait: Duration, context: &Context) -> Result<String, String> {
+        let mut ending = self.ending.clone();
+        let has_ended = tokio::time::timeout(wait, ending.wait_for(Option::is_some)).await.is_ok();
+        let state = if has_ended { self.state() } else { "running".into() };
+        let output =
+            format_output(self.output.take(has_ended), OutputKind::Terminal, context).await?;
+        Ok(format!(
+            "Job {id}: {state}\n{}",
+            if output.is_empty() { "(no new output)" } else { &output }
+        ))
+    }
+}
+
+pub struct JobTool(pub Arc<Jobs>);
+
+#[derive(Deserialize, JsonSchema)]
+struct Args {
+    action: Action,
+    id: Option<f64>,
+    /// read: seconds to wait for it to end
+    wait: Option<f64>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    List,
+    Read,
+    Stop,
+}
+
+static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+    tools::spec(
+        "job",
+        "List background commands, read one's new output, or stop it.",
+        tools::parameters::<Args>(),
+    )
+});
+
+#[async_trait]
+impl Tool for JobTool {
+    fn spec(&self) -> &ToolSpec {
+        &SPEC
+    }
+
+    fn access(&self, _: &Object) -> Access {
+        Access::Bookkeeping
+    }
+
+    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+        let (Args { action, id, wait }, jobs) = (tools::arguments(&SPEC, args)?, &self.0);
+        if action == Action::List {
+            return Ok(jobs.list().into());
+        }
+        let id = id.unwrap_or_default() as usize;
+        let job = id.checked_sub(1).and_then(|index| jobs.0.lock().get(index).cloned());
+        let job = job.ok_or_else(|| format!("id must be the number of a job.\n{}", jobs.list()))?;
+        let mut wait = Duration::try_from_secs_f64(wait.unwrap_or_default()).unwrap_or_default();
+        if action == Action::Stop {
+            job.stop.cancel();
+            wait = MAX_WAIT;
+        }
+        job.read(id, wait.min(MAX_WAIT), context).await.map(Output::from)
+    }
+}
