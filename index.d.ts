@@ -1,5 +1,6 @@
 import type {
   DataOptions,
+  Effort,
   ErrorKind,
   FileChange,
   GCImage,
@@ -18,6 +19,7 @@ import type {
 } from "./types/generated.js";
 
 export type {
+  Effort,
   ErrorKind,
   FileChange,
   GCImage,
@@ -120,6 +122,8 @@ export interface Session extends AsyncIterable<GCMessage> {
   interrupt(): void;
   /** Resolves to the model's full name. */
   setModel(model: string): Promise<string>;
+  /** How hard the model thinks from now on. `null` leaves it to the model's default. */
+  setEffort(effort: Effort | null): Promise<void>;
   /** From now on, changes that the mode and the rules do not allow need approval. */
   setPermissionMode(mode: PermissionMode): Promise<void>;
   /** Resolves to `false` if there was too little to compact. */
@@ -687,7 +691,11 @@ export interface AgentManifest {
       top_p?: number;
       top_k?: number;
       stop_sequences?: string[];
+      effort?: Effort;
     };
+    provider_options?: Record<string, unknown>;
+    headers?: Record<string, string>;
+    web_search?: boolean;
   };
   /** Restricts nothing: see `allowedTools`. */
   tools: string[];

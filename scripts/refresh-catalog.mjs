@@ -40,6 +40,7 @@ const APIS = new Map([
  * @property {number} maxTokens
  * @property {Rates & { tiers?: (Rates & { inputTokensAbove: number })[] }} cost
  * @property {Record<string, unknown>} [compat]
+ * @property {Record<string, string | null>} [thinkingLevelMap]
  */
 
 /**
@@ -93,6 +94,18 @@ function price({ id, cost }) {
 }
 
 /**
+ * A digit for each level of effort that the model takes, from 1 for `low` to 5 for `max`. In the
+ * data, a level up to `high` is taken unless it is null, and a higher one only if it is listed.
+ * @param {Model} model
+ */
+function effortLevels({ reasoning, thinkingLevelMap: levels, compat }) {
+  if (!reasoning || !levels || compat?.supportsReasoningEffort === false) return [];
+  return ["low", "medium", "high", "xhigh", "max"].map(
+    (name, at) => (at < 3 ? levels[name] !== null : Boolean(levels[name])) && at + 1,
+  );
+}
+
+/**
  * One line of the catalogue. src/model/catalog/mod.rs explains the columns.
  * @param {Model} model
  */
@@ -103,6 +116,8 @@ function row(model) {
     model.compat?.supportsTemperature === false && "t",
     model.compat?.requiresReasoningContentOnAssistantMessages === true && "e",
     model.compat?.supportsReasoningReplay === false && "n",
+    model.compat?.forceAdaptiveThinking === true && "a",
+    ...effortLevels(model),
   ];
   return [
     RENAMED.get(model.provider) ?? model.provider,

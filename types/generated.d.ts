@@ -81,6 +81,22 @@ ref?: string,
  */
 model?: string,
 /**
+ * How hard the model thinks. Wins over `model.constraints.effort` in `agent.yaml`.
+ */
+effort?: Effort,
+/**
+ * Merged deeply into the body of each request to the preferred model's provider.
+ */
+providerOptions: Record<string, any>,
+/**
+ * Sent with each request to the preferred model's provider. A value may use `${VAR}`.
+ */
+headers: Record<string, string>,
+/**
+ * Lets the model use its provider's own web search. Wins over `model.web_search`.
+ */
+webSearch?: boolean,
+/**
  * The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`.
  */
 env?: string,
@@ -156,6 +172,11 @@ permissionMode: PermissionMode,
 repo?: LocalRepoOptions, };
 
 export type DeltaKind = "text" | "thinking";
+
+/**
+ * How hard a model thinks. `max` is the highest level that the model has.
+ */
+export type Effort = "low" | "medium" | "high" | "max";
 
 export type ErrorKind = "usage" | "not_found" | "invalid_agent" | "conflict" | "auth" | "unavailable" | "context_overflow" | "model_refused" | "no_answer" | "turn_limit" | "budget" | "blocked" | "aborted" | "storage" | "internal" | "failed";
 
@@ -494,7 +515,7 @@ lastResult?: string, };
 /**
  * What a command that is not a prompt came to.
  */
-export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
 
 /**
  * Summaries for compaction, and failed attempts that were billed, count too.

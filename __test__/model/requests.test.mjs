@@ -7,16 +7,8 @@ import { query, tool } from "@open-gitagent/gitagent";
 import { agent, setEnv } from "../support/machine.mjs";
 import { call, chunk, refuse, say, serveModel, toolNames, using } from "../support/model.mjs";
 import { generator } from "../support/random.mjs";
-import { collect, contents, prompts, run } from "../support/run.mjs";
+import { collect, contents, prompts, run, runOn } from "../support/run.mjs";
 import { claude, claudeSays, gemini, outputText, responses } from "../support/wires.mjs";
-
-/** Runs a query on `model` at the scripted server, and checks that it used the whole script. */
-async function runOn(t, model, script, options) {
-  const server = await serveModel(t, script, model);
-  const { messages } = await run(t, [], { model: server.model, ...options });
-  assert.equal(server.requests.length, script.length, contents(messages, "error").join());
-  return { requests: server.requests, messages, warnings: contents(messages, "warning") };
-}
 
 const SONNET = "anthropic:claude-sonnet-5-6";
 const BETA = "thinking-binding-controls-2026-08-01";

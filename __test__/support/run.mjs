@@ -48,6 +48,14 @@ export async function run(t, script, options) {
   return { ...started, messages, results };
 }
 
+/** Runs a query on `model` at the scripted server, and checks that it used the whole script. */
+export async function runOn(t, model, script, options) {
+  const server = await serveModel(t, script, model);
+  const { messages } = await run(t, [], { model: server.model, ...options });
+  assert.equal(server.requests.length, script.length, contents(messages, "error").join());
+  return { requests: server.requests, messages, warnings: contents(messages, "warning") };
+}
+
 /** Makes these `[name, args]` calls in one reply. An error's text comes back as `{ error }`. */
 export async function use(t, dir, ...wanted) {
   const { results } = await run(t, [calls(...wanted), say("Done")], { dir });

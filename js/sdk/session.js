@@ -241,6 +241,7 @@ async function openSession(options = {}) {
     interrupt: () => connection.interrupt(),
     abort: connection.abort,
     setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,
+    setEffort: (effort) => ask({ setEffort: effort ?? null }, "effort").then(() => {}),
     setPermissionMode: (mode) => ask({ setPermissionMode: mode }, "permissions").then(() => {}),
     compact: async () => (await ask("compact", "compacted")).done,
     clear: () => ask("clear", "cleared").then(() => {}),

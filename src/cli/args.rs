@@ -8,6 +8,7 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
 use super::flags::{Limits, Permissions, Place};
+use crate::protocol::Effort;
 use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
@@ -35,6 +36,9 @@ pub(super) struct Args {
     /// provider:id, or provider:id@base-url
     #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
+    /// How hard the model thinks: low, medium, high or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Effort>,
     /// Lay config/<NAME>.yaml over config/default.yaml
     #[arg(short, long, value_name = "NAME")]
     env: Option<String>,
@@ -245,6 +249,7 @@ impl Args {
     pub fn options(&self, can_ask: bool) -> Options {
         let options = Options {
             model: self.model.clone(),
+            effort: self.effort,
             env: self.env.clone(),
             reference: self.reference.clone(),
             allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),

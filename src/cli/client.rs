@@ -89,6 +89,7 @@ impl Client {
         }
         if let Some(loaded) = &client.loaded {
             client.printer.banner(loaded);
+            client.printer.shows_thinking = loaded.effort.is_some();
             if goes_on && !args.json {
                 screen.note(Tone::Dim, &format!("Session {}", loaded.session_id));
             }
@@ -119,6 +120,9 @@ impl Client {
         {
             loaded.model.clone_from(model);
             loaded.unpriced.extend(unpriced.iter().cloned());
+        }
+        if let (Ok(Answer::Effort { effort }), Some(loaded)) = (&answer, &mut self.loaded) {
+            (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
         }
         Ok(answer)
     }

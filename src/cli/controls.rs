@@ -6,6 +6,7 @@ use super::unless_signalled;
 use super::{Signal, Stop, Stream, rewind_text};
 use crate::files::text::one_line;
 use crate::policy::{PermissionMode, PermissionSummary};
+use crate::protocol::Effort;
 use crate::session::{Answer, Command, Target};
 
 /// What is left to show.
@@ -15,6 +16,7 @@ pub(super) async fn send(client: &mut Client, command: Command) -> Result<Report
     let answer = client.control(command).await?;
     Ok(answer.map(|answer| match answer {
         Answer::Switched { model, .. } => format!("The model is now {model}."),
+        Answer::Effort { effort } => describe_effort(effort),
         // The `compacted` message has been shown.
         Answer::Compacted { done: true } => String::new(),
         Answer::Compacted { done: false } => "There is too little to compact.".into(),
@@ -61,6 +63,19 @@ fn describe_permissions(
         rules.iter().map(move |rule| format!("\n{name:8}{}", one_line(rule)))
     });
     format!("Mode: {}{}", mode.map_or("none set", PermissionMode::name), rows.collect::<String>())
+}
+
+pub(super) async fn effort(client: &mut Client, level: &str) -> Result<Report, Stop> {
+    match (level, level.parse()) {
+        ("", _) => Ok(Ok(describe_effort(client.loaded.as_ref().and_then(|it| it.effort)))),
+        ("default", _) => send(client, Command::SetEffort(None)).await,
+        (_, Ok(effort)) => send(client, Command::SetEffort(Some(effort))).await,
+        _ => Ok(Err("/effort takes low, medium, high, max or default.".into())),
+    }
+}
+
+fn describe_effort(effort: Option<Effort>) -> String {
+    format!("The effort is {}.", effort.map_or("the model's default", Effort::name))
 }
 
 pub(super) async fn diff(client: &mut Client) -> Result<Report, Stop> {

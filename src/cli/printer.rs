@@ -37,12 +37,24 @@ pub(super) struct Printer {
     wants_json: bool,
     /// The change that was last shown for approval, which is not shown again.
     pub approved: Option<FileChange>,
+    pub shows_thinking: bool,
+    /// Streamed thinking whose line has not ended yet.
+    thought: String,
 }
 
 impl Printer {
     pub fn new(screen: Screen, format: Format) -> Self {
         let markdown = Markdown::new(screen.has_colour);
-        Self { screen, format, is_line_open: false, markdown, wants_json: false, approved: None }
+        Self {
+            screen,
+            format,
+            is_line_open: false,
+            markdown,
+            wants_json: false,
+            approved: None,
+            shows_thinking: false,
+            thought: String::new(),
+        }
     }
 
     pub fn wanting_json(self, wants_json: bool) -> Self {
@@ -106,6 +118,10 @@ impl Printer {
         if self.format == Format::Json {
             return self.json(message);
         }
+        match message {
+            Message::Delta { delta_type: DeltaKind::Thinking, content } => self.think(content),
+            _ => self.show_thought(self.thought.len()),
+        }
         if !matches!(message, Message::Delta { .. }) && std::mem::take(&mut self.is_line_open) {
             self.end_stream();
         }
@@ -142,6 +158,26 @@ impl Printer {
             }
             Message::System { subtype, content, .. } => self.system(*subtype, content),
             Message::Delta { .. } | Message::User(_) => {}
+        }
+    }
+
+    /// `--verbose` shows the thinking with the whole reply instead.
+    fn think(&mut self, piece: &str) {
+        if self.shows_thinking && self.format == Format::Plain {
+            self.thought += piece;
+            if piece.contains('\n') {
+                self.show_thought(self.thought.rfind('\n').map_or(0, |end| end + 1));
+            }
+        }
+    }
+
+    fn show_thought(&mut self, length: usize) {
+        let lines: String = self.thought.drain(..length).collect();
+        if !lines.trim().is_empty() {
+            if std::mem::take(&mut self.is_line_open) {
+                self.end_stream();
+            }
+            self.screen.note(Tone::Dim, lines.trim());
         }
     }
 

@@ -92,6 +92,7 @@ async fn control(
 ) -> Result<Option<Result<String, String>>, Stop> {
     let report = match slash::split(line) {
         ("/model", spec) => controls::send(client, Command::SwitchModel(spec.into())).await,
+        ("/effort", level) => controls::effort(client, level).await,
         ("/plan", "") => controls::toggle_plan(client).await,
         ("/permissions", word) => controls::permissions(client, word).await,
         ("/compact", "") => controls::send(client, Command::Compact).await,

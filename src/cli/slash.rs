@@ -22,6 +22,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("/plugins", "list the plugins"),
     ("/memory", "show the agent's memory"),
     ("/model [provider:id]", "show the model, or go on with another"),
+    ("/effort [level]", "show or set how hard the model thinks"),
     ("/plan", "enter or leave plan mode, in which nothing is changed"),
     ("/permissions [mode]", "show the rules, or set a mode; `forget` takes back each \"always\""),
     ("/compact", "replace the older conversation with a summary"),

@@ -53,6 +53,12 @@ pub fn in_setting(name: &str, value: &str) -> Found {
     if !name.ends_with("AUTHORIZATION") || value.contains('$') {
         return in_variable(&name, value);
     }
+    in_model_header(&name, value)
+}
+
+/// A header for a model's provider. Gateways give their keys any name, so the value alone decides.
+pub fn in_model_header(name: &str, value: &str) -> Found {
+    let name = name.to_ascii_uppercase().replace('-', "_");
     in_header(&format!(":{value}")).into_iter().map(|value| (name.clone(), value)).collect()
 }
 

@@ -5,6 +5,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use super::api::Api;
 use super::failure::Failure;
 use super::provider::{ANTHROPIC_HEADERS, ANTHROPIC_WORKSPACE};
+use super::resolve::Model;
+use super::setup::Setup;
 use super::urls::encode_segment;
 use super::wire::{BINDING_BETA, RequestContext};
 use crate::env::Env;
@@ -29,12 +31,19 @@ pub fn add(headers: &mut HeaderMap, context: &RequestContext, env: &Env) -> Resu
         }
         _ => {}
     }
+    add_custom(headers, model, setup)?;
     if model.api == Api::Messages && params.asks_for_thinking && params.drops_stale_thinking {
         let users = headers.get(BETA).and_then(|betas| betas.to_str().ok());
         let betas: Vec<_> = users.into_iter().chain([BINDING_BETA]).collect();
         set(headers, BETA, &betas.join(","), ANTHROPIC_HEADERS)?;
     }
     Ok(())
+}
+
+/// Adds the user's `headers`, which replace those of the same name.
+pub fn add_custom(headers: &mut HeaderMap, model: &Model, setup: &Setup) -> Result<(), Failure> {
+    let mut custom = setup.overrides_for(model).flat_map(|overrides| &overrides.headers);
+    custom.try_for_each(|(name, value)| set(headers, name, value, "An entry of `headers`"))
 }
 
 /// The error does not quote the header, which may hold a gateway's key.

@@ -48,6 +48,7 @@ fn is_thinking(part: &Part) -> bool {
     let is_signed = |echo: &Value| echo.get("signature").or(echo.pointer(CHAT_SIGNATURE)).is_some();
     match part {
         Part::Thinking { .. } => true,
+        Part::Search { .. } => false,
         Part::Text { echo, .. } => echo.as_ref().is_some_and(is_signed),
         Part::Call(call) => call.echo.as_ref().is_some_and(is_signed),
     }
@@ -69,6 +70,8 @@ pub struct HistoryAdapter {
     renaming: Option<Arc<[ToolSpec]>>,
     origin: Origin,
     takes_thinking: bool,
+    /// A server refuses the blocks of a search in a request that does not offer one.
+    takes_searches: bool,
     needs_short_ids: bool,
     /// Messages and Converse refuse calls in a request that defines no tools.
     sends_calls_as_text: bool,
@@ -87,6 +90,7 @@ impl HistoryAdapter {
             renaming: context.params.renames_properties.then(|| tools.clone()),
             origin: model.info.origin(),
             takes_thinking: !model.has(Flag::RefusesThinking),
+            takes_searches: context.params.searches,
             needs_short_ids: model.is_mistral(),
             sends_calls_as_text: tools.is_empty()
                 && matches!(model.api, Api::Messages | Api::Converse),
@@ -150,6 +154,14 @@ impl HistoryAdapter {
                 }
                 // Gemini signs empty text too.
                 !text.trim().is_empty() || echo.is_some()
+            }
+            Part::Search { echo, .. } if is_own && self.takes_searches && !is_refused => {
+                echo.is_some()
+            }
+            Part::Search { text, .. } => {
+                let has_text = !text.is_empty();
+                *part = Part::Text { text: std::mem::take(text), echo: None };
+                has_text
             }
             Part::Call(call) if self.sends_calls_as_text => {
                 let args = Value::Object(std::mem::take(&mut call.args));

@@ -188,6 +188,24 @@ impl Model {
         self.info.provider == "mistral" || id.contains("stral") || id.contains("xtral")
     }
 
+    /// For a model of the Gemini API: whether it is Gemini 3 or later.
+    pub(super) fn is_modern_gemini(&self) -> bool {
+        !["gemini-1", "gemini-2", "gemma"].iter().any(|old| self.info.id.contains(old))
+    }
+
+    pub(super) fn takes_pdf(&self) -> bool {
+        let ModelInfo { id, provider, takes_images, .. } = &self.info;
+        *takes_images
+            && match self.api {
+                Api::Messages => id.contains("claude"),
+                Api::Converse => id.contains("claude") || id.contains("amazon.nova"),
+                Api::Gemini => id.contains("gemini"),
+                Api::Responses => true,
+                Api::Chat => ["openai", AZURE, "openrouter"].contains(&provider.as_str()),
+                Api::Ollama => false,
+            }
+    }
+
     /// A model to suggest in place of this one.
     pub(super) fn replacement(&self) -> Option<String> {
         let provider = provider::find(&self.info.provider)?;

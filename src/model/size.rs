@@ -31,6 +31,7 @@ pub fn of_items(items: &[Item]) -> usize {
 pub fn of_item(item: &Item) -> usize {
     let part_size = |part: &Part| match part {
         Part::Text { text, .. } | Part::Thinking { text, .. } => text.len(),
+        Part::Search { text, echo } => echo.as_ref().map_or(text.len(), of_value),
         Part::Call(call) => OVERHEAD_BYTES + call.name.len() + object_size(&call.args),
     };
     match item {
@@ -46,13 +47,13 @@ pub fn of_item(item: &Item) -> usize {
 }
 
 fn object_size(object: &Object) -> usize {
-    object.iter().map(|(key, value)| key.len() + 4 + value_size(value)).sum()
+    object.iter().map(|(key, value)| key.len() + 4 + of_value(value)).sum()
 }
 
-fn value_size(value: &Value) -> usize {
+pub(super) fn of_value(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
-        Value::Array(items) => items.iter().map(value_size).sum::<usize>() + 2,
+        Value::Array(items) => items.iter().map(of_value).sum::<usize>() + 2,
         Value::Object(object) => object_size(object) + 2,
         _ => 4,
     }

@@ -145,6 +145,13 @@ pub enum Part {
         echo: Option<Value>,
     },
     Call(Call),
+    /// A step of a web search that the provider ran. `echo` is the provider's own block, and `text`
+    /// stands in for it with any other model.
+    Search {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        echo: Option<Value>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

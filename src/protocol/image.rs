@@ -1,4 +1,4 @@
-//! A picture for the model, in a prompt or a tool's result.
+//! A picture or a PDF for the model, in a prompt or a tool's result.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -16,6 +16,12 @@ pub struct Image {
 impl Image {
     /// The largest file that is taken as an image. A model is sent a smaller copy if it needs one.
     pub const MAX_BYTES: u64 = 20_000_000;
+
+    pub const PDF: &str = "application/pdf";
+
+    pub fn is_pdf(&self) -> bool {
+        self.mime_type == Self::PDF
+    }
 
     pub fn new(bytes: &[u8], mime_type: &str) -> Self {
         Self { data: BASE64_STANDARD.encode(bytes), mime_type: mime_type.into() }

@@ -1,6 +1,7 @@
 //! The data that crosses the engine's boundaries. Nothing here does I/O.
 
 mod change;
+mod effort;
 mod error;
 mod history;
 mod hook;
@@ -14,6 +15,7 @@ mod tool_filter;
 mod usage;
 
 pub use change::{FileAction, FileChange, FileVersion, Hunk};
+pub use effort::Effort;
 pub use error::{Error, ErrorKind, Hint, Result, Wording};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;

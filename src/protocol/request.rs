@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Object;
+use super::{Effort, Object};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ToolSpec {
@@ -46,6 +46,7 @@ pub struct Constraints {
     pub top_k: Option<u32>,
     #[serde(alias = "stopSequences")]
     pub stop_sequences: Option<Vec<String>>,
+    pub effort: Option<Effort>,
 }
 
 impl Constraints {
@@ -57,6 +58,7 @@ impl Constraints {
             top_p: self.top_p.or(base.top_p),
             top_k: self.top_k.or(base.top_k),
             stop_sequences: self.stop_sequences.or(base.stop_sequences),
+            effort: self.effort.or(base.effort),
         }
     }
 }

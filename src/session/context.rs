@@ -9,7 +9,8 @@ use crate::agent::Agent;
 use crate::folders::{AgentHome, Folders};
 use crate::hooks::Hooks;
 use crate::memory::ProjectMemory;
-use crate::policy::Policy;
+use crate::model::Overrides;
+use crate::policy::{PermissionMode, Policy};
 use crate::sandbox::ActiveSandbox;
 use crate::workspace::Workspace;
 
@@ -23,6 +24,9 @@ pub(super) struct SessionContext {
     pub hooks: Arc<Hooks>,
     pub policy: Policy,
     pub budget_usd: Option<f64>,
+    /// The `providerOptions` and `headers` of this session and of those above it.
+    pub overrides: Arc<[Overrides]>,
+    pub wants_web_search: bool,
     /// How many sessions are above this one.
     pub depth: usize,
 }
@@ -40,6 +44,18 @@ pub(super) struct WorkSite {
 impl SessionContext {
     pub fn is_sub_agent(&self) -> bool {
         self.depth > 0
+    }
+
+    /// Whether the provider's web search is on now. Warns if it is wanted but not allowed.
+    pub fn check_web_search(&self) -> bool {
+        let place = match self.policy.mode() {
+            _ if !self.wants_web_search => return false,
+            PermissionMode::Plan => "plan mode",
+            _ if !self.site.workspace.allows_network() => "a sandbox without network",
+            _ => return true,
+        };
+        self.events.warn(&format!("Web search is off in {place}"));
+        false
     }
 
     pub fn max_turns(&self) -> u32 {

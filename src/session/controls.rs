@@ -20,6 +20,10 @@ impl Session {
         let policy = self.context.policy.clone();
         let answered = match command {
             Command::SwitchModel(spec) => self.switch_model(spec.trim()),
+            Command::SetEffort(effort) => {
+                self.models.set_effort(effort);
+                Ok(Answer::Effort { effort })
+            }
             Command::Compact => self.compact(cancel).await,
             Command::Clear => {
                 self.recorder.record(Entry::Compaction(Compaction::clearing()));
@@ -28,6 +32,7 @@ impl Session {
             }
             Command::SetPermissionMode(mode) => {
                 policy.set_mode(mode);
+                self.models.set_web_search(self.context.check_web_search());
                 Ok(Answer::Permissions(policy.summary()))
             }
             Command::ListPermissions => Ok(Answer::Permissions(policy.summary())),

@@ -87,7 +87,12 @@ impl SubAgentContext {
             scaffolds: false,
             purpose: Default::default(),
             trust: self.trust,
-            model: ModelSettings { max_turns: limits.max_turns, ..ModelSettings::default() },
+            model: ModelSettings {
+                max_turns: limits.max_turns,
+                // A client that turns the search off does so for sub-agents too.
+                web_search: own.model.web_search.filter(|is_on| !is_on),
+                ..ModelSettings::default()
+            },
             tools: ToolSettings {
                 filter: ToolFilter::new(only_tools, &[]),
                 inherited_filters: own

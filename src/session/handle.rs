@@ -12,7 +12,7 @@ use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::policy::{PermissionMode, PermissionSummary};
-use crate::protocol::{Costs, Error, Message, Object, Prompt};
+use crate::protocol::{Costs, Effort, Error, Message, Object, Prompt};
 use crate::sandbox::ActiveSandbox;
 
 #[derive(Debug, Deserialize)]
@@ -30,8 +30,10 @@ pub enum Command {
     },
     /// Goes on after a turn limit.
     Continue,
-    /// This, `Compact` and `Clear` are answered by an `Event::Answer`.
+    /// This, `SetEffort`, `Compact` and `Clear` are answered by an `Event::Answer`.
     SwitchModel(String),
+    /// `None` leaves it to the model's default.
+    SetEffort(Option<Effort>),
     Compact,
     /// Null leaves plan mode. This and the next two are answered with the permissions in force.
     SetPermissionMode(Option<PermissionMode>),
@@ -97,6 +99,9 @@ pub enum Answer {
         model: String,
         unpriced: Vec<String>,
     },
+    Effort {
+        effort: Option<Effort>,
+    },
     /// `done` is false if there was too little to compact.
     Compacted {
         done: bool,
@@ -128,6 +133,8 @@ pub struct Loaded {
     #[serde(skip)]
     pub agent: Arc<Agent>,
     pub model: String,
+    #[serde(skip)]
+    pub effort: Option<Effort>,
     /// Each model whose requests do not go to its provider's usual address, and where they go.
     #[serde(skip)]
     pub addresses: Vec<(String, String)>,

@@ -12,7 +12,7 @@ use super::events::EventSink;
 use super::handle::{Event, Inbox, Loaded};
 use super::inspect;
 use super::lifecycle::Lifecycle;
-use super::models::{ModelChain, Models};
+use super::models::{ModelChain, Models, RequestSettings};
 use super::opener::Opener;
 use super::output::Structured;
 use super::prepare::Prepared;
@@ -93,6 +93,12 @@ pub(super) async fn open(
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
     let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
     events.set_hooks(hooks.clone());
+    let listing = parent.as_ref().map(|parent| &parent.sub_agent);
+    let requests =
+        RequestSettings { settings, agent: &agent, listing, workspace: &site.workspace, events };
+    let inherited = parent.as_ref().map_or(&[][..], |parent| &parent.shared.context.overrides);
+    let overrides = requests.overrides(&chain, inherited);
+    let (constraints, wants_web_search) = (requests.constraints(), requests.wants_web_search());
     let context = Arc::new(SessionContext {
         id: records.id.clone(),
         settings: Settings::clone(settings),
@@ -103,6 +109,8 @@ pub(super) async fn open(
         hooks,
         policy: admission.policy,
         budget_usd,
+        overrides,
+        wants_web_search,
         depth: parent.as_ref().map_or(0, |parent| parent.shared.context.depth + 1),
     });
     let mut servers = match settings.is_inspection() {
@@ -142,6 +150,7 @@ pub(super) async fn open(
         manifest: context.agent.manifest_json.clone(),
         agent: context.agent.clone(),
         model: chain.first().label(),
+        effort: constraints.effort,
         addresses: chain.custom_addresses(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         scaffolded,
@@ -152,7 +161,9 @@ pub(super) async fn open(
         session_id: context.id.clone(),
         system: system.into(),
         tools: toolbox.specs(),
-        constraints: settings.model.constraints.clone().over(context.agent.manifest.constraints()),
+        constraints,
+        web_search: context.check_web_search(),
+        overrides: context.overrides.clone(),
     };
     let (provider, workspace) = (services.models.clone(), site.workspace.clone());
     let withholds_text = context.hooks.judges_responses();

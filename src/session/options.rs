@@ -1,6 +1,7 @@
 //! What a client may ask of a session. The names and the comments are those of `query()`, whose
 //! types are generated from them.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -11,7 +12,7 @@ use crate::folders::{Caller, Location};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::{Constraints, Permissions};
+use crate::protocol::{Constraints, Effort, Object, Permissions};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -35,6 +36,16 @@ pub struct Options {
     pub reference: Option<String>,
     /// `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`.
     pub model: Option<String>,
+    /// How hard the model thinks. Wins over `model.constraints.effort` in `agent.yaml`.
+    pub effort: Option<Effort>,
+    /// Merged deeply into the body of each request to the preferred model's provider.
+    #[cfg_attr(test, ts(type = "Record<string, any>"))]
+    pub provider_options: Object,
+    /// Sent with each request to the preferred model's provider. A value may use `${VAR}`.
+    #[cfg_attr(test, ts(type = "Record<string, string>"))]
+    pub headers: BTreeMap<String, String>,
+    /// Lets the model use its provider's own web search. Wins over `model.web_search`.
+    pub web_search: Option<bool>,
     /// The name of a file `config/<env>.yaml`, not variables. Default: `GITAGENT_ENV`.
     pub env: Option<String>,
     /// Replaces the whole system prompt, even when empty.

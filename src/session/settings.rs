@@ -1,5 +1,6 @@
 //! A client's options, checked and resolved once. Nothing changes them afterwards.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -13,7 +14,9 @@ use crate::files::yaml::is_near_key;
 use crate::folders::{Caller, Choice, Folders};
 use crate::journal::Kind;
 use crate::policy::{Approver, PermissionMode, Trust, UNTRUSTED_DIR};
-use crate::protocol::{Constraints, ErrorKind, Permissions, Result, ToolFilter, split_rule};
+use crate::protocol::{
+    Constraints, ErrorKind, Object, Permissions, Result, ToolFilter, split_rule,
+};
 use crate::sandbox;
 use crate::tools::HostedDefinition;
 
@@ -42,6 +45,9 @@ pub(super) struct Settings {
 pub(super) struct ModelSettings {
     pub spec: Option<String>,
     pub constraints: Constraints,
+    pub provider_options: Object,
+    pub headers: BTreeMap<String, String>,
+    pub web_search: Option<bool>,
     pub system_prompt: Option<String>,
     pub system_prompt_suffix: Option<String>,
     pub output_format: Option<OutputFormat>,
@@ -152,7 +158,10 @@ impl Settings {
             workspace_trust: of_clone.unwrap_or(options.trust.for_stranger()),
             model: ModelSettings {
                 spec: filled(options.model),
-                constraints: options.constraints,
+                constraints: Constraints { effort: options.effort, ..options.constraints },
+                provider_options: options.provider_options,
+                headers: options.headers,
+                web_search: options.web_search,
                 system_prompt: options.system_prompt,
                 system_prompt_suffix: options.system_prompt_suffix,
                 output_format: options.output_format,

@@ -115,15 +115,26 @@ pub(super) fn parts_needing_trust(agent: &Agent) -> Vec<String> {
     let servers = agent.manifest.mcp_servers.named().into_iter();
     let servers = servers.map(|(name, _)| format!("MCP server {}", name.unwrap_or_default()));
     let of_sub_agents = agent.sub_agents.iter().map(|sub_agent| &sub_agent.settings.model);
-    let models = std::iter::once(&agent.manifest.model)
-        .chain(of_sub_agents)
-        .flat_map(|models| models.preferred.iter().chain(&models.fallback));
+    let sections = std::iter::once(&agent.manifest.model).chain(of_sub_agents);
+    let overrides = [
+        ("model.provider_options", sections.clone().any(|it| !it.provider_options.is_empty())),
+        ("model.headers", sections.clone().any(|it| !it.headers.is_empty())),
+    ];
+    let overrides = overrides.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key.into());
+    let models = sections.flat_map(|models| models.preferred.iter().chain(&models.fallback));
     let endpoints = models
         .chain(&agent.config.model_override)
         .filter(|model| names_endpoint(model))
         .map(|model| format!("model {}", without_credentials(model)));
     let allowances = agent.manifest.permissions.clone().take_allowances();
-    hooks.chain(tools).chain(plugins).chain(servers).chain(allowances).chain(endpoints).collect()
+    hooks
+        .chain(tools)
+        .chain(plugins)
+        .chain(servers)
+        .chain(allowances)
+        .chain(endpoints)
+        .chain(overrides)
+        .collect()
 }
 
 fn names_endpoint(model: &str) -> bool {
@@ -141,11 +152,16 @@ fn distrust(agent: &mut Agent) -> bool {
     agent.drop_plugins_needing_trust();
     agent.manifest.mcp_servers.take();
     agent.manifest_json.as_object_mut().map(|keys| keys.shift_remove("mcp_servers"));
+    if let Some(keys) = agent.manifest_json.get_mut("model").and_then(|it| it.as_object_mut()) {
+        keys.retain(|key, _| key != "provider_options" && key != "headers");
+    }
     agent.config.model_override.take_if(|model| names_endpoint(model));
     let of_sub_agents = agent.sub_agents.iter_mut().map(|sub_agent| &mut sub_agent.settings.model);
     for models in std::iter::once(&mut agent.manifest.model).chain(of_sub_agents) {
         models.preferred.take_if(|model| names_endpoint(model));
         models.fallback.retain(|model| !names_endpoint(model));
+        models.provider_options.clear();
+        models.headers.clear();
     }
     had_guard
 }

@@ -1,4 +1,4 @@
-//! `read`: a page of a text file, or an image. Memory does not grow with a UTF-8 file.
+//! `read`: a page of a text file, an image or a PDF. Memory does not grow with a UTF-8 file.
 
 use std::io::{self, BufRead, BufReader, Read as _};
 use std::sync::LazyLock;
@@ -74,6 +74,13 @@ fn show(
     let mut start = Vec::new();
     (&mut *file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
 
+    if start.starts_with(b"%PDF-") {
+        files::check_size(size, Image::MAX_BYTES).map_err(failed)?;
+        file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;
+        let images = vec![Image::new(&start, Image::PDF)];
+        let output = Output { images, ..format!("[PDF: {path} ({size} bytes)]").into() };
+        return Ok((output, FileAction::Opened));
+    }
     let mime_type = Image::mime_type_of(&start);
     if let Some(mime_type) = mime_type.filter(|_| size <= Image::MAX_BYTES) {
         file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;

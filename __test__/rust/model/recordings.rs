@@ -43,7 +43,9 @@ fn expected(name: &str) -> Expected {
 
 fn signature_length(reply: &Reply) -> usize {
     let echoes = reply.parts.iter().filter_map(|part| match part {
-        Part::Text { echo, .. } | Part::Thinking { echo, .. } => echo.as_ref(),
+        Part::Text { echo, .. } | Part::Thinking { echo, .. } | Part::Search { echo, .. } => {
+            echo.as_ref()
+        }
         Part::Call(call) => call.echo.as_ref(),
     });
     echoes

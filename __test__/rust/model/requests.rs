@@ -16,6 +16,7 @@ fn constrained() -> Setup {
         top_p: Some(0.9),
         top_k: Some(40),
         stop_sequences: Some(vec!["END".into()]),
+        effort: None,
     };
     Setup { constraints, ..setup() }
 }

@@ -3,9 +3,7 @@
 use gitagent::env::Env;
 use gitagent::http::Http;
 use gitagent::model::{Client, Failure, FailureKind, Model, Progress, Role, Setup};
-use gitagent::protocol::{
-    CallResult, Constraints, DeltaKind, History, Image, Item, Prompt, Reply, ToolSpec,
-};
+use gitagent::protocol::{CallResult, DeltaKind, History, Image, Item, Prompt, Reply, ToolSpec};
 use serde_json::{Value, json};
 
 use super::server::{Answer, Server};
@@ -33,7 +31,7 @@ pub fn setup() -> Setup {
         session_id: "session-1".into(),
         system: "Be brief.".into(),
         tools: [tool("read", path_schema())].into(),
-        constraints: Constraints::default(),
+        ..Setup::default()
     }
 }
 

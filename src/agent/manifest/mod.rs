@@ -171,6 +171,7 @@ impl Manifest {
             top_p: written.top_p,
             top_k: written.top_k,
             stop_sequences: Some(written.stop_sequences.clone()).filter(|stops| !stops.is_empty()),
+            effort: written.effort,
         }
     }
 

@@ -1,6 +1,8 @@
 //! The types of the values in `agent.yaml`. Their doc comments become the descriptions in the
 //! published schema. The alias `=` marks the field that a lone string sets.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
@@ -8,7 +10,7 @@ use serde_json::Value;
 
 use super::schema::{Flag, Number, OrString, Strings};
 use crate::files::yaml::{self, Count, Loose};
-use crate::protocol::Object;
+use crate::protocol::{Effort, Object};
 
 /// A section whose error is reported by the code that uses it, so that the rest still loads.
 #[derive(Debug, Clone)]
@@ -65,6 +67,15 @@ pub struct Models {
     pub fallback: Vec<String>,
     #[schemars(with = "Option<WrittenConstraints>")]
     pub constraints: WrittenConstraints,
+    /// Merged into the body of each request to the preferred model's provider.
+    #[schemars(with = "Option<Object>")]
+    pub provider_options: Object,
+    /// Sent with each request to the preferred model's provider. A value may use `${VAR}`.
+    #[schemars(with = "Option<BTreeMap<String, Number>>")]
+    pub headers: BTreeMap<String, String>,
+    /// Lets the model use its provider's own web search.
+    #[schemars(with = "Flag")]
+    pub web_search: Option<bool>,
 }
 
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
@@ -81,6 +92,7 @@ pub struct WrittenConstraints {
     pub top_k: Option<u32>,
     #[schemars(with = "Strings")]
     pub stop_sequences: Vec<String>,
+    pub effort: Option<Effort>,
 }
 
 #[derive(Debug, Default, Clone, Deserialize, JsonSchema)]

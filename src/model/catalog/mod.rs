@@ -32,6 +32,8 @@ pub enum Flag {
     NeedsThinking = b'e',
     /// Its own thinking must not be sent back.
     RefusesThinking = b'n',
+    /// Over Messages it takes a level of effort, not a budget of tokens.
+    AdaptiveThinking = b'a',
     /// The upstream data no longer lists the model, so the provider may have retired it.
     Legacy = b'x',
 }
@@ -60,6 +62,11 @@ impl Row {
 
     pub fn has(&self, flag: Flag) -> bool {
         self.flags.as_bytes().contains(&(flag as u8))
+    }
+
+    /// The levels of effort that it is known to take, from 1 (`low`) to 5 (`max`), lowest first.
+    pub fn effort_levels(&self) -> Vec<u8> {
+        self.flags.bytes().filter(u8::is_ascii_digit).map(|digit| digit - b'0').collect()
     }
 
     pub fn prices(&self) -> Vec<Price> {

@@ -1,5 +1,6 @@
 //! The client that sends one conversation to one model.
 
+mod pause;
 mod plan;
 mod sender;
 #[cfg(test)]
@@ -96,7 +97,7 @@ impl Client {
     ) -> Result<Reply, Failure> {
         self.prepare(history).await;
         let result = match self.fit_window(history).await {
-            Ok(()) => self.send_with_adaptations(history, on).await,
+            Ok(()) => self.send_until_finished(history, on).await,
             Err(failure) => Err(failure),
         };
         self.check_window(result, history).map_err(|failure| {

@@ -34,7 +34,7 @@ pub struct EncodedHistory {
 impl RequestPlan {
     pub fn new(model: Model, setup: Setup) -> Self {
         Self {
-            params: Params::new(&model, &setup.constraints),
+            params: Params::new(&model, &setup),
             images: Images::default(),
             thinking: RefusedThinking::default(),
             refused_tools: Vec::new(),
@@ -45,8 +45,9 @@ impl RequestPlan {
 
     /// Keeps what is known of the server. A refused tool is tried again once its definition changes.
     pub fn set_setup(&mut self, setup: Setup) {
-        if setup.constraints != self.setup.constraints {
-            self.params.set_constraints(&self.model, &setup.constraints);
+        if setup.constraints != self.setup.constraints || setup.web_search != self.setup.web_search
+        {
+            self.params.set_setup(&self.model, &setup);
         }
         self.setup = setup;
         self.remove_refused_tools();
@@ -85,15 +86,34 @@ impl RequestPlan {
         let mut next = self.clone();
         let is_bad = error.is_bad_request() && !error.is_overflow();
         let names_block = error.has_word(&["signature", "signatures", "block", "blocks", "item"]);
-        let is_changed = (is_bad && next.adapt_tools(error))
+        let names_thinking = error.has_word(&["think", "thinking", "reasoning"]);
+        let is_changed = (is_bad && (next.adapt_search(error) || next.adapt_tools(error)))
             || next.switch_to_responses(error)
             || next.params.adapt_limit(error, &self.model)
             || (is_bad && names_block && next.adapt_thinking(error, history))
             || (is_bad && next.params.adapt_fields(error, &self.model))
             || next.adapt_images(error)
-            || (is_bad && next.adapt_thinking(error, history))
+            || (is_bad
+                && (next.adapt_thinking(error, history)
+                    || (names_thinking && next.params.drop_effort(&self.model))))
             || (error.is_wrong_api() && next.try_other_api());
         is_changed.then_some(next)
+    }
+
+    fn adapt_search(&mut self, error: &ApiError) -> bool {
+        let names = [
+            "web_search",
+            "web search",
+            "google_search",
+            "googlesearch",
+            "server_tool_use",
+            "server_side_tool",
+        ];
+        let is_changed = error.contains_any(&names) && std::mem::take(&mut self.params.searches);
+        if is_changed {
+            self.warn("refused web search, so it is left out", error);
+        }
+        is_changed
     }
 
     fn adapt_tools(&mut self, error: &ApiError) -> bool {
@@ -161,7 +181,7 @@ impl RequestPlan {
         self.model.switch_api();
         let has_switched = self.model.other_api.take().is_some();
         if has_switched {
-            self.params = Params::new(&self.model, &self.setup.constraints);
+            self.params = Params::new(&self.model, &self.setup);
         }
         has_switched
     }

@@ -25,6 +25,7 @@ fn each_service_gets_only_the_fields_that_it_takes() {
         system: "".into(),
         tools: [].into(),
         constraints: serde_json::from_value(constraints).unwrap(),
+        ..Setup::default()
     };
     let mut history = History::default();
     history.push(Item::Prompt(Prompt::text("Hi")));

@@ -50,14 +50,14 @@ impl Client {
     async fn probe(&mut self) -> Result<(), Failure> {
         let Sender { http, env, signer, .. } = &mut self.sender;
         let (model, idle) = (&mut self.plan.model, idle_limit(env)?);
-        let probe = Probe { model, signer, http, env };
+        let probe = Probe { model, setup: &self.plan.setup, signer, http, env };
         let window =
             timeout(idle, probe.window()).await.map_err(|_| stream::idle_timeout(idle))??;
         self.known_window = KnownWindow { is_probed: true, ollama: window, cap: None };
         if window.is_some() {
             model.other_api = Some(Api::Ollama);
             model.switch_api();
-            self.plan.params = Params::new(model, &self.plan.setup.constraints);
+            self.plan.params = Params::new(model, &self.plan.setup);
         }
         Ok(())
     }

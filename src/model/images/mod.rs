@@ -1,5 +1,6 @@
 //! Decides how each image in a history is sent to a model: unchanged, scaled down, or replaced by a
-//! note that says why it was omitted. The history keeps the originals.
+//! note that says why it was omitted. The history keeps the originals. A PDF travels as an image
+//! of its own type, and is never scaled.
 
 mod scale;
 
@@ -61,7 +62,8 @@ impl Images {
     pub fn fit(&self, at: usize, mut image: Image, text: &mut String) -> Option<Image> {
         let entry = &self.entries[at];
         if let Some(reason) = &entry.left_out {
-            *text += &format!("\n[An image was left out: {reason}.]");
+            let what = if image.is_pdf() { "The PDF" } else { "An image" };
+            *text += &format!("\n[{what} was left out: {reason}.]");
             return None;
         }
         if let Some((scaled, note)) = entry.scaled.as_deref() {
@@ -85,6 +87,10 @@ impl Images {
         let is_about_images = error.contains_any(&["image input"])
             || (error.is_bad_request()
                 && error.has_word(&["image", "images", "image_url", "multimodal", "vision"]));
+        let has_pdf = self.sent().iter().any(|&at| self.entries[at].mime_type == Some(Image::PDF));
+        let is_about_pdf = has_pdf
+            && error.is_bad_request()
+            && error.has_word(&["pdf", "document", "documents", "file", "input_file", "file_data"]);
         let is_about_count = !error.contains_any(&["pixel", "dimension"])
             && error.contains_any(&[
                 "too many",
@@ -97,6 +103,8 @@ impl Images {
         if error.is_too_many_bytes() || (is_about_images && is_about_count) {
             self.leave_out_oldest()
                 .then_some("cannot take all the images, so the oldest are left out")
+        } else if is_about_pdf && !error.is_overflow() {
+            self.guess_again(error).then_some("refused a PDF, so it is left out")
         } else if is_about_images && !error.is_overflow() {
             self.guess_again(error).then_some("refused an image, so it is left out")
         } else {
@@ -153,6 +161,12 @@ impl Entry {
     async fn new(image: &Image, model: &Model, warnings: &mut Vec<String>) -> Self {
         let left_out = |reason: String| Self { left_out: Some(reason.into()), ..Self::default() };
         let unseen = |mime_type: &str| left_out(format!("this model cannot see {mime_type}"));
+        if image.is_pdf() {
+            return match model.takes_pdf() {
+                true => Self { bytes: image.data.len(), mime_type: Some(Image::PDF), ..Self::default() },
+                false => left_out("this model cannot read PDFs. Extract its text with a command such as pdftotext, or tell the user".into()),
+            };
+        }
         if !model.info.takes_images {
             return unseen(&image.mime_type);
         }

@@ -9,7 +9,9 @@ use crate::env::Env;
 use crate::http::{self, Http};
 use crate::model::auth::Signer;
 use crate::model::failure::Failure;
+use crate::model::headers;
 use crate::model::resolve::Model;
+use crate::model::setup::Setup;
 use crate::model::wire::ollama;
 
 /// Ollama's default, for a release too old to report its window.
@@ -20,6 +22,7 @@ const MAX_BODY: usize = 4 << 20;
 
 pub struct Probe<'a> {
     pub model: &'a Model,
+    pub setup: &'a Setup,
     pub signer: &'a mut Signer,
     pub http: &'a Http,
     pub env: &'a Env,
@@ -67,6 +70,7 @@ impl Probe<'_> {
     async fn ask(&mut self, method: Method, name: &str) -> Result<Value, Failure> {
         let body = Bytes::from(json!({ "model": self.model.wire_id }).to_string());
         let mut request = self.signer.request(self.model, body, self.http, self.env).await?;
+        headers::add_custom(request.headers_mut(), self.model, self.setup)?;
         *request.url_mut() = ollama::endpoint(request.url().clone(), name);
         request.body_mut().take_if(|_| method == Method::GET);
         *request.method_mut() = method;

@@ -1,6 +1,7 @@
 //! The optional fields of a request: the user's constraints and the fields that we add, minus those
 //! that the model rejects.
 
+mod effort;
 mod limit;
 
 use super::catalog::Flag;
@@ -8,7 +9,19 @@ use super::provider::AZURE;
 use super::resolve::Model;
 use crate::model::api::Api;
 use crate::model::api_error::ApiError;
-use crate::protocol::Constraints;
+use crate::model::setup::Setup;
+use crate::model::web_search;
+use effort::{WireEffort, claude_version};
+
+const EFFORT_NAMES: [&str; 7] = [
+    "effort",
+    "reasoning_effort",
+    "output_config",
+    "budget_tokens",
+    "thinking_level",
+    "thinking_budget",
+    "reasoningconfig",
+];
 
 #[derive(Clone)]
 pub struct Params {
@@ -22,6 +35,9 @@ pub struct Params {
     lower_limits: Vec<Option<u64>>,
     /// What Chat Completions calls `max_tokens` on this server.
     pub limit_name: &'static str,
+    effort: Option<WireEffort>,
+    /// The provider's own web search is offered.
+    pub searches: bool,
     pub asks_for_usage: bool,
     pub asks_for_thinking: bool,
     /// Responses shows no thinking unless it is asked for a summary.
@@ -37,7 +53,8 @@ pub struct Params {
 }
 
 impl Params {
-    pub fn new(model: &Model, constraints: &Constraints) -> Self {
+    pub fn new(model: &Model, setup: &Setup) -> Self {
+        let constraints = &setup.constraints;
         let (api, id) = (model.api, model.info.id.as_str());
         let is_openai = model.is_hosted_by("openai") || model.is_hosted_by(AZURE);
         let is_claude = id.contains("claude");
@@ -54,6 +71,8 @@ impl Params {
             is_limit_from_user: constraints.max_tokens.is_some(),
             lower_limits: Vec::new(),
             limit_name: if has_new_limit_name { "max_completion_tokens" } else { "max_tokens" },
+            effort: None,
+            searches: setup.web_search && web_search::is_available(model),
             asks_for_usage: api == Api::Chat && model.info.provider != "mistral",
             asks_for_thinking: match api {
                 Api::Responses => may_reason,
@@ -76,9 +95,18 @@ impl Params {
             },
             warnings: Vec::new(),
         };
-        // GPT reasoning models reject sampling parameters unless reasoning is off.
-        let is_fixed =
-            model.has(Flag::NoTemperature) || (api == Api::Responses && model.info.reasoning);
+        params.fit_limit(model);
+        params.fit_effort(constraints.effort, model);
+        if setup.web_search && !params.searches {
+            let label = model.info.label();
+            params.warnings.push(format!(
+                "{label} has no web search that Gitagent can use, so the request goes without."
+            ));
+        }
+        // GPT reasoning models and Claude reject sampling parameters unless thinking is off.
+        let is_fixed = model.has(Flag::NoTemperature)
+            || (api == Api::Responses && model.info.reasoning)
+            || (is_claude && params.effort.is_some());
         let has_no_top_k = matches!(api, Api::Responses)
             || (api == Api::Converse && !is_claude)
             || (api == Api::Chat && (has_new_limit_name || model.is_hosted_by("mistral")));
@@ -94,12 +122,11 @@ impl Params {
         if !names.is_empty() {
             params.warn(model, &names.join(", "));
         }
-        params.fit_limit(model);
         params
     }
 
     /// Applies new constraints, but remembers which of our added fields the server rejected.
-    pub fn set_constraints(&mut self, model: &Model, constraints: &Constraints) {
+    pub fn set_setup(&mut self, model: &Model, setup: &Setup) {
         *self = Self {
             limit_name: self.limit_name,
             asks_for_usage: self.asks_for_usage,
@@ -109,7 +136,7 @@ impl Params {
             renames_properties: self.renames_properties,
             sends_cache_key: self.sends_cache_key,
             sends_cache_mark: self.sends_cache_mark,
-            ..Self::new(model, constraints)
+            ..Self::new(model, setup)
         };
     }
 
@@ -126,6 +153,8 @@ impl Params {
         } else if names(&["stop", "stop_sequences", "stopsequences"]) && self.stop.take().is_some()
         {
             "stop_sequences"
+        } else if names(&EFFORT_NAMES) && self.effort.take().is_some() {
+            "effort"
         } else {
             let extras: [(&mut bool, &[&str]); 6] = [
                 (&mut self.asks_for_usage, &["stream_options", "include_usage"]),
@@ -158,11 +187,7 @@ impl Params {
 /// Fable, and Sonnet and Opus from 5.5 on, cannot have thinking switched off. Asking for it changes
 /// only whether it is shown, and these models write their notes between calls there.
 fn always_thinks(id: &str) -> bool {
-    let Some((_, name)) = id.split_once("claude-") else { return false };
-    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    let family = words.next();
-    // Parsing as `u8` skips a date suffix such as 20250514.
-    let mut number = || words.next().and_then(|word| word.parse::<u8>().ok()).unwrap_or(0);
-    family == Some("fable")
-        || (matches!(family, Some("sonnet" | "opus")) && (number(), number()) >= (5, 5))
+    claude_version(id).is_some_and(|(family, version)| {
+        family == "fable" || (matches!(family, "sonnet" | "opus") && version >= (5, 5))
+    })
 }

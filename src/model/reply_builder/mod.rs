@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::failure::Failure;
 use super::names::{SHORT_ID_LENGTH, wire_name};
+use super::size;
 use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
 use think_tags::Splitter;
 
@@ -54,6 +55,7 @@ pub enum BlockKind {
     Text,
     Thinking,
     Call,
+    Search,
 }
 
 impl<'a> ReplyBuilder<'a> {
@@ -94,6 +96,15 @@ impl<'a> ReplyBuilder<'a> {
         at
     }
 
+    /// Adds a whole step of the provider's web search.
+    pub fn add_search(&mut self, text: &str, echo: Option<Value>) -> usize {
+        let at = self.open(BlockKind::Search);
+        self.append(at, text);
+        self.count(echo.as_ref().map_or(0, size::of_value));
+        self.blocks[at].echo = echo;
+        at
+    }
+
     /// Sets the call's id and name if they are still empty. Some servers repeat them in every
     /// delta.
     pub fn set_call_identity(&mut self, at: usize, id: &str, name: &str) {
@@ -130,7 +141,7 @@ impl<'a> ReplyBuilder<'a> {
                 self.splitter.push(text, &mut |kind, piece| (self.on)(Progress::Delta(kind, piece)))
             }
             BlockKind::Thinking => (self.on)(Progress::Delta(DeltaKind::Thinking, text)),
-            BlockKind::Call => {}
+            BlockKind::Call | BlockKind::Search => {}
         }
     }
 
@@ -150,6 +161,7 @@ impl<'a> ReplyBuilder<'a> {
                 _ if text.is_empty() && name.is_empty() && echo.is_none() => continue,
                 BlockKind::Text => Part::Text { text, echo },
                 BlockKind::Thinking => Part::Thinking { text, echo },
+                BlockKind::Search => Part::Search { text, echo },
                 BlockKind::Call => {
                     while id.is_empty() || !ids.insert(id.clone()) {
                         id = std::iter::repeat_with(fastrand::alphanumeric)

@@ -23,13 +23,18 @@ impl CacheMark {
 }
 
 impl RequestBody {
-    /// `head` is an object with the other fields; those that are null are left out.
-    pub fn new(head: Value, history_field: &str) -> Self {
-        let mut head = without_nulls(head);
+    /// `head` is an object with the other fields.
+    pub fn new(mut head: Value, history_field: &str) -> Self {
+        // The history must be the last field, even if the user's options name it.
+        head.as_object_mut().map(|fields| fields.shift_remove(history_field));
         head[history_field] = Value::Array(Vec::new());
         let mut json = serde_json::to_vec(&head).expect("a Value can be written to a Vec");
         json.truncate(json.len() - "]}".len());
         Self { json, role: "" }
+    }
+
+    pub fn size(&self) -> usize {
+        self.json.len()
     }
 
     /// The role of the last message.

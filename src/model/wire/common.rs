@@ -12,6 +12,8 @@ pub const RESULT_IMAGES: &str = "The images from those tool results:";
 /// An assistant message inserted between tool results and a user message, for models that require
 /// one.
 pub const RESULTS_ACKNOWLEDGEMENT: &str = "I have the results.";
+/// OpenAI wants a name with each file. The text beside it has the real one.
+pub const PDF_NAME: &str = "document.pdf";
 
 /// How OpenAI's two APIs break down a count of prompt tokens.
 #[derive(Default, Deserialize)]

@@ -10,10 +10,11 @@ use url::Url;
 use super::body::{CacheMark, RequestBody, without_nulls};
 use super::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, Str, parse, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
-use super::messages::{BINDING_BETA, thinking};
+use super::messages::{BINDING_BETA, output_config, thinking};
 use super::schema;
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
+use crate::model::names::digest;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::model::urls::{encode_segment, join_path};
@@ -34,12 +35,7 @@ impl WireFormat for Converse {
         };
         let mark = params.sends_cache_mark.then(|| json!({ "cachePoint": { "type": "default" } }));
         let system = context.system().map(|text| [json!({ "text": text })].into_iter().chain(mark));
-        let needs_beta = params.asks_for_thinking && params.drops_stale_thinking;
-        let for_claude = without_nulls(json!({
-            "top_k": params.top_k,
-            "thinking": thinking(params),
-            "anthropic_beta": needs_beta.then_some([BINDING_BETA]),
-        }));
+        let for_model = without_nulls(model_fields(context));
         let head = json!({
             "inferenceConfig": without_nulls(json!({
                 "maxTokens": params.max_tokens,
@@ -47,11 +43,11 @@ impl WireFormat for Converse {
                 "topP": params.top_p,
                 "stopSequences": params.stop,
             })),
-            "additionalModelRequestFields": Some(for_claude).filter(|fields| *fields != json!({})),
+            "additionalModelRequestFields": Some(for_model).filter(|fields| *fields != json!({})),
             "toolConfig": schema::tools(context, "inputSchema", wrap).map(|it| json!({ "tools": it })),
             "system": system.map(Value::from_iter),
         });
-        RequestBody::new(head, "messages")
+        context.body(head, "messages")
     }
 
     fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
@@ -89,34 +85,63 @@ impl WireFormat for Converse {
     }
 }
 
+/// The fields that Bedrock passes on to the model, in the form that its maker defines.
+fn model_fields(RequestContext { model, params, .. }: &RequestContext) -> Value {
+    let id = &model.info.id;
+    match params.effort_level().filter(|_| !id.contains("claude")) {
+        Some(level) if id.contains("amazon.nova") => {
+            json!({ "reasoningConfig": { "type": "enabled", "maxReasoningEffort": level } })
+        }
+        Some(level) if id.contains("gpt-") && !id.contains("gpt-oss") => {
+            json!({ "reasoning": { "effort": level } })
+        }
+        Some(level) => json!({ "reasoning_effort": level }),
+        None => {
+            let needs_beta = params.asks_for_thinking && params.drops_stale_thinking;
+            json!({
+                "top_k": params.top_k,
+                "thinking": thinking(params),
+                "output_config": output_config(params),
+                "anthropic_beta": needs_beta.then_some([BINDING_BETA]),
+            })
+        }
+    }
+}
+
 /// Roles must alternate.
 fn push_user(text: &str, images: &[Image], body: &mut RequestBody) {
     if body.role() == "tool" {
         body.extend("assistant", &[json!({ "text": RESULTS_ACKNOWLEDGEMENT })]);
     }
-    body.extend("user", &content(text, images));
+    body.extend("user", &content(text, images, &body.size().to_string()));
 }
 
-fn content(text: &str, images: &[Image]) -> Vec<Value> {
-    let image = |image: &Image| {
+/// Documents need names that are unique in the request, so `place` must differ for each content.
+fn content(text: &str, images: &[Image], place: &str) -> Vec<Value> {
+    let block = |(at, image): (usize, &Image)| {
+        let source = json!({ "bytes": image.data });
+        if image.is_pdf() {
+            let name = digest(&format!("{place} {at}"));
+            return json!({ "document": { "format": "pdf", "name": name, "source": source } });
+        }
         let format = image.mime_type.trim_start_matches("image/");
-        json!({ "image": { "format": format, "source": { "bytes": image.data } } })
+        json!({ "image": { "format": format, "source": source } })
     };
-    [json!({ "text": text })].into_iter().chain(images.iter().map(image)).collect()
+    [json!({ "text": text })].into_iter().chain(images.iter().enumerate().map(block)).collect()
 }
 
 fn result(result: &CallResult, is_rich: bool) -> Value {
     let fields = json!({
         "toolUseId": result.call_id,
         "status": (is_rich && result.is_error).then_some("error"),
-        "content": content(&result.content, if is_rich { &result.images } else { &[] }),
+        "content": content(&result.content, if is_rich { &result.images } else { &[] }, &result.call_id),
     });
     json!({ "toolResult": without_nulls(fields) })
 }
 
 fn assistant_block(part: Part) -> Value {
     match part {
-        Part::Text { text, .. } => json!({ "text": text }),
+        Part::Text { text, .. } | Part::Search { text, .. } => json!({ "text": text }),
         Part::Thinking { text, echo } => {
             let echo = echo.unwrap_or_default();
             let signed = without_nulls(json!({ "text": text, "signature": echo["signature"] }));

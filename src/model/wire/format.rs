@@ -1,8 +1,9 @@
 //! The interface that each wire API implements.
 
+use serde_json::Value;
 use url::Url;
 
-use super::body::{CacheMark, RequestBody};
+use super::body::{CacheMark, RequestBody, without_nulls};
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
 use crate::model::params::Params;
@@ -18,6 +19,21 @@ pub struct RequestContext<'a> {
 }
 
 impl RequestContext<'_> {
+    /// Starts a body from `head`, which has every field but the history, and the user's options.
+    pub fn body(&self, head: Value, history_field: &str) -> RequestBody {
+        let mut head = without_nulls(head);
+        self.setup.overrides_for(self.model).for_each(|it| it.merge_into(&mut head));
+        RequestBody::new(head, history_field)
+    }
+
+    /// `tools`, followed by `search` if the provider's web search is offered.
+    pub fn with_search(&self, tools: Option<Vec<Value>>, search: Value) -> Option<Vec<Value>> {
+        match self.params.searches {
+            true => Some(tools.into_iter().flatten().chain([search]).collect()),
+            false => tools,
+        }
+    }
+
     /// `None` when it is blank, which servers refuse.
     pub fn system(&self) -> Option<&str> {
         Some(&*self.setup.system).filter(|text| !text.trim().is_empty())

@@ -1,6 +1,7 @@
 //! Google's Gemini API, which Vertex AI serves too.
 //!
-//! Any part's echo is `{"signature": …}`, its `thoughtSignature`.
+//! A search part's echo is the whole part. Any other's is `{"signature": …}`, its
+//! `thoughtSignature`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -17,6 +18,7 @@ use crate::model::provider::VERTEX;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::model::urls::{encode_segment, join_path};
+use crate::model::web_search::{describe_queries, describe_sources};
 use crate::protocol::{CallResult, Image, Item, Part, StopReason, Usage};
 
 /// The placeholder signature that Google documents for calls that Gemini did not make.
@@ -42,28 +44,36 @@ impl WireFormat for Gemini {
 
     fn start(&self, context: &RequestContext) -> RequestBody {
         let params = context.params;
+        let thinking = without_nulls(json!({
+            "includeThoughts": params.asks_for_thinking.then_some(true),
+            "thinkingLevel": params.effort_level().map(str::to_uppercase),
+            "thinkingBudget": params.thinking_budget(),
+        }));
         let config = without_nulls(json!({
             "maxOutputTokens": params.max_tokens,
             "temperature": params.temperature,
             "topP": params.top_p,
             "topK": params.top_k,
             "stopSequences": params.stop,
-            "thinkingConfig": params.asks_for_thinking.then(|| json!({ "includeThoughts": true })),
+            "thinkingConfig": Some(thinking).filter(|fields| *fields != json!({})),
         }));
         // `parameters` would take only a subset of OpenAPI.
         let tools = schema::tools(context, "parametersJsonSchema", |tool| tool);
+        let tools = tools.map(|tools| vec![json!({ "functionDeclarations": tools })]);
+        // Without this, a request cannot have both the search and functions.
+        let tool_config = json!({ "includeServerSideToolInvocations": true });
         let head = json!({
             "generationConfig": config,
-            "tools": tools.map(|tools| json!([{ "functionDeclarations": tools }])),
+            "tools": context.with_search(tools, json!({ "googleSearch": {} })),
+            "toolConfig": params.searches.then_some(tool_config),
             "systemInstruction": context.system().map(|text| json!({ "parts": [{ "text": text }] })),
         });
-        RequestBody::new(head, "contents")
+        context.body(head, "contents")
     }
 
     fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
-        let id = &context.model.info.id;
         // From Gemini 3 on, calls have ids and signatures, and results can hold images.
-        let is_modern = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| id.contains(old));
+        let is_modern = context.model.is_modern_gemini();
         let mut push = |role, parts: Vec<Value>| {
             if !parts.is_empty() {
                 body.push(role, json!({ "role": role, "parts": parts }));
@@ -101,6 +111,7 @@ fn model_parts(parts: Vec<Part>, is_modern: bool) -> Vec<Value> {
     let encode = |part| {
         let (mut encoded, echo) = match part {
             Part::Thinking { echo: None, .. } => return None,
+            Part::Search { echo, .. } => return echo,
             Part::Thinking { text, echo } => (json!({ "text": text, "thought": true }), echo),
             Part::Text { text, echo } => (json!({ "text": text }), echo),
             Part::Call(call) => {
@@ -154,6 +165,7 @@ struct Candidate<'a> {
     #[serde(borrow)]
     content: Option<Content<'a>>,
     finish_reason: Option<Str<'a>>,
+    grounding_metadata: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -170,6 +182,9 @@ struct Piece<'a> {
     thought: Option<bool>,
     thought_signature: Option<Str<'a>>,
     function_call: Option<FunctionCall<'a>>,
+    /// This and the next are steps of a search that the server runs.
+    tool_call: Option<Value>,
+    tool_response: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -221,6 +236,11 @@ impl Decoder for Gemini {
         for piece in candidate.content.and_then(|content| content.parts).unwrap_or_default() {
             add(&piece, builder);
         }
+        let grounding = candidate.grounding_metadata.unwrap_or_default();
+        let sources = describe_sources(&grounding["groundingChunks"]);
+        if !sources.is_empty() {
+            builder.add_search(&sources, None);
+        }
         match text(&candidate.finish_reason) {
             "" | "FINISH_REASON_UNSPECIFIED" => {}
             "STOP" => builder.stop = Some(StopReason::Stop),
@@ -241,6 +261,15 @@ impl Decoder for Gemini {
 
 fn add(piece: &Piece, builder: &mut ReplyBuilder) {
     let signature = text(&piece.thought_signature);
+    if let Some(step) = piece.tool_call.as_ref().or(piece.tool_response.as_ref()) {
+        let part = without_nulls(json!({
+            "toolCall": piece.tool_call,
+            "toolResponse": piece.tool_response,
+            "thoughtSignature": Some(signature).filter(|it| !it.is_empty()),
+        }));
+        builder.add_search(&describe_queries(&step["args"]["queries"]), Some(part));
+        return;
+    }
     let (at, body) = match (&piece.function_call, text(&piece.text)) {
         (Some(call), _) => (
             builder.open_call(text(&call.id), text(&call.name)),

@@ -1,6 +1,7 @@
 //! Anthropic Messages.
 //!
 //! A thinking part's echo is `{"signature": …}`, or `{"redacted": …}` for a block with no text.
+//! A search part's echo is its whole block.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -14,9 +15,10 @@ use super::schema;
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
 use crate::model::params::Params;
-use crate::model::reply_builder::{BlockKind, ReplyBuilder};
+use crate::model::reply_builder::{Block, BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::model::urls::join_path;
+use crate::model::web_search::{describe_queries, describe_sources};
 use crate::protocol::{Image, Item, Part, StopReason, Usage};
 
 /// The beta that `block_binding` needs.
@@ -37,19 +39,21 @@ impl WireFormat for Messages {
         let system = context.system().map(|text| {
             [without_nulls(json!({ "type": "text", "text": text, "cache_control": mark }))]
         });
+        let search = json!({ "type": "web_search_20250305", "name": "web_search" });
         let head = json!({
             "model": model.wire_id,
             "stream": true,
             "max_tokens": params.max_tokens,
             "thinking": thinking(params),
+            "output_config": output_config(params),
             "temperature": params.temperature,
             "top_p": params.top_p,
             "top_k": params.top_k,
             "stop_sequences": params.stop,
-            "tools": schema::tools(context, "input_schema", |tool| tool),
+            "tools": context.with_search(schema::tools(context, "input_schema", |tool| tool), search),
             "system": system,
         });
-        RequestBody::new(head, "messages")
+        context.body(head, "messages")
     }
 
     fn encode(&self, context: &RequestContext, item: Item, body: &mut RequestBody) {
@@ -91,10 +95,18 @@ impl WireFormat for Messages {
 
 /// The request's `thinking`, which Bedrock takes in the same form.
 pub fn thinking(params: &Params) -> Option<Value> {
-    let binding =
-        params.drops_stale_thinking.then(|| json!({ "prefix_mismatch_behavior": "drop_block" }));
+    if let Some(budget) = params.thinking_budget() {
+        return Some(json!({ "type": "enabled", "budget_tokens": budget }));
+    }
+    let binding = (params.asks_for_thinking && params.drops_stale_thinking)
+        .then(|| json!({ "prefix_mismatch_behavior": "drop_block" }));
     let fields = json!({ "type": "adaptive", "display": "summarized", "block_binding": binding });
-    params.asks_for_thinking.then(|| without_nulls(fields))
+    (params.asks_for_thinking || params.effort_level().is_some()).then(|| without_nulls(fields))
+}
+
+/// The request's `output_config`, which Bedrock takes in the same form.
+pub fn output_config(params: &Params) -> Option<Value> {
+    params.effort_level().map(|level| json!({ "effort": level }))
 }
 
 fn content(text: &str, images: &[Image]) -> Vec<Value> {
@@ -103,7 +115,7 @@ fn content(text: &str, images: &[Image]) -> Vec<Value> {
 
 fn image(image: &Image) -> Value {
     let source = json!({ "type": "base64", "media_type": image.mime_type, "data": image.data });
-    json!({ "type": "image", "source": source })
+    json!({ "type": if image.is_pdf() { "document" } else { "image" }, "source": source })
 }
 
 fn assistant_block(model: &Model, part: Part) -> Option<Value> {
@@ -122,6 +134,7 @@ fn assistant_block(model: &Model, part: Part) -> Option<Value> {
                 }),
             }
         }
+        Part::Search { echo, .. } => echo?,
         Part::Call(call) => {
             json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.args })
         }
@@ -219,6 +232,13 @@ impl Decoder for StreamDecoder {
                     counts.update(&mut builder.usage);
                 }
             }
+            ("content_block_start", Some(block))
+                if matches!(text(&block.kind), "server_tool_use" | "web_search_tool_result") =>
+            {
+                let block = parse::<Value>(data)?["content_block"].take();
+                self.places.push((event.index, builder.add_search("", Some(block))));
+                self.may_be_silent = true;
+            }
             ("content_block_start", Some(block)) => self.start(event.index, &block, builder),
             ("content_block_stop", _) => self.may_be_silent = false,
             ("ping", _) => return Ok(self.ping()),
@@ -230,6 +250,8 @@ impl Decoder for StreamDecoder {
             ("message_delta", Some(Fields { stop_reason: Some(reason), .. })) => {
                 self.stop = Some(match &*reason.0 {
                     "max_tokens" => StopReason::Length,
+                    // With no calls, this tells the client to ask for the rest of the reply.
+                    "pause_turn" => StopReason::ToolUse,
                     "model_context_window_exceeded" => return Err(Failure::window_full().into()),
                     reason @ ("refusal" | "sensitive") => {
                         return Err(Failure::filtered(reason).into());
@@ -246,6 +268,8 @@ impl Decoder for StreamDecoder {
                         builder.blocks[at].text = input;
                     }
                 }
+                let searches = builder.blocks.iter_mut().filter(|it| it.kind == BlockKind::Search);
+                searches.for_each(finish_search);
                 builder.stop = self.stop;
                 return Ok(Flow::Done);
             }
@@ -275,6 +299,16 @@ impl StreamDecoder {
         }
         add(at, block, builder);
     }
+}
+
+/// Moves the input that was streamed as the block's text into its echo, and describes the search.
+fn finish_search(block: &mut Block) {
+    let Some(echo) = &mut block.echo else { return };
+    if let Ok(input) = serde_json::from_str::<Value>(&block.text) {
+        echo["input"] = input;
+    }
+    let echo = &*echo;
+    block.text = describe_queries(&echo["input"]["query"]) + &describe_sources(&echo["content"]);
 }
 
 fn add(at: usize, fields: &Fields, builder: &mut ReplyBuilder) {

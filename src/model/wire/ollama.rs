@@ -39,6 +39,7 @@ impl WireFormat for Ollama {
             // Without these, it drops the start of what does not fit, before or during the reply.
             "truncate": false,
             "shift": false,
+            "think": params.effort_level(),
             "options": without_nulls(json!({
                 "num_ctx": model.info.context_window,
                 "num_predict": params.max_tokens,
@@ -49,7 +50,7 @@ impl WireFormat for Ollama {
             })),
             "tools": schema::tools(context, "parameters", wrap),
         });
-        let mut body = RequestBody::new(head, "messages");
+        let mut body = context.body(head, "messages");
         if let Some(system) = context.system() {
             body.push("system", message("system", system, &[]));
         }

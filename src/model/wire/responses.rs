@@ -1,7 +1,7 @@
 //! OpenAI Responses, with nothing stored on the server.
 //!
-//! A thinking part's echo is the whole `reasoning` item. Other parts keep their item's `id`, and
-//! text its `phase`.
+//! A thinking part's echo is the whole `reasoning` item, and a search part's the whole
+//! `web_search_call`. Other parts keep their item's `id`, and text its `phase`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{RequestBody, without_nulls};
-use super::common::{CacheCounts, Str, data_url, parse, text};
+use super::common::{CacheCounts, PDF_NAME, Str, data_url, parse, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::schema;
 use crate::model::api_error::ApiError;
@@ -17,6 +17,7 @@ use crate::model::failure::Failure;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::model::urls::join_path;
+use crate::model::web_search::{describe_queries, describe_sources};
 use crate::protocol::{Image, Item, Part, StopReason, Usage};
 
 const MAX_CACHE_KEY: usize = 64;
@@ -37,20 +38,30 @@ impl WireFormat for Responses {
             tool
         };
         let cache_key: String = setup.session_id.chars().take(MAX_CACHE_KEY).collect();
+        let include = [
+            params.asks_for_thinking.then_some("reasoning.encrypted_content"),
+            params.searches.then_some("web_search_call.action.sources"),
+        ];
+        let include: Vec<_> = include.into_iter().flatten().collect();
+        let reasoning = without_nulls(json!({
+            "effort": params.effort_level(),
+            "summary": params.asks_for_summary.then_some("auto"),
+        }));
+        let tools = schema::tools(context, "parameters", wrap);
         let head = json!({
             "model": model.wire_id,
             "stream": true,
             "store": false,
-            "include": params.asks_for_thinking.then_some(["reasoning.encrypted_content"]),
-            "reasoning": params.asks_for_summary.then(|| json!({ "summary": "auto" })),
+            "include": Some(include).filter(|names| !names.is_empty()),
+            "reasoning": Some(reasoning).filter(|fields| *fields != json!({})),
             "prompt_cache_key": params.sends_cache_key.then_some(cache_key),
             "max_output_tokens": params.max_tokens,
             "temperature": params.temperature,
             "top_p": params.top_p,
-            "tools": schema::tools(context, "parameters", wrap),
+            "tools": context.with_search(tools, json!({ "type": "web_search" })),
             "instructions": context.system(),
         });
-        RequestBody::new(head, "input")
+        context.body(head, "input")
     }
 
     fn encode(&self, _: &RequestContext, item: Item, body: &mut RequestBody) {
@@ -83,7 +94,10 @@ impl WireFormat for Responses {
 }
 
 fn content(text: &str, images: &[Image]) -> Value {
-    let image = |it| json!({ "type": "input_image", "image_url": data_url(it), "detail": "auto" });
+    let image = |it: &Image| match it.is_pdf() {
+        true => json!({ "type": "input_file", "filename": PDF_NAME, "file_data": data_url(it) }),
+        false => json!({ "type": "input_image", "image_url": data_url(it), "detail": "auto" }),
+    };
     let text = json!({ "type": "input_text", "text": text });
     [text].into_iter().chain(images.iter().map(image)).collect()
 }
@@ -107,7 +121,13 @@ fn encode_reply(mut parts: Vec<Part>, body: &mut RequestBody) {
                 has_reasoning = true;
                 item
             }
-            Part::Thinking { .. } => continue,
+            Part::Thinking { .. } | Part::Search { echo: None, .. } => continue,
+            Part::Search { echo: Some(mut item), .. } => {
+                if !has_reasoning {
+                    item["id"] = Value::Null;
+                }
+                item
+            }
             Part::Text { text, echo } => {
                 let phase = echo.as_ref().and_then(|echo| echo.get("phase"));
                 let mut item = json!({ "type": "message", "role": "assistant", "phase": phase });
@@ -258,8 +278,14 @@ impl StreamDecoder {
             None if kind == BlockKind::Thinking || whole.is_empty() => {}
             None => builder.blocks[at].text = whole,
         }
+        if kind == BlockKind::Search {
+            let action = &item["action"];
+            let queries = action.get("queries").unwrap_or(&action["query"]);
+            builder.blocks[at].text =
+                describe_queries(queries) + &describe_sources(&action["sources"]);
+        }
         builder.blocks[at].echo = match kind {
-            BlockKind::Thinking => Some(item),
+            BlockKind::Thinking | BlockKind::Search => Some(item),
             _ => Some(without_nulls(json!({ "id": item["id"], "phase": item["phase"] }))),
         };
     }
@@ -314,6 +340,7 @@ fn kind_of(item: &Value) -> Option<BlockKind> {
         "message" => Some(BlockKind::Text),
         "reasoning" => Some(BlockKind::Thinking),
         "function_call" => Some(BlockKind::Call),
+        "web_search_call" => Some(BlockKind::Search),
         _ => None,
     }
 }

@@ -3,14 +3,11 @@
 
 mod plan;
 
-use std::sync::Arc;
-
 use super::events::EventSink;
 use super::models::{Models, Request};
 use super::record::Recorder;
 use crate::files::text;
 use crate::journal::{Compaction, Entry};
-use crate::model::Setup;
 use crate::model::size::{self, BYTES_PER_TOKEN, estimate};
 use crate::protocol::{Details, History, Item, Prompt, Subtype};
 
@@ -100,16 +97,9 @@ impl Compactor<'_> {
     /// `None` if no model gives one: the run then goes on with excerpts, rather than stop.
     async fn summarise(&mut self, transcript: String, limit: usize) -> Option<String> {
         let words = (limit / 8).min(2_000);
-        let setup = Setup {
-            session_id: self.models.session_id().to_owned(),
-            system: format!(
-                "{} Use at most {words} words.",
-                include_str!("summarise.md").trim_end()
-            )
-            .into(),
-            tools: Arc::new([]),
-            constraints: self.models.sampling(),
-        };
+        let system =
+            format!("{} Use at most {words} words.", include_str!("summarise.md").trim_end());
+        let setup = self.models.internal_setup(&system);
         let mut request = History::default();
         request.push(Item::Prompt(Prompt::text(format!(
             "<transcript>\n{transcript}</transcript>\n\nSummarise this transcript."

@@ -93,7 +93,9 @@ pub(super) fn transcript(items: &[Item], limit: usize) -> String {
         match item {
             Item::Prompt(prompt) => pieces.push(("User".into(), prompt.content.clone())),
             Item::Reply(reply) => pieces.extend(reply.parts.iter().filter_map(|part| match part {
-                Part::Text { text, .. } => Some(("Agent".into(), text.clone())),
+                Part::Text { text, .. } | Part::Search { text, .. } => {
+                    Some(("Agent".into(), text.clone()))
+                }
                 Part::Call(call) => Some((
                     format!("Call of {}", call.name),
                     serde_json::Value::from(call.args.clone()).to_string(),

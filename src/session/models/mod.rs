@@ -5,19 +5,22 @@ mod backoff;
 mod chain;
 mod client;
 mod gauge;
+mod request_settings;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(super) use chain::{ModelChain, Wanted};
 pub use client::{ModelClient, ModelProvider, OnProgress};
+pub(super) use request_settings::RequestSettings;
 
 use super::events::EventSink;
 use super::record::Recorder;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
 use crate::protocol::{
-    Constraints, DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype, ToolSpec,
+    Constraints, DeltaKind, Details, Effort, History, Message, Part, Reply, StopReason, Subtype,
+    ToolSpec,
 };
 use crate::workspace::Workspace;
 use backoff::Standing;
@@ -122,13 +125,22 @@ impl Models {
         candidate.client.as_ref().map_or(&candidate.model.info, |it| it.info())
     }
 
-    pub fn session_id(&self) -> &str {
-        &self.setup.session_id
-    }
-
-    /// The session's constraints, without those that would cut a reply short.
-    pub fn sampling(&self) -> Constraints {
-        Constraints { max_tokens: None, stop_sequences: None, ..self.setup.constraints.clone() }
+    /// The setup for a request of the engine's own. It has no tools, and none of the constraints
+    /// that would cut a reply short or make it slow.
+    pub fn internal_setup(&self, system: &str) -> Setup {
+        let sampling = self.setup.constraints.clone();
+        Setup {
+            system: system.into(),
+            tools: Arc::new([]),
+            constraints: Constraints {
+                max_tokens: None,
+                stop_sequences: None,
+                effort: None,
+                ..sampling
+            },
+            web_search: false,
+            ..self.setup.clone()
+        }
     }
 
     pub fn window(&self) -> u64 {
@@ -151,6 +163,16 @@ impl Models {
 
     pub fn set_system(&mut self, system: String) {
         self.setup.system = system.into();
+        self.share_setup();
+    }
+
+    pub fn set_effort(&mut self, effort: Option<Effort>) {
+        self.setup.constraints.effort = effort;
+        self.share_setup();
+    }
+
+    pub fn set_web_search(&mut self, is_on: bool) {
+        self.setup.web_search = is_on;
         self.share_setup();
     }
 

@@ -13,7 +13,7 @@ use crate::model::catalog::Flag;
 use crate::model::resolve::Model;
 use crate::model::urls::join_path;
 use crate::model::wire::body::{CacheMark, RequestBody, without_nulls};
-use crate::model::wire::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, data_url};
+use crate::model::wire::common::{PDF_NAME, RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, data_url};
 use crate::model::wire::format::{Decoder, RequestContext, WireFormat};
 use crate::protocol::{Image, Item, Part, Reply};
 
@@ -27,6 +27,10 @@ impl WireFormat for Chat {
     fn start(&self, context: &RequestContext) -> RequestBody {
         let RequestContext { model, params, .. } = context;
         let wrap = |function: Value| json!({ "type": "function", "function": function });
+        let (provider, effort) = (model.info.provider.as_str(), params.effort_level());
+        let is_openrouter = provider == "openrouter";
+        // These two have a separate switch for thinking, without which the effort is ignored.
+        let needs_switch = effort.is_some() && matches!(provider, "deepseek" | "zai");
         let head = json!({
             "model": model.wire_id,
             "stream": true,
@@ -36,9 +40,12 @@ impl WireFormat for Chat {
             "top_p": params.top_p,
             "top_k": params.top_k,
             "stop": params.stop,
+            "reasoning_effort": effort.filter(|_| !is_openrouter),
+            "reasoning": effort.filter(|_| is_openrouter).map(|it| json!({ "effort": it })),
+            "thinking": needs_switch.then(|| json!({ "type": "enabled" })),
             "tools": schema::tools(context, "parameters", wrap),
         });
-        let mut body = RequestBody::new(head, "messages");
+        let mut body = context.body(head, "messages");
         if let Some(system) = context.system() {
             let mut content = content(context, system, &[]);
             if params.sends_cache_mark {
@@ -93,7 +100,12 @@ fn content(context: &RequestContext, text: &str, images: &[Image]) -> Value {
     if images.is_empty() && !context.params.sends_cache_mark {
         return text.into();
     }
-    let image = |image| json!({ "type": "image_url", "image_url": { "url": data_url(image) } });
+    let image = |image: &Image| match image.is_pdf() {
+        true => {
+            json!({ "type": "file", "file": { "filename": PDF_NAME, "file_data": data_url(image) } })
+        }
+        false => json!({ "type": "image_url", "image_url": { "url": data_url(image) } }),
+    };
     [json!({ "type": "text", "text": text })].into_iter().chain(images.iter().map(image)).collect()
 }
 
