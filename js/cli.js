@@ -19,7 +19,7 @@ const written = new Set();
 let hasLostOutput = false;
 
 /**
- * Has a stream flushed at exit, and its failure heard.
+ * Flushes a stream at exit, and handles its errors.
  * @param {"stdout" | "stderr"} stream
  */
 function watch(stream) {

@@ -17,7 +17,11 @@ export type AgentInfo = { name: string, version: string, description: string,
 /**
  * The agent's folder.
  */
-dir: string, workspace: string, stateDir: string, model: string | null, fallback: Array<string>, sources: Array<SourceInfo>, skills: Array<SkillInfo>, tools: Array<ToolInfo>, hooks: Array<HookInfo>, plugins: Array<PluginInfo>, mcpServers: Array<NamedInfo>, knowledge: Array<KnowledgeInfo>, examples: Array<NamedInfo>, workflows: Array<PartInfo>, subAgents: Array<PartInfo>, warnings: Array<string>,
+dir: string, workspace: string, stateDir: string, model: string | null, fallback: Array<string>, sources: Array<SourceInfo>,
+/**
+ * The files of the workspace that join the prompt.
+ */
+instructions: Array<NamedInfo>, skills: Array<SkillInfo>, tools: Array<ToolInfo>, hooks: Array<HookInfo>, plugins: Array<PluginInfo>, mcpServers: Array<NamedInfo>, knowledge: Array<KnowledgeInfo>, examples: Array<NamedInfo>, workflows: Array<PartInfo>, subAgents: Array<PartInfo>, warnings: Array<string>,
 /**
  * Set if the agent was read from a commit.
  */
@@ -167,6 +171,10 @@ persistSession?: boolean,
  */
 permissionMode: PermissionMode,
 /**
+ * They join those of `agent.yaml`. See `docs/permissions.md`.
+ */
+permissions?: PermissionRules,
+/**
  * Works in a clone, on a session branch that is pushed at the end. See `docs/repo-mode.md`.
  */
 repo?: LocalRepoOptions, };
@@ -213,7 +221,8 @@ args: Record<string, any>, } | { "type": "tool_result", toolCallId: string, tool
  */
 change?: FileChange, } | { "type": "user" } & Prompt | { "type": "system", subtype: SystemSubtype, content: string,
 /**
- * `session_start`, `session_end`: `{ sessionId }`. A model's `error`: `{ model, provider, api }`.
+ * `session_start`: `{ sessionId }`. `session_end`: that, and the fields of `RunResult`.
+ * A model's `error`: `{ model, provider, api }`.
  * `retry`: `{ model, attempt, delayMs }`. `fallback`: `{ from, to }`.
  * `compacted`: `{ tokensBefore, tokensAfter }`.
  */
@@ -351,6 +360,28 @@ origin: string, };
 
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions";
 
+/**
+ * Rules such as `cli(npm test *)`, `write(src/**)` or a tool's name. Deny wins, then ask, then allow.
+ */
+export type PermissionRules = {
+/**
+ * For calls that no rule matches. With a mode, changes that it does not allow need approval.
+ */
+mode?: PermissionMode, allow?: Array<string>, ask?: Array<string>, deny?: Array<string>, };
+
+/**
+ * The permissions that are in force.
+ */
+export type PermissionSummary = {
+/**
+ * Null if none is set, so that calls which no rule matches run.
+ */
+mode: PermissionMode | null, allow: Array<string>, ask: Array<string>, deny: Array<string>,
+/**
+ * The calls to which the user has said "always" in this workspace.
+ */
+always: Array<string>, };
+
 export type PlannedFile = { path: string, action: RewindAction,
 /**
  * It changed while a command ran, so somebody else may have changed it.
@@ -403,6 +434,27 @@ trash: string | null,
  * What the user must know about the commit of memory and skills.
  */
 remarks: Array<string>, };
+
+/**
+ * How a session went.
+ */
+export type RunResult = {
+/**
+ * The answer to the last prompt; `""` if it got none.
+ */
+result: string,
+/**
+ * The last prompt failed, was blocked or was stopped, or the session failed after it.
+ */
+isError: boolean,
+/**
+ * The model's replies in this run.
+ */
+turns: number, costUsd: number,
+/**
+ * Set if `costUsd` is only the part that is known.
+ */
+costUnknown?: boolean, };
 
 /**
  * The `sandbox` option of `query()`.
@@ -515,7 +567,7 @@ lastResult?: string, };
 /**
  * What a command that is not a prompt came to.
  */
-export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
 
 /**
  * Summaries for compaction, and failed attempts that were billed, count too.

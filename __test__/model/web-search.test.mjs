@@ -101,6 +101,16 @@ test("it is off unless asked for, and in plan mode", async (t) => {
   assert.deepEqual([offers(requests[0]), warnings], [false, ["Web search is off in plan mode"]]);
 });
 
+test("it is off where web_fetch is forbidden", async (t) => {
+  for (const ban of [{ disallowedTools: ["web_*"] }, { permissions: { deny: ["web_fetch"] } }]) {
+    const { requests, warnings } = await runOn(t, SONNET, [claudeSays("Hi")], {
+      webSearch: true,
+      ...ban,
+    });
+    assert.deepEqual([offers(requests[0]), /forbids web_fetch/.test(warnings)], [false, true]);
+  }
+});
+
 test("it follows a change of permission mode", async (t) => {
   const { model, requests } = await serveModel(t, () => claudeSays("Hi"), SONNET);
   const session = await openSession({ model, dir: searcher() });

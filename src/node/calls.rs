@@ -143,19 +143,19 @@ impl NativeCall {
         let services = shared.services(env, bridge.clone());
         let stop = CancellationToken::new();
         let work = shared.runtime.spawn(run(call, services, bridge.clone(), stop.clone()));
-        let (task, outlet) = (work.abort_handle(), bridge.clone());
+        let (task, sender) = (work.abort_handle(), bridge.clone());
         shared.runtime.spawn(async move {
             let reply = work.await.unwrap_or_else(|failure| match failure.try_into_panic() {
                 Ok(panic) => Err(ErrorKind::Internal.error(describe_panic(&*panic))),
                 Err(dropped) => Err(ErrorKind::Aborted.error(dropped.to_string())),
             });
-            outlet.post(&match reply {
+            sender.post(&match reply {
                 Ok(value) => Ending::Resolved(value),
                 Err(error) => {
                     Ending::Rejected { kind: error.kind, message: error.text(hints::wording) }
                 }
             });
-            outlet.close();
+            sender.close();
         });
         Ok(Self { task, stop, bridge })
     }

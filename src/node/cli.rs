@@ -69,17 +69,17 @@ impl NativeCli {
             signals,
             services,
         }));
-        let outlet = streams.clone();
+        let sender = streams.clone();
         shared.runtime.spawn(async move {
             let code = run.await.unwrap_or_else(|panic| {
-                outlet.write(
+                sender.write(
                     Stream::Stderr,
                     &format!("Internal error, which is a bug in Gitagent: {panic}\n"),
                 );
                 1
             });
-            outlet.bridge.post(&json!({ "event": "exit", "data": code }));
-            outlet.bridge.close();
+            sender.bridge.post(&json!({ "event": "exit", "data": code }));
+            sender.bridge.close();
         });
         Ok(Self { signals: sender, streams })
     }

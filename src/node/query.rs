@@ -29,17 +29,17 @@ impl NativeQuery {
         let env = parse(&env)?;
         let bridge = Bridge::new(&listener)?;
         let services = shared.services(env, bridge.clone());
-        let outlet = bridge.clone();
+        let sender = bridge.clone();
         let sink = Arc::new(move |event: Event| {
             match &event {
                 // Most messages are these, and a bare string is the cheapest to write and to read.
                 Event::Message(Message::Delta { delta_type: DeltaKind::Text, content }) => {
-                    outlet.post(content)
+                    sender.post(content)
                 }
-                _ => outlet.post(&event),
+                _ => sender.post(&event),
             }
             if matches!(event, Event::Closed) {
-                outlet.close();
+                sender.close();
             }
         });
         let _runtime = shared.runtime.enter();

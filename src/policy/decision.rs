@@ -159,6 +159,11 @@ impl Policy {
         }
     }
 
+    /// Whether a rule denies every call of this tool.
+    pub fn denies(&self, tool: &str) -> bool {
+        self.rules.deny.for_tool(tool).is_some()
+    }
+
     /// Whether a search must pass over this file, whose path is whole.
     pub fn hides(&self, path: &Path) -> bool {
         let hides = |rules: &RuleList| {
@@ -214,7 +219,7 @@ impl Policy {
         let is_supervised =
             is_binding || self.human_in_the_loop || self.approver == Approver::Callback;
         let is_due = attempt.requires_confirmation
-            || (action.is_fetch() && (mode == Plan || deny.for_tool("cli").is_some()))
+            || (action.is_fetch() && (mode == Plan || self.denies("cli")))
             || (changes && is_supervised && !is_accepted && !is_harmless);
         let (cause, grant) = if target == Some(Target::Protected)
             && !(is_due && self.approver == Approver::Nobody)

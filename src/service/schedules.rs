@@ -200,11 +200,11 @@ pub struct ScheduleSessions {
 impl Runner for ScheduleSessions {
     async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
         let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
-        let hear = |message: &Message| {
+        let on_message = |message: &Message| {
             message.notice().into_iter().for_each(|notice| self.warn(&format!("{id}: {notice}")));
         };
         let (options, services) = (self.options.clone(), self.services.clone());
-        let answer = session::run_once(options, services, command, &self.stop, hear).await;
+        let answer = session::run_once(options, services, command, &self.stop, on_message).await;
         let answer = answer.map_err(|error| match error.kind {
             ErrorKind::Aborted => "Interrupted".into(),
             _ => error.message,

@@ -11,6 +11,7 @@ use crate::hooks::Hooks;
 use crate::memory::ProjectMemory;
 use crate::model::Overrides;
 use crate::policy::{PermissionMode, Policy};
+use crate::protocol::covers_tool;
 use crate::sandbox::ActiveSandbox;
 use crate::workspace::Workspace;
 
@@ -48,8 +49,13 @@ impl SessionContext {
 
     /// Whether the provider's web search is on now. Warns if it is wanted but not allowed.
     pub fn check_web_search(&self) -> bool {
+        let filters = self.settings.tools.filters();
+        let mut banned = filters.iter().flat_map(|filter| &filter.disallowed);
+        let is_forbidden =
+            self.policy.denies("web_fetch") || banned.any(|name| covers_tool(name, "web_fetch"));
         let place = match self.policy.mode() {
             _ if !self.wants_web_search => return false,
+            _ if is_forbidden => "a session that forbids web_fetch",
             PermissionMode::Plan => "plan mode",
             _ if !self.site.workspace.allows_network() => "a sandbox without network",
             _ => return true,

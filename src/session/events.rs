@@ -18,7 +18,7 @@ use crate::protocol::{Details, Error, ErrorKind, Hint, Message, Subtype, Wording
 #[derive(Clone)]
 pub(super) struct EventSink(Arc<Shared>);
 
-/// Filled in as the session opens, so that an error at any point is masked and heard.
+/// Filled in as the session opens, so that an error at any point is masked and reported.
 struct Shared {
     sink: Sink,
     trace: Trace,
@@ -33,7 +33,7 @@ struct Shared {
 }
 
 impl EventSink {
-    /// `hooks` hear of an error that comes before the agent has loaded.
+    /// `hooks` are told of an error that comes before the agent has loaded.
     pub fn new(
         sink: Sink,
         trace: Trace,

@@ -1,4 +1,4 @@
-//! The one engine. A client starts a session, sends it [`Command`]s and hears [`Event`]s; the SDK
+//! The one engine. A client starts a session, sends it [`Command`]s and receives [`Event`]s; the SDK
 //! and the command line are two such clients. Every session ends with one `Event::Closed`.
 
 mod answer;

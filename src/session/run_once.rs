@@ -13,7 +13,7 @@ pub(super) async fn drive(
     start: impl FnOnce(Sink) -> Handle,
     command: Command,
     stop: &CancellationToken,
-    mut hear: impl FnMut(&Message),
+    mut on_message: impl FnMut(&Message),
 ) -> Result<String> {
     if stop.is_cancelled() {
         return Err(Error::aborted());
@@ -42,7 +42,7 @@ pub(super) async fn drive(
         };
         match event {
             Some(Event::Message(message)) => {
-                hear(&message);
+                on_message(&message);
                 match message {
                     Message::Assistant(reply) => answer = reply.content,
                     Message::System {

@@ -119,7 +119,7 @@ impl Session {
         self.answer(inbox, cancel).await
     }
 
-    /// A call that the client makes. The model never hears of it.
+    /// A call that the client makes. The model is never told of it.
     async fn call_directly(
         &mut self,
         name: String,

@@ -48,16 +48,16 @@ pub fn start(options: Options, mut services: Services, sink: Sink) -> Handle {
 }
 
 /// Gives one command to a new session, and then ends it: for a workflow's step or a schedule's run.
-/// The result is the answer's text. `hear` gets every message but deltas. After `stop` it returns
+/// The result is the answer's text. `on_message` gets every message but deltas. After `stop` it returns
 /// once the session has wound down, and dropping the future aborts it too.
 pub async fn run_once(
     options: Options,
     services: Services,
     command: Command,
     stop: &CancellationToken,
-    hear: impl FnMut(&Message),
+    on_message: impl FnMut(&Message),
 ) -> Result<String> {
-    drive(|sink| start(options, services, sink), command, stop, hear).await
+    drive(|sink| start(options, services, sink), command, stop, on_message).await
 }
 
 fn start_sub_agent(run: SubAgentRun, sink: Sink) -> Handle {

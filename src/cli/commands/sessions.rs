@@ -35,15 +35,15 @@ enum Action {
         id: String,
     },
     /// Copy a session to the git remote, for anyone who can read it
-    Push(Trip),
+    Push(TransferArgs),
     /// Copy a session from the git remote, to resume it here
-    Pull(Trip),
+    Pull(TransferArgs),
     /// Delete a session, or all that are older than some age
     Delete(Deletion),
 }
 
 #[derive(clap::Args)]
-struct Trip {
+struct TransferArgs {
     /// The session's id, or the start of it
     id: String,
     /// The git remote
@@ -84,7 +84,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         Some(Action::Show { id }) if json => print_json(screen, &service.session(id)?),
         Some(Action::Show { id }) => screen.out(&page(&service.session(id)?)),
         Some(Action::Delete(wanted)) => delete(&service, wanted, json, screen).await?,
-        Some(Action::Push(Trip { id, remote })) => {
+        Some(Action::Push(TransferArgs { id, remote })) => {
             screen.out(&tell(
                 &service.push_session(id, remote).await.map_err(masked)?,
                 remote,
@@ -92,7 +92,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
                 json,
             ));
         }
-        Some(Action::Pull(Trip { id, remote })) => {
+        Some(Action::Pull(TransferArgs { id, remote })) => {
             screen.out(&tell(
                 &service.pull_session(id, remote).await.map_err(masked)?,
                 remote,

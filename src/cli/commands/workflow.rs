@@ -79,7 +79,7 @@ pub(super) async fn run(
     if args.relay {
         options.approver = Approver::Person;
     }
-    let watcher = Watcher {
+    let output = WorkflowPrinter {
         screen,
         printer: Mutex::new(Printer::new(screen.clone(), Format::Plain)),
         approves_all: args.permissions.yes,
@@ -97,12 +97,12 @@ pub(super) async fn run(
         inputs,
         start,
         options: options.clone(),
-        observer: &watcher,
+        observer: &output,
         cancel: cancel.clone(),
     };
     let work = |services| async {
         let (services, questions) = questions::intercept(services);
-        attend(service.run_workflow(run, services), &cancel, &watcher, questions, signals).await
+        attend(service.run_workflow(run, services), &cancel, &output, questions, signals).await
     };
     report(&telemetry::around(&options, json, screen, services, work).await??, json, screen);
     Ok(())
@@ -125,16 +125,16 @@ fn list(workflows: &[Workflow], as_json: bool, screen: &Screen) {
 async fn attend<T>(
     work: impl Future<Output = T>,
     cancel: &CancellationToken,
-    watcher: &Watcher<'_>,
+    output: &WorkflowPrinter<'_>,
     mut questions: UnboundedReceiver<questions::Question>,
     mut signals: UnboundedReceiver<Signal>,
 ) -> Result<T, Stop> {
     let mut work = pin!(work);
     let asking = async {
         while let Some(question) = questions.recv().await {
-            match watcher.relays {
-                true => question.relay(watcher.screen).await,
-                false => question.put(watcher.screen.clone()).await,
+            match output.relays {
+                true => question.relay(output.screen).await,
+                false => question.put(output.screen.clone()).await,
             }
         }
         std::future::pending().await
@@ -165,7 +165,7 @@ fn report(completed: &Completed, as_json: bool, screen: &Screen) {
     }
 }
 
-struct Watcher<'a> {
+struct WorkflowPrinter<'a> {
     screen: &'a Screen,
     printer: Mutex<Printer>,
     approves_all: bool,
@@ -173,7 +173,7 @@ struct Watcher<'a> {
 }
 
 #[async_trait]
-impl Observer for Watcher<'_> {
+impl Observer for WorkflowPrinter<'_> {
     fn on_message(&self, message: &Message) {
         // The run's answer and its failure are printed at its end.
         if !matches!(

@@ -10,7 +10,7 @@ const MAX_DELAY: Duration = Duration::from_secs(30);
 const MAX_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(15 * 60);
 
-pub(super) struct Standing {
+pub(super) struct RetryState {
     /// Retries of this request on this model so far.
     pub retries: u32,
     /// Until a model has answered, a failure is more likely a wrong setting than an outage, and
@@ -20,7 +20,7 @@ pub(super) struct Standing {
     pub max_retries: Option<u32>,
 }
 
-impl Standing {
+impl RetryState {
     pub fn limit(&self, kind: &FailureKind) -> u32 {
         match kind {
             FailureKind::Auth

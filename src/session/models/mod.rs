@@ -23,7 +23,7 @@ use crate::protocol::{
     ToolSpec,
 };
 use crate::workspace::Workspace;
-use backoff::Standing;
+use backoff::RetryState;
 use gauge::Gauge;
 
 /// How long new prompts pass over a model that was given up on.
@@ -239,15 +239,15 @@ impl Models {
                 self.say_retry(&failure.message, raises, Duration::ZERO);
                 continue;
             }
-            let standing = Standing {
+            let retry_state = RetryState {
                 retries,
                 has_answered: self.has_answered,
                 has_fallback: self.next_candidate().is_some(),
                 max_retries: self.max_retries,
             };
-            if let Some(delay) = standing.delay(&failure.kind) {
+            if let Some(delay) = retry_state.delay(&failure.kind) {
                 retries += 1;
-                let (limit, seconds) = (standing.limit(&failure.kind), delay.as_secs_f64());
+                let (limit, seconds) = (retry_state.limit(&failure.kind), delay.as_secs_f64());
                 let content = format!("Retry {retries} of {limit} in {seconds:.1} s: {failure}");
                 self.say_retry(&content, retries, delay);
                 tokio::time::sleep(delay).await;
