@@ -3,8 +3,10 @@ import { existsSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import test from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { agent, folder, gitagent, launch, MANIFEST, read, until } from "../support/machine.mjs";
 import { call, dialogue, say, serveModel, stall, using } from "../support/model.mjs";
+import { png } from "../support/png.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 
 const SUPERVISED = { "agent.yaml": `${MANIFEST}compliance: {human_in_the_loop: true}\n` };
@@ -404,4 +406,30 @@ test("a piped /rewind needs --yes, and can go back past /clear", async (t) => {
     await gitagent(["-m", model, ...flags], { cwd: agent(), input });
     assert.deepEqual(dialogue(requests[2]), expected);
   }
+});
+
+terminalTest("Esc stops the turn, and never leaves or swallows a key", async (t) => {
+  const it = await repl(t, [stall("Half"), say("Done")]);
+  it.type("Go\r");
+  await it.when("Half", "\x1b");
+  await it.when("Stopped.");
+  await it.ask("Next\r");
+  assert.equal(lastSaid(it.requests[1]), "Next");
+  it.type("\x1b");
+  await pause(20);
+  it.type("\x03");
+  assert.equal((await it.ended).code, 0);
+});
+
+terminalTest("a typed !command runs, and an image's path attaches it", async (t) => {
+  const files = { "my shot.png": png(2, 2) };
+  const it = await repl(t, [say("Done")], { files });
+  await it.ask("!echo $((6 * 7))\r", "42");
+  await it.ask("See my\\ shot.png and absent.png\r");
+  const [text, ...images] = lastSaid(it.requests[0]).toSorted((a) => (a.type === "text" ? -1 : 1));
+  assert.match(text.text, /absent\.png\n\nI ran `echo .*`, which gave:\n42$/);
+  assert.equal(images.length, 1);
+  const { model, requests } = await serveModel(t, [say("Done")]);
+  await gitagent(["-m", model], { cwd: it.cwd, input: "!touch ran\n" });
+  assert.deepEqual([lastSaid(requests[0]), existsSync(join(it.cwd, "ran"))], ["!touch ran", false]);
 });

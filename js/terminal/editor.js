@@ -42,6 +42,10 @@ class Editor {
     this.#keyboard = new Keyboard(footer, input, {
       key: (text, key) => this.#press(text, key),
       paste: (text) => this.#paste(text),
+      escape: () => {
+        // A second interrupt would leave, which Esc never does.
+        if (footer.isBusy && !this.#hasInterrupted) this.#cancel();
+      },
       end: () => {
         this.#settle(null);
         this.#give(null);

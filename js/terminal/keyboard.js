@@ -8,6 +8,7 @@ const { Pastes } = require("./pastes.js");
  * @typedef {object} Listener
  * @property {(text: string | undefined, key: import("node:readline").Key) => void} key
  * @property {(text: string) => void} paste
+ * @property {() => void} escape
  * @property {() => void} end
  */
 
@@ -25,7 +26,7 @@ class Keyboard {
     this.#input = input;
     this.#footer = footer;
     const keys = new PassThrough().on("keypress", listener.key);
-    const pastes = new Pastes((text) => keys.emit("data", text), listener.paste);
+    const pastes = new Pastes((text) => keys.emit("data", text), listener.paste, listener.escape);
     emitKeypressEvents(keys);
     input.setEncoding("utf8").on("data", (text) => pastes.receive(String(text)));
     input.on("end", listener.end).on("error", listener.end);

@@ -5,6 +5,8 @@ const START = "\x1b[200~";
 const END = "\x1b[201~";
 /** A long paste comes in many pieces, so one with no markers ends when none follows for this long. */
 const GAP_MS = 100;
+/** The Esc key is the first byte of other keys too, whose rest follows at once. */
+const ESCAPE_MS = 100;
 const SEVERAL_LINES = /[\r\n]\t*\P{Cc}/u;
 /** Nobody types a whole line, or on past a tab, in one instant. */
 const TOO_FAST = /\t\P{Cc}|[^\r\n]{80}/u;
@@ -17,14 +19,19 @@ class Pastes {
   #gap;
   /** What may be the first half of a marker. */
   #carried = "";
+  /** @type {NodeJS.Timeout | undefined} */
+  #escape;
   #onKeys;
   #onPaste;
+  #onEscape;
 
   /**
    * @param {(keys: string) => void} onKeys
    * @param {(text: string) => void} onPaste
+   * @param {() => void} onEscape
    */
-  constructor(onKeys, onPaste) {
+  constructor(onKeys, onPaste, onEscape) {
+    this.#onEscape = onEscape;
     this.#onKeys = onKeys;
     this.#onPaste = onPaste;
   }
@@ -32,8 +39,10 @@ class Pastes {
   /** @param {string} chunk */
   receive(chunk) {
     // Ctrl+C also gets out of a paste whose end was lost.
-    if (chunk === "\x03" && this.#isMarked)
-      [this.#isMarked, this.#text, this.#carried] = [false, "", ""];
+    if (chunk === "\x03" && this.#isMarked) [this.#isMarked, this.#text] = [false, ""];
+    clearTimeout(this.#escape);
+    // Ctrl+C right after Esc is two keys, and no chord.
+    if (chunk === "\x03") this.#carried = "";
     let text = this.#carried + chunk;
     for (;;) {
       const marker = this.#isMarked ? END : START;
@@ -42,6 +51,12 @@ class Pastes {
         const last = text.lastIndexOf("\x1b");
         const cut = last >= 0 && marker.startsWith(text.slice(last)) ? last : text.length;
         this.#carried = text.slice(cut);
+        if (this.#carried === "\x1b" && !this.#isMarked) {
+          this.#escape = setTimeout(() => {
+            this.#carried = "";
+            this.#onEscape();
+          }, ESCAPE_MS);
+        }
         return this.#take(text.slice(0, cut));
       }
       this.#take(text.slice(0, at));

@@ -14,7 +14,7 @@ use super::screen::{Screen, Tone};
 use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
-use crate::protocol::{Details, Message, Prompt, Subtype};
+use crate::protocol::{Details, Message, Object, Prompt, Subtype};
 use crate::sandbox;
 use crate::session::{
     self, Answer, Command, Event, Handle, Loaded, Outcome, OutputFormat, Services,
@@ -104,7 +104,7 @@ impl Client {
         self.is_answering = matches!(command, Command::Prompt { .. } | Command::Continue);
         self.handle.send(command);
         let _spinner = self.screen.spinner(match self.is_answering && self.input.is_editing() {
-            true => "Working · type to steer, Ctrl+C to stop",
+            true => "Working · type to steer, Esc to stop",
             false => "Working",
         });
         let outcome = self.wait(Command::Interrupt).await;
@@ -128,6 +128,15 @@ impl Client {
             (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
         }
         Ok(answer)
+    }
+
+    /// Runs the user's own shell command as a call, and gives its output.
+    pub async fn run_command(&mut self, command: &str) -> Result<String, Stop> {
+        let args = Object::from_iter([("command".to_owned(), command.into())]);
+        self.printer.own_output = Some(String::new());
+        let sent = self.send(Command::Call { name: "cli".into(), args }).await;
+        let output = self.printer.own_output.take().unwrap_or_default();
+        sent.map(|_| output)
     }
 
     /// What each model has used and cost so far.
@@ -165,7 +174,11 @@ impl Client {
     /// A command waits until the session is idle, and so does the end of input.
     fn take_typed(&mut self, line: Option<String>) {
         match line {
-            Some(text) if self.is_answering && !slash::is_command(text.trim()) => {
+            Some(text)
+                if self.is_answering
+                    && !slash::is_command(text.trim())
+                    && !text.starts_with('!') =>
+            {
                 self.handle.send(Command::Steer(text.trim().to_owned()));
                 self.screen.note(Tone::Dim, "  The agent reads this before its next step.");
             }

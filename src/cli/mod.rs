@@ -10,6 +10,7 @@ mod diff;
 mod flags;
 mod hints;
 mod history;
+mod images;
 mod input;
 mod markdown;
 mod once;

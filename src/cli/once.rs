@@ -7,11 +7,11 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::Args;
 use super::client::Client;
+use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
 use super::{Signal, Stop};
 use crate::env::Env;
-use crate::files;
 use crate::protocol::{Image, Prompt};
 use crate::session::{Outcome, Services};
 
@@ -65,11 +65,6 @@ async fn prompt_text(args: &Args, screen: &Screen) -> Result<String, Stop> {
 }
 
 fn read_image(path: &Path, env: &Env) -> Result<Image, Stop> {
-    let refuse = |cause: &str| Stop::Usage(format!("--image {}: {cause}", path.display()));
-    let bytes = files::read(&env.resolve(env.cwd(), path), Image::MAX_BYTES)
-        .map_err(|error| refuse(&error.to_string()))?;
-    let bytes = bytes.ok_or_else(|| refuse("no such file"))?;
-    let mime_type =
-        Image::mime_type_of(&bytes).ok_or_else(|| refuse("not a PNG, JPEG, GIF or WebP image"))?;
-    Ok(Image::new(&bytes, mime_type))
+    images::read(path, env.cwd(), env)
+        .map_err(|cause| Stop::Usage(format!("--image {}: {cause}", path.display())))
 }

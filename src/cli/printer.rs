@@ -35,6 +35,8 @@ pub(super) struct Printer {
     markdown: Markdown,
     /// Stdout gets only the JSON that a schema asks for.
     wants_json: bool,
+    /// Set while the user's own command runs, whose output is shown whole and kept here.
+    pub own_output: Option<String>,
     /// The change that was last shown for approval, which is not shown again.
     pub approved: Option<FileChange>,
     pub shows_thinking: bool,
@@ -51,6 +53,7 @@ impl Printer {
             is_line_open: false,
             markdown,
             wants_json: false,
+            own_output: None,
             approved: None,
             shows_thinking: false,
             thought: String::new(),
@@ -140,7 +143,8 @@ impl Printer {
                 self.screen.note(Tone::Cyan, &format!("▶ {tool_name}({})", summary(&shown)));
             }
             Message::ToolResult { tool_name, content, is_error, change, .. } => {
-                let shown = if self.format == Format::Verbose {
+                self.own_output.iter_mut().for_each(|output| output.clone_from(content));
+                let shown = if self.format == Format::Verbose || self.own_output.is_some() {
                     content.trim_end().to_owned()
                 } else {
                     last_lines(tool_name, content, *is_error)

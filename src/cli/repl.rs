@@ -5,6 +5,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::args::Args;
 use super::client::Client;
 use super::history::History;
+use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
 use super::{Signal, Stop, View, controls, slash};
@@ -33,6 +34,8 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
         client.input.edit(History::of(&client.env, client.secrets.clone()));
     }
     let mut last = Outcome::Answered;
+    // The output of the user's own commands, which goes with their next prompt.
+    let mut unsent = String::new();
     loop {
         client.show_status();
         if let Some(loaded) = client.loaded.as_ref().filter(|_| client.input.is_editing()) {
@@ -69,8 +72,29 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 screen.error(&slash::refusal(text, client.loaded.as_ref()));
                 last = Outcome::Failed;
             }
+            // Piped text may be anybody's, so only a typed line runs a command or attaches a file.
+            Some(text)
+                if screen.ttys.stdin
+                    && let Some(command) = text.strip_prefix('!')
+                    && !text.starts_with("![") =>
+            {
+                let output = client.run_command(command.trim()).await?;
+                unsent += &format!("I ran `{}`, which gave:\n{output}\n\n", command.trim());
+            }
             Some(text) => {
-                last = client.ask(Prompt::text(text), true).await?;
+                let mut prompt = Prompt::text(text);
+                if let Some(loaded) = client.loaded.as_ref().filter(|_| screen.ttys.stdin) {
+                    for (path, image) in
+                        images::named_in(text, &loaded.folders.workspace, &client.env)
+                    {
+                        screen.note(Tone::Dim, &format!("  Attached {path}"));
+                        prompt.images.push(image);
+                    }
+                }
+                if !unsent.is_empty() {
+                    prompt.content += &format!("\n\n{}", std::mem::take(&mut unsent).trim_end());
+                }
+                last = client.ask(prompt, true).await?;
                 match last {
                     // With piped lines, the rest of the script must not run after Ctrl+C.
                     Outcome::Interrupted if !screen.ttys.stdin => {

@@ -35,7 +35,8 @@ const COMMANDS: &[(&str, &str)] = &[
 ];
 
 const KEYS: &str = "Tab completes commands, skills and @paths. Ctrl+J starts a new line.
-A line typed during a run steers it. Ctrl+C stops the run, and a second one leaves.";
+!command runs a shell command. An image whose path is in the line is attached.
+A line typed during a run steers it. Esc or Ctrl+C stops the run, and a second Ctrl+C leaves.";
 
 fn names() -> impl Iterator<Item = &'static str> {
     let names = COMMANDS.iter().filter_map(|(usage, _)| usage.split(' ').next());

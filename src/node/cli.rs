@@ -69,17 +69,17 @@ impl NativeCli {
             signals,
             services,
         }));
-        let sender = streams.clone();
+        let output = streams.clone();
         shared.runtime.spawn(async move {
             let code = run.await.unwrap_or_else(|panic| {
-                sender.write(
+                output.write(
                     Stream::Stderr,
                     &format!("Internal error, which is a bug in Gitagent: {panic}\n"),
                 );
                 1
             });
-            sender.bridge.post(&json!({ "event": "exit", "data": code }));
-            sender.bridge.close();
+            output.bridge.post(&json!({ "event": "exit", "data": code }));
+            output.bridge.close();
         });
         Ok(Self { signals: sender, streams })
     }
