@@ -36,7 +36,7 @@ test("output and endings become results", async (t) => {
     assert.deepEqual(await use(t, agent(scriptTool("t", script)), ["t"]), [expected]);
   const flood = scriptTool("t", "head -c 50000000 /dev/zero | tr '\\0' x");
   const [cut] = await use(t, agent(flood), ["t"]);
-  assert.match(cut, /^x{10000}\n\n\[output truncated: over \d+ .*\]\n\nx{20000}$/);
+  assert.match(cut, /^x{10000}\n\n\[output truncated: over \d+ .*\]\n\nx{19500}$/);
   const [{ error }] = await use(t, agent(scriptTool("t", "", "  runtime: no-such-program\n")), [
     "t",
   ]);

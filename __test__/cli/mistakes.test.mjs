@@ -71,14 +71,14 @@ test("a faulty skill that three folders link to is reported once", async (t) => 
 test("a slash command that does not exist is no prompt, and a path is", async (t) => {
   const { model, requests } = await serveModel(t, () => say("Fine"));
   const paths = ["/etc/hosts is wrong", "/notes.txt is gone", "/usr is full"];
-  const input = `${[...paths, "/plna", "/hlep", "/Deploy now"].join("\n")}\n`;
+  const input = `${[...paths, "/wibble", "/hlep", "/Deploy now"].join("\n")}\n`;
   const { code, stderr } = await gitagent(["-d", agent(skill("deploy")), "-m", model], { input });
   assert.deepEqual(
     requests.map((request) => dialogue(request).at(-1)),
     paths.map((path) => `user: ${path}`),
   );
   assert.deepEqual(stderr.match(/There is no command.*/g), [
-    "There is no command /plna, so nothing was sent. /help lists them.",
+    "There is no command /wibble, so nothing was sent. /help lists them.",
     "There is no command /hlep, so nothing was sent. Did you mean /help?",
     "There is no command /Deploy, so nothing was sent. Did you mean /skill:deploy?",
   ]);

@@ -26,7 +26,7 @@ test("info and validate run nothing, write nothing and need no key", async () =>
   const { stdout } = await gitagent(["info"], { cwd });
   assert.match(
     stdout,
-    /^helper v1\.2\.3\nHelps out\nModel: openai:gpt-4o\n\nSkills\n {2}s {2}skills\/s\/SKILL\.md {2}About s\n.*pre_tool_use {2}hooks\/guard\.sh/s,
+    /^helper v1\.2\.3\nHelps out\nAgent: \S+\nWorkspace: \S+\nState: \S+\nModel: openai:gpt-4o\n\nSkills\n {2}s {2}skills\/s\/SKILL\.md {2}About s\n.*pre_tool_use {2}hooks\/guard\.sh/s,
   );
   const json = await info(cwd);
   assert.deepEqual([json.name, json.model], ["helper", "openai:gpt-4o"]);
