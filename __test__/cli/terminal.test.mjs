@@ -427,7 +427,7 @@ terminalTest("a typed !command runs, and an image's path attaches it", async (t)
   await it.ask("!echo $((6 * 7))\r", "42");
   await it.ask("See my\\ shot.png and absent.png\r");
   const [text, ...images] = lastSaid(it.requests[0]).toSorted((a) => (a.type === "text" ? -1 : 1));
-  assert.match(text.text, /absent\.png\n\nI ran `echo .*`, which gave:\n42$/);
+  assert.match(text.text, /absent\.png\n\nMy own command `echo .*` gave:\n42$/);
   assert.equal(images.length, 1);
   const { model, requests } = await serveModel(t, [say("Done")]);
   await gitagent(["-m", model], { cwd: it.cwd, input: "!touch ran\n" });

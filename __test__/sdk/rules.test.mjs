@@ -81,6 +81,7 @@ test("a command that only reads is judged with its arguments", async (t) => {
     "cat agent.yaml",
     "find . -name '*.md'",
     "git branch -a",
+    "sed -n 1,2p agent.yaml | sort -u | uniq -c",
     "cd .. && pwd",
   ];
   const changes = [
@@ -97,6 +98,10 @@ test("a command that only reads is judged with its arguments", async (t) => {
     "ls; touch x",
     "cd .. && git status",
     "rg --pre=x a",
+    "sort -o x a",
+    "uniq a x",
+    "sed -n 1wx a",
+    "sed -n 1p a -i",
   ];
   await judge(
     t,
@@ -126,7 +131,7 @@ test("a deny rule sees through what is in front of a command, and wins over all"
     "for i in 1; do git push; done",
     ["memory", { action: "load" }],
   ];
-  const unsure = ["git 'push", "$GIT push"];
+  const unsure = ["git 'push", "$GIT push", "echo git push | sh", "bash <<'E'\ngit push\nE"];
   await judge(t, { permissions }, { refused, asks: unsure, runs: ["echo git push", "git pushed"] });
   await judge(
     t,
@@ -149,10 +154,18 @@ test("paths are judged behind links, and a denied file stays out of searches", a
     { dir, permissions },
     {
       runs: [write("src/new.txt"), edit("./src/new.txt"), write(join(dir, "src/b/c.txt"))],
-      asks: [write("src/../c.txt"), write("src/out/c.txt"), write("agent.yaml")],
+      asks: [
+        write("src/../c.txt"),
+        write("src/out/c.txt"),
+        write("agent.yaml"),
+        "grep -rn hunter .",
+        "git grep hunter",
+      ],
       refused: [
         ["read", { path: "open/key.txt" }],
         "cat private/key.txt",
+        "cat */key.txt",
+        "git show HEAD:private/key.txt",
         "cd private && cat key.txt",
         write("src/A.LOCK"),
         "echo >a.lock",
@@ -233,10 +246,17 @@ test("a rule that cannot be used is an error or a warning", async (t) => {
   }
   const { messages } = await run(t, [say("Done")], { permissions: { deny: ["wirte"] } });
   assert.match(contents(messages, "warning")[0], /permission rules.*wirte/);
-  assert.match(
-    (await opening(t, manifest("permissions: {denny: cli}"))).warnings[0],
-    /mean `deny`/,
-  );
+  for (const yaml of ["permissions: {denny: cli}", "permisions: {deny: cli}"]) {
+    assert.match(
+      (await run(t, [], { dir: agent(manifest(yaml)) })).messages[0].content,
+      /did you mean/,
+    );
+  }
+  const overruled = await opening(t, manifest("permissions: {mode: plan}"), {
+    permissionMode: "acceptEdits",
+  });
+  assert.match(overruled.warnings[0], /asks for plan mode/);
+  await judge(t, { permissions: { deny: ['cli("touch *")'] } }, { refused: ["touch a"] });
   assert.match(
     (await run(t, [], { permissions: { denny: ["cli"] } })).messages[0].content,
     /denny/,
@@ -305,8 +325,17 @@ test("a terminal offers once, always, and no with a reason", NEEDS_TERMINAL, asy
 
 test("/plan turns plan mode on and off", async (t) => {
   const cwd = agent();
-  const { model } = await serveModel(t, [calls(write("a")), say("1"), calls(write("b")), say("2")]);
+  const { model, requests } = await serveModel(t, [
+    calls(write("a")),
+    say("1"),
+    calls(write("b")),
+    say("2"),
+  ]);
   await gitagent(["-m", model], { cwd, input: "/plan\nOne\n/plan\nTwo\n" });
+  assert.deepEqual(requests[3].raw.match(/Plan mode is \w+/g), [
+    "Plan mode is on",
+    "Plan mode is over",
+  ]);
   assert.deepEqual(
     ["a", "b"].filter((name) => existsSync(join(cwd, name))),
     ["b"],

@@ -51,7 +51,10 @@ pub(super) fn check(member: &ManifestFile, is_sub_agent: bool, findings: &mut Fi
             }
             if let Some(meant) = intended_key(key, known) {
                 let cause = format!("`{key}` has no effect here; did you mean `{meant}`?");
-                note(Severity::Warning, key, cause, &format!("Write it as `{meant}`."));
+                // The run would lack a rule that was meant.
+                let is_rule = path == &["permissions"] || meant == "permissions";
+                let severity = if is_rule { Severity::Fatal } else { Severity::Warning };
+                note(severity, key, cause, &format!("Write it as `{meant}`."));
                 continue;
             }
             let name = [&path[..], &[key.as_str()]].concat().join(".");

@@ -79,7 +79,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                     && !text.starts_with("![") =>
             {
                 let output = client.run_command(command.trim()).await?;
-                unsent += &format!("I ran `{}`, which gave:\n{output}\n\n", command.trim());
+                unsent += &format!("My own command `{}` gave:\n{output}\n\n", command.trim());
             }
             Some(text) => {
                 let mut prompt = Prompt::text(text);

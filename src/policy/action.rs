@@ -1,16 +1,21 @@
 //! What a call would do, in the terms of permission rules.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
+use globset::Glob;
 use url::Url;
 
-use super::commands::{is_read_only, possible_lines};
+use super::commands::{is_read_only, possible_lines, runs_its_input, searches_folders};
 use super::protected::{self, Target};
 use super::rules::{READING, RuleList, WRITING};
 use super::shell::{Script, Word};
 use crate::files;
 use crate::protocol::Object;
 use crate::workspace::Workspace;
+
+/// How many names are looked at for each part of a pattern in a command.
+const MAX_EXPANDED: usize = 10_000;
 
 pub(super) struct Action<'a> {
     tool: &'a str,
@@ -78,7 +83,11 @@ impl<'a> Action<'a> {
             .commands
             .iter()
             .any(|it| it.words.first().is_some_and(|word| word.text.contains(['$', '`'])));
-        rules.about(&["cli"]).filter(|_| script.is_unparsed || has_unknown_program)
+        let lines = LazyCell::new(|| possible_lines(script));
+        let of_commands = rules
+            .about(&["cli"])
+            .filter(|_| script.is_unparsed || has_unknown_program || runs_its_input(&lines));
+        of_commands.or_else(|| rules.about(&READING).filter(|_| searches_folders(&lines)))
     }
 
     /// The first of `rules` that matches any part of the call.
@@ -114,9 +123,14 @@ impl<'a> Action<'a> {
             }
             let in_words = |tools: &[&str], words: &mut dyn Iterator<Item = &Word>| {
                 rules.about(tools)?;
-                words
-                    .flat_map(|word| folders.iter().map(|it| it.join(&word.text)))
-                    .find_map(|path| for_path(tools, &path))
+                // The part after a colon is a path in `git show HEAD:file`.
+                let texts = words
+                    .flat_map(|word| {
+                        [Some(word.text.as_str()), word.text.split_once(':').map(|it| it.1)]
+                    })
+                    .flatten();
+                let paths = texts.flat_map(|text| folders.iter().map(move |it| it.join(text)));
+                paths.flat_map(|path| self.expand(path)).find_map(|path| for_path(tools, &path))
             };
             let arguments = script.commands.iter().flat_map(|it| it.words.iter().skip(1));
             (possible_lines(script).iter().find_map(|line| rules.for_command(line)))
@@ -161,6 +175,30 @@ impl<'a> Action<'a> {
 
     fn has_moved(script: &Script) -> bool {
         script.commands.iter().any(|it| matches!(it.program(), "cd" | "pushd" | "popd"))
+    }
+
+    /// `path`, and the files that the shell would put in its place.
+    fn expand(&self, path: PathBuf) -> Vec<PathBuf> {
+        let is_pattern = |text: &str| text.contains(['*', '?', '[', '{']);
+        if !is_pattern(&path.to_string_lossy()) {
+            return vec![path];
+        }
+        let whole = self.workspace.env.resolve(&self.workspace.dir, &path);
+        let found = whole.iter().fold(vec![PathBuf::new()], |folders, part| {
+            let text = part.to_string_lossy();
+            let Some(glob) = Glob::new(&text).ok().filter(|_| is_pattern(&text)) else {
+                return folders.into_iter().map(|folder| folder.join(part)).collect();
+            };
+            let (glob, takes_hidden) = (glob.compile_matcher(), text.starts_with('.'));
+            let entries =
+                folders.iter().flat_map(|it| it.read_dir().into_iter().flatten().flatten());
+            let entries = entries.take(MAX_EXPANDED).filter(|entry| {
+                let name = entry.file_name();
+                glob.is_match(&name) && (takes_hidden || !name.to_string_lossy().starts_with('.'))
+            });
+            entries.map(|entry| entry.path()).collect()
+        });
+        [found, vec![path]].concat()
     }
 
     /// The whole path as it was written, and with its links resolved.

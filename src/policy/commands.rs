@@ -3,7 +3,7 @@
 use super::shell::{Command, Script, Word};
 
 /// No argument makes these write a file or run a program.
-const READERS: &str = "basename cat cd cmp cut df diff dirname du echo false grep head id ls nl pwd \
+const READERS: &str = "basename cat cd cmp cut df diff dirname du echo false grep head id jq ls nl pwd \
     readlink realpath stat tail tr true uname wc which whoami";
 /// These only read, unless an argument starts in one of these ways.
 const READERS_BUT_FOR: [(&str, &[&str]); 2] = [
@@ -38,12 +38,54 @@ pub(super) fn is_read_only(command: &Command, has_moved: bool) -> bool {
     let texts: Vec<_> = arguments.iter().map(|word| word.text.as_str()).collect();
     let is_safe = match program.text.as_str() {
         "git" => is_plain && !has_moved && is_git_reading(&texts),
+        "sed" => {
+            is_plain
+                && matches!(texts[..], ["-n", lines, ref files @ ..] if is_line_range(lines) && !files.iter().any(|it| it.starts_with('-')))
+        }
+        "sort" | "uniq" => {
+            let is_flag = |text: &&str| {
+                text.strip_prefix('-').is_some_and(|it| it.chars().all(|c| "cdfhnru".contains(c)))
+            };
+            // A second file is where `uniq` writes.
+            let files: Vec<_> = texts.iter().filter(|it| !is_flag(it) || **it == "-").collect();
+            is_plain && files.len() < 2 && !files.iter().any(|it| it.starts_with('-'))
+        }
         name if let Some((_, starts)) = READERS_BUT_FOR.iter().find(|(it, _)| *it == name) => {
             is_plain && !texts.iter().any(|text| starts.iter().any(|start| text.starts_with(start)))
         }
         name => is_among(READERS, name),
     };
     is_safe && program.is_literal && command.assignments.is_empty()
+}
+
+/// As in `sed -n 10,20p`.
+fn is_line_range(script: &str) -> bool {
+    script
+        .strip_suffix('p')
+        .is_some_and(|lines| lines.chars().all(|c| c.is_ascii_digit() || c == ','))
+}
+
+/// Whether one of these lines is a shell that takes its script from its input.
+pub(super) fn runs_its_input(lines: &[String]) -> bool {
+    lines.iter().any(|line| {
+        let mut words = line.split(' ');
+        words.next().is_some_and(|program| is_among(SHELLS, program))
+            && (words.clone().all(|word| word.starts_with('-'))
+                || words.any(|word| matches!(word, "-s" | "/dev/stdin")))
+    })
+}
+
+/// Whether one of these lines prints from all the files under a folder.
+pub(super) fn searches_folders(lines: &[String]) -> bool {
+    let recurses = |word: &str| match word.strip_prefix("--") {
+        Some(long) => long.contains("rec"),
+        None => word.starts_with('-') && word.contains(['r', 'R']),
+    };
+    lines.iter().any(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        ["rg" | "ag" | "ack", ..] | ["git", "grep", ..] => true,
+        ["grep" | "egrep" | "fgrep" | "diff", ref rest @ ..] => rest.iter().copied().any(recurses),
+        _ => false,
+    })
 }
 
 fn is_git_reading(arguments: &[&str]) -> bool {
@@ -54,6 +96,7 @@ fn is_git_reading(arguments: &[&str]) -> bool {
     match arguments {
         ["--no-pager", rest @ ..] if rest.first() != Some(&"--no-pager") => is_git_reading(rest),
         ["branch" | "remote" | "tag", rest @ ..] => rest.iter().all(|it| is_among(GIT_LISTING, it)),
+        ["stash", "list"] => true,
         [name, rest @ ..] => is_among(GIT_READERS, name) && !rest.iter().any(is_unsafe),
         [] => false,
     }

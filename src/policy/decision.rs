@@ -195,12 +195,19 @@ impl Policy {
                 Some(Hint::Trust),
             );
         } else if changes && mode == Plan && !only_reads {
-            return refuse("nothing may be changed in plan mode", None);
+            let more = if action.is_command() {
+                ", and this command is not known to only read. Plain uses of ls, cat, grep, find, git status, git log and git diff are, in the working folder"
+            } else {
+                ""
+            };
+            return refuse(&format!("nothing may be changed in plan mode{more}"), None);
         } else if let Some(rule) = action.is_beyond(deny)
             && (mode == BypassPermissions || self.approver == Approver::Nobody)
         {
             return refuse(
-                &format!("it cannot be checked against the rule {rule}. Write it more plainly"),
+                &format!(
+                    "it cannot be checked against the rule {rule}. Write it more plainly, and search with the grep tool"
+                ),
                 None,
             );
         } else if mode == BypassPermissions {

@@ -104,7 +104,7 @@ impl Permissions {
 pub fn split_rule(rule: &str) -> Result<(&str, Option<&str>), String> {
     let (tool, rest) = rule.split_once('(').map_or((rule, None), |(tool, rest)| (tool, Some(rest)));
     let (tool, argument) =
-        (tool.trim(), rest.map(|rest| rest.trim_end().strip_suffix(')').map(str::trim)));
+        (tool.trim(), rest.map(|rest| rest.trim_end().strip_suffix(')').map(unquoted)));
     let is_for = |tools: &[&str]| tools.iter().any(|it| covers_tool(tool, it));
     let is_about_files = is_for(&["read", "write", "edit"]);
     let takes_argument = is_about_files || is_for(&["cli", "web_fetch"]);
@@ -127,4 +127,12 @@ pub fn split_rule(rule: &str) -> Result<(&str, Option<&str>), String> {
             "the rule \"{rule}\" has an argument, which only cli, read, write, edit and web_fetch take"
         )),
     }
+}
+
+fn unquoted(argument: &str) -> &str {
+    let argument = argument.trim();
+    let inside = |quote| {
+        argument.strip_prefix(quote)?.strip_suffix(quote).filter(|it: &&str| !it.contains(quote))
+    };
+    inside('"').or(inside('\'')).unwrap_or(argument)
 }

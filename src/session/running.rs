@@ -21,12 +21,19 @@ use super::system_prompt::SystemPrompt;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Refusal};
 use crate::journal::Entry;
+use crate::policy::PermissionMode;
 use crate::protocol::{
-    Call, Error, ErrorKind, Message, Object, Prompt, Subtype, check_message_size,
+    Call, Error, ErrorKind, Item, Message, Object, Prompt, Subtype, check_message_size,
 };
 
 /// After an abort, how long the hooks of the session's end may take.
 const END_HOOKS_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What the model is told when plan mode ends, and when it starts.
+const PLAN_NOTES: [&str; 2] = [
+    "[Plan mode is over, so you may make changes.]",
+    "[Plan mode is on: change nothing. Look around, and if the request needs changes, answer with a plan.]",
+];
 
 pub(super) struct Session {
     pub context: Arc<SessionContext>,
@@ -114,6 +121,16 @@ impl Session {
             self.system_prompt.environment.as_mut().and_then(|it| it.news(workspace))
         {
             self.recorder.record(Entry::Reminder(Prompt::text(news)));
+        }
+        let is_planning = context.policy.mode() == PermissionMode::Plan && !context.is_sub_agent();
+        let past = self.recorder.conversation().history().items().iter().rev();
+        let mut notes = past.filter_map(|item| match item {
+            Item::Prompt(Prompt { content, .. }) => PLAN_NOTES.iter().position(|it| it == content),
+            _ => None,
+        });
+        if (notes.next() == Some(1)) != is_planning {
+            self.recorder
+                .record(Entry::Reminder(Prompt::text(PLAN_NOTES[usize::from(is_planning)])));
         }
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await

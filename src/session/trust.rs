@@ -6,7 +6,7 @@ use crate::env::Env;
 use crate::files::yaml::Loose;
 use crate::git::fetch::without_credentials;
 use crate::host::Request;
-use crate::policy::{Policy, Trust, TrustStore};
+use crate::policy::{PermissionMode, Policy, Trust, TrustStore};
 use crate::protocol::{ErrorKind, Hint, Result};
 
 /// An agent that may run.
@@ -80,6 +80,12 @@ impl Opener<'_> {
         );
         let mut policy =
             policy.map_err(|cause| ErrorKind::Usage.error(format!("Permissions: {cause}")))?;
+        if own.mode == Some(PermissionMode::Plan) && policy.mode() != PermissionMode::Plan {
+            let mode = policy.mode().name();
+            self.events.warn(&format!(
+                "agent.yaml asks for plan mode, but this run was given the mode {mode}"
+            ));
+        }
         policy.human_in_the_loop = agent.compliance.human_in_the_loop;
         policy.lacks_guard = lacks_guard;
         policy.is_restricted |= !is_trusted || settings.restricts() || agent.restricts();
