@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { openSession } from "@open-gitagent/gitagent";
 import { agent, folder, put, read, until } from "../support/machine.mjs";
 import { call, dialogue, refuse, say, serveModel, stall } from "../support/model.mjs";
-import { collect, outline, run } from "../support/run.mjs";
+import { collect, outline, run, start } from "../support/run.mjs";
 
 async function open(t, script, options) {
   const [server, dir] = [await serveModel(t, script), agent({ "a.txt": "one\n" })];
@@ -70,4 +70,16 @@ test("an error says what kind it is", async (t) => {
     const { messages } = await run(t, () => reply, options);
     assert.equal(messages.find(({ subtype }) => subtype === "error").errorKind, kind);
   }
+});
+
+test("a reader gets a call's tool_use before canUseTool is asked about it", async (t) => {
+  const order = [];
+  const canUseTool = () => order.push("asked") && { behavior: "deny" };
+  const { q } = await start(t, [call("cli", { command: "touch a" }), say("Done")], { canUseTool });
+  for await (const { type } of q) {
+    if (type === "tool_use") order.push(type);
+    // While this thread is held, the engine's next events gather in one batch.
+    if (type === "assistant") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+  }
+  assert.deepEqual(order, ["tool_use", "asked"]);
 });

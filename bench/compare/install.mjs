@@ -72,7 +72,9 @@ export function install({ id, role, packages }) {
   const dir = join(HOME, id);
   rmSync(dir, { recursive: true, force: true });
   cpSync(join(ROOT, "bench/compare/contenders"), dir, { recursive: true });
-  const pack = () => join(dir, npm(["pack", "--pack-destination", dir]).trim());
+  // npm 10 runs `prepare` all the same, and prints its lines before the file's name.
+  const pack = () =>
+    join(dir, npm(["pack", "--pack-destination", dir]).trim().replace(/.*\n/s, ""));
   const sources = role === "us" ? [pack()] : packages;
   if (sources.length > 0) npm(["install", "--engine-strict", "--prefix", dir, ...sources]);
 }

@@ -127,12 +127,13 @@ class Connection {
     /** @type {import("../engine/protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      approve: ({ callId, tool, args, change }, signal) =>
-        canUseTool?.(tool, args, {
-          signal: signal(),
-          toolCallId: callId,
-          ...(change && { change }),
-        }),
+      async approve({ callId, tool, args, change }, getSignal) {
+        const signal = getSignal();
+        // The call's `tool_use` may have come in the same batch, and its reader must get that first.
+        await new Promise((resolve) => setImmediate(resolve));
+        signal.throwIfAborted();
+        return canUseTool?.(tool, args, { signal, toolCallId: callId, ...(change && { change }) });
+      },
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
     this.#bridge = new Bridge("NativeQuery", described, servers, (event) => this.#receive(event));
