@@ -83,3 +83,14 @@ test("a reader gets a call's tool_use before canUseTool is asked about it", asyn
   }
   assert.deepEqual(order, ["tool_use", "asked"]);
 });
+
+test("a summary is asked for with the session's sampling, and without its output limit", async (t) => {
+  const constraints = { temperature: 0, maxTokens: 77 };
+  const { session, requests } = await open(t, () => say("word ".repeat(2_000)), { constraints });
+  for (const text of ["One", "Two", "Three"]) await session.prompt(text);
+  assert.equal(await session.compact(), true);
+  const summary = requests.at(-1);
+  assert.match(summary.raw, /Summarise this transcript/);
+  assert.equal(summary.temperature, 0);
+  assert.doesNotMatch(summary.raw, /tokens":77/);
+});
