@@ -26,13 +26,3 @@ pub fn short_status(dir: &Path) -> Option<Vec<String>> {
     });
     Some(lines.collect())
 }
-
-/// `None` outside a repository, and on a detached HEAD.
-pub fn branch_name(dir: &Path) -> Option<String> {
-    let repository = Repository::discover(dir).ok()?;
-    let head = repository.find_reference("HEAD").ok()?;
-    Some(
-        String::from_utf8_lossy(head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?)
-            .into_owned(),
-    )
-}

@@ -44,7 +44,9 @@ fn headline(workspace: &Workspace) -> String {
     let name = workspace.env.get("TZ").map(str::as_bytes);
     let zone = TimeZone::try_system_with_tz_env(name).unwrap_or(TimeZone::UTC);
     let today = Timestamp::now().to_zoned_datetime(zone).strftime("%A, %Y-%m-%d").to_string();
-    let branch = (!workspace.is_remote()).then(|| git::branch_name(&workspace.dir)).flatten();
+    let branch = (!workspace.is_remote())
+        .then(|| git::current_branch(&workspace.dir, &workspace.env))
+        .flatten();
     let branch = branch.map(|name| format!(" The git branch is {}.", shown(&name, workspace)));
     format!("Today is {today}.{}", branch.unwrap_or_default())
 }
