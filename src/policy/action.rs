@@ -1,6 +1,6 @@
 //! What a call would do, in the terms of permission rules.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
@@ -21,7 +21,8 @@ pub(super) struct Action<'a> {
     tool: &'a str,
     /// The command, the path or the URL.
     subject: Option<&'a str>,
-    script: Option<Script>,
+    /// Parsed at first use, since most sessions have no rule or mode that needs it.
+    script: OnceCell<Script>,
     workspace: &'a Workspace,
 }
 
@@ -34,17 +35,17 @@ impl<'a> Action<'a> {
             _ => "",
         };
         let subject = args.get(key).and_then(|value| value.as_str()).filter(|_| !key.is_empty());
-        Self {
-            tool,
-            subject,
-            script: subject.filter(|_| tool == "cli").map(Script::parse),
-            workspace,
-        }
+        Self { tool, subject, script: OnceCell::new(), workspace }
+    }
+
+    fn script(&self) -> Option<&Script> {
+        let command = self.subject.filter(|_| self.is_command())?;
+        Some(self.script.get_or_init(|| Script::parse(command)))
     }
 
     /// What "always" allows, written like a rule. It is compared as text, with no wildcards.
     pub fn grant(&self) -> String {
-        match (self.subject, &self.script) {
+        match (self.subject, self.script()) {
             _ if let Some(url) = self.url() => {
                 format!("web_fetch({})", url.origin().ascii_serialization())
             }
@@ -66,19 +67,19 @@ impl<'a> Action<'a> {
     }
 
     pub fn is_command(&self) -> bool {
-        self.script.is_some()
+        self.tool == "cli" && self.subject.is_some()
     }
 
     /// A command that is known to change nothing.
     pub fn only_reads(&self) -> bool {
-        self.script.as_ref().is_some_and(|script| {
+        self.script().is_some_and(|script| {
             script.writes.is_empty() && Self::covers(script, &RuleList::default())
         })
     }
 
     /// A command that some of `rules` are about, and that they cannot judge.
     pub fn is_beyond<'r>(&self, rules: &'r RuleList) -> Option<&'r str> {
-        let script = self.script.as_ref()?;
+        let script = (!rules.is_empty()).then(|| self.script())??;
         let has_unknown_program = script
             .commands
             .iter()
@@ -102,7 +103,7 @@ impl<'a> Action<'a> {
             if self.is_fetch() {
                 return rules.for_url(&self.url()?, true);
             }
-            let Some(script) = &self.script else {
+            let Some(script) = self.script() else {
                 let tools: &[_] = match self.tool {
                     "write" => &WRITING,
                     // Whether an edit succeeds tells what the file holds.
@@ -143,8 +144,10 @@ impl<'a> Action<'a> {
     pub fn is_allowed_by(&self, rules: &RuleList, is_agent: bool) -> bool {
         let may_write =
             |path: &str| rules.for_path(&WRITING, &self.spellings(path.as_ref())[1]).is_some();
-        match (&self.script, self.subject) {
-            _ if rules.is_empty() => false,
+        if rules.is_empty() {
+            return false;
+        }
+        match (self.script(), self.subject) {
             _ if rules.for_tool(self.tool).is_some() => true,
             _ if let Some(url) = self.url() => rules.for_url(&url, false).is_some(),
             (Some(script), _) => {

@@ -182,7 +182,7 @@ impl Policy {
         let (mode, Rules { allow, ask, deny }) = (self.mode(), &*self.rules);
         let is_binding = self.mode.lock().is_binding;
         let action = Action::new(attempt.tool, attempt.args, attempt.workspace);
-        let only_reads = attempt.is_shell && action.only_reads();
+        let only_reads = || attempt.is_shell && action.only_reads();
         let refuse = |cause: &str, hint| Decision::Refuse(cause.into(), hint);
         if let Some(rule) = action.first_match(deny) {
             return refuse(
@@ -194,7 +194,7 @@ impl Policy {
                 "this folder is not trusted, so its guard did not run",
                 Some(Hint::Trust),
             );
-        } else if changes && mode == Plan && !only_reads {
+        } else if changes && mode == Plan && !only_reads() {
             let more = if action.is_command() {
                 ", and this command is not known to only read. Plain uses of ls, cat, grep, find, git status, git log and git diff are, in the working folder"
             } else {
@@ -219,15 +219,17 @@ impl Policy {
             action.first_match(ask).or(action.is_beyond(ask)).or(action.is_beyond(deny)).is_some();
         let is_watched = self.human_in_the_loop
             || (self.approver == Approver::Callback && !self.has_permissions);
-        let is_harmless = action.is_command()
-            && !is_watched
-            && (only_reads || (attempt.is_shell && attempt.is_sandboxed));
+        let is_harmless = || {
+            action.is_command()
+                && !is_watched
+                && (only_reads() || (attempt.is_shell && attempt.is_sandboxed))
+        };
         let is_accepted = mode == AcceptEdits && target == Some(Target::Inside);
         let is_supervised =
             is_binding || self.human_in_the_loop || self.approver == Approver::Callback;
         let is_due = attempt.requires_confirmation
             || (action.is_fetch() && (mode == Plan || self.denies("cli")))
-            || (changes && is_supervised && !is_accepted && !is_harmless);
+            || (changes && is_supervised && !is_accepted && !is_harmless());
         let (cause, grant) = if target == Some(Target::Protected)
             && !(is_due && self.approver == Approver::Nobody)
         {
