@@ -32,7 +32,7 @@ impl Agent {
     }
 
     fn open(&self, retention_days: Option<u32>) -> Audit {
-        Audit::open(&self.state, "s", retention_days, Secrets::default()).unwrap()
+        Audit::open(&self.state, &"s".into(), retention_days, Secrets::default()).unwrap()
     }
 
     fn add(&self, count: usize) -> &Self {
@@ -104,7 +104,7 @@ fn messages_become_records_with_secrets_masked() {
     let agent = Agent::with("");
     let mut env = Env::default();
     env.add_dotenv(&["API_KEY=0123456789abcdef".into()], Precedence::Files);
-    let audit = Audit::open(&agent.state, "s", None, env.secrets()).unwrap();
+    let audit = Audit::open(&agent.state, &"s".into(), None, env.secrets()).unwrap();
     let (tool_call_id, tool_name) = ("c1".to_owned(), "cli".to_owned());
     let args = json!({ "command": "echo 0123456789abcdef\n" }).as_object().unwrap().clone();
     let content = "é".repeat(995) + "0123456789abcdef";
@@ -121,8 +121,18 @@ fn messages_become_records_with_secrets_masked() {
             usage: Default::default(),
             structured_output: None,
         }),
-        Message::ToolUse { tool_call_id: tool_call_id.clone(), tool_name: tool_name.clone(), args },
-        Message::ToolResult { change: None, tool_call_id, tool_name, content, is_error: true },
+        Message::ToolUse {
+            tool_call_id: tool_call_id.clone().into(),
+            tool_name: tool_name.clone(),
+            args,
+        },
+        Message::ToolResult {
+            change: None,
+            tool_call_id: tool_call_id.into(),
+            tool_name,
+            content,
+            is_error: true,
+        },
         Message::system(Subtype::Warning, "unrecorded", None),
         Message::system(Subtype::HookBlocked, "Query blocked by hook: no", None),
         Message::system(Subtype::Error, "401", None),
@@ -304,7 +314,7 @@ fn writers_pruners_and_readers_at_once_keep_one_chain() {
 #[test]
 fn a_newer_format_is_neither_judged_nor_written_to() {
     let agent = Agent::with(&reseal(r#"{"v":2,"seq":1,"prev":"""#));
-    let opened = Audit::open(&agent.state, "s", None, Secrets::default());
+    let opened = Audit::open(&agent.state, &"s".into(), None, Secrets::default());
     for error in [opened.err(), audit::verify(&agent.state.join("")).err()] {
         assert!(error.unwrap().to_string().contains("newer Gitagent"));
     }

@@ -89,12 +89,12 @@ impl JournalStore for InMemory {
 }
 
 impl JournalSink for InMemory {
-    fn append(&mut self, _: Option<u64>, entry: &Entry) -> Result<(), String> {
+    fn append(&mut self, _: Option<u64>, entry: &Entry) -> gitagent::protocol::Result<()> {
         self.0.lock().push(json!(entry));
         Ok(())
     }
 
-    fn read(&mut self) -> Result<Log, String> {
+    fn read(&mut self) -> gitagent::protocol::Result<Log> {
         Err("It cannot be read back".into())
     }
 }

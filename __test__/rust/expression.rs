@@ -44,10 +44,12 @@ fn any_text_gives_a_value_or_an_error_that_quotes_it() {
         let text: String =
             (0..random.usize(..12)).map(|_| random.choice(tokens).unwrap()).collect();
         if let Err(error) = evaluate(&text, &json!({ "inputs": { "a": [1] } })) {
-            assert!(error.contains(text.trim()), "{error}");
+            assert!(error.message.contains(text.trim()), "{error}");
         }
     }
-    assert!(evaluate(&"(".repeat(100_000), &json!({})).unwrap_err().contains("nested deeper"));
+    assert!(
+        evaluate(&"(".repeat(100_000), &json!({})).unwrap_err().message.contains("nested deeper")
+    );
 }
 
 #[test]

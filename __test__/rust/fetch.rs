@@ -32,7 +32,7 @@ fn world() -> TempDir {
     root
 }
 
-async fn fetch(pinned: &Pinned, agent: &Path, env: &Env) -> Result<Cached, String> {
+async fn fetch(pinned: &Pinned, agent: &Path, env: &Env) -> gitagent::protocol::Result<Cached> {
     install::fetch(pinned, &AgentHome::at(agent), env).await
 }
 
@@ -98,7 +98,7 @@ async fn a_failed_fetch_keeps_the_old_copy_and_runs_nothing() {
         (&format!("$({touch})"), None, "does not exist"),
     ] {
         let error = fetch(&pin(agent, source, version), agent, &env(agent)).await.unwrap_err();
-        assert!(error.starts_with(source) && error.contains(cause), "{error}");
+        assert!(error.message.starts_with(source) && error.message.contains(cause), "{error}");
     }
     assert_eq!((at(&good), deps(agent)), ("main".into(), vec!["base".into()]));
     assert!(good.cached().is_some() && !root.path().join("ran").exists());
@@ -203,7 +203,7 @@ async fn credentials_in_a_url_are_used_but_neither_stored_nor_shown() {
     }
     for login in ["me:wrong@", "wrong@", ""] {
         let error = fetch(&pin(agent, &url(login), None), agent, &env(agent)).await.unwrap_err();
-        assert!(error.starts_with(&url("")) && !error.contains("wrong"), "{error}");
+        assert!(error.message.starts_with(&url("")) && !error.message.contains("wrong"), "{error}");
     }
 }
 

@@ -102,7 +102,7 @@ pub struct NoHost;
 
 #[async_trait]
 impl Host for NoHost {
-    async fn ask(&self, _: Request) -> Result<Value, String> {
+    async fn ask(&self, _: Request) -> gitagent::protocol::Result<Value> {
         Err("no host".into())
     }
 
@@ -148,7 +148,7 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         cancel: Default::default(),
     };
     let refusal = tool.call(Object::new(), &context).await.unwrap_err();
-    assert!(refusal.starts_with("MCP server \"look\" failed: HTTP 401"), "{refusal}");
+    assert!(refusal.message.starts_with("MCP server \"look\" failed: HTTP 401"), "{refusal}");
     for expected in ["one", "two"] {
         assert_eq!(tool.call(Object::new(), &context).await.unwrap().text, expected);
     }

@@ -19,7 +19,7 @@ struct Node;
 
 #[async_trait]
 impl Host for Node {
-    async fn ask(&self, request: Request) -> Result<Value, String> {
+    async fn ask(&self, request: Request) -> gitagent::protocol::Result<Value> {
         assert_eq!(request, Request::Installation);
         Ok(json!({ "node": "/usr/bin/node", "package": "/usr/lib/gitagent" }))
     }

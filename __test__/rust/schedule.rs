@@ -18,7 +18,7 @@ fn new_york() -> TimeZone {
     TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap()
 }
 
-fn timer(mut keys: Value, zone: &TimeZone, since: Timestamp) -> Result<Timer, String> {
+fn timer(mut keys: Value, zone: &TimeZone, since: Timestamp) -> gitagent::protocol::Result<Timer> {
     keys["id"] = json!("job");
     keys["prompt"] = json!("Go");
     Timer::set(&serde_json::from_value::<RawSchedule>(keys).unwrap().resolve()?, zone, since)
@@ -122,7 +122,7 @@ fn unusable_times_are_refused_with_the_cause() {
     ];
     for (keys, cause) in cases {
         let error = timer(keys, &TimeZone::UTC, at("2031-01-01T00:00Z")).err().unwrap();
-        assert!(error.contains(cause), "{error}");
+        assert!(error.message.contains(cause), "{error}");
     }
 }
 
@@ -164,7 +164,7 @@ fn any_cron_line_gives_a_later_time_or_an_error() {
         let cron = fields.join(" ");
         match timer(json!({ "cron": cron }), &TimeZone::UTC, since) {
             Ok(timer) => assert!(timer.next().unwrap().timestamp() > since, "{cron}"),
-            Err(error) => assert!(error.contains(&cron), "{error}"),
+            Err(error) => assert!(error.message.contains(&cron), "{error}"),
         }
     }
 }

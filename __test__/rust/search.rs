@@ -43,7 +43,7 @@ impl Isolation for Tripwire {
         false
     }
 
-    fn check(&self, _: &Path, _: Intent) -> Result<(), String> {
+    fn check(&self, _: &Path, _: Intent) -> gitagent::protocol::Result<()> {
         if self.asked.fetch_add(1, SeqCst) == 5 {
             self.cancel.cancel();
         }
@@ -54,7 +54,7 @@ impl Isolation for Tripwire {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    async fn close(&self) -> Result<Vec<String>, String> {
+    async fn close(&self) -> gitagent::protocol::Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
@@ -73,7 +73,7 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             cancel: cancel.clone(),
         }));
         let context = Context {
-            call_id: String::new(),
+            call_id: String::new().into(),
             workspace: Arc::new(workspace),
             home: Arc::new(AgentHome::at(dir.path())),
             on_progress: Arc::new(|_, _| {}),
@@ -87,7 +87,7 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             cancel,
         };
         let args = serde_json::from_value(json!({ "pattern": pattern })).unwrap();
-        assert_eq!(tool.call(args, &context).await.unwrap_err(), ABORTED);
+        assert_eq!(tool.call(args, &context).await.unwrap_err(), ABORTED.into());
         assert!(asked.load(SeqCst) <= 7, "{asked:?}");
     }
 }

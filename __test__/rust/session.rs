@@ -21,7 +21,7 @@ struct PanickingHost;
 
 #[async_trait]
 impl Host for PanickingHost {
-    async fn ask(&self, _: Request) -> Result<Value, String> {
+    async fn ask(&self, _: Request) -> gitagent::protocol::Result<Value> {
         panic!("on purpose, {}", 1)
     }
 
@@ -134,7 +134,10 @@ async fn a_newer_journal_is_refused_by_name() {
     fs::write(&path, text.replace(&version(journal::VERSION), &version(journal::VERSION + 1)))
         .unwrap();
     let error = journal::read(&path).unwrap_err();
-    assert!(error.contains("s.jsonl") && error.contains("needs a newer"), "{error}");
+    assert!(
+        error.message.contains("s.jsonl") && error.message.contains("needs a newer"),
+        "{error}"
+    );
 }
 
 /// Written by the first release of the format. It must open, whole, for ever.

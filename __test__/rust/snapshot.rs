@@ -52,15 +52,15 @@ impl Folder {
         Store::open(&self.dir, &StateDir::inside(&self.dir), None, &self.env)
     }
 
-    fn try_take(&self) -> Result<TakenSnapshot, String> {
-        self.store().begin_command("s").map(|(taken, _)| taken)
+    fn try_take(&self) -> gitagent::protocol::Result<TakenSnapshot> {
+        self.store().begin_command(&"s".into()).map(|(taken, _)| taken)
     }
 
     fn take(&self) -> SnapshotId {
         self.try_take().unwrap().id
     }
 
-    fn diff(&self, spans: &[Span]) -> Result<String, String> {
+    fn diff(&self, spans: &[Span]) -> gitagent::protocol::Result<String> {
         self.store().diff(&steps(spans))
     }
 
@@ -218,7 +218,7 @@ fn too_much_to_store_is_refused() {
     for index in 0..70 {
         File::create(folder.dir.join(index.to_string())).unwrap().set_len(32 << 20).unwrap();
     }
-    assert!(folder.try_take().unwrap_err().contains("or 2 GB to store"));
+    assert!(folder.try_take().unwrap_err().message.contains("or 2 GB to store"));
 }
 
 #[test]
@@ -227,7 +227,14 @@ fn a_restore_never_writes_through_a_link_or_over_a_fresh_edit() {
     let span = [folder.span("rm -r dir; echo new > b")];
     let stale = folder.store().plan(&steps(&span)).unwrap();
     folder.put("b", "user");
-    assert!(folder.store().apply(&stale, |_| Ok(())).unwrap_err().contains("b has just changed"));
+    assert!(
+        folder
+            .store()
+            .apply(&stale, |_| Ok(()))
+            .unwrap_err()
+            .message
+            .contains("b has just changed")
+    );
     assert!(!folder.dir.join("dir").exists());
 
     symlink("../elsewhere", folder.dir.join("dir")).unwrap();
@@ -272,7 +279,7 @@ fn only_the_newest_20000_snapshots_are_kept_and_no_old_trash() {
     fs::remove_file(store.join("pruned")).unwrap();
     folder.take();
     assert_eq!(fs::read_dir(store.join("refs/snapshots")).unwrap().count(), 20_000);
-    assert!(folder.diff(&[old]).unwrap_err().contains("it was pruned"));
+    assert!(folder.diff(&[old]).unwrap_err().message.contains("it was pruned"));
     assert!(folder.diff(&[new]).unwrap().contains("+2"));
     assert_eq!(folder.sh("ls .gitagent/trash"), "");
 }
@@ -308,7 +315,7 @@ fn old_snapshots_are_pruned_and_say_so() {
     folder.put(&format!(".gitagent/snapshots/v1/refs/snapshots/{}", new.0), "");
     folder.set_age(&format!("refs/snapshots/{}", new.0), 2);
     prune();
-    assert!(folder.diff(&[old]).unwrap_err().contains("it was pruned"));
+    assert!(folder.diff(&[old]).unwrap_err().message.contains("it was pruned"));
     assert!(!folder.stored().contains("ancient"));
     folder.undo(&[new]);
     assert_eq!(folder.read("a"), "1\n");
@@ -363,7 +370,7 @@ fn any_mix_of_writers_loses_only_the_sessions_own_lines() {
             if writer == 2 {
                 folder.put("a", &new);
             } else if writer == 0 && random.bool() {
-                running.get_or_insert_with(|| store.begin_command("s").unwrap());
+                running.get_or_insert_with(|| store.begin_command(&"s".into()).unwrap());
                 folder.put("a", &new);
             } else {
                 let edit = store.begin_edit(&folder.dir.join("a"), Some(new.as_bytes()));
@@ -377,8 +384,8 @@ fn any_mix_of_writers_loses_only_the_sessions_own_lines() {
                 }
             }
             if let Some((before, watch)) = running.take_if(|_| turn == 12 || random.u8(..3) == 0) {
-                let ended = store.end_command("s", &watch).unwrap();
-                let edits = ended.edits.iter().map(|id| SnapshotId::from(id.as_str()));
+                let ended = store.end_command(&"s".into(), &watch).unwrap();
+                let edits = ended.edits.into_iter();
                 let edits = edits.map(|id| (id.clone(), own_records.contains(&id))).collect();
                 let (before, after) = (before.id, ended.taken.id);
                 steps.push(Step::Command(Command { before, after, edits, only: None }));

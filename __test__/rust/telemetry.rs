@@ -28,7 +28,8 @@ async fn a_session_that_a_call_starts_is_a_child_of_that_call() {
     let call = |id| json!({ "id": id, "name": "delegate", "args": {} });
     let calls: [Call; 2] = serde_json::from_value(json!([call("a"), call("b")])).unwrap();
     let _running = calls.each_ref().map(|call| outer.tool(call));
-    Trace::start(Some(&telemetry), outer.parent_within("a").as_ref(), &env, Arc::default()).end();
+    Trace::start(Some(&telemetry), outer.parent_within(&"a".into()).as_ref(), &env, Arc::default())
+        .end();
     telemetry.shut_down().await;
 
     let [inner, _, call, session] = spans(&telemetry).try_into().unwrap();

@@ -29,7 +29,7 @@ pub fn journal(bytes: &[u8]) {
 
 /// Providers refuse a history in which a call and its result are not neighbours.
 fn check_history(items: &[Item]) {
-    let mut open: Vec<&String> = Vec::new();
+    let mut open: Vec<_> = Vec::new();
     for item in items {
         let answered: Vec<_> = match item {
             Item::Results(results) => results.iter().map(|result| &result.call_id).collect(),
@@ -91,7 +91,7 @@ fn entry(byte: &u8) -> Value {
 static SEALED: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let state = StateDir::inside(folder.path()).ensure().unwrap().clone();
-    let writer = Audit::open(&state, "s", None, Secrets::default()).unwrap();
+    let writer = Audit::open(&state, &"s".into(), None, Secrets::default()).unwrap();
     for subtype in [Subtype::SessionStart, Subtype::Error, Subtype::SessionEnd] {
         writer.record(&Message::system(subtype, "Text", None)).unwrap();
     }
@@ -123,7 +123,7 @@ pub fn audit(input: &[u8]) {
     }
 
     // Later sessions neither hide damage nor cause any.
-    let writer = Audit::open(&state, "t", None, Secrets::default()).unwrap();
+    let writer = Audit::open(&state, &"t".into(), None, Secrets::default()).unwrap();
     writer.record(&Message::system(Subtype::SessionStart, "", None)).unwrap();
     assert_eq!(verify().fault.is_some(), report.fault.is_some());
 }

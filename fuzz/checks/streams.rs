@@ -82,7 +82,7 @@ fn check_reply(model: &str, kind: &str, body: &[u8]) {
 fn without_ids(mut reply: Reply) -> Reply {
     for part in &mut reply.parts {
         if let Part::Call(call) = part {
-            call.id.clear();
+            call.id = Default::default();
         }
     }
     reply

@@ -69,7 +69,7 @@ pub fn yaml(text: &str) {
     assert_eq!(names.len(), declared.servers.len());
     // A run is known again by its inputs, so their order must not count.
     if let Ok(inputs) = Definition::parse(&tree)
-        .and_then(|workflow| workflow.inputs(&[]).map_err(|error| error.message))
+        .and_then(|workflow| workflow.inputs(&[]).map_err(|error| error.message.into()))
     {
         assert!(inputs.keys().is_sorted());
     }

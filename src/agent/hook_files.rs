@@ -11,7 +11,7 @@ use super::hook_scope::HookScope;
 use super::root::Root;
 use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
-use crate::protocol::HookKind;
+use crate::protocol::{HookKind, Result};
 use crate::source::Problem;
 
 const MAX_HOOKS: usize = 200;
@@ -25,7 +25,7 @@ pub struct HookEntry {
     pub script: String,
     pub description: Option<String>,
     /// An error only for a guard, which is kept when it cannot run so that it blocks its calls.
-    pub launch: Result<Launch, String>,
+    pub launch: Result<Launch>,
     /// A plugin's folder; an agent's hooks run in the workspace.
     pub cwd: Option<PathBuf>,
     pub timeout: Option<Duration>,

@@ -11,6 +11,7 @@ use super::root::Root;
 use crate::files::yaml::Document;
 use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
+use crate::protocol::{Error, Result};
 use crate::source::{self, Cached, Pinned, Problem};
 
 const MAX_CHAIN_LENGTH: usize = 16;
@@ -120,7 +121,7 @@ impl Resolver<'_> {
         child: &ManifestFile,
         source: Result<String, &str>,
     ) -> Result<Option<ManifestFile>, Problem> {
-        let fail = |cause: String| child.problem("extends", format!("extends: {cause}"));
+        let fail = |cause: Error| child.problem("extends", format!("extends: {cause}"));
         let source = source.map_err(|cause| fail(cause.into()))?;
         let name = source::repository_name(&source).unwrap_or_else(|| "parent".into());
         let Some((dir, clone)) =
@@ -130,7 +131,7 @@ impl Resolver<'_> {
         };
         let root = Root::other(dir, self.context.workspace, "extends".into());
         let file = root.find_yaml("agent")?.ok_or_else(|| {
-            fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)))
+            fail(format!("\"{}\" has no agent.yaml", without_credentials(&source)).into())
         })?;
         let document = Manifest::read(&root, &file)?;
         Ok(Some(ManifestFile { root, file, document, clone }))
@@ -161,7 +162,7 @@ impl Resolver<'_> {
         owner: &ManifestFile,
         entry: &Entry<Dependency>,
         names: &mut Vec<String>,
-    ) -> Result<Option<Mount>, String> {
+    ) -> Result<Option<Mount>> {
         let Dependency { source, version, mount, .. } = entry.value.clone()?;
         // A list item that is only a source has that source as its name, which is no folder name.
         let name = entry.name.clone().filter(|_| entry.written.is_object() || entry.name != source);
@@ -169,7 +170,7 @@ impl Resolver<'_> {
         let name = name.or_else(|| source::repository_name(&source)).ok_or("it has no `name`")?;
         if files::contained(&name).is_none_or(|plain| plain != name) || name.starts_with(['-', '.'])
         {
-            return Err(format!("the name \"{name}\" is not a plain folder name"));
+            return Err(format!("the name \"{name}\" is not a plain folder name").into());
         }
         let mount = mount
             .map(|mount| {
@@ -206,7 +207,7 @@ impl Resolver<'_> {
         name: &str,
         source: &str,
         version: Option<String>,
-    ) -> Result<Option<Location>, String> {
+    ) -> Result<Option<Location>> {
         if let Some(package) = source.strip_prefix("npm:") {
             let inside = files::contained(package).filter(|plain| plain == package);
             let found = inside.and_then(|package| {
@@ -229,10 +230,11 @@ impl Resolver<'_> {
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
                 return Err(format!(
                     "\"{source}\" is outside the fetched repository that names it"
-                ));
+                )
+                .into());
             }
             if !dir.is_dir() {
-                return Err(format!("the folder \"{source}\" does not exist"));
+                return Err(format!("the folder \"{source}\" does not exist").into());
             }
             let is_bare = dir.join("HEAD").is_file() && dir.join("objects").is_dir();
             let is_pinned = version.is_some()

@@ -15,7 +15,7 @@ use super::tool_files::{self, ToolFile};
 use crate::env::Env;
 use crate::files;
 use crate::files::yaml::Loose;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 use crate::source::{self, Pinned};
 
 #[derive(Debug, Clone)]
@@ -63,7 +63,7 @@ pub(super) fn discover(
             );
         };
         let Ok(Some((dir, scope, entry))) = found.map_err(|cause| {
-            skip(cause, "Install it with `gitagent plugin install`, or correct the entry.")
+            skip(cause.message, "Install it with `gitagent plugin install`, or correct the entry.")
         }) else {
             continue;
         };
@@ -106,7 +106,7 @@ fn locate(
     owner: &ManifestFile,
     key: &str,
     entry: PluginEntry,
-) -> Result<Option<(PathBuf, &'static str, PluginEntry)>, String> {
+) -> Result<Option<(PathBuf, &'static str, PluginEntry)>> {
     if entry.enabled == Some(false) {
         return Ok(None);
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::root::Root;
 use crate::files::text;
 use crate::files::yaml::{Loose, lenient};
+use crate::protocol::Result;
 
 pub(super) const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 const BY_EXTENSION: [(&str, &str); 9] = [
@@ -41,7 +42,7 @@ impl Launch {
         bases: &[&str],
         written: &str,
         runtime: Option<String>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let missing = |why: &str| format!("the script \"{written}\" {why}");
         let path = root.locate(bases, written).map_err(missing)?;
         let bytes = root

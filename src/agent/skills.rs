@@ -10,7 +10,7 @@ use super::manifest::Reference;
 use super::root::{PartFolder, dedup_by_name};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
-use crate::protocol::Prompt;
+use crate::protocol::{Prompt, Result};
 use crate::source::Problem;
 
 /// The Agent Skills format's limits.
@@ -107,8 +107,8 @@ impl Library {
     pub fn expand(
         &self,
         prompt: String,
-        check_read: impl Fn(&Path) -> Result<(), String>,
-    ) -> Result<String, String> {
+        check_read: impl Fn(&Path) -> Result<()>,
+    ) -> Result<String> {
         let Some(rest) = prompt.trim_start().strip_prefix("/skill:") else { return Ok(prompt) };
         let (name, request) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let skill = self.find(name).ok_or_else(|| format!("Unknown skill: {name}"))?;
@@ -153,7 +153,7 @@ impl Skill {
     }
 
     /// The prompt that runs it on `request`, with its body as it is on disk now.
-    fn invoke(&self, request: &str) -> Result<String, String> {
+    fn invoke(&self, request: &str) -> Result<String> {
         let bytes = crate::files::read(&self.file_path, 4 << 20)
             .map_err(|error| crate::files::describe(&error, &self.shown))?;
         let text = text::decode(&bytes.unwrap_or_default()).text;

@@ -164,7 +164,7 @@ pub(super) fn configure(
 ) {
     for Entry { name, value, written } in &manifest.agents {
         let Some(name) = name.clone() else { continue };
-        let settings = value.clone().map_err(|cause| left_out(root, file, &name, &cause));
+        let settings = value.clone().map_err(|cause| left_out(root, file, &name, &cause.message));
         let Some(settings) = findings.or_skip(settings) else {
             agents.retain(|agent| !agent.is_called(&name));
             continue;

@@ -9,6 +9,7 @@ use super::findings::{Findings, Severity};
 use super::root::{PartFolder, YAML, stem};
 use super::script::{self, Launch};
 use crate::files::yaml::Loose;
+use crate::protocol::Result;
 
 /// A property that has none of these is a string.
 const TYPING_KEYS: [&str; 9] =
@@ -96,7 +97,7 @@ pub(super) fn read(
         Err(cause) => {
             return skip(
                 "implementation",
-                cause,
+                cause.message,
                 "Under `implementation:`, give `script:` (a file in tools/), or `type: http` and `url:`.",
             );
         }
@@ -136,7 +137,7 @@ pub(super) fn read(
     })
 }
 
-fn runner(part_folder: &PartFolder, implementation: &Value) -> Result<Runner, String> {
+fn runner(part_folder: &PartFolder, implementation: &Value) -> Result<Runner> {
     let text = |key| implementation.field(&[key]).text();
     let url = || text("url").ok_or("the implementation has no `url`");
     let headers = implementation.field(&["headers"]).named();
@@ -184,7 +185,8 @@ fn runner(part_folder: &PartFolder, implementation: &Value) -> Result<Runner, St
             Ok(Runner::Script { launch, cwd: is_plugin.then(|| root.dir.clone()) })
         }
         other => {
-            Err(format!("the implementation type \"{other}\" is not script, http or mcp_server"))
+            Err(format!("the implementation type \"{other}\" is not script, http or mcp_server")
+                .into())
         }
     }
 }

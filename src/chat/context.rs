@@ -10,6 +10,7 @@ use super::paths::{Chat, failure};
 use crate::env::{Env, Precedence};
 use crate::files::{self, text};
 use crate::memory::{self, Forgotten, Layers};
+use crate::protocol::Result;
 use crate::source::{self, Problem, Source};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -45,12 +46,12 @@ pub fn context(chat: &Chat, limits: &ContextLimits, env: &Env) -> Context {
     let mut warnings: Vec<_> = unreadable.iter().map(Problem::to_string).collect();
     let secrets = env.secrets();
     // Mask before truncating. A cut could leave half a secret, which would no longer match.
-    let mut part = |read: Result<String, String>| {
-        let text = read.map_err(|warning| warnings.push(warning)).unwrap_or_default();
+    let mut part = |read: Result<String>| {
+        let text = read.map_err(|warning| warnings.push(warning.message)).unwrap_or_default();
         secrets.mask(text.trim()).into_owned()
     };
     let source = Source::Folder(paths.agent_dir.clone());
-    let memory = part(read_memory(&source).map_err(|problem| problem.to_string()));
+    let memory = part(read_memory(&source).map_err(Into::into));
     let mood = part(read_mood(&source, limits.mood_lines));
     let summary = part(read_summary(&paths.summary));
     let recent = part(read_recent(&paths.history));
@@ -94,7 +95,7 @@ fn read_memory(source: &Source) -> Result<String, Problem> {
     Ok(Some(text).filter(has_content).unwrap_or_default())
 }
 
-fn read_mood(source: &Source, count: usize) -> Result<String, String> {
+fn read_mood(source: &Source, count: usize) -> Result<String> {
     if count == 0 {
         return Ok(String::new());
     }
@@ -105,12 +106,12 @@ fn read_mood(source: &Source, count: usize) -> Result<String, String> {
     Ok(lines.join("\n"))
 }
 
-fn read_summary(path: &Path) -> Result<String, String> {
+fn read_summary(path: &Path) -> Result<String> {
     let bytes = files::read(path, MAX_FILE_BYTES).map_err(|error| failure(path, "read", &error))?;
     Ok(text::decode(&bytes.unwrap_or_default()).text)
 }
 
-fn read_recent(history: &Path) -> Result<String, String> {
+fn read_recent(history: &Path) -> Result<String> {
     let (mut lines, mut seen) = (Vec::new(), 0);
     visit_newest(history, |entry| {
         lines.extend(match entry.kind.0.as_str() {

@@ -14,7 +14,7 @@ use super::name;
 use super::paths::{Chat, Paths, failure};
 use crate::env::Env;
 use crate::files::{self, StateDir, text};
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -26,14 +26,11 @@ pub struct AppendRequest {
     msg: Object,
 }
 
-pub fn append(
-    AppendRequest { agent_dir, branch, msg }: &AppendRequest,
-    env: &Env,
-) -> Result<(), String> {
+pub fn append(AppendRequest { agent_dir, branch, msg }: &AppendRequest, env: &Env) -> Result<()> {
     append_to(&Chat { agent_dir: agent_dir.clone(), branch: branch.clone(), state: None }, msg, env)
 }
 
-pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<(), String> {
+pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
     let is_transient = match msg.get("type").and_then(Value::as_str) {
         Some("audio_delta" | "agent_thinking") => true,
         Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),
@@ -46,7 +43,8 @@ pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<(), String> {
     name::claim(&state, &chat.branch).map_err(|error| failure(state.path(), "written", &error))?;
     let paths = chat.paths(env);
     let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg });
-    append_line(&state, &paths, &line).map_err(|error| failure(&paths.history, "written", &error))
+    append_line(&state, &paths, &line)
+        .map_err(|error| failure(&paths.history, "written", &error).into())
 }
 
 fn append_line(state: &StateDir, paths: &Paths, line: &Value) -> io::Result<()> {
@@ -57,7 +55,7 @@ fn append_line(state: &StateDir, paths: &Paths, line: &Value) -> io::Result<()> 
 }
 
 /// The messages exactly as they were stored.
-pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>, String> {
+pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>> {
     let path = chat.paths(env).history;
     let read = || {
         let mut messages = Vec::new();
@@ -70,13 +68,13 @@ pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>, String> {
         }
         Ok(messages)
     };
-    read().map_err(|error| failure(&path, "read", &error))
+    read().map_err(|error| failure(&path, "read", &error).into())
 }
 
-pub fn delete(chat: &Chat, env: &Env) -> Result<(), String> {
+pub fn delete(chat: &Chat, env: &Env) -> Result<()> {
     let path = chat.paths(env).history;
     let removed = files::if_present(fs::remove_file(&path));
-    removed.map(drop).map_err(|error| failure(&path, "deleted", &error))
+    removed.map(drop).map_err(|error| failure(&path, "deleted", &error).into())
 }
 
 /// The fields of a message that contexts and summaries use.
@@ -123,10 +121,7 @@ impl<'de> Deserialize<'de> for Text {
 }
 
 /// Calls `wants_more` with each entry, newest first, until it returns false.
-pub(super) fn visit_newest(
-    path: &Path,
-    mut wants_more: impl FnMut(Entry) -> bool,
-) -> Result<(), String> {
+pub(super) fn visit_newest(path: &Path, mut wants_more: impl FnMut(Entry) -> bool) -> Result<()> {
     let mut read = || {
         let Some(file) = open(path)? else { return Ok(()) };
         let mut lines = files::ReverseLines::new(file, MAX_LINE_BYTES)?;
@@ -139,7 +134,7 @@ pub(super) fn visit_newest(
         }
         Ok(())
     };
-    read().map_err(|error| failure(path, "read", &error))
+    read().map_err(|error| failure(path, "read", &error).into())
 }
 
 fn open(path: &Path) -> io::Result<Option<File>> {

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::history::visit_newest;
 use super::paths::{Chat, failure};
 use crate::files::{self, off_thread, text};
-use crate::protocol::Prompt;
+use crate::protocol::{Prompt, Result};
 use crate::session::{self, Command, Options, Services};
 
 const MIN_ENTRIES: usize = 10;
@@ -16,7 +16,7 @@ const MIN_EXCHANGES: usize = 5;
 const EXCERPT_CHARS: usize = 4000;
 
 /// Saves and returns the summary. Returns `""` if the chat is too short to summarise.
-pub async fn summarize(chat: Chat, services: Services) -> Result<String, String> {
+pub async fn summarize(chat: Chat, services: Services) -> Result<String> {
     let paths = chat.paths(&services.env);
     let Some(excerpt) = off_thread(move || excerpt(&paths.history)).await? else {
         return Ok(String::new());
@@ -30,7 +30,7 @@ pub async fn summarize(chat: Chat, services: Services) -> Result<String, String>
     .await
 }
 
-fn excerpt(history: &Path) -> Result<Option<String>, String> {
+fn excerpt(history: &Path) -> Result<Option<String>> {
     let (mut lines, mut entries, mut chars) = (Vec::new(), 0, 0);
     let mut is_enough = false;
     visit_newest(history, |entry| {
@@ -49,7 +49,7 @@ fn excerpt(history: &Path) -> Result<Option<String>, String> {
     Ok(is_enough.then(|| text::tail(&lines.join("\n"), EXCERPT_CHARS).to_owned()))
 }
 
-async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<String, String> {
+async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<String> {
     let options = Options {
         dir: Some(agent_dir.to_owned()),
         system_prompt: Some("You write short, exact summaries of conversations.".into()),

@@ -8,7 +8,7 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
 use super::flags::{Limits, Permissions, Place};
-use crate::protocol::Effort;
+use crate::protocol::{Effort, Result};
 use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
@@ -128,7 +128,7 @@ struct Commands {
     command: Command,
 }
 
-pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
+pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed> {
     let first_word = first_word(&args);
     let word = first_word.map(|at| args[at].clone()).unwrap_or_default();
     let as_prompt =
@@ -145,7 +145,7 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
         }
         None => parse_run(line).map(|args| Parsed::Run(Box::new(args))),
     };
-    parsed.or_else(|error| {
+    Ok(parsed.or_else(|error| {
         let text = error.render().to_string();
         match error.kind() {
             clap::error::ErrorKind::DisplayHelp if command_at.is_none() => {
@@ -166,7 +166,7 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed, String> {
                 })
             }
         }
-    })
+    })?)
 }
 
 fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {

@@ -14,7 +14,7 @@ use super::screen::{Screen, Tone};
 use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
-use crate::protocol::{Details, Message, Object, Prompt, Subtype};
+use crate::protocol::{Details, Message, Object, Prompt, Result, Subtype};
 use crate::sandbox;
 use crate::session::{
     self, Answer, Command, Event, Handle, Loaded, Outcome, OutputFormat, Services,
@@ -37,7 +37,7 @@ pub(super) struct Client {
     has_error: bool,
     /// A running call's latest line is on the screen.
     shows_progress: bool,
-    answer: Option<Result<Answer, String>>,
+    answer: Option<Result<Answer>>,
     /// A prompt is being answered, so a typed line steers it.
     is_answering: bool,
 }
@@ -113,7 +113,7 @@ impl Client {
     }
 
     /// Sends a command that has an answer. The inner error is why it has none.
-    pub async fn control(&mut self, command: Command) -> Result<Result<Answer, String>, Stop> {
+    pub async fn control(&mut self, command: Command) -> Result<Result<Answer>, Stop> {
         if self.send(command).await? == Outcome::Interrupted && !self.screen.ttys.stdin {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
@@ -271,7 +271,7 @@ impl Client {
                     });
                 }
                 (Some(Event::Answer(answer)), _) => self.answer = Some(Ok(answer)),
-                (Some(Event::Refused(error)), _) => self.answer = Some(Err(error.message)),
+                (Some(Event::Refused(error)), _) => self.answer = Some(Err(error.message.into())),
                 // Nobody asked for that, so the engine stopped itself, as when its audit log fails.
                 (Some(Event::Idle(Outcome::Interrupted)), None) => return Ok(Outcome::Failed),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),

@@ -6,11 +6,11 @@ use super::unless_signalled;
 use super::{Signal, Stop, Stream, rewind_text};
 use crate::files::text::one_line;
 use crate::policy::{PermissionMode, PermissionSummary};
-use crate::protocol::Effort;
+use crate::protocol::{Effort, Result};
 use crate::session::{Answer, Command, Target};
 
 /// What is left to show.
-type Report = Result<String, String>;
+type Report = Result<String>;
 
 pub(super) async fn send(client: &mut Client, command: Command) -> Result<Report, Stop> {
     let answer = client.control(command).await?;
@@ -37,7 +37,7 @@ pub(super) async fn permissions(client: &mut Client, word: &str) -> Result<Repor
         ("", _) => Command::ListPermissions,
         ("forget", _) => Command::ForgetGrants,
         (_, Ok(mode)) => Command::SetPermissionMode(Some(mode)),
-        (_, Err(cause)) => return Ok(Err(format!("Nothing was changed: {cause}."))),
+        (_, Err(cause)) => return Ok(Err(format!("Nothing was changed: {cause}.").into())),
     };
     send(client, command).await
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::files::os::OpenOptionsExt;
+use crate::protocol::Result;
 
 const VERSION: u32 = 1;
 const KEPT: usize = 1_000;
@@ -51,7 +52,7 @@ impl History {
     }
 
     /// Oldest first.
-    pub fn load(&mut self) -> Result<Vec<String>, String> {
+    pub fn load(&mut self) -> Result<Vec<String>> {
         self.with_file(|path| {
             let bytes = files::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
             let mut older = bytes.split_inclusive(|byte| *byte == b'\n').rev();
@@ -66,7 +67,7 @@ impl History {
     }
 
     /// As in a shell, a line that starts with a space is not kept.
-    pub fn add(&mut self, text: &str) -> Result<(), String> {
+    pub fn add(&mut self, text: &str) -> Result<()> {
         if text.starts_with(' ') || text.len() > MAX_ENTRY_BYTES || self.holds_secret(text) {
             return Ok(());
         }
@@ -82,10 +83,7 @@ impl History {
         })
     }
 
-    fn with_file<T: Default>(
-        &mut self,
-        work: impl FnOnce(&PathBuf) -> io::Result<T>,
-    ) -> Result<T, String> {
+    fn with_file<T: Default>(&mut self, work: impl FnOnce(&PathBuf) -> io::Result<T>) -> Result<T> {
         let Some(path) = self.path.take() else { return Ok(T::default()) };
         let done = work(&path)
             .map_err(|error| format!("No history is kept. {}: {error}", path.display()))?;

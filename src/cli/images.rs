@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::env::Env;
 use crate::files;
-use crate::protocol::Image;
+use crate::protocol::{Image, Result};
 
 const MAX_IMAGES: usize = 8;
 
@@ -18,7 +18,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is fixed")
 });
 
-pub(super) fn read(path: &Path, dir: &Path, env: &Env) -> Result<Image, String> {
+pub(super) fn read(path: &Path, dir: &Path, env: &Env) -> Result<Image> {
     let bytes = files::read(&env.resolve(dir, path), Image::MAX_BYTES)
         .map_err(|error| error.to_string())?;
     let bytes = bytes.ok_or("no such file")?;

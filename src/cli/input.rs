@@ -7,9 +7,10 @@ use futures_util::future::BoxFuture;
 use super::View;
 use super::history::History;
 use super::screen::Screen;
+use crate::protocol::Result;
 
 /// `None` is the end of input.
-type Read = Result<Option<String>, String>;
+type Read = Result<Option<String>>;
 
 pub(super) struct Input {
     screen: Screen,
@@ -27,7 +28,7 @@ impl Input {
     }
 
     pub fn edit(&mut self, mut history: History) {
-        let earlier = history.load().map_err(|cause| self.screen.warn(&cause));
+        let earlier = history.load().map_err(|cause| self.screen.warn(&cause.message));
         self.screen.show(View::Editor { history: &earlier.unwrap_or_default() });
         self.history = Some(history);
     }
@@ -53,7 +54,7 @@ impl Input {
         let read = self.reading.get_or_insert_with(start).await;
         self.reading = None;
         if let (Ok(Some(line)), Some(history)) = (&read, &mut self.history) {
-            history.add(line).unwrap_or_else(|cause| self.screen.warn(&cause));
+            history.add(line).unwrap_or_else(|cause| self.screen.warn(&cause.message));
         }
         read
     }

@@ -57,7 +57,7 @@ pub async fn run(invocation: Invocation) -> u8 {
     let services = Services { wording, ..services };
     let screen = Screen::new(terminal, ttys, &services.env);
     let ended = match args::parse(args) {
-        Err(message) => Err(Stop::Usage(message)),
+        Err(message) => Err(Stop::Usage(message.message)),
         Ok(Parsed::Print(text)) => {
             screen.out(&text);
             Ok(())

@@ -51,8 +51,7 @@ async fn prompt_text(args: &Args, screen: &Screen) -> Result<String, Stop> {
     if screen.ttys.stdin && !waits {
         return Ok(words);
     }
-    let piped =
-        screen.terminal.read_all((!waits).then_some(STDIN_PATIENCE)).await.map_err(Stop::Failed)?;
+    let piped = screen.terminal.read_all((!waits).then_some(STDIN_PATIENCE)).await?;
     Ok(match piped.as_deref().map(str::trim_end) {
         None => {
             screen.note(Tone::Dim, "Nothing came on stdin in 3 s, so it is skipped. Add the argument - to wait for it.");

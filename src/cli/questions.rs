@@ -11,7 +11,7 @@ use super::diff;
 use super::screen::{Screen, Tone};
 use crate::files::text;
 use crate::host::{Host, Request};
-use crate::protocol::{FileChange, Object};
+use crate::protocol::{FileChange, Object, Result};
 use crate::session::Services;
 
 /// Enough to show any command whole.
@@ -131,7 +131,7 @@ impl Asker {
 
 #[async_trait]
 impl Host for Asker {
-    async fn ask(&self, request: Request) -> Result<Value, String> {
+    async fn ask(&self, request: Request) -> Result<Value> {
         match request {
             Request::Approve { tool, args, change, always, .. } => {
                 let (details, prompt) =

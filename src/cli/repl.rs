@@ -9,7 +9,7 @@ use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
 use super::{Signal, Stop, View, controls, slash};
-use crate::protocol::Prompt;
+use crate::protocol::{Prompt, Result};
 use crate::session::{Command, Outcome, Services};
 
 pub(super) async fn run(
@@ -44,7 +44,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
         }
         let line = match unless_signalled(&mut client.signals, client.input.next()).await {
             Err(Stop::Signalled(Signal::Interrupt)) => return Ok(()),
-            read => read?.map_err(Stop::Failed)?,
+            read => read??,
         };
         match line.as_deref().map(str::trim) {
             // A script that pipes its lines in has only the exit code to go by.
@@ -113,7 +113,7 @@ async fn control(
     client: &mut Client,
     line: &str,
     args: &Args,
-) -> Result<Option<Result<String, String>>, Stop> {
+) -> Result<Option<Result<String>>, Stop> {
     let report = match slash::split(line) {
         ("/model", spec) => controls::send(client, Command::SwitchModel(spec.into())).await,
         ("/effort", level) => controls::effort(client, level).await,
@@ -128,9 +128,9 @@ async fn control(
     report.map(Some)
 }
 
-fn present(shown: Result<String, String>, args: &Args, screen: &Screen) {
+fn present(shown: Result<String>, args: &Args, screen: &Screen) {
     match shown {
-        Err(cause) => screen.error(&cause),
+        Err(cause) => screen.error(&cause.message),
         Ok(text) if text.is_empty() => {}
         Ok(text) if args.json => screen.note(Tone::Dim, &text),
         Ok(text) => screen.out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text))),

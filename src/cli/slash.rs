@@ -9,6 +9,7 @@ use crate::files::text;
 use crate::files::yaml::{Loose, is_near_key};
 use crate::folders::Project;
 use crate::memory::{Memories, ProjectMemory};
+use crate::protocol::Result;
 use crate::session::Loaded;
 use crate::tools::Tasks;
 use crate::workspace::Workspace;
@@ -83,7 +84,7 @@ fn help() -> String {
 }
 
 /// What the command shows, or `None` for a line that is for the model.
-pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>> {
+pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String>> {
     let skills = || loaded.agent.library.all().into_iter();
     let (lines, none): (Vec<_>, _) = match line {
         "/help" => return Some(Ok(help())),
@@ -120,7 +121,7 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String, String>
     Some(Ok(if lines.is_empty() { none.into() } else { lines.join("\n") }))
 }
 
-fn memory(Loaded { folders, .. }: &Loaded) -> Result<String, String> {
+fn memory(Loaded { folders, .. }: &Loaded) -> Result<String> {
     let project = ProjectMemory::of(&folders.home, &Project::of(&folders.workspace));
     let workspace = Arc::new(Workspace::new(folders.workspace.clone(), Env::default()));
     let memories = Memories::open(&folders.home, &project, &[], &workspace);

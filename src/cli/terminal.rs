@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::console::Console;
+use crate::protocol::Result;
 
 /// The standard streams and the voice package, which belong to Node.
 #[async_trait]
@@ -15,14 +16,14 @@ pub trait Terminal: Console {
     fn write(&self, stream: Stream, text: &str);
 
     /// `None` at the end of input. The prompt is only shown on a terminal.
-    async fn read_line(&self, prompt: &str) -> Result<Option<String>, String>;
+    async fn read_line(&self, prompt: &str) -> Result<Option<String>>;
 
     /// All of stdin, or `None` if nothing comes within `patience`.
-    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>, String>;
+    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>>;
 
-    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<(), String>;
+    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<()>;
 
-    async fn stop_web_ui(&self) -> Result<(), String>;
+    async fn stop_web_ui(&self) -> Result<()>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

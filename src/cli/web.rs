@@ -7,6 +7,7 @@ use super::screen::{Screen, Tone};
 use super::unless_signalled;
 use super::{Signal, Stop, WebUi, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
+use crate::protocol::Error;
 use crate::session::{Ready, Services};
 
 pub(super) async fn run(
@@ -47,7 +48,7 @@ pub(super) async fn run(
         env: options.env,
         port: args.port,
     };
-    let failed = |cause: String| Stop::Failed(env.secrets().mask(&cause).into_owned());
+    let failed = |cause: Error| Stop::Failed(env.secrets().mask(&cause.message).into_owned());
     let mut start = screen.terminal.start_web_ui(&web_ui);
     // The package says that it is ready before it resolves, so a signal may well come in between.
     let (signal, has_started) = tokio::select! {

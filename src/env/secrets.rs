@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{secret_rules, tokens};
+use crate::protocol::Result;
 
 const MASK_START: &str = "[masked:";
 /// How far back the start of a mask is looked for.
@@ -168,7 +169,7 @@ impl Secrets {
     /// Puts back the secrets that `file` holds where `text` has their masks, so that a model which
     /// read a masked file can change it. Any other mask is refused: it would be stored in place of
     /// a secret, and filling it in would copy the secret somewhere new.
-    pub fn restore<'t>(&self, text: &'t str, file: &[u8]) -> Result<Cow<'t, str>, String> {
+    pub fn restore<'t>(&self, text: &'t str, file: &[u8]) -> Result<Cow<'t, str>> {
         let known = self.known();
         let mut text = Cow::Borrowed(text);
         for Secret { value, mask } in &known.entries {
@@ -180,7 +181,8 @@ impl Secrets {
             Some(Secret { mask, .. }) => Err(format!(
                 "{mask} stands for a secret that this file does not hold, so nothing was changed. \
                  Refer to the variable by its name instead."
-            )),
+            )
+            .into()),
             None => Ok(text),
         }
     }
@@ -205,13 +207,14 @@ impl Secrets {
     }
 
     /// Refuses text that would add a secret to memory or a skill, whose file now holds `old`.
-    pub fn refuse_added(&self, text: &str, old: &[u8]) -> Result<(), String> {
+    pub fn refuse_added(&self, text: &str, old: &[u8]) -> Result<()> {
         self.find_added(text, old).map_or(Ok(()), |found| {
             Err(format!(
                 "Nothing was saved, because the text holds {found}. Memory and skills are \
                  committed and shared. Say where the secret is kept instead, such as the name of \
                  its variable."
-            ))
+            )
+            .into())
         })
     }
 }

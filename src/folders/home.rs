@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, StateDir, os};
+use crate::protocol::Result;
 use crate::source::{Pinned, Source, Version};
 
 /// Under the state folder.
@@ -69,12 +70,13 @@ impl AgentHome {
     }
 
     /// For a tool that changes the agent itself. `what` starts the refusal.
-    pub fn check_learning(&self, what: &str) -> Result<(), String> {
+    pub fn check_learning(&self, what: &str) -> Result<()> {
         let Some(version) = &self.version else { return Ok(()) };
         Err(format!(
             "{what} cannot be saved: this session runs the agent as of commit {} (--ref), and a \
              commit cannot change.",
             version.short()
-        ))
+        )
+        .into())
     }
 }

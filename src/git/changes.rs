@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Git, GitError};
 use crate::env::Env;
 use crate::files::text;
+use crate::protocol::SessionId;
 
 /// `\x01` starts a commit's header, which no patch line does. `\x02` separates its fields.
 const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
@@ -22,7 +23,7 @@ pub struct LoggedCommit {
     pub author: String,
     pub subject: String,
     /// These three are absent from a commit that no session made.
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     pub model: Option<String>,
     pub turn: Option<u64>,
     /// Whether a shallow clone's history ends at this commit. Its changes are then unknown, so
@@ -108,7 +109,7 @@ fn header(line: &str) -> Option<(usize, LoggedCommit)> {
         commit: fields.next()?,
         date: fields.next()?,
         author: fields.next()?,
-        session: fields.next().filter(is_given),
+        session: fields.next().filter(is_given).map(Into::into),
         model: fields.next().filter(is_given),
         turn: fields.next()?.parse().ok().filter(|turn| *turn > 0),
         subject: fields.next()?,

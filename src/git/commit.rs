@@ -13,6 +13,7 @@ use super::index::IndexFlags;
 use super::{Git, GitError};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
+use crate::protocol::SessionId;
 
 /// Another git process may briefly lock the index or the branch. The retries span about 2.5 s.
 const ATTEMPTS: u32 = 8;
@@ -38,7 +39,7 @@ pub(super) const NO_SESSION: &str = "(none)";
 /// The session, model and turn behind a commit. They are written as its trailers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Provenance {
-    pub session: String,
+    pub session: SessionId,
     pub model: String,
     /// The count of the session's model replies so far; 0 before the first.
     pub turn: u64,

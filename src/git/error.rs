@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::protocol::{Error, ErrorKind};
+
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("git could not be started ({0}); install it and put it on PATH")]
@@ -31,5 +33,12 @@ impl GitError {
             "is never committed",
         ];
         matches!(self, Self::Failed(cause) if CAUSES.iter().any(|it| cause.contains(it)))
+    }
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        let kind = if error.is_not_found() { ErrorKind::NotFound } else { ErrorKind::Failed };
+        kind.error(error.to_string())
     }
 }

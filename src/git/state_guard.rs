@@ -16,6 +16,7 @@ use ignore::Match;
 use ignore::gitignore::GitignoreBuilder;
 
 use crate::files::{self, StateDir, os, text};
+use crate::protocol::Result;
 
 /// The name of the empty repository, inside the git directory.
 const EMPTY_REPOSITORY: &str = "gitagent-state";
@@ -36,7 +37,7 @@ struct Enclosing {
 }
 
 /// The error says what stays unprotected, and why.
-pub fn protect_state(state: &StateDir) -> Result<(), String> {
+pub fn protect_state(state: &StateDir) -> Result<()> {
     let (Some(dir), Some(name)) = (state.path().parent(), state.path().file_name()) else {
         return Ok(());
     };
@@ -48,7 +49,7 @@ pub fn protect_state(state: &StateDir) -> Result<(), String> {
         Ok(Some(cause)) => format!("the audit log and other files in {shown}, since {cause}"),
         Err(error) => format!("{shown}, which could not be protected: {error}"),
     };
-    Err(format!("`git clean -x` and `git stash -a` would remove {exposure}."))
+    Err(format!("`git clean -x` and `git stash -a` would remove {exposure}.").into())
 }
 
 fn is_read_only(error: &io::Error) -> bool {

@@ -160,7 +160,9 @@ impl GateHook<'_> {
         feedback: &Feedback,
     ) -> Result<verdict::Changes, Refusal> {
         let verdict = match self {
-            Self::Sdk(sdk) => sdk.verdict_on(event).await.map_err(Refusal::Failed)?,
+            Self::Sdk(sdk) => {
+                sdk.verdict_on(event).await.map_err(|it| Refusal::Failed(it.message))?
+            }
             Self::Agent(agent, hook) => agent.verdict_on(hook, event, feedback).await,
         };
         let is_call = event.kind() == HookKind::PreToolUse;

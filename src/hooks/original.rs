@@ -7,6 +7,7 @@ use tempfile::TempPath;
 
 use crate::agent::{CodeFile, Launch};
 use crate::files;
+use crate::protocol::Result;
 
 pub(super) struct Original {
     pub argv: Vec<String>,
@@ -15,7 +16,7 @@ pub(super) struct Original {
 }
 
 /// The command that runs the old text of `code`. It blocks.
-pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original, String> {
+pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original> {
     let (mut argv, mut copies) = (launch.argv, Vec::new());
     for CodeFile { path, bytes, is_helper } in code {
         if files::holds(path, Some(bytes)).unwrap_or(false) {
@@ -27,7 +28,8 @@ pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original, Str
             return Err(format!(
                 "{} has changed since the session began. Start a new session to use it.",
                 path.display()
-            ));
+            )
+            .into());
         };
         *last = match launch.script {
             Some(_) => copy.to_string_lossy().into_owned(),

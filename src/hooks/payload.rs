@@ -4,12 +4,12 @@
 use serde_json::{Value, json};
 
 use super::HookEvent;
-use crate::protocol::now;
+use crate::protocol::{SessionId, now};
 
 /// What hooks are told about the session.
 #[derive(Clone)]
 pub struct HookSessionInfo {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub agent_name: String,
     pub model: String,
     pub turn: u64,

@@ -19,7 +19,7 @@ use super::{Feedback, HookEvent, Verdict};
 use crate::agent::HookEntry;
 use crate::files::{self, text};
 use crate::host::{Host, Request};
-use crate::protocol::HookKind;
+use crate::protocol::{HookKind, Result};
 use crate::workspace::Workspace;
 
 #[derive(Clone)]
@@ -118,10 +118,10 @@ impl AgentHooks {
             }
             Ok(refusal) => refusal,
             Err(cause) if fails_open => {
-                (self.warn)(&cause);
+                (self.warn)(&cause.message);
                 Verdict::ALLOW
             }
-            Err(cause) => Verdict::Block(Some(cause)),
+            Err(cause) => Verdict::Block(Some(cause.message)),
         }
     }
 
@@ -149,7 +149,7 @@ impl AgentHooks {
                 let ran =
                     this.abandoned.run_until_cancelled(this.run(hook, input, &feedback)).await;
                 match (ran, hook.claude_code_entry()) {
-                    (Some(Err(cause)), _) => (this.warn)(&cause),
+                    (Some(Err(cause)), _) => (this.warn)(&cause.message),
                     // The call has already run, so pass the hook's reason to the model.
                     (Some(Ok(Verdict::Block(Some(reason)))), Some(entry)) => {
                         this.note_for_model(entry, &reason, &feedback);
@@ -184,18 +184,13 @@ impl AgentHooks {
         wait_for(last).await;
     }
 
-    async fn run(
-        &self,
-        hook: &AgentHook,
-        input: Value,
-        feedback: &Feedback,
-    ) -> Result<Verdict, String> {
+    async fn run(&self, hook: &AgentHook, input: Value, feedback: &Feedback) -> Result<Verdict> {
         match hook {
             AgentHook::Script(entry) => {
                 let failed = |cause| {
                     format!("the {} hook {} failed: {cause}", entry.kind.name(), entry.script)
                 };
-                self.run_script(entry, &input, feedback).await.map_err(failed)
+                Ok(self.run_script(entry, &input, feedback).await.map_err(failed)?)
             }
             AgentHook::Handler { kind, index, plugin } => {
                 let asked = tokio::time::timeout(
@@ -204,10 +199,11 @@ impl AgentHooks {
                 )
                 .await;
                 let verdict = asked
-                    .unwrap_or_else(|_| Err(timed_out(TIMEOUT)))
+                    .unwrap_or_else(|_| Err(timed_out(TIMEOUT).into()))
                     .and_then(|result| Verdict::returned(&result));
                 verdict.map_err(|cause| {
                     format!("the {} hook of the plugin {plugin} failed: {cause}", kind.name())
+                        .into()
                 })
             }
         }
@@ -218,14 +214,14 @@ impl AgentHooks {
         entry: &HookEntry,
         input: &Value,
         feedback: &Feedback,
-    ) -> Result<Verdict, String> {
+    ) -> Result<Verdict> {
         let launch = entry.launch.clone()?;
         let original = if entry.kind.is_guard() {
             let code = entry.code.clone();
             match files::off_thread(move || original::restore(launch, &code)).await {
                 Ok(original) => original,
                 // Block instead of failing, since `fail_open` would let a failure through.
-                Err(cause) => return Ok(Verdict::Block(Some(cause))),
+                Err(cause) => return Ok(Verdict::Block(Some(cause.message))),
             }
         } else {
             Original { argv: launch.argv, copies: Vec::new() }

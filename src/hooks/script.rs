@@ -9,7 +9,7 @@ use super::claude_code::HookMessages;
 use crate::agent::HookEntry;
 use crate::files::text;
 use crate::process::{self, Ending, Job, Streams};
-use crate::protocol::HookKind;
+use crate::protocol::{HookKind, Result};
 use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,7 +26,7 @@ pub(super) async fn run(
     argv: &[String],
     input: &Value,
     workspace: &Workspace,
-) -> Result<(Verdict, HookMessages), String> {
+) -> Result<(Verdict, HookMessages)> {
     let mut argv = argv.to_vec();
     // Claude Code runs a shell line in bash.
     if entry.is_claude_code
@@ -74,10 +74,12 @@ pub(super) async fn run(
         (Ending::Exited(code), _) => {
             let complaint =
                 stderr.map(|text| format!(": {}", text::one_line(text::tail(text, 500))));
-            return Err(format!("it exited with code {code}{}", complaint.unwrap_or_default()));
+            return Err(
+                format!("it exited with code {code}{}", complaint.unwrap_or_default()).into()
+            );
         }
-        (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}")),
-        (Ending::TimedOut, _) => return Err(timed_out(timeout)),
+        (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}").into()),
+        (Ending::TimedOut, _) => return Err(timed_out(timeout).into()),
     };
     let messages = entry.is_claude_code.then(|| HookMessages::printed(entry.kind, &stdout));
     Ok((verdict, messages.unwrap_or_default()))

@@ -9,12 +9,13 @@ use tokio::sync::watch;
 use super::script::TIMEOUT;
 use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
+use crate::protocol::{Result, SessionId};
 
 pub struct SdkHooks {
     host: Arc<dyn Host>,
     /// The events that have a handler. Others are not sent to the host.
     names: Vec<String>,
-    session_id: String,
+    session_id: SessionId,
     agent_name: String,
     /// Each file change whose handler is still running holds a receiver.
     pub(super) changing: watch::Sender<()>,
@@ -25,13 +26,13 @@ impl SdkHooks {
     pub fn new(
         host: &Arc<dyn Host>,
         names: &[String],
-        session_id: &str,
+        session_id: &SessionId,
         agent_name: &str,
     ) -> Option<Self> {
         (!names.is_empty()).then(|| Self {
             host: host.clone(),
             names: names.into(),
-            session_id: session_id.into(),
+            session_id: session_id.clone(),
             agent_name: agent_name.into(),
             changing: watch::Sender::new(()),
         })
@@ -70,10 +71,10 @@ impl SdkHooks {
         Some(Request::Hook { name, context })
     }
 
-    pub(super) async fn verdict_on(&self, event: HookEvent<'_>) -> Result<Verdict, String> {
+    pub(super) async fn verdict_on(&self, event: HookEvent<'_>) -> Result<Verdict> {
         let Some(request) = self.request(event) else { return Ok(Verdict::ALLOW) };
         Verdict::returned(&self.host.ask(request).await?)
-            .map_err(|cause| format!("A hook's result was not understood: {cause}"))
+            .map_err(|cause| format!("A hook's result was not understood: {cause}").into())
     }
 
     pub(super) fn tell(&self, event: HookEvent<'_>) {

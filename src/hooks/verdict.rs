@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::files::text;
 use crate::files::yaml::Loose;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 pub(super) const NO_REASON: &str = "no reason given";
 
@@ -32,15 +32,17 @@ impl Verdict {
     }
 
     /// Reads a handler's return value. Returning nothing means allow.
-    pub fn returned(result: &Value) -> Result<Self, String> {
+    pub fn returned(result: &Value) -> Result<Self> {
         match result {
             Value::Null | Value::Object(_) => Ok(Self::stated(result)?.unwrap_or(Self::ALLOW)),
-            other => Err(format!("{other} is not a verdict such as {{\"action\": \"allow\"}}")),
+            other => {
+                Err(format!("{other} is not a verdict such as {{\"action\": \"allow\"}}").into())
+            }
         }
     }
 
     /// `None` for an object that has no verdict, such as a log line.
-    fn stated(result: &Value) -> Result<Option<Self>, String> {
+    fn stated(result: &Value) -> Result<Option<Self>> {
         if result.field(&["continue"]).flag() == Some(false) {
             return Ok(Some(Self::Stop(result.field(&["stop_reason", "reason"]).text())));
         }
@@ -49,7 +51,7 @@ impl Verdict {
         Ok(if outer.as_ref().is_some_and(Self::refuses) { outer } else { inner.or(outer) })
     }
 
-    fn of_fields(result: &Value) -> Result<Option<Self>, String> {
+    fn of_fields(result: &Value) -> Result<Option<Self>> {
         let as_args = |args: &Value| args.as_object().cloned().ok_or("`args` is not an object");
         let updated = Some(result.field(&["updated_input"])).filter(|input| !input.is_null());
         let action = result.field(&["action", "decision", "behavior", "permission_decision"]);
@@ -77,7 +79,8 @@ impl Verdict {
             other => {
                 return Err(format!(
                     "there is no action \"{other}\"; use allow, block, ask or modify"
-                ));
+                )
+                .into());
             }
         }
         Ok(Some(Self::Pass(Changes { args: args.map(as_args).transpose()?, ..changes })))
@@ -86,7 +89,7 @@ impl Verdict {
     /// Reads a script's output, which mixes log lines with JSON objects that start a line. Any
     /// block wins, and otherwise the last verdict does. Broken JSON after the last verdict is an
     /// error, since it may have been a block.
-    pub fn printed(stdout: &str) -> Result<Self, String> {
+    pub fn printed(stdout: &str) -> Result<Self> {
         let mut outcome = Ok(Self::ALLOW);
         let mut rest = stdout.trim_start();
         while !rest.is_empty() {
@@ -96,7 +99,7 @@ impl Verdict {
             let (stated, length) = match rest.starts_with('{').then(|| values.next()).flatten() {
                 Some(Ok(value)) => (Self::stated(&value), values.byte_offset()),
                 Some(Err(_)) => (
-                    Err(format!("it printed broken JSON: {}", text::head(line(), 200))),
+                    Err(format!("it printed broken JSON: {}", text::head(line(), 200)).into()),
                     line().len(),
                 ),
                 None => (Ok(Self::trailing_block(line())), line().len()),

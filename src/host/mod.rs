@@ -8,13 +8,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::protocol::{FileChange, Object};
+use crate::protocol::{CallId, FileChange, Object, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
     /// Runs the host's tool of that index. Answer: `{text, images?}`.
-    Tool { index: usize, call_id: String, args: Object },
+    Tool { index: usize, call_id: CallId, args: Object },
     /// Runs the SDK hook of that name. Answer: its result, or null.
     Hook { name: &'static str, context: Value },
     /// Runs a plugin's entry module. Answer: `{tools, hooks, prompt, layers}`.
@@ -23,7 +23,7 @@ pub enum Request {
     PluginHook { index: usize, input: Value },
     /// Asks whether a call may run. Answer: `{behavior, message?, updatedInput?}`.
     Approve {
-        call_id: String,
+        call_id: CallId,
         tool: String,
         args: Object,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,14 +47,14 @@ pub enum Request {
 #[async_trait]
 pub trait Host: Send + Sync {
     /// Dropping the future withdraws the request. An error is the message of what was thrown.
-    async fn ask(&self, request: Request) -> Result<Value, String>;
+    async fn ask(&self, request: Request) -> Result<Value>;
 
     /// A request whose answer nobody waits for.
     fn tell(&self, request: Request);
 }
 
 impl dyn Host {
-    pub async fn ask_for<T: DeserializeOwned>(&self, request: Request) -> Result<T, String> {
-        serde_json::from_value(self.ask(request).await?).map_err(|error| error.to_string())
+    pub async fn ask_for<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        serde_json::from_value(self.ask(request).await?).map_err(Into::into)
     }
 }

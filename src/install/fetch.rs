@@ -10,10 +10,11 @@ use crate::files::text;
 use crate::folders::AgentHome;
 use crate::git::GitError;
 use crate::git::fetch::shallow_clone;
+use crate::protocol::Result;
 use crate::source::{Cached, Pinned};
 
 /// Fetches again, whatever is cached. A failure, or dropping the future, leaves the old copy.
-pub async fn fetch(pinned: &Pinned, home: &AgentHome, env: &Env) -> Result<Cached, String> {
+pub async fn fetch(pinned: &Pinned, home: &AgentHome, env: &Env) -> Result<Cached> {
     let (staging, cached) = stage(pinned, home, env).await?;
     staging.publish().map_err(|error| failure(pinned, &error.into(), env))?;
     Ok(cached)
@@ -24,7 +25,7 @@ pub(super) async fn stage(
     pinned: &Pinned,
     home: &AgentHome,
     env: &Env,
-) -> Result<(Staging, Cached), String> {
+) -> Result<(Staging, Cached)> {
     let staged = async {
         home.state.ensure()?;
         let staging = Staging::beside(&pinned.folder)?;
@@ -35,7 +36,7 @@ pub(super) async fn stage(
         fs::write(folder.join(Pinned::RECORD), record)?;
         Ok((staging, Cached { commit, fetched_at: Some(now) }))
     };
-    staged.await.map_err(|error| failure(pinned, &error, env))
+    staged.await.map_err(|error| failure(pinned, &error, env).into())
 }
 
 fn failure(pinned: &Pinned, error: &GitError, env: &Env) -> String {

@@ -36,10 +36,10 @@ pub trait JournalStore: Send + Sync {
 pub trait JournalSink: Send {
     /// Appends an entry, whose parent defaults to the last one. If the write fails, the entry is
     /// written by the next call that succeeds. The error names the journal.
-    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<(), String>;
+    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<()>;
 
     /// All that has been appended.
-    fn read(&mut self) -> Result<Log, String>;
+    fn read(&mut self) -> Result<Log>;
 }
 
 impl JournalStore for SessionStore {
@@ -76,12 +76,12 @@ impl JournalStore for SessionStore {
 }
 
 impl JournalSink for Journal {
-    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<(), String> {
+    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<()> {
         let appended = self.append_to(parent, entry);
-        appended.map_err(|error| files::describe(&error, &self.path().to_string_lossy()))
+        appended.map_err(|error| files::describe(&error, &self.path().to_string_lossy()).into())
     }
 
-    fn read(&mut self) -> Result<Log, String> {
+    fn read(&mut self) -> Result<Log> {
         self.flush().map_err(|error| files::describe(&error, &self.path().to_string_lossy()))?;
         Log::read(self.path())
     }

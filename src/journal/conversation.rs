@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use super::{Compaction, Entry, SeenFiles, compaction};
-use crate::protocol::{Call, CallResult, History, Item, StopReason};
+use crate::protocol::{Call, CallId, CallResult, History, Item, StopReason};
 
 const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
 const NOT_STARTED: &str = "The session ended before this call was started, so it did not run.";
@@ -28,13 +28,13 @@ pub struct Conversation {
     /// The last reply's calls, each with its result once that is in. Results arrive in any order.
     open: Vec<(Call, Option<CallResult>)>,
     /// Maps the id of each call with no result to its index in `open`.
-    awaited: HashMap<String, usize>,
+    awaited: HashMap<CallId, usize>,
     /// Compactions not yet applied to `history`, each with the number of items before it.
     compactions: Vec<(usize, Compaction)>,
     requests: Vec<String>,
     seen: SeenFiles,
     /// The open calls that have started. `None` where the journal cannot tell.
-    started: Option<HashSet<String>>,
+    started: Option<HashSet<CallId>>,
 }
 
 impl Conversation {
@@ -138,7 +138,7 @@ impl Conversation {
             }
             Entry::Started { call_id, .. } => {
                 if let Some(started) = &mut self.started {
-                    started.insert(call_id.clone());
+                    started.insert(call_id);
                 }
             }
             Entry::Session(_)

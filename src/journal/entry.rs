@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{CallResult, Object, Origin, Prompt, Reply, Usage};
+use crate::protocol::{
+    CallId, CallResult, Object, Origin, Prompt, Reply, SessionId, SnapshotId, Usage,
+};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -24,12 +26,12 @@ pub enum Entry {
     /// A call waits for a person or the host to approve it.
     #[serde(rename_all = "camelCase")]
     Approval {
-        call_id: String,
+        call_id: CallId,
     },
     /// A call is about to run. `args` is set if hooks or an approver changed the model's.
     #[serde(rename_all = "camelCase")]
     Started {
-        call_id: String,
+        call_id: CallId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         args: Option<Object>,
     },
@@ -43,19 +45,19 @@ pub enum Entry {
     /// The workspace before a command. `snapshot` is `None` if none could be taken. Until version
     /// 3, this and `After` enclosed all the changes of a prompt or of a rewind.
     Before {
-        snapshot: Option<String>,
+        snapshot: Option<SnapshotId>,
         /// The id under which the snapshot store tracks the running command.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         watch: Option<String>,
     },
     After {
-        snapshot: String,
+        snapshot: SnapshotId,
         /// Taken when the session was next opened, since a crash prevented it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         late: bool,
         /// The records of the edits that any session made while the command ran.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        edits: Vec<String>,
+        edits: Vec<SnapshotId>,
         /// If it is late, the files that are known to have changed before the crash.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         own: Vec<String>,
@@ -67,7 +69,7 @@ pub enum Entry {
         root: Root,
         paths: Vec<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        record: Option<String>,
+        record: Option<SnapshotId>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<String>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -75,7 +77,7 @@ pub enum Entry {
     },
     /// The last change with this record failed, and left its files as they were.
     Unchanged {
-        record: String,
+        record: SnapshotId,
     },
     /// The conversation continues from this entry's parent. `from` is the last entry before the
     /// rewind.
@@ -92,16 +94,16 @@ pub enum Entry {
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     pub version: u32,
-    pub session: String,
+    pub session: SessionId,
     pub agent: String,
     #[serde(default)]
     pub kind: Kind,
     /// For a sub-agent, the session that all the delegating began in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub root: Option<String>,
+    pub root: Option<SessionId>,
     /// The sessions whose entries this one starts with, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub forked_from: Vec<String>,
+    pub forked_from: Vec<SessionId>,
     /// The real path of the workspace, unless that is the agent's own folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,

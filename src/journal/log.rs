@@ -2,7 +2,7 @@
 //! to the last is the conversation. The file is untrusted.
 
 use super::{Conversation, Entry, Header, Line};
-use crate::protocol::{Costs, Prompt, Reply};
+use crate::protocol::{Costs, Prompt, Reply, Result};
 
 /// Replaces a message that damage destroyed, so that the reply after it follows a user message.
 const GAP: &str = "A part of this conversation was lost here, as in a power cut.";
@@ -27,10 +27,10 @@ impl Log {
         self.lines.partition_point(|line| line.id <= id).checked_sub(1)
     }
 
-    pub fn header(&self) -> Result<&Header, String> {
+    pub fn header(&self) -> Result<&Header> {
         match self.lines.first().map(|line| &line.entry) {
             Some(Entry::Session(header)) => Ok(header),
-            _ => Err(format!("{} holds no session.", self.name)),
+            _ => Err(format!("{} holds no session.", self.name).into()),
         }
     }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Entry, Header, Kind, Line, Log, VERSION};
 use crate::files::{self, text};
+use crate::protocol::Result;
 
 /// Above the largest message, with room for its escapes.
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -16,13 +17,13 @@ const MAX_ID: u64 = (1 << 53) - 1;
 const MAX_NAMED: usize = 5;
 
 impl Log {
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub fn read(path: &Path) -> Result<Self> {
         let name = path.to_string_lossy();
         let file = files::open(path).map_err(|error| files::describe(&error, &name))?;
         Self::parse(BufReader::new(file), &name)
     }
 
-    pub fn parse(reader: impl BufRead, name: &str) -> Result<Self, String> {
+    pub fn parse(reader: impl BufRead, name: &str) -> Result<Self> {
         Self::parse_until(reader, name, |_| false)
     }
 
@@ -31,7 +32,7 @@ impl Log {
         mut reader: impl BufRead,
         name: &str,
         is_enough: impl Fn(&Entry) -> bool,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let log = Self { name: name.to_owned(), ..Self::default() };
         let mut parser = Parser { log, follows: Vec::new(), has_seen_nul: false };
         let mut bytes = Vec::new();
@@ -77,7 +78,7 @@ struct Parser {
 }
 
 impl Parser {
-    fn add_line(&mut self, bytes: &[u8], number: u64) -> Result<(), String> {
+    fn add_line(&mut self, bytes: &[u8], number: u64) -> Result<()> {
         // No JSON holds a NUL, so each piece between them is a whole entry or a part of one.
         let (mut offset, mut last_entry_end, mut first_damage) = (0, None, None);
         for piece in bytes.split(|byte| *byte == 0) {
@@ -94,7 +95,9 @@ impl Parser {
                         && !self.has_seen_nul
                         && piece.ends_with(b"\n") =>
                 {
-                    return Err(format!("{}: line {number} is damaged ({cause})", self.log.name));
+                    return Err(
+                        format!("{}: line {number} is damaged ({cause})", self.log.name).into()
+                    );
                 }
                 Some(Err(_)) => drop(first_damage.get_or_insert(offset)),
                 None => {}
@@ -112,13 +115,13 @@ impl Parser {
     }
 
     /// The inner error says why this is no entry. The outer one is a format that is too new.
-    fn add_entry(&mut self, json: &[u8]) -> Result<Result<(), String>, String> {
+    fn add_entry(&mut self, json: &[u8]) -> Result<Result<()>> {
         let line = match serde_json::from_slice::<Line>(json) {
             Ok(line) => line,
             Err(error) => {
                 let loose: Value = serde_json::from_slice(json).unwrap_or_default();
                 self.check_version(loose["version"].as_u64().unwrap_or(0))?;
-                return Ok(Err(error.to_string()));
+                return Ok(Err(error.to_string().into()));
             }
         };
         if let Entry::Session(header) = &line.entry {
@@ -128,10 +131,10 @@ impl Parser {
         if self.log.lines.is_empty() && self.has_seen_nul && line.id > 0 {
             self.replace_header(&line.time);
         }
-        Ok(self.place(&line).map_err(str::to_owned).map(|follows| {
+        Ok(Ok(self.place(&line).map_err(str::to_owned).map(|follows| {
             self.follows.push(follows);
             self.log.lines.push(line);
-        }))
+        })?))
     }
 
     /// Inserts a header in place of a destroyed first line, taking the session's id from the file
@@ -140,7 +143,7 @@ impl Parser {
         let file = Path::new(&self.log.name).file_name().unwrap_or_default().to_string_lossy();
         let header = Header {
             version: VERSION,
-            session: file.split('.').next().unwrap_or_default().to_owned(),
+            session: file.split('.').next().unwrap_or_default().to_owned().into(),
             agent: String::new(),
             kind: Kind::User,
             root: None,
@@ -169,9 +172,11 @@ impl Parser {
         }
     }
 
-    fn check_version(&self, version: u64) -> Result<(), String> {
+    fn check_version(&self, version: u64) -> Result<()> {
         if version > VERSION.into() {
-            return Err(format!("{}: format {version} needs a newer Gitagent", self.log.name));
+            return Err(
+                format!("{}: format {version} needs a newer Gitagent", self.log.name).into()
+            );
         }
         Ok(())
     }

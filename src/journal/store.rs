@@ -69,7 +69,7 @@ impl SessionStore {
     }
 
     /// Newest first. An inner error is a journal that cannot be read.
-    pub fn list(&self) -> Result<impl Iterator<Item = Result<Summary, String>> + use<>, String> {
+    pub fn list(&self) -> Result<impl Iterator<Item = Result<Summary>> + use<>> {
         Ok(self.files("")?.into_iter().filter_map(|file| summarise(file).transpose()))
     }
 
@@ -97,7 +97,7 @@ impl SessionStore {
             self.files(&file_stem(first_part).to_lowercase())?.into_iter().filter(could_be_it)
         {
             match summarise(file) {
-                Ok(Some(it)) if it.header.session == wanted => {
+                Ok(Some(it)) if it.header.session == wanted.into() => {
                     return unreadable.map_or(Ok(it), |cause: String| Err(cause.into()));
                 }
                 Ok(Some(it)) if it.path.file_name().is_some_and(|name| name == wanted) => {
@@ -107,10 +107,10 @@ impl SessionStore {
                     how == Match::Prefix
                         && it.header.session.to_lowercase().starts_with(&wanted.to_lowercase())
                 })),
-                Err(cause) => unreadable = unreadable.or(Some(cause)),
+                Err(cause) => unreadable = unreadable.or(Some(cause.message)),
             }
         }
-        let mut ids: Vec<_> = near.iter().map(|it| it.header.session.as_str()).collect();
+        let mut ids: Vec<_> = near.iter().map(|it| &*it.header.session).collect();
         ids.sort_unstable();
         ids.dedup();
         match (ids.len(), unreadable) {
@@ -128,7 +128,7 @@ impl SessionStore {
     }
 
     /// The journals whose file names start with `start`, newest first.
-    fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>, String> {
+    fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if files::is_absent(&error) => return Ok(Vec::new()),
             other => other.map_err(|it| files::describe(&it, &self.folder.to_string_lossy()))?,
@@ -150,7 +150,7 @@ impl SessionStore {
 }
 
 /// `None` if a crash left the file without a first line.
-fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>, String> {
+fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>> {
     let name = path.to_string_lossy().into_owned();
     let file = files::open(&path).map_err(|error| files::describe(&error, &name))?;
     let bytes = file.metadata().map_err(|error| files::describe(&error, &name))?.len();

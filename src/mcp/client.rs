@@ -13,6 +13,7 @@ use super::config::Server;
 use super::connection::Connection;
 use super::variables;
 use crate::http::Http;
+use crate::protocol::{Error, Result};
 use crate::workspace::Workspace;
 
 pub(super) struct ServerClient {
@@ -58,7 +59,7 @@ impl ServerClient {
         std::mem::take(&mut self.warnings.lock().waiting)
     }
 
-    pub async fn connection(&self, workspace: &Workspace) -> Result<Arc<Connection>, String> {
+    pub async fn connection(&self, workspace: &Workspace) -> Result<Arc<Connection>> {
         let mut current = self.current.lock().await;
         let lost = match &*current {
             Some(connection) if !connection.has_ended() => return Ok(connection.clone()),
@@ -85,8 +86,8 @@ impl ServerClient {
         &self,
         workspace: &Workspace,
         request: impl FnOnce(Peer<RoleClient>) -> F,
-    ) -> Result<T, String> {
-        let failed = |cause: String| format!("MCP server {:?} failed: {cause}", self.name());
+    ) -> Result<T> {
+        let failed = |cause: Error| format!("MCP server {:?} failed: {cause}", self.name());
         let connection = self.connection(workspace).await.map_err(failed)?;
         let limit = self.server.call_timeout;
         let cause = match timeout(limit, request(connection.peer.clone())).await {
@@ -96,7 +97,7 @@ impl ServerClient {
                 format!("the call was cancelled after {} ms without an answer", limit.as_millis())
             }
         };
-        Err(failed(cause))
+        Err(failed(cause.into()).into())
     }
 
     pub async fn close(&self) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::files::yaml::lenient;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -73,7 +73,7 @@ pub fn declared(manifest: &Value, option: &Value) -> Declared {
     for (name, entry) in all {
         match Server::read(name, entry, &mut problems) {
             Ok(server) => servers.extend(server),
-            Err(cause) => problems.push(skipped(name, &cause)),
+            Err(cause) => problems.push(skipped(name, &cause.message)),
         }
     }
     if let Some(Server { name, .. }) = servers.get(MAX_SERVERS) {
@@ -85,7 +85,7 @@ pub fn declared(manifest: &Value, option: &Value) -> Declared {
     Declared { servers, problems }
 }
 
-pub(super) fn parse_url(text: &str) -> Result<Url, String> {
+pub(super) fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "`url` must be an http:// or https:// address".into())
 }
@@ -124,7 +124,7 @@ fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'
 
 impl Server {
     /// `None` for one that is switched off.
-    fn read(name: &str, entry: &Value, problems: &mut Vec<String>) -> Result<Option<Self>, String> {
+    fn read(name: &str, entry: &Value, problems: &mut Vec<String>) -> Result<Option<Self>> {
         let fields = Fields(entry.as_object().ok_or("it must be a map with `command` or `url`")?);
         if fields.flag("disabled")? == Some(true) || fields.flag("enabled")? == Some(false) {
             return Ok(None);
@@ -172,7 +172,7 @@ impl Fields<'_> {
         self.0.get(key).filter(|value| !value.is_null() && !is_blank(value))
     }
 
-    fn transport(&self) -> Result<Transport, String> {
+    fn transport(&self) -> Result<Transport> {
         let written = self.text("type")?.or(self.text("transport")?);
         let kind = match (&written, self.get("command"), self.get("url")) {
             (Some(kind), ..) => kind.to_ascii_lowercase().replace(['-', '_'], ""),
@@ -198,7 +198,7 @@ impl Fields<'_> {
         }
     }
 
-    fn url(&self) -> Result<String, String> {
+    fn url(&self) -> Result<String> {
         let url = self.text("url")?.ok_or("it needs `url`")?;
         if !url.contains("${") {
             parse_url(&url)?;
@@ -206,38 +206,38 @@ impl Fields<'_> {
         Ok(url)
     }
 
-    fn text(&self, key: &str) -> Result<Option<String>, String> {
+    fn text(&self, key: &str) -> Result<Option<String>> {
         let text = self.get(key).map(|value| scalar(value).ok_or(format!("`{key}` must be text")));
         Ok(text.transpose()?.map(|text| text.trim().to_owned()))
     }
 
-    fn flag(&self, key: &str) -> Result<Option<bool>, String> {
+    fn flag(&self, key: &str) -> Result<Option<bool>> {
         let read =
             |text: String| lenient::truth(&text).ok_or(format!("`{key}` must be true or false"));
-        self.text(key)?.map(read).transpose()
+        Ok(self.text(key)?.map(read).transpose()?)
     }
 
-    fn milliseconds(&self, key: &str) -> Result<Option<Duration>, String> {
+    fn milliseconds(&self, key: &str) -> Result<Option<Duration>> {
         let read = |value: &Value| {
             let number =
                 scalar(value)?.trim().parse::<f64>().ok().filter(|number| *number > 0.0)?;
             Some(Duration::from_millis(number.ceil() as u64).min(MAX_TIMEOUT))
         };
         let expected = || format!("`{key}` must be a number of milliseconds above 0");
-        self.get(key).map(|value| read(value).ok_or_else(expected)).transpose()
+        Ok(self.get(key).map(|value| read(value).ok_or_else(expected)).transpose()?)
     }
 
     /// A lone value is a list of one.
-    fn words(&self, key: &str) -> Result<Vec<String>, String> {
+    fn words(&self, key: &str) -> Result<Vec<String>> {
         let words = match self.get(key) {
             None => Some(Vec::new()),
             Some(Value::Array(items)) => items.iter().map(scalar).collect(),
             Some(value) => scalar(value).map(|word| vec![word]),
         };
-        words.ok_or(format!("`{key}` must be text or a list of texts"))
+        words.ok_or(format!("`{key}` must be text or a list of texts").into())
     }
 
-    fn pairs(&self, key: &str) -> Result<Pairs, String> {
+    fn pairs(&self, key: &str) -> Result<Pairs> {
         let Some(value) = self.get(key) else { return Ok(Vec::new()) };
         let map = value.as_object().ok_or(format!("`{key}` must be a map of names to values"))?;
         let pair = |(name, value): (&String, &Value)| {

@@ -22,6 +22,7 @@ use crate::env::Env;
 use crate::files::{self, text};
 use crate::http::Http;
 use crate::process::{self, Ending, LongRunningChild};
+use crate::protocol::Result;
 use crate::workspace::Workspace;
 
 const EXEMPT: &str = "`sandbox: false` on the server runs it outside the sandbox";
@@ -60,7 +61,7 @@ impl Connection {
         changes: Arc<AtomicU64>,
         http: &Http,
         workspace: &Workspace,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let (limit, deadline) = (*limit, Instant::now() + *limit);
         let env = &workspace.env;
         let (inner, child) = match transport {
@@ -70,7 +71,7 @@ impl Connection {
                 (inner, Some(child))
             }
             _ if !is_exempt && !workspace.allows_network() => {
-                return Err(format!("the sandbox has no network; {EXEMPT}"));
+                return Err(format!("the sandbox has no network; {EXEMPT}").into());
             }
             Transport::Http { url, headers } => {
                 (AnyTransport::http(Endpoint::new(url, headers, http, env)?), None)
@@ -97,15 +98,17 @@ impl Connection {
                 diagnostics,
             }),
             Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
-                Err(diagnostics.explain_send(&error, workspace).await)
+                Err(diagnostics.explain_send(&error, workspace).await.into())
             }
             Ok(Err(ClientInitializeError::ConnectionClosed(_))) => {
-                Err(diagnostics.explain_end(workspace).await)
+                Err(diagnostics.explain_end(workspace).await.into())
             }
-            Ok(Err(error)) => Err(quote(&format!("the handshake failed: {error}"), workspace)),
-            Err(_) => {
-                Err(timeout_message(limit) + &diagnostics.stop_and_quote_stderr(workspace).await)
+            Ok(Err(error)) => {
+                Err(quote(&format!("the handshake failed: {error}"), workspace).into())
             }
+            Err(_) => Err((timeout_message(limit)
+                + &diagnostics.stop_and_quote_stderr(workspace).await)
+                .into()),
         }
     }
 
@@ -189,11 +192,11 @@ async fn start(
     cwd: Option<&str>,
     is_exempt: bool,
     workspace: &Workspace,
-) -> Result<(AnyTransport, LongRunningChild), String> {
+) -> Result<(AnyTransport, LongRunningChild)> {
     let Workspace { dir, env, secrets, children, .. } = workspace;
     let cwd = env.resolve(dir, cwd.unwrap_or("."));
     if !cwd.is_dir() {
-        return Err(format!("its `cwd`, {}, is not a folder", cwd.display()));
+        return Err(format!("its `cwd`, {}, is not a folder", cwd.display()).into());
     }
     let path = if program.contains(std::path::is_separator) {
         env.resolve(&cwd, program)

@@ -8,6 +8,7 @@ use url::Url;
 use super::config::{Pairs, parse_url};
 use crate::env::Env;
 use crate::http::{Http, direct};
+use crate::protocol::Result;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
@@ -22,7 +23,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(url: &str, pairs: &Pairs, http: &Http, env: &Env) -> Result<Self, String> {
+    pub fn new(url: &str, pairs: &Pairs, http: &Http, env: &Env) -> Result<Self> {
         let url = parse_url(url)?;
         let mut headers = HeaderMap::new();
         for (name, value) in pairs {

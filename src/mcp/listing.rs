@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::client::ServerClient;
 use super::connection::{Connection, timeout_message};
-use crate::protocol::ToolSpec;
+use crate::protocol::{Result, ToolSpec};
 use crate::tools::Access;
 use crate::workspace::Workspace;
 
@@ -88,7 +88,7 @@ impl Listing {
         connection: &Connection,
         deadline: Instant,
         workspace: &Workspace,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let reader = Reader { client, connection, deadline, workspace };
         let mut tools = Vec::new();
         let (ending, resources) = tokio::join!(reader.tools(&mut tools), reader.has_resources());
@@ -113,28 +113,30 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn page(&self, kind: Kind, cursor: Option<String>) -> Result<Page, String> {
+    async fn page(&self, kind: Kind, cursor: Option<String>) -> Result<Page> {
         match timeout_at(self.deadline, Page::read(&self.connection.peer, kind, cursor)).await {
             Ok(Ok(page)) => Ok(page),
-            Ok(Err(error)) => Err(self.connection.explain(error, self.workspace).await),
-            Err(_) => Err(timeout_message(self.client.server.timeout)),
+            Ok(Err(error)) => Err(self.connection.explain(error, self.workspace).await.into()),
+            Err(_) => Err(timeout_message(self.client.server.timeout).into()),
         }
     }
 
-    async fn tools(&self, tools: &mut Vec<Listed>) -> Result<(), String> {
+    async fn tools(&self, tools: &mut Vec<Listed>) -> Result<()> {
         let (mut names, mut bytes, mut cursor) = (HashSet::new(), 0, None);
         for _ in 0..MAX_PAGES {
             let page = self.page(Kind::Tools, cursor).await?;
             for entry in page.entries {
                 bytes += entry.to_string().len();
                 if bytes > MAX_LIST_BYTES {
-                    return Err(format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20));
+                    return Err(
+                        format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20).into()
+                    );
                 }
                 match Listed::read(entry, self.client.server.trusts_hints) {
                     None => self.client.warn("lists a tool without a name, which is left out"),
                     Some(tool) if !names.insert(tool.spec.name.clone()) => {}
                     Some(_) if tools.len() == MAX_TOOLS => {
-                        return Err(format!("it has more than {MAX_TOOLS} tools"));
+                        return Err(format!("it has more than {MAX_TOOLS} tools").into());
                     }
                     Some(tool) => tools.push(tool),
                 }
@@ -144,11 +146,11 @@ impl Reader<'_> {
                 return Ok(());
             }
         }
-        Err(format!("its list has not ended after {MAX_PAGES} pages"))
+        Err(format!("its list has not ended after {MAX_PAGES} pages").into())
     }
 
     /// Some frameworks declare the capability for every server, so it proves nothing.
-    async fn has_resources(&self) -> Result<bool, String> {
+    async fn has_resources(&self) -> Result<bool> {
         let info = self.connection.peer.peer_info();
         if info.is_some_and(|info| info.capabilities.resources.is_some()) {
             for kind in [Kind::Resources, Kind::Templates] {

@@ -30,6 +30,8 @@ use client::ServerClient;
 use listing::Listing;
 use tool::ServerTool;
 
+use crate::protocol::Result;
+
 /// One session's servers. Dropping it kills their processes, while [`Servers::close`] lets them
 /// exit cleanly.
 #[derive(Default)]
@@ -65,7 +67,7 @@ impl Servers {
             warnings.extend(client.take_warnings());
             match server {
                 Ok(server) => listed_servers.push(server),
-                Err(cause) => warnings.push(config::skipped(client.name(), &cause)),
+                Err(cause) => warnings.push(config::skipped(client.name(), &cause.message)),
             }
         }
         Self { listed_servers, names: Names::default() }
@@ -120,7 +122,7 @@ impl Servers {
 }
 
 impl ListedServer {
-    async fn list(client: &Arc<ServerClient>, workspace: &Workspace) -> Result<Self, String> {
+    async fn list(client: &Arc<ServerClient>, workspace: &Workspace) -> Result<Self> {
         let deadline = Instant::now() + client.server.timeout;
         let connection = client.connection(workspace).await?;
         let listed_at = client.changes();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::client::ServerClient;
 use super::content;
 use super::listing::{Kind, Page};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{self, Access, Context, Output, Tool};
 
 const MAX_TEMPLATE_PAGES: usize = 10;
@@ -70,7 +70,7 @@ impl Tool for ResourceTool {
         Access::ReadOnly
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let field = |name| args.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
         let invalid = |cause| tools::invalid_arguments(&self.spec.name, cause);
         let client = self.clients.iter().find(|client| Some(client.name()) == field("server"));

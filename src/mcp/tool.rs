@@ -11,7 +11,7 @@ use super::config::{MAX_TIMEOUT, Pairs, Server, Transport};
 use super::content;
 use super::listing::Listed;
 use crate::http::Http;
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{Access, Context, Output, Tool};
 
 pub(super) struct ServerTool {
@@ -71,12 +71,12 @@ impl Tool for ServerTool {
         self.access
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let params = CallToolRequestParams::new(self.name_on_server.clone()).with_arguments(args);
         let call = |peer: rmcp::Peer<rmcp::RoleClient>| async move { peer.call_tool(params).await };
         let result = self.client.ask(&context.workspace, call).await?;
         let is_error = result.is_error == Some(true);
         let output = content::of_call(result, &context.workspace.secrets);
-        if is_error { Err(output.text) } else { Ok(output) }
+        if is_error { Err(output.text.into()) } else { Ok(output) }
     }
 }

@@ -13,6 +13,7 @@ use crate::env::Env;
 use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::git::{self, Committed, GitError, Provenance};
+use crate::protocol::{Error, Result};
 
 /// How many times a change is restored and committed again if the user's git commands keep erasing
 /// it.
@@ -43,9 +44,9 @@ impl fmt::Display for NotCommitted {
     }
 }
 
-impl From<String> for NotCommitted {
-    fn from(cause: String) -> Self {
-        Self { cause, is_kept: false }
+impl<E: Into<Error>> From<E> for NotCommitted {
+    fn from(cause: E) -> Self {
+        Self { cause: cause.into().message, is_kept: false }
     }
 }
 
@@ -60,13 +61,13 @@ pub struct Committer<'a> {
 }
 
 impl<'a> Committer<'a> {
-    pub fn lock(home: &'a AgentHome, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self, String> {
+    pub fn lock(home: &'a AgentHome, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self> {
         Ok(Self { home, dir: &home.learning, env, warn, _lock: super::lock(home)? })
     }
 
     /// Restores uncommitted changes that have been erased from their files. Returns whether there
     /// were any.
-    pub fn restore(&self) -> Result<bool, String> {
+    pub fn restore(&self) -> Result<bool> {
         self.restore_changes(&Uncommitted::read(&self.home.state)?)
     }
 
@@ -109,7 +110,7 @@ impl<'a> Committer<'a> {
         waiting.forget(&Forgotten::read_folder(self.dir).unwrap_or_default());
         let mut result = Ok(());
         let mut done = 0;
-        let mut attempt = || {
+        let mut attempt = || -> Result<()> {
             self.restore_changes(&waiting)?;
             for _ in 0..ATTEMPTS {
                 done = 0;
@@ -117,7 +118,7 @@ impl<'a> Committer<'a> {
                     result = match self.commit_first(&waiting.changes[done..]) {
                         Ok(()) => Ok(()),
                         Err(cause) if self.is_permanent(&cause) => Err(cause.to_string()),
-                        Err(cause) => return Err(cause.to_string()),
+                        Err(cause) => return Err(cause.to_string().into()),
                     };
                     done += 1;
                 }
@@ -127,9 +128,9 @@ impl<'a> Committer<'a> {
                 }
             }
             done = 0;
-            Err("git keeps changing the files".to_owned())
+            Err("git keeps changing the files".into())
         };
-        let attempted: Result<(), String> = attempt();
+        let attempted = attempt();
 
         waiting.changes.drain(..done);
         for change in waiting.changes.iter_mut().filter(|it| it.failed_at.is_none()) {
@@ -140,7 +141,7 @@ impl<'a> Committer<'a> {
         match (attempted, written) {
             (Ok(()), _) => Ok(result?),
             (Err(cause), _) if waiting.changes.is_empty() => Err(cause.into()),
-            (Err(cause), Ok(())) => Err(NotCommitted { cause, is_kept: true }),
+            (Err(cause), Ok(())) => Err(NotCommitted { cause: cause.message, is_kept: true }),
             (Err(cause), Err(unkept)) => Err(format!("{cause}. No copy is kept: {unkept}").into()),
         }
     }
@@ -200,7 +201,7 @@ impl<'a> Committer<'a> {
         }
     }
 
-    fn restore_changes(&self, waiting: &Uncommitted) -> Result<bool, String> {
+    fn restore_changes(&self, waiting: &Uncommitted) -> Result<bool> {
         let restored = waiting.restore(self.home, self.env)?;
         restored.warnings.iter().for_each(|warning| (self.warn)(warning));
         for path in &restored.paths {
@@ -221,7 +222,7 @@ impl<'a> Committer<'a> {
 }
 
 /// Restores erased uncommitted changes, before the memory is read.
-pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
+pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<()> {
     if Uncommitted::exists(&home.state) {
         Committer::lock(home, env, warn)?.restore()?;
     }
@@ -248,8 +249,8 @@ pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> b
 pub fn follow_rewind<T>(
     home: &AgentHome,
     env: &Env,
-    rewind: impl FnOnce() -> Result<T, String>,
-) -> Result<T, String> {
+    rewind: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     let mut waiting = Uncommitted::read(&home.state)?;
     let dir = &home.learning;
     let read = |path: &str| files::read(&dir.join(path), MAX_BYTES).ok().flatten();

@@ -8,6 +8,7 @@ use super::read::{Memory, read_forgotten};
 use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
 use crate::git::{self, LoggedCommit};
+use crate::protocol::Result;
 use crate::workspace::Workspace;
 
 pub struct BlamedEntry {
@@ -19,7 +20,7 @@ pub struct BlamedEntry {
 impl Memory {
     /// Newest first, with a placeholder for each forgotten entry and for a subject that may
     /// describe one.
-    pub fn history(&self) -> Result<Vec<LoggedCommit>, String> {
+    pub fn history(&self) -> Result<Vec<LoggedCommit>> {
         let forgotten = read_forgotten(&self.workspace)?;
         let hide = |lines: &mut [String]| {
             let hidden = lines.iter_mut().filter(|line| forgotten.contains(line));
@@ -37,7 +38,7 @@ impl Memory {
     }
 
     /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
-    fn changes(&self) -> Result<Vec<LoggedCommit>, String> {
+    fn changes(&self) -> Result<Vec<LoggedCommit>> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
         let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
             .map_err(|cause| format!("The memory's history cannot be read: {cause}"))?;
@@ -49,7 +50,7 @@ impl Memory {
     }
 
     /// The entries that hold `text`, each with the last commit that added it.
-    pub fn blame(&self, text: &str) -> Result<Vec<BlamedEntry>, String> {
+    pub fn blame(&self, text: &str) -> Result<Vec<BlamedEntry>> {
         let forgotten = read_forgotten(&self.workspace)?;
         let history = self.history()?;
         let mut origins = HashMap::new();
@@ -70,7 +71,7 @@ impl Memory {
     /// The entries that `forget` must remove. It searches the files, the last commit (in case an
     /// earlier `forget` was interrupted) and older commits, whose entries still show in the log and
     /// in old sessions.
-    pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
+    pub fn to_forget(&self, pattern: &Pattern) -> Result<Vec<Entry>> {
         let Workspace { dir, env, .. } = &*self.workspace;
         let mut found = self.matching(pattern)?;
         let mut met: HashSet<_> = found.iter().map(|entry| key(&entry.text)).collect();

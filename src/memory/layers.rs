@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::DEFAULT_PATH;
 use crate::files::{self, yaml};
+use crate::protocol::Result;
 use crate::source::{Problem, Source};
 
 #[derive(Debug, Clone)]
@@ -22,7 +23,7 @@ pub struct Layer {
 
 impl Layer {
     /// A plugin's `{name, path, description, max_lines}`.
-    pub fn of_plugin(written: &Value) -> Result<Self, String> {
+    pub fn of_plugin(written: &Value) -> Result<Self> {
         let WrittenLayer { name, path, max_lines, description } =
             yaml::from_tree(written).map_err(|error| error.cause)?;
         let (name, path) = name.zip(path).ok_or("a memory layer needs a `name` and a `path`")?;
@@ -45,11 +46,11 @@ impl Layer {
     }
 }
 
-pub(super) fn inside(written: &str) -> Result<String, String> {
+pub(super) fn inside(written: &str) -> Result<String> {
     let is_gits = |path: &String| path.split('/').any(|part| part.eq_ignore_ascii_case(".git"));
     files::contained(written)
         .filter(|path| !is_gits(path))
-        .ok_or_else(|| format!("the layer path \"{written}\" leaves the agent's files"))
+        .ok_or_else(|| format!("the layer path \"{written}\" leaves the agent's files").into())
 }
 
 /// Never empty: the working layer comes first.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::env::Env;
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::{files, git};
 
 /// The first line of a new memory file. A file with only this line counts as empty.
@@ -15,22 +16,23 @@ pub(super) const ARCHIVE: &str = "memory/archive";
 pub(super) const MAX_BYTES: u64 = 64 << 20;
 
 /// Waits for the exclusive lock on the agent's memory.
-pub fn lock(home: &AgentHome) -> Result<File, String> {
+pub fn lock(home: &AgentHome) -> Result<File> {
     (home.state.ensure())
         .and_then(|state| files::lock(&state.join("memory.lock")))
-        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")))
+        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")).into())
 }
 
 /// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
 /// replace all that it holds.
-pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<(), String> {
+pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<()> {
     if !git::is_outside_sparse_checkout(dir, path, env) {
         return Ok(());
     }
     Err(format!(
         "This sparse checkout leaves out {path}, so the agent can neither read it nor save to it. \
          Add its folder with `git sparse-checkout add`."
-    ))
+    )
+    .into())
 }
 
 /// The archive file for the current month.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Excerpt, Layer, Layers, Memory, ProjectMemory};
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::source::{Problem, Source};
 use crate::workspace::Workspace;
 
@@ -55,7 +56,7 @@ impl Memories {
     }
 
     /// Finds a layer by name. With no name, returns the working layer.
-    pub fn layer(&self, name: Option<&str>) -> Result<(&Memory, &Layer), String> {
+    pub fn layer(&self, name: Option<&str>) -> Result<(&Memory, &Layer)> {
         let name = name.map(str::trim).filter(|name| !name.is_empty());
         let named = self.all().find_map(|memory| Some((memory, memory.layers.named(name?)?)));
         match (named, name) {
@@ -64,7 +65,7 @@ impl Memories {
             (None, Some(name)) => {
                 let layers = self.all().flat_map(|memory| memory.layers.all());
                 let names = layers.map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
-                Err(format!("Unknown memory layer \"{name}\". The layers are: {names}"))
+                Err(format!("Unknown memory layer \"{name}\". The layers are: {names}").into())
             }
         }
     }

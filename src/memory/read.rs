@@ -8,6 +8,7 @@ use super::forgotten::{self, Forgotten};
 use super::{ARCHIVE, Layers, Pattern, archive_path};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::source::Source;
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
@@ -21,11 +22,11 @@ pub struct Memory {
     pub(super) is_private: bool,
 }
 
-pub fn read(workspace: &Workspace, path: &str) -> Result<String, String> {
+pub fn read(workspace: &Workspace, path: &str) -> Result<String> {
     Ok(text::decode(&workspace.read(path)?.unwrap_or_default()).text)
 }
 
-pub fn read_forgotten(workspace: &Workspace) -> Result<Forgotten, String> {
+pub fn read_forgotten(workspace: &Workspace) -> Result<Forgotten> {
     Ok(Forgotten::parse(&read(workspace, forgotten::PATH)?))
 }
 
@@ -36,19 +37,19 @@ impl Memory {
     }
 
     /// Reads a file. An agent that was loaded from a commit reads that commit's memory.
-    pub(super) fn read(&self, path: &str) -> Result<String, String> {
+    pub(super) fn read(&self, path: &str) -> Result<String> {
         let Some(version) = &self.home.version else { return read(&self.workspace, path) };
         let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);
         Ok(text::decode(&bytes.map_err(|problem| problem.to_string())?.unwrap_or_default()).text)
     }
 
     /// A file's text, without what was forgotten.
-    pub fn text(&self, path: &str) -> Result<String, String> {
+    pub fn text(&self, path: &str) -> Result<String> {
         Ok(read_forgotten(&self.workspace)?.strip(&self.read(path)?).into_owned())
     }
 
     /// The layers, then the archive from its newest month.
-    pub(super) fn paths(&self) -> Result<Vec<String>, String> {
+    pub(super) fn paths(&self) -> Result<Vec<String>> {
         let source = Source::Folder(self.home.memory_dir().into());
         let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
         let listed = names.iter().filter(|it| !it.starts_with('.'));
@@ -63,7 +64,7 @@ impl Memory {
 
     /// Deletes the temporary files that killed writers left beside the memory's files. They may
     /// hold entries that no search finds.
-    pub fn remove_leftovers(&self) -> Result<(), String> {
+    pub fn remove_leftovers(&self) -> Result<()> {
         let dir = &self.home.learning;
         let _lock = super::lock(&self.home)?;
         let paths = self.paths()?.into_iter().chain([forgotten::PATH.to_owned()]);
@@ -77,7 +78,7 @@ impl Memory {
     }
 
     /// The matching entries, including forgotten ones that a merge brought back.
-    pub(super) fn matching(&self, pattern: &Pattern) -> Result<Vec<Entry>, String> {
+    pub(super) fn matching(&self, pattern: &Pattern) -> Result<Vec<Entry>> {
         let mut found = Vec::new();
         for path in self.paths()? {
             let text = read(&self.workspace, &path)?;

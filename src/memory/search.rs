@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Memories;
 use super::entry::{Entry, entries, fold};
 use super::read::read_forgotten;
+use crate::protocol::Result;
 
 pub struct Found {
     pub best: Vec<Entry>,
@@ -14,7 +15,7 @@ pub struct Found {
 
 impl Memories {
     /// The `count` best entries, masked. Newer ones win a tie.
-    pub fn search(&self, query: &str, count: usize) -> Result<Found, String> {
+    pub fn search(&self, query: &str, count: usize) -> Result<Found> {
         let query = fold(query);
         let words =
             query.split(' ').map(|word| word.trim_matches(|c: char| ",.;:?!\"'".contains(c)));

@@ -9,23 +9,24 @@ use crate::env::Env;
 use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
+use crate::protocol::Result;
 use crate::source::Source;
 
 /// In the state folder: each of the agent's memory files as it was when last imported.
 const LAST_IMPORTED: &str = "learned-from";
 
 /// Makes `dir` the top of a repository, even if it lies in another.
-pub fn ensure_repository(dir: &Path, env: &Env) -> Result<(), String> {
+pub fn ensure_repository(dir: &Path, env: &Env) -> Result<()> {
     if dir.join(".git").exists() {
         return Ok(());
     }
     fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
     // Stops sessions that start together from both running `git init`.
     let _lock = files::lock_folder(dir);
-    git::init(dir, env).map_err(|cause| cause.to_string())
+    git::init(dir, env).map_err(Into::into)
 }
 
-pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<(), String> {
+pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<()> {
     let committer = Committer::lock(home, env, warn)?;
     ensure_repository(&home.learning, env)?;
     let source = Source::Folder(home.dir.clone());

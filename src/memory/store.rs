@@ -16,7 +16,7 @@ use super::{
 use crate::files::text::{self, Style};
 use crate::git::Provenance;
 use crate::process::Ending;
-use crate::protocol::{ABORTED, now};
+use crate::protocol::{ABORTED, Result, now};
 use crate::source::Problem;
 use crate::workspace::{Parents, Script, Written};
 
@@ -49,7 +49,7 @@ pub struct Stored {
 }
 
 impl Store<'_> {
-    pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored, String> {
+    pub fn change(&self, layer: &Layer, change: Change, subject: &str) -> Result<Stored> {
         let committer = self.lock()?;
         loop {
             if self.cancel.is_cancelled() {
@@ -68,7 +68,7 @@ impl Store<'_> {
         layer: &Layer,
         change: Change,
         subject: &str,
-    ) -> Result<Option<Stored>, String> {
+    ) -> Result<Option<Stored>> {
         let current = self.read(&layer.path)?;
         let (Change::Save { content, .. } | Change::Append(content)) = change;
         let content = self
@@ -119,11 +119,7 @@ impl Store<'_> {
     }
 
     /// Removes the entries and leaves their tombstones. The inner result is the commit's.
-    pub fn forget(
-        &self,
-        entries: &[Entry],
-        subject: &str,
-    ) -> Result<Result<(), NotCommitted>, String> {
+    pub fn forget(&self, entries: &[Entry], subject: &str) -> Result<Result<(), NotCommitted>> {
         let committer = self.lock()?;
         // Write the tombstones first, so that readers stop seeing the entries at once.
         let tombstones: String =
@@ -149,7 +145,7 @@ impl Store<'_> {
     }
 
     /// Takes the lock, and restores any uncommitted changes that git has erased.
-    fn lock(&self) -> Result<Committer<'_>, String> {
+    fn lock(&self) -> Result<Committer<'_>> {
         let Memory { home, workspace, is_private, .. } = self.memory;
         if *is_private {
             super::ensure_repository(&home.learning, &workspace.env)?;
@@ -161,17 +157,17 @@ impl Store<'_> {
         Ok(committer)
     }
 
-    fn read(&self, path: &str) -> Result<Existing, String> {
+    fn read(&self, path: &str) -> Result<Existing> {
         let bytes = self.memory.workspace.read(path)?;
         match text::decode(bytes.as_deref().unwrap_or_default()) {
             // Writing the text back would destroy the invalid bytes.
-            decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string()),
+            decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string().into()),
             decoded => Ok(Existing { text: decoded.text, bytes }),
         }
     }
 
     /// Returns false, and writes nothing, if the file is no longer `old`.
-    fn write(&self, path: &str, old: &Existing, text: &str) -> Result<bool, String> {
+    fn write(&self, path: &str, old: &Existing, text: &str) -> Result<bool> {
         let workspace = &self.memory.workspace;
         if old.bytes.is_none() && !workspace.is_remote() {
             super::check_checked_out(&workspace.dir, path, &workspace.env)?;
@@ -183,7 +179,7 @@ impl Store<'_> {
     }
 
     /// Returns the new text.
-    fn rewrite(&self, path: &str, change: impl Fn(&str) -> String) -> Result<String, String> {
+    fn rewrite(&self, path: &str, change: impl Fn(&str) -> String) -> Result<String> {
         loop {
             let old = self.read(path)?;
             let new = change(&old.text);

@@ -19,6 +19,7 @@ use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
+use crate::protocol::Result;
 
 const FILE: &str = "uncommitted.json";
 const VERSION: u32 = 1;
@@ -78,7 +79,7 @@ impl Uncommitted {
         state.join(FILE).exists()
     }
 
-    pub fn read(state: &StateDir) -> Result<Self, String> {
+    pub fn read(state: &StateDir) -> Result<Self> {
         let shown = state.show(FILE);
         let bytes = files::read(&state.join(FILE), u64::MAX - 1);
         let Some(bytes) = bytes.map_err(|error| files::describe(&error, &shown))? else {
@@ -92,10 +93,11 @@ impl Uncommitted {
         Err(format!(
             "{shown} cannot be read ({cause}). It holds saved changes that are not committed. \
              Check that the agent's files have them, and then delete it."
-        ))
+        )
+        .into())
     }
 
-    pub fn write(&self, state: &StateDir) -> Result<(), String> {
+    pub fn write(&self, state: &StateDir) -> Result<()> {
         let write = || {
             if self.changes.is_empty() {
                 return files::if_present(fs::remove_file(state.join(FILE))).map(drop);
@@ -103,7 +105,7 @@ impl Uncommitted {
             state.ensure()?;
             files::replace(&state.join(FILE), &serde_json::to_vec(self)?)
         };
-        write().map_err(|error: io::Error| files::describe(&error, &state.show(FILE)))
+        write().map_err(|error: io::Error| files::describe(&error, &state.show(FILE)).into())
     }
 
     /// Each path's edits, oldest first.
@@ -131,7 +133,7 @@ impl Uncommitted {
     }
 
     /// Reapplies the changes that are missing from the files.
-    pub fn restore(&self, home: &AgentHome, env: &Env) -> Result<Restored, String> {
+    pub fn restore(&self, home: &AgentHome, env: &Env) -> Result<Restored> {
         let (dir, state) = (&home.learning, &home.state);
         let mut restored = Restored::default();
         let mut paths: Vec<_> = self.by_path().into_iter().collect();

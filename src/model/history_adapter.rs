@@ -14,7 +14,7 @@ use super::images::Images;
 use super::names::{SHORT_ID_LENGTH, digest, is_name_char, wire_name};
 use super::reply_builder::think_tags;
 use super::wire::{PLACEHOLDER_SIGNATURE, RequestContext, schema};
-use crate::protocol::{CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
+use crate::protocol::{CallId, CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
 
 /// The shortest limit of any API, OpenAI's for Chat Completions.
 const MAX_ID: usize = 40;
@@ -77,7 +77,7 @@ pub struct HistoryAdapter {
     sends_calls_as_text: bool,
     used_ids: HashSet<String>,
     /// For the last reply's calls, maps each original id to the id that was sent.
-    open_ids: HashMap<String, String>,
+    open_ids: HashMap<CallId, CallId>,
 }
 
 impl HistoryAdapter {
@@ -179,10 +179,10 @@ impl HistoryAdapter {
                 }
                 if !is_own {
                     call.echo = None;
-                    let id = self.wire_id(&call.id);
+                    let id = CallId::from(self.wire_id(&call.id));
                     self.open_ids.insert(std::mem::replace(&mut call.id, id.clone()), id);
                 }
-                self.used_ids.insert(call.id.clone());
+                self.used_ids.insert(call.id.to_string());
                 true
             }
         });

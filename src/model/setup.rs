@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::overrides::Overrides;
 use super::resolve::Model;
-use crate::protocol::{Constraints, ToolSpec};
+use crate::protocol::{Constraints, SessionId, ToolSpec};
 
 /// What every request of a conversation starts with.
 #[derive(Clone, Default)]
 pub struct Setup {
-    pub session_id: String,
+    pub session_id: SessionId,
     pub system: Arc<str>,
     pub tools: Arc<[ToolSpec]>,
     pub constraints: Constraints,

@@ -14,6 +14,8 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use gitagent::protocol::Result;
+
 pub type Listener<'env> = Function<'env, String, ()>;
 
 pub struct Bridge {
@@ -38,7 +40,7 @@ impl Waker {
 #[derive(Default)]
 struct Pending {
     last_id: u64,
-    waiting: HashMap<u64, oneshot::Sender<Result<Value, String>>>,
+    waiting: HashMap<u64, oneshot::Sender<Result<Value>>>,
 }
 
 #[derive(Serialize)]
@@ -99,7 +101,7 @@ impl Bridge {
         self.post(&Outgoing::Tell { request });
     }
 
-    pub async fn request(&self, request: impl Serialize) -> Result<Value, String> {
+    pub async fn request(&self, request: impl Serialize) -> Result<Value> {
         let (sender, receiver) = oneshot::channel();
         let id = {
             let mut pending = self.pending.lock();
@@ -116,7 +118,7 @@ impl Bridge {
     pub fn answer(&self, Answer { id, value, error }: Answer) {
         if let Some(waiting) = self.pending.lock().waiting.remove(&id) {
             // The asker may be withdrawing at this very moment.
-            waiting.send(error.map_or(Ok(value), Err)).ok();
+            waiting.send(error.map_or(Ok(value), |cause| Err(cause.into()))).ok();
         }
     }
 }
@@ -138,7 +140,7 @@ impl Drop for Withdrawal<'_> {
 
 #[async_trait]
 impl Host for Bridge {
-    async fn ask(&self, request: Request) -> Result<Value, String> {
+    async fn ask(&self, request: Request) -> Result<Value> {
         self.request(request).await
     }
 

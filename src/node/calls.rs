@@ -9,7 +9,7 @@ use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
-use gitagent::protocol::{self, ErrorKind};
+use gitagent::protocol::{self, ErrorKind, Result};
 use gitagent::sandbox::e2b;
 use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
@@ -25,7 +25,7 @@ use crate::bridge::{Bridge, Listener};
 use crate::{hints, parse, schedule, service, shared};
 
 /// JSON, or the message of the error that JavaScript throws.
-type Reply = Result<Box<RawValue>, String>;
+type Reply = Result<Box<RawValue>>;
 
 #[derive(Deserialize)]
 struct Call {
@@ -55,10 +55,10 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
             reply(
                 runtime
                     .block_on(local_step(call.args()?, env))
-                    .map_err(|error| error.text(hints::wording)),
+                    .map_err(|error| error.text(hints::wording).into()),
             )
         }
-        name => Err(format!("The engine has no call named {name}")),
+        name => Err(format!("The engine has no call named {name}").into()),
     }
 }
 
@@ -89,7 +89,7 @@ async fn run(
 }
 
 impl Call {
-    fn agent_dir(&self, env: &Env) -> Result<PathBuf, String> {
+    fn agent_dir(&self, env: &Env) -> Result<PathBuf> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Args {
@@ -98,14 +98,14 @@ impl Call {
         Ok(env.folder(Some(&self.args::<Args>()?.agent_dir)))
     }
 
-    fn args<T: DeserializeOwned>(&self) -> Result<T, String> {
+    fn args<T: DeserializeOwned>(&self) -> Result<T> {
         parse(self.args.get())
-            .map_err(|error| format!("Invalid argument of {}: {}", self.name, error.reason))
+            .map_err(|error| format!("Invalid argument of {}: {}", self.name, error.reason).into())
     }
 }
 
-fn reply(result: Result<impl Serialize, String>) -> Reply {
-    to_raw_value(&result?).map_err(|error| error.to_string())
+fn reply(result: Result<impl Serialize>) -> Reply {
+    to_raw_value(&result?).map_err(Into::into)
 }
 
 #[napi(catch_unwind)]
@@ -113,7 +113,7 @@ fn reply(result: Result<impl Serialize, String>) -> Reply {
 pub fn call_sync(call: String, env: String) -> napi::Result<String> {
     let (call, env) = (parse(&call)?, parse(&env)?);
     let reply = catch_unwind(AssertUnwindSafe(|| run_blocking(&call, &env)))
-        .unwrap_or_else(|panic| Err(describe_panic(&*panic)));
+        .unwrap_or_else(|panic| Err(describe_panic(&*panic).into()));
     reply.map(|json| Box::<str>::from(json).into()).map_err(Error::from_reason)
 }
 

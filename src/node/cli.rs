@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use gitagent::cli::{self, Console, Invocation, Signal, Stream, Terminal, Ttys, View, WebUi};
+use gitagent::protocol;
 use gitagent::session::Services;
 use napi::Result;
 use napi_derive::napi;
@@ -104,12 +105,8 @@ impl NativeCli {
 }
 
 impl Streams {
-    async fn read(
-        &self,
-        request: TerminalRequest<'_>,
-    ) -> std::result::Result<Option<String>, String> {
-        serde_json::from_value(self.bridge.request(request).await?)
-            .map_err(|error| error.to_string())
+    async fn read(&self, request: TerminalRequest<'_>) -> protocol::Result<Option<String>> {
+        serde_json::from_value(self.bridge.request(request).await?).map_err(Into::into)
     }
 }
 
@@ -134,23 +131,20 @@ impl Terminal for Streams {
         self.bridge.notify(TerminalRequest::Write { stream, text });
     }
 
-    async fn read_line(&self, prompt: &str) -> std::result::Result<Option<String>, String> {
+    async fn read_line(&self, prompt: &str) -> protocol::Result<Option<String>> {
         self.read(TerminalRequest::ReadLine { prompt }).await
     }
 
-    async fn read_all(
-        &self,
-        patience: Option<Duration>,
-    ) -> std::result::Result<Option<String>, String> {
+    async fn read_all(&self, patience: Option<Duration>) -> protocol::Result<Option<String>> {
         self.read(TerminalRequest::ReadAll { patience_ms: patience.map(|time| time.as_millis()) })
             .await
     }
 
-    async fn start_web_ui(&self, web_ui: &WebUi) -> std::result::Result<(), String> {
+    async fn start_web_ui(&self, web_ui: &WebUi) -> protocol::Result<()> {
         self.bridge.request(TerminalRequest::StartWebUi { web_ui }).await.map(drop)
     }
 
-    async fn stop_web_ui(&self) -> std::result::Result<(), String> {
+    async fn stop_web_ui(&self) -> protocol::Result<()> {
         self.bridge.request(TerminalRequest::StopWebUi).await.map(drop)
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::bridge::Bridge;
+use gitagent::protocol::Result;
 
 /// An agent's folder, and the arguments that came with it.
 #[derive(Deserialize)]
@@ -44,21 +45,24 @@ pub fn discover(args: InAgent<()>, env: &Env) -> Vec<Schedule> {
     args.store(env).list().found.into_iter().map(|found| found.schedule).collect()
 }
 
-pub fn save(args: InAgent<serde_json::Value>, env: &Env) -> Result<PathBuf, String> {
+pub fn save(args: InAgent<serde_json::Value>, env: &Env) -> Result<PathBuf> {
     args.store(env).save(&args.given)
 }
 
-pub fn delete(args: InAgent<String>, env: &Env) -> Result<(), String> {
+pub fn delete(args: InAgent<String>, env: &Env) -> Result<()> {
     let store = args.store(env);
-    store.delete(&args.given)?.then_some(()).ok_or_else(|| store.not_found_message(&args.given))
+    store
+        .delete(&args.given)?
+        .then_some(())
+        .ok_or_else(|| store.not_found_message(&args.given).into())
 }
 
-pub fn update(args: InAgent<Update>, env: &Env) -> Result<(), String> {
+pub fn update(args: InAgent<Update>, env: &Env) -> Result<()> {
     let (store, Update { id, changes }) = (args.store(env), &args.given);
-    store.update(id, changes)?.then_some(()).ok_or_else(|| store.not_found_message(id))
+    store.update(id, changes)?.then_some(()).ok_or_else(|| store.not_found_message(id).into())
 }
 
-pub async fn execute(args: InAgent<Execution>, env: &Env, bridge: &Bridge) -> Result<(), String> {
+pub async fn execute(args: InAgent<Execution>, env: &Env, bridge: &Bridge) -> Result<()> {
     let Execution { schedule: job, disables } = &args.given;
     if let Some(run) = Run::begin(&args.store(env), &job.id)? {
         // The callbacks have heard how it went.
@@ -83,9 +87,9 @@ enum Request<'a> {
 
 #[async_trait]
 impl Runner for Bridge {
-    async fn run_prompt(&self, job: &Job) -> Result<String, String> {
+    async fn run_prompt(&self, job: &Job) -> Result<String> {
         let answer = self.request(Request::RunPrompt { prompt: &job.prompt }).await?;
-        serde_json::from_value(answer).map_err(|error| error.to_string())
+        serde_json::from_value(answer).map_err(Into::into)
     }
 
     fn on_event(&self, message: &ScheduleEvent) {

@@ -123,7 +123,7 @@ impl Observer for Bridge {
         self.notify(ToHost::StepNote { text });
     }
 
-    async fn approve(&self, text: &str) -> Result<(), String> {
+    async fn approve(&self, text: &str) -> Result<()> {
         let is_approved = self.request(ToHost::ApproveStep { text }).await? == true;
         is_approved.then_some(()).ok_or_else(|| "it was not approved.".into())
     }
@@ -135,7 +135,7 @@ impl ScheduleObserver for Bridge {
     }
 
     /// The announcement has the result.
-    fn finished(&self, _: &str, _: &Result<String, String>) {}
+    fn finished(&self, _: &str, _: &Result<String>) {}
 
     fn on_upcoming(&self, upcoming: &[NextRun]) {
         Runner::on_upcoming(self, upcoming);
@@ -167,7 +167,7 @@ impl Jobs {
 
 #[async_trait]
 impl Runner for Jobs {
-    async fn run_prompt(&self, job: &Job) -> Result<String, String> {
+    async fn run_prompt(&self, job: &Job) -> Result<String> {
         let answer = self.bridge.request(ToHost::JobSettings).await?;
         let JobSettings { env, settings } =
             crate::parse(&answer.to_string()).map_err(|error| error.reason.to_string())?;

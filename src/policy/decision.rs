@@ -12,7 +12,7 @@ use super::protected::{self, Target};
 use super::rules::{READING, RuleList, Rules};
 use crate::env::Env;
 use crate::files;
-use crate::protocol::{Access, Hint, Object, PermissionMode, Permissions};
+use crate::protocol::{Access, Hint, Object, PermissionMode, Permissions, Result};
 use crate::workspace::Workspace;
 
 /// Who can be asked about a call.
@@ -95,7 +95,7 @@ impl Policy {
         approver: Approver,
         workspace: &Path,
         env: &Env,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let given = Some(mode).filter(|mode| *mode != PermissionMode::Default);
         let name = given.or(permissions.and_then(|it| it.mode));
         let mode = Mode {

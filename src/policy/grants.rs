@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
 use crate::files;
+use crate::protocol::Result;
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -39,15 +40,15 @@ impl Grants {
             .unwrap_or_default()
     }
 
-    pub fn add(&self, grant: String) -> Result<(), String> {
+    pub fn add(&self, grant: String) -> Result<()> {
         self.change(|grants| grants.extend([grant]))
     }
 
-    pub fn clear(&self) -> Result<(), String> {
+    pub fn clear(&self) -> Result<()> {
         self.change(BTreeSet::clear)
     }
 
-    fn change(&self, change: impl FnOnce(&mut BTreeSet<String>)) -> Result<(), String> {
+    fn change(&self, change: impl FnOnce(&mut BTreeSet<String>)) -> Result<()> {
         let write = || {
             fs::create_dir_all(self.file.with_file_name(""))?;
             let _lock = files::lock(&self.file.with_extension("lock"))?;
@@ -56,7 +57,7 @@ impl Grants {
             files::replace(&self.file, &serde_json::to_vec_pretty(&stored)?)
         };
         write().map_err(|error: io::Error| {
-            format!("{} cannot be written: {error}", self.file.display())
+            format!("{} cannot be written: {error}", self.file.display()).into()
         })
     }
 

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::env::Env;
 use crate::files::{self, os};
-use crate::protocol::{Permissions, covers_tool, matches_pattern, split_rule};
+use crate::protocol::{Permissions, Result, covers_tool, matches_pattern, split_rule};
 
 /// The tools that one rule about files speaks for.
 pub(super) const READING: [&str; 1] = ["read"];
@@ -35,7 +35,7 @@ struct Rule {
 
 impl Rules {
     /// Paths count from `workspace`.
-    pub fn new(permissions: &Permissions, workspace: &Path, env: &Env) -> Result<Self, String> {
+    pub fn new(permissions: &Permissions, workspace: &Path, env: &Env) -> Result<Self> {
         let list = |rules: &[String], restricts| {
             let rules = rules.iter().map(|rule| Rule::new(rule, restricts, workspace, env));
             rules.collect::<Result<_, _>>().map(RuleList)
@@ -47,7 +47,7 @@ impl Rules {
 
 impl Rule {
     /// A rule that `restricts` errs on the side of matching.
-    fn new(written: &str, restricts: bool, workspace: &Path, env: &Env) -> Result<Self, String> {
+    fn new(written: &str, restricts: bool, workspace: &Path, env: &Env) -> Result<Self> {
         let (tool, argument) = split_rule(written)?;
         let mut paths = GlobSetBuilder::new();
         let is_about_files = READING.iter().chain(&WRITING).any(|it| covers_tool(tool, it));

@@ -1,10 +1,12 @@
 //! Failures as data. A client can act on the kind, and words the hint in its own terms.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
@@ -106,14 +108,43 @@ impl Error {
     }
 }
 
-impl From<String> for Error {
-    fn from(message: String) -> Self {
-        ErrorKind::Failed.error(message)
+/// These say nothing of their kind.
+macro_rules! failed_from {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(cause: $source) -> Self {
+                ErrorKind::Failed.error(cause.to_string())
+            }
+        }
+    )*};
+}
+
+failed_from!(String, &str, std::io::Error, serde_json::Error);
+
+/// For a warning, a tool's result or a field that holds only the text.
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.message
     }
 }
 
-impl From<&str> for Error {
-    fn from(message: &str) -> Self {
-        ErrorKind::Failed.error(message)
+pub trait ErrorContext<T> {
+    /// Puts `what` and a colon before the error's message. Its kind and hint stay.
+    fn context(self, what: impl Display) -> Result<T>;
+
+    /// Gives the error this kind, unless it has a more exact one than `Failed`.
+    fn kind(self, kind: ErrorKind) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> ErrorContext<T> for Result<T, E> {
+    fn context(self, what: impl Display) -> Result<T> {
+        self.map_err(|error| error.into().reword(|cause| format!("{what}: {cause}")))
+    }
+
+    fn kind(self, kind: ErrorKind) -> Result<T> {
+        self.map_err(|error| match error.into() {
+            error @ Error { kind: ErrorKind::Failed, .. } => Error { kind, ..error },
+            error => error,
+        })
     }
 }

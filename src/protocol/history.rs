@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FileChange, FileVersion, Image, Object, Usage};
+use super::{CallId, FileChange, FileVersion, Image, Object, Usage};
 
 const SKILL_START: &str = "<skill name=\"";
 const SKILL_END: &str = "\n</skill>\n\nFollow the skill above.";
@@ -156,8 +156,7 @@ pub enum Part {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// Never empty, and unique within its reply.
-    pub id: String,
+    pub id: CallId,
     /// The tool's own name, whatever the wire API had to call it.
     pub name: String,
     /// Empty when there is a `flaw`: servers reject a history that carries broken JSON.
@@ -180,7 +179,7 @@ pub enum Flaw {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CallResult {
-    pub call_id: String,
+    pub call_id: CallId,
     pub name: String,
     pub content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

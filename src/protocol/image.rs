@@ -4,6 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
+use super::Result;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "GCImage"))]
 #[serde(rename_all = "camelCase")]
@@ -42,10 +44,12 @@ impl Image {
 }
 
 /// Refuses a prompt or a result that no model takes, before a journal has to hold it.
-pub fn check_message_size(text: &str, images: &[Image]) -> Result<(), String> {
+pub fn check_message_size(text: &str, images: &[Image]) -> Result<()> {
     const MAX_BYTES: usize = 100 << 20;
     if text.len() + images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_BYTES {
-        return Err(format!("The message is larger than the limit of {} MB", MAX_BYTES >> 20));
+        return Err(
+            format!("The message is larger than the limit of {} MB", MAX_BYTES >> 20).into()
+        );
     }
     Ok(())
 }

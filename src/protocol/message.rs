@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Details, ErrorKind, FileChange, Object, Prompt, StopReason, Usage};
+use super::{CallId, Details, ErrorKind, FileChange, Object, Prompt, StopReason, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "GCMessage"))]
@@ -17,14 +17,14 @@ pub enum Message {
     },
     Assistant(AssistantMessage),
     ToolUse {
-        tool_call_id: String,
+        tool_call_id: CallId,
         tool_name: String,
         /// As the model sent them, before any hook.
         #[cfg_attr(test, ts(type = "Record<string, any>"))]
         args: Object,
     },
     ToolResult {
-        tool_call_id: String,
+        tool_call_id: CallId,
         tool_name: String,
         content: String,
         is_error: bool,

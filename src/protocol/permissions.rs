@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{covers_tool, key_letters};
+use super::{Result, covers_tool, key_letters};
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -30,13 +30,14 @@ impl PermissionMode {
     }
 
     /// In any letter case, with or without `_` and `-`.
-    pub fn parse(written: &str) -> Result<Self, String> {
+    pub fn parse(written: &str) -> Result<Self> {
         let is_meant = |mode: &Self| key_letters(mode.name()).eq(key_letters(written.trim()));
         Self::ALL.into_iter().find(is_meant).ok_or_else(|| {
             format!(
                 "there is no mode \"{written}\". The modes are {}",
                 Self::ALL.map(Self::name).join(", ")
             )
+            .into()
         })
     }
 
@@ -101,7 +102,7 @@ impl Permissions {
 }
 
 /// A rule's tool, and what is in its parentheses.
-pub fn split_rule(rule: &str) -> Result<(&str, Option<&str>), String> {
+pub fn split_rule(rule: &str) -> Result<(&str, Option<&str>)> {
     let (tool, rest) = rule.split_once('(').map_or((rule, None), |(tool, rest)| (tool, Some(rest)));
     let (tool, argument) =
         (tool.trim(), rest.map(|rest| rest.trim_end().strip_suffix(')').map(unquoted)));
@@ -111,21 +112,21 @@ pub fn split_rule(rule: &str) -> Result<(&str, Option<&str>), String> {
     match argument {
         _ if tool.is_empty() || tool.contains(char::is_whitespace) => Err(format!(
             "the rule \"{rule}\" does not start with a tool's name. Write it as cli(npm test *)"
-        )),
-        Some(None) => Err(format!("the rule \"{rule}\" lacks its closing parenthesis")),
+        ).into()),
+        Some(None) => Err(format!("the rule \"{rule}\" lacks its closing parenthesis").into()),
         None | Some(Some("" | "*")) => Ok((tool, None)),
         Some(Some(host))
             if host.contains('/') && !tool.contains('*') && covers_tool(tool, "web_fetch") =>
         {
-            Err(format!("the rule \"{rule}\" must name a host alone, as web_fetch(docs.rs) does"))
+            Err(format!("the rule \"{rule}\" must name a host alone, as web_fetch(docs.rs) does").into())
         }
         Some(Some(pattern)) if is_about_files && let Err(error) = globset::Glob::new(pattern) => {
-            Err(format!("the rule \"{rule}\" has a bad pattern: {}", error.kind()))
+            Err(format!("the rule \"{rule}\" has a bad pattern: {}", error.kind()).into())
         }
         Some(argument) if takes_argument => Ok((tool, argument)),
         Some(_) => Err(format!(
             "the rule \"{rule}\" has an argument, which only cli, read, write, edit and web_fetch take"
-        )),
+        ).into()),
     }
 }
 

@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
+use super::SessionId;
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Details {
     /// Of `session_start` and `session_end`.
     Session {
-        session_id: String,
+        session_id: SessionId,
         #[serde(skip_serializing_if = "Option::is_none")]
         sandbox: Option<SandboxInfo>,
         /// The commit that the agent was loaded from.

@@ -7,6 +7,7 @@ use url::{Host, Url};
 
 use crate::env::Env;
 use crate::git::{Network, fetch};
+use crate::protocol::Result;
 use crate::source::repository_name;
 
 /// The user name that goes with a token. GitHub asks for this one, and most other hosts take any.
@@ -30,7 +31,7 @@ struct Login {
 
 impl Access {
     /// `address` is a URL, or a path from the current folder.
-    pub fn new(address: &str, token: Option<&str>, env: &Env) -> Result<Self, String> {
+    pub fn new(address: &str, token: Option<&str>, env: &Env) -> Result<Self> {
         let address = address.trim();
         let token = token.map(str::trim).filter(|token| !token.is_empty());
         if token.is_some_and(|token| token.contains(char::is_control)) {
@@ -58,7 +59,7 @@ impl Access {
 
         if url.scheme() == "http" && !is_loopback(&url) {
             if !secrets.is_empty() {
-                return Err(format!("A token is not sent to {url}: use https"));
+                return Err(format!("A token is not sent to {url}: use https").into());
             }
             return Ok(Self { url: url.into(), login: None, secrets });
         }

@@ -15,7 +15,7 @@ use crate::files;
 use crate::files::os;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
 use crate::git::{self, GitError, Provenance};
-use crate::protocol::{Error, Hint};
+use crate::protocol::{Error, Hint, Result};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
 /// The subject of the commit that makes an agent in a repository that has none.
@@ -154,7 +154,7 @@ impl Checkout {
         cloned
     }
 
-    async fn check_out(&self, resumes: bool) -> Result<(), String> {
+    async fn check_out(&self, resumes: bool) -> Result<()> {
         let (git, url, branch) = (self.git(), &self.access.url, &self.branch);
         let failed = |cause| format!("{url} could not be checked out: {cause}");
         if !resumes {
@@ -163,25 +163,24 @@ impl Checkout {
             return Err(format!(
                 "{url} has no branch {branch}. Give a session's whole name, such as \
                  {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
-            ));
+            )
+            .into());
         }
         // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {
-            return Err(format!(".gitagent is a link in {url}. Remove it from the repository."));
+            return Err(
+                format!(".gitagent is a link in {url}. Remove it from the repository.").into()
+            );
         }
         Ok(())
     }
 
     /// Commits every change but `.env` and `.gitagent/`.
-    pub async fn commit(
-        &self,
-        subject: Option<&str>,
-        provenance: Provenance,
-    ) -> Result<(), String> {
+    pub async fn commit(&self, subject: Option<&str>, provenance: Provenance) -> Result<()> {
         let subject = commit_subject(subject, &self.branch);
         git::commit_all(&self.git(), subject, provenance).await.map_err(|cause| {
             let dir = self.dir.display();
-            format!("Some of the work could not be committed: {cause}\nIt is in {dir}.")
+            format!("Some of the work could not be committed: {cause}\nIt is in {dir}.").into()
         })
     }
 
@@ -227,7 +226,7 @@ impl Checkout {
         pushed.await.map_err(|cause| push_failure(&git, &cause))
     }
 
-    async fn check_head(&self) -> Result<(), String> {
+    async fn check_head(&self) -> Result<()> {
         if !self.git().has_left_branch().await.unwrap_or(true) {
             return Ok(());
         }
@@ -235,7 +234,8 @@ impl Checkout {
         Err(format!(
             "{branch} lacks the last work, because the agent had left it. That work is in {dir}; \
              push it from there."
-        ))
+        )
+        .into())
     }
 
     /// Also true if git cannot tell.
@@ -261,10 +261,10 @@ impl Checkout {
 }
 
 /// The branch that the user named, or a new one.
-pub fn session_branch(named: Option<&str>) -> Result<String, String> {
+pub fn session_branch(named: Option<&str>) -> Result<String> {
     match named.map(str::trim).filter(|name| !name.is_empty()) {
         Some(name) if is_branch_name(name) => Ok(name.to_owned()),
-        Some(name) => Err(format!("The session {name:?} is not a valid branch name")),
+        Some(name) => Err(format!("The session {name:?} is not a valid branch name").into()),
         None => Ok(format!("{BRANCH_PREFIX}{:08x}", uuid::Uuid::new_v4().as_fields().0)),
     }
 }
@@ -275,7 +275,7 @@ fn session_id(branch: &str) -> &str {
 
 /// The provenance of a commit on `branch` that no model was involved in.
 pub fn without_model(branch: &str) -> Provenance {
-    Provenance { session: session_id(branch).to_owned(), model: "none".into(), turn: 0 }
+    Provenance { session: session_id(branch).to_owned().into(), model: "none".into(), turn: 0 }
 }
 
 pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
@@ -292,7 +292,7 @@ pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitEr
     })
 }
 
-pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
+pub(super) fn private_folder(env: &Env) -> Result<TempDir> {
     let parent = env.temp();
     os::for_owner_only(&mut tempfile::Builder::new())
         .prefix("gitagent-")
@@ -300,6 +300,7 @@ pub(super) fn private_folder(env: &Env) -> Result<TempDir, String> {
         .map_err(|error| {
             let cause = files::describe(&error, &parent.to_string_lossy());
             format!("There is no place for the clone: {cause}. Set TMPDIR, or name a folder.")
+                .into()
         })
 }
 

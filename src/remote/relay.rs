@@ -10,7 +10,7 @@ use super::checkout::{TIMEOUT, private_folder, push_failure, remote_failure};
 use crate::env::Env;
 use crate::git::GitError;
 use crate::git::branch::{Branch, WorkTree};
-use crate::protocol::Error;
+use crate::protocol::{Error, Result};
 
 pub struct Relay {
     pub access: Access,
@@ -22,7 +22,7 @@ pub struct Relay {
 
 impl Relay {
     /// A place for a new relay, which is deleted when it is dropped.
-    pub fn new_folder(env: &Env) -> Result<TempDir, String> {
+    pub fn new_folder(env: &Env) -> Result<TempDir> {
         private_folder(env)
     }
 
@@ -39,7 +39,7 @@ impl Relay {
 
     /// Clones, and writes a bundle of the branch, which starts from the default one if the remote
     /// lacks it. False if there is nothing to start from.
-    pub async fn clone_into_bundle(&self, bundle: &Path) -> Result<bool, String> {
+    pub async fn clone_into_bundle(&self, bundle: &Path) -> Result<bool> {
         let git = self.git();
         let name = git.full_name();
         let steps = async {
@@ -56,7 +56,7 @@ impl Relay {
         };
         let url = &self.access.url;
         steps.await.map_err(|cause| {
-            describe(remote_failure(&format!("{url} could not be cloned"), &cause))
+            describe(remote_failure(&format!("{url} could not be cloned"), &cause)).into()
         })
     }
 
@@ -79,7 +79,7 @@ impl Relay {
     }
 
     /// False if the branch has nothing that the remote lacks.
-    pub async fn push(&self, dotenv_texts: &[String]) -> Result<bool, String> {
+    pub async fn push(&self, dotenv_texts: &[String]) -> Result<bool> {
         let git = self.git();
         let steps = async {
             if git.count_unpushed(&git.full_name()).await? == 0 {
@@ -87,7 +87,7 @@ impl Relay {
             }
             git.push(dotenv_texts).await.map(|()| true)
         };
-        steps.await.map_err(|cause| describe(push_failure(&git, &cause)))
+        steps.await.map_err(|cause| describe(push_failure(&git, &cause)).into())
     }
 }
 

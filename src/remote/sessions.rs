@@ -10,7 +10,7 @@ use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
 use crate::journal::{self, Log, SessionStore};
-use crate::protocol::{Error, Hint};
+use crate::protocol::{Error, Hint, Result, SessionId};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -25,7 +25,7 @@ pub struct SessionRemote<'a> {
 }
 
 pub struct Transfer {
-    pub session: String,
+    pub session: SessionId,
     /// False if the other side had all of it already.
     pub was_copied: bool,
 }
@@ -94,7 +94,7 @@ impl<'a> SessionRemote<'a> {
         Ok(Transfer { session, was_copied: true })
     }
 
-    async fn choose(&self, wanted: &str) -> Result<RemoteCopy, String> {
+    async fn choose(&self, wanted: &str) -> Result<RemoteCopy> {
         let (wanted, remote) = (wanted.trim(), self.remote);
         let start = journal::file_stem(wanted);
         let mut near = self.list().await?;
@@ -106,17 +106,17 @@ impl<'a> SessionRemote<'a> {
         match near.len() {
             0 => Err(format!(
                 "{remote} has no session \"{wanted}\". Run `gitagent sessions push` where it is."
-            )),
+            ).into()),
             1 => Ok(near.swap_remove(0)),
             count => Err(format!(
                 "\"{wanted}\" is the start of {count} sessions' ids on {remote}, such as {} and {}. Give more of it.",
                 near[0].stem, near[1].stem
-            )),
+            ).into()),
         }
     }
 
     /// Lists the sessions on the remote, skipping refs whose names are not valid for a journal.
-    async fn list(&self) -> Result<Vec<RemoteCopy>, String> {
+    async fn list(&self) -> Result<Vec<RemoteCopy>> {
         let pattern = format!("{REFS}*");
         let listing = self.run(&["ls-remote", "--refs", "--", self.remote, &pattern]).await?;
         let stored = listing.lines().filter_map(|line| {
@@ -130,33 +130,28 @@ impl<'a> SessionRemote<'a> {
         Ok(stored.collect())
     }
 
-    async fn fetch(&self, RemoteCopy { stem, commit }: &RemoteCopy) -> Result<Vec<u8>, String> {
+    async fn fetch(&self, RemoteCopy { stem, commit }: &RemoteCopy) -> Result<Vec<u8>> {
         let options =
             ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="];
         let source = format!("{REFS}{stem}");
         self.run(&[&["fetch", "--quiet"], &options[..], &["--", self.remote, &source]].concat())
             .await?;
         let refuse =
-            |cause: String| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);
+            |cause: Error| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);
         let blob = format!("{commit}:{FILE}");
         let size = self.run(&["cat-file", "-s", &blob]).await.map_err(refuse)?;
-        let size: u64 = size.parse().map_err(|_| refuse(size.clone()))?;
-        files::check_size(size, MAX_BYTES).map_err(|error| refuse(error.to_string()))?;
+        let size: u64 = size.parse().map_err(|_| refuse(size.clone().into()))?;
+        files::check_size(size, MAX_BYTES).map_err(|error| refuse(error.to_string().into()))?;
         let text = self.run(&["cat-file", "blob", &blob]).await.map_err(refuse)? + "\n";
         if text.len() as u64 != size {
-            return Err(refuse("it is not whole lines of text".into()));
+            return Err(refuse("it is not whole lines of text".into()).into());
         }
         Ok(text.into_bytes())
     }
 
     /// Commits a journal. The commit is on no branch and has none of the user's files, so it uses
     /// neither their index nor their identity.
-    async fn commit(
-        &self,
-        bytes: &[u8],
-        stem: &str,
-        parent: Option<String>,
-    ) -> Result<String, String> {
+    async fn commit(&self, bytes: &[u8], stem: &str, parent: Option<String>) -> Result<String> {
         let failed = |error| files::describe(&error, &self.state.show(""));
         let scratch = tempfile::tempdir_in(self.state.path()).map_err(failed)?;
         let copy = scratch.path().join(FILE);
@@ -181,14 +176,14 @@ impl<'a> SessionRemote<'a> {
             args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
             git.run(&args).await
         };
-        steps.await.map_err(|error| error.to_string())
+        steps.await.map_err(Into::into)
     }
 
-    async fn run(&self, args: &[&str]) -> Result<String, String> {
-        self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]))
+    async fn run(&self, args: &[&str]) -> Result<String> {
+        self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]).into())
     }
 
-    fn diverged(&self, session: &str, path: &Path) -> Error {
+    fn diverged(&self, session: &SessionId, path: &Path) -> Error {
         let cause = format!(
             "The session {session} has gone on both here and on {}, so neither copy was changed. \
              To keep both, fork the session, then delete {} and pull",
@@ -200,7 +195,7 @@ impl<'a> SessionRemote<'a> {
 }
 
 /// A journal's whole lines, if they can be resumed.
-fn read_whole(path: &Path) -> Result<Vec<u8>, String> {
+fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let name = path.to_string_lossy();
     let read = files::read(path, MAX_BYTES).map_err(|error| files::describe(&error, &name))?;
     let mut bytes = read.unwrap_or_default();

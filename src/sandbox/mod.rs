@@ -17,7 +17,7 @@ pub use options::{Options, Provider};
 
 use crate::folders::Folders;
 use crate::host::Host;
-use crate::protocol::ABORTED;
+use crate::protocol::{ABORTED, Result};
 use crate::workspace::Workspace;
 
 /// Confines `workspace`, which must be closed afterwards. `host_code` names the files and folders
@@ -29,12 +29,14 @@ pub async fn open(
     host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
     abort: &CancellationToken,
-) -> Result<ActiveSandbox, String> {
+) -> Result<ActiveSandbox> {
     let is_unusable = |(name, value): &(&String, &String)| {
         name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
     };
     if let Some((name, _)) = options.envs.iter().find(is_unusable) {
-        return Err(format!("Invalid option sandbox.envs: {name:?} cannot be set as a variable"));
+        return Err(
+            format!("Invalid option sandbox.envs: {name:?} cannot be set as a variable").into()
+        );
     }
     let has_key = workspace.env.get("E2B_API_KEY").is_some();
     if options.provider.map_or(has_key, |provider| provider == Provider::E2b) {
@@ -43,7 +45,7 @@ pub async fn open(
             && let Err(cause) = workspace.copy_agent(folders.home.files_dir()).await
         {
             workspace.close().await?;
-            return Err(format!("The agent could not be copied to the sandbox: {cause}"));
+            return Err(format!("The agent could not be copied to the sandbox: {cause}").into());
         }
         return Ok(place);
     }
@@ -51,7 +53,8 @@ pub async fn open(
         return Err(format!(
             "The sandbox's {name} applies to e2b only, and this sandbox is the local one. \
              Leave it out, or use e2b by setting E2B_API_KEY."
-        ));
+        )
+        .into());
     }
     let opened =
         abort.run_until_cancelled(local::open(workspace, folders, options, host_code, host)).await;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{ActiveSandbox, Options};
 use crate::host::Host;
+use crate::protocol::Result;
 use crate::workspace::Workspace;
 
 pub(super) async fn open(
@@ -13,6 +14,6 @@ pub(super) async fn open(
     _: &Options,
     _: Vec<PathBuf>,
     _: &Arc<dyn Host>,
-) -> Result<ActiveSandbox, String> {
+) -> Result<ActiveSandbox> {
     Err("There is no local sandbox on Windows. Use e2b by setting E2B_API_KEY, or run Gitagent in WSL 2.".into())
 }

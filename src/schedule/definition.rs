@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::files::yaml::Loose;
-use crate::protocol::now;
+use crate::protocol::{Result, now};
 
 /// An id names files, and file systems allow 255 bytes.
 const MAX_ID_BYTES: usize = 200;
@@ -66,7 +66,7 @@ pub struct RawSchedule {
 }
 
 impl RawSchedule {
-    pub fn resolve(self) -> Result<Schedule, String> {
+    pub fn resolve(self) -> Result<Schedule> {
         let enabled = self.enabled.flag() != Some(false);
         let id = self.id.ok_or("a schedule needs an `id`")?;
         check_id(&id)?;
@@ -132,12 +132,13 @@ impl Schedule {
     }
 }
 
-pub(super) fn check_id(id: &str) -> Result<(), String> {
+pub(super) fn check_id(id: &str) -> Result<()> {
     let is_unfit = |c: char| matches!(c, '/' | '\\') || c.is_control();
     if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(is_unfit) {
         return Err(format!(
             "the id {id:?} must be a name of 1 to {MAX_ID_BYTES} bytes, not a path"
-        ));
+        )
+        .into());
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::definition::check_id;
 use super::locks::Lock;
 use super::{Changes, Job, Runner, ScheduleEvent, Store, runs};
 use crate::files::{off_thread, text};
-use crate::protocol::now;
+use crate::protocol::{Error, Result, now};
 
 const REPORTED_CHARS: usize = 2000;
 
@@ -19,7 +19,7 @@ pub struct Run {
 impl Run {
     /// `None` if the job is running, here or in another process. It never yields, so of two
     /// callers the earlier one wins.
-    pub fn begin(store: &Store, id: &str) -> Result<Option<Self>, String> {
+    pub fn begin(store: &Store, id: &str) -> Result<Option<Self>> {
         check_id(id)?;
         let lock = Lock::on_job(&store.state, id).map_err(|error| lock_failure(id, &error))?;
         Ok(lock.map(|lock| Self { store: store.clone(), lock }))
@@ -27,18 +27,13 @@ impl Run {
 
     /// Returns the full answer or the cause of the failure. Either is also logged and reported to
     /// the runner.
-    pub async fn execute(
-        self,
-        job: &Job,
-        disables: bool,
-        runner: &dyn Runner,
-    ) -> Result<String, String> {
+    pub async fn execute(self, job: &Job, disables: bool, runner: &dyn Runner) -> Result<String> {
         let Self { store, lock } = self;
         let (id, started) = (&job.id, now());
         runner.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
         let answer = runner.run_prompt(job).await;
 
-        let (success, Ok(result) | Err(result)) = (answer.is_ok(), &answer);
+        let (success, Ok(result) | Err(Error { message: result, .. })) = (answer.is_ok(), &answer);
         let run = (id.clone(), started.clone(), result.clone());
         let failures = off_thread(move || {
             let (id, started, result) = run;
@@ -51,7 +46,10 @@ impl Run {
                 });
             let off = Changes { enabled: Some(false), last_run_at: None, last_result: None };
             // A job that was given as an object, or deleted while it ran, has no file.
-            [logged.err(), disables.then(|| store.update(&id, &off).err()).flatten()]
+            [
+                logged.err(),
+                disables.then(|| store.update(&id, &off).err()).flatten().map(String::from),
+            ]
         });
         for failure in failures.await.into_iter().flatten() {
             runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));

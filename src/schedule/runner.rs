@@ -3,6 +3,8 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::Result;
+
 #[derive(Deserialize)]
 pub struct Job {
     pub id: String,
@@ -12,7 +14,7 @@ pub struct Job {
 /// Runs a job's prompt and receives the scheduler's events. The command and the SDK implement it.
 #[async_trait]
 pub trait Runner: Send + Sync {
-    async fn run_prompt(&self, job: &Job) -> Result<String, String>;
+    async fn run_prompt(&self, job: &Job) -> Result<String>;
 
     fn on_event(&self, message: &ScheduleEvent);
 

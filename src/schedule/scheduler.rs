@@ -14,6 +14,7 @@ use super::job::lock_failure;
 use super::store::Stamp;
 use super::{Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, Timer, locks};
 use crate::files::off_thread;
+use crate::protocol::{Error, Result};
 use crate::source::Problem;
 
 /// Timers pause while a machine sleeps and ignore clock changes, so the clock is checked at least
@@ -115,7 +116,7 @@ impl Scheduler {
                 Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.timer,
                 _ => {
                     has_changed = true;
-                    let warn = |cause: String| self.runner.warn(&found.skipped(&cause));
+                    let warn = |cause: Error| self.runner.warn(&found.skipped(&cause.message));
                     Timer::set(schedule, &self.zone, since).map_err(warn).ok()
                 }
             };
@@ -153,7 +154,8 @@ impl Scheduler {
             let runner = self.runner.clone();
             self.runs.spawn(async move {
                 let admitted = off_thread(move || firing.admit()).await;
-                let (run, schedule) = admitted.map_err(|cause| runner.warn(&cause)).ok()??;
+                let (run, schedule) =
+                    admitted.map_err(|cause| runner.warn(&cause.message)).ok()??;
                 let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
                 let is_once = schedule.mode == Mode::Once;
                 // The result has already been reported to the runner.
@@ -173,7 +175,7 @@ struct Firing {
 
 impl Firing {
     /// Claims the firing. `None` if another scheduler has it, or the job was removed or disabled.
-    fn admit(self) -> Result<Option<(Run, Schedule)>, String> {
+    fn admit(self) -> Result<Option<(Run, Schedule)>> {
         let Self { store, file, scheduled, due } = self;
         let id = &scheduled.id;
         // The file is read again: another scheduler may have used up a `once` job meanwhile.

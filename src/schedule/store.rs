@@ -18,6 +18,7 @@ use crate::files::StateDir;
 use crate::files::os;
 use crate::files::yaml::{self, edit};
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
@@ -92,13 +93,14 @@ impl Store {
     }
 
     /// Returns the file's path.
-    pub fn save(&self, given: &Value) -> Result<PathBuf, String> {
+    pub fn save(&self, given: &Value) -> Result<PathBuf> {
         let mut written: RawSchedule = yaml::from_tree(given).map_err(|error| error.cause)?;
         let id = written.id.clone().unwrap_or_default();
         if !is_kebab(&id) {
             return Err(format!(
                 "The schedule id \"{id}\" must be kebab-case, such as daily-report"
-            ));
+            )
+            .into());
         }
         let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
         written.clone().resolve().map_err(refuse)?;
@@ -107,16 +109,16 @@ impl Store {
             (written.last_run_at, written.last_result) = (None, None);
         }
         fs::create_dir_all(self.agent_dir.join(FOLDER))
-            .map_err(|error| refuse(error.to_string()))?;
+            .map_err(|error| refuse(error.to_string().into()))?;
         let _lock = self.lock()?;
 
         let Some((file, old)) = self.locate(&id) else {
             let file = format!("{FOLDER}/{id}.yaml");
             if let Ok(RawSchedule { id: Some(other), .. }) = self.read(&file) {
-                return Err(refuse(format!("{file} holds the schedule \"{other}\"")));
+                return Err(refuse(format!("{file} holds the schedule \"{other}\"").into()).into());
             }
             let text = serde_yaml::to_string(&written.resolve()?)
-                .map_err(|error| refuse(error.to_string()))?;
+                .map_err(|error| refuse(error.to_string().into()))?;
             let path = self.agent_dir.join(file);
             write(&path, &text, |bytes| files::replace(&path, bytes))?;
             return Ok(path);
@@ -126,23 +128,23 @@ impl Store {
         let dropped: Vec<_> =
             OPTIONAL_KEYS.into_iter().filter(|key| values.get(key).is_none()).collect();
         self.rewrite(&file, &values, &dropped)?
-            .ok_or_else(|| refuse(format!("{file} has just been removed")))
+            .ok_or_else(|| refuse(format!("{file} has just been removed").into()).into())
     }
 
     /// False if no file has that schedule.
-    pub fn update(&self, id: &str, changes: &Changes) -> Result<bool, String> {
+    pub fn update(&self, id: &str, changes: &Changes) -> Result<bool> {
         check_id(id)?;
         let _lock = self.lock()?;
         let Some((file, _)) = self.locate(id) else {
             return self
                 .broken_file_named(id)
-                .map_or(Ok(false), |problem| Err(problem.to_string()));
+                .map_or(Ok(false), |problem| Err(problem.to_string().into()));
         };
         self.rewrite(&file, &json!(changes), &[]).map(|path| path.is_some())
     }
 
     /// False if no file has that schedule.
-    pub fn delete(&self, id: &str) -> Result<bool, String> {
+    pub fn delete(&self, id: &str) -> Result<bool> {
         check_id(id)?;
         let _lock = self.lock()?;
         let file = self.locate(id).map(|(file, _)| file);
@@ -218,23 +220,18 @@ impl Store {
     }
 
     /// Locks the folder, so that concurrent updates do not overwrite each other.
-    fn lock(&self) -> Result<Option<Lock>, String> {
+    fn lock(&self) -> Result<Option<Lock>> {
         let folder = self.agent_dir.join(FOLDER);
         match os::folder_lock(&folder).and_then(Lock::wait) {
             Err(error) if files::is_absent(&error) => Ok(None),
-            Err(error) => Err(format!("{} cannot be locked: {error}", folder.display())),
+            Err(error) => Err(format!("{} cannot be locked: {error}", folder.display()).into()),
             Ok(lock) => Ok(Some(lock)),
         }
     }
 
     /// Sets the non-null keys of `values`. Returns `None` if the file no longer exists. Editors,
     /// `rm` and git take no lock, so the edit is retried if the file changes in the meantime.
-    fn rewrite(
-        &self,
-        file: &str,
-        values: &Value,
-        dropped: &[&str],
-    ) -> Result<Option<PathBuf>, String> {
+    fn rewrite(&self, file: &str, values: &Value, dropped: &[&str]) -> Result<Option<PathBuf>> {
         let (source, path) = (Source::Folder(self.agent_dir.clone()), self.agent_dir.join(file));
         for _ in 0..MAX_REWRITES {
             let old = source.bytes(file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
@@ -245,7 +242,7 @@ impl Store {
                 return Ok(Some(path));
             }
         }
-        Err(format!("{file} keeps being changed by another program; try again"))
+        Err(format!("{file} keeps being changed by another program; try again").into())
     }
 }
 
@@ -263,15 +260,11 @@ fn edited(file: &str, old: &[u8], values: &Value, dropped: &[&str]) -> Result<St
     Ok(text)
 }
 
-fn write<T>(
-    path: &Path,
-    text: &str,
-    put: impl FnOnce(&[u8]) -> io::Result<T>,
-) -> Result<T, String> {
+fn write<T>(path: &Path, text: &str, put: impl FnOnce(&[u8]) -> io::Result<T>) -> Result<T> {
     // A larger file could not be read again.
     files::check_size(text.len() as u64, yaml::MAX_BYTES)
         .and_then(|()| put(text.as_bytes()))
-        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
+        .map_err(|error| format!("{} cannot be written: {error}", path.display()).into())
 }
 
 fn is_named(file: &str, id: &str) -> bool {

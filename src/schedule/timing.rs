@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 use super::Schedule;
 use crate::env::Env;
+use crate::protocol::Result;
 
 /// A firing up to this late still runs, as on a busy machine. A later one counts as missed, as
 /// after sleep.
@@ -52,7 +53,7 @@ pub struct Tick {
 impl Timer {
     /// Fails, with the cause, if the schedule has no firing after `since`. `local` is for a schedule
     /// that names no zone.
-    pub fn set(schedule: &Schedule, local: &TimeZone, since: Timestamp) -> Result<Self, String> {
+    pub fn set(schedule: &Schedule, local: &TimeZone, since: Timestamp) -> Result<Self> {
         let in_moment = schedule.fixed_time().and_then(|text| text.split(['[', ']']).nth(1));
         let zone = &match in_moment.or(schedule.timezone.as_deref()) {
             Some(name) => named_zone(name)?,
@@ -70,8 +71,12 @@ impl Timer {
         timer.next = timer.first_after(since);
         match (timer.next, schedule.fixed_time()) {
             (Some(_), _) => Ok(timer),
-            (None, Some(text)) => Err(format!("`runAt: {text}` is in the past; set a later time")),
-            (None, None) => Err(format!("the cron line \"{}\" matches no date", schedule.cron)),
+            (None, Some(text)) => {
+                Err(format!("`runAt: {text}` is in the past; set a later time").into())
+            }
+            (None, None) => {
+                Err(format!("the cron line \"{}\" matches no date", schedule.cron).into())
+            }
         }
     }
 
@@ -112,12 +117,12 @@ impl Timer {
     }
 }
 
-fn parse_cron(line: &str) -> Result<Cron, String> {
+fn parse_cron(line: &str) -> Result<Cron> {
     let refuse = |cause: &str| {
         format!("the cron line \"{line}\" is invalid ({cause}); an example is \"30 9 * * mon-fri\"")
     };
     if !line.starts_with('@') && !matches!(line.split_whitespace().count(), 5 | 6) {
-        return Err(refuse("it needs 5 fields, or 6 with seconds first"));
+        return Err(refuse("it needs 5 fields, or 6 with seconds first").into());
     }
     let shorten = |line: String, name: &str| line.replace(name, &name[..3]);
     let parser = CronParser::builder()
@@ -129,12 +134,13 @@ fn parse_cron(line: &str) -> Result<Cron, String> {
         .build();
     parser
         .parse(&LONG_NAMES.split_whitespace().fold(line.to_uppercase(), shorten))
-        .map_err(|error| refuse(error.to_string().trim_end_matches('.')))
+        .map_err(|error| refuse(error.to_string().trim_end_matches('.')).into())
 }
 
-fn named_zone(name: &str) -> Result<TimeZone, String> {
+fn named_zone(name: &str) -> Result<TimeZone> {
     DateTimeParser::new().parse_time_zone(name.trim_start_matches('!')).map_err(|_| {
         format!("\"{name}\" is not a known time zone; give a name such as Asia/Tokyo, or UTC")
+            .into()
     })
 }
 

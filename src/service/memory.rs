@@ -16,7 +16,7 @@ use crate::journal::{Entry, Log, SessionStore};
 use crate::memory::{
     self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorKind, Result, SessionId};
 use crate::workspace::Workspace;
 
 /// The subject of the commit that shares a project's memory.
@@ -31,7 +31,7 @@ pub struct MemoryOrigin {
     pub date: String,
     pub author: String,
     pub subject: String,
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     pub model: Option<String>,
     pub turn: Option<u64>,
 }
@@ -73,7 +73,7 @@ pub struct MemoryEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub subject: Option<String>,
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     pub model: Option<String>,
     pub turn: Option<u64>,
     /// What the user had last said, if the session's journal is here.
@@ -277,7 +277,7 @@ impl Service {
         }
         let working = &memories.agent.layers.working().path;
         if let Err(cause) = memory::check_checked_out(&home.learning, working, &self.env) {
-            (self.warn)(&cause);
+            (self.warn)(&cause.message);
         }
         Ok(memories)
     }

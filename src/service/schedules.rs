@@ -49,7 +49,7 @@ pub trait ScheduleObserver: Send + Sync {
     fn on_event(&self, message: &ScheduleEvent);
 
     /// A job's whole answer, or the cause of its failure.
-    fn finished(&self, id: &str, answer: &Result<String, String>);
+    fn finished(&self, id: &str, answer: &Result<String>);
 
     /// The next time of each job that has one, at the start and whenever the jobs change.
     fn on_upcoming(&self, upcoming: &[NextRun]);
@@ -67,12 +67,13 @@ impl Service {
         let jobs = listing.found.into_iter().map(|found| {
             let alarm =
                 found.schedule.enabled.then(|| Timer::set(&found.schedule, zone, Timestamp::now()));
-            let alarm = alarm.transpose().inspect_err(|cause| (self.warn)(&found.skipped(cause)));
+            let alarm =
+                alarm.transpose().inspect_err(|cause| (self.warn)(&found.skipped(&cause.message)));
             let next_run = alarm.as_ref().ok().and_then(|alarm| alarm.as_ref()?.next());
             ScheduleInfo {
                 next_run_at: next_run.as_ref().map(|time| format!("{:.3}", time.timestamp())),
                 next_run,
-                problem: alarm.err(),
+                problem: alarm.err().map(String::from),
                 schedule: found.schedule,
                 file: found.file,
             }
@@ -117,11 +118,7 @@ impl Service {
         self.change_schedule(id, |store| store.delete(id))
     }
 
-    fn change_schedule(
-        &self,
-        id: &str,
-        change: impl FnOnce(&Store) -> Result<bool, String>,
-    ) -> Result<()> {
+    fn change_schedule(&self, id: &str, change: impl FnOnce(&Store) -> Result<bool>) -> Result<()> {
         self.editable_dir()?;
         let store = self.schedule_store();
         change(&store)?
@@ -198,7 +195,7 @@ pub struct ScheduleSessions {
 
 #[async_trait]
 impl Runner for ScheduleSessions {
-    async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String, String> {
+    async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String> {
         let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
         let on_message = |message: &Message| {
             message.notice().into_iter().for_each(|notice| self.warn(&format!("{id}: {notice}")));
@@ -206,8 +203,8 @@ impl Runner for ScheduleSessions {
         let (options, services) = (self.options.clone(), self.services.clone());
         let answer = session::run_once(options, services, command, &self.stop, on_message).await;
         let answer = answer.map_err(|error| match error.kind {
-            ErrorKind::Aborted => "Interrupted".into(),
-            _ => error.message,
+            ErrorKind::Aborted => error.reword(|_| "Interrupted".into()),
+            _ => error,
         });
         self.observer.finished(id, &answer);
         answer

@@ -11,14 +11,14 @@ use super::Service;
 use crate::files::text;
 use crate::folders::Caller;
 use crate::journal::{self, Entry, Kind, Line, Log, Match, SessionStore, Summary};
-use crate::protocol::{ErrorKind, ModelUsage, Result};
+use crate::protocol::{ErrorKind, ModelUsage, Result, SessionId};
 use crate::remote::sessions::{SessionRemote, Transfer};
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct SessionInfo {
-    pub id: String,
+    pub id: SessionId,
     pub agent: String,
     pub kind: Kind,
     /// The start of the first prompt.
@@ -27,7 +27,7 @@ pub struct SessionInfo {
     pub updated_at: String,
     pub bytes: u64,
     pub running: bool,
-    pub forked_from: Option<String>,
+    pub forked_from: Option<SessionId>,
     pub file: String,
     /// The folder that its tools worked in.
     pub workspace: String,
@@ -175,7 +175,7 @@ impl Service {
     fn readable(&self) -> Result<impl Iterator<Item = Summary>> {
         self.check_folder()?;
         let all = SessionStore::of(&self.folders.home.state).list()?;
-        Ok(all.filter_map(|found| found.map_err(|cause| (self.warn)(&cause)).ok()))
+        Ok(all.filter_map(|found| found.map_err(|cause| (self.warn)(&cause.message)).ok()))
     }
 
     fn describe(&self, summary: &Summary) -> SessionInfo {

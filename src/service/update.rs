@@ -34,7 +34,7 @@ impl Service {
             on_start(&source);
             let fetched = install::fetch(pinned, &self.folders.home, &self.env).await;
             let (after, error) =
-                fetched.map_or_else(|it| (None, Some(it)), |it| (Some(it.commit), None));
+                fetched.map_or_else(|it| (None, Some(it.message)), |it| (Some(it.commit), None));
             let updated = Updated { role: role.into(), source, before, after, error };
             on_end(&updated);
             updated

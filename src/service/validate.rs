@@ -219,7 +219,7 @@ fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
     let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
         let cause = schedule::Timer::set(&found.schedule, &zone, Timestamp::now()).err()?;
         let key = match &found.schedule.timezone {
-            Some(zone) if cause.contains(zone) => zone,
+            Some(zone) if cause.message.contains(zone) => zone,
             _ if found.schedule.fixed_time().is_some() => "runAt",
             _ => "cron",
         };

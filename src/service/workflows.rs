@@ -180,7 +180,7 @@ impl Service {
     }
 }
 
-fn define(workflow: &Workflow, dir: &Path) -> Result<Definition, String> {
+fn define(workflow: &Workflow, dir: &Path) -> Result<Definition> {
     if !workflow.definition.is_null() {
         return Definition::parse(&workflow.definition);
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::host::Request;
 use crate::policy::Policy;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 use crate::tools::{Context, Plan, Tool};
 
 /// The answer to `Request::Approve`.
@@ -34,7 +34,7 @@ pub(super) async fn ask(
     grant: Option<String>,
     policy: &Policy,
     context: &Context,
-) -> Result<(Object, Option<Plan>), String> {
+) -> Result<(Object, Option<Plan>)> {
     let name = &tool.spec().name;
     let plan = tool.plan(&args, context).await?;
     let change = plan.as_ref().map(|plan| plan.change.clone());
@@ -63,7 +63,8 @@ pub(super) async fn ask(
         Ok(Approval::Deny { message }) => Err(format!(
             "Tool \"{name}\" was denied: {}",
             message.as_deref().unwrap_or("no reason given")
-        )),
-        Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}")),
+        )
+        .into()),
+        Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}").into()),
     }
 }

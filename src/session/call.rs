@@ -24,7 +24,7 @@ use crate::git::Provenance;
 use crate::hooks::{HookEvent, Hooks, Passed, Refusal};
 use crate::journal::Entry;
 use crate::policy::{Attempt, Decision, Policy};
-use crate::protocol::{ABORTED, Call, CallResult, Message, Object, ToolSpec};
+use crate::protocol::{ABORTED, Call, CallId, CallResult, Message, Object, Result, ToolSpec};
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
@@ -94,7 +94,7 @@ impl Tools {
             journal: recorder.journal(),
             changes: recorder.changes(),
             context: Context {
-                call_id: String::new(),
+                call_id: CallId::default(),
                 workspace: site.workspace.clone(),
                 home: site.home.clone(),
                 host: session.services.host.clone(),
@@ -130,7 +130,7 @@ struct Checked<'a> {
     /// The model's own spelling. Some APIs match a result to its call by the name.
     written_name: &'a str,
     /// The error says why the call cannot run.
-    tool: Result<&'a dyn Tool, String>,
+    tool: Result<&'a dyn Tool>,
 }
 
 impl Checked<'_> {
@@ -179,11 +179,11 @@ impl CallRunner<'_> {
             // A verdict or result that arrives together with an abort must not win.
             biased;
             () = self.context.cancel.cancelled() => Err(ABORTED.into()),
-            outcome = attempt => outcome.unwrap_or_else(|panic| Err(describe_panic(&*panic))),
+            outcome = attempt => outcome.unwrap_or_else(|panic| Err(describe_panic(&*panic).into())),
         };
         let is_error = outcome.is_err();
         let Output { text, images, changed, change, version } =
-            outcome.unwrap_or_else(Output::from);
+            outcome.unwrap_or_else(|error| error.message.into());
         let masked = self.context.workspace.secrets.mask(&text);
         let content = text::abridge(&masked, MAX_RESULT_CHARS).into_owned();
         let (call_id, name) = (call.id.clone(), written_name.to_string());
@@ -203,7 +203,7 @@ impl CallRunner<'_> {
         tool: &dyn Tool,
         call: &Call,
         admitted: &mut Cow<'_, Object>,
-    ) -> Result<Output, String> {
+    ) -> Result<Output> {
         // A hook such as a formatter may still be rewriting the file of an earlier call.
         self.hooks.wait_for_changes().await;
         let span = self.events.trace().tool(call);
@@ -244,7 +244,7 @@ impl CallRunner<'_> {
         tool: &dyn Tool,
         call: &Call,
         context: &mut Context,
-    ) -> Result<(Object, Option<Plan>), String> {
+    ) -> Result<(Object, Option<Plan>)> {
         let name = &call.name;
         check_secrets(tool, &call.args, context)?;
         let judged = self.hooks.gate_call(name, call.args.clone()).await;
@@ -276,7 +276,9 @@ impl CallRunner<'_> {
             Decision::Allow => Ok((args, None)),
             Decision::Refuse(reason, hint) => {
                 let refusal = format!("Tool \"{name}\" was refused: {reason}");
-                Err(hint.map_or_else(|| refusal.clone(), |hint| self.events.hinted(&refusal, hint)))
+                Err(hint
+                    .map_or_else(|| refusal.clone(), |hint| self.events.hinted(&refusal, hint))
+                    .into())
             }
             Decision::Ask(grant) => {
                 self.note(&Entry::Approval { call_id: call.id.clone() });

@@ -11,12 +11,12 @@ use crate::hooks::Hooks;
 use crate::memory::ProjectMemory;
 use crate::model::Overrides;
 use crate::policy::{PermissionMode, Policy};
-use crate::protocol::covers_tool;
+use crate::protocol::{SessionId, covers_tool};
 use crate::sandbox::ActiveSandbox;
 use crate::workspace::Workspace;
 
 pub(super) struct SessionContext {
-    pub id: String,
+    pub id: SessionId,
     pub settings: Settings,
     pub services: Services,
     pub events: EventSink,

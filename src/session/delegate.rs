@@ -25,7 +25,7 @@ use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
 use crate::protocol::{
-    self, Access, Costs, Message, Object, Prompt, Subtype, ToolFilter, ToolSpec,
+    self, Access, Costs, Message, Object, Prompt, Result, SessionId, Subtype, ToolFilter, ToolSpec,
 };
 use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
@@ -144,14 +144,18 @@ impl SubAgentContext {
         })
     }
 
-    fn find(&self, name: &str) -> Result<&SubAgent, String> {
-        self.context.agent.sub_agents.iter().find(|agent| agent.is_called(name.trim())).ok_or_else(
-            || {
+    fn find(&self, name: &str) -> Result<&SubAgent> {
+        Ok(self
+            .context
+            .agent
+            .sub_agents
+            .iter()
+            .find(|agent| agent.is_called(name.trim()))
+            .ok_or_else(|| {
                 let names: Vec<_> =
                     self.context.agent.sub_agents.iter().map(|agent| agent.name.as_str()).collect();
                 format!("Unknown sub-agent \"{name}\". There are: {}", names.join(", "))
-            },
-        )
+            })?)
     }
 
     /// The user's word comes first, then the router's, then the model's.
@@ -160,7 +164,7 @@ impl SubAgentContext {
         wanted: Option<&str>,
         task: &str,
         call: &Context,
-    ) -> Result<&SubAgent, String> {
+    ) -> Result<&SubAgent> {
         let wanted = wanted
             .filter(|name| !name.trim().is_empty())
             .map(|name| self.find(name))
@@ -178,12 +182,13 @@ impl SubAgentContext {
             return Err(format!(
                 "The sub-agent \"{}\" works only when the user names it. Do the task yourself.",
                 chosen.name
-            ));
+            )
+            .into());
         }
         Ok(chosen)
     }
 
-    async fn route(self: &Arc<Self>, task: &str, call: &Context) -> Result<&SubAgent, String> {
+    async fn route(self: &Arc<Self>, task: &str, call: &Context) -> Result<&SubAgent> {
         let router = self.find(
             self.context
                 .agent
@@ -203,7 +208,7 @@ impl SubAgentContext {
             self.named_in(&answer).filter(|agent| agent.name != router.name).collect();
         match (self.find(&answer), named.as_slice()) {
             (Ok(agent), _) | (_, &[agent]) => Ok(agent),
-            _ => Err(format!("The router chose no single sub-agent. It said: {answer}")),
+            _ => Err(format!("The router chose no single sub-agent. It said: {answer}").into()),
         }
     }
 
@@ -214,7 +219,7 @@ impl SubAgentContext {
         task: String,
         only_tools: Option<&[String]>,
         call: &Context,
-    ) -> Result<String, String> {
+    ) -> Result<String> {
         let (events, name) = (&self.context.events, &sub_agent.name);
         let run = SubAgentRun {
             settings: self.settings_for(sub_agent, only_tools),
@@ -237,7 +242,7 @@ impl SubAgentContext {
         let command = Command::Prompt { prompt: Prompt::text(task), echo: false };
         let never = CancellationToken::new();
         let answer = drive(|sink| (self.start)(run, sink), command, &never, pass_on).await;
-        answer.map_err(|cause| format!("The sub-agent \"{name}\" failed: {cause}"))
+        answer.map_err(|cause| format!("The sub-agent \"{name}\" failed: {cause}").into())
     }
 }
 
@@ -286,7 +291,7 @@ impl Opener<'_> {
                 resolve(&inherited)
             })?;
         let records = Records {
-            id: uuid::Uuid::new_v4().to_string(),
+            id: SessionId::random(),
             changes: shared.changes.clone(),
             workspace: site.folders.workspace_name(),
             ..Records::default()
@@ -346,7 +351,7 @@ impl Tool for Delegate {
         Access::Delegates
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { agent, task } = tools::arguments(&self.spec, args)?;
         let sub_agent = self.sub_agents.choose(agent.as_deref(), &task, context).await?;
         let answer = self.sub_agents.run(sub_agent, task, None, context).await?;

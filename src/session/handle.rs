@@ -12,7 +12,7 @@ use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::policy::{PermissionMode, PermissionSummary};
-use crate::protocol::{Costs, Effort, Error, Message, Object, Prompt};
+use crate::protocol::{CallId, Costs, Effort, Error, Message, Object, Prompt, SessionId};
 use crate::sandbox::ActiveSandbox;
 
 #[derive(Debug, Deserialize)]
@@ -76,7 +76,7 @@ pub enum Event {
     /// A line about a call that is still running.
     #[serde(rename_all = "camelCase")]
     CallProgress {
-        call_id: String,
+        call_id: CallId,
         text: String,
     },
     Answer(Answer),
@@ -126,7 +126,7 @@ fn kind_and_message<S: Serializer>(error: &Error, serializer: S) -> Result<S::Ok
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Loaded {
-    pub session_id: String,
+    pub session_id: SessionId,
     #[serde(skip)]
     pub folders: Folders,
     pub manifest: Value,

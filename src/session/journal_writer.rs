@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 
 use super::events::EventSink;
 use crate::journal::{Entry, JournalSink, Log};
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Result, SessionId};
 
 pub(super) struct JournalWriter {
-    pub session: String,
+    pub session: SessionId,
     slot: Mutex<Slot>,
     /// A resumed session in which nothing happens leaves its journal as it was.
     has_news: AtomicBool,
@@ -29,7 +29,7 @@ enum Slot {
 
 impl JournalWriter {
     pub fn new(
-        session: String,
+        session: SessionId,
         journal: Box<dyn JournalSink>,
         is_new: bool,
         events: EventSink,

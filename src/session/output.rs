@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::options::OutputFormat;
+use crate::protocol::Result;
 use crate::tools::Schema;
 
 pub(super) struct Structured {
@@ -12,7 +13,7 @@ pub(super) struct Structured {
 }
 
 impl Structured {
-    pub fn new(OutputFormat::JsonSchema { schema }: &OutputFormat) -> Result<Self, String> {
+    pub fn new(OutputFormat::JsonSchema { schema }: &OutputFormat) -> Result<Self> {
         Ok(Self {
             schema: Schema::new(schema)
                 .map_err(|cause| format!("outputFormat.schema is not valid: {cause}"))?,
@@ -26,7 +27,7 @@ impl Structured {
         &self.instruction
     }
 
-    pub fn parse(&self, answer: &str) -> Result<Value, String> {
+    pub fn parse(&self, answer: &str) -> Result<Value> {
         let value =
             parse_json_answer(answer).map_err(|error| format!("it is not JSON ({error})"))?;
         self.schema.check(&value)?;

@@ -20,7 +20,7 @@ use crate::journal::JournalStore;
 use crate::memory;
 use crate::model;
 use crate::policy::Trust;
-use crate::protocol::{ErrorKind, Hint, Result, now};
+use crate::protocol::{ErrorKind, Hint, Result, SessionId, now};
 use crate::source::{CONTROLS, MEMORY_SETTINGS};
 use crate::workspace::{AGENT_DIR, Workspace};
 
@@ -151,7 +151,7 @@ impl Opener<'_> {
     }
 
     /// A state folder that the user named must work. Without the default one, the run goes on.
-    fn open_state(&self, state: &StateDir, session: &str) -> Result<()> {
+    fn open_state(&self, state: &StateDir, session: &SessionId) -> Result<()> {
         if *state != StateDir::inside(&self.settings.folders.home.dir) {
             self.ensure_state(state)?;
         }
@@ -163,7 +163,7 @@ impl Opener<'_> {
             .is_ok()
             && let Err(exposure) = git::protect_state(state)
         {
-            self.events.warn(&exposure);
+            self.events.warn(&exposure.message);
         }
         Ok(())
     }

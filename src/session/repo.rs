@@ -55,7 +55,7 @@ pub(super) async fn enter(
 }
 
 /// Also gives the variables for git, which may come from the user's own `.env`.
-fn reach(wanted: &remote::Options, env: &Env, order: Precedence) -> Result<(Access, Env), String> {
+fn reach(wanted: &remote::Options, env: &Env, order: Precedence) -> Result<(Access, Env)> {
     let mut env = env.clone();
     // A session reads the file too, and reports it if it cannot.
     source::add_dotenv(&mut env, None, order);
@@ -174,7 +174,7 @@ pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Resul
     work.await.map_err(|error: Error| error.reword(|cause| secrets.mask(cause).into_owned()))
 }
 
-fn scaffold(checkout: &Checkout, env: &Env) -> Result<(), String> {
+fn scaffold(checkout: &Checkout, env: &Env) -> Result<()> {
     let model = model::default_model(env).unwrap_or_else(|_| FALLBACK_MODEL.into());
     let name = checkout.access.name();
     let wanted = install::Scaffold {
@@ -193,5 +193,5 @@ fn scaffold(checkout: &Checkout, env: &Env) -> Result<(), String> {
         env,
     )
     .map_err(|error| failed(error.to_string()))?;
-    done.git_failure.map_or(Ok(()), |cause| Err(failed(cause.to_string())))
+    done.git_failure.map_or(Ok(()), |cause| Err(failed(cause.to_string()).into()))
 }

@@ -10,11 +10,11 @@ use super::settings::{Earlier, Settings};
 use crate::env::Secrets;
 use crate::folders::{Caller, Folders};
 use crate::journal::{self, Header, JournalStore, Log, Match};
-use crate::protocol::{ErrorKind, Hint, Result};
+use crate::protocol::{ErrorKind, Hint, Result, SessionId};
 
 #[derive(Default)]
 pub(super) struct Records {
-    pub id: String,
+    pub id: SessionId,
     pub journal: Option<Arc<JournalWriter>>,
     pub past: Option<Log>,
     /// For a sub-agent, its parent's.
@@ -57,7 +57,7 @@ impl Records {
             _ => {}
         }
         let id = resumed.or(wanted.id.as_ref()).cloned();
-        let id = id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let id = id.unwrap_or_else(SessionId::random);
         let Some(found) = &found else {
             return Ok(Self { id, workspace: folders.workspace_name(), ..Self::default() });
         };

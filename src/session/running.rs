@@ -148,7 +148,7 @@ impl Session {
             self.tools.note_user_text(agent);
         }
         let id = format!("direct_{}", uuid::Uuid::new_v4().simple());
-        self.run_calls(&[Call { id, name, args, flaw: None, echo: None }], cancel).await;
+        self.run_calls(&[Call { id: id.into(), name, args, flaw: None, echo: None }], cancel).await;
         if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
     }
 

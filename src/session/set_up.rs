@@ -19,7 +19,7 @@ use crate::hooks::Hooks;
 use crate::model::{self, Model, Role};
 use crate::observe::telemetry::Trace;
 use crate::policy::{TrustStore, UNTRUSTED_DIR};
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorKind, Result, SessionId};
 
 pub struct Ready {
     pub folders: Folders,
@@ -68,7 +68,7 @@ impl Opener<'_> {
         let earlier_parts = parts_of(agent.as_ref());
         if let Some((found, provider)) = agent.as_ref().zip(provider) {
             let model = first_model(found, settings.model.spec.as_deref(), provider, safe)?;
-            let session = uuid::Uuid::new_v4().to_string();
+            let session = SessionId::random();
             let provenance = Provenance { session, model: model.label, turn: 0 };
             scaffolded = self.scaffold(&entered, found, &model.spec, &provenance)?;
             if !found.has_manifest {
@@ -106,7 +106,7 @@ fn first_model(
     given: Option<&str>,
     provider: &str,
     env: &Env,
-) -> Result<FirstModel, String> {
+) -> Result<FirstModel> {
     let resolve = |spec: &str| Model::resolve(spec, Role::Preferred, env);
     let given = given.map(str::trim);
     given.map(resolve).transpose().map_err(|error| error.to_string())?;

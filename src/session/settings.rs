@@ -15,7 +15,7 @@ use crate::folders::{Caller, Choice, Folders};
 use crate::journal::Kind;
 use crate::policy::{Approver, PermissionMode, Trust, UNTRUSTED_DIR};
 use crate::protocol::{
-    Constraints, ErrorKind, Object, Permissions, Result, ToolFilter, split_rule,
+    Constraints, ErrorKind, Object, Permissions, Result, SessionId, ToolFilter, split_rule,
 };
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -78,7 +78,7 @@ pub(super) struct JournalSettings {
     pub earlier: Option<Earlier>,
     pub forks: bool,
     /// In place of a new UUID.
-    pub id: Option<String>,
+    pub id: Option<SessionId>,
     pub kind: Kind,
     pub is_kept: bool,
 }
@@ -187,7 +187,7 @@ impl Settings {
                 earlier: (options.resume.map(Earlier::Named))
                     .or(options.r#continue.then_some(Earlier::Latest)),
                 forks: options.fork_session,
-                id: filled(options.session_id),
+                id: filled(options.session_id).map(Into::into),
                 kind: options.kind,
                 is_kept: options.persist_session.unwrap_or(true)
                     && options.purpose != Purpose::Inspect,

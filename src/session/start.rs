@@ -26,7 +26,7 @@ pub fn start(options: Options, mut services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) = Handle::new(None);
     let parent = options.parent_span.as_ref();
     let trace = Trace::start(services.telemetry.as_ref(), parent, &services.env, inbox.costs());
-    let id = options.session_id.as_deref().unwrap_or("");
+    let id = &options.session_id.as_deref().unwrap_or("").into();
     let sdk = SdkHooks::new(&services.host, &options.hooks, id, "unknown");
     let hooks = Hooks { sdk, ..Hooks::default() };
     let events = EventSink::new(sink, trace, hooks, services.wording, inbox.abort().clone());

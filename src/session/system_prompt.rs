@@ -52,7 +52,7 @@ impl Remembered {
         let working = &self.excerpts[0].0.path;
         let left_out = (home.version.is_none())
             .then(|| memory::check_checked_out(&home.learning, working, &workspace.env).err());
-        outgrown.map(|problem| problem.to_string()).chain(left_out.flatten())
+        outgrown.map(|problem| problem.to_string()).chain(left_out.flatten().map(String::from))
     }
 
     /// By each layer's path.

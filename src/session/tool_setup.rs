@@ -101,10 +101,9 @@ impl ToolSetup<'_> {
             }
             plugin.prompt = format!("{}\n\n{}", plugin.prompt, registered.prompt).trim().to_owned();
             plugin.memory_layers.extend(registered.layers);
-            let layers = plugin
-                .memory_layers
-                .iter()
-                .map(|layer| Layer::of_plugin(layer).inspect_err(|cause| self.warn(plugin, cause)));
+            let layers = plugin.memory_layers.iter().map(|layer| {
+                Layer::of_plugin(layer).inspect_err(|cause| self.warn(plugin, &cause.message))
+            });
             let layers: Vec<_> = layers.flatten().collect();
             extensions.layers.extend(layers.iter().cloned());
             if plugin.entry.is_some() {
@@ -131,7 +130,7 @@ impl ToolSetup<'_> {
         let answer =
             tokio::time::timeout(PLUGIN_TIMEOUT, self.services.host.ask_for(request)).await;
         let answer = answer.unwrap_or_else(|_| {
-            Err(format!("it did not finish in {} s", PLUGIN_TIMEOUT.as_secs()))
+            Err(format!("it did not finish in {} s", PLUGIN_TIMEOUT.as_secs()).into())
         });
         answer.unwrap_or_else(|cause| {
             self.events.warn(&format!("{}: the plugin's entry failed: {cause}", entry.display()));

@@ -13,6 +13,7 @@ use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
 use crate::files;
 use crate::files::os::{self, OpenOptionsExt};
 use crate::git::GitError;
+use crate::protocol::Result;
 
 /// A fixed name is safe under the store's lock, and lets the next rewind clean up after a killed
 /// one.
@@ -22,11 +23,7 @@ impl Store {
     /// Applies the plan, unless one of its files has changed since it was made. The plan is
     /// recorded as an edit and passed to `note` before any file is touched, so that even a partial
     /// rewind can be undone.
-    pub fn apply(
-        &self,
-        plan: &Plan,
-        note: impl FnOnce(&SnapshotId) -> Result<(), String>,
-    ) -> Result<(), String> {
+    pub fn apply(&self, plan: &Plan, note: impl FnOnce(&SnapshotId) -> Result<()>) -> Result<()> {
         let untouched = |cause: &dyn std::fmt::Display| format!("Nothing was rewound: {cause}");
         let locked = self.lock().map_err(|cause| untouched(&cause))?;
         for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
@@ -41,7 +38,7 @@ impl Store {
         restore(&locked.repository, self, plan)
             .and_then(|()| Ok(command::notify_running_commands(&self.git_dir, &record)?))
             .map_err(|cause| {
-                format!("The rewind is not complete: {cause}. Run it again, or undo it.")
+                format!("The rewind is not complete: {cause}. Run it again, or undo it.").into()
             })
     }
 

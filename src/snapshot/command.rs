@@ -12,6 +12,7 @@ use super::tree::differences;
 use super::{Locked, SnapshotId, Store, TakenSnapshot, folders, take};
 use crate::files::{self, os};
 use crate::git::GitError;
+use crate::protocol::{Result, SessionId};
 
 /// The ids of the records, one on each line.
 const EDITS: &str = "edits";
@@ -30,7 +31,7 @@ impl RunningCommand {
         self.folder.join(DIED)
     }
 
-    fn edits(&self) -> io::Result<Vec<String>> {
+    fn edits(&self) -> io::Result<Vec<SnapshotId>> {
         let list = files::read(&self.folder.join(EDITS), super::MAX_METADATA_BYTES)?;
         Ok(String::from_utf8_lossy(&list.unwrap_or_default()).lines().map(Into::into).collect())
     }
@@ -43,14 +44,14 @@ impl RunningCommand {
 pub struct EndedCommand {
     pub taken: TakenSnapshot,
     /// The records of the edits that any session made meanwhile, oldest first.
-    pub edits: Vec<String>,
+    pub edits: Vec<SnapshotId>,
     /// For an interrupted command, the files that are known to have changed before the
     /// interruption.
     pub own: Vec<String>,
 }
 
 impl Store {
-    pub fn begin_command(&self, session: &str) -> Result<(TakenSnapshot, RunningCommand), String> {
+    pub fn begin_command(&self, session: &SessionId) -> Result<(TakenSnapshot, RunningCommand)> {
         self.with_snapshot(session, |_, taken| {
             let watch = self.watch(&uuid::Uuid::new_v4().simple().to_string());
             fs::create_dir_all(&watch.folder)?;
@@ -59,11 +60,7 @@ impl Store {
         })
     }
 
-    pub fn end_command(
-        &self,
-        session: &str,
-        watch: &RunningCommand,
-    ) -> Result<EndedCommand, String> {
+    pub fn end_command(&self, session: &SessionId, watch: &RunningCommand) -> Result<EndedCommand> {
         self.with_snapshot(session, |_, taken| {
             let edits = watch.edits()?;
             // If this fails, pruning removes it later.
@@ -75,10 +72,10 @@ impl Store {
     /// Ends the record of a command whose session died. `watch` is its id, if it has one.
     pub fn end_cut_off(
         &self,
-        session: &str,
+        session: &SessionId,
         before: &SnapshotId,
         watch: Option<&str>,
-    ) -> Result<EndedCommand, String> {
+    ) -> Result<EndedCommand> {
         // The id comes from a journal, which is untrusted, and is used as a path.
         let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
         let watch = watch.map(|id| self.watch(id));
@@ -103,11 +100,11 @@ impl Store {
     /// Takes a snapshot and runs `then` under the same lock, so that no edit can come in between.
     fn with_snapshot<T>(
         &self,
-        session: &str,
+        session: &SessionId,
         then: impl FnOnce(&Locked, TakenSnapshot) -> Result<T, GitError>,
-    ) -> Result<T, String> {
+    ) -> Result<T> {
         let done = self.lock().and_then(|it| then(&it, take::take(self, &it.repository, session)?));
-        done.map_err(|cause| format!("No snapshot was taken: {cause}"))
+        done.map_err(|cause| format!("No snapshot was taken: {cause}").into())
     }
 }
 
@@ -115,7 +112,7 @@ impl Store {
 pub fn notify_running_commands(git_dir: &Path, record: &SnapshotId) -> io::Result<()> {
     let running = files::if_present(fs::read_dir(git_dir.join(RUNNING)))?;
     let mut folders = running.into_iter().flatten();
-    folders.try_for_each(|folder| files::append_line(&folder?.path().join(EDITS), &record.0))
+    folders.try_for_each(|folder| files::append_line(&folder?.path().join(EDITS), record))
 }
 
 /// Whether the file is unchanged since `time`. Its folders are checked too, since it may have been

@@ -7,6 +7,7 @@ use super::history::{History, Revision, Step};
 use super::objects::Entry;
 use super::tree::Difference;
 use crate::git::GitError;
+use crate::protocol::Result;
 
 const MAX_BYTES: usize = 1 << 20;
 /// A larger diff is omitted, not truncated. A cut could leave half a secret, which masking would
@@ -21,7 +22,7 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
 
 impl Store {
     /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
-    pub fn diff(&self, steps: &[Step]) -> Result<String, String> {
+    pub fn diff(&self, steps: &[Step]) -> Result<String> {
         self.with_lock(|repository| diff(repository, steps))
     }
 }

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::files::{self, os};
 use crate::git::GitError;
+use crate::protocol::Result;
 
 /// What git refuses in the name of a tree's entry on some platform, and the escape itself.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b':').add(b'.').add(b' ');
@@ -110,7 +111,7 @@ impl Edit<'_> {
     }
 
     /// Call this once the edit is made. The error is a warning.
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> Result<()> {
         let Some(record) = &self.record else { return Ok(()) };
         command::notify_running_commands(&self.store.git_dir, record).map_err(|cause| {
             format!("Other sessions could not be told of a change to a file: {cause}")

@@ -12,6 +12,7 @@ use super::history::{History, Revision, Step};
 use super::objects::Entry;
 use super::{SnapshotId, Store, disk, objects};
 use crate::git::GitError;
+use crate::protocol::Result;
 
 /// `None` for a file that does not exist.
 pub type Content = Option<Vec<u8>>;
@@ -65,7 +66,7 @@ pub enum ChangeKind {
 
 impl Store {
     /// Plans the undo of `steps`, which are oldest first, against the folder's current state.
-    pub fn plan(&self, steps: &[Step]) -> Result<Plan, String> {
+    pub fn plan(&self, steps: &[Step]) -> Result<Plan> {
         self.with_lock(|repository| {
             let plan = plan(repository, &self.dir, History::read(repository, steps)?)?;
             if !plan.lost.is_empty() || plan.lost_commands > 0 {
@@ -76,7 +77,7 @@ impl Store {
     }
 
     /// `None` if the file is, or was, anything but a plain one, or if a version cannot be read.
-    pub fn versions(&self, plan: &Plan, path: &str) -> Result<Option<Versions>, String> {
+    pub fn versions(&self, plan: &Plan, path: &str) -> Result<Option<Versions>> {
         let is_plain = disk::obstacle(&self.dir, path).is_none() && !self.dir.join(path).is_dir();
         self.with_lock(|repository| {
             let content = |entry: Option<Entry>| match entry {
@@ -98,7 +99,7 @@ impl Store {
 
     /// Overrides the planned content of a file, for which [`Self::versions`] must have returned a
     /// value.
-    pub fn replan(&self, plan: &mut Plan, path: &str, content: &Content) -> Result<(), String> {
+    pub fn replan(&self, plan: &mut Plan, path: &str, content: &Content) -> Result<()> {
         let from = plan.current[path];
         let mode = from.map_or(FileMode::Blob, |entry| entry.mode);
         let to = self.with_lock(|repository| {

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::store::{REFS, RETENTION_DAYS, RUNNING, Store};
 use crate::files::{self, StateDir};
 use crate::git::GitError;
+use crate::protocol::Result;
 
 /// In the store: the warnings that each session has already been given.
 pub const WARNED: &str = "warned";
@@ -21,9 +22,9 @@ const MIN_SNAPSHOTS: usize = 2;
 const CHECK_AFTER_BYTES: u64 = 512 << 20;
 
 /// Prunes once a day, and whenever much has been added. The error is a warning.
-pub fn when_due(store: &Store, added: u64) -> Result<(), String> {
+pub fn when_due(store: &Store, added: u64) -> Result<()> {
     let pruned = is_due(store, added).and_then(|is_due| if is_due { prune(store) } else { Ok(()) });
-    pruned.map_err(|cause| format!("Old snapshots could not be pruned: {cause}"))
+    pruned.map_err(|cause| format!("Old snapshots could not be pruned: {cause}").into())
 }
 
 fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, GitError> {

@@ -11,6 +11,7 @@ use super::{SnapshotId, failed};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::git::{GitError, Shadow, WorkTree};
+use crate::protocol::Result;
 
 /// In the state folder. The number is the format's version.
 const FOLDER: &str = "snapshots/v1";
@@ -61,14 +62,14 @@ impl Store {
     /// A shell command that prints a file as a snapshot has it.
     pub fn command_to_show(&self, id: &SnapshotId) -> String {
         let git_dir = self.git_dir.strip_prefix(&self.dir).unwrap_or(&self.git_dir);
-        format!("git --git-dir={} show {:.12}:files/<path>", git_dir.display(), id.0)
+        format!("git --git-dir={} show {:.12}:files/<path>", git_dir.display(), id)
     }
 
     pub(super) fn with_lock<T>(
         &self,
         work: impl FnOnce(&Repository) -> Result<T, GitError>,
-    ) -> Result<T, String> {
-        self.lock().and_then(|locked| work(&locked.repository)).map_err(|error| error.to_string())
+    ) -> Result<T> {
+        self.lock().and_then(|locked| work(&locked.repository)).map_err(Into::into)
     }
 
     pub(super) fn lock(&self) -> Result<Locked, GitError> {

@@ -14,6 +14,7 @@ use super::tree::Snapshot;
 use super::{MAX_FILE_BYTES, SnapshotId, Store, disk, folders, is_excluded, objects, prune};
 use crate::files;
 use crate::git::{GitError, Status, WorkTree};
+use crate::protocol::SessionId;
 
 const CHECKSUM_BYTES: usize = 20;
 /// The limits on what one snapshot may add to the store.
@@ -32,7 +33,7 @@ pub struct TakenSnapshot {
 pub fn take(
     store: &Store,
     repository: &Repository,
-    session: &str,
+    session: &SessionId,
 ) -> Result<TakenSnapshot, GitError> {
     let work_tree = match store.work_tree.get() {
         Some(work_tree) => work_tree,
@@ -59,7 +60,7 @@ fn attempt(
     store: &Store,
     work_tree: &WorkTree,
     repository: &Repository,
-    session: &str,
+    session: &SessionId,
 ) -> Result<TakenSnapshot, GitError> {
     let Store { dir, git_dir, .. } = store;
     let outer_rules = work_tree.copy_outer_rules()?;
@@ -100,7 +101,7 @@ fn attempt(
     let id = Snapshot::write(store, repository, files, &classified.left_out)?;
 
     let mut warnings = unreported(git_dir, session, classified.warnings)?;
-    warnings.extend(prune::when_due(store, classified.bytes).err());
+    warnings.extend(prune::when_due(store, classified.bytes).err().map(String::from));
     Ok(TakenSnapshot { id, warnings })
 }
 
@@ -260,7 +261,7 @@ impl Classified {
 
 fn unreported(
     git_dir: &Path,
-    session: &str,
+    session: &SessionId,
     warnings: Vec<String>,
 ) -> Result<Vec<String>, GitError> {
     if warnings.is_empty() {

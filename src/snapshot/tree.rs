@@ -70,23 +70,23 @@ pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId, GitError> {
     let earlier = path.metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
     store.shadow.put(&name, format!("{tree}\n").as_bytes())?;
     File::options().write(true).open(path)?.set_modified(earlier.max(SystemTime::now()))?;
-    Ok(SnapshotId(tree.to_string()))
+    Ok(SnapshotId::from(tree.to_string()))
 }
 
 /// Only the ref's name is needed, so it does not matter if a power cut has emptied its file.
 pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitError> {
-    if Oid::from_str(&id.0).is_ok() && repository.path().join(REFS).join(&id.0).exists() {
+    if Oid::from_str(id).is_ok() && repository.path().join(REFS).join(&**id).exists() {
         return Ok(());
     }
     Err(GitError::Failed(format!(
         "The snapshot {:.12} is not in the state folder: it was pruned, or taken on another \
          machine. Snapshots are kept for {} days. Choose a later prompt.",
-        id.0, RETENTION_DAYS
+        id, RETENTION_DAYS
     )))
 }
 
 pub fn find<'r>(repository: &'r Repository, id: &SnapshotId) -> Result<Tree<'r>, GitError> {
-    Ok(repository.find_tree(Oid::from_str(&id.0)?)?)
+    Ok(repository.find_tree(Oid::from_str(id)?)?)
 }
 
 pub fn differences(

@@ -8,6 +8,7 @@ use super::Source;
 use crate::env::Env;
 use crate::files::{StateDir, text};
 use crate::git::{self, GitError, Revision};
+use crate::protocol::Result;
 
 /// A commit that the agent is loaded from.
 #[derive(Debug, Clone)]
@@ -33,13 +34,14 @@ impl Source {
         state: &StateDir,
         name: Option<&str>,
         env: &Env,
-    ) -> Result<(Self, Option<Version>), String> {
+    ) -> Result<(Self, Option<Version>)> {
         let Some(name) = name.map(str::trim) else { return Ok((Self::Folder(dir.into()), None)) };
         let shown = dir.display();
         if !git::is_in_repository(dir) {
             return Err(format!(
                 "There is no version {name:?}: {shown} is not in a git repository"
-            ));
+            )
+            .into());
         }
         let unreadable = |cause: GitError| format!("The version {name:?} cannot be read: {cause}");
         let revision = Revision::open(dir, name).map_err(|error| {
@@ -58,7 +60,8 @@ impl Source {
             return Err(format!(
                 "The version {name:?} has no agent.yaml in {shown}. `git log -- agent.yaml` shows \
                  when it was added."
-            ));
+            )
+            .into());
         }
         let state = state.ensure().map_err(|error| unreadable(error.into()))?;
         let (dir, lease) = revision.export(state).map_err(unreadable)?;

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use super::{Access, Context, Output, Read, Tool};
 use crate::env::may_hold_secrets;
 use crate::files::{self, StateDir};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 pub struct ReadWithAgentFiles {
     mounts: Vec<(String, PathBuf)>,
@@ -41,7 +41,7 @@ impl Tool for ReadWithAgentFiles {
         Read.access(args)
     }
 
-    async fn call(&self, mut args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, mut args: Object, context: &Context) -> Result<Output> {
         let path = args.get("path").and_then(|path| path.as_str()).unwrap_or_default().to_owned();
         if let Some(file) = self.mounted(&path, &context.workspace.dir) {
             args.insert("path".into(), file.to_string_lossy().into());

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Access, Context, Output, Tool};
 use crate::host::Request;
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 pub struct AskUser;
 
@@ -32,7 +32,7 @@ impl Tool for AskUser {
         Access::Bookkeeping
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { question } = super::arguments(&SPEC, args)?;
         let answer: String = context.host.ask_for(Request::Question { text: question }).await?;
         Ok(if answer.is_empty() { "The user gave no answer.".into() } else { answer }.into())

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
 use crate::memory::{self, Saved};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 const FRAME: &str = "memory/.latest-frame.jpg";
 const INDEX: &str = "memory/photos/INDEX.md";
@@ -44,13 +44,13 @@ impl Tool for CapturePhoto {
         Access::Changes
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { reason } = super::arguments(&SPEC, args)?;
         context.blocking(move |context| capture(&reason, context).map(Output::from)).await
     }
 }
 
-fn capture(reason: &str, context: &Context) -> Result<String, String> {
+fn capture(reason: &str, context: &Context) -> Result<String> {
     context.home.check_learning("A photo")?;
     let workspace = context.learning();
     let Ok(taken) = workspace.dir.join(FRAME).metadata().and_then(|file| file.modified()) else {

@@ -10,14 +10,14 @@ use crate::git::Provenance;
 use crate::host::Host;
 use crate::journal::SeenFiles;
 use crate::memory::{Committer, NotCommitted, Saved};
-use crate::protocol::ABORTED;
+use crate::protocol::{ABORTED, CallId, Result};
 use crate::workspace::Workspace;
 
-pub type OnProgress = dyn Fn(&str, &str) + Send + Sync;
+pub type OnProgress = dyn Fn(&CallId, &str) + Send + Sync;
 
 #[derive(Clone)]
 pub struct Context {
-    pub call_id: String,
+    pub call_id: CallId,
     pub workspace: Arc<Workspace>,
     pub home: Arc<AgentHome>,
     pub host: Arc<dyn Host>,
@@ -46,8 +46,8 @@ impl Context {
     /// Runs file or git work off the engine's thread, which every query shares.
     pub(super) async fn blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Self) -> Result<T, String> + Send + 'static,
-    ) -> Result<T, String> {
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let context = self.clone();
         let task = tokio::task::spawn_blocking(move || {
             context.check_cancelled()?;
@@ -62,7 +62,7 @@ impl Context {
     }
 
     /// Takes the lock under which the agent's own files are committed.
-    pub(super) fn committer(&self) -> Result<Committer<'_>, String> {
+    pub(super) fn committer(&self) -> Result<Committer<'_>> {
         Committer::lock(&self.home, &self.workspace.env, &*self.warn)
     }
 
@@ -70,7 +70,7 @@ impl Context {
         self.committer()?.commit(&[Saved::Whole(path)], subject, &self.provenance)
     }
 
-    pub(super) fn check_cancelled(&self) -> Result<(), String> {
+    pub(super) fn check_cancelled(&self) -> Result<()> {
         if self.cancel.is_cancelled() { Err(ABORTED.into()) } else { Ok(()) }
     }
 }

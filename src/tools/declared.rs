@@ -15,7 +15,7 @@ use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http, direct};
 use crate::process::{Captured, Ending};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::workspace::Script;
 
 /// Enough to find `text` or `result` in. What is shown is capped as for `cli`.
@@ -50,7 +50,7 @@ impl Declared {
         cwd: &std::path::Path,
         args: Object,
         context: &Context,
-    ) -> Result<String, String> {
+    ) -> Result<String> {
         let input = Value::from(args).to_string().into_bytes();
         let script = Script {
             argv: &launch.argv,
@@ -75,17 +75,19 @@ impl Declared {
                     finished.stderr
                 };
                 let message = format_output(message, OutputKind::Terminal, context).await?;
-                Err(self.failure(format!("exited with code {code}: {}", message.trim())))
+                Err(self.failure(format!("exited with code {code}: {}", message.trim())).into())
             }
-            Ending::Signalled(signal) => Err(self.failure(format!("was killed by {signal}"))),
-            Ending::TimedOut => Err(self.timed_out()),
+            Ending::Signalled(signal) => {
+                Err(self.failure(format!("was killed by {signal}")).into())
+            }
+            Ending::TimedOut => Err(self.timed_out().into()),
         }
     }
 
-    async fn send(&self, request: Request, context: &Context) -> Result<String, String> {
+    async fn send(&self, request: Request, context: &Context) -> Result<String> {
         let workspace = &context.workspace;
         if !workspace.allows_network() {
-            return Err(self.failure("needs the network, which the sandbox does not allow"));
+            return Err(self.failure("needs the network, which the sandbox does not allow").into());
         }
         // `Http::send` would repeat a request whose connection broke, and the server may have acted.
         let client = direct::client(&self.http, request.url(), &workspace.env)
@@ -101,20 +103,24 @@ impl Declared {
         {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MAX_OUTPUT_BYTES {
-                return Err(self.failure(format!(
-                    "got a response over the limit of {} MB",
-                    MAX_OUTPUT_BYTES >> 20
-                )));
+                return Err(self
+                    .failure(format!(
+                        "got a response over the limit of {} MB",
+                        MAX_OUTPUT_BYTES >> 20
+                    ))
+                    .into());
             }
         }
         let body = Captured::new(bytes, MAX_OUTPUT_BYTES);
         match response.status() {
             status if status.is_success() => extract_result(body, OutputKind::Data, context).await,
-            status => Err(self.failure(format!(
-                "got HTTP {}: {}",
-                status.as_u16(),
-                format_output(body, OutputKind::Data, context).await?.trim()
-            ))),
+            status => Err(self
+                .failure(format!(
+                    "got HTTP {}: {}",
+                    status.as_u16(),
+                    format_output(body, OutputKind::Data, context).await?.trim()
+                ))
+                .into()),
         }
     }
 }
@@ -137,7 +143,7 @@ impl Tool for Declared {
         self.file.requires_confirmation
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let text = match &self.file.runner {
             Runner::Script { launch, cwd } => {
                 self.run_script(
@@ -174,7 +180,7 @@ fn request(
     headers: &[(String, String)],
     args: Object,
     env: &Env,
-) -> Result<Request, String> {
+) -> Result<Request> {
     let method: Method =
         method.parse().map_err(|_| format!("\"{method}\" is not an HTTP method"))?;
     let mut request = Request::new(
@@ -204,11 +210,7 @@ fn request(
 }
 
 /// The output's `text` or `result`, if it is a JSON object that has one; else the output itself.
-async fn extract_result(
-    output: Captured,
-    kind: OutputKind,
-    context: &Context,
-) -> Result<String, String> {
+async fn extract_result(output: Captured, kind: OutputKind, context: &Context) -> Result<String> {
     let json: Value = serde_json::from_str(&text::decode(&output.bytes).text).unwrap_or_default();
     if let Some(field) = ["text", "result"]
         .map(|key| &json[key])

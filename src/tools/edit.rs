@@ -15,7 +15,7 @@ use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files;
 use crate::files::text::{BOM, Style};
 use crate::host::Request;
-use crate::protocol::{FileAction, Object, ToolSpec};
+use crate::protocol::{FileAction, Object, Result, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
 
 pub struct Edit;
@@ -61,22 +61,23 @@ impl Tool for Edit {
         true
     }
 
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
         plan(args.clone(), context).await.map(Some)
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         plan(args, context).await?.apply(context).await
     }
 }
 
-async fn plan(args: Object, context: &Context) -> Result<Plan, String> {
+async fn plan(args: Object, context: &Context) -> Result<Plan> {
     let mut args: Args = super::arguments(&SPEC, args)?;
     check_arguments(&args)?;
     let path = args.path.clone();
     let missing = files::describe(&ErrorKind::NotFound.into(), &path);
-    let old =
-        context.blocking(move |context| context.workspace.read(&path)?.ok_or(missing)).await?;
+    let old = context
+        .blocking(move |context| context.workspace.read(&path)?.ok_or(missing.into()))
+        .await?;
 
     let decoded = Decoded::new(&old);
     let file = &*decoded.bytes;
@@ -106,7 +107,7 @@ async fn plan(args: Object, context: &Context) -> Result<Plan, String> {
     context.blocking(finish).await
 }
 
-fn check_arguments(args: &Args) -> Result<(), String> {
+fn check_arguments(args: &Args) -> Result<()> {
     if args.old_string == args.new_string {
         return Err("old_string and new_string are identical".into());
     }
@@ -121,29 +122,29 @@ fn check_arguments(args: &Args) -> Result<(), String> {
 }
 
 /// ASCII is the only text that is the same in UTF-8 and in the encodings without a byte order mark.
-fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> Result<(), String> {
+fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> Result<()> {
     if new_string.is_ascii() && !old_string.contains(char::REPLACEMENT_CHARACTER) {
         return Ok(());
     }
     Err(format!(
         "{path} is not UTF-8 and its encoding is not known, so only ASCII text in it can be edited. Nothing was changed. For other characters, convert the file first, for example with iconv."
-    ))
+    ).into())
 }
 
-fn check_count(count: usize, Args { path, regex, replace_all, .. }: &Args) -> Result<(), String> {
+fn check_count(count: usize, Args { path, regex, replace_all, .. }: &Args) -> Result<()> {
     const ADVICE: &str = "Include more of the text around it, or set replace_all.";
     match (count, regex) {
-        (0, false) => Err(format!("old_string not found in {path}")),
-        (0, true) => Err(format!("Regex pattern not found in {path}")),
+        (0, false) => Err(format!("old_string not found in {path}").into()),
+        (0, true) => Err(format!("Regex pattern not found in {path}").into()),
         _ if count == 1 || *replace_all => Ok(()),
-        (_, false) => Err(format!("old_string matches {count} times in {path}. {ADVICE}")),
-        (_, true) => Err(format!("Regex matched {count} times in {path}. {ADVICE}")),
+        (_, false) => Err(format!("old_string matches {count} times in {path}. {ADVICE}").into()),
+        (_, true) => Err(format!("Regex matched {count} times in {path}. {ADVICE}").into()),
     }
 }
 
 /// Works on bytes, so a file in another encoding keeps its other characters. LF matches CRLF, and
 /// the new text gets the file's line ending, unless the edit is about the line endings themselves.
-fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced, String> {
+fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced> {
     let old = args.old_string.replace("\r\n", "\n");
     let new = args.new_string.replace("\r\n", "\n");
     let (old, new, dropped) = if old == new || old.contains('\r') {
@@ -171,7 +172,7 @@ fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced, String> {
             Some((line, text)) => {
                 format!("{cause}. The nearest text starts at line {line}:\n{text}")
             }
-            None => cause,
+            None => cause.message,
         }
     })?;
     let growth = count as u64 * new.len().saturating_sub(old.len()) as u64;
@@ -190,14 +191,16 @@ fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced, String> {
 
 /// The host's engine runs the pattern: the dialect is then exactly JavaScript's, and a pattern
 /// that backtracks without end can be stopped.
-async fn replace_pattern(file: &[u8], args: &Args, context: &Context) -> Result<Replaced, String> {
+async fn replace_pattern(file: &[u8], args: &Args, context: &Context) -> Result<Replaced> {
     #[derive(Deserialize)]
     struct Answer {
         count: usize,
         text: String,
     }
     let Ok(text) = std::str::from_utf8(file) else {
-        return Err(format!("{} is not UTF-8, so it can only be edited without regex", args.path));
+        return Err(
+            format!("{} is not UTF-8, so it can only be edited without regex", args.path).into()
+        );
     };
     let text = text.strip_prefix(BOM).unwrap_or(text);
     let is_all_crlf = text.matches("\r\n").count() == text.matches('\n').count();

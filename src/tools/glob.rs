@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 pub struct Glob;
 
@@ -36,7 +36,7 @@ impl Tool for Glob {
         Access::ReadOnly
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { pattern, path, limit } = super::arguments(&SPEC, args)?;
         let work = move |context: &Context| {
             let mut listing = Listing::new(limit);

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_LINE_BYTES: usize = 500;
@@ -63,15 +63,17 @@ impl Tool for Grep {
         Access::ReadOnly
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let args: Args = super::arguments(&SPEC, args)?;
         context.blocking(move |context| grep(&args, context)).await
     }
 }
 
-fn grep(args: &Args, context: &Context) -> Result<Output, String> {
+fn grep(args: &Args, context: &Context) -> Result<Output> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
-        return Err(format!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes."));
+        return Err(
+            format!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.").into()
+        );
     }
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case == Some(true))

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Access, Context, Output, Tool};
 use crate::host::Request;
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,7 +58,7 @@ impl Tool for Hosted {
         self.is_destructive
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let request = Request::Tool { index: self.index, call_id: context.call_id.clone(), args };
         let output: Output = context.host.ask_for(request).await?;
         // Long text is truncated later. Images cannot be, so their size is checked here.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Access, Context, Output, Tool};
 use crate::files::{os, text};
 use crate::memory::{self, Change, Excerpt, Layer, Memories, Memory, ProjectMemory, Store};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::source::Source;
 
 const MAX_LOADED_BYTES: usize = 200_000;
@@ -109,7 +109,7 @@ impl Tool for MemoryTool {
         true
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let args: Args = super::arguments(&SPEC, args)?;
         let Self { seen_layers, project, of_plugins } = self;
         let (seen_layers, project, of_plugins) =
@@ -147,14 +147,14 @@ impl Tool for MemoryTool {
     }
 }
 
-fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<Output, String> {
+fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<Output> {
     let excerpt = Excerpt::of(&memory.text(&layer.path)?, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
     seen_layers.pending.insert(layer.path.clone(), excerpt.text);
     Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
 }
 
-fn search(args: &Args, memories: &Memories) -> Result<Output, String> {
+fn search(args: &Args, memories: &Memories) -> Result<Output> {
     let query = args.query.as_deref().filter(|query| !query.trim().is_empty());
     let found = memories.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
     let lines = found
@@ -176,14 +176,15 @@ fn change(
     layer: &Layer,
     seen_layers: &mut SeenLayers,
     context: &Context,
-) -> Result<Output, String> {
+) -> Result<Output> {
     context.home.check_learning("Memory")?;
     let is_save = args.action == Action::Save;
     let Some(content) = args.content.as_deref().filter(|content| !content.trim().is_empty()) else {
         return Err(format!(
             "content is required for {} action",
             if is_save { "save" } else { "append" }
-        ));
+        )
+        .into());
     };
     let workspace = &context.workspace;
     let subject =

@@ -3,7 +3,7 @@
 
 use super::{Context, Output, diff, hash};
 use crate::files;
-use crate::protocol::{FileAction, FileChange, FileVersion};
+use crate::protocol::{FileAction, FileChange, FileVersion, Result};
 use crate::workspace::{MAX_FILE_BYTES, Parents, Written};
 
 pub struct Plan {
@@ -28,7 +28,7 @@ pub(super) struct Draft {
 
 impl Plan {
     /// Does blocking file I/O.
-    pub(super) fn new(draft: Draft, context: &Context) -> Result<Self, String> {
+    pub(super) fn new(draft: Draft, context: &Context) -> Result<Self> {
         let Draft { path, old, new, .. } = &draft;
         files::check_size(new.len() as u64, MAX_FILE_BYTES)
             .map_err(|error| files::describe(&error, path))?;
@@ -39,20 +39,20 @@ impl Plan {
     }
 
     /// Fails if the file has changed since the plan was made.
-    pub async fn verify(self, context: &Context) -> Result<(), String> {
+    pub async fn verify(self, context: &Context) -> Result<()> {
         let verify = move |context: &Context| {
             self.check_target(context)?;
             let is_same = context.workspace.read(&self.draft.path)? == self.draft.old;
-            if is_same { Ok(()) } else { Err(self.stale_error()) }
+            if is_same { Ok(()) } else { Err(self.stale_error().into()) }
         };
         context.blocking(verify).await
     }
 
-    pub async fn apply(self, context: &Context) -> Result<Output, String> {
+    pub async fn apply(self, context: &Context) -> Result<Output> {
         context.blocking(move |context| self.write(context)).await
     }
 
-    fn write(self, context: &Context) -> Result<Output, String> {
+    fn write(self, context: &Context) -> Result<Output> {
         self.check_target(context)?;
         let workspace = &context.workspace;
         let Draft { path, old, new, parents, loss, .. } = &self.draft;
@@ -67,7 +67,7 @@ impl Plan {
             ));
         }
         match workspace.replace(path, old.as_deref(), new, *parents)? {
-            Written::Nothing => return Err(self.stale_error()),
+            Written::Nothing => return Err(self.stale_error().into()),
             Written::File => {}
             Written::OneLink => {
                 notes.push("[Other hard links to this file keep the old text.]".into());
@@ -83,9 +83,9 @@ impl Plan {
     }
 
     /// A symbolic link in the path may point somewhere else by now.
-    fn check_target(&self, context: &Context) -> Result<(), String> {
+    fn check_target(&self, context: &Context) -> Result<()> {
         let is_same = context.workspace.identify(&self.draft.path) == self.change.path;
-        if is_same { Ok(()) } else { Err(self.stale_error()) }
+        if is_same { Ok(()) } else { Err(self.stale_error().into()) }
     }
 
     fn stale_error(&self) -> String {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::encoding::{Decoded, utf16_of};
 use super::{Access, Context, Output, Tool, hash};
 use crate::files::{self, text::BOM};
-use crate::protocol::{FileAction, FileVersion, Image, Object, ToolSpec};
+use crate::protocol::{FileAction, FileVersion, Image, Object, Result, ToolSpec};
 use crate::workspace::{MAX_FILE_BYTES, Opened};
 
 const DEFAULT_LINES: usize = 2_000;
@@ -45,13 +45,13 @@ impl Tool for Read {
         Access::ReadOnly
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let args: Args = super::arguments(&SPEC, args)?;
         context.blocking(move |context| read(&args, context)).await
     }
 }
 
-fn read(args: &Args, context: &Context) -> Result<Output, String> {
+fn read(args: &Args, context: &Context) -> Result<Output> {
     let Opened { size, mut reader } = context.workspace.open(&args.path)?;
     // No tool writes a larger file, so its version is of no use.
     if size > MAX_FILE_BYTES {
@@ -69,7 +69,7 @@ fn show(
     size: u64,
     file: &mut dyn io::Read,
     context: &Context,
-) -> Result<(Output, FileAction), String> {
+) -> Result<(Output, FileAction)> {
     let failed = |error: io::Error| files::describe(&error, path);
     let mut start = Vec::new();
     (&mut *file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
@@ -108,10 +108,11 @@ fn show(
             (page.total, (page.total + 1).saturating_sub(-back as usize).max(1));
         return Err(format!(
             "offset counts from 1. The file has {total} lines, so use offset={from_end}."
-        ));
+        )
+        .into());
     }
     if first > page.total.max(1) {
-        return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total));
+        return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total).into());
     }
     let action = match page.bytes.len() > MAX_BYTES {
         true => FileAction::Opened,

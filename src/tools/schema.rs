@@ -4,6 +4,7 @@ use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use crate::files::text;
+use crate::protocol::Result;
 
 const MAX_ERRORS: usize = 8;
 const MAX_ERROR_CHARS: usize = 400;
@@ -11,12 +12,13 @@ const MAX_ERROR_CHARS: usize = 400;
 pub struct Schema(Validator);
 
 impl Schema {
-    pub fn new(schema: &Value) -> Result<Self, String> {
+    pub fn new(schema: &Value) -> Result<Self> {
         jsonschema::validator_for(schema).map(Self).map_err(|error| {
             match error.instance_path().as_str() {
                 "" => error.to_string(),
                 place => format!("{error}, at {place}"),
             }
+            .into()
         })
     }
 
@@ -44,7 +46,7 @@ impl Schema {
         super::convert::convert_values(&self.0, value);
     }
 
-    pub fn check(&self, value: &Value) -> Result<(), String> {
+    pub fn check(&self, value: &Value) -> Result<()> {
         if self.is_valid(value) {
             return Ok(());
         }
@@ -55,6 +57,6 @@ impl Schema {
                 place => format!("{place}: {cause}"),
             }
         });
-        Err(errors.collect::<Vec<_>>().join("; "))
+        Err(errors.collect::<Vec<_>>().join("; ").into())
     }
 }

@@ -6,12 +6,12 @@ use serde_json::Value;
 use super::{Access, Context, Tool};
 use crate::env::Secrets;
 use crate::files;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 /// The agent's folders whose files Gitagent commits by itself.
 const COMMITTED_FOLDERS: [&str; 2] = ["memory", "skills"];
 
-pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Result<(), String> {
+pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Result<()> {
     let secrets = &context.workspace.secrets;
     let name = &tool.spec().name;
     // The other built-in tools put a secret back where their file has it, and refuse any other mask.
@@ -22,7 +22,8 @@ pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Resul
             "Tool \"{name}\" was refused: {mask} stands for a secret that you were not shown, and \
              the call would use or store the mask in its place. Refer to the variable by its name, \
              or change the file with edit or write, which keep the secret."
-        ));
+        )
+        .into());
     }
     if tool.access(args) == Access::EditsFile && is_committed(args, context) {
         let text = |key: &str| args.get(key).and_then(Value::as_str).unwrap_or_default();

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 /// The schema of a flat argument struct, whose fields' doc comments are sent as descriptions. It has
 /// only keywords that every provider accepts: an optional argument is left out of `required`
@@ -38,8 +38,8 @@ pub fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
 }
 
 /// The model's arguments have passed the schema by now, but a hook's replacements have not.
-pub fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T, String> {
-    serde_json::from_value(args.into()).map_err(|error| invalid_arguments(&spec.name, error))
+pub fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T> {
+    serde_json::from_value(args.into()).map_err(|error| invalid_arguments(&spec.name, error).into())
 }
 
 pub fn invalid_arguments(tool: &str, cause: impl std::fmt::Display) -> String {

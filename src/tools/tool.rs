@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Context, Output, Plan};
-use crate::protocol::{Access, Object, ToolSpec};
+use crate::protocol::{Access, Object, Result, ToolSpec};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -39,7 +39,7 @@ pub trait Tool: Send + Sync {
     }
 
     /// The change that the call would make to a file, if it can be known beforehand.
-    async fn plan(&self, _args: &Object, _context: &Context) -> Result<Option<Plan>, String> {
+    async fn plan(&self, _args: &Object, _context: &Context) -> Result<Option<Plan>> {
         Ok(None)
     }
 
@@ -50,7 +50,7 @@ pub trait Tool: Send + Sync {
     }
 
     /// An error is a result for the model. Dropping the future stops the call.
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String>;
+    async fn call(&self, args: Object, context: &Context) -> Result<Output>;
 }
 
 /// A session shares its tools with its sub-agents.
@@ -76,7 +76,7 @@ impl Tool for Arc<dyn Tool> {
         (**self).requires_confirmation()
     }
 
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
         (**self).plan(args, context).await
     }
 
@@ -84,7 +84,7 @@ impl Tool for Arc<dyn Tool> {
         (**self).forwards_arguments()
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         (**self).call(args, context).await
     }
 }

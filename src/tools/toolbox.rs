@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::convert::{is_same_word, normalise_keys, only};
 use super::{Access, Schema, Tool};
 use crate::files::text;
-use crate::protocol::{Call, Flaw, Object, ToolSpec, covers_tool};
+use crate::protocol::{Call, Flaw, Object, Result, ToolSpec, covers_tool};
 
 /// Arguments in which models explain a call. No tool would act differently for them.
 const EXPLANATION_KEYS: [&str; 7] =
@@ -92,7 +92,7 @@ impl Toolbox {
         &self,
         call: &mut Call,
         warn: impl FnOnce(String),
-    ) -> Result<&RegisteredTool, String> {
+    ) -> Result<&RegisteredTool> {
         let found = self.find(&call.name).or_else(|| self.find_misspelt(&call.name));
         let offered = found.ok_or_else(|| self.describe_missing(&call.name))?;
         call.name.clone_from(&offered.tool.spec().name);
@@ -100,10 +100,10 @@ impl Toolbox {
             None => offered.check_arguments(&mut call.args, warn),
             Some(Flaw::CutOff) => Err("the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.".into()),
             Some(Flaw::NotAnObject(cause)) => {
-                Err(format!("the arguments are not a JSON object ({cause})"))
+                Ok(Err(format!("the arguments are not a JSON object ({cause})"))?)
             }
         };
-        fitted.map(|()| offered).map_err(|cause| super::invalid_arguments(&call.name, cause))
+        fitted.map(|()| offered).map_err(|cause| super::invalid_arguments(&call.name, cause).into())
     }
 
     fn find_misspelt(&self, written: &str) -> Option<&RegisteredTool> {
@@ -141,7 +141,7 @@ impl RegisteredTool {
         Self { tool, rules: OnceLock::new() }
     }
 
-    fn check_arguments(&self, args: &mut Object, warn: impl FnOnce(String)) -> Result<(), String> {
+    fn check_arguments(&self, args: &mut Object, warn: impl FnOnce(String)) -> Result<()> {
         let ArgumentRules { schema, names } =
             self.rules.get_or_init(|| ArgumentRules::new(self.tool.spec(), warn));
         if !self.tool.forwards_arguments() {
@@ -177,7 +177,7 @@ impl ArgumentRules {
 }
 
 /// Refuses unknown arguments: ignoring one such as `append` or `cwd` would change what the call does.
-fn check_all_listed(names: &[String], args: &Object) -> Result<(), String> {
+fn check_all_listed(names: &[String], args: &Object) -> Result<()> {
     let unknown = args.iter().filter(|(key, value)| {
         !names.contains(key) && !value.is_null() && !EXPLANATION_KEYS.contains(&key.as_str())
     });
@@ -189,5 +189,6 @@ fn check_all_listed(names: &[String], args: &Object) -> Result<(), String> {
         "it has no argument {}, so it was not run. Its arguments are: {}",
         text::abridge(&unknown.join(" or "), MAX_LISTED_CHARS),
         names.join(", ")
-    ))
+    )
+    .into())
 }

@@ -12,6 +12,7 @@ use ignore::{DirEntry, WalkBuilder};
 
 use super::Context;
 use crate::files;
+use crate::protocol::Result;
 
 const DEFAULT_RESULTS: usize = 200;
 const MAX_BYTES: usize = 50_000;
@@ -79,7 +80,7 @@ impl Walk<'_> {
         &self,
         listing: &mut Listing,
         mut visit: impl FnMut(&DirEntry, &str, &mut Listing) -> ControlFlow<()>,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         let workspace = &self.context.workspace;
         let given = self.path.filter(|path| !path.trim().is_empty()).unwrap_or(".");
         workspace.check_read(given)?;
@@ -172,22 +173,25 @@ struct Filter {
 }
 
 impl Filter {
-    fn new(glob: &str, root: &Path) -> Result<Self, String> {
+    fn new(glob: &str, root: &Path) -> Result<Self> {
         if glob.len() > MAX_GLOB_BYTES {
-            return Err(format!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes."));
+            return Err(
+                format!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes.").into()
+            );
         }
         let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
-        let pattern = match glob
-            .strip_prefix("./")
-            .or(glob.strip_prefix(&format!("{}/", root.display())))
-        {
-            Some(rest) => rest.to_owned(),
-            None if glob.starts_with(['/', '~']) || glob.starts_with("../") => {
-                return Err(format!("The glob {glob} leaves the folder. Give the folder as path."));
-            }
-            None if glob.contains('/') => glob.to_owned(),
-            None => format!("**/{glob}"),
-        };
+        let pattern =
+            match glob.strip_prefix("./").or(glob.strip_prefix(&format!("{}/", root.display()))) {
+                Some(rest) => rest.to_owned(),
+                None if glob.starts_with(['/', '~']) || glob.starts_with("../") => {
+                    return Err(format!(
+                        "The glob {glob} leaves the folder. Give the folder as path."
+                    )
+                    .into());
+                }
+                None if glob.contains('/') => glob.to_owned(),
+                None => format!("**/{glob}"),
+            };
         let built =
             GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
         let matcher = built.and_then(|built| GlobSet::new([built]));

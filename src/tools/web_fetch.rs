@@ -15,7 +15,7 @@ use super::cli::{OutputKind, format_output};
 use super::{Access, Context, Output, Tool};
 use crate::http::{Http, root_cause};
 use crate::process::Captured;
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 const MAX_BYTES: usize = 5 << 20;
 const MAX_TIME: Duration = Duration::from_secs(30);
@@ -58,7 +58,7 @@ impl Tool for WebFetch {
         is_private_place(&url, &look_up(&url).await)
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let url = parse(args)?;
         let fetched = tokio::time::timeout(MAX_TIME, fetch(url.clone(), context)).await;
         let text = fetched
@@ -73,10 +73,10 @@ impl Tool for WebFetch {
     }
 }
 
-fn parse(args: Object) -> Result<Url, String> {
+fn parse(args: Object) -> Result<Url> {
     let Args { url } = super::arguments(&SPEC, args)?;
     let parsed = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
-    parsed.ok_or_else(|| format!("{url} is not a URL that starts with https:// or http://"))
+    parsed.ok_or_else(|| format!("{url} is not a URL that starts with https:// or http://").into())
 }
 
 /// Empty if the name is not known here. A proxy may know it all the same.
@@ -123,13 +123,14 @@ fn is_private(ip: IpAddr) -> bool {
     }
 }
 
-async fn fetch(mut url: Url, context: &Context) -> Result<String, String> {
+async fn fetch(mut url: Url, context: &Context) -> Result<String> {
     for _ in 0..=MAX_REDIRECTS {
         let addresses = look_up(&url).await;
         if is_private_place(&url, &addresses) && !context.may_reach_private_network {
             return Err(format!(
                 "{url} leads to a private address, which needs a rule or an approval"
-            ));
+            )
+            .into());
         }
         let response = Http::get_at(&url, &addresses, ACCEPT, &context.workspace.env).await;
         let response = response.map_err(|error| format!("{url}: {error}"))?;
@@ -145,10 +146,10 @@ async fn fetch(mut url: Url, context: &Context) -> Result<String, String> {
         }
         url = next;
     }
-    Err(format!("{url}: more than {MAX_REDIRECTS} redirects"))
+    Err(format!("{url}: more than {MAX_REDIRECTS} redirects").into())
 }
 
-async fn read(mut response: reqwest::Response, url: &Url) -> Result<String, String> {
+async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
     let status = response.status();
     let kind = response
         .headers()
@@ -164,7 +165,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String, Stri
     {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_BYTES {
-            return Err(format!("{url} is larger than the limit of {} MB", MAX_BYTES >> 20));
+            return Err(format!("{url} is larger than the limit of {} MB", MAX_BYTES >> 20).into());
         }
     }
     let charset = kind.split_once("charset=").map(|(_, name)| name.trim_matches(['"', ' ', ';']));
@@ -172,7 +173,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String, Stri
     let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
     let text = match () {
         () if text.contains('\0') => {
-            return Err(format!("{url} is not text, but {kind} ({} bytes)", body.len()));
+            return Err(format!("{url} is not text, but {kind} ({} bytes)", body.len()).into());
         }
         () if kind.contains("html") => {
             to_markdown(text).await.map_err(|cause| format!("{url}: {cause}"))?
@@ -182,13 +183,15 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String, Stri
     if status.is_success() {
         Ok(text)
     } else {
-        Err(format!("HTTP {status}\n{}", crate::files::text::head(&text, 1_000)))
+        Err(format!("HTTP {status}\n{}", crate::files::text::head(&text, 1_000)).into())
     }
 }
 
-async fn to_markdown(html: String) -> Result<String, String> {
+async fn to_markdown(html: String) -> Result<String> {
     if nesting(&html) > MAX_NESTING {
-        return Err(format!("its elements are nested past the limit of {MAX_NESTING} levels"));
+        return Err(
+            format!("its elements are nested past the limit of {MAX_NESTING} levels").into()
+        );
     }
     let (sender, converted) = tokio::sync::oneshot::channel();
     let convert = move || {
@@ -198,7 +201,7 @@ async fn to_markdown(html: String) -> Result<String, String> {
     };
     let thread = std::thread::Builder::new().stack_size(CONVERTER_STACK_BYTES).spawn(convert);
     thread.map_err(|error| error.to_string())?;
-    converted.await.map_err(|_| "it could not be converted")?.map_err(|error| error.to_string())
+    converted.await.map_err(|_| "it could not be converted")?.map_err(Into::into)
 }
 
 /// About how deep the elements go. Those whose end tag may be left out do not count.

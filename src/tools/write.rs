@@ -11,7 +11,7 @@ use super::plan::Draft;
 use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files::text::Style;
 use crate::journal::Unseen;
-use crate::protocol::{FileAction, Object, ToolSpec};
+use crate::protocol::{FileAction, Object, Result, ToolSpec};
 use crate::workspace::Parents;
 
 pub struct Write;
@@ -43,28 +43,28 @@ impl Tool for Write {
         true
     }
 
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>, String> {
+    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
         plan(args.clone(), context).await.map(Some)
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         plan(args, context).await?.apply(context).await
     }
 }
 
-async fn plan(args: Object, context: &Context) -> Result<Plan, String> {
+async fn plan(args: Object, context: &Context) -> Result<Plan> {
     let args = super::arguments(&SPEC, args)?;
     context.blocking(move |context| Plan::new(draft(args, context)?, context)).await
 }
 
-fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result<Draft, String> {
+fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result<Draft> {
     let workspace = &context.workspace;
     let old = workspace.read(&path)?;
     let decoded = Decoded::new(old.as_deref().unwrap_or_default());
     if !decoded.is_exact() && content.contains(char::REPLACEMENT_CHARACTER) {
         return Err(format!(
             "{path} is not UTF-8, and this text would store U+FFFD in place of its characters, so nothing was written. Use edit, which keeps them, or convert the file first, for example with iconv."
-        ));
+        ).into());
     }
     let content = workspace.secrets.restore(&content, &decoded.bytes)?;
     let new = decoded.encode(Style::of(&decoded.bytes).apply(&content).into_owned().into_bytes());
@@ -83,12 +83,12 @@ fn describe_loss(
     old: &[u8],
     decoded: &Decoded,
     context: &Context,
-) -> Result<Option<String>, String> {
+) -> Result<Option<String>> {
     let size = old.len();
     match context.seen.unseen(&context.workspace.identify(path), &hash::of(old)) {
         Unseen::Change => Err(format!(
             "{path} has changed since you last read or wrote it, so nothing was written. Read it again, all of it, and keep what has changed; or use edit."
-        )),
+        ).into()),
         _ if size == 0 => Ok(None),
         _ if decoded.bytes.contains(&0) => Ok(Some(format!("a binary file of {size} bytes"))),
         _ if !decoded.is_exact() => Ok(Some(format!("{size} bytes of text that was not UTF-8"))),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::files::yaml::{Loose, is_same_key};
-use crate::protocol::{Error, Hint, Object};
+use crate::protocol::{Error, Hint, Object, Result};
 
 const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
@@ -85,7 +85,7 @@ pub(super) enum Backoff {
 }
 
 impl Definition {
-    pub fn parse(file: &Value) -> Result<Self, String> {
+    pub fn parse(file: &Value) -> Result<Self> {
         refuse_control(file, "the workflow")?;
         let policy =
             file.field(&["error_handling"]).field(&["on_step_failure"]).text().unwrap_or_default();
@@ -97,12 +97,13 @@ impl Definition {
             other => {
                 return Err(format!(
                     "`on_step_failure` is \"{other}\"; use abort, skip, retry or escalate"
-                ));
+                )
+                .into());
             }
         };
         let written = file.field(&["steps"]).named();
         if written.is_empty() || written.len() > MAX_STEPS {
-            return Err(format!("a workflow needs 1 to {MAX_STEPS} `steps`"));
+            return Err(format!("a workflow needs 1 to {MAX_STEPS} `steps`").into());
         }
         let steps = written.into_iter().enumerate().map(|(index, (id, step))| {
             Step::parse(
@@ -132,7 +133,7 @@ impl Definition {
     }
 
     /// A Markdown workflow is one prompt.
-    pub fn from_markdown(text: &str) -> Result<Self, String> {
+    pub fn from_markdown(text: &str) -> Result<Self> {
         let mut definition =
             Self::parse(&json!({ "steps": [{ "prompt": "Follow this workflow." }] }))?;
         definition.steps[0].written = text.into();
@@ -200,19 +201,20 @@ impl Definition {
 }
 
 impl Step {
-    fn parse(id: String, written: &Value, default_attempts: u32) -> Result<Self, String> {
+    fn parse(id: String, written: &Value, default_attempts: u32) -> Result<Self> {
         let whose = format!("step \"{id}\"");
         refuse_control(written, &whose)?;
         if !written.field(&["steps"]).is_null() {
             return Err(format!(
                 "{whose} has `steps` of its own, which `workflow run` does not follow"
-            ));
+            )
+            .into());
         }
         let conditions = written.field(&["conditions", "condition"]);
         if conditions.items().iter().any(|condition| condition.text().is_none()) {
             return Err(format!(
                 "{whose} has `conditions` that are not expressions, which `workflow run` does not follow"
-            ));
+            ).into());
         }
         let field = |key| written.field(&[key]).text();
         let work = match (field("skill"), field("tool"), field("agent")) {
@@ -302,14 +304,14 @@ fn duration(text: &str) -> Option<Duration> {
         .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
 }
 
-fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
+fn refuse_control(holder: &Value, whose: &str) -> Result<()> {
     if let Some(key) = LIMIT_KEYS
         .iter()
         .find(|key| !matches!(holder.field(&[key]), Value::Null | Value::Bool(false)))
     {
         return Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not obey. Give the step to a sub-agent that has that limit"
-        ));
+        ).into());
     }
     let is_control_key = |(key, value): &(&String, &Value)| {
         let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
@@ -318,7 +320,7 @@ fn refuse_control(holder: &Value, whose: &str) -> Result<(), String> {
     match holder.as_object().into_iter().flatten().find(is_control_key) {
         Some((key, _)) => Err(format!(
             "{whose} has the key `{key}`, which `workflow run` does not follow. Use depends_on and conditions, or ask the agent to follow the file"
-        )),
+        ).into()),
         None => Ok(()),
     }
 }
@@ -344,14 +346,16 @@ fn typed(text: &str, kind: Option<&str>) -> Option<Value> {
 }
 
 /// Sorts the steps by `depends_on`, and otherwise keeps the file's order.
-fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, String> {
+fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>> {
     let mut ids = HashSet::new();
     if let Some(step) = waiting.iter().find(|step| !ids.insert(step.id.clone())) {
-        return Err(format!("two steps have the id \"{}\"", step.id));
+        return Err(format!("two steps have the id \"{}\"", step.id).into());
     }
     for step in &waiting {
         if let Some(other) = step.depends_on.iter().find(|other| !ids.contains(*other)) {
-            return Err(format!("step \"{}\" depends on \"{other}\", which is no step", step.id));
+            return Err(
+                format!("step \"{}\" depends on \"{other}\", which is no step", step.id).into()
+            );
         }
     }
     let mut ordered = Vec::new();
@@ -363,6 +367,6 @@ fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>, String> {
     }
     match waiting.iter().map(|step| step.id.as_str()).collect::<Vec<_>>().join(", ") {
         stuck if stuck.is_empty() => Ok(ordered),
-        stuck => Err(format!("`depends_on` goes in a cycle among the steps {stuck}")),
+        stuck => Err(format!("`depends_on` goes in a cycle among the steps {stuck}").into()),
     }
 }

@@ -5,17 +5,18 @@ use std::cmp::Ordering;
 use serde_json::Value;
 
 use crate::files::yaml::Loose;
+use crate::protocol::Result;
 
 const MAX_DEPTH: usize = 64;
 
 /// `scope` holds `inputs` and `steps`.
-pub fn evaluate(expression: &str, scope: &Value) -> Result<Value, String> {
+pub fn evaluate(expression: &str, scope: &Value) -> Result<Value> {
     let mut parser = Parser { rest: expression, scope, depth: 0, is_decided: false };
     let value = parser.either().and_then(|value| match parser.rest.trim() {
         "" => Ok(value),
-        rest => Err(format!("unexpected \"{rest}\"")),
+        rest => Err(format!("unexpected \"{rest}\"").into()),
     });
-    value.map_err(|cause| format!("`{}`: {cause}", expression.trim()))
+    value.map_err(|cause| format!("`{}`: {cause}", expression.trim()).into())
 }
 
 pub fn is_truthy(value: &Value) -> bool {
@@ -52,7 +53,7 @@ impl Parser<'_> {
         Some(token)
     }
 
-    fn either(&mut self) -> Result<Value, String> {
+    fn either(&mut self) -> Result<Value> {
         self.chain(&["||", "or"], true, |parser| {
             parser.chain(&["&&", "and"], false, Self::comparison)
         })
@@ -63,8 +64,8 @@ impl Parser<'_> {
         &mut self,
         tokens: &[&'static str],
         decisive: bool,
-        operand: fn(&mut Self) -> Result<Value, String>,
-    ) -> Result<Value, String> {
+        operand: fn(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
         let was_decided = self.is_decided;
         let mut value = operand(self)?;
         while self.eat(tokens).is_some() {
@@ -79,7 +80,7 @@ impl Parser<'_> {
         Ok(value)
     }
 
-    fn comparison(&mut self) -> Result<Value, String> {
+    fn comparison(&mut self) -> Result<Value> {
         let left = self.unary()?;
         let Some(operator) = self.eat(&["===", "!==", "==", "!=", "<=", ">=", "<", ">"]) else {
             return Ok(left);
@@ -103,10 +104,10 @@ impl Parser<'_> {
         }))
     }
 
-    fn unary(&mut self) -> Result<Value, String> {
+    fn unary(&mut self) -> Result<Value> {
         self.depth += 1;
         let value = match self.eat(&["!", "not", "(", "'", "\""]) {
-            _ if self.depth > MAX_DEPTH => Err(format!("nested deeper than {MAX_DEPTH}")),
+            _ if self.depth > MAX_DEPTH => Err(format!("nested deeper than {MAX_DEPTH}").into()),
             Some("!" | "not") => self.unary().map(|value| Value::Bool(!is_truthy(&value))),
             Some("(") => self
                 .either()
@@ -122,7 +123,7 @@ impl Parser<'_> {
         value
     }
 
-    fn word(&mut self) -> Result<Value, String> {
+    fn word(&mut self) -> Result<Value> {
         let end = self.rest.find(|c| !is_name(c) && !".[]".contains(c)).unwrap_or(self.rest.len());
         let (word, rest) = self.rest.split_at(end);
         self.rest = rest;
@@ -138,7 +139,7 @@ impl Parser<'_> {
         let found = starts.into_iter().find_map(|start| follow(start, &path));
         found
             .or(self.is_decided.then_some(Value::Null))
-            .ok_or_else(|| format!("there is no {word}"))
+            .ok_or_else(|| format!("there is no {word}").into())
     }
 }
 

@@ -13,6 +13,7 @@ use crate::env::Env;
 use crate::files;
 use crate::files::text::Style;
 use crate::files::yaml::{self, Loose, is_same_key};
+use crate::protocol::Result;
 use crate::source::Source;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -52,25 +53,27 @@ pub struct Delete {
     name: String,
 }
 
-pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow, String> {
+pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow> {
     let path = env.resolve(env.cwd(), file_path).display().to_string();
     let source = Source::Folder(PathBuf::new());
     let flow = source.yaml::<Flow>(&path).map_err(|problem| problem.to_string())?.known;
     if flow.name.trim().is_empty() || flow.steps.is_none() {
-        return Err(format!("{path}: a flow needs a `name` and a list of `steps`"));
+        return Err(format!("{path}: a flow needs a `name` and a list of `steps`").into());
     }
     Ok(flow)
 }
 
 /// Returns the file's path.
-pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, String> {
+pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf> {
     let flow: &Flow = &yaml::from_tree(flow).map_err(|error| error.cause)?;
     let Flow { name, steps, .. } = flow;
     if !is_kebab(name) {
-        return Err(format!("The flow name \"{name}\" must be kebab-case, such as daily-report"));
+        return Err(
+            format!("The flow name \"{name}\" must be kebab-case, such as daily-report").into()
+        );
     }
     if steps.as_ref().is_none_or(Vec::is_empty) {
-        return Err(format!("The flow \"{name}\" must have at least one step"));
+        return Err(format!("The flow \"{name}\" must have at least one step").into());
     }
     let folder = env.folder(Some(agent_dir)).join("workflows");
     let path = existing(&folder, name).unwrap_or_else(|| folder.join(format!("{name}.yaml")));
@@ -88,7 +91,7 @@ pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf, Strin
 }
 
 /// Refuses to overwrite a workflow that has keys which a flow cannot represent.
-fn check_replaceable(path: &Path) -> Result<(), String> {
+fn check_replaceable(path: &Path) -> Result<()> {
     let path = path.display().to_string();
     let Ok(old) = Source::Folder(PathBuf::new()).yaml::<IgnoredAny>(&path) else { return Ok(()) };
     let other = |map: &Value, known: &[&str]| {
@@ -97,17 +100,18 @@ fn check_replaceable(path: &Path) -> Result<(), String> {
     let steps = old.whole.field(&["steps"]).items();
     let lost = other(&old.whole, &["name", "description", "steps"])
         .or_else(|| steps.iter().find_map(|step| other(step, &["skill", "prompt", "channel"])));
-    lost.map_or(Ok(()), |key| Err(format!("{path} has `{key}`, which saving it as a flow would lose. Edit the file, or delete it first.")))
+    lost.map_or(Ok(()), |key| Err(format!("{path} has `{key}`, which saving it as a flow would lose. Edit the file, or delete it first.").into()))
 }
 
-pub fn delete(Delete { agent_dir, name }: &Delete, env: &Env) -> Result<(), String> {
+pub fn delete(Delete { agent_dir, name }: &Delete, env: &Env) -> Result<()> {
     if name.contains(['/', '\\']) {
-        return Err(format!("The flow name \"{name}\" must be a name, not a path"));
+        return Err(format!("The flow name \"{name}\" must be a name, not a path").into());
     }
     let folder = env.folder(Some(agent_dir)).join("workflows");
     let path = existing(&folder, name)
         .ok_or_else(|| format!("There is no flow \"{name}\" in {}", folder.display()))?;
-    fs::remove_file(&path).map_err(|error| format!("{} cannot be deleted: {error}", path.display()))
+    fs::remove_file(&path)
+        .map_err(|error| format!("{} cannot be deleted: {error}", path.display()).into())
 }
 
 fn existing(folder: &Path, name: &str) -> Option<PathBuf> {

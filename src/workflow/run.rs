@@ -11,7 +11,7 @@ use super::step::{Task, read_outputs};
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
-use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt};
+use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt, Result};
 use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
 /// Receives a run's messages and progress notes, and answers its requests for approval.
@@ -22,7 +22,7 @@ pub trait Observer: Send + Sync {
     fn note(&self, text: &str);
 
     /// An error gives the reason for the refusal.
-    async fn approve(&self, details: &str) -> Result<(), String>;
+    async fn approve(&self, details: &str) -> Result<()>;
 }
 
 pub struct Runner<'a> {
@@ -137,7 +137,13 @@ impl Runner<'_> {
     ) -> Result<Finished, StepError> {
         // An approval gate whose expressions fail must stop the run, or `skip` would bypass it.
         let is_gated = matches!(step.work, Work::Gate);
-        let unresolved = if is_gated { StepError::Stopped } else { StepError::Failed };
+        let unresolved = |error: Error| {
+            if is_gated {
+                StepError::Stopped(error.message)
+            } else {
+                StepError::Failed(error.message)
+            }
+        };
         for condition in &step.conditions {
             if !holds(condition, scope).map_err(unresolved)? {
                 self.observer.note(&format!("Skipped, since this does not hold: {condition}"));
@@ -146,7 +152,7 @@ impl Runner<'_> {
         }
         let task = Task::of(step, scope, earlier).map_err(unresolved)?;
         if is_gated || step.requires_approval {
-            self.approve(&task.describe()).await.map_err(StepError::Stopped)?;
+            self.approve(&task.describe()).await.map_err(|it| StepError::Stopped(it.message))?;
         }
         if is_gated {
             return Ok(step.without_result("done"));
@@ -164,7 +170,7 @@ impl Runner<'_> {
             };
             failures += 1;
             if failures >= step.attempts {
-                return Err(StepError::Failed(cause));
+                return Err(StepError::Failed(cause.message));
             }
             self.observer.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
             let pause = tokio::time::sleep(step.backoff.after(failures));
@@ -176,7 +182,7 @@ impl Runner<'_> {
     }
 
     /// The step's answer and outputs.
-    async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object), String> {
+    async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object)> {
         let mut options = self.options.clone();
         let command = match task {
             Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
@@ -207,7 +213,7 @@ impl Runner<'_> {
         read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }
 
-    async fn approve(&self, details: &str) -> Result<(), String> {
+    async fn approve(&self, details: &str) -> Result<()> {
         self.cancel
             .run_until_cancelled(self.observer.approve(&self.secrets.mask(details)))
             .await

@@ -6,7 +6,7 @@ use super::definition::{Step, Work};
 use super::progress::Finished;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 use crate::session::parse_json_answer;
 
 /// Limits on the earlier steps' results that are included in a prompt.
@@ -20,7 +20,7 @@ pub(super) enum Task {
 }
 
 impl Task {
-    pub fn of(step: &Step, scope: &Value, earlier: &[Finished]) -> Result<Self, String> {
+    pub fn of(step: &Step, scope: &Value, earlier: &[Finished]) -> Result<Self> {
         let inputs = fill(&step.inputs, scope)?;
         let (skill, agent) = match &step.work {
             Work::Tool(name) => {
@@ -97,12 +97,14 @@ impl Task {
 }
 
 /// The keys of a JSON answer. A step's only output may also be the answer itself.
-pub(super) fn read_outputs(step: &Step, answer: &str) -> Result<Object, String> {
+pub(super) fn read_outputs(step: &Step, answer: &str) -> Result<Object> {
     let parsed = parse_json_answer(answer).ok();
     let mut outputs = parsed.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
     match step.outputs.keys().find(|name| !outputs.contains_key(*name)) {
         Some(name) if step.outputs.len() > 1 => {
-            return Err(format!("its answer is not a JSON object with the output \"{name}\""));
+            return Err(
+                format!("its answer is not a JSON object with the output \"{name}\"").into()
+            );
         }
         Some(name) => drop(outputs.insert(name.clone(), parsed.unwrap_or_else(|| answer.into()))),
         None => {}

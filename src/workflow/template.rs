@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::expression::{evaluate, is_truthy};
+use crate::protocol::Result;
 
 /// The total for one text or map, which could refer to a large value many times.
 const MAX_FILLED_BYTES: usize = 32 << 20;
@@ -13,11 +14,7 @@ enum Piece<'a> {
     Value(Value),
 }
 
-fn pieces<'a>(
-    mut text: &'a str,
-    scope: &Value,
-    spent: &mut usize,
-) -> Result<Vec<Piece<'a>>, String> {
+fn pieces<'a>(mut text: &'a str, scope: &Value, spent: &mut usize) -> Result<Vec<Piece<'a>>> {
     let mut pieces = Vec::new();
     while let Some((before, opened)) = text.split_once("{{")
         && let Some((expression, after)) = opened.split_once("}}")
@@ -28,7 +25,8 @@ fn pieces<'a>(
             return Err(format!(
                 "its values come to more than the limit of {} MB",
                 MAX_FILLED_BYTES >> 20
-            ));
+            )
+            .into());
         }
         pieces
             .extend([Piece::Text(before.strip_suffix('$').unwrap_or(before)), Piece::Value(value)]);
@@ -47,11 +45,11 @@ pub(super) fn as_text(value: &Value) -> String {
 }
 
 /// A string that is one expression keeps that value's type.
-pub fn fill(written: &Value, scope: &Value) -> Result<Value, String> {
+pub fn fill(written: &Value, scope: &Value) -> Result<Value> {
     fill_counting(written, scope, &mut 0)
 }
 
-fn fill_counting(written: &Value, scope: &Value, spent: &mut usize) -> Result<Value, String> {
+fn fill_counting(written: &Value, scope: &Value, spent: &mut usize) -> Result<Value> {
     match written {
         Value::String(text) => match pieces(text, scope, spent)?.as_slice() {
             [Piece::Text(""), Piece::Value(value), Piece::Text("")] => Ok(value.clone()),
@@ -73,7 +71,7 @@ fn fill_counting(written: &Value, scope: &Value, spent: &mut usize) -> Result<Va
 }
 
 /// For a shell command. Each value becomes a variable, so that the shell never reads it as code.
-pub fn fill_command(command: &str, scope: &Value) -> Result<String, String> {
+pub fn fill_command(command: &str, scope: &Value) -> Result<String> {
     let (mut assignments, mut script) = (String::new(), String::new());
     let (mut quote, mut is_escaped, mut has_document) = (None, false, false);
     for (index, piece) in pieces(command, scope, &mut 0)?.into_iter().enumerate() {
@@ -110,7 +108,7 @@ pub fn fill_command(command: &str, scope: &Value) -> Result<String, String> {
 }
 
 /// A condition may be a bare expression, or have braces around all or part of it.
-pub(super) fn holds(condition: &str, scope: &Value) -> Result<bool, String> {
+pub(super) fn holds(condition: &str, scope: &Value) -> Result<bool> {
     let expression = condition.replace("${{", "(").replace("{{", "(").replace("}}", ")");
     Ok(is_truthy(&evaluate(&expression, scope)?))
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::process::{Children, Finished, Streams};
+use crate::protocol::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
@@ -30,7 +31,7 @@ pub trait Isolation: Send + Sync {
 
     /// Checks access to an absolute host path, after resolving symlinks. The error names the rule
     /// that forbids it.
-    fn check(&self, path: &Path, intent: Intent) -> Result<(), String>;
+    fn check(&self, path: &Path, intent: Intent) -> Result<()>;
 
     /// Dropping the future stops the program.
     async fn run(
@@ -46,7 +47,7 @@ pub trait Isolation: Send + Sync {
     }
 
     /// Returns warnings. Nothing runs afterwards.
-    async fn close(&self) -> Result<Vec<String>, String>;
+    async fn close(&self) -> Result<Vec<String>>;
 }
 
 pub struct Script<'a> {

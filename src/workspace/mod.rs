@@ -29,6 +29,7 @@ pub use write::{Parents, Written};
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::process::{self, Children, Finished, Job, Streams};
+use crate::protocol::Result;
 
 /// The largest file that a tool holds in memory.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -105,12 +106,12 @@ impl Workspace {
     }
 
     /// For a tool that writes from the host: would a command be allowed to change this path?
-    pub fn check_write(&self, path: impl AsRef<Path>) -> Result<(), String> {
+    pub fn check_write(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check(path.as_ref(), Intent::Write)
     }
 
     /// For a tool that reads from the host: would a command be allowed to see this path?
-    pub fn check_read(&self, path: impl AsRef<Path>) -> Result<(), String> {
+    pub fn check_read(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check(path.as_ref(), Intent::Read)
     }
 
@@ -125,14 +126,14 @@ impl Workspace {
 
     /// For the agent's own files, which are on this machine. A command in a local sandbox could
     /// have made one a link to something that it may not read.
-    pub fn check_host_read(&self, path: impl AsRef<Path>) -> Result<(), String> {
+    pub fn check_host_read(&self, path: impl AsRef<Path>) -> Result<()> {
         if self.is_remote() { Ok(()) } else { self.check_read(path) }
     }
 
-    fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+    fn check(&self, path: &Path, intent: Intent) -> Result<()> {
         let Some(sandbox) = &self.sandbox else { return Ok(()) };
         let checked = sandbox.check(&self.env.resolve(&self.dir, path), intent);
-        checked.map_err(|cause| format!("EACCES: {cause}, '{}'", path.display()))
+        checked.map_err(|cause| format!("EACCES: {cause}, '{}'", path.display()).into())
     }
 
     fn locate(&self, path: &str) -> PathBuf {
@@ -142,7 +143,7 @@ impl Workspace {
         }
     }
 
-    pub fn open(&self, path: &str) -> Result<Opened, String> {
+    pub fn open(&self, path: &str) -> Result<Opened> {
         let file = self.locate(path);
         let open = || {
             if self.sandbox.is_some() {
@@ -153,17 +154,17 @@ impl Workspace {
             let file = files::open(&file)?;
             Ok(Opened { size: file.metadata()?.len(), reader: Box::new(file) })
         };
-        open().map_err(|error| self.explain(&error, path, Intent::Read))
+        open().map_err(|error| self.explain(&error, path, Intent::Read).into())
     }
 
     /// `None` if there is no such file.
-    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let file = self.locate(path);
         let bytes = match self.sandbox {
             Some(_) => self.read_in_sandbox(&file),
             None => files::read(&file, MAX_FILE_BYTES),
         };
-        bytes.map_err(|error| self.explain(&error, path, Intent::Read))
+        bytes.map_err(|error| self.explain(&error, path, Intent::Read).into())
     }
 
     /// The canonical name of a file: symlinks are resolved, and it is relative if inside the
@@ -209,7 +210,7 @@ impl Workspace {
 
     /// Kills the children and ends the sandbox. Returns warnings, or says what became of work that
     /// could not be saved.
-    pub async fn close(&self) -> Result<Vec<String>, String> {
+    pub async fn close(&self) -> Result<Vec<String>> {
         if self.children.has_spawned() {
             // Finding strays reads the variables of every process on the machine.
             let children = self.children.clone();

@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::Workspace;
 use crate::files::os::DirBuilderExt;
 use crate::files::{self, text};
+use crate::protocol::Result;
 
 const FOLDER: &str = "~/.gitagent/replaced";
 const MAX_NAME_CHARS: usize = 50;
@@ -20,7 +21,7 @@ const MAX_TOTAL_BYTES: u64 = 1 << 30;
 
 impl Workspace {
     /// Stores `bytes`, the version of `path` with that hash, and says where.
-    pub fn keep_copy(&self, path: &str, hash: &str, bytes: &[u8]) -> Result<PathBuf, String> {
+    pub fn keep_copy(&self, path: &str, hash: &str, bytes: &[u8]) -> Result<PathBuf> {
         let folder = self.env.resolve(&self.dir, FOLDER);
         let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
         let name = text::tail(&name, MAX_NAME_CHARS)

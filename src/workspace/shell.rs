@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Script, Workspace};
 use crate::files;
 use crate::process::{Finished, LiveOutput, Streams, lookup};
+use crate::protocol::Result;
 
 /// Variables that stop git from opening an editor, a pager or a prompt, which nobody could answer.
 /// They override git's settings. With `:` as the editor, git accepts a message or a rebase plan
@@ -53,7 +54,7 @@ impl Workspace {
         timeout: Duration,
         keep: usize,
         live: Arc<LiveOutput>,
-    ) -> Result<Finished, String> {
+    ) -> Result<Finished> {
         // Bash would read `.bashrc` if it found that it was started over SSH.
         let shell = self.bash().map_or(vec!["/bin/sh"], |bash| vec![bash, "--norc"]);
         let argv: Vec<_> =

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::{Intent, MAX_FILE_BYTES, Workspace};
 use crate::files::{self, os};
+use crate::protocol::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Parents {
@@ -29,7 +30,7 @@ impl Workspace {
         old: Option<&[u8]>,
         new: &[u8],
         parents: Parents,
-    ) -> Result<Written, String> {
+    ) -> Result<Written> {
         let file = self.locate(path);
         let is_linked = || !self.is_remote() && os::has_hard_links(&file);
         let was_linked = is_linked();
@@ -40,7 +41,7 @@ impl Workspace {
             Ok(()) if was_linked && !is_linked() => Ok(Written::OneLink),
             Ok(()) => Ok(Written::File),
             Err(None) => Ok(Written::Nothing),
-            Err(Some(error)) => Err(self.explain(&error, path, Intent::Write)),
+            Err(Some(error)) => Err(self.explain(&error, path, Intent::Write).into()),
         }
     }
 

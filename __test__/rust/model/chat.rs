@@ -119,7 +119,7 @@ async fn fragments_join_into_the_calls_that_the_model_made() {
         // Gateways say `stop` after calls too.
         let reply = reply(&events.chain([finish("stop")]).collect::<Vec<_>>()).await;
         assert_eq!(calls(&reply), [format!("read {one}"), format!("read {two}")], "{way}");
-        let ids: Vec<_> = reply.calls().map(|call| call.id.as_str()).collect();
+        let ids: Vec<_> = reply.calls().map(|call| &*call.id).collect();
         assert!(ids[0] != ids[1] && !ids.contains(&""), "{way}: {ids:?}");
         assert_eq!(reply.stop, StopReason::ToolUse);
     }

@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use super::schema::{Flag, Number, OrString, Strings};
 use crate::files::yaml::{self, Count, Loose};
-use crate::protocol::{Effort, Object};
+use crate::protocol::{Effort, Object, Result};
 
 /// A section whose error is reported by the code that uses it, so that the rest still loads.
 #[derive(Debug, Clone)]
-pub struct Fallible<T>(pub Result<T, String>);
+pub struct Fallible<T>(pub Result<T>);
 
 impl<T: Default> Default for Fallible<T> {
     fn default() -> Self {
@@ -24,7 +24,7 @@ impl<T: Default> Default for Fallible<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Fallible<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(Self(T::deserialize(input).map_err(|error| error.to_string())))
+        Ok(Self(T::deserialize(input).map_err(|error| error.to_string().into())))
     }
 }
 
@@ -32,7 +32,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Fallible<T> {
 #[derive(Debug, Clone)]
 pub struct Entry<T> {
     pub name: Option<String>,
-    pub value: Result<T, String>,
+    pub value: Result<T>,
     pub written: Value,
 }
 
@@ -51,7 +51,7 @@ pub fn entries<'de, D: Deserializer<'de>, T: ShortForm>(
             Value::Object(_) => yaml::from_tree(written).map_err(|error| error.cause),
             short => Ok(T::from_short_form(short)),
         };
-        Entry { name, value, written: written.clone() }
+        Entry { name, value: value.map_err(Into::into), written: written.clone() }
     };
     Ok(Value::deserialize(input)?.named().into_iter().map(read).collect())
 }

@@ -9,6 +9,7 @@ use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
 use crate::files::text;
 use crate::install::plugin::{Install, Installed, Listing, Plugins, State};
+use crate::protocol::Result;
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
@@ -72,10 +73,10 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
             "{name} is a fetched copy. Fork it with `gitagent init --from` to change it."
         )));
     }
-    act(args.action, Plugins { home, env: &service.env }, screen).await.map_err(Stop::Failed)
+    Ok(act(args.action, Plugins { home, env: &service.env }, screen).await?)
 }
 
-async fn act(action: Action, plugins: Plugins<'_>, screen: &Screen) -> Result<(), String> {
+async fn act(action: Action, plugins: Plugins<'_>, screen: &Screen) -> Result<()> {
     let enables = matches!(action, Action::Enable { .. });
     let done = match action {
         Action::List { json } => return plugins.list().map(|all| list(&all, json, screen)),

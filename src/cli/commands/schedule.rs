@@ -17,7 +17,7 @@ use crate::cli::{Signal, Stop, set_up, telemetry};
 use crate::files::text;
 use crate::journal::Kind;
 use crate::policy::Trust;
-use crate::protocol::now;
+use crate::protocol::{Result, now};
 use crate::schedule::{self, NextRun, Schedule, ScheduleEvent};
 use crate::service::{ScheduleInfo, ScheduleObserver, Service};
 use crate::session::{Options, Services};
@@ -159,7 +159,7 @@ struct Printer {
 }
 
 impl ScheduleObserver for Printer {
-    fn finished(&self, id: &str, answer: &Result<String, String>) {
+    fn finished(&self, id: &str, answer: &Result<String>) {
         match answer {
             Err(cause) => self.screen.error(&format!("{id}: {cause}")),
             Ok(_) if self.json => {}

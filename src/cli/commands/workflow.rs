@@ -16,7 +16,7 @@ use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
 use crate::policy::Approver;
-use crate::protocol::{Message, Subtype};
+use crate::protocol::{Message, Result, Subtype};
 use crate::service::WorkflowRun;
 use crate::session::{Options, Services};
 use crate::workflow::{Completed, Observer, Start};
@@ -190,7 +190,7 @@ impl Observer for WorkflowPrinter<'_> {
         self.screen.note(Tone::Cyan, text);
     }
 
-    async fn approve(&self, details: &str) -> Result<(), String> {
+    async fn approve(&self, details: &str) -> Result<()> {
         self.screen.note(Tone::Yellow, details);
         if self.approves_all {
             return Ok(());

@@ -9,6 +9,7 @@ use crate::agent::is_kebab;
 use crate::files::is_same_folder;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
+use crate::protocol::Result;
 use crate::source::{self, Pinned};
 
 pub struct Install {
@@ -28,7 +29,7 @@ pub struct Installed {
 }
 
 impl Plugins<'_> {
-    pub async fn install(self, request: &Install) -> Result<Installed, String> {
+    pub async fn install(self, request: &Install) -> Result<Installed> {
         let (scope, mut installed) = match source::is_git_url(&request.source) {
             true => (Scope::Installed, self.install_from_git(request).await?),
             false => (Scope::Local, self.install_from_folder(request)?),
@@ -43,16 +44,17 @@ impl Plugins<'_> {
     }
 
     /// Makes `plugins/<name>/` and enables it.
-    pub fn init(self, name: &str) -> Result<PathBuf, String> {
+    pub fn init(self, name: &str) -> Result<PathBuf> {
         if !is_kebab(name) {
             return Err(format!(
                 "{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin."
-            ));
+            )
+            .into());
         }
         let mut entries = Entries::lock(self.home)?;
         let folder = self.folder_of(Scope::Local).join(name);
         if folder.symlink_metadata().is_ok() {
-            return Err(format!("{} already exists. Choose another name.", folder.display()));
+            return Err(format!("{} already exists. Choose another name.", folder.display()).into());
         }
         entries.set(name, "enabled", true.into())?;
         let staging = fill(&folder, |new| {
@@ -66,7 +68,7 @@ impl Plugins<'_> {
         Ok(folder)
     }
 
-    async fn install_from_git(self, request: &Install) -> Result<Installed, String> {
+    async fn install_from_git(self, request: &Install) -> Result<Installed> {
         let name = request.name_or(source::repository_name(&request.source))?;
         let entries = Entries::read(self.home)?;
         let entry = entries.entry(&name);
@@ -89,7 +91,7 @@ impl Plugins<'_> {
             return Err(format!(
                 "{} holds another source or version. Replace it with --force, or choose another --name.",
                 folder.display()
-            ));
+            ).into());
         };
         check_plugin(&staging.as_ref().map_or(folder.clone(), Staging::path), &source)?;
 
@@ -108,10 +110,10 @@ impl Plugins<'_> {
         Ok(Installed { name, folder, is_new: staging.is_some(), warnings })
     }
 
-    fn install_from_folder(self, request: &Install) -> Result<Installed, String> {
+    fn install_from_folder(self, request: &Install) -> Result<Installed> {
         let from = self.env.folder(Some(Path::new(&request.source)));
         if request.source.is_empty() || !from.is_dir() {
-            return Err(format!("{:?} is neither a folder nor a git URL.", request.source));
+            return Err(format!("{:?} is neither a folder nor a git URL.", request.source).into());
         }
         let name = request.name_or(from.file_name().map(|name| name.to_string_lossy().into()))?;
         check_plugin(&from, &request.source)?;
@@ -142,23 +144,25 @@ impl Plugins<'_> {
 }
 
 impl Install {
-    fn name_or(&self, default: Option<String>) -> Result<String, String> {
+    fn name_or(&self, default: Option<String>) -> Result<String> {
         let name = self.name.clone().or(default.filter(|name| check_name(name).is_ok()));
         let name = name.ok_or("The source does not end in a usable name. Give one with --name.")?;
         check_name(&name).map(|()| name)
     }
 }
 
-fn check_plugin(folder: &Path, source: &str) -> Result<(), String> {
-    read_manifest(folder).map(drop).map_err(|cause| format!("{source} was not installed. {cause}"))
+fn check_plugin(folder: &Path, source: &str) -> Result<()> {
+    read_manifest(folder)
+        .map(drop)
+        .map_err(|cause| format!("{source} was not installed. {cause}").into())
 }
 
-fn fill(folder: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<Staging, String> {
+fn fill(folder: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<Staging> {
     let filled =
         Staging::beside(folder).and_then(|staging| make(&staging.path()).map(|()| staging));
-    filled.map_err(|error| cannot_write(folder, &error))
+    filled.map_err(|error| cannot_write(folder, &error).into())
 }
 
-fn publish(staging: Option<&Staging>, folder: &Path) -> Result<(), String> {
-    staging.map_or(Ok(()), Staging::publish).map_err(|error| cannot_write(folder, &error))
+fn publish(staging: Option<&Staging>, folder: &Path) -> Result<()> {
+    staging.map_or(Ok(()), Staging::publish).map_err(|error| cannot_write(folder, &error).into())
 }

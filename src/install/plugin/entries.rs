@@ -10,6 +10,7 @@ use super::cannot_write;
 use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::source::{Pinned, Problem, Source};
 
 const KEY: &str = "plugins";
@@ -52,7 +53,7 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    pub fn read(home: &AgentHome) -> Result<Self, String> {
+    pub fn read(home: &AgentHome) -> Result<Self> {
         let agent_dir = &home.dir;
         let source = Source::Folder(agent_dir.to_owned());
         let absent = || {
@@ -72,7 +73,7 @@ impl Entries {
     }
 
     /// Locks and reads the entries, in order to change them.
-    pub fn lock(home: &AgentHome) -> Result<Self, String> {
+    pub fn lock(home: &AgentHome) -> Result<Self> {
         // Read first, so that no `.gitagent/` is created in a folder that is not an agent.
         Self::read(home)?;
         let lock = home.state.ensure().and_then(|at| files::lock(&at.join("manifest.lock")));
@@ -88,7 +89,7 @@ impl Entries {
         self.all().into_iter().find(|entry| entry.name == name).unwrap_or_default()
     }
 
-    pub fn set(&mut self, name: &str, key: &str, value: Value) -> Result<(), String> {
+    pub fn set(&mut self, name: &str, key: &str, value: Value) -> Result<()> {
         self.apply(match &self.plugins[name] {
             _ if self.plugins == json!([]) => {
                 edit::set(&self.text, &[&self.key], &json!({ name: { key: value } }))
@@ -98,13 +99,13 @@ impl Entries {
         })
     }
 
-    pub fn unset(&mut self, name: &str, key: &str) -> Result<(), String> {
+    pub fn unset(&mut self, name: &str, key: &str) -> Result<()> {
         self.apply(edit::remove(&self.text, &[&self.key, name, key]))
     }
 
-    pub fn remove(&mut self, name: &str) -> Result<(), String> {
+    pub fn remove(&mut self, name: &str) -> Result<()> {
         if self.plugins.as_array().is_some_and(|list| !list.is_empty()) {
-            return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file));
+            return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file).into());
         }
         let path: &[&str] = if self.all().iter().all(|entry| entry.name == name) {
             &[&self.key]
@@ -114,25 +115,25 @@ impl Entries {
         self.apply(edit::remove(&self.text, path))
     }
 
-    pub fn save(&self) -> Result<(), String> {
+    pub fn save(&self) -> Result<()> {
         self.write(&self.text)
     }
 
     /// Saves, and goes back to the old text if `change`, to the plugin's folder, fails.
-    pub fn save_with(&self, change: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+    pub fn save_with(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         self.save()?;
         change().or_else(|failure| self.write(&self.saved).and(Err(failure)))
     }
 
-    fn write(&self, text: &str) -> Result<(), String> {
+    fn write(&self, text: &str) -> Result<()> {
         if self.text == self.saved {
             return Ok(());
         }
         files::replace(&self.path, text.as_bytes())
-            .map_err(|error| cannot_write(&self.path, &error))
+            .map_err(|error| cannot_write(&self.path, &error).into())
     }
 
-    fn apply(&mut self, edited: Result<String, YamlError>) -> Result<(), String> {
+    fn apply(&mut self, edited: Result<String, YamlError>) -> Result<()> {
         let placed = |error| Problem::in_yaml(&self.file, error).to_string();
         self.text = edited.map_err(placed)?;
         let document = yaml::parse::<IgnoredAny>(&text::decode(self.text.as_bytes()).text);

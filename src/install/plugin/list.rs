@@ -9,6 +9,7 @@ use super::{Plugins, SCOPES, Scope, read_manifest};
 use crate::agent::{Agent, LoadContext};
 use crate::files::is_same_folder;
 use crate::files::yaml::Loose;
+use crate::protocol::Result;
 use crate::source::Source;
 
 #[derive(Debug, Default, Serialize)]
@@ -41,7 +42,7 @@ pub enum State {
 
 impl Plugins<'_> {
     /// Sorted by name, then by place. A folder that is no agent still has the global plugins.
-    pub fn list(self) -> Result<Vec<Listing>, String> {
+    pub fn list(self) -> Result<Vec<Listing>> {
         let dir = &self.home.dir;
         let site = LoadContext::of(self.home, self.env);
         let agent =
@@ -92,7 +93,7 @@ impl Plugins<'_> {
         Ok(listings)
     }
 
-    fn folders(self, scope: Scope) -> Result<Vec<(String, PathBuf)>, String> {
+    fn folders(self, scope: Scope) -> Result<Vec<(String, PathBuf)>> {
         let place = self.folder_of(scope);
         if scope != Scope::Global && self.is_global(&place) {
             return Ok(Vec::new());
@@ -120,6 +121,6 @@ fn describe(name: String, scope: Scope, path: PathBuf, state: State) -> Listing 
         scope: Some(scope),
         path: Some(path),
         state: if manifest.is_ok() { state } else { State::Invalid },
-        problem: manifest.err(),
+        problem: manifest.err().map(String::from),
     }
 }

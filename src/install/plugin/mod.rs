@@ -22,6 +22,8 @@ use crate::folders::AgentHome;
 use crate::source;
 use entries::{Entries, Entry};
 
+use crate::protocol::Result;
+
 /// In the order in which a plugin is looked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,7 +43,7 @@ pub struct Plugins<'a> {
 
 impl Plugins<'_> {
     /// Resolves a plugin's name or id to its name.
-    pub fn name_of(self, given: &str) -> Result<String, String> {
+    pub fn name_of(self, given: &str) -> Result<String> {
         // An error here is reported later, when the manifest is edited.
         let all = self.list().unwrap_or_default();
         if all.iter().any(|listing| listing.name == given) {
@@ -52,13 +54,15 @@ impl Plugins<'_> {
         names.dedup();
         if names.len() > 1 {
             let names = names.join(", ");
-            return Err(format!("Several plugins have the id {given}. Name one of them: {names}."));
+            return Err(
+                format!("Several plugins have the id {given}. Name one of them: {names}.").into()
+            );
         }
         Ok(names.pop().unwrap_or_else(|| given.to_owned()))
     }
 
     /// Returns whether the plugin exists or has a source. Its entry is written either way.
-    pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool, String> {
+    pub fn set_enabled(self, name: &str, enabled: bool) -> Result<bool> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
         entries.set(name, "enabled", enabled.into())?;
@@ -67,7 +71,7 @@ impl Plugins<'_> {
     }
 
     /// Returns the folder that was deleted, unless the plugin had not been fetched.
-    pub fn remove(self, name: &str) -> Result<Option<PathBuf>, String> {
+    pub fn remove(self, name: &str) -> Result<Option<PathBuf>> {
         check_name(name)?;
         let mut entries = Entries::lock(self.home)?;
         let local = self.folder_of(Scope::Local).join(name);
@@ -82,13 +86,15 @@ impl Plugins<'_> {
                 Some(_) => format!(
                     "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
                      here, run `gitagent plugin disable {name}`."
-                ),
-                None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
+                ).into(),
+                None => format!("There is no plugin \"{name}\". See `gitagent plugin list`.").into(),
             });
         }
         entries.remove(name)?;
         entries.save_with(|| match &folder {
-            Some(folder) => self.discard(folder).map_err(|error| cannot_write(folder, &error)),
+            Some(folder) => {
+                self.discard(folder).map_err(|error| cannot_write(folder, &error).into())
+            }
             None => Ok(()),
         })?;
         Ok(folder)
@@ -140,12 +146,13 @@ impl Plugins<'_> {
     }
 }
 
-fn check_name(name: &str) -> Result<(), String> {
+fn check_name(name: &str) -> Result<()> {
     let is_path = name.starts_with('.') || name.contains(['/', '\\']);
     if is_path || name.trim().is_empty() || name.contains(char::is_control) {
         return Err(format!(
             "{name:?} is no plugin's name. Give a folder's name, such as my-plugin."
-        ));
+        )
+        .into());
     }
     Ok(())
 }
@@ -155,10 +162,10 @@ fn cannot_write(path: &Path, error: &io::Error) -> String {
 }
 
 /// The `plugin.yaml` in `folder`, or why the plugin would not load.
-fn read_manifest(folder: &Path) -> Result<Value, String> {
+fn read_manifest(folder: &Path) -> Result<Value> {
     let (root, mut findings) =
         (Root::other(folder.into(), folder, String::new()), Findings::default());
     let read = agent::read_plugin_manifest(&root, &mut findings);
     read.map(|(_, manifest)| manifest)
-        .ok_or_else(|| findings.warnings().collect::<Vec<_>>().join("; "))
+        .ok_or_else(|| findings.warnings().collect::<Vec<_>>().join("; ").into())
 }

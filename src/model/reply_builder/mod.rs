@@ -175,7 +175,7 @@ impl<'a> ReplyBuilder<'a> {
                         };
                     let tool = tools.iter().find(|tool| wire_name(&tool.name) == name);
                     let name = tool.map_or(name, |tool| tool.name.clone());
-                    Part::Call(Call { id, name, args, flaw, echo })
+                    Part::Call(Call { id: id.into(), name, args, flaw, echo })
                 }
             });
         }

@@ -68,7 +68,7 @@ impl WireFormat for Ollama {
                 for result in results {
                     let mut message = message("tool", &result.content, &[]);
                     message["tool_name"] = result.name.into();
-                    message["tool_call_id"] = result.call_id.into();
+                    message["tool_call_id"] = result.call_id.to_string().into();
                     body.push("tool", message);
                     images.extend(result.images);
                 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::files;
 use crate::files::text::{BOM, hex};
+use crate::protocol::SessionId;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -28,8 +29,8 @@ pub(super) struct ChainLink {
 }
 
 /// The line for `event`, which is a JSON object, and its hash.
-pub(super) fn seal(session_id: &str, event: &str, seq: u64, prev: &str) -> (String, String) {
-    let (now, session_id) = (Timestamp::now(), Value::from(session_id));
+pub(super) fn seal(session_id: &SessionId, event: &str, seq: u64, prev: &str) -> (String, String) {
+    let (now, session_id) = (Timestamp::now(), Value::from(&**session_id));
     let fields = &event[1..event.len() - 1];
     let body = format!(
         r#"{{"timestamp":"{now:.3}","session_id":{session_id},{fields},"v":{FORMAT},"seq":{seq},"prev":{}"#,

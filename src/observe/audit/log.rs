@@ -10,6 +10,7 @@ use super::anchor::{self, Anchor};
 use super::chain::{ChainLink, ChainReader, seal};
 use crate::files::os::{FileExt, OpenOptionsExt};
 use crate::files::{self, StateDir};
+use crate::protocol::SessionId;
 
 pub const FILE: &str = "audit.jsonl";
 pub(super) const TORN: &str = "torn_record";
@@ -18,7 +19,7 @@ pub(super) const ANCHOR_LOST: &str = "anchor_lost";
 pub(super) struct Log<'a> {
     pub path: PathBuf,
     pub file: File,
-    pub session_id: &'a str,
+    pub session_id: &'a SessionId,
     anchor: File,
     pub last: ChainLink,
     /// The sequence number of the last record that is actually in the file.
@@ -27,7 +28,7 @@ pub(super) struct Log<'a> {
 
 impl<'a> Log<'a> {
     /// Waits for other writers, in this process or another.
-    pub fn lock(state: &StateDir, session_id: &'a str) -> io::Result<Self> {
+    pub fn lock(state: &StateDir, session_id: &'a SessionId) -> io::Result<Self> {
         let mut options = File::options();
         options.read(true).write(true).create(true).mode(0o600);
         let anchor = files::open_with(&options, &state.join(anchor::FILE))?;

@@ -19,7 +19,7 @@ pub use verify::{Report, verify};
 
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
-use crate::protocol::{Message, Subtype};
+use crate::protocol::{Message, SessionId, Subtype};
 use chain::ChainLink;
 use log::Log;
 
@@ -28,7 +28,7 @@ const RESULT_CHARS: usize = 1_000;
 /// One session's writer. It holds no file open, so another session may prune the log meanwhile.
 pub struct Audit {
     state: StateDir,
-    session_id: String,
+    session_id: SessionId,
     secrets: Secrets,
     /// The session's last record.
     written: Mutex<Option<ChainLink>>,
@@ -38,7 +38,7 @@ impl Audit {
     /// Fails if the log cannot be written. A retention of 0 days, like none, keeps every record.
     pub fn open(
         state: &StateDir,
-        session_id: &str,
+        session_id: &SessionId,
         retention_days: Option<u32>,
         secrets: Secrets,
     ) -> io::Result<Self> {

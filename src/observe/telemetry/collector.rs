@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::settings::Target;
 use crate::env::Env;
 use crate::http::{self, Http};
+use crate::protocol::Result;
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const NO_ANSWER: &str = "no answer in time";
@@ -75,7 +76,7 @@ impl Collector {
 }
 
 impl Connection {
-    async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>, String> {
+    async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>> {
         let mut request = reqwest::Request::new(Method::POST, self.target.url.clone());
         // Drop the export's other headers. They come from the process's environment, not the
         // query's.
@@ -93,15 +94,15 @@ impl Connection {
         Ok(answer)
     }
 
-    async fn attempt(&self, export: Request<Bytes>) -> Result<Response<Bytes>, String> {
+    async fn attempt(&self, export: Request<Bytes>) -> Result<Response<Bytes>> {
         self.state.lock().is_waiting = true;
         let post = timeout(self.target.timeout, self.post(export));
         let result = self.closed.run_until_cancelled(post).await.ok_or(NO_ANSWER)?;
-        let result = result.unwrap_or_else(|_| Err(NO_ANSWER.to_owned()));
+        let result = result.unwrap_or_else(|_| Err(NO_ANSWER.into()));
         let failure = match &result {
             Ok(answer) if answer.status().is_success() => None,
             Ok(answer) => Some(format!("HTTP {}", answer.status())),
-            Err(cause) => Some(cause.clone()),
+            Err(cause) => Some(cause.to_string()),
         };
         *self.state.lock() = State { is_waiting: false, failure };
         result

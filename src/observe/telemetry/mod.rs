@@ -30,6 +30,8 @@ use open_spans::OpenSpans;
 use pipeline::Pipeline;
 use settings::Settings;
 
+use crate::protocol::Result;
+
 /// Clones share one set of exporters.
 #[derive(Clone)]
 pub struct Telemetry {
@@ -39,7 +41,7 @@ pub struct Telemetry {
 
 impl Telemetry {
     /// Exports run on the current tokio runtime.
-    pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self, String> {
+    pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self> {
         let pipeline = Pipeline::start(Settings::resolve(options, env)?, env, http)?;
         let open_spans = OpenSpans::new(entry, pipeline.tracer(), &pipeline.meter());
         Ok(Self { open_spans: Arc::new(open_spans), pipeline: Arc::new(pipeline) })

@@ -12,18 +12,18 @@ use opentelemetry_sdk::trace::{SdkTracer, Span};
 use parking_lot::Mutex;
 
 use super::Parent;
-use crate::protocol::{ABORTED, Costs, StopReason, Usage};
+use crate::protocol::{ABORTED, CallId, Costs, StopReason, Usage};
 
 /// What a span describes. Its initial values are the ones to report if the span is cut short.
 pub(super) enum Subject {
     Session { costs: Arc<Mutex<Costs>>, is_nested: bool },
     Chat { provider: String, model: String, stop: StopReason, usage: Usage, error: Option<String> },
-    Tool { name: String, call_id: String, error: Option<String> },
+    Tool { name: String, call_id: CallId, error: Option<String> },
     Request { method: String, attributes: Vec<KeyValue>, error: Option<String> },
 }
 
 impl Subject {
-    pub fn tool(name: String, call_id: String) -> Self {
+    pub fn tool(name: String, call_id: CallId) -> Self {
         Self::Tool { name, call_id, error: Some(ABORTED.into()) }
     }
 
@@ -161,14 +161,14 @@ impl OpenSpans {
                 span.set_attributes([
                     KeyValue::new("gen_ai.operation.name", "execute_tool"),
                     KeyValue::new("gen_ai.tool.name", name.clone()),
-                    KeyValue::new("gen_ai.tool.call.id", call_id.clone()),
+                    KeyValue::new("gen_ai.tool.call.id", call_id.to_string()),
                 ]);
                 span.set_attributes(error.as_ref().map(|_| unclassified_error()));
                 let labels = [KeyValue::new("tool.name", name)];
                 self.tool_calls.add(1, &labels);
                 self.tool_duration.record(millis, &labels);
                 span.set_attributes(labels);
-                span.set_attribute(KeyValue::new("tool.call_id", call_id));
+                span.set_attribute(KeyValue::new("tool.call_id", call_id.to_string()));
                 let status = if error.is_some() { "error" } else { "ok" };
                 span.set_attribute(KeyValue::new("tool.status", status));
                 match &error {

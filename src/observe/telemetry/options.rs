@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use crate::env::Env;
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 /// The SDK's `TelemetryOptions`.
 #[derive(Default, Deserialize)]
@@ -39,11 +39,11 @@ pub(super) fn words(env: &Env, name: &str) -> Vec<String> {
 }
 
 /// A variable of the form `k=v,k=v`, percent-encoded.
-pub(super) fn pairs(env: &Env, name: &str) -> Result<Vec<(String, String)>, String> {
+pub(super) fn pairs(env: &Env, name: &str) -> Result<Vec<(String, String)>> {
     let decode = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
     let pair = |item: &str| match item.split_once('=') {
         Some((key, value)) if !key.is_empty() => Ok((decode(key), decode(value))),
-        _ => Err(format!("{name} must have the form name=value,name=value")),
+        _ => Err(format!("{name} must have the form name=value,name=value").into()),
     };
     items(env, name).map(pair).collect()
 }

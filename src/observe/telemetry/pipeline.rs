@@ -19,6 +19,7 @@ use super::settings::Settings;
 use super::span_buffer::{FinishedSpan, SpanBuffer};
 use crate::env::Env;
 use crate::http::Http;
+use crate::protocol::Result;
 
 const SCOPE: &str = "gitagent";
 /// Keeps the delay that a collector can add to an exit under two seconds.
@@ -37,7 +38,7 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self, String> {
+    pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self> {
         let (closed, span_buffer) = (CancellationToken::new(), SpanBuffer::default());
         let mut watched = Vec::new();
         let mut connect = |target| {

@@ -10,8 +10,9 @@ use serde_json::Value as Json;
 
 use super::options::{Options, filled, pairs, text};
 use crate::env::Env;
+use crate::protocol::Result;
 
-pub(super) fn describe(options: &Options, env: &Env) -> Result<Resource, String> {
+pub(super) fn describe(options: &Options, env: &Env) -> Result<Resource> {
     // Of two entries with one name, the later wins.
     let mut attributes = machine(env);
     let from_env = pairs(env, "OTEL_RESOURCE_ATTRIBUTES")?;

@@ -15,6 +15,7 @@ use url::Url;
 use super::options::{Options, filled, pairs, text, words};
 use super::resource;
 use crate::env::Env;
+use crate::protocol::Result;
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const TRACES_EXPORTER: &str = "OTEL_TRACES_EXPORTER";
@@ -55,7 +56,7 @@ fn has_own_endpoint(env: &Env) -> bool {
 }
 
 impl Settings {
-    pub fn resolve(options: &Options, env: &Env) -> Result<Self, String> {
+    pub fn resolve(options: &Options, env: &Env) -> Result<Self> {
         let mut reader = Reader { options, env, warnings: Vec::new() };
         let (mut prints, mut traces, mut metrics) = (false, None, None);
         if !options.has_provider && words(env, "OTEL_SDK_DISABLED") != ["true"] {
@@ -177,7 +178,7 @@ impl<'a> Reader<'a> {
             .find_map(|name| text(self.env, &name).map(|value| (name, value)))
     }
 
-    fn target(&mut self, signal: &str) -> Result<Target, String> {
+    fn target(&mut self, signal: &str) -> Result<Target> {
         let (mut url, mut headers) = (self.url(signal)?, self.headers(signal)?);
         if let Some(login) = take_login(&mut url) {
             headers.entry(AUTHORIZATION).or_insert(login);
@@ -193,7 +194,7 @@ impl<'a> Reader<'a> {
         Ok(Target { url, headers, protocol, timeout: self.millis(&timeout, 10_000) })
     }
 
-    fn url(&self, signal: &str) -> Result<Url, String> {
+    fn url(&self, signal: &str) -> Result<Url> {
         const OPTION: &str = "exporterEndpoint";
         let (name, address) = filled(self.options.exporter_endpoint.as_deref())
             .map(|address| (OPTION.to_owned(), address))
@@ -211,7 +212,7 @@ impl<'a> Reader<'a> {
         Ok(url)
     }
 
-    fn headers(&self, signal: &str) -> Result<HeaderMap, String> {
+    fn headers(&self, signal: &str) -> Result<HeaderMap> {
         let (source, entries) = match (&self.options.headers, self.of_signal(signal, "HEADERS")) {
             (Some(given), _) if !given.is_empty() => {
                 ("headers".to_owned(), given.clone().into_iter().collect())

@@ -13,7 +13,7 @@ use super::{Parent, Telemetry};
 use crate::env::{Env, Secrets};
 use crate::http::{Report, Watch};
 use crate::model::ModelInfo;
-use crate::protocol::{AssistantMessage, Call, Costs, StopReason, Usage};
+use crate::protocol::{AssistantMessage, Call, CallId, Costs, Result, StopReason, Usage};
 
 const MAX_TEXT_CHARS: usize = 200;
 
@@ -25,7 +25,7 @@ struct Session {
     chat: Mutex<Option<SpanGuard>>,
     span: SpanGuard,
     /// The calls that are running, by id.
-    calls: Mutex<HashMap<String, Parent>>,
+    calls: Mutex<HashMap<CallId, Parent>>,
     secrets: Mutex<Arc<Secrets>>,
 }
 
@@ -34,7 +34,7 @@ pub struct ToolSpan(Option<RunningCall>);
 
 struct RunningCall {
     span: SpanGuard,
-    id: String,
+    id: CallId,
     session: Arc<Session>,
 }
 
@@ -65,7 +65,7 @@ impl Trace {
     }
 
     /// The parent span for a sub-agent that this call starts.
-    pub fn parent_within(&self, call_id: &str) -> Option<Parent> {
+    pub fn parent_within(&self, call_id: &CallId) -> Option<Parent> {
         let session = self.0.as_ref()?;
         Some(session.calls.lock().get(call_id).unwrap_or(&session.span.as_parent).clone())
     }
@@ -102,7 +102,7 @@ impl Trace {
 
     pub fn tool(&self, call: &Call) -> ToolSpan {
         ToolSpan(self.0.as_ref().and_then(|session| {
-            let subject = Subject::tool(call.name.clone(), session.excerpt(&call.id));
+            let subject = Subject::tool(call.name.clone(), session.excerpt(&call.id).into());
             let span = session.span.child(subject)?;
             session.calls.lock().insert(call.id.clone(), span.as_parent.clone());
             Some(RunningCall { span, id: call.id.clone(), session: session.clone() })
@@ -174,8 +174,8 @@ impl ToolSpan {
         self.conclude(|| Some("The call was blocked".into()));
     }
 
-    pub fn finish<T>(self, result: Result<T, String>) -> Result<T, String> {
-        self.conclude(|| result.as_ref().err().map(|text| kind_of_failure(text)));
+    pub fn finish<T>(self, result: Result<T>) -> Result<T> {
+        self.conclude(|| result.as_ref().err().map(|text| kind_of_failure(&text.message)));
         result
     }
 

@@ -15,6 +15,7 @@ use crate::files::{self, text};
 use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
 use crate::git::{GitError, Provenance};
 use crate::host::Host;
+use crate::protocol::Result;
 use crate::remote::{self, Relay};
 
 /// The longest lifetime that every e2b plan allows.
@@ -45,14 +46,14 @@ impl Machine {
     }
 
     /// Returns the time left for work. If it fails or is dropped, call [`Self::abort_start`].
-    pub async fn start(&mut self) -> Result<Duration, String> {
+    pub async fn start(&mut self) -> Result<Duration> {
         self.vm.ask("check", Value::Null).await?;
         self.set_up()
             .await
-            .map_err(|cause| format!("The e2b sandbox could not be started: {cause}"))
+            .map_err(|cause| format!("The e2b sandbox could not be started: {cause}").into())
     }
 
-    async fn set_up(&mut self) -> Result<Duration, String> {
+    async fn set_up(&mut self) -> Result<Duration> {
         let (vm, state) = (&self.vm, &self.vm.state);
         let (_, env) = state.access_and_env()?;
         env.get("E2B_API_KEY").ok_or("E2B_API_KEY is not set")?;
@@ -93,13 +94,13 @@ impl Machine {
         }
     }
 
-    async fn kill(&self) -> Result<(), String> {
+    async fn kill(&self) -> Result<()> {
         self.vm.ask("kill", Value::Null).await
     }
 
     /// Commits every change but the private files. A file that git cannot stage is an error, after
     /// the rest is committed.
-    pub async fn commit(&self, subject: Option<&str>, by: &Provenance) -> Result<(), String> {
+    pub async fn commit(&self, subject: Option<&str>, by: &Provenance) -> Result<()> {
         let vm = &self.vm;
         let subject = remote::commit_subject(subject, vm.branch());
         let message = by.message(&text::one_line(&subject));
@@ -111,7 +112,9 @@ impl Machine {
             }
             skipped.map_or(Ok(()), Err)
         };
-        steps.await.map_err(|cause| format!("Some of the work could not be committed: {cause}"))
+        steps
+            .await
+            .map_err(|cause| format!("Some of the work could not be committed: {cause}").into())
     }
 
     /// Pushes the branch, copies all other work to this machine, and ends the VM. A VM with work
@@ -119,7 +122,7 @@ impl Machine {
     pub async fn stop(&self, by: &Provenance) -> Saved {
         let mut saved = Saved::default();
         let Some(folder) = self.vm.state.folder.clone() else {
-            saved.errors.extend(self.kill().await.err());
+            saved.errors.extend(self.kill().await.err().map(String::from));
             return saved;
         };
         let ended = match self.save(&folder, by, &mut saved).await {
@@ -130,7 +133,8 @@ impl Machine {
                     Err(format!(
                         "Work could not be copied out of the e2b VM: {cause}\nThe VM runs on until \
                          its time is up. Get the work with `e2b sandbox connect {id}`."
-                    ))
+                    )
+                    .into())
                 })
             }
             Err(cause) => {
@@ -140,7 +144,7 @@ impl Machine {
                 self.kill().await
             }
         };
-        saved.errors.extend(ended.err());
+        saved.errors.extend(ended.err().map(String::from));
         if !saved.keeps_folder {
             // Everything in it has been pushed, so a failure only wastes space.
             files::off_thread(move || fs::remove_dir_all(folder)).await.ok();
@@ -149,7 +153,7 @@ impl Machine {
     }
 
     /// Fails if the VM still has work that exists nowhere else.
-    async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<(), String> {
+    async fn save(&self, folder: &Path, by: &Provenance, saved: &mut Saved) -> Result<()> {
         let (vm, relay) = (&self.vm, self.vm.state.relay(folder)?);
         let branch = vm.branch();
         // Failures that keep some of the work off the branch.
@@ -157,13 +161,15 @@ impl Machine {
         if vm.state.options.auto_commit.unwrap_or(true) {
             failures.extend(self.commit(None, by).await.err());
         } else if let Err(cause) = vm.adopt_head().await {
-            failures.push(format!("{branch} could not be brought up to date: {cause}"));
+            failures.push(format!("{branch} could not be brought up to date: {cause}").into());
         }
         let received = self.receive_commits(&relay, folder).await;
         if let Err(cause) = &received {
-            failures.push(format!("{branch} could not be copied out of the VM: {cause}"));
+            failures.push(format!("{branch} could not be copied out of the VM: {cause}").into());
         } else if vm.has_left_branch().await.unwrap_or(false) {
-            failures.push(format!("{branch} lacks the last work, because the agent had left it."));
+            failures.push(
+                format!("{branch} lacks the last work, because the agent had left it.").into(),
+            );
         }
 
         // Copy before pushing, since the push may take longer than the VM has left.
@@ -179,7 +185,9 @@ impl Machine {
                 if failures.is_empty() {
                     saved.warnings.push(note);
                 } else {
-                    saved.errors.push(format!("{}\n{note}", failures.join("\n")));
+                    saved.errors.push(
+                        failures.iter().map(|it| format!("{it}\n")).collect::<String>() + &note,
+                    );
                 }
             });
         }
@@ -188,7 +196,7 @@ impl Machine {
                 Ok(is_pushed) => saved.is_pushed = is_pushed,
                 Err(cause) => {
                     saved.keeps_folder = true;
-                    saved.errors.push(cause);
+                    saved.errors.push(cause.message);
                 }
             }
         }
@@ -205,7 +213,7 @@ impl Machine {
         if !vm.git(&list).await?.is_empty() {
             let (there, here) = (temporary_file(), folder.join("out.bundle"));
             vm.git(&[&["bundle", "create", there.as_str()][..], &range].concat()).await?;
-            vm.copy("download", &here, &there).await.map_err(GitError::Failed)?;
+            vm.copy("download", &here, &there).await.map_err(|it| GitError::Failed(it.message))?;
             relay.receive(&here).await?;
         }
         vm.dotenv_texts().await
@@ -213,7 +221,7 @@ impl Machine {
 
     /// Downloads the clone as an archive. It stays packed, because otherwise the first git command
     /// in it would run its hooks and settings on this machine.
-    async fn copy_clone(&self, folder: &Path, leftovers: &Leftovers) -> Result<PathBuf, String> {
+    async fn copy_clone(&self, folder: &Path, leftovers: &Leftovers) -> Result<PathBuf> {
         let (parent, name) = self.vm.state.repo_path.rsplit_once('/').unwrap_or_default();
         let caches = leftovers.caches.iter().filter(|path| !path.contains('\n'));
         let left_out: Vec<_> = caches.map(|path| format!("./{name}/{path}\n")).collect();

@@ -23,7 +23,7 @@ use super::{ActiveSandbox, Options};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::process::{Children, Finished, Streams};
-use crate::protocol::ABORTED;
+use crate::protocol::{ABORTED, Result};
 use crate::remote::without_model;
 use crate::workspace::{Intent, Isolation, Script, Workspace};
 use machine::{Machine, Saved};
@@ -51,14 +51,14 @@ pub(super) async fn open(
     options: &Options,
     host: &Arc<dyn Host>,
     abort: &CancellationToken,
-) -> Result<ActiveSandbox, String> {
+) -> Result<ActiveSandbox> {
     let state = State::new(options, &workspace.dir, &workspace.env).await?;
     let branch = state.branch.clone();
     let mut machine = Machine::new(state, host.clone());
     let started = abort.run_until_cancelled(Box::pin(machine.start())).await;
     let time_for_work = match started.unwrap_or_else(|| Err(ABORTED.into())) {
         Ok(time) => time,
-        Err(cause) => return Err(machine.abort_start(cause).await),
+        Err(cause) => return Err(machine.abort_start(cause.message).await.into()),
     };
     let provenance = Arc::new(Mutex::new(without_model(&branch)));
     let running = Arc::new(Running {
@@ -105,7 +105,7 @@ impl Isolation for Sandbox {
         self.running.machine.vm.state.options.network.unwrap_or(true)
     }
 
-    fn check(&self, _: &Path, _: Intent) -> Result<(), String> {
+    fn check(&self, _: &Path, _: Intent) -> Result<()> {
         Err("the sandbox is another machine, which cannot reach this one's files".into())
     }
 
@@ -122,11 +122,15 @@ impl Isolation for Sandbox {
         })
     }
 
-    async fn close(&self) -> Result<Vec<String>, String> {
+    async fn close(&self) -> Result<Vec<String>> {
         let was_cut_short = self.was_cut_short.load(Ordering::Relaxed);
         let Saved { warnings, mut errors, .. } = self.running.stop().await.clone();
         errors.extend(was_cut_short.then(|| TIME_IS_UP.to_owned()));
-        if errors.is_empty() { Ok(warnings) } else { Err([errors, warnings].concat().join("\n")) }
+        if errors.is_empty() {
+            Ok(warnings)
+        } else {
+            Err([errors, warnings].concat().join("\n").into())
+        }
     }
 }
 

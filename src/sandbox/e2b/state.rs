@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
 use crate::git::Network;
+use crate::protocol::Result;
 use crate::remote::{self, Access, Relay};
 use crate::sandbox::Options;
 
@@ -32,7 +33,7 @@ pub struct State {
 
 impl State {
     /// Finds the repository and names the branch. Nothing is started.
-    pub(super) async fn new(options: &Options, dir: &Path, env: &Env) -> Result<Self, String> {
+    pub(super) async fn new(options: &Options, dir: &Path, env: &Env) -> Result<Self> {
         let origin = ["config", "--get", "remote.origin.url"];
         let address = match options.repository.clone().filter(|it| !it.trim().is_empty()) {
             Some(address) => address,
@@ -59,14 +60,14 @@ impl State {
         Ok(state)
     }
 
-    pub(super) fn access_and_env(&self) -> Result<(Access, Env), String> {
+    pub(super) fn access_and_env(&self) -> Result<(Access, Env)> {
         let mut env = Env::new(self.vars.clone(), self.dir.clone(), self.home.clone());
         let access = Access::new(&self.address, self.options.token.as_deref(), &env)?;
         env.conceal(access.secrets().chain(self.options.secrets()));
         Ok((access, env))
     }
 
-    pub(super) fn relay(&self, folder: &Path) -> Result<Relay, String> {
+    pub(super) fn relay(&self, folder: &Path) -> Result<Relay> {
         let (access, env) = self.access_and_env()?;
         Ok(Relay::at(folder, access, self.branch.clone(), env))
     }

@@ -11,6 +11,7 @@ use super::machine::Machine;
 use super::state::State;
 use crate::env::Env;
 use crate::host::Host;
+use crate::protocol::Result;
 use crate::remote::without_model;
 use crate::sandbox::Options;
 
@@ -36,7 +37,7 @@ pub enum Step {
     },
 }
 
-pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Value, String> {
+pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Value> {
     let state = match &step {
         Step::Prepare { options, dir } => State::new(options, dir, env).await?,
         Step::Start { state } | Step::Commit { state, .. } | Step::Stop { state } => state.clone(),
@@ -48,10 +49,13 @@ pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Val
         Step::Prepare { .. } => Ok(json!(machine.vm.state)),
         Step::Start { .. } => match machine.start().await {
             Ok(left) => Ok(json!({ "state": machine.vm.state, "seconds": left.as_secs_f64() })),
-            Err(cause) => Err(mask(machine.abort_start(cause).await)),
+            Err(cause) => Err(mask(machine.abort_start(cause.message).await).into()),
         },
         Step::Commit { message, .. } => {
-            machine.commit(message.map(mask).as_deref(), &by).await.map_err(mask)?;
+            machine
+                .commit(message.map(mask).as_deref(), &by)
+                .await
+                .map_err(|it| mask(it.message))?;
             Ok(Value::Null)
         }
         Step::Stop { .. } => {

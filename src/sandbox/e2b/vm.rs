@@ -18,6 +18,7 @@ use crate::git::GitError;
 use crate::git::branch::WorkTree;
 use crate::host::{Host, Request};
 use crate::process::{Captured, Ending, Finished, Streams};
+use crate::protocol::Result;
 use crate::workspace::{Script, UNATTENDED};
 
 /// Limits for Gitagent's own commands in the VM.
@@ -34,12 +35,12 @@ impl Vm {
         Request::Vm { vm: self.state.id.clone(), action, args }
     }
 
-    pub async fn ask(&self, action: &'static str, args: Value) -> Result<(), String> {
+    pub async fn ask(&self, action: &'static str, args: Value) -> Result<()> {
         self.host.ask(self.request(action, args)).await.map(drop)
     }
 
     /// `action` is `upload` or `download`.
-    pub async fn copy(&self, action: &'static str, here: &Path, there: &str) -> Result<(), String> {
+    pub async fn copy(&self, action: &'static str, here: &Path, there: &str) -> Result<()> {
         self.ask(action, json!({ "here": here.to_string_lossy(), "there": there })).await
     }
 

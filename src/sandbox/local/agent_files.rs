@@ -7,6 +7,7 @@ use super::reserve::Reservations;
 use crate::env::may_hold_secrets;
 use crate::files::{self, StateDir};
 use crate::folders::Folders;
+use crate::protocol::Result;
 use crate::source::CONTROLS;
 
 pub(super) struct AgentFiles {
@@ -18,11 +19,7 @@ pub(super) struct AgentFiles {
 
 impl AgentFiles {
     /// `dir` is the workspace's real path.
-    pub fn of(
-        folders: &Folders,
-        dir: &Path,
-        reservations: &mut Reservations,
-    ) -> Result<Self, String> {
+    pub fn of(folders: &Folders, dir: &Path, reservations: &mut Reservations) -> Result<Self> {
         let home = &folders.home;
         let learned = home.learns_elsewhere().then(|| home.learning.join("skills"));
         if !folders.is_separate() {
@@ -33,7 +30,9 @@ impl AgentFiles {
         // The host reads and commits these folders without going through the sandbox.
         let mut own = CONTROLS.iter().chain(&["memory", "skills", "knowledge"]);
         if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
-            return Err(format!("the workspace is in the agent's {name}/, which it must protect"));
+            return Err(
+                format!("the workspace is in the agent's {name}/, which it must protect").into()
+            );
         }
         // Placeholders are not created in a user's project, so only existing files are protected.
         let in_project = [".env", ".mcp.json", "agent.yaml", "agent.yml"].map(|it| dir.join(it));

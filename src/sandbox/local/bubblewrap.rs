@@ -17,6 +17,7 @@ use super::namespaces::Namespaces;
 use crate::env::Env;
 use crate::files::off_thread;
 use crate::process::{self, Children, Ending, Job, Streams};
+use crate::protocol::Result;
 
 const HOME: &str = "/home/sandbox";
 const TEMP: &str = "/tmp";
@@ -38,7 +39,7 @@ pub(super) struct Jail {
 }
 
 impl Jail {
-    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self, String> {
+    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self> {
         #[derive(Deserialize)]
         struct Info {
             #[serde(rename = "child-pid")]
@@ -66,14 +67,14 @@ impl Jail {
             finished.map_err(|error| format!("bwrap cannot be run: {error}. {NEEDS}"))?;
         if finished.ending != Ending::Exited(0) {
             let cause = String::from_utf8_lossy(&finished.stderr.bytes);
-            return Err(format!("{}. {NEEDS}", cause.trim().trim_end_matches('.')));
+            return Err(format!("{}. {NEEDS}", cause.trim().trim_end_matches('.')).into());
         }
         let adopt = || {
             let Info { pid } = serde_json::from_slice(&finished.stdout.bytes)?;
             let namespaces = Namespaces::of(pid, rules.network)?;
             io::Result::Ok(Self { root_process, pid, namespaces, mounts: MountTable::of(pid)? })
         };
-        adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}"))
+        adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}").into())
     }
 
     pub fn home(&self) -> &Path {

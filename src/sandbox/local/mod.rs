@@ -41,6 +41,8 @@ use reserve::Reservations;
 #[cfg(not(target_os = "linux"))]
 use seatbelt::Jail;
 
+use crate::protocol::Result;
+
 /// The paths of the running Node and of this package.
 #[derive(Deserialize)]
 struct Installation {
@@ -64,7 +66,7 @@ pub(super) async fn open(
     options: &Options,
     mut host_code: Vec<PathBuf>,
     host: &Arc<dyn Host>,
-) -> Result<ActiveSandbox, String> {
+) -> Result<ActiveSandbox> {
     let installation: Installation = host.ask_for(Request::Installation).await?;
     let network = options.network.unwrap_or(false);
     let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
@@ -83,12 +85,13 @@ pub(super) async fn open(
         let (rules, reservations) =
             AccessRules::compute(&folders, &host_env, &installation, git, host_code, network)?;
         prompt_files::check_prompt_files(&rules)?;
-        Ok::<_, String>((rules, reservations, host_env, installation))
+        Result::<_>::Ok((rules, reservations, host_env, installation))
     };
     let surveyed = off_thread(survey).await;
-    let (rules, reservations, host_env, installation) = surveyed.map_err(refuse)?;
+    let (rules, reservations, host_env, installation) =
+        surveyed.map_err(|it| refuse(it.message))?;
 
-    let jail = Jail::start(&rules, &host_env).await.map_err(refuse)?;
+    let jail = Jail::start(&rules, &host_env).await.map_err(|it| refuse(it.message))?;
     let mut vars = variables::inherited(&workspace.env, &installation.node);
     let private = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
     vars.extend(private.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
@@ -133,7 +136,7 @@ impl Isolation for Local {
         self.rules.network
     }
 
-    fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+    fn check(&self, path: &Path, intent: Intent) -> Result<()> {
         self.rules.check(path, intent)
     }
 
@@ -168,7 +171,7 @@ impl Isolation for Local {
         Ok(command)
     }
 
-    async fn close(&self) -> Result<Vec<String>, String> {
+    async fn close(&self) -> Result<Vec<String>> {
         if let Some(mut jail) = self.jail.lock().await.take() {
             jail.stop().await;
         }

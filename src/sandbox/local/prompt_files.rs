@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::AccessRules;
 use super::links::{entries, name_of};
+use crate::protocol::Result;
 use crate::workspace::{Intent, is_package_folder};
 
 /// Folders whose files the host reads into the prompt.
@@ -12,7 +13,7 @@ const PROMPT_FOLDERS: [&str; 7] =
     ["compliance", "memory", "skills", "knowledge", "examples", "workflows", "tools"];
 
 /// Otherwise a symlink left by one session could put a hidden file into the next one's prompt.
-pub(super) fn check_prompt_files(rules: &AccessRules) -> Result<(), String> {
+pub(super) fn check_prompt_files(rules: &AccessRules) -> Result<()> {
     let feeds_prompt = |path: &PathBuf| {
         let name = name_of(path).to_ascii_lowercase();
         name.ends_with(".md") || PROMPT_FOLDERS.contains(&name.as_str())
@@ -26,7 +27,8 @@ pub(super) fn check_prompt_files(rules: &AccessRules) -> Result<(), String> {
                 "{} links to {}, which the sandbox hides. Remove the link, or put a copy there.",
                 path.display(),
                 real.display()
-            ));
+            )
+            .into());
         }
         if real.starts_with(&rules.dir) && seen.insert(real.clone()) {
             pending.extend(entries(&real).filter(|path| !is_installed(path)));

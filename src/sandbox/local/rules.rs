@@ -13,6 +13,7 @@ use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
 use crate::folders::Folders;
 use crate::git::ControlFiles;
+use crate::protocol::Result;
 use crate::workspace::{EnvFileFinder, Intent, is_package_folder};
 
 /// System folders, mounted read-only. Nothing else is visible, which also hides the sockets of
@@ -63,14 +64,15 @@ impl AccessRules {
         git: ControlFiles,
         host_code: Vec<PathBuf>,
         network: bool,
-    ) -> Result<(Self, Reservations), String> {
+    ) -> Result<(Self, Reservations)> {
         let given_dir = &*folders.workspace;
         let (dir, host_home) = (ResolvedPath::to(given_dir).end, ResolvedPath::to(env.home()).end);
         if host_home.starts_with(&dir) {
             return Err(format!(
                 "it hides your home folder, so it cannot work in {}. Use a project's folder.",
                 dir.display()
-            ));
+            )
+            .into());
         }
         let mut reservations = Reservations::new(&dir, &git.includes)
             .map_err(|error| format!("{} cannot be locked: {error}", dir.display()))?;
@@ -156,7 +158,7 @@ impl AccessRules {
             || (is_dotenv(real) && real.strip_prefix(&self.dir).is_ok_and(is_own) && real.is_file())
     }
 
-    pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<(), String> {
+    pub(super) fn check(&self, path: &Path, intent: Intent) -> Result<()> {
         let real = ResolvedPath::to(path).end;
         let rule = match intent {
             _ if self.hides(&real) => "the sandbox hides .env files".into(),
@@ -170,7 +172,7 @@ impl AccessRules {
                 None => return Ok(()),
             },
         };
-        Err(rule)
+        Err(rule.into())
     }
 
     pub(super) fn shows(&self, path: &Path) -> bool {
@@ -203,7 +205,7 @@ impl AccessRules {
 }
 
 /// The paths in `dir` that must be read-only so that nothing in `protected` can be changed.
-fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>, String> {
+fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>> {
     let linked = protected.iter().flat_map(|path| entries(path)).filter(|path| path.is_symlink());
     let mut covered = BTreeSet::new();
     for path in protected.iter().cloned().chain(linked) {
@@ -214,7 +216,8 @@ fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<Path
                 return Err(format!(
                     "{} is a link, which it cannot protect. Put the file or folder itself there.",
                     link.display()
-                ));
+                )
+                .into());
             };
             covered.insert(folder.to_owned());
         }
@@ -231,7 +234,7 @@ fn reserve_all(
     covered: BTreeSet<PathBuf>,
     dir: &Path,
     reservations: &mut Reservations,
-) -> Result<Vec<PathBuf>, String> {
+) -> Result<Vec<PathBuf>> {
     let mut outermost: Vec<_> = covered.into_iter().collect();
     outermost.dedup_by(|inner, outer| inner.starts_with(outer));
     for path in &outermost {
@@ -246,7 +249,9 @@ fn reserve_all(
             {
                 return Ok(vec![dir.to_owned()]);
             }
-            Err(error) => return Err(format!("{} cannot be reserved: {error}", path.display())),
+            Err(error) => {
+                return Err(format!("{} cannot be reserved: {error}", path.display()).into());
+            }
         }
     }
     Ok(outermost)

@@ -13,6 +13,7 @@ use super::AccessRules;
 use super::links::ResolvedPath;
 use crate::env::Env;
 use crate::process::{self, Children, Ending, Job, Streams};
+use crate::protocol::Result;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -28,7 +29,7 @@ pub struct Jail {
 }
 
 impl Jail {
-    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self, String> {
+    pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self> {
         let start = async {
             let jail = Self::new(rules, host_env)?;
             let command = jail.command(&["/usr/bin/true".into()], &rules.dir, &Env::default())?;
@@ -45,6 +46,7 @@ impl Jail {
                 "{error}. It needs macOS's {PROGRAM}, which does not run inside another sandbox. \
                  Or use e2b, by setting E2B_API_KEY."
             )
+            .into()
         })
     }
 

@@ -39,7 +39,7 @@ pub(super) fn check(
     {
         return Err(Defect::WrittenCall(tool.into()));
     }
-    parsed.map_err(Defect::Unfit)
+    parsed.map_err(|miss| Defect::Unfit(miss.message))
 }
 
 impl Defect {

@@ -20,7 +20,7 @@ use crate::journal::{Entry, Step};
 use crate::model::{Failure, FailureKind};
 use crate::protocol::{
     AssistantMessage, Call, DeltaKind, Details, ErrorKind, Hint, Item, Message, Origin, Part,
-    Prompt, Reply, StopReason, Usage,
+    Prompt, Reply, Result, StopReason, Usage,
 };
 use repeats::{Repeats, Verdict};
 
@@ -150,7 +150,7 @@ impl Session {
     }
 
     /// Judges the calls that have just run. The error ends the run.
-    fn check_for_loop(&mut self, repeats: &mut Repeats, calls: &[Call]) -> Result<(), String> {
+    fn check_for_loop(&mut self, repeats: &mut Repeats, calls: &[Call]) -> Result<()> {
         let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
         else {
             return Ok(());
@@ -158,7 +158,7 @@ impl Session {
         match repeats.observe(calls, results) {
             Verdict::Proceed => {}
             Verdict::Remind(text) => self.recorder.record(Entry::Reminder(Prompt::text(text))),
-            Verdict::Stop(cause) => return Err(cause),
+            Verdict::Stop(cause) => return Err(cause.into()),
         }
         Ok(())
     }

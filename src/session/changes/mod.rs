@@ -74,7 +74,7 @@ impl ChangeRecorder {
         let store = || stores::of_workspace(folders, workspace_name.as_deref(), &env);
         match past.map(|log| end_cut_off(log, &store())) {
             Some(Ok(Some(ending))) => journal.append(&ending),
-            Some(Err(cause)) => events.warn(&cause),
+            Some(Err(cause)) => events.warn(&cause.message),
             _ => {}
         }
         let recorder = Arc::new(Self {
@@ -148,14 +148,14 @@ impl ChangeRecorder {
             // when the session began.
             git::protect_state(&self.folders.home.state).ok();
             store.end_command(session, &watch).map(|EndedCommand { taken, edits, own }| {
-                let snapshot = taken.id.to_string();
+                let snapshot = taken.id.clone();
                 self.journal.append(&Entry::After { snapshot, late: false, edits, own });
                 taken
             })
         } else if is_running && open.is_none() && !*has_failed {
             let begun = store.begin_command(session);
             self.journal.append(&Entry::Before {
-                snapshot: begun.as_ref().ok().map(|(taken, _)| taken.id.to_string()),
+                snapshot: begun.as_ref().ok().map(|(taken, _)| taken.id.clone()),
                 watch: begun.as_ref().ok().map(|(_, watch)| watch.id.clone()),
             });
             *has_failed = begun.is_err();
@@ -171,7 +171,7 @@ impl ChangeRecorder {
             Ok(taken) => taken.warnings.iter().for_each(|warning| self.events.warn(warning)),
             Err(cause) => self.events.warn(&format!(
                 "{}. A rewind cannot undo what this prompt's commands change.",
-                cause.trim_end_matches('.')
+                cause.message.trim_end_matches('.')
             )),
         }
     }
@@ -210,7 +210,7 @@ impl FileObserver for ChangeRecorder {
         let inner = (0..all.len()).rev().max_by_key(|index| depth(&all[*index])).unwrap_or(0);
         let RootStore { root, store, .. } = all.swap_remove(inner);
         let edit = store.begin_edit(place, bytes);
-        let record = edit.record.as_ref().map(ToString::to_string);
+        let record = edit.record.clone();
         if record.is_some() {
             let (paths, record) = (edit.paths.clone(), record.clone());
             self.journal.append(&Entry::Changed {
@@ -240,7 +240,7 @@ impl FileObserver for ChangeRecorder {
         let failure = edit.failure.as_ref().map(|cause| {
             format!("No snapshot was taken: {cause}. A rewind cannot undo this prompt's changes.")
         });
-        if let Some(warning) = edit.finish().err().or(failure)
+        if let Some(warning) = edit.finish().err().map(String::from).or(failure)
             && !self.has_warned_of_edit.swap(true, SeqCst)
         {
             self.events.warn(&warning);

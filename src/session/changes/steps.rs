@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::journal::{Entry, Log, Root};
+use crate::protocol::Result;
 use crate::snapshot::{Command, SnapshotId, Step, Store};
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ impl Steps {
     pub fn read(log: &Log, root: Root, wanted: &HashSet<u64>, ending: Option<&Entry>) -> Self {
         let mut steps = Self::default();
         // The wanted command that has no end yet, and how many steps came before it.
-        let mut open: Option<(&str, usize)> = None;
+        let mut open: Option<(&SnapshotId, usize)> = None;
         let entries = log.lines().iter().map(|line| (wanted.contains(&line.id), &line.entry));
         for (is_wanted, entry) in entries.chain(ending.map(|entry| (false, entry))) {
             match entry {
@@ -34,7 +35,7 @@ impl Steps {
                     if let Some(start) = open.take() {
                         steps.add_command(start, snapshot, &[], Some(&[]));
                     }
-                    open = is_wanted.then_some((snapshot.as_str(), steps.recorded.len()));
+                    open = is_wanted.then_some((snapshot, steps.recorded.len()));
                     steps.has_whole_prompts |= is_wanted && watch.is_none();
                 }
                 Entry::After { snapshot, late, edits, own } => {
@@ -43,7 +44,7 @@ impl Steps {
                     }
                 }
                 Entry::Changed { paths, record: Some(record), .. } if is_wanted => {
-                    let (record, paths) = (record.as_str().into(), paths.clone());
+                    let (record, paths) = (record.clone(), paths.clone());
                     steps.recorded.push(Step::Edit { record, paths });
                 }
                 Entry::Changed { paths, cause, .. } if is_wanted => {
@@ -51,7 +52,7 @@ impl Steps {
                     steps.unrecorded.extend(paths.iter().map(|it| (it.clone(), cause.clone())));
                 }
                 Entry::Unchanged { record } if is_wanted => {
-                    steps.take_edit(0, &record.as_str().into());
+                    steps.take_edit(0, record);
                 }
                 _ => {}
             }
@@ -63,15 +64,15 @@ impl Steps {
     /// The session's own edits that came while the command ran become part of it.
     fn add_command(
         &mut self,
-        (before, earlier_steps): (&str, usize),
-        after: &str,
-        edits: &[String],
+        (before, earlier_steps): (&SnapshotId, usize),
+        after: &SnapshotId,
+        edits: &[SnapshotId],
         only: Option<&[String]>,
     ) {
-        let edits = edits.iter().map(|id| SnapshotId::from(id.as_str()));
-        let edits = edits.map(|id| (id.clone(), self.take_edit(earlier_steps, &id))).collect();
+        let edits =
+            edits.iter().map(|id| (id.clone(), self.take_edit(earlier_steps, id))).collect();
         let only = only.map(|paths| paths.iter().cloned().collect());
-        let command = Command { before: before.into(), after: after.into(), edits, only };
+        let command = Command { before: before.clone(), after: after.clone(), edits, only };
         self.recorded.push(Step::Command(command));
     }
 
@@ -84,13 +85,13 @@ impl Steps {
 }
 
 /// The entry that ends the last command, if the session died while that ran. Blocks.
-pub fn end_cut_off(log: &Log, store: &Store) -> Result<Option<Entry>, String> {
+pub fn end_cut_off(log: &Log, store: &Store) -> Result<Option<Entry>> {
     let mut entries = log.lines().iter().rev().map(|line| &line.entry);
     let last = entries
         .find(|it| matches!(it, Entry::Before { snapshot: Some(_), .. } | Entry::After { .. }));
     let Some(Entry::Before { snapshot: Some(before), watch }) = last else { return Ok(None) };
     let session = &log.header()?.session;
-    let ended = store.end_cut_off(session, &before.as_str().into(), watch.as_deref())?;
-    let snapshot = ended.taken.id.to_string();
+    let ended = store.end_cut_off(session, before, watch.as_deref())?;
+    let snapshot = ended.taken.id;
     Ok(Some(Entry::After { snapshot, late: true, edits: ended.edits, own: ended.own }))
 }

@@ -10,6 +10,7 @@ use crate::folders::AgentHome;
 use crate::git::{self, LoggedCommit, Provenance, Revision};
 use crate::journal::{Log, SessionStore};
 use crate::memory::{self, Layers, ProjectMemory};
+use crate::protocol::{Result, SessionId};
 use crate::snapshot::{Content, Plan, Store, Versions};
 use crate::source::Source;
 
@@ -29,7 +30,7 @@ impl LearnedFiles {
         home: &AgentHome,
         store: &Store,
         plan: &mut Plan,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let dir = files::real_path(&home.learning);
         // The prompt that is being rewound may be the one that broke the list of layers.
         let layers = Layers::load(&Source::Folder(home.dir.clone())).ok();
@@ -50,7 +51,7 @@ impl LearnedFiles {
             return Ok(kept);
         }
         let family = family(state, log)?;
-        let is_ours = |session: &String| family.contains(session);
+        let is_ours = |session: &SessionId| family.contains(session);
         for path in paths {
             let commits = git::changes(&dir, std::slice::from_ref(&path), env);
             if is_memory(&path)
@@ -83,9 +84,9 @@ impl LearnedFiles {
         env: &Env,
         AgentHome { learning: dir, .. }: &AgentHome,
         subject: &str,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>> {
         if let Some(cause) = &self.git_failure {
-            return Err(cause.clone());
+            return Err(cause.clone().into());
         }
         // git refuses a path that is neither in the folder nor in the last commit.
         let head = Revision::open(dir, "HEAD").ok();
@@ -99,11 +100,11 @@ impl LearnedFiles {
         }
         git::commit(dir, &paths, subject, &provenance(log)?, env)
             .map(|committed| committed.warning())
-            .map_err(|it| it.to_string())
+            .map_err(Into::into)
     }
 }
 
-fn provenance(log: &Log) -> Result<Provenance, String> {
+fn provenance(log: &Log) -> Result<Provenance> {
     let origin = log.replies().last().map(|reply| &reply.origin);
     Ok(Provenance {
         session: log.header()?.session.clone(),
@@ -113,7 +114,7 @@ fn provenance(log: &Log) -> Result<Provenance, String> {
 }
 
 /// The ids that this session's commits may bear: its own, its ancestors' and their sub-agents'.
-fn family(state: &StateDir, log: &Log) -> Result<HashSet<String>, String> {
+fn family(state: &StateDir, log: &Log) -> Result<HashSet<SessionId>> {
     let header = log.header()?;
     let mut family: HashSet<_> =
         header.forked_from.iter().chain([&header.session]).cloned().collect();
@@ -126,7 +127,10 @@ fn family(state: &StateDir, log: &Log) -> Result<HashSet<String>, String> {
 }
 
 /// The lines that a session outside the family was the last to add. `commits` is newest first.
-fn lines_of_others<'c>(commits: &'c [LoggedCommit], family: &HashSet<String>) -> HashSet<&'c str> {
+fn lines_of_others<'c>(
+    commits: &'c [LoggedCommit],
+    family: &HashSet<SessionId>,
+) -> HashSet<&'c str> {
     let (mut met, mut of_others) = (HashSet::new(), HashSet::new());
     for commit in commits {
         let is_other = commit.session.as_ref().is_some_and(|it| !family.contains(it));

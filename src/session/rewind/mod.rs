@@ -123,7 +123,7 @@ impl Rewinder<'_> {
         let Part { folder: RootStore { root, store, home }, plan, kept, .. } = part;
         let note = |record: &SnapshotId| {
             let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
-            let (root, record) = (*root, record.to_string());
+            let (root, record) = (*root, record.clone());
             let entry = Entry::Changed {
                 root,
                 paths,

@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::output::{OutputKind, format_output};
 use crate::files::text;
 use crate::process::{Ending, LiveOutput};
-use crate::protocol::{Access, Object, ToolSpec};
+use crate::protocol::{Access, Object, Result, ToolSpec};
 use crate::tools::{self, Context, Output, Tool};
 
 const MAX_RUNNING: usize = 32;
@@ -43,11 +43,12 @@ impl Jobs {
         command: String,
         timeout: Option<Duration>,
         context: &Context,
-    ) -> Result<String, String> {
+    ) -> Result<String> {
         if self.0.lock().iter().filter(|job| job.ending.borrow().is_none()).count() >= MAX_RUNNING {
             return Err(format!(
                 "{MAX_RUNNING} jobs are running, which is the limit. Stop one first."
-            ));
+            )
+            .into());
         }
         let (output, stop) = (LiveOutput::new(KEPT_BYTES), CancellationToken::new());
         let (ended, ending) = watch::channel(None);
@@ -95,7 +96,7 @@ impl Job {
     }
 
     /// Its state and its new output, after at most `wait` for it to end.
-    async fn read(&self, id: usize, wait: Duration, context: &Context) -> Result<String, String> {
+    async fn read(&self, id: usize, wait: Duration, context: &Context) -> Result<String> {
         let mut ending = self.ending.clone();
         let has_ended = tokio::time::timeout(wait, ending.wait_for(Option::is_some)).await.is_ok();
         let state = if has_ended { self.state() } else { "running".into() };
@@ -144,7 +145,7 @@ impl Tool for JobTool {
         Access::Bookkeeping
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let (Args { action, id, wait }, jobs) = (tools::arguments(&SPEC, args)?, &self.0);
         if action == Action::List {
             return Ok(jobs.list().into());

@@ -19,7 +19,7 @@ use super::{Access, Context, Output, Tool};
 use crate::files::text;
 use crate::files::yaml::lenient;
 use crate::process::{Ending, LiveOutput};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 
 /// How much is kept from each end of the output.
 const KEPT_BYTES: usize = 8 << 20;
@@ -71,7 +71,7 @@ impl Tool for Cli {
         true
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { command, timeout, background } = super::arguments(&self.spec, args)?;
         let timeout = lenient::time_limit(timeout);
         if let Some(jobs) = self.jobs.as_ref().filter(|_| background == Some(true)) {
@@ -91,10 +91,11 @@ impl Tool for Cli {
         let or_none = if output.is_empty() { "(no output)" } else { &output };
         match finished.ending {
             Ending::Exited(0) => Ok(or_none.to_owned().into()),
-            Ending::Exited(code) => Err(format!("{or_none}\n\nExit code: {code}")),
-            Ending::Signalled(signal) => Err(format!("{or_none}\n\nKilled by {signal}")),
+            Ending::Exited(code) => Err(format!("{or_none}\n\nExit code: {code}").into()),
+            Ending::Signalled(signal) => Err(format!("{or_none}\n\nKilled by {signal}").into()),
             Ending::TimedOut => {
-                Err(format!("Command timed out after {} seconds\n{output}", timeout.as_secs_f64()))
+                Err(format!("Command timed out after {} seconds\n{output}", timeout.as_secs_f64())
+                    .into())
             }
         }
     }

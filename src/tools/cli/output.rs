@@ -3,6 +3,7 @@
 use super::terminal;
 use crate::files::text;
 use crate::process::Captured;
+use crate::protocol::Result;
 use crate::tools::Context;
 use crate::workspace::Workspace;
 
@@ -23,7 +24,7 @@ pub async fn format_output(
     output: Captured,
     kind: OutputKind,
     context: &Context,
-) -> Result<String, String> {
+) -> Result<String> {
     context.blocking(move |context| Ok(show(output, kind, &context.workspace))).await
 }
 

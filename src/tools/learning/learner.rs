@@ -16,7 +16,7 @@ use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
 use crate::files::{self, text};
 use crate::memory::{self, NotCommitted};
-use crate::protocol::{Object, ToolSpec, now};
+use crate::protocol::{Object, Result, ToolSpec, now};
 use crate::tools::{self, Access, Context, Output, Tool};
 
 const FLAGGED_BELOW: f64 = 0.4;
@@ -82,17 +82,19 @@ impl Tool for SkillLearner {
         true
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let args: Args = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         context.blocking(move |context| act(&args, &library, context).map(Output::from)).await
     }
 }
 
-fn act(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
-    let name = |action| match required(&args.skill_name, "skill_name", action)? {
-        name if is_kebab(name) => Ok(name),
-        _ => Err("skill_name must be kebab-case, such as deploy-to-staging".to_owned()),
+fn act(args: &Args, library: &Library, context: &Context) -> Result<String> {
+    let name = |action| -> Result<_> {
+        match required(&args.skill_name, "skill_name", action)? {
+            name if is_kebab(name) => Ok(name),
+            _ => Err("skill_name must be kebab-case, such as deploy-to-staging".into()),
+        }
     };
     match args.action {
         Action::Evaluate => {
@@ -144,7 +146,7 @@ fn report(name: &str, done: &str, committed: Result<(), NotCommitted>) -> String
     }
 }
 
-fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String, String> {
+fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String> {
     if task.status != "succeeded" {
         return Ok(format!(
             "Task {} did not succeed (status: {}), so it makes no skill.",
@@ -183,7 +185,7 @@ fn crystallize(
     description: &str,
     library: &Library,
     context: &Context,
-) -> Result<String, String> {
+) -> Result<String> {
     context.home.check_learning("A skill")?;
     let workspace = context.learning();
     workspace.secrets.refuse_added(&format!("{name}\n{description}"), b"")?;
@@ -238,7 +240,7 @@ fn crystallize(
         None => workspace.changing(&file, Some(text.as_bytes()), create),
     };
     if let Err(error) = created {
-        return Err(error.map_or_else(|| already_exists(name), failed));
+        return Err(error.map_or_else(|| already_exists(name), failed).into());
     }
     let committed = context.commit(&path, &format!("Learn skill: {name}"));
     let path = files::os::slashed(file.strip_prefix(&context.workspace.dir).unwrap_or(&file));

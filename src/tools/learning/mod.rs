@@ -14,17 +14,14 @@ pub use tracker::TaskTracker;
 
 use super::Context;
 use crate::agent::{Library, Skill};
+use crate::protocol::Result;
 
 /// A parameter that only some actions need.
-fn required<'a>(
-    value: &'a Option<String>,
-    parameter: &str,
-    action: &str,
-) -> Result<&'a str, String> {
+fn required<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Result<&'a str> {
     value
         .as_deref()
         .filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| format!("{parameter} is required for {action} action"))
+        .ok_or_else(|| format!("{parameter} is required for {action} action").into())
 }
 
 /// Rounds half up to two places. The epsilon keeps 0.955, stored as 0.95499…, from rounding down.

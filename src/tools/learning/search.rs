@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::agent::{Library, Skill};
-use crate::protocol::{Object, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{self, Access, Context, Output, Tool};
 
 const MAX_RESULTS: usize = 10;
@@ -46,7 +46,7 @@ impl Tool for SkillSearch {
         Access::ReadOnly
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let Args { query } = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         context

@@ -12,6 +12,7 @@ use crate::files::yaml::frontmatter::{Markdown, quote_prose};
 use crate::files::{self, os, yaml};
 use crate::folders::AgentHome;
 use crate::memory::NotCommitted;
+use crate::protocol::Result;
 use crate::source::Problem;
 use crate::tools::Context;
 
@@ -28,7 +29,7 @@ pub(super) struct OwnSkill<'a> {
 }
 
 impl<'a> OwnSkill<'a> {
-    pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self, String> {
+    pub fn open(name: &str, library: &Library, context: &'a Context) -> Result<Self> {
         context.home.check_learning("A skill")?;
         context.committer()?.restore()?;
         let lock = tasks::lock(&context.home.state)
@@ -38,20 +39,21 @@ impl<'a> OwnSkill<'a> {
             return Err(format!(
                 "Skill \"{name}\" belongs to another repository ({}), so it cannot be changed here",
                 skill.origin
-            ));
+            )
+            .into());
         }
         let AgentHome { dir, learning, .. } = &*context.home;
         let path = match skill.file_path.strip_prefix(learning) {
             Ok(path) => os::slashed(path),
             Err(_) if skill.file_path.starts_with(dir) => return Self::copy(skill, context, lock),
-            Err(_) => return Err(format!("Skill \"{name}\" is outside the agent's folder")),
+            Err(_) => return Err(format!("Skill \"{name}\" is outside the agent's folder").into()),
         };
         context.learning().check_write(&path)?;
         Ok(Self { skill, path, context, _lock: lock })
     }
 
     /// For an agent whose own folder cannot be changed. The copy takes the skill's place.
-    fn copy(mut skill: Skill, context: &'a Context, lock: fs::File) -> Result<Self, String> {
+    fn copy(mut skill: Skill, context: &'a Context, lock: fs::File) -> Result<Self> {
         let name = skill.directory.file_name().unwrap_or_default().to_string_lossy();
         let folder = format!("skills/{name}");
         let copy = context.home.learning.join(&folder);
@@ -65,14 +67,14 @@ impl<'a> OwnSkill<'a> {
     fn rewrite(
         &self,
         subject: &str,
-        change: impl FnOnce(&mut String, &mut String) -> Result<(), String>,
-    ) -> Result<Result<(), NotCommitted>, String> {
+        change: impl FnOnce(&mut String, &mut String) -> Result<()>,
+    ) -> Result<Result<(), NotCommitted>> {
         let Skill { file_path, shown, name, description, .. } = &self.skill;
         let failed = |error| files::describe(&error, shown);
         let bytes = files::read(file_path, MAX_BYTES).map_err(failed)?.unwrap_or_default();
         let decoded = text::decode(&bytes);
         if decoded.lossy {
-            return Err(Problem::not_utf8(shown).to_string());
+            return Err(Problem::not_utf8(shown).to_string().into());
         }
         let markdown = Markdown::split(&decoded.text);
         let (top, mut fields) = match markdown.block.clone() {
@@ -94,7 +96,7 @@ impl<'a> OwnSkill<'a> {
         Ok(self.context.commit(&self.path, subject))
     }
 
-    pub fn replace_body(&self, instructions: &str) -> Result<Result<(), NotCommitted>, String> {
+    pub fn replace_body(&self, instructions: &str) -> Result<Result<(), NotCommitted>> {
         self.rewrite(&format!("Update skill: {}", self.skill.name), |_, body| {
             *body = format!(
                 "\n{}\n",
@@ -105,7 +107,7 @@ impl<'a> OwnSkill<'a> {
     }
 
     /// Updates the skill's confidence and counts, and returns a line about that for the model.
-    pub fn reinforce(&self, outcome: &str, reason: Option<&str>) -> Result<String, String> {
+    pub fn reinforce(&self, outcome: &str, reason: Option<&str>) -> Result<String> {
         let skill = &self.skill;
         let old = skill.confidence.unwrap_or(1.0);
         let (new, is_success) = match outcome {
@@ -153,7 +155,7 @@ impl<'a> OwnSkill<'a> {
 
     /// Moves the folder to the trash, since git may not have all of it.
     /// For a link, only the link moves.
-    pub fn delete(self) -> Result<Result<(), NotCommitted>, String> {
+    pub fn delete(self) -> Result<Result<(), NotCommitted>> {
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let (home, workspace, place) =
             (&self.context.home, self.context.learning(), &self.skill.directory);
@@ -161,7 +163,8 @@ impl<'a> OwnSkill<'a> {
             return Err(format!(
                 "Skill \"{}\" came with the agent, whose folder cannot be changed here",
                 self.skill.name
-            ));
+            )
+            .into());
         }
         let remove = || home.state.ensure()?.trash().take(place, folder.as_ref());
         workspace.changing(place, None, remove).map_err(|error| files::describe(&error, folder))?;

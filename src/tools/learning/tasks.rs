@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
-use crate::protocol::Object;
+use crate::protocol::{Object, Result};
 
 const PATH: &str = "learning/tasks.json";
 const MAX_BYTES: u64 = 64 << 20;
@@ -53,7 +53,7 @@ pub struct Step {
 
 impl Tasks {
     /// A damaged file reads as empty.
-    pub fn read(state: &StateDir) -> Result<Self, String> {
+    pub fn read(state: &StateDir) -> Result<Self> {
         Ok(Self::parse(&state.join(PATH))
             .map_err(|error| files::describe(&error, &state.show(PATH)))?
             .unwrap_or_default())
@@ -69,8 +69,8 @@ impl Tasks {
     pub(super) fn change<T>(
         state: &StateDir,
         secrets: &Secrets,
-        change: impl FnOnce(&mut Self) -> Result<T, String>,
-    ) -> Result<T, String> {
+        change: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let failed = |error: io::Error| files::describe(&error, &state.show(PATH));
         let _lock = lock(state).map_err(failed)?;
         let path = state.join(PATH);
@@ -94,17 +94,17 @@ impl Tasks {
         self.tasks.iter().filter(|task| task.status == "active")
     }
 
-    pub(super) fn find(&mut self, id: &str) -> Result<&mut Task, String> {
+    pub(super) fn find(&mut self, id: &str) -> Result<&mut Task> {
         self.tasks
             .iter_mut()
             .find(|task| task.id == id)
-            .ok_or_else(|| format!("Task not found: {id}"))
+            .ok_or_else(|| format!("Task not found: {id}").into())
     }
 
-    pub(super) fn find_active(&mut self, id: &str) -> Result<&mut Task, String> {
+    pub(super) fn find_active(&mut self, id: &str) -> Result<&mut Task> {
         match self.find(id)? {
             task if task.status == "active" => Ok(task),
-            task => Err(format!("Task {id} is not active (status: {})", task.status)),
+            task => Err(format!("Task {id} is not active (status: {})", task.status).into()),
         }
     }
 

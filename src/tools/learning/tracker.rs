@@ -15,7 +15,7 @@ use crate::agent::Library;
 use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http};
-use crate::protocol::{Object, ToolSpec, now};
+use crate::protocol::{Object, Result, ToolSpec, now};
 use crate::tools::{self, Access, Context, Output, Tool};
 
 const MAX_MATCHES: usize = 5;
@@ -63,7 +63,7 @@ impl TaskTracker {
         Self { library, http }
     }
 
-    async fn begin(&self, objective: String, context: &Context) -> Result<String, String> {
+    async fn begin(&self, objective: String, context: &Context) -> Result<String> {
         let (library, wanted) = (self.library.clone(), objective.clone());
         let (mut text, matches) =
             context.blocking(move |context| start(&wanted, &library, context)).await?;
@@ -124,7 +124,7 @@ impl Tool for TaskTracker {
         }
     }
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output, String> {
+    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let args: Args = tools::arguments(&SPEC, args)?;
         let library = self.library.clone();
         let text = match args.action {
@@ -145,7 +145,7 @@ fn start(
     objective: &str,
     library: &Library,
     context: &Context,
-) -> Result<(String, Option<Vec<String>>), String> {
+) -> Result<(String, Option<Vec<String>>)> {
     let (text, is_new) = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
         if let Some(task) = tasks
             .tasks
@@ -189,7 +189,7 @@ fn start(
     Ok((text, is_new.then(matches)))
 }
 
-fn update(args: &Args, context: &Context) -> Result<String, String> {
+fn update(args: &Args, context: &Context) -> Result<String> {
     let (id, step) =
         (required(&args.task_id, "task_id", "update")?, required(&args.step, "step", "update")?);
     Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
@@ -199,7 +199,7 @@ fn update(args: &Args, context: &Context) -> Result<String, String> {
     })
 }
 
-fn end(args: &Args, library: &Library, context: &Context) -> Result<String, String> {
+fn end(args: &Args, library: &Library, context: &Context) -> Result<String> {
     let (id, outcome) =
         (required(&args.task_id, "task_id", "end")?, required(&args.outcome, "outcome", "end")?);
     let [reason, skill] = [&args.failure_reason, &args.skill_used]
@@ -233,7 +233,7 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String, Stri
     Ok(format!("{verdict}\n{}{hint}", reinforced.unwrap_or_default()))
 }
 
-fn list(context: &Context) -> Result<String, String> {
+fn list(context: &Context) -> Result<String> {
     let tasks = Tasks::read(&context.home.state)?;
     let line = |task: &Task| {
         format!(
