@@ -1,14 +1,17 @@
 import type {
+  ContextUse,
   DataOptions,
   Effort,
   ErrorKind,
   FileChange,
   GCImage,
   GCMessage,
+  JobInfo,
   LocalRepoOptions,
   Outcome,
   PermissionMode,
   PermissionRules,
+  PermissionSummary,
   RewindPlan,
   RewindTarget,
   Rewound,
@@ -19,16 +22,19 @@ import type {
 } from "./types/generated.js";
 
 export type {
+  ContextUse,
   Effort,
   ErrorKind,
   FileChange,
   GCImage,
   GCMessage,
+  JobInfo,
   LocalRepoOptions,
   ModelUsage,
   Outcome,
   PermissionMode,
   PermissionRules,
+  PermissionSummary,
   RewindPlan,
   RewindTarget,
   Rewound,
@@ -79,13 +85,15 @@ export interface SessionOptions extends Partial<DataOptions> {
   canUseTool?: (
     name: string,
     args: Record<string, any>,
-    options: { signal: AbortSignal; toolCallId: string; change?: FileChange },
+    options: { signal: AbortSignal; toolCallId: string; change?: FileChange; always?: string },
   ) => PermissionResult | Promise<PermissionResult>;
   /**
    * `"required"`: `canUseTool` is asked only where the agent demands approval, as a terminal is.
-   * Default: `"changes"`.
+   * It is then told what an answer with `always: true` would allow. Default: `"changes"`.
    */
   askAbout?: "changes" | "required";
+  /** Gets the latest line of a running command, or a sub-agent's latest call. It must not throw. */
+  onToolProgress?: (progress: { toolCallId: string; text: string }) => void;
   /** Confines the tools, on this machine or in an e2b VM. See `docs/sandbox.md`. */
   sandbox?: SandboxOptions | boolean;
   /**
@@ -126,6 +134,10 @@ export interface Session extends AsyncIterable<GCMessage> {
   setEffort(effort: Effort | null): Promise<void>;
   /** From now on, changes that the mode and the rules do not allow need approval. */
   setPermissionMode(mode: PermissionMode): Promise<void>;
+  /** The mode and the rules in force, and the calls that were allowed with `always`. */
+  permissions(): Promise<PermissionSummary>;
+  /** Takes back each `always` of this workspace. */
+  forgetApprovals(): Promise<void>;
   /** Resolves to `false` if there was too little to compact. */
   compact(): Promise<boolean>;
   /** The model forgets the conversation so far. */
@@ -138,6 +150,13 @@ export interface Session extends AsyncIterable<GCMessage> {
   planRewind(target: RewindTarget): Promise<RewindPlan>;
   /** Rejects with the kind `conflict` if that is no longer the plan. */
   rewind(plan: RewindPlan): Promise<Rewound>;
+  /** Takes the conversation back to before this prompt, and leaves all files as they are. */
+  dropPrompts(number: number): Promise<void>;
+  /** How full the model's context is. It is known once a command has ended or a tool has run. */
+  context(): ContextUse | undefined;
+  /** The commands that the model has started in the background. */
+  jobs(): JobInfo[];
+  stopJob(id: number): void;
   /** A copy of all messages so far, read or not. */
   messages(): GCMessage[];
   costs(): SessionCosts;
@@ -148,6 +167,8 @@ export interface Session extends AsyncIterable<GCMessage> {
 }
 
 export interface PermissionResult {
+  /** With `allow`: such a call needs no approval in this workspace from now on. See `askAbout`. */
+  always?: boolean;
   behavior: "allow" | "deny";
   /** With `deny`: what the model is told. */
   message?: string;

@@ -8,7 +8,7 @@ use std::path::Path;
 use regex::Regex;
 use ts_rs::{Config, TS, TypeVisitor};
 
-use crate::{folders, protocol, remote, sandbox, schedule, service, session};
+use crate::{folders, protocol, remote, sandbox, schedule, service, session, tools};
 
 const NOTE: &str = "// Written by `npm run types` from the Rust types. Change those instead.\n";
 
@@ -53,7 +53,9 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<service::SessionInfo>();
     all.visit::<service::Validation>();
     all.visit::<session::Answer>();
+    all.visit::<session::ContextUse>();
     all.visit::<session::Options>();
+    all.visit::<tools::JobInfo>();
     all.visit::<session::Outcome>();
     all.texts
 }

@@ -21,7 +21,11 @@ dir: string, workspace: string, stateDir: string, model: string | null, fallback
 /**
  * The files of the workspace that join the prompt.
  */
-instructions: Array<NamedInfo>, skills: Array<SkillInfo>, tools: Array<ToolInfo>, hooks: Array<HookInfo>, plugins: Array<PluginInfo>, mcpServers: Array<NamedInfo>, knowledge: Array<KnowledgeInfo>, examples: Array<NamedInfo>, workflows: Array<PartInfo>, subAgents: Array<PartInfo>, warnings: Array<string>,
+instructions: Array<NamedInfo>, skills: Array<SkillInfo>, tools: Array<ToolInfo>, hooks: Array<HookInfo>, plugins: Array<PluginInfo>, mcpServers: Array<NamedInfo>, knowledge: Array<KnowledgeInfo>, examples: Array<NamedInfo>, workflows: Array<PartInfo>,
+/**
+ * Those of the workspace, and its `commands`, are used only once it is trusted.
+ */
+subAgents: Array<PartInfo>, commands: Array<PartInfo>, warnings: Array<string>,
 /**
  * Set if the agent was read from a commit.
  */
@@ -45,6 +49,11 @@ usage?: Usage,
  */
 structuredOutput?: unknown, };
 
+/**
+ * The id of a tool call, which is unique within its reply.
+ */
+export type CallId = string;
+
 export type CatalogModel = {
 /**
  * `provider:id`.
@@ -54,6 +63,12 @@ name: string, keyVariable: string, hasKey: boolean,
  * The provider may have retired it.
  */
 isLegacy: boolean, };
+
+export type ContextUse = {
+/**
+ * The provider's last count, plus an estimate for what came since.
+ */
+tokens: number, window: number, };
 
 /**
  * The options of a session that are plain data.
@@ -211,11 +226,11 @@ export type GCMessage = { "type": "delta", deltaType: DeltaKind,
 /**
  * The new piece only.
  */
-content: string, } | { "type": "assistant" } & AssistantMessage | { "type": "tool_use", toolCallId: string, toolName: string,
+content: string, } | { "type": "assistant" } & AssistantMessage | { "type": "tool_use", toolCallId: CallId, toolName: string,
 /**
  * As the model sent them, before any hook.
  */
-args: Record<string, any>, } | { "type": "tool_result", toolCallId: string, toolName: string, content: string, isError: boolean,
+args: Record<string, any>, } | { "type": "tool_result", toolCallId: CallId, toolName: string, content: string, isError: boolean,
 /**
  * What a `write` or an `edit` did.
  */
@@ -243,6 +258,12 @@ oldStart: number, newStart: number,
  * Each starts with `+`, `-` or a space, and has no line ending.
  */
 lines: Array<string>, };
+
+export type JobInfo = { id: number, command: string,
+/**
+ * How it ended, such as `exited with code 0`. Null while it runs.
+ */
+ending: string | null, };
 
 export type KeepReason = "changedAfterCrash" | "leftOutSince" | "editedSince" | "damagedCopy" | { "notRecorded": string };
 
@@ -308,7 +329,7 @@ isProject?: boolean,
 /**
  * A shallow clone's history starts here, so what it changed is unknown.
  */
-historyStartsHere?: boolean, commit: string, date: string, author: string, subject: string, session: string | null, model: string | null, turn: number | null, };
+historyStartsHere?: boolean, commit: string, date: string, author: string, subject: string, session: SessionId | null, model: string | null, turn: number | null, };
 
 export type MemoryEntry = { path: string,
 /**
@@ -318,7 +339,7 @@ line: number | null, text: string,
 /**
  * Null unless the commit that added it is known. Then the fields of that commit follow.
  */
-commit: string | null, date?: string, author?: string, subject?: string, session: string | null, model: string | null, turn: number | null,
+commit: string | null, date?: string, author?: string, subject?: string, session: SessionId | null, model: string | null, turn: number | null,
 /**
  * What the user had last said, if the session's journal is here.
  */
@@ -354,7 +375,7 @@ export type PartInfo = { name: string, description: string,
  */
 file: string,
 /**
- * `agent` for the agent's own.
+ * `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
  */
 origin: string, };
 
@@ -567,7 +588,7 @@ lastResult?: string, };
 /**
  * What a command that is not a prompt came to.
  */
-export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "dropped" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
 
 /**
  * Summaries for compaction, and failed attempts that were billed, count too.
@@ -590,21 +611,26 @@ export type SessionDetails = { turns: number, costUsd: number, costUnknown?: boo
 /**
  * The conversation, as `docs/sessions.md` describes its entries.
  */
-entries: Record<string, any>[], id: string, agent: string, kind: SessionKind,
+entries: Record<string, any>[], id: SessionId, agent: string, kind: SessionKind,
 /**
  * The start of the first prompt.
  */
-title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: string | null, file: string,
+title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: SessionId | null, file: string,
 /**
  * The folder that its tools worked in.
  */
 workspace: string, };
 
-export type SessionInfo = { id: string, agent: string, kind: SessionKind,
+/**
+ * A session's whole id. The host may choose it, so it can be any text.
+ */
+export type SessionId = string;
+
+export type SessionInfo = { id: SessionId, agent: string, kind: SessionKind,
 /**
  * The start of the first prompt.
  */
-title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: string | null, file: string,
+title: string | null, startedAt: string, updatedAt: string, bytes: number, running: boolean, forkedFrom: SessionId | null, file: string,
 /**
  * The folder that its tools worked in.
  */
@@ -621,7 +647,7 @@ export type SkillInfo = { confidence: number | null, name: string, description: 
  */
 file: string,
 /**
- * `agent` for the agent's own.
+ * `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
  */
 origin: string, };
 
@@ -651,7 +677,7 @@ export type ToolInfo = { type: string, name: string, description: string,
  */
 file: string,
 /**
- * `agent` for the agent's own.
+ * `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
  */
 origin: string, };
 
@@ -691,7 +717,7 @@ steps: Array<string>, name: string, description: string,
  */
 file: string,
 /**
- * `agent` for the agent's own.
+ * `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
  */
 origin: string, };
 

@@ -15,7 +15,8 @@ import {
   read,
   setEnv,
 } from "../support/machine.mjs";
-import { use } from "../support/run.mjs";
+import { say, toolNames } from "../support/model.mjs";
+import { run, use } from "../support/run.mjs";
 
 const TASKS = ".gitagent/learning/tasks.json";
 const tracker = (action, more) => ["task_tracker", { action, ...more }];
@@ -331,4 +332,46 @@ test("capture_photo keeps a fresh frame", async (t) => {
     ),
   );
   assert.deepEqual([list(dir, "memory/photos").length, git(dir, "status", "--porcelain")], [3, ""]);
+});
+
+test("capture_photo is offered from the first prompt with a camera on", async (t) => {
+  const [dir, FRAME] = [agent(), "memory/.latest-frame.jpg"];
+  async function* prompt() {
+    for (const time of [1, Date.now() / 1000 + 600, 1]) {
+      utimesSync(join(put(dir, { [FRAME]: "JPEG" }), FRAME), time, time);
+      yield { type: "user", content: "Go" };
+    }
+  }
+  const { requests } = await run(t, [say("A"), say("B"), say("C")], { dir, prompt: prompt() });
+  const offered = requests.map((request) => toolNames(request).includes("capture_photo"));
+  assert.deepEqual(offered, [false, true, true]);
+});
+
+test("a task whose steps are routine makes no skill", async (t) => {
+  const dir = agent();
+  const routine = [
+    "Read src/sum.js",
+    "Fixed the off-by-one in the loop",
+    "Ran the tests, which pass.",
+  ];
+  const teaching = [
+    ["Ran the tests with `make check-fast`"],
+    ["Restart the worker before the migration"],
+    ["Checked the staging proxy's certificate expiry"],
+  ];
+  for (const [n, steps] of [[], ["ran the tests"], routine, ...teaching].entries()) {
+    const { task_id, ended } = await finish(t, dir, `Mend ${n}`, steps, { outcome: "success" });
+    const keep = {
+      task_id,
+      skill_name: `skill-${n}`,
+      skill_description: "Fix the bug and run the tests",
+    };
+    const [verdict] = await use(t, dir, learner("evaluate", { task_id }));
+    const [kept] = await use(t, dir, learner("crystallize", keep));
+    if (teaching.includes(steps)) continue;
+    assert.match(ended, /nothing to evaluate or keep/);
+    assert.match(verdict, /^Task is NOT worthy.*teach nothing/s);
+    assert.match(kept.error, /^No skill was made/);
+  }
+  assert.deepEqual(list(dir, "skills"), ["skill-3", "skill-4", "skill-5"]);
 });

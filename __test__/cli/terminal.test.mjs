@@ -1,10 +1,19 @@
 import assert from "node:assert/strict";
-import { existsSync, statSync } from "node:fs";
+import { chmodSync, existsSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import test from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
-import { agent, folder, gitagent, launch, MANIFEST, read, until } from "../support/machine.mjs";
+import {
+  agent,
+  folder,
+  gitagent,
+  launch,
+  MANIFEST,
+  put,
+  read,
+  until,
+} from "../support/machine.mjs";
 import { call, dialogue, say, serveModel, stall, using } from "../support/model.mjs";
 import { png } from "../support/png.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
@@ -17,10 +26,10 @@ const lastSaid = (request) => request.messages.at(-1).content;
 const terminalTest = (name, body) => test(name, NEEDS_TERMINAL, body);
 
 /** A REPL that is ready for its first line. */
-async function repl(t, script, { files, priced, env, ...options } = {}) {
+async function repl(t, script, { files, priced, env, dir, args = [], ...options } = {}) {
   const { model, url, requests } = await serveModel(t, script);
-  const [cwd, home] = [agent(files), env?.HOME ?? folder()];
-  const terminal = inTerminal(t, ["-m", priced ?? model], {
+  const [cwd, home] = [dir ?? agent(files), env?.HOME ?? folder()];
+  const terminal = inTerminal(t, ["-m", priced ?? model, ...args], {
     cwd,
     env: { HOME: home, OPENAI_BASE_URL: url, ...env },
     ...options,
@@ -176,7 +185,7 @@ terminalTest("text from a model or a tool sends no control sequence", async (t) 
 terminalTest("the status line and /cost give the model, tokens and cost", async (t) => {
   const it = await repl(t, [using(say("Done"), 10_000, 1_000)], { priced: "openai:gpt-4o-mini" });
   await it.ask("Go\r");
-  assert.equal(it.rows().at(-1), "openai:gpt-4o-mini · 11000 tokens · $0.0021");
+  assert.equal(it.rows().at(-1), "openai:gpt-4o-mini · 11000 tokens · $0.0021 · context 8% full");
   await it.ask("/cost\r", "openai:gpt-4o-mini: 10000 in, 0 cached, 1000 out · $0.0021");
 });
 
@@ -313,7 +322,7 @@ terminalTest("/model goes on with the same conversation on another model", async
   await it.ask(`/model ${other.model}\r`, "The model is now test:other.");
   await it.ask("Two\r", "Second");
   assert.deepEqual(dialogue(other.requests[0]), ["user: One", "assistant: Done", "user: Two"]);
-  assert.equal(it.rows().at(-1), "test:other · 30 tokens · cost unknown");
+  assert.equal(it.rows().at(-1), "test:other · 30 tokens · cost unknown · context 0% full");
 });
 
 test("a budget holds through /model, /clear and /compact", async (t) => {
@@ -433,3 +442,81 @@ terminalTest("a typed !command runs, and an image's path attaches it", async (t)
   await gitagent(["-m", model], { cwd: it.cwd, input: "!touch ran\n" });
   assert.deepEqual([lastSaid(requests[0]), existsSync(join(it.cwd, "ran"))], ["!touch ran", false]);
 });
+
+terminalTest(
+  "--continue shows the last exchange, and /resume goes on with the one picked",
+  async (t) => {
+    const { model } = await serveModel(t, [say("About **pears**"), say("About plums")]);
+    const dir = agent();
+    for (const prompt of ["Tell of pears", "Tell of plums"])
+      await gitagent(["-d", dir, "-m", model, prompt]);
+    const it = await repl(t, () => say("Done"), { dir, args: ["--continue"] });
+    await it.shows((rows) => rows.join("\n").includes("→ Tell of plums\n\nAbout plums\n"));
+    await it.ask("/resume figs\r", 'No other session here matches "figs"');
+    it.type("/resume\r");
+    await it.when("Resume which?", "\r");
+    await it.when("This session goes on.", "/resume\r");
+    await it.when("Tell of pears");
+    await it.when("Resume which?", "1\r");
+    await it.when("About pears");
+    await it.ask("More\r");
+    assert.deepEqual(dialogue(it.requests[0]), [
+      "user: Tell of pears",
+      "assistant: About **pears**",
+      "user: More",
+    ]);
+    await it.ask("/resume PLUMS\r", "About plums");
+    await it.leave();
+  },
+);
+
+terminalTest(
+  "turns stand apart, code has colours, and the status says how full the context is",
+  async (t) => {
+    const code = '```python\n\treturn "é"  # why\n```\nDone';
+    const script = [call("read", { path: "agent.yaml" }), using(say(code), 64_000, 0)];
+    const it = await repl(t, script);
+    await it.ask("Go\r");
+    assert.match(
+      it.rows().join("\n"),
+      /→ Go\n\n▶ read.*\n.*\n\n```python\n\treturn "é" {2}# why\n```\nDone\n\n→/,
+    );
+    for (const piece of ["\x1b[35mreturn\x1b[0m", '\x1b[32m"é"\x1b[0m'])
+      assert.ok(it.raw().includes(piece), piece);
+    assert.match(it.rows().at(-1), / · context 50% full$/);
+    await it.ask("/clear\r", "starts afresh");
+    await it.shows((rows) => / · context [01]% full$/.test(rows.at(-1)));
+    await it.leave();
+  },
+);
+
+terminalTest("Ctrl+V attaches the clipboard's image, and leaves no copy behind", async (t) => {
+  const bin = folder({ xclip: '#!/bin/sh\ncat "$(dirname "$0")/clipboard"\n', clipboard: "text" });
+  chmodSync(join(bin, "xclip"), 0o755);
+  const it = await repl(t, () => say("Done"), { env: { PATH: `${bin}:${process.env.PATH}` } });
+  it.type("See\x16");
+  await it.when("The clipboard has no image.");
+  const image = png(2, 2);
+  put(bin, { clipboard: image });
+  it.type("\x16");
+  await it.when("image-1.png");
+  await it.ask("\r");
+  const [{ text }, { image_url }] = lastSaid(it.requests[0]);
+  assert.equal(image_url.url, `data:image/png;base64,${image.toString("base64")}`);
+  await it.leave();
+  assert.equal(existsSync(JSON.parse(text.slice("See ".length))), false);
+});
+
+terminalTest(
+  "a project's command is listed and run, and the user's own command does not ask",
+  async (t) => {
+    const files = { ...SUPERVISED, ".claude/commands/fix.md": "Mend $ARGUMENTS" };
+    const it = await repl(t, () => say("Done"), { files, args: ["--trust"] });
+    await it.ask("/help\r", "Mend $ARGUMENTS");
+    await it.ask("/fix it\r");
+    assert.equal(lastSaid(it.requests[0]), "Mend it");
+    await it.ask("!touch made; echo Gone | tr G g\r", "gone");
+    assert.ok(existsSync(join(it.cwd, "made")));
+    await it.leave();
+  },
+);

@@ -22,7 +22,18 @@ const DEFECTS = {
   "only thinking": [say("<think>Hm</think>"), 3, /reply was empty/, /reply was empty/],
   cut: [ending({ content: "Half an" }, "length"), 2, /cut at the model's output/, /more briefly/],
   "cut in its thinking": [ending({ reasoning: "Hm" }, "length"), 2, /was cut/, /more briefly/],
-  "a call as text": [say(QWEN), 3, /call of write as text.*not parse/, /as a real tool call/],
+  "a call as text": [
+    say(QWEN),
+    3,
+    /call of write as text.*not parse/,
+    /did not run\. Send it again/,
+  ],
+  "a call as text, with a made-up result": [
+    say('{"name": "write", "arguments": {"path": "f", "content": ""}}\nI have written it.'),
+    3,
+    /call of write as text/,
+    /did not run/,
+  ],
 };
 
 for (const [name, [reply, attempts, told, reminded]] of Object.entries(DEFECTS)) {

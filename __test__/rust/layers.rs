@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const ROWS: &[&[&str]] = &[
-    &["protocol", "env"],
+    &["protocol"],
+    &["env"],
     &["process", "http", "files", "host"],
     &["git", "workspace"],
     &["source"],

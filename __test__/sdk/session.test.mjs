@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openSession } from "@open-gitagent/gitagent";
-import { agent, folder, put, read, until } from "../support/machine.mjs";
-import { call, dialogue, refuse, say, serveModel, stall } from "../support/model.mjs";
+import { agent, folder, put, read, setEnv, until } from "../support/machine.mjs";
+import { call, dialogue, refuse, say, serveModel, stall, using } from "../support/model.mjs";
 import { collect, outline, run, start } from "../support/run.mjs";
 
 async function open(t, script, options) {
@@ -93,4 +93,59 @@ test("a summary is asked for with the session's sampling, and without its output
   assert.match(summary.raw, /Summarise this transcript/);
   assert.equal(summary.temperature, 0);
   assert.doesNotMatch(summary.raw, /tokens":77/);
+});
+
+test("a session lists and stops its jobs, reports progress, and says how full it is", async (t) => {
+  const { model } = await serveModel(t, [
+    call("cli", { command: "sleep 600", background: true }),
+    call("cli", { command: "echo first; while [ ! -e go ]; do sleep 0.05; done" }),
+    using(say("Done"), 900, 100),
+  ]);
+  const [dir, lines] = [agent(), []];
+  const onToolProgress = ({ text }) => lines.push(text) && put(dir, { go: "" });
+  const session = await openSession({ dir, model, onToolProgress });
+  t.after(() => session.close());
+  await session.prompt("Go");
+  assert.deepEqual([lines, session.context().tokens], [["first"], 1000]);
+  assert.deepEqual(session.jobs(), [{ id: 1, command: "sleep 600", ending: null }]);
+  session.stopJob(1);
+  await until(() => session.jobs()[0].ending === "stopped");
+});
+
+test("always holds for that call in that workspace, until it is forgotten", async (t) => {
+  setEnv(t, { HOME: folder() });
+  const touch = () => [call("cli", { command: "touch a" }), say("Done")];
+  const { model } = await serveModel(t, [...touch(), ...touch(), ...touch()]);
+  const offered = [];
+  const session = await openSession({
+    dir: agent(),
+    model,
+    permissions: { mode: "default" },
+    askAbout: "required",
+    canUseTool: (_, __, { always }) => offered.push(always) && { behavior: "allow", always: true },
+  });
+  t.after(() => session.close());
+  await session.prompt("One");
+  await session.prompt("Two");
+  assert.deepEqual(
+    [offered, (await session.permissions()).always],
+    [["cli(touch a)"], ["cli(touch a)"]],
+  );
+  await session.forgetApprovals();
+  await session.prompt("Three");
+  assert.equal(offered.length, 2);
+});
+
+test("dropPrompts takes back the conversation and no file", async (t) => {
+  const script = [say("A"), call("write", { path: "f", content: "x" }), say("B"), say("C")];
+  const { model, requests } = await serveModel(t, script);
+  const dir = agent();
+  const session = await openSession({ dir, model });
+  t.after(() => session.close());
+  for (const prompt of ["One", "Two"]) await session.prompt(prompt);
+  await assert.rejects(session.dropPrompts(3), { kind: "not_found" });
+  await session.dropPrompts(2);
+  await session.prompt("Other");
+  assert.deepEqual(dialogue(requests[3]), ["user: One", "assistant: A", "user: Other"]);
+  assert.equal(read(dir, "f"), "x");
 });

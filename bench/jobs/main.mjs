@@ -97,4 +97,6 @@ for (const agent of chosen(Object.keys(AGENTS))) {
   rows.push(`| ${agent} | ${solved} of ${results.length} | ${tokens} | ${each} |`);
 }
 rmSync(scratch, { recursive: true });
-console.log(["| Agent | Solved | Tokens | For each solved job |", "|---|---|---|---|", ...rows].join("\n"));
+console.log(
+  ["| Agent | Solved | Tokens | For each solved job |", "|---|---|---|---|", ...rows].join("\n"),
+);

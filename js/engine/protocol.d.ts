@@ -13,6 +13,7 @@ export type Request =
       tool: string;
       args: Record<string, unknown>;
       change?: FileChange;
+      always?: string;
     }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
   | { kind: "installation" }
@@ -100,6 +101,7 @@ export type Event =
   | { event: "answer"; data: import("../../types/generated").SessionAnswer }
   | { event: "refused"; data: { kind: import("../../index").ErrorKind; message: string } }
   | { event: "callProgress"; data: { callId: string; text: string } }
+  | { event: "context"; data: import("../../index").ContextUse }
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }
@@ -118,6 +120,7 @@ export interface Native {
   send(json: string): void;
   answer(json: string): void;
   costs(): string;
+  jobs(): string;
   stop(): void;
 }
 

@@ -14,6 +14,7 @@ const OTHERS = [
   "sandbox",
   "canUseTool",
   "askAbout",
+  "onToolProgress",
   "trust",
   "constraints",
   "abortController",

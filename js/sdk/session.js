@@ -20,6 +20,8 @@ class Connection {
   feed = new Feed();
   /** @type {import("../../index").AgentManifest | undefined} */
   manifest;
+  /** @type {import("../../index").ContextUse | undefined} */
+  context;
   /** @type {Promise<Done>} Settles when the session has opened, or has failed to. */
   opened;
   /** @type {InstanceType<typeof Bridge> | undefined} Absent if the session could not start. */
@@ -116,6 +118,16 @@ class Connection {
     return { ...totals, startTime: this.#startTime, modelUsage: {} };
   }
 
+  /** @returns {import("../../index").JobInfo[]} */
+  jobs() {
+    return JSON.parse(this.#bridge?.native.jobs() ?? "[]");
+  }
+
+  /** @param {number} id */
+  stopJob(id) {
+    this.#bridge?.send({ stopJob: id });
+  }
+
   #start() {
     const { tools, hooks, canUseTool, abortController } = this.#options;
     const described = describeOptions(this.#options);
@@ -127,12 +139,13 @@ class Connection {
     /** @type {import("../engine/protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      async approve({ callId, tool, args, change }, getSignal) {
+      async approve({ callId, tool, args, change, always }, getSignal) {
         const signal = getSignal();
         // The call's `tool_use` may have come in the same batch, and its reader must get that first.
         await new Promise((resolve) => setImmediate(resolve));
         signal.throwIfAborted();
-        return canUseTool?.(tool, args, { signal, toolCallId: callId, ...(change && { change }) });
+        const known = { ...(change && { change }), ...(always && { always }) };
+        return canUseTool?.(tool, args, { signal, toolCallId: callId, ...known });
       },
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
@@ -148,6 +161,10 @@ class Connection {
     } else if (event.event === "loaded") {
       this.sessionId = event.data.sessionId;
       this.manifest = event.data.manifest;
+    } else if (event.event === "context") {
+      this.context = event.data;
+    } else if (event.event === "callProgress") {
+      this.#options.onToolProgress?.({ toolCallId: event.data.callId, text: event.data.text });
     } else if (event.event === "answer") {
       this.#queue[0].answer = event.data;
     } else if (event.event === "refused") {
@@ -244,12 +261,18 @@ async function openSession(options = {}) {
     setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,
     setEffort: (effort) => ask({ setEffort: effort ?? null }, "effort").then(() => {}),
     setPermissionMode: (mode) => ask({ setPermissionMode: mode }, "permissions").then(() => {}),
+    permissions: () => ask("listPermissions", "permissions"),
+    forgetApprovals: () => ask("forgetGrants", "permissions").then(() => {}),
     compact: async () => (await ask("compact", "compacted")).done,
     clear: () => ask("clear", "cleared").then(() => {}),
     diff: async () => (await ask("diff", "diff")).text,
     prompts: async () => (await ask("listPrompts", "prompts")).titles,
     planRewind: (target) => ask({ planRewind: target }, "plan"),
     rewind: (plan) => ask({ rewind: { target: plan.target, agreed: plan } }, "rewound"),
+    dropPrompts: (number) => ask({ dropPrompts: number }, "dropped").then(() => {}),
+    context: () => connection.context,
+    jobs: () => connection.jobs(),
+    stopJob: (id) => connection.stopJob(id),
     messages: () => [...feed.messages],
     costs: () => connection.costs(),
     close() {

@@ -170,7 +170,22 @@ class Editor {
       if (choices.length > 1) this.#hint = choices.slice(0, 100).join("  ");
     } else if (key.ctrl && key.name === "d" && !draft.text) this.#give(null);
     else if (key.ctrl && key.name === "l") this.#footer.control("\x1b[H\x1b[2J");
+    else if ((key.ctrl || key.meta) && key.name === "v") this.#pasteImage(draft);
     else draft.press(key, text?.replace(/\p{Cc}/gu, ""));
+  }
+
+  /**
+   * Types the path of a copy, which is then attached like any image that the line names.
+   * @param {InstanceType<typeof Draft>} draft
+   */
+  async #pasteImage(draft) {
+    try {
+      const file = await require("./clipboard.js").saveClipboardImage();
+      draft.insert(`${/\S$/.test(draft.beforeCursor) ? " " : ""}"${file}" `);
+    } catch (error) {
+      this.#hint = /** @type {Error} */ (error).message;
+    }
+    this.#footer.refresh();
   }
 
   /** @param {string | null} line */

@@ -150,7 +150,7 @@ class Footer {
       ...(this.#preview ? fold(this.#preview, columns).slice(-height) : []),
       ...clip(this.#spinner()),
     ];
-    const below = clip(field?.hint || this.#status, 2);
+    const below = field?.hint ? clip(field.hint, 2) : clip(this.#status);
     const rows = [...above, ...(field?.rows ?? []), ...below];
     if (rows.length === 0) return "";
 

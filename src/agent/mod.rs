@@ -1,6 +1,7 @@
 //! Loads an agent's definition into immutable values, and builds the system prompt from them.
 //! Loading writes nothing, fetches nothing and runs nothing. It records each problem and continues.
 
+mod commands;
 mod compliance;
 mod config;
 mod findings;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use commands::ProjectCommand;
 pub use compliance::{Compliance, ComplianceWarning};
 pub use config::Config;
 pub use findings::{Finding, Findings, Severity};
@@ -40,6 +42,7 @@ pub use limits::looks_like_a_limit;
 pub use load_context::LoadContext;
 pub use manifest::{Delegation, Manifest, json_schema};
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
+pub use project::{CLAUDE_FOLDER, ProjectNote, ProjectParts, subfolder_note};
 pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, PromptContext};
 pub use root::Root;
 pub use script::Launch;
@@ -68,8 +71,11 @@ pub struct Agent {
     pub config: Config,
     pub compliance: Compliance,
     documents: Vec<String>,
-    /// The instructions of a separate workspace, each with its file.
-    pub project_notes: Vec<(String, String)>,
+    /// The project's instructions, from the top of its repository down to the workspace.
+    pub project_notes: Vec<ProjectNote>,
+    pub project_parts: ProjectParts,
+    /// Those of the project, once it is trusted.
+    pub commands: Vec<ProjectCommand>,
     /// Whether it has a `SOUL.md`, its own or inherited.
     pub has_soul: bool,
     /// The skills at the time of loading. `library` reads them again from disk.
@@ -216,7 +222,12 @@ impl Agent {
     }
 
     /// Adds the parent's skills after a sub-agent's own, and applies the parent's compliance rules.
-    pub fn inherit(&mut self, Self { library, compliance, project_notes, .. }: &Self) {
+    pub fn inherit(
+        &mut self,
+        Self { library, compliance, project_notes, has_manifest, .. }: &Self,
+    ) {
+        // The default agent keeps no files, and so neither do its sub-agents.
+        self.has_manifest &= has_manifest;
         self.project_notes.clone_from(project_notes);
         self.library.0.extend(library.0.iter().cloned());
         self.skills = self.library.all();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Agent, Compliance, Skill};
+use super::{Agent, Compliance, ProjectNote, Skill};
 use crate::env::Env;
 use crate::files::yaml::Loose;
 
@@ -49,8 +49,8 @@ impl Agent {
         let head = format!("# {} v{}\n{}", manifest.name, manifest.version, manifest.description);
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
-        let notes = self.project_notes.iter().filter(|(file, _)| (context.may_show)(file));
-        sections.extend(notes.map(|(file, text)| format!("# Project notes ({file})\n\n{text}")));
+        let notes = self.project_notes.iter().filter(|note| (context.may_show)(&note.file));
+        sections.extend(notes.map(ProjectNote::section));
         let memory = context.memory.as_ref().filter(|memory| (context.may_show)(&memory.path));
         sections.extend(memory.map(|memory| memory_section(memory, context)));
         let project = context.memory.as_ref().and_then(|memory| memory.project.as_ref());
@@ -207,7 +207,7 @@ fn memory_section(memory: &MemoryView, context: &PromptContext) -> String {
         text += &format!(" Other layers, by `layer`: {}.", memory.other_layers.join(", "));
     }
     if memory.text.is_empty() {
-        text + " You have no memories yet, so get to know the user as you work."
+        text + " You have no memories yet."
     } else {
         text + "\n\n" + &remembered
     }
@@ -224,14 +224,18 @@ fn project_memory_section(project: &ProjectMemoryView, context: &PromptContext) 
     parts.join("\n\n")
 }
 
+/// The results of `task_tracker` say what comes next, so the prompt need not.
 fn learning_section(context: &PromptContext) -> String {
-    let text = include_str!("prompts/learning.md").trim_end();
-    match (context.offers("task_tracker"), context.offers("skill_learner")) {
-        (false, _) => String::new(),
-        (true, false) => text.to_owned(),
-        (true, true) => format!(
-            "{text} If those steps would teach you something next time, `evaluate` the task with `skill_learner`, and `crystallize` it if it is worthy."
-        ),
+    if context.offers("task_tracker") {
+        include_str!("prompts/learning.md").into()
+    } else {
+        String::new()
+    }
+}
+
+impl ProjectNote {
+    pub fn section(&self) -> String {
+        format!("# Project notes ({})\n\n{}", self.file, self.text)
     }
 }
 

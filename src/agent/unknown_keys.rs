@@ -72,7 +72,7 @@ pub(super) fn check(member: &ManifestFile, is_sub_agent: bool, findings: &mut Fi
     }
     if !is_sub_agent && manifest.tools.as_deref().is_some_and(looks_like_an_allowlist) {
         let cause = "`tools` is not an allowlist, so every tool is offered";
-        let fix = "To narrow the tools, pass --allowed-tools (in the SDK, allowedTools).";
+        let fix = "To keep a tool from running, name it under `permissions.deny`.";
         note(Severity::Advice, "tools", cause.into(), fix);
     }
 }

@@ -14,10 +14,11 @@ use super::screen::{Screen, Tone};
 use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
-use crate::protocol::{Details, Message, Object, Prompt, Result, Subtype};
+use crate::protocol::{Details, Message, Object, Prompt, Result, SessionId, Subtype};
 use crate::sandbox;
 use crate::session::{
-    self, Answer, Command, Event, Handle, Loaded, Outcome, OutputFormat, Services,
+    self, Answer, Command, ContextUse, Event, Handle, Loaded, Options, Outcome, OutputFormat,
+    Services,
 };
 
 const MAX_SCHEMA_BYTES: u64 = 1 << 20;
@@ -25,6 +26,9 @@ const MAX_SCHEMA_BYTES: u64 = 1 << 20;
 pub(super) struct Client {
     handle: Handle,
     events: UnboundedReceiver<Event>,
+    /// What the session was started with, for going on with another.
+    pub options: Options,
+    services: Services,
     questions: UnboundedReceiver<Question>,
     pub signals: UnboundedReceiver<Signal>,
     pub screen: Screen,
@@ -34,6 +38,9 @@ pub(super) struct Client {
     pub secrets: Secrets,
     printer: Printer,
     pub loaded: Option<Loaded>,
+    context: Option<ContextUse>,
+    /// The shell command that the user typed, which needs no second yes.
+    own_command: Option<Object>,
     has_error: bool,
     /// A running call's latest line is on the screen.
     shows_progress: bool,
@@ -50,9 +57,6 @@ impl Client {
         services: Services,
         signals: UnboundedReceiver<Signal>,
     ) -> Result<Self, Stop> {
-        let (sender, events) = unbounded_channel();
-        // The receiver only goes away when the command is leaving.
-        let sink = Arc::new(move |event| drop(sender.send(event)));
         let format = match (args.json, args.verbose) {
             (true, _) => Format::Json,
             (false, true) => Format::Verbose,
@@ -66,12 +70,16 @@ impl Client {
         let wants_json = options.output_format.is_some();
         let secrets =
             if screen.has_terminal() { secrets(&options, &env) } else { Secrets::default() };
-        let goes_on = options.r#continue || options.resume.is_some();
         let (services, questions) = questions::intercept(services);
+        let (handle, events) = start(&options, &services);
         let mut client = Self {
             questions,
-            handle: session::start(options, services, sink),
+            handle,
             events,
+            options,
+            services,
+            context: None,
+            own_command: None,
             signals,
             screen: screen.clone(),
             input: Input::new(screen.clone()),
@@ -84,20 +92,50 @@ impl Client {
             answer: None,
             is_answering: false,
         };
-        let label = "Loading the agent, and fetching what it needs";
-        if screen.progress(label, client.wait(Command::Abort)).await? == Outcome::Interrupted {
+        if let Err(stop) = client.wait_until_open().await {
             // Whatever goes wrong there is printed, and the signal decides the exit code.
             client.close().await.ok();
-            return Err(Stop::Signalled(Signal::Interrupt));
+            return Err(stop);
         }
         if let Some(loaded) = &client.loaded {
             client.printer.banner(loaded);
-            client.printer.shows_thinking = loaded.effort.is_some();
-            if goes_on && !args.json {
+            if (client.options.r#continue || client.options.resume.is_some()) && !args.json {
                 screen.note(Tone::Dim, &format!("Session {}", loaded.session_id));
             }
         }
         Ok(client)
+    }
+
+    async fn wait_until_open(&mut self) -> Result<(), Stop> {
+        let (screen, label) =
+            (self.screen.clone(), "Loading the agent, and fetching what it needs");
+        if screen.progress(label, self.wait(Command::Abort)).await? == Outcome::Interrupted {
+            return Err(Stop::Signalled(Signal::Interrupt));
+        }
+        self.printer.shows_thinking = self.loaded.as_ref().is_some_and(|it| it.effort.is_some());
+        Ok(())
+    }
+
+    /// Ends this session, and goes on with a stored one.
+    pub async fn resume(&mut self, id: &SessionId) -> Result<(), Stop> {
+        self.end_session().await;
+        let options = &mut self.options;
+        (options.resume, options.r#continue, options.fork_session) =
+            (Some(id.to_string()), false, false);
+        (self.handle, self.events) = start(&self.options, &self.services);
+        self.wait_until_open().await?;
+        self.screen.note(Tone::Dim, &format!("Session {id}"));
+        self.send(Command::Start).await?;
+        self.show_last_exchange();
+        Ok(())
+    }
+
+    pub fn show_last_exchange(&mut self) {
+        if let Some((prompt, answer)) =
+            self.loaded.as_ref().and_then(|it| it.last_exchange.as_ref())
+        {
+            self.printer.earlier_exchange(prompt, answer);
+        }
     }
 
     pub async fn send(&mut self, command: Command) -> Result<Outcome, Stop> {
@@ -134,7 +172,9 @@ impl Client {
     pub async fn run_command(&mut self, command: &str) -> Result<String, Stop> {
         let args = Object::from_iter([("command".to_owned(), command.into())]);
         self.printer.own_output = Some(String::new());
+        self.own_command = Some(args.clone());
         let sent = self.send(Command::Call { name: "cli".into(), args }).await;
+        self.own_command = None;
         let output = self.printer.own_output.take().unwrap_or_default();
         sent.map(|_| output)
     }
@@ -148,7 +188,14 @@ impl Client {
     pub fn show_status(&self) {
         if let Some(loaded) = self.loaded.as_ref().filter(|_| self.input.is_editing()) {
             let total = spending::total(&self.handle.costs(), &loaded.unpriced);
-            let text = self.screen.paint(Tone::Dim, &format!("{} · {total}", loaded.model));
+            let context = self.context.map(|ContextUse { tokens, window }| {
+                format!(
+                    " · context {}% full",
+                    (tokens.saturating_mul(100) / window.max(1)).min(100)
+                )
+            });
+            let text = format!("{} · {total}{}", loaded.model, context.unwrap_or_default());
+            let text = self.screen.paint(Tone::Dim, &text);
             self.screen.show(View::Status { text: &text });
         }
     }
@@ -216,13 +263,17 @@ impl Client {
     /// Ends the session, and waits until its children are gone and its last message is printed.
     pub async fn close(mut self) -> Result<(), Stop> {
         self.has_error = false;
-        self.handle.send(Command::End { error: None });
         self.input.close();
+        self.end_session().await;
+        if self.has_error { Err(Stop::Reported) } else { Ok(()) }
+    }
+
+    async fn end_session(&mut self) {
+        self.handle.send(Command::End { error: None });
         let screen = self.screen.clone();
         screen
             .progress("Finishing", async { while self.wait(Command::Abort).await.is_ok() {} })
             .await;
-        if self.has_error { Err(Stop::Reported) } else { Ok(()) }
     }
 
     /// Prints events until the session is idle. Ctrl+C sends `on_interrupt`, any other signal
@@ -255,6 +306,10 @@ impl Client {
                     continue;
                 }
                 Some(question) = self.questions.recv(), if asking.is_none() => {
+                    if self.own_command.as_ref().is_some_and(|it| question.is_about(it)) {
+                        question.allow();
+                        continue;
+                    }
                     self.printer.approved = question.change.clone();
                     asking = Some(Box::pin(question.put(self.screen.clone())));
                     continue;
@@ -269,6 +324,10 @@ impl Client {
                     self.screen.show(View::Preview {
                         text: &self.screen.paint(Tone::Dim, &format!("  {text}")),
                     });
+                }
+                (Some(Event::Context(context)), _) => {
+                    self.context = Some(context);
+                    self.show_status();
                 }
                 (Some(Event::Answer(answer)), _) => self.answer = Some(Ok(answer)),
                 (Some(Event::Refused(error)), _) => self.answer = Some(Err(error.message.into())),
@@ -286,6 +345,13 @@ impl Client {
     }
 }
 
+fn start(options: &Options, services: &Services) -> (Handle, UnboundedReceiver<Event>) {
+    let (sender, events) = unbounded_channel();
+    // The receiver only goes away when the command is leaving.
+    let sink = Arc::new(move |event| drop(sender.send(event)));
+    (session::start(options.clone(), services.clone(), sink), events)
+}
+
 fn read_schema(path: &Path, env: &Env) -> Result<OutputFormat, Stop> {
     let refuse =
         |cause: String| Stop::Usage(format!("--output-schema {}: {cause}", path.display()));
@@ -299,7 +365,7 @@ fn read_schema(path: &Path, env: &Env) -> Result<OutputFormat, Stop> {
     })
 }
 
-fn secrets(options: &session::Options, env: &Env) -> Secrets {
+fn secrets(options: &Options, env: &Env) -> Secrets {
     let mut env = variables::before_session(options, env);
     env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
     env.secrets()

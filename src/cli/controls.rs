@@ -18,7 +18,7 @@ pub(super) async fn send(client: &mut Client, command: Command) -> Result<Report
         Answer::Switched { model, .. } => format!("The model is now {model}."),
         Answer::Effort { effort } => describe_effort(effort),
         // The `compacted` message has been shown.
-        Answer::Compacted { done: true } => String::new(),
+        Answer::Compacted { done: true } | Answer::Dropped => String::new(),
         Answer::Compacted { done: false } => "There is too little to compact.".into(),
         Answer::Permissions(summary) => describe_permissions(&summary),
         Answer::Cleared => "The conversation starts afresh.".into(),

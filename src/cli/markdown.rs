@@ -4,6 +4,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use unicode_width::UnicodeWidthStr;
 
+use super::highlight::CodeBlock;
 use super::screen::inert;
 
 /// Each piece draws the preview anew, so one that has grown past this is made final.
@@ -21,8 +22,8 @@ pub struct Markdown {
     /// Without colour the marks stay, since nothing else would show what they mean.
     has_colour: bool,
     line: String,
-    /// The marks that opened the code block that we are in.
-    fence: Option<String>,
+    /// The marks that opened the code block that we are in, and that block.
+    fence: Option<(String, CodeBlock)>,
     table: Vec<String>,
 }
 
@@ -67,10 +68,15 @@ impl Markdown {
     fn end_line(&mut self, width: usize) -> String {
         let line = std::mem::take(&mut self.line);
         let (line, bare) = (line.trim_end_matches('\n'), line.trim());
-        if let Some(fence) = &self.fence {
-            let is_end = bare.starts_with(fence) && bare.chars().all(|c| fence.contains(c));
-            self.fence.take_if(|_| is_end);
-            return self.paint(line, &[if is_end { DIM } else { CYAN }]) + "\n";
+        if let Some((fence, block)) = &mut self.fence {
+            if bare.starts_with(&*fence) && bare.chars().all(|c| fence.contains(c)) {
+                self.fence = None;
+                return self.paint(line, &[DIM]) + "\n";
+            }
+            let pieces =
+                if self.has_colour { block.colour(line) } else { vec![(line.into(), None)] };
+            let pieces = pieces.iter().map(|(text, colour)| self.paint(text, colour.as_slice()));
+            return pieces.collect::<String>() + "\n";
         }
         if bare.starts_with('|') {
             self.table.push(bare.to_owned());
@@ -222,11 +228,12 @@ impl Line {
     }
 }
 
-fn opening_fence(line: &str) -> Option<String> {
+fn opening_fence(line: &str) -> Option<(String, CodeBlock)> {
     let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
     let info = line.trim_start_matches(mark);
     let fence = &line[..line.len() - info.len()];
-    (fence.len() >= 3 && !info.contains('`')).then(|| fence.to_owned())
+    (fence.len() >= 3 && !info.contains('`'))
+        .then(|| (fence.to_owned(), CodeBlock::new(info.trim())))
 }
 
 #[cfg(test)]

@@ -19,6 +19,8 @@ const BANNER_NAMES: usize = 30;
 const VALUE_CHARS: usize = 60;
 const RESULT_CHARS: usize = 200;
 const DIFF_LINES: usize = 40;
+const EARLIER_PROMPT_CHARS: usize = 1_000;
+const EARLIER_ANSWER_CHARS: usize = 4_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -40,6 +42,8 @@ pub(super) struct Printer {
     /// The change that was last shown for approval, which is not shown again.
     pub approved: Option<FileChange>,
     pub shows_thinking: bool,
+    /// Whether calls or text came last in this answer. A blank line goes between the two.
+    was_last_a_call: Option<bool>,
     /// Streamed thinking whose line has not ended yet.
     thought: String,
 }
@@ -56,6 +60,7 @@ impl Printer {
             own_output: None,
             approved: None,
             shows_thinking: false,
+            was_last_a_call: None,
             thought: String::new(),
         }
     }
@@ -96,11 +101,12 @@ impl Printer {
             self.screen.note(Tone::Dim, &format!("Sandbox: {place}"));
         }
         let agent = &loaded.agent;
-        let lists: [(_, Vec<_>); 5] = [
+        let lists: [(_, Vec<_>); 6] = [
             ("Tools", loaded.tools.iter().collect()),
             ("Skills", agent.skills.iter().map(|skill| &skill.name).collect()),
             ("Workflows", agent.workflows.iter().map(|workflow| &workflow.name).collect()),
             ("Sub-agents", agent.sub_agents.iter().map(|sub_agent| &sub_agent.name).collect()),
+            ("Commands", agent.commands.iter().map(|command| &command.name).collect()),
             ("Plugins", agent.plugins.iter().map(|plugin| &plugin.id).collect()),
         ];
         for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
@@ -115,6 +121,18 @@ impl Printer {
         if self.format == Format::Verbose {
             self.screen.note(Tone::Dim, &format!("Session: {}", loaded.session_id));
         }
+    }
+
+    /// Reminds the user where a session left off.
+    pub fn earlier_exchange(&mut self, prompt: &str, answer: &str) {
+        if self.format == Format::Json {
+            return;
+        }
+        let prompt = text::abridge(prompt, EARLIER_PROMPT_CHARS).replace('\n', "\n  ");
+        self.screen.note(Tone::Dim, &format!("\n→ {prompt}\n"));
+        let answer = text::abridge(answer, EARLIER_ANSWER_CHARS);
+        let lines = self.markdown.push(&answer, self.width()) + &self.markdown.finish(self.width());
+        self.screen.terminal.write(Stream::Stderr, &(lines + "\n"));
     }
 
     pub fn message(&mut self, message: &Message) {
@@ -132,10 +150,12 @@ impl Printer {
             Message::Delta { delta_type: DeltaKind::Text, content }
                 if self.screen.ttys.stdout && !self.wants_json =>
             {
+                self.separate(false);
                 self.stream(content);
             }
             Message::Assistant(reply) => self.reply(reply),
             Message::ToolUse { tool_name, args, .. } => {
+                self.separate(true);
                 let mut shown = Cow::Borrowed(args);
                 if self.screen.ttys.stderr && matches!(tool_name.as_str(), "write" | "edit") {
                     shown.to_mut().retain(|key, _| !diff::KEYS.contains(&key.as_str()));
@@ -161,7 +181,14 @@ impl Printer {
                 }
             }
             Message::System { subtype, content, .. } => self.system(*subtype, content),
-            Message::Delta { .. } | Message::User(_) => {}
+            Message::User(_) => self.was_last_a_call = None,
+            Message::Delta { .. } => {}
+        }
+    }
+
+    fn separate(&mut self, is_call: bool) {
+        if self.was_last_a_call.replace(is_call) == Some(!is_call) {
+            self.screen.blank_line();
         }
     }
 

@@ -60,6 +60,15 @@ pub(super) fn intercept(services: Services) -> (Services, UnboundedReceiver<Ques
 }
 
 impl Question {
+    pub fn is_about(&self, args: &Object) -> bool {
+        self.call.as_ref().is_some_and(|(_, asked)| asked == args)
+    }
+
+    pub fn allow(self) {
+        // It may have been withdrawn.
+        self.answer.send(Reply::Once).ok();
+    }
+
     /// Returns early if the question is withdrawn.
     pub async fn put(mut self, screen: Screen) {
         let asked = async {

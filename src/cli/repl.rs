@@ -8,7 +8,7 @@ use super::history::History;
 use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
-use super::{Signal, Stop, View, controls, slash};
+use super::{Signal, Stop, View, controls, resume, slash};
 use crate::protocol::{Prompt, Result};
 use crate::session::{Command, Outcome, Services};
 
@@ -32,6 +32,9 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     }
     if screen.can_ask() && screen.is_live {
         client.input.edit(History::of(&client.env, client.secrets.clone()));
+    }
+    if screen.can_ask() {
+        client.show_last_exchange();
     }
     let mut last = Outcome::Answered;
     // The output of the user's own commands, which goes with their next prompt.
@@ -68,7 +71,9 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 }
                 present(report, args, screen);
             }
-            Some(text) if slash::is_command(text) && !text.starts_with("/skill:") => {
+            Some(text)
+                if slash::is_command(text) && !slash::is_prompt(text, client.loaded.as_ref()) =>
+            {
                 screen.error(&slash::refusal(text, client.loaded.as_ref()));
                 last = Outcome::Failed;
             }
@@ -94,6 +99,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 if !unsent.is_empty() {
                     prompt.content += &format!("\n\n{}", std::mem::take(&mut unsent).trim_end());
                 }
+                screen.blank_line();
                 last = client.ask(prompt, true).await?;
                 match last {
                     // With piped lines, the rest of the script must not run after Ctrl+C.
@@ -103,6 +109,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                     Outcome::Interrupted => screen.note(Tone::Yellow, "Stopped."),
                     _ => {}
                 }
+                screen.blank_line();
             }
         }
     }
@@ -122,6 +129,7 @@ async fn control(
         ("/compact", "") => controls::send(client, Command::Compact).await,
         ("/clear", "") => controls::send(client, Command::Clear).await,
         ("/diff", "") => controls::diff(client).await,
+        ("/resume", wanted) => resume::run(client, wanted).await,
         ("/rewind", to) => controls::rewind(client, to, args.permissions.yes).await,
         _ => return Ok(None),
     };

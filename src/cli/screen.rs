@@ -70,6 +70,13 @@ impl Screen {
         self.terminal.write(Stream::Stderr, &(self.paint(tone, text) + "\n"));
     }
 
+    /// Only for a person's eyes, so a log gets none.
+    pub fn blank_line(&self) {
+        if self.is_live {
+            self.terminal.write(Stream::Stderr, "\n");
+        }
+    }
+
     pub fn paint(&self, tone: Tone, text: &str) -> String {
         let text = inert(text);
         if self.has_colour { format!("\x1b[{}m{text}\x1b[0m", tone as u8) } else { text }

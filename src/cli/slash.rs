@@ -30,13 +30,14 @@ const COMMANDS: &[(&str, &str)] = &[
     ("/clear", "start the conversation afresh"),
     ("/diff", "show what this session changed"),
     ("/rewind [n|undo]", "list the prompts, or go back to before one"),
+    ("/resume [words]", "pick an earlier session, and go on with it"),
     ("/cost", "show the tokens and cost of each model"),
     ("/help", "show this list"),
     ("/quit", "leave; so do /exit and Ctrl+D"),
 ];
 
 const KEYS: &str = "Tab completes commands, skills and @paths. Ctrl+J starts a new line.
-!command runs a shell command. An image whose path is in the line is attached.
+!command runs a shell command. An image whose path is in the line is attached, and Ctrl+V pastes one.
 A line typed during a run steers it. Esc or Ctrl+C stops the run, and a second Ctrl+C leaves.";
 
 fn names() -> impl Iterator<Item = &'static str> {
@@ -59,6 +60,12 @@ pub(super) fn is_command(line: &str) -> bool {
     line.starts_with("/skill:") || names().any(|name| name == word) || (is_name && !is_path())
 }
 
+/// Whether the engine turns this command into a prompt: a skill, or a command of the project.
+pub(super) fn is_prompt(line: &str, loaded: Option<&Loaded>) -> bool {
+    let mut commands = loaded.into_iter().flat_map(|it| &it.agent.commands);
+    line.starts_with("/skill:") || commands.any(|it| it.arguments_in(line).is_some())
+}
+
 /// Why a line that has the form of a command did nothing.
 pub(super) fn refusal(line: &str, loaded: Option<&Loaded>) -> String {
     let word = split(line).0;
@@ -75,19 +82,23 @@ pub(super) fn refusal(line: &str, loaded: Option<&Loaded>) -> String {
 /// What Tab completes.
 pub(super) fn words(loaded: &Loaded) -> Vec<String> {
     let skills = loaded.agent.library.all().into_iter();
-    names().map(str::to_owned).chain(skills.map(|skill| format!("/skill:{}", skill.name))).collect()
+    let skills = skills.map(|skill| format!("/skill:{}", skill.name));
+    let of_project = loaded.agent.commands.iter().map(|command| format!("/{}", command.name));
+    names().map(str::to_owned).chain(skills).chain(of_project).collect()
 }
 
-fn help() -> String {
+fn help(loaded: &Loaded) -> String {
     let rows = COMMANDS.iter().map(|(usage, effect)| format!("{usage:22}{effect}\n"));
-    rows.collect::<String>() + KEYS
+    let of_project = loaded.agent.commands.iter();
+    let of_project = of_project.map(|it| format!("/{:20} {:.100}\n", it.name, it.description));
+    rows.chain(of_project).collect::<String>() + KEYS
 }
 
 /// What the command shows, or `None` for a line that is for the model.
 pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String>> {
     let skills = || loaded.agent.library.all().into_iter();
     let (lines, none): (Vec<_>, _) = match line {
-        "/help" => return Some(Ok(help())),
+        "/help" => return Some(Ok(help(loaded))),
         "/memory" => return Some(memory(loaded)),
         "/skills" => (skills().map(|skill| describe_skill(&skill)).collect(), "No skills."),
         "/learned" => {

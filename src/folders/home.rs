@@ -73,7 +73,7 @@ impl AgentHome {
     pub fn check_learning(&self, what: &str) -> Result<()> {
         let Some(version) = &self.version else { return Ok(()) };
         Err(format!(
-            "{what} cannot be saved: this session runs the agent as of commit {} (--ref), and a \
+            "{what} cannot be saved: this session runs the agent as of commit {}, and a \
              commit cannot change.",
             version.short()
         )

@@ -130,11 +130,11 @@ impl Folders {
         Ok(source)
     }
 
-    /// The folder of a separate workspace's nearest `.mcp.json`, and the servers that it names.
+    /// The folder of the workspace's nearest `.mcp.json`, and the servers that it names.
     pub fn workspace_servers(&self) -> Option<(&Path, Result<Value, Problem>)> {
         let top = repository_top(&self.workspace).unwrap_or(&self.workspace);
         let mut above = self.workspace.ancestors().take_while(|dir| dir.starts_with(top));
-        let dir = above.find(|dir| self.is_separate() && dir.join(MCP_FILE).is_file())?;
+        let dir = above.find(|dir| dir.join(MCP_FILE).is_file())?;
         let file = Source::Folder(dir.into()).yaml_tree(MCP_FILE);
         Some((dir, file.map(|file| file["mcpServers"].clone())))
     }

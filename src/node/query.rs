@@ -57,6 +57,11 @@ impl NativeQuery {
     }
 
     #[napi(catch_unwind)]
+    pub fn jobs(&self) -> String {
+        serde_json::json!(self.handle.jobs()).to_string()
+    }
+
+    #[napi(catch_unwind)]
     pub fn costs(&self) -> Result<String> {
         serde_json::to_string(&self.handle.costs())
             .map_err(|error| napi::Error::from_reason(error.to_string()))

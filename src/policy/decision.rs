@@ -74,6 +74,16 @@ pub struct Attempt<'a> {
     pub workspace: &'a Workspace,
 }
 
+impl Attempt<'_> {
+    fn changes(&self) -> bool {
+        matches!(self.access, Access::EditsFile | Access::Concurrent | Access::Changes)
+    }
+
+    fn only_reads(&self, action: &Action) -> bool {
+        self.is_shell && action.only_reads()
+    }
+}
+
 /// The permissions that are in force.
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -176,44 +186,43 @@ impl Policy {
     }
 
     pub fn decide(&self, attempt: &Attempt) -> Decision {
-        use PermissionMode::{AcceptEdits, BypassPermissions, Plan};
-        let changes =
-            matches!(attempt.access, Access::EditsFile | Access::Concurrent | Access::Changes);
+        let action = Action::new(attempt.tool, attempt.args, attempt.workspace);
+        match self.refusal(attempt, &action) {
+            Some((cause, hint)) => Decision::Refuse(cause, hint),
+            None if self.mode() == PermissionMode::BypassPermissions => Decision::Allow,
+            None => self.allow_or_ask(attempt, &action),
+        }
+    }
+
+    /// Why no approval could let the call run, if that is so.
+    fn refusal(&self, attempt: &Attempt, action: &Action) -> Option<(String, Option<Hint>)> {
+        let (mode, deny) = (self.mode(), &self.rules.deny);
+        let cause = if let Some(rule) = action.first_match(deny) {
+            format!("the rule {rule} denies it. Do not try another way to do the same")
+        } else if attempt.changes() && self.lacks_guard {
+            let cause = "this folder is not trusted, so its guard did not run";
+            return Some((cause.into(), Some(Hint::Trust)));
+        } else if attempt.changes() && mode == PermissionMode::Plan && !attempt.only_reads(action) {
+            let more = ", and this command is not known to only read. Plain uses of ls, cat, grep, find, git status, git log and git diff are, in the working folder";
+            format!(
+                "nothing may be changed in plan mode{}",
+                if action.is_command() { more } else { "" }
+            )
+        } else if mode == PermissionMode::BypassPermissions || self.approver == Approver::Nobody {
+            let rule = action.is_beyond(deny)?;
+            format!(
+                "it cannot be checked against the rule {rule}. Write it more plainly, and search with the grep tool"
+            )
+        } else {
+            return None;
+        };
+        Some((cause, None))
+    }
+
+    fn allow_or_ask(&self, attempt: &Attempt, action: &Action) -> Decision {
+        use PermissionMode::{AcceptEdits, Plan};
         let (mode, Rules { allow, ask, deny }) = (self.mode(), &*self.rules);
         let is_binding = self.mode.lock().is_binding;
-        let action = Action::new(attempt.tool, attempt.args, attempt.workspace);
-        let only_reads = || attempt.is_shell && action.only_reads();
-        let refuse = |cause: &str, hint| Decision::Refuse(cause.into(), hint);
-        if let Some(rule) = action.first_match(deny) {
-            return refuse(
-                &format!("the rule {rule} denies it. Do not try another way to do the same"),
-                None,
-            );
-        } else if changes && self.lacks_guard {
-            return refuse(
-                "this folder is not trusted, so its guard did not run",
-                Some(Hint::Trust),
-            );
-        } else if changes && mode == Plan && !only_reads() {
-            let more = if action.is_command() {
-                ", and this command is not known to only read. Plain uses of ls, cat, grep, find, git status, git log and git diff are, in the working folder"
-            } else {
-                ""
-            };
-            return refuse(&format!("nothing may be changed in plan mode{more}"), None);
-        } else if let Some(rule) = action.is_beyond(deny)
-            && (mode == BypassPermissions || self.approver == Approver::Nobody)
-        {
-            return refuse(
-                &format!(
-                    "it cannot be checked against the rule {rule}. Write it more plainly, and search with the grep tool"
-                ),
-                None,
-            );
-        } else if mode == BypassPermissions {
-            return Decision::Allow;
-        }
-
         let target = self.target(attempt, is_binding);
         let is_asked_by_rule =
             action.first_match(ask).or(action.is_beyond(ask)).or(action.is_beyond(deny)).is_some();
@@ -222,36 +231,32 @@ impl Policy {
         let is_harmless = || {
             action.is_command()
                 && !is_watched
-                && (only_reads() || (attempt.is_shell && attempt.is_sandboxed))
+                && (attempt.only_reads(action) || (attempt.is_shell && attempt.is_sandboxed))
         };
         let is_accepted = mode == AcceptEdits && target == Some(Target::Inside);
         let is_supervised =
             is_binding || self.human_in_the_loop || self.approver == Approver::Callback;
         let is_due = attempt.requires_confirmation
             || (action.is_fetch() && (mode == Plan || self.denies("cli")))
-            || (changes && is_supervised && !is_accepted && !is_harmless());
-        let (cause, grant) = if target == Some(Target::Protected)
-            && !(is_due && self.approver == Approver::Nobody)
-        {
-            (
-                "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask",
-                None,
-            )
-        } else if attempt.is_asked_by_hook || target == Some(Target::Protected) {
-            ("it needs approval and there is nobody to ask", None)
-        } else if is_asked_by_rule || (is_due && !action.is_allowed_by(allow, self.is_agent)) {
-            ("it needs approval and there is nobody to ask", Some(action.grant()))
-        } else {
-            return Decision::Allow;
-        };
+            || (attempt.changes() && is_supervised && !is_accepted && !is_harmless());
+        let is_protected = target == Some(Target::Protected);
+        let needs_approval = is_protected
+            || attempt.is_asked_by_hook
+            || is_asked_by_rule
+            || (is_due && !action.is_allowed_by(allow, self.is_agent));
         match self.approver {
-            Approver::Nobody => refuse(cause, Some(Hint::Approve)),
-            Approver::Person
-                if grant.as_ref().is_some_and(|it| self.grants.list().contains(it)) =>
-            {
-                Decision::Allow
+            _ if !needs_approval => Decision::Allow,
+            Approver::Nobody => {
+                let cause = match is_protected && !is_due {
+                    true => {
+                        "this run is restricted, and Gitagent or git runs or obeys that file, so changing it needs approval. There is nobody to ask"
+                    }
+                    false => "it needs approval and there is nobody to ask",
+                };
+                Decision::Refuse(cause.into(), Some(Hint::Approve))
             }
-            Approver::Person => Decision::Ask(grant),
+            Approver::Person if self.grants.list().contains(&action.grant()) => Decision::Allow,
+            Approver::Person => Decision::Ask(Some(action.grant())),
             Approver::Callback => Decision::Ask(None),
         }
     }

@@ -43,13 +43,16 @@ impl Image {
     }
 }
 
+pub const MAX_MESSAGE_BYTES: usize = 100 << 20;
+
 /// Refuses a prompt or a result that no model takes, before a journal has to hold it.
 pub fn check_message_size(text: &str, images: &[Image]) -> Result<()> {
-    const MAX_BYTES: usize = 100 << 20;
-    if text.len() + images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_BYTES {
-        return Err(
-            format!("The message is larger than the limit of {} MB", MAX_BYTES >> 20).into()
-        );
+    if text.len() + images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_MESSAGE_BYTES {
+        return Err(format!(
+            "The message is larger than the limit of {} MB",
+            MAX_MESSAGE_BYTES >> 20
+        )
+        .into());
     }
     Ok(())
 }

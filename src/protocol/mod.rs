@@ -21,7 +21,7 @@ pub use error::{Error, ErrorContext, ErrorKind, Hint, Result, Wording};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;
 pub use ids::{CallId, SessionId, SnapshotId};
-pub use image::{Image, check_message_size};
+pub use image::{Image, MAX_MESSAGE_BYTES, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, matches_pattern, own_tool_name, tool_spellings};
 pub use permissions::{PermissionMode, Permissions, split_rule};

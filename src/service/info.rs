@@ -32,7 +32,9 @@ pub struct AgentInfo {
     pub knowledge: Vec<KnowledgeInfo>,
     pub examples: Vec<NamedInfo>,
     pub workflows: Vec<PartInfo>,
+    /// Those of the workspace, and its `commands`, are used only once it is trusted.
     pub sub_agents: Vec<PartInfo>,
+    pub commands: Vec<PartInfo>,
     pub warnings: Vec<String>,
     /// Set if the agent was read from a commit.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,7 +65,7 @@ pub struct PartInfo {
     pub description: String,
     /// From the agent's folder.
     pub file: String,
-    /// `agent` for the agent's own.
+    /// `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
     pub origin: String,
 }
 
@@ -133,7 +135,7 @@ impl Service {
     pub fn info(&self) -> Result<AgentInfo> {
         let Inspected { agent, folders, .. } = self.inspect(&self.env)?;
         let (agent, home) = (agent?, &folders.home);
-        let Agent { manifest, plugins, .. } = &agent;
+        let Agent { manifest, plugins, project_parts, .. } = &agent;
         let mask = |text: &String| self.mask(text);
         let part = |name: &String, description, file: &String, origin: &String| PartInfo {
             name: name.clone(),
@@ -225,13 +227,16 @@ impl Service {
                 description: it.description.as_ref().map(mask),
                 origin: it.origin.clone(),
             }),
-            instructions: list(&agent.project_notes, |(file, _)| NamedInfo { name: file.clone() }),
+            instructions: list(&agent.project_notes, |it| NamedInfo { name: it.file.clone() }),
             examples: list(&agent.examples, |it| NamedInfo { name: it.name.clone() }),
             workflows: list(&agent.workflows, |it| {
                 part(&it.name, &it.description, &it.file_path, &it.origin)
             }),
-            sub_agents: list(&agent.sub_agents, |it| {
+            sub_agents: list(agent.sub_agents.iter().chain(&project_parts.sub_agents), |it| {
                 part(&it.name, &it.description, &it.path, &it.origin)
+            }),
+            commands: list(&project_parts.commands, |it| {
+                part(&it.name, &it.description, &it.file, &"workspace".into())
             }),
             warnings: list(warnings, |warning| mask(&warning)),
             commit: home.version.as_ref().map(|version| version.commit.clone()),

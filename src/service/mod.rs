@@ -145,8 +145,8 @@ impl Service {
         let environment = self.subject.env.as_deref().or(env.get("GITAGENT_ENV"));
         let context = LoadContext { environment, ..LoadContext::of(&folders.home, env) };
         let mut agent = Agent::load(source.clone(), context);
-        if let Some(agent) = agent.as_mut().ok().filter(|_| folders.is_separate()) {
-            agent.join_workspace(&folders.workspace, &folders.home.dir);
+        if let Ok(agent) = &mut agent {
+            agent.join_project(&folders, env);
         }
         Ok(Inspected { folders, source, agent })
     }

@@ -102,21 +102,24 @@ impl Session {
                     Rewinder { folders: &site.folders, env: &site.workspace.env, log: &log };
                 let answer = match command {
                     Command::ListPrompts => Answer::Prompts { titles: rewinder.prompts() },
+                    Command::DropPrompts(number) => {
+                        rewinder.drop_prompts(sink, number)?;
+                        Answer::Dropped
+                    }
                     _ if site.workspace.is_remote() => {
                         return Err("No snapshots are taken in an e2b sandbox.".into());
                     }
                     Command::PlanRewind(target) => Answer::Plan(rewinder.plan(target)?),
                     Command::Rewind { target, agreed } => {
-                        let rewound = rewinder.apply(sink, target, agreed.as_deref())?;
-                        let restored = (
-                            sink.read()?.into_conversation(),
-                            system_prompt.rebuild(&context.agent, site),
-                        );
-                        return Ok((Answer::Rewound(rewound), Some(restored)));
+                        Answer::Rewound(rewinder.apply(sink, target, agreed.as_deref())?)
                     }
                     _ => Answer::Diff { text: rewinder.diff()? },
                 };
-                Ok((answer, None))
+                if !matches!(answer, Answer::Dropped | Answer::Rewound(_)) {
+                    return Ok((answer, None));
+                }
+                let system = system_prompt.rebuild(&context.agent, site);
+                Ok((answer, Some((sink.read()?.into_conversation(), system))))
             })
         };
         let (answer, restored) = off_thread(work).await?;

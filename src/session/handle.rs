@@ -14,6 +14,7 @@ use crate::folders::Folders;
 use crate::policy::{PermissionMode, PermissionSummary};
 use crate::protocol::{CallId, Costs, Effort, Error, Message, Object, Prompt, SessionId};
 use crate::sandbox::ActiveSandbox;
+use crate::tools::{JobInfo, Jobs};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,6 +56,8 @@ pub enum Command {
         #[serde(default)]
         agreed: Option<Box<RewindPlan>>,
     },
+    /// Takes the conversation back to before this prompt, and leaves all files as they are.
+    DropPrompts(u32),
     /// Ends the session once the commands before it are done. `error` is the client's own failure.
     End {
         error: Option<String>,
@@ -63,6 +66,8 @@ pub enum Command {
     Steer(String),
     /// Stops the current prompt. The session goes on.
     Interrupt,
+    /// Stops a background command, at once.
+    StopJob(usize),
     Abort,
 }
 
@@ -79,6 +84,8 @@ pub enum Event {
         call_id: CallId,
         text: String,
     },
+    /// How full the context is, before calls run and after each command.
+    Context(ContextUse),
     Answer(Answer),
     /// A command that is answered has failed. The session goes on.
     Refused(#[serde(serialize_with = "kind_and_message")] Error),
@@ -87,6 +94,14 @@ pub enum Event {
     Closed,
     #[serde(untagged)]
     Message(Message),
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ContextUse {
+    /// The provider's last count, plus an estimate for what came since.
+    pub tokens: u64,
+    pub window: u64,
 }
 
 /// What a command that is not a prompt came to.
@@ -107,6 +122,7 @@ pub enum Answer {
         done: bool,
     },
     Cleared,
+    Dropped,
     Permissions(PermissionSummary),
     /// A unified diff, which is empty if no change is recorded.
     Diff {
@@ -145,6 +161,9 @@ pub struct Loaded {
     pub unpriced: Vec<String>,
     #[serde(skip)]
     pub sandbox: Option<ActiveSandbox>,
+    /// The last prompt of a session that goes on, and the last text that answered it.
+    #[serde(skip)]
+    pub last_exchange: Option<(String, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -174,6 +193,7 @@ struct Shared {
     abort: CancellationToken,
     steering: Mutex<Vec<String>>,
     costs: Arc<Mutex<Costs>>,
+    jobs: Arc<Jobs>,
 }
 
 pub(super) struct Inbox {
@@ -189,6 +209,7 @@ impl Handle {
         let shared = Arc::new(Shared {
             abort: CancellationToken::new(),
             steering: Mutex::default(),
+            jobs: Arc::default(),
             costs: inherited.unwrap_or_else(|| Arc::new(Mutex::new(costs))),
         });
         let (sender, receiver) = unbounded_channel();
@@ -201,6 +222,7 @@ impl Handle {
         match command {
             Command::Abort => self.shared.abort.cancel(),
             Command::Interrupt => self.current.lock().cancel(),
+            Command::StopJob(id) => self.shared.jobs.stop(id),
             Command::Steer(text) => self.shared.steering.lock().push(text),
             queued => {
                 let cancel = self.shared.abort.child_token();
@@ -216,6 +238,10 @@ impl Handle {
     /// Takes back the steering that came too late for the last prompt.
     pub fn take_steering(&self) -> Vec<String> {
         std::mem::take(&mut self.shared.steering.lock())
+    }
+
+    pub fn jobs(&self) -> Vec<JobInfo> {
+        self.shared.jobs.list()
     }
 
     pub fn costs(&self) -> Costs {
@@ -241,6 +267,10 @@ impl Inbox {
 
     pub fn costs(&self) -> Arc<Mutex<Costs>> {
         self.shared.costs.clone()
+    }
+
+    pub fn jobs(&self) -> Arc<Jobs> {
+        self.shared.jobs.clone()
     }
 
     pub fn has_steering(&self) -> bool {

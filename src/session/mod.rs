@@ -33,11 +33,12 @@ mod services;
 mod set_up;
 mod settings;
 mod start;
+mod subfolder_notes;
 mod system_prompt;
 mod tool_setup;
 mod trust;
 
-pub use handle::{Answer, Command, Event, Handle, Loaded, Outcome, Sink};
+pub use handle::{Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};
 pub use models::{ModelClient, ModelProvider, OnProgress};
 pub use options::{Options, OutputFormat, Purpose};
 pub use output::parse_json_answer;

@@ -25,7 +25,7 @@ use super::tool_setup::ToolSetup;
 use crate::agent::ComplianceWarning;
 use crate::files::off_thread;
 use crate::folders::Project;
-use crate::journal::{JournalStore, SessionStore};
+use crate::journal::{Entry, JournalStore, Log, SessionStore};
 use crate::memory::ProjectMemory;
 use crate::model::Setup;
 use crate::observe::audit::Audit;
@@ -88,7 +88,14 @@ pub(super) async fn open(
     let ((mut prepared, memory), environment) = started.await?;
 
     let Stage { settings, services, events, abort, .. } = &stage;
-    let setup = ToolSetup { settings, services, events, site: &site, parent: parent.as_deref() };
+    let setup = ToolSetup {
+        settings,
+        services,
+        events,
+        site: &site,
+        parent: parent.as_deref(),
+        jobs: inbox.jobs(),
+    };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
     let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
@@ -156,6 +163,7 @@ pub(super) async fn open(
         scaffolded,
         unpriced: chain.unpriced(),
         sandbox: site.sandbox.clone(),
+        last_exchange: records.past.as_ref().and_then(last_exchange),
     })));
     let model_setup = Setup {
         session_id: context.id.clone(),
@@ -181,6 +189,7 @@ pub(super) async fn open(
         tools: Tools { toolbox, servers, sub_agents },
         context,
         system_prompt,
+        subfolder_notes: Default::default(),
         output,
     })))
 }
@@ -270,4 +279,13 @@ fn first_notices(context: &SessionContext, chain: &ModelChain) -> Vec<Message> {
         Message::system(Subtype::ComplianceWarning, message, Some(details))
     });
     warnings.chain(chain.opening_fallback()).collect()
+}
+
+fn last_exchange(log: &Log) -> Option<(String, String)> {
+    log.current().fold(None, |last, line| match &line.entry {
+        Entry::Prompt(prompt) => Some((prompt.as_typed().into_owned(), String::new())),
+        Entry::Reply(reply) if !reply.text().is_empty() => Some((last?.0, reply.text())),
+        Entry::Compaction(compaction) if compaction.is_clearing() => None,
+        _ => last,
+    })
 }

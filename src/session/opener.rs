@@ -77,9 +77,9 @@ impl Opener<'_> {
         })
     }
 
-    /// The main agent, with what a separate workspace adds to it.
+    /// The main agent, with what the project adds to it.
     pub fn load_main(&self, entered: &Entered) -> Result<Agent> {
-        let Folders { home, workspace, choice } = &entered.folders;
+        let Folders { home, choice, .. } = &entered.folders;
         let mut agent = self.load(&entered.source, entered.site())?;
         if !agent.has_manifest && *choice != Choice::Found && !self.settings.scaffolds {
             let place = home
@@ -89,9 +89,7 @@ impl Opener<'_> {
             let cause = format!("There is no agent.yaml in {place}");
             return Err(ErrorKind::NotFound.error(cause).with_hint(Hint::CreateAgent));
         }
-        if entered.folders.is_separate() {
-            agent.join_workspace(workspace, &home.dir);
-        }
+        agent.join_project(&entered.folders, &entered.variables.untrusted);
         Ok(agent)
     }
 

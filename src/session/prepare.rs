@@ -82,6 +82,7 @@ impl Opener<'_> {
         let mut env = env_for(&admission).clone();
         env.set(AGENT_DIR, home.files_dir().to_string_lossy().into_owned());
         let servers = self.list_servers(&agent, &env)?;
+        self.admit_project_parts(&mut agent, &env)?;
         let mut workspace = Workspace::new(entered.folders.workspace.clone(), env);
         workspace.secrets.add(servers.written_secrets(&agent));
         workspace.host_code =

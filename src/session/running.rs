@@ -11,20 +11,24 @@ use super::call::Tools;
 use super::changes::stores;
 use super::compact::Compactor;
 use super::context::SessionContext;
-use super::handle::{Command, Event, Inbox, Outcome};
+use super::handle::{Command, ContextUse, Event, Inbox, Outcome};
 use super::lifecycle::Lifecycle;
 use super::models::Models;
 use super::output::Structured;
 use super::panic::describe_panic;
 use super::record::Recorder;
+use super::subfolder_notes::SubfolderNotes;
 use super::system_prompt::SystemPrompt;
+use crate::agent::Agent;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Refusal};
 use crate::journal::Entry;
 use crate::policy::PermissionMode;
 use crate::protocol::{
-    Call, Error, ErrorKind, Item, Message, Object, Prompt, Subtype, check_message_size,
+    Call, Error, ErrorContext, ErrorKind, Item, Message, Object, Prompt, Result, Subtype,
+    check_message_size,
 };
+use crate::workspace::Workspace;
 
 /// After an abort, how long the hooks of the session's end may take.
 const END_HOOKS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -42,6 +46,7 @@ pub(super) struct Session {
     pub models: Models,
     pub tools: Tools,
     pub system_prompt: SystemPrompt,
+    pub subfolder_notes: SubfolderNotes,
     pub output: Option<Structured>,
 }
 
@@ -77,6 +82,7 @@ impl Session {
                 control => self.control(control, &cancel).await,
             };
             self.recorder.end_prompt().await;
+            self.report_context();
             self.context.events.event(Event::Idle(outcome));
         }
     }
@@ -105,11 +111,9 @@ impl Session {
             return outcome;
         }
         self.tools.note_user_text(&prompt.content);
-        let library = &context.agent.library;
-        // A sandbox on another machine has its own copy of a skill's folder.
-        let content = match library.expand(prompt.content, |file| workspace.check_host_read(file)) {
-            Ok(content) => workspace.as_reached(&content),
-            Err(cause) => return self.fail(ErrorKind::NotFound.error(cause)),
+        let content = match expand(prompt.content, &context.agent, workspace) {
+            Ok(content) => content,
+            Err(error) => return self.fail(error),
         };
         if self.recorder.turn > 0 {
             cancel.run_until_cancelled(workspace.refresh_secrets()).await;
@@ -131,6 +135,9 @@ impl Session {
         if (notes.next() == Some(1)) != is_planning {
             self.recorder
                 .record(Entry::Reminder(Prompt::text(PLAN_NOTES[usize::from(is_planning)])));
+        }
+        if self.tools.toolbox.relist() {
+            self.models.set_tools(self.tools.toolbox.specs());
         }
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await
@@ -155,6 +162,13 @@ impl Session {
     pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
         let provenance = self.provenance();
         self.tools.run(calls, &self.context, &mut self.recorder, provenance, cancel).await;
+    }
+
+    pub fn report_context(&mut self) {
+        let tokens = self.models.gauge.tokens(self.recorder.conversation().history());
+        self.context
+            .events
+            .event(Event::Context(ContextUse { tokens, window: self.models.window() }));
     }
 
     pub fn compactor(&mut self) -> Compactor<'_> {
@@ -266,4 +280,16 @@ impl Session {
             stores::of_workspace(&site.folders, Some(&name), &site.workspace.env).delete().ok();
         }
     }
+}
+
+/// The prompt with a skill or a project's command at its start replaced by its text.
+fn expand(prompt: String, agent: &Agent, workspace: &Workspace) -> Result<String> {
+    for command in &agent.commands {
+        if let Some(arguments) = command.arguments_in(&prompt) {
+            return command.expand(arguments);
+        }
+    }
+    let expanded = agent.library.expand(prompt, |file| workspace.check_host_read(file));
+    // A sandbox on another machine has its own copy of a skill's folder.
+    Ok(workspace.as_reached(&expanded.kind(ErrorKind::NotFound)?))
 }

@@ -9,7 +9,6 @@ use super::events::EventSink;
 use super::opener::Opener;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
-use crate::files;
 use crate::folders::MCP_FILE;
 use crate::http::Http;
 use crate::mcp::{self, Declared, Server, Transport};
@@ -33,15 +32,7 @@ impl Opener<'_> {
 
         let parts: Vec<_> =
             theirs.iter().map(|server| format!("MCP server {}", server.name)).collect();
-        let place = match &self.settings.clone {
-            Some(clone) => clone.checkout.access.url.clone(),
-            None => files::real_path(dir).to_string_lossy().into_owned(),
-        };
-        // The file has its own answer, so that a yes does not cover an agent that appears there.
-        let subject = format!("{place}/{MCP_FILE}");
-        if !parts.is_empty()
-            && self.settle_trust(self.settings.workspace_trust, &subject, &parts, env)?
-        {
+        if self.trusts_project(dir, MCP_FILE, &parts, env)? {
             list.0.extend(theirs);
         }
         Ok(list)

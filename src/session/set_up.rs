@@ -87,9 +87,10 @@ impl Opener<'_> {
         if !is_trusted {
             env.set(UNTRUSTED_DIR, subject);
         }
-        if let Some(agent) = &agent {
-            // This asks about the workspace's servers, and the sessions go by the answer.
+        if let Some(agent) = &mut agent {
+            // These ask about the project's parts, and the sessions go by the answers.
             self.list_servers(agent, &env)?;
+            self.admit_project_parts(agent, &env)?;
         }
         Ok(Ready { folders: entered.folders, env, scaffolded })
     }

@@ -34,7 +34,7 @@ pub(super) struct Settings {
     pub scaffolds: bool,
     /// In the agent's code.
     pub trust: Trust,
-    /// In the servers of a separate workspace.
+    /// In the project's servers, sub-agents and commands.
     pub workspace_trust: Trust,
     pub model: ModelSettings,
     pub tools: ToolSettings,

@@ -60,6 +60,7 @@ pub(super) struct ToolSetup<'a> {
     pub events: &'a EventSink,
     pub site: &'a WorkSite,
     pub parent: Option<&'a Parent>,
+    pub jobs: Arc<tools::Jobs>,
 }
 
 impl ToolSetup<'_> {
@@ -210,7 +211,7 @@ impl ToolSetup<'_> {
             return Vec::new();
         }
         let has_shell = self.settings.tools.filters().iter().all(|it| it.allows("cli", &[]));
-        let jobs = (has_shell && !workspace.is_remote()).then(Arc::<tools::Jobs>::default);
+        let jobs = (has_shell && !workspace.is_remote()).then(|| self.jobs.clone());
         let mut tools: Vec<Box<dyn Tool>> = vec![
             Box::new(tools::Cli::new(
                 agent.manifest.timeout(),
@@ -229,7 +230,7 @@ impl ToolSetup<'_> {
             tools.push(Box::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
         }
         if agent.has_manifest && !workspace.is_remote() {
-            tools.push(Box::new(tools::CapturePhoto));
+            tools.push(Box::new(tools::CapturePhoto::new(&self.site.home)));
             tools.push(Box::new(tools::TaskTracker::new(
                 agent.library.clone(),
                 self.services.http.clone(),

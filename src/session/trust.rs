@@ -1,9 +1,12 @@
 //! Settles whether an agent's own code may run, and leaves it out if not.
 
+use std::path::Path;
+
 use super::opener::Opener;
-use crate::agent::Agent;
+use crate::agent::{Agent, CLAUDE_FOLDER};
 use crate::env::Env;
-use crate::files::yaml::Loose;
+use crate::files::{self, yaml::Loose};
+use crate::git::config::repository_top;
 use crate::git::fetch::without_credentials;
 use crate::host::Request;
 use crate::policy::{PermissionMode, Policy, Trust, TrustStore};
@@ -53,6 +56,35 @@ impl Opener<'_> {
             self.events.warn(&self.events.hinted(&warning, hint));
         }
         Ok(is_trusted)
+    }
+
+    /// Whether the `parts` that the project has in `dir` under `name` may be used. Each name has an
+    /// answer of its own, so that a yes does not cover an agent that appears there.
+    pub fn trusts_project(
+        &self,
+        dir: &Path,
+        name: &str,
+        parts: &[String],
+        env: &Env,
+    ) -> Result<bool> {
+        let settings = self.settings;
+        let place = match &settings.clone {
+            Some(clone) => clone.checkout.access.url.clone(),
+            None => files::real_path(dir).to_string_lossy().into_owned(),
+        };
+        let is_agents = settings.clone.is_none() && dir == settings.folders.home.dir;
+        let trust = if is_agents { settings.trust } else { settings.workspace_trust };
+        Ok(!parts.is_empty() && self.settle_trust(trust, &format!("{place}/{name}"), parts, env)?)
+    }
+
+    /// Adds the project's sub-agents and commands to `agent`, if they are trusted.
+    pub fn admit_project_parts(&self, agent: &mut Agent, env: &Env) -> Result<()> {
+        let workspace = &self.settings.folders.workspace;
+        let top = repository_top(workspace).unwrap_or(workspace);
+        if self.trusts_project(top, CLAUDE_FOLDER, &agent.project_parts.names(), env)? {
+            agent.trust_project();
+        }
+        Ok(())
     }
 
     /// Settles compliance, and trust in `parts`. What is not trusted is taken out of `agent`.

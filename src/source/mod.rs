@@ -26,7 +26,7 @@ use crate::git::Revision;
 
 /// The files and folders of an agent that control what the host does. A change to one can make the
 /// host run code, send a key elsewhere, or start a run with no sandbox.
-pub const CONTROLS: [&str; 10] = [
+pub const CONTROLS: [&str; 11] = [
     "agent.yaml",
     "agent.yml",
     "hooks",
@@ -36,6 +36,7 @@ pub const CONTROLS: [&str; 10] = [
     "config",
     "workflows",
     "schedules",
+    ".mcp.json",
     ".gitagent",
 ];
 

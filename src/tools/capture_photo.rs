@@ -1,7 +1,8 @@
 //! `capture_photo`: keeps the camera frame that the web UI last saved.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -11,6 +12,7 @@ use serde::Deserialize;
 
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
+use crate::folders::AgentHome;
 use crate::memory::{self, Saved};
 use crate::protocol::{Object, Result, ToolSpec};
 
@@ -19,7 +21,17 @@ const INDEX: &str = "memory/photos/INDEX.md";
 const MAX_AGE: Duration = Duration::from_secs(5);
 const MAX_BYTES: u64 = 64 << 20;
 
-pub struct CapturePhoto;
+pub struct CapturePhoto {
+    frame: PathBuf,
+    /// It stays set, since each change to the tools costs the provider's cache of the prompt.
+    has_seen_camera: AtomicBool,
+}
+
+impl CapturePhoto {
+    pub fn new(home: &AgentHome) -> Self {
+        Self { frame: home.learning.join(FRAME), has_seen_camera: false.into() }
+    }
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -40,6 +52,11 @@ impl Tool for CapturePhoto {
         &SPEC
     }
 
+    fn is_listed(&self) -> bool {
+        let is_on = is_fresh(&self.frame) == Some(true);
+        self.has_seen_camera.fetch_or(is_on, Relaxed) || is_on
+    }
+
     fn access(&self, _: &Object) -> Access {
         Access::Changes
     }
@@ -50,16 +67,24 @@ impl Tool for CapturePhoto {
     }
 }
 
+/// `None` if there is no frame.
+fn is_fresh(frame: &Path) -> Option<bool> {
+    let taken = frame.metadata().and_then(|file| file.modified()).ok()?;
+    Some(!taken.elapsed().is_ok_and(|age| age > MAX_AGE))
+}
+
 fn capture(reason: &str, context: &Context) -> Result<String> {
     context.home.check_learning("A photo")?;
     let workspace = context.learning();
-    let Ok(taken) = workspace.dir.join(FRAME).metadata().and_then(|file| file.modified()) else {
-        return Ok(
-            "No camera frame available. The camera is off, or the web UI is not running.".into()
-        );
-    };
-    if taken.elapsed().is_ok_and(|age| age > MAX_AGE) {
-        return Ok("No recent camera frame. The camera may be off.".into());
+    match is_fresh(&workspace.dir.join(FRAME)) {
+        None => {
+            return Ok(
+                "No camera frame available. The camera is off, or the web UI is not running."
+                    .into(),
+            );
+        }
+        Some(false) => return Ok("No recent camera frame. The camera may be off.".into()),
+        Some(true) => {}
     }
     workspace.check_write(INDEX)?;
     let frame = workspace.read(FRAME)?.unwrap_or_default();

@@ -27,10 +27,9 @@ struct Args {
     new_string: String,
     #[serde(default)]
     replace_all: bool,
-    /// old_string is a JavaScript pattern, and new_string may use $1
+    /// As in JavaScript
     #[serde(default)]
     regex: bool,
-    /// Regex flags, such as im
     #[serde(default)]
     flags: String,
 }
@@ -43,7 +42,7 @@ struct Replaced {
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let description =
-        "Replace text in a file. old_string must match exactly once, unless replace_all is set.";
+        "Replace text in a file. Copy old_string exactly from the file, with enough to match once.";
     super::spec("edit", description, super::parameters::<Args>())
 });
 

@@ -14,16 +14,13 @@ pub struct Glob;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// Such as *.ts or src/**/*.{c,h}
     pattern: String,
-    /// The folder to look in
     path: Option<String>,
-    /// Most results
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec("glob", "Find files by name. Skips what git ignores.", super::parameters::<Args>())
+    super::spec("glob", "Find files by name, as src/**/*.ts.", super::parameters::<Args>())
 });
 
 #[async_trait]

@@ -32,24 +32,19 @@ pub struct Grep;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// A regular expression, as in ripgrep
     pattern: String,
-    /// The folder or file to search
     path: Option<String>,
-    /// Only such files, as *.ts
+    /// As *.ts
     glob: Option<String>,
     ignore_case: Option<bool>,
-    /// The pattern is plain text
     literal: Option<bool>,
     files_only: Option<bool>,
-    /// Lines around each match, up to 20
     context: Option<f64>,
-    /// Most results
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let description = "Search the contents of files. Skips what git ignores.";
+    let description = "Search files for a regular expression, as ripgrep does.";
     super::spec("grep", description, super::parameters::<Args>())
 });
 

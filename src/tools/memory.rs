@@ -27,13 +27,10 @@ pub struct MemoryTool {
 #[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
-    /// save: the whole new text. append: lines to add
+    /// For save, the whole new text
     content: Option<String>,
-    /// Commit subject
     message: Option<String>,
-    /// Default: the working layer. `project` holds only for this project
     layer: Option<String>,
-    /// search: words to find in all layers and the archive
     query: Option<String>,
 }
 
@@ -70,13 +67,8 @@ impl SeenLayers {
     }
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec(
-        "memory",
-        "Read, search or change your lasting memory.",
-        super::parameters::<Args>(),
-    )
-});
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| super::spec("memory", "Your lasting memory.", super::parameters::<Args>()));
 
 impl MemoryTool {
     /// `in_prompt` has the text of each layer that the system prompt shows, by its path.

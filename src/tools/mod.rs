@@ -33,7 +33,7 @@ mod write;
 pub use agent_files::ReadWithAgentFiles;
 pub use ask_user::AskUser;
 pub use capture_photo::CapturePhoto;
-pub use cli::{Cli, JobTool, Jobs};
+pub use cli::{Cli, JobInfo, JobTool, Jobs};
 pub use context::{Context, OnProgress};
 pub use declared::Declared;
 pub use edit::Edit;

@@ -22,16 +22,14 @@ pub struct Read;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
-    /// The file's path
     path: String,
-    /// First line, from 1
     offset: Option<f64>,
-    /// Most lines to read
     limit: Option<f64>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    let description = "Read a file. Long files come in pages: pass offset to go on.";
+    let description =
+        "Read a whole file. Give offset and limit, in lines, only if it proves too long.";
     super::spec("read", description, super::parameters::<Args>())
 });
 

@@ -13,6 +13,11 @@ pub trait Tool: Send + Sync {
 
     fn access(&self, args: &Object) -> Access;
 
+    /// Whether the model is told of it now. One that it is not told of can still be called.
+    fn is_listed(&self) -> bool {
+        true
+    }
+
     /// Whether the call's changes to files are recorded for a rewind.
     fn may_change_files(&self, args: &Object) -> bool {
         matches!(self.access(args), Access::EditsFile | Access::Concurrent | Access::Changes)

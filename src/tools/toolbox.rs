@@ -30,6 +30,8 @@ pub struct Toolbox {
     order: Vec<usize>,
     /// Indexes into `order`.
     places: HashMap<String, usize>,
+    /// The indexes into `all` of the tools that the model is told of.
+    listed: Vec<usize>,
 }
 
 pub struct RegisteredTool {
@@ -54,6 +56,7 @@ impl Toolbox {
             all: before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect(),
             order: Vec::new(),
             places: HashMap::new(),
+            listed: Vec::new(),
         };
         toolbox.arrange();
         toolbox
@@ -80,6 +83,14 @@ impl Toolbox {
                 None => self.order.push(index),
             }
         }
+        self.relist();
+    }
+
+    /// Asks each tool whether it is listed now, and says whether that has changed.
+    pub fn relist(&mut self) -> bool {
+        let listed = self.order.iter().copied().filter(|index| self.all[*index].tool.is_listed());
+        let listed = listed.collect();
+        mem::replace(&mut self.listed, listed) != self.listed
     }
 
     pub fn find(&self, name: &str) -> Option<&RegisteredTool> {
@@ -132,7 +143,7 @@ impl Toolbox {
     }
 
     fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.order.iter().map(|index| self.all[*index].tool.spec())
+        self.listed.iter().map(|index| self.all[*index].tool.spec())
     }
 }
 

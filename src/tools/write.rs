@@ -21,7 +21,6 @@ pub struct Write;
 struct Args {
     path: String,
     content: String,
-    /// Make missing folders; default true
     create_dirs: Option<bool>,
 }
 

@@ -10,7 +10,7 @@ use crate::files::text;
 use crate::files::yaml::Loose;
 
 /// The heading of each list, and the keys of its rows that people are shown.
-const SECTIONS: [(&str, &str, [&str; 3]); 11] = [
+const SECTIONS: [(&str, &str, [&str; 3]); 12] = [
     ("sources", "Sources", ["role", "source", "state"]),
     ("instructions", "Instructions of the workspace", ["name", "", ""]),
     ("skills", "Skills", ["name", "file", "description"]),
@@ -22,6 +22,7 @@ const SECTIONS: [(&str, &str, [&str; 3]); 11] = [
     ("examples", "Examples", ["name", "", ""]),
     ("workflows", "Workflows", ["name", "file", "description"]),
     ("subAgents", "Sub-agents", ["name", "file", "description"]),
+    ("commands", "Commands", ["name", "file", "description"]),
 ];
 
 pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop> {

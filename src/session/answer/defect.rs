@@ -60,7 +60,7 @@ impl Defect {
             Self::WrittenCall(tool) => format!(
                 "The model wrote a call of {tool} as text. The server did not parse it as a tool call, so it was not run"
             ),
-            Self::Unfit(miss) => format!("The answer did not fit outputFormat: {miss}"),
+            Self::Unfit(miss) => format!("The answer did not fit the output schema: {miss}"),
         }
     }
 
@@ -69,7 +69,7 @@ impl Defect {
         let tries = if attempts == 1 { "1 attempt".into() } else { format!("{attempts} attempts") };
         let next_step = match self {
             Self::Unfit(miss) => {
-                return format!("The answer did not fit outputFormat in {tries}: {miss}");
+                return format!("The answer did not fit the output schema in {tries}: {miss}");
             }
             Self::Cut => "Raise max_tokens, or ask for less at a time.",
             Self::Empty => "Reword the request, or use another model.",
@@ -87,7 +87,7 @@ impl Defect {
             Self::Cut => "Your reply was cut at the output limit, so it was not delivered. Give the whole answer again, more briefly.".into(),
             Self::Empty => "Your reply was empty. If work remains, make the next call, using only the tools that you were given. Otherwise give your answer in words.".into(),
             Self::WrittenCall(tool) => format!(
-                "Your call of {tool} arrived as plain text, so it did not run. Make it again as a real tool call, with nothing before it. If it was only an example, say so in words."
+                "Your call of {tool} arrived as plain text, so it did not run. Send it again in the exact format that your instructions give, outside any code block. If they put calls between tags, such as <tool_call> and </tool_call>, include both."
             ),
             Self::Unfit(miss) => format!(
                 "That answer does not fit the schema: {miss}\nAnswer again, with the JSON alone."

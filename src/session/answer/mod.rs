@@ -141,12 +141,15 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<(), Outcome> {
         progress.has_called = true;
+        self.report_context();
         self.run_calls(calls, cancel).await;
         if cancel.is_cancelled() {
             return Err(Outcome::Interrupted);
         }
         let checked = self.check_for_loop(&mut progress.repeats, calls);
-        checked.map_err(|cause| self.fail(ErrorKind::NoAnswer.error(cause)))
+        checked.map_err(|cause| self.fail(ErrorKind::NoAnswer.error(cause)))?;
+        self.subfolder_notes.follow(calls, &self.context, &mut self.recorder).await;
+        Ok(())
     }
 
     /// Judges the calls that have just run. The error ends the run.

@@ -1,4 +1,4 @@
-//! Finds a tool call at the end of a reply's text, where a server leaves one that it could not
+//! Finds a tool call at the start or the end of a reply's text, where a server leaves one that it could not
 //! parse. Such a call is only ever reported: text may quote anything, so it is never run.
 
 use serde_json::Value;
@@ -24,7 +24,7 @@ const CLOSERS: [&str; 5] = ["call", "function", "invoke", "parameter", "tool"];
 const NAME_REACH: usize = 120;
 const ARGUMENT_KEYS: [&str; 4] = ["arguments", "parameters", "input", "args"];
 
-/// The one of `tools` whose call `text` ends in. An example in a code fence or span is no call.
+/// The one of `tools` whose call `text` starts or ends with. An example in a code fence or span is no call.
 pub(super) fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
     let text = text.trim_end();
     let body = without_closers(text);
@@ -46,7 +46,10 @@ pub(super) fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
         })
     };
     let ends_like_a_call = body.len() < text.len() || body.ends_with(['}', ']']);
-    ends_like_a_call.then(|| as_json().or_else(as_markup)).flatten()
+    // A model may go on as if its call had run, and report a result that it made up.
+    let first = || serde_json::Deserializer::from_str(text).into_iter::<Value>().next()?.ok();
+    let at_end = ends_like_a_call.then(|| as_json().or_else(as_markup)).flatten();
+    at_end.or_else(|| offered(called_name(&first()?)?))
 }
 
 /// `text` without the lines that open and close code fences.

@@ -113,6 +113,12 @@ impl Rewinder<'_> {
         Ok(Rewound { plan, trash, remarks })
     }
 
+    /// Rewinds the conversation alone.
+    pub fn drop_prompts(&self, journal: &mut dyn JournalSink, number: u32) -> Result<()> {
+        let route = self.route(Target::Prompt(number))?;
+        journal.append(Some(route.to), &Entry::Rewind { from: self.log.tip() })
+    }
+
     /// Gives a remark on the commit, if there is one.
     fn restore(
         &self,

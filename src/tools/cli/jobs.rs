@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -27,6 +27,16 @@ const NO_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 /// Those of one session. Dropping it stops them.
 #[derive(Default)]
 pub struct Jobs(Mutex<Vec<Arc<Job>>>);
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct JobInfo {
+    pub id: usize,
+    pub command: String,
+    /// How it ended, such as `exited with code 0`. Null while it runs.
+    pub ending: Option<String>,
+}
 
 struct Job {
     command: String,
@@ -81,11 +91,33 @@ impl Jobs {
         job.read(id, START_WAIT, context).await
     }
 
-    fn list(&self) -> String {
-        let row = |(id, job): (usize, &Arc<Job>)| {
-            format!("Job {id} ({}): {}", job.state(), text::one_line(&job.command))
+    pub fn list(&self) -> Vec<JobInfo> {
+        let describe = |(id, job): (usize, &Arc<Job>)| JobInfo {
+            id,
+            command: job.command.clone(),
+            ending: job.ending.borrow().clone(),
         };
-        let rows: Vec<_> = (1..).zip(self.0.lock().iter()).map(row).collect();
+        (1..).zip(self.0.lock().iter()).map(describe).collect()
+    }
+
+    /// Does nothing if there is no such job.
+    pub fn stop(&self, id: usize) {
+        self.find(id).inspect(|job| job.stop.cancel());
+    }
+
+    fn find(&self, id: usize) -> Option<Arc<Job>> {
+        self.0.lock().get(id.checked_sub(1)?).cloned()
+    }
+
+    fn describe(&self) -> String {
+        let row = |JobInfo { id, command, ending }| {
+            format!(
+                "Job {id} ({}): {}",
+                ending.as_deref().unwrap_or("running"),
+                text::one_line(&command)
+            )
+        };
+        let rows: Vec<_> = self.list().into_iter().map(row).collect();
         if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
     }
 }
@@ -115,7 +147,7 @@ pub struct JobTool(pub Arc<Jobs>);
 struct Args {
     action: Action,
     id: Option<f64>,
-    /// read: seconds to wait for it to end
+    /// Seconds
     wait: Option<f64>,
 }
 
@@ -128,11 +160,7 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec(
-        "job",
-        "List background commands, read one's new output, or stop it.",
-        tools::parameters::<Args>(),
-    )
+    tools::spec("job", "List, read or stop background commands.", tools::parameters::<Args>())
 });
 
 #[async_trait]
@@ -148,11 +176,12 @@ impl Tool for JobTool {
     async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let (Args { action, id, wait }, jobs) = (tools::arguments(&SPEC, args)?, &self.0);
         if action == Action::List {
-            return Ok(jobs.list().into());
+            return Ok(jobs.describe().into());
         }
         let id = id.unwrap_or_default() as usize;
-        let job = id.checked_sub(1).and_then(|index| jobs.0.lock().get(index).cloned());
-        let job = job.ok_or_else(|| format!("id must be the number of a job.\n{}", jobs.list()))?;
+        let job = jobs
+            .find(id)
+            .ok_or_else(|| format!("id must be the number of a job.\n{}", jobs.describe()))?;
         let mut wait = Duration::try_from_secs_f64(wait.unwrap_or_default()).unwrap_or_default();
         if action == Action::Stop {
             job.stop.cancel();

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use jobs::{JobTool, Jobs};
+pub use jobs::{JobInfo, JobTool, Jobs};
 pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
@@ -37,7 +37,7 @@ pub struct Cli {
 struct Args {
     command: String,
     timeout: Option<f64>,
-    /// For a server or a long build: return at once, and use `job`
+    /// For a server: return at once
     background: Option<bool>,
 }
 
@@ -49,10 +49,7 @@ impl Cli {
         if jobs.is_none() {
             schema["properties"].as_object_mut().map(|all| all.shift_remove("background"));
         }
-        let description = format!(
-            "Run a shell command ({shell} -c) in the working folder, with no input. Git opens no \
-             editor. A process left in the background lives until the session ends."
-        );
+        let description = format!("Run a {shell} command in the working folder, with no input.");
         Self { spec: super::spec("cli", &description, schema), default_timeout, jobs }
     }
 }

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::keywords::{jaccard, keywords};
 use super::required;
+use super::routine::{teaches, text_teaches};
 use super::skill_file::OwnSkill;
 use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
@@ -31,10 +32,8 @@ pub struct SkillLearner {
 struct Args {
     action: Action,
     task_id: Option<String>,
-    /// kebab-case
     skill_name: Option<String>,
     skill_description: Option<String>,
-    /// For update: the new body
     instructions: Option<String>,
     #[serde(default)]
     override_heuristic: bool,
@@ -54,7 +53,7 @@ enum Action {
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     tools::spec(
         "skill_learner",
-        "Turn a successful task into a skill, and look after your skills.",
+        "Turn a tracked task into a skill, or change a skill.",
         tools::parameters::<Args>(),
     )
 });
@@ -111,6 +110,7 @@ fn act(args: &Args, library: &Library, context: &Context) -> Result<String> {
                 id,
                 name("crystallize")?,
                 required(&args.skill_description, "skill_description", "crystallize")?,
+                args.override_heuristic,
                 library,
                 context,
             )
@@ -166,15 +166,15 @@ fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String
         ("Novel", is_novel),
         ("Generalizable", specific_steps * 10 < steps.max(1) * 3),
     ];
-    let is_worthy = is_overridden
-        || checks.iter().filter(|(_, passes)| *passes).count() >= 3
-        || (steps >= 3 && is_novel);
+    let passed = checks.iter().filter(|(_, passes)| *passes).count();
+    let is_worthy = is_overridden || (teaches(task) && (passed >= 3 || (steps >= 3 && is_novel)));
     let lines: String = checks
         .iter()
         .map(|(check, passes)| format!("\n  {check}: {}", if *passes { "PASS" } else { "FAIL" }))
         .collect();
+    let remark = if teaches(task) { "" } else { "\nIts steps are routine, and teach nothing." };
     Ok(format!(
-        "Task {} worthy of becoming a skill.{lines}",
+        "Task {} worthy of becoming a skill.{lines}{remark}",
         if is_worthy { "IS" } else { "is NOT" }
     ))
 }
@@ -183,6 +183,7 @@ fn crystallize(
     id: &str,
     name: &str,
     description: &str,
+    is_overridden: bool,
     library: &Library,
     context: &Context,
 ) -> Result<String> {
@@ -204,6 +205,14 @@ fn crystallize(
         );
     }
 
+    // A skill with no steps has only its description to teach with, until it is updated.
+    let is_worth_keeping =
+        teaches(&task) || (task.steps.is_empty() && text_teaches(&task, [description]));
+    if !is_overridden && !is_worth_keeping {
+        return Err(
+            "No skill was made: the task's steps are routine, and would teach you nothing.".into(),
+        );
+    }
     let description = json!(text::one_line(description));
     let mut text = format!(
         "---\nname: {}\ndescription: {description}\nlearned_from: {}\nlearned_at: \"{}\"\nconfidence: 1\nusage_count: 0\nsuccess_count: 0\nfailure_count: 0\nnegative_examples: []\n---\n\n## Steps\n\n",

@@ -2,6 +2,7 @@
 
 mod keywords;
 mod learner;
+mod routine;
 mod search;
 mod skill_file;
 mod tasks;

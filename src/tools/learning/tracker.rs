@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::routine::teaches;
 use super::skill_file::OwnSkill;
 use super::tasks::{Step, Task, Tasks};
 use super::{keywords, required};
@@ -30,10 +31,8 @@ pub struct TaskTracker {
 #[derive(Deserialize, JsonSchema)]
 struct Args {
     action: Action,
-    /// For begin
     objective: Option<String>,
     task_id: Option<String>,
-    /// For update
     step: Option<String>,
     #[schemars(extend("enum" = ["success", "failure", "partial"]))]
     outcome: Option<String>,
@@ -53,7 +52,7 @@ enum Action {
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     tools::spec(
         "task_tracker",
-        "Track a task of several steps, and find skills for it.",
+        "Track a long task, and find skills for it.",
         tools::parameters::<Args>(),
     )
 });
@@ -204,17 +203,23 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String> {
         (required(&args.task_id, "task_id", "end")?, required(&args.outcome, "outcome", "end")?);
     let [reason, skill] = [&args.failure_reason, &args.skill_used]
         .map(|text| text.clone().filter(|text| !text.trim().is_empty()));
-    let steps = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
-        let task = tasks.find_active(id)?;
-        task.status = if outcome == "success" { "succeeded" } else { "failed" }.into();
-        (task.outcome, task.ended_at) = (Some(outcome.into()), Some(now()));
-        (task.failure_reason, task.skill_used) = (reason.clone(), skill.clone());
-        Ok(task.steps.len())
-    })?;
+    let (steps, is_routine) =
+        Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
+            let task = tasks.find_active(id)?;
+            task.status = if outcome == "success" { "succeeded" } else { "failed" }.into();
+            (task.outcome, task.ended_at) = (Some(outcome.into()), Some(now()));
+            (task.failure_reason, task.skill_used) = (reason.clone(), skill.clone());
+            Ok((task.steps.len(), !teaches(task)))
+        })?;
     let (verdict, hint) = match outcome {
         "success" => (
             format!("Task {id} completed successfully ({steps} steps)."),
-            "To see whether it is worth keeping as a skill, evaluate it with skill_learner.",
+            match is_routine {
+                true => "It was routine, so there is nothing to evaluate or keep.",
+                false => {
+                    "To keep it as a skill, evaluate it with skill_learner, and crystallize it if it is worthy."
+                }
+            },
         ),
         _ => (
             format!(
