@@ -78,9 +78,9 @@ try {
     write,
     readAll: ({ patienceMs }) => readAll(patienceMs),
     readLine: ({ prompt }, signal) =>
-      isEditing ? useEditor().read() : useLines().read(prompt, signal()),
+      isEditing ? useEditor().read() : useLines().read(prompt, signal),
     question: ({ prompt, isLive }, signal) =>
-      (isLive ? useEditor() : useTypedLines()).ask(prompt, signal()),
+      (isLive ? useEditor() : useTypedLines()).ask(prompt, signal),
     show({ view }) {
       if ("text" in view) return useFooter().show(view);
       isEditing = view.part !== "noEditor";

@@ -60,7 +60,7 @@ module.exports = {
   ...deferred(() => require("./sdk/masker.js"), ["createSecretMasker"]),
   ...deferred(() => require("./sdk/plugin-api.js"), ["createPluginApi"]),
   ...deferred(() => require("./sdk/repo.js"), ["initLocalSession"]),
-  ...deferred(() => require("./sandbox/index.js"), ["createSandboxContext"]),
+  ...deferred(() => require("./sandbox/e2b-context.js"), ["createSandboxContext"]),
   ...deferred(
     () => require("./sdk/schedules.js"),
     [

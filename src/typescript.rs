@@ -45,7 +45,7 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<service::CatalogModel>();
     all.visit::<service::ScheduleStatus>();
     all.visit::<service::WorkflowInfo>();
-    all.visit::<service::WorkflowResult>();
+    all.visit::<crate::workflow::Completed>();
     all.visit::<service::AgentInfo>();
     all.visit::<service::MemoryChange>();
     all.visit::<service::MemoryEntry>();

@@ -264,7 +264,7 @@ test("a start that cannot work says why, and leaves no VM", async (t) => {
     assert.deepEqual(outline(messages), ["error"]);
     return messages[0].content;
   };
-  assert.match(await refusal(true), /has no origin.*--sandbox-repo/);
+  assert.match(await refusal(true), /has no origin.*name the sandbox's repository/);
   assert.match(await refusal({ ...sandbox, token: "wrong" }), /cloned: Authentication failed/);
   assert.match(await refusal({ ...sandbox, session: "a..b" }), /not a valid branch name/);
   setEnv(t, { E2B_API_KEY: API_KEY.replace("9", "a") });

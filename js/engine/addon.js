@@ -1,7 +1,7 @@
 // Finds the native addon: a local build first, then this platform's package.
 
 const { existsSync, readFileSync } = require("node:fs");
-const { join, toNamespacedPath } = require("node:path");
+const { join } = require("node:path");
 
 const PUBLISHED = /^(linux|darwin|win32)-(x64|arm64)\b/;
 
@@ -36,16 +36,6 @@ function explain(cause) {
   );
 }
 
-/**
- * As `require`, without the cost of resolving a path that is known.
- * @param {string} file
- */
-function open(file) {
-  const module = { exports: /** @type {import("./protocol").Addon} */ ({}) };
-  process.dlopen(module, toNamespacedPath(file));
-  return module.exports;
-}
-
 /** @returns {import("./protocol").Addon} */
 function loadAddon() {
   if (addon) return addon;
@@ -53,7 +43,7 @@ function loadAddon() {
   const machine = join(__dirname, "..", "..", `gitagent.${process.platform}-${process.arch}`);
   const local = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).find(existsSync);
   try {
-    addon = local ? open(local) : require(`@open-gitagent/gitagent-${platformName()}`);
+    addon = require(local ?? `@open-gitagent/gitagent-${platformName()}`);
   } catch (cause) {
     throw new Error(explain(/** @type {NodeJS.ErrnoException} */ (cause)), { cause });
   }

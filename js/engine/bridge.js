@@ -10,7 +10,7 @@ const { envJson, toJson } = require("./json.js");
 /** @typedef {import("./protocol").Servers} Servers */
 
 class Bridge {
-  /** @type {Map<number, AbortController | undefined>} The requests that await an answer. */
+  /** @type {Map<number, AbortController>} The requests that await an answer. */
   #open = new Map();
   /** @type {Set<number>} Those that outlast an abort, since they stop a VM and save its work. */
   #lasting = new Set();
@@ -59,7 +59,7 @@ class Bridge {
 
   /**
    * @param {Request} request
-   * @param {() => AbortSignal} signal
+   * @param {AbortSignal} signal
    */
   #serve(request, signal) {
     const server = this.#servers[request.kind];
@@ -70,7 +70,7 @@ class Bridge {
   /** @param {Request} request */
   async #tell(request) {
     try {
-      await this.#serve(request, () => new AbortController().signal);
+      await this.#serve(request, new AbortController().signal);
     } catch {
       // Nobody waits for these, so their failures are not the run's.
     }
@@ -83,15 +83,11 @@ class Bridge {
   async #answer(id, request) {
     if (request.kind === "vm") this.#lasting.add(id);
     else if (this.#isAborted) return;
-    this.#open.set(id, undefined);
-    const signal = () => {
-      const controller = this.#open.get(id) ?? new AbortController();
-      this.#open.set(id, controller);
-      return controller.signal;
-    };
+    const controller = new AbortController();
+    this.#open.set(id, controller);
     let answer;
     try {
-      answer = toJson({ id, value: await this.#serve(request, signal) });
+      answer = toJson({ id, value: await this.#serve(request, controller.signal) });
     } catch (error) {
       answer = toJson({ id, error: messageOf(error) });
     }
@@ -128,4 +124,10 @@ function messageOf(thrown) {
   }
 }
 
-module.exports = { Bridge, messageOf };
+/**
+ * An error that a caller can tell from others by its `kind`.
+ * @param {{ kind: import("../../index").ErrorKind, message: string }} data
+ */
+const failure = ({ kind, message }) => Object.assign(new Error(message), { kind });
+
+module.exports = { Bridge, failure, messageOf };

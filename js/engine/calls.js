@@ -1,7 +1,7 @@
 // Calls the runtime by name, with one object of arguments. `src/node/calls.rs` lists the names.
 
 const { loadAddon } = require("./addon.js");
-const { Bridge } = require("./bridge.js");
+const { Bridge, failure } = require("./bridge.js");
 const { envJson, toJson } = require("./json.js");
 
 /**
@@ -26,8 +26,7 @@ function call(name, args, servers = {}, signal = undefined) {
     const bridge = new Bridge("NativeCall", { name, args }, servers, (ending) => {
       signal?.removeEventListener("abort", stop);
       if (ending.event === "resolved") resolve(ending.data ?? undefined);
-      else if (ending.event === "rejected")
-        reject(Object.assign(new Error(ending.data.message), { kind: ending.data.kind }));
+      else if (ending.event === "rejected") reject(failure(ending.data));
     });
     const stop = () => bridge.native.stop();
     signal?.addEventListener("abort", stop);

@@ -1,5 +1,6 @@
 // The JavaScript functions of one run, which the engine calls by index.
 
+const { resolve } = require("node:path");
 const { callTool, describeTool } = require("../sdk/tools.js");
 
 /** @typedef {import("../../index").GCToolDefinition | import("../../index").RuntimeTool} Tool */
@@ -14,11 +15,11 @@ function createHandlers(given) {
 
   /** @type {import("./protocol").Servers} */
   const servers = {
-    tool: (call, signal) => callTool(tools[call.index], call, signal()),
+    tool: (call, signal) => callTool(tools[call.index], call, signal),
     pluginHook: ({ index, input }) => hooks[index](input),
-    replace: (request, signal) => require("./replace.js").replace(request, signal()),
-    installation: () => require("../sandbox/index.js").installation(),
-    vm: (request, signal) => require("../sandbox/index.js").serveVm(request, signal()),
+    replace: (request, signal) => require("./replace.js").replace(request, signal),
+    installation: () => ({ node: process.execPath, package: resolve(__dirname, "..", "..") }),
+    vm: (request, signal) => require("../sandbox/e2b.js").serveVm(request, signal),
     async loadPlugin(request) {
       const api = await require("./plugin-loader.js").runEntry(request);
       plugins.set(request.dir, api);

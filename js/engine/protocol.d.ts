@@ -87,7 +87,7 @@ export interface VmProgram {
 export type Servers = {
   [Kind in Request["kind"]]?: (
     request: Extract<Request, { kind: Kind }>,
-    signal: () => AbortSignal,
+    signal: AbortSignal,
   ) => unknown;
 };
 
@@ -103,7 +103,7 @@ export type Event =
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }
-  | { event: "rejected"; data: { kind: string; message: string } }
+  | { event: "rejected"; data: { kind: import("../../index").ErrorKind; message: string } }
   | { event: "exit"; data: number };
 
 export type Incoming =

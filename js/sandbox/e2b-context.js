@@ -6,7 +6,7 @@ const { locateSdk, vmOf } = require("./e2b.js");
 const { asDelay } = require("./e2b-run.js");
 
 /** @type {typeof import("../../index").createSandboxContext} */
-async function createContext(options, dir) {
+async function createSandboxContext(options, dir) {
   if ((options.provider ?? "e2b") !== "e2b") {
     throw new Error('createSandboxContext makes e2b sandboxes only: pass provider "e2b"');
   }
@@ -95,4 +95,4 @@ async function createContext(options, dir) {
   };
 }
 
-module.exports = { createContext };
+module.exports = { createSandboxContext };

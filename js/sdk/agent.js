@@ -1,5 +1,6 @@
 // `openAgent()`: the service layer as methods. `src/node/service.rs` is the other side.
 
+const { failure } = require("../engine/bridge.js");
 const { call } = require("../engine/calls.js");
 const { envJson } = require("../engine/json.js");
 
@@ -11,8 +12,7 @@ const { envJson } = require("../engine/json.js");
 const LOCATION = ["agent", "cwd", "stateDir", "dir", "ref", "env"];
 
 /** @param {string} problem */
-const invalid = (problem) =>
-  Object.assign(new Error(`Invalid option ${problem}`), { kind: "usage" });
+const invalid = (problem) => failure({ kind: "usage", message: `Invalid option ${problem}` });
 
 /** @param {AgentOptions} options */
 function subjectOf({ trust, onWarning, ...location }) {
@@ -71,16 +71,12 @@ function openAgent(options = {}) {
       stepNote: ({ text }) => run.onProgress?.(text),
       stepMessage: ({ message }) => run.onMessage?.(message),
       approveStep({ text }, signal) {
-        if (approve) return approve(text, { signal: signal() });
+        if (approve) return approve(text, { signal });
         if (run.permissionMode === "bypassPermissions") return true;
         throw new Error("it needs approval and there is nobody to ask. Set `approve`.");
       },
       approve: ({ callId, tool, args, change }, signal) =>
-        canUseTool?.(tool, args, {
-          signal: signal(),
-          toolCallId: callId,
-          ...(change && { change }),
-        }),
+        canUseTool?.(tool, args, { signal, toolCallId: callId, ...(change && { change }) }),
     };
     const approver = canUseTool && (run.askAbout === "required" ? "person" : "callback");
     return send({ runWorkflow: { name, inputs, restart } }, run, servers, approver);

@@ -3,38 +3,22 @@
 const { messageOf } = require("../engine/bridge.js");
 const { call, callSync } = require("../engine/calls.js");
 
-/**
- * @param {string} agentDir
- * @param {string} branch
- * @param {object} msg
- * @returns {void}
- */
+/** @type {typeof import("../../index").appendMessage} */
 function appendMessage(agentDir, branch, msg) {
   callSync("appendMessage", { agentDir, branch, msg });
 }
 
-/**
- * @param {string} agentDir
- * @param {string} branch
- */
+/** @type {typeof import("../../index").loadHistory} */
 function loadHistory(agentDir, branch) {
   return callSync("loadHistory", { agentDir, branch });
 }
 
-/**
- * @param {string} agentDir
- * @param {string} branch
- * @returns {void}
- */
+/** @type {typeof import("../../index").deleteHistory} */
 function deleteHistory(agentDir, branch) {
   callSync("deleteHistory", { agentDir, branch });
 }
 
-/**
- * @param {string} agentDir
- * @param {string} branch
- * @returns {Promise<string>}
- */
+/** @type {typeof import("../../index").summarizeHistory} */
 async function summarizeHistory(agentDir, branch) {
   try {
     return await call("summarizeHistory", { agentDir, branch });

@@ -30,10 +30,7 @@ function needsCompaction(messages, contextWindow = 200_000) {
   return { needed: ratio > FULL_RATIO, tokenEstimate, ratio };
 }
 
-/**
- * @param {GCMessage[]} messages
- * @returns {GCMessage[]}
- */
+/** @type {typeof import("../../index").truncateToolResults} */
 function truncateToolResults(messages, maxCharsPerResult = 10_000) {
   const half = Math.floor(maxCharsPerResult / 2);
   return messages.map((message) => {

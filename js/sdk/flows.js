@@ -2,25 +2,17 @@
 
 const { call } = require("../engine/calls.js");
 
-/** @param {string} filePath */
+/** @type {typeof import("../../index").loadFlowDefinition} */
 function loadFlowDefinition(filePath) {
   return call("loadFlowDefinition", { filePath });
 }
 
-/**
- * @param {string} agentDir
- * @param {object} flow
- * @returns {Promise<string>}
- */
+/** @type {typeof import("../../index").saveFlowDefinition} */
 function saveFlowDefinition(agentDir, flow) {
   return call("saveFlowDefinition", { agentDir, flow });
 }
 
-/**
- * @param {string} agentDir
- * @param {string} name
- * @returns {Promise<void>}
- */
+/** @type {typeof import("../../index").deleteFlowDefinition} */
 function deleteFlowDefinition(agentDir, name) {
   return call("deleteFlowDefinition", { agentDir, name });
 }

@@ -9,17 +9,17 @@ const { call } = require("../engine/calls.js");
 const schedulers = new Set();
 
 /** @type {typeof import("../../index").discoverSchedules} */
-const discoverSchedules = (agentDir) => call("discoverSchedules", { agentDir, given: null });
+const discoverSchedules = (agentDir) => call("discoverSchedules", { agentDir });
 
 /** @type {typeof import("../../index").saveSchedule} */
-const saveSchedule = (agentDir, schedule) => call("saveSchedule", { agentDir, given: schedule });
+const saveSchedule = (agentDir, schedule) => call("saveSchedule", { agentDir, schedule });
 
 /** @type {typeof import("../../index").deleteSchedule} */
-const deleteSchedule = (agentDir, id) => call("deleteSchedule", { agentDir, given: id });
+const deleteSchedule = (agentDir, id) => call("deleteSchedule", { agentDir, id });
 
 /** @type {typeof import("../../index").updateScheduleMeta} */
 const updateScheduleMeta = (agentDir, id, changes) =>
-  call("updateScheduleMeta", { agentDir, given: { id, changes } });
+  call("updateScheduleMeta", { agentDir, id, changes });
 
 /** @type {typeof import("../../index").startScheduler} */
 function startScheduler(options) {
@@ -32,7 +32,7 @@ function startScheduler(options) {
       isArmed = true;
       armed();
     };
-    call("startScheduler", { agentDir: options.agentDir, given: null }, servers, scheduler.signal)
+    call("startScheduler", { agentDir: options.agentDir }, servers, scheduler.signal)
       .catch((error) => (isArmed ? warn(`Stopped: ${messageOf(error)}`) : failed(error)))
       .finally(() => schedulers.delete(scheduler));
   });
@@ -52,8 +52,8 @@ function reloadSchedules(options) {
 /** @type {typeof import("../../index").executeScheduledJob} */
 async function executeScheduledJob(schedule, options, disableAfterRun = false) {
   const servers = serversFor(options);
-  const given = { schedule, disables: Boolean(disableAfterRun) };
-  await call("executeScheduledJob", { agentDir: options.agentDir, given }, servers);
+  const args = { agentDir: options.agentDir, schedule, disables: Boolean(disableAfterRun) };
+  await call("executeScheduledJob", args, servers);
 }
 
 /**

@@ -1,7 +1,7 @@
 // One session of the engine: commands go in, and messages come out. `query()` is built on it.
 
 const { loadAddon } = require("../engine/addon.js");
-const { Bridge, messageOf } = require("../engine/bridge.js");
+const { Bridge, failure, messageOf } = require("../engine/bridge.js");
 const { createHandlers } = require("../engine/handlers.js");
 const { Feed } = require("./feed.js");
 const { describeOptions } = require("./options.js");
@@ -127,8 +127,7 @@ class Connection {
     /** @type {import("../engine/protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      async approve({ callId, tool, args, change }, getSignal) {
-        const signal = getSignal();
+      async approve({ callId, tool, args, change }, signal) {
         // The call's `tool_use` may have come in the same batch, and its reader must get that first.
         await new Promise((resolve) => setImmediate(resolve));
         signal.throwIfAborted();
@@ -193,11 +192,6 @@ class Connection {
   }
 }
 
-/**
- * @param {ErrorKind} kind
- * @param {string} message
- */
-const failure = (kind, message) => Object.assign(new Error(message), { kind });
 const ENDED = "The session has ended";
 
 /** @type {typeof import("../../index").openSession} */
@@ -209,8 +203,9 @@ async function openSession(options = {}) {
   if ((await connection.opened).outcome === "closed") {
     const stops = ["error", "hook_blocked"];
     const cause = feed.messages.find((it) => it.type === "system" && stops.includes(it.subtype));
-    if (cause?.type !== "system") throw failure("aborted", "The session was aborted");
-    throw failure(cause.errorKind ?? "blocked", cause.content);
+    if (cause?.type !== "system")
+      throw failure({ kind: "aborted", message: "The session was aborted" });
+    throw failure({ kind: cause.errorKind ?? "blocked", message: cause.content });
   }
   /**
    * @template {NonNullable<Done["answer"]>["type"]} Type
@@ -220,9 +215,9 @@ async function openSession(options = {}) {
    */
   async function ask(command, type) {
     const { outcome, answer, refusal } = await connection.run(command);
-    if (refusal) throw failure(refusal.kind, refusal.message);
+    if (refusal) throw failure(refusal);
     if (answer?.type !== type)
-      throw failure("aborted", outcome === "closed" ? ENDED : "Interrupted");
+      throw failure({ kind: "aborted", message: outcome === "closed" ? ENDED : "Interrupted" });
     const { type: _, ...rest } = answer;
     return /** @type {never} */ (rest);
   }
@@ -234,8 +229,8 @@ async function openSession(options = {}) {
       const { outcome, refusal } = await connection.run({
         prompt: { prompt: { content, images }, echo: true },
       });
-      if (refusal) throw failure(refusal.kind, refusal.message);
-      if (outcome === "closed") throw failure("aborted", ENDED);
+      if (refusal) throw failure(refusal);
+      if (outcome === "closed") throw failure({ kind: "aborted", message: ENDED });
       return outcome;
     },
     steer: (message) => connection.steer(message),

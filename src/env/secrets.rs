@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{secret_rules, tokens};
-use crate::protocol::Result;
+use crate::protocol::{Error, Result};
 
 const MASK_START: &str = "[masked:";
 /// How far back the start of a mask is looked for.
@@ -208,14 +208,11 @@ impl Secrets {
 
     /// Refuses text that would add a secret to memory or a skill, whose file now holds `old`.
     pub fn refuse_added(&self, text: &str, old: &[u8]) -> Result<()> {
-        self.find_added(text, old).map_or(Ok(()), |found| {
-            Err(format!(
-                "Nothing was saved, because the text holds {found}. Memory and skills are \
-                 committed and shared. Say where the secret is kept instead, such as the name of \
-                 its variable."
-            )
-            .into())
-        })
+        let Some(found) = self.find_added(text, old) else { return Ok(()) };
+        Err(Error::from(format!(
+            "Nothing was saved, because the text holds {found}. Memory and skills are committed \
+             and shared. Say where the secret is kept instead, such as the name of its variable."
+        )))
     }
 }
 

@@ -44,13 +44,10 @@ pub fn replace_if(
         if is_wanted(&target)? { publish(staged, &target).map(|()| true) } else { Ok(false) }
     });
     match renamed {
-        Err(error) if forbids_renaming(&error) && target.is_file() => {
-            if is_wanted(&target)? {
-                overwrite(&target, bytes).map(|()| true)
-            } else {
-                Ok(false)
-            }
-        }
+        Err(error) if forbids_renaming(&error) && target.is_file() => match is_wanted(&target)? {
+            true => overwrite(&target, bytes).map(|()| true),
+            false => Ok(false),
+        },
         other => other,
     }
 }
@@ -105,14 +102,13 @@ pub fn create(path: &Path, bytes: &[u8]) -> io::Result<bool> {
 /// Deletes the temporary files that killed writers left in a folder. A write that is under way
 /// there fails, and leaves its target as it was.
 pub fn remove_staged(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let random = name.to_str().and_then(|name| name.strip_prefix(STAGED_PREFIX));
-        if random.is_some_and(|it| {
-            it.len() == STAGED_RANDOM_CHARS && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        }) {
+    let is_random = |text: &str| {
+        text.len() == STAGED_RANDOM_CHARS && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    for path in super::entries(folder) {
+        if super::name_of(&path).strip_prefix(STAGED_PREFIX).is_some_and(is_random) {
             // If this fails, it is retried next time.
-            fs::remove_file(entry.path()).ok();
+            fs::remove_file(path).ok();
         }
     }
 }

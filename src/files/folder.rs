@@ -1,10 +1,15 @@
-//! Copies and locks whole folders.
+//! Lists, copies and locks whole folders.
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::os;
+
+/// A folder's entries. Empty if it is not a folder or cannot be listed.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
 
 /// Waits for an exclusive lock on a folder. Dropping the file releases it.
 pub fn lock_folder(folder: &Path) -> io::Result<File> {

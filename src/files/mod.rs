@@ -21,9 +21,11 @@ pub use access::{
 pub use atomic::{
     create, holds, publish, remove_staged, replace, replace_if, replace_unchanged, replace_unsynced,
 };
-pub use folder::{copy_tree, lock_folder};
+pub use folder::{copy_tree, entries, lock_folder};
 pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
-pub use paths::{MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, real_path};
+pub use paths::{
+    MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, name_of, real_path,
+};
 pub use reverse_lines::ReverseLines;
 pub use state::StateDir;
 

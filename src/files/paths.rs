@@ -46,3 +46,8 @@ pub fn is_same_folder(first: &Path, second: &Path) -> bool {
 pub fn is_within(path: &Path, folder: &Path) -> bool {
     real_path(path).starts_with(real_path(folder))
 }
+
+/// The last component, or nothing if the path has none.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

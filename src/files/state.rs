@@ -10,6 +10,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::os::DirBuilderExt;
+use super::{entries, name_of};
 
 /// The UTC time at the start of a trash folder's name.
 const TRASH_TIME: &str = "%Y%m%d-%H%M%S";
@@ -45,10 +46,8 @@ impl StateDir {
     /// Whether the folder is in use for something else. Hidden files do not count, since another
     /// session may be creating ours.
     pub fn has_files_of_others(&self) -> bool {
-        let is_visible =
-            |entry: fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
         !self.0.ends_with(Self::NAME)
-            && fs::read_dir(&self.0).is_ok_and(|all| all.flatten().any(is_visible))
+            && entries(&self.0).any(|path| !name_of(&path).starts_with('.'))
             && !fs::read(self.0.join(".gitignore")).is_ok_and(|rules| rules == b"*\n")
     }
 
@@ -73,17 +72,15 @@ impl StateDir {
     /// `other_use` is another time at which the state is known to have been used.
     pub fn empty_old_trash(&self, other_use: Option<SystemTime>) {
         let trash = self.0.join("trash");
-        let dated = fs::read_dir(&trash).into_iter().flatten().flatten().filter_map(|entry| {
-            let name = entry.file_name().into_string().ok()?;
-            let time = DateTime::strptime(TRASH_TIME, name.rsplit_once('-')?.0).ok()?;
-            Some((SystemTime::try_from(TimeZone::UTC.to_timestamp(time).ok()?).ok()?, entry.path()))
+        let dated = entries(&trash).filter_map(|folder| {
+            let time = DateTime::strptime(TRASH_TIME, name_of(&folder).rsplit_once('-')?.0).ok()?;
+            Some((SystemTime::try_from(TimeZone::UTC.to_timestamp(time).ok()?).ok()?, folder))
         });
         let dated: Vec<_> = dated.filter(|_| !trash.is_symlink()).collect();
-        let used = Self::age_reference_time(dated.iter().map(|(time, _)| *time).chain(other_use));
+        let uses = dated.iter().map(|(time, _)| *time).chain(other_use);
+        let Some(used) = Self::age_reference_time(uses) else { return };
         for (time, folder) in dated {
-            if used.is_some_and(|used| {
-                used.duration_since(time).is_ok_and(|age| age > TRASH_RETENTION)
-            }) {
+            if used.duration_since(time).is_ok_and(|age| age > TRASH_RETENTION) {
                 // A failure only wastes space, and is retried next time.
                 fs::remove_dir_all(folder).ok();
             }

@@ -16,6 +16,8 @@ pub struct Feedback {
     is_sub_agent: bool,
     /// Each running hook that may still add feedback holds a receiver.
     pub(super) pending: watch::Sender<()>,
+    /// Each hook that is still running after a file change holds a receiver.
+    pub(super) changing: watch::Sender<()>,
 }
 
 impl Feedback {

@@ -46,32 +46,27 @@ enum GateHook<'a> {
 impl Hooks {
     /// Notifies the hooks of an event, without waiting for them.
     pub fn tell(&self, event: HookEvent<'_>) {
-        for hooks in self.scopes(event) {
-            hooks.sdk.iter().for_each(|sdk| sdk.tell(event));
-            hooks.agent.iter().for_each(|agent| agent.tell(event, false, &self.feedback));
-        }
+        self.notify(event, false);
     }
 
     /// Like [`Self::tell`], for an event after a file change. Its hooks may change the files again,
     /// so [`Self::wait_for_changes`] waits for them.
     pub fn tell_of_change(&self, event: HookEvent<'_>) {
+        self.notify(event, true);
+    }
+
+    fn notify(&self, event: HookEvent<'_>, follows_change: bool) {
         for hooks in self.scopes(event) {
-            hooks.sdk.iter().for_each(|sdk| sdk.tell_of_change(event));
-            hooks.agent.iter().for_each(|agent| agent.tell(event, true, &self.feedback));
+            let change = || follows_change.then(|| hooks.feedback.changing.subscribe());
+            hooks.sdk.iter().for_each(|sdk| sdk.tell(event, change()));
+            hooks.agent.iter().for_each(|agent| agent.tell(event, change(), &self.feedback));
         }
     }
 
     /// Waits for the hooks that [`Self::tell_of_change`] started, including a parent's.
     pub async fn wait_for_changes(&self) {
-        let mut next = Some(self);
-        while let Some(hooks) = next {
-            if let Some(sdk) = &hooks.sdk {
-                sdk.changing.closed().await;
-            }
-            if let Some(agent) = &hooks.agent {
-                agent.changing.closed().await;
-            }
-            next = hooks.parent.as_deref();
+        for hooks in self.with_parents() {
+            hooks.feedback.changing.closed().await;
         }
     }
 
@@ -98,11 +93,8 @@ impl Hooks {
     /// Runs the hooks before a response, and returns its possibly modified text.
     pub async fn gate_response(&self, mut response: String) -> Result<String, Refusal> {
         for gate in self.gate_hooks(HookEvent::PreResponse { response: &response }) {
-            response = gate
-                .pass(HookEvent::PreResponse { response: &response }, &self.feedback)
-                .await?
-                .response
-                .unwrap_or(response);
+            let event = HookEvent::PreResponse { response: &response };
+            response = gate.pass(event, &self.feedback).await?.response.unwrap_or(response);
         }
         Ok(response)
     }
@@ -126,30 +118,28 @@ impl Hooks {
         }
     }
 
+    fn with_parents(&self) -> impl Iterator<Item = &Self> + Send {
+        std::iter::successors(Some(self), |hooks| hooks.parent.as_deref())
+    }
+
+    /// Only an event about a call also goes to the parents.
     fn scopes(&self, event: HookEvent<'_>) -> impl Iterator<Item = &Self> + use<'_> {
-        let is_about_a_call = event.tool().is_some();
-        std::iter::successors(Some(self), move |hooks| {
-            hooks.parent.as_deref().filter(|_| is_about_a_call)
-        })
+        self.with_parents().take(if event.tool().is_some() { usize::MAX } else { 1 })
     }
 
     fn gate_hooks(&self, event: HookEvent<'_>) -> Vec<GateHook<'_>> {
-        let mut gate_hooks = Vec::new();
-        for hooks in self.scopes(event) {
-            let sdk = hooks.sdk.as_ref().map(GateHook::Sdk);
-            let (before, after) =
-                if event.kind() == HookKind::SessionStart { (None, sdk) } else { (sdk, None) };
-            gate_hooks.extend(before);
-            if let Some(agent) = &hooks.agent {
-                gate_hooks.extend(
-                    agent
-                        .handling(event.kind(), event.tool())
-                        .map(|hook| GateHook::Agent(agent, hook)),
-                );
+        let mut gates = Vec::new();
+        for Self { sdk, agent, .. } in self.scopes(event) {
+            let mut sdk = sdk.as_ref().map(GateHook::Sdk);
+            // The SDK's hook runs first, except at the start of a session.
+            gates.extend(sdk.take_if(|_| event.kind() != HookKind::SessionStart));
+            if let Some(agent) = agent {
+                let hooks = agent.handling(event.kind(), event.tool());
+                gates.extend(hooks.map(|hook| GateHook::Agent(agent, hook)));
             }
-            gate_hooks.extend(after);
+            gates.extend(sdk);
         }
-        gate_hooks
+        gates
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempPath;
 
 use crate::agent::{CodeFile, Launch};
-use crate::files;
+use crate::files::{self, name_of};
 use crate::protocol::Result;
 
 pub(super) struct Original {
@@ -49,8 +49,4 @@ fn copy_beside(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
     copy.write_all(bytes)?;
     files::os::set_mode(copy.as_file(), 0o700)?;
     Ok(copy.into_temp_path())
-}
-
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

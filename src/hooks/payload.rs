@@ -26,39 +26,32 @@ impl HookSessionInfo {
 
 pub(super) fn payload(event: HookEvent<'_>, session_info: &HookSessionInfo) -> Value {
     let HookSessionInfo { session_id, agent_name, model, turn, .. } = session_info;
-    let (fields, mut data) = match event {
-        HookEvent::SessionStart => (json!({ "agent": agent_name }), json!({})),
-        HookEvent::PreQuery { prompt } => {
-            (json!({ "prompt": prompt }), json!({ "prompt": prompt }))
-        }
-        HookEvent::PreToolUse { args, .. } => {
-            (json!({ "args": args }), json!({ "arguments": args }))
-        }
-        HookEvent::PostToolUse { args, result, .. } => (
-            json!({ "args": args, "result": result }),
-            json!({ "arguments": args, "result": result }),
-        ),
+    let mut payload = json!({ "event": event.kind(), "session_id": session_id });
+    // 2.0's fields are at the top, and OpenGAP's in `data`.
+    let mut data = json!({});
+    if let Some(tool) = event.tool() {
+        payload["tool"] = tool.into();
+        (payload["tool_name"], data["tool_name"]) = (tool.into(), tool.into());
+    }
+    if let HookEvent::PreToolUse { args, .. } | HookEvent::PostToolUse { args, .. } = event {
+        (payload["args"], data["arguments"]) = (json!(args), json!(args));
+    }
+    let mut set_both =
+        |key: &str, text: &str| (payload[key], data[key]) = (text.into(), text.into());
+    match event {
+        HookEvent::SessionStart => payload["agent"] = json!(agent_name),
+        HookEvent::PreQuery { prompt } => set_both("prompt", prompt),
+        HookEvent::PostToolUse { result, .. } => set_both("result", result),
+        HookEvent::FileChanged { path, .. } => set_both("file_path", path),
         HookEvent::PostToolFailure { error, .. } | HookEvent::Error { error } => {
             let code = if event.tool().is_some() { "tool_error" } else { "run_error" };
-            (json!({ "error": error }), json!({ "error": { "message": error, "code": code } }))
-        }
-        HookEvent::FileChanged { path, .. } => {
-            (json!({ "file_path": path }), json!({ "file_path": path }))
+            payload["error"] = error.into();
+            data["error"] = json!({ "message": error, "code": code });
         }
         HookEvent::PreResponse { response } | HookEvent::PostResponse { response } => {
-            (json!({}), json!({ "response": response }))
+            data["response"] = response.into();
         }
-        HookEvent::SessionEnd => (json!({}), json!({})),
-    };
-    let mut payload = json!({ "event": event.kind(), "session_id": session_id });
-    if let Some(tool) = event.tool() {
-        for name in [&mut payload["tool"], &mut data["tool_name"]] {
-            *name = tool.into();
-        }
-        payload["tool_name"] = tool.into();
-    }
-    for (key, value) in fields.as_object().into_iter().flatten() {
-        payload[key] = value.clone();
+        HookEvent::PreToolUse { .. } | HookEvent::SessionEnd => {}
     }
     payload["timestamp"] = now().into();
     payload["data"] = data;

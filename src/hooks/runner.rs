@@ -19,7 +19,7 @@ use super::{Feedback, HookEvent, Verdict};
 use crate::agent::HookEntry;
 use crate::files::{self, text};
 use crate::host::{Host, Request};
-use crate::protocol::{HookKind, Result};
+use crate::protocol::{ErrorContext, HookKind, Result};
 use crate::workspace::Workspace;
 
 #[derive(Clone)]
@@ -46,8 +46,6 @@ pub struct AgentHooks {
     /// The task of the latest background event. Each task awaits the previous one, which keeps them
     /// in order.
     queue: Mutex<Option<JoinHandle<()>>>,
-    /// Each file change whose hooks are still running holds a receiver.
-    pub(super) changing: watch::Sender<()>,
     abandoned: CancellationToken,
     has_reported_change: AtomicBool,
 }
@@ -67,7 +65,6 @@ impl AgentHooks {
             warn: Box::new(warn),
             session_info: Mutex::new(session_info),
             queue: Mutex::default(),
-            changing: watch::Sender::new(()),
             abandoned: CancellationToken::new(),
             has_reported_change: AtomicBool::new(false),
         }
@@ -125,10 +122,11 @@ impl AgentHooks {
         }
     }
 
+    /// `change` is held until the hooks have finished.
     pub(super) fn tell(
         self: &Arc<Self>,
         event: HookEvent<'_>,
-        follows_change: bool,
+        change: Option<watch::Receiver<()>>,
         feedback: &Feedback,
     ) {
         let (kind, tool) = (event.kind(), event.tool().map(str::to_owned));
@@ -138,7 +136,6 @@ impl AgentHooks {
             return;
         }
         let (this, feedback) = (self.clone(), feedback.clone());
-        let change = follows_change.then(|| self.changing.subscribe());
         let may_reply = hooks().any(|hook| hook.claude_code_entry().is_some());
         let pending = may_reply.then(|| feedback.pending.subscribe());
         let mut queue = self.queue.lock();
@@ -187,24 +184,16 @@ impl AgentHooks {
     async fn run(&self, hook: &AgentHook, input: Value, feedback: &Feedback) -> Result<Verdict> {
         match hook {
             AgentHook::Script(entry) => {
-                let failed = |cause| {
-                    format!("the {} hook {} failed: {cause}", entry.kind.name(), entry.script)
-                };
-                Ok(self.run_script(entry, &input, feedback).await.map_err(failed)?)
+                let ran = self.run_script(entry, &input, feedback).await;
+                ran.context(format!("the {} hook {} failed", entry.kind.name(), entry.script))
             }
             AgentHook::Handler { kind, index, plugin } => {
-                let asked = tokio::time::timeout(
-                    TIMEOUT,
-                    self.host.ask(Request::PluginHook { index: *index, input }),
-                )
-                .await;
-                let verdict = asked
-                    .unwrap_or_else(|_| Err(timed_out(TIMEOUT).into()))
-                    .and_then(|result| Verdict::returned(&result));
-                verdict.map_err(|cause| {
-                    format!("the {} hook of the plugin {plugin} failed: {cause}", kind.name())
-                        .into()
-                })
+                let asked = self.host.ask(Request::PluginHook { index: *index, input });
+                let answer = tokio::time::timeout(TIMEOUT, asked).await;
+                answer
+                    .unwrap_or_else(|_| Err(timed_out(TIMEOUT)))
+                    .and_then(|result| Verdict::returned(&result))
+                    .context(format!("the {} hook of the plugin {plugin} failed", kind.name()))
             }
         }
     }

@@ -9,7 +9,7 @@ use super::claude_code::HookMessages;
 use crate::agent::HookEntry;
 use crate::files::text;
 use crate::process::{self, Ending, Job, Streams};
-use crate::protocol::{HookKind, Result};
+use crate::protocol::{Error, HookKind, Result};
 use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
@@ -74,17 +74,16 @@ pub(super) async fn run(
         (Ending::Exited(code), _) => {
             let complaint =
                 stderr.map(|text| format!(": {}", text::one_line(text::tail(text, 500))));
-            return Err(
-                format!("it exited with code {code}{}", complaint.unwrap_or_default()).into()
-            );
+            let complaint = complaint.unwrap_or_default();
+            return Err(format!("it exited with code {code}{complaint}").into());
         }
         (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}").into()),
-        (Ending::TimedOut, _) => return Err(timed_out(timeout).into()),
+        (Ending::TimedOut, _) => return Err(timed_out(timeout)),
     };
     let messages = entry.is_claude_code.then(|| HookMessages::printed(entry.kind, &stdout));
     Ok((verdict, messages.unwrap_or_default()))
 }
 
-pub(super) fn timed_out(limit: Duration) -> String {
-    format!("it timed out after {} s", limit.as_secs_f64())
+pub(super) fn timed_out(limit: Duration) -> Error {
+    format!("it timed out after {} s", limit.as_secs_f64()).into()
 }

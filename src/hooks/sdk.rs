@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::watch;
 
 use super::script::TIMEOUT;
 use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
-use crate::protocol::{Result, SessionId};
+use crate::protocol::{ErrorContext, HookKind, Result, SessionId};
 
 pub struct SdkHooks {
     host: Arc<dyn Host>,
@@ -17,8 +17,6 @@ pub struct SdkHooks {
     names: Vec<String>,
     session_id: SessionId,
     agent_name: String,
-    /// Each file change whose handler is still running holds a receiver.
-    pub(super) changing: watch::Sender<()>,
 }
 
 impl SdkHooks {
@@ -34,61 +32,49 @@ impl SdkHooks {
             names: names.into(),
             session_id: session_id.clone(),
             agent_name: agent_name.into(),
-            changing: watch::Sender::new(()),
         })
     }
 
     fn request(&self, event: HookEvent<'_>) -> Option<Request> {
-        let (name, label) = match event {
-            HookEvent::SessionStart => ("onSessionStart", "SessionStart"),
-            HookEvent::PreQuery { .. } => ("preQuery", "PreQuery"),
-            HookEvent::PreToolUse { .. } => ("preToolUse", "PreToolUse"),
-            HookEvent::PostToolFailure { .. } => ("postToolFailure", "PostToolFailure"),
-            HookEvent::FileChanged { .. } => ("fileChanged", "FileChanged"),
-            HookEvent::PostResponse { .. } => ("postResponse", "PostResponse"),
-            HookEvent::Error { .. } => ("onError", "OnError"),
+        let (name, mut context) = match event {
+            HookEvent::SessionStart => ("onSessionStart", json!({ "event": "SessionStart" })),
+            HookEvent::PreQuery { .. } => ("preQuery", json!({ "event": "PreQuery" })),
+            HookEvent::PreToolUse { tool, args } => {
+                ("preToolUse", json!({ "event": "PreToolUse", "toolName": tool, "args": args }))
+            }
+            HookEvent::PostToolFailure { tool, error, .. } => (
+                "postToolFailure",
+                json!({ "event": "PostToolFailure", "toolName": tool, "error": error }),
+            ),
+            HookEvent::FileChanged { path, .. } => {
+                ("fileChanged", json!({ "event": "FileChanged", "path": path }))
+            }
+            HookEvent::PostResponse { .. } => ("postResponse", json!({ "event": "PostResponse" })),
+            HookEvent::Error { error } => {
+                ("onError", json!({ "event": "OnError", "error": error }))
+            }
             HookEvent::PostToolUse { .. }
             | HookEvent::PreResponse { .. }
             | HookEvent::SessionEnd => return None,
         };
-        if !self.names.iter().any(|handled| handled == name) {
-            return None;
-        }
-        let details = match event {
-            HookEvent::PreToolUse { tool, args } => json!({ "toolName": tool, "args": args }),
-            HookEvent::PostToolFailure { tool, error, .. } => {
-                json!({ "toolName": tool, "error": error })
-            }
-            HookEvent::FileChanged { path, .. } => json!({ "path": path }),
-            HookEvent::Error { error } => json!({ "error": error }),
-            _ => Value::Null,
-        };
-        let mut context =
-            json!({ "sessionId": self.session_id, "agentName": self.agent_name, "event": label });
-        if let (Value::Object(context), Value::Object(details)) = (&mut context, details) {
-            context.extend(details);
-        }
-        Some(Request::Hook { name, context })
+        context["sessionId"] = json!(self.session_id);
+        context["agentName"] = json!(self.agent_name);
+        self.names.iter().any(|it| it == name).then_some(Request::Hook { name, context })
     }
 
     pub(super) async fn verdict_on(&self, event: HookEvent<'_>) -> Result<Verdict> {
         let Some(request) = self.request(event) else { return Ok(Verdict::ALLOW) };
-        Verdict::returned(&self.host.ask(request).await?)
-            .map_err(|cause| format!("A hook's result was not understood: {cause}").into())
+        let result = self.host.ask(request).await?;
+        Verdict::returned(&result).context("A hook's result was not understood")
     }
 
-    pub(super) fn tell(&self, event: HookEvent<'_>) {
-        if let Some(request) = self.request(event) {
-            self.host.tell(request);
-        }
-    }
-
-    pub(super) fn tell_of_change(&self, event: HookEvent<'_>) {
-        if !matches!(event, HookEvent::FileChanged { .. }) {
-            return self.tell(event);
-        }
+    /// For a file change, `change` is held until the handler has finished.
+    pub(super) fn tell(&self, event: HookEvent<'_>, change: Option<watch::Receiver<()>>) {
         let Some(request) = self.request(event) else { return };
-        let (host, change) = (self.host.clone(), self.changing.subscribe());
+        if change.is_none() || event.kind() != HookKind::FileChanged {
+            return self.host.tell(request);
+        }
+        let host = self.host.clone();
         let mut handled = Box::pin(async move {
             // This handler has no verdict, so its failure is ignored.
             tokio::time::timeout(TIMEOUT, host.ask(request)).await.ok();

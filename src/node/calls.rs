@@ -1,6 +1,7 @@
 //! The SDK's smaller exports, each called by name with one JSON object. `js/engine/calls.js` is the
 //! other side.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,8 +10,10 @@ use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
+use gitagent::folders::AgentHome;
 use gitagent::protocol::{self, ErrorKind, Result};
 use gitagent::sandbox::e2b;
+use gitagent::schedule::Store;
 use gitagent::session::{Services, describe_panic, local_step};
 use gitagent::workflow::flows;
 use napi::Error;
@@ -35,6 +38,7 @@ struct Call {
 
 /// The calls that block. `callSync` runs them on the JavaScript thread, and `call` off it.
 fn run_blocking(call: &Call, env: &Env) -> Reply {
+    let text = |name| call.arg::<String>(name);
     match call.name.as_str() {
         "appendMessage" => reply(chat::append(&call.args()?, env)),
         "loadHistory" => reply(chat::load(&call.args()?, env)),
@@ -43,20 +47,18 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "getAgentContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_AGENT, env))),
         "discoverSkills" => reply(Ok(agent::discover_skills(&call.agent_dir(env)?))),
         "discoverWorkflows" => reply(Ok(agent::discover_workflows(&call.agent_dir(env)?))),
-        "loadFlowDefinition" => reply(flows::load(&call.args()?, env)),
-        "saveFlowDefinition" => reply(flows::save(&call.args()?, env)),
-        "deleteFlowDefinition" => reply(flows::delete(&call.args()?, env)),
-        "discoverSchedules" => reply(Ok(schedule::discover(call.args()?, env))),
-        "saveSchedule" => reply(schedule::save(call.args()?, env)),
-        "deleteSchedule" => reply(schedule::delete(call.args()?, env)),
-        "updateScheduleMeta" => reply(schedule::update(call.args()?, env)),
+        "loadFlowDefinition" => reply(flows::load(&text("filePath")?, env)),
+        "saveFlowDefinition" => reply(flows::save(&call.agent_dir(env)?, &call.arg("flow")?)),
+        "deleteFlowDefinition" => reply(flows::delete(&call.agent_dir(env)?, &text("name")?)),
+        "discoverSchedules" => reply(Ok(schedule::discover(&call.schedules(env)?))),
+        "saveSchedule" => reply(call.schedules(env)?.save(&call.arg("schedule")?)),
+        "deleteSchedule" => reply(call.schedules(env)?.delete(&text("id")?)),
+        "updateScheduleMeta" => {
+            reply(call.schedules(env)?.update(&text("id")?, &call.arg("changes")?))
+        }
         "localSession" => {
             let runtime = &shared().map_err(|error| error.reason.to_string())?.runtime;
-            reply(
-                runtime
-                    .block_on(local_step(call.args()?, env))
-                    .map_err(|error| error.text(hints::wording).into()),
-            )
+            reply(runtime.block_on(local_step(call.args()?, env)))
         }
         name => Err(format!("The engine has no call named {name}").into()),
     }
@@ -68,44 +70,50 @@ async fn run(
     services: Services,
     bridge: Arc<Bridge>,
     stop: CancellationToken,
-) -> protocol::Result<Box<RawValue>> {
-    let reply = match call.name.as_str() {
-        "service" => {
-            let args = call.args().map_err(|cause| ErrorKind::Usage.error(cause))?;
-            return service::run(args, services, bridge, stop).await;
-        }
+) -> Reply {
+    let env = &services.env;
+    match call.name.as_str() {
+        "service" => service::run(call.args()?, services, bridge, stop).await,
         "summarizeHistory" => reply(chat::summarize(call.args()?, services).await),
-        "sandboxStep" => reply(e2b::take_step(call.args()?, &services.env, services.host).await),
+        "sandboxStep" => reply(e2b::take_step(call.args()?, env, services.host).await),
         "executeScheduledJob" => {
-            reply(schedule::execute(call.args()?, &services.env, &bridge).await)
+            let (job, disables) = (call.arg("schedule")?, call.arg("disables")?);
+            reply(schedule::execute(&call.schedules(env)?, &job, disables, &bridge).await)
         }
         "startScheduler" => {
-            schedule::serve(call.args()?, &services.env, bridge, stop).await;
+            schedule::serve(call.schedules(env)?, env, bridge, stop).await;
             reply(Ok(()))
         }
         _ => off_thread(move || run_blocking(&call, &services.env)).await,
-    };
-    Ok(reply?)
+    }
 }
 
 impl Call {
     fn agent_dir(&self, env: &Env) -> Result<PathBuf> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Args {
-            agent_dir: PathBuf,
-        }
-        Ok(env.folder(Some(&self.args::<Args>()?.agent_dir)))
+        Ok(env.folder(Some(&self.arg::<PathBuf>("agentDir")?)))
+    }
+
+    fn schedules(&self, env: &Env) -> Result<Store> {
+        Ok(Store::new(&AgentHome::at(&self.agent_dir(env)?)))
+    }
+
+    fn arg<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        let args: HashMap<String, Box<RawValue>> = self.args()?;
+        let json = args.get(name).map_or("null", |it| it.get());
+        parse(json).map_err(|error| self.invalid(&format!("{name}: {}", error.reason)))
+    }
+
+    fn invalid(&self, cause: &str) -> protocol::Error {
+        ErrorKind::Usage.error(format!("Invalid argument of {}: {cause}", self.name))
     }
 
     fn args<T: DeserializeOwned>(&self) -> Result<T> {
-        parse(self.args.get())
-            .map_err(|error| format!("Invalid argument of {}: {}", self.name, error.reason).into())
+        parse(self.args.get()).map_err(|error| self.invalid(&error.reason))
     }
 }
 
 fn reply(result: Result<impl Serialize>) -> Reply {
-    to_raw_value(&result?).map_err(Into::into)
+    Ok(to_raw_value(&result?)?)
 }
 
 #[napi(catch_unwind)]
@@ -114,7 +122,7 @@ pub fn call_sync(call: String, env: String) -> napi::Result<String> {
     let (call, env) = (parse(&call)?, parse(&env)?);
     let reply = catch_unwind(AssertUnwindSafe(|| run_blocking(&call, &env)))
         .unwrap_or_else(|panic| Err(describe_panic(&*panic).into()));
-    reply.map(|json| Box::<str>::from(json).into()).map_err(Error::from_reason)
+    Ok(reply.map_err(|error| Error::from_reason(error.text(hints::wording)))?.to_string())
 }
 
 #[derive(Serialize)]

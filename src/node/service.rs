@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
 use gitagent::policy::{Approver, PermissionMode};
-use gitagent::protocol::{ErrorKind, Message, Result};
-use gitagent::schedule::{Job, NextRun, Runner, ScheduleEvent};
+use gitagent::protocol::{ErrorContext, ErrorKind, Message, Result};
+use gitagent::schedule::{Job, Runner};
 use gitagent::service::{
-    Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowResult, WorkflowRun,
+    Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowRun,
 };
 use gitagent::session::{Options, Services};
 use gitagent::workflow::{Observer, Start};
@@ -91,12 +91,9 @@ pub async fn run(
                 start: if restart { Start::Over } else { Start::ResumeIfFresh },
                 options: settings.options(&service),
                 observer: &*bridge,
-                cancel: stop.clone(),
+                cancel: stop,
             };
-            let completed = service.run_workflow(run, services).await.map_err(|error| {
-                if stop.is_cancelled() { ErrorKind::Aborted.error(error.message) } else { error }
-            });
-            to_raw_value(&WorkflowResult::from(completed?))
+            to_raw_value(&service.run_workflow(run, services).await?)
         }
         Action::RunSchedule { id } => {
             let jobs = Jobs { service, services, bridge, stop };
@@ -110,7 +107,7 @@ pub async fn run(
             to_raw_value(&())
         }
     };
-    reply.map_err(|error| ErrorKind::Internal.error(error.to_string()))
+    reply.kind(ErrorKind::Internal)
 }
 
 #[async_trait]
@@ -126,19 +123,6 @@ impl Observer for Bridge {
     async fn approve(&self, text: &str) -> Result<()> {
         let is_approved = self.request(ToHost::ApproveStep { text }).await? == true;
         is_approved.then_some(()).ok_or_else(|| "it was not approved.".into())
-    }
-}
-
-impl ScheduleObserver for Bridge {
-    fn on_event(&self, message: &ScheduleEvent) {
-        Runner::on_event(self, message);
-    }
-
-    /// The announcement has the result.
-    fn finished(&self, _: &str, _: &Result<String>) {}
-
-    fn on_upcoming(&self, upcoming: &[NextRun]) {
-        Runner::on_upcoming(self, upcoming);
     }
 }
 
@@ -174,15 +158,11 @@ impl Runner for Jobs {
         self.sessions(settings, env).run_prompt(job).await
     }
 
-    fn on_event(&self, message: &ScheduleEvent) {
-        Runner::on_event(&*self.bridge, message);
-    }
-
     fn warn(&self, text: &str) {
         self.bridge.warn(text);
     }
 
-    fn on_upcoming(&self, upcoming: &[NextRun]) {
-        Runner::on_upcoming(&*self.bridge, upcoming);
+    fn observer(&self) -> &dyn ScheduleObserver {
+        &*self.bridge
     }
 }

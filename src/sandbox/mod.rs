@@ -17,7 +17,7 @@ pub use options::{Options, Provider};
 
 use crate::folders::Folders;
 use crate::host::Host;
-use crate::protocol::{ABORTED, Result};
+use crate::protocol::{Error, Result};
 use crate::workspace::Workspace;
 
 /// Confines `workspace`, which must be closed afterwards. `host_code` names the files and folders
@@ -58,5 +58,5 @@ pub async fn open(
     }
     let opened =
         abort.run_until_cancelled(local::open(workspace, folders, options, host_code, host)).await;
-    opened.unwrap_or_else(|| Err(ABORTED.into()))
+    opened.unwrap_or_else(|| Err(Error::aborted()))
 }

@@ -54,8 +54,7 @@ pub struct RawSchedule {
     cron: Option<String>,
     mode: Option<String>,
     run_at: Option<String>,
-    #[serde(alias = "timeZone", alias = "time_zone")]
-    #[serde(alias = "tz")]
+    #[serde(alias = "timeZone", alias = "time_zone", alias = "tz")]
     timezone: Option<String>,
     enabled: Value,
     pub(super) created_at: Option<String>,

@@ -4,9 +4,9 @@ use std::io;
 
 use super::definition::check_id;
 use super::locks::Lock;
-use super::{Changes, Job, Runner, ScheduleEvent, Store, runs};
+use super::{Job, Runner, ScheduleEvent, Store, runs};
 use crate::files::{off_thread, text};
-use crate::protocol::{Error, Result, now};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Result, now};
 
 const REPORTED_CHARS: usize = 2000;
 
@@ -29,27 +29,21 @@ impl Run {
     /// the runner.
     pub async fn execute(self, job: &Job, disables: bool, runner: &dyn Runner) -> Result<String> {
         let Self { store, lock } = self;
-        let (id, started) = (&job.id, now());
-        runner.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
+        let (id, started, observer) = (&job.id, now(), runner.observer());
+        observer.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
         let answer = runner.run_prompt(job).await;
+        observer.finished(id, &answer);
 
         let (success, Ok(result) | Err(Error { message: result, .. })) = (answer.is_ok(), &answer);
         let run = (id.clone(), started.clone(), result.clone());
         let failures = off_thread(move || {
             let (id, started, result) = run;
-            let logged =
-                runs::append(&store.state, &id, &started, success, &result).map_err(|error| {
-                    format!(
-                        "{} cannot be written: {error}",
-                        store.state.show(&format!("schedule-logs/{id}.jsonl"))
-                    )
-                });
-            let off = Changes { enabled: Some(false), last_run_at: None, last_result: None };
+            let log = store.state.show(&format!("schedule-logs/{id}.jsonl"));
+            let logged = runs::append(&store.state, &id, &started, success, &result);
+            let disabled = if disables { store.set_enabled(&id, false) } else { Ok(()) };
             // A job that was given as an object, or deleted while it ran, has no file.
-            [
-                logged.err(),
-                disables.then(|| store.update(&id, &off).err()).flatten().map(String::from),
-            ]
+            let disabled = disabled.err().filter(|error| error.kind != ErrorKind::NotFound);
+            [logged.context(format!("{log} cannot be written")).err(), disabled]
         });
         for failure in failures.await.into_iter().flatten() {
             runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
@@ -57,13 +51,13 @@ impl Run {
         // Unlock first, since a listener may run the job again as soon as it gets the result.
         drop(lock);
         let result = text::head(result, REPORTED_CHARS);
-        runner.on_event(&ScheduleEvent::ScheduleResult { id, result, success, ts: &started });
+        observer.on_event(&ScheduleEvent::ScheduleResult { id, result, success, ts: &started });
         answer
     }
 }
 
-pub(super) fn lock_failure(id: &str, error: &io::Error) -> String {
-    format!(
+pub(super) fn lock_failure(id: &str, error: &io::Error) -> Error {
+    ErrorKind::Storage.error(format!(
         "\"{id}\" cannot run, since schedule-locks/ in the state folder cannot be written: {error}"
-    )
+    ))
 }

@@ -11,16 +11,20 @@ pub struct Job {
     pub prompt: String,
 }
 
-/// Runs a job's prompt and receives the scheduler's events. The command and the SDK implement it.
+/// Runs a job's prompt. The command and the SDK implement it.
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run_prompt(&self, job: &Job) -> Result<String>;
-
-    fn on_event(&self, message: &ScheduleEvent);
-
     fn warn(&self, text: &str);
+    fn observer(&self) -> &dyn ScheduleObserver;
+}
 
-    /// Receives each job's next run time, at the start and whenever the jobs change.
+/// Hears how the jobs go.
+pub trait ScheduleObserver: Send + Sync {
+    fn on_event(&self, message: &ScheduleEvent);
+    /// A job's whole answer, or the cause of its failure. An event has only the start of it.
+    fn finished(&self, _id: &str, _answer: &Result<String>) {}
+    /// The next time of each job that has one, at the start and whenever the jobs change.
     fn on_upcoming(&self, upcoming: &[NextRun]);
 }
 

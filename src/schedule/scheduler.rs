@@ -14,7 +14,7 @@ use super::job::lock_failure;
 use super::store::Stamp;
 use super::{Found, Job, Listing, Mode, NextRun, Run, Runner, Schedule, Store, Timer, locks};
 use crate::files::off_thread;
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, ErrorContext, Result};
 use crate::source::Problem;
 
 /// Timers pause while a machine sleeps and ignore clock changes, so the clock is checked at least
@@ -123,7 +123,7 @@ impl Scheduler {
             self.jobs.insert(schedule.id.clone(), ScheduledJob { found, timer });
         }
         if has_changed || !old.is_empty() {
-            self.runner.on_upcoming(&self.upcoming());
+            self.runner.observer().on_upcoming(&self.upcoming());
         }
     }
 
@@ -145,15 +145,10 @@ impl Scheduler {
                 ));
             }
             let Some(due) = tick.due else { continue };
-            let firing = Firing {
-                store: self.store.clone(),
-                file: found.file.clone(),
-                scheduled: found.schedule.clone(),
-                due,
-            };
-            let runner = self.runner.clone();
+            let (store, runner) = (self.store.clone(), self.runner.clone());
+            let (id, file) = (id.clone(), found.file.clone());
             self.runs.spawn(async move {
-                let admitted = off_thread(move || firing.admit()).await;
+                let admitted = off_thread(move || admit(&store, &id, &file, due)).await;
                 let (run, schedule) =
                     admitted.map_err(|cause| runner.warn(&cause.message)).ok()??;
                 let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
@@ -166,38 +161,26 @@ impl Scheduler {
     }
 }
 
-struct Firing {
-    store: Store,
-    file: String,
-    scheduled: Schedule,
-    due: Timestamp,
-}
-
-impl Firing {
-    /// Claims the firing. `None` if another scheduler has it, or the job was removed or disabled.
-    fn admit(self) -> Result<Option<(Run, Schedule)>> {
-        let Self { store, file, scheduled, due } = self;
-        let id = &scheduled.id;
-        // The file is read again: another scheduler may have used up a `once` job meanwhile.
-        let current = || {
-            if !store.agent_dir.join(&file).exists() {
-                return Ok::<_, String>(None);
-            }
-            let read = store
-                .read(&file)
-                .and_then(|written| written.resolve().map_err(|cause| Problem::new(&file, cause)));
-            let schedule = read.map_err(|problem| format!("\"{id}\" is skipped: {problem}"))?;
-            Ok((schedule.id == *id && schedule.enabled).then_some(schedule))
-        };
-        // Check before claiming, so that a scheduler with a stale view does not claim a firing that
-        // it will not run.
-        if current()?.is_none()
-            || !locks::claim(&store.state, id, due).map_err(|error| lock_failure(id, &error))?
-        {
+/// Claims a firing. `None` if another scheduler has it, or the job was removed or disabled.
+fn admit(store: &Store, id: &str, file: &str, due: Timestamp) -> Result<Option<(Run, Schedule)>> {
+    // The file is read again: another scheduler may have used up a `once` job meanwhile.
+    let current = || -> Result<_> {
+        if !store.agent_dir.join(file).exists() {
             return Ok(None);
         }
-        let run = Run::begin(&store, id)?
-            .ok_or_else(|| format!("\"{id}\" is still running, so its time of {due} is skipped"))?;
-        Ok(current()?.map(|schedule| (run, schedule)))
+        let read =
+            store.read(file).and_then(|it| it.resolve().map_err(|it| Problem::new(file, it)));
+        let schedule = read.context(format!("\"{id}\" is skipped"))?;
+        Ok((schedule.id == id && schedule.enabled).then_some(schedule))
+    };
+    // Check before claiming, so that a scheduler with a stale view does not claim a firing that
+    // it will not run.
+    if current()?.is_none()
+        || !locks::claim(&store.state, id, due).map_err(|error| lock_failure(id, &error))?
+    {
+        return Ok(None);
     }
+    let run = Run::begin(store, id)?
+        .ok_or_else(|| format!("\"{id}\" is still running, so its time of {due} is skipped"))?;
+    Ok(current()?.map(|schedule| (run, schedule)))
 }

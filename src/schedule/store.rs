@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -13,12 +12,10 @@ use super::definition::{RawSchedule, Schedule, check_id};
 use super::locks::Lock;
 use super::runs;
 use crate::agent::is_kebab;
-use crate::files;
-use crate::files::StateDir;
-use crate::files::os;
-use crate::files::yaml::{self, edit};
+use crate::files::yaml::{self, YamlError, edit};
+use crate::files::{self, StateDir, os};
 use crate::folders::AgentHome;
-use crate::protocol::Result;
+use crate::protocol::{Error, ErrorContext, ErrorKind, Result};
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
@@ -94,33 +91,31 @@ impl Store {
 
     /// Returns the file's path.
     pub fn save(&self, given: &Value) -> Result<PathBuf> {
-        let mut written: RawSchedule = yaml::from_tree(given).map_err(|error| error.cause)?;
+        let mut written: RawSchedule = yaml::from_tree(given)?;
         let id = written.id.clone().unwrap_or_default();
         if !is_kebab(&id) {
-            return Err(format!(
-                "The schedule id \"{id}\" must be kebab-case, such as daily-report"
-            )
-            .into());
+            let cause =
+                format!("The schedule id \"{id}\" must be kebab-case, such as daily-report");
+            return Err(ErrorKind::Usage.error(cause));
         }
-        let refuse = |cause| format!("The schedule \"{id}\" was not saved: {cause}");
-        written.clone().resolve().map_err(refuse)?;
+        let unsaved = &format!("The schedule \"{id}\" was not saved");
+        written.clone().resolve().kind(ErrorKind::Usage).context(unsaved)?;
         // A listed schedule includes its last run from the log. Do not write that back to the file.
         if runs::last(&self.state, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
             (written.last_run_at, written.last_result) = (None, None);
         }
-        fs::create_dir_all(self.agent_dir.join(FOLDER))
-            .map_err(|error| refuse(error.to_string().into()))?;
+        fs::create_dir_all(self.agent_dir.join(FOLDER)).context(unsaved)?;
         let _lock = self.lock()?;
 
         let Some((file, old)) = self.locate(&id) else {
             let file = format!("{FOLDER}/{id}.yaml");
             if let Ok(RawSchedule { id: Some(other), .. }) = self.read(&file) {
-                return Err(refuse(format!("{file} holds the schedule \"{other}\"").into()).into());
+                let cause = format!("{unsaved}: {file} holds the schedule \"{other}\"");
+                return Err(ErrorKind::Conflict.error(cause));
             }
-            let text = serde_yaml::to_string(&written.resolve()?)
-                .map_err(|error| refuse(error.to_string().into()))?;
+            let text = serde_yaml::to_string(&written.resolve()?).map_err(YamlError::from)?;
             let path = self.agent_dir.join(file);
-            write(&path, &text, |bytes| files::replace(&path, bytes))?;
+            yaml::write(&path, &text, |bytes| files::replace(&path, bytes))?;
             return Ok(path);
         };
         written.created_at = written.created_at.or(old.created_at);
@@ -128,33 +123,29 @@ impl Store {
         let dropped: Vec<_> =
             OPTIONAL_KEYS.into_iter().filter(|key| values.get(key).is_none()).collect();
         self.rewrite(&file, &values, &dropped)?
-            .ok_or_else(|| refuse(format!("{file} has just been removed").into()).into())
+            .ok_or_else(|| format!("{unsaved}: {file} has just been removed").into())
     }
 
-    /// False if no file has that schedule.
-    pub fn update(&self, id: &str, changes: &Changes) -> Result<bool> {
+    pub fn update(&self, id: &str, changes: &Changes) -> Result<()> {
         check_id(id)?;
         let _lock = self.lock()?;
         let Some((file, _)) = self.locate(id) else {
-            return self
-                .broken_file_named(id)
-                .map_or(Ok(false), |problem| Err(problem.to_string().into()));
+            return Err(self.broken_file_named(id).map_or_else(|| self.not_found(id), Error::from));
         };
-        self.rewrite(&file, &json!(changes), &[]).map(|path| path.is_some())
+        self.rewrite(&file, &json!(changes), &[])?.map(drop).ok_or_else(|| self.not_found(id))
     }
 
-    /// False if no file has that schedule.
-    pub fn delete(&self, id: &str) -> Result<bool> {
+    pub fn set_enabled(&self, id: &str, enabled: bool) -> Result<()> {
+        self.update(id, &Changes { enabled: Some(enabled), last_run_at: None, last_result: None })
+    }
+
+    pub fn delete(&self, id: &str) -> Result<()> {
         check_id(id)?;
         let _lock = self.lock()?;
         let file = self.locate(id).map(|(file, _)| file);
-        let Some(file) = file.or_else(|| Some(self.broken_file_named(id)?.file)) else {
-            return Ok(false);
-        };
-        let path = self.agent_dir.join(file);
-        fs::remove_file(&path)
-            .map_err(|error| format!("{} cannot be deleted: {error}", path.display()))?;
-        Ok(true)
+        let file = file.or_else(|| Some(self.broken_file_named(id)?.file));
+        let path = self.agent_dir.join(file.ok_or_else(|| self.not_found(id))?);
+        fs::remove_file(&path).context(format!("{} cannot be deleted", path.display()))
     }
 
     /// The start of the last run's answer, or the cause of its failure.
@@ -162,8 +153,10 @@ impl Store {
         runs::last(&self.state, id).map(|run| run.result)
     }
 
-    pub fn not_found_message(&self, id: &str) -> String {
-        format!("The schedule \"{id}\" was not found in {}", self.agent_dir.join(FOLDER).display())
+    pub fn not_found(&self, id: &str) -> Error {
+        let folder = self.agent_dir.join(FOLDER);
+        ErrorKind::NotFound
+            .error(format!("The schedule \"{id}\" was not found in {}", folder.display()))
     }
 
     pub(super) fn read(&self, file: &str) -> Result<RawSchedule, Problem> {
@@ -222,11 +215,8 @@ impl Store {
     /// Locks the folder, so that concurrent updates do not overwrite each other.
     fn lock(&self) -> Result<Option<Lock>> {
         let folder = self.agent_dir.join(FOLDER);
-        match os::folder_lock(&folder).and_then(Lock::wait) {
-            Err(error) if files::is_absent(&error) => Ok(None),
-            Err(error) => Err(format!("{} cannot be locked: {error}", folder.display()).into()),
-            Ok(lock) => Ok(Some(lock)),
-        }
+        let lock = files::if_present(os::folder_lock(&folder).and_then(Lock::wait));
+        lock.context(format!("{} cannot be locked", folder.display()))
     }
 
     /// Sets the non-null keys of `values`. Returns `None` if the file no longer exists. Editors,
@@ -234,11 +224,9 @@ impl Store {
     fn rewrite(&self, file: &str, values: &Value, dropped: &[&str]) -> Result<Option<PathBuf>> {
         let (source, path) = (Source::Folder(self.agent_dir.clone()), self.agent_dir.join(file));
         for _ in 0..MAX_REWRITES {
-            let old = source.bytes(file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
-            let Some(old) = old else { return Ok(None) };
-            let text =
-                edited(file, &old, values, dropped).map_err(|problem| problem.to_string())?;
-            if write(&path, &text, |bytes| files::replace_unchanged(&path, &old, bytes))? {
+            let Some(old) = source.bytes(file, yaml::MAX_BYTES)? else { return Ok(None) };
+            let text = edited(file, &old, values, dropped)?;
+            if yaml::write(&path, &text, |bytes| files::replace_unchanged(&path, &old, bytes))? {
                 return Ok(Some(path));
             }
         }
@@ -258,13 +246,6 @@ fn edited(file: &str, old: &[u8], values: &Value, dropped: &[&str]) -> Result<St
         text = edit::remove(&text, &[key]).map_err(in_file)?;
     }
     Ok(text)
-}
-
-fn write<T>(path: &Path, text: &str, put: impl FnOnce(&[u8]) -> io::Result<T>) -> Result<T> {
-    // A larger file could not be read again.
-    files::check_size(text.len() as u64, yaml::MAX_BYTES)
-        .and_then(|()| put(text.as_bytes()))
-        .map_err(|error| format!("{} cannot be written: {error}", path.display()).into())
 }
 
 fn is_named(file: &str, id: &str) -> bool {

@@ -55,29 +55,24 @@ impl Timer {
     /// that names no zone.
     pub fn set(schedule: &Schedule, local: &TimeZone, since: Timestamp) -> Result<Self> {
         let in_moment = schedule.fixed_time().and_then(|text| text.split(['[', ']']).nth(1));
-        let zone = &match in_moment.or(schedule.timezone.as_deref()) {
-            Some(name) => named_zone(name)?,
-            None => local.clone(),
-        };
+        let named = in_moment.or(schedule.timezone.as_deref());
+        let zone = named.map_or_else(|| Ok(local.clone()), named_zone)?;
         let times = match schedule.fixed_time() {
-            Some(text) => Times::Moment(parse_moment(text, zone).ok_or_else(|| {
+            Some(text) => Times::Moment(parse_moment(text, &zone).ok_or_else(|| {
                 format!(
                     "`runAt: {text}` is not a time such as 2031-05-17T09:30 or 2031-05-17T07:30:00Z"
                 )
             })?),
             None => Times::Cron(Box::new(parse_cron(&schedule.cron)?)),
         };
-        let mut timer = Self { times, zone: zone.clone(), next: None };
+        let mut timer = Self { times, zone, next: None };
         timer.next = timer.first_after(since);
-        match (timer.next, schedule.fixed_time()) {
-            (Some(_), _) => Ok(timer),
-            (None, Some(text)) => {
-                Err(format!("`runAt: {text}` is in the past; set a later time").into())
-            }
-            (None, None) => {
-                Err(format!("the cron line \"{}\" matches no date", schedule.cron).into())
-            }
-        }
+        let cause = match schedule.fixed_time() {
+            _ if timer.next.is_some() => return Ok(timer),
+            Some(text) => format!("`runAt: {text}` is in the past; set a later time"),
+            None => format!("the cron line \"{}\" matches no date", schedule.cron),
+        };
+        Err(cause.into())
     }
 
     pub fn next(&self) -> Option<ZonedDateTime> {
@@ -137,7 +132,7 @@ fn parse_cron(line: &str) -> Result<Cron> {
         .map_err(|error| refuse(error.to_string().trim_end_matches('.')).into())
 }
 
-fn named_zone(name: &str) -> Result<TimeZone> {
+pub fn named_zone(name: &str) -> Result<TimeZone> {
     DateTimeParser::new().parse_time_zone(name.trim_start_matches('!')).map_err(|_| {
         format!("\"{name}\" is not a known time zone; give a name such as Asia/Tokyo, or UTC")
             .into()

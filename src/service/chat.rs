@@ -15,11 +15,11 @@ impl Service {
     }
 
     pub fn chat_history(&self, branch: &str) -> Result<Vec<Box<RawValue>>> {
-        Ok(chat::load(&self.chat(branch), &self.env)?)
+        chat::load(&self.chat(branch), &self.env)
     }
 
     pub fn append_to_chat_history(&self, branch: &str, message: &Object) -> Result<()> {
-        Ok(chat::append_to(&self.chat(branch), message, &self.env)?)
+        chat::append_to(&self.chat(branch), message, &self.env)
     }
 
     pub fn voice_context(&self, branch: &str) -> String {

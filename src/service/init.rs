@@ -10,7 +10,7 @@ use crate::files;
 use crate::folders::{AgentHome, split_version};
 use crate::git::{self, Provenance};
 use crate::policy::TrustStore;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 use crate::source::{self, Source};
 use crate::{install, model};
 
@@ -60,9 +60,8 @@ fn create(dir: &Path, model: Option<&str>, env: &Env) -> Result<Created> {
         is_bare: false,
         is_standalone: false,
     };
-    let done = install::scaffold(&home, &wanted, &Provenance::by_hand(), env);
-    let mut done = done
-        .map_err(|error| format!("An agent could not be created in {}: {error}", dir.display()))?;
+    let mut done = install::scaffold(&home, &wanted, &Provenance::by_hand(), env)
+        .context(format!("An agent could not be created in {}", dir.display()))?;
     done.warnings
         .extend(done.git_failure.map(|cause| format!("The new files were not committed: {cause}")));
     if was_empty {
@@ -87,7 +86,7 @@ async fn fork(folder: Option<&Path>, from: &str, env: &Env) -> Result<Created> {
         let cause = format!("{} is not empty. Name a new folder for the fork.", dir.display());
         return Err(ErrorKind::Conflict.error(cause));
     }
-    let mut undo = Undo { dir: &dir, was_there: dir.exists(), is_needed: true };
+    let undo = Undo { dir: &dir, was_there: dir.exists() };
     git::fetch::fork(source, version, &dir, env).await.map_err(|cause| {
         let cause =
             env.secrets().mask(&format!("{upstream} could not be forked: {cause}")).into_owned();
@@ -96,8 +95,8 @@ async fn fork(folder: Option<&Path>, from: &str, env: &Env) -> Result<Created> {
     if !AgentHome::at(&dir).has_manifest() {
         return Err(ErrorKind::NotFound.error(format!("There is no agent.yaml in {upstream}")));
     }
-    undo.is_needed = false;
-    drop(undo);
+    // The fork is whole, so it stays.
+    std::mem::forget(undo);
     Ok(Created { dir, files: Vec::new(), upstream: Some(upstream), warnings: Vec::new() })
 }
 
@@ -111,17 +110,13 @@ fn is_empty(dir: &Path) -> bool {
 struct Undo<'a> {
     dir: &'a Path,
     was_there: bool,
-    is_needed: bool,
 }
 
 impl Drop for Undo<'_> {
     fn drop(&mut self) {
-        if !self.is_needed {
-            return;
-        }
         // What cannot be removed is named by the next attempt, which finds the folder not empty.
-        for entry in fs::read_dir(self.dir).into_iter().flatten().flatten() {
-            fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).ok();
+        for path in files::entries(self.dir) {
+            fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)).ok();
         }
         if !self.was_there {
             fs::remove_dir(self.dir).ok();

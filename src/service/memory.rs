@@ -16,7 +16,7 @@ use crate::journal::{Entry, Log, SessionStore};
 use crate::memory::{
     self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
-use crate::protocol::{ErrorKind, Result, SessionId};
+use crate::protocol::{ErrorContext, ErrorKind, Result, SessionId};
 use crate::workspace::Workspace;
 
 /// The subject of the commit that shares a project's memory.
@@ -25,7 +25,6 @@ const SHARED: &str = "Share a project's memory";
 /// A commit that changed the memory.
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct MemoryOrigin {
     pub commit: String,
     pub date: String,
@@ -122,33 +121,7 @@ impl Service {
     pub fn blame(&self, text: &str) -> Result<Vec<MemoryEntry>> {
         let mut entries = Vec::new();
         for memory in self.memories()?.existing() {
-            entries.extend(memory.blame(text)?.into_iter().map(|BlamedEntry { entry, origin }| {
-                let entry = self.entry(&entry);
-                match origin {
-                    None => entry,
-                    Some(commit) if commit.is_shallow_boundary => {
-                        MemoryEntry { older_than_history: true, ..entry }
-                    }
-                    Some(logged) => {
-                        let MemoryOrigin { commit, date, author, subject, session, model, turn } =
-                            self.origin(&logged);
-                        let [commit, date, author, subject] =
-                            [commit, date, author, subject].map(Some);
-                        let prompt = self.prompt_of(&logged).map(|prompt| self.mask(&prompt));
-                        MemoryEntry {
-                            commit,
-                            date,
-                            author,
-                            subject,
-                            session,
-                            model,
-                            turn,
-                            prompt,
-                            ..entry
-                        }
-                    }
-                }
-            }));
+            entries.extend(memory.blame(text)?.iter().map(|it| self.blamed_entry(it)));
         }
         if self.project().shared_layer(&self.folders.home).is_none() {
             return Ok(entries);
@@ -230,12 +203,11 @@ impl Service {
         let forgotten = project.share_forgotten(&agent.home);
         let forgotten =
             forgotten.map_err(|error| files::describe(&error, "The forgotten entries"))?;
-        let failed =
-            |cause: String| format!("It is in {}, but git commit failed: {cause}", layer.path);
-        stored.commit.map_err(|cause| failed(cause.to_string()))?;
+        let failed = &format!("It is in {}, but git commit failed", layer.path);
+        stored.commit.map_err(|cause| format!("{failed}: {cause}"))?;
         if let Some(path) = forgotten {
             git::commit(&agent.home.learning, &[path], SHARED, &Provenance::by_hand(), &self.env)
-                .map_err(|cause| failed(cause.to_string()))?;
+                .context(failed)?;
         }
         Ok(layer.path)
     }
@@ -244,15 +216,10 @@ impl Service {
         ProjectMemory::of(&self.folders.home, &Project::of(&self.folders.workspace))
     }
 
-    fn workspace(&self) -> Arc<Workspace> {
-        Arc::new(Workspace::new(self.folders.workspace.clone(), self.env.clone()))
-    }
-
     fn memories(&self) -> Result<Memories> {
         if self.subject.location.reference.is_some() {
-            return Err(
-                ErrorKind::Usage.error("memory works on the folder as it is, so it takes no --ref")
-            );
+            let cause = "memory works on the folder as it is, not on a commit";
+            return Err(ErrorKind::Usage.error(cause));
         }
         let (agent, home) = (self.inspect(&self.env)?.agent?, &self.folders.home);
         let of_code = PluginLayers::read(&home.state);
@@ -270,7 +237,8 @@ impl Service {
         }
         let declared = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
         let layers: Vec<_> = declared.flat_map(Layer::of_plugin).chain(of_code.layers()).collect();
-        let (project, workspace) = (self.project(), self.workspace());
+        let workspace = Arc::new(Workspace::new(self.folders.workspace.clone(), self.env.clone()));
+        let project = self.project();
         let mut memories = Memories::open(home, &project, &layers, &workspace)?;
         if project.shared_layer(home).is_some() {
             memories.private = Some(Memories::open_private(&project, &workspace));
@@ -294,6 +262,18 @@ impl Service {
             text: self.mask(text),
             ..MemoryEntry::default()
         }
+    }
+
+    fn blamed_entry(&self, BlamedEntry { entry, origin }: &BlamedEntry) -> MemoryEntry {
+        let entry = self.entry(entry);
+        let Some(logged) = origin.as_ref().filter(|it| !it.is_shallow_boundary) else {
+            return MemoryEntry { older_than_history: origin.is_some(), ..entry };
+        };
+        let MemoryOrigin { commit, date, author, subject, session, model, turn } =
+            self.origin(logged);
+        let [commit, date, author, subject] = [commit, date, author, subject].map(Some);
+        let prompt = self.prompt_of(logged).map(|prompt| self.mask(&prompt));
+        MemoryEntry { commit, date, author, subject, session, model, turn, prompt, ..entry }
     }
 
     fn origin(&self, logged: &LoggedCommit) -> MemoryOrigin {

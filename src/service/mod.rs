@@ -24,19 +24,20 @@ pub use init::{Created, init};
 pub use memory::{Forgetting, MemoryChange, MemoryEntry, MemoryOrigin};
 pub use request::Request;
 pub use rewind::PendingRewind;
-pub use schedules::{ScheduleInfo, ScheduleObserver, ScheduleSessions, ScheduleStatus};
+pub use schedules::{ScheduleInfo, ScheduleSessions, ScheduleStatus};
 pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
 pub use settings::{AgentFolders, CatalogModel};
 pub use update::Updated;
 pub use validate::{Validation, ValidationProblem};
-pub use workflows::{WorkflowInfo, WorkflowResult, WorkflowRun};
+pub use workflows::{WorkflowInfo, WorkflowRun};
 
 use crate::agent::{Agent, LoadContext};
 use crate::env::Env;
 use crate::folders::{self, Caller, Choice, Folders, Location};
 use crate::install;
 use crate::policy::{FolderEnv, Trust};
-use crate::protocol::{ErrorKind, Hint, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Hint, Result};
+pub use crate::schedule::ScheduleObserver;
 use crate::session::Options;
 use crate::source::{Problem, Source};
 
@@ -103,8 +104,7 @@ impl Service {
     pub async fn fetch_agent(&self) -> Result<()> {
         let home = &self.folders.home;
         if let Some(origin) = home.origin.as_ref().filter(|origin| origin.cached().is_none()) {
-            let fetched = install::fetch(origin, home, &self.env).await;
-            fetched.map_err(|cause| ErrorKind::Unavailable.error(cause))?;
+            install::fetch(origin, home, &self.env).await.kind(ErrorKind::Unavailable)?;
         }
         Ok(())
     }
@@ -114,10 +114,8 @@ impl Service {
         let Folders { home, choice, .. } = &self.folders;
         match choice {
             _ if home.dir.is_dir() => Ok(()),
-            _ if home.origin.is_some() => Err(ErrorKind::NotFound.error(format!(
-                "{} is not fetched yet. Run it once, or fetch it with `gitagent update --agent` and that URL.",
-                home.name()
-            ))),
+            _ if home.origin.is_some() => Err(ErrorKind::NotFound
+                .error(format!("{} is not fetched yet. Run it once, or update it.", home.name()))),
             Choice::HomeAgent => {
                 let cause =
                     "There is no agent here, and your home agent is only made by its first run";

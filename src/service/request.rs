@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Service, Which};
-use crate::protocol::{ErrorKind, Object, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Object, Result};
 
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -98,9 +98,9 @@ impl Service {
             Request::Schedules => json(self.schedule_statuses()?),
             Request::CreateSchedule { schedule } => self.create_schedule(&schedule).and_then(json),
             Request::EnableSchedule { id, enabled } => {
-                self.enable_schedule(&id, enabled).and_then(json)
+                self.editable_schedules()?.set_enabled(&id, enabled).and_then(json)
             }
-            Request::DeleteSchedule { id } => self.delete_schedule(&id).and_then(json),
+            Request::DeleteSchedule { id } => self.editable_schedules()?.delete(&id).and_then(json),
             Request::Models => json(self.models()),
             Request::SetModel { model } => self.set_model(&model).and_then(json),
             Request::SetVariable { name, value } => {
@@ -118,5 +118,5 @@ impl Service {
 }
 
 fn json(reply: impl Serialize) -> Result<Box<RawValue>> {
-    to_raw_value(&reply).map_err(|error| ErrorKind::Internal.error(error.to_string()))
+    to_raw_value(&reply).kind(ErrorKind::Internal)
 }

@@ -12,10 +12,9 @@ use super::Service;
 use crate::files::yaml;
 use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
-use crate::protocol::{ErrorKind, Message, Prompt, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Message, Prompt, Result};
 use crate::schedule::{
-    self, Changes, Files, Job, NextRun, RawSchedule, Run, Runner, Schedule, ScheduleEvent, Store,
-    Timer,
+    self, Files, Job, RawSchedule, Run, Runner, Schedule, ScheduleObserver, Store, Timer,
 };
 use crate::session::{self, Command, Options, Services};
 
@@ -42,17 +41,6 @@ pub struct ScheduleStatus {
     pub info: ScheduleInfo,
     /// The start of the last run's answer, or the cause of its failure.
     pub last_answer: Option<String>,
-}
-
-/// Hears how the jobs go.
-pub trait ScheduleObserver: Send + Sync {
-    fn on_event(&self, message: &ScheduleEvent);
-
-    /// A job's whole answer, or the cause of its failure.
-    fn finished(&self, id: &str, answer: &Result<String>);
-
-    /// The next time of each job that has one, at the start and whenever the jobs change.
-    fn on_upcoming(&self, upcoming: &[NextRun]);
 }
 
 impl Service {
@@ -92,10 +80,9 @@ impl Service {
 
     /// Replaces no schedule and no file, and saves nothing if the time cannot be used.
     pub fn create_schedule(&self, given: &serde_json::Value) -> Result<()> {
-        let written: RawSchedule =
-            yaml::from_tree(given).map_err(|it| ErrorKind::Usage.error(it.cause))?;
+        let written: RawSchedule = yaml::from_tree(given).kind(ErrorKind::Usage)?;
         let (dir, store) = (self.editable_dir()?, self.schedule_store());
-        let schedule = written.resolve().map_err(|cause| ErrorKind::Usage.error(cause))?;
+        let schedule = written.resolve().kind(ErrorKind::Usage)?;
         let id = &schedule.id;
         if dir.join(format!("schedules/{id}.yaml")).symlink_metadata().is_ok()
             || store.list().found.iter().any(|found| found.schedule.id == *id)
@@ -103,27 +90,14 @@ impl Service {
             return Err(ErrorKind::Conflict
                 .error(format!("There is a schedule {id} already. Choose another name.")));
         }
-        Timer::set(&schedule, &self.time_zone(), Timestamp::now()).map_err(|cause| {
-            ErrorKind::Usage.error(format!("That time cannot be used: {cause}"))
-        })?;
-        Ok(store.save(given).map(drop)?)
+        let timer = Timer::set(&schedule, &self.time_zone(), Timestamp::now());
+        timer.context("That time cannot be used").kind(ErrorKind::Usage)?;
+        store.save(given).map(drop)
     }
 
-    pub fn enable_schedule(&self, id: &str, enabled: bool) -> Result<()> {
-        let changes = Changes { enabled: Some(enabled), last_run_at: None, last_result: None };
-        self.change_schedule(id, |store| store.update(id, &changes))
-    }
-
-    pub fn delete_schedule(&self, id: &str) -> Result<()> {
-        self.change_schedule(id, |store| store.delete(id))
-    }
-
-    fn change_schedule(&self, id: &str, change: impl FnOnce(&Store) -> Result<bool>) -> Result<()> {
-        self.editable_dir()?;
-        let store = self.schedule_store();
-        change(&store)?
-            .then_some(())
-            .ok_or_else(|| ErrorKind::NotFound.error(store.not_found_message(id)))
+    /// The store of an agent whose files can be changed.
+    pub(super) fn editable_schedules(&self) -> Result<Store> {
+        self.editable_dir().map(|_| self.schedule_store())
     }
 
     /// Runs a job now, enabled or not. Says whether it succeeded; the observer has heard how.
@@ -138,10 +112,8 @@ impl Service {
             .iter()
             .filter(|it| found.as_ref().is_none_or(|found| it.file == found.file));
         problems.for_each(|problem| (self.warn)(&problem.to_string()));
-        let absent = || {
-            ErrorKind::NotFound
-                .error(format!("{}. See `gitagent schedule list`.", store.not_found_message(id)))
-        };
+        let absent =
+            || store.not_found(id).reword(|it| format!("{it}. See `gitagent schedule list`."));
         let Schedule { id, prompt, .. } = found.ok_or_else(absent)?.schedule;
         let run = Run::begin(&store, &id)?.ok_or_else(|| {
             ErrorKind::Conflict
@@ -202,23 +174,17 @@ impl Runner for ScheduleSessions {
         };
         let (options, services) = (self.options.clone(), self.services.clone());
         let answer = session::run_once(options, services, command, &self.stop, on_message).await;
-        let answer = answer.map_err(|error| match error.kind {
+        answer.map_err(|error| match error.kind {
             ErrorKind::Aborted => error.reword(|_| "Interrupted".into()),
             _ => error,
-        });
-        self.observer.finished(id, &answer);
-        answer
-    }
-
-    fn on_event(&self, message: &ScheduleEvent) {
-        self.observer.on_event(message);
+        })
     }
 
     fn warn(&self, text: &str) {
         (self.warn)(text);
     }
 
-    fn on_upcoming(&self, upcoming: &[NextRun]) {
-        self.observer.on_upcoming(upcoming);
+    fn observer(&self) -> &dyn ScheduleObserver {
+        &*self.observer
     }
 }

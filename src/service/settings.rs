@@ -12,7 +12,7 @@ use crate::files::yaml::{self, edit};
 use crate::files::{self, os};
 use crate::model::{self, Model, Role};
 use crate::policy::{TrustStore, UNTRUSTED_DIR};
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 use crate::source::{Problem, Source};
 use crate::{env, git, memory};
 
@@ -89,8 +89,8 @@ impl Service {
             found.is_some() && source.yaml_tree(file).map_err(unusable)?["model"].is_string();
         let path: &[&str] = if is_short { &["model"] } else { &["model", "preferred"] };
         let new = edit::set(&old, path, &model.into()).map_err(|it| Problem::in_yaml(file, it))?;
-        Ok(files::replace(&dir.join(file), new.as_bytes())
-            .map_err(|error| files::describe(&error, file))?)
+        files::replace(&dir.join(file), new.as_bytes())
+            .map_err(|it| files::describe(&it, file).into())
     }
 
     /// Sets a variable in the agent's `.env`, or with `None` removes it. Only the owner can read
@@ -102,14 +102,14 @@ impl Service {
         let new = env::with_variable(old, name, value).ok_or_else(|| {
             ErrorKind::Usage.error(format!("{DOTENV} cannot hold \"{name}\" with that value."))
         })?;
-        self.ignore(dir, DOTENV)?;
+        git::exclude_from_commits(dir, DOTENV, &self.env).kind(ErrorKind::Conflict)?;
         let write = |path: &Path| -> io::Result<()> {
             // The mode is set first, so that others can never read the value.
             let file = files::open_with(File::options().append(true).create(true), path)?;
             os::set_mode(&file, 0o600)?;
             files::replace(path, format!("{bom}{new}").as_bytes())
         };
-        Ok(write(&dir.join(DOTENV)).map_err(|error| files::describe(&error, DOTENV))?)
+        write(&dir.join(DOTENV)).map_err(|error| files::describe(&error, DOTENV).into())
     }
 
     /// Makes sure that no commit takes a file of the learning folder, such as a camera's frame.
@@ -123,12 +123,7 @@ impl Service {
         if home.learns_elsewhere() {
             memory::seed(home, &self.env, &*self.warn)?;
         }
-        self.ignore(&home.learning, &path)
-    }
-
-    fn ignore(&self, dir: &Path, path: &str) -> Result<()> {
-        git::exclude_from_commits(dir, path, &self.env)
-            .map_err(|it| ErrorKind::Conflict.error(it.to_string()))
+        git::exclude_from_commits(&home.learning, &path, &self.env).kind(ErrorKind::Conflict)
     }
 
     /// The agent's folder, unless a change to it would not last or not count.
@@ -137,8 +132,8 @@ impl Service {
         let home = &self.folders.home;
         if home.origin.is_some() || self.subject.location.reference.is_some() {
             return Err(ErrorKind::Usage.error(
-                "An agent that is given by URL or as a commit cannot be changed. Fork it with \
-                 `gitagent init --from`, and put keys in ~/.gitagent/.env.",
+                "An agent that is given by URL or as a commit cannot be changed. Fork it, and put \
+                 keys in ~/.gitagent/.env.",
             ));
         }
         Ok(&home.dir)

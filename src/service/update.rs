@@ -12,7 +12,6 @@ use crate::source::{Pinned, Source};
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct Updated {
     pub role: String,
     pub source: String,

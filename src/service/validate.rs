@@ -19,7 +19,6 @@ use crate::{schedule, workflow};
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct Validation {
     /// No problem is an error.
     pub valid: bool,
@@ -28,7 +27,6 @@ pub struct Validation {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct ValidationProblem {
     pub file: String,
     pub line: usize,
@@ -91,42 +89,29 @@ fn check(
     let at = |needle: &str, cause: String| root.problem("agent.yaml", needle, cause);
 
     let models = &agent.manifest.model;
-    if depth == 0
-        && models.preferred.is_none()
-        && agent.config.model_override.is_none()
-        && agent.remotes.iter().all(|remote| remote.cached.is_some())
-    {
+    // A sub-agent also has its parent's skills, and an unfetched source may bring any part.
+    let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
+    if is_whole && models.preferred.is_none() && agent.config.model_override.is_none() {
+        let problem = at("model", "no model is set, so a run takes any whose key is set".into());
         findings.add(
             Severity::Advice,
-            at("model", "no model is set, so a run takes any whose key is set".into()),
+            problem,
             "Set model.preferred; `gitagent models` lists them.",
         );
     }
     let roles = std::iter::once(Role::Preferred).chain(std::iter::repeat(Role::Fallback));
-    for (spec, role) in models
-        .preferred
-        .iter()
-        .chain(&models.fallback)
-        .zip(roles)
-        .filter(|(spec, _)| *spec != "inherit")
-    {
-        if let Err(error) = Model::resolve(spec, role, site.env) {
-            findings.add(
-                Severity::Warning,
-                at(spec, error.to_string()),
-                "Write it as provider:id, or provider:id@base-url.",
-            );
+    for (spec, role) in models.preferred.iter().chain(&models.fallback).zip(roles) {
+        if spec != "inherit"
+            && let Err(error) = Model::resolve(spec, role, site.env)
+        {
+            let fix = "Write it as provider:id, or provider:id@base-url.";
+            findings.add(Severity::Warning, at(spec, error.to_string()), fix);
         }
     }
     for problem in mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems {
-        findings.add(
-            Severity::Error,
-            at("mcp_servers", problem),
-            "Give the server a `command:` with `args:`, or a `url:`.",
-        );
+        let fix = "Give the server a `command:` with `args:`, or a `url:`.";
+        findings.add(Severity::Error, at("mcp_servers", problem), fix);
     }
-    // A sub-agent also has its parent's skills, and an unfetched source may bring any part.
-    let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
     check_workflows(&agent, is_whole, site.workspace, findings);
     if let Some(router) = agent.delegation.router.as_ref().filter(|_| is_whole)
         && !agent.sub_agents.iter().any(|sub_agent| sub_agent.is_called(router))
@@ -219,7 +204,7 @@ fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
     let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
         let cause = schedule::Timer::set(&found.schedule, &zone, Timestamp::now()).err()?;
         let key = match &found.schedule.timezone {
-            Some(zone) if cause.message.contains(zone) => zone,
+            Some(zone) if schedule::named_zone(zone).is_err() => zone,
             _ if found.schedule.fixed_time().is_some() => "runAt",
             _ => "cron",
         };

@@ -11,10 +11,10 @@ use super::{Inspected, Service};
 use crate::agent::{Agent, Workflow};
 use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::journal::Kind;
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 use crate::session::{Options, Services};
 use crate::source::Source;
-use crate::workflow::{Completed, Definition, Observer, Runner, Start};
+use crate::workflow::{Completed, Definition, Observer, Runner, Start, template};
 
 const MAX_PROSE_BYTES: u64 = 4 << 20;
 
@@ -31,7 +31,6 @@ pub struct WorkflowRun<'a> {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct WorkflowInfo {
     #[serde(flatten)]
     pub part: PartInfo,
@@ -51,40 +50,6 @@ pub struct WorkflowInput {
     pub is_required: bool,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct WorkflowResult {
-    pub steps: Vec<StepResult>,
-    /// The outputs that the workflow declares.
-    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
-    pub outputs: Value,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct StepResult {
-    pub id: String,
-    #[cfg_attr(test, ts(type = r#""done" | "skipped" | "failed""#))]
-    pub status: String,
-    pub output: String,
-    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
-    pub outputs: Value,
-}
-
-impl From<Completed> for WorkflowResult {
-    fn from(Completed { steps, outputs }: Completed) -> Self {
-        let steps = steps.into_iter().map(|step| StepResult {
-            id: step.id,
-            status: step.status,
-            output: step.output,
-            outputs: step.outputs.into(),
-        });
-        Self { steps: steps.collect(), outputs }
-    }
-}
-
 impl Service {
     pub fn workflows(&self) -> Result<Vec<Workflow>> {
         let agent = self.inspect(&self.env)?.agent?;
@@ -94,11 +59,7 @@ impl Service {
 
     /// With what a form needs to start each.
     pub fn describe_workflows(&self) -> Result<Vec<WorkflowInfo>> {
-        let text = |value: &Value| match value {
-            Value::Null => String::new(),
-            Value::String(text) => self.mask(text),
-            other => self.mask(&other.to_string()),
-        };
+        let text = |value: &Value| self.mask(&template::as_text(value));
         let input = |(name, input): (Option<String>, &Value)| {
             Some(WorkflowInput {
                 name: name?,
@@ -146,13 +107,10 @@ impl Service {
                 "There is no workflow \"{name}\". `gitagent workflow list` lists them, and `gitagent update` fetches inherited ones."
             )));
         };
-        let in_file = |kind, error: Error| Error {
-            kind,
-            ..error.reword(|cause| format!("{}: {cause}", workflow.file_path))
-        };
-        let definition = define(workflow, &folders.home.dir)
-            .map_err(|cause| in_file(ErrorKind::InvalidAgent, cause.into()))?;
-        let inputs = definition.inputs(inputs).map_err(|error| in_file(ErrorKind::Usage, error))?;
+        let file = &workflow.file_path;
+        let definition =
+            define(workflow, &folders.home.dir).context(file).kind(ErrorKind::InvalidAgent)?;
+        let inputs = definition.inputs(inputs).context(file).kind(ErrorKind::Usage)?;
         options.kind = Kind::Workflow;
         // Every step runs the same commit, even if the branch moves meanwhile.
         if let Some(version) =
@@ -160,18 +118,9 @@ impl Service {
         {
             options.reference = Some(version.commit.clone());
         }
-        let runner = Runner {
-            folders: &folders,
-            options,
-            services,
-            secrets: self.env.secrets(),
-            observer,
-            cancel,
-        };
-        runner
-            .run(&workflow.name, &definition, inputs, start)
-            .await
-            .map_err(|error| in_file(ErrorKind::Failed, error))
+        let secrets = self.env.secrets();
+        let runner = Runner { folders: &folders, options, services, secrets, observer, cancel };
+        runner.run(&workflow.name, &definition, inputs, start).await.context(file)
     }
 
     fn warn_of_broken(&self, agent: &Agent) {

@@ -106,26 +106,17 @@ impl Definition {
             return Err(format!("a workflow needs 1 to {MAX_STEPS} `steps`").into());
         }
         let steps = written.into_iter().enumerate().map(|(index, (id, step))| {
-            Step::parse(
-                id.filter(|_| step.is_object()).unwrap_or_else(|| format!("step-{}", index + 1)),
-                step,
-                attempts,
-            )
+            let id = id.filter(|_| step.is_object());
+            Step::parse(id.unwrap_or_else(|| format!("step-{}", index + 1)), step, attempts)
         });
-        let named = |key| {
-            file.field(&[key])
-                .named()
-                .into_iter()
-                .filter_map(|(name, value)| Some((name?, value.clone())))
-        };
-        let outputs = named("outputs").filter_map(|(name, output)| {
-            let expression = [output.field(&["value", "source", "from"]), &output]
+        let outputs = named(file, &["outputs"]).filter_map(|(name, output)| {
+            let expression = [output.field(&["value", "source", "from"]), output]
                 .into_iter()
                 .find(|text| text.as_str().is_some_and(|text| text.contains("{{")));
             Some((name, expression?.clone()))
         });
         Ok(Self {
-            inputs: named("inputs").collect(),
+            inputs: named(file, &["inputs"]).map(|(name, it)| (name, it.clone())).collect(),
             steps: in_order(steps.collect::<Result<_, _>>()?)?,
             outputs: outputs.collect(),
             on_failure,
@@ -145,47 +136,36 @@ impl Definition {
     /// The skills and sub-agents that steps name and `agent` lacks, each with a message.
     pub fn missing_references(&self, agent: &Agent) -> Vec<(&str, String)> {
         let lacks = self.steps.iter().filter_map(|step| {
-            let (kind, name) = match &step.work {
-                Work::Prompt { agent: Some(name), .. } => {
-                    // A sub-agent may have its own skills, so the skill is not checked.
-                    let is_known = agent.sub_agents.iter().any(|it| it.is_called(name));
-                    (!is_known).then_some(("sub-agent", name))?
-                }
-                Work::Prompt { skill: Some(name), .. } => {
-                    (!agent.skills.iter().any(|it| it.is_called(name)))
-                        .then_some(("skill", name))?
-                }
-                _ => return None,
+            let Work::Prompt { skill, agent: sub_agent } = &step.work else { return None };
+            // A sub-agent may have its own skills, so then the skill is not checked.
+            let name = sub_agent.as_ref().or(skill.as_ref())?;
+            let (kind, exists) = match sub_agent {
+                Some(_) => ("sub-agent", agent.sub_agents.iter().any(|it| it.is_called(name))),
+                None => ("skill", agent.skills.iter().any(|it| it.is_called(name))),
             };
             let id = &step.id;
-            Some((
-                &**name,
-                format!("step \"{id}\" names the {kind} \"{name}\", which does not exist"),
-            ))
+            let cause = format!("step \"{id}\" names the {kind} \"{name}\", which does not exist");
+            (!exists).then_some((name.as_str(), cause))
         });
         lacks.collect()
     }
 
     /// The values for a run, from `name=text` pairs and the defaults.
-    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object, Error> {
+    pub fn inputs(&self, given: &[(String, String)]) -> Result<Object> {
         let mut values: Object =
             given.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
-        if let Some(name) = values.keys().find(|name| {
-            !self.inputs.is_empty() && self.inputs.iter().all(|(known, _)| known != *name)
-        }) {
-            let known: Vec<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
-            return Err(
-                format!("there is no input \"{name}\"; there are: {}", known.join(", ")).into()
-            );
+        let known: Vec<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
+        if let Some(name) =
+            values.keys().find(|it| !known.is_empty() && !known.contains(&it.as_str()))
+        {
+            let known = known.join(", ");
+            return Err(format!("there is no input \"{name}\"; there are: {known}").into());
         }
         for (name, input) in &self.inputs {
+            let kind = json_type(input).unwrap_or("string");
             let value = match (values.get(name).and_then(Value::as_str), input.get("default")) {
-                (Some(text), _) => typed(text, json_type(input)).ok_or_else(|| {
-                    format!(
-                        "the input \"{name}\" must be of type {}",
-                        json_type(input).unwrap_or("string")
-                    )
-                })?,
+                (Some(text), _) => typed(text, kind)
+                    .ok_or_else(|| format!("the input \"{name}\" must be of type {kind}"))?,
                 (None, Some(default)) => default.clone(),
                 (None, None) if input.field(&["required"]).flag() == Some(false) => Value::Null,
                 (None, None) => {
@@ -204,17 +184,14 @@ impl Step {
     fn parse(id: String, written: &Value, default_attempts: u32) -> Result<Self> {
         let whose = format!("step \"{id}\"");
         refuse_control(written, &whose)?;
+        let unsupported =
+            |what| format!("{whose} has {what}, which `workflow run` does not follow");
         if !written.field(&["steps"]).is_null() {
-            return Err(format!(
-                "{whose} has `steps` of its own, which `workflow run` does not follow"
-            )
-            .into());
+            return Err(unsupported("`steps` of its own").into());
         }
         let conditions = written.field(&["conditions", "condition"]);
         if conditions.items().iter().any(|condition| condition.text().is_none()) {
-            return Err(format!(
-                "{whose} has `conditions` that are not expressions, which `workflow run` does not follow"
-            ).into());
+            return Err(unsupported("`conditions` that are not expressions").into());
         }
         let field = |key| written.field(&[key]).text();
         let work = match (field("skill"), field("tool"), field("agent")) {
@@ -222,27 +199,20 @@ impl Step {
             (None, Some(tool), None) => Work::Tool(tool),
             (skill, _, agent) => Work::Prompt { skill, agent },
         };
-        let mut parts: Vec<_> = field("prompt").map_or_else(
-            || {
-                [written.text(), field("action"), field("description")]
-                    .into_iter()
-                    .flatten()
-                    .collect()
-            },
-            |prompt| vec![prompt],
-        );
+        let mut parts = Vec::from_iter(field("prompt"));
+        if parts.is_empty() {
+            parts.extend(
+                [written.text(), field("action"), field("description")].into_iter().flatten(),
+            );
+        }
         if parts.is_empty() {
             parts.push(format!("Carry out the step \"{id}\"."));
         }
-        parts.extend(
-            field("tool")
-                .filter(|_| matches!(work, Work::Prompt { .. }))
-                .map(|tool| format!("Use the tool `{tool}`.")),
-        );
-
-        let outputs = written.field(&["outputs", "output"]).named().into_iter();
-        let outputs = outputs.filter_map(|(name, output)| {
-            Some((name?, json_type(output).map_or(json!({}), |kind| json!({ "type": kind }))))
+        if let (Work::Prompt { .. }, Some(tool)) = (&work, field("tool")) {
+            parts.push(format!("Use the tool `{tool}`."));
+        }
+        let outputs = named(written, &["outputs", "output"]).map(|(name, output)| {
+            (name, json_type(output).map_or(json!({}), |kind| json!({ "type": kind })))
         });
         let retry = written.field(&["retry"]);
         let attempts = retry
@@ -297,6 +267,11 @@ impl Backoff {
     }
 }
 
+/// The entries or items under one of `keys` that have a name.
+fn named<'a>(holder: &'a Value, keys: &[&str]) -> impl Iterator<Item = (String, &'a Value)> {
+    holder.field(keys).named().into_iter().filter_map(|(name, value)| Some((name?, value)))
+}
+
 fn duration(text: &str) -> Option<Duration> {
     text.parse()
         .ok()
@@ -333,15 +308,15 @@ fn json_type(declared: &Value) -> Option<&'static str> {
         .find(|kind| kind.eq_ignore_ascii_case(word))
 }
 
-fn typed(text: &str, kind: Option<&str>) -> Option<Value> {
+fn typed(text: &str, kind: &str) -> Option<Value> {
     let parsed = serde_json::from_str::<Value>(text).ok();
     match kind {
-        None | Some("string") => Some(text.into()),
-        Some("number") => parsed.filter(Value::is_number),
-        Some("integer") => parsed.filter(Value::is_i64),
-        Some("boolean") => json!(text).flag().map(Value::from),
-        Some("array") => parsed.filter(Value::is_array),
-        Some(_) => parsed.filter(Value::is_object),
+        "string" => Some(text.into()),
+        "number" => parsed.filter(Value::is_number),
+        "integer" => parsed.filter(Value::is_i64),
+        "boolean" => json!(text).flag().map(Value::from),
+        "array" => parsed.filter(Value::is_array),
+        _ => parsed.filter(Value::is_object),
     }
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde_json::Value;
 
 use crate::files::yaml::Loose;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 
 const MAX_DEPTH: usize = 64;
 
@@ -16,7 +16,7 @@ pub fn evaluate(expression: &str, scope: &Value) -> Result<Value> {
         "" => Ok(value),
         rest => Err(format!("unexpected \"{rest}\"").into()),
     });
-    value.map_err(|cause| format!("`{}`: {cause}", expression.trim()).into())
+    value.context(format_args!("`{}`", expression.trim()))
 }
 
 pub fn is_truthy(value: &Value) -> bool {

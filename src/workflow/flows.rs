@@ -12,8 +12,8 @@ use crate::agent::is_kebab;
 use crate::env::Env;
 use crate::files;
 use crate::files::text::Style;
-use crate::files::yaml::{self, Loose, is_same_key};
-use crate::protocol::Result;
+use crate::files::yaml::{self, Loose, YamlError, is_same_key};
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 use crate::source::Source;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -33,30 +33,9 @@ struct Step {
     channel: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Load {
-    file_path: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Save {
-    agent_dir: PathBuf,
-    flow: Value,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Delete {
-    agent_dir: PathBuf,
-    name: String,
-}
-
-pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow> {
+pub fn load(file_path: &str, env: &Env) -> Result<Flow> {
     let path = env.resolve(env.cwd(), file_path).display().to_string();
-    let source = Source::Folder(PathBuf::new());
-    let flow = source.yaml::<Flow>(&path).map_err(|problem| problem.to_string())?.known;
+    let flow = Source::Folder(PathBuf::new()).yaml::<Flow>(&path)?.known;
     if flow.name.trim().is_empty() || flow.steps.is_none() {
         return Err(format!("{path}: a flow needs a `name` and a list of `steps`").into());
     }
@@ -64,29 +43,26 @@ pub fn load(Load { file_path }: &Load, env: &Env) -> Result<Flow> {
 }
 
 /// Returns the file's path.
-pub fn save(Save { agent_dir, flow }: &Save, env: &Env) -> Result<PathBuf> {
-    let flow: &Flow = &yaml::from_tree(flow).map_err(|error| error.cause)?;
-    let Flow { name, steps, .. } = flow;
+pub fn save(agent_dir: &Path, flow: &Value) -> Result<PathBuf> {
+    let flow @ Flow { name, steps, .. } = &yaml::from_tree(flow)?;
     if !is_kebab(name) {
-        return Err(
-            format!("The flow name \"{name}\" must be kebab-case, such as daily-report").into()
-        );
+        let cause = format!("The flow name \"{name}\" must be kebab-case, such as daily-report");
+        return Err(ErrorKind::Usage.error(cause));
     }
     if steps.as_ref().is_none_or(Vec::is_empty) {
-        return Err(format!("The flow \"{name}\" must have at least one step").into());
+        return Err(
+            ErrorKind::Usage.error(format!("The flow \"{name}\" must have at least one step"))
+        );
     }
-    let folder = env.folder(Some(agent_dir)).join("workflows");
+    let folder = agent_dir.join("workflows");
     let path = existing(&folder, name).unwrap_or_else(|| folder.join(format!("{name}.yaml")));
     check_replaceable(&path)?;
-    let text = serde_yaml::to_string(flow).map_err(|error| error.to_string())?;
-    let write = || {
-        // A larger file could not be loaded again.
-        files::check_size(text.len() as u64, yaml::MAX_BYTES)?;
+    let text = serde_yaml::to_string(flow).map_err(YamlError::from)?;
+    yaml::write(&path, &text, |_| {
         fs::create_dir_all(&folder)?;
         let style = Style::of(&files::read(&path, yaml::MAX_BYTES)?.unwrap_or_default());
         files::replace(&path, style.apply(&text).as_bytes())
-    };
-    write().map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
+    })?;
     Ok(path)
 }
 
@@ -100,18 +76,20 @@ fn check_replaceable(path: &Path) -> Result<()> {
     let steps = old.whole.field(&["steps"]).items();
     let lost = other(&old.whole, &["name", "description", "steps"])
         .or_else(|| steps.iter().find_map(|step| other(step, &["skill", "prompt", "channel"])));
-    lost.map_or(Ok(()), |key| Err(format!("{path} has `{key}`, which saving it as a flow would lose. Edit the file, or delete it first.").into()))
+    let Some(key) = lost else { return Ok(()) };
+    Err(ErrorKind::Conflict.error(format!(
+        "{path} has `{key}`, which saving it as a flow would lose. Edit the file, or delete it first."
+    )))
 }
 
-pub fn delete(Delete { agent_dir, name }: &Delete, env: &Env) -> Result<()> {
+pub fn delete(agent_dir: &Path, name: &str) -> Result<()> {
     if name.contains(['/', '\\']) {
         return Err(format!("The flow name \"{name}\" must be a name, not a path").into());
     }
-    let folder = env.folder(Some(agent_dir)).join("workflows");
-    let path = existing(&folder, name)
-        .ok_or_else(|| format!("There is no flow \"{name}\" in {}", folder.display()))?;
-    fs::remove_file(&path)
-        .map_err(|error| format!("{} cannot be deleted: {error}", path.display()).into())
+    let folder = agent_dir.join("workflows");
+    let absent = || format!("There is no flow \"{name}\" in {}", folder.display());
+    let path = existing(&folder, name).ok_or_else(absent).kind(ErrorKind::NotFound)?;
+    fs::remove_file(&path).context(format!("{} cannot be deleted", path.display()))
 }
 
 fn existing(folder: &Path, name: &str) -> Option<PathBuf> {

@@ -8,10 +8,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::definition::Step;
 use crate::env::Secrets;
 use crate::files::{self, text};
 use crate::folders::Folders;
-use crate::protocol::{Error, Hint, Object, now};
+use crate::protocol::{Error, ErrorKind, Hint, Object, Result, now};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
@@ -19,14 +20,22 @@ const MAX_BYTES: u64 = 256 << 20;
 const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Finished {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct StepResult {
     pub id: String,
-    /// `done`, `skipped` or `failed`.
+    #[cfg_attr(test, ts(type = r#""done" | "skipped" | "failed""#))]
     pub status: String,
     pub output: String,
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
     pub outputs: Object,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredStep {
+    #[serde(flatten)]
+    result: StepResult,
     /// A hash of the step as it was written.
-    pub(super) fingerprint: String,
+    fingerprint: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,12 +44,12 @@ struct Stored {
     version: u32,
     /// Unlike the file's modification time, this survives copying. Older files lack it.
     saved_at: Option<String>,
-    steps: Vec<Finished>,
+    steps: Vec<StoredStep>,
 }
 
 /// The progress that an earlier run saved.
 pub(super) struct SavedRun {
-    pub steps: Vec<Finished>,
+    pub steps: Vec<StepResult>,
     /// When the last of them finished.
     pub time: Timestamp,
 }
@@ -59,17 +68,12 @@ pub(super) struct Progress {
     _lock: File,
 }
 
-pub(super) fn fingerprint(value: &Value) -> String {
+fn fingerprint(value: &Value) -> String {
     text::digest(&value.to_string())
 }
 
 impl Progress {
-    pub fn open(
-        folders: &Folders,
-        name: &str,
-        inputs: &Object,
-        secrets: Secrets,
-    ) -> io::Result<Self> {
+    pub fn open(folders: &Folders, name: &str, inputs: &Object, secrets: Secrets) -> Result<Self> {
         let folder = folders.home.state.ensure()?.join("workflows");
         fs::create_dir_all(&folder)?;
         let key = [json!(name), json!(inputs)].into_iter();
@@ -78,31 +82,36 @@ impl Progress {
         let lock = files::open_lock(&path.with_extension("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                Err(io::Error::other("it is already running with these inputs"))
+                Err(ErrorKind::Conflict.error("it is already running with these inputs"))
             }
-            locked => Ok(Self { path, secrets, _lock: locked.map(|()| lock)? }),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+            Ok(()) => Ok(Self { path, secrets, _lock: lock }),
         }
     }
 
-    pub fn read(&self) -> Result<Option<SavedRun>, Error> {
-        let bytes = files::read(&self.path, MAX_BYTES).map_err(|error| error.to_string())?;
-        let Some(bytes) = bytes else { return Ok(None) };
+    /// Gives only the steps before the first one that is no longer as it was `written` then.
+    pub fn read(&self, written: &[Step]) -> Result<Option<SavedRun>> {
+        let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(None) };
         let Ok(Stored { version: ..=VERSION, saved_at, steps }) = serde_json::from_slice(&bytes)
         else {
             let cause = format!("{} is damaged or from a newer Gitagent", self.path.display());
             return Err(Error::from(cause).with_hint(Hint::RestartWorkflow));
         };
-        let written = self.modified().map_err(|error| error.to_string())?;
-        let saved = saved_at.and_then(|time| time.parse().ok()).unwrap_or(written);
-        Ok(Some(SavedRun { steps, time: saved.min(written) }))
+        let modified = self.path.metadata()?.modified()?;
+        let modified = Timestamp::try_from(modified).map_err(io::Error::other)?;
+        let time = saved_at.and_then(|time| time.parse().ok()).unwrap_or(modified).min(modified);
+        let unchanged = steps.into_iter().zip(written).take_while(|(done, step)| {
+            done.result.id == step.id && done.fingerprint == fingerprint(&step.written)
+        });
+        Ok(Some(SavedRun { steps: unchanged.map(|(done, _)| done.result).collect(), time }))
     }
 
-    fn modified(&self) -> io::Result<Timestamp> {
-        self.path.metadata()?.modified()?.try_into().map_err(io::Error::other)
-    }
-
-    pub fn save(&self, steps: &[Finished]) -> io::Result<()> {
-        let stored = Stored { version: VERSION, saved_at: Some(now()), steps: steps.into() };
+    pub fn save(&self, results: &[StepResult], written: &[Step]) -> io::Result<()> {
+        let steps = results.iter().zip(written).map(|(result, step)| StoredStep {
+            result: result.clone(),
+            fingerprint: fingerprint(&step.written),
+        });
+        let stored = Stored { version: VERSION, saved_at: Some(now()), steps: steps.collect() };
         let mut json = serde_json::to_string(&stored)?;
         self.secrets.mask_json(&mut json);
         files::replace(&self.path, json.as_bytes())

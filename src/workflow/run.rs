@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::definition::{Definition, OnFailure, Step, Work};
-use super::progress::{Finished, Progress, fingerprint};
+use super::progress::{Progress, StepResult};
 use super::step::{Task, read_outputs};
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
-use crate::protocol::{ABORTED, Error, Hint, Message, Object, Prompt, Result};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Message, Object, Prompt, Result};
 use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
 
 /// Receives a run's messages and progress notes, and answers its requests for approval.
@@ -36,8 +36,11 @@ pub struct Runner<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "WorkflowResult"))]
 pub struct Completed {
-    pub steps: Vec<Finished>,
+    pub steps: Vec<StepResult>,
+    /// The outputs that the workflow declares.
+    #[cfg_attr(test, ts(type = "Record<string, unknown>"))]
     pub outputs: Value,
 }
 
@@ -50,13 +53,6 @@ pub enum Start {
     Over,
 }
 
-/// Why a step did not finish.
-enum StepError {
-    Failed(String),
-    /// A refusal or an abort, which ends the run whatever its error policy.
-    Stopped(String),
-}
-
 impl Runner<'_> {
     pub async fn run(
         &self,
@@ -64,41 +60,33 @@ impl Runner<'_> {
         definition: &Definition,
         inputs: Object,
         start: Start,
-    ) -> Result<Completed, Error> {
-        let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())
-            .map_err(|error| error.to_string())?;
+    ) -> Result<Completed> {
+        let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())?;
         let mut steps = self.finished_steps(&progress, definition, start)?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
         steps.iter().for_each(|step| step.add_to_scope(&mut scope));
-
         for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
-            self.observer.note(&format!(
-                "Step {} of {}: {}",
-                index + 1,
-                definition.steps.len(),
-                step.id
-            ));
+            let (id, count) = (&step.id, definition.steps.len());
+            self.observer.note(&format!("Step {} of {count}: {id}", index + 1));
             let finished = match self.run_step(step, &scope, &steps).await {
                 Ok(finished) => finished,
-                Err(StepError::Failed(cause))
-                    if self.should_continue(definition.on_failure, step, &cause).await =>
-                {
+                Err(cause) if self.should_continue(definition.on_failure, step, &cause).await => {
                     step.without_result("failed")
                 }
-                Err(StepError::Failed(cause) | StepError::Stopped(cause)) => {
-                    return Err(format!(
-                        "step \"{}\": {cause}\nRun the workflow again within a day to go on from that step.", step.id ).into());
+                Err(cause) => {
+                    let next = "Run the workflow again within a day to go on from that step.";
+                    let kind =
+                        if self.cancel.is_cancelled() { ErrorKind::Aborted } else { cause.kind };
+                    return Err(kind.error(format!("step \"{id}\": {cause}\n{next}")));
                 }
             };
             finished.add_to_scope(&mut scope);
             steps.push(finished);
-            progress.save(&steps).map_err(|error| {
-                format!("its progress could not be saved after step \"{}\": {error}", step.id)
-            })?;
+            let saved = progress.save(&steps, &definition.steps).kind(ErrorKind::Storage);
+            saved.context(format!("its progress could not be saved after step \"{id}\""))?;
         }
-        let outputs = fill(&definition.outputs.clone().into(), &scope)
-            .map_err(|cause| format!("outputs: {cause}"))?;
-        progress.clear().map_err(|error| error.to_string())?;
+        let outputs = fill(&definition.outputs.clone().into(), &scope).context("outputs")?;
+        progress.clear()?;
         Ok(Completed { steps, outputs })
     }
 
@@ -108,16 +96,12 @@ impl Runner<'_> {
         progress: &Progress,
         definition: &Definition,
         start: Start,
-    ) -> Result<Vec<Finished>, Error> {
+    ) -> Result<Vec<StepResult>> {
         if start == Start::Over {
-            progress.clear().map_err(|error| error.to_string())?;
+            progress.clear()?;
         }
-        let Some(mut earlier) = progress.read()? else { return Ok(Vec::new()) };
-        let unchanged = earlier.steps.iter().zip(&definition.steps).take_while(|(done, step)| {
-            done.id == step.id && done.fingerprint == fingerprint(&step.written)
-        });
-        earlier.steps.truncate(unchanged.count());
-        let Some(Finished { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
+        let Some(earlier) = progress.read(&definition.steps)? else { return Ok(Vec::new()) };
+        let Some(StepResult { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
         let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
         if start == Start::Resume || earlier.is_fresh() {
             let note = format!("Going on after step \"{id}\", which finished on {date}");
@@ -133,26 +117,20 @@ impl Runner<'_> {
         &self,
         step: &Step,
         scope: &Value,
-        earlier: &[Finished],
-    ) -> Result<Finished, StepError> {
+        earlier: &[StepResult],
+    ) -> Result<StepResult> {
         // An approval gate whose expressions fail must stop the run, or `skip` would bypass it.
         let is_gated = matches!(step.work, Work::Gate);
-        let unresolved = |error: Error| {
-            if is_gated {
-                StepError::Stopped(error.message)
-            } else {
-                StepError::Failed(error.message)
-            }
-        };
+        let unresolved = if is_gated { ErrorKind::Blocked } else { ErrorKind::Failed };
         for condition in &step.conditions {
-            if !holds(condition, scope).map_err(unresolved)? {
+            if !holds(condition, scope).kind(unresolved)? {
                 self.observer.note(&format!("Skipped, since this does not hold: {condition}"));
                 return Ok(step.without_result("skipped"));
             }
         }
-        let task = Task::of(step, scope, earlier).map_err(unresolved)?;
+        let task = Task::of(step, scope, earlier).kind(unresolved)?;
         if is_gated || step.requires_approval {
-            self.approve(&task.describe()).await.map_err(|it| StepError::Stopped(it.message))?;
+            self.approve(&task.describe()).await?;
         }
         if is_gated {
             return Ok(step.without_result("done"));
@@ -161,27 +139,22 @@ impl Runner<'_> {
         loop {
             let cause = match self.perform(step, &task).await {
                 Ok((output, outputs)) => {
-                    return Ok(Finished { output, outputs, ..step.without_result("done") });
+                    return Ok(StepResult { output, outputs, ..step.without_result("done") });
                 }
-                Err(_) if self.cancel.is_cancelled() => {
-                    return Err(StepError::Stopped(ABORTED.into()));
-                }
+                Err(_) if self.cancel.is_cancelled() => return Err(Error::aborted()),
                 Err(cause) => cause,
             };
             failures += 1;
             if failures >= step.attempts {
-                return Err(StepError::Failed(cause.message));
+                return Err(cause);
             }
             self.observer.note(&format!("Attempt {} of {}", failures + 1, step.attempts));
             let pause = tokio::time::sleep(step.backoff.after(failures));
-            self.cancel
-                .run_until_cancelled(pause)
-                .await
-                .ok_or(StepError::Stopped(ABORTED.into()))?;
+            self.cancel.run_until_cancelled(pause).await.ok_or_else(Error::aborted)?;
         }
     }
 
-    /// The step's answer and outputs.
+    /// The step's answer and outputs. Whatever ends its session, the error is a plain failure.
     async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object)> {
         let mut options = self.options.clone();
         let command = match task {
@@ -214,15 +187,16 @@ impl Runner<'_> {
     }
 
     async fn approve(&self, details: &str) -> Result<()> {
-        self.cancel
-            .run_until_cancelled(self.observer.approve(&self.secrets.mask(details)))
-            .await
-            .unwrap_or_else(|| Err(ABORTED.into()))
+        let details = self.secrets.mask(details);
+        let answer = self.cancel.run_until_cancelled(self.observer.approve(&details)).await;
+        answer.ok_or_else(Error::aborted)?.map_err(|it| ErrorKind::Blocked.error(it.message))
     }
 
-    async fn should_continue(&self, policy: OnFailure, step: &Step, cause: &str) -> bool {
+    /// A refusal or an abort ends the run whatever its error policy.
+    async fn should_continue(&self, policy: OnFailure, step: &Step, cause: &Error) -> bool {
         let failed = format!("Step \"{}\" failed: {cause}", step.id);
         match policy {
+            _ if matches!(cause.kind, ErrorKind::Blocked | ErrorKind::Aborted) => false,
             OnFailure::Abort => false,
             OnFailure::Escalate => self
                 .approve(&format!("{failed}\nThe workflow would go on without it."))
@@ -238,19 +212,13 @@ impl Runner<'_> {
 
 impl Step {
     /// Its declared outputs are null, so that later steps can still name them.
-    fn without_result(&self, status: &str) -> Finished {
+    fn without_result(&self, status: &str) -> StepResult {
         let outputs = self.outputs.keys().map(|name| (name.clone(), Value::Null)).collect();
-        Finished {
-            id: self.id.clone(),
-            status: status.into(),
-            output: String::new(),
-            outputs,
-            fingerprint: fingerprint(&self.written),
-        }
+        StepResult { id: self.id.clone(), status: status.into(), output: String::new(), outputs }
     }
 }
 
-impl Finished {
+impl StepResult {
     fn add_to_scope(&self, scope: &mut Value) {
         scope["steps"][&self.id] =
             json!({ "status": self.status, "output": self.output, "outputs": self.outputs });

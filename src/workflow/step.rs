@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::definition::{Step, Work};
-use super::progress::Finished;
+use super::progress::StepResult;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
 use crate::protocol::{Object, Result};
@@ -20,7 +20,7 @@ pub(super) enum Task {
 }
 
 impl Task {
-    pub fn of(step: &Step, scope: &Value, earlier: &[Finished]) -> Result<Self> {
+    pub fn of(step: &Step, scope: &Value, earlier: &[StepResult]) -> Result<Self> {
         let inputs = fill(&step.inputs, scope)?;
         let (skill, agent) = match &step.work {
             Work::Tool(name) => {
@@ -47,12 +47,12 @@ impl Task {
         if !inputs.is_null() && *inputs != json!({}) {
             text += &format!("\n\nInputs:\n{inputs:#}");
         }
-        let is_relevant = |other: &&Finished| {
+        let is_relevant = |other: &&StepResult| {
             !other.output.is_empty()
                 && (step.depends_on.is_empty() || step.depends_on.contains(&other.id))
         };
         let relevant: Vec<_> = earlier.iter().filter(is_relevant).collect();
-        for Finished { id, output, .. } in
+        for StepResult { id, output, .. } in
             &relevant[relevant.len().saturating_sub(MAX_EARLIER_STEPS)..]
         {
             text += &format!(
@@ -76,15 +76,9 @@ impl Task {
             }
             None => text,
         };
-        Ok(match agent {
-            Some(agent) => Self::Call {
-                name: "delegate".into(),
-                args: [("agent".into(), json!(agent)), ("task".into(), json!(text))]
-                    .into_iter()
-                    .collect(),
-            },
-            None => Self::Prompt(text),
-        })
+        let Some(agent) = agent else { return Ok(Self::Prompt(text)) };
+        let args = [("agent".into(), json!(agent)), ("task".into(), json!(text))];
+        Ok(Self::Call { name: "delegate".into(), args: Object::from_iter(args) })
     }
 
     /// What a person is shown before they approve it.

@@ -36,7 +36,7 @@ fn pieces<'a>(mut text: &'a str, scope: &Value, spent: &mut usize) -> Result<Vec
     Ok(pieces)
 }
 
-pub(super) fn as_text(value: &Value) -> String {
+pub fn as_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

@@ -62,14 +62,11 @@ fn change(
         });
         edited.filter(|edited| read(edited).is_ok_and(|found| found == *new))
     });
-    edited.map(|edited| if style.bom { format!("{BOM}{edited}") } else { edited }).ok_or_else(
-        || {
-            let key = path.join(".");
-            refusal(format!(
-                "`{key}` cannot be changed without changing other keys; edit it by hand"
-            ))
-        },
-    )
+    let edited = edited.ok_or_else(|| {
+        let key = path.join(".");
+        refusal(format!("`{key}` cannot be changed without changing other keys; edit it by hand"))
+    })?;
+    Ok(if style.bom { format!("{BOM}{edited}") } else { edited })
 }
 
 fn read(text: &str) -> Result<Entries, YamlError> {

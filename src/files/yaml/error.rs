@@ -1,16 +1,17 @@
 //! An error in a YAML file, with its line.
 
-use std::fmt;
+use crate::protocol::Error;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
 pub struct YamlError {
     pub line: Option<usize>,
     pub cause: String,
 }
 
-impl fmt::Display for YamlError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
+impl From<YamlError> for Error {
+    fn from(error: YamlError) -> Self {
+        error.cause.into()
     }
 }
 

@@ -10,6 +10,9 @@ mod locate;
 mod pasted;
 mod tree;
 
+use std::io;
+use std::path::Path;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -17,6 +20,8 @@ pub use deserializer::{Count, KnownKeys};
 pub use error::YamlError;
 pub use lenient::{Loose, is_near_key, is_same_key, snake_case};
 pub use tree::MAX_BYTES;
+
+use crate::protocol::{ErrorContext, Result};
 
 /// A file, both as a type and as the tree that also has its unknown keys.
 #[derive(Debug, Default, Clone)]
@@ -48,6 +53,13 @@ pub fn parse_tree(text: &str) -> Result<Value, YamlError> {
 pub fn from_tree<T: DeserializeOwned>(tree: &Value) -> Result<T, YamlError> {
     let read = deserializer::deserialize(tree).map(|(known, _)| known);
     read.map_err(|error| YamlError { line: None, cause: error.to_string() })
+}
+
+/// Saves YAML text through `put`, unless it is too large to be read again.
+pub fn write<T>(path: &Path, text: &str, put: impl FnOnce(&[u8]) -> io::Result<T>) -> Result<T> {
+    let written =
+        super::check_size(text.len() as u64, MAX_BYTES).and_then(|()| put(text.as_bytes()));
+    written.context(format!("{} cannot be written", path.display()))
 }
 
 /// Merges `over` into `base`: maps merge key by key, and lists and scalars replace. An empty value

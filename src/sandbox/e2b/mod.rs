@@ -23,23 +23,23 @@ use super::{ActiveSandbox, Options};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::process::{Children, Finished, Streams};
-use crate::protocol::{ABORTED, Result};
+use crate::protocol::{Error, Result};
 use crate::remote::without_model;
 use crate::workspace::{Intent, Isolation, Script, Workspace};
-use machine::{Machine, Saved};
+use machine::Saved;
 use state::State;
+use vm::Vm;
 
 const TIME_IS_UP: &str = "The e2b VM's time was up before the work was done, so it was stopped. \
     For a longer run, raise sandbox.timeout.";
 
-struct Sandbox {
-    running: Arc<Running>,
-    /// A tool needed the VM after its time was up.
-    was_cut_short: AtomicBool,
-}
+/// The workspace's handle. Dropping it before it is closed has JavaScript save the work.
+struct Sandbox(Arc<Running>);
 
 struct Running {
-    machine: Machine,
+    vm: Vm,
+    /// A tool needed the VM after its time was up.
+    was_cut_short: AtomicBool,
     /// The provenance of the final commit. The session keeps it up to date.
     provenance: Arc<Mutex<Provenance>>,
     stopping: CancellationToken,
@@ -54,15 +54,16 @@ pub(super) async fn open(
 ) -> Result<ActiveSandbox> {
     let state = State::new(options, &workspace.dir, &workspace.env).await?;
     let branch = state.branch.clone();
-    let mut machine = Machine::new(state, host.clone());
-    let started = abort.run_until_cancelled(Box::pin(machine.start())).await;
-    let time_for_work = match started.unwrap_or_else(|| Err(ABORTED.into())) {
+    let mut vm = Vm { state, host: host.clone() };
+    let started = abort.run_until_cancelled(Box::pin(vm.start())).await;
+    let time_for_work = match started.unwrap_or_else(|| Err(Error::aborted())) {
         Ok(time) => time,
-        Err(cause) => return Err(machine.abort_start(cause.message).await.into()),
+        Err(cause) => return Err(vm.abort_start(cause).await),
     };
     let provenance = Arc::new(Mutex::new(without_model(&branch)));
     let running = Arc::new(Running {
-        machine,
+        vm,
+        was_cut_short: AtomicBool::new(false),
         provenance: provenance.clone(),
         stopping: CancellationToken::new(),
         saved: OnceCell::new(),
@@ -73,7 +74,7 @@ pub(super) async fn open(
             timed.stop().await;
         }
     });
-    workspace.isolate(Box::new(Sandbox { running, was_cut_short: AtomicBool::new(false) }));
+    workspace.isolate(Box::new(Sandbox(running)));
     Ok(ActiveSandbox::E2b { branch, provenance })
 }
 
@@ -83,14 +84,14 @@ impl Running {
     async fn stop(&self) -> &Saved {
         self.stopping.cancel();
         let by = self.provenance.lock().clone();
-        self.saved.get_or_init(|| self.machine.stop(&by)).await
+        self.saved.get_or_init(|| self.vm.stop(&by)).await
     }
 }
 
 #[async_trait]
 impl Isolation for Sandbox {
     fn working_dir(&self) -> &Path {
-        Path::new(&self.running.machine.vm.state.repo_path)
+        Path::new(&self.0.vm.state.repo_path)
     }
 
     fn home(&self) -> &Path {
@@ -102,7 +103,7 @@ impl Isolation for Sandbox {
     }
 
     fn allows_network(&self) -> bool {
-        self.running.machine.vm.state.options.network.unwrap_or(true)
+        self.0.vm.state.options.network.unwrap_or(true)
     }
 
     fn check(&self, _: &Path, _: Intent) -> Result<()> {
@@ -115,16 +116,16 @@ impl Isolation for Sandbox {
         streams: Streams,
         _: &Children,
     ) -> io::Result<Finished> {
-        let Running { machine, stopping, .. } = &*self.running;
-        stopping.run_until_cancelled(machine.vm.run(script, streams)).await.unwrap_or_else(|| {
-            self.was_cut_short.store(true, Ordering::Relaxed);
+        let Running { vm, stopping, .. } = &*self.0;
+        stopping.run_until_cancelled(vm.run(script, streams)).await.unwrap_or_else(|| {
+            self.0.was_cut_short.store(true, Ordering::Relaxed);
             Err(io::Error::other(TIME_IS_UP))
         })
     }
 
     async fn close(&self) -> Result<Vec<String>> {
-        let was_cut_short = self.was_cut_short.load(Ordering::Relaxed);
-        let Saved { warnings, mut errors, .. } = self.running.stop().await.clone();
+        let was_cut_short = self.0.was_cut_short.load(Ordering::Relaxed);
+        let Saved { warnings, mut errors, .. } = self.0.stop().await.clone();
         errors.extend(was_cut_short.then(|| TIME_IS_UP.to_owned()));
         if errors.is_empty() {
             Ok(warnings)
@@ -136,10 +137,9 @@ impl Isolation for Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let Running { machine, stopping, .. } = &*self.running;
+        let Running { vm, stopping, .. } = &*self.0;
         if !stopping.is_cancelled() {
             stopping.cancel();
-            let vm = &machine.vm;
             vm.host.tell(vm.request("rescue", json!({ "state": vm.state })));
         }
     }

@@ -39,8 +39,8 @@ impl State {
             Some(address) => address,
             None => Network::new(dir, env).run(&origin).await.map_err(|_| {
                 format!(
-                    "The e2b sandbox needs a repository to clone, and {} has no origin. Name one \
-                     with --sandbox-repo (in the SDK, sandbox.repository).",
+                    "The e2b sandbox needs a repository to clone, and {} has no origin. Add one, \
+                     or name the sandbox's repository.",
                     dir.display()
                 )
             })?,

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine::Machine;
 use super::state::State;
+use super::vm::Vm;
 use crate::env::Env;
 use crate::host::Host;
 use crate::protocol::Result;
@@ -43,25 +43,22 @@ pub async fn take_step(step: Step, env: &Env, host: Arc<dyn Host>) -> Result<Val
         Step::Start { state } | Step::Commit { state, .. } | Step::Stop { state } => state.clone(),
     };
     let (secrets, by) = (state.access_and_env()?.1.secrets(), without_model(&state.branch));
-    let mask = |text: String| secrets.mask(&text).into_owned();
-    let mut machine = Machine::new(state, host);
+    let mask = |text: &str| secrets.mask(text).into_owned();
+    let mut vm = Vm { state, host };
     match step {
-        Step::Prepare { .. } => Ok(json!(machine.vm.state)),
-        Step::Start { .. } => match machine.start().await {
-            Ok(left) => Ok(json!({ "state": machine.vm.state, "seconds": left.as_secs_f64() })),
-            Err(cause) => Err(mask(machine.abort_start(cause.message).await).into()),
+        Step::Prepare { .. } => Ok(json!(vm.state)),
+        Step::Start { .. } => match vm.start().await {
+            Ok(left) => Ok(json!({ "state": vm.state, "seconds": left.as_secs_f64() })),
+            Err(cause) => Err(vm.abort_start(cause).await.reword(mask)),
         },
         Step::Commit { message, .. } => {
-            machine
-                .commit(message.map(mask).as_deref(), &by)
-                .await
-                .map_err(|it| mask(it.message))?;
-            Ok(Value::Null)
+            let committed = vm.commit(message.as_deref().map(mask).as_deref(), &by).await;
+            committed.map(|()| Value::Null).map_err(|error| error.reword(mask))
         }
         Step::Stop { .. } => {
-            let mut saved = machine.stop(&by).await;
+            let mut saved = vm.stop(&by).await;
             for text in saved.warnings.iter_mut().chain(&mut saved.errors) {
-                *text = mask(std::mem::take(text));
+                *text = mask(text);
             }
             Ok(json!(saved))
         }

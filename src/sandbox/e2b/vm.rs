@@ -1,5 +1,5 @@
 //! The VM itself. The e2b SDK is JavaScript, so each action is a request to the host:
-//! `js/sandbox/index.js` is the other side.
+//! `js/sandbox/e2b.js` is the other side.
 
 use std::io;
 use std::path::Path;

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::links::entries;
 use super::reserve::Reservations;
 use crate::env::may_hold_secrets;
-use crate::files::{self, StateDir};
+use crate::files::{self, StateDir, entries};
 use crate::folders::Folders;
 use crate::protocol::Result;
 use crate::source::CONTROLS;

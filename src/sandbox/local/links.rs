@@ -46,12 +46,3 @@ impl ResolvedPath {
         self.links.iter().chain([&self.end]).any(|path| path.starts_with(folder))
     }
 }
-
-/// A folder's entries. Empty if it is not a folder or cannot be listed.
-pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-pub(super) fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}

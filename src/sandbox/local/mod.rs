@@ -34,6 +34,7 @@ use crate::folders::Folders;
 use crate::git;
 use crate::host::{Host, Request};
 use crate::process::{self, Children, Finished, Job, Streams};
+use crate::protocol::{ErrorContext, Result};
 use crate::workspace::{AGENT_DIR, Intent, Isolation, Script, Workspace};
 #[cfg(target_os = "linux")]
 use bubblewrap::Jail;
@@ -41,7 +42,7 @@ use reserve::Reservations;
 #[cfg(not(target_os = "linux"))]
 use seatbelt::Jail;
 
-use crate::protocol::Result;
+const NOT_STARTED: &str = "The sandbox could not be started";
 
 /// The paths of the running Node and of this package.
 #[derive(Deserialize)]
@@ -69,29 +70,24 @@ pub(super) async fn open(
 ) -> Result<ActiveSandbox> {
     let installation: Installation = host.ask_for(Request::Installation).await?;
     let network = options.network.unwrap_or(false);
-    let refuse = |cause: String| format!("The sandbox could not be started: {cause}");
     // Like the host's code, the saved outputs are for tools to read and not to change.
-    host_code.push(
-        workspace.output_folder().map_err(|error| {
-            refuse(format!("it needs a temporary folder: {error}. Set TMPDIR."))
-        })?,
-    );
+    let no_folder = |error| format!("it needs a temporary folder: {error}. Set TMPDIR.");
+    host_code.push(workspace.output_folder().map_err(no_folder).context(NOT_STARTED)?);
     let (dir, env, folders) = (workspace.dir.clone(), workspace.env.clone(), folders.clone());
     let survey = move || {
         let mut host_env = env;
         variables::drop_own_programs(&mut host_env, &dir);
-        let git = git::control_files(&dir, &host_env).map_err(|error| error.to_string())?;
+        let git = git::control_files(&dir, &host_env)?;
         variables::disable_git_hooks(&mut host_env);
         let (rules, reservations) =
             AccessRules::compute(&folders, &host_env, &installation, git, host_code, network)?;
         prompt_files::check_prompt_files(&rules)?;
         Result::<_>::Ok((rules, reservations, host_env, installation))
     };
-    let surveyed = off_thread(survey).await;
     let (rules, reservations, host_env, installation) =
-        surveyed.map_err(|it| refuse(it.message))?;
+        off_thread(survey).await.context(NOT_STARTED)?;
 
-    let jail = Jail::start(&rules, &host_env).await.map_err(|it| refuse(it.message))?;
+    let jail = Jail::start(&rules, &host_env).await.context(NOT_STARTED)?;
     let mut vars = variables::inherited(&workspace.env, &installation.node);
     let private = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
     vars.extend(private.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));

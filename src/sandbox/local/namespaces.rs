@@ -1,7 +1,7 @@
 //! Starts a process inside another's namespaces, with no privilege there. `nsenter` cannot: it does
 //! not pass through the outer of bubblewrap's two user namespaces, which owns the rest.
 
-use std::ffi::{CString, c_int, c_ulong};
+use std::ffi::{CString, c_ulong};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -28,7 +28,10 @@ impl Namespaces {
         let mounts = open("mnt")?;
         // SAFETY: the request takes no argument, and gives a new descriptor that nothing else owns.
         let owner = unsafe {
-            OwnedFd::from_raw_fd(checked(libc::ioctl(mounts.as_raw_fd(), NS_GET_USERNS.into()))?)
+            OwnedFd::from_raw_fd(Errno::result(libc::ioctl(
+                mounts.as_raw_fd(),
+                NS_GET_USERNS.into(),
+            ))?)
         };
         let mut all = vec![owner, mounts, open("pid")?, open("ipc")?];
         if !shares_network {
@@ -46,7 +49,7 @@ impl Namespaces {
         unsafe {
             command.pre_exec(move || {
                 for namespace in &namespaces[..2] {
-                    checked(libc::setns(namespace.as_raw_fd(), 0))?;
+                    Errno::result(libc::setns(namespace.as_raw_fd(), 0))?;
                 }
                 mounts.iter().try_for_each(Mount::apply)
             });
@@ -60,7 +63,7 @@ impl Namespaces {
         unsafe {
             command.pre_exec(move || {
                 for namespace in namespaces.iter() {
-                    checked(libc::setns(namespace.as_raw_fd(), 0))?;
+                    Errno::result(libc::setns(namespace.as_raw_fd(), 0))?;
                 }
                 // Joining grants every capability, and root would keep them across exec.
                 let mut capability = off;
@@ -70,14 +73,10 @@ impl Namespaces {
                 if Errno::last() != Errno::EINVAL {
                     return Err(io::Error::last_os_error());
                 }
-                checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, off, off, off))?;
-                checked(libc::chdir(cwd.as_ptr())).map(drop)
+                Errno::result(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, off, off, off))?;
+                Ok(Errno::result(libc::chdir(cwd.as_ptr())).map(drop)?)
             });
         }
         Ok(())
     }
-}
-
-fn checked(result: c_int) -> io::Result<c_int> {
-    Ok(Errno::result(result)?)
 }

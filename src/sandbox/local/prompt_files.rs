@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::AccessRules;
-use super::links::{entries, name_of};
+use crate::files::{entries, name_of};
 use crate::protocol::Result;
 use crate::workspace::{Intent, is_package_folder};
 

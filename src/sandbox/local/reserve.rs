@@ -6,7 +6,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::links::{ResolvedPath, entries, name_of};
+use super::links::ResolvedPath;
+use crate::files::{entries, name_of};
 
 /// The sticky bit tells a placeholder from the user's own empty folder, also after a crash.
 const PLACEHOLDER_MODE: u32 = 0o1700;

@@ -1,19 +1,20 @@
 //! What the local sandbox shows, hides and keeps read-only, whichever system enforces it.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
 use super::Installation;
 use super::agent_files::AgentFiles;
-use super::links::{ResolvedPath, entries};
+use super::links::ResolvedPath;
 use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
+use crate::files::entries;
 use crate::folders::Folders;
 use crate::git::ControlFiles;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 use crate::workspace::{EnvFileFinder, Intent, is_package_folder};
 
 /// System folders, mounted read-only. Nothing else is visible, which also hides the sockets of
@@ -75,7 +76,7 @@ impl AccessRules {
             .into());
         }
         let mut reservations = Reservations::new(&dir, &git.includes)
-            .map_err(|error| format!("{} cannot be locked: {error}", dir.display()))?;
+            .context(format!("{} cannot be locked", dir.display()))?;
         let host_code: Vec<_> = host_code.iter().map(|path| dir.join(path)).collect();
 
         let AgentFiles { guarded, readable } = AgentFiles::of(folders, &dir, &mut reservations)?;
@@ -239,19 +240,11 @@ fn reserve_all(
     outermost.dedup_by(|inner, outer| inner.starts_with(outer));
     for path in &outermost {
         match reservations.reserve(path) {
-            Ok(()) => {}
             // Tools could not write to such a folder without a sandbox either.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
-                ) =>
-            {
+            Err(error) if matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem) => {
                 return Ok(vec![dir.to_owned()]);
             }
-            Err(error) => {
-                return Err(format!("{} cannot be reserved: {error}", path.display()).into());
-            }
+            other => other.context(format!("{} cannot be reserved", path.display()))?,
         }
     }
     Ok(outermost)
