@@ -39,7 +39,7 @@ impl Compliance {
     ) -> Self {
         let mut compliance = match manifest.compliance.0.clone() {
             Ok(written) => Self::evaluate(written, &mut |needle, cause, fix| {
-                findings.add(Severity::Warning, root.problem(file, needle, cause), fix)
+                findings.warn(root.problem(file, needle, cause), fix)
             }),
             Err(error) => {
                 let problem = root.problem(file, "compliance", format!("compliance: {error}"));

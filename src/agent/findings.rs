@@ -34,6 +34,18 @@ impl Findings {
         self.0.push(Finding { severity, problem, fix: fix.into() });
     }
 
+    pub fn advise(&mut self, problem: Problem, fix: impl Into<String>) {
+        self.add(Severity::Advice, problem, fix);
+    }
+
+    pub fn warn(&mut self, problem: Problem, fix: impl Into<String>) {
+        self.add(Severity::Warning, problem, fix);
+    }
+
+    pub fn error(&mut self, problem: Problem, fix: impl Into<String>) {
+        self.add(Severity::Error, problem, fix);
+    }
+
     /// Adds the findings that are not already listed.
     pub fn add_new(&mut self, mut others: Self) {
         let known: HashSet<_> = self.0.iter().map(|it| it.problem.to_string()).collect();

@@ -47,13 +47,13 @@ impl HookEntry {
 pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
     for path in MISPLACED.iter().filter_map(|path| root.find(path).ok()?) {
         let problem = root.problem(&path, "", "is not read, so its hooks never run");
-        findings.add(Severity::Warning, problem, "Move its content to hooks/hooks.yaml.");
+        findings.warn(problem, "Move its content to hooks/hooks.yaml.");
     }
     if let Ok(Some(path)) = root.find(".claude/settings.json")
         && root.yaml(&path).is_ok_and(|settings| !settings["hooks"].is_null())
     {
         let problem = root.problem(&path, "hooks", "its hooks are for Claude Code, and do not run");
-        findings.add(Severity::Advice, problem, "To have them too, copy them to hooks/hooks.yaml.");
+        findings.advise(problem, "To have them too, copy them to hooks/hooks.yaml.");
     }
     let Some((path, file)) =
         findings.or_note(Severity::Fatal, root.yaml_at("hooks/hooks")).flatten()
@@ -61,15 +61,7 @@ pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
         return Vec::new();
     };
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let mut reader = Reader {
-        root,
-        path: &path,
-        bases: [folder, ""],
-        cwd: None,
-        findings,
-        hooks: Vec::new(),
-        entries: 0,
-    };
+    let mut reader = Reader::new(root, &path, [folder, ""], findings);
     match &file {
         Value::Object(keys) => {
             reader.events(file.field(&["hooks"]));
@@ -91,15 +83,8 @@ pub(super) fn of_plugin(
     events: &Value,
     findings: &mut Findings,
 ) -> Vec<HookEntry> {
-    let mut reader = Reader {
-        root,
-        path,
-        bases: ["", "hooks"],
-        cwd: Some(root.dir.clone()),
-        findings,
-        hooks: Vec::new(),
-        entries: 0,
-    };
+    let mut reader = Reader::new(root, path, ["", "hooks"], findings);
+    reader.cwd = Some(root.dir.clone());
     reader.events(events);
     reader.hooks
 }
@@ -115,7 +100,11 @@ struct Reader<'a> {
     entries: usize,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(root: &'a Root, path: &'a str, bases: [&'a str; 2], findings: &'a mut Findings) -> Self {
+        Self { root, path, bases, cwd: None, findings, hooks: Vec::new(), entries: 0 }
+    }
+
     fn note(&mut self, severity: Severity, needle: &str, cause: String, fix: impl Into<String>) {
         self.findings.add(severity, self.root.problem(self.path, needle, cause), fix);
     }
@@ -230,7 +219,7 @@ impl Reader<'_> {
         if let Some(place) = broken {
             let cause = "the matcher is not a regular expression, so the hook runs for every tool";
             let problem = Problem { cause: cause.into(), ..place };
-            self.findings.add(Severity::Warning, problem, "Separate names with `|`.");
+            self.findings.warn(problem, "Separate names with `|`.");
         }
         let code = match &launch {
             Ok(Launch { argv, script: Some(_) }) => {

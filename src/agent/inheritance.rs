@@ -23,7 +23,7 @@ pub(super) struct ManifestFile {
     pub file: String,
     pub document: Document<Manifest>,
     /// The clone that it is in, which its relative paths may not leave.
-    clone: Option<PathBuf>,
+    pub clone: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -44,15 +44,6 @@ pub struct Remote {
 }
 
 impl ManifestFile {
-    pub fn own(root: Arc<Root>, file: String, document: Document<Manifest>) -> Self {
-        Self { root, file, document, clone: None }
-    }
-
-    /// For an agent that was itself fetched.
-    pub fn confined_to(self, clone: Option<PathBuf>) -> Self {
-        Self { clone, ..self }
-    }
-
     pub fn manifest(&self) -> &Manifest {
         &self.document.known
     }
@@ -79,38 +70,29 @@ impl Resolver<'_> {
         while let Some(child) = chain.last().cloned() {
             let Some(source) = child.manifest().parent().transpose() else { break };
             names.push(without_credentials(source.as_deref().unwrap_or_default()));
-            let parent = self.parent(&child, source).and_then(|parent| {
-                let is_it = |other: &ManifestFile| {
-                    parent
-                        .as_ref()
-                        .is_some_and(|parent| is_same_folder(&parent.root.dir, &other.root.dir))
-                };
-                if chain.iter().any(is_it) {
-                    return Err(child.problem(
+            let cause = match self.parent(&child, source) {
+                Ok(None) => break,
+                Ok(Some(parent))
+                    if chain.iter().any(|it| is_same_folder(&it.root.dir, &parent.root.dir)) =>
+                {
+                    child.problem(
                         "extends",
                         format!("`extends` goes in a cycle: {}", names.join(" → ")),
-                    ));
+                    )
                 }
-                if chain.len() > MAX_CHAIN_LENGTH {
-                    return Err(child.problem(
-                        "extends",
-                        format!("`extends` is deeper than the limit of {MAX_CHAIN_LENGTH}"),
-                    ));
+                Ok(Some(_)) if chain.len() > MAX_CHAIN_LENGTH => child.problem(
+                    "extends",
+                    format!("`extends` is deeper than the limit of {MAX_CHAIN_LENGTH}"),
+                ),
+                Ok(Some(parent)) => {
+                    chain.push(parent);
+                    continue;
                 }
-                Ok(parent)
-            });
-            match parent {
-                Ok(Some(parent)) => chain.push(parent),
-                Ok(None) => break,
-                Err(problem) => {
-                    self.findings.add(
-                        Severity::Fatal,
-                        problem,
-                        "Make `extends` name another agent's folder or git URL, or remove it.",
-                    );
-                    break;
-                }
-            }
+                Err(problem) => problem,
+            };
+            let fix = "Make `extends` name another agent's folder or git URL, or remove it.";
+            self.findings.add(Severity::Fatal, cause, fix);
+            break;
         }
         chain
     }
@@ -148,7 +130,7 @@ impl Resolver<'_> {
                             entry.name.as_deref().unwrap_or("dependencies"),
                             format!("a dependency is left out: {cause}"),
                         );
-                        self.findings.add(Severity::Error, problem, "Give it a plain `name:`, a `source:` that exists, and a `mount:` inside the agent.");
+                        self.findings.error(problem, "Give it a plain `name:`, a `source:` that exists, and a `mount:` inside the agent.");
                     }
                 }
             }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::root::{PartFolder, stem};
 use crate::files::text;
 use crate::files::yaml::Loose;
@@ -45,11 +45,7 @@ pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Ve
                 &root.show(&part_folder.join("index.yaml")),
                 "is missing, so the model is told of none of these files",
             );
-            findings.add(
-                Severity::Advice,
-                problem,
-                "Create it, with `entries:` and a `- path: …` for each file.",
-            );
+            findings.advise(problem, "Create it, with `entries:` and a `- path: …` for each file.");
         }
         return Vec::new();
     };
@@ -70,11 +66,7 @@ pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Ve
                     _ => "an entry has no `path`".into(),
                 };
                 let problem = root.problem(&index_path, &written.unwrap_or_default(), cause);
-                findings.add(
-                    Severity::Error,
-                    problem,
-                    "Give the path of a file, from the knowledge folder.",
-                );
+                findings.error(problem, "Give the path of a file, from the knowledge folder.");
                 return None;
             }
         };
@@ -85,7 +77,7 @@ pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Ve
             let cause =
                 format!("the priority {written} of \"{path}\" is not known, so it is medium");
             let problem = root.problem(&index_path, &path, cause);
-            findings.add(Severity::Warning, problem, "Write high, medium or low.");
+            findings.warn(problem, "Write high, medium or low.");
             "medium"
         });
         Some(Document {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::root::{Root, stem};
 use super::tool_names::ToolNames;
 use crate::files::yaml::{Loose, is_near_key, is_same_key, snake_case};
@@ -49,7 +49,7 @@ impl Limits {
         let mut warn = |key: &str, effect: &str| {
             let cause = format!("`{key}` cannot be read, so {effect}");
             let fix = "See docs/sub-agents.md for the values that it takes.";
-            findings.add(Severity::Warning, root.problem(file, key, cause), fix);
+            findings.warn(root.problem(file, key, cause), fix);
         };
         let mut limits = Self::default();
         let entries = fields.as_object().into_iter().flatten();
@@ -96,7 +96,7 @@ impl Limits {
                 let cause = format!("`{key}` has no effect here{}", hint.unwrap_or_default());
                 let fix =
                     "Use `tools`, `disallowed_tools`, `permission_mode: plan` or `max_turns`.";
-                findings.add(Severity::Warning, root.problem(file, key, cause), fix);
+                findings.warn(root.problem(file, key, cause), fix);
             }
         }
     }

@@ -43,7 +43,7 @@ pub use load_context::LoadContext;
 pub use manifest::{Delegation, Manifest, json_schema};
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
 pub use project::{CLAUDE_FOLDER, ProjectNote, ProjectParts, subfolder_note};
-pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, PromptContext};
+pub use prompt::{MAX_LISTED_SKILLS, MemoryView, PromptContext};
 pub use root::Root;
 pub use script::Launch;
 pub use skills::{Library, Skill, is_kebab};
@@ -114,13 +114,9 @@ impl Agent {
             .unwrap_or_default();
         let mut agent =
             Self { has_manifest: file.is_some() || context.is_sub_agent(), ..Self::default() };
-        let own = ManifestFile::own(
-            root.clone(),
-            file.unwrap_or_else(|| "agent.yaml".into()),
-            document.clone(),
-        )
-        .confined_to(context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned()));
-
+        let file = file.unwrap_or_else(|| "agent.yaml".into());
+        let clone = context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned());
+        let own = ManifestFile { root: root.clone(), file, document: document.clone(), clone };
         let findings = &mut agent.findings;
         agent.config = findings
             .or_note(Severity::Fatal, Config::load(&root.source, context.environment))
@@ -240,15 +236,21 @@ impl Agent {
         self.compliance.retention_days = None;
     }
 
+    /// Its own tools, and then its plugins'.
+    pub fn all_tools(&self) -> impl Iterator<Item = &ToolFile> {
+        self.tools.iter().chain(self.plugins.iter().flat_map(|plugin| &plugin.tools))
+    }
+
+    pub fn all_hooks(&self) -> impl Iterator<Item = &HookEntry> {
+        self.hooks.iter().chain(self.plugins.iter().flat_map(|plugin| &plugin.hooks))
+    }
+
     /// Whether its own files limit what the model may do, or require an audit log.
     pub fn restricts(&self) -> bool {
-        let of_plugins = self.plugins.iter();
-        let mut hooks = self.hooks.iter().chain(of_plugins.clone().flat_map(|it| &it.hooks));
-        let mut tools = self.tools.iter().chain(of_plugins.flat_map(|it| &it.tools));
         self.compliance.human_in_the_loop
             || self.compliance.audit_logging
-            || hooks.any(|hook| hook.kind.is_guard())
-            || tools.any(|tool| tool.requires_confirmation)
+            || self.all_hooks().any(|hook| hook.kind.is_guard())
+            || self.all_tools().any(|tool| tool.requires_confirmation)
     }
 
     /// The files and folders from which the host runs code, or learns what to run. A relative
@@ -307,10 +309,7 @@ pub fn discover_skills(dir: &Path) -> Vec<Skill> {
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
-    let own = ManifestFile::own(
-        Root::own(Source::Folder(dir.into()), dir, dir),
-        String::new(),
-        yaml::Document::default(),
-    );
+    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let own = ManifestFile { root, file: String::new(), document: Default::default(), clone: None };
     PartSources { chain: &[own], mounts: &[] }.workflows(&mut Findings::default())
 }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::inheritance::{ManifestFile, Mount};
 use super::knowledge::{self, Document, Example};
 use super::root::{PartFolder, YAML, dedup_by_name, stem};
@@ -70,8 +70,7 @@ impl PartSources<'_> {
             {
                 let problem =
                     own.problem(&name, format!("`skills` names \"{name}\", which does not exist"));
-                findings.add(
-                    Severity::Error,
+                findings.error(
                     problem,
                     format!("Create skills/{name}/SKILL.md, or take it off the list."),
                 );
@@ -165,8 +164,7 @@ fn listed_tools(member: &ManifestFile, own: &PartFolder, findings: &mut Findings
                     PartFolder { root: root.clone(), folder: folder_of(&path).into() };
                 tools.extend(tool_files::read(&part_folder, &path, findings));
             }
-            Err(why) => findings.add(
-                Severity::Error,
+            Err(why) => findings.error(
                 member.problem(&written, format!("the tool file \"{written}\" {why}")),
                 "Correct the path, or take it off the list.",
             ),
@@ -188,7 +186,7 @@ fn dedup_tools(tools: Vec<ToolFile>, findings: &mut Findings) -> Vec<ToolFile> {
             let ToolFile { file, name, .. } = &tool;
             let cause = format!("{file} has the same name, \"{name}\", and replaces it");
             let problem = Problem::new(&earlier.file, cause);
-            findings.add(Severity::Warning, problem, "Rename one of the two tools.");
+            findings.warn(problem, "Rename one of the two tools.");
             *earlier = tool;
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::hook_files::{self, HookEntry};
 use super::inheritance::{ManifestFile, Resolver};
 use super::manifest::{Entry, Manifest, PluginEntry};
@@ -55,44 +55,22 @@ pub(super) fn discover(
         };
         let owner = chain.iter().find(names_it).unwrap_or(&chain[0]);
         let found = value.clone().and_then(|entry| locate(resolver, chain, owner, &key, entry));
-        let mut skip = |cause: String, fix: &str| {
-            resolver.findings.add(
-                Severity::Error,
-                owner.problem(&key, format!("the plugin \"{key}\" is left out: {cause}")),
-                fix,
-            );
-        };
-        let Ok(Some((dir, scope, entry))) = found.map_err(|cause| {
-            skip(cause.message, "Install it with `gitagent plugin install`, or correct the entry.")
-        }) else {
-            continue;
-        };
-        let root = Root::other(dir, resolver.context.workspace, format!("plugin {key}"));
-        let Some(plugin) = read(
-            root,
-            &key,
-            scope,
-            entry.config.unwrap_or_default(),
-            resolver.context.env,
-            resolver.findings,
-        ) else {
-            continue;
-        };
-        let mut earlier = plugins
-            .iter()
-            .flat_map(|earlier| earlier.tools.iter().map(move |tool| (earlier, &tool.name)));
+        let left_out =
+            |cause| owner.problem(&key, format!("the plugin \"{key}\" is left out: {cause}"));
+        let fix = "Install it with `gitagent plugin install`, or correct the entry.";
+        let found = found.map_err(|error| resolver.findings.error(left_out(error.message), fix));
+        let Ok(Some((dir, scope, entry))) = found else { continue };
+        let Resolver { context, findings, .. } = resolver;
+        let root = Root::other(dir, context.workspace, format!("plugin {key}"));
+        let config = entry.config.unwrap_or_default();
+        let Some(plugin) = read(root, &key, scope, config, context.env, findings) else { continue };
+        let mut earlier =
+            plugins.iter().flat_map(|it| it.tools.iter().map(|tool| (&it.key, &tool.name)));
         match earlier.find(|(_, name)| plugin.tools.iter().any(|tool| tool.name == **name)) {
             None => plugins.push(plugin),
             Some((other, name)) => {
-                let cause = format!(
-                    "the plugin \"{key}\" is left out: \"{}\" already has a tool \"{name}\"",
-                    other.key
-                );
-                resolver.findings.add(
-                    Severity::Error,
-                    owner.problem(&key, cause),
-                    "Disable one of the two, or rename the tool.",
-                );
+                let problem = left_out(format!("\"{other}\" already has a tool \"{name}\""));
+                findings.error(problem, "Disable one of the two, or rename the tool.");
             }
         }
     }
@@ -129,13 +107,8 @@ fn locate(
     };
     // 2.0 named the folder after the repository.
     let holds_it = |name: &String| {
-        Pinned {
-            folder: installed.join(name),
-            source: source.clone(),
-            version: entry.version.clone(),
-        }
-        .cached()
-        .is_some()
+        let (source, version) = (source.clone(), entry.version.clone());
+        Pinned { folder: installed.join(name), source, version }.cached().is_some()
     };
     let folder = source::repository_name(&source)
         .filter(|name| !installed.join(key).exists() && holds_it(name));
@@ -161,9 +134,7 @@ fn read(
         let missing = |why| root.problem(&file, &written, format!("\"{written}\" {why}"));
         let found = root.locate(&[""], &written);
         found
-            .map_err(|why| {
-                findings.add(Severity::Error, missing(why), "Name a file in the plugin's folder.")
-            })
+            .map_err(|why| findings.error(missing(why), "Name a file in the plugin's folder."))
             .ok()
     };
     let (prompt, entry) =
@@ -176,11 +147,7 @@ fn read(
                 "required",
                 format!("the required setting \"{required}\" has no value"),
             );
-            findings.add(
-                Severity::Warning,
-                problem,
-                format!("Set plugins.{key}.config.{required} in agent.yaml."),
-            );
+            findings.warn(problem, format!("Set plugins.{key}.config.{required} in agent.yaml."));
         }
     }
     Some(Plugin {
@@ -209,11 +176,8 @@ fn read(
 pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Value)> {
     let found = findings.or_skip(root.yaml_at("plugin"))?;
     let mut skip = |file: &str, needle: &str, cause: String, fix: &str| {
-        findings.add(
-            Severity::Error,
-            root.problem(file, needle, format!("{cause}, so the plugin is left out")),
-            fix,
-        );
+        findings
+            .error(root.problem(file, needle, format!("{cause}, so the plugin is left out")), fix);
         None
     };
     let Some((file, manifest)) = found else {

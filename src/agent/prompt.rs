@@ -35,12 +35,8 @@ pub struct MemoryView {
     /// Empty when nothing is remembered yet.
     pub text: String,
     pub other_layers: Vec<String>,
-    pub project: Option<ProjectMemoryView>,
-}
-
-/// The layer that belongs to this workspace.
-pub struct ProjectMemoryView {
-    pub text: String,
+    /// The text of the layer that belongs to this workspace.
+    pub project: Option<String>,
 }
 
 impl Agent {
@@ -213,13 +209,13 @@ fn memory_section(memory: &MemoryView, context: &PromptContext) -> String {
     }
 }
 
-fn project_memory_section(project: &ProjectMemoryView, context: &PromptContext) -> String {
+fn project_memory_section(project: &str, context: &PromptContext) -> String {
     let mut parts = Vec::new();
-    if context.offers("memory") && (context.agent_dir.is_some() || !project.text.is_empty()) {
+    if context.offers("memory") && (context.agent_dir.is_some() || !project.is_empty()) {
         parts.push(include_str!("prompts/project-memory.md").trim_end().to_owned());
     }
-    if !project.text.is_empty() {
-        parts.push(format!("Of this project you remember:\n\n{}", project.text));
+    if !project.is_empty() {
+        parts.push(format!("Of this project you remember:\n\n{project}"));
     }
     parts.join("\n\n")
 }

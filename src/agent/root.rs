@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
+use crate::files::yaml::frontmatter::Markdown;
 use crate::files::{self, yaml};
 use crate::source::{Problem, Source};
 
@@ -137,6 +138,11 @@ impl Root {
         self.find_yaml(stem)?.map(|path| Ok((path.clone(), self.yaml(&path)?))).transpose()
     }
 
+    /// The frontmatter of the file at `path`.
+    pub fn fields(&self, path: &str, markdown: &Markdown) -> Result<Value, Problem> {
+        markdown.fields().map_err(|error| Problem::in_yaml(&self.show(path), error))
+    }
+
     /// The path and text of a file, if there is one that can be read.
     pub fn text(&self, path: &str, findings: &mut Findings) -> Option<(String, String)> {
         if self.is_known_absent(path) {
@@ -145,11 +151,7 @@ impl Root {
         let (path, decoded) =
             findings.or_skip(self.with_shown_path(self.source.text(path, MAX_TEXT_BYTES)))??;
         if decoded.lossy {
-            findings.add(
-                Severity::Warning,
-                Problem::not_utf8(&self.show(&path)),
-                "Save it as UTF-8.",
-            );
+            findings.warn(Problem::not_utf8(&self.show(&path)), "Save it as UTF-8.");
         }
         Some((path, decoded.text))
     }
@@ -161,11 +163,7 @@ impl Root {
                 "is left out, since the prompt's files have reached the limit of {} MB",
                 MAX_PROMPT_BYTES >> 20
             );
-            findings.add(
-                Severity::Error,
-                Problem::new(&self.show(path), cause),
-                "Load fewer files at the start.",
-            );
+            findings.error(Problem::new(&self.show(path), cause), "Load fewer files at the start.");
             return None;
         }
         let (_, text) = self.text(path, findings)?;

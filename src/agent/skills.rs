@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::manifest::Reference;
 use super::root::{PartFolder, dedup_by_name};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::{Prompt, Result};
-use crate::source::Problem;
 
 /// The Agent Skills format's limits.
 const MAX_NAME_CHARS: usize = 64;
@@ -117,13 +116,8 @@ impl Library {
     }
 
     pub fn find(&self, name: &str) -> Option<Skill> {
-        let mut skills = self.all();
-        let place = skills.iter().position(|skill| skill.name == name);
-        Some(
-            skills.swap_remove(
-                place.or_else(|| skills.iter().position(|skill| skill.is_called(name)))?,
-            ),
-        )
+        let called = self.all().into_iter().filter(|skill| skill.is_called(name));
+        called.min_by_key(|skill| skill.name != name)
     }
 }
 
@@ -199,8 +193,7 @@ fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Opti
         root.text(format!("{folder}/SKILL.md").trim_start_matches("./"), findings)?;
     let shown = root.show(&path);
     let markdown = Markdown::split(&text);
-    let fields =
-        findings.or_skip(markdown.fields().map_err(|error| Problem::in_yaml(&shown, error)))?;
+    let fields = findings.or_skip(root.fields(&path, &markdown))?;
     let file_path = root.dir.join(&path);
     let directory = file_path.parent()?.to_owned();
     let folder_name = directory.file_name()?.to_string_lossy().into_owned();
@@ -208,57 +201,40 @@ fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Opti
     let written_name = fields.field(&["name"]).text();
     let written_description =
         fields.field(&["description"]).text().map(|text| text::one_line(&text));
-    let mut note = |severity, key: &str, cause: String, fix: &str| {
-        findings.add(severity, root.problem(&path, key, cause), fix);
-    };
+    let at = |needle: &str, cause: &str| root.problem(&path, needle, cause);
     if markdown.is_displaced {
-        note(
-            Severity::Warning,
-            "---",
-            "a heading stands above the frontmatter".into(),
+        findings.warn(
+            at("---", "a heading stands above the frontmatter"),
             "Make `---` the first line.",
         );
     }
     if written_name.is_none() || written_description.is_none() {
         let cause =
             "lacks a `name` or `description` in frontmatter, so its folder and first line stand in";
-        note(
-            Severity::Warning,
-            "",
-            cause.into(),
-            "Start it with `---`, `name: …`, `description: …` and `---`.",
-        );
+        findings.warn(at("", cause), "Start it with `---`, `name: …`, `description: …` and `---`.");
     }
     if let Some(name) = &written_name {
         if !is_kebab(name) || (*name != folder_name && folder != ".") {
             let cause =
                 format!("the name \"{name}\" should be kebab-case and equal to the folder's");
-            note(Severity::Warning, name, cause, "Give both the same name, of a-z, 0-9 and `-`.");
+            findings.warn(at(name, &cause), "Give both the same name, of a-z, 0-9 and `-`.");
         } else if name.len() > MAX_NAME_CHARS {
-            note(
-                Severity::Advice,
-                name,
-                format!("the name is longer than {MAX_NAME_CHARS} characters"),
-                "Shorten it.",
-            );
+            let cause = format!("the name is longer than {MAX_NAME_CHARS} characters");
+            findings.advise(at(name, &cause), "Shorten it.");
         }
     }
-    let description = written_description
-        .or_else(|| markdown.first_prose())
-        .or_else(|| markdown.first_heading())
-        .unwrap_or_default();
+    let description = written_description.or_else(|| markdown.first_prose());
+    let description = description.or_else(|| markdown.first_heading()).unwrap_or_default();
     if description.chars().count() > MAX_DESCRIPTION_CHARS {
         let cause = format!("the description is longer than {MAX_DESCRIPTION_CHARS} characters");
-        note(Severity::Advice, "description", cause, "Move the detail into the body.");
+        findings.advise(at("description", &cause), "Move the detail into the body.");
     }
-
     let switch = fields.field(&["disable_model_invocation"]);
     let keys = fields.as_object().into_iter().flat_map(|map| map.keys());
     for key in keys.filter(|key| switch.is_null() && is_near_key(key, "disable_model_invocation")) {
         let cause = format!("`{key}` has no effect, so the model is told of this skill");
-        note(Severity::Warning, key, cause, "Write `disable-model-invocation: true`.");
+        findings.warn(at(key, &cause), "Write `disable-model-invocation: true`.");
     }
-
     let count = |key| fields.field(&[key]).number().map(|count| count as u64);
     Some(Skill {
         // `/skill:` takes one word.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::limits::Limits;
 use super::manifest::{Delegation, Entry, Manifest, SubAgentSettings};
 use super::root::{PartFolder, Root, YAML, stem};
@@ -57,7 +57,7 @@ pub(super) fn delegation(
         Err(cause) => format!("delegation: {cause}"),
     };
     let problem = root.problem(file, "delegation", format!("{cause}, so `explicit` is used"));
-    findings.add(Severity::Warning, problem, "Set `mode:` to auto, explicit or router.");
+    findings.warn(problem, "Set `mode:` to auto, explicit or router.");
     Delegation { mode: Some("explicit".into()), ..Delegation::default() }
 }
 
@@ -115,9 +115,7 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         let stem = stem(entry, &["md"]).filter(|stem| !stem.eq_ignore_ascii_case("readme"))?;
         let (_, text) = root.text(path, findings)?;
         let markdown = Markdown::split(&text);
-        let fields = findings.or_skip(
-            markdown.fields().map_err(|error| Problem::in_yaml(&root.show(path), error)),
-        )?;
+        let fields = findings.or_skip(root.fields(path, &markdown))?;
         (
             stem,
             path.to_owned(),
@@ -190,8 +188,7 @@ pub(super) fn configure(
             None => {
                 let problem =
                     root.problem(file, &name, format!("there is no sub-agent \"{name}\""));
-                findings.add(
-                    Severity::Error,
+                findings.error(
                     problem,
                     format!("Create agents/{name}.md or agents/{name}/agent.yaml."),
                 );

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::root::{PartFolder, YAML, stem};
 use super::script::{self, Launch};
 use crate::files::yaml::Loose;
@@ -77,11 +77,8 @@ pub(super) fn read(
     let root = &part_folder.root;
     let file = findings.or_skip(root.yaml(path))?;
     let mut skip = |needle: &str, cause: String, fix: &str| {
-        findings.add(
-            Severity::Error,
-            root.problem(path, needle, format!("{cause}, so the tool is not offered")),
-            fix,
-        );
+        findings
+            .error(root.problem(path, needle, format!("{cause}, so the tool is not offered")), fix);
         None
     };
     let Some(name) = file.field(&["name"]).text() else {

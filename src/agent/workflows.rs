@@ -3,11 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::findings::{Findings, Severity};
+use super::findings::Findings;
 use super::root::{PartFolder, YAML, stem};
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
-use crate::source::Problem;
 
 /// Serialises as the SDK's `WorkflowMetadata`.
 #[derive(Debug, Clone, Serialize)]
@@ -61,9 +60,7 @@ fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option
     if let Some(stem) = stem(file, &["md"]).filter(|stem| !stem.eq_ignore_ascii_case("readme")) {
         let (_, text) = root.text(&path, findings)?;
         let markdown = Markdown::split(&text);
-        let fields = findings.or_skip(
-            markdown.fields().map_err(|error| Problem::in_yaml(&root.show(&path), error)),
-        )?;
+        let fields = findings.or_skip(root.fields(&path, &markdown))?;
         let name = fields.field(&["name"]).text().unwrap_or_else(|| stem.to_owned());
         return Some(listed(
             &fields,
@@ -75,8 +72,7 @@ fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option
     stem(file, YAML)?;
     let definition = findings.or_skip(root.yaml(&path))?;
     let Some(name) = definition.field(&["name"]).text() else {
-        findings.add(
-            Severity::Error,
+        findings.error(
             root.problem(&path, "", "there is no `name`, so the workflow is not listed"),
             "Add `name:`.",
         );

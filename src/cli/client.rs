@@ -100,7 +100,7 @@ impl Client {
         if let Some(loaded) = &client.loaded {
             client.printer.banner(loaded);
             if (client.options.r#continue || client.options.resume.is_some()) && !args.json {
-                screen.note(Tone::Dim, &format!("Session {}", loaded.session_id));
+                screen.hint(&format!("Session {}", loaded.session_id));
             }
         }
         Ok(client)
@@ -124,7 +124,7 @@ impl Client {
             (Some(id.to_string()), false, false);
         (self.handle, self.events) = start(&self.options, &self.services);
         self.wait_until_open().await?;
-        self.screen.note(Tone::Dim, &format!("Session {id}"));
+        self.screen.hint(&format!("Session {id}"));
         self.send(Command::Start).await?;
         self.show_last_exchange();
         Ok(())
@@ -227,11 +227,11 @@ impl Client {
                     && !text.starts_with('!') =>
             {
                 self.handle.send(Command::Steer(text.trim().to_owned()));
-                self.screen.note(Tone::Dim, "  The agent reads this before its next step.");
+                self.screen.hint("  The agent reads this before its next step.");
             }
             line => {
                 self.input.queued.push_back(line);
-                self.screen.note(Tone::Dim, "  This waits until the agent is done.");
+                self.screen.hint("  This waits until the agent is done.");
             }
         }
     }
@@ -306,11 +306,11 @@ impl Client {
                     continue;
                 }
                 Some(question) = self.questions.recv(), if asking.is_none() => {
-                    if self.own_command.as_ref().is_some_and(|it| question.is_about(it)) {
-                        question.allow();
+                    if question.call().is_some_and(|(_, args, _)| Some(args) == self.own_command.as_ref()) {
+                        question.answer("y");
                         continue;
                     }
-                    self.printer.approved = question.change.clone();
+                    self.printer.approved = question.call().and_then(|(.., change)| change.cloned());
                     asking = Some(Box::pin(question.put(self.screen.clone())));
                     continue;
                 }
@@ -318,7 +318,7 @@ impl Client {
             match (event, signalled) {
                 (Some(Event::Message(message)), _) => self.show_message(&message),
                 (Some(Event::Loaded(loaded)), _) => self.loaded = Some(*loaded),
-                (Some(Event::Progress(text)), _) => self.screen.note(Tone::Dim, &text),
+                (Some(Event::Progress(text)), _) => self.screen.hint(&text),
                 (Some(Event::CallProgress { text, .. }), _) if self.screen.is_live => {
                     self.shows_progress = true;
                     self.screen.show(View::Preview {

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::args::Args;
 use super::client::Client;
 use super::images;
-use super::screen::{Screen, Tone};
+use super::screen::Screen;
 use super::unless_signalled;
 use super::{Signal, Stop};
 use crate::env::Env;
@@ -54,7 +54,7 @@ async fn prompt_text(args: &Args, screen: &Screen) -> Result<String, Stop> {
     let piped = screen.terminal.read_all((!waits).then_some(STDIN_PATIENCE)).await?;
     Ok(match piped.as_deref().map(str::trim_end) {
         None => {
-            screen.note(Tone::Dim, "Nothing came on stdin in 3 s, so it is skipped. Add the argument - to wait for it.");
+            screen.hint("Nothing came on stdin in 3 s, so it is skipped. Add the argument - to wait for it.");
             words
         }
         Some("") => words,

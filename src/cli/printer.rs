@@ -74,7 +74,7 @@ impl Printer {
             return;
         }
         if !loaded.scaffolded.is_empty() {
-            self.screen.note(Tone::Dim, &created(&loaded.scaffolded, &loaded.folders));
+            self.screen.hint(&created(&loaded.scaffolded, &loaded.folders));
         }
         let field = |key: &str| loaded.manifest[key].as_str().unwrap_or_default();
         self.screen.note(
@@ -82,7 +82,7 @@ impl Printer {
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
         for (model, address) in &loaded.addresses {
-            self.screen.note(Tone::Dim, &format!("Address of {model}: {address}"));
+            self.screen.hint(&format!("Address of {model}: {address}"));
         }
         let Folders { home, workspace, .. } = &loaded.folders;
         if loaded.folders.is_separate() {
@@ -90,15 +90,14 @@ impl Printer {
                 .origin
                 .as_ref()
                 .map_or_else(|| home.dir.display().to_string(), |_| home.name());
-            self.screen
-                .note(Tone::Dim, &format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
+            self.screen.hint(&format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
         }
         if let Some(version) = &home.version {
             let line = format!("As of commit {}; memory and skills are read-only", version.short());
-            self.screen.note(Tone::Dim, &line);
+            self.screen.hint(&line);
         }
         if let Some(place) = &loaded.sandbox {
-            self.screen.note(Tone::Dim, &format!("Sandbox: {place}"));
+            self.screen.hint(&format!("Sandbox: {place}"));
         }
         let agent = &loaded.agent;
         let lists: [(_, Vec<_>); 6] = [
@@ -116,10 +115,10 @@ impl Printer {
             } else {
                 String::new()
             };
-            self.screen.note(Tone::Dim, &format!("{label}: {}{more}", shown.join(", ")));
+            self.screen.hint(&format!("{label}: {}{more}", shown.join(", ")));
         }
         if self.format == Format::Verbose {
-            self.screen.note(Tone::Dim, &format!("Session: {}", loaded.session_id));
+            self.screen.hint(&format!("Session: {}", loaded.session_id));
         }
     }
 
@@ -129,7 +128,7 @@ impl Printer {
             return;
         }
         let prompt = text::abridge(prompt, EARLIER_PROMPT_CHARS).replace('\n', "\n  ");
-        self.screen.note(Tone::Dim, &format!("\n→ {prompt}\n"));
+        self.screen.hint(&format!("\n→ {prompt}\n"));
         let answer = text::abridge(answer, EARLIER_ANSWER_CHARS);
         let lines = self.markdown.push(&answer, self.width()) + &self.markdown.finish(self.width());
         self.screen.terminal.write(Stream::Stderr, &(lines + "\n"));
@@ -208,7 +207,7 @@ impl Printer {
             if std::mem::take(&mut self.is_line_open) {
                 self.end_stream();
             }
-            self.screen.note(Tone::Dim, lines.trim());
+            self.screen.hint(lines.trim());
         }
     }
 
@@ -233,8 +232,8 @@ impl Printer {
             match (reply.stop_reason, &reply.error_message) {
                 (StopReason::Aborted, _) => {}
                 // It is no answer, but it may hold work that the user wants.
-                (_, Some(_)) => self.screen.note(Tone::Dim, reply.content.trim_end()),
-                _ if self.wants_json => self.screen.note(Tone::Dim, reply.content.trim_end()),
+                (_, Some(_)) => self.screen.hint(reply.content.trim_end()),
+                _ if self.wants_json => self.screen.hint(reply.content.trim_end()),
                 (_, None) => {
                     let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
                     self.screen.out(&format!("{}{ending}", reply.content));
@@ -246,7 +245,7 @@ impl Printer {
         }
         if self.format == Format::Verbose {
             if !reply.thinking.is_empty() {
-                self.screen.note(Tone::Dim, &format!("Thinking: {}", reply.thinking));
+                self.screen.hint(&format!("Thinking: {}", reply.thinking));
             }
             let usage = &reply.usage;
             let cached = usage.cache_read_tokens;
@@ -254,7 +253,7 @@ impl Printer {
                 "{}:{} · {} in, {cached} cached, {} out",
                 reply.provider, reply.model, usage.input_tokens, usage.output_tokens
             );
-            self.screen.note(Tone::Dim, &line);
+            self.screen.hint(&line);
         }
     }
 
@@ -264,14 +263,14 @@ impl Printer {
             Subtype::Error | Subtype::HookBlocked => self.screen.error(content),
             Subtype::Warning | Subtype::ComplianceWarning => self.screen.warn(content),
             Subtype::Retry | Subtype::Fallback => self.screen.note(Tone::Yellow, content),
-            Subtype::Compacted => self.screen.note(Tone::Dim, content),
+            Subtype::Compacted => self.screen.hint(content),
         }
     }
 
     /// `unpriced` are the models whose cost is unknown, which is not the same as free.
     pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
         if self.format != Format::Json && spending::tokens(costs) > 0 {
-            self.screen.note(Tone::Dim, &spending::total(costs, unpriced));
+            self.screen.hint(&spending::total(costs, unpriced));
         }
     }
 

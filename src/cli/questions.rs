@@ -19,37 +19,8 @@ const MAX_VALUE_CHARS: usize = 4_000;
 const MAX_DIFF_LINES: usize = 1_000;
 
 pub(super) struct Question {
-    details: String,
-    /// `None` if the answer is free text.
-    prompt: Option<String>,
-    /// The call that wants approval.
-    call: Option<(String, Object)>,
-    /// What that call would do to a file.
-    pub change: Option<FileChange>,
-    /// What "always" would allow.
-    always: Option<String>,
-    answer: oneshot::Sender<Reply>,
-}
-
-#[derive(PartialEq)]
-enum Reply {
-    Once,
-    Always,
-    /// With the reason, if one was given.
-    No(String),
-    Text(String),
-}
-
-impl Reply {
-    fn parse(line: &str, offers_always: bool) -> Self {
-        let (word, rest) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
-        match (word.to_lowercase().as_str(), rest) {
-            ("y" | "yes", "") => Self::Once,
-            ("a" | "always", "") if offers_always => Self::Always,
-            ("n" | "no", reason) => Self::No(reason.trim().to_owned()),
-            _ => Self::No(line.trim().to_owned()),
-        }
-    }
+    request: Request,
+    answer: oneshot::Sender<Value>,
 }
 
 /// The same services, but with questions coming to the caller, in step with what it prints.
@@ -60,60 +31,89 @@ pub(super) fn intercept(services: Services) -> (Services, UnboundedReceiver<Ques
 }
 
 impl Question {
-    pub fn is_about(&self, args: &Object) -> bool {
-        self.call.as_ref().is_some_and(|(_, asked)| asked == args)
+    /// The call that wants approval: its tool, its arguments and what it would do to a file.
+    pub fn call(&self) -> Option<(&str, &Object, Option<&FileChange>)> {
+        let Request::Approve { tool, args, change, .. } = &self.request else { return None };
+        Some((tool, args, change.as_ref()))
     }
 
-    pub fn allow(self) {
-        // It may have been withdrawn.
-        self.answer.send(Reply::Once).ok();
-    }
-
-    /// Returns early if the question is withdrawn.
-    pub async fn put(mut self, screen: Screen) {
-        let asked = async {
-            screen.note(Tone::Yellow, &self.details);
-            if let Some(change) = &self.change {
-                diff::show(&screen, change, MAX_DIFF_LINES);
-            }
-            if self.call.is_some() {
-                let always = self.always.as_deref().map(|it| {
-                    format!("a: always allow {} here · ", text::abridge(&text::one_line(it), 80))
-                });
-                screen.note(
-                    Tone::Dim,
-                    &format!("  y: once · {}n, or type a reason: no", always.unwrap_or_default()),
-                );
-            }
-            match &self.prompt {
-                Some(prompt) => {
-                    let line = screen.ask(&format!("{prompt} [y/N]")).await;
-                    Reply::parse(&line.unwrap_or_default(), self.always.is_some())
-                }
-                None => Reply::Text(screen.ask("Your answer:").await.unwrap_or_default()),
-            }
+    /// Answers as if the user had typed `line`.
+    pub fn answer(self, line: &str) {
+        let line = line.trim();
+        let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+        let deny = |reason: &str| {
+            let colon = if reason.is_empty() { "" } else { ": " };
+            json!({ "behavior": "deny", "message": format!("the user said no{colon}{reason}") })
         };
-        let answer = tokio::select! {
-            biased;
-            () = self.answer.closed() => return,
-            answer = asked => answer,
+        let answer = match (&self.request, word.to_lowercase().as_str(), rest) {
+            (Request::Question { .. }, ..) => line.into(),
+            (Request::Trust { .. }, word, rest) => {
+                (matches!(word, "y" | "yes") && rest.is_empty()).into()
+            }
+            (_, "y" | "yes", "") => json!({ "behavior": "allow" }),
+            (Request::Approve { always: Some(_), .. }, "a" | "always", "") => {
+                json!({ "behavior": "allow", "always": true })
+            }
+            (_, "n" | "no", reason) => deny(reason.trim()),
+            _ => deny(line),
         };
         // It may be withdrawn at this very moment.
         self.answer.send(answer).ok();
     }
 
-    /// Leaves the asking to the program that started this one.
-    pub async fn relay(mut self, screen: &Screen) {
-        let (tool, args) = self.call.take().unzip();
-        let question = json!({
-            "type": "question", "text": self.details, "tool": tool, "args": args, "change": self.change,
-        });
-        let answer = tokio::select! {
-            biased;
-            () = self.answer.closed() => return,
-            answer = screen.relay(question) => answer,
+    /// Returns early if the question is withdrawn.
+    pub async fn put(self, screen: Screen) {
+        if self.answer.is_closed() {
+            return;
+        }
+        screen.note(Tone::Yellow, &self.details());
+        let prompt = match &self.request {
+            Request::Approve { tool, change, always, .. } => {
+                change.iter().for_each(|change| diff::show(&screen, change, MAX_DIFF_LINES));
+                let always =
+                    always.as_deref().map(|it| text::abridge(&text::one_line(it), 80).into_owned());
+                let always =
+                    always.map(|it| format!("a: always allow {it} here · ")).unwrap_or_default();
+                screen.hint(&format!("  y: once · {always}n, or type a reason: no"));
+                format!("Allow {tool}? [y/N]")
+            }
+            Request::Trust { .. } => "Trust it? [y/N]".into(),
+            _ => "Your answer:".into(),
         };
-        self.answer.send(if answer { Reply::Once } else { Reply::No(String::new()) }).ok();
+        self.answer_with(screen.ask(&prompt)).await;
+    }
+
+    /// Leaves the asking to the program that started this one.
+    pub async fn relay(self, screen: &Screen) {
+        let mut question = json!({ "type": "question", "text": self.details(), "tool": null, "args": null, "change": null });
+        if let Some((tool, args, change)) = self.call() {
+            (question["tool"], question["args"], question["change"]) =
+                (json!(tool), json!(args), json!(change));
+        }
+        self.answer_with(async { screen.relay(question).await.then(|| "y".into()) }).await;
+    }
+
+    async fn answer_with(mut self, line: impl Future<Output = Option<String>>) {
+        tokio::select! {
+            biased;
+            () = self.answer.closed() => {}
+            line = line => self.answer(&line.unwrap_or_default()),
+        }
+    }
+
+    fn details(&self) -> String {
+        match &self.request {
+            Request::Approve { tool, args, change, .. } => describe(tool, args, change.as_ref()),
+            Request::Trust { subject, parts } => {
+                let parts: String =
+                    parts.iter().map(|part| format!("\n  {}", text::one_line(part))).collect();
+                format!(
+                    "{subject} can run code on this machine, or choose where your prompts go:{parts}"
+                )
+            }
+            Request::Question { text } => text.clone(),
+            _ => String::new(),
+        }
     }
 }
 
@@ -122,63 +122,19 @@ struct Asker {
     questions: UnboundedSender<Question>,
 }
 
-impl Asker {
-    async fn confirm(
-        &self,
-        details: String,
-        prompt: Option<String>,
-        call: Option<(String, Object)>,
-        change: Option<FileChange>,
-        always: Option<String>,
-    ) -> Reply {
-        let (answer, answered) = oneshot::channel();
-        // If nobody listens, the question is dropped, and that is a no.
-        self.questions.send(Question { details, prompt, call, change, always, answer }).ok();
-        answered.await.unwrap_or(Reply::No(String::new()))
-    }
-}
-
 #[async_trait]
 impl Host for Asker {
     async fn ask(&self, request: Request) -> Result<Value> {
-        match request {
-            Request::Approve { tool, args, change, always, .. } => {
-                let (details, prompt) =
-                    (describe(&tool, &args, change.as_ref()), format!("Allow {tool}?"));
-                Ok(
-                    match self
-                        .confirm(details, Some(prompt), Some((tool, args)), change, always)
-                        .await
-                    {
-                        Reply::No(reason) if reason.is_empty() => {
-                            json!({ "behavior": "deny", "message": "the user said no" })
-                        }
-                        Reply::No(reason) => {
-                            json!({ "behavior": "deny", "message": format!("the user said no: {reason}") })
-                        }
-                        reply @ (Reply::Once | Reply::Always) => {
-                            json!({ "behavior": "allow", "always": reply == Reply::Always })
-                        }
-                        Reply::Text(_) => json!({ "behavior": "deny" }),
-                    },
-                )
-            }
-            Request::Trust { subject, parts } => {
-                let parts: String =
-                    parts.iter().map(|part| format!("\n  {}", text::one_line(part))).collect();
-                let details = format!(
-                    "{subject} can run code on this machine, or choose where your prompts go:{parts}"
-                );
-                Ok((self.confirm(details, Some("Trust it?".into()), None, None, None).await
-                    == Reply::Once)
-                    .into())
-            }
-            Request::Question { text } => match self.confirm(text, None, None, None, None).await {
-                Reply::Text(answer) => Ok(answer.trim().into()),
-                _ => Ok("".into()),
-            },
-            other => self.host.ask(other).await,
+        if !matches!(
+            request,
+            Request::Approve { .. } | Request::Trust { .. } | Request::Question { .. }
+        ) {
+            return self.host.ask(request).await;
         }
+        let (answer, answered) = oneshot::channel();
+        // If nobody listens, the question is dropped, which fails it.
+        self.questions.send(Question { request, answer }).ok();
+        answered.await.map_err(|_| "nobody answered".into())
     }
 
     fn tell(&self, request: Request) {

@@ -28,7 +28,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     let screen = &client.screen.clone();
     client.send(Command::Start).await?;
     if screen.can_ask() {
-        screen.note(Tone::Dim, "Type a request, /help or /quit.");
+        screen.hint("Type a request, /help or /quit.");
     }
     if screen.can_ask() && screen.is_live {
         client.input.edit(History::of(&client.env, client.secrets.clone()));
@@ -92,7 +92,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                     for (path, image) in
                         images::named_in(text, &loaded.folders.workspace, &client.env)
                     {
-                        screen.note(Tone::Dim, &format!("  Attached {path}"));
+                        screen.hint(&format!("  Attached {path}"));
                         prompt.images.push(image);
                     }
                 }
@@ -140,7 +140,7 @@ fn present(shown: Result<String>, args: &Args, screen: &Screen) {
     match shown {
         Err(cause) => screen.error(&cause.message),
         Ok(text) if text.is_empty() => {}
-        Ok(text) if args.json => screen.note(Tone::Dim, &text),
+        Ok(text) if args.json => screen.hint(&text),
         Ok(text) => screen.out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text))),
     }
 }

@@ -120,6 +120,10 @@ impl Screen {
         self.out(&lines.collect::<String>());
     }
 
+    pub fn hint(&self, text: &str) {
+        self.note(Tone::Dim, text);
+    }
+
     pub fn warn(&self, text: &str) {
         self.note(Tone::Yellow, &format!("Warning: {text}"));
     }

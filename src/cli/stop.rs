@@ -17,8 +17,9 @@ pub(super) enum Stop {
     Signalled(Signal),
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        let error = error.into();
         let stop = if error.kind == ErrorKind::Usage { Self::Usage } else { Self::Failed };
         stop(error.text(wording))
     }

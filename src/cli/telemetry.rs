@@ -46,7 +46,7 @@ fn start(options: &session::Options, screen: &Screen, services: &Services) -> Op
 
 fn print(Pending { spans, warnings }: Pending, json: bool, screen: &Screen) {
     for line in spans.iter().map(|span| serde_json::json!(span).to_string()) {
-        if json { screen.note(Tone::Dim, &line) } else { screen.out(&(line + "\n")) }
+        if json { screen.hint(&line) } else { screen.out(&(line + "\n")) }
     }
     warnings.iter().for_each(|warning| screen.note(Tone::Yellow, warning));
 }

@@ -3,7 +3,7 @@
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::args::{Args, Backend};
-use super::screen::{Screen, Tone};
+use super::screen::Screen;
 use super::unless_signalled;
 use super::{Signal, Stop, WebUi, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
@@ -27,7 +27,7 @@ pub(super) async fn run(
     let Ready { folders, env, scaffolded } =
         set_up::run(options.clone(), Some(provider), warn, screen, services, &mut signals).await?;
     if !scaffolded.is_empty() {
-        screen.note(Tone::Dim, &printer::created(&scaffolded, &folders));
+        screen.hint(&printer::created(&scaffolded, &folders));
     }
 
     let web_ui = WebUi {

@@ -1,6 +1,7 @@
 //! Whether a call may run, must ask, or is refused; and which folders are trusted.
 
 mod action;
+mod answers;
 mod commands;
 mod decision;
 mod dotenv;

@@ -1,17 +1,14 @@
 //! `~/.gitagent/trust.json`: the user's answers on which folders and repositories may run code.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::answers;
 use crate::env::Env;
-use crate::files;
 use crate::folders::{Choice, Folders};
-
-const VERSION: u32 = 1;
-const MAX_BYTES: u64 = 16 << 20;
 
 /// Holds the real path of a folder that the web UI was started in without trust. A variable reaches
 /// its sessions whichever copy of this package it has imported, and the commands that it starts.
@@ -70,27 +67,26 @@ impl Trust {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Answers {
-    version: u32,
     /// By a folder's real path, or a repository's URL.
     trusted: BTreeMap<String, bool>,
 }
 
 pub struct TrustStore {
-    folder: PathBuf,
+    file: PathBuf,
     untrusted_dir: Option<String>,
 }
 
 impl TrustStore {
     pub fn of(env: &Env) -> Self {
         Self {
-            folder: env.home().join(".gitagent"),
+            file: env.home().join(".gitagent/trust.json"),
             untrusted_dir: env.get(UNTRUSTED_DIR).map(str::to_owned),
         }
     }
 
     /// A store that cannot be read knows nothing, so the user is asked again.
     pub fn answer(&self, subject: &str) -> Option<bool> {
-        self.read().ok()?.trusted.get(subject).copied()
+        answers::read::<Answers>(&self.file).ok()?.trusted.get(subject).copied()
     }
 
     /// Whether `subject` is trusted without asking.
@@ -105,22 +101,8 @@ impl TrustStore {
     }
 
     pub fn remember(&self, subject: &str, is_trusted: bool) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        let _lock = files::lock(&self.folder.join("trust.lock"))?;
-        let mut answers = Answers { version: VERSION, ..self.read()? };
-        answers.trusted.insert(subject.to_owned(), is_trusted);
-        files::replace(&self.folder.join("trust.json"), &serde_json::to_vec_pretty(&answers)?)
-    }
-
-    fn read(&self) -> io::Result<Answers> {
-        let Some(bytes) = files::read(&self.folder.join("trust.json"), MAX_BYTES)? else {
-            return Ok(Answers::default());
-        };
-        match serde_json::from_str::<Answers>(&files::text::decode(&bytes).text)? {
-            answers if answers.version > VERSION => {
-                Err(io::Error::other("it was written by a newer Gitagent"))
-            }
-            answers => Ok(answers),
-        }
+        answers::change(&self.file, |it: &mut Answers| {
+            it.trusted.extend([(subject.into(), is_trusted)])
+        })
     }
 }

@@ -143,8 +143,6 @@ impl Service {
             file: file.clone(),
             origin: origin.clone(),
         };
-        let tools = agent.tools.iter().chain(plugins.iter().flat_map(|plugin| &plugin.tools));
-        let hooks = agent.hooks.iter().chain(plugins.iter().flat_map(|plugin| &plugin.hooks));
         let sources = agent.remotes.iter().map(|Remote { role, pinned, .. }| source(role, pinned));
         let own_servers =
             manifest.mcp_servers.named().into_iter().map(|(name, _)| name.unwrap_or_default());
@@ -190,17 +188,18 @@ impl Service {
                     confidence: *confidence,
                 },
             ),
-            tools: list(tools, |ToolFile { name, description, file, origin, runner, .. }| {
-                ToolInfo {
+            tools: list(
+                agent.all_tools(),
+                |ToolFile { name, description, file, origin, runner, .. }| ToolInfo {
                     part: part(name, description, file, origin),
                     kind: match runner {
                         Runner::Script { .. } => "script",
                         Runner::Http { .. } => "http",
                         Runner::Mcp { .. } => "mcp_server",
                     },
-                }
-            }),
-            hooks: list(hooks, |it| HookInfo {
+                },
+            ),
+            hooks: list(agent.all_hooks(), |it| HookInfo {
                 event: it.kind.name(),
                 script: mask(
                     it.launch.as_ref().ok().and_then(|it| it.script.as_ref()).unwrap_or(&it.script),

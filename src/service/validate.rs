@@ -93,11 +93,7 @@ fn check(
     let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
     if is_whole && models.preferred.is_none() && agent.config.model_override.is_none() {
         let problem = at("model", "no model is set, so a run takes any whose key is set".into());
-        findings.add(
-            Severity::Advice,
-            problem,
-            "Set model.preferred; `gitagent models` lists them.",
-        );
+        findings.advise(problem, "Set model.preferred; `gitagent models` lists them.");
     }
     let roles = std::iter::once(Role::Preferred).chain(std::iter::repeat(Role::Fallback));
     for (spec, role) in models.preferred.iter().chain(&models.fallback).zip(roles) {
@@ -105,19 +101,19 @@ fn check(
             && let Err(error) = Model::resolve(spec, role, site.env)
         {
             let fix = "Write it as provider:id, or provider:id@base-url.";
-            findings.add(Severity::Warning, at(spec, error.to_string()), fix);
+            findings.warn(at(spec, error.to_string()), fix);
         }
     }
     for problem in mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems {
         let fix = "Give the server a `command:` with `args:`, or a `url:`.";
-        findings.add(Severity::Error, at("mcp_servers", problem), fix);
+        findings.error(at("mcp_servers", problem), fix);
     }
     check_workflows(&agent, is_whole, site.workspace, findings);
     if let Some(router) = agent.delegation.router.as_ref().filter(|_| is_whole)
         && !agent.sub_agents.iter().any(|sub_agent| sub_agent.is_called(router))
     {
         let cause = format!("`router` names the sub-agent \"{router}\", which does not exist");
-        findings.add(Severity::Warning, at("router:", cause), "Create it, or correct the name.");
+        findings.warn(at("router:", cause), "Create it, or correct the name.");
     }
     for warning in &agent.compliance.warnings {
         let severity =
@@ -133,7 +129,7 @@ fn check(
             cause: format!("{} is not fetched, so it was not checked", remote.mention.cause),
             ..remote.mention.clone()
         };
-        findings.add(Severity::Advice, problem, "Run `gitagent update`.");
+        findings.advise(problem, "Run `gitagent update`.");
     }
     let tools = check_tool_names(&agent, parent.as_ref(), findings);
     for sub_agent in agent.sub_agents.iter().filter(|_| depth < Agent::MAX_DEPTH) {
@@ -157,7 +153,7 @@ fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findi
         let own_limits = parent.iter().flat_map(|parent| parent.sub_agent.limits.check(&tools));
         for problem in agent.check_tool_names(&tools).into_iter().chain(own_limits) {
             let fix = "Use a tool's name. docs/tools.md lists the built-in ones.";
-            findings.add(Severity::Warning, problem, fix);
+            findings.warn(problem, fix);
         }
     }
     known
@@ -168,15 +164,14 @@ fn check_workflows(agent: &Agent, is_whole: bool, home: &std::path::Path, findin
     for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
         let file = &workflow.file_path;
         match workflow::Definition::parse(&workflow.definition) {
-            Err(cause) => findings.add(
-                Severity::Advice,
+            Err(cause) => findings.advise(
                 Problem::new(file, cause),
                 "Correct it, if `gitagent workflow run` is to run this file.",
             ),
             Ok(definition) if is_whole => {
                 for (name, cause) in definition.missing_references(agent) {
                     let problem = root.problem(file, &format!(" {name}"), cause);
-                    findings.add(Severity::Warning, problem, "Create it, or correct the name.");
+                    findings.warn(problem, "Create it, or correct the name.");
                 }
             }
             Ok(_) => {}
@@ -192,7 +187,7 @@ fn check_memory(home: &AgentHome, findings: &mut Findings) {
     let excerpt = Excerpt::read(home, layers.working(), memory::MAX_PROMPT_BYTES);
     if let Some(problem) = findings.or_skip(excerpt).and_then(|it| it.outgrown(layers.working())) {
         let fix = "Ask the agent to condense its memory, or move entries to another layer.";
-        findings.add(Severity::Warning, problem, fix);
+        findings.warn(problem, fix);
     }
 }
 
@@ -212,6 +207,6 @@ fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
     });
     for problem in problems.into_iter().chain(unusable) {
         let fix = "Correct it; `gitagent schedule list` shows what will run.";
-        findings.add(Severity::Warning, problem, fix);
+        findings.warn(problem, fix);
     }
 }

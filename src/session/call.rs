@@ -91,8 +91,8 @@ impl Tools {
             policy: &session.policy,
             is_sandboxed: site.sandbox.is_some(),
             events,
-            journal: recorder.journal(),
-            changes: recorder.changes(),
+            journal: recorder.journal.clone(),
+            changes: recorder.changes.clone(),
             context: Context {
                 call_id: CallId::default(),
                 workspace: site.workspace.clone(),

@@ -49,7 +49,7 @@ impl SessionContext {
 
     /// Whether the provider's web search is on now. Warns if it is wanted but not allowed.
     pub fn check_web_search(&self) -> bool {
-        let filters = self.settings.tools.filters();
+        let filters = &self.settings.filters;
         let mut banned = filters.iter().flat_map(|filter| &filter.disallowed);
         let is_forbidden =
             self.policy.denies("web_fetch") || banned.any(|name| covers_tool(name, "web_fetch"));
@@ -65,6 +65,6 @@ impl SessionContext {
     }
 
     pub fn max_turns(&self) -> u32 {
-        self.settings.model.max_turns.map_or(self.agent.manifest.max_turns(), Into::into)
+        self.settings.options.max_turns.map_or(self.agent.manifest.max_turns(), Into::into)
     }
 }

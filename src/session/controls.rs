@@ -21,7 +21,7 @@ impl Session {
         let answered = match command {
             Command::SwitchModel(spec) => self.switch_model(spec.trim()),
             Command::SetEffort(effort) => {
-                self.models.set_effort(effort);
+                self.models.change_setup(|it| it.constraints.effort = effort);
                 Ok(Answer::Effort { effort })
             }
             Command::Compact => self.compact(cancel).await,
@@ -32,7 +32,7 @@ impl Session {
             }
             Command::SetPermissionMode(mode) => {
                 policy.set_mode(mode);
-                self.models.set_web_search(self.context.check_web_search());
+                self.models.change_setup(|it| it.web_search = self.context.check_web_search());
                 Ok(Answer::Permissions(policy.summary()))
             }
             Command::ListPermissions => Ok(Answer::Permissions(policy.summary())),
@@ -91,7 +91,7 @@ impl Session {
     }
 
     async fn look_back(&mut self, command: Command) -> Result<Answer> {
-        let journal = self.recorder.journal();
+        let journal = self.recorder.journal.clone();
         let journal =
             journal.ok_or("This session has no journal, so there is nothing to look back on.")?;
         let (context, system_prompt) = (self.context.clone(), self.system_prompt.clone());
@@ -124,7 +124,7 @@ impl Session {
         };
         let (answer, restored) = off_thread(work).await?;
         if let Some((conversation, system)) = restored {
-            self.models.set_system(system);
+            self.models.change_setup(|it| it.system = system.into());
             self.recorder.go_back(conversation);
             self.models.gauge.reset();
         }

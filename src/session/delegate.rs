@@ -15,10 +15,11 @@ use super::context::SessionContext;
 use super::handle::{Command, Handle, Sink};
 use super::models::{ModelChain, Wanted};
 use super::opener::Opener;
+use super::options::Options;
 use super::prepare::Prepared;
 use super::resume::Records;
 use super::run_once::drive;
-use super::settings::{JournalSettings, ModelSettings, Settings, ToolSettings};
+use super::settings::Settings;
 use super::trust::parts_needing_trust;
 use crate::agent::{Agent, Definition, LoadContext, SubAgent};
 use crate::journal::Kind;
@@ -83,39 +84,26 @@ impl SubAgentContext {
         only_tools: Option<&[String]>,
     ) -> Settings {
         let own = &self.context.settings;
-        Settings {
-            scaffolds: false,
-            purpose: Default::default(),
-            trust: self.trust,
-            model: ModelSettings {
-                max_turns: limits.max_turns,
-                // A client that turns the search off does so for sub-agents too.
-                web_search: own.model.web_search.filter(|is_on| !is_on),
-                ..ModelSettings::default()
+        let (given, is_read_only) = (&own.options, limits.is_read_only);
+        let options = Options {
+            max_turns: limits.max_turns,
+            // A client that turns the search off does so for sub-agents too.
+            web_search: given.web_search.filter(|is_on| !is_on),
+            permission_mode: if is_read_only {
+                PermissionMode::Plan
+            } else {
+                PermissionMode::Default
             },
-            tools: ToolSettings {
-                filter: ToolFilter::new(only_tools, &[]),
-                inherited_filters: own
-                    .tools
-                    .filters()
-                    .into_iter()
-                    .chain([limits.tools.clone()])
-                    .collect(),
-                permission_mode: if limits.is_read_only {
-                    PermissionMode::Plan
-                } else {
-                    PermissionMode::Default
-                },
-                approver: own.tools.approver,
-                ..ToolSettings::default()
-            },
-            journal: JournalSettings {
-                kind: Kind::SubAgent,
-                is_kept: own.journal.is_kept,
-                ..JournalSettings::default()
-            },
-            ..own.clone()
-        }
+            approver: given.approver,
+            caller: given.caller,
+            kind: Kind::SubAgent,
+            persist_session: Some(own.keeps_journal()),
+            ..Options::default()
+        };
+        let added = [limits.tools.clone(), ToolFilter::new(only_tools, &[])];
+        let filters =
+            own.filters.iter().cloned().chain(added).filter(|it| !it.is_empty()).collect();
+        Settings { scaffolds: false, trust: self.trust, filters, options, ..own.clone() }
     }
 
     pub fn set_models(&self, specs: &[String]) {
@@ -129,14 +117,8 @@ impl SubAgentContext {
 
     fn named_in<'a>(&'a self, text: &str) -> impl Iterator<Item = &'a SubAgent> {
         let words = |text: &str| {
-            format!(
-                " {} ",
-                text.to_lowercase()
-                    .split(|c: char| !c.is_alphanumeric())
-                    .filter(|word| !word.is_empty())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            )
+            let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
         };
         let text = words(text);
         self.context.agent.sub_agents.iter().filter(move |agent| {
@@ -145,17 +127,11 @@ impl SubAgentContext {
     }
 
     fn find(&self, name: &str) -> Result<&SubAgent> {
-        Ok(self
-            .context
-            .agent
-            .sub_agents
-            .iter()
-            .find(|agent| agent.is_called(name.trim()))
-            .ok_or_else(|| {
-                let names: Vec<_> =
-                    self.context.agent.sub_agents.iter().map(|agent| agent.name.as_str()).collect();
-                format!("Unknown sub-agent \"{name}\". There are: {}", names.join(", "))
-            })?)
+        let all = &self.context.agent.sub_agents;
+        all.iter().find(|agent| agent.is_called(name.trim())).ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(|agent| agent.name.as_str()).collect();
+            format!("Unknown sub-agent \"{name}\". There are: {}", names.join(", ")).into()
+        })
     }
 
     /// The user's word comes first, then the router's, then the model's.
@@ -189,14 +165,8 @@ impl SubAgentContext {
     }
 
     async fn route(self: &Arc<Self>, task: &str, call: &Context) -> Result<&SubAgent> {
-        let router = self.find(
-            self.context
-                .agent
-                .delegation
-                .router
-                .as_deref()
-                .ok_or("agent.yaml names no delegation.router")?,
-        )?;
+        let router = self.context.agent.delegation.router.as_deref();
+        let router = self.find(router.ok_or("agent.yaml names no delegation.router")?)?;
         let others = self.context.agent.sub_agents.iter().filter(|agent| agent.name != router.name);
         let choices: String =
             others.map(|agent| format!("- {}: {}\n", agent.name, agent.description)).collect();

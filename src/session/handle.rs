@@ -189,16 +189,17 @@ pub struct Handle {
     shared: Arc<Shared>,
 }
 
-struct Shared {
-    abort: CancellationToken,
+/// What the client reaches while a command runs.
+pub(super) struct Shared {
+    pub abort: CancellationToken,
+    pub costs: Arc<Mutex<Costs>>,
+    pub jobs: Arc<Jobs>,
     steering: Mutex<Vec<String>>,
-    costs: Arc<Mutex<Costs>>,
-    jobs: Arc<Jobs>,
 }
 
 pub(super) struct Inbox {
     queue: UnboundedReceiver<(Command, CancellationToken)>,
-    shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
 }
 
 impl Handle {
@@ -259,18 +260,6 @@ impl Inbox {
     /// `None` once the session is aborted.
     pub async fn next(&mut self) -> Option<(Command, CancellationToken)> {
         self.shared.abort.run_until_cancelled(self.queue.recv()).await?
-    }
-
-    pub fn abort(&self) -> &CancellationToken {
-        &self.shared.abort
-    }
-
-    pub fn costs(&self) -> Arc<Mutex<Costs>> {
-        self.shared.costs.clone()
-    }
-
-    pub fn jobs(&self) -> Arc<Jobs> {
-        self.shared.jobs.clone()
     }
 
     pub fn has_steering(&self) -> bool {

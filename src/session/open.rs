@@ -57,7 +57,7 @@ pub(super) async fn open(
     inbox: &Inbox,
     start_sub_agent: StartSubAgent,
 ) -> Result<Option<Box<Session>>> {
-    let output = settings.model.output_format.as_ref().map(Structured::new).transpose();
+    let output = settings.options.output_format.as_ref().map(Structured::new).transpose();
     let output = output.map_err(|cause| ErrorKind::Usage.error(cause))?;
     let in_state = || Arc::new(SessionStore::of(&settings.folders.home.state)) as _;
     let journals = services.journals.clone().unwrap_or_else(in_state);
@@ -66,7 +66,7 @@ pub(super) async fn open(
         services,
         events,
         journals,
-        abort: inbox.abort().clone(),
+        abort: inbox.shared.abort.clone(),
     };
     let parent = match &role {
         Role::Main => None,
@@ -82,7 +82,7 @@ pub(super) async fn open(
     let (recorded, is_main) = (site.clone(), parent.is_none());
     let started = stage.blocking(move |stage| {
         let describe = || Environment::new(&recorded.workspace, prepared.records.past.as_ref());
-        let environment = stage.settings.model.system_prompt.is_none().then(describe);
+        let environment = stage.settings.options.system_prompt.is_none().then(describe);
         stage.start_records(prepared, &recorded, is_main).map(|started| (started, environment))
     });
     let ((mut prepared, memory), environment) = started.await?;
@@ -94,7 +94,7 @@ pub(super) async fn open(
         events,
         site: &site,
         parent: parent.as_deref(),
-        jobs: inbox.jobs(),
+        jobs: inbox.shared.jobs.clone(),
     };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
@@ -124,12 +124,12 @@ pub(super) async fn open(
         true => None,
         false => {
             servers
-                .connect(settings.tools.filters(), &site.workspace, &services.http, abort, events)
+                .connect(settings.filters.clone(), &site.workspace, &services.http, abort, events)
                 .await
         }
     };
     let share = |tools| {
-        let (changes, costs) = (records.changes.clone(), inbox.costs());
+        let (changes, costs) = (records.changes.clone(), inbox.shared.costs.clone());
         SubAgentContext::new(
             &context,
             admission.trust,
@@ -177,7 +177,7 @@ pub(super) async fn open(
     let withholds_text = context.hooks.judges_responses();
     Ok(Some(Box::new(Session {
         lifecycle: Lifecycle::new(first_notices(&context, &chain)),
-        recorder: Recorder::new(records, &site, inbox.costs()),
+        recorder: Recorder::new(records, &site, inbox.shared.costs.clone()),
         models: Models::new(
             chain,
             model_setup,
@@ -216,7 +216,7 @@ impl Stage {
         };
         let ((prepared, folders, mut workspace), project) = self.blocking(prepare).await?;
         let mut sandbox = None;
-        if let Some(wanted) = &self.settings.tools.sandbox {
+        if let Some(wanted) = &self.settings.options.sandbox {
             let (code, host) = (prepared.agent.code_paths(), &self.services.host);
             sandbox = Some(
                 sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort).await?,

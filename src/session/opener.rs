@@ -52,9 +52,10 @@ impl Opener<'_> {
     pub fn enter(&self, mut env: Env) -> Result<Entered> {
         let Self { settings, events, .. } = self;
         let mut folders = settings.folders.clone();
-        env.conceal(settings.tools.sandbox.iter().flat_map(sandbox::Options::secrets));
+        env.conceal(settings.options.sandbox.iter().flat_map(sandbox::Options::secrets));
         let is_clone = settings.cloned_agent().is_some();
-        let variables = FolderEnv::read(env, &folders, is_clone, settings.caller, settings.trust);
+        let variables =
+            FolderEnv::read(env, &folders, is_clone, settings.options.caller, settings.trust);
         variables.problems.iter().for_each(|problem| events.warn(&problem.to_string()));
         events.set_secrets(variables.trusted.secrets());
 
@@ -67,13 +68,14 @@ impl Opener<'_> {
         if home.dir.exists() || !settings.scaffolds {
             folders::check_folder("The agent folder", &home.dir)?;
         }
-        let source = folders.open_source(settings.reference.as_deref(), &variables.untrusted)?;
+        let source =
+            folders.open_source(settings.options.reference.as_deref(), &variables.untrusted)?;
         let named = variables.trusted.get("GITAGENT_ENV").map(str::to_owned);
         Ok(Entered {
             folders,
             variables,
             source,
-            environment: settings.environment.clone().or(named),
+            environment: settings.options.env.clone().or(named),
         })
     }
 

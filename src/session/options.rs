@@ -12,7 +12,7 @@ use crate::folders::{Caller, Location};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::{Constraints, Effort, Object, Permissions};
+use crate::protocol::{Constraints, Effort, Object, Permissions, ToolFilter};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -150,6 +150,10 @@ impl Options {
     /// For the agent and the folders at `location`.
     pub fn at(Location { agent, cwd, state_dir, dir, reference }: Location) -> Self {
         Self { agent, cwd, state_dir, dir, reference, ..Self::default() }
+    }
+
+    pub(super) fn tool_filter(&self) -> ToolFilter {
+        ToolFilter::new(self.allowed_tools.as_deref(), &self.disallowed_tools)
     }
 
     pub fn location(&self) -> Location {

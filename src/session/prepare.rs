@@ -54,7 +54,7 @@ impl Opener<'_> {
         let mut agent = self.load_main(&entered)?;
         let parts = parts_of(&agent);
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
-        let budget_usd = settings.model.max_budget_usd.or(agent.manifest.runtime.budget_usd);
+        let budget_usd = settings.options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
         let chain = self.choose_models(&agent, &admission, budget_usd, env_for(&admission))?;
         let records = Records::open(settings, journals, variables.trusted.secrets(), events)?;
 
@@ -101,7 +101,7 @@ impl Opener<'_> {
     ) -> Result<ModelChain> {
         let named = [
             &agent.config.model_override,
-            &self.settings.model.spec,
+            &self.settings.options.model,
             &agent.manifest.model.preferred,
         ];
         let preferred = match named.into_iter().flatten().next() {
@@ -122,7 +122,7 @@ impl Opener<'_> {
             preferred: &preferred,
             fallback: &agent.manifest.model.fallback,
             budget_usd,
-            needs_key: self.settings.purpose == Purpose::Converse,
+            needs_key: self.settings.options.purpose == Purpose::Converse,
         };
         ModelChain::resolve(wanted, env, &mut |warning| self.events.warn(warning))
     }

@@ -20,9 +20,9 @@ use crate::protocol::{Costs, Reply, ToolSpec};
 pub(super) struct Recorder {
     /// Model replies so far, over all prompts.
     pub turn: u64,
-    journal: Option<Arc<JournalWriter>>,
+    pub journal: Option<Arc<JournalWriter>>,
     /// For a sub-agent, that of the session that it works for.
-    changes: Option<Arc<ChangeRecorder>>,
+    pub changes: Option<Arc<ChangeRecorder>>,
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
     commit: Option<String>,
@@ -46,14 +46,6 @@ impl Recorder {
 
     pub fn conversation(&self) -> &Conversation {
         &self.conversation
-    }
-
-    pub fn journal(&self) -> Option<Arc<JournalWriter>> {
-        self.journal.clone()
-    }
-
-    pub fn changes(&self) -> Option<Arc<ChangeRecorder>> {
-        self.changes.clone()
     }
 
     pub fn costs(&self) -> Costs {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::changes::ChangeRecorder;
 use super::events::EventSink;
 use super::journal_writer::JournalWriter;
-use super::settings::{Earlier, Settings};
+use super::settings::Settings;
 use crate::env::Secrets;
 use crate::folders::{Caller, Folders};
 use crate::journal::{self, Header, JournalStore, Log, Match};
@@ -31,39 +31,38 @@ impl Records {
         secrets: Secrets,
         events: &EventSink,
     ) -> Result<Self> {
-        let Settings { journal: wanted, folders, .. } = settings;
-        let found = match &wanted.earlier {
-            None => None,
-            Some(Earlier::Named(id)) => {
-                let is_typed = settings.caller == Caller::Command;
-                Some(store.find(if is_typed { Match::Prefix } else { Match::Whole }, id)?)
-            }
-            Some(Earlier::Latest) => store.latest(folders)?.or_else(|| {
+        let Settings { options, folders, .. } = settings;
+        let how = if options.caller == Caller::Command { Match::Prefix } else { Match::Whole };
+        let found = match &options.resume {
+            Some(id) => Some(store.find(how, id)?),
+            None if options.r#continue => store.latest(folders)?.or_else(|| {
                 events.warn("There is no earlier session to continue, so this is a new one.");
                 None
             }),
+            None => None,
         };
-        let resumed = found.as_ref().filter(|_| !wanted.forks).map(|it| &it.header.session);
-        match (resumed, &wanted.id) {
+        let given = options.session_id.as_deref().map(SessionId::from);
+        let resumed = found.as_ref().filter(|_| !options.fork_session).map(|it| &it.header.session);
+        match (resumed, &given) {
             (Some(id), Some(given)) if id != given => {
                 return Err(ErrorKind::Usage.error(format!(
                     "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession."
                 )));
             }
             // Whoever gives an id twice most likely wanted the first session to go on.
-            (None, Some(id)) if wanted.is_kept && store.is_taken(id) => events.warn(&format!(
+            (None, Some(id)) if settings.keeps_journal() && store.is_taken(id) => events.warn(&format!(
                 "There is a session \"{id}\" already, and sessionId starts another of that name. To go on with it, pass resume instead."
             )),
             _ => {}
         }
-        let id = resumed.or(wanted.id.as_ref()).cloned();
+        let id = resumed.or(given.as_ref()).cloned();
         let id = id.unwrap_or_else(SessionId::random);
         let Some(found) = &found else {
             return Ok(Self { id, workspace: folders.workspace_name(), ..Self::default() });
         };
         check_workspace(&found.header, folders, events)?;
         let (journal, log) = match resumed {
-            Some(id) if wanted.is_kept => {
+            Some(id) if settings.keeps_journal() => {
                 let (sink, log) = store.reopen(found, secrets)?;
                 (Some(JournalWriter::new(id.clone(), sink, false, events.clone())), log)
             }
@@ -83,7 +82,7 @@ impl Records {
         secrets: Secrets,
         events: &EventSink,
     ) -> io::Result<()> {
-        if self.journal.is_some() || !settings.journal.is_kept {
+        if self.journal.is_some() || !settings.keeps_journal() {
             return Ok(());
         }
         let source = self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
@@ -92,7 +91,7 @@ impl Records {
             version: journal::VERSION,
             session: self.id.clone(),
             agent: agent.to_owned(),
-            kind: settings.journal.kind,
+            kind: settings.options.kind,
             root: self.changes.as_ref().map(|root| root.journal.session.clone()),
             forked_from: ancestors.cloned().collect(),
             workspace: self.workspace.clone(),

@@ -56,11 +56,11 @@ impl Session {
         if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
             self.fail(ErrorKind::Internal.error(describe_panic(&*panic)));
         }
-        Box::pin(self.close(inbox.abort())).await;
+        Box::pin(self.close(&inbox.shared.abort)).await;
     }
 
     async fn serve(&mut self, inbox: &mut Inbox) {
-        if self.gate(HookEvent::SessionStart, "Session", inbox.abort()).await.is_err() {
+        if self.gate(HookEvent::SessionStart, "Session", &inbox.shared.abort).await.is_err() {
             return;
         }
         self.context.events.event(Event::Idle(Outcome::Ready));
@@ -137,7 +137,7 @@ impl Session {
                 .record(Entry::Reminder(Prompt::text(PLAN_NOTES[usize::from(is_planning)])));
         }
         if self.tools.toolbox.relist() {
-            self.models.set_tools(self.tools.toolbox.specs());
+            self.models.change_setup(|it| it.tools = self.tools.toolbox.specs());
         }
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await

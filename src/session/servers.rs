@@ -40,7 +40,7 @@ impl Opener<'_> {
 
     /// Those of the agent and of the option.
     pub fn own_servers(&self, agent: &Agent) -> ServerList {
-        let (written, option) = (&agent.manifest.mcp_servers, &self.settings.tools.mcp_servers);
+        let (written, option) = (&agent.manifest.mcp_servers, &self.settings.options.mcp_servers);
         let folders = &self.settings.folders;
         let mut servers = self.declared(written, option, &folders.workspace);
         if folders.is_separate() {
@@ -91,8 +91,7 @@ impl ServerList {
             Transport::Stdio { env, .. } => env,
             Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
         });
-        let tools = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
-        let of_tools = tools.flat_map(|tool| match &tool.runner {
+        let of_tools = agent.all_tools().flat_map(|tool| match &tool.runner {
             Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
             Runner::Script { .. } => &[],
         });

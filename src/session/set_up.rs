@@ -67,7 +67,7 @@ impl Opener<'_> {
         let (mut agent, mut scaffolded) = (read()?, Vec::new());
         let earlier_parts = parts_of(agent.as_ref());
         if let Some((found, provider)) = agent.as_ref().zip(provider) {
-            let model = first_model(found, settings.model.spec.as_deref(), provider, safe)?;
+            let model = first_model(found, settings.options.model.as_deref(), provider, safe)?;
             let session = SessionId::random();
             let provenance = Provenance { session, model: model.label, turn: 0 };
             scaffolded = self.scaffold(&entered, found, &model.spec, &provenance)?;

@@ -1,33 +1,20 @@
 //! A client's options, checked and resolved once. Nothing changes them afterwards.
 
-use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::events::EventSink;
-use super::options::{Options, OutputFormat, Purpose, UnknownOption};
+use super::options::{Options, Purpose, UnknownOption};
 use super::repo::Repo;
 use crate::env::Env;
 use crate::files::yaml::is_near_key;
 use crate::folders::{Caller, Choice, Folders};
 use crate::journal::Kind;
-use crate::policy::{Approver, PermissionMode, Trust, UNTRUSTED_DIR};
-use crate::protocol::{
-    Constraints, ErrorKind, Object, Permissions, Result, SessionId, ToolFilter, split_rule,
-};
-use crate::sandbox;
-use crate::tools::HostedDefinition;
+use crate::policy::{Approver, Trust, UNTRUSTED_DIR};
+use crate::protocol::{ErrorKind, Permissions, Result, ToolFilter, split_rule};
 
 #[derive(Clone)]
 pub(super) struct Settings {
-    pub caller: Caller,
-    pub purpose: Purpose,
     pub folders: Folders,
-    pub reference: Option<String>,
-    /// The name of a file in `config/`.
-    pub environment: Option<String>,
     /// In repo mode, the clone that is the workspace.
     pub clone: Option<Arc<Repo>>,
     /// Creates the files that the agent lacks, once nothing else stands in the way of a run.
@@ -36,57 +23,10 @@ pub(super) struct Settings {
     pub trust: Trust,
     /// In the project's servers, sub-agents and commands.
     pub workspace_trust: Trust,
-    pub model: ModelSettings,
-    pub tools: ToolSettings,
-    pub journal: JournalSettings,
-}
-
-#[derive(Default, Clone)]
-pub(super) struct ModelSettings {
-    pub spec: Option<String>,
-    pub constraints: Constraints,
-    pub provider_options: Object,
-    pub headers: BTreeMap<String, String>,
-    pub web_search: Option<bool>,
-    pub system_prompt: Option<String>,
-    pub system_prompt_suffix: Option<String>,
-    pub output_format: Option<OutputFormat>,
-    pub max_turns: Option<NonZeroU32>,
-    pub max_budget_usd: Option<f64>,
-}
-
-#[derive(Default, Clone)]
-pub(super) struct ToolSettings {
-    pub hosted: Vec<HostedDefinition>,
-    pub mcp_servers: Value,
-    pub replaces_built_in: bool,
-    /// The client's own filter.
-    pub filter: ToolFilter,
-    /// Those of the sessions above this one.
-    pub inherited_filters: Vec<ToolFilter>,
-    /// The names of the SDK hooks that the host handles.
-    pub hooks: Vec<String>,
-    pub permission_mode: PermissionMode,
-    pub permissions: Option<Permissions>,
-    pub approver: Approver,
-    pub sandbox: Option<sandbox::Options>,
-}
-
-#[derive(Default, Clone)]
-pub(super) struct JournalSettings {
-    /// The stored session to go on from.
-    pub earlier: Option<Earlier>,
-    pub forks: bool,
-    /// In place of a new UUID.
-    pub id: Option<SessionId>,
-    pub kind: Kind,
-    pub is_kept: bool,
-}
-
-#[derive(Clone)]
-pub(super) enum Earlier {
-    Named(String),
-    Latest,
+    /// The tool filters of the sessions above this one, and then this one's. A tool must pass each.
+    pub filters: Vec<ToolFilter>,
+    /// The client's, with blank texts left out. A sub-agent's are derived from its parent's.
+    pub options: Options,
 }
 
 /// Refuses options that contradict each other, before anything is cloned or written.
@@ -117,9 +57,9 @@ pub(super) fn check(options: &Options, events: &EventSink) -> Result<()> {
 }
 
 impl Settings {
-    pub fn resolve(options: Options, clone: Option<Arc<Repo>>, env: &Env) -> Result<Self> {
+    pub fn resolve(mut options: Options, clone: Option<Arc<Repo>>, env: &Env) -> Result<Self> {
         let mut location = options.location();
-        let has_agent = filled(location.agent.clone()).is_some();
+        let has_agent = location.agent.as_ref().is_some_and(|agent| !agent.trim().is_empty());
         if let Some(clone) = &clone {
             let dir = Some(clone.checkout.dir.clone());
             (location.cwd, location.dir) = (dir.clone(), dir.filter(|_| !has_agent));
@@ -146,53 +86,17 @@ impl Settings {
             }
             None => options.trust.for_agent(&folders),
         };
-        Ok(Self {
-            caller: options.caller,
-            purpose: options.purpose,
-            folders,
-            reference: options.reference,
-            environment: filled(options.env),
-            clone,
-            scaffolds,
-            trust,
-            workspace_trust: of_clone.unwrap_or(options.trust.for_stranger()),
-            model: ModelSettings {
-                spec: filled(options.model),
-                constraints: Constraints { effort: options.effort, ..options.constraints },
-                provider_options: options.provider_options,
-                headers: options.headers,
-                web_search: options.web_search,
-                system_prompt: options.system_prompt,
-                system_prompt_suffix: options.system_prompt_suffix,
-                output_format: options.output_format,
-                max_turns: options.max_turns,
-                max_budget_usd: options.max_budget_usd,
-            },
-            tools: ToolSettings {
-                hosted: options.tools,
-                mcp_servers: options.mcp_servers,
-                replaces_built_in: options.replace_builtin_tools,
-                filter: ToolFilter::new(
-                    options.allowed_tools.as_deref(),
-                    &options.disallowed_tools,
-                ),
-                inherited_filters: Vec::new(),
-                hooks: options.hooks,
-                permission_mode: options.permission_mode,
-                permissions: options.permissions,
-                approver: options.approver,
-                sandbox: options.sandbox,
-            },
-            journal: JournalSettings {
-                earlier: (options.resume.map(Earlier::Named))
-                    .or(options.r#continue.then_some(Earlier::Latest)),
-                forks: options.fork_session,
-                id: filled(options.session_id).map(Into::into),
-                kind: options.kind,
-                is_kept: options.persist_session.unwrap_or(true)
-                    && options.purpose != Purpose::Inspect,
-            },
-        })
+        let workspace_trust = of_clone.unwrap_or(options.trust.for_stranger());
+        for text in [&mut options.model, &mut options.env, &mut options.session_id] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        options.constraints.effort = options.effort;
+        let filters = [options.tool_filter()].into_iter().filter(|it| !it.is_empty()).collect();
+        Ok(Self { folders, clone, scaffolds, trust, workspace_trust, filters, options })
+    }
+
+    pub fn keeps_journal(&self) -> bool {
+        self.options.persist_session != Some(false) && !self.is_inspection()
     }
 
     /// The clone, if the agent is the one that it holds.
@@ -208,31 +112,19 @@ impl Settings {
 
     /// Whether a person at a terminal can answer the model's questions.
     pub fn can_ask_user(&self) -> bool {
-        self.caller == Caller::Command
-            && self.tools.approver == Approver::Person
-            && self.journal.kind == Kind::User
+        self.options.caller == Caller::Command
+            && self.options.approver == Approver::Person
+            && self.options.kind == Kind::User
     }
 
     pub fn is_inspection(&self) -> bool {
-        self.purpose == Purpose::Inspect
+        self.options.purpose == Purpose::Inspect
     }
 
     /// Whether they limit what the model may do.
     pub fn restricts(&self) -> bool {
-        !self.tools.filters().is_empty()
-            || self.tools.hooks.iter().any(|name| name == "preToolUse" || name == "preQuery")
+        !self.filters.is_empty()
+            || self.options.hooks.iter().any(|name| name == "preToolUse" || name == "preQuery")
             || self.trust == Trust::Withheld
     }
-}
-
-impl ToolSettings {
-    /// A tool must pass each.
-    pub fn filters(&self) -> Vec<ToolFilter> {
-        let all = self.inherited_filters.iter().chain([&self.filter]);
-        all.filter(|filter| !filter.is_empty()).cloned().collect()
-    }
-}
-
-fn filled(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.trim().is_empty())
 }

@@ -25,16 +25,21 @@ use crate::protocol::{ErrorKind, Message, Result};
 pub fn start(options: Options, mut services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) = Handle::new(None);
     let parent = options.parent_span.as_ref();
-    let trace = Trace::start(services.telemetry.as_ref(), parent, &services.env, inbox.costs());
+    let trace = Trace::start(
+        services.telemetry.as_ref(),
+        parent,
+        &services.env,
+        inbox.shared.costs.clone(),
+    );
     let id = &options.session_id.as_deref().unwrap_or("").into();
     let sdk = SdkHooks::new(&services.host, &options.hooks, id, "unknown");
     let hooks = Hooks { sdk, ..Hooks::default() };
-    let events = EventSink::new(sink, trace, hooks, services.wording, inbox.abort().clone());
+    let events = EventSink::new(sink, trace, hooks, services.wording, inbox.shared.abort.clone());
     tokio::spawn(async move {
         let mut clone = None;
         report_failure(&events, async {
             settings::check(&options, &events)?;
-            clone = repo::enter(&options, &mut services.env, &events, inbox.abort()).await?;
+            clone = repo::enter(&options, &mut services.env, &events, &inbox.shared.abort).await?;
             let settings = Settings::resolve(options, clone.clone(), &services.env)?;
             serve(settings, Role::Main, services, &events, &mut inbox).await
         })
@@ -64,10 +69,14 @@ fn start_sub_agent(run: SubAgentRun, sink: Sink) -> Handle {
     let SubAgentRun { settings, parent, span } = run;
     let services = parent.shared.context.services.clone();
     let (handle, mut inbox) = Handle::new(Some(parent.shared.costs.clone()));
-    let trace =
-        Trace::start(services.telemetry.as_ref(), span.as_ref(), &services.env, inbox.costs());
+    let trace = Trace::start(
+        services.telemetry.as_ref(),
+        span.as_ref(),
+        &services.env,
+        inbox.shared.costs.clone(),
+    );
     let events =
-        EventSink::new(sink, trace, Hooks::default(), services.wording, inbox.abort().clone());
+        EventSink::new(sink, trace, Hooks::default(), services.wording, inbox.shared.abort.clone());
     tokio::spawn(async move {
         let role = Role::SubAgent(Arc::new(parent));
         report_failure(&events, serve(settings, role, services, &events, &mut inbox)).await;

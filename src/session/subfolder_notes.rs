@@ -36,7 +36,7 @@ impl SubfolderNotes {
             calls.iter().filter(|it| FILE_TOOLS.iter().any(|tool| covers_tool(&it.name, tool)));
         let paths = of_files.filter_map(|call| Some(call.args.get("path")?.as_str()?.to_owned()));
         let paths: Vec<_> = paths.filter(|path| self.touched.insert(path.clone())).collect();
-        if paths.is_empty() || context.settings.model.system_prompt.is_some() {
+        if paths.is_empty() || context.settings.options.system_prompt.is_some() {
             return;
         }
         let shared = context.clone();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::context::{SessionContext, WorkSite};
 use super::environment::Environment;
-use crate::agent::{Agent, MemoryView, ProjectMemoryView, PromptContext, Skill};
+use crate::agent::{Agent, MemoryView, PromptContext, Skill};
 use crate::files::os;
 use crate::memory::{self, Excerpt, Layer, MAX_PROMPT_BYTES, Memories};
 use crate::sandbox::ActiveSandbox;
@@ -81,7 +81,7 @@ impl SystemPrompt {
         output: Option<&str>,
         environment: Option<Environment>,
     ) -> Self {
-        let (settings, site) = (&context.settings.model, &context.site);
+        let (settings, site) = (&context.settings.options, &context.site);
         let is_agents = settings.system_prompt.is_none();
         let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
         let frozen = (site.home.version.is_some() && is_agents).then_some(FROZEN);
@@ -140,9 +140,7 @@ impl SystemPrompt {
             text: texts.next().unwrap_or_default(),
             project: texts.next().map(|text| {
                 let [open, close] = PROJECT_MEMORY;
-                ProjectMemoryView {
-                    text: if text.is_empty() { text } else { format!("{open}\n{text}\n{close}") },
-                }
+                if text.is_empty() { text } else { format!("{open}\n{text}\n{close}") }
             }),
             other_layers: memory
                 .other_layers

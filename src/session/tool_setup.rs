@@ -169,20 +169,21 @@ impl ToolSetup<'_> {
         mut servers: Option<&mut Servers>,
         share: impl FnOnce(Vec<Arc<dyn Tool>>) -> Arc<SubAgentContext>,
     ) -> (Toolbox, Option<Arc<SubAgentContext>>) {
-        let settings = &self.settings.tools;
+        let settings = &self.settings.options;
         let mut tools = self.built_in(agent, extensions, memory.as_ref());
         let mut added = self.parent.map(|parent| parent.shared.tools.clone()).unwrap_or_default();
         added.extend(self.added(agent, extensions, &tools));
         let hosted =
-            settings.hosted.iter().map(|it| Arc::new(Hosted::from(it.clone())) as Arc<dyn Tool>);
+            settings.tools.iter().map(|it| Arc::new(Hosted::from(it.clone())) as Arc<dyn Tool>);
         let hosted: Vec<_> = hosted.collect();
         let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
         let mut served = || servers.as_mut().map(|it| it.tools()).unwrap_or_default();
 
-        let sub_agents = (!agent.sub_agents.is_empty() && !settings.replaces_built_in).then(|| {
-            let served = served().into_iter().map(Arc::from);
-            share(added.iter().cloned().chain(served).chain(hosted.iter().cloned()).collect())
-        });
+        let sub_agents =
+            (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools).then(|| {
+                let served = served().into_iter().map(Arc::from);
+                share(added.iter().cloned().chain(served).chain(hosted.iter().cloned()).collect())
+            });
         tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Box::new(tool) as _));
         tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
         let mut hosted: Vec<Box<dyn Tool>> =
@@ -191,7 +192,7 @@ impl ToolSetup<'_> {
         names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         self.check_tool_names(agent, &names);
-        let filters = settings.filters();
+        let filters = &self.settings.filters;
         for list in [&mut tools, &mut hosted] {
             list.retain(|tool| {
                 filters.iter().all(|filter| filter.allows(&tool.spec().name, &names))
@@ -207,10 +208,10 @@ impl ToolSetup<'_> {
         memory: Option<&Remembered>,
     ) -> Vec<Box<dyn Tool>> {
         let workspace = &self.site.workspace;
-        if self.settings.tools.replaces_built_in {
+        if self.settings.options.replace_builtin_tools {
             return Vec::new();
         }
-        let has_shell = self.settings.tools.filters().iter().all(|it| it.allows("cli", &[]));
+        let has_shell = self.settings.filters.iter().all(|it| it.allows("cli", &[]));
         let jobs = (has_shell && !workspace.is_remote()).then(|| self.jobs.clone());
         let mut tools: Vec<Box<dyn Tool>> = vec![
             Box::new(tools::Cli::new(
@@ -224,7 +225,7 @@ impl ToolSetup<'_> {
         ];
         // The default agent keeps no file of its own.
         if agent.has_manifest {
-            let shown = memory.filter(|_| self.settings.model.system_prompt.is_none());
+            let shown = memory.filter(|_| self.settings.options.system_prompt.is_none());
             let (shown, project) =
                 (shown.map(Remembered::texts).unwrap_or_default(), self.site.project.clone());
             tools.push(Box::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
@@ -285,11 +286,11 @@ impl ToolSetup<'_> {
     /// Warns of each name in a guard or a tool list that is none of `tools`.
     fn check_tool_names(&self, agent: &Agent, tools: &[&str]) {
         let tools = ToolNames::new(tools.iter().copied(), false);
-        for cause in tools.check_filter(&self.settings.tools.filter) {
+        for cause in tools.check_filter(&self.settings.options.tool_filter()) {
             self.events.warn(&format!("The tool filter {cause}"));
         }
         let permissions =
-            self.settings.tools.permissions.iter().chain([&agent.manifest.permissions]);
+            self.settings.options.permissions.iter().chain([&agent.manifest.permissions]);
         for rule in permissions.flat_map(Permissions::rules) {
             if let Some(cause) = split_rule(rule).ok().and_then(|(tool, _)| tools.check(tool)) {
                 self.events.warn(&format!("In the permission rules, {cause}"));
@@ -325,7 +326,7 @@ impl ToolSetup<'_> {
         let parent = self.parent.map(|parent| parent.shared.context.hooks.clone());
         let (workspace, warn) = (self.site.workspace.clone(), self.events.warner());
         Hooks {
-            sdk: SdkHooks::new(host, &self.settings.tools.hooks, &records.id, name),
+            sdk: SdkHooks::new(host, &self.settings.options.hooks, &records.id, name),
             agent: (!all.is_empty()).then(|| {
                 Arc::new(AgentHooks::new(all, session_info, workspace, host.clone(), warn))
             }),

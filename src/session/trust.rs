@@ -99,7 +99,7 @@ impl Opener<'_> {
         let is_trusted =
             self.settle_trust(settings.trust, &settings.trust_subject(), parts, env)?;
         let lacks_guard = !is_trusted && distrust(agent);
-        let (tools, own) = (&settings.tools, &agent.manifest.permissions);
+        let (tools, own) = (&settings.options, &agent.manifest.permissions);
         let mut permissions =
             tools.permissions.clone().or_else(|| (!own.is_empty()).then(Default::default));
         permissions.iter_mut().for_each(|permissions| permissions.join(own));

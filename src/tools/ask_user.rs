@@ -19,7 +19,7 @@ struct Args {
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let description = "Ask the user something that you cannot find out, and wait for the answer.";
-    super::spec("ask_user", description, super::parameters::<Args>())
+    super::spec_of::<Args>("ask_user", description)
 });
 
 #[async_trait]

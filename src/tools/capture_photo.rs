@@ -39,10 +39,9 @@ struct Args {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec(
+    super::spec_of::<Args>(
         "capture_photo",
         "Keep a photo from the user's camera, for a memorable moment.",
-        super::parameters::<Args>(),
     )
 });
 

@@ -10,7 +10,7 @@ use crate::git::Provenance;
 use crate::host::Host;
 use crate::journal::SeenFiles;
 use crate::memory::{Committer, NotCommitted, Saved};
-use crate::protocol::{ABORTED, CallId, Result};
+use crate::protocol::{CallId, Error, Result};
 use crate::workspace::Workspace;
 
 pub type OnProgress = dyn Fn(&CallId, &str) + Send + Sync;
@@ -71,6 +71,6 @@ impl Context {
     }
 
     pub(super) fn check_cancelled(&self) -> Result<()> {
-        if self.cancel.is_cancelled() { Err(ABORTED.into()) } else { Ok(()) }
+        if self.cancel.is_cancelled() { Err(Error::aborted()) } else { Ok(()) }
     }
 }

@@ -15,7 +15,7 @@ use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http, direct};
 use crate::process::{Captured, Ending};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::{Error, Object, Result, ToolSpec};
 use crate::workspace::Script;
 
 /// Enough to find `text` or `result` in. What is shown is capped as for `cli`.
@@ -36,11 +36,11 @@ impl Declared {
         Self { spec, timeout: file.timeout.unwrap_or(default_timeout), file, http, remote: None }
     }
 
-    fn failure(&self, what: impl std::fmt::Display) -> String {
-        format!("Tool \"{}\" {what}", self.spec.name)
+    fn failure(&self, what: impl std::fmt::Display) -> Error {
+        format!("Tool \"{}\" {what}", self.spec.name).into()
     }
 
-    fn timed_out(&self) -> String {
+    fn timed_out(&self) -> Error {
         self.failure(format!("timed out after {}s", self.timeout.as_secs_f64()))
     }
 
@@ -75,19 +75,17 @@ impl Declared {
                     finished.stderr
                 };
                 let message = format_output(message, OutputKind::Terminal, context).await?;
-                Err(self.failure(format!("exited with code {code}: {}", message.trim())).into())
+                Err(self.failure(format!("exited with code {code}: {}", message.trim())))
             }
-            Ending::Signalled(signal) => {
-                Err(self.failure(format!("was killed by {signal}")).into())
-            }
-            Ending::TimedOut => Err(self.timed_out().into()),
+            Ending::Signalled(signal) => Err(self.failure(format!("was killed by {signal}"))),
+            Ending::TimedOut => Err(self.timed_out()),
         }
     }
 
     async fn send(&self, request: Request, context: &Context) -> Result<String> {
         let workspace = &context.workspace;
         if !workspace.allows_network() {
-            return Err(self.failure("needs the network, which the sandbox does not allow").into());
+            return Err(self.failure("needs the network, which the sandbox does not allow"));
         }
         // `Http::send` would repeat a request whose connection broke, and the server may have acted.
         let client = direct::client(&self.http, request.url(), &workspace.env)
@@ -95,33 +93,18 @@ impl Declared {
         let mut response = client.execute(request).await.map_err(|error| {
             self.failure(format!("failed: {}", direct::explain(&error, &workspace.env)))
         })?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(|error| self.failure(format!("failed: {}", http::root_cause(&error))))?
-        {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_OUTPUT_BYTES {
-                return Err(self
-                    .failure(format!(
-                        "got a response over the limit of {} MB",
-                        MAX_OUTPUT_BYTES >> 20
-                    ))
-                    .into());
-            }
-        }
+        let bytes = http::read_whole(&mut response, MAX_OUTPUT_BYTES).await;
+        let bytes =
+            bytes.map_err(|error| self.failure(format!("failed: {}", http::root_cause(&error))))?;
+        let limit = MAX_OUTPUT_BYTES >> 20;
+        let bytes = bytes
+            .ok_or_else(|| self.failure(format!("got a response over the limit of {limit} MB")))?;
         let body = Captured::new(bytes, MAX_OUTPUT_BYTES);
-        match response.status() {
-            status if status.is_success() => extract_result(body, OutputKind::Data, context).await,
-            status => Err(self
-                .failure(format!(
-                    "got HTTP {}: {}",
-                    status.as_u16(),
-                    format_output(body, OutputKind::Data, context).await?.trim()
-                ))
-                .into()),
+        if response.status().is_success() {
+            return extract_result(body, OutputKind::Data, context).await;
         }
+        let body = format_output(body, OutputKind::Data, context).await?;
+        Err(self.failure(format!("got HTTP {}: {}", response.status().as_u16(), body.trim())))
     }
 }
 
@@ -146,13 +129,8 @@ impl Tool for Declared {
     async fn call(&self, args: Object, context: &Context) -> Result<Output> {
         let text = match &self.file.runner {
             Runner::Script { launch, cwd } => {
-                self.run_script(
-                    launch,
-                    cwd.as_ref().unwrap_or(&context.workspace.dir),
-                    args,
-                    context,
-                )
-                .await
+                let cwd = cwd.as_ref().unwrap_or(&context.workspace.dir);
+                self.run_script(launch, cwd, args, context).await
             }
             Runner::Http { url, method, headers } => {
                 let request = request(url, method, headers, args, &context.workspace.env)
@@ -162,12 +140,8 @@ impl Tool for Declared {
                     .map_err(|_| self.timed_out())?
             }
             Runner::Mcp { .. } => {
-                return self
-                    .remote
-                    .as_ref()
-                    .ok_or_else(|| self.failure("has no server"))?
-                    .call(args, context)
-                    .await;
+                let remote = self.remote.as_ref().ok_or_else(|| self.failure("has no server"))?;
+                return remote.call(args, context).await;
             }
         };
         text.map(Output::from)

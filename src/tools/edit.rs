@@ -43,7 +43,7 @@ struct Replaced {
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let description =
         "Replace text in a file. Copy old_string exactly from the file, with enough to match once.";
-    super::spec("edit", description, super::parameters::<Args>())
+    super::spec_of::<Args>("edit", description)
 });
 
 #[async_trait]

@@ -19,9 +19,8 @@ struct Args {
     limit: Option<f64>,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec("glob", "Find files by name, as src/**/*.ts.", super::parameters::<Args>())
-});
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| super::spec_of::<Args>("glob", "Find files by name, as src/**/*.ts."));
 
 #[async_trait]
 impl Tool for Glob {

@@ -45,7 +45,7 @@ struct Args {
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let description = "Search files for a regular expression, as ripgrep does.";
-    super::spec("grep", description, super::parameters::<Args>())
+    super::spec_of::<Args>("grep", description)
 });
 
 #[async_trait]

@@ -68,7 +68,7 @@ impl SeenLayers {
 }
 
 static SPEC: LazyLock<ToolSpec> =
-    LazyLock::new(|| super::spec("memory", "Your lasting memory.", super::parameters::<Args>()));
+    LazyLock::new(|| super::spec_of::<Args>("memory", "Your lasting memory."));
 
 impl MemoryTool {
     /// `in_prompt` has the text of each layer that the system prompt shows, by its path.

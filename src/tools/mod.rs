@@ -47,7 +47,7 @@ pub use plan::Plan;
 pub use read::Read;
 pub use schema::Schema;
 pub use secrets::check_secrets;
-pub use spec::{arguments, invalid_arguments, parameters, spec};
+pub use spec::{arguments, invalid_arguments, parameters, spec, spec_of};
 pub use tool::Tool;
 pub use toolbox::{RegisteredTool, Toolbox};
 pub use web_fetch::WebFetch;

@@ -30,7 +30,7 @@ struct Args {
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
     let description =
         "Read a whole file. Give offset and limit, in lines, only if it proves too long.";
-    super::spec("read", description, super::parameters::<Args>())
+    super::spec_of::<Args>("read", description)
 });
 
 #[async_trait]
@@ -72,19 +72,14 @@ fn show(
     let mut start = Vec::new();
     (&mut *file).take(SNIFFED_BYTES as u64).read_to_end(&mut start).map_err(failed)?;
 
-    if start.starts_with(b"%PDF-") {
+    let is_pdf = start.starts_with(b"%PDF-");
+    let mime_type = if is_pdf { Some(Image::PDF) } else { Image::mime_type_of(&start) };
+    if let Some(mime_type) = mime_type.filter(|_| is_pdf || size <= Image::MAX_BYTES) {
         files::check_size(size, Image::MAX_BYTES).map_err(failed)?;
         file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;
-        let images = vec![Image::new(&start, Image::PDF)];
-        let output = Output { images, ..format!("[PDF: {path} ({size} bytes)]").into() };
-        return Ok((output, FileAction::Opened));
-    }
-    let mime_type = Image::mime_type_of(&start);
-    if let Some(mime_type) = mime_type.filter(|_| size <= Image::MAX_BYTES) {
-        file.take(Image::MAX_BYTES).read_to_end(&mut start).map_err(failed)?;
+        let text = format!("[{}: {path} ({size} bytes)]", if is_pdf { "PDF" } else { "Image" });
         let images = vec![Image::new(&start, mime_type)];
-        let output = Output { images, ..format!("[Image: {path} ({size} bytes)]").into() };
-        return Ok((output, FileAction::Opened));
+        return Ok((Output { images, ..text.into() }, FileAction::Opened));
     }
     if utf16_of(&start).is_some() {
         files::check_size(size, MAX_FILE_BYTES).map_err(failed)?;

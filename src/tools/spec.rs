@@ -26,6 +26,10 @@ pub fn parameters<Args: JsonSchema>() -> Value {
     json!({ "properties": schema["properties"], "required": required })
 }
 
+pub fn spec_of<Args: JsonSchema>(name: &str, description: &str) -> ToolSpec {
+    spec(name, description, parameters::<Args>())
+}
+
 /// Adds `type` and `properties` to `schema` if it lacks them, since providers require both.
 pub fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
     let mut parameters = match schema {

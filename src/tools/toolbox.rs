@@ -111,7 +111,7 @@ impl Toolbox {
             None => offered.check_arguments(&mut call.args, warn),
             Some(Flaw::CutOff) => Err("the arguments were cut off, so it was not run. Make the call smaller, for example by writing a file in parts.".into()),
             Some(Flaw::NotAnObject(cause)) => {
-                Ok(Err(format!("the arguments are not a JSON object ({cause})"))?)
+                Err(format!("the arguments are not a JSON object ({cause})").into())
             }
         };
         fitted.map(|()| offered).map_err(|cause| super::invalid_arguments(&call.name, cause).into())

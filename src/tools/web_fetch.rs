@@ -15,7 +15,7 @@ use super::cli::{OutputKind, format_output};
 use super::{Access, Context, Output, Tool};
 use crate::http::{Http, root_cause};
 use crate::process::Captured;
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::{ErrorContext, Object, Result, ToolSpec};
 
 const MAX_BYTES: usize = 5 << 20;
 const MAX_TIME: Duration = Duration::from_secs(30);
@@ -35,9 +35,8 @@ struct Args {
     url: String,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec("web_fetch", "Get a web page as Markdown.", super::parameters::<Args>())
-});
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| super::spec_of::<Args>("web_fetch", "Get a web page as Markdown."));
 
 #[async_trait]
 impl Tool for WebFetch {
@@ -63,13 +62,8 @@ impl Tool for WebFetch {
         let fetched = tokio::time::timeout(MAX_TIME, fetch(url.clone(), context)).await;
         let text = fetched
             .map_err(|_| format!("{url} gave no whole answer in {} s", MAX_TIME.as_secs()))??;
-        Ok(format_output(
-            Captured::new(text.into_bytes(), MAX_BYTES * 2),
-            OutputKind::Data,
-            context,
-        )
-        .await?
-        .into())
+        let page = Captured::new(text.into_bytes(), MAX_BYTES * 2);
+        format_output(page, OutputKind::Data, context).await.map(Output::from)
     }
 }
 
@@ -151,23 +145,12 @@ async fn fetch(mut url: Url, context: &Context) -> Result<String> {
 
 async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
     let status = response.status();
-    let kind = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|it| it.to_str().ok())
-        .unwrap_or_default()
-        .to_lowercase();
-    let mut body = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(|error| format!("{url} broke off: {}", root_cause(&error)))?
-    {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_BYTES {
-            return Err(format!("{url} is larger than the limit of {} MB", MAX_BYTES >> 20).into());
-        }
-    }
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let kind = kind.unwrap_or_default().to_lowercase();
+    let body = crate::http::read_whole(&mut response, MAX_BYTES).await;
+    let body = body.map_err(|error| format!("{url} broke off: {}", root_cause(&error)))?;
+    let body =
+        body.ok_or_else(|| format!("{url} is larger than the limit of {} MB", MAX_BYTES >> 20))?;
     let charset = kind.split_once("charset=").map(|(_, name)| name.trim_matches(['"', ' ', ';']));
     let encoding = charset.and_then(|name| encoding_rs::Encoding::for_label(name.as_bytes()));
     let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
@@ -175,9 +158,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
         () if text.contains('\0') => {
             return Err(format!("{url} is not text, but {kind} ({} bytes)", body.len()).into());
         }
-        () if kind.contains("html") => {
-            to_markdown(text).await.map_err(|cause| format!("{url}: {cause}"))?
-        }
+        () if kind.contains("html") => to_markdown(text).await.context(url)?,
         () => text,
     };
     if status.is_success() {
@@ -200,7 +181,7 @@ async fn to_markdown(html: String) -> Result<String> {
         sender.send(htmd::HtmlToMarkdown::builder().skip_tags(skipped).build().convert(&html)).ok();
     };
     let thread = std::thread::Builder::new().stack_size(CONVERTER_STACK_BYTES).spawn(convert);
-    thread.map_err(|error| error.to_string())?;
+    thread?;
     converted.await.map_err(|_| "it could not be converted")?.map_err(Into::into)
 }
 

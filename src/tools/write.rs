@@ -25,7 +25,7 @@ struct Args {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec("write", "Create a file, or replace the whole of one.", super::parameters::<Args>())
+    super::spec_of::<Args>("write", "Create a file, or replace the whole of one.")
 });
 
 #[async_trait]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::cli::Stop;
-use crate::cli::screen::{Screen, Tone};
+use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::service::{self, Created};
 
@@ -34,6 +34,6 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         Some(upstream) => format!("Forked {upstream} into {dir}. Its remote is called upstream.\n"),
         None => format!("Created {} in {dir}.\n", files.join(", ")),
     });
-    screen.note(Tone::Dim, &format!("Use it in any project with: gitagent --agent {dir}"));
+    screen.hint(&format!("Use it in any project with: gitagent --agent {dir}"));
     Ok(())
 }

@@ -75,7 +75,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         Action::Log { limit, .. } => {
             let changes = service.memory_log(limit.map_or(usize::MAX, NonZeroUsize::get))?;
             if changes.is_empty() && !json {
-                screen.note(Tone::Dim, "No commit has changed the memory yet.");
+                screen.hint("No commit has changed the memory yet.");
             }
             print(screen, json, &changes, describe_change);
         }
@@ -84,9 +84,9 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
             let entries = service.blame(&text)?;
             print(screen, json, &entries, describe_entry);
             if entries.is_empty() {
-                return Err(Stop::Failed(format!(
-                    "No entry of the memory or its archive holds \"{text}\"."
-                )));
+                return Err(
+                    format!("No entry of the memory or its archive holds \"{text}\".").into()
+                );
             }
         }
         Action::Forget { wanted, exact, yes } => {
@@ -116,10 +116,10 @@ async fn forget(
     }
     let count = found.count();
     if !yes && !screen.can_ask() {
-        return Err(Stop::Failed(format!("Nothing was forgotten. To forget {count}, add --yes.")));
+        return Err(format!("Nothing was forgotten. To forget {count}, add --yes.").into());
     }
     if !yes && !screen.confirm(&format!("Forget {count}?")).await {
-        return Err(Stop::Failed("Nothing was forgotten.".into()));
+        return Err("Nothing was forgotten.".into());
     }
     let entries = service.forget(found)?;
     if json {
@@ -127,7 +127,7 @@ async fn forget(
             .iter()
             .map(|it| serde_json::json!({ "path": it.path, "line": it.line, "text": it.text }));
         print_json(screen, &rows.collect::<Vec<_>>());
-        screen.note(Tone::Dim, STILL_HELD);
+        screen.hint(STILL_HELD);
     } else {
         screen.out(&format!("Forgot {count}. {STILL_HELD}\n"));
     }
@@ -160,30 +160,20 @@ fn describe_entry(entry: &MemoryEntry) -> String {
         return head
             + "The entry is older than the history in this clone. `git fetch --unshallow` gets the rest.\n";
     }
-    let MemoryEntry {
-        commit: Some(commit),
-        date,
-        author,
-        subject,
-        session,
-        model,
-        turn,
-        prompt,
-        ..
-    } = entry.clone()
-    else {
+    let MemoryEntry { commit: Some(commit), session, model, turn, .. } = entry.clone() else {
         return head + "Not committed yet\n";
     };
-    let tail = match (prompt, &session) {
+    let tail = match (&entry.prompt, &session) {
         (Some(prompt), _) => {
-            format!("  prompt:  {}\n", text::one_line(&text::abridge(&prompt, MAX_PROMPT_CHARS)))
+            format!("  prompt:  {}\n", text::one_line(&text::abridge(prompt, MAX_PROMPT_CHARS)))
         }
         (None, Some(_)) => {
             "  The session's journal is not here, so its prompt is unknown.\n".into()
         }
         (None, None) => String::new(),
     };
-    let [date, author, subject] = [date, author, subject].map(Option::unwrap_or_default);
+    let [date, author, subject] =
+        [&entry.date, &entry.author, &entry.subject].map(|it| it.clone().unwrap_or_default());
     head + &describe_origin(&MemoryOrigin { commit, date, author, subject, session, model, turn })
         + &tail
 }

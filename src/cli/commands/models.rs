@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::common::{self, Common};
 use crate::cli::Stop;
-use crate::cli::screen::{Screen, Tone};
+use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::model::{self, Listing};
 
@@ -29,15 +29,15 @@ pub(super) fn run(args: &Args, screen: &Screen, env: Env) -> Result<(), Stop> {
         return Ok(());
     }
     if listings.is_empty() {
-        return Err(Stop::Failed(format!(
+        return Err(format!(
             "No model of the catalogue matches \"{}\". One that is not listed still runs, as provider:id.",
             args.filters.join(" ")
-        )));
+        ).into());
     }
     let rows = listings.iter().map(as_row);
     let header = ["MODEL", "CONTEXT", "OUTPUT", "IN", "OUT", "NOTES"].map(String::from);
     screen.table(std::iter::once(header).chain(rows).collect());
-    screen.note(Tone::Dim, "Prices are US dollars for a million tokens.");
+    screen.hint("Prices are US dollars for a million tokens.");
     Ok(())
 }
 

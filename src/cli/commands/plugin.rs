@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::common;
 use crate::cli::Stop;
 use crate::cli::flags::Place;
-use crate::cli::screen::{Screen, Tone};
+use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::files::text;
 use crate::install::plugin::{Install, Installed, Listing, Plugins, State};
@@ -69,9 +69,10 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     let home = &service.folders.home;
     if home.origin.is_some() && !matches!(args.action, Action::List { .. }) {
         let name = home.name();
-        return Err(Stop::Failed(format!(
+        return Err(format!(
             "{name} is a fetched copy. Fork it with `gitagent init --from` to change it."
-        )));
+        )
+        .into());
     }
     Ok(act(args.action, Plugins { home, env: &service.env }, screen).await?)
 }
@@ -126,7 +127,7 @@ fn list(listings: &[Listing], as_json: bool, screen: &Screen) {
     }
     if listings.is_empty() {
         let advice = "There are no plugins. Add one with `gitagent plugin install` or `init`.";
-        return screen.note(Tone::Dim, advice);
+        return screen.hint(advice);
     }
     let columns = ["name", "id", "version", "scope", "state", "description"];
     let cells = rows.map(|row| columns.map(|key| text::one_line(row[key].as_str().unwrap_or("-"))));

@@ -2,7 +2,7 @@
 
 use super::common;
 use crate::cli::flags::Place;
-use crate::cli::screen::{Screen, Tone};
+use crate::cli::screen::Screen;
 use crate::cli::{Stop, rewind_text};
 use crate::env::Env;
 use crate::files::off_thread;
@@ -29,7 +29,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     let (service, id) = (common::open(args.place.subject(), screen, env)?, args.session.clone());
     let Some(target) = args.prompt.map(Target::Prompt).or(args.undo.then_some(Target::Undo)) else {
         screen.out(&rewind_text::prompts(&service.prompts(&id)?));
-        screen.note(Tone::Dim, "Add a prompt's number to go back to before it.");
+        screen.hint("Add a prompt's number to go back to before it.");
         return Ok(());
     };
     let (pending, shown) = off_thread(move || {
@@ -41,20 +41,17 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     if let Some(plan) = &shown {
         screen.out(&rewind_text::plan(plan));
         if !screen.can_ask() {
-            return Err(Stop::Failed(
-                "Nothing was rewound, since nobody can be asked. Pass --yes.".into(),
-            ));
+            return Err("Nothing was rewound, since nobody can be asked. Pass --yes.".into());
         }
         if !screen.confirm("Rewind?").await {
-            screen.note(Tone::Dim, "Nothing was rewound.");
+            screen.hint("Nothing was rewound.");
             return Ok(());
         }
     }
     let rewound = off_thread(move || pending.apply(shown.as_ref())).await?;
     screen.out(&rewind_text::outcome(&rewound, !args.yes));
     if target != Target::Undo {
-        screen
-            .note(Tone::Dim, "To take it back, run this again with --undo in place of the number.");
+        screen.hint("To take it back, run this again with --undo in place of the number.");
     }
     Ok(())
 }

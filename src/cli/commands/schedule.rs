@@ -119,7 +119,7 @@ fn list(service: &Service, screen: &Screen, json: bool) -> Result<(), Stop> {
     if json {
         print_json(screen, &jobs);
     } else if jobs.is_empty() {
-        screen.note(Tone::Dim, "No schedules. Each is a YAML file in schedules/.");
+        screen.hint("No schedules. Each is a YAML file in schedules/.");
     } else {
         let rows = jobs.iter().map(|ScheduleInfo { schedule, next_run, problem, .. }| {
             let next = match (next_run, problem) {
@@ -182,11 +182,10 @@ impl ScheduleObserver for Printer {
 
     fn on_upcoming(&self, upcoming: &[NextRun]) {
         if upcoming.is_empty() {
-            self.screen.note(Tone::Dim, "Nothing is scheduled. Watching schedules/ for changes.");
+            self.screen.hint("Nothing is scheduled. Watching schedules/ for changes.");
         }
         for (id, next) in upcoming {
-            self.screen
-                .note(Tone::Dim, &format!("{id} next runs at {}", next.strftime(LOCAL_TIME)));
+            self.screen.hint(&format!("{id} next runs at {}", next.strftime(LOCAL_TIME)));
         }
     }
 }

@@ -84,41 +84,26 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         Some(Action::Show { id }) if json => print_json(screen, &service.session(id)?),
         Some(Action::Show { id }) => screen.out(&page(&service.session(id)?)),
         Some(Action::Delete(wanted)) => delete(&service, wanted, json, screen).await?,
-        Some(Action::Push(TransferArgs { id, remote })) => {
-            screen.out(&tell(
-                &service.push_session(id, remote).await.map_err(masked)?,
-                remote,
-                true,
-                json,
-            ));
-        }
-        Some(Action::Pull(TransferArgs { id, remote })) => {
-            screen.out(&tell(
-                &service.pull_session(id, remote).await.map_err(masked)?,
-                remote,
-                false,
-                json,
-            ));
+        Some(action @ (Action::Push(args) | Action::Pull(args))) => {
+            let (TransferArgs { id, remote }, is_push) = (args, matches!(action, Action::Push(_)));
+            let done = match is_push {
+                true => service.push_session(id, remote).await,
+                false => service.pull_session(id, remote).await,
+            };
+            let Transfer { session, was_copied } = done.map_err(masked)?;
+            screen.out(&match (is_push, was_copied) {
+                _ if json => format!(
+                    "{:#}\n",
+                    json!({ "id": session, "remote": remote, "copied": was_copied })
+                ),
+                (true, true) => format!("Pushed {session} to {remote}.\n"),
+                (true, false) => format!("{remote} has all of {session} already.\n"),
+                (false, true) => format!("Pulled {session}. Go on with it by --resume.\n"),
+                (false, false) => format!("All of {session} is here already.\n"),
+            });
         }
     }
     Ok(())
-}
-
-fn tell(
-    Transfer { session, was_copied }: &Transfer,
-    remote: &str,
-    is_push: bool,
-    json: bool,
-) -> String {
-    match (is_push, was_copied) {
-        _ if json => {
-            format!("{:#}\n", json!({ "id": session, "remote": remote, "copied": was_copied }))
-        }
-        (true, true) => format!("Pushed {session} to {remote}.\n"),
-        (true, false) => format!("{remote} has all of {session} already.\n"),
-        (false, true) => format!("Pulled {session}. Go on with it by --resume.\n"),
-        (false, false) => format!("All of {session} is here already.\n"),
-    }
 }
 
 fn list(service: &Service, all: bool, json: bool, screen: &Screen) -> Result<(), Stop> {
@@ -129,7 +114,7 @@ fn list(service: &Service, all: bool, json: bool, screen: &Screen) -> Result<(),
         return Ok(());
     }
     if found.is_empty() {
-        screen.note(Tone::Dim, &format!("There are no sessions in {here}."));
+        screen.hint(&format!("There are no sessions in {here}."));
         return Ok(());
     }
     let zone = service.time_zone();
@@ -158,10 +143,8 @@ fn list(service: &Service, all: bool, json: bool, screen: &Screen) -> Result<(),
     });
     let heads = ["ID", "UPDATED", "SIZE", "FIRST PROMPT"].map(String::from);
     screen.table([heads].into_iter().chain(rows).collect());
-    screen.note(
-        Tone::Dim,
-        &format!("In all {}. `gitagent sessions delete` removes old ones.", amount(&found)),
-    );
+    screen
+        .hint(&format!("In all {}. `gitagent sessions delete` removes old ones.", amount(&found)));
     Ok(())
 }
 
@@ -178,11 +161,11 @@ async fn delete(
     if !chosen.is_empty() && !args.yes {
         let what = amount(&chosen);
         if !screen.can_ask() {
-            return Err(Stop::Failed(format!("Nothing was deleted. To delete {what}, add --yes.")));
+            return Err(format!("Nothing was deleted. To delete {what}, add --yes.").into());
         }
         if !screen.confirm(&format!("Delete {what}? They cannot be resumed or rewound then.")).await
         {
-            return Err(Stop::Failed("Nothing was deleted.".into()));
+            return Err("Nothing was deleted.".into());
         }
     }
     let deleted = service.delete_sessions(chosen);

@@ -2,12 +2,12 @@
 
 use super::common::{Inspect, print_json};
 use crate::cli::Stop;
-use crate::cli::screen::{Screen, Tone};
+use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::service::Updated;
 
 pub(super) async fn run(args: Inspect, screen: &Screen, env: Env) -> Result<(), Stop> {
-    let on_start = |source: &str| screen.note(Tone::Dim, &format!("Fetching {source}"));
+    let on_start = |source: &str| screen.hint(&format!("Fetching {source}"));
     let on_end = |Updated { role, before, after, error, .. }: &Updated| match (before, after) {
         (_, None) => screen.error(&format!("{role}: {}", error.as_deref().unwrap_or_default())),
         _ if args.common.json => {}

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
-use super::common::Inspect;
+use super::common::{Inspect, print_json};
 use crate::agent::Workflow;
 use crate::cli::flags::Permissions;
 use crate::cli::printer::{Format, Printer};
@@ -110,8 +110,8 @@ pub(super) async fn run(
 
 fn list(workflows: &[Workflow], as_json: bool, screen: &Screen) {
     match workflows {
-        _ if as_json => screen.out(&format!("{:#}\n", json!(workflows))),
-        [] => screen.note(Tone::Dim, "This agent has no workflows."),
+        _ if as_json => print_json(screen, &workflows),
+        [] => screen.hint("This agent has no workflows."),
         _ => screen.table(
             workflows
                 .iter()
@@ -153,11 +153,7 @@ async fn attend<T>(
 /// The answer is the declared outputs, or else the last step's.
 fn report(completed: &Completed, as_json: bool, screen: &Screen) {
     if as_json {
-        let steps = completed.steps.iter().map(|step| json!({ "id": step.id, "status": step.status, "output": step.output, "outputs": step.outputs }));
-        screen.out(&format!(
-            "{:#}\n",
-            json!({ "steps": steps.collect::<Vec<_>>(), "outputs": completed.outputs })
-        ));
+        print_json(screen, completed);
     } else if completed.outputs != json!({}) {
         screen.out(&format!("{:#}\n", completed.outputs));
     } else if let Some(last) = completed.steps.iter().rfind(|step| !step.output.is_empty()) {

@@ -210,32 +210,20 @@ impl FileObserver for ChangeRecorder {
         let inner = (0..all.len()).rev().max_by_key(|index| depth(&all[*index])).unwrap_or(0);
         let RootStore { root, store, .. } = all.swap_remove(inner);
         let edit = store.begin_edit(place, bytes);
-        let record = edit.record.clone();
-        if record.is_some() {
-            let (paths, record) = (edit.paths.clone(), record.clone());
-            self.journal.append(&Entry::Changed {
-                root,
-                paths,
-                record,
-                cause: None,
-                rewind: false,
-            });
+        let note = |paths, record, cause| {
+            self.journal.append(&Entry::Changed { root, paths, record, cause, rewind: false });
+        };
+        if edit.record.is_some() {
+            note(edit.paths.clone(), edit.record.clone(), None);
         }
         if !change() {
-            if let Some(record) = record {
+            if let Some(record) = edit.record.clone() {
                 self.journal.append(&Entry::Unchanged { record });
             }
             return;
         }
         for (path, cause) in edit.left_out.iter().cloned() {
-            let (paths, cause) = (vec![path], Some(cause));
-            self.journal.append(&Entry::Changed {
-                root,
-                paths,
-                record: None,
-                cause,
-                rewind: false,
-            });
+            note(vec![path], None, Some(cause));
         }
         let failure = edit.failure.as_ref().map(|cause| {
             format!("No snapshot was taken: {cause}. A rewind cannot undo this prompt's changes.")

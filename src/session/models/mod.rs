@@ -19,8 +19,7 @@ use super::record::Recorder;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
 use crate::protocol::{
-    Constraints, DeltaKind, Details, Effort, History, Message, Part, Reply, StopReason, Subtype,
-    ToolSpec,
+    Constraints, DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype,
 };
 use crate::workspace::Workspace;
 use backoff::RetryState;
@@ -156,27 +155,9 @@ impl Models {
         self.candidates[self.current].window = self.window().min(tokens);
     }
 
-    pub fn set_tools(&mut self, tools: Arc<[ToolSpec]>) {
-        self.setup.tools = tools;
-        self.share_setup();
-    }
-
-    pub fn set_system(&mut self, system: String) {
-        self.setup.system = system.into();
-        self.share_setup();
-    }
-
-    pub fn set_effort(&mut self, effort: Option<Effort>) {
-        self.setup.constraints.effort = effort;
-        self.share_setup();
-    }
-
-    pub fn set_web_search(&mut self, is_on: bool) {
-        self.setup.web_search = is_on;
-        self.share_setup();
-    }
-
-    fn share_setup(&mut self) {
+    /// Changes what later requests are sent besides the conversation.
+    pub fn change_setup(&mut self, change: impl FnOnce(&mut Setup)) {
+        change(&mut self.setup);
         for client in self.candidates.iter_mut().filter_map(|candidate| candidate.client.as_mut()) {
             client.set_setup(self.setup.clone());
         }

@@ -25,12 +25,17 @@ impl RequestSettings<'_> {
     pub fn constraints(&self) -> Constraints {
         let effort = self.listing.and_then(|it| it.settings.model.constraints.effort);
         let listed = Constraints { effort, ..Constraints::default() };
-        self.settings.model.constraints.clone().over(listed).over(self.agent.manifest.constraints())
+        self.settings
+            .options
+            .constraints
+            .clone()
+            .over(listed)
+            .over(self.agent.manifest.constraints())
     }
 
     pub fn wants_web_search(&self) -> bool {
         let listed = self.listing.and_then(|it| it.settings.model.web_search);
-        let wanted = self.settings.model.web_search.or(listed);
+        let wanted = self.settings.options.web_search.or(listed);
         wanted.or(self.agent.manifest.model.web_search) == Some(true)
     }
 
@@ -50,7 +55,7 @@ impl RequestSettings<'_> {
             .chain(listed)
             .filter(|it| is_for_preferred(&it.preferred))
             .map(|it| (&it.provider_options, &it.headers));
-        let client = &self.settings.model;
+        let client = &self.settings.options;
         let own = written
             .chain([(&client.provider_options, &client.headers)])
             .filter(|(body, headers)| !body.is_empty() || !headers.is_empty())

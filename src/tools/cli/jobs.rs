@@ -159,9 +159,8 @@ enum Action {
     Stop,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec("job", "List, read or stop background commands.", tools::parameters::<Args>())
-});
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| tools::spec_of::<Args>("job", "List, read or stop background commands."));
 
 #[async_trait]
 impl Tool for JobTool {

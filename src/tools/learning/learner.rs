@@ -51,11 +51,7 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec(
-        "skill_learner",
-        "Turn a tracked task into a skill, or change a skill.",
-        tools::parameters::<Args>(),
-    )
+    tools::spec_of::<Args>("skill_learner", "Turn a tracked task into a skill, or change a skill.")
 });
 
 impl SkillLearner {
@@ -88,43 +84,32 @@ impl Tool for SkillLearner {
     }
 }
 
+impl Args {
+    fn name(&self, action: &str) -> Result<&str> {
+        let name =
+            Some(required(&self.skill_name, "skill_name", action)?).filter(|it| is_kebab(it));
+        Ok(name.ok_or("skill_name must be kebab-case, such as deploy-to-staging")?)
+    }
+}
+
 fn act(args: &Args, library: &Library, context: &Context) -> Result<String> {
-    let name = |action| -> Result<_> {
-        match required(&args.skill_name, "skill_name", action)? {
-            name if is_kebab(name) => Ok(name),
-            _ => Err("skill_name must be kebab-case, such as deploy-to-staging".into()),
-        }
-    };
     match args.action {
         Action::Evaluate => {
             let mut tasks = Tasks::read(&context.home.state)?;
-            evaluate(
-                tasks.find(required(&args.task_id, "task_id", "evaluate")?)?,
-                &super::skills(library, context),
-                args.override_heuristic,
-            )
+            let task = tasks.find(required(&args.task_id, "task_id", "evaluate")?)?;
+            evaluate(task, &super::skills(library, context), args.override_heuristic)
         }
-        Action::Crystallize => {
-            let id = required(&args.task_id, "task_id", "crystallize")?;
-            crystallize(
-                id,
-                name("crystallize")?,
-                required(&args.skill_description, "skill_description", "crystallize")?,
-                args.override_heuristic,
-                library,
-                context,
-            )
-        }
+        Action::Crystallize => crystallize(args, library, context),
         Action::Status => Ok(status(&super::skills(library, context))),
         Action::Review => Ok(review(&super::skills(library, context))),
         Action::Update => {
             let (name, instructions) =
-                (name("update")?, required(&args.instructions, "instructions", "update")?);
+                (args.name("update")?, required(&args.instructions, "instructions", "update")?);
             let committed = OwnSkill::open(name, library, context)?.replace_body(instructions)?;
             Ok(report(name, "updated", committed))
         }
         Action::Delete => {
-            let name = name("delete")?;
+            let name = args.name("delete")?;
             Ok(match OwnSkill::open(name, library, context)?.delete()? {
                 Ok(()) => format!("Skill \"{name}\" deleted."),
                 failed => report(name, "deleted", failed),
@@ -179,14 +164,10 @@ fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String
     ))
 }
 
-fn crystallize(
-    id: &str,
-    name: &str,
-    description: &str,
-    is_overridden: bool,
-    library: &Library,
-    context: &Context,
-) -> Result<String> {
+fn crystallize(args: &Args, library: &Library, context: &Context) -> Result<String> {
+    let (id, name) =
+        (required(&args.task_id, "task_id", "crystallize")?, args.name("crystallize")?);
+    let description = required(&args.skill_description, "skill_description", "crystallize")?;
     context.home.check_learning("A skill")?;
     let workspace = context.learning();
     workspace.secrets.refuse_added(&format!("{name}\n{description}"), b"")?;
@@ -208,7 +189,7 @@ fn crystallize(
     // A skill with no steps has only its description to teach with, until it is updated.
     let is_worth_keeping =
         teaches(&task) || (task.steps.is_empty() && text_teaches(&task, [description]));
-    if !is_overridden && !is_worth_keeping {
+    if !args.override_heuristic && !is_worth_keeping {
         return Err(
             "No skill was made: the task's steps are routine, and would teach you nothing.".into(),
         );

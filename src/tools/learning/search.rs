@@ -23,11 +23,7 @@ struct Args {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec(
-        "skill_search",
-        "Find your skills by name and description.",
-        tools::parameters::<Args>(),
-    )
+    tools::spec_of::<Args>("skill_search", "Find your skills by name and description.")
 });
 
 impl SkillSearch {

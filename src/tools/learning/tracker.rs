@@ -50,11 +50,7 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec(
-        "task_tracker",
-        "Track a long task, and find skills for it.",
-        tools::parameters::<Args>(),
-    )
+    tools::spec_of::<Args>("task_tracker", "Track a long task, and find skills for it.")
 });
 
 impl TaskTracker {
