@@ -4,24 +4,27 @@
 pub mod direct;
 pub mod sse;
 mod tls;
-mod watch;
 
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::{NoProxy, Proxy, Request, Response, StatusCode, redirect};
 use url::{Host, Url};
-
-pub use watch::{Report, Watch};
 
 use crate::env::Env;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
+
+/// Lets a higher layer, such as telemetry, see a request before it is sent and add headers to it.
+pub type Watch = Arc<dyn Fn(&mut Request) -> Report + Send + Sync>;
+/// Called with the result. If the request is cancelled, it is dropped without being called.
+pub type Report = Box<dyn FnOnce(&Result<Response, Error>) + Send>;
 
 /// Connection pools, built on first use. Clones share them.
 #[derive(Clone, Default)]
@@ -84,26 +87,18 @@ impl Http {
     ) -> Result<Response, Error> {
         let key = PoolKey::new(url, env);
         let builder = key.builder()?.redirect(redirect::Policy::none());
-        let client =
-            builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build();
-        let client = client.map_err(|error| Error::Settings(root_cause(&error)))?;
-        client
-            .get(url.clone())
-            .header("accept", accept)
-            .send()
-            .await
-            .map_err(|error| explain(&error, url, &key))
+        let builder = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
+        let request = build(builder)?.get(url.clone()).header("accept", accept);
+        request.send().await.map_err(|error| explain(&error, url, &key))
     }
 
     fn pool(&self, key: PoolKey) -> Result<Arc<Pool>, Error> {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self.pools.lock();
         if let Some(pool) = pools.get(&key) {
             return Ok(pool.clone());
         }
-        let client = key.builder()?.build().map_err(|error| Error::Settings(root_cause(&error)))?;
-        let pool = Arc::new(Pool { client, has_responded: AtomicBool::new(false) });
-        pools.insert(key, pool.clone());
-        Ok(pool)
+        let pool = Pool { client: build(key.builder()?)?, has_responded: AtomicBool::new(false) };
+        Ok(pools.entry(key).or_insert(Arc::new(pool)).clone())
     }
 }
 
@@ -149,6 +144,10 @@ impl PoolKey {
         }
         Ok(builder)
     }
+}
+
+fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Error> {
+    builder.build().map_err(|error| Error::Settings(root_cause(&error)))
 }
 
 /// Follows only 307 and 308 redirects within one origin. Other statuses drop the body, and another

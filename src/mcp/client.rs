@@ -11,9 +11,8 @@ use tokio::time::timeout;
 
 use super::config::Server;
 use super::connection::Connection;
-use super::variables;
 use crate::http::Http;
-use crate::protocol::{Error, Result};
+use crate::protocol::{ErrorContext, Result};
 use crate::workspace::Workspace;
 
 pub(super) struct ServerClient {
@@ -63,16 +62,14 @@ impl ServerClient {
         let mut current = self.current.lock().await;
         let lost = match &*current {
             Some(connection) if !connection.has_ended() => return Ok(connection.clone()),
-            Some(ended) => Some(ended.explain(ServiceError::TransportClosed, workspace).await),
+            Some(ended) => Some(ended.explain(ServiceError::TransportClosed).await),
             None => None,
         };
-        let (transport, unset) = variables::fill(&self.server.transport, &workspace.env);
-        for name in unset {
+        let mut server = self.server.clone();
+        for name in server.transport.fill_variables(&workspace.env) {
             self.warn(&format!("uses the variable {name}, which is not set, so it reads as empty"));
         }
-        let changes = self.changes.clone();
-        let opened =
-            Connection::open(&transport, &self.server, changes, &self.http, workspace).await?;
+        let opened = Connection::open(&server, &self.changes, &self.http, workspace).await?;
         if let Some(cause) = lost {
             self.warn(&format!("is connected again, after {cause}"));
         }
@@ -87,17 +84,17 @@ impl ServerClient {
         workspace: &Workspace,
         request: impl FnOnce(Peer<RoleClient>) -> F,
     ) -> Result<T> {
-        let failed = |cause: Error| format!("MCP server {:?} failed: {cause}", self.name());
-        let connection = self.connection(workspace).await.map_err(failed)?;
+        let failed = format!("MCP server {:?} failed", self.name());
+        let connection = self.connection(workspace).await.context(&failed)?;
         let limit = self.server.call_timeout;
         let cause = match timeout(limit, request(connection.peer.clone())).await {
             Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(error)) => connection.explain(error, workspace).await,
+            Ok(Err(error)) => connection.explain(error).await,
             Err(_) => {
                 format!("the call was cancelled after {} ms without an answer", limit.as_millis())
             }
         };
-        Err(failed(cause.into()).into())
+        Err(cause).context(failed)
     }
 
     pub async fn close(&self) {

@@ -1,12 +1,13 @@
 //! Reads `mcp_servers` and the `mcpServers` option. Nothing is started, and `${VAR}` stays as
 //! written, so a [`Server`] shows nothing of the environment.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
 use url::Url;
 
+use crate::env::Env;
 use crate::files::yaml::lenient;
 use crate::protocol::{Object, Result};
 
@@ -126,24 +127,24 @@ impl Server {
     /// `None` for one that is switched off.
     fn read(name: &str, entry: &Value, problems: &mut Vec<String>) -> Result<Option<Self>> {
         let fields = Fields(entry.as_object().ok_or("it must be a map with `command` or `url`")?);
-        if fields.flag("disabled")? == Some(true) || fields.flag("enabled")? == Some(false) {
+        if fields.flag("disabled", false)? || !fields.flag("enabled", true)? {
             return Ok(None);
         }
         let server = Self {
             name: name.to_owned(),
             transport: fields.transport()?,
-            timeout: fields.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT),
-            call_timeout: fields.milliseconds("callTimeoutMs")?.unwrap_or(DEFAULT_CALL_TIMEOUT),
-            is_exempt: fields.flag("sandbox")? == Some(false),
-            trusts_hints: fields.flag("trustHints")? == Some(true),
+            timeout: fields.milliseconds("timeoutMs", DEFAULT_TIMEOUT)?,
+            call_timeout: fields.milliseconds("callTimeoutMs", DEFAULT_CALL_TIMEOUT)?,
+            is_exempt: !fields.flag("sandbox", true)?,
+            trusts_hints: fields.flag("trustHints", false)?,
         };
-        let own_keys: &[&str] = match server.transport {
-            Transport::Stdio { .. } => &["command", "args", "env", "cwd"],
-            _ => &["url", "headers"],
+        let (kind, own_keys): (_, &[&str]) = match server.transport {
+            Transport::Stdio { .. } => ("stdio", &["command", "args", "env", "cwd"]),
+            Transport::Http { .. } => ("http", &["url", "headers"]),
+            Transport::Sse { .. } => ("sse", &["url", "headers"]),
         };
         let is_known = |key: &&String| COMMON_KEYS.iter().chain(own_keys).any(|known| known == key);
         for key in fields.0.keys().filter(|key| !is_known(key) && fields.get(key).is_some()) {
-            let kind = server.transport.kind();
             problems
                 .push(format!("MCP server {name:?} has `{key}`, which means nothing for {kind}"));
         }
@@ -152,13 +153,19 @@ impl Server {
 }
 
 impl Transport {
-    /// As `type` spells it.
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Stdio { .. } => "stdio",
-            Self::Http { .. } => "http",
-            Self::Sse { .. } => "sse",
+    /// Replaces each `${VAR}`, and returns the names of the variables that are not set.
+    pub(super) fn fill_variables(&mut self, env: &Env) -> BTreeSet<String> {
+        let (texts, pairs) = match self {
+            Self::Stdio { command, args, env, cwd } => {
+                (args.iter_mut().chain([command]).chain(cwd).collect(), env)
+            }
+            Self::Http { url, headers } | Self::Sse { url, headers } => (vec![url], headers),
+        };
+        let mut unset = BTreeSet::new();
+        for text in texts.into_iter().chain(pairs.iter_mut().map(|(_, value)| value)) {
+            *text = env.expand_noting(text, &mut unset);
         }
+        unset
     }
 }
 
@@ -207,24 +214,21 @@ impl Fields<'_> {
     }
 
     fn text(&self, key: &str) -> Result<Option<String>> {
-        let text = self.get(key).map(|value| scalar(value).ok_or(format!("`{key}` must be text")));
-        Ok(text.transpose()?.map(|text| text.trim().to_owned()))
+        let Some(value) = self.get(key) else { return Ok(None) };
+        Ok(Some(scalar(value).ok_or(format!("`{key}` must be text"))?.trim().to_owned()))
     }
 
-    fn flag(&self, key: &str) -> Result<Option<bool>> {
-        let read =
-            |text: String| lenient::truth(&text).ok_or(format!("`{key}` must be true or false"));
-        Ok(self.text(key)?.map(read).transpose()?)
+    fn flag(&self, key: &str, default: bool) -> Result<bool> {
+        let flag = self.text(key)?.map_or(Some(default), |text| lenient::truth(&text));
+        flag.ok_or(format!("`{key}` must be true or false").into())
     }
 
-    fn milliseconds(&self, key: &str) -> Result<Option<Duration>> {
-        let read = |value: &Value| {
-            let number =
-                scalar(value)?.trim().parse::<f64>().ok().filter(|number| *number > 0.0)?;
-            Some(Duration::from_millis(number.ceil() as u64).min(MAX_TIMEOUT))
-        };
-        let expected = || format!("`{key}` must be a number of milliseconds above 0");
-        Ok(self.get(key).map(|value| read(value).ok_or_else(expected)).transpose()?)
+    fn milliseconds(&self, key: &str, default: Duration) -> Result<Duration> {
+        let Some(value) = self.get(key) else { return Ok(default) };
+        let number = scalar(value).and_then(|text| text.trim().parse::<f64>().ok());
+        let expected = format!("`{key}` must be a number of milliseconds above 0");
+        let number = number.filter(|number| *number > 0.0).ok_or(expected)?;
+        Ok(Duration::from_millis(number.ceil() as u64).min(MAX_TIMEOUT))
     }
 
     /// A lone value is a list of one.

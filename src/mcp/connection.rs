@@ -12,13 +12,14 @@ use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVers
 use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::transport::DynamicTransportError;
 use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
 use super::legacy::LegacySse;
 use super::wire::{AnyTransport, TrackedTransport, TransportState};
-use crate::env::Env;
+use crate::env::{Env, Secrets};
 use crate::files::{self, text};
 use crate::http::Http;
 use crate::process::{self, Ending, LongRunningChild};
@@ -52,84 +53,78 @@ pub(super) struct Connection {
 struct Diagnostics {
     traffic: Arc<TransportState>,
     child: Option<LongRunningChild>,
+    env: Env,
+    secrets: Secrets,
 }
 
 impl Connection {
+    /// The variables of `server` must be filled in already.
     pub async fn open(
-        transport: &Transport,
-        Server { timeout: limit, is_exempt, .. }: &Server,
-        changes: Arc<AtomicU64>,
+        server: &Server,
+        changes: &Arc<AtomicU64>,
         http: &Http,
         workspace: &Workspace,
     ) -> Result<Self> {
-        let (limit, deadline) = (*limit, Instant::now() + *limit);
-        let env = &workspace.env;
-        let (inner, child) = match transport {
+        let (limit, deadline) = (server.timeout, Instant::now() + server.timeout);
+        let traffic = Arc::new(TransportState { changes: changes.clone(), ..Default::default() });
+        let (env, secrets) = (workspace.env.clone(), workspace.secrets.clone());
+        let mut diagnostics = Diagnostics { traffic: traffic.clone(), child: None, env, secrets };
+        let endpoint = |url, headers| Endpoint::new(url, headers, http, &workspace.env);
+        let inner = match &server.transport {
             Transport::Stdio { command, args, env, cwd } => {
-                let (inner, child) =
-                    start(command, args, env, cwd.as_deref(), *is_exempt, workspace).await?;
-                (inner, Some(child))
+                let (child, stdin, stdout) =
+                    start(command, args, env, cwd.as_deref(), server.is_exempt, workspace).await?;
+                diagnostics.child = Some(child);
+                AnyTransport::stdio(stdin, stdout)
             }
-            _ if !is_exempt && !workspace.allows_network() => {
+            _ if !server.is_exempt && !workspace.allows_network() => {
                 return Err(format!("the sandbox has no network; {EXEMPT}").into());
             }
-            Transport::Http { url, headers } => {
-                (AnyTransport::http(Endpoint::new(url, headers, http, env)?), None)
-            }
+            Transport::Http { url, headers } => AnyTransport::http(endpoint(url, headers)?),
             Transport::Sse { url, headers } => {
-                let opening = LegacySse::open(Endpoint::new(url, headers, http, env)?);
+                let opening = LegacySse::open(endpoint(url, headers)?);
                 let opened =
                     timeout_at(deadline, opening).await.map_err(|_| timeout_message(limit))?;
-                let explain = |error| quote(&endpoint::explain(&error, env), workspace);
-                (AnyTransport::Sse(Box::new(opened.map_err(explain)?)), None)
+                AnyTransport::Sse(Box::new(opened.map_err(|it| diagnostics.explain_wire(&it))?))
             }
         };
-        let traffic = Arc::new(TransportState { changes, ..TransportState::default() });
-        let diagnostics = Diagnostics { traffic: traffic.clone(), child };
         let client = ClientConfig::new(
             ClientCapabilities::default(),
             Implementation::new("gitagent", env!("CARGO_PKG_VERSION")),
         )
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        match timeout_at(deadline, client.serve(TrackedTransport { inner, traffic })).await {
-            Ok(Ok(service)) => Ok(Self {
-                peer: service.peer().clone(),
-                service: Mutex::new(Some(service)),
-                diagnostics,
-            }),
+        let handshake = client.serve(TrackedTransport { inner, traffic });
+        let cause = match timeout_at(deadline, handshake).await {
+            Ok(Ok(service)) => {
+                let peer = service.peer().clone();
+                return Ok(Self { peer, service: Mutex::new(Some(service)), diagnostics });
+            }
             Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
-                Err(diagnostics.explain_send(&error, workspace).await.into())
+                diagnostics.explain_send(&error).await
             }
-            Ok(Err(ClientInitializeError::ConnectionClosed(_))) => {
-                Err(diagnostics.explain_end(workspace).await.into())
-            }
-            Ok(Err(error)) => {
-                Err(quote(&format!("the handshake failed: {error}"), workspace).into())
-            }
-            Err(_) => Err((timeout_message(limit)
-                + &diagnostics.stop_and_quote_stderr(workspace).await)
-                .into()),
-        }
+            Ok(Err(ClientInitializeError::ConnectionClosed(_))) => diagnostics.explain_end().await,
+            Ok(Err(error)) => diagnostics.quote(&format!("the handshake failed: {error}")),
+            Err(_) => timeout_message(limit) + &diagnostics.stop_and_quote_stderr().await,
+        };
+        Err(cause.into())
     }
 
     pub fn has_ended(&self) -> bool {
         self.diagnostics.traffic.end.get().is_some() || self.peer.is_transport_closed()
     }
 
-    pub async fn explain(&self, error: ServiceError, workspace: &Workspace) -> String {
+    pub async fn explain(&self, error: ServiceError) -> String {
         match error {
             ServiceError::McpError(error) => {
-                quote(&format!("{} (error {})", error.message, error.code.0), workspace)
+                self.diagnostics.quote(&format!("{} (error {})", error.message, error.code.0))
             }
-            ServiceError::TransportSend(error) => {
-                self.diagnostics.explain_send(&error, workspace).await
-            }
-            ServiceError::TransportClosed => self.diagnostics.explain_end(workspace).await,
+            ServiceError::TransportSend(error) => self.diagnostics.explain_send(&error).await,
+            ServiceError::TransportClosed => self.diagnostics.explain_end().await,
             ServiceError::UnexpectedResponse => "its answer is not valid MCP".into(),
             ServiceError::ResponseTooLarge { .. } => {
                 format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
             }
-            other => quote(&other.to_string(), workspace),
+            other => self.diagnostics.quote(&other.to_string()),
         }
     }
 
@@ -149,16 +144,25 @@ impl Connection {
 }
 
 impl Diagnostics {
-    async fn explain_send(&self, error: &DynamicTransportError, workspace: &Workspace) -> String {
+    /// Shortens text from a server for a message. It masks first, since a cut could split a secret.
+    fn quote(&self, words: &str) -> String {
+        text::head(&text::one_line(&self.secrets.mask(words)), MAX_QUOTE_CHARS).to_owned()
+    }
+
+    fn explain_wire(&self, error: &WireError) -> String {
+        self.quote(&endpoint::explain(error, &self.env))
+    }
+
+    async fn explain_send(&self, error: &DynamicTransportError) -> String {
         match error.error.downcast_ref::<WireError>().filter(|_| self.child.is_none()) {
-            Some(error) => quote(&endpoint::explain(error, &workspace.env), workspace),
-            None => self.explain_end(workspace).await,
+            Some(error) => self.explain_wire(error),
+            None => self.explain_end().await,
         }
     }
 
-    async fn explain_end(&self, workspace: &Workspace) -> String {
+    async fn explain_end(&self) -> String {
         if let Some(Some(error)) = self.traffic.end.get() {
-            return quote(&endpoint::explain(error, &workspace.env), workspace);
+            return self.explain_wire(error);
         }
         let Some(child) = &self.child else { return "it closed the connection".into() };
         let how = match child.stop().await.as_ref().and_then(|exit| exit.ending.as_ref()) {
@@ -166,17 +170,17 @@ impl Diagnostics {
             Some(Ending::Signalled(signal)) => format!("it was killed by {signal}"),
             _ => "it closed the connection".into(),
         };
-        how + &self.stop_and_quote_stderr(workspace).await
+        how + &self.stop_and_quote_stderr().await
     }
 
     /// Stops the child, if there is one, and returns the end of its stderr as a sentence to append.
-    async fn stop_and_quote_stderr(&self, workspace: &Workspace) -> String {
+    async fn stop_and_quote_stderr(&self) -> String {
         let Some(child) = &self.child else { return String::new() };
         let Some(exit) = child.stop().await else { return String::new() };
         let stderr = String::from_utf8_lossy(&exit.stderr.bytes);
-        let masked = workspace.secrets.mask(&stderr);
+        let masked = self.secrets.mask(&stderr);
         // The cut may have gone through a secret, whose rest no mask matches.
-        let unsure = if exit.stderr.truncated { workspace.secrets.longest() } else { 0 };
+        let unsure = if exit.stderr.truncated { self.secrets.longest() } else { 0 };
         let words = text::one_line(&masked[masked.ceil_char_boundary(unsure)..]);
         match text::tail(&words, MAX_QUOTE_CHARS) {
             "" => String::new(),
@@ -192,7 +196,7 @@ async fn start(
     cwd: Option<&str>,
     is_exempt: bool,
     workspace: &Workspace,
-) -> Result<(AnyTransport, LongRunningChild)> {
+) -> Result<(LongRunningChild, ChildStdin, ChildStdout)> {
     let Workspace { dir, env, secrets, children, .. } = workspace;
     let cwd = env.resolve(dir, cwd.unwrap_or("."));
     if !cwd.is_dir() {
@@ -214,15 +218,14 @@ async fn start(
         command.envs(variables.iter().cloned());
         LongRunningChild::start(command, KEPT_STDERR_BYTES + secrets.longest(), children)
     });
-    let (child, stdin, stdout) = started.map_err(|error| {
+    started.map_err(|error| {
         let advice = match error.kind() {
             ErrorKind::NotFound if program.contains(' ') => "; put its arguments in `args`",
             ErrorKind::NotFound => "; install it, or correct `command`",
             _ => "",
         };
-        format!("it cannot be started ({}){advice}", files::describe(&error, program))
-    })?;
-    Ok((AnyTransport::stdio(stdin, stdout), child))
+        format!("it cannot be started ({}){advice}", files::describe(&error, program)).into()
+    })
 }
 
 /// With the server's own `PATH`, if it has one, since that is where its program is looked for.
@@ -238,9 +241,4 @@ fn own_env(env: &Env, variables: &Pairs) -> Env {
 
 pub(super) fn timeout_message(limit: Duration) -> String {
     format!("it did not answer within {} ms (timeoutMs)", limit.as_millis())
-}
-
-/// Shortens text from a server for a message. It masks first, since a cut could split a secret.
-pub(super) fn quote(words: &str, workspace: &Workspace) -> String {
-    text::head(&text::one_line(&workspace.secrets.mask(words)), MAX_QUOTE_CHARS).to_owned()
 }

@@ -73,7 +73,7 @@ impl LegacySse {
             let wanted = event.filter(|event| names.contains(&&*event.name));
             self.unread.advance(self.unread.len() - rest.len());
             if let Some(event) = wanted {
-                return Ok(event.data.into_owned());
+                return Ok(event.data);
             }
         }
     }

@@ -2,16 +2,20 @@
 //! list that never ends costs no more than it must.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use rmcp::model::{ClientRequest, ErrorCode, PaginatedRequestParams, RequestOptionalParam};
+use rmcp::model::{
+    ErrorCode, ListResourceTemplatesRequest, ListResourcesRequest, ListToolsRequest,
+    PaginatedRequestParams,
+};
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::client::ServerClient;
 use super::connection::{Connection, timeout_message};
-use crate::protocol::{Result, ToolSpec};
-use crate::tools::Access;
+use super::tool::ServerTool;
+use crate::protocol::Result;
 use crate::workspace::Workspace;
 
 const MAX_PAGES: usize = 100;
@@ -19,15 +23,12 @@ const MAX_TOOLS: usize = 1_000;
 const MAX_LIST_BYTES: usize = 8 << 20;
 
 pub(super) struct Listing {
-    pub tools: Vec<Listed>,
+    pub client: Arc<ServerClient>,
+    /// With the server's own names.
+    pub tools: Vec<ServerTool>,
     pub has_resources: bool,
-}
-
-#[derive(Clone)]
-pub(super) struct Listed {
-    /// With the server's own name for the tool.
-    pub spec: ToolSpec,
-    pub access: Access,
+    /// The client's change count when the lists were requested.
+    pub listed_at: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -51,20 +52,12 @@ impl Page {
         cursor: Option<String>,
     ) -> Result<Self, ServiceError> {
         let params = PaginatedRequestParams::default().with_cursor(cursor);
-        let (request, key): (ClientRequest, _) = match kind {
-            Kind::Tools => {
-                (ClientRequest::ListToolsRequest(RequestOptionalParam::with_param(params)), "tools")
+        let (request, key) = match kind {
+            Kind::Tools => (ListToolsRequest::with_param(params).into(), "tools"),
+            Kind::Resources => (ListResourcesRequest::with_param(params).into(), "resources"),
+            Kind::Templates => {
+                (ListResourceTemplatesRequest::with_param(params).into(), "resourceTemplates")
             }
-            Kind::Resources => (
-                ClientRequest::ListResourcesRequest(RequestOptionalParam::with_param(params)),
-                "resources",
-            ),
-            Kind::Templates => (
-                ClientRequest::ListResourceTemplatesRequest(RequestOptionalParam::with_param(
-                    params,
-                )),
-                "resourceTemplates",
-            ),
         };
         let result = match peer.send_request(request).await {
             Err(ServiceError::McpError(error)) if error.code == ErrorCode::METHOD_NOT_FOUND => {
@@ -83,13 +76,10 @@ impl Page {
 
 impl Listing {
     /// Fails only if the list of tools breaks off before its first tool.
-    pub async fn read(
-        client: &ServerClient,
-        connection: &Connection,
-        deadline: Instant,
-        workspace: &Workspace,
-    ) -> Result<Self> {
-        let reader = Reader { client, connection, deadline, workspace };
+    pub async fn read(client: &Arc<ServerClient>, workspace: &Workspace) -> Result<Self> {
+        let deadline = Instant::now() + client.server.timeout;
+        let reader = Reader { client, connection: client.connection(workspace).await?, deadline };
+        let listed_at = client.changes();
         let mut tools = Vec::new();
         let (ending, resources) = tokio::join!(reader.tools(&mut tools), reader.has_resources());
         match ending {
@@ -101,27 +91,27 @@ impl Listing {
             Ok(()) => {}
         }
         let warn = |cause| client.warn(&format!("offers no resources: {cause}"));
-        Ok(Self { tools, has_resources: resources.map_err(warn).unwrap_or(false) })
+        let has_resources = resources.map_err(warn).unwrap_or(false);
+        Ok(Self { client: client.clone(), tools, has_resources, listed_at })
     }
 }
 
 struct Reader<'a> {
-    client: &'a ServerClient,
-    connection: &'a Connection,
+    client: &'a Arc<ServerClient>,
+    connection: Arc<Connection>,
     deadline: Instant,
-    workspace: &'a Workspace,
 }
 
 impl Reader<'_> {
     async fn page(&self, kind: Kind, cursor: Option<String>) -> Result<Page> {
         match timeout_at(self.deadline, Page::read(&self.connection.peer, kind, cursor)).await {
             Ok(Ok(page)) => Ok(page),
-            Ok(Err(error)) => Err(self.connection.explain(error, self.workspace).await.into()),
+            Ok(Err(error)) => Err(self.connection.explain(error).await.into()),
             Err(_) => Err(timeout_message(self.client.server.timeout).into()),
         }
     }
 
-    async fn tools(&self, tools: &mut Vec<Listed>) -> Result<()> {
+    async fn tools(&self, tools: &mut Vec<ServerTool>) -> Result<()> {
         let (mut names, mut bytes, mut cursor) = (HashSet::new(), 0, None);
         for _ in 0..MAX_PAGES {
             let page = self.page(Kind::Tools, cursor).await?;
@@ -132,7 +122,7 @@ impl Reader<'_> {
                         format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20).into()
                     );
                 }
-                match Listed::read(entry, self.client.server.trusts_hints) {
+                match ServerTool::read(entry, self.client) {
                     None => self.client.warn("lists a tool without a name, which is left out"),
                     Some(tool) if !names.insert(tool.spec.name.clone()) => {}
                     Some(_) if tools.len() == MAX_TOOLS => {
@@ -161,25 +151,5 @@ impl Reader<'_> {
             }
         }
         Ok(false)
-    }
-}
-
-impl Listed {
-    fn read(mut entry: Value, trusts_hints: bool) -> Option<Self> {
-        let name = entry["name"].as_str().filter(|name| !name.is_empty())?.to_owned();
-        let description = entry["description"].as_str().or(entry["title"].as_str());
-        let description = description.unwrap_or_default().to_owned();
-        let mut parameters = match entry["inputSchema"].take() {
-            Value::Object(schema) => schema,
-            _ => Default::default(),
-        };
-        parameters.entry("type").or_insert_with(|| "object".into());
-        // The hint comes from the server, so it skips approval only if the server is trusted.
-        let access = match entry["annotations"]["readOnlyHint"] == true {
-            true if trusts_hints => Access::ReadOnly,
-            true => Access::Concurrent,
-            false => Access::Changes,
-        };
-        Some(Self { spec: ToolSpec { name, description, parameters: parameters.into() }, access })
     }
 }

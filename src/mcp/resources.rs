@@ -13,18 +13,13 @@ use super::listing::{Kind, Page};
 use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{self, Access, Context, Output, Tool};
 
+const LIST: &str = "list_mcp_resources";
+const READ: &str = "read_mcp_resource";
 const MAX_TEMPLATE_PAGES: usize = 10;
 
 struct ResourceTool {
     spec: ToolSpec,
-    action: Action,
     clients: Arc<[Arc<ServerClient>]>,
-}
-
-#[derive(Clone, Copy)]
-enum Action {
-    List,
-    Read,
 }
 
 pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Box<dyn Tool>> {
@@ -32,32 +27,24 @@ pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Box<dyn Tool>> {
         return Vec::new();
     }
     let servers: Vec<_> = clients.iter().map(|client| client.name()).collect();
-    let tool = |action| -> Box<dyn Tool> {
-        let (name, description, field, meaning, required) = match action {
-            Action::List => (
-                "list_mcp_resources",
-                "List the resources (documents and data) and URI templates of an MCP server.",
-                "cursor",
-                "From the previous page, to get the next",
-                json!(["server"]),
-            ),
-            Action::Read => (
-                "read_mcp_resource",
-                "Read a resource of an MCP server.",
-                "uri",
-                "A listed URI, or a template filled in",
-                json!(["server", "uri"]),
-            ),
+    let tool =
+        |name, description, (field, meaning): (&str, &str), required: Value| -> Box<dyn Tool> {
+            let properties = json!({
+                "server": { "type": "string", "enum": servers },
+                field: { "type": "string", "description": meaning },
+            });
+            let schema =
+                json!({ "type": "object", "properties": properties, "required": required });
+            let spec = tools::spec(name, description, schema);
+            Box::new(ResourceTool { spec, clients: clients.clone() })
         };
-        let properties = json!({
-            "server": { "type": "string", "enum": servers },
-            field: { "type": "string", "description": meaning },
-        });
-        let schema = json!({ "type": "object", "properties": properties, "required": required });
-        let spec = tools::spec(name, description, schema);
-        Box::new(ResourceTool { spec, action, clients: clients.clone() })
-    };
-    vec![tool(Action::List), tool(Action::Read)]
+    let lists = "List the resources (documents and data) and URI templates of an MCP server.";
+    let cursor = ("cursor", "From the previous page, to get the next");
+    let uri = ("uri", "A listed URI, or a template filled in");
+    vec![
+        tool(LIST, lists, cursor, json!(["server"])),
+        tool(READ, "Read a resource of an MCP server.", uri, json!(["server", "uri"])),
+    ]
 }
 
 #[async_trait]
@@ -77,18 +64,15 @@ impl Tool for ResourceTool {
         let client =
             client.ok_or_else(|| invalid("`server` names no server that has resources"))?;
         let workspace = &context.workspace;
-        match self.action {
-            Action::List => {
-                let cursor = field("cursor").map(str::to_owned);
-                let lines = client.ask(workspace, |peer| list(peer, cursor)).await?;
-                Ok(content::bounded(&lines, &workspace.secrets).into())
-            }
-            Action::Read => {
-                let uri = field("uri").ok_or_else(|| invalid("`uri` is empty"))?;
-                let params = ReadResourceRequestParams::new(uri);
-                let read = |peer: Peer<RoleClient>| async move { peer.read_resource(params).await };
-                Ok(content::of_resource(client.ask(workspace, read).await?, &workspace.secrets))
-            }
+        if self.spec.name == LIST {
+            let cursor = field("cursor").map(str::to_owned);
+            let lines = client.ask(workspace, |peer| list(peer, cursor)).await?;
+            Ok(content::bounded(&lines, &workspace.secrets).into())
+        } else {
+            let uri = field("uri").ok_or_else(|| invalid("`uri` is empty"))?;
+            let params = ReadResourceRequestParams::new(uri);
+            let read = |peer: Peer<RoleClient>| async move { peer.read_resource(params).await };
+            Ok(content::of_resource(client.ask(workspace, read).await?, &workspace.secrets))
         }
     }
 }

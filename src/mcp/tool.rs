@@ -5,30 +5,42 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rmcp::model::CallToolRequestParams;
+use serde_json::Value;
 
 use super::client::ServerClient;
 use super::config::{MAX_TIMEOUT, Pairs, Server, Transport};
 use super::content;
-use super::listing::Listed;
 use crate::http::Http;
 use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{Access, Context, Output, Tool};
 
+#[derive(Clone)]
 pub(super) struct ServerTool {
-    spec: ToolSpec,
-    name_on_server: String,
+    pub spec: ToolSpec,
+    pub name_on_server: String,
     access: Access,
-    client: Arc<ServerClient>,
+    pub client: Arc<ServerClient>,
 }
 
 impl ServerTool {
-    pub fn new(
-        name: String,
-        Listed { mut spec, access }: Listed,
-        client: Arc<ServerClient>,
-    ) -> Self {
-        let name_on_server = std::mem::replace(&mut spec.name, name);
-        Self { spec, name_on_server, access, client }
+    /// Reads an entry of the server's list. `None` if it has no name.
+    pub fn read(mut entry: Value, client: &Arc<ServerClient>) -> Option<Self> {
+        let name = entry["name"].as_str().filter(|name| !name.is_empty())?.to_owned();
+        let description = entry["description"].as_str().or(entry["title"].as_str());
+        let description = description.unwrap_or_default().to_owned();
+        let mut parameters = match entry["inputSchema"].take() {
+            Value::Object(schema) => schema,
+            _ => Object::new(),
+        };
+        parameters.entry("type").or_insert_with(|| "object".into());
+        // The hint comes from the server, so it skips approval only if the server is trusted.
+        let access = match entry["annotations"]["readOnlyHint"] == true {
+            true if client.server.trusts_hints => Access::ReadOnly,
+            true => Access::Concurrent,
+            false => Access::Changes,
+        };
+        let spec = ToolSpec { name: name.clone(), description, parameters: parameters.into() };
+        Some(Self { spec, name_on_server: name, access, client: client.clone() })
     }
 }
 
@@ -54,7 +66,7 @@ pub fn remote_tool(
         trusts_hints: false,
     };
     let client = Arc::new(ServerClient::new(server, http.clone()));
-    Box::new(ServerTool::new(name, Listed { spec, access }, client))
+    Box::new(ServerTool { spec, name_on_server: name, access, client })
 }
 
 #[async_trait]

@@ -8,6 +8,15 @@ use serde_json::Value;
 use super::error_text;
 use super::failure::quote;
 
+const RATE_LIMIT: &[&str] = &["rate_limit", "rate limit", "throttling"];
+const STATUS_NAMES: [(u16, &[&str]); 5] = [
+    (429, RATE_LIMIT),
+    (401, &["authentication_error"]),
+    (403, &["permission_error", "accessdenied"]),
+    (404, &["not_found_error"]),
+    (400, &["invalid_request", "invalid_prompt", "validationexception"]),
+];
+
 /// An error from the server: an HTTP error response, or an error event in a stream.
 #[derive(Default)]
 pub struct ApiError {
@@ -82,22 +91,8 @@ impl ApiError {
 
     /// The HTTP status. For an error event without one, the equivalent status.
     pub fn code(&self) -> u16 {
-        match self.status {
-            Some(status) => status,
-            None if self.contains_any(&["rate_limit", "rate limit", "throttling"]) => 429,
-            None if self.contains_any(&["authentication_error"]) => 401,
-            None if self.contains_any(&["permission_error", "accessdenied"]) => 403,
-            None if self.contains_any(&["not_found_error"]) => 404,
-            None if self.contains_any(&[
-                "invalid_request",
-                "invalid_prompt",
-                "validationexception",
-            ]) =>
-            {
-                400
-            }
-            None => 500,
-        }
+        let named = || STATUS_NAMES.iter().find(|(_, names)| self.contains_any(names));
+        self.status.unwrap_or_else(|| named().map_or(500, |(status, _)| *status))
     }
 
     pub fn is_bad_request(&self) -> bool {
@@ -125,9 +120,7 @@ impl ApiError {
             413 => true,
             401 | 402 => false,
             // Rate limit errors also mention tokens and length, but waiting fixes most of them.
-            code if code == 429
-                || self.contains_any(&["rate limit", "rate_limit", "throttling"]) =>
-            {
+            code if code == 429 || self.contains_any(RATE_LIMIT) => {
                 self.exceeds_entire_rate_limit()
             }
             _ => error_text::says_too_large(&self.match_text),

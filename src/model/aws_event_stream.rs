@@ -11,17 +11,12 @@ const CHECKSUM: usize = 4;
 #[derive(Default)]
 pub struct Parser {
     frame: Vec<u8>,
-    /// `frame` was already returned as an event, and is cleared before more is read.
-    is_emitted: bool,
 }
 
 impl Parser {
     /// Consumes `input` up to the end of the next frame. Returns `None` if it runs out first. An
     /// exception frame becomes an event with the exception's name.
-    pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Event<'_>>, Failure> {
-        if std::mem::take(&mut self.is_emitted) {
-            self.frame.clear();
-        }
+    pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Event>, Failure> {
         if !self.fill(PRELUDE, input) {
             return Ok(None);
         }
@@ -34,9 +29,9 @@ impl Parser {
         if !self.fill(length, input) {
             return Ok(None);
         }
-        self.is_emitted = true;
+        let frame = std::mem::take(&mut self.frame);
         let parts =
-            checked(&self.frame).and_then(|it| it.get(PRELUDE..)?.split_at_checked(headers_length));
+            checked(&frame).and_then(|it| it.get(PRELUDE..)?.split_at_checked(headers_length));
         let (headers, payload) = parts.ok_or_else(damaged)?;
         event(headers, payload).map(Some).ok_or_else(damaged)
     }
@@ -60,7 +55,7 @@ fn number(big_endian: &[u8]) -> usize {
     big_endian.iter().fold(0, |number, &byte| number << 8 | usize::from(byte))
 }
 
-fn event<'a>(mut headers: &'a [u8], mut data: &'a [u8]) -> Option<Event<'a>> {
+fn event<'a>(mut headers: &'a [u8], mut data: &'a [u8]) -> Option<Event> {
     let mut name = &b""[..];
     while !headers.is_empty() {
         let mut take = |count: usize| headers.split_off(..count);
@@ -83,5 +78,6 @@ fn event<'a>(mut headers: &'a [u8], mut data: &'a [u8]) -> Option<Event<'a>> {
             _ => {}
         }
     }
-    Some(Event { name: String::from_utf8_lossy(name), data: String::from_utf8_lossy(data) })
+    let [name, data] = [name, data].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    Some(Event { name, data })
 }

@@ -3,7 +3,6 @@
 //! resume.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -14,7 +13,7 @@ use super::images::Images;
 use super::names::{SHORT_ID_LENGTH, digest, is_name_char, wire_name};
 use super::reply_builder::think_tags;
 use super::wire::{PLACEHOLDER_SIGNATURE, RequestContext, schema};
-use crate::protocol::{CallId, CallResult, Image, Item, Origin, Part, Prompt, Reply, ToolSpec};
+use crate::protocol::{CallId, CallResult, Image, Item, Part, Prompt, Reply};
 
 /// The shortest limit of any API, OpenAI's for Chat Completions.
 const MAX_ID: usize = 40;
@@ -61,46 +60,29 @@ fn remove_signature(echo: &mut Option<Value>) {
     }
 }
 
+#[derive(Default)]
 pub struct HistoryAdapter {
     refused_thinking: RefusedThinking,
     /// How many items have been adapted, and how many images they had.
     pub count: usize,
     image_count: usize,
-    /// The tools, if the request renames some of their arguments.
-    renaming: Option<Arc<[ToolSpec]>>,
-    origin: Origin,
-    takes_thinking: bool,
-    /// A server refuses the blocks of a search in a request that does not offer one.
-    takes_searches: bool,
-    needs_short_ids: bool,
-    /// Messages and Converse refuse calls in a request that defines no tools.
-    sends_calls_as_text: bool,
-    used_ids: HashSet<String>,
+    used_ids: HashSet<CallId>,
     /// For the last reply's calls, maps each original id to the id that was sent.
     open_ids: HashMap<CallId, CallId>,
 }
 
 impl HistoryAdapter {
-    pub fn new(context: &RequestContext, refused_thinking: RefusedThinking) -> Self {
-        let (model, tools) = (context.model, &context.setup.tools);
-        Self {
-            refused_thinking,
-            count: 0,
-            image_count: 0,
-            renaming: context.params.renames_properties.then(|| tools.clone()),
-            origin: model.info.origin(),
-            takes_thinking: !model.has(Flag::RefusesThinking),
-            takes_searches: context.params.searches,
-            needs_short_ids: model.is_mistral(),
-            sends_calls_as_text: tools.is_empty()
-                && matches!(model.api, Api::Messages | Api::Converse),
-            used_ids: HashSet::new(),
-            open_ids: HashMap::new(),
-        }
+    pub fn new(refused_thinking: RefusedThinking) -> Self {
+        Self { refused_thinking, ..Self::default() }
     }
 
     /// Returns `None` for a reply that has nothing left to send.
-    pub fn adapt(&mut self, item: &Item, prepared: &Images) -> Option<Item> {
+    pub fn adapt(
+        &mut self,
+        item: &Item,
+        context: &RequestContext,
+        prepared: &Images,
+    ) -> Option<Item> {
         self.count += 1;
         let mut item = item.clone();
         match &mut item {
@@ -108,7 +90,7 @@ impl HistoryAdapter {
                 self.adapt_content(content, images, prepared)
             }
             Item::Reply(reply) => {
-                self.adapt_reply(reply);
+                self.adapt_reply(reply, context);
                 if reply.parts.iter().all(|part| matches!(part, Part::Thinking { .. })) {
                     return None;
                 }
@@ -122,7 +104,7 @@ impl HistoryAdapter {
                         result.call_id = id;
                     }
                 }
-                if self.sends_calls_as_text {
+                if sends_calls_as_text(context) {
                     return Some(Item::Prompt(results_as_text(std::mem::take(results))));
                 }
             }
@@ -141,12 +123,13 @@ impl HistoryAdapter {
         }
     }
 
-    fn adapt_reply(&mut self, reply: &mut Reply) {
-        let is_own = reply.origin == self.origin;
+    fn adapt_reply(&mut self, reply: &mut Reply, context: &RequestContext) {
+        let RequestContext { model, params, setup } = context;
+        let is_own = reply.origin == model.info.origin();
         let is_refused = self.count <= self.refused_thinking.0;
         self.open_ids.clear();
         reply.parts.retain_mut(|part| match part {
-            Part::Thinking { .. } => is_own && self.takes_thinking && !is_refused,
+            Part::Thinking { .. } => is_own && !model.has(Flag::RefusesThinking) && !is_refused,
             Part::Text { text, echo } => {
                 echo.take_if(|_| !is_own);
                 if is_refused {
@@ -155,23 +138,22 @@ impl HistoryAdapter {
                 // Gemini signs empty text too.
                 !text.trim().is_empty() || echo.is_some()
             }
-            Part::Search { echo, .. } if is_own && self.takes_searches && !is_refused => {
-                echo.is_some()
-            }
+            // A server refuses the blocks of a search in a request that does not offer one.
+            Part::Search { echo, .. } if is_own && params.searches && !is_refused => echo.is_some(),
             Part::Search { text, .. } => {
                 let has_text = !text.is_empty();
                 *part = Part::Text { text: std::mem::take(text), echo: None };
                 has_text
             }
-            Part::Call(call) if self.sends_calls_as_text => {
+            Part::Call(call) if sends_calls_as_text(context) => {
                 let args = Value::Object(std::mem::take(&mut call.args));
                 *part =
                     Part::Text { text: format!("[Called {} with {args}]", call.name), echo: None };
                 true
             }
             Part::Call(call) => {
-                if let Some(tools) = &self.renaming {
-                    schema::use_wire_keys(call, tools);
+                if params.renames_properties {
+                    schema::use_wire_keys(call, &setup.tools);
                 }
                 call.name = wire_name(&call.name);
                 if is_refused {
@@ -179,28 +161,33 @@ impl HistoryAdapter {
                 }
                 if !is_own {
                     call.echo = None;
-                    let id = CallId::from(self.wire_id(&call.id));
+                    let id = self.wire_id(&call.id, model.is_mistral());
                     self.open_ids.insert(std::mem::replace(&mut call.id, id.clone()), id);
                 }
-                self.used_ids.insert(call.id.to_string());
+                self.used_ids.insert(call.id.clone());
                 true
             }
         });
     }
 
-    fn wire_id(&self, id: &str) -> String {
-        let fits = if self.needs_short_ids {
+    fn wire_id(&self, id: &CallId, needs_short_id: bool) -> CallId {
+        let fits = if needs_short_id {
             id.len() == SHORT_ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
         } else {
             id.len() <= MAX_ID && id.chars().all(is_name_char)
         };
-        let mut fitted = if fits { id.into() } else { digest(id) };
+        let mut fitted = if fits { id.clone() } else { digest(id).into() };
         // Local servers number their calls from 0 in every reply.
         while self.used_ids.contains(&fitted) {
-            fitted = digest(&format!("{fitted}{}", self.used_ids.len()));
+            fitted = digest(&format!("{fitted}{}", self.used_ids.len())).into();
         }
         fitted
     }
+}
+
+/// Messages and Converse refuse calls in a request that defines no tools.
+fn sends_calls_as_text(context: &RequestContext) -> bool {
+    context.setup.tools.is_empty() && matches!(context.model.api, Api::Messages | Api::Converse)
 }
 
 fn results_as_text(results: Vec<CallResult>) -> Prompt {

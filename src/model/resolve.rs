@@ -5,21 +5,26 @@ use std::collections::HashMap;
 use url::Url;
 
 use super::api::Api;
-use super::auth::{Endpoint, MissingKey};
+use super::auth::{BaseUrl, Endpoint};
 use super::catalog::{self, Flag, Row};
 use super::info::ModelInfo;
 use super::provider::{self, AZURE, MODEL_BASE_URL, OLLAMA, PROVIDERS, Provider};
 use super::spec::{
-    ResolveError, azure_deployment, azure_url, infer_provider, ollama_url, parse_url, split_url,
-    unknown_provider,
+    azure_deployment, azure_url, infer_provider, ollama_url, parse_url, split_url, unknown_provider,
 };
 use crate::env::Env;
+use crate::protocol::ErrorKind::{Auth, Usage};
+use crate::protocol::Result;
 
 const ASSUMED_WINDOW: u64 = 128_000;
 const ASSUMED_OUTPUT: u64 = 32_000;
 /// The provider name for a model with a URL but no prefix, so that no real provider's key is sent
 /// there.
 const UNNAMED: &str = "custom";
+const NO_PROVIDER: &str = "No model is named and no provider's key is set. Set ANTHROPIC_API_KEY, \
+    OPENAI_API_KEY or GEMINI_API_KEY (`gitagent models` lists the other providers), or name a \
+    local model, which needs no key: --model ollama:<model>, or \
+    --model local:<model>@http://127.0.0.1:8080/v1 for any OpenAI-compatible server.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -42,15 +47,6 @@ pub struct Model {
     pub(super) endpoint: Endpoint,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "No model is named and no provider's key is set. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or \
-     GEMINI_API_KEY (`gitagent models` lists the other providers), or name a local model, which \
-     needs no key: --model ollama:<model>, or --model local:<model>@http://127.0.0.1:8080/v1 for \
-     any OpenAI-compatible server."
-)]
-pub struct NoProvider;
-
 /// A model of the catalogue.
 #[derive(Debug, Clone)]
 pub struct Listing {
@@ -64,7 +60,7 @@ pub struct Listing {
 
 impl Model {
     /// Does no I/O and needs no key.
-    pub fn resolve(spec: &str, role: Role, env: &Env) -> Result<Self, ResolveError> {
+    pub fn resolve(spec: &str, role: Role, env: &Env) -> Result<Self> {
         let (name, inline_url) = split_url(spec.trim());
         let shared_url = env.get(MODEL_BASE_URL).filter(|_| role == Role::Preferred);
         let (prefix, id) = match name.split_once(':') {
@@ -74,43 +70,39 @@ impl Model {
             None => infer_provider(name).map(|(provider, id)| (provider.into(), id.into()))?,
         };
         if prefix.is_empty() || id.is_empty() || id.starts_with("//") {
-            return Err(ResolveError(format!(
+            return Err(Usage.error(format!(
                 "\"{}\" is not a model. Write provider:id, or provider:id@base-url.",
                 name.rsplit('@').next().unwrap_or(name)
             )));
         }
         if id.contains("@localhost") || id.contains("@127.") {
-            return Err(ResolveError(format!(
-                "The address in \"{name}\" must start with http:// or https://."
-            )));
+            return Err(Usage
+                .error(format!("The address in \"{name}\" must start with http:// or https://.")));
         }
         let known = provider::find(&prefix);
         let provider = known.map_or(prefix.as_str(), |provider| provider.id);
-        match (inline_url, shared_url, known) {
+        let (api, url) = match (inline_url, shared_url, known) {
             (Some(url), ..) => {
                 let api = match provider {
                     "anthropic" => Api::Messages,
                     "google" => Api::Gemini,
                     _ => Api::Chat,
                 };
-                let url = parse_url(url, &format!("The address of {provider}:{id}"))?;
-                Ok(Self::new(provider, &id, None, api, Ok(url), true, env))
+                (api, parse_url(url, &format!("The address of {provider}:{id}"))?)
             }
-            (None, Some(url), _) => {
-                let url = parse_url(url, MODEL_BASE_URL)?;
-                Ok(Self::new(provider, &id, None, Api::Chat, Ok(url), true, env))
-            }
-            (None, None, Some(known)) => Self::from_provider(known, &id, env),
-            (None, None, None) => Err(unknown_provider(provider, &id)),
-        }
+            (None, Some(url), _) => (Api::Chat, parse_url(url, MODEL_BASE_URL)?),
+            (None, None, Some(known)) => return Self::from_provider(known, &id, env),
+            (None, None, None) => return Err(unknown_provider(provider, &id)),
+        };
+        Ok(Self { is_custom: true, ..Self::new(provider, &id, None, api, Ok(url), env) })
     }
 
     /// The error names the variable to set. A custom endpoint needs no key.
-    pub fn check_key(&self) -> Result<(), MissingKey> {
+    pub fn check_key(&self) -> Result<()> {
         self.endpoint.check(&self.info, self.api, self.is_custom)
     }
 
-    fn from_provider(provider: &Provider, id: &str, env: &Env) -> Result<Self, ResolveError> {
+    fn from_provider(provider: &Provider, id: &str, env: &Env) -> Result<Self> {
         let row = catalog::find(provider.id, id);
         let (api, template) = route(provider, row.as_ref());
         let named = provider.url_variables.iter().find_map(|&name| Some((name, env.get(name)?)));
@@ -130,14 +122,14 @@ impl Model {
         });
         let is_custom =
             provider.id == OLLAMA || (named.is_some() && !is_usual && provider.id != AZURE);
-        let mut model = Self::new(provider.id, id, row, api, url, is_custom, env);
+        let mut model = Self { is_custom, ..Self::new(provider.id, id, row, api, url, env) };
         if provider.id == "openai" && is_custom {
             // The server may be a proxy of OpenAI or merely compatible. Chat is served most widely,
             // but OpenAI's reasoning models keep their thinking only over Responses.
-            model.other_api = Some(Api::Chat);
-            if !model.info.reasoning {
-                model.switch_api();
-            }
+            let (first, other) =
+                if model.info.reasoning { (api, Api::Chat) } else { (Api::Chat, api) };
+            model.set_api(first);
+            model.other_api = Some(other);
         }
         if provider.id == AZURE {
             model.wire_id = azure_deployment(id, env).into();
@@ -145,15 +137,7 @@ impl Model {
         Ok(model)
     }
 
-    fn new(
-        provider: &str,
-        id: &str,
-        row: Option<Row>,
-        api: Api,
-        url: Result<Url, &'static str>,
-        is_custom: bool,
-        env: &Env,
-    ) -> Self {
+    fn new(provider: &str, id: &str, row: Option<Row>, api: Api, url: BaseUrl, env: &Env) -> Self {
         let base_url = url.as_ref().map_or("", |url| url.as_str().trim_end_matches('/'));
         Self {
             info: describe(provider, id, row.as_ref(), api, base_url),
@@ -162,15 +146,13 @@ impl Model {
             other_api: None,
             api,
             row,
-            is_custom,
+            is_custom: false,
         }
     }
 
-    pub(super) fn switch_api(&mut self) {
-        if let Some(other) = &mut self.other_api {
-            std::mem::swap(&mut self.api, other);
-            self.info.api = provider::api_name(self.api, &self.info.provider);
-        }
+    pub(super) fn set_api(&mut self, api: Api) {
+        self.api = api;
+        self.info.api = provider::api_name(api, &self.info.provider);
     }
 
     pub(super) fn has(&self, flag: Flag) -> bool {
@@ -219,13 +201,13 @@ impl Model {
 }
 
 /// A current model of the first provider whose key is set, as a model string.
-pub fn default_model(env: &Env) -> Result<String, NoProvider> {
+pub fn default_model(env: &Env) -> Result<String> {
     let usable = |provider: &Provider| {
         let id = provider.default_model?;
         let model = Model::from_provider(provider, id, env).ok()?;
         (model.endpoint.has_key() && model.check_key().is_ok()).then(|| model.info.label())
     };
-    PROVIDERS.iter().find_map(usable).ok_or(NoProvider)
+    PROVIDERS.iter().find_map(usable).ok_or_else(|| Auth.error(NO_PROVIDER))
 }
 
 /// The catalogue, by provider and id.

@@ -5,10 +5,8 @@ use url::Url;
 use super::catalog;
 use super::provider::{self, PROVIDERS, SUBSCRIPTIONS};
 use crate::env::Env;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ResolveError(pub(super) String);
+use crate::protocol::ErrorKind::Usage;
+use crate::protocol::{Error, Result};
 
 /// Splits at the first `@` that a URL follows: ids such as `@cf/meta/llama` have one of their own.
 pub fn split_url(spec: &str) -> (&str, Option<&str>) {
@@ -23,15 +21,15 @@ pub fn split_url(spec: &str) -> (&str, Option<&str>) {
 }
 
 /// `text` stays out of the messages, since it may hold a password.
-pub fn parse_url(text: &str, source: &str) -> Result<Url, ResolveError> {
+pub fn parse_url(text: &str, source: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     match url {
-        None => Err(ResolveError(format!(
+        None => Err(Usage.error(format!(
             "{source} must be a URL that starts with http:// or https://, such as \
              http://127.0.0.1:8080/v1."
         ))),
         Some(url) if !url.username().is_empty() || url.password().is_some() => {
-            Err(ResolveError(format!(
+            Err(Usage.error(format!(
                 "{source} holds a user name or password. Take it out, and put the key in the \
                  provider's <PROVIDER>_API_KEY variable."
             )))
@@ -41,7 +39,7 @@ pub fn parse_url(text: &str, source: &str) -> Result<Url, ResolveError> {
 }
 
 /// Ollama's own variable may leave out the scheme and the port, and never has the `/v1`.
-pub fn ollama_url(name: &str, value: &str) -> Result<Url, ResolveError> {
+pub fn ollama_url(name: &str, value: &str) -> Result<Url> {
     let value = value.trim().trim_end_matches('/').trim_end_matches("/v1");
     let has_port = value.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     let address = match value {
@@ -54,7 +52,7 @@ pub fn ollama_url(name: &str, value: &str) -> Result<Url, ResolveError> {
 }
 
 /// The portal shows a resource's address without the API's path.
-pub fn azure_url(name: &str, value: &str) -> Result<Url, ResolveError> {
+pub fn azure_url(name: &str, value: &str) -> Result<Url> {
     let mut url = parse_url(value, name)?;
     if matches!(url.path().trim_end_matches('/'), "" | "/openai") {
         url.set_path("/openai/v1");
@@ -69,7 +67,7 @@ pub fn azure_deployment<'a>(id: &'a str, env: &'a Env) -> &'a str {
 }
 
 /// The provider and id that a string with no prefix means.
-pub fn infer_provider(name: &str) -> Result<(&'static str, &str), ResolveError> {
+pub fn infer_provider(name: &str) -> Result<(&'static str, &str)> {
     const FAMILIES: [(&str, &str); 4] =
         [("claude-", "anthropic"), ("gpt-", "openai"), ("gemini-", "google"), ("grok-", "xai")];
     const MAKERS: [&str; 6] = ["anthropic", "openai", "google", "xai", "mistral", "deepseek"];
@@ -79,7 +77,7 @@ pub fn infer_provider(name: &str) -> Result<(&'static str, &str), ResolveError> 
     if let Some((maker, id)) = name.split_once('/') {
         let row = provider::find(maker).and_then(|provider| find(provider.id, id));
         return row.map(|row| (row.provider, row.id)).ok_or_else(|| {
-            ResolveError(format!(
+            Usage.error(format!(
                 "The model \"{name}\" names no provider. Write provider:id, such as \
                  openrouter:{name}."
             ))
@@ -90,16 +88,17 @@ pub fn infer_provider(name: &str) -> Result<(&'static str, &str), ResolveError> 
     }
     // OpenAI's open-weight models are served by everyone but OpenAI.
     let family = FAMILIES.iter().find(|(start, _)| name.starts_with(start));
-    match (family.filter(|_| !name.starts_with("gpt-oss")), &catalog::with_id(name)[..]) {
+    let rows: Vec<_> = catalog::rows().filter(|row| row.id == name).collect();
+    match (family.filter(|_| !name.starts_with("gpt-oss")), &rows[..]) {
         (Some((_, provider)), _) => Ok((provider, name)),
         (None, [row]) => Ok((row.provider, row.id)),
-        (None, []) => Err(ResolveError(format!(
+        (None, []) => Err(Usage.error(format!(
             "The model \"{name}\" names no provider. Write provider:id, such as ollama:{name}; \
              `gitagent models` lists the known ones."
         ))),
         (None, rows) => {
             let choices: Vec<_> = rows.iter().map(|it| format!("{}:{name}", it.provider)).collect();
-            Err(ResolveError(format!(
+            Err(Usage.error(format!(
                 "Several providers serve \"{name}\". Write one of: {}.",
                 choices.join(", ")
             )))
@@ -107,15 +106,15 @@ pub fn infer_provider(name: &str) -> Result<(&'static str, &str), ResolveError> 
     }
 }
 
-pub fn unknown_provider(provider: &str, id: &str) -> ResolveError {
+pub fn unknown_provider(provider: &str, id: &str) -> Error {
     if let Some((_, instead)) = SUBSCRIPTIONS.iter().find(|(name, _)| *name == provider) {
-        return ResolveError(format!(
+        return Usage.error(format!(
             "{provider} is a subscription back end that serves only its maker's own clients, and \
              Gitagent does not pose as one. Use a provider with an API key, such as {instead}."
         ));
     }
     let known: Vec<_> = PROVIDERS.iter().map(|provider| provider.id).collect();
-    ResolveError(format!(
+    Usage.error(format!(
         "Unknown provider \"{provider}\". For an OpenAI-compatible server, add its address: \
          {provider}:{id}@https://host/v1. The known providers are {}.",
         known.join(", ")

@@ -6,14 +6,14 @@ use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::api_error::ApiError;
 use super::aws_event_stream;
 use super::failure::{Failure, MAX_REPLY_BYTES, is_web_page, quote};
 use super::reply_builder::{Progress, ReplyBuilder};
 use super::resolve::Model;
 use super::surrogates::SurrogateJoiner;
 use super::wire::{self, Decoder, Flow, StreamError};
-use crate::http::{self, sse};
+use crate::http;
+use crate::http::sse::{self, Event};
 use crate::protocol::Reply;
 
 /// Framing makes a stream up to a hundred times as long as its reply.
@@ -96,28 +96,16 @@ pub fn read_body<'a>(
         .map(|chunk| body.feed(chunk, &mut builder))
         .find(|flow| !matches!(flow, Ok(Flow::More | Flow::Working)));
     last.map_or_else(|| body.end(&mut builder), |flow| flow.map(drop))
-        .map_err(|error| explain(error, model))?;
-    let usage = model.info.with_cost(builder.usage);
-    builder.finish(&[]).map(|(parts, stop)| Reply {
-        origin: model.info.origin(),
-        parts,
-        stop,
-        usage,
-    })
-}
-
-pub fn explain(error: StreamError, model: &Model) -> Failure {
-    match error {
-        StreamError::Failed(failure) => failure,
-        StreamError::Api(error) => error.into_failure(model),
-    }
+        .map_err(|error| error.into_failure(model))?;
+    builder.finish(&model.info, &[])
 }
 
 struct Body {
-    events: Events,
     parser: sse::Parser,
     /// Takes the place of `parser` for Bedrock.
     frames: Option<aws_event_stream::Parser>,
+    joiner: SurrogateJoiner,
+    decoder: Box<dyn Decoder>,
     /// The raw body, buffered until the content type or an event shows that it is a stream.
     raw_body: Option<Vec<u8>>,
 }
@@ -125,17 +113,12 @@ struct Body {
 impl Body {
     fn new(model: &Model, content_type: &str) -> Self {
         let is = |kind| content_type.contains(kind);
+        let new_parser = if is("ndjson") { sse::Parser::of_lines } else { sse::Parser::new };
         Self {
-            events: Events {
-                decoder: wire::format_of(model.api).decoder(),
-                joiner: SurrogateJoiner::default(),
-            },
-            parser: if is("ndjson") {
-                sse::Parser::of_lines(MAX_REPLY_BYTES)
-            } else {
-                sse::Parser::new(MAX_REPLY_BYTES)
-            },
+            parser: new_parser(MAX_REPLY_BYTES),
             frames: is("amazon.eventstream").then(aws_event_stream::Parser::default),
+            joiner: SurrogateJoiner::default(),
+            decoder: wire::format_of(model.api).decoder(),
             raw_body: (!is("event-stream") && !is("eventstream")).then(Vec::new),
         }
     }
@@ -147,7 +130,7 @@ impl Body {
             None => self.parser.next(&mut input).map_err(|_| Failure::reply_too_long())?,
         } {
             self.raw_body = None;
-            match self.events.decode(&event, builder)? {
+            match self.decode(event, builder)? {
                 Flow::Done => return Ok(Flow::Done),
                 Flow::Working => flow = Flow::Working,
                 Flow::More => {}
@@ -169,38 +152,30 @@ impl Body {
             if serde_json::from_str::<serde::de::IgnoredAny>(&event.data).is_ok()
                 || event.data == "[DONE]"
             {
-                self.events.decode(&event, builder)?;
+                self.decode(event, builder)?;
             }
         } else if let Some(bytes) = self.raw_body.take().filter(|bytes| !bytes.is_empty()) {
             // Some servers ignore `stream`, and some send their errors with status 200.
-            let text = String::from_utf8_lossy(&bytes);
-            match self.events.decoder.event("", &text, builder) {
+            let whole = Event { name: String::new(), data: String::from_utf8_lossy(&bytes).into() };
+            match self.decoder.event(&whole, builder) {
                 Err(error @ StreamError::Api(_)) => return Err(error),
                 _ if builder.stop.is_some() => {}
-                _ => return Err(not_a_stream(&text).into()),
+                _ => return Err(not_a_stream(&whole.data).into()),
             }
         }
         Ok(())
     }
-}
 
-struct Events {
-    decoder: Box<dyn Decoder>,
-    joiner: SurrogateJoiner,
-}
-
-impl Events {
-    fn decode(
-        &mut self,
-        event: &sse::Event,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        match &*event.name {
-            "error" => Err(StreamError::Api(ApiError::from_text(&event.data))),
+    fn decode(&mut self, event: Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        match event.name.as_str() {
+            "error" => Err(StreamError::reported(&event.data)),
             "ping" => Ok(self.decoder.ping()),
             "keepalive" => Ok(Flow::More),
             _ if event.data.trim().is_empty() => Ok(Flow::More),
-            name => self.decoder.event(name, &self.joiner.repair(&event.data), builder),
+            _ => {
+                let data = self.joiner.repair(event.data);
+                self.decoder.event(&Event { data, ..event }, builder)
+            }
         }
     }
 }

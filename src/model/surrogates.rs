@@ -1,8 +1,6 @@
 //! Servers written in JavaScript or Java cut text between UTF-16 units, so an emoji can arrive as
 //! `\ud83d` in one event and `\ude00` in the next. Neither half is valid JSON text for Rust.
 
-use std::borrow::Cow;
-
 const ESCAPE: usize = r"\u0000".len();
 
 #[derive(Default)]
@@ -12,7 +10,7 @@ pub struct SurrogateJoiner {
 }
 
 impl SurrogateJoiner {
-    pub fn repair<'j>(&mut self, json: &'j str) -> Cow<'j, str> {
+    pub fn repair(&mut self, json: String) -> String {
         let unit = |at: usize| {
             u16::from_str_radix(json.get(at..at + ESCAPE)?.strip_prefix(r"\u")?, 16).ok()
         };
@@ -42,6 +40,6 @@ impl SurrogateJoiner {
             at += ESCAPE;
             copied = at;
         }
-        if copied == 0 { json.into() } else { (repaired + &json[copied..]).into() }
+        if copied == 0 { json } else { repaired + &json[copied..] }
     }
 }

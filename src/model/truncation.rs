@@ -1,9 +1,10 @@
 //! Detects from the reported token count that the server truncated the prompt. Some servers do this
 //! silently when a prompt exceeds their context window.
 
+use super::images::images_of;
 use super::setup::Setup;
 use super::size;
-use crate::protocol::{History, Item, Reply};
+use crate::protocol::{History, Item};
 
 /// No server has a smaller window.
 const MIN_WINDOW: u64 = 2_048;
@@ -101,21 +102,16 @@ impl Request<'_> {
         }
         // Many show thinking only until the user's next message.
         if new.iter().any(is_prompt) {
-            let turns = old.iter().rev().take_while(|item| !is_prompt(item));
-            bytes += turns.filter_map(reply).map(|reply| reply.thinking().len()).sum::<usize>();
+            for item in old.iter().rev().take_while(|item| !is_prompt(item)) {
+                if let Item::Reply(reply) = item {
+                    bytes += reply.thinking().len();
+                }
+            }
         }
         // Images are left out when the server refuses them.
-        let has_images = |item: &Item| match item {
-            Item::Prompt(prompt) => !prompt.images.is_empty(),
-            Item::Results(results) => results.iter().any(|result| !result.images.is_empty()),
-            Item::Reply(_) => false,
-        };
+        let has_images = |item| !images_of(item).is_empty();
         if old.iter().any(has_images) { u64::MAX } else { (bytes / DENSE) as u64 }
     }
-}
-
-fn reply(item: &Item) -> Option<&Reply> {
-    if let Item::Reply(reply) = item { Some(reply) } else { None }
 }
 
 /// A lower bound on the tokens of `items`. Replies with calls are skipped, because some chat

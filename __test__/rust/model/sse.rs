@@ -6,10 +6,10 @@ fn parse<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<(String, String)
     let (mut parser, mut events) = (Parser::new(1000), Vec::new());
     for mut chunk in chunks {
         while let Some(event) = parser.next(&mut chunk).unwrap() {
-            events.push((event.name.into(), event.data.into()));
+            events.push((event.name, event.data));
         }
     }
-    events.extend(parser.finish().map(|event| (event.name.into(), event.data.into())));
+    events.extend(parser.finish().map(|event| (event.name, event.data)));
     events
 }
 

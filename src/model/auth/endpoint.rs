@@ -9,15 +9,15 @@ use crate::env::Env;
 use crate::model::api::Api;
 use crate::model::info::ModelInfo;
 use crate::model::provider::{self, AZURE, VERTEX};
+use crate::protocol::ErrorKind::Auth;
+use crate::protocol::Result;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct MissingKey(pub(super) String);
+/// The URL, or the name of the unset variable that is needed to build it.
+pub type BaseUrl = Result<Url, &'static str>;
 
 #[derive(Clone)]
 pub struct Endpoint {
-    /// The base URL, or the name of the unset variable that is needed to build it.
-    url: Result<Url, &'static str>,
+    url: BaseUrl,
     /// The variable that holds the key. If there is no key, the one that the user should set.
     pub(super) key_variable: String,
     pub(super) key: Option<Key>,
@@ -36,7 +36,7 @@ pub(super) enum Key {
 }
 
 impl Endpoint {
-    pub fn new(provider: &str, api: Api, url: Result<Url, &'static str>, env: &Env) -> Self {
+    pub fn new(provider: &str, api: Api, url: BaseUrl, env: &Env) -> Self {
         let value = |name: &str| env.get(name).map(str::trim).filter(|key| !key.is_empty());
         let names = provider::key_variables(provider);
         let found = names.iter().find_map(|name| Some((name, value(name)?)));
@@ -69,7 +69,7 @@ impl Endpoint {
         matches!(self.key, Some(Key::Plain(_) | Key::Bearer(_)))
     }
 
-    pub fn check(&self, info: &ModelInfo, api: Api, is_custom: bool) -> Result<(), MissingKey> {
+    pub fn check(&self, info: &ModelInfo, api: Api, is_custom: bool) -> Result<()> {
         let (label, variable) = (info.label(), &self.key_variable);
         self.url(info)?;
         if is_custom || self.has_key() {
@@ -81,14 +81,14 @@ impl Endpoint {
                 Api::Gemini if google::source(env).is_none() => google::HOW_TO_SIGN_IN,
                 _ => return Ok(()),
             };
-            return Err(MissingKey(format!("{label} needs credentials. {how}.")));
+            return Err(Auth.error(format!("{label} needs credentials. {how}.")));
         }
         match &self.key {
-            Some(Key::Subscription(holder)) => Err(MissingKey(format!(
+            Some(Key::Subscription(holder)) => Err(Auth.error(format!(
                 "{holder} holds a Claude subscription's token, which works only for Anthropic's own \
                  clients, and Gitagent does not pose as one. Set {variable} to an API key."
             ))),
-            _ => Err(MissingKey(format!(
+            _ => Err(Auth.error(format!(
                 "{label} needs a key. Set {variable} in the environment or in a .env file."
             ))),
         }
@@ -106,7 +106,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn url(&self, info: &ModelInfo) -> Result<&Url, MissingKey> {
+    pub(super) fn url(&self, info: &ModelInfo) -> Result<&Url> {
         self.url.as_ref().map_err(|name| {
             let or = if info.provider == AZURE {
                 ", or AZURE_OPENAI_BASE_URL to its address"
@@ -114,7 +114,7 @@ impl Endpoint {
                 ""
             };
             let label = info.label();
-            MissingKey(format!("{label} needs an account. Set {name} to its bare name or id{or}."))
+            Auth.error(format!("{label} needs an account. Set {name} to its bare name or id{or}."))
         })
     }
 }

@@ -8,5 +8,5 @@ mod google;
 mod signer;
 mod sigv4;
 
-pub use endpoint::{Endpoint, MissingKey};
+pub use endpoint::{BaseUrl, Endpoint};
 pub use signer::Signer;

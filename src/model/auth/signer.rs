@@ -37,7 +37,8 @@ impl Signer {
         env: &Env,
     ) -> Result<Request, Failure> {
         let endpoint = &model.endpoint;
-        let base = endpoint.url(&model.info).map_err(|missing| Failure::permanent(missing.0))?;
+        let base =
+            endpoint.url(&model.info).map_err(|missing| Failure::permanent(missing.message))?;
         let fetch = Fetcher { http, env };
         let (url, mut headers) = match model.api {
             Api::Converse => self.for_bedrock(model, base, &body, &fetch).await?,

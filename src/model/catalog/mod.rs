@@ -94,11 +94,6 @@ pub fn find(provider: &str, id: &str) -> Option<Row> {
     Row::parse(TABLE[start + 1..].lines().next()?)
 }
 
-/// The rows of every provider that has a model of this id.
-pub fn with_id(id: &str) -> Vec<Row> {
-    rows().filter(|row| row.id == id).collect()
-}
-
 /// The current model whose id has the longest common prefix with `id`. Ties go to the shortest id,
 /// then to the highest version.
 pub fn nearest(provider: &str, id: &str) -> Option<Row> {

@@ -2,6 +2,7 @@
 
 mod pause;
 mod plan;
+mod probe;
 mod sender;
 #[cfg(test)]
 mod tests;
@@ -13,14 +14,18 @@ use super::reply_builder::{Listener, Progress};
 use super::resolve::Model;
 use super::setup::Setup;
 use super::truncation::TruncationDetector;
+use super::wire::StreamError;
 use crate::env::Env;
 use crate::http::{Http, Watch};
 use crate::protocol::{History, Reply};
 use plan::{EncodedHistory, RequestPlan};
-use sender::{Outcome, Sender};
+use sender::Sender;
 
 /// How many times a rejected request is adjusted and resent. Each rejected tool uses one attempt.
 const MAX_ADAPTATIONS: usize = 40;
+
+/// An adjusted plan that the server has not accepted yet.
+type Trial = (RequestPlan, Option<EncodedHistory>);
 
 /// Caches the encoded history and encodes only new items, until [`History::generation`] changes.
 /// Also remembers which fields, tools and images the server has rejected.
@@ -124,7 +129,7 @@ impl Client {
         history: &History,
         on: Listener<'_>,
     ) -> Result<Reply, Failure> {
-        let mut trial: Option<(RequestPlan, Option<EncodedHistory>)> = None;
+        let mut trial: Option<Trial> = None;
         let mut first_api_failure = None;
         let mut adaptations = 0;
         loop {
@@ -132,9 +137,10 @@ impl Client {
                 Some((plan, encoded)) => (&*plan, encoded),
                 None => (&self.plan, &mut self.encoded),
             };
-            let error = match self.sender.send(plan, plan.body(history, encoded), on).await? {
-                Outcome::Rejected(error) => error,
-                Outcome::Replied { reply, hit_output_limit } => {
+            let error = match self.sender.send(plan, plan.body(history, encoded), on).await {
+                Err(StreamError::Api(error)) => error,
+                Err(StreamError::Failed(failure)) => return Err(failure),
+                Ok((reply, hit_output_limit)) => {
                     self.accept(trial, &reply, hit_output_limit);
                     return Ok(reply);
                 }
@@ -155,12 +161,7 @@ impl Client {
         }
     }
 
-    fn accept(
-        &mut self,
-        trial: Option<(RequestPlan, Option<EncodedHistory>)>,
-        reply: &Reply,
-        hit_output_limit: bool,
-    ) {
+    fn accept(&mut self, trial: Option<Trial>, reply: &Reply, hit_output_limit: bool) {
         let planned_limit = self.plan.params.max_tokens;
         if let Some(accepted) = trial {
             (self.plan, self.encoded) = accepted;

@@ -68,10 +68,10 @@ impl RequestPlan {
         let wire = wire::format_of(self.model.api);
         let encoded = encoded.get_or_insert_with(|| EncodedHistory {
             body: wire.start(&context),
-            adapter: HistoryAdapter::new(&context, self.thinking),
+            adapter: HistoryAdapter::new(self.thinking),
         });
         for item in &history.items()[encoded.adapter.count..] {
-            if let Some(item) = encoded.adapter.adapt(item, &self.images) {
+            if let Some(item) = encoded.adapter.adapt(item, &context, &self.images) {
                 wire.encode(&context, item, &mut encoded.body);
             }
         }
@@ -172,18 +172,21 @@ impl RequestPlan {
             && error.is_wrong_api()
             && error.contains_any(&["/responses", "responses api"]);
         if is_told {
-            self.model.other_api = Some(Api::Responses);
+            self.switch_api(Api::Responses);
         }
-        is_told && self.try_other_api()
+        is_told
     }
 
     fn try_other_api(&mut self) -> bool {
-        self.model.switch_api();
-        let has_switched = self.model.other_api.take().is_some();
-        if has_switched {
-            self.params = Params::new(&self.model, &self.setup);
-        }
-        has_switched
+        let Some(api) = self.model.other_api else { return false };
+        self.switch_api(api);
+        true
+    }
+
+    pub fn switch_api(&mut self, api: Api) {
+        self.model.other_api = None;
+        self.model.set_api(api);
+        self.params = Params::new(&self.model, &self.setup);
     }
 
     fn warn(&mut self, what: &str, error: &ApiError) {

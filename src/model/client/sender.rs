@@ -27,6 +27,7 @@ const MAX_IDLE_SECONDS: f64 = 1e8;
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub struct Sender {
     pub http: Http,
     pub env: Env,
@@ -37,40 +38,33 @@ pub struct Sender {
     warned: HashSet<String>,
 }
 
-pub enum Outcome {
-    /// `hit_output_limit` can be true even when the reply's `stop` is `ToolUse`.
-    Replied { reply: Reply, hit_output_limit: bool },
-    /// An HTTP error status, or an error event at the very start of the stream.
-    Rejected(ApiError),
-}
-
 impl Sender {
     pub fn new(http: &Http, env: &Env) -> Self {
-        Self {
-            http: http.clone(),
-            env: env.clone(),
-            watch: None,
-            signer: Signer::default(),
-            is_ollama: false,
-            warned: HashSet::new(),
-        }
+        Self { http: http.clone(), env: env.clone(), ..Self::default() }
     }
 
+    /// Also returns whether the reply hit the output limit, which a `stop` of `ToolUse` hides.
+    /// [`StreamError::Api`] is a rejection: an HTTP error, or an error at the stream's very start.
     pub async fn send(
         &mut self,
         plan: &RequestPlan,
         body: Bytes,
         on: Listener<'_>,
-    ) -> Result<Outcome, Failure> {
+    ) -> Result<(Reply, bool), StreamError> {
         let (model, idle) = (&plan.model, idle_limit(&self.env)?);
         let send = async {
             let mut request = self.signer.request(model, body, &self.http, &self.env).await?;
             headers::add(request.headers_mut(), &plan.context(), &self.env)?;
-            Ok::<_, Failure>(self.http.send_watched(request, &self.env, self.watch.as_ref()).await?)
+            let report = self.watch.as_ref().map(|watch| watch(&mut request));
+            let result = self.http.send(request, &self.env).await;
+            if let Some(report) = report {
+                report(&result);
+            }
+            result.map_err(Failure::from)
         };
         let response = timeout(idle, send).await.map_err(|_| stream::idle_timeout(idle))??;
         if !response.status().is_success() {
-            return read_error(response, idle).await.map(Outcome::Rejected);
+            return Err(StreamError::Api(read_error(response, idle).await?));
         }
         for warning in &plan.params.warnings {
             if self.warned.insert(warning.clone()) {
@@ -83,20 +77,19 @@ impl Sender {
         self.is_ollama |= builder.is_ollama;
         let hit_output_limit = builder.stop == Some(StopReason::Length);
         let finished = match read {
-            Ok(()) => builder.finish(&plan.setup.tools),
+            Ok(()) => builder.finish(&model.info, &plan.setup.tools),
             Err(StreamError::Api(error)) if builder.size() == 0 && usage.total_tokens == 0 => {
-                return Ok(Outcome::Rejected(error));
+                return Err(StreamError::Api(error));
             }
-            Err(error) => Err(stream::explain(error, model)),
+            Err(error) => Err(error.into_failure(model)),
         };
-        let (mut parts, stop) = finished.map_err(|failure| Failure { usage, ..failure })?;
-        for part in parts.iter_mut().filter(|_| plan.params.renames_properties) {
+        let mut reply = finished.map_err(|failure| Failure { usage, ..failure })?;
+        for part in reply.parts.iter_mut().filter(|_| plan.params.renames_properties) {
             if let Part::Call(call) = part {
                 schema::use_real_keys(call, &plan.setup.tools);
             }
         }
-        let reply = Reply { origin: model.info.origin(), parts, stop, usage };
-        Ok(Outcome::Replied { reply, hit_output_limit })
+        Ok((reply, hit_output_limit))
     }
 
     /// Masks the credentials in `failure`, and discards the cached cloud credentials.

@@ -4,11 +4,10 @@
 use tokio::time::timeout;
 
 use super::Client;
-use super::sender::{Sender, idle_limit};
+use super::sender::idle_limit;
 use crate::model::api::Api;
 use crate::model::failure::{Failure, FailureKind};
-use crate::model::ollama::{self, LENGTH_VARIABLE, Probe};
-use crate::model::params::Params;
+use crate::model::ollama_window::{LENGTH_VARIABLE, Window};
 use crate::model::provider::OLLAMA;
 use crate::model::truncation::{Request, Truncation};
 use crate::model::{size, stream};
@@ -19,7 +18,7 @@ use crate::protocol::{History, Reply, StopReason};
 pub struct KnownWindow {
     is_probed: bool,
     /// Set if Ollama has reported it.
-    ollama: Option<ollama::Window>,
+    ollama: Option<Window>,
     /// The token count at which the server truncated a prompt.
     cap: Option<u64>,
 }
@@ -34,7 +33,14 @@ impl Client {
     /// `history`.
     pub(super) async fn fit_window(&mut self, history: &History) -> Result<(), Failure> {
         if self.plan.model.info.provider == OLLAMA && !self.known_window.is_probed {
-            self.probe().await?;
+            let idle = idle_limit(&self.sender.env)?;
+            let ollama =
+                timeout(idle, self.probe()).await.map_err(|_| stream::idle_timeout(idle))??;
+            self.known_window = KnownWindow { is_probed: true, ollama, cap: None };
+            if ollama.is_some() {
+                self.plan.switch_api(Api::Ollama);
+                self.plan.model.other_api = Some(Api::Chat);
+            }
         }
         if let Some(window) = &mut self.known_window.ollama {
             let bytes = size::of_setup(&self.plan.setup) + size::of_items(history.items());
@@ -43,21 +49,6 @@ impl Client {
             if std::mem::replace(asked, window.size) != window.size {
                 self.encoded = None;
             }
-        }
-        Ok(())
-    }
-
-    async fn probe(&mut self) -> Result<(), Failure> {
-        let Sender { http, env, signer, .. } = &mut self.sender;
-        let (model, idle) = (&mut self.plan.model, idle_limit(env)?);
-        let probe = Probe { model, setup: &self.plan.setup, signer, http, env };
-        let window =
-            timeout(idle, probe.window()).await.map_err(|_| stream::idle_timeout(idle))??;
-        self.known_window = KnownWindow { is_probed: true, ollama: window, cap: None };
-        if window.is_some() {
-            model.other_api = Some(Api::Ollama);
-            model.switch_api();
-            self.plan.params = Params::new(model, &self.plan.setup);
         }
         Ok(())
     }
@@ -73,7 +64,7 @@ impl Client {
             return result;
         }
         if self.plan.model.api != Api::Ollama {
-            self.known_window.ollama.iter_mut().for_each(ollama::Window::stop_growing);
+            self.known_window.ollama.iter_mut().for_each(Window::stop_growing);
         }
         let checked = result.and_then(|reply| match self.overflow_in(&reply, history) {
             Some(failure) => Err(Failure { usage: reply.usage, ..failure }),
@@ -91,7 +82,8 @@ impl Client {
         let window = self.known_window.ollama.map(|window| window.size).or(self.known_window.cap);
         let request =
             Request { setup: &self.plan.setup, history, is_ollama: self.is_ollama(), window };
-        let cause = match self.detector.check(&request, usage.total_tokens - usage.output_tokens) {
+        let prompt_tokens = usage.total_tokens - usage.output_tokens;
+        let mut cause = match self.detector.check(&request, prompt_tokens) {
             Some(Truncation::AtWindow(tokens)) => {
                 self.known_window.cap = Some(tokens);
                 if let Some(window) =
@@ -109,12 +101,11 @@ impl Client {
                 return (is_full && reply.stop == StopReason::Length).then(Failure::window_full);
             }
         };
-        let advice = if self.is_ollama() {
-            String::new()
-        } else {
-            format!(" Start it with a larger one; Ollama takes that from {LENGTH_VARIABLE}.")
-        };
-        Some(Failure { kind: FailureKind::Overflow, ..Failure::permanent(cause + advice.as_str()) })
+        if !self.is_ollama() {
+            cause +=
+                &format!(" Start it with a larger one; Ollama takes that from {LENGTH_VARIABLE}.");
+        }
+        Some(Failure::new(FailureKind::Overflow, cause))
     }
 
     /// Changes `failure` to `Resized` if another window size may help. Otherwise adds advice for

@@ -172,9 +172,9 @@ impl Entry {
         }
         let (data, takes_gif) = (image.data.clone(), model.api != Api::Gemini);
         let mime_type = match off_thread(move || scale::fit(&data, takes_gif)).await {
-            Fitted::Unchanged(mime_type) => Some(mime_type),
-            Fitted::Unreadable => None,
-            Fitted::Scaled(scaled, [(width, height), (new_width, new_height)]) => {
+            Ok(Fitted::Unchanged(mime_type)) => Some(mime_type),
+            Ok(Fitted::Unreadable) => None,
+            Ok(Fitted::Scaled(scaled, [(width, height), (new_width, new_height)])) => {
                 let note = format!(
                     "\n[An image of {width}x{height} pixels is shown at {new_width}x{new_height}.]"
                 );
@@ -185,7 +185,7 @@ impl Entry {
                     left_out: None,
                 };
             }
-            Fitted::TooLarge(cause) => {
+            Err(cause) => {
                 let reason = format!("it is too large and could not be scaled down ({cause})");
                 warnings.push(format!("An image is left out: {reason}."));
                 return left_out(reason);
@@ -199,7 +199,7 @@ impl Entry {
     }
 }
 
-fn images_of(item: &Item) -> Vec<&Image> {
+pub fn images_of(item: &Item) -> Vec<&Image> {
     match item {
         Item::Prompt(prompt) => prompt.images.iter().collect(),
         Item::Results(results) => results.iter().flat_map(|result| &result.images).collect(),

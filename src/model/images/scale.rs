@@ -24,29 +24,24 @@ pub enum Fitted {
     Unreadable,
     /// The re-encoded image, with its dimensions before and after.
     Scaled(Image, [(u32, u32); 2]),
-    /// With the reason why it could not be scaled.
-    TooLarge(String),
 }
 
+/// Fails if the image is too large and cannot be scaled.
 /// Without `takes_gif`, a GIF becomes a picture of its first frame.
-pub fn fit(base64: &str, takes_gif: bool) -> Fitted {
+pub fn fit(base64: &str, takes_gif: bool) -> ImageResult<Fitted> {
     let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
     let is_small_enough = base64.len() / 4 * 3 <= MAX_SENT_BYTES;
-    let fitted = open(&bytes).and_then(|decoder| {
-        let (width, height) = decoder.dimensions();
-        let fits = is_small_enough && width.max(height) <= MAX_SIDE;
-        match Image::mime_type_of(&bytes) {
-            Some(mime_type) if fits && (takes_gif || mime_type != "image/gif") => {
-                Ok(Fitted::Unchanged(mime_type))
-            }
-            mime_type => scale(decoder, mime_type == Some("image/jpeg"))
-                .or_else(|error| Ok(Fitted::TooLarge(error.to_string()))),
-        }
-    });
-    fitted.unwrap_or_else(|error| match is_small_enough {
-        true => Fitted::Unreadable,
-        false => Fitted::TooLarge(error.to_string()),
-    })
+    let decoder = match open(&bytes) {
+        Ok(decoder) => decoder,
+        Err(_) if is_small_enough => return Ok(Fitted::Unreadable),
+        Err(error) => return Err(error),
+    };
+    let (width, height) = decoder.dimensions();
+    let fits = is_small_enough && width.max(height) <= MAX_SIDE;
+    match Image::mime_type_of(&bytes) {
+        Some(kind) if fits && (takes_gif || kind != "image/gif") => Ok(Fitted::Unchanged(kind)),
+        kind => scale(decoder, kind == Some("image/jpeg")),
+    }
 }
 
 fn limits() -> Limits {

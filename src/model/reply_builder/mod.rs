@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::failure::Failure;
+use super::info::ModelInfo;
 use super::names::{SHORT_ID_LENGTH, wire_name};
 use super::size;
-use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, StopReason, ToolSpec, Usage};
+use crate::protocol::{Call, DeltaKind, Flaw, Object, Part, Reply, StopReason, ToolSpec, Usage};
 use think_tags::Splitter;
 
 /// The journal's JSON parser stops at 128 levels of nesting, and the entry itself uses a few.
@@ -43,6 +44,8 @@ pub struct ReplyBuilder<'a> {
 
 pub struct Block {
     pub kind: BlockKind,
+    /// The number that the server's events give it, if they have one.
+    pub index: Option<i64>,
     /// The text, or for a call its JSON arguments.
     pub text: String,
     pub id: String,
@@ -56,6 +59,13 @@ pub enum BlockKind {
     Thinking,
     Call,
     Search,
+}
+
+impl Block {
+    /// A missing index matches any other.
+    pub fn is(&self, kind: BlockKind, index: Option<i64>) -> bool {
+        self.kind == kind && (self.index == index || self.index.is_none() || index.is_none())
+    }
 }
 
 impl<'a> ReplyBuilder<'a> {
@@ -82,23 +92,29 @@ impl<'a> ReplyBuilder<'a> {
         self.size += bytes;
     }
 
-    /// Starts a block and returns its index.
-    pub fn open(&mut self, kind: BlockKind) -> usize {
+    /// Starts a block and returns its place in `blocks`.
+    pub fn open(&mut self, kind: BlockKind, index: Option<i64>) -> usize {
         self.size += BLOCK_WEIGHT;
         let [text, id, name] = Default::default();
-        self.blocks.push(Block { kind, text, id, name, echo: None });
+        self.blocks.push(Block { kind, index, text, id, name, echo: None });
         self.blocks.len() - 1
     }
 
+    /// The place of the last block that [`Block::is`] this one. Starts it if there is none.
+    pub fn latest(&mut self, kind: BlockKind, index: Option<i64>) -> usize {
+        let found = self.blocks.iter().rposition(|block| block.is(kind, index));
+        found.unwrap_or_else(|| self.open(kind, index))
+    }
+
     pub fn open_call(&mut self, id: &str, name: &str) -> usize {
-        let at = self.open(BlockKind::Call);
+        let at = self.open(BlockKind::Call, None);
         self.set_call_identity(at, id, name);
         at
     }
 
     /// Adds a whole step of the provider's web search.
     pub fn add_search(&mut self, text: &str, echo: Option<Value>) -> usize {
-        let at = self.open(BlockKind::Search);
+        let at = self.open(BlockKind::Search, None);
         self.append(at, text);
         self.count(echo.as_ref().map_or(0, size::of_value));
         self.blocks[at].echo = echo;
@@ -145,9 +161,16 @@ impl<'a> ReplyBuilder<'a> {
         }
     }
 
-    /// Returns the finished parts and the stop reason. Wire names of tools are mapped back to real
-    /// names.
-    pub fn finish(self, tools: &[ToolSpec]) -> Result<(Vec<Part>, StopReason), Failure> {
+    /// For an API whose replies have one block of this kind at most.
+    pub fn append_to(&mut self, kind: BlockKind, text: &str) {
+        if !text.is_empty() {
+            let at = self.latest(kind, None);
+            self.append(at, text);
+        }
+    }
+
+    /// Wire names of tools are mapped back to real names.
+    pub fn finish(self, info: &ModelInfo, tools: &[ToolSpec]) -> Result<Reply, Failure> {
         let stop = self
             .stop
             .ok_or_else(|| Failure::transient("the stream ended before the reply was complete."))?;
@@ -155,7 +178,8 @@ impl<'a> ReplyBuilder<'a> {
         let last = self.blocks.len().saturating_sub(1);
         let mut ids = HashSet::new();
         let mut parts = Vec::new();
-        for (at, Block { kind, text, mut id, name, echo }) in self.blocks.into_iter().enumerate() {
+        for (at, block) in self.blocks.into_iter().enumerate() {
+            let Block { kind, text, mut id, name, echo, .. } = block;
             let echo = echo.filter(|echo| is_within(echo, MAX_DEPTH));
             parts.push(match kind {
                 _ if text.is_empty() && name.is_empty() && echo.is_none() => continue,
@@ -180,26 +204,24 @@ impl<'a> ReplyBuilder<'a> {
             });
         }
         think_tags::split(&mut parts);
-        Ok((parts, if ids.is_empty() { stop } else { StopReason::ToolUse }))
+        let stop = if ids.is_empty() { stop } else { StopReason::ToolUse };
+        Ok(Reply { origin: info.origin(), parts, stop, usage: info.with_cost(self.usage) })
     }
 }
 
 fn arguments(text: &str, hit_limit: bool) -> Result<Object, Flaw> {
-    match text.trim() {
-        "" if hit_limit => Err(Flaw::CutOff),
-        "" | "null" => Ok(Object::new()),
-        json => serde_json::from_str(json)
-            .map_err(|error| {
-                // Gateways report `stop` or `tool_calls` for a reply that the limit cut.
-                if error.is_eof() { Flaw::CutOff } else { Flaw::NotAnObject(error.to_string()) }
-            })
-            .and_then(|args: Object| {
-                let is_storable = args.values().all(|value| is_within(value, MAX_DEPTH - 1));
-                let flaw =
-                    || Flaw::NotAnObject(format!("nested past the limit of {MAX_DEPTH} levels"));
-                is_storable.then_some(args).ok_or_else(flaw)
-            }),
+    let args: Object = match text.trim() {
+        "" if hit_limit => return Err(Flaw::CutOff),
+        "" | "null" => Object::new(),
+        json => serde_json::from_str(json).map_err(|error| {
+            // Gateways report `stop` or `tool_calls` for a reply that the limit cut.
+            if error.is_eof() { Flaw::CutOff } else { Flaw::NotAnObject(error.to_string()) }
+        })?,
+    };
+    if !args.values().all(|value| is_within(value, MAX_DEPTH - 1)) {
+        return Err(Flaw::NotAnObject(format!("nested past the limit of {MAX_DEPTH} levels")));
     }
+    Ok(args)
 }
 
 fn is_within(value: &Value, levels: usize) -> bool {

@@ -1,8 +1,8 @@
 //! Constants and JSON helpers that several wire APIs share.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::model::failure::{Failure, quote};
 use crate::protocol::{Image, Usage};
@@ -36,15 +36,25 @@ impl CacheCounts {
     }
 }
 
-/// A string that borrows from the event unless it has escapes, which `Option<Cow>` never does.
-#[derive(Deserialize)]
-pub struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-pub fn text<'a>(field: &'a Option<Str>) -> &'a str {
-    field.as_ref().map_or("", |field| &field.0)
+/// A call's function in Chat Completions and in Ollama's API.
+#[derive(Default, Deserialize)]
+pub struct Function {
+    pub name: Option<String>,
+    /// A piece of JSON text, or from some servers the object itself.
+    pub arguments: Option<Box<RawValue>>,
 }
 
-pub fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
+/// Servers write an empty field as `""` or `null`, or leave it out.
+pub fn text(field: &Option<String>) -> &str {
+    field.as_deref().unwrap_or_default()
+}
+
+/// The JSON text of a field, which is empty if the field is null or missing.
+pub fn raw(field: &Option<Box<RawValue>>) -> &str {
+    field.as_deref().map_or("", RawValue::get)
+}
+
+pub fn parse<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
     serde_json::from_str(data).map_err(|error| {
         Failure::transient(format!(
             "the server sent an event that is not the JSON expected ({}): {}",

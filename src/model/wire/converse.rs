@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{CacheMark, RequestBody, without_nulls};
-use super::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, Str, parse, text};
+use super::common::{RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, parse, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::messages::{BINDING_BETA, output_config, thinking};
 use super::schema;
+use crate::http::sse::Event;
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
 use crate::model::names::digest;
@@ -81,7 +82,7 @@ impl WireFormat for Converse {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<StreamDecoder>::default()
+        Box::new(Self)
     }
 }
 
@@ -158,41 +159,37 @@ fn assistant_block(part: Part) -> Value {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Event<'a> {
+struct Chunk {
     #[serde(default)]
-    content_block_index: u64,
-    #[serde(borrow)]
-    start: Option<Fields<'a>>,
-    delta: Option<Fields<'a>>,
-    stop_reason: Option<Str<'a>>,
+    content_block_index: i64,
+    start: Option<Fields>,
+    delta: Option<Fields>,
+    stop_reason: Option<String>,
     usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Fields<'a> {
-    #[serde(borrow)]
-    text: Option<Str<'a>>,
-    tool_use: Option<ToolUse<'a>>,
-    reasoning_content: Option<Reasoning<'a>>,
+struct Fields {
+    text: Option<String>,
+    tool_use: Option<ToolUse>,
+    reasoning_content: Option<Reasoning>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ToolUse<'a> {
-    #[serde(borrow)]
-    tool_use_id: Option<Str<'a>>,
-    name: Option<Str<'a>>,
-    input: Option<Str<'a>>,
+struct ToolUse {
+    tool_use_id: Option<String>,
+    name: Option<String>,
+    input: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Reasoning<'a> {
-    #[serde(borrow)]
-    text: Option<Str<'a>>,
-    signature: Option<Str<'a>>,
-    redacted_content: Option<Str<'a>>,
+struct Reasoning {
+    text: Option<String>,
+    signature: Option<String>,
+    redacted_content: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -204,29 +201,19 @@ struct TokenCounts {
     cache_write_input_tokens: u64,
 }
 
-#[derive(Default)]
-struct StreamDecoder {
-    /// The server's index and the kind of each block in the reply builder.
-    blocks: Vec<(u64, BlockKind)>,
-}
-
-impl Decoder for StreamDecoder {
-    fn event(
-        &mut self,
-        name: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
+impl Decoder for Converse {
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        let Event { name, data } = event;
         if name.ends_with("Exception") {
             let mut error = ApiError::from_text(data);
             error.match_text += &format!(" {}", name.to_lowercase());
             return Err(StreamError::Api(error));
         }
-        let event: Event = parse(data)?;
-        if let Some(fields) = event.delta.or(event.start) {
-            self.add(event.content_block_index, fields, builder);
+        let chunk: Chunk = parse(data)?;
+        if let Some(fields) = chunk.delta.or(chunk.start) {
+            add(Some(chunk.content_block_index), fields, builder);
         }
-        if let Some(counts) = event.usage {
+        if let Some(counts) = chunk.usage {
             builder.usage = Usage {
                 input_tokens: counts.input_tokens,
                 output_tokens: counts.output_tokens,
@@ -235,7 +222,7 @@ impl Decoder for StreamDecoder {
                 ..Usage::default()
             };
         }
-        match text(&event.stop_reason) {
+        match text(&chunk.stop_reason) {
             "" => {}
             "max_tokens" => builder.stop = Some(StopReason::Length),
             "model_context_window_exceeded" => return Err(Failure::window_full().into()),
@@ -251,27 +238,19 @@ impl Decoder for StreamDecoder {
     }
 }
 
-impl StreamDecoder {
-    fn add(&mut self, index: u64, fields: Fields, builder: &mut ReplyBuilder) {
-        // Only calls have a start event.
-        let mut place = |kind| {
-            self.blocks.iter().rposition(|block| *block == (index, kind)).unwrap_or_else(|| {
-                self.blocks.push((index, kind));
-                builder.open(kind)
-            })
-        };
-        if let Some(call) = fields.tool_use {
-            let at = place(BlockKind::Call);
-            builder.set_call_identity(at, text(&call.tool_use_id), text(&call.name));
-            builder.append(at, text(&call.input));
-        } else if let Some(reasoning) = fields.reasoning_content {
-            let at = place(BlockKind::Thinking);
-            builder.append(at, text(&reasoning.text));
-            builder.append_echo(at, "signature", text(&reasoning.signature));
-            builder.append_echo(at, "redacted", text(&reasoning.redacted_content));
-        } else if let Some(Str(body)) = fields.text {
-            let at = place(BlockKind::Text);
-            builder.append(at, &body);
-        }
+/// Only calls have a start event, so any event may open its block.
+fn add(index: Option<i64>, fields: Fields, builder: &mut ReplyBuilder) {
+    if let Some(call) = fields.tool_use {
+        let at = builder.latest(BlockKind::Call, index);
+        builder.set_call_identity(at, text(&call.tool_use_id), text(&call.name));
+        builder.append(at, text(&call.input));
+    } else if let Some(reasoning) = fields.reasoning_content {
+        let at = builder.latest(BlockKind::Thinking, index);
+        builder.append(at, text(&reasoning.text));
+        builder.append_echo(at, "signature", text(&reasoning.signature));
+        builder.append_echo(at, "redacted", text(&reasoning.redacted_content));
+    } else if let Some(body) = fields.text {
+        let at = builder.latest(BlockKind::Text, index);
+        builder.append(at, &body);
     }
 }

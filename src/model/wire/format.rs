@@ -4,6 +4,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::body::{CacheMark, RequestBody, without_nulls};
+use crate::http::sse::Event;
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
 use crate::model::params::Params;
@@ -55,12 +56,7 @@ pub trait WireFormat: Sync {
 
 /// Reads the events of one reply.
 pub trait Decoder: Send {
-    fn event(
-        &mut self,
-        name: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError>;
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError>;
     /// What a `ping` event means at this point of the reply.
     fn ping(&self) -> Flow {
         Flow::More
@@ -78,6 +74,20 @@ pub enum Flow {
 pub enum StreamError {
     Api(ApiError),
     Failed(Failure),
+}
+
+impl StreamError {
+    /// `json` is an error that the server sent as an event.
+    pub fn reported(json: &str) -> Self {
+        Self::Api(ApiError::from_text(json))
+    }
+
+    pub fn into_failure(self, model: &Model) -> Failure {
+        match self {
+            Self::Api(error) => error.into_failure(model),
+            Self::Failed(failure) => failure,
+        }
+    }
 }
 
 impl From<Failure> for StreamError {

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{RequestBody, without_nulls};
-use super::common::{RESULT_IMAGES, Str, parse, text};
+use super::common::{RESULT_IMAGES, parse, raw, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::schema;
-use crate::model::api_error::ApiError;
+use crate::http::sse::Event;
 use crate::model::failure::Failure;
 use crate::model::provider::VERTEX;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
@@ -144,55 +144,49 @@ fn response(result: &CallResult, is_modern: bool) -> Value {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    candidates: Option<Vec<Candidate<'a>>>,
+struct Chunk {
+    candidates: Option<Vec<Candidate>>,
     usage_metadata: Option<TokenCounts>,
-    prompt_feedback: Option<Feedback<'a>>,
-    error: Option<&'a RawValue>,
+    prompt_feedback: Option<Feedback>,
+    error: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Feedback<'a> {
-    #[serde(borrow)]
-    block_reason: Option<Str<'a>>,
+struct Feedback {
+    block_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Candidate<'a> {
-    #[serde(borrow)]
-    content: Option<Content<'a>>,
-    finish_reason: Option<Str<'a>>,
+struct Candidate {
+    content: Option<Content>,
+    finish_reason: Option<String>,
     grounding_metadata: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct Content<'a> {
-    #[serde(borrow)]
-    parts: Option<Vec<Piece<'a>>>,
+struct Content {
+    parts: Option<Vec<Piece>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Piece<'a> {
-    #[serde(borrow)]
-    text: Option<Str<'a>>,
+struct Piece {
+    text: Option<String>,
     thought: Option<bool>,
-    thought_signature: Option<Str<'a>>,
-    function_call: Option<FunctionCall<'a>>,
+    thought_signature: Option<String>,
+    function_call: Option<FunctionCall>,
     /// This and the next are steps of a search that the server runs.
     tool_call: Option<Value>,
     tool_response: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct FunctionCall<'a> {
-    #[serde(borrow)]
-    id: Option<Str<'a>>,
-    name: Option<Str<'a>>,
-    args: Option<&'a RawValue>,
+struct FunctionCall {
+    id: Option<String>,
+    name: Option<String>,
+    args: Option<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -205,15 +199,10 @@ struct TokenCounts {
 }
 
 impl Decoder for Gemini {
-    fn event(
-        &mut self,
-        _: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        let chunk: Chunk = parse(data)?;
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        let chunk: Chunk = parse(&event.data)?;
         if chunk.error.is_some() {
-            return Err(StreamError::Api(ApiError::from_text(data)));
+            return Err(StreamError::reported(&event.data));
         }
         // Vertex sends this with no counts until the end.
         if let Some(counts) = chunk.usage_metadata.filter(|counts| counts.prompt_token_count > 0) {
@@ -228,7 +217,7 @@ impl Decoder for Gemini {
             };
         }
         if let Some(reason) = chunk.prompt_feedback.and_then(|feedback| feedback.block_reason) {
-            return Err(Failure::filtered(&reason.0).into());
+            return Err(Failure::filtered(&reason).into());
         }
         let Some(candidate) = chunk.candidates.into_iter().flatten().next() else {
             return Ok(Flow::More);
@@ -271,10 +260,7 @@ fn add(piece: &Piece, builder: &mut ReplyBuilder) {
         return;
     }
     let (at, body) = match (&piece.function_call, text(&piece.text)) {
-        (Some(call), _) => (
-            builder.open_call(text(&call.id), text(&call.name)),
-            call.args.map_or("", RawValue::get),
-        ),
+        (Some(call), _) => (builder.open_call(text(&call.id), text(&call.name)), raw(&call.args)),
         (None, "") if signature.is_empty() => return,
         (None, body) => {
             let kind =
@@ -283,7 +269,7 @@ fn add(piece: &Piece, builder: &mut ReplyBuilder) {
             let continues = builder.blocks.last().is_some_and(|last| {
                 last.kind == kind && (last.echo.is_none() || signature.is_empty())
             });
-            (if continues { builder.blocks.len() - 1 } else { builder.open(kind) }, body)
+            (if continues { builder.blocks.len() - 1 } else { builder.open(kind, None) }, body)
         }
     };
     builder.append(at, body);

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{CacheMark, RequestBody, without_nulls};
-use super::common::{Str, parse, text};
+use super::common::{parse, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::schema;
-use crate::model::api_error::ApiError;
+use crate::http::sse::Event;
 use crate::model::failure::Failure;
 use crate::model::params::Params;
 use crate::model::reply_builder::{Block, BlockKind, ReplyBuilder};
@@ -142,32 +142,32 @@ fn assistant_block(model: &Model, part: Part) -> Option<Value> {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(borrow, rename = "type")]
-    kind: Option<Str<'a>>,
+struct Chunk {
+    #[serde(rename = "type")]
+    kind: Option<String>,
     #[serde(default)]
-    index: u64,
-    delta: Option<Fields<'a>>,
-    content_block: Option<Fields<'a>>,
-    message: Option<&'a RawValue>,
+    index: i64,
+    delta: Option<Fields>,
+    content_block: Option<Fields>,
+    message: Option<Box<RawValue>>,
     usage: Option<TokenCounts>,
-    error: Option<&'a RawValue>,
+    error: Option<Box<RawValue>>,
 }
 
 /// The fields of a `content_block_start` event or of any delta.
 #[derive(Deserialize)]
-struct Fields<'a> {
-    #[serde(borrow, rename = "type")]
-    kind: Option<Str<'a>>,
-    text: Option<Str<'a>>,
-    thinking: Option<Str<'a>>,
-    partial_json: Option<Str<'a>>,
-    signature: Option<Str<'a>>,
-    data: Option<Str<'a>>,
-    id: Option<Str<'a>>,
-    name: Option<Str<'a>>,
-    input: Option<&'a RawValue>,
-    stop_reason: Option<Str<'a>>,
+struct Fields {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    text: Option<String>,
+    thinking: Option<String>,
+    partial_json: Option<String>,
+    signature: Option<String>,
+    data: Option<String>,
+    id: Option<String>,
+    name: Option<String>,
+    input: Option<Box<RawValue>>,
+    stop_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -199,8 +199,6 @@ impl TokenCounts {
 
 #[derive(Default)]
 struct StreamDecoder {
-    /// Maps the server's index of each block to its index in the reply builder.
-    places: Vec<(u64, usize)>,
     /// Arguments sent in a call's start event, by block index. Used only if no deltas follow.
     inputs: Vec<(usize, String)>,
     stop: Option<StopReason>,
@@ -210,24 +208,20 @@ struct StreamDecoder {
 }
 
 impl Decoder for StreamDecoder {
-    fn event(
-        &mut self,
-        name: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        let event: Event = parse(data)?;
-        let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
-        if name == "error" || event.error.is_some() {
-            return Err(StreamError::Api(ApiError::from_text(data)));
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        let chunk: Chunk = parse(&event.data)?;
+        let name = chunk.kind.as_deref().unwrap_or(&event.name);
+        if name == "error" || chunk.error.is_some() {
+            return Err(StreamError::reported(&event.data));
         }
-        if let Some(counts) = event.usage {
+        if let Some(counts) = chunk.usage {
             counts.update(&mut builder.usage);
         }
-        match (name, event.content_block.or(event.delta)) {
+        let index = Some(chunk.index);
+        match (name, chunk.content_block.or(chunk.delta)) {
             ("message_start", _) => {
-                if let Some(counts) =
-                    parse::<Start>(event.message.map_or("{}", RawValue::get))?.usage
+                if let Some(message) = chunk.message
+                    && let Some(counts) = parse::<Start>(message.get())?.usage
                 {
                     counts.update(&mut builder.usage);
                 }
@@ -235,20 +229,21 @@ impl Decoder for StreamDecoder {
             ("content_block_start", Some(block))
                 if matches!(text(&block.kind), "server_tool_use" | "web_search_tool_result") =>
             {
-                let block = parse::<Value>(data)?["content_block"].take();
-                self.places.push((event.index, builder.add_search("", Some(block))));
+                let block = parse::<Value>(&event.data)?["content_block"].take();
+                let at = builder.add_search("", Some(block));
+                builder.blocks[at].index = index;
                 self.may_be_silent = true;
             }
-            ("content_block_start", Some(block)) => self.start(event.index, &block, builder),
+            ("content_block_start", Some(block)) => self.start(index, &block, builder),
             ("content_block_stop", _) => self.may_be_silent = false,
             ("ping", _) => return Ok(self.ping()),
             ("content_block_delta", Some(delta)) => {
-                if let Some(&(_, at)) = self.places.iter().rfind(|place| place.0 == event.index) {
+                if let Some(at) = builder.blocks.iter().rposition(|block| block.index == index) {
                     add(at, &delta, builder);
                 }
             }
             ("message_delta", Some(Fields { stop_reason: Some(reason), .. })) => {
-                self.stop = Some(match &*reason.0 {
+                self.stop = Some(match reason.as_str() {
                     "max_tokens" => StopReason::Length,
                     // With no calls, this tells the client to ask for the rest of the reply.
                     "pause_turn" => StopReason::ToolUse,
@@ -284,16 +279,19 @@ impl Decoder for StreamDecoder {
 }
 
 impl StreamDecoder {
-    fn start(&mut self, index: u64, block: &Fields, builder: &mut ReplyBuilder) {
-        let at = match text(&block.kind) {
-            "text" => builder.open(BlockKind::Text),
-            "thinking" | "redacted_thinking" => builder.open(BlockKind::Thinking),
-            "tool_use" => builder.open_call(text(&block.id), text(&block.name)),
+    fn start(&mut self, index: Option<i64>, block: &Fields, builder: &mut ReplyBuilder) {
+        let kind = match text(&block.kind) {
+            "text" => BlockKind::Text,
+            "thinking" | "redacted_thinking" => BlockKind::Thinking,
+            "tool_use" => BlockKind::Call,
             _ => return,
         };
-        self.places.push((index, at));
-        self.may_be_silent = builder.blocks[at].kind != BlockKind::Text;
-        if let Some(input) = block.input.map(RawValue::get).filter(|input| *input != "{}") {
+        let at = builder.open(kind, index);
+        if kind == BlockKind::Call {
+            builder.set_call_identity(at, text(&block.id), text(&block.name));
+        }
+        self.may_be_silent = kind != BlockKind::Text;
+        if let Some(input) = block.input.as_deref().map(RawValue::get).filter(|it| *it != "{}") {
             builder.count(input.len());
             self.inputs.push((at, input.into()));
         }

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{RequestBody, without_nulls};
-use super::common::{CacheCounts, RESULT_IMAGES, Str, parse, text};
+use super::common::{CacheCounts, Function, RESULT_IMAGES, parse, raw, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::schema;
-use crate::model::api_error::ApiError;
+use crate::http::sse::Event;
 use crate::model::failure::Failure;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
@@ -81,7 +81,7 @@ impl WireFormat for Ollama {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<StreamDecoder>::default()
+        Box::new(Self)
     }
 }
 
@@ -101,72 +101,43 @@ fn assistant(reply: &Reply) -> Value {
 }
 
 #[derive(Deserialize)]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    message: Option<Delta<'a>>,
-    error: Option<&'a RawValue>,
+struct Chunk {
+    message: Option<Delta>,
+    error: Option<Box<RawValue>>,
     #[serde(default)]
     done: bool,
-    done_reason: Option<Str<'a>>,
+    done_reason: Option<String>,
     prompt_eval_count: Option<u64>,
     prompt_eval_cached_count: Option<u64>,
     eval_count: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
-struct Delta<'a> {
-    #[serde(borrow)]
-    content: Option<Str<'a>>,
-    thinking: Option<Str<'a>>,
+struct Delta {
+    content: Option<String>,
+    thinking: Option<String>,
     /// Each comes whole.
-    tool_calls: Option<Vec<WholeCall<'a>>>,
+    tool_calls: Option<Vec<WholeCall>>,
 }
 
 #[derive(Deserialize)]
-struct WholeCall<'a> {
-    #[serde(borrow)]
-    id: Option<Str<'a>>,
-    function: Function<'a>,
+struct WholeCall {
+    id: Option<String>,
+    function: Function,
 }
 
-#[derive(Deserialize)]
-struct Function<'a> {
-    #[serde(borrow)]
-    name: Option<Str<'a>>,
-    arguments: Option<&'a RawValue>,
-}
-
-/// Each `usize` is the index of a block in the reply builder.
-#[derive(Default)]
-struct StreamDecoder {
-    text: Option<usize>,
-    thinking: Option<usize>,
-}
-
-impl Decoder for StreamDecoder {
-    fn event(
-        &mut self,
-        _: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        let chunk: Chunk = parse(data)?;
+impl Decoder for Ollama {
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        let chunk: Chunk = parse(&event.data)?;
         if chunk.error.is_some() {
-            return Err(StreamError::Api(ApiError::from_text(data)));
+            return Err(StreamError::reported(&event.data));
         }
         let delta = chunk.message.unwrap_or_default();
-        for (place, kind, piece) in [
-            (&mut self.thinking, BlockKind::Thinking, text(&delta.thinking)),
-            (&mut self.text, BlockKind::Text, text(&delta.content)),
-        ] {
-            if !piece.is_empty() {
-                let at = *place.get_or_insert_with(|| builder.open(kind));
-                builder.append(at, piece);
-            }
-        }
+        builder.append_to(BlockKind::Thinking, text(&delta.thinking));
+        builder.append_to(BlockKind::Text, text(&delta.content));
         for WholeCall { id, function } in delta.tool_calls.unwrap_or_default() {
             let at = builder.open_call(text(&id), text(&function.name));
-            builder.append(at, function.arguments.map_or("", RawValue::get));
+            builder.append(at, raw(&function.arguments));
         }
         if !chunk.done {
             return Ok(Flow::More);

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{RequestBody, without_nulls};
-use super::common::{CacheCounts, PDF_NAME, Str, data_url, parse, text};
+use super::common::{CacheCounts, PDF_NAME, data_url, parse, raw, text};
 use super::format::{Decoder, Flow, RequestContext, StreamError, WireFormat};
 use super::schema;
-use crate::model::api_error::ApiError;
+use crate::http::sse::Event;
 use crate::model::failure::Failure;
 use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
@@ -89,7 +89,7 @@ impl WireFormat for Responses {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<StreamDecoder>::default()
+        Box::new(Self)
     }
 }
 
@@ -154,22 +154,21 @@ fn encode_reply(mut parts: Vec<Part>, body: &mut RequestBody) {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(borrow, rename = "type")]
-    kind: Option<Str<'a>>,
-    output_index: Option<u64>,
-    delta: Option<&'a RawValue>,
+struct Chunk {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    output_index: Option<i64>,
+    delta: Option<Box<RawValue>>,
     item: Option<Value>,
-    response: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
+    response: Option<Box<RawValue>>,
+    error: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
-struct Summary<'a> {
+struct Summary {
     output: Option<Vec<Value>>,
     usage: Option<TokenCounts>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
+    error: Option<Box<RawValue>>,
     incomplete_details: Option<Value>,
 }
 
@@ -187,41 +186,24 @@ impl From<TokenCounts> for Usage {
     }
 }
 
-/// One slot per block in the reply builder. Item ids cannot identify blocks, because some servers
-/// omit them or change them between events.
-#[derive(Default)]
-struct StreamDecoder {
-    slots: Vec<Slot>,
-}
-
-struct Slot {
-    kind: BlockKind,
-    index: Option<u64>,
-    is_done: bool,
-}
-
-impl Decoder for StreamDecoder {
-    fn event(
-        &mut self,
-        name: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        if data.trim() == "[DONE]" {
+/// Item ids cannot identify blocks, because some servers omit them or change them between events.
+impl Decoder for Responses {
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        if event.data.trim() == "[DONE]" {
             return Ok(Flow::Done);
         }
-        let event: Event = parse(data)?;
-        let name = event.kind.as_ref().map_or(name, |kind| &kind.0);
-        if name == "error" || event.error.is_some() {
-            return Err(StreamError::Api(ApiError::from_text(data)));
+        let chunk: Chunk = parse(&event.data)?;
+        let name = chunk.kind.as_deref().unwrap_or(&event.name);
+        if name == "error" || chunk.error.is_some() {
+            return Err(StreamError::reported(&event.data));
         }
-        let index = event.output_index;
-        let kind = match (name.strip_prefix("response.").unwrap_or(name), event.item) {
+        let index = chunk.output_index;
+        let kind = match (name.strip_prefix("response.").unwrap_or(name), chunk.item) {
             ("output_text.delta" | "refusal.delta", _) => BlockKind::Text,
             ("reasoning_summary_text.delta" | "reasoning_text.delta", _) => BlockKind::Thinking,
             ("function_call_arguments.delta", _) => BlockKind::Call,
             ("reasoning_summary_part.added", _) => {
-                let at = self.latest(BlockKind::Thinking, index, builder);
+                let at = builder.latest(BlockKind::Thinking, index);
                 if !builder.blocks[at].text.is_empty() {
                     builder.append(at, "\n\n");
                 }
@@ -229,110 +211,88 @@ impl Decoder for StreamDecoder {
             }
             ("output_item.added", Some(item)) => {
                 if let Some(kind) = kind_of(&item) {
-                    let at = self.open(kind, index, builder);
+                    let at = builder.open(kind, index);
                     set_call_identity(&item, at, builder);
                 }
                 return Ok(Flow::More);
             }
             ("output_item.done", Some(item)) => {
-                builder.count(data.len());
-                self.finish_item(item, index, builder);
+                builder.count(event.data.len());
+                finish_item(item, index, builder);
                 return Ok(Flow::More);
             }
             (end @ ("completed" | "incomplete" | "failed"), _) => {
-                return self.end(end, parse(event.response.map_or("{}", RawValue::get))?, builder);
+                let summary = parse(chunk.response.as_deref().map_or("{}", RawValue::get))?;
+                return finish_reply(end, summary, builder).map(|()| Flow::Done);
             }
             _ => return Ok(Flow::More),
         };
-        let delta: Option<Str> = parse(event.delta.map_or("null", RawValue::get))?;
-        let at = self.latest(kind, index, builder);
+        let delta = chunk.delta.map(|delta| parse(delta.get())).transpose()?;
+        let at = builder.latest(kind, index);
         builder.append(at, text(&delta));
         Ok(Flow::More)
     }
 }
 
-impl StreamDecoder {
-    fn open(&mut self, kind: BlockKind, index: Option<u64>, builder: &mut ReplyBuilder) -> usize {
-        self.slots.push(Slot { kind, index, is_done: false });
-        builder.open(kind)
+/// Applies an item's final content, which overrides its deltas.
+fn finish_item(item: Value, index: Option<i64>, builder: &mut ReplyBuilder) {
+    let Some(kind) = kind_of(&item) else { return };
+    // Only a finished block has an echo.
+    let found = builder.blocks.iter().position(|it| it.is(kind, index) && it.echo.is_none());
+    let at = found.unwrap_or_else(|| builder.open(kind, index));
+    set_call_identity(&item, at, builder);
+    let pieces = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
+    let pieces = pieces.flatten().filter_map(|it| it["text"].as_str().or(it["refusal"].as_str()));
+    let whole: String = pieces.chain(item["arguments"].as_str()).collect();
+    match whole.strip_prefix(&builder.blocks[at].text) {
+        Some(rest) => builder.append(at, rest),
+        None if kind == BlockKind::Thinking || whole.is_empty() => {}
+        None => builder.blocks[at].text = whole,
     }
-
-    fn latest(&mut self, kind: BlockKind, index: Option<u64>, builder: &mut ReplyBuilder) -> usize {
-        let found = self.slots.iter().rposition(|slot| slot.is(kind, index));
-        found.unwrap_or_else(|| self.open(kind, index, builder))
+    if kind == BlockKind::Search {
+        let action = &item["action"];
+        let queries = action.get("queries").unwrap_or(&action["query"]);
+        builder.blocks[at].text = describe_queries(queries) + &describe_sources(&action["sources"]);
     }
-
-    /// Applies an item's final content, which overrides its deltas.
-    fn finish_item(&mut self, item: Value, index: Option<u64>, builder: &mut ReplyBuilder) {
-        let Some(kind) = kind_of(&item) else { return };
-        let found = self.slots.iter().position(|slot| slot.is(kind, index) && !slot.is_done);
-        let at = found.unwrap_or_else(|| self.open(kind, index, builder));
-        self.slots[at].is_done = true;
-        set_call_identity(&item, at, builder);
-        let pieces = ["summary", "content"].into_iter().filter_map(|key| item[key].as_array());
-        let pieces =
-            pieces.flatten().filter_map(|it| it["text"].as_str().or(it["refusal"].as_str()));
-        let whole: String = pieces.chain(item["arguments"].as_str()).collect();
-        match whole.strip_prefix(&builder.blocks[at].text) {
-            Some(rest) => builder.append(at, rest),
-            None if kind == BlockKind::Thinking || whole.is_empty() => {}
-            None => builder.blocks[at].text = whole,
-        }
-        if kind == BlockKind::Search {
-            let action = &item["action"];
-            let queries = action.get("queries").unwrap_or(&action["query"]);
-            builder.blocks[at].text =
-                describe_queries(queries) + &describe_sources(&action["sources"]);
-        }
-        builder.blocks[at].echo = match kind {
-            BlockKind::Thinking | BlockKind::Search => Some(item),
-            _ => Some(without_nulls(json!({ "id": item["id"], "phase": item["phase"] }))),
-        };
-    }
-
-    fn end(
-        &mut self,
-        how: &str,
-        summary: Summary,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        if let Some(counts) = summary.usage {
-            builder.usage = counts.into();
-        }
-        if how == "failed" || summary.error.is_some() {
-            return Err(StreamError::Api(ApiError::from_text(
-                summary.error.map_or("", RawValue::get),
-            )));
-        }
-        let was_streamed = !self.slots.is_empty();
-        for item in summary.output.unwrap_or_default() {
-            if !was_streamed {
-                self.finish_item(item, None, builder);
-            } else if item["encrypted_content"].is_string() {
-                // Azure may give the encrypted reasoning only here.
-                let mut echoes = builder.blocks.iter_mut().filter_map(|block| block.echo.as_mut());
-                if let Some(echo) = echoes.find(|echo| echo["id"] == item["id"])
-                    && echo["encrypted_content"].is_null()
-                {
-                    *echo = item;
-                }
-            }
-        }
-        let details = summary.incomplete_details.unwrap_or_default();
-        builder.stop = Some(match (how, details["reason"].as_str()) {
-            (_, Some(reason @ "content_filter")) => return Err(Failure::filtered(reason).into()),
-            (_, Some("max_output_tokens" | "max_tokens")) => StopReason::Length,
-            ("completed", _) => StopReason::Stop,
-            (_, reason) => return Err(Failure::aborted_by_server(reason.unwrap_or(how)).into()),
-        });
-        Ok(Flow::Done)
-    }
+    builder.blocks[at].echo = match kind {
+        BlockKind::Thinking | BlockKind::Search => Some(item),
+        _ => Some(without_nulls(json!({ "id": item["id"], "phase": item["phase"] }))),
+    };
 }
 
-impl Slot {
-    fn is(&self, kind: BlockKind, index: Option<u64>) -> bool {
-        self.kind == kind && (self.index == index || self.index.is_none() || index.is_none())
+fn finish_reply(
+    how: &str,
+    summary: Summary,
+    builder: &mut ReplyBuilder,
+) -> Result<(), StreamError> {
+    if let Some(counts) = summary.usage {
+        builder.usage = counts.into();
     }
+    if how == "failed" || summary.error.is_some() {
+        return Err(StreamError::reported(raw(&summary.error)));
+    }
+    let was_streamed = !builder.blocks.is_empty();
+    for item in summary.output.unwrap_or_default() {
+        if !was_streamed {
+            finish_item(item, None, builder);
+        } else if item["encrypted_content"].is_string() {
+            // Azure may give the encrypted reasoning only here.
+            let mut echoes = builder.blocks.iter_mut().filter_map(|block| block.echo.as_mut());
+            if let Some(echo) = echoes.find(|echo| echo["id"] == item["id"])
+                && echo["encrypted_content"].is_null()
+            {
+                *echo = item;
+            }
+        }
+    }
+    let details = summary.incomplete_details.unwrap_or_default();
+    builder.stop = Some(match (how, details["reason"].as_str()) {
+        (_, Some(reason @ "content_filter")) => return Err(Failure::filtered(reason).into()),
+        (_, Some("max_output_tokens" | "max_tokens")) => StopReason::Length,
+        ("completed", _) => StopReason::Stop,
+        (_, reason) => return Err(Failure::aborted_by_server(reason.unwrap_or(how)).into()),
+    });
+    Ok(())
 }
 
 fn kind_of(item: &Value) -> Option<BlockKind> {

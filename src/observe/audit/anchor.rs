@@ -23,10 +23,6 @@ pub(super) struct Anchor {
 }
 
 impl Anchor {
-    pub fn new(last: ChainLink, size: u64) -> Self {
-        Self { v: FORMAT, last, size }
-    }
-
     /// `None` if the file is empty or damaged.
     pub fn read(file: &File) -> io::Result<Option<Self>> {
         let mut bytes = Vec::with_capacity(BYTES);
@@ -37,8 +33,9 @@ impl Anchor {
         }
     }
 
-    pub fn write(&self, file: &File) -> io::Result<()> {
-        let line = format!("{:1$}\n", serde_json::to_string(self)?, BYTES - 1);
+    pub fn write(file: &File, last: ChainLink, size: u64) -> io::Result<()> {
+        let anchor = Self { v: FORMAT, last, size };
+        let line = format!("{:1$}\n", serde_json::to_string(&anchor)?, BYTES - 1);
         file.write_all_at(line.as_bytes(), 0)
     }
 }

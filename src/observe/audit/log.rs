@@ -85,7 +85,7 @@ impl<'a> Log<'a> {
     }
 
     pub fn write_anchor(&self) -> io::Result<()> {
-        Anchor::new(self.last.clone(), self.file.metadata()?.len()).write(&self.anchor)
+        Anchor::write(&self.anchor, self.last.clone(), self.file.metadata()?.len())
     }
 
     /// Cuts the file at `length`, and ends its last line.

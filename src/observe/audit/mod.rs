@@ -46,7 +46,7 @@ impl Audit {
         if let Some(days) = retention_days.filter(|days| *days > 0) {
             prune::prune(log, SignedDuration::from_hours(i64::from(days) * 24))?;
         }
-        let (state, session_id) = (state.clone(), session_id.to_owned());
+        let (state, session_id) = (state.clone(), session_id.clone());
         Ok(Self { state, session_id, secrets, written: Mutex::new(None) })
     }
 

@@ -24,16 +24,14 @@ const MAX_ANSWER_BYTES: usize = 64 << 10;
 const NO_ANSWER: &str = "no answer in time";
 
 #[derive(Clone)]
-pub(super) struct Collector(Arc<Connection>);
-
-struct Connection {
+pub(super) struct Collector {
     target: Target,
     http: Http,
     env: Env,
     runtime: Handle,
     /// Cancelled once nobody waits for an export any more.
     closed: CancellationToken,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
@@ -45,19 +43,19 @@ struct State {
 
 impl Collector {
     pub fn new(target: Target, http: &Http, env: &Env, closed: &CancellationToken) -> Self {
-        Self(Arc::new(Connection {
+        Self {
             target,
             http: http.clone(),
             env: env.clone(),
             runtime: Handle::current(),
             closed: closed.clone(),
-            state: Mutex::default(),
-        }))
+            state: Arc::default(),
+        }
     }
 
     /// Sets every option that the exporter would otherwise read from the process's environment.
     pub fn configure<B: WithExportConfig + WithHttpConfig>(&self, builder: B) -> B {
-        let Target { url, protocol, timeout, .. } = &self.0.target;
+        let Target { url, protocol, timeout, .. } = &self.target;
         builder
             .with_http_client(self.clone())
             .with_endpoint(url.as_str())
@@ -66,16 +64,14 @@ impl Collector {
     }
 
     pub fn failure(&self) -> Option<String> {
-        let Connection { target, env, closed, state, .. } = &*self.0;
+        let Self { target, env, closed, state, .. } = self;
         let state = state.lock();
         let is_cut_off = state.is_waiting && closed.is_cancelled();
         let cause = state.failure.as_deref().or(is_cut_off.then_some(NO_ANSWER))?;
         let (origin, path) = (target.url.origin().ascii_serialization(), target.url.path());
         Some(env.secrets().mask(&format!("export to {origin}{path} failed: {cause}")).into_owned())
     }
-}
 
-impl Connection {
     async fn post(&self, export: Request<Bytes>) -> Result<Response<Bytes>> {
         let mut request = reqwest::Request::new(Method::POST, self.target.url.clone());
         // Drop the export's other headers. They come from the process's environment, not the
@@ -94,7 +90,7 @@ impl Connection {
         Ok(answer)
     }
 
-    async fn attempt(&self, export: Request<Bytes>) -> Result<Response<Bytes>> {
+    async fn attempt(self, export: Request<Bytes>) -> Result<Response<Bytes>> {
         self.state.lock().is_waiting = true;
         let post = timeout(self.target.timeout, self.post(export));
         let result = self.closed.run_until_cancelled(post).await.ok_or(NO_ANSWER)?;
@@ -112,8 +108,7 @@ impl Connection {
 #[async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, export: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let connection = self.0.clone();
-        Ok(self.0.runtime.spawn(async move { connection.attempt(export).await }).await??)
+        Ok(self.runtime.spawn(self.clone().attempt(export)).await??)
     }
 }
 

@@ -14,33 +14,20 @@ use parking_lot::Mutex;
 use super::Parent;
 use crate::protocol::{ABORTED, CallId, Costs, StopReason, Usage};
 
+const GIVEN_UP: &str = "Given up before an answer came";
+
 /// What a span describes. Its initial values are the ones to report if the span is cut short.
 pub(super) enum Subject {
     Session { costs: Arc<Mutex<Costs>>, is_nested: bool },
-    Chat { provider: String, model: String, stop: StopReason, usage: Usage, error: Option<String> },
-    Tool { name: String, call_id: CallId, error: Option<String> },
-    Request { method: String, attributes: Vec<KeyValue>, error: Option<String> },
+    Chat { provider: String, model: String, stop: StopReason, usage: Usage },
+    Tool { name: String, call_id: CallId },
+    Request { method: String },
 }
 
-impl Subject {
-    pub fn tool(name: String, call_id: CallId) -> Self {
-        Self::Tool { name, call_id, error: Some(ABORTED.into()) }
-    }
-
-    fn builder(&self) -> SpanBuilder {
-        let (name, kind) = match self {
-            Self::Session { .. } => ("gitagent.agent.session", SpanKind::Internal),
-            Self::Chat { .. } => ("gen_ai.chat", SpanKind::Client),
-            Self::Tool { .. } => ("gitagent.tool.execute", SpanKind::Internal),
-            Self::Request { method, .. } => (method.as_str(), SpanKind::Client),
-        };
-        SpanBuilder::from_name(name.to_owned()).with_kind(kind)
-    }
-}
-
-struct Open {
-    span: Span,
-    subject: Subject,
+pub(super) struct Open {
+    pub span: Span,
+    pub subject: Subject,
+    pub error: Option<String>,
     since: Instant,
 }
 
@@ -97,10 +84,19 @@ impl OpenSpans {
     pub fn start(self: &Arc<Self>, subject: Subject, parent: &Parent) -> Option<SpanGuard> {
         let mut open = self.open.lock();
         let spans = open.as_mut()?;
-        let span = self.tracer.build_with_context(subject.builder(), &parent.context());
+        // A call or a request counts as failed until it has a result.
+        let (name, kind, error) = match &subject {
+            Subject::Session { .. } => ("gitagent.agent.session", SpanKind::Internal, None),
+            Subject::Chat { .. } => ("gen_ai.chat", SpanKind::Client, None),
+            Subject::Tool { .. } => ("gitagent.tool.execute", SpanKind::Internal, Some(ABORTED)),
+            Subject::Request { method } => (method.as_str(), SpanKind::Client, Some(GIVEN_UP)),
+        };
+        let builder = SpanBuilder::from_name(name.to_owned()).with_kind(kind);
+        let span = self.tracer.build_with_context(builder, &parent.context());
+        let error = error.map(String::from);
         let as_parent = Parent(span.span_context().clone());
         spans.last_key += 1;
-        spans.by_key.insert(spans.last_key, Open { span, subject, since: Instant::now() });
+        spans.by_key.insert(spans.last_key, Open { span, subject, error, since: Instant::now() });
         Some(SpanGuard { open_spans: self.clone(), key: spans.last_key, as_parent })
     }
 
@@ -111,9 +107,9 @@ impl OpenSpans {
     }
 
     /// Called with the lock held, so that no span ends between `close` and the last export.
-    fn end(&self, Open { mut span, subject, since }: Open) {
+    fn end(&self, Open { mut span, subject, error, since }: Open) {
         let millis = since.elapsed().as_secs_f64() * 1000.0;
-        let error = match subject {
+        match subject {
             Subject::Session { costs, is_nested } => {
                 let (cost, labels) = (costs.lock().total_cost_usd, [self.entry.clone()]);
                 self.session_duration.record(millis, &labels);
@@ -124,9 +120,8 @@ impl OpenSpans {
                 span.set_attributes(labels);
                 span.set_attributes(cost_attributes(cost, costs.lock().cost_unknown));
                 span.set_attribute(KeyValue::new("gitagent.session.duration_ms", millis));
-                None
             }
-            Subject::Chat { provider, model, stop, usage, error } => {
+            Subject::Chat { provider, model, stop, usage } => {
                 let mut labels = vec![
                     KeyValue::new("gen_ai.operation.name", "chat"),
                     KeyValue::new("gen_ai.provider.name", conventional(&provider).to_owned()),
@@ -155,33 +150,28 @@ impl OpenSpans {
                 span.set_attributes(labels);
                 span.set_attribute(KeyValue::new("gen_ai.response.finish_reasons", reasons(stop)));
                 span.set_attributes(cost_attributes(usage.cost_usd, usage.cost_unknown));
-                error
             }
-            Subject::Tool { name, call_id, error } => {
+            Subject::Tool { name, call_id } => {
+                let status = if error.is_some() { "error" } else { "ok" };
                 span.set_attributes([
                     KeyValue::new("gen_ai.operation.name", "execute_tool"),
                     KeyValue::new("gen_ai.tool.name", name.clone()),
                     KeyValue::new("gen_ai.tool.call.id", call_id.to_string()),
+                    KeyValue::new("tool.name", name.clone()),
+                    KeyValue::new("tool.call_id", call_id.to_string()),
+                    KeyValue::new("tool.status", status),
                 ]);
                 span.set_attributes(error.as_ref().map(|_| unclassified_error()));
                 let labels = [KeyValue::new("tool.name", name)];
                 self.tool_calls.add(1, &labels);
                 self.tool_duration.record(millis, &labels);
-                span.set_attributes(labels);
-                span.set_attribute(KeyValue::new("tool.call_id", call_id.to_string()));
-                let status = if error.is_some() { "error" } else { "ok" };
-                span.set_attribute(KeyValue::new("tool.status", status));
                 match &error {
                     Some(it) => span.set_attribute(KeyValue::new("tool.error_message", it.clone())),
                     None => span.set_status(Status::Ok),
                 }
-                error
             }
-            Subject::Request { attributes, error, .. } => {
-                span.set_attributes(attributes);
-                error
-            }
-        };
+            Subject::Request { .. } => {}
+        }
         if let Some(error) = error {
             span.set_status(Status::error(error));
         }
@@ -222,10 +212,10 @@ impl SpanGuard {
         self.open_spans.start(subject, &self.as_parent)
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Subject)) {
+    pub fn update(&self, change: impl FnOnce(&mut Open)) {
         let mut open = self.open_spans.open.lock();
         if let Some(span) = open.as_mut().and_then(|spans| spans.by_key.get_mut(&self.key)) {
-            change(&mut span.subject);
+            change(span);
         }
     }
 

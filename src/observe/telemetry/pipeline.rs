@@ -1,20 +1,23 @@
 //! The SDK's two providers, from their start to the last export.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::metrics::MeterProvider;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{MetricExporter, SpanExporter};
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
-use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracer, SdkTracerProvider, SpanLimits};
+use opentelemetry_sdk::trace::{BatchSpanProcessor, SdkTracerProvider, SpanLimits};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::collector::Collector;
+use super::open_spans::{Entry, OpenSpans};
+use super::options::Options;
 use super::settings::Settings;
 use super::span_buffer::{FinishedSpan, SpanBuffer};
 use crate::env::Env;
@@ -25,7 +28,14 @@ const SCOPE: &str = "gitagent";
 /// Keeps the delay that a collector can add to an exit under two seconds.
 const EXPORT_TIMEOUT: Duration = Duration::from_millis(1500);
 
-pub(super) struct Pipeline {
+/// Clones share one set of exporters.
+#[derive(Clone)]
+pub struct Telemetry {
+    pub(super) open_spans: Arc<OpenSpans>,
+    pipeline: Arc<Pipeline>,
+}
+
+struct Pipeline {
     traces: SdkTracerProvider,
     metrics: SdkMeterProvider,
     span_buffer: SpanBuffer,
@@ -37,8 +47,10 @@ pub(super) struct Pipeline {
     closed: CancellationToken,
 }
 
-impl Pipeline {
-    pub fn start(settings: Settings, env: &Env, http: &Http) -> Result<Self> {
+impl Telemetry {
+    /// Exports run on the current tokio runtime.
+    pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self> {
+        let settings = Settings::resolve(options, env)?;
         let (closed, span_buffer) = (CancellationToken::new(), SpanBuffer::default());
         let mut watched = Vec::new();
         let mut connect = |target| {
@@ -76,7 +88,7 @@ impl Pipeline {
             let reader = PeriodicReader::builder(exporter).with_interval(interval);
             metrics = metrics.with_reader(reader.build());
         }
-        Ok(Self {
+        let pipeline = Arc::new(Pipeline {
             traces: traces.build(),
             metrics: metrics.build(),
             span_buffer,
@@ -85,34 +97,43 @@ impl Pipeline {
             runtime: Handle::current(),
             is_closing: AtomicBool::new(false),
             closed,
-        })
+        });
+        let (tracer, meter) = (pipeline.traces.tracer(SCOPE), pipeline.metrics.meter(SCOPE));
+        Ok(Self { open_spans: Arc::new(OpenSpans::new(entry, tracer, &meter)), pipeline })
     }
 
-    pub fn tracer(&self) -> SdkTracer {
-        self.traces.tracer(SCOPE)
+    pub fn is_on(&self) -> bool {
+        self.open_spans.is_open()
     }
 
-    pub fn meter(&self) -> Meter {
-        self.metrics.meter(SCOPE)
-    }
-
+    /// Call this periodically, and after [`Self::shut_down`].
     pub fn take_pending(&self) -> Pending {
-        let mut warnings = std::mem::take(&mut *self.warnings.lock());
-        let mut watched = self.watched.lock();
+        let mut warnings = std::mem::take(&mut *self.pipeline.warnings.lock());
+        let mut watched = self.pipeline.watched.lock();
         if let Some(failure) = watched.iter().find_map(Collector::failure) {
             warnings.push(failure);
             watched.clear();
         }
         let warnings = warnings.iter().map(|text| format!("[telemetry] {text}")).collect();
-        Pending { spans: self.span_buffer.take(), warnings }
+        Pending { spans: self.pipeline.span_buffer.take(), warnings }
     }
 
+    /// Exports what has ended so far. Like [`Self::shut_down`], it gives up within two seconds.
     pub async fn flush(&self) {
-        self.export(SdkTracerProvider::force_flush, SdkMeterProvider::force_flush).await;
+        self.pipeline.export(SdkTracerProvider::force_flush, SdkMeterProvider::force_flush).await;
     }
 
+    /// Stops recording, ends the open spans and starts the last export. The future waits for that
+    /// export, as does that of a second call.
+    pub fn shut_down(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.open_spans.close();
+        self.pipeline.close().cancelled_owned()
+    }
+}
+
+impl Pipeline {
     /// The token is cancelled when the last export is done or given up.
-    pub fn close(&self) -> CancellationToken {
+    fn close(&self) -> CancellationToken {
         if !self.is_closing.swap(true, Ordering::SeqCst) {
             let last = self.export(SdkTracerProvider::shutdown, SdkMeterProvider::shutdown);
             let when_done = self.closed.clone().drop_guard();

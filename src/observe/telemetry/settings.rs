@@ -35,7 +35,7 @@ pub(super) struct Settings {
 }
 
 /// Where one signal goes.
-#[derive(Debug)]
+#[derive(Clone)]
 pub(super) struct Target {
     pub url: Url,
     pub headers: HeaderMap,

@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use opentelemetry::KeyValue;
+use opentelemetry::trace::Span;
 use parking_lot::Mutex;
 use reqwest::Request;
 
 use super::open_spans::{SpanGuard, Subject};
 use super::{Parent, Telemetry};
 use crate::env::{Env, Secrets};
+use crate::files::text::head;
 use crate::http::{Report, Watch};
 use crate::model::ModelInfo;
 use crate::protocol::{AssistantMessage, Call, CallId, Costs, Result, StopReason, Usage};
@@ -26,7 +28,7 @@ struct Session {
     span: SpanGuard,
     /// The calls that are running, by id.
     calls: Mutex<HashMap<CallId, Parent>>,
-    secrets: Mutex<Arc<Secrets>>,
+    secrets: Mutex<Secrets>,
 }
 
 /// A call's span. If it is dropped without a result, it ends as aborted.
@@ -60,7 +62,7 @@ impl Trace {
 
     pub fn set_secrets(&self, secrets: &Secrets) {
         if let Some(session) = &self.0 {
-            *session.secrets.lock() = Arc::new(secrets.clone());
+            *session.secrets.lock() = secrets.clone();
         }
     }
 
@@ -78,38 +80,36 @@ impl Trace {
                 model: model.id.clone(),
                 stop: StopReason::Aborted,
                 usage: Usage::default(),
-                error: None,
             });
         }
     }
 
     pub fn reply(&self, message: &AssistantMessage) {
         let Some(session) = &self.0 else { return };
-        let chat = Subject::Chat {
+        let chat = || Subject::Chat {
             provider: message.provider.clone(),
             model: message.model.clone(),
             stop: message.stop_reason,
             usage: message.usage,
-            error: message.error_message.as_deref().map(|text| session.excerpt(text)),
         };
+        let error = message.error_message.as_deref().map(|text| session.excerpt(text));
+        // There is no span yet if it was aborted before its request.
         let asked = session.chat.lock().take();
-        match asked {
-            Some(span) => span.update(|subject| *subject = chat),
-            // It was aborted before its request.
-            None => drop(session.span.child(chat)),
+        if let Some(span) = asked.or_else(|| session.span.child(chat())) {
+            span.update(|open| (open.subject, open.error) = (chat(), error));
         }
     }
 
     pub fn tool(&self, call: &Call) -> ToolSpan {
         ToolSpan(self.0.as_ref().and_then(|session| {
-            let subject = Subject::tool(call.name.clone(), session.excerpt(&call.id).into());
-            let span = session.span.child(subject)?;
+            let call_id = session.excerpt(&call.id).into();
+            let span = session.span.child(Subject::Tool { name: call.name.clone(), call_id })?;
             session.calls.lock().insert(call.id.clone(), span.as_parent.clone());
             Some(RunningCall { span, id: call.id.clone(), session: session.clone() })
         }))
     }
 
-    /// Returns each request to a provider a span and a `traceparent`.
+    /// Gives each request to a provider a span and a `traceparent`.
     pub fn watch(&self) -> Option<Watch> {
         let session = self.0.clone()?;
         Some(Arc::new(move |request| session.request(request)))
@@ -129,7 +129,7 @@ impl Session {
     }
 
     fn excerpt(&self, text: &str) -> String {
-        self.masked(text).chars().take(MAX_TEXT_CHARS).collect()
+        head(&self.masked(text), MAX_TEXT_CHARS).into()
     }
 
     fn request(self: &Arc<Self>, request: &mut Request) -> Report {
@@ -137,7 +137,7 @@ impl Session {
         // The login and the query are left out, since a key may be in either.
         let full = url.origin().ascii_serialization() + url.path();
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let attributes = vec![
+        let attributes = [
             KeyValue::new("http.request.method", method.clone()),
             KeyValue::new("url.full", self.masked(&full)),
             KeyValue::new("url.path", self.masked(url.path())),
@@ -145,10 +145,10 @@ impl Session {
             KeyValue::new("server.address", self.masked(host)),
             KeyValue::new("server.port", i64::from(url.port_or_known_default().unwrap_or(0))),
         ];
-        let error = Some("Given up before an answer came".into());
-        let Some(span) = self.span.child(Subject::Request { method, attributes, error }) else {
+        let Some(span) = self.span.child(Subject::Request { method }) else {
             return Box::new(|_| {});
         };
+        span.update(|open| open.span.set_attributes(attributes));
         span.as_parent.write_to(request.headers_mut());
         let session = self.clone();
         Box::new(move |result| {
@@ -157,12 +157,10 @@ impl Session {
                 Ok(_) => status.filter(|code| *code >= 400).map(|code| format!("HTTP {code}")),
                 Err(cause) => Some(session.excerpt(&cause.to_string())),
             };
-            span.update(|subject| {
-                if let Subject::Request { attributes, error, .. } = subject {
-                    let name = "http.response.status_code";
-                    attributes.extend(status.map(|code| KeyValue::new(name, code)));
-                    *error = failure;
-                }
+            let status = status.map(|code| KeyValue::new("http.response.status_code", code));
+            span.update(|open| {
+                open.span.set_attributes(status);
+                open.error = failure;
             });
         })
     }
@@ -180,12 +178,9 @@ impl ToolSpan {
     }
 
     fn conclude(&self, failure: impl FnOnce() -> Option<String>) {
-        let Some(call) = &self.0 else { return };
-        call.span.update(|subject| {
-            if let Subject::Tool { error, .. } = subject {
-                *error = failure();
-            }
-        });
+        if let Some(call) = &self.0 {
+            call.span.update(|open| open.error = failure());
+        }
     }
 }
 

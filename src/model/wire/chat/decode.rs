@@ -1,72 +1,60 @@
 //! Decodes a Chat Completions stream, allowing for the quirks of compatible servers.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::model::api_error::ApiError;
+use crate::http::sse::Event;
 use crate::model::failure::Failure;
-use crate::model::reply_builder::{BlockKind, ReplyBuilder};
-use crate::model::wire::common::{CacheCounts, Str, parse, text};
+use crate::model::reply_builder::{Block, BlockKind, ReplyBuilder};
+use crate::model::wire::common::{CacheCounts, Function, parse, raw, text};
 use crate::model::wire::format::{Decoder, Flow, StreamError};
 use crate::protocol::{StopReason, Usage};
 
 #[derive(Deserialize)]
-struct Chunk<'a> {
-    #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
+struct Chunk {
+    choices: Option<Vec<Choice>>,
     usage: Option<TokenCounts>,
-    error: Option<&'a RawValue>,
+    error: Option<Box<RawValue>>,
     /// vLLM sends an error as the chunk itself.
-    object: Option<Str<'a>>,
-    system_fingerprint: Option<&'a RawValue>,
+    object: Option<String>,
+    system_fingerprint: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
-struct Choice<'a> {
-    #[serde(borrow)]
-    delta: Option<Delta<'a>>,
+struct Choice {
+    delta: Option<Delta>,
     /// From a server that does not stream.
-    message: Option<Delta<'a>>,
-    finish_reason: Option<Str<'a>>,
+    message: Option<Delta>,
+    finish_reason: Option<String>,
     usage: Option<TokenCounts>,
-    error: Option<&'a RawValue>,
+    error: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
-struct Delta<'a> {
+struct Delta {
     /// A string, or from Mistral a list of pieces.
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-    refusal: Option<Str<'a>>,
-    reasoning_content: Option<Str<'a>>,
-    reasoning: Option<Str<'a>>,
-    reasoning_details: Option<Vec<&'a RawValue>>,
-    tool_calls: Option<Vec<CallDelta<'a>>>,
+    content: Option<Box<RawValue>>,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    reasoning_details: Option<Vec<Box<RawValue>>>,
+    tool_calls: Option<Vec<CallDelta>>,
 }
 
 #[derive(Deserialize)]
-struct Piece<'a> {
-    #[serde(borrow)]
-    text: Option<Str<'a>>,
-    thinking: Option<Vec<Piece<'a>>>,
+struct Piece {
+    text: Option<String>,
+    thinking: Option<Vec<Piece>>,
 }
 
 #[derive(Deserialize)]
-struct CallDelta<'a> {
+struct CallDelta {
     index: Option<i64>,
-    #[serde(borrow)]
-    id: Option<Str<'a>>,
-    function: Option<Function<'a>>,
-    extra_content: Option<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-struct Function<'a> {
-    #[serde(borrow)]
-    name: Option<Str<'a>>,
-    /// A piece of JSON text, or from some servers the object itself.
-    arguments: Option<&'a RawValue>,
+    id: Option<String>,
+    function: Option<Function>,
+    extra_content: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -92,23 +80,11 @@ impl From<TokenCounts> for Usage {
     }
 }
 
-/// Each `usize` is the index of a block in the reply builder.
-#[derive(Default)]
-pub struct StreamDecoder {
-    text: Option<usize>,
-    thinking: Option<usize>,
-    /// Each with the `index` that the server gave it.
-    calls: Vec<(Option<i64>, usize)>,
-}
+pub struct StreamDecoder;
 
 impl Decoder for StreamDecoder {
-    fn event(
-        &mut self,
-        name: &str,
-        data: &str,
-        builder: &mut ReplyBuilder,
-    ) -> Result<Flow, StreamError> {
-        if data.trim() == "[DONE]" {
+    fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
+        if event.data.trim() == "[DONE]" {
             // Some servers never give a reason.
             if !builder.blocks.is_empty() {
                 builder.stop.get_or_insert(StopReason::Stop);
@@ -116,29 +92,28 @@ impl Decoder for StreamDecoder {
             return Ok(Flow::Done);
         }
         // A proxy's own events have a name and need not be JSON.
-        if !matches!(name, "" | "message") && !data.trim_start().starts_with('{') {
+        if !matches!(&*event.name, "" | "message") && !event.data.trim_start().starts_with('{') {
             return Ok(Flow::More);
         }
-        let chunk: Chunk = parse(data)?;
-        builder.is_ollama |=
-            chunk.system_fingerprint.is_some_and(|it| it.get() == r#""fp_ollama""#);
+        let chunk: Chunk = parse(&event.data)?;
+        builder.is_ollama |= raw(&chunk.system_fingerprint) == r#""fp_ollama""#;
         let mut choice = chunk.choices.and_then(|choices| choices.into_iter().next());
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
             builder.usage = counts.into();
         }
         if chunk.error.is_some() || text(&chunk.object) == "error" {
-            return Err(StreamError::Api(ApiError::from_text(data)));
+            return Err(StreamError::reported(&event.data));
         }
         let Some(choice) = choice else { return Ok(Flow::More) };
         if let Some(error) = choice.error {
-            return Err(StreamError::Api(ApiError::from_text(error.get())));
+            return Err(StreamError::reported(error.get()));
         }
         // Perplexity repeats the whole message beside each delta.
         let is_whole =
             choice.delta.is_none() && choice.message.is_some() && builder.blocks.is_empty();
         if let Some(delta) = choice.delta.or(choice.message.filter(|_| is_whole)) {
             let size = builder.size();
-            self.delta(delta, builder)?;
+            add_delta(delta, builder)?;
             // Some servers send a finish reason after each call, so more content cancels an earlier
             // one.
             let grown = builder.size();
@@ -160,130 +135,100 @@ impl Decoder for StreamDecoder {
     }
 }
 
-impl StreamDecoder {
-    fn delta(&mut self, delta: Delta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
-        match text(&delta.reasoning_content) {
-            "" => self.append_thinking("reasoning", text(&delta.reasoning), builder),
-            thought => self.append_thinking("reasoning_content", thought, builder),
+fn add_delta(delta: Delta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    match text(&delta.reasoning_content) {
+        "" => add_thinking("reasoning", text(&delta.reasoning), builder),
+        thought => add_thinking("reasoning_content", thought, builder),
+    }
+    for detail in delta.reasoning_details.unwrap_or_default() {
+        merge_detail(detail.get(), builder)?;
+    }
+    match raw(&delta.content) {
+        "" => {}
+        list if list.starts_with('[') => {
+            for piece in parse::<Vec<Piece>>(list)? {
+                for thought in piece.thinking.unwrap_or_default() {
+                    add_thinking("content", text(&thought.text), builder);
+                }
+                builder.append_to(BlockKind::Text, text(&piece.text));
+            }
         }
-        for detail in delta.reasoning_details.unwrap_or_default() {
-            self.merge_detail(detail.get(), builder)?;
-        }
-        match delta.content.map(RawValue::get) {
-            Some(list) if list.starts_with('[') => {
-                for piece in parse::<Vec<Piece>>(list)? {
-                    for thought in piece.thinking.unwrap_or_default() {
-                        self.append_thinking("content", text(&thought.text), builder);
-                    }
-                    self.append_text(text(&piece.text), builder);
+        string => builder.append_to(BlockKind::Text, &parse::<String>(string)?),
+    }
+    builder.append_to(BlockKind::Text, text(&delta.refusal));
+    delta.tool_calls.into_iter().flatten().try_for_each(|call| add_call(call, builder))
+}
+
+fn add_thinking(field: &str, text: &str, builder: &mut ReplyBuilder) {
+    if !text.is_empty() {
+        let at = builder.latest(BlockKind::Thinking, None);
+        builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": field }));
+        builder.append(at, text);
+    }
+}
+
+/// OpenRouter streams each detail in fragments and wants it back whole.
+fn merge_detail(json: &str, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    let detail: Value = parse(json)?;
+    let at = builder.latest(BlockKind::Thinking, None);
+    let echo = builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": "reasoning" }));
+    let mut details = match echo["details"].take() {
+        Value::Array(details) => details,
+        _ => Vec::new(),
+    };
+    let continues = |last: &&mut Value| {
+        let is_prose = detail["type"] == "reasoning.text" || detail["type"] == "reasoning.summary";
+        let is_signed = last["signature"].as_str().is_some_and(|it| !it.is_empty());
+        is_prose && !is_signed && last["type"] == detail["type"] && last["index"] == detail["index"]
+    };
+    match (details.last_mut().filter(continues), detail.as_object()) {
+        (Some(last), Some(fields)) => {
+            for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+                match (key.as_str(), &mut last[key], value) {
+                    ("text" | "summary", Value::String(all), Value::String(more)) => *all += more,
+                    (_, field, _) => *field = value.clone(),
                 }
             }
-            Some(string) => self.append_text(&parse::<Str>(string)?.0, builder),
-            None => {}
         }
-        self.append_text(text(&delta.refusal), builder);
-        delta
-            .tool_calls
-            .unwrap_or_default()
-            .into_iter()
-            .try_for_each(|call| self.call(call, builder))
+        _ => details.push(detail),
     }
+    echo["details"] = details.into();
+    builder.count(json.len());
+    Ok(())
+}
 
-    fn append_text(&mut self, text: &str, builder: &mut ReplyBuilder) {
-        if !text.is_empty() {
-            let at = *self.text.get_or_insert_with(|| builder.open(BlockKind::Text));
-            builder.append(at, text);
-        }
+fn add_call(delta: CallDelta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
+    let function = delta.function.unwrap_or_default();
+    let (id, name) = (text(&delta.id), text(&function.name));
+    let arguments: String = match raw(&function.arguments) {
+        string if string.starts_with('"') => parse(string)?,
+        other => other.into(),
+    };
+    let at = find_call(delta.index, id, &builder.blocks)
+        .filter(|&at| !starts_another(&builder.blocks[at], id, name, &arguments))
+        .unwrap_or_else(|| builder.open(BlockKind::Call, delta.index));
+    builder.set_call_identity(at, id, name);
+    if let Some(extra) = delta.extra_content {
+        builder.blocks[at].echo = Some(parse(extra.get())?);
+        builder.count(extra.get().len());
     }
+    builder.append(at, &arguments);
+    Ok(())
+}
 
-    fn append_thinking(&mut self, field: &str, text: &str, builder: &mut ReplyBuilder) {
-        if !text.is_empty() {
-            let at = *self.thinking.get_or_insert_with(|| builder.open(BlockKind::Thinking));
-            builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": field }));
-            builder.append(at, text);
-        }
-    }
+/// The call that a fragment may belong to. `index` can be absent or always 0, and ids can be
+/// absent, shared between calls, or new on each fragment.
+fn find_call(index: Option<i64>, id: &str, blocks: &[Block]) -> Option<usize> {
+    let fits = |it: &Block| it.kind == BlockKind::Call && (index.is_none() || it.index == index);
+    let by_id = blocks.iter().rposition(|it| fits(it) && !id.is_empty() && it.id == id);
+    by_id.or_else(|| blocks.iter().rposition(fits))
+}
 
-    /// OpenRouter streams each detail in fragments and wants it back whole.
-    fn merge_detail(&mut self, json: &str, builder: &mut ReplyBuilder) -> Result<(), Failure> {
-        let detail: Value = parse(json)?;
-        let at = *self.thinking.get_or_insert_with(|| builder.open(BlockKind::Thinking));
-        let echo = builder.blocks[at].echo.get_or_insert_with(|| json!({ "field": "reasoning" }));
-        let mut details = match echo["details"].take() {
-            Value::Array(details) => details,
-            _ => Vec::new(),
-        };
-        let continues = |last: &&mut Value| {
-            let is_prose =
-                detail["type"] == "reasoning.text" || detail["type"] == "reasoning.summary";
-            let is_signed = last["signature"].as_str().is_some_and(|it| !it.is_empty());
-            is_prose
-                && !is_signed
-                && last["type"] == detail["type"]
-                && last["index"] == detail["index"]
-        };
-        match (details.last_mut().filter(continues), detail.as_object()) {
-            (Some(last), Some(fields)) => {
-                for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-                    match (key.as_str(), &mut last[key], value) {
-                        ("text" | "summary", Value::String(all), Value::String(more)) => {
-                            *all += more
-                        }
-                        (_, field, _) => *field = value.clone(),
-                    }
-                }
-            }
-            _ => details.push(detail),
-        }
-        echo["details"] = details.into();
-        builder.count(json.len());
-        Ok(())
-    }
-
-    fn call(&mut self, delta: CallDelta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
-        let function = delta.function.unwrap_or_default();
-        let (id, name) = (text(&delta.id), text(&function.name));
-        let arguments = match function.arguments.map(RawValue::get) {
-            Some(string) if string.starts_with('"') => parse::<Str>(string)?.0,
-            other => other.unwrap_or_default().into(),
-        };
-        let at = self.find_call(delta.index, id, name, &arguments, builder).unwrap_or_else(|| {
-            let at = builder.open_call(id, name);
-            self.calls.push((delta.index, at));
-            at
-        });
-        builder.set_call_identity(at, id, name);
-        if let Some(extra) = delta.extra_content {
-            builder.blocks[at].echo = Some(parse(extra.get())?);
-            builder.count(extra.get().len());
-        }
-        builder.append(at, &arguments);
-        Ok(())
-    }
-
-    /// The call that a fragment belongs to. `index` can be absent or always 0, and ids can be
-    /// absent, shared between calls, or new on each fragment.
-    fn find_call(
-        &self,
-        index: Option<i64>,
-        id: &str,
-        name: &str,
-        arguments: &str,
-        builder: &ReplyBuilder,
-    ) -> Option<usize> {
-        let at_index = self.calls.iter().rev().filter(|call| index.is_none() || call.0 == index);
-        let mut places = at_index.map(|&(_, at)| at);
-        let latest = places.clone().next()?;
-        let at = places.find(|&at| !id.is_empty() && builder.blocks[at].id == id).unwrap_or(latest);
-        let call = &builder.blocks[at];
-        let is_whole = |json: &str| {
-            json.trim_end().ends_with('}') && serde_json::from_str::<&RawValue>(json).is_ok()
-        };
-        let starts_another = !name.is_empty()
-            && !call.name.is_empty()
-            && ((!id.is_empty() && id != call.id)
-                || name != call.name
-                || (arguments.starts_with('{') && is_whole(&call.text)));
-        (!starts_another).then_some(at)
-    }
+fn starts_another(call: &Block, id: &str, name: &str, arguments: &str) -> bool {
+    let is_whole = |json: &str| json.trim_end().ends_with('}') && parse::<IgnoredAny>(json).is_ok();
+    !name.is_empty()
+        && !call.name.is_empty()
+        && ((!id.is_empty() && id != call.id)
+            || name != call.name
+            || (arguments.starts_with('{') && is_whole(&call.text)))
 }

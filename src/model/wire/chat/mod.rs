@@ -83,7 +83,7 @@ impl WireFormat for Chat {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<decode::StreamDecoder>::default()
+        Box::new(decode::StreamDecoder)
     }
 }
 

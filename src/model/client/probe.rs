@@ -1,17 +1,14 @@
 //! Asks Ollama what window a model has.
 
-use bytes::Bytes;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::window::{Window, chosen_size};
-use crate::env::Env;
-use crate::http::{self, Http};
-use crate::model::auth::Signer;
+use super::Client;
+use super::sender::Sender;
+use crate::http;
 use crate::model::failure::Failure;
 use crate::model::headers;
-use crate::model::resolve::Model;
-use crate::model::setup::Setup;
+use crate::model::ollama_window::{Window, chosen_size};
 use crate::model::wire::ollama;
 
 /// Ollama's default, for a release too old to report its window.
@@ -20,25 +17,17 @@ const CLOUD_HOST: &str = "ollama.com";
 /// A model's description lists its licence and every tensor.
 const MAX_BODY: usize = 4 << 20;
 
-pub struct Probe<'a> {
-    pub model: &'a Model,
-    pub setup: &'a Setup,
-    pub signer: &'a mut Signer,
-    pub http: &'a Http,
-    pub env: &'a Env,
-}
-
-impl Probe<'_> {
+impl Client {
     /// Returns `None` if the window cannot be set: the server has only `/v1`, or the model runs in
     /// Ollama's cloud, which always uses the full window.
-    pub async fn window(mut self) -> Result<Option<Window>, Failure> {
-        let chosen = chosen_size(self.env)?;
-        if url::Url::parse(&self.model.info.base_url)
+    pub(super) async fn probe(&mut self) -> Result<Option<Window>, Failure> {
+        let chosen = chosen_size(&self.sender.env)?;
+        if url::Url::parse(&self.info().base_url)
             .is_ok_and(|url| url.host_str() == Some(CLOUD_HOST))
         {
             return Ok(None);
         }
-        let shown = self.ask(Method::POST, "show").await?;
+        let shown = self.ask_ollama(Method::POST, "show").await?;
         let is_described = shown["model_info"].is_object() || shown["details"].is_object();
         if !is_described || shown["remote_host"].is_string() {
             return Ok(None);
@@ -50,16 +39,16 @@ impl Probe<'_> {
         let mut size = self.loaded_size().await?;
         if size.is_none() {
             // Only a loaded model shows the server's own setting. A request with no prompt loads it.
-            self.ask(Method::POST, "generate").await?;
+            self.ask_ollama(Method::POST, "generate").await?;
             size = self.loaded_size().await?;
         }
         Ok(Some(Window::growing(size.unwrap_or(DEFAULT_SIZE), trained)))
     }
 
     async fn loaded_size(&mut self) -> Result<Option<u64>, Failure> {
-        let running = self.ask(Method::GET, "ps").await?;
+        let running = self.ask_ollama(Method::GET, "ps").await?;
         let plain = |name: &str| name.trim_end_matches(":latest").to_lowercase();
-        let wanted = Some(plain(&self.model.wire_id));
+        let wanted = Some(plain(&self.plan.model.wire_id));
         let mut models = running["models"].as_array().into_iter().flatten();
         let found = models.find(|model| model["name"].as_str().map(plain) == wanted);
         Ok(found.and_then(|model| positive(&model["context_length"])))
@@ -67,14 +56,15 @@ impl Probe<'_> {
 
     /// Calls `/api/<name>`. An error response is ignored: if it has a real cause, such as a missing
     /// model, the chat request will report it.
-    async fn ask(&mut self, method: Method, name: &str) -> Result<Value, Failure> {
-        let body = Bytes::from(json!({ "model": self.model.wire_id }).to_string());
-        let mut request = self.signer.request(self.model, body, self.http, self.env).await?;
-        headers::add_custom(request.headers_mut(), self.model, self.setup)?;
+    async fn ask_ollama(&mut self, method: Method, name: &str) -> Result<Value, Failure> {
+        let (model, Sender { signer, http, env, .. }) = (&self.plan.model, &mut self.sender);
+        let body = json!({ "model": model.wire_id }).to_string();
+        let mut request = signer.request(model, body.into(), http, env).await?;
+        headers::add_custom(request.headers_mut(), model, &self.plan.setup)?;
         *request.url_mut() = ollama::endpoint(request.url().clone(), name);
         request.body_mut().take_if(|_| method == Method::GET);
         *request.method_mut() = method;
-        let mut response = self.http.send(request, self.env).await?;
+        let mut response = http.send(request, env).await?;
         let body = http::read_up_to(&mut response, MAX_BODY).await;
         Ok(serde_json::from_slice(&body).unwrap_or_default())
     }

@@ -1,4 +1,6 @@
-//! The size of the context window that requests ask Ollama for.
+//! The context window that requests ask Ollama for. Ollama runs a model with far less context than
+//! it was trained for, often 4,096 tokens, and cuts a longer prompt without saying so. Its own API
+//! can report the window, set it and refuse to cut; its `/v1` can do none of that.
 
 use crate::env::Env;
 use crate::model::failure::Failure;
@@ -24,12 +26,12 @@ pub struct Window {
 
 impl Window {
     /// A window with a size that the user set. It never grows.
-    pub(super) fn fixed(size: u64, trained: u64) -> Self {
+    pub fn fixed(size: u64, trained: u64) -> Self {
         let size = size.min(trained);
         Self { size, initial: size, max: size, trained }
     }
 
-    pub(super) fn growing(size: u64, trained: u64) -> Self {
+    pub fn growing(size: u64, trained: u64) -> Self {
         Self { max: size.max(MAX_AUTO_SIZE).min(trained), ..Self::fixed(size, trained) }
     }
 
