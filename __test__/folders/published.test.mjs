@@ -97,6 +97,36 @@ test("a fork has the history and an upstream, and no origin to push to", async (
   assert.match(git(old, "show", `${git(old, "branch", "--show-current")}:memory/MEMORY.md`), /tea/);
 });
 
+test("a fork of a version tracks that branch, or none", async () => {
+  const [{ dir, url }, cwd] = [publish(), folder()];
+  git(dir, "branch", "stable", "v2");
+  for (const [name, version, tracked] of [
+    ["tag", "v2", ""],
+    ["commit", git(dir, "rev-parse", "v2"), ""],
+    ["branch", "stable", "refs/remotes/upstream/stable"],
+  ]) {
+    assert.equal((await gitagent(["init", name, "--from", `${url}#${version}`], { cwd })).code, 0);
+    assert.equal(git(join(cwd, name), "branch", "--format=%(upstream)"), tracked);
+  }
+});
+
+test("a fetch that fails leaves no folder, and keeps the versions that are there", async (t) => {
+  const [{ url }, cwd, env] = [publish(), project(), newHome()];
+  const agents = join(env.HOME, ".gitagent/agents");
+  const fail = async (...args) => {
+    const { code, stderr } = await gitagent([...args, "-a", `${url}#v9`], { cwd, env });
+    assert.match(stderr, /could not be fetched/);
+    assert.equal(code, 1);
+  };
+  for (const command of ["update", "Hello"]) {
+    await fail(command);
+    assert.deepEqual(list(agents), []);
+  }
+  await work(t, { cwd, env, args: ["-a", url] });
+  await fail("update");
+  assert.equal(list(join(agents, list(agents)[0], "fetched")).length, 1);
+});
+
 test("a fork that fails leaves nothing", async () => {
   const cwd = folder();
   for (const [from, cause] of [

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use gitagent::host::{Host, Request};
 use gitagent::http::Http;
-use gitagent::journal;
+use gitagent::journal::{self, Log};
 use gitagent::protocol::{ErrorKind, Item, Message, Prompt, Subtype};
 use gitagent::session::{self, Command, Event, Options, Services};
 use gitagent::tools::HostedDefinition;
@@ -102,7 +102,7 @@ async fn a_journal_cut_at_any_byte_loses_only_its_last_line() {
     let bytes = fs::read(&path).unwrap();
     let items = |length: usize| {
         fs::write(&path, &bytes[..length]).unwrap();
-        journal::read(&path).unwrap().history().items().to_vec()
+        Log::read(&path).unwrap().into_conversation().history().items().to_vec()
     };
     let whole = items(bytes.len());
     let [Item::Prompt(_), Item::Reply(_), Item::Results(results), Item::Reply(answer)] = &whole[..]
@@ -133,7 +133,7 @@ async fn a_newer_journal_is_refused_by_name() {
     let text = fs::read_to_string(&path).unwrap();
     fs::write(&path, text.replace(&version(journal::VERSION), &version(journal::VERSION + 1)))
         .unwrap();
-    let error = journal::read(&path).unwrap_err();
+    let error = Log::read(&path).unwrap_err();
     assert!(
         error.message.contains("s.jsonl") && error.message.contains("needs a newer"),
         "{error}"
@@ -144,6 +144,6 @@ async fn a_newer_journal_is_refused_by_name() {
 #[test]
 fn a_journal_of_format_1_opens() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("__test__/fixtures/journal-1.jsonl");
-    let conversation = journal::read(&path).unwrap();
+    let conversation = Log::read(&path).unwrap().into_conversation();
     insta::assert_debug_snapshot!((conversation.history().items(), conversation.requests()));
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::history::visit_newest;
 use super::paths::{Chat, failure};
 use crate::env::{Env, Precedence};
-use crate::files::{self, text};
+use crate::files::text;
 use crate::memory::{self, Forgotten, Layers};
 use crate::protocol::Result;
 use crate::source::{self, Problem, Source};
@@ -51,16 +51,15 @@ pub fn context(chat: &Chat, limits: &ContextLimits, env: &Env) -> Context {
         secrets.mask(text.trim()).into_owned()
     };
     let source = Source::Folder(paths.agent_dir.clone());
-    let memory = part(read_memory(&source).map_err(Into::into));
+    let memory = part(read_memory(&source));
     let mood = part(read_mood(&source, limits.mood_lines));
-    let summary = part(read_summary(&paths.summary));
+    let summary = memory::read_text(&paths.summary);
+    let summary = part(summary.map_err(|error| failure(&paths.summary, "read", error)));
     let recent = part(read_recent(&paths.history));
 
+    let has_chat = !recent.is_empty() || !summary.is_empty();
     let sections = [
-        (
-            "Where things stand",
-            familiarity_note(&memory, !recent.is_empty() || !summary.is_empty()),
-        ),
+        ("Where things stand", familiarity_note(&memory, has_chat)),
         ("What you remember", text::tail(&memory, limits.memory_chars)),
         ("The user's mood lately", &mood),
         ("Summary of earlier chat", text::tail(&summary, limits.summary_chars)),
@@ -81,11 +80,11 @@ fn familiarity_note(memory: &str, has_chat: bool) -> &'static str {
     note.trim_end()
 }
 
-fn read_text(source: &Source, path: &str) -> Result<String, Problem> {
+fn read_text(source: &Source, path: &str) -> Result<String> {
     Ok(source.text(path, MAX_FILE_BYTES)?.map(|(_, decoded)| decoded.text).unwrap_or_default())
 }
 
-fn read_memory(source: &Source) -> Result<String, Problem> {
+fn read_memory(source: &Source) -> Result<String> {
     let has_content = |text: &String| !matches!(text.trim(), "" | memory::TITLE);
     let mut text = read_text(source, ".gitagent/memory/MEMORY.md")?;
     if !has_content(&text) {
@@ -99,16 +98,11 @@ fn read_mood(source: &Source, count: usize) -> Result<String> {
     if count == 0 {
         return Ok(String::new());
     }
-    let mood = read_text(source, "memory/mood.md").map_err(|problem| problem.to_string())?;
+    let mood = read_text(source, "memory/mood.md")?;
     let mut lines: Vec<_> =
         mood.lines().rev().filter(|line| line.starts_with("- ")).take(count).collect();
     lines.reverse();
     Ok(lines.join("\n"))
-}
-
-fn read_summary(path: &Path) -> Result<String> {
-    let bytes = files::read(path, MAX_FILE_BYTES).map_err(|error| failure(path, "read", &error))?;
-    Ok(text::decode(&bytes.unwrap_or_default()).text)
 }
 
 fn read_recent(history: &Path) -> Result<String> {

@@ -1,9 +1,9 @@
 //! The chat history in `.gitagent/chat-history/<branch>.jsonl`, with one `{ts, msg}` per line.
 //! Malformed lines are skipped.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
 
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer};
@@ -11,23 +11,22 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::name;
-use super::paths::{Chat, Paths, failure};
+use super::paths::{Chat, failure};
 use crate::env::Env;
-use crate::files::{self, StateDir, text};
+use crate::files::{self, text};
 use crate::protocol::{Object, Result};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct AppendRequest {
-    agent_dir: PathBuf,
-    branch: String,
+    #[serde(flatten)]
+    chat: Chat,
     msg: Object,
 }
 
-pub fn append(AppendRequest { agent_dir, branch, msg }: &AppendRequest, env: &Env) -> Result<()> {
-    append_to(&Chat { agent_dir: agent_dir.clone(), branch: branch.clone(), state: None }, msg, env)
+pub fn append(request: &AppendRequest, env: &Env) -> Result<()> {
+    append_to(&request.chat, &request.msg, env)
 }
 
 pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
@@ -40,18 +39,13 @@ pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
         return Ok(());
     }
     let state = chat.state(env);
-    name::claim(&state, &chat.branch).map_err(|error| failure(state.path(), "written", &error))?;
-    let paths = chat.paths(env);
-    let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg });
-    append_line(&state, &paths, &line)
-        .map_err(|error| failure(&paths.history, "written", &error).into())
-}
-
-fn append_line(state: &StateDir, paths: &Paths, line: &Value) -> io::Result<()> {
-    fs::create_dir_all(state.ensure()?.join("chat-history"))?;
-    let line = line.to_string();
-    files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES)?;
-    files::append_line(&paths.history, &line)
+    name::claim(&state, &chat.branch).map_err(|error| failure(state.path(), "written", error))?;
+    let path = chat.paths(env).history;
+    let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg }).to_string();
+    (state.ensure().and_then(|state| fs::create_dir_all(state.join("chat-history"))))
+        .and_then(|()| files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES))
+        .and_then(|()| files::append_line(&path, &line))
+        .map_err(|error| failure(&path, "written", error))
 }
 
 /// The messages exactly as they were stored.
@@ -59,7 +53,7 @@ pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>> {
     let path = chat.paths(env).history;
     let read = || {
         let mut messages = Vec::new();
-        if let Some(file) = open(&path)? {
+        if let Some(file) = files::if_present(files::open(&path))? {
             let (mut input, mut line) = (BufReader::new(file), Vec::new());
             while !input.fill_buf()?.is_empty() {
                 files::read_line(&mut input, &mut line, MAX_LINE_BYTES)?;
@@ -68,13 +62,13 @@ pub fn load(chat: &Chat, env: &Env) -> Result<Vec<Box<RawValue>>> {
         }
         Ok(messages)
     };
-    read().map_err(|error| failure(&path, "read", &error).into())
+    read().map_err(|error| failure(&path, "read", error))
 }
 
 pub fn delete(chat: &Chat, env: &Env) -> Result<()> {
     let path = chat.paths(env).history;
     let removed = files::if_present(fs::remove_file(&path));
-    removed.map(drop).map_err(|error| failure(&path, "deleted", &error).into())
+    removed.map(drop).map_err(|error| failure(&path, "deleted", error))
 }
 
 /// The fields of a message that contexts and summaries use.
@@ -123,7 +117,7 @@ impl<'de> Deserialize<'de> for Text {
 /// Calls `wants_more` with each entry, newest first, until it returns false.
 pub(super) fn visit_newest(path: &Path, mut wants_more: impl FnMut(Entry) -> bool) -> Result<()> {
     let mut read = || {
-        let Some(file) = open(path)? else { return Ok(()) };
+        let Some(file) = files::if_present(files::open(path))? else { return Ok(()) };
         let mut lines = files::ReverseLines::new(file, MAX_LINE_BYTES)?;
         while let Some(line) = lines.next_line()? {
             let Some(message) = message_of(&line) else { continue };
@@ -134,11 +128,7 @@ pub(super) fn visit_newest(path: &Path, mut wants_more: impl FnMut(Entry) -> boo
         }
         Ok(())
     };
-    read().map_err(|error| failure(path, "read", &error).into())
-}
-
-fn open(path: &Path) -> io::Result<Option<File>> {
-    files::if_present(files::open(path))
+    read().map_err(|error| failure(path, "read", error))
 }
 
 fn message_of(line: &[u8]) -> Option<&RawValue> {

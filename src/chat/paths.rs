@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::name;
 use crate::env::Env;
 use crate::files::StateDir;
+use crate::protocol::{Error, ErrorKind};
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +42,6 @@ impl Chat {
     }
 }
 
-pub(super) fn failure(path: &Path, verb: &str, error: &std::io::Error) -> String {
-    format!("{} cannot be {verb}: {error}", path.display())
+pub(super) fn failure(path: &Path, verb: &str, error: std::io::Error) -> Error {
+    ErrorKind::Storage.error(format!("{} cannot be {verb}: {error}", path.display()))
 }

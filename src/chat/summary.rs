@@ -24,7 +24,7 @@ pub async fn summarize(chat: Chat, services: Services) -> Result<String> {
     let summary = ask(&paths.agent_dir, &excerpt, services).await?;
     off_thread(move || {
         files::replace(&paths.summary, summary.as_bytes())
-            .map_err(|error| failure(&paths.summary, "written", &error))?;
+            .map_err(|error| failure(&paths.summary, "written", error))?;
         Ok(summary)
     })
     .await
@@ -64,5 +64,5 @@ async fn ask(agent_dir: &Path, excerpt: &str, services: Services) -> Result<Stri
     let command = Command::Prompt { prompt, echo: false };
     let answer =
         session::run_once(options, services, command, &CancellationToken::new(), |_| {}).await;
-    Ok(answer.map_err(|error| error.message)?.trim().to_owned())
+    Ok(answer?.trim().to_owned())
 }

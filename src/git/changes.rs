@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Git, GitError};
+use super::Git;
 use crate::env::Env;
 use crate::files::text;
-use crate::protocol::SessionId;
+use crate::protocol::{Result, SessionId};
 
 /// `\x01` starts a commit's header, which no patch line does. `\x02` separates its fields.
 const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
@@ -38,7 +38,7 @@ pub struct LoggedCommit {
 
 /// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
 /// of its parents.
-pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>, GitError> {
+pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
         return Ok(Vec::new());
@@ -94,7 +94,7 @@ pub fn commits_since(
     base: Option<&str>,
     time: i64,
     env: &Env,
-) -> Result<Vec<String>, GitError> {
+) -> Result<Vec<String>> {
     let (since, base) = (format!("--max-age={time}"), base.map(|base| format!("^{base}")));
     let args = ["rev-list", "--full-history", &since, "HEAD"].into_iter().chain(base.as_deref());
     Ok(Git::new(dir, env).run(args.chain(["--", path]))?.lines().map(str::to_owned).collect())

@@ -9,11 +9,11 @@ use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 
+use super::Git;
 use super::index::IndexFlags;
-use super::{Git, GitError};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
-use crate::protocol::SessionId;
+use crate::protocol::{ErrorKind, Result, SessionId};
 
 /// Another git process may briefly lock the index or the branch. The retries span about 2.5 s.
 const ATTEMPTS: u32 = 8;
@@ -47,18 +47,16 @@ pub struct Provenance {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Committed {
-    New(String),
+    New,
     /// The new commit is on no branch. This ref keeps it when HEAD moves on.
-    Detached {
-        reference: String,
-    },
+    Detached(String),
     Unchanged,
 }
 
 impl Committed {
     /// What the user must know about the commit, if anything.
     pub fn warning(&self) -> Option<String> {
-        let Self::Detached { reference } = self else { return None };
+        let Self::Detached(reference) = self else { return None };
         Some(format!(
             "HEAD is detached, so what the agent commits is on no branch. The ref {reference} \
              keeps it. To bring it to a branch, run `git merge {reference}` there."
@@ -73,7 +71,7 @@ pub fn commit(
     subject: &str,
     provenance: &Provenance,
     env: &Env,
-) -> Result<Committed, GitError> {
+) -> Result<Committed> {
     commit_texts(dir, paths, &[], subject, provenance, env)
 }
 
@@ -85,36 +83,28 @@ pub fn commit_texts(
     subject: &str,
     provenance: &Provenance,
     env: &Env,
-) -> Result<Committed, GitError> {
-    let git = Git::new(dir, env);
-    let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
-    let paths: Vec<_> = paths.iter().map(|path| files::real_path(&dir.join(path))).collect();
+) -> Result<Committed> {
+    let real = |path: &str| files::real_path(&dir.join(path));
+    let paths: Vec<_> = paths.iter().map(|path| real(path)).collect();
     if let Some(name) = paths.iter().filter(|path| is_dotenv(path)).find_map(|it| it.file_name()) {
-        return Err(GitError::Failed(format!("{} is never committed", name.display())));
+        return Err(ErrorKind::Blocked.error(format!("{} is never committed", name.display())));
     }
-    let lock = files::lock(&git_dir.join("gitagent-commit"))?;
-    let subject = text::one_line(subject);
-    let (git, signed) = as_author(git, env)?;
     let pending = PendingCommit {
-        git,
-        index: git_dir.join("gitagent-index"),
-        git_dir,
         paths,
-        texts: texts.iter().map(|(path, text)| (files::real_path(&dir.join(path)), text)).collect(),
-        message: provenance.message(&subject),
-        signed,
+        texts: texts.iter().map(|(path, text)| (real(path), text)).collect(),
+        ..PendingCommit::lock(dir, subject, provenance, env)?
     };
     let mut attempt = 1;
     let committed = loop {
         match pending.publish() {
-            Err(GitError::Failed(cause)) if attempt < ATTEMPTS && is_contention(&cause) => {
+            Err(error) if attempt < ATTEMPTS && is_contention(&error.message) => {
                 thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
                 attempt += 1;
             }
             result => break result?,
         }
     };
-    drop(lock);
+    drop(pending);
     if committed != Committed::Unchanged {
         // The commit has succeeded. A failure here only wastes space, and the next commit retries.
         maintain(&Git::new(dir, env)).ok();
@@ -122,20 +112,9 @@ pub fn commit_texts(
     Ok(committed)
 }
 
-pub(super) fn check_idle(git: &Git, git_dir: &Path) -> Result<(), GitError> {
-    let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
-    let answers = git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?;
-    let by_ref = OPERATION_REFS.iter().zip(answers.lines()).filter(|(_, kind)| *kind == "commit");
-    let by_file = OPERATION_FILES.iter().filter(|(file, _)| git_dir.join(file).exists());
-    match by_file.chain(by_ref.map(|(operation, _)| operation)).next() {
-        Some((_, name)) => Err(GitError::Failed(format!("a {name} is in progress"))),
-        None => Ok(()),
-    }
-}
-
 /// Runs automatic garbage collection, which `git commit` does and `commit-tree` does not. It uses
 /// `gc --auto`, since `maintenance run` does not detach in every version of git.
-fn maintain(git: &Git) -> Result<(), GitError> {
+fn maintain(git: &Git) -> Result<()> {
     if git.look_up(["config", "--bool", "maintenance.auto"])?.as_deref() != Some("false") {
         git.shielded().run(["gc", "--auto", "--quiet"])?;
     }
@@ -161,7 +140,7 @@ impl Provenance {
 }
 
 /// Supplies a Gitagent identity if the user has none. Also returns whether they sign commits.
-pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool), GitError> {
+fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool)> {
     let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign)$";
     let listing = git.look_up(["config", "--get-regexp", pattern])?.unwrap_or_default();
     let config: HashMap<_, _> =
@@ -183,41 +162,54 @@ pub(super) fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, boo
     Ok((git, signs.transpose()?.unwrap_or(false)))
 }
 
-/// Returns the id of the new commit, which is on no branch yet.
-pub(super) fn commit_tree(
-    git: &Git,
-    tree: &str,
-    parent: Option<&str>,
-    signed: bool,
-    message: &str,
-) -> Result<String, GitError> {
-    let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
-    git.feed(["commit-tree", tree].into_iter().chain(parent).chain(signed.then_some("-S")), message)
-}
-
-struct PendingCommit<'a> {
+/// Holds the lock that keeps Gitagent's own commits in one repository apart.
+pub(super) struct PendingCommit<'a> {
     git: Git<'a>,
     git_dir: PathBuf,
-    index: PathBuf,
     paths: Vec<PathBuf>,
     texts: Vec<(PathBuf, &'a String)>,
     message: String,
     signed: bool,
+    _lock: fs::File,
 }
 
-impl PendingCommit<'_> {
-    fn publish(&self) -> Result<Committed, GitError> {
+impl<'a> PendingCommit<'a> {
+    pub fn lock(dir: &Path, subject: &str, provenance: &Provenance, env: &'a Env) -> Result<Self> {
+        let git = Git::new(dir, env);
+        let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
+        let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
+        let (git, signed) = as_author(git, env)?;
+        let message = provenance.message(&text::one_line(subject));
+        Ok(Self { git, git_dir, paths: Vec::new(), texts: Vec::new(), message, signed, _lock })
+    }
+
+    /// Commits all that is staged. Only for a clone that belongs to one session.
+    pub fn publish_staged(&self) -> Result<()> {
+        self.check_idle()?;
+        // `diff --quiet` exits with 1 if there is a difference.
+        let diff = ["diff", "--cached", "--quiet", "--no-ext-diff", "--no-textconv"];
+        if self.git.look_up(diff)?.is_some() {
+            return Ok(());
+        }
+        let (parent, tree) = (self.git.head()?, self.git.run(["write-tree"])?);
+        let id = self.commit_tree(&tree, parent.as_deref())?;
+        let expected = parent.as_deref().unwrap_or("");
+        self.git.run(["update-ref", "-m", "gitagent: all changes", "HEAD", &id, expected]).map(drop)
+    }
+
+    fn publish(&self) -> Result<Committed> {
         let parent = self.git.head()?;
         // Check after reading HEAD. An operation that starts later moves HEAD, which fails the
         // update below.
-        check_idle(&self.git, &self.git_dir)?;
+        self.check_idle()?;
         let flags = IndexFlags::read(&self.git, &self.paths)?;
-        let tree = self.write_tree(parent.as_deref());
+        let index = self.git_dir.join("gitagent-index");
+        let tree = self.write_tree(&index, parent.as_deref());
         // The index does not exist if git failed before writing it.
-        fs::remove_file(&self.index).ok();
+        fs::remove_file(index).ok();
         let Some(tree) = tree? else { return Ok(Committed::Unchanged) };
 
-        let id = commit_tree(&self.git, &tree, parent.as_deref(), self.signed, &self.message)?;
+        let id = self.commit_tree(&tree, parent.as_deref())?;
         // Update the user's index before HEAD. In the other order, a crash in between would leave
         // the old text staged, and the user's next commit would undo this one.
         let shielded = self.git.shielded();
@@ -227,7 +219,7 @@ impl PendingCommit<'_> {
         let expected = parent.as_deref().unwrap_or("");
         shielded.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
         if self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some() {
-            return Ok(Committed::New(id));
+            return Ok(Committed::New);
         }
         // Advance the ref of an ancestor if there is one. Unrelated commits get a new ref, so that
         // none is lost.
@@ -237,16 +229,34 @@ impl PendingCommit<'_> {
             earlier => earlier,
         };
         shielded.run(["update-ref", &reference, &id])?;
-        Ok(Committed::Detached { reference })
+        Ok(Committed::Detached(reference))
+    }
+
+    fn check_idle(&self) -> Result<()> {
+        let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
+        let kinds = self.git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?;
+        let by_ref = OPERATION_REFS.iter().zip(kinds.lines()).filter(|(_, kind)| *kind == "commit");
+        let by_file = OPERATION_FILES.iter().filter(|(file, _)| self.git_dir.join(file).exists());
+        match by_file.chain(by_ref.map(|(operation, _)| operation)).next() {
+            Some((_, name)) => Err(ErrorKind::Conflict.error(format!("a {name} is in progress"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the id of the new commit, which is on no branch yet.
+    fn commit_tree(&self, tree: &str, parent: Option<&str>) -> Result<String> {
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
+        let args = ["commit-tree", tree].into_iter().chain(parent);
+        self.git.feed(args.chain(self.signed.then_some("-S")), &self.message)
     }
 
     /// `None` if the paths are unchanged from `parent`.
-    fn write_tree(&self, parent: Option<&str>) -> Result<Option<String>, GitError> {
+    fn write_tree(&self, index: &Path, parent: Option<&str>) -> Result<Option<String>> {
         const PLAIN_INDEX: [&str; 4] =
             ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"];
         // We hold the commit lock, so an index lock here was left by a killed process.
-        fs::remove_file(self.index.with_extension("lock")).ok();
-        let private = self.git.clone().with("GIT_INDEX_FILE", &self.index);
+        fs::remove_file(index.with_extension("lock")).ok();
+        let private = self.git.clone().with("GIT_INDEX_FILE", index);
         private.run(PLAIN_INDEX.into_iter().chain(["read-tree", parent.unwrap_or("--empty")]))?;
         if self.add(&private, &PLAIN_INDEX)?.is_empty() {
             return Ok(None);
@@ -269,7 +279,7 @@ impl PendingCommit<'_> {
     }
 
     /// Returns git's list of the paths that changed.
-    fn add(&self, git: &Git, options: &[&str]) -> Result<String, GitError> {
+    fn add(&self, git: &Git, options: &[&str]) -> Result<String> {
         let args = options.iter().chain(&["add", "--verbose", "--"]).map(OsStr::new);
         git.run(args.chain(self.paths.iter().map(|path| path.as_os_str())))
     }

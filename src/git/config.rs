@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::repository::{common_dir, first_line};
 use crate::env::Env;
-use crate::files::{self, text};
+use crate::protocol::Result;
 
 /// The user's own files, whether or not they exist.
 pub fn global_files(env: &Env) -> Vec<PathBuf> {
@@ -16,14 +17,10 @@ pub fn global_files(env: &Env) -> Vec<PathBuf> {
 /// The files of the repository whose work tree is `top`. libgit2 would refuse to open some, such
 /// as partial clones, so this follows <https://git-scm.com/docs/gitrepository-layout>.
 pub fn repository_files(top: &Path) -> [PathBuf; 2] {
-    let follow = |file: &Path, prefix: &str| {
-        let bytes = files::read(file, files::MAX_PATH_BYTES as u64).ok()??;
-        Some(file.parent()?.join(text::decode(&bytes).text.strip_prefix(prefix)?.trim()))
-    };
-    let git = top.join(".git");
-    let git = follow(&git, "gitdir:").unwrap_or(git);
-    let common = follow(&git.join("commondir"), "").unwrap_or_else(|| git.clone());
-    [common.join("config"), git.join("config.worktree")]
+    let pointer = first_line(&top.join(".git"));
+    let named = pointer.as_deref().and_then(|line| line.strip_prefix("gitdir:"));
+    let git = top.join(named.map_or(".git", str::trim));
+    [common_dir(&git).join("config"), git.join("config.worktree")]
 }
 
 /// The keys and values in one file.

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Git, GitError};
+use super::Git;
 use crate::env::Env;
+use crate::protocol::Result;
 
 /// The last component of each setting whose value is a command.
 const COMMAND_SETTINGS: [&str; 14] = [
@@ -33,7 +34,7 @@ pub struct ControlFiles {
     pub paths: Vec<PathBuf>,
 }
 
-pub fn control_files(dir: &Path, env: &Env) -> Result<ControlFiles, GitError> {
+pub fn control_files(dir: &Path, env: &Env) -> Result<ControlFiles> {
     if !super::is_in_repository(dir) {
         return Ok(ControlFiles::default());
     }

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 
 use git2::{ObjectType, Oid, Repository};
 
-use super::GitError;
 use crate::files::os::{self, OpenOptionsExt};
 use crate::files::{self, StateDir};
+use crate::protocol::Result;
 
 const MAX_ENTRIES: usize = 100_000;
 const MAX_DEPTH: usize = 100;
@@ -37,9 +37,9 @@ pub(super) fn export(
     repository: &Repository,
     tree: Oid,
     state: &StateDir,
-) -> Result<(PathBuf, File), GitError> {
+) -> Result<(PathBuf, File)> {
     let mut listing = Listing::default();
-    listing.add(repository, tree, Path::new(""), 0)?;
+    listing.add(repository, tree, Path::new(""))?;
     let cache = state.join("versions");
     fs::create_dir_all(&cache)?;
     let _lock = files::lock(&cache.join("lock"))?;
@@ -63,20 +63,12 @@ pub(super) fn export(
 }
 
 impl Listing {
-    fn add(
-        &mut self,
-        repository: &Repository,
-        tree: Oid,
-        folder: &Path,
-        depth: usize,
-    ) -> Result<(), GitError> {
+    fn add(&mut self, repository: &Repository, tree: Oid, folder: &Path) -> Result<()> {
         for entry in &repository.find_tree(tree)? {
-            if self.folders.len() + self.files.len() + self.links.len() >= MAX_ENTRIES
-                || depth > MAX_DEPTH
-            {
-                return Err(GitError::Failed(format!(
-                    "it is past the limit of {MAX_ENTRIES} files, or of {MAX_DEPTH} folders deep"
-                )));
+            let count = self.folders.len() + self.files.len() + self.links.len();
+            if count >= MAX_ENTRIES || folder.iter().count() > MAX_DEPTH {
+                let limit = format!("{MAX_ENTRIES} files, or of {MAX_DEPTH} folders deep");
+                return Err(format!("it is past the limit of {limit}").into());
             }
             let name = os::from_git(entry.name_bytes()).into_os_string();
             if Path::new(&name).file_name() != Some(name.as_os_str())
@@ -88,7 +80,7 @@ impl Listing {
             match entry.kind() {
                 Some(ObjectType::Tree) => {
                     self.folders.push(path.clone());
-                    self.add(repository, id, &path, depth + 1)?;
+                    self.add(repository, id, &path)?;
                 }
                 Some(ObjectType::Blob) if mode == LINK_MODE => self.links.push((path, id)),
                 Some(ObjectType::Blob) => self.files.push((path, id, mode)),
@@ -109,7 +101,7 @@ impl Listing {
     }
 
     /// Symlinks are created last, so that nothing is written through one.
-    fn write(&self, repository: &Repository, root: &Path) -> Result<(), GitError> {
+    fn write(&self, repository: &Repository, root: &Path) -> Result<()> {
         let objects = repository.odb()?;
         let mut size = 0;
         for id in self.files.iter().map(|file| file.1).chain(self.links.iter().map(|link| link.1)) {

@@ -5,48 +5,31 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::{GitError, Network, versions};
+use super::repository::is_commit_id;
+use super::{Login, Network, versions};
 use crate::env::Env;
+use crate::protocol::{ErrorKind, Result};
 
 const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
-/// A source, split into its URL and its credentials.
-struct Address<'s> {
-    public: String,
-    /// The credentials, still percent-encoded.
-    login: Option<Login<'s>>,
-}
-
-struct Login<'s> {
-    origin: String,
-    user: &'s str,
-    password: Option<&'s str>,
-}
-
-impl<'s> Address<'s> {
-    fn of(source: &'s str) -> Self {
-        Self::with_login(source).unwrap_or_else(|| Self { public: source.to_owned(), login: None })
+/// Splits a URL into the part that may be shown, and its credentials. `None` if it names no user.
+fn split_login(source: &str) -> Option<(String, Option<Login>)> {
+    let (scheme, rest) = source.split_once("://")?;
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (login, host) = authority.rsplit_once('@')?;
+    let (user, password) = login.split_once(':').map_or((login, None), |(a, b)| (a, Some(b)));
+    if scheme == "ssh" {
+        return Some((format!("ssh://{user}@{host}{path}"), None));
     }
-
-    fn with_login(source: &'s str) -> Option<Self> {
-        let (scheme, rest) = source.split_once("://")?;
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (login, host) = authority.rsplit_once('@')?;
-        let (user, password) = login.split_once(':').map_or((login, None), |(a, b)| (a, Some(b)));
-        if scheme == "ssh" {
-            return Some(Self { public: format!("ssh://{user}@{host}{path}"), login: None });
-        }
-        let origin = format!("{scheme}://{host}");
-        Some(Self {
-            public: format!("{origin}{path}"),
-            login: Some(Login { origin, user, password }),
-        })
-    }
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let origin = format!("{scheme}://{host}");
+    let login = Login { origin, user: decode(user), password: password.map(decode) };
+    Some((format!("{}{path}", login.origin), Some(login)))
 }
 
 /// The source without credentials, safe to store and show.
 pub fn without_credentials(source: &str) -> String {
-    Address::of(source).public
+    split_login(source).map_or_else(|| source.to_owned(), |(public, _)| public)
 }
 
 pub fn has_known_scheme(source: &str) -> bool {
@@ -61,36 +44,37 @@ pub async fn shallow_clone(
     into: &Path,
     base: &Path,
     env: &Env,
-) -> Result<String, GitError> {
+) -> Result<String> {
     let (git, url) = connect(source, into, base, env)?;
     match version {
         Some(id) if is_commit_id(id) => check_out_commit(&git, &url, id).await?,
         Some(version) => clone(&git, &url, Some(&find_ref(&git, &url, version).await?)).await?,
         None => clone(&git, &url, None).await?,
     }
-    super::head(into, env).ok_or_else(|| GitError::Failed("it has no commit to check out".into()))
+    super::head(into, env).ok_or_else(|| "it has no commit to check out".into())
 }
 
 /// Clones all of `source` into the empty folder `into`, with the remote `upstream`, and starts the
 /// branch at `version` if one is given.
-pub async fn fork(
-    source: &str,
-    version: Option<&str>,
-    into: &Path,
-    env: &Env,
-) -> Result<(), GitError> {
+pub async fn fork(source: &str, version: Option<&str>, into: &Path, env: &Env) -> Result<()> {
     let (git, url) = connect(source, into, env.cwd(), env)?;
     git.run(&["clone", "--quiet", "--origin=upstream", "--", &url, "."]).await?;
-    let start = match version {
-        None => return Ok(()),
-        Some(id) if is_commit_id(id) => id.to_owned(),
-        Some(version) => {
-            let name = find_ref(&git, &url, version).await?;
-            git.run(&["fetch", "--quiet", "upstream", "--", &name]).await?;
-            "FETCH_HEAD".to_owned()
-        }
+    let Some(version) = version else { return Ok(()) };
+    let start = if is_commit_id(version) {
+        version
+    } else {
+        let name = find_ref(&git, &url, version).await?;
+        git.run(&["fetch", "--quiet", "upstream", "--", &name]).await?;
+        "FETCH_HEAD"
     };
-    git.run(&["reset", "--quiet", "--hard", &start]).await.map(drop)
+    git.run(&["reset", "--quiet", "--hard", start]).await?;
+    // The clone tracks the default branch, so a pull would leave the version. Track the version
+    // instead if it is a branch. Both commands fail on a detached HEAD, which tracks nothing.
+    let track = format!("--set-upstream-to=refs/remotes/upstream/{version}");
+    if git.run(&["branch", &track]).await.is_err() {
+        git.run(&["branch", "--unset-upstream"]).await.ok();
+    }
+    Ok(())
 }
 
 /// Creates the folder `into` if needed. Returns a git runner for it, and the URL to clone.
@@ -99,21 +83,16 @@ fn connect<'e>(
     into: &Path,
     base: &Path,
     env: &'e Env,
-) -> Result<(Network<'e>, String), GitError> {
-    let Address { public, login } = Address::of(source);
+) -> Result<(Network<'e>, String)> {
+    let (public, login) = split_login(source).unwrap_or_else(|| (source.to_owned(), None));
     let url = locate(public, base, env)?;
     std::fs::create_dir_all(into)?;
-    let mut git = Network::new(into, env);
-    if let Some(Login { origin, user, password }) = login {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
-        git = git.login(&origin, &decode(user), password.map(decode).as_deref());
-    }
-    Ok((git, url))
+    Ok((Network::new(into, env).login(login.as_ref()), url))
 }
 
 /// Validates a source and returns its URL or absolute path. As in git, a colon before the first
 /// slash means a URL.
-pub fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError> {
+pub fn locate(source: String, base: &Path, env: &Env) -> Result<String> {
     let remote = source.split_once(':').filter(|(start, _)| !start.contains('/'));
     let names_a_program = remote.is_some_and(|(_, rest)| {
         rest.starts_with(':') || (rest.starts_with("//") && !has_known_scheme(&source))
@@ -121,25 +100,21 @@ pub fn locate(source: String, base: &Path, env: &Env) -> Result<String, GitError
     let is_garbled = source.is_empty() || source.contains(char::is_control);
     if names_a_program || is_garbled || source.starts_with('-') {
         let forms = "use an https, http, ssh, git or file URL, user@host:path, or a folder";
-        return Err(GitError::Failed(format!("this is no git source; {forms}")));
+        return Err(format!("this is no git source; {forms}").into());
     }
     Ok(if remote.is_some() { source } else { env.resolve(base, source).display().to_string() })
 }
 
-fn is_commit_id(version: &str) -> bool {
-    matches!(version.len(), 40 | 64) && version.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-async fn find_ref(git: &Network<'_>, url: &str, version: &str) -> Result<String, GitError> {
+async fn find_ref(git: &Network<'_>, url: &str, version: &str) -> Result<String> {
     let listing = git.run(&["ls-remote", "--heads", "--tags", "--refs", "--", url]).await?;
     let refs: Vec<_> = listing.lines().filter_map(|line| line.split('\t').nth(1)).collect();
     versions::choose(version, &refs).map(str::to_owned).ok_or_else(|| {
         let forms = "give a branch, a tag, a range of tags or a full commit id";
-        GitError::Failed(format!("no branch or tag matches version {version:?}; {forms}"))
+        ErrorKind::NotFound.error(format!("no branch or tag matches version {version:?}; {forms}"))
     })
 }
 
-async fn clone(git: &Network<'_>, url: &str, name: Option<&str>) -> Result<(), GitError> {
+async fn clone(git: &Network<'_>, url: &str, name: Option<&str>) -> Result<()> {
     let branch = name.map(|name| format!("--branch={name}"));
     let mut args = vec!["clone", "--quiet", "--depth=1", "--no-local"];
     args.extend(branch.as_deref());
@@ -147,7 +122,7 @@ async fn clone(git: &Network<'_>, url: &str, name: Option<&str>) -> Result<(), G
     git.run(&args).await.map(drop)
 }
 
-async fn check_out_commit(git: &Network<'_>, url: &str, id: &str) -> Result<(), GitError> {
+async fn check_out_commit(git: &Network<'_>, url: &str, id: &str) -> Result<()> {
     let format = if id.len() == 40 { "sha1" } else { "sha256" };
     git.clone().with("GIT_DEFAULT_HASH", format).run(&["init", "--quiet"]).await?;
     git.run(&["remote", "add", "--", "origin", url]).await?;

@@ -1,13 +1,12 @@
-//! Finds the commit and the branch that are checked out. This runs for every prompt, and opening a repository is
-//! slow, so the common case reads `HEAD` and the branch's ref file directly.
+//! Finds the commit and the branch that are checked out. This runs for every prompt, and opening a
+//! repository is slow, so the common case reads `HEAD` and the branch's ref file directly.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Git;
+use super::repository::{first_line, git_dir, is_commit_id};
 use crate::env::Env;
 use crate::files;
-
-const MAX_REF_BYTES: u64 = 4096;
 
 /// The commit checked out around `dir`, if there is one.
 pub fn head(dir: &Path, env: &Env) -> Option<String> {
@@ -27,7 +26,7 @@ pub fn head(dir: &Path, env: &Env) -> Option<String> {
 pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
     let branch = |target: &str| target.strip_prefix("ref: refs/heads/").map(str::to_owned);
     let git_dir = Some(dir.join(".git")).filter(|it| it.is_dir()).or_else(|| git_dir(dir))?;
-    match read_line(&git_dir, "HEAD").as_deref().map(branch) {
+    match first_line(&git_dir.join("HEAD")).as_deref().map(branch) {
         // With reftable, that file holds only this placeholder.
         Some(name) if name.as_deref() != Some(".invalid") => name,
         _ => Git::new(dir, env).run(["branch", "--show-current"]).ok().filter(|it| !it.is_empty()),
@@ -36,18 +35,6 @@ pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
 
 /// A branch's own file wins over `packed-refs`: <https://git-scm.com/docs/gitrepository-layout>
 fn loose_head(git_dir: &Path) -> Option<String> {
-    let line = |name: &str| read_line(git_dir, name);
-    let branch = files::contained(line("HEAD")?.strip_prefix("ref: ")?)?;
-    line(&branch)
-        .filter(|id| matches!(id.len(), 40 | 64) && id.bytes().all(|it| it.is_ascii_hexdigit()))
-}
-
-/// The git folder of the working tree around `dir`, found without opening the repository.
-pub(super) fn git_dir(dir: &Path) -> Option<PathBuf> {
-    git2::Repository::discover_path(dir, std::iter::empty::<&Path>()).ok()
-}
-
-fn read_line(git_dir: &Path, name: &str) -> Option<String> {
-    let bytes = files::read(&git_dir.join(name), MAX_REF_BYTES).ok()??;
-    String::from_utf8(bytes.trim_ascii_end().to_vec()).ok()
+    let branch = files::contained(first_line(&git_dir.join("HEAD"))?.strip_prefix("ref: ")?)?;
+    first_line(&git_dir.join(branch)).filter(|id| is_commit_id(id))
 }

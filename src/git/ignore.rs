@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Git, GitError, is_in_repository};
+use super::{Git, is_in_repository};
 use crate::env::Env;
 use crate::files;
+use crate::protocol::{ErrorKind, Result};
 
 /// `path` is relative to `dir`, and has no character that is special in a pattern.
-pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<(), GitError> {
+pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<()> {
     let rule = format!("**/{path}");
     if !is_in_repository(dir) {
         // The folder may become a repository later.
@@ -26,16 +27,13 @@ pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<(), Git
         return Ok(());
     }
     if ask("ls-files")?.is_some_and(|listed| !listed.is_empty()) {
-        return Err(GitError::Failed(format!(
+        return Err(ErrorKind::Conflict.error(format!(
             "Git tracks {path}, so it would be committed. Run: git rm --cached {path}"
         )));
     }
     let rules = dir.join(git.run(["rev-parse", "--git-path", "info/exclude"])?);
     fs::create_dir_all(rules.parent().unwrap_or(dir))?;
     files::append_line(&rules, &rule)?;
-    ask("check-ignore")?.map(drop).ok_or_else(|| {
-        GitError::Failed(format!(
-            "A \"!\" rule in a .gitignore would have {path} committed. Remove it."
-        ))
-    })
+    let overruled = format!("A \"!\" rule in a .gitignore would have {path} committed. Remove it.");
+    ask("check-ignore")?.map(drop).ok_or(ErrorKind::Conflict.error(overruled))
 }

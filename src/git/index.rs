@@ -3,21 +3,23 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Git, GitError};
+use super::Git;
+use super::repository::git_dir;
 use crate::env::Env;
+use crate::protocol::{ErrorKind, Result};
 
 /// The index entries that `git add` would skip, each with the flag that causes it.
 pub(super) struct IndexFlags(Vec<(&'static str, String)>);
 
 impl IndexFlags {
     /// Fails if one of the paths has a conflict, which adding it would mark as resolved.
-    pub fn read(git: &Git, paths: &[PathBuf]) -> Result<Self, GitError> {
+    pub fn read(git: &Git, paths: &[PathBuf]) -> Result<Self> {
         let args = ["ls-files", "-v", "-z", "--"].map(OsStr::new).into_iter();
         let listing = git.run(args.chain(paths.iter().map(|path| path.as_os_str())))?;
         let mut flags = Vec::new();
         for (tag, path) in listing.split('\0').filter_map(|entry| entry.split_once(' ')) {
             if tag.eq_ignore_ascii_case("m") {
-                return Err(GitError::Failed(format!("{path} has an unresolved conflict")));
+                return Err(ErrorKind::Conflict.error(format!("{path} has an unresolved conflict")));
             }
             if tag.eq_ignore_ascii_case("s") {
                 flags.push(("skip-worktree", path.to_owned()));
@@ -30,11 +32,7 @@ impl IndexFlags {
     }
 
     /// Runs `work` with the flags cleared, and restores them even if it fails.
-    pub fn without<T>(
-        &self,
-        git: &Git,
-        work: impl FnOnce() -> Result<T, GitError>,
-    ) -> Result<T, GitError> {
+    pub fn without<T>(&self, git: &Git, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let update = |prefix: &str, (flag, path): &(&str, String)| {
             git.run(["update-index", &format!("{prefix}{flag}"), "--", path]).map(drop)
         };
@@ -54,8 +52,7 @@ pub fn is_outside_sparse_checkout(dir: &Path, path: &str, env: &Env) -> bool {
     let Some(absent) = Path::new(path).ancestors().take_while(is_absent).last() else {
         return false;
     };
-    let is_sparse =
-        super::head::git_dir(dir).is_some_and(|it| it.join("info/sparse-checkout").exists());
+    let is_sparse = git_dir(dir).is_some_and(|it| it.join("info/sparse-checkout").exists());
     let args = ["ls-files", "-t", "-z", "--"].map(OsStr::new).into_iter();
     is_sparse
         && Git::new(dir, env)

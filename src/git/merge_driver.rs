@@ -7,9 +7,11 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Git, GitError};
+use super::Git;
+use super::repository::{common_dir, git_dir, holds};
 use crate::env::Env;
 use crate::files::{self, MAX_RULES_BYTES};
+use crate::protocol::Result;
 
 const SCRIPT: &str = include_str!("merge-lines.sh");
 const SCRIPT_PATH: &str = "info/gitagent-merge.sh";
@@ -22,7 +24,7 @@ const COMMAND: &str = "sh \"$(git rev-parse --git-common-dir)/info/gitagent-merg
     case $? in 10) ;; 11) exit 1 ;; *) git merge-file --union %A %O %B || exit 1 ;; esac";
 
 /// Assigns the driver to each of `paths` that has no `merge` attribute yet.
-pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitError> {
+pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<()> {
     let git = Git::new(dir, env);
     let places = git.run(["rev-parse", "--show-toplevel", "--git-common-dir"])?;
     let (top, common) = places.rsplit_once('\n').unwrap_or_default();
@@ -54,7 +56,7 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
     }
 
     fs::create_dir_all(common.join("info"))?;
-    if !fs::read(common.join(SCRIPT_PATH)).is_ok_and(|script| script == SCRIPT.as_bytes()) {
+    if !holds(&common.join(SCRIPT_PATH), SCRIPT.as_bytes()) {
         files::replace(&common.join(SCRIPT_PATH), SCRIPT.as_bytes())?;
     }
     if git.look_up(["config", "--get", SETTING])?.is_none() {
@@ -68,11 +70,10 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<(), GitEr
 
 /// Replaces the `merge=union` rules that older versions wrote with the driver. If there are none,
 /// this starts no process.
-pub fn upgrade_merge_rules(dir: &Path, env: &Env) -> Result<(), GitError> {
-    let Some(own) = super::head::git_dir(dir) else { return Ok(()) };
-    let common = files::read(&own.join("commondir"), MAX_RULES_BYTES)?.unwrap_or_default();
-    let file = own.join(files::os::from_git(common.trim_ascii_end())).join(RULES_PATH);
-    let rules = files::read(&file, MAX_RULES_BYTES)?.unwrap_or_default();
+pub fn upgrade_merge_rules(dir: &Path, env: &Env) -> Result<()> {
+    let Some(own) = git_dir(dir) else { return Ok(()) };
+    let rules =
+        files::read(&common_dir(&own).join(RULES_PATH), MAX_RULES_BYTES)?.unwrap_or_default();
     if rules.split(|byte| *byte == b'\n').any(|line| union_pattern(line).is_some()) {
         merge_by_lines(dir, &[], env)?;
     }

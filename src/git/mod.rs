@@ -4,7 +4,6 @@
 pub mod branch;
 mod changes;
 mod commit;
-mod commit_all;
 pub mod config;
 mod control_files;
 mod error;
@@ -24,14 +23,13 @@ mod versions;
 
 pub use changes::{LoggedCommit, changes, commits_since, committed_text};
 pub use commit::{Committed, Provenance, commit, commit_texts};
-pub use commit_all::commit_all;
 pub use control_files::{ControlFiles, control_files};
-pub use error::GitError;
+pub use error::is_about_untracked_files;
 pub use head::{current_branch, head};
 pub use ignore::exclude_from_commits;
 pub use index::is_outside_sparse_checkout;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
-pub use program::Network;
+pub use program::{Login, Network};
 pub use repository::{init, is_in_repository};
 pub use revision::Revision;
 pub use shadow::{Shadow, Status, WorkTree};

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
 
-use super::GitError;
 use crate::env::Env;
 use crate::files;
 use crate::process::{self, Children, Ending, Job, Streams};
+use crate::protocol::{Error, ErrorKind, Result};
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_PRINTED: usize = 32 << 20;
@@ -52,42 +52,31 @@ impl<'a> Git<'a> {
     }
 
     /// What the command printed, without its last newline.
-    pub fn run<A: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = A>,
-    ) -> Result<String, GitError> {
+    pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
         self.feed(args, "")
     }
 
-    pub fn feed<A: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = A>,
-        input: &str,
-    ) -> Result<String, GitError> {
+    pub fn feed(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: &str) -> Result<String> {
         printed(self.output(args, input)?)
     }
 
     /// Like [`Self::run`], but exit status 1 means `None`.
-    pub fn look_up<const N: usize>(&self, args: [&str; N]) -> Result<Option<String>, GitError> {
+    pub fn look_up<const N: usize>(&self, args: [&str; N]) -> Result<Option<String>> {
         match self.output(args, "")? {
             output if output.status.code() == Some(1) => Ok(None),
             output => printed(output).map(Some),
         }
     }
 
-    pub fn head(&self) -> Result<Option<String>, GitError> {
+    pub fn head(&self) -> Result<Option<String>> {
         self.look_up(["rev-parse", "--quiet", "--verify", "HEAD"])
     }
 
-    fn output<A: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = A>,
-        input: &str,
-    ) -> Result<Output, GitError> {
-        process::output(self.command(args), input.as_bytes()).map_err(GitError::NotInstalled)
+    fn output(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: &str) -> Result<Output> {
+        process::output(self.command(args), input.as_bytes()).map_err(not_installed)
     }
 
-    fn command<A: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = A>) -> Command {
+    fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = process::command("git", &self.dir, self.env);
         for name in REDIRECTS {
             command.env_remove(name);
@@ -99,6 +88,13 @@ impl<'a> Git<'a> {
         command.env("GIT_LITERAL_PATHSPECS", "1").envs(self.vars.iter().cloned());
         command
     }
+}
+
+/// Credentials for one `origin` (`https://host:port`), so that a redirect does not get them.
+pub struct Login {
+    pub origin: String,
+    pub user: String,
+    pub password: Option<String>,
 }
 
 /// Runs the commands that talk to a remote, which may take long or never answer.
@@ -115,11 +111,6 @@ impl<'a> Network<'a> {
         let git = git.with("SSH_ASKPASS", "").with("SSH_ASKPASS_REQUIRE", "never");
         Self { git, config: Vec::new(), timeout: NETWORK_TIMEOUT }
             .config("protocol.ext.allow", "never")
-    }
-
-    pub fn at(mut self, dir: &Path) -> Self {
-        self.git.dir = dir.to_owned();
-        self
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -140,10 +131,10 @@ impl<'a> Network<'a> {
         self
     }
 
-    /// Sets credentials for `origin` (`https://host:port`) only, so a redirect does not get them.
     /// With a password, the user's credential helpers are bypassed, since they would store it.
     /// Without one, they are tried first.
-    pub fn login(mut self, origin: &str, user: &str, password: Option<&str>) -> Self {
+    pub fn login(mut self, login: Option<&Login>) -> Self {
+        let Some(Login { origin, user, password }) = login else { return self };
         let helper = format!("credential.{origin}.helper");
         self = match password {
             Some(_) => self.config(&helper, ""),
@@ -151,7 +142,7 @@ impl<'a> Network<'a> {
         };
         self.config(helper, LOGIN_HELPER)
             .with("GITAGENT_GIT_USER", user)
-            .with("GITAGENT_GIT_PASSWORD", password.unwrap_or_default())
+            .with("GITAGENT_GIT_PASSWORD", password.as_deref().unwrap_or_default())
     }
 
     /// All the variables that git is run with, for a host that runs it itself.
@@ -175,11 +166,11 @@ impl<'a> Network<'a> {
 
     /// What the command printed, without its last newline. Dropping the future kills git and all
     /// that it started.
-    pub async fn run(&self, args: &[&str]) -> Result<String, GitError> {
+    pub async fn run(&self, args: &[&str]) -> Result<String> {
         let command = self.command(args);
         let (timeout, streams) = (self.timeout, Streams::Apart);
         let job = Job { command, input: Vec::new(), timeout, streams, keep: MAX_PRINTED };
-        let done = process::run(job, &Children::default()).await.map_err(GitError::NotInstalled)?;
+        let done = process::run(job, &Children::default()).await.map_err(not_installed)?;
         let ending = match done.ending {
             Ending::Exited(0) => {
                 let printed = done.stdout.bytes.len() + usize::from(done.stdout.truncated);
@@ -188,7 +179,9 @@ impl<'a> Network<'a> {
             }
             Ending::TimedOut => {
                 let seconds = timeout.as_secs_f64();
-                return Err(GitError::Failed(format!("git did not finish in {seconds} s")));
+                return Err(
+                    ErrorKind::Unavailable.error(format!("git did not finish in {seconds} s"))
+                );
             }
             Ending::Exited(code) => format!("exit status: {code}"),
             Ending::Signalled(signal) => signal,
@@ -197,7 +190,11 @@ impl<'a> Network<'a> {
     }
 }
 
-fn printed(output: Output) -> Result<String, GitError> {
+fn not_installed(cause: std::io::Error) -> Error {
+    format!("git could not be started ({cause}); install it and put it on PATH").into()
+}
+
+fn printed(output: Output) -> Result<String> {
     if output.status.success() {
         return Ok(trimmed(&output.stdout));
     }
@@ -208,7 +205,7 @@ fn trimmed(stdout: &[u8]) -> String {
     String::from_utf8_lossy(stdout).trim_end_matches('\n').to_owned()
 }
 
-fn failure(stderr: &[u8], ending: &str) -> GitError {
+fn failure(stderr: &[u8], ending: &str) -> Error {
     let stderr = String::from_utf8_lossy(stderr);
     let mut causes: Vec<&str> = Vec::new();
     for line in stderr.lines().map(str::trim).take_while(|line| !line.starts_with("hint:")) {
@@ -220,5 +217,5 @@ fn failure(stderr: &[u8], ending: &str) -> GitError {
         }
     }
     let cause = causes.join(" ");
-    GitError::Failed(if cause.is_empty() { format!("git ended with {ending}") } else { cause })
+    if cause.is_empty() { format!("git ended with {ending}") } else { cause }.into()
 }

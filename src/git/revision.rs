@@ -9,9 +9,10 @@ use std::sync::Arc;
 use git2::{FileMode, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
-use super::{Git, GitError};
+use super::Git;
 use crate::env::Env;
 use crate::files::{self, StateDir};
+use crate::protocol::Result;
 
 /// How the text starts that a commit holds in place of a file in Git LFS.
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
@@ -32,7 +33,7 @@ type Tree = BTreeMap<Vec<u8>, (Oid, i32)>;
 impl Revision {
     /// Resolves `name`, falling back to a branch of `origin`. The name is never passed to the `git`
     /// program.
-    pub fn open(dir: &Path, name: &str) -> Result<Self, GitError> {
+    pub fn open(dir: &Path, name: &str) -> Result<Self> {
         let repository = Repository::discover(dir)?;
         let commit = repository
             .revparse_single(name)
@@ -44,12 +45,8 @@ impl Revision {
             .id();
         let root = repository.workdir().unwrap_or(dir).canonicalize()?;
         let prefix = dir.canonicalize()?.strip_prefix(root).map(Path::to_owned).unwrap_or_default();
-        Ok(Self {
-            repository: Arc::new(Mutex::new(repository)),
-            commit,
-            prefix,
-            trees: Arc::default(),
-        })
+        let repository = Arc::new(Mutex::new(repository));
+        Ok(Self { repository, commit, prefix, trees: Arc::default() })
     }
 
     pub fn id(&self) -> String {
@@ -57,7 +54,7 @@ impl Revision {
     }
 
     /// In a partial clone, has git fetch the commit's files, which libgit2 cannot do.
-    pub fn fetch_missing(&self, dir: &Path, env: &Env) -> Result<(), GitError> {
+    pub fn fetch_missing(&self, dir: &Path, env: &Env) -> Result<()> {
         let git = Git::new(dir, env).with("GCM_INTERACTIVE", "never");
         if git.look_up(["config", "--get-regexp", r"^remote\..*\.promisor$"])?.is_none() {
             return Ok(());
@@ -77,7 +74,7 @@ impl Revision {
 
     /// Exports the whole commit, since a parent agent may be beside the folder. Returns the
     /// folder's path in the export, and a locked file that keeps the export from being pruned.
-    pub fn export(&self, state: &StateDir) -> Result<(PathBuf, File), GitError> {
+    pub fn export(&self, state: &StateDir) -> Result<(PathBuf, File)> {
         let repository = self.repository.lock();
         let tree = repository.find_commit(self.commit)?.tree_id();
         let (mut copy, lease) = super::export::export(&repository, tree, state)?;
@@ -102,7 +99,7 @@ impl Revision {
         }
         let bytes = blob(&repository, id, limit)?;
         if bytes.starts_with(LFS_POINTER) {
-            return Err(io::Error::other("it is stored in Git LFS, which --ref does not fetch"));
+            return Err(io::Error::other("it is stored in Git LFS, so the commit lacks its text"));
         }
         Ok(Some(bytes))
     }
@@ -111,11 +108,8 @@ impl Revision {
     pub fn list(&self, path: &str) -> io::Result<Vec<String>> {
         let repository = self.repository.lock();
         let Some(found) = self.find(&repository, path)? else { return Ok(Vec::new()) };
-        Ok(self
-            .tree(&repository, found)?
-            .keys()
-            .map(|name| String::from_utf8_lossy(name).into_owned())
-            .collect())
+        let tree = self.tree(&repository, found)?;
+        Ok(tree.keys().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
     }
 
     /// The entries of a folder. Empty for a file.
@@ -156,12 +150,9 @@ impl Revision {
                 if found.1 == i32::from(FileMode::Link) {
                     let link = blob(repository, found.0, 1 << 20)?;
                     let target = walked.with_file_name(&*String::from_utf8_lossy(&link));
-                    let Some(next) =
-                        files::contained(&target.join(parts.as_path()).to_string_lossy())
-                    else {
-                        return Err(io::Error::other("a link that leaves the repository"));
-                    };
-                    path = next.into();
+                    let next = files::contained(&target.join(parts.as_path()).to_string_lossy());
+                    let outside = || io::Error::other("a link that leaves the repository");
+                    path = next.ok_or_else(outside)?.into();
                     continue 'links;
                 }
             }

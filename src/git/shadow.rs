@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 
 use git2::{ConfigLevel, Repository};
 
-use super::{Git, GitError};
+use super::Git;
+use super::repository::{NO_HEAD, put};
 use crate::env::Env;
 use crate::files;
 use crate::files::os::DirBuilderExt;
+use crate::protocol::Result;
 
 const CONFIG: &str = "[core]
 \trepositoryformatversion = 0
@@ -30,7 +32,6 @@ const CONFIG: &str = "[core]
 /// Makes libgit2 sync objects. It is a separate file because the git program warns that the setting
 /// is deprecated.
 const LIBRARY_CONFIG: (&str, &str) = ("config-libgit2", "[core]\n\tfsyncObjectFiles = true\n");
-const NO_HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 
@@ -49,7 +50,7 @@ pub struct WorkTree {
     /// The top of the user's repository, so that ignore rules above the folder count.
     top: PathBuf,
     /// The folder's path relative to `top`: empty, or ending in a slash.
-    prefix: String,
+    pub prefix: String,
     /// Ignore files from outside the work tree, lowest precedence first.
     outer_rules: Vec<PathBuf>,
 }
@@ -71,7 +72,7 @@ impl Shadow {
     }
 
     /// Asks git where the ignore rules of `dir` are. `dir` has no symlinks in it.
-    pub fn work_tree(&self, dir: &Path) -> Result<WorkTree, GitError> {
+    pub fn work_tree(&self, dir: &Path) -> Result<WorkTree> {
         let env = &self.env;
         let user_git = Git::new(dir, env);
         let configured = user_git.look_up(["config", "--path", "core.excludesFile"])?;
@@ -110,7 +111,7 @@ impl Shadow {
         self.put("info/attributes", ATTRIBUTES.as_bytes())
     }
 
-    pub fn open(&self) -> Result<Repository, GitError> {
+    pub fn open(&self) -> Result<Repository> {
         let repository = Repository::open_bare(&self.git_dir)?;
         let settings = self.git_dir.join(LIBRARY_CONFIG.0);
         repository.config()?.add_file(&settings, ConfigLevel::App, true)?;
@@ -126,15 +127,11 @@ impl Shadow {
     /// Writes a file in the git directory if it differs. Refs are written this way too, since git
     /// leaves a stale lock if it is killed.
     pub fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let path = self.git_dir.join(name);
-        if files::holds(&path, Some(bytes)).unwrap_or(false) {
-            return Ok(());
-        }
-        files::replace_unsynced(&path, bytes)
+        put(&self.git_dir.join(name), bytes)
     }
 
     /// Deletes unreachable objects.
-    pub fn collect_garbage(&self) -> Result<(), GitError> {
+    pub fn collect_garbage(&self) -> Result<()> {
         let git = self.git(&self.git_dir);
         git.run(["repack", "-a", "-d", "-q", "-n", "--window=0"])?;
         git.run(["prune", "--expire=now"]).map(drop)
@@ -165,17 +162,13 @@ impl WorkTree {
         Ok(rules)
     }
 
-    pub fn prefix(&self) -> &str {
-        &self.prefix
-    }
-
     /// The `.gitignore` files of the folders above.
     pub fn rules_above(&self) -> Vec<PathBuf> {
         let above = Path::new(&self.prefix).ancestors().skip(1);
         above.map(|folder| self.top.join(folder).join(".gitignore")).collect()
     }
 
-    pub fn status(&self) -> Result<Status, GitError> {
+    pub fn status(&self) -> Result<Status> {
         let options = ["--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching"];
         let listing = self.list("status", &options)?;
         let mut status = Status::default();
@@ -193,30 +186,30 @@ impl WorkTree {
     }
 
     /// The files in the index that are now ignored.
-    pub fn newly_ignored(&self) -> Result<Vec<String>, GitError> {
+    pub fn newly_ignored(&self) -> Result<Vec<String>> {
         let listing =
             self.list("ls-files", &["-z", "--cached", "--ignored", "--exclude-standard"])?;
         let paths = listing.split_terminator('\0').filter_map(|it| it.strip_prefix(&self.prefix));
         Ok(paths.map(str::to_owned).collect())
     }
 
-    fn list(&self, command: &str, options: &[&str]) -> Result<String, GitError> {
+    fn list(&self, command: &str, options: &[&str]) -> Result<String> {
         let scope = Some(self.prefix.as_str()).filter(|prefix| !prefix.is_empty());
         self.git().run([command].iter().chain(options).copied().chain(["--"]).chain(scope))
     }
 
     /// Brings the index up to date with these files, which may be gone.
-    pub fn record(&self, paths: &[String]) -> Result<(), GitError> {
+    pub fn record(&self, paths: &[String]) -> Result<()> {
         let threshold = if paths.len() < PACK_FROM { "512m" } else { "1" };
         let threshold = format!("core.bigFileThreshold={threshold}");
         self.update(&["-c", &threshold, "update-index", "--add", "--remove", "--replace"], paths)
     }
 
-    pub fn drop_from_index(&self, paths: &[String]) -> Result<(), GitError> {
+    pub fn drop_from_index(&self, paths: &[String]) -> Result<()> {
         self.update(&["update-index", "--force-remove"], paths)
     }
 
-    fn update(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
+    fn update(&self, args: &[&str], paths: &[String]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
@@ -225,7 +218,7 @@ impl WorkTree {
     }
 
     /// The index as a tree, from the top of the repository.
-    pub fn write_tree(&self) -> Result<String, GitError> {
+    pub fn write_tree(&self) -> Result<String> {
         self.git().run(["write-tree"])
     }
 

@@ -15,15 +15,14 @@ use std::path::{Path, PathBuf};
 use ignore::Match;
 use ignore::gitignore::GitignoreBuilder;
 
+use super::repository::{NO_HEAD, common_dir, first_line, holds, put};
 use crate::files::{self, StateDir, os, text};
 use crate::protocol::Result;
 
 /// The name of the empty repository, inside the git directory.
 const EMPTY_REPOSITORY: &str = "gitagent-state";
-const HEAD: &[u8] = b"ref: refs/heads/none\n";
 /// These are protected individually if the state folder cannot be protected as a whole.
 const RECORD_FOLDERS: [&str; 4] = ["sessions", "snapshots", "trash", "projects"];
-const MAX_POINTER_BYTES: u64 = 8192;
 
 /// The repository around a folder.
 struct Enclosing {
@@ -88,32 +87,26 @@ fn protect(dir: &Path, state: PathBuf) -> io::Result<Option<&'static str>> {
 }
 
 impl Enclosing {
-    /// The layout is described at <https://git-scm.com/docs/gitrepository-layout>.
     fn find(dir: &Path, state: &Path) -> Option<Self> {
         dir.ancestors().enumerate().find_map(|(depth, top)| {
             let named = match top.join(".git").metadata().ok()?.is_dir() {
                 true => PathBuf::from(".git"),
                 false => first_line(&top.join(".git"))?.strip_prefix("gitdir: ")?.into(),
             };
-            let git_dir = files::real_path(&top.join(&named));
+            let git_dir =
+                Some(files::real_path(&top.join(&named))).filter(|it| it.join("HEAD").is_file())?;
             let relative_path = std::iter::repeat_n("..", depth).collect::<PathBuf>().join(named);
             let rule = match state.ends_with(StateDir::NAME) {
                 true => format!("{}/", StateDir::NAME),
                 false => format!("/{}/", os::slashed(state.strip_prefix(top).ok()?)),
             };
-            git_dir.join("HEAD").is_file().then(|| Self {
-                top: top.to_owned(),
-                git_dir,
-                relative_path,
-                rule,
-            })
+            Some(Self { top: top.to_owned(), git_dir, relative_path, rule })
         })
     }
 
     /// The path of `info/exclude`, which linked worktrees share.
     fn exclude_file(&self) -> PathBuf {
-        let common = first_line(&self.git_dir.join("commondir")).unwrap_or_default();
-        files::real_path(&self.git_dir.join(common)).join("info/exclude")
+        files::real_path(&common_dir(&self.git_dir)).join("info/exclude")
     }
 
     fn has_rule(&self) -> bool {
@@ -122,7 +115,7 @@ impl Enclosing {
 
     fn is_prepared(&self) -> bool {
         let empty = self.git_dir.join(EMPTY_REPOSITORY);
-        holds(&empty.join("HEAD"), HEAD)
+        holds(&empty.join("HEAD"), NO_HEAD)
             && ["objects", "refs"].iter().all(|name| empty.join(name).is_dir())
             && self.has_rule()
     }
@@ -137,7 +130,7 @@ impl Enclosing {
         let empty = self.git_dir.join(EMPTY_REPOSITORY);
         refuse_links(&empty)?;
         ["objects", "refs"].iter().try_for_each(|name| fs::create_dir_all(empty.join(name)))?;
-        put(&empty.join("HEAD"), HEAD)
+        put(&empty.join("HEAD"), NO_HEAD)
     }
 
     /// Whether git tracks files in the folder. If so, it enters it even though it looks like a
@@ -198,25 +191,10 @@ fn mark(folder: &Path, relative_path: &Path) -> io::Result<()> {
 /// Removes our `.git` file. Git commands fail in a folder whose `.git` file dangles.
 fn unmark(folder: &Path) -> io::Result<()> {
     let file = folder.join(".git");
-    match first_line(&file) {
-        Some(line) if line.ends_with(EMPTY_REPOSITORY) => {
-            files::if_present(fs::remove_file(file)).map(drop)
-        }
-        _ => Ok(()),
+    if first_line(&file).is_some_and(|line| line.ends_with(EMPTY_REPOSITORY)) {
+        files::if_present(fs::remove_file(file))?;
     }
-}
-
-fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if holds(path, bytes) { Ok(()) } else { files::replace_unsynced(path, bytes) }
-}
-
-fn holds(path: &Path, bytes: &[u8]) -> bool {
-    files::holds(path, Some(bytes)).unwrap_or(false)
-}
-
-fn first_line(path: &Path) -> Option<String> {
-    let bytes = files::read(path, MAX_POINTER_BYTES).ok()??;
-    String::from_utf8(bytes).ok()?.lines().next().map(str::to_owned)
+    Ok(())
 }
 
 fn read_rules(path: &Path) -> String {

@@ -11,8 +11,9 @@ use crate::agent::STOCK_SOUL;
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
-use crate::git::{self, GitError, Provenance};
+use crate::git::{self, Provenance};
 use crate::memory;
+use crate::protocol::{Error, Result};
 use crate::source::Source;
 
 const GITIGNORE: &str = "node_modules/\ndist/\n.gitagent/\n.env\n";
@@ -25,7 +26,7 @@ const MAX_BYTES: u64 = 1 << 20;
 pub struct Scaffolded {
     pub created: Vec<&'static str>,
     /// The files were still created.
-    pub git_failure: Option<GitError>,
+    pub git_failure: Option<Error>,
     pub warnings: Vec<String>,
 }
 
@@ -122,7 +123,7 @@ pub fn scaffold(
         Ok(warning) => done.warnings.extend(warning),
         Err(cause) => done.git_failure = Some(cause),
     }
-    if done.git_failure.as_ref().is_none_or(GitError::is_about_untracked_files) {
+    if done.git_failure.as_ref().is_none_or(git::is_about_untracked_files) {
         fs::remove_file(state.join(UNFINISHED))?;
     }
     Ok(done)
@@ -142,12 +143,7 @@ impl Unfinished {
 
     /// Commits the files that are still as they were made: one that was edited is the user's work.
     /// Returns a warning for the user, if there is one.
-    fn commit(
-        &self,
-        dir: &Path,
-        provenance: &Provenance,
-        env: &Env,
-    ) -> Result<Option<String>, GitError> {
+    fn commit(&self, dir: &Path, provenance: &Provenance, env: &Env) -> Result<Option<String>> {
         let mut warning = None;
         for (paths, subject) in [
             (&[".gitignore"][..], "Initial commit"),

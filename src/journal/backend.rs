@@ -2,9 +2,9 @@
 
 use std::io;
 
+use super::parse::failed;
 use super::{Entry, Header, Journal, Log, Match, SessionStore, Summary, file_stem};
 use crate::env::Secrets;
-use crate::files;
 use crate::folders::Folders;
 use crate::protocol::Result;
 
@@ -49,7 +49,7 @@ impl JournalStore for SessionStore {
 
     fn latest(&self, folders: &Folders) -> Result<Option<Summary>> {
         let is_wanted = |it: &Summary| it.is_conversation() && it.header.belongs_to(folders);
-        Ok(self.list()?.find(|found| found.as_ref().map_or(true, is_wanted)).transpose()?)
+        self.list()?.find(|found| found.as_ref().map_or(true, is_wanted)).transpose()
     }
 
     fn is_taken(&self, id: &str) -> bool {
@@ -58,7 +58,7 @@ impl JournalStore for SessionStore {
     }
 
     fn read(&self, found: &Summary) -> Result<Log> {
-        Ok(Log::read(&found.path)?)
+        Log::read(&found.path)
     }
 
     fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)> {
@@ -77,12 +77,11 @@ impl JournalStore for SessionStore {
 
 impl JournalSink for Journal {
     fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<()> {
-        let appended = self.append_to(parent, entry);
-        appended.map_err(|error| files::describe(&error, &self.path().to_string_lossy()).into())
+        self.write(parent, entry).map_err(failed(&self.path))
     }
 
     fn read(&mut self) -> Result<Log> {
-        self.flush().map_err(|error| files::describe(&error, &self.path().to_string_lossy()))?;
-        Log::read(self.path())
+        self.flush().map_err(failed(&self.path))?;
+        Log::read(&self.path)
     }
 }

@@ -7,7 +7,7 @@ use crate::protocol::{
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Entry {
     Session(Header),
     /// The commit checked out in the agent's folder, when it differs from the one last recorded.
@@ -24,12 +24,10 @@ pub enum Entry {
     /// A failed or aborted reply is recorded too, but never sent to a model.
     Reply(Reply),
     /// A call waits for a person or the host to approve it.
-    #[serde(rename_all = "camelCase")]
     Approval {
         call_id: CallId,
     },
     /// A call is about to run. `args` is set if hooks or an approver changed the model's.
-    #[serde(rename_all = "camelCase")]
     Started {
         call_id: CallId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,7 +88,7 @@ pub enum Entry {
     End,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     pub version: u32,

@@ -2,7 +2,7 @@
 //! to the last is the conversation. The file is untrusted.
 
 use super::{Conversation, Entry, Header, Line};
-use crate::protocol::{Costs, Prompt, Reply, Result};
+use crate::protocol::{Costs, ErrorKind, Prompt, Reply, Result};
 
 /// Replaces a message that damage destroyed, so that the reply after it follows a user message.
 const GAP: &str = "A part of this conversation was lost here, as in a power cut.";
@@ -30,7 +30,7 @@ impl Log {
     pub fn header(&self) -> Result<&Header> {
         match self.lines.first().map(|line| &line.entry) {
             Some(Entry::Session(header)) => Ok(header),
-            _ => Err(format!("{} holds no session.", self.name).into()),
+            _ => Err(ErrorKind::Storage.error(format!("{} holds no session.", self.name))),
         }
     }
 
@@ -79,23 +79,21 @@ impl Log {
     pub fn into_conversation(self) -> Conversation {
         let current = self.lines.into_iter().zip(self.is_current).filter(|(_, is)| *is);
         let (mut last, mut follows_gap) = (None, false);
-        Conversation::of(
-            current.flat_map(|(line, _)| {
-                follows_gap |= !self.damaged.is_empty() && line.parent > last;
-                last = Some(line.id);
-                // Providers require a user message or a tool result before each reply.
-                let lacks_question = match line.entry {
-                    Entry::Reply(_) => std::mem::take(&mut follows_gap),
-                    Entry::Prompt(_) => {
-                        follows_gap = false;
-                        false
-                    }
-                    _ => false,
-                };
-                let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
-                note.into_iter().chain([line.entry])
-            }),
-            self.damaged.is_empty(),
-        )
+        let entries = current.flat_map(|(line, _)| {
+            follows_gap |= !self.damaged.is_empty() && line.parent > last;
+            last = Some(line.id);
+            // Providers require a user message or a tool result before each reply.
+            let lacks_question = match line.entry {
+                Entry::Reply(_) => std::mem::take(&mut follows_gap),
+                Entry::Prompt(_) => {
+                    follows_gap = false;
+                    false
+                }
+                _ => false,
+            };
+            let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
+            note.into_iter().chain([line.entry])
+        });
+        Conversation::of(entries, self.damaged.is_empty())
     }
 }

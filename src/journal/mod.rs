@@ -14,10 +14,6 @@ mod store;
 mod workspace;
 mod writer;
 
-use std::path::Path;
-
-use crate::protocol::Result;
-
 pub use backend::{JournalSink, JournalStore};
 pub use conversation::{Conversation, Step};
 pub use entry::{Compaction, Entry, Header, Kind, Line, RecordedSetup, Root};
@@ -28,9 +24,3 @@ pub use store::{Match, SessionStore, Summary, file_stem, title};
 pub use writer::{Journal, delete, extend, is_running};
 
 pub const VERSION: u32 = 4;
-
-/// Folds a journal into its conversation. A torn last line is left out, and calls that have no
-/// result get one which says that they were cut off.
-pub fn read(path: &Path) -> Result<Conversation> {
-    Log::read(path).map(Log::into_conversation)
-}

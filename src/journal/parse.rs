@@ -1,14 +1,14 @@
 //! Reads a journal's file. Damage costs only the entries that it destroyed: a power cut can leave
 //! NULs as a line, after an entry or in place of several, and the entries around them are kept.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Entry, Header, Kind, Line, Log, VERSION};
+use super::{Entry, Header, Line, Log, VERSION};
 use crate::files::{self, text};
-use crate::protocol::Result;
+use crate::protocol::{Error, ErrorKind, Result};
 
 /// Above the largest message, with room for its escapes.
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -16,11 +16,15 @@ const MAX_LINE_BYTES: u64 = 256 << 20;
 const MAX_ID: u64 = (1 << 53) - 1;
 const MAX_NAMED: usize = 5;
 
+/// Names the file in an error.
+pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error + Copy {
+    move |error| ErrorKind::Storage.error(files::describe(&error, &path.to_string_lossy()))
+}
+
 impl Log {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.to_string_lossy();
-        let file = files::open(path).map_err(|error| files::describe(&error, &name))?;
-        Self::parse(BufReader::new(file), &name)
+        let file = files::open(path).map_err(failed(path))?;
+        Self::parse(BufReader::new(file), &path.to_string_lossy())
     }
 
     pub fn parse(reader: impl BufRead, name: &str) -> Result<Self> {
@@ -38,7 +42,7 @@ impl Log {
         let mut bytes = Vec::new();
         for number in 1.. {
             files::read_line(&mut reader, &mut bytes, MAX_LINE_BYTES)
-                .map_err(|error| files::describe(&error, name))?;
+                .map_err(failed(name.as_ref()))?;
             parser.add_line(&bytes, number)?;
             let last = parser.log.lines.last();
             if !bytes.ends_with(b"\n") || last.is_some_and(|line| is_enough(&line.entry)) {
@@ -52,6 +56,10 @@ impl Log {
             log.is_current[index] = true;
         }
         Ok(log)
+    }
+
+    fn unusable(&self, cause: &str) -> Error {
+        ErrorKind::Storage.error(format!("{}: {cause}", self.name))
     }
 
     /// A warning for the user, if any line is damaged.
@@ -95,9 +103,7 @@ impl Parser {
                         && !self.has_seen_nul
                         && piece.ends_with(b"\n") =>
                 {
-                    return Err(
-                        format!("{}: line {number} is damaged ({cause})", self.log.name).into()
-                    );
+                    return Err(self.log.unusable(&format!("line {number} is damaged ({cause})")));
                 }
                 Some(Err(_)) => drop(first_damage.get_or_insert(offset)),
                 None => {}
@@ -121,7 +127,7 @@ impl Parser {
             Err(error) => {
                 let loose: Value = serde_json::from_slice(json).unwrap_or_default();
                 self.check_version(loose["version"].as_u64().unwrap_or(0))?;
-                return Ok(Err(error.to_string().into()));
+                return Ok(Err(error.into()));
             }
         };
         if let Entry::Session(header) = &line.entry {
@@ -131,27 +137,18 @@ impl Parser {
         if self.log.lines.is_empty() && self.has_seen_nul && line.id > 0 {
             self.replace_header(&line.time);
         }
-        Ok(Ok(self.place(&line).map_err(str::to_owned).map(|follows| {
+        Ok(self.place(&line).map_err(Error::from).map(|follows| {
             self.follows.push(follows);
             self.log.lines.push(line);
-        })?))
+        }))
     }
 
     /// Inserts a header in place of a destroyed first line, taking the session's id from the file
     /// name.
     fn replace_header(&mut self, time: &str) {
         let file = Path::new(&self.log.name).file_name().unwrap_or_default().to_string_lossy();
-        let header = Header {
-            version: VERSION,
-            session: file.split('.').next().unwrap_or_default().to_owned().into(),
-            agent: String::new(),
-            kind: Kind::User,
-            root: None,
-            workspace: None,
-            project: None,
-            forked_from: Vec::new(),
-        };
-        let entry = Entry::Session(header);
+        let session = file.split('.').next().unwrap_or_default().into();
+        let entry = Entry::Session(Header { version: VERSION, session, ..Header::default() });
         self.log.lines.push(Line { id: 0, parent: None, time: time.to_owned(), entry });
         self.follows.push(None);
     }
@@ -174,9 +171,7 @@ impl Parser {
 
     fn check_version(&self, version: u64) -> Result<()> {
         if version > VERSION.into() {
-            return Err(
-                format!("{}: format {version} needs a newer Gitagent", self.log.name).into()
-            );
+            return Err(self.log.unusable(&format!("format {version} needs a newer Gitagent")));
         }
         Ok(())
     }

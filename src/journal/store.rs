@@ -6,6 +6,7 @@ use std::io::BufReader;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use super::parse::failed;
 use super::{Entry, Header, Kind, Log, order};
 use crate::files::{self, StateDir, text};
 use crate::protocol::{ErrorKind, Prompt, Result};
@@ -98,7 +99,7 @@ impl SessionStore {
         {
             match summarise(file) {
                 Ok(Some(it)) if it.header.session == wanted.into() => {
-                    return unreadable.map_or(Ok(it), |cause: String| Err(cause.into()));
+                    return unreadable.map_or(Ok(it), Err);
                 }
                 Ok(Some(it)) if it.path.file_name().is_some_and(|name| name == wanted) => {
                     return Ok(it);
@@ -107,14 +108,14 @@ impl SessionStore {
                     how == Match::Prefix
                         && it.header.session.to_lowercase().starts_with(&wanted.to_lowercase())
                 })),
-                Err(cause) => unreadable = unreadable.or(Some(cause.message)),
+                Err(cause) => unreadable = unreadable.or(Some(cause)),
             }
         }
         let mut ids: Vec<_> = near.iter().map(|it| &*it.header.session).collect();
         ids.sort_unstable();
         ids.dedup();
         match (ids.len(), unreadable) {
-            (0 | 1, Some(cause)) => Err(cause.into()),
+            (0 | 1, Some(cause)) => Err(cause),
             (0, None) => Err(ErrorKind::NotFound.error(format!(
                 "There is no session \"{wanted}\" in {}. `gitagent sessions` lists them.",
                 self.folder.display()
@@ -129,11 +130,9 @@ impl SessionStore {
 
     /// The journals whose file names start with `start`, newest first.
     fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if files::is_absent(&error) => return Ok(Vec::new()),
-            other => other.map_err(|it| files::describe(&it, &self.folder.to_string_lossy()))?,
-        };
-        let named = entries.flatten().filter(|entry| {
+        let entries =
+            files::if_present(fs::read_dir(&self.folder)).map_err(failed(&self.folder))?;
+        let named = entries.into_iter().flatten().flatten().filter(|entry| {
             let name = entry.file_name().to_string_lossy().to_lowercase();
             name.starts_with(start) && name.ends_with(".jsonl")
         });
@@ -151,19 +150,12 @@ impl SessionStore {
 
 /// `None` if a crash left the file without a first line.
 fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>> {
-    let name = path.to_string_lossy().into_owned();
-    let file = files::open(&path).map_err(|error| files::describe(&error, &name))?;
-    let bytes = file.metadata().map_err(|error| files::describe(&error, &name))?.len();
+    let file = files::open(&path).map_err(failed(&path))?;
+    let bytes = file.metadata().map_err(failed(&path))?.len();
     let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
-    let start = Log::parse_until(BufReader::new(file), &name, is_prompt)?;
+    let start = Log::parse_until(BufReader::new(file), &path.to_string_lossy(), is_prompt)?;
     let Some(first) = start.lines().first() else { return Ok(None) };
     let title = start.prompts().next().map(|(_, prompt)| title(prompt));
-    Ok(Some(Summary {
-        path,
-        header: start.header()?.clone(),
-        started: first.time.clone(),
-        updated,
-        bytes,
-        title,
-    }))
+    let (header, started) = (start.header()?.clone(), first.time.clone());
+    Ok(Some(Summary { path, header, started, updated, bytes, title }))
 }

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use serde::Serialize;
+
+use super::parse::failed;
 use super::{Entry, Header, Line, Log, VERSION, file_stem, order};
 use crate::env::Secrets;
 use crate::files::os::{OpenOptionsExt, advisory};
@@ -18,7 +21,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Journal {
     file: Locked,
-    path: PathBuf,
+    pub(super) path: PathBuf,
     last: Option<u64>,
     secrets: Secrets,
     /// Bytes whose write failed. They are retried with each new entry.
@@ -32,14 +35,14 @@ struct Locked(File);
 
 impl Locked {
     fn open(path: &Path) -> Result<Self> {
-        let failed = |error| files::describe(&error, &path.to_string_lossy());
+        let failed = failed(path);
         let file =
             files::open_with(File::options().read(true).append(true), path).map_err(failed)?;
         for _ in 0..LOCK_ATTEMPTS {
             match advisory::try_lock(&file) {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => thread::sleep(LOCK_PAUSE),
-                Err(TryLockError::Error(error)) => return Err(failed(error).into()),
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
             }
         }
         let name = path.file_stem().unwrap_or_default().display();
@@ -83,9 +86,9 @@ impl Journal {
         let file = Locked(file);
         let mut journal =
             Self { file, path, last: None, secrets, unwritten: Vec::new(), upgrade: None };
-        journal.queue(0, None, now(), &Entry::Session(header))?;
-        for Line { id, parent, time, entry } in source.iter().flat_map(|log| &log.lines()[1..]) {
-            journal.queue(*id, *parent, time.clone(), entry)?;
+        journal.queue_new(None, &Entry::Session(header))?;
+        for line in source.iter().flat_map(|log| &log.lines()[1..]) {
+            journal.queue(line)?;
         }
         // Delete a partial copy, which would look like a valid session.
         journal.flush().inspect_err(|_| drop(fs::remove_file(&journal.path)))?;
@@ -97,7 +100,7 @@ impl Journal {
 
     /// Opens a stored journal for writing. Only a half-written last line is removed from it.
     pub fn reopen(path: &Path, secrets: Secrets) -> Result<(Self, Log)> {
-        let failed = |error| files::describe(&error, &path.to_string_lossy());
+        let failed = failed(path);
         let file = Locked::open(path)?;
         let log = Log::read(path)?;
         let header = log.header()?;
@@ -115,23 +118,12 @@ impl Journal {
         Ok((journal, log))
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// The entry survives the death of the process once this succeeds. If it fails, the entry is
-    /// written by the next call that succeeds.
-    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        self.append_to(None, entry)
-    }
-
-    /// Like [`Self::append`], with an earlier entry as the parent.
-    pub fn append_to(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
-        let next = |last: Option<u64>| last.map_or(0, |last| last + 1);
+    /// The entry survives the death of the process once this succeeds.
+    pub(super) fn write(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
         if let Some(header) = self.upgrade.take() {
-            self.queue(next(self.last), self.last, now(), &Entry::Session(header))?;
+            self.queue_new(None, &Entry::Session(header))?;
         }
-        self.queue(next(self.last), parent.or(self.last), now(), entry)?;
+        self.queue_new(parent, entry)?;
         self.flush()?;
         let is_exchange = match entry {
             Entry::Prompt(_) | Entry::Rewind { .. } => true,
@@ -156,18 +148,17 @@ impl Journal {
         Ok(())
     }
 
-    fn queue(
-        &mut self,
-        id: u64,
-        parent: Option<u64>,
-        time: String,
-        entry: &Entry,
-    ) -> io::Result<()> {
-        let mut json = serde_json::to_string(&Line { id, parent, time, entry })?;
+    fn queue_new(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
+        let id = self.last.map_or(0, |last| last + 1);
+        self.queue(&Line { id, parent: parent.or(self.last), time: now(), entry })
+    }
+
+    fn queue(&mut self, line: &Line<impl Serialize>) -> io::Result<()> {
+        let mut json = serde_json::to_string(line)?;
         self.secrets.mask_json(&mut json);
         json.push('\n');
         self.unwritten.extend_from_slice(json.as_bytes());
-        self.last = Some(id);
+        self.last = Some(line.id);
         Ok(())
     }
 }
@@ -182,7 +173,7 @@ pub fn is_running(path: &Path) -> bool {
 /// Extends the journal at `path` to `longer`. Returns false if its content is not a prefix of
 /// `longer`.
 pub fn extend(path: &Path, longer: &[u8]) -> Result<bool> {
-    let failed = |error| files::describe(&error, &path.to_string_lossy());
+    let failed = failed(path);
     files::open_with(File::options().append(true).create(true).mode(0o600), path)
         .map_err(failed)?;
     let mut file = Locked::open(path)?;
@@ -204,5 +195,5 @@ pub fn extend(path: &Path, longer: &[u8]) -> Result<bool> {
 /// Fails for a session that is running.
 pub fn delete(path: &Path) -> Result<()> {
     let _lock = Locked::open(path)?;
-    Ok(fs::remove_file(path).map_err(|error| files::describe(&error, &path.to_string_lossy()))?)
+    fs::remove_file(path).map_err(failed(path))
 }

@@ -2,7 +2,6 @@
 //! commit now is kept in [`Uncommitted`], and committed before the next one.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::path::Path;
 
@@ -12,8 +11,8 @@ use super::{Forgotten, MAX_BYTES};
 use crate::env::Env;
 use crate::files::{self, text};
 use crate::folders::AgentHome;
-use crate::git::{self, Committed, GitError, Provenance};
-use crate::protocol::{Error, Result};
+use crate::git::{self, Provenance};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Result};
 
 /// How many times a change is restored and committed again if the user's git commands keep erasing
 /// it.
@@ -27,28 +26,8 @@ pub enum Saved<'a> {
     Whole(&'a str),
 }
 
-#[derive(Debug)]
-pub struct NotCommitted {
-    cause: String,
-    /// The change is stored in the state folder, and will be committed later.
-    pub is_kept: bool,
-}
-
-impl fmt::Display for NotCommitted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        if self.is_kept {
-            f.write_str("\nThe change is kept, and Gitagent commits it once git allows that.")?;
-        }
-        Ok(())
-    }
-}
-
-impl<E: Into<Error>> From<E> for NotCommitted {
-    fn from(cause: E) -> Self {
-        Self { cause: cause.into().message, is_kept: false }
-    }
-}
+/// The failure of a commit whose files were written.
+pub type NotCommitted = Error;
 
 /// Holds the memory's lock.
 pub struct Committer<'a> {
@@ -68,15 +47,10 @@ impl<'a> Committer<'a> {
     /// Restores uncommitted changes that have been erased from their files. Returns whether there
     /// were any.
     pub fn restore(&self) -> Result<bool> {
-        self.restore_changes(&Uncommitted::read(&self.home.state)?)
+        Uncommitted::read(&self.home.state)?.restore(self.home, self.env, self.warn)
     }
 
-    pub fn commit(
-        &self,
-        saved: &[Saved],
-        subject: &str,
-        provenance: &Provenance,
-    ) -> Result<(), NotCommitted> {
+    pub fn commit(&self, saved: &[Saved], subject: &str, provenance: &Provenance) -> Result<()> {
         let mut edits = BTreeMap::new();
         let mut lists = Vec::new();
         for file in saved {
@@ -85,16 +59,12 @@ impl<'a> Committer<'a> {
                     lists.push(path);
                     (path, Edit::Lines(Delta::between(old, new)))
                 }
-                Saved::Whole(path) => {
-                    let edit = Edit::of_file(self.dir, path);
-                    (path, edit.map_err(|error| files::describe(&error, path))?)
-                }
+                Saved::Whole(path) => (path, Edit::of_file(self.dir, path)?),
             };
             edits.insert(self.resolve_links(path), edit);
         }
         let mut waiting = Uncommitted::read(&self.home.state)?;
-        let (subject, provenance) = (subject.to_owned(), provenance.clone());
-        waiting.changes.push(Change { subject, provenance, failed_at: None, edits });
+        waiting.push(subject, provenance.clone(), edits);
         let committed = self.commit_all(waiting);
         if !lists.is_empty() {
             // Without the merge driver a pull may conflict, but nothing is lost.
@@ -104,56 +74,52 @@ impl<'a> Committer<'a> {
     }
 
     /// Returns the result of the last change's commit.
-    fn commit_all(&self, mut waiting: Uncommitted) -> Result<(), NotCommitted> {
+    fn commit_all(&self, mut waiting: Uncommitted) -> Result<()> {
         // If the list cannot be read here, forgotten lines are still removed when the files are
         // written.
         waiting.forget(&Forgotten::read_folder(self.dir).unwrap_or_default());
         let mut result = Ok(());
         let mut done = 0;
         let mut attempt = || -> Result<()> {
-            self.restore_changes(&waiting)?;
+            waiting.restore(self.home, self.env, self.warn)?;
             for _ in 0..ATTEMPTS {
                 done = 0;
                 while done < waiting.changes.len() {
                     result = match self.commit_first(&waiting.changes[done..]) {
-                        Ok(()) => Ok(()),
-                        Err(cause) if self.is_permanent(&cause) => Err(cause.to_string()),
-                        Err(cause) => return Err(cause.to_string().into()),
+                        Err(cause) if !self.is_permanent(&cause) => return Err(cause),
+                        settled => settled,
                     };
                     done += 1;
                 }
                 // A `git stash` or `reset` may have come between the write and the commit.
-                if !self.restore_changes(&waiting)? {
+                if !waiting.restore(self.home, self.env, self.warn)? {
                     return Ok(());
                 }
             }
             done = 0;
-            Err("git keeps changing the files".into())
+            Err(ErrorKind::Conflict.error("git keeps changing the files"))
         };
         let attempted = attempt();
 
         waiting.changes.drain(..done);
-        for change in waiting.changes.iter_mut().filter(|it| it.failed_at.is_none()) {
-            let now = jiff::Timestamp::now().as_second();
-            change.failed_at = Some((git::head(self.dir, self.env), now));
-        }
-        let written = waiting.write(&self.home.state);
-        match (attempted, written) {
-            (Ok(()), _) => Ok(result?),
-            (Err(cause), _) if waiting.changes.is_empty() => Err(cause.into()),
-            (Err(cause), Ok(())) => Err(NotCommitted { cause: cause.message, is_kept: true }),
-            (Err(cause), Err(unkept)) => Err(format!("{cause}. No copy is kept: {unkept}").into()),
+        waiting.mark_failed(self.dir, self.env);
+        let kept = "The change is kept, and Gitagent commits it once git allows that.";
+        match (attempted, waiting.write(&self.home.state)) {
+            (Ok(()), _) => result,
+            (Err(cause), _) if waiting.changes.is_empty() => Err(cause),
+            (Err(cause), Ok(())) => Err(cause.reword(|cause| format!("{cause}\n{kept}"))),
+            (Err(cause), Err(unkept)) => Err(unkept).context(format!("{cause}. No copy is kept")),
         }
     }
 
     /// Whether retrying is pointless, because git does not track the file.
-    fn is_permanent(&self, failure: &GitError) -> bool {
-        failure.is_about_untracked_files() || !git::is_in_repository(self.dir)
+    fn is_permanent(&self, failure: &Error) -> bool {
+        git::is_about_untracked_files(failure) || !git::is_in_repository(self.dir)
     }
 
     /// Commits the first change without the lines of later ones, so that `blame` credits each line
     /// to the right session.
-    fn commit_first(&self, changes: &[Change]) -> Result<(), GitError> {
+    fn commit_first(&self, changes: &[Change]) -> Result<()> {
         let Some((Change { subject, provenance, edits, .. }, later)) = changes.split_first() else {
             return Ok(());
         };
@@ -182,12 +148,12 @@ impl<'a> Committer<'a> {
             }
         }
         let committed = git::commit_texts(self.dir, &paths, &texts, subject, provenance, self.env);
-        Committed::warning(&committed?).into_iter().for_each(|warning| (self.warn)(&warning));
+        committed?.warning().into_iter().for_each(|warning| (self.warn)(&warning));
         Ok(())
     }
 
     /// A command or an editor may have put a secret in the file, beside what the agent saved.
-    fn refuse_secrets(&self, path: &str) -> Result<(), GitError> {
+    fn refuse_secrets(&self, path: &str) -> Result<()> {
         let Ok(Some(bytes)) = files::read(&self.dir.join(path), MAX_BYTES) else { return Ok(()) };
         let (secrets, text) = (self.env.secrets(), String::from_utf8_lossy(&bytes));
         if secrets.find_added(&text, b"").is_none() {
@@ -196,21 +162,9 @@ impl<'a> Committer<'a> {
         let head = git::Revision::open(self.dir, "HEAD").ok();
         let committed = head.and_then(|head| head.read(path, MAX_BYTES).ok()?);
         match secrets.find_added(&text, &committed.unwrap_or_default()) {
-            Some(found) => Err(GitError::Failed(format!("{path} holds {found}. Remove it"))),
+            Some(found) => Err(format!("{path} holds {found}. Remove it").into()),
             None => Ok(()),
         }
-    }
-
-    fn restore_changes(&self, waiting: &Uncommitted) -> Result<bool> {
-        let restored = waiting.restore(self.home, self.env)?;
-        restored.warnings.iter().for_each(|warning| (self.warn)(warning));
-        for path in &restored.paths {
-            (self.warn)(&format!(
-                "{path} had lost changes that the agent saved and git had not committed yet. They \
-                 are back."
-            ));
-        }
-        Ok(!restored.paths.is_empty())
     }
 
     /// Resolves symlinks, unless the target is outside the agent's folder.
@@ -266,14 +220,12 @@ pub fn follow_rewind<T>(
         if new != old && is_list {
             edits.insert(path, Edit::Lines(Delta::between(&decode(&old), &decode(&new))));
         } else if new != old {
-            let edit = Edit::of_file(dir, &path).map_err(|error| files::describe(&error, &path))?;
-            edits.insert(path, edit);
+            edits.insert(path.clone(), Edit::of_file(dir, &path)?);
         }
     }
     if !edits.is_empty() {
-        let failed_at = Some((git::head(dir, env), jiff::Timestamp::now().as_second()));
-        let (subject, provenance) = ("Rewind".into(), Provenance::by_hand());
-        waiting.changes.push(Change { subject, provenance, failed_at, edits });
+        waiting.push("Rewind", Provenance::by_hand(), edits);
+        waiting.mark_failed(dir, env);
         waiting.write(&home.state)?;
     }
     result

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::Forgotten;
-use super::merge::has_words;
+use super::merge::{self, has_words, take_one};
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Delta {
@@ -36,15 +36,11 @@ impl Delta {
 
         let (mut unmatched, mut added, mut open) = (had, Vec::new(), Vec::<String>::new());
         for line in new.lines() {
-            match unmatched.get_mut(line.trim()).filter(|left| **left > 0) {
-                Some(left) => {
-                    *left -= 1;
-                    if has_words(line) && !open.is_empty() {
-                        let before = Some(line.trim().to_owned());
-                        added.push(Block { lines: std::mem::take(&mut open), before });
-                    }
-                }
-                None => open.push(line.to_owned()),
+            if !take_one(&mut unmatched, line.trim()) {
+                open.push(line.to_owned());
+            } else if has_words(line) && !open.is_empty() {
+                let before = Some(line.trim().to_owned());
+                added.push(Block { lines: std::mem::take(&mut open), before });
             }
         }
         added.extend((!open.is_empty()).then_some(Block { lines: open, before: None }));
@@ -108,11 +104,7 @@ impl Delta {
 }
 
 fn count(text: &str) -> HashMap<&str, usize> {
-    let mut counts = HashMap::new();
-    for line in text.lines() {
-        *counts.entry(line.trim()).or_default() += 1;
-    }
-    counts
+    merge::count(text.lines().map(str::trim))
 }
 
 fn copies(counts: &HashMap<&str, usize>, line: &str) -> usize {

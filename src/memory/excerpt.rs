@@ -2,6 +2,7 @@
 
 use super::{Forgotten, Layer, MAX_BYTES, TITLE, merge};
 use crate::folders::AgentHome;
+use crate::protocol::Result;
 use crate::source::{Problem, Source};
 
 /// How much of the working layer is in the prompt. The model can load more with the `memory` tool.
@@ -66,14 +67,12 @@ impl Excerpt {
 
     /// The text, and where to find what was left out.
     pub fn render(&self, layer: &Layer) -> String {
-        match self.earlier_lines {
-            0 => self.text.clone(),
-            count => {
-                format!(
-                    "[{count} earlier lines of {} are not shown; search finds them]\n{}",
-                    layer.path, self.text
-                )
-            }
+        let (Self { text, earlier_lines: count, .. }, path) = (self, &layer.path);
+        match count {
+            0 => text.clone(),
+            _ => format!(
+                "[{count} earlier lines of {path} are not shown; search finds them]\n{text}"
+            ),
         }
     }
 }

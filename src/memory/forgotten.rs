@@ -10,8 +10,8 @@ use std::path::Path;
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::{MAX_BYTES, entry};
-use crate::files;
-use crate::files::text::{self, hex};
+use crate::files::text::hex;
+use crate::protocol::Result;
 use crate::source::{Problem, Source};
 
 pub const PATH: &str = "memory/forgotten.txt";
@@ -31,8 +31,7 @@ impl Forgotten {
 
     /// From the agent's folder as it is now.
     pub fn read_folder(dir: &Path) -> io::Result<Self> {
-        let bytes = files::read(&dir.join(PATH), MAX_BYTES)?;
-        Ok(Self::parse(&text::decode(&bytes.unwrap_or_default()).text))
+        Ok(Self::parse(&super::read_text(&dir.join(PATH))?))
     }
 
     pub(super) fn extend(&mut self, other: Self) {

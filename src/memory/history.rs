@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::entry::{Entry, entries, key};
 use super::forgotten::PLACEHOLDER;
+use super::merge::{count, take_one};
 use super::read::{Memory, read_forgotten};
 use super::{ARCHIVE, Pattern};
 use crate::files::text::BOM;
 use crate::git::{self, LoggedCommit};
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 use crate::workspace::Workspace;
 
 pub struct BlamedEntry {
@@ -41,7 +42,7 @@ impl Memory {
     fn changes(&self) -> Result<Vec<LoggedCommit>> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
         let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
-            .map_err(|cause| format!("The memory's history cannot be read: {cause}"))?;
+            .context("The memory's history cannot be read")?;
         for commit in &mut commits {
             (commit.added, commit.removed) =
                 (surplus(&commit.added, &commit.removed), surplus(&commit.removed, &commit.added));
@@ -57,15 +58,13 @@ impl Memory {
         for commit in history.iter().rev() {
             origins.extend(commit.added.iter().map(|line| (key(line), commit)));
         }
-        let entries = self
-            .matching(&Pattern::part(text))?
-            .into_iter()
-            .filter(|it| !forgotten.contains(&it.text));
+        let mut entries = self.matching(&Pattern::part(text))?;
+        entries.retain(|it| !forgotten.contains(&it.text));
         let blame = |entry: Entry| {
             let origin = origins.get(&key(&entry.text)).map(|commit| (*commit).clone());
             BlamedEntry { entry, origin }
         };
-        Ok(entries.map(blame).collect())
+        Ok(entries.into_iter().map(blame).collect())
     }
 
     /// The entries that `forget` must remove. It searches the files, the last commit (in case an
@@ -94,14 +93,7 @@ impl Memory {
 
 /// The entries of `lines` that are not in `others`, counting duplicates.
 fn surplus(lines: &[String], others: &[String]) -> Vec<String> {
-    let mut counts: HashMap<String, usize> = HashMap::new();
-    for key in others.iter().filter_map(|line| key(line)) {
-        *counts.entry(key).or_default() += 1;
-    }
-    let is_surplus = |line: &&String| {
-        key(line).is_some_and(|key| {
-            counts.get_mut(&key).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
-        })
-    };
+    let mut counts = count(others.iter().filter_map(|line| key(line)));
+    let is_surplus = |line: &&String| key(line).is_some_and(|key| !take_one(&mut counts, key));
     lines.iter().filter(is_surplus).map(|it| it.trim_start_matches(BOM).trim().into()).collect()
 }

@@ -27,12 +27,8 @@ impl Layer {
         let WrittenLayer { name, path, max_lines, description } =
             yaml::from_tree(written).map_err(|error| error.cause)?;
         let (name, path) = name.zip(path).ok_or("a memory layer needs a `name` and a `path`")?;
-        Ok(Self {
-            name,
-            path: inside(&path)?,
-            max_lines: max_lines.map(|count| count.get() as usize),
-            description,
-        })
+        let max_lines = max_lines.map(|count| count.get() as usize);
+        Ok(Self { name, path: inside(&path)?, max_lines, description })
     }
 
     pub(super) fn plain(name: &str, path: String) -> Self {
@@ -40,9 +36,8 @@ impl Layer {
     }
 
     pub fn listing(&self) -> String {
-        self.description
-            .as_ref()
-            .map_or(self.name.clone(), |description| format!("{} ({description})", self.name))
+        let Self { name, description, .. } = self;
+        description.as_ref().map_or(name.clone(), |it| format!("{name} ({it})"))
     }
 }
 
@@ -65,20 +60,17 @@ impl Layers {
                 layers.extend(written.resolve(source, &file)?);
             }
         }
-        if let Some(working) =
-            layers.iter().position(|layer| layer.name.eq_ignore_ascii_case("working"))
-        {
+        if let Some(working) = layers.iter().position(|layer| is_working(&layer.name)) {
             layers[..=working].rotate_right(1);
         }
         if layers.is_empty() {
-            let path = as_saved(source, DEFAULT_PATH)?;
-            layers.push(Layer::plain("working", path));
+            layers.push(Layer::plain("working", as_saved(source, DEFAULT_PATH)?));
         }
         Ok(Self(layers))
     }
 
-    pub(super) fn only(layer: Layer) -> Self {
-        Self(vec![layer])
+    pub(super) fn only(name: &str, path: &str) -> Self {
+        Self(vec![Layer::plain(name, path.into())])
     }
 
     pub fn all(&self) -> &[Layer] {
@@ -107,6 +99,10 @@ impl Layers {
     }
 }
 
+fn is_working(name: &str) -> bool {
+    name.eq_ignore_ascii_case("working")
+}
+
 fn as_saved(source: &Source, path: &str) -> Result<String, Problem> {
     Ok(source.find(path)?.unwrap_or_else(|| path.to_owned()))
 }
@@ -131,10 +127,9 @@ struct WrittenLayer {
 impl WrittenLayer {
     /// `None` for a layer that is a folder.
     fn resolve(self, source: &Source, file: &str) -> Result<Option<Layer>, Problem> {
-        let is_working =
-            self.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("working"));
-        let written = self.path.or(is_working.then(|| DEFAULT_PATH.to_owned()));
-        let Some(written) = written.filter(|path| !path.ends_with(['/', '\\'])) else {
+        let default = self.name.as_deref().is_some_and(is_working).then(|| DEFAULT_PATH.to_owned());
+        let Some(written) = self.path.or(default).filter(|path| !path.ends_with(['/', '\\']))
+        else {
             return Ok(None);
         };
         let path = inside(&written).map_err(|cause| Problem::new(file, cause))?;
@@ -147,12 +142,8 @@ impl WrittenLayer {
             return Ok(None);
         }
         let max_lines = self.max_lines.map(|count| count.get() as usize);
-        Ok(Some(Layer {
-            name: self.name.unwrap_or(written),
-            path,
-            max_lines,
-            description: self.description,
-        }))
+        let name = self.name.unwrap_or(written);
+        Ok(Some(Layer { name, path, max_lines, description: self.description }))
     }
 }
 

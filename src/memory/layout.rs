@@ -1,12 +1,14 @@
 //! Where the memory's files and its lock are.
 
 use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use crate::env::Env;
+use crate::files::{self, text};
 use crate::folders::AgentHome;
-use crate::protocol::Result;
-use crate::{files, git};
+use crate::git;
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 
 /// The first line of a new memory file. A file with only this line counts as empty.
 pub const TITLE: &str = "# Memory";
@@ -19,7 +21,8 @@ pub(super) const MAX_BYTES: u64 = 64 << 20;
 pub fn lock(home: &AgentHome) -> Result<File> {
     (home.state.ensure())
         .and_then(|state| files::lock(&state.join("memory.lock")))
-        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")).into())
+        .map_err(|error| files::describe(&error, &home.state.show("memory.lock")))
+        .kind(ErrorKind::Storage)
 }
 
 /// Fails if a sparse checkout leaves the file out. It would read as empty, and a commit would then
@@ -28,14 +31,18 @@ pub fn check_checked_out(dir: &Path, path: &str, env: &Env) -> Result<()> {
     if !git::is_outside_sparse_checkout(dir, path, env) {
         return Ok(());
     }
-    Err(format!(
+    Err(ErrorKind::NotFound.error(format!(
         "This sparse checkout leaves out {path}, so the agent can neither read it nor save to it. \
          Add its folder with `git sparse-checkout add`."
-    )
-    .into())
+    )))
 }
 
 /// The archive file for the current month.
 pub(super) fn archive_path() -> String {
     format!("{ARCHIVE}/{}.md", jiff::ZonedDateTime::now().strftime("%Y-%m"))
+}
+
+/// A file's text. Empty if there is no such file.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(text::decode(&files::read(path, MAX_BYTES)?.unwrap_or_default()).text)
 }

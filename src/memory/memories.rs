@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::project::SHARED_FOLDER;
 use super::{Excerpt, Layer, Layers, Memory, ProjectMemory};
 use crate::folders::AgentHome;
-use crate::protocol::Result;
+use crate::protocol::{ErrorKind, Result};
 use crate::source::{Problem, Source};
 use crate::workspace::Workspace;
 
@@ -30,10 +31,8 @@ impl Memories {
         let is_private = layers.named(ProjectMemory::LAYER).is_none() && home.version.is_none();
         let private = is_private.then(|| Self::open_private(project, workspace));
         let workspace = workspace.reaching(&home.learning);
-        Ok(Self {
-            agent: Memory { workspace, home: home.clone(), layers, is_private: false },
-            private,
-        })
+        let agent = Memory { workspace, home: home.clone(), layers, is_private: false };
+        Ok(Self { agent, private })
     }
 
     /// The project's private memory. Once that is shared, only its history is of use.
@@ -41,7 +40,7 @@ impl Memories {
         Memory {
             workspace: workspace.reaching(&project.private.learning),
             home: project.private.clone(),
-            layers: Layers::only(ProjectMemory::private_layer()),
+            layers: Layers::only(ProjectMemory::LAYER, ProjectMemory::PRIVATE_PATH),
             is_private: true,
         }
     }
@@ -65,7 +64,8 @@ impl Memories {
             (None, Some(name)) => {
                 let layers = self.all().flat_map(|memory| memory.layers.all());
                 let names = layers.map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
-                Err(format!("Unknown memory layer \"{name}\". The layers are: {names}").into())
+                let cause = format!("Unknown memory layer \"{name}\". The layers are: {names}");
+                Err(ErrorKind::NotFound.error(cause))
             }
         }
     }
@@ -75,9 +75,8 @@ impl Memories {
         let working = (&self.agent, self.agent.layers.working());
         let project = self.layer(Some(ProjectMemory::LAYER)).ok();
         // A layer that the agent's own `memory.yaml` calls `project` is like any other.
-        let project = project.filter(|(memory, layer)| {
-            memory.is_private || layer.path.starts_with(ProjectMemory::shared_folder())
-        });
+        let project = project
+            .filter(|(memory, layer)| memory.is_private || layer.path.starts_with(SHARED_FOLDER));
         let read = |(memory, layer): (&Memory, &Layer)| {
             Ok((layer.clone(), Excerpt::read(&memory.home, layer, max_bytes)?))
         };

@@ -1,6 +1,7 @@
 //! A three-way merge of lines that never conflicts. When in doubt, it keeps both sides.
 
 use std::collections::{HashMap, VecDeque};
+use std::hash::Hash;
 
 use super::TITLE;
 
@@ -15,11 +16,7 @@ pub fn merge(seen: &str, current: &str, saved: &str) -> String {
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| has_words(line)) {
         unmatched.entry(line.trim()).or_default().push_back(index);
     }
-    let mut seen_left: HashMap<&str, usize> = HashMap::new();
-    for line in seen.lines() {
-        *seen_left.entry(line.trim()).or_default() += 1;
-    }
-
+    let mut seen_left = count(seen.lines().map(str::trim));
     // `survivors[n]` go before the saved line `n`.
     let mut survivors = vec![Vec::new(); lines.len() + 1];
     let mut slot = usize::from(lines.first().is_some_and(|line| is_title(line)));
@@ -47,15 +44,10 @@ pub fn merge(seen: &str, current: &str, saved: &str) -> String {
     if survivors.iter().all(Vec::is_empty) && !is_removed.contains(&true) {
         return saved.to_owned();
     }
-    let mut merged = String::new();
-    for (index, group) in survivors.iter().enumerate() {
-        let own = lines.get(index).filter(|_| !is_removed[index]);
-        for line in group.iter().chain(own) {
-            merged.push_str(line);
-            merged.push('\n');
-        }
-    }
-    merged
+    let merged = survivors.iter().enumerate().flat_map(|(index, group)| {
+        group.iter().chain(lines.get(index).filter(|_| !is_removed[index]))
+    });
+    merged.flat_map(|line| [*line, "\n"]).collect()
 }
 
 pub(super) fn is_title(line: &str) -> bool {
@@ -69,6 +61,16 @@ pub(super) fn has_words(line: &str) -> bool {
         && !line.trim_start().starts_with("```")
 }
 
-fn take_one(counts: &mut HashMap<&str, usize>, line: &str) -> bool {
-    counts.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+/// How often each item occurs.
+pub(super) fn count<T: Hash + Eq>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
+    let mut counts = HashMap::new();
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
+    counts
+}
+
+/// Lowers an item's count. Returns false if none is left.
+pub(super) fn take_one<T: Hash + Eq>(counts: &mut HashMap<T, usize>, item: T) -> bool {
+    counts.get_mut(&item).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
 }

@@ -29,7 +29,7 @@ pub use excerpt::{Excerpt, MAX_PROMPT_BYTES};
 pub use forgotten::Forgotten;
 pub use history::BlamedEntry;
 pub use layers::{Layer, Layers};
-pub use layout::{DEFAULT_PATH, DEFAULT_SUBJECT, TITLE, check_checked_out, lock};
+pub use layout::{DEFAULT_PATH, DEFAULT_SUBJECT, TITLE, check_checked_out, lock, read_text};
 pub use memories::Memories;
 pub use merge::merge;
 pub use pattern::Pattern;

@@ -6,6 +6,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+use super::layers::inside;
 use super::{Layer, MAX_BYTES};
 use crate::files::{self, StateDir};
 
@@ -46,7 +47,6 @@ impl PluginLayers {
 
     pub fn layers(&self) -> Vec<Layer> {
         let written = self.plugins.values().flatten();
-        let written = written.map(|(path, name)| serde_json::json!({ "name": name, "path": path }));
-        written.flat_map(|layer| Layer::of_plugin(&layer)).collect()
+        written.filter_map(|(path, name)| Some(Layer::plain(name, inside(path).ok()?))).collect()
     }
 }

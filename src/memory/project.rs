@@ -7,12 +7,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Layer, MAX_BYTES, forgotten};
-use crate::files::{self, StateDir, text};
+use super::{Layer, forgotten, read_text};
+use crate::files::{self, StateDir};
 use crate::folders::{AgentHome, Project};
 
 const PRIVATE_FOLDER: &str = "projects";
-const SHARED_FOLDER: &str = "memory/projects";
+pub(super) const SHARED_FOLDER: &str = "memory/projects";
 
 #[derive(Clone)]
 pub struct ProjectMemory {
@@ -41,10 +41,6 @@ impl ProjectMemory {
         Self { private: AgentHome::at(&dir), key: project.key.clone(), shared_paths }
     }
 
-    pub fn private_layer() -> Layer {
-        Layer::plain(Self::LAYER, Self::PRIVATE_PATH.into())
-    }
-
     /// The layer in the agent's repository, if the memory has been shared.
     pub fn shared_layer(&self, home: &AgentHome) -> Option<Layer> {
         let path = self.shared_paths.iter().find(|path| home.memory_dir().join(path).exists())?;
@@ -61,10 +57,6 @@ impl ProjectMemory {
     pub fn share_forgotten(&self, home: &AgentHome) -> io::Result<Option<&'static str>> {
         let [from, to] = [&self.private, home].map(|it| it.learning.join(forgotten::PATH));
         Ok(add_missing_lines(&from, &to)?.then_some(forgotten::PATH))
-    }
-
-    pub(super) fn shared_folder() -> &'static str {
-        SHARED_FOLDER
     }
 }
 
@@ -89,9 +81,7 @@ fn adopt(from: &Path, to: &Path, state: &StateDir) -> io::Result<()> {
 
 /// Appends the lines of one file that another lacks. Says whether there were any.
 fn add_missing_lines(from: &Path, to: &Path) -> io::Result<bool> {
-    let read =
-        |path| files::read(path, MAX_BYTES).map(|it| text::decode(&it.unwrap_or_default()).text);
-    let (theirs, own) = (read(from)?, read(to)?);
+    let (theirs, own) = (read_text(from)?, read_text(to)?);
     let known: HashSet<_> = own.lines().collect();
     let missing: Vec<_> = theirs.lines().filter(|line| !known.contains(line)).collect();
     if !missing.is_empty() {

@@ -40,7 +40,7 @@ impl Memory {
     pub(super) fn read(&self, path: &str) -> Result<String> {
         let Some(version) = &self.home.version else { return read(&self.workspace, path) };
         let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);
-        Ok(text::decode(&bytes.map_err(|problem| problem.to_string())?.unwrap_or_default()).text)
+        Ok(text::decode(&bytes?.unwrap_or_default()).text)
     }
 
     /// A file's text, without what was forgotten.
@@ -51,8 +51,7 @@ impl Memory {
     /// The layers, then the archive from its newest month.
     pub(super) fn paths(&self) -> Result<Vec<String>> {
         let source = Source::Folder(self.home.memory_dir().into());
-        let names = source.list(ARCHIVE).map_err(|problem| problem.to_string())?;
-        let listed = names.iter().filter(|it| !it.starts_with('.'));
+        let listed = source.list(ARCHIVE)?.into_iter().filter(|it| !it.starts_with('.'));
         let listed = listed.map(|name| format!("{ARCHIVE}/{name}"));
         // In a VM, this month's file may be newer than the folder on this machine.
         let archive: BTreeSet<_> =

@@ -36,10 +36,9 @@ impl Redactor {
         }
         // An unreadable list was already reported when the session started.
         let mut now = (Forgotten::default(), history.generation());
-        self.dirs
-            .iter()
-            .flat_map(|dir| Forgotten::read_folder(dir))
-            .for_each(|it| now.0.extend(it));
+        for forgotten in self.dirs.iter().flat_map(|dir| Forgotten::read_folder(dir)) {
+            now.0.extend(forgotten);
+        }
         if now.0.is_empty() || now == self.checked {
             return None;
         }
@@ -79,9 +78,11 @@ impl Forgotten {
             results.iter_mut().map(|it| (it.call_id.clone(), &mut it.content)).collect();
         for part in parts {
             let Part::Call(Call { id, name, args, .. }) = part else { continue };
+            if name != "memory" {
+                continue;
+            }
             for value in args.values_mut() {
                 if let Value::String(text) = value
-                    && name == "memory"
                     && self.redact_lines(text)
                 {
                     changed.insert(id.clone());
@@ -90,7 +91,6 @@ impl Forgotten {
             // These arguments paraphrase the entry, and the result repeats the message.
             for key in ["message", "query"] {
                 if let Some(Value::String(text)) = args.get_mut(key)
-                    && name == "memory"
                     && changed.contains(id)
                 {
                     *text = PLACEHOLDER.into();

@@ -4,9 +4,10 @@
 use std::fs;
 use std::path::Path;
 
-use super::{ARCHIVE, Committer, Layers, MAX_BYTES, ProjectMemory, Saved, forgotten, merge};
+use super::project::SHARED_FOLDER;
+use super::{ARCHIVE, Committer, Layers, Saved, forgotten, merge, read_text};
 use crate::env::Env;
-use crate::files::{self, text};
+use crate::files;
 use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
 use crate::protocol::Result;
@@ -23,15 +24,15 @@ pub fn ensure_repository(dir: &Path, env: &Env) -> Result<()> {
     fs::create_dir_all(dir).map_err(|error| files::describe(&error, &dir.to_string_lossy()))?;
     // Stops sessions that start together from both running `git init`.
     let _lock = files::lock_folder(dir);
-    git::init(dir, env).map_err(Into::into)
+    git::init(dir, env)
 }
 
 pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<()> {
     let committer = Committer::lock(home, env, warn)?;
     ensure_repository(&home.learning, env)?;
     let source = Source::Folder(home.dir.clone());
-    let layers = Layers::load(&source).map_err(|problem| problem.to_string())?;
-    let listed = [ARCHIVE, ProjectMemory::shared_folder()].into_iter().flat_map(|folder| {
+    let layers = Layers::load(&source)?;
+    let listed = [ARCHIVE, SHARED_FOLDER].into_iter().flat_map(|folder| {
         let names = source.list(folder).unwrap_or_default();
         names.into_iter().map(move |name| format!("{folder}/{name}"))
     });
@@ -41,10 +42,7 @@ pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<()> {
             continue;
         }
         let failed = |error| files::describe(&error, &path);
-        let read = |dir: &Path| {
-            let bytes = files::read(&dir.join(&path), MAX_BYTES).map_err(failed)?;
-            Ok::<_, String>(text::decode(&bytes.unwrap_or_default()).text)
-        };
+        let read = |dir: &Path| read_text(&dir.join(&path)).map_err(failed);
         let write = |dir: &Path, text: &str| {
             let file = dir.join(&path);
             fs::create_dir_all(file.parent().unwrap_or(dir))
@@ -61,9 +59,7 @@ pub fn seed(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<()> {
         write(&home.learning, &new)?;
         write(&taken, &theirs)?;
         let saved = [Saved::Lines { path: &path, old: &old, new: &new }];
-        let committed =
-            committer.commit(&saved, "Take the agent's own memory", &Provenance::by_hand());
-        committed.map_err(|cause| cause.to_string())?;
+        committer.commit(&saved, "Take the agent's own memory", &Provenance::by_hand())?;
     }
     Ok(())
 }

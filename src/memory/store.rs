@@ -16,7 +16,7 @@ use super::{
 use crate::files::text::{self, Style};
 use crate::git::Provenance;
 use crate::process::Ending;
-use crate::protocol::{ABORTED, Result, now};
+use crate::protocol::{Error, Result, now};
 use crate::source::Problem;
 use crate::workspace::{Parents, Script, Written};
 
@@ -53,7 +53,7 @@ impl Store<'_> {
         let committer = self.lock()?;
         loop {
             if self.cancel.is_cancelled() {
-                return Err(ABORTED.into());
+                return Err(Error::aborted());
             }
             if let Some(stored) = self.try_change(&committer, layer, change, subject)? {
                 return Ok(stored);
@@ -71,13 +71,10 @@ impl Store<'_> {
     ) -> Result<Option<Stored>> {
         let current = self.read(&layer.path)?;
         let (Change::Save { content, .. } | Change::Append(content)) = change;
-        let content = self
-            .memory
-            .workspace
-            .secrets
-            .restore(content, current.text.as_bytes())?
-            .replace("\r\n", "\n");
-        self.memory.workspace.secrets.refuse_added(&content, current.text.as_bytes())?;
+        let workspace = &self.memory.workspace;
+        let content =
+            workspace.secrets.restore(content, current.text.as_bytes())?.replace("\r\n", "\n");
+        workspace.secrets.refuse_added(&content, current.text.as_bytes())?;
         let changed = match change {
             Change::Save { seen, .. } => merge(seen, &current.text, &content),
             Change::Append(_) => match current.text.trim_end() {
@@ -89,7 +86,7 @@ impl Store<'_> {
             },
         };
 
-        let forgotten = read_forgotten(&self.memory.workspace)?;
+        let forgotten = read_forgotten(workspace)?;
         let refused = content.lines().filter(|line| forgotten.contains(line)).count();
         let changed = forgotten.strip(&changed).into_owned();
 
@@ -151,7 +148,7 @@ impl Store<'_> {
             super::ensure_repository(&home.learning, &workspace.env)?;
         }
         let committer = Committer::lock(home, &workspace.env, self.warn)?;
-        if !self.memory.workspace.is_remote() {
+        if !workspace.is_remote() {
             committer.restore()?;
         }
         Ok(committer)
@@ -161,7 +158,7 @@ impl Store<'_> {
         let bytes = self.memory.workspace.read(path)?;
         match text::decode(bytes.as_deref().unwrap_or_default()) {
             // Writing the text back would destroy the invalid bytes.
-            decoded if decoded.lossy => Err(Problem::not_utf8(path).to_string().into()),
+            decoded if decoded.lossy => Err(Problem::not_utf8(path).into()),
             decoded => Ok(Existing { text: decoded.text, bytes }),
         }
     }
@@ -189,12 +186,7 @@ impl Store<'_> {
         }
     }
 
-    fn commit(
-        &self,
-        committer: &Committer,
-        saved: &[Saved],
-        subject: &str,
-    ) -> Result<(), NotCommitted> {
+    fn commit(&self, committer: &Committer, saved: &[Saved], subject: &str) -> Result<()> {
         let (workspace, provenance) = (&self.memory.workspace, self.provenance);
         if !workspace.is_remote() {
             return committer.commit(saved, subject, provenance);
@@ -208,8 +200,7 @@ impl Store<'_> {
             timeout: Duration::from_secs(120),
             keep: 4096,
         };
-        let finished = Handle::current().block_on(workspace.run(script));
-        let finished = finished.map_err(|error| error.to_string())?;
+        let finished = Handle::current().block_on(workspace.run(script))?;
         match finished.ending {
             Ending::Exited(0) => Ok(()),
             _ => Err(text::one_line(&String::from_utf8_lossy(&finished.stderr.bytes)).into()),

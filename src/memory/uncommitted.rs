@@ -19,7 +19,7 @@ use crate::files::text::{self, Style};
 use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
 use crate::git::{self, Provenance};
-use crate::protocol::Result;
+use crate::protocol::{ErrorKind, Result};
 
 const FILE: &str = "uncommitted.json";
 const VERSION: u32 = 1;
@@ -52,17 +52,11 @@ pub(super) enum Edit {
     Absent,
 }
 
-#[derive(Default)]
-pub(super) struct Restored {
-    /// The files that were written.
-    pub paths: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
 impl Edit {
     /// The file as it is now.
-    pub fn of_file(dir: &Path, path: &str) -> io::Result<Self> {
-        let bytes = files::read(&dir.join(path), MAX_BYTES)?;
+    pub fn of_file(dir: &Path, path: &str) -> Result<Self> {
+        let bytes = files::read(&dir.join(path), MAX_BYTES);
+        let bytes = bytes.map_err(|error| files::describe(&error, path))?;
         Ok(bytes.map_or(Self::Absent, |bytes| Self::File(BASE64_STANDARD.encode(bytes))))
     }
 
@@ -90,11 +84,10 @@ impl Uncommitted {
             Ok(_) => "a newer Gitagent wrote it".to_owned(),
             Err(error) => error.to_string(),
         };
-        Err(format!(
+        Err(ErrorKind::Storage.error(format!(
             "{shown} cannot be read ({cause}). It holds saved changes that are not committed. \
              Check that the agent's files have them, and then delete it."
-        )
-        .into())
+        )))
     }
 
     pub fn write(&self, state: &StateDir) -> Result<()> {
@@ -106,6 +99,17 @@ impl Uncommitted {
             files::replace(&state.join(FILE), &serde_json::to_vec(self)?)
         };
         write().map_err(|error: io::Error| files::describe(&error, &state.show(FILE)).into())
+    }
+
+    pub fn push(&mut self, subject: &str, provenance: Provenance, edits: BTreeMap<String, Edit>) {
+        self.changes.push(Change { subject: subject.into(), provenance, failed_at: None, edits });
+    }
+
+    /// Notes HEAD and the time for the changes that fail to commit for the first time.
+    pub fn mark_failed(&mut self, dir: &Path, env: &Env) {
+        for change in self.changes.iter_mut().filter(|it| it.failed_at.is_none()) {
+            change.failed_at = Some((git::head(dir, env), jiff::Timestamp::now().as_second()));
+        }
     }
 
     /// Each path's edits, oldest first.
@@ -132,19 +136,25 @@ impl Uncommitted {
         }
     }
 
-    /// Reapplies the changes that are missing from the files.
-    pub fn restore(&self, home: &AgentHome, env: &Env) -> Result<Restored> {
+    /// Reapplies the changes that are missing from the files. Returns whether there were any.
+    pub fn restore(&self, home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> Result<bool> {
         let (dir, state) = (&home.learning, &home.state);
-        let mut restored = Restored::default();
+        let mut has_restored = false;
         let mut paths: Vec<_> = self.by_path().into_iter().collect();
         // Restore the tombstones first, since they decide which lines the other files may contain.
         paths.sort_by_key(|(path, _)| *path != forgotten::PATH);
         for (path, edits) in paths {
             let Some(file) = plain_file(dir, path) else { continue };
-            let target = Target { dir, state, env, path, file, edits };
-            target.restore(&mut restored).map_err(|error| files::describe(&error, path))?;
+            let target = Target { dir, state, env, warn, path, file, edits };
+            if target.restore().map_err(|error| files::describe(&error, path))? {
+                has_restored = true;
+                warn(&format!(
+                    "{path} had lost changes that the agent saved and git had not committed yet. \
+                     They are back."
+                ));
+            }
         }
-        Ok(restored)
+        Ok(has_restored)
     }
 }
 
@@ -160,34 +170,32 @@ struct Target<'a> {
     dir: &'a Path,
     state: &'a StateDir,
     env: &'a Env,
+    warn: &'a dyn Fn(&str),
     path: &'a str,
     file: PathBuf,
     edits: Vec<(&'a Change, &'a Edit)>,
 }
 
 impl Target<'_> {
-    fn restore(&self, restored: &mut Restored) -> io::Result<()> {
+    /// Returns whether the file was written.
+    fn restore(&self) -> io::Result<bool> {
+        let Some((_, last @ (Edit::Lines(_) | Edit::File(_)))) = self.edits.last() else {
+            return Ok(false);
+        };
         loop {
-            let Some((_, last @ (Edit::Lines(_) | Edit::File(_)))) = self.edits.last() else {
-                return Ok(());
-            };
             let old = files::read(&self.file, MAX_BYTES)?;
             let new = match last {
-                Edit::File(encoded) => {
-                    let saved = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
-                    self.whole(old.as_deref(), saved, &mut restored.warnings)?
-                }
+                Edit::File(encoded) => self.whole(old.as_deref(), encoded)?,
                 _ => self.lines(old.as_deref().unwrap_or_default())?,
             };
-            let Some(new) = new else { return Ok(()) };
+            let Some(new) = new else { return Ok(false) };
             fs::create_dir_all(self.file.parent().unwrap_or(self.dir))?;
             let is_written = match &old {
                 Some(old) => files::replace_unchanged(&self.file, old, &new)?,
                 None => files::create(&self.file, &new)?,
             };
             if is_written {
-                restored.paths.push(self.path.to_owned());
-                return Ok(());
+                return Ok(true);
             }
         }
     }
@@ -228,15 +236,11 @@ impl Target<'_> {
         commits.filter_map(|commit| git::committed_text(dir, &commit, path, env)).collect()
     }
 
-    /// Returns `saved` if the file is absent or matches a committed version. Any other content is
-    /// somebody's work, so it is kept, and `saved` is copied to the state folder instead.
-    fn whole(
-        &self,
-        current: Option<&[u8]>,
-        saved: Vec<u8>,
-        warnings: &mut Vec<String>,
-    ) -> io::Result<Option<Vec<u8>>> {
-        let Self { dir, env, path, .. } = self;
+    /// Returns the saved bytes if the file is absent or matches a committed version. Any other
+    /// content is somebody's work, so it is kept, and they are copied to the state folder instead.
+    fn whole(&self, current: Option<&[u8]>, encoded: &str) -> io::Result<Option<Vec<u8>>> {
+        let Self { dir, env, warn, path, .. } = self;
+        let saved = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
         let Some(current) = current else { return Ok(Some(saved)) };
         if current == saved {
             return Ok(None);
@@ -254,7 +258,7 @@ impl Target<'_> {
         let copy = self.state.ensure()?.join(&name);
         fs::create_dir_all(copy.parent().unwrap_or(dir))?;
         if files::create(&copy, &saved)? {
-            warnings.push(format!(
+            warn(&format!(
                 "{path} has changed since the agent saved it, and stays as it is. The agent's \
                  version is in {}.",
                 self.state.show(&name)

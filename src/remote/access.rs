@@ -1,19 +1,22 @@
 //! Decides which credentials are sent to a repository's host.
 
 use std::path::Path;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
 use crate::env::Env;
-use crate::git::{Network, fetch};
-use crate::protocol::Result;
+use crate::git::branch::Branch;
+use crate::git::{Login, Network, fetch};
+use crate::protocol::{ErrorContext, Result};
 use crate::source::repository_name;
 
 /// The user name that goes with a token. GitHub asks for this one, and most other hosts take any.
 const TOKEN_USER: &str = "x-access-token";
 /// A URL's user name of this length, with no password, is taken for a token.
 const MIN_TOKEN_CHARS: usize = 20;
+const TIMEOUT: Duration = Duration::from_secs(3_600);
 
 pub struct Access {
     /// Without credentials, so that it may be stored and shown.
@@ -21,12 +24,6 @@ pub struct Access {
     login: Option<Login>,
     /// The secrets from the options and the URL, whether or not they are used.
     secrets: Vec<String>,
-}
-
-struct Login {
-    origin: String,
-    user: String,
-    password: Option<String>,
 }
 
 impl Access {
@@ -41,7 +38,7 @@ impl Access {
         let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
         if !matches!(scheme.as_deref(), Some("http" | "https")) {
             let url = fetch::locate(fetch::without_credentials(address), env.cwd(), env)
-                .map_err(|cause| format!("The repository cannot be used: {cause}"))?;
+                .context("The repository cannot be used")?;
             return Ok(Self { url, login: None, secrets });
         }
 
@@ -85,16 +82,11 @@ impl Access {
         self.secrets.iter().map(|secret| ("GIT_TOKEN".into(), secret.clone()))
     }
 
-    pub fn network<'a>(&self, dir: &Path, env: &'a Env) -> Network<'a> {
-        let network = Network::new(dir, env)
-            .config("http.lowSpeedLimit", "1")
-            .config("http.lowSpeedTime", "120");
-        match &self.login {
-            Some(Login { origin, user, password }) => {
-                network.login(origin, user, password.as_deref())
-            }
-            None => network,
-        }
+    /// The branch `name` of the clone in `dir`.
+    pub(super) fn branch<'a>(&'a self, dir: &'a Path, name: &'a str, env: &'a Env) -> Branch<'a> {
+        let network = Network::new(dir, env).timeout(TIMEOUT).login(self.login.as_ref());
+        let network = network.config("http.lowSpeedLimit", "1").config("http.lowSpeedTime", "120");
+        Branch { network, dir, url: &self.url, name, env }
     }
 
     /// Whether `address` names this repository, but for credentials and a `.git` at its end.

@@ -13,14 +13,13 @@ use super::Access;
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::files::os;
+use crate::git::Provenance;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
-use crate::git::{self, GitError, Provenance};
-use crate::protocol::{Error, Hint, Result};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
 /// The subject of the commit that makes an agent in a repository that has none.
 const SCAFFOLD_SUBJECT: &str = "Scaffold gitagent agent";
-pub(super) const TIMEOUT: Duration = Duration::from_secs(3_600);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The `repo` option.
@@ -64,7 +63,7 @@ impl Checkout {
         access: Access,
         env: Env,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let resumed = options.session.as_deref().filter(|name| !name.trim().is_empty());
         let branch = session_branch(resumed)?;
         let (dir, temporary) = match &options.dir {
@@ -74,8 +73,7 @@ impl Checkout {
         let mut checkout = Self::at(access, dir, branch, env);
         checkout.lock = Some(checkout.clone_or_fetch(progress).await?);
         if options.needs_history {
-            let deepened = checkout.git().fetch_history().await;
-            deepened.map_err(|cause| format!("The history could not be fetched: {cause}"))?;
+            checkout.git().fetch_history().await.context("The history could not be fetched")?;
         }
         checkout.check_out(resumed.is_some()).await?;
         checkout.temporary = temporary.map(TempDir::keep);
@@ -92,49 +90,45 @@ impl Checkout {
     }
 
     fn git(&self) -> Branch<'_> {
-        let network = self.access.network(&self.dir, &self.env).timeout(TIMEOUT);
-        let Self { dir, access, branch, env, .. } = self;
-        Branch { network, dir, url: &access.url, name: branch, env }
+        self.access.branch(&self.dir, &self.branch, &self.env)
     }
 
     /// Clones or fetches, and returns the lock that keeps other sessions out.
-    async fn clone_or_fetch(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File, Error> {
+    async fn clone_or_fetch(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File> {
         let (url, dir) = (&self.access.url, self.dir.display());
-        let unusable = |cause: GitError| format!("{dir} cannot hold the clone: {cause}");
-        let is_empty = fs::create_dir_all(&self.dir)
-            .and_then(|()| Ok(fs::read_dir(&self.dir)?.next().is_none()))
-            .map_err(|error| unusable(error.into()))?;
+        let unusable = &format!("{dir} cannot hold the clone");
+        let conflict = |cause: String| Err(ErrorKind::Conflict.error(cause));
         let elsewhere = "Name an empty folder, or none for a temporary one.";
+        fs::create_dir_all(&self.dir).context(unusable)?;
+        let is_empty = fs::read_dir(&self.dir).context(unusable)?.next().is_none();
+        let is_wanted = |origin: String| self.access.is_at(&origin, &self.env);
         if is_empty {
-            let cloned = self.clone_remote(progress).await;
-            cloned
-                .map_err(|cause| remote_failure(&format!("{url} could not be cloned"), &cause))?;
-        } else if !origin_of(&self.dir, &self.env)
-            .is_some_and(|it| self.access.is_at(&it, &self.env))
-        {
-            return Err(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}").into());
+            self.clone_remote(progress).await.map_err(|it| fetch_failure(url, "cloned", it))?;
+        } else if !origin_of(&self.dir, &self.env).is_some_and(is_wanted) {
+            return conflict(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}"));
         }
+
         let git = self.git();
-        let lock = git.lock_file().await.map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => format!("Another session is working in {dir}. {elsewhere}"),
-            TryLockError::Error(error) => unusable(error.into()),
-        })?;
+        let lock = git.lock_file().await.context(unusable)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                return conflict(format!("Another session is working in {dir}. {elsewhere}"));
+            }
+            other => other.map_err(io::Error::from).context(unusable)?,
+        }
         if !is_empty {
-            if git.has_changes().await.map_err(unusable)? {
-                return Err(
-                    format!("{dir} has uncommitted changes. Commit or stash them first.").into()
-                );
+            if git.has_changes().await.context(unusable)? {
+                return conflict(format!(
+                    "{dir} has uncommitted changes. Commit or stash them first."
+                ));
             }
             progress(format!("Fetching {url}"));
-            let fetched = git.fetch().await;
-            fetched
-                .map_err(|cause| remote_failure(&format!("{url} could not be fetched"), &cause))?;
+            git.fetch().await.map_err(|it| fetch_failure(url, "fetched", it))?;
         }
         Ok(lock)
     }
 
-    async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<(), GitError> {
+    async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<()> {
         progress(format!("Cloning {}", self.access.url));
         let mut partial = PartialClone(Some(&self.dir));
         let git = self.git();
@@ -156,21 +150,19 @@ impl Checkout {
 
     async fn check_out(&self, resumes: bool) -> Result<()> {
         let (git, url, branch) = (self.git(), &self.access.url, &self.branch);
-        let failed = |cause| format!("{url} could not be checked out: {cause}");
+        let failed = format!("{url} could not be checked out");
         if !resumes {
-            git.create().await.map_err(failed)?;
-        } else if !git.resume().await.map_err(failed)? {
-            return Err(format!(
+            git.create().await.context(failed)?;
+        } else if !git.resume().await.context(failed)? {
+            return Err(ErrorKind::NotFound.error(format!(
                 "{url} has no branch {branch}. Give a session's whole name, such as \
                  {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
-            )
-            .into());
+            )));
         }
         // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {
-            return Err(
-                format!(".gitagent is a link in {url}. Remove it from the repository.").into()
-            );
+            let cause = format!(".gitagent is a link in {url}. Remove it from the repository.");
+            return Err(ErrorKind::InvalidAgent.error(cause));
         }
         Ok(())
     }
@@ -178,7 +170,7 @@ impl Checkout {
     /// Commits every change but `.env` and `.gitagent/`.
     pub async fn commit(&self, subject: Option<&str>, provenance: Provenance) -> Result<()> {
         let subject = commit_subject(subject, &self.branch);
-        git::commit_all(&self.git(), subject, provenance).await.map_err(|cause| {
+        self.git().commit_all(subject, provenance).await.map_err(|cause| {
             let dir = self.dir.display();
             format!("Some of the work could not be committed: {cause}\nIt is in {dir}.").into()
         })
@@ -196,7 +188,7 @@ impl Checkout {
         &self,
         provenance: Provenance,
         progress: &(dyn Fn(String) + Sync),
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let committed = self.commit(None, provenance).await;
         let pushed = async {
             if self.git().holds_only(SCAFFOLD_SUBJECT).await.unwrap_or(false) {
@@ -206,24 +198,24 @@ impl Checkout {
                 self.push_branch().await?;
                 progress(format!("Pushed {} to {}", self.branch, self.access.url));
             }
-            Ok::<_, Error>(self.check_head().await?)
+            self.check_head().await
         };
         match (committed, pushed.await) {
             (Ok(()), pushed) => pushed,
-            (Err(cause), Ok(())) => Err(cause.into()),
+            (Err(cause), Ok(())) => Err(cause),
             (Err(cause), Err(error)) => Err(error.reword(|also| format!("{cause}\n{also}"))),
         }
     }
 
-    pub async fn push(&self) -> Result<(), Error> {
+    pub async fn push(&self) -> Result<()> {
         self.push_branch().await?;
-        Ok(self.check_head().await?)
+        self.check_head().await
     }
 
-    async fn push_branch(&self) -> Result<(), Error> {
+    async fn push_branch(&self) -> Result<()> {
         let git = self.git();
         let pushed = async { git.push(&git.dotenv_texts().await?).await };
-        pushed.await.map_err(|cause| push_failure(&git, &cause))
+        pushed.await.map_err(|cause| push_failure(&git, cause))
     }
 
     async fn check_head(&self) -> Result<()> {
@@ -231,11 +223,10 @@ impl Checkout {
             return Ok(());
         }
         let (branch, dir) = (&self.branch, self.dir.display());
-        Err(format!(
+        Err(ErrorKind::Conflict.error(format!(
             "{branch} lacks the last work, because the agent had left it. That work is in {dir}; \
              push it from there."
-        )
-        .into())
+        )))
     }
 
     /// Also true if git cannot tell.
@@ -275,7 +266,7 @@ fn session_id(branch: &str) -> &str {
 
 /// The provenance of a commit on `branch` that no model was involved in.
 pub fn without_model(branch: &str) -> Provenance {
-    Provenance { session: session_id(branch).to_owned().into(), model: "none".into(), turn: 0 }
+    Provenance { session: session_id(branch).into(), model: "none".into(), turn: 0 }
 }
 
 pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
@@ -283,33 +274,34 @@ pub fn commit_subject(given: Option<&str>, branch: &str) -> String {
     given.map_or_else(|| format!("gitagent: auto-commit ({branch})"), str::to_owned)
 }
 
-pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: &GitError) -> Error {
-    remote_failure(&format!("{name} could not be pushed to {url}"), cause).reword(|failure| {
-        format!(
-            "{failure}\nThe work is on that branch in {}. Once that is solved, push it from there.",
-            dir.display()
-        )
-    })
+pub(super) fn fetch_failure(url: &str, verb: &str, cause: Error) -> Error {
+    let message = format!("{url} could not be {verb}: {cause}");
+    Error { hint: token_hint(&cause), ..ErrorKind::Unavailable.error(message) }
+}
+
+pub(super) fn push_failure(Branch { name, url, dir, .. }: &Branch, cause: Error) -> Error {
+    let message = format!(
+        "{name} could not be pushed to {url}: {cause}\nThe work is on that branch in {}. Once that \
+         is solved, push it from there.",
+        dir.display()
+    );
+    Error { message, hint: token_hint(&cause), ..cause }
+}
+
+/// Asks for a token if git says that the remote refused access.
+fn token_hint(cause: &Error) -> Option<Hint> {
+    let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
+    signs.iter().any(|sign| cause.message.contains(sign)).then_some(Hint::GiveGitToken)
 }
 
 pub(super) fn private_folder(env: &Env) -> Result<TempDir> {
     let parent = env.temp();
-    os::for_owner_only(&mut tempfile::Builder::new())
-        .prefix("gitagent-")
-        .tempdir_in(&parent)
-        .map_err(|error| {
-            let cause = files::describe(&error, &parent.to_string_lossy());
-            format!("There is no place for the clone: {cause}. Set TMPDIR, or name a folder.")
-                .into()
-        })
-}
-
-/// `what` failed because of `cause`. If the remote refused access, the hint asks for a token.
-pub(super) fn remote_failure(what: &str, cause: &GitError) -> Error {
-    let cause = cause.to_string();
-    let signs = ["Authentication failed", "could not read Username", "error: 401", "error: 403"];
-    let hint = signs.iter().any(|sign| cause.contains(sign)).then_some(Hint::GiveGitToken);
-    Error { hint, ..format!("{what}: {cause}").into() }
+    let made =
+        os::for_owner_only(&mut tempfile::Builder::new()).prefix("gitagent-").tempdir_in(&parent);
+    made.map_err(|error| {
+        let cause = files::describe(&error, &parent.to_string_lossy());
+        format!("There is no place for the clone: {cause}. Set TMPDIR, or name a folder.").into()
+    })
 }
 
 /// Empties the folder if cloning is cancelled. Git is killed then, so it cannot clean up itself.

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::Access;
-use super::checkout::{TIMEOUT, private_folder, push_failure, remote_failure};
+use super::checkout::{fetch_failure, private_folder, push_failure};
 use crate::env::Env;
-use crate::git::GitError;
 use crate::git::branch::{Branch, WorkTree};
 use crate::protocol::{Error, Result};
 
@@ -31,10 +30,8 @@ impl Relay {
     }
 
     fn git(&self) -> Branch<'_> {
-        let Self { dir, access, branch, env } = self;
-        let network = access.network(dir, env).timeout(TIMEOUT);
-        let network = network.config("safe.bareRepository", "all");
-        Branch { network, dir, url: &access.url, name: branch, env }
+        let branch = self.access.branch(&self.dir, &self.branch, &self.env);
+        Branch { network: branch.network.config("safe.bareRepository", "all"), ..branch }
     }
 
     /// Clones, and writes a bundle of the branch, which starts from the default one if the remote
@@ -52,12 +49,9 @@ impl Relay {
                     return Ok(true);
                 }
             }
-            Ok::<_, GitError>(false)
+            Ok(false)
         };
-        let url = &self.access.url;
-        steps.await.map_err(|cause| {
-            describe(remote_failure(&format!("{url} could not be cloned"), &cause)).into()
-        })
+        steps.await.map_err(|cause| with_advice(fetch_failure(git.url, "cloned", cause)))
     }
 
     /// One of the user's git settings.
@@ -71,7 +65,7 @@ impl Relay {
         git.git(&["rev-parse", "--quiet", "--verify", &git.full_name()]).await.ok()
     }
 
-    pub async fn receive(&self, bundle: &Path) -> Result<(), GitError> {
+    pub async fn receive(&self, bundle: &Path) -> Result<()> {
         let git = self.git();
         let refspec = format!("+{0}:{0}", git.full_name());
         git.git(&["fetch", "--quiet", "--no-tags", &bundle.to_string_lossy(), &refspec]).await?;
@@ -87,12 +81,12 @@ impl Relay {
             }
             git.push(dotenv_texts).await.map(|()| true)
         };
-        steps.await.map_err(|cause| describe(push_failure(&git, &cause)).into())
+        steps.await.map_err(|cause| with_advice(push_failure(&git, cause)))
     }
 }
 
 /// A VM's failures are reported as text, possibly by another process, so no client words the hint.
 /// The only hint here asks for a token, and `GIT_TOKEN` works for every client.
-fn describe(error: Error) -> String {
-    error.text(|_| "Give a token that has access, for example in GIT_TOKEN.")
+fn with_advice(error: Error) -> Error {
+    error.kind.error(error.text(|_| "Give a token that has access, for example in GIT_TOKEN."))
 }

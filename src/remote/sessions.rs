@@ -10,7 +10,7 @@ use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
 use crate::journal::{self, Log, SessionStore};
-use crate::protocol::{Error, Hint, Result, SessionId};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, SessionId};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -37,18 +37,17 @@ struct RemoteCopy {
 }
 
 impl<'a> SessionRemote<'a> {
-    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self, Error> {
-        let dir = &home.dir;
-        let this = Self { state: home.state.clone(), remote, git: Network::new(dir, env) };
+    pub async fn open(home: &AgentHome, remote: &'a str, env: &'a Env) -> Result<Self> {
+        let this = Self { state: home.state.clone(), remote, git: Network::new(&home.dir, env) };
         if !this.run(&["remote"]).await?.lines().any(|name| name == remote) {
             let cause =
                 format!("The repository has no remote \"{remote}\". Add it with `git remote add`");
-            return Err(Error::from(cause).with_hint(Hint::NameRemote));
+            return Err(ErrorKind::NotFound.error(cause).with_hint(Hint::NameRemote));
         }
         Ok(this)
     }
 
-    pub async fn push(&self, wanted: &str) -> Result<Transfer, Error> {
+    pub async fn push(&self, wanted: &str) -> Result<Transfer> {
         let found = SessionStore::of(&self.state).find(wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
@@ -70,7 +69,7 @@ impl<'a> SessionRemote<'a> {
         Ok(Transfer { session, was_copied: true })
     }
 
-    pub async fn pull(&self, wanted: &str) -> Result<Transfer, Error> {
+    pub async fn pull(&self, wanted: &str) -> Result<Transfer> {
         let stored = self.choose(wanted).await?;
         let theirs = self.fetch(&stored).await?;
         let name = format!("{}'s copy of {}", self.remote, stored.stem);
@@ -104,9 +103,9 @@ impl<'a> SessionRemote<'a> {
         let start = start.to_lowercase();
         near.retain(|it| !start.is_empty() && it.stem.to_lowercase().starts_with(&start));
         match near.len() {
-            0 => Err(format!(
+            0 => Err(ErrorKind::NotFound.error(format!(
                 "{remote} has no session \"{wanted}\". Run `gitagent sessions push` where it is."
-            ).into()),
+            ))),
             1 => Ok(near.swap_remove(0)),
             count => Err(format!(
                 "\"{wanted}\" is the start of {count} sessions' ids on {remote}, such as {} and {}. Give more of it.",
@@ -136,17 +135,18 @@ impl<'a> SessionRemote<'a> {
         let source = format!("{REFS}{stem}");
         self.run(&[&["fetch", "--quiet"], &options[..], &["--", self.remote, &source]].concat())
             .await?;
-        let refuse =
-            |cause: Error| format!("{}'s copy of {stem} cannot be used: {cause}", self.remote);
-        let blob = format!("{commit}:{FILE}");
-        let size = self.run(&["cat-file", "-s", &blob]).await.map_err(refuse)?;
-        let size: u64 = size.parse().map_err(|_| refuse(size.clone().into()))?;
-        files::check_size(size, MAX_BYTES).map_err(|error| refuse(error.to_string().into()))?;
-        let text = self.run(&["cat-file", "blob", &blob]).await.map_err(refuse)? + "\n";
-        if text.len() as u64 != size {
-            return Err(refuse("it is not whole lines of text".into()).into());
-        }
-        Ok(text.into_bytes())
+        let read = async {
+            let blob = format!("{commit}:{FILE}");
+            let size = self.run(&["cat-file", "-s", &blob]).await?;
+            let size: u64 = size.parse().map_err(|_| size)?;
+            files::check_size(size, MAX_BYTES)?;
+            let text = self.run(&["cat-file", "blob", &blob]).await? + "\n";
+            if text.len() as u64 != size {
+                return Err(Error::from("it is not whole lines of text"));
+            }
+            Ok(text.into_bytes())
+        };
+        read.await.context(format!("{}'s copy of {stem} cannot be used", self.remote))
     }
 
     /// Commits a journal. The commit is on no branch and has none of the user's files, so it uses
@@ -156,31 +156,24 @@ impl<'a> SessionRemote<'a> {
         let scratch = tempfile::tempdir_in(self.state.path()).map_err(failed)?;
         let copy = scratch.path().join(FILE);
         fs::write(&copy, bytes).map_err(failed)?;
-        let mut git = self.git.clone().with("GIT_INDEX_FILE", scratch.path().join("index"));
-        for (name, value) in [
-            ("GIT_AUTHOR_NAME", "Gitagent"),
-            ("GIT_COMMITTER_NAME", "Gitagent"),
-            ("GIT_AUTHOR_EMAIL", "gitagent@localhost"),
-            ("GIT_COMMITTER_EMAIL", "gitagent@localhost"),
-        ] {
-            git = git.with(name, value);
-        }
-        let git = git.config("core.splitIndex", "false").config("core.fsmonitor", "false");
-        let steps = async {
-            let blob =
-                git.run(&["hash-object", "-w", "--no-filters", &copy.to_string_lossy()]).await?;
-            git.run(&["update-index", "--add", "--cacheinfo", &format!("100644,{blob},{FILE}")])
-                .await?;
-            let (tree, subject) = (git.run(&["write-tree"]).await?, format!("Session {stem}"));
-            let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", &subject, &tree];
-            args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
-            git.run(&args).await
-        };
-        steps.await.map_err(Into::into)
+        let git = (self.git.clone().with("GIT_INDEX_FILE", scratch.path().join("index")))
+            .with("GIT_AUTHOR_NAME", "Gitagent")
+            .with("GIT_COMMITTER_NAME", "Gitagent")
+            .with("GIT_AUTHOR_EMAIL", "gitagent@localhost")
+            .with("GIT_COMMITTER_EMAIL", "gitagent@localhost")
+            .config("core.splitIndex", "false")
+            .config("core.fsmonitor", "false");
+        let blob = git.run(&["hash-object", "-w", "--no-filters", &copy.to_string_lossy()]).await?;
+        git.run(&["update-index", "--add", "--cacheinfo", &format!("100644,{blob},{FILE}")])
+            .await?;
+        let (tree, subject) = (git.run(&["write-tree"]).await?, format!("Session {stem}"));
+        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", &subject, &tree];
+        args.extend(parent.iter().flat_map(|parent| ["-p", parent]));
+        git.run(&args).await
     }
 
     async fn run(&self, args: &[&str]) -> Result<String> {
-        self.git.run(args).await.map_err(|error| format!("git {} failed: {error}", args[0]).into())
+        self.git.run(args).await.context(format!("git {} failed", args[0]))
     }
 
     fn diverged(&self, session: &SessionId, path: &Path) -> Error {
@@ -190,7 +183,7 @@ impl<'a> SessionRemote<'a> {
             self.remote,
             path.display()
         );
-        Error::from(cause).with_hint(Hint::KeepBothSessions)
+        ErrorKind::Conflict.error(cause).with_hint(Hint::KeepBothSessions)
     }
 }
 

@@ -12,8 +12,7 @@ use super::tree::Difference;
 use super::{SnapshotId, Store, command, disk, edit, failed, folders, private};
 use crate::files;
 use crate::files::os::{self, OpenOptionsExt};
-use crate::git::GitError;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 
 /// A fixed name is safe under the store's lock, and lets the next rewind clean up after a killed
 /// one.
@@ -24,8 +23,8 @@ impl Store {
     /// recorded as an edit and passed to `note` before any file is touched, so that even a partial
     /// rewind can be undone.
     pub fn apply(&self, plan: &Plan, note: impl FnOnce(&SnapshotId) -> Result<()>) -> Result<()> {
-        let untouched = |cause: &dyn std::fmt::Display| format!("Nothing was rewound: {cause}");
-        let locked = self.lock().map_err(|cause| untouched(&cause))?;
+        let untouched = "Nothing was rewound";
+        let repository = self.lock().context(untouched)?;
         for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
             // Remove any temporary file that a killed rewind left.
             fs::remove_file(self.dir.join(path).with_file_name(STAGED)).ok();
@@ -33,30 +32,31 @@ impl Store {
         if plan.changes.is_empty() {
             return Ok(());
         }
-        let record = self.record(&locked.repository, plan).map_err(|cause| untouched(&cause))?;
-        note(&record).map_err(|cause| untouched(&cause))?;
-        restore(&locked.repository, self, plan)
+        let record = self.record(&repository, plan).context(untouched)?;
+        note(&record).context(untouched)?;
+        restore(&repository, self, plan)
             .and_then(|()| Ok(command::notify_running_commands(&self.git_dir, &record)?))
             .map_err(|cause| {
                 format!("The rewind is not complete: {cause}. Run it again, or undo it.").into()
             })
     }
 
-    fn record(&self, repository: &Repository, plan: &Plan) -> Result<SnapshotId, GitError> {
+    fn record(&self, repository: &Repository, plan: &Plan) -> Result<SnapshotId> {
         let deleted = deleted(&plan.changes);
         let mut differences = Vec::new();
         for change @ Change { path, from, to, .. } in &plan.changes {
             if !is_free(&self.dir, change, &deleted) || !holds(&self.dir, path, *from) {
-                return Err(GitError::Failed(format!("{path} has just changed. Try again.")));
+                let cause = format!("{path} has just changed. Try again.");
+                return Err(ErrorKind::Conflict.error(cause));
             }
             differences.push(Difference { path: path.clone(), before: *from, after: *to });
         }
-        private::note_files(&self.git_dir, &self.dir, deleted.into_iter())?;
+        private::note_files(self, deleted.into_iter())?;
         edit::write(self, repository, &differences)
     }
 }
 
-fn restore(repository: &Repository, store: &Store, plan: &Plan) -> Result<(), GitError> {
+fn restore(repository: &Repository, store: &Store, plan: &Plan) -> Result<()> {
     let Store { dir, state, .. } = store;
     let deleted = deleted(&plan.changes);
     let private = private::read(repository.path())?;

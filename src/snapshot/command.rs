@@ -11,8 +11,7 @@ use super::store::RUNNING;
 use super::tree::differences;
 use super::{Locked, SnapshotId, Store, TakenSnapshot, folders, take};
 use crate::files::{self, os};
-use crate::git::GitError;
-use crate::protocol::{Result, SessionId};
+use crate::protocol::{ErrorContext, Result, SessionId};
 
 /// The ids of the records, one on each line.
 const EDITS: &str = "edits";
@@ -79,12 +78,12 @@ impl Store {
         // The id comes from a journal, which is untrusted, and is used as a path.
         let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
         let watch = watch.map(|id| self.watch(id));
-        self.with_snapshot(session, |locked, taken| {
+        self.with_snapshot(session, |repository, taken| {
             let edits = watch.as_ref().map(RunningCommand::edits).transpose()?.unwrap_or_default();
             let mut own = Vec::new();
             if let Some(died) = watch.as_ref().and_then(RunningCommand::died)
                 // A snapshot that is gone is reported when a rewind needs it.
-                && let Ok(found) = differences(&locked.repository, before, &taken.id)
+                && let Ok(found) = differences(repository, before, &taken.id)
             {
                 let paths = found.changed.into_iter().map(|it| it.path);
                 own.extend(paths.filter(|path| is_unchanged_since(&self.dir, path, died)));
@@ -101,10 +100,10 @@ impl Store {
     fn with_snapshot<T>(
         &self,
         session: &SessionId,
-        then: impl FnOnce(&Locked, TakenSnapshot) -> Result<T, GitError>,
+        then: impl FnOnce(&Locked, TakenSnapshot) -> Result<T>,
     ) -> Result<T> {
-        let done = self.lock().and_then(|it| then(&it, take::take(self, &it.repository, session)?));
-        done.map_err(|cause| format!("No snapshot was taken: {cause}").into())
+        let done = self.lock().and_then(|it| then(&it, take::take(self, &it, session)?));
+        done.context("No snapshot was taken")
     }
 }
 

@@ -6,7 +6,6 @@ use super::Store;
 use super::history::{History, Revision, Step};
 use super::objects::Entry;
 use super::tree::Difference;
-use crate::git::GitError;
 use crate::protocol::Result;
 
 const MAX_BYTES: usize = 1 << 20;
@@ -23,34 +22,31 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
 impl Store {
     /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
     pub fn diff(&self, steps: &[Step]) -> Result<String> {
-        self.with_lock(|repository| diff(repository, steps))
-    }
-}
-
-fn diff(repository: &Repository, steps: &[Step]) -> Result<String, GitError> {
-    let mut joined: Vec<Difference> = Vec::new();
-    for (path, revisions) in History::read(repository, steps)?.files {
-        for Revision { before, after, .. } in revisions {
-            match joined.last_mut() {
-                Some(last) if last.path == path && last.after == before => last.after = after,
-                _ => joined.push(Difference { path: path.clone(), before, after }),
+        let repository = &self.lock()?;
+        let mut joined: Vec<Difference> = Vec::new();
+        for (path, revisions) in History::read(repository, steps)?.files {
+            for Revision { before, after, .. } in revisions {
+                match joined.last_mut() {
+                    Some(last) if last.path == path && last.after == before => last.after = after,
+                    _ => joined.push(Difference { path: path.clone(), before, after }),
+                }
             }
         }
-    }
-    let mut steps = joined.iter().filter(|step| step.before != step.after);
-    let mut text = String::new();
-    while text.len() < MAX_BYTES
-        && let Some(step) = steps.next()
-    {
-        text.push_str(&render(repository, step)?);
-    }
-    match steps.count() {
-        0 => Ok(text),
-        more => Ok(format!("{text}[{more} more changed files are not shown]\n")),
+        let mut steps = joined.iter().filter(|step| step.before != step.after);
+        let mut text = String::new();
+        while text.len() < MAX_BYTES
+            && let Some(step) = steps.next()
+        {
+            text.push_str(&render(repository, step)?);
+        }
+        match steps.count() {
+            0 => Ok(text),
+            more => Ok(format!("{text}[{more} more changed files are not shown]\n")),
+        }
     }
 }
 
-fn render(repository: &Repository, step: &Difference) -> Result<String, GitError> {
+fn render(repository: &Repository, step: &Difference) -> Result<String> {
     let Difference { path, before, after } = step;
     let mut text = format!("diff --git a/{path} b/{path}\n");
     text.push_str(&match [before, after].map(|it| it.map(|entry| i32::from(entry.mode))) {
@@ -59,11 +55,8 @@ fn render(repository: &Repository, step: &Difference) -> Result<String, GitError
         [Some(old), Some(new)] if old != new => format!("old mode {old:o}\nnew mode {new:o}\n"),
         _ => String::new(),
     });
-    let content = |entry: &Option<Entry>| {
-        entry.map_or(Ok(Vec::new()), |it| {
-            repository.find_blob(it.id).map(|it| it.content().to_vec())
-        })
-    };
+    let blob = |entry: Entry| repository.find_blob(entry.id).map(|it| it.content().to_vec());
+    let content = |entry: &Option<Entry>| entry.map_or(Ok(Vec::new()), blob);
     let (Ok(old), Ok(new)) = (content(before), content(after)) else {
         return Ok(text + "[The stored copy of this file is damaged]\n");
     };

@@ -14,8 +14,7 @@ use super::{
     Locked, MAX_FILE_BYTES, SnapshotId, Store, command, disk, is_excluded, objects, private, prune,
 };
 use crate::files::{self, os};
-use crate::git::GitError;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 
 /// What git refuses in the name of a tree's entry on some platform, and the escape itself.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'\\').add(b'%').add(b':').add(b'.').add(b' ');
@@ -63,7 +62,7 @@ impl Store {
         {
             let paths = edit.paths.drain(..);
             edit.left_out.extend(paths.map(|path| (path, "it could not be recorded".into())));
-            edit.failure = Some(cause.to_string());
+            edit.failure = Some(cause.message);
         }
         edit
     }
@@ -77,10 +76,9 @@ impl Store {
 }
 
 impl Edit<'_> {
-    fn save(&mut self, bytes: Option<&[u8]>) -> Result<(), GitError> {
-        let Store { dir, git_dir, .. } = self.store;
-        let locked = self.store.lock()?;
-        let repository = &locked.repository;
+    fn save(&mut self, bytes: Option<&[u8]>) -> Result<()> {
+        let dir = &self.store.dir;
+        let repository = self.store.lock()?;
         let size = bytes.map_or(0, <[u8]>::len) as u64;
         let mut differences = Vec::new();
         for path in &self.paths {
@@ -96,26 +94,25 @@ impl Edit<'_> {
             let old = old.as_ref().map(|(bytes, _)| bytes.as_slice());
             if old != bytes {
                 self.bytes += size + old.map_or(0, <[u8]>::len) as u64;
-                let store = |bytes| objects::store(repository, bytes, mode);
+                let store = |bytes| objects::store(&repository, bytes, mode);
                 let (before, after) = (old.map(store).transpose()?, bytes.map(store).transpose()?);
                 differences.push(Difference { path: path.clone(), before, after });
             }
         }
         if !differences.is_empty() {
-            private::note_files(git_dir, dir, differences.iter().map(|it| it.path.as_str()))?;
-            self.record = Some(write(self.store, repository, &differences)?);
+            private::note_files(self.store, differences.iter().map(|it| it.path.as_str()))?;
+            self.record = Some(write(self.store, &repository, &differences)?);
         }
         self.paths = differences.into_iter().map(|it| it.path).collect();
-        self.locked = Some(locked);
+        self.locked = Some(repository);
         Ok(())
     }
 
     /// Call this once the edit is made. The error is a warning.
     pub fn finish(self) -> Result<()> {
         let Some(record) = &self.record else { return Ok(()) };
-        command::notify_running_commands(&self.store.git_dir, record).map_err(|cause| {
-            format!("Other sessions could not be told of a change to a file: {cause}")
-        })?;
+        command::notify_running_commands(&self.store.git_dir, record)
+            .context("Other sessions could not be told of a change to a file")?;
         prune::when_due(self.store, self.bytes)
     }
 }
@@ -146,7 +143,7 @@ pub fn write(
     store: &Store,
     repository: &Repository,
     differences: &[Difference],
-) -> Result<SnapshotId, GitError> {
+) -> Result<SnapshotId> {
     let mut builder = repository.treebuilder(None)?;
     for Difference { path, before, after } in differences {
         for (side, entry) in [("before", before), ("after", after)] {
@@ -159,7 +156,7 @@ pub fn write(
     tree::keep(store, objects::store_tree(repository, || builder.write())?)
 }
 
-pub fn read(repository: &Repository, record: &SnapshotId) -> Result<Vec<Difference>, GitError> {
+pub fn read(repository: &Repository, record: &SnapshotId) -> Result<Vec<Difference>> {
     let mut sides: BTreeMap<String, [Option<Entry>; 2]> = BTreeMap::new();
     for entry in &tree::find(repository, record)? {
         let name = percent_decode(entry.name_bytes()).decode_utf8_lossy();
@@ -168,8 +165,6 @@ pub fn read(repository: &Repository, record: &SnapshotId) -> Result<Vec<Differen
                 Entry::of(&entry);
         }
     }
-    Ok(sides
-        .into_iter()
-        .map(|(path, [before, after])| Difference { path, before, after })
-        .collect())
+    let difference = |(path, [before, after]): (_, [_; 2])| Difference { path, before, after };
+    Ok(sides.into_iter().map(difference).collect())
 }

@@ -7,7 +7,7 @@ use git2::Repository;
 use super::objects::Entry;
 use super::tree::{self, Difference, differences};
 use super::{SnapshotId, edit};
-use crate::git::GitError;
+use crate::protocol::Result;
 
 /// A call that may have changed files.
 #[derive(Debug, Clone)]
@@ -57,7 +57,7 @@ pub struct History {
 
 impl History {
     /// Fails if a snapshot was pruned, since part of the session's history is then missing.
-    pub fn read(repository: &Repository, steps: &[Step]) -> Result<Self, GitError> {
+    pub fn read(repository: &Repository, steps: &[Step]) -> Result<Self> {
         let mut history = Self::default();
         for step in steps {
             match step {
@@ -76,7 +76,7 @@ impl History {
     }
 
     /// Attributes to the command each change to a file that is not one of the recorded edits.
-    fn add_command(&mut self, repository: &Repository, command: &Command) -> Result<(), GitError> {
+    fn add_command(&mut self, repository: &Repository, command: &Command) -> Result<()> {
         tree::check_kept(repository, &command.before)?;
         tree::check_kept(repository, &command.after)?;
         let edits: Vec<_> =

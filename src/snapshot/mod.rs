@@ -32,7 +32,7 @@ pub use take::TakenSnapshot;
 
 use crate::env::is_dotenv;
 use crate::files;
-use crate::git::GitError;
+use crate::protocol::{Error, ErrorKind};
 use store::Locked;
 
 /// The limit for the metadata files that are kept beside the objects.
@@ -44,8 +44,8 @@ fn read_metadata(path: &Path) -> Vec<u8> {
     files::read(path, MAX_METADATA_BYTES).ok().flatten().unwrap_or_default()
 }
 
-fn failed(error: &io::Error, path: &str) -> GitError {
-    GitError::Failed(files::describe(error, path))
+fn failed(error: &io::Error, path: &str) -> Error {
+    ErrorKind::Storage.error(files::describe(error, path))
 }
 
 /// The folders that lead to a path, outermost first.

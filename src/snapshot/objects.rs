@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use git2::{FileMode, ObjectType, Oid, Repository, TreeEntry};
 
 use crate::files;
-use crate::git::{GitError, Shadow};
+use crate::git::Shadow;
+use crate::protocol::Result;
 
 /// A marker file whose modification time is that of the last check for damage.
 const CHECKED: &str = "checked";
@@ -30,7 +31,7 @@ impl Entry {
 }
 
 /// Stores a file's bytes, in place of a damaged copy if there is one.
-pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<Entry, GitError> {
+pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<Entry> {
     let id = Oid::hash_object(ObjectType::Blob, bytes)?;
     remove_if_damaged(repository, id)?;
     Ok(Entry { id: repository.blob(bytes)?, mode })
@@ -40,14 +41,14 @@ pub fn store(repository: &Repository, bytes: &[u8], mode: FileMode) -> Result<En
 pub fn store_tree(
     repository: &Repository,
     write: impl Fn() -> Result<Oid, git2::Error>,
-) -> Result<Oid, GitError> {
+) -> Result<Oid> {
     let id = write()?;
     Ok(if remove_if_damaged(repository, id)? { write()? } else { id })
 }
 
 /// Removes the damaged objects among those written since the last search. The next snapshot then
 /// stores again all that the folder still has.
-pub fn repair(repository: &Repository, shadow: &Shadow) -> Result<(), GitError> {
+pub fn repair(repository: &Repository, shadow: &Shadow) -> Result<()> {
     let git_dir = repository.path();
     let checked = git_dir.join(CHECKED).metadata().and_then(|it| it.modified()).ok();
     let checked = checked.filter(|time| *time <= SystemTime::now());
@@ -78,7 +79,7 @@ fn loose_objects(git_dir: &Path) -> io::Result<Vec<(Oid, fs::Metadata)>> {
     Ok(found)
 }
 
-fn remove_if_damaged(repository: &Repository, id: Oid) -> Result<bool, GitError> {
+fn remove_if_damaged(repository: &Repository, id: Oid) -> Result<bool> {
     let file = loose_path(repository, id);
     // A file that cannot be read just now, as when descriptors run out, is not damaged.
     let is_sound = |error: git2::Error| error.class() == git2::ErrorClass::Os;

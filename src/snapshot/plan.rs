@@ -11,7 +11,6 @@ use super::diff::has_too_many_lines;
 use super::history::{History, Revision, Step};
 use super::objects::Entry;
 use super::{SnapshotId, Store, disk, objects};
-use crate::git::GitError;
 use crate::protocol::Result;
 
 /// `None` for a file that does not exist.
@@ -67,34 +66,30 @@ pub enum ChangeKind {
 impl Store {
     /// Plans the undo of `steps`, which are oldest first, against the folder's current state.
     pub fn plan(&self, steps: &[Step]) -> Result<Plan> {
-        self.with_lock(|repository| {
-            let plan = plan(repository, &self.dir, History::read(repository, steps)?)?;
-            if !plan.lost.is_empty() || plan.lost_commands > 0 {
-                self.shadow.forget_index()?;
-            }
-            Ok(plan)
-        })
+        let repository = self.lock()?;
+        let plan = plan(&repository, &self.dir, History::read(&repository, steps)?)?;
+        if !plan.lost.is_empty() || plan.lost_commands > 0 {
+            self.shadow.forget_index()?;
+        }
+        Ok(plan)
     }
 
     /// `None` if the file is, or was, anything but a plain one, or if a version cannot be read.
     pub fn versions(&self, plan: &Plan, path: &str) -> Result<Option<Versions>> {
         let is_plain = disk::obstacle(&self.dir, path).is_none() && !self.dir.join(path).is_dir();
-        self.with_lock(|repository| {
-            let content = |entry: Option<Entry>| match entry {
-                None => Some(None),
-                Some(Entry { mode: FileMode::Link, .. }) => None,
-                Some(Entry { id, .. }) => {
-                    Some(Some(repository.find_blob(id).ok()?.content().to_vec()))
-                }
-            };
-            let read = || {
-                let changes = plan.revisions.get(path)?.iter();
-                let changes = changes.map(|it| Some((content(it.before)?, content(it.after)?)));
-                let changes = changes.collect::<Option<_>>()?;
-                Some(Versions { current: content(*plan.current.get(path)?)?, changes })
-            };
-            Ok(read().filter(|_| is_plain))
-        })
+        let repository = self.lock()?;
+        let content = |entry: Option<Entry>| match entry {
+            None => Some(None),
+            Some(Entry { mode: FileMode::Link, .. }) => None,
+            Some(Entry { id, .. }) => Some(Some(repository.find_blob(id).ok()?.content().to_vec())),
+        };
+        let read = || {
+            let changes = plan.revisions.get(path)?.iter();
+            let changes = changes.map(|it| Some((content(it.before)?, content(it.after)?)));
+            let changes = changes.collect::<Option<_>>()?;
+            Some(Versions { current: content(*plan.current.get(path)?)?, changes })
+        };
+        Ok(read().filter(|_| is_plain))
     }
 
     /// Overrides the planned content of a file, for which [`Self::versions`] must have returned a
@@ -102,9 +97,8 @@ impl Store {
     pub fn replan(&self, plan: &mut Plan, path: &str, content: &Content) -> Result<()> {
         let from = plan.current[path];
         let mode = from.map_or(FileMode::Blob, |entry| entry.mode);
-        let to = self.with_lock(|repository| {
-            content.as_ref().map(|bytes| objects::store(repository, bytes, mode)).transpose()
-        })?;
+        let repository = self.lock()?;
+        let to = content.as_ref().map(|it| objects::store(&repository, it, mode)).transpose()?;
         plan.conflicts.retain(|other| other != path);
         plan.changes.retain(|change| change.path != path);
         plan.changes.extend(Change::new(path, from, to, &plan.revisions[path]));
@@ -132,7 +126,7 @@ impl Change {
     }
 }
 
-fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan, GitError> {
+fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan> {
     let History { files, unseen, unsure, lost, lost_commands } = history;
     let mut plan = Plan { unseen, unsure, lost, lost_commands, ..Plan::default() };
     for (path, revisions) in &files {
@@ -169,7 +163,7 @@ fn undo(
     repository: &Repository,
     mut state: Option<Entry>,
     history: &[Revision],
-) -> Result<Option<Option<Entry>>, GitError> {
+) -> Result<Option<Option<Entry>>> {
     if state == history[0].before {
         return Ok(Some(state));
     }
@@ -177,7 +171,7 @@ fn undo(
         state = match (after, state, before) {
             _ if state == after || state == before => before,
             (Some(base), Some(ours), Some(theirs)) => {
-                match merge(repository, base, ours, theirs)? {
+                match merge(repository, [base, ours, theirs])? {
                     None => return Ok(None),
                     merged => merged,
                 }
@@ -188,13 +182,9 @@ fn undo(
     Ok(Some(state))
 }
 
-fn merge(
-    repository: &Repository,
-    base: Entry,
-    ours: Entry,
-    theirs: Entry,
-) -> Result<Option<Entry>, GitError> {
-    if [base, ours, theirs].iter().any(|entry| entry.mode == FileMode::Link) {
+fn merge(repository: &Repository, sides: [Entry; 3]) -> Result<Option<Entry>> {
+    let [base, ours, theirs] = sides;
+    if sides.iter().any(|entry| entry.mode == FileMode::Link) {
         return Ok(None);
     }
     let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };

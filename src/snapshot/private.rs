@@ -7,6 +7,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::Store;
 use crate::files::{self, os};
 
 const FILE: &str = "private";
@@ -56,12 +57,9 @@ pub fn note_snapshot(git_dir: &Path, dir: &Path, mut seen: Vec<Permissions>) -> 
 }
 
 /// Records the permissions of files that are about to be changed.
-pub fn note_files<'p>(
-    git_dir: &Path,
-    dir: &Path,
-    paths: impl Iterator<Item = &'p str>,
-) -> io::Result<()> {
-    note(git_dir, &paths.filter_map(|path| Permissions::look_up(dir, path)).collect::<Vec<_>>())
+pub fn note_files<'p>(store: &Store, paths: impl Iterator<Item = &'p str>) -> io::Result<()> {
+    let seen: Vec<_> = paths.filter_map(|path| Permissions::look_up(&store.dir, path)).collect();
+    note(&store.git_dir, &seen)
 }
 
 fn note(git_dir: &Path, seen: &[Permissions]) -> io::Result<()> {
@@ -79,6 +77,7 @@ fn note(git_dir: &Path, seen: &[Permissions]) -> io::Result<()> {
     files::replace(&git_dir.join(FILE), joined(&private).as_bytes())
 }
 
-fn joined(paths: &BTreeSet<String>) -> String {
+/// A list of paths as it is stored.
+pub fn joined(paths: &BTreeSet<String>) -> String {
     paths.iter().flat_map(|path| [path, "\0"]).collect()
 }

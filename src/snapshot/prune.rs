@@ -8,8 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use super::store::{REFS, RETENTION_DAYS, RUNNING, Store};
 use crate::files::{self, StateDir};
-use crate::git::GitError;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 
 /// In the store: the warnings that each session has already been given.
 pub const WARNED: &str = "warned";
@@ -24,10 +23,10 @@ const CHECK_AFTER_BYTES: u64 = 512 << 20;
 /// Prunes once a day, and whenever much has been added. The error is a warning.
 pub fn when_due(store: &Store, added: u64) -> Result<()> {
     let pruned = is_due(store, added).and_then(|is_due| if is_due { prune(store) } else { Ok(()) });
-    pruned.map_err(|cause| format!("Old snapshots could not be pruned: {cause}").into())
+    pruned.context("Old snapshots could not be pruned")
 }
 
-fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, GitError> {
+fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool> {
     let earlier = serde_json::from_slice(&super::read_metadata(&git_dir.join("added"))).ok();
     let added = added.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
@@ -42,7 +41,7 @@ fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool, Git
     Ok(true)
 }
 
-fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<(), GitError> {
+fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<()> {
     let mut refs = newest_first(&git_dir.join(REFS))?;
     let used = StateDir::age_reference_time(refs.iter().map(|(time, _)| *time));
     let oldest_kept = used.and_then(|used| used.checked_sub(DAY * RETENTION_DAYS));

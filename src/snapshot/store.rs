@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -10,7 +11,7 @@ use git2::Repository;
 use super::{SnapshotId, failed};
 use crate::env::Env;
 use crate::files::{self, StateDir};
-use crate::git::{GitError, Shadow, WorkTree};
+use crate::git::{Shadow, WorkTree};
 use crate::protocol::Result;
 
 /// In the state folder. The number is the format's version.
@@ -33,8 +34,16 @@ pub struct Store {
 
 /// The store's repository, with its exclusive lock.
 pub(super) struct Locked {
-    pub(super) repository: Repository,
+    repository: Repository,
     _lock: File,
+}
+
+impl Deref for Locked {
+    type Target = Repository;
+
+    fn deref(&self) -> &Repository {
+        &self.repository
+    }
 }
 
 impl Store {
@@ -65,14 +74,7 @@ impl Store {
         format!("git --git-dir={} show {:.12}:files/<path>", git_dir.display(), id)
     }
 
-    pub(super) fn with_lock<T>(
-        &self,
-        work: impl FnOnce(&Repository) -> Result<T, GitError>,
-    ) -> Result<T> {
-        self.lock().and_then(|locked| work(&locked.repository)).map_err(Into::into)
-    }
-
-    pub(super) fn lock(&self) -> Result<Locked, GitError> {
+    pub(super) fn lock(&self) -> Result<Locked> {
         let prepare = || -> io::Result<_> {
             fs::create_dir_all(self.state.ensure()?.join("snapshots"))?;
             let lock = files::lock(&self.git_dir.with_extension("lock"))?;

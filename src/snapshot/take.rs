@@ -13,8 +13,9 @@ use super::private::{self, Permissions};
 use super::tree::Snapshot;
 use super::{MAX_FILE_BYTES, SnapshotId, Store, disk, folders, is_excluded, objects, prune};
 use crate::files;
-use crate::git::{GitError, Status, WorkTree};
-use crate::protocol::SessionId;
+use crate::git::{Status, WorkTree};
+use crate::protocol::ErrorKind::Storage;
+use crate::protocol::{ErrorContext, Result, SessionId};
 
 const CHECKSUM_BYTES: usize = 20;
 /// The limits on what one snapshot may add to the store.
@@ -30,11 +31,7 @@ pub struct TakenSnapshot {
 }
 
 /// The store must be locked.
-pub fn take(
-    store: &Store,
-    repository: &Repository,
-    session: &SessionId,
-) -> Result<TakenSnapshot, GitError> {
+pub fn take(store: &Store, repository: &Repository, session: &SessionId) -> Result<TakenSnapshot> {
     let work_tree = match store.work_tree.get() {
         Some(work_tree) => work_tree,
         None => {
@@ -45,12 +42,15 @@ pub fn take(
     };
     let attempt = || attempt(store, work_tree, repository, session);
     // Retry once. Git fails if a file changes while it reads, or if a killed process's git is still
-    // running.
-    let result = match attempt() {
-        Err(GitError::Failed(_) | GitError::Read(_)) => attempt(),
-        result => return result,
-    };
-    let Err(GitError::Failed(_) | GitError::Read(_)) = result else { return result };
+    // running. Our own failures, such as a folder that is too large, have the kind `Storage`.
+    let is_retryable = |result: &Result<_>| result.as_ref().is_err_and(|it| it.kind != Storage);
+    let mut result = attempt();
+    if is_retryable(&result) {
+        result = attempt();
+    }
+    if !is_retryable(&result) {
+        return result;
+    }
     // The index is only a cache, and a crash or a full disk may have torn it.
     store.shadow.forget_index()?;
     attempt()
@@ -61,13 +61,13 @@ fn attempt(
     work_tree: &WorkTree,
     repository: &Repository,
     session: &SessionId,
-) -> Result<TakenSnapshot, GitError> {
+) -> Result<TakenSnapshot> {
     let Store { dir, git_dir, .. } = store;
-    let outer_rules = work_tree.copy_outer_rules()?;
+    let outer_rules = work_tree.copy_outer_rules().kind(Storage)?;
     let index = git_dir.join("index");
     let last_written = index.metadata().and_then(|it| it.modified()).ok();
     if last_written.is_none() {
-        refuse_if_too_large(dir, git_dir)?;
+        refuse_if_too_large(dir, git_dir).kind(Storage)?;
     }
     let before = super::read_metadata(&index);
     let status = status(store, work_tree, &outer_rules)?;
@@ -80,9 +80,9 @@ fn attempt(
     }
     status.ignored.iter().for_each(|path| classified.leave_out(path));
     status.changed.iter().for_each(|path| classified.add(dir, path));
-    check_limits(classified.recorded.len(), classified.bytes)?;
+    check_limits(classified.recorded.len(), classified.bytes).kind(Storage)?;
     work_tree.drop_from_index(&classified.dropped)?;
-    private::note_snapshot(git_dir, dir, classified.modes)?;
+    private::note_snapshot(git_dir, dir, classified.modes).kind(Storage)?;
     work_tree.record(&classified.recorded)?;
 
     let is_same =
@@ -91,7 +91,7 @@ fn attempt(
         Ok(tree) if is_same => tree.id(),
         _ => advance(store, work_tree, repository)?,
     };
-    let files = match work_tree.prefix().strip_suffix('/') {
+    let files = match work_tree.prefix.strip_suffix('/') {
         None => top,
         Some(folder) => match repository.find_tree(top)?.get_path(folder.as_ref()) {
             Ok(entry) => entry.id(),
@@ -100,7 +100,7 @@ fn attempt(
     };
     let id = Snapshot::write(store, repository, files, &classified.left_out)?;
 
-    let mut warnings = unreported(git_dir, session, classified.warnings)?;
+    let mut warnings = unreported(git_dir, session, classified.warnings).kind(Storage)?;
     warnings.extend(prune::when_due(store, classified.bytes).err().map(String::from));
     Ok(TakenSnapshot { id, warnings })
 }
@@ -120,13 +120,13 @@ fn modes_touched_since(
     work_tree: &WorkTree,
     repository: &Repository,
     since: SystemTime,
-) -> Result<Vec<Permissions>, GitError> {
+) -> Result<Vec<Permissions>> {
     // The index counts whole seconds, and was written a moment after the files were looked at.
     let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
     let index = repository.index()?;
     let touched = index.iter().filter(|entry| u64::from(entry.ctime.seconds() as u32) + 2 >= since);
     let modes = touched.filter_map(|entry| {
-        let path = str::from_utf8(&entry.path).ok()?.strip_prefix(work_tree.prefix())?;
+        let path = str::from_utf8(&entry.path).ok()?.strip_prefix(&work_tree.prefix)?;
         Permissions::look_up(dir, path)
     });
     Ok(modes.collect())
@@ -163,7 +163,7 @@ fn check_limits(files: usize, bytes: u64) -> io::Result<()> {
 
 /// Runs `git status`. Git keeps tracking a file that becomes ignored, so such files are dropped
 /// from the index whenever the rules change.
-fn status(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Status, GitError> {
+fn status(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Status> {
     let Store { dir, git_dir, shadow, .. } = store;
     let status = work_tree.status()?;
     let is_rules = |path: &&String| Path::new(path).ends_with(".gitignore");
@@ -182,16 +182,16 @@ fn status(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Sta
     }
     let stale = work_tree.newly_ignored()?;
     work_tree.drop_from_index(&stale)?;
-    shadow.put("rules", rules.as_bytes())?;
+    shadow.put("rules", rules.as_bytes()).kind(Storage)?;
     if stale.is_empty() { Ok(status) } else { work_tree.status() }
 }
 
 /// Commits the index to `HEAD`, which saves `git status` from comparing the two.
-fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Result<Oid, GitError> {
+fn advance(store: &Store, work_tree: &WorkTree, repository: &Repository) -> Result<Oid> {
     let tree = repository.revparse_single(&work_tree.write_tree()?)?.peel_to_tree()?;
     let author = Signature::new("Gitagent", "gitagent@localhost", &Time::new(0, 0))?;
     let commit = repository.commit(None, &author, &author, "Snapshot", &tree, &[])?;
-    store.shadow.put("HEAD", format!("{commit}\n").as_bytes())?;
+    store.shadow.put("HEAD", format!("{commit}\n").as_bytes()).kind(Storage)?;
     Ok(tree.id())
 }
 
@@ -259,11 +259,7 @@ impl Classified {
     }
 }
 
-fn unreported(
-    git_dir: &Path,
-    session: &SessionId,
-    warnings: Vec<String>,
-) -> Result<Vec<String>, GitError> {
+fn unreported(git_dir: &Path, session: &SessionId, warnings: Vec<String>) -> Result<Vec<String>> {
     if warnings.is_empty() {
         return Ok(warnings);
     }

@@ -9,8 +9,8 @@ use git2::{DiffFile, FileMode, Oid, Repository, Tree};
 
 use super::objects::Entry;
 use super::store::{REFS, RETENTION_DAYS};
-use super::{SnapshotId, Store, folders, is_excluded, objects};
-use crate::git::GitError;
+use super::{SnapshotId, Store, folders, is_excluded, objects, private};
+use crate::protocol::{ErrorContext, ErrorKind, Result};
 
 /// `None` is an absent file.
 pub struct Difference {
@@ -38,15 +38,15 @@ impl<'r> Snapshot<'r> {
         repository: &Repository,
         files: Oid,
         left_out: &BTreeSet<String>,
-    ) -> Result<SnapshotId, GitError> {
-        let list: String = left_out.iter().flat_map(|path| [path, "\0"]).collect();
+    ) -> Result<SnapshotId> {
+        let list = private::joined(left_out);
         let mut tree = repository.treebuilder(None)?;
         tree.insert("files", files, FileMode::Tree.into())?;
         tree.insert("left-out", repository.blob(list.as_bytes())?, FileMode::Blob.into())?;
         keep(store, objects::store_tree(repository, || tree.write())?)
     }
 
-    fn read(repository: &'r Repository, id: &SnapshotId) -> Result<Self, GitError> {
+    fn read(repository: &'r Repository, id: &SnapshotId) -> Result<Self> {
         let tree = find(repository, id)?;
         let part = |name: &str| tree.get_path(name.as_ref()).map(|entry| entry.id());
         let list = repository.find_blob(part("left-out")?)?;
@@ -62,30 +62,31 @@ impl<'r> Snapshot<'r> {
     }
 }
 
-/// Returns a tree the ref that keeps it from being pruned, and notes when it was last needed.
-pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId, GitError> {
+/// Gives a tree the ref that keeps it from being pruned, and notes when it was last needed.
+pub fn keep(store: &Store, tree: Oid) -> Result<SnapshotId> {
     let name = format!("{REFS}/{tree}");
     let path = store.git_dir.join(&name);
     // Never move the time backwards, in case the clock is behind.
     let earlier = path.metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
-    store.shadow.put(&name, format!("{tree}\n").as_bytes())?;
-    File::options().write(true).open(path)?.set_modified(earlier.max(SystemTime::now()))?;
+    (store.shadow.put(&name, format!("{tree}\n").as_bytes()))
+        .and_then(|()| File::options().write(true).open(path))
+        .and_then(|file| file.set_modified(earlier.max(SystemTime::now())))
+        .kind(ErrorKind::Storage)?;
     Ok(SnapshotId::from(tree.to_string()))
 }
 
 /// Only the ref's name is needed, so it does not matter if a power cut has emptied its file.
-pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<(), GitError> {
+pub fn check_kept(repository: &Repository, id: &SnapshotId) -> Result<()> {
     if Oid::from_str(id).is_ok() && repository.path().join(REFS).join(&**id).exists() {
         return Ok(());
     }
-    Err(GitError::Failed(format!(
-        "The snapshot {:.12} is not in the state folder: it was pruned, or taken on another \
-         machine. Snapshots are kept for {} days. Choose a later prompt.",
-        id, RETENTION_DAYS
+    Err(ErrorKind::NotFound.error(format!(
+        "The snapshot {id:.12} is not in the state folder: it was pruned, or taken on another \
+         machine. Snapshots are kept for {RETENTION_DAYS} days. Choose a later prompt."
     )))
 }
 
-pub fn find<'r>(repository: &'r Repository, id: &SnapshotId) -> Result<Tree<'r>, GitError> {
+pub fn find<'r>(repository: &'r Repository, id: &SnapshotId) -> Result<Tree<'r>> {
     Ok(repository.find_tree(Oid::from_str(id)?)?)
 }
 
@@ -93,15 +94,12 @@ pub fn differences(
     repository: &Repository,
     before: &SnapshotId,
     after: &SnapshotId,
-) -> Result<Differences, GitError> {
+) -> Result<Differences> {
     let (before, after) = (Snapshot::read(repository, before)?, Snapshot::read(repository, after)?);
     let mut options = git2::DiffOptions::new();
     options.include_typechange(true);
-    let diff = repository.diff_tree_to_tree(
-        Some(&before.files),
-        Some(&after.files),
-        Some(&mut options),
-    )?;
+    let (old, new) = (Some(&before.files), Some(&after.files));
+    let diff = repository.diff_tree_to_tree(old, new, Some(&mut options))?;
     let entry = |file: DiffFile| file.exists().then(|| Entry { id: file.id(), mode: file.mode() });
     let changed = diff.deltas().filter_map(|delta| {
         let path = delta.new_file().path()?.to_str()?;

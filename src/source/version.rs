@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Source;
 use crate::env::Env;
 use crate::files::{StateDir, text};
-use crate::git::{self, GitError, Revision};
-use crate::protocol::Result;
+use crate::git::{self, Revision};
+use crate::protocol::{Error, ErrorKind, Result};
 
 /// A commit that the agent is loaded from.
 #[derive(Debug, Clone)]
@@ -43,9 +43,9 @@ impl Source {
             )
             .into());
         }
-        let unreadable = |cause: GitError| format!("The version {name:?} cannot be read: {cause}");
+        let unreadable = |cause: Error| format!("The version {name:?} cannot be read: {cause}");
         let revision = Revision::open(dir, name).map_err(|error| {
-            if error.is_not_found() {
+            if error.kind == ErrorKind::NotFound {
                 format!(
                     "There is no commit, branch or tag {name:?} in {shown}. `git log --oneline \
                      --all` lists them, and `git fetch` gets the remote's."

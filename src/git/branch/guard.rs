@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::private::is_private_change;
 use crate::env::{Env, Secrets};
-use crate::git::{Git, GitError};
+use crate::git::Git;
+use crate::protocol::{Error, ErrorKind, Result};
 
 /// This many ids fit in a pipe's buffer, so writing them to git cannot deadlock with its output.
 const BATCH: usize = 60;
@@ -26,24 +27,17 @@ impl<'a> PushGuard<'a> {
         Self { git, branch, secrets }
     }
 
-    pub fn check(&self) -> Result<(), GitError> {
-        let leak = match self.private_file()? {
-            Some(leak) => Some(leak),
-            None => self.secret_value()?,
-        };
-        leak.map_or(Ok(()), |leak| {
-            Err(GitError::Failed(format!(
-                "{leak}. Take it out of the branch's history before any push"
-            )))
-        })
+    pub fn check(&self) -> Result<()> {
+        self.check_private_files()?;
+        self.check_secrets()
     }
 
     /// No path is given, so that git also lists merges and side branches with no net change.
-    fn unpushed(&self, option: &str) -> Result<String, GitError> {
+    fn unpushed(&self, option: &str) -> Result<String> {
         self.git.run(["rev-list", option, self.branch, "--not", "--remotes=origin", "--"])
     }
 
-    fn private_file(&self) -> Result<Option<String>, GitError> {
+    fn check_private_files(&self) -> Result<()> {
         let commits = self.unpushed("--reverse")?;
         // For a merge, `-c` lists the files that differ from all of its parents.
         let diff = ["diff-tree", "--stdin", "-r", "-c", "--root", "--name-status", "-z"];
@@ -54,17 +48,17 @@ impl<'a> PushGuard<'a> {
                 if batch.contains(&field) {
                     commit = short(field);
                 } else if let Some(path) = fields.next().filter(|it| is_private_change(field, it)) {
-                    return Ok(Some(format!(
+                    return Err(refusal(format!(
                         "commit {commit} holds a .env or .gitagent/ file ({path}), which is never pushed"
                     )));
                 }
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Searches file contents, file names and commit messages for secrets.
-    fn secret_value(&self) -> Result<Option<String>, GitError> {
+    fn check_secrets(&self) -> Result<()> {
         let listing = self.unpushed("--objects")?;
         let objects: Vec<_> =
             listing.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect();
@@ -85,16 +79,16 @@ impl<'a> PushGuard<'a> {
             for &(id, path) in batch {
                 if let Some(name) = self.secrets_in(&[id])?.difference(published).next() {
                     let place = if path.is_empty() { short(id) } else { path };
-                    return Ok(Some(format!("{place} holds the value of the secret {name}")));
+                    return Err(refusal(format!("{place} holds the value of the secret {name}")));
                 }
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     /// The secrets in the commits that the branch starts from. These are allowed because the remote
     /// already has them. An example is a sample password copied from `.env.example`.
-    fn published_secrets(&self) -> Result<BTreeSet<String>, GitError> {
+    fn published_secrets(&self) -> Result<BTreeSet<String>> {
         let mut published = BTreeSet::new();
         for start in self.unpushed("--boundary")?.lines().filter_map(|it| it.strip_prefix('-')) {
             let listing = self.git.run(["rev-list", "--objects", "--no-walk", start, "--"])?;
@@ -107,7 +101,7 @@ impl<'a> PushGuard<'a> {
     }
 
     /// The names of the secrets that these objects hold.
-    fn secrets_in(&self, ids: &[&str]) -> Result<BTreeSet<String>, GitError> {
+    fn secrets_in(&self, ids: &[&str]) -> Result<BTreeSet<String>> {
         let sizes = self.git.feed(["cat-file", "--batch-check=%(objectsize)"], &lines(ids))?;
         let bytes: u64 = sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum();
         let mut names = BTreeSet::new();
@@ -121,6 +115,10 @@ impl<'a> PushGuard<'a> {
         }
         Ok(names)
     }
+}
+
+fn refusal(leak: String) -> Error {
+    ErrorKind::Blocked.error(format!("{leak}. Take it out of the branch's history before any push"))
 }
 
 fn lines(ids: &[&str]) -> String {

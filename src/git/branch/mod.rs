@@ -14,9 +14,11 @@ use async_trait::async_trait;
 pub use private::EXCLUDES;
 pub use work_tree::{Leftovers, WorkTree};
 
-use super::{Git, GitError, Network};
+use super::commit::PendingCommit;
+use super::{Git, Network, Provenance};
 use crate::env::{Env, Precedence};
 use crate::files::{self, os::OpenOptionsExt};
+use crate::protocol::{ErrorKind, Hint, Result};
 use guard::PushGuard;
 
 const MAX_DOTENV_BYTES: u64 = 1 << 20;
@@ -45,7 +47,7 @@ pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
 
 impl Branch<'_> {
     /// Makes a shallow clone in `dir`, which must be empty.
-    pub async fn clone_remote(&self) -> Result<(), GitError> {
+    pub async fn clone_remote(&self) -> Result<()> {
         let options = ["--depth=1", "--no-single-branch", "--no-local", "--origin=origin"];
         self.git(&[&["clone", "--quiet"][..], &options, &["--", self.url, "."]].concat()).await?;
         let info = self.dir.join(".git/info");
@@ -63,16 +65,16 @@ impl Branch<'_> {
     }
 
     /// Makes a bare clone with the full history in `dir`, which must be empty.
-    pub async fn clone_bare(&self) -> Result<(), GitError> {
+    pub async fn clone_bare(&self) -> Result<()> {
         self.git(&["clone", "--quiet", "--bare", "--origin=origin", "--", self.url, "."]).await?;
         self.git(&["fetch", "--quiet", "--no-tags", ".", ALL]).await.map(drop)
     }
 
-    pub async fn fetch(&self) -> Result<(), GitError> {
+    pub async fn fetch(&self) -> Result<()> {
         self.git(&["fetch", "--quiet", "--prune", "--no-tags", "--", self.url, ALL]).await.map(drop)
     }
 
-    pub async fn fetch_history(&self) -> Result<(), GitError> {
+    pub async fn fetch_history(&self) -> Result<()> {
         if self.git(&["rev-parse", "--is-shallow-repository"]).await? == "true" {
             self.git(&["fetch", "--quiet", "--unshallow", "--tags", "--", self.url, ALL]).await?;
         }
@@ -80,18 +82,18 @@ impl Branch<'_> {
     }
 
     /// A file that can be locked for as long as the clone is in use.
-    pub async fn lock_file(&self) -> Result<File, GitError> {
+    pub async fn lock_file(&self) -> Result<File> {
         Ok(files::open_lock(&self.git_dir().await?.join("gitagent-session"))?)
     }
 
-    pub async fn has_changes(&self) -> Result<bool, GitError> {
+    pub async fn has_changes(&self) -> Result<bool> {
         let status = ["status", "--porcelain", "--untracked-files=normal"];
         let status = private::without_private_paths(&status);
         Ok(!self.git(&work_tree::borrowed(&status)).await?.is_empty())
     }
 
     /// Creates the branch from the remote's default branch, or unborn if the remote is empty.
-    pub async fn create(&self) -> Result<(), GitError> {
+    pub async fn create(&self) -> Result<()> {
         for default in ["HEAD", "main", "master"] {
             let start = format!("refs/remotes/origin/{default}");
             if self.exists(&start).await {
@@ -99,15 +101,16 @@ impl Branch<'_> {
             }
         }
         if !self.git(&["for-each-ref", "--count=1", "refs/remotes/origin"]).await?.is_empty() {
-            let cause = "it has no default branch; name one with --session";
-            return Err(GitError::Failed(cause.into()));
+            return Err(ErrorKind::NotFound
+                .error("it has no default branch")
+                .with_hint(Hint::NameBranch));
         }
         self.switch(&["--create", self.name]).await
     }
 
     /// Checks out the branch and fast-forwards it. Returns false if it exists neither here nor on
     /// the remote.
-    pub async fn resume(&self) -> Result<bool, GitError> {
+    pub async fn resume(&self) -> Result<bool> {
         let theirs = self.tracking();
         match (self.exists(&self.full_name()).await, self.exists(&theirs).await) {
             (false, false) => return Ok(false),
@@ -116,9 +119,9 @@ impl Branch<'_> {
             (true, true) => {
                 self.switch(&[self.name]).await?;
                 let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", &theirs];
+                let (name, dir) = (self.name, self.dir.display());
                 self.git(&merge).await.map_err(|cause| {
-                    let (name, dir) = (self.name, self.dir.display());
-                    GitError::Failed(format!(
+                    ErrorKind::Conflict.error(format!(
                         "{name} in {dir} cannot follow the remote's; merge origin/{name} there \
                          ({cause})"
                     ))
@@ -128,9 +131,21 @@ impl Branch<'_> {
         Ok(true)
     }
 
+    /// Commits every change, but no private file such as `.env`, even if it is tracked or staged. A
+    /// file that git cannot stage is an error, after the rest is committed.
+    pub async fn commit_all(&self, subject: String, provenance: Provenance) -> Result<()> {
+        self.adopt_head().await?;
+        let skipped = self.stage_all().await?;
+        let (dir, env) = (self.dir.to_owned(), self.env.clone());
+        let commit =
+            move || PendingCommit::lock(&dir, &subject, &provenance, &env)?.publish_staged();
+        files::off_thread(commit).await?;
+        skipped.map_or(Ok(()), Err)
+    }
+
     /// Pushes without force to the session's URL, even if `origin` has been changed since. Refuses
     /// commits that contain the session's secrets or those in `dotenv_texts`.
-    pub async fn push(&self, dotenv_texts: &[String]) -> Result<(), GitError> {
+    pub async fn push(&self, dotenv_texts: &[String]) -> Result<()> {
         // The agent may have pointed `origin` elsewhere and pushed, so refresh the tracking refs.
         self.fetch().await?;
         let (git_dir, name, env) = (self.git_dir().await?, self.full_name(), self.env.clone());
@@ -147,21 +162,21 @@ impl Branch<'_> {
     }
 
     /// How many commits of `tip` the remote lacks.
-    pub async fn count_unpushed(&self, tip: &str) -> Result<usize, GitError> {
+    pub async fn count_unpushed(&self, tip: &str) -> Result<usize> {
         let list = ["rev-list", "--ignore-missing", tip, "--not", "--remotes=origin", "--"];
         Ok(self.git(&list).await?.lines().count())
     }
 
     /// Whether the only unpushed commit is one that Gitagent made with this subject. It checks the
     /// reflog, because a commit that the agent amended would keep its subject.
-    pub async fn holds_only(&self, subject: &str) -> Result<bool, GitError> {
+    pub async fn holds_only(&self, subject: &str) -> Result<bool> {
         let name = self.full_name();
         let last_move = ["log", "-g", "-1", "--no-show-signature", "--format=%gs", &name, "--"];
         Ok(self.count_unpushed(&name).await? == 1
             && self.git(&last_move).await?.strip_prefix("gitagent: ") == Some(subject))
     }
 
-    async fn git_dir(&self) -> Result<PathBuf, GitError> {
+    async fn git_dir(&self) -> Result<PathBuf> {
         self.git(&["rev-parse", "--absolute-git-dir"]).await.map(PathBuf::from)
     }
 
@@ -169,7 +184,7 @@ impl Branch<'_> {
         format!("refs/remotes/origin/{}", self.name)
     }
 
-    async fn switch(&self, args: &[&str]) -> Result<(), GitError> {
+    async fn switch(&self, args: &[&str]) -> Result<()> {
         self.git(&[&["switch", "--quiet", "--no-overwrite-ignore"], args].concat()).await.map(drop)
     }
 }
@@ -180,7 +195,7 @@ impl WorkTree for Branch<'_> {
         self.name
     }
 
-    async fn git(&self, args: &[&str]) -> Result<String, GitError> {
+    async fn git(&self, args: &[&str]) -> Result<String> {
         self.network.clone().with("GIT_LITERAL_PATHSPECS", "0").run(args).await
     }
 

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::private::{is_always_private, is_private_change, without_private_paths};
 use crate::env::is_dotenv;
-use crate::git::GitError;
+use crate::protocol::{Error, ErrorKind, Result};
 
 /// Ignored folders that tools can regenerate.
 const CACHES: [&str; 16] = [
@@ -39,7 +39,7 @@ pub trait WorkTree: Sync {
     fn branch(&self) -> &str;
 
     /// What git printed, without its last newline.
-    async fn git(&self, args: &[&str]) -> Result<String, GitError>;
+    async fn git(&self, args: &[&str]) -> Result<String>;
 
     async fn has_files(&self, folder: &str) -> bool;
 
@@ -55,7 +55,7 @@ pub trait WorkTree: Sync {
 
     /// If HEAD is a descendant of the session's branch under another name, moves the branch to HEAD
     /// and checks it out.
-    async fn adopt_head(&self) -> Result<(), GitError> {
+    async fn adopt_head(&self) -> Result<()> {
         let name = self.full_name();
         if self.git(&["symbolic-ref", "--quiet", "HEAD"]).await.is_ok_and(|it| it == name) {
             return Ok(());
@@ -71,9 +71,9 @@ pub trait WorkTree: Sync {
     /// Stages every change except private files and nested repositories, which it unstages. If some
     /// files could not be staged, returns `Ok` with the cause, since the rest can still be
     /// committed.
-    async fn stage_all(&self) -> Result<Option<GitError>, GitError> {
+    async fn stage_all(&self) -> Result<Option<Error>> {
         if !self.git(&["ls-files", "--unmerged"]).await?.is_empty() {
-            return Err(GitError::Failed("a merge has conflicts that are not resolved".into()));
+            return Err(ErrorKind::Conflict.error("a merge has conflicts that are not resolved"));
         }
         let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
         // Git would commit a nested repository as a bare commit id that nobody can fetch.
@@ -98,7 +98,7 @@ pub trait WorkTree: Sync {
     }
 
     /// The contents of the clone's `.env` files, including ignored ones.
-    async fn dotenv_texts(&self) -> Result<Vec<String>, GitError> {
+    async fn dotenv_texts(&self) -> Result<Vec<String>> {
         let list = ["ls-files", "--cached", "--others", "-z", "--", ":(glob,icase)**/.env*"];
         let listing = self.git(&list).await?;
         let mut texts = Vec::new();
@@ -111,12 +111,12 @@ pub trait WorkTree: Sync {
     }
 
     /// Whether the commit that is checked out is neither on the branch nor on the remote.
-    async fn has_left_branch(&self) -> Result<bool, GitError> {
+    async fn has_left_branch(&self) -> Result<bool> {
         Ok(self.exists("HEAD").await && !self.commits_elsewhere(&["HEAD"]).await?.is_empty())
     }
 
     /// The commits of `tips` that are neither on the branch nor on the remote.
-    async fn commits_elsewhere(&self, tips: &[&str]) -> Result<String, GitError> {
+    async fn commits_elsewhere(&self, tips: &[&str]) -> Result<String> {
         let name = self.full_name();
         let known = ["--not", "--remotes=origin", &name, "--"];
         self.git(&[&["rev-list", "--ignore-missing"], tips, &known].concat()).await
@@ -148,7 +148,7 @@ impl Leftovers {
         self.work.is_empty()
     }
 
-    async fn add_files(&mut self, tree: &(impl WorkTree + ?Sized)) -> Result<(), GitError> {
+    async fn add_files(&mut self, tree: &(impl WorkTree + ?Sized)) -> Result<()> {
         let all = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"];
         let status = [&["status", "--porcelain", "--no-renames", "-z"][..], &all].concat();
         let status = tree.git(&status).await?;
@@ -180,7 +180,7 @@ impl Leftovers {
         Ok(())
     }
 
-    async fn add_commits(&mut self, tree: &(impl WorkTree + ?Sized)) -> Result<(), GitError> {
+    async fn add_commits(&mut self, tree: &(impl WorkTree + ?Sized)) -> Result<()> {
         let commits =
             tree.commits_elsewhere(&["--exclude=refs/tags/*", "--all", "--reflog"]).await?;
         if commits.is_empty() {

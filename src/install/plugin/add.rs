@@ -9,7 +9,7 @@ use crate::agent::is_kebab;
 use crate::files::is_same_folder;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
-use crate::protocol::Result;
+use crate::protocol::{Error, ErrorKind, Hint, Result};
 use crate::source::{self, Pinned};
 
 pub struct Install {
@@ -46,15 +46,14 @@ impl Plugins<'_> {
     /// Makes `plugins/<name>/` and enables it.
     pub fn init(self, name: &str) -> Result<PathBuf> {
         if !is_kebab(name) {
-            return Err(format!(
-                "{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin."
-            )
-            .into());
+            let cause = format!("{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin.");
+            return Err(cause.into());
         }
         let mut entries = Entries::lock(self.home)?;
         let folder = self.folder_of(Scope::Local).join(name);
         if folder.symlink_metadata().is_ok() {
-            return Err(format!("{} already exists. Choose another name.", folder.display()).into());
+            let cause = format!("{} already exists. Choose another name.", folder.display());
+            return Err(ErrorKind::Conflict.error(cause));
         }
         entries.set(name, "enabled", true.into())?;
         let staging = fill(&folder, |new| {
@@ -88,10 +87,8 @@ impl Plugins<'_> {
         } else if pinned.cached().is_some() {
             None
         } else {
-            return Err(format!(
-                "{} holds another source or version. Replace it with --force, or choose another --name.",
-                folder.display()
-            ).into());
+            let cause = format!("{} holds another source or version", folder.display());
+            return Err(ErrorKind::Conflict.error(cause).with_hint(Hint::ReplacePlugin));
         };
         check_plugin(&staging.as_ref().map_or(folder.clone(), Staging::path), &source)?;
 
@@ -125,7 +122,7 @@ impl Plugins<'_> {
         let staging = (!stays).then(fill_with_copy).transpose()?;
         entries.save_with(|| {
             if staging.is_some() && folder.symlink_metadata().is_ok() {
-                self.discard(&folder).map_err(|error| cannot_write(&folder, &error))?;
+                self.discard(&folder)?;
             }
             publish(staging.as_ref(), &folder)
         })?;
@@ -146,23 +143,23 @@ impl Plugins<'_> {
 impl Install {
     fn name_or(&self, default: Option<String>) -> Result<String> {
         let name = self.name.clone().or(default.filter(|name| check_name(name).is_ok()));
-        let name = name.ok_or("The source does not end in a usable name. Give one with --name.")?;
+        let unnamed = Error::from("The source does not end in a usable name");
+        let name = name.ok_or(unnamed.with_hint(Hint::NamePlugin))?;
         check_name(&name).map(|()| name)
     }
 }
 
 fn check_plugin(folder: &Path, source: &str) -> Result<()> {
-    read_manifest(folder)
-        .map(drop)
-        .map_err(|cause| format!("{source} was not installed. {cause}").into())
+    let read = read_manifest(folder).map(drop);
+    read.map_err(|cause| format!("{source} was not installed. {cause}").into())
 }
 
 fn fill(folder: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<Staging> {
     let filled =
         Staging::beside(folder).and_then(|staging| make(&staging.path()).map(|()| staging));
-    filled.map_err(|error| cannot_write(folder, &error).into())
+    filled.map_err(|error| cannot_write(folder, error))
 }
 
 fn publish(staging: Option<&Staging>, folder: &Path) -> Result<()> {
-    staging.map_or(Ok(()), Staging::publish).map_err(|error| cannot_write(folder, &error).into())
+    staging.map_or(Ok(()), Staging::publish).map_err(|error| cannot_write(folder, error))
 }

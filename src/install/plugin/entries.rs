@@ -10,7 +10,7 @@ use super::cannot_write;
 use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
-use crate::protocol::Result;
+use crate::protocol::{ErrorKind, Hint, Result};
 use crate::source::{Pinned, Problem, Source};
 
 const KEY: &str = "plugins";
@@ -54,18 +54,15 @@ pub(super) struct Entries {
 
 impl Entries {
     pub fn read(home: &AgentHome) -> Result<Self> {
-        let agent_dir = &home.dir;
-        let source = Source::Folder(agent_dir.to_owned());
+        let source = Source::Folder(home.dir.clone());
         let absent = || {
-            let dir = agent_dir.display();
-            format!("There is no agent.yaml in {dir}. Name the agent's folder with --dir.")
+            let cause = format!("There is no agent.yaml in {}", home.dir.display());
+            ErrorKind::NotFound.error(cause).with_hint(Hint::NameAgent)
         };
-        let file = source.find_yaml("agent").map_err(|problem| problem.to_string())?;
-        let file = file.ok_or_else(absent)?;
-        let bytes = source.bytes(&file, yaml::MAX_BYTES).map_err(|problem| problem.to_string())?;
-        let saved = String::from_utf8(bytes.ok_or_else(absent)?)
-            .map_err(|_| Problem::not_utf8(&file).to_string())?;
-        let (path, text) = (agent_dir.join(&file), saved.clone());
+        let file = source.find_yaml("agent")?.ok_or_else(absent)?;
+        let bytes = source.bytes(&file, yaml::MAX_BYTES)?.ok_or_else(absent)?;
+        let saved = String::from_utf8(bytes).map_err(|_| Problem::not_utf8(&file))?;
+        let (path, text) = (home.dir.join(&file), saved.clone());
         let mut entries =
             Self { file, path, saved, text, key: KEY.into(), plugins: Value::Null, _lock: None };
         entries.apply(Ok(entries.saved.clone()))?;
@@ -77,7 +74,7 @@ impl Entries {
         // Read first, so that no `.gitagent/` is created in a folder that is not an agent.
         Self::read(home)?;
         let lock = home.state.ensure().and_then(|at| files::lock(&at.join("manifest.lock")));
-        let lock = lock.map_err(|error| cannot_write(&home.dir, &error))?;
+        let lock = lock.map_err(|error| cannot_write(&home.dir, error))?;
         Ok(Self { _lock: Some(lock), ..Self::read(home)? })
     }
 
@@ -129,12 +126,11 @@ impl Entries {
         if self.text == self.saved {
             return Ok(());
         }
-        files::replace(&self.path, text.as_bytes())
-            .map_err(|error| cannot_write(&self.path, &error).into())
+        files::replace(&self.path, text.as_bytes()).map_err(|error| cannot_write(&self.path, error))
     }
 
     fn apply(&mut self, edited: Result<String, YamlError>) -> Result<()> {
-        let placed = |error| Problem::in_yaml(&self.file, error).to_string();
+        let placed = |error| Problem::in_yaml(&self.file, error);
         self.text = edited.map_err(placed)?;
         let document = yaml::parse::<IgnoredAny>(&text::decode(self.text.as_bytes()).text);
         let whole = document.map_err(placed)?.whole;

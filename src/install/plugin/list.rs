@@ -45,8 +45,7 @@ impl Plugins<'_> {
     pub fn list(self) -> Result<Vec<Listing>> {
         let dir = &self.home.dir;
         let site = LoadContext::of(self.home, self.env);
-        let agent =
-            Agent::load(Source::Folder(dir.into()), site).map_err(|problem| problem.to_string())?;
+        let agent = Agent::load(Source::Folder(dir.into()), site)?;
         let entries = Entry::all_in(agent.manifest_json.field(&["plugins"]));
 
         let mut found = Vec::new();

@@ -19,10 +19,9 @@ use crate::agent::{self, Findings, Root};
 use crate::env::Env;
 use crate::files::is_same_folder;
 use crate::folders::AgentHome;
+use crate::protocol::{Error, ErrorKind, Result};
 use crate::source;
 use entries::{Entries, Entry};
-
-use crate::protocol::Result;
 
 /// In the order in which a plugin is looked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -54,9 +53,8 @@ impl Plugins<'_> {
         names.dedup();
         if names.len() > 1 {
             let names = names.join(", ");
-            return Err(
-                format!("Several plugins have the id {given}. Name one of them: {names}.").into()
-            );
+            let cause = format!("Several plugins have the id {given}. Name one of them: {names}.");
+            return Err(cause.into());
         }
         Ok(names.pop().unwrap_or_else(|| given.to_owned()))
     }
@@ -82,37 +80,33 @@ impl Plugins<'_> {
                 && !folder.parent().is_some_and(|at| self.is_global(at))
         });
         if folder.is_none() && entries.entry(name).source.is_none() {
-            return Err(match self.first_scope(name) {
-                Some(_) => format!(
-                    "The plugin \"{name}\" is global, and other agents may use it. To stop using it \
+            return Err(ErrorKind::NotFound.error(match self.first_scope(name) {
+Some(_) => format!(
+"The plugin \"{name}\" is global, and other agents may use it. To stop using it \
                      here, run `gitagent plugin disable {name}`."
-                ).into(),
-                None => format!("There is no plugin \"{name}\". See `gitagent plugin list`.").into(),
-            });
+),
+None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
+}));
         }
         entries.remove(name)?;
-        entries.save_with(|| match &folder {
-            Some(folder) => {
-                self.discard(folder).map_err(|error| cannot_write(folder, &error).into())
-            }
-            None => Ok(()),
-        })?;
+        entries.save_with(|| folder.as_ref().map_or(Ok(()), |folder| self.discard(folder)))?;
         Ok(folder)
     }
 
     /// Removes a plugin's folder. A local one goes to the trash, since it may be the user's
     /// uncommitted work.
-    fn discard(self, folder: &Path) -> io::Result<()> {
+    fn discard(self, folder: &Path) -> Result<()> {
         let name = folder.strip_prefix(&self.home.dir).unwrap_or(folder);
         if !name.starts_with("plugins") {
-            return super::staging::discard(folder);
+            return super::staging::discard(folder).map_err(|error| cannot_write(folder, error));
         }
-        match self.home.state.ensure()?.trash().take(folder, name) {
+        match self.home.state.ensure().and_then(|state| state.trash().take(folder, name)) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(io::Error::other(
                 "it is on another disk than .gitagent/trash/. Move or delete it yourself",
             )),
             moved => moved,
         }
+        .map_err(|error| cannot_write(folder, error))
     }
 
     fn folder_of(self, scope: Scope) -> PathBuf {
@@ -149,16 +143,15 @@ impl Plugins<'_> {
 fn check_name(name: &str) -> Result<()> {
     let is_path = name.starts_with('.') || name.contains(['/', '\\']);
     if is_path || name.trim().is_empty() || name.contains(char::is_control) {
-        return Err(format!(
-            "{name:?} is no plugin's name. Give a folder's name, such as my-plugin."
-        )
-        .into());
+        let cause =
+            format!("{name:?} is no plugin's name. Give a folder's name, such as my-plugin.");
+        return Err(cause.into());
     }
     Ok(())
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> String {
-    format!("{} cannot be written: {error}", path.display())
+fn cannot_write(path: &Path, error: io::Error) -> Error {
+    format!("{} cannot be written: {error}", path.display()).into()
 }
 
 /// The `plugin.yaml` in `folder`, or why the plugin would not load.

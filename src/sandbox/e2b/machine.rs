@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::state::State;
 use super::vm::{Vm, temporary_file};
 use crate::files::{self, text};
+use crate::git::Provenance;
 use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
-use crate::git::{GitError, Provenance};
 use crate::host::Host;
 use crate::protocol::Result;
 use crate::remote::{self, Relay};
@@ -205,7 +205,7 @@ impl Machine {
 
     /// Copies the branch's new commits to the relay. Returns the texts of the clone's `.env` files,
     /// so that the push can check for their secrets.
-    async fn receive_commits(&self, relay: &Relay, folder: &Path) -> Result<Vec<String>, GitError> {
+    async fn receive_commits(&self, relay: &Relay, folder: &Path) -> Result<Vec<String>> {
         let (vm, name) = (&self.vm, self.vm.full_name());
         let known = relay.tip().await.map(|tip| format!("^{tip}"));
         let range: Vec<_> = [name.as_str()].into_iter().chain(known.as_deref()).collect();
@@ -213,7 +213,7 @@ impl Machine {
         if !vm.git(&list).await?.is_empty() {
             let (there, here) = (temporary_file(), folder.join("out.bundle"));
             vm.git(&[&["bundle", "create", there.as_str()][..], &range].concat()).await?;
-            vm.copy("download", &here, &there).await.map_err(|it| GitError::Failed(it.message))?;
+            vm.copy("download", &here, &there).await?;
             relay.receive(&here).await?;
         }
         vm.dotenv_texts().await

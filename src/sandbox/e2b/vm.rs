@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use super::state::State;
 use crate::files::{self, text};
-use crate::git::GitError;
 use crate::git::branch::WorkTree;
 use crate::host::{Host, Request};
 use crate::process::{Captured, Ending, Finished, Streams};
@@ -79,7 +78,7 @@ impl Vm {
     }
 
     /// What a command of our own printed, without its last newline.
-    pub async fn output(&self, cwd: &str, argv: &[&str], input: &str) -> Result<String, GitError> {
+    pub async fn output(&self, cwd: &str, argv: &[&str], input: &str) -> Result<String> {
         let words: Vec<_> = argv.iter().map(|word| (*word).to_owned()).collect();
         let (cwd, input) = (Path::new(cwd), input.as_bytes().to_vec());
         let script = Script { argv: &words, cwd, input, timeout: TIMEOUT, keep: MAX_PRINTED };
@@ -97,7 +96,7 @@ impl Vm {
                 text::one_line(printed.split("\n\n").next().unwrap_or_default())
             }
         };
-        Err(GitError::Failed(cause))
+        Err(cause.into())
     }
 
     pub async fn is_responsive(&self) -> bool {
@@ -111,7 +110,7 @@ impl WorkTree for Vm {
         &self.state.branch
     }
 
-    async fn git(&self, args: &[&str]) -> Result<String, GitError> {
+    async fn git(&self, args: &[&str]) -> Result<String> {
         self.output(&self.state.repo_path, &[&["git"], args].concat(), "").await
     }
 

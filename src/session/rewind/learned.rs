@@ -100,7 +100,6 @@ impl LearnedFiles {
         }
         git::commit(dir, &paths, subject, &provenance(log)?, env)
             .map(|committed| committed.warning())
-            .map_err(Into::into)
     }
 }
 
