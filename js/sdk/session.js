@@ -1,7 +1,7 @@
 // One session of the engine: commands go in, and messages come out. `query()` is built on it.
 
 const { loadAddon } = require("../engine/addon.js");
-const { Bridge, messageOf } = require("../engine/bridge.js");
+const { Bridge, failure, messageOf } = require("../engine/bridge.js");
 const { createHandlers } = require("../engine/handlers.js");
 const { Feed } = require("./feed.js");
 const { describeOptions } = require("./options.js");
@@ -20,6 +20,8 @@ class Connection {
   feed = new Feed();
   /** @type {import("../../index").AgentManifest | undefined} */
   manifest;
+  /** @type {import("../../index").ContextUse | undefined} */
+  context;
   /** @type {Promise<Done>} Settles when the session has opened, or has failed to. */
   opened;
   /** @type {InstanceType<typeof Bridge> | undefined} Absent if the session could not start. */
@@ -116,6 +118,16 @@ class Connection {
     return { ...totals, startTime: this.#startTime, modelUsage: {} };
   }
 
+  /** @returns {import("../../index").JobInfo[]} */
+  jobs() {
+    return JSON.parse(this.#bridge?.native.jobs() ?? "[]");
+  }
+
+  /** @param {number} id */
+  stopJob(id) {
+    this.#bridge?.send({ stopJob: id });
+  }
+
   #start() {
     const { tools, hooks, canUseTool, abortController } = this.#options;
     const described = describeOptions(this.#options);
@@ -127,12 +139,12 @@ class Connection {
     /** @type {import("../engine/protocol").Servers} */
     const servers = {
       ...createHandlers(tools ?? []).servers,
-      async approve({ callId, tool, args, change }, getSignal) {
-        const signal = getSignal();
+      async approve({ callId, tool, args, change, always }, signal) {
         // The call's `tool_use` may have come in the same batch, and its reader must get that first.
         await new Promise((resolve) => setImmediate(resolve));
         signal.throwIfAborted();
-        return canUseTool?.(tool, args, { signal, toolCallId: callId, ...(change && { change }) });
+        const known = { ...(change && { change }), ...(always && { always }) };
+        return canUseTool?.(tool, args, { signal, toolCallId: callId, ...known });
       },
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
@@ -148,6 +160,10 @@ class Connection {
     } else if (event.event === "loaded") {
       this.sessionId = event.data.sessionId;
       this.manifest = event.data.manifest;
+    } else if (event.event === "context") {
+      this.context = event.data;
+    } else if (event.event === "callProgress") {
+      this.#options.onToolProgress?.({ toolCallId: event.data.callId, text: event.data.text });
     } else if (event.event === "answer") {
       this.#queue[0].answer = event.data;
     } else if (event.event === "refused") {
@@ -193,11 +209,6 @@ class Connection {
   }
 }
 
-/**
- * @param {ErrorKind} kind
- * @param {string} message
- */
-const failure = (kind, message) => Object.assign(new Error(message), { kind });
 const ENDED = "The session has ended";
 
 /** @type {typeof import("../../index").openSession} */
@@ -209,8 +220,9 @@ async function openSession(options = {}) {
   if ((await connection.opened).outcome === "closed") {
     const stops = ["error", "hook_blocked"];
     const cause = feed.messages.find((it) => it.type === "system" && stops.includes(it.subtype));
-    if (cause?.type !== "system") throw failure("aborted", "The session was aborted");
-    throw failure(cause.errorKind ?? "blocked", cause.content);
+    if (cause?.type !== "system")
+      throw failure({ kind: "aborted", message: "The session was aborted" });
+    throw failure({ kind: cause.errorKind ?? "blocked", message: cause.content });
   }
   /**
    * @template {NonNullable<Done["answer"]>["type"]} Type
@@ -220,9 +232,9 @@ async function openSession(options = {}) {
    */
   async function ask(command, type) {
     const { outcome, answer, refusal } = await connection.run(command);
-    if (refusal) throw failure(refusal.kind, refusal.message);
+    if (refusal) throw failure(refusal);
     if (answer?.type !== type)
-      throw failure("aborted", outcome === "closed" ? ENDED : "Interrupted");
+      throw failure({ kind: "aborted", message: outcome === "closed" ? ENDED : "Interrupted" });
     const { type: _, ...rest } = answer;
     return /** @type {never} */ (rest);
   }
@@ -234,8 +246,8 @@ async function openSession(options = {}) {
       const { outcome, refusal } = await connection.run({
         prompt: { prompt: { content, images }, echo: true },
       });
-      if (refusal) throw failure(refusal.kind, refusal.message);
-      if (outcome === "closed") throw failure("aborted", ENDED);
+      if (refusal) throw failure(refusal);
+      if (outcome === "closed") throw failure({ kind: "aborted", message: ENDED });
       return outcome;
     },
     steer: (message) => connection.steer(message),
@@ -244,12 +256,18 @@ async function openSession(options = {}) {
     setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,
     setEffort: (effort) => ask({ setEffort: effort ?? null }, "effort").then(() => {}),
     setPermissionMode: (mode) => ask({ setPermissionMode: mode }, "permissions").then(() => {}),
+    permissions: () => ask("listPermissions", "permissions"),
+    forgetApprovals: () => ask("forgetGrants", "permissions").then(() => {}),
     compact: async () => (await ask("compact", "compacted")).done,
     clear: () => ask("clear", "cleared").then(() => {}),
     diff: async () => (await ask("diff", "diff")).text,
     prompts: async () => (await ask("listPrompts", "prompts")).titles,
     planRewind: (target) => ask({ planRewind: target }, "plan"),
     rewind: (plan) => ask({ rewind: { target: plan.target, agreed: plan } }, "rewound"),
+    dropPrompts: (number) => ask({ dropPrompts: number }, "dropped").then(() => {}),
+    context: () => connection.context,
+    jobs: () => connection.jobs(),
+    stopJob: (id) => connection.stopJob(id),
     messages: () => [...feed.messages],
     costs: () => connection.costs(),
     close() {

@@ -1,6 +1,7 @@
 //! Loads an agent's definition into immutable values, and builds the system prompt from them.
 //! Loading writes nothing, fetches nothing and runs nothing. It records each problem and continues.
 
+mod commands;
 mod compliance;
 mod config;
 mod findings;
@@ -29,6 +30,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use commands::ProjectCommand;
 pub use compliance::{Compliance, ComplianceWarning};
 pub use config::Config;
 pub use findings::{Finding, Findings, Severity};
@@ -40,7 +42,8 @@ pub use limits::looks_like_a_limit;
 pub use load_context::LoadContext;
 pub use manifest::{Delegation, Manifest, json_schema};
 pub use plugins::{Plugin, read_manifest as read_plugin_manifest};
-pub use prompt::{MAX_LISTED_SKILLS, MemoryView, ProjectMemoryView, PromptContext};
+pub use project::{CLAUDE_FOLDER, ProjectNote, ProjectParts, subfolder_note};
+pub use prompt::{MAX_LISTED_SKILLS, MemoryView, PromptContext};
 pub use root::Root;
 pub use script::Launch;
 pub use skills::{Library, Skill, is_kebab};
@@ -68,8 +71,11 @@ pub struct Agent {
     pub config: Config,
     pub compliance: Compliance,
     documents: Vec<String>,
-    /// The instructions of a separate workspace, each with its file.
-    pub project_notes: Vec<(String, String)>,
+    /// The project's instructions, from the top of its repository down to the workspace.
+    pub project_notes: Vec<ProjectNote>,
+    pub project_parts: ProjectParts,
+    /// Those of the project, once it is trusted.
+    pub commands: Vec<ProjectCommand>,
     /// Whether it has a `SOUL.md`, its own or inherited.
     pub has_soul: bool,
     /// The skills at the time of loading. `library` reads them again from disk.
@@ -108,13 +114,9 @@ impl Agent {
             .unwrap_or_default();
         let mut agent =
             Self { has_manifest: file.is_some() || context.is_sub_agent(), ..Self::default() };
-        let own = ManifestFile::own(
-            root.clone(),
-            file.unwrap_or_else(|| "agent.yaml".into()),
-            document.clone(),
-        )
-        .confined_to(context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned()));
-
+        let file = file.unwrap_or_else(|| "agent.yaml".into());
+        let clone = context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned());
+        let own = ManifestFile { root: root.clone(), file, document: document.clone(), clone };
         let findings = &mut agent.findings;
         agent.config = findings
             .or_note(Severity::Fatal, Config::load(&root.source, context.environment))
@@ -216,7 +218,12 @@ impl Agent {
     }
 
     /// Adds the parent's skills after a sub-agent's own, and applies the parent's compliance rules.
-    pub fn inherit(&mut self, Self { library, compliance, project_notes, .. }: &Self) {
+    pub fn inherit(
+        &mut self,
+        Self { library, compliance, project_notes, has_manifest, .. }: &Self,
+    ) {
+        // The default agent keeps no files, and so neither do its sub-agents.
+        self.has_manifest &= has_manifest;
         self.project_notes.clone_from(project_notes);
         self.library.0.extend(library.0.iter().cloned());
         self.skills = self.library.all();
@@ -229,15 +236,21 @@ impl Agent {
         self.compliance.retention_days = None;
     }
 
+    /// Its own tools, and then its plugins'.
+    pub fn all_tools(&self) -> impl Iterator<Item = &ToolFile> {
+        self.tools.iter().chain(self.plugins.iter().flat_map(|plugin| &plugin.tools))
+    }
+
+    pub fn all_hooks(&self) -> impl Iterator<Item = &HookEntry> {
+        self.hooks.iter().chain(self.plugins.iter().flat_map(|plugin| &plugin.hooks))
+    }
+
     /// Whether its own files limit what the model may do, or require an audit log.
     pub fn restricts(&self) -> bool {
-        let of_plugins = self.plugins.iter();
-        let mut hooks = self.hooks.iter().chain(of_plugins.clone().flat_map(|it| &it.hooks));
-        let mut tools = self.tools.iter().chain(of_plugins.flat_map(|it| &it.tools));
         self.compliance.human_in_the_loop
             || self.compliance.audit_logging
-            || hooks.any(|hook| hook.kind.is_guard())
-            || tools.any(|tool| tool.requires_confirmation)
+            || self.all_hooks().any(|hook| hook.kind.is_guard())
+            || self.all_tools().any(|tool| tool.requires_confirmation)
     }
 
     /// The files and folders from which the host runs code, or learns what to run. A relative
@@ -296,10 +309,7 @@ pub fn discover_skills(dir: &Path) -> Vec<Skill> {
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
-    let own = ManifestFile::own(
-        Root::own(Source::Folder(dir.into()), dir, dir),
-        String::new(),
-        yaml::Document::default(),
-    );
+    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let own = ManifestFile { root, file: String::new(), document: Default::default(), clone: None };
     PartSources { chain: &[own], mounts: &[] }.workflows(&mut Findings::default())
 }

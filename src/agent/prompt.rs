@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Agent, Compliance, Skill};
+use super::{Agent, Compliance, ProjectNote, Skill};
 use crate::env::Env;
 use crate::files::yaml::Loose;
 
@@ -35,12 +35,8 @@ pub struct MemoryView {
     /// Empty when nothing is remembered yet.
     pub text: String,
     pub other_layers: Vec<String>,
-    pub project: Option<ProjectMemoryView>,
-}
-
-/// The layer that belongs to this workspace.
-pub struct ProjectMemoryView {
-    pub text: String,
+    /// The text of the layer that belongs to this workspace.
+    pub project: Option<String>,
 }
 
 impl Agent {
@@ -49,8 +45,8 @@ impl Agent {
         let head = format!("# {} v{}\n{}", manifest.name, manifest.version, manifest.description);
         let mut sections = vec![head];
         sections.extend(self.documents.iter().cloned());
-        let notes = self.project_notes.iter().filter(|(file, _)| (context.may_show)(file));
-        sections.extend(notes.map(|(file, text)| format!("# Project notes ({file})\n\n{text}")));
+        let notes = self.project_notes.iter().filter(|note| (context.may_show)(&note.file));
+        sections.extend(notes.map(ProjectNote::section));
         let memory = context.memory.as_ref().filter(|memory| (context.may_show)(&memory.path));
         sections.extend(memory.map(|memory| memory_section(memory, context)));
         let project = context.memory.as_ref().and_then(|memory| memory.project.as_ref());
@@ -207,31 +203,35 @@ fn memory_section(memory: &MemoryView, context: &PromptContext) -> String {
         text += &format!(" Other layers, by `layer`: {}.", memory.other_layers.join(", "));
     }
     if memory.text.is_empty() {
-        text + " You have no memories yet, so get to know the user as you work."
+        text + " You have no memories yet."
     } else {
         text + "\n\n" + &remembered
     }
 }
 
-fn project_memory_section(project: &ProjectMemoryView, context: &PromptContext) -> String {
+fn project_memory_section(project: &str, context: &PromptContext) -> String {
     let mut parts = Vec::new();
-    if context.offers("memory") && (context.agent_dir.is_some() || !project.text.is_empty()) {
+    if context.offers("memory") && (context.agent_dir.is_some() || !project.is_empty()) {
         parts.push(include_str!("prompts/project-memory.md").trim_end().to_owned());
     }
-    if !project.text.is_empty() {
-        parts.push(format!("Of this project you remember:\n\n{}", project.text));
+    if !project.is_empty() {
+        parts.push(format!("Of this project you remember:\n\n{project}"));
     }
     parts.join("\n\n")
 }
 
+/// The results of `task_tracker` say what comes next, so the prompt need not.
 fn learning_section(context: &PromptContext) -> String {
-    let text = include_str!("prompts/learning.md").trim_end();
-    match (context.offers("task_tracker"), context.offers("skill_learner")) {
-        (false, _) => String::new(),
-        (true, false) => text.to_owned(),
-        (true, true) => format!(
-            "{text} If those steps would teach you something next time, `evaluate` the task with `skill_learner`, and `crystallize` it if it is worthy."
-        ),
+    if context.offers("task_tracker") {
+        include_str!("prompts/learning.md").into()
+    } else {
+        String::new()
+    }
+}
+
+impl ProjectNote {
+    pub fn section(&self) -> String {
+        format!("# Project notes ({})\n\n{}", self.file, self.text)
     }
 }
 

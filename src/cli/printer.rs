@@ -19,6 +19,8 @@ const BANNER_NAMES: usize = 30;
 const VALUE_CHARS: usize = 60;
 const RESULT_CHARS: usize = 200;
 const DIFF_LINES: usize = 40;
+const EARLIER_PROMPT_CHARS: usize = 1_000;
+const EARLIER_ANSWER_CHARS: usize = 4_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
@@ -40,6 +42,8 @@ pub(super) struct Printer {
     /// The change that was last shown for approval, which is not shown again.
     pub approved: Option<FileChange>,
     pub shows_thinking: bool,
+    /// Whether calls or text came last in this answer. A blank line goes between the two.
+    was_last_a_call: Option<bool>,
     /// Streamed thinking whose line has not ended yet.
     thought: String,
 }
@@ -56,6 +60,7 @@ impl Printer {
             own_output: None,
             approved: None,
             shows_thinking: false,
+            was_last_a_call: None,
             thought: String::new(),
         }
     }
@@ -69,7 +74,7 @@ impl Printer {
             return;
         }
         if !loaded.scaffolded.is_empty() {
-            self.screen.note(Tone::Dim, &created(&loaded.scaffolded, &loaded.folders));
+            self.screen.hint(&created(&loaded.scaffolded, &loaded.folders));
         }
         let field = |key: &str| loaded.manifest[key].as_str().unwrap_or_default();
         self.screen.note(
@@ -77,7 +82,7 @@ impl Printer {
             &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
         );
         for (model, address) in &loaded.addresses {
-            self.screen.note(Tone::Dim, &format!("Address of {model}: {address}"));
+            self.screen.hint(&format!("Address of {model}: {address}"));
         }
         let Folders { home, workspace, .. } = &loaded.folders;
         if loaded.folders.is_separate() {
@@ -85,22 +90,22 @@ impl Printer {
                 .origin
                 .as_ref()
                 .map_or_else(|| home.dir.display().to_string(), |_| home.name());
-            self.screen
-                .note(Tone::Dim, &format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
+            self.screen.hint(&format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
         }
         if let Some(version) = &home.version {
             let line = format!("As of commit {}; memory and skills are read-only", version.short());
-            self.screen.note(Tone::Dim, &line);
+            self.screen.hint(&line);
         }
         if let Some(place) = &loaded.sandbox {
-            self.screen.note(Tone::Dim, &format!("Sandbox: {place}"));
+            self.screen.hint(&format!("Sandbox: {place}"));
         }
         let agent = &loaded.agent;
-        let lists: [(_, Vec<_>); 5] = [
+        let lists: [(_, Vec<_>); 6] = [
             ("Tools", loaded.tools.iter().collect()),
             ("Skills", agent.skills.iter().map(|skill| &skill.name).collect()),
             ("Workflows", agent.workflows.iter().map(|workflow| &workflow.name).collect()),
             ("Sub-agents", agent.sub_agents.iter().map(|sub_agent| &sub_agent.name).collect()),
+            ("Commands", agent.commands.iter().map(|command| &command.name).collect()),
             ("Plugins", agent.plugins.iter().map(|plugin| &plugin.id).collect()),
         ];
         for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
@@ -110,11 +115,23 @@ impl Printer {
             } else {
                 String::new()
             };
-            self.screen.note(Tone::Dim, &format!("{label}: {}{more}", shown.join(", ")));
+            self.screen.hint(&format!("{label}: {}{more}", shown.join(", ")));
         }
         if self.format == Format::Verbose {
-            self.screen.note(Tone::Dim, &format!("Session: {}", loaded.session_id));
+            self.screen.hint(&format!("Session: {}", loaded.session_id));
         }
+    }
+
+    /// Reminds the user where a session left off.
+    pub fn earlier_exchange(&mut self, prompt: &str, answer: &str) {
+        if self.format == Format::Json {
+            return;
+        }
+        let prompt = text::abridge(prompt, EARLIER_PROMPT_CHARS).replace('\n', "\n  ");
+        self.screen.hint(&format!("\n→ {prompt}\n"));
+        let answer = text::abridge(answer, EARLIER_ANSWER_CHARS);
+        let lines = self.markdown.push(&answer, self.width()) + &self.markdown.finish(self.width());
+        self.screen.terminal.write(Stream::Stderr, &(lines + "\n"));
     }
 
     pub fn message(&mut self, message: &Message) {
@@ -132,10 +149,12 @@ impl Printer {
             Message::Delta { delta_type: DeltaKind::Text, content }
                 if self.screen.ttys.stdout && !self.wants_json =>
             {
+                self.separate(false);
                 self.stream(content);
             }
             Message::Assistant(reply) => self.reply(reply),
             Message::ToolUse { tool_name, args, .. } => {
+                self.separate(true);
                 let mut shown = Cow::Borrowed(args);
                 if self.screen.ttys.stderr && matches!(tool_name.as_str(), "write" | "edit") {
                     shown.to_mut().retain(|key, _| !diff::KEYS.contains(&key.as_str()));
@@ -161,7 +180,14 @@ impl Printer {
                 }
             }
             Message::System { subtype, content, .. } => self.system(*subtype, content),
-            Message::Delta { .. } | Message::User(_) => {}
+            Message::User(_) => self.was_last_a_call = None,
+            Message::Delta { .. } => {}
+        }
+    }
+
+    fn separate(&mut self, is_call: bool) {
+        if self.was_last_a_call.replace(is_call) == Some(!is_call) {
+            self.screen.blank_line();
         }
     }
 
@@ -181,7 +207,7 @@ impl Printer {
             if std::mem::take(&mut self.is_line_open) {
                 self.end_stream();
             }
-            self.screen.note(Tone::Dim, lines.trim());
+            self.screen.hint(lines.trim());
         }
     }
 
@@ -206,8 +232,8 @@ impl Printer {
             match (reply.stop_reason, &reply.error_message) {
                 (StopReason::Aborted, _) => {}
                 // It is no answer, but it may hold work that the user wants.
-                (_, Some(_)) => self.screen.note(Tone::Dim, reply.content.trim_end()),
-                _ if self.wants_json => self.screen.note(Tone::Dim, reply.content.trim_end()),
+                (_, Some(_)) => self.screen.hint(reply.content.trim_end()),
+                _ if self.wants_json => self.screen.hint(reply.content.trim_end()),
                 (_, None) => {
                     let ending = if reply.content.ends_with('\n') { "" } else { "\n" };
                     self.screen.out(&format!("{}{ending}", reply.content));
@@ -219,7 +245,7 @@ impl Printer {
         }
         if self.format == Format::Verbose {
             if !reply.thinking.is_empty() {
-                self.screen.note(Tone::Dim, &format!("Thinking: {}", reply.thinking));
+                self.screen.hint(&format!("Thinking: {}", reply.thinking));
             }
             let usage = &reply.usage;
             let cached = usage.cache_read_tokens;
@@ -227,7 +253,7 @@ impl Printer {
                 "{}:{} · {} in, {cached} cached, {} out",
                 reply.provider, reply.model, usage.input_tokens, usage.output_tokens
             );
-            self.screen.note(Tone::Dim, &line);
+            self.screen.hint(&line);
         }
     }
 
@@ -237,14 +263,14 @@ impl Printer {
             Subtype::Error | Subtype::HookBlocked => self.screen.error(content),
             Subtype::Warning | Subtype::ComplianceWarning => self.screen.warn(content),
             Subtype::Retry | Subtype::Fallback => self.screen.note(Tone::Yellow, content),
-            Subtype::Compacted => self.screen.note(Tone::Dim, content),
+            Subtype::Compacted => self.screen.hint(content),
         }
     }
 
     /// `unpriced` are the models whose cost is unknown, which is not the same as free.
     pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
         if self.format != Format::Json && spending::tokens(costs) > 0 {
-            self.screen.note(Tone::Dim, &spending::total(costs, unpriced));
+            self.screen.hint(&spending::total(costs, unpriced));
         }
     }
 

@@ -8,7 +8,7 @@ use super::history::History;
 use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
-use super::{Signal, Stop, View, controls, slash};
+use super::{Signal, Stop, View, controls, resume, slash};
 use crate::protocol::{Prompt, Result};
 use crate::session::{Command, Outcome, Services};
 
@@ -28,10 +28,13 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     let screen = &client.screen.clone();
     client.send(Command::Start).await?;
     if screen.can_ask() {
-        screen.note(Tone::Dim, "Type a request, /help or /quit.");
+        screen.hint("Type a request, /help or /quit.");
     }
     if screen.can_ask() && screen.is_live {
         client.input.edit(History::of(&client.env, client.secrets.clone()));
+    }
+    if screen.can_ask() {
+        client.show_last_exchange();
     }
     let mut last = Outcome::Answered;
     // The output of the user's own commands, which goes with their next prompt.
@@ -68,7 +71,9 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 }
                 present(report, args, screen);
             }
-            Some(text) if slash::is_command(text) && !text.starts_with("/skill:") => {
+            Some(text)
+                if slash::is_command(text) && !slash::is_prompt(text, client.loaded.as_ref()) =>
+            {
                 screen.error(&slash::refusal(text, client.loaded.as_ref()));
                 last = Outcome::Failed;
             }
@@ -87,13 +92,14 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                     for (path, image) in
                         images::named_in(text, &loaded.folders.workspace, &client.env)
                     {
-                        screen.note(Tone::Dim, &format!("  Attached {path}"));
+                        screen.hint(&format!("  Attached {path}"));
                         prompt.images.push(image);
                     }
                 }
                 if !unsent.is_empty() {
                     prompt.content += &format!("\n\n{}", std::mem::take(&mut unsent).trim_end());
                 }
+                screen.blank_line();
                 last = client.ask(prompt, true).await?;
                 match last {
                     // With piped lines, the rest of the script must not run after Ctrl+C.
@@ -103,6 +109,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                     Outcome::Interrupted => screen.note(Tone::Yellow, "Stopped."),
                     _ => {}
                 }
+                screen.blank_line();
             }
         }
     }
@@ -122,6 +129,7 @@ async fn control(
         ("/compact", "") => controls::send(client, Command::Compact).await,
         ("/clear", "") => controls::send(client, Command::Clear).await,
         ("/diff", "") => controls::diff(client).await,
+        ("/resume", wanted) => resume::run(client, wanted).await,
         ("/rewind", to) => controls::rewind(client, to, args.permissions.yes).await,
         _ => return Ok(None),
     };
@@ -132,7 +140,7 @@ fn present(shown: Result<String>, args: &Args, screen: &Screen) {
     match shown {
         Err(cause) => screen.error(&cause.message),
         Ok(text) if text.is_empty() => {}
-        Ok(text) if args.json => screen.note(Tone::Dim, &text),
+        Ok(text) if args.json => screen.hint(&text),
         Ok(text) => screen.out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text))),
     }
 }

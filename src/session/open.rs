@@ -25,7 +25,7 @@ use super::tool_setup::ToolSetup;
 use crate::agent::ComplianceWarning;
 use crate::files::off_thread;
 use crate::folders::Project;
-use crate::journal::{JournalStore, SessionStore};
+use crate::journal::{Entry, JournalStore, Log, SessionStore};
 use crate::memory::ProjectMemory;
 use crate::model::Setup;
 use crate::observe::audit::Audit;
@@ -57,7 +57,7 @@ pub(super) async fn open(
     inbox: &Inbox,
     start_sub_agent: StartSubAgent,
 ) -> Result<Option<Box<Session>>> {
-    let output = settings.model.output_format.as_ref().map(Structured::new).transpose();
+    let output = settings.options.output_format.as_ref().map(Structured::new).transpose();
     let output = output.map_err(|cause| ErrorKind::Usage.error(cause))?;
     let in_state = || Arc::new(SessionStore::of(&settings.folders.home.state)) as _;
     let journals = services.journals.clone().unwrap_or_else(in_state);
@@ -66,7 +66,7 @@ pub(super) async fn open(
         services,
         events,
         journals,
-        abort: inbox.abort().clone(),
+        abort: inbox.shared.abort.clone(),
     };
     let parent = match &role {
         Role::Main => None,
@@ -82,13 +82,20 @@ pub(super) async fn open(
     let (recorded, is_main) = (site.clone(), parent.is_none());
     let started = stage.blocking(move |stage| {
         let describe = || Environment::new(&recorded.workspace, prepared.records.past.as_ref());
-        let environment = stage.settings.model.system_prompt.is_none().then(describe);
+        let environment = stage.settings.options.system_prompt.is_none().then(describe);
         stage.start_records(prepared, &recorded, is_main).map(|started| (started, environment))
     });
     let ((mut prepared, memory), environment) = started.await?;
 
     let Stage { settings, services, events, abort, .. } = &stage;
-    let setup = ToolSetup { settings, services, events, site: &site, parent: parent.as_deref() };
+    let setup = ToolSetup {
+        settings,
+        services,
+        events,
+        site: &site,
+        parent: parent.as_deref(),
+        jobs: inbox.shared.jobs.clone(),
+    };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
     let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
@@ -117,12 +124,12 @@ pub(super) async fn open(
         true => None,
         false => {
             servers
-                .connect(settings.tools.filters(), &site.workspace, &services.http, abort, events)
+                .connect(settings.filters.clone(), &site.workspace, &services.http, abort, events)
                 .await
         }
     };
     let share = |tools| {
-        let (changes, costs) = (records.changes.clone(), inbox.costs());
+        let (changes, costs) = (records.changes.clone(), inbox.shared.costs.clone());
         SubAgentContext::new(
             &context,
             admission.trust,
@@ -156,6 +163,7 @@ pub(super) async fn open(
         scaffolded,
         unpriced: chain.unpriced(),
         sandbox: site.sandbox.clone(),
+        last_exchange: records.past.as_ref().and_then(last_exchange),
     })));
     let model_setup = Setup {
         session_id: context.id.clone(),
@@ -169,7 +177,7 @@ pub(super) async fn open(
     let withholds_text = context.hooks.judges_responses();
     Ok(Some(Box::new(Session {
         lifecycle: Lifecycle::new(first_notices(&context, &chain)),
-        recorder: Recorder::new(records, &site, inbox.costs()),
+        recorder: Recorder::new(records, &site, inbox.shared.costs.clone()),
         models: Models::new(
             chain,
             model_setup,
@@ -181,6 +189,7 @@ pub(super) async fn open(
         tools: Tools { toolbox, servers, sub_agents },
         context,
         system_prompt,
+        subfolder_notes: Default::default(),
         output,
     })))
 }
@@ -207,7 +216,7 @@ impl Stage {
         };
         let ((prepared, folders, mut workspace), project) = self.blocking(prepare).await?;
         let mut sandbox = None;
-        if let Some(wanted) = &self.settings.tools.sandbox {
+        if let Some(wanted) = &self.settings.options.sandbox {
             let (code, host) = (prepared.agent.code_paths(), &self.services.host);
             sandbox = Some(
                 sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort).await?,
@@ -270,4 +279,13 @@ fn first_notices(context: &SessionContext, chain: &ModelChain) -> Vec<Message> {
         Message::system(Subtype::ComplianceWarning, message, Some(details))
     });
     warnings.chain(chain.opening_fallback()).collect()
+}
+
+fn last_exchange(log: &Log) -> Option<(String, String)> {
+    log.current().fold(None, |last, line| match &line.entry {
+        Entry::Prompt(prompt) => Some((prompt.as_typed().into_owned(), String::new())),
+        Entry::Reply(reply) if !reply.text().is_empty() => Some((last?.0, reply.text())),
+        Entry::Compaction(compaction) if compaction.is_clearing() => None,
+        _ => last,
+    })
 }

@@ -9,7 +9,6 @@ use super::events::EventSink;
 use super::opener::Opener;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
-use crate::files;
 use crate::folders::MCP_FILE;
 use crate::http::Http;
 use crate::mcp::{self, Declared, Server, Transport};
@@ -33,15 +32,7 @@ impl Opener<'_> {
 
         let parts: Vec<_> =
             theirs.iter().map(|server| format!("MCP server {}", server.name)).collect();
-        let place = match &self.settings.clone {
-            Some(clone) => clone.checkout.access.url.clone(),
-            None => files::real_path(dir).to_string_lossy().into_owned(),
-        };
-        // The file has its own answer, so that a yes does not cover an agent that appears there.
-        let subject = format!("{place}/{MCP_FILE}");
-        if !parts.is_empty()
-            && self.settle_trust(self.settings.workspace_trust, &subject, &parts, env)?
-        {
+        if self.trusts_project(dir, MCP_FILE, &parts, env)? {
             list.0.extend(theirs);
         }
         Ok(list)
@@ -49,7 +40,7 @@ impl Opener<'_> {
 
     /// Those of the agent and of the option.
     pub fn own_servers(&self, agent: &Agent) -> ServerList {
-        let (written, option) = (&agent.manifest.mcp_servers, &self.settings.tools.mcp_servers);
+        let (written, option) = (&agent.manifest.mcp_servers, &self.settings.options.mcp_servers);
         let folders = &self.settings.folders;
         let mut servers = self.declared(written, option, &folders.workspace);
         if folders.is_separate() {
@@ -100,8 +91,7 @@ impl ServerList {
             Transport::Stdio { env, .. } => env,
             Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
         });
-        let tools = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
-        let of_tools = tools.flat_map(|tool| match &tool.runner {
+        let of_tools = agent.all_tools().flat_map(|tool| match &tool.runner {
             Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
             Runner::Script { .. } => &[],
         });

@@ -67,7 +67,7 @@ impl Opener<'_> {
         let (mut agent, mut scaffolded) = (read()?, Vec::new());
         let earlier_parts = parts_of(agent.as_ref());
         if let Some((found, provider)) = agent.as_ref().zip(provider) {
-            let model = first_model(found, settings.model.spec.as_deref(), provider, safe)?;
+            let model = first_model(found, settings.options.model.as_deref(), provider, safe)?;
             let session = SessionId::random();
             let provenance = Provenance { session, model: model.label, turn: 0 };
             scaffolded = self.scaffold(&entered, found, &model.spec, &provenance)?;
@@ -87,9 +87,10 @@ impl Opener<'_> {
         if !is_trusted {
             env.set(UNTRUSTED_DIR, subject);
         }
-        if let Some(agent) = &agent {
-            // This asks about the workspace's servers, and the sessions go by the answer.
+        if let Some(agent) = &mut agent {
+            // These ask about the project's parts, and the sessions go by the answers.
             self.list_servers(agent, &env)?;
+            self.admit_project_parts(agent, &env)?;
         }
         Ok(Ready { folders: entered.folders, env, scaffolded })
     }

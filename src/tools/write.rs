@@ -21,12 +21,11 @@ pub struct Write;
 struct Args {
     path: String,
     content: String,
-    /// Make missing folders; default true
     create_dirs: Option<bool>,
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec("write", "Create a file, or replace the whole of one.", super::parameters::<Args>())
+    super::spec_of::<Args>("write", "Create a file, or replace the whole of one.")
 });
 
 #[async_trait]

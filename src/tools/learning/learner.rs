@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::keywords::{jaccard, keywords};
 use super::required;
+use super::routine::{teaches, text_teaches};
 use super::skill_file::OwnSkill;
 use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
@@ -31,10 +32,8 @@ pub struct SkillLearner {
 struct Args {
     action: Action,
     task_id: Option<String>,
-    /// kebab-case
     skill_name: Option<String>,
     skill_description: Option<String>,
-    /// For update: the new body
     instructions: Option<String>,
     #[serde(default)]
     override_heuristic: bool,
@@ -52,11 +51,7 @@ enum Action {
 }
 
 static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec(
-        "skill_learner",
-        "Turn a successful task into a skill, and look after your skills.",
-        tools::parameters::<Args>(),
-    )
+    tools::spec_of::<Args>("skill_learner", "Turn a tracked task into a skill, or change a skill.")
 });
 
 impl SkillLearner {
@@ -89,42 +84,32 @@ impl Tool for SkillLearner {
     }
 }
 
+impl Args {
+    fn name(&self, action: &str) -> Result<&str> {
+        let name =
+            Some(required(&self.skill_name, "skill_name", action)?).filter(|it| is_kebab(it));
+        Ok(name.ok_or("skill_name must be kebab-case, such as deploy-to-staging")?)
+    }
+}
+
 fn act(args: &Args, library: &Library, context: &Context) -> Result<String> {
-    let name = |action| -> Result<_> {
-        match required(&args.skill_name, "skill_name", action)? {
-            name if is_kebab(name) => Ok(name),
-            _ => Err("skill_name must be kebab-case, such as deploy-to-staging".into()),
-        }
-    };
     match args.action {
         Action::Evaluate => {
             let mut tasks = Tasks::read(&context.home.state)?;
-            evaluate(
-                tasks.find(required(&args.task_id, "task_id", "evaluate")?)?,
-                &super::skills(library, context),
-                args.override_heuristic,
-            )
+            let task = tasks.find(required(&args.task_id, "task_id", "evaluate")?)?;
+            evaluate(task, &super::skills(library, context), args.override_heuristic)
         }
-        Action::Crystallize => {
-            let id = required(&args.task_id, "task_id", "crystallize")?;
-            crystallize(
-                id,
-                name("crystallize")?,
-                required(&args.skill_description, "skill_description", "crystallize")?,
-                library,
-                context,
-            )
-        }
+        Action::Crystallize => crystallize(args, library, context),
         Action::Status => Ok(status(&super::skills(library, context))),
         Action::Review => Ok(review(&super::skills(library, context))),
         Action::Update => {
             let (name, instructions) =
-                (name("update")?, required(&args.instructions, "instructions", "update")?);
+                (args.name("update")?, required(&args.instructions, "instructions", "update")?);
             let committed = OwnSkill::open(name, library, context)?.replace_body(instructions)?;
             Ok(report(name, "updated", committed))
         }
         Action::Delete => {
-            let name = name("delete")?;
+            let name = args.name("delete")?;
             Ok(match OwnSkill::open(name, library, context)?.delete()? {
                 Ok(()) => format!("Skill \"{name}\" deleted."),
                 failed => report(name, "deleted", failed),
@@ -166,26 +151,23 @@ fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String
         ("Novel", is_novel),
         ("Generalizable", specific_steps * 10 < steps.max(1) * 3),
     ];
-    let is_worthy = is_overridden
-        || checks.iter().filter(|(_, passes)| *passes).count() >= 3
-        || (steps >= 3 && is_novel);
+    let passed = checks.iter().filter(|(_, passes)| *passes).count();
+    let is_worthy = is_overridden || (teaches(task) && (passed >= 3 || (steps >= 3 && is_novel)));
     let lines: String = checks
         .iter()
         .map(|(check, passes)| format!("\n  {check}: {}", if *passes { "PASS" } else { "FAIL" }))
         .collect();
+    let remark = if teaches(task) { "" } else { "\nIts steps are routine, and teach nothing." };
     Ok(format!(
-        "Task {} worthy of becoming a skill.{lines}",
+        "Task {} worthy of becoming a skill.{lines}{remark}",
         if is_worthy { "IS" } else { "is NOT" }
     ))
 }
 
-fn crystallize(
-    id: &str,
-    name: &str,
-    description: &str,
-    library: &Library,
-    context: &Context,
-) -> Result<String> {
+fn crystallize(args: &Args, library: &Library, context: &Context) -> Result<String> {
+    let (id, name) =
+        (required(&args.task_id, "task_id", "crystallize")?, args.name("crystallize")?);
+    let description = required(&args.skill_description, "skill_description", "crystallize")?;
     context.home.check_learning("A skill")?;
     let workspace = context.learning();
     workspace.secrets.refuse_added(&format!("{name}\n{description}"), b"")?;
@@ -204,6 +186,14 @@ fn crystallize(
         );
     }
 
+    // A skill with no steps has only its description to teach with, until it is updated.
+    let is_worth_keeping =
+        teaches(&task) || (task.steps.is_empty() && text_teaches(&task, [description]));
+    if !args.override_heuristic && !is_worth_keeping {
+        return Err(
+            "No skill was made: the task's steps are routine, and would teach you nothing.".into(),
+        );
+    }
     let description = json!(text::one_line(description));
     let mut text = format!(
         "---\nname: {}\ndescription: {description}\nlearned_from: {}\nlearned_at: \"{}\"\nconfidence: 1\nusage_count: 0\nsuccess_count: 0\nfailure_count: 0\nnegative_examples: []\n---\n\n## Steps\n\n",
