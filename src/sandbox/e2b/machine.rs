@@ -195,7 +195,7 @@ impl Vm {
             self.copy("download", &here, &there).await?;
             relay.receive(&here).await?;
         }
-        Ok(self.dotenv_texts().await?)
+        self.dotenv_texts().await
     }
 
     /// Downloads the clone as an archive. It stays packed, because otherwise the first git command
