@@ -11,7 +11,7 @@ use super::root::Root;
 use crate::files::yaml::Document;
 use crate::files::{self, is_same_folder};
 use crate::git::fetch::without_credentials;
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Result, bail};
 use crate::source::{self, Cached, Pinned, Problem};
 
 const MAX_CHAIN_LENGTH: usize = 16;
@@ -152,7 +152,7 @@ impl Resolver<'_> {
         let name = name.or_else(|| source::repository_name(&source)).ok_or("it has no `name`")?;
         if files::contained(&name).is_none_or(|plain| plain != name) || name.starts_with(['-', '.'])
         {
-            return Err(format!("the name \"{name}\" is not a plain folder name").into());
+            bail!("the name \"{name}\" is not a plain folder name");
         }
         let mount = mount
             .map(|mount| {
@@ -210,13 +210,10 @@ impl Resolver<'_> {
             let base = if is_outside { &self.context.home.dir } else { &owner.root.dir };
             let dir = self.context.env.folder(Some(&self.context.env.resolve(base, &source)));
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
-                return Err(format!(
-                    "\"{source}\" is outside the fetched repository that names it"
-                )
-                .into());
+                bail!("\"{source}\" is outside the fetched repository that names it");
             }
             if !dir.is_dir() {
-                return Err(format!("the folder \"{source}\" does not exist").into());
+                bail!("the folder \"{source}\" does not exist");
             }
             let is_bare = dir.join("HEAD").is_file() && dir.join("objects").is_dir();
             let is_pinned = version.is_some()

@@ -15,7 +15,7 @@ use super::tool_files::{self, ToolFile};
 use crate::env::Env;
 use crate::files;
 use crate::files::yaml::Loose;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 use crate::source::{self, Pinned};
 
 #[derive(Debug, Clone)]
@@ -89,7 +89,7 @@ fn locate(
         return Ok(None);
     }
     if files::contained(key).is_none_or(|plain| plain != key) || key.contains('/') {
-        return Err("its name is not a plain folder name".into());
+        bail!("its name is not a plain folder name");
     }
     let installed = resolver.context.home.state.join("plugins");
     let local = chain.iter().map(|member| (member.root.dir.join("plugins").join(key), "local"));

@@ -8,7 +8,7 @@ use super::client::Client;
 use super::screen::Tone;
 use super::{Signal, Stop, unless_signalled};
 use crate::files::{off_thread, text};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::service::{Service, SessionInfo, Subject};
 
 const MAX_LISTED: usize = 20;
@@ -52,9 +52,7 @@ pub(super) async fn run(client: &mut Client, wanted: &str) -> Result<Result<Stri
 async fn candidates(client: &mut Client, wanted: &str) -> Result<(Vec<SessionInfo>, String)> {
     let options = &client.options;
     if options.repo.is_some() {
-        return Err(
-            "A session in a clone is tied to its branch. Start again with --session.".into()
-        );
+        bail!("A session in a clone is tied to its branch. Start again with --session.");
     }
     let (trust, caller, env) = (options.trust, options.caller, client.env.clone());
     let subject = Subject { location: options.location(), env: None, trust, caller };

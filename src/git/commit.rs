@@ -13,7 +13,7 @@ use super::Git;
 use super::index::IndexFlags;
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
-use crate::protocol::{ErrorKind, Result, SessionId};
+use crate::protocol::{ErrorKind, Result, SessionId, bail};
 
 /// Another git process may briefly lock the index or the branch. The retries span about 2.5 s.
 const ATTEMPTS: u32 = 8;
@@ -87,7 +87,7 @@ pub fn commit_texts(
     let real = |path: &str| files::real_path(&dir.join(path));
     let paths: Vec<_> = paths.iter().map(|path| real(path)).collect();
     if let Some(name) = paths.iter().filter(|path| is_dotenv(path)).find_map(|it| it.file_name()) {
-        return Err(ErrorKind::Blocked.error(format!("{} is never committed", name.display())));
+        bail!(Blocked, "{} is never committed", name.display());
     }
     let pending = PendingCommit {
         paths,

@@ -11,7 +11,7 @@ use git2::{ObjectType, Oid, Repository};
 
 use crate::files::os::{self, OpenOptionsExt};
 use crate::files::{self, StateDir};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 const MAX_ENTRIES: usize = 100_000;
 const MAX_DEPTH: usize = 100;
@@ -68,7 +68,7 @@ impl Listing {
             let count = self.folders.len() + self.files.len() + self.links.len();
             if count >= MAX_ENTRIES || folder.iter().count() > MAX_DEPTH {
                 let limit = format!("{MAX_ENTRIES} files, or of {MAX_DEPTH} folders deep");
-                return Err(format!("it is past the limit of {limit}").into());
+                bail!("it is past the limit of {limit}");
             }
             let name = os::from_git(entry.name_bytes()).into_os_string();
             if Path::new(&name).file_name() != Some(name.as_os_str())

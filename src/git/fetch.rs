@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use super::repository::is_commit_id;
 use super::{Login, Network, versions};
 use crate::env::Env;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorKind, Result, bail};
 
 const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
@@ -100,7 +100,7 @@ pub fn locate(source: String, base: &Path, env: &Env) -> Result<String> {
     let is_garbled = source.is_empty() || source.contains(char::is_control);
     if names_a_program || is_garbled || source.starts_with('-') {
         let forms = "use an https, http, ssh, git or file URL, user@host:path, or a folder";
-        return Err(format!("this is no git source; {forms}").into());
+        bail!("this is no git source; {forms}");
     }
     Ok(if remote.is_some() { source } else { env.resolve(base, source).display().to_string() })
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Git, is_in_repository};
 use crate::env::Env;
 use crate::files;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorKind, Result, bail};
 
 /// `path` is relative to `dir`, and has no character that is special in a pattern.
 pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<()> {
@@ -27,9 +27,7 @@ pub fn exclude_from_commits(dir: &Path, path: &str, env: &Env) -> Result<()> {
         return Ok(());
     }
     if ask("ls-files")?.is_some_and(|listed| !listed.is_empty()) {
-        return Err(ErrorKind::Conflict.error(format!(
-            "Git tracks {path}, so it would be committed. Run: git rm --cached {path}"
-        )));
+        bail!(Conflict, "Git tracks {path}, so it would be committed. Run: git rm --cached {path}");
     }
     let rules = dir.join(git.run(["rev-parse", "--git-path", "info/exclude"])?);
     fs::create_dir_all(rules.parent().unwrap_or(dir))?;

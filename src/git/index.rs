@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Git;
 use super::repository::git_dir;
 use crate::env::Env;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{Result, bail};
 
 /// The index entries that `git add` would skip, each with the flag that causes it.
 pub(super) struct IndexFlags(Vec<(&'static str, String)>);
@@ -19,7 +19,7 @@ impl IndexFlags {
         let mut flags = Vec::new();
         for (tag, path) in listing.split('\0').filter_map(|entry| entry.split_once(' ')) {
             if tag.eq_ignore_ascii_case("m") {
-                return Err(ErrorKind::Conflict.error(format!("{path} has an unresolved conflict")));
+                bail!(Conflict, "{path} has an unresolved conflict");
             }
             if tag.eq_ignore_ascii_case("s") {
                 flags.push(("skip-worktree", path.to_owned()));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::env::Env;
 use crate::files;
 use crate::process::{self, Children, Ending, Job, Streams};
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{Error, Result, bail};
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_PRINTED: usize = 32 << 20;
@@ -179,9 +179,7 @@ impl<'a> Network<'a> {
             }
             Ending::TimedOut => {
                 let seconds = timeout.as_secs_f64();
-                return Err(
-                    ErrorKind::Unavailable.error(format!("git did not finish in {seconds} s"))
-                );
+                bail!(Unavailable, "git did not finish in {seconds} s");
             }
             Ending::Exited(code) => format!("exit status: {code}"),
             Ending::Signalled(signal) => signal,

@@ -7,7 +7,7 @@ use tempfile::TempPath;
 
 use crate::agent::{CodeFile, Launch};
 use crate::files::{self, name_of};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 pub(super) struct Original {
     pub argv: Vec<String>,
@@ -25,11 +25,10 @@ pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original> {
         // A script loads its helper by name, so a renamed copy cannot replace the helper.
         let copy = if *is_helper { None } else { copy_beside(path, bytes).ok() };
         let (Some(copy), Some(last)) = (copy, argv.last_mut()) else {
-            return Err(format!(
+            bail!(
                 "{} has changed since the session began. Start a new session to use it.",
                 path.display()
-            )
-            .into());
+            );
         };
         *last = match launch.script {
             Some(_) => copy.to_string_lossy().into_owned(),

@@ -9,7 +9,7 @@ use super::claude_code::HookMessages;
 use crate::agent::HookEntry;
 use crate::files::text;
 use crate::process::{self, Ending, Job, Streams};
-use crate::protocol::{Error, HookKind, Result};
+use crate::protocol::{Error, HookKind, Result, bail};
 use crate::workspace::Workspace;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
@@ -68,16 +68,16 @@ pub(super) async fn run(
             return Ok((Verdict::Block(reason), HookMessages::default()));
         }
         (Ending::Exited(0), _) if finished.stdout.truncated => {
-            return Err("it printed too much for its verdict to be found".into());
+            bail!("it printed too much for its verdict to be found");
         }
         (Ending::Exited(0), verdict) => verdict?,
         (Ending::Exited(code), _) => {
             let complaint =
                 stderr.map(|text| format!(": {}", text::one_line(text::tail(text, 500))));
             let complaint = complaint.unwrap_or_default();
-            return Err(format!("it exited with code {code}{complaint}").into());
+            bail!("it exited with code {code}{complaint}");
         }
-        (Ending::Signalled(signal), _) => return Err(format!("it was killed by {signal}").into()),
+        (Ending::Signalled(signal), _) => bail!("it was killed by {signal}"),
         (Ending::TimedOut, _) => return Err(timed_out(timeout)),
     };
     let messages = entry.is_claude_code.then(|| HookMessages::printed(entry.kind, &stdout));

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::files::text;
 use crate::files::yaml::Loose;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 
 pub(super) const NO_REASON: &str = "no reason given";
 
@@ -77,10 +77,7 @@ impl Verdict {
                     changed(&["response"]).and_then(Value::as_str).map(str::to_owned);
             }
             other => {
-                return Err(format!(
-                    "there is no action \"{other}\"; use allow, block, ask or modify"
-                )
-                .into());
+                bail!("there is no action \"{other}\"; use allow, block, ask or modify");
             }
         }
         Ok(Some(Self::Pass(Changes { args: args.map(as_args).transpose()?, ..changes })))

@@ -185,6 +185,17 @@ pub async fn read_up_to(response: &mut Response, limit: usize) -> Vec<u8> {
     body
 }
 
+/// The whole body, or `None` if it is longer than `limit`.
+pub async fn read_whole(response: &mut Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body).filter(|body| body.len() <= limit))
+}
+
 /// The innermost error says what happened; the outer ones only say where.
 pub fn root_cause(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(error.source(), |&error| error.source());

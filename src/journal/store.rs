@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use super::parse::failed;
 use super::{Entry, Header, Kind, Log, order};
 use crate::files::{self, StateDir, text};
-use crate::protocol::{ErrorKind, Prompt, Result};
+use crate::protocol::{ErrorKind, Prompt, Result, bail};
 
 const TITLE_CHARS: usize = 60;
 const MAX_NAMED: usize = 5;
@@ -82,9 +82,7 @@ impl SessionStore {
     pub fn find_by(&self, how: Match, wanted: &str) -> Result<Summary> {
         let wanted = if how == Match::Prefix { wanted.trim() } else { wanted };
         if wanted.trim().is_empty() {
-            return Err(
-                ErrorKind::Usage.error("The session id is empty. `gitagent sessions` lists them.")
-            );
+            bail!(Usage, "The session id is empty. `gitagent sessions` lists them.");
         }
         let first_part = wanted.split('.').next().unwrap_or_default();
         let (mut near, mut unreadable) = (Vec::new(), None);

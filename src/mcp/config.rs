@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::env::Env;
 use crate::files::yaml::lenient;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -185,7 +185,7 @@ impl Fields<'_> {
             (Some(kind), ..) => kind.to_ascii_lowercase().replace(['-', '_'], ""),
             (None, Some(_), _) => "stdio".into(),
             (None, None, Some(_)) => "http".into(),
-            (None, None, None) => return Err("it needs `command` or `url`".into()),
+            (None, None, None) => bail!("it needs `command` or `url`"),
         };
         match kind.as_str() {
             "stdio" => {

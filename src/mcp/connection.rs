@@ -23,7 +23,7 @@ use crate::env::{Env, Secrets};
 use crate::files::{self, text};
 use crate::http::Http;
 use crate::process::{self, Ending, LongRunningChild};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
 const EXEMPT: &str = "`sandbox: false` on the server runs it outside the sandbox";
@@ -78,7 +78,7 @@ impl Connection {
                 AnyTransport::stdio(stdin, stdout)
             }
             _ if !server.is_exempt && !workspace.allows_network() => {
-                return Err(format!("the sandbox has no network; {EXEMPT}").into());
+                bail!("the sandbox has no network; {EXEMPT}");
             }
             Transport::Http { url, headers } => AnyTransport::http(endpoint(url, headers)?),
             Transport::Sse { url, headers } => {
@@ -200,7 +200,7 @@ async fn start(
     let Workspace { dir, env, secrets, children, .. } = workspace;
     let cwd = env.resolve(dir, cwd.unwrap_or("."));
     if !cwd.is_dir() {
-        return Err(format!("its `cwd`, {}, is not a folder", cwd.display()).into());
+        bail!("its `cwd`, {}, is not a folder", cwd.display());
     }
     let path = if program.contains(std::path::is_separator) {
         env.resolve(&cwd, program)

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::client::ServerClient;
 use super::connection::{Connection, timeout_message};
 use super::tool::ServerTool;
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
 const MAX_PAGES: usize = 100;
@@ -118,15 +118,13 @@ impl Reader<'_> {
             for entry in page.entries {
                 bytes += entry.to_string().len();
                 if bytes > MAX_LIST_BYTES {
-                    return Err(
-                        format!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20).into()
-                    );
+                    bail!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20);
                 }
                 match ServerTool::read(entry, self.client) {
                     None => self.client.warn("lists a tool without a name, which is left out"),
                     Some(tool) if !names.insert(tool.spec.name.clone()) => {}
                     Some(_) if tools.len() == MAX_TOOLS => {
-                        return Err(format!("it has more than {MAX_TOOLS} tools").into());
+                        bail!("it has more than {MAX_TOOLS} tools");
                     }
                     Some(tool) => tools.push(tool),
                 }

@@ -82,14 +82,14 @@ impl Servers {
     }
 
     /// In the order of the servers. A tool keeps its name for the whole session.
-    pub fn tools(&mut self) -> Vec<Box<dyn Tool>> {
+    pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
         let listed: Vec<_> = self.listings.iter().flat_map(|server| &server.tools).collect();
         let pairs: Vec<_> =
             listed.iter().map(|it| (it.client.name(), &*it.name_on_server)).collect();
-        let mut tools: Vec<Box<dyn Tool>> = Vec::new();
+        let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         for (mut tool, name) in listed.into_iter().cloned().zip(self.names.assign(&pairs)) {
             tool.spec.name = name;
-            tools.push(Box::new(tool));
+            tools.push(Arc::new(tool));
         }
         let holders = self.listings.iter().filter(|server| server.has_resources);
         tools.extend(resources::tools(holders.map(|server| server.client.clone()).collect()));

@@ -22,13 +22,13 @@ struct ResourceTool {
     clients: Arc<[Arc<ServerClient>]>,
 }
 
-pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Box<dyn Tool>> {
+pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Arc<dyn Tool>> {
     if clients.is_empty() {
         return Vec::new();
     }
     let servers: Vec<_> = clients.iter().map(|client| client.name()).collect();
     let tool =
-        |name, description, (field, meaning): (&str, &str), required: Value| -> Box<dyn Tool> {
+        |name, description, (field, meaning): (&str, &str), required: Value| -> Arc<dyn Tool> {
             let properties = json!({
                 "server": { "type": "string", "enum": servers },
                 field: { "type": "string", "description": meaning },
@@ -36,7 +36,7 @@ pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Box<dyn Tool>> {
             let schema =
                 json!({ "type": "object", "properties": properties, "required": required });
             let spec = tools::spec(name, description, schema);
-            Box::new(ResourceTool { spec, clients: clients.clone() })
+            Arc::new(ResourceTool { spec, clients: clients.clone() })
         };
     let lists = "List the resources (documents and data) and URI templates of an MCP server.";
     let cursor = ("cursor", "From the previous page, to get the next");

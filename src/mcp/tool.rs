@@ -54,7 +54,7 @@ pub fn remote_tool(
     timeout: Duration,
     access: Access,
     http: &Http,
-) -> Box<dyn Tool> {
+) -> Arc<dyn Tool> {
     let (name, timeout) = (spec.name.clone(), timeout.min(MAX_TIMEOUT));
     let transport = Transport::Http { url, headers };
     let server = Server {
@@ -66,7 +66,7 @@ pub fn remote_tool(
         trusts_hints: false,
     };
     let client = Arc::new(ServerClient::new(server, http.clone()));
-    Box::new(ServerTool { spec, name_on_server: name, access, client })
+    Arc::new(ServerTool { spec, name_on_server: name, access, client })
 }
 
 #[async_trait]

@@ -131,6 +131,17 @@ impl From<Error> for String {
     }
 }
 
+/// Returns an error with this formatted message. Its kind is `Failed`, unless one comes first.
+macro_rules! bail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::protocol::ErrorKind::$kind.error(format!($($message)+)).into())
+    };
+    ($($message:tt)+) => {
+        $crate::protocol::bail!(Failed, $($message)+)
+    };
+}
+pub(crate) use bail;
+
 pub trait ErrorContext<T> {
     /// Puts `what` and a colon before the error's message. Its kind and hint stay.
     fn context(self, what: impl Display) -> Result<T>;

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::{Result, bail};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "GCImage"))]
@@ -48,11 +48,7 @@ pub const MAX_MESSAGE_BYTES: usize = 100 << 20;
 /// Refuses a prompt or a result that no model takes, before a journal has to hold it.
 pub fn check_message_size(text: &str, images: &[Image]) -> Result<()> {
     if text.len() + images.iter().map(|image| image.data.len()).sum::<usize>() > MAX_MESSAGE_BYTES {
-        return Err(format!(
-            "The message is larger than the limit of {} MB",
-            MAX_MESSAGE_BYTES >> 20
-        )
-        .into());
+        bail!("The message is larger than the limit of {} MB", MAX_MESSAGE_BYTES >> 20);
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ mod usage;
 
 pub use change::{FileAction, FileChange, FileVersion, Hunk};
 pub use effort::Effort;
+pub(crate) use error::bail;
 pub use error::{Error, ErrorContext, ErrorKind, Hint, Result, Wording};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
 pub use hook::HookKind;

@@ -9,7 +9,7 @@ use url::{Host, Url};
 use crate::env::Env;
 use crate::git::branch::Branch;
 use crate::git::{Login, Network, fetch};
-use crate::protocol::{ErrorContext, Result};
+use crate::protocol::{ErrorContext, Result, bail};
 use crate::source::repository_name;
 
 /// The user name that goes with a token. GitHub asks for this one, and most other hosts take any.
@@ -32,7 +32,7 @@ impl Access {
         let address = address.trim();
         let token = token.map(str::trim).filter(|token| !token.is_empty());
         if token.is_some_and(|token| token.contains(char::is_control)) {
-            return Err("The git token has a line break or another control character".into());
+            bail!("The git token has a line break or another control character");
         }
         let mut secrets: Vec<_> = token.map(str::to_owned).into_iter().collect();
         let scheme = address.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
@@ -56,7 +56,7 @@ impl Access {
 
         if url.scheme() == "http" && !is_loopback(&url) {
             if !secrets.is_empty() {
-                return Err(format!("A token is not sent to {url}: use https").into());
+                bail!("A token is not sent to {url}: use https");
             }
             return Ok(Self { url: url.into(), login: None, secrets });
         }

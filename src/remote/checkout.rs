@@ -15,7 +15,7 @@ use crate::files;
 use crate::files::os;
 use crate::git::Provenance;
 use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of};
-use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, bail};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
 /// The subject of the commit that makes an agent in a repository that has none.
@@ -154,10 +154,11 @@ impl Checkout {
         if !resumes {
             git.create().await.context(failed)?;
         } else if !git.resume().await.context(failed)? {
-            return Err(ErrorKind::NotFound.error(format!(
+            bail!(
+                NotFound,
                 "{url} has no branch {branch}. Give a session's whole name, such as \
                  {BRANCH_PREFIX}1a2b3c4d, or none to start a new one."
-            )));
+            );
         }
         // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {

@@ -10,7 +10,7 @@ use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
 use crate::journal::{self, Log, SessionStore};
-use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, SessionId};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, SessionId, bail};
 
 /// The number is the version of what the refs hold.
 const REFS: &str = "refs/gitagent/sessions/v1/";
@@ -78,7 +78,7 @@ impl<'a> SessionRemote<'a> {
             || session.len() > MAX_ID_BYTES
             || session.contains(char::is_control)
         {
-            return Err(format!("{name} holds another session, so it was not pulled.").into());
+            bail!("{name} holds another session, so it was not pulled.");
         }
         let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;

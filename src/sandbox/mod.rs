@@ -17,7 +17,7 @@ pub use options::{Options, Provider};
 
 use crate::folders::Folders;
 use crate::host::Host;
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Result, bail};
 use crate::workspace::Workspace;
 
 /// Confines `workspace`, which must be closed afterwards. `host_code` names the files and folders
@@ -34,9 +34,7 @@ pub async fn open(
         name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
     };
     if let Some((name, _)) = options.envs.iter().find(is_unusable) {
-        return Err(
-            format!("Invalid option sandbox.envs: {name:?} cannot be set as a variable").into()
-        );
+        bail!("Invalid option sandbox.envs: {name:?} cannot be set as a variable");
     }
     let has_key = workspace.env.get("E2B_API_KEY").is_some();
     if options.provider.map_or(has_key, |provider| provider == Provider::E2b) {
@@ -45,16 +43,15 @@ pub async fn open(
             && let Err(cause) = workspace.copy_agent(folders.home.files_dir()).await
         {
             workspace.close().await?;
-            return Err(format!("The agent could not be copied to the sandbox: {cause}").into());
+            bail!("The agent could not be copied to the sandbox: {cause}");
         }
         return Ok(place);
     }
     if let Some(name) = options.e2b_only() {
-        return Err(format!(
+        bail!(
             "The sandbox's {name} applies to e2b only, and this sandbox is the local one. \
              Leave it out, or use e2b by setting E2B_API_KEY."
-        )
-        .into());
+        );
     }
     let opened =
         abort.run_until_cancelled(local::open(workspace, folders, options, host_code, host)).await;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::files::yaml::Loose;
-use crate::protocol::{Result, now};
+use crate::protocol::{Result, bail, now};
 
 /// An id names files, and file systems allow 255 bytes.
 const MAX_ID_BYTES: usize = 200;
@@ -70,10 +70,10 @@ impl RawSchedule {
         let id = self.id.ok_or("a schedule needs an `id`")?;
         check_id(&id)?;
         if self.prompt.trim().is_empty() {
-            return Err("a schedule needs a `prompt`".into());
+            bail!("a schedule needs a `prompt`");
         }
         if self.cron.is_none() && self.run_at.is_none() {
-            return Err("a schedule needs a `cron` line or a `runAt` time".into());
+            bail!("a schedule needs a `cron` line or a `runAt` time");
         }
         let is_once =
             self.cron.is_none() || self.mode.is_some_and(|mode| mode.eq_ignore_ascii_case("once"));
@@ -134,10 +134,7 @@ impl Schedule {
 pub(super) fn check_id(id: &str) -> Result<()> {
     let is_unfit = |c: char| matches!(c, '/' | '\\') || c.is_control();
     if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(is_unfit) {
-        return Err(format!(
-            "the id {id:?} must be a name of 1 to {MAX_ID_BYTES} bytes, not a path"
-        )
-        .into());
+        bail!("the id {id:?} must be a name of 1 to {MAX_ID_BYTES} bytes, not a path");
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::files;
 use crate::folders::{AgentHome, split_version};
 use crate::git::{self, Provenance};
 use crate::policy::TrustStore;
-use crate::protocol::{ErrorContext, ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::source::{self, Source};
 use crate::{install, model};
 
@@ -42,7 +42,7 @@ pub async fn init(
 fn create(dir: &Path, model: Option<&str>, env: &Env) -> Result<Created> {
     let home = AgentHome::at(dir);
     if home.has_manifest() {
-        return Err(ErrorKind::Conflict.error(format!("{} is an agent already", dir.display())));
+        bail!(Conflict, "{} is an agent already", dir.display());
     }
     if let Some(spec) = model {
         let resolved = model::Model::resolve(spec, model::Role::Preferred, env);
@@ -93,7 +93,7 @@ async fn fork(folder: Option<&Path>, from: &str, env: &Env) -> Result<Created> {
         ErrorKind::Unavailable.error(cause)
     })?;
     if !AgentHome::at(&dir).has_manifest() {
-        return Err(ErrorKind::NotFound.error(format!("There is no agent.yaml in {upstream}")));
+        bail!(NotFound, "There is no agent.yaml in {upstream}");
     }
     // The fork is whole, so it stays.
     std::mem::forget(undo);

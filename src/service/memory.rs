@@ -16,7 +16,7 @@ use crate::journal::{Entry, Log, SessionStore};
 use crate::memory::{
     self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
-use crate::protocol::{ErrorContext, ErrorKind, Result, SessionId};
+use crate::protocol::{ErrorContext, ErrorKind, Result, SessionId, bail};
 use crate::workspace::Workspace;
 
 /// The subject of the commit that shares a project's memory.
@@ -155,9 +155,7 @@ impl Service {
             } else {
                 format!("holds \"{text}\" as whole words")
             };
-            return Err(
-                ErrorKind::NotFound.error(format!("No entry of the memory or its archive {how}."))
-            );
+            bail!(NotFound, "No entry of the memory or its archive {how}.");
         }
         Ok(Forgetting { entries, memories, found })
     }
@@ -183,7 +181,9 @@ impl Service {
     pub fn share_project_memory(&self) -> Result<String> {
         let Memories { agent, private } = &self.memories()?;
         if agent.home.learns_elsewhere() {
-            return Err("This agent's folder cannot be changed here, so nothing can be shared. Fork it first.".into());
+            bail!(
+                "This agent's folder cannot be changed here, so nothing can be shared. Fork it first."
+            );
         }
         let project = self.project();
         let private = private.as_ref().filter(|_| project.shared_layer(&agent.home).is_none());
@@ -193,9 +193,7 @@ impl Service {
         let text = private.text(ProjectMemory::PRIVATE_PATH)?;
         let text = text.trim_start_matches(memory::TITLE).trim();
         if text.is_empty() {
-            return Err(
-                ErrorKind::NotFound.error("The agent remembers nothing of this project yet.")
-            );
+            bail!(NotFound, "The agent remembers nothing of this project yet.");
         }
         let layer = project.layer_to_share();
         let stored =

@@ -12,7 +12,7 @@ use super::Service;
 use crate::files::yaml;
 use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
-use crate::protocol::{ErrorContext, ErrorKind, Message, Prompt, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Message, Prompt, Result, bail};
 use crate::schedule::{
     self, Files, Job, RawSchedule, Run, Runner, Schedule, ScheduleObserver, Store, Timer,
 };
@@ -87,8 +87,7 @@ impl Service {
         if dir.join(format!("schedules/{id}.yaml")).symlink_metadata().is_ok()
             || store.list().found.iter().any(|found| found.schedule.id == *id)
         {
-            return Err(ErrorKind::Conflict
-                .error(format!("There is a schedule {id} already. Choose another name.")));
+            bail!(Conflict, "There is a schedule {id} already. Choose another name.");
         }
         let timer = Timer::set(&schedule, &self.time_zone(), Timestamp::now());
         timer.context("That time cannot be used").kind(ErrorKind::Usage)?;

@@ -11,7 +11,7 @@ use super::Service;
 use crate::files::text;
 use crate::folders::Caller;
 use crate::journal::{self, Entry, Kind, Line, Log, Match, SessionStore, Summary};
-use crate::protocol::{ErrorKind, ModelUsage, Result, SessionId};
+use crate::protocol::{ModelUsage, Result, SessionId, bail};
 use crate::remote::sessions::{SessionRemote, Transfer};
 
 #[derive(Debug, Clone, Serialize)]
@@ -118,8 +118,7 @@ impl Service {
         };
         if let Some(running) = named.as_ref().filter(|it| journal::is_running(&it.path)) {
             let id = text::one_line(&running.header.session);
-            return Err(ErrorKind::Conflict
-                .error(format!("The session {id} is running, so it was not deleted.")));
+            bail!(Conflict, "The session {id} is running, so it was not deleted.");
         }
         let is_wanted = |it: &Summary| match which {
             Which::Named(_) => named.as_ref().is_some_and(|named| it.path == named.path),

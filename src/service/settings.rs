@@ -12,7 +12,7 @@ use crate::files::yaml::{self, edit};
 use crate::files::{self, os};
 use crate::model::{self, Model, Role};
 use crate::policy::{TrustStore, UNTRUSTED_DIR};
-use crate::protocol::{ErrorContext, ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::source::{Problem, Source};
 use crate::{env, git, memory};
 
@@ -131,10 +131,11 @@ impl Service {
         self.check_folder()?;
         let home = &self.folders.home;
         if home.origin.is_some() || self.subject.location.reference.is_some() {
-            return Err(ErrorKind::Usage.error(
+            bail!(
+                Usage,
                 "An agent that is given by URL or as a commit cannot be changed. Fork it, and put \
-                 keys in ~/.gitagent/.env.",
-            ));
+                 keys in ~/.gitagent/.env."
+            );
         }
         Ok(&home.dir)
     }

@@ -11,7 +11,7 @@ use super::{Inspected, Service};
 use crate::agent::{Agent, Workflow};
 use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::journal::Kind;
-use crate::protocol::{ErrorContext, ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::session::{Options, Services};
 use crate::source::Source;
 use crate::workflow::{Completed, Definition, Observer, Runner, Start, template};
@@ -103,9 +103,10 @@ impl Service {
         };
         let Some(workflow) = agent.workflows.iter().find(is_it) else {
             self.warn_of_broken(&agent);
-            return Err(ErrorKind::NotFound.error(format!(
+            bail!(
+                NotFound,
                 "There is no workflow \"{name}\". `gitagent workflow list` lists them, and `gitagent update` fetches inherited ones."
-            )));
+            );
         };
         let file = &workflow.file_path;
         let definition =

@@ -8,7 +8,7 @@ use super::rewind::Rewinder;
 use super::running::Session;
 use crate::files::off_thread;
 use crate::journal::{Compaction, Entry};
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{Error, ErrorKind, Result, bail};
 
 impl Session {
     /// A refusal changes nothing.
@@ -56,9 +56,7 @@ impl Session {
     fn switch_model(&mut self, spec: &str) -> Result<Answer> {
         let context = &self.context;
         if context.agent.config.model_override.is_some() {
-            return Err(
-                "model_override in config/ fixes this agent's model. Change it there.".into()
-            );
+            bail!("model_override in config/ fixes this agent's model. Change it there.");
         }
         let resolve = |fallback| {
             let wanted = Wanted {
@@ -107,7 +105,7 @@ impl Session {
                         Answer::Dropped
                     }
                     _ if site.workspace.is_remote() => {
-                        return Err("No snapshots are taken in an e2b sandbox.".into());
+                        bail!("No snapshots are taken in an e2b sandbox.");
                     }
                     Command::PlanRewind(target) => Answer::Plan(rewinder.plan(target)?),
                     Command::Rewind { target, agreed } => {

@@ -27,6 +27,7 @@ use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
 use crate::protocol::{
     self, Access, Costs, Message, Object, Prompt, Result, SessionId, Subtype, ToolFilter, ToolSpec,
+    bail,
 };
 use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
@@ -155,11 +156,10 @@ impl SubAgentContext {
             || chosen.settings.delegation.is("explicit"))
             && !is_named(chosen)
         {
-            return Err(format!(
+            bail!(
                 "The sub-agent \"{}\" works only when the user names it. Do the task yourself.",
                 chosen.name
-            )
-            .into());
+            );
         }
         Ok(chosen)
     }

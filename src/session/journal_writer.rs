@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::events::EventSink;
 use crate::journal::{Entry, JournalSink, Log};
-use crate::protocol::{Error, Result, SessionId};
+use crate::protocol::{Error, Result, SessionId, bail};
 
 pub(super) struct JournalWriter {
     pub session: SessionId,
@@ -76,7 +76,7 @@ impl JournalWriter {
             Slot::Open(journal) => journal,
             other => {
                 *slot = other;
-                return Err("The session has ended".into());
+                bail!("The session has ended");
             }
         };
         drop(slot);

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::env::Secrets;
 use crate::folders::{Caller, Folders};
 use crate::journal::{self, Header, JournalStore, Log, Match};
-use crate::protocol::{ErrorKind, Hint, Result, SessionId};
+use crate::protocol::{ErrorKind, Hint, Result, SessionId, bail};
 
 #[derive(Default)]
 pub(super) struct Records {
@@ -45,9 +45,7 @@ impl Records {
         let resumed = found.as_ref().filter(|_| !options.fork_session).map(|it| &it.header.session);
         match (resumed, &given) {
             (Some(id), Some(given)) if id != given => {
-                return Err(ErrorKind::Usage.error(format!(
-                    "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession."
-                )));
+                bail!(Usage, "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession.");
             }
             // Whoever gives an id twice most likely wanted the first session to go on.
             (None, Some(id)) if settings.keeps_journal() && store.is_taken(id) => events.warn(&format!(

@@ -1,6 +1,7 @@
 //! A session's MCP servers: which there are, and the tools of theirs that it may offer.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -126,7 +127,7 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub fn tools(&mut self) -> Vec<Box<dyn Tool>> {
+    pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
         let mut tools = self.connected.tools();
         tools.retain(|tool| self.filters.iter().all(|it| it.allows(&tool.spec().name, &[])));
         tools
@@ -142,7 +143,7 @@ impl Servers {
         &mut self,
         workspace: &Workspace,
         events: &EventSink,
-    ) -> Option<Vec<Box<dyn Tool>>> {
+    ) -> Option<Vec<Arc<dyn Tool>>> {
         let mut warnings = Vec::new();
         let has_changed = self.connected.refresh(workspace, &mut warnings).await;
         warnings.iter().for_each(|warning| events.warn(warning));

@@ -175,20 +175,13 @@ impl ToolSetup<'_> {
         added.extend(self.added(agent, extensions, &tools));
         let hosted =
             settings.tools.iter().map(|it| Arc::new(Hosted::from(it.clone())) as Arc<dyn Tool>);
-        let hosted: Vec<_> = hosted.collect();
+        let mut hosted: Vec<_> = hosted.collect();
         let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
-        let mut served = || servers.as_mut().map(|it| it.tools()).unwrap_or_default();
-
-        let sub_agents =
-            (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools).then(|| {
-                let served = served().into_iter().map(Arc::from);
-                share(added.iter().cloned().chain(served).chain(hosted.iter().cloned()).collect())
-            });
-        tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Box::new(tool) as _));
-        tools.extend(added.into_iter().map(|tool| Box::new(tool) as _));
-        let mut hosted: Vec<Box<dyn Tool>> =
-            hosted.into_iter().map(|it| Box::new(it) as _).collect();
-
+        let served = servers.map(Servers::tools).unwrap_or_default();
+        let sub_agents = (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools)
+            .then(|| share([&added[..], &served, &hosted].concat()));
+        tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Arc::new(tool) as _));
+        tools.extend(added);
         names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         self.check_tool_names(agent, &names);
@@ -198,7 +191,7 @@ impl ToolSetup<'_> {
                 filters.iter().all(|filter| filter.allows(&tool.spec().name, &names))
             });
         }
-        (Toolbox::with_live(tools, served(), hosted), sub_agents)
+        (Toolbox::with_live(tools, served, hosted), sub_agents)
     }
 
     fn built_in(
@@ -206,51 +199,51 @@ impl ToolSetup<'_> {
         agent: &Agent,
         extensions: &Extensions,
         memory: Option<&Remembered>,
-    ) -> Vec<Box<dyn Tool>> {
+    ) -> Vec<Arc<dyn Tool>> {
         let workspace = &self.site.workspace;
         if self.settings.options.replace_builtin_tools {
             return Vec::new();
         }
         let has_shell = self.settings.filters.iter().all(|it| it.allows("cli", &[]));
         let jobs = (has_shell && !workspace.is_remote()).then(|| self.jobs.clone());
-        let mut tools: Vec<Box<dyn Tool>> = vec![
-            Box::new(tools::Cli::new(
+        let mut tools: Vec<Arc<dyn Tool>> = vec![
+            Arc::new(tools::Cli::new(
                 agent.manifest.timeout(),
                 workspace.shell_name(),
                 jobs.clone(),
             )),
-            Box::new(tools::ReadWithAgentFiles::new(agent.mounts.clone())),
-            Box::new(tools::Write),
-            Box::new(tools::Edit),
+            Arc::new(tools::ReadWithAgentFiles::new(agent.mounts.clone())),
+            Arc::new(tools::Write),
+            Arc::new(tools::Edit),
         ];
         // The default agent keeps no file of its own.
         if agent.has_manifest {
             let shown = memory.filter(|_| self.settings.options.system_prompt.is_none());
             let (shown, project) =
                 (shown.map(Remembered::texts).unwrap_or_default(), self.site.project.clone());
-            tools.push(Box::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
+            tools.push(Arc::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
         }
         if agent.has_manifest && !workspace.is_remote() {
-            tools.push(Box::new(tools::CapturePhoto::new(&self.site.home)));
-            tools.push(Box::new(tools::TaskTracker::new(
+            tools.push(Arc::new(tools::CapturePhoto::new(&self.site.home)));
+            tools.push(Arc::new(tools::TaskTracker::new(
                 agent.library.clone(),
                 self.services.http.clone(),
             )));
-            tools.push(Box::new(tools::SkillLearner::new(agent.library.clone())));
+            tools.push(Arc::new(tools::SkillLearner::new(agent.library.clone())));
         }
         if !workspace.is_remote() {
-            tools.push(Box::new(tools::Grep));
-            tools.push(Box::new(tools::Glob));
+            tools.push(Arc::new(tools::Grep));
+            tools.push(Arc::new(tools::Glob));
         }
-        tools.extend(jobs.map(|jobs| Box::new(tools::JobTool(jobs)) as _));
-        tools.push(Box::new(tools::WebFetch {
+        tools.extend(jobs.map(|jobs| Arc::new(tools::JobTool(jobs)) as _));
+        tools.push(Arc::new(tools::WebFetch {
             is_confined: !has_shell || !workspace.allows_network(),
         }));
         if self.settings.can_ask_user() {
-            tools.push(Box::new(tools::AskUser));
+            tools.push(Arc::new(tools::AskUser));
         }
         if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
-            tools.push(Box::new(tools::SkillSearch::new(agent.library.clone())));
+            tools.push(Arc::new(tools::SkillSearch::new(agent.library.clone())));
         }
         tools
     }
@@ -260,19 +253,14 @@ impl ToolSetup<'_> {
         &self,
         agent: &Agent,
         extensions: &Extensions,
-        built_in: &[Box<dyn Tool>],
+        built_in: &[Arc<dyn Tool>],
     ) -> Vec<Arc<dyn Tool>> {
         let timeout = agent.manifest.timeout();
         let mut tools: Vec<_> =
             agent.tools.iter().map(|file| self.declared(file, timeout)).collect();
         for (plugin, tool) in &extensions.tools {
             let name = &tool.spec().name;
-            if built_in
-                .iter()
-                .map(|tool| tool.spec())
-                .chain(tools.iter().map(|tool| tool.spec()))
-                .any(|spec| spec.name == *name)
-            {
+            if built_in.iter().chain(&tools).any(|other| other.spec().name == *name) {
                 self.events.warn(&format!(
                     "The plugin {plugin}'s tool \"{name}\" is left out, since that name is taken"
                 ));

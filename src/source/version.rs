@@ -8,7 +8,7 @@ use super::Source;
 use crate::env::Env;
 use crate::files::{StateDir, text};
 use crate::git::{self, Revision};
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{Error, ErrorKind, Result, bail};
 
 /// A commit that the agent is loaded from.
 #[derive(Debug, Clone)]
@@ -38,10 +38,7 @@ impl Source {
         let Some(name) = name.map(str::trim) else { return Ok((Self::Folder(dir.into()), None)) };
         let shown = dir.display();
         if !git::is_in_repository(dir) {
-            return Err(format!(
-                "There is no version {name:?}: {shown} is not in a git repository"
-            )
-            .into());
+            bail!("There is no version {name:?}: {shown} is not in a git repository");
         }
         let unreadable = |cause: Error| format!("The version {name:?} cannot be read: {cause}");
         let revision = Revision::open(dir, name).map_err(|error| {
@@ -57,11 +54,10 @@ impl Source {
         revision.fetch_missing(dir, env).map_err(unreadable)?;
         let source = Self::Commit(revision.clone());
         if source.find_yaml("agent").map_err(|problem| format!("{name}: {problem}"))?.is_none() {
-            return Err(format!(
+            bail!(
                 "The version {name:?} has no agent.yaml in {shown}. `git log -- agent.yaml` shows \
                  when it was added."
-            )
-            .into());
+            );
         }
         let state = state.ensure().map_err(|error| unreadable(error.into()))?;
         let (dir, lease) = revision.export(state).map_err(unreadable)?;

@@ -1,5 +1,6 @@
 //! A tool that an agent or a plugin declares in YAML: a script, or an HTTP request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -27,7 +28,7 @@ pub struct Declared {
     timeout: Duration,
     http: Http,
     /// The tool that does the work, for one that is on an MCP server.
-    pub remote: Option<Box<dyn Tool>>,
+    pub remote: Option<Arc<dyn Tool>>,
 }
 
 impl Declared {

@@ -15,7 +15,7 @@ use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files;
 use crate::files::text::{BOM, Style};
 use crate::host::Request;
-use crate::protocol::{FileAction, Object, Result, ToolSpec};
+use crate::protocol::{FileAction, Object, Result, ToolSpec, bail};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
 
 pub struct Edit;
@@ -93,7 +93,7 @@ async fn plan(args: Object, context: &Context) -> Result<Plan> {
     };
     check_count(count, &args)?;
     if bytes == file {
-        return Err("No changes applied: the result is the same as the file".into());
+        bail!("No changes applied: the result is the same as the file");
     }
     let new = decoded.encode(bytes);
     let noun = if count == 1 { "replacement" } else { "replacements" };
@@ -108,14 +108,14 @@ async fn plan(args: Object, context: &Context) -> Result<Plan> {
 
 fn check_arguments(args: &Args) -> Result<()> {
     if args.old_string == args.new_string {
-        return Err("old_string and new_string are identical".into());
+        bail!("old_string and new_string are identical");
     }
     if args.old_string.is_empty() && !args.regex {
-        return Err("old_string cannot be empty".into());
+        bail!("old_string cannot be empty");
     }
     // No other flag could change what plain text matches.
     if args.flags.contains('i') && !args.regex {
-        return Err("flags apply only with regex. Set regex, or leave flags out.".into());
+        bail!("flags apply only with regex. Set regex, or leave flags out.");
     }
     Ok(())
 }
@@ -197,9 +197,7 @@ async fn replace_pattern(file: &[u8], args: &Args, context: &Context) -> Result<
         text: String,
     }
     let Ok(text) = std::str::from_utf8(file) else {
-        return Err(
-            format!("{} is not UTF-8, so it can only be edited without regex", args.path).into()
-        );
+        bail!("{} is not UTF-8, so it can only be edited without regex", args.path);
     };
     let text = text.strip_prefix(BOM).unwrap_or(text);
     let is_all_crlf = text.matches("\r\n").count() == text.matches('\n').count();

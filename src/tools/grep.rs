@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::walk::{Listing, Walk};
 use super::{Access, Context, Output, Tool};
 use crate::files::{self, text};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec, bail};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_LINE_BYTES: usize = 500;
@@ -66,9 +66,7 @@ impl Tool for Grep {
 
 fn grep(args: &Args, context: &Context) -> Result<Output> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
-        return Err(
-            format!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.").into()
-        );
+        bail!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.");
     }
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(args.ignore_case == Some(true))

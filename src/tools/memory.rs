@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Access, Context, Output, Tool};
 use crate::files::{os, text};
 use crate::memory::{self, Change, Excerpt, Layer, Memories, Memory, ProjectMemory, Store};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec, bail};
 use crate::source::Source;
 
 const MAX_LOADED_BYTES: usize = 200_000;
@@ -172,11 +172,7 @@ fn change(
     context.home.check_learning("Memory")?;
     let is_save = args.action == Action::Save;
     let Some(content) = args.content.as_deref().filter(|content| !content.trim().is_empty()) else {
-        return Err(format!(
-            "content is required for {} action",
-            if is_save { "save" } else { "append" }
-        )
-        .into());
+        bail!("content is required for {} action", if is_save { "save" } else { "append" });
     };
     let workspace = &context.workspace;
     let subject =

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::encoding::{Decoded, utf16_of};
 use super::{Access, Context, Output, Tool, hash};
 use crate::files::{self, text::BOM};
-use crate::protocol::{FileAction, FileVersion, Image, Object, Result, ToolSpec};
+use crate::protocol::{FileAction, FileVersion, Image, Object, Result, ToolSpec, bail};
 use crate::workspace::{MAX_FILE_BYTES, Opened};
 
 const DEFAULT_LINES: usize = 2_000;
@@ -99,13 +99,10 @@ fn show(
     if let Some(back) = offset.filter(|line| *line < 0.0) {
         let (total, from_end) =
             (page.total, (page.total + 1).saturating_sub(-back as usize).max(1));
-        return Err(format!(
-            "offset counts from 1. The file has {total} lines, so use offset={from_end}."
-        )
-        .into());
+        bail!("offset counts from 1. The file has {total} lines, so use offset={from_end}.");
     }
     if first > page.total.max(1) {
-        return Err(format!("Offset {first} is beyond end of file ({} lines)", page.total).into());
+        bail!("Offset {first} is beyond end of file ({} lines)", page.total);
     }
     let action = match page.bytes.len() > MAX_BYTES {
         true => FileAction::Opened,

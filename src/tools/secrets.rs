@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Access, Context, Tool};
 use crate::env::Secrets;
 use crate::files;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 
 /// The agent's folders whose files Gitagent commits by itself.
 const COMMITTED_FOLDERS: [&str; 2] = ["memory", "skills"];
@@ -18,12 +18,11 @@ pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Resul
     if (tool.forwards_arguments() || name == "cli")
         && let Some(mask) = find_mask(args, secrets)
     {
-        return Err(format!(
+        bail!(
             "Tool \"{name}\" was refused: {mask} stands for a secret that you were not shown, and \
              the call would use or store the mask in its place. Refer to the variable by its name, \
              or change the file with edit or write, which keep the secret."
-        )
-        .into());
+        );
     }
     if tool.access(args) == Access::EditsFile && is_committed(args, context) {
         let text = |key: &str| args.get(key).and_then(Value::as_str).unwrap_or_default();

@@ -1,7 +1,5 @@
 //! The trait that every tool implements.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 
 use super::{Context, Output, Plan};
@@ -56,40 +54,4 @@ pub trait Tool: Send + Sync {
 
     /// An error is a result for the model. Dropping the future stops the call.
     async fn call(&self, args: Object, context: &Context) -> Result<Output>;
-}
-
-/// A session shares its tools with its sub-agents.
-#[async_trait]
-impl Tool for Arc<dyn Tool> {
-    fn spec(&self) -> &ToolSpec {
-        (**self).spec()
-    }
-
-    fn access(&self, args: &Object) -> Access {
-        (**self).access(args)
-    }
-
-    fn may_change_files(&self, args: &Object) -> bool {
-        (**self).may_change_files(args)
-    }
-
-    fn records_own_changes(&self) -> bool {
-        (**self).records_own_changes()
-    }
-
-    fn requires_confirmation(&self) -> bool {
-        (**self).requires_confirmation()
-    }
-
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
-        (**self).plan(args, context).await
-    }
-
-    fn forwards_arguments(&self) -> bool {
-        (**self).forwards_arguments()
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        (**self).call(args, context).await
-    }
 }

@@ -19,7 +19,7 @@ const EXPLANATION_KEYS: [&str; 7] =
 const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "default_api:"];
 const MAX_LISTED_CHARS: usize = 4_000;
 
-type Tools = Vec<Box<dyn Tool>>;
+type Tools = Vec<Arc<dyn Tool>>;
 
 pub struct Toolbox {
     /// Includes tools that a later one replaces, which return if that one is removed.
@@ -35,7 +35,7 @@ pub struct Toolbox {
 }
 
 pub struct RegisteredTool {
-    pub tool: Box<dyn Tool>,
+    pub tool: Arc<dyn Tool>,
     /// Compiled at the first call, since most tools of most sessions are never called.
     rules: OnceLock<ArgumentRules>,
 }
@@ -148,7 +148,7 @@ impl Toolbox {
 }
 
 impl RegisteredTool {
-    fn new(tool: Box<dyn Tool>) -> Self {
+    fn new(tool: Arc<dyn Tool>) -> Self {
         Self { tool, rules: OnceLock::new() }
     }
 

@@ -12,7 +12,7 @@ use ignore::{DirEntry, WalkBuilder};
 
 use super::Context;
 use crate::files;
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 const DEFAULT_RESULTS: usize = 200;
 const MAX_BYTES: usize = 50_000;
@@ -175,19 +175,14 @@ struct Filter {
 impl Filter {
     fn new(glob: &str, root: &Path) -> Result<Self> {
         if glob.len() > MAX_GLOB_BYTES {
-            return Err(
-                format!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes.").into()
-            );
+            bail!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes.");
         }
         let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
         let pattern =
             match glob.strip_prefix("./").or(glob.strip_prefix(&format!("{}/", root.display()))) {
                 Some(rest) => rest.to_owned(),
                 None if glob.starts_with(['/', '~']) || glob.starts_with("../") => {
-                    return Err(format!(
-                        "The glob {glob} leaves the folder. Give the folder as path."
-                    )
-                    .into());
+                    bail!("The glob {glob} leaves the folder. Give the folder as path.");
                 }
                 None if glob.contains('/') => glob.to_owned(),
                 None => format!("**/{glob}"),

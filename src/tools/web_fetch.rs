@@ -15,7 +15,7 @@ use super::cli::{OutputKind, format_output};
 use super::{Access, Context, Output, Tool};
 use crate::http::{Http, root_cause};
 use crate::process::Captured;
-use crate::protocol::{ErrorContext, Object, Result, ToolSpec};
+use crate::protocol::{ErrorContext, Object, Result, ToolSpec, bail};
 
 const MAX_BYTES: usize = 5 << 20;
 const MAX_TIME: Duration = Duration::from_secs(30);
@@ -121,10 +121,7 @@ async fn fetch(mut url: Url, context: &Context) -> Result<String> {
     for _ in 0..=MAX_REDIRECTS {
         let addresses = look_up(&url).await;
         if is_private_place(&url, &addresses) && !context.may_reach_private_network {
-            return Err(format!(
-                "{url} leads to a private address, which needs a rule or an approval"
-            )
-            .into());
+            bail!("{url} leads to a private address, which needs a rule or an approval");
         }
         let response = Http::get_at(&url, &addresses, ACCEPT, &context.workspace.env).await;
         let response = response.map_err(|error| format!("{url}: {error}"))?;
@@ -156,7 +153,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
     let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
     let text = match () {
         () if text.contains('\0') => {
-            return Err(format!("{url} is not text, but {kind} ({} bytes)", body.len()).into());
+            bail!("{url} is not text, but {kind} ({} bytes)", body.len());
         }
         () if kind.contains("html") => to_markdown(text).await.context(url)?,
         () => text,
@@ -170,9 +167,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
 
 async fn to_markdown(html: String) -> Result<String> {
     if nesting(&html) > MAX_NESTING {
-        return Err(
-            format!("its elements are nested past the limit of {MAX_NESTING} levels").into()
-        );
+        bail!("its elements are nested past the limit of {MAX_NESTING} levels");
     }
     let (sender, converted) = tokio::sync::oneshot::channel();
     let convert = move || {

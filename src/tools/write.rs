@@ -11,7 +11,7 @@ use super::plan::Draft;
 use super::{Access, Context, Output, Plan, Tool, hash};
 use crate::files::text::Style;
 use crate::journal::Unseen;
-use crate::protocol::{FileAction, Object, Result, ToolSpec};
+use crate::protocol::{FileAction, Object, Result, ToolSpec, bail};
 use crate::workspace::Parents;
 
 pub struct Write;
@@ -61,9 +61,9 @@ fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result
     let old = workspace.read(&path)?;
     let decoded = Decoded::new(old.as_deref().unwrap_or_default());
     if !decoded.is_exact() && content.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(format!(
+        bail!(
             "{path} is not UTF-8, and this text would store U+FFFD in place of its characters, so nothing was written. Use edit, which keeps them, or convert the file first, for example with iconv."
-        ).into());
+        );
     }
     let content = workspace.secrets.restore(&content, &decoded.bytes)?;
     let new = decoded.encode(Style::of(&decoded.bytes).apply(&content).into_owned().into_bytes());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::files::yaml::{Loose, is_same_key};
-use crate::protocol::{Error, Hint, Object, Result};
+use crate::protocol::{Error, Hint, Object, Result, bail};
 
 const APPROVAL_GATE: &str = "__approval_gate__";
 const MAX_STEPS: usize = 1_000;
@@ -95,15 +95,12 @@ impl Definition {
             "skip" => (OnFailure::Skip, 1),
             "escalate" => (OnFailure::Escalate, 1),
             other => {
-                return Err(format!(
-                    "`on_step_failure` is \"{other}\"; use abort, skip, retry or escalate"
-                )
-                .into());
+                bail!("`on_step_failure` is \"{other}\"; use abort, skip, retry or escalate");
             }
         };
         let written = file.field(&["steps"]).named();
         if written.is_empty() || written.len() > MAX_STEPS {
-            return Err(format!("a workflow needs 1 to {MAX_STEPS} `steps`").into());
+            bail!("a workflow needs 1 to {MAX_STEPS} `steps`");
         }
         let steps = written.into_iter().enumerate().map(|(index, (id, step))| {
             let id = id.filter(|_| step.is_object());
@@ -159,7 +156,7 @@ impl Definition {
             values.keys().find(|it| !known.is_empty() && !known.contains(&it.as_str()))
         {
             let known = known.join(", ");
-            return Err(format!("there is no input \"{name}\"; there are: {known}").into());
+            bail!("there is no input \"{name}\"; there are: {known}");
         }
         for (name, input) in &self.inputs {
             let kind = json_type(input).unwrap_or("string");
@@ -284,9 +281,9 @@ fn refuse_control(holder: &Value, whose: &str) -> Result<()> {
         .iter()
         .find(|key| !matches!(holder.field(&[key]), Value::Null | Value::Bool(false)))
     {
-        return Err(format!(
+        bail!(
             "{whose} has the key `{key}`, which `workflow run` does not obey. Give the step to a sub-agent that has that limit"
-        ).into());
+        );
     }
     let is_control_key = |(key, value): &(&String, &Value)| {
         let is_in = |keys: &[&str]| keys.iter().any(|control| is_same_key(key, control));
@@ -324,13 +321,11 @@ fn typed(text: &str, kind: &str) -> Option<Value> {
 fn in_order(mut waiting: Vec<Step>) -> Result<Vec<Step>> {
     let mut ids = HashSet::new();
     if let Some(step) = waiting.iter().find(|step| !ids.insert(step.id.clone())) {
-        return Err(format!("two steps have the id \"{}\"", step.id).into());
+        bail!("two steps have the id \"{}\"", step.id);
     }
     for step in &waiting {
         if let Some(other) = step.depends_on.iter().find(|other| !ids.contains(*other)) {
-            return Err(
-                format!("step \"{}\" depends on \"{other}\", which is no step", step.id).into()
-            );
+            bail!("step \"{}\" depends on \"{other}\", which is no step", step.id);
         }
     }
     let mut ordered = Vec::new();

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde_json::Value;
 
 use crate::files::yaml::Loose;
-use crate::protocol::{ErrorContext, Result};
+use crate::protocol::{ErrorContext, Result, bail};
 
 const MAX_DEPTH: usize = 64;
 
@@ -128,7 +128,7 @@ impl Parser<'_> {
         let (word, rest) = self.rest.split_at(end);
         self.rest = rest;
         if word.is_empty() {
-            return Err("a value is missing".into());
+            bail!("a value is missing");
         }
         if let Ok(literal) = serde_json::from_str(word) {
             return Ok(literal);

@@ -13,7 +13,7 @@ use crate::env::Env;
 use crate::files;
 use crate::files::text::Style;
 use crate::files::yaml::{self, Loose, YamlError, is_same_key};
-use crate::protocol::{ErrorContext, ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::source::Source;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub fn load(file_path: &str, env: &Env) -> Result<Flow> {
     let path = env.resolve(env.cwd(), file_path).display().to_string();
     let flow = Source::Folder(PathBuf::new()).yaml::<Flow>(&path)?.known;
     if flow.name.trim().is_empty() || flow.steps.is_none() {
-        return Err(format!("{path}: a flow needs a `name` and a list of `steps`").into());
+        bail!("{path}: a flow needs a `name` and a list of `steps`");
     }
     Ok(flow)
 }
@@ -50,9 +50,7 @@ pub fn save(agent_dir: &Path, flow: &Value) -> Result<PathBuf> {
         return Err(ErrorKind::Usage.error(cause));
     }
     if steps.as_ref().is_none_or(Vec::is_empty) {
-        return Err(
-            ErrorKind::Usage.error(format!("The flow \"{name}\" must have at least one step"))
-        );
+        bail!(Usage, "The flow \"{name}\" must have at least one step");
     }
     let folder = agent_dir.join("workflows");
     let path = existing(&folder, name).unwrap_or_else(|| folder.join(format!("{name}.yaml")));
@@ -84,7 +82,7 @@ fn check_replaceable(path: &Path) -> Result<()> {
 
 pub fn delete(agent_dir: &Path, name: &str) -> Result<()> {
     if name.contains(['/', '\\']) {
-        return Err(format!("The flow name \"{name}\" must be a name, not a path").into());
+        bail!("The flow name \"{name}\" must be a name, not a path");
     }
     let folder = agent_dir.join("workflows");
     let absent = || format!("There is no flow \"{name}\" in {}", folder.display());

@@ -6,7 +6,7 @@ use super::definition::{Step, Work};
 use super::progress::StepResult;
 use super::template::{as_text, fill, fill_command};
 use crate::files::text;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 use crate::session::parse_json_answer;
 
 /// Limits on the earlier steps' results that are included in a prompt.
@@ -27,7 +27,7 @@ impl Task {
                 let mut args = match inputs {
                     Value::Object(args) => args,
                     Value::Null => Object::new(),
-                    _ => return Err("the `inputs` of a tool must be a map".into()),
+                    _ => bail!("the `inputs` of a tool must be a map"),
                 };
                 args.retain(|_, value| !value.is_null());
                 if let Some(command) = step.inputs["command"].as_str().filter(|_| name == "cli") {
@@ -96,9 +96,7 @@ pub(super) fn read_outputs(step: &Step, answer: &str) -> Result<Object> {
     let mut outputs = parsed.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
     match step.outputs.keys().find(|name| !outputs.contains_key(*name)) {
         Some(name) if step.outputs.len() > 1 => {
-            return Err(
-                format!("its answer is not a JSON object with the output \"{name}\"").into()
-            );
+            bail!("its answer is not a JSON object with the output \"{name}\"");
         }
         Some(name) => drop(outputs.insert(name.clone(), parsed.unwrap_or_else(|| answer.into()))),
         None => {}

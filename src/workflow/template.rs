@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::expression::{evaluate, is_truthy};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 /// The total for one text or map, which could refer to a large value many times.
 const MAX_FILLED_BYTES: usize = 32 << 20;
@@ -22,11 +22,7 @@ fn pieces<'a>(mut text: &'a str, scope: &Value, spent: &mut usize) -> Result<Vec
         let value = evaluate(expression, scope)?;
         *spent += value.as_str().map_or_else(|| value.to_string().len(), str::len);
         if *spent > MAX_FILLED_BYTES {
-            return Err(format!(
-                "its values come to more than the limit of {} MB",
-                MAX_FILLED_BYTES >> 20
-            )
-            .into());
+            bail!("its values come to more than the limit of {} MB", MAX_FILLED_BYTES >> 20);
         }
         pieces
             .extend([Piece::Text(before.strip_suffix('$').unwrap_or(before)), Piece::Value(value)]);
@@ -91,7 +87,9 @@ pub fn fill_command(command: &str, scope: &Value) -> Result<String> {
             }
             // Quotes mean something else in a here-document, so the value would arrive changed.
             Piece::Value(_) if has_document => {
-                return Err("an expression cannot follow `<<` in a command; set a shell variable to it first, and use that".into());
+                bail!(
+                    "an expression cannot follow `<<` in a command; set a shell variable to it first, and use that"
+                );
             }
             Piece::Value(value) => {
                 assignments +=

@@ -7,6 +7,7 @@ use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
 use crate::files::text;
+use crate::protocol::bail;
 use crate::service::{MemoryChange, MemoryEntry, MemoryOrigin, Service};
 
 const MAX_PROMPT_CHARS: usize = 600;
@@ -84,9 +85,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
             let entries = service.blame(&text)?;
             print(screen, json, &entries, describe_entry);
             if entries.is_empty() {
-                return Err(
-                    format!("No entry of the memory or its archive holds \"{text}\".").into()
-                );
+                bail!("No entry of the memory or its archive holds \"{text}\".");
             }
         }
         Action::Forget { wanted, exact, yes } => {
@@ -116,10 +115,10 @@ async fn forget(
     }
     let count = found.count();
     if !yes && !screen.can_ask() {
-        return Err(format!("Nothing was forgotten. To forget {count}, add --yes.").into());
+        bail!("Nothing was forgotten. To forget {count}, add --yes.");
     }
     if !yes && !screen.confirm(&format!("Forget {count}?")).await {
-        return Err("Nothing was forgotten.".into());
+        bail!("Nothing was forgotten.");
     }
     let entries = service.forget(found)?;
     if json {

@@ -7,6 +7,7 @@ use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::model::{self, Listing};
+use crate::protocol::bail;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,10 +30,10 @@ pub(super) fn run(args: &Args, screen: &Screen, env: Env) -> Result<(), Stop> {
         return Ok(());
     }
     if listings.is_empty() {
-        return Err(format!(
+        bail!(
             "No model of the catalogue matches \"{}\". One that is not listed still runs, as provider:id.",
             args.filters.join(" ")
-        ).into());
+        );
     }
     let rows = listings.iter().map(as_row);
     let header = ["MODEL", "CONTEXT", "OUTPUT", "IN", "OUT", "NOTES"].map(String::from);

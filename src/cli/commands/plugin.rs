@@ -9,7 +9,7 @@ use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::files::text;
 use crate::install::plugin::{Install, Installed, Listing, Plugins, State};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
@@ -69,10 +69,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     let home = &service.folders.home;
     if home.origin.is_some() && !matches!(args.action, Action::List { .. }) {
         let name = home.name();
-        return Err(format!(
-            "{name} is a fetched copy. Fork it with `gitagent init --from` to change it."
-        )
-        .into());
+        bail!("{name} is a fetched copy. Fork it with `gitagent init --from` to change it.");
     }
     Ok(act(args.action, Plugins { home, env: &service.env }, screen).await?)
 }

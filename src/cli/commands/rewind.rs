@@ -6,6 +6,7 @@ use crate::cli::screen::Screen;
 use crate::cli::{Stop, rewind_text};
 use crate::env::Env;
 use crate::files::off_thread;
+use crate::protocol::bail;
 use crate::session::Target;
 
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     if let Some(plan) = &shown {
         screen.out(&rewind_text::plan(plan));
         if !screen.can_ask() {
-            return Err("Nothing was rewound, since nobody can be asked. Pass --yes.".into());
+            bail!("Nothing was rewound, since nobody can be asked. Pass --yes.");
         }
         if !screen.confirm("Rewind?").await {
             screen.hint("Nothing was rewound.");

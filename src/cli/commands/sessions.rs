@@ -10,6 +10,7 @@ use crate::cli::{Stop, spending};
 use crate::env::Env;
 use crate::files::text;
 use crate::journal::{Entry, Kind};
+use crate::protocol::bail;
 use crate::remote::sessions::Transfer;
 use crate::service::{Service, SessionDetails, SessionInfo, Which};
 
@@ -161,11 +162,11 @@ async fn delete(
     if !chosen.is_empty() && !args.yes {
         let what = amount(&chosen);
         if !screen.can_ask() {
-            return Err(format!("Nothing was deleted. To delete {what}, add --yes.").into());
+            bail!("Nothing was deleted. To delete {what}, add --yes.");
         }
         if !screen.confirm(&format!("Delete {what}? They cannot be resumed or rewound then.")).await
         {
-            return Err("Nothing was deleted.".into());
+            bail!("Nothing was deleted.");
         }
     }
     let deleted = service.delete_sessions(chosen);

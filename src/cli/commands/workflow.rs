@@ -16,7 +16,7 @@ use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::{Signal, Stop, questions, telemetry};
 use crate::policy::Approver;
-use crate::protocol::{Message, Result, Subtype};
+use crate::protocol::{Message, Result, Subtype, bail};
 use crate::service::WorkflowRun;
 use crate::session::{Options, Services};
 use crate::workflow::{Completed, Observer, Start};
@@ -192,7 +192,9 @@ impl Observer for WorkflowPrinter<'_> {
             return Ok(());
         }
         if !self.relays && !self.screen.has_terminal() {
-            return Err("it needs approval and there is nobody to ask. Run it in a terminal, or pass --yes.".into());
+            bail!(
+                "it needs approval and there is nobody to ask. Run it in a terminal, or pass --yes."
+            );
         }
         let asked = async {
             match self.relays {

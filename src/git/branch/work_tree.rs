@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::private::{is_always_private, is_private_change, without_private_paths};
 use crate::env::is_dotenv;
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{Error, Result, bail};
 
 /// Ignored folders that tools can regenerate.
 const CACHES: [&str; 16] = [
@@ -73,7 +73,7 @@ pub trait WorkTree: Sync {
     /// committed.
     async fn stage_all(&self) -> Result<Option<Error>> {
         if !self.git(&["ls-files", "--unmerged"]).await?.is_empty() {
-            return Err(ErrorKind::Conflict.error("a merge has conflicts that are not resolved"));
+            bail!(Conflict, "a merge has conflicts that are not resolved");
         }
         let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
         // Git would commit a nested repository as a bare commit id that nobody can fetch.

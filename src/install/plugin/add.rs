@@ -9,7 +9,7 @@ use crate::agent::is_kebab;
 use crate::files::is_same_folder;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
-use crate::protocol::{Error, ErrorKind, Hint, Result};
+use crate::protocol::{Error, ErrorKind, Hint, Result, bail};
 use crate::source::{self, Pinned};
 
 pub struct Install {
@@ -110,7 +110,7 @@ impl Plugins<'_> {
     fn install_from_folder(self, request: &Install) -> Result<Installed> {
         let from = self.env.folder(Some(Path::new(&request.source)));
         if request.source.is_empty() || !from.is_dir() {
-            return Err(format!("{:?} is neither a folder nor a git URL.", request.source).into());
+            bail!("{:?} is neither a folder nor a git URL.", request.source);
         }
         let name = request.name_or(from.file_name().map(|name| name.to_string_lossy().into()))?;
         check_plugin(&from, &request.source)?;

@@ -10,7 +10,7 @@ use super::cannot_write;
 use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
-use crate::protocol::{ErrorKind, Hint, Result};
+use crate::protocol::{ErrorKind, Hint, Result, bail};
 use crate::source::{Pinned, Problem, Source};
 
 const KEY: &str = "plugins";
@@ -102,7 +102,7 @@ impl Entries {
 
     pub fn remove(&mut self, name: &str) -> Result<()> {
         if self.plugins.as_array().is_some_and(|list| !list.is_empty()) {
-            return Err(format!("{}: `{KEY}` is not a map, so edit it by hand", self.file).into());
+            bail!("{}: `{KEY}` is not a map, so edit it by hand", self.file);
         }
         let path: &[&str] = if self.all().iter().all(|entry| entry.name == name) {
             &[&self.key]

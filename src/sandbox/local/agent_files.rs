@@ -6,7 +6,7 @@ use super::reserve::Reservations;
 use crate::env::may_hold_secrets;
 use crate::files::{self, StateDir, entries};
 use crate::folders::Folders;
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::source::CONTROLS;
 
 pub(super) struct AgentFiles {
@@ -29,9 +29,7 @@ impl AgentFiles {
         // The host reads and commits these folders without going through the sandbox.
         let mut own = CONTROLS.iter().chain(&["memory", "skills", "knowledge"]);
         if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
-            return Err(
-                format!("the workspace is in the agent's {name}/, which it must protect").into()
-            );
+            bail!("the workspace is in the agent's {name}/, which it must protect");
         }
         // Placeholders are not created in a user's project, so only existing files are protected.
         let in_project = [".env", ".mcp.json", "agent.yaml", "agent.yml"].map(|it| dir.join(it));

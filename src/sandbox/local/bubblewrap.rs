@@ -17,7 +17,7 @@ use super::namespaces::Namespaces;
 use crate::env::Env;
 use crate::files::off_thread;
 use crate::process::{self, Children, Ending, Job, Streams};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
 const HOME: &str = "/home/sandbox";
 const TEMP: &str = "/tmp";
@@ -67,7 +67,7 @@ impl Jail {
             finished.map_err(|error| format!("bwrap cannot be run: {error}. {NEEDS}"))?;
         if finished.ending != Ending::Exited(0) {
             let cause = String::from_utf8_lossy(&finished.stderr.bytes);
-            return Err(format!("{}. {NEEDS}", cause.trim().trim_end_matches('.')).into());
+            bail!("{}. {NEEDS}", cause.trim().trim_end_matches('.'));
         }
         let adopt = || {
             let Info { pid } = serde_json::from_slice(&finished.stdout.bytes)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::AccessRules;
 use crate::files::{entries, name_of};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::workspace::{Intent, is_package_folder};
 
 /// Folders whose files the host reads into the prompt.
@@ -23,12 +23,11 @@ pub(super) fn check_prompt_files(rules: &AccessRules) -> Result<()> {
     while let Some(path) = pending.pop() {
         let Ok(real) = path.canonicalize() else { continue };
         if real != path && rules.check(&real, Intent::Read).is_err() {
-            return Err(format!(
+            bail!(
                 "{} links to {}, which the sandbox hides. Remove the link, or put a copy there.",
                 path.display(),
                 real.display()
-            )
-            .into());
+            );
         }
         if real.starts_with(&rules.dir) && seen.insert(real.clone()) {
             pending.extend(entries(&real).filter(|path| !is_installed(path)));

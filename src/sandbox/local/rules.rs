@@ -14,7 +14,7 @@ use crate::env::{Env, is_dotenv};
 use crate::files::entries;
 use crate::folders::Folders;
 use crate::git::ControlFiles;
-use crate::protocol::{ErrorContext, Result};
+use crate::protocol::{ErrorContext, Result, bail};
 use crate::workspace::{EnvFileFinder, Intent, is_package_folder};
 
 /// System folders, mounted read-only. Nothing else is visible, which also hides the sockets of
@@ -69,11 +69,10 @@ impl AccessRules {
         let given_dir = &*folders.workspace;
         let (dir, host_home) = (ResolvedPath::to(given_dir).end, ResolvedPath::to(env.home()).end);
         if host_home.starts_with(&dir) {
-            return Err(format!(
+            bail!(
                 "it hides your home folder, so it cannot work in {}. Use a project's folder.",
                 dir.display()
-            )
-            .into());
+            );
         }
         let mut reservations = Reservations::new(&dir, &git.includes)
             .context(format!("{} cannot be locked", dir.display()))?;
@@ -214,11 +213,10 @@ fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<Path
         // A symlink cannot be a mount point, so protect its folder instead.
         for link in links.iter().filter(|link| link.starts_with(dir)) {
             let Some(folder) = link.parent().filter(|folder| *folder != dir) else {
-                return Err(format!(
+                bail!(
                     "{} is a link, which it cannot protect. Put the file or folder itself there.",
                     link.display()
-                )
-                .into());
+                );
             };
             covered.insert(folder.to_owned());
         }

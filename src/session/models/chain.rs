@@ -2,7 +2,7 @@
 
 use crate::env::Env;
 use crate::model::{Model, ModelInfo, Role};
-use crate::protocol::{Details, ErrorKind, Message, Result, Subtype};
+use crate::protocol::{Details, ErrorKind, Message, Result, Subtype, bail};
 
 pub struct ModelChain {
     /// As they were written, usable or not.
@@ -32,19 +32,19 @@ impl ModelChain {
                 .map_err(|_| format!("GITAGENT_MAX_RETRIES must be a whole number, not \"{text}\""))
         });
         if budget_usd.is_some_and(|budget| budget <= 0.0) {
-            return Err(ErrorKind::Usage
-                .error("A budget (maxBudgetUsd, runtime.budget_usd) must be more than 0"));
+            bail!(Usage, "A budget (maxBudgetUsd, runtime.budget_usd) must be more than 0");
         }
         let check_price = |model: &Model| match budget_usd {
-            Some(_) if needs_key && !model.info.has_price() => Err(format!(
-                "The price of {} is not known, so a budget cannot be kept on it",
-                model.info.label()
-            )),
+            Some(_) if needs_key && !model.info.has_price() => {
+                let name = model.info.label();
+                Err(ErrorKind::Budget.error(format!(
+                    "The price of {name} is not known, so a budget cannot be kept on it"
+                )))
+            }
             _ => Ok(()),
         };
-        let preferred = Model::resolve(preferred, Role::Preferred, env)
-            .map_err(|error| ErrorKind::Usage.error(error.to_string()))?;
-        check_price(&preferred).map_err(|cause| ErrorKind::Budget.error(cause))?;
+        let preferred = Model::resolve(preferred, Role::Preferred, env)?;
+        check_price(&preferred)?;
         let passed_over = preferred
             .check_key()
             .err()
@@ -52,8 +52,7 @@ impl ModelChain {
             .map(|missing| (preferred.info.label(), missing.to_string()));
         let mut models: Vec<_> = passed_over.is_none().then_some(preferred).into_iter().collect();
         for spec in fallback {
-            let model =
-                Model::resolve(spec, Role::Fallback, env).map_err(|error| error.to_string());
+            let model = Model::resolve(spec, Role::Fallback, env);
             match model.and_then(|model| check_price(&model).map(|()| model)) {
                 // Agents list the models of several providers for users who have a key to any.
                 Ok(model) => models.extend(model.check_key().is_ok().then_some(model)),

@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::output::{OutputKind, format_output};
 use crate::files::text;
 use crate::process::{Ending, LiveOutput};
-use crate::protocol::{Access, Object, Result, ToolSpec};
+use crate::protocol::{Access, Object, Result, ToolSpec, bail};
 use crate::tools::{self, Context, Output, Tool};
 
 const MAX_RUNNING: usize = 32;
@@ -55,10 +55,7 @@ impl Jobs {
         context: &Context,
     ) -> Result<String> {
         if self.0.lock().iter().filter(|job| job.ending.borrow().is_none()).count() >= MAX_RUNNING {
-            return Err(format!(
-                "{MAX_RUNNING} jobs are running, which is the limit. Stop one first."
-            )
-            .into());
+            bail!("{MAX_RUNNING} jobs are running, which is the limit. Stop one first.");
         }
         let (output, stop) = (LiveOutput::new(KEPT_BYTES), CancellationToken::new());
         let (ended, ending) = watch::channel(None);

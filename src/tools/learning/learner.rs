@@ -17,7 +17,7 @@ use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
 use crate::files::{self, text};
 use crate::memory::{self, NotCommitted};
-use crate::protocol::{Object, Result, ToolSpec, now};
+use crate::protocol::{Object, Result, ToolSpec, bail, now};
 use crate::tools::{self, Access, Context, Output, Tool};
 
 const FLAGGED_BELOW: f64 = 0.4;
@@ -180,19 +180,14 @@ fn crystallize(args: &Args, library: &Library, context: &Context) -> Result<Stri
     let mut tasks = Tasks::read(&context.home.state)?;
     let task = tasks.find(id)?.clone();
     if task.status != "succeeded" {
-        return Err(
-            "Cannot crystallize failed task. Only a task that ended in success makes a skill."
-                .into(),
-        );
+        bail!("Cannot crystallize failed task. Only a task that ended in success makes a skill.");
     }
 
     // A skill with no steps has only its description to teach with, until it is updated.
     let is_worth_keeping =
         teaches(&task) || (task.steps.is_empty() && text_teaches(&task, [description]));
     if !args.override_heuristic && !is_worth_keeping {
-        return Err(
-            "No skill was made: the task's steps are routine, and would teach you nothing.".into(),
-        );
+        bail!("No skill was made: the task's steps are routine, and would teach you nothing.");
     }
     let description = json!(text::one_line(description));
     let mut text = format!(

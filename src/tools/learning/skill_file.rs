@@ -12,7 +12,7 @@ use crate::files::yaml::frontmatter::{Markdown, quote_prose};
 use crate::files::{self, os, yaml};
 use crate::folders::AgentHome;
 use crate::memory::NotCommitted;
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::source::Problem;
 use crate::tools::Context;
 
@@ -36,17 +36,16 @@ impl<'a> OwnSkill<'a> {
             .map_err(|error| files::describe(&error, &context.home.state.show("learning")))?;
         let skill = library.find(name).ok_or_else(|| format!("Skill not found: {name}"))?;
         if skill.origin != "agent" {
-            return Err(format!(
+            bail!(
                 "Skill \"{name}\" belongs to another repository ({}), so it cannot be changed here",
                 skill.origin
-            )
-            .into());
+            );
         }
         let AgentHome { dir, learning, .. } = &*context.home;
         let path = match skill.file_path.strip_prefix(learning) {
             Ok(path) => os::slashed(path),
             Err(_) if skill.file_path.starts_with(dir) => return Self::copy(skill, context, lock),
-            Err(_) => return Err(format!("Skill \"{name}\" is outside the agent's folder").into()),
+            Err(_) => bail!("Skill \"{name}\" is outside the agent's folder"),
         };
         context.learning().check_write(&path)?;
         Ok(Self { skill, path, context, _lock: lock })
@@ -160,11 +159,10 @@ impl<'a> OwnSkill<'a> {
         let (home, workspace, place) =
             (&self.context.home, self.context.learning(), &self.skill.directory);
         if home.learns_elsewhere() && home.dir.join(folder).exists() {
-            return Err(format!(
+            bail!(
                 "Skill \"{}\" came with the agent, whose folder cannot be changed here",
                 self.skill.name
-            )
-            .into());
+            );
         }
         let remove = || home.state.ensure()?.trash().take(place, folder.as_ref());
         workspace.changing(place, None, remove).map_err(|error| files::describe(&error, folder))?;
