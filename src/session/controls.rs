@@ -36,11 +36,9 @@ impl Session {
                 Ok(Answer::Permissions(policy.summary()))
             }
             Command::ListPermissions => Ok(Answer::Permissions(policy.summary())),
-            Command::ForgetGrants => policy
-                .grants()
-                .clear()
-                .map(|()| Answer::Permissions(policy.summary()))
-                .map_err(Error::from),
+            Command::ForgetGrants => {
+                policy.grants().clear().map(|()| Answer::Permissions(policy.summary()))
+            }
             command => self.look_back(command).await,
         };
         let events = &self.context.events;

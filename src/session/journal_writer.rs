@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::events::EventSink;
 use crate::journal::{Entry, JournalSink, Log};
-use crate::protocol::{Error, Result, SessionId, bail};
+use crate::protocol::{Result, SessionId, bail};
 
 pub(super) struct JournalWriter {
     pub session: SessionId,
@@ -80,7 +80,7 @@ impl JournalWriter {
             }
         };
         drop(slot);
-        let result = journal.read().map_err(Error::from).and_then(|log| work(&mut *journal, log));
+        let result = journal.read().and_then(|log| work(&mut *journal, log));
         let lent = mem::replace(&mut *self.slot.lock(), Slot::Open(journal));
         if let Slot::Borrowed(waiting) = lent {
             waiting.iter().for_each(|entry| self.append(entry));

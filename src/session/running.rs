@@ -255,7 +255,7 @@ impl Session {
         if !context.is_sub_agent() {
             match site.workspace.close().await {
                 Ok(warnings) => warnings.iter().for_each(|warning| events.warn(warning)),
-                Err(cause) => drop(self.fail(cause.into())),
+                Err(error) => drop(self.fail(error)),
             }
             self.recorder.end_session().await;
             self.push().await;

@@ -142,7 +142,7 @@ impl Rewinder<'_> {
                 .append(None, &entry)
                 .inspect_err(|_| drop(journal.append(None, &Entry::Unchanged { record })))
         };
-        let Some(home) = home else { return Ok(store.apply(plan, note).map(|()| None)?) };
+        let Some(home) = home else { return store.apply(plan, note).map(|()| None) };
         memory::follow_rewind(home, self.env, || store.apply(plan, note))?;
         let committed =
             kept.commit(self.log, self.env, home, &format!("Rewind to {}", target.name()));
