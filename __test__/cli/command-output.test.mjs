@@ -42,7 +42,7 @@ for (const [place, [needs, prepare]] of Object.entries(PLACES)) {
       sandbox: await prepare(t),
     });
     assert.deepEqual(texts(results), ["a\nb\n", "read\n"]);
-    assert.match(cliDescription(requests[0]), /\(bash -c\)/);
+    assert.match(cliDescription(requests[0]), /^Run a command with bash /);
   });
 
   test(`git waits for no editor, pager or password ${place}`, needs, async (t) => {
@@ -124,7 +124,7 @@ test("with no bash, sh reads the commands, and the description says so", async (
   setEnv(t, { PATH: programs });
   const { results, requests } = await run(t, [call(...cli("echo $0")), say("Done")], { dir });
   assert.equal(results[0].content, "/bin/sh\n");
-  assert.match(cliDescription(requests[0]), /\(sh -c\)/);
+  assert.match(cliDescription(requests[0]), /^Run a command with sh /);
 });
 
 test(

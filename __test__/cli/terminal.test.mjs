@@ -142,15 +142,9 @@ terminalTest("Markdown looks the same however it is cut into pieces", async (t) 
   for (const prompt of ["whole", "pieces"]) {
     await it.ask(`${prompt}\r`, "End");
     assert.deepEqual(it.rows().slice(it.rows().indexOf(`→ ${prompt}`) + 1, -2), [
-      ...[
-        "Plan",
-        "",
-        "• Use bold and code in a line that is",
-        "  too long",
-        "2. Docs (http://d)",
-        "",
-      ],
-      ...["a     世界", "long  b", "```js", "# **as is**", "```", "End"],
+      ...["", "Plan", "", "• Use bold and code in a line that is", "  too long"],
+      ...["2. Docs (http://d)", ""],
+      ...["a     世界", "long  b", "```js", "# **as is**", "```", "End", ""],
     ]);
   }
   assert.ok(it.raw().includes("\x1b[1mbold\x1b[0m"));

@@ -317,7 +317,7 @@ test("outputFormat is checked, and the model is asked again when it misses", asy
   );
 
   const stubborn = await run(t, Array(3).fill(say("No")), { outputFormat });
-  assert.match(contents(stubborn.messages, "error")[0], /did not fit outputFormat/);
+  assert.match(contents(stubborn.messages, "error")[0], /did not fit the output schema/);
   const invalid = await run(t, [], {
     outputFormat: { type: "json_schema", schema: { type: "whole" } },
   });

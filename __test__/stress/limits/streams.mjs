@@ -134,7 +134,7 @@ export const STREAMS = {
   "answers that miss their format": {
     sdk: ({ query, show }, options) =>
       show(query({ ...options, outputFormat: { type: "json_schema", schema: {} } })),
-    says: /did not fit outputFormat in 3 attempts/,
+    says: /did not fit the output schema in 3 attempts/,
   },
   "the depth of options": {
     sdk: ({ query, show }, options) => {
