@@ -132,8 +132,8 @@ export interface Session extends AsyncIterable<GCMessage> {
   setModel(model: string): Promise<string>;
   /** How hard the model thinks from now on. `null` leaves it to the model's default. */
   setEffort(effort: Effort | null): Promise<void>;
-  /** From now on, changes that the mode and the rules do not allow need approval. */
-  setPermissionMode(mode: PermissionMode): Promise<void>;
+  /** From now on, changes that the mode and the rules do not allow need approval. `null` goes back to the first mode. */
+  setPermissionMode(mode: PermissionMode | null): Promise<void>;
   /** The mode and the rules in force, and the calls that were allowed with `always`. */
   permissions(): Promise<PermissionSummary>;
   /** Takes back each `always` of this workspace. */

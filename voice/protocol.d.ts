@@ -4,6 +4,9 @@ import type {
   AdapterBackend,
   ClientAudioMessage,
   ClientVideoFrameMessage,
+  ContextUse,
+  Effort,
+  JobInfo,
   MemoryChange,
   ScheduleStatus,
   ServerAudioDelta,
@@ -39,6 +42,10 @@ export interface Prompt {
   /** The speech model wrote it. */
   isSpoken?: boolean;
   state?: "queued" | "unsent";
+  /** Names one that is unsent. */
+  unsentId?: string;
+  /** Its place among the prompts that the agent got, from 1. */
+  number?: number;
 }
 
 export interface Reply {
@@ -58,6 +65,8 @@ export interface ToolCall extends ShownChange {
   name: string;
   args: Args;
   state: "running" | "done" | "failed";
+  /** The latest line of its output, while it runs. */
+  progress?: string;
   result?: string;
 }
 
@@ -65,6 +74,15 @@ export interface Approval extends ShownChange {
   kind: "approval";
   name: string;
   args: Args;
+  /** What "always" would allow. */
+  always?: string;
+}
+
+export interface Answer {
+  isAllowed: boolean;
+  isAlways?: boolean;
+  /** For the model, with a no. */
+  reason?: string;
 }
 
 export interface Notice {
@@ -77,10 +95,21 @@ export type Content = Prompt | Reply | Speech | ToolCall | Approval | Notice;
 /** One row of a chat. */
 export type Item = Content & { id: number };
 
-export interface ChatStatus {
+/** What the user has chosen for one chat, in place of the agent's own. */
+export interface ChatSettings {
+  model?: string;
+  effort?: Effort;
+}
+
+export interface ChatStatus extends ChatSettings {
   isBusy: boolean;
   mode: Mode;
   costUsd: number;
+  /** `costUsd` is only the part that is known. */
+  costUnknown: boolean;
+  /** Known while the chat has a session. */
+  context?: ContextUse;
+  jobs: JobInfo[];
 }
 
 export interface ChatSummary {
@@ -97,7 +126,8 @@ export type FromPage =
   /** Without `chat` it goes to the open one. With `receipt` the answer is a `receipt` message. */
   | { type: "text"; text: string; files: string[]; chat?: string; receipt?: number }
   | { type: "stop" }
-  | { type: "answer"; item: number; isAllowed: boolean }
+  | ({ type: "answer"; item: number } & Answer)
+  | { type: "unsent"; key: string; isSent: boolean }
   | { type: "mode"; mode: Mode }
   | { type: "call_start" }
   | { type: "call_end" }
@@ -114,6 +144,7 @@ export type ToPage =
   | { type: "receipt"; receipt: number; error?: string }
   | { type: "call"; state: CallState }
   | { type: "chats_changed" }
+  | { type: "chat_deleted"; chat: string }
   | { type: "runs_changed" }
   | ServerFilesChanged
   | ServerAudioDelta

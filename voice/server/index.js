@@ -2,6 +2,7 @@
 
 import { Gate } from "./access/gate.js";
 import { Agent } from "./agent/agent.js";
+import { chatRoutes } from "./api/chats.js";
 import { fileRoutes } from "./api/files.js";
 import { memoryRoutes } from "./api/memory.js";
 import { Schedules } from "./api/schedules.js";
@@ -37,7 +38,7 @@ export async function startVoiceServer(options) {
   agent.announce = (message) => sockets.broadcast(message);
   /** @type {import("./http/handler.js").Routes} */
   const routes = {
-    "GET /api/chats": () => chats.list(),
+    ...chatRoutes(agent, chats),
     ...fileRoutes(agent),
     ...memoryRoutes(agent),
     ...skillRoutes(agent),

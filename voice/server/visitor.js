@@ -67,7 +67,9 @@ export class Visitor {
       case "stop":
         return chat.stop();
       case "answer":
-        return chat.approvals.answer(message.item, message.isAllowed);
+        return chat.approvals.answer(message.item, message);
+      case "unsent":
+        return chat.settle(message.key, message.isSent);
       case "mode":
         return chat.setMode(message.mode);
       case "call_start":
@@ -111,6 +113,8 @@ export class Visitor {
       this.#send({ type: "error", message: messageOf(error) });
       return chats.open(null);
     });
+    if (chat !== this.#chat && this.#call && this.#chat?.call === this.#call)
+      this.#send({ type: "error", message: "The call has ended, since you left its chat." });
     if (chat !== this.#chat) this.#leaveChat();
     this.#chat = chat;
     chat.watch(this.#send);

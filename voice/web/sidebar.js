@@ -11,6 +11,8 @@ import { Badge } from "./ui/page.js";
 /** @import { ChatSummary, Overview, WorkflowRun } from "../protocol.js" */
 
 const CHATS_AT_ONCE = 40;
+const SEARCH_FROM = 5;
+const DAY = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
 
 /** @param {{ agent?: Overview, pages: { name: string, title: string }[], current: string, onChoose: () => void }} props */
 export function Sidebar({ agent, pages, current, onChoose }) {
@@ -57,13 +59,29 @@ export function Sidebar({ agent, pages, current, onChoose }) {
 /** @param {{ isShowing: boolean, onChoose: () => void }} props */
 function PastChats({ isShowing, onChoose }) {
   /** @type {import("./core/hooks.js").Loaded<ChatSummary[]>} */
-  const { data: chats, error } = useLoaded("chats", "chats_changed");
+  const { data: all, error } = useLoaded("chats", "chats_changed");
+  const [query, setQuery] = useState("");
+  const words = query.toLowerCase().split(/\s+/);
+  const chats = all?.filter(({ title }) =>
+    words.every((word) => title.toLowerCase().includes(word)),
+  );
   const [count, setCount] = useState(CHATS_AT_ONCE);
   const open = useStore(chat).id;
   return html`
     <nav class="past" aria-label="Past chats">
       <h2>Chats</h2>
-      ${chats?.length === 0 && html`<p class="hint">Your chats will be listed here.</p>`}
+      ${
+        (query || (all?.length ?? 0) > SEARCH_FROM) &&
+        html`
+          <input
+            type="search"
+            aria-label="Search the chats"
+            placeholder="Search"
+            onInput=${(/** @type {{ currentTarget: HTMLInputElement }} */ event) => setQuery(event.currentTarget.value)}
+          />
+        `
+      }
+      ${chats?.length === 0 && html`<p class="hint">${query ? "No title has that." : "Your chats will be listed here."}</p>`}
       ${!chats && error && html`<p class="hint">${error}</p>`}
       ${chats?.slice(0, count).map(
         ({ id, title, updatedAt, state }) => html`
@@ -74,7 +92,8 @@ function PastChats({ isShowing, onChoose }) {
             aria-current=${isShowing && id === open ? "true" : undefined}
             onClick=${onChoose}
           >
-            <span class="clip">${title}</span>
+            <span class="clip grow">${title}</span>
+            ${!state && html`<time class="hint" aria-hidden="true" datetime=${updatedAt}>${DAY.format(new Date(updatedAt))}</time>`}
             ${state === "waiting" && html`<${Badge} tone="warning">Needs you<//>`}
             ${state === "working" && html`<span class="spinner" role="img" aria-label="Working" />`}
           </a>

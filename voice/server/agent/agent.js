@@ -1,13 +1,26 @@
 // The agent that is served: its folders, its secrets, and the SDK's two ways to reach it.
 
 import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { sdk } from "../core.js";
 import { Files } from "./files.js";
 
 /**
- * @import { AgentFolders, QueryOptions } from "@open-gitagent/gitagent"
+ * @import { AgentFolders, SessionOptions } from "@open-gitagent/gitagent"
  * @import { Config } from "../config.js"
  */
+
+/** The files whose text counts, where `info()` gives only the names of parts. */
+const WATCHED = [
+  "agent.yaml",
+  "SOUL.md",
+  "RULES.md",
+  "DUTIES.md",
+  "AGENTS.md",
+  "hooks/hooks.yaml",
+  ".env",
+];
 
 export class Agent {
   /** @type {(message: import("../../protocol.js").ToPage) => void} Tells every open page. */
@@ -59,11 +72,23 @@ export class Agent {
     this.announce({ type: "files_changed" });
   }
 
-  /** @param {QueryOptions} options */
-  query(options) {
-    const { permissionMode } = this.config;
+  /** @param {SessionOptions} options */
+  openSession(options) {
     this.secrets.refresh();
-    return sdk.query({ ...this.#options, model: this.model, permissionMode, ...options });
+    return sdk.openSession({ ...this.#options, model: this.model, ...options });
+  }
+
+  /** Changes when a session would load another agent, whoever has changed its files. */
+  async fingerprint() {
+    const { agent } = this.folders;
+    const files = [
+      ...WATCHED.map((name) => join(agent, name)),
+      join(homedir(), ".gitagent", ".env"),
+    ];
+    const times = files.map((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs);
+    // A source's description has its age in it.
+    const { sources: _, ...parts } = await this.service.info().catch(() => ({ sources: [] }));
+    return JSON.stringify([this.revision, times, parts]);
   }
 
   /**

@@ -2,8 +2,10 @@
 
 import { showChange } from "./diff.js";
 
+/** @import { Answer } from "../../protocol.js" */
+
 export class Approvals {
-  /** @type {Map<number, (isAllowed: boolean) => void>} */
+  /** @type {Map<number, (answer: Answer) => void>} */
   #open = new Map();
   #agent;
   #transcript;
@@ -22,35 +24,39 @@ export class Approvals {
   }
 
   /** @type {NonNullable<import("@open-gitagent/gitagent").QueryOptions["canUseTool"]>} */
-  ask = (name, args, { signal, change }) =>
+  ask = (name, args, { signal, change, always }) =>
     new Promise((resolve) => {
       signal.throwIfAborted();
       const item = this.#transcript.add({
         kind: "approval",
         name,
         args,
+        always,
         ...showChange(change, args),
       });
-      this.#open.set(item.id, (isAllowed) => {
+      this.#open.set(item.id, ({ isAllowed, isAlways, reason }) => {
         this.#transcript.remove(item);
+        const message = reason?.trim() ? `the user said no: ${reason.trim()}` : "the user said no";
         resolve(
-          isAllowed ? { behavior: "allow" } : { behavior: "deny", message: "the user said no" },
+          isAllowed
+            ? { behavior: "allow", always: isAlways === true }
+            : { behavior: "deny", message },
         );
       });
-      signal.addEventListener("abort", () => this.answer(item.id, false));
+      signal.addEventListener("abort", () => this.answer(item.id, { isAllowed: false }));
       this.#agent.announce({ type: "chats_changed" });
     });
 
   /**
    * Another page may have answered first.
    * @param {number} id
-   * @param {boolean} isAllowed
+   * @param {Answer} answer
    */
-  answer(id, isAllowed) {
+  answer(id, answer) {
     const settle = this.#open.get(id);
     if (!settle) return;
     this.#open.delete(id);
-    settle(isAllowed);
+    settle(answer);
     this.#agent.announce({ type: "chats_changed" });
   }
 }

@@ -2,10 +2,10 @@
 
 import { Failure } from "../failure.js";
 
-/** @import { GCImage, GCUserMessage } from "@open-gitagent/gitagent" */
+/** @import { GCImage } from "@open-gitagent/gitagent" */
 
-/** The most that every provider takes. */
-const MAX_IMAGE_BYTES = 3_750_000;
+/** The core scales an image of up to this size down to what the model takes. */
+const MAX_IMAGE_BYTES = 20 << 20;
 /** In base64 this stays below the core's limit on a prompt. */
 const MAX_TOTAL_MB = 64;
 
@@ -29,7 +29,7 @@ export function imageType(bytes) {
  * @param {string} text
  * @param {string[]} paths
  * @param {GCImage} [frame] What the camera or the shared screen shows now.
- * @returns {{ message: GCUserMessage, unseen: string[] }} `unseen`: the images that are too large.
+ * @returns {{ content: string, images: GCImage[], unseen: string[] }} `unseen`: the images that are too large.
  */
 export function compose(files, text, paths, frame) {
   const images = frame ? [frame] : [];
@@ -55,8 +55,5 @@ export function compose(files, text, paths, frame) {
     .map((path) => `[File saved to: ${path}]`)
     .join("\n");
   const content = [text.trim(), names].filter(Boolean).join("\n\n");
-  return {
-    message: { type: "user", content, images: images.length > 0 ? images : undefined },
-    unseen,
-  };
+  return { content, images, unseen };
 }

@@ -1,9 +1,10 @@
 // All chats: those that are open in this server, and those that the core has stored.
 
 import { randomUUID } from "node:crypto";
+import { Failure } from "../failure.js";
 import { Chat } from "./chat.js";
 import { History } from "./history.js";
-import { replay } from "./replay.js";
+import { Notes, ofKind } from "./notes.js";
 
 /** @import { ChatSummary } from "../../protocol.js" */
 
@@ -11,17 +12,29 @@ import { replay } from "./replay.js";
 const IDLE_MS = 10 * 60_000;
 const MAX_TITLE_CHARS = 100;
 
+/**
+ * A message that is only attachments is named after the first.
+ * @param {string} text
+ */
+function titleOf(text) {
+  const [words = "", file = ""] = text.split(/\[File saved to: |\[Said aloud in/);
+  const name = file.split("]")[0]?.split(/[/\\]/).at(-1);
+  return (words.trim() || name || "Attachments").slice(0, MAX_TITLE_CHARS);
+}
+
 export class Chats {
   /** @type {Map<string, Chat>} */
   #open = new Map();
   #sweeper = setInterval(() => this.#closeIdle(), IDLE_MS / 10).unref();
   #agent;
   #history;
+  #notes;
 
   /** @param {import("../agent/agent.js").Agent} agent */
   constructor(agent) {
     this.#agent = agent;
     this.#history = new History(agent);
+    this.#notes = new Notes(agent);
   }
 
   /** @param {string | null} id Null for a new one. */
@@ -40,14 +53,16 @@ export class Chats {
     const found = new Map();
     /** @param {ChatSummary} summary The first title of a chat stays, and its last time. */
     const note = ({ id, title, updatedAt, state }) => {
-      const known = found.get(id) ?? { title: title.slice(0, MAX_TITLE_CHARS), updatedAt };
+      const known = found.get(id) ?? { title: titleOf(title), updatedAt };
       if (known.updatedAt < updatedAt) known.updatedAt = updatedAt;
       found.set(id, { ...known, id, state });
     };
-    for (const session of await this.#agent.service.sessions())
-      note({ id: session.id, title: session.title ?? "", updatedAt: session.updatedAt });
-    for (const { role, text, spoken } of await this.#history.spokenLines()) {
-      if (role === "user") note({ id: spoken.chat, title: text, updatedAt: spoken.at });
+    for (const { id, title, updatedAt } of await this.#agent.service.sessions())
+      note({ id, title: title ?? "", updatedAt });
+    const notes = [...this.#notes.all().flat(), ...(await this.#history.spokenNotes())];
+    for (const it of notes) {
+      if (it.kind === "message" || (it.kind === "speech" && it.role === "user"))
+        note({ id: it.chat, title: it.text, updatedAt: it.at });
     }
     for (const { id, transcript, approvals, status, usedAt } of this.#open.values()) {
       const first = transcript.items.find((item) => item.kind === "prompt");
@@ -55,7 +70,56 @@ export class Chats {
       const state = approvals.areOpen ? "waiting" : status.isBusy ? "working" : undefined;
       note({ id, title: first.text, updatedAt: usedAt.toISOString(), state });
     }
+    for (const { chat, title } of ofKind(notes, "title"))
+      Object.assign(found.get(chat) ?? {}, { title });
     return [...found.values()].sort((a, b) => b.updatedAt.localeCompare(a.updatedAt));
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} title
+   */
+  async rename(id, title) {
+    (await this.open(id)).keep({
+      kind: "title",
+      title: title.replace(/\s+/g, " ").slice(0, MAX_TITLE_CHARS),
+    });
+    this.#agent.announce({ type: "chats_changed" });
+  }
+
+  /** @param {string} id */
+  async delete(id) {
+    const chat = await this.open(id);
+    await chat.close();
+    if (chat.runner.isStored) await this.#agent.service.deleteSession(id);
+    this.#notes.delete(id);
+    this.#open.delete(id);
+    this.#agent.announce({ type: "chat_deleted", chat: id });
+    this.#agent.announce({ type: "chats_changed" });
+  }
+
+  /**
+   * A new chat with the conversation of `id` up to before a prompt. No file changes.
+   * @param {string} id
+   * @param {number} prompt
+   */
+  async fork(id, prompt) {
+    const source = await this.open(id);
+    const { isBusy, mode, model } = source.status;
+    if (isBusy) throw new Failure(409, "The agent is working. Wait for it, or stop it.");
+    const session = await this.#agent.openSession({
+      resume: id,
+      forkSession: true,
+      ...(model && { model }),
+    });
+    await session.dropPrompts(prompt).finally(() => session.close());
+    for (const note of this.#notes.of(id)) {
+      if (!["message", "taken", "title"].includes(note.kind))
+        this.#notes.add({ ...note, chat: session.id });
+    }
+    const fork = await this.open(session.id);
+    fork.setMode(mode);
+    return fork;
   }
 
   async close() {
@@ -69,21 +133,13 @@ export class Chats {
 
   /** @param {string} id */
   #blank(id) {
-    return new Chat(this.#agent, this.#history, id);
+    return new Chat(this.#agent, this.#history, this.#notes, id);
   }
 
   /** @param {string} id */
   async #load(id) {
-    const lines = (await this.#history.spokenLines()).filter((line) => line.spoken.chat === id);
-    const stored = await this.#agent.service.session(id).catch((error) => {
-      // A call in which no work was handed over has no session.
-      if (lines.length === 0) throw error;
-    });
     const chat = this.#blank(id);
-    chat.isStored = stored !== undefined;
-    chat.costUsd = stored?.costUsd ?? 0;
-    const entries = /** @type {import("./replay.js").Entry[]} */ (stored?.entries ?? []);
-    replay(chat.transcript, entries, lines);
+    await chat.load();
     return chat;
   }
 

@@ -5,7 +5,7 @@ import { messageOf } from "../failure.js";
 /**
  * @import { ServerMessage, ServerTranscript } from "@open-gitagent/gitagent"
  * @typedef {ServerTranscript & { spoken: { version: 1, chat: string, at: string } }} SpokenLine
- *   No journal holds speech, so this is also where a past chat finds its own.
+ *   Chats stored their speech here before they had notes.
  */
 
 export class History {
@@ -41,13 +41,24 @@ export class History {
       .catch((error) => console.warn(`The chat history was not written: ${messageOf(error)}`));
   }
 
-  /** @param {SpokenLine} line */
-  appendSpoken(line) {
-    this.#spoken = undefined;
-    this.append(line);
+  /**
+   * @param {string} [chat] Default: all.
+   * @returns {Promise<import("./notes.js").Note[]>}
+   */
+  async spokenNotes(chat) {
+    const lines = (await this.#spokenLines()).filter(
+      ({ spoken }) => (chat ?? spoken.chat) === spoken.chat,
+    );
+    return lines.map(({ role, text, spoken }) => ({
+      kind: "speech",
+      role,
+      text,
+      chat: spoken.chat,
+      at: spoken.at,
+    }));
   }
 
-  async spokenLines() {
+  async #spokenLines() {
     await this.followBranch();
     this.#spoken ??= this.written
       .then(() => this.#agent.service.chatHistory(this.#branch))

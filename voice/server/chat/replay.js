@@ -1,8 +1,13 @@
-// A stored session, as the rows of a chat.
+// A stored chat as rows: its journal, with each of its notes where it was made.
+
+import { ofKind } from "./notes.js";
+import { withoutSpeech } from "./speech-context.js";
+import { COMPACTED } from "./transcript.js";
 
 /**
  * @import { FileChange } from "@open-gitagent/gitagent"
- * @import { SpokenLine } from "./history.js"
+ * @import { Note } from "./notes.js"
+ * @import { Transcript } from "./transcript.js"
  * @typedef {{ type: "text" | "thinking", text: string }
  *   | { type: "call", id: string, name: string, args: import("../../protocol.js").Args }} Part
  * @typedef {{ time: string } & (
@@ -10,45 +15,91 @@
  *   | { type: "reply", parts: Part[] }
  *   | { type: "result", callId: string, content: string, isError: boolean, change?: FileChange }
  *   | { type: "error", message: string }
- *   | { type: "compaction" }
- * )} Entry Those of a journal that are shown.
+ *   | { type: "compaction" | "rewind" }
+ * )} Entry Those of a journal that count here.
  */
 
 /**
- * @param {import("./transcript.js").Transcript} transcript
+ * @param {Transcript} transcript
  * @param {Entry[]} entries
- * @param {SpokenLine[]} lines Each goes where it was said.
+ * @param {Note[]} notes
  */
-export function replay(transcript, entries, lines) {
-  const unsaid = [...lines].sort((a, b) => a.spoken.at.localeCompare(b.spoken.at)).reverse();
-  /** @param {string} [time] */
-  const speakUntil = (time) => {
-    for (let line = unsaid.at(-1); line && !(time && line.spoken.at > time); line = unsaid.at(-1)) {
-      transcript.add({ kind: "speech", role: line.role, text: line.text });
-      unsaid.pop();
+export function replay(transcript, entries, notes) {
+  const kept = withoutRewound(notes, entries).sort((a, b) => a.at.localeCompare(b.at));
+  const taken = new Set(ofKind(notes, "taken").map(({ key }) => key));
+  const handedOver = new Set(ofKind(kept, "handover").map(({ prompt }) => prompt));
+  const waiting = kept.reverse();
+  /** @param {(note: Note) => boolean} isDue */
+  const showNotes = (isDue) => {
+    for (let note = waiting.at(-1); note && isDue(note); note = waiting.at(-1)) {
+      if (note.kind === "speech")
+        transcript.add({ kind: "speech", role: note.role, text: note.text });
+      else if (note.kind === "notice") transcript.showNotice(note.level, note.text);
+      else if (note.kind === "message" && !taken.has(note.key)) transcript.add(unsent(note));
+      waiting.pop();
     }
   };
+  let number = 0;
   for (const entry of entries) {
-    speakUntil(entry.time);
-    show(transcript, entry);
+    // A note is made a moment after what it tells of, when the next reply may be stored already.
+    showNotes(({ at, replies }) =>
+      entry.type === "reply" && replies !== undefined
+        ? replies <= transcript.replies
+        : at <= entry.time,
+    );
+    if (entry.type === "prompt" || entry.type === "steer") {
+      const text = withoutSpeech(entry.typed ?? entry.content).trim();
+      const own = entry.type === "prompt" && { number: ++number, isSpoken: handedOver.has(number) };
+      transcript.add({ kind: "prompt", text, ...own });
+    } else show(transcript, entry);
   }
-  speakUntil();
+  showNotes(() => true);
   transcript.abandonCalls();
 }
 
 /**
- * @param {import("./transcript.js").Transcript} transcript
+ * @param {import("./notes.js").Message} message
+ * @returns {import("../../protocol.js").Prompt}
+ */
+export const unsent = ({ key, text, files, isSpoken }) => ({
+  kind: "prompt",
+  text: [text.trim(), ...files.map((path) => `[File saved to: ${path}]`)]
+    .filter(Boolean)
+    .join("\n\n"),
+  isSpoken,
+  state: "unsent",
+  unsentId: key,
+});
+
+/**
+ * Leaves out the notes that were made before a rewind, and after the last reply that it kept.
+ * @param {Note[]} notes
+ * @param {Entry[]} entries
+ */
+function withoutRewound(notes, entries) {
+  const gaps = entries.flatMap((entry, at) => {
+    const replies = entries
+      .slice(0, entry.type === "rewind" ? at : 0)
+      .filter((it) => it.type === "reply");
+    return entry.type === "rewind" ? [{ until: entry.time, replies: replies.length }] : [];
+  });
+  const isRewound = (/** @type {Note} */ { kind, at, replies = 0 }) =>
+    gaps.some((gap) => at <= gap.until && replies + Number(kind === "handover") > gap.replies);
+  // Nothing takes back what the user typed and the agent never got.
+  return notes.filter((note) => note.kind === "message" || !isRewound(note));
+}
+
+/**
+ * @param {Transcript} transcript
  * @param {Entry} entry
  */
 function show(transcript, entry) {
   switch (entry.type) {
-    case "prompt":
-    case "steer":
-      return transcript.add({ kind: "prompt", text: (entry.typed ?? entry.content).trim() });
     case "reply": {
       /** @param {"text" | "thinking"} type */
       const joined = (type) =>
         entry.parts.map((part) => (part.type === type ? part.text : "")).join("");
+      transcript.replies++;
       transcript.reply(joined("text"), joined("thinking"));
       for (const part of entry.parts) {
         if (part.type === "call") transcript.call(part.id, part.name, part.args ?? {});
@@ -58,8 +109,8 @@ function show(transcript, entry) {
     case "result":
       return transcript.result(entry.callId, entry.content, entry.isError, entry.change);
     case "error":
-      return transcript.note("error", entry.message);
+      return transcript.showNotice("error", entry.message);
     case "compaction":
-      return transcript.note("info", "From here on, the model has a summary of what came before.");
+      return transcript.showNotice("info", COMPACTED);
   }
 }

@@ -7,20 +7,22 @@ import { showChange } from "./diff.js";
  * @import { Args, Content, Item, Notice, Reply, ToolCall } from "../../protocol.js"
  */
 
-const MAX_RESULT_CHARS = 20_000;
+/** From each end, since a command says at its end how it went. */
+const KEPT_RESULT_CHARS = 15_000;
+export const COMPACTED = "From here on, the model has a summary of what came before.";
 
 /** @type {Partial<Record<string, Notice["level"]>>} */
 const LEVELS = {
-  error: "error",
   hook_blocked: "error",
   warning: "warning",
   compliance_warning: "warning",
   fallback: "warning",
   retry: "info",
-  compacted: "info",
 };
 
 export class Transcript {
+  /** How many replies of the model the journal has. */
+  replies = 0;
   /** @type {Map<number, Item>} */
   #items = new Map();
   #lastId = 0;
@@ -32,9 +34,15 @@ export class Transcript {
   #warnings = new Set();
   #tell;
 
-  /** @param {(message: import("../../protocol.js").ToPage) => void} tell */
-  constructor(tell) {
+  #keep;
+
+  /**
+   * @param {(message: import("../../protocol.js").ToPage) => void} tell
+   * @param {(notice: Notice) => void} keep Stores a row that the journal does not have.
+   */
+  constructor(tell, keep) {
     this.#tell = tell;
+    this.#keep = keep;
   }
 
   get items() {
@@ -69,13 +77,30 @@ export class Transcript {
   }
 
   /**
+   * A notice that is stored with the chat.
    * @param {Notice["level"]} level
    * @param {string} text
    */
   note(level, text) {
-    if (this.#warnings.has(text)) return;
+    if (this.showNotice(level, text)) this.#keep({ kind: "notice", level, text });
+  }
+
+  /**
+   * @param {Notice["level"]} level
+   * @param {string} text
+   * @returns {boolean} False for a warning that is there already.
+   */
+  showNotice(level, text) {
+    if (this.#warnings.has(text)) return false;
     if (level === "warning") this.#warnings.add(text);
     this.add({ kind: "notice", level, text });
+    return true;
+  }
+
+  clear() {
+    this.#items.clear();
+    this.#warnings.clear();
+    this.replies = 0;
   }
 
   /** @param {GCMessage} message */
@@ -84,6 +109,7 @@ export class Transcript {
       case "delta":
         return this.#stream(message.deltaType, message.content);
       case "assistant":
+        this.replies++;
         return this.reply(message.content, message.thinking ?? "");
       case "tool_use":
         return this.call(message.toolCallId, message.toolName, message.args);
@@ -91,6 +117,9 @@ export class Transcript {
         return this.result(message.toolCallId, message.content, message.isError, message.change);
       case "system": {
         if (message.subtype === "retry" || message.subtype === "fallback") this.reply("", "");
+        // The journal has these two.
+        if (message.subtype === "error") this.showNotice("error", message.content);
+        if (message.subtype === "compacted") this.showNotice("info", COMPACTED);
         const level = LEVELS[message.subtype];
         if (level) this.note(level, message.content);
       }
@@ -130,11 +159,18 @@ export class Transcript {
   result(id, content, isError, change) {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
-    const cut = content.length - MAX_RESULT_CHARS;
-    const result =
-      cut > 0 ? `${content.slice(0, MAX_RESULT_CHARS)}\n… ${cut} more characters` : content;
+    const cut = content.length - 2 * KEPT_RESULT_CHARS;
+    const [head, tail] = [content.slice(0, KEPT_RESULT_CHARS), content.slice(-KEPT_RESULT_CHARS)];
+    const result = cut > 0 ? `${head}\n… ${cut} characters are left out …\n${tail}` : content;
     const state = isError ? "failed" : "done";
-    if (call) this.update(call, { state, result, ...showChange(change, call.args) });
+    if (call)
+      this.update(call, { state, result, progress: undefined, ...showChange(change, call.args) });
+  }
+
+  /** @param {{ toolCallId: string, text: string }} progress */
+  progress({ toolCallId, text }) {
+    const call = this.#calls.get(toolCallId);
+    if (call) this.update(call, { progress: text });
   }
 
   /** For a stored session that was cut off, or is running elsewhere. */

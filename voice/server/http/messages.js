@@ -24,6 +24,7 @@ const PATHS = [
 ];
 /** @type {(...choices: unknown[]) => Rule} */
 const oneOf = (...choices) => [choices.join(" or "), (it) => choices.includes(it)];
+const FLAG = oneOf(true, false);
 /** @type {(rule: Rule) => Rule} */
 const optional = ([wanted, fits]) => [wanted, (it) => it === undefined || fits(it)];
 
@@ -32,7 +33,8 @@ const SHAPES = {
   open: { chat: ["an id or null", (it) => it === null || typeof it === "string"] },
   text: { text: TEXT, files: PATHS, chat: optional(TEXT), receipt: optional(NUMBER) },
   stop: {},
-  answer: { item: NUMBER, isAllowed: oneOf(true, false) },
+  answer: { item: NUMBER, isAllowed: FLAG, isAlways: optional(FLAG), reason: optional(TEXT) },
+  unsent: { key: TEXT, isSent: FLAG },
   mode: { mode: oneOf(...MODES) },
   call_start: {},
   call_end: {},

@@ -14,7 +14,7 @@ export class Captions {
 
   /** @type {import("./link.js").Listener["words"]} */
   write = (utterance, role, words, isFinal) => {
-    const { transcript, history, id } = this.#chat;
+    const { transcript, history } = this.#chat;
     const text = words.trim();
     const caption = this.#open.get(utterance) ?? {
       item: transcript.add({ kind: "speech", role, text }),
@@ -24,12 +24,8 @@ export class Captions {
     if (!isFinal) return void this.#open.set(utterance, caption);
     this.#open.delete(utterance);
     if (!text) return transcript.remove(caption.item);
-    history.appendSpoken({
-      type: "transcript",
-      role,
-      text,
-      spoken: { version: 1, chat: id, at: caption.at },
-    });
+    history.append({ type: "transcript", role, text });
+    this.#chat.keep({ kind: "speech", role, text, at: caption.at });
   };
 
   /** Keeps what was heard of the utterances that a lost connection cut off. */

@@ -16,6 +16,7 @@ import { chat, openDraft } from "./state.js";
 
 /** @import { Mode, Overview } from "../../protocol.js" */
 
+const UNSHOWN_IMAGE = /\.(hei[cf]|avif|tiff?|bmp|dng)$/i;
 const hasKeyboard = matchMedia("(pointer: coarse)").matches === false;
 
 /** On a phone this would cover the chat with the keyboard. */
@@ -41,6 +42,11 @@ export function attach(files, agent) {
   for (const { name } of files.filter(({ size }) => size > limit))
     toast(
       `${name} is larger than the limit of ${fileSize(limit)}. GITAGENT_MAX_FILE_BYTES sets it.`,
+      true,
+    );
+  for (const { name } of files.filter(({ name }) => UNSHOWN_IMAGE.test(name)))
+    toast(
+      `The model cannot see ${name}, and gets only its path. Save it as JPEG or PNG first.`,
       true,
     );
   const draft = openDraft();
@@ -73,7 +79,6 @@ export function Composer({ agent }) {
   const onKeyDown = (event) => {
     if (event.isComposing) return;
     if (event.key === "Enter" && !event.shiftKey && hasKeyboard) submit(event);
-    if (event.key === "Escape") send({ type: "stop" });
   };
   /** @param {ClipboardEvent} event */
   const onPaste = (event) => {
@@ -121,14 +126,6 @@ export function Composer({ agent }) {
         <div class="composer-tools">
           <${Inputs} agent=${agent} />
           <${ModeChoice} ...${status} />
-          ${
-            status.costUsd > 0 &&
-            html`
-              <span class="hint cost" title="What this chat has cost, without voice">
-                $${status.costUsd.toFixed(status.costUsd < 1 ? 4 : 2)}
-              </span>
-            `
-          }
           <span class="grow" />
           <${TalkButton} agent=${agent} />
           ${

@@ -1,9 +1,12 @@
+import { useEffect, useState } from "preact/hooks";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
+import { send } from "../core/socket.js";
 import { useStore } from "../core/store.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/page.js";
 import { attach, Composer, focusMessage } from "./composer.js";
+import { ChatDetails } from "./details.js";
 import { Row } from "./rows.js";
 import { useEndInView } from "./scrolling.js";
 import { chat, openDraft } from "./state.js";
@@ -23,6 +26,15 @@ export function ChatPage({ agent }) {
   const scroller = useEndInView(`${id} ${lastCue?.id}`);
   const isWaiting = items.some((item) => item.kind === "approval");
 
+  useEffect(() => {
+    /** @param {KeyboardEvent} event */
+    const stop = ({ key, isComposing }) => {
+      const isForOther = isComposing || document.querySelector("dialog[open], .has-menu");
+      if (key === "Escape" && !isForOther) send({ type: "stop" });
+    };
+    addEventListener("keydown", stop, true);
+    return () => removeEventListener("keydown", stop, true);
+  }, []);
   /** @param {DragEvent} event */
   const onDrag = (event) => {
     if (!event.dataTransfer?.types.includes("Files")) return;
@@ -32,6 +44,7 @@ export function ChatPage({ agent }) {
 
   return html`
     <div class="chat" onDragOver=${onDrag} onDrop=${onDrag}>
+      <${ChatDetails} agent=${agent} />
       <div class="scroller" ref=${scroller}>
         ${
           id && items.length === 0
@@ -54,21 +67,27 @@ export function ChatPage({ agent }) {
               </p>
             `
           }
-          ${
-            id &&
-            status.isBusy &&
-            !isWaiting &&
-            html`
-              <p class="working">
-                <span class="spinner" />
-                Working…
-              </p>
-            `
-          }
+          ${id && status.isBusy && !isWaiting && html`<${Working} key=${items.length} />`}
         </div>
       </div>
       <${Composer} agent=${agent} />
     </div>
+  `;
+}
+
+/** Says how long it has waited, once that is long enough to wonder. */
+function Working() {
+  const [seconds, setSeconds] = useState(0);
+  useEffect(() => {
+    const start = Date.now();
+    const timer = setInterval(() => setSeconds(Math.floor((Date.now() - start) / 1000)), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return html`
+    <p class="working">
+      <span class="spinner" />
+      Working…${seconds >= 10 && html`<span aria-hidden="true">${seconds} s</span>`}
+    </p>
   `;
 }
 

@@ -9,12 +9,12 @@ import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { Picture } from "../ui/picture.js";
 import { focusMessage } from "./composer.js";
+import { PromptActions } from "./prompt-actions.js";
 import { Question, ToolRow } from "./tools.js";
 
 /** @import { Approval, Item, Notice, Prompt, Reply, Speech } from "../../protocol.js" */
 
 const ATTACHED = /^\[File saved to: (.+)\]$/gm;
-const STATES = { queued: "Waiting for its turn", unsent: "Not sent" };
 
 /**
  * With a separate workspace, the model is told the whole path of an upload in the state folder.
@@ -23,16 +23,18 @@ const STATES = { queued: "Waiting for its turn", unsent: "Not sent" };
 const pagePath = (path) => path.replace(/^(\/|[a-z]:\\).*[/\\]uploads[/\\]/i, "uploads:/");
 
 /** @param {Prompt} prompt */
-function PromptRow({ text, isSpoken, state }) {
-  const note = state && html`<span class="hint">${STATES[state]}</span>`;
+function PromptRow(prompt) {
+  const { text, isSpoken, state } = prompt;
+  const note = html`<${PromptActions} prompt=${prompt} />`;
   if (isSpoken)
     return html`
-      <p class="handover">
+      <div class="handover">
         <${Icon} name="skills" />
         <span>
-          <b>Handed to the agent:</b> ${text} ${note}
+          <b>Handed to the agent:</b> ${text}
         </span>
-      </p>
+        ${note}
+      </div>
     `;
   const paths = [...text.matchAll(ATTACHED)].map(([, path = ""]) => pagePath(path));
   const words = text.replace(ATTACHED, "").trim();
@@ -105,13 +107,13 @@ const NoticeRow = ({ level, text }) =>
       `;
 
 /** @param {Approval & Item} approval */
-function ApprovalRow({ id, name, args, diff, note }) {
-  /** @param {boolean} isAllowed */
-  const answer = (isAllowed) => {
-    send({ type: "answer", item: id, isAllowed });
+function ApprovalRow({ id, name, kind: _, ...shown }) {
+  /** @param {import("../../protocol.js").Answer} answer */
+  const onAnswer = (answer) => {
+    send({ type: "answer", item: id, ...answer });
     focusMessage();
   };
-  return html`<${Question} title="Allow ${name}?" args=${args} diff=${diff} note=${note} onAnswer=${answer} />`;
+  return html`<${Question} title="Allow ${name}?" takesReason ...${shown} onAnswer=${onAnswer} />`;
 }
 
 const ROWS = {

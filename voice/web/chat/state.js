@@ -12,7 +12,13 @@ export const chat = new Store({
   /** Empty until the server has sent the chat. */
   id: "",
   items: /** @type {Item[]} */ ([]),
-  status: /** @type {ChatStatus} */ ({ isBusy: false, mode: "auto", costUsd: 0 }),
+  status: /** @type {ChatStatus} */ ({
+    isBusy: false,
+    mode: "auto",
+    costUsd: 0,
+    costUnknown: false,
+    jobs: [],
+  }),
 });
 
 /** @type {string | null} What was last asked for. Null is a new chat. */
@@ -74,5 +80,6 @@ export function followChats() {
       ),
     ),
   );
+  on("chat_deleted", ({ chat: id }) => id === chat.value.id && open(null));
   on("error", ({ message }) => toast(message, true));
 }

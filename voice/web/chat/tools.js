@@ -24,7 +24,7 @@ const plainly = (value) =>
   );
 
 /** @param {{ lines: DiffLine[] }} props */
-function Diff({ lines }) {
+export function Diff({ lines }) {
   const [count, setCount] = useState(LINES_AT_ONCE);
   const more = lines.length - count;
   return html`
@@ -73,7 +73,7 @@ function Details({ args, diff, note, except }) {
 }
 
 /** @param {ToolCall} call */
-export function ToolRow({ name, args, state, result, diff, note }) {
+export function ToolRow({ name, args, state, result, progress, diff, note }) {
   /** @type {[boolean | undefined, (isOpen: boolean) => void]} */
   const [choice, setChoice] = useState();
   const isChange = diff !== undefined && state === "done";
@@ -103,6 +103,7 @@ export function ToolRow({ name, args, state, result, diff, note }) {
         }
         <${Icon} name="chevron" />
       </button>
+      ${progress && html`<pre class="result clip">${plainly(progress)}</pre>`}
       ${
         isOpen &&
         html`
@@ -117,8 +118,9 @@ export function ToolRow({ name, args, state, result, diff, note }) {
 /** Counts the questions that have gone, since the others then move. */
 const questions = new Store({ gone: 0 });
 
-/** @param {{ title: string, text?: string, args?: Args, onAnswer: (isAllowed: boolean) => void } & ShownChange} props */
-export function Question({ title, text, args, diff, note, onAnswer }) {
+/** @param {{ title: string, text?: string, args?: Args, always?: string, takesReason?: boolean, onAnswer: (answer: import("../../protocol.js").Answer) => void } & ShownChange} props */
+export function Question({ title, text, args, diff, note, always, takesReason, onAnswer }) {
+  const [reason, setReason] = useState("");
   const pause = useClickPause(useStore(questions).gone);
   useLayoutEffect(() => () => questions.set({ gone: questions.value.gone + 1 }), []);
   return html`
@@ -130,8 +132,31 @@ export function Question({ title, text, args, diff, note, onAnswer }) {
       ${text && html`<p class="verbatim">${plainly(text)}</p>`}
       ${args && html`<${Details} args=${args} diff=${diff} note=${note} />`}
       <footer class="actions">
-        <button class=${pause} onClick=${() => onAnswer(false)}>Deny</button>
-        <button class="solid ${pause}" onClick=${() => onAnswer(true)}>Allow</button>
+        ${
+          takesReason &&
+          html`
+            <input
+              class="grow"
+              aria-label="Reason for a no"
+              placeholder="If not, say why"
+              onInput=${(/** @type {{ currentTarget: HTMLInputElement }} */ event) => setReason(event.currentTarget.value)}
+            />
+          `
+        }
+        <button class=${pause} onClick=${() => onAnswer({ isAllowed: false, reason })}>Deny</button>
+        ${
+          always &&
+          html`
+            <button
+              class=${pause}
+              title="From now on, ${plainly(always)} runs in this folder without a question"
+              onClick=${() => onAnswer({ isAllowed: true, isAlways: true })}
+            >
+              Always
+            </button>
+          `
+        }
+        <button class="solid ${pause}" onClick=${() => onAnswer({ isAllowed: true })}>Allow</button>
       </footer>
     </section>
   `;

@@ -113,7 +113,7 @@ function WorkflowCard({ workflow, run }) {
             diff=${run.question.diff}
             note=${run.question.note}
             text=${!run.question.args && run.question.text}
-            onAnswer=${(/** @type {boolean} */ isAllowed) => post("answer", { question: run.question?.id, isAllowed }).catch(complain)}
+            onAnswer=${(/** @type {{ isAllowed: boolean }} */ { isAllowed }) => post("answer", { question: run.question?.id, isAllowed }).catch(complain)}
           />
         `
       }

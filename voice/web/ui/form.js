@@ -1,4 +1,4 @@
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction, useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Problem } from "./page.js";
@@ -46,8 +46,9 @@ export const NameField = ({ example }) => html`
 `;
 
 /**
- * A form over the page. It closes once `onSubmit` has succeeded, and else shows why not.
- * @param {{ title: string, verb: string, isDanger?: boolean, isDisabled?: boolean, onSubmit: Submit, onClose: () => void, children: ComponentChildren }} props
+ * A form over the page. It closes once `onSubmit` has succeeded, and else shows why not. With no
+ * `verb` it only shows something. Escape does not close one in which something was typed.
+ * @param {{ title: string, verb?: string, isDanger?: boolean, isDisabled?: boolean, onSubmit?: Submit, onClose: () => void, children: ComponentChildren }} props
  */
 export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
@@ -55,26 +56,30 @@ export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, c
   const pause = useClickPause();
   const id = useId();
   useLayoutEffect(() => dialog.current?.showModal(), []);
+  const [isEdited, setEdited] = useState(false);
+  /** @param {KeyboardEvent} event */
+  const onKeyDown = (event) => event.key === "Escape" && isEdited && event.preventDefault();
   const close = () => dialog.current?.close();
   const submit = submitting(action, async (fields, form) => {
-    await onSubmit(fields, form);
+    await onSubmit?.(fields, form);
     close();
   });
   return html`
-    <dialog ref=${dialog} onClose=${onClose} aria-labelledby=${id}>
-      <form onSubmit=${submit}>
+    <dialog ref=${dialog} onClose=${onClose} onKeyDown=${onKeyDown} aria-labelledby=${id}>
+      <form onSubmit=${submit} onInput=${() => setEdited(true)}>
         <h2 id=${id}>${title}</h2>
         ${children}
         <${Problem} text=${action.error} />
         <footer class="actions">
-          <button type="button" onClick=${close}>Cancel</button>
-          <button
-            class=${isDanger ? `danger ${pause}` : "primary"}
-            disabled=${isDisabled}
-            aria-busy=${action.isBusy}
-          >
-            ${verb}
-          </button>
+          <button type="button" onClick=${close}>${verb ? "Cancel" : "Close"}</button>
+          ${
+            verb &&
+            html`
+              <button class=${isDanger ? `danger ${pause}` : "primary"} disabled=${isDisabled} aria-busy=${action.isBusy}>
+                ${verb}
+              </button>
+            `
+          }
         </footer>
       </form>
     </dialog>

@@ -1,0 +1,66 @@
+// What can be done to a chat besides talking: its name, its settings, and going back in it.
+
+import { Failure, optional, required } from "../failure.js";
+
+/** @import { Effort, RewindPlan } from "@open-gitagent/gitagent" */
+
+const EFFORTS = ["low", "medium", "high", "max"];
+
+/** @type {(fields: Record<string, unknown>, name: string) => number} */
+function count(fields, name) {
+  const number = Number(fields[name]);
+  if (Number.isInteger(number) && number > 0 && number < 2 ** 32) return number;
+  throw new Failure(400, `The ${name} must be a number from 1.`);
+}
+
+/**
+ * @param {import("../agent/agent.js").Agent} agent
+ * @param {import("../chat/chats.js").Chats} chats
+ * @returns {import("../http/handler.js").Routes}
+ */
+export function chatRoutes(agent, chats) {
+  /** @param {Record<string, unknown>} fields */
+  const chatOf = (fields) => chats.open(required(fields, "id"));
+  /** @type {(fields: Record<string, unknown>, work: (session: import("@open-gitagent/gitagent").Session) => Promise<unknown>) => Promise<unknown>} */
+  const use = async (fields, work) => (await chatOf(fields)).use(work);
+  return {
+    "GET /api/chats": () => chats.list(),
+    "PUT /api/chats/title": (fields) =>
+      chats.rename(required(fields, "id"), required(fields, "title")),
+    "DELETE /api/chats": (fields) => chats.delete(required(fields, "id")),
+    async "PUT /api/chats/settings"(fields) {
+      const [model, effort] = [optional(fields, "model").trim(), optional(fields, "effort")];
+      if (effort && !EFFORTS.includes(effort))
+        throw new Failure(400, `The effort is one of ${EFFORTS.join(", ")}.`);
+      const changes = {
+        ...(model && { model }),
+        ...(effort && { effort: /** @type {Effort} */ (effort) }),
+      };
+      await (await chatOf(fields)).configure(changes);
+    },
+    "GET /api/chats/changes": (fields) => use(fields, async (it) => ({ diff: await it.diff() })),
+    "GET /api/chats/permissions": (fields) => use(fields, (it) => it.permissions()),
+    "DELETE /api/chats/permissions": (fields) => use(fields, (it) => it.forgetApprovals()),
+    async "DELETE /api/chats/job"(fields) {
+      (await chatOf(fields)).runner.session?.stopJob(count(fields, "job"));
+    },
+    "GET /api/chats/rewind": (fields) =>
+      use(fields, (it) => it.planRewind({ prompt: count(fields, "prompt") })),
+    // The core does nothing unless the plan that the page showed is still the plan.
+    async "POST /api/chats/rewind"(fields) {
+      const chat = await chatOf(fields);
+      return chat.use(async (session) => {
+        const rewound = await session.rewind(/** @type {RewindPlan} */ (Object(fields.plan)));
+        await chat.load();
+        agent.announce({ type: "files_changed" });
+        return rewound;
+      });
+    },
+    async "POST /api/chats/fork"(fields) {
+      const text = required(fields, "text");
+      const fork = await chats.fork(required(fields, "id"), count(fields, "prompt"));
+      fork.type(text, []);
+      return { id: fork.id };
+    },
+  };
+}
