@@ -10,7 +10,7 @@ use gitagent::folders::AgentHome;
 use gitagent::git::Provenance;
 use gitagent::process::{Children, Finished, Streams};
 use gitagent::protocol::ABORTED;
-use gitagent::tools::{Context, Glob, Grep, Tool};
+use gitagent::tools::{Context, Tool, glob, grep};
 use gitagent::workspace::{Intent, Isolation, Script, Workspace};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -63,7 +63,7 @@ impl Isolation for Tripwire {
 async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
     let names: Vec<_> = (0..100).map(|number| format!("{number}.txt")).collect();
     let dir = folder(&names.iter().map(|name| (&**name, "text")).collect::<Vec<_>>());
-    let tools: [(&dyn Tool, _); 2] = [(&Grep, "text"), (&Glob, "*")];
+    let tools: [(&dyn Tool, _); 2] = [(&grep(), "text"), (&glob(), "*")];
     for (tool, pattern) in tools {
         let (asked, cancel) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
         let mut workspace = Workspace::new(dir.path().into(), env(dir.path()));

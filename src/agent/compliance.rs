@@ -1,12 +1,12 @@
 //! The `compliance` key, in 2.0's spelling and OpenGAP's, and the checks on its settings.
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
 use super::manifest::{ComplianceSettings, Manifest};
 use super::root::Root;
 use crate::files::yaml::{Loose, lenient};
+use crate::protocol::ComplianceRule;
 
 #[derive(Debug, Default, Clone)]
 pub struct Compliance {
@@ -14,19 +14,10 @@ pub struct Compliance {
     pub human_in_the_loop: bool,
     pub audit_logging: bool,
     pub retention_days: Option<u32>,
-    pub warnings: Vec<ComplianceWarning>,
+    pub warnings: Vec<ComplianceRule>,
     /// For the prompt.
     pub(super) frameworks: Vec<String>,
     pub(super) checks: Vec<String>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct ComplianceWarning {
-    pub rule: &'static str,
-    pub message: &'static str,
-    pub severity: &'static str,
-    #[serde(skip)]
-    pub fix: &'static str,
 }
 
 impl Compliance {
@@ -49,21 +40,12 @@ impl Compliance {
             }
         };
         if matches!(root.find("compliance"), Ok(Some(_))) {
-            let mut read = |stem| {
-                findings
-                    .or_skip(root.yaml_at(stem))
-                    .flatten()
-                    .map(|(_, tree)| tree)
-                    .unwrap_or_default()
-            };
+            let mut read =
+                |stem| findings.or_skip(root.yaml_at(stem)).flatten().unwrap_or_default().1;
             let (map, schedule) =
                 (read("compliance/regulatory-map"), read("compliance/validation-schedule"));
-            compliance.frameworks = map
-                .field(&["frameworks"])
-                .named()
-                .into_iter()
-                .filter_map(|(name, _)| name)
-                .collect();
+            let frameworks = map.field(&["frameworks"]).named();
+            compliance.frameworks = frameworks.into_iter().filter_map(|(name, _)| name).collect();
             compliance.checks =
                 schedule.field(&["checks"]).items().iter().filter_map(describe_check).collect();
         }
@@ -74,11 +56,8 @@ impl Compliance {
         let plain = |text: &str| Value::from(text).word().unwrap_or_default();
         let risk = plain(&written.risk_level.or(written.risk_tier).unwrap_or_default());
         if !["", "low", "medium", "standard", "high", "critical"].contains(&risk.as_str()) {
-            warn(
-                "risk_",
-                format!("there is no risk level \"{risk}\""),
-                "Use low, medium, high or critical.",
-            );
+            let cause = format!("there is no risk level \"{risk}\"");
+            warn("risk_", cause, "Use low, medium, high or critical.");
         }
         let (mut always, mut is_supervised) = (false, false);
         let prose = written.supervision.prose.map(|prose| format!("supervision: {prose}"));
@@ -93,11 +72,8 @@ impl Compliance {
                     let cause = format!(
                         "\"{word}\" is not a level of supervision, so every change asks first"
                     );
-                    warn(
-                        word.split(':').next().unwrap_or(&word),
-                        cause,
-                        "Set `human_in_the_loop:` to always, conditional, advisory or none.",
-                    );
+                    let fix = "Set `human_in_the_loop:` to always, conditional, advisory or none.";
+                    warn(word.split(':').next().unwrap_or(&word), cause, fix);
                 }
             }
         }
@@ -105,23 +81,17 @@ impl Compliance {
         let audit_logging = records.is_some_and(|records| records.audit_logging == Some(true));
         let period = records.and_then(|records| records.retention_period.as_deref());
         if let Some(period) = period.filter(|period| days(period).is_none()) {
-            warn(
-                "retention_period",
-                format!("\"{period}\" is not a period, so no record is pruned"),
-                "Write it as 30d, 6m or 7y.",
-            );
+            let cause = format!("\"{period}\" is not a period, so no record is pruned");
+            warn("retention_period", cause, "Write it as 30d, 6m or 7y.");
         }
-        let retention_days = records
-            .and_then(|records| records.retention_days)
-            .or(period.and_then(days))
-            .filter(|days| *days > 0);
+        let written_days = records.and_then(|records| records.retention_days);
+        let retention_days = written_days.or(period.and_then(days)).filter(|days| *days > 0);
 
         let is_risky = risk == "high" || risk == "critical";
         let frameworks = [written.regulatory_frameworks, written.frameworks];
-        let is_classified =
-            [&written.data_classification, written.data_governance.field(&["data_classification"])]
-                .iter()
-                .any(|value| !value.is_null() && *value != "");
+        let classes =
+            [&written.data_classification, written.data_governance.field(&["data_classification"])];
+        let is_classified = classes.iter().any(|value| !value.is_null() && *value != "");
         let rules = [
             (
                 is_risky && !always && !is_supervised,
@@ -160,25 +130,23 @@ impl Compliance {
                 "Set `data_classification`.",
             ),
         ];
-        let warnings = rules.into_iter().filter(|(is_broken, ..)| *is_broken).map(
-            |(_, rule, message, fix)| ComplianceWarning {
-                rule,
-                message,
-                fix,
-                severity: if rule == "critical_audit" { "error" } else { "warning" },
-            },
-        );
+        let broken = rules.into_iter().filter(|(is_broken, ..)| *is_broken);
+        let warnings = broken.map(|(_, rule, message, fix)| {
+            let severity = if rule == "critical_audit" { "error" } else { "warning" };
+            ComplianceRule { rule, message, severity, fix }
+        });
+        let warnings = warnings.collect();
         Self {
             human_in_the_loop: always,
             audit_logging,
             retention_days,
-            warnings: warnings.collect(),
+            warnings,
             ..Self::default()
         }
     }
 
     /// The violated rule that stops the agent from running, if there is one.
-    pub fn blocking_violation(&self) -> Option<&ComplianceWarning> {
+    pub fn blocking_violation(&self) -> Option<&ComplianceRule> {
         self.warnings.iter().find(|warning| warning.severity == "error")
     }
 }

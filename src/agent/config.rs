@@ -40,13 +40,10 @@ fn find_environment(source: &Source, name: &str) -> Result<String, Problem> {
         return Ok(path);
     }
     let files = source.list("config")?;
-    let names: Vec<_> = files
-        .iter()
-        .filter_map(|file| file.strip_suffix(".yaml").or(file.strip_suffix(".yml")))
-        .collect();
+    let names = files.iter().filter_map(|it| it.strip_suffix(".yaml").or(it.strip_suffix(".yml")));
+    let names: Vec<_> = names.collect();
     let choices = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-    Err(Problem::new(
-        &file,
-        format!("not found, so there is no environment \"{name}\" (the agent has: {choices})"),
-    ))
+    let cause =
+        format!("not found, so there is no environment \"{name}\" (the agent has: {choices})");
+    Err(Problem::new(&file, cause))
 }

@@ -68,10 +68,8 @@ impl Findings {
 
     /// The messages that a run shows: all but advice.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .filter(|finding| finding.severity > Severity::Advice)
-            .map(|finding| finding.problem.to_string())
+        let shown = self.0.iter().filter(|finding| finding.severity > Severity::Advice);
+        shown.map(|finding| finding.problem.to_string())
     }
 }
 

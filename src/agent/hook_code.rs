@@ -87,11 +87,10 @@ fn with_helpers(root: &Root, path: &str) -> Vec<CodeFile> {
     let text = String::from_utf8_lossy(&bytes).into_owned();
     let is_named = |name: &String| {
         // Python and CommonJS leave out the extension.
-        let is_imported = stem(name, &["py", "js", "cjs"]).is_some_and(|module| {
-            ["import ", "from ", "./"]
-                .iter()
-                .any(|start| text.contains(&format!("{start}{module}")))
-        });
+        let is_loaded = |module| {
+            ["import ", "from ", "./"].iter().any(|it| text.contains(&format!("{it}{module}")))
+        };
+        let is_imported = stem(name, &["py", "js", "cjs"]).is_some_and(is_loaded);
         name != own_name && has_script_extension(name) && (text.contains(name) || is_imported)
     };
     let names = root.source.list(folder).unwrap_or_default().into_iter().filter(is_named);

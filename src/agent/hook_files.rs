@@ -114,13 +114,13 @@ impl<'a> Reader<'a> {
             return events.iter().for_each(|(name, entries)| self.event(name, entries));
         }
         for entry in events.items() {
-            match entry.field(&["event"]).text() {
-                Some(name) => self.event(&name, entry),
-                None => {
-                    let cause = "`hooks` is not a map of events".into();
-                    return self.note(Severity::Fatal, "hooks", cause, "Write `pre_tool_use:` under `hooks:`, and `- script: guard.sh` under that.");
-                }
-            }
+            let Some(name) = entry.field(&["event"]).text() else {
+                let fix =
+                    "Write `pre_tool_use:` under `hooks:`, and `- script: guard.sh` under that.";
+                let cause = "`hooks` is not a map of events".into();
+                return self.note(Severity::Fatal, "hooks", cause, fix);
+            };
+            self.event(&name, entry);
         }
     }
 
@@ -128,12 +128,9 @@ impl<'a> Reader<'a> {
         let Some(kind) = HookKind::parse(name) else {
             let known = HookKind::ALL.map(HookKind::name).join(", ");
             let may_guard = is_near_key(name, "pre_tool_use") || is_near_key(name, "hooks");
-            return self.note(
-                if may_guard { Severity::Fatal } else { Severity::Error },
-                name,
-                format!("there is no event `{name}`, so its hooks never run"),
-                format!("Use one of {known}."),
-            );
+            let severity = if may_guard { Severity::Fatal } else { Severity::Error };
+            let cause = format!("there is no event `{name}`, so its hooks never run");
+            return self.note(severity, name, cause, format!("Use one of {known}."));
         };
         let is_claude_code = kind.claude_code_name() == Some(name);
         for entry in entries.items().iter().filter(|entry| !entry.is_null()) {
@@ -155,12 +152,8 @@ impl<'a> Reader<'a> {
         if self.entries > MAX_HOOKS {
             // One of the rest may be a guard.
             if self.entries == MAX_HOOKS + 1 {
-                self.note(
-                    Severity::Fatal,
-                    "",
-                    format!("there are more hooks than the limit of {MAX_HOOKS}"),
-                    "Let one script do the work of several.",
-                );
+                let cause = format!("there are more hooks than the limit of {MAX_HOOKS}");
+                self.note(Severity::Fatal, "", cause, "Let one script do the work of several.");
             }
             return;
         }
@@ -170,12 +163,8 @@ impl<'a> Reader<'a> {
             let args = entry.field(&["args"]).texts();
             let quoted =
                 |word: &String| format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\""));
-            match args.is_empty() {
-                true => command,
-                false => {
-                    std::iter::once(&command).chain(&args).map(quoted).collect::<Vec<_>>().join(" ")
-                }
-            }
+            let words: Vec<_> = std::iter::once(&command).chain(&args).map(quoted).collect();
+            if args.is_empty() { command } else { words.join(" ") }
         });
         let from_file = |written: &str| {
             Launch::script(self.root, &self.bases, written, entry.field(&["runtime"]).text())
@@ -183,15 +172,13 @@ impl<'a> Reader<'a> {
         let mut cwd = self.cwd.clone();
         let launch = match (&written, &command) {
             (Some(written), _) => from_file(written),
+            // Paths in the command are relative to the folder that defines the hook.
             (None, Some(line)) if line.contains([' ', '$', '"']) => {
-                // Paths in the command are relative to the folder that defines the hook.
-                let line = match self.root.is_own() {
-                    true => hook_code::with_absolute_paths(self.root, line),
-                    false => {
-                        cwd = Some(self.root.dir.clone());
-                        line.clone()
-                    }
-                };
+                let mut line = line.clone();
+                match self.root.is_own() {
+                    true => line = hook_code::with_absolute_paths(self.root, &line),
+                    false => cwd = Some(self.root.dir.clone()),
+                }
                 Ok(Launch::program(vec!["sh".into(), "-c".into(), line]))
             }
             (None, Some(written)) => from_file(written),
@@ -204,12 +191,8 @@ impl<'a> Reader<'a> {
             let effect =
                 if is_guard { "it blocks the calls that it guards" } else { "it is skipped" };
             let needle = if script.is_empty() { kind.name() } else { &script };
-            self.note(
-                Severity::Error,
-                needle,
-                format!("{cause}, so {effect}"),
-                "Name a script that exists, from the hooks folder.",
-            );
+            let fix = "Name a script that exists, from the hooks folder.";
+            self.note(Severity::Error, needle, format!("{cause}, so {effect}"), fix);
             if !is_guard {
                 return;
             }

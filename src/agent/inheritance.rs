@@ -70,20 +70,16 @@ impl Resolver<'_> {
         while let Some(child) = chain.last().cloned() {
             let Some(source) = child.manifest().parent().transpose() else { break };
             names.push(without_credentials(source.as_deref().unwrap_or_default()));
+            let is_known = |dir: &PathBuf| chain.iter().any(|it| is_same_folder(&it.root.dir, dir));
+            let problem = |cause: String| child.problem("extends", format!("`extends` {cause}"));
             let cause = match self.parent(&child, source) {
                 Ok(None) => break,
-                Ok(Some(parent))
-                    if chain.iter().any(|it| is_same_folder(&it.root.dir, &parent.root.dir)) =>
-                {
-                    child.problem(
-                        "extends",
-                        format!("`extends` goes in a cycle: {}", names.join(" → ")),
-                    )
+                Ok(Some(parent)) if is_known(&parent.root.dir) => {
+                    problem(format!("goes in a cycle: {}", names.join(" → ")))
                 }
-                Ok(Some(_)) if chain.len() > MAX_CHAIN_LENGTH => child.problem(
-                    "extends",
-                    format!("`extends` is deeper than the limit of {MAX_CHAIN_LENGTH}"),
-                ),
+                Ok(Some(_)) if chain.len() > MAX_CHAIN_LENGTH => {
+                    problem(format!("is deeper than the limit of {MAX_CHAIN_LENGTH}"))
+                }
                 Ok(Some(parent)) => {
                     chain.push(parent);
                     continue;
@@ -126,10 +122,9 @@ impl Resolver<'_> {
                 match self.mount(member, entry, &mut names) {
                     Ok(mount) => mounts.extend(mount),
                     Err(cause) => {
-                        let problem = member.problem(
-                            entry.name.as_deref().unwrap_or("dependencies"),
-                            format!("a dependency is left out: {cause}"),
-                        );
+                        let needle = entry.name.as_deref().unwrap_or("dependencies");
+                        let problem =
+                            member.problem(needle, format!("a dependency is left out: {cause}"));
                         self.findings.error(problem, "Give it a plain `name:`, a `source:` that exists, and a `mount:` inside the agent.");
                     }
                 }
@@ -154,12 +149,8 @@ impl Resolver<'_> {
         {
             bail!("the name \"{name}\" is not a plain folder name");
         }
-        let mount = mount
-            .map(|mount| {
-                files::contained(&mount)
-                    .ok_or(format!("the mount \"{mount}\" is outside the agent"))
-            })
-            .transpose()?;
+        let outside = |mount| format!("the mount \"{mount}\" is outside the agent");
+        let mount = mount.map(|it| files::contained(&it).ok_or(outside(it))).transpose()?;
         if names.contains(&name) {
             return Ok(None);
         }
@@ -192,14 +183,9 @@ impl Resolver<'_> {
     ) -> Result<Option<Location>> {
         if let Some(package) = source.strip_prefix("npm:") {
             let inside = files::contained(package).filter(|plain| plain == package);
-            let found = inside.and_then(|package| {
-                self.context
-                    .home
-                    .dir
-                    .ancestors()
-                    .map(|dir| dir.join("node_modules").join(&package))
-                    .find(|dir| dir.is_dir())
-            });
+            let folders = self.context.home.dir.ancestors().map(|dir| dir.join("node_modules"));
+            let found =
+                inside.and_then(|it| folders.map(|dir| dir.join(&it)).find(|dir| dir.is_dir()));
             let dir = found.ok_or(format!("the package \"{package}\" is not installed"))?;
             return Ok(Some((dir.clone(), Some(dir))));
         }

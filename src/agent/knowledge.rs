@@ -41,35 +41,25 @@ pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Ve
     };
     let Some((index_path, index)) = found else {
         if !part_folder.names(findings).is_empty() {
-            let problem = Problem::new(
-                &root.show(&part_folder.join("index.yaml")),
-                "is missing, so the model is told of none of these files",
-            );
+            let cause = "is missing, so the model is told of none of these files";
+            let problem = Problem::new(&root.show(&part_folder.join("index.yaml")), cause);
             findings.advise(problem, "Create it, with `entries:` and a `- path: …` for each file.");
         }
         return Vec::new();
     };
-    let entries = if index.is_array() {
-        &index
-    } else {
-        index.field(&["entries", "documents", "files", "sources"])
-    };
+    let listed = index.field(&["entries", "documents", "files", "sources"]);
+    let entries = if index.is_array() { &index } else { listed };
     let read = |entry: &Value| {
-        let written = entry.field(&["path", "file"]).text().or(entry.text());
-        let located =
-            written.as_ref().map(|written| root.locate(&[&part_folder.folder, ""], written));
-        let (path, found) = match (written, located) {
-            (Some(path), Some(Ok(found))) => (path, found),
-            (written, located) => {
-                let cause = match (&written, located) {
-                    (Some(path), Some(Err(why))) => format!("\"{path}\" {why}"),
-                    _ => "an entry has no `path`".into(),
-                };
-                let problem = root.problem(&index_path, &written.unwrap_or_default(), cause);
-                findings.error(problem, "Give the path of a file, from the knowledge folder.");
-                return None;
-            }
+        let mut skip = |needle: &str, cause: String| {
+            let fix = "Give the path of a file, from the knowledge folder.";
+            findings.error(root.problem(&index_path, needle, cause), fix);
         };
+        let Some(path) = entry.field(&["path", "file"]).text().or(entry.text()) else {
+            skip("", "an entry has no `path`".into());
+            return None;
+        };
+        let found = root.locate(&[&part_folder.folder, ""], &path);
+        let found = found.map_err(|why| skip(&path, format!("\"{path}\" {why}"))).ok()?;
         let is_inlined =
             entry.field(&["always_load"]).flag() == Some(true) && !root.source.is_folder(&found);
         let written = entry.field(&["priority"]);
@@ -108,10 +98,8 @@ pub(super) fn examples(part_folder: &PartFolder, findings: &mut Findings) -> Vec
     let names = part_folder.names(findings);
     let read = |file: &String| {
         let name = stem(file, &["md"])?.to_owned();
-        Some(Example {
-            name,
-            content: part_folder.root.prompt_text(&part_folder.join(file), findings)?,
-        })
+        let content = part_folder.root.prompt_text(&part_folder.join(file), findings)?;
+        Some(Example { name, content })
     };
     names.iter().filter_map(read).collect()
 }

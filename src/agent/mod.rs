@@ -26,12 +26,13 @@ mod tool_names;
 mod unknown_keys;
 mod workflows;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 pub use commands::ProjectCommand;
-pub use compliance::{Compliance, ComplianceWarning};
+pub use compliance::Compliance;
 pub use config::Config;
 pub use findings::{Finding, Findings, Severity};
 pub use hook_code::CodeFile;
@@ -56,6 +57,7 @@ use crate::files::yaml;
 use crate::source::{Problem, Source};
 use inheritance::{ManifestFile, Resolver};
 use parts::PartSources;
+use root::dedup_by_name;
 use skills::SkillFolder;
 
 /// The `SOUL.md` of a new agent.
@@ -107,20 +109,16 @@ impl Agent {
     pub fn load(source: Source, context: LoadContext) -> Result<Self, Problem> {
         let root = Root::own(source, context.dir, context.workspace);
         let file = root.find_yaml("agent")?;
-        let mut document = file
-            .as_deref()
-            .map(|file| Manifest::read(&root, file))
-            .transpose()?
-            .unwrap_or_default();
+        let document = file.as_deref().map(|file| Manifest::read(&root, file)).transpose()?;
+        let mut document = document.unwrap_or_default();
         let mut agent =
             Self { has_manifest: file.is_some() || context.is_sub_agent(), ..Self::default() };
         let file = file.unwrap_or_else(|| "agent.yaml".into());
         let clone = context.home.origin.as_ref().map(|_| context.home.files_dir().to_owned());
         let own = ManifestFile { root: root.clone(), file, document: document.clone(), clone };
         let findings = &mut agent.findings;
-        agent.config = findings
-            .or_note(Severity::Fatal, Config::load(&root.source, context.environment))
-            .unwrap_or_default();
+        let config = Config::load(&root.source, context.environment);
+        agent.config = findings.or_note(Severity::Fatal, config).unwrap_or_default();
         let mut resolver = Resolver { context, remotes: Vec::new(), findings };
         let chain = resolver.extends_chain(own);
         if chain.len() > 1 {
@@ -130,10 +128,8 @@ impl Agent {
         let mounts = resolver.mounts(&chain);
         agent.plugins = plugins::discover(&mut resolver, &chain, &document.known);
         agent.remotes = resolver.remotes;
-        let roots = chain[1..]
-            .iter()
-            .map(|parent| &parent.root)
-            .chain(mounts.iter().map(|mount| &mount.root));
+        let parents = chain[1..].iter().map(|parent| &parent.root);
+        let roots = parents.chain(mounts.iter().map(|mount| &mount.root));
         agent.inherited = roots.map(|root| root.dir.clone()).collect();
 
         let folder = if context.is_sub_agent() { context.dir } else { &context.home.dir };
@@ -190,14 +186,15 @@ impl Agent {
         }
         self.compliance = Compliance::load(root, file, &self.manifest, findings);
         self.tools = sources.tools(findings);
-        self.hooks = sources
-            .chain
-            .iter()
-            .flat_map(|member| hook_files::discover(&member.root, findings))
-            .collect();
-        self.knowledge = sources.knowledge(findings);
-        self.examples = sources.examples(findings);
-        self.workflows = sources.workflows(findings);
+        let hooks = sources.chain.iter().flat_map(|it| hook_files::discover(&it.root, findings));
+        self.hooks = hooks.collect();
+        self.knowledge = sources.gather("knowledge", findings, knowledge::documents);
+        let mut paths = HashSet::new();
+        self.knowledge.retain(|document| paths.insert(document.path.clone()));
+        self.examples = sources.gather("examples", findings, knowledge::examples);
+        dedup_by_name(&mut self.examples, |example| &example.name);
+        self.workflows = sources.gather("workflows", findings, workflows::discover);
+        dedup_by_name(&mut self.workflows, |workflow| &workflow.name);
         self.sub_agents = sources.sub_agents(findings);
         self.delegation = sub_agents::delegation(root, file, &self.manifest, findings);
         self.mounts = sources.mount_paths();
@@ -208,13 +205,8 @@ impl Agent {
         let mut document = yaml::Document::<Manifest>::default();
         document.known.description = description.to_owned();
         let (manifest, manifest_json) = Manifest::complete(document, name);
-        Self {
-            manifest,
-            manifest_json,
-            has_manifest: true,
-            documents: vec![instructions.to_owned()],
-            ..Self::default()
-        }
+        let documents = vec![instructions.to_owned()];
+        Self { manifest, manifest_json, has_manifest: true, documents, ..Self::default() }
     }
 
     /// Adds the parent's skills after a sub-agent's own, and applies the parent's compliance rules.
@@ -267,14 +259,9 @@ impl Agent {
                 Definition::Instructions(_) => None,
             });
         let plugins = self.plugins.iter().map(|plugin| plugin.root.dir.clone());
-        scripts
-            .chain(self.tools.iter().map(|tool| &tool.file))
-            .map(PathBuf::from)
-            .chain(of_hooks)
-            .chain(plugins)
-            .chain(sub_agents)
-            .chain(self.inherited.iter().cloned())
-            .collect()
+        let of_tools = scripts.chain(self.tools.iter().map(|tool| &tool.file)).map(PathBuf::from);
+        let folders = plugins.chain(sub_agents).chain(self.inherited.iter().cloned());
+        of_tools.chain(of_hooks).chain(folders).collect()
     }
 
     /// Checks the hooks, and the sub-agents that are one file. A sub-agent that is a folder has tools
@@ -283,10 +270,8 @@ impl Agent {
         // A global plugin serves many agents, and may guard tools that only some of them have.
         let plugins = self.plugins.iter().filter(|plugin| plugin.scope != "global");
         let hooks = self.hooks.iter().chain(plugins.flat_map(|plugin| &plugin.hooks));
-        let sub_agents = self
-            .sub_agents
-            .iter()
-            .filter(|sub_agent| matches!(sub_agent.definition, Definition::Instructions(_)));
+        let is_file = |it: &&SubAgent| matches!(it.definition, Definition::Instructions(_));
+        let sub_agents = self.sub_agents.iter().filter(is_file);
         let of_hooks = hooks.flat_map(|hook| hook.scope.check(tools));
         of_hooks.chain(sub_agents.flat_map(|sub_agent| sub_agent.limits.check(tools))).collect()
     }
@@ -310,6 +295,10 @@ pub fn discover_skills(dir: &Path) -> Vec<Skill> {
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
     let root = Root::own(Source::Folder(dir.into()), dir, dir);
-    let own = ManifestFile { root, file: String::new(), document: Default::default(), clone: None };
-    PartSources { chain: &[own], mounts: &[] }.workflows(&mut Findings::default())
+
+    let found =
+        root.part_folder("workflows").map(|it| workflows::discover(&it, &mut Findings::default()));
+    let mut found = found.unwrap_or_default();
+    dedup_by_name(&mut found, |workflow| &workflow.name);
+    found
 }

@@ -6,12 +6,10 @@ use std::path::PathBuf;
 
 use super::findings::Findings;
 use super::inheritance::{ManifestFile, Mount};
-use super::knowledge::{self, Document, Example};
 use super::root::{PartFolder, YAML, dedup_by_name, stem};
 use super::skills::{self, Library, Skill, SkillFolder};
 use super::sub_agents::{self, SubAgent};
 use super::tool_files::{self, ToolFile};
-use super::workflows::{self, Workflow};
 use crate::source::Problem;
 
 const STANDARD_FOLDERS: [&str; 6] =
@@ -28,16 +26,13 @@ impl PartSources<'_> {
         inherited.chain(self.mounts.iter().filter_map(|mount| mount.part_folder(kind))).collect()
     }
 
-    fn gather<T>(
+    pub fn gather<T>(
         &self,
         kind: &str,
         findings: &mut Findings,
         discover: fn(&PartFolder, &mut Findings) -> Vec<T>,
     ) -> Vec<T> {
-        self.part_folders(kind)
-            .iter()
-            .flat_map(|part_folder| discover(part_folder, findings))
-            .collect()
+        self.part_folders(kind).iter().flat_map(|folder| discover(folder, findings)).collect()
     }
 
     /// A manifest's `skills:` chooses among the skills beside that manifest.
@@ -49,11 +44,9 @@ impl PartSources<'_> {
                 // The agent's own `skills/` may appear when it learns its first skill.
                 let not_yet_created = (root.is_own() && folder == "skills")
                     .then(|| PartFolder { root: root.clone(), folder: folder.into() });
-                part_folders.extend(
-                    root.part_folder(folder)
-                        .or(not_yet_created)
-                        .map(|part_folder| SkillFolder { part_folder, only: only.clone() }),
-                );
+                let found = root.part_folder(folder).or(not_yet_created);
+                part_folders
+                    .extend(found.map(|it| SkillFolder { part_folder: it, only: only.clone() }));
             }
         }
         let mounted = self.mounts.iter().filter_map(|mount| mount.part_folder("skills"));
@@ -70,10 +63,8 @@ impl PartSources<'_> {
             {
                 let problem =
                     own.problem(&name, format!("`skills` names \"{name}\", which does not exist"));
-                findings.error(
-                    problem,
-                    format!("Create skills/{name}/SKILL.md, or take it off the list."),
-                );
+                let fix = format!("Create skills/{name}/SKILL.md, or take it off the list.");
+                findings.error(problem, fix);
             }
         }
     }
@@ -82,9 +73,8 @@ impl PartSources<'_> {
         let mut tools = Vec::new();
         for member in self.chain {
             let root = &member.root;
-            let part_folder = root
-                .part_folder("tools")
-                .unwrap_or(PartFolder { root: root.clone(), folder: "tools".into() });
+            let absent = || PartFolder { root: root.clone(), folder: "tools".into() };
+            let part_folder = root.part_folder("tools").unwrap_or_else(absent);
             tools.extend(tool_files::discover(&part_folder, findings));
             tools.extend(listed_tools(member, &part_folder, findings));
         }
@@ -92,25 +82,6 @@ impl PartSources<'_> {
             tools.extend(tool_files::discover(&part_folder, findings));
         }
         dedup_tools(tools, findings)
-    }
-
-    pub fn knowledge(&self, findings: &mut Findings) -> Vec<Document> {
-        let mut documents = self.gather("knowledge", findings, knowledge::documents);
-        let mut paths = HashSet::new();
-        documents.retain(|document| paths.insert(document.path.clone()));
-        documents
-    }
-
-    pub fn examples(&self, findings: &mut Findings) -> Vec<Example> {
-        let mut examples = self.gather("examples", findings, knowledge::examples);
-        dedup_by_name(&mut examples, |example| &example.name);
-        examples
-    }
-
-    pub fn workflows(&self, findings: &mut Findings) -> Vec<Workflow> {
-        let mut workflows = self.gather("workflows", findings, workflows::discover);
-        dedup_by_name(&mut workflows, |workflow| &workflow.name);
-        workflows
     }
 
     pub fn sub_agents(&self, findings: &mut Findings) -> Vec<SubAgent> {
@@ -136,15 +107,10 @@ impl PartSources<'_> {
     /// For each dependency, its mount path and its folder on disk.
     pub fn mount_paths(&self) -> Vec<(String, PathBuf)> {
         let place = |mount: &Mount| {
-            let inner = mount
-                .part_folder(&mount.path)
-                .filter(|_| STANDARD_FOLDERS.contains(&mount.path.as_str()));
-            (
-                mount.path.clone(),
-                inner.map_or(mount.root.dir.clone(), |part_folder| {
-                    part_folder.root.dir.join(part_folder.folder)
-                }),
-            )
+            let Mount { root, path } = mount;
+            let inner =
+                mount.part_folder(path).filter(|_| STANDARD_FOLDERS.contains(&path.as_str()));
+            (path.clone(), inner.map_or(root.dir.clone(), |inner| root.dir.join(inner.folder)))
         };
         self.mounts.iter().map(place).collect()
     }
@@ -202,12 +168,11 @@ impl Mount {
     fn part_folder(&self, kind: &str) -> Option<PartFolder> {
         let whole = || PartFolder { root: self.root.clone(), folder: String::new() };
         match self.path.split_once('/') {
-            None if self.path == kind => self.root.part_folder(kind).or_else(|| Some(whole())),
-            None if STANDARD_FOLDERS.contains(&self.path.as_str()) => None,
             Some(("agents", _)) => (kind == "agents").then(whole),
-            Some((folder, _)) if folder == kind => {
+            _ if self.path.split('/').next() == Some(kind) => {
                 self.root.part_folder(kind).or_else(|| Some(whole()))
             }
+            None if STANDARD_FOLDERS.contains(&self.path.as_str()) => None,
             _ => self.root.part_folder(kind).filter(|_| kind == "skills" || kind == "tools"),
         }
     }

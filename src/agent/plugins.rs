@@ -99,11 +99,8 @@ fn locate(
     }
     let Some(source) = entry.source.clone() else {
         let dir = Some(installed.join(key)).filter(|dir| dir.is_dir());
-        return Ok(Some((
-            dir.ok_or("it is not in plugins/, ~/.gitagent/plugins/ or .gitagent/plugins/")?,
-            "installed",
-            entry,
-        )));
+        let dir = dir.ok_or("it is not in plugins/, ~/.gitagent/plugins/ or .gitagent/plugins/")?;
+        return Ok(Some((dir, "installed", entry)));
     };
     // 2.0 named the folder after the repository.
     let holds_it = |name: &String| {
@@ -142,29 +139,24 @@ fn read(
     let config = resolve_config(manifest.field(&["config"]).field(&["properties"]), &given, env);
     for required in manifest.field(&["config"]).field(&["required"]).texts() {
         if config.get(&required).is_none_or(|value| value == "") {
-            let problem = root.problem(
-                &file,
-                "required",
-                format!("the required setting \"{required}\" has no value"),
-            );
+            let cause = format!("the required setting \"{required}\" has no value");
+            let problem = root.problem(&file, "required", cause);
             findings.warn(problem, format!("Set plugins.{key}.config.{required} in agent.yaml."));
         }
     }
+    let tools = part_folder("tools").map(|folder| tool_files::discover(&folder, findings));
+    let hooks = hook_files::of_plugin(&root, &file, provides.field(&["hooks"]), findings);
+    let (_, prompt) = prompt.and_then(|path| root.text(&path, findings)).unwrap_or_default();
     Some(Plugin {
         key: key.to_owned(),
         id: manifest.field(&["id"]).text()?.to_ascii_lowercase(),
         scope,
         needs_trust: scope != "global" || !given.is_empty(),
         config,
-        tools: part_folder("tools")
-            .map(|part_folder| tool_files::discover(&part_folder, findings))
-            .unwrap_or_default(),
-        hooks: hook_files::of_plugin(&root, &file, provides.field(&["hooks"]), findings),
+        tools: tools.unwrap_or_default(),
+        hooks,
         skills: part_folder("skills"),
-        prompt: prompt
-            .and_then(|path| root.text(&path, findings))
-            .map(|(_, text)| text.trim().to_owned())
-            .unwrap_or_default(),
+        prompt: prompt.trim().to_owned(),
         memory_layers: manifest.field(&["memory"]).items().to_vec(),
         entry: entry.map(|path| root.dir.join(path)),
         manifest,
@@ -183,16 +175,10 @@ pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Va
     let Some((file, manifest)) = found else {
         return skip("plugin.yaml", "", "is missing".into(), "`gitagent plugin init` makes one.");
     };
-    if let Some(key) = ["id", "name", "version", "description"]
-        .into_iter()
-        .find(|key| manifest.field(&[key]).text().is_none())
-    {
-        return skip(
-            &file,
-            "",
-            format!("there is no `{key}`"),
-            "Give it `id`, `name`, `version` and `description`.",
-        );
+    let required = ["id", "name", "version", "description"];
+    if let Some(key) = required.iter().find(|key| manifest.field(&[key]).text().is_none()) {
+        let fix = "Give it `id`, `name`, `version` and `description`.";
+        return skip(&file, "", format!("there is no `{key}`"), fix);
     }
     if manifest.field(&["id"]).text().is_some_and(|id| !is_kebab(&id.to_ascii_lowercase())) {
         return skip(&file, "id", "the id is not kebab-case".into(), "Use a-z, 0-9 and `-`.");
@@ -204,12 +190,9 @@ pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Va
             (semver::VersionReq::parse(&engine), semver::Version::parse(version))
         && !wanted.matches(&ours)
     {
-        return skip(
-            &file,
-            "engine",
-            format!("it needs Gitagent {engine} and this is {version}"),
-            "Upgrade Gitagent, or install an older version of the plugin.",
-        );
+        let fix = "Upgrade Gitagent, or install an older version of the plugin.";
+        let cause = format!("it needs Gitagent {engine} and this is {version}");
+        return skip(&file, "engine", cause, fix);
     }
     Some((file, manifest))
 }
@@ -218,12 +201,8 @@ pub fn read_manifest(root: &Root, findings: &mut Findings) -> Option<(String, Va
 fn resolve_config(properties: &Value, given: &Object, env: &Env) -> Object {
     let resolve = |(key, property): (Option<String>, &Value)| {
         let key = key?;
-        let typed = |text: String| match property
-            .field(&["type"])
-            .text()
-            .map(|kind| kind.to_ascii_lowercase())
-            .as_deref()
-        {
+        let kind = property.field(&["type"]).text().map(|kind| kind.to_ascii_lowercase());
+        let typed = |text: String| match kind.as_deref() {
             Some("number") if let Ok(number) = text.trim().parse::<serde_json::Number>() => {
                 number.into()
             }

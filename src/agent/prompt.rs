@@ -51,31 +51,23 @@ impl Agent {
         sections.extend(memory.map(|memory| memory_section(memory, context)));
         let project = context.memory.as_ref().and_then(|memory| memory.project.as_ref());
         sections.extend(project.map(|project| project_memory_section(project, context)));
+        let examples = self.examples.iter().map(|it| format!("## {}\n\n{}\n", it.name, it.content));
         sections.extend([
             self.knowledge_section(context),
             Self::skills_section(context),
             self.workflows_section(context),
             self.sub_agents_section(context),
-            titled(
-                "# Examples",
-                self.examples
-                    .iter()
-                    .map(|example| format!("## {}\n\n{}\n", example.name, example.content)),
-            ),
+            titled("# Examples", examples),
         ]);
-        let plugins = self.plugins.iter().filter(|plugin| !plugin.prompt.is_empty());
-        sections.extend(plugins.map(|plugin| {
-            format!(
-                "# Plugin: {}\n\n{}",
-                plugin.manifest.field(&["name"]).text().unwrap_or_default(),
-                plugin.prompt
-            )
-        }));
-        sections.extend([
-            self.compliance_section(),
-            self.workspace_section(context),
-            learning_section(context),
-        ]);
+        for plugin in self.plugins.iter().filter(|plugin| !plugin.prompt.is_empty()) {
+            let name = plugin.manifest.field(&["name"]).text().unwrap_or_default();
+            sections.push(format!("# Plugin: {name}\n\n{}", plugin.prompt));
+        }
+        sections.extend([self.compliance_section(), self.workspace_section(context)]);
+        // The results of `task_tracker` say what comes next, so the prompt need not.
+        if context.offers("task_tracker") {
+            sections.push(include_str!("prompts/learning.md").into());
+        }
         let filled: Vec<_> =
             sections.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
         filled.join("\n\n")
@@ -86,19 +78,12 @@ impl Agent {
         let inlined = visible.filter_map(|document| {
             Some(format!("## {}\n\n{}\n", document.shown, document.content.as_ref()?))
         });
-        let listed = self
-            .knowledge
-            .iter()
-            .filter(|document| document.content.is_none() && context.offers("read"))
-            .map(|document| {
-                let notes = std::iter::once(format!("{} priority", document.priority))
-                    .chain(document.tags.iter().cloned());
-                item(
-                    &document.shown,
-                    &notes.collect::<Vec<_>>().join(", "),
-                    document.description.as_deref().unwrap_or(""),
-                )
-            });
+        let listed =
+            self.knowledge.iter().filter(|it| it.content.is_none() && context.offers("read"));
+        let listed = listed.map(|it| {
+            let notes = [&[format!("{} priority", it.priority)], &it.tags[..]].concat().join(", ");
+            item(&it.shown, &notes, it.description.as_deref().unwrap_or(""))
+        });
         let listed = titled("Fetch these with `read` when they bear on the task:", listed);
         titled("# Knowledge", inlined.chain(Some(listed).filter(|text| !text.is_empty())))
     }
@@ -160,10 +145,8 @@ impl Agent {
         let Compliance { frameworks, checks, .. } = &self.compliance;
         let frameworks = (!frameworks.is_empty())
             .then(|| format!("You work under these frameworks: {}.", frameworks.join(", ")));
-        titled(
-            "# Compliance",
-            frameworks.into_iter().chain(checks.iter().map(|check| format!("- Check: {check}"))),
-        )
+        let checks = checks.iter().map(|check| format!("- Check: {check}"));
+        titled("# Compliance", frameworks.into_iter().chain(checks))
     }
 
     fn workspace_section(&self, context: &PromptContext) -> String {
@@ -202,10 +185,9 @@ fn memory_section(memory: &MemoryView, context: &PromptContext) -> String {
     if !memory.other_layers.is_empty() {
         text += &format!(" Other layers, by `layer`: {}.", memory.other_layers.join(", "));
     }
-    if memory.text.is_empty() {
-        text + " You have no memories yet."
-    } else {
-        text + "\n\n" + &remembered
+    match memory.text.is_empty() {
+        true => text + " You have no memories yet.",
+        false => text + "\n\n" + &remembered,
     }
 }
 
@@ -220,15 +202,6 @@ fn project_memory_section(project: &str, context: &PromptContext) -> String {
     parts.join("\n\n")
 }
 
-/// The results of `task_tracker` say what comes next, so the prompt need not.
-fn learning_section(context: &PromptContext) -> String {
-    if context.offers("task_tracker") {
-        include_str!("prompts/learning.md").into()
-    } else {
-        String::new()
-    }
-}
-
 impl ProjectNote {
     pub fn section(&self) -> String {
         format!("# Project notes ({})\n\n{}", self.file, self.text)
@@ -237,11 +210,8 @@ impl ProjectNote {
 
 impl Skill {
     pub fn listing(&self) -> String {
-        let confidence = self
-            .confidence
-            .map(|confidence| format!(", confidence {confidence}"))
-            .unwrap_or_default();
-        item(&self.name, &format!("{}{confidence}", self.shown), &self.description)
+        let confidence = self.confidence.map(|confidence| format!(", confidence {confidence}"));
+        item(&self.name, &(self.shown.clone() + &confidence.unwrap_or_default()), &self.description)
     }
 }
 

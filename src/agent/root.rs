@@ -109,10 +109,9 @@ impl Root {
 
     pub fn find(&self, path: &str) -> Result<Option<String>, Problem> {
         if self.is_known_absent(path) {
-            Ok(None)
-        } else {
-            self.with_shown_path(self.source.find(path))
+            return Ok(None);
         }
+        self.with_shown_path(self.source.find(path))
     }
 
     pub fn find_yaml(&self, stem: &str) -> Result<Option<String>, Problem> {
@@ -159,9 +158,9 @@ impl Root {
     /// As [`Self::text`], for what goes into the prompt whole. An index can name one file many times.
     pub fn prompt_text(&self, path: &str, findings: &mut Findings) -> Option<String> {
         if self.prompt_bytes.load(Relaxed) >= MAX_PROMPT_BYTES {
+            let limit = MAX_PROMPT_BYTES >> 20;
             let cause = format!(
-                "is left out, since the prompt's files have reached the limit of {} MB",
-                MAX_PROMPT_BYTES >> 20
+                "is left out, since the prompt's files have reached the limit of {limit} MB"
             );
             findings.error(Problem::new(&self.show(path), cause), "Load fewer files at the start.");
             return None;
@@ -175,18 +174,12 @@ impl Root {
     /// root. The error is worded to follow the file's name.
     pub fn locate(&self, bases: &[&str], written: &str) -> Result<String, &'static str> {
         let is_absolute = written.starts_with(['/', '\\', '~']);
-        let inside = bases
-            .iter()
-            .filter(|_| !is_absolute)
-            .filter_map(|base| files::contained(&format!("./{base}/{written}")));
-        let candidates: Vec<_> = inside.collect();
-        if candidates.is_empty() {
+        let inside = |base| files::contained(&format!("./{base}/{written}"));
+        let candidates: Vec<_> = bases.iter().filter_map(inside).collect();
+        if is_absolute || candidates.is_empty() {
             return Err("is outside its folder");
         }
-        candidates
-            .iter()
-            .find_map(|path| self.source.find(path).ok().flatten())
-            .ok_or("does not exist")
+        candidates.iter().find_map(|path| self.source.find(path).ok()?).ok_or("does not exist")
     }
 
     /// The folder of this name, in any letter case.
@@ -203,9 +196,8 @@ impl PartFolder {
 
     /// The names in it, without hidden ones such as `.DS_Store`.
     pub fn names(&self, findings: &mut Findings) -> Vec<String> {
-        let mut names = findings
-            .or_skip(self.root.with_shown_path(self.root.source.list(&self.folder)))
-            .unwrap_or_default();
+        let listed = self.root.with_shown_path(self.root.source.list(&self.folder));
+        let mut names = findings.or_skip(listed).unwrap_or_default();
         names.retain(|name| !name.starts_with('.'));
         names
     }

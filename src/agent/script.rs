@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::root::Root;
+use super::root::{Root, stem};
 use crate::files::text;
 use crate::files::yaml::{Loose, lenient};
 use crate::protocol::Result;
@@ -45,11 +45,8 @@ impl Launch {
     ) -> Result<Self> {
         let missing = |why: &str| format!("the script \"{written}\" {why}");
         let path = root.locate(bases, written).map_err(missing)?;
-        let bytes = root
-            .source
-            .bytes(&path, MAX_SCRIPT_BYTES)
-            .map_err(|problem| missing(&problem.cause))?
-            .unwrap_or_default();
+        let bytes = root.source.bytes(&path, MAX_SCRIPT_BYTES);
+        let bytes = bytes.map_err(|problem| missing(&problem.cause))?.unwrap_or_default();
         let start = &bytes[..bytes.len().min(1_024)];
         let file = root.dir.join(&path).to_string_lossy().into_owned();
         let script = Some(root.show(&path));
@@ -59,9 +56,7 @@ impl Launch {
 
         let start = text::decode(start).text;
         let shebang = start.lines().next().and_then(|line| line.strip_prefix("#!"));
-        let by_extension = BY_EXTENSION
-            .iter()
-            .find(|(extension, _)| super::root::stem(&path, &[extension]).is_some());
+        let by_extension = BY_EXTENSION.iter().find(|(it, _)| stem(&path, &[it]).is_some());
         let interpreter =
             runtime.as_deref().or(shebang).or(by_extension.map(|(_, program)| *program));
         let mut argv: Vec<_> = match interpreter.map_or("", str::trim) {
@@ -87,14 +82,11 @@ impl Launch {
 
 pub(super) fn has_script_extension(path: &str) -> bool {
     let mut extensions = BY_EXTENSION.iter().map(|(extension, _)| *extension).chain(["sh"]);
-    extensions.any(|extension| super::root::stem(path, &[extension]).is_some())
+    extensions.any(|extension| stem(path, &[extension]).is_some())
 }
 
 /// `timeout` in seconds, or `timeout_ms`.
 pub(super) fn timeout(entry: &Value) -> Option<Duration> {
-    let seconds = entry
-        .field(&["timeout"])
-        .number()
-        .or(entry.field(&["timeout_ms"]).number().map(|ms| ms / 1e3));
-    lenient::time_limit(seconds)
+    let number = |key| entry.field(&[key]).number();
+    lenient::time_limit(number("timeout").or(number("timeout_ms").map(|ms| ms / 1e3)))
 }

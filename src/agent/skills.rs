@@ -76,8 +76,9 @@ impl Library {
                 let mut own_findings = Findings::default();
                 let skill = read(part_folder, &folder, &mut own_findings);
                 let is_named = || {
-                    only.contains(&last_segment(&folder).to_ascii_lowercase())
-                        || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
+                    only.contains(
+                        &folder.rsplit('/').next().unwrap_or(&folder).to_ascii_lowercase(),
+                    ) || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
                 };
                 let is_wanted = only.is_empty()
                     || is_named()
@@ -85,13 +86,13 @@ impl Library {
                 // Skills folders often link to one another, and a fault is reported only once.
                 let real =
                     || files::real_path(&part_folder.root.dir.join(&folder).join("SKILL.md"));
-                if is_wanted {
-                    if !own_findings.0.is_empty() && !reported.insert(real()) {
-                        own_findings.0.clear();
-                    }
-                    findings.0.append(&mut own_findings.0);
-                    skills.extend(skill);
+                if !is_wanted {
+                    continue;
                 }
+                if !own_findings.0.is_empty() && reported.insert(real()) {
+                    findings.0.append(&mut own_findings.0);
+                }
+                skills.extend(skill);
             }
         }
         dedup_by_name(&mut skills, |skill| &skill.name);
@@ -139,11 +140,9 @@ impl Skill {
         let [usage, successes, failures] =
             [self.usage_count, self.success_count, self.failure_count]
                 .map(Option::unwrap_or_default);
-        format!(
-            "confidence={}, usage={usage}, success_ratio={successes}/{}",
-            self.confidence.unwrap_or(1.0),
-            successes.saturating_add(failures)
-        )
+        let (confidence, total) =
+            (self.confidence.unwrap_or(1.0), successes.saturating_add(failures));
+        format!("confidence={confidence}, usage={usage}, success_ratio={successes}/{total}")
     }
 
     /// The prompt that runs it on `request`, with its body as it is on disk now.
@@ -166,14 +165,8 @@ pub fn is_kebab(name: &str) -> bool {
 /// The folder name that an item of `skills:` selects.
 pub(super) fn selected(item: &Reference) -> Option<String> {
     let written = item.path.as_ref().or(item.name.as_ref())?.replace('\\', "/");
-    let mut parts = written
-        .rsplit('/')
-        .filter(|part| !part.is_empty() && !part.eq_ignore_ascii_case("SKILL.md"));
-    parts.next().map(str::to_owned)
-}
-
-fn last_segment(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    let mut parts = written.rsplit('/').filter(|part| !part.is_empty());
+    parts.find(|part| !part.eq_ignore_ascii_case("SKILL.md")).map(str::to_owned)
 }
 
 /// A repository that is one skill has its `SKILL.md` at the top.
@@ -203,10 +196,8 @@ fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Opti
         fields.field(&["description"]).text().map(|text| text::one_line(&text));
     let at = |needle: &str, cause: &str| root.problem(&path, needle, cause);
     if markdown.is_displaced {
-        findings.warn(
-            at("---", "a heading stands above the frontmatter"),
-            "Make `---` the first line.",
-        );
+        let cause = "a heading stands above the frontmatter";
+        findings.warn(at("---", cause), "Make `---` the first line.");
     }
     if written_name.is_none() || written_description.is_none() {
         let cause =
@@ -238,9 +229,7 @@ fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Opti
     let count = |key| fields.field(&[key]).number().map(|count| count as u64);
     Some(Skill {
         // `/skill:` takes one word.
-        name: written_name
-            .filter(|name| !name.contains(char::is_whitespace))
-            .unwrap_or(folder_name),
+        name: written_name.filter(|it| !it.contains(char::is_whitespace)).unwrap_or(folder_name),
         description,
         directory,
         file_path,

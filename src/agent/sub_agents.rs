@@ -80,11 +80,8 @@ impl SubAgent {
 }
 
 pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<SubAgent> {
-    part_folder
-        .names(findings)
-        .iter()
-        .filter_map(|name| read(&part_folder.root, &part_folder.join(name), findings))
-        .collect()
+    let paths = part_folder.names(findings).into_iter().map(|name| part_folder.join(&name));
+    paths.filter_map(|path| read(&part_folder.root, &path, findings)).collect()
 }
 
 /// A folder with an `agent.yaml` or a `SOUL.md`, or one Markdown or YAML file.
@@ -104,25 +101,15 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         let fields = findings.or_skip(root.yaml(path))?;
         let instructions =
             fields.field(&["instructions", "system_prompt", "prompt", "description"]).text();
-        (
-            stem,
-            path.to_owned(),
-            fields,
-            None,
-            Definition::Instructions(instructions.unwrap_or_default()),
-        )
+        let definition = Definition::Instructions(instructions.unwrap_or_default());
+        (stem, path.to_owned(), fields, None, definition)
     } else {
         let stem = stem(entry, &["md"]).filter(|stem| !stem.eq_ignore_ascii_case("readme"))?;
         let (_, text) = root.text(path, findings)?;
         let markdown = Markdown::split(&text);
         let fields = findings.or_skip(root.fields(path, &markdown))?;
-        (
-            stem,
-            path.to_owned(),
-            fields,
-            markdown.first_prose(),
-            Definition::Instructions(markdown.body.trim().to_owned()),
-        )
+        let definition = Definition::Instructions(markdown.body.trim().to_owned());
+        (stem, path.to_owned(), fields, markdown.first_prose(), definition)
     };
     // A folder's model is read, and its other keys are checked, when it loads.
     let is_folder = matches!(definition, Definition::Folder(_));
@@ -131,18 +118,16 @@ pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<S
         own["model"] = fields.field(&["model"]).clone();
         Limits::check_keys(root, &file, &fields, findings);
     }
+    let description = fields.field(&["description"]).text().or(prose).unwrap_or_default();
+    let settings = yaml::from_tree(&own).map_err(|error| left_out(root, &file, "", &error.cause));
     Some(SubAgent {
         name: fields.field(&["name"]).text().unwrap_or_else(|| alias.to_owned()),
-        description: text::one_line(
-            &fields.field(&["description"]).text().or(prose).unwrap_or_default(),
-        ),
+        description: text::one_line(&description),
         kind: if is_folder { "directory" } else { "file" },
         path: root.show(path),
         definition,
         alias: alias.to_owned(),
-        settings: findings.or_skip(
-            yaml::from_tree(&own).map_err(|error| left_out(root, &file, "", &error.cause)),
-        )?,
+        settings: findings.or_skip(settings)?,
         limits: Limits::read(root, &file, &fields, findings),
         origin: root.origin.clone(),
     })
@@ -167,10 +152,8 @@ pub(super) fn configure(
             agents.retain(|agent| !agent.is_called(&name));
             continue;
         };
-        let path = root
-            .locate(&[""], settings.path.as_deref().unwrap_or(&name))
-            .ok()
-            .filter(|_| settings.path.is_some() || name.contains('/'));
+        let path = root.locate(&[""], settings.path.as_deref().unwrap_or(&name)).ok();
+        let path = path.filter(|_| settings.path.is_some() || name.contains('/'));
         let is_it = |agent: &SubAgent| {
             agent.is_called(&name)
                 || path.as_ref().is_some_and(|path| agent.path == root.show(path))
@@ -179,20 +162,14 @@ pub(super) fn configure(
             let found = path.as_ref().and_then(|path| read(root, path, findings));
             agents.extend(found.map(|agent| SubAgent { alias: name.clone(), ..agent }));
         }
-        match agents.iter_mut().find(|agent| is_it(agent)) {
-            Some(agent) => {
-                agent.apply(settings);
-                agent.limits.apply(Limits::read(root, file, written, findings));
-                Limits::check_keys(root, file, written, findings);
-            }
-            None => {
-                let problem =
-                    root.problem(file, &name, format!("there is no sub-agent \"{name}\""));
-                findings.error(
-                    problem,
-                    format!("Create agents/{name}.md or agents/{name}/agent.yaml."),
-                );
-            }
-        }
+        let Some(agent) = agents.iter_mut().find(|agent| is_it(agent)) else {
+            let problem = root.problem(file, &name, format!("there is no sub-agent \"{name}\""));
+            findings
+                .error(problem, format!("Create agents/{name}.md or agents/{name}/agent.yaml."));
+            continue;
+        };
+        agent.apply(settings);
+        agent.limits.apply(Limits::read(root, file, written, findings));
+        Limits::check_keys(root, file, written, findings);
     }
 }

@@ -9,8 +9,10 @@ use super::findings::Findings;
 use super::root::{PartFolder, YAML, stem};
 use super::script::{self, Launch};
 use crate::files::yaml::Loose;
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 
+const CONFIRMATION_KEYS: [&str; 3] =
+    ["requires_confirmation", "require_confirmation", "requires_approval"];
 /// A property that has none of these is a string.
 const TYPING_KEYS: [&str; 9] =
     ["type", "$ref", "enum", "const", "anyOf", "oneOf", "allOf", "properties", "items"];
@@ -48,25 +50,14 @@ pub enum Runner {
 
 /// The tools in a folder, in the order of their files.
 pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<ToolFile> {
-    let files: Vec<_> = part_folder
-        .names(findings)
-        .iter()
-        .filter(|name| stem(name, YAML).is_some())
-        .map(|name| part_folder.join(name))
-        .collect();
+    let PartFolder { root, folder } = part_folder;
+    let names = part_folder.names(findings).into_iter().filter(|name| stem(name, YAML).is_some());
     // At the top of a repository, a YAML file may not be a tool.
     let is_other = |path: &String| {
-        part_folder.folder.is_empty()
-            && part_folder
-                .root
-                .yaml(path)
-                .is_ok_and(|file| file.field(&["implementation"]).is_null())
+        folder.is_empty() && root.yaml(path).is_ok_and(|it| it.field(&["implementation"]).is_null())
     };
-    files
-        .iter()
-        .filter(|path| !is_other(path))
-        .filter_map(|path| read(part_folder, path, findings))
-        .collect()
+    let paths = names.map(|name| part_folder.join(&name)).filter(|path| !is_other(path));
+    paths.filter_map(|path| read(part_folder, &path, findings)).collect()
 }
 
 pub(super) fn read(
@@ -82,53 +73,36 @@ pub(super) fn read(
         None
     };
     let Some(name) = file.field(&["name"]).text() else {
-        return skip(
-            "",
-            "there is no `name`".into(),
-            "Add `name:`, `description:`, `input_schema:` and `implementation:`.",
-        );
+        let fix = "Add `name:`, `description:`, `input_schema:` and `implementation:`.";
+        return skip("", "there is no `name`".into(), fix);
     };
     let implementation = file.field(&["implementation"]);
     let runner = match runner(part_folder, implementation) {
         Ok(runner) => runner,
         Err(cause) => {
-            return skip(
-                "implementation",
-                cause.message,
-                "Under `implementation:`, give `script:` (a file in tools/), or `type: http` and `url:`.",
-            );
+            let fix = "Under `implementation:`, give `script:` (a file in tools/), or `type: http` and `url:`.";
+            return skip("implementation", cause.message, fix);
         }
     };
     let Some(schema) = object_schema(file.field(&["input_schema", "parameters"])) else {
-        return skip(
-            "schema",
-            "`input_schema` is not a JSON Schema".into(),
-            "Give it `properties:` and `required:`.",
-        );
+        let fix = "Give it `properties:` and `required:`.";
+        return skip("schema", "`input_schema` is not a JSON Schema".into(), fix);
     };
     let annotation = |key| {
-        [file.field(&["annotations"]).field(&[key]), file.field(&[key])]
-            .into_iter()
-            .find(|value| !value.is_null())
+        let places = [file.field(&["annotations"]).field(&[key]), file.field(&[key])];
+        places.into_iter().find(|value| !value.is_null())
     };
+    let timed = [implementation, implementation.field(&["script"]), &file];
+    let mut confirmations = CONFIRMATION_KEYS.into_iter().filter_map(annotation);
     Some(ToolFile {
         name,
         description: file.field(&["description"]).text().unwrap_or_default(),
         schema,
         runner,
-        timeout: [implementation, implementation.field(&["script"]), &file]
-            .into_iter()
-            .find_map(script::timeout),
+        timeout: timed.into_iter().find_map(script::timeout),
         is_read_only: annotation("read_only").and_then(Loose::flag).unwrap_or(false),
         // Fails closed: a value that is not clearly false requires confirmation.
-        requires_confirmation: [
-            "requires_confirmation",
-            "require_confirmation",
-            "requires_approval",
-        ]
-        .into_iter()
-        .filter_map(annotation)
-        .any(|value| value.flag() != Some(false)),
+        requires_confirmation: confirmations.any(|value| value.flag() != Some(false)),
         file: root.show(path),
         origin: root.origin.clone(),
     })
@@ -173,17 +147,14 @@ fn runner(part_folder: &PartFolder, implementation: &Value) -> Result<Runner> {
                     cwd: (!root.is_own()).then(|| root.dir.clone()),
                 });
             }
-            let written = script
-                .text()
-                .or(implementation.text())
-                .ok_or("the implementation names no script")?;
+            let written = script.text().or(implementation.text());
+            let written = written.ok_or("the implementation names no script")?;
             let launch =
                 Launch::script(root, &[&part_folder.folder, ""], &written, text("runtime"))?;
             Ok(Runner::Script { launch, cwd: is_plugin.then(|| root.dir.clone()) })
         }
         other => {
-            Err(format!("the implementation type \"{other}\" is not script, http or mcp_server")
-                .into())
+            bail!("the implementation type \"{other}\" is not script, http or mcp_server")
         }
     }
 }
@@ -201,10 +172,9 @@ fn object_schema(written: &Value) -> Option<Value> {
         Value::Object(_) | Value::Array(_) => {
             let properties = written.named().into_iter().map(|(name, property)| {
                 let mut property = property.clone();
-                property
-                    .as_object_mut()
-                    .filter(|_| written.is_array())
-                    .map(|map| map.shift_remove("name"));
+                if let Some(keys) = property.as_object_mut().filter(|_| written.is_array()) {
+                    keys.shift_remove("name");
+                }
                 Some((name?, property))
             });
             json!({ "properties": Value::Object(properties.collect::<Option<_>>()?) })

@@ -36,11 +36,8 @@ pub struct Step {
 }
 
 pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<Workflow> {
-    part_folder
-        .names(findings)
-        .iter()
-        .filter_map(|file| read(part_folder, file, findings))
-        .collect()
+    let files = part_folder.names(findings);
+    files.iter().filter_map(|file| read(part_folder, file, findings)).collect()
 }
 
 fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option<Workflow> {
@@ -62,29 +59,20 @@ fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option
         let markdown = Markdown::split(&text);
         let fields = findings.or_skip(root.fields(&path, &markdown))?;
         let name = fields.field(&["name"]).text().unwrap_or_else(|| stem.to_owned());
-        return Some(listed(
-            &fields,
-            name,
-            markdown.first_heading().or_else(|| markdown.first_prose()),
-        ));
+        let title = markdown.first_heading().or_else(|| markdown.first_prose());
+        return Some(listed(&fields, name, title));
     }
 
     stem(file, YAML)?;
     let definition = findings.or_skip(root.yaml(&path))?;
     let Some(name) = definition.field(&["name"]).text() else {
-        findings.error(
-            root.problem(&path, "", "there is no `name`, so the workflow is not listed"),
-            "Add `name:`.",
-        );
+        let problem = root.problem(&path, "", "there is no `name`, so the workflow is not listed");
+        findings.error(problem, "Add `name:`.");
         return None;
     };
     let step = |(_, step): (_, &Value)| Step {
         skill: step.field(&["skill"]).text().unwrap_or_default(),
-        prompt: step
-            .field(&["prompt", "action", "description"])
-            .as_str()
-            .unwrap_or_default()
-            .to_owned(),
+        prompt: step.field(&["prompt", "action", "description"]).as_str().unwrap_or("").into(),
         channel: step.field(&["channel"]).text(),
     };
     let steps: Vec<_> = definition.field(&["steps"]).named().into_iter().map(step).collect();

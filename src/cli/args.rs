@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
 use super::flags::{Limits, Permissions, Place};
-use crate::protocol::{Effort, Result};
+use crate::protocol::{Effort, Result, bail};
 use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
@@ -145,28 +146,24 @@ pub(super) fn parse(mut args: Vec<String>) -> Result<Parsed> {
         }
         None => parse_run(line).map(|args| Parsed::Run(Box::new(args))),
     };
-    Ok(parsed.or_else(|error| {
-        let text = error.render().to_string();
-        match error.kind() {
-            clap::error::ErrorKind::DisplayHelp if command_at.is_none() => {
-                Ok(Parsed::Print(text + &list_commands()))
-            }
-            clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-                Ok(Parsed::Print(text))
-            }
-            _ if !error.use_stderr() => Ok(Parsed::Print(text)),
-            _ => {
-                let paragraphs = text.trim_start_matches("error: ").split("\n\n");
-                let cause = paragraphs
-                    .filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
-                let cause = cause.map(str::trim_end).collect::<Vec<_>>().join("\n");
-                Err(match command_at {
-                    Some(_) => format!("{cause}\nSee `gitagent {word} --help`. {as_prompt}"),
-                    None => format!("{cause}\nSee `gitagent --help`."),
-                })
-            }
-        }
-    })?)
+    let error = match parsed {
+        Ok(parsed) => return Ok(parsed),
+        Err(error) => error,
+    };
+    let text = error.render().to_string();
+    if error.kind() == ErrorKind::DisplayHelp && command_at.is_none() {
+        return Ok(Parsed::Print(text + &list_commands()));
+    }
+    if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand || !error.use_stderr() {
+        return Ok(Parsed::Print(text));
+    }
+    let paragraphs = text.trim_start_matches("error: ").split("\n\n");
+    let cause = paragraphs.filter(|it| !it.starts_with("Usage:") && !it.starts_with("For more"));
+    let cause = cause.map(str::trim_end).collect::<Vec<_>>().join("\n");
+    match command_at {
+        Some(_) => bail!("{cause}\nSee `gitagent {word} --help`. {as_prompt}"),
+        None => bail!("{cause}\nSee `gitagent --help`."),
+    }
 }
 
 fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {
@@ -180,7 +177,7 @@ fn parse_run(line: impl Iterator<Item = String>) -> Result<Args, clap::Error> {
     let Some(stray) = stray else { return Args::from_arg_matches(&matches) };
     let stray = stray.get_long().map_or("A prompt".into(), |name| format!("--{name}"));
     let cause = "cannot be used with --voice, which takes --port, --agent, --cwd, --state-dir, --dir, --model, --env, --trust and --no-trust";
-    Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{stray} {cause}")))
+    Err(clap::Error::raw(ErrorKind::ArgumentConflict, format!("{stray} {cause}")))
 }
 
 /// Where the first argument that is neither a flag nor a flag's value is, if it may be a command.
@@ -197,10 +194,8 @@ fn first_word(args: &[String]) -> Option<usize> {
             Some(long) => flag.get_long() == Some(long),
             None => flag.get_short().is_some_and(|short| name == short.to_string()),
         };
-        let takes_value = grammar
-            .get_arguments()
-            .find(is_named)
-            .is_some_and(|flag| flag.get_action().takes_values());
+        let flag = grammar.get_arguments().find(is_named);
+        let takes_value = flag.is_some_and(|flag| flag.get_action().takes_values());
         // The value of --voice may be left out.
         let has_value = takes_value && !args.get(at + 1)?.starts_with('-');
         at += 1 + usize::from(has_value);

@@ -7,11 +7,13 @@ use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::args::Args;
+use super::context::Context;
 use super::input::Input;
 use super::printer::{Format, Printer};
 use super::questions::{self, Question};
 use super::screen::{Screen, Tone};
-use super::{Signal, Stop, View, slash, spending, unless_signalled, variables};
+use super::stop::unless_interrupted;
+use super::{Signal, Stop, View, slash, spending, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::protocol::{Details, Message, Object, Prompt, Result, SessionId, Subtype};
@@ -51,12 +53,8 @@ pub(super) struct Client {
 
 impl Client {
     /// Returns once the agent has loaded and its start hooks have passed.
-    pub async fn open(
-        args: &Args,
-        screen: &Screen,
-        services: Services,
-        signals: UnboundedReceiver<Signal>,
-    ) -> Result<Self, Stop> {
+    pub async fn open(args: &Args, context: Context<'_>) -> Result<Self, Stop> {
+        let Context { screen, services, signals } = context;
         let format = match (args.json, args.verbose) {
             (true, _) => Format::Json,
             (false, true) => Format::Verbose,
@@ -67,7 +65,8 @@ impl Client {
         let (mut options, env) = (args.options(screen.has_terminal()), services.env.clone());
         options.output_format =
             args.output_schema.as_deref().map(|path| read_schema(path, &env)).transpose()?;
-        let wants_json = options.output_format.is_some();
+        let mut printer = Printer::new(screen.clone(), format);
+        printer.wants_json = options.output_format.is_some();
         let secrets =
             if screen.has_terminal() { secrets(&options, &env) } else { Secrets::default() };
         let (services, questions) = questions::intercept(services);
@@ -85,7 +84,7 @@ impl Client {
             input: Input::new(screen.clone()),
             env,
             secrets,
-            printer: Printer::new(screen.clone(), format).wanting_json(wants_json),
+            printer,
             loaded: None,
             has_error: false,
             shows_progress: false,
@@ -150,20 +149,21 @@ impl Client {
         outcome
     }
 
-    /// Sends a command that has an answer. The inner error is why it has none.
-    pub async fn control(&mut self, command: Command) -> Result<Result<Answer>, Stop> {
+    /// Sends a command that has an answer. `Stop::Failed` says why it has none.
+    pub async fn control(&mut self, command: Command) -> Result<Answer, Stop> {
         if self.send(command).await? == Outcome::Interrupted && !self.screen.ttys.stdin {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
-        let answer = self.answer.take().unwrap_or_else(|| Err("Stopped.".into()));
-        if let (Ok(Answer::Switched { model, unpriced }), Some(loaded)) =
-            (&answer, &mut self.loaded)
-        {
-            loaded.model.clone_from(model);
-            loaded.unpriced.extend(unpriced.iter().cloned());
-        }
-        if let (Ok(Answer::Effort { effort }), Some(loaded)) = (&answer, &mut self.loaded) {
-            (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
+        let answer = self.answer.take().ok_or("Stopped.")??;
+        match (&answer, &mut self.loaded) {
+            (Answer::Switched { model, unpriced }, Some(loaded)) => {
+                loaded.model.clone_from(model);
+                loaded.unpriced.extend(unpriced.iter().cloned());
+            }
+            (Answer::Effort { effort }, Some(loaded)) => {
+                (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
+            }
+            _ => {}
         }
         Ok(answer)
     }
@@ -188,12 +188,9 @@ impl Client {
     pub fn show_status(&self) {
         if let Some(loaded) = self.loaded.as_ref().filter(|_| self.input.is_editing()) {
             let total = spending::total(&self.handle.costs(), &loaded.unpriced);
-            let context = self.context.map(|ContextUse { tokens, window }| {
-                format!(
-                    " · context {}% full",
-                    (tokens.saturating_mul(100) / window.max(1)).min(100)
-                )
-            });
+            let percent =
+                |it: ContextUse| (it.tokens.saturating_mul(100) / it.window.max(1)).min(100);
+            let context = self.context.map(|it| format!(" · context {}% full", percent(it)));
             let text = format!("{} · {total}{}", loaded.model, context.unwrap_or_default());
             let text = self.screen.paint(Tone::Dim, &text);
             self.screen.show(View::Status { text: &text });
@@ -240,12 +237,12 @@ impl Client {
     pub async fn ask(&mut self, prompt: Prompt, echo: bool) -> Result<Outcome, Stop> {
         let mut outcome = self.send(Command::Prompt { prompt, echo }).await?;
         while outcome == Outcome::TurnLimit && self.screen.can_ask() {
-            match unless_signalled(&mut self.signals, self.screen.confirm("Go on?")).await {
-                Ok(true) => outcome = self.send(Command::Continue).await?,
-                Ok(false) => break,
-                Err(Stop::Signalled(Signal::Interrupt)) => outcome = Outcome::Interrupted,
-                Err(stop) => return Err(stop),
-            }
+            outcome =
+                match unless_interrupted(&mut self.signals, self.screen.confirm("Go on?")).await? {
+                    Some(true) => self.send(Command::Continue).await?,
+                    Some(false) => break,
+                    None => Outcome::Interrupted,
+                };
         }
         let unread = self.handle.take_steering();
         if outcome == Outcome::Answered && !unread.is_empty() {
@@ -271,9 +268,8 @@ impl Client {
     async fn end_session(&mut self) {
         self.handle.send(Command::End { error: None });
         let screen = self.screen.clone();
-        screen
-            .progress("Finishing", async { while self.wait(Command::Abort).await.is_ok() {} })
-            .await;
+        let drained = async { while self.wait(Command::Abort).await.is_ok() {} };
+        screen.progress("Finishing", drained).await;
     }
 
     /// Prints events until the session is idle. Ctrl+C sends `on_interrupt`, any other signal
@@ -321,9 +317,8 @@ impl Client {
                 (Some(Event::Progress(text)), _) => self.screen.hint(&text),
                 (Some(Event::CallProgress { text, .. }), _) if self.screen.is_live => {
                     self.shows_progress = true;
-                    self.screen.show(View::Preview {
-                        text: &self.screen.paint(Tone::Dim, &format!("  {text}")),
-                    });
+                    let text = &self.screen.paint(Tone::Dim, &format!("  {text}"));
+                    self.screen.show(View::Preview { text });
                 }
                 (Some(Event::Context(context)), _) => {
                     self.context = Some(context);
@@ -356,13 +351,11 @@ fn read_schema(path: &Path, env: &Env) -> Result<OutputFormat, Stop> {
     let refuse =
         |cause: String| Stop::Usage(format!("--output-schema {}: {cause}", path.display()));
     let bytes = files::read(&env.resolve(env.cwd(), path), MAX_SCHEMA_BYTES);
-    let bytes = bytes
-        .map_err(|error| refuse(error.to_string()))?
-        .ok_or_else(|| refuse("no such file".into()))?;
-    let schema = serde_json::from_str(&files::text::decode(&bytes).text);
-    Ok(OutputFormat::JsonSchema {
-        schema: schema.map_err(|error| refuse(format!("it is not JSON: {error}")))?,
-    })
+    let bytes = bytes.map_err(|error| refuse(error.to_string()))?;
+    let text = files::text::decode(&bytes.ok_or_else(|| refuse("no such file".into()))?).text;
+    let schema =
+        serde_json::from_str(&text).map_err(|it| refuse(format!("it is not JSON: {it}")))?;
+    Ok(OutputFormat::JsonSchema { schema })
 }
 
 fn secrets(options: &Options, env: &Env) -> Secrets {

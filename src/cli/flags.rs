@@ -73,12 +73,10 @@ pub(super) struct Permissions {
 impl Permissions {
     /// `can_ask`: a person is at the terminal.
     pub fn apply(&self, options: Options, can_ask: bool) -> Options {
+        let permission_mode =
+            if self.yes { PermissionMode::BypassPermissions } else { PermissionMode::Default };
         Options {
-            permission_mode: if self.yes {
-                PermissionMode::BypassPermissions
-            } else {
-                PermissionMode::Default
-            },
+            permission_mode,
             permissions: self
                 .permission_mode
                 .map(|mode| protocol::Permissions { mode: Some(mode), ..Default::default() }),
@@ -100,8 +98,6 @@ fn turns(text: &str) -> Result<NonZeroU32, &'static str> {
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd > 0.0)
-        .ok_or("expected a number above 0, such as 0.50")
+    let usd = text.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0);
+    usd.ok_or("expected a number above 0, such as 0.50")
 }

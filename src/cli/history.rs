@@ -74,12 +74,8 @@ impl History {
         self.with_file(|path| {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let line = serde_json::to_string(&Line { version: VERSION, text: text.into() })? + "\n";
-            File::options()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(path)?
-                .write_all(line.as_bytes())
+            let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+            file.write_all(line.as_bytes())
         })
     }
 

@@ -19,9 +19,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) fn read(path: &Path, dir: &Path, env: &Env) -> Result<Image> {
-    let bytes = files::read(&env.resolve(dir, path), Image::MAX_BYTES)
-        .map_err(|error| error.to_string())?;
-    let bytes = bytes.ok_or("no such file")?;
+    let bytes = files::read(&env.resolve(dir, path), Image::MAX_BYTES)?.ok_or("no such file")?;
     let mime_type = Image::mime_type_of(&bytes).ok_or("not a PNG, JPEG, GIF or WebP image")?;
     Ok(Image::new(&bytes, mime_type))
 }
@@ -30,8 +28,6 @@ pub(super) fn read(path: &Path, dir: &Path, env: &Env) -> Result<Image> {
 pub(super) fn named_in(line: &str, dir: &Path, env: &Env) -> Vec<(String, Image)> {
     let paths = WORD.captures_iter(line).filter_map(|found| found.iter().skip(1).flatten().next());
     let paths = paths.map(|path| path.as_str().replace("\\ ", " "));
-    paths
-        .filter_map(|path| read(path.as_ref(), dir, env).ok().map(|image| (path, image)))
-        .take(MAX_IMAGES)
-        .collect()
+    let images = paths.filter_map(|path| read(path.as_ref(), dir, env).ok().map(|it| (path, it)));
+    images.take(MAX_IMAGES).collect()
 }

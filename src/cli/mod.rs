@@ -5,6 +5,7 @@ mod args;
 mod client;
 mod commands;
 mod console;
+mod context;
 mod controls;
 mod diff;
 mod flags;
@@ -38,6 +39,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use crate::session::Services;
 use args::Parsed;
 pub use console::{Console, View};
+use context::Context;
 use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
@@ -58,18 +60,17 @@ pub async fn run(invocation: Invocation) -> u8 {
     let Invocation { args, ttys, terminal, signals, services } = invocation;
     let services = Services { wording, ..services };
     let screen = Screen::new(terminal, ttys, &services.env);
+    let context = Context { screen: &screen, services, signals };
     let ended = match args::parse(args) {
         Err(message) => Err(Stop::Usage(message.message)),
         Ok(Parsed::Print(text)) => {
             screen.out(&text);
             Ok(())
         }
-        Ok(Parsed::Command(command)) => {
-            commands::run(*command, args::grammar, &screen, services, signals).await
-        }
+        Ok(Parsed::Command(command)) => commands::run(*command, args::grammar, context).await,
         Ok(Parsed::Run(args)) => match args.voice {
-            Some(backend) => web::run(&args, backend, &screen, services, signals).await,
-            None => converse(&args, &screen, services, signals).await,
+            Some(backend) => web::run(&args, backend, context).await,
+            None => converse(&args, context).await,
         },
     };
     if let Err(Stop::Usage(message) | Stop::Failed(message)) = &ended {
@@ -85,18 +86,10 @@ pub async fn run(invocation: Invocation) -> u8 {
     }
 }
 
-async fn converse(
-    args: &args::Args,
-    screen: &Screen,
-    services: Services,
-    signals: UnboundedReceiver<Signal>,
-) -> Result<(), Stop> {
-    let work = |services| async move {
-        if args.has_prompt() {
-            once::run(args, screen, services, signals).await
-        } else {
-            repl::run(args, screen, services, signals).await
-        }
+async fn converse(args: &args::Args, context: Context<'_>) -> Result<(), Stop> {
+    let work = async |context| match args.has_prompt() {
+        true => once::run(args, context).await,
+        false => repl::run(args, context).await,
     };
-    telemetry::around(&args.options(screen.has_terminal()), args.json, screen, services, work).await
+    telemetry::around(&args.options(context.screen.has_terminal()), args.json, context, work).await
 }

@@ -3,30 +3,25 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
 use super::args::Args;
 use super::client::Client;
+use super::context::Context;
 use super::images;
 use super::screen::Screen;
 use super::unless_signalled;
 use super::{Signal, Stop};
 use crate::env::Env;
 use crate::protocol::{Image, Prompt};
-use crate::session::{Outcome, Services};
+use crate::session::Outcome;
 
 /// Programs that spawn us often leave stdin open and never write to it.
 const STDIN_PATIENCE: Duration = Duration::from_secs(3);
 
-pub(super) async fn run(
-    args: &Args,
-    screen: &Screen,
-    services: Services,
-    mut signals: UnboundedReceiver<Signal>,
-) -> Result<(), Stop> {
+pub(super) async fn run(args: &Args, mut context: Context<'_>) -> Result<(), Stop> {
+    let Context { screen, services, signals } = &mut context;
     let images =
         args.images.iter().map(|path| read_image(path, &services.env)).collect::<Result<_, _>>()?;
-    let content = unless_signalled(&mut signals, prompt_text(args, screen)).await??;
+    let content = unless_signalled(signals, prompt_text(args, screen)).await??;
     let prompt = Prompt { content, images };
     if prompt.content.trim().is_empty() && prompt.images.is_empty() {
         return Err(Stop::Usage("The prompt is empty".into()));
@@ -36,7 +31,7 @@ pub(super) async fn run(
             "\"{word}\" is taken as part of the prompt. In a tool filter, separate names with commas."
         ));
     }
-    let mut client = Client::open(args, screen, services, signals).await?;
+    let mut client = Client::open(args, context).await?;
     let outcome = client.ask(prompt, false).await;
     let closed = client.close().await;
     match outcome? {

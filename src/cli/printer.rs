@@ -36,7 +36,7 @@ pub(super) struct Printer {
     is_line_open: bool,
     markdown: Markdown,
     /// Stdout gets only the JSON that a schema asks for.
-    wants_json: bool,
+    pub wants_json: bool,
     /// Set while the user's own command runs, whose output is shown whole and kept here.
     pub own_output: Option<String>,
     /// The change that was last shown for approval, which is not shown again.
@@ -65,10 +65,6 @@ impl Printer {
         }
     }
 
-    pub fn wanting_json(self, wants_json: bool) -> Self {
-        Self { wants_json, ..self }
-    }
-
     pub fn banner(&self, loaded: &Loaded) {
         if self.format == Format::Json {
             return;
@@ -77,19 +73,14 @@ impl Printer {
             self.screen.hint(&created(&loaded.scaffolded, &loaded.folders));
         }
         let field = |key: &str| loaded.manifest[key].as_str().unwrap_or_default();
-        self.screen.note(
-            Tone::Cyan,
-            &format!("{} v{} · {}", field("name"), field("version"), loaded.model),
-        );
+        let title = format!("{} v{} · {}", field("name"), field("version"), loaded.model);
+        self.screen.note(Tone::Cyan, &title);
         for (model, address) in &loaded.addresses {
             self.screen.hint(&format!("Address of {model}: {address}"));
         }
         let Folders { home, workspace, .. } = &loaded.folders;
         if loaded.folders.is_separate() {
-            let agent = home
-                .origin
-                .as_ref()
-                .map_or_else(|| home.dir.display().to_string(), |_| home.name());
+            let agent = home.shown();
             self.screen.hint(&format!("Agent: {agent}\nWorkspace: {}", workspace.display()));
         }
         if let Some(version) = &home.version {
@@ -110,11 +101,8 @@ impl Printer {
         ];
         for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
             let shown: Vec<_> = names.iter().take(BANNER_NAMES).map(|name| name.as_str()).collect();
-            let more = if names.len() > shown.len() {
-                format!(" and {} more", names.len() - shown.len())
-            } else {
-                String::new()
-            };
+            let more = names.len() - shown.len();
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
             self.screen.hint(&format!("{label}: {}{more}", shown.join(", ")));
         }
         if self.format == Format::Verbose {
@@ -142,7 +130,7 @@ impl Printer {
             Message::Delta { delta_type: DeltaKind::Thinking, content } => self.think(content),
             _ => self.show_thought(self.thought.len()),
         }
-        if !matches!(message, Message::Delta { .. }) && std::mem::take(&mut self.is_line_open) {
+        if !matches!(message, Message::Delta { .. }) {
             self.end_stream();
         }
         match message {
@@ -204,18 +192,13 @@ impl Printer {
     fn show_thought(&mut self, length: usize) {
         let lines: String = self.thought.drain(..length).collect();
         if !lines.trim().is_empty() {
-            if std::mem::take(&mut self.is_line_open) {
-                self.end_stream();
-            }
+            self.end_stream();
             self.screen.hint(lines.trim());
         }
     }
 
     fn json(&self, message: &Message) {
-        match serde_json::to_string(message) {
-            Ok(line) => self.screen.out(&(line + "\n")),
-            Err(error) => self.screen.error(&error.to_string()),
-        }
+        self.screen.out(&format!("{}\n", serde_json::json!(message)));
         if let Message::System { subtype: Subtype::Error | Subtype::HookBlocked, content, .. } =
             message
         {
@@ -247,13 +230,11 @@ impl Printer {
             if !reply.thinking.is_empty() {
                 self.screen.hint(&format!("Thinking: {}", reply.thinking));
             }
-            let usage = &reply.usage;
-            let cached = usage.cache_read_tokens;
-            let line = format!(
-                "{}:{} · {} in, {cached} cached, {} out",
-                reply.provider, reply.model, usage.input_tokens, usage.output_tokens
-            );
-            self.screen.hint(&line);
+            let AssistantMessage { provider, model, usage, .. } = reply;
+            let (input, cached, output) =
+                (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens);
+            self.screen
+                .hint(&format!("{provider}:{model} · {input} in, {cached} cached, {output} out"));
         }
     }
 
@@ -285,6 +266,9 @@ impl Printer {
     }
 
     fn end_stream(&mut self) {
+        if !std::mem::take(&mut self.is_line_open) {
+            return;
+        }
         if self.screen.is_live {
             let lines = self.markdown.finish(self.width());
             self.draw(&lines);

@@ -30,6 +30,26 @@ pub(super) fn intercept(services: Services) -> (Services, UnboundedReceiver<Ques
     (Services { host, ..services }, receiver)
 }
 
+/// Puts each question while `work` runs. `relays` leaves that to the program that started this one.
+pub(super) async fn attend<T>(
+    work: impl Future<Output = T>,
+    mut questions: UnboundedReceiver<Question>,
+    screen: &Screen,
+    relays: bool,
+) -> T {
+    let asking = async {
+        while let Some(question) = questions.recv().await {
+            if relays { question.relay(screen).await } else { question.put(screen.clone()).await }
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        done = work => done,
+        never = asking => never,
+    }
+}
+
 impl Question {
     /// The call that wants approval: its tool, its arguments and what it would do to a file.
     pub fn call(&self) -> Option<(&str, &Object, Option<&FileChange>)> {
@@ -84,7 +104,10 @@ impl Question {
     }
 
     /// Leaves the asking to the program that started this one.
-    pub async fn relay(self, screen: &Screen) {
+    async fn relay(self, screen: &Screen) {
+        if self.answer.is_closed() {
+            return;
+        }
         let mut question = json!({ "type": "question", "text": self.details(), "tool": null, "args": null, "change": null });
         if let Some((tool, args, change)) = self.call() {
             (question["tool"], question["args"], question["change"]) =
@@ -148,10 +171,8 @@ fn describe(tool: &str, args: &Object, change: Option<&FileChange>) -> String {
     let listed = args.iter().filter(|(key, _)| !(has_diff && diff::KEYS.contains(&key.as_str())));
     let lines = listed.map(|(key, value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        format!(
-            "\n  {key}: {}",
-            text::abridge(value.trim_end(), MAX_VALUE_CHARS).replace('\n', "\n    ")
-        )
+        let value = text::abridge(value.trim_end(), MAX_VALUE_CHARS).replace('\n', "\n    ");
+        format!("\n  {key}: {value}")
     });
     let mut details = format!("{tool} needs your approval{}", lines.collect::<String>());
     if let Some(FileChange { path, .. }) = change

@@ -1,24 +1,18 @@
 //! `gitagent` with no prompt: each line is a prompt of one conversation.
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
 use super::args::Args;
 use super::client::Client;
+use super::context::Context;
 use super::history::History;
 use super::images;
 use super::screen::{Screen, Tone};
 use super::unless_signalled;
 use super::{Signal, Stop, View, controls, resume, slash};
 use crate::protocol::{Prompt, Result};
-use crate::session::{Command, Outcome, Services};
+use crate::session::{Command, Outcome};
 
-pub(super) async fn run(
-    args: &Args,
-    screen: &Screen,
-    services: Services,
-    signals: UnboundedReceiver<Signal>,
-) -> Result<(), Stop> {
-    let mut client = Client::open(args, screen, services, signals).await?;
+pub(super) async fn run(args: &Args, context: Context<'_>) -> Result<(), Stop> {
+    let mut client = Client::open(args, context).await?;
     let ended = converse(&mut client, args).await;
     let closed = client.close().await;
     ended.and(closed)
@@ -29,11 +23,9 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     client.send(Command::Start).await?;
     if screen.can_ask() {
         screen.hint("Type a request, /help or /quit.");
-    }
-    if screen.can_ask() && screen.is_live {
-        client.input.edit(History::of(&client.env, client.secrets.clone()));
-    }
-    if screen.can_ask() {
+        if screen.is_live {
+            client.input.edit(History::of(&client.env, client.secrets.clone()));
+        }
         client.show_last_exchange();
     }
     let mut last = Outcome::Answered;
@@ -65,12 +57,14 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 let model = client.loaded.as_ref().map(|loaded| loaded.model.clone());
                 present(Ok(model.unwrap_or_default()), args, screen);
             }
-            Some(text) if let Some(report) = control(client, text, args).await? => {
-                if report.is_err() {
+            Some(text) if let Some(report) = control(client, text, args).await => match report {
+                Ok(text) => present(Ok(text), args, screen),
+                Err(Stop::Failed(cause)) => {
+                    screen.error(&cause);
                     last = Outcome::Failed;
                 }
-                present(report, args, screen);
-            }
+                Err(stop) => return Err(stop),
+            },
             Some(text)
                 if slash::is_command(text) && !slash::is_prompt(text, client.loaded.as_ref()) =>
             {
@@ -116,12 +110,8 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
 }
 
 /// The report of a command for the session, or `None` if the line is none.
-async fn control(
-    client: &mut Client,
-    line: &str,
-    args: &Args,
-) -> Result<Option<Result<String>>, Stop> {
-    let report = match slash::split(line) {
+async fn control(client: &mut Client, line: &str, args: &Args) -> Option<Result<String, Stop>> {
+    Some(match slash::split(line) {
         ("/model", spec) => controls::send(client, Command::SwitchModel(spec.into())).await,
         ("/effort", level) => controls::effort(client, level).await,
         ("/plan", "") => controls::toggle_plan(client).await,
@@ -131,9 +121,8 @@ async fn control(
         ("/diff", "") => controls::diff(client).await,
         ("/resume", wanted) => resume::run(client, wanted).await,
         ("/rewind", to) => controls::rewind(client, to, args.permissions.yes).await,
-        _ => return Ok(None),
-    };
-    report.map(Some)
+        _ => return None,
+    })
 }
 
 fn present(shown: Result<String>, args: &Args, screen: &Screen) {

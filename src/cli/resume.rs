@@ -1,51 +1,46 @@
 //! `/resume`: lets the user pick a stored session of this workspace, and goes on with it.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 
+use super::Stop;
 use super::client::Client;
 use super::screen::Tone;
-use super::{Signal, Stop, unless_signalled};
+use super::stop::unless_interrupted;
+use super::variables;
 use crate::files::{off_thread, text};
 use crate::protocol::{Result, bail};
-use crate::service::{Service, SessionInfo, Subject};
+use crate::service::SessionInfo;
 
 const MAX_LISTED: usize = 20;
 
 /// `wanted` is the start of an id, or words of a first prompt. The result is what is left to show.
-pub(super) async fn run(client: &mut Client, wanted: &str) -> Result<Result<String>, Stop> {
-    let (sessions, rows) = match candidates(client, wanted).await {
-        Ok(found) => found,
-        Err(error) => return Ok(Err(error)),
-    };
+pub(super) async fn run(client: &mut Client, wanted: &str) -> Result<String, Stop> {
+    let (sessions, rows) =
+        candidates(client, wanted).await.map_err(|it| Stop::Failed(it.message))?;
     let chosen = match &sessions[..] {
-        [] if wanted.is_empty() => return Ok(Ok("This workspace has no other session.".into())),
-        [] => return Ok(Err(format!("No other session here matches \"{wanted}\".").into())),
+        [] if wanted.is_empty() => return Ok("This workspace has no other session.".into()),
+        [] => bail!("No other session here matches \"{wanted}\"."),
         [only] if !wanted.is_empty() => only,
         _ => {
             client.screen.note(Tone::Cyan, &rows);
             if !client.screen.can_ask() {
-                return Ok(Err("Nobody can be asked, so give /resume the start of an id.".into()));
+                bail!("Nobody can be asked, so give /resume the start of an id.");
             }
             let asked = client.screen.ask("Resume which? A number, or Enter for none:");
-            let answer = match unless_signalled(&mut client.signals, asked).await {
-                Err(Stop::Signalled(Signal::Interrupt)) => None,
-                answer => answer?,
-            };
+            let answer = unless_interrupted(&mut client.signals, asked).await?.flatten();
             let number = answer.and_then(|answer| answer.trim().parse::<usize>().ok());
             let index = number.filter(|it| (1..=MAX_LISTED).contains(it)).map(|it| it - 1);
             let Some(chosen) = index.and_then(|index| sessions.get(index)) else {
-                return Ok(Ok("This session goes on.".into()));
+                return Ok("This session goes on.".into());
             };
             chosen
         }
     };
     if chosen.running {
-        return Ok(Err("That session is running in another process.".into()));
+        bail!("That session is running in another process.");
     }
     client.resume(&chosen.id).await?;
-    Ok(Ok(String::new()))
+    Ok(String::new())
 }
 
 /// The sessions that match, newest first, and a numbered list of them.
@@ -54,10 +49,8 @@ async fn candidates(client: &mut Client, wanted: &str) -> Result<(Vec<SessionInf
     if options.repo.is_some() {
         bail!("A session in a clone is tied to its branch. Start again with --session.");
     }
-    let (trust, caller, env) = (options.trust, options.caller, client.env.clone());
-    let subject = Subject { location: options.location(), env: None, trust, caller };
-    // The session has given the warnings about this agent already.
-    let service = Service::open(subject, env, Arc::new(|_| {}))?;
+
+    let service = variables::quiet_service(options, &client.env)?;
     let zone = service.time_zone();
     let mut sessions = off_thread(move || service.sessions(false)).await?;
     let (current, wanted) =
@@ -71,10 +64,8 @@ async fn candidates(client: &mut Client, wanted: &str) -> Result<(Vec<SessionInf
         let time = it.updated_at.parse::<Timestamp>().unwrap_or_default();
         let time = time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string();
         let (id, title) = (text::one_line(&it.id), it.title.as_deref().unwrap_or_default());
-        format!(
-            "{number:>3}  {time}  {id:.8}  {}{title}",
-            if it.running { "[running] " } else { "" }
-        )
+        let state = if it.running { "[running] " } else { "" };
+        format!("{number:>3}  {time}  {id:.8}  {state}{title}")
     });
     let older = sessions.len().saturating_sub(MAX_LISTED);
     let more = (older > 0).then(|| format!("     and {older} older; add words to find one"));

@@ -1,7 +1,8 @@
 //! A rewind's plan and its outcome, in words.
 
 use crate::files::text::one_line;
-use crate::session::{Action, KeepReason, KeptFile, PlannedFile, RewindPlan, Rewound};
+use crate::session::{KeepReason, KeptFile, PlannedFile, RewindPlan, Rewound};
+use crate::snapshot::ChangeKind;
 
 const MOST_LISTED: usize = 200;
 
@@ -61,10 +62,10 @@ fn details(plan: &RewindPlan) -> String {
 
 fn row(PlannedFile { path, action, .. }: &PlannedFile) -> String {
     let (word, note) = match action {
-        Action::Restore => ("restore", ""),
-        Action::Delete => ("delete", ""),
-        Action::Create => ("create", ""),
-        Action::Merge => ("merge", " (other edits are kept)"),
+        ChangeKind::Restore => ("restore", ""),
+        ChangeKind::Delete => ("delete", ""),
+        ChangeKind::Create => ("create", ""),
+        ChangeKind::Merge => ("merge", " (other edits are kept)"),
     };
     format!("  {word:<8} {}{note}", one_line(path))
 }

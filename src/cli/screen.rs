@@ -37,13 +37,8 @@ impl Screen {
         let is_capable = ttys.stderr && env.get("TERM") != Some("dumb");
         let has_colour = is_capable && env.get("NO_COLOR").is_none();
         // A pager or `tee` writes to the same terminal, at times that we cannot know.
-        Self {
-            terminal,
-            ttys,
-            has_colour,
-            is_live: is_capable && ttys.stdout,
-            asking: Arc::default(),
-        }
+        let is_live = is_capable && ttys.stdout;
+        Self { terminal, ttys, has_colour, is_live, asking: Arc::default() }
     }
 
     /// A person can answer a question, even if stdin is a pipe.
@@ -58,11 +53,8 @@ impl Screen {
 
     /// To stdout: exact for a pipe or a file.
     pub fn out(&self, text: &str) {
-        if self.ttys.stdout {
-            self.terminal.write(Stream::Stdout, &inert(text));
-        } else {
-            self.terminal.write(Stream::Stdout, text);
-        }
+        let text = if self.ttys.stdout { &inert(text) } else { text };
+        self.terminal.write(Stream::Stdout, text);
     }
 
     /// A line on stderr.
@@ -110,11 +102,10 @@ impl Screen {
             rows.iter().map(|row| row[column].width()).max().unwrap_or(0)
         });
         let lines = rows.iter().map(|row| {
-            let cells: String = row
-                .iter()
-                .zip(widths)
-                .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.width())))
-                .collect();
+            let pad = |(cell, width): (&String, usize)| {
+                cell.clone() + &" ".repeat(width + 2 - cell.width())
+            };
+            let cells: String = row.iter().zip(widths).map(pad).collect();
             cells.trim_end().to_owned() + "\n"
         });
         self.out(&lines.collect::<String>());

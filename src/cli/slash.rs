@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use crate::agent::{Plugin, Skill};
 use crate::env::Env;
-use crate::files::text;
 use crate::files::yaml::{Loose, is_near_key};
 use crate::folders::Project;
 use crate::memory::{Memories, ProjectMemory};
 use crate::protocol::Result;
 use crate::session::Loaded;
-use crate::tools::Tasks;
+use crate::tools::{Task, Tasks};
 use crate::workspace::Workspace;
 
 /// Each command as it is typed, and what it does.
@@ -101,30 +100,10 @@ pub(super) fn show(line: &str, loaded: &Loaded) -> Option<Result<String>> {
         "/help" => return Some(Ok(help(loaded))),
         "/memory" => return Some(memory(loaded)),
         "/skills" => (skills().map(|skill| describe_skill(&skill)).collect(), "No skills."),
-        "/learned" => {
-            let learned = skills().filter(|skill| skill.confidence.is_some());
-            (
-                learned.map(|skill| format!("{}: {}", skill.name, skill.stats())).collect(),
-                "No learned skills yet.",
-            )
-        }
+        "/learned" => (skills().filter_map(describe_learned).collect(), "No learned skills yet."),
         "/plugins" => (loaded.agent.plugins.iter().map(describe_plugin).collect(), "No plugins."),
         "/tasks" => match Tasks::read(&loaded.folders.home.state) {
-            Ok(tasks) => (
-                tasks
-                    .active()
-                    .map(|it| {
-                        format!(
-                            "{}  {} ({} steps, attempt #{})",
-                            text::head(&it.id, 8),
-                            it.objective,
-                            it.steps.len(),
-                            it.attempts
-                        )
-                    })
-                    .collect(),
-                "No active tasks.",
-            ),
+            Ok(tasks) => (tasks.active().map(describe_task).collect(), "No active tasks."),
             Err(cause) => return Some(Err(cause)),
         },
         _ => return None,
@@ -140,19 +119,21 @@ fn memory(Loaded { folders, .. }: &Loaded) -> Result<String> {
         memories.and_then(|it| it.excerpts(usize::MAX - 1)).map_err(|it| it.to_string())?;
     let texts =
         excerpts.iter().zip(["", "Of this project:\n"]).filter(|((_, it), _)| !it.text.is_empty());
-    let text = texts
-        .map(|((_, it), heading)| format!("{heading}{}", it.text))
-        .collect::<Vec<_>>()
-        .join("\n\n");
-    Ok(if text.is_empty() { "No memories yet.".into() } else { text })
+    let texts: Vec<_> = texts.map(|((_, it), heading)| format!("{heading}{}", it.text)).collect();
+    Ok(if texts.is_empty() { "No memories yet.".into() } else { texts.join("\n\n") })
 }
 
 fn describe_skill(skill: &Skill) -> String {
-    let confidence = skill
-        .confidence
-        .map(|confidence| format!(" (confidence {confidence})"))
-        .unwrap_or_default();
-    format!("{}: {}{confidence}", skill.name, skill.description)
+    let confidence = skill.confidence.map(|confidence| format!(" (confidence {confidence})"));
+    format!("{}: {}{}", skill.name, skill.description, confidence.unwrap_or_default())
+}
+
+fn describe_learned(skill: Skill) -> Option<String> {
+    skill.confidence.map(|_| format!("{}: {}", skill.name, skill.stats()))
+}
+
+fn describe_task(task: &Task) -> String {
+    format!("{:.8}  {} ({})", task.id, task.objective, task.progress())
 }
 
 fn describe_plugin(plugin: &Plugin) -> String {

@@ -14,13 +14,10 @@ pub(super) fn total(costs: &Costs, unpriced: &[String]) -> String {
 pub(super) fn by_model(costs: &Costs, unpriced: &[String]) -> String {
     let rows = costs.model_usage.iter().map(|(model, used)| {
         let usage = &used.usage;
-        format!(
-            "{model}: {} in, {} cached, {} out · {}\n",
-            usage.input_tokens.saturating_add(usage.cache_write_tokens),
-            usage.cache_read_tokens,
-            usage.output_tokens,
-            price(usage.cost_usd, unpriced.contains(model))
-        )
+        let input = usage.input_tokens.saturating_add(usage.cache_write_tokens);
+        let (cached, output) = (usage.cache_read_tokens, usage.output_tokens);
+        let cost = price(usage.cost_usd, unpriced.contains(model));
+        format!("{model}: {input} in, {cached} cached, {output} out · {cost}\n")
     });
     format!("{}Total: {}", rows.collect::<String>(), total(costs, unpriced))
 }

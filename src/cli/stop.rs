@@ -1,6 +1,7 @@
 //! The ways in which the command ends early.
 
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
 
 use super::hints::wording;
 use super::terminal::Signal;
@@ -34,4 +35,30 @@ pub(super) async fn unless_signalled<T>(
         done = work => Ok(done),
         Some(signal) = signals.recv() => Err(Stop::Signalled(signal)),
     }
+}
+
+/// `None` after Ctrl+C, which leaves a question or a prompt and not the command.
+pub(super) async fn unless_interrupted<T>(
+    signals: &mut UnboundedReceiver<Signal>,
+    work: impl Future<Output = T>,
+) -> Result<Option<T>, Stop> {
+    match unless_signalled(signals, work).await {
+        Err(Stop::Signalled(Signal::Interrupt)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// After a signal, `work` is cancelled and may wind down, unless a second signal will not wait.
+pub(super) async fn cancel_on_signal<T>(
+    signals: &mut UnboundedReceiver<Signal>,
+    cancel: &CancellationToken,
+    work: impl Future<Output = T>,
+) -> Result<T, Stop> {
+    let mut work = std::pin::pin!(work);
+    let ended = unless_signalled(signals, &mut work).await;
+    if ended.is_err() {
+        cancel.cancel();
+        unless_signalled(signals, work).await?;
+    }
+    ended
 }

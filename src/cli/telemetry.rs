@@ -3,24 +3,25 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use super::context::Context;
 use super::screen::{Screen, Tone};
 use super::variables;
 use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
-use crate::session::{self, Services};
+use crate::session;
 
 const PRINT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Runs `work`, and flushes however it ends. The settings may be in the `.env` of a trusted agent.
-pub(super) async fn around<Work: Future>(
+pub(super) async fn around<'a, Work: Future>(
     options: &session::Options,
     json: bool,
-    screen: &Screen,
-    mut services: Services,
-    work: impl FnOnce(Services) -> Work,
+    mut context: Context<'a>,
+    work: impl FnOnce(Context<'a>) -> Work,
 ) -> Work::Output {
-    let Some(telemetry) = start(options, screen, &services) else { return work(services).await };
-    services.telemetry = Some(telemetry.clone());
-    let mut work = pin!(work(services));
+    let Some(telemetry) = start(options, &context) else { return work(context).await };
+    context.services.telemetry = Some(telemetry.clone());
+    let screen = context.screen;
+    let mut work = pin!(work(context));
     let ended = loop {
         match tokio::time::timeout(PRINT_INTERVAL, &mut work).await {
             Ok(ended) => break ended,
@@ -32,16 +33,16 @@ pub(super) async fn around<Work: Future>(
     ended
 }
 
-fn start(options: &session::Options, screen: &Screen, services: &Services) -> Option<Telemetry> {
+fn start(
+    options: &session::Options,
+    Context { screen, services, .. }: &Context,
+) -> Option<Telemetry> {
     let env = variables::before_session(options, &services.env);
     if !is_wanted_by_cli(&env) {
         return None;
     }
-    Telemetry::start(&Options::default(), Entry::Cli, &env, &services.http)
-        .inspect_err(|cause| {
-            screen.note(Tone::Yellow, &format!("[telemetry] init failed: {cause}"))
-        })
-        .ok()
+    let warn = |cause: &_| screen.note(Tone::Yellow, &format!("[telemetry] init failed: {cause}"));
+    Telemetry::start(&Options::default(), Entry::Cli, &env, &services.http).inspect_err(warn).ok()
 }
 
 fn print(Pending { spans, warnings }: Pending, json: bool, screen: &Screen) {

@@ -3,23 +3,26 @@
 use std::sync::Arc;
 
 use crate::env::{Env, Precedence};
+use crate::protocol::Result;
 use crate::service::{Service, Subject};
 use crate::session::Options;
 use crate::source;
 
-/// With the agent's `.env` as far as it is trusted already. The session reports any fault.
+/// With the agent's `.env` as far as it is trusted already.
 pub(super) fn before_session(options: &Options, shell: &Env) -> Env {
-    let Options { trust, caller, .. } = *options;
-    let subject = Subject { location: options.location(), env: None, trust, caller };
     // A clone is not there yet, and its `.env` is never read.
     let is_clone = options.repo.is_some() && options.agent.is_none();
-    let service = (!is_clone).then(|| Service::open(subject, shell.clone(), Arc::new(|_| {})).ok());
-    service.flatten().map_or_else(
-        || {
-            let mut env = shell.clone();
-            source::add_dotenv(&mut env, None, Precedence::Files);
-            env
-        },
-        |service| service.env,
-    )
+    if !is_clone && let Ok(service) = quiet_service(options, shell) {
+        return service.env;
+    }
+    let mut env = shell.clone();
+    source::add_dotenv(&mut env, None, Precedence::Files);
+    env
+}
+
+/// For the agent of a session, which gives the warnings itself.
+pub(super) fn quiet_service(options: &Options, env: &Env) -> Result<Service> {
+    let Options { trust, caller, .. } = *options;
+    let subject = Subject { location: options.location(), env: None, trust, caller };
+    Service::open(subject, env.clone(), Arc::new(|_| {}))
 }

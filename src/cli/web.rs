@@ -1,31 +1,28 @@
 //! `gitagent --voice`: readies the folder, then lets the voice package serve it until a signal.
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
 use super::args::{Args, Backend};
-use super::screen::Screen;
+use super::context::Context;
 use super::unless_signalled;
 use super::{Signal, Stop, WebUi, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
 use crate::protocol::Error;
-use crate::session::{Ready, Services};
+use crate::session::Ready;
 
 pub(super) async fn run(
     args: &Args,
     backend: Backend,
-    screen: &Screen,
-    services: Services,
-    mut signals: UnboundedReceiver<Signal>,
+    mut context: Context<'_>,
 ) -> Result<(), Stop> {
+    let screen = context.screen;
     let (adapter, provider, key) = match backend {
         Backend::Openai => ("openai-realtime", "openai", "OPENAI_API_KEY"),
         Backend::Gemini => ("gemini-live", "google", "GEMINI_API_KEY"),
     };
-    let (options, shell) = (args.options(screen.has_terminal()), services.env.clone());
+    let (options, shell) = (args.options(screen.has_terminal()), context.services.env.clone());
     let warner = screen.clone();
     let warn = move |text: &str| warner.warn(text);
     let Ready { folders, env, scaffolded } =
-        set_up::run(options.clone(), Some(provider), warn, screen, services, &mut signals).await?;
+        set_up::run(options.clone(), Some(provider), warn, &mut context).await?;
     if !scaffolded.is_empty() {
         screen.hint(&printer::created(&scaffolded, &folders));
     }
@@ -35,11 +32,9 @@ pub(super) async fn run(
         has_telemetry: is_wanted_by_cli(&env),
         adapter,
         api_key: env.get(key).unwrap_or_default().into(),
-        agent: folders.home.origin.as_ref().map(|origin| {
-            origin
-                .version
-                .iter()
-                .fold(origin.source.clone(), |url, version| format!("{url}#{version}"))
+        agent: folders.home.origin.as_ref().map(|origin| match &origin.version {
+            Some(version) => format!("{}#{version}", origin.source),
+            None => origin.source.clone(),
         }),
         cwd: folders.is_separate().then(|| folders.workspace.clone()),
         state_dir: options.state_dir.as_deref().map(|dir| shell.folder(Some(dir))),
@@ -49,6 +44,7 @@ pub(super) async fn run(
         port: args.port,
     };
     let failed = |cause: Error| Stop::Failed(env.secrets().mask(&cause.message).into_owned());
+    let signals = &mut context.signals;
     let mut start = screen.terminal.start_web_ui(&web_ui);
     // The package says that it is ready before it resolves, so a signal may well come in between.
     let (signal, has_started) = tokio::select! {
@@ -64,7 +60,7 @@ pub(super) async fn run(
         }
         screen.terminal.stop_web_ui().await
     };
-    match unless_signalled(&mut signals, stop).await {
+    match unless_signalled(signals, stop).await {
         Ok(stopped) => stopped.map_err(failed)?,
         Err(_) => return Err(Stop::Failed("The web UI was ended before it had stopped.".into())),
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, StateDir, os};
-use crate::protocol::Result;
+use crate::protocol::{Result, bail};
 use crate::source::{Pinned, Source, Version};
 
 /// Under the state folder.
@@ -69,14 +69,18 @@ impl AgentHome {
         }
     }
 
+    /// Its URL, or its folder as it was given.
+    pub fn shown(&self) -> String {
+        self.origin.as_ref().map_or_else(|| self.dir.display().to_string(), Pinned::public_source)
+    }
+
     /// For a tool that changes the agent itself. `what` starts the refusal.
     pub fn check_learning(&self, what: &str) -> Result<()> {
         let Some(version) = &self.version else { return Ok(()) };
-        Err(format!(
-            "{what} cannot be saved: this session runs the agent as of commit {}, and a \
-             commit cannot change.",
-            version.short()
+        let commit = version.short();
+        bail!(
+            "{what} cannot be saved: this session runs the agent as of commit {commit}, and a \
+             commit cannot change."
         )
-        .into())
     }
 }

@@ -111,10 +111,9 @@ impl Folders {
             }
         }
         if home.state.has_files_of_others() && repository_top(state).is_some() {
-            let cause = format!(
-                "The state folder {} holds other files, which git would then ignore",
-                state.display()
-            );
+            let state = state.display();
+            let cause =
+                format!("The state folder {state} holds other files, which git would then ignore");
             return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameStateDir));
         }
         Ok(())

@@ -86,10 +86,8 @@ impl Search<'_> {
         let installed = [Some(env.home().join("assistant")), advanced_setup(env)];
         let mut installed = installed.into_iter().flatten().map(|dir| AgentHome::at(&dir));
         let home = installed.find(AgentHome::has_manifest);
-        (
-            home.unwrap_or_else(|| AgentHome::at(&env.home().join(".gitagent/agent"))),
-            Choice::HomeAgent,
-        )
+        let home = home.unwrap_or_else(|| AgentHome::at(&env.home().join(".gitagent/agent")));
+        (home, Choice::HomeAgent)
     }
 }
 

@@ -9,7 +9,7 @@ use url::Url;
 use super::commands::{is_read_only, possible_lines, runs_its_input, searches_folders};
 use super::protected::{self, Target};
 use super::rules::{READING, RuleList, WRITING};
-use super::shell::{Script, Word};
+use super::shell::{Command, Script, Word};
 use crate::files;
 use crate::protocol::Object;
 use crate::workspace::Workspace;
@@ -80,10 +80,8 @@ impl<'a> Action<'a> {
     /// A command that some of `rules` are about, and that they cannot judge.
     pub fn is_beyond<'r>(&self, rules: &'r RuleList) -> Option<&'r str> {
         let script = (!rules.is_empty()).then(|| self.script())??;
-        let has_unknown_program = script
-            .commands
-            .iter()
-            .any(|it| it.words.first().is_some_and(|word| word.text.contains(['$', '`'])));
+        let mut programs = script.commands.iter().map(Command::program);
+        let has_unknown_program = programs.any(|program| program.contains(['$', '`']));
         let lines = LazyCell::new(|| possible_lines(script));
         let of_commands = rules
             .about(&["cli"])
@@ -113,23 +111,17 @@ impl<'a> Action<'a> {
                 return for_path(tools, self.subject?.as_ref());
             };
             // A relative path may count from the workspace, or from where a `cd` leads.
-            let moves = script
-                .commands
-                .iter()
-                .filter(|it| it.program() == "cd")
-                .filter_map(|it| it.words.get(1));
+            let moves = script.commands.iter().filter(|it| it.program() == "cd");
             let mut folders = vec![PathBuf::new()];
-            for word in moves.take(16) {
+            for word in moves.filter_map(|it| it.words.get(1)).take(16) {
                 folders.push(folders[folders.len() - 1].join(&word.text));
             }
             let in_words = |tools: &[&str], words: &mut dyn Iterator<Item = &Word>| {
                 rules.about(tools)?;
                 // The part after a colon is a path in `git show HEAD:file`.
-                let texts = words
-                    .flat_map(|word| {
-                        [Some(word.text.as_str()), word.text.split_once(':').map(|it| it.1)]
-                    })
-                    .flatten();
+                let texts = words.flat_map(|Word { text, .. }| {
+                    std::iter::once(&**text).chain(text.split_once(':').map(|it| it.1))
+                });
                 let paths = texts.flat_map(|text| folders.iter().map(move |it| it.join(text)));
                 paths.flat_map(|path| self.expand(path)).find_map(|path| for_path(tools, &path))
             };
@@ -168,12 +160,9 @@ impl<'a> Action<'a> {
     /// Whether each program in the script only reads, or is allowed by a rule.
     fn covers(script: &Script, rules: &RuleList) -> bool {
         let has_moved = Self::has_moved(script);
-        !script.is_unparsed
-            && !script.does_more
-            && script
-                .commands
-                .iter()
-                .all(|it| is_read_only(it, has_moved) || rules.for_command(&it.line()).is_some())
+        let is_covered =
+            |it: &Command| is_read_only(it, has_moved) || rules.for_command(&it.line()).is_some();
+        !script.is_unparsed && !script.does_more && script.commands.iter().all(is_covered)
     }
 
     fn has_moved(script: &Script) -> bool {

@@ -60,9 +60,8 @@ pub(super) fn is_read_only(command: &Command, has_moved: bool) -> bool {
 
 /// As in `sed -n 10,20p`.
 fn is_line_range(script: &str) -> bool {
-    script
-        .strip_suffix('p')
-        .is_some_and(|lines| lines.chars().all(|c| c.is_ascii_digit() || c == ','))
+    let lines = script.strip_suffix('p');
+    lines.is_some_and(|lines| lines.chars().all(|c| c.is_ascii_digit() || c == ','))
 }
 
 /// Whether one of these lines is a shell that takes its script from its input.
@@ -124,11 +123,8 @@ fn add_lines(script: &Script, depth: usize, lines: &mut Vec<String>) {
                 && depth < MAX_SHELL_DEPTH
                 && !std::mem::replace(&mut has_nested, true)
             {
-                let inner: Vec<_> = rest
-                    .iter()
-                    .map(|it| it.text.as_str())
-                    .skip_while(|it| it.starts_with('-'))
-                    .collect();
+                let texts = rest.iter().map(|it| it.text.as_str());
+                let inner: Vec<_> = texts.skip_while(|it| it.starts_with('-')).collect();
                 add_lines(&Script::parse(&inner.join(" ")), depth + 1, lines);
             }
             if program == "git" {

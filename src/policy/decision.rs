@@ -44,7 +44,7 @@ pub struct Policy {
     first_mode: Mode,
     /// A sub-agent that only plans, whatever the mode.
     is_read_only: bool,
-    grants: Grants,
+    pub grants: Grants,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -153,10 +153,6 @@ impl Policy {
         };
     }
 
-    pub fn grants(&self) -> &Grants {
-        &self.grants
-    }
-
     pub fn summary(&self) -> PermissionSummary {
         let (Mode { name, is_binding }, Rules { allow, ask, deny }) =
             (*self.mode.lock(), &*self.rules);
@@ -204,10 +200,8 @@ impl Policy {
             return Some((cause.into(), Some(Hint::Trust)));
         } else if attempt.changes() && mode == PermissionMode::Plan && !attempt.only_reads(action) {
             let more = ", and this command is not known to only read. Plain uses of ls, cat, grep, find, git status, git log and git diff are, in the working folder";
-            format!(
-                "nothing may be changed in plan mode{}",
-                if action.is_command() { more } else { "" }
-            )
+            let more = if action.is_command() { more } else { "" };
+            format!("nothing may be changed in plan mode{more}")
         } else if mode == PermissionMode::BypassPermissions || self.approver == Approver::Nobody {
             let rule = action.is_beyond(deny)?;
             format!(

@@ -63,11 +63,9 @@ impl FolderEnv {
         };
         let mut own = env;
         source::add_dotenv(&mut own, None, precedence);
-        let mut needing_trust: Vec<_> = trusted
-            .changes(&own)
-            .filter(|(name, value)| !is_harmless(name, value, dir, &own))
-            .map(|(name, _)| name.to_owned())
-            .collect();
+        let risky =
+            trusted.changes(&own).filter(|(name, value)| !is_harmless(name, value, dir, &own));
+        let mut needing_trust: Vec<_> = risky.map(|(name, _)| name.to_owned()).collect();
         needing_trust.sort();
         let untrusted = trusted.reverting(&needing_trust, &own);
         Self { trusted, untrusted, needing_trust, problems }

@@ -51,27 +51,17 @@ impl Rule {
         let (tool, argument) = split_rule(written)?;
         let mut paths = GlobSetBuilder::new();
         let is_about_files = READING.iter().chain(&WRITING).any(|it| covers_tool(tool, it));
-        for pattern in argument
-            .iter()
-            .filter(|_| is_about_files)
-            .flat_map(|it| path_patterns(it, restricts, workspace, env))
-        {
-            let glob = GlobBuilder::new(&pattern)
-                .literal_separator(true)
-                .case_insensitive(restricts)
-                .build();
+        let of_files = argument.iter().filter(|_| is_about_files);
+        for pattern in of_files.flat_map(|it| path_patterns(it, restricts, workspace, env)) {
+            let mut glob = GlobBuilder::new(&pattern);
+            let glob = glob.literal_separator(true).case_insensitive(restricts).build();
             paths.add(glob.map_err(|error| {
                 format!("the rule \"{written}\" has a bad pattern: {}", error.kind())
             })?);
         }
-        Ok(Self {
-            written: written.into(),
-            tool: tool.into(),
-            argument: argument.map(|it| it.split_whitespace().collect::<Vec<_>>().join(" ")),
-            paths: paths
-                .build()
-                .map_err(|error| format!("the rule \"{written}\": {}", error.kind()))?,
-        })
+        let paths = paths.build().map_err(|it| format!("the rule \"{written}\": {}", it.kind()))?;
+        let argument = argument.map(|it| it.split_whitespace().collect::<Vec<_>>().join(" "));
+        Ok(Self { written: written.into(), tool: tool.into(), argument, paths })
     }
 }
 

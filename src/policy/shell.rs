@@ -137,10 +137,8 @@ impl Word {
             "command_name" | "concatenation" => {
                 let parts: Vec<_> =
                     node.children(&mut node.walk()).map(|it| Self::of(it, source)).collect();
-                (
-                    parts.iter().map(|it| it.text.as_str()).collect(),
-                    parts.iter().all(|it| it.is_literal),
-                )
+                let is_literal = parts.iter().all(|it| it.is_literal);
+                (parts.into_iter().map(|it| it.text).collect(), is_literal)
             }
             _ => (written.to_owned(), false),
         };
@@ -159,11 +157,7 @@ impl Command {
             true => format!("\"{text}\""),
             false => text.clone(),
         };
-        self.assignments
-            .iter()
-            .cloned()
-            .chain(self.words.iter().map(quoted))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let words = self.assignments.iter().cloned().chain(self.words.iter().map(quoted));
+        words.collect::<Vec<_>>().join(" ")
     }
 }

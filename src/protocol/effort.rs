@@ -31,10 +31,9 @@ impl FromStr for Effort {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Low, Self::Medium, Self::High, Self::Max]
-            .into_iter()
-            .find(|effort| effort.name().eq_ignore_ascii_case(text.trim()))
-            .ok_or("expected low, medium, high or max")
+        let mut all = [Self::Low, Self::Medium, Self::High, Self::Max].into_iter();
+        let found = all.find(|effort| effort.name().eq_ignore_ascii_case(text.trim()));
+        found.ok_or("expected low, medium, high or max")
     }
 }
 

@@ -176,7 +176,7 @@ pub enum Flaw {
     NotAnObject(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CallResult {
     pub call_id: CallId,
@@ -195,15 +195,8 @@ pub struct CallResult {
 
 impl CallResult {
     pub fn error(call: &Call, cause: impl Into<String>) -> Self {
-        Self {
-            call_id: call.id.clone(),
-            name: call.name.clone(),
-            content: cause.into(),
-            images: Vec::new(),
-            is_error: true,
-            change: None,
-            file: None,
-        }
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        Self { call_id, name, content: cause.into(), is_error: true, ..Self::default() }
     }
 }
 

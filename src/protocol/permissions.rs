@@ -32,13 +32,9 @@ impl PermissionMode {
     /// In any letter case, with or without `_` and `-`.
     pub fn parse(written: &str) -> Result<Self> {
         let is_meant = |mode: &Self| key_letters(mode.name()).eq(key_letters(written.trim()));
-        Self::ALL.into_iter().find(is_meant).ok_or_else(|| {
-            format!(
-                "there is no mode \"{written}\". The modes are {}",
-                Self::ALL.map(Self::name).join(", ")
-            )
-            .into()
-        })
+        let modes = Self::ALL.map(Self::name).join(", ");
+        let mode = Self::ALL.into_iter().find(is_meant);
+        mode.ok_or_else(|| format!("there is no mode \"{written}\". The modes are {modes}").into())
     }
 
     /// Whether it lets some changes through unasked.
@@ -78,13 +74,9 @@ impl Permissions {
     /// Adds the rules of `other`. This one's mode wins.
     pub fn join(&mut self, other: &Self) {
         self.mode = self.mode.or(other.mode);
-        for (own, theirs) in [
-            (&mut self.allow, &other.allow),
-            (&mut self.ask, &other.ask),
-            (&mut self.deny, &other.deny),
-        ] {
-            own.extend(theirs.iter().cloned());
-        }
+        self.allow.extend_from_slice(&other.allow);
+        self.ask.extend_from_slice(&other.ask);
+        self.deny.extend_from_slice(&other.deny);
     }
 
     /// Removes all that lets a call through, and names it.

@@ -62,6 +62,8 @@ pub struct ComplianceRule {
     pub rule: &'static str,
     pub message: &'static str,
     pub severity: &'static str,
+    #[serde(skip)]
+    pub fix: &'static str,
 }
 
 /// How a session went.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Inspected, Service};
-use crate::agent::{Agent, Remote, Runner, Skill, ToolFile};
+use crate::agent::{Agent, Remote, Runner};
 use crate::files::yaml::Loose;
 use crate::protocol::Result;
 use crate::source::Pinned;
@@ -59,7 +59,6 @@ pub struct SourceInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct PartInfo {
     pub name: String,
     pub description: String,
@@ -71,7 +70,6 @@ pub struct PartInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct SkillInfo {
     #[serde(flatten)]
     pub part: PartInfo,
@@ -80,7 +78,6 @@ pub struct SkillInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct ToolInfo {
     #[serde(flatten)]
     pub part: PartInfo,
@@ -90,7 +87,6 @@ pub struct ToolInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct HookInfo {
     pub event: &'static str,
     pub script: String,
@@ -113,7 +109,6 @@ pub struct PluginInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct KnowledgeInfo {
     pub path: String,
     pub file: String,
@@ -126,7 +121,6 @@ pub struct KnowledgeInfo {
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
 pub struct NamedInfo {
     pub name: String,
 }
@@ -152,15 +146,12 @@ impl Service {
         let other_servers =
             other_servers.map(|(name, _)| format!("{} (.mcp.json)", name.unwrap_or_default()));
         let unfetched = agent.remotes.iter().filter(|remote| remote.cached.is_none());
-        let warnings = (agent.findings.warnings())
-            .chain(
-                unfetched.map(|it| {
-                    format!("{} is not fetched yet, so its parts are not shown", it.mention)
-                }),
-            )
-            .chain(
-                agent.compliance.warnings.iter().map(|it| format!("{} ({})", it.message, it.rule)),
-            );
+        let unfetched = unfetched
+            .map(|it| format!("{} is not fetched yet, so its parts are not shown", it.mention));
+        let broken =
+            agent.compliance.warnings.iter().map(|it| format!("{} ({})", it.message, it.rule));
+        let warnings = agent.findings.warnings().chain(unfetched).chain(broken);
+        let model = agent.config.model_override.as_ref().or(manifest.model.preferred.as_ref());
         Ok(AgentInfo {
             name: manifest.name.clone(),
             version: manifest.version.clone(),
@@ -168,37 +159,21 @@ impl Service {
             dir: home.dir.to_string_lossy().into(),
             workspace: folders.workspace.to_string_lossy().into(),
             state_dir: home.state.path().to_string_lossy().into(),
-            model: agent
-                .config
-                .model_override
-                .as_ref()
-                .or(manifest.model.preferred.as_ref())
-                .map(mask),
+            model: model.map(mask),
             fallback: manifest.model.fallback.iter().map(mask).collect(),
-            sources: home
-                .origin
-                .iter()
-                .map(|origin| source("agent", origin))
-                .chain(sources)
-                .collect(),
-            skills: list(
-                &agent.skills,
-                |Skill { name, description, shown, origin, confidence, .. }| SkillInfo {
-                    part: part(name, description, shown, origin),
-                    confidence: *confidence,
+            sources: home.origin.iter().map(|it| source("agent", it)).chain(sources).collect(),
+            skills: list(&agent.skills, |it| SkillInfo {
+                part: part(&it.name, &it.description, &it.shown, &it.origin),
+                confidence: it.confidence,
+            }),
+            tools: list(agent.all_tools(), |it| ToolInfo {
+                part: part(&it.name, &it.description, &it.file, &it.origin),
+                kind: match it.runner {
+                    Runner::Script { .. } => "script",
+                    Runner::Http { .. } => "http",
+                    Runner::Mcp { .. } => "mcp_server",
                 },
-            ),
-            tools: list(
-                agent.all_tools(),
-                |ToolFile { name, description, file, origin, runner, .. }| ToolInfo {
-                    part: part(name, description, file, origin),
-                    kind: match runner {
-                        Runner::Script { .. } => "script",
-                        Runner::Http { .. } => "http",
-                        Runner::Mcp { .. } => "mcp_server",
-                    },
-                },
-            ),
+            }),
             hooks: list(agent.all_hooks(), |it| HookInfo {
                 event: it.kind.name(),
                 script: mask(

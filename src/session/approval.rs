@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::host::Request;
 use crate::policy::Policy;
-use crate::protocol::{Object, Result};
+use crate::protocol::{Object, Result, bail};
 use crate::tools::{Context, Plan, Tool};
 
 /// The answer to `Request::Approve`.
@@ -55,16 +55,14 @@ pub(super) async fn ask(
             Ok((updated, None))
         }
         Ok(Approval::Allow { always, .. }) => {
-            if let Some(Err(cause)) = grant.filter(|_| always).map(|it| policy.grants().add(it)) {
+            if let Some(Err(cause)) = grant.filter(|_| always).map(|it| policy.grants.add(it)) {
                 (context.warn)(&format!("{cause}, so you will be asked again"));
             }
             Ok((args, plan))
         }
-        Ok(Approval::Deny { message }) => Err(format!(
-            "Tool \"{name}\" was denied: {}",
-            message.as_deref().unwrap_or("no reason given")
-        )
-        .into()),
+        Ok(Approval::Deny { message }) => {
+            bail!("Tool \"{name}\" was denied: {}", message.as_deref().unwrap_or("no reason given"))
+        }
         Err(cause) => Err(format!("Tool \"{name}\" was not approved: {cause}").into()),
     }
 }

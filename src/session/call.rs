@@ -17,13 +17,12 @@ use super::events::EventSink;
 use super::handle::Event;
 use super::journal_writer::JournalWriter;
 use super::panic::describe_panic;
-use super::record::Recorder;
+use super::running::Session;
 use super::servers::Servers;
 use crate::files::text;
-use crate::git::Provenance;
-use crate::hooks::{HookEvent, Hooks, Passed, Refusal};
+use crate::hooks::{HookEvent, Passed, Refusal};
 use crate::journal::Entry;
-use crate::policy::{Attempt, Decision, Policy};
+use crate::policy::{Attempt, Decision};
 use crate::protocol::{ABORTED, Call, CallId, CallResult, Message, Object, Result, ToolSpec};
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
@@ -60,26 +59,17 @@ impl Tools {
             servers.close().await;
         }
     }
+}
 
+impl Session {
     /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
     /// side by side, and the rest in the order given.
-    pub async fn run(
-        &self,
-        calls: &[Call],
-        session: &SessionContext,
-        recorder: &mut Recorder,
-        provenance: Provenance,
-        cancel: &CancellationToken,
-    ) {
-        let SessionContext { events, hooks, site, .. } = session;
-        let calls: Vec<_> = calls
-            .iter()
-            .map(|written| {
-                let mut call = written.clone();
-                let offered = self.toolbox.resolve_call(&mut call, |it| events.warn(&it));
-                Checked { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
-            })
-            .collect();
+    pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
+        let provenance = self.provenance();
+        let Self { context: session, recorder, tools, .. } = self;
+        let SessionContext { events, site, .. } = &**session;
+        let calls: Vec<_> =
+            calls.iter().map(|call| Checked::new(call, &tools.toolbox, events)).collect();
         cancel.run_until_cancelled(site.workspace.refresh_secrets()).await;
         for Checked { call, .. } in &calls {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
@@ -87,10 +77,7 @@ impl Tools {
         }
         let (reporter, policy) = (events.clone(), session.policy.clone());
         let runner = CallRunner {
-            hooks,
-            policy: &session.policy,
-            is_sandboxed: site.sandbox.is_some(),
-            events,
+            session,
             journal: recorder.journal.clone(),
             changes: recorder.changes.clone(),
             context: Context {
@@ -133,7 +120,13 @@ struct Checked<'a> {
     tool: Result<&'a dyn Tool>,
 }
 
-impl Checked<'_> {
+impl<'a> Checked<'a> {
+    fn new(written: &'a Call, toolbox: &'a Toolbox, events: &EventSink) -> Self {
+        let mut call = written.clone();
+        let offered = toolbox.resolve_call(&mut call, |it| events.warn(&it));
+        Self { call, written_name: &written.name, tool: offered.map(|it| &*it.tool) }
+    }
+
     fn access(&self) -> Option<Access> {
         self.tool.as_ref().ok().map(|tool| tool.access(&self.call.args))
     }
@@ -156,10 +149,7 @@ struct FinishedCall<'a> {
 }
 
 struct CallRunner<'a> {
-    hooks: &'a Arc<Hooks>,
-    policy: &'a Policy,
-    is_sandboxed: bool,
-    events: &'a EventSink,
+    session: &'a SessionContext,
     journal: Option<Arc<JournalWriter>>,
     changes: Option<Arc<ChangeRecorder>>,
     context: Context,
@@ -205,8 +195,8 @@ impl CallRunner<'_> {
         admitted: &mut Cow<'_, Object>,
     ) -> Result<Output> {
         // A hook such as a formatter may still be rewriting the file of an earlier call.
-        self.hooks.wait_for_changes().await;
-        let span = self.events.trace().tool(call);
+        self.session.hooks.wait_for_changes().await;
+        let span = self.session.events.trace().tool(call);
         let mut context = Context { call_id: call.id.clone(), ..self.context.clone() };
         let (args, plan) =
             self.admit(tool, call, &mut context).await.inspect_err(|_| span.block())?;
@@ -247,7 +237,7 @@ impl CallRunner<'_> {
     ) -> Result<(Object, Option<Plan>)> {
         let name = &call.name;
         check_secrets(tool, &call.args, context)?;
-        let judged = self.hooks.gate_call(name, call.args.clone()).await;
+        let judged = self.session.hooks.gate_call(name, call.args.clone()).await;
         let Passed { args, ask } = judged.map_err(|refusal| match refusal {
             Refusal::Blocked(reason) => format!("Tool \"{name}\" blocked by hook: {reason}"),
             Refusal::Failed(cause) => cause,
@@ -258,31 +248,30 @@ impl CallRunner<'_> {
             requires_confirmation: tool.requires_confirmation(),
             is_asked_by_hook: ask.is_some(),
             is_shell: tool.is_shell(),
-            is_sandboxed: self.is_sandboxed,
+            is_sandboxed: self.session.site.sandbox.is_some(),
             args: &args,
             workspace: &self.context.workspace,
         };
-        let mut decision = self.policy.decide(&attempt);
+        let mut decision = self.session.policy.decide(&attempt);
         // Even a look-up of a name sends data out, so it waits for the first decision.
         if decision == Decision::Allow && tool.reaches_private_network(&args).await {
             (attempt.requires_confirmation, context.may_reach_private_network) = (true, true);
-            decision = self.policy.decide(&attempt);
+            decision = self.session.policy.decide(&attempt);
         }
         context.may_reach_private_network |= matches!(decision, Decision::Ask(_));
         if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
-            self.events.warn(&format!("A hook wants {name} approved: {reason}"));
+            self.session.events.warn(&format!("A hook wants {name} approved: {reason}"));
         }
         match decision {
             Decision::Allow => Ok((args, None)),
             Decision::Refuse(reason, hint) => {
                 let refusal = format!("Tool \"{name}\" was refused: {reason}");
-                Err(hint
-                    .map_or_else(|| refusal.clone(), |hint| self.events.hinted(&refusal, hint))
-                    .into())
+                let hinted = hint.map(|hint| self.session.events.hinted(&refusal, hint));
+                Err(hinted.unwrap_or(refusal).into())
             }
             Decision::Ask(grant) => {
                 self.note(&Entry::Approval { call_id: call.id.clone() });
-                approval::ask(tool, args, grant, self.policy, context).await
+                approval::ask(tool, args, grant, &self.session.policy, context).await
             }
         }
     }
@@ -291,9 +280,10 @@ impl CallRunner<'_> {
         let FinishedCall { result, name, may_have_changed_files, args, changed } = finished;
         let CallResult { call_id, content, is_error, change, .. } = result;
         let text = content.clone();
-        self.events.say(Message::ToolResult {
-            tool_call_id: call_id,
-            tool_name: name.to_owned(),
+        let (tool_call_id, tool_name) = (call_id, name.to_owned());
+        self.session.events.say(Message::ToolResult {
+            tool_call_id,
+            tool_name,
             content,
             is_error,
             change,
@@ -303,16 +293,16 @@ impl CallRunner<'_> {
             false => HookEvent::PostToolUse { tool: name, args: &args, result: &text },
         };
         if !may_have_changed_files {
-            return self.hooks.tell(ended);
+            return self.session.hooks.tell(ended);
         }
         let changed = changed.as_deref().map(|path| HookEvent::FileChanged { tool: name, path });
         let events = [ended].into_iter().chain(changed);
         // What a formatter makes of the file is part of the session's work.
-        let runs_script = events.clone().any(|event| self.hooks.runs_script(event));
+        let runs_script = events.clone().any(|event| self.session.hooks.runs_script(event));
         let recording = self.context.cancel.run_until_cancelled(self.record_if(runs_script)).await;
-        events.for_each(|event| self.hooks.tell_of_change(event));
+        events.for_each(|event| self.session.hooks.tell_of_change(event));
         if let Some(recording) = recording.flatten() {
-            let hooks = self.hooks.clone();
+            let hooks = self.session.hooks.clone();
             tokio::spawn(async move {
                 hooks.wait_for_changes().await;
                 recording.end().await;

@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 
 pub(super) struct SessionContext {
     pub id: SessionId,
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     pub services: Services,
     pub events: EventSink,
     pub agent: Arc<Agent>,

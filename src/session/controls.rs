@@ -3,7 +3,8 @@
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Answer, Command, Event, Outcome};
-use super::models::{ModelChain, Wanted};
+use super::models::ModelChain;
+use super::options::Purpose;
 use super::rewind::Rewinder;
 use super::running::Session;
 use crate::files::off_thread;
@@ -37,7 +38,7 @@ impl Session {
             }
             Command::ListPermissions => Ok(Answer::Permissions(policy.summary())),
             Command::ForgetGrants => {
-                policy.grants().clear().map(|()| Answer::Permissions(policy.summary()))
+                policy.grants.clear().map(|()| Answer::Permissions(policy.summary()))
             }
             command => self.look_back(command).await,
         };
@@ -56,21 +57,15 @@ impl Session {
         if context.agent.config.model_override.is_some() {
             bail!("model_override in config/ fixes this agent's model. Change it there.");
         }
-        let resolve = |fallback| {
-            let wanted = Wanted {
-                preferred: spec,
-                fallback,
-                budget_usd: context.budget_usd,
-                needs_key: true,
-            };
-            // Any fault of a fallback was reported when the session opened.
-            ModelChain::resolve(wanted, &context.site.workspace.env, &mut |_| {})
-        };
+        let (budget_usd, env) = (context.budget_usd, &context.site.workspace.env);
+        // Any fault of a fallback was reported when the session opened.
+        let resolve =
+            |specs| ModelChain::resolve(specs, budget_usd, Purpose::Converse, env, &|_| {});
         // By itself first, so that no fallback stands in for a model that lacks its key.
-        resolve(&[])?;
-        let chain = resolve(&context.agent.manifest.model.fallback)?;
+        resolve(vec![spec.into()])?;
+        let chain = resolve([&[spec.into()], &context.agent.manifest.model.fallback[..]].concat())?;
         let answer = Answer::Switched { model: chain.first().label(), unpriced: chain.unpriced() };
-        self.tools.note_models(chain.specs());
+        self.tools.note_models(&chain.specs);
         self.models.replace(chain);
         self.note_turn();
         Ok(answer)
@@ -79,10 +74,9 @@ impl Session {
     async fn compact(&mut self, cancel: &CancellationToken) -> Result<Answer> {
         if let Some(budget) = self.context.budget_usd.filter(|it| self.recorder.spent_usd() >= *it)
         {
-            let cause = format!("The budget of ${budget} is spent, and a summary takes a request.");
-            return Err(ErrorKind::Budget.error(cause));
+            bail!(Budget, "The budget of ${budget} is spent, and a summary takes a request.");
         }
-        let done = cancel.run_until_cancelled(Box::pin(self.compactor().compact_now())).await;
+        let done = cancel.run_until_cancelled(Box::pin(self.compact_now())).await;
         Ok(Answer::Compacted { done: done.ok_or_else(Error::aborted)? })
     }
 

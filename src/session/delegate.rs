@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 use super::changes::ChangeRecorder;
 use super::context::SessionContext;
 use super::handle::{Command, Handle, Sink};
-use super::models::{ModelChain, Wanted};
+use super::models::ModelChain;
 use super::opener::Opener;
-use super::options::Options;
+use super::options::{Options, Purpose};
 use super::prepare::Prepared;
 use super::resume::Records;
 use super::run_once::drive;
@@ -26,8 +26,7 @@ use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
 use crate::protocol::{
-    self, Access, Costs, Message, Object, Prompt, Result, SessionId, Subtype, ToolFilter, ToolSpec,
-    bail,
+    Access, Costs, Message, Object, Prompt, Result, SessionId, Subtype, ToolFilter, ToolSpec, bail,
 };
 use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
@@ -38,12 +37,12 @@ pub(super) struct SubAgentContext {
     /// All but the built-in ones, which a sub-agent gets afresh.
     pub tools: Vec<Arc<dyn Tool>>,
     pub costs: Arc<Mutex<Costs>>,
-    trust: Trust,
-    changes: Option<Arc<ChangeRecorder>>,
-    models: Mutex<Vec<String>>,
+    pub trust: Trust,
+    pub changes: Option<Arc<ChangeRecorder>>,
+    pub models: Mutex<Vec<String>>,
     /// The sub-agents that the user has named, for `explicit` delegation.
-    named: Mutex<HashSet<String>>,
-    start: StartSubAgent,
+    pub named: Mutex<HashSet<String>>,
+    pub start: StartSubAgent,
 }
 
 /// Makes a session a sub-agent's.
@@ -62,29 +61,13 @@ pub(super) struct SubAgentRun {
 pub(super) type StartSubAgent = fn(SubAgentRun, Sink) -> Handle;
 
 impl SubAgentContext {
-    pub fn new(
-        context: &Arc<SessionContext>,
-        trust: Trust,
-        tools: Vec<Arc<dyn Tool>>,
-        changes: Option<Arc<ChangeRecorder>>,
-        costs: Arc<Mutex<Costs>>,
-        models: &[String],
-        start: StartSubAgent,
-    ) -> Arc<Self> {
-        // The answer is stored already.
-        let trust = if trust == Trust::Declared { Trust::Given } else { trust };
-        let (context, models, named) =
-            (context.clone(), Mutex::new(models.to_vec()), Mutex::default());
-        Arc::new(Self { context, tools, costs, trust, changes, models, named, start })
-    }
-
     /// A sub-agent has its parent's limits and its own, and none of the client's other options.
     fn settings_for(
         &self,
         SubAgent { limits, .. }: &SubAgent,
         only_tools: Option<&[String]>,
     ) -> Settings {
-        let own = &self.context.settings;
+        let own = &*self.context.settings;
         let (given, is_read_only) = (&own.options, limits.is_read_only);
         let options = Options {
             max_turns: limits.max_turns,
@@ -104,7 +87,9 @@ impl SubAgentContext {
         let added = [limits.tools.clone(), ToolFilter::new(only_tools, &[])];
         let filters =
             own.filters.iter().cloned().chain(added).filter(|it| !it.is_empty()).collect();
-        Settings { scaffolds: false, trust: self.trust, filters, options, ..own.clone() }
+        // The answer is stored already.
+        let trust = if self.trust == Trust::Declared { Trust::Given } else { self.trust };
+        Settings { scaffolds: false, trust, filters, options, ..own.clone() }
     }
 
     pub fn set_models(&self, specs: &[String]) {
@@ -142,10 +127,8 @@ impl SubAgentContext {
         task: &str,
         call: &Context,
     ) -> Result<&SubAgent> {
-        let wanted = wanted
-            .filter(|name| !name.trim().is_empty())
-            .map(|name| self.find(name))
-            .transpose()?;
+        let wanted = wanted.filter(|name| !name.trim().is_empty());
+        let wanted = wanted.map(|name| self.find(name)).transpose()?;
         let is_named = |agent: &SubAgent| self.named.lock().contains(&agent.name);
         let chosen = match wanted {
             Some(agent) if is_named(agent) => return Ok(agent),
@@ -156,9 +139,9 @@ impl SubAgentContext {
             || chosen.settings.delegation.is("explicit"))
             && !is_named(chosen)
         {
+            let name = &chosen.name;
             bail!(
-                "The sub-agent \"{}\" works only when the user names it. Do the task yourself.",
-                chosen.name
+                "The sub-agent \"{name}\" works only when the user names it. Do the task yourself."
             );
         }
         Ok(chosen)
@@ -216,13 +199,10 @@ impl SubAgentContext {
     }
 }
 
-impl Opener<'_> {
-    pub fn prepare_sub_agent(
-        &self,
-        Parent { shared, sub_agent }: &Parent,
-    ) -> protocol::Result<Prepared> {
+impl Opener {
+    pub fn prepare_sub_agent(&self, Parent { shared, sub_agent }: &Parent) -> Result<Prepared> {
         let SessionContext { agent: above, site, policy, budget_usd, .. } = &*shared.context;
-        let (env, events) = (&site.workspace.env, self.events);
+        let (env, events) = (&site.workspace.env, &self.events);
         events.set_secrets(site.workspace.secrets.clone());
         let mut agent = match &sub_agent.definition {
             Definition::Folder(dir) => {
@@ -250,16 +230,12 @@ impl Opener<'_> {
         let own =
             own.into_iter().flat_map(|models| models.preferred.iter().chain(&models.fallback));
         let (inherited, budget_usd) = (shared.models.lock().clone(), *budget_usd);
-        let resolve = |specs: &[String]| {
-            let wanted =
-                Wanted { preferred: &specs[0], fallback: &specs[1..], budget_usd, needs_key: true };
-            ModelChain::resolve(wanted, env, &mut |warning| events.warn(warning))
-        };
-        let chain =
-            resolve(&own.chain(&inherited).cloned().collect::<Vec<_>>()).or_else(|cause| {
-                events.warn(&format!("its parent's model is used. {cause}"));
-                resolve(&inherited)
-            })?;
+        let warn = |warning: &str| events.warn(warning);
+        let resolve = |specs| ModelChain::resolve(specs, budget_usd, Purpose::Converse, env, &warn);
+        let chain = resolve(own.chain(&inherited).cloned().collect()).or_else(|cause| {
+            warn(&format!("its parent's model is used. {cause}"));
+            resolve(inherited)
+        })?;
         let records = Records {
             id: SessionId::random(),
             changes: shared.changes.clone(),
@@ -267,15 +243,8 @@ impl Opener<'_> {
             ..Records::default()
         };
         let servers = self.own_servers(&agent);
-        Ok(Prepared {
-            agent,
-            admission,
-            chain,
-            budget_usd,
-            records,
-            servers,
-            scaffolded: Vec::new(),
-        })
+        let scaffolded = Vec::new();
+        Ok(Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded })
     }
 }
 
@@ -295,18 +264,13 @@ struct Args {
 impl Delegate {
     /// `None` at the depth limit.
     pub fn new(sub_agents: Arc<SubAgentContext>) -> Option<Self> {
-        let required: &[_] = if sub_agents.context.agent.delegation.is("router") {
-            &["task"]
-        } else {
-            &["agent", "task"]
-        };
+        let is_routed = sub_agents.context.agent.delegation.is("router");
+        let required: &[_] = if is_routed { &["task"] } else { &["agent", "task"] };
         let mut schema = tools::parameters::<Args>();
         schema["required"] = required.into();
-        let spec = tools::spec(
-            "delegate",
-            "Hand a task to a sub-agent and get its answer. Calls in one reply run side by side.",
-            schema,
-        );
+        let description =
+            "Hand a task to a sub-agent and get its answer. Calls in one reply run side by side.";
+        let spec = tools::spec("delegate", description, schema);
         (sub_agents.context.depth < Agent::MAX_DEPTH).then_some(Self { spec, sub_agents })
     }
 }
@@ -322,7 +286,7 @@ impl Tool for Delegate {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let Args { agent, task } = tools::arguments(&self.spec, args)?;
+        let Args { agent, task } = tools::arguments(&self.spec.name, args)?;
         let sub_agent = self.sub_agents.choose(agent.as_deref(), &task, context).await?;
         let answer = self.sub_agents.run(sub_agent, task, None, context).await?;
         Ok(answer.into())

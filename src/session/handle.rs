@@ -190,6 +190,7 @@ pub struct Handle {
 }
 
 /// What the client reaches while a command runs.
+#[derive(Default)]
 pub(super) struct Shared {
     pub abort: CancellationToken,
     pub costs: Arc<Mutex<Costs>>,
@@ -207,12 +208,8 @@ impl Handle {
     pub(super) fn new(inherited: Option<Arc<Mutex<Costs>>>) -> (Self, Inbox) {
         let costs =
             Costs { start_time: jiff::Timestamp::now().as_millisecond(), ..Costs::default() };
-        let shared = Arc::new(Shared {
-            abort: CancellationToken::new(),
-            steering: Mutex::default(),
-            jobs: Arc::default(),
-            costs: inherited.unwrap_or_else(|| Arc::new(Mutex::new(costs))),
-        });
+        let costs = inherited.unwrap_or_else(|| Arc::new(Mutex::new(costs)));
+        let shared = Arc::new(Shared { costs, ..Shared::default() });
         let (sender, receiver) = unbounded_channel();
         let handle = Self { queue: sender, current: Mutex::default(), shared: shared.clone() };
         (handle, Inbox { queue: receiver, shared })
@@ -260,10 +257,6 @@ impl Inbox {
     /// `None` once the session is aborted.
     pub async fn next(&mut self) -> Option<(Command, CancellationToken)> {
         self.shared.abort.run_until_cancelled(self.queue.recv()).await?
-    }
-
-    pub fn has_steering(&self) -> bool {
-        !self.shared.steering.lock().is_empty()
     }
 
     pub fn take_steering(&self) -> Vec<String> {

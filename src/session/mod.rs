@@ -44,9 +44,7 @@ pub use options::{Options, OutputFormat, Purpose};
 pub use output::parse_json_answer;
 pub use panic::describe_panic;
 pub use repo::{LocalStep, local_step};
-pub use rewind::{
-    Action, KeepReason, KeptFile, PlannedFile, RewindPlan, Rewinder, Rewound, Target,
-};
+pub use rewind::{KeepReason, KeptFile, PlannedFile, RewindPlan, Rewinder, Rewound, Target};
 pub use services::Services;
 pub use set_up::{Ready, set_up};
 pub use start::{run_once, start};

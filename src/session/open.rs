@@ -8,7 +8,6 @@ use super::changes::ChangeRecorder;
 use super::context::{SessionContext, WorkSite};
 use super::delegate::{Parent, StartSubAgent, SubAgentContext};
 use super::environment::Environment;
-use super::events::EventSink;
 use super::handle::{Event, Inbox, Loaded};
 use super::inspect;
 use super::lifecycle::Lifecycle;
@@ -18,84 +17,44 @@ use super::output::Structured;
 use super::prepare::Prepared;
 use super::record::Recorder;
 use super::running::Session;
-use super::services::Services;
-use super::settings::Settings;
+use super::servers::ServerList;
 use super::system_prompt::{self, SystemPrompt};
 use super::tool_setup::ToolSetup;
-use crate::agent::ComplianceWarning;
-use crate::files::off_thread;
 use crate::folders::Project;
-use crate::journal::{Entry, JournalStore, Log, SessionStore};
+use crate::journal::{Entry, Log};
 use crate::memory::ProjectMemory;
 use crate::model::Setup;
 use crate::observe::audit::Audit;
-use crate::protocol::{ComplianceRule, Details, ErrorKind, Hint, Message, Result, Subtype};
+use crate::protocol::{Details, ErrorContext, ErrorKind, Hint, Message, Result, Subtype};
 use crate::sandbox;
-
-#[derive(Clone)]
-pub(super) enum Role {
-    Main,
-    SubAgent(Arc<Parent>),
-}
-
-/// What the blocking stages take to their threads.
-#[derive(Clone)]
-struct Stage {
-    settings: Arc<Settings>,
-    services: Services,
-    events: EventSink,
-    journals: Arc<dyn JournalStore>,
-    abort: tokio_util::sync::CancellationToken,
-}
 
 /// `None` if the client only wanted to inspect the agent.
 pub(super) async fn open(
-    settings: Settings,
-    role: Role,
-    services: Services,
-    events: EventSink,
+    opener: Opener,
+    parent: Option<Arc<Parent>>,
     inbox: &Inbox,
-    start_sub_agent: StartSubAgent,
+    start: StartSubAgent,
 ) -> Result<Option<Box<Session>>> {
-    let output = settings.options.output_format.as_ref().map(Structured::new).transpose();
-    let output = output.map_err(|cause| ErrorKind::Usage.error(cause))?;
-    let in_state = || Arc::new(SessionStore::of(&settings.folders.home.state)) as _;
-    let journals = services.journals.clone().unwrap_or_else(in_state);
-    let stage = Stage {
-        settings: settings.into(),
-        services,
-        events,
-        journals,
-        abort: inbox.shared.abort.clone(),
-    };
-    let parent = match &role {
-        Role::Main => None,
-        Role::SubAgent(parent) => Some(parent.clone()),
-    };
+    let Opener { settings, services, events, abort } = &opener;
+    let output = settings.options.output_format.as_ref().map(Structured::new);
+    let output = output.transpose().kind(ErrorKind::Usage)?;
     let (prepared, site) = match parent.clone() {
-        None => stage.prepare_main().await?,
+        None => opener.prepare_main().await?,
         Some(parent) => {
             let site = parent.shared.context.site.clone();
-            (stage.blocking(move |stage| stage.opener().prepare_sub_agent(&parent)).await?, site)
+            (opener.blocking(move |opener| opener.prepare_sub_agent(&parent)).await?, site)
         }
     };
     let (recorded, is_main) = (site.clone(), parent.is_none());
-    let started = stage.blocking(move |stage| {
+    let started = opener.blocking(move |opener| {
         let describe = || Environment::new(&recorded.workspace, prepared.records.past.as_ref());
-        let environment = stage.settings.options.system_prompt.is_none().then(describe);
-        stage.start_records(prepared, &recorded, is_main).map(|started| (started, environment))
+        let environment = opener.settings.options.system_prompt.is_none().then(describe);
+        opener.start_records(prepared, &recorded, is_main).map(|started| (started, environment))
     });
     let ((mut prepared, memory), environment) = started.await?;
 
-    let Stage { settings, services, events, abort, .. } = &stage;
-    let setup = ToolSetup {
-        settings,
-        services,
-        events,
-        site: &site,
-        parent: parent.as_deref(),
-        jobs: inbox.shared.jobs.clone(),
-    };
+    let (jobs, above) = (inbox.shared.jobs.clone(), parent.as_deref());
+    let setup = ToolSetup { settings, services, events, site: &site, parent: above, jobs };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
     let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
     let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
@@ -108,7 +67,7 @@ pub(super) async fn open(
     let (constraints, wants_web_search) = (requests.constraints(), requests.wants_web_search());
     let context = Arc::new(SessionContext {
         id: records.id.clone(),
-        settings: Settings::clone(settings),
+        settings: settings.clone(),
         services: services.clone(),
         events: events.clone(),
         agent: Arc::new(agent),
@@ -120,30 +79,24 @@ pub(super) async fn open(
         wants_web_search,
         depth: parent.as_ref().map_or(0, |parent| parent.shared.context.depth + 1),
     });
-    let mut servers = match settings.is_inspection() {
-        true => None,
-        false => {
-            servers
-                .connect(settings.filters.clone(), &site.workspace, &services.http, abort, events)
-                .await
-        }
-    };
+    let servers = if settings.is_inspection() { ServerList::default() } else { servers };
+    let mut servers = servers.connect(&opener, &site.workspace).await;
     let share = |tools| {
-        let (changes, costs) = (records.changes.clone(), inbox.shared.costs.clone());
-        SubAgentContext::new(
-            &context,
-            admission.trust,
+        Arc::new(SubAgentContext {
+            context: context.clone(),
             tools,
-            changes,
-            costs,
-            chain.specs(),
-            start_sub_agent,
-        )
+            costs: inbox.shared.costs.clone(),
+            trust: admission.trust,
+            changes: records.changes.clone(),
+            models: chain.specs.clone().into(),
+            named: Default::default(),
+            start,
+        })
     };
     let (toolbox, sub_agents) =
         setup.toolbox(&context.agent, &extensions, &memory, servers.as_mut(), share);
 
-    let instruction = output.as_ref().map(Structured::instruction);
+    let instruction = output.as_ref().map(|it| it.instruction.as_str());
     let system_prompt =
         SystemPrompt::new(&context, &toolbox.names(), extensions.layers, instruction, environment);
     let system = system_prompt.build(&context.agent, &site, memory, &context.agent.skills);
@@ -173,19 +126,11 @@ pub(super) async fn open(
         web_search: context.check_web_search(),
         overrides: context.overrides.clone(),
     };
-    let (provider, workspace) = (services.models.clone(), site.workspace.clone());
-    let withholds_text = context.hooks.judges_responses();
+
     Ok(Some(Box::new(Session {
         lifecycle: Lifecycle::new(first_notices(&context, &chain)),
         recorder: Recorder::new(records, &site, inbox.shared.costs.clone()),
-        models: Models::new(
-            chain,
-            model_setup,
-            provider,
-            workspace,
-            events.clone(),
-            withholds_text,
-        ),
+        models: Models::new(chain, model_setup, context.clone()),
         tools: Tools { toolbox, servers, sub_agents },
         context,
         system_prompt,
@@ -194,23 +139,10 @@ pub(super) async fn open(
     })))
 }
 
-impl Stage {
-    async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self) -> T + Send + 'static,
-    ) -> T {
-        let stage = self.clone();
-        off_thread(move || work(&stage)).await
-    }
-
-    fn opener(&self) -> Opener<'_> {
-        let Self { settings, events, abort, .. } = self;
-        Opener { settings, events, host: &self.services.host, abort }
-    }
-
+impl Opener {
     async fn prepare_main(&self) -> Result<(Prepared, Arc<WorkSite>)> {
-        let prepare = |stage: &Self| {
-            let prepared = stage.opener().prepare(stage.services.env.clone(), &*stage.journals)?;
+        let prepare = |opener: &Self| {
+            let prepared = opener.prepare()?;
             let project = ProjectMemory::of(&prepared.1.home, &Project::of(&prepared.1.workspace));
             Result::<_>::Ok((prepared, project))
         };
@@ -218,9 +150,8 @@ impl Stage {
         let mut sandbox = None;
         if let Some(wanted) = &self.settings.options.sandbox {
             let (code, host) = (prepared.agent.code_paths(), &self.services.host);
-            sandbox = Some(
-                sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort).await?,
-            );
+            let opening = sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort);
+            sandbox = Some(opening.await?);
         }
         let (home, workspace) = (Arc::new(folders.home.clone()), Arc::new(workspace));
         Ok((prepared, Arc::new(WorkSite { folders, home, project, workspace, sandbox })))
@@ -234,7 +165,7 @@ impl Stage {
         site: &WorkSite,
         is_main: bool,
     ) -> Result<(Prepared, Option<system_prompt::Remembered>)> {
-        let Self { settings, events, journals, .. } = self;
+        let Self { settings, events, .. } = self;
         let (Prepared { agent, records, .. }, secrets) = (&mut prepared, &site.workspace.secrets);
         if !agent.has_manifest {
             return Ok((prepared, None));
@@ -257,8 +188,8 @@ impl Stage {
                 ErrorKind::Storage.error(cause)
             })?);
         }
-        let names = (agent.manifest.name.as_str(), site.project.key.as_str());
-        if let Err(error) = records.begin(names, settings, &**journals, secrets.clone(), events) {
+
+        if let Err(error) = self.begin_journal(records, &agent.manifest.name, site) {
             let folder = state.show("");
             let warning =
                 format!("This session is not recorded, since {folder} cannot be written: {error}");
@@ -274,9 +205,9 @@ impl Stage {
 
 fn first_notices(context: &SessionContext, chain: &ModelChain) -> Vec<Message> {
     let warnings = context.agent.compliance.warnings.iter();
-    let warnings = warnings.map(|&ComplianceWarning { rule, message, severity, .. }| {
-        let details = Details::Compliance(ComplianceRule { rule, message, severity });
-        Message::system(Subtype::ComplianceWarning, message, Some(details))
+    let warnings = warnings.map(|rule| {
+        let details = Details::Compliance(rule.clone());
+        Message::system(Subtype::ComplianceWarning, rule.message, Some(details))
     });
     warnings.chain(chain.opening_fallback()).collect()
 }

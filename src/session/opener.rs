@@ -10,23 +10,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::events::EventSink;
 use super::handle::Event;
+use super::services::Services;
 use super::settings::Settings;
 use crate::agent::{Agent, LoadContext, Remote, Severity};
-use crate::env::Env;
+use crate::files::off_thread;
 use crate::folders::{self, Choice, Folders};
 use crate::git::Provenance;
-use crate::host::Host;
 use crate::install;
 use crate::policy::FolderEnv;
 use crate::protocol::{Error, ErrorKind, Hint, Result};
 use crate::sandbox;
 use crate::source::{Problem, Source};
 
-pub(super) struct Opener<'a> {
-    pub settings: &'a Settings,
-    pub events: &'a EventSink,
-    pub host: &'a Arc<dyn Host>,
-    pub abort: &'a CancellationToken,
+#[derive(Clone)]
+pub(super) struct Opener {
+    pub settings: Arc<Settings>,
+    pub services: Services,
+    pub events: EventSink,
+    pub abort: CancellationToken,
 }
 
 /// An agent whose folder is there and whose variables are read.
@@ -48,10 +49,19 @@ impl Entered {
     }
 }
 
-impl Opener<'_> {
-    pub fn enter(&self, mut env: Env) -> Result<Entered> {
+impl Opener {
+    /// Runs `work` on a thread that may block.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let opener = self.clone();
+        off_thread(move || work(&opener)).await
+    }
+
+    pub fn enter(&self) -> Result<Entered> {
         let Self { settings, events, .. } = self;
-        let mut folders = settings.folders.clone();
+        let (mut folders, mut env) = (settings.folders.clone(), self.services.env.clone());
         env.conceal(settings.options.sandbox.iter().flat_map(sandbox::Options::secrets));
         let is_clone = settings.cloned_agent().is_some();
         let variables =
@@ -71,12 +81,8 @@ impl Opener<'_> {
         let source =
             folders.open_source(settings.options.reference.as_deref(), &variables.untrusted)?;
         let named = variables.trusted.get("GITAGENT_ENV").map(str::to_owned);
-        Ok(Entered {
-            folders,
-            variables,
-            source,
-            environment: settings.options.env.clone().or(named),
-        })
+        let environment = settings.options.env.clone().or(named);
+        Ok(Entered { folders, variables, source, environment })
     }
 
     /// The main agent, with what the project adds to it.
@@ -84,11 +90,7 @@ impl Opener<'_> {
         let Folders { home, choice, .. } = &entered.folders;
         let mut agent = self.load(&entered.source, entered.site())?;
         if !agent.has_manifest && *choice != Choice::Found && !self.settings.scaffolds {
-            let place = home
-                .origin
-                .as_ref()
-                .map_or_else(|| home.dir.display().to_string(), |_| home.name());
-            let cause = format!("There is no agent.yaml in {place}");
+            let cause = format!("There is no agent.yaml in {}", home.shown());
             return Err(ErrorKind::NotFound.error(cause).with_hint(Hint::CreateAgent));
         }
         agent.join_project(&entered.folders, &entered.variables.untrusted);
@@ -112,11 +114,8 @@ impl Opener<'_> {
                     let Some(cause) = failures.get(&pinned.folder) else { continue };
                     let problem =
                         Problem { cause: format!("{}: {cause}", mention.cause), ..mention.clone() };
-                    agent.findings.add(
-                        severity,
-                        problem,
-                        "Check the source, and that git can reach it.",
-                    );
+                    let fix = "Check the source, and that git can reach it.";
+                    agent.findings.add(severity, problem, fix);
                 }
                 return match agent.findings.first_fatal() {
                     Some(fatal) => Err(locate(site.workspace, fatal.problem.clone())),

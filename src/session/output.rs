@@ -4,27 +4,21 @@
 use serde_json::Value;
 
 use super::options::OutputFormat;
-use crate::protocol::Result;
+use crate::protocol::{ErrorContext, Result};
 use crate::tools::Schema;
 
 pub(super) struct Structured {
     schema: Schema,
-    instruction: String,
+    pub instruction: String,
 }
 
 impl Structured {
     pub fn new(OutputFormat::JsonSchema { schema }: &OutputFormat) -> Result<Self> {
-        Ok(Self {
-            schema: Schema::new(schema)
-                .map_err(|cause| format!("outputFormat.schema is not valid: {cause}"))?,
-            instruction: format!(
-                "Your final answer must be JSON that fits this schema, with no other text:\n{schema}"
-            ),
-        })
-    }
-
-    pub fn instruction(&self) -> &str {
-        &self.instruction
+        let instruction = format!(
+            "Your final answer must be JSON that fits this schema, with no other text:\n{schema}"
+        );
+        let schema = Schema::new(schema).context("outputFormat.schema is not valid")?;
+        Ok(Self { schema, instruction })
     }
 
     pub fn parse(&self, answer: &str) -> Result<Value> {

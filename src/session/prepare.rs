@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::models::{ModelChain, Wanted};
+use super::models::ModelChain;
 use super::opener::{Entered, Opener};
-use super::options::Purpose;
 use super::resume::Records;
 use super::servers::ServerList;
 use super::trust::{Admission, parts_needing_trust};
@@ -16,7 +15,6 @@ use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::folders::Folders;
 use crate::git::{self, Provenance};
-use crate::journal::JournalStore;
 use crate::memory;
 use crate::model;
 use crate::policy::Trust;
@@ -35,14 +33,10 @@ pub(super) struct Prepared {
     pub scaffolded: Vec<&'static str>,
 }
 
-impl Opener<'_> {
-    pub fn prepare(
-        &self,
-        env: Env,
-        journals: &dyn JournalStore,
-    ) -> Result<(Prepared, Folders, Workspace)> {
+impl Opener {
+    pub fn prepare(&self) -> Result<(Prepared, Folders, Workspace)> {
         let Self { settings, events, .. } = self;
-        let entered = self.enter(env)?;
+        let entered = self.enter()?;
         let Entered { folders: Folders { home, .. }, variables, .. } = &entered;
         let parts_of = |agent: &Agent| -> Vec<_> {
             parts_needing_trust(agent).into_iter().chain(variables.parts()).collect()
@@ -56,14 +50,14 @@ impl Opener<'_> {
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         let budget_usd = settings.options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
         let chain = self.choose_models(&agent, &admission, budget_usd, env_for(&admission))?;
-        let records = Records::open(settings, journals, variables.trusted.secrets(), events)?;
+        let records = self.open_records(variables.trusted.secrets())?;
 
         let mut scaffolded = Vec::new();
         let mut is_stale = agent.has_manifest && self.catch_up(&entered, env_for(&admission))?;
         if settings.scaffolds {
             let provenance =
                 Provenance { session: records.id.clone(), model: chain.first().label(), turn: 0 };
-            scaffolded = self.scaffold(&entered, &agent, &chain.specs()[0], &provenance)?;
+            scaffolded = self.scaffold(&entered, &agent, &chain.specs[0], &provenance)?;
             // Another process may have been the one to create them.
             is_stale |= !agent.has_manifest || !scaffolded.is_empty();
         }
@@ -99,11 +93,8 @@ impl Opener<'_> {
         budget_usd: Option<f64>,
         env: &Env,
     ) -> Result<ModelChain> {
-        let named = [
-            &agent.config.model_override,
-            &self.settings.options.model,
-            &agent.manifest.model.preferred,
-        ];
+        let (given, written) = (&self.settings.options.model, &agent.manifest.model.preferred);
+        let named = [&agent.config.model_override, given, written];
         let preferred = match named.into_iter().flatten().next() {
             Some(model) => model.trim().to_owned(),
             None => model::default_model(env).map_err(|no_key| match admission.trust {
@@ -118,13 +109,9 @@ impl Opener<'_> {
                 }
             })?,
         };
-        let wanted = Wanted {
-            preferred: &preferred,
-            fallback: &agent.manifest.model.fallback,
-            budget_usd,
-            needs_key: self.settings.options.purpose == Purpose::Converse,
-        };
-        ModelChain::resolve(wanted, env, &mut |warning| self.events.warn(warning))
+        let specs = [&[preferred], &agent.manifest.model.fallback[..]].concat();
+        let purpose = self.settings.options.purpose;
+        ModelChain::resolve(specs, budget_usd, purpose, env, &|warning| self.events.warn(warning))
     }
 
     /// Brings what the agent has learned up to date. Says whether its files may have changed.
@@ -158,10 +145,10 @@ impl Opener<'_> {
         }
         let started = format!("{:#}", json!({ "session_id": session, "started_at": now() }));
         // If this fails, so does the journal, which reports it.
-        if state
-            .ensure()
-            .and_then(|it| files::replace_unsynced(&it.join("state.json"), started.as_bytes()))
-            .is_ok()
+        let write = |state: &StateDir| {
+            files::replace_unsynced(&state.join("state.json"), started.as_bytes())
+        };
+        if state.ensure().and_then(write).is_ok()
             && let Err(exposure) = git::protect_state(state)
         {
             self.events.warn(&exposure.message);

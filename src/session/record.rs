@@ -14,7 +14,7 @@ use crate::git;
 use crate::journal::{Conversation, Entry, Log, RecordedSetup};
 use crate::memory::Redactor;
 use crate::model::Setup;
-use crate::protocol::{Costs, Reply, ToolSpec};
+use crate::protocol::{Costs, Prompt, Reply, ToolSpec};
 
 /// Each entry goes to the journal first, and only then into the conversation and the costs.
 pub(super) struct Recorder {
@@ -65,6 +65,11 @@ impl Recorder {
             self.drop_forgotten();
         }
         self.conversation.apply(entry);
+    }
+
+    /// Tells the model something that the user did not write.
+    pub fn remind(&mut self, text: impl Into<String>) {
+        self.record(Entry::Reminder(Prompt::text(text.into())));
     }
 
     /// The journal keeps the entries, but the model is no longer sent them.

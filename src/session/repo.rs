@@ -67,11 +67,8 @@ fn reach(wanted: &remote::Options, env: &Env, order: Precedence) -> Result<(Acce
 impl Repo {
     pub(super) fn info(&self) -> CloneInfo {
         let Checkout { access, branch, dir, .. } = &self.checkout;
-        CloneInfo {
-            url: access.url.clone(),
-            branch: branch.clone(),
-            dir: dir.to_string_lossy().into(),
-        }
+        let dir = dir.to_string_lossy().into();
+        CloneInfo { url: access.url.clone(), branch: branch.clone(), dir }
     }
 
     /// Whether the clone goes when the run ends.
@@ -186,12 +183,8 @@ fn scaffold(checkout: &Checkout, env: &Env) -> Result<()> {
     };
     let failed =
         |cause| format!("An agent could not be made in {}: {cause}", checkout.dir.display());
-    let done = install::scaffold(
-        &AgentHome::at(&checkout.dir),
-        &wanted,
-        &without_model(&checkout.branch),
-        env,
-    )
-    .map_err(|error| failed(error.to_string()))?;
+    let (home, provenance) = (AgentHome::at(&checkout.dir), without_model(&checkout.branch));
+    let done = install::scaffold(&home, &wanted, &provenance, env)
+        .map_err(|error| failed(error.to_string()))?;
     done.git_failure.map_or(Ok(()), |cause| Err(failed(cause.to_string()).into()))
 }

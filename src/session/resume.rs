@@ -4,12 +4,14 @@ use std::io;
 use std::sync::Arc;
 
 use super::changes::ChangeRecorder;
+use super::context::WorkSite;
 use super::events::EventSink;
 use super::journal_writer::JournalWriter;
+use super::opener::Opener;
 use super::settings::Settings;
 use crate::env::Secrets;
 use crate::folders::{Caller, Folders};
-use crate::journal::{self, Header, JournalStore, Log, Match};
+use crate::journal::{self, Header, JournalStore, Log, Match, SessionStore};
 use crate::protocol::{ErrorKind, Hint, Result, SessionId, bail};
 
 #[derive(Default)]
@@ -23,15 +25,16 @@ pub(super) struct Records {
     pub workspace: Option<String>,
 }
 
-impl Records {
+impl Opener {
+    fn journals(&self) -> Arc<dyn JournalStore> {
+        let in_state = || Arc::new(SessionStore::of(&self.settings.folders.home.state)) as _;
+        self.services.journals.clone().unwrap_or_else(in_state)
+    }
+
     /// Reads the session that the settings name, and takes its journal over.
-    pub fn open(
-        settings: &Settings,
-        store: &dyn JournalStore,
-        secrets: Secrets,
-        events: &EventSink,
-    ) -> Result<Self> {
-        let Settings { options, folders, .. } = settings;
+    pub fn open_records(&self, secrets: Secrets) -> Result<Records> {
+        let (Self { settings, events, .. }, store) = (self, self.journals());
+        let Settings { options, folders, .. } = &**settings;
         let how = if options.caller == Caller::Command { Match::Prefix } else { Match::Whole };
         let found = match &options.resume {
             Some(id) => Some(store.find(how, id)?),
@@ -56,7 +59,7 @@ impl Records {
         let id = resumed.or(given.as_ref()).cloned();
         let id = id.unwrap_or_else(SessionId::random);
         let Some(found) = &found else {
-            return Ok(Self { id, workspace: folders.workspace_name(), ..Self::default() });
+            return Ok(Records { id, workspace: folders.workspace_name(), ..Records::default() });
         };
         check_workspace(&found.header, folders, events)?;
         let (journal, log) = match resumed {
@@ -68,35 +71,36 @@ impl Records {
         };
         log.damage().iter().for_each(|damage| events.warn(damage));
         let workspace = found.header.workspace.clone();
-        Ok(Self { id, journal, past: Some(log), changes: None, workspace })
+        Ok(Records { id, journal, past: Some(log), changes: None, workspace })
     }
 
     /// Creates the journal, unless there is one or none is wanted.
-    pub fn begin(
-        &mut self,
-        (agent, project): (&str, &str),
-        settings: &Settings,
-        store: &dyn JournalStore,
-        secrets: Secrets,
-        events: &EventSink,
+    pub fn begin_journal(
+        &self,
+        records: &mut Records,
+        agent: &str,
+        site: &WorkSite,
     ) -> io::Result<()> {
-        if self.journal.is_some() || !settings.keeps_journal() {
+        let Self { settings, events, .. } = self;
+        if records.journal.is_some() || !settings.keeps_journal() {
             return Ok(());
         }
-        let source = self.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
+        let source =
+            records.past.as_ref().map(Log::header).transpose().map_err(io::Error::other)?;
         let ancestors = source.iter().flat_map(|it| it.forked_from.iter().chain([&it.session]));
         let header = Header {
             version: journal::VERSION,
-            session: self.id.clone(),
+            session: records.id.clone(),
             agent: agent.to_owned(),
             kind: settings.options.kind,
-            root: self.changes.as_ref().map(|root| root.journal.session.clone()),
+            root: records.changes.as_ref().map(|root| root.journal.session.clone()),
             forked_from: ancestors.cloned().collect(),
-            workspace: self.workspace.clone(),
-            project: self.workspace.as_ref().map(|_| project.to_owned()),
+            workspace: records.workspace.clone(),
+            project: records.workspace.as_ref().map(|_| site.project.key.clone()),
         };
-        let sink = store.create(header, self.past.as_ref(), secrets)?;
-        self.journal = Some(JournalWriter::new(self.id.clone(), sink, true, events.clone()));
+        let secrets = site.workspace.secrets.clone();
+        let sink = self.journals().create(header, records.past.as_ref(), secrets)?;
+        records.journal = Some(JournalWriter::new(records.id.clone(), sink, true, events.clone()));
         Ok(())
     }
 }

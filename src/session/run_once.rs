@@ -19,11 +19,10 @@ pub(super) async fn drive(
         return Err(Error::aborted());
     }
     let (sender, mut events) = unbounded_channel();
-    let sink = Arc::new(move |event| {
-        if !matches!(event, Event::Message(Message::Delta { .. })) {
-            // Nobody listens once the future is dropped.
-            sender.send(event).ok();
-        }
+    // Nobody listens once the future is dropped.
+    let sink = Arc::new(move |event| match event {
+        Event::Message(Message::Delta { .. }) => {}
+        event => drop(sender.send(event)),
     });
     let session = start(sink);
     session.send(command);

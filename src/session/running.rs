@@ -9,7 +9,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::Tools;
 use super::changes::stores;
-use super::compact::Compactor;
 use super::context::SessionContext;
 use super::handle::{Command, ContextUse, Event, Inbox, Outcome};
 use super::lifecycle::Lifecycle;
@@ -124,7 +123,7 @@ impl Session {
         if let Some(news) =
             self.system_prompt.environment.as_mut().and_then(|it| it.news(workspace))
         {
-            self.recorder.record(Entry::Reminder(Prompt::text(news)));
+            self.recorder.remind(news);
         }
         let is_planning = context.policy.mode() == PermissionMode::Plan && !context.is_sub_agent();
         let past = self.recorder.conversation().history().items().iter().rev();
@@ -133,8 +132,7 @@ impl Session {
             _ => None,
         });
         if (notes.next() == Some(1)) != is_planning {
-            self.recorder
-                .record(Entry::Reminder(Prompt::text(PLAN_NOTES[usize::from(is_planning)])));
+            self.recorder.remind(PLAN_NOTES[usize::from(is_planning)]);
         }
         if self.tools.toolbox.relist() {
             self.models.change_setup(|it| it.tools = self.tools.toolbox.specs());
@@ -159,24 +157,10 @@ impl Session {
         if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
     }
 
-    pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
-        let provenance = self.provenance();
-        self.tools.run(calls, &self.context, &mut self.recorder, provenance, cancel).await;
-    }
-
     pub fn report_context(&mut self) {
         let tokens = self.models.gauge.tokens(self.recorder.conversation().history());
-        self.context
-            .events
-            .event(Event::Context(ContextUse { tokens, window: self.models.window() }));
-    }
-
-    pub fn compactor(&mut self) -> Compactor<'_> {
-        Compactor {
-            models: &mut self.models,
-            recorder: &mut self.recorder,
-            events: &self.context.events,
-        }
+        let used = ContextUse { tokens, window: self.models.window() };
+        self.context.events.event(Event::Context(used));
     }
 
     /// Asks the hooks about a session or a prompt, and reports a refusal.
@@ -208,7 +192,7 @@ impl Session {
         Err(Outcome::Blocked)
     }
 
-    fn provenance(&self) -> Provenance {
+    pub fn provenance(&self) -> Provenance {
         let (session, model) = (self.context.id.clone(), self.models.current().label());
         Provenance { session, model, turn: self.recorder.turn }
     }

@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use super::events::EventSink;
 use super::opener::Opener;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
 use crate::folders::MCP_FILE;
-use crate::http::Http;
 use crate::mcp::{self, Declared, Server, Transport};
 use crate::protocol::{Result, ToolFilter};
 use crate::tools::Tool;
@@ -21,7 +19,7 @@ use crate::workspace::Workspace;
 #[derive(Default)]
 pub(super) struct ServerList(Vec<Server>);
 
-impl Opener<'_> {
+impl Opener {
     pub fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
         let folders = &self.settings.folders;
         let mut list = self.own_servers(agent);
@@ -48,10 +46,9 @@ impl Opener<'_> {
             let of_option = mcp::declared(&Value::Null, option).servers;
             let of_agent = mcp::declared(written, &Value::Null).servers.into_iter();
             for own in of_agent.filter(|own| of_option.iter().all(|it| it.name != own.name)) {
-                let place = servers.iter_mut().find(|it| it.name == own.name);
-                place
-                    .into_iter()
-                    .for_each(|place| *place = starting_in(own.clone(), &folders.home.dir));
+                if let Some(place) = servers.iter_mut().find(|it| it.name == own.name) {
+                    *place = starting_in(own, &folders.home.dir);
+                }
             }
         }
         ServerList(servers)
@@ -101,22 +98,16 @@ impl ServerList {
     }
 
     /// `None` if there is no server, or after an abort.
-    pub async fn connect(
-        self,
-        filters: Vec<ToolFilter>,
-        workspace: &Workspace,
-        http: &Http,
-        abort: &CancellationToken,
-        events: &EventSink,
-    ) -> Option<Servers> {
+    pub async fn connect(self, opener: &Opener, workspace: &Workspace) -> Option<Servers> {
+        let Opener { settings, services, events, abort } = opener;
         if self.0.is_empty() {
             return None;
         }
         let mut problems = Vec::new();
-        let connecting = mcp::Servers::connect(self.0, workspace, http, &mut problems);
+        let connecting = mcp::Servers::connect(self.0, workspace, &services.http, &mut problems);
         let connected = abort.run_until_cancelled(connecting).await?;
         problems.iter().for_each(|problem| events.warn(problem));
-        Some(Servers { connected, filters })
+        Some(Servers { connected, filters: settings.filters.clone() })
     }
 }
 

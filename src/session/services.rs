@@ -25,14 +25,7 @@ pub struct Services {
 impl Services {
     /// With models over HTTP, journals as files, and no telemetry.
     pub fn new(env: Env, http: Http, host: Arc<dyn Host>, wording: Wording) -> Self {
-        Self {
-            models: Arc::new(http.clone()),
-            env,
-            http,
-            host,
-            wording,
-            journals: None,
-            telemetry: None,
-        }
+        let models = Arc::new(http.clone());
+        Self { env, http, host, wording, models, journals: None, telemetry: None }
     }
 }

@@ -1,6 +1,8 @@
 //! Readies an agent for a host that starts its own sessions, as the web UI does: the scaffold, trust
 //! and the variables. It needs no key and no agent that loads, since that host can mend both.
 
+use std::sync::Arc;
+
 use tokio_util::sync::CancellationToken;
 
 use super::events::EventSink;
@@ -41,18 +43,16 @@ pub async fn set_up(
     let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
     events.release_warnings();
     files::off_thread(move || {
-        let settings = Settings::resolve(options, None, &services.env)?;
-        let opener =
-            Opener { settings: &settings, events: &events, host: &services.host, abort: &abort };
-        opener.set_up(provider.filter(|_| settings.scaffolds), services.env.clone())
+        let settings = Arc::new(Settings::resolve(options, None, &services.env)?);
+        Opener { settings, services, events, abort }.set_up(provider)
     })
     .await
 }
 
-impl Opener<'_> {
-    fn set_up(&self, provider: Option<&str>, env: Env) -> Result<Ready> {
-        let entered = self.enter(env)?;
-        let (variables, settings) = (&entered.variables, self.settings);
+impl Opener {
+    fn set_up(&self, provider: Option<&str>) -> Result<Ready> {
+        let entered = self.enter()?;
+        let (variables, settings) = (&entered.variables, &self.settings);
         let safe = &variables.untrusted;
         let read = || match self.load_main(&entered) {
             Err(error) if error.kind == ErrorKind::InvalidAgent => {
@@ -66,11 +66,13 @@ impl Opener<'_> {
         };
         let (mut agent, mut scaffolded) = (read()?, Vec::new());
         let earlier_parts = parts_of(agent.as_ref());
-        if let Some((found, provider)) = agent.as_ref().zip(provider) {
-            let model = first_model(found, settings.options.model.as_deref(), provider, safe)?;
-            let session = SessionId::random();
-            let provenance = Provenance { session, model: model.label, turn: 0 };
-            scaffolded = self.scaffold(&entered, found, &model.spec, &provenance)?;
+        if let Some((found, provider)) = agent.as_ref().zip(provider.filter(|_| settings.scaffolds))
+        {
+            let spec = first_model(found, settings.options.model.as_deref(), provider, safe)?;
+            let model = Model::resolve(&spec, Role::Preferred, safe).map(|it| it.info.label());
+            let (session, model) = (SessionId::random(), model.unwrap_or_default());
+            let provenance = Provenance { session, model, turn: 0 };
+            scaffolded = self.scaffold(&entered, found, &spec, &provenance)?;
             if !found.has_manifest {
                 agent = read()?;
             }
@@ -96,24 +98,12 @@ impl Opener<'_> {
     }
 }
 
-struct FirstModel {
-    spec: String,
-    label: String,
-}
-
 /// The model that a new `agent.yaml` would name. One that was asked for is checked in any case.
-fn first_model(
-    agent: &Agent,
-    given: Option<&str>,
-    provider: &str,
-    env: &Env,
-) -> Result<FirstModel> {
+fn first_model(agent: &Agent, given: Option<&str>, provider: &str, env: &Env) -> Result<String> {
     let resolve = |spec: &str| Model::resolve(spec, Role::Preferred, env);
     let given = given.map(str::trim);
     given.map(resolve).transpose().map_err(|error| error.to_string())?;
     let spec = given.map(str::to_owned).or_else(|| agent.manifest.model.preferred.clone());
     let spec = spec.or_else(|| model::default_model(env).ok());
-    let spec = spec.or_else(|| model::default_of(provider)).unwrap_or_default();
-    let label = resolve(&spec).map(|model| model.info.label()).unwrap_or_default();
-    Ok(FirstModel { spec, label })
+    Ok(spec.or_else(|| model::default_of(provider)).unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use crate::files::yaml::is_near_key;
 use crate::folders::{Caller, Choice, Folders};
 use crate::journal::Kind;
 use crate::policy::{Approver, Trust, UNTRUSTED_DIR};
-use crate::protocol::{ErrorKind, Permissions, Result, ToolFilter, split_rule};
+use crate::protocol::{Permissions, Result, ToolFilter, bail, split_rule};
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -31,26 +31,21 @@ pub(super) struct Settings {
 
 /// Refuses options that contradict each other, before anything is cloned or written.
 pub(super) fn check(options: &Options, events: &EventSink) -> Result<()> {
-    let refuse = |cause: &str| Err(ErrorKind::Usage.error(cause));
     for UnknownOption { within, name, known } in &options.unknown_options {
         // A near miss is an error, since the run would lack a restriction that was meant.
         if let Some(meant) = known.iter().find(|meant| is_near_key(name, meant)) {
-            return refuse(&format!("Invalid option {within}{name}: it is called {meant}"));
+            bail!(Usage, "Invalid option {within}{name}: it is called {meant}");
         }
         events.warn(&format!("There is no option {within}{name}, so it has no effect"));
     }
-    if let Some(cause) = options
-        .permissions
-        .iter()
-        .flat_map(Permissions::rules)
-        .find_map(|rule| split_rule(rule).err())
-    {
-        return refuse(&format!("Invalid option permissions: {cause}"));
+    let mut rules = options.permissions.iter().flat_map(Permissions::rules);
+    if let Some(cause) = rules.find_map(|rule| split_rule(rule).err()) {
+        bail!(Usage, "Invalid option permissions: {cause}");
     }
     match (&options.resume, options.r#continue) {
-        (Some(_), true) => refuse("The options resume and continue are mutually exclusive"),
+        (Some(_), true) => bail!(Usage, "The options resume and continue are mutually exclusive"),
         (None, false) if options.fork_session => {
-            refuse("The option forkSession needs resume or continue")
+            bail!(Usage, "The option forkSession needs resume or continue")
         }
         _ => Ok(()),
     }

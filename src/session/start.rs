@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use super::delegate::SubAgentRun;
+use super::delegate::{Parent, SubAgentRun};
 use super::events::EventSink;
 use super::handle::{Command, Event, Handle, Inbox, Sink};
-use super::open::{Role, open};
+use super::open::open;
+use super::opener::Opener;
 use super::options::Options;
 use super::panic::describe_panic;
 use super::repo;
@@ -18,30 +19,23 @@ use super::run_once::drive;
 use super::services::Services;
 use super::settings::{self, Settings};
 use crate::hooks::{Hooks, SdkHooks};
-use crate::observe::telemetry::Trace;
+use crate::observe::telemetry::{self, Trace};
 use crate::protocol::{ErrorKind, Message, Result};
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
 pub fn start(options: Options, mut services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) = Handle::new(None);
-    let parent = options.parent_span.as_ref();
-    let trace = Trace::start(
-        services.telemetry.as_ref(),
-        parent,
-        &services.env,
-        inbox.shared.costs.clone(),
-    );
     let id = &options.session_id.as_deref().unwrap_or("").into();
     let sdk = SdkHooks::new(&services.host, &options.hooks, id, "unknown");
     let hooks = Hooks { sdk, ..Hooks::default() };
-    let events = EventSink::new(sink, trace, hooks, services.wording, inbox.shared.abort.clone());
+    let events = event_sink(sink, options.parent_span.as_ref(), hooks, &services, &inbox);
     tokio::spawn(async move {
         let mut clone = None;
         report_failure(&events, async {
             settings::check(&options, &events)?;
             clone = repo::enter(&options, &mut services.env, &events, &inbox.shared.abort).await?;
             let settings = Settings::resolve(options, clone.clone(), &services.env)?;
-            serve(settings, Role::Main, services, &events, &mut inbox).await
+            serve(settings, None, services, &events, &mut inbox).await
         })
         .await;
         if let Some(clone) = clone {
@@ -69,33 +63,38 @@ fn start_sub_agent(run: SubAgentRun, sink: Sink) -> Handle {
     let SubAgentRun { settings, parent, span } = run;
     let services = parent.shared.context.services.clone();
     let (handle, mut inbox) = Handle::new(Some(parent.shared.costs.clone()));
-    let trace = Trace::start(
-        services.telemetry.as_ref(),
-        span.as_ref(),
-        &services.env,
-        inbox.shared.costs.clone(),
-    );
-    let events =
-        EventSink::new(sink, trace, Hooks::default(), services.wording, inbox.shared.abort.clone());
+    let events = event_sink(sink, span.as_ref(), Hooks::default(), &services, &inbox);
     tokio::spawn(async move {
-        let role = Role::SubAgent(Arc::new(parent));
-        report_failure(&events, serve(settings, role, services, &events, &mut inbox)).await;
+        let serving = serve(settings, Some(Arc::new(parent)), services, &events, &mut inbox);
+        report_failure(&events, serving).await;
         close(&events);
     });
     handle
 }
 
+fn event_sink(
+    sink: Sink,
+    span: Option<&telemetry::Parent>,
+    hooks: Hooks,
+    Services { telemetry, env, wording, .. }: &Services,
+    inbox: &Inbox,
+) -> EventSink {
+    let trace = Trace::start(telemetry.as_ref(), span, env, inbox.shared.costs.clone());
+    EventSink::new(sink, trace, hooks, *wording, inbox.shared.abort.clone())
+}
+
 /// Boxed, so that a session holds the memory of only the stage that it is in.
 fn serve<'a>(
     settings: Settings,
-    role: Role,
+    parent: Option<Arc<Parent>>,
     services: Services,
     events: &'a EventSink,
     inbox: &'a mut Inbox,
 ) -> BoxFuture<'a, Result<()>> {
     Box::pin(async move {
-        let opening = open(settings, role, services, events.clone(), inbox, start_sub_agent);
-        if let Some(session) = Box::pin(opening).await? {
+        let (events, abort) = (events.clone(), inbox.shared.abort.clone());
+        let opener = Opener { settings: settings.into(), services, events, abort };
+        if let Some(session) = Box::pin(open(opener, parent, inbox, start_sub_agent)).await? {
             session.run(inbox).await;
         }
         Ok(())

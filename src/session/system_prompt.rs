@@ -18,13 +18,9 @@ const PROJECT_MEMORY: [&str; 2] = ["<project-memory>", "</project-memory>"];
 /// `prompt` for the journal. A journal can be pushed, and the project's memory is private.
 pub(super) fn without_project_memory(prompt: &str) -> String {
     let [open, close] = PROJECT_MEMORY;
-    let parts = prompt
-        .split_once(open)
-        .and_then(|(before, rest)| Some((before, rest.rsplit_once(close)?.1)));
-    parts.map_or_else(
-        || prompt.to_owned(),
-        |(before, after)| format!("{before}{open}{close}{after}"),
-    )
+    let Some((before, rest)) = prompt.split_once(open) else { return prompt.to_owned() };
+    let Some((_, after)) = rest.rsplit_once(close) else { return prompt.to_owned() };
+    format!("{before}{open}{close}{after}")
 }
 
 /// The memory that is in the prompt.
@@ -134,6 +130,7 @@ impl SystemPrompt {
     fn view(&self, memory: &Remembered, WorkSite { home, workspace, .. }: &WorkSite) -> MemoryView {
         let mut texts = (memory.excerpts.iter())
             .map(|(layer, excerpt)| workspace.secrets.mask(&excerpt.render(layer)).into_owned());
+        let others = memory.other_layers.iter().chain(&self.plugin_layers);
         let file = home.learning.join(&memory.excerpts[0].0.path);
         MemoryView {
             path: os::slashed(file.strip_prefix(&workspace.dir).unwrap_or(&file)),
@@ -142,12 +139,7 @@ impl SystemPrompt {
                 let [open, close] = PROJECT_MEMORY;
                 if text.is_empty() { text } else { format!("{open}\n{text}\n{close}") }
             }),
-            other_layers: memory
-                .other_layers
-                .iter()
-                .chain(&self.plugin_layers)
-                .map(Layer::listing)
-                .collect(),
+            other_layers: others.map(Layer::listing).collect(),
         }
     }
 }

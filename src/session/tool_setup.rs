@@ -16,15 +16,16 @@ use super::servers::Servers;
 use super::services::Services;
 use super::settings::Settings;
 use super::system_prompt::Remembered;
-use crate::agent::{Agent, Definition, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames};
+use crate::agent::{
+    Agent, Definition, HookEntry, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames,
+};
 use crate::files::off_thread;
 use crate::hooks::{AgentHook, AgentHooks, Feedback, HookSessionInfo, Hooks, SdkHooks};
 use crate::host::Request;
 use crate::mcp;
 use crate::memory::{Layer, PluginLayers};
 use crate::policy::Policy;
-use crate::protocol::HookKind;
-use crate::protocol::{Permissions, split_rule};
+use crate::protocol::{HookKind, Permissions, split_rule};
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool, Toolbox};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -76,29 +77,25 @@ impl ToolSetup<'_> {
             let registered =
                 abort.run_until_cancelled(self.register(plugin)).await.unwrap_or_default();
             let declared = plugin.tools.iter().map(|file| self.declared(file, timeout));
-            let hosted = registered
-                .tools
-                .into_iter()
-                // A plugin's tools are the agent's own, and count for a rewind as its scripts do.
-                .map(|it| HostedDefinition { is_destructive: !it.is_read_only, ..it })
-                .map(|definition| Arc::new(Hosted::from(definition)) as _);
+            // A plugin's tools are the agent's own, and count for a rewind as its scripts do.
+            let own =
+                |it: HostedDefinition| HostedDefinition { is_destructive: !it.is_read_only, ..it };
+            let hosted = registered.tools.into_iter().map(|it| hosted(own(it)));
             extensions.tools.extend(declared.chain(hosted).map(|tool| (plugin.key.clone(), tool)));
 
-            extensions.hooks.extend(
-                plugin.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone()))),
-            );
+            extensions.hooks.extend(plugin.hooks.iter().map(script_hook));
             for RegisteredHook { event, index } in registered.hooks {
-                match HookKind::parse(&event) {
-                    Some(kind) => extensions.hooks.push(AgentHook::Handler {
-                        kind,
-                        index,
-                        plugin: plugin.key.clone(),
-                    }),
-                    None => self.warn(
-                        plugin,
-                        &format!("there is no event `{event}`, so its handler never runs"),
-                    ),
-                }
+                let Some(kind) = HookKind::parse(&event) else {
+                    let cause = format!("there is no event `{event}`, so its handler never runs");
+                    self.warn(plugin, &cause);
+                    continue;
+                };
+                prepared.admission.policy.is_restricted |= kind.is_guard();
+                extensions.hooks.push(AgentHook::Handler {
+                    kind,
+                    index,
+                    plugin: plugin.key.clone(),
+                });
             }
             plugin.prompt = format!("{}\n\n{}", plugin.prompt, registered.prompt).trim().to_owned();
             plugin.memory_layers.extend(registered.layers);
@@ -113,10 +110,7 @@ impl ToolSetup<'_> {
                 off_thread(move || PluginLayers::note(&state, &key, &layers).ok()).await;
             }
         }
-        prepared.admission.policy.is_restricted |= extensions
-            .hooks
-            .iter()
-            .any(|hook| matches!(hook, AgentHook::Handler { kind, .. } if kind.is_guard()));
+
         extensions
     }
 
@@ -146,16 +140,10 @@ impl ToolSetup<'_> {
     fn declared(&self, file: &ToolFile, default_timeout: Duration) -> Arc<dyn Tool> {
         let mut tool = Declared::new(file.clone(), default_timeout, self.services.http.clone());
         if let Runner::Mcp { url, headers } = &file.runner {
-            let (timeout, access) =
-                (file.timeout.unwrap_or(default_timeout), tool.access(&Default::default()));
-            tool.remote = Some(mcp::remote_tool(
-                tool.spec().clone(),
-                url.clone(),
-                headers.clone(),
-                timeout,
-                access,
-                &self.services.http,
-            ));
+            let (timeout, http) = (file.timeout.unwrap_or(default_timeout), &self.services.http);
+            let (spec, access) = (tool.spec().clone(), tool.access(&Default::default()));
+            tool.remote =
+                Some(mcp::remote_tool(spec, url.clone(), headers.clone(), timeout, access, http));
         }
         Arc::new(tool)
     }
@@ -173,9 +161,8 @@ impl ToolSetup<'_> {
         let mut tools = self.built_in(agent, extensions, memory.as_ref());
         let mut added = self.parent.map(|parent| parent.shared.tools.clone()).unwrap_or_default();
         added.extend(self.added(agent, extensions, &tools));
-        let hosted =
-            settings.tools.iter().map(|it| Arc::new(Hosted::from(it.clone())) as Arc<dyn Tool>);
-        let mut hosted: Vec<_> = hosted.collect();
+
+        let mut hosted: Vec<_> = settings.tools.iter().cloned().map(hosted).collect();
         let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
         let served = servers.map(Servers::tools).unwrap_or_default();
         let sub_agents = (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools)
@@ -206,44 +193,38 @@ impl ToolSetup<'_> {
         }
         let has_shell = self.settings.filters.iter().all(|it| it.allows("cli", &[]));
         let jobs = (has_shell && !workspace.is_remote()).then(|| self.jobs.clone());
+        let (library, is_local) = (&agent.library, !workspace.is_remote());
+        let shell = tools::Cli::new(agent.manifest.timeout(), workspace.shell_name(), jobs.clone());
         let mut tools: Vec<Arc<dyn Tool>> = vec![
-            Arc::new(tools::Cli::new(
-                agent.manifest.timeout(),
-                workspace.shell_name(),
-                jobs.clone(),
-            )),
-            Arc::new(tools::ReadWithAgentFiles::new(agent.mounts.clone())),
-            Arc::new(tools::Write),
-            Arc::new(tools::Edit),
+            Arc::new(shell),
+            Arc::new(tools::read(agent.mounts.clone())),
+            Arc::new(tools::write()),
+            Arc::new(tools::edit()),
         ];
         // The default agent keeps no file of its own.
         if agent.has_manifest {
             let shown = memory.filter(|_| self.settings.options.system_prompt.is_none());
             let (shown, project) =
                 (shown.map(Remembered::texts).unwrap_or_default(), self.site.project.clone());
-            tools.push(Arc::new(tools::MemoryTool::new(shown, project, extensions.layers.clone())));
+            tools.push(Arc::new(tools::memory(shown, project, extensions.layers.clone())));
         }
-        if agent.has_manifest && !workspace.is_remote() {
-            tools.push(Arc::new(tools::CapturePhoto::new(&self.site.home)));
-            tools.push(Arc::new(tools::TaskTracker::new(
-                agent.library.clone(),
-                self.services.http.clone(),
-            )));
-            tools.push(Arc::new(tools::SkillLearner::new(agent.library.clone())));
+        if agent.has_manifest && is_local {
+            tools.push(Arc::new(tools::capture_photo(&self.site.home)));
+            tools.push(Arc::new(tools::task_tracker(library.clone(), self.services.http.clone())));
+            tools.push(Arc::new(tools::skill_learner(library.clone())));
         }
-        if !workspace.is_remote() {
-            tools.push(Arc::new(tools::Grep));
-            tools.push(Arc::new(tools::Glob));
+        if is_local {
+            tools.push(Arc::new(tools::grep()));
+            tools.push(Arc::new(tools::glob()));
         }
-        tools.extend(jobs.map(|jobs| Arc::new(tools::JobTool(jobs)) as _));
-        tools.push(Arc::new(tools::WebFetch {
-            is_confined: !has_shell || !workspace.allows_network(),
-        }));
+        tools.extend(jobs.map(|jobs| Arc::new(tools::job(jobs)) as _));
+        let is_confined = !has_shell || !workspace.allows_network();
+        tools.push(Arc::new(tools::WebFetch { is_confined }));
         if self.settings.can_ask_user() {
-            tools.push(Arc::new(tools::AskUser));
+            tools.push(Arc::new(tools::ask_user()));
         }
-        if agent.skills.len() > MAX_LISTED_SKILLS && !workspace.is_remote() {
-            tools.push(Arc::new(tools::SkillSearch::new(agent.library.clone())));
+        if agent.skills.len() > MAX_LISTED_SKILLS && is_local {
+            tools.push(Arc::new(tools::skill_search(library.clone())));
         }
         tools
     }
@@ -301,7 +282,7 @@ impl ToolSetup<'_> {
         extensions: &Extensions,
     ) -> Hooks {
         let (name, host) = (&agent.manifest.name, &self.services.host);
-        let own = agent.hooks.iter().map(|entry| AgentHook::Script(Box::new(entry.clone())));
+        let own = agent.hooks.iter().map(script_hook);
         let all: Vec<_> = own.chain(extensions.hooks.iter().cloned()).collect();
         let session_info = HookSessionInfo {
             session_id: records.id.clone(),
@@ -324,4 +305,12 @@ impl ToolSetup<'_> {
             parent,
         }
     }
+}
+
+fn script_hook(entry: &HookEntry) -> AgentHook {
+    AgentHook::Script(Box::new(entry.clone()))
+}
+
+fn hosted(definition: HostedDefinition) -> Arc<dyn Tool> {
+    Arc::new(Hosted::from(definition))
 }

@@ -10,7 +10,7 @@ use crate::git::config::repository_top;
 use crate::git::fetch::without_credentials;
 use crate::host::Request;
 use crate::policy::{PermissionMode, Policy, Trust, TrustStore};
-use crate::protocol::{ErrorKind, Hint, Result};
+use crate::protocol::{ErrorKind, Hint, Result, bail};
 
 /// An agent that may run.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(super) struct Admission {
     pub trust: Trust,
 }
 
-impl Opener<'_> {
+impl Opener {
     /// Whether the `parts` of `subject`, a folder, a file or a repository, may run. Warns if not.
     pub fn settle_trust(
         &self,
@@ -43,7 +43,7 @@ impl Opener<'_> {
             _ if parts.is_empty() => true,
             Trust::Ask if store.answer(subject).is_none() => {
                 let question = Request::Trust { subject: subject.into(), parts: parts.into() };
-                remember(self.wait(self.host.ask(question))?? == true)
+                remember(self.wait(self.services.host.ask(question))?? == true)
             }
             trust => store.knows(trust, subject),
         };
@@ -67,7 +67,7 @@ impl Opener<'_> {
         parts: &[String],
         env: &Env,
     ) -> Result<bool> {
-        let settings = self.settings;
+        let settings = &self.settings;
         let place = match &settings.clone {
             Some(clone) => clone.checkout.access.url.clone(),
             None => files::real_path(dir).to_string_lossy().into_owned(),
@@ -89,12 +89,11 @@ impl Opener<'_> {
 
     /// Settles compliance, and trust in `parts`. What is not trusted is taken out of `agent`.
     pub fn admit(&self, agent: &mut Agent, parts: &[String], env: &Env) -> Result<Admission> {
-        let settings = self.settings;
+        let settings = &self.settings;
         if let Some(veto) =
             agent.compliance.blocking_violation().filter(|_| !settings.is_inspection())
         {
-            let cause = format!("{} ({}). {}", veto.message, veto.rule, veto.fix);
-            return Err(ErrorKind::InvalidAgent.error(cause));
+            bail!(InvalidAgent, "{} ({}). {}", veto.message, veto.rule, veto.fix);
         }
         let is_trusted =
             self.settle_trust(settings.trust, &settings.trust_subject(), parts, env)?;
@@ -103,13 +102,8 @@ impl Opener<'_> {
         let mut permissions =
             tools.permissions.clone().or_else(|| (!own.is_empty()).then(Default::default));
         permissions.iter_mut().for_each(|permissions| permissions.join(own));
-        let policy = Policy::new(
-            permissions.as_ref(),
-            tools.permission_mode,
-            tools.approver,
-            &settings.folders.workspace,
-            env,
-        );
+        let (mode, workspace) = (tools.permission_mode, &settings.folders.workspace);
+        let policy = Policy::new(permissions.as_ref(), mode, tools.approver, workspace, env);
         let mut policy =
             policy.map_err(|cause| ErrorKind::Usage.error(format!("Permissions: {cause}")))?;
         if own.mode == Some(PermissionMode::Plan) && policy.mode() != PermissionMode::Plan {
@@ -165,14 +159,8 @@ pub(super) fn parts_needing_trust(agent: &Agent) -> Vec<String> {
         .filter(|model| names_endpoint(model))
         .map(|model| format!("model {}", without_credentials(model)));
     let allowances = agent.manifest.permissions.clone().take_allowances();
-    hooks
-        .chain(tools)
-        .chain(plugins)
-        .chain(servers)
-        .chain(allowances)
-        .chain(endpoints)
-        .chain(overrides)
-        .collect()
+    let code = hooks.chain(tools).chain(plugins).chain(servers);
+    code.chain(allowances).chain(endpoints).chain(overrides).collect()
 }
 
 fn names_endpoint(model: &str) -> bool {

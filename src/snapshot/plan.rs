@@ -54,12 +54,14 @@ pub struct Versions {
     pub changes: Vec<(Content, Content)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RewindAction"))]
+#[serde(rename_all = "camelCase")]
 pub enum ChangeKind {
     Restore,
     Delete,
     Create,
-    /// Restored, with the edits of others kept.
+    /// Others' edits are kept.
     Merge,
 }
 

@@ -11,11 +11,8 @@ pub(super) const MAX_BYTES: u64 = 1 << 20;
 /// Adds `~/.gitagent/.env` and then the agent's to `env`, and returns those that cannot be read.
 pub fn add_dotenv(env: &mut Env, agent_dir: Option<&Path>, precedence: Precedence) -> Vec<Problem> {
     let (mut texts, mut problems) = (Vec::new(), Vec::new());
-    for path in [env.home().join(".gitagent")]
-        .into_iter()
-        .chain(agent_dir.map(Into::into))
-        .map(|dir| dir.join(".env"))
-    {
+    let dirs = [Some(env.home().join(".gitagent")), agent_dir.map(Into::into)];
+    for path in dirs.iter().flatten().map(|dir| dir.join(".env")) {
         match files::read(&path, MAX_BYTES) {
             Ok(bytes) => texts.extend(bytes.map(|bytes| text::decode(&bytes).text)),
             // A Python project may have a virtual environment named `.env`.

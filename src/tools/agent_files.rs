@@ -4,62 +4,39 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
-use super::{Access, Context, Output, Read, Tool};
+use super::{Context, Output};
 use crate::env::may_hold_secrets;
 use crate::files::{self, StateDir};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::Result;
 
-pub struct ReadWithAgentFiles {
-    mounts: Vec<(String, PathBuf)>,
+pub(super) fn with_fallback(
+    path: &str,
+    mounts: &[(String, PathBuf)],
+    context: &Context,
+    read: impl Fn(String, &Context) -> Result<Output>,
+) -> Result<Output> {
+    let first = mounted(path, mounts, &context.workspace.dir).unwrap_or_else(|| path.into());
+    let failure = match read(first.to_string_lossy().into(), context) {
+        Err(failure) if context.home.learning != context.workspace.dir => failure,
+        outcome => return outcome,
+    };
+    let file = own_file(path, context).ok_or(failure)?.to_string_lossy().into_owned();
+    let workspace = Arc::new(context.workspace.on_host(&context.workspace.dir));
+    let mut output = read(file.clone(), &Context { workspace, ..context.clone() })?;
+    if Path::new(path).is_relative() {
+        let file = context.workspace.as_reached(&file);
+        output.text += &format!("\n\n[The workspace has no {path}. This is your own {file}]");
+    }
+    Ok(output)
 }
 
-impl ReadWithAgentFiles {
-    pub fn new(mounts: Vec<(String, PathBuf)>) -> Self {
-        Self { mounts }
-    }
-
-    fn mounted(&self, path: &str, dir: &Path) -> Option<PathBuf> {
-        let inside = files::contained(
-            Path::new(path).strip_prefix(dir).ok().and_then(Path::to_str).unwrap_or(path),
-        )?;
-        let mut candidates = self.mounts.iter().filter_map(|(mount, folder)| {
-            Some(folder.join(Path::new(&inside).strip_prefix(mount).ok()?))
-        });
-        candidates.find(|file| file.exists()).filter(|_| !dir.join(&inside).exists())
-    }
-}
-
-#[async_trait]
-impl Tool for ReadWithAgentFiles {
-    fn spec(&self) -> &ToolSpec {
-        Read.spec()
-    }
-
-    fn access(&self, args: &Object) -> Access {
-        Read.access(args)
-    }
-
-    async fn call(&self, mut args: Object, context: &Context) -> Result<Output> {
-        let path = args.get("path").and_then(|path| path.as_str()).unwrap_or_default().to_owned();
-        if let Some(file) = self.mounted(&path, &context.workspace.dir) {
-            args.insert("path".into(), file.to_string_lossy().into());
-        }
-        let failure = match Read.call(args.clone(), context).await {
-            Err(failure) if context.home.learning != context.workspace.dir => failure,
-            outcome => return outcome,
-        };
-        let Some(file) = own_file(&path, context) else { return Err(failure) };
-        args.insert("path".into(), file.to_string_lossy().into());
-        let workspace = Arc::new(context.workspace.on_host(&context.workspace.dir));
-        let mut output = Read.call(args, &Context { workspace, ..context.clone() }).await?;
-        if Path::new(&path).is_relative() {
-            let file = context.workspace.as_reached(&file.to_string_lossy());
-            output.text += &format!("\n\n[The workspace has no {path}. This is your own {file}]");
-        }
-        Ok(output)
-    }
+fn mounted(path: &str, mounts: &[(String, PathBuf)], dir: &Path) -> Option<PathBuf> {
+    let relative = Path::new(path).strip_prefix(dir).ok().and_then(Path::to_str).unwrap_or(path);
+    let inside = files::contained(relative)?;
+    let mut candidates = mounts.iter().filter_map(|(mount, folder)| {
+        Some(folder.join(Path::new(&inside).strip_prefix(mount).ok()?))
+    });
+    candidates.find(|file| file.exists()).filter(|_| !dir.join(&inside).exists())
 }
 
 /// The agent's file at `path`, unless that is its keys, its history or its state.

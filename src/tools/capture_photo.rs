@@ -1,69 +1,38 @@
 //! `capture_photo`: keeps the camera frame that the web UI last saved.
 
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io};
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Access, Context, Output, Tool};
+use super::{Access, BuiltIn, Context, Output};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::memory::{self, Saved};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::Result;
 
 const FRAME: &str = "memory/.latest-frame.jpg";
 const INDEX: &str = "memory/photos/INDEX.md";
 const MAX_AGE: Duration = Duration::from_secs(5);
 const MAX_BYTES: u64 = 64 << 20;
 
-pub struct CapturePhoto {
-    frame: PathBuf,
-    /// It stays set, since each change to the tools costs the provider's cache of the prompt.
-    has_seen_camera: AtomicBool,
-}
-
-impl CapturePhoto {
-    pub fn new(home: &AgentHome) -> Self {
-        Self { frame: home.learning.join(FRAME), has_seen_camera: false.into() }
-    }
-}
-
 #[derive(Deserialize, JsonSchema)]
 struct Args {
     reason: String,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec_of::<Args>(
-        "capture_photo",
-        "Keep a photo from the user's camera, for a memorable moment.",
-    )
-});
-
-#[async_trait]
-impl Tool for CapturePhoto {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn is_listed(&self) -> bool {
-        let is_on = is_fresh(&self.frame) == Some(true);
-        self.has_seen_camera.fetch_or(is_on, Relaxed) || is_on
-    }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::Changes
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let Args { reason } = super::arguments(&SPEC, args)?;
-        context.blocking(move |context| capture(&reason, context).map(Output::from)).await
-    }
+pub fn capture_photo(home: &AgentHome) -> BuiltIn {
+    let description = "Keep a photo from the user's camera, for a memorable moment.";
+    let run = |Args { reason }, context: &Context| capture(&reason, context).map(Output::from);
+    // It stays listed, since each change to the tools costs the provider's cache of the prompt.
+    let (frame, has_seen_camera) = (home.learning.join(FRAME), AtomicBool::new(false));
+    BuiltIn::blocking("capture_photo", description, Access::Changes, run).listed_if(move || {
+        let is_on = is_fresh(&frame) == Some(true);
+        has_seen_camera.fetch_or(is_on, Relaxed) || is_on
+    })
 }
 
 /// `None` if there is no frame.
@@ -75,15 +44,12 @@ fn is_fresh(frame: &Path) -> Option<bool> {
 fn capture(reason: &str, context: &Context) -> Result<String> {
     context.home.check_learning("A photo")?;
     let workspace = context.learning();
-    match is_fresh(&workspace.dir.join(FRAME)) {
-        None => {
-            return Ok(
-                "No camera frame available. The camera is off, or the web UI is not running."
-                    .into(),
-            );
-        }
-        Some(false) => return Ok("No recent camera frame. The camera may be off.".into()),
-        Some(true) => {}
+    let Some(is_fresh) = is_fresh(&workspace.dir.join(FRAME)) else {
+        let cause = "The camera is off, or the web UI is not running.";
+        return Ok(format!("No camera frame available. {cause}"));
+    };
+    if !is_fresh {
+        return Ok("No recent camera frame. The camera may be off.".into());
     }
     workspace.check_write(INDEX)?;
     let frame = workspace.read(FRAME)?.unwrap_or_default();
@@ -119,10 +85,8 @@ fn keep(dir: &Path, frame: &[u8], reason: &str, index: &mut Vec<u8>) -> io::Resu
         file = format!("{stem}-{count}.jpg");
     }
     let start = if index.ends_with(b"\n") { "" } else { "\n" };
-    let line = format!(
-        "{start}- **{}** — {reason} → [`{file}`]({file})\n",
-        time.strftime("%Y-%m-%d %H:%M:%S")
-    );
+    let time = time.strftime("%Y-%m-%d %H:%M:%S");
+    let line = format!("{start}- **{time}** — {reason} → [`{file}`]({file})\n");
     index.extend(text::Style { bom: false, ..text::Style::of(index) }.apply(&line).bytes());
     files::replace(&dir.join(INDEX), index)?;
     Ok(format!("memory/photos/{file}"))

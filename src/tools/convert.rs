@@ -56,17 +56,12 @@ struct Fix {
 impl Fix {
     fn apply(self, args: &mut Value) {
         let Some((parent, key)) = self.place.rsplit_once('/') else { return };
-        match self.value {
-            Some(value) => {
-                if let Some(old) = args.pointer_mut(&self.place) {
-                    *old = value;
-                }
+        if let Some(value) = self.value {
+            if let Some(old) = args.pointer_mut(&self.place) {
+                *old = value;
             }
-            None => {
-                if let Some(Value::Object(object)) = args.pointer_mut(parent) {
-                    object.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
-                }
-            }
+        } else if let Some(Value::Object(object)) = args.pointer_mut(parent) {
+            object.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::agent::{Launch, Runner, ToolFile};
 use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http, direct};
-use crate::process::{Captured, Ending};
+use crate::process::{Captured, Ending, Finished};
 use crate::protocol::{Error, Object, Result, ToolSpec};
 use crate::workspace::Script;
 
@@ -53,28 +53,18 @@ impl Declared {
         context: &Context,
     ) -> Result<String> {
         let input = Value::from(args).to_string().into_bytes();
-        let script = Script {
-            argv: &launch.argv,
-            cwd,
-            input,
-            timeout: self.timeout,
-            keep: MAX_OUTPUT_BYTES,
-        };
+        let (argv, timeout) = (&launch.argv, self.timeout);
+        let script = Script { argv, cwd, input, timeout, keep: MAX_OUTPUT_BYTES };
         let finished = context.workspace.run(script).await;
-        let finished = finished.map_err(|error| {
+        let Finished { ending, stdout, stderr, .. } = finished.map_err(|error| {
             self.failure(format!("failed to start: {}: {error}", launch.argv[0]))
         })?;
-        match finished.ending {
-            Ending::Exited(0) => {
-                extract_result(finished.stdout, OutputKind::Terminal, context).await
-            }
+        match ending {
+            Ending::Exited(0) => extract_result(stdout, OutputKind::Terminal, context).await,
             Ending::Exited(code) => {
                 // Scripts often print their error as their result.
-                let message = if finished.stderr.bytes.is_empty() {
-                    finished.stdout
-                } else {
-                    finished.stderr
-                };
+
+                let message = if stderr.bytes.is_empty() { stdout } else { stderr };
                 let message = format_output(message, OutputKind::Terminal, context).await?;
                 Err(self.failure(format!("exited with code {code}: {}", message.trim())))
             }
@@ -136,9 +126,8 @@ impl Tool for Declared {
             Runner::Http { url, method, headers } => {
                 let request = request(url, method, headers, args, &context.workspace.env)
                     .map_err(|cause| self.failure(format!("failed to start: {cause}")))?;
-                tokio::time::timeout(self.timeout, self.send(request, context))
-                    .await
-                    .map_err(|_| self.timed_out())?
+                let sent = tokio::time::timeout(self.timeout, self.send(request, context)).await;
+                sent.map_err(|_| self.timed_out())?
             }
             Runner::Mcp { .. } => {
                 let remote = self.remote.as_ref().ok_or_else(|| self.failure("has no server"))?;
@@ -158,17 +147,12 @@ fn request(
 ) -> Result<Request> {
     let method: Method =
         method.parse().map_err(|_| format!("\"{method}\" is not an HTTP method"))?;
-    let mut request = Request::new(
-        method,
-        Url::parse(&env.expand(url)).map_err(|error| format!("its url: {error}"))?,
-    );
+    let url = Url::parse(&env.expand(url)).map_err(|error| format!("its url: {error}"))?;
+    let mut request = Request::new(method, url);
     if matches!(*request.method(), Method::GET | Method::DELETE | Method::HEAD) {
         for (name, value) in &args {
             for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                request.url_mut().query_pairs_mut().append_pair(
-                    name,
-                    &item.as_str().map_or_else(|| item.to_string(), str::to_owned),
-                );
+                request.url_mut().query_pairs_mut().append_pair(name, &as_text(item));
             }
         }
     } else {
@@ -184,16 +168,16 @@ fn request(
     Ok(request)
 }
 
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// The output's `text` or `result`, if it is a JSON object that has one; else the output itself.
 async fn extract_result(output: Captured, kind: OutputKind, context: &Context) -> Result<String> {
     let json: Value = serde_json::from_str(&text::decode(&output.bytes).text).unwrap_or_default();
-    if let Some(field) = ["text", "result"]
-        .map(|key| &json[key])
-        .into_iter()
-        .find(|value| !value.is_null() && *value != "")
-    {
-        let text = field.as_str().map_or_else(|| field.to_string(), str::to_owned);
-        let field = Captured::new(text.into_bytes(), MAX_OUTPUT_BYTES);
+    let fields = [&json["text"], &json["result"]];
+    if let Some(field) = fields.into_iter().find(|value| !value.is_null() && *value != "") {
+        let field = Captured::new(as_text(field).into_bytes(), MAX_OUTPUT_BYTES);
         return format_output(field, OutputKind::Data, context).await;
     }
     match format_output(output, kind, context).await?.trim() {

@@ -1,9 +1,7 @@
 //! `edit`: replaces text in a file, and leaves every other byte as it was.
 
 use std::io::ErrorKind;
-use std::sync::LazyLock;
 
-use async_trait::async_trait;
 use memchr::memmem;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,14 +9,12 @@ use serde::Deserialize;
 use super::encoding::Decoded;
 use super::nearest::nearest_match;
 use super::plan::Draft;
-use super::{Access, Context, Output, Plan, Tool, hash};
+use super::{BuiltIn, Context, Plan, hash};
 use crate::files;
 use crate::files::text::{BOM, Style};
 use crate::host::Request;
-use crate::protocol::{FileAction, Object, Result, ToolSpec, bail};
+use crate::protocol::{FileAction, Result, bail};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
-
-pub struct Edit;
 
 #[derive(Clone, Deserialize, JsonSchema)]
 struct Args {
@@ -40,43 +36,18 @@ struct Replaced {
     bytes: Vec<u8>,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+pub fn edit() -> BuiltIn {
     let description =
         "Replace text in a file. Copy old_string exactly from the file, with enough to match once.";
-    super::spec_of::<Args>("edit", description)
-});
-
-#[async_trait]
-impl Tool for Edit {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::EditsFile
-    }
-
-    fn records_own_changes(&self) -> bool {
-        true
-    }
-
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
-        plan(args.clone(), context).await.map(Some)
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        plan(args, context).await?.apply(context).await
-    }
+    BuiltIn::editing("edit", description, plan)
 }
 
-async fn plan(args: Object, context: &Context) -> Result<Plan> {
-    let mut args: Args = super::arguments(&SPEC, args)?;
+async fn plan(mut args: Args, context: Context) -> Result<Plan> {
     check_arguments(&args)?;
     let path = args.path.clone();
     let missing = files::describe(&ErrorKind::NotFound.into(), &path);
-    let old = context
-        .blocking(move |context| context.workspace.read(&path)?.ok_or(missing.into()))
-        .await?;
+    let old =
+        context.blocking(move |context| context.workspace.read(&path)).await?.ok_or(missing)?;
 
     let decoded = Decoded::new(&old);
     let file = &*decoded.bytes;
@@ -86,7 +57,7 @@ async fn plan(args: Object, context: &Context) -> Result<Plan> {
         check_unknown_encoding(&args)?;
     }
     let Replaced { count, bytes } = if args.regex {
-        replace_pattern(file, &args, context).await?
+        replace_pattern(file, &args, &context).await?
     } else {
         args.old_string = secrets.restore(&args.old_string, file)?.into_owned();
         replace_literal(file, &args)?
@@ -125,9 +96,9 @@ fn check_unknown_encoding(Args { path, old_string, new_string, .. }: &Args) -> R
     if new_string.is_ascii() && !old_string.contains(char::REPLACEMENT_CHARACTER) {
         return Ok(());
     }
-    Err(format!(
+    bail!(
         "{path} is not UTF-8 and its encoding is not known, so only ASCII text in it can be edited. Nothing was changed. For other characters, convert the file first, for example with iconv."
-    ).into())
+    )
 }
 
 fn check_count(count: usize, Args { path, regex, replace_all, .. }: &Args) -> Result<()> {
@@ -166,14 +137,15 @@ fn replace_literal(file: &[u8], args: &Args) -> Result<Replaced> {
     let in_file = |place: usize| place + newlines.partition_point(|newline| *newline < place);
 
     let count = memmem::find_iter(&searched, old).count();
-    check_count(count, args).map_err(|cause| {
-        match nearest_match(&searched, old).filter(|_| count == 0) {
-            Some((line, text)) => {
-                format!("{cause}. The nearest text starts at line {line}:\n{text}")
-            }
-            None => cause.message,
-        }
-    })?;
+    if count == 0
+        && let Some((line, text)) = nearest_match(&searched, old)
+    {
+        bail!(
+            "old_string not found in {}. The nearest text starts at line {line}:\n{text}",
+            args.path
+        );
+    }
+    check_count(count, args)?;
     let growth = count as u64 * new.len().saturating_sub(old.len()) as u64;
     files::check_size(file.len() as u64 + growth, MAX_FILE_BYTES)
         .map_err(|error| files::describe(&error, &args.path))?;

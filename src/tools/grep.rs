@@ -4,10 +4,8 @@
 use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::LazyLock;
 use std::time::Instant;
 
-use async_trait::async_trait;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -15,9 +13,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::walk::{Listing, Walk};
-use super::{Access, Context, Output, Tool};
+use super::{Access, BuiltIn, Context, Output};
 use crate::files::{self, text};
-use crate::protocol::{Object, Result, ToolSpec, bail};
+use crate::protocol::{Result, bail};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_LINE_BYTES: usize = 500;
@@ -27,8 +25,6 @@ const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
 const SNIFFED_BYTES: u64 = 8_192;
 const CHUNK_BYTES: u64 = 64 << 10;
-
-pub struct Grep;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -43,28 +39,12 @@ struct Args {
     limit: Option<f64>,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+pub fn grep() -> BuiltIn {
     let description = "Search files for a regular expression, as ripgrep does.";
-    super::spec_of::<Args>("grep", description)
-});
-
-#[async_trait]
-impl Tool for Grep {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::ReadOnly
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let args: Args = super::arguments(&SPEC, args)?;
-        context.blocking(move |context| grep(&args, context)).await
-    }
+    BuiltIn::blocking("grep", description, Access::ReadOnly, search)
 }
 
-fn grep(args: &Args, context: &Context) -> Result<Output> {
+fn search(args: Args, context: &Context) -> Result<Output> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
         bail!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.");
     }

@@ -1,28 +1,20 @@
 //! `memory`: loads, searches and changes the agent's memory, and tracks what the model has seen.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock};
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Access, Context, Output, Tool};
+use super::{Access, BuiltIn, Context, Output};
 use crate::files::{os, text};
 use crate::memory::{self, Change, Excerpt, Layer, Memories, Memory, ProjectMemory, Store};
-use crate::protocol::{Object, Result, ToolSpec, bail};
+use crate::protocol::{Result, bail};
 use crate::source::Source;
 
 const MAX_LOADED_BYTES: usize = 200_000;
 const MAX_FOUND: usize = 40;
 const MAX_FOUND_CHARS: usize = 1_000;
-
-pub struct MemoryTool {
-    seen_layers: Arc<Mutex<SeenLayers>>,
-    project: ProjectMemory,
-    of_plugins: Vec<Layer>,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -67,76 +59,44 @@ impl SeenLayers {
     }
 }
 
-static SPEC: LazyLock<ToolSpec> =
-    LazyLock::new(|| super::spec_of::<Args>("memory", "Your lasting memory."));
-
-impl MemoryTool {
-    /// `in_prompt` has the text of each layer that the system prompt shows, by its path.
-    pub fn new(
-        in_prompt: HashMap<String, String>,
-        project: ProjectMemory,
-        of_plugins: Vec<Layer>,
-    ) -> Self {
-        let seen_layers =
-            SeenLayers { known: in_prompt.clone(), in_prompt, ..SeenLayers::default() };
-        Self { seen_layers: Arc::new(Mutex::new(seen_layers)), project, of_plugins }
-    }
-}
-
-#[async_trait]
-impl Tool for MemoryTool {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, args: &Object) -> Access {
-        if args.get("action").is_some_and(|action| action == "load" || action == "search") {
-            Access::ReadOnly
-        } else {
-            Access::Changes
+/// `in_prompt` has the text of each layer that the system prompt shows, by its path.
+pub fn memory(
+    in_prompt: HashMap<String, String>,
+    project: ProjectMemory,
+    of_plugins: Vec<Layer>,
+) -> BuiltIn {
+    let seen_layers =
+        Mutex::new(SeenLayers { known: in_prompt.clone(), in_prompt, ..SeenLayers::default() });
+    let run = move |args: Args, context: &Context| {
+        let Context { workspace, home, .. } = context;
+        if let Ok(Some(file)) = Source::Folder(home.files_dir().into()).find_yaml("memory/memory") {
+            workspace.check_host_read(home.files_dir().join(file))?;
         }
-    }
-
-    fn records_own_changes(&self) -> bool {
-        true
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let args: Args = super::arguments(&SPEC, args)?;
-        let Self { seen_layers, project, of_plugins } = self;
-        let (seen_layers, project, of_plugins) =
-            (seen_layers.clone(), project.clone(), of_plugins.clone());
-        let work = move |context: &Context| {
-            let Context { workspace, home, .. } = context;
-            if let Ok(Some(file)) =
-                Source::Folder(home.files_dir().into()).find_yaml("memory/memory")
-            {
-                workspace.check_host_read(home.files_dir().join(file))?;
+        let memories = Memories::open(home, &project, &of_plugins, workspace);
+        let memories = memories.map_err(|problem| problem.to_string())?;
+        let is_local = |it: &Memory| !it.workspace.is_remote() && it.home.version.is_none();
+        if matches!(args.action, Action::Load | Action::Search) {
+            for memory in memories.existing().filter(|it| is_local(it)) {
+                memory::restore_uncommitted(&memory.home, &workspace.env, &*context.warn)?;
             }
-            let memories = Memories::open(home, &project, &of_plugins, workspace);
-            let memories = memories.map_err(|problem| problem.to_string())?;
-            let is_local = |it: &Memory| !it.workspace.is_remote() && it.home.version.is_none();
-            if matches!(args.action, Action::Load | Action::Search) {
-                for memory in memories.existing().filter(|it| is_local(it)) {
-                    memory::restore_uncommitted(&memory.home, &workspace.env, &*context.warn)?;
-                }
+        }
+        let (memory, layer) = memories.layer(args.layer.as_deref())?;
+        if is_local(memory) && memory.exists() && args.action != Action::Search {
+            memory::check_checked_out(&memory.home.learning, &layer.path, &workspace.env)?;
+        }
+        let mut seen_layers = seen_layers.lock();
+        seen_layers.catch_up(context);
+        match args.action {
+            Action::Load => load(layer, &mut seen_layers, memory),
+            Action::Search => search(&args, &memories),
+            Action::Save | Action::Append => {
+                change(&args, memory, layer, &mut seen_layers, context)
             }
-            let (memory, layer) = memories.layer(args.layer.as_deref())?;
-            if is_local(memory) && memory.exists() && args.action != Action::Search {
-                memory::check_checked_out(&memory.home.learning, &layer.path, &workspace.env)?;
-            }
-            let mut seen_layers = seen_layers.lock();
-            seen_layers.catch_up(context);
-            match args.action {
-                Action::Load => load(layer, &mut seen_layers, memory),
-                Action::Search => search(&args, &memories),
-                Action::Save | Action::Append => {
-                    change(&args, memory, layer, &mut seen_layers, context)
-                }
-            }
-        };
-        context.blocking(work).await
-    }
+        }
+    };
+    BuiltIn::blocking("memory", "Your lasting memory.", Access::Changes, run)
+        .read_only_for(&["load", "search"])
+        .recording_own_changes()
 }
 
 fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<Output> {
@@ -149,10 +109,8 @@ fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<
 fn search(args: &Args, memories: &Memories) -> Result<Output> {
     let query = args.query.as_deref().filter(|query| !query.trim().is_empty());
     let found = memories.search(query.ok_or("query is required for search action")?, MAX_FOUND)?;
-    let lines = found
-        .best
-        .iter()
-        .map(|entry| format!("{}: {}", entry.place(), text::abridge(&entry.text, MAX_FOUND_CHARS)));
+    let abridged = |entry| text::abridge(entry, MAX_FOUND_CHARS);
+    let lines = found.best.iter().map(|it| format!("{}: {}", it.place(), abridged(&it.text)));
     let lines = lines.collect::<Vec<_>>().join("\n");
     let text = match found.total {
         0 => "No memories match.".into(),
@@ -209,12 +167,9 @@ fn change(
         Err(cause) => format!("Memory saved to {} but git commit failed: {cause}", layer.path),
     };
     if stored.refused > 0 {
-        text.push_str(&format!(
-            "\nLines left out, since the user had them forgotten: {}",
-            stored.refused
-        ));
+        text += &format!("\nLines left out, since the user had them forgotten: {}", stored.refused);
     }
     let file = memory.home.learning.join(&layer.path);
     let file = file.strip_prefix(&workspace.dir).unwrap_or(&file);
-    Ok(Output::changed(os::slashed(file), text))
+    Ok(Output { changed: Some(os::slashed(file)), ..text.into() })
 }

@@ -3,6 +3,7 @@
 
 mod agent_files;
 mod ask_user;
+mod built_in;
 mod capture_photo;
 mod cli;
 mod context;
@@ -30,27 +31,27 @@ mod walk;
 mod web_fetch;
 mod write;
 
-pub use agent_files::ReadWithAgentFiles;
-pub use ask_user::AskUser;
-pub use capture_photo::CapturePhoto;
-pub use cli::{Cli, JobInfo, JobTool, Jobs};
+pub use ask_user::ask_user;
+pub use built_in::BuiltIn;
+pub use capture_photo::capture_photo;
+pub use cli::{Cli, JobInfo, Jobs, job};
 pub use context::{Context, OnProgress};
 pub use declared::Declared;
-pub use edit::Edit;
-pub use glob::Glob;
-pub use grep::Grep;
+pub use edit::edit;
+pub use glob::glob;
+pub use grep::grep;
 pub use hosted::{Hosted, HostedDefinition};
-pub use learning::{SkillLearner, SkillSearch, TaskTracker, Tasks};
-pub use memory::MemoryTool;
+pub use learning::{Task, Tasks, skill_learner, skill_search, task_tracker};
+pub use memory::memory;
 pub use output::Output;
 pub use plan::Plan;
-pub use read::Read;
+pub use read::read;
 pub use schema::Schema;
 pub use secrets::check_secrets;
 pub use spec::{arguments, invalid_arguments, parameters, spec, spec_of};
 pub use tool::Tool;
 pub use toolbox::{RegisteredTool, Toolbox};
 pub use web_fetch::WebFetch;
-pub use write::Write;
+pub use write::write;
 
 pub use crate::protocol::Access;

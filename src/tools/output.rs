@@ -19,12 +19,6 @@ pub struct Output {
     pub version: Option<FileVersion>,
 }
 
-impl Output {
-    pub(super) fn changed(path: String, text: String) -> Self {
-        Self { changed: Some(path), ..text.into() }
-    }
-}
-
 impl From<String> for Output {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }

@@ -61,16 +61,14 @@ impl Plan {
             let copy = workspace.keep_copy(path, &hash::of(old), old).map_err(|cause| {
                 format!("{path} was not written. It holds {loss}, and no copy of that could be kept ({cause}). Read the file first, or use edit.")
             })?;
-            notes.push(format!(
-                "[This replaced {loss}. The old file is kept at {}]",
-                copy.display()
-            ));
+            let copy = copy.display();
+            notes.push(format!("[This replaced {loss}. The old file is kept at {copy}]"));
         }
         match workspace.replace(path, old.as_deref(), new, *parents)? {
             Written::Nothing => return Err(self.stale_error().into()),
             Written::File => {}
             Written::OneLink => {
-                notes.push("[Other hard links to this file keep the old text.]".into());
+                notes.push("[Other hard links to this file keep the old text.]".into())
             }
         }
         let Self { change, draft: Draft { path, new, action, summary, .. } } = self;
@@ -79,7 +77,12 @@ impl Plan {
             notes => format!("{summary}\n\n{}", notes.join("\n")),
         };
         let version = FileVersion { path: workspace.identify(&path), hash: hash::of(&new), action };
-        Ok(Output { version: Some(version), change: Some(change), ..Output::changed(path, text) })
+        Ok(Output {
+            version: Some(version),
+            change: Some(change),
+            changed: Some(path),
+            ..text.into()
+        })
     }
 
     /// A symbolic link in the path may point somewhere else by now.

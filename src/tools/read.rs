@@ -1,24 +1,21 @@
 //! `read`: a page of a text file, an image or a PDF. Memory does not grow with a UTF-8 file.
 
 use std::io::{self, BufRead, BufReader, Read as _};
-use std::sync::LazyLock;
+use std::path::PathBuf;
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::{Decoded, utf16_of};
-use super::{Access, Context, Output, Tool, hash};
+use super::{Access, BuiltIn, Context, Output, agent_files, hash};
 use crate::files::{self, text::BOM};
-use crate::protocol::{FileAction, FileVersion, Image, Object, Result, ToolSpec, bail};
+use crate::protocol::{FileAction, FileVersion, Image, Result, bail};
 use crate::workspace::{MAX_FILE_BYTES, Opened};
 
 const DEFAULT_LINES: usize = 2_000;
 const MAX_BYTES: usize = 100_000;
 const SNIFFED_BYTES: usize = 8_192;
 const NOT_UTF8: &str = "[This file is not UTF-8, and its encoding is not known. Each U+FFFD stands for bytes that could not be read. edit keeps them; write would lose them.]";
-
-pub struct Read;
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -27,29 +24,17 @@ struct Args {
     limit: Option<f64>,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
+/// `mounts` has the mount path and the folder of each of the agent's dependencies.
+pub fn read(mounts: Vec<(String, PathBuf)>) -> BuiltIn {
     let description =
         "Read a whole file. Give offset and limit, in lines, only if it proves too long.";
-    super::spec_of::<Args>("read", description)
-});
-
-#[async_trait]
-impl Tool for Read {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::ReadOnly
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let args: Args = super::arguments(&SPEC, args)?;
-        context.blocking(move |context| read(&args, context)).await
-    }
+    BuiltIn::blocking("read", description, Access::ReadOnly, move |args: Args, context| {
+        let read_at = |path, context: &Context| read_file(&Args { path, ..args }, context);
+        agent_files::with_fallback(&args.path, &mounts, context, read_at)
+    })
 }
 
-fn read(args: &Args, context: &Context) -> Result<Output> {
+fn read_file(args: &Args, context: &Context) -> Result<Output> {
     let Opened { size, mut reader } = context.workspace.open(&args.path)?;
     // No tool writes a larger file, so its version is of no use.
     if size > MAX_FILE_BYTES {
@@ -168,10 +153,9 @@ impl Page {
         }
         let last = first + self.lines - 1;
         if last < self.total {
+            let (total, next) = (self.total, last + 1);
             notes.push(format!(
-                "[Showing lines {first}-{last} of {}. Use offset={} to continue.]",
-                self.total,
-                last + 1
+                "[Showing lines {first}-{last} of {total}. Use offset={next} to continue.]"
             ));
         }
         if notes.is_empty() {

@@ -41,9 +41,7 @@ fn is_committed(args: &Object, Context { workspace, home, .. }: &Context) -> boo
 }
 
 fn find_mask(object: &Object, secrets: &Secrets) -> Option<String> {
-    object
-        .iter()
-        .find_map(|(key, value)| secrets.find_mask(key).or_else(|| find_in(value, secrets)))
+    object.iter().find_map(|(key, it)| secrets.find_mask(key).or_else(|| find_in(it, secrets)))
 }
 
 fn find_in(value: &Value, secrets: &Secrets) -> Option<String> {

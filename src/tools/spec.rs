@@ -42,8 +42,8 @@ pub fn spec(name: &str, description: &str, schema: Value) -> ToolSpec {
 }
 
 /// The model's arguments have passed the schema by now, but a hook's replacements have not.
-pub fn arguments<T: DeserializeOwned>(spec: &ToolSpec, args: Object) -> Result<T> {
-    serde_json::from_value(args.into()).map_err(|error| invalid_arguments(&spec.name, error).into())
+pub fn arguments<T: DeserializeOwned>(tool: &str, args: Object) -> Result<T> {
+    serde_json::from_value(args.into()).map_err(|error| invalid_arguments(tool, error).into())
 }
 
 pub fn invalid_arguments(tool: &str, cause: impl std::fmt::Display) -> String {

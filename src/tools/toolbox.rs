@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::convert::{is_same_word, normalise_keys, only};
 use super::{Access, Schema, Tool};
 use crate::files::text;
-use crate::protocol::{Call, Flaw, Object, Result, ToolSpec, covers_tool};
+use crate::protocol::{Call, Flaw, Object, Result, ToolSpec, bail, covers_tool};
 
 /// Arguments in which models explain a call. No tool would act differently for them.
 const EXPLANATION_KEYS: [&str; 7] =
@@ -21,6 +21,7 @@ const MAX_LISTED_CHARS: usize = 4_000;
 
 type Tools = Vec<Arc<dyn Tool>>;
 
+#[derive(Default)]
 pub struct Toolbox {
     /// Includes tools that a later one replaces, which return if that one is removed.
     all: Vec<RegisteredTool>,
@@ -51,13 +52,9 @@ impl Toolbox {
     /// The three lists in order, of which [`Self::replace_live`] can change the middle one. A later
     /// tool replaces an earlier one of its name.
     pub fn with_live(before: Tools, live: Tools, after: Tools) -> Self {
-        let mut toolbox = Self {
-            live: before.len()..before.len() + live.len(),
-            all: before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect(),
-            order: Vec::new(),
-            places: HashMap::new(),
-            listed: Vec::new(),
-        };
+        let changing = before.len()..before.len() + live.len();
+        let all = before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect();
+        let mut toolbox = Self { all, live: changing, ..Self::default() };
         toolbox.arrange();
         toolbox
     }
@@ -128,10 +125,8 @@ impl Toolbox {
         if names.is_empty() {
             return format!("Tool {written} not found. This session has no tools.");
         }
-        format!(
-            "Tool {written} not found. The tools are: {}",
-            text::abridge(&names, MAX_LISTED_CHARS)
-        )
+        let names = text::abridge(&names, MAX_LISTED_CHARS);
+        format!("Tool {written} not found. The tools are: {names}")
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -196,10 +191,7 @@ fn check_all_listed(names: &[String], args: &Object) -> Result<()> {
     if unknown.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "it has no argument {}, so it was not run. Its arguments are: {}",
-        text::abridge(&unknown.join(" or "), MAX_LISTED_CHARS),
-        names.join(", ")
-    )
-    .into())
+    let (unknown, names) = (unknown.join(" or "), names.join(", "));
+    let unknown = text::abridge(&unknown, MAX_LISTED_CHARS);
+    bail!("it has no argument {unknown}, so it was not run. Its arguments are: {names}")
 }

@@ -68,7 +68,7 @@ impl Tool for WebFetch {
 }
 
 fn parse(args: Object) -> Result<Url> {
-    let Args { url } = super::arguments(&SPEC, args)?;
+    let Args { url } = super::arguments(&SPEC.name, args)?;
     let parsed = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
     parsed.ok_or_else(|| format!("{url} is not a URL that starts with https:// or http://").into())
 }
@@ -151,18 +151,14 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
     let charset = kind.split_once("charset=").map(|(_, name)| name.trim_matches(['"', ' ', ';']));
     let encoding = charset.and_then(|name| encoding_rs::Encoding::for_label(name.as_bytes()));
     let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
-    let text = match () {
-        () if text.contains('\0') => {
-            bail!("{url} is not text, but {kind} ({} bytes)", body.len());
-        }
-        () if kind.contains("html") => to_markdown(text).await.context(url)?,
-        () => text,
-    };
-    if status.is_success() {
-        Ok(text)
-    } else {
-        Err(format!("HTTP {status}\n{}", crate::files::text::head(&text, 1_000)).into())
+    if text.contains('\0') {
+        bail!("{url} is not text, but {kind} ({} bytes)", body.len());
     }
+    let text = if kind.contains("html") { to_markdown(text).await.context(url)? } else { text };
+    if !status.is_success() {
+        bail!("HTTP {status}\n{}", crate::files::text::head(&text, 1_000));
+    }
+    Ok(text)
 }
 
 async fn to_markdown(html: String) -> Result<String> {
@@ -175,8 +171,7 @@ async fn to_markdown(html: String) -> Result<String> {
         // The call may have been dropped meanwhile.
         sender.send(htmd::HtmlToMarkdown::builder().skip_tags(skipped).build().convert(&html)).ok();
     };
-    let thread = std::thread::Builder::new().stack_size(CONVERTER_STACK_BYTES).spawn(convert);
-    thread?;
+    std::thread::Builder::new().stack_size(CONVERTER_STACK_BYTES).spawn(convert)?;
     converted.await.map_err(|_| "it could not be converted")?.map_err(Into::into)
 }
 
@@ -188,11 +183,8 @@ fn nesting(html: &str) -> usize {
         let (is_end, rest) = tag.strip_prefix('/').map_or((false, tag), |rest| (true, rest));
         let name = rest.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
         if is_end {
-            open.truncate(
-                open.iter()
-                    .rposition(|it: &&str| it.eq_ignore_ascii_case(name))
-                    .unwrap_or(open.len()),
-            );
+            let start = open.iter().rposition(|it: &&str| it.eq_ignore_ascii_case(name));
+            open.truncate(start.unwrap_or(open.len()));
         } else if name.starts_with(|c: char| c.is_ascii_alphabetic())
             && !UNCLOSED.split(' ').any(|it| it.eq_ignore_ascii_case(name))
         {

@@ -1,20 +1,15 @@
 //! `write`: creates or replaces a file. It never replaces a change that the model has not seen.
 
-use std::sync::LazyLock;
-
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
-use super::{Access, Context, Output, Plan, Tool, hash};
+use super::{BuiltIn, Context, Plan, hash};
 use crate::files::text::Style;
 use crate::journal::Unseen;
-use crate::protocol::{FileAction, Object, Result, ToolSpec, bail};
+use crate::protocol::{FileAction, Result, bail};
 use crate::workspace::Parents;
-
-pub struct Write;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,35 +19,11 @@ struct Args {
     create_dirs: Option<bool>,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    super::spec_of::<Args>("write", "Create a file, or replace the whole of one.")
-});
-
-#[async_trait]
-impl Tool for Write {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::EditsFile
-    }
-
-    fn records_own_changes(&self) -> bool {
-        true
-    }
-
-    async fn plan(&self, args: &Object, context: &Context) -> Result<Option<Plan>> {
-        plan(args.clone(), context).await.map(Some)
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        plan(args, context).await?.apply(context).await
-    }
+pub fn write() -> BuiltIn {
+    BuiltIn::editing("write", "Create a file, or replace the whole of one.", plan)
 }
 
-async fn plan(args: Object, context: &Context) -> Result<Plan> {
-    let args = super::arguments(&SPEC, args)?;
+async fn plan(args: Args, context: Context) -> Result<Plan> {
     context.blocking(move |context| Plan::new(draft(args, context)?, context)).await
 }
 
@@ -85,9 +56,9 @@ fn describe_loss(
 ) -> Result<Option<String>> {
     let size = old.len();
     match context.seen.unseen(&context.workspace.identify(path), &hash::of(old)) {
-        Unseen::Change => Err(format!(
+        Unseen::Change => bail!(
             "{path} has changed since you last read or wrote it, so nothing was written. Read it again, all of it, and keep what has changed; or use edit."
-        ).into()),
+        ),
         _ if size == 0 => Ok(None),
         _ if decoded.bytes.contains(&0) => Ok(Some(format!("a binary file of {size} bytes"))),
         _ if !decoded.is_exact() => Ok(Some(format!("{size} bytes of text that was not UTF-8"))),

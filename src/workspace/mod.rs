@@ -34,6 +34,7 @@ use crate::protocol::Result;
 /// The largest file that a tool holds in memory.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
+#[derive(Default)]
 pub struct Workspace {
     /// On this machine, even when tools act on another.
     pub dir: PathBuf,
@@ -59,19 +60,7 @@ pub struct Opened {
 
 impl Workspace {
     pub fn new(dir: PathBuf, env: Env) -> Self {
-        Self {
-            dir,
-            secrets: env.secrets(),
-            env,
-            children: Children::default(),
-            agent_copy: None,
-            host_code: Vec::new(),
-            sandbox: None,
-            observer: Arc::default(),
-            bash: OnceLock::new(),
-            outputs: Mutex::default(),
-            has_searched_remote: AtomicBool::new(false),
-        }
+        Self { dir, secrets: env.secrets(), env, ..Self::default() }
     }
 
     /// A workspace for another host folder, outside any sandbox. It shares this one's secrets and

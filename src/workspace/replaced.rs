@@ -37,12 +37,11 @@ impl Workspace {
 
 fn delete_old(folder: &Path, latest: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut copies: Vec<_> = entries
-        .filter_map(|entry| {
-            let about = entry.metadata().ok()?;
-            Some((about.modified().ok()?, about.len(), entry.path()))
-        })
-        .collect();
+    let describe = |entry: fs::DirEntry| {
+        let about = entry.metadata().ok()?;
+        Some((about.modified().ok()?, about.len(), entry.path()))
+    };
+    let mut copies: Vec<_> = entries.filter_map(describe).collect();
     copies.sort_by_key(|(time, _, path)| (path != latest, Reverse(*time)));
     let mut total = 0;
     for (rank, (time, size, path)) in copies.into_iter().enumerate() {

@@ -29,13 +29,9 @@ const ERRORS: [Errno; 11] = [
 impl Workspace {
     /// `None` if there is no such file.
     pub(super) fn read_in_sandbox(&self, file: &Path) -> io::Result<Option<Vec<u8>>> {
-        match self.run_file_script("read", file, &(MAX_FILE_BYTES + 1).to_string(), Vec::new()) {
-            Err(error) if files::is_absent(&error) => Ok(None),
-            Err(error) => Err(error),
-            Ok(bytes) => {
-                files::check_size(bytes.len() as u64, MAX_FILE_BYTES).map(|()| Some(bytes))
-            }
-        }
+        let limit = (MAX_FILE_BYTES + 1).to_string();
+        let bytes = files::if_present(self.run_file_script("read", file, &limit, Vec::new()))?;
+        files::check_size(bytes.as_ref().map_or(0, Vec::len) as u64, MAX_FILE_BYTES).map(|()| bytes)
     }
 
     pub(super) fn write_in_sandbox(

@@ -9,6 +9,7 @@ use crate::env::Env;
 use crate::files::{StateDir, off_thread};
 use crate::folders::Location;
 use crate::observe::audit::{self, Damage, Fault, Report};
+use crate::protocol::bail;
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true, disable_help_subcommand = true)]
@@ -34,15 +35,13 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     }
     let state = common::open(subject, screen, env)?.folders.home.state.path().to_owned();
     let file = state.join(audit::FILE).display().to_string();
-    let report = off_thread(move || audit::verify(&state))
-        .await
-        .map_err(|error| Stop::Failed(format!("{file} cannot be read: {error}")))?
-        .ok_or_else(|| {
-            Stop::Failed(format!(
-                "There is no audit log at {file}. To keep one, set \
-                 compliance.recordkeeping.audit_logging to true in agent.yaml."
-            ))
-        })?;
+    let report = off_thread(move || audit::verify(&state)).await;
+    let Some(report) = report.map_err(|error| format!("{file} cannot be read: {error}"))? else {
+        bail!(
+            "There is no audit log at {file}. To keep one, set \
+             compliance.recordkeeping.audit_logging to true in agent.yaml."
+        );
+    };
     if flags.json {
         let mut object = json!(report);
         object["ok"] = report.fault.is_none().into();

@@ -8,6 +8,7 @@ use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::files::text;
 use crate::files::yaml::Loose;
+use crate::service::AgentInfo;
 
 /// The heading of each list, and the keys of its rows that people are shown.
 const SECTIONS: [(&str, &str, [&str; 3]); 12] = [
@@ -31,17 +32,13 @@ pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop>
         print_json(screen, &info);
         return Ok(());
     }
-    let mut lines = vec![
-        format!("{} v{}\n{}", info.name, info.version, info.description).trim_end().to_owned(),
-    ];
-    lines.push(format!(
-        "Agent: {}\nWorkspace: {}\nState: {}",
-        info.dir, info.workspace, info.state_dir
-    ));
-    lines.extend(info.commit.as_ref().map(|commit| format!("Commit: {commit}")));
+    let title = format!("{} v{}\n{}", info.name, info.version, info.description);
+    let AgentInfo { dir, workspace, state_dir, .. } = &info;
+    let folders = format!("Agent: {dir}\nWorkspace: {workspace}\nState: {state_dir}");
+    let commit: String = info.commit.iter().map(|commit| format!("Commit: {commit}\n")).collect();
     let models: Vec<_> = info.model.iter().chain(&info.fallback).cloned().collect();
     let models = if models.is_empty() { "none set".into() } else { models.join(", then ") };
-    screen.out(&format!("{}\nModel: {models}\n", lines.join("\n")));
+    screen.out(&format!("{}\n{folders}\n{commit}Model: {models}\n", title.trim_end()));
 
     let lists = json!(info);
     for (key, heading, columns) in

@@ -17,11 +17,9 @@ mod workflow;
 
 use clap::Subcommand;
 use futures_util::future::BoxFuture;
-use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::screen::Screen;
-use super::{Signal, Stop};
-use crate::session::Services;
+use super::Stop;
+use crate::cli::context::Context;
 use common::Inspect;
 
 #[derive(Subcommand)]
@@ -58,15 +56,13 @@ pub(super) enum Command {
 pub(super) async fn run(
     command: Command,
     grammar: fn() -> clap::Command,
-    screen: &Screen,
-    services: Services,
-    mut signals: UnboundedReceiver<Signal>,
+    mut context: Context<'_>,
 ) -> Result<(), Stop> {
-    let env = services.env.clone();
+    let (screen, env) = (context.screen, context.services.env.clone());
     // Those that run sessions wind them down on a signal. The others are just dropped.
     let work: BoxFuture<_> = match command {
-        Command::Workflow(action) => return workflow::run(action, screen, services, signals).await,
-        Command::Schedule(args) => return schedule::run(args, screen, services, signals).await,
+        Command::Workflow(action) => return workflow::run(action, context).await,
+        Command::Schedule(args) => return schedule::run(args, context).await,
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),
@@ -88,5 +84,5 @@ pub(super) async fn run(
         Command::Rewind(args) => Box::pin(rewind::run(args, screen, env)),
         Command::Audit(args) => Box::pin(audit::run(args, screen, env)),
     };
-    super::unless_signalled(&mut signals, work).await?
+    super::unless_signalled(&mut context.signals, work).await?
 }

@@ -67,12 +67,6 @@ fn as_row(Listing { info, key_variable, has_key, is_legacy }: &Listing) -> [Stri
         Some(price) => [price.input, price.output].map(|usd| format!("{usd:.2}")),
         None => ["?", "?"].map(String::from),
     };
-    [
-        info.label(),
-        info.context_window.to_string(),
-        info.max_tokens.to_string(),
-        input,
-        output,
-        notes.join(", "),
-    ]
+    let (window, limit) = (info.context_window.to_string(), info.max_tokens.to_string());
+    [info.label(), window, limit, input, output, notes.join(", ")]
 }

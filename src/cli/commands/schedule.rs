@@ -6,21 +6,21 @@ use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common, print_json};
+use crate::cli::context::Context;
 use crate::cli::flags::{Limits, Permissions};
 use crate::cli::screen::{Screen, Tone};
-use crate::cli::unless_signalled;
-use crate::cli::{Signal, Stop, set_up, telemetry};
+use crate::cli::stop::cancel_on_signal;
+use crate::cli::{Stop, set_up, telemetry};
 use crate::files::text;
 use crate::journal::Kind;
 use crate::policy::Trust;
 use crate::protocol::{Result, now};
 use crate::schedule::{self, NextRun, Schedule, ScheduleEvent};
 use crate::service::{ScheduleInfo, ScheduleObserver, Service};
-use crate::session::{Options, Services};
+use crate::session::Options;
 
 const LOCAL_TIME: &str = "%Y-%m-%d %H:%M:%S %Z";
 
@@ -62,16 +62,10 @@ struct SessionFlags {
     env: Option<String>,
 }
 
-pub(super) async fn run(
-    args: Args,
-    screen: &Screen,
-    services: Services,
-    mut signals: UnboundedReceiver<Signal>,
-) -> Result<(), Stop> {
-    let (service, json) = (
-        common::open(args.common.place.subject(), screen, services.env.clone())?,
-        args.common.json,
-    );
+pub(super) async fn run(args: Args, mut context: Context<'_>) -> Result<(), Stop> {
+    let screen = context.screen;
+    let service = common::open(args.common.place.subject(), screen, context.services.env.clone())?;
+    let json = args.common.json;
     let (Action::Run { flags, .. } | Action::Start(flags)) = &args.action else {
         return list(&service, screen, json);
     };
@@ -86,31 +80,24 @@ pub(super) async fn run(
     let options = flags.permissions.apply(options, screen.has_terminal());
     if options.trust == Trust::Ask {
         // The jobs ask nobody, and go by the stored answer. They give the warnings too.
-        set_up::run(options.clone(), None, |_: &str| {}, screen, services.clone(), &mut signals)
-            .await?;
+        set_up::run(options.clone(), None, |_: &str| {}, &mut context).await?;
     }
-    let work = async |services| {
+    let work = async |Context { services, mut signals, .. }| {
         let (stop, printer) = (CancellationToken::new(), Printer { screen: screen.clone(), json });
         let sessions =
             service.schedule_sessions(options.clone(), services, Arc::new(printer), stop.clone());
-        let mut work = std::pin::pin!(async {
+        let work = async {
             match &args.action {
                 Action::Run { id, .. } => {
                     service.run_schedule(id, &sessions).await?.then_some(()).ok_or(Stop::Reported)
                 }
                 _ => Ok(service.serve_schedules(sessions).await?),
             }
-        });
-        let signalled = match unless_signalled(&mut signals, &mut work).await {
-            Ok(ended) => return ended,
-            Err(signalled) => signalled,
         };
-        // The runs end their children and write their logs, unless a second signal will not wait.
-        stop.cancel();
-        unless_signalled(&mut signals, work).await?.ok();
-        Err(signalled)
+        // The runs end their children and write their logs.
+        cancel_on_signal(&mut signals, &stop, work).await?
     };
-    telemetry::around(&options, json, screen, services, work).await
+    telemetry::around(&options, json, context, work).await
 }
 
 fn list(service: &Service, screen: &Screen, json: bool) -> Result<(), Stop> {
@@ -137,12 +124,10 @@ fn list(service: &Service, screen: &Screen, json: bool) -> Result<(), Stop> {
 }
 
 fn when(schedule: &Schedule) -> String {
-    match schedule.mode {
-        schedule::Mode::Once => {
-            format!("once: {}", schedule.fixed_time().unwrap_or(&schedule.cron))
-        }
-        schedule::Mode::Repeat => schedule.cron.clone(),
+    if matches!(schedule.mode, schedule::Mode::Repeat) {
+        return schedule.cron.clone();
     }
+    format!("once: {}", schedule.fixed_time().unwrap_or(&schedule.cron))
 }
 
 fn last(schedule: &Schedule, zone: &TimeZone) -> String {

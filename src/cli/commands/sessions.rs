@@ -92,11 +92,9 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
                 false => service.pull_session(id, remote).await,
             };
             let Transfer { session, was_copied } = done.map_err(masked)?;
+            let object = json!({ "id": session, "remote": remote, "copied": was_copied });
             screen.out(&match (is_push, was_copied) {
-                _ if json => format!(
-                    "{:#}\n",
-                    json!({ "id": session, "remote": remote, "copied": was_copied })
-                ),
+                _ if json => format!("{object:#}\n"),
                 (true, true) => format!("Pushed {session} to {remote}.\n"),
                 (true, false) => format!("{remote} has all of {session} already.\n"),
                 (false, true) => format!("Pulled {session}. Go on with it by --resume.\n"),
@@ -128,11 +126,8 @@ fn list(service: &Service, all: bool, json: bool, screen: &Screen) -> Result<(),
             Kind::Schedule => "[schedule] ",
         };
         let state = if it.running { "[running] " } else { "" };
-        let place = if all && it.workspace != here {
-            format!("[{}] ", it.workspace)
-        } else {
-            String::new()
-        };
+        let is_elsewhere = all && it.workspace != here;
+        let place = if is_elsewhere { format!("[{}] ", it.workspace) } else { String::new() };
         let time =
             it.updated_at.parse::<Timestamp>().unwrap_or_default().to_zoned_datetime(zone.clone());
         [
@@ -155,9 +150,8 @@ async fn delete(
     json: bool,
     screen: &Screen,
 ) -> Result<(), Stop> {
-    let which = args
-        .older_than
-        .map_or_else(|| Which::Named(args.id.clone().unwrap_or_default()), Which::OlderThan);
+    let named = || Which::Named(args.id.clone().unwrap_or_default());
+    let which = args.older_than.map_or_else(named, Which::OlderThan);
     let chosen = service.find_to_delete(&which)?;
     if !chosen.is_empty() && !args.yes {
         let what = amount(&chosen);
@@ -171,20 +165,17 @@ async fn delete(
     }
     let deleted = service.delete_sessions(chosen);
     for session in &deleted.spared {
-        screen.note(
-            Tone::Yellow,
-            &format!("{} has just been used, so it stays.", text::one_line(&session.id)),
-        );
+        let id = text::one_line(&session.id);
+        screen.note(Tone::Yellow, &format!("{id} has just been used, so it stays."));
     }
     match json {
         true => print_json(screen, &deleted.sessions),
         false => screen.out(&format!("Deleted {}.\n", amount(&deleted.sessions))),
     }
-    if deleted.failures.is_empty() {
-        Ok(())
-    } else {
-        Err(Stop::Failed(deleted.failures.join("\n")))
+    if !deleted.failures.is_empty() {
+        bail!("{}", deleted.failures.join("\n"));
     }
+    Ok(())
 }
 
 fn size(bytes: u64) -> String {
@@ -197,11 +188,8 @@ fn size(bytes: u64) -> String {
 /// Such as "3 sessions, 12 KB".
 fn amount(sessions: &[SessionInfo]) -> String {
     let plural = if sessions.len() == 1 { "" } else { "s" };
-    format!(
-        "{} session{plural}, {}",
-        sessions.len(),
-        size(sessions.iter().map(|it| it.bytes).sum())
-    )
+    let size = size(sessions.iter().map(|it| it.bytes).sum());
+    format!("{} session{plural}, {size}", sessions.len())
 }
 
 fn page(details: &SessionDetails) -> String {

@@ -1,24 +1,24 @@
 //! `gitagent workflow list|run`.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{Inspect, print_json};
 use crate::agent::Workflow;
+use crate::cli::context::Context;
 use crate::cli::flags::Permissions;
 use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
-use crate::cli::{Signal, Stop, questions, telemetry};
+use crate::cli::stop::cancel_on_signal;
+use crate::cli::{Stop, questions, telemetry};
 use crate::policy::Approver;
 use crate::protocol::{Message, Result, Subtype, bail};
 use crate::service::WorkflowRun;
-use crate::session::{Options, Services};
+use crate::session::Options;
 use crate::workflow::{Completed, Observer, Start};
 
 /// Silence for this long is a refusal.
@@ -57,19 +57,14 @@ pub(in crate::cli) struct Run {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("expected NAME=VALUE")
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
 }
 
-pub(super) async fn run(
-    action: Action,
-    screen: &Screen,
-    services: Services,
-    signals: UnboundedReceiver<Signal>,
-) -> Result<(), Stop> {
+pub(super) async fn run(action: Action, context: Context<'_>) -> Result<(), Stop> {
+    let screen = context.screen;
     let (Action::List(agent) | Action::Run(Run { agent, .. })) = &action;
-    let (service, json) = (agent.open(screen, services.env.clone())?, agent.common.json);
+    let (service, json) = (agent.open(screen, context.services.env.clone())?, agent.common.json);
     let Action::Run(args) = &action else {
         list(&service.workflows()?, json, screen);
         return Ok(());
@@ -100,54 +95,23 @@ pub(super) async fn run(
         observer: &output,
         cancel: cancel.clone(),
     };
-    let work = |services| async {
+    let work = async |Context { services, mut signals, .. }| {
         let (services, questions) = questions::intercept(services);
-        attend(service.run_workflow(run, services), &cancel, &output, questions, signals).await
+        let running =
+            questions::attend(service.run_workflow(run, services), questions, screen, args.relay);
+        cancel_on_signal(&mut signals, &cancel, running).await
     };
-    report(&telemetry::around(&options, json, screen, services, work).await??, json, screen);
+    report(&telemetry::around(&options, json, context, work).await??, json, screen);
     Ok(())
 }
 
 fn list(workflows: &[Workflow], as_json: bool, screen: &Screen) {
+    let row = |it: &Workflow| [it.name.clone(), it.file_path.clone(), it.description.clone()];
     match workflows {
         _ if as_json => print_json(screen, &workflows),
         [] => screen.hint("This agent has no workflows."),
-        _ => screen.table(
-            workflows
-                .iter()
-                .map(|it| [it.name.clone(), it.file_path.clone(), it.description.clone()])
-                .collect(),
-        ),
+        _ => screen.table(workflows.iter().map(row).collect()),
     }
-}
-
-/// Puts the sessions' questions, and on a signal lets the step in hand wind down.
-async fn attend<T>(
-    work: impl Future<Output = T>,
-    cancel: &CancellationToken,
-    output: &WorkflowPrinter<'_>,
-    mut questions: UnboundedReceiver<questions::Question>,
-    mut signals: UnboundedReceiver<Signal>,
-) -> Result<T, Stop> {
-    let mut work = pin!(work);
-    let asking = async {
-        while let Some(question) = questions.recv().await {
-            match output.relays {
-                true => question.relay(output.screen).await,
-                false => question.put(output.screen.clone()).await,
-            }
-        }
-        std::future::pending().await
-    };
-    let signal = tokio::select! {
-        biased;
-        done = &mut work => return Ok(done),
-        Some(signal) = signals.recv() => signal,
-        signal = asking => signal,
-    };
-    cancel.cancel();
-    crate::cli::unless_signalled(&mut signals, work).await?;
-    Err(Stop::Signalled(signal))
 }
 
 /// The answer is the declared outputs, or else the last step's.
@@ -172,13 +136,10 @@ struct WorkflowPrinter<'a> {
 impl Observer for WorkflowPrinter<'_> {
     fn on_message(&self, message: &Message) {
         // The run's answer and its failure are printed at its end.
-        if !matches!(
-            message,
-            Message::Delta { .. }
-                | Message::Assistant(_)
-                | Message::System { subtype: Subtype::Error | Subtype::HookBlocked, .. }
-        ) {
-            self.printer.lock().message(message);
+        match message {
+            Message::Delta { .. } | Message::Assistant(_) => {}
+            Message::System { subtype: Subtype::Error | Subtype::HookBlocked, .. } => {}
+            _ => self.printer.lock().message(message),
         }
     }
 

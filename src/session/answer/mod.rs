@@ -72,7 +72,7 @@ impl Session {
         }
         let feedback = cancel.run_until_cancelled(self.context.hooks.feedback.take()).await;
         if let Some(notes) = self.passed(feedback, "Run")? {
-            self.recorder.record(Entry::Reminder(Prompt::text(notes)));
+            self.recorder.remind(notes);
         }
         let mut partial = Partial::default();
         // Pinned first, or `run_until_cancelled` would keep room for it twice.
@@ -104,14 +104,10 @@ impl Session {
 
     /// Records the reply. If it has no calls and is no answer, the model is told so.
     fn judge(&mut self, reply: Reply, progress: &mut Progress) -> Result<(), Outcome> {
+        let (output, tools) = (self.output.as_ref(), self.tools.toolbox.names());
         let checked = match reply.calls().next() {
             Some(_) => Ok(None),
-            None => defect::check(
-                &reply,
-                self.output.as_ref(),
-                &self.tools.toolbox.names(),
-                progress.owes_call,
-            ),
+            None => defect::check(&reply, output, &tools, progress.owes_call),
         };
         let defect = match checked {
             Ok(structured) => {
@@ -130,7 +126,7 @@ impl Session {
             return Err(self.fail(ErrorKind::NoAnswer.error(cause)));
         }
         self.context.events.warn(&format!("{problem}. The model is asked again."));
-        self.recorder.record(Entry::Reminder(Prompt::text(defect.reminder())));
+        self.recorder.remind(defect.reminder());
         Ok(())
     }
 
@@ -146,23 +142,15 @@ impl Session {
         if cancel.is_cancelled() {
             return Err(Outcome::Interrupted);
         }
-        let checked = self.check_for_loop(&mut progress.repeats, calls);
-        checked.map_err(|cause| self.fail(ErrorKind::NoAnswer.error(cause)))?;
-        self.subfolder_notes.follow(calls, &self.context, &mut self.recorder).await;
-        Ok(())
-    }
-
-    /// Judges the calls that have just run. The error ends the run.
-    fn check_for_loop(&mut self, repeats: &mut Repeats, calls: &[Call]) -> Result<()> {
-        let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
-        else {
-            return Ok(());
-        };
-        match repeats.observe(calls, results) {
-            Verdict::Proceed => {}
-            Verdict::Remind(text) => self.recorder.record(Entry::Reminder(Prompt::text(text))),
-            Verdict::Stop(cause) => return Err(cause.into()),
+        if let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
+        {
+            match progress.repeats.observe(calls, results) {
+                Verdict::Proceed => {}
+                Verdict::Remind(text) => self.recorder.remind(text),
+                Verdict::Stop(cause) => return Err(self.fail(ErrorKind::NoAnswer.error(cause))),
+            }
         }
+        self.subfolder_notes.follow(calls, &self.context, &mut self.recorder).await;
         Ok(())
     }
 
@@ -197,15 +185,15 @@ impl Session {
     /// Says whether any joined. A steering message is a prompt, so the same hooks judge it.
     async fn join_steering(&mut self, inbox: &Inbox, cancel: &CancellationToken) -> bool {
         let mut joined = false;
-        while inbox.has_steering() {
-            for text in inbox.take_steering().into_iter().filter(|text| !text.trim().is_empty()) {
+        while let texts = inbox.take_steering()
+            && !texts.is_empty()
+        {
+            for text in texts.into_iter().filter(|text| !text.trim().is_empty()) {
                 if let Err(cause) = crate::protocol::check_message_size(&text, &[]) {
                     self.context.events.warn(&format!("{cause}, so it does not steer the run"));
-                } else if self
-                    .gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel)
-                    .await
-                    .is_ok()
-                {
+                    continue;
+                }
+                if self.gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel).await.is_ok() {
                     self.tools.note_user_text(&text);
                     self.recorder.record(Entry::Steer(Prompt::text(text)));
                     joined = true;
@@ -219,7 +207,7 @@ impl Session {
         if let Some(specs) = self.tools.refresh(&self.context).await {
             self.models.change_setup(|it| it.tools = specs);
         }
-        self.compactor().compact_if_near_window().await;
+        self.compact_if_near_window().await;
         self.context.events.trace().ask(self.models.current());
         self.models.forget_failures();
         let mut overflows = 0;
@@ -229,8 +217,7 @@ impl Session {
                 done => return done,
             };
             overflows += 1;
-            let has_shrunk =
-                overflows <= MAX_OVERFLOWS && self.compactor().compact_after_overflow().await;
+            let has_shrunk = overflows <= MAX_OVERFLOWS && self.compact_after_overflow().await;
             if !has_shrunk && !self.models.fall_back(&failure) {
                 return Err(failure);
             }
@@ -292,9 +279,8 @@ impl Session {
         let response = message.content.clone();
         self.context.events.say(Message::Assistant(message));
         if is_uncounted {
-            self.context
-                .events
-                .warn("The server sent no token counts, so the budget leaves this reply out");
+            let warning = "The server sent no token counts, so the budget leaves this reply out";
+            self.context.events.warn(warning);
         }
         self.note_turn();
         self.context.hooks.tell(HookEvent::PostResponse { response: &response });

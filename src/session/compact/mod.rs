@@ -3,9 +3,8 @@
 
 mod plan;
 
-use super::events::EventSink;
-use super::models::{Models, Request};
-use super::record::Recorder;
+use super::models::Request;
+use super::running::Session;
 use crate::files::text;
 use crate::journal::{Compaction, Entry};
 use crate::model::size::{self, BYTES_PER_TOKEN, estimate};
@@ -17,13 +16,7 @@ const FULL_PERCENT: u64 = 80;
 const MIN_WINDOW: u64 = 2_048;
 const MIN_SUMMARY_CHARS: usize = 1_000;
 
-pub(super) struct Compactor<'a> {
-    pub models: &'a mut Models,
-    pub recorder: &'a mut Recorder,
-    pub events: &'a EventSink,
-}
-
-impl Compactor<'_> {
+impl Session {
     pub(super) async fn compact_if_near_window(&mut self) {
         let history = self.recorder.conversation().history();
         let (tokens, window) = (self.models.gauge.tokens(history), self.models.window());
@@ -36,7 +29,7 @@ impl Compactor<'_> {
             return;
         }
         let window_bytes = ((fixed + bytes) as f64 * window as f64 / tokens as f64) as usize;
-        self.compact(window_bytes.saturating_sub(fixed)).await;
+        self.compact_into(window_bytes.saturating_sub(fixed)).await;
     }
 
     /// Says whether the history shrank. Servers need not have the window that their model has, so
@@ -50,16 +43,16 @@ impl Compactor<'_> {
             return false;
         }
         self.models.narrow_window(tokens.max(self.models.gauge.accepted).max(MIN_WINDOW));
-        self.compact(room).await
+        self.compact_into(room).await
     }
 
     /// Says whether there was enough to compact.
     pub(super) async fn compact_now(&mut self) -> bool {
         let bytes = size::of_items(self.recorder.conversation().history().items());
-        self.compact(bytes.min(self.models.window() as usize * BYTES_PER_TOKEN)).await
+        self.compact_into(bytes.min(self.models.window() as usize * BYTES_PER_TOKEN)).await
     }
 
-    async fn compact(&mut self, room: usize) -> bool {
+    async fn compact_into(&mut self, room: usize) -> bool {
         let history = self.recorder.conversation().history();
         let Some(plan::Plan { cut, result_limit }) = plan::plan(history.items(), room) else {
             return false;
@@ -74,12 +67,8 @@ impl Compactor<'_> {
                 let transcript = plan::transcript(dropped, self.models.window() as usize);
                 let summary = self.summarise(transcript, limit).await.unwrap_or(digest);
                 let conversation = self.recorder.conversation();
-                plan::head(
-                    conversation.requests(),
-                    &conversation.history().items()[cut..],
-                    &summary,
-                    room,
-                )
+                let kept = &conversation.history().items()[cut..];
+                plan::head(conversation.requests(), kept, &summary, room)
             }
         };
         let keep = self.recorder.conversation().history().items().len() - cut;
@@ -90,7 +79,7 @@ impl Compactor<'_> {
             "Compacted the conversation from about {tokens_before} tokens to {tokens_after}"
         );
         let metadata = Details::Compacted { tokens_before, tokens_after };
-        self.events.system(Subtype::Compacted, &content, Some(metadata));
+        self.context.events.system(Subtype::Compacted, &content, Some(metadata));
         true
     }
 
@@ -105,14 +94,13 @@ impl Compactor<'_> {
             "<transcript>\n{transcript}</transcript>\n\nSummarise this transcript."
         ))));
         self.models.forget_failures();
-        let asked = self.models.ask(Request::Internal(&setup, &request), self.recorder).await;
-        let reply = asked
-            .inspect_err(|failure| {
-                self.events.warn(&format!(
-                    "No summary could be had, so excerpts stand in for it: {failure}"
-                ))
-            })
-            .ok()?;
+        let asked = self.models.ask(Request::Internal(&setup, &request), &mut self.recorder).await;
+        let warn = |failure: &_| {
+            self.context
+                .events
+                .warn(&format!("No summary could be had, so excerpts stand in for it: {failure}"))
+        };
+        let reply = asked.inspect_err(warn).ok()?;
         let summary = reply.text();
         self.recorder.record(Entry::Spend { origin: reply.origin, usage: reply.usage });
         Some(text::abridge(summary.trim(), limit).into_owned())

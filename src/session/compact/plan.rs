@@ -1,7 +1,7 @@
 //! Decides what a compaction keeps, and words what replaces the rest. Pure. Sizes are in bytes,
 //! and `room` is what the history may fill.
 
-use std::fmt::Write;
+use serde_json::json;
 
 use crate::files::text;
 use crate::model::size;
@@ -75,10 +75,8 @@ pub(super) fn head(requests: &[String], kept: &[Item], summary: &str, room: usiz
         });
         let recent = &later[later.len().saturating_sub(fitting.count().max(1))..];
         for request in std::iter::once(first).chain(recent) {
-            content += &format!(
-                "<request>\n{}\n</request>\n",
-                text::abridge(request, request_limit(room))
-            );
+            let request = text::abridge(request, request_limit(room));
+            content += &format!("<request>\n{request}\n</request>\n");
         }
     }
     Prompt::text(format!(
@@ -96,10 +94,9 @@ pub(super) fn transcript(items: &[Item], limit: usize) -> String {
                 Part::Text { text, .. } | Part::Search { text, .. } => {
                     Some(("Agent".into(), text.clone()))
                 }
-                Part::Call(call) => Some((
-                    format!("Call of {}", call.name),
-                    serde_json::Value::from(call.args.clone()).to_string(),
-                )),
+                Part::Call(call) => {
+                    Some((format!("Call of {}", call.name), json!(call.args).to_string()))
+                }
                 Part::Thinking { .. } => None,
             })),
             Item::Results(results) => pieces.extend(results.iter().map(|result| {
@@ -122,12 +119,8 @@ pub(super) fn transcript(items: &[Item], limit: usize) -> String {
     }
     let mut transcript = String::new();
     for (at, (label, piece)) in pieces.iter().enumerate() {
-        writeln!(
-            transcript,
-            "{label}: {}",
-            text::abridge(piece, if at == 0 { first_limit } else { each })
-        )
-        .ok();
+        let piece = text::abridge(piece, if at == 0 { first_limit } else { each });
+        transcript += &format!("{label}: {piece}\n");
     }
     text::abridge(&transcript, limit).into_owned()
 }

@@ -3,10 +3,11 @@
 use crate::env::Env;
 use crate::model::{Model, ModelInfo, Role};
 use crate::protocol::{Details, ErrorKind, Message, Result, Subtype, bail};
+use crate::session::options::Purpose;
 
 pub struct ModelChain {
     /// As they were written, usable or not.
-    specs: Vec<String>,
+    pub specs: Vec<String>,
     /// Never empty.
     pub(super) models: Vec<Model>,
     /// The preferred model and why it is left out, if it is.
@@ -14,18 +15,17 @@ pub struct ModelChain {
     pub(super) max_retries: Option<u32>,
 }
 
-pub struct Wanted<'a> {
-    pub preferred: &'a str,
-    pub fallback: &'a [String],
-    pub budget_usd: Option<f64>,
-    /// False where no request will be made.
-    pub needs_key: bool,
-}
-
 impl ModelChain {
-    pub fn resolve(wanted: Wanted, env: &Env, warn: &mut dyn FnMut(&str)) -> Result<Self> {
-        let Wanted { preferred, fallback, budget_usd, needs_key } = wanted;
-        let specs = std::iter::once(preferred.to_owned()).chain(fallback.iter().cloned()).collect();
+    /// `specs` is the preferred model and then its fallbacks. Only a conversation needs a key.
+    pub fn resolve(
+        specs: Vec<String>,
+        budget_usd: Option<f64>,
+        purpose: Purpose,
+        env: &Env,
+        warn: &dyn Fn(&str),
+    ) -> Result<Self> {
+        let (preferred, fallback) = specs.split_first().ok_or("No model is set")?;
+        let needs_key = purpose == Purpose::Converse;
         let max_retries = env.get("GITAGENT_MAX_RETRIES").map(|text| {
             text.trim()
                 .parse()
@@ -37,19 +37,14 @@ impl ModelChain {
         let check_price = |model: &Model| match budget_usd {
             Some(_) if needs_key && !model.info.has_price() => {
                 let name = model.info.label();
-                Err(ErrorKind::Budget.error(format!(
-                    "The price of {name} is not known, so a budget cannot be kept on it"
-                )))
+                bail!(Budget, "The price of {name} is not known, so a budget cannot be kept on it")
             }
             _ => Ok(()),
         };
         let preferred = Model::resolve(preferred, Role::Preferred, env)?;
         check_price(&preferred)?;
-        let passed_over = preferred
-            .check_key()
-            .err()
-            .filter(|_| needs_key)
-            .map(|missing| (preferred.info.label(), missing.to_string()));
+        let missing = preferred.check_key().err().filter(|_| needs_key);
+        let passed_over = missing.map(|missing| (preferred.info.label(), missing.to_string()));
         let mut models: Vec<_> = passed_over.is_none().then_some(preferred).into_iter().collect();
         for spec in fallback {
             let model = Model::resolve(spec, Role::Fallback, env);
@@ -65,10 +60,6 @@ impl ModelChain {
         }
     }
 
-    pub fn specs(&self) -> &[String] {
-        &self.specs
-    }
-
     pub fn first(&self) -> &ModelInfo {
         &self.models[0].info
     }
@@ -80,35 +71,26 @@ impl ModelChain {
             let usual = Model::resolve(&info.label(), Role::Fallback, &Env::default());
             let is_usual = usual.is_ok_and(|usual| usual.info.base_url == info.base_url);
             let url = url::Url::parse(&info.base_url).ok().filter(|_| !is_usual)?;
-            Some((
-                info.label(),
-                url.origin().ascii_serialization() + url.path().trim_end_matches('/'),
-            ))
+            let address = url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+            Some((info.label(), address))
         });
         custom.collect()
     }
 
     pub fn unpriced(&self) -> Vec<String> {
-        self.models
-            .iter()
-            .filter(|model| !model.info.has_price())
-            .map(|model| model.info.label())
-            .collect()
+        let unpriced = self.models.iter().filter(|model| !model.info.has_price());
+        unpriced.map(|model| model.info.label()).collect()
     }
 
     /// Says that the session starts on a fallback, if it does.
     pub fn opening_fallback(&self) -> Option<Message> {
-        self.passed_over
-            .as_ref()
-            .map(|(from, cause)| fallback_message(from, &self.first().label(), cause))
+        let (from, cause) = self.passed_over.as_ref()?;
+        Some(fallback_message(from, &self.first().label(), cause))
     }
 }
 
 pub(super) fn fallback_message(from: &str, to: &str, cause: &str) -> Message {
     let details = Details::Fallback { from: from.into(), to: to.into() };
-    Message::system(
-        Subtype::Fallback,
-        format!("Switching from {from} to {to}: {cause}"),
-        Some(details),
-    )
+    let content = format!("Switching from {from} to {to}: {cause}");
+    Message::system(Subtype::Fallback, content, Some(details))
 }

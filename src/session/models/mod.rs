@@ -10,18 +10,17 @@ mod request_settings;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(super) use chain::{ModelChain, Wanted};
+pub(super) use chain::ModelChain;
 pub use client::{ModelClient, ModelProvider, OnProgress};
 pub(super) use request_settings::RequestSettings;
 
-use super::events::EventSink;
+use super::context::SessionContext;
 use super::record::Recorder;
 use crate::journal::Entry;
 use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
 use crate::protocol::{
     Constraints, DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype,
 };
-use crate::workspace::Workspace;
 use backoff::RetryState;
 use gauge::Gauge;
 
@@ -32,14 +31,10 @@ pub(super) struct Models {
     candidates: Vec<Candidate>,
     current: usize,
     has_answered: bool,
-    /// A hook may yet block or change the text, so none of it streams.
-    withholds_text: bool,
     max_retries: Option<u32>,
     setup: Setup,
     pub gauge: Gauge,
-    provider: Arc<dyn ModelProvider>,
-    workspace: Arc<Workspace>,
-    events: EventSink,
+    context: Arc<SessionContext>,
 }
 
 struct Candidate {
@@ -55,13 +50,8 @@ struct Candidate {
 
 impl Candidate {
     fn new(model: Model) -> Self {
-        Self {
-            window: model.info.context_window,
-            model,
-            client: None,
-            left_at: None,
-            is_out: false,
-        }
+        let window = model.info.context_window;
+        Self { model, client: None, window, left_at: None, is_out: false }
     }
 }
 
@@ -92,25 +82,15 @@ impl Partial {
 }
 
 impl Models {
-    pub fn new(
-        models: ModelChain,
-        setup: Setup,
-        provider: Arc<dyn ModelProvider>,
-        workspace: Arc<Workspace>,
-        events: EventSink,
-        withholds_text: bool,
-    ) -> Self {
+    pub fn new(models: ModelChain, setup: Setup, context: Arc<SessionContext>) -> Self {
         Self {
             candidates: models.models.into_iter().map(Candidate::new).collect(),
             current: 0,
             has_answered: false,
-            withholds_text,
             max_retries: models.max_retries,
             gauge: Gauge::new(&setup),
             setup,
-            provider,
-            workspace,
-            events,
+            context,
         }
     }
 
@@ -128,15 +108,12 @@ impl Models {
     /// that would cut a reply short or make it slow.
     pub fn internal_setup(&self, system: &str) -> Setup {
         let sampling = self.setup.constraints.clone();
+        let constraints =
+            Constraints { max_tokens: None, stop_sequences: None, effort: None, ..sampling };
         Setup {
             system: system.into(),
             tools: Arc::new([]),
-            constraints: Constraints {
-                max_tokens: None,
-                stop_sequences: None,
-                effort: None,
-                ..sampling
-            },
+            constraints,
             web_search: false,
             ..self.setup.clone()
         }
@@ -144,11 +121,8 @@ impl Models {
 
     pub fn window(&self) -> u64 {
         let candidate = &self.candidates[self.current];
-        candidate
-            .client
-            .as_ref()
-            .and_then(|it| it.window())
-            .map_or(candidate.window, |it| it.min(candidate.window))
+        let shown = candidate.client.as_ref().and_then(|it| it.window());
+        shown.map_or(candidate.window, |it| it.min(candidate.window))
     }
 
     pub fn narrow_window(&mut self, tokens: u64) {
@@ -248,13 +222,9 @@ impl Models {
         history: &History,
     ) -> Result<Reply, Failure> {
         let Candidate { model, client, .. } = &mut self.candidates[self.current];
+        let SessionContext { services, site, events, hooks, .. } = &*self.context;
         let client = client.get_or_insert_with(|| {
-            self.provider.connect(
-                model,
-                self.setup.clone(),
-                &self.workspace.env,
-                self.events.trace(),
-            )
+            services.models.connect(model, self.setup.clone(), &site.workspace.env, events.trace())
         });
         let partial = match request {
             Request::Internal(setup, history) => {
@@ -263,7 +233,8 @@ impl Models {
             }
             Request::Turn(partial) => partial,
         };
-        let (events, withholds_text) = (&self.events, self.withholds_text);
+        // A hook may yet block or change the text, so none of it streams.
+        let withholds_text = hooks.judges_responses();
         let mut on_progress = |progress: Progress<'_>| match progress {
             Progress::Warning(text) => events.warn(text),
             Progress::Delta(DeltaKind::Text, _) if withholds_text => {}
@@ -282,11 +253,8 @@ impl Models {
 
     pub fn say_retry(&self, content: &str, attempt: u32, delay: Duration) {
         let (model, delay_ms) = (self.current().label(), delay.as_millis() as u64);
-        self.events.system(
-            Subtype::Retry,
-            content,
-            Some(Details::Retry { model, attempt, delay_ms }),
-        );
+        let details = Details::Retry { model, attempt, delay_ms };
+        self.context.events.system(Subtype::Retry, content, Some(details));
     }
 
     /// Down the list first, then round to its top: a model that failed earlier may be back.
@@ -308,10 +276,7 @@ impl Models {
         let from = self.current().label();
         self.candidates[self.current].client.iter_mut().for_each(|it| it.release());
         self.current = candidate;
-        self.events.say(chain::fallback_message(
-            &from,
-            &self.current().label(),
-            &self.events.masked(cause),
-        ));
+        let (to, events) = (self.current().label(), &self.context.events);
+        events.say(chain::fallback_message(&from, &to, &events.masked(cause)));
     }
 }

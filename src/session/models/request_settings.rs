@@ -7,7 +7,7 @@ use super::ModelChain;
 use crate::agent::{Agent, SubAgent};
 use crate::env::secret_rules;
 use crate::model::{Model, Overrides, Role};
-use crate::protocol::{Constraints, Object};
+use crate::protocol::Constraints;
 use crate::session::events::EventSink;
 use crate::session::settings::Settings;
 use crate::workspace::Workspace;
@@ -25,12 +25,8 @@ impl RequestSettings<'_> {
     pub fn constraints(&self) -> Constraints {
         let effort = self.listing.and_then(|it| it.settings.model.constraints.effort);
         let listed = Constraints { effort, ..Constraints::default() };
-        self.settings
-            .options
-            .constraints
-            .clone()
-            .over(listed)
-            .over(self.agent.manifest.constraints())
+        let given = self.settings.options.constraints.clone();
+        given.over(listed).over(self.agent.manifest.constraints())
     }
 
     pub fn wants_web_search(&self) -> bool {
@@ -42,7 +38,7 @@ impl RequestSettings<'_> {
     /// The parent's, then the agent's, then the client's. The values of headers become secrets.
     pub fn overrides(&self, chain: &ModelChain, inherited: &[Overrides]) -> Arc<[Overrides]> {
         let resolve = |spec: &str| Model::resolve(spec, Role::Preferred, &self.workspace.env).ok();
-        let Some(preferred) = resolve(&chain.specs()[0]) else { return inherited.into() };
+        let Some(preferred) = resolve(&chain.specs[0]) else { return inherited.into() };
         // A file's settings were written for the model that it names, which the client may replace.
         let is_for_preferred = |spec: &Option<String>| match spec.as_deref() {
             None | Some("inherit") => true,
@@ -56,12 +52,10 @@ impl RequestSettings<'_> {
             .filter(|it| is_for_preferred(&it.preferred))
             .map(|it| (&it.provider_options, &it.headers));
         let client = &self.settings.options;
-        let own = written
-            .chain([(&client.provider_options, &client.headers)])
-            .filter(|(body, headers)| !body.is_empty() || !headers.is_empty())
-            .map(|(body, headers)| {
-                Overrides::new(&preferred, Object::clone(body), self.expand(headers))
-            });
+        let all = written.chain([(&client.provider_options, &client.headers)]);
+        let set = all.filter(|(body, headers)| !body.is_empty() || !headers.is_empty());
+        let own = set
+            .map(|(body, headers)| Overrides::new(&preferred, body.clone(), self.expand(headers)));
         inherited.iter().cloned().chain(own).collect()
     }
 

@@ -6,7 +6,7 @@ mod plan;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-pub use plan::{Action, KeepReason, KeptFile, PlannedFile, RewindPlan, Rewound, Target};
+pub use plan::{KeepReason, KeptFile, PlannedFile, RewindPlan, Rewound, Target};
 
 use super::changes::stores::{self, RootStore};
 use super::changes::{Steps, end_cut_off};
@@ -15,7 +15,7 @@ use crate::files::{self, os, text};
 use crate::folders::Folders;
 use crate::journal::{self, Entry, JournalSink, Log, RewindRoute, Root};
 use crate::memory;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::snapshot::{ChangeKind, Plan, SnapshotId};
 use learned::LearnedFiles;
 
@@ -88,23 +88,20 @@ impl Rewinder<'_> {
         let _locks = homes.map(memory::lock).collect::<Result<Vec<_>, _>>()?;
         let Proposal { route, ending, parts, plan } = self.propose(all, target)?;
         if agreed.is_some_and(|agreed| *agreed != plan) {
-            let cause = "Files have changed meanwhile, so nothing was rewound. Try again.";
-            return Err(ErrorKind::Conflict.error(cause));
+            bail!(Conflict, "Files have changed meanwhile, so nothing was rewound. Try again.");
         }
         if let Some(ending) = &ending {
-            journal
-                .append(None, ending)
-                .map_err(|cause| format!("Nothing was rewound: {cause}"))?;
+            journal.append(None, ending).context("Nothing was rewound")?;
         }
         let mut remarks = Vec::new();
         for part in parts.iter().filter(|part| !part.steps.recorded.is_empty()) {
             remarks.extend(self.restore(part, journal, target)?);
         }
         let entry = Entry::Rewind { from: self.log.before_unfinished_rewind() };
-        journal.append(Some(route.to), &entry).map_err(|cause| {
-            format!("The files are rewound, but not yet the conversation: {cause}")
-        })?;
-        let has_deleted = plan.files.iter().any(|file| file.action == Action::Delete);
+        journal
+            .append(Some(route.to), &entry)
+            .context("The files are rewound, but not yet the conversation")?;
+        let has_deleted = plan.files.iter().any(|file| file.action == ChangeKind::Delete);
         let state = &self.folders.home.state;
         let trash = has_deleted.then(|| match self.folders.is_separate() {
             true => state.join("trash/").display().to_string(),
@@ -130,13 +127,8 @@ impl Rewinder<'_> {
         let note = |record: &SnapshotId| {
             let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
             let (root, record) = (*root, record.clone());
-            let entry = Entry::Changed {
-                root,
-                paths,
-                record: Some(record.clone()),
-                cause: None,
-                rewind: true,
-            };
+            let taken = Some(record.clone());
+            let entry = Entry::Changed { root, paths, record: taken, cause: None, rewind: true };
             // An entry that fails stays buffered. Cancel it, so that a later flush records no change.
             journal
                 .append(None, &entry)
@@ -184,17 +176,10 @@ impl Rewinder<'_> {
             let steps = Steps::read(self.log, folder.root, &route.undone, ending.as_ref());
             let (mut plan, mut kept) = (Plan::default(), LearnedFiles::default());
             if !steps.recorded.is_empty() {
-                let planned = folder.store.plan(&steps.recorded);
-                plan = planned.map_err(|cause| format!("Nothing can be rewound: {cause}"))?;
+                plan = folder.store.plan(&steps.recorded).context("Nothing can be rewound")?;
                 if let Some(home) = &folder.home {
-                    kept = LearnedFiles::find(
-                        &self.folders.home.state,
-                        self.log,
-                        self.env,
-                        home,
-                        &folder.store,
-                        &mut plan,
-                    )?;
+                    let (state, store) = (&self.folders.home.state, &folder.store);
+                    kept = LearnedFiles::find(state, self.log, self.env, home, store, &mut plan)?;
                 }
             }
             parts.push(Part { folder, steps, plan, kept });
@@ -208,24 +193,15 @@ impl Rewinder<'_> {
         for Part { folder, steps, plan, .. } in parts {
             files.extend(plan.changes.iter().map(|change| PlannedFile {
                 path: self.show(folder, &change.path),
-                action: match change.kind {
-                    ChangeKind::Restore => Action::Restore,
-                    ChangeKind::Delete => Action::Delete,
-                    ChangeKind::Create => Action::Create,
-                    ChangeKind::Merge => Action::Merge,
-                },
+                action: change.kind,
                 is_by_command: change.is_by_command,
             }));
+            let unrecorded = steps.unrecorded.iter();
             let reasons = (plan.unsure.keys().map(|path| (path, KeepReason::ChangedAfterCrash)))
                 .chain(plan.unseen.iter().map(|path| (path, KeepReason::LeftOutSince)))
                 .chain(plan.conflicts.iter().map(|path| (path, KeepReason::EditedSince)))
                 .chain(plan.lost.iter().map(|path| (path, KeepReason::DamagedCopy)))
-                .chain(
-                    steps
-                        .unrecorded
-                        .iter()
-                        .map(|(path, cause)| (path, KeepReason::NotRecorded(cause.clone()))),
-                );
+                .chain(unrecorded.map(|(path, why)| (path, KeepReason::NotRecorded(why.clone()))));
             kept.extend(reasons.map(|(path, reason)| (self.show(folder, path), reason)));
             earlier.extend(plan.unsure.values().map(|id| folder.store.command_to_show(id)));
         }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::snapshot::ChangeKind;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RewindTarget"))]
 #[serde(rename_all = "camelCase")]
@@ -39,20 +41,9 @@ pub struct RewindPlan {
 #[serde(rename_all = "camelCase")]
 pub struct PlannedFile {
     pub path: String,
-    pub action: Action,
+    pub action: ChangeKind,
     /// It changed while a command ran, so somebody else may have changed it.
     pub is_by_command: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RewindAction"))]
-#[serde(rename_all = "camelCase")]
-pub enum Action {
-    Restore,
-    Delete,
-    Create,
-    /// Others' edits are kept.
-    Merge,
 }
 
 /// A file in which some change stays.

@@ -1,9 +1,8 @@
 //! Commands in the background, and the tool `job`, which lists, reads and stops them.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,8 +12,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::output::{OutputKind, format_output};
 use crate::files::text;
 use crate::process::{Ending, LiveOutput};
-use crate::protocol::{Access, Object, Result, ToolSpec, bail};
-use crate::tools::{self, Context, Output, Tool};
+use crate::protocol::{Access, Result, bail};
+use crate::tools::{BuiltIn, Context, Output};
 
 const MAX_RUNNING: usize = 32;
 /// Of the output that has not been read, this much is kept from each end.
@@ -73,13 +72,8 @@ impl Jobs {
                 };
             ended.send_replace(Some(how));
         });
-        let job = Arc::new(Job {
-            command,
-            output,
-            ending,
-            _stop_on_drop: stop.clone().drop_guard(),
-            stop,
-        });
+        let _stop_on_drop = stop.clone().drop_guard();
+        let job = Arc::new(Job { command, output, ending, stop, _stop_on_drop });
         let id = {
             let mut jobs = self.0.lock();
             jobs.push(job.clone());
@@ -108,11 +102,8 @@ impl Jobs {
 
     fn describe(&self) -> String {
         let row = |JobInfo { id, command, ending }| {
-            format!(
-                "Job {id} ({}): {}",
-                ending.as_deref().unwrap_or("running"),
-                text::one_line(&command)
-            )
+            let state = ending.as_deref().unwrap_or("running");
+            format!("Job {id} ({state}): {}", text::one_line(&command))
         };
         let rows: Vec<_> = self.list().into_iter().map(row).collect();
         if rows.is_empty() { "There are no jobs.".into() } else { rows.join("\n") }
@@ -120,25 +111,18 @@ impl Jobs {
 }
 
 impl Job {
-    fn state(&self) -> String {
-        self.ending.borrow().clone().unwrap_or_else(|| "running".into())
-    }
-
     /// Its state and its new output, after at most `wait` for it to end.
     async fn read(&self, id: usize, wait: Duration, context: &Context) -> Result<String> {
         let mut ending = self.ending.clone();
         let has_ended = tokio::time::timeout(wait, ending.wait_for(Option::is_some)).await.is_ok();
-        let state = if has_ended { self.state() } else { "running".into() };
+        let how = self.ending.borrow().clone().filter(|_| has_ended);
+        let state = how.as_deref().unwrap_or("running");
         let output =
             format_output(self.output.take(has_ended), OutputKind::Terminal, context).await?;
-        Ok(format!(
-            "Job {id}: {state}\n{}",
-            if output.is_empty() { "(no new output)" } else { &output }
-        ))
+        let output = if output.is_empty() { "(no new output)" } else { &output };
+        Ok(format!("Job {id}: {state}\n{output}"))
     }
 }
-
-pub struct JobTool(pub Arc<Jobs>);
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -156,33 +140,23 @@ enum Action {
     Stop,
 }
 
-static SPEC: LazyLock<ToolSpec> =
-    LazyLock::new(|| tools::spec_of::<Args>("job", "List, read or stop background commands."));
+pub fn job(jobs: Arc<Jobs>) -> BuiltIn {
+    let run = move |args, context| act(args, jobs.clone(), context);
+    BuiltIn::new("job", "List, read or stop background commands.", Access::Bookkeeping, run)
+}
 
-#[async_trait]
-impl Tool for JobTool {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
+async fn act(Args { action, id, wait }: Args, jobs: Arc<Jobs>, context: Context) -> Result<Output> {
+    if action == Action::List {
+        return Ok(jobs.describe().into());
     }
-
-    fn access(&self, _: &Object) -> Access {
-        Access::Bookkeeping
+    let id = id.unwrap_or_default() as usize;
+    let Some(job) = jobs.find(id) else {
+        bail!("id must be the number of a job.\n{}", jobs.describe())
+    };
+    let mut wait = Duration::try_from_secs_f64(wait.unwrap_or_default()).unwrap_or_default();
+    if action == Action::Stop {
+        job.stop.cancel();
+        wait = MAX_WAIT;
     }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let (Args { action, id, wait }, jobs) = (tools::arguments(&SPEC, args)?, &self.0);
-        if action == Action::List {
-            return Ok(jobs.describe().into());
-        }
-        let id = id.unwrap_or_default() as usize;
-        let job = jobs
-            .find(id)
-            .ok_or_else(|| format!("id must be the number of a job.\n{}", jobs.describe()))?;
-        let mut wait = Duration::try_from_secs_f64(wait.unwrap_or_default()).unwrap_or_default();
-        if action == Action::Stop {
-            job.stop.cancel();
-            wait = MAX_WAIT;
-        }
-        job.read(id, wait.min(MAX_WAIT), context).await.map(Output::from)
-    }
+    job.read(id, wait.min(MAX_WAIT), &context).await.map(Output::from)
 }

@@ -12,14 +12,14 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use jobs::{JobInfo, JobTool, Jobs};
+pub use jobs::{JobInfo, Jobs, job};
 pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
 use crate::files::text;
 use crate::files::yaml::lenient;
 use crate::process::{Ending, LiveOutput};
-use crate::protocol::{Object, Result, ToolSpec};
+use crate::protocol::{Object, Result, ToolSpec, bail};
 
 /// How much is kept from each end of the output.
 const KEPT_BYTES: usize = 8 << 20;
@@ -69,7 +69,7 @@ impl Tool for Cli {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let Args { command, timeout, background } = super::arguments(&self.spec, args)?;
+        let Args { command, timeout, background } = super::arguments(&self.spec.name, args)?;
         let timeout = lenient::time_limit(timeout);
         if let Some(jobs) = self.jobs.as_ref().filter(|_| background == Some(true)) {
             return jobs.start(command, timeout, context).await.map(Output::from);
@@ -91,8 +91,7 @@ impl Tool for Cli {
             Ending::Exited(code) => Err(format!("{or_none}\n\nExit code: {code}").into()),
             Ending::Signalled(signal) => Err(format!("{or_none}\n\nKilled by {signal}").into()),
             Ending::TimedOut => {
-                Err(format!("Command timed out after {} seconds\n{output}", timeout.as_secs_f64())
-                    .into())
+                bail!("Command timed out after {} seconds\n{output}", timeout.as_secs_f64())
             }
         }
     }

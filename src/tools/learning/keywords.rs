@@ -5,11 +5,8 @@ use std::collections::HashSet;
 use crate::agent::Skill;
 
 pub(super) fn keywords(text: &str) -> Vec<String> {
-    let kept: String = text
-        .to_lowercase()
-        .chars()
-        .filter(|c| c.is_alphanumeric() || *c == '-' || c.is_whitespace())
-        .collect();
+    let mut kept = text.to_lowercase();
+    kept.retain(|c| c.is_alphanumeric() || c == '-' || c.is_whitespace());
     kept.split_whitespace().filter(|word| word.chars().count() >= 3).map(str::to_owned).collect()
 }
 

@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::sync::LazyLock;
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -17,16 +15,12 @@ use super::tasks::{self, Task, Tasks};
 use crate::agent::{Library, Skill, is_kebab};
 use crate::files::{self, text};
 use crate::memory::{self, NotCommitted};
-use crate::protocol::{Object, Result, ToolSpec, bail, now};
-use crate::tools::{self, Access, Context, Output, Tool};
+use crate::protocol::{Result, bail, now};
+use crate::tools::{Access, BuiltIn, Context, Output};
 
 const FLAGGED_BELOW: f64 = 0.4;
 /// A path, a UUID, or a PascalCase word of three parts: a step that has one fits only its own project.
 const SPECIFIC: &str = r"(?-u)/[a-zA-Z][\w/.-]{5,}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|([A-Z][a-z]+){3,}";
-
-pub struct SkillLearner {
-    library: Library,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -50,38 +44,12 @@ enum Action {
     Delete,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec_of::<Args>("skill_learner", "Turn a tracked task into a skill, or change a skill.")
-});
-
-impl SkillLearner {
-    pub fn new(library: Library) -> Self {
-        Self { library }
-    }
-}
-
-#[async_trait]
-impl Tool for SkillLearner {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
-
-    fn access(&self, args: &Object) -> Access {
-        match args.get("action").and_then(|action| action.as_str()) {
-            Some("evaluate" | "status" | "review") => Access::ReadOnly,
-            _ => Access::Changes,
-        }
-    }
-
-    fn records_own_changes(&self) -> bool {
-        true
-    }
-
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let args: Args = tools::arguments(&SPEC, args)?;
-        let library = self.library.clone();
-        context.blocking(move |context| act(&args, &library, context).map(Output::from)).await
-    }
+pub fn skill_learner(library: Library) -> BuiltIn {
+    let description = "Turn a tracked task into a skill, or change a skill.";
+    let run = move |args: Args, context: &Context| act(&args, &library, context).map(Output::from);
+    BuiltIn::blocking("skill_learner", description, Access::Changes, run)
+        .read_only_for(&["evaluate", "status", "review"])
+        .recording_own_changes()
 }
 
 impl Args {
@@ -133,10 +101,8 @@ fn report(name: &str, done: &str, committed: Result<(), NotCommitted>) -> String
 
 fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String> {
     if task.status != "succeeded" {
-        return Ok(format!(
-            "Task {} did not succeed (status: {}), so it makes no skill.",
-            task.id, task.status
-        ));
+        let Task { id, status, .. } = task;
+        return Ok(format!("Task {id} did not succeed (status: {status}), so it makes no skill."));
     }
     let words = |text: &str| keywords(text).into_iter().collect::<HashSet<_>>();
     let (objective, steps) = (words(&task.objective), task.steps.len());
@@ -153,15 +119,11 @@ fn evaluate(task: &Task, skills: &[Skill], is_overridden: bool) -> Result<String
     ];
     let passed = checks.iter().filter(|(_, passes)| *passes).count();
     let is_worthy = is_overridden || (teaches(task) && (passed >= 3 || (steps >= 3 && is_novel)));
-    let lines: String = checks
-        .iter()
-        .map(|(check, passes)| format!("\n  {check}: {}", if *passes { "PASS" } else { "FAIL" }))
-        .collect();
+    let verdict = |passes| if passes { "PASS" } else { "FAIL" };
+    let lines = checks.map(|(check, passes)| format!("\n  {check}: {}", verdict(passes))).concat();
     let remark = if teaches(task) { "" } else { "\nIts steps are routine, and teach nothing." };
-    Ok(format!(
-        "Task {} worthy of becoming a skill.{lines}{remark}",
-        if is_worthy { "IS" } else { "is NOT" }
-    ))
+    let is = if is_worthy { "IS" } else { "is NOT" };
+    Ok(format!("Task {is} worthy of becoming a skill.{lines}{remark}"))
 }
 
 fn crystallize(args: &Args, library: &Library, context: &Context) -> Result<String> {
@@ -196,18 +158,10 @@ fn crystallize(args: &Args, library: &Library, context: &Context) -> Result<Stri
         json!(format!("task:{id}")),
         now(),
     );
-    text.extend(
-        task.steps
-            .iter()
-            .enumerate()
-            .map(|(index, step)| format!("{}. {}\n", index + 1, step.description)),
-    );
+    text.extend((1..).zip(&task.steps).map(|(n, step)| format!("{n}. {}\n", step.description)));
     text += &format!("\n## What Worked\n\nThese steps succeeded on attempt #{}.\n", task.attempts);
-    let reasons: String = tasks
-        .failures(&task.objective)
-        .iter()
-        .filter_map(|task| Some(format!("- {}\n", task.failure_reason.as_ref()?)))
-        .collect();
+    let reasons = tasks.failures(&task.objective).into_iter().flat_map(|it| &it.failure_reason);
+    let reasons: String = reasons.map(|reason| format!("- {reason}\n")).collect();
     if !reasons.is_empty() {
         text += &format!("\n## What Did NOT Work\n\n{reasons}");
     }
@@ -244,9 +198,7 @@ fn review(skills: &[Skill]) -> String {
             skill.negative_examples.iter().map(|reason| format!("\n    - {reason}")).collect();
         format!("\n  {}: {}{reasons}", skill.name, skill.stats())
     };
-    let flagged = skills
-        .iter()
-        .filter(|skill| skill.confidence.is_some_and(|confidence| confidence < FLAGGED_BELOW));
+    let flagged = skills.iter().filter(|it| it.confidence.is_some_and(|it| it < FLAGGED_BELOW));
     match flagged.map(describe).collect::<String>() {
         lines if lines.is_empty() => "No flagged skills.".into(),
         lines => format!("Flagged skills (confidence < {FLAGGED_BELOW}):{lines}"),

@@ -8,10 +8,10 @@ mod skill_file;
 mod tasks;
 mod tracker;
 
-pub use learner::SkillLearner;
-pub use search::SkillSearch;
-pub use tasks::Tasks;
-pub use tracker::TaskTracker;
+pub use learner::skill_learner;
+pub use search::skill_search;
+pub use tasks::{Task, Tasks};
+pub use tracker::task_tracker;
 
 use super::Context;
 use crate::agent::{Library, Skill};
@@ -19,10 +19,8 @@ use crate::protocol::Result;
 
 /// A parameter that only some actions need.
 fn required<'a>(value: &'a Option<String>, parameter: &str, action: &str) -> Result<&'a str> {
-    value
-        .as_deref()
-        .filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| format!("{parameter} is required for {action} action").into())
+    let given = value.as_deref().filter(|text| !text.trim().is_empty());
+    given.ok_or_else(|| format!("{parameter} is required for {action} action").into())
 }
 
 /// Rounds half up to two places. The epsilon keeps 0.955, stored as 0.95499…, from rounding down.

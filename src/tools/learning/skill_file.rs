@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{rounded, tasks};
 use crate::agent::{Library, Skill};
@@ -88,19 +88,15 @@ impl<'a> OwnSkill<'a> {
         let text = Style::of(&bytes).apply(&text);
         self.context.workspace.secrets.refuse_added(&text, &bytes)?;
         let write = || files::replace(file_path, text.as_bytes());
-        self.context
-            .learning()
-            .changing(file_path, Some(text.as_bytes()), write)
-            .map_err(failed)?;
+        let workspace = self.context.learning();
+        workspace.changing(file_path, Some(text.as_bytes()), write).map_err(failed)?;
         Ok(self.context.commit(&self.path, subject))
     }
 
     pub fn replace_body(&self, instructions: &str) -> Result<Result<(), NotCommitted>> {
         self.rewrite(&format!("Update skill: {}", self.skill.name), |_, body| {
-            *body = format!(
-                "\n{}\n",
-                self.context.workspace.secrets.restore(instructions, body.as_bytes())?.trim()
-            );
+            let restored = self.context.workspace.secrets.restore(instructions, body.as_bytes())?;
+            *body = format!("\n{}\n", restored.trim());
             Ok(())
         })
     }
@@ -116,26 +112,17 @@ impl<'a> OwnSkill<'a> {
         };
         let new = rounded(new.clamp(0.0, 1.0));
         let mut examples = skill.negative_examples.clone();
-        examples.extend(
-            reason
-                .filter(|_| !is_success)
-                .map(|reason| self.context.workspace.secrets.mask_with_tokens(reason)),
-        );
-        let values: [(_, Value); 5] = [
+        let reason = reason.filter(|_| !is_success);
+        examples.extend(reason.map(|it| self.context.workspace.secrets.mask_with_tokens(it)));
+        examples.drain(..examples.len().saturating_sub(MAX_NEGATIVE_EXAMPLES));
+        let counted =
+            |count: Option<u64>, adds: bool| count.unwrap_or(0).saturating_add(adds.into());
+        let values = [
             ("confidence", if new.fract() == 0.0 { json!(new as u8) } else { json!(new) }),
-            ("usage_count", json!(skill.usage_count.unwrap_or(0).saturating_add(1))),
-            (
-                "success_count",
-                json!(skill.success_count.unwrap_or(0).saturating_add(is_success.into())),
-            ),
-            (
-                "failure_count",
-                json!(skill.failure_count.unwrap_or(0).saturating_add((!is_success).into())),
-            ),
-            (
-                "negative_examples",
-                json!(examples[examples.len().saturating_sub(MAX_NEGATIVE_EXAMPLES)..]),
-            ),
+            ("usage_count", json!(counted(skill.usage_count, true))),
+            ("success_count", json!(counted(skill.success_count, is_success))),
+            ("failure_count", json!(counted(skill.failure_count, !is_success))),
+            ("negative_examples", json!(examples)),
         ];
         let committed =
             self.rewrite(&format!("Reinforce skill: {} ({outcome})", skill.name), |fields, _| {
@@ -145,10 +132,8 @@ impl<'a> OwnSkill<'a> {
                 }
                 Ok(())
             })?;
-        let failure = committed
-            .err()
-            .map(|cause| format!(" (git commit failed: {cause})"))
-            .unwrap_or_default();
+        let failure = committed.err().map(|cause| format!(" (git commit failed: {cause})"));
+        let failure = failure.unwrap_or_default();
         Ok(format!("Skill \"{}\" confidence: {old} → {new}{failure}", skill.name))
     }
 
@@ -159,10 +144,8 @@ impl<'a> OwnSkill<'a> {
         let (home, workspace, place) =
             (&self.context.home, self.context.learning(), &self.skill.directory);
         if home.learns_elsewhere() && home.dir.join(folder).exists() {
-            bail!(
-                "Skill \"{}\" came with the agent, whose folder cannot be changed here",
-                self.skill.name
-            );
+            let name = &self.skill.name;
+            bail!("Skill \"{name}\" came with the agent, whose folder cannot be changed here");
         }
         let remove = || home.state.ensure()?.trash().take(place, folder.as_ref());
         workspace.changing(place, None, remove).map_err(|error| files::describe(&error, folder))?;

@@ -1,6 +1,6 @@
 //! `.gitagent/learning/tasks.json`, in 2.0's format. Changes take a lock, and keep unknown keys.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -51,12 +51,17 @@ pub struct Step {
     pub rest: Object,
 }
 
+impl Task {
+    pub fn progress(&self) -> String {
+        format!("{} steps, attempt #{}", self.steps.len(), self.attempts)
+    }
+}
+
 impl Tasks {
     /// A damaged file reads as empty.
     pub fn read(state: &StateDir) -> Result<Self> {
-        Ok(Self::parse(&state.join(PATH))
-            .map_err(|error| files::describe(&error, &state.show(PATH)))?
-            .unwrap_or_default())
+        let failed = |error| files::describe(&error, &state.show(PATH));
+        Ok(Self::parse(&state.join(PATH)).map_err(failed)?.unwrap_or_default())
     }
 
     /// `None` if the file is damaged.
@@ -76,15 +81,13 @@ impl Tasks {
         let path = state.join(PATH);
         let parsed = Self::parse(&path).map_err(failed)?;
         if parsed.is_none() {
-            let aside: PathBuf = path.with_extension(format!(
-                "json.damaged-{}",
-                jiff::Timestamp::now().as_millisecond()
-            ));
+            let now = jiff::Timestamp::now().as_millisecond();
+            let aside = path.with_extension(format!("json.damaged-{now}"));
             fs::rename(&path, aside).map_err(failed)?;
         }
         let mut tasks = parsed.unwrap_or_default();
         let result = change(&mut tasks)?;
-        let mut json = serde_json::to_string_pretty(&tasks).map_err(|error| error.to_string())?;
+        let mut json = serde_json::to_string_pretty(&tasks)?;
         secrets.mask_json(&mut json);
         files::replace(&path, json.as_bytes()).map_err(failed)?;
         Ok(result)
@@ -95,10 +98,8 @@ impl Tasks {
     }
 
     pub(super) fn find(&mut self, id: &str) -> Result<&mut Task> {
-        self.tasks
-            .iter_mut()
-            .find(|task| task.id == id)
-            .ok_or_else(|| format!("Task not found: {id}").into())
+        let found = self.tasks.iter_mut().find(|task| task.id == id);
+        found.ok_or_else(|| format!("Task not found: {id}").into())
     }
 
     pub(super) fn find_active(&mut self, id: &str) -> Result<&mut Task> {
@@ -109,10 +110,8 @@ impl Tasks {
     }
 
     pub(super) fn failures(&self, objective: &str) -> Vec<&Task> {
-        self.tasks
-            .iter()
-            .filter(|task| task.status == "failed" && task.objective == objective)
-            .collect()
+        let failed = self.tasks.iter().filter(|task| task.status == "failed");
+        failed.filter(|task| task.objective == objective).collect()
     }
 }
 

@@ -1,9 +1,7 @@
 //! `task_tracker`: tasks, their steps and their outcomes, which move the confidence of skills.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,17 +14,12 @@ use crate::agent::Library;
 use crate::env::Env;
 use crate::files::text;
 use crate::http::{self, Http};
-use crate::protocol::{Object, Result, ToolSpec, now};
-use crate::tools::{self, Access, Context, Output, Tool};
+use crate::protocol::{Result, now};
+use crate::tools::{Access, BuiltIn, Context, Output};
 
 const MAX_MATCHES: usize = 5;
 const MARKETPLACE: &str = "https://api.skillsmp.com/v1/search";
 const MARKETPLACE_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub struct TaskTracker {
-    library: Library,
-    http: Http,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Args {
@@ -49,90 +42,59 @@ enum Action {
     List,
 }
 
-static SPEC: LazyLock<ToolSpec> = LazyLock::new(|| {
-    tools::spec_of::<Args>("task_tracker", "Track a long task, and find skills for it.")
-});
-
-impl TaskTracker {
-    pub fn new(library: Library, http: Http) -> Self {
-        Self { library, http }
-    }
-
-    async fn begin(&self, objective: String, context: &Context) -> Result<String> {
-        let (library, wanted) = (self.library.clone(), objective.clone());
-        let (mut text, matches) =
-            context.blocking(move |context| start(&wanted, &library, context)).await?;
-        let Some(mut matches) = matches else { return Ok(text) };
-        if context.workspace.allows_network() {
-            let found = tokio::time::timeout(
-                MARKETPLACE_TIMEOUT,
-                self.search_marketplace(&objective, &context.workspace.env),
-            )
-            .await;
-            matches.extend(found.ok().flatten().unwrap_or_default());
-        }
-        matches.truncate(MAX_MATCHES);
-        match matches.split_first() {
-            None => text += "\n\nNo matching skills found.",
-            Some((best, [])) => text += &format!("\n\nRead this skill and follow it:\n{best}"),
-            Some((best, others)) => {
-                text += &format!(
-                    "\n\nRead this skill and follow it:\n{best}\n\nAlso matching:\n{}",
-                    others.join("\n")
-                )
-            }
-        }
-        Ok(text)
-    }
-
-    /// `None` without an API key, or if the request fails.
-    async fn search_marketplace(&self, objective: &str, env: &Env) -> Option<Vec<String>> {
-        let key = env.get("SKILLSMP_API_KEY")?;
-        let url = url::Url::parse_with_params(MARKETPLACE, [("q", objective)]).ok()?;
-        let mut request = reqwest::Request::new(reqwest::Method::GET, url);
-        request.headers_mut().insert("authorization", format!("Bearer {key}").parse().ok()?);
-        let mut response = self.http.send(request, env).await.ok()?.error_for_status().ok()?;
-        let body: Value =
-            serde_json::from_slice(&http::read_up_to(&mut response, 1 << 20).await).ok()?;
-        let line = |found: &Value| {
-            Some(text::one_line(&format!(
-                "- {}: {} [marketplace]",
-                found["name"].as_str()?,
-                found["description"].as_str().unwrap_or("")
-            )))
-        };
-        Some(body["results"].as_array()?.iter().filter_map(line).collect())
-    }
+pub fn task_tracker(library: Library, http: Http) -> BuiltIn {
+    let description = "Track a long task, and find skills for it.";
+    let run = move |args, context| act(args, library.clone(), http.clone(), context);
+    BuiltIn::new("task_tracker", description, Access::Bookkeeping, run).read_only_for(&["list"])
 }
 
-#[async_trait]
-impl Tool for TaskTracker {
-    fn spec(&self) -> &ToolSpec {
-        &SPEC
-    }
+async fn act(args: Args, library: Library, http: Http, context: Context) -> Result<Output> {
+    let text = match args.action {
+        Action::Begin => begin(&args, library, &http, &context).await,
+        Action::Update => context.blocking(move |context| update(&args, context)).await,
+        Action::End => context.blocking(move |context| end(&args, &library, context)).await,
+        Action::List => context.blocking(list).await,
+    };
+    text.map(Output::from)
+}
 
-    fn access(&self, args: &Object) -> Access {
-        if args.get("action").is_some_and(|action| action == "list") {
-            Access::ReadOnly
-        } else {
-            Access::Bookkeeping
-        }
+async fn begin(args: &Args, library: Library, http: &Http, context: &Context) -> Result<String> {
+    let objective = required(&args.objective, "objective", "begin")?;
+    let objective = context.workspace.secrets.mask_with_tokens(objective);
+    let wanted = objective.clone();
+    let (mut text, matches) =
+        context.blocking(move |context| start(&wanted, &library, context)).await?;
+    let Some(mut matches) = matches else { return Ok(text) };
+    if context.workspace.allows_network() {
+        let search = search_marketplace(http, &objective, &context.workspace.env);
+        let found = tokio::time::timeout(MARKETPLACE_TIMEOUT, search).await;
+        matches.extend(found.ok().flatten().unwrap_or_default());
     }
+    matches.truncate(MAX_MATCHES);
+    let Some((best, others)) = matches.split_first() else {
+        return Ok(text + "\n\nNo matching skills found.");
+    };
+    text += &format!("\n\nRead this skill and follow it:\n{best}");
+    if !others.is_empty() {
+        text += &format!("\n\nAlso matching:\n{}", others.join("\n"));
+    }
+    Ok(text)
+}
 
-    async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let args: Args = tools::arguments(&SPEC, args)?;
-        let library = self.library.clone();
-        let text = match args.action {
-            Action::Begin => {
-                let objective = required(&args.objective, "objective", "begin")?;
-                self.begin(context.workspace.secrets.mask_with_tokens(objective), context).await
-            }
-            Action::Update => context.blocking(move |context| update(&args, context)).await,
-            Action::End => context.blocking(move |context| end(&args, &library, context)).await,
-            Action::List => context.blocking(list).await,
-        };
-        text.map(Output::from)
-    }
+/// `None` without an API key, or if the request fails.
+async fn search_marketplace(http: &Http, objective: &str, env: &Env) -> Option<Vec<String>> {
+    let key = env.get("SKILLSMP_API_KEY")?;
+    let url = url::Url::parse_with_params(MARKETPLACE, [("q", objective)]).ok()?;
+    let mut request = reqwest::Request::new(reqwest::Method::GET, url);
+    request.headers_mut().insert("authorization", format!("Bearer {key}").parse().ok()?);
+    let mut response = http.send(request, env).await.ok()?.error_for_status().ok()?;
+    let body: Value =
+        serde_json::from_slice(&http::read_up_to(&mut response, 1 << 20).await).ok()?;
+    let line = |found: &Value| {
+        let (name, about) = (found["name"].as_str()?, found["description"].as_str().unwrap_or(""));
+        Some(text::one_line(&format!("- {name}: {about} [marketplace]")))
+    };
+    Some(body["results"].as_array()?.iter().filter_map(line).collect())
 }
 
 /// Returns the first lines of the result and, for a new task, the skills that match it.
@@ -142,19 +104,11 @@ fn start(
     context: &Context,
 ) -> Result<(String, Option<Vec<String>>)> {
     let (text, is_new) = Tasks::change(&context.home.state, &context.workspace.secrets, |tasks| {
-        if let Some(task) = tasks
-            .tasks
-            .iter_mut()
-            .find(|task| task.status == "active" && task.objective == objective)
-        {
-            task.attempts += 1;
-            return Ok((
-                format!(
-                    "Resuming task {} (attempt #{})\nObjective: {objective}",
-                    task.id, task.attempts
-                ),
-                false,
-            ));
+        let is_it = |task: &&mut Task| task.status == "active" && task.objective == objective;
+        if let Some(Task { id, attempts, .. }) = tasks.tasks.iter_mut().find(is_it) {
+            *attempts += 1;
+            let text = format!("Resuming task {id} (attempt #{attempts})\nObjective: {objective}");
+            return Ok((text, false));
         }
         let (id, failures) = (uuid::Uuid::new_v4().to_string(), tasks.failures(objective));
         let attempts = failures.len() as u64 + 1;
@@ -175,13 +129,12 @@ fn start(
         });
         Ok((text, true))
     })?;
-    let matches = || {
-        keywords::matching(objective, &super::skills(library, context))
-            .iter()
-            .map(|skill| skill.listing() + " [local]")
-            .collect()
-    };
-    Ok((text, is_new.then(matches)))
+    if !is_new {
+        return Ok((text, None));
+    }
+    let skills = super::skills(library, context);
+    let matches = keywords::matching(objective, &skills).into_iter();
+    Ok((text, Some(matches.map(|skill| skill.listing() + " [local]").collect())))
 }
 
 fn update(args: &Args, context: &Context) -> Result<String> {
@@ -207,23 +160,17 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String> {
             (task.failure_reason, task.skill_used) = (reason.clone(), skill.clone());
             Ok((task.steps.len(), !teaches(task)))
         })?;
-    let (verdict, hint) = match outcome {
-        "success" => (
-            format!("Task {id} completed successfully ({steps} steps)."),
-            match is_routine {
-                true => "It was routine, so there is nothing to evaluate or keep.",
-                false => {
-                    "To keep it as a skill, evaluate it with skill_learner, and crystallize it if it is worthy."
-                }
-            },
-        ),
-        _ => (
-            format!(
-                "Task {id} {outcome}. Reason: {}.",
-                reason.as_deref().unwrap_or("not specified")
-            ),
-            "To retry, begin with the same objective and try another way.",
-        ),
+    let why = reason.as_deref().unwrap_or("not specified");
+    let verdict = match outcome {
+        "success" => format!("Task {id} completed successfully ({steps} steps)."),
+        _ => format!("Task {id} {outcome}. Reason: {why}."),
+    };
+    let hint = match outcome {
+        "success" if is_routine => "It was routine, so there is nothing to evaluate or keep.",
+        "success" => {
+            "To keep it as a skill, evaluate it with skill_learner, and crystallize it if it is worthy."
+        }
+        _ => "To retry, begin with the same objective and try another way.",
     };
     let reinforced = skill.map(|name| {
         let done = OwnSkill::open(&name, library, context)
@@ -236,15 +183,8 @@ fn end(args: &Args, library: &Library, context: &Context) -> Result<String> {
 
 fn list(context: &Context) -> Result<String> {
     let tasks = Tasks::read(&context.home.state)?;
-    let line = |task: &Task| {
-        format!(
-            "\n- {}: \"{}\" ({} steps, attempt #{})",
-            task.id,
-            task.objective,
-            task.steps.len(),
-            task.attempts
-        )
-    };
+    let line =
+        |task: &Task| format!("\n- {}: \"{}\" ({})", task.id, task.objective, task.progress());
     let lines: String = tasks.active().map(line).collect();
     Ok(if lines.is_empty() { "No active tasks.".into() } else { format!("Active tasks:{lines}") })
 }
