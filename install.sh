@@ -289,9 +289,10 @@ recorded() {
 # Sets `folder` to an agent of an earlier run, if there is one to go on with.
 has_earlier_setup() {
   local earlier
+  [ -z "${GITAGENT_SETUP:-}" ] || return 1
   [ ! -f "$folder/agent.yaml" ] || return 0
   earlier=$(recorded folder)
-  [ -n "$earlier" ] && [ -f "$earlier/agent.yaml" ] && [ -z "${GITAGENT_SETUP:-}" ] &&
+  [ -n "$earlier" ] && [ -f "$earlier/agent.yaml" ] &&
     confirm "Go on with the agent in $earlier?" && folder=$earlier
 }
 
@@ -382,6 +383,17 @@ save_keys() {
   mv "$file.new" "$file"
 }
 
+# A new agent gets its model as it is created.
+save_model() {
+  [ -n "$model" ] && [ -f "$folder/agent.yaml" ] || return 0
+  node -e 'const [command, dir, model] = process.argv.slice(1);
+    require("module").createRequire(require("fs").realpathSync(command))("./index.js")
+      .openAgent({ dir }).setModel(model).catch((error) => {
+        console.error(error.message);
+        process.exitCode = 1;
+      })' "$gitagent" "$folder" "$model" || fail "The model was not saved in $folder/agent.yaml."
+}
+
 start() {
   set -- --dir "$folder"
   if [ -n "$has_ui" ]; then set -- --voice "$backend" ${port:+--port "$port"} "$@"; fi
@@ -404,7 +416,12 @@ main() {
   heading "Gitagent"
   check_programs
   install_packages
-  if has_earlier_setup; then resume; else set_up; fi
+  if has_earlier_setup; then
+    resume
+  else
+    set_up
+    save_model
+  fi
   make_repository
   (save_keys)
   start

@@ -47,6 +47,9 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<service::WorkflowInfo>();
     all.visit::<crate::workflow::Completed>();
     all.visit::<service::AgentInfo>();
+    all.visit::<service::AgentChange>();
+    all.visit::<service::FileVariable>();
+    all.visit::<service::ScheduleRun>();
     all.visit::<service::MemoryChange>();
     all.visit::<service::MemoryEntry>();
     all.visit::<service::SessionDetails>();

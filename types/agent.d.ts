@@ -6,26 +6,34 @@ import type {
   ServerMessage,
 } from "../index.js";
 import type {
+  AgentChange,
   AgentFolders,
   AgentInfo,
   CatalogModel,
+  FileChange,
+  FileVariable,
   MemoryChange,
   MemoryEntry,
+  ScheduleRun,
   ScheduleStatus,
   SessionDetails,
   SessionInfo,
+  StepResult,
   Validation,
   WorkflowInfo,
   WorkflowResult,
 } from "./generated.js";
 
 export type {
+  AgentChange,
   AgentFolders,
   AgentInfo,
   CatalogModel,
+  FileVariable,
   MemoryChange,
   MemoryEntry,
   PartInfo,
+  ScheduleRun,
   ScheduleStatus,
   SessionDetails,
   SessionInfo,
@@ -80,12 +88,34 @@ export interface AgentHandle {
   /** Gives what was deleted: the session, and those of its sub-agents. */
   deleteSession(id: string): Promise<SessionInfo[]>;
 
+  /** The commits that changed the agent's own files, other than its memory. Newest first. */
+  history(which?: { limit?: number }): Promise<AgentChange[]>;
+  /** Those of its files that differ from the last commit. */
+  uncommitted(): Promise<string[]>;
+  /** The lines that a commit of {@link history} changed. With no commit, those that are not committed. */
+  changes(commit?: string): Promise<FileChange[]>;
+  /**
+   * Commits the changes in and under `paths`, as far as they are to the agent's own files or its
+   * `memory/`, and gives those files. `by` names the session that made them.
+   */
+  commit(
+    paths: string[],
+    subject: string,
+    by?: { session: string; model: string },
+  ): Promise<string[]>;
+  /** Takes a commit of {@link history} back by a new one. If a later change is in the way, it changes nothing. */
+  revert(commit: string): Promise<string[]>;
+
+  /** All entries, each with the commit that added it, and with no `prompt`. */
+  memory(): Promise<MemoryEntry[]>;
   /** Newest first. */
   memoryLog(which?: { limit?: number }): Promise<MemoryChange[]>;
   /** The entries that hold `text`, each with the commit and the prompt that added it. */
   blame(text: string): Promise<MemoryEntry[]>;
   /** Removes the entries that hold `text` as whole words, or with `exact` that are it. */
   forget(text: string, how?: { exact?: boolean }): Promise<MemoryEntry[]>;
+  /** Brings back what the `forget` of this commit removed. */
+  unforget(commit: string): Promise<void>;
 
   workflows(): Promise<WorkflowInfo[]>;
   /** Goes on from the step at which a run of the last day stopped, unless `restart` is set. */
@@ -95,7 +125,12 @@ export interface AgentHandle {
   /** Rejects if the id is taken, or if the time cannot be used. */
   createSchedule(schedule: Pick<Schedule, "id" | "prompt"> & Partial<Schedule>): Promise<void>;
   enableSchedule(id: string, enabled: boolean): Promise<void>;
+  /** Also stops its run. */
   deleteSchedule(id: string): Promise<void>;
+  /** Newest first. */
+  scheduleRuns(id: string, which?: { limit?: number }): Promise<ScheduleRun[]>;
+  /** Stops the job's run, if it has one, in whichever process that is. */
+  stopSchedule(id: string): Promise<void>;
   /** Runs a job now, enabled or not, and gives whether it succeeded. */
   runSchedule(id: string, options?: ScheduleOptions): Promise<boolean>;
   /**
@@ -108,6 +143,8 @@ export interface AgentHandle {
   models(): Promise<CatalogModel[]>;
   /** Sets the preferred model in `agent.yaml`, and keeps the rest of that file. */
   setModel(model: string): Promise<void>;
+  /** What the agent's `.env` and `~/.gitagent/.env` set, whether or not `process.env` wins over it. */
+  variables(): Promise<FileVariable[]>;
   /** Sets a variable in the agent's `.env`, or with `null` removes it. Git must not track that file. */
   setVariable(name: string, value: string | null): Promise<void>;
 
@@ -138,6 +175,8 @@ export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseT
   approve?: (text: string, context: { signal: AbortSignal }) => boolean | Promise<boolean>;
   /** Hears a line as each step starts, is skipped or is tried again. */
   onProgress?: (text: string) => void;
+  /** Hears each step's result, also of those that an earlier run finished. */
+  onStep?: (step: StepResult) => void;
   /** Hears the messages of each step's session, without the deltas. */
   onMessage?: (message: GCMessage) => void;
 }

@@ -2,6 +2,7 @@
 
 import type {
   AdapterBackend,
+  AgentChange,
   ClientAudioMessage,
   ClientVideoFrameMessage,
   ContextUse,
@@ -14,7 +15,9 @@ import type {
   ServerFilesChanged,
   ServerInterrupt,
   SkillInfo,
+  StepResult,
   MemoryEntry as StoredEntry,
+  ValidationProblem,
   WorkflowInfo,
 } from "@open-gitagent/gitagent";
 
@@ -99,6 +102,10 @@ export type Item = Content & { id: number };
 export interface ChatSettings {
   model?: string;
   effort?: Effort;
+  /** The path of its workspace, unless that is the server's own. */
+  folder?: string;
+  /** It has the agent as of this commit. */
+  commit?: string;
 }
 
 export interface ChatStatus extends ChatSettings {
@@ -155,6 +162,14 @@ export interface Overview {
   name: string;
   description: string;
   model: string | null;
+  /** What `agent.yaml` has, if the server was started with another model, which wins. */
+  storedModel?: string | null;
+  /** The server's. */
+  timezone: string;
+  /** Those that a chat can work in, the server's own first. */
+  folders: { path: string; name: string; prefix: string }[];
+  /** Starts the paths of the agent's own files. */
+  agentRoot: string;
   /** Why the agent cannot be loaded. */
   problem?: string;
   isTrusted: boolean;
@@ -167,10 +182,28 @@ export interface Overview {
 export interface Settings {
   /** Those of the catalogue whose key is set. */
   models: string[];
-  keys: { name: string; isSet: boolean }[];
+  /** One that is not set has no `source`. */
+  keys: { name: string; source?: "agent" | "home" | "shell" }[];
+  addedFolders: string[];
 }
 
-export type { MemoryChange };
+export type { AgentChange, MemoryChange };
+
+export interface Memory {
+  changes: MemoryChange[];
+  /** What the files hold now. */
+  entries: { text: string; isCommitted: boolean }[];
+}
+
+export interface History {
+  changes: AgentChange[];
+  uncommitted: string[];
+  isEditable: boolean;
+}
+
+export type FileDiff = ShownChange & { path: string };
+/** `link` is its file's path for the Files page. */
+export type FileProblem = ValidationProblem & { link: string };
 
 /** Here and below, `file` is a path for the Files page. */
 export type MemoryEntry = StoredEntry & { file?: string };
@@ -178,6 +211,10 @@ export type Skill = SkillInfo;
 export type Workflow = WorkflowInfo;
 
 export interface WorkflowRun {
+  id: string;
+  name: string;
+  startedAt: string;
+  steps: Omit<StepResult, "outputs">[];
   state: "running" | "done" | "failed";
   /** The end of its steps, calls and warnings. */
   log: string;

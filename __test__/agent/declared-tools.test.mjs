@@ -158,13 +158,12 @@ test("tools are offered in order, once each, and tools: restricts nothing", asyn
   const { tools, warnings, dir } = await opening(t, files, {
     tools: [tool("sdk", "", {}, () => "")],
   });
-  assert.deepEqual(tools.slice(0, 8), [
+  assert.deepEqual(tools.slice(0, 7), [
     "cli",
     "read",
     "write",
     "edit",
     "memory",
-    "capture_photo",
     "task_tracker",
     "skill_learner",
   ]);

@@ -202,3 +202,10 @@ test("polling, changing errors, and one error between new steps end no run", asy
     assert.doesNotMatch(requests.at(-1).raw, /You are repeating/);
   }
 });
+
+test("a model that repeats a call and learns nothing is told once", async (t) => {
+  const tools = [tool("poll", "Polls", {}, async () => "Pending")];
+  const { requests } = await run(t, [...Array(4).fill(call("poll")), say("Done")], { tools });
+  const told = requests.map(({ raw }) => raw.split("You have made this call before").length - 1);
+  assert.deepEqual(told, [0, 0, 1, 1, 1]);
+});

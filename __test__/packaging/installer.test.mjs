@@ -26,13 +26,18 @@ const SONNET = "anthropic:claude-sonnet-4-6";
 const COMMAND = `#!/usr/bin/env node
 if (!process.argv.includes("--dir") || process.argv[2] === "info") require(${JSON.stringify(CLI)});
 else console.log("Started " + process.argv.slice(2).join(" "));`;
+const SDK = `module.exports = require(${JSON.stringify(join(ROOT, "js/index.js"))});`;
 
 /** Gives the core's tarball, which has the voice package's beside it. */
 function tarballs(version) {
   const into = folder();
   for (const [name, bin] of [["gitagent", "cli.js"], ["voice"]]) {
     const manifest = JSON.stringify({ name: `@open-gitagent/${name}`, version, bin });
-    const cwd = folder({ "package/package.json": manifest, "package/cli.js": COMMAND });
+    const cwd = folder({
+      "package/package.json": manifest,
+      "package/cli.js": COMMAND,
+      "package/index.js": SDK,
+    });
     const tarball = join(into, `open-gitagent-${name}-${version}.tgz`);
     execFileSync("tar", ["-czf", tarball, "package"], { cwd });
   }
@@ -185,6 +190,16 @@ test("an earlier agent keeps its model, and only a missing key is asked for", as
   });
   assert.equal((await install(["q-key"])).started, `--voice gemini --dir ${assistant}`);
   assert.equal(read(assistant, ".env"), `${earlier}GROQ_API_KEY=q-key\n`);
+});
+
+test("a setup that is asked for runs though there is an agent, and saves its model there", async () => {
+  const { install, assistant } = machine({
+    "assistant/agent.yaml": "name: a # mine\nmodel: groq:a\n",
+  });
+  const env = { GITAGENT_SETUP: "4", GITAGENT_SLIM: "1" };
+  const { started } = await install([assistant, "ollama:b"], { env });
+  assert.equal(started, `--model ollama:b --dir ${assistant}`);
+  assert.match(read(assistant, "agent.yaml"), /^name: a # mine\nmodel: "?ollama:b"?\n$/);
 });
 
 test("a slim install needs no terminal and no voice key, and opens the REPL", async () => {

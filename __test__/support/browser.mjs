@@ -2,21 +2,25 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { OUTER_ENV } from "./machine.mjs";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** The first of these programs that is there. A server's is often not on a user's PATH. */
+export const findProgram = (...names) =>
+  names
+    .flatMap((name) =>
+      [...process.env.PATH.split(delimiter), "/usr/sbin"].map((dir) => join(dir, name)),
+    )
+    .find(existsSync);
+
 const executablePath =
-  OUTER_ENV.CHROMIUM ??
-  NAMES.flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name))).find(
-    existsSync,
-  );
+  OUTER_ENV.CHROMIUM ?? findProgram("chromium", "chromium-browser", "google-chrome");
 
 /** How long a page may take over one thing. A test that passes never waits for it. */
 const PATIENCE_MS = 60_000;
 
 /** `microphone` is a WAV file, which plays in a loop. The browser closes when `t` ends. */
-export async function launchBrowser(t, { microphone } = {}) {
+export async function launchBrowser(t, { microphone, sharesScreen } = {}) {
   if (!executablePath)
     throw new Error("These tests need chromium on PATH, or its path in CHROMIUM");
   const browser = await chromium.launch({
@@ -25,10 +29,22 @@ export async function launchBrowser(t, { microphone } = {}) {
       "--disable-background-networking",
       "--disable-component-update",
       "--no-proxy-server",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE agent.localhost, EXCLUDE 127.0.0.1",
       "--use-fake-device-for-media-stream",
+      ...(sharesScreen ? ["--use-fake-ui-for-media-stream"] : []),
       ...(microphone ? [`--use-file-for-fake-audio-capture=${microphone}`] : []),
     ],
+  });
+  t.after(() => browser.close());
+  return browser;
+}
+
+/** The system's own Firefox, through WebDriver BiDi. Its traffic to other machines goes nowhere. */
+export async function launchFirefox(t) {
+  const browser = await firefox.launch({
+    channel: "moz-firefox",
+    executablePath: findProgram("firefox-esr", "firefox"),
+    firefoxUserPrefs: { "network.dns.forceResolve": "127.0.0.1", "network.proxy.type": 0 },
   });
   t.after(() => browser.close());
   return browser;

@@ -10,6 +10,7 @@ import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
 import { folder, read, setEnv, until } from "../support/machine.mjs";
 import { call, dialogue, say, stall } from "../support/model.mjs";
+import { button, shows } from "../support/pages.mjs";
 import { ADAPTERS, pitchOf, serveSpeech, tone } from "../support/speech.mjs";
 import { serveWeb, start } from "../support/web.mjs";
 
@@ -49,8 +50,6 @@ async function visit(t, url, options) {
   t.after(() => page.context().close());
   return page;
 }
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const shows = (page, text) => page.getByRole("main").getByText(text).first().waitFor();
 
 /** Another site, on a port of its own. */
 async function serveOther(t) {
@@ -311,12 +310,8 @@ test("every page does its job at phone width", async (t) => {
 
   await open("Workflows");
   await button(page, "New workflow").click();
-  await button(page, "Add a step").click();
-  await page.getByLabel("With").first().selectOption("My approval");
-  await fill(
-    { Name: "check", Description: "Checks", "Step 1": "Ready?", "Step 2": "Check it" },
-    "Create",
-  );
+  await page.getByLabel("Ask me before step 1").check();
+  await fill({ Name: "check", Description: "Checks", "Step 1": "Check it" }, "Create");
   await button(page, "Run").click();
   await button(page, "Allow").click();
   await shows(page, "All well");

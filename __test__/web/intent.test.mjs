@@ -7,11 +7,10 @@ import { test } from "node:test";
 import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
 import { folder, setEnv, until } from "../support/machine.mjs";
 import { calls, dialogue, say, stall } from "../support/model.mjs";
+import { button, shows } from "../support/pages.mjs";
 import { gate } from "../support/run.mjs";
 import { poll, serveWeb } from "../support/web.mjs";
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const shows = (page, text) => page.getByRole("main").getByText(text).first().waitFor();
 const box = (page) => page.getByRole("textbox", { name: "Message" });
 const modeOf = (page) => page.getByLabel("Approvals");
 const pastChat = (page, title) =>

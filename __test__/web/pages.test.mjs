@@ -163,8 +163,8 @@ test("a key is stored privately, used at once, and never sent back", async (t) =
   );
   const settings = await api("GET", "settings");
   assert.deepEqual(
-    settings.keys.filter(({ isSet }) => isSet),
-    [{ name: "TEST_API_KEY", isSet: true }],
+    settings.keys.filter(({ source }) => source),
+    [{ name: "TEST_API_KEY", source: "agent" }],
   );
 
   assert.equal(
@@ -229,16 +229,14 @@ test("memory has a timeline and blame, and forgets only what was agreed to", asy
   const { api, visit, dir } = await serveWeb(t, {}, script);
   const chat = await visit();
   await chat.ask("Remember");
-  const [change] = await api("GET", "memory", { limit: 5 });
+  const [change] = (await api("GET", "memory", { limit: 5 })).changes;
   assert.deepEqual([change.added, change.session], [["- tea", "- green tea", "- jazz"], chat.id]);
-  assert.equal((await api("GET", "memory/blame", { text: "- jazz" }))[0].prompt, "Remember");
-  assert.deepEqual(await api("GET", "memory/blame", { text: "--help" }), []);
-  assert.equal(
-    (await api("POST", "memory/forget", { text: "tea", entries: ["- tea"] })).status,
-    409,
-  );
-  await api("POST", "memory/forget", { text: "tea", entries: ["- tea", "- green tea"] });
-  assert.deepEqual(read(dir, "memory/MEMORY.md").match(/^- .*/gm), ["- jazz"]);
+  const search = async (text) => (await api("GET", "memory/search", { text })).entries;
+  assert.equal((await search("- jazz"))[0].prompt, "Remember");
+  assert.deepEqual(await search("--help"), []);
+  assert.equal((await api("POST", "memory/forget", { text: "green" })).status, 409);
+  await api("POST", "memory/forget", { text: "tea" });
+  assert.deepEqual(read(dir, "memory/MEMORY.md").match(/^- .*/gm), ["- green tea", "- jazz"]);
 });
 
 test("a skill is created once, and listed", async (t) => {
@@ -253,7 +251,8 @@ test("a skill is created once, and listed", async (t) => {
   );
 });
 
-const runOf = (api, fits) => poll(async () => [(await api("GET", "workflows/runs")).w].find(fits));
+const runOf = (api, fits) =>
+  poll(async () => (await api("GET", "workflows/runs", { name: "w", limit: 1 })).find(fits));
 const FLOW = `name: w
 description: A flow
 inputs: [{name: word}]

@@ -82,7 +82,9 @@ test("skills, workflows, schedules and settings go to the agent, and run in the 
     assert.equal((await api("GET", "files", { path: file })).kind, "text", file);
   }
   await api("POST", "workflows/run", { name: "w" });
-  await poll(async () => (await api("GET", "workflows/runs")).w.answer === "flow");
+  await poll(
+    async () => (await api("GET", "workflows/runs", { name: "w", limit: 1 }))[0].answer === "flow",
+  );
   await api("POST", "schedules/run", { id: "s" });
   await poll(async () => (await api("GET", "schedules"))[0].lastAnswer === "job");
   await api("PUT", "settings/model", { model: "openai:gpt-4o" });

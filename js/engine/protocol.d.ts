@@ -24,6 +24,7 @@ export type Request =
   | { kind: "armed" }
   | { kind: "jobSettings" }
   | { kind: "stepNote"; text: string }
+  | { kind: "stepResult"; step: import("../../index").StepResult }
   | { kind: "stepMessage"; message: GCMessage }
   | { kind: "approveStep"; text: string }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }

@@ -69,6 +69,7 @@ function openAgent(options = {}) {
     /** @type {Servers} */
     const servers = {
       stepNote: ({ text }) => run.onProgress?.(text),
+      stepResult: ({ step }) => run.onStep?.(step),
       stepMessage: ({ message }) => run.onMessage?.(message),
       approveStep({ text }, signal) {
         if (approve) return approve(text, { signal });
@@ -90,6 +91,13 @@ function openAgent(options = {}) {
     sessions: (which) => ask("sessions", { all: which?.all }),
     session: (id) => ask("session", { id }),
     deleteSession: (id) => ask("deleteSession", { id }),
+    history: (which) => ask("history", { limit: which?.limit }),
+    uncommitted: () => ask("uncommitted"),
+    changes: (commit) => ask("changes", { commit }),
+    commit: (paths, subject, by) => ask("commit", { paths, subject, by }),
+    revert: (commit) => ask("revert", { commit }),
+    memory: () => ask("memory"),
+    unforget: (commit) => ask("unforget", { commit }),
     memoryLog: (which) => ask("memoryLog", { limit: which?.limit }),
     blame: (text) => ask("blame", { text }),
     forget: (text, how) => ask("forget", { text, exact: how?.exact }),
@@ -99,9 +107,12 @@ function openAgent(options = {}) {
     createSchedule: (schedule) => ask("createSchedule", { schedule }),
     enableSchedule: (id, enabled) => ask("enableSchedule", { id, enabled }),
     deleteSchedule: (id) => ask("deleteSchedule", { id }),
+    scheduleRuns: (id, which) => ask("scheduleRuns", { id, limit: which?.limit }),
+    stopSchedule: (id) => ask("stopSchedule", { id }),
     runSchedule: (id, run) => runJobs({ runSchedule: { id } }, run),
     serveSchedules: (run) => runJobs({ serveSchedules: {} }, run),
     models: () => ask("models"),
+    variables: () => ask("variables"),
     setModel: (model) => ask("setModel", { model }),
     setVariable: (name, value) => ask("setVariable", { name, value }),
     branch: () => ask("branch"),

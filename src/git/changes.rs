@@ -10,7 +10,7 @@ use crate::files::text;
 use crate::protocol::{Result, SessionId};
 
 /// `\x01` starts a commit's header, which no patch line does. `\x02` separates its fields.
-const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
+pub(super) const FORMAT: &str = "--format=%x01%P%x02%H%x02%aI%x02%an\
     %x02%(trailers:key=Gitagent-Session,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Model,valueonly,unfold,separator=%x20)\
     %x02%(trailers:key=Gitagent-Turn,valueonly,unfold,separator=%x20)%x02%s";
@@ -101,7 +101,7 @@ pub fn commits_since(
 }
 
 /// Parses a header line into the number of parents and the commit.
-fn header(line: &str) -> Option<(usize, LoggedCommit)> {
+pub(super) fn header(line: &str) -> Option<(usize, LoggedCommit)> {
     let mut fields = line.splitn(8, '\x02').map(str::to_owned);
     let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;
     let parents = fields.next()?.split_whitespace().count();

@@ -60,6 +60,11 @@ impl<'a> Git<'a> {
         printed(self.output(args, input)?)
     }
 
+    pub fn bytes(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
+        let Output { status, stdout, stderr } = self.output(args, "")?;
+        if status.success() { Ok(stdout) } else { Err(failure(&stderr, &status.to_string())) }
+    }
+
     /// Like [`Self::run`], but exit status 1 means `None`.
     pub fn look_up<const N: usize>(&self, args: [&str; N]) -> Result<Option<String>> {
         match self.output(args, "")? {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::delta::Delta;
 use super::uncommitted::{Change, Edit, Uncommitted};
-use super::{Forgotten, MAX_BYTES};
+use super::{Forgotten, MAX_BYTES, entry};
 use crate::env::Env;
 use crate::files::{self, text};
 use crate::folders::AgentHome;
@@ -64,6 +64,10 @@ impl<'a> Committer<'a> {
             edits.insert(self.resolve_links(path), edit);
         }
         let mut waiting = Uncommitted::read(&self.home.state)?;
+        if waiting.changes.is_empty() {
+            // If this fails, so does the commit that follows, which reports it.
+            self.commit_earlier_edits(saved).ok();
+        }
         waiting.push(subject, provenance.clone(), edits);
         let committed = self.commit_all(waiting);
         if !lists.is_empty() {
@@ -71,6 +75,28 @@ impl<'a> Committer<'a> {
             git::merge_by_lines(self.dir, &lists, self.env).ok();
         }
         committed
+    }
+
+    /// Entries that somebody typed into a list get a commit of their own, or `blame` would credit
+    /// them to the session that saves next.
+    fn commit_earlier_edits(&self, saved: &[Saved]) -> Result<()> {
+        let keys = |text: &str| text.lines().filter_map(entry::key).collect::<Vec<_>>();
+        for file in saved {
+            let Saved::Lines { path, old, .. } = *file else { continue };
+            if old.is_empty() {
+                continue;
+            }
+            let head = git::Revision::open(self.dir, "HEAD").ok();
+            let committed = head.and_then(|head| head.read(path, MAX_BYTES).ok()?);
+            if keys(old) != keys(&text::decode(&committed.unwrap_or_default()).text) {
+                self.refuse_secrets(path)?;
+                let current = files::read(&self.dir.join(path), MAX_BYTES)?.unwrap_or_default();
+                let texts = [(path, text::Style::of(&current).apply(old).into_owned())];
+                let (subject, by) = (format!("Edit {path}"), Provenance::by_hand());
+                git::commit_texts(self.dir, &[path], &texts, &subject, &by, self.env)?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns the result of the last change's commit.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use super::delta::Delta;
 use super::forgotten::{self, Forgotten, tombstone};
 use super::merge::{is_title, merge};
 use super::read::read_forgotten;
@@ -14,11 +15,11 @@ use super::{
     archive_path,
 };
 use crate::files::text::{self, Style};
-use crate::git::Provenance;
+use crate::git::{self, Provenance};
 use crate::process::Ending;
 use crate::protocol::{Error, Result, now};
 use crate::source::Problem;
-use crate::workspace::{Parents, Script, Written};
+use crate::workspace::{Parents, Script, Workspace, Written};
 
 /// A VM's clone has no other writer and none of the user's work, so a plain commit is safe.
 const COMMIT_IN_CLONE: &str = r#"export GIT_LITERAL_PATHSPECS=1; git add -- "$@" &&
@@ -138,6 +139,31 @@ impl Store<'_> {
             self.rewrite(path, |old| forgotten.strip(old).into_owned())?;
             saved.push(Saved::Lines { path, old: "", new: "" });
         }
+        Ok(self.commit(&committer, &saved, subject))
+    }
+
+    /// Takes back the lines that `commit` added to `paths` and removed from them. The inner result
+    /// is the new commit's.
+    pub fn revert(
+        &self,
+        commit: &str,
+        paths: &[String],
+        subject: &str,
+    ) -> Result<Result<(), NotCommitted>> {
+        let committer = self.lock()?;
+        let Workspace { dir, env, .. } = &*self.memory.workspace;
+        let own = [self.memory.paths()?, vec![forgotten::PATH.into()]].concat();
+        let mut changes = Vec::new();
+        for path in paths.iter().filter(|path| own.contains(path)) {
+            let [after, before] = [commit, &format!("{commit}^")]
+                .map(|it| git::committed_text(dir, it, path, env).unwrap_or_default() + "\n");
+            let old = self.read(path)?.text;
+            let new =
+                self.rewrite(path, |current| Delta::between(&after, &before).apply(current))?;
+            changes.push((path, old, new));
+        }
+        let saved: Vec<_> =
+            changes.iter().map(|(path, old, new)| Saved::Lines { path, old, new }).collect();
         Ok(self.commit(&committer, &saved, subject))
     }
 

@@ -49,7 +49,8 @@ impl ApiError {
             (Auth, model.endpoint.advice())
         } else if self.should_retry.unwrap_or(is_retryable) {
             let retry_after = self.retry_after.or_else(|| error_text::delay(&self.match_text));
-            (Transient { retry_after }, String::new())
+            let outage = "The server is down or overloaded. Try again later, or use another model.";
+            (Transient { retry_after }, if code >= 500 { outage } else { "" }.into())
         } else if model.api == Api::Converse && self.contains_any(&["inference profile"]) {
             (Permanent, profile_advice(model))
         } else if matches!(code, 404 | 410)

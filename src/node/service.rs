@@ -12,7 +12,7 @@ use gitagent::service::{
     Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowRun,
 };
 use gitagent::session::{Options, Services};
-use gitagent::workflow::{Observer, Start};
+use gitagent::workflow::{Observer, Start, StepResult};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::sync::CancellationToken;
@@ -63,6 +63,9 @@ enum ToHost<'a> {
     },
     StepMessage {
         message: &'a Message,
+    },
+    StepResult {
+        step: &'a StepResult,
     },
     /// Answer: a boolean.
     ApproveStep {
@@ -118,6 +121,10 @@ impl Observer for Bridge {
 
     fn note(&self, text: &str) {
         self.notify(ToHost::StepNote { text });
+    }
+
+    fn on_step(&self, step: &StepResult) {
+        self.notify(ToHost::StepResult { step });
     }
 
     async fn approve(&self, text: &str) -> Result<()> {

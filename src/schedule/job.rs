@@ -1,14 +1,16 @@
 //! One run of a job, and its records.
 
 use std::io;
+use std::time::Duration;
 
 use super::definition::check_id;
-use super::locks::Lock;
+use super::locks::{Lock, take_stop};
 use super::{Job, Runner, ScheduleEvent, Store, runs};
 use crate::files::{off_thread, text};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Result, now};
 
 const REPORTED_CHARS: usize = 2000;
+const STOP_CHECK: Duration = Duration::from_millis(250);
 
 /// Holds a job's lock, so that its runs never overlap.
 pub struct Run {
@@ -31,7 +33,14 @@ impl Run {
         let Self { store, lock } = self;
         let (id, started, observer) = (&job.id, now(), runner.observer());
         observer.on_event(&ScheduleEvent::ScheduleStart { id, prompt: &job.prompt, ts: &started });
-        let answer = runner.run_prompt(job).await;
+        let mut running = runner.run_prompt(job);
+        let answer = loop {
+            match tokio::time::timeout(STOP_CHECK, &mut running).await {
+                Ok(answer) => break answer,
+                Err(_) if take_stop(&store.state, id) => job.stop.cancel(),
+                Err(_) => {}
+            }
+        };
         observer.finished(id, &answer);
 
         let (success, Ok(result) | Err(Error { message: result, .. })) = (answer.is_ok(), &answer);

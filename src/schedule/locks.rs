@@ -26,7 +26,11 @@ impl Lock {
     pub fn on_job(state: &StateDir, id: &str) -> io::Result<Option<Self>> {
         let file = open(state, &format!("{id}.running"))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+            Ok(()) => {
+                // This was meant for an earlier run.
+                take_stop(state, id);
+                Ok(Some(Self(file)))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -63,6 +67,20 @@ pub(super) fn claim(state: &StateDir, id: &str, due: Timestamp) -> io::Result<bo
         lock.0.set_len(bytes.len() as u64)?;
     }
     Ok(!is_taken)
+}
+
+/// Leaves an empty file, for which the job's run looks. Without the folder no job has ever run.
+pub(super) fn ask_to_stop(state: &StateDir, id: &str) -> io::Result<()> {
+    files::if_present(files::open_lock(&stop_file(state, id))).map(drop)
+}
+
+/// Whether somebody has asked the job's run to stop since the last call.
+pub(super) fn take_stop(state: &StateDir, id: &str) -> bool {
+    fs::remove_file(stop_file(state, id)).is_ok()
+}
+
+fn stop_file(state: &StateDir, id: &str) -> std::path::PathBuf {
+    state.join(format!("schedule-locks/{id}.stop"))
 }
 
 fn open(state: &StateDir, name: &str) -> io::Result<File> {

@@ -13,6 +13,7 @@ mod timing;
 pub use definition::{Mode, RawSchedule, Schedule};
 pub use job::Run;
 pub use runner::{Job, NextRun, Runner, ScheduleEvent, ScheduleObserver};
+pub use runs::ScheduleRun;
 pub use scheduler::{Files, serve};
 pub use store::{Changes, Found, Listing, Store};
 pub use timing::{Tick, Timer, local_zone, named_zone};

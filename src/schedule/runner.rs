@@ -2,13 +2,25 @@
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
+use super::Schedule;
 use crate::protocol::Result;
 
 #[derive(Deserialize)]
 pub struct Job {
     pub id: String,
     pub prompt: String,
+    /// Cancelled when this run is to stop.
+    #[serde(skip)]
+    pub stop: CancellationToken,
+}
+
+impl Job {
+    pub fn of(schedule: &Schedule) -> Self {
+        let (id, prompt) = (schedule.id.clone(), schedule.prompt.clone());
+        Self { id, prompt, stop: CancellationToken::new() }
+    }
 }
 
 /// Runs a job's prompt. The command and the SDK implement it.

@@ -151,7 +151,7 @@ impl Scheduler {
                 let admitted = off_thread(move || admit(&store, &id, &file, due)).await;
                 let (run, schedule) =
                     admitted.map_err(|cause| runner.warn(&cause.message)).ok()??;
-                let job = Job { id: schedule.id.clone(), prompt: schedule.prompt.clone() };
+                let job = Job::of(&schedule);
                 let is_once = schedule.mode == Mode::Once;
                 // The result has already been reported to the runner.
                 run.execute(&job, is_once, &*runner).await.ok();

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::definition::{RawSchedule, Schedule, check_id};
-use super::locks::Lock;
-use super::runs;
+use super::locks::{self, Lock};
+use super::runs::{self, LoggedRun, ScheduleRun};
 use crate::agent::is_kebab;
 use crate::files::yaml::{self, YamlError, edit};
 use crate::files::{self, StateDir, os};
@@ -33,6 +33,8 @@ pub struct Found {
     /// Relative to the agent's folder.
     pub file: String,
     pub schedule: Schedule,
+    /// The start of the last run's answer, or the cause of its failure.
+    pub last_answer: Option<String>,
 }
 
 impl Found {
@@ -74,10 +76,11 @@ impl Store {
                 Err(cause) => problems.push(Problem::new(&file, cause)),
                 Ok(mut schedule) => match by_id.get(&schedule.id) {
                     None => {
-                        if let Some(run) = runs::last(&self.state, &schedule.id) {
-                            run.show_in(&mut schedule, created_at.as_deref());
-                        }
-                        by_id.insert(schedule.id.clone(), Found { file, schedule });
+                        let last =
+                            runs::read(&self.state, &schedule.id, created_at.as_deref()).next();
+                        let last_answer = last.as_ref().map(|run| run.result.clone());
+                        last.into_iter().for_each(|run| run.show_in(&mut schedule));
+                        by_id.insert(schedule.id.clone(), Found { file, schedule, last_answer });
                     }
                     Some(first) => problems.push(Problem::new(
                         &file,
@@ -101,7 +104,10 @@ impl Store {
         let unsaved = &format!("The schedule \"{id}\" was not saved");
         written.clone().resolve().kind(ErrorKind::Usage).context(unsaved)?;
         // A listed schedule includes its last run from the log. Do not write that back to the file.
-        if runs::last(&self.state, &id).is_some_and(|run| Some(run.ts) == written.last_run_at) {
+        if runs::read(&self.state, &id, None)
+            .next()
+            .is_some_and(|run| Some(run.ts) == written.last_run_at)
+        {
             (written.last_run_at, written.last_result) = (None, None);
         }
         fs::create_dir_all(self.agent_dir.join(FOLDER)).context(unsaved)?;
@@ -145,12 +151,22 @@ impl Store {
         let file = self.locate(id).map(|(file, _)| file);
         let file = file.or_else(|| Some(self.broken_file_named(id)?.file));
         let path = self.agent_dir.join(file.ok_or_else(|| self.not_found(id))?);
-        fs::remove_file(&path).context(format!("{} cannot be deleted", path.display()))
+        fs::remove_file(&path).context(format!("{} cannot be deleted", path.display()))?;
+        self.stop(id)
     }
 
-    /// The start of the last run's answer, or the cause of its failure.
-    pub fn last_answer(&self, id: &str) -> Option<String> {
-        runs::last(&self.state, id).map(|run| run.result)
+    /// Stops the job's run, if it has one, in whichever process that is.
+    pub fn stop(&self, id: &str) -> Result<()> {
+        check_id(id)?;
+        locks::ask_to_stop(&self.state, id).context(format!("\"{id}\" cannot be stopped"))
+    }
+
+    /// Newest first.
+    pub fn runs(&self, id: &str, limit: usize) -> Result<Vec<ScheduleRun>> {
+        check_id(id)?;
+        let (_, written) = self.locate(id).ok_or_else(|| self.not_found(id))?;
+        let runs = runs::read(&self.state, id, written.created_at.as_deref());
+        Ok(runs.take(limit).map(LoggedRun::whole).collect())
     }
 
     pub fn not_found(&self, id: &str) -> Error {

@@ -117,11 +117,21 @@ impl Service {
         Ok(changes)
     }
 
+    /// All entries. They lack their prompts, since each takes the reading of a journal.
+    pub fn memory(&self) -> Result<Vec<MemoryEntry>> {
+        self.entries("", false)
+    }
+
     /// The entries that hold `text`, each with the last commit that added it.
     pub fn blame(&self, text: &str) -> Result<Vec<MemoryEntry>> {
+        self.entries(text, true)
+    }
+
+    fn entries(&self, text: &str, with_prompts: bool) -> Result<Vec<MemoryEntry>> {
         let mut entries = Vec::new();
         for memory in self.memories()?.existing() {
-            entries.extend(memory.blame(text)?.iter().map(|it| self.blamed_entry(it)));
+            entries
+                .extend(memory.blame(text)?.iter().map(|it| self.blamed_entry(it, with_prompts)));
         }
         if self.project().shared_layer(&self.folders.home).is_none() {
             return Ok(entries);
@@ -174,6 +184,21 @@ impl Service {
                 .map_err(|cause| format!("Removed {count}, but git commit failed: {cause}"))?;
         }
         Ok(entries)
+    }
+
+    /// Brings back the entries that a `forget` removed, by a new commit.
+    pub fn unforget(&self, commit: &str) -> Result<()> {
+        for memory in self.memories()?.existing() {
+            let found = git::log(&memory.home.learning, commit, &[], 1, &self.env);
+            let is_it =
+                |it: &LoggedCommit| it.commit == commit && it.subject.starts_with("Forget ");
+            if let Some((logged, paths)) = found.into_iter().flatten().find(|(it, _)| is_it(it)) {
+                let subject = format!("Revert \"{}\"", logged.subject);
+                let committed = self.by_hand(memory, |it| it.revert(commit, &paths, &subject))?;
+                return committed.context("The entries are back, but git commit failed");
+            }
+        }
+        bail!(NotFound, "No commit with the whole id \"{commit}\" forgot anything.");
     }
 
     /// Moves the project's memory into the agent's repository, so that a push of the agent carries
@@ -262,7 +287,11 @@ impl Service {
         }
     }
 
-    fn blamed_entry(&self, BlamedEntry { entry, origin }: &BlamedEntry) -> MemoryEntry {
+    fn blamed_entry(
+        &self,
+        BlamedEntry { entry, origin }: &BlamedEntry,
+        with_prompt: bool,
+    ) -> MemoryEntry {
         let entry = self.entry(entry);
         let Some(logged) = origin.as_ref().filter(|it| !it.is_shallow_boundary) else {
             return MemoryEntry { older_than_history: origin.is_some(), ..entry };
@@ -270,11 +299,12 @@ impl Service {
         let MemoryOrigin { commit, date, author, subject, session, model, turn } =
             self.origin(logged);
         let [commit, date, author, subject] = [commit, date, author, subject].map(Some);
-        let prompt = self.prompt_of(logged).map(|prompt| self.mask(&prompt));
+        let prompt =
+            with_prompt.then(|| self.prompt_of(logged)).flatten().map(|prompt| self.mask(&prompt));
         MemoryEntry { commit, date, author, subject, session, model, turn, prompt, ..entry }
     }
 
-    fn origin(&self, logged: &LoggedCommit) -> MemoryOrigin {
+    pub(super) fn origin(&self, logged: &LoggedCommit) -> MemoryOrigin {
         let LoggedCommit { commit, date, author, subject, session, model, turn, .. } =
             logged.clone();
         MemoryOrigin { commit, date, author, subject: self.mask(&subject), session, model, turn }

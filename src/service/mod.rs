@@ -3,6 +3,7 @@
 //! with secrets masked. The methods that are not `async` block.
 
 mod chat;
+mod history;
 mod info;
 mod init;
 mod memory;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+pub use history::AgentChange;
 pub use info::{AgentInfo, SkillInfo, SourceInfo};
 pub use init::{Created, init};
 pub use memory::{Forgetting, MemoryChange, MemoryEntry, MemoryOrigin};
@@ -26,7 +28,7 @@ pub use request::Request;
 pub use rewind::PendingRewind;
 pub use schedules::{ScheduleInfo, ScheduleSessions, ScheduleStatus};
 pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
-pub use settings::{AgentFolders, CatalogModel};
+pub use settings::{AgentFolders, CatalogModel, FileVariable};
 pub use update::Updated;
 pub use validate::{Validation, ValidationProblem};
 pub use workflows::{WorkflowInfo, WorkflowRun};
@@ -37,7 +39,7 @@ use crate::folders::{self, Caller, Choice, Folders, Location};
 use crate::install;
 use crate::policy::{FolderEnv, Trust};
 use crate::protocol::{ErrorContext, ErrorKind, Hint, Result};
-pub use crate::schedule::ScheduleObserver;
+pub use crate::schedule::{ScheduleObserver, ScheduleRun};
 use crate::session::Options;
 use crate::source::{Problem, Source};
 

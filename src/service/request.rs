@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::history::Author;
 use super::{Service, Which};
 use crate::protocol::{ErrorContext, ErrorKind, Object, Result};
 
@@ -23,6 +24,25 @@ pub enum Request {
     },
     DeleteSession {
         id: String,
+    },
+    History {
+        limit: Option<usize>,
+    },
+    Uncommitted,
+    Changes {
+        commit: Option<String>,
+    },
+    Commit {
+        paths: Vec<String>,
+        subject: String,
+        by: Option<Author>,
+    },
+    Revert {
+        commit: String,
+    },
+    Memory,
+    Unforget {
+        commit: String,
     },
     MemoryLog {
         limit: Option<usize>,
@@ -47,6 +67,14 @@ pub enum Request {
     DeleteSchedule {
         id: String,
     },
+    ScheduleRuns {
+        id: String,
+        limit: Option<usize>,
+    },
+    StopSchedule {
+        id: String,
+    },
+    Variables,
     Models,
     SetModel {
         model: String,
@@ -89,6 +117,13 @@ impl Service {
                     Err(deleted.failures.join("\n").into())
                 }
             }
+            Request::History { limit } => json(self.history(limit.unwrap_or(usize::MAX))?),
+            Request::Uncommitted => json(self.uncommitted()?),
+            Request::Changes { commit } => json(self.changes(commit.as_deref())?),
+            Request::Commit { paths, subject, by } => json(self.commit(&paths, &subject, by)?),
+            Request::Revert { commit } => json(self.revert(&commit)?),
+            Request::Memory => json(self.memory()?),
+            Request::Unforget { commit } => self.unforget(&commit).and_then(json),
             Request::MemoryLog { limit } => json(self.memory_log(limit.unwrap_or(usize::MAX))?),
             Request::Blame { text } => json(self.blame(&text)?),
             Request::Forget { text, exact } => {
@@ -101,6 +136,11 @@ impl Service {
                 self.editable_schedules()?.set_enabled(&id, enabled).and_then(json)
             }
             Request::DeleteSchedule { id } => self.editable_schedules()?.delete(&id).and_then(json),
+            Request::ScheduleRuns { id, limit } => {
+                json(self.schedule_runs(&id, limit.unwrap_or(usize::MAX))?)
+            }
+            Request::StopSchedule { id } => self.schedule_store().stop(&id).and_then(json),
+            Request::Variables => json(self.variables()),
             Request::Models => json(self.models()),
             Request::SetModel { model } => self.set_model(&model).and_then(json),
             Request::SetVariable { name, value } => {

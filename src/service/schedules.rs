@@ -1,5 +1,6 @@
 //! Lists an agent's schedules, and runs them as sessions that ask nobody.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +15,8 @@ use crate::journal::Kind;
 use crate::policy::{Approver, Trust};
 use crate::protocol::{ErrorContext, ErrorKind, Message, Prompt, Result, bail};
 use crate::schedule::{
-    self, Files, Job, RawSchedule, Run, Runner, Schedule, ScheduleObserver, Store, Timer,
+    self, Files, Job, RawSchedule, Run, Runner, Schedule, ScheduleObserver, ScheduleRun, Store,
+    Timer,
 };
 use crate::session::{self, Command, Options, Services};
 
@@ -31,6 +33,8 @@ pub struct ScheduleInfo {
     /// The same moment, in the job's own zone.
     #[serde(skip)]
     pub next_run: Option<jiff::ZonedDateTime>,
+    #[serde(skip)]
+    last_answer: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -64,18 +68,24 @@ impl Service {
                 problem: alarm.err().map(String::from),
                 schedule: found.schedule,
                 file: found.file,
+                last_answer: found.last_answer,
             }
         });
         Ok(jobs.collect())
     }
 
     pub fn schedule_statuses(&self) -> Result<Vec<ScheduleStatus>> {
-        let store = self.schedule_store();
         let statuses = self.schedules(&self.time_zone())?.into_iter().map(|info| ScheduleStatus {
-            last_answer: store.last_answer(&info.schedule.id).map(|answer| self.mask(&answer)),
+            last_answer: info.last_answer.as_ref().map(|answer| self.mask(answer)),
             info,
         });
         Ok(statuses.collect())
+    }
+
+    /// Newest first.
+    pub fn schedule_runs(&self, id: &str, limit: usize) -> Result<Vec<ScheduleRun>> {
+        let runs = self.schedule_store().runs(id, limit)?.into_iter();
+        Ok(runs.map(|run| ScheduleRun { result: self.mask(&run.result), ..run }).collect())
     }
 
     /// Replaces no schedule and no file, and saves nothing if the time cannot be used.
@@ -113,12 +123,12 @@ impl Service {
         problems.for_each(|problem| (self.warn)(&problem.to_string()));
         let absent =
             || store.not_found(id).reword(|it| format!("{it}. See `gitagent schedule list`."));
-        let Schedule { id, prompt, .. } = found.ok_or_else(absent)?.schedule;
-        let run = Run::begin(&store, &id)?.ok_or_else(|| {
+        let job = Job::of(&found.ok_or_else(absent)?.schedule);
+        let run = Run::begin(&store, id)?.ok_or_else(|| {
             ErrorKind::Conflict
                 .error(format!("\"{id}\" is already running. Try again when it has finished."))
         })?;
-        Ok(run.execute(&Job { id, prompt }, false, sessions).await.is_ok())
+        Ok(run.execute(&job, false, sessions).await.is_ok())
     }
 
     /// Runs the jobs on time until `sessions` is stopped, following changes to their files.
@@ -150,7 +160,7 @@ impl Service {
         ScheduleSessions { options, services, observer, warn: self.warn.clone(), stop }
     }
 
-    fn schedule_store(&self) -> Store {
+    pub(super) fn schedule_store(&self) -> Store {
         Store::new(&self.folders.home)
     }
 }
@@ -166,13 +176,21 @@ pub struct ScheduleSessions {
 
 #[async_trait]
 impl Runner for ScheduleSessions {
-    async fn run_prompt(&self, Job { id, prompt }: &Job) -> Result<String> {
+    async fn run_prompt(&self, Job { id, prompt, stop }: &Job) -> Result<String> {
         let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
         let on_message = |message: &Message| {
             message.notice().into_iter().for_each(|notice| self.warn(&format!("{id}: {notice}")));
         };
         let (options, services) = (self.options.clone(), self.services.clone());
-        let answer = session::run_once(options, services, command, &self.stop, on_message).await;
+        let mut running = pin!(session::run_once(options, services, command, stop, on_message));
+        let answer = tokio::select! {
+            biased;
+            () = self.stop.cancelled() => {
+                stop.cancel();
+                running.await
+            }
+            answer = &mut running => answer,
+        };
         answer.map_err(|error| match error.kind {
             ErrorKind::Aborted => error.reword(|_| "Interrupted".into()),
             _ => error,

@@ -7,13 +7,14 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Service;
+use crate::env::{Env, Precedence};
 use crate::files::text::BOM;
 use crate::files::yaml::{self, edit};
 use crate::files::{self, os};
 use crate::model::{self, Model, Role};
 use crate::policy::{TrustStore, UNTRUSTED_DIR};
 use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
-use crate::source::{Problem, Source};
+use crate::source::{self, Problem, Source};
 use crate::{env, git, memory};
 
 const DOTENV: &str = ".env";
@@ -44,6 +45,18 @@ pub struct CatalogModel {
     pub is_legacy: bool,
 }
 
+/// An entry of a `.env` file.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FileVariable {
+    pub name: String,
+    /// It is not masked.
+    pub value: String,
+    /// `home` is `~/.gitagent/.env`.
+    #[cfg_attr(test, ts(type = r#""agent" | "home""#))]
+    pub file: &'static str,
+}
+
 impl Service {
     pub fn agent_folders(&self) -> AgentFolders {
         let (home, show) = (&self.folders.home, |path: &Path| path.to_string_lossy().into_owned());
@@ -62,6 +75,22 @@ impl Service {
         self.env.get(UNTRUSTED_DIR) != Some(&name) && TrustStore::of(&self.env).knows(trust, &name)
     }
 
+    /// The entries that the `.env` files set, whether or not the host's variables win over them.
+    pub fn variables(&self) -> Vec<FileVariable> {
+        let home = &self.folders.home;
+        let [own, all] = [None, home.origin.is_none().then_some(&*home.dir)].map(|dir| {
+            let mut env = Env::new(Default::default(), home.dir.clone(), self.env.home().into());
+            source::add_dotenv(&mut env, dir, Precedence::Files);
+            env
+        });
+        let variables = all.vars().map(|(name, value)| FileVariable {
+            file: if own.get(name) == Some(value) { "home" } else { "agent" },
+            name: name.into(),
+            value: value.into(),
+        });
+        variables.collect()
+    }
+
     pub fn models(&self) -> Vec<CatalogModel> {
         let models = model::list_models(&self.whole_env).into_iter().map(|it| CatalogModel {
             name: it.info.label(),
@@ -77,6 +106,12 @@ impl Service {
         let dir = self.editable_dir()?;
         Model::resolve(model, Role::Preferred, &self.whole_env)
             .map_err(|error| ErrorKind::Usage.error(self.mask(&error.to_string())))?;
+        if self.mask(model) != model || has_login(model) {
+            bail!(
+                Usage,
+                "That address holds a key, and git tracks agent.yaml. Set the key as a variable instead."
+            );
+        }
         let source = Source::Folder(dir.into());
         let found = source.find_yaml("agent")?;
         let file = found.as_deref().unwrap_or("agent.yaml");
@@ -139,6 +174,17 @@ impl Service {
         }
         Ok(&home.dir)
     }
+}
+
+fn has_login(model: &str) -> bool {
+    let address = model.find("@http").and_then(|at| url::Url::parse(&model[at + 1..]).ok());
+    let is_secret = |name: &str| {
+        ["key", "token", "secret", "pass", "sig", "auth"].iter().any(|word| name.contains(word))
+    };
+    address.is_some_and(|url| {
+        url.password().is_some()
+            || url.query_pairs().any(|(name, _)| is_secret(&name.to_lowercase()))
+    })
 }
 
 /// With its BOM and line endings. A file that is absent is empty.

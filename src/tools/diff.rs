@@ -19,7 +19,7 @@ const MAX_DIFF_LINES: usize = 10_000;
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// `None` if a version is binary, or too large to show.
-pub(super) fn hunks(old: &[u8], new: &[u8], secrets: &Secrets) -> Option<Vec<Hunk>> {
+pub fn hunks(old: &[u8], new: &[u8], secrets: &Secrets) -> Option<Vec<Hunk>> {
     let (old, new) = (shown_text(old, secrets)?, shown_text(new, secrets)?);
     let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let (mut hunks, mut bytes, mut count) = (Vec::new(), 0, 0);

@@ -37,6 +37,7 @@ pub use capture_photo::capture_photo;
 pub use cli::{Cli, JobInfo, Jobs, job};
 pub use context::{Context, OnProgress};
 pub use declared::Declared;
+pub use diff::hunks;
 pub use edit::edit;
 pub use glob::glob;
 pub use grep::grep;

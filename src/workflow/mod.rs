@@ -10,4 +10,5 @@ mod step;
 pub mod template;
 
 pub use definition::Definition;
+pub use progress::StepResult;
 pub use run::{Completed, Observer, Runner, Start};

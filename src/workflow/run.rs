@@ -21,6 +21,9 @@ pub trait Observer: Send + Sync {
 
     fn note(&self, text: &str);
 
+    /// Also hears of the steps that an earlier run finished.
+    fn on_step(&self, _step: &StepResult) {}
+
     /// An error gives the reason for the refusal.
     async fn approve(&self, details: &str) -> Result<()>;
 }
@@ -64,7 +67,10 @@ impl Runner<'_> {
         let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())?;
         let mut steps = self.finished_steps(&progress, definition, start)?;
         let mut scope = json!({ "inputs": inputs, "steps": {} });
-        steps.iter().for_each(|step| step.add_to_scope(&mut scope));
+        for step in &steps {
+            step.add_to_scope(&mut scope);
+            self.observer.on_step(step);
+        }
         for (index, step) in definition.steps.iter().enumerate().skip(steps.len()) {
             let (id, count) = (&step.id, definition.steps.len());
             self.observer.note(&format!("Step {} of {count}: {id}", index + 1));
@@ -81,6 +87,7 @@ impl Runner<'_> {
                 }
             };
             finished.add_to_scope(&mut scope);
+            self.observer.on_step(&finished);
             steps.push(finished);
             let saved = progress.save(&steps, &definition.steps).kind(ErrorKind::Storage);
             saved.context(format!("its progress could not be saved after step \"{id}\""))?;

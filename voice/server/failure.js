@@ -13,6 +13,26 @@ export class Failure extends Error {
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
+/** @type {Record<string, string>} */
+const FILE_CAUSES = {
+  EACCES: "The server is not allowed to do that to this file.",
+  EEXIST: "A file of that name is in the way. Choose another name.",
+  EISDIR: "That is a folder.",
+  ELOOP: "That is a link which leads to itself.",
+  ENAMETOOLONG: "That name is too long.",
+  ENOENT: "That file is gone.",
+  ENOSPC: "The server's disk is full.",
+  ENOTDIR: "A part of that path is a file, not a folder. Choose another name.",
+  EPERM: "The server is not allowed to do that to this file.",
+  EROFS: "That disk is read-only.",
+};
+
+/** @param {unknown} error Node's own text for a file has a code and a whole path. */
+export function forPage(error) {
+  const cause = FILE_CAUSES[codeOf(error) ?? ""];
+  return cause ? new Failure(409, cause) : error;
+}
+
 /** @type {Record<string, number>} For the kinds of the core's errors. */
 const STATUSES = { usage: 400, not_found: 404, conflict: 409, internal: 500 };
 
@@ -46,6 +66,17 @@ export function optional(fields, name) {
   const value = fields[name] ?? "";
   if (typeof value === "string") return value;
   throw new Failure(400, `The ${name} must be text.`);
+}
+
+/**
+ * A field that must hold a whole number from 1.
+ * @param {Record<string, unknown>} fields
+ * @param {string} name
+ */
+export function count(fields, name) {
+  const number = Number(fields[name]);
+  if (Number.isInteger(number) && number > 0 && number < 2 ** 32) return number;
+  throw new Failure(400, `The ${name} must be a number from 1.`);
 }
 
 /**

@@ -4,6 +4,7 @@ import { Gate } from "./access/gate.js";
 import { Agent } from "./agent/agent.js";
 import { chatRoutes } from "./api/chats.js";
 import { fileRoutes } from "./api/files.js";
+import { historyRoutes } from "./api/history.js";
 import { memoryRoutes } from "./api/memory.js";
 import { Schedules } from "./api/schedules.js";
 import { settingsRoutes } from "./api/settings.js";
@@ -40,6 +41,7 @@ export async function startVoiceServer(options) {
   const routes = {
     ...chatRoutes(agent, chats),
     ...fileRoutes(agent),
+    ...historyRoutes(agent),
     ...memoryRoutes(agent),
     ...skillRoutes(agent),
     ...settingsRoutes(agent, voices),

@@ -73,6 +73,7 @@ export class Visitor {
       case "mode":
         return chat.setMode(message.mode);
       case "call_start":
+        await agent.variables.refresh();
         this.#call = new Call(agent, chat, this.#send);
         return this.#call.start(voices.current());
       case "call_end":

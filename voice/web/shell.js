@@ -1,14 +1,16 @@
 // What surrounds every page.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { CallBar } from "./chat/call-bar.js";
 import { ChatPage } from "./chat/page.js";
+import { chat } from "./chat/state.js";
 import { useLoaded } from "./core/hooks.js";
 import { html } from "./core/html.js";
 import { route } from "./core/route.js";
 import { connection } from "./core/socket.js";
 import { useStore } from "./core/store.js";
 import { FilesPage } from "./pages/files.js";
+import { HistoryPage } from "./pages/history.js";
 import { MemoryPage } from "./pages/memory.js";
 import { SchedulesPage } from "./pages/schedules.js";
 import { SettingsPage } from "./pages/settings.js";
@@ -16,6 +18,7 @@ import { SkillsPage } from "./pages/skills.js";
 import { WorkflowsPage } from "./pages/workflows.js";
 import { Sidebar } from "./sidebar.js";
 import { IconButton } from "./ui/icon.js";
+import { Places } from "./ui/markdown.js";
 import { Toasts } from "./ui/toasts.js";
 
 const CHAT = { name: "chat", title: "Chat", View: ChatPage };
@@ -25,6 +28,7 @@ const PAGES = [
   { name: "skills", title: "Skills", View: SkillsPage },
   { name: "workflows", title: "Workflows", View: WorkflowsPage },
   { name: "schedules", title: "Schedules", View: SchedulesPage },
+  { name: "history", title: "History", View: HistoryPage },
   { name: "files", title: "Files", View: FilesPage },
   { name: "settings", title: "Settings", View: SettingsPage },
 ];
@@ -37,6 +41,13 @@ export function Shell() {
   const [isMenuOpen, setMenuOpen] = useState(false);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
   const { name, title, View } = PAGES.find((it) => it.name === page) ?? CHAT;
+
+  const { folder } = useStore(chat).status;
+  const places = useMemo(() => {
+    const folders = agent?.folders ?? [];
+    const own = name === "chat" ? folders.find(({ path }) => path === folder) : undefined;
+    return { start: own?.prefix ?? "", folders };
+  }, [agent, name, folder]);
 
   useEffect(() => {
     document.title = `${title} · ${agent?.name ?? "Gitagent"}`;
@@ -83,7 +94,7 @@ export function Shell() {
           `
         }
         <${CallBar} />
-        <${View} agent=${agent} rest=${rest} />
+        <${Places.Provider} value=${places}><${View} agent=${agent} rest=${rest} /><//>
       </main>
       <${Toasts} />
     </div>

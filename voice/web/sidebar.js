@@ -5,10 +5,11 @@ import { useLoaded } from "./core/hooks.js";
 import { html } from "./core/html.js";
 import { linkTo } from "./core/route.js";
 import { useStore } from "./core/store.js";
+import { unsaved } from "./pages/editor.js";
 import { Icon } from "./ui/icon.js";
 import { Badge } from "./ui/page.js";
 
-/** @import { ChatSummary, Overview, WorkflowRun } from "../protocol.js" */
+/** @import { ChatSummary, Overview } from "../protocol.js" */
 
 const CHATS_AT_ONCE = 40;
 const SEARCH_FROM = 5;
@@ -16,9 +17,10 @@ const DAY = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" 
 
 /** @param {{ agent?: Overview, pages: { name: string, title: string }[], current: string, onChoose: () => void }} props */
 export function Sidebar({ agent, pages, current, onChoose }) {
-  /** @type {import("./core/hooks.js").Loaded<Record<string, WorkflowRun>>} */
-  const { data: runs = {} } = useLoaded("workflows/runs", "runs_changed");
-  const isAsking = Object.values(runs).some((run) => run.question);
+  /** @type {import("./core/hooks.js").Loaded<string[]>} */
+  const { data: waiting = [] } = useLoaded("workflows/waiting", "runs_changed");
+  const isAsking = waiting.length > 0;
+  const hasUnsaved = useStore(unsaved).edits.size > 0;
   const start = () => {
     startChat();
     onChoose();
@@ -47,6 +49,7 @@ export function Sidebar({ agent, pages, current, onChoose }) {
               <${Icon} name=${name} />
               ${title}
               ${name === "workflows" && isAsking && html`<${Badge} tone="warning">Needs you<//>`}
+              ${name === "files" && hasUnsaved && html`<${Badge} tone="warning">Unsaved<//>`}
             </a>
           `,
         )}

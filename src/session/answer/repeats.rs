@@ -1,4 +1,4 @@
-//! Notices a model that makes the same calls and gets the same errors, turn after turn.
+//! Notices a model that makes the same calls and gets the same results, turn after turn.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -10,6 +10,7 @@ use crate::protocol::{Call, CallResult};
 const REMIND_EVERY: u32 = 3;
 const MAX_FAILED_TURNS: u32 = 10;
 const QUOTED_CHARS: usize = 300;
+const NOTHING_NEW: &str = "You have made this call before, with the same result. Unless you are waiting for a change, take the next step, or give your final answer without a call.";
 
 #[derive(Default)]
 pub(super) struct Repeats {
@@ -18,6 +19,8 @@ pub(super) struct Repeats {
     hasher: RandomState,
     /// Turns with a failed call, from the last turn in which anything new happened.
     failed_turns: u32,
+    /// Turns in a row whose calls all succeeded and brought nothing new.
+    idle_turns: u32,
 }
 
 pub(super) enum Verdict {
@@ -30,8 +33,9 @@ pub(super) enum Verdict {
 
 impl Repeats {
     /// Takes one turn's calls, and their results in the same order. A new call or a new result is
-    /// progress. A repeated success, as in polling, counts neither way.
+    /// progress. A repeated success may be polling, so the model is told of it once and not stopped.
     pub fn observe(&mut self, calls: &[Call], results: &[CallResult]) -> Verdict {
+        let known = self.seen.len();
         for (call, result) in calls.iter().zip(results) {
             if self.seen.insert(self.hasher.hash_one((&call.name, &call.args, &result.content))) {
                 self.failed_turns = 0;
@@ -39,7 +43,12 @@ impl Repeats {
         }
         let Some(CallResult { name, content, .. }) = results.iter().find(|result| result.is_error)
         else {
-            return Verdict::Proceed;
+            self.idle_turns = if self.seen.len() > known { 0 } else { self.idle_turns + 1 };
+            return if self.idle_turns == 1 {
+                Verdict::Remind(NOTHING_NEW.into())
+            } else {
+                Verdict::Proceed
+            };
         };
         self.failed_turns += 1;
         match self.failed_turns {

@@ -49,7 +49,8 @@ impl Cli {
         if jobs.is_none() {
             schema["properties"].as_object_mut().map(|all| all.shift_remove("background"));
         }
-        let description = format!("Run a command with {shell} in the working folder, with no input.");
+        let description =
+            format!("Run a command with {shell} in the working folder, with no input.");
         Self { spec: super::spec("cli", &description, schema), default_timeout, jobs }
     }
 }

@@ -23,27 +23,35 @@ const HOW_TO = `<h1>Open the launch link</h1>
 <p>The terminal that runs <code>gitagent --voice</code> shows a link with <code>?token=</code> in it.
 Open that link once, and this address works from then on.</p>`;
 
-const FORM = `<h1>Sign in to Gitagent</h1>
+/** @param {string} username */
+const form = (username) => `<h1>Sign in to Gitagent</h1>
 <form method="post" action="/sign-in">
-<label>User name <input name="username" autocomplete="username" autocapitalize="none" required autofocus></label>
-<label>Password <input name="password" type="password" autocomplete="current-password" required></label>
+<label>User name <input name="username" autocomplete="username" autocapitalize="none" required value="${escaped(username)}" ${username ? "" : "autofocus"}></label>
+<label>Password <input name="password" type="password" autocomplete="current-password" required ${username ? "autofocus" : ""}></label>
 <button>Sign in</button>
 </form>`;
 
-const styleHash = createHash("sha256").update(STYLE).digest("base64");
+/** A browser sends no server the page that was asked for. `web/core/key.js` goes there afterwards. */
+const SCRIPT = `if (location.hash.startsWith("#/")) sessionStorage.setItem("gitagent-wanted", location.hash);`;
+
+/** @param {string} text */
+const hash = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+/** @param {string} text */
+const escaped = (text) => text.replace(/[&<>"']/g, (it) => `&#${it.charCodeAt(0)};`);
 
 export const DOOR_HEADERS = {
   "content-type": "text/html; charset=utf-8",
-  "content-security-policy": `default-src 'none'; style-src 'sha256-${styleHash}'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
+  "content-security-policy": `default-src 'none'; style-src ${hash(STYLE)}; script-src ${hash(SCRIPT)}; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
 };
 
 /**
  * @param {boolean} wantsPassword
  * @param {string} [problem] Our own words, never a visitor's: it is not escaped.
+ * @param {string} [username] What was typed in the last try.
  */
-export function doorPage(wantsPassword, problem) {
+export function doorPage(wantsPassword, problem, username = "") {
   return `<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Sign in · Gitagent</title><style>${STYLE}</style>
-<main>${wantsPassword ? FORM : HOW_TO}${problem ? `<p role="alert">${problem}</p>` : ""}</main></html>`;
+<title>Sign in · Gitagent</title><style>${STYLE}</style><script>${SCRIPT}</script>
+<main>${wantsPassword ? form(username) : HOW_TO}${problem ? `<p role="alert">${problem}</p>` : ""}</main></html>`;
 }

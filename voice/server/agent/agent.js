@@ -4,7 +4,10 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { sdk } from "../core.js";
+import { messageOf } from "../failure.js";
 import { Files } from "./files.js";
+import { Variables } from "./variables.js";
+import { Workspace, Workspaces } from "./workspaces.js";
 
 /**
  * @import { AgentFolders, SessionOptions } from "@open-gitagent/gitagent"
@@ -29,7 +32,6 @@ export class Agent {
   revision = 0;
   /** The server is stopping, so a message that was on its way starts nothing. */
   isRetired = false;
-  #options;
 
   /** @param {Config} config */
   static async open(config) {
@@ -39,7 +41,9 @@ export class Agent {
       throw new Error(
         `The agent folder ${folders.agent} does not exist. Create it, or name another.`,
       );
-    return new Agent(config, folders, await service.isTrusted());
+    const agent = new Agent(config, folders, await service.isTrusted());
+    await agent.variables.refresh();
+    return agent;
   }
 
   /**
@@ -53,18 +57,31 @@ export class Agent {
     this.isTrusted = isTrusted;
     /** Wins over `agent.yaml`, until the user chooses a model. */
     this.model = config.model;
-    this.files = new Files(folders);
     // The paths are absolute, so that they stay the same if the process changes its folder.
     const location = {
       ...(folders.isFetched ? { agent: config.location.agent } : { dir: folders.agent }),
       cwd: folders.workspace,
       stateDir: config.location.stateDir && folders.state,
     };
-    this.#options = { ...location, env: config.env, trust: isTrusted ? config.trust : false };
-    this.service = sdk.openAgent(this.#options);
+    const options = { ...location, env: config.env, trust: isTrusted ? config.trust : false };
     const variables = { VOICE_API_KEY: config.adapterConfig.apiKey ?? "" };
-    this.secrets = sdk.createSecretMasker({ ...location, variables });
+    const main = new Workspace(folders.workspace, "", options, variables);
+    this.service = main.service;
+    this.workspaces = new Workspaces(folders, main);
+    this.files = new Files(folders, this.workspaces);
+    this.variables = new Variables(main.service);
   }
+
+  /** Those of all workspaces, since a page can show any. */
+  secrets = {
+    /** @type {(text: string) => string} */
+    mask: (text) => this.workspaces.maskers.reduce((rest, it) => it.mask(rest), text),
+    /** @type {(content: string | Buffer) => boolean} */
+    holdsSecret: (content) => this.workspaces.maskers.some((it) => it.holdsSecret(content)),
+    refresh: () => {
+      for (const { secrets } of this.workspaces.list()) secrets.refresh();
+    },
+  };
 
   edited() {
     this.revision++;
@@ -72,14 +89,39 @@ export class Agent {
     this.announce({ type: "files_changed" });
   }
 
-  /** @param {SessionOptions} options */
-  openSession(options) {
-    this.secrets.refresh();
-    return sdk.openSession({ ...this.#options, model: this.model, ...options });
+  /**
+   * Follows a page's change to a file or folder of the agent. The change stands even if git
+   * refuses the commit, so that is a warning for the page.
+   * @param {string} path
+   * @param {string} subject
+   * @returns {Promise<{ warning?: string }>}
+   */
+  async commit(path, subject) {
+    const result = await this.service.commit([path], subject).then(
+      () => ({}),
+      (error) => ({ warning: `The change is made, but not committed: ${messageOf(error)}` }),
+    );
+    this.edited();
+    return result;
   }
 
-  /** Changes when a session would load another agent, whoever has changed its files. */
-  async fingerprint() {
+  /**
+   * @param {SessionOptions} options
+   * @param {string} [folder] Default: the server's own workspace.
+   */
+  openSession(options, folder) {
+    this.secrets.refresh();
+    const place = this.workspaces.find(folder).options;
+    return sdk.openSession({ ...place, model: this.model, ...options });
+  }
+
+  /**
+   * Changes when a session would load another agent, whoever has changed its files.
+   * @param {string} [folder]
+   */
+  async fingerprint(folder) {
+    await this.variables.refresh();
+    const { service } = this.workspaces.find(folder);
     const { agent } = this.folders;
     const files = [
       ...WATCHED.map((name) => join(agent, name)),
@@ -87,7 +129,7 @@ export class Agent {
     ];
     const times = files.map((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs);
     // A source's description has its age in it.
-    const { sources: _, ...parts } = await this.service.info().catch(() => ({ sources: [] }));
+    const { sources: _, ...parts } = await service.info().catch(() => ({ sources: [] }));
     return JSON.stringify([this.revision, times, parts]);
   }
 

@@ -8,8 +8,16 @@ export class Files {
   /** @type {Map<string, Folder>} By prefix. Only those that are not the workspace. */
   #others = new Map();
 
-  /** @param {import("@open-gitagent/gitagent").AgentFolders} folders */
-  constructor({ agent, workspace, state, learning, isFetched }) {
+  #workspaces;
+  #state;
+
+  /**
+   * @param {import("@open-gitagent/gitagent").AgentFolders} folders
+   * @param {import("./workspaces.js").Workspaces} workspaces
+   */
+  constructor({ agent, workspace, state, learning, isFetched }, workspaces) {
+    this.#workspaces = workspaces;
+    this.#state = state;
     /** @type {(prefix: string, dir: string, isReadOnly?: boolean) => Folder} */
     const other = (prefix, dir, isReadOnly) => {
       const folder = new Folder(dir, { prefix, hidden: state, isReadOnly });
@@ -25,6 +33,8 @@ export class Files {
     this.uploads = isSeparate
       ? { folder: other("uploads:", join(state, "uploads")), start: "" }
       : { folder: this.workspace, start: "workspace/uploads/" };
+    // A chat in another folder names an upload by its whole path, which the page links like this.
+    if (!isSeparate) other("uploads:", join(workspace, "workspace", "uploads"));
   }
 
   /**
@@ -33,8 +43,14 @@ export class Files {
    */
   find(path) {
     const [first = "", ...rest] = path.split("/");
-    const folder = this.#others.get(first);
+    const folder = this.#others.get(first) ?? (first.endsWith(":") && this.#added(first));
     return folder ? { folder, path: rest.join("/") } : { folder: this.workspace, path };
+  }
+
+  /** @param {string} prefix */
+  #added(prefix) {
+    const found = this.#workspaces.list().find((it) => it.prefix === prefix);
+    return found && new Folder(found.path, { prefix, hidden: this.#state });
   }
 
   /**

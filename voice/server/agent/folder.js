@@ -161,8 +161,42 @@ export class Folder {
    */
   remove(path) {
     this.checkWritable();
-    if (!this.stat(path).isFile()) throw new Failure(400, `${path} is a folder.`);
-    fs.unlinkSync(join(this.locate(dirname(path)), basename(path)));
+    this.stat(path);
+    const entry = join(this.locate(dirname(path)), basename(path));
+    if (entry === this.#root) throw new Failure(400, "The whole folder cannot be deleted here.");
+    if (!fs.lstatSync(entry).isDirectory()) return fs.unlinkSync(entry);
+    this.#checkAllShown(entry, path);
+    fs.rmSync(entry, { recursive: true });
+  }
+
+  /**
+   * Where a path leads, from this folder. Undefined if that is outside it.
+   * @param {string} path A whole one.
+   */
+  nameOf(path) {
+    const real = follow(path);
+    return isInside(real, this.#root) ? relative(this.#root, real).replaceAll(sep, "/") : undefined;
+  }
+
+  /**
+   * Nobody deletes what they cannot see, such as a repository or keys.
+   * @param {string} dir
+   * @param {string} path
+   */
+  #checkAllShown(dir, path) {
+    for (const entry of fs.readdirSync(dir, { withFileTypes: true })) {
+      const real = join(dir, entry.name);
+      if (
+        isPrivate(entry.name) ||
+        real === this.#hidden ||
+        (entry.isFile() && this.#isDotenv(real))
+      )
+        throw new Failure(
+          403,
+          `${path} holds ${entry.name}, which is private. Delete it on the machine.`,
+        );
+      if (entry.isDirectory()) this.#checkAllShown(real, path);
+    }
   }
 
   /**

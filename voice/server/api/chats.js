@@ -1,17 +1,10 @@
 // What can be done to a chat besides talking: its name, its settings, and going back in it.
 
-import { Failure, optional, required } from "../failure.js";
+import { count, Failure, optional, required } from "../failure.js";
 
 /** @import { Effort, RewindPlan } from "@open-gitagent/gitagent" */
 
 const EFFORTS = ["low", "medium", "high", "max"];
-
-/** @type {(fields: Record<string, unknown>, name: string) => number} */
-function count(fields, name) {
-  const number = Number(fields[name]);
-  if (Number.isInteger(number) && number > 0 && number < 2 ** 32) return number;
-  throw new Failure(400, `The ${name} must be a number from 1.`);
-}
 
 /**
  * @param {import("../agent/agent.js").Agent} agent
@@ -37,6 +30,13 @@ export function chatRoutes(agent, chats) {
         ...(effort && { effort: /** @type {Effort} */ (effort) }),
       };
       await (await chatOf(fields)).configure(changes);
+    },
+    "PUT /api/chats/folder": async (fields) =>
+      (await chatOf(fields)).moveTo(agent.workspaces.find(required(fields, "folder")).path),
+    async "POST /api/chats/version"(fields) {
+      const chat = await chats.open(null);
+      await chat.useVersion(required(fields, "commit"));
+      return { id: chat.id };
     },
     "GET /api/chats/changes": (fields) => use(fields, async (it) => ({ diff: await it.diff() })),
     "GET /api/chats/permissions": (fields) => use(fields, (it) => it.permissions()),

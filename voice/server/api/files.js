@@ -6,6 +6,7 @@ import { extname, posix } from "node:path";
 import { imageType } from "../chat/attachments.js";
 import { Failure, optional, required } from "../failure.js";
 import { readBody } from "../http/body.js";
+import { forEditor, inStyleOf } from "./line-ends.js";
 
 /**
  * @import { FolderEntry, Opened } from "../../protocol.js"
@@ -14,6 +15,7 @@ import { readBody } from "../http/body.js";
 
 const MAX_EDITED_BYTES = 1 << 20;
 const MAX_ENTRIES = 2000;
+const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 /** @param {string | Buffer} content */
 const versionOf = (content) => createHash("sha256").update(content).digest("hex");
@@ -22,18 +24,6 @@ const versionOf = (content) => createHash("sha256").update(content).digest("hex"
 function asText(bytes) {
   const text = bytes.toString();
   return !bytes.includes(0) && Buffer.from(text).equals(bytes) ? text : undefined;
-}
-
-/**
- * An editor in a page has only LF, and the file keeps its own line ends and BOM.
- * @param {string} text
- * @param {string} old
- */
-function inStyleOf(text, old) {
-  const isCrlf = old.includes("\r\n") && !/(^|[^\r])\n/.test(old);
-  return (
-    (old.startsWith("\ufeff") ? "\ufeff" : "") + (isCrlf ? text.replace(/\r?\n/g, "\r\n") : text)
-  );
 }
 
 /** @param {string} given */
@@ -57,7 +47,8 @@ export function fileRoutes(agent) {
   /** @type {(place: Place) => Opened} */
   function list({ folder, path }) {
     const found = readdirSync(folder.locate(path), { withFileTypes: true }).sort(
-      (a, b) => Number(b.isDirectory()) - Number(a.isDirectory()) || a.name.localeCompare(b.name),
+      (a, b) =>
+        Number(b.isDirectory()) - Number(a.isDirectory()) || BY_NAME.compare(a.name, b.name),
     );
     /** @type {FolderEntry[]} */
     const entries = found.slice(0, MAX_ENTRIES).flatMap(({ name }) => {
@@ -83,13 +74,24 @@ export function fileRoutes(agent) {
     if (imageType(bytes)) return { kind: "image", size };
     const text = size > MAX_EDITED_BYTES ? undefined : asText(bytes);
     if (text === undefined) return { kind: "binary", size };
-    const shown = text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
     return {
       kind: "text",
-      text: shown,
+      text: forEditor(text),
       version: versionOf(bytes),
       isMasked: secrets.holdsSecret(text),
     };
+  }
+
+  /**
+   * Commits a change if it is to the agent, by whichever path the page has reached that.
+   * @param {Place} place
+   * @param {string} verb
+   */
+  function changed({ folder, path }, verb) {
+    const own = files.agent.nameOf(folder.locate(path));
+    if (own && !agent.folders.isFetched) return agent.commit(own, `${verb} ${own}`);
+    agent.edited();
+    return {};
   }
 
   return {
@@ -105,30 +107,26 @@ export function fileRoutes(agent) {
 
     "POST /api/files"(fields) {
       const { folder, path } = files.find(required(fields, "path"));
-      folder.create(path, "");
-      agent.edited();
+      folder.create(path, optional(fields, "text"));
+      return changed({ folder, path }, "Add");
     },
 
-    "PUT /api/files"(fields) {
+    async "PUT /api/files"(fields) {
       const { folder, path } = files.find(optional(fields, "path"));
       const old = folder.read(path, MAX_EDITED_BYTES);
       if (versionOf(old) !== required(fields, "version"))
-        throw new Failure(
-          409,
-          `${path} has changed since you opened it, so it was not saved. Copy your text, then discard it to see the file as it is now.`,
-        );
+        throw new Failure(409, `${path} has changed since you opened it, so it was not saved.`);
       if (secrets.holdsSecret(old))
         throw new Failure(403, `${path} holds a key. Edit it on the machine.`);
       const text = inStyleOf(optional(fields, "text"), old.toString());
       folder.write(path, text);
-      agent.edited();
-      return { version: versionOf(text) };
+      return { version: versionOf(text), ...(await changed({ folder, path }, "Edit")) };
     },
 
     "DELETE /api/files"(fields) {
       const { folder, path } = files.find(optional(fields, "path"));
       folder.remove(path);
-      agent.edited();
+      return changed({ folder, path }, "Delete");
     },
 
     async "POST /api/uploads"(fields, request) {

@@ -1,6 +1,6 @@
 // The agent's schedules, which run for as long as the server does.
 
-import { Failure, messageOf, optional, required, requiredName } from "../failure.js";
+import { count, Failure, messageOf, optional, required, requiredName } from "../failure.js";
 
 /** @param {unknown} error */
 const warn = (error) => console.warn(`[scheduler] ${messageOf(error)}`);
@@ -36,22 +36,30 @@ export class Schedules {
   /** @type {import("../http/handler.js").Routes} */
   routes = {
     "GET /api/schedules": () => this.#list(),
-    "POST /api/schedules": (fields) => {
+    "POST /api/schedules": async (fields) => {
       const [id, runAt] = [requiredName(fields), optional(fields, "runAt")];
       const time = runAt ? { runAt } : { cron: required(fields, "cron") };
-      const schedule = { id, prompt: required(fields, "prompt"), ...time };
-      return this.#agent.service.createSchedule(schedule).then(this.#changed);
+      const timezone = optional(fields, "timezone") || undefined;
+      const schedule = { id, prompt: required(fields, "prompt"), timezone, ...time };
+      await this.#agent.service.createSchedule(schedule);
+      return this.#agent.commit(`schedules/${id}.yaml`, `Add the schedule ${id}`);
     },
-    "PATCH /api/schedules": (fields) =>
-      this.#agent.service
-        .enableSchedule(required(fields, "id"), fields.enabled === true)
-        .then(this.#changed),
-    "DELETE /api/schedules": (fields) =>
-      this.#agent.service.deleteSchedule(required(fields, "id")).then(this.#changed),
+    "PATCH /api/schedules": async (fields) => {
+      const [{ id, file }, isOn] = [await this.#find(fields), fields.enabled === true];
+      await this.#agent.service.enableSchedule(id, isOn);
+      return this.#agent.commit(file, `${isOn ? "Resume" : "Pause"} the schedule ${id}`);
+    },
+    "DELETE /api/schedules": async (fields) => {
+      const { id, file } = await this.#find(fields);
+      await this.#agent.service.deleteSchedule(id);
+      return this.#agent.commit(file, `Delete the schedule ${id}`);
+    },
+    "GET /api/schedules/runs": (fields) =>
+      this.#agent.service.scheduleRuns(required(fields, "id"), { limit: count(fields, "limit") }),
+    "POST /api/schedules/stop": (fields) =>
+      this.#agent.service.stopSchedule(required(fields, "id")),
     "POST /api/schedules/run": async (fields) => {
-      const id = required(fields, "id");
-      if (!(await this.#list()).some((job) => job.id === id))
-        throw new Failure(404, "There is no such schedule.");
+      const { id } = await this.#find(fields);
       this.#track(this.#agent.service.runSchedule(id, this.#options));
     },
   };
@@ -71,6 +79,14 @@ export class Schedules {
   #track(work) {
     const ended = work.catch(warn).finally(() => this.#work.delete(ended));
     this.#work.add(ended);
+  }
+
+  /** @param {Record<string, unknown>} fields */
+  async #find(fields) {
+    const id = required(fields, "id");
+    const job = (await this.#agent.service.schedules()).find((it) => it.id === id);
+    if (!job) throw new Failure(404, "There is no such schedule.");
+    return job;
   }
 
   /** @returns {Promise<import("../../protocol.js").Job[]>} */

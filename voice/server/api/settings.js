@@ -1,12 +1,11 @@
 // The model, the voice service and the keys. A key can be set and removed, but never read.
 
 import { basename } from "node:path";
+import { KEY_NAME } from "../agent/variables.js";
 import { Failure, messageOf, required } from "../failure.js";
 
 /** @import { Overview, Settings } from "../../protocol.js" */
 
-/** No variable of this shape picks an endpoint or a program. */
-const KEY_NAME = /^([A-Z][A-Z0-9_]*_API_KEY|HF_TOKEN|AWS_BEARER_TOKEN_BEDROCK)$/;
 const KEY_VALUE = /^[!$-&(-~]{1,4096}$/;
 
 /**
@@ -15,7 +14,8 @@ const KEY_VALUE = /^[!$-&(-~]{1,4096}$/;
  * @returns {import("../http/handler.js").Routes}
  */
 export function settingsRoutes(agent, voices) {
-  const { service, folders, config } = agent;
+  const { service, folders, config, variables, workspaces } = agent;
+  variables.onChange = (name) => voices.forgetKey(name);
 
   /** @returns {Promise<Pick<Overview, "name" | "description" | "model" | "problem">>} */
   const describe = () =>
@@ -31,16 +31,20 @@ export function settingsRoutes(agent, voices) {
     if (!KEY_NAME.test(name))
       throw new Failure(400, "A key's name is in capitals and ends in _API_KEY.");
     await service.setVariable(name, value || null);
-    // In the SDK the process's own variables win over the file.
-    if (value) process.env[name] = value;
-    else delete process.env[name];
-    voices.forgetKey(name);
+    await variables.refresh();
+    if (value) variables.prefer(name);
     agent.edited();
+  }
+
+  function foldersChanged() {
+    agent.announce({ type: "files_changed" });
+    agent.announce({ type: "chats_changed" });
   }
 
   return {
     /** @returns {Promise<Overview>} */
     async "GET /api/overview"() {
+      await variables.refresh();
       const { name, description, model, problem } = await describe();
       const { adapter, keyName, apiKey, inputRate } = voices.current();
       return {
@@ -48,6 +52,10 @@ export function settingsRoutes(agent, voices) {
         description,
         problem,
         model: agent.model ?? model,
+        storedModel: agent.model && model !== agent.model ? model : undefined,
+        timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+        folders: workspaces.list().map(({ path, name, prefix }) => ({ path, name, prefix })),
+        agentRoot: agent.files.agent.link(""),
         isTrusted: agent.isTrusted,
         workspace: folders.workspace === folders.agent ? undefined : basename(folders.workspace),
         maxFileBytes: config.maxFileBytes,
@@ -57,15 +65,26 @@ export function settingsRoutes(agent, voices) {
 
     /** @returns {Promise<Settings>} */
     async "GET /api/settings"() {
-      const listings = await service.models();
-      const keys = new Map(listings.map((it) => [it.keyVariable, it.hasKey]));
-      for (const [name, value] of Object.entries(process.env)) if (value) keys.set(name, true);
+      await variables.refresh();
+      const [listings, sources] = [await service.models(), variables.keys()];
+      const names = new Set([...listings.map((it) => it.keyVariable), ...sources.keys()]);
       return {
         models: listings.filter((it) => it.hasKey && !it.isLegacy).map((it) => it.name),
-        keys: [...keys]
-          .filter(([name]) => KEY_NAME.test(name))
-          .map(([name, isSet]) => ({ name, isSet })),
+        keys: [...names]
+          .filter((name) => KEY_NAME.test(name))
+          .map((name) => ({ name, source: sources.get(name) })),
+        addedFolders: workspaces.added(),
       };
+    },
+
+    "POST /api/settings/folder"(fields) {
+      workspaces.add(required(fields, "path"));
+      foldersChanged();
+    },
+
+    "DELETE /api/settings/folder"(fields) {
+      workspaces.remove(required(fields, "path"));
+      foldersChanged();
     },
 
     async "PUT /api/settings/model"(fields) {
@@ -73,13 +92,15 @@ export function settingsRoutes(agent, voices) {
       if (/\s/.test(model)) throw new Failure(400, "A model is provider:id, with no spaces.");
       await service.setModel(model);
       agent.model = undefined;
-      agent.edited();
+      const file = agent.files.agent.has("agent.yaml") ? "agent.yaml" : "agent.yml";
+      const committed = await agent.commit(file, `Use the model ${model}`);
       const used = (await describe()).model;
       if (used && used !== model)
         throw new Failure(
           409,
           `It is saved, but model_override in config/ wins with ${used}. Remove that.`,
         );
+      return committed;
     },
 
     "PUT /api/settings/voice"(fields) {

@@ -1,4 +1,5 @@
-import { required, requiredName } from "../failure.js";
+import { posix } from "node:path";
+import { Failure, required, requiredName } from "../failure.js";
 
 /**
  * @param {import("../agent/agent.js").Agent} agent
@@ -17,7 +18,18 @@ export function skillRoutes(agent) {
       const head = `name: ${title}\ndescription: ${about}\n`;
       const text = `---\n${head}---\n\n${required(fields, "instructions")}\n`;
       agent.files.agent.create(`skills/${name}/SKILL.md`, text);
-      agent.edited();
+      return agent.commit(`skills/${name}`, `Add the skill ${name}`);
+    },
+
+    async "DELETE /api/skills"(fields) {
+      const name = required(fields, "name");
+      const { skills } = await agent.service.info();
+      const file = skills.find((it) => it.name === name && it.origin === "agent")?.file;
+      if (!file) throw new Failure(404, `The agent has no skill ${name} of its own.`);
+      // A skill is a folder, unless it is a single file in `skills/`.
+      const path = /^skills\/.+\//.test(file) ? posix.dirname(file) : file;
+      agent.files.agent.remove(path);
+      return agent.commit(path, `Delete the skill ${name}`);
     },
   };
 }

@@ -26,12 +26,12 @@ export function imageType(bytes) {
 /**
  * Names each file, and shows the model those that are images.
  * @param {import("../agent/files.js").Files} files
- * @param {string} text
- * @param {string[]} paths
+ * @param {{ text: string, files: string[] }} message
+ * @param {string | undefined} otherFolder Set if the chat does not work in the server's workspace.
  * @param {GCImage} [frame] What the camera or the shared screen shows now.
  * @returns {{ content: string, images: GCImage[], unseen: string[] }} `unseen`: the images that are too large.
  */
-export function compose(files, text, paths, frame) {
+export function compose(files, { text, files: paths }, otherFolder, frame) {
   const images = frame ? [frame] : [];
   const unseen = [];
   let total = 0;
@@ -51,7 +51,9 @@ export function compose(files, text, paths, frame) {
   }
   // Tools start from the workspace, so a file elsewhere needs its whole path.
   const names = places
-    .map(({ folder, path }) => (folder === files.workspace ? path : folder.locate(path)))
+    .map(({ folder, path }) =>
+      folder === files.workspace && !otherFolder ? path : folder.locate(path),
+    )
     .map((path) => `[File saved to: ${path}]`)
     .join("\n");
   const content = [text.trim(), names].filter(Boolean).join("\n\n");

@@ -8,6 +8,7 @@ import { Modes } from "./modes.js";
 import { ofKind } from "./notes.js";
 import { replay, unsent } from "./replay.js";
 import { Runner } from "./runner.js";
+import { SelfEdits } from "./self-edits.js";
 import { withSpeech } from "./speech-context.js";
 import { Transcript } from "./transcript.js";
 
@@ -51,6 +52,7 @@ export class Chat {
   #jobCheck;
   /** @type {Mode} */
   #mode;
+  #edits;
   #modes;
   #notes;
   #agent;
@@ -81,6 +83,7 @@ export class Chat {
     );
     this.#agent = agent;
     this.#notes = notes;
+    this.#edits = new SelfEdits(agent, id, (text) => this.transcript.note("warning", text));
     this.#modes = new Modes(agent);
     this.#mode = this.#modes.of(id);
   }
@@ -113,8 +116,13 @@ export class Chat {
     });
     this.runner.isStored = stored !== undefined;
     this.#cost = { costUsd: stored?.costUsd ?? 0, costUnknown: stored?.costUnknown ?? false };
-    const { model, effort } = ofKind(notes, "settings").at(-1) ?? {};
-    this.#settings = { model, effort };
+    const { model, effort, folder, commit } = ofKind(notes, "settings").at(-1) ?? {};
+    // A terminal may have begun it.
+    const begunIn = this.#agent.workspaces
+      .list()
+      .slice(1)
+      .find((it) => it.path === stored?.workspace);
+    this.#settings = { model, effort, commit, folder: folder ?? begunIn?.path };
     const watchers = this.#watchers;
     this.#watchers = new Set();
     this.transcript.clear();
@@ -163,6 +171,26 @@ export class Chat {
     this.#settings = settings;
     this.keep({ kind: "settings", ...settings });
     this.#tellStatus();
+  }
+
+  /** @param {string} path A workspace. It is fixed once the agent has been given something. */
+  moveTo(path) {
+    return this.#inTurn(async () => {
+      if (this.#working || this.transcript.items.some((it) => it.kind === "prompt" && it.number))
+        throw new Failure(409, "This chat has begun, so it stays in its folder. Start a new one.");
+      await this.runner.close();
+      if (this.runner.isStored) await this.#agent.service.deleteSession(this.id);
+      this.runner.isStored = false;
+      await this.configure({ folder: path === this.#agent.folders.workspace ? undefined : path });
+    });
+  }
+
+  /** @param {string} commit For a new chat. One whose agent does not load is refused. */
+  async useVersion(commit) {
+    await this.#inTurn(() => this.runner.ready(this.#mode, { commit }));
+    await this.configure({ commit });
+    const version = commit.slice(0, 7);
+    this.transcript.note("info", `This chat has the agent as of ${version}, and saves no memory.`);
   }
 
   /**
@@ -243,7 +271,12 @@ export class Chat {
    * @param {Task["done"]} done
    */
   #enqueue(given, frame, done) {
-    const { content, images, unseen } = compose(this.#agent.files, given.text, given.files, frame);
+    const { content, images, unseen } = compose(
+      this.#agent.files,
+      given,
+      this.#settings.folder,
+      frame,
+    );
     if (!content) throw new Failure(400, "The message is empty.");
     if (this.#queue.length >= MAX_QUEUED)
       throw new Failure(429, `${MAX_QUEUED} messages are waiting already. Let the agent catch up.`);
@@ -320,9 +353,12 @@ export class Chat {
       message.isSpoken ? content : withSpeech(content, earlier),
       this.transcript.replies,
     ];
-    await session.prompt(text, images).catch(() => {});
-    // The prompt's last messages are read first.
-    await new Promise(setImmediate);
+    await this.#edits.around(this.#settings.folder, async () => {
+      if (this.#outcome.isStopped) return;
+      await session.prompt(text, images).catch(() => {});
+      // The prompt's last messages are read first.
+      await new Promise(setImmediate);
+    });
     const isRecorded =
       this.transcript.replies > replies ||
       (await session.prompts().catch(() => [])).length >= number;
@@ -334,6 +370,7 @@ export class Chat {
   /** @param {GCMessage} message */
   #hear(message) {
     this.transcript.hear(message);
+    this.#edits.hear(message);
     if (message.type === "assistant") {
       this.#cost.costUsd += message.usage?.costUsd ?? 0;
       this.#cost.costUnknown ||= message.usage?.costUnknown ?? false;

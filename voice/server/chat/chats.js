@@ -57,8 +57,10 @@ export class Chats {
       if (known.updatedAt < updatedAt) known.updatedAt = updatedAt;
       found.set(id, { ...known, id, state });
     };
-    for (const { id, title, updatedAt } of await this.#agent.service.sessions())
-      note({ id, title: title ?? "", updatedAt });
+    for (const { service } of this.#agent.workspaces.list()) {
+      for (const { id, title, updatedAt } of await service.sessions())
+        if (title !== null) note({ id, title, updatedAt });
+    }
     const notes = [...this.#notes.all().flat(), ...(await this.#history.spokenNotes())];
     for (const it of notes) {
       if (it.kind === "message" || (it.kind === "speech" && it.role === "user"))
@@ -105,13 +107,17 @@ export class Chats {
    */
   async fork(id, prompt) {
     const source = await this.open(id);
-    const { isBusy, mode, model } = source.status;
+    const { isBusy, mode, model, folder, commit } = source.status;
     if (isBusy) throw new Failure(409, "The agent is working. Wait for it, or stop it.");
-    const session = await this.#agent.openSession({
-      resume: id,
-      forkSession: true,
-      ...(model && { model }),
-    });
+    const session = await this.#agent.openSession(
+      {
+        resume: id,
+        forkSession: true,
+        ref: commit,
+        ...(model && { model }),
+      },
+      folder,
+    );
     await session.dropPrompts(prompt).finally(() => session.close());
     for (const note of this.#notes.of(id)) {
       if (!["message", "taken", "title"].includes(note.kind))

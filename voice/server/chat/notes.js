@@ -1,18 +1,10 @@
 // What a chat shows and its journal does not hold: speech, notices, messages that were not sent,
 // its title and its settings. Each chat has a file in the state folder, with one note on each line.
 
-import { createHash } from "node:crypto";
-import {
-  appendFileSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf, messageOf } from "../failure.js";
+import { digest, makePrivateFolder, namesIn } from "../agent/state.js";
+import { messageOf } from "../failure.js";
 
 /**
  * @import { ChatSettings, Notice, Speech } from "../../protocol.js"
@@ -51,9 +43,7 @@ export class Notes {
       workspace: this.#workspace,
     };
     try {
-      // The state folder may be made just now, and so not ignore itself yet.
-      if (mkdirSync(this.#folder, { recursive: true, mode: 0o700 }))
-        writeFileSync(join(this.#folder, ".gitignore"), "*\n");
+      makePrivateFolder(this.#folder);
       // The break comes first, so that a line which a crash cut off spoils no other.
       appendFileSync(this.#path(note.chat), `\n${this.#stringify(line)}`, { mode: 0o600 });
     } catch (error) {
@@ -68,14 +58,9 @@ export class Notes {
 
   /** The notes of each chat in this workspace. */
   all() {
-    try {
-      const names = readdirSync(this.#folder).filter((name) => name.endsWith(".jsonl"));
-      const chats = names.map((name) => this.#read(join(this.#folder, name)));
-      return chats.filter(([first]) => first && first.workspace === this.#workspace);
-    } catch (error) {
-      if (["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? "")) return [];
-      throw error;
-    }
+    const names = namesIn(this.#folder, ".jsonl");
+    const chats = names.map((name) => this.#read(join(this.#folder, name)));
+    return chats.filter(([first]) => first && first.workspace === this.#workspace);
   }
 
   /** @param {string} chat */
@@ -86,10 +71,7 @@ export class Notes {
 
   /** @param {string} chat It can be any text. */
   #path(chat) {
-    return join(
-      this.#folder,
-      `${createHash("sha256").update(chat).digest("hex").slice(0, 32)}.jsonl`,
-    );
+    return join(this.#folder, `${digest(chat)}.jsonl`);
   }
 
   /** @param {string} path */

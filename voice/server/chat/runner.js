@@ -45,14 +45,15 @@ export class Runner {
    * @param {Mode} mode
    * @param {ChatSettings} settings
    */
-  async ready(mode, { model, effort }) {
-    const agent = await this.#agent.fingerprint();
+  async ready(mode, settings) {
+    const { effort, folder } = settings;
+    const agent = await this.#agent.fingerprint(folder);
     if (this.session && agent !== this.#applied.agent) {
       if (this.session.jobs().some((job) => job.ending === null))
         this.#listener.warn(KEPT_FOR_JOBS);
       else await this.close();
     }
-    const session = this.session ?? (await this.#open(model));
+    const session = this.session ?? (await this.#open(settings));
     const applied = this.#applied;
     if (mode !== applied.mode) {
       const own = Object(session.manifest.permissions).mode ?? null;
@@ -75,17 +76,21 @@ export class Runner {
     await this.#reading;
   }
 
-  /** @param {string | undefined} model */
-  async #open(model) {
+  /** @param {ChatSettings} settings */
+  async #open({ model, folder, commit }) {
     const abortController = new AbortController();
     this.#opening = abortController;
     const session = await this.#agent
-      .openSession({
-        ...(this.isStored ? { resume: this.#id } : { sessionId: this.#id }),
-        ...(model && { model }),
-        ...this.#options,
-        abortController,
-      })
+      .openSession(
+        {
+          ...(this.isStored ? { resume: this.#id } : { sessionId: this.#id }),
+          ...(model && { model }),
+          ...this.#options,
+          ref: commit,
+          abortController,
+        },
+        folder,
+      )
       .finally(() => {
         this.#opening = undefined;
       });
@@ -93,7 +98,7 @@ export class Runner {
     this.session = session;
     this.#reading = this.#read(session);
     // Opening may have created files of the agent.
-    this.#applied = { agent: await this.#agent.fingerprint(), mode: "auto", effort: "" };
+    this.#applied = { agent: await this.#agent.fingerprint(folder), mode: "auto", effort: "" };
     return session;
   }
 

@@ -42,6 +42,7 @@ const PATHS = new Map([
   ["/lib/hooks.js", inPackage("preact", "hooks/dist/hooks.mjs")],
   ["/lib/htm.js", join(dirname(resolve("htm")), "htm.mjs")],
   ["/lib/marked.js", inPackage("marked", "lib/marked.esm.js")],
+  ["/lib/entities.js", resolve("character-entities")],
   ["/lib/inter.woff2", resolve("@fontsource-variable/inter/files/inter-latin-wght-normal.woff2")],
 ]);
 

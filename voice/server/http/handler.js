@@ -1,7 +1,7 @@
 // Every HTTP request: first the gate, then an asset or a route.
 
 import { DOOR_HEADERS, doorPage } from "../access/door.js";
-import { Failure, messageOf, statusOf } from "../failure.js";
+import { Failure, forPage, messageOf, statusOf } from "../failure.js";
 import { findAsset } from "./assets.js";
 import { parseObject, readBody } from "./body.js";
 
@@ -46,11 +46,11 @@ export function createHandler(gate, { secrets, stringify }, routes, onSignOut) {
     headers: { "content-type": "application/json" },
     body: stringify(value ?? {}),
   });
-  /** @type {(status: number, problem?: string) => Reply} */
-  const door = (status, problem) => ({
+  /** @type {(status: number, problem?: string, username?: string) => Reply} */
+  const door = (status, problem, username) => ({
     status,
     headers: DOOR_HEADERS,
-    body: doorPage(gate.wantsPassword, problem),
+    body: doorPage(gate.wantsPassword, problem, username),
   });
 
   /** @type {(request: IncomingMessage) => Promise<Reply>} */
@@ -60,7 +60,8 @@ export function createHandler(gate, { secrets, stringify }, routes, onSignOut) {
       gate.checkPassword(request, form.get("username") ?? "", form.get("password") ?? "");
       return { status: 303, headers: gate.welcome(request) };
     } catch (error) {
-      if (error instanceof Failure) return door(error.status, error.message);
+      if (error instanceof Failure)
+        return door(error.status, error.message, form.get("username") ?? "");
       throw error;
     }
   }
@@ -110,9 +111,10 @@ export function createHandler(gate, { secrets, stringify }, routes, onSignOut) {
   }
 
   return async (request, response) => {
-    const { status, headers, body } = await answer(request).catch((error) =>
-      json(statusOf(error), { error: messageOf(error) }),
-    );
+    const { status, headers, body } = await answer(request).catch((cause) => {
+      const error = forPage(cause);
+      return json(statusOf(error), { error: messageOf(error) });
+    });
     response.writeHead(status, { ...ALWAYS, ...headers }).end(body);
   };
 }

@@ -48,7 +48,7 @@ export async function listen({ host, isLoopback, port: wanted }, onRequest, onUp
 function explain(error, address, port) {
   switch (codeOf(error)) {
     case "EADDRINUSE":
-      return `Port ${port} is in use. Stop the program that has it, or choose another: gitagent --voice --port <number>`;
+      return `Port ${port} is in use. Stop the program that has it, or give your command another number with --port.`;
     case "EACCES":
       return `You may not listen on port ${port}. Choose one above 1023 with --port.`;
     default:

@@ -43,10 +43,15 @@ export function ChatDetails({ agent }) {
   const names = /** @type {(keyof typeof DIALOGS)[]} */ (
     items.length > 0 ? Object.keys(DIALOGS) : ["Model"]
   );
+  const folders = agent?.folders ?? [];
+  const place = (status.folder ?? (folders.length > 1 ? folders[0]?.path : ""))
+    ?.split(/[/\\]/)
+    .at(-1);
+  const version = status.commit && `As of ${status.commit.slice(0, 7)}`;
   const jobs = status.jobs.filter((job) => job.ending === null);
   return html`
     <section class="chat-details" aria-label="This chat">
-      <span class="hint clip grow">${[modelName(model), status.effort, facts(status)].filter(Boolean).join(" · ")}</span>
+      <span class="hint clip grow">${[place, version, modelName(model), status.effort, facts(status)].filter(Boolean).join(" · ")}</span>
       ${names.map(
         (name) =>
           html`<button class="quiet" disabled=${!id || status.isBusy} onClick=${() => setOpen(name)}>${name}</button>`,

@@ -1,6 +1,9 @@
-// What is typed and attached but not sent. Each chat has its own, and its text outlasts a reload.
+// What is typed and attached but not sent. Each chat has its own, which outlasts a reload.
 
+import { UNREACHABLE } from "../core/api.js";
+import { on } from "../core/socket.js";
 import { Store } from "../core/store.js";
+import { loadFiles, storeFiles } from "./stored-files.js";
 
 /**
  * @typedef {Store<{ text: string, files: File[], isSending: boolean, uploaded: number, error: string }>} Draft
@@ -26,7 +29,15 @@ export function draftOf(chat) {
     error: "",
   };
   const draft = new Store(start);
-  draft.subscribe(() => store(draft));
+  let { files } = start;
+  draft.subscribe((now) => {
+    store(draft, now.files !== files);
+    files = now.files;
+  });
+  loadFiles(storageKey(chat)).then((kept) => {
+    if (kept.length > 0 && draft.value.files === start.files) draft.set({ files: kept });
+  });
+  on("connected", () => draft.value.error.includes(UNREACHABLE) && draft.set({ error: "" }));
   drafts.set(chat, draft);
   return draft;
 }
@@ -39,14 +50,16 @@ export function adoptDraft(chat) {
   const draft = draftOf(null);
   drafts.delete(null);
   sessionStorage.removeItem(storageKey(null));
+  storeFiles(storageKey(null), []);
   drafts.set(chat, draft);
-  store(draft);
+  store(draft, true);
 }
 
-/** @param {Draft} draft */
-function store(draft) {
+/** @type {(draft: Draft, withFiles: boolean) => void} */
+function store(draft, withFiles) {
   for (const [chat, known] of drafts) {
     if (known !== draft) continue;
+    if (withFiles) storeFiles(storageKey(chat), draft.value.files);
     sessionStorage.removeItem(storageKey(chat));
     try {
       if (draft.value.text) sessionStorage.setItem(storageKey(chat), draft.value.text);

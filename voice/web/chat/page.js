@@ -1,10 +1,13 @@
 import { useEffect, useState } from "preact/hooks";
+import { api } from "../core/api.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
 import { send } from "../core/socket.js";
 import { useStore } from "../core/store.js";
+import { FolderChoice } from "../pages/folders.js";
 import { Icon } from "../ui/icon.js";
 import { Problem } from "../ui/page.js";
+import { complain } from "../ui/toasts.js";
 import { attach, Composer, focusMessage } from "./composer.js";
 import { ChatDetails } from "./details.js";
 import { Row } from "./rows.js";
@@ -93,6 +96,9 @@ function Working() {
 
 /** @param {{ agent?: Overview }} props */
 function Welcome({ agent }) {
+  const { id, status } = useStore(chat);
+  /** @param {string} folder */
+  const moveTo = (folder) => api("PUT", "chats/folder", { id, folder }).catch(complain);
   /** @param {string} text */
   const suggest = (text) => {
     openDraft().set({ text });
@@ -106,6 +112,7 @@ function Welcome({ agent }) {
       <div class="openers">
         ${OPENERS.map((text) => html`<button onClick=${() => suggest(text)}>${text}</button>`)}
       </div>
+      <${FolderChoice} label="Work in" folders=${agent?.folders ?? []} chosen=${status.folder} onChoose=${moveTo} />
       <${Problem} text=${agent?.problem} />
       ${
         agent &&

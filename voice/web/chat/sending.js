@@ -1,6 +1,6 @@
 // Sends a draft to the chat that was open when the user sent it, wherever they go meanwhile.
 
-import { messageOf, upload, withQuery } from "../core/api.js";
+import { messageOf, UNREACHABLE, upload, withQuery } from "../core/api.js";
 import { on, send } from "../core/socket.js";
 import { toast } from "../ui/toasts.js";
 import { chat, openDraft } from "./state.js";
@@ -68,8 +68,7 @@ async function uploadAll(files, draft) {
 function deliver(id, text, files) {
   const receipt = ++lastReceipt;
   return new Promise((resolve, reject) => {
-    if (!send({ type: "text", chat: id, text, files, receipt }))
-      throw new Error("The message was not sent: the server cannot be reached.");
+    if (!send({ type: "text", chat: id, text, files, receipt })) throw new Error(UNREACHABLE);
     const listeners = [
       on("receipt", (answer) => answer.receipt === receipt && settle(answer.error)),
       on("disconnected", () => settle("The connection was lost. Check whether the message came.")),

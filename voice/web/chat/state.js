@@ -63,7 +63,9 @@ export function followChats() {
   });
   chat.subscribe(keepAddress);
 
-  on("connected", () => send({ type: "open", chat: wanted }));
+  // A chat with nothing in it may still have its folder and its model chosen.
+  const hasChoices = () => ["folder", "model", "effort"].some((key) => key in chat.value.status);
+  on("connected", () => send({ type: "open", chat: wanted ?? ((hasChoices() && blank) || null) }));
   on("chat", ({ chat: id, items, status }) => chat.set({ id, items, status }));
   on("status", ({ status }) => chat.set({ status }));
   on("remove", ({ item }) => changeItems((items) => items.filter(({ id }) => id !== item)));

@@ -28,7 +28,7 @@ export function Diff({ lines }) {
   const [count, setCount] = useState(LINES_AT_ONCE);
   const more = lines.length - count;
   return html`
-    <div class="diff">
+    <div class="diff" tabindex="0">
       ${lines.slice(0, count).map(
         ({ sign, text, number }) => html`
           <div class=${LINE_KINDS[sign]}>
@@ -108,7 +108,7 @@ export function ToolRow({ name, args, state, result, progress, diff, note }) {
         isOpen &&
         html`
           <${Details} args=${args} diff=${diff} note=${note} except=${isChange ? "path" : undefined} />
-          ${result && !isChange && html`<pre class="result">${result}</pre>`}
+          ${result && !isChange && html`<pre class="result" tabindex="0">${result}</pre>`}
         `
       }
     </div>

@@ -9,7 +9,7 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
  */
 export const withQuery = (path, fields) => `${path}?${new URLSearchParams(fields)}`;
 
-const UNREACHABLE = "The server cannot be reached. Is gitagent --voice still running?";
+export const UNREACHABLE = "The server cannot be reached. Is gitagent --voice still running?";
 
 /**
  * The error of a request that the server refused, in its own words.
@@ -17,8 +17,9 @@ const UNREACHABLE = "The server cannot be reached. Is gitagent --voice still run
  * @param {{ error?: string } | null} body
  */
 function refusal(status, body) {
-  if (status === 401) location.assign("/sign-in");
-  return new Error(body?.error ?? `The server answered with HTTP status ${status}.`);
+  if (status === 401) location.assign(`/sign-in${location.hash}`);
+  const message = body?.error ?? `The server answered with HTTP status ${status}.`;
+  return Object.assign(new Error(message), { status });
 }
 
 /**

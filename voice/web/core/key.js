@@ -3,7 +3,9 @@
 const given = /^#key=(\w+)$/.exec(location.hash)?.[1];
 if (given) {
   localStorage.setItem("gitagent-key", given);
-  history.replaceState(null, "", "/");
+  // The sign-in page has kept the address that the user asked for.
+  history.replaceState(null, "", `/${sessionStorage.getItem("gitagent-wanted") ?? ""}`);
+  sessionStorage.removeItem("gitagent-wanted");
 }
 
 export const KEY = localStorage.getItem("gitagent-key") ?? "none";

@@ -35,6 +35,9 @@ export function on(type, handle) {
   return () => events.removeEventListener(type, listener);
 }
 
+/** Has every page read its files again. */
+export const reload = () => emit({ type: "files_changed" });
+
 /**
  * @param {FromPage} message
  * @returns {boolean} Whether there was a connection to take it.
@@ -62,7 +65,7 @@ export function connect(waitMs = 200) {
     connection.set({ state: "lost" });
     emit({ type: "disconnected" });
     // A socket does not say why it was refused. A request does, and leads to the sign-in page.
-    api("GET", "workflows/runs").catch(() => {});
+    api("GET", "workflows/waiting").catch(() => {});
     setTimeout(() => connect(Math.min(nextWaitMs * 2, LONGEST_WAIT_MS)), nextWaitMs);
   };
 }

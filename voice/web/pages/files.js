@@ -1,15 +1,17 @@
 import { useState } from "preact/hooks";
-import { api, fileBytes, withQuery } from "../core/api.js";
+import { fileBytes, withQuery } from "../core/api.js";
 import { fileName, fileSize } from "../core/format.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { goTo, linkTo } from "../core/route.js";
+import { useStore } from "../core/store.js";
+import { DeleteButton } from "../ui/delete.js";
 import { Dialog, Field } from "../ui/form.js";
 import { Icon, IconButton } from "../ui/icon.js";
-import { AddButton, Empty, Page, whenLoaded } from "../ui/page.js";
+import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
 import { Picture } from "../ui/picture.js";
-import { complain } from "../ui/toasts.js";
-import { Editor, setEdit } from "./editor.js";
+import { change, complain } from "../ui/toasts.js";
+import { Editor, setEdit, unsaved } from "./editor.js";
 
 /** @import { FolderEntry, Opened, Overview } from "../../protocol.js" */
 
@@ -36,11 +38,14 @@ export const FilesPage = ({ agent, rest }) => html`
 /** @param {{ agent?: Overview, path: string }} props */
 function Place({ agent, path }) {
   /** @type {import("../core/hooks.js").Loaded<Opened>} */
-  const loaded = useLoaded(withQuery("files", { path }));
+  const loaded = useLoaded(withQuery("files", { path }), "files_changed", true);
+  const { edits } = useStore(unsaved);
   const [dialog, setDialog] = useState("");
   const kind = loaded.data?.kind;
   const names = path ? path.split("/") : [];
-  const otherRoot = Object.entries(ROOTS).find(([prefix]) => prefix === names[0])?.[1];
+  const added = agent?.folders.find(({ prefix }) => prefix === names[0]);
+  const otherRoot =
+    added?.name ?? Object.entries(ROOTS).find(([prefix]) => prefix === names[0])?.[1];
   const trail = names.map((name, at) => ({ name, path: names.slice(0, at + 1).join("/") }));
   const root = otherRoot
     ? { name: otherRoot, path: trail.shift()?.path }
@@ -48,16 +53,19 @@ function Place({ agent, path }) {
   const ofWorkspace = agent?.workspace
     ? "The agent works in this folder."
     : "The agent is this folder.";
-  const lead = otherRoot ? "These files belong to the agent." : ofWorkspace;
+  const ofOther = added ? "Chats can work in this folder." : "These files belong to the agent.";
+  const lead = otherRoot ? ofOther : ofWorkspace;
+  const isOrphan = edits.has(path) && (loaded.isAbsent || (kind !== undefined && kind !== "text"));
+  const otherEdits = [...edits.keys()].filter((it) => it !== path);
 
   /** @type {import("../ui/form.js").Submit} */
   const create = async ({ name = "" }) => {
     const created = inside(path, name.trim());
-    await api("POST", "files", { path: created });
+    await change("POST", "files", { path: created });
     goTo("files", created);
   };
   const remove = async () => {
-    await api("DELETE", "files", { path });
+    await change("DELETE", "files", { path });
     setEdit(path);
     goTo("files", folderOf(path));
   };
@@ -89,20 +97,27 @@ function Place({ agent, path }) {
             </a>
           `
         }
+        ${kind && kind !== "folder" && html`<${IconButton} icon="download" label="Download" onClick=${() => download(path).catch(complain)} />`}
         ${
           kind &&
-          kind !== "folder" &&
+          trail.length > 0 &&
           html`
-            <${IconButton}
-              icon="download"
-              label="Download"
-              onClick=${() => download(path).catch(complain)}
-            />
-            <${IconButton} icon="trash" label="Delete" onClick=${() => setDialog("delete")} />
+            <${DeleteButton} name=${fileName(path)} label="Delete" onDelete=${remove}>
+              ${kind === "folder" && "All that is in it goes too. "}Only what was committed can be brought back.
+            <//>
           `
         }
       </div>
-      ${whenLoaded(loaded, (opened) => show(path, opened))}
+      ${
+        otherEdits.length > 0 &&
+        html`<p class="facts">Not saved yet: ${otherEdits.map((it) => html`<a href=${linkTo("files", it)}>${fileName(it)}</a>`)}</p>`
+      }
+      ${isOrphan ? html`<${Editor} path=${path} />` : whenLoaded(loaded, (opened) => show(path, opened))}
+      ${
+        loaded.isAbsent &&
+        !isOrphan &&
+        html`<p><button onClick=${() => change("POST", "files", { path }).catch(complain)}>Create it</button></p>`
+      }
       ${
         dialog === "new" &&
         html`
@@ -119,20 +134,6 @@ function Place({ agent, path }) {
               required
               hint="A name with / in it makes folders too."
             />
-          <//>
-        `
-      }
-      ${
-        dialog === "delete" &&
-        html`
-          <${Dialog}
-            title="Delete ${fileName(path)}?"
-            verb="Delete"
-            isDanger
-            onSubmit=${remove}
-            onClose=${() => setDialog("")}
-          >
-            <p>Only what was committed can be brought back.</p>
           <//>
         `
       }
@@ -170,6 +171,7 @@ function show(path, opened) {
 
 /** @param {{ path: string, entries: FolderEntry[], total: number }} props */
 function Listing({ path, entries, total }) {
+  const { edits } = useStore(unsaved);
   if (total === 0)
     return html`
       <${Empty} icon="files" title="This folder is empty">
@@ -184,6 +186,7 @@ function Listing({ path, entries, total }) {
             <a href=${linkTo("files", inside(path, name))}>
               <${Icon} name=${isFolder ? "files" : "file"} />
               <span class="clip grow">${name}</span>
+              ${edits.has(inside(path, name)) && html`<${Badge} tone="warning">Unsaved<//>`}
               ${
                 isFolder
                   ? html`<${Icon} name="chevron" />`

@@ -1,17 +1,22 @@
 import { useState } from "preact/hooks";
-import { api } from "../core/api.js";
-import { fromNow, inFull } from "../core/format.js";
-import { useLoaded } from "../core/hooks.js";
+import { api, withQuery } from "../core/api.js";
+import { inFull } from "../core/format.js";
+import { useClickPause, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
+import { DeleteButton } from "../ui/delete.js";
 import { Dialog, Field, NameField } from "../ui/form.js";
-import { Icon, IconButton } from "../ui/icon.js";
+import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
-import { AddButton, Badge, Empty, Page, Problem, whenLoaded } from "../ui/page.js";
-import { complain } from "../ui/toasts.js";
+import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
+import { FileProblems, useProblems } from "../ui/problems.js";
+import { Time } from "../ui/time.js";
+import { change, complain } from "../ui/toasts.js";
+import { OlderRuns, RUNS_AT_ONCE, RunRow } from "./runs.js";
 
-/** @import { Job } from "../../protocol.js" */
+/** @import { Job, Overview } from "../../protocol.js" */
 
+const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const COMMON_TIMES = new Map([
   ["0 9 * * *", "Every day at 9:00"],
   ["0 9 * * mon-fri", "Weekdays at 9:00"],
@@ -19,7 +24,9 @@ const COMMON_TIMES = new Map([
   ["0 * * * *", "Every hour"],
 ]);
 
-export function SchedulesPage() {
+/** @param {{ agent?: Overview }} props */
+export function SchedulesPage({ agent }) {
+  const problems = useProblems("schedules/");
   /** @type {import("../core/hooks.js").Loaded<Job[]>} */
   const loaded = useLoaded("schedules");
   const [isAdding, setAdding] = useState(false);
@@ -29,98 +36,82 @@ export function SchedulesPage() {
       lead="Prompts that run on time while this server is up, with nobody to ask for approval."
       action=${html`<${AddButton} label="New schedule" onClick=${() => setAdding(true)} />`}
     >
+      <${FileProblems} problems=${problems} />
       ${whenLoaded(loaded, (jobs) =>
-        jobs.length === 0
+        jobs.length + problems.length === 0
           ? html`
               <${Empty} icon="schedules" title="Nothing is scheduled">
                 Have the agent sum up your day each evening, or check on something every hour.
               <//>
             `
-          : jobs.map((job) => html`<${JobCard} key=${job.id} job=${job} />`),
+          : jobs.map(
+              (job) => html`<${JobCard} key=${job.id} job=${job} serverZone=${agent?.timezone} />`,
+            ),
       )}
       ${isAdding && html`<${NewSchedule} onClose=${() => setAdding(false)} />`}
     <//>
   `;
 }
 
-/** @param {{ job: Job }} props */
-function JobCard({ job }) {
-  const { id, enabled, cron, runAt, nextRunAt, lastRunAt } = job;
-  const [isDeleting, setDeleting] = useState(false);
-  const toggle = () => api("PATCH", "schedules", { id, enabled: !enabled }).catch(complain);
-  const when =
-    job.mode === "once" && runAt
-      ? `Once, ${inFull(runAt)}`
-      : (COMMON_TIMES.get(cron) ?? html`<code>${cron}</code>`);
+/** @param {{ job: Job, serverZone?: string }} props */
+function JobCard({ job, serverZone }) {
+  const { id, enabled, cron, runAt, nextRunAt, lastRunAt, isRunning } = job;
+  const toggle = () => change("PATCH", "schedules", { id, enabled: !enabled }).catch(complain);
+  const isFixed = job.mode === "once" && runAt;
+  const isFinished =
+    job.mode === "once" && lastRunAt && (!runAt || Date.parse(lastRunAt) >= Date.parse(runAt));
+  const when = isFixed
+    ? `Once, ${inFull(runAt)}`
+    : (COMMON_TIMES.get(cron) ?? html`<code>${cron}</code>`);
+  // Run now and Stop take each other's place.
+  const pause = useClickPause(isRunning);
+  const runOrStop = () =>
+    api("POST", `schedules/${isRunning ? "stop" : "run"}`, { id }).catch(complain);
   return html`
     <article class="card padded" aria-label=${id}>
       <header>
         <h2>${id}</h2>
-        ${job.isRunning && html`<${Badge}>Running<//>`}
-        ${
-          !job.isRunning &&
-          job.lastResult === "error" &&
-          html`<${Badge} tone="bad">Last run failed<//>`
-        }
-        <button
-          class="switch"
-          role="switch"
-          aria-checked=${enabled}
-          aria-label="Enabled"
-          onClick=${toggle}
-        />
+        ${isRunning && html`<${Badge}>Running<//>`}
+        <button class="switch" role="switch" aria-checked=${enabled} aria-label="Enabled" onClick=${toggle} />
       </header>
       <p class="verbatim muted">${job.prompt}</p>
       <p class="facts">
         <span>${when}</span>
-        ${!enabled && html`<span>Paused</span>`}
-        ${
-          nextRunAt &&
-          html`
-            <time datetime=${nextRunAt} title=${inFull(nextRunAt)}>Next ${fromNow(nextRunAt, "in a moment")}</time>
-          `
-        }
-        ${
-          lastRunAt &&
-          html`
-            <time datetime=${lastRunAt} title=${inFull(lastRunAt)}>
-              Last ran ${fromNow(lastRunAt)}
-            </time>
-          `
-        }
+        ${!isFixed && html`<span>${job.timezone ? `${job.timezone} time` : `The server's time (${serverZone})`}</span>`}
+        ${!enabled && html`<span>${isFinished ? "Finished" : "Paused"}</span>`}
+        ${nextRunAt && html`<${Time} label="Next" at=${nextRunAt} now="in a moment" />`}
+        ${lastRunAt && html`<${Time} label="Last ran" at=${lastRunAt} />`}
       </p>
-      <${Problem} text=${job.problem} />
-      ${
-        job.lastAnswer &&
-        html`<blockquote class="last-answer"><${Markdown} text=${job.lastAnswer} /></blockquote>`
-      }
+      <${Runs} id=${id} />
       <footer class="actions is-left">
-        <button
-          disabled=${job.isRunning}
-          onClick=${() => api("POST", "schedules/run", { id }).catch(complain)}
-        >
-          <${Icon} name="play" />
-          Run now
+        <button class=${pause} onClick=${runOrStop}>
+          <${Icon} name=${isRunning ? "stop" : "play"} />
+          ${isRunning ? "Stop" : "Run now"}
         </button>
         <a class="button quiet" href=${linkTo("files", job.file)}>Edit</a>
         <span class="grow" />
-        <${IconButton} icon="trash" label="Delete ${id}" onClick=${() => setDeleting(true)} />
+        <${DeleteButton} name=${id} onDelete=${() => change("DELETE", "schedules", { id })}>
+          This removes the schedule${isRunning ? ", and stops its run" : ""}. If it was committed, it can be brought back under History.
+        <//>
       </footer>
-      ${
-        isDeleting &&
-        html`
-          <${Dialog}
-            title="Delete ${id}?"
-            verb="Delete"
-            isDanger
-            onClose=${() => setDeleting(false)}
-            onSubmit=${() => api("DELETE", "schedules", { id })}
-          >
-            <p>This removes ${job.file}.</p>
-          <//>
-        `
-      }
     </article>
+  `;
+}
+
+/** @param {{ id: string }} props */
+function Runs({ id }) {
+  const [limit, setLimit] = useState(RUNS_AT_ONCE);
+  /** @type {import("../core/hooks.js").Loaded<import("@open-gitagent/gitagent").ScheduleRun[]>} */
+  const { data: runs = [] } = useLoaded(withQuery("schedules/runs", { id, limit: String(limit) }));
+  return html`
+    ${runs.map(
+      ({ startedAt, success, result }, at) => html`
+        <${RunRow} key=${startedAt} startedAt=${startedAt} state=${success ? "done" : "failed"} isLast=${at === 0}>
+          <${Markdown} text=${result} />
+        <//>
+      `,
+    )}
+    <${OlderRuns} count=${runs.length} limit=${limit} setLimit=${setLimit} />
   `;
 }
 
@@ -129,7 +120,13 @@ function NewSchedule({ onClose }) {
   const [when, setWhen] = useState("0 9 * * *");
   /** @type {import("../ui/form.js").Submit} */
   const create = ({ name, prompt, cron = when, runAt }) =>
-    api("POST", "schedules", { name, prompt, cron, runAt: runAt && new Date(runAt).toISOString() });
+    change("POST", "schedules", {
+      name,
+      prompt,
+      cron,
+      timezone: OWN_ZONE,
+      runAt: runAt && new Date(runAt).toISOString(),
+    });
   return html`
     <${Dialog} title="New schedule" verb="Create" onSubmit=${create} onClose=${onClose}>
       <${NameField} example="morning-summary" />
@@ -137,6 +134,7 @@ function NewSchedule({ onClose }) {
       <${Field}
         as="select"
         label="When"
+        hint="In your time zone, ${OWN_ZONE}."
         value=${when}
         onChange=${(/** @type {{ currentTarget: HTMLSelectElement }} */ event) => setWhen(event.currentTarget.value)}
       >
@@ -156,7 +154,7 @@ function NewSchedule({ onClose }) {
             name="cron"
             placeholder="30 17 * * fri"
             required
-            hint="Minute, hour, day, month and weekday, in the server's time zone."
+            hint="Minute, hour, day, month and weekday."
           />
         `
       }

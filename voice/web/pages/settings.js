@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { forgetFiles } from "../chat/stored-files.js";
 import { api } from "../core/api.js";
 import { useAction, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
@@ -7,11 +8,17 @@ import { applyTheme, currentTheme } from "../core/theme.js";
 import { Dialog, Field, submitting } from "../ui/form.js";
 import { Icon, IconButton } from "../ui/icon.js";
 import { Badge, Page, Problem, whenLoaded } from "../ui/page.js";
-import { complain, toast } from "../ui/toasts.js";
+import { change, complain, toast } from "../ui/toasts.js";
+import { FolderSettings } from "./folders.js";
 
 /** @import { Overview, Settings } from "../../protocol.js" */
 
 const ALWAYS_LISTED = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"];
+const SOURCES = {
+  agent: "In the agent's .env",
+  home: "In ~/.gitagent/.env",
+  shell: "From the shell",
+};
 const THEMES = { system: "As the system", light: "Light", dark: "Dark" };
 const VOICES = { "openai-realtime": "OpenAI Realtime", "gemini-live": "Gemini Live" };
 
@@ -25,11 +32,12 @@ export function SettingsPage({ agent }) {
     <${Page} title="Settings" lead="Changes count from the next message.">
       ${whenLoaded(
         loaded,
-        ({ models, keys }) =>
+        ({ models, keys, addedFolders }) =>
           agent &&
           html`
-            <${Model} current=${agent.model} models=${models} />
+            <${Model} current=${agent.model} stored=${agent.storedModel} models=${models} />
             <${Keys} keys=${keys} />
+            <${FolderSettings} folders=${agent.folders} added=${addedFolders} />
             <section class="card padded">
               <h2>Voice and looks</h2>
               <${Segments}
@@ -62,6 +70,7 @@ function SignOut() {
   /** @param {string} path */
   const signOut = async (path) => {
     await api("POST", path);
+    await forgetFiles();
     forgetSignIn();
   };
   return html`
@@ -121,11 +130,11 @@ const Segments = ({ label, options, chosen, onChoose }) => html`
   </fieldset>
 `;
 
-/** @param {{ current: string | null, models: string[] }} props */
-function Model({ current, models }) {
+/** @param {{ current: string | null, stored?: string | null, models: string[] }} props */
+function Model({ current, stored, models }) {
   const saving = useAction();
   const save = submitting(saving, async (fields) => {
-    await api("PUT", "settings/model", fields);
+    await change("PUT", "settings/model", fields);
     toast("The model is saved.");
   });
   return html`
@@ -134,6 +143,15 @@ function Model({ current, models }) {
       <p class="muted">
         It is kept in agent.yaml. Those whose key is set are suggested, and any other works too.
       </p>
+      ${
+        stored !== undefined &&
+        html`
+          <p class="notice is-warning">
+            The server was started with --model, which wins over ${stored ?? "agent.yaml"}. Saving here
+            replaces it until the next start with that flag.
+          </p>
+        `
+      }
       <div class="inline">
         <input
           key=${current}
@@ -163,7 +181,7 @@ function Keys({ keys }) {
     /** @type {{ name: string, removes?: boolean } | undefined} */ (undefined),
   );
   const close = () => setDialog(undefined);
-  const listed = keys.filter(({ name, isSet }) => isSet || ALWAYS_LISTED.includes(name));
+  const listed = keys.filter(({ name, source }) => source || ALWAYS_LISTED.includes(name));
   /** @type {import("../ui/form.js").Submit} */
   const save = async (fields) => {
     await api("PUT", "settings/key", { name: dialog?.name, ...fields });
@@ -179,24 +197,25 @@ function Keys({ keys }) {
         </button>
       </header>
       <p class="muted">
-        They are kept in the agent's .env, out of git, and are never sent back to a browser.
+        A key that you add goes into the agent's .env, out of git, and is never sent back to a browser.
+        One that comes from elsewhere can only be removed there.
       </p>
       <ul class="list keys">
         ${listed.map(
-          ({ name, isSet }) => html`
+          ({ name, source }) => html`
             <li key=${name}>
               <code class="clip">${name}</code>
-              ${isSet && html`<${Badge} tone="good">Set<//>`}
+              ${source && html`<${Badge} tone="good">${SOURCES[source]}<//>`}
               <span class="grow" />
               <button
                 class="quiet"
-                aria-label="${isSet ? "Replace" : "Add"} ${name}"
+                aria-label="${source ? "Replace" : "Add"} ${name}"
                 onClick=${() => setDialog({ name })}
               >
-                ${isSet ? "Replace" : "Add"}
+                ${source ? "Replace" : "Add"}
               </button>
               ${
-                isSet &&
+                source === "agent" &&
                 html`
                   <${IconButton}
                     icon="trash"
@@ -249,8 +268,8 @@ function Keys({ keys }) {
             onSubmit=${() => api("DELETE", "settings/key", { name: dialog.name })}
           >
             <p>
-              It is taken out of the agent's .env. A key that your shell or ~/.gitagent/.env sets
-              must be removed there.
+              It is taken out of the agent's .env. If your shell or ~/.gitagent/.env has a key of this
+              name, that one is used.
             </p>
           <//>
         `

@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
 import { openDraft } from "../chat/state.js";
-import { api } from "../core/api.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { goTo, linkTo } from "../core/route.js";
+import { DeleteButton } from "../ui/delete.js";
 import { Dialog, Field, NameField } from "../ui/form.js";
 import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
+import { FileProblems, useProblems } from "../ui/problems.js";
+import { change } from "../ui/toasts.js";
 
 /** @import { Skill } from "../../protocol.js" */
 
@@ -16,14 +18,16 @@ export function SkillsPage() {
   /** @type {import("../core/hooks.js").Loaded<Skill[]>} */
   const loaded = useLoaded("skills");
   const [isAdding, setAdding] = useState(false);
+  const problems = useProblems("skills/");
   return html`
     <${Page}
       title="Skills"
       lead="Instructions that the agent picks up when a task calls for them."
       action=${html`<${AddButton} label="New skill" onClick=${() => setAdding(true)} />`}
     >
+      <${FileProblems} problems=${problems} />
       ${whenLoaded(loaded, (skills) =>
-        skills.length === 0
+        skills.length + problems.length === 0
           ? html`
               <${Empty} icon="skills" title="No skills yet">
                 Write one, or ask the agent to keep what it learned from a task that went well.
@@ -42,7 +46,7 @@ export function SkillsPage() {
             title="New skill"
             verb="Create"
             onClose=${() => setAdding(false)}
-            onSubmit=${(/** @type {object} */ fields) => api("POST", "skills", fields)}
+            onSubmit=${(/** @type {object} */ fields) => change("POST", "skills", fields)}
           >
             <${NameField} example="weekly-report" />
             <${Field}
@@ -84,7 +88,14 @@ function SkillCard({ name, description, file, origin, confidence }) {
       <footer class="actions is-left">
         <button onClick=${use}>Use in chat</button>
         ${
-          origin === "agent" && html`<a class="button quiet" href=${linkTo("files", file)}>Edit</a>`
+          origin === "agent" &&
+          html`
+            <a class="button quiet" href=${linkTo("files", file)}>Edit</a>
+            <span class="grow" />
+            <${DeleteButton} name=${name} onDelete=${() => change("DELETE", "skills", { name })}>
+              This removes the skill with all of its files. What was committed can be brought back under History.
+            <//>
+          `
         }
       </footer>
     </article>

@@ -1,32 +1,27 @@
 import { useState } from "preact/hooks";
 import { Question } from "../chat/tools.js";
-import { api } from "../core/api.js";
+import { api, withQuery } from "../core/api.js";
 import { useClickPause, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
+import { DeleteButton } from "../ui/delete.js";
 import { Dialog, Field, NameField } from "../ui/form.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
-import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
-import { complain } from "../ui/toasts.js";
+import { AddButton, Empty, Page, whenLoaded } from "../ui/page.js";
+import { FileProblems, useProblems } from "../ui/problems.js";
+import { change, complain } from "../ui/toasts.js";
+import { OlderRuns, RUNS_AT_ONCE, RunRow } from "./runs.js";
 
 /**
  * @import { Skill, Workflow, WorkflowRun } from "../../protocol.js"
  * @import { Loaded } from "../core/hooks.js"
  */
 
-const STATES = {
-  running: ["plain", "Running"],
-  done: ["good", "Done"],
-  failed: ["bad", "Did not finish"],
-};
-
 export function WorkflowsPage() {
   /** @type {Loaded<Workflow[]>} */
   const loaded = useLoaded("workflows");
-  /** @type {Loaded<Record<string, WorkflowRun>>} */
-  const { data: byName = {} } = useLoaded("workflows/runs", "runs_changed");
-  const runs = new Map(Object.entries(byName));
+  const problems = useProblems("workflows/");
   const [isAdding, setAdding] = useState(false);
   return html`
     <${Page}
@@ -34,8 +29,9 @@ export function WorkflowsPage() {
       lead="Steps that run in a fixed order, and stop where they need your approval."
       action=${html`<${AddButton} label="New workflow" onClick=${() => setAdding(true)} />`}
     >
+      <${FileProblems} problems=${problems} />
       ${whenLoaded(loaded, (workflows) =>
-        workflows.length === 0
+        workflows.length + problems.length === 0
           ? html`
               <${Empty} icon="workflows" title="No workflows yet">
                 Chain a few prompts and skills into one job that you can run again.
@@ -43,7 +39,7 @@ export function WorkflowsPage() {
             `
           : workflows.map(
               (it) => html`
-                <${WorkflowCard} key=${it.name} workflow=${it} run=${runs.get(it.name)} />
+                <${WorkflowCard} key=${it.name} workflow=${it} />
               `,
             ),
       )}
@@ -52,9 +48,16 @@ export function WorkflowsPage() {
   `;
 }
 
-/** @param {{ workflow: Workflow, run?: WorkflowRun }} props */
-function WorkflowCard({ workflow, run }) {
+/** @param {{ workflow: Workflow }} props */
+function WorkflowCard({ workflow }) {
   const { name, description, file, origin, inputs, steps } = workflow;
+  const [limit, setLimit] = useState(RUNS_AT_ONCE);
+  /** @type {Loaded<WorkflowRun[]>} */
+  const { data: runs = [] } = useLoaded(
+    withQuery("workflows/runs", { name, limit: String(limit) }),
+    "runs_changed",
+  );
+  const [run] = runs;
   const [isAsking, setAsking] = useState(false);
   /** @type {(action: string, fields?: object) => Promise<unknown>} */
   const post = (action, fields) => api("POST", `workflows/${action}`, { name, ...fields });
@@ -73,9 +76,14 @@ function WorkflowCard({ workflow, run }) {
     <article class="card padded" aria-label=${name}>
       <header>
         <h2>${name}</h2>
-        ${run && html`<${Badge} tone=${STATES[run.state][0]}>${STATES[run.state][1]}<//>`}
         ${
-          origin === "agent" && html`<a class="button quiet" href=${linkTo("files", file)}>Edit</a>`
+          origin === "agent" &&
+          html`
+            <a class="button quiet" href=${linkTo("files", file)}>Edit</a>
+            <${DeleteButton} name=${name} onDelete=${() => change("DELETE", "workflows", { name })}>
+              This removes the workflow and its runs. If it was committed, it can be brought back under History.
+            <//>
+          `
         }
         ${
           run?.state === "running"
@@ -102,22 +110,8 @@ function WorkflowCard({ workflow, run }) {
           </ol>
         `
       }
-      ${run?.log && html`<div class="log"><pre>${run.log.trim()}</pre></div>`}
-      ${
-        run?.question &&
-        html`
-          <${Question}
-            key=${run.question.id}
-            title=${run.question.tool ? `Allow ${run.question.tool}?` : "The workflow waits for you"}
-            args=${run.question.args}
-            diff=${run.question.diff}
-            note=${run.question.note}
-            text=${!run.question.args && run.question.text}
-            onAnswer=${(/** @type {{ isAllowed: boolean }} */ { isAllowed }) => post("answer", { question: run.question?.id, isAllowed }).catch(complain)}
-          />
-        `
-      }
-      ${run?.answer && html`<${Markdown} text=${run.answer} />`}
+      ${runs.map((it) => html`<${Run} key=${it.id} run=${it} isLast=${it === run} />`)}
+      <${OlderRuns} count=${runs.length} limit=${limit} setLimit=${setLimit} />
       ${
         isAsking &&
         html`
@@ -149,6 +143,35 @@ function WorkflowCard({ workflow, run }) {
   `;
 }
 
+/** @param {{ run: WorkflowRun, isLast: boolean }} props */
+function Run({ run: { name, startedAt, state, log, steps, question, answer }, isLast }) {
+  /** @param {{ isAllowed: boolean }} given */
+  const onAnswer = ({ isAllowed }) =>
+    api("POST", "workflows/answer", { name, question: question?.id, isAllowed }).catch(complain);
+  const results = steps.filter(({ output }) => output);
+  return html`
+    <${RunRow} startedAt=${startedAt} state=${state} isLast=${isLast}>
+      ${log && html`<div class="log" tabindex="0"><pre>${log.trim()}</pre></div>`}
+      ${results.map(({ id, output }) => html`<h3 class="hint">Result of ${id}</h3><${Markdown} text=${output} />`)}
+      ${answer && answer !== results.at(-1)?.output && html`<h3 class="hint">Outputs</h3><${Markdown} text=${answer} />`}
+      ${
+        question &&
+        html`
+          <${Question}
+            key=${question.id}
+            title=${question.tool ? `Allow ${question.tool}?` : "The workflow waits for you"}
+            args=${question.args}
+            diff=${question.diff}
+            note=${question.note}
+            text=${!question.args && question.text}
+            onAnswer=${onAnswer}
+          />
+        `
+      }
+    <//>
+  `;
+}
+
 /** @param {{ onClose: () => void }} props */
 function NewWorkflow({ onClose }) {
   /** @type {Loaded<Skill[]>} */
@@ -157,8 +180,10 @@ function NewWorkflow({ onClose }) {
   /** @type {import("../ui/form.js").Submit} */
   const create = ({ name, description }, form) => {
     const chosen = form.getAll("skill");
-    const steps = form.getAll("prompt").map((prompt, at) => ({ prompt, skill: chosen[at] }));
-    return api("POST", "workflows", { name, description, steps });
+    const steps = form
+      .getAll("prompt")
+      .map((prompt, at) => ({ prompt, skill: chosen[at], asksFirst: form.has(`asks-${at}`) }));
+    return change("POST", "workflows", { name, description, steps });
   };
   return html`
     <${Dialog} title="New workflow" verb="Create" onSubmit=${create} onClose=${onClose}>
@@ -171,9 +196,12 @@ function NewWorkflow({ onClose }) {
             <${Field} label="Step ${at + 1}" name="prompt" placeholder="What to do" required />
             <${Field} as="select" label="With" name="skill">
               <option value="">No skill</option>
-              <option value="__approval_gate__">My approval</option>
               ${skills.map(({ name }) => html`<option>${name}</option>`)}
             <//>
+            <label class="choice">
+              <input type="checkbox" name="asks-${at}" />
+              Ask me before step ${at + 1}
+            </label>
           </div>
         `,
       )}

@@ -1,9 +1,11 @@
 // Markdown as elements that we choose. Its HTML stays text, and its images are never fetched.
 
+import { characterEntities } from "character-entities";
 import { Lexer } from "marked";
-import { h } from "preact";
-import { useMemo } from "preact/hooks";
+import { createContext, h } from "preact";
+import { useContext, useMemo } from "preact/hooks";
 import { html } from "../core/html.js";
+import { linkTo } from "../core/route.js";
 import { IconButton } from "./icon.js";
 import { complain, toast } from "./toasts.js";
 
@@ -49,7 +51,7 @@ function showOne(token) {
     case "image":
       return showLink(token.href, `Image: ${token.text || token.href}`);
     case "text":
-      return token.tokens ? show(token.tokens) : token.text;
+      return token.tokens ? show(token.tokens) : withCharacters(token.text);
     case "escape":
       return token.text;
     default:
@@ -57,11 +59,39 @@ function showOne(token) {
   }
 }
 
+/** @param {string} text The lexer leaves references such as `&amp;` as they are. */
+const withCharacters = (text) =>
+  text.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|(\w+));/gi, (whole, number, name) => {
+    if (name) return (Object.hasOwn(characterEntities, name) && characterEntities[name]) || whole;
+    const code = Number(`0${number}`);
+    return code > 0 && code <= 0x10ffff ? String.fromCodePoint(code) : "\ufffd";
+  });
+
 /** @type {(href: string, label: ComponentChild) => ComponentChild} */
-const showLink = (href, label) =>
-  /^(https?:\/\/|mailto:)/i.test(href)
-    ? html`<a href=${href} title=${href} target="_blank" rel="noopener noreferrer">${label}</a>`
-    : label;
+function showLink(href, label) {
+  const address = withCharacters(href);
+  return /^(https?:\/\/|mailto:)/i.test(address)
+    ? html`<a href=${address} title=${address} target="_blank" rel="noopener noreferrer">${label}</a>`
+    : html`<${FileLink} href=${address}>${label}<//>`;
+}
+
+/** Where a relative link starts, and the folders that a whole path can be in. */
+export const Places = createContext({
+  start: "",
+  folders: /** @type {import("../../protocol.js").Overview["folders"]} */ ([]),
+});
+
+/** @param {{ href: string, children: ComponentChild }} props */
+function FileLink({ href, children }) {
+  const { start, folders } = useContext(Places);
+  const path = href
+    .replace(/^file:\/\/|^\.\/|(#.*|:\d+)$/g, "")
+    .replace(/(%[\da-f]{2})+/gi, (bytes) => new URLSearchParams(`a=${bytes}`).get("a") ?? bytes);
+  const holder = folders.find((it) => path.startsWith(`${it.path}/`));
+  if (!holder && /^([a-z][\w+.-]*:|[/\\]|$)/i.test(path)) return children;
+  const parts = holder ? [holder.prefix, path.slice(holder.path.length + 1)] : [start, path];
+  return html`<a href=${linkTo("files", parts.filter(Boolean).join("/"))}>${children}</a>`;
+}
 
 /** @param {Tokens.List} list */
 function showList({ ordered, start, items }) {
@@ -93,7 +123,7 @@ function showTable({ header, rows }) {
       cells.map(({ align, tokens }) => html`<${tag} data-align=${align}>${show(tokens)}<//>`),
     );
   return html`
-    <div class="table">
+    <div class="table" tabindex="0">
       <table>
         <thead>${row("th", header)}</thead>
         <tbody>${rows.map((cells) => row("td", cells))}</tbody>
@@ -114,7 +144,7 @@ function CodeBlock({ text, language }) {
           html`<${IconButton} icon="copy" label="Copy the code" onClick=${copy} />`
         }
       </figcaption>
-      <pre>${text}</pre>
+      <pre tabindex="0">${text}</pre>
     </figure>
   `;
 }

@@ -1,8 +1,9 @@
 // Short messages that belong to no page. An error stays until it is dismissed, or the page is left.
 
-import { messageOf } from "../core/api.js";
+import { api, messageOf, UNREACHABLE } from "../core/api.js";
 import { html } from "../core/html.js";
 import { route } from "../core/route.js";
+import { on } from "../core/socket.js";
 import { Store, useStore } from "../core/store.js";
 import { Icon, IconButton } from "./icon.js";
 
@@ -16,6 +17,10 @@ route.subscribe(({ page }) => {
   shownOn = page;
 });
 
+on("connected", () =>
+  toasts.set({ list: toasts.value.list.filter((it) => !it.text.includes(UNREACHABLE)) }),
+);
+
 /** @param {string} text */
 const others = (text) => toasts.value.list.filter((it) => it.text !== text);
 
@@ -27,6 +32,20 @@ export function toast(text, isError = false) {
 
 /** @param {unknown} error */
 export const complain = (error) => toast(messageOf(error), true);
+
+/**
+ * A request that changes the agent. The user is told if the change could not be committed.
+ * @template T
+ * @param {string} method
+ * @param {string} path
+ * @param {object} body
+ */
+export async function change(method, path, body) {
+  /** @type {T & { warning?: string }} */
+  const reply = await api(method, path, body);
+  if (reply.warning) toast(reply.warning, true);
+  return reply;
+}
 
 export function Toasts() {
   const { list } = useStore(toasts);
