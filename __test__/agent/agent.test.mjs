@@ -157,7 +157,7 @@ test("built-in tools' schemas use only keywords that every provider accepts", as
     properties: {
       path: { type: "string" },
       content: { type: "string" },
-      createDirs: { type: "boolean", description: "Make missing folders; default true" },
+      createDirs: { type: "boolean" },
     },
     required: ["path", "content"],
   });

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium, firefox } from "playwright-core";
+import playwright, { chromium } from "playwright-core";
 import { OUTER_ENV } from "./machine.mjs";
 
 /** The first of these programs that is there. A server's is often not on a user's PATH. */
@@ -41,7 +41,7 @@ export async function launchBrowser(t, { microphone, sharesScreen } = {}) {
 
 /** The system's own Firefox, through WebDriver BiDi. Its traffic to other machines goes nowhere. */
 export async function launchFirefox(t) {
-  const browser = await firefox.launch({
+  const browser = await playwright._bidiFirefox.launch({
     channel: "moz-firefox",
     executablePath: findProgram("firefox-esr", "firefox"),
     firefoxUserPrefs: { "network.dns.forceResolve": "127.0.0.1", "network.proxy.type": 0 },

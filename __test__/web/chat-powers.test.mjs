@@ -24,6 +24,7 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
       replace_all: true,
     }),
     { events: [chunk({ content: "Cut" }), chunk({}, "length")] },
+    say(""),
     say("Whole"),
     stall("Half"),
     stall("Busy"),
@@ -31,7 +32,7 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
   const web = await openWeb(t, { "a.txt": "one\ntwo\nthree\n" }, script);
   const { page } = web;
   await sendMessage(page, "Change it");
-  await page.locator(".notice.is-warning").waitFor();
+  await shows(page, "This reply was cut off");
   assert.deepEqual(await page.locator(".diff > div").allTextContents(), [
     "1 one",
     "2-two",
@@ -40,12 +41,9 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
     "3+Three",
   ]);
   await idle(page);
-  for (const text of ["Next", "Further"]) {
-    if (web.requests.length >= 5) break;
-    await sendMessage(page, text);
-    await until(() => web.requests.length >= 4);
-    if (web.requests.length === 4) await shows(page, "Whole");
-  }
+  await sendMessage(page, "Next");
+  await Promise.all([shows(page, "Whole"), shows(page, "The model is asked again")]);
+  await sendMessage(page, "Further");
   await shows(page, "Half");
   await page.locator(".scroller").click({ position: { x: 2, y: 2 } });
   await page.keyboard.press("Escape");

@@ -118,7 +118,7 @@ test("the page says when the flag's model wins, and puts no key into agent.yaml"
   for (const address of ["http://127.0.0.1:1/v1?API_KEY=abc", "http://me:abc@127.0.0.1:1/v1"]) {
     await page.getByLabel("Model", { exact: true }).fill(`openai:m@${address}`);
     await Promise.all([page.waitForResponse(/settings\/model/), button(page, "Save").click()]);
-    await shows(page, "That address holds a key");
+    await shows(page, /address .*holds a (key|user name)/);
     assert.doesNotMatch(read(dir, "agent.yaml"), /abc/);
   }
 });

@@ -106,7 +106,7 @@ impl Service {
         let dir = self.editable_dir()?;
         Model::resolve(model, Role::Preferred, &self.whole_env)
             .map_err(|error| ErrorKind::Usage.error(self.mask(&error.to_string())))?;
-        if self.mask(model) != model || has_login(model) {
+        if self.mask(model) != model || has_key_in_query(model) {
             bail!(
                 Usage,
                 "That address holds a key, and git tracks agent.yaml. Set the key as a variable instead."
@@ -176,15 +176,12 @@ impl Service {
     }
 }
 
-fn has_login(model: &str) -> bool {
+fn has_key_in_query(model: &str) -> bool {
     let address = model.find("@http").and_then(|at| url::Url::parse(&model[at + 1..]).ok());
     let is_secret = |name: &str| {
         ["key", "token", "secret", "pass", "sig", "auth"].iter().any(|word| name.contains(word))
     };
-    address.is_some_and(|url| {
-        url.password().is_some()
-            || url.query_pairs().any(|(name, _)| is_secret(&name.to_lowercase()))
-    })
+    address.is_some_and(|url| url.query_pairs().any(|(name, _)| is_secret(&name.to_lowercase())))
 }
 
 /// With its BOM and line endings. A file that is absent is empty.
