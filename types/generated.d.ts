@@ -1,6 +1,15 @@
 // Written by `npm run types` from the Rust types. Change those instead.
 
 /**
+ * A commit that changed the agent.
+ */
+export type AgentChange = {
+/**
+ * The agent's own files among those that it changed.
+ */
+paths: Array<string>, commit: string, date: string, author: string, subject: string, session: SessionId | null, model: string | null, turn: number | null, };
+
+/**
  * Absolute paths.
  */
 export type AgentFolders = { agent: string, workspace: string, state: string,
@@ -215,6 +224,19 @@ path: string, isNew: boolean,
  * Absent if the file is binary, or the change is too large to show.
  */
 hunks?: Array<Hunk>, };
+
+/**
+ * An entry of a `.env` file.
+ */
+export type FileVariable = { name: string,
+/**
+ * It is not masked.
+ */
+value: string,
+/**
+ * `home` is `~/.gitagent/.env`.
+ */
+file: "agent" | "home", };
 
 export type GCImage = {
 /**
@@ -550,6 +572,12 @@ lastRunAt?: string,
 lastResult?: string, };
 
 export type ScheduleMode = "repeat" | "once";
+
+export type ScheduleRun = { startedAt: string, success: boolean,
+/**
+ * The answer, or the cause of the failure.
+ */
+result: string, };
 
 export type ScheduleStatus = {
 /**
