@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use gitagent::folders::AgentHome;
 use gitagent::git::Provenance;
 use gitagent::process::{Children, Finished, Streams};
-use gitagent::protocol::ABORTED;
+use gitagent::protocol::Error;
 use gitagent::tools::{Context, Tool, glob, grep};
 use gitagent::workspace::{Intent, Isolation, Script, Workspace};
 use serde_json::json;
@@ -87,7 +87,7 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             cancel,
         };
         let args = serde_json::from_value(json!({ "pattern": pattern })).unwrap();
-        assert_eq!(tool.call(args, &context).await.unwrap_err(), ABORTED.into());
+        assert_eq!(tool.call(args, &context).await.unwrap_err(), Error::aborted());
         assert!(asked.load(SeqCst) <= 7, "{asked:?}");
     }
 }

@@ -12,54 +12,21 @@ use tokio_util::sync::CancellationToken;
 use super::approval;
 use super::changes::{ChangeRecorder, Recording};
 use super::context::SessionContext;
-use super::delegate::SubAgentContext;
 use super::events::EventSink;
 use super::handle::Event;
 use super::journal_writer::JournalWriter;
 use super::panic::describe_panic;
 use super::running::Session;
-use super::servers::Servers;
 use crate::files::text;
 use crate::hooks::{HookEvent, Passed, Refusal};
 use crate::journal::Entry;
 use crate::policy::{Attempt, Decision};
-use crate::protocol::{ABORTED, Call, CallId, CallResult, Message, Object, Result, ToolSpec};
+use crate::protocol::{ABORTED, Call, CallId, CallResult, Message, Object, Result};
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
 /// A last bound, for tools that have none of their own.
 const MAX_RESULT_CHARS: usize = 1_000_000;
-
-/// What a session can call.
-pub(super) struct Tools {
-    pub toolbox: Toolbox,
-    pub servers: Option<Servers>,
-    /// Set if the agent has sub-agents.
-    pub sub_agents: Option<Arc<SubAgentContext>>,
-}
-
-impl Tools {
-    /// Gives the new list if a server has changed its tools.
-    pub async fn refresh(&mut self, session: &SessionContext) -> Option<Arc<[ToolSpec]>> {
-        let changed =
-            self.servers.as_mut()?.refresh(&session.site.workspace, &session.events).await?;
-        self.toolbox.replace_live(changed)
-    }
-
-    pub fn note_user_text(&self, text: &str) {
-        self.sub_agents.iter().for_each(|sub_agents| sub_agents.note_user_text(text));
-    }
-
-    pub fn note_models(&self, specs: &[String]) {
-        self.sub_agents.iter().for_each(|sub_agents| sub_agents.set_models(specs));
-    }
-
-    pub async fn close(&mut self) {
-        if let Some(servers) = self.servers.take() {
-            servers.close().await;
-        }
-    }
-}
 
 impl Session {
     /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run

@@ -36,6 +36,7 @@ mod start;
 mod subfolder_notes;
 mod system_prompt;
 mod tool_setup;
+mod tools;
 mod trust;
 
 pub use handle::{Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use super::call::Tools;
 use super::changes::ChangeRecorder;
 use super::context::{SessionContext, WorkSite};
 use super::delegate::{Parent, StartSubAgent, SubAgentContext};
@@ -20,6 +19,7 @@ use super::running::Session;
 use super::servers::ServerList;
 use super::system_prompt::{self, SystemPrompt};
 use super::tool_setup::ToolSetup;
+use super::tools::Tools;
 use crate::folders::Project;
 use crate::journal::{Entry, Log};
 use crate::memory::ProjectMemory;

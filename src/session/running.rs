@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::call::Tools;
 use super::changes::stores;
 use super::context::SessionContext;
 use super::handle::{Command, ContextUse, Event, Inbox, Outcome};
@@ -18,6 +17,7 @@ use super::panic::describe_panic;
 use super::record::Recorder;
 use super::subfolder_notes::SubfolderNotes;
 use super::system_prompt::SystemPrompt;
+use super::tools::Tools;
 use crate::agent::Agent;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Refusal};
