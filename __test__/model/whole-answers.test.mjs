@@ -28,6 +28,18 @@ const DEFECTS = {
     /call of write as text.*not parse/,
     /did not run\. Send it again/,
   ],
+  "a call as text that is not quite JSON": [
+    say(`{"name": "write", "arguments": {"path": 'f'}}`),
+    3,
+    /call of write as text/,
+    /did not run/,
+  ],
+  "a command as text, under a name that no tool has": [
+    say('{"name": "git", "arguments": {"command": "git log"}}'),
+    3,
+    /call of cli as text/,
+    /"name": "cli"/,
+  ],
   "a call as text, with a made-up result": [
     say('{"name": "write", "arguments": {"path": "f", "content": ""}}\nI have written it.'),
     3,

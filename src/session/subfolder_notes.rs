@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::context::SessionContext;
 use super::record::Recorder;
 use crate::agent::{ProjectNote, subfolder_note};
-use crate::files::off_thread;
+use crate::files::{MAX_PATH_BYTES, off_thread};
 use crate::journal::Entry;
 use crate::protocol::{Call, Item, Prompt, covers_tool};
 
@@ -35,6 +35,7 @@ impl SubfolderNotes {
         let of_files =
             calls.iter().filter(|it| FILE_TOOLS.iter().any(|tool| covers_tool(&it.name, tool)));
         let paths = of_files.filter_map(|call| Some(call.args.get("path")?.as_str()?.to_owned()));
+        let paths = paths.filter(|path| path.len() <= MAX_PATH_BYTES);
         let paths: Vec<_> = paths.filter(|path| self.touched.insert(path.clone())).collect();
         if paths.is_empty() || context.settings.options.system_prompt.is_some() {
             return;

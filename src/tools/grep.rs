@@ -34,6 +34,7 @@ struct Args {
     glob: Option<String>,
     ignore_case: Option<bool>,
     literal: Option<bool>,
+    /// Leave out the matching lines
     files_only: Option<bool>,
     context: Option<f64>,
     limit: Option<f64>,

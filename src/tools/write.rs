@@ -20,7 +20,11 @@ struct Args {
 }
 
 pub fn write() -> BuiltIn {
-    BuiltIn::editing("write", "Create a file, or replace the whole of one.", plan)
+    BuiltIn::editing(
+        "write",
+        "Create a file. It replaces all of one that exists, so use edit for those.",
+        plan,
+    )
 }
 
 async fn plan(args: Args, context: Context) -> Result<Plan> {

@@ -87,7 +87,7 @@ impl Defect {
             Self::Cut => "Your reply was cut at the output limit, so it was not delivered. Give the whole answer again, more briefly.".into(),
             Self::Empty => "Your reply was empty. If work remains, make the next call, using only the tools that you were given. Otherwise give your answer in words.".into(),
             Self::WrittenCall(tool) => format!(
-                "Your call of {tool} arrived as plain text, so it did not run. Send it again in the exact format that your instructions give, outside any code block. If they put calls between tags, such as <tool_call> and </tool_call>, include both."
+                "Your call of {tool} arrived as plain text, so it did not run. Send it again, alone, in the exact format that your instructions give. If that has tags, start with the opening tag, as in:\n<tool_call>\n{{\"name\": \"{tool}\", \"arguments\": {{…}}}}\n</tool_call>"
             ),
             Self::Unfit(miss) => format!(
                 "That answer does not fit the schema: {miss}\nAnswer again, with the JSON alone."

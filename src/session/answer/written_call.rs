@@ -49,7 +49,18 @@ pub(super) fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
     // A model may go on as if its call had run, and report a result that it made up.
     let first = || serde_json::Deserializer::from_str(text).into_iter::<Value>().next()?.ok();
     let at_end = ends_like_a_call.then(|| as_json().or_else(as_markup)).flatten();
-    at_end.or_else(|| offered(called_name(&first()?)?))
+    at_end.or_else(|| offered(called_name(&first()?)?)).or_else(|| opening_call(text, offered))
+}
+
+/// The tool of a reply that opens as a call does, though the rest may not be JSON. Models also make
+/// up a name for the shell, such as that of the program that they want to run.
+fn opening_call<'a>(text: &str, offered: impl Fn(&str) -> Option<&'a str>) -> Option<&'a str> {
+    let after = |text, tokens: &[&str]| {
+        tokens.iter().try_fold(text, |rest: &str, token| rest.trim_start().strip_prefix(token))
+    };
+    let (name, rest) = after(text, &["{", "\"name\"", ":", "\""])?.split_once('"')?;
+    let arguments = after(rest, &[",", "\"arguments\"", ":", "{"])?;
+    offered(name).or_else(|| after(arguments, &["\"command\""]).and_then(|_| offered("cli")))
 }
 
 /// `text` without the lines that open and close code fences.

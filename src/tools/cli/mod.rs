@@ -49,8 +49,9 @@ impl Cli {
         if jobs.is_none() {
             schema["properties"].as_object_mut().map(|all| all.shift_remove("background"));
         }
-        let description =
-            format!("Run a command with {shell} in the working folder, with no input.");
+        let description = format!(
+            "Run a command with {shell} in the working folder: git, tests, moving files and so on."
+        );
         Self { spec: super::spec("cli", &description, schema), default_timeout, jobs }
     }
 }
