@@ -203,7 +203,7 @@ test("a run is announced, logged and noted in its file", async (t) => {
   ]);
   assert.equal(
     read(dir, ".gitagent/schedule-logs/a.jsonl"),
-    `{"ts":"torn\n${JSON.stringify({ ts, success: true, result: "é".repeat(5000) })}\n`,
+    `{"ts":"torn\n${JSON.stringify({ ts, success: true, result: "é".repeat(5000), rest: "é".repeat(1000) })}\n`,
   );
 });
 

@@ -122,8 +122,8 @@ function whole({ text }) {
 }
 
 test("each block has a check", () => {
-  // `text` is what a program printed.
-  const covered = [...code, ...shell, ...files, ...written("json", "text")];
+  // `text` is what a program printed. The web UI's tests run nginx with its block.
+  const covered = [...code, ...shell, ...files, ...written("json", "text", "nginx")];
   assert.deepEqual(
     blocks.filter((block) => !covered.includes(block)).map(({ place }) => place),
     [],

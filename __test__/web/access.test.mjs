@@ -182,7 +182,7 @@ test("the browser is opened with a token that works once", async (t) => {
 test("a failure to start names the cause and the next step", async (t) => {
   const { port, dir, api } = await serveWeb(t);
   const inUse = {
-    message: `Port ${port} is in use. Stop the program that has it, or choose another: gitagent --voice --port <number>`,
+    message: `Port ${port} is in use. Stop the program that has it, or give your command another number with --port.`,
   };
   await assert.rejects(start(t, { agentDir: dir, port }), inUse);
   setEnv(t, { PORT: String(port) });

@@ -24,15 +24,20 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
       replace_all: true,
     }),
     { events: [chunk({ content: "Cut" }), chunk({}, "length")] },
+    say("Short"),
     say(""),
     say("Whole"),
     stall("Half"),
     stall("Busy"),
   ];
-  const web = await openWeb(t, { "a.txt": "one\ntwo\nthree\n" }, script);
+  const web = await openWeb(
+    t,
+    { "a.txt": "one\ntwo\nthree\n", "agent.yaml": "model: {constraints: {max_tokens: 50}}" },
+    script,
+  );
   const { page } = web;
   await sendMessage(page, "Change it");
-  await shows(page, "This reply was cut off");
+  await Promise.all([shows(page, "cut at the model's output limit"), shows(page, "Short")]);
   assert.deepEqual(await page.locator(".diff > div").allTextContents(), [
     "1 one",
     "2-two",

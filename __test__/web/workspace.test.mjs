@@ -46,7 +46,7 @@ test("tools act in the workspace, memory stays with the agent, and the rest is i
   assert.match(reading.result, /From the page/);
   assert.deepEqual(writing.diff, [{ sign: "+", text: "new", number: 1 }]);
   assert.equal((await web.api("GET", "files", { path })).text, "From the page");
-  const [{ file }] = await web.api("GET", "memory/blame", { text: "tea" });
+  const [{ file }] = (await web.api("GET", "memory/search", { text: "tea" })).entries;
   assert.match((await web.api("GET", "files", { path: file })).text, /- tea/);
   await web.stop();
   assert.deepEqual([changes(cwd), changes(dir)], ["?? b.txt", ""]);

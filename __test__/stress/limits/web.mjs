@@ -118,6 +118,6 @@ export const WEB = {
       await chat.ask("Go");
       return chat.all("tool")[0].result.length;
     }),
-    says: /\n200\d\d$/,
+    says: /\n300\d\d$/,
   },
 };

@@ -9,7 +9,6 @@ import { showChange } from "./diff.js";
 
 /** From each end, since a command says at its end how it went. */
 const KEPT_RESULT_CHARS = 15_000;
-const CUT_OFF = "This reply was cut off at the model's output limit. Ask it to go on.";
 export const COMPACTED = "From here on, the model has a summary of what came before.";
 
 /** @type {Partial<Record<string, Notice["level"]>>} */
@@ -111,10 +110,7 @@ export class Transcript {
         return this.#stream(message.deltaType, message.content);
       case "assistant":
         this.replies++;
-        this.reply(message.content, message.thinking ?? "");
-        // The core itself warns of a reply that it rejects.
-        if (message.stopReason === "length" && !message.errorMessage) this.note("info", CUT_OFF);
-        return;
+        return this.reply(message.content, message.thinking ?? "");
       case "tool_use":
         return this.call(message.toolCallId, message.toolName, message.args);
       case "tool_result":
