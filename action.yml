@@ -1,9 +1,13 @@
 name: Gitagent
-description: Gives a prompt to an agent, and outputs its answer.
+description: Gives a prompt to an agent, or comments on how a pull request changes its evals.
 inputs:
+  mode:
+    description: >-
+      prompt gives the prompt to the agent. eval-diff compares the checked-out agent with a pull
+      request's instructions, comments the result, and fails if a case is worse.
+    default: prompt
   prompt:
-    description: The prompt.
-    required: true
+    description: The prompt. The mode prompt needs it.
   input-file:
     description: A file whose text is added to the prompt, such as a diff.
   agent:
@@ -19,15 +23,21 @@ inputs:
     description: A file with a JSON Schema that the answer must fit.
   max-budget-usd:
     description: Make no further request once this much is spent.
+  pull-request:
+    description: For eval-diff, the pull request's number.
+    default: ${{ github.event.pull_request.number }}
+  github-token:
+    description: For eval-diff, the token that fetches the pull request and comments on it.
+    default: ${{ github.token }}
   package:
     description: What npm installs, by name or as the path of a tarball.
     default: "@open-gitagent/gitagent@3"
 outputs:
   result:
-    description: The answer.
+    description: The answer, or the report as Markdown.
     value: ${{ steps.run.outputs.result }}
   result-file:
-    description: A file that holds the answer.
+    description: A file that holds it.
     value: ${{ steps.run.outputs.result-file }}
 runs:
   using: composite
@@ -40,6 +50,9 @@ runs:
     - id: run
       shell: bash
       env:
+        INPUT_MODE: ${{ inputs.mode }}
+        INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.mode == 'eval-diff' && inputs.github-token || '' }}
         INPUT_PROMPT: ${{ inputs.prompt }}
         INPUT_FILE: ${{ inputs.input-file }}
         INPUT_AGENT: ${{ inputs.agent }}

@@ -13,5 +13,5 @@ for tool in shellcheck actionlint cargo-deny; do
 done
 
 shellcheck install.sh .ci/run fuzz/run scripts/*.sh
-actionlint .github/workflows/*.yml examples/review-workflow.yml
+actionlint .github/workflows/*.yml examples/*-workflow.yml
 cargo-deny --locked --workspace check --deny warnings licenses bans sources

@@ -4,6 +4,7 @@ pub mod agent;
 pub mod chat;
 pub mod cli;
 pub mod env;
+pub mod eval;
 pub mod files;
 pub mod folders;
 pub mod git;

@@ -8,7 +8,7 @@ use std::path::Path;
 use regex::Regex;
 use ts_rs::{Config, TS, TypeVisitor};
 
-use crate::{folders, protocol, remote, sandbox, schedule, service, session, tools};
+use crate::{eval, folders, protocol, remote, sandbox, schedule, service, session, tools};
 
 const NOTE: &str = "// Written by `npm run types` from the Rust types. Change those instead.\n";
 
@@ -34,6 +34,13 @@ impl TypeVisitor for Declarations {
 fn declarations() -> BTreeMap<String, String> {
     let config = Config::new().with_large_int("number");
     let mut all = Declarations { config, texts: BTreeMap::new() };
+    all.visit::<eval::AddedCase>();
+    all.visit::<eval::BisectReport>();
+    all.visit::<eval::DiffReport>();
+    all.visit::<eval::ImproveReport>();
+    all.visit::<eval::Progress>();
+    all.visit::<eval::Settings>();
+    all.visit::<service::EvalOverview>();
     all.visit::<folders::Location>();
     all.visit::<protocol::Costs>();
     all.visit::<protocol::Message>();

@@ -10,6 +10,14 @@ import type {
   AgentFolders,
   AgentInfo,
   CatalogModel,
+  EvalAddedCase,
+  EvalBisection,
+  EvalDiff,
+  EvalImprovement,
+  EvalOverview,
+  EvalProgress,
+  EvalReport,
+  EvalSettings,
   FileChange,
   FileVariable,
   MemoryChange,
@@ -29,6 +37,22 @@ export type {
   AgentFolders,
   AgentInfo,
   CatalogModel,
+  EvalAddedCase,
+  EvalBisection,
+  EvalCandidate,
+  EvalCaseDiff,
+  EvalCaseInfo,
+  EvalCaseReport,
+  EvalCheck,
+  EvalDiff,
+  EvalHistoryPoint,
+  EvalImprovement,
+  EvalOverview,
+  EvalProgress,
+  EvalProposal,
+  EvalReport,
+  EvalRun,
+  EvalVerdict,
   FileVariable,
   MemoryChange,
   MemoryEntry,
@@ -117,6 +141,25 @@ export interface AgentHandle {
   /** Brings back what the `forget` of this commit removed. */
   unforget(commit: string): Promise<void>;
 
+  /** The cases, their pass rates by commit, and the last report. See `docs/evals.md`. */
+  evals(): Promise<EvalOverview>;
+  /** Runs the cases. A case that fails does not reject: see the report's `ok`. */
+  runEvals(options?: EvalOptions<"junit" | "markdown">): Promise<EvalReport>;
+  /** Each side is a commit, or a model as `provider:id`. The second is by default the working tree. */
+  diffEvals(
+    before: string,
+    after?: string,
+    options?: EvalOptions<"junit" | "markdown" | "maxRuns" | "instructionsOnly">,
+  ): Promise<EvalDiff>;
+  /** Finds the commit that broke a case. `bad` is by default `HEAD`. */
+  bisectEvals(good: string, bad?: string, options?: EvalOptions<"maxRuns">): Promise<EvalBisection>;
+  /** Puts the proposals that help on a new branch. It needs `maxBudgetUsd` or `maxBudgetTokens`. */
+  improve(options: EvalOptions<"maxRuns" | "rounds">): Promise<EvalImprovement>;
+  /** Writes a case from a stored session, and commits nothing. */
+  addEval(session: string, how?: { name?: string }): Promise<EvalAddedCase>;
+  /** A run's transcript, as Markdown. */
+  evalTranscript(id: string): Promise<string>;
+
   workflows(): Promise<WorkflowInfo[]>;
   /** Goes on from the step at which a run of the last day stopped, unless `restart` is set. */
   runWorkflow(name: string, options?: WorkflowOptions): Promise<WorkflowResult>;
@@ -167,6 +210,15 @@ export interface RunOptions extends Pick<QueryOptions, "model" | "permissionMode
   /** Used in place of {@link AgentOptions.onWarning}. */
   onWarning?: (text: string) => void;
 }
+
+type EvalExtra = "junit" | "markdown" | "maxRuns" | "instructionsOnly" | "rounds";
+
+/** `Extra` names the settings that only some kinds of eval take. */
+export type EvalOptions<Extra extends EvalExtra = never> = Omit<RunOptions, "permissionMode"> &
+  Omit<EvalSettings, Exclude<EvalExtra, Extra>> & {
+    /** Called before and after each run. */
+    onProgress?: (progress: EvalProgress) => void;
+  };
 
 export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseTool" | "askAbout"> {
   inputs?: Record<string, string | number | boolean | object>;

@@ -212,6 +212,326 @@ export type Effort = "low" | "medium" | "high" | "max";
 
 export type ErrorKind = "usage" | "not_found" | "invalid_agent" | "conflict" | "auth" | "unavailable" | "context_overflow" | "model_refused" | "no_answer" | "turn_limit" | "budget" | "blocked" | "aborted" | "storage" | "internal" | "failed";
 
+export type EvalAddedCase = { name: string,
+/**
+ * From the agent's folder.
+ */
+file: string,
+/**
+ * What the case lacks, or may have wrong.
+ */
+warnings: Array<string>, };
+
+export type EvalBisection = {
+/**
+ * The first bad commit. Null if that cannot be told.
+ */
+commit: string | null,
+/**
+ * Why it cannot be told.
+ */
+cause: string | null,
+/**
+ * The commits that it may be, the likeliest first. If `commit` is set, that one alone.
+ */
+candidates: Array<EvalCandidate>,
+/**
+ * What `commit` changed in the agent.
+ */
+changes: Array<FileChange>,
+/**
+ * The case that was followed.
+ */
+case: string | null,
+/**
+ * Each case on the good and the bad commit.
+ */
+cases: Array<EvalCaseDiff>,
+/**
+ * How many commits between them do not change the agent.
+ */
+unchanged: number, skipped: Array<EvalSkippedCommit>, spent: EvalSpending, };
+
+export type EvalCandidate = { commit: string, subject: string, author: string, date: string,
+/**
+ * The session that made it, and what the user had last said there.
+ */
+session: SessionId | null, prompt: string | null, probability: number, };
+
+export type EvalCaseDiff = { verdict: EvalVerdict,
+/**
+ * The case on the first.
+ */
+before: EvalCaseReport, name: string,
+/**
+ * It had all its runs and no error, and its pass rate reaches its threshold.
+ */
+ok: boolean,
+/**
+ * The sum of the next three.
+ */
+runs: number, passed: number, failed: number, errors: number,
+/**
+ * Among the runs that are not errors. Null if there are none.
+ */
+passRate: number | null,
+/**
+ * Wilson's 95% interval for that rate.
+ */
+interval: [number, number],
+/**
+ * pass^1, pass^2 and so on: the chance that so many runs all pass.
+ */
+passK: Array<number>, threshold: number,
+/**
+ * This and the next two are means over the runs that are not errors.
+ */
+calls: number, tokens: number,
+/**
+ * Null if the price is not known.
+ */
+costUsd: number | null, results: Array<EvalRun>, };
+
+export type EvalCaseInfo = { name: string, description: string, file: string, };
+
+export type EvalCaseReport = { name: string,
+/**
+ * It had all its runs and no error, and its pass rate reaches its threshold.
+ */
+ok: boolean,
+/**
+ * The sum of the next three.
+ */
+runs: number, passed: number, failed: number, errors: number,
+/**
+ * Among the runs that are not errors. Null if there are none.
+ */
+passRate: number | null,
+/**
+ * Wilson's 95% interval for that rate.
+ */
+interval: [number, number],
+/**
+ * pass^1, pass^2 and so on: the chance that so many runs all pass.
+ */
+passK: Array<number>, threshold: number,
+/**
+ * This and the next two are means over the runs that are not errors.
+ */
+calls: number, tokens: number,
+/**
+ * Null if the price is not known.
+ */
+costUsd: number | null, results: Array<EvalRun>, };
+
+export type EvalCheck = {
+/**
+ * Its type and value.
+ */
+assertion: string, passed: boolean,
+/**
+ * What was found, or the judge's reason.
+ */
+reason: string,
+/**
+ * The model whose opinion this is, if it is one.
+ */
+judge: string | null, };
+
+export type EvalDiff = {
+/**
+ * No case is worse, and none was kept from a verdict by errors or by the budget.
+ */
+ok: boolean, before: EvalVersion, after: EvalVersion, cases: Array<EvalCaseDiff>,
+/**
+ * What the second version changes in the agent.
+ */
+changes: Array<FileChange>,
+/**
+ * With `instructionsOnly`, the changed files that were not used.
+ */
+leftOut: Array<string>, spent: EvalSpending, };
+
+/**
+ * How a commit did on all the cases of its day.
+ */
+export type EvalHistoryPoint = { commit: string, subject: string,
+/**
+ * The commit's.
+ */
+date: string,
+/**
+ * The agent had changes on top of the commit.
+ */
+isChanged: boolean, model: string, cases: number,
+/**
+ * The mean of the cases' pass rates.
+ */
+passRate: number, };
+
+export type EvalImprovement = {
+/**
+ * The new branch. Null if no proposal was kept.
+ */
+branch: string | null,
+/**
+ * The failing cases whose transcripts the proposer read.
+ */
+shown: Array<string>,
+/**
+ * The failing cases that it never saw. A proposal must make one of them better.
+ */
+heldOut: Array<string>, proposals: Array<EvalProposal>, spent: EvalSpending, };
+
+export type EvalOverview = { cases: Array<EvalCaseInfo>,
+/**
+ * What is wrong with the files of other cases.
+ */
+problems: Array<string>,
+/**
+ * Oldest commit first.
+ */
+history: Array<EvalHistoryPoint>,
+/**
+ * The last plain eval.
+ */
+last: EvalReport | null, };
+
+export type EvalProgress = {
+/**
+ * What is being run, as a phrase.
+ */
+activity: string,
+/**
+ * The runs that are known to be needed. A comparison adds to them as it goes.
+ */
+planned: number, passed: number, failed: number, errors: number, };
+
+export type EvalProposal = {
+/**
+ * In the model's words.
+ */
+summary: string,
+/**
+ * Null unless it was kept.
+ */
+commit: string | null,
+/**
+ * Why it was kept, or why not.
+ */
+reason: string, changes: Array<FileChange>,
+/**
+ * Empty if it was refused without a run.
+ */
+cases: Array<EvalCaseDiff>, };
+
+export type EvalReport = {
+/**
+ * Every case is.
+ */
+ok: boolean, time: string, version: EvalVersion, cases: Array<EvalCaseReport>, spent: EvalSpending, };
+
+export type EvalRun = {
+/**
+ * What `evalTranscript` takes.
+ */
+id: string, status: EvalStatus,
+/**
+ * Why it is an error, or why the agent gave no answer.
+ */
+cause: string | null, checks: Array<EvalCheck>, notes: Array<string>,
+/**
+ * Tool calls. These figures count sub-agents, and leave out judges.
+ */
+calls: number, tokens: number, costUsd: number, costUnknown: boolean, durationMs: number,
+/**
+ * The path of a Markdown file.
+ */
+transcript: string, };
+
+export type EvalSettings = {
+/**
+ * The names of the cases to run, in which `*` stands for any text. Default: all.
+ */
+cases?: Array<string>,
+/**
+ * The model that judges `llm-rubric` and `trajectory:goal-success`. Default: the agent's.
+ */
+judge?: string,
+/**
+ * How many runs go side by side. Default: 4, or 1 on Ollama.
+ */
+jobs?: number,
+/**
+ * No request is made once all the runs together have cost this much.
+ */
+maxBudgetUsd?: number,
+/**
+ * The same in tokens, for a model with no price.
+ */
+maxBudgetTokens?: number,
+/**
+ * `false` runs tools and commands on this machine, unconfined. Default: `true`.
+ */
+sandbox?: boolean,
+/**
+ * Uses no stored result.
+ */
+fresh?: boolean,
+/**
+ * Runs of each case, in place of its own `repeat`. In a diff, the least on each side.
+ */
+repeat?: number,
+/**
+ * The most runs of a case on each side of a comparison. Default: 40.
+ */
+maxRuns?: number,
+/**
+ * Takes only the Markdown instructions from the second version, and all else from the first.
+ */
+instructionsOnly?: boolean,
+/**
+ * The most proposals. Default: 3.
+ */
+rounds?: number,
+/**
+ * Writes the report to this file as JUnit XML.
+ */
+junit?: string,
+/**
+ * Writes the report to this file as Markdown.
+ */
+markdown?: string, };
+
+export type EvalSkippedCommit = { commit: string, cause: string, };
+
+/**
+ * What one command paid for, judges included.
+ */
+export type EvalSpending = { runs: number,
+/**
+ * Stored runs that were used, and not paid for again.
+ */
+reused: number, tokens: number, costUsd: number, costUnknown: boolean,
+/**
+ * The budget ran out before all runs were made.
+ */
+isOutOfBudget: boolean, };
+
+export type EvalStatus = "passed" | "failed" | "error";
+
+export type EvalVerdict = "better" | "worse" | "same" | "unsure";
+
+export type EvalVersion = {
+/**
+ * As it was named, or `working tree`.
+ */
+label: string,
+/**
+ * Null for the working tree.
+ */
+commit: string | null, model: string, };
+
 /**
  * The change that a `write` or an `edit` makes. Secrets are masked.
  */

@@ -7,6 +7,13 @@ import type {
   ClientVideoFrameMessage,
   ContextUse,
   Effort,
+  EvalCaseInfo,
+  EvalCaseReport,
+  EvalHistoryPoint,
+  EvalOverview,
+  EvalProgress,
+  EvalReport,
+  EvalRun,
   JobInfo,
   MemoryChange,
   ScheduleStatus,
@@ -220,6 +227,17 @@ export interface WorkflowRun {
   log: string;
   question?: { id: number; text: string; tool?: string | null; args?: Args | null } & ShownChange;
   answer?: string;
+}
+
+export type { EvalCaseInfo, EvalCaseReport, EvalHistoryPoint, EvalOverview, EvalReport, EvalRun };
+
+/** The eval that the server runs, or ran last. */
+export interface EvalActivity {
+  isRunning: boolean;
+  progress?: EvalProgress;
+  warnings: string[];
+  /** Why it gave no report. */
+  error?: string;
 }
 
 export type Job = ScheduleStatus & { isRunning: boolean };

@@ -24,6 +24,23 @@ test("each example agent is valid", async () => {
   }
 });
 
+test("each example's cases pass with a model that does the job", {
+  skip: process.platform === "win32",
+}, async (t) => {
+  const { model } = await serveModel(t, (request) => {
+    const [prompt, ...rest] = dialogue(request);
+    if (prompt.includes("<work>")) return say('{"reason": "It does", "pass": true}');
+    if (rest.length > 0) return say(`sum.js: ${rest.at(-1)}`);
+    if (prompt.includes("notes.txt")) return call("read", { path: "notes.txt" });
+    if (prompt.includes("greet.js")) return call("write", { path: "greet.js", content: "" });
+    return prompt.includes("review-change") ? call("changes") : say("## New\n\n## Fixed");
+  });
+  for (const name of ["first-run", "reviewer", "release-notes"]) {
+    const { code, stdout, stderr } = await gitagent(["eval", "-m", model, "-d", forked(name)]);
+    assert.equal(code, 0, stdout + stderr);
+  }
+});
+
 test("first-run reads its notes", async (t) => {
   assert.deepEqual(await use(t, forked("first-run"), ["read", { path: "notes.txt" }]), [
     read(example("first-run"), "notes.txt"),

@@ -14,7 +14,7 @@ const ROWS: &[&[&str]] = &[
     &["tools", "policy", "hooks", "install", "remote", "observe"],
     &["mcp", "sandbox"],
     &["session"],
-    &["chat", "schedule", "workflow"],
+    &["chat", "eval", "schedule", "workflow"],
     &["service"],
     &["cli"],
     &["node"],

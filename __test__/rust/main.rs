@@ -3,6 +3,7 @@
 mod audit;
 mod circles;
 mod embedding;
+mod eval;
 mod expression;
 mod fetch;
 mod fuzz;

@@ -23,6 +23,7 @@ export type Request =
   | { kind: "warn"; text: string }
   | { kind: "armed" }
   | { kind: "jobSettings" }
+  | { kind: "evalProgress"; progress: import("../../index").EvalProgress }
   | { kind: "stepNote"; text: string }
   | { kind: "stepResult"; step: import("../../index").StepResult }
   | { kind: "stepMessage"; message: GCMessage }

@@ -5,11 +5,30 @@ const { call } = require("../engine/calls.js");
 const { envJson } = require("../engine/json.js");
 
 /**
- * @import { AgentOptions, RunOptions, WorkflowOptions, ScheduleOptions } from "../../index"
+ * @import { AgentOptions, EvalOptions, RunOptions, WorkflowOptions, ScheduleOptions } from "../../index"
  * @import { Servers } from "../engine/protocol"
  */
 
 const LOCATION = ["agent", "cwd", "stateDir", "dir", "ref", "env"];
+
+const EVAL = [
+  "cases",
+  "judge",
+  "repeat",
+  "jobs",
+  "maxBudgetUsd",
+  "maxBudgetTokens",
+  "sandbox",
+  "fresh",
+];
+const REPORT_FILES = ["junit", "markdown"];
+/** The settings of each kind of eval. */
+const EVAL_SETTINGS = {
+  run: [...EVAL, ...REPORT_FILES],
+  diff: [...EVAL, ...REPORT_FILES, "maxRuns", "instructionsOnly"],
+  bisect: [...EVAL, "maxRuns"],
+  improve: [...EVAL, "maxRuns", "rounds"],
+};
 
 /** @param {string} problem */
 const invalid = (problem) => failure({ kind: "usage", message: `Invalid option ${problem}` });
@@ -83,6 +102,21 @@ function openAgent(options = {}) {
     return send({ runWorkflow: { name, inputs, restart } }, run, servers, approver);
   }
 
+  /**
+   * @param {{ kind: keyof typeof EVAL_SETTINGS } & Record<string, string | undefined>} job
+   * @param {EvalOptions} [run]
+   * @returns {Promise<any>}
+   */
+  async function runEvalJob(job, { model, signal, onWarning, onProgress, ...settings } = {}) {
+    for (const [name, value] of Object.entries(settings)) {
+      if (value === undefined || EVAL_SETTINGS[job.kind].includes(name)) continue;
+      throw invalid(`${name}: the options are model, ${EVAL_SETTINGS[job.kind].join(", ")}`);
+    }
+    /** @type {Servers} */
+    const servers = { evalProgress: ({ progress }) => onProgress?.(progress) };
+    return send({ eval: { job, settings } }, { model, signal, onWarning }, servers);
+  }
+
   return {
     folders: () => ask("folders"),
     isTrusted: () => ask("isTrusted"),
@@ -101,6 +135,13 @@ function openAgent(options = {}) {
     memoryLog: (which) => ask("memoryLog", { limit: which?.limit }),
     blame: (text) => ask("blame", { text }),
     forget: (text, how) => ask("forget", { text, exact: how?.exact }),
+    evals: () => ask("evals"),
+    runEvals: (run) => runEvalJob({ kind: "run" }, run),
+    diffEvals: (before, after, run) => runEvalJob({ kind: "diff", before, after }, run),
+    bisectEvals: (good, bad, run) => runEvalJob({ kind: "bisect", good, bad }, run),
+    improve: (run) => runEvalJob({ kind: "improve" }, run),
+    addEval: (session, how) => ask("addEval", { session, name: how?.name }),
+    evalTranscript: (id) => ask("evalTranscript", { id }),
     workflows: () => ask("workflows"),
     runWorkflow,
     schedules: () => ask("schedules"),

@@ -194,7 +194,17 @@ impl Resolver<'_> {
         if !is_url {
             let is_outside = owner.root.source.is_outside_repository(&source);
             let base = if is_outside { &self.context.home.dir } else { &owner.root.dir };
-            let dir = self.context.env.folder(Some(&self.context.env.resolve(base, &source)));
+            let resolve = |base: PathBuf| {
+                self.context.env.folder(Some(&self.context.env.resolve(&base, &source)))
+            };
+            let mut dir = resolve(base.clone());
+            // A copy holds nothing from outside the agent's repository.
+            if let Some(copy) =
+                self.context.home.copy.as_ref().filter(|it| !dir.starts_with(&it.top))
+                && let Ok(inside) = base.strip_prefix(&copy.top)
+            {
+                dir = resolve(copy.real_top.join(inside));
+            }
             if owner.clone.as_ref().is_some_and(|clone| !dir.starts_with(clone)) {
                 bail!("\"{source}\" is outside the fetched repository that names it");
             }
@@ -231,7 +241,7 @@ impl Resolver<'_> {
         // Two repositories can end in the same name.
         let names = std::iter::once(folder.to_owned())
             .chain((2..).map(|count| format!("{folder}-{count}")));
-        let mut folders = names.map(|name| self.context.home.state.join(name));
+        let mut folders = names.map(|name| self.context.home.sources().join(name));
         let folder = folders
             .find(|folder| self.remotes.iter().all(|known| known.pinned.folder != *folder))?;
         let mention = owner.problem(&source, format!("{role}: {}", without_credentials(&source)));

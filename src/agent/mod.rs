@@ -95,7 +95,7 @@ pub struct Agent {
     /// For each dependency, its mount path and its folder on disk.
     pub mounts: Vec<(String, PathBuf)>,
     /// The folders of its parents and dependencies.
-    inherited: Vec<PathBuf>,
+    pub inherited: Vec<PathBuf>,
     /// Its git sources. An uncached one adds nothing until it is fetched and the agent is reloaded.
     pub remotes: Vec<Remote>,
     pub findings: Findings,
@@ -209,6 +209,13 @@ impl Agent {
         Self { manifest, manifest_json, has_manifest: true, documents, ..Self::default() }
     }
 
+    /// An agent with this one's model settings, and nothing else.
+    pub fn into_model_only(self) -> Self {
+        let mut agent = Self::default();
+        (agent.manifest.name, agent.manifest.model) = (self.manifest.name, self.manifest.model);
+        agent
+    }
+
     /// Adds the parent's skills after a sub-agent's own, and applies the parent's compliance rules.
     pub fn inherit(
         &mut self,
@@ -291,6 +298,13 @@ impl Agent {
 pub fn discover_skills(dir: &Path) -> Vec<Skill> {
     let part_folder = Root::own(Source::Folder(dir.into()), dir, dir).part_folder("skills");
     Library(part_folder.map(SkillFolder::unfiltered).into_iter().collect()).all()
+}
+
+/// Those in any of the folders where an agent keeps its own.
+pub fn discover_own_skills(dir: &Path) -> Vec<Skill> {
+    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let folders = skills::FOLDERS.iter().filter_map(|name| root.part_folder(name));
+    Library(folders.map(SkillFolder::unfiltered).collect()).all()
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {

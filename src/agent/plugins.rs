@@ -91,7 +91,7 @@ fn locate(
     if files::contained(key).is_none_or(|plain| plain != key) || key.contains('/') {
         bail!("its name is not a plain folder name");
     }
-    let installed = resolver.context.home.state.join("plugins");
+    let installed = resolver.context.home.sources().join("plugins");
     let local = chain.iter().map(|member| (member.root.dir.join("plugins").join(key), "local"));
     let global = (resolver.context.env.home().join(".gitagent/plugins").join(key), "global");
     if let Some((dir, scope)) = local.chain([global]).find(|(dir, _)| dir.is_dir()) {

@@ -130,7 +130,7 @@ impl Skill {
     }
 
     /// Its name and its folder's name, in lower case.
-    pub(super) fn names(&self) -> [String; 2] {
+    pub fn names(&self) -> [String; 2] {
         let folder = self.directory.file_name().unwrap_or_default().to_string_lossy();
         [self.name.to_ascii_lowercase(), folder.to_ascii_lowercase()]
     }

@@ -10,12 +10,16 @@ const MAX_LINE_CHARS: usize = 4_000;
 
 /// At most `limit` lines of it, on stderr.
 pub(super) fn show(screen: &Screen, change: &FileChange, limit: usize) {
+    lines(change, limit).iter().for_each(|(tone, line)| screen.note(*tone, line));
+}
+
+pub(super) fn lines(change: &FileChange, limit: usize) -> Vec<(Tone, String)> {
     let Some(hunks) = &change.hunks else {
         let note = match change.is_new {
             true => "  The new file cannot be shown: it is binary or too large.",
             false => "  This changes a file that cannot be shown: it is binary or too large.",
         };
-        return screen.note(Tone::Yellow, note);
+        return vec![(Tone::Yellow, note.into())];
     };
     let numbered: Vec<_> = hunks.iter().map(number_lines).collect();
     let highest = numbered.iter().flatten().map(|(number, _)| *number).max().unwrap_or(0);
@@ -36,10 +40,10 @@ pub(super) fn show(screen: &Screen, change: &FileChange, limit: usize) {
             lines.push((tone, format!("  {number:>width$} {sign} {line}")));
         }
     }
-    lines.iter().take(limit).for_each(|(tone, line)| screen.note(*tone, line));
-    if lines.len() > limit {
-        screen.note(Tone::Yellow, &format!("  … and {} more lines", lines.len() - limit));
-    }
+    let more = lines.len().saturating_sub(limit);
+    lines.truncate(limit);
+    lines.extend((more > 0).then(|| (Tone::Yellow, format!("  … and {more} more lines"))));
+    lines
 }
 
 /// A removed line has its old number, and any other its new one.

@@ -62,6 +62,12 @@ pub(super) struct Permissions {
     /// default asks before changes, acceptEdits before all but edits, and plan allows none
     #[arg(long, value_name = "MODE", conflicts_with = "yes", value_parser = PermissionMode::parse)]
     permission_mode: Option<PermissionMode>,
+    #[command(flatten)]
+    trust_flags: TrustFlags,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+pub(super) struct TrustFlags {
     /// Run the folder's hooks, tools, plugins and servers without asking, now and later
     #[arg(long)]
     trust: bool,
@@ -81,14 +87,20 @@ impl Permissions {
                 .permission_mode
                 .map(|mode| protocol::Permissions { mode: Some(mode), ..Default::default() }),
             approver: if can_ask { Approver::Person } else { Approver::Nobody },
-            trust: match self {
-                Self { trust: true, .. } => Trust::Declared,
-                Self { no_trust: true, .. } => Trust::Withheld,
-                _ if can_ask => Trust::Ask,
-                _ => Trust::Remembered,
-            },
+            trust: self.trust_flags.resolve(can_ask),
             caller: Caller::Command,
             ..options
+        }
+    }
+}
+
+impl TrustFlags {
+    pub fn resolve(&self, can_ask: bool) -> Trust {
+        match self {
+            Self { trust: true, .. } => Trust::Declared,
+            Self { no_trust: true, .. } => Trust::Withheld,
+            _ if can_ask => Trust::Ask,
+            _ => Trust::Remembered,
         }
     }
 }
@@ -97,7 +109,7 @@ fn turns(text: &str) -> Result<NonZeroU32, &'static str> {
     text.parse().map_err(|_| "expected a whole number, 1 or more")
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+pub(super) fn dollars(text: &str) -> Result<f64, &'static str> {
     let usd = text.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0);
     usd.ok_or("expected a number above 0, such as 0.50")
 }

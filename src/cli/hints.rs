@@ -8,6 +8,8 @@ pub fn wording(hint: Hint) -> &'static str {
         Hint::ChooseModel => "Or pass --model.",
         Hint::CreateAgent => "`gitagent init` makes one.",
         Hint::ForkSession => "Or go on in a copy with --fork.",
+        Hint::GiveBudget => "Pass --max-budget-usd or --max-budget-tokens.",
+        Hint::SkipSandbox => "To run them on this machine unconfined, pass --no-sandbox.",
         Hint::GiveGitToken => "Give a token that has access with --pat or GIT_TOKEN.",
         Hint::GiveInput => "Pass it with --input NAME=VALUE.",
         Hint::KeepBothSessions => "Make the fork with `gitagent --resume <id> --fork`.",

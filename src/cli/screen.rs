@@ -98,17 +98,13 @@ impl Screen {
 
     /// To stdout, in columns.
     pub fn table<const N: usize>(&self, rows: Vec<[String; N]>) {
-        let widths: [usize; N] = std::array::from_fn(|column| {
-            rows.iter().map(|row| row[column].width()).max().unwrap_or(0)
-        });
-        let lines = rows.iter().map(|row| {
-            let pad = |(cell, width): (&String, usize)| {
-                cell.clone() + &" ".repeat(width + 2 - cell.width())
-            };
-            let cells: String = row.iter().zip(widths).map(pad).collect();
-            cells.trim_end().to_owned() + "\n"
-        });
-        self.out(&lines.collect::<String>());
+        self.out(&columns(&rows).map(|line| line + "\n").collect::<String>());
+    }
+
+    /// A line on stdout, in colour if that is a terminal.
+    pub fn print(&self, tone: Option<Tone>, text: &str) {
+        let painted = tone.filter(|_| self.ttys.stdout).map(|tone| self.paint(tone, text));
+        self.terminal.write(Stream::Stdout, &(painted.unwrap_or_else(|| inert(text)) + "\n"));
     }
 
     pub fn hint(&self, text: &str) {
@@ -143,6 +139,17 @@ impl Screen {
         self.terminal.write(Stream::Stderr, &format!("{question}\n"));
         is_yes(self.terminal.read_line("").await.unwrap_or_default())
     }
+}
+
+/// Each row as a line, with the cells padded to their column.
+pub(super) fn columns<const N: usize>(rows: &[[String; N]]) -> impl Iterator<Item = String> {
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    rows.iter().map(move |row| {
+        let pad =
+            |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.width());
+        row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned()
+    })
 }
 
 fn is_yes(answer: Option<String>) -> bool {

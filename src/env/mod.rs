@@ -133,6 +133,14 @@ impl Env {
         Arc::make_mut(&mut self.vars).insert(name, value);
     }
 
+    /// Adds a setting for every git that is run with these variables.
+    pub fn add_git_setting(&mut self, key: &str, value: &str) {
+        let count: usize = self.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
+        self.set(&format!("GIT_CONFIG_KEY_{count}"), key.into());
+        self.set(&format!("GIT_CONFIG_VALUE_{count}"), value.into());
+        self.set("GIT_CONFIG_COUNT", (count + 1).to_string());
+    }
+
     /// Counts these among the possible secrets, without setting them.
     pub fn conceal(&mut self, entries: impl IntoIterator<Item = (String, String)>) {
         let known = self.file_entries.len();

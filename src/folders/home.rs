@@ -21,17 +21,31 @@ pub struct AgentHome {
     pub origin: Option<Pinned>,
     /// Set if the agent is loaded from a commit.
     pub version: Option<Version>,
+    /// Set in a test, which runs a copy of the agent and commits nothing.
+    pub copy: Option<AgentCopy>,
+}
+
+/// A temporary copy of an agent's files, laid out as in its repository.
+#[derive(Debug, Clone)]
+pub struct AgentCopy {
+    pub dir: PathBuf,
+    /// The folder that stands for `real_top`, the top of the agent's repository.
+    pub top: PathBuf,
+    pub real_top: PathBuf,
+    pub real_state: StateDir,
+    /// Where its fetched parents, dependencies and plugins are.
+    pub sources: StateDir,
 }
 
 impl AgentHome {
     pub fn at(dir: &Path) -> Self {
         let (learning, state) = (dir.to_owned(), StateDir::inside(dir));
-        Self { dir: dir.to_owned(), learning, state, origin: None, version: None }
+        Self { dir: dir.to_owned(), learning, state, origin: None, version: None, copy: None }
     }
 
     pub(super) fn fetched(origin: Pinned, state: StateDir) -> Self {
         let (dir, learning) = (origin.folder.clone(), state.join(LEARNED));
-        Self { dir, learning, state, origin: Some(origin), version: None }
+        Self { dir, learning, state, origin: Some(origin), version: None, copy: None }
     }
 
     pub(super) fn use_state(&mut self, state: StateDir) {
@@ -45,7 +59,17 @@ impl AgentHome {
 
     /// Where the running agent's files are, which is a copy if it comes from a commit.
     pub fn files_dir(&self) -> &Path {
-        self.version.as_ref().map_or(&self.dir, |version| &version.dir)
+        self.version.as_ref().map_or(self.running_dir(), |version| &version.dir)
+    }
+
+    /// The agent's folder, or in a test its copy.
+    pub fn running_dir(&self) -> &Path {
+        self.copy.as_ref().map_or(&self.dir, |copy| &copy.dir)
+    }
+
+    /// Where fetched parents, dependencies and plugins are kept.
+    pub fn sources(&self) -> &StateDir {
+        self.copy.as_ref().map_or(&self.state, |copy| &copy.sources)
     }
 
     /// Where the memory's files are read from.

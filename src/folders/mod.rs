@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use home::AgentHome;
+pub use home::{AgentCopy, AgentHome};
 pub use project::Project;
 pub use search::{Choice, split_version};
 
@@ -121,7 +121,7 @@ impl Folders {
 
     /// Where the agent's files are read from: its folder, or with a `reference` that commit.
     pub fn open_source(&mut self, reference: Option<&str>, env: &Env) -> Result<Source> {
-        let AgentHome { dir, state, origin, .. } = &self.home;
+        let (AgentHome { state, origin, .. }, dir) = (&self.home, self.home.running_dir());
         // A fetched agent was fetched at that reference, and has no other.
         let reference = reference.map(|name| if origin.is_some() { "HEAD" } else { name });
         let (source, version) = Source::open(dir, state, reference, env)?;

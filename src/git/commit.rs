@@ -30,6 +30,8 @@ const OPERATION_FILES: [(&str, &str); 5] = [
 /// These markers are refs, so a reftable repository has no file for them.
 const OPERATION_REFS: [(&str, &str); 2] =
     [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+/// For the private index.
+const PLAIN_INDEX: [&str; 4] = ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"];
 /// The prefix of the refs that keep commits made on a detached HEAD reachable.
 const DETACHED_REFS: &str = "refs/gitagent/detached/";
 
@@ -110,6 +112,37 @@ pub fn commit_texts(
         maintain(&Git::new(dir, env)).ok();
     }
     Ok(committed)
+}
+
+/// Commits `texts` on top of `parent` as the tip of `branch`, which must be new or at `parent`.
+/// Paths count from the top of the repository. HEAD, the index and the files stay as they are.
+pub fn commit_on_branch(
+    dir: &Path,
+    (branch, is_new): (&str, bool),
+    parent: &str,
+    texts: &[(String, String)],
+    subject: &str,
+    provenance: &Provenance,
+    env: &Env,
+) -> Result<String> {
+    let pending = PendingCommit::lock(dir, subject, provenance, env)?;
+    let index = pending.git_dir.join("gitagent-index");
+    let private = pending.git.clone().with("GIT_INDEX_FILE", &index);
+    let write_tree = || {
+        private.run(PLAIN_INDEX.into_iter().chain(["read-tree", parent]))?;
+        for (path, text) in texts {
+            let blob = private.feed(["hash-object", "-w", "--stdin"], text)?;
+            let update = PLAIN_INDEX.into_iter().chain(["update-index", "-z", "--index-info"]);
+            private.feed(update, &format!("100644 {blob}\t{path}\0"))?;
+        }
+        private.run(PLAIN_INDEX.into_iter().chain(["write-tree"]))
+    };
+    let tree = write_tree();
+    fs::remove_file(&index).ok();
+    let id = pending.commit_tree(&tree?, Some(parent))?;
+    let (reference, expected) = (format!("refs/heads/{branch}"), if is_new { "" } else { parent });
+    pending.git.shielded().run(["update-ref", &reference, &id, expected])?;
+    Ok(id)
 }
 
 /// Runs automatic garbage collection, which `git commit` does and `commit-tree` does not. It uses
@@ -252,8 +285,6 @@ impl<'a> PendingCommit<'a> {
 
     /// `None` if the paths are unchanged from `parent`.
     fn write_tree(&self, index: &Path, parent: Option<&str>) -> Result<Option<String>> {
-        const PLAIN_INDEX: [&str; 4] =
-            ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"];
         // We hold the commit lock, so an index lock here was left by a killed process.
         fs::remove_file(index.with_extension("lock")).ok();
         let private = self.git.clone().with("GIT_INDEX_FILE", index);

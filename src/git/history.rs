@@ -1,5 +1,6 @@
 //! The commits that changed some paths, and those files as a commit has them.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use git2::{Repository, StatusOptions};
@@ -41,6 +42,47 @@ pub fn log(
         Some((commit, names.filter(|name| !name.is_empty()).collect()))
     });
     Ok(commits.collect())
+}
+
+pub fn describe(dir: &Path, commit: &str, env: &Env) -> Result<LoggedCommit> {
+    let options = "log --max-count=1 --no-color --no-show-signature --encoding=UTF-8";
+    let args = options.split(' ').chain([FORMAT, "--end-of-options", commit, "--"]);
+    let line = Git::new(dir, env).run(args)?;
+    let described = header(line.trim_start_matches('\x01')).ok_or("git's log cannot be read")?;
+    Ok(described.1)
+}
+
+/// How many commits lead to this whole id, itself included.
+pub fn depth(dir: &Path, commit: &str, env: &Env) -> Result<usize> {
+    Ok(Git::new(dir, env).run(["rev-list", "--count", commit, "--"])?.parse().unwrap_or(0))
+}
+
+/// The commits from `old` to `new`, both whole ids, oldest first. It follows first parents where
+/// those lead to `old`. `None` if `old` is not an ancestor of `new`.
+pub fn line_between(dir: &Path, old: &str, new: &str, env: &Env) -> Result<Option<Vec<String>>> {
+    let args = ["rev-list", "--ancestry-path", "--parents", &format!("{old}..{new}"), "--"];
+    let listing = Git::new(dir, env).run(args)?;
+    let parents: HashMap<_, _> = listing.lines().filter_map(|it| it.split_once(' ')).collect();
+    let earlier = |commit: &&str| {
+        parents.get(commit)?.split(' ').find(|it| *it == old || parents.contains_key(it))
+    };
+    let mut line: Vec<_> = std::iter::successors(Some(new), earlier).map(str::to_owned).collect();
+    line.reverse();
+    Ok((line[0] == old).then_some(line))
+}
+
+/// For a merge of two: where the branch that is not `parent` began, and where it ended.
+pub fn merged_side(
+    dir: &Path,
+    merge: &str,
+    parent: &str,
+    env: &Env,
+) -> Result<Option<(String, String)>> {
+    let git = Git::new(dir, env);
+    let parents = git.run(["rev-parse", &format!("{merge}^@")])?;
+    let others: Vec<_> = parents.lines().filter(|it| *it != parent).collect();
+    let [tip] = others[..] else { return Ok(None) };
+    Ok(git.look_up(["merge-base", parent, tip])?.map(|base| (base, tip.to_owned())))
 }
 
 /// `None` if there is no such commit, as before the first, or if it lacks the file.

@@ -9,6 +9,7 @@ mod control_files;
 mod error;
 mod export;
 pub mod fetch;
+mod file_tree;
 mod head;
 mod history;
 mod ignore;
@@ -23,11 +24,14 @@ mod status;
 mod versions;
 
 pub use changes::{LoggedCommit, changes, commits_since, committed_text};
-pub use commit::{Committed, Provenance, commit, commit_texts};
+pub use commit::{Committed, Provenance, commit, commit_on_branch, commit_texts};
 pub use control_files::{ControlFiles, control_files};
 pub use error::is_about_untracked_files;
+pub use file_tree::{FileKind, FileSource, FileTree, Listed, TreeFile, commit_as_new_repository};
 pub use head::{current_branch, head};
-pub use history::{CommittedFile, file_at, log, uncommitted};
+pub use history::{
+    CommittedFile, depth, describe, file_at, line_between, log, merged_side, uncommitted,
+};
 pub use ignore::exclude_from_commits;
 pub use index::is_outside_sparse_checkout;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use git2::{FileMode, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
-use super::Git;
+use super::{FileSource, Git};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::protocol::Result;
@@ -51,6 +51,17 @@ impl Revision {
 
     pub fn id(&self) -> String {
         self.commit.to_string()
+    }
+
+    /// The whole commit's files.
+    pub fn files(&self) -> FileSource {
+        FileSource::Commit { repository: self.repository.clone(), commit: self.commit }
+    }
+
+    /// Another commit of the same repository.
+    pub fn at(&self, commit: &str) -> Result<Self> {
+        let commit = self.repository.lock().revparse_single(commit)?.peel_to_commit()?.id();
+        Ok(Self { commit, trees: Arc::default(), ..self.clone() })
     }
 
     /// In a partial clone, has git fetch the commit's files, which libgit2 cannot do.

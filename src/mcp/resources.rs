@@ -49,6 +49,10 @@ pub(super) fn tools(clients: Arc<[Arc<ServerClient>]>) -> Vec<Arc<dyn Tool>> {
 
 #[async_trait]
 impl Tool for ResourceTool {
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }

@@ -71,6 +71,10 @@ pub fn remote_tool(
 
 #[async_trait]
 impl Tool for ServerTool {
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }

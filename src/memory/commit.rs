@@ -51,6 +51,9 @@ impl<'a> Committer<'a> {
     }
 
     pub fn commit(&self, saved: &[Saved], subject: &str, provenance: &Provenance) -> Result<()> {
+        if self.home.copy.is_some() {
+            return Ok(());
+        }
         let mut edits = BTreeMap::new();
         let mut lists = Vec::new();
         for file in saved {

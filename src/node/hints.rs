@@ -10,6 +10,8 @@ pub fn wording(hint: Hint) -> &'static str {
         Hint::ChooseModel => "Or set the option `model`.",
         Hint::CreateAgent => "`gitagent init` makes one.",
         Hint::ForkSession => "Or go on in a copy with `forkSession`.",
+        Hint::GiveBudget => "Set maxBudgetUsd or maxBudgetTokens.",
+        Hint::SkipSandbox => "To run them on this machine unconfined, set sandbox: false.",
         Hint::GiveGitToken => "Give a token that has access in repo.token or GIT_TOKEN.",
         Hint::GiveInput => "Pass it in `inputs`.",
         Hint::KeepBothSessions => "Make the fork with `resume` and `forkSession`.",

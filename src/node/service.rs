@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use gitagent::env::Env;
+use gitagent::eval;
 use gitagent::files::off_thread;
 use gitagent::policy::{Approver, PermissionMode};
 use gitagent::protocol::{ErrorContext, ErrorKind, Message, Result};
 use gitagent::schedule::{Job, Runner};
 use gitagent::service::{
-    Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowRun,
+    EvalRun, Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowRun,
 };
 use gitagent::session::{Options, Services};
 use gitagent::workflow::{Observer, Start, StepResult};
@@ -34,6 +35,16 @@ enum Action {
     RunWorkflow { name: String, inputs: Vec<(String, String)>, restart: bool },
     RunSchedule { id: String },
     ServeSchedules {},
+    Eval { job: EvalJob, settings: Box<eval::Settings> },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+enum EvalJob {
+    Run,
+    Diff { before: String, after: Option<String> },
+    Bisect { good: String, bad: Option<String> },
+    Improve,
 }
 
 /// For the sessions that an action starts.
@@ -67,6 +78,9 @@ enum ToHost<'a> {
     StepResult {
         step: &'a StepResult,
     },
+    EvalProgress {
+        progress: &'a eval::Progress,
+    },
     /// Answer: a boolean.
     ApproveStep {
         text: &'a str,
@@ -97,6 +111,20 @@ pub async fn run(
                 cancel: stop,
             };
             to_raw_value(&service.run_workflow(run, services).await?)
+        }
+        Action::Eval { job, settings: own } => {
+            let options = settings.options(&service);
+            let run = EvalRun { settings: *own, options, services, observer: bridge, cancel: stop };
+            match job {
+                EvalJob::Run => to_raw_value(&service.run_evals(run).await?),
+                EvalJob::Diff { before, after } => {
+                    to_raw_value(&service.diff_evals(run, &before, after.as_deref()).await?)
+                }
+                EvalJob::Bisect { good, bad } => {
+                    to_raw_value(&service.bisect_evals(run, &good, bad.as_deref()).await?)
+                }
+                EvalJob::Improve => to_raw_value(&service.improve(run).await?),
+            }
         }
         Action::RunSchedule { id } => {
             let jobs = Jobs { service, services, bridge, stop };
@@ -130,6 +158,16 @@ impl Observer for Bridge {
     async fn approve(&self, text: &str) -> Result<()> {
         let is_approved = self.request(ToHost::ApproveStep { text }).await? == true;
         is_approved.then_some(()).ok_or_else(|| "it was not approved.".into())
+    }
+}
+
+impl eval::Observer for Bridge {
+    fn progress(&self, progress: &eval::Progress) {
+        self.notify(ToHost::EvalProgress { progress });
+    }
+
+    fn warn(&self, text: &str) {
+        self.notify(ToHost::Warn { text });
     }
 }
 

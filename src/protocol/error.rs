@@ -57,6 +57,7 @@ pub enum Hint {
     ChooseModel,
     CreateAgent,
     ForkSession,
+    GiveBudget,
     GiveGitToken,
     GiveInput,
     KeepBothSessions,
@@ -71,6 +72,7 @@ pub enum Hint {
     ReplacePlugin,
     RestartWorkflow,
     ResumeWorkflow,
+    SkipSandbox,
     Trust,
     TrustClone,
 }

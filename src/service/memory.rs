@@ -311,7 +311,7 @@ impl Service {
     }
 
     /// What the user had last said when the session gave the reply that made this commit.
-    fn prompt_of(&self, commit: &LoggedCommit) -> Option<String> {
+    pub(super) fn prompt_of(&self, commit: &LoggedCommit) -> Option<String> {
         let (session, turn) = (commit.session.as_ref()?, commit.turn?);
         let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
         let in_journal = |path: &Path| {

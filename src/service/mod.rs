@@ -3,6 +3,7 @@
 //! with secrets masked. The methods that are not `async` block.
 
 mod chat;
+mod evals;
 mod history;
 mod info;
 mod init;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+pub use evals::{EvalOverview, EvalRun};
 pub use history::AgentChange;
 pub use info::{AgentInfo, SkillInfo, SourceInfo};
 pub use init::{Created, init};

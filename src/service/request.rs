@@ -55,6 +55,14 @@ pub enum Request {
         #[serde(default)]
         exact: bool,
     },
+    Evals,
+    EvalTranscript {
+        id: String,
+    },
+    AddEval {
+        session: String,
+        name: Option<String>,
+    },
     Workflows,
     Schedules,
     CreateSchedule {
@@ -129,6 +137,9 @@ impl Service {
             Request::Forget { text, exact } => {
                 json(self.forget(self.find_to_forget(&text, exact)?)?)
             }
+            Request::Evals => json(self.evals()?),
+            Request::EvalTranscript { id } => json(self.eval_transcript(&id)?),
+            Request::AddEval { session, name } => json(self.add_eval(&session, name.as_deref())?),
             Request::Workflows => json(self.describe_workflows()?),
             Request::Schedules => json(self.schedule_statuses()?),
             Request::CreateSchedule { schedule } => self.create_schedule(&schedule).and_then(json),

@@ -1,14 +1,17 @@
 //! Finds each problem of an agent, with its file, line and fix.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Inspected, Service};
 use crate::agent::{
-    Agent, Definition, Finding, Findings, LoadContext, Root, Severity, SubAgent, ToolNames,
+    Agent, Definition, Finding, Findings, LoadContext, Root, Severity, Skill, SubAgent, ToolNames,
 };
 use crate::env::Env;
+use crate::eval::Cases;
 use crate::folders::AgentHome;
 use crate::mcp;
 use crate::memory::{self, Excerpt, Layers};
@@ -41,6 +44,8 @@ impl Service {
         let env = &self.whole_env;
         let Inspected { agent, folders, .. } = self.inspect(env)?;
         let mut findings = Findings::default();
+        let cases = Cases::load(folders.home.files_dir(), &folders.workspace);
+        check_cases(cases, agent.as_ref().ok(), folders.home.files_dir(), &mut findings);
         check(agent, LoadContext::of(&folders.home, env), None, &mut findings);
         if let Some((_, written)) = folders.workspace_servers() {
             findings.or_note(Severity::Error, written);
@@ -159,7 +164,7 @@ fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findi
     known
 }
 
-fn check_workflows(agent: &Agent, is_whole: bool, home: &std::path::Path, findings: &mut Findings) {
+fn check_workflows(agent: &Agent, is_whole: bool, home: &Path, findings: &mut Findings) {
     let root = Root::own(Source::Folder(home.into()), home, home);
     for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
         let file = &workflow.file_path;
@@ -175,6 +180,36 @@ fn check_workflows(agent: &Agent, is_whole: bool, home: &std::path::Path, findin
                 }
             }
             Ok(_) => {}
+        }
+    }
+}
+
+/// A misspelt name would make an assertion with `not-` pass whatever the agent does.
+fn check_cases(cases: Cases, agent: Option<&Agent>, dir: &Path, findings: &mut Findings) {
+    for (_, problem) in cases.problems {
+        findings.error(problem, "Correct the case. docs/evals.md describes its keys.");
+    }
+    let is_whole = |agent: &&Agent| agent.remotes.iter().all(|remote| remote.cached.is_some());
+    let Some(agent) = agent.filter(is_whole) else { return };
+    let has_all_tools = agent.plugins.iter().all(|plugin| plugin.entry.is_none())
+        && agent.sub_agents.iter().all(|it| matches!(it.definition, Definition::Instructions(_)));
+    let tools = ToolNames::new(
+        agent.all_tools().map(|tool| &*tool.name),
+        !agent.manifest.mcp_servers.is_null(),
+    );
+    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    for case in &cases.found {
+        let of_tools = case.tool_names().into_iter().filter(|_| has_all_tools);
+        let of_tools = of_tools.filter_map(|name| Some((name, tools.check(name)?)));
+        let is_known = |name: &str| {
+            let mut names = agent.skills.iter().flat_map(Skill::names);
+            names.any(|it| protocol::matches_pattern(&name.to_lowercase(), &it))
+        };
+        let of_skills = case.skill_names().filter(|name| !is_known(name));
+        let of_skills =
+            of_skills.map(|name| (name.as_str(), format!("there is no skill \"{name}\"")));
+        for (name, cause) in of_tools.chain(of_skills) {
+            findings.warn(root.problem(&case.file, name, cause), "Correct the name.");
         }
     }
 }

@@ -17,6 +17,7 @@ use super::handle::Event;
 use super::journal_writer::JournalWriter;
 use super::panic::describe_panic;
 use super::running::Session;
+use super::test_run::RecordedCall;
 use crate::files::text;
 use crate::hooks::{HookEvent, Passed, Refusal};
 use crate::journal::Entry;
@@ -171,6 +172,14 @@ impl CallRunner<'_> {
         if let Some(changed) = &changed {
             *admitted = Cow::Owned(changed.clone());
         }
+        if let Some(test) = self.session.settings.test_run() {
+            if let Some(outcome) = test.intercept(tool, &args) {
+                return span.finish(outcome.map(Output::from));
+            }
+            if tool.reaches_outside() {
+                context.workspace = self.session.site.outside.clone();
+            }
+        }
         let recording =
             self.record_if(tool.may_change_files(&args) && !tool.records_own_changes()).await;
         self.note(&Entry::Started { call_id: call.id.clone(), args: changed });
@@ -220,10 +229,23 @@ impl CallRunner<'_> {
             workspace: &self.context.workspace,
         };
         let mut decision = self.session.policy.decide(&attempt);
+        // A test stands for a user who says yes, except to this machine and its network.
+        let test = self.session.settings.test_run();
+        if test.is_some() && matches!(decision, Decision::Ask(_)) {
+            decision = Decision::Allow;
+        }
         // Even a look-up of a name sends data out, so it waits for the first decision.
-        if decision == Decision::Allow && tool.reaches_private_network(&args).await {
+        if decision == Decision::Allow
+            && test.is_none_or(|test| test.lets_out(tool))
+            && tool.reaches_private_network(&args).await
+        {
             (attempt.requires_confirmation, context.may_reach_private_network) = (true, true);
             decision = self.session.policy.decide(&attempt);
+            if let (Some(test), Decision::Ask(_)) = (test, &decision) {
+                let cause = "a private address needs an allow rule in agent.yaml";
+                test.note(format!("A call of {name} was refused: {cause}."));
+                decision = Decision::Refuse(cause.into(), None);
+            }
         }
         context.may_reach_private_network |= matches!(decision, Decision::Ask(_));
         if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
@@ -247,6 +269,10 @@ impl CallRunner<'_> {
         let FinishedCall { result, name, may_have_changed_files, args, changed } = finished;
         let CallResult { call_id, content, is_error, change, .. } = result;
         let text = content.clone();
+        if let Some(test) = self.session.settings.test_run() {
+            let call = RecordedCall { name: name.into(), args: args.as_ref().clone(), is_error };
+            test.record.lock().calls.push(call);
+        }
         let (tool_call_id, tool_name) = (call_id, name.to_owned());
         self.session.events.say(Message::ToolResult {
             tool_call_id,

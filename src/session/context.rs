@@ -39,6 +39,9 @@ pub(super) struct WorkSite {
     pub home: Arc<AgentHome>,
     pub project: ProjectMemory,
     pub workspace: Arc<Workspace>,
+    /// For MCP servers and other tools that reach outside. It is `workspace`, except in a test,
+    /// whose sandbox has no network and which lets them out by name.
+    pub outside: Arc<Workspace>,
     pub sandbox: Option<ActiveSandbox>,
 }
 

@@ -81,6 +81,7 @@ impl SubAgentContext {
             approver: given.approver,
             caller: given.caller,
             kind: Kind::SubAgent,
+            test_run: given.test_run.clone(),
             persist_session: Some(own.keeps_journal()),
             ..Options::default()
         };

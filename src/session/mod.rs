@@ -5,6 +5,7 @@ mod answer;
 mod approval;
 mod call;
 mod changes;
+mod check;
 mod compact;
 mod context;
 mod controls;
@@ -35,10 +36,13 @@ mod settings;
 mod start;
 mod subfolder_notes;
 mod system_prompt;
+mod test_run;
 mod tool_setup;
 mod tools;
 mod trust;
 
+pub use changes::files_before;
+pub use check::{Checked, check};
 pub use handle::{Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};
 pub use models::{ModelClient, ModelProvider, OnProgress};
 pub use options::{Options, OutputFormat, Purpose};
@@ -49,3 +53,4 @@ pub use rewind::{KeepReason, KeptFile, PlannedFile, RewindPlan, Rewinder, Rewoun
 pub use services::Services;
 pub use set_up::{Ready, set_up};
 pub use start::{run_once, start};
+pub use test_run::{Budget, Mock, MockedCall, RecordedCall, TestRecord, TestRun, json_contains};

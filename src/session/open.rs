@@ -79,8 +79,9 @@ pub(super) async fn open(
         wants_web_search,
         depth: parent.as_ref().map_or(0, |parent| parent.shared.context.depth + 1),
     });
-    let servers = if settings.is_inspection() { ServerList::default() } else { servers };
-    let mut servers = servers.connect(&opener, &site.workspace).await;
+    let mut servers = if settings.is_inspection() { ServerList::default() } else { servers };
+    let skipped = settings.test_run().map(|test| servers.skip_unless_allowed(test));
+    let mut servers = servers.connect(&opener, &site.outside).await;
     let share = |tools| {
         Arc::new(SubAgentContext {
             context: context.clone(),
@@ -93,8 +94,9 @@ pub(super) async fn open(
             start,
         })
     };
+    let skipped = skipped.unwrap_or_default();
     let (toolbox, sub_agents) =
-        setup.toolbox(&context.agent, &extensions, &memory, servers.as_mut(), share);
+        setup.toolbox(&context.agent, &extensions, &memory, servers.as_mut(), &skipped, share)?;
 
     let instruction = output.as_ref().map(|it| it.instruction.as_str());
     let system_prompt =
@@ -129,7 +131,7 @@ pub(super) async fn open(
 
     Ok(Some(Box::new(Session {
         lifecycle: Lifecycle::new(first_notices(&context, &chain)),
-        recorder: Recorder::new(records, &site, inbox.shared.costs.clone()),
+        recorder: Recorder::new(records, &context, inbox.shared.costs.clone()),
         models: Models::new(chain, model_setup, context.clone()),
         tools: Tools { toolbox, servers, sub_agents },
         context,
@@ -154,7 +156,11 @@ impl Opener {
             sandbox = Some(opening.await?);
         }
         let (home, workspace) = (Arc::new(folders.home.clone()), Arc::new(workspace));
-        Ok((prepared, Arc::new(WorkSite { folders, home, project, workspace, sandbox })))
+        let outside = match self.settings.test_run() {
+            Some(_) => Arc::new(workspace.on_host(&workspace.dir)),
+            None => workspace.clone(),
+        };
+        Ok((prepared, Arc::new(WorkSite { folders, home, project, workspace, outside, sandbox })))
     }
 
     /// Reads the memory, and opens the audit log and the journal. A sandbox must be open by now,

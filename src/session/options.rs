@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::test_run::TestRun;
 use crate::folders::{Caller, Location};
 use crate::journal::Kind;
 use crate::observe::telemetry;
@@ -113,6 +115,8 @@ pub struct Options {
     pub trust: Trust,
     #[serde(skip)]
     pub caller: Caller,
+    #[serde(skip)]
+    pub test_run: Option<Arc<TestRun>>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]

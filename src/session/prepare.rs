@@ -50,6 +50,9 @@ impl Opener {
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         let budget_usd = settings.options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
         let chain = self.choose_models(&agent, &admission, budget_usd, env_for(&admission))?;
+        if settings.test_run().is_some_and(|test| test.is_model_only) {
+            agent = agent.into_model_only();
+        }
         let records = self.open_records(variables.trusted.secrets())?;
 
         let mut scaffolded = Vec::new();
@@ -69,12 +72,17 @@ impl Opener {
             admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         }
         agent.findings.warnings().for_each(|warning| events.warn(&warning));
-        if agent.has_manifest {
+        if agent.has_manifest && home.copy.is_none() {
             self.open_state(&home.state, &records.id)?;
         }
 
         let mut env = env_for(&admission).clone();
         env.set(AGENT_DIR, home.files_dir().to_string_lossy().into_owned());
+        if settings.test_run().is_some() {
+            // The search of the skill marketplace would reach outside, and signing may prompt.
+            env.set("SKILLSMP_API_KEY", String::new());
+            env.add_git_setting("commit.gpgsign", "false");
+        }
         let servers = self.list_servers(&agent, &env)?;
         self.admit_project_parts(&mut agent, &env)?;
         let mut workspace = Workspace::new(entered.folders.workspace.clone(), env);
@@ -94,7 +102,12 @@ impl Opener {
         env: &Env,
     ) -> Result<ModelChain> {
         let (given, written) = (&self.settings.options.model, &agent.manifest.model.preferred);
-        let named = [&agent.config.model_override, given, written];
+        let (test, mut named) =
+            (self.settings.test_run(), [&agent.config.model_override, given, written]);
+        if test.is_some() {
+            // A comparison of two models must run those two.
+            named.swap(0, 1);
+        }
         let preferred = match named.into_iter().flatten().next() {
             Some(model) => model.trim().to_owned(),
             None => model::default_model(env).map_err(|no_key| match admission.trust {
@@ -111,13 +124,17 @@ impl Opener {
         };
         let specs = [&[preferred], &agent.manifest.model.fallback[..]].concat();
         let purpose = self.settings.options.purpose;
-        ModelChain::resolve(specs, budget_usd, purpose, env, &|warning| self.events.warn(warning))
+        let budget_usd = budget_usd.or(test.and_then(|test| test.budget.usd));
+        let warn = |warning: &str| self.events.warn(warning);
+        let chain = ModelChain::resolve(specs, budget_usd, purpose, env, &warn)?;
+        // A fallback's results would be stored as those of the model that was down.
+        Ok(if test.is_some() { chain.without_fallbacks() } else { chain })
     }
 
     /// Brings what the agent has learned up to date. Says whether its files may have changed.
     fn catch_up(&self, Entered { folders, .. }: &Entered, env: &Env) -> Result<bool> {
         let (home, warn) = (&folders.home, |warning: &str| self.events.warn(warning));
-        if home.version.is_some() || self.settings.is_inspection() {
+        if home.version.is_some() || home.copy.is_some() || self.settings.is_inspection() {
             return Ok(false);
         }
         if home.learns_elsewhere() {
@@ -161,6 +178,7 @@ impl Opener {
 fn controls(folders: &Folders) -> Vec<PathBuf> {
     let Folders { home, .. } = folders;
     let names = CONTROLS.iter().chain(&MEMORY_SETTINGS).filter(|name| **name != StateDir::NAME);
-    let own = names.filter(|_| folders.is_separate()).map(|name| home.dir.join(name));
+    let dir = home.running_dir();
+    let own = names.filter(|_| folders.is_separate()).map(|name| dir.join(name));
     own.chain([home.state.path().to_owned()]).collect()
 }

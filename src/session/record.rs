@@ -6,10 +6,11 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::changes::ChangeRecorder;
-use super::context::WorkSite;
+use super::context::{SessionContext, WorkSite};
 use super::journal_writer::JournalWriter;
 use super::resume::Records;
 use super::system_prompt::without_project_memory;
+use super::test_run::Budget;
 use crate::git;
 use crate::journal::{Conversation, Entry, Log, RecordedSetup};
 use crate::memory::Redactor;
@@ -25,6 +26,7 @@ pub(super) struct Recorder {
     pub changes: Option<Arc<ChangeRecorder>>,
     conversation: Conversation,
     costs: Arc<Mutex<Costs>>,
+    shared_budget: Option<Arc<Budget>>,
     commit: Option<String>,
     /// The system prompt and the tools that were last recorded.
     setup: Option<(Arc<str>, Arc<[ToolSpec]>)>,
@@ -32,14 +34,25 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(records: Records, site: &WorkSite, costs: Arc<Mutex<Costs>>) -> Self {
+    pub fn new(records: Records, session: &SessionContext, costs: Arc<Mutex<Costs>>) -> Self {
+        let site = &session.site;
+        let shared_budget = session.settings.test_run().map(|test| test.budget.clone());
         let Records { journal, past, changes, .. } = records;
         let turn = past.as_ref().map_or(0, |log| log.replies().count() as u64);
         let conversation = past.map(Log::into_conversation).unwrap_or_default();
         let memories = [&*site.home, &site.project.private].map(|home| home.learning.clone());
         let (commit, setup, redactor) = (None, None, Redactor::new(memories.into()));
-        let mut recorder =
-            Self { turn, journal, changes, conversation, costs, commit, setup, redactor };
+        let mut recorder = Self {
+            turn,
+            journal,
+            changes,
+            conversation,
+            costs,
+            shared_budget,
+            commit,
+            setup,
+            redactor,
+        };
         recorder.drop_forgotten();
         recorder
     }
@@ -60,6 +73,7 @@ impl Recorder {
         self.journal.iter().for_each(|journal| journal.append(&entry));
         if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } = &entry {
             self.costs.lock().add(format!("{}:{}", origin.provider, origin.model), usage);
+            self.shared_budget.iter().for_each(|budget| budget.add(usage));
         }
         if matches!(entry, Entry::Prompt(_)) {
             self.drop_forgotten();

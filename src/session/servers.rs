@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::events::EventSink;
 use super::opener::Opener;
+use super::test_run::TestRun;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
 use crate::folders::MCP_FILE;
@@ -47,7 +48,7 @@ impl Opener {
             let of_agent = mcp::declared(written, &Value::Null).servers.into_iter();
             for own in of_agent.filter(|own| of_option.iter().all(|it| it.name != own.name)) {
                 if let Some(place) = servers.iter_mut().find(|it| it.name == own.name) {
-                    *place = starting_in(own, &folders.home.dir);
+                    *place = starting_in(own, folders.home.running_dir());
                 }
             }
         }
@@ -72,6 +73,11 @@ fn starting_in(mut server: Server, dir: &Path) -> Server {
 }
 
 impl ServerList {
+    /// Gives the names of the servers that it has left out.
+    pub fn skip_unless_allowed(&mut self, test: &TestRun) -> Vec<String> {
+        self.0.extract_if(.., |it| !test.allows_server(&it.name)).map(|it| it.name).collect()
+    }
+
     /// The files that the servers are started with.
     pub fn program_files(&self) -> Vec<PathBuf> {
         let named = self.0.iter().flat_map(|server| match &server.transport {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::events::EventSink;
 use super::options::{Options, Purpose, UnknownOption};
 use super::repo::Repo;
+use super::test_run::TestRun;
 use crate::env::Env;
 use crate::files::yaml::is_near_key;
 use crate::folders::{Caller, Choice, Folders};
@@ -59,7 +60,10 @@ impl Settings {
             let dir = Some(clone.checkout.dir.clone());
             (location.cwd, location.dir) = (dir.clone(), dir.filter(|_| !has_agent));
         }
-        let folders = Folders::resolve(&location, options.caller, env)?;
+        let folders = match &options.test_run {
+            Some(test) => test.folders.clone(),
+            None => Folders::resolve(&location, options.caller, env)?,
+        };
         let is_cloned_agent = clone.is_some() && !has_agent;
         let scaffolds = options.reference.is_none()
             && match (options.caller, folders.choice) {
@@ -81,13 +85,21 @@ impl Settings {
             }
             None => options.trust.for_agent(&folders),
         };
-        let workspace_trust = of_clone.unwrap_or(options.trust.for_stranger());
+        let workspace_trust = match options.test_run {
+            // Nobody was asked about the files of a test.
+            Some(_) => Trust::Withheld,
+            None => of_clone.unwrap_or(options.trust.for_stranger()),
+        };
         for text in [&mut options.model, &mut options.env, &mut options.session_id] {
             text.take_if(|text| text.trim().is_empty());
         }
         options.constraints.effort = options.effort;
         let filters = [options.tool_filter()].into_iter().filter(|it| !it.is_empty()).collect();
         Ok(Self { folders, clone, scaffolds, trust, workspace_trust, filters, options })
+    }
+
+    pub fn test_run(&self) -> Option<&TestRun> {
+        self.options.test_run.as_deref()
     }
 
     pub fn keeps_journal(&self) -> bool {
@@ -110,6 +122,7 @@ impl Settings {
         self.options.caller == Caller::Command
             && self.options.approver == Approver::Person
             && self.options.kind == Kind::User
+            && self.test_run().is_none()
     }
 
     pub fn is_inspection(&self) -> bool {

@@ -17,7 +17,7 @@ use super::services::Services;
 use super::settings::Settings;
 use super::system_prompt::Remembered;
 use crate::agent::{
-    Agent, Definition, HookEntry, MAX_LISTED_SKILLS, Plugin, Runner, ToolFile, ToolNames,
+    Agent, Definition, HookEntry, MAX_LISTED_SKILLS, Plugin, Runner, SubAgent, ToolFile, ToolNames,
 };
 use crate::files::off_thread;
 use crate::hooks::{AgentHook, AgentHooks, Feedback, HookSessionInfo, Hooks, SdkHooks};
@@ -25,7 +25,7 @@ use crate::host::Request;
 use crate::mcp;
 use crate::memory::{Layer, PluginLayers};
 use crate::policy::Policy;
-use crate::protocol::{HookKind, Permissions, split_rule};
+use crate::protocol::{HookKind, Permissions, Result, split_rule};
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool, Toolbox};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -149,14 +149,16 @@ impl ToolSetup<'_> {
     }
 
     /// In the order in which they are offered. `share` gets the tools that sub-agents inherit.
+    /// `skipped` names the servers that a test did not start.
     pub fn toolbox(
         &self,
         agent: &Agent,
         extensions: &Extensions,
         memory: &Option<Remembered>,
         mut servers: Option<&mut Servers>,
+        skipped: &[String],
         share: impl FnOnce(Vec<Arc<dyn Tool>>) -> Arc<SubAgentContext>,
-    ) -> (Toolbox, Option<Arc<SubAgentContext>>) {
+    ) -> Result<(Toolbox, Option<Arc<SubAgentContext>>)> {
         let settings = &self.settings.options;
         let mut tools = self.built_in(agent, extensions, memory.as_ref());
         let mut added = self.parent.map(|parent| parent.shared.tools.clone()).unwrap_or_default();
@@ -165,6 +167,12 @@ impl ToolSetup<'_> {
         let mut hosted: Vec<_> = settings.tools.iter().cloned().map(hosted).collect();
         let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
         let served = servers.map(Servers::tools).unwrap_or_default();
+        let test = self.settings.test_run();
+        if let Some(test) = test {
+            let all = tools.iter().chain(&added).chain(&served);
+            let known: Vec<_> = all.map(|tool| tool.spec().name.as_str()).collect();
+            hosted.extend(test.stand_ins(&known, skipped));
+        }
         let sub_agents = (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools)
             .then(|| share([&added[..], &served, &hosted].concat()));
         tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Arc::new(tool) as _));
@@ -172,13 +180,18 @@ impl ToolSetup<'_> {
         names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         self.check_tool_names(agent, &names);
+        // A sub-agent that is a folder has tools of its own, which are not known yet.
+        let is_folder = |it: &SubAgent| matches!(it.definition, Definition::Folder(_));
+        if self.parent.is_none() && !agent.sub_agents.iter().any(is_folder) {
+            test.map_or(Ok(()), |test| test.check_mocks(&names))?;
+        }
         let filters = &self.settings.filters;
         for list in [&mut tools, &mut hosted] {
             list.retain(|tool| {
                 filters.iter().all(|filter| filter.allows(&tool.spec().name, &names))
             });
         }
-        (Toolbox::with_live(tools, served, hosted), sub_agents)
+        Ok((Toolbox::with_live(tools, served, hosted), sub_agents))
     }
 
     fn built_in(

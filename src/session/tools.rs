@@ -19,7 +19,7 @@ impl Tools {
     /// Gives the new list if a server has changed its tools.
     pub async fn refresh(&mut self, session: &SessionContext) -> Option<Arc<[ToolSpec]>> {
         let changed =
-            self.servers.as_mut()?.refresh(&session.site.workspace, &session.events).await?;
+            self.servers.as_mut()?.refresh(&session.site.outside, &session.events).await?;
         self.toolbox.replace_live(changed)
     }
 

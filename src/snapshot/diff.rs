@@ -1,5 +1,7 @@
 //! Renders the changes of a session's calls as a unified diff. Changes by others are left out.
 
+use std::collections::BTreeMap;
+
 use git2::{Patch, Repository};
 
 use super::Store;
@@ -20,6 +22,24 @@ pub(super) fn has_too_many_lines(content: &[u8]) -> bool {
 }
 
 impl Store {
+    /// Each file that these steps changed, as it was before them. `None` is a file that did not
+    /// exist. One larger than `limit` is left out.
+    pub fn files_before(
+        &self,
+        steps: &[Step],
+        limit: usize,
+    ) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+        let (repository, mut files) = (&self.lock()?, BTreeMap::new());
+        for (path, revisions) in History::read(repository, steps)?.files {
+            let first = revisions.first().and_then(|revision| revision.before);
+            let blob = first.map(|entry| repository.find_blob(entry.id)).transpose()?;
+            if blob.as_ref().is_none_or(|blob| blob.size() <= limit) {
+                files.insert(path, blob.map(|blob| blob.content().to_owned()));
+            }
+        }
+        Ok(files)
+    }
+
     /// What changed in these steps, as a unified diff of bounded size. Secrets are not masked.
     pub fn diff(&self, steps: &[Step]) -> Result<String> {
         let repository = &self.lock()?;

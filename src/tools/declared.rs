@@ -101,6 +101,10 @@ impl Declared {
 
 #[async_trait]
 impl Tool for Declared {
+    fn reaches_outside(&self) -> bool {
+        !matches!(self.file.runner, Runner::Script { .. })
+    }
+
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }

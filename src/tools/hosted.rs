@@ -42,6 +42,10 @@ impl From<HostedDefinition> for Hosted {
 
 #[async_trait]
 impl Tool for Hosted {
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }

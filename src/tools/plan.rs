@@ -58,7 +58,7 @@ impl Plan {
         let Draft { path, old, new, parents, loss, .. } = &self.draft;
         let mut notes = Vec::new();
         if let Some((loss, old)) = loss.as_ref().zip(old.as_ref()) {
-            let copy = workspace.keep_copy(path, &hash::of(old), old).map_err(|cause| {
+            let copy = workspace.keep_copy(path, &hash::of(old), old, context.home.copy.as_ref().map(|_| context.home.state.join("replaced"))).map_err(|cause| {
                 format!("{path} was not written. It holds {loss}, and no copy of that could be kept ({cause}). Read the file first, or use edit.")
             })?;
             let copy = copy.display();

@@ -32,6 +32,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether it acts beyond what a sandbox confines: on a server, a device or in the host program.
+    fn reaches_outside(&self) -> bool {
+        false
+    }
+
     /// It runs its argument `command` in the workspace's shell, and does nothing else.
     fn is_shell(&self) -> bool {
         false

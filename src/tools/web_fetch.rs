@@ -40,6 +40,10 @@ static SPEC: LazyLock<ToolSpec> =
 
 #[async_trait]
 impl Tool for WebFetch {
+    fn reaches_outside(&self) -> bool {
+        true
+    }
+
     fn spec(&self) -> &ToolSpec {
         &SPEC
     }

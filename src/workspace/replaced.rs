@@ -20,9 +20,16 @@ const ALWAYS_KEPT: usize = 100;
 const MAX_TOTAL_BYTES: u64 = 1 << 30;
 
 impl Workspace {
-    /// Stores `bytes`, the version of `path` with that hash, and says where.
-    pub fn keep_copy(&self, path: &str, hash: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let folder = self.env.resolve(&self.dir, FOLDER);
+    /// Stores `bytes`, the version of `path` with that hash, and says where. `other_folder` is used
+    /// in place of the usual one.
+    pub fn keep_copy(
+        &self,
+        path: &str,
+        hash: &str,
+        bytes: &[u8],
+        other_folder: Option<PathBuf>,
+    ) -> Result<PathBuf> {
+        let folder = other_folder.unwrap_or_else(|| self.env.resolve(&self.dir, FOLDER));
         let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
         let name = text::tail(&name, MAX_NAME_CHARS)
             .replace(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-'), "_");

@@ -3,6 +3,7 @@
 import { Gate } from "./access/gate.js";
 import { Agent } from "./agent/agent.js";
 import { chatRoutes } from "./api/chats.js";
+import { Evals } from "./api/evals.js";
 import { fileRoutes } from "./api/files.js";
 import { historyRoutes } from "./api/history.js";
 import { memoryRoutes } from "./api/memory.js";
@@ -30,6 +31,7 @@ export async function startVoiceServer(options) {
   const frames = new Frames(agent);
   const schedules = new Schedules(agent);
   const workflows = new Workflows(agent);
+  const evals = new Evals(agent);
 
   const sockets = new Sockets(
     gate,
@@ -47,6 +49,7 @@ export async function startVoiceServer(options) {
     ...settingsRoutes(agent, voices),
     ...schedules.routes,
     ...workflows.routes,
+    ...evals.routes,
   };
   const printUrl = () => console.error(`Gitagent's web UI is at ${gate.launchUrl(server.port)}`);
   const handler = createHandler(gate, agent, routes, (isEverywhere) => {
@@ -69,6 +72,7 @@ export async function startVoiceServer(options) {
       chats.close(),
       schedules.stop(),
       workflows.stop(),
+      evals.stop(),
       frames.clear(),
     ]);
   };

@@ -9,6 +9,7 @@ import { html } from "./core/html.js";
 import { route } from "./core/route.js";
 import { connection } from "./core/socket.js";
 import { useStore } from "./core/store.js";
+import { EvalsPage } from "./pages/evals.js";
 import { FilesPage } from "./pages/files.js";
 import { HistoryPage } from "./pages/history.js";
 import { MemoryPage } from "./pages/memory.js";
@@ -28,6 +29,7 @@ const PAGES = [
   { name: "skills", title: "Skills", View: SkillsPage },
   { name: "workflows", title: "Workflows", View: WorkflowsPage },
   { name: "schedules", title: "Schedules", View: SchedulesPage },
+  { name: "evals", title: "Evals", View: EvalsPage },
   { name: "history", title: "History", View: HistoryPage },
   { name: "files", title: "Files", View: FilesPage },
   { name: "settings", title: "Settings", View: SettingsPage },

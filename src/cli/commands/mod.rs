@@ -3,6 +3,7 @@
 mod audit;
 mod common;
 mod completions;
+mod eval;
 mod info;
 mod init;
 mod memory;
@@ -30,6 +31,8 @@ pub(super) enum Command {
     Info(Inspect),
     /// Report each problem of the agent, with its file, line and fix
     Validate(Inspect),
+    /// Run the agent's test cases, compare two versions, or find the commit that broke one
+    Eval(Box<eval::Args>),
     /// Fetch a remote agent, parents, dependencies and plugins anew
     Update(Inspect),
     /// List the workflows, or run one
@@ -62,6 +65,7 @@ pub(super) async fn run(
     // Those that run sessions wind them down on a signal. The others are just dropped.
     let work: BoxFuture<_> = match command {
         Command::Workflow(action) => return workflow::run(action, context).await,
+        Command::Eval(args) => return Box::pin(eval::run(*args, context)).await,
         Command::Schedule(args) => return schedule::run(args, context).await,
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),

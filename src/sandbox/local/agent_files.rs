@@ -8,6 +8,7 @@ use crate::files::{self, StateDir, entries};
 use crate::folders::Folders;
 use crate::protocol::{Result, bail};
 use crate::source::CONTROLS;
+use crate::workspace::is_package_folder;
 
 pub(super) struct AgentFiles {
     /// Paths to keep read-only if they are inside the workspace.
@@ -45,7 +46,12 @@ impl AgentFiles {
                 || files::is_within(home.state.path(), path)
         };
         let is_public = |path: &PathBuf| {
-            path.parent() == Some(top) && files::is_within(path, top) && !is_private(path)
+            // A copy links to the real agent's packages.
+            let is_linked =
+                home.copy.is_some() && is_package_folder(path.file_name().unwrap_or_default());
+            path.parent() == Some(top)
+                && (is_linked || files::is_within(path, top))
+                && !is_private(path)
         };
         let readable = entries(top).filter(is_public).chain(learned).collect();
         Ok(Self { guarded, readable })

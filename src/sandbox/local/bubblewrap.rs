@@ -39,6 +39,9 @@ pub(super) struct Jail {
 }
 
 impl Jail {
+    /// What [`Self::private_folders`] will give, if that is known before the jail starts.
+    pub const FIXED_FOLDERS: Option<[&str; 2]> = Some([HOME, TEMP]);
+
     pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self> {
         #[derive(Deserialize)]
         struct Info {
@@ -77,12 +80,9 @@ impl Jail {
         adopt().map_err(|error| format!("its namespaces cannot be joined: {error}. {NEEDS}").into())
     }
 
-    pub fn home(&self) -> &Path {
-        Path::new(HOME)
-    }
-
-    pub fn temp(&self) -> &Path {
-        Path::new(TEMP)
+    /// `HOME` and `TMPDIR` inside.
+    pub fn private_folders(&self) -> [&Path; 2] {
+        [HOME, TEMP].map(Path::new)
     }
 
     /// False once a command has killed the jail, a `.env` file has appeared, or the host has
@@ -157,7 +157,7 @@ fn add_mounts(command: &mut Command, rules: &AccessRules, blank: &Path) {
 
     // A write beside a workspace that is under /tmp must fail, and not seem to work.
     let top = rules.dir.ancestors().skip(1).find(|path| path.parent() == Some(TEMP.as_ref()));
-    let covers: Vec<_> = top.into_iter().chain(rules.home_in_system()).collect();
+    let covers: Vec<_> = top.into_iter().chain(rules.covered.iter().map(AsRef::as_ref)).collect();
     for folder in &covers {
         add("--tmpfs", &[folder]);
     }

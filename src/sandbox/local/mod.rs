@@ -56,9 +56,15 @@ struct Local {
     host_env: Env,
     env: Env,
     home: PathBuf,
-    /// `None` once closed. Dropped before the reservations, which must outlast its processes.
-    jail: tokio::sync::Mutex<Option<Jail>>,
+    /// Dropped before the reservations, which must outlast its processes.
+    jail: tokio::sync::Mutex<JailState>,
     reservations: Mutex<Reservations>,
+}
+
+enum JailState {
+    NotStarted,
+    Running(Box<Jail>),
+    Closed,
 }
 
 pub(super) async fn open(
@@ -73,24 +79,32 @@ pub(super) async fn open(
     // Like the host's code, the saved outputs are for tools to read and not to change.
     let no_folder = |error| format!("it needs a temporary folder: {error}. Set TMPDIR.");
     host_code.push(workspace.output_folder().map_err(no_folder).context(NOT_STARTED)?);
-    let (dir, env, folders) = (workspace.dir.clone(), workspace.env.clone(), folders.clone());
+    let (dir, env, surveyed) = (workspace.dir.clone(), workspace.env.clone(), folders.clone());
     let survey = move || {
         let mut host_env = env;
         variables::drop_own_programs(&mut host_env, &dir);
         let git = git::control_files(&dir, &host_env)?;
         variables::disable_git_hooks(&mut host_env);
         let (rules, reservations) =
-            AccessRules::compute(&folders, &host_env, &installation, git, host_code, network)?;
+            AccessRules::compute(&surveyed, &host_env, &installation, git, host_code, network)?;
         prompt_files::check_prompt_files(&rules)?;
         Result::<_>::Ok((rules, reservations, host_env, installation))
     };
     let (rules, reservations, host_env, installation) =
         off_thread(survey).await.context(NOT_STARTED)?;
 
-    let jail = Jail::start(&rules, &host_env).await.context(NOT_STARTED)?;
+    // Many runs of a test call no tool, and whoever runs tests has tried the sandbox already.
+    let can_wait = folders.home.copy.is_some();
+    let (jail, private) = match Jail::FIXED_FOLDERS.filter(|_| can_wait) {
+        Some(fixed) => (JailState::NotStarted, fixed.map(String::from)),
+        None => {
+            let jail = Jail::start(&rules, &host_env).await.context(NOT_STARTED)?;
+            let private = jail.private_folders().map(|path| path.to_string_lossy().into_owned());
+            (JailState::Running(jail.into()), private)
+        }
+    };
     let mut vars = variables::inherited(&workspace.env, &installation.node);
-    let private = [("HOME", jail.home()), ("TMPDIR", jail.temp())];
-    vars.extend(private.map(|(name, path)| (name.into(), path.to_string_lossy().into_owned())));
+    vars.extend(["HOME", "TMPDIR"].map(String::from).into_iter().zip(private));
     vars.extend(workspace.env.get(AGENT_DIR).map(|dir| (AGENT_DIR.into(), dir.into())));
     vars.extend(options.envs.clone());
     let home = PathBuf::from(&vars["HOME"]);
@@ -100,7 +114,7 @@ pub(super) async fn open(
         rules: rules.into(),
         host_env,
         home,
-        jail: Some(jail).into(),
+        jail: jail.into(),
         reservations: reservations.into(),
     }));
     Ok(ActiveSandbox::Local { network })
@@ -151,7 +165,13 @@ impl Isolation for Local {
 
     async fn command(&self, argv: &[String], cwd: &Path) -> io::Result<Command> {
         let mut slot = self.jail.lock().await;
-        let jail = slot.as_mut().ok_or_else(|| io::Error::other("the sandbox is closed"))?;
+        if matches!(*slot, JailState::NotStarted) {
+            let jail = Jail::start(&self.rules, &self.host_env).await.map_err(io::Error::other)?;
+            *slot = JailState::Running(jail.into());
+        }
+        let JailState::Running(jail) = &mut *slot else {
+            return Err(io::Error::other("the sandbox is closed"));
+        };
         let rules = self.rules.clone();
         off_thread(move || rules.find_dotenvs()).await;
         if !jail.is_intact(&self.rules) {
@@ -159,7 +179,8 @@ impl Isolation for Local {
             if jail.repair(&self.rules).await.is_err() {
                 jail.stop().await;
                 self.reserve_read_only()?;
-                *jail = Jail::start(&self.rules, &self.host_env).await.map_err(io::Error::other)?;
+                **jail =
+                    Jail::start(&self.rules, &self.host_env).await.map_err(io::Error::other)?;
             }
         }
         let mut command = jail.command(argv, cwd, &self.env)?;
@@ -168,7 +189,8 @@ impl Isolation for Local {
     }
 
     async fn close(&self) -> Result<Vec<String>> {
-        if let Some(mut jail) = self.jail.lock().await.take() {
+        let last = std::mem::replace(&mut *self.jail.lock().await, JailState::Closed);
+        if let JailState::Running(mut jail) = last {
             jail.stop().await;
         }
         Ok(self.reservations.lock().release())

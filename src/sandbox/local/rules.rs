@@ -43,9 +43,11 @@ pub struct AccessRules {
     /// The workspace as the user named it. `dir` is the same with symlinks resolved.
     pub(super) given_dir: PathBuf,
     pub(super) dir: PathBuf,
-    pub(super) host_home: PathBuf,
-    /// Readable, apart from the home folder.
+    /// Readable, apart from `covered`.
     pub(super) system: Vec<PathBuf>,
+    /// The private folders that are inside a system folder: the home folder and, in a test, the
+    /// real agent with its cases.
+    pub(super) covered: Vec<PathBuf>,
     /// Readable though outside the workspace, even in the home folder.
     pub(super) readable_extras: Vec<PathBuf>,
     /// Read-only paths in the workspace. Each exists, and none is inside another.
@@ -102,7 +104,15 @@ impl AccessRules {
         // This is often a symlink into /run.
         readable_extras
             .extend(network.then(|| ResolvedPath::to(Path::new("/etc/resolv.conf")).end));
-        let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
+        let system: Vec<_> =
+            SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
+        let tested = folders.home.copy.iter().flat_map(|it| [&it.real_top, it.real_state.path()]);
+        let private = tested.map(|path| ResolvedPath::to(path).end).chain([host_home.clone()]);
+        let is_in_system = |path: &PathBuf| {
+            path.parent().is_some_and(|parent| system.iter().any(|it| parent.starts_with(it)))
+        };
+        let mut covered = Vec::from_iter(BTreeSet::from_iter(private.filter(is_in_system)));
+        covered.dedup_by(|inner, outer| inner.starts_with(outer));
         let mut hidden = BTreeSet::from_iter((!folders.is_separate()).then(|| dir.join(".env")));
         if folders.is_separate() {
             let found = EnvFileFinder::default().find(folders.home.files_dir(), usize::MAX);
@@ -116,8 +126,8 @@ impl AccessRules {
         let mut rules = Self {
             given_dir,
             dir,
-            host_home,
             system,
+            covered,
             readable_extras: Vec::new(),
             read_only,
             hidden,
@@ -129,7 +139,7 @@ impl AccessRules {
             // at its given name.
             let route = ResolvedPath::to(&path);
             let path = if route.touches(&rules.dir) { route.end.clone() } else { path };
-            if !rules.shows(&path) && !rules.host_home.starts_with(&route.end) {
+            if !rules.shows(&path) && !host_home.starts_with(&route.end) {
                 rules.readable_extras.push(path);
             }
         }
@@ -181,16 +191,10 @@ impl AccessRules {
                 |it: &PathBuf| path.starts_with(it) || path.starts_with(ResolvedPath::to(it).end);
             folders.iter().any(holds)
         };
-        let is_covered = self.home_in_system().is_some_and(|home| path.starts_with(home));
+        let is_covered = self.covered.iter().any(|folder| path.starts_with(folder));
         path.starts_with(&self.dir)
             || is_in(&self.readable_extras)
             || (is_in(&self.system) && !is_covered)
-    }
-
-    /// The home folder, if it is inside a system folder and must therefore be covered.
-    pub(super) fn home_in_system(&self) -> Option<&Path> {
-        let parent = self.host_home.parent()?;
-        self.system.iter().any(|folder| parent.starts_with(folder)).then_some(&self.host_home)
     }
 
     /// The ancestors of read-only and hidden paths. Renaming one would let a command recreate the

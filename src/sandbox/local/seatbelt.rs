@@ -29,6 +29,9 @@ pub struct Jail {
 }
 
 impl Jail {
+    /// Each jail has new folders.
+    pub const FIXED_FOLDERS: Option<[&str; 2]> = None;
+
     pub async fn start(rules: &AccessRules, host_env: &Env) -> Result<Self> {
         let start = async {
             let jail = Self::new(rules, host_env)?;
@@ -73,8 +76,8 @@ impl Jail {
         for folder in &rules.system {
             rule("allow file-read*", "subpath", folder)?;
         }
-        if let Some(home) = rules.home_in_system() {
-            rule("deny file-read-data", "subpath", home)?;
+        for folder in &rules.covered {
+            rule("deny file-read-data", "subpath", folder)?;
         }
         for path in &rules.readable_extras {
             rule("allow file-read* file-read-data", "subpath", path)?;
@@ -98,12 +101,9 @@ impl Jail {
         Ok(())
     }
 
-    pub fn home(&self) -> &Path {
-        &self.home
-    }
-
-    pub fn temp(&self) -> &Path {
-        &self.temp
+    /// `HOME` and `TMPDIR` inside.
+    pub fn private_folders(&self) -> [&Path; 2] {
+        [&self.home, &self.temp]
     }
 
     /// The rules name paths, so only a new file to hide makes them out of date.

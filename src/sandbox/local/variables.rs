@@ -39,10 +39,6 @@ pub(super) fn drop_own_programs(env: &mut Env, dir: &Path) {
 
 /// Git's hooks are read-only, but they often run the project's scripts, which tools can change.
 pub(super) fn disable_git_hooks(env: &mut Env) {
-    for (key, value) in [("core.hooksPath", "/dev/null"), ("core.fsmonitor", "false")] {
-        let count: usize = env.get("GIT_CONFIG_COUNT").and_then(|n| n.parse().ok()).unwrap_or(0);
-        env.set(&format!("GIT_CONFIG_KEY_{count}"), key.into());
-        env.set(&format!("GIT_CONFIG_VALUE_{count}"), value.into());
-        env.set("GIT_CONFIG_COUNT", (count + 1).to_string());
-    }
+    env.add_git_setting("core.hooksPath", "/dev/null");
+    env.add_git_setting("core.fsmonitor", "false");
 }

@@ -93,6 +93,9 @@ impl Session {
                 let cause = format!("Reached the limit of {limit} turns");
                 ErrorKind::TurnLimit.error(cause).with_hint(Hint::RaiseTurnLimit)
             }
+            _ if self.context.settings.test_run().is_some_and(|test| test.budget.is_spent()) => {
+                ErrorKind::Budget.error("The budget of all the runs is spent")
+            }
             Some(budget) if spent >= budget => {
                 let cause = format!("Reached the budget of ${budget}: ${spent:.4} is spent");
                 ErrorKind::Budget.error(cause).with_hint(Hint::RaiseBudget)

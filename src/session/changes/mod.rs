@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-pub use steps::{Steps, end_cut_off};
+pub use steps::{Steps, end_cut_off, files_before};
 
 use super::context::WorkSite;
 use super::events::EventSink;

@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::stores;
+use crate::env::Env;
+use crate::folders::Folders;
 use crate::journal::{Entry, Log, Root};
 use crate::protocol::Result;
 use crate::snapshot::{Command, SnapshotId, Step, Store};
@@ -94,4 +97,21 @@ pub fn end_cut_off(log: &Log, store: &Store) -> Result<Option<Entry>> {
     let ended = store.end_cut_off(session, before, watch.as_deref())?;
     let snapshot = ended.taken.id;
     Ok(Some(Entry::After { snapshot, late: true, edits: ended.edits, own: ended.own }))
+}
+
+/// Each file of its workspace that a session changed, as it was before the first change. `None` is
+/// a file that did not exist. One larger than `limit` is left out. Blocks.
+pub fn files_before(
+    log: &Log,
+    folders: &Folders,
+    limit: usize,
+    env: &Env,
+) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+    let wanted = log.current().map(|line| line.id).collect();
+    let steps = Steps::read(log, Root::Workspace, &wanted, None).recorded;
+    if steps.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    stores::of_workspace(folders, log.header()?.workspace.as_deref(), env)
+        .files_before(&steps, limit)
 }

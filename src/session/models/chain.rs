@@ -60,6 +60,11 @@ impl ModelChain {
         }
     }
 
+    pub fn without_fallbacks(mut self) -> Self {
+        self.models.truncate(1);
+        self
+    }
+
     pub fn first(&self) -> &ModelInfo {
         &self.models[0].info
     }

@@ -10,7 +10,6 @@ use crate::agent::{Library, Skill};
 use crate::files::text::{self, Style};
 use crate::files::yaml::frontmatter::{Markdown, quote_prose};
 use crate::files::{self, os, yaml};
-use crate::folders::AgentHome;
 use crate::memory::NotCommitted;
 use crate::protocol::{Result, bail};
 use crate::source::Problem;
@@ -41,7 +40,7 @@ impl<'a> OwnSkill<'a> {
                 skill.origin
             );
         }
-        let AgentHome { dir, learning, .. } = &*context.home;
+        let (dir, learning) = (context.home.running_dir(), &context.home.learning);
         let path = match skill.file_path.strip_prefix(learning) {
             Ok(path) => os::slashed(path),
             Err(_) if skill.file_path.starts_with(dir) => return Self::copy(skill, context, lock),
@@ -143,7 +142,7 @@ impl<'a> OwnSkill<'a> {
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let (home, workspace, place) =
             (&self.context.home, self.context.learning(), &self.skill.directory);
-        if home.learns_elsewhere() && home.dir.join(folder).exists() {
+        if home.learns_elsewhere() && home.running_dir().join(folder).exists() {
             let name = &self.skill.name;
             bail!("Skill \"{name}\" came with the agent, whose folder cannot be changed here");
         }

@@ -32,3 +32,6 @@ export const fileName = (path) => path.split("/").at(-1) ?? path;
 
 /** @param {string} model Its address is left out. */
 export const modelName = (model) => model.replace(/@https?:.*/, "");
+
+/** @param {number} share From 0 to 1. */
+export const percent = (share) => `${Math.round(share * 100)}%`;
