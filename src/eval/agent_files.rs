@@ -39,6 +39,8 @@ const PARTS: [&str; 21] = [
 ];
 const LEFT_OUT: [&str; 5] =
     [".git", StateDir::NAME, ".DS_Store", "__pycache__", ".latest-frame.jpg"];
+/// What Node adds to the name in an import.
+const IMPORT_ENDINGS: [&str; 5] = [".js", ".cjs", ".mjs", ".ts", ".json"];
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_DEPTH: usize = 100;
@@ -141,16 +143,23 @@ fn named_paths(
     words: &BTreeSet<String>,
 ) -> Vec<String> {
     let mut named = Vec::new();
+    let (is_script, is_python) = (!is_prose(path) && !is_yaml(path), has_extension(path, &["py"]));
     for word in words {
         if word.starts_with("../") || file.kind == FileKind::Link {
             let targets = [dir, parent(path)].map(|base| files::contained(&join(base, word)));
-            named
-                .extend(targets.into_iter().flatten().filter(|it| !Path::new(dir).starts_with(it)));
+            for target in targets.into_iter().flatten().filter(|it| !Path::new(dir).starts_with(it))
+            {
+                let endings = if is_script { &IMPORT_ENDINGS[..] } else { &[] };
+                named.extend(endings.iter().map(|ending| format!("{target}{ending}")));
+                named.push(target);
+            }
         }
         // In prose, a word such as "docs" names no folder.
         let may_be_folder = word.contains('/') || is_yaml(path);
         let is_named = |it: &&Listed| {
-            (may_be_folder || !it.is_folder) && word.split('/').any(|part| part == it.name)
+            let module = it.name.strip_suffix(".py").or(it.is_folder.then_some(&it.name));
+            ((may_be_folder || !it.is_folder) && word.split('/').any(|part| part == it.name))
+                || (is_python && module == word.split('.').next())
         };
         let found = beside.iter().filter(is_named).filter(|it| it.name != "workspace");
         named.extend(found.map(|it| join(dir, &it.name)));

@@ -74,12 +74,16 @@ impl Trial {
         conversation: &mut String,
     ) -> Result<()> {
         let Self { version, judge, case, .. } = self;
-        let folders = runner.folders_in(&version.copy, root);
+        let (copied, at, place) = (version.clone(), root.to_owned(), runner.place.clone());
+        let is_confined = runner.sandbox.is_some();
+        let copy = off_thread(move || copied.copy_for_run(&at, &place, is_confined)).await;
+        let folders = runner.folders_in(&copy.context("The run could not be set up")?, root);
         let (trial, places) = (self.clone(), folders.clone());
         off_thread(move || trial.set_up(&places)).await.context("The run could not be set up")?;
         let test = Arc::new(TestRun {
             mocks: case.mocks.clone(),
             allowed: case.allowed.clone(),
+            expected: case.tool_names().into_iter().map(str::to_owned).collect(),
             refusal: runner.refusal.clone(),
             ..TestRun::new(folders.clone(), runner.budget.clone())
         });

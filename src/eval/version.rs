@@ -17,6 +17,10 @@ use crate::source::Source;
 use crate::tools;
 
 const WORKING_TREE: &str = "working tree";
+const PACKAGE_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
+/// Deep enough for `.venv/lib/python3/site-packages`.
+const PACKAGE_DEPTH: usize = 3;
+const MAX_DOTENV_BYTES: u64 = 1 << 20;
 /// How many files of a change get their lines shown.
 const MAX_SHOWN_FILES: usize = 100;
 /// Their Markdown goes only to the model. A sub-agent's file is no such text, since it can name the
@@ -145,7 +149,7 @@ fn link_packages(files: &FileTree, top: &Path, place: &Place) {
     let manifests = files.0.keys().filter(|path| path.ends_with("package.json"));
     let folders = manifests.filter_map(|path| Path::new(path).parent());
     for folder in folders.chain(Path::new(&place.prefix).ancestors()) {
-        for name in ["node_modules", ".venv", "venv"] {
+        for name in PACKAGE_FOLDERS {
             let real = place.top.join(folder).join(name);
             if real.is_dir() && files::is_within(&top.join(folder), top) {
                 // Without it, a script that needs a package fails and says so.
@@ -153,6 +157,26 @@ fn link_packages(files: &FileTree, top: &Path, place: &Place) {
             }
         }
     }
+}
+
+/// Changes with what all versions share and no commit holds: the variables and installed packages.
+fn unversioned(place: &Place) -> String {
+    let dir = place.top.join(&place.prefix);
+    let variables = files::read(&dir.join(".env"), MAX_DOTENV_BYTES).ok().flatten();
+    let folders = dir.ancestors().take_while(|folder| folder.starts_with(&place.top));
+    let packages = folders.flat_map(|folder| PACKAGE_FOLDERS.map(|name| folder.join(name)));
+    // Installing a package changes the time of a folder or a lockfile near the top.
+    let mut level: Vec<_> = packages.filter(|folder| folder.is_dir()).collect();
+    let mut newest = None;
+    for depth in (0..=PACKAGE_DEPTH).rev() {
+        newest =
+            level.iter().filter_map(|it| it.metadata().ok()?.modified().ok()).chain(newest).max();
+        let is_cache = |path: &PathBuf| path.ends_with("__pycache__") || path.ends_with(".cache");
+        let is_npm = |path: &PathBuf| path.parent().is_some_and(|it| it.ends_with("node_modules"));
+        level.retain(|path| depth > 0 && !is_npm(path));
+        level = level.iter().flat_map(|it| files::entries(it)).filter(|it| !is_cache(it)).collect();
+    }
+    format!("{variables:?} {newest:?}")
 }
 
 impl Version {
@@ -177,6 +201,7 @@ impl Version {
             model.base_url,
             agent.config.values,
         );
+        key += &unversioned(place);
         // Parents, dependencies and plugins from outside the repository.
         let plugins = agent.plugins.iter().map(|plugin| &plugin.root.dir);
         for dir in agent.inherited.iter().chain(plugins).filter(|dir| !dir.starts_with(&copy.top)) {
@@ -186,6 +211,23 @@ impl Version {
             };
         }
         Ok(Self { key: text::digest(&key), draft, copy, checked, memory, layers })
+    }
+
+    /// The copy for a run in `root`. Code that runs outside the sandbox could write to its own
+    /// folder, so an agent that has any is copied again.
+    pub fn copy_for_run(&self, root: &Path, place: &Place, is_confined: bool) -> Result<AgentCopy> {
+        let agent = &self.checked.agent;
+        if is_confined && agent.hooks.is_empty() && agent.plugins.is_empty() {
+            return Ok(self.copy.clone());
+        }
+        let top = root.join("agent");
+        self.draft.files.write(&top)?;
+        link_packages(&self.draft.files, &top, place);
+        Ok(AgentCopy {
+            dir: top.join(&place.prefix).components().collect(),
+            top,
+            ..self.copy.clone()
+        })
     }
 
     pub fn info(&self) -> VersionInfo {

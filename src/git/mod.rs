@@ -40,6 +40,6 @@ pub use repository::{init, is_in_repository};
 pub use revision::Revision;
 pub use shadow::{Shadow, Status, WorkTree};
 pub use state_guard::protect_state;
-pub use status::short_status;
+pub use status::{short_status, tracked_files};
 
 use program::Git;

@@ -1,6 +1,6 @@
 //! A short status for the model. It runs no program, so no setting of the repository runs code.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git2::{Repository, Status, StatusOptions};
 
@@ -25,4 +25,14 @@ pub fn short_status(dir: &Path) -> Option<Vec<String>> {
         format!("{letter} {}", String::from_utf8_lossy(entry.path_bytes()))
     });
     Some(lines.collect())
+}
+
+/// The whole paths of the files in the index of the repository around `dir`.
+pub fn tracked_files(dir: &Path) -> Vec<PathBuf> {
+    let list = || {
+        let repository = Repository::discover(dir).ok()?;
+        let (top, index) = (repository.workdir()?, repository.index().ok()?);
+        Some(index.iter().map(|it| top.join(&*String::from_utf8_lossy(&it.path))).collect())
+    };
+    list().unwrap_or_default()
 }

@@ -41,6 +41,12 @@ impl ProjectMemory {
         Self { private: AgentHome::at(&dir), key: project.key.clone(), shared_paths }
     }
 
+    /// The private repository of that key, if there is one. The key may come from a journal.
+    pub fn stored_under(home: &AgentHome, key: &str) -> Option<AgentHome> {
+        let dir = home.state.join(PRIVATE_FOLDER).join(files::contained(key)?);
+        dir.is_dir().then(|| AgentHome::at(&dir))
+    }
+
     /// The layer in the agent's repository, if the memory has been shared.
     pub fn shared_layer(&self, home: &AgentHome) -> Option<Layer> {
         let path = self.shared_paths.iter().find(|path| home.memory_dir().join(path).exists())?;

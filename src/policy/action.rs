@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use globset::Glob;
 use url::Url;
 
-use super::commands::{is_read_only, possible_lines, runs_its_input, searches_folders};
+use super::commands::{
+    is_read_only, possible_lines, prints_tracked_files, runs_its_input, searches_folders,
+};
 use super::protected::{self, Target};
 use super::rules::{READING, RuleList, WRITING};
 use super::shell::{Command, Script, Word};
 use crate::files;
+use crate::git;
 use crate::protocol::Object;
 use crate::workspace::Workspace;
 
@@ -86,7 +89,12 @@ impl<'a> Action<'a> {
         let of_commands = rules
             .about(&["cli"])
             .filter(|_| script.is_unparsed || has_unknown_program || runs_its_input(&lines));
-        of_commands.or_else(|| rules.about(&READING).filter(|_| searches_folders(&lines)))
+        let of_files = rules.about(&READING);
+        of_commands.or_else(|| of_files.filter(|_| searches_folders(&lines))).or_else(|| {
+            of_files.filter(|_| prints_tracked_files(&lines))?;
+            let tracked = git::tracked_files(&files::real_path(&self.workspace.dir));
+            tracked.iter().find_map(|path| rules.for_path(&READING, path))
+        })
     }
 
     /// The first of `rules` that matches any part of the call.

@@ -82,7 +82,26 @@ pub(super) fn searches_folders(lines: &[String]) -> bool {
     };
     lines.iter().any(|line| match line.split(' ').collect::<Vec<_>>()[..] {
         ["rg" | "ag" | "ack", ..] | ["git", "grep", ..] => true,
+        ["git", "log", ref rest @ ..] => rest.iter().copied().any(asks_for_lines),
         ["grep" | "egrep" | "fgrep" | "diff", ref rest @ ..] => rest.iter().copied().any(recurses),
+        _ => false,
+    })
+}
+
+fn asks_for_lines(option: &str) -> bool {
+    ["-p", "-u", "-U", "-L", "--patch", "--unified", "--cc", "--word-diff", "--color-words"]
+        .iter()
+        .any(|start| option.starts_with(start))
+}
+
+/// Whether one of these lines prints the changed lines of whichever files git tracks.
+pub(super) fn prints_tracked_files(lines: &[String]) -> bool {
+    lines.iter().any(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        ["git", "diff" | "show", ref rest @ ..] => {
+            let only_names = "--stat --shortstat --numstat --name-only --name-status --quiet -s";
+            rest.iter().copied().any(asks_for_lines)
+                || !rest.iter().any(|word| is_among(only_names, word))
+        }
         _ => false,
     })
 }

@@ -7,6 +7,7 @@ use url::Url;
 
 use crate::env::Env;
 use crate::files::{self, os};
+use crate::git::config::repository_top;
 use crate::protocol::{Permissions, Result, covers_tool, matches_pattern, split_rule};
 
 /// The tools that one rule about files speaks for.
@@ -34,7 +35,7 @@ struct Rule {
 }
 
 impl Rules {
-    /// Paths count from `workspace`.
+    /// Paths count from `workspace`, and in a limit also from the folders above it in its repository.
     pub fn new(permissions: &Permissions, workspace: &Path, env: &Env) -> Result<Self> {
         let list = |rules: &[String], restricts| {
             let rules = rules.iter().map(|rule| Rule::new(rule, restricts, workspace, env));
@@ -74,10 +75,14 @@ fn path_patterns(written: &str, restricts: bool, workspace: &Path, env: &Env) ->
     let fixed: PathBuf = whole.iter().take_while(|part| !has_glob(part)).collect();
     let rest: Vec<_> =
         whole.iter().skip(fixed.iter().count()).map(|it| it.to_string_lossy()).collect();
-    let mut starts = vec![env.folder(Some(&files::real_path(workspace).join(&fixed)))];
+    let workspace = files::real_path(workspace);
+    // A limit that was written for a repository must hold in each of its folders.
+    let top = repository_top(&workspace).filter(|_| restricts).unwrap_or(&workspace);
+    let bases = workspace.ancestors().take_while(|base| base.starts_with(top));
+    let mut starts: Vec<_> = bases.map(|base| env.folder(Some(&base.join(&fixed)))).collect();
     // An allow rule does not follow a link in the workspace, which a command could have made.
     if restricts || fixed.is_absolute() {
-        starts.push(files::real_path(&starts[0]));
+        starts.extend(starts.clone().iter().map(|start| files::real_path(start)));
     }
     let patterns = starts.iter().map(|start| {
         let start = globset::escape(os::slashed(start).trim_end_matches('/'));

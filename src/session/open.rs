@@ -21,6 +21,7 @@ use super::system_prompt::{self, SystemPrompt};
 use super::tool_setup::ToolSetup;
 use super::tools::Tools;
 use crate::folders::Project;
+use crate::git::config::repository_top;
 use crate::journal::{Entry, Log};
 use crate::memory::ProjectMemory;
 use crate::model::Setup;
@@ -154,6 +155,13 @@ impl Opener {
             let (code, host) = (prepared.agent.code_paths(), &self.services.host);
             let opening = sandbox::open(&mut workspace, &folders, wanted, code, host, &self.abort);
             sandbox = Some(opening.await?);
+            let top = repository_top(&workspace.dir).filter(|top| *top != workspace.dir);
+            if let Some(top) = top.filter(|_| !workspace.is_remote() && folders.is_separate()) {
+                let top = top.display();
+                self.events.warn(&format!(
+                    "The sandbox shows only this folder, so git does not work in it. For that, start in {top}."
+                ));
+            }
         }
         let (home, workspace) = (Arc::new(folders.home.clone()), Arc::new(workspace));
         let outside = match self.settings.test_run() {

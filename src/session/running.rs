@@ -24,7 +24,7 @@ use crate::hooks::{HookEvent, Refusal};
 use crate::journal::Entry;
 use crate::policy::PermissionMode;
 use crate::protocol::{
-    Call, Error, ErrorContext, ErrorKind, Item, Message, Object, Prompt, Result, Subtype,
+    Call, Error, ErrorContext, ErrorKind, History, Item, Message, Object, Prompt, Result, Subtype,
     check_message_size,
 };
 use crate::workspace::Workspace;
@@ -37,6 +37,8 @@ const PLAN_NOTES: [&str; 2] = [
     "[Plan mode is over, so you may make changes.]",
     "[Plan mode is on: change nothing. Look around, and if the request needs changes, answer with a plan.]",
 ];
+
+const JOBS_ENDED: &str = "[The background jobs from before have all ended.]";
 
 pub(super) struct Session {
     pub context: Arc<SessionContext>,
@@ -120,6 +122,9 @@ impl Session {
         self.lifecycle.start(&context);
         self.recorder.note_commit(&context.site);
         self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
+        if !self.lifecycle.has_reply() && tells_of_jobs(self.recorder.conversation().history()) {
+            self.recorder.remind(JOBS_ENDED);
+        }
         if let Some(news) =
             self.system_prompt.environment.as_mut().and_then(|it| it.news(workspace))
         {
@@ -264,6 +269,17 @@ impl Session {
             stores::of_workspace(&site.folders, Some(&name), &site.workspace.env).delete().ok();
         }
     }
+}
+
+/// Whether a job was started, and the model has not been told since that all have ended.
+fn tells_of_jobs(history: &History) -> bool {
+    let is_start = |call: &Call| call.args.get("background").is_some_and(|it| *it == true);
+    let last = history.items().iter().rev().find_map(|item| match item {
+        Item::Prompt(prompt) if prompt.content == JOBS_ENDED => Some(false),
+        Item::Reply(reply) if reply.calls().any(is_start) => Some(true),
+        _ => None,
+    });
+    last == Some(true)
 }
 
 /// The prompt with a skill or a project's command at its start replaced by its text.

@@ -102,6 +102,9 @@ impl Assertion {
             bail!("`threshold` is the limit of cost, latency or turns, and has no use here");
         }
         let value = if value.is_null() { threshold } else { value };
+        if value.items().iter().filter_map(Value::as_str).any(|it| it.starts_with("file://")) {
+            bail!("`value` is not loaded from a file, so write the text itself, or use a regex");
+        }
         let limit = |measure| {
             let limit = value.number().filter(|limit| *limit >= 0.0);
             limit
@@ -174,11 +177,11 @@ fn about_text(kind: &str, value: &Value, path: Option<&str>) -> Result<Check> {
         "equals" if value.is_null() => TextTest::Equals("".into()),
         "equals" => TextTest::Equals(value.clone()),
         "contains" | "icontains" => contains(vec![one_text(kind, value)?], true),
-        "contains-all" | "icontains-all" => contains(texts(kind, value)?, true),
-        "contains-any" | "icontains-any" => contains(texts(kind, value)?, false),
+        "contains-all" | "icontains-all" => contains(parts(kind, value)?, true),
+        "contains-any" | "icontains-any" => contains(parts(kind, value)?, false),
         "starts-with" => TextTest::StartsWith(one_text(kind, value)?),
         "regex" => {
-            let regex = Regex::new(&one_text(kind, value)?);
+            let regex = Regex::new(&with_inline_flags(one_text(kind, value)?));
             TextTest::Matches(
                 regex.map_err(|error| format!("the regex is not valid: {error}"))?.into(),
             )
@@ -223,6 +226,27 @@ fn texts(kind: &str, value: &Value) -> Result<Vec<String>> {
         bail!("{kind} needs a `value`");
     }
     value.items().iter().map(|item| one_text(kind, item)).collect()
+}
+
+/// As in promptfoo, one text stands for those between its commas.
+fn parts(kind: &str, value: &Value) -> Result<Vec<String>> {
+    match value.as_str().filter(|text| text.contains(',')) {
+        Some(text) => {
+            texts(kind, &text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect())
+        }
+        None => texts(kind, value),
+    }
+}
+
+/// JavaScript's `/text/i` as `(?i)text`. Without flags, the slashes may be those of a path.
+fn with_inline_flags(regex: String) -> String {
+    let literal = regex.strip_prefix('/').and_then(|rest| rest.rsplit_once('/'));
+    match literal {
+        Some((body, flags)) if !flags.is_empty() && flags.chars().all(|c| "gimsu".contains(c)) => {
+            format!("(?u{}){body}", flags.replace(['g', 'u'], ""))
+        }
+        _ => regex,
+    }
 }
 
 /// On one line, and cut to a length that fits a report.

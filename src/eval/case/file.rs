@@ -50,17 +50,51 @@ struct Written {
 }
 
 pub(super) fn read(name: &str, path: &str, around: &Surroundings) -> Result<Case, Problem> {
-    let yaml::Document { known, whole, .. } = around.source.yaml::<Written>(path)?;
+    let yaml::Document { mut known, mut whole, .. } = around.source.yaml::<Written>(path)?;
+    let text =
+        around.source.text(path, yaml::MAX_BYTES)?.map(|(_, it)| it.text).unwrap_or_default();
+    if whole.is_object() {
+        let in_yaml = |error| Problem::in_yaml(path, error);
+        keep_spellings(&mut whole, &yaml::parse_as_typed(&text).map_err(in_yaml)?);
+        known = yaml::from_tree(&whole).map_err(in_yaml)?;
+    }
     // Each error below starts with the key that it is about, or names it first in backticks.
     let located = |cause: String| {
         let key = cause.split('`').nth(1).unwrap_or_default().to_lowercase();
-        let text = around.source.text(path, yaml::MAX_BYTES).ok().flatten();
         let is_it = |line: &str| !key.is_empty() && line.to_lowercase().starts_with(&key);
-        let line = text.and_then(|(_, it)| it.text.lines().position(is_it));
+        let line = text.lines().position(is_it);
         Problem::new(path, cause).at(line.map(|index| index + 1))
     };
     let case = define(known, &whole, parent(path), around).map_err(|it| located(it.message))?;
     Ok(Case { name: name.into(), file: path.into(), ..case })
+}
+
+/// Where a case gives a text, `2.50` must not become `2.5`.
+fn keep_spellings(case: &mut Value, typed: &Value) {
+    fn restore(value: &mut Value, typed: &Value) {
+        if (value.is_number() || value.is_boolean()) && value.text() != typed.text() {
+            value.clone_from(typed);
+        }
+    }
+    for (key, value) in case.as_object_mut().into_iter().flatten() {
+        let typed = &typed[key];
+        if yaml::is_same_key(key, "files") {
+            let files = value.as_object_mut().into_iter().flatten();
+            files.for_each(|(name, content)| restore(content, &typed[name]));
+        }
+        let assertions = value.as_array_mut().filter(|_| yaml::is_same_key(key, "assert"));
+        for (assertion, typed) in assertions.into_iter().flatten().zip(typed.items()) {
+            // The list of an `equals` is JSON.
+            let is_json =
+                assertion.field(&["type"]).text().is_some_and(|it| it.ends_with("equals"));
+            let fields = assertion.as_object_mut().into_iter().flatten();
+            for (key, value) in fields.filter(|(key, _)| yaml::is_same_key(key, "value")) {
+                restore(value, &typed[key]);
+                let items = value.as_array_mut().filter(|_| !is_json).into_iter().flatten();
+                items.zip(typed[key].items()).for_each(|(item, typed)| restore(item, typed));
+            }
+        }
+    }
 }
 
 fn define(written: Written, whole: &Value, folder: &str, around: &Surroundings) -> Result<Case> {

@@ -16,6 +16,7 @@ pub use definition::{Case, CaseInfo};
 pub use file::CASE_KEYS;
 
 use super::agent_files::{CASES_FOLDER, Place, has_extension};
+use crate::files::yaml::Loose;
 use crate::protocol::{ErrorKind, Result, bail, matches_pattern};
 use crate::source::{Problem, Source};
 use definition::Surroundings;
@@ -52,18 +53,37 @@ impl Cases {
 
     fn add_files(&mut self, around: &Surroundings) -> Result<(), Problem> {
         let Some(folder) = around.source.find(CASES_FOLDER)? else { return Ok(()) };
-        for file in around.source.list(&folder)? {
-            let Some((name, _)) = file.rsplit_once('.').filter(|_| !file.starts_with('.')) else {
-                continue;
-            };
-            if has_extension(&file, &["yaml", "yml"]) {
-                match file::read(name, &format!("{folder}/{file}"), around) {
-                    Ok(case) => self.found.push(case),
-                    Err(problem) => self.problems.push((name.into(), problem)),
+        let mut others = Vec::new();
+        for file in around.source.list(&folder)?.iter().filter(|it| !it.starts_with('.')) {
+            let path = format!("{folder}/{file}");
+            match file.rsplit_once('.').filter(|_| has_extension(file, &["yaml", "yml"])) {
+                Some((name, _)) => self.add_file(name, &path, around),
+                None if around.source.is_folder(&path) => {
+                    others
+                        .extend(around.source.list(&path)?.iter().map(|it| format!("{path}/{it}")));
                 }
+                None => others.push(path),
+            }
+        }
+        // Most of these are starting files, but people also group cases in folders.
+        for path in others.iter().filter(|it| has_extension(it, &["yaml", "yml", "json"])) {
+            let tree = around.source.yaml_tree(path).unwrap_or_default();
+            if [&["assert"][..], &["prompt", "conversation"]]
+                .iter()
+                .all(|it| !tree.field(it).is_null())
+            {
+                let name = path[folder.len() + 1..].rsplit_once('.').unwrap_or_default().0;
+                self.add_file(name, path, around);
             }
         }
         Ok(())
+    }
+
+    fn add_file(&mut self, name: &str, path: &str, around: &Surroundings) {
+        match file::read(name, path, around) {
+            Ok(case) => self.found.push(case),
+            Err(problem) => self.problems.push((name.into(), problem)),
+        }
     }
 
     fn add_skills(&mut self, around: &Surroundings) -> Result<(), Problem> {

@@ -49,6 +49,11 @@ pub fn parse_tree(text: &str) -> Result<Value, YamlError> {
     tree::build(&pasted::plain_layout(text)).map_err(|error| pasted::explain(error, text))
 }
 
+/// For a text that [`parse_tree`] accepts: its tree, in which `2.50` and `True` are those texts.
+pub fn parse_as_typed(text: &str) -> Result<Value, YamlError> {
+    tree::build_as_typed(&pasted::plain_layout(text))
+}
+
 /// Deserialises a tree, or part of one, as [`parse`] does. An error has no line.
 pub fn from_tree<T: DeserializeOwned>(tree: &Value) -> Result<T, YamlError> {
     let read = deserializer::deserialize(tree).map(|(known, _)| known);

@@ -31,6 +31,14 @@ pub(super) fn build(text: &str) -> Result<Value, YamlError> {
     Ok(value)
 }
 
+/// Every number and boolean is the text that was typed for it.
+pub(super) fn build_as_typed(text: &str) -> Result<Value, YamlError> {
+    let pass = Pass::default();
+    Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    let pass = Pass { as_text: pass.scalars.take(), ..Pass::default() };
+    Ok(Node(&pass).deserialize(serde_yaml::Deserializer::from_str(text))?)
+}
+
 /// libyaml takes quadratic time on nested brackets, and checks the depth only after reading the whole
 /// text. So a text with many brackets first goes through saphyr, which checks as it reads.
 fn check_nesting(text: &str) -> Result<(), YamlError> {
@@ -52,9 +60,11 @@ fn check_nesting(text: &str) -> Result<(), YamlError> {
 #[derive(Default)]
 struct Pass {
     spent: Cell<usize>,
-    /// How many values have been read. The two sets below identify a value by this count.
+    /// How many values have been read. The sets below identify a value by this count.
     count: Cell<usize>,
     float_versions: RefCell<HashSet<usize>>,
+    /// The numbers and booleans.
+    scalars: RefCell<HashSet<usize>>,
     as_text: HashSet<usize>,
 }
 
@@ -79,10 +89,13 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
         self.spend(NODE_BYTES)?;
         let place = self.0.count.replace(self.0.count.get() + 1);
         if self.0.as_text.contains(&place) {
-            input.deserialize_str(self)
-        } else {
-            input.deserialize_any(self)
+            return input.deserialize_str(self);
         }
+        let value = input.deserialize_any(self)?;
+        if value.is_number() || value.is_boolean() {
+            self.0.scalars.borrow_mut().insert(place);
+        }
+        Ok(value)
     }
 }
 

@@ -201,7 +201,7 @@ impl Drop for Recording {
 impl FileObserver for ChangeRecorder {
     /// The record comes before the change, so that a crash between the two loses nothing.
     fn observe(&self, place: &Path, bytes: Option<&[u8]>, change: &mut dyn FnMut() -> bool) {
-        let mut all = stores::all(&self.folders, self.workspace_name.as_deref(), &self.env);
+        let mut all = stores::all(&self.folders, self.workspace_name.as_deref(), None, &self.env);
         // One folder may lie in another, and the inner one records the file.
         let real = files::real_path(place);
         let depth = |it: &RootStore| {

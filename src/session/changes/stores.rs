@@ -20,8 +20,13 @@ pub fn of_workspace(folders: &Folders, name: Option<&str>, env: &Env) -> Store {
     Store::open(&folders.workspace, &folders.home.state, name.as_deref(), env)
 }
 
-/// The workspace comes first.
-pub fn all(folders: &Folders, name: Option<&str>, env: &Env) -> Vec<RootStore> {
+/// The workspace comes first. `project` is the key under which the session saved a project's memory.
+pub fn all(
+    folders: &Folders,
+    name: Option<&str>,
+    project: Option<&str>,
+    env: &Env,
+) -> Vec<RootStore> {
     let Folders { home, workspace, .. } = folders;
     let learns_here = home.learning == *workspace;
     let store = of_workspace(folders, name, env);
@@ -34,6 +39,10 @@ pub fn all(folders: &Folders, name: Option<&str>, env: &Env) -> Vec<RootStore> {
     if !learns_here {
         add(Root::Agent, home.clone(), home.learns_elsewhere().then_some("learned"));
     }
-    add(Root::Project, ProjectMemory::of(home, &Project::of(workspace)).private, Some("projects"));
+    let current = ProjectMemory::of(home, &Project::of(workspace)).private;
+    // A project with no remote gets another key when it is moved.
+    let earlier = project.filter(|_| !current.dir.exists());
+    let earlier = earlier.and_then(|key| ProjectMemory::stored_under(home, key));
+    add(Root::Project, earlier.unwrap_or(current), Some("projects"));
     all
 }

@@ -144,7 +144,13 @@ impl Rewinder<'_> {
     }
 
     fn stores(&self) -> Result<Vec<RootStore>> {
-        Ok(stores::all(self.folders, self.log.header()?.workspace.as_deref(), self.env))
+        let header = self.log.header()?;
+        Ok(stores::all(
+            self.folders,
+            header.workspace.as_deref(),
+            header.project.as_deref(),
+            self.env,
+        ))
     }
 
     fn route(&self, target: Target) -> Result<RewindRoute> {

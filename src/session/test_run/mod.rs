@@ -21,6 +21,8 @@ pub struct TestRun {
     pub mocks: Vec<Mock>,
     /// The names of the tools and MCP servers that may reach outside.
     pub allowed: Vec<String>,
+    /// The tools that the test's checks name.
+    pub expected: Vec<String>,
     pub budget: Arc<Budget>,
     /// Set if there should be a sandbox and there is none. Only mocks then answer calls.
     pub refusal: Option<Error>,
@@ -50,8 +52,17 @@ pub struct RecordedCall {
 
 impl TestRun {
     pub fn new(folders: Folders, budget: Arc<Budget>) -> Self {
-        let (mocks, allowed, record) = Default::default();
-        Self { folders, mocks, allowed, budget, refusal: None, is_model_only: false, record }
+        let (mocks, allowed, expected, record) = Default::default();
+        Self {
+            folders,
+            mocks,
+            allowed,
+            expected,
+            budget,
+            refusal: None,
+            is_model_only: false,
+            record,
+        }
     }
 
     /// The result of a call that is not to be made: a mock's answer, or a refusal.
@@ -112,6 +123,16 @@ impl TestRun {
             self.note(format!(
                 "The mock {name} matches no tool of this agent. With a `description`, it is offered as one."
             ));
+        }
+        // A check that a misspelt tool is not used could never fail.
+        for name in
+            self.expected.iter().filter(|it| !tools.iter().any(|tool| covers_tool(it, tool)))
+        {
+            if let Some(meant) = tools.iter().find(|tool| is_near_key(name, tool)) {
+                let cause =
+                    format!("An assertion names {name}, which is no tool; did you mean {meant}?");
+                return Err(ErrorKind::Usage.error(cause));
+            }
         }
         Ok(())
     }

@@ -214,12 +214,12 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Stop> {
             report.branch.is_some() || (report.shown.is_empty() && !report.spent.is_out_of_budget)
         }
         Some(Action::Add { session, name }) => {
-            let added = common::open(subject, screen, context.services.env)?
-                .add_eval(&session, name.as_deref())?;
+            let service = common::open(subject, screen, context.services.env)?;
+            let added = service.add_eval(&session, name.as_deref())?;
             if json {
                 print_json(screen, &added)
             } else {
-                print::added(screen, &added)
+                print::added(screen, &added, &service.folders)
             }
             true
         }

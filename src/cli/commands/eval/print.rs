@@ -8,6 +8,7 @@ use crate::eval::{
     ImproveReport, Spending, words,
 };
 use crate::files::text;
+use crate::folders::Folders;
 use crate::protocol::FileChange;
 
 const MAX_DIFF_LINES: usize = 60;
@@ -158,9 +159,14 @@ pub(super) fn improvement(screen: &Screen, report: &ImproveReport) {
     end(screen, &summary, &report.spent);
 }
 
-pub(super) fn added(screen: &Screen, AddedCase { name, file, warnings }: &AddedCase) {
+pub(super) fn added(
+    screen: &Screen,
+    AddedCase { name, file, warnings }: &AddedCase,
+    folders: &Folders,
+) {
     warnings.iter().for_each(|warning| screen.warn(warning));
-    screen.out(&format!("{file}\n"));
+    let file = if folders.is_separate() { folders.home.dir.join(file) } else { file.into() };
+    screen.out(&format!("{}\n", file.display()));
     screen.hint(&format!("Read it and check its assertions. `gitagent eval {name}` runs it."));
 }
 
