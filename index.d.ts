@@ -20,6 +20,8 @@ import type {
   Schedule,
   SessionCosts,
 } from "./types/generated.js";
+import type { OutputFormat, OutputOf, Parsed, Schema } from "./types/schema.js";
+import type { Store } from "./types/server.js";
 
 export type {
   ContextUse,
@@ -32,6 +34,7 @@ export type {
   LocalRepoOptions,
   ModelUsage,
   Outcome,
+  PendingCall,
   PermissionMode,
   PermissionRules,
   PermissionSummary,
@@ -52,14 +55,28 @@ export type {
  * working directory. An unknown option that is close to a known one is such a failure, and any
  * other is a warning.
  */
-export function query(options: QueryOptions): Query;
+export function query<const Format extends OutputFormat | undefined = undefined>(
+  options: Omit<QueryOptions, "outputFormat"> & { outputFormat?: Format },
+): Query<OutputOf<Format>>;
 
 export interface QueryOptions extends SessionOptions {
-  /** An iterable is one conversation: each item is pulled once the one before it is answered. */
-  prompt: string | AsyncIterable<GCUserMessage>;
+  /**
+   * An iterable is one conversation: each item is pulled once the one before it is answered. With
+   * `resume` it may be left out, to go on with the last prompt.
+   */
+  prompt?: string | AsyncIterable<GCUserMessage>;
+  /** If the session has had a prompt of this id, the query goes on with that, or repeats its answer. */
+  promptId?: string;
 }
 
-export interface SessionOptions extends Partial<DataOptions> {
+export interface SessionOptions extends Omit<Partial<DataOptions>, "outputFormat"> {
+  /**
+   * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput` on
+   * the last assistant message and on the result. A model that misses is asked again, twice at most.
+   */
+  outputFormat?: OutputFormat;
+  /** Holds sessions, and each user's memory and files, in place of the disk. See `docs/store.md`. */
+  store?: Store;
   /** More tools. One that has the name of an earlier tool replaces it. */
   tools?: (GCToolDefinition | RuntimeTool)[];
   hooks?: GCHooks;
@@ -124,8 +141,9 @@ export interface Session extends AsyncIterable<GCMessage> {
   readonly manifest: AgentManifest;
   /** Resolves when the prompt has ended. A failure is an `error` message and `"failed"`. */
   prompt(content: string, images?: GCImage[]): Promise<Outcome>;
-  /** Adds a user message, which the model sees in its next request. */
-  steer(message: string): void;
+  /** Goes on with the last prompt: after a turn limit, or to ask again about deferred calls. */
+  goOn(): Promise<Outcome>;
+  steer: Query["steer"];
   /** Stops the command that runs. The session goes on. */
   interrupt(): void;
   /** Resolves to the model's full name. */
@@ -169,7 +187,8 @@ export interface Session extends AsyncIterable<GCMessage> {
 export interface PermissionResult {
   /** With `allow`: such a call needs no approval in this workspace from now on. See `askAbout`. */
   always?: boolean;
-  behavior: "allow" | "deny";
+  /** `defer` ends the run with the call pending. See `approvals`. */
+  behavior: "allow" | "deny" | "defer";
   /** With `deny`: what the model is told. */
   message?: string;
   /** With `allow`: replaces the arguments whole. */
@@ -209,11 +228,21 @@ export interface SandboxContext {
 export function createSandboxContext(config: SandboxConfig, dir: string): Promise<SandboxContext>;
 
 /** A running agent. Leaving a `for await` loop early, `return()` and `throw()` all stop the run. */
-export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
+export interface Query<Output = unknown> extends AsyncGenerator<GCMessage, void, undefined> {
   /** Stops the request, tool or hook in flight, and fires the signal of running handlers. */
   abort(): void;
-  /** Adds a user message, which the model sees in its next request. */
-  steer(message: string): void;
+  /** Adds a user message, which the model sees in its next request. A session takes each `id` once. */
+  steer(message: string, how?: { id?: string }): void;
+  /** Ends the prompt that is being answered. The session goes on with the next, if there is one. */
+  interrupt(): void;
+  /** Counts from the next request. */
+  setModel(model: string): Promise<void>;
+  /** Counts from the next call. `null` goes back to the first mode. */
+  setPermissionMode(mode: PermissionMode | null): Promise<void>;
+  /** Runs once the current prompt has ended. Resolves to `false` if there was too little to compact. */
+  compact(): Promise<boolean>;
+  /** Once the current prompt has ended, takes files and conversation back to before that prompt, counted from 1. */
+  rewind(target: number | RewindTarget): Promise<Rewound>;
   /** The `sessionId` option if given; otherwise `""` until the agent has loaded. */
   sessionId(): string;
   /** @throws `Agent not yet loaded`, until it has. */
@@ -221,7 +250,7 @@ export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
   /** A copy of all messages so far, read or not. */
   messages(): GCMessage[];
   /** Waits for the end, whether or not the messages are read. It never rejects. */
-  result(): Promise<RunResult & { structuredOutput?: unknown }>;
+  result(): Promise<RunResult & { structuredOutput?: Output }>;
   /** The totals so far. */
   costs(): SessionCosts;
 }
@@ -230,7 +259,7 @@ export interface Query extends AsyncGenerator<GCMessage, void, undefined> {
 export type GCStreamDelta = Extract<GCMessage, { type: "delta" }>;
 /** One whole reply of the model. */
 export type GCAssistantMessage = Extract<GCMessage, { type: "assistant" }>;
-/** Each has exactly one later `tool_result`. Results may come in another order: match by id. */
+/** Each has exactly one later `tool_result`, unless it is deferred. Results may come in another order: match by id. */
 export type GCToolUseMessage = Extract<GCMessage, { type: "tool_use" }>;
 export type GCToolResultMessage = Extract<GCMessage, { type: "tool_result" }>;
 /** An item of an iterable prompt, and its echo. A string prompt is not echoed. */
@@ -294,18 +323,21 @@ type HandlerResult = string | { text: string; details?: any; images?: GCImage[] 
 export interface GCToolDefinition {
   name: string;
   description: string;
-  /** JSON Schema. The top-level `type` may be left out, and `{}` means no arguments. */
-  inputSchema: Record<string, any>;
+  /** In JSON Schema the top-level `type` may be left out, and `{}` means no arguments. */
+  inputSchema: Schema;
   /** Only called with arguments that fit the schema. What it throws becomes an error result. */
   handler: (args: any, signal?: AbortSignal) => Promise<HandlerResult> | HandlerResult;
 }
 
 /** Defines a tool for the `tools` option. An object literal does as well. */
-export function tool(
+export function tool<const Input extends Schema>(
   name: string,
   description: string,
-  inputSchema: Record<string, any>,
-  handler: GCToolDefinition["handler"],
+  inputSchema: Input,
+  handler: (
+    args: Parsed<Input, any>,
+    signal?: AbortSignal,
+  ) => Promise<HandlerResult> | HandlerResult,
 ): GCToolDefinition;
 
 export interface ToolMetadata {
@@ -322,8 +354,7 @@ export interface ToolMetadata {
 export interface ToolDefinition<T = any> {
   name: string;
   description: string;
-  /** JSON Schema. */
-  parameters: Record<string, any>;
+  parameters: Schema;
   execute(args: T, signal?: AbortSignal): Promise<string>;
   metadata?: ToolMetadata;
 }
@@ -997,3 +1028,5 @@ export function shutdownTelemetry(): Promise<void>;
 export function isTelemetryEnabled(): boolean;
 
 export * from "./types/agent.js";
+export * from "./types/schema.js";
+export * from "./types/server.js";

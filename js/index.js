@@ -19,7 +19,8 @@ function deferred(load, names) {
 }
 
 module.exports = {
-  ...require("./sdk/query.js"),
+  query: require("./sdk/query.js").query,
+  userKey: require("./sdk/users.js").userKey,
   openSession: require("./sdk/session.js").openSession,
   tool,
   buildTool,
@@ -27,6 +28,13 @@ module.exports = {
   ...require("./sdk/costs.js"),
   ...require("./sdk/voice-instructions.js"),
   ...deferred(() => require("./sdk/agent.js"), ["openAgent"]),
+  ...deferred(
+    () => require("./sdk/stored.js"),
+    ["listSessions", "getSessionMessages", "deleteSession", "deleteUser"],
+  ),
+  ...deferred(() => require("./sdk/ui-chat.js"), ["chatResponse", "getChatMessages"]),
+  ...deferred(() => require("./sdk/ui-stream.js"), ["toChatResponse"]),
+  ...deferred(() => require("./sdk/store-suite.js"), ["checkStore"]),
   ...deferred(
     () => require("./sdk/chat.js"),
     [

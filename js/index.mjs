@@ -1,10 +1,24 @@
 // The package is CommonJS inside, so that `import` and `require` share one instance.
+// A bundle holds only this file, and loads the installed package when it runs: the
+// engine is a native file, which no bundle can hold.
 import { createRequire } from "node:module";
+
+// A CommonJS bundle has no `import.meta`.
+const require = createRequire(import.meta.url ?? __filename);
 
 export const {
   query,
   openSession,
   openAgent,
+  listSessions,
+  getSessionMessages,
+  deleteSession,
+  deleteUser,
+  userKey,
+  chatResponse,
+  toChatResponse,
+  getChatMessages,
+  checkStore,
   tool,
   buildTool,
   getToolMetadata,
@@ -43,4 +57,4 @@ export const {
   createSandboxContext,
   initLocalSession,
   createSecretMasker,
-} = /** @type {typeof import("../index.js")} */ (createRequire(import.meta.url)("./index.js"));
+} = /** @type {typeof import("../index.js")} */ (require("@open-gitagent/gitagent"));

@@ -50,9 +50,9 @@ function main() {
   const platforms = readdirSync(join(root, "npm")).map((name) => `npm/${name}`);
   const crate = /^version = "(.*)"/m.exec(readFileSync(join(root, "Cargo.toml"), "utf8"))?.[1];
   if (tag !== `v${crate}`) throw new Error(`The tag is ${tag}, but Cargo.toml has ${crate}.`);
-  for (const { name, version, main } of [...platforms, "", "voice"].map(manifestOf)) {
+  for (const { name, version, main } of [...platforms, "", "fleet", "voice"].map(manifestOf)) {
     if (version !== crate) throw new Error(`The tag is ${tag}, but ${name} has ${version}.`);
-    if (main.endsWith(".node") && !existsSync(join(addons, main))) {
+    if (main?.endsWith(".node") && !existsSync(join(addons, main))) {
       throw new Error(`${addons} has no ${main}.`);
     }
   }
@@ -60,6 +60,7 @@ function main() {
   for (const platform of platforms) layOut(platform, platform.replace("npm/", "1-"));
   const optional = platforms.map(manifestOf).map(({ name, version }) => [name, version]);
   layOut("", "2-gitagent", { optionalDependencies: Object.fromEntries(optional) });
+  layOut("fleet", "3-fleet");
   layOut("voice", "3-voice");
 }
 

@@ -37,8 +37,13 @@ if (!/^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$/.test(version)) {
   process.exit(2);
 }
 const platforms = readdirSync(join(root, "npm")).map((name) => `npm/${name}`);
-for (const folder of [".", "voice", ...platforms]) editJson(`${folder}/package.json`);
-editJson("package-lock.json", (lock) => [lock, lock.packages[""], lock.packages.voice]);
+for (const folder of [".", "voice", "fleet", ...platforms]) editJson(`${folder}/package.json`);
+editJson("package-lock.json", (lock) => [
+  lock,
+  lock.packages[""],
+  lock.packages.voice,
+  lock.packages.fleet,
+]);
 edit("Cargo.toml", (text) => text.replace(/^version = ".*"/m, `version = "${version}"`));
 edit("Cargo.lock", (text) =>
   text.replace(/^(name = "gitagent(?:-node)?"\r?\nversion = )".*"/gm, `$1"${version}"`),

@@ -27,6 +27,7 @@ pub mod service;
 pub mod session;
 pub mod snapshot;
 pub mod source;
+pub mod store;
 pub mod tools;
 #[cfg(test)]
 mod typescript;

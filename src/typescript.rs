@@ -49,6 +49,7 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<sandbox::Options>();
     all.visit::<schedule::Schedule>();
     all.visit::<service::AgentFolders>();
+    all.visit::<service::AuditCheck>();
     all.visit::<service::CatalogModel>();
     all.visit::<service::ScheduleStatus>();
     all.visit::<service::WorkflowInfo>();

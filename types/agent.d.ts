@@ -9,6 +9,7 @@ import type {
   AgentChange,
   AgentFolders,
   AgentInfo,
+  AuditCheck,
   CatalogModel,
   EvalAddedCase,
   EvalBisection,
@@ -36,6 +37,7 @@ export type {
   AgentChange,
   AgentFolders,
   AgentInfo,
+  AuditCheck,
   CatalogModel,
   EvalAddedCase,
   EvalBisection,
@@ -90,6 +92,10 @@ export interface AgentOptions {
   ref?: string;
   /** The name of a file `config/<env>.yaml`. */
   env?: string;
+  /** Sessions and memory are then this user's. */
+  user?: string;
+  /** As in {@link QueryOptions}. */
+  store?: QueryOptions["store"];
   /** As in {@link QueryOptions}. */
   trust?: boolean;
   /** Hears of what was skipped, such as a file that cannot be read. */
@@ -109,6 +115,12 @@ export interface AgentHandle {
   sessions(which?: { all?: boolean }): Promise<SessionInfo[]>;
   /** The id is matched whole. */
   session(id: string): Promise<SessionDetails>;
+  /** As `getSessionMessages`. */
+  sessionMessages(id: string): Promise<GCMessage[]>;
+  /** As `deleteUser`, for {@link AgentOptions.user}. */
+  deleteUser(): Promise<void>;
+  /** Checks the audit records of the user, or else of the agent. */
+  verifyAudit(): Promise<AuditCheck[]>;
   /** Gives what was deleted: the session, and those of its sub-agents. */
   deleteSession(id: string): Promise<SessionInfo[]>;
 
@@ -223,6 +235,8 @@ export type EvalOptions<Extra extends EvalExtra = never> = Omit<RunOptions, "per
 export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseTool" | "askAbout"> {
   inputs?: Record<string, string | number | boolean | object>;
   restart?: boolean;
+  /** With a `store`: a call with the same id goes on with that run, on any machine, and repeats nothing. */
+  runId?: string;
   /** Answers the approval gates. Without it they refuse, except in the mode `bypassPermissions`. */
   approve?: (text: string, context: { signal: AbortSignal }) => boolean | Promise<boolean>;
   /** Hears a line as each step starts, is skipped or is tried again. */

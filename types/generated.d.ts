@@ -59,6 +59,23 @@ usage?: Usage,
 structuredOutput?: unknown, };
 
 /**
+ * One chain of audit records.
+ */
+export type AuditCheck = {
+/**
+ * Its file, or its log in the store.
+ */
+name: string,
+/**
+ * How many are intact.
+ */
+records: number,
+/**
+ * The line of the first that was changed, removed or inserted.
+ */
+faultyLine: number | null, };
+
+/**
  * The id of a tool call, which is unique within its reply.
  */
 export type CallId = string;
@@ -104,6 +121,14 @@ dir?: string,
  * Loads the agent from this commit, branch or tag. See `docs/versions.md`.
  */
 ref?: string,
+/**
+ * Any text. That user's memory, learned skills, sessions and files are private. See `docs/users.md`.
+ */
+user?: string,
+/**
+ * By provider, such as `{ openai: "…" }`. They win over every variable, and no tool gets them.
+ */
+apiKeys: Record<string, string>,
 /**
  * `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`.
  */
@@ -165,9 +190,14 @@ maxBudgetUsd?: number,
  */
 sessionId?: string,
 /**
- * Goes on with a stored session: its whole id. See `docs/sessions.md`.
+ * Goes on with a stored session: its whole id. If `sessionId` is the same, the session is
+ * started if there is none. See `docs/sessions.md`.
  */
 resume?: string,
+/**
+ * With `resume`: the answers for deferred calls, by `toolCallId`.
+ */
+approvals: Record<string, { behavior: "allow" | "deny", message?: string, updatedInput?: Record<string, any> }>,
 /**
  * Goes on with the last session in this workspace, or starts one if there is none.
  */
@@ -210,7 +240,7 @@ export type DeltaKind = "text" | "thinking";
  */
 export type Effort = "low" | "medium" | "high" | "max";
 
-export type ErrorKind = "usage" | "not_found" | "invalid_agent" | "conflict" | "auth" | "unavailable" | "context_overflow" | "model_refused" | "no_answer" | "turn_limit" | "budget" | "blocked" | "aborted" | "storage" | "internal" | "failed";
+export type ErrorKind = "usage" | "not_found" | "invalid_agent" | "conflict" | "auth" | "unavailable" | "context_overflow" | "model_refused" | "no_answer" | "turn_limit" | "budget" | "blocked" | "deferred" | "aborted" | "storage" | "internal" | "failed";
 
 export type EvalAddedCase = { name: string,
 /**
@@ -360,6 +390,10 @@ export type EvalHistoryPoint = { commit: string, subject: string,
  * The commit's.
  */
 date: string,
+/**
+ * How many commits lead to it. Dates do not order commits that were rebased.
+ */
+depth: number,
 /**
  * The agent had changes on top of the commit.
  */
@@ -661,7 +695,11 @@ dir?: string,
 /**
  * Takes the agent as this commit, branch or tag has it.
  */
-ref?: string, };
+ref?: string,
+/**
+ * Whose private memory, skills, sessions and files are meant.
+ */
+user?: string, };
 
 export type MemoryChange = { added: Array<string>, removed: Array<string>,
 /**
@@ -707,7 +745,7 @@ costUnknown?: boolean, };
 
 export type NamedInfo = { name: string, };
 
-export type Outcome = "ready" | "answered" | "blocked" | "turnLimit" | "failed" | "interrupted";
+export type Outcome = "ready" | "answered" | "blocked" | "turnLimit" | "deferred" | "failed" | "interrupted";
 
 export type OutputFormat = { "type": "json_schema", schema: Record<string, any>, };
 
@@ -720,6 +758,11 @@ file: string,
  * `agent` for the agent's own, `workspace` for the project's, `user` for `~/.agents`.
  */
 origin: string, };
+
+/**
+ * A call that waits for approval.
+ */
+export type PendingCall = { toolCallId: CallId, toolName: string, args: Record<string, any>, };
 
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions";
 
@@ -753,7 +796,11 @@ isByCommand: boolean, };
 
 export type PluginInfo = { id: string, name: string, version: string | null, description: string | null, scope: string, directory: string, hasEntry: boolean, };
 
-export type Prompt = { content: string, images?: Array<GCImage>, };
+export type Prompt = { content: string, images?: Array<GCImage>,
+/**
+ * Chosen by the client. A session takes each id once, so a message can safely be sent again.
+ */
+promptId?: string, };
 
 export type RewindAction = "restore" | "delete" | "create" | "merge";
 
@@ -817,7 +864,15 @@ turns: number, costUsd: number,
 /**
  * Set if `costUsd` is only the part that is known.
  */
-costUnknown?: boolean, };
+costUnknown?: boolean,
+/**
+ * The kind of the error that ended the last prompt.
+ */
+errorKind?: ErrorKind,
+/**
+ * The deferred calls. `query({ resume, approvals })` answers them.
+ */
+pending?: Array<PendingCall>, };
 
 /**
  * The `sandbox` option of `query()`.
@@ -936,7 +991,7 @@ lastResult?: string, };
 /**
  * What a command that is not a prompt came to.
  */
-export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "dropped" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "dropped" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, ids: Array<string | null>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
 
 /**
  * Summaries for compaction, and failed attempts that were billed, count too.
@@ -959,7 +1014,11 @@ export type SessionDetails = { turns: number, costUsd: number, costUnknown?: boo
 /**
  * The conversation, as `docs/sessions.md` describes its entries.
  */
-entries: Record<string, any>[], id: SessionId, agent: string, kind: SessionKind,
+entries: Record<string, any>[],
+/**
+ * The calls that wait for approval.
+ */
+pending?: Array<PendingCall>, id: SessionId, agent: string, kind: SessionKind,
 /**
  * The start of the first prompt.
  */

@@ -116,6 +116,7 @@ export interface ChatSettings {
 }
 
 export interface ChatStatus extends ChatSettings {
+  wasRewound?: boolean;
   isBusy: boolean;
   mode: Mode;
   costUsd: number;

@@ -156,3 +156,31 @@ test("improve stops at its budget, and needs two failing cases", async (t) => {
   assert.match((await only("a")).stderr, /Only the case a fails/);
   assert.match((await only("polite")).stdout, /nothing to improve/);
 });
+
+test("values are read as they were typed, and promptfoo's habits work or are refused", async (t) => {
+  const check = (prompt, assertion) => `prompt: "${prompt}"\nassert:\n  - ${assertion}\n`;
+  const { json, run, dir } = await withCases(t, {
+    "evals/near.yaml": check("It costs 1.19", "{ type: contains, value: 1.10 }"),
+    "evals/price.yaml": check("2.50", "{ type: equals, value: 2.50 }"),
+    "evals/truth.yaml": check("True", "{ type: contains-all, value: [True] }"),
+    "evals/file.yaml": `files: { v: 3.10 }\n${check("Hi", "{ type: file-equals, path: v, value: '3.10' }")}`,
+    "evals/commas.yaml": check("sorry", "{ type: not-contains-any, value: 'sorry, cannot' }"),
+    "evals/flags.yaml": check("Hello", "{ type: not-regex, value: /hello/i }"),
+    "evals/group/nested.yaml": check("a", "{ type: equals, value: b }"),
+  });
+  assert.deepEqual(statuses(await json()), {
+    commas: "failed",
+    file: "passed",
+    flags: "failed",
+    "group/nested": "failed",
+    near: "failed",
+    price: "passed",
+    truth: "passed",
+  });
+  put(dir, {
+    "evals/link.yaml": check("a", "{ type: not-contains, value: 'file://bad.txt' }"),
+    "evals/typo.yaml": check("a", "{ type: 'not-trajectory:tool-used', value: wirte }"),
+  });
+  assert.match((await run(["link"])).stderr, /not loaded from a file/);
+  assert.match((await json(["typo"])).cases[0].results[0].cause, /did you mean write/);
+});

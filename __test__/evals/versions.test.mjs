@@ -225,3 +225,20 @@ test("the Action comments a diff, and uses only a pull request's instructions", 
   assert.throws(() => read(temp, "hooked"), { code: "ENOENT" });
   assert.deepEqual([theirs.requests.length, read(cwd, "RULES.md")], [0, "Say yes\n"]);
 });
+
+test("each run has its own copy of a hook's folder and of what it imports, and .env is part of a version", async (t) => {
+  const hook = `const fs = require("node:fs"), mark = __dirname + "/mark";
+    const isFine = require("../util")() && !fs.existsSync(mark);
+    fs.writeFileSync(mark, "");
+    console.log(JSON.stringify({ action: isFine ? "allow" : "block" }));`;
+  const { json, dir } = await withCases(t, {
+    ...cases({ one: { assert: [has("Hi")] } }),
+    "hooks/hooks.yaml": "hooks:\n  pre_query:\n    - script: gate.js\n",
+    "hooks/gate.js": hook,
+    "util.js": 'module.exports = () => process.env.MODE !== "bad";',
+  });
+  assert.equal((await json(["--repeat", "5", "--trust"])).cases[0].passed, 5);
+  put(dir, { ".env": "MODE=bad\n", "RULES.md": "Harmless\n" });
+  const [{ verdict, passed, before }] = (await json(["diff", "HEAD", "--trust"])).cases;
+  assert.deepEqual([verdict, passed, before.passed], ["same", 0, 0]);
+});

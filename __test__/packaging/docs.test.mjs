@@ -141,6 +141,8 @@ test("code compiles under --strict, and runs", { concurrency: 3 }, async (t) => 
     noEmit: false,
     noUnusedLocals: false,
     checkJs: true,
+    // Temporal's types need a newer Node's. Our own are checked by `sdk/types.test.mjs`.
+    skipLibCheck: true,
     outDir: "out",
     typeRoots: [join(ROOT, "node_modules/@types")],
   };
@@ -153,6 +155,8 @@ test("code compiles under --strict, and runs", { concurrency: 3 }, async (t) => 
     ["gitagent", ROOT],
     ["@open-gitagent/gitagent", ROOT],
     ["@open-gitagent/voice", join(ROOT, "voice")],
+    ["@open-gitagent/fleet", join(ROOT, "fleet")],
+    ...["zod", "@temporalio"].map((name) => [name, join(ROOT, "node_modules", name)]),
   ]) {
     if (existsSync(target)) symlinkSync(target, join(project, "node_modules", name), "junction");
   }

@@ -33,7 +33,7 @@ test("the engines come first, then a core with no binary and no script, then the
   const engines = PLATFORMS.map((platform) => `${name}-${platform}`);
   assert.deepEqual(
     manifests.map((it) => [it.name, it.version, it.scripts, it.repository.url]),
-    [...engines, name, "@open-gitagent/voice"].map((it) => [
+    [...engines, name, "@open-gitagent/fleet", "@open-gitagent/voice"].map((it) => [
       it,
       version,
       undefined,
@@ -118,7 +118,13 @@ test("a platform with no binary is told how to build one", async () => {
 
 test("a new version reaches every manifest, and both lockfiles still match", async () => {
   const copy = folder({ "src/lib.rs": "", "src/node/lib.rs": "", "__test__/rust/main.rs": "" });
-  const manifests = ["Cargo.toml", "src/node/Cargo.toml", "package.json", "voice/package.json"];
+  const manifests = [
+    "Cargo.toml",
+    "src/node/Cargo.toml",
+    "package.json",
+    "voice/package.json",
+    "fleet/package.json",
+  ];
   for (const path of [...manifests, "Cargo.lock", "package-lock.json", "npm", "scripts"]) {
     cpSync(join(ROOT, path), join(copy, path), { recursive: true });
   }
@@ -133,10 +139,10 @@ test("a new version reaches every manifest, and both lockfiles still match", asy
     " v3.9.1-beta.2",
   ]);
   const { packages } = JSON.parse(read(copy, "package-lock.json"));
-  const folders = [".", "voice", ...PLATFORMS.map((it) => `npm/${it}`)];
+  const folders = [".", "voice", "fleet", ...PLATFORMS.map((it) => `npm/${it}`)];
   const all = folders.map((it) => JSON.parse(read(copy, `${it}/package.json`)));
   assert.deepEqual(
-    [...new Set([packages[""], packages.voice, ...all].map((it) => it.version))],
+    [...new Set([packages[""], packages.voice, packages.fleet, ...all].map((it) => it.version))],
     ["3.9.1-beta.2"],
   );
   assert.equal(all[1].peerDependencies[name], "^3.9.1-beta.2");

@@ -75,6 +75,14 @@ impl JournalStore for InMemory {
         false
     }
 
+    fn summaries(&self) -> protocol::Result<Vec<protocol::Result<Summary>>> {
+        Ok(Vec::new())
+    }
+
+    fn delete(&self, _: &std::path::Path) -> protocol::Result<()> {
+        no_session()
+    }
+
     fn read(&self, _: &Summary) -> protocol::Result<Log> {
         no_session()
     }

@@ -12,7 +12,7 @@ const ROWS: &[&[&str]] = &[
     &["folders"],
     &["agent", "model", "memory", "journal", "snapshot"],
     &["tools", "policy", "hooks", "install", "remote", "observe"],
-    &["mcp", "sandbox"],
+    &["mcp", "sandbox", "store"],
     &["session"],
     &["chat", "eval", "schedule", "workflow"],
     &["service"],

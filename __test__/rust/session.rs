@@ -102,7 +102,9 @@ async fn a_journal_cut_at_any_byte_loses_only_its_last_line() {
     let bytes = fs::read(&path).unwrap();
     let items = |length: usize| {
         fs::write(&path, &bytes[..length]).unwrap();
-        Log::read(&path).unwrap().into_conversation().history().items().to_vec()
+        let mut conversation = Log::read(&path).unwrap().into_conversation();
+        conversation.close_open_calls();
+        conversation.history().items().to_vec()
     };
     let whole = items(bytes.len());
     let [Item::Prompt(_), Item::Reply(_), Item::Results(results), Item::Reply(answer)] = &whole[..]
@@ -144,6 +146,7 @@ async fn a_newer_journal_is_refused_by_name() {
 #[test]
 fn a_journal_of_format_1_opens() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("__test__/fixtures/journal-1.jsonl");
-    let conversation = Log::read(&path).unwrap().into_conversation();
+    let mut conversation = Log::read(&path).unwrap().into_conversation();
+    conversation.close_open_calls();
     insta::assert_debug_snapshot!((conversation.history().items(), conversation.requests()));
 }

@@ -15,13 +15,15 @@ const EXPORTS = `
   discoverSchedules saveSchedule deleteSchedule updateScheduleMeta
   startScheduler stopScheduler reloadSchedules executeScheduledJob
   appendMessage loadHistory deleteHistory summarizeHistory getVoiceContext getAgentContext
+  listSessions getSessionMessages deleteSession deleteUser userKey
+  chatResponse toChatResponse getChatMessages checkStore
   createSecretMasker DEFAULT_VOICE_INSTRUCTIONS`
   .trim()
   .split(/\s+/)
   .sort();
 
-test("import and require give the 41 exports, and no default", () => {
-  assert.equal(new Set(EXPORTS).size, 41);
+test("import and require give the 50 exports, and no default", () => {
+  assert.equal(new Set(EXPORTS).size, 50);
   assert.deepEqual(Object.keys(imported).sort(), EXPORTS);
   assert.deepEqual(Object.keys(required).sort(), EXPORTS);
 });

@@ -5,7 +5,7 @@ import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { manifest, opening } from "../support/files.mjs";
-import { agent, folder, git, gitagent, read } from "../support/machine.mjs";
+import { agent, folder, git, gitagent, put, read } from "../support/machine.mjs";
 import { call, calls, say, serveModel } from "../support/model.mjs";
 import { generator } from "../support/random.mjs";
 import { contents, run } from "../support/run.mjs";
@@ -340,4 +340,20 @@ test("/plan turns plan mode on and off", async (t) => {
     ["a", "b"].filter((name) => existsSync(join(cwd, name))),
     ["b"],
   );
+});
+
+test("a deny rule holds in a subfolder, and against git's diffs", async (t) => {
+  const dir = agent({ "secrets/k": "old", "sub/a": "" });
+  put(dir, { "secrets/k": "hidden" });
+  const commands = ["git diff", "git log -p", "git diff --stat"];
+  const script = [
+    calls(["read", { path: "../secrets/k" }], ...commands.map((command) => ["cli", { command }])),
+    say("Done"),
+  ];
+  const errors = async (rule) => {
+    const options = { agent: dir, cwd: `${dir}/sub`, permissions: { deny: [rule] } };
+    return (await run(t, script, options)).results.map((it) => it.isError);
+  };
+  assert.deepEqual(await errors("read(secrets)"), [true, true, true, false]);
+  assert.deepEqual(await errors("read(.env)"), [false, false, true, false]);
 });

@@ -76,3 +76,10 @@ test("a terminal shows the latest line of a running command", NEEDS_TERMINAL, as
   assert.equal((await terminal.ended).code, 0);
   assert.equal(terminal.rows().filter((row) => row.includes("step 42")).length, 1);
 });
+
+test("a resumed session is told once that its jobs have ended", async (t) => {
+  const first = await run(t, [call("cli", { command: "sleep 60", background: true }), say("On")]);
+  const again = () => run(t, [say("Yes")], { dir: first.dir, continue: true });
+  await again();
+  assert.equal((await again()).requests[0].raw.match(/jobs from before have all ended/g).length, 1);
+});

@@ -15,7 +15,7 @@ const write = (content, path = "f") => ["write", { path, content }];
 const look = (path = "f", more = {}) => ["read", { path, ...more }];
 const STALE = /^\S+ has changed since you last read or wrote it.*Read it again/;
 const VOID = /^f changed while this call was waiting.*approval is void\. Read it again/;
-const copyOf = (result) => result.match(/The old file is kept at (.+)\]$/)?.[1];
+const copyOf = (result) => result.match(/The old file is kept at (.+)\]$/m)?.[1];
 
 /** Each step is a call, in a reply of its own, or a function that runs before the next reply. */
 async function play(t, dir, steps, options) {

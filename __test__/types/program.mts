@@ -62,6 +62,7 @@ import type {
   WorkflowMetadata,
 } from "@open-gitagent/gitagent";
 import * as sdk from "@open-gitagent/gitagent";
+import { z } from "zod";
 
 /** Compiles only if the value has that type. */
 declare function is<T>(value: T): T;
@@ -115,8 +116,8 @@ export async function querying() {
   );
   if (is<boolean>(sdk.needsCompaction(messages).needed))
     is<string>(sdk.buildCompactPrompt(messages));
-  // @ts-expect-error A query needs a prompt.
-  sdk.query({ dir: "." });
+  // @ts-expect-error A prompt is text.
+  sdk.query({ prompt: 7 });
 }
 
 export async function loading(dir: string) {
@@ -229,4 +230,31 @@ export async function session() {
   }
   // @ts-expect-error A session gets its prompts later.
   await sdk.openSession({ prompt: "Go" });
+}
+
+export async function server(request: Request, store: sdk.Store) {
+  const shape = { city: z.string(), days: z.number().default(3) };
+  sdk.tool("a", "", shape, ({ city, days }) => city.repeat(days));
+  sdk.tool("b", "", z.object(shape), ({ city, days }) => city.repeat(days));
+  sdk.tool("c", "", {}, ({ anything }) => anything);
+  // @ts-expect-error The schema has no such field.
+  sdk.tool("d", "", shape, ({ town }) => town);
+  // @ts-expect-error It is a number.
+  sdk.tool("e", "", z.object(shape), ({ days }) => days.length);
+  const bare = await sdk.query({ prompt: "Go", outputFormat: z.object(shape) }).result();
+  is<number | undefined>(bare.structuredOutput?.days);
+  const outputFormat = { type: "json_schema", schema: shape } as const;
+  const wrapped = await sdk.query({ prompt: "Go", outputFormat }).result();
+  is<string | undefined>(wrapped.structuredOutput?.city);
+
+  const own = { agent: "a", user: "u", store, apiKeys: { openai: "key" } };
+  const [{ id }] = await sdk.listSessions(own);
+  const run = sdk.query({ ...own, resume: id, approvals: { call: { behavior: "allow" } } });
+  is<Response[]>([sdk.toChatResponse(run), await sdk.chatResponse(request, own)]);
+  is<string | undefined>((await run.result()).pending?.[0].toolCallId);
+  await Promise.all([sdk.getSessionMessages(id, own), sdk.getChatMessages(id, own)]);
+  await Promise.all([sdk.deleteSession(id, own), sdk.deleteUser("u", own), sdk.checkStore(store)]);
+  is<string>(sdk.userKey("u"));
+  // @ts-expect-error It needs a user.
+  await sdk.chatResponse(request, { agent: "a" });
 }

@@ -3,7 +3,20 @@
 const { existsSync, readFileSync } = require("node:fs");
 const { join } = require("node:path");
 
-const PUBLISHED = /^(linux|darwin|win32)-(x64|arm64)\b/;
+/**
+ * Written out, so that tools which trace a program's files find the one that is installed.
+ * @type {Record<string, (() => string) | undefined>}
+ */
+const PUBLISHED = {
+  "darwin-arm64": () => require.resolve("@open-gitagent/gitagent-darwin-arm64"),
+  "darwin-x64": () => require.resolve("@open-gitagent/gitagent-darwin-x64"),
+  "linux-arm64-gnu": () => require.resolve("@open-gitagent/gitagent-linux-arm64-gnu"),
+  "linux-arm64-musl": () => require.resolve("@open-gitagent/gitagent-linux-arm64-musl"),
+  "linux-x64-gnu": () => require.resolve("@open-gitagent/gitagent-linux-x64-gnu"),
+  "linux-x64-musl": () => require.resolve("@open-gitagent/gitagent-linux-x64-musl"),
+  "win32-arm64": () => require.resolve("@open-gitagent/gitagent-win32-arm64"),
+  "win32-x64": () => require.resolve("@open-gitagent/gitagent-win32-x64"),
+};
 
 /** @type {import("./protocol").Addon | undefined} */
 let addon;
@@ -27,7 +40,7 @@ function explain(cause) {
     const reason = cause.message.split("\n")[0];
     return `Gitagent's engine for ${platform} could not be loaded (${reason}). Install again, or build ${build}`;
   }
-  if (!PUBLISHED.test(platform)) {
+  if (!PUBLISHED[platform]) {
     return `Gitagent has no ready engine for ${platform}, only for Linux, macOS and Windows on x64 and arm64. Build ${build}`;
   }
   return (
@@ -43,7 +56,9 @@ function loadAddon() {
   const machine = join(__dirname, "..", "..", `gitagent.${process.platform}-${process.arch}`);
   const local = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).find(existsSync);
   try {
-    addon = require(local ?? `@open-gitagent/gitagent-${platformName()}`);
+    addon = require(
+      local ?? PUBLISHED[platformName()]?.() ?? `@open-gitagent/gitagent-${platformName()}`,
+    );
   } catch (cause) {
     throw new Error(explain(/** @type {NodeJS.ErrnoException} */ (cause)), { cause });
   }

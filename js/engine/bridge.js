@@ -12,7 +12,7 @@ const { envJson, toJson } = require("./json.js");
 class Bridge {
   /** @type {Map<number, AbortController>} The requests that await an answer. */
   #open = new Map();
-  /** @type {Set<number>} Those that outlast an abort, since they stop a VM and save its work. */
+  /** @type {Set<number>} Those that outlast an abort, since they stop a VM or save work. */
   #lasting = new Set();
   #isAborted = false;
   #servers;
@@ -81,7 +81,7 @@ class Bridge {
    * @param {Request} request
    */
   async #answer(id, request) {
-    if (request.kind === "vm") this.#lasting.add(id);
+    if (request.kind === "vm" || request.kind === "store") this.#lasting.add(id);
     else if (this.#isAborted) return;
     const controller = new AbortController();
     this.#open.set(id, controller);

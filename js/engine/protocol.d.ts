@@ -16,6 +16,8 @@ export type Request =
       always?: string;
     }
   | { kind: "replace"; text: string; pattern: string; flags: string; replacement: string }
+  | { kind: "checkOutput"; value: unknown }
+  | { kind: "store"; method: keyof import("../../index").Store; args: [string, never] }
   | { kind: "installation" }
   | VmRequest
   | { kind: "runPrompt"; prompt: string }
@@ -104,6 +106,10 @@ export type Event =
   | { event: "refused"; data: { kind: import("../../index").ErrorKind; message: string } }
   | { event: "callProgress"; data: { callId: string; text: string } }
   | { event: "context"; data: import("../../index").ContextUse }
+  | {
+      event: "adjusted";
+      data: { number: number; refusal: [import("../../index").ErrorKind, string] | null };
+    }
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }

@@ -1,8 +1,9 @@
 // `openAgent()`: the service layer as methods. `src/node/service.rs` is the other side.
 
-const { failure } = require("../engine/bridge.js");
+const { failure, messageOf } = require("../engine/bridge.js");
 const { call } = require("../engine/calls.js");
 const { envJson } = require("../engine/json.js");
+const { describeUser, hasStore, storeServers } = require("./users.js");
 
 /**
  * @import { AgentOptions, EvalOptions, RunOptions, WorkflowOptions, ScheduleOptions } from "../../index"
@@ -34,7 +35,7 @@ const EVAL_SETTINGS = {
 const invalid = (problem) => failure({ kind: "usage", message: `Invalid option ${problem}` });
 
 /** @param {AgentOptions} options */
-function subjectOf({ trust, onWarning, ...location }) {
+function subjectOf({ trust, onWarning, user, store, ...location }) {
   for (const [name, value] of Object.entries(location)) {
     if (value === undefined || value === null) continue;
     // A misspelt folder would silently become the current one.
@@ -43,7 +44,12 @@ function subjectOf({ trust, onWarning, ...location }) {
   }
   if (typeof (trust ?? true) !== "boolean") throw invalid("trust: expected true or false");
   if (onWarning && typeof onWarning !== "function") throw invalid("onWarning: expected a function");
-  return { ...location, trust: trust ? "explicit" : trust === false ? "withheld" : undefined };
+  try {
+    const subject = { ...location, user: describeUser(user), hasStore: hasStore(store) };
+    return { ...subject, trust: trust ? "explicit" : trust === false ? "withheld" : undefined };
+  } catch (error) {
+    throw failure({ kind: "usage", message: messageOf(error) });
+  }
 }
 
 /** @param {RunOptions} options */
@@ -64,7 +70,9 @@ function openAgent(options = {}) {
       action,
     };
     const onWarning = run.onWarning ?? options.onWarning;
-    return call("service", args, { ...servers, warn: ({ text }) => onWarning?.(text) }, run.signal);
+    /** @type {Servers} */
+    const shared = { ...storeServers(options.store), warn: ({ text }) => onWarning?.(text) };
+    return call("service", args, { ...servers, ...shared }, run.signal);
   }
 
   /** @type {(method: string, fields?: object) => Promise<any>} */
@@ -99,7 +107,7 @@ function openAgent(options = {}) {
         canUseTool?.(tool, args, { signal, toolCallId: callId, ...(change && { change }) }),
     };
     const approver = canUseTool && (run.askAbout === "required" ? "person" : "callback");
-    return send({ runWorkflow: { name, inputs, restart } }, run, servers, approver);
+    return send({ runWorkflow: { name, inputs, restart, id: run.runId } }, run, servers, approver);
   }
 
   /**
@@ -124,6 +132,9 @@ function openAgent(options = {}) {
     validate: () => ask("validate"),
     sessions: (which) => ask("sessions", { all: which?.all }),
     session: (id) => ask("session", { id }),
+    sessionMessages: (id) => ask("sessionMessages", { id }),
+    deleteUser: () => ask("deleteUser"),
+    verifyAudit: () => ask("verifyAudit"),
     deleteSession: (id) => ask("deleteSession", { id }),
     history: (which) => ask("history", { limit: which?.limit }),
     uncommitted: () => ask("uncommitted"),

@@ -8,6 +8,8 @@ class Feed {
   messages = [];
   isClosed = false;
   #readCount = 0;
+  /** @type {((message: GCMessage) => void) | undefined} */
+  #taker;
   /** @type {((step: Step) => void)[]} The calls of `next` that wait, oldest first. */
   #readers = [];
   #onClose = () => {};
@@ -18,8 +20,19 @@ class Feed {
 
   /** @param {GCMessage} message */
   push(message) {
+    this.#taker?.(message);
+    if (this.#taker && message.type === "delta") return;
     this.messages.push(message);
     if (this.#readers.length > 0) this.#readers.shift()?.(this.#take());
+  }
+
+  /**
+   * Hands on the unread messages and all that come. No further delta is kept.
+   * @param {(message: GCMessage) => void} taker
+   */
+  divert(taker) {
+    this.#taker = taker;
+    for (const message of this.messages.slice(this.#readCount)) taker(message);
   }
 
   close() {

@@ -1,14 +1,17 @@
 // The options of `query()` as the engine takes them: data, with the functions left behind.
 
 const { DATA_OPTIONS, REPO_OPTIONS } = require("./generated.js");
-const { checkSchema } = require("./schema.js");
+const { isStandard, readSchema } = require("./schema.js");
 const { describeTool } = require("./tools.js");
+const { describeUser, hasStore } = require("./users.js");
 
 /** @typedef {import("../../index").SessionOptions} SessionOptions */
 
 /** @type {(keyof import("../../index").QueryOptions)[]} */
 const OTHERS = [
   "prompt",
+  "promptId",
+  "store",
   "tools",
   "hooks",
   "sandbox",
@@ -63,7 +66,16 @@ function describeOptions(options) {
   }
   if (!Array.isArray(options.tools ?? []))
     throw new Error("Invalid option tools: expected an array");
-  checkSchema(options.outputFormat?.schema, "Invalid option outputFormat: its schema");
+  const output = outputSchema(options);
+  if (output?.parse) described.outputFormat = { type: "json_schema", schema: output.json };
+  described.checksOutput = Boolean(output?.parse);
+  described.user = describeUser(options.user);
+  described.hasStore = hasStore(options.store);
+  // The server's own key would be used, and billed, in its place.
+  for (const [provider, key] of Object.entries(options.apiKeys ?? {})) {
+    if (typeof key !== "string" || !key.trim())
+      throw new Error(`Invalid option apiKeys.${provider}: expected a key`);
+  }
   described.tools = options.tools?.map(describeTool);
   if (typeof (options.canUseTool ?? describeTool) !== "function")
     throw new Error("Invalid option canUseTool: expected a function");
@@ -76,6 +88,17 @@ function describeOptions(options) {
   described.hooks = hookNames(options.hooks ?? {});
   described.unknownOptions = unknownOptions(options);
   return described;
+}
+
+/** @param {SessionOptions} options */
+function outputSchema({ outputFormat }) {
+  if (!outputFormat) return undefined;
+  const isBare =
+    isStandard(outputFormat) ||
+    (Object.values(outputFormat).some((it) => isStandard(it)) &&
+      outputFormat.type !== "json_schema");
+  const schema = isBare ? outputFormat : outputFormat.schema;
+  return readSchema(schema, "Invalid option outputFormat: its schema");
 }
 
 /**
@@ -120,4 +143,4 @@ function unknownOptions(options) {
   );
 }
 
-module.exports = { describeOptions };
+module.exports = { describeOptions, outputSchema };

@@ -17,10 +17,14 @@ async function converse(connection, prompts) {
           'Invalid option prompt: each item must be { type: "user", content: string }',
         );
       }
-      const prompt = { content: item.content, images: item.images ?? undefined };
+      const prompt = {
+        content: item.content,
+        images: item.images ?? undefined,
+        promptId: item.promptId,
+      };
       const { outcome, refusal } = await connection.run({ prompt: { prompt, echo: true } });
       if (refusal) throw new Error(refusal.message);
-      if (["blocked", "interrupted", "closed"].includes(outcome)) break;
+      if (connection.isAborted || ["blocked", "deferred", "closed"].includes(outcome)) break;
     }
     connection.end();
   } catch (error) {
@@ -28,9 +32,12 @@ async function converse(connection, prompts) {
   }
 }
 
-/** @param {unknown} prompt */
-function checkPrompt(prompt) {
+/** @param {import("../../index").QueryOptions} options */
+function checkPrompt({ prompt, promptId, resume, continue: continues }) {
+  if (promptId !== undefined && [promptId, prompt].some((it) => typeof it !== "string"))
+    throw new Error("Invalid option promptId: it and the prompt must be strings");
   if (Symbol.asyncIterator in Object(prompt) || Symbol.iterator in Object(prompt)) return;
+  if (prompt === undefined && (resume || continues)) return;
   throw new Error(
     "Invalid option prompt: expected a string, or an async iterable of user messages",
   );
@@ -38,13 +45,20 @@ function checkPrompt(prompt) {
 
 async function* nothing() {}
 
-/** @type {typeof import("../../index").query} */
+/** The key under which a query has its connection. */
+const CONNECTION = Symbol("connection");
+
+/** @param {import("../../index").QueryOptions} options */
 function query(options) {
-  const { prompt, ...rest } = { ...options };
-  const connection = new Connection(rest, () => checkPrompt(prompt));
-  if (typeof prompt === "string") {
-    connection.run({ prompt: { prompt: { content: prompt }, echo: false } });
-    connection.end();
+  const { prompt, promptId, ...rest } = { ...options };
+  const connection = new Connection(rest, () => checkPrompt({ ...options }));
+  if (typeof prompt === "string" || prompt === undefined) {
+    const command =
+      prompt === undefined
+        ? "continue"
+        : { prompt: { prompt: { content: prompt, promptId }, echo: false } };
+    // The end waits, so that what is asked meanwhile comes before it.
+    connection.run(command).then(() => connection.end());
   } else {
     converse(connection, prompt);
   }
@@ -60,7 +74,18 @@ function query(options) {
     return: (/** @type {void | PromiseLike<void>} */ value) => stop().then(() => finish(value)),
     throw: (/** @type {unknown} */ error) => stop().then(() => fail(error)),
     abort: connection.abort,
-    steer: (/** @type {string} */ message) => connection.steer(message),
+    steer: connection.steer,
+    interrupt: () => connection.interrupt(),
+    setModel: (/** @type {string} */ model) => connection.adjust({ model }),
+    setPermissionMode: (/** @type {unknown} */ mode) =>
+      connection.adjust({ permissionMode: mode ?? null }),
+    compact: async () => (await connection.ask("compact", "compacted")).done,
+    rewind: (/** @type {unknown} */ to) =>
+      connection.ask(
+        { rewind: { target: typeof to === "number" ? { prompt: to } : to } },
+        "rewound",
+      ),
+    [CONNECTION]: connection,
     sessionId: () => connection.sessionId,
     messages: () => [...connection.feed.messages],
     costs: () => connection.costs(),
@@ -68,13 +93,9 @@ function query(options) {
       const { closed, messages } = connection.feed;
       await closed;
       const [end] = messages.slice(-1).filter((it) => it.type === "system");
-      const {
-        result = "",
-        isError = true,
-        turns = 0,
-        costUsd = 0,
-        costUnknown,
-      } = end?.metadata ?? {};
+      const { result = "", isError = true, turns = 0, costUsd = 0 } = end?.metadata ?? {};
+      // A run that could not start has an error and no end.
+      const { costUnknown, pending, errorKind = end?.errorKind } = end?.metadata ?? {};
       const { structuredOutput } = messages.filter((it) => it.type === "assistant").at(-1) ?? {};
       return {
         result,
@@ -82,6 +103,8 @@ function query(options) {
         turns,
         costUsd,
         ...(costUnknown && { costUnknown }),
+        ...(pending && { pending }),
+        ...(errorKind && { errorKind }),
         ...(structuredOutput !== undefined && { structuredOutput }),
       };
     },
@@ -92,4 +115,4 @@ function query(options) {
   });
 }
 
-module.exports = { query };
+module.exports = { query, CONNECTION };

@@ -4,7 +4,8 @@ const { loadAddon } = require("../engine/addon.js");
 const { Bridge, failure, messageOf } = require("../engine/bridge.js");
 const { createHandlers } = require("../engine/handlers.js");
 const { Feed } = require("./feed.js");
-const { describeOptions } = require("./options.js");
+const { describeOptions, outputSchema } = require("./options.js");
+const { storeServers } = require("./users.js");
 
 /** @typedef {import("../../index").SessionOptions} SessionOptions */
 /** @typedef {import("../../index").ErrorKind} ErrorKind */
@@ -16,8 +17,11 @@ const { describeOptions } = require("./options.js");
  * @property {{ kind: ErrorKind, message: string }} [refusal]
  */
 
+const ENDED = "The session has ended";
+
 class Connection {
   feed = new Feed();
+  isAborted = false;
   /** @type {import("../../index").AgentManifest | undefined} */
   manifest;
   /** @type {import("../../index").ContextUse | undefined} */
@@ -35,6 +39,11 @@ class Connection {
   #ending;
   /** @type {typeof import("./telemetry.js") | undefined} Loaded only if it is on. */
   #telemetry;
+  /** @type {Map<number, (refusal: Done["refusal"]) => void>} The adjustments that await an answer. */
+  #adjusting = new Map();
+  #adjustments = 0;
+  /** @type {{ value: unknown } | undefined} The last answer, as a library's schema has parsed it. */
+  #output;
   #options;
   #startTime = Date.now();
 
@@ -56,6 +65,7 @@ class Connection {
   }
 
   abort = () => {
+    this.isAborted = true;
     this.#bridge?.send("abort");
     this.#bridge?.abortHandlers();
   };
@@ -64,9 +74,27 @@ class Connection {
     this.#bridge?.send("interrupt");
   }
 
-  /** @param {string} message */
-  steer(message) {
-    this.#bridge?.send({ steer: String(message) });
+  /** @type {import("../../index").Query["steer"]} */
+  steer = (message, how) => {
+    this.#bridge?.send({ steer: { content: String(message), promptId: how?.id } });
+  };
+
+  /**
+   * A change that does not wait for the command that runs.
+   * @param {object} change
+   * @returns {Promise<void>}
+   */
+  async adjust(change) {
+    if (this.feed.isClosed) throw failure({ kind: "aborted", message: ENDED });
+    const number = ++this.#adjustments;
+    try {
+      this.#bridge?.send({ adjust: [number, change] });
+    } catch (error) {
+      throw failure({ kind: "usage", message: messageOf(error) });
+    }
+    const refusal = await new Promise((resolve) => this.#adjusting.set(number, resolve));
+    this.#adjusting.delete(number);
+    if (refusal) throw failure(refusal);
   }
 
   /**
@@ -81,6 +109,21 @@ class Connection {
       this.#queue.push({ command, resolve });
       if (isNext) this.#sendNext();
     });
+  }
+
+  /**
+   * @template {NonNullable<Done["answer"]>["type"]} Type
+   * @param {unknown} command
+   * @param {Type} type
+   * @returns {Promise<Omit<Extract<Done["answer"], { type: Type }>, "type">>}
+   */
+  async ask(command, type) {
+    const { outcome, answer, refusal } = await this.run(command);
+    if (refusal) throw failure(refusal);
+    if (answer?.type !== type)
+      throw failure({ kind: "aborted", message: outcome === "closed" ? ENDED : "Interrupted" });
+    const { type: _, ...rest } = answer;
+    return /** @type {never} */ (rest);
   }
 
   #sendNext() {
@@ -146,6 +189,10 @@ class Connection {
         const known = { ...(change && { change }), ...(always && { always }) };
         return canUseTool?.(tool, args, { signal, toolCallId: callId, ...known });
       },
+      ...storeServers(this.#options.store),
+      checkOutput: async ({ value }) => {
+        this.#output = { value: await outputSchema(this.#options)?.parse?.(value) };
+      },
       hook: ({ name, context }) => hooks?.[name]?.(context),
     };
     this.#bridge = new Bridge("NativeQuery", described, servers, (event) => this.#receive(event));
@@ -156,7 +203,13 @@ class Connection {
   /** @param {import("../engine/protocol").Event} event */
   #receive(event) {
     if (event.event === undefined) {
+      if (this.#output && "structuredOutput" in event) event.structuredOutput = this.#output.value;
       this.feed.push(event);
+    } else if (event.event === "adjusted") {
+      const { number, refusal } = event.data;
+      this.#adjusting.get(number)?.(
+        refusal ? { kind: refusal[0], message: refusal[1] } : undefined,
+      );
     } else if (event.event === "loaded") {
       this.sessionId = event.data.sessionId;
       this.manifest = event.data.manifest;
@@ -188,6 +241,7 @@ class Connection {
   #close() {
     this.feed.close();
     for (const { resolve } of this.#queue.splice(0)) resolve({ outcome: "closed" });
+    for (const settle of this.#adjusting.values()) settle({ kind: "aborted", message: ENDED });
   }
 
   /** @param {string} error */
@@ -209,8 +263,6 @@ class Connection {
   }
 }
 
-const ENDED = "The session has ended";
-
 /** @type {typeof import("../../index").openSession} */
 async function openSession(options = {}) {
   const connection = new Connection({ ...options }, () => {
@@ -224,33 +276,21 @@ async function openSession(options = {}) {
       throw failure({ kind: "aborted", message: "The session was aborted" });
     throw failure({ kind: cause.errorKind ?? "blocked", message: cause.content });
   }
-  /**
-   * @template {NonNullable<Done["answer"]>["type"]} Type
-   * @param {unknown} command
-   * @param {Type} type
-   * @returns {Promise<Omit<Extract<Done["answer"], { type: Type }>, "type">>}
-   */
-  async function ask(command, type) {
-    const { outcome, answer, refusal } = await connection.run(command);
+  const ask = connection.ask.bind(connection);
+  /** @param {unknown} command */
+  async function work(command) {
+    const { outcome, refusal } = await connection.run(command);
     if (refusal) throw failure(refusal);
-    if (answer?.type !== type)
-      throw failure({ kind: "aborted", message: outcome === "closed" ? ENDED : "Interrupted" });
-    const { type: _, ...rest } = answer;
-    return /** @type {never} */ (rest);
+    if (outcome === "closed") throw failure({ kind: "aborted", message: ENDED });
+    return outcome;
   }
   return {
     id: connection.sessionId,
     manifest: /** @type {import("../../index").AgentManifest} */ (connection.manifest),
     [Symbol.asyncIterator]: () => ({ next: () => feed.next() }),
-    async prompt(content, images) {
-      const { outcome, refusal } = await connection.run({
-        prompt: { prompt: { content, images }, echo: true },
-      });
-      if (refusal) throw failure(refusal);
-      if (outcome === "closed") throw failure({ kind: "aborted", message: ENDED });
-      return outcome;
-    },
-    steer: (message) => connection.steer(message),
+    prompt: (content, images) => work({ prompt: { prompt: { content, images }, echo: true } }),
+    goOn: () => work("continue"),
+    steer: connection.steer,
     interrupt: () => connection.interrupt(),
     abort: connection.abort,
     setModel: async (model) => (await ask({ switchModel: model }, "switched")).model,

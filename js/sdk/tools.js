@@ -1,6 +1,6 @@
 // Tools written in JavaScript: how they are defined, described to the engine and called.
 
-const { checkSchema } = require("./schema.js");
+const { readSchema } = require("./schema.js");
 
 /** @typedef {import("../../index").GCToolDefinition} GCToolDefinition */
 /** @typedef {import("../../index").RuntimeTool} RuntimeTool */
@@ -12,9 +12,9 @@ const DEFAULT_METADATA = {
   maxResultSizeChars: 50_000,
 };
 
-/** @type {typeof import("../../index").tool} */
+/** @type {(name: string, description: string, inputSchema: any, handler: GCToolDefinition["handler"]) => GCToolDefinition} */
 function tool(name, description, inputSchema, handler) {
-  checkSchema(inputSchema, `The schema of the tool "${name}"`);
+  readSchema(inputSchema, `The schema of the tool "${name}"`);
   return { name, description, inputSchema, handler };
 }
 
@@ -26,22 +26,37 @@ function getToolMetadata({ metadata }) {
 
 /** @type {typeof import("../../index").buildTool} */
 function buildTool(definition) {
-  checkSchema(definition.parameters, `The schema of the tool "${definition.name}"`);
+  const { json, parse } = readSchema(
+    definition.parameters,
+    `The schema of the tool "${definition.name}"`,
+  );
   const metadata = getToolMetadata(definition);
   return {
     name: definition.name,
     label: definition.name,
     description: definition.description,
-    parameters: { type: "object", properties: {}, ...definition.parameters },
+    parameters: { type: "object", properties: {}, ...json },
     metadata,
     async execute(_toolCallId, args, signal) {
       const text = truncate(
-        textOf(await definition.execute(args, signal)),
+        textOf(await definition.execute(await parseArguments(parse, args), signal)),
         metadata.maxResultSizeChars,
       );
       return { content: [{ type: "text", text }], details: undefined };
     },
   };
+}
+
+/**
+ * @param {import("./schema.js").Schema["parse"]} parse
+ * @param {unknown} args
+ * @returns {any}
+ */
+function parseArguments(parse, args) {
+  const refuse = (/** @type {Error} */ error) => {
+    throw new Error(`Invalid arguments: ${error.message}`);
+  };
+  return parse ? parse(args).catch(refuse) : args;
 }
 
 /**
@@ -77,8 +92,10 @@ function describeTool(tool, index) {
     throw new Error(`Invalid option tools[${index}]: the tool "${given.name}" has no handler`);
   }
   const { isReadOnly, isConcurrencySafe, isDestructive } = getToolMetadata(given);
-  const inputSchema = given.inputSchema ?? given.parameters ?? {};
-  checkSchema(inputSchema, `Invalid option tools[${index}]: the schema of "${given.name}"`);
+  const owner = `Invalid option tools[${index}]: the schema of "${given.name}"`;
+  const { json: inputSchema, parse } = readSchema(given.inputSchema ?? given.parameters, owner);
+  if (parse && (inputSchema.type ?? "object") !== "object")
+    throw new Error(`${owner} must describe an object, since arguments have names`);
   return {
     index,
     name: given.name,
@@ -101,7 +118,8 @@ async function callTool(tool, { callId, args }, signal) {
     const { content } = await tool.execute(callId, args, signal);
     return { text: content.map((part) => part.text).join("\n") };
   }
-  const result = await tool.handler(args, signal);
+  const { parse } = readSchema(tool.inputSchema, "Its schema");
+  const result = await tool.handler(parse ? await parseArguments(parse, args) : args, signal);
   if (
     typeof result === "object" &&
     result &&

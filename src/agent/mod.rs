@@ -54,6 +54,7 @@ pub use tool_names::ToolNames;
 pub use workflows::Workflow;
 
 use crate::files::yaml;
+use crate::folders::AgentHome;
 use crate::source::{Problem, Source};
 use inheritance::{ManifestFile, Resolver};
 use parts::PartSources;
@@ -104,6 +105,21 @@ pub struct Agent {
 impl Agent {
     /// How deep sub-agents of sub-agents may go.
     pub const MAX_DEPTH: usize = 3;
+
+    /// What its users may read of it. The folder of an agent may also be that of the server.
+    pub fn shared_paths(&self, home: &AgentHome, workspace: &Path) -> Vec<PathBuf> {
+        const SHARED: [&str; 6] =
+            ["agents", "examples", "knowledge", "memory", "skills", "workflows"];
+        let folders = [home.files_dir(), &home.learning].into_iter();
+        let folders = folders.chain(self.inherited.iter().map(PathBuf::as_path));
+        let mut paths: Vec<_> = folders.flat_map(|dir| SHARED.map(|name| dir.join(name))).collect();
+        paths.extend(self.skills.iter().map(|skill| skill.directory.clone()));
+        paths.extend(self.knowledge.iter().map(|document| workspace.join(&document.shown)));
+        paths.extend(self.mounts.iter().map(|(_, folder)| folder.clone()));
+        // What is in the workspace is the user's, and may be a link to anywhere.
+        paths.retain(|path| !path.starts_with(workspace));
+        paths
+    }
 
     /// Fails only if `agent.yaml` cannot be read. Other faults are in `findings`, fatal ones too.
     pub fn load(source: Source, context: LoadContext) -> Result<Self, Problem> {
@@ -161,7 +177,7 @@ impl Agent {
         }
         self.library = sources.library();
         if context.home.learns_elsewhere()
-            && context.home.version.is_none()
+            && context.home.memory_version().is_none()
             && !context.is_sub_agent()
         {
             let learned = &context.home.learning;

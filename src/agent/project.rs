@@ -65,7 +65,7 @@ impl Agent {
         dedup_by_name(sub_agents, |it| &it.name);
         dedup_by_name(commands, |it| &it.name);
 
-        if home.version.is_none() && home.copy.is_none() {
+        if home.version.is_none() && home.copy.is_none() && home.user.is_none() {
             let user = Root::other(env.home().join(".agents"), workspace, "user".into());
             self.library.0.extend(user.part_folder("skills").map(SkillFolder::unfiltered));
         }

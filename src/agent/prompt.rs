@@ -37,6 +37,8 @@ pub struct MemoryView {
     pub other_layers: Vec<String>,
     /// The text of the layer that belongs to this workspace.
     pub project: Option<String>,
+    /// For one user of many, what the agent itself remembers.
+    pub shared: String,
 }
 
 impl Agent {
@@ -47,6 +49,11 @@ impl Agent {
         sections.extend(self.documents.iter().cloned());
         let notes = self.project_notes.iter().filter(|note| (context.may_show)(&note.file));
         sections.extend(notes.map(ProjectNote::section));
+        let shared = context.memory.iter().map(|it| it.shared.clone()).filter(|it| !it.is_empty());
+        sections.push(titled(
+            "# Shared memory\n\nThis holds for all your users, and you cannot change it:",
+            shared,
+        ));
         let memory = context.memory.as_ref().filter(|memory| (context.may_show)(&memory.path));
         sections.extend(memory.map(|memory| memory_section(memory, context)));
         let project = context.memory.as_ref().and_then(|memory| memory.project.as_ref());

@@ -173,7 +173,7 @@ impl Client {
         let args = Object::from_iter([("command".to_owned(), command.into())]);
         self.printer.own_output = Some(String::new());
         self.own_command = Some(args.clone());
-        let sent = self.send(Command::Call { name: "cli".into(), args }).await;
+        let sent = self.send(Command::Call { name: "cli".into(), args, id: None }).await;
         self.own_command = None;
         let output = self.printer.own_output.take().unwrap_or_default();
         sent.map(|_| output)
@@ -223,7 +223,7 @@ impl Client {
                     && !slash::is_command(text.trim())
                     && !text.starts_with('!') =>
             {
-                self.handle.send(Command::Steer(text.trim().to_owned()));
+                self.handle.send(Command::Steer(Prompt::text(text.trim())));
                 self.screen.hint("  The agent reads this before its next step.");
             }
             line => {
@@ -330,7 +330,15 @@ impl Client {
                 (Some(Event::Idle(Outcome::Interrupted)), None) => return Ok(Outcome::Failed),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (Some(Event::Idle(_) | Event::Inspected(_) | Event::CallProgress { .. }), _) => {}
+                (
+                    Some(
+                        Event::Idle(_)
+                        | Event::Inspected(_)
+                        | Event::Adjusted { .. }
+                        | Event::CallProgress { .. },
+                    ),
+                    _,
+                ) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));

@@ -22,7 +22,7 @@ pub(super) async fn send(client: &mut Client, command: Command) -> Result<String
             "No changes to files are recorded in this session.".into()
         }
         Answer::Diff { text } => text,
-        Answer::Prompts { titles } => rewind_text::prompts(&titles),
+        Answer::Prompts { titles, .. } => rewind_text::prompts(&titles),
         Answer::Plan(plan) => rewind_text::plan(&plan),
         Answer::Rewound(rewound) => rewind_text::outcome(&rewound, false),
     })

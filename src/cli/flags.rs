@@ -26,6 +26,9 @@ pub(super) struct Place {
     /// One folder as both the agent and the place where it works
     #[arg(short, long, value_name = "PATH", global = true)]
     dir: Option<PathBuf>,
+    /// Use this user's private memory, sessions and files
+    #[arg(long, value_name = "ID", global = true)]
+    user: Option<String>,
 }
 
 impl Place {
@@ -36,9 +39,15 @@ impl Place {
             cwd: self.cwd.clone(),
             state_dir: self.state_dir.clone(),
             dir: self.dir.clone(),
-            reference: None,
+            user: self.user.clone(),
+            ..Location::default()
         };
-        Subject { location, env: None, trust: Trust::Remembered, caller: Caller::Command }
+        Subject {
+            location,
+            trust: Trust::Remembered,
+            caller: Caller::Command,
+            ..Subject::default()
+        }
     }
 }
 

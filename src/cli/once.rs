@@ -22,7 +22,7 @@ pub(super) async fn run(args: &Args, mut context: Context<'_>) -> Result<(), Sto
     let images =
         args.images.iter().map(|path| read_image(path, &services.env)).collect::<Result<_, _>>()?;
     let content = unless_signalled(signals, prompt_text(args, screen)).await??;
-    let prompt = Prompt { content, images };
+    let prompt = Prompt { content, images, id: None };
     if prompt.content.trim().is_empty() && prompt.images.is_empty() {
         return Err(Stop::Usage("The prompt is empty".into()));
     }

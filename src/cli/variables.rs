@@ -23,6 +23,6 @@ pub(super) fn before_session(options: &Options, shell: &Env) -> Env {
 /// For the agent of a session, which gives the warnings itself.
 pub(super) fn quiet_service(options: &Options, env: &Env) -> Result<Service> {
     let Options { trust, caller, .. } = *options;
-    let subject = Subject { location: options.location(), env: None, trust, caller };
+    let subject = Subject { location: options.location(), trust, caller, ..Subject::default() };
     Service::open(subject, env.clone(), Arc::new(|_| {}))
 }

@@ -28,6 +28,9 @@ pub struct Env {
     /// Set once this is one query's environment. Its clones then share what secrets are found.
     #[serde(skip)]
     secrets: Option<Secrets>,
+    /// Models' keys by provider. They are no variables, so no program that is run gets them.
+    #[serde(skip)]
+    api_keys: Arc<HashMap<String, String>>,
 }
 
 /// Who wins when a `.env` file and the host both set a variable.
@@ -131,6 +134,15 @@ impl Env {
         let name = self.spelling(name).to_owned();
         self.secrets.iter().for_each(|secrets| secrets.add_variables([(&*name, &*value)]));
         Arc::make_mut(&mut self.vars).insert(name, value);
+    }
+
+    pub fn api_key(&self, provider: &str) -> Option<&str> {
+        self.api_keys.get(provider).map(String::as_str)
+    }
+
+    pub fn set_api_key(&mut self, provider: &str, key: &str) {
+        self.conceal([(format!("{}_API_KEY", provider.to_uppercase()), key.trim().into())]);
+        Arc::make_mut(&mut self.api_keys).insert(provider.into(), key.trim().into());
     }
 
     /// Adds a setting for every git that is run with these variables.

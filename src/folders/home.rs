@@ -1,6 +1,7 @@
 //! Where an agent's files, its learning and its state are.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::files::{self, StateDir, os};
 use crate::protocol::{Result, bail};
@@ -23,6 +24,18 @@ pub struct AgentHome {
     pub version: Option<Version>,
     /// Set in a test, which runs a copy of the agent and commits nothing.
     pub copy: Option<AgentCopy>,
+    /// Set if `learning` and `state` are those of one user.
+    pub user: Option<Arc<User>>,
+}
+
+/// One user of an agent that serves many.
+#[derive(Debug)]
+pub struct User {
+    /// Stands for the id wherever that would be stored.
+    pub key: String,
+    pub folder: PathBuf,
+    /// The agent as it is without a user.
+    pub shared: AgentHome,
 }
 
 /// A temporary copy of an agent's files, laid out as in its repository.
@@ -40,12 +53,20 @@ pub struct AgentCopy {
 impl AgentHome {
     pub fn at(dir: &Path) -> Self {
         let (learning, state) = (dir.to_owned(), StateDir::inside(dir));
-        Self { dir: dir.to_owned(), learning, state, origin: None, version: None, copy: None }
+        Self {
+            dir: dir.to_owned(),
+            learning,
+            state,
+            origin: None,
+            version: None,
+            copy: None,
+            user: None,
+        }
     }
 
     pub(super) fn fetched(origin: Pinned, state: StateDir) -> Self {
         let (dir, learning) = (origin.folder.clone(), state.join(LEARNED));
-        Self { dir, learning, state, origin: Some(origin), version: None, copy: None }
+        Self { dir, learning, state, origin: Some(origin), version: None, copy: None, user: None }
     }
 
     pub(super) fn use_state(&mut self, state: StateDir) {
@@ -55,6 +76,26 @@ impl AgentHome {
             self.learning = learned;
         }
         self.state = state;
+    }
+
+    /// For a user, the agent whose own memory they can read.
+    pub fn shared(&self) -> Option<Self> {
+        let mut shared =
+            Self { version: self.version.clone(), ..self.user.as_ref()?.shared.clone() };
+        if !shared.learning.is_dir() {
+            shared.learning.clone_from(&shared.dir);
+        }
+        Some(shared)
+    }
+
+    /// The state that is no user's.
+    pub fn shared_state(&self) -> &StateDir {
+        self.user.as_ref().map_or(&self.state, |user| &user.shared.state)
+    }
+
+    /// The commit that memory and skills come from. A user's own go on under any version.
+    pub fn memory_version(&self) -> Option<&Version> {
+        self.version.as_ref().filter(|_| self.user.is_none())
     }
 
     /// Where the running agent's files are, which is a copy if it comes from a commit.
@@ -69,12 +110,12 @@ impl AgentHome {
 
     /// Where fetched parents, dependencies and plugins are kept.
     pub fn sources(&self) -> &StateDir {
-        self.copy.as_ref().map_or(&self.state, |copy| &copy.sources)
+        self.copy.as_ref().map_or(self.shared_state(), |copy| &copy.sources)
     }
 
     /// Where the memory's files are read from.
     pub fn memory_dir(&self) -> &Path {
-        self.version.as_ref().map_or(&self.learning, |version| &version.dir)
+        self.memory_version().map_or(&self.learning, |version| &version.dir)
     }
 
     pub fn learns_elsewhere(&self) -> bool {
@@ -100,7 +141,7 @@ impl AgentHome {
 
     /// For a tool that changes the agent itself. `what` starts the refusal.
     pub fn check_learning(&self, what: &str) -> Result<()> {
-        let Some(version) = &self.version else { return Ok(()) };
+        let Some(version) = self.memory_version() else { return Ok(()) };
         let commit = version.short();
         bail!(
             "{what} cannot be saved: this session runs the agent as of commit {commit}, and a \

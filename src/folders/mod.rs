@@ -5,15 +5,17 @@
 mod home;
 mod project;
 mod search;
+mod user;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use home::{AgentCopy, AgentHome};
+pub use home::{AgentCopy, AgentHome, User};
 pub use project::Project;
 pub use search::{Choice, split_version};
+pub use user::user_key;
 
 use crate::env::{Env, Precedence};
 use crate::files::{self, StateDir};
@@ -40,6 +42,11 @@ pub struct Location {
     /// Takes the agent as this commit, branch or tag has it.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    /// Whose private memory, skills, sessions and files are meant.
+    pub user: Option<String>,
+    /// Stands in for that user's folder while a store holds their data.
+    #[serde(skip)]
+    pub user_folder: Option<PathBuf>,
 }
 
 /// Who asks. A person at the command line gets more help than a program does.
@@ -92,7 +99,37 @@ impl Folders {
         let is_same = files::is_same_folder(&home.dir, &workspace);
         let workspace = if is_same { home.dir.clone() } else { workspace };
         let folders = Self { home, workspace, choice };
-        folders.check().map(|()| folders)
+        folders.check()?;
+        match &location.user {
+            Some(id) => folders.for_user(id, location),
+            None => Ok(folders),
+        }
+    }
+
+    /// The workspace is the user's own folder, unless `cwd` names one apart from the agent.
+    fn for_user(self, id: &str, location: &Location) -> Result<Self> {
+        let home = self.home.for_user(id, location.user_folder.as_deref());
+        let is_named = location.cwd.as_ref().is_some_and(|it| !it.as_os_str().is_empty());
+        let own = home.user.as_ref().filter(|_| !is_named || !self.is_separate());
+        if let Some(workspace) = own.map(|user| User::files_in(&user.folder)) {
+            return Ok(Self { home, workspace, ..self });
+        }
+        if files::is_within(&home.dir, &self.workspace)
+            || files::is_within(home.shared_state().path(), &self.workspace)
+        {
+            let workspace = self.workspace.display();
+            return Err(ErrorKind::Usage.error(format!(
+                "{workspace} holds the agent or its other users' data, so it cannot be a user's \
+                 workspace. Leave cwd out, or name another folder."
+            )));
+        }
+        Ok(Self { home, ..self })
+    }
+
+    /// The folder that a session works in if its journal names none.
+    pub fn own_workspace(&self) -> PathBuf {
+        let user = self.home.user.as_ref();
+        user.map_or_else(|| self.home.dir.clone(), |user| User::files_in(&user.folder))
     }
 
     fn check(&self) -> Result<()> {
@@ -121,7 +158,8 @@ impl Folders {
 
     /// Where the agent's files are read from: its folder, or with a `reference` that commit.
     pub fn open_source(&mut self, reference: Option<&str>, env: &Env) -> Result<Source> {
-        let (AgentHome { state, origin, .. }, dir) = (&self.home, self.home.running_dir());
+        let home = &self.home;
+        let (state, origin, dir) = (home.shared_state(), &home.origin, home.running_dir());
         // A fetched agent was fetched at that reference, and has no other.
         let reference = reference.map(|name| if origin.is_some() { "HEAD" } else { name });
         let (source, version) = Source::open(dir, state, reference, env)?;
@@ -143,10 +181,11 @@ impl Folders {
         self.workspace != self.home.dir
     }
 
-    /// The real path of a separate workspace. Records that belong to the agent's own folder name
+    /// The real path of a separate workspace. Records that belong to the agent's or the user's own folder name
     /// none, so that they follow that folder when it is moved.
     pub fn workspace_name(&self) -> Option<String> {
-        self.is_separate().then(|| files::real_path(&self.workspace).to_string_lossy().into_owned())
+        (self.workspace != self.own_workspace())
+            .then(|| files::real_path(&self.workspace).to_string_lossy().into_owned())
     }
 }
 

@@ -195,9 +195,8 @@ impl FileTree {
 
 /// Makes `dir` a repository with one commit of its files. The commit's id depends on those alone.
 pub fn commit_as_new_repository(dir: &Path) -> Result<()> {
-    let mut options = git2::RepositoryInitOptions::new();
-    let repository =
-        Repository::init_opts(dir, options.initial_head("main")?.external_template(false))?;
+    super::repository::init_plain(dir)?;
+    let repository = Repository::open(dir)?;
     let mut index = repository.index()?;
     index.add_all(["*"], IndexAddOption::FORCE, None)?;
     index.write()?;

@@ -48,3 +48,10 @@ pub(super) fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub(super) fn is_commit_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
+
+/// Creates a repository that has nothing of the user's templates, and runs no program for it.
+pub fn init_plain(dir: &Path) -> Result<()> {
+    let mut options = git2::RepositoryInitOptions::new();
+    git2::Repository::init_opts(dir, options.initial_head("main")?.external_template(false))?;
+    Ok(())
+}

@@ -32,6 +32,10 @@ pub enum Request {
         #[serde(skip_serializing_if = "Option::is_none")]
         always: Option<String>,
     },
+    /// Checks a final answer with the host's own schema. An error says what does not fit.
+    CheckOutput { value: Value },
+    /// Calls that method of the `store` option. It is served even after an abort.
+    Store { method: &'static str, args: Value },
     /// Puts the model's question to the user. Answer: what they typed.
     Question { text: String },
     /// Asks whether these parts of a folder or repository may run. Answer: a boolean.

@@ -15,7 +15,7 @@ use crate::source::{Cached, Pinned};
 /// Fetches again, whatever is cached. A failure, or dropping the future, leaves the old copy.
 pub async fn fetch(pinned: &Pinned, home: &AgentHome, env: &Env) -> Result<Cached> {
     let is_agent = home.origin.as_ref() == Some(pinned);
-    let state = &home.state;
+    let state = home.shared_state();
     let _cleanup = is_agent.then(|| EmptyFolders { pinned, state, is_new: !state.path().exists() });
     let (staging, cached) = stage(pinned, home, env).await?;
     staging.publish().map_err(|error| failure(pinned, error.into(), env))?;
@@ -29,7 +29,7 @@ pub(super) async fn stage(
     env: &Env,
 ) -> Result<(Staging, Cached)> {
     let staged = async {
-        home.state.ensure()?;
+        home.shared_state().ensure()?;
         let staging = Staging::beside(&pinned.folder)?;
         let (folder, version) = (staging.path(), pinned.version.as_deref());
         let commit = shallow_clone(&pinned.source, version, &folder, &home.dir, env).await?;

@@ -1,6 +1,7 @@
 //! The storage interface for journals. [`SessionStore`] implements it with files.
 
 use std::io;
+use std::path::Path;
 
 use super::parse::failed;
 use super::{Entry, Header, Journal, Log, Match, SessionStore, Summary, file_stem};
@@ -18,7 +19,13 @@ pub trait JournalStore: Send + Sync {
     /// Whether a session with exactly this id has a user message.
     fn is_taken(&self, id: &str) -> bool;
 
+    /// Newest first. An inner error is a journal that cannot be read.
+    fn summaries(&self) -> Result<Vec<Result<Summary>>>;
+
     fn read(&self, found: &Summary) -> Result<Log>;
+
+    /// `path` is a summary's.
+    fn delete(&self, path: &Path) -> Result<()>;
 
     /// Opens a stored journal for exclusive writing.
     fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)>;
@@ -55,6 +62,14 @@ impl JournalStore for SessionStore {
     fn is_taken(&self, id: &str) -> bool {
         self.path(&file_stem(id)).exists()
             && self.find_by(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
+    }
+
+    fn summaries(&self) -> Result<Vec<Result<Summary>>> {
+        Ok(self.list()?.collect())
+    }
+
+    fn delete(&self, path: &Path) -> Result<()> {
+        super::delete(path)
     }
 
     fn read(&self, found: &Summary) -> Result<Log> {

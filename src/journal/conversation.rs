@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::mem::take;
 
 use super::{Compaction, Entry, SeenFiles, compaction};
-use crate::protocol::{Call, CallId, CallResult, History, Item, StopReason};
+use crate::protocol::{Call, CallId, CallResult, History, Item, PendingCall, StopReason};
 
-const CUT_OFF: &str = "The session ended before this call returned, so it may or may not have run.";
+pub const CUT_OFF: &str =
+    "The session ended before this call returned, so it may or may not have run.";
 const NOT_STARTED: &str = "The session ended before this call was started, so it did not run.";
 /// The first version of the journal that records the start of each call.
 const RECORDS_STARTS: u32 = 4;
@@ -35,10 +36,17 @@ pub struct Conversation {
     seen: SeenFiles,
     /// The open calls that have started. `None` where the journal cannot tell.
     started: Option<HashSet<CallId>>,
+    /// All calls for which approval has been asked, each with the hash of what was shown.
+    asked: HashMap<CallId, Option<String>>,
+    /// The ids of the user's messages, each with whether it belongs to the last prompt.
+    message_ids: HashMap<String, bool>,
+    /// The error that came after the last reply.
+    failure: Option<String>,
 }
 
 impl Conversation {
-    /// Builds the conversation of a stopped session. Calls that have no result get an error result.
+    /// Builds the conversation of a stopped session. A call that may have run gets an error
+    /// result. One that never started stays open until something else comes.
     pub(super) fn of(entries: impl Iterator<Item = Entry>, is_whole: bool) -> Self {
         let mut conversation = Self::default();
         for entry in entries {
@@ -49,9 +57,16 @@ impl Conversation {
                     is_whole && header.version >= RECORDS_STARTS && header.forked_from.is_empty();
                 conversation.started = can_tell.then(HashSet::new);
             }
+            if is_whole && matches!(entry, Entry::Approval { .. } | Entry::Started { .. }) {
+                conversation.started.get_or_insert_default();
+            }
             conversation.add(entry);
         }
-        conversation.close_open_calls();
+        let cut_off = conversation.waiting().filter(|call| conversation.may_have_run(call));
+        for result in Vec::from_iter(cut_off.map(|call| CallResult::error(call, CUT_OFF))) {
+            conversation.add(Entry::Result(result));
+        }
+        conversation.started.get_or_insert_default();
         conversation.compact();
         conversation
     }
@@ -61,13 +76,50 @@ impl Conversation {
     }
 
     pub fn next_step(&self) -> Step {
-        let waiting = self.open.iter().filter(|(_, result)| result.is_none());
-        let waiting: Vec<_> = waiting.map(|(call, _)| call.clone()).collect();
+        let waiting: Vec<_> = self.waiting().cloned().collect();
         match self.history.items().last() {
             _ if !waiting.is_empty() => Step::Run(waiting),
             None | Some(Item::Reply(_)) => Step::Done,
             Some(Item::Prompt(_) | Item::Results(_)) => Step::Ask,
         }
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = &Call> {
+        self.open.iter().filter(|(_, result)| result.is_none()).map(|(call, _)| call)
+    }
+
+    fn may_have_run(&self, call: &Call) -> bool {
+        self.started.as_ref().is_none_or(|started| started.contains(&call.id))
+    }
+
+    /// The open calls that wait for approval.
+    pub fn pending(&self) -> Vec<PendingCall> {
+        let asked = self.waiting().filter(|call| self.was_asked(&call.id)).cloned();
+        asked
+            .map(|it| PendingCall { tool_call_id: it.id, tool_name: it.name, args: it.args })
+            .collect()
+    }
+
+    pub fn was_asked(&self, call: &CallId) -> bool {
+        self.asked.contains_key(call)
+    }
+
+    pub fn shown_change(&self, call: &CallId) -> Option<String> {
+        self.asked.get(call).cloned().flatten()
+    }
+
+    /// For a live call, whose `Approval` goes to the journal alone.
+    pub fn note_asked(&mut self, call: CallId) {
+        self.asked.entry(call).or_default();
+    }
+
+    /// Whether the message of that id belongs to the last prompt. `None` if there is none.
+    pub fn is_current_message(&self, id: &str) -> Option<bool> {
+        self.message_ids.get(id).copied()
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 
     /// All that the user has said, also before a compaction.
@@ -97,9 +149,13 @@ impl Conversation {
     }
 
     fn add(&mut self, entry: Entry) {
+        if matches!(entry, Entry::Prompt(_)) {
+            self.message_ids.values_mut().for_each(|is_current| *is_current = false);
+        }
         match entry {
-            Entry::Prompt(prompt) | Entry::Steer(prompt) => {
+            Entry::Prompt(mut prompt) | Entry::Steer(mut prompt) => {
                 self.close_open_calls();
+                self.message_ids.extend(prompt.id.take().map(|id| (id, true)));
                 self.requests.push(prompt.content.clone());
                 self.history.push(Item::Prompt(prompt));
             }
@@ -112,6 +168,7 @@ impl Conversation {
             Entry::Reply(reply) => {
                 self.close_open_calls();
                 self.seen.deliver();
+                self.failure = None;
                 self.open = reply.calls().map(|call| (call.clone(), None)).collect();
                 self.awaited = reply.calls().map(|call| call.id.clone()).zip(0..).collect();
                 self.history.push(Item::Reply(reply));
@@ -127,8 +184,9 @@ impl Conversation {
                 }
             }
             Entry::Compaction(compaction) if compaction.is_clearing() => {
-                let started = self.started.take();
-                self.replace(Self { started, ..Self::default() })
+                let (started, asked) = (self.started.take(), take(&mut self.asked));
+                let message_ids = take(&mut self.message_ids);
+                self.replace(Self { started, asked, message_ids, ..Self::default() })
             }
             Entry::Compaction(compaction) => {
                 // The session that wrote it was resumed, so it counted the calls as closed.
@@ -141,9 +199,10 @@ impl Conversation {
                     started.insert(call_id);
                 }
             }
+            Entry::Approval { call_id, change } => drop(self.asked.insert(call_id, change)),
+            Entry::Error { message } => self.failure = Some(message),
             Entry::Session(_)
             | Entry::Setup(_)
-            | Entry::Approval { .. }
             | Entry::Agent { .. }
             | Entry::Spend { .. }
             | Entry::Before { .. }
@@ -151,7 +210,6 @@ impl Conversation {
             | Entry::Changed { .. }
             | Entry::Unchanged { .. }
             | Entry::Rewind { .. }
-            | Entry::Error { .. }
             | Entry::End => {}
         }
     }
@@ -163,7 +221,8 @@ impl Conversation {
         }
     }
 
-    fn close_open_calls(&mut self) {
+    /// Gives each call that has no result an error.
+    pub fn close_open_calls(&mut self) {
         if self.open.is_empty() {
             return;
         }

@@ -26,6 +26,9 @@ pub enum Entry {
     /// A call waits for a person or the host to approve it.
     Approval {
         call_id: CallId,
+        /// A hash of the change to a file that was shown.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        change: Option<String>,
     },
     /// A call is about to run. `args` is set if hooks or an approver changed the model's.
     Started {

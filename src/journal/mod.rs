@@ -15,7 +15,7 @@ mod workspace;
 mod writer;
 
 pub use backend::{JournalSink, JournalStore};
-pub use conversation::{Conversation, Step};
+pub use conversation::{CUT_OFF, Conversation, Step};
 pub use entry::{Compaction, Entry, Header, Kind, Line, RecordedSetup, Root};
 pub use log::Log;
 pub use route::RewindRoute;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fs;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -150,10 +150,22 @@ impl SessionStore {
 fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>> {
     let file = files::open(&path).map_err(failed(&path))?;
     let bytes = file.metadata().map_err(failed(&path))?.len();
-    let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
-    let start = Log::parse_until(BufReader::new(file), &path.to_string_lossy(), is_prompt)?;
-    let Some(first) = start.lines().first() else { return Ok(None) };
-    let title = start.prompts().next().map(|(_, prompt)| title(prompt));
-    let (header, started) = (start.header()?.clone(), first.time.clone());
-    Ok(Some(Summary { path, header, started, updated, bytes, title }))
+    Summary::read(BufReader::new(file), path, updated, bytes)
+}
+
+impl Summary {
+    /// From the start of a journal. `None` if that has no first line.
+    pub fn read(
+        start: impl BufRead,
+        path: PathBuf,
+        updated: SystemTime,
+        bytes: u64,
+    ) -> Result<Option<Self>> {
+        let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
+        let start = Log::parse_until(start, &path.to_string_lossy(), is_prompt)?;
+        let Some(first) = start.lines().first() else { return Ok(None) };
+        let title = start.prompts().next().map(|(_, prompt)| title(prompt));
+        let (header, started) = (start.header()?.clone(), first.time.clone());
+        Ok(Some(Summary { path, header, started, updated, bytes, title }))
+    }
 }

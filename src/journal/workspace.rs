@@ -15,7 +15,7 @@ impl Header {
 
     /// Where the session worked.
     pub fn workspace_dir(&self, folders: &Folders) -> PathBuf {
-        self.workspace.as_ref().map_or_else(|| folders.home.dir.clone(), PathBuf::from)
+        self.workspace.as_ref().map_or_else(|| folders.own_workspace(), PathBuf::from)
     }
 
     pub fn workspace_is_gone(&self) -> bool {

@@ -41,7 +41,12 @@ pub struct Committer<'a> {
 
 impl<'a> Committer<'a> {
     pub fn lock(home: &'a AgentHome, env: &'a Env, warn: &'a dyn Fn(&str)) -> Result<Self> {
-        Ok(Self { home, dir: &home.learning, env, warn, _lock: super::lock(home)? })
+        let _lock = super::lock(home)?;
+        // Or git would take the agent's own repository, which is around it.
+        if home.user.is_some() && !home.learning.join(".git/HEAD").exists() {
+            git::init_plain(&home.learning)?;
+        }
+        Ok(Self { home, dir: &home.learning, env, warn, _lock })
     }
 
     /// Restores uncommitted changes that have been erased from their files. Returns whether there
@@ -73,7 +78,7 @@ impl<'a> Committer<'a> {
         }
         waiting.push(subject, provenance.clone(), edits);
         let committed = self.commit_all(waiting);
-        if !lists.is_empty() {
+        if !lists.is_empty() && self.home.user.is_none() {
             // Without the merge driver a pull may conflict, but nothing is lost.
             git::merge_by_lines(self.dir, &lists, self.env).ok();
         }
@@ -216,7 +221,9 @@ pub fn restore_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> 
 /// Returns whether there was anything, since the agent's files may then have changed.
 pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> bool {
     // A failure only means that a pull keeps extra lines, and the next save retries.
-    git::upgrade_merge_rules(&home.learning, env).ok();
+    if home.user.is_none() {
+        git::upgrade_merge_rules(&home.learning, env).ok();
+    }
     if !Uncommitted::exists(&home.state) {
         return false;
     }

@@ -26,7 +26,7 @@ impl Excerpt {
             return Ok(Self::default());
         };
         let mut forgotten = Forgotten::read(&source)?;
-        if home.version.is_some() {
+        if home.memory_version().is_some() {
             forgotten.extend(Forgotten::read(&Source::Folder(home.learning.clone()))?);
         }
         Ok(Self::of(&forgotten.strip(&decoded.text), max_bytes))

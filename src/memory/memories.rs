@@ -13,6 +13,8 @@ pub struct Memories {
     pub agent: Memory,
     /// `None` if the layer `project` is one of the agent's own, or the agent comes from a commit.
     pub private: Option<Memory>,
+    /// For a user, whose own is `agent`: the memory that all users can read.
+    pub shared: Option<Memory>,
 }
 
 impl Memories {
@@ -25,14 +27,22 @@ impl Memories {
     ) -> Result<Self, Problem> {
         let mut layers = Layers::load(&Source::Folder(home.files_dir().into()))?;
         layers.extend(of_plugins);
+        let open = |home: AgentHome, layers, is_private| Memory {
+            workspace: workspace.reaching(&home.learning),
+            home,
+            layers,
+            is_private,
+        };
+        if let Some(shared) = home.shared() {
+            let shared = Some(open(shared, layers.clone(), false));
+            return Ok(Self { agent: open(home.clone(), layers, true), private: None, shared });
+        }
         if layers.named(ProjectMemory::LAYER).is_none() {
             layers.extend(project.shared_layer(home).as_slice());
         }
         let is_private = layers.named(ProjectMemory::LAYER).is_none() && home.version.is_none();
         let private = is_private.then(|| Self::open_private(project, workspace));
-        let workspace = workspace.reaching(&home.learning);
-        let agent = Memory { workspace, home: home.clone(), layers, is_private: false };
-        Ok(Self { agent, private })
+        Ok(Self { agent: open(home.clone(), layers, false), private, shared: None })
     }
 
     /// The project's private memory. Once that is shared, only its history is of use.

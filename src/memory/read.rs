@@ -38,7 +38,7 @@ impl Memory {
 
     /// Reads a file. An agent that was loaded from a commit reads that commit's memory.
     pub(super) fn read(&self, path: &str) -> Result<String> {
-        let Some(version) = &self.home.version else { return read(&self.workspace, path) };
+        let Some(version) = self.home.memory_version() else { return read(&self.workspace, path) };
         let bytes = Source::Folder(version.dir.clone()).bytes(path, MAX_FILE_BYTES);
         Ok(text::decode(&bytes?.unwrap_or_default()).text)
     }

@@ -21,7 +21,7 @@ impl Memories {
             query.split(' ').map(|word| word.trim_matches(|c: char| ",.;:?!\"'".contains(c)));
         let words: BTreeSet<_> = words.filter(|word| !word.is_empty()).collect();
         let (mut best, mut total, mut file_number) = (BTreeMap::new(), 0, 0);
-        for memory in self.existing() {
+        for memory in self.existing().chain(&self.shared) {
             let forgotten = read_forgotten(&memory.workspace)?;
             for path in memory.paths()? {
                 file_number += 1;

@@ -170,7 +170,7 @@ impl Store<'_> {
     /// Takes the lock, and restores any uncommitted changes that git has erased.
     fn lock(&self) -> Result<Committer<'_>> {
         let Memory { home, workspace, is_private, .. } = self.memory;
-        if *is_private {
+        if *is_private && home.user.is_none() {
             super::ensure_repository(&home.learning, &workspace.env)?;
         }
         let committer = Committer::lock(home, &workspace.env, self.warn)?;

@@ -86,7 +86,7 @@ impl HistoryAdapter {
         self.count += 1;
         let mut item = item.clone();
         match &mut item {
-            Item::Prompt(Prompt { content, images }) => {
+            Item::Prompt(Prompt { content, images, .. }) => {
                 self.adapt_content(content, images, prepared)
             }
             Item::Reply(reply) => {

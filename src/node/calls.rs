@@ -10,7 +10,7 @@ use gitagent::agent;
 use gitagent::chat;
 use gitagent::env::Env;
 use gitagent::files::off_thread;
-use gitagent::folders::AgentHome;
+use gitagent::folders::{self, AgentHome};
 use gitagent::protocol::{self, ErrorKind, Result};
 use gitagent::sandbox::e2b;
 use gitagent::schedule::Store;
@@ -45,6 +45,7 @@ fn run_blocking(call: &Call, env: &Env) -> Reply {
         "deleteHistory" => reply(chat::delete(&call.args()?, env)),
         "getVoiceContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_VOICE, env))),
         "getAgentContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_AGENT, env))),
+        "userKey" => reply(Ok(folders::user_key(&text("id")?))),
         "discoverSkills" => reply(Ok(agent::discover_skills(&call.agent_dir(env)?))),
         "discoverWorkflows" => reply(Ok(agent::discover_workflows(&call.agent_dir(env)?))),
         "loadFlowDefinition" => reply(flows::load(&text("filePath")?, env)),

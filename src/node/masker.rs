@@ -39,7 +39,7 @@ impl NativeMasker {
         let (options, mut env): (Options, Env) = (parse(&options)?, parse(&env)?);
         let Options { agent, cwd, state_dir, dir, variables } = options;
         env.conceal(variables);
-        let location = Location { agent, cwd, state_dir, dir, reference: None };
+        let location = Location { agent, cwd, state_dir, dir, ..Location::default() };
         // A file that cannot be read cannot be shown either, and a session warns of it.
         let service =
             Service::open(Subject { location, ..Subject::default() }, env, Arc::new(|_| {}));

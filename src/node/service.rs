@@ -13,6 +13,7 @@ use gitagent::service::{
     EvalRun, Request, ScheduleObserver, ScheduleSessions, Service, Subject, WorkflowRun,
 };
 use gitagent::session::{Options, Services};
+use gitagent::store::{Part, Replica, Wanted};
 use gitagent::workflow::{Observer, Start, StepResult};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -32,7 +33,7 @@ pub struct Call {
 #[serde(rename_all = "camelCase")]
 enum Action {
     Answer(Request),
-    RunWorkflow { name: String, inputs: Vec<(String, String)>, restart: bool },
+    RunWorkflow { name: String, inputs: Vec<(String, String)>, restart: bool, id: Option<String> },
     RunSchedule { id: String },
     ServeSchedules {},
     Eval { job: EvalJob, settings: Box<eval::Settings> },
@@ -90,21 +91,46 @@ enum ToHost<'a> {
 }
 
 pub async fn run(
-    Call { subject, settings, action }: Call,
+    Call { mut subject, settings, action }: Call,
     services: Services,
     bridge: Arc<Bridge>,
     stop: CancellationToken,
 ) -> Result<Box<RawValue>> {
     let (env, warner) = (services.env.clone(), bridge.clone());
     let warn = Arc::new(move |text: &str| warner.notify(ToHost::Warn { text }));
-    let service = off_thread(move || Service::open(subject, env, warn)).await?;
+    let mut store = None;
+    if subject.has_store {
+        let part =
+            if let Action::Answer(request) = &action { request.needs() } else { Part::Nothing };
+        let wanted = Wanted { user: subject.location.user.clone(), session: None, part };
+        let replica = Replica::open(wanted, services.host.clone(), &env).await?;
+        subject.location.user_folder = store.insert(replica).user_folder();
+    }
+    let mut service = off_thread(move || Service::open(subject, env, warn)).await?;
+    service.store.clone_from(&store);
+    let reply = act(service, settings, action, services, bridge, stop).await;
+    match store {
+        Some(store) => store.close().await.and(reply),
+        None => reply,
+    }
+}
+
+async fn act(
+    service: Service,
+    settings: Settings,
+    action: Action,
+    services: Services,
+    bridge: Arc<Bridge>,
+    stop: CancellationToken,
+) -> Result<Box<RawValue>> {
     service.fetch_agent().await?;
     let reply = match action {
         Action::Answer(request) => return off_thread(move || service.answer(request)).await,
-        Action::RunWorkflow { name, inputs, restart } => {
+        Action::RunWorkflow { name, inputs, restart, id } => {
             let run = WorkflowRun {
                 name: &name,
                 inputs: &inputs,
+                id: id.as_deref(),
                 start: if restart { Start::Over } else { Start::ResumeIfFresh },
                 options: settings.options(&service),
                 observer: &*bridge,

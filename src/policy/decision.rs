@@ -36,6 +36,8 @@ pub struct Policy {
     pub is_restricted: bool,
     /// The workspace is the agent's own folder.
     pub is_agent: bool,
+    /// The session is one user's on a server, whose network is not theirs to use.
+    pub serves_user: bool,
     approver: Approver,
     rules: Arc<Rules>,
     has_permissions: bool,
@@ -118,6 +120,7 @@ impl Policy {
             lacks_guard: false,
             is_restricted: permissions.is_some(),
             is_agent: false,
+            serves_user: false,
             approver,
             rules: Arc::new(rules.unwrap_or_default()),
             has_permissions: permissions.is_some(),
@@ -170,6 +173,12 @@ impl Policy {
         self.rules.deny.for_tool(tool).is_some()
     }
 
+    /// Whether an allow or ask rule is about this tool.
+    pub fn has_rule_for(&self, tool: &str) -> bool {
+        let Rules { allow, ask, .. } = &*self.rules;
+        [allow, ask].iter().any(|rules| rules.for_tool(tool).or(rules.about(&[tool])).is_some())
+    }
+
     /// Whether a search must pass over this file, whose path is whole.
     pub fn hides(&self, path: &Path) -> bool {
         let hides = |rules: &RuleList| {
@@ -195,6 +204,12 @@ impl Policy {
         let (mode, deny) = (self.mode(), &self.rules.deny);
         let cause = if let Some(rule) = action.first_match(deny) {
             format!("the rule {rule} denies it. Do not try another way to do the same")
+        } else if self.serves_user
+            && action.is_fetch()
+            && !action.is_allowed_by(&self.rules.allow, false)
+            && action.first_match(&self.rules.ask).is_none()
+        {
+            "no rule lets this user fetch from that server".into()
         } else if attempt.changes() && self.lacks_guard {
             let cause = "this folder is not trusted, so its guard did not run";
             return Some((cause.into(), Some(Hint::Trust)));

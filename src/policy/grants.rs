@@ -27,6 +27,11 @@ impl Grants {
         Self { file: env.home().join(".gitagent/permissions.json"), workspace: workspace.into() }
     }
 
+    /// Keeps them in `folder`, so that they are deleted with it.
+    pub fn move_to(&mut self, folder: &Path) {
+        self.file = folder.join("permissions.json");
+    }
+
     /// A file that cannot be read grants nothing, so the user is asked again.
     pub fn list(&self) -> BTreeSet<String> {
         let mut stored: Stored = answers::read(&self.file).unwrap_or_default();

@@ -41,6 +41,8 @@ pub enum ErrorKind {
     Budget,
     /// A hook or a person said no.
     Blocked,
+    /// A workflow's step has a call that was deferred.
+    Deferred,
     Aborted,
     /// Gitagent's own records cannot be written.
     Storage,

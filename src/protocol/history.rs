@@ -61,11 +61,15 @@ pub struct Prompt {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub images: Vec<Image>,
+    /// Chosen by the client. A session takes each id once, so a message can safely be sent again.
+    #[serde(rename = "promptId", default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub id: Option<String>,
 }
 
 impl Prompt {
     pub fn text(content: impl Into<String>) -> Self {
-        Self { content: content.into(), images: Vec::new() }
+        Self { content: content.into(), ..Self::default() }
     }
 
     /// What the model gets for `/skill:name request`.

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{CallId, Details, ErrorKind, FileChange, Object, Prompt, StopReason, Usage};
+use super::{
+    CallId, CallResult, Details, ErrorKind, FileChange, Object, Prompt, Reply, StopReason, Usage,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "GCMessage"))]
@@ -93,6 +95,27 @@ pub struct AssistantMessage {
     #[cfg_attr(test, ts(type = "unknown", optional))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub structured_output: Option<Value>,
+}
+
+impl From<CallResult> for Message {
+    fn from(CallResult { call_id, name, content, is_error, change, .. }: CallResult) -> Self {
+        Self::ToolResult { tool_call_id: call_id, tool_name: name, content, is_error, change }
+    }
+}
+
+impl From<&Reply> for AssistantMessage {
+    fn from(reply: &Reply) -> Self {
+        Self {
+            content: reply.text(),
+            thinking: reply.thinking(),
+            model: reply.origin.model.clone(),
+            provider: reply.origin.provider.clone(),
+            stop_reason: reply.stop,
+            error_message: None,
+            usage: reply.usage,
+            structured_output: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

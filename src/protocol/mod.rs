@@ -27,7 +27,7 @@ pub use message::{AssistantMessage, DeltaKind, Message, Subtype};
 pub use names::{covers_tool, key_letters, matches_pattern, own_tool_name, tool_spellings};
 pub use permissions::{PermissionMode, Permissions, split_rule};
 pub use request::{Access, Constraints, Parameters, ToolSpec};
-pub use system::{CloneInfo, ComplianceRule, Details, RunResult, SandboxInfo};
+pub use system::{CloneInfo, ComplianceRule, Details, PendingCall, RunResult, SandboxInfo};
 pub use tool_filter::{ToolFilter, split_tool_names};
 pub use usage::{Costs, ModelUsage, Usage};
 

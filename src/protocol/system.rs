@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::SessionId;
+use super::{CallId, ErrorKind, Object, SessionId};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -82,4 +82,23 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<_>", optional))]
     pub cost_unknown: bool,
+    /// The kind of the error that ended the last prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub error_kind: Option<ErrorKind>,
+    /// The deferred calls. `query({ resume, approvals })` answers them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
+    pub pending: Vec<PendingCall>,
+}
+
+/// A call that waits for approval.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct PendingCall {
+    pub tool_call_id: CallId,
+    pub tool_name: String,
+    #[cfg_attr(test, ts(type = "Record<string, any>"))]
+    pub args: Object,
 }

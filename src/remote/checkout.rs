@@ -38,6 +38,9 @@ pub struct Options {
     pub trust: Option<bool>,
     #[serde(skip)]
     pub needs_history: bool,
+    /// `session` is created if the remote lacks it.
+    #[serde(skip)]
+    pub may_be_new: bool,
 }
 
 pub struct Checkout {
@@ -75,7 +78,7 @@ impl Checkout {
         if options.needs_history {
             checkout.git().fetch_history().await.context("The history could not be fetched")?;
         }
-        checkout.check_out(resumed.is_some()).await?;
+        checkout.check_out(resumed.is_some(), options.may_be_new).await?;
         checkout.temporary = temporary.map(TempDir::keep);
         Ok(checkout)
     }
@@ -148,12 +151,13 @@ impl Checkout {
         cloned
     }
 
-    async fn check_out(&self, resumes: bool) -> Result<()> {
+    async fn check_out(&self, resumes: bool, may_be_new: bool) -> Result<()> {
         let (git, url, branch) = (self.git(), &self.access.url, &self.branch);
         let failed = format!("{url} could not be checked out");
-        if !resumes {
+        let is_there = resumes && git.resume().await.context(&failed)?;
+        if !is_there && (may_be_new || !resumes) {
             git.create().await.context(failed)?;
-        } else if !git.resume().await.context(failed)? {
+        } else if !is_there {
             bail!(
                 NotFound,
                 "{url} has no branch {branch}. Give a session's whole name, such as \
@@ -208,6 +212,12 @@ impl Checkout {
         }
     }
 
+    /// Commits, and pushes if the remote lacks anything.
+    pub async fn push_work(&self, provenance: Provenance) -> Result<()> {
+        self.commit(None, provenance).await?;
+        if self.has_unpushed_head().await { self.push().await } else { Ok(()) }
+    }
+
     pub async fn push(&self) -> Result<()> {
         self.push_branch().await?;
         self.check_head().await
@@ -259,6 +269,11 @@ pub fn session_branch(named: Option<&str>) -> Result<String> {
         Some(name) => Err(format!("The session {name:?} is not a valid branch name").into()),
         None => Ok(format!("{BRANCH_PREFIX}{:08x}", uuid::Uuid::new_v4().as_fields().0)),
     }
+}
+
+/// The branch of a stored session, which is the same on every machine. `name` is unique to it.
+pub fn stored_branch(name: &str) -> String {
+    format!("{BRANCH_PREFIX}{}", files::text::digest(name))
 }
 
 fn session_id(branch: &str) -> &str {

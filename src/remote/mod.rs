@@ -8,5 +8,7 @@ mod relay;
 pub mod sessions;
 
 pub use access::Access;
-pub use checkout::{Checkout, Options, commit_subject, session_branch, without_model};
+pub use checkout::{
+    Checkout, Options, commit_subject, session_branch, stored_branch, without_model,
+};
 pub use relay::Relay;

@@ -12,8 +12,7 @@ use crate::eval::{
 };
 use crate::files::off_thread;
 use crate::folders::Folders;
-use crate::journal::{Log, SessionStore};
-use crate::protocol::Result;
+use crate::protocol::{ErrorKind, Result};
 use crate::session::{Options, Services};
 use crate::source::watch_secrets;
 
@@ -98,10 +97,10 @@ impl Service {
     pub fn add_eval(&self, session: &str, name: Option<&str>) -> Result<AddedCase> {
         self.editable_dir()?;
         let (found, agent) = (self.find_session(session)?, self.inspect(&self.env)?.agent?);
-        let mut logs = vec![Log::read(&found.path)?];
-        for other in SessionStore::of(&self.folders.home.state).list()?.flatten() {
+        let mut logs = vec![self.journals().read(&found)?];
+        for other in self.journals().summaries()?.into_iter().flatten() {
             if other.header.root.as_ref() == Some(&found.header.session) {
-                logs.push(Log::read(&other.path)?);
+                logs.push(self.journals().read(&other)?);
             }
         }
         let workspace = match found.header.belongs_to(&self.folders) {
@@ -118,6 +117,11 @@ impl Service {
         let EvalRun { settings, options, services, observer, cancel } = run;
         self.fetch_agent().await?;
         self.check_agent()?;
+        if self.folders.home.user.is_some() {
+            return Err(
+                ErrorKind::Usage.error("An eval tests the agent itself, so leave the user out")
+            );
+        }
         let agent = (self.folders.clone(), self.env.clone());
         Harness::open(agent, options, settings, services, observer, cancel).await
     }

@@ -2,7 +2,6 @@
 //! that of the workspace's project.
 
 use std::cmp::Reverse;
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -12,7 +11,7 @@ use super::Service;
 use crate::files;
 use crate::folders::Project;
 use crate::git::{self, LoggedCommit, Provenance};
-use crate::journal::{Entry, Log, SessionStore};
+use crate::journal::{Entry, Summary};
 use crate::memory::{
     self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
@@ -204,7 +203,7 @@ impl Service {
     /// Moves the project's memory into the agent's repository, so that a push of the agent carries
     /// it. Gives its new path. The private repository stays, for its history.
     pub fn share_project_memory(&self) -> Result<String> {
-        let Memories { agent, private } = &self.memories()?;
+        let Memories { agent, private, .. } = &self.memories()?;
         if agent.home.learns_elsewhere() {
             bail!(
                 "This agent's folder cannot be changed here, so nothing can be shared. Fork it first."
@@ -240,7 +239,7 @@ impl Service {
     }
 
     fn memories(&self) -> Result<Memories> {
-        if self.subject.location.reference.is_some() {
+        if self.subject.location.reference.is_some() && self.folders.home.user.is_none() {
             let cause = "memory works on the folder as it is, not on a commit";
             return Err(ErrorKind::Usage.error(cause));
         }
@@ -255,7 +254,7 @@ impl Service {
                 plugin.key
             ));
         }
-        if home.learns_elsewhere() {
+        if home.learns_elsewhere() && home.user.is_none() {
             memory::seed(home, &self.env, &*self.warn)?;
         }
         let declared = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
@@ -263,6 +262,9 @@ impl Service {
         let workspace = Arc::new(Workspace::new(self.folders.workspace.clone(), self.env.clone()));
         let project = self.project();
         let mut memories = Memories::open(home, &project, &layers, &workspace)?;
+        if home.user.is_some() {
+            return Ok(memories);
+        }
         if project.shared_layer(home).is_some() {
             memories.private = Some(Memories::open_private(&project, &workspace));
         }
@@ -314,9 +316,10 @@ impl Service {
     pub(super) fn prompt_of(&self, commit: &LoggedCommit) -> Option<String> {
         let (session, turn) = (commit.session.as_ref()?, commit.turn?);
         let committed = commit.date.parse::<jiff::Timestamp>().ok()?.as_second();
-        let in_journal = |path: &Path| {
+        let journals = self.journals();
+        let in_journal = |found: Summary| {
             let (mut prompt, mut replies) = (None, 0);
-            for line in Log::read(path).ok()?.lines() {
+            for line in journals.read(&found).ok()?.lines() {
                 match &line.entry {
                     Entry::Prompt(asked) => prompt = Some(asked.content.clone()),
                     Entry::Steer(more) => prompt = Some(format!("{}\n{}", prompt?, more.content)),
@@ -331,12 +334,13 @@ impl Service {
             None
         };
         // A host may use one id twice, so the reply nearest in time is the one.
-        let journals = SessionStore::of(&self.folders.home.state)
-            .list()
+        let named = journals
+            .summaries()
             .ok()?
+            .into_iter()
             .flatten()
             .filter(|it| it.header.session == *session);
-        journals.filter_map(|it| in_journal(&it.path)).min().map(|(_, prompt)| prompt)
+        named.filter_map(in_journal).min().map(|(_, prompt)| prompt)
     }
 }
 

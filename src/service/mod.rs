@@ -14,6 +14,7 @@ mod schedules;
 mod sessions;
 mod settings;
 mod update;
+mod users;
 mod validate;
 mod workflows;
 
@@ -32,6 +33,7 @@ pub use schedules::{ScheduleInfo, ScheduleSessions, ScheduleStatus};
 pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
 pub use settings::{AgentFolders, CatalogModel, FileVariable};
 pub use update::Updated;
+pub use users::AuditCheck;
 pub use validate::{Validation, ValidationProblem};
 pub use workflows::{WorkflowInfo, WorkflowRun};
 
@@ -39,11 +41,13 @@ use crate::agent::{Agent, LoadContext};
 use crate::env::Env;
 use crate::folders::{self, Caller, Choice, Folders, Location};
 use crate::install;
+use crate::journal::{JournalStore, SessionStore};
 use crate::policy::{FolderEnv, Trust};
 use crate::protocol::{ErrorContext, ErrorKind, Hint, Result};
 pub use crate::schedule::{ScheduleObserver, ScheduleRun};
 use crate::session::Options;
 use crate::source::{Problem, Source};
+use crate::store::Replica;
 
 /// Which agent a service is for.
 #[derive(Default, Clone, Deserialize)]
@@ -54,6 +58,8 @@ pub struct Subject {
     /// The name of a file in `config/`.
     pub env: Option<String>,
     pub trust: Trust,
+    /// The host has a `store`.
+    pub has_store: bool,
     #[serde(skip)]
     pub caller: Caller,
 }
@@ -68,6 +74,8 @@ pub struct Service {
     pub env: Env,
     /// With all of the agent's variables, for a request that runs nothing.
     pub whole_env: Env,
+    /// Set if sessions and users' data are in the host's store.
+    pub store: Option<Replica>,
     subject: Subject,
     warn: Warn,
 }
@@ -92,6 +100,7 @@ impl Service {
         Ok(Self {
             env: variables.without_asking(&folders, trust),
             whole_env,
+            store: None,
             folders,
             subject,
             warn,
@@ -100,8 +109,15 @@ impl Service {
 
     /// The options of a session with this agent, in this workspace.
     pub fn options(&self) -> Options {
-        let Subject { location, env, trust, caller } = self.subject.clone();
-        Options { env, trust, caller, ..Options::at(location) }
+        let Subject { location, env, trust, caller, has_store } = self.subject.clone();
+        Options { env, trust, caller, has_store, ..Options::at(location) }
+    }
+
+    fn journals(&self) -> Box<dyn JournalStore> {
+        match self.store.clone() {
+            Some(store) => Box::new(store),
+            None => Box::new(SessionStore::of(&self.folders.home.state)),
+        }
     }
 
     /// Fetches an agent that was given by URL, unless it is here.

@@ -7,6 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::history::Author;
 use super::{Service, Which};
 use crate::protocol::{ErrorContext, ErrorKind, Object, Result};
+use crate::store::Part;
 
 #[derive(Deserialize)]
 #[serde(tag = "method", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -22,6 +23,11 @@ pub enum Request {
     Session {
         id: String,
     },
+    SessionMessages {
+        id: String,
+    },
+    DeleteUser,
+    VerifyAudit,
     DeleteSession {
         id: String,
     },
@@ -107,6 +113,21 @@ pub enum Request {
     },
 }
 
+impl Request {
+    /// What it needs of a user's folder, if a store holds that.
+    pub fn needs(&self) -> Part {
+        match self {
+            Self::Memory
+            | Self::MemoryLog { .. }
+            | Self::Blame { .. }
+            | Self::Forget { .. }
+            | Self::Unforget { .. } => Part::MemoryWithHistory,
+            Self::Info | Self::Validate => Part::Memory,
+            _ => Part::Nothing,
+        }
+    }
+}
+
 impl Service {
     /// It blocks.
     pub fn answer(&self, request: Request) -> Result<Box<RawValue>> {
@@ -117,6 +138,9 @@ impl Service {
             Request::Validate => json(self.validate()?),
             Request::Sessions { all } => json(self.sessions(all)?),
             Request::Session { id } => json(self.session(&id)?),
+            Request::SessionMessages { id } => json(self.session_messages(&id)?),
+            Request::DeleteUser => self.delete_user().and_then(json),
+            Request::VerifyAudit => json(self.verify_audit()?),
             Request::DeleteSession { id } => {
                 let deleted = self.delete_sessions(self.find_to_delete(&Which::Named(id))?);
                 if deleted.failures.is_empty() {

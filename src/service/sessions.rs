@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::Service;
 use crate::files::text;
 use crate::folders::Caller;
-use crate::journal::{self, Entry, Kind, Line, Log, Match, SessionStore, Summary};
-use crate::protocol::{ModelUsage, Result, SessionId, bail};
+use crate::journal::{self, Entry, Kind, Line, Match, Summary};
+use crate::protocol::{Message, ModelUsage, PendingCall, Prompt, Result, SessionId, bail};
 use crate::remote::sessions::{SessionRemote, Transfer};
 
 #[derive(Debug, Clone, Serialize)]
@@ -47,6 +47,10 @@ pub struct SessionDetails {
     /// The conversation, as `docs/sessions.md` describes its entries.
     #[cfg_attr(test, ts(type = "Record<string, any>[]"))]
     pub entries: Vec<ShownLine>,
+    /// The calls that wait for approval.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<_>", optional))]
+    pub pending: Vec<PendingCall>,
     /// The journal also has entries that were rewound.
     #[serde(skip)]
     pub has_rewound: bool,
@@ -78,14 +82,16 @@ pub struct Deleted {
 impl Service {
     /// This workspace's conversations, newest first. With `all`, every session of the agent.
     pub fn sessions(&self, all: bool) -> Result<Vec<SessionInfo>> {
-        let is_listed =
-            |it: &Summary| all || (it.is_conversation() && it.header.belongs_to(&self.folders));
+        let is_anywhere = self.store.is_some() || self.folders.home.user.is_some();
+        let is_listed = |it: &Summary| {
+            all || (it.is_conversation() && (is_anywhere || it.header.belongs_to(&self.folders)))
+        };
         Ok(self.readable()?.filter(is_listed).map(|it| self.describe(&it)).collect())
     }
 
     pub fn session(&self, id: &str) -> Result<SessionDetails> {
         let found = self.find_session(id)?;
-        let log = Log::read(&found.path)?;
+        let log = self.journals().read(&found)?;
         log.damage().iter().for_each(|damage| (self.warn)(damage));
         let costs = log.costs();
         // Older journals have no flag, and hold 0 both for a free model and for an unknown price.
@@ -107,7 +113,32 @@ impl Service {
             cost_unknown: costs.cost_unknown || costs.model_usage.values().any(is_unpriced),
             entries: entries.collect(),
             has_rewound: log.current().count() < log.lines().len(),
+            pending: log.into_conversation().pending(),
         })
+    }
+
+    /// The conversation as a query gave it, without deltas and system messages.
+    pub fn session_messages(&self, id: &str) -> Result<Vec<Message>> {
+        let mut messages = Vec::new();
+        for line in self.journals().read(&self.find_session(id)?)?.current() {
+            match &line.entry {
+                Entry::Prompt(prompt) | Entry::Steer(prompt) => {
+                    let content = prompt.as_typed().into_owned();
+                    messages.push(Message::User(Prompt { content, ..prompt.clone() }));
+                }
+                Entry::Reply(reply) => {
+                    messages.push(Message::Assistant(reply.into()));
+                    messages.extend(reply.calls().cloned().map(|call| Message::ToolUse {
+                        tool_call_id: call.id,
+                        tool_name: call.name,
+                        args: call.args,
+                    }));
+                }
+                Entry::Result(result) => messages.push(result.clone().into()),
+                _ => {}
+            }
+        }
+        Ok(messages)
     }
 
     /// The sessions that were asked for and are not running, and those of their sub-agents.
@@ -145,7 +176,7 @@ impl Service {
             let path = Path::new(&session.file);
             if path.metadata().is_ok_and(|about| about.len() != session.bytes) {
                 deleted.spared.push(session);
-            } else if let Err(error) = journal::delete(path) {
+            } else if let Err(error) = self.journals().delete(path) {
                 deleted.failures.push(error.message);
             } else {
                 deleted.sessions.push(session);
@@ -168,12 +199,12 @@ impl Service {
     pub(super) fn find_session(&self, id: &str) -> Result<Summary> {
         self.check_folder()?;
         let how = if self.subject.caller == Caller::Command { Match::Prefix } else { Match::Whole };
-        SessionStore::of(&self.folders.home.state).find_by(how, id)
+        self.journals().find(how, id)
     }
 
     fn readable(&self) -> Result<impl Iterator<Item = Summary>> {
         self.check_folder()?;
-        let all = SessionStore::of(&self.folders.home.state).list()?;
+        let all = self.journals().summaries()?.into_iter();
         Ok(all.filter_map(|found| found.map_err(|cause| (self.warn)(&cause.message)).ok()))
     }
 

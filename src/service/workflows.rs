@@ -14,7 +14,7 @@ use crate::journal::Kind;
 use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
 use crate::session::{Options, Services};
 use crate::source::Source;
-use crate::workflow::{Completed, Definition, Observer, Runner, Start, template};
+use crate::workflow::{Completed, Definition, Observer, Runner, Start, StoredRun, template};
 
 const MAX_PROSE_BYTES: u64 = 4 << 20;
 
@@ -23,6 +23,8 @@ pub struct WorkflowRun<'a> {
     pub name: &'a str,
     pub inputs: &'a [(String, String)],
     pub start: Start,
+    /// With a store: names this run, which any machine can then go on with.
+    pub id: Option<&'a str>,
     /// For each step's session. They begin as [`Service::options`].
     pub options: Options,
     pub observer: &'a dyn Observer,
@@ -93,7 +95,7 @@ impl Service {
         run: WorkflowRun<'_>,
         services: Services,
     ) -> Result<Completed> {
-        let WorkflowRun { name, inputs, start, mut options, observer, cancel } = run;
+        let WorkflowRun { name, inputs, start, id, mut options, observer, cancel } = run;
         self.fetch_agent().await?;
         let Inspected { agent, folders, .. } = self.inspect(&self.env)?;
         let agent = agent?;
@@ -120,7 +122,14 @@ impl Service {
             options.reference = Some(version.commit.clone());
         }
         let secrets = self.env.secrets();
-        let runner = Runner { folders: &folders, options, services, secrets, observer, cancel };
+        if id.is_some() && (self.store.is_none() || start == Start::Over) {
+            bail!(Usage, "The option runId needs a store, and no restart");
+        }
+        let stored = id
+            .zip(self.store.as_ref())
+            .map(|(id, it)| StoredRun { id, client: it.client().clone() });
+        let runner =
+            Runner { folders: &folders, stored, options, services, secrets, observer, cancel };
         runner.run(&workflow.name, &definition, inputs, start).await.context(file)
     }
 

@@ -1,21 +1,24 @@
 //! Asks the client whether a call may run. An approval holds only for the change that was shown.
 
 use serde::Deserialize;
+use serde_json::json;
 
+use crate::files::text;
 use crate::host::Request;
+use crate::journal::Entry;
 use crate::policy::Policy;
-use crate::protocol::{Object, Result, bail};
+use crate::protocol::{ErrorKind, Object, Result, bail};
 use crate::tools::{Context, Plan, Tool};
 
 /// The answer to `Request::Approve`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(
     tag = "behavior",
     rename_all = "camelCase",
     rename_all_fields = "camelCase",
     expecting = "an object such as { behavior: \"allow\" }"
 )]
-enum Approval {
+pub enum Approval {
     Allow {
         updated_input: Option<Object>,
         #[serde(default)]
@@ -24,20 +27,34 @@ enum Approval {
     Deny {
         message: Option<String>,
     },
+    /// The answer comes later, perhaps to another process.
+    Defer,
+}
+
+/// What is known of a call that was deferred.
+#[derive(Clone)]
+pub(super) struct Waited {
+    pub answer: Option<Approval>,
+    /// The hash of the change that was shown then.
+    pub change: Option<String>,
 }
 
 /// The arguments to run with, and the plan to carry out in place of the call, if there is one.
-/// Nobody is asked about a change that cannot be made. `grant` is what "always" would allow.
+/// Nobody is asked about a change that cannot be made, or one that `waited` and has its answer. `grant` is what
+/// "always" would allow.
 pub(super) async fn ask(
     tool: &dyn Tool,
     args: Object,
     grant: Option<String>,
+    waited: Option<Waited>,
+    note: impl FnOnce(&Entry),
     policy: &Policy,
     context: &Context,
 ) -> Result<(Object, Option<Plan>)> {
     let name = &tool.spec().name;
     let plan = tool.plan(&args, context).await?;
     let change = plan.as_ref().map(|plan| plan.change.clone());
+    let hash = change.as_ref().map(|change| text::digest(&json!(change).to_string()));
     let grant = grant.filter(|it| context.workspace.secrets.mask(it) == **it);
     let request = Request::Approve {
         always: grant.clone(),
@@ -46,7 +63,22 @@ pub(super) async fn ask(
         args: args.clone(),
         change,
     };
-    match context.host.ask_for(request).await {
+    let answer = match waited {
+        Some(Waited { answer: Some(Approval::Allow { .. }), change }) if change != hash => {
+            bail!(
+                "Tool \"{name}\" did not run: the file has changed since approval was asked. Read it again."
+            )
+        }
+        Some(Waited { answer: Some(answer), .. }) => Ok(answer),
+        _ => {
+            note(&Entry::Approval { call_id: context.call_id.clone(), change: hash });
+            context.host.ask_for(request).await
+        }
+    };
+    match answer {
+        Ok(Approval::Defer) => Err(ErrorKind::Deferred.error(format!(
+            "Tool \"{name}\" did not run: it needs an approval, and this session cannot wait for one"
+        ))),
         Ok(Approval::Allow { updated_input: Some(updated), .. }) if updated != args => {
             // The approver chose these arguments for the file as it was shown.
             if let Some(plan) = plan {

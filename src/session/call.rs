@@ -2,6 +2,7 @@
 //! emit.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
-use super::approval;
+use super::approval::{self, Approval, Waited};
 use super::changes::{ChangeRecorder, Recording};
 use super::context::SessionContext;
 use super::events::EventSink;
@@ -21,8 +22,10 @@ use super::test_run::RecordedCall;
 use crate::files::text;
 use crate::hooks::{HookEvent, Passed, Refusal};
 use crate::journal::Entry;
-use crate::policy::{Attempt, Decision};
-use crate::protocol::{ABORTED, Call, CallId, CallResult, Message, Object, Result};
+use crate::policy::{Approver, Attempt, Decision};
+use crate::protocol::{
+    ABORTED, Call, CallId, CallResult, ErrorKind, Hint, Message, Object, PendingCall, Result,
+};
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
@@ -30,10 +33,17 @@ const MAX_SIDE_BY_SIDE: usize = 16;
 const MAX_RESULT_CHARS: usize = 1_000_000;
 
 impl Session {
-    /// Gives every call exactly one result, also when cancelled. Neighbours that may overlap run
-    /// side by side, and the rest in the order given.
-    pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) {
+    /// Gives every call exactly one result, also when cancelled, unless it is deferred. Neighbours
+    /// that may overlap run side by side, and the rest in the order given. Says whether any was deferred.
+    pub async fn run_calls(&mut self, calls: &[Call], cancel: &CancellationToken) -> bool {
         let provenance = self.provenance();
+        let conversation = self.recorder.conversation();
+        let waited =
+            conversation.pending().into_iter().map(|PendingCall { tool_call_id: id, .. }| {
+                let (answer, change) = (self.answers.remove(&id), conversation.shown_change(&id));
+                (id, Waited { answer, change })
+            });
+        let (waited, mut has_deferred) = (waited.collect(), false);
         let Self { context: session, recorder, tools, .. } = self;
         let SessionContext { events, site, .. } = &**session;
         let calls: Vec<_> =
@@ -46,6 +56,7 @@ impl Session {
         let (reporter, policy) = (events.clone(), session.policy.clone());
         let runner = CallRunner {
             session,
+            waited,
             journal: recorder.journal.clone(),
             changes: recorder.changes.clone(),
             context: Context {
@@ -72,10 +83,19 @@ impl Session {
             let mut running: FuturesUnordered<_> =
                 group.iter().map(|call| runner.run(call)).collect();
             while let Some(finished) = running.next().await {
+                if finished.is_deferred {
+                    recorder.note_asked(finished.result.call_id);
+                    has_deferred = true;
+                    continue;
+                }
                 recorder.record(Entry::Result(finished.result.clone()));
+                if finished.may_have_changed_files {
+                    session.note_changed_files();
+                }
                 runner.report(finished).await;
             }
         }
+        has_deferred
     }
 }
 
@@ -110,6 +130,8 @@ struct FinishedCall<'a> {
     /// The tool's own name.
     name: &'a str,
     may_have_changed_files: bool,
+    /// Then `result` does not count.
+    is_deferred: bool,
     /// As hooks and approval left them.
     args: Cow<'a, Object>,
     /// The file that the call changed.
@@ -118,6 +140,7 @@ struct FinishedCall<'a> {
 
 struct CallRunner<'a> {
     session: &'a SessionContext,
+    waited: HashMap<CallId, Waited>,
     journal: Option<Arc<JournalWriter>>,
     changes: Option<Arc<ChangeRecorder>>,
     context: Context,
@@ -140,6 +163,9 @@ impl CallRunner<'_> {
             outcome = attempt => outcome.unwrap_or_else(|panic| Err(describe_panic(&*panic).into())),
         };
         let is_error = outcome.is_err();
+        let can_wait = self.journal.is_some() && !self.session.is_sub_agent();
+        let is_deferred =
+            can_wait && outcome.as_ref().is_err_and(|it| it.kind == ErrorKind::Deferred);
         let Output { text, images, changed, change, version } =
             outcome.unwrap_or_else(|error| error.message.into());
         let masked = self.context.workspace.secrets.mask(&text);
@@ -149,6 +175,7 @@ impl CallRunner<'_> {
         FinishedCall {
             result: CallResult { call_id, name, content, images, is_error, change, file },
             name: &call.name,
+            is_deferred,
             may_have_changed_files: changed.is_some()
                 || tool.as_ref().is_ok_and(|tool| tool.may_change_files(&args)),
             args,
@@ -183,6 +210,13 @@ impl CallRunner<'_> {
         let recording =
             self.record_if(tool.may_change_files(&args) && !tool.records_own_changes()).await;
         self.note(&Entry::Started { call_id: call.id.clone(), args: changed });
+        // Whoever takes the session over must know of a call that is not safe to make twice. A
+        // user's memory reaches the store together with the call's result.
+        let is_atomic =
+            call.name == "memory" && tool.records_own_changes() && context.home.user.is_some();
+        if tool.access(&args) != Access::ReadOnly && !is_atomic {
+            self.session.save().await?;
+        }
         let outcome = span.finish(match plan {
             Some(plan) => plan.apply(&context).await,
             None => tool.call(args, &context).await,
@@ -247,6 +281,16 @@ impl CallRunner<'_> {
                 decision = Decision::Refuse(cause.into(), None);
             }
         }
+        // A call that was held for approval stays so, whatever options the session is resumed with.
+        let mut waited = self.waited.get(&call.id).cloned();
+        let is_only_unapproved = !matches!(decision, Decision::Refuse(_, None | Some(Hint::Trust)));
+        if let Some(Waited { answer, .. }) = waited.as_mut().filter(|_| is_only_unapproved) {
+            let has_approver = self.session.settings.options.approver != Approver::Nobody;
+            *answer = answer.take().or((!has_approver).then_some(Approval::Defer));
+            if !matches!(decision, Decision::Ask(_)) {
+                decision = Decision::Ask(None);
+            }
+        }
         context.may_reach_private_network |= matches!(decision, Decision::Ask(_));
         if let Some(reason) = ask.filter(|_| decision != Decision::Allow) {
             self.session.events.warn(&format!("A hook wants {name} approved: {reason}"));
@@ -259,14 +303,14 @@ impl CallRunner<'_> {
                 Err(hinted.unwrap_or(refusal).into())
             }
             Decision::Ask(grant) => {
-                self.note(&Entry::Approval { call_id: call.id.clone() });
-                approval::ask(tool, args, grant, &self.session.policy, context).await
+                let note = |entry: &Entry| self.note(entry);
+                approval::ask(tool, args, grant, waited, note, &self.session.policy, context).await
             }
         }
     }
 
     async fn report(&self, finished: FinishedCall<'_>) {
-        let FinishedCall { result, name, may_have_changed_files, args, changed } = finished;
+        let FinishedCall { result, name, may_have_changed_files, args, changed, .. } = finished;
         let CallResult { call_id, content, is_error, change, .. } = result;
         let text = content.clone();
         if let Some(test) = self.session.settings.test_run() {

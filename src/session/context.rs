@@ -7,11 +7,13 @@ use super::services::Services;
 use super::settings::Settings;
 use crate::agent::Agent;
 use crate::folders::{AgentHome, Folders};
+use crate::git::Provenance;
 use crate::hooks::Hooks;
 use crate::memory::ProjectMemory;
 use crate::model::Overrides;
 use crate::policy::{PermissionMode, Policy};
-use crate::protocol::{SessionId, covers_tool};
+use crate::protocol::{ErrorContext, ErrorKind, Result, SessionId, covers_tool};
+use crate::remote::without_model;
 use crate::sandbox::ActiveSandbox;
 use crate::workspace::Workspace;
 
@@ -65,6 +67,22 @@ impl SessionContext {
         };
         self.events.warn(&format!("Web search is off in {place}"));
         false
+    }
+
+    pub fn note_changed_files(&self) {
+        self.services.store.iter().for_each(|store| store.note_changed_files());
+    }
+
+    /// Returns once the store, if there is one, has all that has happened so far. In repo mode the
+    /// files go first, so that no result is stored whose work is only on this machine.
+    pub async fn save(&self) -> Result<()> {
+        let Some(store) = &self.services.store else { return Ok(()) };
+        if let Some(repo) = self.settings.clone.as_ref().filter(|_| store.has_changed_files()) {
+            repo.checkout.add_secrets(&self.site.workspace.secrets);
+            let provenance = Provenance { session: self.id.clone(), ..without_model("") };
+            repo.checkout.push_work(provenance).await.kind(ErrorKind::Storage)?;
+        }
+        store.save().await
     }
 
     pub fn max_turns(&self) -> u32 {

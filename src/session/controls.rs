@@ -2,9 +2,9 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::adjust::chain_for;
 use super::handle::{Answer, Command, Event, Outcome};
 use super::models::ModelChain;
-use super::options::Purpose;
 use super::rewind::Rewinder;
 use super::running::Session;
 use crate::files::off_thread;
@@ -20,7 +20,9 @@ impl Session {
     ) -> Outcome {
         let policy = self.context.policy.clone();
         let answered = match command {
-            Command::SwitchModel(spec) => self.switch_model(spec.trim()),
+            Command::SwitchModel(spec) => {
+                chain_for(spec.trim(), &self.context).map(|chain| self.switch_model(chain))
+            }
             Command::SetEffort(effort) => {
                 self.models.change_setup(|it| it.constraints.effort = effort);
                 Ok(Answer::Effort { effort })
@@ -51,24 +53,12 @@ impl Session {
         Outcome::Ready
     }
 
-    /// The agent's fallbacks stay behind the new model.
-    fn switch_model(&mut self, spec: &str) -> Result<Answer> {
-        let context = &self.context;
-        if context.agent.config.model_override.is_some() {
-            bail!("model_override in config/ fixes this agent's model. Change it there.");
-        }
-        let (budget_usd, env) = (context.budget_usd, &context.site.workspace.env);
-        // Any fault of a fallback was reported when the session opened.
-        let resolve =
-            |specs| ModelChain::resolve(specs, budget_usd, Purpose::Converse, env, &|_| {});
-        // By itself first, so that no fallback stands in for a model that lacks its key.
-        resolve(vec![spec.into()])?;
-        let chain = resolve([&[spec.into()], &context.agent.manifest.model.fallback[..]].concat())?;
+    pub(super) fn switch_model(&mut self, chain: ModelChain) -> Answer {
         let answer = Answer::Switched { model: chain.first().label(), unpriced: chain.unpriced() };
         self.tools.note_models(&chain.specs);
         self.models.replace(chain);
         self.note_turn();
-        Ok(answer)
+        answer
     }
 
     async fn compact(&mut self, cancel: &CancellationToken) -> Result<Answer> {
@@ -76,6 +66,10 @@ impl Session {
         {
             bail!(Budget, "The budget of ${budget} is spent, and a summary takes a request.");
         }
+        if !self.recorder.conversation().pending().is_empty() {
+            bail!(Conflict, "A call waits for approval. Answer it, or send a prompt, first.");
+        }
+        self.recorder.close_open_calls();
         let done = cancel.run_until_cancelled(Box::pin(self.compact_now())).await;
         Ok(Answer::Compacted { done: done.ok_or_else(Error::aborted)? })
     }
@@ -91,7 +85,10 @@ impl Session {
                 let rewinder =
                     Rewinder { folders: &site.folders, env: &site.workspace.env, log: &log };
                 let answer = match command {
-                    Command::ListPrompts => Answer::Prompts { titles: rewinder.prompts() },
+                    Command::ListPrompts => Answer::Prompts {
+                        titles: rewinder.prompts(),
+                        ids: log.prompts().map(|(_, prompt)| prompt.id.clone()).collect(),
+                    },
                     Command::DropPrompts(number) => {
                         rewinder.drop_prompts(sink, number)?;
                         Answer::Dropped

@@ -245,7 +245,16 @@ impl Opener {
         };
         let servers = self.own_servers(&agent);
         let scaffolded = Vec::new();
-        Ok(Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded })
+        Ok(Prepared {
+            agent,
+            admission,
+            chain,
+            budget_usd,
+            records,
+            servers,
+            scaffolded,
+            user_lock: None,
+        })
     }
 }
 

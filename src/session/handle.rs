@@ -12,7 +12,9 @@ use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::policy::{PermissionMode, PermissionSummary};
-use crate::protocol::{CallId, Costs, Effort, Error, Message, Object, Prompt, SessionId};
+use crate::protocol::{
+    CallId, Costs, Effort, Error, ErrorKind, Message, Object, Prompt, SessionId,
+};
 use crate::sandbox::ActiveSandbox;
 use crate::tools::{JobInfo, Jobs};
 
@@ -28,8 +30,11 @@ pub enum Command {
     Call {
         name: String,
         args: Object,
+        /// A session makes the call of one id once.
+        #[serde(default)]
+        id: Option<CallId>,
     },
-    /// Goes on after a turn limit.
+    /// Goes on with the last prompt: after a turn limit, a deferred call or a crash.
     Continue,
     /// This, `SetEffort`, `Compact` and `Clear` are answered by an `Event::Answer`.
     SwitchModel(String),
@@ -63,12 +68,23 @@ pub enum Command {
         error: Option<String>,
     },
     /// A user message for the model's next request.
-    Steer(String),
+    Steer(Prompt),
+    /// Acts while another command runs, and is answered by an `Event::Adjusted` with its number.
+    Adjust(u64, Adjustment),
     /// Stops the current prompt. The session goes on.
     Interrupt,
     /// Stops a background command, at once.
     StopJob(usize),
     Abort,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Adjustment {
+    /// For the next request.
+    Model(String),
+    /// For the next call.
+    PermissionMode(Option<PermissionMode>),
 }
 
 #[derive(Debug, Serialize)]
@@ -87,6 +103,10 @@ pub enum Event {
     /// How full the context is, before calls run and after each command.
     Context(ContextUse),
     Answer(Answer),
+    Adjusted {
+        number: u64,
+        refusal: Option<(ErrorKind, String)>,
+    },
     /// A command that is answered has failed. The session goes on.
     Refused(#[serde(serialize_with = "kind_and_message")] Error),
     /// The session waits for a command; this is how the last one went.
@@ -130,6 +150,7 @@ pub enum Answer {
     },
     Prompts {
         titles: Vec<String>,
+        ids: Vec<Option<String>>,
     },
     Plan(RewindPlan),
     Rewound(Rewound),
@@ -174,6 +195,8 @@ pub enum Outcome {
     Answered,
     Blocked,
     TurnLimit,
+    /// A call waits for approval.
+    Deferred,
     Failed,
     Interrupted,
 }
@@ -184,6 +207,7 @@ pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
 /// Dropping it aborts the session.
 pub struct Handle {
     queue: UnboundedSender<(Command, CancellationToken)>,
+    adjustments: UnboundedSender<(u64, Adjustment)>,
     /// The token of the command sent last.
     current: Mutex<CancellationToken>,
     shared: Arc<Shared>,
@@ -195,11 +219,12 @@ pub(super) struct Shared {
     pub abort: CancellationToken,
     pub costs: Arc<Mutex<Costs>>,
     pub jobs: Arc<Jobs>,
-    steering: Mutex<Vec<String>>,
+    steering: Mutex<Vec<Prompt>>,
 }
 
 pub(super) struct Inbox {
     queue: UnboundedReceiver<(Command, CancellationToken)>,
+    pub adjustments: Option<UnboundedReceiver<(u64, Adjustment)>>,
     pub shared: Arc<Shared>,
 }
 
@@ -211,8 +236,10 @@ impl Handle {
         let costs = inherited.unwrap_or_else(|| Arc::new(Mutex::new(costs)));
         let shared = Arc::new(Shared { costs, ..Shared::default() });
         let (sender, receiver) = unbounded_channel();
-        let handle = Self { queue: sender, current: Mutex::default(), shared: shared.clone() };
-        (handle, Inbox { queue: receiver, shared })
+        let (adjustments, to_adjust) = unbounded_channel();
+        let handle =
+            Self { queue: sender, adjustments, current: Mutex::default(), shared: shared.clone() };
+        (handle, Inbox { queue: receiver, adjustments: Some(to_adjust), shared })
     }
 
     /// Steering, interrupts and aborts act at once; the rest waits its turn.
@@ -222,6 +249,7 @@ impl Handle {
             Command::Interrupt => self.current.lock().cancel(),
             Command::StopJob(id) => self.shared.jobs.stop(id),
             Command::Steer(text) => self.shared.steering.lock().push(text),
+            Command::Adjust(number, change) => drop(self.adjustments.send((number, change))),
             queued => {
                 let cancel = self.shared.abort.child_token();
                 if !matches!(queued, Command::End { .. }) {
@@ -235,7 +263,7 @@ impl Handle {
 
     /// Takes back the steering that came too late for the last prompt.
     pub fn take_steering(&self) -> Vec<String> {
-        std::mem::take(&mut self.shared.steering.lock())
+        self.shared.steering.lock().drain(..).map(|prompt| prompt.content).collect()
     }
 
     pub fn jobs(&self) -> Vec<JobInfo> {
@@ -259,7 +287,7 @@ impl Inbox {
         self.shared.abort.run_until_cancelled(self.queue.recv()).await?
     }
 
-    pub fn take_steering(&self) -> Vec<String> {
+    pub fn take_steering(&self) -> Vec<Prompt> {
         std::mem::take(&mut self.shared.steering.lock())
     }
 }

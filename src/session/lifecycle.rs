@@ -1,7 +1,10 @@
 //! A session's first and last messages: their order, and the result that the last one carries.
 
 use super::context::SessionContext;
-use crate::protocol::{AssistantMessage, Costs, Details, Message, RunResult, StopReason, Subtype};
+use crate::protocol::{
+    AssistantMessage, Costs, Details, ErrorKind, Message, PendingCall, RunResult, StopReason,
+    Subtype,
+};
 
 pub(super) struct Lifecycle {
     stage: Stage,
@@ -34,7 +37,16 @@ impl Lifecycle {
 
     /// A prompt counts as failed until it has its answer.
     pub fn note_prompt(&mut self) {
-        (self.result.result, self.result.is_error) = (String::new(), true);
+        self.result =
+            RunResult { is_error: true, turns: self.result.turns, ..RunResult::default() };
+    }
+
+    pub fn note_pending(&mut self, pending: Vec<PendingCall>) {
+        (self.result.pending, self.result.is_error) = (pending, false);
+    }
+
+    pub fn note_answer(&mut self, reply: &AssistantMessage) {
+        (self.result.result, self.result.is_error) = (reply.content.clone(), false);
     }
 
     pub fn note_reply(&mut self, reply: &AssistantMessage, has_calls: bool) {
@@ -44,12 +56,12 @@ impl Lifecycle {
             && reply.error_message.is_none()
             && !matches!(reply.stop_reason, StopReason::Aborted | StopReason::Error)
         {
-            (self.result.result, self.result.is_error) = (reply.content.clone(), false);
+            self.note_answer(reply);
         }
     }
 
-    pub fn note_failure(&mut self) {
-        self.result.is_error = true;
+    pub fn note_failure(&mut self, kind: ErrorKind) {
+        (self.result.is_error, self.result.error_kind) = (true, Some(kind));
         if self.stage == Stage::Opened {
             self.stage = Stage::Refused;
         }

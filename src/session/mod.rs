@@ -1,6 +1,7 @@
 //! The one engine. A client starts a session, sends it [`Command`]s and receives [`Event`]s; the SDK
 //! and the command line are two such clients. Every session ends with one `Event::Closed`.
 
+mod adjust;
 mod answer;
 mod approval;
 mod call;
@@ -12,6 +13,7 @@ mod controls;
 mod delegate;
 mod environment;
 mod events;
+mod go_on;
 mod handle;
 mod inspect;
 mod journal_writer;

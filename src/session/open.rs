@@ -37,7 +37,8 @@ pub(super) async fn open(
     start: StartSubAgent,
 ) -> Result<Option<Box<Session>>> {
     let Opener { settings, services, events, abort } = &opener;
-    let output = settings.options.output_format.as_ref().map(Structured::new);
+    let output = settings.options.output_format.as_ref();
+    let output = output.map(|format| Structured::new(format, settings.options.checks_output));
     let output = output.transpose().kind(ErrorKind::Usage)?;
     let (prepared, site) = match parent.clone() {
         None => opener.prepare_main().await?,
@@ -55,9 +56,12 @@ pub(super) async fn open(
     let ((mut prepared, memory), environment) = started.await?;
 
     let (jobs, above) = (inbox.shared.jobs.clone(), parent.as_deref());
-    let setup = ToolSetup { settings, services, events, site: &site, parent: above, jobs };
+    let has_fetch_rule = prepared.admission.policy.has_rule_for("web_fetch");
+    let setup =
+        ToolSetup { settings, services, events, site: &site, parent: above, jobs, has_fetch_rule };
     let extensions = setup.run_plugins(&mut prepared, abort).await;
-    let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded } = prepared;
+    let Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded, user_lock } =
+        prepared;
     let hooks = Arc::new(setup.hooks(&agent, &records, &admission.policy, &extensions));
     events.set_hooks(hooks.clone());
     let listing = parent.as_ref().map(|parent| &parent.sub_agent);
@@ -139,6 +143,9 @@ pub(super) async fn open(
         system_prompt,
         subfolder_notes: Default::default(),
         output,
+        answers: settings.options.approvals.clone(),
+        adjusted: Arc::default(),
+        _user_lock: user_lock,
     })))
 }
 
@@ -181,21 +188,28 @@ impl Opener {
     ) -> Result<(Prepared, Option<system_prompt::Remembered>)> {
         let Self { settings, events, .. } = self;
         let (Prepared { agent, records, .. }, secrets) = (&mut prepared, &site.workspace.secrets);
-        if !agent.has_manifest {
+        if !agent.has_manifest && site.home.user.is_none() && self.services.store.is_none() {
             return Ok((prepared, None));
         }
         let memory = system_prompt::Remembered::read(site)
             .inspect_err(|it| events.warn(&it.to_string()))
-            .ok();
+            .ok()
+            .filter(|_| agent.has_manifest);
         // A sub-agent has the same memory, so its parent has warned already.
         if let Some(memory) = memory.as_ref().filter(|_| is_main) {
             memory.warnings(site).for_each(|warning| events.warn(&warning));
         }
         let (compliance, state) = (&agent.compliance, &site.home.state);
         if compliance.audit_logging && !settings.is_inspection() {
-            let opened = state.ensure().and_then(|state| {
-                Audit::open(state, &records.id, compliance.retention_days, secrets.clone())
-            });
+            let opened = match &self.services.store {
+                Some(store) => store.audit(&records.id, secrets.clone()),
+                None => state
+                    .ensure()
+                    .and_then(|state| {
+                        Audit::open(state, &records.id, compliance.retention_days, secrets.clone())
+                    })
+                    .map_err(Into::into),
+            };
             events.set_audit(opened.map_err(|error| {
                 let cause =
                     format!("The audit log cannot be written, so the agent does not run: {error}");

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::approval::Approval;
 use super::test_run::TestRun;
 use crate::folders::{Caller, Location};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol::{Constraints, Effort, Object, Permissions, ToolFilter};
+use crate::protocol::{CallId, Constraints, Effort, Object, Permissions, ToolFilter};
 use crate::remote;
 use crate::sandbox;
 use crate::tools::HostedDefinition;
@@ -36,6 +37,11 @@ pub struct Options {
     /// Loads the agent from this commit, branch or tag. See `docs/versions.md`.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    /// Any text. That user's memory, learned skills, sessions and files are private. See `docs/users.md`.
+    pub user: Option<String>,
+    /// By provider, such as `{ openai: "…" }`. They win over every variable, and no tool gets them.
+    #[cfg_attr(test, ts(type = "Record<string, string>"))]
+    pub api_keys: BTreeMap<String, String>,
     /// `provider:id`, or `provider:id@base-url`. Wins over `agent.yaml`.
     pub model: Option<String>,
     /// How hard the model thinks. Wins over `model.constraints.effort` in `agent.yaml`.
@@ -69,8 +75,17 @@ pub struct Options {
     pub max_budget_usd: Option<f64>,
     /// Used in place of a new UUID. It resumes nothing.
     pub session_id: Option<String>,
-    /// Goes on with a stored session: its whole id. See `docs/sessions.md`.
+    /// Goes on with a stored session: its whole id. If `sessionId` is the same, the session is
+    /// started if there is none. See `docs/sessions.md`.
     pub resume: Option<String>,
+    /// With `resume`: the answers for deferred calls, by `toolCallId`.
+    #[cfg_attr(
+        test,
+        ts(
+            type = r#"Record<string, { behavior: "allow" | "deny", message?: string, updatedInput?: Record<string, any> }>"#
+        )
+    )]
+    pub approvals: BTreeMap<CallId, Approval>,
     /// Goes on with the last session in this workspace, or starts one if there is none.
     pub r#continue: bool,
     /// With `resume` or `continue`: goes on in a copy, under a new id.
@@ -113,6 +128,14 @@ pub struct Options {
     pub purpose: Purpose,
     #[cfg_attr(test, ts(skip))]
     pub trust: Trust,
+    /// The output's schema is a library's, which may demand more than its JSON form does.
+    #[cfg_attr(test, ts(skip))]
+    pub checks_output: bool,
+    /// The host has a `store`, which answers `Request::Store`.
+    #[cfg_attr(test, ts(skip))]
+    pub has_store: bool,
+    #[serde(skip)]
+    pub user_folder: Option<PathBuf>,
     #[serde(skip)]
     pub caller: Caller,
     #[serde(skip)]
@@ -152,8 +175,10 @@ pub struct UnknownOption {
 
 impl Options {
     /// For the agent and the folders at `location`.
-    pub fn at(Location { agent, cwd, state_dir, dir, reference }: Location) -> Self {
-        Self { agent, cwd, state_dir, dir, reference, ..Self::default() }
+    pub fn at(
+        Location { agent, cwd, state_dir, dir, reference, user, user_folder }: Location,
+    ) -> Self {
+        Self { agent, cwd, state_dir, dir, reference, user, user_folder, ..Self::default() }
     }
 
     pub(super) fn tool_filter(&self) -> ToolFilter {
@@ -167,6 +192,8 @@ impl Options {
             state_dir: self.state_dir.clone(),
             dir: self.dir.clone(),
             reference: self.reference.clone(),
+            user: self.user.clone(),
+            user_folder: self.user_folder.clone(),
         }
     }
 }

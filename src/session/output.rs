@@ -4,27 +4,35 @@
 use serde_json::Value;
 
 use super::options::OutputFormat;
+use crate::host::{Host, Request};
 use crate::protocol::{ErrorContext, Result};
 use crate::tools::Schema;
 
 pub(super) struct Structured {
     schema: Schema,
+    is_checked_by_host: bool,
     pub instruction: String,
 }
 
 impl Structured {
-    pub fn new(OutputFormat::JsonSchema { schema }: &OutputFormat) -> Result<Self> {
+    pub fn new(
+        OutputFormat::JsonSchema { schema }: &OutputFormat,
+        is_checked_by_host: bool,
+    ) -> Result<Self> {
         let instruction = format!(
             "Your final answer must be JSON that fits this schema, with no other text:\n{schema}"
         );
         let schema = Schema::new(schema).context("outputFormat.schema is not valid")?;
-        Ok(Self { schema, instruction })
+        Ok(Self { schema, is_checked_by_host, instruction })
     }
 
-    pub fn parse(&self, answer: &str) -> Result<Value> {
+    pub async fn read(&self, answer: &str, host: &dyn Host) -> Result<Value> {
         let value =
             parse_json_answer(answer).map_err(|error| format!("it is not JSON ({error})"))?;
         self.schema.check(&value)?;
+        if self.is_checked_by_host {
+            host.ask(Request::CheckOutput { value: value.clone() }).await?;
+        }
         Ok(value)
     }
 }

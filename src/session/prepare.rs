@@ -1,6 +1,7 @@
 //! The part of opening a main session that touches the disk, on a thread that may block. All that
 //! can refuse a run comes before the agent's folder is written to, but for what is fetched.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -31,6 +32,7 @@ pub(super) struct Prepared {
     pub records: Records,
     pub servers: ServerList,
     pub scaffolded: Vec<&'static str>,
+    pub user_lock: Option<File>,
 }
 
 impl Opener {
@@ -45,6 +47,7 @@ impl Opener {
             Trust::Withheld => &variables.untrusted,
             _ => &variables.trusted,
         };
+        let user_lock = home.user.as_ref().map(|user| user.enter()).transpose()?;
         let mut agent = self.load_main(&entered)?;
         let parts = parts_of(&agent);
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
@@ -72,8 +75,9 @@ impl Opener {
             admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         }
         agent.findings.warnings().for_each(|warning| events.warn(&warning));
-        if agent.has_manifest && home.copy.is_none() {
-            self.open_state(&home.state, &records.id)?;
+        let is_stored = home.user.is_some() && self.services.store.is_some();
+        if agent.has_manifest && home.copy.is_none() && !is_stored {
+            self.open_state(home.shared_state(), &records.id)?;
         }
 
         let mut env = env_for(&admission).clone();
@@ -83,14 +87,33 @@ impl Opener {
             env.set("SKILLSMP_API_KEY", String::new());
             env.add_git_setting("commit.gpgsign", "false");
         }
+        if is_stored {
+            env.add_git_setting("commit.gpgsign", "false");
+        }
+        if let Some(id) =
+            settings.options.user.clone().filter(|id| !id.contains('\0') && id.len() < 4096)
+        {
+            env.set("GITAGENT_USER", id);
+        }
         let servers = self.list_servers(&agent, &env)?;
         self.admit_project_parts(&mut agent, &env)?;
         let mut workspace = Workspace::new(entered.folders.workspace.clone(), env);
         workspace.secrets.add(servers.written_secrets(&agent));
         workspace.host_code =
             [agent.code_paths(), servers.program_files(), controls(&entered.folders)].concat();
-        let prepared =
-            Prepared { agent, admission, chain, budget_usd, records, servers, scaffolded };
+        if home.user.is_some() {
+            workspace.fence(agent.shared_paths(home, &workspace.dir));
+        }
+        let prepared = Prepared {
+            agent,
+            admission,
+            chain,
+            budget_usd,
+            records,
+            servers,
+            scaffolded,
+            user_lock,
+        };
         Ok((prepared, entered.folders, workspace))
     }
 
@@ -134,10 +157,10 @@ impl Opener {
     /// Brings what the agent has learned up to date. Says whether its files may have changed.
     fn catch_up(&self, Entered { folders, .. }: &Entered, env: &Env) -> Result<bool> {
         let (home, warn) = (&folders.home, |warning: &str| self.events.warn(warning));
-        if home.version.is_some() || home.copy.is_some() || self.settings.is_inspection() {
+        if home.memory_version().is_some() || home.copy.is_some() || self.settings.is_inspection() {
             return Ok(false);
         }
-        if home.learns_elsewhere() {
+        if home.learns_elsewhere() && home.user.is_none() {
             self.ensure_state(&home.state)?;
             if let Err(cause) = memory::seed(home, env, &warn) {
                 warn(&format!("The agent's own memory could not be taken over: {cause}"));
@@ -163,7 +186,10 @@ impl Opener {
         let started = format!("{:#}", json!({ "session_id": session, "started_at": now() }));
         // If this fails, so does the journal, which reports it.
         let write = |state: &StateDir| {
-            files::replace_unsynced(&state.join("state.json"), started.as_bytes())
+            // A session's id is its user's.
+            let own =
+                self.settings.options.user.as_ref().map(|_| &self.settings.folders.home.state);
+            files::replace_unsynced(&own.unwrap_or(state).join("state.json"), started.as_bytes())
         };
         if state.ensure().and_then(write).is_ok()
             && let Err(exposure) = git::protect_state(state)

@@ -15,7 +15,7 @@ use crate::git;
 use crate::journal::{Conversation, Entry, Log, RecordedSetup};
 use crate::memory::Redactor;
 use crate::model::Setup;
-use crate::protocol::{Costs, Prompt, Reply, ToolSpec};
+use crate::protocol::{CallId, Costs, Prompt, Reply, ToolSpec};
 
 /// Each entry goes to the journal first, and only then into the conversation and the costs.
 pub(super) struct Recorder {
@@ -79,6 +79,15 @@ impl Recorder {
             self.drop_forgotten();
         }
         self.conversation.apply(entry);
+    }
+
+    pub fn note_asked(&mut self, call_id: CallId) {
+        self.conversation.note_asked(call_id);
+    }
+
+    /// For a step that takes the history as it is.
+    pub fn close_open_calls(&mut self) {
+        self.conversation.close_open_calls();
     }
 
     /// Tells the model something that the user did not write.

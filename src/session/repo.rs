@@ -34,6 +34,14 @@ pub(super) async fn enter(
     abort: &CancellationToken,
 ) -> Result<Option<Arc<Repo>>> {
     let Some(mut wanted) = options.repo.clone() else { return Ok(None) };
+    if let Some(id) = options.session_id.as_ref().or(options.resume.as_ref())
+        && options.has_store
+        && !options.fork_session
+        && wanted.session.is_none()
+    {
+        let name = format!("{:?} {id}", options.user);
+        (wanted.session, wanted.may_be_new) = (Some(remote::stored_branch(&name)), true);
+    }
     if (options.r#continue || options.resume.is_some()) && wanted.session.is_none() {
         let cause = "A stored conversation would go on in a new branch, without its files";
         return Err(ErrorKind::Usage.error(cause).with_hint(Hint::NameBranch));
@@ -106,9 +114,12 @@ impl Repo {
     }
 
     /// The last step of every run. One that never opened pushes only if it changed something.
-    pub(super) async fn leave(self: Arc<Self>, events: &EventSink) {
+    /// One that `is_replaced` by another writer leaves the branch to that one.
+    pub(super) async fn leave(self: Arc<Self>, is_replaced: bool, events: &EventSink) {
         let checkout = &self.checkout;
-        if !self.is_settled.load(Ordering::Relaxed) {
+        if is_replaced {
+            self.is_disposable.store(true, Ordering::Relaxed);
+        } else if !self.is_settled.load(Ordering::Relaxed) {
             let provenance = without_model(&checkout.branch);
             let saved = async {
                 checkout.commit(None, provenance.clone()).await?;

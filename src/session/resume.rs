@@ -37,7 +37,14 @@ impl Opener {
         let Settings { options, folders, .. } = &**settings;
         let how = if options.caller == Caller::Command { Match::Prefix } else { Match::Whole };
         let found = match &options.resume {
-            Some(id) => Some(store.find(how, id)?),
+            Some(id) => match store.find(how, id) {
+                Err(it)
+                    if it.kind == ErrorKind::NotFound && options.session_id == options.resume =>
+                {
+                    None
+                }
+                found => Some(found?),
+            },
             None if options.r#continue => store.latest(folders)?.or_else(|| {
                 events.warn("There is no earlier session to continue, so this is a new one.");
                 None
@@ -50,6 +57,8 @@ impl Opener {
             (Some(id), Some(given)) if id != given => {
                 bail!(Usage, "The session {id} cannot go on as {given}. Leave sessionId out, or set forkSession.");
             }
+            // A store refuses it, as the session is first saved.
+            (None, Some(_)) if self.services.store.is_some() || options.resume == options.session_id => {}
             // Whoever gives an id twice most likely wanted the first session to go on.
             (None, Some(id)) if settings.keeps_journal() && store.is_taken(id) => events.warn(&format!(
                 "There is a session \"{id}\" already, and sessionId starts another of that name. To go on with it, pass resume instead."
@@ -61,7 +70,10 @@ impl Opener {
         let Some(found) = &found else {
             return Ok(Records { id, workspace: folders.workspace_name(), ..Records::default() });
         };
-        check_workspace(&found.header, folders, events)?;
+        // A stored session goes from one machine to another.
+        if self.services.store.is_none() {
+            check_workspace(&found.header, folders, events)?;
+        }
         let (journal, log) = match resumed {
             Some(id) if settings.keeps_journal() => {
                 let (sink, log) = store.reopen(found, secrets)?;

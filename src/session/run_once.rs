@@ -60,6 +60,9 @@ pub(super) async fn drive(
     }
     match failure {
         None if outcome == Outcome::Answered => Ok(answer),
+        None if outcome == Outcome::Deferred => {
+            Err(ErrorKind::Deferred.error("a call waits for approval"))
+        }
         failure => Err(failure.unwrap_or_else(Error::aborted)),
     }
 }

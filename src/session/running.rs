@@ -1,12 +1,17 @@
 //! An open session: takes its client's commands one at a time, and then closes.
 
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::adjust::{self, Adjusted};
+use super::approval::Approval;
 use super::changes::stores;
 use super::context::SessionContext;
 use super::handle::{Command, ContextUse, Event, Inbox, Outcome};
@@ -24,8 +29,8 @@ use crate::hooks::{HookEvent, Refusal};
 use crate::journal::Entry;
 use crate::policy::PermissionMode;
 use crate::protocol::{
-    Call, Error, ErrorContext, ErrorKind, History, Item, Message, Object, Prompt, Result, Subtype,
-    check_message_size,
+    Call, CallId, Error, ErrorContext, ErrorKind, History, Item, Message, Object, Prompt, Result,
+    Subtype, check_message_size,
 };
 use crate::workspace::Workspace;
 
@@ -49,12 +54,24 @@ pub(super) struct Session {
     pub system_prompt: SystemPrompt,
     pub subfolder_notes: SubfolderNotes,
     pub output: Option<Structured>,
+    /// The client's answers for deferred calls, until they are used.
+    pub answers: BTreeMap<CallId, Approval>,
+    pub adjusted: Arc<Mutex<Adjusted>>,
+    /// Keeps the user from being deleted meanwhile.
+    pub _user_lock: Option<File>,
 }
 
 impl Session {
     pub async fn run(mut self: Box<Self>, inbox: &mut Inbox) {
         self.note_turn();
-        if let Err(panic) = AssertUnwindSafe(self.serve(inbox)).catch_unwind().await {
+        let (context, adjusted) = (self.context.clone(), self.adjusted.clone());
+        let served = tokio::select! {
+            // A change that was sent before a prompt applies to it.
+            biased;
+            () = adjust::serve(inbox.adjustments.take(), &context, &adjusted) => Ok(()),
+            served = AssertUnwindSafe(self.serve(inbox)).catch_unwind() => served,
+        };
+        if let Err(panic) = served {
             self.fail(ErrorKind::Internal.error(describe_panic(&*panic)));
         }
         Box::pin(self.close(&inbox.shared.abort)).await;
@@ -66,10 +83,12 @@ impl Session {
         }
         self.context.events.event(Event::Idle(Outcome::Ready));
         while let Some((command, cancel)) = inbox.next().await {
-            let outcome = match command {
+            let mut outcome = match command {
                 Command::Prompt { prompt, echo } => self.prompt(prompt, echo, inbox, &cancel).await,
-                Command::Call { name, args } => self.call_directly(name, args, &cancel).await,
-                Command::Continue => self.answer(inbox, &cancel).await,
+                Command::Call { name, args, id } => {
+                    self.call_directly(name, args, id, &cancel).await
+                }
+                Command::Continue => self.go_on(inbox, &cancel).await,
                 Command::Start => {
                     self.lifecycle.start(&self.context);
                     Outcome::Ready
@@ -83,6 +102,14 @@ impl Session {
                 control => self.control(control, &cancel).await,
             };
             self.recorder.end_prompt().await;
+            if let Err(error) = self.context.save().await
+                && outcome != Outcome::Failed
+            {
+                outcome = self.fail(error);
+            }
+            if self.context.services.store.as_ref().is_some_and(|store| store.is_fenced()) {
+                return;
+            }
             self.report_context();
             self.context.events.event(Event::Idle(outcome));
         }
@@ -97,7 +124,18 @@ impl Session {
     ) -> Outcome {
         let context = self.context.clone();
         let workspace = &context.site.workspace;
-        self.lifecycle.note_prompt();
+        match prompt.id.as_ref().and_then(|id| self.recorder.conversation().is_current_message(id))
+        {
+            Some(true) => return self.go_on(inbox, cancel).await,
+            Some(false) => {
+                let cause = "The session has had a prompt of that id, and others since";
+                return self.fail(ErrorKind::Usage.error(cause));
+            }
+            None => self.lifecycle.note_prompt(),
+        }
+        if let Err(outcome) = self.check_answers() {
+            return outcome;
+        }
         if let Err(cause) = check_message_size(&prompt.content, &prompt.images) {
             return self.fail(ErrorKind::Usage.error(cause));
         }
@@ -120,6 +158,7 @@ impl Session {
             cancel.run_until_cancelled(workspace.refresh_secrets()).await;
         }
         self.lifecycle.start(&context);
+        self.run_answered(cancel).await;
         self.recorder.note_commit(&context.site);
         self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
         if !self.lifecycle.has_reply() && tells_of_jobs(self.recorder.conversation().history()) {
@@ -130,6 +169,16 @@ impl Session {
         {
             self.recorder.remind(news);
         }
+        self.tell_of_plan_mode();
+        if self.tools.toolbox.relist() {
+            self.models.change_setup(|it| it.tools = self.tools.toolbox.specs());
+        }
+        self.models.return_to_preferred();
+        self.answer(inbox, cancel).await
+    }
+
+    fn tell_of_plan_mode(&mut self) {
+        let context = &self.context;
         let is_planning = context.policy.mode() == PermissionMode::Plan && !context.is_sub_agent();
         let past = self.recorder.conversation().history().items().iter().rev();
         let mut notes = past.filter_map(|item| match item {
@@ -139,11 +188,17 @@ impl Session {
         if (notes.next() == Some(1)) != is_planning {
             self.recorder.remind(PLAN_NOTES[usize::from(is_planning)]);
         }
-        if self.tools.toolbox.relist() {
-            self.models.change_setup(|it| it.tools = self.tools.toolbox.specs());
+    }
+
+    pub fn take_adjustments(&mut self) {
+        let Adjusted { models, has_new_mode } = std::mem::take(&mut *self.adjusted.lock());
+        if let Some(chain) = models {
+            self.switch_model(chain);
         }
-        self.models.return_to_preferred();
-        self.answer(inbox, cancel).await
+        if has_new_mode {
+            self.models.change_setup(|it| it.web_search = self.context.check_web_search());
+            self.tell_of_plan_mode();
+        }
     }
 
     /// A call that the client makes. The model is never told of it.
@@ -151,15 +206,24 @@ impl Session {
         &mut self,
         name: String,
         args: Object,
+        id: Option<CallId>,
         cancel: &CancellationToken,
     ) -> Outcome {
         self.lifecycle.start(&self.context);
         if let Some(agent) = args.get("agent").and_then(|agent| agent.as_str()) {
             self.tools.note_user_text(agent);
         }
-        let id = format!("direct_{}", uuid::Uuid::new_v4().simple());
-        self.run_calls(&[Call { id: id.into(), name, args, flaw: None, echo: None }], cancel).await;
-        if cancel.is_cancelled() { Outcome::Interrupted } else { Outcome::Answered }
+        let may_be_known = id.is_some();
+        let id = id.unwrap_or_else(|| format!("direct_{}", uuid::Uuid::new_v4().simple()).into());
+        let call = Call { id, name, args, flaw: None, echo: None };
+        if may_be_known && self.repeat_result(&call).await {
+            return Outcome::Answered;
+        }
+        match self.run_calls(&[call], cancel).await {
+            _ if cancel.is_cancelled() => Outcome::Interrupted,
+            true => Outcome::Deferred,
+            false => Outcome::Answered,
+        }
     }
 
     pub fn report_context(&mut self) {
@@ -189,7 +253,7 @@ impl Session {
             Ok(passed) => return Ok(passed),
             Err(Refusal::Failed(cause)) => drop(self.fail(ErrorKind::Blocked.error(cause))),
             Err(Refusal::Blocked(reason)) => {
-                self.lifecycle.note_failure();
+                self.lifecycle.note_failure(ErrorKind::Blocked);
                 let content = format!("{what} blocked by hook: {reason}");
                 self.context.events.system(Subtype::HookBlocked, &content, None);
             }
@@ -215,7 +279,7 @@ impl Session {
 
     /// Records and reports the error.
     pub fn fail(&mut self, error: Error) -> Outcome {
-        self.lifecycle.note_failure();
+        self.lifecycle.note_failure(error.kind);
         self.recorder.record(Entry::Error { message: self.context.events.describe(&error) });
         self.context.events.error(&error, None);
         if error.kind == ErrorKind::TurnLimit { Outcome::TurnLimit } else { Outcome::Failed }
@@ -247,7 +311,14 @@ impl Session {
                 Err(error) => drop(self.fail(error)),
             }
             self.recorder.end_session().await;
-            self.push().await;
+            context.note_changed_files();
+            let has_failed =
+                context.services.store.as_ref().is_some_and(|store| store.has_failed());
+            match context.save().await {
+                Ok(()) => self.push().await,
+                Err(error) if !has_failed => drop(self.fail(error)),
+                Err(_) => {}
+            }
         }
         self.recorder.record(Entry::End);
         self.lifecycle.end(&context, &self.recorder.costs());

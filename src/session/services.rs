@@ -9,6 +9,7 @@ use crate::http::Http;
 use crate::journal::JournalStore;
 use crate::observe::telemetry::Telemetry;
 use crate::protocol::Wording;
+use crate::store::Replica;
 
 #[derive(Clone)]
 pub struct Services {
@@ -19,6 +20,8 @@ pub struct Services {
     pub models: Arc<dyn ModelProvider>,
     /// With `None`, journals are files in the state folder.
     pub journals: Option<Arc<dyn JournalStore>>,
+    /// Set for a session whose host has a store. It is then also `journals`.
+    pub store: Option<Replica>,
     pub telemetry: Option<Telemetry>,
 }
 
@@ -26,6 +29,6 @@ impl Services {
     /// With models over HTTP, journals as files, and no telemetry.
     pub fn new(env: Env, http: Http, host: Arc<dyn Host>, wording: Wording) -> Self {
         let models = Arc::new(http.clone());
-        Self { env, http, host, wording, models, journals: None, telemetry: None }
+        Self { env, http, host, wording, models, journals: None, store: None, telemetry: None }
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Settings {
     pub workspace_trust: Trust,
     /// The tool filters of the sessions above this one, and then this one's. A tool must pass each.
     pub filters: Vec<ToolFilter>,
+    /// The client has allowed `cli` by that very name.
+    pub names_shell: bool,
     /// The client's, with blank texts left out. A sub-agent's are derived from its parent's.
     pub options: Options,
 }
@@ -42,6 +44,20 @@ pub(super) fn check(options: &Options, events: &EventSink) -> Result<()> {
     let mut rules = options.permissions.iter().flat_map(Permissions::rules);
     if let Some(cause) = rules.find_map(|rule| split_rule(rule).err()) {
         bail!(Usage, "Invalid option permissions: {cause}");
+    }
+    if options.user.is_some() && options.repo.is_some() && options.agent.is_none() {
+        bail!(
+            Usage,
+            "With user and repo, name the agent too, or the user's data would be in the clone"
+        );
+    }
+    if !options.approvals.is_empty()
+        && (options.fork_session || !(options.resume.is_some() || options.r#continue))
+    {
+        bail!(
+            Usage,
+            "The option approvals needs resume, and no forkSession, since a call runs once"
+        );
     }
     match (&options.resume, options.r#continue) {
         (Some(_), true) => bail!(Usage, "The options resume and continue are mutually exclusive"),
@@ -88,6 +104,8 @@ impl Settings {
         let workspace_trust = match options.test_run {
             // Nobody was asked about the files of a test.
             Some(_) => Trust::Withheld,
+            // A user must not be able to make the host run what they wrote.
+            None if options.user.is_some() => Trust::Withheld,
             None => of_clone.unwrap_or(options.trust.for_stranger()),
         };
         for text in [&mut options.model, &mut options.env, &mut options.session_id] {
@@ -95,7 +113,19 @@ impl Settings {
         }
         options.constraints.effort = options.effort;
         let filters = [options.tool_filter()].into_iter().filter(|it| !it.is_empty()).collect();
-        Ok(Self { folders, clone, scaffolds, trust, workspace_trust, filters, options })
+        let allowed = options.permissions.iter().flat_map(|it| &it.allow);
+        let names_shell =
+            allowed.chain(options.allowed_tools.iter().flatten()).any(|it| it == "cli");
+        Ok(Self {
+            folders,
+            clone,
+            scaffolds,
+            trust,
+            workspace_trust,
+            filters,
+            names_shell,
+            options,
+        })
     }
 
     pub fn test_run(&self) -> Option<&TestRun> {

@@ -20,30 +20,60 @@ use super::services::Services;
 use super::settings::{self, Settings};
 use crate::hooks::{Hooks, SdkHooks};
 use crate::observe::telemetry::{self, Trace};
-use crate::protocol::{ErrorKind, Message, Result};
+use crate::protocol::{Error, ErrorKind, Message, Result, SessionId};
+use crate::store::{Part, Replica, Wanted};
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
-pub fn start(options: Options, mut services: Services, sink: Sink) -> Handle {
+pub fn start(mut options: Options, mut services: Services, sink: Sink) -> Handle {
     let (handle, mut inbox) = Handle::new(None);
     let id = &options.session_id.as_deref().unwrap_or("").into();
     let sdk = SdkHooks::new(&services.host, &options.hooks, id, "unknown");
     let hooks = Hooks { sdk, ..Hooks::default() };
     let events = event_sink(sink, options.parent_span.as_ref(), hooks, &services, &inbox);
     tokio::spawn(async move {
-        let mut clone = None;
+        let (mut clone, mut store) = (None, None);
         report_failure(&events, async {
             settings::check(&options, &events)?;
+            for (provider, key) in std::mem::take(&mut options.api_keys) {
+                services.env.set_api_key(&provider.to_lowercase(), &key);
+            }
+            if options.has_store {
+                let opening = open_store(&mut options, &services);
+                let opened = inbox.shared.abort.run_until_cancelled(opening).await;
+                let replica = opened.ok_or_else(Error::aborted)??;
+                services.journals = Some(Arc::new(replica.clone()));
+                services.store = Some(store.insert(replica).clone());
+            }
             clone = repo::enter(&options, &mut services.env, &events, &inbox.shared.abort).await?;
             let settings = Settings::resolve(options, clone.clone(), &services.env)?;
             serve(settings, None, services, &events, &mut inbox).await
         })
         .await;
         if let Some(clone) = clone {
-            clone.leave(&events).await;
+            clone.leave(store.as_ref().is_some_and(Replica::is_fenced), &events).await;
+        }
+        if let Some(store) = store {
+            store.close().await.unwrap_or_else(|error| events.warn(&error.message));
         }
         close(&events);
     });
     handle
+}
+
+/// Reads what the session starts from, in one request.
+async fn open_store(options: &mut Options, services: &Services) -> Result<Replica> {
+    if options.resume.is_none() && !options.r#continue {
+        options.session_id.take_if(|id| id.trim().is_empty());
+        options.session_id.get_or_insert_with(|| SessionId::random().to_string());
+    }
+    let wanted = Wanted {
+        user: options.user.clone(),
+        session: options.resume.clone(),
+        part: if options.repo.is_some() { Part::Memory } else { Part::MemoryAndFiles },
+    };
+    let replica = Replica::open(wanted, services.host.clone(), &services.env).await?;
+    options.user_folder = replica.user_folder();
+    Ok(replica)
 }
 
 /// Gives one command to a new session, and then ends it: for a workflow's step or a schedule's run.

@@ -28,6 +28,8 @@ pub(super) struct Remembered {
     /// The working layer, and then the project's.
     excerpts: Vec<(Layer, Excerpt)>,
     other_layers: Vec<Layer>,
+    /// For a user, the agent's own working layer.
+    shared: String,
 }
 
 impl Remembered {
@@ -37,7 +39,11 @@ impl Remembered {
         let excerpts = memories.excerpts(MAX_PROMPT_BYTES)?;
         let mut other_layers = memories.agent.layers.others().to_vec();
         other_layers.retain(|layer| excerpts.iter().all(|(shown, _)| shown.path != layer.path));
-        Ok(Self { excerpts, other_layers })
+        let working = memories.agent.layers.working();
+        let shared =
+            memories.shared.as_ref().map(|it| Excerpt::read(&it.home, working, MAX_PROMPT_BYTES));
+        let shared = shared.transpose()?.map(|it| it.render(working)).unwrap_or_default();
+        Ok(Self { excerpts, other_layers, shared })
     }
 
     pub fn warnings(
@@ -46,7 +52,7 @@ impl Remembered {
     ) -> impl Iterator<Item = String> {
         let outgrown = self.excerpts.iter().filter_map(|(layer, excerpt)| excerpt.outgrown(layer));
         let working = &self.excerpts[0].0.path;
-        let left_out = (home.version.is_none())
+        let left_out = (home.version.is_none() && home.user.is_none())
             .then(|| memory::check_checked_out(&home.learning, working, &workspace.env).err());
         outgrown.map(|problem| problem.to_string()).chain(left_out.flatten().map(String::from))
     }
@@ -80,7 +86,7 @@ impl SystemPrompt {
         let (settings, site) = (&context.settings.options, &context.site);
         let is_agents = settings.system_prompt.is_none();
         let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
-        let frozen = (site.home.version.is_some() && is_agents).then_some(FROZEN);
+        let frozen = (site.home.memory_version().is_some() && is_agents).then_some(FROZEN);
         let described = environment.as_ref().map(|it| it.text.as_str());
         let additions =
             [sandboxed, frozen, described, settings.system_prompt_suffix.as_deref(), output];
@@ -139,6 +145,7 @@ impl SystemPrompt {
                 let [open, close] = PROJECT_MEMORY;
                 if text.is_empty() { text } else { format!("{open}\n{text}\n{close}") }
             }),
+            shared: workspace.secrets.mask(&memory.shared).into_owned(),
             other_layers: others.map(Layer::listing).collect(),
         }
     }

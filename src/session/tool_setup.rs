@@ -62,6 +62,8 @@ pub(super) struct ToolSetup<'a> {
     pub site: &'a WorkSite,
     pub parent: Option<&'a Parent>,
     pub jobs: Arc<tools::Jobs>,
+    /// A permission rule is about `web_fetch`.
+    pub has_fetch_rule: bool,
 }
 
 impl ToolSetup<'_> {
@@ -204,16 +206,18 @@ impl ToolSetup<'_> {
         if self.settings.options.replace_builtin_tools {
             return Vec::new();
         }
-        let has_shell = self.settings.filters.iter().all(|it| it.allows("cli", &[]));
+        let is_user = self.site.home.user.is_some();
+        let offers_shell = !is_user || self.site.sandbox.is_some() || self.settings.names_shell;
+        let has_shell =
+            offers_shell && self.settings.filters.iter().all(|it| it.allows("cli", &[]));
         let jobs = (has_shell && !workspace.is_remote()).then(|| self.jobs.clone());
         let (library, is_local) = (&agent.library, !workspace.is_remote());
         let shell = tools::Cli::new(agent.manifest.timeout(), workspace.shell_name(), jobs.clone());
-        let mut tools: Vec<Arc<dyn Tool>> = vec![
-            Arc::new(shell),
-            Arc::new(tools::read(agent.mounts.clone())),
-            Arc::new(tools::write()),
-            Arc::new(tools::edit()),
-        ];
+        let mut tools: Vec<Arc<dyn Tool>> =
+            Vec::from_iter(offers_shell.then(|| Arc::new(shell) as _));
+        tools.push(Arc::new(tools::read(agent.mounts.clone())));
+        tools.push(Arc::new(tools::write()));
+        tools.push(Arc::new(tools::edit()));
         // The default agent keeps no file of its own.
         if agent.has_manifest {
             let shown = memory.filter(|_| self.settings.options.system_prompt.is_none());
@@ -222,7 +226,7 @@ impl ToolSetup<'_> {
             tools.push(Arc::new(tools::memory(shown, project, extensions.layers.clone())));
         }
         if agent.has_manifest && is_local {
-            tools.push(Arc::new(tools::capture_photo(&self.site.home)));
+            tools.extend((!is_user).then(|| Arc::new(tools::capture_photo(&self.site.home)) as _));
             tools.push(Arc::new(tools::task_tracker(library.clone(), self.services.http.clone())));
             tools.push(Arc::new(tools::skill_learner(library.clone())));
         }
@@ -232,7 +236,9 @@ impl ToolSetup<'_> {
         }
         tools.extend(jobs.map(|jobs| Arc::new(tools::job(jobs)) as _));
         let is_confined = !has_shell || !workspace.allows_network();
-        tools.push(Arc::new(tools::WebFetch { is_confined }));
+        if !is_user || self.has_fetch_rule {
+            tools.push(Arc::new(tools::WebFetch { is_confined }));
+        }
         if self.settings.can_ask_user() {
             tools.push(Arc::new(tools::ask_user()));
         }

@@ -113,6 +113,10 @@ impl Opener {
             ));
         }
         policy.human_in_the_loop = agent.compliance.human_in_the_loop;
+        if let Some(user) = &settings.folders.home.user {
+            policy.serves_user = true;
+            policy.grants.move_to(&user.folder);
+        }
         policy.lacks_guard = lacks_guard;
         policy.is_restricted |= !is_trusted || settings.restricts() || agent.restricts();
         policy.is_agent = agent.has_manifest && !settings.folders.is_separate();

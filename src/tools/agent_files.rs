@@ -8,6 +8,7 @@ use super::{Context, Output};
 use crate::env::may_hold_secrets;
 use crate::files::{self, StateDir};
 use crate::protocol::Result;
+use crate::workspace::Intent;
 
 pub(super) fn with_fallback(
     path: &str,
@@ -51,7 +52,8 @@ fn own_file(path: &str, context: &Context) -> Option<PathBuf> {
         let is_private = inside.iter().any(|part| part == ".git" || part == StateDir::NAME)
             || (files::is_within(&file, home.state.path())
                 && !files::is_within(dir, home.state.path()))
-            || may_hold_secrets(&file);
+            || may_hold_secrets(&file)
+            || workspace.check_fence(&file, Intent::Read).is_err();
         (file.is_file() && !is_private).then_some(file)
     })
 }

@@ -74,7 +74,8 @@ pub fn memory(
         }
         let memories = Memories::open(home, &project, &of_plugins, workspace);
         let memories = memories.map_err(|problem| problem.to_string())?;
-        let is_local = |it: &Memory| !it.workspace.is_remote() && it.home.version.is_none();
+        let is_local =
+            |it: &Memory| !it.workspace.is_remote() && it.home.memory_version().is_none();
         if matches!(args.action, Action::Load | Action::Search) {
             for memory in memories.existing().filter(|it| is_local(it)) {
                 memory::restore_uncommitted(&memory.home, &workspace.env, &*context.warn)?;
@@ -87,7 +88,7 @@ pub fn memory(
         let mut seen_layers = seen_layers.lock();
         seen_layers.catch_up(context);
         match args.action {
-            Action::Load => load(layer, &mut seen_layers, memory),
+            Action::Load => load(layer, &mut seen_layers, memory, memories.shared.as_ref()),
             Action::Search => search(&args, &memories),
             Action::Save | Action::Append => {
                 change(&args, memory, layer, &mut seen_layers, context)
@@ -99,11 +100,22 @@ pub fn memory(
         .recording_own_changes()
 }
 
-fn load(layer: &Layer, seen_layers: &mut SeenLayers, memory: &Memory) -> Result<Output> {
+fn load(
+    layer: &Layer,
+    seen_layers: &mut SeenLayers,
+    memory: &Memory,
+    shared: Option<&Memory>,
+) -> Result<Output> {
     let excerpt = Excerpt::of(&memory.text(&layer.path)?, MAX_LOADED_BYTES);
     let text = Some(excerpt.render(layer)).filter(|text| !text.is_empty());
     seen_layers.pending.insert(layer.path.clone(), excerpt.text);
-    Ok(text.unwrap_or_else(|| "No memories yet.".into()).into())
+    let mut text = text.unwrap_or_else(|| "No memories yet.".into());
+    let shared = shared.map(|it| it.text(&layer.path)).transpose()?.unwrap_or_default();
+    let shared = Excerpt::of(&shared, MAX_LOADED_BYTES).render(layer);
+    if !shared.is_empty() {
+        text += &format!("\n\n[Shared by all users, and read-only:]\n{shared}");
+    }
+    Ok(text.into())
 }
 
 fn search(args: &Args, memories: &Memories) -> Result<Output> {

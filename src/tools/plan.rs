@@ -6,6 +6,9 @@ use crate::files;
 use crate::protocol::{FileAction, FileChange, FileVersion, Result};
 use crate::workspace::{MAX_FILE_BYTES, Parents, Written};
 
+/// The largest replaced file whose text is shown to the model.
+const MAX_SHOWN_BYTES: usize = 2_000;
+
 pub struct Plan {
     pub change: FileChange,
     draft: Draft,
@@ -63,6 +66,13 @@ impl Plan {
             })?;
             let copy = copy.display();
             notes.push(format!("[This replaced {loss}. The old file is kept at {copy}]"));
+            // A model that meant to add to a file can repair it only if it sees what was there.
+            let may_read = !(context.is_hidden)(&workspace.env.resolve(&workspace.dir, path));
+            if let Some(text) =
+                str::from_utf8(old).ok().filter(|it| may_read && it.len() <= MAX_SHOWN_BYTES)
+            {
+                notes.push(format!("It held this. If any of it should have stayed, write the file again, whole:\n{text}"));
+            }
         }
         match workspace.replace(path, old.as_deref(), new, *parents)? {
             Written::Nothing => return Err(self.stale_error().into()),

@@ -7,8 +7,10 @@ pub mod flows;
 mod progress;
 mod run;
 mod step;
+mod stored_run;
 pub mod template;
 
 pub use definition::Definition;
 pub use progress::StepResult;
 pub use run::{Completed, Observer, Runner, Start};
+pub use stored_run::StoredRun;

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::definition::{Definition, OnFailure, Step, Work};
 use super::progress::{Progress, StepResult};
 use super::step::{Task, read_outputs};
+use super::stored_run::StoredRun;
 use super::template::{fill, holds};
 use crate::env::Secrets;
 use crate::folders::Folders;
@@ -30,6 +31,7 @@ pub trait Observer: Send + Sync {
 
 pub struct Runner<'a> {
     pub folders: &'a Folders,
+    pub stored: Option<StoredRun<'a>>,
     /// For each step's session.
     pub options: Options,
     pub services: Services,
@@ -64,8 +66,14 @@ impl Runner<'_> {
         inputs: Object,
         start: Start,
     ) -> Result<Completed> {
-        let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())?;
-        let mut steps = self.finished_steps(&progress, definition, start)?;
+        let (progress, mut steps) = match &self.stored {
+            Some(stored) => (None, stored.finished_steps(&definition.steps).await?),
+            None => {
+                let progress = Progress::open(self.folders, name, &inputs, self.secrets.clone())?;
+                let steps = self.finished_steps(&progress, definition, start)?;
+                (Some(progress), steps)
+            }
+        };
         let mut scope = json!({ "inputs": inputs, "steps": {} });
         for step in &steps {
             step.add_to_scope(&mut scope);
@@ -88,12 +96,18 @@ impl Runner<'_> {
             };
             finished.add_to_scope(&mut scope);
             self.observer.on_step(&finished);
-            steps.push(finished);
-            let saved = progress.save(&steps, &definition.steps).kind(ErrorKind::Storage);
+            steps.push(finished.clone());
+            let saved = match &self.stored {
+                Some(stored) => stored.save(index, finished, &self.secrets).await,
+                None => progress
+                    .iter()
+                    .try_for_each(|it| it.save(&steps, &definition.steps))
+                    .kind(ErrorKind::Storage),
+            };
             saved.context(format!("its progress could not be saved after step \"{id}\""))?;
         }
         let outputs = fill(&definition.outputs.clone().into(), &scope).context("outputs")?;
-        progress.clear()?;
+        progress.iter().try_for_each(Progress::clear)?;
         Ok(Completed { steps, outputs })
     }
 
@@ -144,11 +158,12 @@ impl Runner<'_> {
         }
         let mut failures = 0;
         loop {
-            let cause = match self.perform(step, &task).await {
+            let cause = match self.perform(step, &task, failures).await {
                 Ok((output, outputs)) => {
                     return Ok(StepResult { output, outputs, ..step.without_result("done") });
                 }
                 Err(_) if self.cancel.is_cancelled() => return Err(Error::aborted()),
+                Err(cause) if cause.kind != ErrorKind::Failed => return Err(cause),
                 Err(cause) => cause,
             };
             failures += 1;
@@ -161,12 +176,19 @@ impl Runner<'_> {
         }
     }
 
-    /// The step's answer and outputs. Whatever ends its session, the error is a plain failure.
-    async fn perform(&self, step: &Step, task: &Task) -> Result<(String, Object)> {
+    /// The step's answer and outputs. An error of any kind but `Failed` is not the step's own.
+    async fn perform(&self, step: &Step, task: &Task, attempt: u32) -> Result<(String, Object)> {
         let mut options = self.options.clone();
+        // A stored run finds the session of this attempt again, and goes on where that stopped.
+        let id = self.stored.as_ref().map(|run| format!("{}/{}/{attempt}", run.id, step.id));
+        (options.session_id, options.resume) = (id.clone(), id.clone());
         let command = match task {
-            Task::Prompt(text) => Command::Prompt { prompt: Prompt::text(text), echo: false },
-            Task::Call { name, args } => Command::Call { name: name.clone(), args: args.clone() },
+            Task::Prompt(text) => {
+                Command::Prompt { prompt: Prompt { id, ..Prompt::text(text) }, echo: false }
+            }
+            Task::Call { name, args } => {
+                Command::Call { name: name.clone(), args: args.clone(), id: id.map(Into::into) }
+            }
         };
         if matches!(step.work, Work::Tool(_)) {
             options.purpose = Purpose::CallsOnly;
@@ -188,7 +210,11 @@ impl Runner<'_> {
         };
         let reply =
             session::run_once(options, self.services.clone(), command, &self.cancel, on_message);
-        let reply = reply.await.map_err(|error| error.message)?;
+        let reply = reply.await.map_err(|error| match error.kind {
+            ErrorKind::Deferred => error,
+            ErrorKind::Storage | ErrorKind::Conflict if self.stored.is_some() => error,
+            _ => error.message.into(),
+        })?;
         let answer = result.unwrap_or(Ok(reply))?.trim().to_owned();
         read_outputs(step, &answer).map(|outputs| (answer, outputs))
     }
@@ -203,7 +229,7 @@ impl Runner<'_> {
     async fn should_continue(&self, policy: OnFailure, step: &Step, cause: &Error) -> bool {
         let failed = format!("Step \"{}\" failed: {cause}", step.id);
         match policy {
-            _ if matches!(cause.kind, ErrorKind::Blocked | ErrorKind::Aborted) => false,
+            _ if cause.kind != ErrorKind::Failed => false,
             OnFailure::Abort => false,
             OnFailure::Escalate => self
                 .approve(&format!("{failed}\nThe workflow would go on without it."))

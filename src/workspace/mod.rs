@@ -3,6 +3,7 @@
 
 mod agent_copy;
 mod env_files;
+mod fence;
 mod isolation;
 mod observer;
 mod outputs;
@@ -45,6 +46,8 @@ pub struct Workspace {
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,
+    /// Set for one user's tools: what they can read outside `dir`.
+    fence: Option<Vec<PathBuf>>,
     /// The agent's folder on the host, and its copy in a remote sandbox.
     agent_copy: Option<(PathBuf, PathBuf)>,
     observer: Arc<OnceLock<Weak<dyn FileObserver>>>,
@@ -120,9 +123,19 @@ impl Workspace {
     }
 
     fn check(&self, path: &Path, intent: Intent) -> Result<()> {
-        let Some(sandbox) = &self.sandbox else { return Ok(()) };
-        let checked = sandbox.check(&self.env.resolve(&self.dir, path), intent);
+        let whole = self.env.resolve(&self.dir, path);
+        let checked = self.check_fence(&whole, intent).and_then(|()| {
+            self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.check(&whole, intent))
+        });
         checked.map_err(|cause| format!("EACCES: {cause}, '{}'", path.display()).into())
+    }
+
+    /// Where a tool's path leads. A sandbox checks it by itself, as the file is opened.
+    fn reach(&self, path: &str, intent: Intent) -> Result<PathBuf> {
+        if self.sandbox.is_none() {
+            self.check(path.as_ref(), intent)?;
+        }
+        Ok(self.locate(path))
     }
 
     fn locate(&self, path: &str) -> PathBuf {
@@ -133,7 +146,7 @@ impl Workspace {
     }
 
     pub fn open(&self, path: &str) -> Result<Opened> {
-        let file = self.locate(path);
+        let file = self.reach(path, Intent::Read)?;
         let open = || {
             if self.sandbox.is_some() {
                 let bytes = self.read_in_sandbox(&file)?.ok_or(io::ErrorKind::NotFound)?;
@@ -148,7 +161,7 @@ impl Workspace {
 
     /// `None` if there is no such file.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let file = self.locate(path);
+        let file = self.reach(path, Intent::Read)?;
         let bytes = match self.sandbox {
             Some(_) => self.read_in_sandbox(&file),
             None => files::read(&file, MAX_FILE_BYTES),

@@ -68,6 +68,10 @@ impl Workspace {
         self.outputs.lock().folder(&self.env.temp())
     }
 
+    pub(super) fn existing_output_folder(&self) -> Option<PathBuf> {
+        Some(self.outputs.lock().folder.as_ref()?.dir.path().to_owned())
+    }
+
     /// Saves masked text where the model's tools can read it, and returns the path. It blocks.
     pub fn save_output(&self, text: &str) -> io::Result<String> {
         let mut outputs = self.outputs.lock();

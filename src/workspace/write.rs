@@ -31,7 +31,7 @@ impl Workspace {
         new: &[u8],
         parents: Parents,
     ) -> Result<Written> {
-        let file = self.locate(path);
+        let file = self.reach(path, Intent::Write)?;
         let is_linked = || !self.is_remote() && os::has_hard_links(&file);
         let was_linked = is_linked();
         // The error is `None` if the file has changed.

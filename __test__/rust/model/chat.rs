@@ -41,8 +41,11 @@ async fn reply(events: &[Value]) -> Reply {
 async fn a_tool_turn_is_sent_as_the_api_defines_it() {
     let server = Server::start([asks("a", "read"), says("Done")]).await;
     let mut talk = Talk::new(&format!("local:m@{}/v1/", server.url), &[("LOCAL_API_KEY", "k")]);
-    talk.history
-        .replace(vec![Item::Prompt(Prompt { content: "See".into(), images: vec![image()] })]);
+    talk.history.replace(vec![Item::Prompt(Prompt {
+        content: "See".into(),
+        images: vec![image()],
+        id: None,
+    })]);
     let first = talk.next().await.unwrap();
     talk.answer(&first, &[image()]);
     assert_eq!(talk.next().await.unwrap().text(), "Done");

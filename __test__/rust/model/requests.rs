@@ -23,8 +23,11 @@ fn constrained() -> Setup {
 
 /// Two requests, of which the second has a reply, a result with an image, an error and a prompt.
 async fn converse(talk: &mut Talk) {
-    talk.history
-        .replace(vec![Item::Prompt(Prompt { content: "See".into(), images: vec![image()] })]);
+    talk.history.replace(vec![Item::Prompt(Prompt {
+        content: "See".into(),
+        images: vec![image()],
+        id: None,
+    })]);
     let reply = talk.next().await.unwrap();
     talk.answer(&reply, &[image()]);
     let mut items = talk.history.items().to_vec();

@@ -88,6 +88,7 @@ pub(super) async fn run(action: Action, context: Context<'_>) -> Result<(), Stop
     let cancel = CancellationToken::new();
     let (name, inputs) = (&*args.name, &*args.inputs);
     let run = WorkflowRun {
+        id: None,
         name,
         inputs,
         start,

@@ -117,3 +117,13 @@ pub fn allow_writing(path: &Path) -> io::Result<()> {
     let mode = path.metadata()?.permissions().mode();
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode | 0o200))
 }
+
+/// Creates a folder for this user alone, in a place where others could have made it first.
+pub fn ensure_private_folder(dir: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let about = dir.symlink_metadata()?;
+    if about.is_dir() && about.uid() == nix::unistd::geteuid().as_raw() {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("{} belongs to another user", dir.display())))
+}

@@ -249,3 +249,8 @@ pub fn allow_writing(path: &Path) -> io::Result<()> {
     permissions.set_readonly(false);
     std::fs::set_permissions(path, permissions)
 }
+
+/// The temporary folder is each user's own here.
+pub fn ensure_private_folder(dir: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(dir)
+}

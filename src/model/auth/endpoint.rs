@@ -38,14 +38,22 @@ pub(super) enum Key {
 impl Endpoint {
     pub fn new(provider: &str, api: Api, url: BaseUrl, env: &Env) -> Self {
         let value = |name: &str| env.get(name).map(str::trim).filter(|key| !key.is_empty());
+        let is_subscription = |token: &str| token.starts_with("sk-ant-oat");
         let names = provider::key_variables(provider);
         let found = names.iter().find_map(|name| Some((name, value(name)?)));
         let mut key_variable = found.map_or(&names[0], |(name, _)| name).to_string();
         let mut key = found.map(|(_, key)| Key::Plain(key.into()));
-        if provider == "anthropic" {
+        if let Some(given) = env.api_key(provider) {
+            key_variable = format!("apiKeys.{provider}");
+            let is_subscription = provider == "anthropic" && is_subscription(given);
+            key = Some(if is_subscription {
+                Key::Subscription("apiKeys")
+            } else {
+                Key::Plain(given.into())
+            });
+        } else if provider == "anthropic" {
             const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
             const OAUTH: &str = "ANTHROPIC_OAUTH_TOKEN";
-            let is_subscription = |token: &str| token.starts_with("sk-ant-oat");
             match (found, value(TOKEN)) {
                 (Some((_, token)), _) if is_subscription(token) => {
                     key = Some(Key::Subscription("ANTHROPIC_API_KEY"));

@@ -15,23 +15,29 @@ use serde_json::{Value, json};
 
 pub use chain::{Damage, Fault};
 pub use log::FILE;
-pub use verify::{Report, verify};
+pub use verify::{Report, verify, verify_text};
 
 use crate::env::Secrets;
 use crate::files::{self, StateDir, text};
 use crate::protocol::{Message, SessionId, Subtype};
-use chain::ChainLink;
+use chain::{ChainLink, ChainReader, seal};
 use log::Log;
 
 const RESULT_CHARS: usize = 1_000;
 
 /// One session's writer. It holds no file open, so another session may prune the log meanwhile.
 pub struct Audit {
-    state: StateDir,
+    destination: Destination,
     session_id: SessionId,
     secrets: Secrets,
     /// The session's last record.
     written: Mutex<Option<ChainLink>>,
+}
+
+enum Destination {
+    File(StateDir),
+    /// Takes each line of a chain that only this writer adds to.
+    Store(Box<dyn Fn(String) + Send + Sync>),
 }
 
 impl Audit {
@@ -46,21 +52,52 @@ impl Audit {
         if let Some(days) = retention_days.filter(|days| *days > 0) {
             prune::prune(log, SignedDuration::from_hours(i64::from(days) * 24))?;
         }
-        let (state, session_id) = (state.clone(), session_id.clone());
-        Ok(Self { state, session_id, secrets, written: Mutex::new(None) })
+        let (destination, session_id) = (Destination::File(state.clone()), session_id.clone());
+        Ok(Self { destination, session_id, secrets, written: Mutex::new(None) })
+    }
+
+    /// Goes on with the chain whose last line is `last`.
+    pub fn in_store(
+        last: Option<&str>,
+        session_id: &SessionId,
+        secrets: Secrets,
+        add: impl Fn(String) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let written = Mutex::new(last.map(serde_json::from_str).transpose()?);
+        let destination = Destination::Store(Box::new(add));
+        Ok(Self { destination, session_id: session_id.clone(), secrets, written })
+    }
+
+    /// `key` proves which user it was to someone who has the id, and tells nothing to others.
+    pub fn record_deletion(&self, key: &str) -> io::Result<()> {
+        self.append(&json!({ "event": "user_deleted", "user_key": key }))
     }
 
     /// Records the message, if it is of a kind that is recorded. It also fails, after recording it,
     /// if the session's earlier records have gone from the log.
     pub fn record(&self, message: &Message) -> io::Result<()> {
-        let Some(event) = self.event(message) else { return Ok(()) };
+        self.event(message).map_or(Ok(()), |event| self.append(&event))
+    }
+
+    fn append(&self, event: &Value) -> io::Result<()> {
         let mut event = event.to_string();
         self.secrets.mask_json(&mut event);
         let mut written = self.written.lock();
-        let mut log = match Log::lock(&self.state, &self.session_id) {
+        let state = match &self.destination {
+            Destination::File(state) => state,
+            Destination::Store(add) => {
+                let last = written.take().unwrap_or_else(|| ChainReader::new(io::empty()).last());
+                let seq = last.seq + 1;
+                let (line, hash) = seal(&self.session_id, &event, seq, &last.hash);
+                add(line);
+                *written = Some(ChainLink { seq, hash });
+                return Ok(());
+            }
+        };
+        let mut log = match Log::lock(state, &self.session_id) {
             Err(error) if files::is_absent(&error) => {
-                fs::create_dir_all(self.state.join(""))?;
-                Log::lock(&self.state, &self.session_id)
+                fs::create_dir_all(state.path())?;
+                Log::lock(state, &self.session_id)
             }
             locked => locked,
         }?;

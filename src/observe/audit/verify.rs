@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::anchor::{self, Anchor};
-use super::chain::{ChainReader, Damage, Fault, Kind};
+use super::chain::{ChainLink, ChainReader, Damage, Fault, Kind};
 use super::log::{ANCHOR_LOST, TORN, must_match_anchor};
 use crate::files;
 
@@ -42,7 +42,15 @@ pub fn verify(state: &Path) -> io::Result<Option<Report>> {
         None => return Ok(None),
     };
     drop(lock);
+    check(log, Some(anchored)).map(Some)
+}
 
+/// For a chain in a store, which has no anchor.
+pub fn verify_text(text: &str) -> io::Result<Report> {
+    check(text.as_bytes(), None)
+}
+
+fn check(log: impl Read, anchor: Option<Option<ChainLink>>) -> io::Result<Report> {
     let (mut reader, mut report) = (ChainReader::new(log), Report::default());
     while let Some((kind, fields)) = reader.step()?
         && reader.fault.is_none()
@@ -59,7 +67,7 @@ pub fn verify(state: &Path) -> io::Result<Option<Report>> {
     }
     report.torn += u64::from(reader.is_torn);
     let (found, line) = (reader.last(), reader.line_number);
-    match anchored {
+    match anchor.unwrap_or_else(|| Some(found.clone())) {
         None if found.seq > 0 => reader.report_damage(Damage::Unanchored, found.seq, line),
         Some(anchored)
             if anchored == found || !must_match_anchor(&anchored, &found, reader.is_torn) => {}
@@ -70,5 +78,5 @@ pub fn verify(state: &Path) -> io::Result<Option<Report>> {
         None => {}
     }
     report.last_hash = (found.seq > 0 && reader.fault.is_none()).then_some(found.hash);
-    Ok(Some(Report { fault: reader.fault, ..report }))
+    Ok(Report { fault: reader.fault, ..report })
 }

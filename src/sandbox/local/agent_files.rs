@@ -29,13 +29,20 @@ impl AgentFiles {
         }
         // The host reads and commits these folders without going through the sandbox.
         let mut own = CONTROLS.iter().chain(&["memory", "skills", "knowledge"]);
-        if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name))) {
+        if let Some(name) = own.find(|name| files::is_within(dir, &home.dir.join(name)))
+            && folders.workspace_name().is_some()
+        {
             bail!("the workspace is in the agent's {name}/, which it must protect");
         }
         // Placeholders are not created in a user's project, so only existing files are protected.
         let in_project = [".env", ".mcp.json", "agent.yaml", "agent.yml"].map(|it| dir.join(it));
         let mut guarded: Vec<_> = in_project.into_iter().filter(|it| it.is_file()).collect();
         guarded.push(home.dir.clone());
+
+        if home.user.is_some() {
+            // The workspace's fence names all that a user may read of the agent.
+            return Ok(Self { guarded, readable: Vec::new() });
+        }
 
         // Its keys, its history and its state, which holds other projects' sessions, stay hidden.
         let top = home.files_dir();

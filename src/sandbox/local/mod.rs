@@ -79,6 +79,7 @@ pub(super) async fn open(
     // Like the host's code, the saved outputs are for tools to read and not to change.
     let no_folder = |error| format!("it needs a temporary folder: {error}. Set TMPDIR.");
     host_code.push(workspace.output_folder().map_err(no_folder).context(NOT_STARTED)?);
+    host_code.extend_from_slice(workspace.shared_paths());
     let (dir, env, surveyed) = (workspace.dir.clone(), workspace.env.clone(), folders.clone());
     let survey = move || {
         let mut host_env = env;

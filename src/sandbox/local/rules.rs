@@ -107,7 +107,17 @@ impl AccessRules {
         let system: Vec<_> =
             SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()).collect();
         let tested = folders.home.copy.iter().flat_map(|it| [&it.real_top, it.real_state.path()]);
-        let private = tested.map(|path| ResolvedPath::to(path).end).chain([host_home.clone()]);
+        // A server's code is often under /usr or /opt.
+        let served = folders.home.user.iter().flat_map(|it| {
+            [
+                &it.shared.dir,
+                it.shared.state.path(),
+                env.cwd(),
+                it.folder.parent().unwrap_or(&it.folder),
+            ]
+        });
+        let private =
+            tested.chain(served).map(|path| ResolvedPath::to(path).end).chain([host_home.clone()]);
         let is_in_system = |path: &PathBuf| {
             path.parent().is_some_and(|parent| system.iter().any(|it| parent.starts_with(it)))
         };

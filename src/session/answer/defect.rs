@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::written_call;
-use crate::protocol::{Reply, StopReason};
-use crate::session::output::Structured;
+use crate::protocol::{self, Reply, StopReason};
 
 pub(super) enum Defect {
     /// It stopped at the output limit.
@@ -16,11 +15,11 @@ pub(super) enum Defect {
     Unfit(String),
 }
 
-/// The value that `output` asks for, if the reply is a whole answer. `owes_call` says that the model
+/// The value of `output`, if the reply is a whole answer. `owes_call` says that the model
 /// was just asked to make a call again, so that one in a code fence is no example.
 pub(super) fn check(
     reply: &Reply,
-    output: Option<&Structured>,
+    output: Option<protocol::Result<Value>>,
     tools: &[&str],
     owes_call: bool,
 ) -> Result<Option<Value>, Defect> {
@@ -31,7 +30,7 @@ pub(super) fn check(
     if text.trim().is_empty() {
         return Err(Defect::Empty);
     }
-    let parsed = output.map(|output| output.parse(&text)).transpose();
+    let parsed = output.transpose();
     let text = if owes_call { written_call::without_fences(&text) } else { text };
     // A schema may well ask for JSON that looks like a call.
     if !matches!(parsed, Ok(Some(_)))

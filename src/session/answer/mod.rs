@@ -74,6 +74,8 @@ impl Session {
         if let Some(notes) = self.passed(feedback, "Run")? {
             self.recorder.remind(notes);
         }
+        self.take_adjustments();
+        self.context.save().await.map_err(|error| self.fail(error))?;
         let mut partial = Partial::default();
         // Pinned first, or `run_until_cancelled` would keep room for it twice.
         let obtained = cancel.run_until_cancelled(pin!(self.obtain_reply(&mut partial))).await;
@@ -83,7 +85,25 @@ impl Session {
         };
         let mut reply = obtained.map_err(|failure| self.give_up(&failure))?;
         self.gate_response(&mut reply, cancel).await?;
-        self.judge(reply, progress)
+        // An approval names its call by the id, and some servers use the same ids in every reply.
+        for part in &mut reply.parts {
+            if let Part::Call(call) = part
+                && self.recorder.conversation().was_asked(&call.id)
+            {
+                call.id = std::iter::repeat_with(fastrand::alphanumeric)
+                    .take(9)
+                    .collect::<String>()
+                    .into();
+            }
+        }
+        let output = cancel.run_until_cancelled(self.read_output(&reply)).await;
+        self.judge(reply, output.ok_or(Outcome::Interrupted)?, progress)
+    }
+
+    /// The value of a final answer, if `outputFormat` asks for one.
+    pub(super) async fn read_output(&self, reply: &Reply) -> Option<Result<Value>> {
+        let output = self.output.as_ref().filter(|_| reply.calls().next().is_none())?;
+        Some(output.read(&reply.text(), &*self.context.services.host).await)
     }
 
     fn check_limits(&mut self, turns: u32) -> Result<(), Outcome> {
@@ -106,8 +126,13 @@ impl Session {
     }
 
     /// Records the reply. If it has no calls and is no answer, the model is told so.
-    fn judge(&mut self, reply: Reply, progress: &mut Progress) -> Result<(), Outcome> {
-        let (output, tools) = (self.output.as_ref(), self.tools.toolbox.names());
+    fn judge(
+        &mut self,
+        reply: Reply,
+        output: Option<Result<Value>>,
+        progress: &mut Progress,
+    ) -> Result<(), Outcome> {
+        let tools = self.tools.toolbox.names();
         let checked = match reply.calls().next() {
             Some(_) => Ok(None),
             None => defect::check(&reply, output, &tools, progress.owes_call),
@@ -141,9 +166,13 @@ impl Session {
     ) -> Result<(), Outcome> {
         progress.has_called = true;
         self.report_context();
-        self.run_calls(calls, cancel).await;
+        let has_deferred = self.run_calls(calls, cancel).await;
         if cancel.is_cancelled() {
             return Err(Outcome::Interrupted);
+        }
+        if has_deferred {
+            self.lifecycle.note_pending(self.recorder.conversation().pending());
+            return Err(Outcome::Deferred);
         }
         if let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
         {
@@ -191,14 +220,20 @@ impl Session {
         while let texts = inbox.take_steering()
             && !texts.is_empty()
         {
-            for text in texts.into_iter().filter(|text| !text.trim().is_empty()) {
+            for Prompt { content: text, id, .. } in texts {
+                let conversation = self.recorder.conversation();
+                if text.trim().is_empty()
+                    || id.iter().any(|id| conversation.is_current_message(id).is_some())
+                {
+                    continue;
+                }
                 if let Err(cause) = crate::protocol::check_message_size(&text, &[]) {
                     self.context.events.warn(&format!("{cause}, so it does not steer the run"));
                     continue;
                 }
                 if self.gate(HookEvent::PreQuery { prompt: &text }, "Query", cancel).await.is_ok() {
                     self.tools.note_user_text(&text);
-                    self.recorder.record(Entry::Steer(Prompt::text(text)));
+                    self.recorder.record(Entry::Steer(Prompt { id, ..Prompt::text(text) }));
                     joined = true;
                 }
             }
@@ -245,6 +280,7 @@ impl Session {
         let details = Details::Model { model, provider, api };
         self.context.events.error(&kind.error(&failure.message), Some(details));
         self.finish_reply(reply, None, Some(self.context.events.masked(&failure.message)));
+        self.lifecycle.note_failure(kind);
         Outcome::Failed
     }
 
@@ -261,16 +297,7 @@ impl Session {
         structured_output: Option<Value>,
         error_message: Option<String>,
     ) {
-        let message = AssistantMessage {
-            content: reply.text(),
-            thinking: reply.thinking(),
-            model: reply.origin.model.clone(),
-            provider: reply.origin.provider.clone(),
-            stop_reason: reply.stop,
-            error_message,
-            usage: reply.usage,
-            structured_output,
-        };
+        let message = AssistantMessage { error_message, structured_output, ..(&reply).into() };
         let is_uncounted = self.context.budget_usd.is_some()
             && reply.usage.cost_unknown
             && reply.stop != StopReason::Aborted;

@@ -146,7 +146,7 @@ impl ChangeRecorder {
         let taken = if let Some(watch) = open.take_if(|_| !is_running) {
             // The command may have made the folder a repository. A lasting fault was reported
             // when the session began.
-            git::protect_state(&self.folders.home.state).ok();
+            git::protect_state(self.folders.home.shared_state()).ok();
             store.end_command(session, &watch).map(|EndedCommand { taken, edits, own }| {
                 let snapshot = taken.id.clone();
                 self.journal.append(&Entry::After { snapshot, late: false, edits, own });

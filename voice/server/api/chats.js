@@ -27,7 +27,7 @@ export function chatRoutes(agent, chats) {
         throw new Failure(400, `The effort is one of ${EFFORTS.join(", ")}.`);
       const changes = {
         ...(model && { model }),
-        ...(effort && { effort: /** @type {Effort} */ (effort) }),
+        ...("effort" in fields && { effort: /** @type {Effort} */ (effort) || undefined }),
       };
       await (await chatOf(fields)).configure(changes);
     },
@@ -50,15 +50,18 @@ export function chatRoutes(agent, chats) {
     async "POST /api/chats/rewind"(fields) {
       const chat = await chatOf(fields);
       return chat.use(async (session) => {
-        const rewound = await session.rewind(/** @type {RewindPlan} */ (Object(fields.plan)));
+        const plan = /** @type {RewindPlan} */ (Object(fields.plan));
+        // After a refusal too, so that the page shows the new plan.
+        const rewound = await session
+          .rewind(plan)
+          .finally(() => agent.announce({ type: "files_changed" }));
         await chat.load();
-        agent.announce({ type: "files_changed" });
         return rewound;
       });
     },
     async "POST /api/chats/fork"(fields) {
       const text = required(fields, "text");
-      const fork = await chats.fork(required(fields, "id"), count(fields, "prompt"));
+      const fork = await chats.fork(required(fields, "id"), count(fields, "prompt"), text);
       fork.type(text, []);
       return { id: fork.id };
     },

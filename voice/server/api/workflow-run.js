@@ -68,7 +68,7 @@ export class Run {
       const result = await this.#agent.service.runWorkflow(name, {
         ...options,
         signal: this.#stopper.signal,
-        onProgress: this.#log,
+        onProgress: (line) => this.#log(line.replace("`restart: true`", 'The box "Start over"')),
         onWarning: this.#log,
         onMessage: (message) => this.#log(lineOf(message)),
         onStep: ({ id, status, output }) => {

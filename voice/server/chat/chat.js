@@ -46,6 +46,9 @@ export class Chat {
   /** How the task in hand has gone so far. */
   #outcome = { answer: "", isStopped: false };
   #cost = { costUsd: 0, costUnknown: false };
+  /** @type {ChatStatus["context"]} As it was after the last prompt. */
+  #context;
+  #wasRewound = false;
   /** @type {ChatSettings} */
   #settings = {};
   /** @type {NodeJS.Timeout | undefined} */
@@ -97,7 +100,8 @@ export class Chat {
       mode: this.#mode,
       ...this.#cost,
       ...this.#settings,
-      context,
+      wasRewound: this.#wasRewound,
+      context: context ?? this.#context,
       jobs,
     };
   }
@@ -115,7 +119,10 @@ export class Chat {
       if (notes.length === 0 || error.kind !== "not_found") throw error;
     });
     this.runner.isStored = stored !== undefined;
-    this.#cost = { costUsd: stored?.costUsd ?? 0, costUnknown: stored?.costUnknown ?? false };
+    this.#wasRewound = stored?.entries.some((entry) => entry.type === "rewind") ?? false;
+    const costUsd = (stored?.costUsd ?? 0) - (ofKind(notes, "fork").at(-1)?.costUsd ?? 0);
+    this.#cost = { costUsd, costUnknown: stored?.costUnknown ?? false };
+    this.#context = ofKind(notes, "context").at(-1)?.context;
     const { model, effort, folder, commit } = ofKind(notes, "settings").at(-1) ?? {};
     // A terminal may have begun it.
     const begunIn = this.#agent.workspaces
@@ -359,6 +366,8 @@ export class Chat {
       // The prompt's last messages are read first.
       await new Promise(setImmediate);
     });
+    this.#context = session.context();
+    if (this.#context) this.keep({ kind: "context", context: this.#context });
     const isRecorded =
       this.transcript.replies > replies ||
       (await session.prompts().catch(() => [])).length >= number;

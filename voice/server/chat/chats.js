@@ -104,8 +104,9 @@ export class Chats {
    * A new chat with the conversation of `id` up to before a prompt. No file changes.
    * @param {string} id
    * @param {number} prompt
+   * @param {string} text The message that takes its place, which names the copy.
    */
-  async fork(id, prompt) {
+  async fork(id, prompt, text) {
     const source = await this.open(id);
     const { isBusy, mode, model, folder, commit } = source.status;
     if (isBusy) throw new Failure(409, "The agent is working. Wait for it, or stop it.");
@@ -120,9 +121,12 @@ export class Chats {
     );
     await session.dropPrompts(prompt).finally(() => session.close());
     for (const note of this.#notes.of(id)) {
-      if (!["message", "taken", "title"].includes(note.kind))
+      if (!["message", "taken", "title", "context"].includes(note.kind))
         this.#notes.add({ ...note, chat: session.id });
     }
+    const { costUsd } = await this.#agent.service.session(session.id);
+    this.#notes.add({ kind: "fork", costUsd, chat: session.id });
+    this.#notes.add({ kind: "title", title: titleOf(text), chat: session.id });
     const fork = await this.open(session.id);
     fork.setMode(mode);
     return fork;

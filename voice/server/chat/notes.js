@@ -13,9 +13,11 @@ import { messageOf } from "../failure.js";
  *   | { kind: "taken", key: string }
  *   | { kind: "handover", prompt: number }
  *   | { kind: "title", title: string }
+ *   | { kind: "fork", costUsd: number }
+ *   | { kind: "context", context: import("@open-gitagent/gitagent").ContextUse }
  *   | { kind: "settings" } & ChatSettings} Content A message is unsent until it is `taken`.
  * @typedef {Content & { chat: string, at: string, replies?: number, workspace?: string }} Note
- *   `replies` is how many replies of the model came before it.
+ *   A `fork` has the cost of the chat that was copied. `replies` is how many replies of the model came before it.
  */
 
 const VERSION = 1;

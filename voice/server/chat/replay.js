@@ -42,11 +42,14 @@ export function replay(transcript, entries, notes) {
   let number = 0;
   for (const entry of entries) {
     // A note is made a moment after what it tells of, when the next reply may be stored already.
-    showNotes(({ at, replies }) =>
-      entry.type === "reply" && replies !== undefined
-        ? replies <= transcript.replies
-        : at <= entry.time,
-    );
+    // A message that waited comes after the answer that it waited for.
+    const isAnswer = entry.type !== "prompt";
+    showNotes((note) => {
+      if (note.kind === "message" && !taken.has(note.key) && isAnswer) return false;
+      return entry.type === "reply" && note.replies !== undefined
+        ? note.replies <= transcript.replies
+        : note.at <= entry.time;
+    });
     if (entry.type === "prompt" || entry.type === "steer") {
       const text = withoutSpeech(entry.typed ?? entry.content).trim();
       const own = entry.type === "prompt" && { number: ++number, isSpoken: handedOver.has(number) };

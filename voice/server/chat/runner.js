@@ -53,6 +53,8 @@ export class Runner {
         this.#listener.warn(KEPT_FOR_JOBS);
       else await this.close();
     }
+    // Only a new session knows the agent's own effort.
+    if (this.session && !effort && this.#applied.effort) await this.close();
     const session = this.session ?? (await this.#open(settings));
     const applied = this.#applied;
     if (mode !== applied.mode) {

@@ -51,7 +51,7 @@ export function ChatDetails({ agent }) {
   const jobs = status.jobs.filter((job) => job.ending === null);
   return html`
     <section class="chat-details" aria-label="This chat">
-      <span class="hint clip grow">${[place, version, modelName(model), status.effort, facts(status)].filter(Boolean).join(" · ")}</span>
+      <span class="hint grow">${[place, version, modelName(model), status.effort, facts(status)].filter(Boolean).join(" · ")}</span>
       ${names.map(
         (name) =>
           html`<button class="quiet" disabled=${!id || status.isBusy} onClick=${() => setOpen(name)}>${name}</button>`,
@@ -85,7 +85,7 @@ function Model({ id, status, model, onClose }) {
     <${Dialog} title="The model of this chat" verb="Save" onSubmit=${save} onClose=${onClose}>
       <${Field} label="Model" name="model" defaultValue=${model} placeholder="provider:id" required />
       <${Field} as="select" label="Effort" name="effort">
-        ${!status.effort && html`<option value="">The agent's own</option>`}
+        <option value="">The agent's own</option>
         ${["low", "medium", "high", "max"].map((it) => html`<option selected=${it === status.effort}>${it}</option>`)}
       <//>
     <//>

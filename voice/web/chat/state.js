@@ -32,23 +32,26 @@ export const openDraft = () => draftOf(wanted);
 function open(id) {
   wanted = id;
   blank = "";
-  chat.set({ id: "", items: [] });
+  chat.set({ id: "", items: [], status: { ...chat.value.status, wasRewound: false } });
   send({ type: "open", chat: id });
 }
 
+/** A chat that was rewound to its start has no rows, and is still that chat. */
+const hasBegun = () => chat.value.items.length > 0 || chat.value.status.wasRewound === true;
+
 export function startChat() {
   goTo("chat");
-  if (chat.value.items.length > 0) open(null);
+  if (hasBegun()) open(null);
 }
 
 /** A chat gets an address once it has something in it. */
 function keepAddress() {
-  const { id, items } = chat.value;
+  const { id } = chat.value;
   const { page, rest } = route.value;
   if (!id) return;
-  if (id === blank && items.length > 0) adoptDraft(id);
-  blank = items.length > 0 ? "" : id;
-  wanted = items.length > 0 ? id : null;
+  if (id === blank && hasBegun()) adoptDraft(id);
+  blank = hasBegun() ? "" : id;
+  wanted = hasBegun() ? id : null;
   if (page === "chat" && rest !== (wanted ?? "")) renameRoute("chat", wanted ?? "");
 }
 

@@ -139,6 +139,7 @@ export function Question({ title, text, args, diff, note, always, takesReason, o
               class="grow"
               aria-label="Reason for a no"
               placeholder="If not, say why"
+              onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Enter" && !event.isComposing && reason && onAnswer({ isAllowed: false, reason })}
               onInput=${(/** @type {{ currentTarget: HTMLInputElement }} */ event) => setReason(event.currentTarget.value)}
             />
           `
