@@ -6,6 +6,9 @@ import { createRequire } from "node:module";
 // A CommonJS bundle has no `import.meta`.
 const require = createRequire(import.meta.url ?? __filename);
 
+// It is never called. Next's tracing of files cannot follow that `require`, and follows this.
+const _traced = () => createRequire(import.meta.url)("./index.js");
+
 export const {
   query,
   openSession,

@@ -15,14 +15,7 @@ import { contents, run } from "../support/run.mjs";
 test("an object that is no JSON Schema is refused wherever a schema is taken", async (t) => {
   const city = z.object({ city: z.string() });
   const handler = () => "Sunny";
-  const wrong = [
-    city,
-    city.shape,
-    { properties: city.shape },
-    { city: "string" },
-    ["city"],
-    "city",
-  ];
+  const wrong = [{ properties: city.shape }, { city: "string" }, ["city"], "city"];
   for (const schema of wrong) {
     assert.throws(() => tool("weather", "", schema, handler), /"weather" is no JSON Schema/);
     assert.throws(() => buildTool({ name: "weather", parameters: schema }), /no JSON Schema/);

@@ -143,6 +143,7 @@ test("code compiles under --strict, and runs", { concurrency: 3 }, async (t) => 
     checkJs: true,
     // Temporal's types need a newer Node's. Our own are checked by `sdk/types.test.mjs`.
     skipLibCheck: true,
+    paths: { "@open-gitagent/gitagent": [join(ROOT, "index.d.ts")] },
     outDir: "out",
     typeRoots: [join(ROOT, "node_modules/@types")],
   };

@@ -41,7 +41,7 @@ test("the engines come first, then a core with no binary and no script, then the
     ]),
   );
   assert.deepEqual(
-    manifests.at(-2).optionalDependencies,
+    manifests.at(-3).optionalDependencies,
     Object.fromEntries(engines.map((it) => [it, version])),
   );
   for (const [at, platform] of PLATFORMS.entries()) {
@@ -50,9 +50,9 @@ test("the engines come first, then a core with no binary and no script, then the
     assert.equal(read(out, `1-${platform}/${main}`), platform);
   }
 
-  const [engine, core, voice] = await packedFiles(
+  const [engine, core, fleet, voice] = await packedFiles(
     ...list(out)
-      .slice(-3)
+      .slice(-4)
       .map((it) => join(out, it)),
   );
   assert.deepEqual(engine.sort(), [
@@ -68,6 +68,7 @@ test("the engines come first, then a core with no binary and no script, then the
     core.filter((path) => /\.(node|gyp|rs|html|css)$/.test(path)),
     [],
   );
+  assert.ok(["postgres.js", "schema.js", "temporal/main.js"].every((it) => fleet.includes(it)));
   assert.ok(voice.includes(manifests.at(-1).main) && voice.some((it) => it.endsWith(".html")));
 });
 

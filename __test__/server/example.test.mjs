@@ -58,7 +58,7 @@ for (const [where, skip] of [
     assert.deepEqual((first.output + second.output).match(/Refunded.*/g), [
       "Refunded order 7 of customer-1",
     ]);
-    const loaded = page.waitForResponse(/api\/me/);
+    const loaded = page.waitForResponse((it) => it.request().headers()["x-user"] === "customer-2");
     await page.getByLabel("Signed in as").selectOption("customer-2");
     assert.deepEqual(await (await loaded).json(), { chats: [], memory: [] });
     assert.equal(list(dir, "agent").includes(".gitagent"), where === "files");

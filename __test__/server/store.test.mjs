@@ -180,3 +180,23 @@ test("a store of the first format opens whole, and a damaged one says so", async
     assert.equal((await ask(user, "Hi")).errorKind, "storage");
   }
 });
+
+test("a second click on an approval leaves the running call alone", async (t) => {
+  const { ask } = await stored(t);
+  let second;
+  const pay = sdk.tool("pay", "", {}, async () => {
+    second = await approve();
+    return "Paid";
+  });
+  const options = { ...same("s"), tools: [pay], canUseTool: () => ({ behavior: "defer" }) };
+  const [{ toolCallId }] = (await ask("a", doing(["pay"]), options)).pending;
+  const approve = () =>
+    ask("a", undefined, { ...options, approvals: { [toolCallId]: { behavior: "allow" } } });
+  assert.deepEqual([(await approve()).result, second.errorKind], ["Paid", "conflict"]);
+});
+
+test("a task that one query begins is there for the next", async (t) => {
+  const { ask } = await stored(t);
+  await ask("a", doing(["task_tracker", { action: "begin", objective: "Brew tea" }]));
+  assert.match((await ask("a", doing(["task_tracker", { action: "list" }]))).result, /Brew tea/);
+});

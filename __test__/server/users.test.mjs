@@ -108,10 +108,17 @@ for (const [where, makeStore] of Object.entries(BACKENDS)) {
     );
     await ask("who@example.com", "More", { resume: first.id });
     await ask("b", doing(remember("- Likes sencha")));
+    // A file that is replaced unread leaves a copy.
+    await ask("who@example.com", doing(["write", { path: "a", content: "new" }]));
     const check = (user) => sdk.openAgent({ ...place, user }).verifyAudit();
     assert.deepEqual(
-      (await check("who@example.com")).map((it) => [it.records, it.faultyLine]),
-      [[12, null]],
+      (await check("who@example.com")).map((it) => [it.records, it.faultyLine]).sort(),
+      store
+        ? [
+            [12, null],
+            [6, null],
+          ]
+        : [[18, null]],
     );
     if (!store) {
       const running = await sdk.openSession({ ...options, user: "who@example.com" });
@@ -271,4 +278,15 @@ test("a command in the sandbox sees only its user's files", {
   const { result, messages } = await ask("b", doing(["cli", { command }]), { sandbox: true });
   assert.match(result, /own[\s\S]*brew thing[\s\S]*\[\]/, contents(messages, "error").join());
   assert.doesNotMatch(result, /hidden/);
+});
+
+test("a user that is null or misspelt is refused, and never taken for the operator", async (t) => {
+  const { ask, place, requests } = await served(t);
+  for (const mistake of [{ user: null }, { userId: "a" }, { User: "a" }, { stor: {} }]) {
+    assert.equal((await ask(undefined, "Hi", mistake)).errorKind, "usage");
+    await assert.rejects(sdk.listSessions({ ...place, ...mistake }), { kind: "usage" });
+  }
+  await assert.rejects(sdk.deleteUser("a", { ...place, stor: {} }), { kind: "usage" });
+  assert.equal((await ask("a", "Hi", { apiKeys: { opnai: "key" } })).errorKind, "usage");
+  assert.equal(requests.length, 0);
 });

@@ -9,6 +9,7 @@ import { hash, readLog, workflowLog, writeAt } from "./jobs.js";
  * @import { PendingCall, Query, SessionOptions } from "@open-gitagent/gitagent"
  * @import { Approvals, Result, WorkerOptions } from "./index.js"
  * @import { Job, JobId } from "./jobs.js"
+ * @typedef {{ abortController: AbortController, store: WorkerOptions["store"] }} Attempt
  */
 
 const BEAT_MS = 1000;
@@ -22,13 +23,13 @@ export function createActivities({ agent, stateDir, store, client, options }) {
   /** @type {(who: { user?: string, session: string }) => Promise<SessionOptions>} */
   async function optionsFor({ user, session }) {
     const own = typeof options === "function" ? await options({ user, session }) : options;
-    return { ...own, agent, stateDir, store, user, sessionId: session, resume: session };
+    return { ...own, agent, stateDir, user, sessionId: session, resume: session };
   }
 
   /**
    * Runs `work` with heartbeats. It is aborted if its job is cancelled, or is no longer this worker's.
    * @template T
-   * @param {(abortController: AbortController, steer: (query: Query) => void) => Promise<T>} work
+   * @param {(attempt: Attempt, steer: (query: Query) => void) => Promise<T>} work
    * @param {boolean} hasNews Whether its workflow can be asked why it was cancelled.
    */
   async function attended(work, hasNews) {
@@ -36,6 +37,15 @@ export function createActivities({ agent, stateDir, store, client, options }) {
     /** @type {Query | undefined} */
     let query;
     const steered = new Set();
+    let isCancelledByUser = false;
+    /** @type {Attempt["store"]} An attempt that another will follow must not store its calls as aborted. */
+    const guarded = {
+      read: (...args) => store.read(...args),
+      list: (...args) => store.list(...args),
+      delete: (...args) => store.delete(...args),
+      append: async (...args) =>
+        (isCancelledByUser || !controller.signal.aborted) && store.append(...args),
+    };
     async function followNews() {
       const { workflowId = "", runId } = context.info.workflowExecution ?? {};
       while (
@@ -45,6 +55,7 @@ export function createActivities({ agent, stateDir, store, client, options }) {
       ) {
         /** @type {import("./workflows.js").News} */
         const news = await client.workflow.getHandle(workflowId, runId).query("news");
+        isCancelledByUser = news.isCancelled;
         if (news.isCancelled || news.steering.length === 0) return;
         for (const id of news.steering.filter(({ log }) => query && !steered.has(log))) {
           const [job] = await readLog(store, id);
@@ -58,7 +69,7 @@ export function createActivities({ agent, stateDir, store, client, options }) {
     context.cancelled.catch(followNews).then(stop, stop);
     const beats = setInterval(() => context.heartbeat(), BEAT_MS);
     try {
-      const result = await work(controller, (started) => {
+      const result = await work({ abortController: controller, store: guarded }, (started) => {
         query = started;
       });
       if (controller.signal.aborted) await context.cancelled;
@@ -80,10 +91,10 @@ export function createActivities({ agent, stateDir, store, client, options }) {
   /**
    * @param {JobId} id
    * @param {Job} job
-   * @param {AbortSignal} signal
+   * @param {Attempt} attempt
    * @returns {Promise<Result>}
    */
-  async function runWorkflow({ owner }, { user, session }, signal) {
+  async function runWorkflow({ owner }, { user, session }, { store, abortController: { signal } }) {
     const [{ name, inputs }, ...sets] = await readLog(store, { owner, log: workflowLog(session) });
     /** @type {Approvals} The first answer holds. */
     const answers = Object.assign({}, ...sets.reverse());
@@ -127,6 +138,17 @@ export function createActivities({ agent, stateDir, store, client, options }) {
     }
   }
 
+  /**
+   * An earlier attempt may have started a call. The store would take its answer for a double click.
+   * @param {Extract<Job, { kind: "approvals" }>} job
+   */
+  async function unused({ user, session, approvals }) {
+    if (Context.current().info.attempt === 1) return approvals;
+    const { pending = [] } = await sdk.openAgent({ agent, stateDir, store, user }).session(session);
+    const waits = (/** @type {string} */ id) => pending.some((call) => call.toolCallId === id);
+    return Object.fromEntries(Object.entries(approvals).filter(([id]) => waits(id)));
+  }
+
   /** The text of an error may quote a user, so Temporal gets only its kind. */
   const failure = (/** @type {Result} */ { errorKind = "aborted" }, nonRetryable = false) =>
     ApplicationFailure.create({ message: `The run failed: ${errorKind}`, nonRetryable });
@@ -141,19 +163,19 @@ export function createActivities({ agent, stateDir, store, client, options }) {
   return {
     /** @param {JobId} id */
     async runJob(id) {
-      const result = await attended(async (abortController, steer) => {
+      const result = await attended(async (attempt, steer) => {
         const [job, known] = /** @type {[Job?, Result?]} */ (await readLog(store, id));
         // Its user has been deleted, or an earlier attempt has finished.
         if (!job || known) return undefined;
-        if (job.kind === "workflow") return runWorkflow(id, job, abortController.signal);
+        if (job.kind === "workflow") return runWorkflow(id, job, attempt);
         const own = await optionsFor(job);
         const work =
-          job.kind === "approvals" ? { approvals: job.approvals } : { prompt: messageOf(job) };
+          job.kind === "approvals" ? { approvals: await unused(job) } : { prompt: messageOf(job) };
         const query = sdk.query({
           ...own,
           ...(!own.canUseTool && DEFERRING),
           ...work,
-          abortController,
+          ...attempt,
         });
         steer(query);
         return resultOf(query);
@@ -165,11 +187,11 @@ export function createActivities({ agent, stateDir, store, client, options }) {
 
     /** @type {(id: string, session: string) => Promise<void>} */
     async runSchedule(id, session) {
-      const result = await attended(async (abortController) => {
+      const result = await attended(async (attempt) => {
         const schedules = await sdk.openAgent({ agent, stateDir }).schedules();
         const prompt = schedules.find((it) => it.id === id)?.prompt;
         if (prompt === undefined) throw ApplicationFailure.nonRetryable("The schedule is gone");
-        const own = { ...(await optionsFor({ session })), canUseTool: undefined, abortController };
+        const own = { ...(await optionsFor({ session })), canUseTool: undefined, ...attempt };
         return resultOf(sdk.query({ ...own, prompt, promptId: id, sessionKind: "schedule" }));
       }, false);
       retryIfPassing(result);
@@ -178,7 +200,10 @@ export function createActivities({ agent, stateDir, store, client, options }) {
   };
 }
 
-/** @param {Extract<Job, { kind: "prompt" }>} job */
+/**
+ * @param {Extract<Job, { kind: "prompt" }>} job
+ * @returns {AsyncGenerator<import("@open-gitagent/gitagent").GCUserMessage>}
+ */
 async function* messageOf({ prompt, images, id }) {
-  yield/** @type {const} */ ({ type: "user", content: prompt, images, promptId: id });
+  yield { type: "user", content: prompt, images, promptId: id };
 }

@@ -7,6 +7,15 @@ import { hash, jobLog, readLog, workflowLog, writeAt } from "./jobs.js";
 
 /** @import { Address, Run } from "./index.js" */
 
+/**
+ * A misspelt `user` would run the work as the operator.
+ * @param {object} rest The fields that were not asked for.
+ */
+function refuseOthers(rest) {
+  const [name] = Object.keys(rest);
+  if (name) throw new TypeError(`There is no field ${name}`);
+}
+
 /** @type {typeof import("./index.js").createWorker} */
 export const createWorker = async (options) => (await import("./worker.js")).createWorker(options);
 
@@ -40,9 +49,10 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
     });
     async function result() {
       const ending = await update.result();
-      const [, stored] = await readLog(store, id);
-      const [errorKind, error] =
-        ending === "cancelled"
+      const [asked, stored] = await readLog(store, id);
+      const [errorKind, error] = !asked
+        ? ["not_found", "The user has been deleted"]
+        : ending === "cancelled"
           ? ["aborted", "It was cancelled"]
           : ["failed", "No worker could finish it"];
       return stored ?? { result: "", isError: true, turns: 0, costUsd: 0, errorKind, error };
@@ -51,7 +61,8 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
   }
 
   /** @type {(given: Parameters<import("./index.js").Fleet["send"]>[0], steers: boolean) => Promise<Run>} */
-  async function send({ user, session, id = randomUUID(), prompt, images }, steers) {
+  async function send({ user, session, id = randomUUID(), prompt, images, ...rest }, steers) {
+    refuseOthers(rest);
     if (typeof prompt !== "string") throw new TypeError("The prompt must be a string");
     return start({ kind: "prompt", user, session, id, prompt, images }, steers);
   }
@@ -59,12 +70,14 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
   return {
     send: (given) => send(given, false),
     steer: (given) => send({ ...given, images: undefined }, true),
-    async runWorkflow({ user, session, name, inputs = {} }) {
+    async runWorkflow({ user, session, name, inputs = {}, ...rest }) {
+      refuseOthers(rest);
       const { owner } = locate({ user, session });
       await writeAt(store, { owner, log: workflowLog(session) }, 0, { name, inputs });
       return start({ kind: "workflow", user, session, id: randomUUID() });
     },
-    async approve({ user, session, approvals }) {
+    async approve({ user, session, approvals, ...rest }) {
+      refuseOthers(rest);
       const [log, id] = [{ ...locate({ user, session }), log: workflowLog(session) }, randomUUID()];
       for (;;) {
         const { length } = await readLog(store, log);

@@ -23,6 +23,7 @@ export async function createWorker(options) {
     workflowsPath: fileURLToPath(new URL("./workflows.js", import.meta.url)),
     activities: createActivities({ ...options, client }),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? 50,
+    shutdownGraceTime: "20 seconds",
     // Steering and cancelling arrive with the answer to a heartbeat.
     maxHeartbeatThrottleInterval: "1 second",
   });

@@ -69,6 +69,8 @@ function describeOptions(options) {
   const output = outputSchema(options);
   if (output?.parse) described.outputFormat = { type: "json_schema", schema: output.json };
   described.checksOutput = Boolean(output?.parse);
+  const meantAsUser = Object.keys(options).find((name) => /^user_?(id|name)$/i.test(name));
+  if (meantAsUser) throw new Error(`Invalid option ${meantAsUser}: it is called user`);
   described.user = describeUser(options.user);
   described.hasStore = hasStore(options.store);
   // The server's own key would be used, and billed, in its place.
@@ -143,4 +145,4 @@ function unknownOptions(options) {
   );
 }
 
-module.exports = { describeOptions, outputSchema };
+module.exports = { describeOptions, outputSchema, unknownOptions };

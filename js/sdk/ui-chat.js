@@ -2,7 +2,7 @@
 // only its last message is believed: the rest comes from the session.
 
 const { Connection } = require("./session.js");
-const { openAgent } = require("./agent.js");
+const { agentOf } = require("./stored.js");
 const { respond } = require("./ui-stream.js");
 
 /** @import { GCImage, UIMessage } from "../../index" */
@@ -88,8 +88,8 @@ async function chatResponse(request, options) {
 }
 
 /** @type {typeof import("../../index").getChatMessages} */
-async function getChatMessages(id, { agent, cwd, stateDir, dir, user, store } = {}) {
-  const handle = openAgent({ agent, cwd, stateDir, dir, user, store });
+async function getChatMessages(id, options) {
+  const handle = agentOf(options);
   const [stored, { pending = [] }] = await Promise.all([
     handle.sessionMessages(id),
     handle.session(id),

@@ -7,7 +7,8 @@ const STORE_METHODS = /** @type {const} */ (["read", "append", "list", "delete"]
  * @param {unknown} user
  */
 function describeUser(user) {
-  if (user === undefined || user === null) return undefined;
+  if (user === undefined) return undefined;
+  // Null is what a failed look-up gives, and no user means the operator.
   if (typeof user !== "string") throw new TypeError("Invalid option user: expected a string");
   return /^\0|\p{Surrogate}/u.test(user) ? `\0${JSON.stringify(user)}` : user;
 }

@@ -113,6 +113,7 @@ impl Agent {
         let folders = [home.files_dir(), &home.learning].into_iter();
         let folders = folders.chain(self.inherited.iter().map(PathBuf::as_path));
         let mut paths: Vec<_> = folders.flat_map(|dir| SHARED.map(|name| dir.join(name))).collect();
+        paths.push(home.state.join("replaced"));
         paths.extend(self.skills.iter().map(|skill| skill.directory.clone()));
         paths.extend(self.knowledge.iter().map(|document| workspace.join(&document.shown)));
         paths.extend(self.mounts.iter().map(|(_, folder)| folder.clone()));

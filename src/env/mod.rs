@@ -140,6 +140,10 @@ impl Env {
         self.api_keys.get(provider).map(String::as_str)
     }
 
+    pub fn api_key_providers(&self) -> impl Iterator<Item = &str> {
+        self.api_keys.keys().map(String::as_str)
+    }
+
     pub fn set_api_key(&mut self, provider: &str, key: &str) {
         self.conceal([(format!("{}_API_KEY", provider.to_uppercase()), key.trim().into())]);
         Arc::make_mut(&mut self.api_keys).insert(provider.into(), key.trim().into());

@@ -12,7 +12,7 @@ use super::home::{AgentHome, User};
 use crate::files::os::{self, DirBuilderExt, advisory};
 use crate::files::{self, StateDir, text};
 use crate::git;
-use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
+use crate::protocol::{ErrorContext, ErrorKind, Hint, Result, bail};
 
 const FOLDER: &str = "users/v1";
 
@@ -63,7 +63,8 @@ impl User {
             io::Result::Ok(lock)
         };
         let failed = format!("The user's folder {} cannot be used", self.folder.display());
-        let lock = enter().context(&failed).kind(ErrorKind::Storage)?;
+        let lock = enter().context(&failed).kind(ErrorKind::Storage);
+        let lock = lock.map_err(|error| error.with_hint(Hint::NameStateDir))?;
         // Without a repository of their own, the files would count as part of the agent's.
         let files = Self::files_in(&self.folder);
         if !files.join(".git/HEAD").exists() {

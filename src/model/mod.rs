@@ -38,6 +38,7 @@ pub use client::Client;
 pub use failure::{Failure, FailureKind};
 pub use info::ModelInfo;
 pub use overrides::Overrides;
+pub use provider::is_known_provider;
 pub use provider::{default_of, is_endpoint_variable};
 pub use reply_builder::Progress;
 pub use resolve::{Listing, Model, Role, default_model, list_models};

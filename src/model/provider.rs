@@ -156,6 +156,10 @@ pub fn key_variables(id: &str) -> Vec<Cow<'static, str>> {
     }
 }
 
+pub fn is_known_provider(id: &str) -> bool {
+    find(id).is_some()
+}
+
 /// A current model of that provider, as a model string.
 pub fn default_of(id: &str) -> Option<String> {
     Some(format!("{id}:{}", find(id)?.default_model?))

@@ -102,7 +102,12 @@ pub async fn run(
     if subject.has_store {
         let part =
             if let Action::Answer(request) = &action { request.needs() } else { Part::Nothing };
-        let wanted = Wanted { user: subject.location.user.clone(), session: None, part };
+        let wanted = Wanted {
+            user: subject.location.user.clone(),
+            session: None,
+            answered: Vec::new(),
+            part,
+        };
         let replica = Replica::open(wanted, services.host.clone(), &env).await?;
         subject.location.user_folder = store.insert(replica).user_folder();
     }

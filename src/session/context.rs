@@ -78,6 +78,7 @@ impl SessionContext {
     pub async fn save(&self) -> Result<()> {
         let Some(store) = &self.services.store else { return Ok(()) };
         if let Some(repo) = self.settings.clone.as_ref().filter(|_| store.has_changed_files()) {
+            let _only_one = repo.pushing.lock().await;
             repo.checkout.add_secrets(&self.site.workspace.secrets);
             let provenance = Provenance { session: self.id.clone(), ..without_model("") };
             repo.checkout.push_work(provenance).await.kind(ErrorKind::Storage)?;

@@ -150,6 +150,16 @@ impl Opener {
         let budget_usd = budget_usd.or(test.and_then(|test| test.budget.usd));
         let warn = |warning: &str| self.events.warn(warning);
         let chain = ModelChain::resolve(specs, budget_usd, purpose, env, &warn)?;
+        // Under a misspelt name a user's key would go unused, and the server's own be billed.
+        let provider = chain.first().origin().provider;
+        if env.api_key(&provider).is_none()
+            && let Some(name) = env.api_key_providers().find(|it| !model::is_known_provider(it))
+        {
+            let cause = format!(
+                "Invalid option apiKeys.{name}: there is no such provider, and the model's is {provider}"
+            );
+            return Err(ErrorKind::Usage.error(cause));
+        }
         // A fallback's results would be stored as those of the model that was down.
         Ok(if test.is_some() { chain.without_fallbacks() } else { chain })
     }

@@ -24,6 +24,8 @@ pub struct Repo {
     pub(super) checkout: Checkout,
     is_settled: AtomicBool,
     is_disposable: AtomicBool,
+    /// Sub-agents that run side by side push one at a time.
+    pub(super) pushing: tokio::sync::Mutex<()>,
 }
 
 /// Clones, if the options ask for that.
@@ -58,8 +60,8 @@ pub(super) async fn enter(
     let checkout = opened.await.ok_or_else(Error::aborted)??;
     progress(format!("Branch {} in {}", checkout.branch, checkout.dir.display()));
 
-    let (is_settled, is_disposable) = Default::default();
-    Ok(Some(Arc::new(Repo { checkout, is_settled, is_disposable })))
+    let (is_settled, is_disposable, pushing) = Default::default();
+    Ok(Some(Arc::new(Repo { checkout, is_settled, is_disposable, pushing })))
 }
 
 /// Also gives the variables for git, which may come from the user's own `.env`.

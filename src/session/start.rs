@@ -69,6 +69,7 @@ async fn open_store(options: &mut Options, services: &Services) -> Result<Replic
     let wanted = Wanted {
         user: options.user.clone(),
         session: options.resume.clone(),
+        answered: options.approvals.keys().cloned().collect(),
         part: if options.repo.is_some() { Part::Memory } else { Part::MemoryAndFiles },
     };
     let replica = Replica::open(wanted, services.host.clone(), &services.env).await?;

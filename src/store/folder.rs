@@ -90,6 +90,8 @@ pub(super) struct StoredFolder {
 impl StoredFolder {
     pub const MEMORY: &str = "memory";
     pub const FILES: &str = "files";
+    /// What `task_tracker` keeps.
+    pub const TASKS: &str = "tasks";
 
     fn new(log: &'static str, dir: PathBuf) -> Self {
         let (stored, unsaved) = Default::default();
@@ -115,8 +117,8 @@ impl StoredFolder {
         Ok(folder)
     }
 
-    pub fn of_files(dir: PathBuf, records: &[String]) -> Result<Self> {
-        let mut folder = Self::new(Self::FILES, dir);
+    pub fn of_files(log: &'static str, dir: PathBuf, records: &[String]) -> Result<Self> {
+        let mut folder = Self::new(log, dir);
         folder.restore(records)?;
         folder.source = Source::Scans(folder.stored.clone());
         Ok(folder)

@@ -12,7 +12,7 @@ use super::replica::{Replica, SESSIONS};
 use crate::env::Secrets;
 use crate::folders::Folders;
 use crate::journal::{Entry, Header, JournalSink, JournalStore, Line, Log, Match, Summary};
-use crate::protocol::{ErrorKind, Result, bail, now};
+use crate::protocol::{CallId, ErrorKind, Result, bail, now};
 
 /// A new writer adds this blank line. The log is then longer than the old writer expects.
 const TAKE_OVER: &str = "\n";
@@ -71,6 +71,13 @@ impl JournalStore for Replica {
             let text = records.concat();
             let log = parse(&text, &found.path)?;
             log.header()?;
+            // Taking over would lose the result of the call that the first click has started.
+            if let Some(call) = self.answered().iter().find(|call| is_running(&log, call)) {
+                bail!(
+                    Conflict,
+                    "The call {call} has started already. If its run has died, resume the session without that approval."
+                );
+            }
             if self.client().append_one(&name, records.len(), TAKE_OVER.into())? {
                 self.own(&name, records.len() + 1);
                 let (replica, last, held) = (self.clone(), Some(log.tip()), None);
@@ -96,6 +103,17 @@ impl JournalStore for Replica {
         }
         Ok(Box::new(sink))
     }
+}
+
+/// As far as the journal can tell.
+fn is_running(log: &Log, call: &CallId) -> bool {
+    let last = log.current().filter_map(|line| match &line.entry {
+        Entry::Started { call_id, .. } if call_id == call => Some(true),
+        Entry::Result(result) if result.call_id == *call => Some(false),
+        Entry::Prompt(_) | Entry::Reply(_) => Some(false),
+        _ => None,
+    });
+    last.last() == Some(true)
 }
 
 fn is_preamble(entry: &Entry) -> bool {

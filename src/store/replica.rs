@@ -15,7 +15,7 @@ use crate::env::Env;
 use crate::files::off_thread;
 use crate::folders::{User, user_key};
 use crate::host::Host;
-use crate::protocol::{Error, ErrorContext, ErrorKind, Result, bail};
+use crate::protocol::{CallId, Error, ErrorContext, ErrorKind, Result, bail};
 
 pub(super) const SESSIONS: &str = "session";
 /// Each lost race means that another session of the user has saved.
@@ -25,6 +25,8 @@ pub struct Wanted {
     pub user: Option<String>,
     /// A session that will be read.
     pub session: Option<String>,
+    /// The calls of it that the client has answers for.
+    pub answered: Vec<CallId>,
     pub part: Part,
 }
 
@@ -42,6 +44,7 @@ pub struct Replica(Arc<Shared>);
 
 struct Shared {
     client: Client,
+    answered: Vec<CallId>,
     scratch: Mutex<Option<Scratch>>,
     /// Held for the whole of a save, so that saves take turns.
     folders: Mutex<Vec<StoredFolder>>,
@@ -66,7 +69,7 @@ impl Replica {
     }
 
     fn read(
-        Wanted { user, session, part }: Wanted,
+        Wanted { user, session, answered, part }: Wanted,
         host: Arc<dyn Host>,
         env: &Env,
     ) -> Result<Self> {
@@ -78,8 +81,11 @@ impl Replica {
         let names = match part {
             _ if scratch.is_none() => &[][..],
             Part::Nothing => &[],
-            Part::Memory | Part::MemoryWithHistory => &[StoredFolder::MEMORY],
-            Part::MemoryAndFiles => &[StoredFolder::MEMORY, StoredFolder::FILES],
+            Part::MemoryWithHistory => &[StoredFolder::MEMORY],
+            Part::Memory => &[StoredFolder::MEMORY, StoredFolder::TASKS],
+            Part::MemoryAndFiles => {
+                &[StoredFolder::MEMORY, StoredFolder::TASKS, StoredFolder::FILES]
+            }
         };
         let session = session.map(|id| log_name(SESSIONS, &id));
         let wanted: Vec<_> =
@@ -96,12 +102,14 @@ impl Replica {
                     with_history,
                 )?);
             }
-            if let Some(records) = logs.get(1) {
-                folders.push(StoredFolder::of_files(User::files_in(dir), records)?);
+            let dirs = [User::state_in(dir).join("learning"), User::files_in(dir)];
+            for ((log, records), dir) in names.iter().zip(&logs).skip(1).zip(dirs) {
+                folders.push(StoredFolder::of_files(log, dir, records)?);
             }
         }
         Ok(Self(Arc::new(Shared {
             client,
+            answered,
             scratch: scratch.into(),
             folders: folders.into(),
             owned: Mutex::default(),
@@ -113,6 +121,10 @@ impl Replica {
 
     pub fn client(&self) -> &Client {
         &self.0.client
+    }
+
+    pub(super) fn answered(&self) -> &[CallId] {
+        &self.0.answered
     }
 
     pub fn user_folder(&self) -> Option<PathBuf> {
@@ -187,8 +199,7 @@ impl Replica {
         };
         let mut appends: Vec<_> = owned.lock().iter().map(copy).collect();
         let (own_count, has_changed) = (appends.len(), has_changed_files.swap(false, SeqCst));
-        for folder in folders.iter_mut().filter(|it| has_changed || it.log == StoredFolder::MEMORY)
-        {
+        for folder in folders.iter_mut().filter(|it| has_changed || it.log != StoredFolder::FILES) {
             folder.collect().inspect_err(|_| self.note_changed_files())?;
         }
         for _ in 0..MAX_RACES {

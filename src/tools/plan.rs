@@ -61,7 +61,11 @@ impl Plan {
         let Draft { path, old, new, parents, loss, .. } = &self.draft;
         let mut notes = Vec::new();
         if let Some((loss, old)) = loss.as_ref().zip(old.as_ref()) {
-            let copy = workspace.keep_copy(path, &hash::of(old), old, context.home.copy.as_ref().map(|_| context.home.state.join("replaced"))).map_err(|cause| {
+            // A test's or a user's copies are deleted with the rest of their state.
+            let home = &context.home;
+            let own_folder =
+                (home.copy.is_some() || home.user.is_some()).then(|| home.state.join("replaced"));
+            let copy = workspace.keep_copy(path, &hash::of(old), old, own_folder).map_err(|cause| {
                 format!("{path} was not written. It holds {loss}, and no copy of that could be kept ({cause}). Read the file first, or use edit.")
             })?;
             let copy = copy.display();
