@@ -130,6 +130,7 @@ test("a chat shows all that it changed, forks at a message, and rewinds", async 
   await shows(page, "Forked");
   assert.deepEqual(dialogue(requests.at(-1)).slice(-2), ["assistant: First", "user: C"]);
   assert.ok(existsSync(join(dir, "two")));
+  await pastChats(page).getByText("C", { exact: true }).waitFor();
 
   await button(other, "Rewind to before prompt 2").click();
   await other.getByRole("dialog").getByText("two Deleted").waitFor();
@@ -140,6 +141,15 @@ test("a chat shows all that it changed, forks at a message, and rewinds", async 
   );
   assert.equal(await other.getByRole("textbox", { name: "Message" }).inputValue(), "B");
   assert.equal(await other.getByRole("log").getByText("Second").count(), 0);
+
+  // A chat that is rewound to its start is still that chat.
+  const address = other.url();
+  await other.getByRole("textbox", { name: "Message" }).fill("");
+  await button(other, "Rewind to before prompt 1").click();
+  await other.getByRole("dialog").getByText("one Deleted").waitFor();
+  await submit(other, "Rewind");
+  assert.equal(await other.getByRole("textbox", { name: "Message" }).inputValue(), "A");
+  assert.equal(other.url(), address);
 });
 
 test("always lasts over a restart until it is taken back, and a no has its reason", async (t) => {
@@ -151,7 +161,7 @@ test("always lasts over a restart until it is taken back, and a no has its reaso
   await button(page, "Always").click();
   await page.locator(".question").getByText("touch b").waitFor();
   await page.getByLabel("Reason for a no").fill("Not that one");
-  await button(page, "Deny").click();
+  await page.keyboard.press("Enter");
   await shows(page, "Done");
   assert.match(web.requests[2].messages.at(-1).content, /Not that one/);
 
@@ -175,9 +185,17 @@ test("a chat has its own model and effort, and shows how full its context is", a
   await shows(page, /test:other · high · .*Context \d+% full/);
   await idle(page);
   await web.restart();
+  await shows(await web.another(), /Context \d+% full/);
   await sendMessage(page, "Again");
   await until(() => chosen.requests.length === 2);
   assert.deepEqual([web.requests.length, chosen.requests[1].reasoning_effort], [0, "high"]);
+
+  await button(page, "Model").click();
+  await page.getByLabel("Effort").selectOption("");
+  await submit(page, "Save");
+  await sendMessage(page, "As the agent has it");
+  await until(() => chosen.requests.length === 3);
+  assert.equal(chosen.requests[2].reasoning_effort, undefined);
 });
 
 test("chats can be found, renamed and deleted", async (t) => {
