@@ -76,11 +76,15 @@ export async function chaos(t, { sessions, seed }) {
       stored.set(job.session, answers);
     }
   }
-  await Promise.all(Array.from({ length: AT_ONCE }, drive)).finally(() => {
+  try {
+    await Promise.all(Array.from({ length: AT_ONCE }, drive));
+    report.seconds = Math.round((Date.now() - began) / 1000);
+  } finally {
+    // Otherwise the clean-up would kill a worker as it starts, and that error would hide the real one.
     isDone = true;
-  });
-  report.seconds = Math.round((Date.now() - began) / 1000);
-  await havoc;
+    waiting.length = 0;
+    await havoc;
+  }
 
   const acts = read(notes, "acts").trim().split("\n");
   assert.deepEqual(crossed, []);
