@@ -25,7 +25,9 @@ pub fn head(dir: &Path, env: &Env) -> Option<String> {
 /// `None` outside a repository, and on a detached commit.
 pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
     let branch = |target: &str| target.strip_prefix("ref: refs/heads/").map(str::to_owned);
-    let git_dir = Some(dir.join(".git")).filter(|it| it.is_dir()).or_else(|| git_dir(dir))?;
+    // The sandbox reserves the name with an empty folder, which is no repository.
+    let own = Some(dir.join(".git")).filter(|it| it.join("HEAD").exists());
+    let git_dir = own.or_else(|| git_dir(dir))?;
     match first_line(&git_dir.join("HEAD")).as_deref().map(branch) {
         // With reftable, that file holds only this placeholder.
         Some(name) if name.as_deref() != Some(".invalid") => name,

@@ -35,9 +35,11 @@ impl ResolvedPath {
                     self.end.pop();
                     self.follow(&target);
                 }
-                Ok(_) => {}
-                // A file system that ignores case gives the name as it is stored.
-                Err(_) => self.end = self.end.canonicalize().unwrap_or_else(|_| self.end.clone()),
+                // macOS ignores case, and gives the name as it is stored.
+                Err(_) if cfg!(target_os = "macos") => {
+                    self.end = self.end.canonicalize().unwrap_or_else(|_| self.end.clone());
+                }
+                _ => {}
             }
         }
     }

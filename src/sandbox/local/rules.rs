@@ -1,6 +1,7 @@
 //! What the local sandbox shows, hides and keeps read-only, whichever system enforces it.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,6 @@ use super::agent_files::AgentFiles;
 use super::links::ResolvedPath;
 use super::reserve::{Reservations, is_placeholder};
 use crate::env::{Env, is_dotenv};
-use crate::files::entries;
 use crate::folders::Folders;
 use crate::git::ControlFiles;
 use crate::protocol::{ErrorContext, Result, bail};
@@ -50,6 +50,9 @@ pub struct AccessRules {
     pub(super) covered: Vec<PathBuf>,
     /// Readable though outside the workspace, even in the home folder.
     pub(super) readable_extras: Vec<PathBuf>,
+    /// Where `system` and `readable_extras` led when the sandbox was opened.
+    real_system: Vec<PathBuf>,
+    real_extras: Vec<PathBuf>,
     /// Read-only paths in the workspace. Each exists, and none is inside another.
     pub(super) read_only: Vec<PathBuf>,
     /// The real paths of all `.env` files found so far. Not all are files now: the one at the top
@@ -136,6 +139,8 @@ impl AccessRules {
         let mut rules = Self {
             given_dir,
             dir,
+            real_system: system.iter().map(|path| ResolvedPath::to(path).end).collect(),
+            real_extras: Vec::new(),
             system,
             covered,
             readable_extras: Vec::new(),
@@ -151,6 +156,7 @@ impl AccessRules {
             let path = if route.touches(&rules.dir) { route.end.clone() } else { path };
             if !rules.shows(&path) && !host_home.starts_with(&route.end) {
                 rules.readable_extras.push(path);
+                rules.real_extras.push(route.end);
             }
         }
         rules.find_dotenvs();
@@ -196,15 +202,11 @@ impl AccessRules {
     }
 
     pub(super) fn shows(&self, path: &Path) -> bool {
-        let is_in = |folders: &[PathBuf]| {
-            let holds =
-                |it: &PathBuf| path.starts_with(it) || path.starts_with(ResolvedPath::to(it).end);
-            folders.iter().any(holds)
-        };
-        let is_covered = self.covered.iter().any(|folder| path.starts_with(folder));
+        let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         path.starts_with(&self.dir)
             || is_in(&self.readable_extras)
-            || (is_in(&self.system) && !is_covered)
+            || is_in(&self.real_extras)
+            || ((is_in(&self.system) || is_in(&self.real_system)) && !is_in(&self.covered))
     }
 
     /// The ancestors of read-only and hidden paths. Renaming one would let a command recreate the
@@ -220,7 +222,9 @@ impl AccessRules {
 
 /// The paths in `dir` that must be read-only so that nothing in `protected` can be changed.
 fn paths_to_protect(protected: Vec<PathBuf>, dir: &Path) -> Result<BTreeSet<PathBuf>> {
-    let linked = protected.iter().flat_map(|path| entries(path)).filter(|path| path.is_symlink());
+    let children = protected.iter().flat_map(fs::read_dir).flatten().flatten();
+    let linked = children.filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let linked = linked.map(|it| it.path());
     let mut covered = BTreeSet::new();
     for path in protected.iter().cloned().chain(linked) {
         let ResolvedPath { end, links } = ResolvedPath::to(&path);
