@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
+import { createFleet } from "@open-gitagent/fleet/temporal";
 import { getSessionMessages, openAgent } from "@open-gitagent/gitagent";
 import { doing, obedient } from "../support/evals.mjs";
 import { scriptTool } from "../support/files.mjs";
@@ -68,6 +69,26 @@ test("an agent on Temporal", { skip: lacksTemporal }, async (t) => {
       ["model_refused", true],
     );
   });
+
+  await t.test(
+    "a start that Temporal refuses as a repeat is sent anew, and runs once",
+    async () => {
+      let starts = 0;
+      async function startUpdateWithStart(...args) {
+        const update = await client.workflow.startUpdateWithStart(...args);
+        if (++starts > 1) return update;
+        await update.result();
+        throw Object.assign(new Error("Workflow was not started: StartDeduped"), { code: 14 });
+      }
+      const flaky = createFleet({
+        client: { workflow: { startUpdateWithStart } },
+        store: place.store,
+      });
+      const prompt = doing(["act", { name: "anew" }]);
+      const { result } = await finish(flaky.send({ ...at("anew"), prompt }));
+      assert.deepEqual([result, acts("anew"), starts], ["Did anew", 1, 2]);
+    },
+  );
 
   await t.test("an approval waits with no workflow running", async () => {
     const prompt = doing(["write", { path: "a", content: "secret" }], ["read", { path: "a" }]);

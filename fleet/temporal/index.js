@@ -7,6 +7,9 @@ import { hash, jobLog, readLog, workflowLog, writeAt } from "./jobs.js";
 
 /** @import { Address, Run } from "./index.js" */
 
+const GRPC_UNAVAILABLE = 14;
+const MAX_STARTS = 3;
+
 /**
  * A misspelt `user` would run the work as the operator.
  * @param {object} rest The fields that were not asked for.
@@ -30,6 +33,31 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
   }
 
   /**
+   * @param {string} workflowId
+   * @param {[import("./jobs.js").JobId, boolean]} args
+   */
+  async function enqueue(workflowId, args) {
+    for (let attempt = 1; ; attempt++) {
+      const startWorkflowOperation = new WithStartWorkflowOperation("gitagentSession", {
+        workflowId,
+        taskQueue,
+        workflowIdConflictPolicy: "USE_EXISTING",
+      });
+      try {
+        return await client.workflow.startUpdateWithStart("run", {
+          args,
+          startWorkflowOperation,
+          waitForStage: "ACCEPTED",
+        });
+      } catch (error) {
+        // The SDK's own retries keep the request's id, which Temporal refuses once the workflow
+        // that it started has ended. A new request is safe, since no job runs twice.
+        if (Object(error).code !== GRPC_UNAVAILABLE || attempt === MAX_STARTS) throw error;
+      }
+    }
+  }
+
+  /**
    * @param {import("./jobs.js").Job} job
    * @returns {Promise<Run>}
    */
@@ -37,16 +65,7 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
     const { owner, workflowId } = locate(job);
     const id = { owner, log: jobLog(job) };
     await writeAt(store, id, 0, job);
-    const startWorkflowOperation = new WithStartWorkflowOperation("gitagentSession", {
-      workflowId,
-      taskQueue,
-      workflowIdConflictPolicy: "USE_EXISTING",
-    });
-    const update = await client.workflow.startUpdateWithStart("run", {
-      args: [id, steers],
-      startWorkflowOperation,
-      waitForStage: "ACCEPTED",
-    });
+    const update = await enqueue(workflowId, [id, steers]);
     async function result() {
       const ending = await update.result();
       const [asked, stored] = await readLog(store, id);
