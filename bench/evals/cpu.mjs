@@ -16,7 +16,7 @@ const ROUNDS = 7;
 const peerDir = join(ROOT, ".cache/peer-promptfoo");
 const promptfoo = join(peerDir, "node_modules/.bin/promptfoo");
 if (!existsSync(promptfoo)) {
-  const install = ["install", "--omit=optional", "--engine-strict", "--prefix", peerDir, PEER];
+  const install = ["install", "--engine-strict", "--prefix", peerDir, PEER];
   execFileSync(process.execPath, [String(process.env.npm_execpath), ...install]);
 }
 

@@ -29,10 +29,11 @@ const { model, requests } = await serveModel(t, (/** @type {unknown} */ request)
 });
 const tools = [tool("act", "Acts", {}, () => "Done")];
 
-/** @type {(place: object, user: string, prompt: string) => Promise<void>} */
-async function ask(place, user, prompt) {
-  const { isError, errorKind } = await query({ ...place, model, tools, user, prompt }).result();
-  if (isError) throw new Error(`A query failed: ${errorKind}`);
+/** @type {(place: object, user: string, prompt: string, turns?: number) => Promise<void>} */
+async function ask(place, user, prompt, turns = 1) {
+  const result = await query({ ...place, model, tools, user, prompt }).result();
+  if (result.isError || result.turns !== turns)
+    throw new Error(`A query did not take its ${turns} turns: ${JSON.stringify(result)}`);
 }
 
 /**
@@ -77,7 +78,7 @@ try {
   for (const isStored of [false, true]) {
     const [few, many] = [await open(isStored), await open(isStored)];
     const fact = doing(["memory", { action: "append", content: "- Likes green tea" }]);
-    for (const { place } of [few, many]) await ask(place, "measured", fact);
+    for (const { place } of [few, many]) await ask(place, "measured", fact, 2);
     let next = 1;
     const fill = async () => {
       while (next < USERS) await ask(many.place, `user ${next++}`, "Hello");
@@ -93,9 +94,10 @@ try {
     const before = await many.counts();
     for (let round = 0; round < ROUNDS; round++) await ask(many.place, "measured", "Hello");
     const between = await many.counts();
-    const calls = doing(...Array(TURNS).fill(["act"]));
+    // The calls differ, since a model that repeats one is stopped.
+    const calls = doing(...Array.from({ length: TURNS }, (_, step) => ["act", { step }]));
     for (let round = 0; round < ROUNDS; round++)
-      long.push(await timed(() => ask(many.place, "measured", calls)));
+      long.push(await timed(() => ask(many.place, "measured", calls, TURNS + 1)));
     const after = await many.counts();
 
     const medians = (/** @type {number[][]} */ runs) =>
