@@ -71,11 +71,12 @@ impl Plan {
             let copy = copy.display();
             notes.push(format!("[This replaced {loss}. The old file is kept at {copy}]"));
             // A model that meant to add to a file can repair it only if it sees what was there.
+            // What to do comes last, because small models overlook it ahead of the file's text.
             let may_read = !(context.is_hidden)(&workspace.env.resolve(&workspace.dir, path));
             if let Some(text) =
                 str::from_utf8(old).ok().filter(|it| may_read && it.len() <= MAX_SHOWN_BYTES)
             {
-                notes.push(format!("It held this. If any of it should have stayed, write the file again, whole:\n{text}"));
+                notes.push(format!("It held this:\n{text}\n\nThat text is gone now. Unless you were asked to remove it, the task is not done: call write again, with that text and your change together."));
             }
         }
         match workspace.replace(path, old.as_deref(), new, *parents)? {
