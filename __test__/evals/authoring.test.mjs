@@ -157,6 +157,12 @@ test("improve stops at its budget, and needs two failing cases", async (t) => {
   assert.match((await only("polite")).stdout, /nothing to improve/);
 });
 
+test("improve says so when the model's answer is no proposal", async (t) => {
+  const { run } = await improvable(t, []);
+  const { stdout } = await run(["improve", "--max-budget-tokens", "9999", "--rounds", "1"]);
+  assert.match(stdout, /\nProposal 1\nNot kept: the model made none: .*did not fit/);
+});
+
 test("values are read as they were typed, and promptfoo's habits work or are refused", async (t) => {
   const check = (prompt, assertion) => `prompt: "${prompt}"\nassert:\n  - ${assertion}\n`;
   const { json, run, dir } = await withCases(t, {

@@ -157,6 +157,7 @@ test("a skill's prompt is listed and shown as it was typed", async (t) => {
   const before = await serveWeb(t, skill("report"), [say("Done")]);
   const { id, ask } = await before.visit();
   await ask("/skill:report for May");
+  assert.match(before.requests[0].messages.at(-1).content, /Do the report thing.*for May/s);
   await before.stop();
   const { visit, api } = await serveWeb(t, before.dir);
   assert.equal((await api("GET", "chats"))[0].title, "/skill:report for May");

@@ -133,7 +133,8 @@ pub(super) fn improvement(screen: &Screen, report: &ImproveReport) {
         );
     }
     for (number, proposal) in (1..).zip(&report.proposals) {
-        screen.print(Some(Tone::Cyan), &format!("\nProposal {number}: {}", proposal.summary));
+        let colon = if proposal.summary.is_empty() { "" } else { ": " };
+        screen.print(Some(Tone::Cyan), &format!("\nProposal {number}{colon}{}", proposal.summary));
         changes(screen, &proposal.changes);
         if !proposal.cases.is_empty() {
             screen.print(None, "");
