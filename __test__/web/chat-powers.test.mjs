@@ -155,14 +155,14 @@ test("a chat shows all that it changed, forks at a message, and rewinds", async 
 test("always lasts over a restart until it is taken back, and a no has its reason", async (t) => {
   const touch = (name) => call("cli", { command: `touch ${name}` });
   const files = manifest("permissions: { mode: default }");
-  const web = await openWeb(t, files, [touch("a"), touch("b"), say("Done")]);
+  const web = await openWeb(t, files, [touch("a"), touch("b"), say("Left b alone")]);
   const { page } = web;
   await sendMessage(page, "Go");
   await button(page, "Always").click();
   await page.locator(".question").getByText("touch b").waitFor();
   await page.getByLabel("Reason for a no").fill("Not that one");
   await page.keyboard.press("Enter");
-  await shows(page, "Done");
+  await shows(page, "Left b alone");
   assert.match(web.requests[2].messages.at(-1).content, /Not that one/);
 
   await web.restart([touch("a"), say("Unasked"), touch("a")]);

@@ -170,6 +170,14 @@ test("Sign out leaves nothing in the browser, and Sign out everywhere reaches an
   await page.goto(url);
   await box(page).fill("Private");
   await page.getByRole("link", { name: "Settings" }).click();
+  // The page can be refused another request before it hears that it has signed out.
+  const delay = async (route) => {
+    const refused = page.waitForResponse((it) => it.status() === 401);
+    const response = await route.fetch();
+    await refused;
+    await route.fulfill({ response });
+  };
+  await page.route("**/api/sign-out", delay, { times: 1 });
   await button(page, "Sign out").click();
   await shows(page, "This browser is not signed in");
   assert.deepEqual(await page.context().cookies(), []);

@@ -1,4 +1,4 @@
-import { KEY } from "./key.js";
+import { forgetSignIn, KEY } from "./key.js";
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -11,13 +11,16 @@ export const withQuery = (path, fields) => `${path}?${new URLSearchParams(fields
 
 export const UNREACHABLE = "The server cannot be reached. Is gitagent --voice still running?";
 
+let isSigningOut = false;
+
 /**
  * The error of a request that the server refused, in its own words.
  * @param {number} status
  * @param {{ error?: string } | null} body
  */
 function refusal(status, body) {
-  if (status === 401) location.assign(`/sign-in${location.hash}`);
+  // Signing out goes there itself. Leaving sooner would keep the drafts in this browser.
+  if (status === 401 && !isSigningOut) location.assign(`/sign-in${location.hash}`);
   const message = body?.error ?? `The server answered with HTTP status ${status}.`;
   return Object.assign(new Error(message), { status });
 }
@@ -76,3 +79,23 @@ export const api = async (method, path, body) => (await request(method, path, bo
  */
 export const fileBytes = async (path) =>
   (await request("GET", withQuery("files/bytes", { path }))).blob();
+
+/**
+ * Ends the sign-in on the server, and then in this browser.
+ * @param {string} path
+ * @param {() => Promise<unknown>} forgetFiles
+ */
+export async function signOut(path, forgetFiles) {
+  isSigningOut = true;
+  try {
+    await request("POST", path).catch((error) => {
+      // The sign-in has ended already, and what it left here must still go.
+      if (error.status !== 401) throw error;
+    });
+    await forgetFiles();
+    forgetSignIn();
+  } catch (error) {
+    isSigningOut = false;
+    throw error;
+  }
+}

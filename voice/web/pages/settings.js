@@ -1,9 +1,8 @@
 import { useState } from "preact/hooks";
 import { forgetFiles } from "../chat/stored-files.js";
-import { api } from "../core/api.js";
+import { api, signOut } from "../core/api.js";
 import { useAction, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { forgetSignIn } from "../core/key.js";
 import { applyTheme, currentTheme } from "../core/theme.js";
 import { Dialog, Field, submitting } from "../ui/form.js";
 import { Icon, IconButton } from "../ui/icon.js";
@@ -67,12 +66,6 @@ export function SettingsPage({ agent }) {
 function SignOut() {
   const [isAsking, setAsking] = useState(false);
   const leaving = useAction();
-  /** @param {string} path */
-  const signOut = async (path) => {
-    await api("POST", path);
-    await forgetFiles();
-    forgetSignIn();
-  };
   return html`
     <section class="card padded">
       <h2>Sign out</h2>
@@ -80,7 +73,7 @@ function SignOut() {
       <div class="inline">
         <button
           aria-busy=${leaving.isBusy}
-          onClick=${() => leaving.run(() => signOut("sign-out"))}
+          onClick=${() => leaving.run(() => signOut("sign-out", forgetFiles))}
         >
           Sign out
         </button>
@@ -95,7 +88,7 @@ function SignOut() {
             verb="Sign out all browsers"
             isDanger
             onClose=${() => setAsking(false)}
-            onSubmit=${() => signOut("sign-out/everywhere")}
+            onSubmit=${() => signOut("sign-out/everywhere", forgetFiles)}
           >
             <p>
               Every browser is signed out, this one too, and old launch links stop working. To get
