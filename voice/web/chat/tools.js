@@ -1,6 +1,6 @@
 // Tool calls: as they ran, and as they ask for approval.
 
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Store, useStore } from "../core/store.js";
@@ -120,7 +120,10 @@ const questions = new Store({ gone: 0 });
 
 /** @param {{ title: string, text?: string, args?: Args, always?: string, takesReason?: boolean, onAnswer: (answer: import("../../protocol.js").Answer) => void } & ShownChange} props */
 export function Question({ title, text, args, diff, note, always, takesReason, onAnswer }) {
-  const [reason, setReason] = useState("");
+  const box = useRef(/** @type {HTMLInputElement | null} */ (null));
+  // State would be a render behind when Enter comes right after the last letter.
+  const reason = () => box.current?.value ?? "";
+  const deny = () => onAnswer({ isAllowed: false, reason: reason() });
   const pause = useClickPause(useStore(questions).gone);
   useLayoutEffect(() => () => questions.set({ gone: questions.value.gone + 1 }), []);
   return html`
@@ -136,15 +139,15 @@ export function Question({ title, text, args, diff, note, always, takesReason, o
           takesReason &&
           html`
             <input
+              ref=${box}
               class="grow"
               aria-label="Reason for a no"
               placeholder="If not, say why"
-              onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Enter" && !event.isComposing && reason && onAnswer({ isAllowed: false, reason })}
-              onInput=${(/** @type {{ currentTarget: HTMLInputElement }} */ event) => setReason(event.currentTarget.value)}
+              onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Enter" && !event.isComposing && reason() && deny()}
             />
           `
         }
-        <button class=${pause} onClick=${() => onAnswer({ isAllowed: false, reason })}>Deny</button>
+        <button class=${pause} onClick=${deny}>Deny</button>
         ${
           always &&
           html`
