@@ -135,6 +135,7 @@ test("a write over a file that was never read says so, and keeps a private copy"
       result,
       /^Wrote 1 bytes to .*\n\n\[This replaced 2 lines \(8 bytes\) that you had not/,
     );
+    assert.match(result, /\nIt held this:\none\ntwo\n.*call write again[^\n]*$/s);
     assert.equal(readFileSync(copyOf(result), "utf8"), "one\ntwo\n");
     assert.equal(statSync(dirname(copyOf(result))).mode & 0o777, 0o700);
   }
