@@ -102,7 +102,7 @@ export const program = (source, options) =>
 /** For what gives no event, such as a file appearing or a process dying. */
 export async function until(condition) {
   for (let tries = 0; tries < 3000; tries++) {
-    if (condition()) return;
+    if (await condition()) return;
     await pause(10);
   }
   throw new Error(`Never came true: ${condition}`);

@@ -10,7 +10,7 @@ import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
 import { folder, read, setEnv, until } from "../support/machine.mjs";
 import { call, dialogue, say, stall } from "../support/model.mjs";
-import { button, shows } from "../support/pages.mjs";
+import { button, settles, shows } from "../support/pages.mjs";
 import { ADAPTERS, pitchOf, serveSpeech, tone } from "../support/speech.mjs";
 import { serveWeb, start } from "../support/web.mjs";
 
@@ -89,7 +89,7 @@ test("a chat by keyboard, through a reload, an approval, a diff and a stop", asy
   await page.keyboard.press("Enter");
   await page.locator(".reply strong", { hasText: "done" }).waitFor();
   assert.deepEqual([read(dir, "a.txt"), read(dir, "workspace/uploads/n.txt")], ["new\n", "n"]);
-  assert.deepEqual(await page.locator(".tool .diff > div").allTextContents(), ["1-old", "1+new"]);
+  await settles(() => page.locator(".tool .diff > div").allTextContents(), ["1-old", "1+new"]);
 
   await sendMessage(page, "More");
   await shows(page, "Half");
@@ -114,10 +114,10 @@ test("a model's and a file's text stays text, and fetches nothing", async (t) =>
   await shows(page, "End");
   await page.locator(".tool-head").click();
   await page.locator(".tool .result").waitFor();
-  assert.equal(await page.getByRole("log").getByText(markup).count(), 3);
-  assert.equal(await page.locator(".rows :is(img, script, [href^=javascript])").count(), 0);
+  await settles(() => page.getByRole("log").getByText(markup).count(), 3);
+  await settles(() => page.locator(".rows :is(img, script, [href^=javascript])").count(), 0);
   await page.goto(new URL("/#/files/a.html", url).href);
-  assert.equal(await page.getByRole("textbox", { name: "Text of a.html" }).inputValue(), markup);
+  await settles(() => page.getByRole("textbox", { name: "Text of a.html" }).inputValue(), markup);
   assert.deepEqual(other.requests, []);
 });
 
@@ -132,7 +132,7 @@ test("a message past a limit stays a draft, and a very long reply stays plain", 
   await box.fill(long);
   await box.press("Enter");
   await shows(page, "A message may have 500,000 characters");
-  assert.equal(await box.inputValue(), long);
+  await settles(() => box.inputValue(), long);
   const file = { name: "n.txt", mimeType: "text/plain", buffer: Buffer.from("n") };
   await page.locator("input[type=file]").setInputFiles(Array(101).fill(file));
   await box.fill("Many");
@@ -332,7 +332,7 @@ test("every page does its job at phone width", async (t) => {
   await button(page, "Delete").click();
   await fill({}, "Delete");
   const mayLeave = () => dispatchEvent(new Event("beforeunload", { cancelable: true }));
-  assert.equal(await page.evaluate(mayLeave), true);
+  await settles(() => page.evaluate(mayLeave), true);
 
   await open("Settings");
   await button(page, "Add GEMINI_API_KEY").click();
@@ -342,7 +342,10 @@ test("every page does its job at phone width", async (t) => {
 
   await open("Skills");
   await button(page, "Use in chat").click();
-  assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "/skill:deploy ");
+  await settles(
+    () => page.getByRole("textbox", { name: "Message" }).inputValue(),
+    "/skill:deploy ",
+  );
 });
 
 test("no page has thrown, or broken its content security policy", (t) => {

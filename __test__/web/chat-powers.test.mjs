@@ -4,11 +4,12 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import { sendMessage } from "../support/browser.mjs";
 import { manifest } from "../support/files.mjs";
 import { isRunning, put, read, until } from "../support/machine.mjs";
 import { call, chunk, dialogue, say, serveModel, stall } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
+import { button, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
 
 const rows = (page) => page.locator(".rows > *").allInnerTexts();
 const pastChats = (page) => page.getByRole("navigation", { name: "Past chats" });
@@ -38,13 +39,10 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
   const { page } = web;
   await sendMessage(page, "Change it");
   await Promise.all([shows(page, "cut at the model's output limit"), shows(page, "Short")]);
-  assert.deepEqual(await page.locator(".diff > div").allTextContents(), [
-    "1 one",
-    "2-two",
-    "3-three",
-    "2+Two",
-    "3+Three",
-  ]);
+  await settles(
+    () => page.locator(".diff > div").allTextContents(),
+    ["1 one", "2-two", "3-three", "2+Two", "3+Three"],
+  );
   await idle(page);
   await sendMessage(page, "Next");
   await Promise.all([shows(page, "Whole"), shows(page, "The model is asked again")]);
@@ -63,8 +61,8 @@ test("diffs, notices, a stop and a message that waited are the same after a rest
   await web.restart([say("Taken")]);
   const other = await web.another();
   await Promise.all([shows(page, "Not sent"), shows(other, "Not sent")]);
-  assert.deepEqual((await rows(other)).slice(0, live.length), live);
-  assert.deepEqual(await rows(page), await rows(other));
+  await settles(async () => (await rows(other)).slice(0, live.length), live);
+  await settles(async () => isDeepStrictEqual(await rows(page), await rows(other)), true);
   await button(other, "Try again").click();
   await shows(page, "Taken");
   assert.match(dialogue(web.requests[0]).at(-1), /Waiting$/);
@@ -139,8 +137,8 @@ test("a chat shows all that it changed, forks at a message, and rewinds", async 
     ["one", "two"].map((it) => existsSync(join(dir, it))),
     [true, false],
   );
-  assert.equal(await other.getByRole("textbox", { name: "Message" }).inputValue(), "B");
-  assert.equal(await other.getByRole("log").getByText("Second").count(), 0);
+  await settles(() => other.getByRole("textbox", { name: "Message" }).inputValue(), "B");
+  await settles(() => other.getByRole("log").getByText("Second").count(), 0);
 
   // A chat that is rewound to its start is still that chat.
   const address = other.url();
@@ -148,7 +146,7 @@ test("a chat shows all that it changed, forks at a message, and rewinds", async 
   await button(other, "Rewind to before prompt 1").click();
   await other.getByRole("dialog").getByText("one Deleted").waitFor();
   await submit(other, "Rewind");
-  assert.equal(await other.getByRole("textbox", { name: "Message" }).inputValue(), "A");
+  await settles(() => other.getByRole("textbox", { name: "Message" }).inputValue(), "A");
   assert.equal(other.url(), address);
 });
 
@@ -214,7 +212,7 @@ test("chats can be found, renamed and deleted", async (t) => {
   await button(page, "Delete").click();
   await submit(page, "Delete the chat");
   await shows(other, "What shall we work on?");
-  assert.equal((await web.api("GET", "chats")).length, 5);
+  await settles(async () => (await web.api("GET", "chats")).length, 5);
 });
 
 test("a phone's photo is scaled and upright, and a format that cannot be shown is named", async (t) => {

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { sendMessage } from "../support/browser.mjs";
 import { git, put, read, repository } from "../support/machine.mjs";
 import { call, say, systemPrompt } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
+import { button, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
 
 const change = (page, subject) => page.getByRole("listitem", { name: subject, exact: true });
 const subjects = (dir) => git(dir, "log", "--format=%s").split("\n").slice(0, -1);
@@ -30,10 +30,7 @@ test("a page's change is a commit of that file alone, which can be read, tried a
   await shows(other, "Not committed yet");
   await change(page, "Edit SOUL.md").locator("summary").click();
   await shows(page, "Be loud.");
-  assert.deepEqual(await page.locator(".diff > div").allTextContents(), [
-    "1-Be calm.",
-    "1+Be loud.",
-  ]);
+  await settles(() => page.locator(".diff > div").allTextContents(), ["1-Be calm.", "1+Be loud."]);
   await button(change(page, "Edit SOUL.md"), "Revert").click();
   await submit(page, "Revert");
   await change(other, 'Revert "Edit SOUL.md"').waitFor();
@@ -138,10 +135,10 @@ test("a chat works in the folder that was chosen for it, also after a restart", 
   await page.getByRole("region", { name: "This chat" }).getByText(basename(project)).waitFor();
   await sendMessage(page, "Write");
   await page.getByRole("link", { name: "it", exact: true }).click();
-  assert.equal(await page.getByRole("textbox", { name: /Text of .*one/ }).inputValue(), "x");
+  await settles(() => page.getByRole("textbox", { name: /Text of .*one/ }).inputValue(), "x");
   await page.getByRole("link", { name: basename(project) }).click();
   await page.getByRole("link", { name: "k.txt" }).click();
-  assert.equal(await page.locator("textarea").inputValue(), "[masked:SHOP_API_KEY]");
+  await settles(() => page.locator("textarea").inputValue(), "[masked:SHOP_API_KEY]");
 
   await web.restart([write("two"), say("Wrote two")]);
   await page.getByRole("navigation", { name: "Past chats" }).getByText("Write").click();

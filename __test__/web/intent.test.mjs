@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
 import { folder, setEnv, until } from "../support/machine.mjs";
 import { calls, dialogue, say, stall } from "../support/model.mjs";
-import { button, shows } from "../support/pages.mjs";
+import { button, settles, shows } from "../support/pages.mjs";
 import { gate } from "../support/run.mjs";
 import { poll, serveWeb } from "../support/web.mjs";
 
@@ -84,7 +84,7 @@ test("a double click on Send does not stop the turn", async (t) => {
   await shows(page, "Half");
   await button(page, "Stop").click();
   await shows(page, "Stopped.");
-  assert.equal(await page.getByText("Stopped.").count(), 1);
+  await settles(() => page.getByText("Stopped.").count(), 1);
 });
 
 test("a page that reconnects takes the server's mode", async (t) => {
@@ -110,7 +110,7 @@ test("a page that reconnects takes the server's mode", async (t) => {
   await shows(page, "Meanwhile");
   await sendMessage(page, "Back");
   await other.find("prompt", ({ text }) => text === "Back");
-  assert.deepEqual([other.status.mode, await modeOf(page).inputValue()], ["ask", "ask"]);
+  await settles(async () => [other.status.mode, await modeOf(page).inputValue()], ["ask", "ask"]);
 });
 
 test("a message goes to the chat in which it was sent, and drafts stay in theirs", async (t) => {
@@ -125,7 +125,7 @@ test("a message goes to the chat in which it was sent, and drafts stay in theirs
   await box(page).fill("For the second");
   await pastChat(page, "First").click();
   await shows(page, "First");
-  assert.equal(await box(page).inputValue(), "");
+  await settles(() => box(page).inputValue(), "");
 
   let upload;
   await page.route("**/api/uploads*", (route) => {
@@ -158,10 +158,10 @@ test("a message goes to the chat in which it was sent, and drafts stay in theirs
 
   await page.reload();
   await shows(page, /^Second$/);
-  assert.equal(await box(page).inputValue(), "For the second");
+  await settles(() => box(page).inputValue(), "For the second");
   await pastChat(page, "First").click();
   await shows(page, "Read it");
-  assert.equal(await box(page).inputValue(), "");
+  await settles(() => box(page).inputValue(), "");
 });
 
 test("Sign out leaves nothing in the browser, and Sign out everywhere reaches another", async (t) => {
@@ -180,7 +180,7 @@ test("Sign out leaves nothing in the browser, and Sign out everywhere reaches an
   await page.route("**/api/sign-out", delay, { times: 1 });
   await button(page, "Sign out").click();
   await shows(page, "This browser is not signed in");
-  assert.deepEqual(await page.context().cookies(), []);
+  await settles(() => page.context().cookies(), []);
   const stored = await page.evaluate(() => Object.keys({ ...localStorage, ...sessionStorage }));
   assert.deepEqual(stored, ["gitagent-theme"]);
 

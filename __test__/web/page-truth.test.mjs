@@ -9,7 +9,7 @@ import { sendMessage } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
 import { agent, git, put, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, stall } from "../support/model.mjs";
-import { button, card, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
+import { button, card, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
 import { generator } from "../support/random.mjs";
 
 const editor = (page) => page.getByRole("textbox", { name: /^Text of/ });
@@ -68,7 +68,7 @@ test("a schedule is in the user's zone, keeps its whole runs, and stops", async 
   await until(() => requests.length === 2);
   await button(page, "Stop").click();
   await Promise.all([requests[1].closed, shows(page, "Interrupted")]);
-  assert.equal(await page.locator(".run").count(), 2);
+  await settles(() => page.locator(".run").count(), 2);
 
   await button(page, "Run now").click();
   await until(() => requests.length === 3);
@@ -77,7 +77,7 @@ test("a schedule is in the user's zone, keeps its whole runs, and stops", async 
   await requests[2].closed;
   await create();
   const [job] = await web.api("GET", "schedules");
-  assert.deepEqual([job.lastAnswer, await page.locator(".run").count()], [null, 0]);
+  await settles(async () => [job.lastAnswer, await page.locator(".run").count()], [null, 0]);
 
   await web.restart([say("Ticked")]);
   put(dir, { "schedules/one.yaml": 'id: one\nprompt: Tick\nmode: once\ncron: "* * * * * *"\n' });
@@ -184,7 +184,7 @@ test("a slip in a part's file is shown with its line, in the editor and in place
       .getByRole("link", { name: `Edit ${path}` })
       .first()
       .click();
-    assert.equal(await editor(page).inputValue(), text);
+    await settles(() => editor(page).inputValue(), text);
   }
 });
 
@@ -193,7 +193,7 @@ test("unsaved text outlasts a conflict, a rename and a file that has grown", asy
   await goTo(page, "files/f2");
   await editor(page).fill("mine");
   put(dir, { f2: "theirs" });
-  assert.equal(await page.getByLabel("The file as it is now").inputValue(), "theirs");
+  await settles(() => page.getByLabel("The file as it is now").inputValue(), "theirs");
   await button(page, "Replace it with mine").click();
   await until(() => read(dir, "f2") === "mine");
 
@@ -223,14 +223,10 @@ test("unsaved text outlasts a conflict, a rename and a file that has grown", asy
   await button(page, "Delete").click();
   await submit(page, "Delete");
   await shows(page, "f11");
-  assert.deepEqual(await page.locator(".listing .clip").allTextContents(), [
-    "sub",
-    "agent.yaml",
-    "f2",
-    "f2.txt",
-    "f10.txt",
-    "f11",
-  ]);
+  await settles(
+    () => page.locator(".listing .clip").allTextContents(),
+    ["sub", "agent.yaml", "f2", "f2.txt", "f10.txt", "f11"],
+  );
   assert.ok(!existsSync(join(dir, "other")));
 });
 

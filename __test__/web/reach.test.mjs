@@ -17,7 +17,7 @@ import {
 import { manifest, skill } from "../support/files.mjs";
 import { agent, folder, git, put, ROOT, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, serveModel } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, shows } from "../support/pages.mjs";
+import { button, goTo, idle, openWeb, settles, shows } from "../support/pages.mjs";
 import { poll, start } from "../support/web.mjs";
 
 const FILES = {
@@ -215,7 +215,7 @@ test("behind nginx a browser signs in over HTTPS, reaches the page it asked for,
     await page.getByLabel("Password").fill(password);
     await button(page, "Sign in").click();
     await shows(page, outcome);
-    if (password === "wrong") assert.equal(await page.getByLabel("User name").inputValue(), name);
+    if (password === "wrong") await settles(() => page.getByLabel("User name").inputValue(), name);
   }
   assert.deepEqual(
     (await page.context().cookies()).map(({ secure }) => secure),
