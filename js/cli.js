@@ -13,6 +13,8 @@ let typedLines;
 let footer;
 /** @type {InstanceType<typeof import("./terminal/editor.js").Editor> | undefined} */
 let editor;
+/** @type {ReturnType<typeof openMessages> | undefined} */
+let messages;
 let isEditing = false;
 /** @type {Set<NodeJS.WriteStream>} */
 const written = new Set();
@@ -36,7 +38,23 @@ function watch(stream) {
 
 /** @param {{ stream: "stdout" | "stderr", text: string }} request */
 function write({ stream, text }) {
-  watch(stream).write(text);
+  writeTo(watch(stream), text);
+}
+
+/**
+ * Reaches the stream even after `openMessages` has redirected its `write`.
+ * @param {NodeJS.WriteStream} output
+ * @param {string} text
+ * @param {(error: unknown) => void} [flushed]
+ */
+function writeTo(output, text, flushed) {
+  Object.getPrototypeOf(output).write.call(output, text, flushed);
+}
+
+/** Hands stdin and stdout to a protocol, whose client would choke on what a plugin prints. */
+function openMessages() {
+  process.stdout.write = process.stderr.write.bind(watch("stderr"));
+  return require("./terminal/messages.js").readMessages(process.stdin);
 }
 
 /** @param {number} code */
@@ -45,7 +63,7 @@ async function exit(code) {
   typedLines?.close();
   footer?.close();
   await Promise.all(
-    [...written].map((output) => new Promise((flushed) => output.write("", flushed))),
+    [...written].map((output) => new Promise((flushed) => writeTo(output, "", flushed))),
   );
   // An error event follows its write's callback.
   setImmediate(() => process.exit(code || Number(hasLostOutput)));
@@ -79,6 +97,11 @@ try {
     readAll: ({ patienceMs }) => readAll(patienceMs),
     readLine: ({ prompt }, signal) =>
       isEditing ? useEditor().read() : useLines().read(prompt, signal),
+    async readMessage() {
+      messages ??= openMessages();
+      return (await messages.next()).value ?? null;
+    },
+    readSecret: ({ prompt }, signal) => useLines().readSecret(prompt, signal),
     question: ({ prompt, isLive }, signal) =>
       (isLive ? useEditor() : useTypedLines()).ask(prompt, signal),
     show({ view }) {

@@ -1,5 +1,6 @@
 //! The Gitagent runtime. `ARCHITECTURE.md` gives the layers and the life of a query.
 
+pub mod acp;
 pub mod agent;
 pub mod chat;
 pub mod cli;
@@ -14,6 +15,7 @@ pub mod http;
 pub mod install;
 pub mod journal;
 pub mod mcp;
+pub mod mcp_server;
 pub mod memory;
 pub mod model;
 pub mod observe;

@@ -16,6 +16,7 @@ const ROWS: &[&[&str]] = &[
     &["session"],
     &["chat", "eval", "schedule", "workflow"],
     &["service"],
+    &["acp", "mcp_server"],
     &["cli"],
     &["node"],
 ];

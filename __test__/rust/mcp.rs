@@ -134,6 +134,7 @@ async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
         remote_tool(spec, server.url.clone(), headers, limit, Access::ReadOnly, &Http::default());
     let dir = folder(&[]);
     let context = Context {
+        editor: None,
         call_id: "c".into(),
         workspace: Arc::new(Workspace::new(dir.path().into(), env(dir.path()))),
         home: Arc::new(AgentHome::at(dir.path())),

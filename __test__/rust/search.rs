@@ -73,6 +73,7 @@ async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
             cancel: cancel.clone(),
         }));
         let context = Context {
+            editor: None,
             call_id: String::new().into(),
             workspace: Arc::new(workspace),
             home: Arc::new(AgentHome::at(dir.path())),

@@ -34,6 +34,8 @@ export type Request =
   | import("../terminal/view").ConsoleRequest
   | { kind: "readLine"; prompt: string }
   | { kind: "readAll"; patienceMs: number | null }
+  | { kind: "readMessage" }
+  | { kind: "readSecret"; prompt: string }
   | { kind: "startWebUi"; webUi: WebUi }
   | { kind: "stopWebUi" };
 

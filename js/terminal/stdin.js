@@ -130,6 +130,30 @@ class Lines {
     return null;
   }
 
+  /**
+   * Reads a line that a terminal does not show.
+   * @param {string} prompt
+   * @param {AbortSignal} signal
+   */
+  async readSecret(prompt, signal) {
+    if (!this.#isTerminal) return this.read(prompt, signal);
+    const stdin = this.#input;
+    // Raw mode is Node's only way to turn the echo off, and it leaves Ctrl+C and Backspace to us.
+    const onData = (/** @type {Buffer} */ chunk) => chunk.includes(3) && process.emit("SIGINT");
+    stdin.setRawMode(true).on("data", onData);
+    try {
+      const typed = await this.read(prompt, signal);
+      if (typed === null) return null;
+      process.stderr.write("\n");
+      return [...typed].reduce(
+        (line, key) => ("\b\x7f".includes(key) ? line.slice(0, -1) : line + key),
+        "",
+      );
+    } finally {
+      stdin.off("data", onData).setRawMode(false);
+    }
+  }
+
   close() {
     this.#readline.close();
   }
@@ -171,4 +195,4 @@ class Lines {
   }
 }
 
-module.exports = { readAll, openTerminal, Lines, QUIET_MS };
+module.exports = { readAll, openTerminal, Lines, MAX_BYTES, QUIET_MS };

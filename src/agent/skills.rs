@@ -146,7 +146,7 @@ impl Skill {
     }
 
     /// The prompt that runs it on `request`, with its body as it is on disk now.
-    fn invoke(&self, request: &str) -> Result<String> {
+    pub fn invoke(&self, request: &str) -> Result<String> {
         let bytes = crate::files::read(&self.file_path, 4 << 20)
             .map_err(|error| crate::files::describe(&error, &self.shown))?;
         let text = text::decode(&bytes.unwrap_or_default()).text;

@@ -19,7 +19,7 @@ pub(super) struct Place {
     agent: Option<String>,
     /// The folder where the agent's tools work [default: the current one]
     #[arg(long, value_name = "PATH", global = true)]
-    cwd: Option<PathBuf>,
+    pub cwd: Option<PathBuf>,
     /// The folder for journals, snapshots and caches [default: the agent's .gitagent/]
     #[arg(long, value_name = "PATH", global = true)]
     state_dir: Option<PathBuf>,

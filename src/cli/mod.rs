@@ -26,6 +26,7 @@ mod screen;
 mod set_up;
 mod slash;
 mod spending;
+mod stdio;
 mod stop;
 mod telemetry;
 mod terminal;
@@ -44,7 +45,7 @@ use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
 use stop::{Stop, unless_signalled};
-pub use terminal::{Signal, Stream, Terminal, Ttys, WebUi};
+pub use terminal::{Received, Signal, Stream, Terminal, Ttys, WebUi};
 
 pub struct Invocation {
     /// Without the program's name.

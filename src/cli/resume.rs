@@ -6,9 +6,9 @@ use super::Stop;
 use super::client::Client;
 use super::screen::Tone;
 use super::stop::unless_interrupted;
-use super::variables;
 use crate::files::{off_thread, text};
 use crate::protocol::{Result, bail};
+use crate::service::Service;
 use crate::service::SessionInfo;
 
 const MAX_LISTED: usize = 20;
@@ -50,7 +50,7 @@ async fn candidates(client: &mut Client, wanted: &str) -> Result<(Vec<SessionInf
         bail!("A session in a clone is tied to its branch. Start again with --session.");
     }
 
-    let service = variables::quiet_service(options, &client.env)?;
+    let service = Service::of_session(options, &client.env)?;
     let zone = service.time_zone();
     let mut sessions = off_thread(move || service.sessions(false)).await?;
     let (current, wanted) =

@@ -21,9 +21,27 @@ pub trait Terminal: Console {
     /// All of stdin, or `None` if nothing comes within `patience`.
     async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>>;
 
+    /// The next line of a protocol on stdin, or `None` at its end. From the first call on, only
+    /// `write` reaches stdout.
+    async fn read_message(&self) -> Result<Option<Received>>;
+
+    /// A line that is typed without being shown.
+    async fn read_secret(&self, prompt: &str) -> Result<Option<String>>;
+
     async fn start_web_ui(&self, web_ui: &WebUi) -> Result<()>;
 
     async fn stop_web_ui(&self) -> Result<()>;
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Received {
+    Line(String),
+    /// The two ends of a line that is over the limit.
+    TooLarge {
+        head: String,
+        tail: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

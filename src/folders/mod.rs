@@ -55,13 +55,15 @@ pub enum Caller {
     #[default]
     Sdk,
     Command,
+    /// The command, on behalf of an editor or another agent.
+    Server,
 }
 
 impl Caller {
     pub fn precedence(self) -> Precedence {
         match self {
             Self::Sdk => Precedence::Host,
-            Self::Command => Precedence::Files,
+            Self::Command | Self::Server => Precedence::Files,
         }
     }
 }
@@ -91,7 +93,7 @@ impl Folders {
             (Some(agent), _) => (search.named(agent), Choice::Named),
             (None, Some(dir)) => (AgentHome::at(&dir), Choice::Dir),
             (None, None) if caller == Caller::Sdk => (AgentHome::at(&workspace), Choice::Found),
-            (None, None) => search.for_workspace(&workspace),
+            (None, None) => search.for_workspace(&workspace, caller == Caller::Command),
         };
         if let Some(state) = state {
             home.use_state(state);

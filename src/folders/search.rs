@@ -66,7 +66,8 @@ impl Search<'_> {
         AgentHome::fetched(Pinned { folder, source, version: version.map(str::to_owned) }, state)
     }
 
-    pub fn for_workspace(&self, workspace: &Path) -> (AgentHome, Choice) {
+    /// An empty folder becomes an agent only if it `may_scaffold`: an editor opens sessions unasked.
+    pub fn for_workspace(&self, workspace: &Path, may_scaffold: bool) -> (AgentHome, Choice) {
         let env = self.env;
         let top = repository_top(workspace).unwrap_or(workspace);
         let above = workspace.ancestors().take_while(|folder| folder.starts_with(top));
@@ -74,7 +75,10 @@ impl Search<'_> {
             return (home, Choice::Found);
         }
         // An empty folder inside a project is the project's, and an agent there would be committed to it.
-        if is_empty(workspace) && top == workspace && !files::is_same_folder(workspace, env.home())
+        if may_scaffold
+            && is_empty(workspace)
+            && top == workspace
+            && !files::is_same_folder(workspace, env.home())
         {
             return (AgentHome::at(workspace), Choice::Found);
         }

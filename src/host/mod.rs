@@ -1,9 +1,11 @@
 //! What the engine asks of the program around it, because only JavaScript can do it. A request
 //! goes out as data and its answer comes back as data, so the engine never holds a callback.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::stream::BoxStream;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -55,6 +57,22 @@ pub trait Host: Send + Sync {
 
     /// A request whose answer nobody waits for.
     fn tell(&self, request: Request);
+}
+
+/// An editor that may hold changes to a file which its user has not saved.
+#[async_trait]
+pub trait Editor: Send + Sync {
+    /// The file's text in the editor, if it is not `saved`. Both have LF line endings and no BOM.
+    async fn unsaved(&self, file: &Path, saved: &str) -> Option<String>;
+
+    /// Replaces the file's text in the editor, which usually saves it too.
+    async fn write(&self, file: &Path, text: &str) -> Result<()>;
+}
+
+/// The two directions of a protocol whose messages are lines of JSON.
+pub struct Lines {
+    pub incoming: BoxStream<'static, String>,
+    pub send: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl dyn Host {

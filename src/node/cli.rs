@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gitagent::cli::{self, Console, Invocation, Signal, Stream, Terminal, Ttys, View, WebUi};
+use gitagent::cli::{
+    self, Console, Invocation, Received, Signal, Stream, Terminal, Ttys, View, WebUi,
+};
 use gitagent::protocol;
 use gitagent::session::Services;
 use napi::Result;
@@ -29,6 +31,8 @@ enum TerminalRequest<'a> {
     Write { stream: Stream, text: &'a str },
     ReadLine { prompt: &'a str },
     ReadAll { patience_ms: Option<u128> },
+    ReadMessage,
+    ReadSecret { prompt: &'a str },
     Show { view: View<'a> },
     Question { prompt: &'a str, is_live: bool },
     StartWebUi { web_ui: &'a WebUi },
@@ -138,6 +142,14 @@ impl Terminal for Streams {
     async fn read_all(&self, patience: Option<Duration>) -> protocol::Result<Option<String>> {
         self.read(TerminalRequest::ReadAll { patience_ms: patience.map(|time| time.as_millis()) })
             .await
+    }
+
+    async fn read_message(&self) -> protocol::Result<Option<Received>> {
+        Ok(serde_json::from_value(self.bridge.request(TerminalRequest::ReadMessage).await?)?)
+    }
+
+    async fn read_secret(&self, prompt: &str) -> protocol::Result<Option<String>> {
+        self.read(TerminalRequest::ReadSecret { prompt }).await
     }
 
     async fn start_web_ui(&self, web_ui: &WebUi) -> protocol::Result<()> {

@@ -13,6 +13,7 @@ mod rewind;
 mod schedules;
 mod sessions;
 mod settings;
+mod skills;
 mod update;
 mod users;
 mod validate;
@@ -31,7 +32,7 @@ pub use request::Request;
 pub use rewind::PendingRewind;
 pub use schedules::{ScheduleInfo, ScheduleSessions, ScheduleStatus};
 pub use sessions::{Deleted, SessionDetails, SessionInfo, Which};
-pub use settings::{AgentFolders, CatalogModel, FileVariable};
+pub use settings::{AgentFolders, CatalogModel, FileVariable, set_home_variable};
 pub use update::Updated;
 pub use users::AuditCheck;
 pub use validate::{Validation, ValidationProblem};
@@ -62,6 +63,14 @@ pub struct Subject {
     pub has_store: bool,
     #[serde(skip)]
     pub caller: Caller,
+}
+
+impl Subject {
+    /// The agent that a session with these options runs.
+    pub fn of(options: &Options) -> Self {
+        let Options { trust, caller, has_store, .. } = *options;
+        Self { location: options.location(), env: options.env.clone(), trust, has_store, caller }
+    }
 }
 
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
@@ -105,6 +114,11 @@ impl Service {
             subject,
             warn,
         })
+    }
+
+    /// For the agent of a session, which gives the warnings itself.
+    pub fn of_session(options: &Options, env: &Env) -> Result<Self> {
+        Self::open(Subject::of(options), env.clone(), Arc::new(|_| {}))
     }
 
     /// The options of a session with this agent, in this workspace.

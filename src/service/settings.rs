@@ -131,20 +131,7 @@ impl Service {
     /// Sets a variable in the agent's `.env`, or with `None` removes it. Only the owner can read
     /// that file afterwards, and git ignores it.
     pub fn set_variable(&self, name: &str, value: Option<&str>) -> Result<()> {
-        let dir = self.editable_dir()?;
-        let old = read_text(dir, DOTENV)?;
-        let (bom, old) = old.strip_prefix(BOM).map_or(("", &*old), |rest| (BOM, rest));
-        let new = env::with_variable(old, name, value).ok_or_else(|| {
-            ErrorKind::Usage.error(format!("{DOTENV} cannot hold \"{name}\" with that value."))
-        })?;
-        git::exclude_from_commits(dir, DOTENV, &self.env).kind(ErrorKind::Conflict)?;
-        let write = |path: &Path| -> io::Result<()> {
-            // The mode is set first, so that others can never read the value.
-            let file = files::open_with(File::options().append(true).create(true), path)?;
-            os::set_mode(&file, 0o600)?;
-            files::replace(path, format!("{bom}{new}").as_bytes())
-        };
-        write(&dir.join(DOTENV)).map_err(|error| files::describe(&error, DOTENV).into())
+        write_variable(self.editable_dir()?, name, value, &self.env)
     }
 
     /// Makes sure that no commit takes a file of the learning folder, such as a camera's frame.
@@ -174,6 +161,29 @@ impl Service {
         }
         Ok(&home.dir)
     }
+}
+
+/// Sets a variable in `~/.gitagent/.env`, which every agent reads.
+pub fn set_home_variable(name: &str, value: &str, env: &Env) -> Result<()> {
+    let dir = env.home().join(".gitagent");
+    std::fs::create_dir_all(&dir).map_err(|error| files::describe(&error, "~/.gitagent"))?;
+    write_variable(&dir, name, Some(value), env)
+}
+
+fn write_variable(dir: &Path, name: &str, value: Option<&str>, env: &Env) -> Result<()> {
+    let old = read_text(dir, DOTENV)?;
+    let (bom, old) = old.strip_prefix(BOM).map_or(("", &*old), |rest| (BOM, rest));
+    let new = env::with_variable(old, name, value).ok_or_else(|| {
+        ErrorKind::Usage.error(format!("{DOTENV} cannot hold \"{name}\" with that value."))
+    })?;
+    git::exclude_from_commits(dir, DOTENV, env).kind(ErrorKind::Conflict)?;
+    let write = |path: &Path| -> io::Result<()> {
+        // The mode is set first, so that others can never read the value.
+        let file = files::open_with(File::options().append(true).create(true), path)?;
+        os::set_mode(&file, 0o600)?;
+        files::replace(path, format!("{bom}{new}").as_bytes())
+    };
+    write(&dir.join(DOTENV)).map_err(|error| files::describe(&error, DOTENV).into())
 }
 
 fn has_key_in_query(model: &str) -> bool {

@@ -1,5 +1,5 @@
-//! Changes of the model or the permission mode that come while a prompt is being answered. They are
-//! checked at once, so that a tool's handler can wait for one.
+//! Changes of the model, effort or permission mode that come while a prompt is being answered. They
+//! are checked at once, so that a tool's handler can wait for one.
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -8,12 +8,13 @@ use super::context::SessionContext;
 use super::handle::{Adjustment, Event};
 use super::models::ModelChain;
 use super::options::Purpose;
-use crate::protocol::{Result, bail};
+use crate::protocol::{Effort, Result, bail};
 
 /// What the session has yet to take over, before its next request.
 #[derive(Default)]
 pub(super) struct Adjusted {
     pub models: Option<ModelChain>,
+    pub effort: Option<Option<Effort>>,
     pub has_new_mode: bool,
 }
 
@@ -28,6 +29,10 @@ pub(super) async fn serve(
             let done = match change {
                 Adjustment::Model(spec) => {
                     chain_for(spec.trim(), context).map(|it| adjusted.lock().models = Some(it))
+                }
+                Adjustment::Effort(effort) => {
+                    adjusted.lock().effort = Some(effort);
+                    Ok(())
                 }
                 Adjustment::PermissionMode(mode) => {
                     context.policy.set_mode(mode);

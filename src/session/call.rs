@@ -29,6 +29,7 @@ use crate::protocol::{
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 
 const MAX_SIDE_BY_SIDE: usize = 16;
+const MAX_PROGRESS_CHARS: usize = 200;
 /// A last bound, for tools that have none of their own.
 const MAX_RESULT_CHARS: usize = 1_000_000;
 
@@ -64,6 +65,7 @@ impl Session {
                 workspace: site.workspace.clone(),
                 home: site.home.clone(),
                 host: session.services.host.clone(),
+                editor: session.services.editor.clone(),
                 provenance,
                 generation: recorder.conversation().history().generation(),
                 seen: recorder.conversation().seen_files().clone(),
@@ -71,8 +73,11 @@ impl Session {
                 may_reach_private_network: false,
                 warn: Arc::new(events.warner()),
                 on_progress: Arc::new(move |call_id, text| {
-                    let (call_id, text) = (call_id.to_owned(), reporter.masked(text));
-                    reporter.event(Event::CallProgress { call_id, text });
+                    let (call_id, lines) = (call_id.to_owned(), reporter.masked(text));
+                    if let Some(last) = lines.lines().rfind(|line| !line.trim().is_empty()) {
+                        let text = text::head(last, MAX_PROGRESS_CHARS).to_owned();
+                        reporter.event(Event::CallProgress { call_id, text, lines });
+                    }
                 }),
                 cancel: cancel.clone(),
             },

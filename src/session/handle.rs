@@ -78,11 +78,13 @@ pub enum Command {
     Abort,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Adjustment {
     /// For the next request.
     Model(String),
+    /// For the next request. `None` leaves it to the model's default.
+    Effort(Option<Effort>),
     /// For the next call.
     PermissionMode(Option<PermissionMode>),
 }
@@ -99,6 +101,9 @@ pub enum Event {
     CallProgress {
         call_id: CallId,
         text: String,
+        /// All the lines since the last of these events. `text` is the start of the last one.
+        #[serde(skip)]
+        lines: String,
     },
     /// How full the context is, before calls run and after each command.
     Context(ContextUse),
@@ -170,6 +175,9 @@ pub struct Loaded {
     #[serde(skip)]
     pub agent: Arc<Agent>,
     pub model: String,
+    /// `model` as it was written, with any address.
+    #[serde(skip)]
+    pub model_spec: String,
     #[serde(skip)]
     pub effort: Option<Effort>,
     /// Each model whose requests do not go to its provider's usual address, and where they go.

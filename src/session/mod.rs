@@ -45,7 +45,7 @@ mod trust;
 
 pub use changes::files_before;
 pub use check::{Checked, check};
-pub use handle::{Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};
+pub use handle::{Adjustment, Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};
 pub use models::{ModelClient, ModelProvider, OnProgress};
 pub use options::{Options, OutputFormat, Purpose};
 pub use output::parse_json_answer;

@@ -117,6 +117,7 @@ pub(super) async fn open(
         manifest: context.agent.manifest_json.clone(),
         agent: context.agent.clone(),
         model: chain.first().label(),
+        model_spec: chain.first_spec(),
         effort: constraints.effort,
         addresses: chain.custom_addresses(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),

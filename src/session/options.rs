@@ -138,6 +138,9 @@ pub struct Options {
     pub user_folder: Option<PathBuf>,
     #[serde(skip)]
     pub caller: Caller,
+    /// A client that is not the terminal answers `Request::Question`.
+    #[serde(skip)]
+    pub shows_questions: bool,
     #[serde(skip)]
     pub test_run: Option<Arc<TestRun>>,
 }

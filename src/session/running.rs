@@ -191,9 +191,12 @@ impl Session {
     }
 
     pub fn take_adjustments(&mut self) {
-        let Adjusted { models, has_new_mode } = std::mem::take(&mut *self.adjusted.lock());
+        let Adjusted { models, effort, has_new_mode } = std::mem::take(&mut *self.adjusted.lock());
         if let Some(chain) = models {
             self.switch_model(chain);
+        }
+        if let Some(effort) = effort {
+            self.models.change_setup(|it| it.constraints.effort = effort);
         }
         if has_new_mode {
             self.models.change_setup(|it| it.web_search = self.context.check_web_search());

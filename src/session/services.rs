@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::models::ModelProvider;
 use crate::env::Env;
-use crate::host::Host;
+use crate::host::{Editor, Host};
 use crate::http::Http;
 use crate::journal::JournalStore;
 use crate::observe::telemetry::Telemetry;
@@ -16,6 +16,7 @@ pub struct Services {
     pub env: Env,
     pub http: Http,
     pub host: Arc<dyn Host>,
+    pub editor: Option<Arc<dyn Editor>>,
     pub wording: Wording,
     pub models: Arc<dyn ModelProvider>,
     /// With `None`, journals are files in the state folder.
@@ -29,6 +30,16 @@ impl Services {
     /// With models over HTTP, journals as files, and no telemetry.
     pub fn new(env: Env, http: Http, host: Arc<dyn Host>, wording: Wording) -> Self {
         let models = Arc::new(http.clone());
-        Self { env, http, host, wording, models, journals: None, store: None, telemetry: None }
+        Self {
+            env,
+            http,
+            host,
+            editor: None,
+            wording,
+            models,
+            journals: None,
+            store: None,
+            telemetry: None,
+        }
     }
 }

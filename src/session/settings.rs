@@ -147,9 +147,9 @@ impl Settings {
             .map_or_else(|| self.folders.home.name(), |it| it.checkout.access.url.clone())
     }
 
-    /// Whether a person at a terminal can answer the model's questions.
+    /// Whether a person at a terminal or in an editor can answer the model's questions.
     pub fn can_ask_user(&self) -> bool {
-        self.options.caller == Caller::Command
+        (self.options.caller == Caller::Command || self.options.shows_questions)
             && self.options.approver == Approver::Person
             && self.options.kind == Kind::User
             && self.test_run().is_none()

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::folders::AgentHome;
 use crate::git::Provenance;
-use crate::host::Host;
+use crate::host::{Editor, Host};
 use crate::journal::SeenFiles;
 use crate::memory::{Committer, NotCommitted, Saved};
 use crate::protocol::{CallId, Error, Result};
@@ -21,6 +21,7 @@ pub struct Context {
     pub workspace: Arc<Workspace>,
     pub home: Arc<AgentHome>,
     pub host: Arc<dyn Host>,
+    pub editor: Option<Arc<dyn Editor>>,
     pub provenance: Provenance,
     /// Changes when the history is rewritten, after which the model no longer has earlier results.
     pub generation: u64,
@@ -31,7 +32,7 @@ pub struct Context {
     pub may_reach_private_network: bool,
     /// Shows the user a warning.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
-    /// Called with a call's id and a line of progress.
+    /// Called with a call's id and its latest lines of progress.
     pub on_progress: Arc<OnProgress>,
     /// For work on other threads, which dropping the call's future does not stop.
     pub cancel: CancellationToken,

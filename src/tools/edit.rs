@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::encoding::Decoded;
 use super::nearest::nearest_match;
 use super::plan::Draft;
-use super::{BuiltIn, Context, Plan, hash};
+use super::{BuiltIn, Context, Plan, hash, unsaved};
 use crate::files;
 use crate::files::text::{BOM, Style};
 use crate::host::Request;
@@ -47,7 +47,7 @@ async fn plan(mut args: Args, context: Context) -> Result<Plan> {
     let path = args.path.clone();
     let missing = files::describe(&ErrorKind::NotFound.into(), &path);
     let old =
-        context.blocking(move |context| context.workspace.read(&path)).await?.ok_or(missing)?;
+        context.blocking(move |context| unsaved::read(&path, context)).await?.ok_or(missing)?;
 
     let decoded = Decoded::new(&old);
     let file = &*decoded.bytes;

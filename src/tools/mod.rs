@@ -27,6 +27,7 @@ mod secrets;
 mod spec;
 mod tool;
 mod toolbox;
+mod unsaved;
 mod walk;
 mod web_fetch;
 mod write;

@@ -1,7 +1,7 @@
 //! A `write` or an `edit`, computed but not yet applied. What an approver is shown and what is then
 //! written come from the same plan, which becomes stale if the file changes in between.
 
-use super::{Context, Output, diff, hash};
+use super::{Context, Output, diff, hash, unsaved};
 use crate::files;
 use crate::protocol::{FileAction, FileChange, FileVersion, Result};
 use crate::workspace::{MAX_FILE_BYTES, Parents, Written};
@@ -45,7 +45,7 @@ impl Plan {
     pub async fn verify(self, context: &Context) -> Result<()> {
         let verify = move |context: &Context| {
             self.check_target(context)?;
-            let is_same = context.workspace.read(&self.draft.path)? == self.draft.old;
+            let is_same = unsaved::read(&self.draft.path, context)? == self.draft.old;
             if is_same { Ok(()) } else { Err(self.stale_error().into()) }
         };
         context.blocking(verify).await
@@ -79,9 +79,13 @@ impl Plan {
                 notes.push(format!("It held this:\n{text}\n\nThat text is gone now. Unless you were asked to remove it, the task is not done: call write again, with that text and your change together."));
             }
         }
-        match workspace.replace(path, old.as_deref(), new, *parents)? {
+        match unsaved::replace(path, old.as_deref(), new, *parents, context)? {
             Written::Nothing => return Err(self.stale_error().into()),
             Written::File => {}
+            Written::InEditor => notes.push(
+                "[The editor has this change but has not saved it, so commands see the old text.]"
+                    .into(),
+            ),
             Written::OneLink => {
                 notes.push("[Other hard links to this file keep the old text.]".into())
             }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::encoding::{Decoded, utf16_of};
-use super::{Access, BuiltIn, Context, Output, agent_files, hash};
+use super::{Access, BuiltIn, Context, Output, agent_files, hash, unsaved};
 use crate::files::{self, text::BOM};
 use crate::protocol::{FileAction, FileVersion, Image, Result, bail};
 use crate::workspace::{MAX_FILE_BYTES, Opened};
@@ -35,7 +35,7 @@ pub fn read(mounts: Vec<(String, PathBuf)>) -> BuiltIn {
 }
 
 fn read_file(args: &Args, context: &Context) -> Result<Output> {
-    let Opened { size, mut reader } = context.workspace.open(&args.path)?;
+    let Opened { size, mut reader } = unsaved::open(&args.path, context)?;
     // No tool writes a larger file, so its version is of no use.
     if size > MAX_FILE_BYTES {
         return show(args, size, &mut reader, context).map(|(output, _)| output);

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::encoding::Decoded;
 use super::plan::Draft;
-use super::{BuiltIn, Context, Plan, hash};
+use super::{BuiltIn, Context, Plan, hash, unsaved};
 use crate::files::text::Style;
 use crate::journal::Unseen;
 use crate::protocol::{FileAction, Result, bail};
@@ -33,7 +33,7 @@ async fn plan(args: Args, context: Context) -> Result<Plan> {
 
 fn draft(Args { path, content, create_dirs }: Args, context: &Context) -> Result<Draft> {
     let workspace = &context.workspace;
-    let old = workspace.read(&path)?;
+    let old = unsaved::read(&path, context)?;
     let decoded = Decoded::new(old.as_deref().unwrap_or_default());
     if !decoded.is_exact() && content.contains(char::REPLACEMENT_CHARACTER) {
         bail!(

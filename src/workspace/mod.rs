@@ -131,7 +131,7 @@ impl Workspace {
     }
 
     /// Where a tool's path leads. A sandbox checks it by itself, as the file is opened.
-    fn reach(&self, path: &str, intent: Intent) -> Result<PathBuf> {
+    pub fn reach(&self, path: &str, intent: Intent) -> Result<PathBuf> {
         if self.sandbox.is_none() {
             self.check(path.as_ref(), intent)?;
         }

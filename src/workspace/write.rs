@@ -20,6 +20,8 @@ pub enum Written {
     File,
     /// The file had other hard links, which keep the old bytes.
     OneLink,
+    /// Only an editor's buffer holds the new text.
+    InEditor,
 }
 
 impl Workspace {

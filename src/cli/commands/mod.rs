@@ -1,17 +1,21 @@
 //! The commands that are not a conversation, one file each.
 
+mod acp;
 mod audit;
 mod common;
 mod completions;
 mod eval;
 mod info;
 mod init;
+mod mcp_serve;
 mod memory;
 mod models;
 mod plugin;
 mod rewind;
 mod schedule;
+mod serving;
 mod sessions;
+mod sign_in;
 mod update;
 mod validate;
 mod workflow;
@@ -52,6 +56,11 @@ pub(super) enum Command {
     Audit(audit::Args),
     /// List the agent's schedules, run one now, or run them on time
     Schedule(schedule::Args),
+    /// Work in an editor, through the Agent Client Protocol on stdin and stdout
+    Acp(acp::Args),
+    /// Let other agents ask this one, as an MCP server
+    #[command(subcommand)]
+    Mcp(mcp_serve::Action),
     /// Print the completion script for bash, zsh or fish
     Completions(completions::Args),
 }
@@ -67,6 +76,10 @@ pub(super) async fn run(
         Command::Workflow(action) => return workflow::run(action, context).await,
         Command::Eval(args) => return Box::pin(eval::run(*args, context)).await,
         Command::Schedule(args) => return schedule::run(args, context).await,
+        Command::Acp(args) => return Box::pin(acp::run(args, context)).await,
+        Command::Mcp(mcp_serve::Action::Serve(args)) => {
+            return Box::pin(mcp_serve::run(args, context)).await;
+        }
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),

@@ -69,6 +69,14 @@ impl ModelChain {
         &self.models[0].info
     }
 
+    /// The first usable model, as it was written.
+    pub fn first_spec(&self) -> String {
+        let label = self.first().label();
+        let is_first =
+            |spec: &&String| self.passed_over.is_none() || spec.starts_with(&format!("{label}@"));
+        self.specs.iter().find(is_first).cloned().unwrap_or(label)
+    }
+
     /// Each model whose address is not the one that its name alone gives, with that address. Its
     /// query is left out, since it may hold a key.
     pub fn custom_addresses(&self) -> Vec<(String, String)> {

@@ -16,7 +16,6 @@ pub use jobs::{JobInfo, Jobs, job};
 pub(super) use output::{OutputKind, format_output};
 
 use super::{Access, Context, Output, Tool};
-use crate::files::text;
 use crate::files::yaml::lenient;
 use crate::process::{Ending, LiveOutput};
 use crate::protocol::{Object, Result, ToolSpec, bail};
@@ -83,7 +82,7 @@ impl Tool for Cli {
         let finished = loop {
             match tokio::time::timeout(PROGRESS_INTERVAL, &mut running).await {
                 Ok(finished) => break finished?,
-                Err(_) => report_last_line(&live, context),
+                Err(_) => report_new_lines(&live, context),
             }
         };
         let output = format_output(finished.stdout, OutputKind::Terminal, context).await?;
@@ -99,11 +98,11 @@ impl Tool for Cli {
     }
 }
 
-fn report_last_line(live: &LiveOutput, context: &Context) {
-    let secrets = &context.workspace.secrets;
-    let output = secrets.mask(&String::from_utf8_lossy(&live.take(false).bytes)).into_owned();
+fn report_new_lines(live: &LiveOutput, context: &Context) {
+    let (secrets, new) = (&context.workspace.secrets, live.take(false));
+    let output = secrets.mask(&String::from_utf8_lossy(&new.bytes)).into_owned();
     let shown = secrets.mask(&terminal::render(&output)).into_owned();
-    if let Some(line) = shown.lines().rfind(|line| !line.trim().is_empty()) {
-        context.progress(text::head(line, 200));
-    }
+    // Where output was dropped, the cut may have gone through a secret.
+    let last_line = shown.trim_end().lines().next_back().filter(|_| new.truncated);
+    context.progress(last_line.unwrap_or(&shown));
 }
