@@ -126,6 +126,10 @@ ref?: string,
  */
 user?: string,
 /**
+ * With `user`: `false` keeps the agent's own memory out of the prompt and from every tool. Default: `true`.
+ */
+sharedMemory?: boolean,
+/**
  * By provider, such as `{ openai: "…" }`. They win over every variable, and no tool gets them.
  */
 apiKeys: Record<string, string>,

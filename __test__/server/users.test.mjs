@@ -290,3 +290,34 @@ test("a user that is null or misspelt is refused, and never taken for the operat
   assert.equal((await ask("a", "Hi", { apiKeys: { opnai: "key" } })).errorKind, "usage");
   assert.equal(requests.length, 0);
 });
+
+test("sharedMemory: false keeps every layer of the agent's own memory from a user", async (t) => {
+  const layers = "layers: [{name: working}, {name: facts, path: knowledge/facts.md}]";
+  const { ask, dir, requests } = await served(t, {
+    files: {
+      ...SHARED,
+      "memory/memory.yaml": layers,
+      "knowledge/index.yaml":
+        "entries: [{path: facts.md, always_load: true}, {path: open.md, always_load: true}]",
+      "knowledge/facts.md": "Ships late on Mondays",
+      "knowledge/open.md": "Open to all",
+    },
+  });
+  const look = doing(
+    remember("- Likes oolong"),
+    ["memory", { action: "load" }],
+    ["memory", { action: "load", layer: "facts" }],
+    ["memory", { action: "search", query: "Ships" }],
+    ...[join(dir, "memory/MEMORY.md"), "knowledge/facts.md"].map((path) => ["read", { path }]),
+    ...["memory", "knowledge"].map((it) => ["grep", { pattern: "Ships", path: join(dir, it) }]),
+  );
+  assert.match((await ask("a", look, { sharedMemory: false })).result, /oolong/);
+  assert.match(systemPrompt(requests[0]), /Open to all/);
+  assert.doesNotMatch(requests.map((it) => it.raw).join(), /Mondays/);
+  const shown = results(await ask("b", look)).slice(1);
+  assert.deepEqual(
+    shown.filter((it) => !it.includes("Mondays")),
+    [],
+  );
+  assert.equal((await ask(undefined, "Hi", { sharedMemory: false })).errorKind, "usage");
+});

@@ -36,6 +36,8 @@ pub struct User {
     pub folder: PathBuf,
     /// The agent as it is without a user.
     pub shared: AgentHome,
+    /// Whether this user can read the agent's own memory.
+    pub shares_memory: bool,
 }
 
 /// A temporary copy of an agent's files, laid out as in its repository.
@@ -78,10 +80,10 @@ impl AgentHome {
         self.state = state;
     }
 
-    /// For a user, the agent whose own memory they can read.
+    /// For a user, the agent whose own memory they can read, if they may.
     pub fn shared(&self) -> Option<Self> {
-        let mut shared =
-            Self { version: self.version.clone(), ..self.user.as_ref()?.shared.clone() };
+        let user = self.user.as_ref().filter(|user| user.shares_memory)?;
+        let mut shared = Self { version: self.version.clone(), ..user.shared.clone() };
         if !shared.learning.is_dir() {
             shared.learning.clone_from(&shared.dir);
         }

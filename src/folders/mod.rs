@@ -47,6 +47,9 @@ pub struct Location {
     /// Stands in for that user's folder while a store holds their data.
     #[serde(skip)]
     pub user_folder: Option<PathBuf>,
+    /// `false` keeps the agent's own memory from that user.
+    #[serde(skip)]
+    pub shared_memory: Option<bool>,
 }
 
 /// Who asks. A person at the command line gets more help than a program does.
@@ -110,7 +113,11 @@ impl Folders {
 
     /// The workspace is the user's own folder, unless `cwd` names one apart from the agent.
     fn for_user(self, id: &str, location: &Location) -> Result<Self> {
-        let home = self.home.for_user(id, location.user_folder.as_deref());
+        let home = self.home.for_user(
+            id,
+            location.user_folder.as_deref(),
+            location.shared_memory.unwrap_or(true),
+        );
         let is_named = location.cwd.as_ref().is_some_and(|it| !it.as_os_str().is_empty());
         let own = home.user.as_ref().filter(|_| !is_named || !self.is_separate());
         if let Some(workspace) = own.map(|user| User::files_in(&user.folder)) {

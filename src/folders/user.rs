@@ -23,11 +23,11 @@ pub fn user_key(id: &str) -> String {
 
 impl AgentHome {
     /// `folder` replaces the usual one in the agent's state.
-    pub(super) fn for_user(&self, id: &str, folder: Option<&Path>) -> Self {
+    pub(super) fn for_user(&self, id: &str, folder: Option<&Path>, shares_memory: bool) -> Self {
         let key = user_key(id);
         let folder = folder.map_or_else(|| User::folder_in(self, &key), Path::to_owned);
         let (learning, state) = (User::learning_in(&folder), User::state_in(&folder));
-        let user = Some(Arc::new(User { key, folder, shared: self.clone() }));
+        let user = Some(Arc::new(User { key, folder, shared: self.clone(), shares_memory }));
         Self { learning, state, user, ..self.clone() }
     }
 }

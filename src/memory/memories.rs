@@ -33,8 +33,8 @@ impl Memories {
             layers,
             is_private,
         };
-        if let Some(shared) = home.shared() {
-            let shared = Some(open(shared, layers.clone(), false));
+        if home.user.is_some() {
+            let shared = home.shared().map(|shared| open(shared, layers.clone(), false));
             return Ok(Self { agent: open(home.clone(), layers, true), private: None, shared });
         }
         if layers.named(ProjectMemory::LAYER).is_none() {

@@ -39,6 +39,8 @@ pub struct Options {
     pub reference: Option<String>,
     /// Any text. That user's memory, learned skills, sessions and files are private. See `docs/users.md`.
     pub user: Option<String>,
+    /// With `user`: `false` keeps the agent's own memory out of the prompt and from every tool. Default: `true`.
+    pub shared_memory: Option<bool>,
     /// By provider, such as `{ openai: "…" }`. They win over every variable, and no tool gets them.
     #[cfg_attr(test, ts(type = "Record<string, string>"))]
     pub api_keys: BTreeMap<String, String>,
@@ -179,9 +181,19 @@ pub struct UnknownOption {
 impl Options {
     /// For the agent and the folders at `location`.
     pub fn at(
-        Location { agent, cwd, state_dir, dir, reference, user, user_folder }: Location,
+        Location { agent, cwd, state_dir, dir, reference, user, user_folder, shared_memory }: Location,
     ) -> Self {
-        Self { agent, cwd, state_dir, dir, reference, user, user_folder, ..Self::default() }
+        Self {
+            agent,
+            cwd,
+            state_dir,
+            dir,
+            reference,
+            user,
+            user_folder,
+            shared_memory,
+            ..Self::default()
+        }
     }
 
     pub(super) fn tool_filter(&self) -> ToolFilter {
@@ -197,6 +209,7 @@ impl Options {
             reference: self.reference.clone(),
             user: self.user.clone(),
             user_folder: self.user_folder.clone(),
+            shared_memory: self.shared_memory,
         }
     }
 }

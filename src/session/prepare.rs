@@ -14,13 +14,13 @@ use super::trust::{Admission, parts_needing_trust};
 use crate::agent::Agent;
 use crate::env::Env;
 use crate::files::{self, StateDir};
-use crate::folders::Folders;
+use crate::folders::{AgentHome, Folders};
 use crate::git::{self, Provenance};
-use crate::memory;
+use crate::memory::{self, Layer, Layers};
 use crate::model;
 use crate::policy::Trust;
 use crate::protocol::{ErrorKind, Hint, Result, SessionId, now};
-use crate::source::{CONTROLS, MEMORY_SETTINGS};
+use crate::source::{CONTROLS, MEMORY_SETTINGS, Source};
 use crate::workspace::{AGENT_DIR, Workspace};
 
 /// An agent that is ready to get its tools.
@@ -101,8 +101,12 @@ impl Opener {
         workspace.secrets.add(servers.written_secrets(&agent));
         workspace.host_code =
             [agent.code_paths(), servers.program_files(), controls(&entered.folders)].concat();
-        if home.user.is_some() {
-            workspace.fence(agent.shared_paths(home, &workspace.dir));
+        if let Some(user) = &home.user {
+            let mut readable = agent.shared_paths(home, &workspace.dir);
+            if !user.shares_memory {
+                leave_out_memory(&mut readable, &agent, home, &user.shared)?;
+            }
+            workspace.fence(readable);
         }
         let prepared = Prepared {
             agent,
@@ -208,6 +212,30 @@ impl Opener {
         }
         Ok(())
     }
+}
+
+/// Takes the agent's own memory out of what a user may read. A layer can be a file anywhere in the
+/// agent, and then the folder that holds it goes too.
+fn leave_out_memory(
+    readable: &mut Vec<PathBuf>,
+    agent: &Agent,
+    home: &AgentHome,
+    shared: &AgentHome,
+) -> Result<()> {
+    let mut layers = Layers::load(&Source::Folder(home.files_dir().into()))?;
+    let of_plugins = agent.plugins.iter().flat_map(|plugin| &plugin.memory_layers);
+    layers.extend(&Vec::from_iter(of_plugins.flat_map(Layer::of_plugin)));
+    let names = || layers.all().iter().map(|layer| layer.path.as_str()).chain(["memory"]);
+    let folders = [home.files_dir(), shared.dir.as_path(), shared.learning.as_path()];
+    let hidden: Vec<_> =
+        folders.into_iter().flat_map(|dir| names().map(move |name| dir.join(name))).collect();
+    readable.retain(|path| {
+        !agent.inherited.iter().any(|dir| *path == dir.join("memory"))
+            && !hidden.iter().any(|it| files::is_within(path, it) || files::is_within(it, path))
+    });
+    // These name the layers, which the user's own memory has too.
+    readable.extend(MEMORY_SETTINGS.map(|name| home.files_dir().join(name)));
+    Ok(())
 }
 
 /// The files that Gitagent obeys in an agent that is not the workspace.

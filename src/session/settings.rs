@@ -51,6 +51,9 @@ pub(super) fn check(options: &Options, events: &EventSink) -> Result<()> {
             "With user and repo, name the agent too, or the user's data would be in the clone"
         );
     }
+    if options.shared_memory.is_some() && options.user.is_none() {
+        bail!(Usage, "The option sharedMemory needs user");
+    }
     if !options.approvals.is_empty()
         && (options.fork_session || !(options.resume.is_some() || options.r#continue))
     {
