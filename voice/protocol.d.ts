@@ -161,6 +161,7 @@ export type ToPage =
   | { type: "chats_changed" }
   | { type: "chat_deleted"; chat: string }
   | { type: "runs_changed" }
+  | { type: "telegram_changed" }
   | ServerFilesChanged
   | ServerAudioDelta
   | ServerInterrupt
@@ -239,6 +240,19 @@ export interface EvalActivity {
   warnings: string[];
   /** Why it gave no report. */
   error?: string;
+}
+
+export interface TelegramStatus {
+  hasToken: boolean;
+  /** The bot's, once Telegram has been reached. */
+  username?: string;
+  /** Why it gets no messages. */
+  problem?: string;
+  owner: string;
+  allowed: string;
+  /** The strangers who have a pairing code. */
+  requests: { code: string; id: number; name: string }[];
+  paired: { id: number; name: string }[];
 }
 
 export type Job = ScheduleStatus & { isRunning: boolean };

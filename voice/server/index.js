@@ -19,6 +19,7 @@ import { listen } from "./http/listen.js";
 import { Sockets } from "./http/sockets.js";
 import { Frames } from "./speech/frames.js";
 import { Voices } from "./speech/voices.js";
+import { Telegram } from "./telegram/index.js";
 import { Visitor } from "./visitor.js";
 
 /** @type {typeof import("../index.js").startVoiceServer} */
@@ -31,6 +32,7 @@ export async function startVoiceServer(options) {
   const frames = new Frames(agent);
   const schedules = new Schedules(agent);
   const workflows = new Workflows(agent);
+  const telegram = new Telegram(agent, workflows);
   const evals = new Evals(agent);
 
   const sockets = new Sockets(
@@ -38,7 +40,10 @@ export async function startVoiceServer(options) {
     agent.stringify,
     (send) => new Visitor({ agent, chats, voices, frames }, send),
   );
-  agent.announce = (message) => sockets.broadcast(message);
+  agent.announce = (message) => {
+    sockets.broadcast(message);
+    telegram.hear(message);
+  };
   /** @type {import("./http/handler.js").Routes} */
   const routes = {
     ...chatRoutes(agent, chats),
@@ -49,6 +54,7 @@ export async function startVoiceServer(options) {
     ...settingsRoutes(agent, voices),
     ...schedules.routes,
     ...workflows.routes,
+    ...telegram.routes,
     ...evals.routes,
   };
   const printUrl = () => console.error(`Gitagent's web UI is at ${gate.launchUrl(server.port)}`);
@@ -58,6 +64,7 @@ export async function startVoiceServer(options) {
   });
   const server = await listen(config, handler, sockets.upgrade);
   schedules.start();
+  telegram.start();
 
   printUrl();
   openBrowser(gate.singleUseUrl(server.port));
@@ -68,6 +75,7 @@ export async function startVoiceServer(options) {
     agent.isRetired = true;
     sockets.close();
     await Promise.all([
+      telegram.stop(),
       server.close(),
       chats.close(),
       schedules.stop(),

@@ -40,6 +40,24 @@ export class Variables {
     );
   }
 
+  /**
+   * The process's value, or else that of a `.env` file.
+   * @param {string} name
+   * @param {boolean} isTrusted Whether the agent's file counts.
+   */
+  get(name, isTrusted) {
+    return (
+      process.env[name] ||
+      (isTrusted || !this.isOwn(name) ? this.#files?.get(name)?.value : "") ||
+      ""
+    );
+  }
+
+  /** @param {string} name Says whether the agent's `.env` sets it. */
+  isOwn(name) {
+    return this.#files?.get(name)?.file === "agent";
+  }
+
   /** @param {string} name A key that the user has just saved, which wins from now on. */
   prefer(name) {
     this.#apply(name, undefined, this.#files?.get(name)?.value);

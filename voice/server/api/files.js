@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { extname, posix } from "node:path";
-import { imageType } from "../chat/attachments.js";
+import { imageType, safeName } from "../chat/attachments.js";
 import { Failure, optional, required } from "../failure.js";
 import { readBody } from "../http/body.js";
 import { forEditor, inStyleOf } from "./line-ends.js";
@@ -24,17 +24,6 @@ const versionOf = (content) => createHash("sha256").update(content).digest("hex"
 function asText(bytes) {
   const text = bytes.toString();
   return !bytes.includes(0) && Buffer.from(text).equals(bytes) ? text : undefined;
-}
-
-/** @param {string} given */
-function safeName(given) {
-  const name = given.replace(/^.*[/\\]/s, "").replace(/[^\p{L}\p{N}._-]+/gu, "-");
-  return (
-    [...name]
-      .slice(-60)
-      .join("")
-      .replace(/^[.-]+/, "") || "file"
-  );
 }
 
 /**

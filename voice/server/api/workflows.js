@@ -30,14 +30,18 @@ export class Workflows {
       [...this.#runs].filter(([, run]) => run.shown.question).map(([name]) => name),
     "GET /api/workflows/runs": (fields) =>
       this.#list(required(fields, "name"), count(fields, "limit")),
-    "POST /api/workflows/run": (fields) => this.#start(fields),
+    "POST /api/workflows/run": (fields) => void this.start(fields),
     "POST /api/workflows/stop": (fields) => this.#runOf(fields).stop(),
     "POST /api/workflows/answer": (fields) =>
       this.#runOf(fields).answer(fields.question, fields.isAllowed === true),
   };
 
+  get runs() {
+    return [...this.#runs.values()];
+  }
+
   stop() {
-    return Promise.all([...this.#runs.values()].map((run) => run.stop()));
+    return Promise.all(this.runs.map((run) => run.stop()));
   }
 
   /** @type {(name: string, limit: number) => WorkflowRun[]} Newest first. */
@@ -82,7 +86,7 @@ export class Workflows {
   }
 
   /** @param {Record<string, unknown>} fields */
-  #start(fields) {
+  start(fields) {
     const { model, config } = this.#agent;
     const { permissionMode } = config;
     const name = required(fields, "name");
@@ -93,7 +97,9 @@ export class Workflows {
     const filled = Object.entries(Object(fields.inputs)).filter(([, value]) => value !== "");
     const [inputs, restart] = [Object.fromEntries(filled), Boolean(fields.restart)];
     const options = { inputs, restart, model, permissionMode };
-    this.#runs.set(name, new Run(this.#agent, this.#stored, name, options));
+    const run = new Run(this.#agent, this.#stored, name, options);
+    this.#runs.set(name, run);
+    return run;
   }
 
   /** @param {Record<string, unknown>} fields */

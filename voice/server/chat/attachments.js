@@ -23,9 +23,20 @@ export function imageType(bytes) {
   return SIGNATURES.find(([, signature]) => signature.test(start))?.[0];
 }
 
+/** @param {string} given */
+export function safeName(given) {
+  const name = given.replace(/^.*[/\\]/s, "").replace(/[^\p{L}\p{N}._-]+/gu, "-");
+  return (
+    [...name]
+      .slice(-60)
+      .join("")
+      .replace(/^[.-]+/, "") || "file"
+  );
+}
+
 /**
  * Names each file, and shows the model those that are images.
- * @param {import("../agent/files.js").Files} files
+ * @param {Pick<import("../agent/files.js").Files, "find" | "workspace">} files
  * @param {{ text: string, files: string[] }} message
  * @param {string | undefined} otherFolder Set if the chat does not work in the server's workspace.
  * @param {GCImage} [frame] What the camera or the shared screen shows now.

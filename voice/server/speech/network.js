@@ -1,5 +1,5 @@
-// How a call reaches its service: by the proxy and certificate variables that the core's model
-// requests obey, read as the core reads them.
+// How a call or a bot reaches its service: by the proxy and certificate variables that the core's
+// model requests obey, read as the core reads them.
 
 import { readFileSync, statSync } from "node:fs";
 import { BlockList, isIP } from "node:net";
@@ -16,7 +16,7 @@ const LOCAL = "localhost, 127.0.0.0/8, 0.0.0.0, 169.254.0.0/16, ::1, ::";
  */
 export function proxyFor(url) {
   const { env } = process;
-  const own = url.protocol === "wss:" ? "https_proxy" : "http_proxy";
+  const own = ["wss:", "https:"].includes(url.protocol) ? "https_proxy" : "http_proxy";
   const name = [own, own.toUpperCase(), "all_proxy", "ALL_PROXY"].find((it) => env[it]);
   const direct = `${LOCAL},${env.no_proxy || env.NO_PROXY || ""}`.toLowerCase().split(",");
   const host = url.hostname.replace(/^\[|\]$/g, "");

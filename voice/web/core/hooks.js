@@ -18,7 +18,7 @@ const WATCH_MS = 4000;
  * back to the window. One request is out at a time.
  * @template T
  * @param {string} path
- * @param {"files_changed" | "chats_changed" | "runs_changed"} [change]
+ * @param {"files_changed" | "chats_changed" | "runs_changed" | "telegram_changed"} [change]
  * @param {boolean} [isWatched] Reads it every few seconds too, since other programs change it.
  * @returns {Loaded<T>}
  */

@@ -58,8 +58,8 @@ export function connect(waitMs = 200) {
     connection.set({ state: "open" });
     emit({ type: "connected" });
     if (!wasLost) return;
-    for (const type of /** @type {const} */ (["files_changed", "chats_changed", "runs_changed"]))
-      emit({ type });
+    for (const part of /** @type {const} */ (["files", "chats", "runs", "telegram"]))
+      emit({ type: `${part}_changed` });
   };
   socket.onclose = () => {
     connection.set({ state: "lost" });

@@ -9,6 +9,7 @@ import { Icon, IconButton } from "../ui/icon.js";
 import { Badge, Page, Problem, whenLoaded } from "../ui/page.js";
 import { change, complain, toast } from "../ui/toasts.js";
 import { FolderSettings } from "./folders.js";
+import { TelegramSettings } from "./telegram.js";
 
 /** @import { Overview, Settings } from "../../protocol.js" */
 
@@ -36,6 +37,7 @@ export function SettingsPage({ agent }) {
           html`
             <${Model} current=${agent.model} stored=${agent.storedModel} models=${models} />
             <${Keys} keys=${keys} />
+            <${TelegramSettings} />
             <${FolderSettings} folders=${agent.folders} added=${addedFolders} />
             <section class="card padded">
               <h2>Voice and looks</h2>
