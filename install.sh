@@ -178,6 +178,37 @@ get_voice_key() {
   get_key "$(echo "$backend" | tr '[:lower:]' '[:upper:]')_API_KEY" "for the voice" "${1:-}"
 }
 
+# get_setting NAME PATTERN WHAT [QUESTION] [OPTION OF read]: sets `answer`, which may be empty. Only
+# a terminal is asked, so that piped answers keep their order.
+get_setting() {
+  answer=$(stored "$1")
+  [ -z "$answer" ] || return 0
+  answer=${!1:-}
+  if [ -n "$answer" ]; then
+    [[ $answer =~ $2 ]] || fail "$1 in your shell is not $3."
+    echo "$1 is taken from your shell."
+  elif [ -t 0 ] && [ -n "${4:-}" ]; then
+    while ask "$4" '' ${5:+"$5"} && [ -n "$answer" ] && ! [[ $answer =~ $2 ]]; do
+      echo "That is not $3."
+    done
+  fi
+  [ -z "$answer" ] || keep "$1" "$answer"
+}
+
+# set_up_telegram [QUESTION FOR THE TOKEN]
+set_up_telegram() {
+  [ -n "$has_ui" ] || return 0
+  get_setting TELEGRAM_BOT_TOKEN '^[0-9]+:[A-Za-z0-9_-]{8,}$' "a bot's token" "${1:-}" -s
+  [ -n "$answer" ] || return 0
+  get_setting TELEGRAM_OWNER_ID '^[1-9][0-9]*$' "one numeric id" \
+    "Your numeric Telegram id, as the bot's owner (Enter skips it)"
+  [ -n "$answer" ] || echo "The bot has no owner yet. Write to it, and enter the id that it tells you under Settings."
+  TELEGRAM_ALLOWED_USERS=${TELEGRAM_ALLOWED_USERS:-}
+  TELEGRAM_ALLOWED_USERS=${TELEGRAM_ALLOWED_USERS// /,}
+  get_setting TELEGRAM_ALLOWED_USERS '^[A-Za-z0-9_@*,]+$' "a list of usernames or ids"
+  get_setting TELEGRAM_API_ROOT '^https?://[]A-Za-z0-9._:/[-]+$' "an address"
+}
+
 # get_model_key MODEL
 get_model_key() {
   local provider name
@@ -418,8 +449,10 @@ main() {
   install_packages
   if has_earlier_setup; then
     resume
+    set_up_telegram
   else
     set_up
+    set_up_telegram "TELEGRAM_BOT_TOKEN, from @BotFather, to chat in Telegram (typed unseen; Enter skips it)"
     save_model
   fi
   make_repository

@@ -96,9 +96,16 @@ test(
     await terminal.when("Setup [1]: ", "2\r");
     await terminal.when("OPENAI_API_KEY", "sk-voice\r");
     await terminal.when("ANTHROPIC_API_KEY", " sk-model \r");
+    await terminal.when("TELEGRAM_BOT_TOKEN", "sk-mistake\r");
+    await terminal.when("That is not a bot's token.\nTELEGRAM_BOT_TOKEN", "42:sk-bot-token\r");
+    await terminal.when("numeric Telegram id", "@me\r");
+    await terminal.when("That is not one numeric id", "1001\r");
     await terminal.when(`Started --model ${SONNET} --voice openai --dir ${assistant}\n`);
     assert.doesNotMatch(terminal.text(), /sk-/);
-    assert.equal(read(assistant, ".env"), "OPENAI_API_KEY=sk-voice\nANTHROPIC_API_KEY=sk-model\n");
+    assert.equal(
+      read(assistant, ".env"),
+      "OPENAI_API_KEY=sk-voice\nANTHROPIC_API_KEY=sk-model\nTELEGRAM_BOT_TOKEN=42:sk-bot-token\nTELEGRAM_OWNER_ID=1001\n",
+    );
     assert.equal(statSync(join(assistant, ".env")).mode & 0o777, 0o600);
     assert.equal(git(assistant, "status", "--porcelain"), "");
     assert.deepEqual(packages(), ["gitagent", "voice"]);
@@ -169,11 +176,27 @@ test(
       ["Model: 1", "ollama:m"],
       ["Port [", port],
       [`Port ${port} is in use`, "0"],
+      ["TELEGRAM_BOT_TOKEN", ""],
     ];
     for (const [question, answer] of answers) await terminal.when(question, `${answer}\r`);
     await terminal.when(`Started --model ollama:m --voice openai --port 0 --dir ${HOME}/mine`);
   },
 );
+
+test("with no terminal, Telegram is set up from variables and takes no piped answer", async () => {
+  const { install, assistant } = machine();
+  await install(["3", "key", "42:unasked-token"]);
+  assert.equal(read(assistant, ".env"), "ANTHROPIC_API_KEY=key\n");
+  const env = { TELEGRAM_BOT_TOKEN: "42:bot-token", TELEGRAM_ALLOWED_USERS: "@ann 7" };
+  const mistaken = await install(["3"], { env: { ...env, TELEGRAM_OWNER_ID: "ann" } });
+  assert.match(mistaken.stderr, /TELEGRAM_OWNER_ID in your shell is not one numeric id/);
+  await install(["3"], { env: { ...env, TELEGRAM_OWNER_ID: "1001" } });
+  assert.deepEqual(read(assistant, ".env").split("\n").slice(1, -1), [
+    "TELEGRAM_BOT_TOKEN=42:bot-token",
+    "TELEGRAM_OWNER_ID=1001",
+    "TELEGRAM_ALLOWED_USERS=@ann,7",
+  ]);
+});
 
 test("keys are not saved to a .env that git tracks", async () => {
   const cwd = repository({ ".env": "A=1\n" });
