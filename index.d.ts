@@ -8,6 +8,7 @@ import type {
   GCMessage,
   JobInfo,
   LocalRepoOptions,
+  McpPrompt,
   Outcome,
   PermissionMode,
   PermissionRules,
@@ -32,6 +33,8 @@ export type {
   GCMessage,
   JobInfo,
   LocalRepoOptions,
+  McpPrompt,
+  McpServerStatus,
   ModelUsage,
   Outcome,
   PendingCall,
@@ -139,6 +142,8 @@ export interface GitagentError extends Error {
 export interface Session extends AsyncIterable<GCMessage> {
   readonly id: string;
   readonly manifest: AgentManifest;
+  /** The prompts that its MCP servers had when it opened. `prompt("/<name> …")` runs one. */
+  readonly mcpPrompts: McpPrompt[];
   /** Resolves when the prompt has ended. A failure is an `error` message and `"failed"`. */
   prompt(content: string, images?: GCImage[]): Promise<Outcome>;
   /** Goes on with the last prompt: after a turn limit, or to ask again about deferred calls. */

@@ -42,6 +42,7 @@ fn declarations() -> BTreeMap<String, String> {
     all.visit::<eval::Settings>();
     all.visit::<service::EvalOverview>();
     all.visit::<folders::Location>();
+    all.visit::<crate::mcp::Status>();
     all.visit::<protocol::Costs>();
     all.visit::<protocol::Message>();
     all.visit::<protocol::RunResult>();

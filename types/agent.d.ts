@@ -21,6 +21,7 @@ import type {
   EvalSettings,
   FileChange,
   FileVariable,
+  McpServerStatus,
   MemoryChange,
   MemoryEntry,
   ScheduleRun,
@@ -194,6 +195,13 @@ export interface AgentHandle {
    */
   serveSchedules(options?: ScheduleOptions): Promise<void>;
 
+  /** Connects to each trusted MCP server, which starts those that are programs, and closes it. */
+  mcpServers(options?: Pick<RunOptions, "signal" | "onWarning">): Promise<McpServerStatus[]>;
+  /** Resolves once the user has signed in to that server. See `docs/mcp.md`. */
+  mcpLogin(name: string, options: McpLoginOptions): Promise<void>;
+  /** Deletes the server's tokens, and says whether it had any. */
+  mcpLogout(name: string): Promise<boolean>;
+
   /** The catalogue. */
   models(): Promise<CatalogModel[]>;
   /** Sets the preferred model in `agent.yaml`, and keeps the rest of that file. */
@@ -221,6 +229,14 @@ export interface RunOptions extends Pick<QueryOptions, "model" | "permissionMode
   signal?: AbortSignal;
   /** Used in place of {@link AgentOptions.onWarning}. */
   onWarning?: (text: string) => void;
+}
+
+export interface McpLoginOptions extends Pick<RunOptions, "signal" | "onWarning"> {
+  /**
+   * Takes the user to this http or https address. If their browser is on another machine, resolve
+   * to the address at which it ended. `signal` aborts once that is no longer needed.
+   */
+  onUrl(url: string, context: { signal: AbortSignal }): unknown;
 }
 
 type EvalExtra = "junit" | "markdown" | "maxRuns" | "instructionsOnly" | "rounds";

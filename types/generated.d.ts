@@ -705,6 +705,40 @@ ref?: string,
  */
 user?: string, };
 
+/**
+ * A prompt of an MCP server. A message that starts with `/<name>` is replaced by it.
+ */
+export type McpPrompt = {
+/**
+ * Without the slash.
+ */
+name: string, description: string, arguments: Array<McpPromptArgument>, };
+
+export type McpPromptArgument = { name: string, description: string, required: boolean, };
+
+export type McpServerState = "connected" | "needsSignIn" | "failed";
+
+/**
+ * What came of connecting to an MCP server.
+ */
+export type McpServerStatus = { name: string,
+/**
+ * The program, or the origin of the URL. The rest of either may hold a key.
+ */
+target: string, state: McpServerState,
+/**
+ * Why it is not connected.
+ */
+problem: string | null,
+/**
+ * The version of MCP that it speaks with Gitagent.
+ */
+protocol: string | null,
+/**
+ * It is remote, and its entry has no `Authorization` header.
+ */
+canSignIn: boolean, isSignedIn: boolean, tools: Array<string>, prompts: Array<McpPrompt>, };
+
 export type MemoryChange = { added: Array<string>, removed: Array<string>,
 /**
  * It is in the project's private memory.

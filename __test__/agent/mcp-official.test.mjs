@@ -1,25 +1,14 @@
 // The MCP client against the official servers, and against HTTP servers that refuse it.
 
 import assert from "node:assert/strict";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ask, everything, filesystem } from "../fixtures/mcp/support.mjs";
+import { listen, ask, everything, filesystem } from "../fixtures/mcp/support.mjs";
 import { agent, folder, MANIFEST, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, toolNames } from "../support/model.mjs";
 import { collect, contents, journal, outline, run, start } from "../support/run.mjs";
 
 const TOKEN = "token-0123456789abcdef";
-
-async function serve(t, handle) {
-  const server = createServer(handle);
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 for (const type of ["stdio", "http", "sse"]) {
   test(`server-everything over ${type}: text, images, structure and resources`, async (t) => {
@@ -83,7 +72,7 @@ for (const type of ["http", "sse"]) {
 
   test(`a wrong token on ${type} is reported, and stays masked`, async (t) => {
     const seen = [];
-    const origin = await serve(t, ({ url, headers }, response) => {
+    const origin = await listen(t, ({ url, headers }, response) => {
       seen.push(headers.authorization);
       const challenge = url.startsWith("/challenge") ? { "www-authenticate": "Bearer" } : {};
       response.writeHead(401, challenge).end(`Unknown: ${headers.authorization}`);
@@ -99,7 +88,7 @@ for (const type of ["http", "sse"]) {
   });
 
   test(`an address on ${type} that is no MCP server, or is silent, is skipped`, async (t) => {
-    const origin = await serve(t, ({ url }, response) => {
+    const origin = await listen(t, ({ url }, response) => {
       if (url === "/page") response.writeHead(200, { "content-type": "text/html" }).end("<p>");
       if (url === "/missing") response.writeHead(404).end();
     });
@@ -118,8 +107,8 @@ for (const type of ["http", "sse"]) {
 }
 
 test("a legacy server cannot send our headers to another origin", async (t) => {
-  const other = await serve(t, () => assert.fail("The other origin was contacted"));
-  const url = await serve(t, (_, response) => {
+  const other = await listen(t, () => assert.fail("The other origin was contacted"));
+  const url = await listen(t, (_, response) => {
     response.writeHead(200, { "content-type": "text/event-stream" });
     response.write(`event: endpoint\ndata: ${other}/message\n\n`);
   });
@@ -130,7 +119,7 @@ test("a legacy server cannot send our headers to another origin", async (t) => {
 /** A streamable HTTP server whose `tools/call` is left to `onCall`. */
 async function serveCalls(t, onCall) {
   const received = [];
-  const url = await serve(t, async (request, response) => {
+  const url = await listen(t, async (request, response) => {
     if (request.method !== "POST") return response.writeHead(405).end();
     const message = JSON.parse(Buffer.concat(await request.toArray()).toString());
     received.push({ ...message, target: request.url });

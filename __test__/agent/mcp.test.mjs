@@ -5,14 +5,12 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { tool } from "@open-gitagent/gitagent";
-import { allGone, ask, fixture, heard, log, node, pids } from "../fixtures/mcp/support.mjs";
-import { agent, gitagent, MANIFEST, program, setEnv, until } from "../support/machine.mjs";
+import { allGone, ask, declaring, fixture, heard, log, node, pids } from "../fixtures/mcp/support.mjs";
+import { agent, gitagent, program, setEnv, until } from "../support/machine.mjs";
 import { call, refuse, say, serveModel, stall, toolNames } from "../support/model.mjs";
 import { collect, contents, journal, outline, run, start } from "../support/run.mjs";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex");
-const declaring = (servers, files) =>
-  agent({ "agent.yaml": `${MANIFEST}mcp_servers: ${JSON.stringify(servers)}\n`, ...files });
 const only = (plan, more) => ({ mcpServers: { s: { ...fixture(plan), ...more } } });
 
 test("the option wins over the manifest, and MCP tools stand between built-in and SDK tools", async (t) => {
@@ -141,7 +139,7 @@ test("a list that does not end keeps the tools listed so far", async (t) => {
   assert.deepEqual(stalled.answers, ["called a"]);
   assert.match(stalled.warnings.join(), /listed first: it did not answer within 4000 ms/);
   const tools = Array.from({ length: 1001 }, (_, index) => `t${index}`);
-  const many = await ask(t, only({ tools }));
+  const many = await ask(t, { ...only({ tools }), disallowedTools: ["tool_search"] });
   assert.equal(toolNames(many.requests[0]).length, 1000);
   assert.match(many.warnings.join(), /it has more than 1000 tools$/);
 });

@@ -93,7 +93,10 @@ fn a_declared_server_is_kept_as_written() {
             timeout,
             call_timeout,
             is_exempt: false,
-            trusts_hints: false
+            trusts_hints: false,
+            roots: None,
+            oauth: Default::default(),
+            sign_in: Default::default(),
         }]
     );
 }

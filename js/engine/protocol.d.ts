@@ -30,6 +30,7 @@ export type Request =
   | { kind: "stepResult"; step: import("../../index").StepResult }
   | { kind: "stepMessage"; message: GCMessage }
   | { kind: "approveStep"; text: string }
+  | { kind: "openSignIn"; url: string }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | import("../terminal/view").ConsoleRequest
   | { kind: "readLine"; prompt: string }
@@ -100,7 +101,7 @@ export type Servers = {
 
 export type Event =
   | (GCMessage & { event?: undefined })
-  | { event: "loaded"; data: { sessionId: string; manifest: import("../../index").AgentManifest } }
+  | { event: "loaded"; data: { sessionId: string; manifest: import("../../index").AgentManifest; mcpPrompts: import("../../index").McpPrompt[] } }
   // biome-ignore lint/suspicious/noExplicitAny: the engine's half of a LoadedAgent
   | { event: "inspected"; data: any }
   | { event: "idle"; data: import("../../index").Outcome }

@@ -125,6 +125,14 @@ function openAgent(options = {}) {
     return send({ eval: { job, settings } }, { model, signal, onWarning }, servers);
   }
 
+  /** @type {import("../../index").AgentHandle["mcpLogin"]} */
+  async function mcpLogin(name, { onUrl, signal, onWarning }) {
+    if (typeof onUrl !== "function") throw invalid("onUrl: expected a function");
+    /** @type {Servers} */
+    const servers = { openSignIn: ({ url }, signal) => onUrl(url, { signal }) };
+    return send({ mcpLogin: { name } }, { signal, onWarning }, servers);
+  }
+
   return {
     folders: () => ask("folders"),
     isTrusted: () => ask("isTrusted"),
@@ -163,6 +171,9 @@ function openAgent(options = {}) {
     stopSchedule: (id) => ask("stopSchedule", { id }),
     runSchedule: (id, run) => runJobs({ runSchedule: { id } }, run),
     serveSchedules: (run) => runJobs({ serveSchedules: {} }, run),
+    mcpServers: (run) => send({ mcpServers: {} }, run),
+    mcpLogin,
+    mcpLogout: (name) => send({ mcpLogout: { name } }),
     models: () => ask("models"),
     variables: () => ask("variables"),
     setModel: (model) => ask("setModel", { model }),

@@ -24,6 +24,8 @@ class Connection {
   isAborted = false;
   /** @type {import("../../index").AgentManifest | undefined} */
   manifest;
+  /** @type {import("../../index").McpPrompt[]} */
+  mcpPrompts = [];
   /** @type {import("../../index").ContextUse | undefined} */
   context;
   /** @type {Promise<Done>} Settles when the session has opened, or has failed to. */
@@ -213,6 +215,7 @@ class Connection {
     } else if (event.event === "loaded") {
       this.sessionId = event.data.sessionId;
       this.manifest = event.data.manifest;
+      this.mcpPrompts = event.data.mcpPrompts;
     } else if (event.event === "context") {
       this.context = event.data;
     } else if (event.event === "callProgress") {
@@ -287,6 +290,7 @@ async function openSession(options = {}) {
   return {
     id: connection.sessionId,
     manifest: /** @type {import("../../index").AgentManifest} */ (connection.manifest),
+    mcpPrompts: connection.mcpPrompts,
     [Symbol.asyncIterator]: () => ({ next: () => feed.next() }),
     prompt: (content, images) => work({ prompt: { prompt: { content, images }, echo: true } }),
     goOn: () => work("continue"),

@@ -4,7 +4,7 @@ use crate::files::yaml::is_near_key;
 use crate::protocol::{ToolFilter, covers_tool};
 
 /// A limit may name one of these even where it is not offered.
-const BUILT_IN: [&str; 15] = [
+const BUILT_IN: [&str; 16] = [
     "job",
     "ask_user",
     "web_fetch",
@@ -17,6 +17,7 @@ const BUILT_IN: [&str; 15] = [
     "task_tracker",
     "skill_learner",
     "skill_search",
+    "tool_search",
     "grep",
     "glob",
     "delegate",

@@ -2,6 +2,7 @@
 //! Stdout carries the answer alone.
 
 mod args;
+mod browser;
 mod client;
 mod commands;
 mod console;

@@ -59,10 +59,14 @@ pub(super) fn is_command(line: &str) -> bool {
     line.starts_with("/skill:") || names().any(|name| name == word) || (is_name && !is_path())
 }
 
-/// Whether the engine turns this command into a prompt: a skill, or a command of the project.
+/// Whether the engine turns this command into a prompt: a skill, a command of the project,
+/// or a server's prompt.
 pub(super) fn is_prompt(line: &str, loaded: Option<&Loaded>) -> bool {
     let mut commands = loaded.into_iter().flat_map(|it| &it.agent.commands);
-    line.starts_with("/skill:") || commands.any(|it| it.arguments_in(line).is_some())
+    let mut prompts = loaded.into_iter().flat_map(|it| &it.mcp_prompts);
+    line.starts_with("/skill:")
+        || commands.any(|it| it.arguments_in(line).is_some())
+        || prompts.any(|it| it.arguments_in(line).is_some())
 }
 
 /// Why a line that has the form of a command did nothing.
@@ -83,14 +87,17 @@ pub(super) fn words(loaded: &Loaded) -> Vec<String> {
     let skills = loaded.agent.library.all().into_iter();
     let skills = skills.map(|skill| format!("/skill:{}", skill.name));
     let of_project = loaded.agent.commands.iter().map(|command| format!("/{}", command.name));
-    names().map(str::to_owned).chain(skills).chain(of_project).collect()
+    let of_servers = loaded.mcp_prompts.iter().map(|prompt| format!("/{}", prompt.name));
+    names().map(str::to_owned).chain(skills).chain(of_project).chain(of_servers).collect()
 }
 
 fn help(loaded: &Loaded) -> String {
     let rows = COMMANDS.iter().map(|(usage, effect)| format!("{usage:22}{effect}\n"));
     let of_project = loaded.agent.commands.iter();
     let of_project = of_project.map(|it| format!("/{:20} {:.100}\n", it.name, it.description));
-    rows.chain(of_project).collect::<String>() + KEYS
+    let of_servers = loaded.mcp_prompts.iter();
+    let of_servers = of_servers.map(|it| format!("{:21} {:.100}\n", it.usage(), it.description));
+    rows.chain(of_project).chain(of_servers).collect::<String>() + KEYS
 }
 
 /// What the command shows, or `None` for a line that is for the model.

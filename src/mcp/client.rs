@@ -3,14 +3,19 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
-use rmcp::{Peer, RoleClient, ServiceError};
-use tokio::time::timeout;
+use rmcp::ServiceError;
+use rmcp::model::ProgressToken;
+use tokio::time::{Instant, timeout};
 
 use super::config::Server;
-use super::connection::Connection;
+use super::connection::{Connection, Requester, Target};
+use super::elicitation::Person;
+use super::link::{Link, OnProgress};
+use super::negotiation;
+use crate::env::Env;
 use crate::http::Http;
 use crate::protocol::{ErrorContext, Result};
 use crate::workspace::Workspace;
@@ -20,7 +25,7 @@ pub(super) struct ServerClient {
     http: Http,
     /// Locked while connecting, so that concurrent calls start only one process.
     current: tokio::sync::Mutex<Option<Arc<Connection>>>,
-    changes: Arc<AtomicU64>,
+    pub link: Arc<Link>,
     warnings: Mutex<Warnings>,
 }
 
@@ -32,18 +37,18 @@ struct Warnings {
 }
 
 impl ServerClient {
-    pub fn new(server: Server, http: Http) -> Self {
-        let (current, changes, warnings) = Default::default();
-        Self { server, http, current, changes, warnings }
+    pub fn new(server: Server, http: Http, person: Option<Arc<Person>>) -> Self {
+        let (current, warnings) = Default::default();
+        Self { server, http, current, link: Arc::new(Link { person, ..Link::default() }), warnings }
     }
 
     pub fn name(&self) -> &str {
         &self.server.name
     }
 
-    /// A counter that increases whenever the server's tools or resources may have changed.
+    /// A counter that increases whenever the server's lists may have changed.
     pub fn changes(&self) -> u64 {
-        self.changes.load(Ordering::Relaxed)
+        self.link.changes.load(Ordering::Relaxed)
     }
 
     pub fn warn(&self, predicate: &str) {
@@ -58,6 +63,14 @@ impl ServerClient {
         std::mem::take(&mut self.warnings.lock().waiting)
     }
 
+    pub fn filled_in(&self, env: &Env) -> Server {
+        let mut server = self.server.clone();
+        for name in server.fill_variables(env) {
+            self.warn(&format!("uses the variable {name}, which is not set, so it reads as empty"));
+        }
+        server
+    }
+
     pub async fn connection(&self, workspace: &Workspace) -> Result<Arc<Connection>> {
         let mut current = self.current.lock().await;
         let lost = match &*current {
@@ -65,29 +78,40 @@ impl ServerClient {
             Some(ended) => Some(ended.explain(ServiceError::TransportClosed).await),
             None => None,
         };
-        let mut server = self.server.clone();
-        for name in server.transport.fill_variables(&workspace.env) {
-            self.warn(&format!("uses the variable {name}, which is not set, so it reads as empty"));
-        }
-        let opened = Connection::open(&server, &self.changes, &self.http, workspace).await?;
+        let (server, link, http) = (&self.filled_in(&workspace.env), &self.link, &self.http);
+        let deadline = Instant::now() + server.timeout;
+        let target = Target { server, link, http, workspace, deadline };
+        let opened = Box::pin(negotiation::connect(&target)).await?;
         if let Some(cause) = lost {
             self.warn(&format!("is connected again, after {cause}"));
         }
-        self.changes.fetch_add(1, Ordering::Relaxed);
+        self.link.note_change();
         Ok(current.insert(Arc::new(opened)).clone())
     }
 
-    /// One request for a tool, with its failure worded for the model. Dropping the future tells
+    /// One request, with its failure worded for the model. Dropping the future tells
     /// the server to cancel.
     pub async fn ask<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         workspace: &Workspace,
-        request: impl FnOnce(Peer<RoleClient>) -> F,
+        request: impl FnOnce(Requester) -> F,
+    ) -> Result<T> {
+        self.ask_with_progress(workspace, Box::new(|_| {}), |server, _| request(server)).await
+    }
+
+    /// `request` has to send the token that it is given.
+    pub async fn ask_with_progress<T, F: Future<Output = Result<T, ServiceError>>>(
+        &self,
+        workspace: &Workspace,
+        on_progress: OnProgress,
+        request: impl FnOnce(Requester, ProgressToken) -> F,
     ) -> Result<T> {
         let failed = format!("MCP server {:?} failed", self.name());
         let connection = self.connection(workspace).await.context(&failed)?;
         let limit = self.server.call_timeout;
-        let cause = match timeout(limit, request(connection.peer.clone())).await {
+        let waiting = self.link.wait(on_progress);
+        let answer = request(connection.requester().await, waiting.token.clone());
+        let cause = match timeout(limit, answer).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) => connection.explain(error).await,
             Err(_) => {

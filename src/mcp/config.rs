@@ -16,7 +16,10 @@ const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// Effectively unlimited, but small enough that adding it to an `Instant` cannot overflow.
 pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
 const MAX_SERVERS: usize = 100;
-const COMMON_KEYS: [&str; 10] = [
+const OAUTH_KEYS: [&str; 7] =
+    ["clientId", "clientSecret", "clientMetadataUrl", "issuer", "scopes", "callbackPort", "shared"];
+const COMMON_KEYS: [&str; 11] = [
+    "roots",
     "sandbox",
     "trustHints",
     "name",
@@ -40,6 +43,34 @@ pub struct Server {
     pub is_exempt: bool,
     /// `trustHints: true`: a tool that claims to be read-only is believed.
     pub trusts_hints: bool,
+    /// `None` leaves them to the default.
+    pub roots: Option<Vec<String>>,
+    pub oauth: OAuth,
+    /// No entry sets this. It follows from where the entry is written.
+    pub sign_in: SignInUse,
+}
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub client_metadata_url: Option<String>,
+    pub issuer: Option<String>,
+    pub scopes: Vec<String>,
+    /// 0 for any free one.
+    pub callback_port: u16,
+    /// Sessions that have a user get the sign-in too.
+    pub is_shared: bool,
+}
+
+#[derive(Debug, Default, Clone, PartialEq)]
+pub enum SignInUse {
+    #[default]
+    None,
+    /// The sign-in of the agent or project of that name.
+    Of(String),
+    /// There may be one, but not for this session's user.
+    Withheld,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -137,35 +168,86 @@ impl Server {
             call_timeout: fields.milliseconds("callTimeoutMs", DEFAULT_CALL_TIMEOUT)?,
             is_exempt: !fields.flag("sandbox", true)?,
             trusts_hints: fields.flag("trustHints", false)?,
+            roots: fields.get("roots").map(|_| fields.words("roots")).transpose()?,
+            oauth: fields.oauth()?,
+            sign_in: SignInUse::None,
         };
         let (kind, own_keys): (_, &[&str]) = match server.transport {
             Transport::Stdio { .. } => ("stdio", &["command", "args", "env", "cwd"]),
-            Transport::Http { .. } => ("http", &["url", "headers"]),
-            Transport::Sse { .. } => ("sse", &["url", "headers"]),
+            Transport::Http { .. } => ("http", &["url", "headers", "oauth"]),
+            Transport::Sse { .. } => ("sse", &["url", "headers", "oauth"]),
         };
         let is_known = |key: &&String| COMMON_KEYS.iter().chain(own_keys).any(|known| known == key);
         for key in fields.0.keys().filter(|key| !is_known(key) && fields.get(key).is_some()) {
             problems
                 .push(format!("MCP server {name:?} has `{key}`, which means nothing for {kind}"));
         }
+        if server.transport.url().is_some()
+            && !server.can_sign_in()
+            && fields.get("oauth").is_some()
+        {
+            problems.push(format!(
+                "MCP server {name:?} has an Authorization header, so its `oauth` is not used"
+            ));
+        }
         Ok(Some(server))
+    }
+
+    /// Replaces each `${VAR}`, and returns the names of the variables that are not set.
+    pub(super) fn fill_variables(&mut self, env: &Env) -> BTreeSet<String> {
+        let (texts, pairs) = match &mut self.transport {
+            Transport::Stdio { command, args, env, cwd } => {
+                (args.iter_mut().chain([command]).chain(cwd).collect(), env)
+            }
+            Transport::Http { url, headers } | Transport::Sse { url, headers } => {
+                (vec![url], headers)
+            }
+        };
+        let OAuth { client_id, client_secret, issuer, .. } = &mut self.oauth;
+        let others = [client_id, client_secret, issuer].into_iter().flatten();
+        let others = others.chain(self.roots.iter_mut().flatten());
+        let mut unset = BTreeSet::new();
+        for text in texts.into_iter().chain(pairs.iter_mut().map(|(_, it)| it)).chain(others) {
+            *text = env.expand_noting(text, &mut unset);
+        }
+        unset
+    }
+
+    /// An `Authorization` header in the entry takes the place of a sign-in.
+    pub(super) fn can_sign_in(&self) -> bool {
+        match &self.transport {
+            Transport::Stdio { .. } => false,
+            Transport::Http { headers, .. } | Transport::Sse { headers, .. } => {
+                !headers.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization"))
+            }
+        }
+    }
+
+    /// Whose sign-in it uses, if any.
+    pub(super) fn owner(&self) -> Option<&str> {
+        match &self.sign_in {
+            SignInUse::Of(owner) if self.can_sign_in() => Some(owner),
+            _ => None,
+        }
+    }
+
+    /// Safe to paste into a shell, whatever the name.
+    pub(super) fn login_command(&self) -> String {
+        let name = &self.name;
+        let dashes = if name.starts_with('-') { "-- " } else { "" };
+        match name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+            true => format!("gitagent mcp login {dashes}{name}"),
+            false => format!("gitagent mcp login {dashes}'{}'", name.replace('\'', r"'\''")),
+        }
     }
 }
 
 impl Transport {
-    /// Replaces each `${VAR}`, and returns the names of the variables that are not set.
-    pub(super) fn fill_variables(&mut self, env: &Env) -> BTreeSet<String> {
-        let (texts, pairs) = match self {
-            Self::Stdio { command, args, env, cwd } => {
-                (args.iter_mut().chain([command]).chain(cwd).collect(), env)
-            }
-            Self::Http { url, headers } | Self::Sse { url, headers } => (vec![url], headers),
-        };
-        let mut unset = BTreeSet::new();
-        for text in texts.into_iter().chain(pairs.iter_mut().map(|(_, value)| value)) {
-            *text = env.expand_noting(text, &mut unset);
+    pub(super) fn url(&self) -> Option<&str> {
+        match self {
+            Self::Stdio { .. } => None,
+            Self::Http { url, .. } | Self::Sse { url, .. } => Some(url),
         }
-        unset
     }
 }
 
@@ -203,6 +285,32 @@ impl Fields<'_> {
             "sse" => Ok(Transport::Sse { url: self.url()?, headers: self.pairs("headers")? }),
             _ => Err("`type` must be stdio, http or sse".into()),
         }
+    }
+
+    fn oauth(&self) -> Result<OAuth> {
+        let Some(written) = self.get("oauth") else { return Ok(OAuth::default()) };
+        let fields = Fields(written.as_object().ok_or("`oauth` must be a map")?);
+        if let Some(key) = fields.0.keys().find(|key| !OAUTH_KEYS.contains(&key.as_str())) {
+            bail!("`oauth` has `{key}`, and its keys are {}", OAUTH_KEYS.join(", "));
+        }
+        let port = fields.text("callbackPort")?.map_or(Ok(0), |port| port.parse());
+        let scopes = fields.words("scopes")?;
+        let oauth = OAuth {
+            client_id: fields.text("clientId")?,
+            client_secret: fields.text("clientSecret")?,
+            client_metadata_url: fields.text("clientMetadataUrl")?,
+            issuer: fields.text("issuer")?,
+            scopes: scopes.iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect(),
+            callback_port: port.map_err(|_| "`callbackPort` must be a port's number")?,
+            is_shared: fields.flag("shared", false)?,
+        };
+        if oauth.client_secret.is_some() && oauth.client_id.is_none() {
+            bail!("`clientSecret` needs `clientId`");
+        }
+        if oauth.client_metadata_url.as_ref().is_some_and(|url| !url.starts_with("https://")) {
+            bail!("`clientMetadataUrl` must be an https:// address");
+        }
+        Ok(oauth)
     }
 
     fn url(&self) -> Result<String> {

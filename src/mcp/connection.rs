@@ -4,20 +4,25 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::model::{ErrorCode, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::DynamicTransportError;
-use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::DropGuard;
 
 use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::handler::Handler;
 use super::legacy::LegacySse;
+use super::link::Link;
+use super::oauth::Authorizer;
+use super::subscription;
 use super::wire::{AnyTransport, TrackedTransport, TransportState};
 use crate::env::{Env, Secrets};
 use crate::files::{self, text};
@@ -43,10 +48,51 @@ const MAX_QUOTE_CHARS: usize = 1_000;
 /// How long to wait for cancellations to be sent, and then again for the transport to close.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// How `initialize` is refused by a server that knows only 2026-07-28.
+const OTHER_ERA_CODES: [ErrorCode; 4] = [
+    ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+    ErrorCode::METHOD_NOT_FOUND,
+    ErrorCode::INVALID_REQUEST,
+    ErrorCode::INVALID_PARAMS,
+];
+
+/// Makes requests, and answers what the server needs to know for them.
+pub(super) type Requester = OwnedRwLockReadGuard<RunningService<RoleClient, Handler>>;
+
 pub(super) struct Connection {
     pub peer: Peer<RoleClient>,
-    service: Mutex<Option<RunningService<RoleClient, ClientConfig>>>,
+    service: Arc<RwLock<RunningService<RoleClient, Handler>>>,
+    subscription: Mutex<Option<DropGuard>>,
     diagnostics: Diagnostics,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Era {
+    /// Up to 2025-11-25, a connection starts with `initialize`.
+    Handshake,
+    /// From 2026-07-28 on, each request says who sends it.
+    Stateless,
+}
+
+/// All that it takes to connect. The variables of `server` must be filled in already.
+pub(super) struct Target<'a> {
+    pub server: &'a Server,
+    pub link: &'a Arc<Link>,
+    pub http: &'a Http,
+    pub workspace: &'a Workspace,
+    pub deadline: Instant,
+}
+
+pub(super) struct Refusal {
+    pub cause: String,
+    /// The server has answered that it does not know this way to start.
+    pub is_other_era: bool,
+}
+
+impl<T: Into<crate::protocol::Error>> From<T> for Refusal {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.into().message, is_other_era: false }
+    }
 }
 
 /// The state needed to explain why a server stopped responding.
@@ -58,18 +104,17 @@ struct Diagnostics {
 }
 
 impl Connection {
-    /// The variables of `server` must be filled in already.
-    pub async fn open(
-        server: &Server,
-        changes: &Arc<AtomicU64>,
-        http: &Http,
-        workspace: &Workspace,
-    ) -> Result<Self> {
-        let (limit, deadline) = (server.timeout, Instant::now() + server.timeout);
-        let traffic = Arc::new(TransportState { changes: changes.clone(), ..Default::default() });
+    pub async fn open(target: &Target<'_>, era: Era) -> Result<Self, Refusal> {
+        let Target { server, link, http, workspace, deadline } = *target;
+        let limit = server.timeout;
+        let traffic = Arc::new(TransportState { link: link.clone(), ..Default::default() });
         let (env, secrets) = (workspace.env.clone(), workspace.secrets.clone());
         let mut diagnostics = Diagnostics { traffic: traffic.clone(), child: None, env, secrets };
-        let endpoint = |url, headers| Endpoint::new(url, headers, http, &workspace.env);
+        let remote = |url, headers| -> Result<_> {
+            let endpoint = Endpoint::new(url, headers, http, &workspace.env)?;
+            let authorizer = Authorizer::new(server, &endpoint.url, link, http, workspace);
+            Ok((endpoint, Arc::new(authorizer)))
+        };
         let inner = match &server.transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let (child, stdin, stdout) =
@@ -80,24 +125,33 @@ impl Connection {
             _ if !server.is_exempt && !workspace.allows_network() => {
                 bail!("the sandbox has no network; {EXEMPT}");
             }
-            Transport::Http { url, headers } => AnyTransport::http(endpoint(url, headers)?),
+            Transport::Http { url, headers } => {
+                let (endpoint, authorizer) = remote(url, headers)?;
+                AnyTransport::http(endpoint, authorizer)
+            }
             Transport::Sse { url, headers } => {
-                let opening = LegacySse::open(endpoint(url, headers)?);
+                let (endpoint, authorizer) = remote(url, headers)?;
+                let opening = LegacySse::open(endpoint, authorizer);
                 let opened =
                     timeout_at(deadline, opening).await.map_err(|_| timeout_message(limit))?;
                 AnyTransport::Sse(Box::new(opened.map_err(|it| diagnostics.explain_wire(&it))?))
             }
         };
-        let client = ClientConfig::new(
-            ClientCapabilities::default(),
-            Implementation::new("gitagent", env!("CARGO_PKG_VERSION")),
-        )
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        let handshake = client.serve(TrackedTransport { inner, traffic });
-        let cause = match timeout_at(deadline, handshake).await {
+        let lifecycle = match era {
+            Era::Handshake => ClientLifecycleMode::Initialize,
+            Era::Stateless => ClientLifecycleMode::Discover {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+            },
+        };
+        let handshake = Handler::new(server, link, workspace)
+            .serve_with_lifecycle(TrackedTransport { inner, traffic }, lifecycle);
+        let outcome = timeout_at(deadline, handshake).await;
+        let is_other_era = matches!(&outcome, Ok(Err(ClientInitializeError::JsonRpcError(error)))
+            if OTHER_ERA_CODES.contains(&error.code));
+        let cause = match outcome {
             Ok(Ok(service)) => {
-                let peer = service.peer().clone();
-                return Ok(Self { peer, service: Mutex::new(Some(service)), diagnostics });
+                let (peer, service) = (service.peer().clone(), Arc::new(RwLock::new(service)));
+                return Ok(Self { peer, service, subscription: Mutex::default(), diagnostics });
             }
             Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
                 diagnostics.explain_send(&error).await
@@ -106,7 +160,20 @@ impl Connection {
             Ok(Err(error)) => diagnostics.quote(&format!("the handshake failed: {error}")),
             Err(_) => timeout_message(limit) + &diagnostics.stop_and_quote_stderr().await,
         };
-        Err(cause.into())
+        // The next attempt starts it again, and two must not run at once.
+        if let Some(child) = diagnostics.child.filter(|_| is_other_era) {
+            child.stop().await;
+        }
+        Err(Refusal { cause, is_other_era })
+    }
+
+    pub async fn listen_for_changes(&self) {
+        let listening = subscription::listen(&self.peer, &self.diagnostics.traffic.link).await;
+        *self.subscription.lock() = listening;
+    }
+
+    pub async fn requester(&self) -> Requester {
+        self.service.clone().read_owned().await
     }
 
     pub fn has_ended(&self) -> bool {
@@ -131,12 +198,14 @@ impl Connection {
     /// Shuts down gracefully. A server that is too slow is abandoned, or killed if it is a child
     /// process.
     pub async fn close(&self) {
-        let Some(mut service) = self.service.lock().take() else { return };
+        self.subscription.lock().take();
         if !self.has_ended() {
             let mut calls = self.diagnostics.traffic.open_calls.subscribe();
             timeout(CLOSE_TIMEOUT, calls.wait_for(HashSet::is_empty)).await.ok();
         }
-        service.close_with_timeout(CLOSE_TIMEOUT).await.ok();
+        if let Ok(mut service) = timeout(CLOSE_TIMEOUT, self.service.write()).await {
+            service.close_with_timeout(CLOSE_TIMEOUT).await.ok();
+        }
         if let Some(child) = &self.diagnostics.child {
             child.stop().await;
         }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use rmcp::model::{
-    CallToolResult, ContentBlock, ReadResourceResult, ResourceContents, ServerResult,
+    CallToolResult, ContentBlock, PromptMessage, ReadResourceResult, ResourceContents, ServerResult,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -67,6 +67,19 @@ pub(super) fn of_call(result: CallToolResult, secrets: &Secrets) -> Output {
 pub(super) fn of_resource(result: ReadResourceResult, secrets: &Secrets) -> Output {
     let mut builder = OutputBuilder::default();
     result.contents.into_iter().for_each(|part| builder.add_resource(&json!(part)));
+    builder.finish(secrets)
+}
+
+/// All of it becomes one message of the user's, so a prompt that has both roles is a transcript.
+pub(super) fn of_prompt(messages: &[PromptMessage], secrets: &Secrets) -> Output {
+    let messages: Vec<_> = messages.iter().map(|message| json!(message)).collect();
+    let has_roles = messages.iter().any(|message| message["role"] != "user");
+    let mut builder = OutputBuilder::default();
+    for message in &messages {
+        let role = message["role"].as_str().filter(|_| has_roles);
+        builder.lines.extend(role.map(|role| format!("[{role}]")));
+        builder.add(&message["content"]);
+    }
     builder.finish(secrets)
 }
 

@@ -2,6 +2,7 @@
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use url::Url;
 
@@ -16,6 +17,7 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// well.
 pub(super) type WireError = StreamableHttpError<reqwest::Error>;
 
+#[derive(Clone)]
 pub(super) struct Endpoint {
     pub url: Url,
     pub headers: HeaderMap,
@@ -51,8 +53,12 @@ pub(super) fn explain(error: &WireError, env: &Env) -> String {
             Some(status) => format!("HTTP {status}"),
             None => direct::explain(error, env),
         },
+        StreamableHttpError::Auth(AuthError::OAuthError(words)) => words.clone(),
         StreamableHttpError::AuthRequired(_) => format!("HTTP 401 Unauthorized; {CREDENTIALS}"),
         StreamableHttpError::InsufficientScope(_) => format!("HTTP 403 Forbidden; {CREDENTIALS}"),
+        StreamableHttpError::ResponseBodyTooLarge { .. } => {
+            format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
+        }
         StreamableHttpError::UnexpectedContentType(_) => {
             format!("its answer is not MCP; {ADDRESS}")
         }

@@ -2,12 +2,16 @@
 //! server's messages, and its first event says where to post ours.
 //! <https://modelcontextprotocol.io/specification/2024-11-05/basic/transports#http-with-sse>
 
+use std::sync::Arc;
+
 use bytes::{Buf, Bytes};
-use http::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{RequestBuilder, Response};
+use http::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::streamable_http_client::{AuthRequiredError, InsufficientScopeError};
 
 use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::oauth::Authorizer;
 use crate::http::{read_up_to, sse};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -16,21 +20,23 @@ const MAX_ERROR_BODY: usize = 64 << 10;
 pub(super) struct LegacySse {
     /// Where messages are posted.
     endpoint: Endpoint,
+    authorizer: Arc<Authorizer>,
     stream: Response,
     parser: sse::Parser,
     unread: Bytes,
 }
 
 impl LegacySse {
-    pub async fn open(endpoint: Endpoint) -> Result<Self, WireError> {
-        let request = endpoint.client.get(endpoint.url.clone()).headers(endpoint.headers.clone());
-        let stream = fetch(request.header(ACCEPT, EVENT_STREAM)).await?;
+    pub async fn open(endpoint: Endpoint, authorizer: Arc<Authorizer>) -> Result<Self, WireError> {
+        let Endpoint { url, headers, client } = &endpoint;
+        let get = || client.get(url.clone()).headers(headers.clone()).header(ACCEPT, EVENT_STREAM);
+        let stream = authorizer.send(|token| fetch(get(), token)).await?;
         let kind = stream.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         if !kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM)) {
             return Err(WireError::UnexpectedContentType(None));
         }
         let parser = sse::Parser::new(MAX_MESSAGE_BYTES);
-        let mut legacy = Self { endpoint, stream, parser, unread: Bytes::new() };
+        let mut legacy = Self { endpoint, authorizer, stream, parser, unread: Bytes::new() };
         let named = legacy.next_event(&["endpoint"]).await?;
         // The headers hold credentials, which are for this origin alone.
         let target = legacy.endpoint.url.join(named.trim()).ok();
@@ -45,11 +51,15 @@ impl LegacySse {
         &self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), WireError>> + use<> {
-        let Endpoint { url, headers, client } = &self.endpoint;
-        let request = client.post(url.clone()).headers(headers.clone());
+        let Endpoint { url, headers, client } = self.endpoint.clone();
+        let authorizer = self.authorizer.clone();
         async move {
-            let body = serde_json::to_vec(&message)?;
-            fetch(request.header(CONTENT_TYPE, "application/json").body(body)).await.map(drop)
+            let body = Bytes::from(serde_json::to_vec(&message)?);
+            let post = |token| {
+                let request = client.post(url.clone()).headers(headers.clone());
+                fetch(request.header(CONTENT_TYPE, "application/json").body(body.clone()), token)
+            };
+            authorizer.send(post).await.map(drop)
         }
     }
 
@@ -79,10 +89,23 @@ impl LegacySse {
     }
 }
 
-async fn fetch(request: RequestBuilder) -> Result<Response, WireError> {
+async fn fetch(mut request: RequestBuilder, token: Option<String>) -> Result<Response, WireError> {
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
     let mut response = request.send().await?;
     if response.status().is_success() {
         return Ok(response);
+    }
+    let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
+    match (response.status(), challenge.map(str::to_owned)) {
+        (StatusCode::UNAUTHORIZED, Some(challenge)) => {
+            return Err(WireError::AuthRequired(AuthRequiredError::new(challenge)));
+        }
+        (StatusCode::FORBIDDEN, Some(challenge)) => {
+            return Err(WireError::InsufficientScope(InsufficientScopeError::new(challenge, None)));
+        }
+        _ => {}
     }
     let body = read_up_to(&mut response, MAX_ERROR_BODY).await;
     Err(unexpected(format!("HTTP {}: {}", response.status(), String::from_utf8_lossy(&body))))

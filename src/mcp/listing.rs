@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use rmcp::model::{
-    ErrorCode, ListResourceTemplatesRequest, ListResourcesRequest, ListToolsRequest,
-    PaginatedRequestParams,
+    ErrorCode, ListPromptsRequest, ListResourceTemplatesRequest, ListResourcesRequest,
+    ListToolsRequest, PaginatedRequestParams,
 };
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
@@ -14,18 +14,24 @@ use tokio::time::{Instant, timeout_at};
 
 use super::client::ServerClient;
 use super::connection::{Connection, timeout_message};
+use super::names::Names;
+use super::prompts::ServerPrompt;
 use super::tool::ServerTool;
+use crate::env::Secrets;
 use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
 const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1_000;
+const MAX_PROMPTS: usize = 1_000;
 const MAX_LIST_BYTES: usize = 8 << 20;
 
 pub(super) struct Listing {
     pub client: Arc<ServerClient>,
     /// With the server's own names.
-    pub tools: Vec<ServerTool>,
+    tools: Vec<ServerTool>,
+    prompts: Vec<ServerPrompt>,
+    pub protocol: Option<String>,
     pub has_resources: bool,
     /// The client's change count when the lists were requested.
     pub listed_at: u64,
@@ -34,6 +40,7 @@ pub(super) struct Listing {
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Tools,
+    Prompts,
     Resources,
     Templates,
 }
@@ -54,6 +61,7 @@ impl Page {
         let params = PaginatedRequestParams::default().with_cursor(cursor);
         let (request, key) = match kind {
             Kind::Tools => (ListToolsRequest::with_param(params).into(), "tools"),
+            Kind::Prompts => (ListPromptsRequest::with_param(params).into(), "prompts"),
             Kind::Resources => (ListResourcesRequest::with_param(params).into(), "resources"),
             Kind::Templates => {
                 (ListResourceTemplatesRequest::with_param(params).into(), "resourceTemplates")
@@ -80,8 +88,12 @@ impl Listing {
         let deadline = Instant::now() + client.server.timeout;
         let reader = Reader { client, connection: client.connection(workspace).await?, deadline };
         let listed_at = client.changes();
-        let mut tools = Vec::new();
-        let (ending, resources) = tokio::join!(reader.tools(&mut tools), reader.has_resources());
+        let (mut tools, mut prompts) = (Vec::new(), Vec::new());
+        let (ending, resources, prompts_ending) = tokio::join!(
+            reader.tools(&mut tools),
+            reader.has_resources(),
+            reader.prompts(&mut prompts, &workspace.secrets)
+        );
         match ending {
             Err(cause) if tools.is_empty() => return Err(cause),
             Err(cause) => client.warn(&format!(
@@ -92,7 +104,30 @@ impl Listing {
         }
         let warn = |cause| client.warn(&format!("offers no resources: {cause}"));
         let has_resources = resources.map_err(warn).unwrap_or(false);
-        Ok(Self { client: client.clone(), tools, has_resources, listed_at })
+        if let Err(cause) = prompts_ending {
+            client.warn(&format!("offers only {} prompts: {cause}", prompts.len()));
+        }
+        let protocol = reader.connection.peer.peer_info().map(|it| it.protocol_version.to_string());
+        Ok(Self { client: client.clone(), tools, prompts, protocol, has_resources, listed_at })
+    }
+
+    /// The tools of these servers, under the names by which the model knows them.
+    pub fn tools(listings: &[Self], names: &mut Names) -> Vec<ServerTool> {
+        let listed = || listings.iter().flat_map(|listing| &listing.tools);
+        let pairs: Vec<_> = listed().map(|it| (it.client.name(), &*it.name_on_server)).collect();
+        let mut tools: Vec<_> = listed().cloned().collect();
+        tools.iter_mut().zip(names.assign(&pairs)).for_each(|(it, name)| it.spec.name = name);
+        tools
+    }
+
+    /// The prompts of these servers, which are named as tools are.
+    pub fn prompts(listings: &[Self]) -> Vec<ServerPrompt> {
+        let listed = || listings.iter().flat_map(|listing| &listing.prompts);
+        let pairs: Vec<_> = listed().map(|it| (it.client.name(), &*it.name_on_server)).collect();
+        let (mut prompts, names) =
+            (Vec::from_iter(listed().cloned()), Names::default().assign(&pairs));
+        prompts.iter_mut().zip(names).for_each(|(it, name)| it.command.name = name);
+        prompts
     }
 }
 
@@ -112,22 +147,46 @@ impl Reader<'_> {
     }
 
     async fn tools(&self, tools: &mut Vec<ServerTool>) -> Result<()> {
-        let (mut names, mut bytes, mut cursor) = (HashSet::new(), 0, None);
+        let mut names = HashSet::new();
+        let take = |entry| {
+            match ServerTool::read(entry, self.client) {
+                None => self.client.warn("lists a tool without a name, which is left out"),
+                Some(tool) if !names.insert(tool.spec.name.clone()) => {}
+                Some(_) if tools.len() == MAX_TOOLS => bail!("it has more than {MAX_TOOLS} tools"),
+                Some(tool) => tools.push(tool),
+            }
+            Ok(())
+        };
+        self.each(Kind::Tools, take).await
+    }
+
+    async fn prompts(&self, prompts: &mut Vec<ServerPrompt>, secrets: &Secrets) -> Result<()> {
+        if self.connection.peer.peer_info().is_none_or(|it| it.capabilities.prompts.is_none()) {
+            return Ok(());
+        }
+        let mut names = HashSet::new();
+        let take = |entry| {
+            let prompt = ServerPrompt::read(&entry, self.client, secrets);
+            let prompt = prompt.filter(|it| names.insert(it.name_on_server.clone()));
+            if prompt.is_some() && prompts.len() == MAX_PROMPTS {
+                bail!("that is the limit");
+            }
+            prompts.extend(prompt);
+            Ok(())
+        };
+        self.each(Kind::Prompts, take).await
+    }
+
+    async fn each(&self, kind: Kind, mut take: impl FnMut(Value) -> Result<()>) -> Result<()> {
+        let (mut bytes, mut cursor) = (0, None);
         for _ in 0..MAX_PAGES {
-            let page = self.page(Kind::Tools, cursor).await?;
+            let page = self.page(kind, cursor).await?;
             for entry in page.entries {
                 bytes += entry.to_string().len();
                 if bytes > MAX_LIST_BYTES {
                     bail!("its list is larger than {} MiB", MAX_LIST_BYTES >> 20);
                 }
-                match ServerTool::read(entry, self.client) {
-                    None => self.client.warn("lists a tool without a name, which is left out"),
-                    Some(tool) if !names.insert(tool.spec.name.clone()) => {}
-                    Some(_) if tools.len() == MAX_TOOLS => {
-                        bail!("it has more than {MAX_TOOLS} tools");
-                    }
-                    Some(tool) => tools.push(tool),
-                }
+                take(entry)?;
             }
             cursor = page.next;
             if cursor.is_none() {

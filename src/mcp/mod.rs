@@ -1,15 +1,24 @@
-//! Offers the tools and resources of Model Context Protocol servers as [`Tool`]s. A server that
-//! cannot be used costs a warning and nothing else, and with no server nothing is started.
+//! Offers the tools and resources of Model Context Protocol servers as [`Tool`]s, and their prompts
+//! as commands. A server that cannot be used costs a warning and nothing else, and with no server
+//! nothing is started.
 
 mod client;
 mod config;
 mod connection;
 mod content;
+mod elicitation;
 mod endpoint;
+mod handler;
 mod legacy;
+mod link;
 mod listing;
+mod manage;
 mod names;
+mod negotiation;
+mod oauth;
+mod prompts;
 mod resources;
+mod subscription;
 mod tool;
 mod wire;
 
@@ -17,8 +26,12 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-pub use config::{Declared, Server, Transport, declared};
+pub use config::{Declared, OAuth, Server, SignInUse, Transport, declared};
+pub use elicitation::Person;
+pub use manage::{State, Status, log_in, log_out, statuses};
 pub use names::Names;
+pub use oauth::Browser;
+pub use prompts::{PromptArgument, PromptCommand, ServerPrompt};
 pub use tool::remote_tool;
 
 use crate::http::Http;
@@ -37,16 +50,18 @@ pub struct Servers {
 
 impl Servers {
     /// Connects to all servers concurrently. Dropping the future stops everything that it has
-    /// started.
+    /// started. With no `person`, their questions are declined.
     pub async fn connect(
         servers: Vec<Server>,
         workspace: &Workspace,
         http: &Http,
+        person: Option<Person>,
         warnings: &mut Vec<String>,
     ) -> Self {
+        let person = person.map(Arc::new);
         let clients: Vec<_> = servers
             .into_iter()
-            .map(|server| Arc::new(ServerClient::new(server, http.clone())))
+            .map(|server| Arc::new(ServerClient::new(server, http.clone(), person.clone())))
             .collect();
         let joined = join_all(clients.iter().map(|client| Listing::read(client, workspace))).await;
         let mut listings = Vec::new();
@@ -83,17 +98,15 @@ impl Servers {
 
     /// In the order of the servers. A tool keeps its name for the whole session.
     pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
-        let listed: Vec<_> = self.listings.iter().flat_map(|server| &server.tools).collect();
-        let pairs: Vec<_> =
-            listed.iter().map(|it| (it.client.name(), &*it.name_on_server)).collect();
-        let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
-        for (mut tool, name) in listed.into_iter().cloned().zip(self.names.assign(&pairs)) {
-            tool.spec.name = name;
-            tools.push(Arc::new(tool));
-        }
+        let listed = Listing::tools(&self.listings, &mut self.names).into_iter();
+        let mut tools: Vec<_> = listed.map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect();
         let holders = self.listings.iter().filter(|server| server.has_resources);
         tools.extend(resources::tools(holders.map(|server| server.client.clone()).collect()));
         tools
+    }
+
+    pub fn prompts(&self) -> Vec<ServerPrompt> {
+        Listing::prompts(&self.listings)
     }
 
     /// Closes all connections and processes concurrently, within a time limit.

@@ -8,6 +8,7 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 
 use super::client::ServerClient;
+use super::connection::Requester;
 use super::content;
 use super::listing::{Kind, Page};
 use crate::protocol::{Object, Result, ToolSpec};
@@ -70,12 +71,12 @@ impl Tool for ResourceTool {
         let workspace = &context.workspace;
         if self.spec.name == LIST {
             let cursor = field("cursor").map(str::to_owned);
-            let lines = client.ask(workspace, |peer| list(peer, cursor)).await?;
+            let lines = client.ask(workspace, |server| list(server.peer().clone(), cursor)).await?;
             Ok(content::bounded(&lines, &workspace.secrets).into())
         } else {
             let uri = field("uri").ok_or_else(|| invalid("`uri` is empty"))?;
             let params = ReadResourceRequestParams::new(uri);
-            let read = |peer: Peer<RoleClient>| async move { peer.read_resource(params).await };
+            let read = |server: Requester| async move { server.read_resource(params).await };
             Ok(content::of_resource(client.ask(workspace, read).await?, &workspace.secrets))
         }
     }

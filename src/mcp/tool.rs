@@ -4,15 +4,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rmcp::model::CallToolRequestParams;
+use rmcp::model::{CallToolRequestParams, RequestMetaObject};
 use serde_json::Value;
 
 use super::client::ServerClient;
-use super::config::{MAX_TIMEOUT, Pairs, Server, Transport};
+use super::config::{MAX_TIMEOUT, OAuth, Pairs, Server, SignInUse, Transport};
+use super::connection::Requester;
 use super::content;
+use crate::files::text;
 use crate::http::Http;
 use crate::protocol::{Object, Result, ToolSpec};
 use crate::tools::{Access, Context, Output, Tool};
+
+const MAX_PROGRESS_CHARS: usize = 200;
 
 #[derive(Clone)]
 pub(super) struct ServerTool {
@@ -64,8 +68,11 @@ pub fn remote_tool(
         call_timeout: timeout,
         is_exempt: false,
         trusts_hints: false,
+        roots: None,
+        oauth: OAuth::default(),
+        sign_in: SignInUse::None,
     };
-    let client = Arc::new(ServerClient::new(server, http.clone()));
+    let client = Arc::new(ServerClient::new(server, http.clone(), None));
     Arc::new(ServerTool { spec, name_on_server: name, access, client })
 }
 
@@ -79,6 +86,10 @@ impl Tool for ServerTool {
         &self.spec
     }
 
+    fn server(&self) -> Option<&str> {
+        Some(self.client.name())
+    }
+
     fn forwards_arguments(&self) -> bool {
         true
     }
@@ -88,9 +99,18 @@ impl Tool for ServerTool {
     }
 
     async fn call(&self, args: Object, context: &Context) -> Result<Output> {
-        let params = CallToolRequestParams::new(self.name_on_server.clone()).with_arguments(args);
-        let call = |peer: rmcp::Peer<rmcp::RoleClient>| async move { peer.call_tool(params).await };
-        let result = self.client.ask(&context.workspace, call).await?;
+        let mut params =
+            CallToolRequestParams::new(self.name_on_server.clone()).with_arguments(args);
+        let call = |server: Requester, token| async move {
+            params.meta = Some(RequestMetaObject::with_progress_token(token));
+            server.call_tool(params).await
+        };
+        let reporter = context.clone();
+        let report = Box::new(move |line: &str| {
+            let line = text::one_line(&reporter.workspace.secrets.mask(line));
+            reporter.progress(text::head(&line, MAX_PROGRESS_CHARS));
+        });
+        let result = self.client.ask_with_progress(&context.workspace, report, call).await?;
         let is_error = result.is_error == Some(true);
         let output = content::of_call(result, &context.workspace.secrets);
         if is_error { Err(output.text.into()) } else { Ok(output) }

@@ -1,9 +1,8 @@
-//! Wraps the three transports as one, and tracks open calls and list changes. Changes are counted
-//! here because rmcp runs its handlers as separate tasks, which may see a notification only after
-//! the result that followed it.
+//! Wraps the three transports as one, and tracks open calls, progress and list changes. Those are
+//! handled here because rmcp runs its handlers as separate tasks, which may see a notification only
+//! after the result that followed it.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage, RequestId,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetMeta, JsonRpcMessage, RequestId,
     ServerJsonRpcMessage, ServerNotification,
 };
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -24,6 +23,8 @@ use tokio::sync::watch;
 
 use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
 use super::legacy::LegacySse;
+use super::link::Link;
+use super::oauth::{Authorizer, BearerClient};
 
 /// A broken event stream is resumed for some two seconds; a call that waits on it then fails.
 const RESUME_ATTEMPTS: usize = 3;
@@ -41,14 +42,13 @@ pub(super) enum AnyTransport {
         reader: Box<AsyncRwTransport<RoleClient, ChildStdout, Sink>>,
         writer: Box<AsyncRwTransport<RoleClient, Empty, ChildStdin>>,
     },
-    Http(StreamableHttpClientTransport<reqwest::Client>),
+    Http(StreamableHttpClientTransport<BearerClient>),
     Sse(Box<LegacySse>),
 }
 
 #[derive(Default)]
 pub(super) struct TransportState {
-    /// How often the server has said that its tools or resources changed.
-    pub changes: Arc<AtomicU64>,
+    pub link: Arc<Link>,
     /// Calls that the server has neither answered nor been told to cancel.
     pub open_calls: watch::Sender<HashSet<RequestId>>,
     /// Set once no more can arrive, with the cause if the transport has one.
@@ -61,16 +61,16 @@ impl AnyTransport {
         Self::Stdio { reader: reader.into(), writer: AsyncRwTransport::new(empty(), stdin).into() }
     }
 
-    pub fn http(Endpoint { url, headers, client }: Endpoint) -> Self {
+    pub fn http(Endpoint { url, headers, client }: Endpoint, authorizer: Arc<Authorizer>) -> Self {
         let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone()));
         let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers.collect())
-            .max_sse_event_size(MAX_MESSAGE_BYTES)
-            .max_json_response_size(MAX_MESSAGE_BYTES);
+            .max_sse_event_size(MAX_MESSAGE_BYTES);
         let mut backoff = ExponentialBackoff::default();
         backoff.max_times = Some(RESUME_ATTEMPTS);
         backoff.base_duration = FIRST_RESUME_DELAY;
         config.retry_config = Arc::new(backoff);
+        let client = BearerClient { client, authorizer };
         Self::Http(StreamableHttpClientTransport::with_client(client, config))
     }
 
@@ -89,18 +89,28 @@ impl TransportState {
     }
 }
 
+/// rmcp gives each request a progress token of its own, but does not tell the caller which.
+fn use_callers_progress_token(request: &mut ClientRequest) {
+    if let ClientRequest::CallToolRequest(call) = request
+        && let Some(token) = call.params.meta.take().and_then(|meta| meta.get_progress_token())
+    {
+        request.get_meta_mut().set_progress_token(token);
+    }
+}
+
 impl Transport<RoleClient> for TrackedTransport {
     type Error = WireError;
 
     fn send(
         &mut self,
-        message: ClientJsonRpcMessage,
+        mut message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), WireError>> + Send + 'static {
         let (mut opened, mut cancelled) = (None, None);
-        match &message {
+        match &mut message {
             JsonRpcMessage::Request(sent)
                 if matches!(sent.request, ClientRequest::CallToolRequest(_)) =>
             {
+                use_callers_progress_token(&mut sent.request);
                 self.traffic.open_calls.send_if_modified(|calls| calls.insert(sent.id.clone()));
                 opened = Some(sent.id.clone());
             }
@@ -130,13 +140,17 @@ impl Transport<RoleClient> for TrackedTransport {
                 super::content::repair_result(&mut response.result);
             }
             JsonRpcMessage::Error(error) => self.traffic.finish_call(error.id.as_ref()),
-            JsonRpcMessage::Notification(notice) => {
-                if let ServerNotification::ToolListChangedNotification(_)
-                | ServerNotification::ResourceListChangedNotification(_) = notice.notification
-                {
-                    self.traffic.changes.fetch_add(1, Ordering::Relaxed);
+            JsonRpcMessage::Notification(notice) => match &notice.notification {
+                ServerNotification::ToolListChangedNotification(_)
+                | ServerNotification::ResourceListChangedNotification(_)
+                | ServerNotification::PromptListChangedNotification(_) => {
+                    self.traffic.link.note_change();
                 }
-            }
+                ServerNotification::ProgressNotification(it) => {
+                    self.traffic.link.report(&it.params)
+                }
+                _ => {}
+            },
             JsonRpcMessage::Request(_) => {}
         }
         Some(message)

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use gitagent::env::Env;
 use gitagent::eval;
 use gitagent::files::off_thread;
+use gitagent::mcp::Browser;
 use gitagent::policy::{Approver, PermissionMode};
 use gitagent::protocol::{ErrorContext, ErrorKind, Message, Result};
 use gitagent::schedule::{Job, Runner};
@@ -36,6 +37,9 @@ enum Action {
     RunWorkflow { name: String, inputs: Vec<(String, String)>, restart: bool, id: Option<String> },
     RunSchedule { id: String },
     ServeSchedules {},
+    McpServers {},
+    McpLogin { name: String },
+    McpLogout { name: String },
     Eval { job: EvalJob, settings: Box<eval::Settings> },
 }
 
@@ -85,6 +89,10 @@ enum ToHost<'a> {
     /// Answer: a boolean.
     ApproveStep {
         text: &'a str,
+    },
+    /// Answer: the address at which the browser ended, or null.
+    OpenSignIn {
+        url: &'a str,
     },
     /// Answer: [`JobSettings`].
     JobSettings,
@@ -162,6 +170,11 @@ async fn act(
             let sessions = jobs.sessions(settings, jobs.services.env.clone());
             to_raw_value(&jobs.service.run_schedule(&id, &sessions).await?)
         }
+        Action::McpServers {} => to_raw_value(&service.mcp_servers(services, stop).await?),
+        Action::McpLogin { name } => {
+            to_raw_value(&service.mcp_login(&name, &*bridge, services, stop).await?)
+        }
+        Action::McpLogout { name } => to_raw_value(&service.mcp_logout(&name).await?),
         Action::ServeSchedules {} => {
             service.check_folder()?;
             let jobs = Jobs { service: service.clone(), services, bridge, stop: stop.clone() };
@@ -189,6 +202,13 @@ impl Observer for Bridge {
     async fn approve(&self, text: &str) -> Result<()> {
         let is_approved = self.request(ToHost::ApproveStep { text }).await? == true;
         is_approved.then_some(()).ok_or_else(|| "it was not approved.".into())
+    }
+}
+
+#[async_trait]
+impl Browser for Bridge {
+    async fn open(&self, url: &str) -> Result<Option<String>> {
+        Ok(self.request(ToHost::OpenSignIn { url }).await?.as_str().map(str::to_owned))
     }
 }
 

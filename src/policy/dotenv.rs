@@ -55,6 +55,7 @@ impl FolderEnv {
         let mut trusted = env.clone();
         let problems = source::add_dotenv(&mut trusted, dir, precedence);
         source::watch_secrets(&mut trusted, &home.dir);
+        source::watch_sign_ins(&mut trusted);
         if folders.is_separate() {
             source::watch_secrets(&mut trusted, workspace);
         }

@@ -7,6 +7,7 @@ mod evals;
 mod history;
 mod info;
 mod init;
+mod mcp;
 mod memory;
 mod request;
 mod rewind;

@@ -22,6 +22,7 @@ use super::run_once::drive;
 use super::settings::Settings;
 use super::trust::parts_needing_trust;
 use crate::agent::{Agent, Definition, LoadContext, SubAgent};
+use crate::files;
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
@@ -243,7 +244,11 @@ impl Opener {
             workspace: site.folders.workspace_name(),
             ..Records::default()
         };
-        let servers = self.own_servers(&agent);
+        let owner = match &sub_agent.definition {
+            Definition::Folder(dir) => files::real_path(dir).to_string_lossy().into_owned(),
+            Definition::Instructions(_) => self.settings.trust_subject(),
+        };
+        let servers = self.own_servers(&agent, &owner);
         let scaffolded = Vec::new();
         Ok(Prepared {
             agent,

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::rewind::{RewindPlan, Rewound, Target};
 use crate::agent::Agent;
 use crate::folders::Folders;
+use crate::mcp::PromptCommand;
 use crate::policy::{PermissionMode, PermissionSummary};
 use crate::protocol::{
     CallId, Costs, Effort, Error, ErrorKind, Message, Object, Prompt, SessionId,
@@ -184,6 +185,8 @@ pub struct Loaded {
     #[serde(skip)]
     pub addresses: Vec<(String, String)>,
     pub tools: Vec<String>,
+    /// The prompts of MCP servers, which are slash commands.
+    pub mcp_prompts: Vec<PromptCommand>,
     /// The files that a first run created.
     pub scaffolded: Vec<&'static str>,
     /// The models in use whose price is not known, so that their cost counts as 0.

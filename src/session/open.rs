@@ -121,6 +121,7 @@ pub(super) async fn open(
         effort: constraints.effort,
         addresses: chain.custom_addresses(),
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
+        mcp_prompts: servers.iter().flat_map(|it| it.prompts()).map(|it| it.command).collect(),
         scaffolded,
         unpriced: chain.unpriced(),
         sandbox: site.sandbox.clone(),

@@ -20,10 +20,10 @@ use super::models::Models;
 use super::output::Structured;
 use super::panic::describe_panic;
 use super::record::Recorder;
+use super::servers::Servers;
 use super::subfolder_notes::SubfolderNotes;
 use super::system_prompt::SystemPrompt;
 use super::tools::Tools;
-use crate::agent::Agent;
 use crate::git::Provenance;
 use crate::hooks::{HookEvent, Refusal};
 use crate::journal::Entry;
@@ -32,7 +32,6 @@ use crate::protocol::{
     Call, CallId, Error, ErrorContext, ErrorKind, History, Item, Message, Object, Prompt, Result,
     Subtype, check_message_size,
 };
-use crate::workspace::Workspace;
 
 /// After an abort, how long the hooks of the session's end may take.
 const END_HOOKS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -150,9 +149,10 @@ impl Session {
             return outcome;
         }
         self.tools.note_user_text(&prompt.content);
-        let content = match expand(prompt.content, &context.agent, workspace) {
-            Ok(content) => content,
-            Err(error) => return self.fail(error),
+        let prompt = match cancel.run_until_cancelled(Box::pin(self.expand(prompt))).await {
+            Some(Ok(prompt)) => prompt,
+            Some(Err(error)) => return self.fail(error),
+            None => return Outcome::Interrupted,
         };
         if self.recorder.turn > 0 {
             cancel.run_until_cancelled(workspace.refresh_secrets()).await;
@@ -160,7 +160,7 @@ impl Session {
         self.lifecycle.start(&context);
         self.run_answered(cancel).await;
         self.recorder.note_commit(&context.site);
-        self.recorder.record(Entry::Prompt(Prompt { content, ..prompt }));
+        self.recorder.record(Entry::Prompt(prompt));
         if !self.lifecycle.has_reply() && tells_of_jobs(self.recorder.conversation().history()) {
             self.recorder.remind(JOBS_ENDED);
         }
@@ -175,6 +175,41 @@ impl Session {
         }
         self.models.return_to_preferred();
         self.answer(inbox, cancel).await
+    }
+
+    /// The prompt with a skill, a project's command or a server's prompt at its start replaced by
+    /// its text.
+    async fn expand(&mut self, mut prompt: Prompt) -> Result<Prompt> {
+        let context = self.context.clone();
+        let SessionContext { agent, site, .. } = &*context;
+        for command in &agent.commands {
+            if let Some(arguments) = command.arguments_in(&prompt.content) {
+                return Ok(Prompt { content: command.expand(arguments)?, ..prompt });
+            }
+        }
+        if prompt.content.trim_start().starts_with('/') {
+            self.refresh_tools().await;
+            for served in self.tools.servers.as_ref().map(Servers::prompts).unwrap_or_default() {
+                if let Some(arguments) = served.command.arguments_in(&prompt.content) {
+                    let Prompt { content, images, .. } =
+                        served.expand(arguments, &site.outside).await?;
+                    prompt.images.extend(images);
+                    check_message_size(&content, &prompt.images).kind(ErrorKind::Usage)?;
+                    return Ok(Prompt { content, ..prompt });
+                }
+            }
+        }
+        let workspace = &site.workspace;
+        let expanded = agent.library.expand(prompt.content, |file| workspace.check_host_read(file));
+        // A sandbox on another machine has its own copy of a skill's folder.
+        Ok(Prompt { content: workspace.as_reached(&expanded.kind(ErrorKind::NotFound)?), ..prompt })
+    }
+
+    pub async fn refresh_tools(&mut self) {
+        let history = self.recorder.conversation().history();
+        if let Some(specs) = self.tools.refresh(&self.context, history).await {
+            self.models.change_setup(|it| it.tools = specs);
+        }
     }
 
     fn tell_of_plan_mode(&mut self) {
@@ -354,16 +389,4 @@ fn tells_of_jobs(history: &History) -> bool {
         _ => None,
     });
     last == Some(true)
-}
-
-/// The prompt with a skill or a project's command at its start replaced by its text.
-fn expand(prompt: String, agent: &Agent, workspace: &Workspace) -> Result<String> {
-    for command in &agent.commands {
-        if let Some(arguments) = command.arguments_in(&prompt) {
-            return command.expand(arguments);
-        }
-    }
-    let expanded = agent.library.expand(prompt, |file| workspace.check_host_read(file));
-    // A sandbox on another machine has its own copy of a skill's folder.
-    Ok(workspace.as_reached(&expanded.kind(ErrorKind::NotFound)?))
 }

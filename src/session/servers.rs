@@ -10,8 +10,9 @@ use super::opener::Opener;
 use super::test_run::TestRun;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
+use crate::files;
 use crate::folders::MCP_FILE;
-use crate::mcp::{self, Declared, Server, Transport};
+use crate::mcp::{self, Declared, Person, Server, ServerPrompt, SignInUse, Transport};
 use crate::protocol::{Result, ToolFilter};
 use crate::tools::Tool;
 use crate::workspace::Workspace;
@@ -23,7 +24,7 @@ pub(super) struct ServerList(Vec<Server>);
 impl Opener {
     pub fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
         let folders = &self.settings.folders;
-        let mut list = self.own_servers(agent);
+        let mut list = self.own_servers(agent, &self.settings.trust_subject());
         let Some((dir, written)) = folders.workspace_servers() else { return Ok(list) };
         let written =
             written.inspect_err(|it| self.events.warn(&it.to_string())).unwrap_or_default();
@@ -33,13 +34,14 @@ impl Opener {
         let parts: Vec<_> =
             theirs.iter().map(|server| format!("MCP server {}", server.name)).collect();
         if self.trusts_project(dir, MCP_FILE, &parts, env)? {
+            self.grant_sign_ins(&mut theirs, &project_owner(dir));
             list.0.extend(theirs);
         }
         Ok(list)
     }
 
-    /// Those of the agent and of the option.
-    pub fn own_servers(&self, agent: &Agent) -> ServerList {
+    /// Those of the agent and of the option. They use the sign-ins of `owner`.
+    pub fn own_servers(&self, agent: &Agent, owner: &str) -> ServerList {
         let (written, option) = (&agent.manifest.mcp_servers, &self.settings.options.mcp_servers);
         let folders = &self.settings.folders;
         let mut servers = self.declared(written, option, &folders.workspace);
@@ -52,13 +54,36 @@ impl Opener {
                 }
             }
         }
+        self.grant_sign_ins(&mut servers, owner);
         ServerList(servers)
+    }
+
+    /// A sign-in is the operator's own account, which the agent's users get only if the entry says so.
+    fn grant_sign_ins(&self, servers: &mut [Server], owner: &str) {
+        let has_user = self.settings.folders.home.user.is_some();
+        for server in servers {
+            server.sign_in = match has_user && !server.oauth.is_shared {
+                true => SignInUse::Withheld,
+                false => SignInUse::Of(owner.into()),
+            };
+        }
     }
 
     fn declared(&self, written: &Value, option: &Value, dir: &Path) -> Vec<Server> {
         let Declared { servers, problems } = mcp::declared(written, option);
         problems.iter().for_each(|problem| self.events.warn(problem));
         servers.into_iter().map(|server| starting_in(server, dir)).collect()
+    }
+}
+
+/// Whose sign-ins the servers in the `.mcp.json` of this folder use.
+pub fn project_owner(dir: &Path) -> String {
+    files::real_path(dir).join(MCP_FILE).to_string_lossy().into_owned()
+}
+
+impl From<ServerList> for Vec<Server> {
+    fn from(list: ServerList) -> Self {
+        list.0
     }
 }
 
@@ -100,6 +125,9 @@ impl ServerList {
             Runner::Script { .. } => &[],
         });
         let settings = of_servers.chain(of_tools);
+        let of_clients = self.0.iter().filter_map(|server| server.oauth.client_secret.as_ref());
+        let settings = settings.map(|(name, value)| (name.as_str(), value));
+        let settings = settings.chain(of_clients.map(|secret| ("CLIENT_SECRET", secret)));
         settings.flat_map(|(name, value)| secret_rules::in_setting(name, value)).collect()
     }
 
@@ -110,7 +138,10 @@ impl ServerList {
             return None;
         }
         let mut problems = Vec::new();
-        let connecting = mcp::Servers::connect(self.0, workspace, &services.http, &mut problems);
+        let person = || Person::new(services.host.clone(), workspace.secrets.clone());
+        let person = settings.can_ask_user().then(person);
+        let connecting =
+            mcp::Servers::connect(self.0, workspace, &services.http, person, &mut problems);
         let connected = abort.run_until_cancelled(connecting).await?;
         problems.iter().for_each(|problem| events.warn(problem));
         Some(Servers { connected, filters: settings.filters.clone() })
@@ -128,6 +159,13 @@ impl Servers {
         let mut tools = self.connected.tools();
         tools.retain(|tool| self.filters.iter().all(|it| it.allows(&tool.spec().name, &[])));
         tools
+    }
+
+    /// A filter that keeps a server's tools from a session does the same for its prompts.
+    pub fn prompts(&self) -> Vec<ServerPrompt> {
+        let mut prompts = self.connected.prompts();
+        prompts.retain(|prompt| self.filters.iter().all(|it| it.allows(&prompt.command.name, &[])));
+        prompts
     }
 
     /// With the tools that the filters leave out.

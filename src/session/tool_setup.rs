@@ -25,7 +25,7 @@ use crate::host::Request;
 use crate::mcp;
 use crate::memory::{Layer, PluginLayers};
 use crate::policy::Policy;
-use crate::protocol::{HookKind, Permissions, Result, split_rule};
+use crate::protocol::{HookKind, Permissions, Result, covers_tool, split_rule};
 use crate::tools::{self, Declared, Hosted, HostedDefinition, Tool, Toolbox};
 
 const PLUGIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -193,7 +193,10 @@ impl ToolSetup<'_> {
                 filters.iter().all(|filter| filter.allows(&tool.spec().name, &names))
             });
         }
-        Ok((Toolbox::with_live(tools, served, hosted), sub_agents))
+        // A list of allowed tools need not name the search, which finds only those.
+        let mut banned = filters.iter().flat_map(|filter| &filter.disallowed);
+        let may_search = !banned.any(|name| covers_tool(name, tools::TOOL_SEARCH));
+        Ok((Toolbox::with_live(tools, served, hosted, may_search), sub_agents))
     }
 
     fn built_in(

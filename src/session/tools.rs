@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::SessionContext;
 use super::delegate::SubAgentContext;
 use super::servers::Servers;
-use crate::protocol::ToolSpec;
+use crate::protocol::{History, ToolSpec};
 use crate::tools::Toolbox;
 
 pub(super) struct Tools {
@@ -16,11 +16,21 @@ pub(super) struct Tools {
 }
 
 impl Tools {
-    /// Gives the new list if a server has changed its tools.
-    pub async fn refresh(&mut self, session: &SessionContext) -> Option<Arc<[ToolSpec]>> {
-        let changed =
-            self.servers.as_mut()?.refresh(&session.site.outside, &session.events).await?;
-        self.toolbox.replace_live(changed)
+    /// Gives the new list if a server has changed its tools, or the model has found others.
+    pub async fn refresh(
+        &mut self,
+        session: &SessionContext,
+        history: &History,
+    ) -> Option<Arc<[ToolSpec]>> {
+        let mut previous = None;
+        if let Some(servers) = &mut self.servers
+            && let Some(changed) = servers.refresh(&session.site.outside, &session.events).await
+        {
+            previous = Some(self.toolbox.specs());
+            self.toolbox.replace_live(changed);
+        }
+        let may_differ = self.toolbox.list_found(history) || previous.is_some();
+        may_differ.then(|| self.toolbox.specs()).filter(|specs| Some(specs) != previous.as_ref())
     }
 
     pub fn note_user_text(&self, text: &str) {

@@ -5,6 +5,7 @@ mod dotenv;
 mod pinned;
 mod problem;
 mod secret_files;
+mod sign_ins;
 mod version;
 
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ pub use dotenv::add_dotenv;
 pub use pinned::{Cached, Pinned, is_git_url, repository_name};
 pub use problem::Problem;
 pub use secret_files::watch_secrets;
+pub use sign_ins::{MAX_SIGN_IN_BYTES, secrets_of_sign_in, sign_ins_folder, watch_sign_ins};
 pub use version::Version;
 
 use crate::files;

@@ -16,6 +16,11 @@ pub trait Tool: Send + Sync {
         true
     }
 
+    /// The MCP server that offers it. When such tools are many, the model has to search for them.
+    fn server(&self) -> Option<&str> {
+        None
+    }
+
     /// Whether the call's changes to files are recorded for a rewind.
     fn may_change_files(&self, args: &Object) -> bool {
         matches!(self.access(args), Access::EditsFile | Access::Concurrent | Access::Changes)

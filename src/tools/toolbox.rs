@@ -1,6 +1,6 @@
 //! The tools of one session: unique by name, in the order offered.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -8,9 +8,10 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::convert::{is_same_word, normalise_keys, only};
+use super::tool_search::{self, TOOL_SEARCH};
 use super::{Access, Schema, Tool};
 use crate::files::text;
-use crate::protocol::{Call, Flaw, Object, Result, ToolSpec, bail, covers_tool};
+use crate::protocol::{Call, Flaw, History, Object, Result, ToolSpec, bail, covers_tool};
 
 /// Arguments in which models explain a call. No tool would act differently for them.
 const EXPLANATION_KEYS: [&str; 7] =
@@ -33,6 +34,10 @@ pub struct Toolbox {
     places: HashMap<String, usize>,
     /// The indexes into `all` of the tools that the model is told of.
     listed: Vec<usize>,
+    may_search: bool,
+    /// Set while the tools of servers are too many to list. It has those that are listed anyway,
+    /// and the last of `all` is then `tool_search`.
+    found: Option<HashSet<String>>,
 }
 
 pub struct RegisteredTool {
@@ -50,26 +55,26 @@ struct ArgumentRules {
 
 impl Toolbox {
     /// The three lists in order, of which [`Self::replace_live`] can change the middle one. A later
-    /// tool replaces an earlier one of its name.
-    pub fn with_live(before: Tools, live: Tools, after: Tools) -> Self {
+    /// tool replaces an earlier one of its name. Unless it `may_search`, it lists any number of tools.
+    pub fn with_live(before: Tools, live: Tools, after: Tools, may_search: bool) -> Self {
         let changing = before.len()..before.len() + live.len();
         let all = before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect();
-        let mut toolbox = Self { all, live: changing, ..Self::default() };
+        let mut toolbox = Self { all, live: changing, may_search, ..Self::default() };
         toolbox.arrange();
         toolbox
     }
 
-    /// Returns the new specs, if they differ from the previous ones.
-    pub fn replace_live(&mut self, tools: Tools) -> Option<Arc<[ToolSpec]>> {
-        let previous = self.specs();
+    pub fn replace_live(&mut self, tools: Tools) {
         let live = self.live.start..self.live.start + tools.len();
         self.all
             .splice(mem::replace(&mut self.live, live), tools.into_iter().map(RegisteredTool::new));
         self.arrange();
-        Some(self.specs()).filter(|specs| *specs != previous)
     }
 
     fn arrange(&mut self) {
+        if self.found.take().is_some() {
+            self.all.pop();
+        }
         self.order.clear();
         self.places.clear();
         for (index, offered) in self.all.iter().enumerate() {
@@ -80,12 +85,37 @@ impl Toolbox {
                 None => self.order.push(index),
             }
         }
+        let offered = self.order.iter().map(|index| &self.all[*index].tool);
+        let served: Tools = offered.filter(|tool| tool.server().is_some()).cloned().collect();
+        if self.may_search
+            && served.len() > tool_search::MAX_LISTED
+            && self.find(TOOL_SEARCH).is_none()
+        {
+            self.places.insert(TOOL_SEARCH.into(), self.order.len());
+            self.order.push(self.all.len());
+            self.all.push(RegisteredTool::new(Arc::new(tool_search::tool_search(served))));
+            self.found = Some(HashSet::new());
+        }
         self.relist();
+    }
+
+    /// Lists the tools that this conversation has found, and says whether the list has changed.
+    pub fn list_found(&mut self, history: &History) -> bool {
+        if self.found.is_none() {
+            return false;
+        }
+        let is_served = |name: &str| self.find(name).is_some_and(|it| it.tool.server().is_some());
+        let found = Some(tool_search::found_in(history, is_served));
+        mem::replace(&mut self.found, found) != self.found && self.relist()
     }
 
     /// Asks each tool whether it is listed now, and says whether that has changed.
     pub fn relist(&mut self) -> bool {
-        let listed = self.order.iter().copied().filter(|index| self.all[*index].tool.is_listed());
+        let is_listed = |tool: &dyn Tool| match self.found.as_ref().zip(tool.server()) {
+            Some((found, _)) => found.contains(&tool.spec().name),
+            None => tool.is_listed(),
+        };
+        let listed = self.order.iter().copied().filter(|index| is_listed(&*self.all[*index].tool));
         let listed = listed.collect();
         mem::replace(&mut self.listed, listed) != self.listed
     }

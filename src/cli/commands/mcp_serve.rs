@@ -15,12 +15,6 @@ use crate::service::Service;
 const TOKEN_VARIABLE: &str = "GITAGENT_MCP_TOKEN";
 const MIN_TOKEN_CHARS: usize = 16;
 
-#[derive(clap::Subcommand)]
-pub(in crate::cli) enum Action {
-    /// Let other agents ask this one and search its memory
-    Serve(Args),
-}
-
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     #[command(flatten)]

@@ -7,6 +7,7 @@ mod completions;
 mod eval;
 mod info;
 mod init;
+mod mcp;
 mod mcp_serve;
 mod memory;
 mod models;
@@ -46,6 +47,9 @@ pub(super) enum Command {
     Models(models::Args),
     /// Install, list, enable, disable, remove or create plugins
     Plugin(plugin::Args),
+    /// List MCP servers, sign in to one, or be one for other agents
+    #[command(subcommand)]
+    Mcp(mcp::Action),
     /// Show how the memory changed, ask why it holds something, or make it forget
     Memory(memory::Args),
     /// List and show stored sessions, or carry one through the git remote
@@ -58,9 +62,6 @@ pub(super) enum Command {
     Schedule(schedule::Args),
     /// Work in an editor, through the Agent Client Protocol on stdin and stdout
     Acp(acp::Args),
-    /// Let other agents ask this one, as an MCP server
-    #[command(subcommand)]
-    Mcp(mcp_serve::Action),
     /// Print the completion script for bash, zsh or fish
     Completions(completions::Args),
 }
@@ -77,9 +78,7 @@ pub(super) async fn run(
         Command::Eval(args) => return Box::pin(eval::run(*args, context)).await,
         Command::Schedule(args) => return schedule::run(args, context).await,
         Command::Acp(args) => return Box::pin(acp::run(args, context)).await,
-        Command::Mcp(mcp_serve::Action::Serve(args)) => {
-            return Box::pin(mcp_serve::run(args, context)).await;
-        }
+        Command::Mcp(action) => return Box::pin(mcp::run(action, context)).await,
         Command::Info(args) => return info::run(&args, screen, env),
         Command::Validate(args) => return validate::run(&args, screen, env),
         Command::Models(args) => return models::run(&args, screen, env),

@@ -242,9 +242,7 @@ impl Session {
     }
 
     async fn obtain_reply(&mut self, partial: &mut Partial) -> Result<Reply, Failure> {
-        if let Some(specs) = self.tools.refresh(&self.context).await {
-            self.models.change_setup(|it| it.tools = specs);
-        }
+        self.refresh_tools().await;
         self.compact_if_near_window().await;
         self.context.events.trace().ask(self.models.current());
         self.models.forget_failures();

@@ -1,0 +1,80 @@
+//! The agent's MCP servers outside a session: how they are, and the sign-ins to them.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::Service;
+use crate::mcp::{self, Browser, Server, Status};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Message, Result, bail};
+use crate::session::{self, Event, Services};
+use crate::workspace::Workspace;
+
+impl Service {
+    /// Connects to each server that is trusted, which starts those that are programs.
+    pub async fn mcp_servers(
+        &self,
+        services: Services,
+        cancel: CancellationToken,
+    ) -> Result<Vec<Status>> {
+        let http = services.http.clone();
+        let (servers, workspace) = self.declared_servers(services, &cancel).await?;
+        let statuses = mcp::statuses(servers, &workspace, &http, &*self.warn);
+        cancel.run_until_cancelled(statuses).await.ok_or_else(Error::aborted)
+    }
+
+    /// Returns once the user has signed in and the tokens are stored.
+    pub async fn mcp_login(
+        &self,
+        name: &str,
+        browser: &dyn Browser,
+        services: Services,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        self.refuse_user_sign_in()?;
+        let http = services.http.clone();
+        let (servers, workspace) = self.declared_servers(services, &cancel).await?;
+        let Some(server) = servers.iter().find(|server| server.name == name) else {
+            let names: Vec<_> = servers.iter().map(|server| server.name.as_str()).collect();
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            bail!(NotFound, "There is no MCP server {name:?}. The trusted ones are: {names}");
+        };
+        let signing_in = mcp::log_in(server.clone(), browser, &workspace, &http);
+        let outcome = cancel.run_until_cancelled(signing_in).await.ok_or_else(Error::aborted)?;
+        let outcome = outcome.map_err(|it| it.reword(|cause| workspace.secrets.mask(cause).into()));
+        outcome.kind(ErrorKind::Auth).context(format!("Cannot sign in to MCP server {name:?}"))
+    }
+
+    /// Says whether there was a sign-in. It runs nothing, so it needs no trust, and the server need
+    /// not be declared any more.
+    pub async fn mcp_logout(&self, name: &str) -> Result<bool> {
+        self.refuse_user_sign_in()?;
+        let project = self.folders.workspace_servers().map(|(dir, _)| session::project_owner(dir));
+        let mut has_removed = false;
+        for owner in std::iter::once(self.folders.home.name()).chain(project) {
+            has_removed |= mcp::log_out(&owner, name, &self.env).await?;
+        }
+        Ok(has_removed)
+    }
+
+    fn refuse_user_sign_in(&self) -> Result<()> {
+        if self.subject.location.user.is_some() {
+            bail!(Usage, "A sign-in to an MCP server belongs to the agent, so name no user");
+        }
+        Ok(())
+    }
+
+    async fn declared_servers(
+        &self,
+        services: Services,
+        cancel: &CancellationToken,
+    ) -> Result<(Vec<Server>, Workspace)> {
+        let warn = self.warn.clone();
+        let sink = Arc::new(move |event| {
+            if let Event::Message(Message::System { content, .. }) = event {
+                warn(&content);
+            }
+        });
+        session::declared_servers(self.options(), services, sink, cancel.clone()).await
+    }
+}

@@ -1,0 +1,58 @@
+//! The MCP servers that a session would start, for a client that manages them. It needs no model.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::events::EventSink;
+use super::handle::Sink;
+use super::opener::Opener;
+use super::options::Options;
+use super::services::Services;
+use super::settings::Settings;
+use super::trust::parts_needing_trust;
+use crate::files;
+use crate::hooks::Hooks;
+use crate::mcp::Server;
+use crate::observe::telemetry::Trace;
+use crate::protocol::Result;
+use crate::workspace::{AGENT_DIR, Workspace};
+
+/// Also gives the workspace in which they run. It may ask about trust, and leaves out what is not
+/// trusted. Warnings go to `sink`.
+pub async fn declared_servers(
+    options: Options,
+    services: Services,
+    sink: Sink,
+    abort: CancellationToken,
+) -> Result<(Vec<Server>, Workspace)> {
+    let trace = Trace::start(None, None, &services.env, Default::default());
+    let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
+    events.release_warnings();
+    files::off_thread(move || {
+        let settings = Arc::new(Settings::resolve(options, None, &services.env)?);
+        Opener { settings, services, events, abort }.declared_servers()
+    })
+    .await
+}
+
+impl Opener {
+    fn declared_servers(&self) -> Result<(Vec<Server>, Workspace)> {
+        let entered = self.enter()?;
+        let (variables, settings) = (&entered.variables, &self.settings);
+        let mut agent = self.load_main(&entered)?;
+        let parts: Vec<_> =
+            parts_needing_trust(&agent).into_iter().chain(variables.parts()).collect();
+        let (subject, mut env) = (settings.trust_subject(), variables.untrusted.clone());
+        if self.settle_trust(settings.trust, &subject, &parts, &env)? {
+            env = variables.trusted.clone();
+        } else {
+            agent.manifest.mcp_servers.take();
+        }
+        env.set(AGENT_DIR, entered.folders.home.files_dir().to_string_lossy().into_owned());
+        let servers = self.list_servers(&agent, &env)?;
+        let workspace = Workspace::new(entered.folders.workspace.clone(), env);
+        workspace.secrets.add(servers.written_secrets(&agent));
+        Ok((servers.into(), workspace))
+    }
+}
