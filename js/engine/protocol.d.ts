@@ -101,7 +101,14 @@ export type Servers = {
 
 export type Event =
   | (GCMessage & { event?: undefined })
-  | { event: "loaded"; data: { sessionId: string; manifest: import("../../index").AgentManifest; mcpPrompts: import("../../index").McpPrompt[] } }
+  | {
+      event: "loaded";
+      data: {
+        sessionId: string;
+        manifest: import("../../index").AgentManifest;
+        mcpPrompts: import("../../index").McpPrompt[];
+      };
+    }
   // biome-ignore lint/suspicious/noExplicitAny: the engine's half of a LoadedAgent
   | { event: "inspected"; data: any }
   | { event: "idle"; data: import("../../index").Outcome }

@@ -215,12 +215,8 @@ impl Server {
 
     /// An `Authorization` header in the entry takes the place of a sign-in.
     pub(super) fn can_sign_in(&self) -> bool {
-        match &self.transport {
-            Transport::Stdio { .. } => false,
-            Transport::Http { headers, .. } | Transport::Sse { headers, .. } => {
-                !headers.iter().any(|(name, _)| name.trim().eq_ignore_ascii_case("authorization"))
-            }
-        }
+        let mut names = self.transport.headers().iter().map(|(name, _)| name.trim());
+        self.transport.url().is_some() && !names.any(|it| it.eq_ignore_ascii_case("authorization"))
     }
 
     /// Whose sign-in it uses, if any.
@@ -243,6 +239,13 @@ impl Server {
 }
 
 impl Transport {
+    pub(super) fn headers(&self) -> &[(String, String)] {
+        match self {
+            Self::Stdio { .. } => &[],
+            Self::Http { headers, .. } | Self::Sse { headers, .. } => headers,
+        }
+    }
+
     pub(super) fn url(&self) -> Option<&str> {
         match self {
             Self::Stdio { .. } => None,

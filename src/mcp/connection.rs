@@ -19,6 +19,7 @@ use tokio_util::sync::DropGuard;
 use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
 use super::handler::Handler;
+use super::incoming::INVALID_ANSWER;
 use super::legacy::LegacySse;
 use super::link::Link;
 use super::oauth::Authorizer;
@@ -187,7 +188,7 @@ impl Connection {
             }
             ServiceError::TransportSend(error) => self.diagnostics.explain_send(&error).await,
             ServiceError::TransportClosed => self.diagnostics.explain_end().await,
-            ServiceError::UnexpectedResponse => "its answer is not valid MCP".into(),
+            ServiceError::UnexpectedResponse => INVALID_ANSWER.into(),
             ServiceError::ResponseTooLarge { .. } => {
                 format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
             }

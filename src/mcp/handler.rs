@@ -16,6 +16,7 @@ use serde_json::json;
 use url::Url;
 
 use super::config::{Server, Transport};
+use super::incoming::INVALID_REQUEST;
 use super::link::Link;
 use crate::files;
 use crate::workspace::Workspace;
@@ -103,6 +104,7 @@ impl ClientHandler for Handler {
             "elicitation/create" | "roots/list" | "ping" => {
                 ErrorData::invalid_params(format!("Invalid parameters of {method}"), None)
             }
+            INVALID_REQUEST => ErrorData::invalid_request("Invalid request", None),
             _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None),
         })
     }

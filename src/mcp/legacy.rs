@@ -11,6 +11,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_client::{AuthRequiredError, InsufficientScopeError};
 
 use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::incoming;
 use super::oauth::Authorizer;
 use crate::http::{read_up_to, sse};
 
@@ -66,7 +67,9 @@ impl LegacySse {
     /// Skips events that are not JSON-RPC messages. Cancel-safe.
     pub async fn receive(&mut self) -> Result<ServerJsonRpcMessage, WireError> {
         loop {
-            if let Ok(message) = serde_json::from_str(&self.next_event(&["", "message"]).await?) {
+            if let Some(message) =
+                incoming::read(self.next_event(&["", "message"]).await?.as_bytes())
+            {
                 return Ok(message);
             }
         }

@@ -9,6 +9,7 @@ mod content;
 mod elicitation;
 mod endpoint;
 mod handler;
+mod incoming;
 mod legacy;
 mod link;
 mod listing;

@@ -17,11 +17,12 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, Transport};
-use tokio::io::{Empty, Sink, empty, sink};
+use tokio::io::DuplexStream;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 
 use super::endpoint::{Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::incoming;
 use super::legacy::LegacySse;
 use super::link::Link;
 use super::oauth::{Authorizer, BearerClient};
@@ -36,12 +37,7 @@ pub(super) struct TrackedTransport {
 }
 
 pub(super) enum AnyTransport {
-    /// In two halves, since rmcp answers a line of JSON that is no message with an error. A server
-    /// that logs what it receives as JSON would log that too, without end.
-    Stdio {
-        reader: Box<AsyncRwTransport<RoleClient, ChildStdout, Sink>>,
-        writer: Box<AsyncRwTransport<RoleClient, Empty, ChildStdin>>,
-    },
+    Stdio(Box<AsyncRwTransport<RoleClient, DuplexStream, ChildStdin>>),
     Http(StreamableHttpClientTransport<BearerClient>),
     Sse(Box<LegacySse>),
 }
@@ -57,8 +53,8 @@ pub(super) struct TransportState {
 
 impl AnyTransport {
     pub fn stdio(stdin: ChildStdin, stdout: ChildStdout) -> Self {
-        let reader = AsyncRwTransport::new(stdout, sink()).with_max_line_length(MAX_MESSAGE_BYTES);
-        Self::Stdio { reader: reader.into(), writer: AsyncRwTransport::new(empty(), stdin).into() }
+        let transport = AsyncRwTransport::new(incoming::sifted(stdout), stdin);
+        Self::Stdio(transport.with_max_line_length(MAX_MESSAGE_BYTES).into())
     }
 
     pub fn http(Endpoint { url, headers, client }: Endpoint, authorizer: Arc<Authorizer>) -> Self {
@@ -76,7 +72,7 @@ impl AnyTransport {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> BoxFuture<'static, Result<(), WireError>> {
         match self {
-            Self::Stdio { writer, .. } => writer.send(message).err_into().boxed(),
+            Self::Stdio(stdio) => stdio.send(message).err_into().boxed(),
             Self::Http(http) => http.send(message).boxed(),
             Self::Sse(legacy) => legacy.send(message).boxed(),
         }
@@ -129,7 +125,7 @@ impl Transport<RoleClient> for TrackedTransport {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let received = match &mut self.inner {
-            AnyTransport::Stdio { reader, .. } => reader.receive().await.ok_or(None),
+            AnyTransport::Stdio(stdio) => stdio.receive().await.ok_or(None),
             AnyTransport::Http(http) => http.receive().await.ok_or(None),
             AnyTransport::Sse(legacy) => legacy.receive().await.map_err(Some),
         };
@@ -158,7 +154,7 @@ impl Transport<RoleClient> for TrackedTransport {
 
     async fn close(&mut self) -> Result<(), WireError> {
         match &mut self.inner {
-            AnyTransport::Stdio { writer, .. } => Ok(writer.close().await?),
+            AnyTransport::Stdio(stdio) => Ok(stdio.close().await?),
             AnyTransport::Http(http) => http.close().await,
             AnyTransport::Sse(_) => Ok(()),
         }

@@ -29,6 +29,8 @@ pub(in crate::mcp) struct Authorizer {
     /// `None` if no sign-in may be used.
     file: Option<SignInFile>,
     is_withheld: bool,
+    /// Then a refusal may be about a key in them.
+    has_headers: bool,
     /// The command that signs in.
     command: String,
     requests: Requests,
@@ -47,6 +49,7 @@ impl Authorizer {
         Self {
             file: server.owner().map(|owner| SignInFile::of(owner, &server.name, &env, secrets)),
             is_withheld: server.sign_in == SignInUse::Withheld && server.can_sign_in(),
+            has_headers: !server.transport.headers().is_empty(),
             command: server.login_command(),
             requests: Requests { server: url.clone(), http, env, resource: None },
             link: link.clone(),
@@ -105,6 +108,9 @@ impl Authorizer {
             return if self.is_withheld { refusal(NOT_FOR_USERS.into()) } else { error };
         };
         let cause = match demand.scope {
+            _ if !had_token && self.has_headers => {
+                "it refuses the key in `headers`, or needs a sign-in (HTTP 401)".into()
+            }
             _ if !had_token => "it needs a sign-in (HTTP 401)".into(),
             _ if is_unauthorized(&error) => "its sign-in has expired or was revoked".into(),
             None => "its sign-in does not allow this".into(),
