@@ -15,6 +15,7 @@ import type {
   EvalReport,
   EvalRun,
   JobInfo,
+  McpServerStatus,
   MemoryChange,
   ScheduleStatus,
   ServerAudioDelta,
@@ -254,6 +255,11 @@ export interface TelegramStatus {
   requests: { code: string; id: number; name: string }[];
   paired: { id: number; name: string }[];
 }
+
+export type { McpServerStatus };
+export type McpOverview = { servers: McpServerStatus[]; warnings: string[] };
+/** The last sign-in to an MCP server. It has a `url` while it waits for the user. */
+export type McpSignIn = { name?: string; url?: string; error?: string; finishedAt?: number };
 
 export type Job = ScheduleStatus & { isRunning: boolean };
 

@@ -6,6 +6,7 @@ import { chatRoutes } from "./api/chats.js";
 import { Evals } from "./api/evals.js";
 import { fileRoutes } from "./api/files.js";
 import { historyRoutes } from "./api/history.js";
+import { McpServers } from "./api/mcp.js";
 import { memoryRoutes } from "./api/memory.js";
 import { Schedules } from "./api/schedules.js";
 import { settingsRoutes } from "./api/settings.js";
@@ -34,6 +35,7 @@ export async function startVoiceServer(options) {
   const workflows = new Workflows(agent);
   const telegram = new Telegram(agent, workflows);
   const evals = new Evals(agent);
+  const mcp = new McpServers(agent);
 
   const sockets = new Sockets(
     gate,
@@ -52,6 +54,7 @@ export async function startVoiceServer(options) {
     ...memoryRoutes(agent),
     ...skillRoutes(agent),
     ...settingsRoutes(agent, voices),
+    ...mcp.routes,
     ...schedules.routes,
     ...workflows.routes,
     ...telegram.routes,
@@ -78,6 +81,7 @@ export async function startVoiceServer(options) {
       telegram.stop(),
       server.close(),
       chats.close(),
+      mcp.stop(),
       schedules.stop(),
       workflows.stop(),
       evals.stop(),

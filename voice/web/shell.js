@@ -12,6 +12,7 @@ import { useStore } from "./core/store.js";
 import { EvalsPage } from "./pages/evals.js";
 import { FilesPage } from "./pages/files.js";
 import { HistoryPage } from "./pages/history.js";
+import { McpPage } from "./pages/mcp.js";
 import { MemoryPage } from "./pages/memory.js";
 import { SchedulesPage } from "./pages/schedules.js";
 import { SettingsPage } from "./pages/settings.js";
@@ -27,6 +28,7 @@ const PAGES = [
   CHAT,
   { name: "memory", title: "Memory", View: MemoryPage },
   { name: "skills", title: "Skills", View: SkillsPage },
+  { name: "mcp", title: "MCP servers", View: McpPage },
   { name: "workflows", title: "Workflows", View: WorkflowsPage },
   { name: "schedules", title: "Schedules", View: SchedulesPage },
   { name: "evals", title: "Evals", View: EvalsPage },
