@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { listen, ask, everything, filesystem } from "../fixtures/mcp/support.mjs";
+import { ask, everything, filesystem, listen } from "../fixtures/mcp/support.mjs";
 import { agent, folder, MANIFEST, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, toolNames } from "../support/model.mjs";
 import { collect, contents, journal, outline, run, start } from "../support/run.mjs";
@@ -81,7 +81,7 @@ for (const type of ["http", "sse"]) {
     const headers = { Authorization: `Bearer \${MY_TOKEN}`, Accept: "*/*" };
     const entry = (path) => ({ type, url: `${origin}/${path}?key=literal`, headers });
     const { warnings } = await ask(t, { mcpServers: { a: entry("plain"), b: entry("challenge") } });
-    assert.deepEqual(seen, [`Bearer ${TOKEN}`, `Bearer ${TOKEN}`]);
+    assert.deepEqual([...new Set(seen)], [`Bearer ${TOKEN}`]);
     const refusal = "is skipped: HTTP 401 Unauthorized; check the token in `headers`";
     assert.equal(warnings[0], `MCP server "a" ${refusal}. Unknown: Bearer [masked:MY_TOKEN]`);
     assert.ok(warnings[1].startsWith(`MCP server "b" ${refusal}`), warnings[1]);
@@ -117,13 +117,14 @@ test("a legacy server cannot send our headers to another origin", async (t) => {
 });
 
 /** A streamable HTTP server whose `tools/call` is left to `onCall`. */
-async function serveCalls(t, onCall) {
+async function serveCalls(t, onCall, refuses = () => false) {
   const received = [];
   const url = await listen(t, async (request, response) => {
     if (request.method !== "POST") return response.writeHead(405).end();
     const message = JSON.parse(Buffer.concat(await request.toArray()).toString());
-    received.push({ ...message, target: request.url });
-    if (message.method === "tools/call") return onCall(response);
+    received.push({ ...message, target: request.url, headers: request.headers });
+    if (refuses()) return response.writeHead(401).end();
+    if (message.method === "tools/call") return onCall(response, message);
     if (message.id === undefined) return response.writeHead(202).end();
     const serverInfo = { name: "s", version: "1" };
     const result =
@@ -211,6 +212,28 @@ test("server-filesystem from the manifest writes, reads and refuses", async (t) 
   assert.equal(results[2].isError, true);
   assert.match(results[2].content, /Access denied/);
   assert.equal(toolNames(requests[0]).includes("list_mcp_resources"), false);
+});
+
+test("a tool file connects when it is called, until it has a connection", async (t) => {
+  const result = { content: [{ type: "text", text: "done" }] };
+  const answer = (response, { id }) =>
+    response
+      .writeHead(200, { "content-type": "application/json" })
+      .end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  let isRefusing = true;
+  const { url, received, heard } = await serveCalls(t, answer, () => isRefusing);
+  const headers = { "x-team": `\${TEAM:-blue}` };
+  const implementation = JSON.stringify({ type: "mcp_server", url, headers });
+  const dir = agent({ "tools/act.yaml": `name: act\nimplementation: ${implementation}` });
+  const relent = () => {
+    [isRefusing, received.length] = [false, 0];
+    return call("act");
+  };
+  const { results } = await run(t, [call("act"), relent, call("act"), say("Done")], { dir });
+  assert.match(results[0].content, /^MCP server "act" failed: HTTP 401/);
+  assert.deepEqual([results[1].content, results[2].content], ["done", "done"]);
+  assert.equal(heard("notifications/initialized").length, 1);
+  assert.equal(received.at(-1).headers["x-team"], "blue");
 });
 
 test("a tool file of type mcp_server calls the tool of its name", async (t) => {

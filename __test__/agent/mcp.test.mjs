@@ -5,7 +5,16 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { tool } from "@open-gitagent/gitagent";
-import { allGone, ask, declaring, fixture, heard, log, node, pids } from "../fixtures/mcp/support.mjs";
+import {
+  allGone,
+  ask,
+  declaring,
+  fixture,
+  heard,
+  log,
+  node,
+  pids,
+} from "../fixtures/mcp/support.mjs";
 import { agent, gitagent, program, setEnv, until } from "../support/machine.mjs";
 import { call, refuse, say, serveModel, stall, toolNames } from "../support/model.mjs";
 import { collect, contents, journal, outline, run, start } from "../support/run.mjs";

@@ -1,23 +1,11 @@
-//! Seeded properties of MCP configuration and tool names, and the tool that connects when called.
+//! Seeded properties of MCP configuration and tool names.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use fastrand::Rng;
-use gitagent::folders::AgentHome;
-use gitagent::git::Provenance;
-use gitagent::host::{Host, Request};
-use gitagent::http::Http;
-use gitagent::mcp::{Names, Server, Transport, declared, remote_tool};
-use gitagent::protocol::{Object, ToolSpec};
-use gitagent::tools::{Access, Context};
-use gitagent::workspace::Workspace;
+use gitagent::mcp::{Names, Server, Transport, declared};
 use serde_json::{Value, json};
-
-use crate::model::server::{self, Answer};
-use crate::support::{env, folder};
 
 fn noise(random: &mut Rng, alphabet: &[&str], length: usize) -> String {
     (0..random.usize(1..length)).map(|_| *random.choice(alphabet).unwrap()).collect()
@@ -99,64 +87,4 @@ fn a_declared_server_is_kept_as_written() {
             sign_in: Default::default(),
         }]
     );
-}
-
-pub struct NoHost;
-
-#[async_trait]
-impl Host for NoHost {
-    async fn ask(&self, _: Request) -> gitagent::protocol::Result<Value> {
-        Err("no host".into())
-    }
-
-    fn tell(&self, _: Request) {}
-}
-
-#[tokio::test]
-async fn a_remote_tool_connects_when_called_until_it_has_a_connection() {
-    let result =
-        |id, result| Answer::json(200, json!({ "jsonrpc": "2.0", "id": id, "result": result }));
-    let text = |text| json!({ "content": [{ "type": "text", "text": text }] });
-    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": { "name": "s", "version": "1" } });
-    let server = server::Server::start([
-        Answer::new(401, "text/plain", ""),
-        result(0, hello),
-        Answer::new(202, "text/plain", ""),
-        result(1, text("one")),
-        result(2, text("two")),
-    ])
-    .await;
-    let spec = ToolSpec {
-        name: "look".into(),
-        description: String::new(),
-        parameters: Object::new().into(),
-    };
-    let headers = vec![("x-team".into(), "${TEAM:-blue}".into())];
-    let limit = Duration::MAX;
-    let tool =
-        remote_tool(spec, server.url.clone(), headers, limit, Access::ReadOnly, &Http::default());
-    let dir = folder(&[]);
-    let context = Context {
-        editor: None,
-        call_id: "c".into(),
-        workspace: Arc::new(Workspace::new(dir.path().into(), env(dir.path()))),
-        home: Arc::new(AgentHome::at(dir.path())),
-        on_progress: Arc::new(|_, _| {}),
-        may_reach_private_network: false,
-        is_hidden: Arc::new(|_| false),
-        host: Arc::new(NoHost),
-        provenance: Provenance { session: "s".into(), model: "m".into(), turn: 0 },
-        generation: 0,
-        seen: Default::default(),
-        warn: Arc::new(|_| {}),
-        cancel: Default::default(),
-    };
-    let refusal = tool.call(Object::new(), &context).await.unwrap_err();
-    assert!(refusal.message.starts_with("MCP server \"look\" failed: HTTP 401"), "{refusal}");
-    for expected in ["one", "two"] {
-        assert_eq!(tool.call(Object::new(), &context).await.unwrap().text, expected);
-    }
-    assert_eq!(server.seen().len(), 5);
-    assert_eq!(server.last().json()["params"]["name"], "look");
-    assert_eq!(server.last().header("x-team"), Some("blue"));
 }

@@ -8,15 +8,26 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use async_trait::async_trait;
 use gitagent::folders::AgentHome;
 use gitagent::git::Provenance;
+use gitagent::host::{Host, Request};
 use gitagent::process::{Children, Finished, Streams};
 use gitagent::protocol::Error;
 use gitagent::tools::{Context, Tool, glob, grep};
 use gitagent::workspace::{Intent, Isolation, Script, Workspace};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::mcp::NoHost;
 use crate::support::{env, folder};
+
+struct NoHost;
+
+#[async_trait]
+impl Host for NoHost {
+    async fn ask(&self, _: Request) -> gitagent::protocol::Result<Value> {
+        Err("no host".into())
+    }
+
+    fn tell(&self, _: Request) {}
+}
 
 /// A walk asks its sandbox about each file, so this one can cancel in the middle of it.
 struct Tripwire {

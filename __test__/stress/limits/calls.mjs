@@ -360,7 +360,11 @@ export const CALLS = {
   "a server's tools": {
     files: serving({ s: fixture({ tools: times(1001, (n) => `t${n}`) }) }),
     says: /more than 1000 tools/,
-    hears: (request) => toolNames(request).filter((it) => it.startsWith("s__")).length === 1000,
+    hears: (request) => request.raw.includes("those of: s (1000)"),
+  },
+  "a server's prompts": {
+    files: serving({ s: fixture({ prompts: times(1001, (n) => ({ name: `p${n}` })) }) }),
+    says: /offers only 1000 prompts/,
   },
   "a server's list": {
     files: serving({ s: fixture() }),
