@@ -237,7 +237,7 @@ test("skills are commands, and images, mentions and attached text reach the mode
   assert.match((await editor.prompt("/skill:deplyo")).error.message, /Unknown skill: deplyo/);
 });
 
-test("the editor's MCP servers give tools", async (t) => {
+test("the editor's MCP servers give tools and commands", async (t) => {
   const server = join(ROOT, "node_modules/@modelcontextprotocol/server-everything/dist/index.js");
   const mcpServers = [
     {
@@ -247,12 +247,17 @@ test("the editor's MCP servers give tools", async (t) => {
       env: [{ name: "FROM", value: "the editor" }],
     },
   ];
-  const editor = await openEditor(t, [call("ide__get-env"), say("Done")], {
+  const editor = await openEditor(t, [call("ide__get-env"), say("Done"), say("Cold")], {
     mcpServers,
     handlers: allowing(),
   });
   await editor.prompt("Go");
   assert.match(shown(editor.calls()[0]), /"FROM": "the editor"/);
+  const [{ availableCommands }] = editor.updates("available_commands_update");
+  const command = availableCommands.find((it) => it.name === "ide__args-prompt");
+  assert.equal(command.input.hint, "<city> [state]");
+  await editor.prompt("/ide__args-prompt Oslo");
+  assert.match(dialogue(editor.requests[2]).at(-1), /weather in Oslo/);
 });
 
 test("a session is listed, loaded with all its history, resumed without it, and deleted", async (t) => {

@@ -102,6 +102,11 @@ pub(super) fn commands(loaded: &Loaded) -> Vec<AvailableCommand> {
         let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new("request"));
         AvailableCommand::new(name, description).input(input)
     });
+    let of_servers = loaded.mcp_prompts.iter().map(|prompt| {
+        let hint = prompt.usage().split_once(' ').map(|(_, it)| UnstructuredCommandInput::new(it));
+        let input = hint.map(AvailableCommandInput::Unstructured);
+        AvailableCommand::new(&prompt.name, &prompt.description).input(input)
+    });
     let compact = AvailableCommand::new(COMPACT, "Replace the older conversation with a summary");
-    with_text.chain([compact]).collect()
+    with_text.chain(of_servers).chain([compact]).collect()
 }
