@@ -10,6 +10,7 @@ use std::{fs, thread};
 use serde::{Deserialize, Serialize};
 
 use super::Git;
+use super::head::{head_line, loose_head};
 use super::index::IndexFlags;
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
@@ -106,10 +107,12 @@ pub fn commit_texts(
             result => break result?,
         }
     };
+    let is_maintained = pending.settings.is_maintained;
     drop(pending);
-    if committed != Committed::Unchanged {
-        // The commit has succeeded. A failure here only wastes space, and the next commit retries.
-        maintain(&Git::new(dir, env)).ok();
+    if committed != Committed::Unchanged && is_maintained {
+        // `git commit` collects garbage, and `commit-tree` does not. `maintenance run` would not
+        // detach in every version of git. A failure only wastes space, and the next commit retries.
+        Git::new(dir, env).shielded().run(["gc", "--auto", "--quiet"]).ok();
     }
     Ok(committed)
 }
@@ -145,15 +148,6 @@ pub fn commit_on_branch(
     Ok(id)
 }
 
-/// Runs automatic garbage collection, which `git commit` does and `commit-tree` does not. It uses
-/// `gc --auto`, since `maintenance run` does not detach in every version of git.
-fn maintain(git: &Git) -> Result<()> {
-    if git.look_up(["config", "--bool", "maintenance.auto"])?.as_deref() != Some("false") {
-        git.shielded().run(["gc", "--auto", "--quiet"])?;
-    }
-    Ok(())
-}
-
 fn is_contention(cause: &str) -> bool {
     cause.contains(".lock'") || cause.contains("cannot lock ref")
 }
@@ -172,9 +166,15 @@ impl Provenance {
     }
 }
 
-/// Supplies a Gitagent identity if the user has none. Also returns whether they sign commits.
-fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool)> {
-    let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign)$";
+/// What the user's git configuration says of a commit.
+struct Settings {
+    is_signed: bool,
+    is_maintained: bool,
+}
+
+/// Supplies a Gitagent identity if the user has none.
+fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, Settings)> {
+    let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign|maintenance\.auto)$";
     let listing = git.look_up(["config", "--get-regexp", pattern])?.unwrap_or_default();
     let config: HashMap<_, _> =
         listing.lines().map(|line| line.split_once(' ').unwrap_or((line, "true"))).collect();
@@ -191,8 +191,10 @@ fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, bool)> {
             git = git.with(variable, default);
         }
     }
-    let signs = config.get("commit.gpgsign").map(|value| git2::Config::parse_bool(*value));
-    Ok((git, signs.transpose()?.unwrap_or(false)))
+    let flag = |key| config.get(key).map(|value| git2::Config::parse_bool(*value)).transpose();
+    let is_signed = flag("commit.gpgsign")?.unwrap_or(false);
+    let is_maintained = flag("maintenance.auto").is_ok_and(|it| it != Some(false));
+    Ok((git, Settings { is_signed, is_maintained }))
 }
 
 /// Holds the lock that keeps Gitagent's own commits in one repository apart.
@@ -202,7 +204,7 @@ pub(super) struct PendingCommit<'a> {
     paths: Vec<PathBuf>,
     texts: Vec<(PathBuf, &'a String)>,
     message: String,
-    signed: bool,
+    settings: Settings,
     _lock: fs::File,
 }
 
@@ -210,10 +212,10 @@ impl<'a> PendingCommit<'a> {
     pub fn lock(dir: &Path, subject: &str, provenance: &Provenance, env: &'a Env) -> Result<Self> {
         let git = Git::new(dir, env);
         let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
+        let (git, settings) = as_author(git, env)?;
         let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
-        let (git, signed) = as_author(git, env)?;
         let message = provenance.message(&text::one_line(subject));
-        Ok(Self { git, git_dir, paths: Vec::new(), texts: Vec::new(), message, signed, _lock })
+        Ok(Self { git, git_dir, paths: Vec::new(), texts: Vec::new(), message, settings, _lock })
     }
 
     /// Commits all that is staged. Only for a clone that belongs to one session.
@@ -231,7 +233,8 @@ impl<'a> PendingCommit<'a> {
     }
 
     fn publish(&self) -> Result<Committed> {
-        let parent = self.git.head()?;
+        let parent =
+            loose_head(&self.git_dir).map_or_else(|| self.git.head(), |it| Ok(Some(it)))?;
         // Check after reading HEAD. An operation that starts later moves HEAD, which fails the
         // update below.
         self.check_idle()?;
@@ -251,7 +254,9 @@ impl<'a> PendingCommit<'a> {
         let reason = format!("gitagent: {}", text::head(subject, 200));
         let expected = parent.as_deref().unwrap_or("");
         shielded.run(["update-ref", "-m", &reason, "HEAD", &id, expected])?;
-        if self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some() {
+        if head_line(&self.git_dir).is_some_and(|it| it.starts_with("ref: "))
+            || self.git.look_up(["symbolic-ref", "--quiet", "HEAD"])?.is_some()
+        {
             return Ok(Committed::New);
         }
         // Advance the ref of an ancestor if there is one. Unrelated commits get a new ref, so that
@@ -267,7 +272,12 @@ impl<'a> PendingCommit<'a> {
 
     fn check_idle(&self) -> Result<()> {
         let names: String = OPERATION_REFS.iter().map(|(name, _)| format!("{name}\n")).collect();
-        let kinds = self.git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?;
+        let may_have_one = head_line(&self.git_dir).is_none()
+            || OPERATION_REFS.iter().any(|(name, _)| self.git_dir.join(name).exists());
+        let kinds = match may_have_one {
+            true => self.git.feed(["cat-file", "--batch-check=%(objecttype)"], &names)?,
+            false => String::new(),
+        };
         let by_ref = OPERATION_REFS.iter().zip(kinds.lines()).filter(|(_, kind)| *kind == "commit");
         let by_file = OPERATION_FILES.iter().filter(|(file, _)| self.git_dir.join(file).exists());
         match by_file.chain(by_ref.map(|(operation, _)| operation)).next() {
@@ -280,7 +290,7 @@ impl<'a> PendingCommit<'a> {
     fn commit_tree(&self, tree: &str, parent: Option<&str>) -> Result<String> {
         let parent = parent.into_iter().flat_map(|parent| ["-p", parent]);
         let args = ["commit-tree", tree].into_iter().chain(parent);
-        self.git.feed(args.chain(self.signed.then_some("-S")), &self.message)
+        self.git.feed(args.chain(self.settings.is_signed.then_some("-S")), &self.message)
     }
 
     /// `None` if the paths are unchanged from `parent`.

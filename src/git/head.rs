@@ -35,8 +35,13 @@ pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
     }
 }
 
+/// The line in `HEAD`, unless the refs are in a reftable, where only git can read them.
+pub(super) fn head_line(git_dir: &Path) -> Option<String> {
+    first_line(&git_dir.join("HEAD")).filter(|line| line != "ref: refs/heads/.invalid")
+}
+
 /// A branch's own file wins over `packed-refs`: <https://git-scm.com/docs/gitrepository-layout>
-fn loose_head(git_dir: &Path) -> Option<String> {
+pub(super) fn loose_head(git_dir: &Path) -> Option<String> {
     let branch = files::contained(first_line(&git_dir.join("HEAD"))?.strip_prefix("ref: ")?)?;
     first_line(&git_dir.join(branch)).filter(|id| is_commit_id(id))
 }

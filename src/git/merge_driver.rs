@@ -8,6 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use super::Git;
+use super::config::repository_top;
 use super::repository::{common_dir, git_dir, holds};
 use crate::env::Env;
 use crate::files::{self, MAX_RULES_BYTES};
@@ -25,6 +26,9 @@ const COMMAND: &str = "sh \"$(git rev-parse --git-common-dir)/info/gitagent-merg
 
 /// Assigns the driver to each of `paths` that has no `merge` attribute yet.
 pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<()> {
+    if is_installed(dir, paths) == Some(true) {
+        return Ok(());
+    }
     let git = Git::new(dir, env);
     let places = git.run(["rev-parse", "--show-toplevel", "--git-common-dir"])?;
     let (top, common) = places.rsplit_once('\n').unwrap_or_default();
@@ -66,6 +70,26 @@ pub fn merge_by_lines(dir: &Path, paths: &[&str], env: &Env) -> Result<()> {
         files::replace(&common.join(RULES_PATH), &rules)?;
     }
     Ok(())
+}
+
+/// Whether the git folder's files show that there is nothing to do, as after most commits.
+fn is_installed(dir: &Path, paths: &[&str]) -> Option<bool> {
+    let (top, common) = (files::real_path(repository_top(dir)?), common_dir(&git_dir(dir)?));
+    let read = |name| files::read(&common.join(name), MAX_RULES_BYTES).ok()?;
+    let (rules, config) = (read(RULES_PATH)?, read("config")?);
+    let lines = || rules.split(|byte| *byte == b'\n');
+    let has_rule = |path: &&str| {
+        files::real_path(&dir.join(path)).strip_prefix(&top).is_ok_and(|path| {
+            let rule = format!("{} {RULE}", pattern(&files::os::slashed(path)));
+            lines().any(|line| line == rule.as_bytes())
+        })
+    };
+    Some(
+        paths.iter().all(has_rule)
+            && lines().all(|line| union_pattern(line).is_none())
+            && holds(&common.join(SCRIPT_PATH), SCRIPT.as_bytes())
+            && memchr::memmem::find(&config, SCRIPT_PATH.as_bytes()).is_some(),
+    )
 }
 
 /// Replaces the `merge=union` rules that older versions wrote with the driver. If there are none,

@@ -82,7 +82,7 @@ impl<'a> Git<'a> {
     }
 
     fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-        let mut command = process::command("git", &self.dir, self.env);
+        let mut command = process::command(process::lookup::git(self.env), &self.dir, self.env);
         for name in REDIRECTS {
             command.env_remove(name);
         }

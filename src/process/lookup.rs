@@ -45,9 +45,19 @@ pub fn bash(env: &Env) -> Vec<PathBuf> {
         // `look_up` finds it again by this name, and then quotes its arguments as it needs them.
         return shell("bash", env).map(|_| PathBuf::from("bash")).into_iter().collect();
     }
+    on_unix_path("bash", env).collect()
+}
+
+/// With a bare name and a `PATH` of its own, Rust starts a program by `fork`, which copies the page
+/// tables of all of Node. With a whole path it uses `posix_spawn`, which does not.
+pub fn git(env: &Env) -> PathBuf {
+    on_unix_path("git", env).find(|_| cfg!(unix)).unwrap_or_else(|| "git".into())
+}
+
+fn on_unix_path<'a>(name: &'a str, env: &'a Env) -> impl Iterator<Item = PathBuf> + 'a {
     let folders = env.get("PATH").unwrap_or_default().split(':').map(Path::new);
-    let files = folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("bash"));
-    files.filter(|file| file.is_file()).collect()
+    let files = folders.filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name));
+    files.filter(|file| file.is_file())
 }
 
 /// Git's comes first: the `bash` on `PATH` may be WSL's, which is another machine.
