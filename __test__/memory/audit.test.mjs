@@ -226,3 +226,18 @@ test("a merge driver that the user chose stays", async (t) => {
   await use(t, dir, append("A fact"));
   assert.equal(git(dir, "check-attr", "merge", PATH), `${PATH}: merge: text`);
 });
+
+test("log -n does not count the merges that added nothing", async () => {
+  const dir = agent({ [PATH]: "- First\n" });
+  for (const name of ["a", "b"]) {
+    git(dir, "checkout", "-qb", name);
+    commit(dir, { [PATH]: `${read(dir, PATH)}- ${name}\n` });
+    git(dir, "checkout", "-q", "main");
+    git(dir, "merge", "-q", "--no-ff", "-m", "Merge", name);
+  }
+  const added = async (count) => (await listed(dir, "log", "-n", count)).map((it) => it.added[0]);
+  assert.deepEqual(
+    [await added("1"), await added("2"), await added("9")],
+    [["- b"], ["- b", "- a"], ["- b", "- a", "- First"]],
+  );
+});

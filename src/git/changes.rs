@@ -39,13 +39,43 @@ pub struct LoggedCommit {
 /// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
 /// of its parents.
 pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>> {
+    latest_changes(dir, paths, usize::MAX, env)
+}
+
+/// The first `limit` of [`changes`]. Git makes no patch for the older ones.
+pub fn latest_changes(
+    dir: &Path,
+    paths: &[String],
+    limit: usize,
+    env: &Env,
+) -> Result<Vec<LoggedCommit>> {
+    let mut count = limit;
+    loop {
+        // Git's count includes the merges that changed nothing.
+        let (mut commits, listed) = read_changes(dir, paths, count, env)?;
+        if commits.len() >= limit || listed < count {
+            commits.truncate(limit);
+            return Ok(commits);
+        }
+        count = count.saturating_mul(4);
+    }
+}
+
+/// Also gives how many commits git listed, which is at most `count`.
+fn read_changes(
+    dir: &Path,
+    paths: &[String],
+    count: usize,
+    env: &Env,
+) -> Result<(Vec<LoggedCommit>, usize)> {
     let git = Git::new(dir, env);
     if git.head()?.is_none() {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), 0));
     }
     let options = "-c log.follow=false log --full-history -c --date-order --root --patch \
         --unified=0 --text --no-renames --no-color --no-ext-diff --no-show-signature --encoding=UTF-8";
-    let args = options.split(' ').chain([FORMAT, "HEAD", "--"]);
+    let count = format!("--max-count={}", count.min(i32::MAX as usize));
+    let args = options.split(' ').chain([FORMAT, &count, "HEAD", "--"]);
     let log = git.run(args.chain(paths.iter().map(String::as_str)))?;
 
     let mut commits: Vec<(usize, LoggedCommit)> = Vec::new();
@@ -67,6 +97,7 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedComm
             }
         }
     }
+    let listed = commits.len();
     commits.retain(|(parents, it)| *parents < 2 || !it.added.is_empty() || !it.removed.is_empty());
     for (_, commit) in commits.iter_mut().filter(|(parents, _)| *parents == 0) {
         // The log hides the parents that a shallow clone lacks, but the object still names them.
@@ -76,7 +107,7 @@ pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedComm
             (commit.session, commit.model, commit.turn) = (None, None, None);
         }
     }
-    Ok(commits.into_iter().map(|(_, commit)| commit).collect())
+    Ok((commits.into_iter().map(|(_, commit)| commit).collect(), listed))
 }
 
 /// A text file as a commit has it, or `None` if it is not there. `path` is relative to `dir`.

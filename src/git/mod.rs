@@ -24,7 +24,7 @@ mod state_guard;
 mod status;
 mod versions;
 
-pub use changes::{LoggedCommit, changes, commits_since, committed_text};
+pub use changes::{LoggedCommit, changes, commits_since, committed_text, latest_changes};
 pub use commit::{Committed, Provenance, commit, commit_on_branch, commit_texts};
 pub use control_files::{ControlFiles, control_files};
 pub use error::is_about_untracked_files;

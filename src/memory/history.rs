@@ -21,13 +21,13 @@ pub struct BlamedEntry {
 impl Memory {
     /// Newest first, with a placeholder for each forgotten entry and for a subject that may
     /// describe one.
-    pub fn history(&self) -> Result<Vec<LoggedCommit>> {
+    pub fn history(&self, limit: usize) -> Result<Vec<LoggedCommit>> {
         let forgotten = read_forgotten(&self.workspace)?;
         let hide = |lines: &mut [String]| {
             let hidden = lines.iter_mut().filter(|line| forgotten.contains(line));
             hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
         };
-        let mut commits = self.changes()?;
+        let mut commits = self.changes(limit)?;
         for commit in &mut commits {
             let (added, removed) = (hide(&mut commit.added), hide(&mut commit.removed));
             // The subject that `forget` itself writes has only a count.
@@ -39,10 +39,11 @@ impl Memory {
     }
 
     /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
-    fn changes(&self) -> Result<Vec<LoggedCommit>> {
+    fn changes(&self, limit: usize) -> Result<Vec<LoggedCommit>> {
         let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
-        let mut commits = git::changes(&self.workspace.dir, &paths, &self.workspace.env)
-            .context("The memory's history cannot be read")?;
+        let mut commits =
+            git::latest_changes(&self.workspace.dir, &paths, limit, &self.workspace.env)
+                .context("The memory's history cannot be read")?;
         for commit in &mut commits {
             (commit.added, commit.removed) =
                 (surplus(&commit.added, &commit.removed), surplus(&commit.removed, &commit.added));
@@ -53,7 +54,7 @@ impl Memory {
     /// The entries that hold `text`, each with the last commit that added it.
     pub fn blame(&self, text: &str) -> Result<Vec<BlamedEntry>> {
         let forgotten = read_forgotten(&self.workspace)?;
-        let history = self.history()?;
+        let history = self.history(usize::MAX)?;
         let mut origins = HashMap::new();
         for commit in history.iter().rev() {
             origins.extend(commit.added.iter().map(|line| (key(line), commit)));

@@ -94,7 +94,7 @@ impl Service {
     pub fn memory_log(&self, limit: usize) -> Result<Vec<MemoryChange>> {
         let mut changes = Vec::new();
         for (index, memory) in self.memories()?.existing().enumerate() {
-            changes.extend(memory.history()?.into_iter().take(limit).map(|commit| {
+            changes.extend(memory.history(limit)?.into_iter().map(|commit| {
                 let lines = |lines: &[String]| match commit.is_shallow_boundary {
                     true => Vec::new(),
                     false => lines.iter().map(|line| self.mask(line)).collect(),
