@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { symlinkSync, truncateSync } from "node:fs";
+import { rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { agent, folder, MANIFEST, put } from "../support/machine.mjs";
@@ -134,4 +134,38 @@ test("a folder of which git ignores every file is searched when it is named", as
     ...[".venv/lib/b.py", ".venv/lib/b.py", "logs/c.txt", "out/d.py"],
     ...["src/a.py", "src/a.py", ".venv/lib/b.py"],
   ]);
+});
+
+test("later searches see a change that keeps a file's size and time, and a new secret", async (t) => {
+  const dir = agent({
+    "a.txt": "needle one\n",
+    "b.txt": "needle sk-0123456789abcdef\n",
+    "c.txt": "needle\n",
+  });
+  const backdate = (name) => utimesSync(join(dir, name), 1e9, 1e9);
+  for (const name of ["a.txt", "b.txt", "c.txt"]) backdate(name);
+  const after = (change) => () => {
+    change();
+    return calls(grep("needle", { glob: "*.txt" }));
+  };
+  const script = [
+    after(() => {}),
+    after(() => {}),
+    after(() => {
+      put(dir, { "a.txt": "needle two\n", "d.txt": "needle\n" });
+      backdate("a.txt");
+      rmSync(join(dir, "c.txt"));
+    }),
+    after(() => put(dir, { ".env": "SHOP_API_KEY=sk-0123456789abcdef\n" })),
+    say("Done"),
+  ];
+  const { results } = await run(t, script, { dir });
+  assert.deepEqual(
+    results.slice(1).map(({ content }) => content.split("\n")),
+    [
+      ["a.txt:1:needle one", "b.txt:1:needle sk-0123456789abcdef", "c.txt:1:needle"],
+      ["a.txt:1:needle two", "b.txt:1:needle sk-0123456789abcdef", "d.txt:1:needle"],
+      ["a.txt:1:needle two", "b.txt:1:needle [masked:SHOP_API_KEY]", "d.txt:1:needle"],
+    ],
+  );
 });

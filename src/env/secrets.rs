@@ -111,6 +111,11 @@ impl Secrets {
         self.add(sources.iter_mut().flat_map(|source| source.read_changes()).collect());
     }
 
+    /// The set only grows, so the same count means the same masks.
+    pub fn count(&self) -> usize {
+        self.known().entries.len()
+    }
+
     /// How many bytes past a cut must be kept for a secret that spans the cut to be recognised.
     pub fn longest(&self) -> usize {
         self.known().entries.first().map_or(0, |secret| secret.value.len())
@@ -123,7 +128,7 @@ impl Secrets {
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
         for secret in &self.known().entries {
-            if text.contains(&secret.value) {
+            if holds(text.as_bytes(), &secret.value) {
                 text = secret.mask_in(&text).into();
             }
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr_iter, memmem};
+use memchr::{memchr, memchr_iter, memmem};
 
 pub const BOM: &str = "\u{feff}";
 
@@ -15,6 +15,9 @@ pub struct Decoded {
 
 pub fn decode(bytes: &[u8]) -> Decoded {
     let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+    if memchr(b'\r', text.as_bytes()).is_none() {
+        return Decoded { text: text.into_owned(), lossy };
+    }
     let ending = if text.contains('\n') { "\r\n" } else { "\r" };
     Decoded { text: text.replace(ending, "\n"), lossy }
 }

@@ -3,7 +3,6 @@
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
-use std::path::Path;
 use std::time::Instant;
 
 use grep_matcher::Matcher;
@@ -12,18 +11,17 @@ use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::searched_texts::SearchedTexts;
 use super::walk::{Listing, Walk};
 use super::{Access, BuiltIn, Context, Output};
-use crate::files::{self, text};
+use crate::files;
 use crate::protocol::{Result, bail};
-use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const MAX_LINE_BYTES: usize = 500;
 const MAX_CONTEXT_LINES: usize = 20;
 const MAX_PATTERN_BYTES: usize = 100_000;
 const MAX_COMPILED_BYTES: usize = 10 << 20;
 const MAX_NAMED_FAILURES: usize = 5;
-const SNIFFED_BYTES: u64 = 8_192;
 const CHUNK_BYTES: u64 = 64 << 10;
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,10 +40,13 @@ struct Args {
 
 pub fn grep() -> BuiltIn {
     let description = "Search files for a regular expression, as ripgrep does.";
-    BuiltIn::blocking("grep", description, Access::ReadOnly, search)
+    let texts = SearchedTexts::default();
+    BuiltIn::blocking("grep", description, Access::ReadOnly, move |args, it| {
+        search(args, &texts, it)
+    })
 }
 
-fn search(args: Args, context: &Context) -> Result<Output> {
+fn search(args: Args, texts: &SearchedTexts, context: &Context) -> Result<Output> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
         bail!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.");
     }
@@ -72,8 +73,10 @@ fn search(args: Args, context: &Context) -> Result<Output> {
         }
         let deadline = listing.deadline;
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
-        let searched = read_text(entry.path(), &context.workspace).and_then(|text| {
-            let text = context.workspace.secrets.mask(&text);
+        let searched = texts.read(entry.path(), &context.workspace).and_then(|text| {
+            if text.len() as u64 <= CHUNK_BYTES {
+                return searcher.search_slice(&matcher, text.as_bytes(), &mut printer);
+            }
             let reader = CancellableReader { rest: text.as_bytes(), deadline, context };
             searcher.search_reader(&matcher, reader, &mut printer)
         });
@@ -89,30 +92,12 @@ fn search(args: Args, context: &Context) -> Result<Output> {
         }
         printer.flow
     })?;
+    texts.end_search();
     context.check_cancelled()?;
     if failures > MAX_NAMED_FAILURES {
         listing.notes.push(format!("[{failures} files in all were not searched]"));
     }
     Ok(listing.render("No matches found.").into())
-}
-
-/// Empty for a binary file.
-fn read_text(path: &Path, workspace: &Workspace) -> io::Result<String> {
-    let mut file = files::open(path)?;
-    // A command in the sandbox may have swapped in a link since the walk checked the path.
-    if let Some(opened) = files::os::opened_path(&file) {
-        workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
-    }
-    let mut bytes = Vec::new();
-    (&mut file).take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
-    if bytes.contains(&0) && encoding_rs::Encoding::for_bom(&bytes).is_none() {
-        return Ok(String::new());
-    }
-    if bytes.len() as u64 == SNIFFED_BYTES {
-        files::check_size(file.metadata()?.len(), MAX_FILE_BYTES)?;
-        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    }
-    Ok(text::decode(&bytes).text)
 }
 
 /// Yields a text in chunks, so that a slow pattern can be stopped inside a large file.

@@ -24,6 +24,7 @@ mod plan;
 mod rank;
 mod read;
 mod schema;
+mod searched_texts;
 mod secrets;
 mod spec;
 mod tool;

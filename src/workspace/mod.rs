@@ -122,7 +122,15 @@ impl Workspace {
         if self.is_remote() { Ok(()) } else { self.check_read(path) }
     }
 
+    /// Whether there are files that tools may not reach.
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.is_some() || self.fence.is_some()
+    }
+
     fn check(&self, path: &Path, intent: Intent) -> Result<()> {
+        if !self.is_confined() {
+            return Ok(());
+        }
         let whole = self.env.resolve(&self.dir, path);
         let checked = self.check_fence(&whole, intent).and_then(|()| {
             self.sandbox.as_ref().map_or(Ok(()), |sandbox| sandbox.check(&whole, intent))
