@@ -28,6 +28,14 @@ export function median(values) {
   return [...values].sort((first, second) => first - second)[values.length >> 1];
 }
 
+/** @param {number} value */
+export const show = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+/** @param {string[][]} rows The first is the head. */
+export function table([head, ...body]) {
+  return [head, head.map(() => "---"), ...body].map((row) => `| ${row.join(" | ")} |`).join("\n");
+}
+
 /**
  * @param {string[]} args
  * @param {Record<string, string>} [variables]

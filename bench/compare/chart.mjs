@@ -1,6 +1,7 @@
 // Draws the CPU time of each workload as bars, in an SVG that suits light and dark pages.
 
-import { label, show } from "./report.mjs";
+import { show } from "../measure.mjs";
+import { label } from "./report.mjs";
 
 const [LABELS, BARS, VALUES, LINE] = [170, 470, 60, 20];
 const STYLE = `

@@ -1,6 +1,7 @@
 // The scripted Chat Completions server. It keeps no state: the prompt says how many calls and deltas
 // are wanted, and the tool results in a request say how far that conversation is.
 
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
@@ -11,18 +12,33 @@ const usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110 };
 /**
  * @param {object} delta
  * @param {string | null} [finish_reason]
+ * @param {string} [obfuscation] OpenAI pads each event with random characters, to hide its size.
  */
-function event(delta, finish_reason = null) {
+function event(delta, finish_reason = null, obfuscation = "") {
   const chunk = {
     id: "chatcmpl-bench",
     object: "chat.completion.chunk",
     created: 1_800_000_000,
     model: "bench",
-    choices: [{ index: 0, delta, finish_reason }],
-    usage: finish_reason ? usage : undefined,
+    service_tier: "default",
+    system_fingerprint: "fp_0123456789",
+    choices: [{ index: 0, delta, logprobs: null, finish_reason }],
+    usage: finish_reason ? usage : null,
+    obfuscation,
   };
   return `data: ${JSON.stringify(chunk)}\n\n`;
 }
+
+/** Made once, so that the server does not take the CPU from the contender. */
+const WORD_EVENTS = Array.from({ length: 1000 }, (_, number) =>
+  event(
+    { content: "word " },
+    null,
+    randomBytes(12)
+      .toString("base64url")
+      .slice(number % 16),
+  ),
+);
 
 /**
  * How many results the request holds, counting only while each is the right one in its place.
@@ -46,8 +62,7 @@ function* reply(body) {
     const tool_calls = [{ index: 0, id: `call_${item}`, type: "function", function: call }];
     yield event({ role: "assistant", tool_calls });
   } else {
-    const word = event({ content: "word " });
-    for (let said = 0; said < words; said++) yield word;
+    for (let said = 0; said < words; said++) yield WORD_EVENTS[said % WORD_EVENTS.length];
   }
   yield event({}, item < calls ? "tool_calls" : "stop");
   yield "data: [DONE]\n\n";
