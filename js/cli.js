@@ -15,6 +15,8 @@ let footer;
 let editor;
 /** @type {ReturnType<typeof openMessages> | undefined} */
 let messages;
+/** @type {NodeJS.WriteStream["write"] | undefined} The real one, once stdout is redirected. */
+let writeProtocol;
 let isEditing = false;
 /** @type {Set<NodeJS.WriteStream>} */
 const written = new Set();
@@ -42,17 +44,18 @@ function write({ stream, text }) {
 }
 
 /**
- * Reaches the stream even after `openMessages` has redirected its `write`.
  * @param {NodeJS.WriteStream} output
  * @param {string} text
  * @param {(error: unknown) => void} [flushed]
  */
 function writeTo(output, text, flushed) {
-  Object.getPrototypeOf(output).write.call(output, text, flushed);
+  const write = (output === process.stdout && writeProtocol) || output.write;
+  write.call(output, text, "utf8", flushed);
 }
 
 /** Hands stdin and stdout to a protocol, whose client would choke on what a plugin prints. */
 function openMessages() {
+  writeProtocol = process.stdout.write;
   process.stdout.write = process.stderr.write.bind(watch("stderr"));
   return require("./terminal/messages.js").readMessages(process.stdin);
 }
