@@ -96,3 +96,32 @@ test("a file that the editor cannot read comes from the disk", async (t) => {
   await editor.prompt("Go");
   assert.equal(lastResult(editor), "tool: saved\n");
 });
+
+test("what was on disk under a changed buffer is kept, and the user is told where", async (t) => {
+  const editor = await withBuffer(t, "one\npulled\n", "one\ntyped\n", [edit("one", "ONE")]);
+  await editor.prompt("Go");
+  assert.equal(read("/", editor.text().match(/on disk is kept at (.*)/)[1]), "one\npulled\n");
+});
+
+test("a command's change is not lost to a buffer that lacks it", async (t) => {
+  const script = [call("cli", { command: "sleep 0.1; echo added >> a.txt" }), edit("one", "ONE")];
+  for (const text of ["one\n", "one\ntyped\n"]) {
+    const editor = await withBuffer(t, "one\n", text, script);
+    await editor.prompt("Go");
+    assert.deepEqual([read(editor.dir, "a.txt"), editor.buffer.text], ["ONE\nadded\n", text]);
+  }
+});
+
+test("the user's undo of the agent's edit is seen", async (t) => {
+  const look = (text) => () => {
+    editor.buffer.text = text;
+    return call("read", { path: "a.txt" });
+  };
+  const editor = await withBuffer(t, "one\n", "one\n", [
+    edit("one", "ONE"),
+    look("ONE\n"),
+    look("one\n"),
+  ]);
+  await editor.prompt("Go");
+  assert.equal(lastResult(editor), "tool: one\n");
+});

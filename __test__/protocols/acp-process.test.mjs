@@ -104,7 +104,10 @@ test("bad messages get the protocol's errors, and the connection goes on", async
     [-32601, -32601, -32601, -32602, -32602, -32002, -32002, -32002, -32602],
   );
   assert.match((await editor.prompt("x".repeat(33 << 20))).error.message, /limit of 32 MB/);
-  assert.deepEqual(await editor.prompt("Go"), { stopReason: "end_turn" });
+  const deep = JSON.parse("[".repeat(200) + "]".repeat(200));
+  assert.equal(await codeOf("session/list", { _meta: { deep } }), -32700);
+  assert.deepEqual(await editor.prompt("\\ud83d 😀 \ud83d"), { stopReason: "end_turn" });
+  assert.deepEqual(dialogue(editor.requests[0]), ["user: \\ud83d 😀 \ufffd"]);
   assert.equal((await gitagent(["acp", "--cwd", "."])).code, 2);
 });
 

@@ -33,7 +33,7 @@ test("text and thinking stream, and a call has its kind, its place and its real 
   assert.deepEqual(await editor.prompt("Go"), DONE);
   assert.deepEqual([editor.text("agent_thought_chunk"), editor.text()], ["Hmm", "Done"]);
   const [path, created] = ["a.txt", "new.txt"].map((it) => join(editor.dir, it));
-  const diff = [{ type: "diff", path, oldText: "one\ntwo\n", newText: "one\nTwo\n" }];
+  const diff = [{ type: "diff", path, oldText: "one\ntwo", newText: "one\nTwo" }];
   assert.deepEqual(
     editor
       .calls()
@@ -50,7 +50,7 @@ test("text and thinking stream, and a call has its kind, its place and its real 
         "edit",
         "completed",
         [{ path: created, line: 1 }],
-        [{ type: "diff", path: created, newText: "x\n" }],
+        [{ type: "diff", path: created, newText: "x" }],
       ],
     ],
   );
@@ -235,6 +235,8 @@ test("skills are commands, and images, mentions and attached text reach the mode
   await editor.prompt("Look", { type: "image", mimeType: "image/png", data: PIXEL });
   assert.ok(editor.requests[1].raw.includes(`data:image/png;base64,${PIXEL}`));
   assert.match((await editor.prompt("/skill:deplyo")).error.message, /Unknown skill: deplyo/);
+  assert.match((await editor.prompt("/compcat")).error.message, /Did you mean \/compact\?/);
+  assert.match((await editor.prompt("/deploy now")).error.message, /Did you mean \/skill:deploy\?/);
 });
 
 test("the editor's MCP servers give tools and commands", async (t) => {
@@ -277,7 +279,7 @@ test("a session is listed, loaded with all its history, resumed without it, and 
   const second = await connect(t, [say("Yes")]);
   const load = (method = "session/load") =>
     second.request(method, { sessionId, cwd, mcpServers: [] });
-  assert.match((await load()).error.message, /Close it there/);
+  assert.match((await load()).error.message, /Or start a new session/);
   assert.equal((await first.leave()).code, 0);
 
   const listed = async (cwd) => (await second.request("session/list", { cwd })).sessions;
@@ -373,9 +375,59 @@ test("a sub-agent's call asks too", async (t) => {
   ];
   const editor = await openEditor(t, script, { files, handlers: allowing() });
   await editor.prompt("Go");
-  assert.equal(editor.sent(ASK).at(-1).toolCall.content[0].newText, "x\n");
+  assert.equal(editor.sent(ASK).at(-1).toolCall.content[0].newText, "x");
   assert.deepEqual(
     editor.calls().map((it) => it.status),
     ["completed", "completed"],
   );
+});
+
+test("plan mode holds when a session is loaded, a looser mode does not, and sloppy calls replay", async (t) => {
+  const first = await openEditor(t, [call("Read", { file_path: "agent.yaml" }), say("Done")]);
+  const { sessionId, dir: cwd } = first;
+  await first.prompt("Go");
+  await first.set("mode", "plan");
+  await first.leave();
+  const second = await connect(t, [call("write", { path: "a", content: "" }), say("Done")]);
+  const load = async () =>
+    (await second.request("session/load", { sessionId, cwd, mcpServers: [] })).modes.currentModeId;
+  assert.equal(await load(), "plan");
+  assert.deepEqual([second.calls()[0].kind, second.calls()[0].title], ["read", "read agent.yaml"]);
+  await second.request("session/prompt", { sessionId, prompt: [{ type: "text", text: "Write" }] });
+  assert.match(shown(second.calls()[1]), /plan mode/);
+  await second.request("session/set_mode", { sessionId, modeId: "bypassPermissions" });
+  assert.equal(await load(), "default");
+});
+
+test("after a refused key, the same session takes the new one", async (t) => {
+  const HOME = folder({ ".gitagent/.env": "TEST_API_KEY=wrong\n" });
+  const editor = await openEditor(t, [say("First"), refuse(401, "Revoked"), say("Back")], {
+    env: { HOME },
+  });
+  await editor.set("effort", "high");
+  await editor.prompt("One");
+  assert.equal((await editor.prompt("Two")).error.code, -32000);
+  put(HOME, { ".gitagent/.env": "TEST_API_KEY=right\n" });
+  assert.deepEqual(await editor.prompt("Three"), DONE);
+  const last = editor.requests[2];
+  assert.deepEqual(
+    [last.headers.authorization, last.reasoning_effort, dialogue(last)[1]],
+    ["Bearer right", "high", "assistant: First"],
+  );
+});
+
+test("a cancelled command keeps its output, and a change of line endings alone says so", async (t) => {
+  const script = [
+    call("write", { path: "a", content: "x" }),
+    call("cli", { command: "echo PAID; sleep 600" }),
+  ];
+  const editor = await openEditor(t, script, { files: { a: "x\n" }, handlers: allowing() });
+  const answer = editor.prompt("Go");
+  await until(() => editor.calls()[1]?.content);
+  editor.cancel();
+  await answer;
+  assert.deepEqual(editor.calls().map(shown), [
+    "```\nOnly line endings change.\n```",
+    "```\nPAID\nOperation aborted\n```",
+  ]);
 });

@@ -143,7 +143,8 @@ test("rules and guards judge a caller's task and its search, and nothing is appr
     [blocked.isError, textOf(blocked)],
     [true, 'Tool "memory" blocked by hook: Private'],
   );
-  await use("ask", { prompt: "Write" });
+  const { warnings } = (await use("ask", { prompt: "Write" })).structuredContent;
+  assert.match(warnings.join(), /^Tool "write" was refused/);
   assert.match(dialogue(requests[1]).at(-1), /nobody to ask/);
   assert.ok(!list(dir).includes("a"));
   const failed = await use("ask", { prompt: "Fail" });

@@ -250,3 +250,17 @@ test("the owner's chat is in the web UI, and a message waits while it is open el
   await session.close();
   await telegram.next(OWNER, /^Two$/);
 });
+
+test("a reply brings the message that it answers, and a link its address", async (t) => {
+  const { telegram, requests } = await serveBot(t, { script: () => say("Yes") });
+  const document = telegram.file("x", { file_name: "report.txt" });
+  telegram.write(OWNER, "Expand on this", {
+    entities: [{ type: "text_link", offset: 10, length: 4, url: "https://example.com/a" }],
+    reply_to_message: telegram.message(OWNER, undefined, { caption: "Sales fell", document }),
+  });
+  await telegram.next(OWNER, /Yes/);
+  assert.match(
+    dialogue(requests[0])[0],
+    /^user: Expand on this\n\n\[Link: https:..example.com.a\]\n\[In reply to this message:\]\nSales fell.*report\.txt/s,
+  );
+});

@@ -111,7 +111,7 @@ test("a 409, an outage and a revoked token are reported without the token, and o
   telegram.intercept = () => {};
   put(dir, { ".env": dotenv(telegram.url, { TELEGRAM_BOT_TOKEN: telegram.token }) });
   await telegram.next(GUEST, /^Kept$/);
-  await telegram.next(OWNER);
+  await telegram.next(OWNER, /aborted may have run/);
   assert.equal(read(dir, "pid").trim().split("\n").length, 1);
   assert.equal((await server.kill("SIGINT")).code, 0);
   assert.doesNotMatch(

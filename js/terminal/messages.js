@@ -5,6 +5,14 @@ const { MAX_BYTES } = require("./stdin.js");
 /** Enough of a line's end to hold a request's id. */
 const END_BYTES = 256;
 
+const ESCAPES = /\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)/gi;
+
+/**
+ * A client that cuts a text can send half of an emoji, which JSON allows and Rust's strings do not.
+ * @param {string} json
+ */
+const mended = (json) => json.replace(ESCAPES, (whole, half) => (half ? "\\ufffd" : whole));
+
 /**
  * A line over the limit is not kept, and only its two ends are given.
  * @param {AsyncIterable<Buffer>} input
@@ -25,7 +33,7 @@ async function* readMessages(input) {
   const take = () => {
     const [bytes, isWhole] = [Buffer.concat(parts), size <= MAX_BYTES];
     [parts, size] = [[], 0];
-    if (isWhole) return new TextDecoder().decode(bytes);
+    if (isWhole) return mended(new TextDecoder().decode(bytes));
     return { head: bytes.toString("utf8", 0, END_BYTES), tail: bytes.toString("utf8", END_BYTES) };
   };
   for await (let chunk of input) {

@@ -9,12 +9,14 @@ use agent_client_protocol::v1::schema::{
 use serde_json::Value;
 
 use crate::files::text;
-use crate::protocol::{FileChange, Hunk, Object};
+use crate::protocol::{FileChange, Hunk, Object, own_tool_name};
 
 const MAX_TITLE_CHARS: usize = 200;
 const MAX_OUTPUT_CHARS: usize = 50_000;
 
 pub(super) fn describe(id: ToolCallId, name: &str, args: &Object, cwd: &Path) -> ToolCall {
+    // A stored call has the name as the model spelt it.
+    let name = own_tool_name(name);
     let (kind, subject) = match name {
         "read" => (ToolKind::Read, "path"),
         "write" | "edit" => (ToolKind::Edit, "path"),
@@ -24,7 +26,7 @@ pub(super) fn describe(id: ToolCallId, name: &str, args: &Object, cwd: &Path) ->
         "task_tracker" => (ToolKind::Think, "action"),
         _ => (ToolKind::Other, "action"),
     };
-    let subject = args.get(subject).and_then(Value::as_str);
+    let subject = args.get(subject).or(args.get("file_path")).and_then(Value::as_str);
     let title = match subject {
         Some(command) if kind == ToolKind::Execute => command.to_owned(),
         Some(subject) => format!("{name} {}", text::abridge(subject, MAX_TITLE_CHARS)),
@@ -49,7 +51,10 @@ pub(super) fn changed(change: &FileChange, cwd: &Path) -> ToolCallUpdateFields {
     };
     let diffs = hunks.iter().map(|hunk| {
         let old = (!change.is_new).then(|| side(hunk, '+'));
-        Diff::new(&path, side(hunk, '-')).old_text(old).into()
+        match side(hunk, '-') {
+            new if old.as_ref() == Some(&new) => output("Only line endings change."),
+            new => Diff::new(&path, new).old_text(old).into(),
+        }
     });
     let first_change = |hunk: &Hunk| {
         hunk.new_start + hunk.lines.iter().take_while(|it| it.starts_with(' ')).count()
@@ -60,10 +65,10 @@ pub(super) fn changed(change: &FileChange, cwd: &Path) -> ToolCallUpdateFields {
         .locations(vec![ToolCallLocation::new(&path).line(line)])
 }
 
-/// The hunk's text without the lines of that sign.
+/// The hunk's lines without those of that sign. A hunk does not say how its last line ends.
 fn side(hunk: &Hunk, without: char) -> String {
     let kept = hunk.lines.iter().filter(|line| !line.starts_with(without));
-    kept.flat_map(|line| [line.get(1..).unwrap_or_default(), "\n"]).collect()
+    kept.map(|line| line.get(1..).unwrap_or_default()).collect::<Vec<_>>().join("\n")
 }
 
 /// Editors read text as Markdown, so output goes in a fence that it cannot close.

@@ -17,9 +17,16 @@ use crate::session::{
 
 pub(super) const ENDED: &str = "The session has ended";
 
+/// What a session is started with.
+pub(super) struct Launch {
+    pub options: Options,
+    pub services: Services,
+    pub updates: Arc<Mutex<Updates>>,
+    pub client: ClientCapabilities,
+}
+
 pub(super) struct Engine {
     pub handle: Handle,
-    pub updates: Arc<Mutex<Updates>>,
     /// Those that are not simply shown. Whoever has sent a command holds this until it is done.
     events: tokio::sync::Mutex<UnboundedReceiver<Event>>,
     /// Why each change of a setting was refused, if it was.
@@ -31,7 +38,7 @@ pub(super) struct Engine {
 pub(super) struct Done {
     /// `None` if the session has closed.
     pub outcome: Option<Outcome>,
-    pub loaded: Option<Box<Loaded>>,
+    loaded: Option<Box<Loaded>>,
     pub answer: Option<Answer>,
     pub error: Option<protocol::Error>,
     /// The last reply met the model's output limit.
@@ -39,13 +46,18 @@ pub(super) struct Done {
 }
 
 impl Engine {
-    pub fn start(
-        options: Options,
-        services: &Services,
-        updates: Updates,
-        client: &ClientCapabilities,
-    ) -> Self {
-        let updates = Arc::new(Mutex::new(updates));
+    /// Returns once the agent has loaded and its start hooks have passed.
+    pub async fn open(launch: &Launch, cancelled: impl Future) -> protocol::Result<(Self, Loaded)> {
+        let engine = Self::start(launch);
+        let ready = engine.run(None, cancelled).await;
+        let (Some(Outcome::Ready), Some(loaded)) = (ready.outcome, ready.loaded) else {
+            engine.close().await;
+            return Err(ready.error.unwrap_or_else(protocol::Error::aborted));
+        };
+        Ok((engine, *loaded))
+    }
+
+    fn start(Launch { options, services, updates, client }: &Launch) -> Self {
         let host = Arc::new(Asker { host: services.host.clone(), updates: updates.clone() });
         let editor = Buffers::new(&client.fs, updates.clone()).map(|it| Arc::new(it) as _);
         let ((sender, events), (refusals, adjusted)) = (unbounded_channel(), unbounded_channel());
@@ -64,8 +76,9 @@ impl Engine {
                 }
             }
         });
-        let handle = session::start(options, Services { host, editor, ..services.clone() }, sink);
-        Self { handle, updates, events: events.into(), adjusted: adjusted.into() }
+        let handle =
+            session::start(options.clone(), Services { host, editor, ..services.clone() }, sink);
+        Self { handle, events: events.into(), adjusted: adjusted.into() }
     }
 
     /// Sends the command and waits until it is done. With none, it waits for the session to open.

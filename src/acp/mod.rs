@@ -6,6 +6,7 @@ mod calls;
 mod content;
 mod engine;
 mod handshake;
+mod kept_mode;
 mod questions;
 mod requests;
 mod session;

@@ -67,6 +67,13 @@ impl Settings {
         }
     }
 
+    /// What makes a new session of the engine like this one.
+    pub fn changes(&self) -> Vec<Adjustment> {
+        let model = (self.model != self.models[0]).then(|| Adjustment::Model(self.model.clone()));
+        let others = [Adjustment::PermissionMode(Some(self.mode)), Adjustment::Effort(self.effort)];
+        others.into_iter().chain(model).collect()
+    }
+
     pub fn modes(&self) -> SessionModeState {
         let modes = PermissionMode::ALL.map(|mode| {
             let (name, description) = describe(mode);

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use agent_client_protocol::JsonRpcRequest;
 use agent_client_protocol::v1::schema::{
@@ -13,7 +14,9 @@ use parking_lot::Mutex;
 
 use super::{Connection, calls};
 use crate::files::text;
-use crate::protocol::{CallId, Costs, DeltaKind, Message, Object, Prompt, Result, Subtype};
+use crate::protocol::{
+    ABORTED, CallId, Costs, DeltaKind, Message, Object, Prompt, Result, Subtype,
+};
 use crate::session::{ContextUse, Event};
 
 /// How much of a running command's output is shown.
@@ -24,6 +27,7 @@ pub(super) struct Updates {
     /// Nothing is sent until the session has opened and has one.
     pub id: Option<SessionId>,
     pub cwd: PathBuf,
+    pub turn_start: SystemTime,
     shows_notices: bool,
     /// The chunks of one message share an id.
     message: Option<MessageId>,
@@ -63,6 +67,7 @@ impl Updates {
             connection,
             id,
             cwd: cwd.into(),
+            turn_start: SystemTime::now(),
             shows_notices,
             message,
             has_streamed,
@@ -173,7 +178,12 @@ impl Updates {
                     if *is_error { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
                 let fields = match change {
                     Some(change) => calls::changed(change, &self.cwd),
-                    None => ToolCallUpdateFields::new().content(vec![calls::output(content)]),
+                    None => {
+                        // An aborted call's result lacks what it had printed.
+                        let call = self.running.get(tool_call_id).filter(|_| content == ABORTED);
+                        let output = format!("{}{content}", call.map_or("", |it| &it.output));
+                        ToolCallUpdateFields::new().content(vec![calls::output(&output)])
+                    }
                 };
                 self.update_call(tool_call_id, status, fields);
                 self.running.remove(tool_call_id);

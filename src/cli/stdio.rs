@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::unfold;
 use regex::Regex;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Received, Stream, Terminal};
@@ -28,9 +27,12 @@ async fn next_message(terminal: &dyn Terminal) -> Option<String> {
     loop {
         let (id, code, message) = match terminal.read_message().await.ok()?? {
             Received::Line(line) if line.trim().is_empty() => continue,
-            Received::Line(line) => match serde_json::from_str::<IgnoredAny>(&line) {
+            Received::Line(line) => match serde_json::from_str::<Value>(&line) {
                 Ok(_) => return Some(line),
-                Err(error) => (Value::Null, PARSE_ERROR, format!("Parse error: {error}")),
+                Err(error) => {
+                    let id = request_id(&line, &line).unwrap_or_default();
+                    (id, PARSE_ERROR, format!("Parse error: {error}"))
+                }
             },
             Received::TooLarge { head, tail } => {
                 let message = "The message is larger than the limit of 32 MB".into();

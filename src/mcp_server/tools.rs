@@ -87,6 +87,12 @@ impl Server {
         let (mut session, mut warnings) = (None::<SessionId>, Vec::new());
         let answered = self.run(options, command, context, |message| {
             warnings.extend(message.notice().map(str::to_owned));
+            // The answer may claim work that a rule or a hook did not let the agent do.
+            if let Message::ToolResult { tool_name, content, is_error: true, .. } = message
+                && content.starts_with(&format!("Tool \"{tool_name}\" "))
+            {
+                warnings.push(content.clone());
+            }
             if let Message::System { metadata: Some(details), .. } = message
                 && let Details::Session { session_id, .. } = &**details
             {

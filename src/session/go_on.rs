@@ -7,7 +7,11 @@ use super::handle::{Inbox, Outcome};
 use super::running::Session;
 use crate::files::off_thread;
 use crate::journal::{CUT_OFF, Entry, Log, Step};
-use crate::protocol::{AssistantMessage, Call, CallResult, ErrorKind, Item, Message, Usage};
+use crate::protocol::{
+    ABORTED, AssistantMessage, Call, CallResult, ErrorKind, Item, Message, Usage,
+};
+
+const WAS_ABORTED: &str = "[The run was stopped, and now goes on. A call that was aborted may have run in part or in full. Check that before you repeat it.]";
 
 impl Session {
     /// Finishes the last prompt. If that has its answer already, the answer is sent again.
@@ -33,6 +37,11 @@ impl Session {
             self.context.events.say(Message::Assistant(message));
         }
         self.lifecycle.start(&self.context);
+        if let Some(Item::Results(results)) = self.recorder.conversation().history().items().last()
+            && results.iter().any(|it| it.is_error && it.content == ABORTED)
+        {
+            self.recorder.remind(WAS_ABORTED);
+        }
         self.answer(inbox, cancel).await
     }
 

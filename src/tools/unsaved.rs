@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tokio::runtime::Handle;
 
-use super::Context;
+use super::{Context, hash};
 use crate::files::text::{BOM, Style};
 use crate::host::Editor;
 use crate::protocol::{Error, Result};
@@ -59,11 +59,21 @@ pub(super) fn replace(
             ))
         })
     };
+    // Another program may have written the file since the editor loaded it.
+    let on_disk = workspace.read(path)?.unwrap_or_default();
+    let copy = workspace.keep_copy(path, &hash::of(&on_disk), &on_disk, None)?;
     // The user's changes are saved first, so that a rewind takes back only ours.
     write(&bytes)?;
     let saved = workspace.read(path)?;
     workspace.changing(&file, Some(new), || write(new))?;
-    Ok(if workspace.read(path)? == saved { Written::InEditor } else { Written::File })
+    if workspace.read(path)? == saved {
+        return Ok(Written::InEditor);
+    }
+    let copy = copy.display();
+    (context.warn)(&format!(
+        "The unsaved changes in {path} were saved with the agent's. What was on disk is kept at {copy}"
+    ));
+    Ok(Written::File)
 }
 
 /// The saved file is read first, so the editor is asked about nothing that tools may not read.

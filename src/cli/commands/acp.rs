@@ -6,6 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::{Stop, stdio, unless_signalled};
 
 #[derive(clap::Args)]
+#[command(mut_arg("cwd", |flag| flag.hide(true)))]
 pub(in crate::cli) struct Args {
     #[command(flatten)]
     flags: serving::Flags,

@@ -77,7 +77,7 @@ pub(super) async fn run<Server: Future<Output = Result<()>>>(
 fn wording(hint: Hint) -> &'static str {
     match hint {
         Hint::Approve => "An allow rule in agent.yaml would let it run.",
-        Hint::ForkSession => "Close it there, or start a new session.",
+        Hint::ForkSession => "Or start a new session.",
         Hint::NameWorkspace => "Open it in that folder.",
         Hint::Trust => "To trust it, run gitagent once in a terminal in that folder.",
         hint => hints::wording(hint),

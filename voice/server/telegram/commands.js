@@ -55,7 +55,7 @@ const OWNERS = {
     if (!name || !isBalanced || pairs.includes(null))
       throw new Failure(400, 'Write it as: /run <workflow> name=value other="two words"');
     bot.runs.start(name, Object.fromEntries(pairs.map((it) => [it?.[1], it?.[2]])), place);
-    return `Running ${name}.`;
+    return `Starting ${name}.`;
   },
 };
 

@@ -81,7 +81,7 @@ function take(bot, message, from, place) {
   if (piece.text.length > MAX_TEXT)
     throw new Failure(413, "That message is too long. Send it as a file.");
   const speaker = isGroup ? nameOf(from) : undefined;
-  bot.inbox.add({ place, from: from.id, speaker, pieces: [piece], album });
+  bot.inbox.add({ place, from: from.id, speaker, pieces: [withContext(piece, message)], album });
   if (bot.inbox.isAsking(place.chat))
     bot.outbox.add(place, "A question above is still open. Press one of its buttons, or /stop.");
 }
@@ -94,7 +94,8 @@ function take(bot, message, from, place) {
 function edit(bot, message, place) {
   const piece = pieceOf(message);
   // A live location is edited all the time.
-  if (!piece.text || piece.text.length > MAX_TEXT || bot.inbox.edit(place.chat, piece)) return;
+  if (!piece.text || piece.text.length > MAX_TEXT) return;
+  if (bot.inbox.edit(place.chat, withContext(piece, message))) return;
   if (message.chat.type === "private")
     throw new Failure(409, "I had read that before your edit. To have it count, send it anew.");
 }
@@ -109,6 +110,26 @@ function pieceOf(message) {
   const origin = message.forward_origin && text ? "[Forwarded]\n" : "";
   const whole = origin + text.replace(/\p{Cs}/gu, "\uFFFD");
   return { message: Number(message.message_id), text: whole, file: fileOf(message) };
+}
+
+/**
+ * Adds what the sender sees and the model would not: links' addresses, and the message replied to.
+ * @param {Piece} piece
+ * @param {Message} message
+ * @returns {Piece}
+ */
+function withContext(piece, { entities, caption_entities, reply_to_message: earlier, quote }) {
+  const links = (entities ?? caption_entities ?? []).flatMap((it) =>
+    it.type === "text_link" ? [`[Link: ${it.url}]`] : [],
+  );
+  const quoted = quote?.text ?? earlier?.text ?? earlier?.caption;
+  const notes = [...links, ...(quoted ? [`[In reply to this message:]\n${quoted}`] : [])];
+  const more = notes
+    .join("\n")
+    .slice(0, MAX_TEXT)
+    .replace(/\p{Cs}/gu, "\uFFFD");
+  const text = more ? `${piece.text}\n\n${more}` : piece.text;
+  return { ...piece, text, file: piece.file ?? (earlier && fileOf(earlier)) };
 }
 
 /**
