@@ -59,6 +59,7 @@ export function query<const Format extends OutputFormat | undefined = undefined>
   options: Omit<QueryOptions, "outputFormat"> & { outputFormat?: Format },
 ): Query<OutputOf<Format>>;
 
+/** The options of {@link query}: a prompt, and all that {@link SessionOptions} has. */
 export interface QueryOptions extends SessionOptions {
   /**
    * An iterable is one conversation: each item is pulled once the one before it is answered. With
@@ -69,6 +70,10 @@ export interface QueryOptions extends SessionOptions {
   promptId?: string;
 }
 
+/**
+ * The options that {@link query} and {@link openSession} share. The plain data among them, such as
+ * `model`, `agent` and `maxTurns`, is in {@link DataOptions}.
+ */
 export interface SessionOptions extends Omit<Partial<DataOptions>, "outputFormat"> {
   /**
    * Asks for a final answer that is JSON of this schema. The parsed value is `structuredOutput` on
@@ -79,6 +84,7 @@ export interface SessionOptions extends Omit<Partial<DataOptions>, "outputFormat
   store?: Store;
   /** More tools. One that has the name of an earlier tool replaces it. */
   tools?: (GCToolDefinition | RuntimeTool)[];
+  /** Functions that watch the session, and can block prompts and tool calls. */
   hooks?: GCHooks;
   /** Aborting it has the effect of {@link Query.abort}. */
   abortController?: AbortController;
@@ -143,6 +149,7 @@ export interface Session extends AsyncIterable<GCMessage> {
   prompt(content: string, images?: GCImage[]): Promise<Outcome>;
   /** Goes on with the last prompt: after a turn limit, or to ask again about deferred calls. */
   goOn(): Promise<Outcome>;
+  /** Adds a user message, which the model sees in its next request. */
   steer: Query["steer"];
   /** Stops the command that runs. The session goes on. */
   interrupt(): void;
@@ -174,9 +181,11 @@ export interface Session extends AsyncIterable<GCMessage> {
   context(): ContextUse | undefined;
   /** The commands that the model has started in the background. */
   jobs(): JobInfo[];
+  /** Stops one of those commands. */
   stopJob(id: number): void;
   /** A copy of all messages so far, read or not. */
   messages(): GCMessage[];
+  /** The tokens and the cost so far, by model. */
   costs(): SessionCosts;
   /** Ends the session at once. */
   abort(): void;
@@ -184,6 +193,7 @@ export interface Session extends AsyncIterable<GCMessage> {
   close(): Promise<void>;
 }
 
+/** What `canUseTool` answers about one tool call. */
 export interface PermissionResult {
   /** With `allow`: such a call needs no approval in this workspace from now on. See `askAbout`. */
   always?: boolean;
@@ -213,8 +223,10 @@ export function initLocalSession(
   opts: Omit<LocalRepoOptions, "trust"> & { dir: string },
 ): LocalSession;
 
+/** Another name for {@link SandboxOptions}. */
 export type SandboxConfig = SandboxOptions;
 
+/** An e2b virtual machine with a clone in it, from {@link createSandboxContext}. */
 export interface SandboxContext {
   /** The clone in the VM: `/home/user/<repo name>`. */
   repoPath: string;
@@ -261,11 +273,14 @@ export type GCStreamDelta = Extract<GCMessage, { type: "delta" }>;
 export type GCAssistantMessage = Extract<GCMessage, { type: "assistant" }>;
 /** Each has exactly one later `tool_result`, unless it is deferred. Results may come in another order: match by id. */
 export type GCToolUseMessage = Extract<GCMessage, { type: "tool_use" }>;
+/** The result of one tool call. */
 export type GCToolResultMessage = Extract<GCMessage, { type: "tool_result" }>;
 /** An item of an iterable prompt, and its echo. A string prompt is not echoed. */
 export type GCUserMessage = Extract<GCMessage, { type: "user" }>;
+/** An event of the session, such as its start, a warning or an error. `subtype` says which. */
 export type GCSystemMessage = Extract<GCMessage, { type: "system" }>;
 
+/** What every hook of {@link GCHooks} is called with. */
 export interface GCHookContext {
   sessionId: string;
   /** `"unknown"` if the agent did not load. */
@@ -280,12 +295,14 @@ export interface GCHookContext {
     | "OnError";
 }
 
+/** What `preToolUse` is called with: the tool and the arguments of the call. */
 export interface GCPreToolUseContext extends GCHookContext {
   event: "PreToolUse";
   toolName: string;
   args: Record<string, any>;
 }
 
+/** A hook's decision about what it guards. */
 export interface GCHookResult {
   action: "allow" | "block" | "ask" | "modify";
   reason?: string;
@@ -293,7 +310,9 @@ export interface GCHookResult {
   args?: Record<string, any>;
 }
 
+/** A hook that is awaited, and can block what it guards. */
 type Gate<Context> = (context: Context) => GCHookResult | void | Promise<GCHookResult | void>;
+/** A hook that is only told of an event. */
 type Observer<More = unknown> = (context: GCHookContext & More) => unknown;
 
 /**
@@ -320,6 +339,7 @@ export interface GCHooks {
 /** The text and images go to the model. `details` goes nowhere. */
 type HandlerResult = string | { text: string; details?: any; images?: GCImage[] };
 
+/** A tool that your program gives to the agent, as {@link tool} makes it. */
 export interface GCToolDefinition {
   name: string;
   description: string;
@@ -340,6 +360,7 @@ export function tool<const Input extends Schema>(
   ) => Promise<HandlerResult> | HandlerResult,
 ): GCToolDefinition;
 
+/** How a tool's calls are scheduled and recorded, and how long its results may be. */
 export interface ToolMetadata {
   /** Its calls may run beside each other. Default: `false`. */
   isConcurrencySafe?: boolean;
@@ -351,6 +372,7 @@ export interface ToolMetadata {
   maxResultSizeChars?: number;
 }
 
+/** What {@link buildTool} takes. */
 export interface ToolDefinition<T = any> {
   name: string;
   description: string;
@@ -457,6 +479,9 @@ export type ScheduleMessage =
   | { type: "schedule_start"; id: string; prompt: string; ts: string }
   | { type: "schedule_result"; id: string; result: string; success: boolean; ts: string };
 
+/**
+ * What {@link startScheduler} takes: the agent, and your functions that run and report its jobs.
+ */
 export interface SchedulerOptions {
   agentDir: string;
   /** For your `runPrompt` to read as `this.model`: the scheduler starts no query itself. */
@@ -763,6 +788,7 @@ export interface AgentManifest {
   permissions?: PermissionRules;
 }
 
+/** One entry under `plugins:` in `agent.yaml`. */
 export interface PluginConfig {
   enabled?: boolean;
   source?: string;
@@ -780,6 +806,7 @@ export interface GitagentPluginApi {
   config: Record<string, any>;
   /** A tool whose name is taken is left out, with a warning. */
   registerTool(definition: GCToolDefinition): void;
+  /** Calls the handler at each such event, as a script hook would be run. */
   registerHook(event: PluginHookEvent, handler: PluginHookHandler): void;
   /** Adds to the system prompt. */
   addPrompt(text: string): void;
@@ -789,6 +816,7 @@ export interface GitagentPluginApi {
   logger: Record<"info" | "warn" | "error", (message: string) => void>;
 }
 
+/** The events that a plugin can hook. See `docs/hooks.md`. */
 export type PluginHookEvent =
   | "on_session_start"
   | "pre_query"
@@ -809,6 +837,7 @@ export type PluginHookHandler = (
 /** `response` replaces the final answer, with `modify` in `pre_response`. */
 type PluginHookResult = GCHookResult & { response?: string };
 
+/** A memory file that a plugin adds. See `docs/memory.md`. */
 export interface MemoryLayerDefinition {
   name: string;
   /** From the agent's folder, and inside it. */
@@ -816,6 +845,7 @@ export interface MemoryLayerDefinition {
   description: string;
 }
 
+/** One hook of a plugin: a script, or a handler that its code registered. */
 export interface HookDefinition {
   /** For a registered handler, only a label. */
   script: string;
@@ -869,6 +899,7 @@ export interface PluginManifest {
   memory?: { name: string; path: string; max_lines?: number }[];
 }
 
+/** A plugin with all that it adds to the agent, as {@link loadAgent} found it. */
 export interface LoadedPlugin {
   manifest: PluginManifest;
   directory: string;
@@ -889,6 +920,7 @@ export interface LoadedPlugin {
  */
 export function loadAgent(agentDir: string, model?: string, env?: string): Promise<LoadedAgent>;
 
+/** What {@link loadAgent} returns: the system prompt, the model and the parts of the agent. */
 export interface LoadedAgent {
   systemPrompt: string;
   manifest: AgentManifest;
@@ -932,6 +964,7 @@ export interface LoadedAgent {
 /** All of `skills/` by name, whatever `agent.yaml` selects. Broken files are skipped. */
 export function discoverSkills(agentDir: string): Promise<SkillMetadata[]>;
 
+/** A skill's name, place and record of use. See `docs/skills.md`. */
 export interface SkillMetadata {
   name: string;
   description: string;
@@ -949,6 +982,7 @@ export interface SkillMetadata {
 /** The files of `workflows/`, by name. Broken files are skipped. */
 export function discoverWorkflows(agentDir: string): Promise<WorkflowMetadata[]>;
 
+/** A file of `workflows/`, as {@link discoverWorkflows} lists it. */
 export interface WorkflowMetadata {
   name: string;
   description: string;
@@ -960,6 +994,7 @@ export interface WorkflowMetadata {
   steps?: { skill: string; prompt: string; channel?: string }[];
 }
 
+/** A sub-agent that the agent can delegate to. See `docs/sub-agents.md`. */
 export interface SubAgentMetadata {
   name: string;
   description: string;
@@ -968,6 +1003,7 @@ export interface SubAgentMetadata {
   path: string;
 }
 
+/** A compliance rule that the agent's manifest breaks. See `docs/permissions.md`. */
 export interface ComplianceWarning {
   rule: string;
   message: string;
@@ -1005,6 +1041,7 @@ export function createSecretMasker(options?: {
   variables?: Record<string, string>;
 }): SecretMasker;
 
+/** What {@link initTelemetry} takes. See `docs/telemetry.md`. */
 export interface TelemetryOptions {
   /** Default: `OTEL_SERVICE_NAME`, then `gitagent`. */
   serviceName?: string;
@@ -1025,6 +1062,7 @@ export interface TelemetryOptions {
 export function initTelemetry(options?: TelemetryOptions): Promise<void>;
 /** Flushes, within two seconds, and turns telemetry off. Never rejects. */
 export function shutdownTelemetry(): Promise<void>;
+/** Whether {@link initTelemetry} has turned telemetry on, and it has not been shut down since. */
 export function isTelemetryEnabled(): boolean;
 
 export * from "./types/agent.js";

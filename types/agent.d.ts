@@ -79,6 +79,7 @@ export type {
  */
 export function openAgent(options?: AgentOptions): AgentHandle;
 
+/** Which agent {@link openAgent} opens, and where it works. */
 export interface AgentOptions {
   /** A folder, or a git URL with an optional `#ref`, which the first call fetches. */
   agent?: string;
@@ -102,6 +103,9 @@ export interface AgentOptions {
   onWarning?: (text: string) => void;
 }
 
+/**
+ * What {@link openAgent} returns. Its methods do what the commands of `gitagent` do, and return data.
+ */
 export interface AgentHandle {
   /** Needs no agent that loads. */
   folders(): Promise<AgentFolders>;
@@ -109,6 +113,7 @@ export interface AgentHandle {
   isTrusted(): Promise<boolean>;
   /** What the agent loads, its skills included. Runs nothing of it. */
   info(): Promise<AgentInfo>;
+  /** The problems in the agent's files, as `gitagent validate` reports them. */
   validate(): Promise<Validation>;
 
   /** This workspace's conversations, newest first. With `all`, every session of the agent. */
@@ -172,13 +177,16 @@ export interface AgentHandle {
   /** A run's transcript, as Markdown. */
   evalTranscript(id: string): Promise<string>;
 
+  /** The agent's workflows. See `docs/workflows.md`. */
   workflows(): Promise<WorkflowInfo[]>;
   /** Goes on from the step at which a run of the last day stopped, unless `restart` is set. */
   runWorkflow(name: string, options?: WorkflowOptions): Promise<WorkflowResult>;
 
+  /** The agent's schedules. See `docs/schedules.md`. */
   schedules(): Promise<ScheduleStatus[]>;
   /** Rejects if the id is taken, or if the time cannot be used. */
   createSchedule(schedule: Pick<Schedule, "id" | "prompt"> & Partial<Schedule>): Promise<void>;
+  /** Turns a schedule on or off. */
   enableSchedule(id: string, enabled: boolean): Promise<void>;
   /** Also stops its run. */
   deleteSchedule(id: string): Promise<void>;
@@ -223,6 +231,7 @@ export interface RunOptions extends Pick<QueryOptions, "model" | "permissionMode
   onWarning?: (text: string) => void;
 }
 
+/** The settings that only some kinds of eval take. */
 type EvalExtra = "junit" | "markdown" | "maxRuns" | "instructionsOnly" | "rounds";
 
 /** `Extra` names the settings that only some kinds of eval take. */
@@ -232,8 +241,11 @@ export type EvalOptions<Extra extends EvalExtra = never> = Omit<RunOptions, "per
     onProgress?: (progress: EvalProgress) => void;
   };
 
+/** The options of {@link AgentHandle.runWorkflow}. */
 export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseTool" | "askAbout"> {
+  /** The values of the workflow's `inputs`. */
   inputs?: Record<string, string | number | boolean | object>;
+  /** Starts at the first step, even if an earlier run stopped part of the way through. */
   restart?: boolean;
   /** With a `store`: a call with the same id goes on with that run, on any machine, and repeats nothing. */
   runId?: string;
@@ -247,6 +259,7 @@ export interface WorkflowOptions extends RunOptions, Pick<QueryOptions, "canUseT
   onMessage?: (message: GCMessage) => void;
 }
 
+/** The options of {@link AgentHandle.runSchedule} and {@link AgentHandle.serveSchedules}. */
 export interface ScheduleOptions extends RunOptions {
   /** Hears each job's start and result. */
   onMessage?: (message: ScheduleMessage) => void;

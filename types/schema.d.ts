@@ -10,6 +10,7 @@ export interface StandardSchema<Output = unknown> {
   };
 }
 
+/** What a library's schema makes of a value: the parsed value, or what is wrong with it. */
 interface Validated {
   readonly value?: unknown;
   readonly issues?:
@@ -36,9 +37,11 @@ export type Parsed<Given, Unknown = unknown> = 0 extends 1 & Given
           ? { -readonly [Name in keyof Given]: Parsed<Given[Name]> }
           : Unknown;
 
+/** The schema that the final answer must fit, for the `outputFormat` option. */
 export type OutputFormat =
   { type: "json_schema"; schema: Schema } | StandardSchema | Record<string, StandardSchema>;
 
+/** The type of `structuredOutput` for an {@link OutputFormat}. */
 export type OutputOf<Format> = Format extends { type: "json_schema"; schema: infer Given }
   ? Parsed<Given>
   : Parsed<Format>;

@@ -52,6 +52,7 @@ export interface Store {
   delete(owner: string, prefix: string): Promise<void>;
 }
 
+/** One log, as {@link Store.list} describes it. */
 export interface StoredLog {
   log: string;
   /** Its first record. */

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import * as sdk from "@open-gitagent/gitagent";
@@ -19,7 +19,7 @@ import {
   read,
   repository,
 } from "../support/machine.mjs";
-import { blocks, commandsIn } from "../support/manual.mjs";
+import { blocks, commandsIn, pages } from "../support/manual.mjs";
 import { say, serveModel } from "../support/model.mjs";
 import { prompts, run, use } from "../support/run.mjs";
 
@@ -131,6 +131,46 @@ test("each block has a check", () => {
   );
   assert.ok([code, shell, files].every(({ length }) => length > 10));
   for (const { text } of written("json")) JSON.parse(text);
+});
+
+test("the API reference is up to date, and has every export", async () => {
+  const script = join(ROOT, "scripts/api-reference.mjs");
+  const { stderr, code } = await launch(process.execPath, [script, "--check"]);
+  assert.deepEqual([stderr, code], ["", 0]);
+  const headings = read(ROOT, "docs/api.md").match(/(?<=^### )\w+/gm);
+  assert.deepEqual(
+    Object.keys(sdk).filter((name) => !headings.includes(name)),
+    [],
+  );
+});
+
+test("links lead to a file and a heading, and the index has every page", () => {
+  const prose = (page) => read(ROOT, page).replace(/^```[\s\S]*?^```/gm, "");
+  const anchors = (page) =>
+    (prose(page).match(/(?<=^#+ ).*/gm) ?? [])
+      .map((heading) =>
+        heading
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      )
+      .map((anchor, index, all) => (all.indexOf(anchor) < index ? `${anchor}-1` : anchor));
+  const links = (page) => new Set(prose(page).match(/(?<=\]\()(?!https?:)[^\s)]+(?=\))/g));
+  const broken = [...pages, "CONTRIBUTING.md"].flatMap((page) =>
+    [...links(page)].flatMap((link) => {
+      const [path, anchor] = link.split("#");
+      const target = path ? join(dirname(page), path) : page;
+      const isGood =
+        existsSync(join(ROOT, target)) && (!anchor || anchors(target).includes(anchor));
+      return isGood ? [] : `${page}: ${link}`;
+    }),
+  );
+  assert.deepEqual(broken, []);
+  const listed = ["README.md", ...links("docs/README.md")].map((link) => `docs/${link}`);
+  assert.deepEqual(
+    pages.filter((page) => page.startsWith("docs/") && !listed.includes(page)),
+    [],
+  );
 });
 
 test("code compiles under --strict, and runs", { concurrency: 3 }, async (t) => {

@@ -8,13 +8,16 @@ import { list, ROOT, read } from "./machine.mjs";
 const BLOCK = /^(?:<!-- (.*) -->\n+)?( *)(`{3,}|~{3,})(.*)\n([\s\S]*?)^ *\3$/gm;
 const LANGUAGES = { typescript: "ts", javascript: "js", bash: "sh", shell: "sh", yml: "yaml" };
 
-const pages = [
+/** These have tests of their own: one is followed step by step, and the other is generated. */
+const TESTED_APART = ["docs/tutorial.md", "docs/api.md"];
+
+export const pages = [
   "README.md",
   ...list(ROOT, "docs").flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
   ...list(ROOT).map((name) => `${name}/README.md`),
 ].filter((page) => existsSync(join(ROOT, page)));
 
-export const blocks = pages.flatMap((page) => {
+export function blocksOf(page) {
   const source = read(ROOT, page).replaceAll("\r\n", "\n");
   return [...source.matchAll(BLOCK)].map(({ 1: note, 2: indent, 4: language, 5: body, index }) => {
     const text = body.replace(new RegExp(`^${indent}`, "gm"), "");
@@ -28,7 +31,9 @@ export const blocks = pages.flatMap((page) => {
       isRun: !note?.startsWith("not run"),
     };
   });
-});
+}
+
+export const blocks = pages.filter((page) => !TESTED_APART.includes(page)).flatMap(blocksOf);
 
 /** The arguments of each `gitagent` command in some lines of shell. */
 export function commandsIn(script) {
