@@ -1030,7 +1030,7 @@ export interface SecretMasker {
 
 /** Knows the secrets in `process.env`, in `.env*` files and in git's settings. */
 export function createSecretMasker(options?: {
-  /** The agent, as in {@link AgentOptions}. One that is given by URL is not fetched. */
+  /** The agent, as in `AgentOptions`. One that is given by URL is not fetched. */
   agent?: string;
   /** The workspace, whose secrets are masked too. */
   cwd?: string;

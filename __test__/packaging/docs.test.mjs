@@ -41,7 +41,7 @@ const UNSHOWN = {
     "plugins/crm/hooks/guard.sh": "",
     ".env": "CRM_TOKEN=t",
   },
-  "docs/sub-agents.md": { "agents/editor.md": "Edit.", "team/auditor/SOUL.md": "Audit." },
+  "docs/sub-agents.md": { "team/auditor/SOUL.md": "Audit." },
   "docs/tools.md": { "tools/count.py": "" },
   "docs/workflows.md": { ...skill("search-issues"), "agents/writer.md": "Write." },
 };
