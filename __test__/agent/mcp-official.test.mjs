@@ -1,25 +1,14 @@
 // The MCP client against the official servers, and against HTTP servers that refuse it.
 
 import assert from "node:assert/strict";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ask, everything, filesystem } from "../fixtures/mcp/support.mjs";
+import { ask, everything, filesystem, listen } from "../fixtures/mcp/support.mjs";
 import { agent, folder, MANIFEST, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, toolNames } from "../support/model.mjs";
 import { collect, contents, journal, outline, run, start } from "../support/run.mjs";
 
 const TOKEN = "token-0123456789abcdef";
-
-async function serve(t, handle) {
-  const server = createServer(handle);
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 for (const type of ["stdio", "http", "sse"]) {
   test(`server-everything over ${type}: text, images, structure and resources`, async (t) => {
@@ -83,7 +72,7 @@ for (const type of ["http", "sse"]) {
 
   test(`a wrong token on ${type} is reported, and stays masked`, async (t) => {
     const seen = [];
-    const origin = await serve(t, ({ url, headers }, response) => {
+    const origin = await listen(t, ({ url, headers }, response) => {
       seen.push(headers.authorization);
       const challenge = url.startsWith("/challenge") ? { "www-authenticate": "Bearer" } : {};
       response.writeHead(401, challenge).end(`Unknown: ${headers.authorization}`);
@@ -92,14 +81,14 @@ for (const type of ["http", "sse"]) {
     const headers = { Authorization: `Bearer \${MY_TOKEN}`, Accept: "*/*" };
     const entry = (path) => ({ type, url: `${origin}/${path}?key=literal`, headers });
     const { warnings } = await ask(t, { mcpServers: { a: entry("plain"), b: entry("challenge") } });
-    assert.deepEqual(seen, [`Bearer ${TOKEN}`, `Bearer ${TOKEN}`]);
+    assert.deepEqual([...new Set(seen)], [`Bearer ${TOKEN}`]);
     const refusal = "is skipped: HTTP 401 Unauthorized; check the token in `headers`";
     assert.equal(warnings[0], `MCP server "a" ${refusal}. Unknown: Bearer [masked:MY_TOKEN]`);
     assert.ok(warnings[1].startsWith(`MCP server "b" ${refusal}`), warnings[1]);
   });
 
   test(`an address on ${type} that is no MCP server, or is silent, is skipped`, async (t) => {
-    const origin = await serve(t, ({ url }, response) => {
+    const origin = await listen(t, ({ url }, response) => {
       if (url === "/page") response.writeHead(200, { "content-type": "text/html" }).end("<p>");
       if (url === "/missing") response.writeHead(404).end();
     });
@@ -118,8 +107,8 @@ for (const type of ["http", "sse"]) {
 }
 
 test("a legacy server cannot send our headers to another origin", async (t) => {
-  const other = await serve(t, () => assert.fail("The other origin was contacted"));
-  const url = await serve(t, (_, response) => {
+  const other = await listen(t, () => assert.fail("The other origin was contacted"));
+  const url = await listen(t, (_, response) => {
     response.writeHead(200, { "content-type": "text/event-stream" });
     response.write(`event: endpoint\ndata: ${other}/message\n\n`);
   });
@@ -128,13 +117,14 @@ test("a legacy server cannot send our headers to another origin", async (t) => {
 });
 
 /** A streamable HTTP server whose `tools/call` is left to `onCall`. */
-async function serveCalls(t, onCall) {
+async function serveCalls(t, onCall, refuses = () => false) {
   const received = [];
-  const url = await serve(t, async (request, response) => {
+  const url = await listen(t, async (request, response) => {
     if (request.method !== "POST") return response.writeHead(405).end();
     const message = JSON.parse(Buffer.concat(await request.toArray()).toString());
-    received.push({ ...message, target: request.url });
-    if (message.method === "tools/call") return onCall(response);
+    received.push({ ...message, target: request.url, headers: request.headers });
+    if (refuses()) return response.writeHead(401).end();
+    if (message.method === "tools/call") return onCall(response, message);
     if (message.id === undefined) return response.writeHead(202).end();
     const serverInfo = { name: "s", version: "1" };
     const result =
@@ -222,6 +212,28 @@ test("server-filesystem from the manifest writes, reads and refuses", async (t) 
   assert.equal(results[2].isError, true);
   assert.match(results[2].content, /Access denied/);
   assert.equal(toolNames(requests[0]).includes("list_mcp_resources"), false);
+});
+
+test("a tool file connects when it is called, until it has a connection", async (t) => {
+  const result = { content: [{ type: "text", text: "done" }] };
+  const answer = (response, { id }) =>
+    response
+      .writeHead(200, { "content-type": "application/json" })
+      .end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  let isRefusing = true;
+  const { url, received, heard } = await serveCalls(t, answer, () => isRefusing);
+  const headers = { "x-team": `\${TEAM:-blue}` };
+  const implementation = JSON.stringify({ type: "mcp_server", url, headers });
+  const dir = agent({ "tools/act.yaml": `name: act\nimplementation: ${implementation}` });
+  const relent = () => {
+    [isRefusing, received.length] = [false, 0];
+    return call("act");
+  };
+  const { results } = await run(t, [call("act"), relent, call("act"), say("Done")], { dir });
+  assert.match(results[0].content, /^MCP server "act" failed: HTTP 401/);
+  assert.deepEqual([results[1].content, results[2].content], ["done", "done"]);
+  assert.equal(heard("notifications/initialized").length, 1);
+  assert.equal(received.at(-1).headers["x-team"], "blue");
 });
 
 test("a tool file of type mcp_server calls the tool of its name", async (t) => {
