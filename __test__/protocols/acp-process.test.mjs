@@ -158,10 +158,19 @@ test("acpx drives a session with an approval, a cancel and a load", NEEDS_ACPX, 
     "--format",
     "json",
     "--ttl",
-    "1",
+    "120",
     "--approve-all",
   ];
   const acpx = (...args) => launch(NODE_22, [ACPX, ...flags, ...args], options);
+  /** acpx keeps the agent in a process of its own, which the next prompt starts again. */
+  async function endAgent() {
+    const { pid } = JSON.parse((await acpx("status")).stdout);
+    process.kill(pid);
+    await until(() => !isRunning(pid));
+    await until(
+      async () => !JSON.parse((await gitagent(["sessions", "--json"], options)).stdout)[0].running,
+    );
+  }
   /** The traffic in both directions. */
   const traffic = async (running) => {
     const { code, stdout, stderr } = await running;
@@ -189,11 +198,9 @@ test("acpx drives a session with an approval, a cancel and a load", NEEDS_ACPX, 
   await acpx("cancel");
   assert.equal(stopReason(await traffic(stalled)), "cancelled");
 
-  const isServing = async () =>
-    JSON.parse((await gitagent(["sessions", "--json"], options)).stdout).some((it) => it.running);
-  await until(async () => !(await isServing()));
+  await endAgent();
   const loaded = await traffic(acpx("prompt", "Again"));
   assert.ok(loaded.some((it) => /^session\/(load|resume)$/.test(it.method)));
   assert.ok(dialogue(requests[3]).includes("assistant: Wrote"));
-  await until(async () => !(await isServing()));
+  await endAgent();
 });
