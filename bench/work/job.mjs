@@ -9,7 +9,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
 import { folder, median, show, table } from "../measure.mjs";
 import { AGENTS } from "./agents.mjs";
-import { clone, git, largeRepository } from "./repository.mjs";
+import { clone, git, largeRepository, repository } from "./repository.mjs";
 import { serve } from "./server.mjs";
 import { STEPS } from "./steps.mjs";
 import { childrenCpuMs } from "./usage.mjs";
@@ -68,8 +68,7 @@ const origin = largeRepository();
 const homes = agents.map(() => folder({}));
 // What an agent does once for each user, such as to set up its home, is not part of the job.
 for (const [at, agent] of agents.entries()) {
-  const dir = folder({ ".gitignore": "*" });
-  git(dir, ["init", "-q"]);
+  const dir = repository({ "README.md": "Empty\n" });
   await run(agent, { dir, home: homes[at] }, []);
 }
 /** @type {number[][][]} */
