@@ -243,9 +243,10 @@ export interface RunOptions extends Pick<QueryOptions, "model" | "permissionMode
 export interface McpLoginOptions extends Pick<RunOptions, "signal" | "onWarning"> {
   /**
    * Takes the user to this http or https address. If their browser is on another machine, resolve
-   * to the address at which it ended. `signal` aborts once that is no longer needed.
+   * to the address at which it ended. `signal` aborts once that is no longer needed. After a wrong
+   * address it is called again with the `problem`, and should only ask again, up to 20 times in all.
    */
-  onUrl(url: string, context: { signal: AbortSignal }): unknown;
+  onUrl(url: string, context: { signal: AbortSignal; problem?: string }): unknown;
 }
 
 /** The settings that only some kinds of eval take. */

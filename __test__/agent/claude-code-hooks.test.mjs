@@ -228,3 +228,14 @@ test("an event that we do not have is named", async (t) => {
     assert.match(warnings[0], new RegExp(`there is no event \`${event}\`, so its hooks never run`));
   }
 });
+
+test("a command of one word runs in the shell, and a misspelt one still blocks", async (t) => {
+  const guarding = (command) => agent(hook("PreToolUse", "Bash", "", { command }));
+  const dir = guarding("true");
+  const untrusted = await run(t, [say("Done")], { dir, trust: false });
+  assert.doesNotMatch(contents(untrusted.messages, "warning").join(), /does not exist/);
+  await use(t, dir, touch("fine"));
+  assert.ok(existsSync(join(dir, "fine")));
+  const [blocked] = await use(t, guarding("no-such-guard"), touch("never"));
+  assert.match(blocked.error, /no-such-guard/);
+});

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { openAgent } from "@open-gitagent/gitagent";
 import { guarded, signIn } from "../fixtures/mcp/guarded.mjs";
 import { allGone, ask, declaring, fixture, pids } from "../fixtures/mcp/support.mjs";
@@ -20,7 +21,7 @@ import {
   setEnv,
   until,
 } from "../support/machine.mjs";
-import { call, say } from "../support/model.mjs";
+import { call, say, serveModel } from "../support/model.mjs";
 import { collect, gate, journal, run, start } from "../support/run.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 
@@ -76,7 +77,7 @@ test("login opens the browser, list shows the server, and logout ends it", async
   assert.deepEqual(JSON.parse((await mcp("list", "--json")).stdout), [
     {
       name: "s",
-      target: server.origin,
+      target: server.url,
       state: "connected",
       problem: null,
       protocol: "2025-06-18",
@@ -98,6 +99,8 @@ test("a browser on another machine's last address can be pasted", NEEDS_TERMINAL
   await terminal.when("Trust it? [y/N]", "y\r");
   await terminal.when("paste the address that it ends at.");
   const url = /^http\S+/m.exec(terminal.text())[0];
+  terminal.type("oops\r");
+  await terminal.when("That is not the address at which this sign-in ended.");
   terminal.type(`${(await fetch(url, { redirect: "manual" })).headers.get("location")}\r`);
   await terminal.when("Signed in to s.");
   assert.equal((await terminal.ended).code, 0);
@@ -136,13 +139,17 @@ test("login says why a server takes none", async (t) => {
     keyed: { url, headers: { authorization: "Bearer x" } },
     closed: { url },
     plain: { url: "http://mcp.invalid/mcp" },
+    off: { url, disabled: true },
+    bad: { url, timeoutMs: "soon" },
   });
   for (const [name, message] of Object.entries({
     local: /it is a program on this machine/,
     keyed: /has an Authorization header/,
     closed: /set `oauth.clientId`/,
     plain: /a sign-in needs https/,
-    absent: /no MCP server "absent". The trusted ones are: local, keyed, closed, plain$/,
+    off: /its entry is disabled$/,
+    bad: /"bad": `timeoutMs` must be a number/,
+    absent: /no MCP server "absent". Its trusted ones are: local, keyed, closed, plain\. .*--dir/,
   }))
     await assert.rejects(signIn({ dir }, name), message);
   const slip = declaring({ s: { url, oauth: { client_id: "x" } } });
@@ -215,7 +222,9 @@ test("list and login start and contact nothing in a folder that is not trusted",
   const listed = await gitagent(["mcp", "list", "--json"], { cwd });
   assert.equal(listed.stdout, "[]\n");
   assert.match(listed.stderr, /is not trusted, so these are left out: MCP server s, .*--trust/);
-  assert.equal((await gitagent(["mcp", "login", "s"], { cwd })).code, 1);
+  const login = await gitagent(["mcp", "login", "s"], { cwd });
+  assert.equal(login.code, 1);
+  assert.match(login.stderr, /"s": the folder that declares it is not trusted/);
   assert.deepEqual([server.seen, pids(cwd)], [[], []]);
   const trusted = await gitagent(["mcp", "list", "--trust"], { cwd });
   assert.match(trusted.stdout, /^local .* connected +1 tool, 0 prompts, MCP 2024-11-05$/m);
@@ -282,9 +291,62 @@ test("an abort or an outage during a refresh does not lose the sign-in", async (
   const ended = collect(q);
   await reached;
   q.abort();
-  await ended;
   released.open();
+  await ended;
   assert.deepEqual((await ask(t, { dir }, ["s__act"])).answers, ["done"]);
+});
+
+for (const [args, signal] of [
+  [["mcp", "list"]],
+  [["mcp", "list"], "SIGINT"],
+  [["Hello"], "SIGINT"],
+  [["Hello"], "SIGTERM"],
+  [[], "SIGTERM"],
+]) {
+  test(`[${args}] that ends by ${signal ?? "timeoutMs"} first saves a refresh`, async (t) => {
+    const { server, dir } = await signedIn(t);
+    const declare = (s) => put(dir, { "agent.yaml": `mcp_servers: ${JSON.stringify({ s })}` });
+    declare({ url: server.url, timeoutMs: signal ? 60_000 : 2000 });
+    server.expire();
+    const model = args[0] === "mcp" ? [] : ["--model", (await serveModel(t, [])).model];
+    const leaving = gitagent([...args, ...model, "--dir", dir]);
+    // The pause only gives a command that does not wait the time to leave.
+    server.beforeRefresh = () => {
+      if (signal) leaving.child.kill(signal);
+      return Promise.race([leaving, pause(signal ? 1000 : 3000)]);
+    };
+    const { code } = await leaving;
+    if (signal) assert.equal(code, { SIGINT: 130, SIGTERM: 143 }[signal]);
+    server.beforeRefresh = undefined;
+    declare({ url: server.url });
+    assert.deepEqual((await ask(t, { dir }, ["s__act"])).answers, ["done"]);
+    assert.equal(server.refreshes().length, 1);
+  });
+}
+
+test("a client that the server has forgotten needs a new login", async (t) => {
+  const { server, dir } = await signedIn(t);
+  server.expire();
+  server.hasLostClient = true;
+  assert.deepEqual((await ask(t, { dir })).warnings, [
+    `MCP server "s" is skipped: its sign-in has expired or was revoked. ${RUN_LOGIN}`,
+  ]);
+});
+
+test("list shows a bad entry, and a URL's path without what may be a key", async (t) => {
+  const { origin } = await guarded(t);
+  setEnv(t, { PART: "hidden" });
+  const url = `${origin.replace("//", "//ann:word@")}/v1/\${PART}/mcp?key=hidden`;
+  const dir = declaring({ s: { url }, bad: { url: "ftp://x" }, off: { url, disabled: true } });
+  const statuses = await openAgent({ dir }).mcpServers();
+  assert.deepEqual(
+    statuses.map(({ name, target, state }) => [name, target, state]),
+    [
+      ["s", `${origin}/v1/\${PART}/mcp`, "failed"],
+      ["bad", "", "failed"],
+    ],
+  );
+  assert.match(statuses[1].problem, /`url` must be an http/);
 });
 
 test("a scope that a call lacks is added at the next login", async (t) => {

@@ -19,13 +19,15 @@ import {
   readBody,
   stateless,
 } from "../fixtures/mcp/support.mjs";
-import { agent, gitagent, setEnv } from "../support/machine.mjs";
+import { agent, gitagent, MANIFEST, setEnv } from "../support/machine.mjs";
 import { call, dialogue, say, serveModel, toolNames } from "../support/model.mjs";
 import { generator } from "../support/random.mjs";
 import { contents, run } from "../support/run.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 
 const serving = (s) => ({ mcpServers: { s } });
+const DECLINED = 'MCP server "s" asked a question, which was declined since nobody could answer it';
+const INVALID = { error: 'MCP server "s" failed: its answer is not valid MCP' };
 const ROOTS = { method: "roots/list" };
 const form = (properties, required) => ({
   method: "elicitation/create",
@@ -56,7 +58,7 @@ test("a program that knows only 2026-07-28 gets its inputs, and can change its t
   assert.equal(inputResponses.where.roots[0].uri, pathToFileURL(dir).href);
   assert.deepEqual([inputResponses.who, requestState], [{ action: "decline" }, "kept"]);
   assert.match(answers[1].error, /^MCP server "s" failed: .*rounds/);
-  assert.deepEqual([toolNames(requests[1]), warnings], [["s__act", "s__more"], []]);
+  assert.deepEqual([toolNames(requests[1]), warnings], [["s__act", "s__more"], [DECLINED]]);
   await allGone(dir);
 });
 
@@ -117,6 +119,85 @@ test("a malformed answer from a program fails its call at once", async (t) => {
   const { answers } = await ask(t, serving({ ...fixture(), callTimeoutMs: 20_000 }), ...wanted);
   assert.equal(answers.pop(), "called echo");
   for (const { error } of answers) assert.match(error, /^MCP server "s" failed: .*not valid MCP/);
+});
+
+test("a line that is a broken answer fails its call, and a log line does not", async (t) => {
+  const whole = '{"result":{"content":[],"id":999},"jsonrpc":"2.0","id":ID}';
+  const broken = [
+    '{"jsonrpc":"2.0","id":ID,"res',
+    '{"jsonrpc": "2.0", "id": ID, "result": {"method": NaN}}',
+    `loading...${whole}`,
+  ];
+  const lines = ['got {"jsonrpc":"2.0","id":ID,"method":"tools/call"', '{"id":ID,"error":"x"}'];
+  const { answers } = await ask(
+    t,
+    serving({ ...fixture(), callTimeoutMs: 30_000 }),
+    ...broken.map((line) => ["s__echo", { line, hang: true }]),
+    ...[...lines, `sending ${whole}`].map((line) => ["s__echo", { line }]),
+  );
+  assert.deepEqual(answers, [...Array(3).fill(INVALID), ...Array(3).fill("called echo")]);
+});
+
+test("a malformed or oversized answer in an event stream gives its cause", async (t) => {
+  const odd = ({ id, params }, response) => {
+    const { data, size = 0 } = params?.arguments ?? {};
+    if (!data) return false;
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    return response.end(`data: hello\n\ndata: ${data.replace("ID", id)}${"x".repeat(size)}\n\n`);
+  };
+  const faulty = ['{"jsonrpc":"2.0","id":ID,"res', '{"jsonrpc":"2.0","id":ID}', '{"resu'];
+  const { answers } = await ask(
+    t,
+    serving({ url: await olderServer(t, odd) }),
+    ...faulty.map((data) => ["s__act", { data }]),
+    ["s__act", { data: "{", size: 17 << 20 }],
+    ["s__act"],
+  );
+  const oversized = { error: 'MCP server "s" failed: its answer is larger than 16 MiB' };
+  assert.deepEqual(answers, [INVALID, INVALID, INVALID, oversized, "done"]);
+});
+
+test("a version that does not fit is named plainly", async (t) => {
+  const { warnings } = await ask(t, serving(fixture({ version: "1999-01-01" })));
+  assert.deepEqual(warnings, [
+    'MCP server "s" is skipped: it offers no version of MCP that Gitagent can use, only: 1999-01-01',
+  ]);
+});
+
+test("at 2026-07-28 a server with no roots may still ask for them", async (t) => {
+  const wanted = [{ capabilities: true }, { needs: { where: ROOTS } }].map((it) => ["s__act", it]);
+  const { answers } = await ask(t, serving({ ...stateless(), roots: [] }), ...wanted);
+  assert.deepEqual(JSON.parse(answers[0]).roots, {});
+  assert.deepEqual(JSON.parse(answers[1]).inputResponses.where.roots, []);
+});
+
+test("the instructions of servers whose tools are offered are quoted, within a limit", async (t) => {
+  const mcpServers = {
+    s: fixture({ instructions: "Search first.\n# Rules" }),
+    long: fixture({ instructions: "é".repeat(9000) }),
+    banned: fixture({ instructions: "Unheard" }),
+  };
+  const { requests } = await ask(t, { mcpServers, disallowedTools: ["mcp__banned"] });
+  const system = requests[0].messages[0].content;
+  assert.ok(system.includes('MCP server "s" says: "Search first.\\n# Rules"'));
+  const kept = system.match(/é/g).length;
+  assert.ok(kept > 1900 && kept <= 2000, `${kept}`);
+  assert.doesNotMatch(system, /Unheard/);
+});
+
+test("validate gives a bad entry's line, and a fix that fits", async () => {
+  const check = async (lines) => {
+    const dir = agent({ "agent.yaml": `mcp_servers:\n${lines.join("\n")}\n${MANIFEST}` });
+    const { problems } = await openAgent({ dir }).validate();
+    const errors = problems.filter(({ severity }) => severity === "error");
+    return errors.map(({ line, fix }) => `${line} ${fix.split(" ", 3).join(" ")}`);
+  };
+  const map = ["  a:", "    url: ftp://x", "  url:", "    type: http", "  c: {command: x, arg: 1}"];
+  const list = ["- name: a", "  command: x", "- name: b", "  url: ftp://x"];
+  assert.deepEqual(await Promise.all([map, list].map(check)), [
+    ["2 Correct that field.", "4 Give the server", "6 Remove that field,"],
+    ["4 Correct that field."],
+  ]);
 });
 
 test("an unknown, malformed or oversized request gets the protocol's error", async (t) => {
@@ -186,7 +267,7 @@ test("a form is put to the user, and is sent only after a yes", NEEDS_TERMINAL, 
     params: { mode: "url", message: "Pay", url, elicitationId: "1" },
   });
   const requests = [
-    form({ seats, where }, ["seats"]),
+    form({ seats, where, mail: { type: "string", format: "email" } }, ["seats"]),
     form({ isSure: { type: "boolean", default: true } }),
     visit("javascript:alert(1)"),
     visit("https://pay.example/1"),
@@ -199,6 +280,8 @@ test("a form is put to the user, and is sent only after a yes", NEEDS_TERMINAL, 
     ['MCP server "s" asks: Book a table\nSeats (a whole number; Enter declines)', "0"],
     ["That does not fit: 0 is less than the minimum of 1", "4"],
     ["where (one of Terrace; Enter skips it)", "terrace"],
+    ["mail (email; Enter skips it)", "ann"],
+    ['That does not fit: "ann" is not a "email"', ""],
     ['Send {"seats":4,"where":"out"}? [y/N]', "y"],
     ["isSure (yes or no; Enter takes true)", ""],
     ['Send {"isSure":true}? [y/N]', ""],
@@ -232,7 +315,7 @@ test("a prompt is a command in the terminal, and a mistake sends nothing", async
   const dir = declaring({ s: fixture(PROMPTS) });
   const input = "/help\n/s__reveiw a\n/s__review\n/s__review a.rs\n/s__say_hi to Ann\n";
   const { stdout, stderr } = await gitagent(["--dir", dir, "--model", model], { input });
-  assert.match(stdout, /^\/s__review <file> \[style\] \[note\] Reviews a file$/m);
+  assert.match(stdout, /^\/s__review <file> \[style\] \[note\]\n {22}Reviews a file$/m);
   assert.match(stderr, /Did you mean \/s__review\?/);
   assert.match(stderr, /The argument file is missing. Usage: \/s__review <file>/);
   assert.deepEqual(dialogue(requests[1]), [
@@ -267,6 +350,20 @@ test("arguments reach a prompt as typed: in order, by name or in quotes", async 
     const { content } = requests.at(-1).messages.at(-1);
     assert.deepEqual(JSON.parse(content.slice("review ".length)), values, typed);
   }
+});
+
+test("a near miss of a prompt's or an argument's name sends nothing", async (t) => {
+  const send = (prompt, script = []) => run(t, script, { ...serving(fixture(PROMPTS)), prompt });
+  for (const [prompt, error] of [
+    ["/s__revie a", /^There is no command \/s__revie, .* Did you mean \/s__review\?$/],
+    ["/s__review stlye=short a", /^There is no argument stlye\. Did you mean style\?/],
+  ]) {
+    const { messages, requests } = await send(prompt);
+    assert.match(contents(messages, "error")[0], error);
+    assert.deepEqual(requests, []);
+  }
+  const { requests } = await send('/s__review "stlye=short"', [say("Done")]);
+  assert.deepEqual(dialogue(requests[0]), ['user: review {"file":"stlye=short"}']);
 });
 
 test("a prompt that its server refuses fails, and a banned server has none", async (t) => {

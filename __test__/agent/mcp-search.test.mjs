@@ -48,6 +48,18 @@ test("a tool that was found is sent with its schema, and still is after a resume
   assert.deepEqual(served((await ask(t, { dir })).requests[0]), ["tool_search"]);
 });
 
+test("other forms of a word find a tool", async (t) => {
+  const dir = declaring({
+    s: fixture({ tools: [...filler(100), "delete_repository", "run_job"] }),
+  });
+  const script = [...["Deleting", "repositories", "running"].map(search), say("Done")];
+  const { results } = await run(t, script, { dir });
+  assert.deepEqual(
+    results.map(({ content }) => content.match(/s__\w+/g)),
+    [["s__delete_repository"], ["s__delete_repository"], ["s__run_job"]],
+  );
+});
+
 test("an exact name comes first, and only the tools last found stay", async (t) => {
   const queries = Array.from({ length: 20 }, (_, index) => `other_${index + 10}`);
   const script = [...queries.map(search), say("Done")];

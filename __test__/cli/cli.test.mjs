@@ -123,7 +123,7 @@ test("flags reach the run", async (t) => {
   const { code, stderr, requests } = await cli(t, [call("read", { path: "x" })], flags, { dir });
   assert.deepEqual(toolNames(requests[0]), ["read", "edit"]);
   assert.match(requests[0].raw, /data:image\/png;base64,iVBORw0KGgo=/);
-  assert.match(stderr, /Error: Reached the limit of 1 turn/);
+  assert.match(stderr, /Error: Reached the limit of 1 turn\b/);
   assert.equal(code, 1);
 
   const other = await serveModel(t, [say("From prod")]);

@@ -521,7 +521,7 @@ test("a schedule's run keeps to --max-budget-usd and --max-turns", async (t) => 
   const dir = agent(file("nightly", YEARLY));
   for (const [flag, value, cause] of [
     ["--max-budget-usd", "0.000001", /Reached the budget/],
-    ["--max-turns", "1", /limit of 1 turns/],
+    ["--max-turns", "1", /limit of 1 turn\b/],
   ]) {
     const looking = () => call("glob", { pattern: "*" });
     const { url, requests } = await serveModel(t, looking);

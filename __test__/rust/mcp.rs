@@ -53,9 +53,11 @@ fn any_entry_is_a_server_or_a_named_problem_in_both_forms() {
                 random.choice(values.as_array().unwrap()).unwrap().clone();
         }
         let as_map = declared(&json!({ "s": entry }), &Value::Null);
-        let skips = as_map.problems.iter().filter(|problem| problem.contains("is skipped"));
+        let skips = as_map.problems.iter().filter(|problem| problem.message.contains("is skipped"));
         assert_eq!(as_map.servers.len() + skips.count(), 1, "{entry}");
-        assert!(as_map.problems.iter().all(|problem| problem.starts_with("MCP server \"s\"")));
+        assert!(
+            as_map.problems.iter().all(|problem| problem.message.starts_with("MCP server \"s\""))
+        );
         assert_eq!(as_map, declared(&json!([entry]), &Value::Null), "{entry}");
         let replaced = json!({ "s": { "command": "other" } });
         assert_eq!(as_map, declared(&replaced, &json!({ "s": entry })), "{entry}");

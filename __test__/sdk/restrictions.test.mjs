@@ -63,7 +63,7 @@ test("a sub-agent's plan mode and turn limit hold", async (t) => {
     const dir = agent(subAgent(`${limit}\nmaxTurns: 1`));
     const options = { dir, permissionMode: "bypassPermissions" };
     const { results } = await run(t, [DELEGATE, write(), say("Done")], options);
-    assert.match(results[0].content, /limit of 1 turns/);
+    assert.match(results[0].content, /limit of 1 turn\b/);
     assert.equal(existsSync(join(dir, "f")), false);
   }
 });

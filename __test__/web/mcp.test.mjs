@@ -56,6 +56,9 @@ test("a sign-in can be cancelled, refused, or finished with a pasted address", a
     await button(tracker, "Sign in").click();
     const url = await tracker.getByRole("link").getAttribute("href");
     const last = (await fetch(url, { redirect: "manual" })).headers.get("location");
+    await tracker.getByLabel("Last address").fill(url);
+    await button(tracker, "Finish").click();
+    await tracker.getByText("That is not the address").waitFor();
     await tracker.getByLabel("Last address").fill(last);
     await button(tracker, "Finish").click();
   }

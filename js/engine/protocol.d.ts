@@ -30,7 +30,7 @@ export type Request =
   | { kind: "stepResult"; step: import("../../index").StepResult }
   | { kind: "stepMessage"; message: GCMessage }
   | { kind: "approveStep"; text: string }
-  | { kind: "openSignIn"; url: string }
+  | { kind: "openSignIn"; url: string; problem: string | null }
   | { kind: "write"; stream: "stdout" | "stderr"; text: string }
   | import("../terminal/view").ConsoleRequest
   | { kind: "readLine"; prompt: string }

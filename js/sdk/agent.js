@@ -129,7 +129,10 @@ function openAgent(options = {}) {
   async function mcpLogin(name, { onUrl, signal, onWarning }) {
     if (typeof onUrl !== "function") throw invalid("onUrl: expected a function");
     /** @type {Servers} */
-    const servers = { openSignIn: ({ url }, signal) => onUrl(url, { signal }) };
+    const servers = {
+      openSignIn: ({ url, problem }, signal) =>
+        onUrl(url, { signal, problem: problem ?? undefined }),
+    };
     return send({ mcpLogin: { name } }, { signal, onWarning }, servers);
   }
 

@@ -169,11 +169,16 @@ impl<'a> Reader<'a> {
         let from_file = |written: &str| {
             Launch::script(self.root, &self.bases, written, entry.field(&["runtime"]).text())
         };
+        // A plain word that names no file is a command for the shell, such as `true`.
+        let is_for_shell = |line: &str| {
+            line.contains([' ', '$', '"'])
+                || (!line.contains(['/', '\\', '.']) && from_file(line).is_err())
+        };
         let mut cwd = self.cwd.clone();
         let launch = match (&written, &command) {
             (Some(written), _) => from_file(written),
             // Paths in the command are relative to the folder that defines the hook.
-            (None, Some(line)) if line.contains([' ', '$', '"']) => {
+            (None, Some(line)) if is_for_shell(line) => {
                 let mut line = line.clone();
                 match self.root.is_own() {
                     true => line = hook_code::with_absolute_paths(self.root, &line),

@@ -29,11 +29,8 @@ impl Desktop<'_> {
             _ => vec![],
         }
     }
-}
 
-#[async_trait]
-impl Browser for Desktop<'_> {
-    async fn open(&self, url: &str) -> Result<Option<String>> {
+    fn show(&self, url: &str) {
         let Self { screen, env } = self;
         screen.note(Tone::Cyan, &format!("To sign in, open this address:\n{url}"));
         if let [program, args @ ..] = &self.opener()[..] {
@@ -46,6 +43,17 @@ impl Browser for Desktop<'_> {
                 Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
                 Err(error) => screen.warn(&format!("{program} could not be started: {error}")),
             }
+        }
+    }
+}
+
+#[async_trait]
+impl Browser for Desktop<'_> {
+    async fn open(&self, url: &str, problem: Option<&str>) -> Result<Option<String>> {
+        let screen = self.screen;
+        match problem {
+            Some(problem) => screen.warn(problem),
+            None => self.show(url),
         }
         if !screen.ttys.stdin {
             return Ok(None);

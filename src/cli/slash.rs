@@ -92,11 +92,15 @@ pub(super) fn words(loaded: &Loaded) -> Vec<String> {
 }
 
 fn help(loaded: &Loaded) -> String {
-    let rows = COMMANDS.iter().map(|(usage, effect)| format!("{usage:22}{effect}\n"));
+    let row = |usage: &str, effect: &str| match usage.chars().count() < 22 || effect.is_empty() {
+        true => format!("{usage:22}{effect:.100}\n"),
+        false => format!("{usage}\n{:22}{effect:.100}\n", ""),
+    };
+    let rows = COMMANDS.iter().map(|(usage, effect)| row(usage, effect));
     let of_project = loaded.agent.commands.iter();
-    let of_project = of_project.map(|it| format!("/{:20} {:.100}\n", it.name, it.description));
+    let of_project = of_project.map(|it| row(&format!("/{}", it.name), &it.description));
     let of_servers = loaded.mcp_prompts.iter();
-    let of_servers = of_servers.map(|it| format!("{:21} {:.100}\n", it.usage(), it.description));
+    let of_servers = of_servers.map(|it| row(&it.usage(), &it.description));
     rows.chain(of_project).chain(of_servers).collect::<String>() + KEYS
 }
 

@@ -60,6 +60,9 @@ impl ServerClient {
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
+        if self.link.has_declined.load(Ordering::Relaxed) {
+            self.warn("asked a question, which was declined since nobody could answer it");
+        }
         std::mem::take(&mut self.warnings.lock().waiting)
     }
 

@@ -85,8 +85,30 @@ pub type Pairs = Vec<(String, String)>;
 #[derive(Debug, Default, PartialEq)]
 pub struct Declared {
     pub servers: Vec<Server>,
-    /// Whole sentences, each naming its server.
-    pub problems: Vec<String>,
+    pub problems: Vec<EntryProblem>,
+    /// The entries that give no server, by name.
+    pub unused: Vec<(String, Unused)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct EntryProblem {
+    /// Empty if no name tells which entry it is.
+    pub name: String,
+    /// A whole sentence, which names the entry.
+    pub message: String,
+    pub fix: &'static str,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Unused {
+    Disabled,
+    Misconfigured(String),
+    /// Only a session can tell.
+    Untrusted,
+}
+
+fn problem(name: &str, message: String, fix: &'static str) -> EntryProblem {
+    EntryProblem { name: name.into(), message, fix }
 }
 
 /// The servers of a manifest's `mcp_servers` and of the `mcpServers` option, whose entries replace
@@ -101,20 +123,29 @@ pub fn declared(manifest: &Value, option: &Value) -> Declared {
             None => all.push((name, entry)),
         }
     }
-    let mut servers = Vec::new();
+    let (mut servers, mut unused) = (Vec::new(), Vec::new());
     for (name, entry) in all {
         match Server::read(name, entry, &mut problems) {
-            Ok(server) => servers.extend(server),
-            Err(cause) => problems.push(skipped(name, &cause.message)),
+            Ok(Some(server)) => servers.push(server),
+            Ok(None) => unused.push((name.into(), Unused::Disabled)),
+            Err(cause) => {
+                let fix = match entry["command"].is_null() && entry["url"].is_null() {
+                    true => "Give the server a `command:` with `args:`, or a `url:`.",
+                    false => "Correct that field. docs/mcp.md describes each one.",
+                };
+                problems.push(problem(name, skipped(name, &cause.message), fix));
+                unused.push((name.into(), Unused::Misconfigured(cause.message)));
+            }
         }
     }
     if let Some(Server { name, .. }) = servers.get(MAX_SERVERS) {
-        problems.push(format!(
+        let message = format!(
             "MCP server {name:?} and those after it are skipped: the limit is {MAX_SERVERS} servers"
-        ));
+        );
+        problems.push(problem(name, message, "Remove or disable some servers."));
         servers.truncate(MAX_SERVERS);
     }
-    Declared { servers, problems }
+    Declared { servers, problems, unused }
 }
 
 pub(super) fn parse_url(text: &str) -> Result<Url> {
@@ -126,7 +157,11 @@ pub(super) fn skipped(name: &str, cause: &str) -> String {
     format!("MCP server {name:?} is skipped: {cause}")
 }
 
-fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'v str, &'v Value)> {
+fn entries<'v>(
+    all: &'v Value,
+    key: &str,
+    problems: &mut Vec<EntryProblem>,
+) -> Vec<(&'v str, &'v Value)> {
     let written: Vec<_> = match all {
         Value::Null => return Vec::new(),
         Value::Object(map) => map.iter().map(|(name, entry)| (name.as_str(), entry)).collect(),
@@ -134,7 +169,8 @@ fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'
             list.iter().map(|entry| (entry["name"].as_str().unwrap_or(""), entry)).collect()
         }
         _ => {
-            problems.push(format!("{key} is skipped: it must be a map of names to servers"));
+            let message = format!("{key} is skipped: it must be a map of names to servers");
+            problems.push(problem("", message, "Put each server under a name of its own."));
             return Vec::new();
         }
     };
@@ -142,13 +178,15 @@ fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'
     let mut named = Vec::new();
     for ((name, entry), number) in written.into_iter().zip(1..) {
         if name.trim().is_empty() {
-            problems.push(format!("Entry {number} of {key} is skipped: it needs a name"));
+            let message = format!("Entry {number} of {key} is skipped: it needs a name");
+            problems.push(problem("", message, "Give it a name."));
         } else if seen.insert(name) {
             named.push((name, entry));
         } else {
-            problems.push(format!(
+            let message = format!(
                 "Entry {number} of {key} is skipped: an earlier one is also named {name:?}"
-            ));
+            );
+            problems.push(problem(name, message, "Rename one of them."));
         }
     }
     named
@@ -156,7 +194,7 @@ fn entries<'v>(all: &'v Value, key: &str, problems: &mut Vec<String>) -> Vec<(&'
 
 impl Server {
     /// `None` for one that is switched off.
-    fn read(name: &str, entry: &Value, problems: &mut Vec<String>) -> Result<Option<Self>> {
+    fn read(name: &str, entry: &Value, problems: &mut Vec<EntryProblem>) -> Result<Option<Self>> {
         let fields = Fields(entry.as_object().ok_or("it must be a map with `command` or `url`")?);
         if fields.flag("disabled", false)? || !fields.flag("enabled", true)? {
             return Ok(None);
@@ -179,16 +217,18 @@ impl Server {
         };
         let is_known = |key: &&String| COMMON_KEYS.iter().chain(own_keys).any(|known| known == key);
         for key in fields.0.keys().filter(|key| !is_known(key) && fields.get(key).is_some()) {
-            problems
-                .push(format!("MCP server {name:?} has `{key}`, which means nothing for {kind}"));
+            let message =
+                format!("MCP server {name:?} has `{key}`, which means nothing for {kind}");
+            problems.push(problem(name, message, "Remove that field, or correct its name."));
         }
         if server.transport.url().is_some()
             && !server.can_sign_in()
             && fields.get("oauth").is_some()
         {
-            problems.push(format!(
+            let message = format!(
                 "MCP server {name:?} has an Authorization header, so its `oauth` is not used"
-            ));
+            );
+            problems.push(problem(name, message, "Remove the header or `oauth`."));
         }
         Ok(Some(server))
     }

@@ -17,9 +17,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
 
 use super::config::{Pairs, Server, Transport};
-use super::endpoint::{self, Endpoint, MAX_MESSAGE_BYTES, WireError};
+use super::endpoint::{self, Endpoint, WireError};
 use super::handler::Handler;
-use super::incoming::INVALID_ANSWER;
+use super::incoming::{INVALID_ANSWER, OVERSIZED_ANSWER};
 use super::legacy::LegacySse;
 use super::link::Link;
 use super::oauth::Authorizer;
@@ -144,7 +144,7 @@ impl Connection {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             },
         };
-        let handshake = Handler::new(server, link, workspace)
+        let handshake = Handler::new(server, link, workspace, era)
             .serve_with_lifecycle(TrackedTransport { inner, traffic }, lifecycle);
         let outcome = timeout_at(deadline, handshake).await;
         let is_other_era = matches!(&outcome, Ok(Err(ClientInitializeError::JsonRpcError(error)))
@@ -158,6 +158,14 @@ impl Connection {
                 diagnostics.explain_send(&error).await
             }
             Ok(Err(ClientInitializeError::ConnectionClosed(_))) => diagnostics.explain_end().await,
+            Ok(Err(ClientInitializeError::NoCompatibleProtocolVersion {
+                server_supported,
+                ..
+            })) => {
+                let versions = Vec::from_iter(server_supported.iter().map(ToString::to_string));
+                let versions = diagnostics.quote(&versions.join(", "));
+                format!("it offers no version of MCP that Gitagent can use, only: {versions}")
+            }
             Ok(Err(error)) => diagnostics.quote(&format!("the handshake failed: {error}")),
             Err(_) => timeout_message(limit) + &diagnostics.stop_and_quote_stderr().await,
         };
@@ -183,15 +191,19 @@ impl Connection {
 
     pub async fn explain(&self, error: ServiceError) -> String {
         match error {
+            // These are our own words, so the server gave no code.
+            ServiceError::McpError(error)
+                if [INVALID_ANSWER, OVERSIZED_ANSWER].contains(&&*error.message) =>
+            {
+                error.message.into()
+            }
             ServiceError::McpError(error) => {
                 self.diagnostics.quote(&format!("{} (error {})", error.message, error.code.0))
             }
             ServiceError::TransportSend(error) => self.diagnostics.explain_send(&error).await,
             ServiceError::TransportClosed => self.diagnostics.explain_end().await,
             ServiceError::UnexpectedResponse => INVALID_ANSWER.into(),
-            ServiceError::ResponseTooLarge { .. } => {
-                format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
-            }
+            ServiceError::ResponseTooLarge { .. } => OVERSIZED_ANSWER.into(),
             other => self.diagnostics.quote(&other.to_string()),
         }
     }

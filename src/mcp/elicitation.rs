@@ -87,7 +87,7 @@ impl Person {
                 return Ok(field.get("default").cloned());
             }
             let value = convert(answer.trim(), field);
-            match Schema::new(field).map_or(Ok(()), |schema| schema.check(&value)) {
+            match Schema::with_formats(field).map_or(Ok(()), |schema| schema.check(&value)) {
                 Ok(()) => return Ok(Some(value)),
                 Err(cause) => lead = format!("That does not fit: {cause}\n"),
             }

@@ -7,6 +7,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use url::Url;
 
 use super::config::{Pairs, parse_url};
+use super::incoming::OVERSIZED_ANSWER;
 use crate::env::Env;
 use crate::http::{Http, direct};
 use crate::protocol::Result;
@@ -56,9 +57,7 @@ pub(super) fn explain(error: &WireError, env: &Env) -> String {
         StreamableHttpError::Auth(AuthError::OAuthError(words)) => words.clone(),
         StreamableHttpError::AuthRequired(_) => format!("HTTP 401 Unauthorized; {CREDENTIALS}"),
         StreamableHttpError::InsufficientScope(_) => format!("HTTP 403 Forbidden; {CREDENTIALS}"),
-        StreamableHttpError::ResponseBodyTooLarge { .. } => {
-            format!("its answer is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)
-        }
+        StreamableHttpError::ResponseBodyTooLarge { .. } => OVERSIZED_ANSWER.into(),
         StreamableHttpError::UnexpectedContentType(_) => {
             format!("its answer is not MCP; {ADDRESS}")
         }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rmcp::model::{
     ClientConfig, CustomRequest, CustomResult, ElicitRequestParams, ElicitResult,
@@ -16,6 +17,7 @@ use serde_json::json;
 use url::Url;
 
 use super::config::{Server, Transport};
+use super::connection::Era;
 use super::incoming::INVALID_REQUEST;
 use super::link::Link;
 use crate::files;
@@ -25,12 +27,13 @@ pub(super) struct Handler {
     name: String,
     roots: Vec<PathBuf>,
     link: Arc<Link>,
+    era: Era,
 }
 
 impl Handler {
     /// The variables of `server` must be filled in already.
-    pub fn new(server: &Server, link: &Arc<Link>, workspace: &Workspace) -> Self {
-        Self { name: server.name.clone(), roots: roots(server, workspace), link: link.clone() }
+    pub fn new(server: &Server, link: &Arc<Link>, workspace: &Workspace, era: Era) -> Self {
+        Self { name: server.name.clone(), roots: roots(server, workspace), link: link.clone(), era }
     }
 }
 
@@ -56,7 +59,8 @@ fn roots(server: &Server, Workspace { dir, env, .. }: &Workspace) -> Vec<PathBuf
 impl ClientHandler for Handler {
     fn get_info(&self) -> ClientConfig {
         let mut capabilities = json!({ "elicitation": { "form": {}, "url": {} } });
-        if !self.roots.is_empty() {
+        // From 2026-07-28 on, a server fails a call for which it may not ask.
+        if !self.roots.is_empty() || matches!(self.era, Era::Stateless) {
             capabilities["roots"] = json!({});
         }
         let capabilities = serde_json::from_value(capabilities).unwrap_or_default();
@@ -83,6 +87,7 @@ impl ClientHandler for Handler {
         let mut waiting = self.link.waiting.subscribe();
         let is_idle = waiting.borrow().is_empty();
         let Some(person) = self.link.person.as_ref().filter(|_| !is_idle) else {
+            self.link.has_declined.store(true, Ordering::Relaxed);
             return Ok(ElicitResult::new(ElicitationAction::Decline));
         };
         let ended = async { drop(waiting.wait_for(HashMap::is_empty).await) };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rmcp::model::{NumberOrString, ProgressNotificationParam, ProgressToken};
@@ -16,6 +16,8 @@ pub(super) type OnProgress = Box<dyn Fn(&str) + Send + Sync>;
 pub(super) struct Link {
     /// `None` if nobody can answer the server's questions.
     pub person: Option<Arc<Person>>,
+    /// A question was declined without being put to anybody.
+    pub has_declined: AtomicBool,
     /// How often the server's lists may have changed.
     pub changes: AtomicU64,
     /// The `WWW-Authenticate` of the last refusal that a sign-in would mend.

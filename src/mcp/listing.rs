@@ -18,12 +18,14 @@ use super::names::Names;
 use super::prompts::ServerPrompt;
 use super::tool::ServerTool;
 use crate::env::Secrets;
+use crate::files::text;
 use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
 const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1_000;
 const MAX_PROMPTS: usize = 1_000;
+const MAX_INSTRUCTION_CHARS: usize = 2_000;
 const MAX_LIST_BYTES: usize = 8 << 20;
 
 pub(super) struct Listing {
@@ -32,6 +34,8 @@ pub(super) struct Listing {
     tools: Vec<ServerTool>,
     prompts: Vec<ServerPrompt>,
     pub protocol: Option<String>,
+    /// How the server wants its tools to be used. Masked, and cut to its limit.
+    pub instructions: String,
     pub has_resources: bool,
     /// The client's change count when the lists were requested.
     pub listed_at: u64,
@@ -107,8 +111,21 @@ impl Listing {
         if let Err(cause) = prompts_ending {
             client.warn(&format!("offers only {} prompts: {cause}", prompts.len()));
         }
-        let protocol = reader.connection.peer.peer_info().map(|it| it.protocol_version.to_string());
-        Ok(Self { client: client.clone(), tools, prompts, protocol, has_resources, listed_at })
+        let info = reader.connection.peer.peer_info();
+        let written = info.as_ref().and_then(|it| it.instructions.as_deref()).unwrap_or_default();
+        let instructions =
+            text::abridge(workspace.secrets.mask(written).trim(), MAX_INSTRUCTION_CHARS)
+                .into_owned();
+        let protocol = info.map(|it| it.protocol_version.to_string());
+        Ok(Self {
+            client: client.clone(),
+            tools,
+            prompts,
+            protocol,
+            instructions,
+            has_resources,
+            listed_at,
+        })
     }
 
     /// The tools of these servers, under the names by which the model knows them.

@@ -22,7 +22,7 @@ use crate::workspace::Workspace;
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub name: String,
-    /// The program, or the origin of the URL. The rest of either may hold a key.
+    /// The program, or the origin and path of the URL. The rest of either may hold a key.
     pub target: String,
     pub state: State,
     /// Why it is not connected.
@@ -43,6 +43,23 @@ pub enum State {
     Connected,
     NeedsSignIn,
     Failed,
+}
+
+impl Status {
+    /// For an entry that cannot be read.
+    pub fn misconfigured(name: String, cause: &str) -> Self {
+        Self {
+            name,
+            target: String::new(),
+            state: State::Failed,
+            problem: Some(format!("its entry is wrong: {cause}")),
+            protocol: None,
+            can_sign_in: false,
+            is_signed_in: false,
+            tools: Vec::new(),
+            prompts: Vec::new(),
+        }
+    }
 }
 
 /// Connects to each server as a session would, and closes it again.
@@ -68,9 +85,13 @@ async fn status(client: &Arc<ServerClient>, workspace: &Workspace) -> Status {
     let server = client.filled_in(env);
     let url = server.transport.url().and_then(|url| parse_url(url).ok());
     let file = server.owner().map(|owner| SignInFile::of(owner, &server.name, env, secrets));
+    // As it is written, since a variable in it may be a key.
+    let written = client.server.transport.url().and_then(|url| parse_url(url).ok());
+    let path = written.as_ref().map_or("", |url| url.path().trim_end_matches('/'));
+    let path = path.replace("%7B", "{").replace("%7D", "}");
     let target = match (&server.transport, &url) {
         (Transport::Stdio { command, .. }, _) => command.clone(),
-        (_, url) => url.iter().map(|url| url.origin().ascii_serialization()).collect(),
+        (_, url) => url.iter().map(|url| url.origin().ascii_serialization() + &path).collect(),
     };
     let mut status = Status {
         name: server.name.clone(),

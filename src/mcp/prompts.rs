@@ -10,6 +10,7 @@ use super::client::ServerClient;
 use super::content;
 use crate::env::Secrets;
 use crate::files::text;
+use crate::files::yaml::is_near_key;
 use crate::protocol::{ErrorKind, Object, Prompt, Result, bail};
 use crate::workspace::Workspace;
 
@@ -82,6 +83,19 @@ impl PromptCommand {
         (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| rest.trim())
     }
 
+    /// Fails if `line` starts with a misspelling of this command.
+    pub fn refuse_near_miss(&self, line: &str) -> Result<()> {
+        let Self { name, .. } = self;
+        let word = line.split_whitespace().next().and_then(|it| it.strip_prefix('/'));
+        if let Some(word) = word.filter(|it| !it.contains('/') && is_near_key(it, name)) {
+            bail!(
+                NotFound,
+                "There is no command /{word}, so nothing was sent. Did you mean /{name}?"
+            );
+        }
+        Ok(())
+    }
+
     /// Such as `/notes__review <file> [style]`.
     pub fn usage(&self) -> String {
         let arguments = self.arguments.iter().map(|PromptArgument { name, required, .. }| {
@@ -101,6 +115,9 @@ impl PromptCommand {
             let named = open
                 .iter()
                 .find_map(|it| Some((it, rest.strip_prefix(&it.name)?.strip_prefix('=')?)));
+            if named.is_none() {
+                refuse_misspelt_name(rest, &open)?;
+            }
             let (argument, (value, after)) = match (named, first_word(rest)) {
                 (Some((argument, after)), _) => (argument, first_word(after)),
                 (None, (_, after)) if open.len() == 1 && !after.is_empty() => (next, (rest, "")),
@@ -118,6 +135,23 @@ impl PromptCommand {
             None => Ok((values, rest)),
         }
     }
+}
+
+/// Fails if `typed` starts with `name=` for nearly the name of one of these. Any two very short
+/// names are near each other, so those do not count.
+fn refuse_misspelt_name(typed: &str, arguments: &[&PromptArgument]) -> Result<()> {
+    let is_name =
+        |it: &&str| it.len() > 2 && it.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    if let Some(written) = typed.split_once('=').map(|(name, _)| name).filter(is_name)
+        && let Some(meant) = arguments.iter().find(|it| is_near_key(written, &it.name))
+    {
+        let meant = text::one_line(&meant.name);
+        bail!(
+            Usage,
+            "There is no argument {written}. Did you mean {meant}? If it is a value, put it in quotes."
+        );
+    }
+    Ok(())
 }
 
 /// The first word, or what a pair of quotes holds, and the text after it.

@@ -93,6 +93,7 @@ enum ToHost<'a> {
     /// Answer: the address at which the browser ended, or null.
     OpenSignIn {
         url: &'a str,
+        problem: Option<&'a str>,
     },
     /// Answer: [`JobSettings`].
     JobSettings,
@@ -207,8 +208,8 @@ impl Observer for Bridge {
 
 #[async_trait]
 impl Browser for Bridge {
-    async fn open(&self, url: &str) -> Result<Option<String>> {
-        Ok(self.request(ToHost::OpenSignIn { url }).await?.as_str().map(str::to_owned))
+    async fn open(&self, url: &str, problem: Option<&str>) -> Result<Option<String>> {
+        Ok(self.request(ToHost::OpenSignIn { url, problem }).await?.as_str().map(str::to_owned))
     }
 }
 

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
-use crate::mcp::{self, Browser, Server, Status};
+use crate::mcp::{self, Browser, Status, Unused};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Message, Result, bail};
-use crate::session::{self, Event, Services};
-use crate::workspace::Workspace;
+use crate::session::{self, DeclaredServers, Event, Services};
 
 impl Service {
     /// Connects to each server that is trusted, which starts those that are programs.
@@ -18,9 +17,16 @@ impl Service {
         cancel: CancellationToken,
     ) -> Result<Vec<Status>> {
         let http = services.http.clone();
-        let (servers, workspace) = self.declared_servers(services, &cancel).await?;
+        let DeclaredServers { servers, unused, workspace } =
+            self.declared_servers(services, &cancel).await?;
         let statuses = mcp::statuses(servers, &workspace, &http, &*self.warn);
-        cancel.run_until_cancelled(statuses).await.ok_or_else(Error::aborted)
+        let statuses = cancel.run_until_cancelled(statuses).await;
+        workspace.refreshes.finish().await;
+        let misconfigured = unused.into_iter().filter_map(|(name, why)| match why {
+            Unused::Misconfigured(cause) => Some(Status::misconfigured(name, &cause)),
+            Unused::Disabled | Unused::Untrusted => None,
+        });
+        Ok(statuses.ok_or_else(Error::aborted)?.into_iter().chain(misconfigured).collect())
     }
 
     /// Returns once the user has signed in and the tokens are stored.
@@ -33,16 +39,31 @@ impl Service {
     ) -> Result<()> {
         self.refuse_user_sign_in()?;
         let http = services.http.clone();
-        let (servers, workspace) = self.declared_servers(services, &cancel).await?;
+        let DeclaredServers { servers, unused, workspace } =
+            self.declared_servers(services, &cancel).await?;
+        let failed = format!("Cannot sign in to MCP server {name:?}");
+        match unused.iter().find(|(other, _)| other == name).map(|(_, why)| why) {
+            Some(Unused::Disabled) => bail!(Usage, "{failed}: its entry is disabled"),
+            Some(Unused::Misconfigured(cause)) => bail!(Usage, "{failed}: {cause}"),
+            Some(Unused::Untrusted) => {
+                bail!("{failed}: the folder that declares it is not trusted")
+            }
+            None => {}
+        }
         let Some(server) = servers.iter().find(|server| server.name == name) else {
             let names: Vec<_> = servers.iter().map(|server| server.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-            bail!(NotFound, "There is no MCP server {name:?}. The trusted ones are: {names}");
+            let agent = self.folders.home.shown();
+            bail!(
+                NotFound,
+                "The agent in {agent} has no MCP server {name:?}. Its trusted ones are: {names}. \
+                 For another agent's, give the same --dir or --agent as when you run it."
+            );
         };
         let signing_in = mcp::log_in(server.clone(), browser, &workspace, &http);
         let outcome = cancel.run_until_cancelled(signing_in).await.ok_or_else(Error::aborted)?;
         let outcome = outcome.map_err(|it| it.reword(|cause| workspace.secrets.mask(cause).into()));
-        outcome.kind(ErrorKind::Auth).context(format!("Cannot sign in to MCP server {name:?}"))
+        outcome.kind(ErrorKind::Auth).context(failed)
     }
 
     /// Says whether there was a sign-in. It runs nothing, so it needs no trust, and the server need
@@ -68,7 +89,7 @@ impl Service {
         &self,
         services: Services,
         cancel: &CancellationToken,
-    ) -> Result<(Vec<Server>, Workspace)> {
+    ) -> Result<DeclaredServers> {
         let warn = self.warn.clone();
         let sink = Arc::new(move |event| {
             if let Event::Message(Message::System { content, .. }) = event {

@@ -109,9 +109,13 @@ fn check(
             findings.warn(at(spec, error.to_string()), fix);
         }
     }
-    for problem in mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems {
-        let fix = "Give the server a `command:` with `args:`, or a `url:`.";
-        findings.error(at("mcp_servers", problem), fix);
+    let problems = mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems;
+    let manifest = Source::Folder(site.dir.into()).text("agent.yaml", 1 << 20);
+    let manifest = manifest.ok().flatten().map(|(_, decoded)| decoded.text).unwrap_or_default();
+    for mcp::EntryProblem { name, message, fix } in problems {
+        let mut problem = at("mcp_servers", message);
+        problem.line = problem.line.map(|line| entry_line(&manifest, line, &name).unwrap_or(line));
+        findings.error(problem, fix);
     }
     check_workflows(&agent, is_whole, site.workspace, findings);
     if let Some(router) = agent.delegation.router.as_ref().filter(|_| is_whole)
@@ -144,6 +148,20 @@ fn check(
             check(Agent::load(Source::Folder(dir.clone()), site), site, parent, findings);
         }
     }
+}
+
+/// The line of the entry of that name, in the map or list that is under line `heading`.
+fn entry_line(yaml: &str, heading: usize, name: &str) -> Option<usize> {
+    let lines = yaml.lines().zip(1..).skip(heading);
+    let block = lines.take_while(|(line, _)| !line.starts_with(char::is_alphabetic));
+    let named = block.filter(|(line, _)| {
+        let (key, value) = line.split_once(':').unwrap_or_default();
+        let value = value.split(" #").next().unwrap_or_default();
+        let [key, value] = [key, value].map(|it| it.trim_matches([' ', '-', '"', '\'']));
+        !name.is_empty() && (key == name || (key == "name" && value == name))
+    });
+    // A field of another entry may have the same name, but is indented further.
+    named.min_by_key(|(line, _)| line.len() - line.trim_start().len()).map(|(_, number)| number)
 }
 
 fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findings) -> KnownTools {

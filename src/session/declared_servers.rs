@@ -1,7 +1,9 @@
 //! The MCP servers that a session would start, for a client that manages them. It needs no model.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::events::EventSink;
@@ -13,19 +15,26 @@ use super::settings::Settings;
 use super::trust::parts_needing_trust;
 use crate::files;
 use crate::hooks::Hooks;
-use crate::mcp::Server;
+use crate::mcp::{self, Server, Unused};
 use crate::observe::telemetry::Trace;
 use crate::protocol::Result;
 use crate::workspace::{AGENT_DIR, Workspace};
 
-/// Also gives the workspace in which they run. It may ask about trust, and leaves out what is not
-/// trusted. Warnings go to `sink`.
+pub struct DeclaredServers {
+    pub servers: Vec<Server>,
+    /// The other entries, by name.
+    pub unused: Vec<(String, Unused)>,
+    /// Where the servers run.
+    pub workspace: Workspace,
+}
+
+/// It may ask about trust. Warnings go to `sink`.
 pub async fn declared_servers(
     options: Options,
     services: Services,
     sink: Sink,
     abort: CancellationToken,
-) -> Result<(Vec<Server>, Workspace)> {
+) -> Result<DeclaredServers> {
     let trace = Trace::start(None, None, &services.env, Default::default());
     let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
     events.release_warnings();
@@ -37,10 +46,13 @@ pub async fn declared_servers(
 }
 
 impl Opener {
-    fn declared_servers(&self) -> Result<(Vec<Server>, Workspace)> {
+    fn declared_servers(&self) -> Result<DeclaredServers> {
         let entered = self.enter()?;
         let (variables, settings) = (&entered.variables, &self.settings);
         let mut agent = self.load_main(&entered)?;
+        let of_project = entered.folders.workspace_servers().and_then(|(_, it)| it.ok());
+        let written = [&agent.manifest.mcp_servers, &of_project.unwrap_or_default()]
+            .map(|it| mcp::declared(it, &Value::Null));
         let parts: Vec<_> =
             parts_needing_trust(&agent).into_iter().chain(variables.parts()).collect();
         let (subject, mut env) = (settings.trust_subject(), variables.untrusted.clone());
@@ -53,6 +65,12 @@ impl Opener {
         let servers = self.list_servers(&agent, &env)?;
         let workspace = Workspace::new(entered.folders.workspace.clone(), env);
         workspace.secrets.add(servers.written_secrets(&agent));
-        Ok((servers.into(), workspace))
+        let servers = Vec::from(servers);
+        let unused = written.into_iter().flat_map(|it| {
+            it.servers.into_iter().map(|it| (it.name, Unused::Untrusted)).chain(it.unused)
+        });
+        let mut names: HashSet<_> = servers.iter().map(|it| it.name.clone()).collect();
+        let unused = unused.filter(|(name, _)| names.insert(name.clone())).collect();
+        Ok(DeclaredServers { servers, unused, workspace })
     }
 }

@@ -46,7 +46,7 @@ mod trust;
 
 pub use changes::files_before;
 pub use check::{Checked, check};
-pub use declared_servers::declared_servers;
+pub use declared_servers::{DeclaredServers, declared_servers};
 pub use handle::{Adjustment, Answer, Command, ContextUse, Event, Handle, Loaded, Outcome, Sink};
 pub use models::{ModelClient, ModelProvider, OnProgress};
 pub use options::{Options, OutputFormat, Purpose};

@@ -104,8 +104,15 @@ pub(super) async fn open(
         setup.toolbox(&context.agent, &extensions, &memory, servers.as_mut(), &skipped, share)?;
 
     let instruction = output.as_ref().map(|it| it.instruction.as_str());
-    let system_prompt =
-        SystemPrompt::new(&context, &toolbox.names(), extensions.layers, instruction, environment);
+    let of_servers = servers.as_mut().and_then(|it| it.instructions());
+    let system_prompt = SystemPrompt::new(
+        &context,
+        &toolbox.names(),
+        extensions.layers,
+        of_servers.as_deref(),
+        instruction,
+        environment,
+    );
     let system = system_prompt.build(&context.agent, &site, memory, &context.agent.skills);
     if settings.is_inspection() {
         events.event(Event::Inspected(inspect::describe(&context, &chain, &system)));

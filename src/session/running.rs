@@ -189,7 +189,8 @@ impl Session {
         }
         if prompt.content.trim_start().starts_with('/') {
             self.refresh_tools().await;
-            for served in self.tools.servers.as_ref().map(Servers::prompts).unwrap_or_default() {
+            let prompts = self.tools.servers.as_ref().map(Servers::prompts).unwrap_or_default();
+            for served in &prompts {
                 if let Some(arguments) = served.command.arguments_in(&prompt.content) {
                     let Prompt { content, images, .. } =
                         served.expand(arguments, &site.outside).await?;
@@ -198,6 +199,7 @@ impl Session {
                     return Ok(Prompt { content, ..prompt });
                 }
             }
+            prompts.iter().try_for_each(|it| it.command.refuse_near_miss(&prompt.content))?;
         }
         let workspace = &site.workspace;
         let expanded = agent.library.expand(prompt.content, |file| workspace.check_host_read(file));
@@ -344,6 +346,7 @@ impl Session {
         }
         self.tools.close().await;
         if !context.is_sub_agent() {
+            site.outside.refreshes.finish().await;
             match site.workspace.close().await {
                 Ok(warnings) => warnings.iter().for_each(|warning| events.warn(warning)),
                 Err(error) => drop(self.fail(error)),

@@ -70,8 +70,8 @@ impl Opener {
     }
 
     fn declared(&self, written: &Value, option: &Value, dir: &Path) -> Vec<Server> {
-        let Declared { servers, problems } = mcp::declared(written, option);
-        problems.iter().for_each(|problem| self.events.warn(problem));
+        let Declared { servers, problems, .. } = mcp::declared(written, option);
+        problems.iter().for_each(|problem| self.events.warn(&problem.message));
         servers.into_iter().map(|server| starting_in(server, dir)).collect()
     }
 }
@@ -166,6 +166,12 @@ impl Servers {
         let mut prompts = self.connected.prompts();
         prompts.retain(|prompt| self.filters.iter().all(|it| it.allows(&prompt.command.name, &[])));
         prompts
+    }
+
+    /// Those of the servers that have a tool left after the filters.
+    pub fn instructions(&mut self) -> Option<String> {
+        let tools = self.tools();
+        self.connected.instructions(|name| tools.iter().any(|tool| tool.server() == Some(name)))
     }
 
     /// With the tools that the filters leave out.

@@ -80,6 +80,7 @@ impl SystemPrompt {
         context: &SessionContext,
         tools: &[&str],
         plugin_layers: Vec<Layer>,
+        of_servers: Option<&str>,
         output: Option<&str>,
         environment: Option<Environment>,
     ) -> Self {
@@ -88,8 +89,14 @@ impl SystemPrompt {
         let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
         let frozen = (site.home.memory_version().is_some() && is_agents).then_some(FROZEN);
         let described = environment.as_ref().map(|it| it.text.as_str());
-        let additions =
-            [sandboxed, frozen, described, settings.system_prompt_suffix.as_deref(), output];
+        let additions = [
+            of_servers.filter(|_| is_agents),
+            sandboxed,
+            frozen,
+            described,
+            settings.system_prompt_suffix.as_deref(),
+            output,
+        ];
         Self {
             replacement: settings.system_prompt.clone(),
             additions: additions.into_iter().flatten().map(str::to_owned).collect(),

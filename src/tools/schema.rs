@@ -22,6 +22,11 @@ impl Schema {
         })
     }
 
+    /// Also checks `format`, which is otherwise only a note. `None` if the schema is invalid.
+    pub fn with_formats(schema: &Value) -> Option<Self> {
+        jsonschema::options().should_validate_formats(true).build(schema).ok().map(Self)
+    }
+
     /// Builds a schema from the valid parts of an invalid one. Hand-written schemas often
     /// have a mistake, such as `required: true` on a property, that models ignore.
     pub fn from_valid_parts(schema: &Value) -> Option<Self> {

@@ -40,10 +40,23 @@ pub(super) fn tool_search(tools: Vec<Arc<dyn Tool>>) -> BuiltIn {
     BuiltIn::blocking(TOOL_SEARCH, &description, Access::ReadOnly, run)
 }
 
+/// What the forms of an English word start with: `delet` for "deleting" and "deletes".
+fn stem(word: &str) -> &str {
+    // Each with the least that must stay, since a short stem is a part of many other words.
+    let endings =
+        [("ies", 3), ("ied", 3), ("ing", 3), ("ed", 3), ("es", 4), ("s", 3), ("y", 4), ("e", 4)];
+    let cut = |(ending, least)| word.strip_suffix::<&str>(ending).filter(|it| it.len() >= least);
+    let Some(stem) = endings.into_iter().find_map(cut) else { return word };
+    match stem.as_bytes() {
+        // As in "running".
+        [_, _, .., one, other] if one == other && one.is_ascii() => &stem[..stem.len() - 1],
+        _ => stem,
+    }
+}
+
 fn search(query: &str, tools: &[Arc<dyn Tool>], context: &Context) -> String {
-    // Without its plural ending, a word also matches the singular.
-    let stem = |word| str::strip_suffix(word, 's').filter(|it| it.len() > 2).unwrap_or(word);
-    let words: Vec<_> = query.split_whitespace().map(stem).collect();
+    let lower = query.to_lowercase();
+    let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).map(stem).collect();
     let mut found = rank(&words.join(" "), tools, |it| (&it.spec().name, &it.spec().description));
     let is_named = |name: &str| {
         let own = name.split_once("__").map_or(name, |(_, own)| own);

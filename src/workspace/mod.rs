@@ -7,6 +7,7 @@ mod fence;
 mod isolation;
 mod observer;
 mod outputs;
+mod pending;
 mod replaced;
 mod sandboxed_io;
 mod secrets;
@@ -24,6 +25,7 @@ pub use agent_copy::AGENT_DIR;
 pub use env_files::{EnvFileFinder, Stamp, is_package_folder};
 pub use isolation::{Intent, Isolation, Script};
 pub use observer::FileObserver;
+pub use pending::Pending;
 pub use shell::UNATTENDED;
 pub use write::{Parents, Written};
 
@@ -43,6 +45,8 @@ pub struct Workspace {
     pub env: Env,
     pub secrets: Secrets,
     pub children: Children,
+    /// Refreshes of MCP sign-ins, whose new tokens would be lost if the process left first.
+    pub refreshes: Pending,
     /// The files and folders from which the host runs the agent's code.
     pub host_code: Vec<PathBuf>,
     sandbox: Option<Box<dyn Isolation>>,

@@ -9,6 +9,7 @@ use crate::cli::browser::Desktop;
 use crate::cli::context::Context;
 use crate::cli::flags::{Place, TrustFlags};
 use crate::cli::screen::Screen;
+use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, questions, unless_signalled};
 use crate::mcp::{State, Status};
 use crate::protocol::Result;
@@ -92,8 +93,9 @@ async fn attended<T, F: Future<Output = Result<T>>>(
     let (services, questions) = questions::intercept(services.clone());
     let cancel = CancellationToken::new();
     let _cancels = cancel.clone().drop_guard();
-    let work = questions::attend(Box::pin(work(services, cancel)), questions, screen, false);
-    Ok(unless_signalled(signals, work).await??)
+    let work =
+        questions::attend(Box::pin(work(services, cancel.clone())), questions, screen, false);
+    Ok(cancel_on_signal(signals, &cancel, work).await??)
 }
 
 fn print(servers: &[Status], screen: &Screen) {

@@ -19,9 +19,10 @@ use super::store::SignInFile;
 use crate::http::Http;
 use crate::mcp::config::{Server, SignInUse};
 use crate::mcp::endpoint::{MAX_MESSAGE_BYTES, WireError};
+use crate::mcp::incoming::sifted_events;
 use crate::mcp::link::Link;
 use crate::protocol::Result;
-use crate::workspace::Workspace;
+use crate::workspace::{Pending, Workspace};
 
 const NOT_FOR_USERS: &str = "it needs a sign-in, and a session with a user gets none unless the entry has `oauth: { shared: true }`";
 
@@ -34,6 +35,7 @@ pub(in crate::mcp) struct Authorizer {
     /// The command that signs in.
     command: String,
     requests: Requests,
+    refreshes: Pending,
     link: Arc<Link>,
 }
 
@@ -43,7 +45,7 @@ impl Authorizer {
         url: &Url,
         link: &Arc<Link>,
         http: &Http,
-        Workspace { env, secrets, .. }: &Workspace,
+        Workspace { env, secrets, refreshes, .. }: &Workspace,
     ) -> Self {
         let (http, env) = (http.clone(), env.clone());
         Self {
@@ -52,6 +54,7 @@ impl Authorizer {
             has_headers: !server.transport.headers().is_empty(),
             command: server.login_command(),
             requests: Requests { server: url.clone(), http, env, resource: None },
+            refreshes: refreshes.clone(),
             link: link.clone(),
         }
     }
@@ -70,10 +73,12 @@ impl Authorizer {
         if let Some((file, stale)) = self.file.as_ref().zip(token.as_ref())
             && is_unauthorized(&error)
         {
-            let fresh = refresh(file, &self.requests, stale).await.map_err(|cause| {
-                let advice = format!("If that lasts, run `{}`", self.command);
-                refusal(format!("its token could not be refreshed ({cause}). {advice}"))
-            })?;
+            let fresh = refresh(file, &self.requests, stale, self.refreshes.clone())
+                .await
+                .map_err(|cause| {
+                    let advice = format!("If that lasts, run `{}`", self.command);
+                    refusal(format!("its token could not be refreshed ({cause}). {advice}"))
+                })?;
             if fresh.is_some() {
                 error = match send(fresh).await {
                     Ok(answer) => return Ok(answer),
@@ -88,7 +93,8 @@ impl Authorizer {
         let Some(file) = &self.file else { return Ok(None) };
         let Some(sign_in) = file.read(&self.requests.server).await? else { return Ok(None) };
         if let Some(token) = sign_in.access_token.as_ref().filter(|_| sign_in.is_due())
-            && let Ok(Some(fresh)) = refresh(file, &self.requests, token).await
+            && let Ok(Some(fresh)) =
+                refresh(file, &self.requests, token, self.refreshes.clone()).await
         {
             return Ok(Some(fresh));
         }
@@ -179,7 +185,13 @@ impl StreamableHttpClient for BearerClient {
                 limits,
             )
         };
-        self.authorizer.send(post).await
+        Ok(match (self.authorizer.send(post).await?, message) {
+            (
+                StreamableHttpPostResponse::Sse(events, session),
+                ClientJsonRpcMessage::Request(call),
+            ) => StreamableHttpPostResponse::Sse(sifted_events(events, Some(call.id)), session),
+            (answer, _) => answer,
+        })
     }
 
     async fn get_stream(
@@ -200,7 +212,7 @@ impl StreamableHttpClient for BearerClient {
                 MAX_MESSAGE_BYTES,
             )
         };
-        self.authorizer.send(get).await
+        Ok(sifted_events(self.authorizer.send(get).await?, None))
     }
 
     /// It starts no refresh, whose result a process that is about to exit might not get to store.

@@ -21,13 +21,16 @@ use crate::workspace::Workspace;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_REASON_CHARS: usize = 300;
+/// A program that always gives the same wrong address must not be asked without end.
+const MAX_PASTES: usize = 20;
 
 /// How a client takes the user to the authorization server.
 #[async_trait]
 pub trait Browser: Send + Sync {
     /// `url` is always http or https. A browser on another machine cannot reach the callback, so
     /// this may return the address that it ended at. It is dropped when the sign-in ends.
-    async fn open(&self, url: &str) -> Result<Option<String>>;
+    /// If that is the wrong address, it is called again with the `problem`, and only asks again.
+    async fn open(&self, url: &str, problem: Option<&str>) -> Result<Option<String>>;
 }
 
 /// `challenge` is the `WWW-Authenticate` of the server's refusal, if it has refused.
@@ -125,12 +128,21 @@ fn known_client(
 
 /// Never returns if the client has nothing to paste.
 async fn pasted(browser: &dyn Browser, page: &Url, state: &str) -> Result<Url> {
-    let Some(text) = browser.open(page.as_str()).await? else {
-        return std::future::pending().await;
+    const WRONG: &str = "That is not the address at which this sign-in ended. Paste it again.";
+    // The address of the page itself has the state too.
+    let is_last = |url: &Url| {
+        parameter(url, "state").as_deref() == Some(state)
+            && parameter(url, "code").or(parameter(url, "error")).is_some()
     };
-    let url = Url::parse(text.trim()).ok();
-    let url = url.filter(|url| parameter(url, "state").as_deref() == Some(state));
-    url.ok_or_else(|| "that is not the address at which this sign-in ended".into())
+    for attempt in 0..MAX_PASTES {
+        let Some(text) = browser.open(page.as_str(), (attempt > 0).then_some(WRONG)).await? else {
+            return std::future::pending().await;
+        };
+        if let Some(url) = Url::parse(text.trim()).ok().filter(is_last) {
+            return Ok(url);
+        }
+    }
+    bail!("that is not the address at which this sign-in ended")
 }
 
 async fn finish(

@@ -9,13 +9,15 @@ use serde_json::json;
 
 use super::requests::Requests;
 use super::store::{SignIn, SignInFile};
-use crate::protocol::Result;
+use crate::protocol::{Error, Result};
+use crate::workspace::Pending;
 
 /// The token to use in place of `stale`, or `None` if only a new sign-in helps.
 pub(super) async fn refresh(
     file: &SignInFile,
     requests: &Requests,
     stale: &str,
+    pending: Pending,
 ) -> Result<Option<String>> {
     let (file, requests, stale) = (file.clone(), requests.clone(), stale.to_owned());
     // A task of its own, since a call that is cancelled halfway would lose the new refresh token.
@@ -26,6 +28,7 @@ pub(super) async fn refresh(
         if sign_in.access_token.as_ref() != Some(&stale) {
             return Ok(sign_in.access_token);
         }
+        let _unsaved = pending.begin().await.ok_or_else(Error::aborted)?;
         match exchange(&sign_in, requests).await? {
             Some(response) => sign_in.take_tokens(&response),
             None => (sign_in.access_token, sign_in.refresh_token) = (None, None),
@@ -61,6 +64,8 @@ async fn exchange(sign_in: &SignIn, requests: Requests) -> Result<Option<OAuthTo
     match refreshed.await {
         Ok(response) => Ok(Some(response)),
         Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => Ok(None),
+        // The server has forgotten the client, and a new sign-in registers another.
+        Err(AuthError::TokenRefreshFailed(cause)) if cause.contains("invalid_client") => Ok(None),
         Err(error) => Err(requests.explain(&error)),
     }
 }

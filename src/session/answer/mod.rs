@@ -110,7 +110,8 @@ impl Session {
         let (limit, spent) = (self.context.max_turns(), self.recorder.spent_usd());
         let error = match self.context.budget_usd {
             _ if turns >= limit => {
-                let cause = format!("Reached the limit of {limit} turns");
+                let unit = if limit == 1 { "turn" } else { "turns" };
+                let cause = format!("Reached the limit of {limit} {unit}");
                 ErrorKind::TurnLimit.error(cause).with_hint(Hint::RaiseTurnLimit)
             }
             _ if self.context.settings.test_run().is_some_and(|test| test.budget.is_spent()) => {

@@ -75,11 +75,11 @@ export class McpServers {
         if (this.#current === current) this.#show(signIn);
         reply(this.#current === current ? signIn : {});
       };
-      /** @type {(url: string) => Promise<string>} */
-      const onUrl = (url) =>
+      /** @type {(url: string, context: { problem?: string }) => Promise<string>} */
+      const onUrl = (url, { problem }) =>
         new Promise((paste) => {
           Object.assign(current, { paste });
-          show({ name, url });
+          show({ name, url, error: problem });
         });
       const signingIn = this.#agent.service
         .mcpLogin(name, { signal: stopper.signal, onUrl })
