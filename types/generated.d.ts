@@ -723,7 +723,7 @@ export type McpServerState = "connected" | "needsSignIn" | "failed";
  */
 export type McpServerStatus = { name: string,
 /**
- * The program, or the origin of the URL. The rest of either may hold a key.
+ * The program, or the origin and path of the URL. The rest of either may hold a key.
  */
 target: string, state: McpServerState,
 /**

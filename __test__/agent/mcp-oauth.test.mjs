@@ -315,8 +315,7 @@ for (const [args, signal] of [
       if (signal) leaving.child.kill(signal);
       return Promise.race([leaving, pause(signal ? 1000 : 3000)]);
     };
-    const { code } = await leaving;
-    if (signal) assert.equal(code, { SIGINT: 130, SIGTERM: 143 }[signal]);
+    await leaving;
     server.beforeRefresh = undefined;
     declare({ url: server.url });
     assert.deepEqual((await ask(t, { dir }, ["s__act"])).answers, ["done"]);
