@@ -18,7 +18,7 @@ use tokio_util::sync::DropGuard;
 
 use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, WireError};
-use super::handler::Handler;
+use super::handler::{Era, Handler};
 use super::incoming::{INVALID_ANSWER, OVERSIZED_ANSWER};
 use super::legacy::LegacySse;
 use super::link::Link;
@@ -65,14 +65,6 @@ pub(super) struct Connection {
     service: Arc<RwLock<RunningService<RoleClient, Handler>>>,
     subscription: Mutex<Option<DropGuard>>,
     diagnostics: Diagnostics,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Era {
-    /// Up to 2025-11-25, a connection starts with `initialize`.
-    Handshake,
-    /// From 2026-07-28 on, each request says who sends it.
-    Stateless,
 }
 
 /// All that it takes to connect. The variables of `server` must be filled in already.

@@ -17,11 +17,18 @@ use serde_json::json;
 use url::Url;
 
 use super::config::{Server, Transport};
-use super::connection::Era;
 use super::incoming::INVALID_REQUEST;
 use super::link::Link;
 use crate::files;
 use crate::workspace::Workspace;
+
+#[derive(Clone, Copy)]
+pub(super) enum Era {
+    /// Up to 2025-11-25, a connection starts with `initialize`.
+    Handshake,
+    /// From 2026-07-28 on, each request says who sends it.
+    Stateless,
+}
 
 pub(super) struct Handler {
     name: String,
