@@ -49,20 +49,17 @@ export async function chaos(t, { sessions, seed }) {
   const [waiting, began, random] = [[...jobs], Date.now(), generator(seed)];
   let isDone = false;
   const havoc = (async () => {
-    for (let round = 0; !isDone; round++) {
+    while (!isDone) {
       // A worker that has nothing in hand proves nothing.
       const size = read(notes, "acts").length;
       while (!isDone && read(notes, "acts").length === size) await pause(20);
-      const index = Math.floor(random() * 3);
-      const { child } = workers[index];
-      if (round % 2 === 0) {
-        report.kills += child.kill("SIGKILL");
-        workers[index] = await start();
-      } else {
-        report.freezes += child.kill("SIGSTOP");
-        await pause(FREEZE_MS);
-        child.kill("SIGCONT");
-      }
+      // Both happen at once, since a short run can end before the new worker has started.
+      const killed = Math.floor(random() * 3);
+      const frozen = workers[(killed + 1) % 3].child;
+      report.kills += workers[killed].child.kill("SIGKILL");
+      report.freezes += frozen.kill("SIGSTOP");
+      const thawed = pause(FREEZE_MS).then(() => frozen.kill("SIGCONT"));
+      [workers[killed]] = await Promise.all([start(), thawed]);
     }
   })();
   async function drive() {
