@@ -2,7 +2,8 @@
 // The `gitagent` command. The engine decides everything; this lends it the streams and signals.
 
 const { isatty, ReadStream } = require("node:tty");
-const { Bridge, messageOf } = require("./engine/bridge.js");
+const { Bridge } = require("./engine/bridge.js");
+const { messageOf } = require("./engine/errors.js");
 const { readAll, openTerminal, Lines } = require("./terminal/stdin.js");
 
 /** @type {InstanceType<typeof Lines> | undefined} */

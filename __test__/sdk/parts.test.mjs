@@ -101,7 +101,7 @@ test("loadAgent gives it all, with no key", async (t) => {
   assert.equal(JSON.parse(read(dir, ".gitagent/state.json")).session_id, sessionId);
   assert.ok(!list(dir, ".gitagent").some((name) => name.startsWith(".gitagent-")));
   await assert.rejects(loadAgent(folder()), /no agent\.yaml/);
-  await assert.rejects(loadAgent(dir, "nope:x"), /Unknown provider/);
+  await assert.rejects(loadAgent(dir, "nope:x"), { kind: "usage", message: /Unknown provider/ });
 });
 
 test("a knowledge index loads in each spelling", async () => {

@@ -13,8 +13,7 @@ const SCHEMA = {
 };
 
 export function register(api: GitagentPluginApi): void {
-  // `gitagent plugin install <folder>` puts the plugin in the agent's plugins/.
-  // A plugin sits in the agent's plugins/ or, once installed, in its .gitagent/plugins/.
+  // A plugin sits in the agent's plugins/ or, if it was installed by URL, in .gitagent/plugins/.
   const above = resolve(api.pluginDir, "../..");
   const agentDir = basename(above) === ".gitagent" ? dirname(above) : above;
   const folder = resolve(agentDir, api.config.folder);

@@ -3,6 +3,7 @@
 
 const { AsyncResource } = require("node:async_hooks");
 const { loadAddon } = require("./addon.js");
+const { messageOf } = require("./errors.js");
 const { createHandlers } = require("./handlers.js");
 const { envJson, toJson } = require("./json.js");
 
@@ -111,23 +112,4 @@ class Bridge {
   }
 }
 
-/**
- * @param {unknown} thrown
- * @returns {string}
- */
-function messageOf(thrown) {
-  try {
-    const message = /** @type {Error | undefined} */ (thrown)?.message;
-    return typeof message === "string" && message ? message : String(thrown);
-  } catch {
-    return require("node:util").inspect(thrown);
-  }
-}
-
-/**
- * An error that a caller can tell from others by its `kind`.
- * @param {{ kind: import("../../index").ErrorKind, message: string }} data
- */
-const failure = ({ kind, message }) => Object.assign(new Error(message), { kind });
-
-module.exports = { Bridge, failure, messageOf };
+module.exports = { Bridge };

@@ -1,7 +1,8 @@
 // Calls the runtime by name, with one object of arguments. `src/node/calls.rs` lists the names.
 
 const { loadAddon } = require("./addon.js");
-const { Bridge, failure } = require("./bridge.js");
+const { Bridge } = require("./bridge.js");
+const { failure } = require("./errors.js");
 const { envJson, toJson } = require("./json.js");
 
 /**

@@ -91,7 +91,7 @@ export interface VmProgram {
   keep: number;
 }
 
-/** `signal` is a function, since most requests never need one. */
+/** What answers each kind of request. `signal` aborts if the engine withdraws the request. */
 export type Servers = {
   [Kind in Request["kind"]]?: (
     request: Extract<Request, { kind: Kind }>,

@@ -3,7 +3,7 @@
 
 const { existsSync, writeSync } = require("node:fs");
 const { createInterface } = require("node:readline");
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { call } = require("../engine/calls.js");
 
 /** @param {import("../engine/protocol").VmState} state */

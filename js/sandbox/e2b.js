@@ -4,7 +4,7 @@
 const { createWriteStream } = require("node:fs");
 const { readFile } = require("node:fs/promises");
 const { pipeline } = require("node:stream/promises");
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { run } = require("./e2b-run.js");
 const { unwatch, watch } = require("./e2b-watch.js");
 

@@ -1,6 +1,6 @@
 // `openAgent()`: the service layer as methods. `src/node/service.rs` is the other side.
 
-const { failure, messageOf } = require("../engine/bridge.js");
+const { failure, messageOf } = require("../engine/errors.js");
 const { call } = require("../engine/calls.js");
 const { envJson } = require("../engine/json.js");
 const { describeUser, hasStore, storeServers } = require("./users.js");

@@ -1,6 +1,6 @@
 // A chat's history, its summary, and the context that is made of them.
 
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { call, callSync } = require("../engine/calls.js");
 
 /** @type {typeof import("../../index").appendMessage} */

@@ -2,6 +2,7 @@
 
 const { Bridge } = require("../engine/bridge.js");
 const { call } = require("../engine/calls.js");
+const { failureOf } = require("../engine/errors.js");
 const { createHandlers } = require("../engine/handlers.js");
 
 /**
@@ -23,12 +24,9 @@ function withoutModel(options, servers, commands, signal) {
       servers,
       (event) => {
         events.push(event);
-        if (
-          event.event === undefined &&
-          event.type === "system" &&
-          ["error", "hook_blocked"].includes(event.subtype)
-        ) {
-          reject(new Error(event.content));
+        const error = event.event === undefined && failureOf(event);
+        if (error) {
+          reject(error);
         } else if (event.event === "closed") {
           signal?.removeEventListener("abort", abort);
           resolve(events);

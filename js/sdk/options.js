@@ -79,7 +79,7 @@ function describeOptions(options) {
       throw new Error(`Invalid option apiKeys.${provider}: expected a key`);
   }
   described.tools = options.tools?.map(describeTool);
-  if (typeof (options.canUseTool ?? describeTool) !== "function")
+  if ((options.canUseTool ?? null) !== null && typeof options.canUseTool !== "function")
     throw new Error("Invalid option canUseTool: expected a function");
   const approver =
     oneOf(options, "askAbout", ["changes", "required"]) === "required" ? "person" : "callback";

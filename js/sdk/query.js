@@ -1,6 +1,6 @@
 // `query()`: an async generator over one session of the engine.
 
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { Connection } = require("./session.js");
 
 /**

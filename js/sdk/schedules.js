@@ -1,6 +1,6 @@
 // Schedules. The runtime keeps the time and the files; this lends it the caller's functions.
 
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { call } = require("../engine/calls.js");
 
 /** @typedef {import("../../index").SchedulerOptions} SchedulerOptions */

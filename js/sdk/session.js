@@ -1,7 +1,8 @@
 // One session of the engine: commands go in, and messages come out. `query()` is built on it.
 
 const { loadAddon } = require("../engine/addon.js");
-const { Bridge, failure, messageOf } = require("../engine/bridge.js");
+const { Bridge } = require("../engine/bridge.js");
+const { failure, failureOf, messageOf } = require("../engine/errors.js");
 const { createHandlers } = require("../engine/handlers.js");
 const { Feed } = require("./feed.js");
 const { describeOptions, outputSchema } = require("./options.js");
@@ -273,11 +274,8 @@ async function openSession(options = {}) {
   });
   const { feed } = connection;
   if ((await connection.opened).outcome === "closed") {
-    const stops = ["error", "hook_blocked"];
-    const cause = feed.messages.find((it) => it.type === "system" && stops.includes(it.subtype));
-    if (cause?.type !== "system")
-      throw failure({ kind: "aborted", message: "The session was aborted" });
-    throw failure({ kind: cause.errorKind ?? "blocked", message: cause.content });
+    const cause = feed.messages.map(failureOf).find(Boolean);
+    throw cause ?? failure({ kind: "aborted", message: "The session was aborted" });
   }
   const ask = connection.ask.bind(connection);
   /** @param {unknown} command */

@@ -2,7 +2,7 @@
 // active span, delivers spans to the console or the host's provider, and flushes at exit.
 
 const { loadAddon } = require("../engine/addon.js");
-const { messageOf } = require("../engine/bridge.js");
+const { messageOf } = require("../engine/errors.js");
 const { envJson, toJson } = require("../engine/json.js");
 
 /** @typedef {import("../engine/protocol").NativeTelemetry} NativeTelemetry */

@@ -1,8 +1,8 @@
 // Runs the voice tests, and compiles each message between the web UI and the speech stand-ins as a
 // value of the type that the provider's SDK publishes for it.
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { installSdks, ROOT, run, SDK_DIR } from "./tools.mjs";
+import { compile, ROOT, run, SDK_DIR } from "./tools.mjs";
 
 const TYPES = `
 import { Behavior, FunctionResponseScheduling, Modality } from "@google/genai";
@@ -22,7 +22,7 @@ const ENUMS = {
 };
 
 export async function checkSpeech() {
-  const require = await installSdks();
+  mkdirSync(SDK_DIR, { recursive: true });
   const record = join(SDK_DIR, "speech.jsonl");
   writeFileSync(record, "");
   const env = { ...process.env, SPEECH_RECORD: record };
@@ -37,9 +37,6 @@ export async function checkSpeech() {
     );
     return `export const message${at}: ${adapter.split("-")[0]}_${from} = ${source};`;
   });
-  writeFileSync(join(SDK_DIR, "speech.mts"), [TYPES, ...values].join("\n"));
-  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
-  const tsc = require.resolve("typescript/bin/tsc");
-  await run(process.execPath, [tsc, ...flags, "speech.mts"], { cwd: SDK_DIR });
+  await compile("speech.mts", [TYPES, ...values].join("\n"));
   console.log(`${values.length} speech messages have their provider's type`);
 }

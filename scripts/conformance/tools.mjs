@@ -42,6 +42,18 @@ export async function installSdks() {
 }
 
 /**
+ * Rejects unless this TypeScript fits the providers' types.
+ * @param {string} name The file that it is kept as, which the compiler's messages name.
+ * @param {string} source
+ */
+export async function compile(name, source) {
+  const tsc = (await installSdks()).resolve("typescript/bin/tsc");
+  writeFileSync(join(SDK_DIR, name), source);
+  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
+  await run(process.execPath, [tsc, ...flags, name], { cwd: SDK_DIR });
+}
+
+/**
  * Runs the tests of __test__/rust/model/live.rs.
  * @param {[model: string, variables: Record<string, string>, api: string][]} targets
  */

@@ -1,8 +1,8 @@
 // Compiles each request snapshot as a value of the type that the provider's SDK publishes for it.
 // TypeScript refuses a missing field, a wrong value and a field that the type does not have.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { installSdks, ROOT, run, SDK_DIR } from "./tools.mjs";
+import { compile, ROOT } from "./tools.mjs";
 
 const SNAPSHOTS = join(ROOT, "__test__", "rust", "model", "snapshots");
 
@@ -30,7 +30,6 @@ const BEYOND_THE_SDK = {
 };
 
 export async function checkTypes() {
-  const require = await installSdks();
   const files = readdirSync(SNAPSHOTS).filter((file) => file.endsWith(".snap"));
   const values = files.map((file, at) => {
     const api = file.replace(/^.*__|-.*$/g, "");
@@ -42,9 +41,6 @@ export async function checkTypes() {
     const source = JSON.stringify(body).replace(/"bytes":"[^"]*"/g, '"bytes":new Uint8Array()');
     return `export const request${at}: ${api} = ${source}; // ${file}`;
   });
-  writeFileSync(join(SDK_DIR, "requests.mts"), [TYPES, ...values].join("\n"));
-  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"];
-  const tsc = require.resolve("typescript/bin/tsc");
-  await run(process.execPath, [tsc, ...flags, "requests.mts"], { cwd: SDK_DIR });
+  await compile("requests.mts", [TYPES, ...values].join("\n"));
   console.log(`${files.length} requests have their provider's type`);
 }
