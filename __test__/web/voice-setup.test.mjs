@@ -8,7 +8,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createServer as createTlsServer } from "node:tls";
-import { proxyFor } from "../../voice/server/speech/network.js";
+import { proxyFor } from "../../voice/server/http/network.js";
 import { folder, read, setEnv, until } from "../support/machine.mjs";
 import { say } from "../support/model.mjs";
 import { serveSpeech } from "../support/speech.mjs";

@@ -3,15 +3,14 @@
 
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
-import { replaceFile } from "../agent/folder.js";
+import { inHome, replaceFile } from "../disk.js";
 import { codeOf, messageOf } from "../failure.js";
 
 const VERSION = 1;
 
 export class SignIns {
-  #folder = join(homedir(), ".gitagent", "web-sign-ins");
+  #folder = inHome("web-sign-ins");
   /** @type {Map<string, number>} Those that could not be stored, with the time of their end. */
   #unstored = new Map();
 

@@ -2,9 +2,8 @@
 
 import { randomBytes } from "node:crypto";
 import { chmodSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import { replaceFile } from "../agent/folder.js";
+import { dirname } from "node:path";
+import { inHome, replaceFile } from "../disk.js";
 import { codeOf, messageOf } from "../failure.js";
 
 const VERSION = 1;
@@ -12,7 +11,7 @@ const VERSION = 1;
 export const newToken = () => randomBytes(32).toString("hex");
 
 export class Token {
-  #path = join(homedir(), ".gitagent", "web-token.json");
+  #path = inHome("web-token.json");
   #value = newToken();
   #isStored = false;
 

@@ -1,9 +1,9 @@
 // The agent that is served: its folders, its secrets, and the SDK's two ways to reach it.
 
 import { statSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { sdk } from "../core.js";
+import { inHome } from "../disk.js";
 import { messageOf } from "../failure.js";
 import { Files } from "./files.js";
 import { Variables } from "./variables.js";
@@ -123,10 +123,7 @@ export class Agent {
     await this.variables.refresh();
     const { service } = this.workspaces.find(folder);
     const { agent } = this.folders;
-    const files = [
-      ...WATCHED.map((name) => join(agent, name)),
-      join(homedir(), ".gitagent", ".env"),
-    ];
+    const files = [...WATCHED.map((name) => join(agent, name)), inHome(".env")];
     const times = files.map((file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs);
     // A source's description has its age in it.
     const { sources: _, ...parts } = await service.info().catch(() => ({ sources: [] }));

@@ -1,9 +1,9 @@
 // The files of one folder, as far as a browser may reach them.
 
-import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { codeOf, Failure } from "../failure.js";
+import { isAbsent, replaceFile } from "../disk.js";
+import { Failure } from "../failure.js";
 
 const PRIVATE = /^(\.env.*|.*\.env|\.git|\.gitagent|\.git-credentials|\.netrc|\.npmrc|\.ssh)$/s;
 
@@ -29,7 +29,7 @@ function follow(path) {
   try {
     return fs.realpathSync.native(path);
   } catch (error) {
-    if (!["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? "") || dirname(path) === path) throw error;
+    if (!isAbsent(error) || dirname(path) === path) throw error;
     return join(follow(dirname(path)), basename(path));
   }
 }
@@ -42,25 +42,6 @@ function isInside(path, dir) {
 
 /** @param {string} path */
 const identify = (path) => fs.statSync(path, { bigint: true, throwIfNoEntry: false });
-
-/**
- * Replaces a file in one step, so that no reader sees half of it.
- * @param {string} path A real one.
- * @param {string | Buffer} content
- * @param {number} [mode] Default: the one that it has.
- */
-export function replaceFile(path, content, mode) {
-  const kept = mode ?? fs.statSync(path, { throwIfNoEntry: false })?.mode;
-  const draft = `${path}.${randomBytes(6).toString("hex")}.tmp`;
-  fs.mkdirSync(dirname(path), { recursive: true });
-  try {
-    fs.writeFileSync(draft, content, { mode: kept, flag: "wx" });
-    if (kept !== undefined) fs.chmodSync(draft, kept);
-    fs.renameSync(draft, path);
-  } finally {
-    fs.rmSync(draft, { force: true });
-  }
-}
 
 export class Folder {
   #root;

@@ -1,13 +1,12 @@
 // The folders that a chat can work in: the server's own, the agent's, and those that the user has
 // added. The list is in the user's home, where a folder that someone sent cannot bring its own.
 
-import { createHash } from "node:crypto";
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, isAbsolute, join } from "node:path";
+import { basename, isAbsolute } from "node:path";
 import { sdk } from "../core.js";
-import { codeOf, Failure, messageOf } from "../failure.js";
-import { replaceFile } from "./folder.js";
+import { digest, inHome, isAbsent, replaceFile } from "../disk.js";
+import { Failure, messageOf } from "../failure.js";
 
 /**
  * @import { AgentFolders, AgentOptions } from "@open-gitagent/gitagent"
@@ -33,7 +32,7 @@ export class Workspace {
 }
 
 export class Workspaces {
-  #file = join(homedir(), ".gitagent", "web-folders.json");
+  #file = inHome("web-folders.json");
   /** @type {Map<string, Workspace>} One that was removed stays here, so its secrets stay masked. */
   #known = new Map();
   #folders;
@@ -96,7 +95,7 @@ export class Workspaces {
   /** @param {string} path */
   #open(path) {
     const { options } = this.main;
-    const hash = createHash("sha256").update(path).digest("hex").slice(0, 8);
+    const hash = digest(path).slice(0, 8);
     // Trust that was given at the start covers no other folder's servers.
     const trust = options.trust === false ? false : undefined;
     const workspace =
@@ -119,7 +118,7 @@ export class Workspaces {
       if (version !== 1) throw new Error("it is from a newer version");
       return { version, agents: { ...agents } };
     } catch (error) {
-      if (["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? "")) return { version: 1, agents: {} };
+      if (isAbsent(error)) return { version: 1, agents: {} };
       throw new Failure(409, `${this.#file} cannot be used: ${messageOf(error)}`);
     }
   }

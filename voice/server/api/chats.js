@@ -1,6 +1,7 @@
 // What can be done to a chat besides talking: its name, its settings, and going back in it.
 
-import { count, Failure, optional, required } from "../failure.js";
+import { Failure } from "../failure.js";
+import { count, optional, required } from "../http/fields.js";
 
 /** @import { Effort, RewindPlan } from "@open-gitagent/gitagent" */
 

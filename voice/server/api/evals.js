@@ -1,7 +1,8 @@
 // The agent's test cases: their stored results, and the one eval that this server may be running.
 
 import { sdk } from "../core.js";
-import { Failure, messageOf, optional, required } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
+import { optional, required } from "../http/fields.js";
 
 /** @import { EvalActivity } from "../../protocol.js" */
 

@@ -4,8 +4,9 @@ import { createHash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { extname, posix } from "node:path";
 import { imageType, safeName } from "../chat/attachments.js";
-import { Failure, optional, required } from "../failure.js";
+import { Failure } from "../failure.js";
 import { readBody } from "../http/body.js";
+import { optional, required } from "../http/fields.js";
 import { forEditor, inStyleOf } from "./line-ends.js";
 
 /**

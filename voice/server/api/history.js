@@ -1,7 +1,7 @@
 // The agent's own history: each change to what it is, and taking one back.
 
 import { showChange } from "../chat/diff.js";
-import { count, optional, required } from "../failure.js";
+import { count, optional, required } from "../http/fields.js";
 
 /**
  * @param {import("../agent/agent.js").Agent} agent

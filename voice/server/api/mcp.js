@@ -1,6 +1,7 @@
 // The agent's MCP servers, and the one sign-in that may be under way.
 
-import { Failure, messageOf, required } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
+import { required } from "../http/fields.js";
 
 /** @import { McpOverview, McpSignIn } from "../../protocol.js" */
 

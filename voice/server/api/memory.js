@@ -1,4 +1,5 @@
-import { count, Failure, optional, required } from "../failure.js";
+import { Failure } from "../failure.js";
+import { count, optional, required } from "../http/fields.js";
 
 /** @import { MemoryEntry } from "@open-gitagent/gitagent" */
 

@@ -1,6 +1,7 @@
 // The agent's schedules, which run for as long as the server does.
 
-import { count, Failure, messageOf, optional, required, requiredName } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
+import { count, optional, required, requiredName } from "../http/fields.js";
 
 /** @param {unknown} error */
 const warn = (error) => console.warn(`[scheduler] ${messageOf(error)}`);

@@ -2,7 +2,8 @@
 
 import { basename } from "node:path";
 import { KEY_NAME } from "../agent/variables.js";
-import { Failure, messageOf, required } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
+import { required } from "../http/fields.js";
 
 /** @import { Overview, Settings } from "../../protocol.js" */
 

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
-import { Failure, required, requiredName } from "../failure.js";
+import { Failure } from "../failure.js";
+import { required, requiredName } from "../http/fields.js";
 
 /**
  * @param {import("../agent/agent.js").Agent} agent

@@ -24,7 +24,7 @@ export class Run {
 
   /**
    * @param {Agent} agent
-   * @param {import("./workflow-runs.js").StoredRuns} store
+   * @param {import("./stored-runs.js").StoredRuns} store
    * @param {string} name
    * @param {WorkflowOptions} options
    */

@@ -1,7 +1,8 @@
 import { sdk } from "../core.js";
-import { count, Failure, optional, required, requiredName } from "../failure.js";
+import { Failure } from "../failure.js";
+import { count, optional, required, requiredName } from "../http/fields.js";
+import { StoredRuns } from "./stored-runs.js";
 import { Run } from "./workflow-run.js";
-import { StoredRuns } from "./workflow-runs.js";
 
 /** @import { WorkflowRun } from "../../protocol.js" */
 

@@ -61,12 +61,14 @@ export function compose(files, { text, files: paths }, otherFolder, frame) {
     images.push({ mimeType, data: bytes.toString("base64") });
   }
   // Tools start from the workspace, so a file elsewhere needs its whole path.
-  const names = places
-    .map(({ folder, path }) =>
-      folder === files.workspace && !otherFolder ? path : folder.locate(path),
-    )
-    .map((path) => `[File saved to: ${path}]`)
-    .join("\n");
-  const content = [text.trim(), names].filter(Boolean).join("\n\n");
-  return { content, images, unseen };
+  const names = places.map(({ folder, path }) =>
+    folder === files.workspace && !otherFolder ? path : folder.locate(path),
+  );
+  return { content: withFiles(text, names), images, unseen };
+}
+
+/** @type {(text: string, paths: string[]) => string} A message, with a line for each file. */
+export function withFiles(text, paths) {
+  const lines = paths.map((path) => `[File saved to: ${path}]`);
+  return [text.trim(), lines.join("\n")].filter(Boolean).join("\n\n");
 }

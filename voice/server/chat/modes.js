@@ -2,10 +2,8 @@
 // folder that someone sent cannot bring its own.
 
 import { readFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { replaceFile } from "../agent/folder.js";
-import { codeOf, messageOf } from "../failure.js";
+import { inHome, isAbsent, replaceFile } from "../disk.js";
+import { messageOf } from "../failure.js";
 
 /**
  * @import { Mode } from "../../protocol.js"
@@ -17,7 +15,7 @@ import { codeOf, messageOf } from "../failure.js";
 export const MODES = ["auto", "ask", "acceptEdits", "plan", "bypassPermissions"];
 
 export class Modes {
-  #path = join(homedir(), ".gitagent", "web-modes.json");
+  #path = inHome("web-modes.json");
   #agent;
 
   /** @param {import("../agent/agent.js").Agent} agent */
@@ -62,8 +60,7 @@ export class Modes {
       if (version !== 1) throw new Error("it is from a newer version");
       return { version, chats: { ...chats }, folders: { ...folders } };
     } catch (error) {
-      if (["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? ""))
-        return { version: 1, chats: {}, folders: {} };
+      if (isAbsent(error)) return { version: 1, chats: {}, folders: {} };
       console.warn(`${this.#path} cannot be used, so chats ask first: ${messageOf(error)}`);
       return undefined;
     }

@@ -3,7 +3,7 @@
 
 import { appendFileSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { digest, makePrivateFolder, namesIn } from "../agent/state.js";
+import { digest, makePrivateFolder, namesIn } from "../disk.js";
 import { messageOf } from "../failure.js";
 
 /**

@@ -1,5 +1,6 @@
 // A stored chat as rows: its journal, with each of its notes where it was made.
 
+import { withFiles } from "./attachments.js";
 import { ofKind } from "./notes.js";
 import { withoutSpeech } from "./speech-context.js";
 import { COMPACTED } from "./transcript.js";
@@ -66,9 +67,7 @@ export function replay(transcript, entries, notes) {
  */
 export const unsent = ({ key, text, files, isSpoken }) => ({
   kind: "prompt",
-  text: [text.trim(), ...files.map((path) => `[File saved to: ${path}]`)]
-    .filter(Boolean)
-    .join("\n\n"),
+  text: withFiles(text, files),
   isSpoken,
   state: "unsent",
   unsentId: key,

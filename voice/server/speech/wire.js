@@ -2,8 +2,8 @@
 
 import { WebSocket } from "ws";
 import { messageOf } from "../failure.js";
+import { certificates, proxyFor } from "../http/network.js";
 import { watchPulse } from "../http/pulse.js";
-import { certificates, proxyFor } from "./network.js";
 
 /** @import { Ending } from "./link.js" */
 

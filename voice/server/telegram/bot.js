@@ -3,7 +3,7 @@
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as pause } from "node:timers/promises";
-import { digest } from "../agent/state.js";
+import { digest } from "../disk.js";
 import { messageOf } from "../failure.js";
 import { Client, TelegramError } from "./client.js";
 import { Inbox } from "./inbox.js";

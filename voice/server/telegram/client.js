@@ -8,7 +8,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { Api, GrammyError, HttpError, InputFile } from "grammy";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { codeOf, messageOf } from "../failure.js";
-import { certificates, proxyFor } from "../speech/network.js";
+import { certificates, proxyFor } from "../http/network.js";
 
 /**
  * @import { RawApi } from "grammy"

@@ -5,6 +5,7 @@ import { Folder } from "../agent/folder.js";
 import { compose, imageType, safeName } from "../chat/attachments.js";
 import { sdk } from "../core.js";
 import { Failure } from "../failure.js";
+import { inWords } from "../http/body.js";
 
 /** @typedef {(question: string, signal: AbortSignal) => Promise<boolean>} Confirm */
 
@@ -46,8 +47,7 @@ export class ChatFiles {
     for (const { message, file } of this.#task.pieces) {
       if (!file) continue;
       const name = safeName(file.name);
-      if (file.bytes > limit)
-        throw new Failure(413, `${name} is larger than ${+(limit / 2 ** 20).toPrecision(2)} MB.`);
+      if (file.bytes > limit) throw new Failure(413, `${name} is larger than ${inWords(limit)}.`);
       // The name is the same after a restart, when the agent may have changed the file.
       const path = `${start}${this.#task.id.slice(0, 4)}-${message}-${name}`;
       if (!unlessPrivate(name, () => folder.has(path))) {

@@ -1,7 +1,8 @@
 // Keeps a bot running while Telegram is set up, and lets Settings set it up.
 
 import { setTimeout as pause } from "node:timers/promises";
-import { Failure, messageOf, optional, required } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
+import { optional, required } from "../http/fields.js";
 import { checkSettings, entriesOf, readSettings, VARIABLES } from "./settings.js";
 
 /**

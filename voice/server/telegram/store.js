@@ -3,9 +3,8 @@
 // bring its own.
 
 import { mkdirSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
-import { replaceFile } from "../agent/folder.js";
+import { inHome, replaceFile } from "../disk.js";
 import { codeOf, messageOf } from "../failure.js";
 
 /**
@@ -42,7 +41,7 @@ import { codeOf, messageOf } from "../failure.js";
 
 /** @param {string} name */
 export function fileInHome(name) {
-  const folder = join(homedir(), ".gitagent", "telegram");
+  const folder = inHome("telegram");
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   return join(folder, name);
 }

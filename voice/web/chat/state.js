@@ -28,6 +28,13 @@ let blank = "";
 
 export const openDraft = () => draftOf(wanted);
 
+/** @param {string} name Goes to the chat, with this command before what is typed there. */
+export function draftCommand(name) {
+  const draft = openDraft();
+  draft.set({ text: `/${name} ${draft.value.text}` });
+  goTo("chat");
+}
+
 /** @param {string | null} id */
 function open(id) {
   wanted = id;

@@ -1,9 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
-import { openDraft } from "../chat/state.js";
+import { draftCommand } from "../chat/state.js";
 import { api, messageOf } from "../core/api.js";
 import { useAction, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { goTo } from "../core/route.js";
 import { Field, submitting } from "../ui/form.js";
 import { Badge, Empty, Page, Problem, whenLoaded } from "../ui/page.js";
 
@@ -95,12 +94,6 @@ function ServerCard({ server, signIn, onChange }) {
     if (url) window.open(url, "_blank", "noopener,noreferrer");
   };
   const signOut = () => api("POST", "mcp/sign-out", { name }).then(onChange);
-  /** @param {string} command */
-  const use = (command) => {
-    const draft = openDraft();
-    draft.set({ text: `/${command} ${draft.value.text}` });
-    goTo("chat");
-  };
   return html`
     <article class="card padded" aria-label=${name}>
       <header>
@@ -114,7 +107,7 @@ function ServerCard({ server, signIn, onChange }) {
       ${prompts.map(
         ({ name: command, description }) => html`
           <p>
-            <button class="quiet" title="Use in chat" onClick=${() => use(command)}>/${command}</button>
+            <button class="quiet" title="Use in chat" onClick=${() => draftCommand(command)}>/${command}</button>
             <span class="muted"> ${description}</span>
           </p>
         `,

@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
-import { openDraft } from "../chat/state.js";
+import { draftCommand } from "../chat/state.js";
+import { percent } from "../core/format.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { goTo, linkTo } from "../core/route.js";
+import { linkTo } from "../core/route.js";
 import { DeleteButton } from "../ui/delete.js";
 import { Dialog, Field, NameField } from "../ui/form.js";
 import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
@@ -65,11 +66,7 @@ export function SkillsPage() {
 
 /** @param {Skill} skill */
 function SkillCard({ name, description, file, origin, confidence }) {
-  const use = () => {
-    const draft = openDraft();
-    draft.set({ text: `/skill:${name} ${draft.value.text}` });
-    goTo("chat");
-  };
+  const use = () => draftCommand(`skill:${name}`);
   return html`
     <article class="card padded" aria-label=${name}>
       <header>
@@ -79,7 +76,7 @@ function SkillCard({ name, description, file, origin, confidence }) {
           confidence !== null &&
           html`
             <${Badge} tone=${confidence < LOW_CONFIDENCE ? "warning" : "good"}>
-              ${Math.round(confidence * 100)}% confidence
+              ${percent(confidence)} confidence
             <//>
           `
         }

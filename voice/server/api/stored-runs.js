@@ -2,8 +2,7 @@
 
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../agent/folder.js";
-import { digest, makePrivateFolder, namesIn } from "../agent/state.js";
+import { digest, makePrivateFolder, namesIn, replaceFile } from "../disk.js";
 import { messageOf } from "../failure.js";
 
 /** @import { WorkflowRun } from "../../protocol.js" */
