@@ -9,8 +9,8 @@ import { getSessionMessages, listSessions, openAgent } from "@open-gitagent/gita
 import { doing, obedient } from "../support/evals.mjs";
 import { folder, read } from "../support/machine.mjs";
 import { serveModel } from "../support/model.mjs";
+import { remember } from "../support/projects.mjs";
 import { generator } from "../support/random.mjs";
-import { remember } from "../support/served.mjs";
 import { actTool, startFleet } from "./support.mjs";
 
 /** Longer than the heartbeat's timeout, so that the worker wakes to find its work taken over. */

@@ -4,7 +4,8 @@ import { postgresStore } from "@open-gitagent/fleet/postgres";
 import { checkStore, deleteUser, getSessionMessages, tool } from "@open-gitagent/gitagent";
 import pg from "pg";
 import { doing } from "../support/evals.mjs";
-import { remember, served } from "../support/served.mjs";
+import { remember } from "../support/projects.mjs";
+import { served } from "../support/served.mjs";
 import { lacksPostgres, startPostgres } from "../support/store.mjs";
 
 test("the store on Postgres", { skip: lacksPostgres }, async (t) => {

@@ -5,7 +5,8 @@ import { postgresStore } from "@open-gitagent/fleet/postgres";
 import { createFleet } from "@open-gitagent/fleet/temporal";
 import { Client, Connection } from "@temporalio/client";
 import { agent, folder, ROOT } from "../support/machine.mjs";
-import { serve, startPostgres, startTemporal } from "../support/store.mjs";
+import { serve } from "../support/servers.mjs";
+import { startPostgres, startTemporal } from "../support/store.mjs";
 
 /** `options` is the source of the module for `--options`. */
 export async function startFleet(t, files, options) {

@@ -10,7 +10,7 @@ import { platformName } from "../../js/engine/addon.js";
 import { pluginYaml } from "../support/files.mjs";
 import { agent, folder, launch, MANIFEST, ROOT } from "../support/machine.mjs";
 import { calls, say, serveModel } from "../support/model.mjs";
-import { freePort, serve } from "../support/store.mjs";
+import { freePort, serve } from "../support/servers.mjs";
 
 /** Next and Bun are large, so `.ci/run` installs them apart from the other packages. */
 const LARGE = join(ROOT, ".cache/bundlers/node_modules");

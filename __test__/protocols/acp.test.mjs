@@ -255,7 +255,7 @@ test("the editor's MCP servers give tools and commands", async (t) => {
   });
   await editor.prompt("Go");
   assert.match(shown(editor.calls()[0]), /"FROM": "the editor"/);
-  const [{ availableCommands }] = editor.updates("available_commands_update");
+  const { availableCommands } = await until(() => editor.updates("available_commands_update")[0]);
   const command = availableCommands.find((it) => it.name === "ide__args-prompt");
   assert.equal(command.input.hint, "<city> [state]");
   await editor.prompt("/ide__args-prompt Oslo");

@@ -70,7 +70,7 @@ async function onHttp(t, files, script, env = { GITAGENT_MCP_TOKEN: TOKEN }) {
 
 test("another agent asks, goes on with the session, and hears of each call", async (t) => {
   const script = [call("read", { path: "agent.yaml" }), say("First"), say("Second"), say("Apart")];
-  const { request, use, requests, received } = await onStdio(t, MEMORY, script);
+  const { request, use, requests, find } = await onStdio(t, MEMORY, script);
   const { tools } = await request("tools/list");
   assert.deepEqual(
     tools.map((it) => [it.name, it.inputSchema.required, it.annotations.readOnlyHint]),
@@ -86,7 +86,7 @@ test("another agent asks, goes on with the session, and hears of each call", asy
     [textOf(first), first.structuredContent.answer],
     [`First\nsession: ${session}`, "First"],
   );
-  assert.deepEqual(received.find((it) => it.method === "notifications/progress").params, {
+  assert.deepEqual((await find((it) => it.method === "notifications/progress")).params, {
     progressToken: "p",
     progress: 1,
     message: "Calling read",

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import {
   chatResponse,
   getChatMessages,
+  listSessions,
   query,
   toChatResponse,
   tool,
@@ -80,6 +81,7 @@ test("stop ends the request, and a retry, a regenerate and an edit replace what 
   const sent = chat.sendMessage({ text: "One" });
   await until(() => chat.messages.length === 2 && chat.outline[0] === "Half");
   await Promise.all([chat.stop(), sent, requests[0].closed]);
+  await until(async () => !(await listSessions({ ...options, user: "a" }))[0].running);
   await chat.sendMessage({ text: "Two" });
   assert.deepEqual(chat.outline, ["Hm", "Whole"]);
   await chat.regenerate();

@@ -6,8 +6,9 @@ import { launchBrowser, openPage } from "../support/browser.mjs";
 import { doing, obedient } from "../support/evals.mjs";
 import { folder, list, ROOT } from "../support/machine.mjs";
 import { serveModel } from "../support/model.mjs";
-import { remember } from "../support/served.mjs";
-import { lacksPostgres, serve, startPostgres } from "../support/store.mjs";
+import { remember } from "../support/projects.mjs";
+import { serve } from "../support/servers.mjs";
+import { lacksPostgres, startPostgres } from "../support/store.mjs";
 
 /** A copy, so that the example's own folder gets no state. */
 function copyExample() {

@@ -7,11 +7,7 @@ import { test } from "node:test";
 import { tool } from "@open-gitagent/gitagent";
 import { setEnv, until } from "../support/machine.mjs";
 import { call, calls, dialogue, refuse, say, serveModel, stall } from "../support/model.mjs";
-import { contents, run, start } from "../support/run.mjs";
-
-async function* prompts(...texts) {
-  for (const content of texts) yield { type: "user", content };
-}
+import { contents, prompts, run, start } from "../support/run.mjs";
 
 test("interrupt ends the prompt, and the next one goes on in the session", async (t) => {
   const { q, requests } = await start(t, [stall("Half"), say("Second")], {

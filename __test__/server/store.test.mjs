@@ -6,7 +6,8 @@ import * as sdk from "@open-gitagent/gitagent";
 import { doing, obedient } from "../support/evals.mjs";
 import { folder, git, ROOT, repository, until } from "../support/machine.mjs";
 import { dialogue, refuse, systemPrompt } from "../support/model.mjs";
-import { remember, served } from "../support/served.mjs";
+import { remember } from "../support/projects.mjs";
+import { served } from "../support/served.mjs";
 import { memoryStore } from "../support/store.mjs";
 
 const stored = (t, more) => served(t, { store: memoryStore(), ...more });

@@ -7,8 +7,9 @@ import { doing } from "../support/evals.mjs";
 import { manifest, skill } from "../support/files.mjs";
 import { folder, git, gitagent, list, read, setEnv } from "../support/machine.mjs";
 import { systemPrompt, toolNames } from "../support/model.mjs";
+import { remember } from "../support/projects.mjs";
 import { contents } from "../support/run.mjs";
-import { BACKENDS, remember, served } from "../support/served.mjs";
+import { BACKENDS, served } from "../support/served.mjs";
 
 const AUDITED = manifest("compliance:\n  recordkeeping:\n    audit_logging: true\n");
 const SHARED = { "memory/MEMORY.md": "# Memory\n\n- Ships on Mondays\n" };

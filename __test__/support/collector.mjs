@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import protos from "@opentelemetry/otlp-transformer/build/src/generated/root.js";
+import { close, listen } from "./servers.mjs";
 
 const { trace, metrics } = protos.opentelemetry.proto.collector;
 
@@ -38,15 +39,10 @@ export async function serveCollector(t, answer = () => 200) {
     }
     if (status) response.writeHead(status).end();
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  const close = () => {
-    server.closeAllConnections();
-    server.close();
-  };
-  t.after(close);
+  const port = await listen(t, server);
   return Object.assign(got, {
-    url: `http://127.0.0.1:${server.address().port}`,
-    close,
+    url: `http://127.0.0.1:${port}`,
+    close: () => close(server),
     named: (name) => got.spans.filter((span) => span.name === name),
     urls: () => [...new Set(got.exports.map(({ url }) => url))].sort(),
   });

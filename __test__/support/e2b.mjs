@@ -6,6 +6,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { folder, git, repository } from "./machine.mjs";
+import { listen } from "./servers.mjs";
 
 export const API_KEY = `e2b_${"0123456789".repeat(4)}`;
 export const TOKEN = "git-token-0123456789";
@@ -19,12 +20,8 @@ async function serve(t, handle) {
     for await (const chunk of request) chunks.push(chunk);
     handle(request, Buffer.concat(chunks), response, new URL(request.url, "http://localhost"));
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return `http://127.0.0.1:${server.address().port}`;
+  const port = await listen(t, server);
+  return `http://127.0.0.1:${port}`;
 }
 
 function frame(flag, message) {

@@ -1,5 +1,6 @@
 // A private machine for each test file: an empty home, no keys, and folders that clean themselves up.
 
+import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import {
   mkdirSync,
@@ -14,6 +15,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(ROOT, "js/cli.js");
@@ -99,13 +101,24 @@ export const program = (source, options) =>
     options,
   );
 
-/** For what gives no event, such as a file appearing or a process dying. */
+/** For what gives no event, such as a file appearing or a process dying. Gives the value. */
 export async function until(condition) {
   for (let tries = 0; tries < 3000; tries++) {
-    if (await condition()) return;
+    const value = await condition();
+    if (value) return value;
     await pause(10);
   }
   throw new Error(`Never came true: ${condition}`);
+}
+
+/**
+ * Waits until `read` gives `expected`. A page is drawn a frame after its state changes, and the
+ * socket and an API's answer arrive in either order, so a single read can be too early.
+ */
+export async function settles(read, expected) {
+  await until(async () => isDeepStrictEqual(await read(), expected)).catch(async () =>
+    assert.deepEqual(await read(), expected),
+  );
 }
 
 export function isRunning(pid) {

@@ -1,6 +1,7 @@
 // A scripted Chat Completions server. A step is a reply, or a function of the request that gives one.
 
 import { createServer } from "node:http";
+import { close, listen } from "./servers.mjs";
 
 const usage = { prompt_tokens: 10, completion_tokens: 5 };
 let callCount = 0;
@@ -84,14 +85,9 @@ export async function serveModel(t, script, provider = "test:m") {
       if (reply.breaks) response.destroy();
     });
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", 4096, resolve));
-  const close = () => {
-    server.closeAllConnections();
-    server.close();
-  };
-  t.after(close);
-  const url = `http://127.0.0.1:${server.address().port}/v1`;
-  return { url, model: `${provider}@${url}`, requests, close };
+  const port = await listen(t, server);
+  const url = `http://127.0.0.1:${port}/v1`;
+  return { url, model: `${provider}@${url}`, requests, close: () => close(server) };
 }
 
 export const systemPrompt = (request) =>

@@ -2,6 +2,7 @@
 
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { listen } from "./servers.mjs";
 
 const TOO_LONG = "the input length exceeds the context length";
 
@@ -83,11 +84,7 @@ export async function serveOllama(t, answer, options = {}) {
     response.writeHead(status, { "content-type": type });
     response.end(typeof body === "string" ? body : JSON.stringify(body));
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  const host = `127.0.0.1:${server.address().port}`;
+  const port = await listen(t, server);
+  const host = `127.0.0.1:${port}`;
   return { host, url: `http://${host}/v1`, chats };
 }

@@ -1,9 +1,8 @@
 // The web UI in a browser, as a user reaches it.
 
 import assert from "node:assert/strict";
-import { isDeepStrictEqual } from "node:util";
 import { launchBrowser, openPage } from "./browser.mjs";
-import { folder, setEnv, until } from "./machine.mjs";
+import { folder, setEnv } from "./machine.mjs";
 import { serveWeb } from "./web.mjs";
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
@@ -11,16 +10,6 @@ export const shows = (page, text) => page.getByRole("main").getByText(text).firs
 export const card = (page, name) => page.getByRole("article", { name, exact: true });
 export const goTo = (page, place) => page.evaluate((hash) => location.assign(hash), `#/${place}`);
 export const idle = (page) => page.locator(".rows[aria-busy=false]").waitFor({ state: "attached" });
-
-/**
- * Waits until `read` gives `expected`. A page is drawn a frame after its state changes, and the
- * socket and an API's answer arrive in either order, so a single read can be too early.
- */
-export async function settles(read, expected) {
-  await until(async () => isDeepStrictEqual(await read(), expected)).catch(async () =>
-    assert.deepEqual(await read(), expected),
-  );
-}
 
 /** Fills in the open dialog, presses its button, and waits until it has closed. */
 export async function submit(page, verb, fields = {}) {

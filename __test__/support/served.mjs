@@ -8,8 +8,6 @@ import { memoryStore } from "./store.mjs";
 
 export const BACKENDS = { "on files": () => undefined, "in a store": memoryStore };
 
-export const remember = (content) => ["memory", { action: "append", content }];
-
 /** `ask` gives a query's result, with its `id` and `messages`. The model is {@link obedient}. */
 export async function served(t, { files, store, script = obedient } = {}) {
   const server = await serveModel(t, script);

@@ -6,7 +6,7 @@ import { appendFileSync } from "node:fs";
 import { WebSocketServer } from "ws";
 import { OUTER_ENV, setEnv, until } from "./machine.mjs";
 
-export const SPEECH_KEY = "speech-key-0123456789";
+const SPEECH_KEY = "speech-key-0123456789";
 let count = 0;
 
 /** 16-bit mono. */
@@ -182,10 +182,7 @@ export async function serveSpeech(t, adapter) {
     attempts: 0,
     options: { adapter, adapterConfig: { apiKey: SPEECH_KEY } },
     /** The connection of this number, counting those that were set up. */
-    async line(number) {
-      await until(() => lines[number - 1]);
-      return lines[number - 1];
-    },
+    line: (number) => until(() => lines[number - 1]),
   };
   const verifyClient = (_, done) => done(++service.attempts && !service.status, service.status);
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0, verifyClient });

@@ -1,12 +1,11 @@
 // Stores: one in memory, and a real Postgres and a real Temporal that a test starts.
 
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { freePort, serve } from "./servers.mjs";
 
 /** `calls` lists the methods that were called, and `text()` is all that it holds. */
 export function memoryStore() {
@@ -55,32 +54,6 @@ const find = (name) => places.map((dir) => join(dir, name)).find(existsSync);
 /** For a test's `skip`. */
 export const lacksPostgres = !find("initdb") && "Postgres is not installed";
 export const lacksTemporal = lacksPostgres || (!find("temporal") && "Temporal is not installed");
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
-
-/** Resolves once the program has printed `sign`. */
-export async function serve(t, program, args, sign, options, signal = "SIGKILL") {
-  const child = spawn(program, args, options);
-  const exited = once(child, "exit");
-  t.after(() => child.kill(signal) && exited);
-  const server = { child, exited, output: "" };
-  await new Promise((resolve, reject) => {
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.on("data", (bytes) => {
-        server.output = (server.output + bytes).slice(-100_000);
-        if (sign.test(server.output)) resolve();
-      });
-    }
-    exited.then(() => reject(new Error(`${program} ended: ${server.output}`)));
-  });
-  return server;
-}
 
 /** Gives the URL of an empty database. */
 export async function startPostgres(t) {

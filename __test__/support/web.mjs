@@ -111,8 +111,7 @@ async function openChat(socket, id) {
       );
     },
     async find(kind, fits = () => true) {
-      await until(() => chat.all(kind).some(fits));
-      return chat.all(kind).find(fits);
+      return until(() => chat.all(kind).find(fits));
     },
     idle: () => until(() => !chat.status.isBusy),
   };
@@ -121,6 +120,7 @@ async function openChat(socket, id) {
     chat.heard.push(JSON.parse(data));
     chat.id = message.chat ?? chat.id;
     chat.status = message.status ?? chat.status;
+    if (message.type === "chat") items.clear();
     for (const item of message.items ?? []) items.set(item.id, item);
     if (message.type === "item") items.set(message.item.id, message.item);
     if (message.type === "remove") items.delete(message.item);
@@ -129,19 +129,4 @@ async function openChat(socket, id) {
   chat.send({ type: "open", chat: id });
   await until(() => chat.id);
   return chat;
-}
-
-/** As `until`, for a condition that takes a request. Gives its value. */
-export async function poll(read) {
-  let [value, isReading] = [undefined, false];
-  await until(() => {
-    if (!isReading && !value) {
-      isReading = true;
-      read().then((it) => {
-        [value, isReading] = [it, false];
-      });
-    }
-    return value;
-  });
-  return value;
 }

@@ -8,7 +8,6 @@ import { openAgent } from "@open-gitagent/gitagent";
 import { doing } from "../support/evals.mjs";
 import { read, until } from "../support/machine.mjs";
 import { call, say } from "../support/model.mjs";
-import { poll } from "../support/web.mjs";
 import { GROUP, GUEST, OWNER, refusal, STRANGER } from "./stand-in.mjs";
 import { ASKING, serveBot } from "./support.mjs";
 
@@ -106,11 +105,11 @@ test("the gate of a page's run goes to the owner too, and the first answer count
   await api("POST", "workflows/answer", { name: "ship", question, isAllowed: false });
   await until(() => gate.verdict);
   assert.match(await telegram.press(OWNER, gate, "Allow"), /no longer open/);
-  await poll(async () => (await lastRun(api)).state === "failed");
+  await until(async () => (await lastRun(api)).state === "failed");
 
   await api("POST", "workflows/run", { name: "ship" });
   await telegram.press(OWNER, await telegram.next(OWNER, /Ship it/), "Allow");
-  await poll(async () => (await lastRun(api)).state === "done");
+  await until(async () => (await lastRun(api)).state === "done");
   assert.equal(read(dir, "shipped"), "all\n");
 });
 
@@ -119,7 +118,7 @@ test("with no owner, a gate is put to nobody and does not approve", async (t) =>
   const { telegram, dir, api, stop } = await serveBot(t, { files: SHIP, variables });
   await telegram.ask(GUEST, "One");
   await api("POST", "workflows/run", { name: "ship" });
-  await poll(async () => (await lastRun(api)).question);
+  await until(async () => (await lastRun(api)).question);
   await telegram.ask(GUEST, "yes");
   await stop();
   assert.deepEqual(

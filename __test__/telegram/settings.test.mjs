@@ -10,14 +10,13 @@ import { test } from "node:test";
 import { TLSSocket } from "node:tls";
 import axe from "axe-core";
 import { launchBrowser, openPage } from "../support/browser.mjs";
-import { folder, put, read, setEnv } from "../support/machine.mjs";
+import { folder, put, read, setEnv, until } from "../support/machine.mjs";
 import { button, goTo, shows, submit } from "../support/pages.mjs";
-import { poll } from "../support/web.mjs";
 import { GUEST, OWNER, STRANGER, serveTelegram, TOKEN } from "./stand-in.mjs";
 import { serveBot } from "./support.mjs";
 
 const UNSET = { TELEGRAM_BOT_TOKEN: "", TELEGRAM_OWNER_ID: "", TELEGRAM_ALLOWED_USERS: "" };
-const problem = (api) => poll(async () => (await api("GET", "telegram")).problem);
+const problem = (api) => until(async () => (await api("GET", "telegram")).problem);
 
 test("Settings sets the bot up, names its owner, lets a person in, and turns it off", async (t) => {
   const { telegram, url, dir, api, requests } = await serveBot(t, { variables: UNSET });
@@ -90,7 +89,7 @@ test("a stored file that is damaged or newer stops the bot, and stays as it is",
   await api("PUT", "telegram", { token: TOKEN });
   assert.match(await problem(api), /4242\.json cannot be used: it is from a newer version/);
   put(process.env.HOME, { [path]: "{" });
-  await poll(async () => /is damaged/.test(await problem(api)));
+  await until(async () => /is damaged/.test(await problem(api)));
   assert.deepEqual([read(process.env.HOME, path), telegram.calls], ["{", []]);
 });
 

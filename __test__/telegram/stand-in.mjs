@@ -3,6 +3,7 @@
 
 import { createServer } from "node:http";
 import { until } from "../support/machine.mjs";
+import { listen } from "../support/servers.mjs";
 
 export const TOKEN = "4242:first-secret-0123456789";
 export const OWNER = { id: 1001, first_name: "Olga", username: "olga" };
@@ -96,8 +97,6 @@ export async function serveTelegram(t) {
       await until(() => toasts.has(id));
       return toasts.get(id);
     },
-    /** The bot has confirmed every update. */
-    drained: () => until(() => telegram.updates.length === 0),
   };
 
   const ok = (result) => ({ ok: true, result });
@@ -167,10 +166,6 @@ export async function serveTelegram(t) {
   });
   // An idle connection that closed just as it is used again would be a fault that no test asked for.
   server.keepAliveTimeout = 0;
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return Object.assign(telegram, { url: `http://127.0.0.1:${server.address().port}` });
+  const port = await listen(t, server);
+  return Object.assign(telegram, { url: `http://127.0.0.1:${port}` });
 }

@@ -8,9 +8,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
-import { folder, read, setEnv, until } from "../support/machine.mjs";
+import { folder, read, setEnv, settles, until } from "../support/machine.mjs";
 import { call, dialogue, say, stall } from "../support/model.mjs";
-import { button, settles, shows } from "../support/pages.mjs";
+import { button, shows, submit } from "../support/pages.mjs";
+import { listen } from "../support/servers.mjs";
 import { ADAPTERS, pitchOf, serveSpeech, tone } from "../support/speech.mjs";
 import { serveWeb, start } from "../support/web.mjs";
 
@@ -58,12 +59,8 @@ async function serveOther(t) {
     requests.push(request.url);
     response.writeHead(200, { "content-type": "text/html" }).end("<title>Other</title>");
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => {
-    server.closeAllConnections();
-    server.close();
-  });
-  return { url: `http://localhost:${server.address().port}/`, requests };
+  const port = await listen(t, server);
+  return { url: `http://localhost:${port}/`, requests };
 }
 
 test("a chat by keyboard, through a reload, an approval, a diff and a stop", async (t) => {
@@ -286,13 +283,6 @@ test("every page does its job at phone width", async (t) => {
   const files = { ...skill("deploy"), "memory/MEMORY.md": "# Memory\n- likes tea\n" };
   const { url, dir } = await serveWeb(t, files, () => say("All well"));
   const page = await visit(t, url, { viewport: { width: 375, height: 700 } });
-  const fill = async (fields, verb) => {
-    const dialog = page.getByRole("dialog");
-    for (const [label, text] of Object.entries(fields))
-      await dialog.getByLabel(label, { exact: true }).fill(text);
-    await button(dialog, verb).click();
-    await dialog.waitFor({ state: "detached" });
-  };
   const open = async (name) => {
     const overflows = () =>
       [...document.querySelectorAll("html, .page")].some((it) => it.scrollWidth > it.clientWidth);
@@ -305,38 +295,38 @@ test("every page does its job at phone width", async (t) => {
   await page.getByRole("link", { name: "Why: likes tea" }).click();
   await shows(page, "memory/MEMORY.md, line 2");
   await button(page, "Forget").click();
-  await fill({}, "Forget");
+  await submit(page, "Forget");
   assert.doesNotMatch(read(dir, "memory/MEMORY.md"), /tea/);
 
   await open("Workflows");
   await button(page, "New workflow").click();
   await page.getByLabel("Ask me before step 1").check();
-  await fill({ Name: "check", Description: "Checks", "Step 1": "Check it" }, "Create");
+  await submit(page, "Create", { Name: "check", Description: "Checks", "Step 1": "Check it" });
   await button(page, "Run").click();
   await button(page, "Allow").click();
   await shows(page, "All well");
 
   await open("Schedules");
   await button(page, "New schedule").click();
-  await fill({ Name: "daily", Prompt: "Report" }, "Create");
+  await submit(page, "Create", { Name: "daily", Prompt: "Report" });
   await button(page, "Run now").click();
   await shows(page, "All well");
 
   await open("Files");
   await button(page, "New file").click();
-  await fill({ Name: "notes/to do #1.md" }, "Create");
+  await submit(page, "Create", { Name: "notes/to do #1.md" });
   await page.getByRole("textbox", { name: "Text of notes/to do #1.md" }).fill("Milk");
   await page.keyboard.press("Control+s");
   await until(() => read(dir, "notes/to do #1.md") === "Milk");
   await page.keyboard.type(" and tea");
   await button(page, "Delete").click();
-  await fill({}, "Delete");
+  await submit(page, "Delete");
   const mayLeave = () => dispatchEvent(new Event("beforeunload", { cancelable: true }));
   await settles(() => page.evaluate(mayLeave), true);
 
   await open("Settings");
   await button(page, "Add GEMINI_API_KEY").click();
-  await fill({ Key: "my-key-0123456789" }, "Save");
+  await submit(page, "Save", { Key: "my-key-0123456789" });
   await button(page, "Replace GEMINI_API_KEY").waitFor();
   assert.equal(read(dir, ".env"), "GEMINI_API_KEY=my-key-0123456789\n");
 

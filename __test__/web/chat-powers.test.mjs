@@ -7,9 +7,9 @@ import { test } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import { sendMessage } from "../support/browser.mjs";
 import { manifest } from "../support/files.mjs";
-import { isRunning, put, read, until } from "../support/machine.mjs";
+import { isRunning, put, read, settles, until } from "../support/machine.mjs";
 import { call, chunk, dialogue, say, serveModel, stall } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
+import { button, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
 
 const rows = (page) => page.locator(".rows > *").allInnerTexts();
 const pastChats = (page) => page.getByRole("navigation", { name: "Past chats" });
@@ -85,7 +85,7 @@ test("a background job outlasts Stop and a change of mode, and can be ended", as
   assert.ok(isRunning(read(dir, "pid")));
   await button(page, "End job 1").click();
   await button(page, "End job 1").waitFor({ state: "detached" });
-  assert.ok(!isRunning(read(dir, "pid")));
+  await until(() => !isRunning(read(dir, "pid")));
 });
 
 test("a command's output is shown as it runs, and its end is kept", async (t) => {

@@ -33,7 +33,7 @@ test("a reply streams, and a write shows what it changed", async (t) => {
     "Done",
   );
   assert.deepEqual(signs(chat.all("tool")[0].diff), [" one", "-two", "+2"]);
-  assert.match(await getVoiceContext(dir, "main"), /Change it.*Done/s);
+  await until(async () => /Change it.*Done/s.test(await getVoiceContext(dir, "main")));
 });
 
 test("a turn and its approval outlast the page", async (t) => {

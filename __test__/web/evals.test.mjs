@@ -1,7 +1,7 @@
-import assert from "node:assert/strict";
 import { test } from "node:test";
 import { cases, has, obedient } from "../support/evals.mjs";
 import { commit } from "../support/files.mjs";
+import { settles } from "../support/machine.mjs";
 import { stall } from "../support/model.mjs";
 import { button, card, goTo, openWeb, shows, submit } from "../support/pages.mjs";
 
@@ -38,9 +38,6 @@ test("the Evals page runs the cases, shows what failed, and charts each commit",
   const other = await web.another();
   await goTo(other, "evals");
   await shows(other, "2 of 2 passed");
-  const points = await other.locator(".chart circle title").allTextContents();
-  assert.deepEqual(
-    points.map((text) => text.split(": ").at(-1)),
-    ["100%", "50%"],
-  );
+  const points = () => other.locator(".chart circle title").allTextContents();
+  await settles(async () => (await points()).map((it) => it.split(": ").at(-1)), ["100%", "50%"]);
 });

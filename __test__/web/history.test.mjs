@@ -5,9 +5,9 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { sendMessage } from "../support/browser.mjs";
-import { git, put, read, repository } from "../support/machine.mjs";
+import { git, put, read, repository, settles } from "../support/machine.mjs";
 import { call, say, systemPrompt } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
+import { button, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
 
 const change = (page, subject) => page.getByRole("listitem", { name: subject, exact: true });
 const subjects = (dir) => git(dir, "log", "--format=%s").split("\n").slice(0, -1);

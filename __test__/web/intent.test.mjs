@@ -5,11 +5,11 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { launchBrowser, openPage, sendMessage } from "../support/browser.mjs";
-import { folder, setEnv, until } from "../support/machine.mjs";
+import { folder, setEnv, settles, until } from "../support/machine.mjs";
 import { calls, dialogue, say, stall } from "../support/model.mjs";
-import { button, settles, shows } from "../support/pages.mjs";
+import { button, shows } from "../support/pages.mjs";
 import { gate } from "../support/run.mjs";
-import { poll, serveWeb } from "../support/web.mjs";
+import { serveWeb } from "../support/web.mjs";
 
 const box = (page) => page.getByRole("textbox", { name: "Message" });
 const modeOf = (page) => page.getByLabel("Approvals");
@@ -29,7 +29,7 @@ const stopClock = async (page) =>
   page.clock.pauseAt((await page.evaluate(() => Date.now())) + 60_000);
 
 /** The page draws once a frame, so the stopped clock goes on a frame at a time. */
-const drawn = (page, locator) => poll(() => page.clock.runFor(16).then(() => locator.isVisible()));
+const drawn = (page, locator) => until(() => page.clock.runFor(16).then(() => locator.isVisible()));
 
 async function clickOn(page, locator) {
   const { x, y, width, height } = await locator.boundingBox();
@@ -156,6 +156,8 @@ test("a message goes to the chat in which it was sent, and drafts stay in theirs
     "user: Read it\n\n[File saved to: workspace/uploads/n.txt]",
   ]);
 
+  // The page drops the draft when it hears that the server has the message.
+  await page.waitForFunction(() => !Object.values(sessionStorage).includes("Read it"));
   await page.reload();
   await shows(page, /^Second$/);
   await settles(() => box(page).inputValue(), "For the second");

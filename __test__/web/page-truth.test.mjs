@@ -7,9 +7,9 @@ import { test } from "node:test";
 import { forEditor, inStyleOf } from "../../voice/server/api/line-ends.js";
 import { sendMessage } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
-import { agent, git, put, read, setEnv, until } from "../support/machine.mjs";
+import { agent, git, put, read, setEnv, settles, until } from "../support/machine.mjs";
 import { call, say, stall } from "../support/model.mjs";
-import { button, card, goTo, idle, openWeb, settles, shows, submit } from "../support/pages.mjs";
+import { button, card, goTo, idle, openWeb, shows, submit } from "../support/pages.mjs";
 import { generator } from "../support/random.mjs";
 
 const editor = (page) => page.getByRole("textbox", { name: /^Text of/ });
@@ -54,6 +54,12 @@ test("a schedule is in the user's zone, keeps its whole runs, and stops", async 
   const context = { timezoneId: "Asia/Tokyo" };
   const web = await openWeb(t, {}, [say(long), stall("One"), stall("Two")], { context });
   const { page, dir, requests } = web;
+  const job = async () => (await web.api("GET", "schedules"))[0];
+  // A run is listed a moment before it has ended.
+  const runAgain = async () => {
+    await until(async () => !(await job()).isRunning);
+    await button(page, "Run now").click();
+  };
   const create = async () => {
     await button(page, "New schedule").click();
     await submit(page, "Create", { Name: "daily", Prompt: "Report" });
@@ -61,23 +67,25 @@ test("a schedule is in the user's zone, keeps its whole runs, and stops", async 
   };
   await goTo(page, "schedules");
   await create();
-  assert.match((await web.api("GET", "schedules"))[0].nextRunAt, /T00:00:00/);
+  assert.match((await job()).nextRunAt, /T00:00:00/);
   await button(page, "Run now").click();
   await shows(page, "The end");
-  await button(page, "Run now").click();
+  await runAgain();
   await until(() => requests.length === 2);
   await button(page, "Stop").click();
   await Promise.all([requests[1].closed, shows(page, "Interrupted")]);
   await settles(() => page.locator(".run").count(), 2);
 
-  await button(page, "Run now").click();
+  await runAgain();
   await until(() => requests.length === 3);
   await button(page, "Delete daily").click();
   await submit(page, "Delete");
   await requests[2].closed;
   await create();
-  const [job] = await web.api("GET", "schedules");
-  await settles(async () => [job.lastAnswer, await page.locator(".run").count()], [null, 0]);
+  await settles(
+    async () => [(await job()).lastAnswer, await page.locator(".run").count()],
+    [null, 0],
+  );
 
   await web.restart([say("Ticked")]);
   put(dir, { "schedules/one.yaml": 'id: one\nprompt: Tick\nmode: once\ncron: "* * * * * *"\n' });
@@ -154,6 +162,7 @@ test("memory shows the user's own lines as theirs, forgets one entry, and takes 
   await submit(page, "Forget");
   assert.deepEqual(read(dir, "memory/MEMORY.md").match(/uses.*/g), ["uses JavaScript"]);
   await button(page, "Undo the forgetting").click();
+  await page.getByText("It is remembered again.").waitFor();
   await button(page, "Undo the forgetting").waitFor({ state: "detached" });
   assert.deepEqual(read(dir, "memory/MEMORY.md").match(/uses.*/g), [
     "uses Java",

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { guard, manifest, skill } from "../support/files.mjs";
 import { agent, folder, git, list, put, read, setEnv, until } from "../support/machine.mjs";
 import { call, say, serveModel } from "../support/model.mjs";
-import { ask, poll, serveWeb } from "../support/web.mjs";
+import { ask, serveWeb } from "../support/web.mjs";
 
 const KEY = "sk-test-0123456789abcdef";
 
@@ -252,7 +252,7 @@ test("a skill is created once, and listed", async (t) => {
 });
 
 const runOf = (api, fits) =>
-  poll(async () => (await api("GET", "workflows/runs", { name: "w", limit: 1 })).find(fits));
+  until(async () => (await api("GET", "workflows/runs", { name: "w", limit: 1 })).find(fits));
 const FLOW = `name: w
 description: A flow
 inputs: [{name: word}]
@@ -300,7 +300,11 @@ test("schedules run while the server is up, also one that a file adds", async (t
   const { api, dir, requests } = await serveWeb(t, {}, () => say("Ticked"));
   put(dir, { "schedules/tick.yaml": 'id: tick\nprompt: Tick\nmode: once\ncron: "* * * * * *"\n' });
   await until(() => read(dir, "schedules/tick.yaml").includes("enabled: false"));
-  const [job] = await api("GET", "schedules");
+  const ended = (id) =>
+    until(async () =>
+      (await api("GET", "schedules")).find((it) => it.id === id && it.lastResult && !it.isRunning),
+    );
+  const job = await ended("tick");
   assert.deepEqual(
     [job.lastAnswer, job.lastResult, await api("GET", "chats")],
     ["Ticked", "success", []],
@@ -311,7 +315,7 @@ test("schedules run while the server is up, also one that a file adds", async (t
   assert.deepEqual(await api("POST", "schedules", { ...fields, cron: "0 0 29 2 *" }), {});
   await api("PATCH", "schedules", { id: "daily", enabled: false });
   await api("POST", "schedules/run", { id: "daily" });
-  await until(() => existsSync(join(dir, ".gitagent/schedule-logs/daily.jsonl")));
+  await ended("daily");
   assert.deepEqual(
     requests.map(({ messages }) => messages.at(-1).content),
     ["Tick", "Daily"],

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import axe from "axe-core";
@@ -15,10 +15,21 @@ import {
   sendMessage,
 } from "../support/browser.mjs";
 import { manifest, skill } from "../support/files.mjs";
-import { agent, folder, git, put, ROOT, read, setEnv, until } from "../support/machine.mjs";
+import {
+  agent,
+  folder,
+  git,
+  put,
+  ROOT,
+  read,
+  setEnv,
+  settles,
+  until,
+} from "../support/machine.mjs";
 import { call, say, serveModel } from "../support/model.mjs";
-import { button, goTo, idle, openWeb, settles, shows } from "../support/pages.mjs";
-import { poll, start } from "../support/web.mjs";
+import { button, goTo, idle, openWeb, shows } from "../support/pages.mjs";
+import { freePort } from "../support/servers.mjs";
+import { start } from "../support/web.mjs";
 
 const FILES = {
   ...manifest("permissions: { mode: default }"),
@@ -165,10 +176,7 @@ test("a shared screen reaches the model, and its still goes when the sharing end
 });
 
 async function serveNginx(t, upstream) {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
+  const port = await freePort();
   const dir = folder();
   const request =
     "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=agent.localhost -keyout key -out cert";
@@ -187,7 +195,7 @@ async function serveNginx(t, upstream) {
     stdio: "ignore",
   });
   t.after(() => nginx.kill());
-  await poll(() => {
+  await until(() => {
     const socket = connect(port, "127.0.0.1");
     return once(socket, "connect").then(
       () => socket.destroy(),

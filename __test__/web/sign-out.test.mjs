@@ -37,9 +37,10 @@ test("signing out everywhere ends all sign-ins and old links, on every server", 
   const [one, other] = [await serveWeb(t), await serveWeb(t)];
   const { socket, type } = await other.visit();
   const printed = t.mock.method(console, "error", () => {});
+  const closed = once(socket, "close");
   await signOut(one.port, one.headers, "/everywhere");
   type("Go");
-  await once(socket, "close");
+  await closed;
   assert.deepEqual(other.requests, []);
   for (const { port, headers, url } of [one, other]) {
     assert.equal(await statusOf(port, headers), 401);

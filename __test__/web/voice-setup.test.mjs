@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -11,6 +10,7 @@ import { createServer as createTlsServer } from "node:tls";
 import { proxyFor } from "../../voice/server/http/network.js";
 import { folder, read, setEnv, until } from "../support/machine.mjs";
 import { say } from "../support/model.mjs";
+import { listen } from "../support/servers.mjs";
 import { serveSpeech } from "../support/speech.mjs";
 import { serveWeb } from "../support/web.mjs";
 
@@ -35,12 +35,6 @@ async function dial({ visit }) {
 function pipeBoth(one, other) {
   one.on("error", () => other.destroy()).pipe(other);
   other.on("error", () => one.destroy()).pipe(one);
-}
-
-async function listen(t, server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close());
-  return server.address().port;
 }
 
 test("a call goes through the proxy, and trusts the authority that is named", async (t) => {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { until } from "../support/machine.mjs";
+import { settles, until } from "../support/machine.mjs";
 import { dialogue, say } from "../support/model.mjs";
 import { gate } from "../support/run.mjs";
 import { ADAPTERS, serveSpeech, tone } from "../support/speech.mjs";
@@ -178,7 +178,7 @@ test("gemini-live: goAway resumes the session after the turn, and a stale handle
   first.send({ goAway: { timeLeft: "50s" } });
   first.says(" two");
   const second = await service.line(2);
-  assert.deepEqual([second.handle, spoken(chat)], ["h1", ["assistant: One two"]]);
+  await settles(() => [second.handle, spoken(chat)], ["h1", ["assistant: One two"]]);
   assert.ok(!states(chat).includes("reconnecting"));
 
   second.send({ toolCallCancellation: { ids: [second.delegates("Count")] } });

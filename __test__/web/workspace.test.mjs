@@ -16,7 +16,7 @@ import {
   until,
 } from "../support/machine.mjs";
 import { call, say, serveModel } from "../support/model.mjs";
-import { ask, poll, serveWeb, signIn } from "../support/web.mjs";
+import { ask, serveWeb, signIn } from "../support/web.mjs";
 
 const KEY = "sk-test-0123456789abcdef";
 const names = ({ entries }) => entries.map(({ name }) => name);
@@ -82,11 +82,11 @@ test("skills, workflows, schedules and settings go to the agent, and run in the 
     assert.equal((await api("GET", "files", { path: file })).kind, "text", file);
   }
   await api("POST", "workflows/run", { name: "w" });
-  await poll(
+  await until(
     async () => (await api("GET", "workflows/runs", { name: "w", limit: 1 }))[0].answer === "flow",
   );
   await api("POST", "schedules/run", { id: "s" });
-  await poll(async () => (await api("GET", "schedules"))[0].lastAnswer === "job");
+  await until(async () => (await api("GET", "schedules"))[0].lastAnswer === "job");
   await api("PUT", "settings/model", { model: "openai:gpt-4o" });
   assert.match(read(dir, "agent.yaml"), /openai:gpt-4o/);
   assert.deepEqual(
