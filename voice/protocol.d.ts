@@ -159,7 +159,8 @@ export type ToPage =
   | { type: "status"; status: ChatStatus }
   | { type: "receipt"; receipt: number; error?: string }
   | { type: "call"; state: CallState }
-  | { type: "chats_changed" }
+  /** `chat` is one that has gone on elsewhere. */
+  | { type: "chats_changed"; chat?: string }
   | { type: "chat_deleted"; chat: string }
   | { type: "runs_changed" }
   | { type: "telegram_changed" }

@@ -4,15 +4,16 @@ import assert from "node:assert/strict";
 import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { openSession } from "@open-gitagent/gitagent";
+import { openSession, query } from "@open-gitagent/gitagent";
 import { toParts } from "../../voice/server/telegram/format.js";
 import { doing, obedient } from "../support/evals.mjs";
-import { folder, git, isRunning, list, put, read, until } from "../support/machine.mjs";
+import { skill } from "../support/files.mjs";
+import { folder, git, isRunning, list, put, read, settles, until } from "../support/machine.mjs";
 import { dialogue, say } from "../support/model.mjs";
 import { png, sizesSent } from "../support/png.mjs";
 import { generator } from "../support/random.mjs";
 import { gate } from "../support/run.mjs";
-import { GUEST, OWNER, refusal, TOKEN } from "./stand-in.mjs";
+import { GROUP, GUEST, OWNER, refusal, TOKEN } from "./stand-in.mjs";
 import { serveBot } from "./support.mjs";
 
 test("any text is cut into parts that Telegram takes, with nothing lost", () => {
@@ -249,6 +250,34 @@ test("the owner's chat is in the web UI, and a message waits while it is open el
   assert.match(await telegram.ask(OWNER, "Two"), /Your message waits/);
   await session.close();
   await telegram.next(OWNER, /^Two$/);
+});
+
+test("an open page shows what is said in Telegram, and a reload what a terminal added", async (t) => {
+  const { telegram, api, visit, dir, model } = await serveBot(t);
+  await telegram.ask(OWNER, "One");
+  const [{ id }] = await api("GET", "chats");
+  const page = await visit(id);
+  const texts = (chat) => chat.all().map(({ text }) => text);
+  await telegram.ask(OWNER, "Two");
+  await settles(() => texts(page), ["One", "One", "Two", "Two"]);
+
+  await query({ dir, model, resume: id, prompt: "Three" }).result();
+  assert.deepEqual(texts(await visit(id)), ["One", "One", "Two", "Two", "Three", "Three"]);
+});
+
+test("an unknown command is named, and the agent's own commands reach it", async (t) => {
+  const files = { ...skill("deploy"), ".claude/commands/review.md": "Review $ARGUMENTS" };
+  const { telegram, requests } = await serveBot(t, { files });
+  const refused = "There is no command /nwe, so nothing was sent. /help lists them.";
+  assert.equal(await telegram.ask(OWNER, "/nwe"), refused);
+  assert.equal(await telegram.ask(GUEST, "/nwe chat"), refused);
+  assert.equal(await telegram.ask(GUEST, "/nwe@helper_bot", { chat: GROUP }), refused);
+  assert.equal(requests.length, 0);
+
+  assert.equal(await telegram.ask(OWNER, "/review a.txt"), "Review a.txt");
+  assert.match(await telegram.ask(OWNER, "/skill:deploy"), /Do the deploy thing/);
+  for (const text of ["/deploy now", "/etc is full", "/no/such/file is gone"])
+    assert.equal(await telegram.ask(OWNER, text), text);
 });
 
 test("a reply brings the message that it answers, and a link its address", async (t) => {

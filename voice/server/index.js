@@ -44,6 +44,7 @@ export async function startVoiceServer(options) {
   );
   agent.announce = (message) => {
     sockets.broadcast(message);
+    chats.hear(message);
     telegram.hear(message);
   };
   /** @type {import("./http/handler.js").Routes} */

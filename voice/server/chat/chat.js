@@ -13,9 +13,10 @@ import { withSpeech } from "./speech-context.js";
 import { Transcript } from "./transcript.js";
 
 /**
- * @import { GCImage, GCMessage, Session } from "@open-gitagent/gitagent"
+ * @import { GCImage, GCMessage, Session, SessionDetails } from "@open-gitagent/gitagent"
  * @import { ChatSettings, ChatStatus, Item, Mode, Prompt, ToPage } from "../../protocol.js"
- * @import { Content, Message } from "./notes.js"
+ * @import { Content, Message, Note } from "./notes.js"
+ * @typedef {{ notes: Note[], stored?: SessionDetails }} Stored
  * @typedef {(message: ToPage) => void} Watcher
  * @typedef {object} Task
  * @property {Message} message
@@ -49,6 +50,8 @@ export class Chat {
   /** @type {ChatStatus["context"]} As it was after the last prompt. */
   #context;
   #wasRewound = false;
+  /** @type {number | undefined} The size of the journal when the rows were built from it. */
+  #shownBytes;
   /** @type {ChatSettings} */
   #settings = {};
   /** @type {NodeJS.Timeout | undefined} */
@@ -113,11 +116,33 @@ export class Chat {
 
   /** Builds its rows from what is stored. Rejects if nothing is. */
   async load() {
+    this.#show(await this.#read());
+  }
+
+  /** Takes in what Telegram or a terminal has added, which they can while it has no session. */
+  async catchUp() {
+    const isViewOnly = () => !this.runner.session && !this.#working && !this.call;
+    if (!this.runner.isStored || !isViewOnly()) return;
+    await this.#inTurn(async () => {
+      const found = await this.#read();
+      if (isViewOnly() && found.stored?.bytes !== this.#shownBytes) this.#show(found);
+    });
+  }
+
+  /** @returns {Promise<Stored>} */
+  async #read() {
     const notes = [...this.#notes.of(this.id), ...(await this.history.spokenNotes(this.id))];
     const stored = await this.#agent.service.session(this.id).catch((error) => {
       // A chat in which the agent was given nothing has no session.
       if (notes.length === 0 || error.kind !== "not_found") throw error;
+      return undefined;
     });
+    return { notes, stored };
+  }
+
+  /** @param {Stored} found */
+  #show({ notes, stored }) {
+    this.#shownBytes = stored?.bytes;
     this.runner.isStored = stored !== undefined;
     this.#wasRewound = stored?.entries.some((entry) => entry.type === "rewind") ?? false;
     const costUsd = (stored?.costUsd ?? 0) - (ofKind(notes, "fork").at(-1)?.costUsd ?? 0);

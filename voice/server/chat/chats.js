@@ -1,12 +1,12 @@
 // All chats: those that are open in this server, and those that the core has stored.
 
 import { randomUUID } from "node:crypto";
-import { Failure } from "../failure.js";
+import { Failure, messageOf } from "../failure.js";
 import { Chat } from "./chat.js";
 import { History } from "./history.js";
 import { Notes, ofKind } from "./notes.js";
 
-/** @import { ChatSummary } from "../../protocol.js" */
+/** @import { ChatSummary, ToPage } from "../../protocol.js" */
 
 /** A chat that nobody looks at gives up its session, with its servers and processes, after this. */
 const IDLE_MS = 10 * 60_000;
@@ -39,12 +39,20 @@ export class Chats {
 
   /** @param {string | null} id Null for a new one. */
   async open(id) {
-    const loaded =
-      id === null ? this.#blank(randomUUID()) : (this.#open.get(id) ?? (await this.#load(id)));
+    const loaded = id === null ? this.#blank(randomUUID()) : await this.#load(id);
     // Two pages may have loaded it at once.
     const chat = this.#open.get(loaded.id) ?? loaded;
     this.#open.set(chat.id, chat);
     return chat;
+  }
+
+  /** @param {ToPage} message One that the server has announced. */
+  hear(message) {
+    if (message.type !== "chats_changed" || !message.chat) return;
+    this.#open
+      .get(message.chat)
+      ?.catchUp()
+      .catch((error) => console.warn(`A chat could not be read again: ${messageOf(error)}`));
   }
 
   /** @returns {Promise<ChatSummary[]>} Newest first. */
@@ -148,8 +156,9 @@ export class Chats {
 
   /** @param {string} id */
   async #load(id) {
-    const chat = this.#blank(id);
-    await chat.load();
+    const known = this.#open.get(id);
+    const chat = known ?? this.#blank(id);
+    await (known ? chat.catchUp() : chat.load());
     return chat;
   }
 

@@ -1,5 +1,7 @@
-// The commands that the bot answers itself. Any other goes to the agent, as `/skill:name` does.
+// The commands that the bot answers itself. The agent's own, such as `/skill:name`, go to it.
 
+import { existsSync } from "node:fs";
+import { sdk } from "../core.js";
 import { Failure } from "../failure.js";
 
 /**
@@ -59,6 +61,9 @@ const OWNERS = {
   },
 };
 
+/** @param {string} name */
+const tableOf = (name) => [ANYONES, OWNERS].find((it) => Object.hasOwn(it, name));
+
 /**
  * Says whether it was one of these.
  * @param {Bot} bot
@@ -67,10 +72,38 @@ const OWNERS = {
  * @param {import("./store.js").Place} place
  */
 export function runCommand(bot, name, rest, place) {
-  const table = [ANYONES, OWNERS].find((it) => Object.hasOwn(it, name));
+  const table = tableOf(name);
   if (table === OWNERS && place.chat !== bot.people.owner)
     throw new Failure(403, `Only the owner can use /${name}, and only in private.`);
   const command = table?.[name];
   if (command) bot.outbox.add(place, command(bot, rest, place));
   return command !== undefined;
+}
+
+/**
+ * @param {Bot} bot
+ * @param {string} text
+ * @returns {{ name: string, rest: string } | undefined} Nothing for one that names another bot.
+ */
+export function parseCommand({ username }, text) {
+  const [, name, addressee = username, rest = ""] =
+    /^\/(\w+)(?:@(\w+))?(?:\s+(.*))?$/s.exec(text) ?? [];
+  if (!name || addressee.toLowerCase() !== username.toLowerCase()) return undefined;
+  return { name: name.toLowerCase(), rest: rest.trim() };
+}
+
+/**
+ * The name of the command that a message starts with, if neither the bot nor the agent has it.
+ * @param {Bot} bot
+ * @param {import("./store.js").Task} task
+ * @param {import("@open-gitagent/gitagent").AgentOptions} place
+ */
+export async function unknownCommand(bot, { pieces: [first], isPrivileged }, place) {
+  const name = first && !first.file && parseCommand(bot, first.text)?.name;
+  // The core knows the prompts of MCP servers, which are `/server__prompt`.
+  if (!name || tableOf(name) || name.includes("__")) return undefined;
+  // The owner may begin with a path, such as /tmp.
+  if (isPrivileged && existsSync(`/${name}`)) return undefined;
+  const { skills, commands } = await sdk.openAgent(place).info();
+  return [...skills, ...commands].some((it) => it.name.toLowerCase() === name) ? undefined : name;
 }

@@ -6,6 +6,7 @@ import { SelfEdits } from "../chat/self-edits.js";
 import { sdk } from "../core.js";
 import { Failure, messageOf } from "../failure.js";
 import { addressOf, TelegramError } from "./client.js";
+import { unknownCommand } from "./commands.js";
 import { ChatFiles } from "./files.js";
 
 /**
@@ -92,13 +93,15 @@ export class Turn {
       clearInterval(timer);
       bot.signal.removeEventListener("abort", leave);
       bot.agent.announce({ type: "files_changed" });
-      bot.agent.announce({ type: "chats_changed" });
+      bot.agent.announce({ type: "chats_changed", chat: this.#task.session });
     }
   }
 
   /** @returns {Promise<Answer>} */
   async #answer() {
     const [bot, { signal }] = [this.#bot, this.#stopper];
+    const unknown = await unknownCommand(bot, this.#task, this.#place);
+    if (unknown) return [`There is no command /${unknown}, so nothing was sent. /help lists them.`];
     for (let tries = 0; ; tries++) {
       const query = await this.#ask();
       const { result, isError, errorKind } = await query.result();

@@ -1,7 +1,7 @@
 // Decides what becomes of each update. Nothing here waits, so an update is stored with its effect.
 
 import { Failure } from "../failure.js";
-import { runCommand } from "./commands.js";
+import { parseCommand, runCommand } from "./commands.js";
 import { nameOf } from "./people.js";
 
 /**
@@ -67,9 +67,8 @@ function take(bot, message, from, place) {
   if (album && bot.inbox.addToAlbum(place.chat, from.id, album, piece)) return;
   // What somebody else wrote is no command.
   const typed = message.forward_origin ? "" : (message.text ?? "");
-  const [, command, addressee, rest = ""] = /^\/(\w+)(?:@(\w+))?(?:\s+(.*))?$/s.exec(typed) ?? [];
-  const isOurs = (addressee ?? bot.username).toLowerCase() === bot.username.toLowerCase();
-  if (command && isOurs && runCommand(bot, command.toLowerCase(), rest.trim(), place)) return;
+  const command = parseCommand(bot, typed);
+  if (command && runCommand(bot, command.name, command.rest, place)) return;
 
   const isGroup = message.chat.type !== "private";
   const isAddressed =
