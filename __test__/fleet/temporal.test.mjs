@@ -132,6 +132,7 @@ test("an agent on Temporal", { skip: lacksTemporal }, async (t) => {
     );
     assert.equal((await finish(send("Still here"))).result, "Still here");
     await fleet.cancel(at("idle"));
+    await assert.rejects(fleet.cancel({ session: "idle", usr: "a" }), /There is no field usr/);
   });
 
   await t.test(

@@ -105,8 +105,9 @@ export function createFleet({ client, store, taskQueue = "gitagent" }) {
           return start({ kind: "workflow", user, session, id });
       }
     },
-    async cancel(address) {
-      const handle = client.workflow.getHandle(locate(address).workflowId);
+    async cancel({ user, session, ...rest }) {
+      refuseOthers(rest);
+      const handle = client.workflow.getHandle(locate({ user, session }).workflowId);
       await handle.signal("cancel").catch((error) => {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       });
