@@ -135,6 +135,49 @@ fn bytes_modes_and_links_come_back_whatever_the_users_git_does() {
 }
 
 #[test]
+fn objects_copied_from_the_users_repository_give_exact_bytes_after_its_gc() {
+    let folder = Folder::new(&[
+        (".gitattributes", "crlf text eol=crlf\nshouted filter=shout\n"),
+        (".gitignore", "ignored\n"),
+        ("crlf", "a\r\n"),
+        ("shouted", "quiet"),
+        ("assumed", "old"),
+        ("edited", "old"),
+        ("run", "x"),
+        ("ignored", "TRACKED-SECRET"),
+        (".env", "TRACKED-SECRET"),
+        ("../outside", "TRACKED-SECRET"),
+    ]);
+    folder.sh("git init -q ..; git config filter.shout.clean 'tr a-z A-Z'
+        git config core.fileMode false; git config user.name a; git config user.email a@b.c
+        mkdir many; for n in $(seq 300); do seq $n 900 > many/$n; done
+        git add -f ..; git commit -qm First; git gc -q; git update-index --assume-unchanged assumed
+        sleep 2.1; chmod +x run; echo new > edited; echo new > untracked");
+    let before = contents(&folder.dir);
+    let first = folder.take();
+    // Only objects that were copied can be deltas, since the store computes none.
+    let packs = "git verify-pack -s .gitagent/snapshots/v1/objects/pack/*.idx";
+    assert!(folder.sh(packs).contains("chain length = 1"));
+    assert!(!folder.stored().contains("TRACKED-SECRET"));
+
+    folder.sh("printf new > assumed; rm -r many crlf shouted edited run untracked
+        git read-tree --empty; git update-ref -d HEAD
+        git reflog expire --expire=now --all; git gc -q --prune=now");
+    assert!(folder.undo(&[(first, folder.take())]).conflicts.is_empty());
+    assert_eq!(contents(&folder.dir), before);
+}
+
+#[test]
+fn a_first_snapshot_does_without_objects_that_the_users_repository_lacks() {
+    let folder = Folder::new(&[]);
+    folder.sh("git init -q; for n in $(seq 300); do echo $n > $n; done; git add .
+        sleep 2.1; rm -rf .git/objects/[0-7]?");
+    let span = folder.span("rm *");
+    assert_eq!(folder.undo(&[span]).changes.len(), 300);
+    assert!((1..=300).all(|n| folder.read(&n.to_string()) == format!("{n}\n")));
+}
+
+#[test]
 fn the_id_changes_only_with_the_files() {
     let folder = Folder::new(&[]);
     let empty = folder.take();

@@ -67,7 +67,7 @@ test("a damaged object is stored again while the folder still has its file", asy
   for (const left of ["", "\0".repeat(30)]) {
     for (const change of [cli("rm draft.txt"), write("draft.txt", "gone")]) {
       const dir = put(agent(), { "draft.txt": "draft" });
-      await prompt(t, dir, cli("true"));
+      await prompt(t, dir, cli("sh -c true"));
       damage(dir, { text: "draft" }, left);
       await prompt(t, dir, change);
       assert.equal((await rewind(dir, "2")).code, 0);

@@ -12,6 +12,7 @@ import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 const MEMORY = "memory/MEMORY.md";
 const has = (dir, path) => existsSync(join(dir, path));
 const write = (path, content) => ["write", { path, content }];
+const cli = (command) => ["cli", { command }];
 const remember = (content) => ["memory", { action: "append", content }];
 const rewind = (dir, ...args) => gitagent(["rewind", "s", ...args, "-d", dir]);
 
@@ -123,6 +124,8 @@ test("only a call that may change files takes a snapshot", async (t) => {
     [[["read", { path: "agent.yaml" }], ["plain"], ["memory", { action: "load" }]], {}, false],
     [[write("a", "a")], { permissionMode: "plan" }, false],
     [[write("a", "a")], { persistSession: false }, false],
+    [[cli("git status && ls | wc -l")], {}, false],
+    [[cli("ls >a"), cli("git log --output=b")], {}, true],
     [[["wrecks"], ["wrecks"]], {}, true],
   ]) {
     const { dir } = await run(t, [calls(...wanted), say("Done")], { tools, ...options });

@@ -15,8 +15,8 @@ import { STEPS } from "./steps.mjs";
 import { childrenCpuMs } from "./usage.mjs";
 
 const ROUNDS = 5;
-/** Git reads a file again if it is as new as the index, which a user's checkout is not. */
-const SETTLE_MS = 1100;
+/** Files that are only seconds old are read again each time, and a user's checkout is older. */
+const SETTLE_MS = 2100;
 
 const ids = process.argv.slice(2);
 const agents = AGENTS.filter(({ id }) => ids.length === 0 || ids.includes(id));

@@ -46,7 +46,12 @@ export function largeRepository() {
     sourcePath(number),
     `const limit${number} = 1;\n\n${Array.from({ length: 10 + random(110) }, declaration).join("")}`,
   ]);
-  return repository({ ".gitignore": "node_modules/\ndist/\n", ...Object.fromEntries(files) });
+  return repository({
+    ".gitignore": "node_modules/\ndist/\n",
+    // It stands for the project's tests: a command that could change any file.
+    "check.sh": 'read -r line <"$1" && echo "Checked $line"\n',
+    ...Object.fromEntries(files),
+  });
 }
 
 /** A fresh checkout, with its own copy of the objects. @param {string} origin */

@@ -18,7 +18,7 @@ export const STEPS = [1207, 2311, 3517, 4723, 5923, 7129].flatMap((number, round
   /** @type {Step[]} */
   const last = [
     { kind: "write", path: `packages/p0/src/added${round}.ts`, text: "export const added = 1;\n" },
-    { kind: "command", command: "git status --short", expects: path },
+    { kind: "command", command: `sh check.sh ${path}`, expects: `Checked const ${text}` },
     { kind: "command", command: `git diff -- ${path}`, expects: `+const ${text}` },
   ];
   return [

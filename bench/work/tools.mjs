@@ -126,7 +126,8 @@ const log = (dir) =>
   program(3, dir, [process.execPath, join(ROOT, "js/cli.js"), "memory", "log", "-n", "10"]);
 /** @type {(number: number) => Call[]} */
 const busy = (number) => [
-  ["cli", { command: "echo hi" }],
+  // A plain `echo` is known to change nothing, so it would need no snapshot.
+  ["cli", { command: "sh -c 'echo hi'" }],
   ["write", { path: `f${number}.txt`, content: "x" }],
   append(number),
 ];

@@ -22,6 +22,7 @@ mod revision;
 mod shadow;
 mod state_guard;
 mod status;
+mod unchanged;
 mod versions;
 
 pub use changes::{LoggedCommit, changes, commits_since, committed_text, latest_changes};

@@ -1,14 +1,16 @@
-//! A private git directory that tracks a user's folder, for snapshots. It uses their ignore rules,
-//! but not their settings, hooks, filters, index or refs. The caller must hold the lock on it.
+//! A private git directory that tracks a user's folder, for snapshots. It uses their ignore rules
+//! and copies their objects, but does not depend on their settings, hooks, filters, index or refs.
+//! The caller must hold the lock on it.
 
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use git2::{ConfigLevel, Repository};
+use git2::{ConfigLevel, Index, Repository};
 
 use super::Git;
 use super::repository::{NO_HEAD, put};
+use super::unchanged::entry_of_unchanged;
 use crate::env::Env;
 use crate::files;
 use crate::files::os::DirBuilderExt;
@@ -35,6 +37,9 @@ const LIBRARY_CONFIG: (&str, &str) = ("config-libgit2", "[core]\n\tfsyncObjectFi
 /// This file outranks every `.gitattributes`, so bytes are stored as they are.
 const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 
+/// Git does not store an object that it finds in one of the folders that this variable names.
+const ALTERNATES: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES";
+
 /// From this many files on, one pack is much cheaper than a file for each.
 const PACK_FROM: usize = 200;
 
@@ -53,6 +58,8 @@ pub struct WorkTree {
     pub prefix: String,
     /// Ignore files from outside the work tree, lowest precedence first.
     outer_rules: Vec<PathBuf>,
+    /// The index and the object folder of the user's repository.
+    users_store: Option<(PathBuf, PathBuf)>,
 }
 
 /// How the folder differs from the index. Paths are relative to the folder, and a folder's path
@@ -79,20 +86,23 @@ impl Shadow {
         let xdg = env.get("XDG_CONFIG_HOME").map_or(env.home().join(".config"), PathBuf::from);
         let mut outer_rules = vec![configured.map_or(xdg.join("git/ignore"), |it| dir.join(it))];
         let (mut top, mut prefix) = (dir.to_owned(), String::new());
+        let mut users_store = None;
 
-        let asked = ["rev-parse", "--show-toplevel", "--show-prefix", "--git-path", "info/exclude"];
+        let paths = ["info/exclude", "index", "objects"].map(|name| ["--git-path", name]).concat();
+        let asked = ["rev-parse", "--show-toplevel", "--show-prefix"].into_iter().chain(paths);
         // This fails outside a repository.
         let answer = user_git.run(asked).unwrap_or_default();
-        if let [its_top, its_prefix, exclude] = answer.lines().collect::<Vec<_>>()[..] {
+        if let [its_top, its_prefix, exclude, index, objects] = Vec::from_iter(answer.lines())[..] {
             // If the repository ignores the folder, treat the folder as standalone.
             let user_git = user_git.with("GIT_LITERAL_PATHSPECS", "0");
             let asked = ["check-ignore", "--no-index", "--quiet", "."];
             if its_prefix.is_empty() || user_git.look_up(asked)?.is_none() {
                 (top, prefix) = (its_top.into(), its_prefix.into());
                 outer_rules.push(dir.join(exclude));
+                users_store = Some((dir.join(index), dir.join(objects)));
             }
         }
-        Ok(WorkTree { shadow: self.clone(), top, prefix, outer_rules })
+        Ok(WorkTree { shadow: self.clone(), top, prefix, outer_rules, users_store })
     }
 
     /// Creates or repairs the git directory.
@@ -141,6 +151,7 @@ impl Shadow {
         Git::new(cwd, &self.env)
             .with("GIT_DIR", &self.git_dir)
             .with("GIT_COMMON_DIR", &self.git_dir)
+            .with(ALTERNATES, "")
             .with("GIT_CONFIG_GLOBAL", "/dev/null")
             .with("GIT_CONFIG_NOSYSTEM", "1")
             .with("GIT_CONFIG_COUNT", "0")
@@ -200,9 +211,47 @@ impl WorkTree {
 
     /// Brings the index up to date with these files, which may be gone.
     pub fn record(&self, paths: &[String]) -> Result<()> {
+        // If copying fails, as it can during the user's `git gc`, every file is read from the folder.
+        let rest = (paths.len() >= PACK_FROM).then(|| self.copy_unchanged(paths).ok()).flatten();
+        let paths = rest.as_deref().unwrap_or(paths);
         let threshold = if paths.len() < PACK_FROM { "512m" } else { "1" };
         let threshold = format!("core.bigFileThreshold={threshold}");
         self.update(&["-c", &threshold, "update-index", "--add", "--remove", "--replace"], paths)
+    }
+
+    /// Fills an empty index with those of `paths` that the user's repository stores as they are, and
+    /// returns the others. The objects are copied, so the user's `git gc` cannot remove them.
+    fn copy_unchanged(&self, paths: &[String]) -> Result<Vec<String>> {
+        let mut own = Index::open(&self.shadow.git_dir.join("index"))?;
+        // Rewriting an index that has entries would hide from git that some are too new to trust.
+        let Some((index, objects)) = self.users_store.as_ref().filter(|_| own.is_empty()) else {
+            return Ok(paths.to_vec());
+        };
+        let users = Index::open(index)?;
+        let (mut ids, mut rest) = (String::new(), Vec::new());
+        for path in paths {
+            match entry_of_unchanged(&users, &self.top, &format!("{}{path}", self.prefix)) {
+                Some(entry) if own.add(&entry).is_ok() => ids += &format!("{}\n", entry.id),
+                _ => rest.push(path.clone()),
+            }
+        }
+        if !ids.is_empty() {
+            // Git would otherwise write and sync a file for each folder's tree. There may be no HEAD.
+            let trees = Git::new(&self.top.join(&self.prefix), &self.shadow.env)
+                .run(["ls-tree", "-r", "-d", "HEAD"])
+                .unwrap_or_default();
+            for line in trees.lines() {
+                if let [_, "tree", id, _] = Vec::from_iter(line.splitn(4, [' ', '\t']))[..] {
+                    ids += &format!("{id}\n");
+                }
+            }
+            let objects = std::env::join_paths([objects]).map_err(|error| error.to_string())?;
+            let git = self.shadow.git(&self.shadow.git_dir).with(ALTERNATES, objects);
+            git.feed(["pack-objects", "--quiet", "--window=0", "objects/pack/pack"], &ids)?;
+            own.set_version(4)?;
+            own.write()?;
+        }
+        Ok(rest)
     }
 
     pub fn drop_from_index(&self, paths: &[String]) -> Result<()> {

@@ -24,9 +24,14 @@ pub(super) struct Action<'a> {
     tool: &'a str,
     /// The command, the path or the URL.
     subject: Option<&'a str>,
-    /// Parsed at first use, since most sessions have no rule or mode that needs it.
+    /// Parsed at first use, since there may be no rule or mode that needs it.
     script: OnceCell<Script>,
     workspace: &'a Workspace,
+}
+
+/// Whether a call of `cli` with these arguments is known to change nothing.
+pub fn is_read_only_command(args: &Object, workspace: &Workspace) -> bool {
+    Action::new("cli", args, workspace).only_reads()
 }
 
 impl<'a> Action<'a> {

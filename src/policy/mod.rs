@@ -11,6 +11,7 @@ mod rules;
 mod shell;
 mod trust;
 
+pub use action::is_read_only_command;
 pub use decision::{Approver, Attempt, Decision, PermissionSummary, Policy};
 pub use dotenv::FolderEnv;
 pub use trust::{Trust, TrustStore, UNTRUSTED_DIR};

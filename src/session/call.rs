@@ -22,7 +22,7 @@ use super::test_run::RecordedCall;
 use crate::files::text;
 use crate::hooks::{HookEvent, Passed, Refusal};
 use crate::journal::Entry;
-use crate::policy::{Approver, Attempt, Decision};
+use crate::policy::{Approver, Attempt, Decision, is_read_only_command};
 use crate::protocol::{
     ABORTED, Call, CallId, CallResult, ErrorKind, Hint, Message, Object, PendingCall, Result,
 };
@@ -212,8 +212,10 @@ impl CallRunner<'_> {
                 context.workspace = self.session.site.outside.clone();
             }
         }
-        let recording =
-            self.record_if(tool.may_change_files(&args) && !tool.records_own_changes()).await;
+        let needs_snapshot = tool.may_change_files(&args)
+            && !tool.records_own_changes()
+            && !(tool.is_shell() && is_read_only_command(&args, &context.workspace));
+        let recording = self.record_if(needs_snapshot).await;
         self.note(&Entry::Started { call_id: call.id.clone(), args: changed });
         // Whoever takes the session over must know of a call that is not safe to make twice. A
         // user's memory reaches the store together with the call's result.

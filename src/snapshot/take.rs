@@ -205,6 +205,9 @@ struct Classified {
     dropped: Vec<String>,
     left_out: BTreeSet<String>,
     warnings: Vec<String>,
+    /// The last folder that was reached through plain folders alone. Git lists paths in order, so
+    /// the next one is most often in it too.
+    plain_folder: String,
 }
 
 impl Classified {
@@ -218,15 +221,19 @@ impl Classified {
         if is_excluded(path) {
             return;
         }
-        let obstacle = disk::obstacle(dir, path);
-        let mut real_folders = folders(path).take_while(|folder| Some(*folder) != obstacle);
-        let is_repository =
-            |folder: &&str| dir.join(folder).join(".git").symlink_metadata().is_ok();
-        if let Some(repository) = real_folders.find(is_repository) {
-            return self.leave_out(repository);
-        }
-        if obstacle.is_some() {
-            return self.dropped.push(path.to_owned());
+        let parent = folders(path).next_back().unwrap_or_default();
+        if parent != self.plain_folder {
+            let obstacle = disk::obstacle(dir, path);
+            let mut real_folders = folders(path).take_while(|folder| Some(*folder) != obstacle);
+            let is_repository =
+                |folder: &&str| dir.join(folder).join(".git").symlink_metadata().is_ok();
+            if let Some(repository) = real_folders.find(is_repository) {
+                return self.leave_out(repository);
+            }
+            if obstacle.is_some() {
+                return self.dropped.push(path.to_owned());
+            }
+            self.plain_folder = parent.to_owned();
         }
         let place = dir.join(path);
         let cause = match place.symlink_metadata() {

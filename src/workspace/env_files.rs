@@ -2,7 +2,7 @@
 //! an unchanged folder costs one `stat`.
 
 use std::collections::{HashMap, VecDeque};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,8 @@ impl Stamp {
 
 #[derive(Default)]
 pub struct EnvFileFinder {
-    listings: HashMap<PathBuf, Listing>,
+    /// By path, as a string, which hashes much faster than a `PathBuf`.
+    listings: HashMap<OsString, Listing>,
 }
 
 #[derive(Default)]
@@ -58,14 +59,15 @@ impl EnvFileFinder {
             && let Some(folder) = pending.pop_front()
         {
             let stamp = folder.metadata().ok().and_then(|about| Stamp::of(&about));
-            let unchanged =
-                earlier.remove(&folder).filter(|it| stamp.is_some() && it.stamp == stamp);
+            let unchanged = earlier
+                .remove(folder.as_os_str())
+                .filter(|it| stamp.is_some() && it.stamp == stamp);
             // A folder that cannot be listed gets no stamp, so it is tried again next time.
             let listing = unchanged.unwrap_or_else(|| list(&folder, stamp).unwrap_or_default());
             found.env_files.extend(listing.env_files.iter().cloned());
             found.repositories.extend(listing.is_repository.then(|| folder.clone()));
             pending.extend(listing.folders.iter().cloned());
-            self.listings.insert(folder, listing);
+            self.listings.insert(folder.into(), listing);
         }
         found
     }
