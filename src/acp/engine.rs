@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::buffers::Buffers;
 use super::questions::Asker;
 use super::updates::Updates;
-use crate::protocol::{self, ErrorKind, Message, Subtype};
+use crate::protocol::{self, ErrorKind, Message};
 use crate::session::{
     self, Adjustment, Answer, Command, Event, Handle, Loaded, Options, Outcome, Services,
 };
@@ -139,12 +139,9 @@ impl Done {
             Event::Message(Message::Assistant(reply)) => {
                 self.is_cut = reply.stop_reason == protocol::StopReason::Length;
             }
-            Event::Message(Message::System {
-                subtype: Subtype::Error | Subtype::HookBlocked,
-                content,
-                error_kind,
-                ..
-            }) => self.error = Some(error_kind.unwrap_or(ErrorKind::Blocked).error(content)),
+            Event::Message(message) if let Some(error) = message.failure() => {
+                self.error = Some(error)
+            }
             _ => {}
         }
     }

@@ -88,7 +88,7 @@ impl Settings {
         let modes = self.modes().available_modes.into_iter();
         let modes = modes.map(|it| choice(&it.id.0, &it.name).description(it.description));
         let models = self.models.iter().map(|model| choice(model, model));
-        let efforts = [Effort::Low, Effort::Medium, Effort::High, Effort::Max].map(Effort::name);
+        let efforts = Effort::ALL.map(Effort::name);
         let efforts = [DEFAULT_EFFORT].into_iter().chain(efforts).map(|it| choice(it, it));
         let select =
             |id: &'static str, name: &str, category: Category, current: &str, choices: Vec<_>| {

@@ -8,8 +8,8 @@ use clap::parser::ValueSource;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::commands::Command;
-use super::flags::{Limits, Permissions, Place};
-use crate::protocol::{Effort, Result, bail};
+use super::flags::{Limits, ModelFlags, Permissions, Place};
+use crate::protocol::{Result, bail};
 use crate::remote;
 use crate::sandbox;
 use crate::session::Options;
@@ -34,15 +34,8 @@ pub(super) struct Args {
     prompt: Option<String>,
     #[command(flatten)]
     place: Place,
-    /// provider:id, or provider:id@base-url
-    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
-    model: Option<String>,
-    /// How hard the model thinks: low, medium, high or max
-    #[arg(long, value_name = "LEVEL")]
-    effort: Option<Effort>,
-    /// Lay config/<NAME>.yaml over config/default.yaml
-    #[arg(short, long, value_name = "NAME")]
-    env: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
     /// Run the agent as this commit, branch or tag has it, without a checkout
     #[arg(long = "ref", value_name = "REF", value_parser = NonEmptyStringValueParser::new())]
     reference: Option<String>,
@@ -243,9 +236,6 @@ impl Args {
 
     pub fn options(&self, can_ask: bool) -> Options {
         let options = Options {
-            model: self.model.clone(),
-            effort: self.effort,
-            env: self.env.clone(),
             reference: self.reference.clone(),
             allowed_tools: self.allowed_tools.clone().map(|list| vec![list]),
             disallowed_tools: self.disallowed_tools.clone(),
@@ -267,7 +257,7 @@ impl Args {
                 token: self.sandbox_token.clone(),
                 ..sandbox::Options::default()
             }),
-            ..Options::at(self.place.subject().location)
+            ..self.model.apply(Options::at(self.place.subject().location))
         };
         self.permissions.apply(options, can_ask)
     }

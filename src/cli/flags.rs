@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::folders::{Caller, Location};
 use crate::policy::{Approver, PermissionMode, Trust};
-use crate::protocol;
+use crate::protocol::{self, Effort};
 use crate::service::Subject;
 use crate::session::Options;
 
@@ -48,6 +48,26 @@ impl Place {
             caller: Caller::Command,
             ..Subject::default()
         }
+    }
+}
+
+// The model of a conversation, in the terminal or for another program.
+#[derive(clap::Args)]
+pub(super) struct ModelFlags {
+    /// provider:id, or provider:id@base-url
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// How hard the model thinks: low, medium, high or max
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<Effort>,
+    /// Lay config/<NAME>.yaml over config/default.yaml
+    #[arg(short, long, value_name = "NAME")]
+    env: Option<String>,
+}
+
+impl ModelFlags {
+    pub fn apply(&self, options: Options) -> Options {
+        Options { model: self.model.clone(), effort: self.effort, env: self.env.clone(), ..options }
     }
 }
 

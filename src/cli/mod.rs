@@ -5,7 +5,6 @@ mod args;
 mod browser;
 mod client;
 mod commands;
-mod console;
 mod context;
 mod controls;
 mod diff;
@@ -40,13 +39,12 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::session::Services;
 use args::Parsed;
-pub use console::{Console, View};
 use context::Context;
 use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
 use stop::{Stop, unless_signalled};
-pub use terminal::{Received, Signal, Stream, Terminal, Ttys, WebUi};
+pub use terminal::{Received, Signal, Stream, Terminal, Ttys, View, WebUi};
 
 pub struct Invocation {
     /// Without the program's name.

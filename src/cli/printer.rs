@@ -199,10 +199,8 @@ impl Printer {
 
     fn json(&self, message: &Message) {
         self.screen.out(&format!("{}\n", serde_json::json!(message)));
-        if let Message::System { subtype: Subtype::Error | Subtype::HookBlocked, content, .. } =
-            message
-        {
-            self.screen.error(content);
+        if let Some(error) = message.failure() {
+            self.screen.error(&error.message);
         }
     }
 

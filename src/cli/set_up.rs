@@ -1,14 +1,11 @@
 //! Asks about trust at the start of a command whose sessions begin later, when nobody may be there.
 
-use std::sync::Arc;
-
 use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
 use super::unless_signalled;
 use super::{Stop, questions};
-use crate::protocol::Message;
-use crate::session::{self, Event, Options, Ready};
+use crate::session::{self, Options, Ready};
 
 /// Runs [`session::set_up`] with its question on the terminal.
 pub(super) async fn run(
@@ -17,14 +14,9 @@ pub(super) async fn run(
     warn: impl Fn(&str) + Send + Sync + 'static,
     Context { screen, services, signals }: &mut Context<'_>,
 ) -> Result<Ready, Stop> {
-    let sink = Arc::new(move |event| {
-        if let Event::Message(Message::System { content, .. }) = event {
-            warn(&content);
-        }
-    });
     let (services, questions) = questions::intercept(services.clone());
     let cancel = CancellationToken::new();
-    let setting_up = session::set_up(options, scaffold_provider, services, sink, cancel.clone());
+    let setting_up = session::set_up(options, scaffold_provider, services, warn, cancel.clone());
 
     let ready =
         unless_signalled(signals, questions::attend(setting_up, questions, screen, false)).await;

@@ -7,12 +7,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::console::Console;
 use crate::protocol::Result;
 
 /// The standard streams and the voice package, which belong to Node.
 #[async_trait]
-pub trait Terminal: Console {
+pub trait Terminal: Send + Sync {
     fn write(&self, stream: Stream, text: &str);
 
     /// `None` at the end of input. The prompt is only shown on a terminal.
@@ -27,6 +26,13 @@ pub trait Terminal: Console {
 
     /// A line that is typed without being shown.
     async fn read_secret(&self, prompt: &str) -> Result<Option<String>>;
+
+    fn columns(&self) -> Option<usize>;
+
+    fn show(&self, view: View<'_>);
+
+    /// A line that was typed, not pasted, after the prompt showed. `is_live` allows redrawing.
+    async fn question(&self, prompt: &str, is_live: bool) -> Option<String>;
 
     async fn start_web_ui(&self, web_ui: &WebUi) -> Result<()>;
 
@@ -49,6 +55,33 @@ pub enum Received {
 pub enum Stream {
     Stdout,
     Stderr,
+}
+
+/// A part of the terminal's last rows. Empty text removes it.
+#[derive(Serialize)]
+#[serde(tag = "part", rename_all = "camelCase")]
+pub enum View<'a> {
+    /// The end of a reply, whose look may yet change.
+    Preview {
+        text: &'a str,
+    },
+    /// A spinner's label.
+    Busy {
+        text: &'a str,
+    },
+    Status {
+        text: &'a str,
+    },
+    /// Lines are read in the editor from here on. The history is oldest first.
+    Editor {
+        history: &'a [String],
+    },
+    /// What Tab completes, and the folder of `@paths`.
+    Words {
+        words: &'a [String],
+        dir: &'a str,
+    },
+    NoEditor,
 }
 
 /// Which streams are a terminal.

@@ -21,7 +21,7 @@ use crate::git::{self, Revision};
 use crate::policy::{Approver, Trust};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, bail};
 use crate::sandbox;
-use crate::session::{self, Budget, Event, Options, OutputFormat, Services, TestRun};
+use crate::session::{self, Budget, Options, OutputFormat, Services, TestRun};
 use crate::workspace::Workspace;
 
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
@@ -165,17 +165,11 @@ impl Runner {
         let (prefix, label) =
             (format!("{}{}", copy.dir.display(), std::path::MAIN_SEPARATOR), &draft.label);
         let shown = prefix.clone();
-        let sink = Arc::new(move |event| {
-            if let Event::Message(message) = event
-                && let Some(notice) = message.notice()
-            {
-                warn(&notice.replace(&shown, ""));
-            }
-        });
+        let warn = move |notice: &str| warn(&notice.replace(&shown, ""));
         let test = Arc::new(TestRun::new(self.idle_folders(&copy), self.budget.clone()));
         let options = Options { trust: self.options.trust, ..self.options(&draft, test) };
         let checked =
-            session::check(options, self.services.clone(), sink, self.cancel.clone()).await;
+            session::check(options, self.services.clone(), warn, self.cancel.clone()).await;
         let checked = checked.map_err(|error| error.reword(|cause| cause.replace(&prefix, "")));
         let checked = if draft.commit.is_some() { checked.context(label)? } else { checked? };
         if !checked.agent.has_manifest {

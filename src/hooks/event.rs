@@ -1,4 +1,4 @@
-//! The events that hooks can handle.
+//! An event as a hook is told of it: its kind, with its data.
 
 use crate::protocol::{HookKind, Object};
 

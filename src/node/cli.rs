@@ -5,11 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gitagent::cli::{
-    self, Console, Invocation, Received, Signal, Stream, Terminal, Ttys, View, WebUi,
-};
+use gitagent::cli::{self, Invocation, Received, Signal, Stream, Terminal, Ttys, View, WebUi};
 use gitagent::protocol;
-use gitagent::session::Services;
+use gitagent::session::{Services, describe_panic};
 use napi::Result;
 use napi_derive::napi;
 use serde::{Deserialize, Serialize};
@@ -76,11 +74,10 @@ impl NativeCli {
         }));
         let output = streams.clone();
         shared.runtime.spawn(async move {
-            let code = run.await.unwrap_or_else(|panic| {
-                output.write(
-                    Stream::Stderr,
-                    &format!("Internal error, which is a bug in Gitagent: {panic}\n"),
-                );
+            let code = run.await.unwrap_or_else(|failure| {
+                if let Ok(panic) = failure.try_into_panic() {
+                    output.write(Stream::Stderr, &(describe_panic(&*panic) + "\n"));
+                }
                 1
             });
             output.bridge.post(&json!({ "event": "exit", "data": code }));
@@ -115,7 +112,7 @@ impl Streams {
 }
 
 #[async_trait]
-impl Console for Streams {
+impl Terminal for Streams {
     fn columns(&self) -> Option<usize> {
         Some(self.columns.load(Ordering::Relaxed)).filter(|columns| *columns > 0)
     }
@@ -127,10 +124,7 @@ impl Console for Streams {
     async fn question(&self, prompt: &str, is_live: bool) -> Option<String> {
         self.read(TerminalRequest::Question { prompt, is_live }).await.ok()?
     }
-}
 
-#[async_trait]
-impl Terminal for Streams {
     fn write(&self, stream: Stream, text: &str) {
         self.bridge.notify(TerminalRequest::Write { stream, text });
     }

@@ -1,4 +1,5 @@
-//! Audit logs and telemetry. They observe sessions and never change them.
+//! Audit logs and telemetry. Telemetry never affects a run. An audit log that cannot be written
+//! stops it.
 
 pub mod audit;
 pub mod telemetry;

@@ -17,6 +17,8 @@ pub enum Effort {
 }
 
 impl Effort {
+    pub const ALL: [Self; 4] = [Self::Low, Self::Medium, Self::High, Self::Max];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Low => "low",
@@ -31,8 +33,8 @@ impl FromStr for Effort {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::Low, Self::Medium, Self::High, Self::Max].into_iter();
-        let found = all.find(|effort| effort.name().eq_ignore_ascii_case(text.trim()));
+        let found =
+            Self::ALL.into_iter().find(|effort| effort.name().eq_ignore_ascii_case(text.trim()));
         found.ok_or("expected low, medium, high or max")
     }
 }

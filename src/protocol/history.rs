@@ -133,6 +133,13 @@ pub struct Origin {
     pub model: String,
 }
 
+impl Origin {
+    /// `provider:id`.
+    pub fn label(&self) -> String {
+        format!("{}:{}", self.provider, self.model)
+    }
+}
+
 /// `echo` is what a provider wants back with the part, such as a signature. The wire API that
 /// wrote it defines its shape.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    CallId, CallResult, Details, ErrorKind, FileChange, Object, Prompt, Reply, StopReason, Usage,
+    CallId, CallResult, Details, Error, ErrorKind, FileChange, Object, Prompt, Reply, StopReason,
+    Usage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -57,6 +58,19 @@ impl Message {
     pub fn system(subtype: Subtype, content: impl Into<String>, details: Option<Details>) -> Self {
         let metadata = details.map(Box::new);
         Self::System { subtype, content: content.into(), metadata, error_kind: None }
+    }
+
+    /// The error of a message that tells why a prompt or a session failed.
+    pub fn failure(&self) -> Option<Error> {
+        match self {
+            Self::System {
+                subtype: Subtype::Error | Subtype::HookBlocked,
+                content,
+                error_kind,
+                ..
+            } => Some(error_kind.unwrap_or(ErrorKind::Blocked).error(content)),
+            _ => None,
+        }
     }
 
     /// The text of a message that tells of a problem which did not stop the run.

@@ -1,13 +1,11 @@
 //! The agent's MCP servers outside a session: how they are, and the sign-ins to them.
 
-use std::sync::Arc;
-
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
 use crate::mcp::{self, Browser, Status, Unused};
-use crate::protocol::{Error, ErrorContext, ErrorKind, Message, Result, bail};
-use crate::session::{self, DeclaredServers, Event, Services};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Result, bail};
+use crate::session::{self, DeclaredServers, Services};
 
 impl Service {
     /// Connects to each server that is trusted, which starts those that are programs.
@@ -91,11 +89,7 @@ impl Service {
         cancel: &CancellationToken,
     ) -> Result<DeclaredServers> {
         let warn = self.warn.clone();
-        let sink = Arc::new(move |event| {
-            if let Event::Message(Message::System { content, .. }) = event {
-                warn(&content);
-            }
-        });
-        session::declared_servers(self.options(), services, sink, cancel.clone()).await
+        session::declared_servers(self.options(), services, move |text| warn(text), cancel.clone())
+            .await
     }
 }

@@ -26,7 +26,7 @@ use serde::Deserialize;
 
 pub use evals::{EvalOverview, EvalRun};
 pub use history::AgentChange;
-pub use info::{AgentInfo, SkillInfo, SourceInfo};
+pub use info::AgentInfo;
 pub use init::{Created, init};
 pub use memory::{Forgetting, MemoryChange, MemoryEntry, MemoryOrigin};
 pub use request::Request;

@@ -1,22 +1,14 @@
 //! The MCP servers that a session would start, for a client that manages them. It needs no model.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::events::EventSink;
-use super::handle::Sink;
 use super::opener::Opener;
 use super::options::Options;
 use super::services::Services;
-use super::settings::Settings;
-use super::trust::parts_needing_trust;
-use crate::files;
-use crate::hooks::Hooks;
 use crate::mcp::{self, Server, Unused};
-use crate::observe::telemetry::Trace;
 use crate::protocol::Result;
 use crate::workspace::{AGENT_DIR, Workspace};
 
@@ -28,21 +20,14 @@ pub struct DeclaredServers {
     pub workspace: Workspace,
 }
 
-/// It may ask about trust. Warnings go to `sink`.
+/// It may ask about trust.
 pub async fn declared_servers(
     options: Options,
     services: Services,
-    sink: Sink,
+    warn: impl Fn(&str) + Send + Sync + 'static,
     abort: CancellationToken,
 ) -> Result<DeclaredServers> {
-    let trace = Trace::start(None, None, &services.env, Default::default());
-    let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
-    events.release_warnings();
-    files::off_thread(move || {
-        let settings = Arc::new(Settings::resolve(options, None, &services.env)?);
-        Opener { settings, services, events, abort }.declared_servers()
-    })
-    .await
+    Opener::without_session(options, services, warn, abort, Opener::declared_servers).await
 }
 
 impl Opener {
@@ -53,8 +38,7 @@ impl Opener {
         let of_project = entered.folders.workspace_servers().and_then(|(_, it)| it.ok());
         let written = [&agent.manifest.mcp_servers, &of_project.unwrap_or_default()]
             .map(|it| mcp::declared(it, &Value::Null));
-        let parts: Vec<_> =
-            parts_needing_trust(&agent).into_iter().chain(variables.parts()).collect();
+        let parts = entered.parts_needing_trust(Some(&agent));
         let (subject, mut env) = (settings.trust_subject(), variables.untrusted.clone());
         if self.settle_trust(settings.trust, &subject, &parts, &env)? {
             env = variables.trusted.clone();

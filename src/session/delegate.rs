@@ -13,23 +13,16 @@ use tokio_util::sync::CancellationToken;
 use super::changes::ChangeRecorder;
 use super::context::SessionContext;
 use super::handle::{Command, Handle, Sink};
-use super::models::ModelChain;
-use super::opener::Opener;
-use super::options::{Options, Purpose};
-use super::prepare::Prepared;
-use super::resume::Records;
+use super::options::Options;
 use super::run_once::drive;
 use super::settings::Settings;
-use super::trust::parts_needing_trust;
-use crate::agent::{Agent, Definition, LoadContext, SubAgent};
-use crate::files;
+use crate::agent::{Agent, SubAgent};
 use crate::journal::Kind;
 use crate::observe::telemetry;
 use crate::policy::{PermissionMode, Trust};
 use crate::protocol::{
-    Access, Costs, Message, Object, Prompt, Result, SessionId, Subtype, ToolFilter, ToolSpec, bail,
+    Access, Costs, Message, Object, Prompt, Result, Subtype, ToolFilter, ToolSpec, bail,
 };
-use crate::source::Source;
 use crate::tools::{self, Context, Output, Tool};
 
 /// What a session shares with its sub-agents.
@@ -198,68 +191,6 @@ impl SubAgentContext {
         let never = CancellationToken::new();
         let answer = drive(|sink| (self.start)(run, sink), command, &never, pass_on).await;
         answer.map_err(|cause| format!("The sub-agent \"{name}\" failed: {cause}").into())
-    }
-}
-
-impl Opener {
-    pub fn prepare_sub_agent(&self, Parent { shared, sub_agent }: &Parent) -> Result<Prepared> {
-        let SessionContext { agent: above, site, policy, budget_usd, .. } = &*shared.context;
-        let (env, events) = (&site.workspace.env, &self.events);
-        events.set_secrets(site.workspace.secrets.clone());
-        let mut agent = match &sub_agent.definition {
-            Definition::Folder(dir) => {
-                let site = LoadContext {
-                    dir,
-                    workspace: &site.workspace.dir,
-                    ..LoadContext::of(&site.home, env)
-                };
-                self.load(&Source::Folder(dir.clone()), site)?
-            }
-            Definition::Instructions(text) => {
-                Agent::of_instructions(&sub_agent.name, &sub_agent.description, text)
-            }
-        };
-        agent.inherit(above);
-        let parts = parts_needing_trust(&agent);
-        let mut admission = self.admit(&mut agent, &parts, env)?;
-        admission.policy.inherit(policy);
-        agent.findings.warnings().for_each(|warning| events.warn(&warning));
-
-        // The parent's models stand in, and come last, for one whose own cannot be used here.
-        let own = [&sub_agent.settings.model, &agent.manifest.model]
-            .into_iter()
-            .find(|models| models.preferred.as_ref().is_some_and(|model| model != "inherit"));
-        let own =
-            own.into_iter().flat_map(|models| models.preferred.iter().chain(&models.fallback));
-        let (inherited, budget_usd) = (shared.models.lock().clone(), *budget_usd);
-        let warn = |warning: &str| events.warn(warning);
-        let resolve = |specs| ModelChain::resolve(specs, budget_usd, Purpose::Converse, env, &warn);
-        let chain = resolve(own.chain(&inherited).cloned().collect()).or_else(|cause| {
-            warn(&format!("its parent's model is used. {cause}"));
-            resolve(inherited)
-        })?;
-        let records = Records {
-            id: SessionId::random(),
-            changes: shared.changes.clone(),
-            workspace: site.folders.workspace_name(),
-            ..Records::default()
-        };
-        let owner = match &sub_agent.definition {
-            Definition::Folder(dir) => files::real_path(dir).to_string_lossy().into_owned(),
-            Definition::Instructions(_) => self.settings.trust_subject(),
-        };
-        let servers = self.own_servers(&agent, &owner);
-        let scaffolded = Vec::new();
-        Ok(Prepared {
-            agent,
-            admission,
-            chain,
-            budget_usd,
-            records,
-            servers,
-            scaffolded,
-            user_lock: None,
-        })
     }
 }
 

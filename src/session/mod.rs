@@ -26,6 +26,8 @@ mod options;
 mod output;
 mod panic;
 mod prepare;
+mod prepare_sub_agent;
+mod prompt;
 mod record;
 mod repo;
 mod resume;

@@ -10,13 +10,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::events::EventSink;
 use super::handle::Event;
+use super::options::Options;
 use super::services::Services;
 use super::settings::Settings;
 use crate::agent::{Agent, LoadContext, Remote, Severity};
 use crate::files::off_thread;
 use crate::folders::{self, Choice, Folders};
 use crate::git::Provenance;
+use crate::hooks::Hooks;
 use crate::install;
+use crate::observe::telemetry::Trace;
 use crate::policy::FolderEnv;
 use crate::protocol::{Error, ErrorKind, Hint, Result};
 use crate::sandbox;
@@ -40,7 +43,7 @@ pub(super) struct Entered {
 
 impl Entered {
     /// Until trust is settled, the git that fetches sources gets only the harmless variables.
-    pub fn site(&self) -> LoadContext<'_> {
+    pub fn load_context(&self) -> LoadContext<'_> {
         LoadContext {
             workspace: &self.folders.workspace,
             environment: self.environment.as_deref(),
@@ -50,6 +53,34 @@ impl Entered {
 }
 
 impl Opener {
+    /// Runs some steps of opening and starts no session, on a thread that may block.
+    pub async fn without_session<T: Send + 'static>(
+        options: Options,
+        services: Services,
+        warn: impl Fn(&str) + Send + Sync + 'static,
+        abort: CancellationToken,
+        steps: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let sink = Arc::new(move |event| {
+            if let Event::Message(message) = event {
+                message.notice().into_iter().for_each(&warn);
+            }
+        });
+        let events = EventSink::new(
+            sink,
+            Trace::default(),
+            Hooks::default(),
+            services.wording,
+            abort.clone(),
+        );
+        events.release_warnings();
+        off_thread(move || {
+            let settings = Arc::new(Settings::resolve(options, None, &services.env)?);
+            steps(&Self { settings, services, events, abort })
+        })
+        .await
+    }
+
     /// Runs `work` on a thread that may block.
     pub async fn blocking<T: Send + 'static>(
         &self,
@@ -88,7 +119,7 @@ impl Opener {
     /// The main agent, with what the project adds to it.
     pub fn load_main(&self, entered: &Entered) -> Result<Agent> {
         let Folders { home, choice, .. } = &entered.folders;
-        let mut agent = self.load(&entered.source, entered.site())?;
+        let mut agent = self.load(&entered.source, entered.load_context())?;
         if !agent.has_manifest && *choice != Choice::Found && !self.settings.scaffolds {
             let cause = format!("There is no agent.yaml in {}", home.shown());
             return Err(ErrorKind::NotFound.error(cause).with_hint(Hint::CreateAgent));
@@ -98,11 +129,11 @@ impl Opener {
     }
 
     /// Loads, fetching what is not cached. Each fetch may bring a manifest that names more.
-    pub fn load(&self, source: &Source, site: LoadContext) -> Result<Agent> {
+    pub fn load(&self, source: &Source, context: LoadContext) -> Result<Agent> {
         let mut failures = HashMap::new();
         loop {
             let mut agent =
-                Agent::load(source.clone(), site).map_err(|it| locate(site.workspace, it))?;
+                Agent::load(source.clone(), context).map_err(|it| locate(context.workspace, it))?;
             let missing = agent.remotes.iter().filter(|remote| remote.cached.is_none());
             let missing: Vec<Remote> = missing.cloned().collect();
             let untried = missing.iter().filter(|it| !failures.contains_key(&it.pinned.folder));
@@ -118,11 +149,12 @@ impl Opener {
                     agent.findings.add(severity, problem, fix);
                 }
                 return match agent.findings.first_fatal() {
-                    Some(fatal) => Err(locate(site.workspace, fatal.problem.clone())),
+                    Some(fatal) => Err(locate(context.workspace, fatal.problem.clone())),
                     None => Ok(agent),
                 };
             }
-            let fetches = untried.iter().map(|it| install::fetch(&it.pinned, site.home, site.env));
+            let fetches =
+                untried.iter().map(|it| install::fetch(&it.pinned, context.home, context.env));
             let fetched = self.wait(futures_util::future::join_all(fetches))?;
             for (remote, fetched) in untried.iter().zip(fetched) {
                 // A source that was fetched is missing in the next round only if its copy has gone.
@@ -153,7 +185,7 @@ impl Opener {
             is_standalone: is_home_agent,
         };
         let dir = home.dir.display();
-        match install::scaffold(home, &request, provenance, entered.site().env) {
+        match install::scaffold(home, &request, provenance, entered.load_context().env) {
             Ok(done) => {
                 let failure =
                     done.git_failure.map(|it| format!("The new files were not committed: {it}"));

@@ -10,7 +10,7 @@ use super::models::ModelChain;
 use super::opener::{Entered, Opener};
 use super::resume::Records;
 use super::servers::ServerList;
-use super::trust::{Admission, parts_needing_trust};
+use super::trust::Admission;
 use crate::agent::Agent;
 use crate::env::Env;
 use crate::files::{self, StateDir};
@@ -40,16 +40,13 @@ impl Opener {
         let Self { settings, events, .. } = self;
         let entered = self.enter()?;
         let Entered { folders: Folders { home, .. }, variables, .. } = &entered;
-        let parts_of = |agent: &Agent| -> Vec<_> {
-            parts_needing_trust(agent).into_iter().chain(variables.parts()).collect()
-        };
         let env_for = |admission: &Admission| match admission.trust {
             Trust::Withheld => &variables.untrusted,
             _ => &variables.trusted,
         };
         let user_lock = home.user.as_ref().map(|user| user.enter()).transpose()?;
         let mut agent = self.load_main(&entered)?;
-        let parts = parts_of(&agent);
+        let parts = entered.parts_needing_trust(Some(&agent));
         let mut admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         let budget_usd = settings.options.max_budget_usd.or(agent.manifest.runtime.budget_usd);
         let chain = self.choose_models(&agent, &admission, budget_usd, env_for(&admission))?;
@@ -71,7 +68,8 @@ impl Opener {
             agent = self.load_main(&entered)?;
             let is_ours = scaffolded.contains(&"agent.yaml")
                 && self.trust_scaffold(&agent, &parts, &variables.trusted);
-            let parts = if is_ours { Vec::new() } else { parts_of(&agent) };
+            let parts =
+                if is_ours { Vec::new() } else { entered.parts_needing_trust(Some(&agent)) };
             admission = self.admit(&mut agent, &parts, &variables.untrusted)?;
         }
         agent.findings.warnings().for_each(|warning| events.warn(&warning));

@@ -72,7 +72,7 @@ impl Recorder {
     pub fn record(&mut self, entry: Entry) {
         self.journal.iter().for_each(|journal| journal.append(&entry));
         if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } = &entry {
-            self.costs.lock().add(format!("{}:{}", origin.provider, origin.model), usage);
+            self.costs.lock().add(origin.label(), usage);
             self.shared_budget.iter().for_each(|budget| budget.add(usage));
         }
         if matches!(entry, Entry::Prompt(_)) {

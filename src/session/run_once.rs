@@ -6,7 +6,7 @@ use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Command, Event, Handle, Outcome, Sink};
-use crate::protocol::{Error, ErrorKind, Message, Result, Subtype};
+use crate::protocol::{Error, ErrorKind, Message, Result};
 
 /// Gives the last reply's text, or why the command failed.
 pub(super) async fn drive(
@@ -44,13 +44,7 @@ pub(super) async fn drive(
                 on_message(&message);
                 match message {
                     Message::Assistant(reply) => answer = reply.content,
-                    Message::System {
-                        subtype: Subtype::Error | Subtype::HookBlocked,
-                        content,
-                        error_kind,
-                        ..
-                    } => failure = Some(error_kind.unwrap_or(ErrorKind::Blocked).error(content)),
-                    _ => {}
+                    other => failure = other.failure().or(failure),
                 }
             }
             Some(Event::Idle(last)) => outcome = last,

@@ -1,25 +1,16 @@
 //! Readies an agent for a host that starts its own sessions, as the web UI does: the scaffold, trust
 //! and the variables. It needs no key and no agent that loads, since that host can mend both.
 
-use std::sync::Arc;
-
 use tokio_util::sync::CancellationToken;
 
-use super::events::EventSink;
-use super::handle::Sink;
 use super::opener::Opener;
 use super::options::Options;
 use super::services::Services;
-use super::settings::Settings;
-use super::trust::parts_needing_trust;
 use crate::agent::Agent;
 use crate::env::Env;
-use crate::files;
 use crate::folders::Folders;
 use crate::git::Provenance;
-use crate::hooks::Hooks;
 use crate::model::{self, Model, Role};
-use crate::observe::telemetry::Trace;
 use crate::policy::{TrustStore, UNTRUSTED_DIR};
 use crate::protocol::{ErrorKind, Result, SessionId};
 
@@ -31,22 +22,16 @@ pub struct Ready {
 }
 
 /// With a `provider`, missing files are created, and a new agent gets a model of that provider if
-/// no key is set. Warnings go to `sink`.
+/// no key is set.
 pub async fn set_up(
     options: Options,
     provider: Option<&'static str>,
     services: Services,
-    sink: Sink,
+    warn: impl Fn(&str) + Send + Sync + 'static,
     abort: CancellationToken,
 ) -> Result<Ready> {
-    let trace = Trace::start(None, None, &services.env, Default::default());
-    let events = EventSink::new(sink, trace, Hooks::default(), services.wording, abort.clone());
-    events.release_warnings();
-    files::off_thread(move || {
-        let settings = Arc::new(Settings::resolve(options, None, &services.env)?);
-        Opener { settings, services, events, abort }.set_up(provider)
-    })
-    .await
+    Opener::without_session(options, services, warn, abort, move |opener| opener.set_up(provider))
+        .await
 }
 
 impl Opener {
@@ -61,11 +46,8 @@ impl Opener {
             }
             loaded => loaded.map(Some),
         };
-        let parts_of = |agent: Option<&Agent>| -> Vec<_> {
-            agent.into_iter().flat_map(parts_needing_trust).chain(variables.parts()).collect()
-        };
         let (mut agent, mut scaffolded) = (read()?, Vec::new());
-        let earlier_parts = parts_of(agent.as_ref());
+        let earlier_parts = entered.parts_needing_trust(agent.as_ref());
         if let Some((found, provider)) = agent.as_ref().zip(provider.filter(|_| settings.scaffolds))
         {
             let spec = first_model(found, settings.options.model.as_deref(), provider, safe)?;
@@ -78,7 +60,8 @@ impl Opener {
             }
         }
 
-        let (subject, parts) = (settings.trust_subject(), parts_of(agent.as_ref()));
+        let (subject, parts) =
+            (settings.trust_subject(), entered.parts_needing_trust(agent.as_ref()));
         let is_ours = scaffolded.contains(&"agent.yaml")
             && agent.as_ref().is_some_and(|it| self.trust_scaffold(it, &earlier_parts, safe));
         // If there was nothing to ask about, parts that are added later wait for the next start.

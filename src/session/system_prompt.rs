@@ -84,8 +84,8 @@ impl SystemPrompt {
         output: Option<&str>,
         environment: Option<Environment>,
     ) -> Self {
-        let (settings, site) = (&context.settings.options, &context.site);
-        let is_agents = settings.system_prompt.is_none();
+        let (options, site) = (&context.settings.options, &context.site);
+        let is_agents = options.system_prompt.is_none();
         let sandboxed = site.sandbox.as_ref().filter(|_| is_agents).map(ActiveSandbox::instruction);
         let frozen = (site.home.memory_version().is_some() && is_agents).then_some(FROZEN);
         let described = environment.as_ref().map(|it| it.text.as_str());
@@ -94,11 +94,11 @@ impl SystemPrompt {
             sandboxed,
             frozen,
             described,
-            settings.system_prompt_suffix.as_deref(),
+            options.system_prompt_suffix.as_deref(),
             output,
         ];
         Self {
-            replacement: settings.system_prompt.clone(),
+            replacement: options.system_prompt.clone(),
             additions: additions.into_iter().flatten().map(str::to_owned).collect(),
             tools: tools.iter().map(|name| (*name).to_owned()).collect(),
             plugin_layers,

@@ -161,12 +161,12 @@ impl ToolSetup<'_> {
         skipped: &[String],
         share: impl FnOnce(Vec<Arc<dyn Tool>>) -> Arc<SubAgentContext>,
     ) -> Result<(Toolbox, Option<Arc<SubAgentContext>>)> {
-        let settings = &self.settings.options;
+        let options = &self.settings.options;
         let mut tools = self.built_in(agent, extensions, memory.as_ref());
         let mut added = self.parent.map(|parent| parent.shared.tools.clone()).unwrap_or_default();
         added.extend(self.added(agent, extensions, &tools));
 
-        let mut hosted: Vec<_> = settings.tools.iter().cloned().map(hosted).collect();
+        let mut hosted: Vec<_> = options.tools.iter().cloned().map(hosted).collect();
         let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
         let served = servers.map(Servers::tools).unwrap_or_default();
         let test = self.settings.test_run();
@@ -175,7 +175,7 @@ impl ToolSetup<'_> {
             let known: Vec<_> = all.map(|tool| tool.spec().name.as_str()).collect();
             hosted.extend(test.stand_ins(&known, skipped));
         }
-        let sub_agents = (!agent.sub_agents.is_empty() && !settings.replace_builtin_tools)
+        let sub_agents = (!agent.sub_agents.is_empty() && !options.replace_builtin_tools)
             .then(|| share([&added[..], &served, &hosted].concat()));
         tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Arc::new(tool) as _));
         tools.extend(added);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::opener::Opener;
+use super::opener::{Entered, Opener};
 use crate::agent::{Agent, CLAUDE_FOLDER};
 use crate::env::Env;
 use crate::files::{self, yaml::Loose};
@@ -98,12 +98,12 @@ impl Opener {
         let is_trusted =
             self.settle_trust(settings.trust, &settings.trust_subject(), parts, env)?;
         let lacks_guard = !is_trusted && distrust(agent);
-        let (tools, own) = (&settings.options, &agent.manifest.permissions);
+        let (options, own) = (&settings.options, &agent.manifest.permissions);
         let mut permissions =
-            tools.permissions.clone().or_else(|| (!own.is_empty()).then(Default::default));
+            options.permissions.clone().or_else(|| (!own.is_empty()).then(Default::default));
         permissions.iter_mut().for_each(|permissions| permissions.join(own));
-        let (mode, workspace) = (tools.permission_mode, &settings.folders.workspace);
-        let policy = Policy::new(permissions.as_ref(), mode, tools.approver, workspace, env);
+        let (mode, workspace) = (options.permission_mode, &settings.folders.workspace);
+        let policy = Policy::new(permissions.as_ref(), mode, options.approver, workspace, env);
         let mut policy =
             policy.map_err(|cause| ErrorKind::Usage.error(format!("Permissions: {cause}")))?;
         if own.mode == Some(PermissionMode::Plan) && policy.mode() != PermissionMode::Plan {
@@ -139,6 +139,13 @@ impl Opener {
             store.remember(&subject, true).ok();
         }
         is_ours
+    }
+}
+
+impl Entered {
+    /// Those of the agent, if it has loaded, and then the entries of its `.env`.
+    pub fn parts_needing_trust(&self, agent: Option<&Agent>) -> Vec<String> {
+        agent.into_iter().flat_map(parts_needing_trust).chain(self.variables.parts()).collect()
     }
 }
 

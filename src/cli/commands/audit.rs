@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::common::{self, Common};
+use super::common::{self, Common, print_json};
 use crate::cli::Stop;
 use crate::cli::screen::{Screen, Tone};
 use crate::env::Env;
@@ -45,7 +45,7 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
     if flags.json {
         let mut object = json!(report);
         object["ok"] = report.fault.is_none().into();
-        screen.out(&format!("{object:#}\n"));
+        print_json(screen, &object);
     } else if report.fault.is_none() {
         summarise(&report, screen);
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::{self, Common};
+use super::common::{self, Common, print_json};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
@@ -26,7 +26,7 @@ pub(super) fn run(args: &Args, screen: &Screen, env: Env) -> Result<(), Stop> {
         args.filters.iter().all(|filter| label.contains(&filter.to_lowercase()))
     });
     if args.common.json {
-        screen.out(&format!("{:#}\n", listings.iter().map(as_json).collect::<Value>()));
+        print_json(screen, &listings.iter().map(as_json).collect::<Value>());
         return Ok(());
     }
     if listings.is_empty() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common;
+use super::common::{self, print_json};
 use crate::cli::Stop;
 use crate::cli::flags::Place;
 use crate::cli::screen::Screen;
@@ -120,7 +120,7 @@ fn list(listings: &[Listing], as_json: bool, screen: &Screen) {
         row
     });
     if as_json {
-        return screen.out(&format!("{:#}\n", rows.collect::<Value>()));
+        return print_json(screen, &rows.collect::<Value>());
     }
     if listings.is_empty() {
         let advice = "There are no plugins. Add one with `gitagent plugin install` or `init`.";

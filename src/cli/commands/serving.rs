@@ -1,13 +1,12 @@
 //! What `acp` and `mcp serve` share: their flags, and how they start and stop.
 
-use clap::builder::NonEmptyStringValueParser;
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::context::Context;
-use crate::cli::flags::{Limits, Permissions, Place};
+use crate::cli::flags::{Limits, ModelFlags, Permissions, Place};
 use crate::cli::{Stop, hints, telemetry};
 use crate::folders::Caller;
-use crate::protocol::{Effort, Hint, Result};
+use crate::protocol::{Hint, Result};
 use crate::sandbox;
 use crate::session::{Options, Services};
 
@@ -15,15 +14,8 @@ use crate::session::{Options, Services};
 pub(super) struct Flags {
     #[command(flatten)]
     pub place: Place,
-    /// provider:id, or provider:id@base-url
-    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
-    model: Option<String>,
-    /// How hard the model thinks: low, medium, high or max
-    #[arg(long, value_name = "LEVEL")]
-    effort: Option<Effort>,
-    /// Lay config/<NAME>.yaml over config/default.yaml
-    #[arg(short, long, value_name = "NAME")]
-    env: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
@@ -41,13 +33,10 @@ impl Flags {
     pub fn options(&self) -> Options {
         let network = self.sandbox_network.then_some(true);
         let options = Options {
-            model: self.model.clone(),
-            effort: self.effort,
-            env: self.env.clone(),
             max_turns: self.limits.max_turns,
             max_budget_usd: self.limits.max_budget_usd,
             sandbox: self.sandbox.then(|| sandbox::Options { network, ..Default::default() }),
-            ..Options::at(self.place.subject().location)
+            ..self.model.apply(Options::at(self.place.subject().location))
         };
         Options { caller: Caller::Server, ..self.permissions.apply(options, false) }
     }

@@ -16,7 +16,7 @@ use crate::cli::screen::{Screen, Tone};
 use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, questions, telemetry};
 use crate::policy::Approver;
-use crate::protocol::{Message, Result, Subtype, bail};
+use crate::protocol::{Message, Result, bail};
 use crate::service::WorkflowRun;
 use crate::session::Options;
 use crate::workflow::{Completed, Observer, Start};
@@ -120,7 +120,7 @@ fn report(completed: &Completed, as_json: bool, screen: &Screen) {
     if as_json {
         print_json(screen, completed);
     } else if completed.outputs != json!({}) {
-        screen.out(&format!("{:#}\n", completed.outputs));
+        print_json(screen, &completed.outputs);
     } else if let Some(last) = completed.steps.iter().rfind(|step| !step.output.is_empty()) {
         screen.out(&format!("{}\n", last.output));
     }
@@ -139,7 +139,7 @@ impl Observer for WorkflowPrinter<'_> {
         // The run's answer and its failure are printed at its end.
         match message {
             Message::Delta { .. } | Message::Assistant(_) => {}
-            Message::System { subtype: Subtype::Error | Subtype::HookBlocked, .. } => {}
+            _ if message.failure().is_some() => {}
             _ => self.printer.lock().message(message),
         }
     }

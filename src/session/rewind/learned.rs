@@ -42,13 +42,13 @@ impl LearnedFiles {
                 || (path.starts_with("memory/") && path.ends_with(".md"))
         };
         let paths = plan.changes.iter().map(|change| &change.path).chain(&plan.conflicts);
-        let is_kept = |path: &&String| {
+        let is_learned = |path: &&String| {
             is_memory(path) || path.starts_with("memory/") || path.starts_with("skills/")
         };
-        let paths: Vec<_> = paths.filter(is_kept).cloned().collect();
-        let mut kept = Self::default();
+        let paths: Vec<_> = paths.filter(is_learned).cloned().collect();
+        let mut learned = Self::default();
         if paths.is_empty() {
-            return Ok(kept);
+            return Ok(learned);
         }
         let family = family(state, log)?;
         let is_ours = |session: &SessionId| family.contains(session);
@@ -67,14 +67,14 @@ impl LearnedFiles {
             }
             match commits {
                 _ if !plan.changes.iter().any(|change| change.path == path) => {}
-                Err(cause) => kept.git_failure = Some(cause.to_string()),
+                Err(cause) => learned.git_failure = Some(cause.to_string()),
                 Ok(commits) if commits.iter().filter_map(|it| it.session.as_ref()).any(is_ours) => {
-                    kept.to_commit.push(path);
+                    learned.to_commit.push(path);
                 }
                 Ok(_) => {}
             }
         }
-        Ok(kept)
+        Ok(learned)
     }
 
     /// Gives a warning, if the user must know something about the commit.
@@ -104,10 +104,9 @@ impl LearnedFiles {
 }
 
 fn provenance(log: &Log) -> Result<Provenance> {
-    let origin = log.replies().last().map(|reply| &reply.origin);
     Ok(Provenance {
         session: log.header()?.session.clone(),
-        model: origin.map_or("none".into(), |it| format!("{}:{}", it.provider, it.model)),
+        model: log.replies().last().map_or("none".into(), |reply| reply.origin.label()),
         turn: log.replies().count() as u64,
     })
 }

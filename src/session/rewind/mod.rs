@@ -39,7 +39,7 @@ struct Part {
     folder: RootStore,
     steps: Steps,
     plan: Plan,
-    kept: LearnedFiles,
+    learned: LearnedFiles,
 }
 
 impl Rewinder<'_> {
@@ -123,7 +123,7 @@ impl Rewinder<'_> {
         journal: &mut dyn JournalSink,
         target: Target,
     ) -> Result<Option<String>> {
-        let Part { folder: RootStore { root, store, home }, plan, kept, .. } = part;
+        let Part { folder: RootStore { root, store, home }, plan, learned, .. } = part;
         let note = |record: &SnapshotId| {
             let paths = plan.changes.iter().map(|change| change.path.clone()).collect();
             let (root, record) = (*root, record.clone());
@@ -137,7 +137,7 @@ impl Rewinder<'_> {
         let Some(home) = home else { return store.apply(plan, note).map(|()| None) };
         memory::follow_rewind(home, self.env, || store.apply(plan, note))?;
         let committed =
-            kept.commit(self.log, self.env, home, &format!("Rewind to {}", target.name()));
+            learned.commit(self.log, self.env, home, &format!("Rewind to {}", target.name()));
         Ok(committed.unwrap_or_else(|cause| {
             Some(format!("Memory and skills are restored, but not committed: {cause}"))
         }))
@@ -180,15 +180,16 @@ impl Rewinder<'_> {
         let mut parts = Vec::new();
         for folder in all {
             let steps = Steps::read(self.log, folder.root, &route.undone, ending.as_ref());
-            let (mut plan, mut kept) = (Plan::default(), LearnedFiles::default());
+            let (mut plan, mut learned) = (Plan::default(), LearnedFiles::default());
             if !steps.recorded.is_empty() {
                 plan = folder.store.plan(&steps.recorded).context("Nothing can be rewound")?;
                 if let Some(home) = &folder.home {
                     let (state, store) = (&self.folders.home.state, &folder.store);
-                    kept = LearnedFiles::find(state, self.log, self.env, home, store, &mut plan)?;
+                    learned =
+                        LearnedFiles::find(state, self.log, self.env, home, store, &mut plan)?;
                 }
             }
-            parts.push(Part { folder, steps, plan, kept });
+            parts.push(Part { folder, steps, plan, learned });
         }
         let plan = self.summarise(target, &route, &parts);
         Ok(Proposal { route, ending, parts, plan })
