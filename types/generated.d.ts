@@ -1029,7 +1029,7 @@ lastResult?: string, };
 /**
  * What a command that is not a prompt came to.
  */
-export type SessionAnswer = { "type": "switched", model: string, unpriced: Array<string>, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "dropped" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, ids: Array<string | null>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
+export type SessionAnswer = { "type": "switched", model: string, } | { "type": "effort", effort: Effort | null, } | { "type": "compacted", done: boolean, } | { "type": "cleared" } | { "type": "dropped" } | { "type": "permissions" } & PermissionSummary | { "type": "diff", text: string, } | { "type": "prompts", titles: Array<string>, ids: Array<string | null>, } | { "type": "plan" } & RewindPlan | { "type": "rewound" } & Rewound;
 
 /**
  * Summaries for compaction, and failed attempts that were billed, count too.

@@ -357,3 +357,17 @@ test("gitagent models lists and filters the catalogue", async () => {
   );
   assert.equal((await gitagent(["models", "no-such-model"])).code, 1);
 });
+
+test("a sub-agent's model with no price is not shown as free", async (t) => {
+  const main = await serveModel(t, [call("delegate", { agent: "a", task: "Look" }), say("Done")]);
+  const sub = await serveModel(t, [say("Seen")]);
+  const cwd = agent({ "agents/a.md": `---\nmodel: ${sub.model}\n---\nLook` });
+  const { stdout } = await gitagent(["-m", "openai:gpt-4.1", "--trust"], {
+    cwd,
+    input: "Go\n/cost\n",
+    env: { OPENAI_BASE_URL: main.url, OPENAI_API_KEY: "not-a-real-key" },
+  });
+  assert.match(stdout, /^openai:gpt-4\.1: 20 in, 0 cached, 10 out · \$0\.\d{4}$/m);
+  assert.match(stdout, /^test:m: 10 in, 0 cached, 5 out · cost unknown$/m);
+  assert.match(stdout, /^Total: 45 tokens · \$0\.\d{4} and an unknown cost$/m);
+});

@@ -156,10 +156,7 @@ impl Client {
         }
         let answer = self.answer.take().ok_or("Stopped.")??;
         match (&answer, &mut self.loaded) {
-            (Answer::Switched { model, unpriced }, Some(loaded)) => {
-                loaded.model.clone_from(model);
-                loaded.unpriced.extend(unpriced.iter().cloned());
-            }
+            (Answer::Switched { model }, Some(loaded)) => loaded.model.clone_from(model),
             (Answer::Effort { effort }, Some(loaded)) => {
                 (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
             }
@@ -181,13 +178,12 @@ impl Client {
 
     /// What each model has used and cost so far.
     pub fn spending(&self) -> String {
-        let unpriced = self.loaded.as_ref().map_or(&[][..], |loaded| &loaded.unpriced);
-        spending::by_model(&self.handle.costs(), unpriced)
+        spending::by_model(&self.handle.costs())
     }
 
     pub fn show_status(&self) {
         if let Some(loaded) = self.loaded.as_ref().filter(|_| self.input.is_editing()) {
-            let total = spending::total(&self.handle.costs(), &loaded.unpriced);
+            let total = spending::total(&self.handle.costs());
             let percent =
                 |it: ContextUse| (it.tokens.saturating_mul(100) / it.window.max(1)).min(100);
             let context = self.context.map(|it| format!(" · context {}% full", percent(it)));
@@ -251,8 +247,8 @@ impl Client {
             self.screen
                 .note(Tone::Yellow, "What you typed meanwhile was not sent. Up brings it back.");
         }
-        if let Some(loaded) = self.loaded.as_ref().filter(|_| !self.input.is_editing()) {
-            self.printer.costs(&self.handle.costs(), &loaded.unpriced);
+        if !self.input.is_editing() {
+            self.printer.costs(&self.handle.costs());
         }
         Ok(outcome)
     }

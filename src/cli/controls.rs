@@ -11,7 +11,7 @@ use crate::session::{Answer, Command, Target};
 
 pub(super) async fn send(client: &mut Client, command: Command) -> Result<String, Stop> {
     Ok(match client.control(command).await? {
-        Answer::Switched { model, .. } => format!("The model is now {model}."),
+        Answer::Switched { model } => format!("The model is now {model}."),
         Answer::Effort { effort } => describe_effort(effort),
         // The `compacted` message has been shown.
         Answer::Compacted { done: true } | Answer::Dropped => String::new(),

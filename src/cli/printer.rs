@@ -246,10 +246,9 @@ impl Printer {
         }
     }
 
-    /// `unpriced` are the models whose cost is unknown, which is not the same as free.
-    pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
+    pub fn costs(&self, costs: &Costs) {
         if self.format != Format::Json && spending::tokens(costs) > 0 {
-            self.screen.hint(&spending::total(costs, unpriced));
+            self.screen.hint(&spending::total(costs));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tokens and cost in words. `unpriced` are the models whose cost is unknown, which is not free.
+//! Tokens and cost in words. A cost that is unknown is not shown as free.
 
 use crate::protocol::Costs;
 
@@ -6,20 +6,19 @@ pub(super) fn tokens(costs: &Costs) -> u64 {
     costs.model_usage.values().fold(0, |sum, model| sum.saturating_add(model.usage.total_tokens))
 }
 
-pub(super) fn total(costs: &Costs, unpriced: &[String]) -> String {
-    let is_unknown = costs.model_usage.keys().any(|model| unpriced.contains(model));
-    format!("{} tokens · {}", tokens(costs), price(costs.total_cost_usd, is_unknown))
+pub(super) fn total(costs: &Costs) -> String {
+    format!("{} tokens · {}", tokens(costs), price(costs.total_cost_usd, costs.cost_unknown))
 }
 
-pub(super) fn by_model(costs: &Costs, unpriced: &[String]) -> String {
+pub(super) fn by_model(costs: &Costs) -> String {
     let rows = costs.model_usage.iter().map(|(model, used)| {
         let usage = &used.usage;
         let input = usage.input_tokens.saturating_add(usage.cache_write_tokens);
         let (cached, output) = (usage.cache_read_tokens, usage.output_tokens);
-        let cost = price(usage.cost_usd, unpriced.contains(model));
+        let cost = price(usage.cost_usd, usage.cost_unknown);
         format!("{model}: {input} in, {cached} cached, {output} out · {cost}\n")
     });
-    format!("{}Total: {}", rows.collect::<String>(), total(costs, unpriced))
+    format!("{}Total: {}", rows.collect::<String>(), total(costs))
 }
 
 pub(super) fn price(usd: f64, is_unknown: bool) -> String {

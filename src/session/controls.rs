@@ -54,7 +54,7 @@ impl Session {
     }
 
     pub(super) fn switch_model(&mut self, chain: ModelChain) -> Answer {
-        let answer = Answer::Switched { model: chain.first().label(), unpriced: chain.unpriced() };
+        let answer = Answer::Switched { model: chain.first().label() };
         self.tools.note_models(&chain.specs);
         self.models.replace(chain);
         self.note_turn();

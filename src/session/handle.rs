@@ -135,10 +135,9 @@ pub struct ContextUse {
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SessionAnswer"))]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Answer {
-    /// These replace the fields of `Loaded`.
+    /// It replaces the `model` of `Loaded`.
     Switched {
         model: String,
-        unpriced: Vec<String>,
     },
     Effort {
         effort: Option<Effort>,
@@ -189,8 +188,6 @@ pub struct Loaded {
     pub mcp_prompts: Vec<PromptCommand>,
     /// The files that a first run created.
     pub scaffolded: Vec<&'static str>,
-    /// The models in use whose price is not known, so that their cost counts as 0.
-    pub unpriced: Vec<String>,
     #[serde(skip)]
     pub sandbox: Option<ActiveSandbox>,
     /// The last prompt of a session that goes on, and the last text that answered it.

@@ -130,7 +130,7 @@ pub(super) async fn open(
         tools: toolbox.names().into_iter().map(str::to_owned).collect(),
         mcp_prompts: servers.iter().flat_map(|it| it.prompts()).map(|it| it.command).collect(),
         scaffolded,
-        unpriced: chain.unpriced(),
+
         sandbox: site.sandbox.clone(),
         last_exchange: records.past.as_ref().and_then(last_exchange),
     })));

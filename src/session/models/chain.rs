@@ -90,11 +90,6 @@ impl ModelChain {
         custom.collect()
     }
 
-    pub fn unpriced(&self) -> Vec<String> {
-        let unpriced = self.models.iter().filter(|model| !model.info.has_price());
-        unpriced.map(|model| model.info.label()).collect()
-    }
-
     /// Says that the session starts on a fallback, if it does.
     pub fn opening_fallback(&self) -> Option<Message> {
         let (from, cause) = self.passed_over.as_ref()?;
