@@ -239,3 +239,14 @@ test("a command of one word runs in the shell, and a misspelt one still blocks",
   const [blocked] = await use(t, guarding("no-such-guard"), touch("never"));
   assert.match(blocked.error, /no-such-guard/);
 });
+
+test("permission_mode follows a change of the mode", async (t) => {
+  const cwd = agent({ ...hook("PreToolUse", "*", LOG), f: "" });
+  const turn = [call("read", { path: "f" }), say("Done")];
+  const { model } = await serveModel(t, [...turn, ...turn]);
+  await gitagent(["-m", model, "--trust"], { cwd, input: "One\n/plan\nTwo\n" });
+  assert.deepEqual(
+    logged(cwd).map((input) => input.permission_mode),
+    ["default", "plan"],
+  );
+});

@@ -32,7 +32,7 @@ pub(super) fn extend_payload(
 ) {
     payload["hook_event_name"] = json!(event.kind().claude_code_name());
     payload["cwd"] = workspace.dir.to_string_lossy().into();
-    payload["permission_mode"] = json!(session_info.permission_mode);
+    payload["permission_mode"] = (session_info.permission_mode)().name().into();
     match event {
         HookEvent::SessionStart => payload["source"] = session_info.source().into(),
         HookEvent::SessionEnd => payload["reason"] = "other".into(),

@@ -4,16 +4,16 @@
 use serde_json::{Value, json};
 
 use super::HookEvent;
-use crate::protocol::{SessionId, now};
+use crate::protocol::{PermissionMode, SessionId, now};
 
 /// What hooks are told about the session.
-#[derive(Clone)]
 pub struct HookSessionInfo {
     pub session_id: SessionId,
     pub agent_name: String,
     pub model: String,
     pub turn: u64,
-    pub permission_mode: &'static str,
+    /// The user can change the mode at any time.
+    pub permission_mode: Box<dyn Fn() -> PermissionMode + Send>,
     pub is_resumed: bool,
 }
 

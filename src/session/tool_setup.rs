@@ -306,12 +306,12 @@ impl ToolSetup<'_> {
         let (name, host) = (&agent.manifest.name, &self.services.host);
         let own = agent.hooks.iter().map(script_hook);
         let all: Vec<_> = own.chain(extensions.hooks.iter().cloned()).collect();
-        let session_info = HookSessionInfo {
+        let session_info = |policy: Policy| HookSessionInfo {
             session_id: records.id.clone(),
             agent_name: name.clone(),
             model: String::new(),
             turn: 0,
-            permission_mode: policy.mode().name(),
+            permission_mode: Box::new(move || policy.mode()),
             is_resumed: records.past.is_some(),
         };
         let parent = self.parent.map(|parent| parent.shared.context.hooks.clone());
@@ -319,6 +319,7 @@ impl ToolSetup<'_> {
         Hooks {
             sdk: SdkHooks::new(host, &self.settings.options.hooks, &records.id, name),
             agent: (!all.is_empty()).then(|| {
+                let session_info = session_info(policy.clone());
                 Arc::new(AgentHooks::new(all, session_info, workspace, host.clone(), warn))
             }),
             feedback: parent
