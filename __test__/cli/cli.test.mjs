@@ -371,3 +371,15 @@ test("a sub-agent's model with no price is not shown as free", async (t) => {
   assert.match(stdout, /^test:m: 10 in, 0 cached, 5 out · cost unknown$/m);
   assert.match(stdout, /^Total: 45 tokens · \$0\.\d{4} and an unknown cost$/m);
 });
+
+test("the mode that the user set holds after /resume", async (t) => {
+  const { dir } = await cli(t, [say("Sweet")], ["Tell of pears"]);
+  for (const command of ["/plan", "/permissions default"]) {
+    const script = [call("write", { path: "f", content: "x" }), say("Done")];
+    const input = `${command}\n/resume pears\nWrite\n`;
+    const { requests, stderr } = await cli(t, script, [], { dir, input });
+    assert.equal(dialogue(requests[0])[0], "user: Tell of pears");
+    assert.match(stderr, /Tool "write" was refused/);
+    assert.equal(existsSync(join(dir, "f")), false);
+  }
+});

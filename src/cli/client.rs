@@ -16,7 +16,9 @@ use super::stop::unless_interrupted;
 use super::{Signal, Stop, View, slash, spending, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
-use crate::protocol::{Details, Message, Object, Prompt, Result, SessionId, Subtype};
+use crate::protocol::{
+    Details, Message, Object, PermissionMode, Prompt, Result, SessionId, Subtype,
+};
 use crate::sandbox;
 use crate::session::{
     self, Answer, Command, ContextUse, Event, Handle, Loaded, Options, Outcome, OutputFormat,
@@ -41,6 +43,8 @@ pub(super) struct Client {
     printer: Printer,
     pub loaded: Option<Loaded>,
     context: Option<ContextUse>,
+    /// What `/plan` or `/permissions` last asked for, which also holds after `/resume`.
+    chosen_mode: Option<Option<PermissionMode>>,
     /// The shell command that the user typed, which needs no second yes.
     own_command: Option<Object>,
     has_error: bool,
@@ -78,6 +82,7 @@ impl Client {
             options,
             services,
             context: None,
+            chosen_mode: None,
             own_command: None,
             signals,
             screen: screen.clone(),
@@ -125,6 +130,9 @@ impl Client {
         self.wait_until_open().await?;
         self.screen.hint(&format!("Session {id}"));
         self.send(Command::Start).await?;
+        if let Some(mode) = self.chosen_mode {
+            self.control(Command::SetPermissionMode(mode)).await?;
+        }
         self.show_last_exchange();
         Ok(())
     }
@@ -151,6 +159,9 @@ impl Client {
 
     /// Sends a command that has an answer. `Stop::Failed` says why it has none.
     pub async fn control(&mut self, command: Command) -> Result<Answer, Stop> {
+        if let Command::SetPermissionMode(mode) = command {
+            self.chosen_mode = Some(mode);
+        }
         if self.send(command).await? == Outcome::Interrupted && !self.screen.ttys.stdin {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
