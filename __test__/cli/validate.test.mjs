@@ -119,3 +119,40 @@ test("validate names a time that never comes, and a skill or sub-agent that does
     ],
   );
 });
+
+const problemsOf = async (cwd) =>
+  JSON.parse((await gitagent(["validate", "--json"], { cwd })).stdout).problems;
+
+test("validate names a skill that is in the wrong place", async () => {
+  const misplaced = [
+    "skills/b.md",
+    "skills/c/c.md",
+    "skills/d/SKILLS.md",
+    "skills/group/e/SKILL.md",
+  ];
+  const others = ["skills/README.md", "skills/s/s.md", "skills/shared/notes.md"];
+  const problems = await problemsOf(
+    folder({
+      ...SOUND,
+      ...Object.fromEntries([...misplaced, ...others].map((path) => [path, "Prose"])),
+    }),
+  );
+  assert.deepEqual(
+    problems,
+    misplaced.map((file) => ({
+      file,
+      line: 1,
+      severity: "warning",
+      message: "does not load, since a skill is a folder with a SKILL.md",
+      fix: "Move it to skills/<name>/SKILL.md.",
+    })),
+  );
+});
+
+test("a problem of agent.yml is given with that file and its line", async () => {
+  const yaml = "name: a\nmodel: nope:x\nmcp_servers:\n  good: {command: x}\n  bad: {}\n";
+  const places = async (file) =>
+    (await problemsOf(folder({ [file]: yaml }))).map((it) => `${it.file}:${it.line}`);
+  for (const file of ["agent.yaml", "agent.yml"])
+    assert.deepEqual(await places(file), [`${file}:2`, `${file}:5`]);
+});

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::findings::Findings;
 use super::manifest::Reference;
-use super::root::{PartFolder, dedup_by_name};
+use super::root::{PartFolder, dedup_by_name, stem};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::{Prompt, Result};
@@ -18,6 +18,10 @@ const MAX_DESCRIPTION_CHARS: usize = 1_024;
 /// Where skills are looked for. The first skill with a name wins.
 pub(super) const FOLDERS: [&str; 4] =
     ["skills", ".agents/skills", ".claude/skills", ".github/skills"];
+
+/// Markdown files that belong beside skills.
+const NOT_SKILLS: [&str; 6] =
+    ["README", "AGENTS", "CLAUDE", "CHANGELOG", "CONTRIBUTING", "LICENSE"];
 
 /// Serialises as the SDK's `SkillMetadata`.
 #[derive(Debug, Clone, Serialize)]
@@ -99,6 +103,20 @@ impl Library {
         skills
     }
 
+    /// Notes the Markdown in the agent's own skills folders that looks meant as a skill and does
+    /// not load. It lists more folders than loading does, so only `validate` calls it.
+    pub fn report_misplaced(&self, findings: &mut Findings) {
+        let all = self.0.iter().map(|it| &it.part_folder);
+        for skills in all.filter(|it| it.root.is_own() && !it.folder.is_empty()) {
+            for path in misplaced(skills) {
+                let cause = "does not load, since a skill is a folder with a SKILL.md";
+                let fix =
+                    format!("Move it to {}.", skills.root.show(&skills.join("<name>/SKILL.md")));
+                findings.advise(skills.root.problem(&path, "", cause), fix);
+            }
+        }
+    }
+
     pub fn all(&self) -> Vec<Skill> {
         self.discover(&mut Findings::default())
     }
@@ -178,6 +196,26 @@ fn folders(part_folder: &PartFolder, findings: &mut Findings) -> Vec<String> {
         return vec![".".into()];
     }
     names.iter().map(|name| part_folder.join(name)).collect()
+}
+
+/// Loose files, files with a name other than `SKILL.md`, and skills that are one folder too deep.
+fn misplaced(skills: &PartFolder) -> Vec<String> {
+    let root = &skills.root;
+    let find = |path: String| root.find(&path).ok().flatten();
+    let mut paths = Vec::new();
+    for name in skills.names(&mut Findings::default()) {
+        let path = skills.join(&name);
+        if !root.source.is_folder(&path) {
+            let is_skill = |stem: &str| !NOT_SKILLS.iter().any(|it| it.eq_ignore_ascii_case(stem));
+            paths.extend(stem(&name, &["md"]).is_some_and(is_skill).then_some(path));
+        } else if find(format!("{path}/SKILL.md")).is_none() {
+            paths
+                .extend([&*name, "SKILLS"].iter().filter_map(|it| find(format!("{path}/{it}.md"))));
+            let inner = root.source.list(&path).unwrap_or_default();
+            paths.extend(inner.iter().filter_map(|it| find(format!("{path}/{it}/SKILL.md"))));
+        }
+    }
+    paths
 }
 
 fn read(part_folder: &PartFolder, folder: &str, findings: &mut Findings) -> Option<Skill> {

@@ -91,17 +91,19 @@ fn check(
     let Some(mut agent) = findings.or_note(Severity::Fatal, loaded) else { return };
     findings.0.append(&mut agent.findings.0);
     let root = Root::own(Source::Folder(site.dir.into()), site.dir, site.workspace);
-    let at = |needle: &str, cause: String| root.problem("agent.yaml", needle, cause);
+    let file = root.find_yaml("agent").ok().flatten().unwrap_or_else(|| "agent.yaml".into());
+    let at = |needle: &str, cause: String| root.problem(&file, needle, cause);
+    agent.library.report_misplaced(findings);
 
     let models = &agent.manifest.model;
     // A sub-agent also has its parent's skills, and an unfetched source may bring any part.
-    let is_whole = depth == 0 && agent.remotes.iter().all(|remote| remote.cached.is_some());
+    let is_whole = depth == 0 && is_all_fetched(&agent);
     if is_whole && models.preferred.is_none() && agent.config.model_override.is_none() {
         let problem = at("model", "no model is set, so a run takes any whose key is set".into());
         findings.advise(problem, "Set model.preferred; `gitagent models` lists them.");
     }
-    let roles = std::iter::once(Role::Preferred).chain(std::iter::repeat(Role::Fallback));
-    for (spec, role) in models.preferred.iter().chain(&models.fallback).zip(roles) {
+    let preferred = models.preferred.iter().map(|spec| (spec, Role::Preferred));
+    for (spec, role) in preferred.chain(models.fallback.iter().map(|spec| (spec, Role::Fallback))) {
         if spec != "inherit"
             && let Err(error) = Model::resolve(spec, role, site.env)
         {
@@ -110,7 +112,7 @@ fn check(
         }
     }
     let problems = mcp::declared(&agent.manifest.mcp_servers, &Value::Null).problems;
-    let manifest = Source::Folder(site.dir.into()).text("agent.yaml", 1 << 20);
+    let manifest = root.source.text(&file, 1 << 20);
     let manifest = manifest.ok().flatten().map(|(_, decoded)| decoded.text).unwrap_or_default();
     for mcp::EntryProblem { name, message, fix } in problems {
         let mut problem = at("mcp_servers", message);
@@ -150,6 +152,10 @@ fn check(
     }
 }
 
+fn is_all_fetched(agent: &Agent) -> bool {
+    agent.remotes.iter().all(|remote| remote.cached.is_some())
+}
+
 /// The line of the entry of that name, in the map or list that is under line `heading`.
 fn entry_line(yaml: &str, heading: usize, name: &str) -> Option<usize> {
     let lines = yaml.lines().zip(1..).skip(heading);
@@ -166,11 +172,10 @@ fn entry_line(yaml: &str, heading: usize, name: &str) -> Option<usize> {
 
 fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findings) -> KnownTools {
     let mut known = parent.map(|parent| parent.tools.clone()).unwrap_or_default();
-    let declared = agent.tools.iter().chain(agent.plugins.iter().flat_map(|plugin| &plugin.tools));
-    known.names.extend(declared.map(|tool| tool.name.clone()));
+    known.names.extend(agent.all_tools().map(|tool| tool.name.clone()));
     known.has_servers |= !agent.manifest.mcp_servers.is_null();
-    known.is_incomplete |= agent.plugins.iter().any(|plugin| plugin.entry.is_some())
-        || agent.remotes.iter().any(|remote| remote.cached.is_none());
+    known.is_incomplete |=
+        agent.plugins.iter().any(|plugin| plugin.entry.is_some()) || !is_all_fetched(agent);
     if !known.is_incomplete {
         let tools = ToolNames::new(known.names.iter().map(String::as_str), known.has_servers);
         let own_limits = parent.iter().flat_map(|parent| parent.sub_agent.limits.check(&tools));
@@ -207,8 +212,7 @@ fn check_cases(cases: Cases, agent: Option<&Agent>, dir: &Path, findings: &mut F
     for (_, problem) in cases.problems {
         findings.error(problem, "Correct the case. docs/evals.md describes its keys.");
     }
-    let is_whole = |agent: &&Agent| agent.remotes.iter().all(|remote| remote.cached.is_some());
-    let Some(agent) = agent.filter(is_whole) else { return };
+    let Some(agent) = agent.filter(|agent| is_all_fetched(agent)) else { return };
     let has_all_tools = agent.plugins.iter().all(|plugin| plugin.entry.is_none())
         && agent.sub_agents.iter().all(|it| matches!(it.definition, Definition::Instructions(_)));
     let tools = ToolNames::new(
