@@ -357,3 +357,29 @@ test("gitagent models lists and filters the catalogue", async () => {
   );
   assert.equal((await gitagent(["models", "no-such-model"])).code, 1);
 });
+
+test("a sub-agent's model with no price is not shown as free", async (t) => {
+  const main = await serveModel(t, [call("delegate", { agent: "a", task: "Look" }), say("Done")]);
+  const sub = await serveModel(t, [say("Seen")]);
+  const cwd = agent({ "agents/a.md": `---\nmodel: ${sub.model}\n---\nLook` });
+  const { stdout } = await gitagent(["-m", "openai:gpt-4.1", "--trust"], {
+    cwd,
+    input: "Go\n/cost\n",
+    env: { OPENAI_BASE_URL: main.url, OPENAI_API_KEY: "not-a-real-key" },
+  });
+  assert.match(stdout, /^openai:gpt-4\.1: 20 in, 0 cached, 10 out · \$0\.\d{4}$/m);
+  assert.match(stdout, /^test:m: 10 in, 0 cached, 5 out · cost unknown$/m);
+  assert.match(stdout, /^Total: 45 tokens · \$0\.\d{4} and an unknown cost$/m);
+});
+
+test("the mode that the user set holds after /resume", async (t) => {
+  const { dir } = await cli(t, [say("Sweet")], ["Tell of pears"]);
+  for (const command of ["/plan", "/permissions default"]) {
+    const script = [call("write", { path: "f", content: "x" }), say("Done")];
+    const input = `${command}\n/resume pears\nWrite\n`;
+    const { requests, stderr } = await cli(t, script, [], { dir, input });
+    assert.equal(dialogue(requests[0])[0], "user: Tell of pears");
+    assert.match(stderr, /Tool "write" was refused/);
+    assert.equal(existsSync(join(dir, "f")), false);
+  }
+});

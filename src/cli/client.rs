@@ -16,7 +16,9 @@ use super::stop::unless_interrupted;
 use super::{Signal, Stop, View, slash, spending, variables};
 use crate::env::{Env, Secrets};
 use crate::files;
-use crate::protocol::{Details, Message, Object, Prompt, Result, SessionId, Subtype};
+use crate::protocol::{
+    Details, Message, Object, PermissionMode, Prompt, Result, SessionId, Subtype,
+};
 use crate::sandbox;
 use crate::session::{
     self, Answer, Command, ContextUse, Event, Handle, Loaded, Options, Outcome, OutputFormat,
@@ -41,6 +43,8 @@ pub(super) struct Client {
     printer: Printer,
     pub loaded: Option<Loaded>,
     context: Option<ContextUse>,
+    /// What `/plan` or `/permissions` last asked for, which also holds after `/resume`.
+    chosen_mode: Option<Option<PermissionMode>>,
     /// The shell command that the user typed, which needs no second yes.
     own_command: Option<Object>,
     has_error: bool,
@@ -78,6 +82,7 @@ impl Client {
             options,
             services,
             context: None,
+            chosen_mode: None,
             own_command: None,
             signals,
             screen: screen.clone(),
@@ -125,6 +130,9 @@ impl Client {
         self.wait_until_open().await?;
         self.screen.hint(&format!("Session {id}"));
         self.send(Command::Start).await?;
+        if let Some(mode) = self.chosen_mode {
+            self.control(Command::SetPermissionMode(mode)).await?;
+        }
         self.show_last_exchange();
         Ok(())
     }
@@ -151,15 +159,15 @@ impl Client {
 
     /// Sends a command that has an answer. `Stop::Failed` says why it has none.
     pub async fn control(&mut self, command: Command) -> Result<Answer, Stop> {
+        if let Command::SetPermissionMode(mode) = command {
+            self.chosen_mode = Some(mode);
+        }
         if self.send(command).await? == Outcome::Interrupted && !self.screen.ttys.stdin {
             return Err(Stop::Signalled(Signal::Interrupt));
         }
         let answer = self.answer.take().ok_or("Stopped.")??;
         match (&answer, &mut self.loaded) {
-            (Answer::Switched { model, unpriced }, Some(loaded)) => {
-                loaded.model.clone_from(model);
-                loaded.unpriced.extend(unpriced.iter().cloned());
-            }
+            (Answer::Switched { model }, Some(loaded)) => loaded.model.clone_from(model),
             (Answer::Effort { effort }, Some(loaded)) => {
                 (loaded.effort, self.printer.shows_thinking) = (*effort, effort.is_some());
             }
@@ -181,13 +189,12 @@ impl Client {
 
     /// What each model has used and cost so far.
     pub fn spending(&self) -> String {
-        let unpriced = self.loaded.as_ref().map_or(&[][..], |loaded| &loaded.unpriced);
-        spending::by_model(&self.handle.costs(), unpriced)
+        spending::by_model(&self.handle.costs())
     }
 
     pub fn show_status(&self) {
         if let Some(loaded) = self.loaded.as_ref().filter(|_| self.input.is_editing()) {
-            let total = spending::total(&self.handle.costs(), &loaded.unpriced);
+            let total = spending::total(&self.handle.costs());
             let percent =
                 |it: ContextUse| (it.tokens.saturating_mul(100) / it.window.max(1)).min(100);
             let context = self.context.map(|it| format!(" · context {}% full", percent(it)));
@@ -251,8 +258,8 @@ impl Client {
             self.screen
                 .note(Tone::Yellow, "What you typed meanwhile was not sent. Up brings it back.");
         }
-        if let Some(loaded) = self.loaded.as_ref().filter(|_| !self.input.is_editing()) {
-            self.printer.costs(&self.handle.costs(), &loaded.unpriced);
+        if !self.input.is_editing() {
+            self.printer.costs(&self.handle.costs());
         }
         Ok(outcome)
     }

@@ -199,10 +199,8 @@ impl Printer {
 
     fn json(&self, message: &Message) {
         self.screen.out(&format!("{}\n", serde_json::json!(message)));
-        if let Message::System { subtype: Subtype::Error | Subtype::HookBlocked, content, .. } =
-            message
-        {
-            self.screen.error(content);
+        if let Some(error) = message.failure() {
+            self.screen.error(&error.message);
         }
     }
 
@@ -248,10 +246,9 @@ impl Printer {
         }
     }
 
-    /// `unpriced` are the models whose cost is unknown, which is not the same as free.
-    pub fn costs(&self, costs: &Costs, unpriced: &[String]) {
+    pub fn costs(&self, costs: &Costs) {
         if self.format != Format::Json && spending::tokens(costs) > 0 {
-            self.screen.hint(&spending::total(costs, unpriced));
+            self.screen.hint(&spending::total(costs));
         }
     }
 
