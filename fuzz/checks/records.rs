@@ -1,13 +1,14 @@
-//! The journal and the audit log, as a crash, an editor or a stranger may leave them.
+//! The journal, the audit log and a store's records, as a crash, an editor or a stranger may leave them.
 
 use std::fs;
 use std::sync::LazyLock;
 
 use gitagent::env::Secrets;
 use gitagent::files::StateDir;
-use gitagent::journal::Log;
+use gitagent::journal::{Log, Step, VERSION};
 use gitagent::observe::audit::{self, Audit};
 use gitagent::protocol::{Item, Message, Subtype, Usage};
+use gitagent::store::StoredFolder;
 use serde_json::{Value, json};
 
 pub fn journal(bytes: &[u8]) {
@@ -24,7 +25,12 @@ pub fn journal(bytes: &[u8]) {
         assert!(log.route_to_prompt(number as u32).unwrap().to < log.tip());
     }
     assert!(log.route_to_undo().is_none_or(|route| route.to < log.tip()));
-    check_history(log.into_conversation().history().items());
+    let conversation = log.into_conversation();
+    let due = if let Step::Run(calls) = conversation.next_step() { calls } else { Vec::new() };
+    for pending in conversation.pending() {
+        assert!(due.iter().any(|call| call.id == pending.tool_call_id));
+    }
+    check_history(conversation.history().items());
 }
 
 /// Providers refuse a history in which a call and its result are not neighbours.
@@ -45,7 +51,8 @@ fn check_history(items: &[Item]) {
 
 /// Each byte is one well-formed entry, so that the fuzzer explores their order.
 pub fn fold(input: &[u8]) {
-    let header = json!({ "type": "session", "version": 2, "session": "s", "agent": "a" });
+    let version = if input.is_ascii() { 2 } else { VERSION };
+    let header = json!({ "type": "session", "version": version, "session": "s", "agent": "a" });
     let entries = std::iter::once(header).chain(input.iter().take(24).map(entry));
     let lines = entries.enumerate().map(|(id, mut line)| {
         if line["type"] == "rewind" {
@@ -63,6 +70,7 @@ pub fn fold(input: &[u8]) {
 fn entry(byte: &u8) -> Value {
     let number = byte / 8 % 4;
     match byte % 8 {
+        kind if !byte.is_ascii() => newer_entry(kind, number),
         0 => json!({ "type": "prompt", "content": "Go" }),
         1 => {
             let call =
@@ -84,6 +92,21 @@ fn entry(byte: &u8) -> Value {
         5 => json!({ "type": "reminder", "content": "Again" }),
         6 => json!({ "type": "rewind", "from": byte / 8 }),
         _ => json!({ "type": if number < 2 { "before" } else { "after" }, "snapshot": "s" }),
+    }
+}
+
+/// The entries that came after version 2, and those that the bytes below 128 have no room for.
+fn newer_entry(kind: u8, number: u8) -> Value {
+    let id = number.to_string();
+    match kind {
+        0 => json!({ "type": "approval", "callId": id }),
+        1 => json!({ "type": "started", "callId": id, "args": { "a": 1 } }),
+        2 => json!({ "type": "steer", "content": "Also" }),
+        3 => json!({ "type": "setup", "system": id, "tools": [] }),
+        4 => json!({ "type": "changed", "paths": ["a"], "record": id, "rewind": number == 3 }),
+        5 => json!({ "type": "unchanged", "record": id }),
+        6 => json!({ "type": "error", "message": "No" }),
+        _ => json!({ "type": "end" }),
     }
 }
 
@@ -133,4 +156,43 @@ fn lines(log: &[u8]) -> Vec<&[u8]> {
     let log = log.strip_prefix(b"\xef\xbb\xbf").unwrap_or(log);
     let lines = log.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
     lines.filter(|line| !line.is_empty()).collect()
+}
+
+/// Each part between `~` signs is the next content of one file, or deletes it if it is empty.
+/// Another machine must get each of them from the records alone.
+pub fn store(input: &[u8]) {
+    let open = |records: &[String]| {
+        let folder = tempfile::tempdir().unwrap();
+        let stored = StoredFolder::of_files(StoredFolder::FILES, folder.path().into(), records);
+        (stored.unwrap(), folder)
+    };
+    let ((mut writer, folder), mut log) = (open(&[]), Vec::new());
+    for content in input.split(|byte| *byte == b'~').take(4) {
+        fs::write(folder.path().join("a"), content).unwrap();
+        if content.is_empty() {
+            fs::remove_file(folder.path().join("a")).unwrap();
+        }
+        writer.collect().unwrap();
+        let records = writer.records().unwrap();
+        writer.note_saved(&records).unwrap();
+        // Postgres keeps no NUL in a text.
+        assert!(records.iter().all(|record| !record.contains(['\0', '\n'])));
+        log.extend(records);
+        let restored = fs::read(open(&log).1.path().join("a")).ok();
+        assert_eq!(restored.as_deref(), Some(content).filter(|it| !it.is_empty()));
+    }
+}
+
+/// Each line is a record. None may write beside the folder, or make it a repository.
+pub fn store_record(text: &str) {
+    let records: Vec<_> = text.lines().map(str::to_owned).collect();
+    let top = tempfile::tempdir().unwrap();
+    let folder = top.path().join("files");
+    fs::create_dir(&folder).unwrap();
+    let stored = StoredFolder::of_files(StoredFolder::FILES, folder.clone(), &records);
+    if let Ok(stored) = stored {
+        assert_eq!(stored.length, records.len());
+    }
+    assert_eq!(fs::read_dir(top.path()).unwrap().count(), 1);
+    assert!(!folder.join(".git").exists());
 }

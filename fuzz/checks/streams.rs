@@ -6,8 +6,11 @@ use gitagent::cli::Markdown;
 use gitagent::env::Env;
 use gitagent::http::sse::Parser;
 use gitagent::journal::{Entry, Line};
-use gitagent::model::{Model, Role, read_body};
-use gitagent::protocol::{Part, Reply, StopReason};
+use gitagent::model::think_tags::{self, Splitter};
+use gitagent::model::{Api, Model, Role, read_body};
+use gitagent::protocol::{DeltaKind, Part, Reply, StopReason};
+
+use super::parts;
 
 fn piece_size(input: &[u8]) -> usize {
     1 + input.len() % 7
@@ -46,19 +49,28 @@ pub fn frames(input: &[u8]) {
         frame.extend(crc32fast::hash(&frame).to_be_bytes());
         body.extend(frame);
     }
-    let (model, kind) = ("amazon-bedrock:m", "application/vnd.amazon.eventstream");
+    let (model, kind) = (&resolve("amazon-bedrock:m"), "application/vnd.amazon.eventstream");
     check_reply(model, kind, &body);
     check_reply(model, kind, input);
 }
 
 pub fn wire(model: &str, body: &[u8]) {
     let kind = if body.starts_with(b"{") { "application/json" } else { "text/event-stream" };
-    check_reply(model, kind, body);
+    check_reply(&resolve(model), kind, body);
 }
 
-fn check_reply(model: &str, kind: &str, body: &[u8]) {
-    let model = Model::resolve(model, Role::Preferred, &Env::default()).unwrap();
-    let read = |size| read_body(&model, kind, body.chunks(size));
+pub fn ollama(body: &[u8]) {
+    let mut model = resolve("ollama:m");
+    model.set_api(Api::Ollama);
+    check_reply(&model, "application/x-ndjson", body);
+}
+
+fn resolve(model: &str) -> Model {
+    Model::resolve(model, Role::Preferred, &Env::default()).unwrap()
+}
+
+fn check_reply(model: &Model, kind: &str, body: &[u8]) {
+    let read = |size| read_body(model, kind, body.chunks(size));
     let (whole, cut) = (read(usize::MAX), read(piece_size(body)));
     assert_eq!(whole.clone().map(without_ids), cut.map(without_ids));
     let Ok(reply) = whole else { return };
@@ -108,4 +120,42 @@ pub fn markdown(text: &str) {
             assert_eq!(letters(&expected), letters(text));
         }
     }
+}
+
+/// A language and its code. Colours change none of the characters.
+pub fn highlight(input: &str) {
+    let [language, code] = parts(input);
+    if language.contains(['`', '\n', '\r']) || code.contains("``") {
+        return;
+    }
+    let [coloured, plain] = [true, false].map(|has_colour| {
+        let mut markdown = Markdown::new(has_colour);
+        markdown.push(&format!("```{language}\n{code}"), 80) + &markdown.finish(80)
+    });
+    let mut pieces = coloured.split("\x1b[");
+    let first = pieces.next().unwrap().to_owned();
+    assert_eq!(pieces.fold(first, |text, it| text + it.split_once('m').unwrap().1), plain);
+}
+
+/// What is shown as it streams is what is stored, and the model gets its own text back.
+pub fn think_tags(text: &str) {
+    let original = vec![Part::Text { text: text.into(), echo: None }];
+    let mut parts = original.clone();
+    think_tags::split(&mut parts);
+    let stored = match &parts[..] {
+        [Part::Thinking { text: thought, .. }, Part::Text { text, .. }] => [thought.as_str(), text],
+        _ => ["", text],
+    };
+    for pieces in [vec![text], text.split_inclusive(|_| true).collect()] {
+        let (mut splitter, mut shown) = (Splitter::default(), [String::new(), String::new()]);
+        let mut emit = |kind, piece: &str| {
+            assert!(!piece.is_empty());
+            shown[usize::from(kind == DeltaKind::Text)] += piece;
+        };
+        pieces.iter().for_each(|piece| splitter.push(piece, &mut emit));
+        splitter.finish(&mut emit);
+        assert_eq!(shown, stored);
+    }
+    think_tags::join(&mut parts);
+    assert_eq!(parts, original);
 }

@@ -45,6 +45,7 @@ use context::Context;
 use hints::wording;
 pub use markdown::Markdown;
 use screen::Screen;
+pub use stdio::request_id;
 use stop::{Stop, unless_signalled};
 pub use terminal::{Received, Signal, Stream, Terminal, Ttys, WebUi};
 

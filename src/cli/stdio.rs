@@ -46,7 +46,7 @@ async fn next_message(terminal: &dyn Terminal) -> Option<String> {
 }
 
 /// The id of a request that has it before or after its `params`, so that its sender stops waiting.
-fn request_id(head: &str, tail: &str) -> Option<Value> {
+pub fn request_id(head: &str, tail: &str) -> Option<Value> {
     const ID: &str = r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#;
     let (before, _) = head.split_once("\"params\"")?;
     let find =

@@ -30,7 +30,7 @@ const MAX_SUSPECTS: usize = 1_000;
 
 /// A faulty message that has an id becomes one that fails its call, or that we refuse. `None` for
 /// noise.
-pub(super) fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
+pub fn read(bytes: &[u8]) -> Option<ServerJsonRpcMessage> {
     let faulty = || stand_in(bytes).or_else(|| broken_answer(bytes));
     serde_json::from_slice(bytes).ok().or_else(|| serde_json::from_value(faulty()?).ok())
 }

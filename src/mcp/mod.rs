@@ -29,6 +29,7 @@ use futures_util::future::join_all;
 
 pub use config::{Declared, EntryProblem, OAuth, Server, SignInUse, Transport, Unused, declared};
 pub use elicitation::Person;
+pub use incoming::read as read_message;
 pub use manage::{State, Status, log_in, log_out, statuses};
 pub use names::Names;
 pub use oauth::Browser;

@@ -34,13 +34,13 @@ mod urls;
 mod web_search;
 mod wire;
 
+pub use api::Api;
 pub use client::Client;
 pub use failure::{Failure, FailureKind};
 pub use info::ModelInfo;
 pub use overrides::Overrides;
-pub use provider::is_known_provider;
-pub use provider::{default_of, is_endpoint_variable};
-pub use reply_builder::Progress;
+pub use provider::{default_of, is_endpoint_variable, is_known_provider};
+pub use reply_builder::{Progress, think_tags};
 pub use resolve::{Listing, Model, Role, default_model, list_models};
 pub use setup::Setup;
 pub use stream::read_body;

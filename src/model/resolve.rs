@@ -150,7 +150,7 @@ impl Model {
         }
     }
 
-    pub(super) fn set_api(&mut self, api: Api) {
+    pub fn set_api(&mut self, api: Api) {
         self.api = api;
         self.info.api = provider::api_name(api, &self.info.provider);
     }

@@ -44,6 +44,7 @@ mod tool_setup;
 mod tools;
 mod trust;
 
+pub use answer::written_call;
 pub use changes::files_before;
 pub use check::{Checked, check};
 pub use declared_servers::{DeclaredServers, declared_servers};

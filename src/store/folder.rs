@@ -77,7 +77,7 @@ enum Source {
     Scans(Files),
 }
 
-pub(super) struct StoredFolder {
+pub struct StoredFolder {
     pub log: &'static str,
     /// How many records `stored` is made of.
     pub length: usize,

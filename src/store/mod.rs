@@ -10,4 +10,5 @@ mod replica;
 mod scratch;
 
 pub use client::{Client, log_name};
+pub use folder::StoredFolder;
 pub use replica::{Part, Replica, Wanted};

@@ -57,7 +57,7 @@ pub use spec::{arguments, invalid_arguments, parameters, spec, spec_of};
 pub use tool::Tool;
 pub use tool_search::TOOL_SEARCH;
 pub use toolbox::{RegisteredTool, Toolbox};
-pub use web_fetch::WebFetch;
+pub use web_fetch::{WebFetch, to_markdown};
 pub use write::write;
 
 pub use crate::protocol::Access;

@@ -165,7 +165,7 @@ async fn read(mut response: reqwest::Response, url: &Url) -> Result<String> {
     Ok(text)
 }
 
-async fn to_markdown(html: String) -> Result<String> {
+pub async fn to_markdown(html: String) -> Result<String> {
     if nesting(&html) > MAX_NESTING {
         bail!("its elements are nested past the limit of {MAX_NESTING} levels");
     }

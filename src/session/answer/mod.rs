@@ -4,7 +4,7 @@
 
 mod defect;
 mod repeats;
-mod written_call;
+pub mod written_call;
 
 use std::pin::pin;
 use std::time::Duration;

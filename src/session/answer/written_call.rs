@@ -25,7 +25,7 @@ const NAME_REACH: usize = 120;
 const ARGUMENT_KEYS: [&str; 4] = ["arguments", "parameters", "input", "args"];
 
 /// The one of `tools` whose call `text` starts or ends with. An example in a code fence or span is no call.
-pub(super) fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
+pub fn find<'a>(text: &str, tools: &[&'a str]) -> Option<&'a str> {
     let text = text.trim_end();
     let body = without_closers(text);
     let offered = |name: &str| tools.iter().copied().find(|tool| tool.eq_ignore_ascii_case(name));
