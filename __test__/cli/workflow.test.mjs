@@ -119,6 +119,17 @@ test("a value written into a command stays text, and a tool step passes the guar
   );
 });
 
+test("a value arrives whole after a comment with a quote in it, and inside a substitution", async (t) => {
+  const [x, n] = [ref("x"), ref("n")];
+  const command = `# Don't "split it
+printf '%s|' ${x} "$(printf '[%s]' ${x} "${x}") ${x}" a#'${x}' "$((${n} + 1))"`;
+  const cwd = flow(`steps:\n${shell("a", command)}`);
+  assert.equal(
+    (await runFlow(t, cwd, [], "-i", "x=a  *", "-i", "n=2")).stdout,
+    "a  *|[a  *][a  *] a  *|a#a  *|3|\n",
+  );
+});
+
 test("what cannot be followed is refused before any step runs", async (t) => {
   const first = `steps:\n${shell("a", "touch ran")}`;
   const cases = [

@@ -69,19 +69,11 @@ fn fill_counting(written: &Value, scope: &Value, spent: &mut usize) -> Result<Va
 /// For a shell command. Each value becomes a variable, so that the shell never reads it as code.
 pub fn fill_command(command: &str, scope: &Value) -> Result<String> {
     let (mut assignments, mut script) = (String::new(), String::new());
-    let (mut quote, mut is_escaped, mut has_document) = (None, false, false);
+    let (mut quoting, mut has_document) = (Quoting::default(), false);
     for (index, piece) in pieces(command, scope, &mut 0)?.into_iter().enumerate() {
         match piece {
             Piece::Text(text) => {
-                for c in text.chars() {
-                    match (c, quote) {
-                        _ if std::mem::take(&mut is_escaped) => {}
-                        ('\\', None | Some('"')) => is_escaped = true,
-                        ('\'' | '"', None) => quote = Some(c),
-                        _ if Some(c) == quote => quote = None,
-                        _ => {}
-                    }
-                }
+                quoting.read(text);
                 has_document |= text.replace("<<<", "").contains("<<");
                 script += text;
             }
@@ -94,15 +86,54 @@ pub fn fill_command(command: &str, scope: &Value) -> Result<String> {
             Piece::Value(value) => {
                 assignments +=
                     &format!("value_{index}='{}'\n", as_text(&value).replace('\'', r"'\''"));
-                script += &match quote {
-                    None => format!("\"${{value_{index}}}\""),
+                script += &match quoting.open.last() {
                     Some('"') => format!("${{value_{index}}}"),
-                    Some(_) => format!("'\"${{value_{index}}}\"'"),
+                    Some('\'') => format!("'\"${{value_{index}}}\"'"),
+                    _ => format!("\"${{value_{index}}}\""),
                 };
+                quoting.is_in_word = true;
             }
         }
     }
     Ok(assignments + &script)
+}
+
+/// Follows a shell command far enough to tell which quotes a value stands in.
+#[derive(Default)]
+struct Quoting {
+    /// The quotes, parentheses and comment that have begun and not ended, each as its first sign.
+    open: Vec<char>,
+    is_escaped: bool,
+    is_in_word: bool,
+}
+
+impl Quoting {
+    fn read(&mut self, text: &str) {
+        let is_substitution = |at: usize| {
+            text[..at].ends_with('$')
+                && !text[..at].ends_with("\\$")
+                && !text[at..].starts_with("((")
+        };
+        for (at, c) in text.char_indices() {
+            if std::mem::take(&mut self.is_escaped) {
+                continue;
+            }
+            match (self.open.last(), c) {
+                (Some('#'), '\n') | (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => {
+                    self.open.pop();
+                }
+                (Some('#' | '\''), _) => {}
+                (_, '\\') => self.is_escaped = true,
+                // The quotes around a `$(…)` do not count inside it. Those around `$((…))` do.
+                (Some('"'), '(') if is_substitution(at) => self.open.push(c),
+                (Some('"'), _) => {}
+                (_, '\'' | '"' | '(') => self.open.push(c),
+                (_, '#') if !self.is_in_word => self.open.push(c),
+                _ => {}
+            }
+            self.is_in_word = !c.is_whitespace() && !";&|(".contains(c);
+        }
+    }
 }
 
 /// A condition may be a bare expression, or have braces around all or part of it.
