@@ -10,11 +10,11 @@ use rmcp::ServiceError;
 use rmcp::model::ProgressToken;
 use tokio::time::{Instant, timeout};
 
-use super::config::Server;
 use super::connection::{Connection, Requester, Target};
 use super::elicitation::Person;
 use super::link::{Link, OnProgress};
 use super::negotiation;
+use super::server::Server;
 use crate::env::Env;
 use crate::http::Http;
 use crate::protocol::{ErrorContext, Result};

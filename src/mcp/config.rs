@@ -1,20 +1,17 @@
 //! Reads `mcp_servers` and the `mcpServers` option. Nothing is started, and `${VAR}` stays as
 //! written, so a [`Server`] shows nothing of the environment.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
-use url::Url;
 
-use crate::env::Env;
+use super::server::{MAX_TIMEOUT, OAuth, Pairs, Server, SignInUse, Transport, parse_url};
 use crate::files::yaml::lenient;
 use crate::protocol::{Object, Result, bail};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(600);
-/// Effectively unlimited, but small enough that adding it to an `Instant` cannot overflow.
-pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(100_000_000);
 const MAX_SERVERS: usize = 100;
 const OAUTH_KEYS: [&str; 7] =
     ["clientId", "clientSecret", "clientMetadataUrl", "issuer", "scopes", "callbackPort", "shared"];
@@ -31,56 +28,6 @@ const COMMON_KEYS: [&str; 11] = [
     "timeoutMs",
     "callTimeoutMs",
 ];
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Server {
-    pub name: String,
-    pub transport: Transport,
-    /// For connecting and listing.
-    pub timeout: Duration,
-    pub call_timeout: Duration,
-    /// `sandbox: false`: a sandbox does not confine it.
-    pub is_exempt: bool,
-    /// `trustHints: true`: a tool that claims to be read-only is believed.
-    pub trusts_hints: bool,
-    /// `None` leaves them to the default.
-    pub roots: Option<Vec<String>>,
-    pub oauth: OAuth,
-    /// No entry sets this. It follows from where the entry is written.
-    pub sign_in: SignInUse,
-}
-
-#[derive(Debug, Default, Clone, PartialEq)]
-pub struct OAuth {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    pub client_metadata_url: Option<String>,
-    pub issuer: Option<String>,
-    pub scopes: Vec<String>,
-    /// 0 for any free one.
-    pub callback_port: u16,
-    /// Sessions that have a user get the sign-in too.
-    pub is_shared: bool,
-}
-
-#[derive(Debug, Default, Clone, PartialEq)]
-pub enum SignInUse {
-    #[default]
-    None,
-    /// The sign-in of the agent or project of that name.
-    Of(String),
-    /// There may be one, but not for this session's user.
-    Withheld,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Transport {
-    Stdio { command: String, args: Vec<String>, env: Pairs, cwd: Option<String> },
-    Http { url: String, headers: Pairs },
-    Sse { url: String, headers: Pairs },
-}
-
-pub type Pairs = Vec<(String, String)>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Declared {
@@ -146,11 +93,6 @@ pub fn declared(manifest: &Value, option: &Value) -> Declared {
         servers.truncate(MAX_SERVERS);
     }
     Declared { servers, problems, unused }
-}
-
-pub(super) fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "`url` must be an http:// or https:// address".into())
 }
 
 pub(super) fn skipped(name: &str, cause: &str) -> String {
@@ -231,66 +173,6 @@ impl Server {
             problems.push(problem(name, message, "Remove the header or `oauth`."));
         }
         Ok(Some(server))
-    }
-
-    /// Replaces each `${VAR}`, and returns the names of the variables that are not set.
-    pub(super) fn fill_variables(&mut self, env: &Env) -> BTreeSet<String> {
-        let (texts, pairs) = match &mut self.transport {
-            Transport::Stdio { command, args, env, cwd } => {
-                (args.iter_mut().chain([command]).chain(cwd).collect(), env)
-            }
-            Transport::Http { url, headers } | Transport::Sse { url, headers } => {
-                (vec![url], headers)
-            }
-        };
-        let OAuth { client_id, client_secret, issuer, .. } = &mut self.oauth;
-        let others = [client_id, client_secret, issuer].into_iter().flatten();
-        let others = others.chain(self.roots.iter_mut().flatten());
-        let mut unset = BTreeSet::new();
-        for text in texts.into_iter().chain(pairs.iter_mut().map(|(_, it)| it)).chain(others) {
-            *text = env.expand_noting(text, &mut unset);
-        }
-        unset
-    }
-
-    /// An `Authorization` header in the entry takes the place of a sign-in.
-    pub(super) fn can_sign_in(&self) -> bool {
-        let mut names = self.transport.headers().iter().map(|(name, _)| name.trim());
-        self.transport.url().is_some() && !names.any(|it| it.eq_ignore_ascii_case("authorization"))
-    }
-
-    /// Whose sign-in it uses, if any.
-    pub(super) fn owner(&self) -> Option<&str> {
-        match &self.sign_in {
-            SignInUse::Of(owner) if self.can_sign_in() => Some(owner),
-            _ => None,
-        }
-    }
-
-    /// Safe to paste into a shell, whatever the name.
-    pub(super) fn login_command(&self) -> String {
-        let name = &self.name;
-        let dashes = if name.starts_with('-') { "-- " } else { "" };
-        match name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-            true => format!("gitagent mcp login {dashes}{name}"),
-            false => format!("gitagent mcp login {dashes}'{}'", name.replace('\'', r"'\''")),
-        }
-    }
-}
-
-impl Transport {
-    pub(super) fn headers(&self) -> &[(String, String)] {
-        match self {
-            Self::Stdio { .. } => &[],
-            Self::Http { headers, .. } | Self::Sse { headers, .. } => headers,
-        }
-    }
-
-    pub(super) fn url(&self) -> Option<&str> {
-        match self {
-            Self::Stdio { .. } => None,
-            Self::Http { url, .. } | Self::Sse { url, .. } => Some(url),
-        }
     }
 }
 

@@ -16,13 +16,13 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
 
-use super::config::{Pairs, Server, Transport};
 use super::endpoint::{self, Endpoint, WireError};
 use super::handler::Handler;
 use super::incoming::{INVALID_ANSWER, OVERSIZED_ANSWER};
 use super::legacy::LegacySse;
 use super::link::Link;
 use super::oauth::Authorizer;
+use super::server::{Pairs, Server, Transport};
 use super::subscription;
 use super::wire::{AnyTransport, TrackedTransport, TransportState};
 use crate::env::{Env, Secrets};

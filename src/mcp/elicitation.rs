@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 
-use super::config::parse_url;
+use super::server::parse_url;
 use crate::env::Secrets;
 use crate::files::text;
 use crate::files::yaml::lenient;

@@ -6,8 +6,8 @@ use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use url::Url;
 
-use super::config::{Pairs, parse_url};
 use super::incoming::OVERSIZED_ANSWER;
+use super::server::{Pairs, parse_url};
 use crate::env::Env;
 use crate::http::{Http, direct};
 use crate::protocol::Result;

@@ -16,10 +16,10 @@ use rmcp::{ClientHandler, ErrorData, RoleClient};
 use serde_json::json;
 use url::Url;
 
-use super::config::{Server, Transport};
 use super::connection::Era;
 use super::incoming::INVALID_REQUEST;
 use super::link::Link;
+use super::server::{Server, Transport};
 use crate::files;
 use crate::workspace::Workspace;
 

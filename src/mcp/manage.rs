@@ -6,11 +6,11 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::client::ServerClient;
-use super::config::{Server, SignInUse, Transport, parse_url};
 use super::listing::Listing;
 use super::names::Names;
 use super::oauth::{self, Browser, SignInFile};
 use super::prompts::PromptCommand;
+use super::server::{Server, SignInUse, Transport, parse_url};
 use crate::env::{Env, secret_rules};
 use crate::http::Http;
 use crate::protocol::{Result, bail};

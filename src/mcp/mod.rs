@@ -19,6 +19,7 @@ mod negotiation;
 mod oauth;
 mod prompts;
 mod resources;
+mod server;
 mod subscription;
 mod tool;
 mod wire;
@@ -27,13 +28,14 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-pub use config::{Declared, EntryProblem, OAuth, Server, SignInUse, Transport, Unused, declared};
+pub use config::{Declared, EntryProblem, Unused, declared};
 pub use elicitation::Person;
 pub use incoming::read as read_message;
 pub use manage::{State, Status, log_in, log_out, statuses};
 pub use names::Names;
 pub use oauth::Browser;
 pub use prompts::{PromptArgument, PromptCommand, ServerPrompt};
+pub use server::{Server, SignInUse, Transport};
 pub use tool::remote_tool;
 
 use crate::http::Http;
@@ -69,12 +71,12 @@ impl Servers {
             .into_iter()
             .map(|server| Arc::new(ServerClient::new(server, http.clone(), person.clone())))
             .collect();
-        let joined = join_all(clients.iter().map(|client| Listing::read(client, workspace))).await;
+        let listed = join_all(clients.iter().map(|client| Listing::read(client, workspace))).await;
         let mut listings = Vec::new();
-        for (client, server) in clients.iter().zip(joined) {
+        for (client, listed) in clients.iter().zip(listed) {
             warnings.extend(client.take_warnings());
-            match server {
-                Ok(server) => listings.push(server),
+            match listed {
+                Ok(listing) => listings.push(listing),
                 Err(cause) => warnings.push(config::skipped(client.name(), &cause.message)),
             }
         }
@@ -84,21 +86,21 @@ impl Servers {
     /// Lists again the servers that have announced a change, and says whether there were any.
     /// If the future is dropped, the next call does the work.
     pub async fn refresh(&mut self, workspace: &Workspace, warnings: &mut Vec<String>) -> bool {
-        let is_stale = |server: &&mut Listing| server.listed_at != server.client.changes();
+        let is_stale = |listing: &&mut Listing| listing.listed_at != listing.client.changes();
         let stale: Vec<_> = self.listings.iter_mut().filter(is_stale).collect();
         let fresh =
-            join_all(stale.iter().map(|server| Listing::read(&server.client, workspace))).await;
+            join_all(stale.iter().map(|listing| Listing::read(&listing.client, workspace))).await;
         let has_listed = !stale.is_empty();
-        for (server, fresh) in stale.into_iter().zip(fresh) {
+        for (listing, fresh) in stale.into_iter().zip(fresh) {
             match fresh {
-                Ok(fresh) => *server = fresh,
+                Ok(fresh) => *listing = fresh,
                 Err(cause) => {
-                    server.listed_at = server.client.changes();
-                    server.client.warn(&format!("keeps its earlier list of tools: {cause}"));
+                    listing.listed_at = listing.client.changes();
+                    listing.client.warn(&format!("keeps its earlier list of tools: {cause}"));
                 }
             }
         }
-        warnings.extend(self.listings.iter().flat_map(|server| server.client.take_warnings()));
+        warnings.extend(self.listings.iter().flat_map(|listing| listing.client.take_warnings()));
         has_listed
     }
 
@@ -106,8 +108,8 @@ impl Servers {
     pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
         let listed = Listing::tools(&self.listings, &mut self.names).into_iter();
         let mut tools: Vec<_> = listed.map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect();
-        let holders = self.listings.iter().filter(|server| server.has_resources);
-        tools.extend(resources::tools(holders.map(|server| server.client.clone()).collect()));
+        let holders = self.listings.iter().filter(|listing| listing.has_resources);
+        tools.extend(resources::tools(holders.map(|listing| listing.client.clone()).collect()));
         tools
     }
 
@@ -136,7 +138,7 @@ impl Servers {
 
     /// Closes all connections and processes concurrently, within a time limit.
     pub async fn close(&mut self) {
-        join_all(self.listings.iter().map(|server| server.client.close())).await;
+        join_all(self.listings.iter().map(|listing| listing.client.close())).await;
         self.listings.clear();
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::config::Transport;
 use super::connection::{Connection, Era, Refusal, Target};
+use super::server::Transport;
 use crate::protocol::Result;
 
 /// How long `server/discover` has over HTTP before the handshake is tried beside it.

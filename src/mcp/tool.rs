@@ -8,9 +8,9 @@ use rmcp::model::{CallToolRequestParams, RequestMetaObject};
 use serde_json::Value;
 
 use super::client::ServerClient;
-use super::config::{MAX_TIMEOUT, OAuth, Pairs, Server, SignInUse, Transport};
 use super::connection::Requester;
 use super::content;
+use super::server::{MAX_TIMEOUT, OAuth, Pairs, Server, SignInUse, Transport};
 use crate::files::text;
 use crate::http::Http;
 use crate::protocol::{Object, Result, ToolSpec};

@@ -17,10 +17,10 @@ use super::refresh::refresh;
 use super::requests::Requests;
 use super::store::SignInFile;
 use crate::http::Http;
-use crate::mcp::config::{Server, SignInUse};
 use crate::mcp::endpoint::{MAX_MESSAGE_BYTES, WireError};
 use crate::mcp::incoming::sifted_events;
 use crate::mcp::link::Link;
+use crate::mcp::server::{Server, SignInUse};
 use crate::protocol::Result;
 use crate::workspace::{Pending, Workspace};
 

@@ -15,7 +15,7 @@ use super::requests::Requests;
 use super::store::{SignIn, SignInFile};
 use crate::files::text;
 use crate::http::Http;
-use crate::mcp::config::OAuth;
+use crate::mcp::server::OAuth;
 use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
