@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::Findings;
-use super::root::{Root, stem};
+use super::root::Root;
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
 use crate::protocol::{ErrorKind, MAX_MESSAGE_BYTES, Result};
+use crate::source::path::{file_name, stem};
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$(?:ARGUMENTS\[([0-9]+)\]|ARGUMENTS|([0-9]+))").expect("the pattern is fixed")
@@ -26,7 +27,7 @@ pub struct ProjectCommand {
 }
 
 pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<ProjectCommand> {
-    let name = stem(path.rsplit('/').next()?, &["md"])?.to_lowercase();
+    let name = stem(file_name(path), &["md"])?.to_lowercase();
     let (_, text) = root.text(path, findings).filter(|_| name != "readme")?;
     let markdown = Markdown::split(&text);
     // A hint such as `argument-hint: [file] [line]` is common and is not YAML. Only the description

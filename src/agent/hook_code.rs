@@ -5,9 +5,10 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::root::{Root, stem};
+use super::root::Root;
 use super::script::{MAX_SCRIPT_BYTES, has_script_extension};
 use crate::files::os;
+use crate::source::path::stem;
 
 /// The variables by which a Claude Code hook names the folder of its scripts.
 const FOLDER_VARIABLES: [&str; 2] = ["$CLAUDE_PROJECT_DIR/", "$CLAUDE_PLUGIN_ROOT/"];

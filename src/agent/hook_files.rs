@@ -13,6 +13,7 @@ use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
 use crate::protocol::{HookKind, Result};
 use crate::source::Problem;
+use crate::source::path::parent;
 
 const MAX_HOOKS: usize = 200;
 const MISPLACED: [&str; 5] =
@@ -60,8 +61,7 @@ pub(super) fn discover(root: &Root, findings: &mut Findings) -> Vec<HookEntry> {
     else {
         return Vec::new();
     };
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let mut reader = Reader::new(root, &path, [folder, ""], findings);
+    let mut reader = Reader::new(root, &path, [parent(&path), ""], findings);
     match &file {
         Value::Object(keys) => {
             reader.events(file.field(&["hooks"]));

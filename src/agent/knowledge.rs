@@ -4,10 +4,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::Findings;
-use super::root::{PartFolder, stem};
+use super::root::PartFolder;
 use crate::files::text;
 use crate::files::yaml::Loose;
 use crate::source::Problem;
+use crate::source::path::stem;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Document {

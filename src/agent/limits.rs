@@ -5,11 +5,12 @@ use std::num::NonZeroU32;
 use serde_json::Value;
 
 use super::findings::Findings;
-use super::root::{Root, stem};
+use super::root::Root;
 use super::tool_names::ToolNames;
 use crate::files::yaml::{Loose, is_near_key, is_same_key, snake_case};
 use crate::protocol::{ToolFilter, split_tool_names};
 use crate::source::Problem;
+use crate::source::path::{file_name, stem};
 
 const ALLOWED: [&str; 2] = ["tools", "allowed_tools"];
 const DISALLOWED: [&str; 3] = ["disallowed_tools", "denied_tools", "exclude_tools"];
@@ -149,6 +150,6 @@ fn read_tools(value: &Value, is_allowlist: bool) -> Option<ToolFilter> {
 
 /// A manifest may list a tool by its file, as in `tools/search.yaml`.
 fn tool_of_file(written: &str) -> &str {
-    let name = written.rsplit('/').next().filter(|_| !written.contains('('));
+    let name = Some(file_name(written)).filter(|_| !written.contains('('));
     name.and_then(|name| stem(name, &FILE_TYPES)).unwrap_or(written)
 }

@@ -63,6 +63,8 @@ use skills::SkillFolder;
 
 /// The `SOUL.md` of a new agent.
 pub const STOCK_SOUL: &str = include_str!("prompts/soul.md");
+/// The subject of the commit that makes a new agent.
+pub const SCAFFOLD_SUBJECT: &str = "Scaffold gitagent agent";
 
 #[derive(Debug, Default)]
 pub struct Agent {

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use super::findings::Findings;
 use super::inheritance::{ManifestFile, Mount};
-use super::root::{PartFolder, YAML, dedup_by_name, stem};
+use super::root::{PartFolder, dedup_by_name};
 use super::skills::{self, Library, Skill, SkillFolder};
 use super::sub_agents::{self, SubAgent};
 use super::tool_files::{self, ToolFile};
 use crate::source::Problem;
+use crate::source::path::{YAML, has_extension, parent};
 
 const STANDARD_FOLDERS: [&str; 6] =
     ["tools", "skills", "knowledge", "workflows", "agents", "examples"];
@@ -122,12 +123,11 @@ fn listed_tools(member: &ManifestFile, own: &PartFolder, findings: &mut Findings
     let listed = member.manifest().tools.iter().flatten().filter_map(|item| item.path.clone());
     let mut tools = Vec::new();
     let mut seen = HashSet::new();
-    for written in listed.filter(|written| stem(written, YAML).is_some()) {
+    for written in listed.filter(|written| has_extension(written, YAML)) {
         match root.locate(&["", "tools"], &written) {
-            Ok(path) if folder_of(&path) == own.folder || !seen.insert(path.clone()) => {}
+            Ok(path) if parent(&path) == own.folder || !seen.insert(path.clone()) => {}
             Ok(path) => {
-                let part_folder =
-                    PartFolder { root: root.clone(), folder: folder_of(&path).into() };
+                let part_folder = PartFolder { root: root.clone(), folder: parent(&path).into() };
                 tools.extend(tool_files::read(&part_folder, &path, findings));
             }
             Err(why) => findings.error(
@@ -148,7 +148,7 @@ fn dedup_tools(tools: Vec<ToolFile>, findings: &mut Findings) -> Vec<ToolFile> {
             kept.push(tool);
             continue;
         };
-        if earlier.origin == tool.origin && folder_of(&earlier.file) == folder_of(&tool.file) {
+        if earlier.origin == tool.origin && parent(&earlier.file) == parent(&tool.file) {
             let ToolFile { file, name, .. } = &tool;
             let cause = format!("{file} has the same name, \"{name}\", and replaces it");
             let problem = Problem::new(&earlier.file, cause);
@@ -157,10 +157,6 @@ fn dedup_tools(tools: Vec<ToolFile>, findings: &mut Findings) -> Vec<ToolFile> {
         }
     }
     kept
-}
-
-fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 impl Mount {

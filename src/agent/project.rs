@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::commands::{self, ProjectCommand};
-use super::root::{PartFolder, Root, dedup_by_name, stem};
+use super::root::{PartFolder, Root, dedup_by_name};
 use super::skills::{self, SkillFolder};
 use super::{Agent, Findings, SubAgent, sub_agents};
 use crate::env::{Env, is_dotenv};
 use crate::files;
 use crate::folders::Folders;
 use crate::git::config::repository_top;
+use crate::source::path::has_extension;
 use crate::workspace::is_package_folder;
 
 /// In each folder, the first of these that exists counts.
@@ -146,7 +147,7 @@ impl<'a> ProjectFolder<'a> {
         for folder in folders {
             paths.extend(list(&PartFolder { root: self.root.clone(), folder }).1);
         }
-        paths.retain(|path| stem(path, &["md"]).is_some());
+        paths.retain(|path| has_extension(path, &["md"]));
         paths
     }
 }

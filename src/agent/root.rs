@@ -1,4 +1,4 @@
-//! A place that parts come from: the agent itself, a parent, a dependency or a plugin.
+//! A place that parts come from: the agent itself, a parent, a dependency, a plugin or a project.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,9 +12,10 @@ use serde_json::Value;
 use super::findings::Findings;
 use crate::files::yaml::frontmatter::Markdown;
 use crate::files::{self, yaml};
+use crate::source::path::join;
 use crate::source::{Problem, Source};
 
-const MAX_TEXT_BYTES: u64 = 4 << 20;
+pub(super) const MAX_TEXT_BYTES: u64 = 4 << 20;
 const MAX_PROMPT_BYTES: usize = 32 << 20;
 /// Finding a problem's line reads its file again, so only this many get a line.
 const MAX_LOCATED_PROBLEMS: usize = 500;
@@ -25,7 +26,7 @@ pub struct Root {
     pub dir: PathBuf,
     /// `dir` as users and the model see it: from the workspace, if it is inside.
     shown: PathBuf,
-    /// `agent`, `extends`, `dependency <name>` or `plugin <name>`.
+    /// `agent`, `extends`, `dependency <name>`, `plugin <name>`, `workspace` or `user`.
     pub origin: String,
     prompt_bytes: AtomicUsize,
     problems: AtomicUsize,
@@ -191,7 +192,7 @@ impl Root {
 
 impl PartFolder {
     pub fn join(&self, name: &str) -> String {
-        if self.folder.is_empty() { name.into() } else { format!("{}/{name}", self.folder) }
+        join(&self.folder, name)
     }
 
     /// The names in it, without hidden ones such as `.DS_Store`.
@@ -202,14 +203,6 @@ impl PartFolder {
         names
     }
 }
-
-/// The name without its extension, if that is one of these in any case.
-pub fn stem<'a>(name: &'a str, extensions: &[&str]) -> Option<&'a str> {
-    let (stem, extension) = name.rsplit_once('.')?;
-    extensions.iter().any(|wanted| wanted.eq_ignore_ascii_case(extension)).then_some(stem)
-}
-
-pub const YAML: &[&str] = &["yaml", "yml"];
 
 /// Sorts by name, and keeps only the first part with each name.
 pub fn dedup_by_name<T>(parts: &mut Vec<T>, name: impl Fn(&T) -> &str) {

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::root::{Root, stem};
+use super::root::Root;
 use crate::files::text;
 use crate::files::yaml::{Loose, lenient};
 use crate::protocol::Result;
+use crate::source::path::{file_name, has_extension};
 
 pub(super) const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 const BY_EXTENSION: [(&str, &str); 9] = [
@@ -56,7 +57,7 @@ impl Launch {
 
         let start = text::decode(start).text;
         let shebang = start.lines().next().and_then(|line| line.strip_prefix("#!"));
-        let by_extension = BY_EXTENSION.iter().find(|(it, _)| stem(&path, &[it]).is_some());
+        let by_extension = BY_EXTENSION.iter().find(|(it, _)| has_extension(&path, &[it]));
         let interpreter =
             runtime.as_deref().or(shebang).or(by_extension.map(|(_, program)| *program));
         let mut argv: Vec<_> = match interpreter.map_or("", str::trim) {
@@ -68,9 +69,9 @@ impl Launch {
         .split_whitespace()
         .map(str::to_owned)
         .collect();
-        let is_shell = argv.iter().any(|word| {
-            matches!(word.rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ksh"))
-        });
+        let is_shell = argv
+            .iter()
+            .any(|word| matches!(file_name(word), "sh" | "bash" | "dash" | "zsh" | "ksh"));
         // A shell reads a BOM or CR as part of a word, so it is handed the clean text, with `$0` intact.
         if is_shell && (bytes.starts_with(text::BOM.as_bytes()) || text::Style::of(&bytes).crlf) {
             argv.extend(["-c".into(), text::decode(&bytes).text]);
@@ -82,7 +83,7 @@ impl Launch {
 
 pub(super) fn has_script_extension(path: &str) -> bool {
     let mut extensions = BY_EXTENSION.iter().map(|(extension, _)| *extension).chain(["sh"]);
-    extensions.any(|extension| stem(path, &[extension]).is_some())
+    extensions.any(|extension| has_extension(path, &[extension]))
 }
 
 /// `timeout` in seconds, or `timeout_ms`.

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::findings::Findings;
 use super::manifest::Reference;
-use super::root::{PartFolder, dedup_by_name};
+use super::root::{MAX_TEXT_BYTES, PartFolder, dedup_by_name};
 use crate::files::yaml::{Loose, frontmatter::Markdown, is_near_key};
 use crate::files::{self, text};
 use crate::protocol::{Prompt, Result};
+use crate::source::path::file_name;
 
 /// The Agent Skills format's limits.
 const MAX_NAME_CHARS: usize = 64;
@@ -76,19 +77,18 @@ impl Library {
                 let mut own_findings = Findings::default();
                 let skill = read(part_folder, &folder, &mut own_findings);
                 let is_named = || {
-                    only.contains(
-                        &folder.rsplit('/').next().unwrap_or(&folder).to_ascii_lowercase(),
-                    ) || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
+                    only.contains(&file_name(&folder).to_ascii_lowercase())
+                        || skill.iter().flat_map(Skill::names).any(|name| only.contains(&name))
                 };
                 let is_wanted = only.is_empty()
                     || is_named()
                     || skill.as_ref().is_some_and(|skill| skill.is_learned);
-                // Skills folders often link to one another, and a fault is reported only once.
-                let real =
-                    || files::real_path(&part_folder.root.dir.join(&folder).join("SKILL.md"));
                 if !is_wanted {
                     continue;
                 }
+                // Skills folders often link to one another, and a fault is reported only once.
+                let real =
+                    || files::real_path(&part_folder.root.dir.join(&folder).join("SKILL.md"));
                 if !own_findings.0.is_empty() && reported.insert(real()) {
                     findings.0.append(&mut own_findings.0);
                 }
@@ -125,8 +125,7 @@ impl Library {
 impl Skill {
     /// Matches its own name or its folder's.
     pub fn is_called(&self, name: &str) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-            || self.directory.file_name().is_some_and(|folder| folder.eq_ignore_ascii_case(name))
+        self.names().contains(&name.to_ascii_lowercase())
     }
 
     /// Its name and its folder's name, in lower case.
@@ -147,8 +146,8 @@ impl Skill {
 
     /// The prompt that runs it on `request`, with its body as it is on disk now.
     pub fn invoke(&self, request: &str) -> Result<String> {
-        let bytes = crate::files::read(&self.file_path, 4 << 20)
-            .map_err(|error| crate::files::describe(&error, &self.shown))?;
+        let bytes = files::read(&self.file_path, MAX_TEXT_BYTES)
+            .map_err(|error| files::describe(&error, &self.shown))?;
         let text = text::decode(&bytes.unwrap_or_default()).text;
         let body = Markdown::split(&text).body.trim();
         Ok(Prompt::wording_of_skill(&self.name, &self.directory, body, request))

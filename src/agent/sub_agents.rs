@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::findings::Findings;
 use super::limits::Limits;
 use super::manifest::{Delegation, Entry, Manifest, SubAgentSettings};
-use super::root::{PartFolder, Root, YAML, stem};
+use super::root::{PartFolder, Root};
 use crate::files::text;
 use crate::files::yaml::{self, Loose, frontmatter::Markdown};
 use crate::source::Problem;
+use crate::source::path::{YAML, join, stem};
 
 /// Serialises as the SDK's `SubAgentMetadata`.
 #[derive(Debug, Clone, Serialize)]
@@ -89,11 +90,9 @@ pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec
 pub(super) fn read(root: &Root, path: &str, findings: &mut Findings) -> Option<SubAgent> {
     let location = root.dir.join(path);
     let entry = location.file_name()?.to_str()?;
-    let inside =
-        |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}/{name}") };
     let (alias, file, fields, prose, definition) = if root.source.is_folder(path) {
-        let manifest = findings.or_skip(root.yaml_at(&inside("agent")))?;
-        let soul = root.text(&inside("SOUL.md"), &mut Findings::default());
+        let manifest = findings.or_skip(root.yaml_at(&join(path, "agent")))?;
+        let soul = root.text(&join(path, "SOUL.md"), &mut Findings::default());
         let (file, fields) = manifest.or_else(|| Some((soul.as_ref()?.0.clone(), Value::Null)))?;
         let prose = soul.and_then(|(_, text)| Markdown::split(&text).first_prose());
         (entry, file, fields, prose, Definition::Folder(location.clone()))

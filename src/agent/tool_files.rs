@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::findings::Findings;
-use super::root::{PartFolder, YAML, stem};
+use super::root::PartFolder;
 use super::script::{self, Launch};
 use crate::files::yaml::Loose;
 use crate::protocol::{Result, bail};
+use crate::source::path::{YAML, has_extension};
 
 const CONFIRMATION_KEYS: [&str; 3] =
     ["requires_confirmation", "require_confirmation", "requires_approval"];
@@ -51,7 +52,7 @@ pub enum Runner {
 /// The tools in a folder, in the order of their files.
 pub(super) fn discover(part_folder: &PartFolder, findings: &mut Findings) -> Vec<ToolFile> {
     let PartFolder { root, folder } = part_folder;
-    let names = part_folder.names(findings).into_iter().filter(|name| stem(name, YAML).is_some());
+    let names = part_folder.names(findings).into_iter().filter(|name| has_extension(name, YAML));
     // At the top of a repository, a YAML file may not be a tool.
     let is_other = |path: &String| {
         folder.is_empty() && root.yaml(path).is_ok_and(|it| it.field(&["implementation"]).is_null())

@@ -7,9 +7,9 @@ use super::findings::{Findings, Severity};
 use super::inheritance::ManifestFile;
 use super::limits::{Limits, looks_like_a_limit};
 use super::manifest::Reference;
-use super::root::{YAML, stem};
 use crate::files::yaml::{Document, KnownKeys, Loose, is_near_key, is_same_key};
 use crate::protocol::HookKind;
+use crate::source::path::{YAML, has_extension};
 
 /// They describe the agent to people, so nobody expects an effect.
 const DESCRIPTIVE: &str =
@@ -95,5 +95,5 @@ fn has_guard(hooks: &Value) -> bool {
 fn looks_like_an_allowlist(tools: &[Reference]) -> bool {
     let paths = || tools.iter().map(|tool| tool.path.as_deref().unwrap_or_default());
     !paths().eq(["cli", "read", "write", "memory"])
-        && (tools.is_empty() || !paths().all(|path| stem(path, YAML).is_some()))
+        && (tools.is_empty() || !paths().all(|path| has_extension(path, YAML)))
 }

@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::Findings;
-use super::root::{PartFolder, YAML, stem};
+use super::root::PartFolder;
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
+use crate::source::path::{YAML, stem};
 
 /// Serialises as the SDK's `WorkflowMetadata`.
 #[derive(Debug, Clone, Serialize)]

@@ -10,6 +10,7 @@ use crate::files::{self, StateDir, os};
 use crate::git::config::repository_top;
 use crate::git::{FileKind, FileSource, FileTree, Listed, TreeFile};
 use crate::protocol::{Result, bail};
+use crate::source::path::{YAML, file_name, has_extension, join, parent};
 use crate::workspace::is_package_folder;
 
 pub(super) const CASES_FOLDER: &str = "evals";
@@ -122,7 +123,7 @@ pub(super) fn agent_files(
                 }
                 let found = files_at(source, &named, MAX_MENTIONED_FILES)?.unwrap_or_default();
                 let added = add(&mut tree, found)?;
-                let manifests = added.iter().filter(|(path, _)| is_manifest(name_of(path)));
+                let manifests = added.iter().filter(|(path, _)| is_manifest(file_name(path)));
                 agents.extend(manifests.map(|(path, _)| parent(path).to_owned()));
                 // A script beside the agent may import another.
                 pending.extend(
@@ -205,7 +206,7 @@ fn too_many(path: &str) -> String {
 /// there are too many.
 fn files_at(source: &FileSource, path: &str, limit: usize) -> Result<Option<FileTree>> {
     let (mut found, mut bytes) = (FileTree::default(), 0);
-    let only = Some(name_of(path)).filter(|name| !name.is_empty());
+    let only = Some(file_name(path)).filter(|name| !name.is_empty());
     let mut folders = vec![(parent(path).to_owned(), only)];
     // A link on the way could lead out of the repository.
     if let FileSource::Folder(top) = source
@@ -251,30 +252,9 @@ fn is_manifest(name: &str) -> bool {
 }
 
 fn is_yaml(path: &str) -> bool {
-    has_extension(path, &["yaml", "yml"])
+    has_extension(path, YAML)
 }
 
 pub(super) fn is_prose(path: &str) -> bool {
     has_extension(path, &["md"])
-}
-
-pub(super) fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
-    extensions.iter().any(|it| it.eq_ignore_ascii_case(extension))
-}
-
-pub(super) fn join(folder: &str, path: &str) -> String {
-    if folder.is_empty() || path.is_empty() {
-        format!("{folder}{path}")
-    } else {
-        format!("{folder}/{path}")
-    }
-}
-
-pub(super) fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-fn name_of(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::STOCK_SOUL;
+use crate::agent::{SCAFFOLD_SUBJECT, STOCK_SOUL};
 use crate::env::Env;
 use crate::files::{self, StateDir};
 use crate::folders::AgentHome;
@@ -147,7 +147,7 @@ impl Unfinished {
         let mut warning = None;
         for (paths, subject) in [
             (&[".gitignore"][..], "Initial commit"),
-            (&["agent.yaml", "SOUL.md", memory::DEFAULT_PATH], "Scaffold gitagent agent"),
+            (&["agent.yaml", "SOUL.md", memory::DEFAULT_PATH], SCAFFOLD_SUBJECT),
         ] {
             let is_ours =
                 |path: &&str| self.files.get(*path).is_some_and(|it| holds(dir, path, it));
@@ -164,6 +164,7 @@ fn holds(dir: &Path, path: &str, text: &str) -> bool {
     files::holds(&dir.join(path), Some(text.as_bytes())).unwrap_or(false)
 }
 
+/// `tools` restricts nothing. It is there for programs that read the manifest and expect the list.
 fn manifest(name: &str, model: &str) -> String {
     // A JSON string is a YAML string, whatever the folder is called.
     let description = Value::from(format!("The agent of {name}"));

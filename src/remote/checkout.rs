@@ -10,6 +10,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::Access;
+use crate::agent::SCAFFOLD_SUBJECT;
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::files::os;
@@ -18,8 +19,6 @@ use crate::git::branch::{Branch, Leftovers, WorkTree, is_branch_name, origin_of}
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, bail};
 
 const BRANCH_PREFIX: &str = "gitagent/session-";
-/// The subject of the commit that makes an agent in a repository that has none.
-const SCAFFOLD_SUBJECT: &str = "Scaffold gitagent agent";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The `repo` option.

@@ -16,6 +16,7 @@ use crate::files::yaml::{self, YamlError, edit};
 use crate::files::{self, StateDir, os};
 use crate::folders::AgentHome;
 use crate::protocol::{Error, ErrorContext, ErrorKind, Result};
+use crate::source::path::{YAML, has_extension};
 use crate::source::{Problem, Source};
 
 const FOLDER: &str = "schedules";
@@ -189,12 +190,8 @@ impl Store {
     }
 
     fn files(&self) -> Result<Vec<String>, Problem> {
-        let is_schedule = |name: &String| {
-            let extension = Path::new(name).extension().unwrap_or_default();
-            // Skip the hidden files that editors and macOS create.
-            !name.starts_with('.')
-                && ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-        };
+        // Skip the hidden files that editors and macOS create.
+        let is_schedule = |name: &String| !name.starts_with('.') && has_extension(name, YAML);
         let names = Source::Folder(self.agent_dir.clone()).list(FOLDER)?;
         Ok(names.into_iter().filter(is_schedule).map(|name| format!("{FOLDER}/{name}")).collect())
     }

@@ -2,6 +2,7 @@
 //! modifies the agent.
 
 mod dotenv;
+pub mod path;
 mod pinned;
 mod problem;
 mod secret_files;

@@ -7,13 +7,14 @@ use super::assertion::Assertion;
 use super::definition::{Case, Surroundings};
 use super::keys::check_keys;
 use super::mocks;
-use crate::eval::agent_files::{join, parent, starting_files};
+use crate::eval::agent_files::starting_files;
 use crate::eval::settings::MAX_RUNS;
 use crate::files::yaml::{self, Count, Loose};
 use crate::files::{self, text};
 use crate::git::{FileKind, FileSource, FileTree, Revision, TreeFile};
 use crate::protocol::{ErrorContext, Result, bail};
 use crate::source::Problem;
+use crate::source::path::{join, parent};
 
 pub const CASE_KEYS: [&str; 14] = [
     "$schema",

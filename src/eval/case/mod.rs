@@ -15,9 +15,10 @@ pub(super) use assertion::{Assertion, Check, Measure, Target, TextTest, shorten}
 pub use definition::{Case, CaseInfo};
 pub use file::CASE_KEYS;
 
-use super::agent_files::{CASES_FOLDER, Place, has_extension};
+use super::agent_files::{CASES_FOLDER, Place};
 use crate::files::yaml::Loose;
 use crate::protocol::{ErrorKind, Result, bail, matches_pattern};
+use crate::source::path::{YAML, has_extension, stem};
 use crate::source::{Problem, Source};
 use definition::Surroundings;
 
@@ -39,7 +40,7 @@ impl Cases {
             workspace,
         };
         let mut cases = Self::default();
-        if let Err(problem) = cases.add_files(&around).and_then(|()| cases.add_skills(&around)) {
+        if let Err(problem) = cases.add_files(&around).map(|()| cases.add_skills(&around)) {
             cases.problems.push((String::new(), problem));
         }
         cases.found.sort_by(|a, b| a.name.cmp(&b.name));
@@ -56,8 +57,8 @@ impl Cases {
         let mut others = Vec::new();
         for file in around.source.list(&folder)?.iter().filter(|it| !it.starts_with('.')) {
             let path = format!("{folder}/{file}");
-            match file.rsplit_once('.').filter(|_| has_extension(file, &["yaml", "yml"])) {
-                Some((name, _)) => self.add_file(name, &path, around),
+            match stem(file, YAML) {
+                Some(name) => self.add_file(name, &path, around),
                 None if around.source.is_folder(&path) => {
                     others
                         .extend(around.source.list(&path)?.iter().map(|it| format!("{path}/{it}")));
@@ -86,14 +87,13 @@ impl Cases {
         }
     }
 
-    fn add_skills(&mut self, around: &Surroundings) -> Result<(), Problem> {
+    fn add_skills(&mut self, around: &Surroundings) {
         for skill in crate::agent::discover_own_skills(around.dir) {
             match skill_evals::read(&skill, around) {
                 Ok(cases) => self.found.extend(cases),
                 Err(problem) => self.problems.push((skill.name, problem)),
             }
         }
-        Ok(())
     }
 
     /// The cases that `names` mean, or all. It fails if one of them is broken, since a test that is
@@ -132,10 +132,11 @@ impl Cases {
 /// A case is also known by its file, and a skill's by the skill.
 fn means(written: &str, case: &str) -> bool {
     let (written, case) = (written.replace('\\', "/").to_lowercase(), case.to_lowercase());
-    let written =
-        match written.rsplit_once('.').filter(|_| has_extension(&written, &["yaml", "yml"])) {
-            Some((stem, _)) => stem.rsplit('/').next().unwrap_or(stem),
-            None => &written,
-        };
-    matches_pattern(written, &case) || matches_pattern(&format!("{written}/*"), &case)
+    let written = stem(&written, YAML).map_or(written.clone(), |path| {
+        let mut names: Vec<_> =
+            path.rsplit('/').take_while(|it| ![CASES_FOLDER, ".", ".."].contains(it)).collect();
+        names.reverse();
+        names.join("/")
+    });
+    matches_pattern(&written, &case) || matches_pattern(&format!("{written}/*"), &case)
 }

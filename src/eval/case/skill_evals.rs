@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 use super::assertion::Assertion;
 use super::definition::{Case, Surroundings};
 use crate::agent::Skill;
-use crate::eval::agent_files::{join, starting_files};
+use crate::eval::agent_files::starting_files;
 use crate::files::yaml::{self, Loose};
 use crate::files::{self, os, text};
 use crate::git::{FileSource, FileTree};
 use crate::protocol::{ErrorContext, Result, bail};
 use crate::source::Problem;
+use crate::source::path::join;
 
 pub(super) fn read(skill: &Skill, around: &Surroundings) -> Result<Vec<Case>, Problem> {
     let Ok(folder) = skill.directory.strip_prefix(around.dir).map(os::slashed) else {

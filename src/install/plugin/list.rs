@@ -44,8 +44,8 @@ impl Plugins<'_> {
     /// Sorted by name, then by place. A folder that is no agent still has the global plugins.
     pub fn list(self) -> Result<Vec<Listing>> {
         let dir = &self.home.dir;
-        let site = LoadContext::of(self.home, self.env);
-        let agent = Agent::load(Source::Folder(dir.into()), site)?;
+        let context = LoadContext::of(self.home, self.env);
+        let agent = Agent::load(Source::Folder(dir.into()), context)?;
         let entries = Entry::all_in(agent.manifest_json.field(&["plugins"]));
 
         let mut found = Vec::new();
