@@ -465,7 +465,7 @@ cases: Array<EvalCaseDiff>, };
 
 export type EvalReport = {
 /**
- * Every case is.
+ * Whether every case is `ok`.
  */
 ok: boolean, time: string, version: EvalVersion, cases: Array<EvalCaseReport>, spent: EvalSpending, };
 

@@ -255,6 +255,32 @@ test("a skill's own evals.json runs", NEEDS_SANDBOX, async (t) => {
   });
 });
 
+test("a long file is cut for the judge only after its secrets are masked", async (t) => {
+  const secret = "first-half-second-half";
+  const verdict = say(JSON.stringify({ reason: "Fine", pass: true }));
+  const judge = await serveModel(t, () => verdict, "test:judge");
+  const files = { "long.txt": `${"x ".repeat(24_995)}${secret}${" x".repeat(50_000)}` };
+  const { json } = await withCases(
+    t,
+    cases({ a: { files, assert: [{ type: "llm-rubric", path: "long.txt", value: "long" }] } }),
+  );
+  const report = await json(["--judge", judge.model], { DB_PASSWORD: secret });
+  assert.deepEqual(statuses(report), { a: "passed" });
+  assert.equal(judge.requests[0].raw.includes("first-half"), false);
+});
+
+test("a case in a subfolder is chosen by its file", async (t) => {
+  const fine = { assert: [has("Hi")] };
+  const { dir, json } = await withCases(t, cases({ a: fine, "group/a": fine }));
+  for (const [file, name] of [
+    ["evals/group/a.yaml", "group/a"],
+    [join(dir, "evals/a.yaml"), "a"],
+    ["./a.yaml", "a"],
+  ]) {
+    assert.deepEqual(statuses(await json([file])), { [name]: "passed" });
+  }
+});
+
 test("a mistake in a case is named with its line, by validate and before any run", async (t) => {
   const mistakes = {
     "prompt: Hi\nasserts:\n  - type: is-json":
@@ -269,6 +295,7 @@ test("a mistake in a case is named with its line, by validate and before any run
     "prompt: Hi\nfolder: .\nassert: [{type: is-json}]": /may not read the cases/,
     "prompt: Hi\ncommit: v9\nassert: [{type: is-json}]": /no commit, branch or tag "v9"/,
     "prompt: Hi\nrepeat: 1001\nassert: [{type: is-json}]": /over the limit of 1000/,
+    "prompt: Hi\nassert: [{type: file-exists, path: a, value: b}]": /use file-contains/,
     "prompt: Hi": /could not fail/,
     "": /no `prompt`/,
   };

@@ -55,7 +55,8 @@ impl Evidence<'_> {
     async fn observe(&self, check: &Check, is_negated: bool) -> Result<(bool, String)> {
         let opinion = async |work: &str, requirement| {
             let opinion = judge(self.runner, self.judge, work, requirement).await?;
-            Result::<_>::Ok((opinion.pass, text::one_line(text::head(&opinion.reason, 1_000))))
+            let reason = self.runner.mask(&opinion.reason);
+            Result::<_>::Ok((opinion.pass, text::one_line(text::head(&reason, 1_000))))
         };
         Ok(match check {
             Check::Text(target, test) => match self.text_of(target).await? {

@@ -22,8 +22,10 @@ pub(super) async fn judge(
     work: &str,
     requirement: &str,
 ) -> Result<Opinion> {
+    // Masking comes first, since a cut could split a secret.
+    let work = runner.mask(work);
     // The work must not be able to close its own tag.
-    let work = runner.mask(&text::abridge(work, MAX_WORK_CHARS)).replace("</work", "<\\/work");
+    let work = text::abridge(&work, MAX_WORK_CHARS).replace("</work", "<\\/work");
     let question = format!("<work>\n{work}\n</work>\n\nThe requirement: {requirement}");
     let properties = json!({ "reason": { "type": "string" }, "pass": { "type": "boolean" } });
     let schema =

@@ -108,7 +108,7 @@ pub struct Spending {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct EvalReport {
-    /// Every case is.
+    /// Whether every case is `ok`.
     pub ok: bool,
     pub time: String,
     pub version: VersionInfo,

@@ -160,6 +160,9 @@ fn about_text(kind: &str, value: &Value, path: Option<&str>) -> Result<Check> {
         "file" | "file-exists" if path.is_none() || value.is_null() => {
             return Ok(Check::Text(file(path.or(value.as_str()))?, TextTest::Exists));
         }
+        "file-exists" => {
+            bail!("file-exists takes a `path` alone; to test the text, use file-contains")
+        }
         "file" => (file(path)?, "contains"),
         "memory" => (Target::Memory, "contains"),
         _ if let Some(test) = kind.strip_prefix("file-") => (file(path)?, test),

@@ -46,7 +46,7 @@ pub(super) async fn ask(
         {
             question += &format!(
                 "<file path=\"{path}\">\n{}\n</file>\n\n",
-                text::abridge(&file.text()?, MAX_FILE_CHARS)
+                text::abridge(&runner.mask(&file.text()?), MAX_FILE_CHARS)
             );
         }
     }
