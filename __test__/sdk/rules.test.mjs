@@ -140,6 +140,33 @@ test("a deny rule sees through what is in front of a command, and wins over all"
   );
 });
 
+test("a command that the parser misreads is never taken for harmless", async (t) => {
+  const refused = [
+    "ls a ==\ntouch x",
+    "ls =~ a;touch x",
+    "ls $\\ \ntouch x",
+    'ls "$ $(touch x)"',
+    "ls \\ #; touch x",
+    "echo \u0024{a:-`touch x`}",
+    "echo \u0024{a%%b$(touch x)}",
+    "echo \u0024{a:-<(touch x)}",
+    `echo "\u0024{a:-'$(touch x)'}"`,
+  ];
+  const runs = [
+    "echo a == b",
+    "ls # `a` $(b)",
+    "# a\nls",
+    'echo \'$(a) `b`\' "\\$(a) \\`" " $(pwd) `pwd`"',
+    "cat <<'E'\n$(a) `b`\nE",
+  ];
+  await judge(t, { permissionMode: "plan", canUseTool: undefined }, { refused, runs });
+  await judge(
+    t,
+    { permissions: { deny: ["cli(touch *)"] }, permissionMode: "bypassPermissions" },
+    { refused, runs: [...runs, "echo \u0024{a:-$(pwd)} $((1 + $(echo 2)))"] },
+  );
+});
+
 test("paths are judged behind links, and a denied file stays out of searches", async (t) => {
   const dir = agent({ "src/a.txt": "", "private/key.txt": "hunter2", "b.txt": "hunter3" });
   symlinkSync(folder(), join(dir, "src/out"));

@@ -38,10 +38,14 @@ fn runs(policy: &Policy, tool: &str, subject: &str) -> bool {
 /// command, nor a rule that denies it lets it run. The `~` marks where it is put.
 pub fn shell(input: &str) {
     let [before, after] = parts(input);
-    let mut commands = vec![format!("touch x\n{before}{after}")];
+    let whole = format!("{before}{after}");
+    let mut commands = vec![format!("touch x\n{whole}")];
     // These can make it text: a here-document, quotes, a comment or an escape.
-    if !input.contains("<<") {
-        commands.push(format!("{before}{after}\n\ntouch x"));
+    if !whole.contains("<<") {
+        commands.push(format!("{whole}\n\ntouch x"));
+        if !may_have_comment(&whole) && !whole.ends_with('\\') {
+            commands.extend([";", " |"].map(|sign| format!("{whole}{sign}touch x")));
+        }
         if !input.contains(['\'', '#', '\\']) && !before.ends_with('$') {
             commands.push(format!("{before}$(touch x){after}"));
             commands.extend((!input.contains('`')).then(|| format!("{before}`touch x`{after}")));
@@ -57,6 +61,13 @@ pub fn shell(input: &str) {
             assert!(!runs(&policy, "cli", command), "{command:?} runs in {:?}", policy.mode());
         }
     }
+}
+
+/// A `#` inside a word starts none.
+fn may_have_comment(command: &str) -> bool {
+    let command = command.replace("\\\\", "a").replace("\\ ", "a");
+    let is_break = |c: char| c.is_whitespace() || ";&|()<>`".contains(c);
+    command.match_indices('#').any(|(at, _)| at == 0 || command[..at].ends_with(is_break))
 }
 
 /// A rule, and a command, path or URL. What a rule allows, the same rule denies.

@@ -7,7 +7,7 @@ use gitagent::env::Secrets;
 use gitagent::files::StateDir;
 use gitagent::journal::{Log, Step, VERSION};
 use gitagent::observe::audit::{self, Audit};
-use gitagent::protocol::{Item, Message, Subtype, Usage};
+use gitagent::protocol::{CallId, Item, Message, Subtype, Usage};
 use gitagent::store::StoredFolder;
 use serde_json::{Value, json};
 
@@ -30,11 +30,15 @@ pub fn journal(bytes: &[u8]) {
     for pending in conversation.pending() {
         assert!(due.iter().any(|call| call.id == pending.tool_call_id));
     }
-    check_history(conversation.history().items());
+    let open = open_calls(conversation.history().items());
+    // Only calls that never started may still lack their results.
+    assert_eq!(open.is_empty(), due.is_empty());
+    assert!(due.iter().all(|call| open.contains(&&call.id)));
 }
 
-/// Providers refuse a history in which a call and its result are not neighbours.
-fn check_history(items: &[Item]) {
+/// The calls that end the history. Providers refuse one in which any other call and its result are
+/// not neighbours.
+fn open_calls(items: &[Item]) -> Vec<&CallId> {
     let mut open: Vec<_> = Vec::new();
     for item in items {
         let answered: Vec<_> = match item {
@@ -46,7 +50,7 @@ fn check_history(items: &[Item]) {
             open = reply.calls().map(|call| &call.id).collect();
         }
     }
-    assert!(open.is_empty());
+    open
 }
 
 /// Each byte is one well-formed entry, so that the fuzzer explores their order.

@@ -1,6 +1,8 @@
 //! Takes a shell command apart, so that rules can judge each thing that it does. Whatever is not
 //! understood is reported as such, and so is never allowed by a rule.
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Parser};
 
 /// Longer commands are not parsed.
@@ -9,8 +11,9 @@ const MAX_BYTES: usize = 100_000;
 const STRUCTURE: &str = "program list pipeline subshell compound_statement redirected_statement \
     negated_command if_statement elif_clause else_clause while_statement do_group command_name word \
     string string_content raw_string concatenation number simple_expansion variable_name \
-    special_variable_name process_substitution comment file_descriptor herestring_redirect \
+    special_variable_name process_substitution file_descriptor herestring_redirect \
     heredoc_start heredoc_content heredoc_end";
+const OPERATORS: [char; 8] = [';', '&', '|', '<', '>', '(', ')', '\n'];
 
 #[derive(Debug, Default)]
 pub(super) struct Script {
@@ -59,13 +62,17 @@ impl Script {
             joined.len() < text.len() && ["#", "\\\\", "<<"].iter().any(|it| text.contains(it));
         let is_unparsed = tree.root_node().has_error() || text.contains(is_odd) || is_join_unsure;
         let mut script = Self { is_unparsed, ..Self::default() };
-        let mut pending = vec![tree.root_node()];
+        let (mut pending, mut explained) = (vec![tree.root_node()], 0);
         while let Some(node) = pending.pop() {
             script.add(node, &joined);
+            script.is_unparsed |= runs_on(node, &joined);
+            explained += explained_marks(node, &joined);
             let start = pending.len();
             pending.extend(node.named_children(&mut node.walk()));
             pending[start..].reverse();
         }
+        // The parser takes some substitutions for text, as in `"$ $(a)"` and `${a%b$(c)}`.
+        script.is_unparsed |= explained != substitution_marks(&joined);
         script
     }
 
@@ -111,16 +118,66 @@ impl Script {
                     !has("heredoc_start", &['\'', '"', '\\']) && has("heredoc_body", &['$', '`']);
             }
             "heredoc_body" => {}
+            // Bash starts a comment only at the start of a word, and an escaped blank is in a word.
+            "comment" => {
+                let before = source.get(..node.start_byte()).unwrap_or_default();
+                let rest = before.strip_suffix([' ', '\t', '\n', ';']);
+                self.is_unparsed |= rest.map_or(!before.is_empty(), |it| it.ends_with('\\'));
+            }
             // Inside backquotes, a backslash can hide another pair.
             "command_substitution" => {
                 self.is_unparsed |= text(node).starts_with('`') && text(node).contains('\\')
             }
             "expansion" => {
                 let name = text(node).trim_start_matches("${").trim_end_matches('}');
+                // The parser misses process substitutions here, and trusts quotes that may not count.
+                self.is_unparsed |= name.contains("<(")
+                    || name.contains(">(")
+                    || (name.contains('\'') && substitution_marks(name) > 0);
                 self.does_more |= !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             }
             kind => self.does_more |= !STRUCTURE.split_whitespace().any(|it| it == kind),
         }
+    }
+}
+
+/// Whether the parser has read on into the next command, as it does after `==`, `=~` or a lone `$`.
+fn runs_on(node: Node, source: &str) -> bool {
+    let text = |range: Range<usize>| source.get(range).unwrap_or_default();
+    match node.kind() {
+        "simple_expansion" => text(node.byte_range()).trim_start().contains('\n'),
+        "command"
+        | "declaration_command"
+        | "unset_command"
+        | "variable_assignment"
+        | "concatenation"
+        | "file_redirect"
+        | "herestring_redirect" => {
+            let children: Vec<_> = node.children(&mut node.walk()).collect();
+            children.windows(2).any(|pair| {
+                text(pair[0].end_byte()..pair[1].start_byte()).contains('\n')
+                    || (pair[1].kind() == "regex" && text(pair[1].byte_range()).contains(OPERATORS))
+            })
+        }
+        _ => false,
+    }
+}
+
+/// Counts each `$(` and backquote that is not escaped.
+fn substitution_marks(text: &str) -> usize {
+    let text = text.replace(r"\\", " ").replace(r"\$", " ").replace(r"\`", " ");
+    text.matches("$(").count() + text.matches('`').count()
+}
+
+/// How many of those marks belong to this node itself, as its ends or as plain text.
+fn explained_marks(node: Node, source: &str) -> usize {
+    let text = source.get(node.byte_range()).unwrap_or_default();
+    match node.kind() {
+        "raw_string" | "ansi_c_string" | "comment" | "heredoc_body" => substitution_marks(text),
+        "command_substitution" if text.ends_with('`') => 2,
+        "command_substitution" => 1,
+        "arithmetic_expansion" => text.trim_start().starts_with("$(").into(),
+        _ => 0,
     }
 }
 
