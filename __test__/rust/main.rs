@@ -19,6 +19,7 @@ mod schedule;
 mod schema;
 mod search;
 mod session;
+mod shell;
 mod snapshot;
 mod source;
 mod support;

@@ -11,6 +11,7 @@ use crate::cli::flags::{Place, TrustFlags};
 use crate::cli::screen::Screen;
 use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, questions, unless_signalled};
+use crate::files::text;
 use crate::mcp::{State, Status};
 use crate::protocol::Result;
 use crate::service::{Service, Subject};
@@ -102,7 +103,6 @@ fn print(servers: &[Status], screen: &Screen) {
     if servers.is_empty() {
         return screen.out("There are no MCP servers to connect to.\n");
     }
-    let count = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let row = |server: &Status| {
         let state = match server.state {
             State::Connected if server.is_signed_in => "signed in",
@@ -111,8 +111,8 @@ fn print(servers: &[Status], screen: &Screen) {
             State::Failed => "failed",
         };
         let details = server.problem.clone().unwrap_or_else(|| {
-            let tools = count(server.tools.len(), "tool");
-            let prompts = count(server.prompts.len(), "prompt");
+            let tools = text::count(server.tools.len(), "tool");
+            let prompts = text::count(server.prompts.len(), "prompt");
             format!("{tools}, {prompts}, MCP {}", server.protocol.as_deref().unwrap_or_default())
         });
         [server.name.clone(), server.target.clone(), state.into(), details]

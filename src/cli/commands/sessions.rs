@@ -187,9 +187,8 @@ fn size(bytes: u64) -> String {
 
 /// Such as "3 sessions, 12 KB".
 fn amount(sessions: &[SessionInfo]) -> String {
-    let plural = if sessions.len() == 1 { "" } else { "s" };
     let size = size(sessions.iter().map(|it| it.bytes).sum());
-    format!("{} session{plural}, {size}", sessions.len())
+    format!("{}, {size}", text::count(sessions.len(), "session"))
 }
 
 fn page(details: &SessionDetails) -> String {

@@ -4,6 +4,7 @@ use super::common::{Inspect, print_json};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
+use crate::files::text;
 use crate::service::ValidationProblem;
 
 pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop> {
@@ -16,8 +17,7 @@ pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop>
             screen.out(&format!("{file}:{line}: {severity}: {message}\n  Fix: {fix}\n"));
         }
         let count = |severity: &str| {
-            let count = problems.iter().filter(|it| it.severity == severity).count();
-            format!("{count} {severity}{}", if count == 1 { "" } else { "s" })
+            text::count(problems.iter().filter(|it| it.severity == severity).count(), severity)
         };
         screen.out(&match problems.is_empty() {
             true => "No problems found.\n".into(),

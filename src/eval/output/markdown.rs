@@ -91,7 +91,7 @@ fn table(columns: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> 
     let rows: String =
         rows.take(MAX_ROWS).map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
     let more = if more > 0 {
-        format!("\nAnd {}.\n", words::count(more, "more case"))
+        format!("\nAnd {}.\n", text::count(more, "more case"))
     } else {
         String::new()
     };

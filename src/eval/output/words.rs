@@ -3,14 +3,10 @@
 use crate::eval::diff::{CaseDiff, DiffReport};
 use crate::eval::report::{CaseReport, EvalReport, Run, Spending, VersionInfo};
 use crate::eval::stats::Verdict;
-use crate::files::text;
+use crate::files::text::{self, count};
 
 pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub fn version(VersionInfo { label, commit, model }: &VersionInfo) -> String {

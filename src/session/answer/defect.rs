@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::written_call;
+use crate::files::text;
 use crate::protocol::{self, Reply, StopReason};
 
 pub(super) enum Defect {
@@ -65,7 +66,7 @@ impl Defect {
 
     /// The error that ends the run. `has_called` says whether the prompt has led to any call.
     pub fn error(&self, attempts: u32, has_called: bool) -> String {
-        let tries = if attempts == 1 { "1 attempt".into() } else { format!("{attempts} attempts") };
+        let tries = text::count(attempts as usize, "attempt");
         let next_step = match self {
             Self::Unfit(miss) => {
                 return format!("The answer did not fit the output schema in {tries}: {miss}");

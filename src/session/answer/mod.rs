@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::handle::{Inbox, Outcome};
 use super::models::{Partial, Request};
 use super::running::Session;
+use crate::files::text;
 use crate::hooks::HookEvent;
 use crate::journal::{Entry, Step};
 use crate::model::{Failure, FailureKind};
@@ -110,8 +111,7 @@ impl Session {
         let (limit, spent) = (self.context.max_turns(), self.recorder.spent_usd());
         let error = match self.context.budget_usd {
             _ if turns >= limit => {
-                let unit = if limit == 1 { "turn" } else { "turns" };
-                let cause = format!("Reached the limit of {limit} {unit}");
+                let cause = format!("Reached the limit of {}", text::count(limit as usize, "turn"));
                 ErrorKind::TurnLimit.error(cause).with_hint(Hint::RaiseTurnLimit)
             }
             _ if self.context.settings.test_run().is_some_and(|test| test.budget.is_spent()) => {

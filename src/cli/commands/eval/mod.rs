@@ -16,7 +16,8 @@ use crate::cli::flags::{TrustFlags, dollars};
 use crate::cli::screen::{Screen, Tone};
 use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, View, questions, telemetry};
-use crate::eval::{Observer, Progress, Settings, words};
+use crate::eval::{Observer, Progress, Settings};
+use crate::files::text;
 use crate::protocol::Result;
 use crate::service::{EvalRun, Service, Subject};
 use crate::session::Options;
@@ -302,7 +303,7 @@ impl Observer for ProgressLine {
             let line = format!("{activity}: {done} of {planned} runs, {failed} failed{errors}");
             self.screen.show(View::Busy { text: &self.screen.paint(Tone::Dim, &line) });
         } else if (&earlier.activity, earlier.planned) != (activity, *planned) {
-            self.screen.hint(&format!("{activity}: {}", words::count(planned - done, "run")));
+            self.screen.hint(&format!("{activity}: {}", text::count(planned - done, "run")));
         }
     }
 

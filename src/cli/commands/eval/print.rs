@@ -66,7 +66,7 @@ pub(super) fn bisection(screen: &Screen, report: &BisectReport) {
             Some(Tone::Dim),
             &format!(
                 "Skipped {} with no change to the agent",
-                words::count(report.unchanged, "commit")
+                text::count(report.unchanged, "commit")
             ),
         );
     }
@@ -243,7 +243,7 @@ fn changes(screen: &Screen, changes: &[FileChange]) {
     if changes.len() > MAX_DIFF_FILES {
         screen.print(
             None,
-            &format!("\nAnd {}", words::count(changes.len() - MAX_DIFF_FILES, "more file")),
+            &format!("\nAnd {}", text::count(changes.len() - MAX_DIFF_FILES, "more file")),
         );
     }
 }
