@@ -76,7 +76,7 @@ test("git stash -a in mid-run leaves the journal whole and private", async (t) =
 
 test("a folder that becomes a repository is clean at once, and protected from then on", async (t) => {
   const byUser = folder({ "agent.yaml": MANIFEST });
-  await command(t, byUser, "true");
+  await command(t, byUser, "sh -c true");
   git(byUser, "init", "-q");
   assertOutOfSight(byUser);
   await run(t, [say("Done")], { dir: byUser });
@@ -92,7 +92,7 @@ test("a folder that becomes a repository is clean at once, and protected from th
 
 test("the state stays out of a repository that is started afresh, or that it is copied to", async (t) => {
   const dir = agent();
-  await command(t, dir, "true");
+  await command(t, dir, "sh -c true");
   const moved = join(folder(), "moved");
   renameSync(dir, moved);
   git(moved, "clean", "-fdx");
@@ -118,7 +118,7 @@ test("where git must look inside the folder, sessions survive and a warning give
     [{ ".gitignore": "*\n!*/\n!*.yaml\n!.gitignore\n" }, /Add the line \.gitagent\//],
   ]) {
     const dir = agent(files);
-    const { messages } = await command(t, dir, "true");
+    const { messages } = await command(t, dir, "sh -c true");
     assert.match(contents(messages, "warning").join(), cure);
     assert.doesNotMatch(git(dir, "status", "--porcelain"), /\?\?/);
     git(dir, "add", "-A");

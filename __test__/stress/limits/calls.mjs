@@ -95,7 +95,7 @@ export const CALLS = {
   },
   "a file in a snapshot": {
     makes: vast("a"),
-    call: () => ["cli", { command: "true" }],
+    call: () => ["cli", { command: "sh -c true" }],
     says: /a is in no snapshot .*limit of 32 MB/,
   },
   "what an edit makes": {
@@ -160,8 +160,8 @@ export const CALLS = {
   },
   "ignore rules that never end, in a snapshot": {
     makes: device("sub/.gitignore"),
-    call: write,
-    says: /Wrote 1 bytes/,
+    call: () => ["cli", { command: "sh -c 'echo $((6 * 7)) apples'" }],
+    says: /42 apples/,
   },
   "ignore rules that nest": {
     files: { ".gitignore": `${"{a,".repeat(100_000)}${"}".repeat(100_000)}\n` },

@@ -10,5 +10,5 @@ export const vast = (path, size = "8G") => `${within(path)}; truncate -s ${size}
 export const pipe = (path) => `${within(path)}; mkfifo ${path}`;
 export const device = (path) => `${within(path)}; ln -s /dev/zero ${path}`;
 
-/** A small call that has guards asked and a snapshot taken. */
+/** A small call that has guards asked and an edit recorded. */
 export const write = () => ["write", { path: "new", content: "x" }];

@@ -45,7 +45,7 @@ const onRemote = (name) => `blob=$(git hash-object -w ${JOURNAL}); rm ${JOURNAL}
 /** The session `s`, before the one that is capped. */
 const FIRST_RUN = `"$NODE" -e 'require(process.env.PACKAGE).query({ prompt: "Go", model: process.env.MODEL, sessionId: "s" })'`;
 /** A small call that has a snapshot taken. */
-const command = () => ["cli", { command: "echo Ran" }];
+const command = () => ["cli", { command: "sh -c 'echo Ran'" }];
 /** A store with this many more snapshots, in which `line` is run, and that is due to be pruned. */
 const pruning = (copies, line = ":") => ({
   makes: `${FIRST_RUN}; (cd .gitagent/snapshots/v1; rm pruned; touch -d yesterday refs/snapshots/*; first=$(ls -d refs/snapshots/* | head -n 1)
