@@ -104,7 +104,8 @@ test("improve keeps only what helps on a hidden case and harms none, on a new br
     rule("Do sums."),
   ]);
   assert.match((await run(["improve"])).stderr, /needs a budget. Pass --max-budget-usd/);
-  put(dir, { "notes.txt": "Staged" });
+  // A commit that was killed leaves this lock behind.
+  put(dir, { "notes.txt": "Staged", ".git/gitagent-index.lock": "" });
   git(dir, "add", "notes.txt");
   const state = () => [git(dir, "rev-parse", "HEAD"), git(dir, "status", "--short", "--branch")];
   const before = state();

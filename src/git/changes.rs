@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Git;
+use super::provenance::NO_SESSION;
 use crate::env::Env;
 use crate::files::text;
 use crate::protocol::{Result, SessionId};
@@ -134,7 +135,7 @@ pub fn commits_since(
 /// Parses a header line into the number of parents and the commit.
 pub(super) fn header(line: &str) -> Option<(usize, LoggedCommit)> {
     let mut fields = line.splitn(8, '\x02').map(str::to_owned);
-    let is_given = |field: &String| !field.is_empty() && field != super::commit::NO_SESSION;
+    let is_given = |field: &String| !field.is_empty() && field != NO_SESSION;
     let parents = fields.next()?.split_whitespace().count();
     let logged = LoggedCommit {
         commit: fields.next()?,

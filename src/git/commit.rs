@@ -7,14 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
-use serde::{Deserialize, Serialize};
-
-use super::Git;
 use super::head::{head_line, loose_head};
 use super::index::IndexFlags;
+use super::{Git, Provenance};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
-use crate::protocol::{ErrorKind, Result, SessionId, bail};
+use crate::protocol::{ErrorKind, Result, bail};
 
 /// Another git process may briefly lock the index or the branch. The retries span about 2.5 s.
 const ATTEMPTS: u32 = 8;
@@ -35,18 +33,6 @@ const OPERATION_REFS: [(&str, &str); 2] =
 const PLAIN_INDEX: [&str; 4] = ["-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"];
 /// The prefix of the refs that keep commits made on a detached HEAD reachable.
 const DETACHED_REFS: &str = "refs/gitagent/detached/";
-
-/// The session and model that are recorded for a commit made outside a session.
-pub(super) const NO_SESSION: &str = "(none)";
-
-/// The session, model and turn behind a commit. They are written as its trailers.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Provenance {
-    pub session: SessionId,
-    pub model: String,
-    /// The count of the session's model replies so far; 0 before the first.
-    pub turn: u64,
-}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Committed {
@@ -129,41 +115,27 @@ pub fn commit_on_branch(
     env: &Env,
 ) -> Result<String> {
     let pending = PendingCommit::lock(dir, subject, provenance, env)?;
-    let index = pending.git_dir.join("gitagent-index");
-    let private = pending.git.clone().with("GIT_INDEX_FILE", &index);
-    let write_tree = || {
-        private.run(PLAIN_INDEX.into_iter().chain(["read-tree", parent]))?;
+    let tree = pending.with_private_index(Some(parent), |private| {
         for (path, text) in texts {
             let blob = private.feed(["hash-object", "-w", "--stdin"], text)?;
-            let update = PLAIN_INDEX.into_iter().chain(["update-index", "-z", "--index-info"]);
-            private.feed(update, &format!("100644 {blob}\t{path}\0"))?;
+            set_entry(private, &format!("100644 {blob}\t{path}\0"))?;
         }
         private.run(PLAIN_INDEX.into_iter().chain(["write-tree"]))
-    };
-    let tree = write_tree();
-    fs::remove_file(&index).ok();
-    let id = pending.commit_tree(&tree?, Some(parent))?;
+    })?;
+    let id = pending.commit_tree(&tree, Some(parent))?;
     let (reference, expected) = (format!("refs/heads/{branch}"), if is_new { "" } else { parent });
     pending.git.shielded().run(["update-ref", &reference, &id, expected])?;
     Ok(id)
 }
 
-fn is_contention(cause: &str) -> bool {
-    cause.contains(".lock'") || cause.contains("cannot lock ref")
+/// `entry` is a line for `update-index --index-info`, and ends in a NUL.
+fn set_entry(private: &Git, entry: &str) -> Result<()> {
+    let update = PLAIN_INDEX.into_iter().chain(["update-index", "-z", "--index-info"]);
+    private.feed(update, entry).map(drop)
 }
 
-impl Provenance {
-    pub fn by_hand() -> Self {
-        Self { session: NO_SESSION.into(), model: NO_SESSION.into(), turn: 0 }
-    }
-
-    pub fn message(&self, subject: &str) -> String {
-        let Self { session, model, turn } = self;
-        let (session, model) = (text::one_line(session), text::one_line(model));
-        format!(
-            "{subject}\n\nGitagent-Session: {session}\nGitagent-Model: {model}\nGitagent-Turn: {turn}\n"
-        )
-    }
+fn is_contention(cause: &str) -> bool {
+    cause.contains(".lock'") || cause.contains("cannot lock ref")
 }
 
 /// What the user's git configuration says of a commit.
@@ -239,11 +211,10 @@ impl<'a> PendingCommit<'a> {
         // update below.
         self.check_idle()?;
         let flags = IndexFlags::read(&self.git, &self.paths)?;
-        let index = self.git_dir.join("gitagent-index");
-        let tree = self.write_tree(&index, parent.as_deref());
-        // The index does not exist if git failed before writing it.
-        fs::remove_file(index).ok();
-        let Some(tree) = tree? else { return Ok(Committed::Unchanged) };
+        let write_tree = |private: &Git| self.write_tree(private, parent.as_deref());
+        let Some(tree) = self.with_private_index(parent.as_deref(), write_tree)? else {
+            return Ok(Committed::Unchanged);
+        };
 
         let id = self.commit_tree(&tree, parent.as_deref())?;
         // Update the user's index before HEAD. In the other order, a crash in between would leave
@@ -293,13 +264,26 @@ impl<'a> PendingCommit<'a> {
         self.git.feed(args.chain(self.settings.is_signed.then_some("-S")), &self.message)
     }
 
-    /// `None` if the paths are unchanged from `parent`.
-    fn write_tree(&self, index: &Path, parent: Option<&str>) -> Result<Option<String>> {
+    /// Runs `work` with an index of our own, which starts with the files of `parent`.
+    fn with_private_index<T>(
+        &self,
+        parent: Option<&str>,
+        work: impl FnOnce(&Git) -> Result<T>,
+    ) -> Result<T> {
+        let index = self.git_dir.join("gitagent-index");
         // We hold the commit lock, so an index lock here was left by a killed process.
         fs::remove_file(index.with_extension("lock")).ok();
-        let private = self.git.clone().with("GIT_INDEX_FILE", index);
-        private.run(PLAIN_INDEX.into_iter().chain(["read-tree", parent.unwrap_or("--empty")]))?;
-        if self.add(&private, &PLAIN_INDEX)?.is_empty() {
+        let private = self.git.clone().with("GIT_INDEX_FILE", &index);
+        let read_tree = PLAIN_INDEX.into_iter().chain(["read-tree", parent.unwrap_or("--empty")]);
+        let result = private.run(read_tree).and_then(|_| work(&private));
+        // The index does not exist if git failed before writing it.
+        fs::remove_file(index).ok();
+        result
+    }
+
+    /// `None` if the paths are unchanged from `parent`.
+    fn write_tree(&self, private: &Git, parent: Option<&str>) -> Result<Option<String>> {
+        if self.add(private, &PLAIN_INDEX)?.is_empty() {
             return Ok(None);
         }
         for (path, text) in &self.texts {
@@ -308,8 +292,7 @@ impl<'a> PendingCommit<'a> {
             let entry = private.run(["ls-files", "--stage", "--full-name", "-z", "--", &path])?;
             let (mode, name) =
                 (text::head(&entry, 6), entry.split_once('\t').unwrap_or_default().1);
-            let update = PLAIN_INDEX.into_iter().chain(["update-index", "-z", "--index-info"]);
-            private.feed(update, &format!("{mode} {blob}\t{name}"))?;
+            set_entry(private, &format!("{mode} {blob}\t{name}"))?;
         }
         let tree = private.run(PLAIN_INDEX.into_iter().chain(["write-tree"]))?;
         let is_unchanged = match parent.filter(|_| !self.texts.is_empty()) {

@@ -1,5 +1,6 @@
-//! All use of git. Reads use libgit2. Writes use the `git` program, so that the user's filters and
-//! signing apply. Everything blocks, except for network operations.
+//! All use of git. The user's repository is changed through the `git` program, so that their filters
+//! and signing apply. Frequent reads, and repositories of our own, mostly use libgit2, which starts
+//! no process. Everything blocks, except for what runs through [`Network`].
 
 pub mod branch;
 mod changes;
@@ -16,6 +17,7 @@ mod ignore;
 mod index;
 mod merge_driver;
 mod program;
+mod provenance;
 mod replay;
 mod repository;
 mod revision;
@@ -26,7 +28,7 @@ mod unchanged;
 mod versions;
 
 pub use changes::{LoggedCommit, changes, commits_since, committed_text, latest_changes};
-pub use commit::{Committed, Provenance, commit, commit_on_branch, commit_texts};
+pub use commit::{Committed, commit, commit_on_branch, commit_texts};
 pub use control_files::{ControlFiles, control_files};
 pub use error::is_about_untracked_files;
 pub use file_tree::{FileKind, FileSource, FileTree, Listed, TreeFile, commit_as_new_repository};
@@ -38,6 +40,7 @@ pub use ignore::exclude_from_commits;
 pub use index::is_outside_sparse_checkout;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::{Login, Network};
+pub use provenance::Provenance;
 pub use replay::{Authorship, FileVersions, commit_as, commits_after, tip};
 pub use repository::{init, init_plain, is_in_repository};
 pub use revision::Revision;
