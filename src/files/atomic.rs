@@ -3,11 +3,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::{MAX_LINKS, os};
+use super::{follow_links, os};
 
 const STAGED_PREFIX: &str = ".gitagent-";
 const STAGED_RANDOM_CHARS: usize = 6;
@@ -111,18 +111,6 @@ pub fn remove_staged(folder: &Path) {
             fs::remove_file(path).ok();
         }
     }
-}
-
-/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..MAX_LINKS {
-        match fs::read_link(&path) {
-            Ok(target) => path = path.with_file_name(target),
-            Err(_) => return Ok(path),
-        }
-    }
-    Err(os::Errno::ELOOP.into())
 }
 
 fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {

@@ -8,6 +8,7 @@ mod ignore_rules;
 pub mod os;
 mod paths;
 mod reverse_lines;
+mod stamp;
 mod state;
 pub mod text;
 pub mod yaml;
@@ -24,9 +25,11 @@ pub use atomic::{
 pub use folder::{copy_tree, entries, lock_folder};
 pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
 pub use paths::{
-    MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, name_of, real_path,
+    MAX_LINKS, MAX_PATH_BYTES, contained, follow_links, is_same_folder, is_within, name_of,
+    real_path,
 };
 pub use reverse_lines::ReverseLines;
+pub use stamp::Stamp;
 pub use state::StateDir;
 
 /// Runs blocking work off the engine's thread, which all queries share. A panic is propagated.

@@ -1,6 +1,7 @@
 //! Normalises, resolves and compares paths.
 
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
 use super::os;
 
@@ -35,6 +36,18 @@ pub fn real_path(path: &Path) -> PathBuf {
         (Some(folder), Some(name)) => real_path(folder).join(name),
         _ => path.clone(),
     })
+}
+
+/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
+pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.with_file_name(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(os::Errno::ELOOP.into())
 }
 
 /// False if either does not exist.

@@ -70,7 +70,7 @@ impl Log {
             if let Entry::Reply(Reply { origin, usage, .. }) | Entry::Spend { origin, usage } =
                 &line.entry
             {
-                costs.add(format!("{}:{}", origin.provider, origin.model), usage);
+                costs.add(origin.label(), usage);
             }
         }
         costs

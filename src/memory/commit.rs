@@ -94,9 +94,7 @@ impl<'a> Committer<'a> {
             if old.is_empty() {
                 continue;
             }
-            let head = git::Revision::open(self.dir, "HEAD").ok();
-            let committed = head.and_then(|head| head.read(path, MAX_BYTES).ok()?);
-            if keys(old) != keys(&text::decode(&committed.unwrap_or_default()).text) {
+            if keys(old) != keys(&text::decode(&self.as_committed(path)).text) {
                 self.refuse_secrets(path)?;
                 let current = files::read(&self.dir.join(path), MAX_BYTES)?.unwrap_or_default();
                 let texts = [(path, text::Style::of(&current).apply(old).into_owned())];
@@ -193,12 +191,16 @@ impl<'a> Committer<'a> {
         if secrets.find_added(&text, b"").is_none() {
             return Ok(());
         }
-        let head = git::Revision::open(self.dir, "HEAD").ok();
-        let committed = head.and_then(|head| head.read(path, MAX_BYTES).ok()?);
-        match secrets.find_added(&text, &committed.unwrap_or_default()) {
+        match secrets.find_added(&text, &self.as_committed(path)) {
             Some(found) => Err(format!("{path} holds {found}. Remove it").into()),
             None => Ok(()),
         }
+    }
+
+    /// The file as HEAD has it. Empty if it is not there, or cannot be read.
+    fn as_committed(&self, path: &str) -> Vec<u8> {
+        let head = git::Revision::open(self.dir, "HEAD").ok();
+        head.and_then(|head| head.read(path, MAX_BYTES).ok()?).unwrap_or_default()
     }
 
     /// Resolves symlinks, unless the target is outside the agent's folder.

@@ -196,7 +196,7 @@ impl ToolSetup<'_> {
         // A list of allowed tools need not name the search, which finds only those.
         let mut banned = filters.iter().flat_map(|filter| &filter.disallowed);
         let may_search = !banned.any(|name| covers_tool(name, tools::TOOL_SEARCH));
-        Ok((Toolbox::with_live(tools, served, hosted, may_search), sub_agents))
+        Ok((Toolbox::new(tools, served, hosted, may_search), sub_agents))
     }
 
     fn built_in(

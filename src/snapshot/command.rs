@@ -52,36 +52,41 @@ pub struct EndedCommand {
 impl Store {
     pub fn begin_command(&self, session: &SessionId) -> Result<(TakenSnapshot, RunningCommand)> {
         self.with_snapshot(session, |_, taken| {
-            let watch = self.watch(&uuid::Uuid::new_v4().simple().to_string());
-            fs::create_dir_all(&watch.folder)?;
-            fs::write(watch.crash_marker(), b"")?;
-            Ok((taken, watch))
+            let command = self.running_command(&uuid::Uuid::new_v4().simple().to_string());
+            fs::create_dir_all(&command.folder)?;
+            fs::write(command.crash_marker(), b"")?;
+            Ok((taken, command))
         })
     }
 
-    pub fn end_command(&self, session: &SessionId, watch: &RunningCommand) -> Result<EndedCommand> {
+    pub fn end_command(
+        &self,
+        session: &SessionId,
+        command: &RunningCommand,
+    ) -> Result<EndedCommand> {
         self.with_snapshot(session, |_, taken| {
-            let edits = watch.edits()?;
+            let edits = command.edits()?;
             // If this fails, pruning removes it later.
-            fs::remove_dir_all(&watch.folder).ok();
+            fs::remove_dir_all(&command.folder).ok();
             Ok(EndedCommand { taken, edits, own: Vec::new() })
         })
     }
 
-    /// Ends the record of a command whose session died. `watch` is its id, if it has one.
+    /// Ends the record of a command whose session died. `id` is that of its [`RunningCommand`].
     pub fn end_cut_off(
         &self,
         session: &SessionId,
         before: &SnapshotId,
-        watch: Option<&str>,
+        id: Option<&str>,
     ) -> Result<EndedCommand> {
         // The id comes from a journal, which is untrusted, and is used as a path.
-        let watch = watch.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
-        let watch = watch.map(|id| self.watch(id));
+        let id = id.filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()));
+        let command = id.map(|id| self.running_command(id));
         self.with_snapshot(session, |repository, taken| {
-            let edits = watch.as_ref().map(RunningCommand::edits).transpose()?.unwrap_or_default();
+            let edits =
+                command.as_ref().map(RunningCommand::edits).transpose()?.unwrap_or_default();
             let mut own = Vec::new();
-            if let Some(died) = watch.as_ref().and_then(RunningCommand::died)
+            if let Some(died) = command.as_ref().and_then(RunningCommand::died)
                 // A snapshot that is gone is reported when a rewind needs it.
                 && let Ok(found) = differences(repository, before, &taken.id)
             {
@@ -92,7 +97,7 @@ impl Store {
         })
     }
 
-    fn watch(&self, id: &str) -> RunningCommand {
+    fn running_command(&self, id: &str) -> RunningCommand {
         RunningCommand { id: id.to_owned(), folder: self.git_dir.join(RUNNING).join(id) }
     }
 

@@ -13,7 +13,7 @@ use crate::protocol::Result;
 const MAX_BYTES: usize = 1 << 20;
 /// A larger diff is omitted, not truncated. A cut could leave half a secret, which masking would
 /// miss.
-const MAX_FILE_BYTES: usize = 200_000;
+const MAX_BYTES_PER_FILE: usize = 200_000;
 /// Comparing takes some 100 bytes of memory for each line.
 const MAX_LINES: usize = 1_000_000;
 
@@ -92,7 +92,9 @@ fn render(repository: &Repository, step: &Difference) -> Result<String> {
     let hunks = memchr::memmem::find(&patch, b"\n@@ ").map(|start| &patch[start + 1..]);
     text.push_str(&match hunks {
         None => format!("Binary files {from} and {to} differ\n"),
-        Some(hunks) if hunks.len() > MAX_FILE_BYTES => "[This change is too long to show]\n".into(),
+        Some(hunks) if hunks.len() > MAX_BYTES_PER_FILE => {
+            "[This change is too long to show]\n".into()
+        }
         Some(hunks) => format!("--- {from}\n+++ {to}\n{}", String::from_utf8_lossy(hunks)),
     });
     Ok(text)

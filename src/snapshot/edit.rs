@@ -117,11 +117,8 @@ impl Edit<'_> {
     }
 }
 
-/// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn written_file(place: &Path) -> PathBuf {
-    let next = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
-    let end = std::iter::successors(Some(place.to_owned()), next).take(files::MAX_LINKS).last();
-    files::real_path(end.as_deref().unwrap_or(place))
+    files::real_path(files::follow_links(place).as_deref().unwrap_or(place))
 }
 
 fn removed_files(place: &Path) -> Vec<PathBuf> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::dotenv::MAX_BYTES;
 use crate::env::{Env, SecretSource, secret_rules};
-use crate::files::{self, text};
+use crate::files::{self, Stamp, text};
 use crate::git;
-use crate::workspace::{EnvFileFinder, Stamp};
+use crate::workspace::EnvFileFinder;
 
 /// Bounds the time that each tool call spends on looking for changes.
 const MAX_FOLDERS: usize = 20_000;

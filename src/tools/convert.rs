@@ -5,7 +5,8 @@ use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{JsonType, JsonTypeSet, ValidationError, Validator};
 use serde_json::Value;
 
-use crate::protocol::{Object, key_letters};
+use crate::files::yaml::is_same_key;
+use crate::protocol::Object;
 
 /// A list that was sent as text can hold values that need converting too.
 const MAX_PASSES: usize = 4;
@@ -26,7 +27,7 @@ pub(super) fn convert_values(validator: &Validator, args: &mut Value) {
 /// Renames `replaceAll` to `replace_all` and the like, unless both are given.
 pub(super) fn normalise_keys(names: &[String], args: &mut Object) {
     for name in names {
-        let is_spelling = |key: &&String| !names.contains(key) && is_same_word(key, name);
+        let is_spelling = |key: &&String| !names.contains(key) && is_same_key(key, name);
         if !args.contains_key(name)
             && let Some(key) = only(args.keys().filter(is_spelling)).cloned()
             && let Some(value) = args.shift_remove(&key)
@@ -34,11 +35,6 @@ pub(super) fn normalise_keys(names: &[String], args: &mut Object) {
             args.insert(name.clone(), value);
         }
     }
-}
-
-/// Whether two names differ only in case and separators.
-pub(super) fn is_same_word(first: &str, second: &str) -> bool {
-    key_letters(first).eq(key_letters(second))
 }
 
 /// The item, if there is exactly one.

@@ -63,7 +63,6 @@ impl Declared {
             Ending::Exited(0) => extract_result(stdout, OutputKind::Terminal, context).await,
             Ending::Exited(code) => {
                 // Scripts often print their error as their result.
-
                 let message = if stderr.bytes.is_empty() { stdout } else { stderr };
                 let message = format_output(message, OutputKind::Terminal, context).await?;
                 Err(self.failure(format!("exited with code {code}: {}", message.trim())))

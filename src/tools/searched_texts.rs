@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::files::{self, text};
-use crate::workspace::{MAX_FILE_BYTES, Stamp, Workspace};
+use crate::files::{self, Stamp, text};
+use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
 const SNIFFED_BYTES: usize = 8_192;
 /// A file up to this size is read in one go, before it is known to be text.

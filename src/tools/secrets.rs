@@ -15,7 +15,7 @@ pub fn check_secrets(tool: &dyn Tool, args: &Object, context: &Context) -> Resul
     let secrets = &context.workspace.secrets;
     let name = &tool.spec().name;
     // The other built-in tools put a secret back where their file has it, and refuse any other mask.
-    if (tool.forwards_arguments() || name == "cli")
+    if (tool.forwards_arguments() || tool.is_shell())
         && let Some(mask) = find_mask(args, secrets)
     {
         bail!(

@@ -7,10 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::convert::{is_same_word, normalise_keys, only};
+use super::convert::{normalise_keys, only};
 use super::tool_search::{self, TOOL_SEARCH};
 use super::{Access, Schema, Tool};
 use crate::files::text;
+use crate::files::yaml::is_same_key;
 use crate::protocol::{Call, Flaw, History, Object, Result, ToolSpec, bail, covers_tool};
 
 /// Arguments in which models explain a call. No tool would act differently for them.
@@ -56,7 +57,7 @@ struct ArgumentRules {
 impl Toolbox {
     /// The three lists in order, of which [`Self::replace_live`] can change the middle one. A later
     /// tool replaces an earlier one of its name. Unless it `may_search`, it lists any number of tools.
-    pub fn with_live(before: Tools, live: Tools, after: Tools, may_search: bool) -> Self {
+    pub fn new(before: Tools, live: Tools, after: Tools, may_search: bool) -> Self {
         let changing = before.len()..before.len() + live.len();
         let all = before.into_iter().chain(live).chain(after).map(RegisteredTool::new).collect();
         let mut toolbox = Self { all, live: changing, may_search, ..Self::default() };
@@ -146,7 +147,7 @@ impl Toolbox {
 
     fn find_misspelt(&self, written: &str) -> Option<&RegisteredTool> {
         let bare = NAMESPACES.iter().find_map(|it| written.strip_prefix(it)).unwrap_or(written);
-        let is_meant = |name: &&str| is_same_word(bare, name) || covers_tool(bare, name);
+        let is_meant = |name: &&str| is_same_key(bare, name) || covers_tool(bare, name);
         self.find(bare).or_else(|| self.find(only(self.names().into_iter().filter(is_meant))?))
     }
 

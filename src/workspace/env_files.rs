@@ -3,29 +3,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, Metadata};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
 
 use crate::env::may_hold_secrets;
-use crate::files::os;
-
-/// Compares equal as long as a file or folder is unchanged.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp((u64, u64, i64, i64), SystemTime);
-
-impl Stamp {
-    /// `None` right after a change, since a second one in the same tick of the file system's clock
-    /// would get the same time. Some file systems count in steps of two seconds.
-    pub fn of(about: &Metadata) -> Option<Self> {
-        let modified = about.modified().ok()?;
-        let is_coarse = modified.duration_since(UNIX_EPOCH).ok()?.subsec_nanos() == 0;
-        let tick = Duration::from_millis(if is_coarse { 2_000 } else { 50 });
-        let distance = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        (distance > tick).then(|| Self(os::stamp(about), modified))
-    }
-}
+use crate::files::Stamp;
 
 #[derive(Default)]
 pub struct EnvFileFinder {

@@ -22,7 +22,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 pub use agent_copy::AGENT_DIR;
-pub use env_files::{EnvFileFinder, Stamp, is_package_folder};
+pub use env_files::{EnvFileFinder, is_package_folder};
 pub use isolation::{Intent, Isolation, Script};
 pub use observer::FileObserver;
 pub use pending::Pending;
