@@ -13,13 +13,17 @@ use serde_json::json;
 use crate::support::{env, folder};
 
 /// No piece can name a path outside the folder, or a program that loops.
-const PIECES: [&str; 58] = [
+const PIECES: [&str; 63] = [
     " ", " ", " ", "\t", "\n", "\n", "a", "1", "-", "ls ", "echo ", "'", "'", "\"", "\"", "\\",
     "\\\n", "$", "$(", "${a", "$((", "$[", "$'", "(", ")", "{", "}", "[", "]", "[[ ", "`", "#",
     ";", "&&", "|", "&", "<", "<<", "<<-", "<<<", "<(", ">&", "2", "=", "==", "=~", "!", "*", "@",
-    "%", ":", ",", "+", "?", "E", "\nE\n", "if ", "; then ",
+    "%", ":", ",", "+", "?", "E", "\nE\n", "if ", "; then ", "<<E", "<<E\n", "<<'E'\n", "\tE\n",
+    "; fi",
 ];
 const WRITES: [&str; 6] = ["touch x", " touch x", "\ntouch x", ";touch x", "$(touch x)", ">x"];
+
+/// Commands that the parser's library misreads.
+const MISREAD: [&str; 3] = ["echo\n\\touch x", "echo <<$>x\n$", "echo <<E>x\nE>x"];
 
 fn check(seeds: std::ops::Range<u64>) {
     let dir = folder(&[]);
@@ -27,13 +31,15 @@ fn check(seeds: std::ops::Range<u64>) {
     let policy = Policy::new(None, mode, Approver::Nobody, dir.path(), &env).unwrap();
     let workspace = Workspace::new(dir.path().into(), env.clone());
     let (mut allowed, mut writers) = (0, Vec::new());
-    for seed in seeds {
+    let generated = seeds.map(|seed| {
         let mut random = Rng::with_seed(seed);
         let write = random.choice(WRITES).unwrap();
         let mut noise = |most| -> String {
             (0..random.usize(..=most)).map(|_| random.choice(PIECES).unwrap()).collect()
         };
-        let command = format!("echo {}{write}{}", noise(6), noise(3));
+        format!("echo {}{write}{}", noise(6), noise(3))
+    });
+    for command in MISREAD.map(String::from).into_iter().chain(generated) {
         let args = json!({ "command": command });
         let attempt = Attempt {
             tool: "cli",

@@ -16,9 +16,9 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
 
-use super::endpoint::{self, Endpoint, WireError};
+use super::endpoint::{self, Endpoint, OVERSIZED_ANSWER, WireError};
 use super::handler::{Era, Handler};
-use super::incoming::{INVALID_ANSWER, OVERSIZED_ANSWER};
+use super::incoming::INVALID_ANSWER;
 use super::legacy::LegacySse;
 use super::link::Link;
 use super::oauth::Authorizer;

@@ -6,13 +6,13 @@ use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use url::Url;
 
-use super::incoming::OVERSIZED_ANSWER;
 use super::server::{Pairs, parse_url};
 use crate::env::Env;
 use crate::http::{Http, direct};
 use crate::protocol::Result;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub(super) const OVERSIZED_ANSWER: &str = "its answer is larger than 16 MiB";
 
 /// The error type of all three transports. rmcp's HTTP error has variants for the other two as
 /// well.

@@ -16,13 +16,11 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexS
 use tokio::process::ChildStdout;
 use tokio::time::{Instant, timeout_at};
 
-use super::endpoint::MAX_MESSAGE_BYTES;
+use super::endpoint::{MAX_MESSAGE_BYTES, OVERSIZED_ANSWER};
 
 /// Stands for the method of a request that cannot be read.
 pub(super) const INVALID_REQUEST: &str = "gitagent/invalid";
 pub(super) const INVALID_ANSWER: &str = "its answer is not valid MCP";
-pub(super) const OVERSIZED_ANSWER: &str = "its answer is larger than 16 MiB";
-const _: () = assert!(MAX_MESSAGE_BYTES == 16 << 20);
 const BUFFER_BYTES: usize = 64 << 10;
 /// A line that looks like a broken answer may be the log of one, so the real one gets this long.
 const GRACE: Duration = Duration::from_secs(1);

@@ -12,7 +12,7 @@ const STRUCTURE: &str = "program list pipeline subshell compound_statement redir
     negated_command if_statement elif_clause else_clause while_statement do_group command_name word \
     string string_content raw_string concatenation number simple_expansion variable_name \
     special_variable_name process_substitution file_descriptor herestring_redirect \
-    heredoc_start heredoc_content heredoc_end";
+    heredoc_content heredoc_end";
 const OPERATORS: [char; 8] = [';', '&', '|', '<', '>', '(', ')', '\n'];
 
 #[derive(Debug, Default)]
@@ -117,6 +117,11 @@ impl Script {
                 self.is_unparsed |=
                     !has("heredoc_start", &['\'', '"', '\\']) && has("heredoc_body", &['$', '`']);
             }
+            // The parser takes operators for part of the delimiter, as in `<<E>file`.
+            "heredoc_start" => {
+                let name = text(node).trim_matches(['\'', '"', '\\']);
+                self.is_unparsed |= !name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+            }
             "heredoc_body" => {}
             // Bash starts a comment only at the start of a word, and an escaped blank is in a word.
             "comment" => {
@@ -141,10 +146,12 @@ impl Script {
     }
 }
 
-/// Whether the parser has read on into the next command, as it does after `==`, `=~` or a lone `$`.
+/// Whether the parser has read on into the next command, as it does after `==`, `=~` or a lone `$`,
+/// and before a line that starts with a backslash.
 fn runs_on(node: Node, source: &str) -> bool {
     let text = |range: Range<usize>| source.get(range).unwrap_or_default();
     match node.kind() {
+        "word" => text(node.byte_range()).contains('\n'),
         "simple_expansion" => text(node.byte_range()).trim_start().contains('\n'),
         "command"
         | "declaration_command"
