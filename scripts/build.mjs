@@ -1,4 +1,5 @@
-// Builds the addon and collects its licences. `--debug` builds faster.
+// Builds the addon and collects its licences. `--debug` builds faster, and `CARGO_BUILD_TARGET`
+// builds for another platform.
 
 import { spawnSync } from "node:child_process";
 import { copyFileSync, renameSync, writeFileSync } from "node:fs";
@@ -9,6 +10,14 @@ import { licensesOf } from "./licenses.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const profile = process.argv.includes("--debug") ? "dev" : "release";
+
+/** @param {string} target One of Rust's, such as `aarch64-unknown-linux-musl`. */
+function platformOf(target) {
+  const arch = target.split("-")[0].replace("x86_64", "x64").replace("aarch64", "arm64");
+  if (target.includes("-linux-"))
+    return `linux-${arch}-${target.includes("musl") ? "musl" : "gnu"}`;
+  return `${target.split("-")[2].replace("windows", "win32")}-${arch}`;
+}
 
 const args = [
   "build",
@@ -38,7 +47,8 @@ const artifacts = cargo.stdout
 const library = artifacts
   .find(({ target }) => target.kind.includes("cdylib") && target.name === "gitagent_node")
   .filenames.find((/** @type {string} */ file) => /\.(so|dylib|dll)$/.test(file));
-const stem = join(root, `gitagent.${platformName()}`);
+const target = process.env.CARGO_BUILD_TARGET;
+const stem = join(root, `gitagent.${target ? platformOf(target) : platformName()}`);
 // A process that has the old addon loaded would crash if it were overwritten in place.
 copyFileSync(library, `${stem}.new`);
 renameSync(`${stem}.new`, `${stem}.node`);

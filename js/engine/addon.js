@@ -26,7 +26,8 @@ function platformName() {
   const { platform, arch } = process;
   if (platform !== "linux") return `${platform}-${arch}`;
   // process.report also tells, but costs more than the rest of start-up.
-  const isMusl = readFileSync("/proc/self/maps", "latin1").includes("/ld-musl-");
+  // Outside Alpine, musl's loader is a link to its libc.so. That of glibc has a version in its name.
+  const isMusl = /\/(ld-musl-|libc\.so$)/m.test(readFileSync("/proc/self/maps", "latin1"));
   return `linux-${arch}-${isMusl ? "musl" : "gnu"}`;
 }
 
@@ -52,9 +53,10 @@ function explain(cause) {
 /** @returns {import("./protocol").Addon} */
 function loadAddon() {
   if (addon) return addon;
-  // A local build needs no look at the C library.
+  // A single local build needs no look at the C library.
   const machine = join(__dirname, "..", "..", `gitagent.${process.platform}-${process.arch}`);
-  const local = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).find(existsSync);
+  const built = ["-gnu", "-musl", ""].map((libc) => `${machine}${libc}.node`).filter(existsSync);
+  const local = built.find((file) => built.length === 1 || file.endsWith(`${platformName()}.node`));
   try {
     addon = require(
       local ?? PUBLISHED[platformName()]?.() ?? `@open-gitagent/gitagent-${platformName()}`,
