@@ -2,7 +2,6 @@ use std::ffi::OsStr;
 use std::fs::{File, Metadata, Permissions, TryLockError};
 pub use std::fs::{canonicalize, rename};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 pub use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, symlink};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -26,8 +25,16 @@ pub fn to_git(path: &Path) -> Vec<u8> {
     path.as_os_str().as_bytes().into()
 }
 
-/// The real path of an open file. Only available on Linux.
+/// The real path of an open file.
+#[cfg(target_os = "macos")]
 pub fn opened_path(file: &File) -> Option<PathBuf> {
+    Some(OsStr::from_bytes(rustix::fs::getpath(file).ok()?.as_bytes()).into())
+}
+
+/// The real path of an open file, where there is a `/proc` like Linux's.
+#[cfg(not(target_os = "macos"))]
+pub fn opened_path(file: &File) -> Option<PathBuf> {
+    use std::os::fd::AsRawFd;
     std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
 }
 
@@ -114,8 +121,7 @@ pub fn is_writable(folder: &Path) -> bool {
 }
 
 pub fn allow_writing(path: &Path) -> io::Result<()> {
-    let mode = path.metadata()?.permissions().mode();
-    std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode | 0o200))
+    std::fs::set_permissions(path, Permissions::from_mode(path.metadata()?.mode() | 0o200))
 }
 
 /// Creates a folder for this user alone, in a place where others could have made it first.

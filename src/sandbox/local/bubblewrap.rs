@@ -53,7 +53,7 @@ impl Jail {
         command.args(["--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc"]);
         command.args((!rules.network).then_some("--unshare-net"));
         command.args(["--cap-drop", "ALL", "--info-fd", "1"]);
-        let blank = NamedTempFile::new_in(host_env.get("TMPDIR").unwrap_or(TEMP))
+        let blank = NamedTempFile::new_in(host_env.temp())
             .map_err(|error| format!("it needs a temporary file: {error}. Set TMPDIR."))?;
         add_mounts(&mut command, rules, blank.path());
         // Bubblewrap returns when the shell exits. The background sleep keeps the jail alive.

@@ -54,8 +54,7 @@ impl Jail {
     }
 
     fn new(rules: &AccessRules, host_env: &Env) -> io::Result<Self> {
-        let scratch =
-            TempDir::with_prefix_in("gitagent-", host_env.get("TMPDIR").unwrap_or("/tmp"))?;
+        let scratch = TempDir::with_prefix_in("gitagent-", host_env.temp())?;
         let root = scratch.path().canonicalize()?;
         let (home, temp) = (root.join("home"), root.join("tmp"));
         [&home, &temp].into_iter().try_for_each(fs::create_dir)?;
