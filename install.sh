@@ -417,12 +417,12 @@ save_keys() {
 # A new agent gets its model as it is created.
 save_model() {
   [ -n "$model" ] && [ -f "$folder/agent.yaml" ] || return 0
-  node -e 'const [command, dir, model] = process.argv.slice(1);
-    require("module").createRequire(require("fs").realpathSync(command))("./index.js")
+  node -e 'const [core, dir, model] = process.argv.slice(1);
+    require(core)
       .openAgent({ dir }).setModel(model).catch((error) => {
         console.error(error.message);
         process.exitCode = 1;
-      })' "$gitagent" "$folder" "$model" || fail "The model was not saved in $folder/agent.yaml."
+      })' "$modules/$CORE" "$folder" "$model" || fail "The model was not saved in $folder/agent.yaml."
 }
 
 start() {

@@ -82,9 +82,23 @@ impl Env {
         let path = path.as_ref();
         let joined = match path.strip_prefix("~") {
             Ok(rest) => self.home.join(rest),
+            Err(_) if let Some(native) = self.native_path(path) => native,
             Err(_) => base.join(path),
         };
         joined.components().filter(|part| *part != Component::CurDir).collect()
+    }
+
+    /// On Windows, Git's shell calls `C:\` `/c` and the temporary folder `/tmp`. Models pass on the
+    /// paths that commands print.
+    fn native_path(&self, path: &Path) -> Option<PathBuf> {
+        let inside = path.to_str().filter(|_| cfg!(windows))?.strip_prefix('/')?;
+        let (top, rest) = inside.split_once('/').unwrap_or((inside, ""));
+        let root = match top.as_bytes() {
+            b"tmp" => self.get("TEMP")?.to_owned(),
+            [letter] if letter.is_ascii_alphabetic() => top.to_ascii_uppercase() + ":",
+            _ => return None,
+        };
+        Some(format!("{root}/{rest}").into())
     }
 
     /// The folder that the user named, or the current one, as Node's `path.resolve` spells it.

@@ -70,9 +70,11 @@ pub fn add_case(
     case["assert"] = assertions.into();
 
     let secrets = env.secrets();
-    let workspace = files::real_path(&folders.workspace).to_string_lossy().into_owned();
+    let workspace = files::real_path(&folders.workspace);
     // A run has another workspace.
-    clean(&mut case, &|text| secrets.mask_with_tokens(&text.replace(&format!("{workspace}/"), "")));
+    clean(&mut case, &|text| {
+        secrets.mask_with_tokens(&files::with_relative_paths(text, &workspace))
+    });
     let id = text::one_line(&log.header()?.session);
     let body = serde_yaml::to_string(&case).map_err(|error| error.to_string())?;
     let body = format!(

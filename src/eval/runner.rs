@@ -162,21 +162,20 @@ impl Runner {
                 "{link} is a link to a file that is not the agent's, so the runs do not have it"
             ));
         }
-        let (prefix, label) =
-            (format!("{}{}", copy.dir.display(), std::path::MAIN_SEPARATOR), &draft.label);
-        let shown = prefix.clone();
+        let (dir, label) = (copy.dir.clone(), &draft.label);
         let sink = Arc::new(move |event| {
             if let Event::Message(message) = event
                 && let Some(notice) = message.notice()
             {
-                warn(&notice.replace(&shown, ""));
+                warn(&files::with_relative_paths(notice, &dir));
             }
         });
         let test = Arc::new(TestRun::new(self.idle_folders(&copy), self.budget.clone()));
         let options = Options { trust: self.options.trust, ..self.options(&draft, test) };
         let checked =
             session::check(options, self.services.clone(), sink, self.cancel.clone()).await;
-        let checked = checked.map_err(|error| error.reword(|cause| cause.replace(&prefix, "")));
+        let checked = checked
+            .map_err(|error| error.reword(|cause| files::with_relative_paths(cause, &copy.dir)));
         let checked = if draft.commit.is_some() { checked.context(label)? } else { checked? };
         if !checked.agent.has_manifest {
             bail!(NotFound, "{label} has no agent.yaml");

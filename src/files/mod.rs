@@ -25,6 +25,7 @@ pub use folder::{copy_tree, entries, lock_folder};
 pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
 pub use paths::{
     MAX_LINKS, MAX_PATH_BYTES, contained, is_same_folder, is_within, name_of, real_path,
+    with_relative_paths,
 };
 pub use reverse_lines::ReverseLines;
 pub use state::StateDir;

@@ -1,6 +1,6 @@
 //! Normalises, resolves and compares paths.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use super::os;
 
@@ -50,4 +50,13 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 /// The last component, or nothing if the path has none.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `text` with the paths inside `folder` made relative. On Windows they come with either slash.
+pub fn with_relative_paths(text: &str, folder: &Path) -> String {
+    let native = format!("{}{MAIN_SEPARATOR}", folder.display());
+    let mixed = format!("{}/", folder.display());
+    let mut starts = vec![native, mixed, os::slashed(folder) + "/"];
+    starts.dedup();
+    starts.iter().fold(text.to_owned(), |text, start| text.replace(start, ""))
 }

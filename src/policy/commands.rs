@@ -134,9 +134,13 @@ fn add_lines(script: &Script, depth: usize, lines: &mut Vec<String>) {
         let mut has_nested = false;
         for start in 0..words.len().min(if is_wrapper { MAX_WRAPPER_WORDS } else { 1 }) {
             let (program, mut rest) = (name(&words[start]), &words[start + 1..]);
-            let line = |rest: &[Word]| {
+            let spell = |program: &str, rest: &[Word]| {
                 rest.iter().fold(program.to_owned(), |line, word| line + " " + &word.text)
             };
+            // On Windows, `git.exe` is `git`. A rule may have either name.
+            lines.extend(program.ends_with(".exe").then(|| spell(program, rest)));
+            let program = program.trim_end_matches(".exe");
+            let line = |rest: &[Word]| spell(program, rest);
             lines.push(line(rest));
             if is_among(SHELLS, program)
                 && depth < MAX_SHELL_DEPTH

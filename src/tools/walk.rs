@@ -177,16 +177,18 @@ impl Filter {
         if glob.len() > MAX_GLOB_BYTES {
             bail!("The glob is longer than the limit of {MAX_GLOB_BYTES} bytes.");
         }
-        let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
-        let pattern =
-            match glob.strip_prefix("./").or(glob.strip_prefix(&format!("{}/", root.display()))) {
-                Some(rest) => rest.to_owned(),
-                None if glob.starts_with(['/', '~']) || glob.starts_with("../") => {
-                    bail!("The glob {glob} leaves the folder. Give the folder as path.");
-                }
-                None if glob.contains('/') => glob.to_owned(),
-                None => format!("**/{glob}"),
-            };
+        let [glob, root] = [glob.as_ref(), root].map(files::os::slashed);
+        let (is_negated, glob) = glob.strip_prefix('!').map_or((false, &*glob), |it| (true, it));
+        let is_outside =
+            Path::new(glob).has_root() || glob.starts_with('~') || glob.starts_with("../");
+        let pattern = match glob.strip_prefix("./").or(glob.strip_prefix(&format!("{root}/"))) {
+            Some(rest) => rest.to_owned(),
+            None if is_outside => {
+                bail!("The glob {glob} leaves the folder. Give the folder as path.");
+            }
+            None if glob.contains('/') => glob.to_owned(),
+            None => format!("**/{glob}"),
+        };
         let built =
             GlobBuilder::new(&pattern).literal_separator(true).empty_alternates(true).build();
         let matcher = built.and_then(|built| GlobSet::new([built]));

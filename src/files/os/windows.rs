@@ -33,16 +33,11 @@ impl DirBuilderExt for DirBuilder {}
 
 /// Unlike their Unix counterparts, these move the file position.
 pub trait FileExt {
-    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize>;
     fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()>;
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
 }
 
 impl FileExt for File {
-    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-        at(self, offset)?.read(bytes)
-    }
-
     fn read_exact_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
         at(self, offset)?.read_exact(bytes)
     }
@@ -141,8 +136,12 @@ pub fn mode(about: &Metadata) -> u32 {
 }
 
 pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
-    let mut permissions = file.metadata()?.permissions();
-    permissions.set_readonly(mode & 0o200 == 0);
+    let (mut permissions, is_read_only) = (file.metadata()?.permissions(), mode & 0o200 == 0);
+    // Unlike Unix, Windows refuses even this much through a handle that was opened for reading.
+    if permissions.readonly() == is_read_only {
+        return Ok(());
+    }
+    permissions.set_readonly(is_read_only);
     file.set_permissions(permissions)
 }
 
@@ -247,10 +246,10 @@ pub fn is_writable(folder: &Path) -> bool {
 pub fn allow_writing(path: &Path) -> io::Result<()> {
     let mut permissions = path.metadata()?.permissions();
     permissions.set_readonly(false);
-    std::fs::set_permissions(path, permissions)
+    fs::set_permissions(path, permissions)
 }
 
 /// The temporary folder is each user's own here.
 pub fn ensure_private_folder(dir: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(dir)
+    fs::create_dir_all(dir)
 }
