@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::files::os::STAMP_SHOWS_EVERY_CHANGE;
 use crate::files::{self, Stamp, text};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
 
@@ -56,7 +57,7 @@ impl SearchedTexts {
             Cow::Borrowed(_) => text,
         });
         // Files that the system makes up, as in /proc, have no size and change without a trace.
-        if let Some(version) = version.filter(|_| about.len() > 0) {
+        if let Some(version) = version.filter(|_| about.len() > 0 && STAMP_SHOWS_EVERY_CHANGE) {
             self.0.lock().keep(path, version, &text);
         }
         Ok(text)

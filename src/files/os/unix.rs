@@ -80,6 +80,8 @@ pub fn changed_at(about: &Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(seconds, about.ctime_nsec().try_into().unwrap_or(0))
 }
 
+pub const STAMP_SHOWS_EVERY_CHANGE: bool = true;
+
 /// A value that changes whenever the file is written or replaced.
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.ino(), about.len(), about.ctime(), about.ctime_nsec())

@@ -165,6 +165,9 @@ pub fn has_hard_links(path: &Path) -> bool {
     is_known && about.nNumberOfLinks > 1
 }
 
+/// A program can put back the only times that [`stamp`] has here.
+pub const STAMP_SHOWS_EVERY_CHANGE: bool = false;
+
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
 }
