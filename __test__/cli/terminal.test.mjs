@@ -429,7 +429,7 @@ terminalTest("a typed !command runs, and an image's path attaches it", async (t)
   const it = await repl(t, [say("Done")], { files });
   await it.ask("!echo $((6 * 7))\r", "42");
   await it.ask("See my\\ shot.png and absent.png\r");
-  const [text, ...images] = lastSaid(it.requests[0]).toSorted((a) => (a.type === "text" ? -1 : 1));
+  const [text, ...images] = lastSaid(it.requests[0]).sort((a) => (a.type === "text" ? -1 : 1));
   assert.match(text.text, /absent\.png\n\nMy own command `echo .*` gave:\n42$/);
   assert.equal(images.length, 1);
   const { model, requests } = await serveModel(t, [say("Done")]);

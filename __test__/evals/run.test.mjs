@@ -287,6 +287,8 @@ test("a mistake in a case is named with its line, by validate and before any run
       /:2: there is no key `asserts`; did you mean `assert`/,
     "prompt: Hi\nassert:\n  - type: is-json\n  - type: contians\n    value: a":
       /:4: .*did you mean contains/,
+    "prompt: Hi\nassert:\n  - {type: file-icontain, path: a, value: a}":
+      /:3: .*did you mean file-icontains/,
     "prompt: Hi\nassert:\n  - type: contains\n    vaule: a": /:3: .*did you mean `value`/,
     "prompt: Hi\nassert:\n  - type: contains": /:3: .*needs a text/,
     "prompt: Hi\nassert: [{type: regex, value: (}]": /regex is not valid/,

@@ -163,7 +163,7 @@ test("seeded edits: all new lines stay once and in order, and no removed line re
     const added = sides.map((side) => facts(side).filter((line) => !base.includes(line)));
     const kept = facts(base).filter((line) => sides.every((side) => side.includes(line)));
     assert.equal(status, 10, `seed ${seed}`);
-    assert.deepEqual(merged.toSorted(), [...kept, ...added.flat()].sort(), `seed ${seed}`);
+    assert.deepEqual([...merged].sort(), [...kept, ...added.flat()].sort(), `seed ${seed}`);
     for (const lines of added) {
       const inOrder = merged.filter((line) => lines.includes(line));
       assert.deepEqual(inOrder, lines, `seed ${seed}`);

@@ -8,6 +8,7 @@ import { agent, setEnv } from "../support/machine.mjs";
 import { call, chunk, refuse, say, serveModel, toolNames, using } from "../support/model.mjs";
 import { generator } from "../support/random.mjs";
 import { collect, contents, prompts, run, runOn } from "../support/run.mjs";
+import { listen } from "../support/servers.mjs";
 import { claude, claudeSays, gemini, outputText, responses } from "../support/wires.mjs";
 
 const SONNET = "anthropic:claude-sonnet-5-6";
@@ -328,9 +329,7 @@ test("pings keep a stream alive in a block of thinking or a call, up to six idle
       const timer = setInterval(() => response.write(data({ type: "ping" })), 10);
       response.on("close", () => clearInterval(timer));
     });
-    await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-    t.after(() => server.close().closeAllConnections());
-    const model = `${SONNET}@http://127.0.0.1:${server.address().port}`;
+    const model = `${SONNET}@http://127.0.0.1:${await listen(t, server)}`;
     return contents(await collect(query({ prompt: "Go", dir: agent(), model })), "error")[0];
   }
   const [thinking, closed] = claude({ type: "thinking", thinking: "" }).events;

@@ -21,6 +21,7 @@ import {
 import { call, dialogue, refuse, say, serveModel, systemPrompt } from "../support/model.mjs";
 import { counterpart, NODE_22, startPeer } from "../support/rpc.mjs";
 import { run } from "../support/run.mjs";
+import { listen } from "../support/servers.mjs";
 
 const [CONFORMANCE, NEEDS_CONFORMANCE] = counterpart("conformance");
 const TOKEN = "0123456789abcdef0123";
@@ -272,9 +273,7 @@ test("the conformance suite's scenarios for any server pass", NEEDS_CONFORMANCE,
     );
     incoming.pipe(onward.on("error", () => response.destroy()));
   });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  t.after(() => proxy.close().closeAllConnections());
-  const origin = `http://127.0.0.1:${proxy.address().port}`;
+  const origin = `http://127.0.0.1:${await listen(t, proxy)}`;
   const lists = [
     "tools-list",
     "prompts-list",

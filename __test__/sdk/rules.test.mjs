@@ -273,11 +273,14 @@ test("a rule that cannot be used is an error or a warning", async (t) => {
   }
   const { messages } = await run(t, [say("Done")], { permissions: { deny: ["wirte"] } });
   assert.match(contents(messages, "warning")[0], /permission rules.*wirte/);
-  for (const yaml of ["permissions: {denny: cli}", "permisions: {deny: cli}"]) {
-    assert.match(
-      (await run(t, [], { dir: agent(manifest(yaml)) })).messages[0].content,
-      /did you mean/,
-    );
+  for (const yaml of [
+    "permissions: {denny: cli}",
+    "permisions: {deny: cli}",
+    "permissions:\ndeny: [cli]",
+    "runtime:\n  ask: [cli]",
+  ]) {
+    const { messages } = await run(t, [], { dir: agent(manifest(yaml)) });
+    assert.match(contents(messages, "error")[0], /did you mean/);
   }
   const overruled = await opening(t, manifest("permissions: {mode: plan}"), {
     permissionMode: "acceptEdits",

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { test } from "node:test";
 import { calls, say } from "../support/model.mjs";
 import { run } from "../support/run.mjs";
+import { listen } from "../support/servers.mjs";
 
 const html = (body) => [200, { "content-type": "text/html" }, body];
 
@@ -14,9 +15,7 @@ async function site(t, pages) {
     const [status, headers, body] = pages[url.split("/").at(-1)] ?? [404, {}, "Gone"];
     response.writeHead(status, headers).end(body);
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.after(() => server.close().closeAllConnections());
-  const host = `127.0.0.1:${server.address().port}`;
+  const host = `127.0.0.1:${await listen(t, server)}`;
   return { host, url: `http://${host}`, asked };
 }
 

@@ -52,7 +52,9 @@ pub(super) fn check(member: &ManifestFile, is_sub_agent: bool, findings: &mut Fi
             if let Some(meant) = intended_key(key, known) {
                 let cause = format!("`{key}` has no effect here; did you mean `{meant}`?");
                 // The run would lack a rule that was meant.
-                let is_rule = path == &["permissions"] || meant == "permissions";
+                let is_misplaced_rule = !value.is_null() && is_among("deny ask", key);
+                let is_rule =
+                    path == &["permissions"] || meant == "permissions" || is_misplaced_rule;
                 let severity = if is_rule { Severity::Fatal } else { Severity::Warning };
                 note(severity, key, cause, &format!("Write it as `{meant}`."));
                 continue;

@@ -21,10 +21,10 @@ const ASSUMED_OUTPUT: u64 = 32_000;
 /// The provider name for a model with a URL but no prefix, so that no real provider's key is sent
 /// there.
 const UNNAMED: &str = "custom";
-const NO_PROVIDER: &str = "No model is named and no provider's key is set. Set ANTHROPIC_API_KEY, \
-    OPENAI_API_KEY or GEMINI_API_KEY (`gitagent models` lists the other providers), or name a \
-    local model, which needs no key: --model ollama:<model>, or \
-    --model local:<model>@http://127.0.0.1:8080/v1 for any OpenAI-compatible server.";
+const NO_PROVIDER: &str = "No model is set, and no API key was found. Set ANTHROPIC_API_KEY, \
+    OPENAI_API_KEY or GEMINI_API_KEY (`gitagent models` lists the other providers). A local model \
+    needs no key: give the model as ollama:<model>, or as local:<model>@http://127.0.0.1:8080/v1 for any \
+    OpenAI-compatible server.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {

@@ -135,16 +135,14 @@ impl Opener {
         }
         let preferred = match named.into_iter().flatten().next() {
             Some(model) => model.trim().to_owned(),
-            None => model::default_model(env).map_err(|no_key| match admission.trust {
-                _ if !agent.has_manifest => ErrorKind::Auth.error(no_key.to_string()),
-                Trust::Withheld => {
+            None => model::default_model(env).map_err(|no_key| {
+                if agent.has_manifest && matches!(admission.trust, Trust::Withheld) {
                     let cause = "No model is set. One that has an address needs trust";
-                    ErrorKind::InvalidAgent.error(cause).with_hint(Hint::Trust)
+                    return ErrorKind::InvalidAgent.error(cause).with_hint(Hint::Trust);
                 }
-                _ => {
-                    let cause = "No model is set, and no provider's key is. Put one in agent.yaml as model.preferred";
-                    ErrorKind::InvalidAgent.error(cause).with_hint(Hint::ChooseModel)
-                }
+                let kind = if agent.has_manifest { ErrorKind::InvalidAgent } else { no_key.kind };
+                let cause = format!("{no_key} Put it in agent.yaml as model.preferred");
+                kind.error(cause).with_hint(Hint::ChooseModel)
             })?,
         };
         let specs = [&[preferred], &agent.manifest.model.fallback[..]].concat();

@@ -201,13 +201,19 @@ fn about_text(kind: &str, value: &Value, path: Option<&str>) -> Result<Check> {
 }
 
 fn unknown(kind: &str) -> String {
-    let is_meant =
-        |known: &&&str| is_near_key(kind, known) || known.strip_prefix("trajectory:") == Some(kind);
-    match ASSERTION_TYPES.iter().find(is_meant) {
+    let is_meant = |known: &String| {
+        is_near_key(kind, known) || known.strip_prefix("trajectory:") == Some(kind)
+    };
+    let prefix = ["file-", "memory-"].into_iter().find(|prefix| kind.starts_with(prefix));
+    let prefixed =
+        prefix.into_iter().flat_map(|it| ASSERTION_TYPES.map(|test| [it, test].concat()));
+    match ASSERTION_TYPES.map(String::from).into_iter().chain(prefixed).find(is_meant) {
         Some(meant) => format!("there is no type \"{kind}\"; did you mean {meant}?"),
-        None => {
-            format!("there is no type \"{kind}\". The types are: {}", ASSERTION_TYPES.join(", "))
-        }
+        None => format!(
+            "there is no type \"{kind}\". The types are: {}. Any can follow not-, and those that \
+             check text can follow file- or memory-",
+            ASSERTION_TYPES.join(", ")
+        ),
     }
 }
 

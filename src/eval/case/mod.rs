@@ -8,7 +8,7 @@ mod mocks;
 mod skill_evals;
 mod trajectory;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use assertion::ASSERTION_TYPES;
 pub(super) use assertion::{Assertion, Check, Measure, Target, TextTest, shorten};
@@ -24,6 +24,7 @@ use definition::Surroundings;
 
 #[derive(Default)]
 pub struct Cases {
+    agent_dir: PathBuf,
     /// Sorted by name.
     pub found: Vec<Case>,
     /// Each with the name of the case or the skill that it is about.
@@ -39,7 +40,7 @@ impl Cases {
             place: Place::of(dir),
             workspace,
         };
-        let mut cases = Self::default();
+        let mut cases = Self { agent_dir: dir.into(), ..Self::default() };
         if let Err(problem) = cases.add_files(&around).map(|()| cases.add_skills(&around)) {
             cases.problems.push((String::new(), problem));
         }
@@ -108,9 +109,10 @@ impl Cases {
             return Err(ErrorKind::InvalidAgent.error(lines.join("\n")));
         }
         if self.found.is_empty() {
+            let dir = self.agent_dir.display();
             bail!(
                 NotFound,
-                "This agent has no cases. Write evals/<name>.yaml with a `prompt` and a list `assert`, or make one from a session with `gitagent eval add <session>`."
+                "The agent in {dir} has no cases. Write evals/<name>.yaml with a `prompt` and a list `assert`, or make one from a session with `gitagent eval add <session>`."
             );
         }
         if let Some(name) =
