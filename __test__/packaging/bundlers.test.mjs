@@ -8,7 +8,7 @@ import { nodeFileTrace } from "@vercel/nft";
 import { build } from "esbuild";
 import { platformName } from "../../js/engine/addon.js";
 import { pluginYaml } from "../support/files.mjs";
-import { agent, folder, launch, MANIFEST, ROOT } from "../support/machine.mjs";
+import { agent, folder, launch, MANIFEST, needsNode20, ROOT } from "../support/machine.mjs";
 import { calls, say, serveModel } from "../support/model.mjs";
 import { freePort, serve } from "../support/servers.mjs";
 
@@ -107,7 +107,9 @@ test("the files that @vercel/nft traces run elsewhere", async (t) => {
   }
 });
 
-test("Next's standalone output runs elsewhere", { skip: lacks("next") }, async (t) => {
+test("Next's standalone output runs elsewhere", {
+  skip: lacks("next") || needsNode20("Next"),
+}, async (t) => {
   const dir = project({
     "next.config.mjs":
       'export default { output: "standalone", serverExternalPackages: ["@open-gitagent/gitagent"] };',

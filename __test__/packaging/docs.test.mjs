@@ -14,6 +14,7 @@ import {
   git,
   gitagent,
   launch,
+  needsNode20,
   put,
   ROOT,
   read,
@@ -133,7 +134,9 @@ test("each block has a check", () => {
   for (const { text } of written("json")) JSON.parse(text);
 });
 
-test("the API reference is up to date, and has every export", async () => {
+test("the API reference is up to date, and has every export", {
+  skip: needsNode20("TypeScript's API"),
+}, async () => {
   const script = join(ROOT, "scripts/api-reference.mjs");
   const { stderr, code } = await launch(process.execPath, [script, "--check"]);
   assert.deepEqual([stderr, code], ["", 0]);

@@ -428,6 +428,7 @@ test("a folder reached through a link, or one that is a worktree, works", async 
 });
 
 test("a Node in the home folder is usable, and Gitagent's own files are read-only", async (t) => {
+  if (process.config.variables.node_shared) return t.skip("a copy of this Node lacks its library");
   const HOME = folder({ ".nvm/secret": "", "project/agent.yaml": MANIFEST });
   const [node, dir] = [join(HOME, ".nvm/v1/bin/node"), join(HOME, "project")];
   mkdirSync(join(node, ".."), { recursive: true });

@@ -126,7 +126,7 @@ test("return() and throw() act behind a pending next()", async (t) => {
 });
 
 test("a timeout kills the whole tree", async (t) => {
-  const check = async () => (await allDie(await spawned(dir))) ?? say("Done");
+  const check = async () => allDie(await spawned(dir)).then(() => say("Done"));
   const dir = agent();
   const { results } = await run(
     t,

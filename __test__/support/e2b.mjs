@@ -5,13 +5,13 @@ import { spawn } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { folder, git, repository } from "./machine.mjs";
+import { folder, git, needsNode20, repository } from "./machine.mjs";
 import { listen } from "./servers.mjs";
 
 export const API_KEY = `e2b_${"0123456789".repeat(4)}`;
 export const TOKEN = "git-token-0123456789";
 export const NEEDS_E2B = {
-  skip: Number.parseInt(process.versions.node, 10) < 20 && "the e2b SDK needs Node 20",
+  skip: needsNode20("the e2b SDK"),
 };
 
 async function serve(t, handle) {

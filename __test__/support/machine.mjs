@@ -127,3 +127,7 @@ export function isRunning(pid) {
   });
   return /^\s*[^Z\s]/.test(state);
 }
+
+/** The reason to skip a test of a program that does not run on Node 18, if this is Node 18. */
+export const needsNode20 = (name) =>
+  Number.parseInt(process.versions.node, 10) < 20 && `${name} needs Node 20`;

@@ -15,7 +15,7 @@ use super::{folder_with, parts};
 /// The cases by name and description, and how many problems there are.
 fn cases(files: &[(&str, &str)]) -> (Vec<(String, String)>, usize) {
     let folder = folder_with(files);
-    let Cases { found, problems } = Cases::load(folder.path(), folder.path());
+    let Cases { found, problems, .. } = Cases::load(folder.path(), folder.path());
     (found.into_iter().map(|case| (case.name, case.description)).collect(), problems.len())
 }
 

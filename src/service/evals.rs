@@ -40,7 +40,7 @@ pub struct EvalOverview {
 impl Service {
     pub fn evals(&self) -> Result<EvalOverview> {
         self.check_agent()?;
-        let Cases { found, problems } =
+        let Cases { found, problems, .. } =
             Cases::load(&self.folders.home.dir, &self.folders.workspace);
         Ok(EvalOverview {
             cases: found.iter().map(eval::Case::info).collect(),
