@@ -181,7 +181,7 @@ test("Sign out leaves nothing in the browser, and Sign out everywhere reaches an
   };
   await page.route("**/api/sign-out", delay, { times: 1 });
   await button(page, "Sign out").click();
-  await shows(page, "This browser is not signed in");
+  await shows(page, "Open the launch link");
   await settles(() => page.context().cookies(), []);
   const stored = await page.evaluate(() => Object.keys({ ...localStorage, ...sessionStorage }));
   assert.deepEqual(stored, ["gitagent-theme"]);
@@ -192,5 +192,5 @@ test("Sign out leaves nothing in the browser, and Sign out everywhere reaches an
   await shows(other, "What shall we work on?");
   await button(page, "Sign out everywhere").click();
   await button(page, "Sign out all browsers").click();
-  for (const each of [page, other]) await shows(each, "This browser is not signed in");
+  for (const each of [page, other]) await shows(each, "Open the launch link");
 });
