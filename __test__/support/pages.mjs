@@ -8,7 +8,13 @@ import { serveWeb } from "./web.mjs";
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const shows = (page, text) => page.getByRole("main").getByText(text).first().waitFor();
 export const card = (page, name) => page.getByRole("article", { name, exact: true });
-export const goTo = (page, place) => page.evaluate((hash) => location.assign(hash), `#/${place}`);
+/** Waits for three frames too, by which time the page that was open has gone. */
+export const goTo = (page, place) =>
+  page.evaluate(async (hash) => {
+    location.assign(hash);
+    await new Promise((resolve) => setTimeout(resolve));
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+  }, `#/${place}`);
 export const idle = (page) => page.locator(".rows[aria-busy=false]").waitFor({ state: "attached" });
 
 /** Fills in the open dialog, presses its button, and waits until it has closed. */

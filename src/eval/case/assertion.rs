@@ -207,7 +207,8 @@ fn unknown(kind: &str) -> String {
     let prefix = ["file-", "memory-"].into_iter().find(|prefix| kind.starts_with(prefix));
     let prefixed =
         prefix.into_iter().flat_map(|it| ASSERTION_TYPES.map(|test| [it, test].concat()));
-    match ASSERTION_TYPES.map(String::from).into_iter().chain(prefixed).find(is_meant) {
+    let near = ASSERTION_TYPES.map(String::from).into_iter().chain(prefixed).filter(is_meant);
+    match near.min_by_key(|known| strsim::osa_distance(kind, known)) {
         Some(meant) => format!("there is no type \"{kind}\"; did you mean {meant}?"),
         None => format!(
             "there is no type \"{kind}\". The types are: {}. Any can follow not-, and those that \

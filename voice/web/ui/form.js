@@ -1,4 +1,4 @@
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction, useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Problem } from "./page.js";
@@ -56,9 +56,13 @@ export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, c
   const pause = useClickPause();
   const id = useId();
   useLayoutEffect(() => dialog.current?.showModal(), []);
-  const [isEdited, setEdited] = useState(false);
+  // Not state, which would count only from the next frame on.
+  const isEdited = useRef(false);
+  const noteEdit = () => {
+    isEdited.current = true;
+  };
   /** @param {KeyboardEvent} event */
-  const onKeyDown = (event) => event.key === "Escape" && isEdited && event.preventDefault();
+  const onKeyDown = (event) => event.key === "Escape" && isEdited.current && event.preventDefault();
   const close = () => dialog.current?.close();
   const submit = submitting(action, async (fields, form) => {
     await onSubmit?.(fields, form);
@@ -66,7 +70,7 @@ export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, c
   });
   return html`
     <dialog ref=${dialog} onClose=${onClose} onKeyDown=${onKeyDown} aria-labelledby=${id}>
-      <form onSubmit=${submit} onInput=${() => setEdited(true)}>
+      <form onSubmit=${submit} onInput=${noteEdit}>
         <h2 id=${id}>${title}</h2>
         ${children}
         <${Problem} text=${action.error} />
