@@ -11,7 +11,8 @@ async function main() {
     else if (message.type === "tool_result" && !message.isError) results++;
     else if (message.type === "tool_result") console.log(message.content);
     else if (message.type === "system" && /error|warning/.test(message.subtype)) {
-      console.log(message.content);
+      // That is expected of the larger memories.
+      if (!message.content.includes("outgrown the prompt")) console.log(message.content);
     }
   }
   console.log(results, answer);
