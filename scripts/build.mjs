@@ -8,6 +8,10 @@ import { fileURLToPath } from "node:url";
 import { platformName } from "../js/engine/addon.js";
 import { licensesOf } from "./licenses.mjs";
 
+// When npm 10 packs, it runs `prepare` in spite of --ignore-scripts.
+const { npm_lifecycle_event: event, npm_config_ignore_scripts: ignoresScripts } = process.env;
+if (event === "prepare" && ignoresScripts === "true") process.exit(0);
+
 const root = fileURLToPath(new URL("..", import.meta.url));
 const profile = process.argv.includes("--debug") ? "dev" : "release";
 

@@ -35,8 +35,7 @@ export async function succeed(program, args, options) {
 /** Packs a package into a folder, and gives the tarball. */
 export async function pack(cwd, into = folder()) {
   const before = list(into);
-  // npm 10 runs `prepare` in spite of --ignore-scripts, so its shell is one that does nothing.
-  const args = ["pack", "--ignore-scripts", "--script-shell=true", "--pack-destination", into];
+  const args = ["pack", "--ignore-scripts", "--pack-destination", into];
   await succeed("npm", args, { cwd, env: NPM_ENV });
   return join(
     into,
