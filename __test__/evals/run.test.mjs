@@ -289,6 +289,7 @@ test("a mistake in a case is named with its line, by validate and before any run
       /:4: .*did you mean contains/,
     "prompt: Hi\nassert:\n  - {type: file-icontain, path: a, value: a}":
       /:3: .*did you mean file-icontains/,
+    "prompt: Hi\nassert: [{type: memory-latency, value: 1}]": /"memory-latency"\. The types are/,
     "prompt: Hi\nassert:\n  - type: contains\n    vaule: a": /:3: .*did you mean `value`/,
     "prompt: Hi\nassert:\n  - type: contains": /:3: .*needs a text/,
     "prompt: Hi\nassert: [{type: regex, value: (}]": /regex is not valid/,

@@ -205,8 +205,8 @@ fn unknown(kind: &str) -> String {
         is_near_key(kind, known) || known.strip_prefix("trajectory:") == Some(kind)
     };
     let prefix = ["file-", "memory-"].into_iter().find(|prefix| kind.starts_with(prefix));
-    let prefixed =
-        prefix.into_iter().flat_map(|it| ASSERTION_TYPES.map(|test| [it, test].concat()));
+    let of_text = ASSERTION_TYPES.into_iter().take_while(|test| *test != "file");
+    let prefixed = of_text.filter_map(|test| Some([prefix?, test].concat()));
     let near = ASSERTION_TYPES.map(String::from).into_iter().chain(prefixed).filter(is_meant);
     match near.min_by_key(|known| strsim::osa_distance(kind, known)) {
         Some(meant) => format!("there is no type \"{kind}\"; did you mean {meant}?"),
