@@ -78,7 +78,7 @@ test("a second forget finishes one that was killed before its commit", async () 
   const dir = agent({ [PATH]: "# Memory\n- Has diabetes\n- Likes tea\n" });
   const bin = folder({
     git: `#!/bin/sh
-      case "$*" in *read-tree*) kill -9 $PPID; exit 1;; esac
+      case "$*" in *"add --verbose"*) kill -9 $PPID; exit 1;; esac
       exec ${git(dir, "--exec-path")}/git "$@"`,
   });
   chmodSync(join(bin, "git"), 0o755);

@@ -17,6 +17,7 @@ import {
   put,
   read,
   repository,
+  setEnv,
 } from "../support/machine.mjs";
 import { calls, say, serveModel } from "../support/model.mjs";
 import { contents, run, use } from "../support/run.mjs";
@@ -170,6 +171,54 @@ test("a commit lets git's automatic maintenance run, unless that is turned off",
     assert.equal(list(dir, ".git/objects/pack").filter((it) => /\.pack$/.test(it)).length, packs);
   }
 });
+
+test("by default, maintenance runs once there are many loose objects", async (t) => {
+  const dir = agent({ [PATH]: "# Memory\n" });
+  const bin = folder({
+    git: `#!/bin/sh
+      case "$*" in gc*) echo "$*" >>"$0.calls"; exit;; esac
+      exec ${git(dir, "--exec-path")}/git "$@"`,
+    "git.calls": "",
+  });
+  chmodSync(join(bin, "git"), 0o755);
+  setEnv(t, { PATH: `${bin}:${process.env.PATH}` });
+  await use(t, dir, append("- One"));
+  assert.equal(read(bin, "git.calls"), "");
+  for (let it = 10; it < 38; it++) put(dir, { [`.git/objects/17/${`${it}`.repeat(19)}`]: "" });
+  await use(t, dir, append("- Two"));
+  assert.equal(read(bin, "git.calls"), "gc --auto --quiet\n");
+});
+
+for (const [name, settings, env] of [
+  ["a time zone", {}, { TZ: "Asia/Kathmandu" }],
+  ["an author apart from the user", { "author.name": "Ann", "committer.email": "c@example.com" }],
+  ["variables", { "author.name": "Ann" }, { GIT_AUTHOR_NAME: "Bo", EMAIL: "e@example.com" }],
+  ["a name that git tidies", { "user.name": " <Ann> " }],
+  ["a date", {}, { GIT_AUTHOR_DATE: "1700000000 -0330" }],
+  ["another encoding", { "i18n.commitEncoding": "ISO-8859-1" }],
+  ["converted line endings", { "core.autocrlf": "input" }],
+  ["a filter", { "filter.upper.clean": "tr a-z A-Z" }],
+]) {
+  test(`with ${name}, a commit is what git would have made`, async (t) => {
+    setEnv(t, env ?? {});
+    const [ours, theirs] = [0, 1].map(() => {
+      const dir = agent({ [PATH]: "# Memory\r\n", ".gitattributes": "*.md filter=upper\n" });
+      for (const [key, value] of Object.entries(settings)) git(dir, "config", key, value);
+      git(put(dir, { "staged.txt": "Mine\n" }), "add", "staged.txt");
+      return dir;
+    });
+    await use(t, ours, append("- One"));
+    git(put(theirs, { [PATH]: read(ours, PATH) }), "commit", "-qm", "One", PATH);
+    const format = "--format=%T %e %an <%ae> %ad %cn <%ce> %cd";
+    const state = (dir) => [
+      git(dir, "log", "-1", "--date=format:%z", format),
+      git(dir, "ls-files", "--stage"),
+      git(dir, "status", "--porcelain"),
+    ];
+    assert.deepEqual(state(ours), state(theirs));
+    git(ours, "fsck", "--strict");
+  });
+}
 
 /** Runs the command in `dir`, and kills it at its `count`th call of this git command. */
 async function killedAt(t, dir, command, count) {

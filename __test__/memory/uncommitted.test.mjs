@@ -109,7 +109,7 @@ test("an entry that git erases between the write and the commit is committed", a
   const real = git(dir, "--exec-path");
   const bin = folder({
     git: `#!/bin/sh
-      case "$*" in *read-tree*) mkdir .git/erased 2>/dev/null && echo "# Memory" >${PATH};; esac
+      case "$*" in *"add --verbose"*) mkdir .git/erased 2>/dev/null && echo "# Memory" >${PATH};; esac
       exec ${real}/git "$@"`,
   });
   chmodSync(join(bin, "git"), 0o755);

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 pub use dotenv::{is_dotenv, may_hold_secrets, with_variable};
@@ -86,6 +87,11 @@ impl Env {
             Err(_) => base.join(path),
         };
         joined.components().filter(|part| *part != Component::CurDir).collect()
+    }
+
+    /// The zone that `TZ` names, or else the system's.
+    pub fn time_zone(&self) -> TimeZone {
+        TimeZone::try_system_with_tz_env(self.get("TZ").map(str::as_bytes)).unwrap_or(TimeZone::UTC)
     }
 
     /// On Windows, Git's shell calls `C:\` `/c` and the temporary folder `/tmp`. Models pass on the

@@ -1,14 +1,15 @@
-//! Commits in the user's repository. The tree is built in a private index, so nothing that the user
-//! has staged is included. The branch is updated only if nobody else moved it in the meantime.
+//! Commits in the user's repository. The tree is built apart from the user's index, so nothing that
+//! they have staged is included. The branch is updated only if nobody else moved it in the meantime.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
+use super::commit_settings::CommitSettings;
 use super::head::{head_line, loose_head};
 use super::index::IndexFlags;
+use super::simple_commit::SimpleCommit;
 use super::{Git, Provenance};
 use crate::env::{Env, is_dotenv};
 use crate::files::{self, text};
@@ -93,9 +94,9 @@ pub fn commit_texts(
             result => break result?,
         }
     };
-    let is_maintained = pending.settings.is_maintained;
+    let may_collect = pending.settings.may_collect_garbage(&pending.git_dir);
     drop(pending);
-    if committed != Committed::Unchanged && is_maintained {
+    if committed != Committed::Unchanged && may_collect {
         // `git commit` collects garbage, and `commit-tree` does not. `maintenance run` would not
         // detach in every version of git. A failure only wastes space, and the next commit retries.
         Git::new(dir, env).shielded().run(["gc", "--auto", "--quiet"]).ok();
@@ -138,37 +139,6 @@ fn is_contention(cause: &str) -> bool {
     cause.contains(".lock'") || cause.contains("cannot lock ref")
 }
 
-/// What the user's git configuration says of a commit.
-struct Settings {
-    is_signed: bool,
-    is_maintained: bool,
-}
-
-/// Supplies a Gitagent identity if the user has none.
-fn as_author<'a>(mut git: Git<'a>, env: &Env) -> Result<(Git<'a>, Settings)> {
-    let pattern = r"^((user|author|committer)\.(name|email)|commit\.gpgsign|maintenance\.auto)$";
-    let listing = git.look_up(["config", "--get-regexp", pattern])?.unwrap_or_default();
-    let config: HashMap<_, _> =
-        listing.lines().map(|line| line.split_once(' ').unwrap_or((line, "true"))).collect();
-    let is_set = |key: &str| config.get(key).is_some_and(|value| !value.is_empty());
-    let has_name = is_set("user.name");
-    let has_email = is_set("user.email") || env.get("EMAIL").is_some();
-    for (variable, key, is_known, default) in [
-        ("GIT_AUTHOR_NAME", "author.name", has_name, "Gitagent"),
-        ("GIT_COMMITTER_NAME", "committer.name", has_name, "Gitagent"),
-        ("GIT_AUTHOR_EMAIL", "author.email", has_email, "gitagent@localhost"),
-        ("GIT_COMMITTER_EMAIL", "committer.email", has_email, "gitagent@localhost"),
-    ] {
-        if !is_known && !is_set(key) && env.get(variable).is_none() {
-            git = git.with(variable, default);
-        }
-    }
-    let flag = |key| config.get(key).map(|value| git2::Config::parse_bool(*value)).transpose();
-    let is_signed = flag("commit.gpgsign")?.unwrap_or(false);
-    let is_maintained = flag("maintenance.auto").is_ok_and(|it| it != Some(false));
-    Ok((git, Settings { is_signed, is_maintained }))
-}
-
 /// Holds the lock that keeps Gitagent's own commits in one repository apart.
 pub(super) struct PendingCommit<'a> {
     git: Git<'a>,
@@ -176,15 +146,20 @@ pub(super) struct PendingCommit<'a> {
     paths: Vec<PathBuf>,
     texts: Vec<(PathBuf, &'a String)>,
     message: String,
-    settings: Settings,
+    settings: CommitSettings<'a>,
     _lock: fs::File,
 }
 
 impl<'a> PendingCommit<'a> {
     pub fn lock(dir: &Path, subject: &str, provenance: &Provenance, env: &'a Env) -> Result<Self> {
         let git = Git::new(dir, env);
-        let git_dir = PathBuf::from(git.run(["rev-parse", "--absolute-git-dir"])?);
-        let (git, settings) = as_author(git, env)?;
+        let own = files::real_path(&dir.join(".git"));
+        let git_dir = match ["HEAD", "objects", "refs"].iter().all(|it| own.join(it).exists()) {
+            true => own,
+            false => git.run(["rev-parse", "--absolute-git-dir"])?.into(),
+        };
+        let settings = CommitSettings::read(&git, env)?;
+        let git = settings.identify(git);
         let _lock = files::lock(&git_dir.join("gitagent-commit"))?;
         let message = provenance.message(&text::one_line(subject));
         Ok(Self { git, git_dir, paths: Vec::new(), texts: Vec::new(), message, settings, _lock })
@@ -210,17 +185,14 @@ impl<'a> PendingCommit<'a> {
         // Check after reading HEAD. An operation that starts later moves HEAD, which fails the
         // update below.
         self.check_idle()?;
-        let flags = IndexFlags::read(&self.git, &self.paths)?;
-        let write_tree = |private: &Git| self.write_tree(private, parent.as_deref());
-        let Some(tree) = self.with_private_index(parent.as_deref(), write_tree)? else {
-            return Ok(Committed::Unchanged);
-        };
-
-        let id = self.commit_tree(&tree, parent.as_deref())?;
         // Update the user's index before HEAD. In the other order, a crash in between would leave
         // the old text staged, and the user's next commit would undo this one.
+        let id = match self.stage_simple_commit(parent.as_deref())? {
+            None => self.stage_commit(parent.as_deref())?,
+            id => id,
+        };
+        let Some(id) = id else { return Ok(Committed::Unchanged) };
         let shielded = self.git.shielded();
-        flags.without(&shielded, || self.add(&shielded, &[]))?;
         let subject = self.message.lines().next().unwrap_or_default();
         let reason = format!("gitagent: {}", text::head(subject, 200));
         let expected = parent.as_deref().unwrap_or("");
@@ -239,6 +211,29 @@ impl<'a> PendingCommit<'a> {
         };
         shielded.run(["update-ref", &reference, &id])?;
         Ok(Committed::Detached(reference))
+    }
+
+    /// Writes the commit and stages its files. `None` if it would change nothing.
+    fn stage_commit(&self, parent: Option<&str>) -> Result<Option<String>> {
+        let flags = IndexFlags::read(&self.git, &self.paths)?;
+        let write_tree = |private: &Git| self.write_tree(private, parent);
+        let Some(tree) = self.with_private_index(parent, write_tree)? else { return Ok(None) };
+        let id = self.commit_tree(&tree, parent)?;
+        let shielded = self.git.shielded();
+        flags.without(&shielded, || self.add(&shielded, &[]))?;
+        Ok(Some(id))
+    }
+
+    /// Like [`Self::stage_commit`], but `None` leaves the job to that.
+    fn stage_simple_commit(&self, parent: Option<&str>) -> Result<Option<String>> {
+        if self.texts.is_empty()
+            && let Some((parent, signatures)) = parent.zip(self.settings.plain_signatures())
+            && let Some(commit) = SimpleCommit::prepare(&self.git_dir, parent, &self.paths)
+        {
+            self.add(&self.git.shielded(), &[])?;
+            return Ok(commit.write(&signatures, &self.message));
+        }
+        Ok(None)
     }
 
     fn check_idle(&self) -> Result<()> {

@@ -5,6 +5,7 @@
 pub mod branch;
 mod changes;
 mod commit;
+mod commit_settings;
 pub mod config;
 mod control_files;
 mod error;
@@ -22,6 +23,7 @@ mod replay;
 mod repository;
 mod revision;
 mod shadow;
+mod simple_commit;
 mod state_guard;
 mod status;
 mod unchanged;

@@ -2,7 +2,6 @@
 //! begins and kept when that is resumed, so that providers can go on caching the prompt.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use crate::files::text;
 use crate::git;
@@ -41,8 +40,7 @@ impl Environment {
 }
 
 fn headline(workspace: &Workspace) -> String {
-    let name = workspace.env.get("TZ").map(str::as_bytes);
-    let zone = TimeZone::try_system_with_tz_env(name).unwrap_or(TimeZone::UTC);
+    let zone = workspace.env.time_zone();
     let today = Timestamp::now().to_zoned_datetime(zone).strftime("%A, %Y-%m-%d").to_string();
     let branch = (!workspace.is_remote())
         .then(|| git::current_branch(&workspace.dir, &workspace.env))
