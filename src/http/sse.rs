@@ -1,6 +1,7 @@
 //! Server-sent events, parsed as the bytes arrive and in bounded memory.
 //! <https://html.spec.whatwg.org/multipage/server-sent-events.html#event-stream-interpretation>
 
+use std::borrow::Cow;
 use std::mem::take;
 
 use encoding_rs::UTF_8;
@@ -51,11 +52,13 @@ impl Parser {
             if self.event.data.len() + self.line.len() + piece.len() > self.limit {
                 return Err(TooLong(self.limit));
             }
-            self.line.extend_from_slice(piece);
             *input = rest.get(1..).unwrap_or_default();
-            let Some(&ending) = rest.first() else { break };
+            let Some(&ending) = rest.first() else {
+                self.line.extend_from_slice(piece);
+                break;
+            };
             self.after_cr = ending == b'\r';
-            if let Some(event) = self.end_line() {
+            if let Some(event) = self.end_line(piece) {
                 return Ok(Some(event));
             }
         }
@@ -65,12 +68,15 @@ impl Parser {
     /// The last event of a body that ends without a blank line. It may have been cut short.
     pub fn finish(&mut self) -> Option<Event> {
         // The first call ends the last line, and the second stands for the blank one.
-        self.end_line().or_else(|| self.end_line())
+        self.end_line(b"").or_else(|| self.end_line(b""))
     }
 
     /// Returns the event, if this line completes one.
-    fn end_line(&mut self) -> Option<Event> {
-        let line = take(&mut self.line);
+    fn end_line(&mut self, last_piece: &[u8]) -> Option<Event> {
+        let line = match take(&mut self.line) {
+            start if start.is_empty() => Cow::Borrowed(last_piece),
+            start => Cow::Owned([&start, last_piece].concat()),
+        };
         if line.is_empty() {
             let mut event = take(&mut self.event);
             return event.data.pop().map(|_| event);
@@ -82,7 +88,10 @@ impl Parser {
         let (field, value) = line.split_once(':').unwrap_or((&line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
-            "data" => self.event.data.extend([value, "\n"]),
+            "data" => {
+                self.event.data.reserve(value.len() + 1);
+                self.event.data.extend([value, "\n"]);
+            }
             "event" => self.event.name = value.into(),
             _ => {}
         }

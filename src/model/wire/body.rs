@@ -88,3 +88,8 @@ pub fn without_nulls(mut value: Value) -> Value {
     }
     value
 }
+
+/// An object without null fields. Unlike `json!`, it moves the values instead of copying them.
+pub fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+}

@@ -1,7 +1,8 @@
 //! Constants and JSON helpers that several wire APIs share.
 
+use std::ops::Deref;
+
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::model::failure::{Failure, quote};
@@ -50,11 +51,11 @@ pub fn text(field: &Option<String>) -> &str {
 }
 
 /// The JSON text of a field, which is empty if the field is null or missing.
-pub fn raw(field: &Option<Box<RawValue>>) -> &str {
+pub fn raw(field: &Option<impl Deref<Target = RawValue>>) -> &str {
     field.as_deref().map_or("", RawValue::get)
 }
 
-pub fn parse<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
+pub fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Failure> {
     serde_json::from_str(data).map_err(|error| {
         Failure::transient(format!(
             "the server sent an event that is not the JSON expected ({}): {}",

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::body::without_nulls;
+use super::body::object;
 use super::format::RequestContext;
 use crate::model::names::wire_name;
 use crate::protocol::{Call, Object, ToolSpec};
@@ -31,11 +31,9 @@ pub fn tools(
                 rename_properties(schema);
             }
         });
-        wrap(without_nulls(json!({
-            "name": wire_name(&tool.name),
-            "description": Some(&tool.description).filter(|text| !text.trim().is_empty()),
-            field: schema,
-        })))
+        let description = Some(&*tool.description).filter(|text| !text.trim().is_empty());
+        let name = wire_name(&tool.name).into();
+        wrap(object([("name", name), ("description", description.into()), (field, schema.into())]))
     });
     Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty())
 }

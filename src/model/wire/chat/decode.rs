@@ -13,29 +13,32 @@ use crate::model::wire::format::{Decoder, Flow, StreamError};
 use crate::protocol::{StopReason, Usage};
 
 #[derive(Deserialize)]
-struct Chunk {
-    choices: Option<Vec<Choice>>,
-    usage: Option<TokenCounts>,
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Box<TokenCounts>>,
     error: Option<Box<RawValue>>,
     /// vLLM sends an error as the chunk itself.
-    object: Option<String>,
-    system_fingerprint: Option<Box<RawValue>>,
+    object: Option<&'a RawValue>,
+    system_fingerprint: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Choice {
-    delta: Option<Delta>,
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
     /// From a server that does not stream.
-    message: Option<Delta>,
+    message: Option<Box<Delta<'a>>>,
     finish_reason: Option<String>,
-    usage: Option<TokenCounts>,
+    usage: Option<Box<TokenCounts>>,
     error: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
-struct Delta {
+struct Delta<'a> {
     /// A string, or from Mistral a list of pieces.
-    content: Option<Box<RawValue>>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
@@ -99,9 +102,9 @@ impl Decoder for StreamDecoder {
         builder.is_ollama |= raw(&chunk.system_fingerprint) == r#""fp_ollama""#;
         let mut choice = chunk.choices.and_then(|choices| choices.into_iter().next());
         if let Some(counts) = chunk.usage.or_else(|| choice.as_mut()?.usage.take()) {
-            builder.usage = counts.into();
+            builder.usage = (*counts).into();
         }
-        if chunk.error.is_some() || text(&chunk.object) == "error" {
+        if chunk.error.is_some() || raw(&chunk.object) == r#""error""# {
             return Err(StreamError::reported(&event.data));
         }
         let Some(choice) = choice else { return Ok(Flow::More) };
@@ -111,7 +114,7 @@ impl Decoder for StreamDecoder {
         // Perplexity repeats the whole message beside each delta.
         let is_whole =
             choice.delta.is_none() && choice.message.is_some() && builder.blocks.is_empty();
-        if let Some(delta) = choice.delta.or(choice.message.filter(|_| is_whole)) {
+        if let Some(delta) = choice.delta.or(choice.message.filter(|_| is_whole).map(|it| *it)) {
             let size = builder.size();
             add_delta(delta, builder)?;
             // Some servers send a finish reason after each call, so more content cancels an earlier
@@ -152,6 +155,9 @@ fn add_delta(delta: Delta, builder: &mut ReplyBuilder) -> Result<(), Failure> {
                 }
                 builder.append_to(BlockKind::Text, text(&piece.text));
             }
+        }
+        string if string.starts_with('"') && !string.contains('\\') => {
+            builder.append_to(BlockKind::Text, &string[1..string.len() - 1]);
         }
         string => builder.append_to(BlockKind::Text, &parse::<String>(string)?),
     }

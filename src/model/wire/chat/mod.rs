@@ -12,7 +12,7 @@ use super::schema;
 use crate::model::catalog::Flag;
 use crate::model::resolve::Model;
 use crate::model::urls::join_path;
-use crate::model::wire::body::{CacheMark, RequestBody, without_nulls};
+use crate::model::wire::body::{CacheMark, RequestBody, object, without_nulls};
 use crate::model::wire::common::{PDF_NAME, RESULT_IMAGES, RESULTS_ACKNOWLEDGEMENT, data_url};
 use crate::model::wire::format::{Decoder, RequestContext, WireFormat};
 use crate::protocol::{Image, Item, Part, Reply};
@@ -26,12 +26,12 @@ impl WireFormat for Chat {
 
     fn start(&self, context: &RequestContext) -> RequestBody {
         let RequestContext { model, params, .. } = context;
-        let wrap = |function: Value| json!({ "type": "function", "function": function });
+        let wrap = |function: Value| object([("type", "function".into()), ("function", function)]);
         let (provider, effort) = (model.info.provider.as_str(), params.effort_level());
         let is_openrouter = provider == "openrouter";
         // These two have a separate switch for thinking, without which the effort is ignored.
         let needs_switch = effort.is_some() && matches!(provider, "deepseek" | "zai");
-        let head = json!({
+        let mut head = json!({
             "model": model.wire_id,
             "stream": true,
             "stream_options": params.asks_for_usage.then(|| json!({ "include_usage": true })),
@@ -43,8 +43,8 @@ impl WireFormat for Chat {
             "reasoning_effort": effort.filter(|_| !is_openrouter),
             "reasoning": effort.filter(|_| is_openrouter).map(|it| json!({ "effort": it })),
             "thinking": needs_switch.then(|| json!({ "type": "enabled" })),
-            "tools": schema::tools(context, "parameters", wrap),
         });
+        head["tools"] = schema::tools(context, "parameters", wrap).into();
         let mut body = context.body(head, "messages");
         if let Some(system) = context.system() {
             let mut content = content(context, system, &[]);
