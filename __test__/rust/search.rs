@@ -11,7 +11,7 @@ use gitagent::git::Provenance;
 use gitagent::host::{Host, Request};
 use gitagent::process::{Children, Finished, Streams};
 use gitagent::protocol::Error;
-use gitagent::tools::{Context, Tool, glob, grep};
+use gitagent::tools::{CacheBudget, Context, FolderListings, Tool, glob, grep};
 use gitagent::workspace::{Intent, Isolation, Script, Workspace};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -74,7 +74,10 @@ impl Isolation for Tripwire {
 async fn a_search_stops_at_the_next_file_once_it_is_cancelled() {
     let names: Vec<_> = (0..100).map(|number| format!("{number}.txt")).collect();
     let dir = folder(&names.iter().map(|name| (&**name, "text")).collect::<Vec<_>>());
-    let tools: [(&dyn Tool, _); 2] = [(&grep(), "text"), (&glob(), "*")];
+    let budget = CacheBudget::default();
+    let folders = Arc::new(FolderListings::new(&budget));
+    let tools: [(&dyn Tool, _); 2] =
+        [(&grep(folders.clone(), &budget), "text"), (&glob(folders), "*")];
     for (tool, pattern) in tools {
         let (asked, cancel) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
         let mut workspace = Workspace::new(dir.path().into(), env(dir.path()));

@@ -5,8 +5,10 @@ import { execFileSync } from "node:child_process";
 import { rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { agent, folder, MANIFEST, put } from "../support/machine.mjs";
+import { setTimeout as pause } from "node:timers/promises";
+import { agent, folder, git, MANIFEST, put, setEnv } from "../support/machine.mjs";
 import { calls, say } from "../support/model.mjs";
+import { generator } from "../support/random.mjs";
 import { run, use } from "../support/run.mjs";
 
 const grep = (pattern, more) => ["grep", { pattern, ...more }];
@@ -169,3 +171,44 @@ test("later searches see a change that keeps a file's size and time, and a new s
     ],
   );
 });
+
+for (const seed of [1, 2, 3]) {
+  test(`later searches find what git does as files and rules change, seed ${seed}`, async (t) => {
+    const { below, pick } = generator(seed);
+    const folders = ["work", "work/a", "work/a/b", "work/c"];
+    const names = ["x.log", "y.tmp", "z.txt"];
+    const dir = agent();
+    for (const at of folders) for (const name of names) put(dir, { [`${at}/${name}`]: "needle" });
+    put(dir, { "work/always.md": "needle" });
+    const config = folder();
+    setEnv(t, { XDG_CONFIG_HOME: config });
+    const place = () => `${pick(folders)}/${pick(names)}`;
+    const rule = () => pick(["", "!"]) + pick(["*.log", "*.tmp", "z.*", "b/", "/c", "a/x.log"]);
+    const rules = () => `${rule()}\n${rule()}\n`;
+    const changes = [
+      () => put(dir, { [place()]: "needle" }),
+      () => rmSync(join(dir, place()), { force: true }),
+      () => rmSync(join(dir, pick(folders.slice(1))), { force: true, recursive: true }),
+      () => put(dir, { [`${pick(folders)}/.gitignore`]: rules() }),
+      () => put(dir, { "work/.gitignore": rules() }),
+      () => rmSync(join(dir, pick(folders), ".gitignore"), { force: true }),
+      () => put(dir, { ".gitignore": rules() }),
+      () => put(dir, { ".git/info/exclude": rules() }),
+      () => put(config, { "git/ignore": rules() }),
+    ];
+    const expected = [];
+    const step = async () => {
+      pick(changes)();
+      const files = git(dir, "ls-files", "--others", "--exclude-standard", "work").split("\n");
+      expected.push(files.filter((it) => !it.endsWith(".gitignore")).sort());
+      // What has only just changed is never kept, so most searches come a little later.
+      await pause(below(4) === 0 ? 0 : 60);
+      return calls(grep("^needle", { path: pick([".", "work"]), files_only: true }));
+    };
+    const { results } = await run(t, [...Array(40).fill(step), say("Done")], { dir });
+    assert.deepEqual(
+      results.map(({ content }) => content.split("\n").sort()),
+      expected,
+    );
+  });
+}

@@ -30,6 +30,8 @@ struct Shared {
 pub trait SecretSource: Send {
     /// The names and values that may be new since the last call. It may block.
     fn read_changes(&mut self) -> Vec<(String, String)>;
+    /// Whether a look at a few files' metadata shows that there is nothing new. It reads no folder.
+    fn is_unchanged_at_a_glance(&self) -> bool;
 }
 
 #[derive(Clone, Default)]
@@ -109,6 +111,12 @@ impl Secrets {
         // Held to the end, so that a second caller does not go on before the new ones are known.
         let mut sources = self.0.sources.lock();
         self.add(sources.iter_mut().flat_map(|source| source.read_changes()).collect());
+    }
+
+    /// Whether [`Self::refresh`] is known to be needless. This is quick, and waits for no lock.
+    pub fn is_fresh(&self) -> bool {
+        let sources = self.0.sources.try_lock();
+        sources.is_some_and(|all| all.iter().all(|source| source.is_unchanged_at_a_glance()))
     }
 
     /// The set only grows, so the same count means the same masks.

@@ -14,12 +14,18 @@ pub struct Decoded {
 }
 
 pub fn decode(bytes: &[u8]) -> Decoded {
+    let (text, lossy) = decode_borrowed(bytes);
+    Decoded { text: text.into_owned(), lossy }
+}
+
+/// Like [`decode`], but makes no copy of a text that needs no change.
+pub fn decode_borrowed(bytes: &[u8]) -> (Cow<'_, str>, bool) {
     let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
     if memchr(b'\r', text.as_bytes()).is_none() {
-        return Decoded { text: text.into_owned(), lossy };
+        return (text, lossy);
     }
     let ending = if text.contains('\n') { "\r\n" } else { "\r" };
-    Decoded { text: text.replace(ending, "\n"), lossy }
+    (text.replace(ending, "\n").into(), lossy)
 }
 
 /// How an existing file was saved, so that new text can be saved the same way.

@@ -17,10 +17,19 @@ pub fn global_files(env: &Env) -> Vec<PathBuf> {
 /// The files of the repository whose work tree is `top`. libgit2 would refuse to open some, such
 /// as partial clones, so this follows <https://git-scm.com/docs/gitrepository-layout>.
 pub fn repository_files(top: &Path) -> [PathBuf; 2] {
+    let git = git_dir_of(top);
+    [common_dir(&git).join("config"), git.join("config.worktree")]
+}
+
+/// The repository's own ignore rules.
+pub fn exclude_file(top: &Path) -> PathBuf {
+    common_dir(&git_dir_of(top)).join("info/exclude")
+}
+
+fn git_dir_of(top: &Path) -> PathBuf {
     let pointer = first_line(&top.join(".git"));
     let named = pointer.as_deref().and_then(|line| line.strip_prefix("gitdir:"));
-    let git = top.join(named.map_or(".git", str::trim));
-    [common_dir(&git).join("config"), git.join("config.worktree")]
+    top.join(named.map_or(".git", str::trim))
 }
 
 /// The keys and values in one file.

@@ -1,13 +1,14 @@
 //! Finds the files that the user's repository already stores, so that a first snapshot can copy
 //! their compressed objects instead of compressing each file again.
 
+use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
 
 use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use git2::{FileMode, Index, IndexEntry};
 
-use crate::files::{self, os};
+use crate::files::os;
 
 /// Git compares times in whole seconds, and some file systems count in steps of two. So it could
 /// miss a second change to a file that is newer than this.
@@ -23,8 +24,10 @@ pub(super) fn entry_of_unchanged(index: &Index, top: &Path, path: &str) -> Optio
         return None;
     }
     let file = top.join(path);
-    let about = file.symlink_metadata().ok().filter(|it| it.is_file())?;
-    let bytes = files::read(&file, entry.file_size.into()).ok()??;
+    let about = file.symlink_metadata().ok();
+    let about = about.filter(|it| it.is_file() && it.len() == u64::from(entry.file_size))?;
+    let mut bytes = Vec::with_capacity(about.len() as usize);
+    os::open_without_waiting(&file).ok()?.take(about.len()).read_to_end(&mut bytes).ok()?;
     // Git's own SHA-1 also looks for collisions, which makes it several times slower. It did that
     // when it stored the object.
     let mut hash = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);

@@ -16,6 +16,7 @@ use std::sync::{Arc, LazyLock};
 use gitagent::env::Env;
 use gitagent::http::Http;
 use gitagent::session::Services;
+use gitagent::tools::CacheBudget;
 use napi::{Error, Result};
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Handle};
@@ -30,12 +31,14 @@ const POLLS_BETWEEN_WAKES: u32 = 1024;
 struct Shared {
     runtime: Handle,
     http: Http,
+    cache_budget: CacheBudget,
 }
 
 impl Shared {
     fn services(&self, env: Env, host: Arc<Bridge>) -> Services {
         let services = Services::new(env, self.http.clone(), host, hints::wording);
-        Services { telemetry: telemetry::current(), ..services }
+        let cache_budget = self.cache_budget.clone();
+        Services { telemetry: telemetry::current(), cache_budget, ..services }
     }
 }
 
@@ -51,7 +54,7 @@ static SHARED: LazyLock<std::io::Result<Shared>> = LazyLock::new(|| {
     std::thread::Builder::new()
         .name("gitagent".into())
         .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-    Ok(Shared { runtime: handle, http: Http::default() })
+    Ok(Shared { runtime: handle, http: Http::default(), cache_budget: CacheBudget::default() })
 });
 
 fn shared() -> Result<&'static Shared> {

@@ -10,11 +10,14 @@ use crate::journal::JournalStore;
 use crate::observe::telemetry::Telemetry;
 use crate::protocol::Wording;
 use crate::store::Replica;
+use crate::tools::CacheBudget;
 
 #[derive(Clone)]
 pub struct Services {
     pub env: Env,
     pub http: Http,
+    /// For what searches keep in memory.
+    pub cache_budget: CacheBudget,
     pub host: Arc<dyn Host>,
     pub editor: Option<Arc<dyn Editor>>,
     pub wording: Wording,
@@ -33,6 +36,7 @@ impl Services {
         Self {
             env,
             http,
+            cache_budget: CacheBudget::default(),
             host,
             editor: None,
             wording,

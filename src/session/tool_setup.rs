@@ -234,8 +234,10 @@ impl ToolSetup<'_> {
             tools.push(Arc::new(tools::skill_learner(library.clone())));
         }
         if is_local {
-            tools.push(Arc::new(tools::grep()));
-            tools.push(Arc::new(tools::glob()));
+            let budget = &self.services.cache_budget;
+            let folders = Arc::new(tools::FolderListings::new(budget));
+            tools.push(Arc::new(tools::grep(folders.clone(), budget)));
+            tools.push(Arc::new(tools::glob(folders)));
         }
         tools.extend(jobs.map(|jobs| Arc::new(tools::job(jobs)) as _));
         let is_confined = !has_shell || !workspace.allows_network();

@@ -248,8 +248,10 @@ impl Classified {
                 }
                 return self.dropped.push(path.to_owned());
             }
+            Ok(found) if !found.is_file() => "not a regular file".into(),
             Ok(found) => {
-                match files::check_size(found.len(), MAX_FILE_BYTES).and(files::open(&place)) {
+                let opened = files::os::open_without_waiting(&place);
+                match files::check_size(found.len(), MAX_FILE_BYTES).and(opened) {
                     Err(error) => error.to_string(),
                     Ok(_) => {
                         self.bytes += found.len();

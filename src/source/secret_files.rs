@@ -48,15 +48,29 @@ struct SecretFiles {
 impl SecretSource for SecretFiles {
     fn read_changes(&mut self) -> Vec<(String, String)> {
         let found = self.finder.find(&self.dir, self.max_folders);
-        let around = self.dir.parent().and_then(git::config::repository_top);
-        let repositories = found.repositories.iter().map(PathBuf::as_path).chain(around);
-        let mut configs: Vec<_> = repositories.flat_map(git::config::repository_files).collect();
-        configs.extend(self.global_configs.iter().chain(&self.includes).cloned());
+        let configs = self.git_configs(&found.repositories);
         [self.in_dotenvs(&found.env_files), self.in_git_configs(configs)].concat()
+    }
+
+    fn is_unchanged_at_a_glance(&self) -> bool {
+        let is_unchanged = |path: &PathBuf| match path.metadata() {
+            Ok(about) => Stamp::of(&about).is_some_and(|it| self.stamps.get(path) == Some(&it)),
+            Err(_) => true,
+        };
+        self.finder.find_at_a_glance(&self.dir, self.max_folders).is_some_and(|found| {
+            found.env_files.iter().chain(&self.git_configs(&found.repositories)).all(is_unchanged)
+        })
     }
 }
 
 impl SecretFiles {
+    fn git_configs(&self, repositories: &[PathBuf]) -> Vec<PathBuf> {
+        let around = self.dir.parent().and_then(git::config::repository_top);
+        let repositories = repositories.iter().map(PathBuf::as_path).chain(around);
+        let others = self.global_configs.iter().chain(&self.includes).cloned();
+        repositories.flat_map(git::config::repository_files).chain(others).collect()
+    }
+
     fn in_dotenvs(&mut self, paths: &[PathBuf]) -> Vec<(String, String)> {
         let read = |path: &Path| {
             let bytes = files::read(path, MAX_BYTES).ok()??;

@@ -39,4 +39,8 @@ impl SecretSource for SignIns {
         };
         files::entries(&self.0).filter_map(read).flat_map(|it| secrets_of_sign_in(&it)).collect()
     }
+
+    fn is_unchanged_at_a_glance(&self) -> bool {
+        !self.0.exists()
+    }
 }

@@ -3,6 +3,7 @@
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Instant;
 
 use grep_matcher::Matcher;
@@ -13,7 +14,7 @@ use serde::Deserialize;
 
 use super::searched_texts::SearchedTexts;
 use super::walk::{Listing, Walk};
-use super::{Access, BuiltIn, Context, Output};
+use super::{Access, BuiltIn, CacheBudget, Context, FolderListings, Output};
 use crate::files;
 use crate::protocol::{Result, bail};
 
@@ -38,15 +39,20 @@ struct Args {
     limit: Option<f64>,
 }
 
-pub fn grep() -> BuiltIn {
+pub fn grep(folders: Arc<FolderListings>, budget: &CacheBudget) -> BuiltIn {
     let description = "Search files for a regular expression, as ripgrep does.";
-    let texts = SearchedTexts::default();
+    let texts = SearchedTexts::new(budget);
     BuiltIn::blocking("grep", description, Access::ReadOnly, move |args, it| {
-        search(args, &texts, it)
+        search(args, &folders, &texts, it)
     })
 }
 
-fn search(args: Args, texts: &SearchedTexts, context: &Context) -> Result<Output> {
+fn search(
+    args: Args,
+    folders: &FolderListings,
+    texts: &SearchedTexts,
+    context: &Context,
+) -> Result<Output> {
     if args.pattern.len() > MAX_PATTERN_BYTES {
         bail!("The pattern is longer than the limit of {MAX_PATTERN_BYTES} bytes.");
     }
@@ -65,19 +71,19 @@ fn search(args: Args, texts: &SearchedTexts, context: &Context) -> Result<Output
     let mut searcher = SearcherBuilder::new().before_context(around).after_context(around).build();
 
     let (mut listing, mut failures) = (Listing::new(args.limit), 0);
-    let walk = Walk { path: args.path.as_deref(), glob: args.glob.as_deref(), context };
-    walk.run(&mut listing, |entry, name, listing| {
-        let flow = ControlFlow::Continue(());
-        if entry.depth() > 0 && !entry.file_type().is_some_and(|kind| kind.is_file()) {
+    let walk = Walk { path: args.path.as_deref(), glob: args.glob.as_deref(), folders, context };
+    walk.run(&mut listing, |entry, is_named, listing| {
+        let (name, flow) = (&*entry.name, ControlFlow::Continue(()));
+        if !is_named && !entry.kind.is_file() {
             return flow;
         }
         let deadline = listing.deadline;
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
-        let searched = texts.read(entry.path(), &context.workspace).and_then(|text| {
+        let searched = texts.with_text(&entry.path, &context.workspace, |text| {
             if text.len() as u64 <= CHUNK_BYTES {
-                return searcher.search_slice(&matcher, text.as_bytes(), &mut printer);
+                return searcher.search_slice(&matcher, text, &mut printer);
             }
-            let reader = CancellableReader { rest: text.as_bytes(), deadline, context };
+            let reader = CancellableReader { rest: text, deadline, context };
             searcher.search_reader(&matcher, reader, &mut printer)
         });
         if searched.is_err() && printer.listing.check_time().is_break() {
@@ -92,7 +98,6 @@ fn search(args: Args, texts: &SearchedTexts, context: &Context) -> Result<Output
         }
         printer.flow
     })?;
-    texts.end_search();
     context.check_cancelled()?;
     if failures > MAX_NAMED_FAILURES {
         listing.notes.push(format!("[{failures} files in all were not searched]"));

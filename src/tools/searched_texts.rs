@@ -1,16 +1,17 @@
-//! Files as `grep` searches them: decoded, and with secrets masked. A session that searches again
-//! keeps these texts, and reads a file anew only if it or the secrets have changed.
+//! Files as `grep` searches them: decoded, and with secrets masked. A session keeps these texts, and
+//! reads a file anew only if it or the secrets have changed.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
+use memmap2::MmapMut;
+use parking_lot::RwLock;
 
+use super::cache_budget::{CacheBudget, Reservation};
 use crate::files::os::STAMP_SHOWS_EVERY_CHANGE;
 use crate::files::{self, Stamp, text};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
@@ -23,79 +24,106 @@ const MAX_KEPT_BYTES: usize = 64 << 20;
 /// What an entry costs besides its path and its text.
 const ENTRY_BYTES: usize = 128;
 
-#[derive(Default)]
-pub(super) struct SearchedTexts(Mutex<Kept>);
+pub(super) struct SearchedTexts(RwLock<Kept>);
 
-#[derive(Default)]
 struct Kept {
-    /// Nothing is kept during the first search, which is often the only one.
-    has_searched: bool,
-    entries: HashMap<OsString, (Version, Arc<String>)>,
-    bytes: usize,
-}
-
-#[derive(PartialEq)]
-struct Version {
-    file: Stamp,
+    /// How many secrets the texts are masked with.
     secrets: usize,
+    places: HashMap<OsString, (Stamp, Range<usize>)>,
+    /// The texts, end to end. With an allocation for each, page faults would cost more than reading.
+    buffer: Option<MmapMut>,
+    length: usize,
+    /// How much of the buffer holds versions that were replaced.
+    replaced: usize,
+    reserved: Reservation,
 }
 
 impl SearchedTexts {
-    /// Empty for a binary file.
-    pub fn read(&self, path: &Path, workspace: &Workspace) -> io::Result<Arc<String>> {
-        // Both are taken before the file is read, so a change meanwhile makes the entry stale.
-        let (about, secrets) = (path.metadata()?, workspace.secrets.count());
-        let version = Stamp::of(&about).map(|file| Version { file, secrets });
-        if let Some((known, text)) = self.0.lock().entries.get(path.as_os_str())
-            && Some(known) == version.as_ref()
-        {
-            return Ok(text.clone());
-        }
-        let text = read_text(path, &about, workspace)?;
-        let text = Arc::new(match workspace.secrets.mask(&text) {
-            Cow::Owned(masked) => masked,
-            Cow::Borrowed(_) => text,
-        });
-        // Files that the system makes up, as in /proc, have no size and change without a trace.
-        if let Some(version) = version.filter(|_| about.len() > 0 && STAMP_SHOWS_EVERY_CHANGE) {
-            self.0.lock().keep(path, version, &text);
-        }
-        Ok(text)
+    pub fn new(budget: &CacheBudget) -> Self {
+        let (places, reserved) = (HashMap::new(), budget.reservation(MAX_KEPT_BYTES));
+        let kept = Kept { secrets: 0, places, buffer: None, length: 0, replaced: 0, reserved };
+        Self(RwLock::new(kept))
     }
 
-    pub fn end_search(&self) {
-        self.0.lock().has_searched = true;
+    /// Gives `search` the text of a file, which is empty for a binary one.
+    pub fn with_text(
+        &self,
+        path: &Path,
+        workspace: &Workspace,
+        search: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // This and the file's stamp are taken before it is read, so a change meanwhile shows later.
+        let secrets = workspace.secrets.count();
+        if let Some(text) = self.0.read().current(path, secrets) {
+            return search(text);
+        }
+        let (bytes, about) = read_unless_binary(path, workspace)?;
+        let text = text::decode_borrowed(&bytes).0;
+        let text = workspace.secrets.mask(&text);
+        // Files that the system makes up, as in /proc, have no size and change without a trace.
+        if let Some(stamp) = Stamp::of(&about).filter(|_| about.len() > 0)
+            && STAMP_SHOWS_EVERY_CHANGE
+            // A search beside this one may be busy with a slow pattern.
+            && let Some(mut kept) = self.0.try_write()
+        {
+            kept.keep(path, stamp, secrets, text.as_bytes());
+        }
+        search(text.as_bytes())
     }
 }
 
 impl Kept {
-    fn keep(&mut self, path: &Path, version: Version, text: &Arc<String>) {
-        let size = |text: &String| ENTRY_BYTES + path.as_os_str().len() + text.capacity();
-        if let Some((_, stale)) = self.entries.remove(path.as_os_str()) {
-            self.bytes -= size(&stale);
+    fn current(&self, path: &Path, secrets: usize) -> Option<&[u8]> {
+        let (stamp, place) =
+            self.places.get(path.as_os_str()).filter(|_| secrets == self.secrets)?;
+        let is_unchanged = Stamp::at(path)? == *stamp;
+        Some(&self.buffer.as_ref().filter(|_| is_unchanged)?[place.clone()])
+    }
+
+    fn keep(&mut self, path: &Path, stamp: Stamp, secrets: usize, text: &[u8]) {
+        if let Some((_, old)) = self.places.remove(path.as_os_str()) {
+            self.replaced += old.len();
         }
-        if self.has_searched && self.bytes + size(text) <= MAX_KEPT_BYTES {
-            self.bytes += size(text);
-            self.entries.insert(path.into(), (version, text.clone()));
+        if secrets != self.secrets || self.replaced > MAX_KEPT_BYTES / 4 {
+            (self.secrets, self.buffer, self.length, self.replaced) = (secrets, None, 0, 0);
+            self.places.clear();
+            self.reserved.shrink(self.reserved.bytes());
         }
+        if !self.reserved.grow(ENTRY_BYTES + path.as_os_str().len() + text.len()) {
+            return;
+        }
+        if self.buffer.is_none() {
+            self.buffer = files::os::large_buffer(MAX_KEPT_BYTES).ok();
+        }
+        let Some(buffer) = &mut self.buffer else { return };
+        let place = self.length..self.length + text.len();
+        buffer[place.clone()].copy_from_slice(text);
+        self.length = place.end;
+        self.places.insert(path.into(), (stamp, place));
     }
 }
 
-fn read_text(path: &Path, about: &Metadata, workspace: &Workspace) -> io::Result<String> {
-    let mut file = if about.is_file() { File::open(path)? } else { files::open(path)? };
+fn read_unless_binary(path: &Path, workspace: &Workspace) -> io::Result<(Vec<u8>, Metadata)> {
+    let mut file = files::os::open_without_waiting(path)?;
+    let about = file.metadata()?;
+    if !about.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
     // A command in the sandbox may have swapped in a link since the walk checked the path.
     if let Some(opened) = workspace.is_confined().then(|| files::os::opened_path(&file)).flatten() {
         workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
     }
-    let mut bytes = Vec::with_capacity(about.len().min(FIRST_READ_BYTES) as usize + 1);
-    (&mut file).take(FIRST_READ_BYTES).read_to_end(&mut bytes)?;
+    // Asking for exactly the file's size saves the read that would find its end.
+    let first = Some(about.len()).filter(|size| (1..FIRST_READ_BYTES).contains(size));
+    let first = first.unwrap_or(FIRST_READ_BYTES);
+    let mut bytes = Vec::with_capacity(first as usize);
+    (&mut file).take(first).read_to_end(&mut bytes)?;
     let start = &bytes[..bytes.len().min(SNIFFED_BYTES)];
     if memchr::memchr(0, start).is_some() && encoding_rs::Encoding::for_bom(start).is_none() {
-        return Ok(String::new());
-    }
-    if bytes.len() as u64 == FIRST_READ_BYTES {
+        bytes.clear();
+    } else if bytes.len() as u64 == FIRST_READ_BYTES {
         files::check_size(about.len(), MAX_FILE_BYTES)?;
         file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     }
-    Ok(text::decode(&bytes).text)
+    Ok((bytes, about))
 }

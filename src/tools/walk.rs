@@ -2,15 +2,12 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobSet};
-use ignore::{DirEntry, WalkBuilder};
 
 use super::Context;
+use super::folder_listings::{Entry, FolderListings};
 use crate::files;
 use crate::protocol::{Result, bail};
 
@@ -71,15 +68,17 @@ pub(super) struct Walk<'a> {
     /// A folder, or one file.
     pub path: Option<&'a str>,
     pub glob: Option<&'a str>,
+    pub folders: &'a FolderListings,
     pub context: &'a Context,
 }
 
 impl Walk<'_> {
     /// Visits everything but folders, sorted by name. Links below the start are not followed.
+    /// `visit` is also told whether `path` names the entry itself.
     pub fn run(
         &self,
         listing: &mut Listing,
-        mut visit: impl FnMut(&DirEntry, &str, &mut Listing) -> ControlFlow<()>,
+        mut visit: impl FnMut(&Entry, bool, &mut Listing) -> ControlFlow<()>,
     ) -> Result<()> {
         let workspace = &self.context.workspace;
         let given = self.path.filter(|path| !path.trim().is_empty()).unwrap_or(".");
@@ -91,79 +90,78 @@ impl Walk<'_> {
         }
         let filter = self.glob.map(str::trim).filter(|glob| !glob.is_empty());
         let filter = filter.map(|glob| Filter::new(glob, &root)).transpose()?;
+        let is_wanted = |entry: &Entry| {
+            let from_root = || entry.path.strip_prefix(&root).unwrap_or(&entry.path);
+            filter.as_ref().is_none_or(|it| it.matches([from_root(), entry.name.as_ref()]))
+        };
+        if !about.is_dir() {
+            let name = files::os::slashed(root.strip_prefix(&workspace.dir).unwrap_or(&root));
+            let entry = Entry { path: root.clone(), name, kind: about.file_type() };
+            // The call itself was judged by its path, so the rules need not be asked again.
+            is_wanted(&entry).then(|| visit(&entry, true, listing));
+            return Ok(());
+        }
 
         files::check_rules(&root).map_err(|error| files::describe(&error, given))?;
-        let probe = self.walker(&root, true, &Arc::default());
-        let is_in_time =
-            |_: &_| !self.context.cancel.is_cancelled() && Instant::now() < listing.deadline;
         // If git ignores every file in the named folder, as in `.venv`, search it anyway.
-        let obeys_rules = probe.take_while(is_in_time).flatten().any(|entry| is_content(&entry));
-        let unlisted = Arc::new(AtomicUsize::new(0));
-
-        for entry in self.walker(&root, obeys_rules, &unlisted) {
-            self.context.check_cancelled()?;
-            if listing.check_time().is_break() {
-                break;
+        let mut obeys_rules = false;
+        self.each_entry(&root, true, |entry| {
+            obeys_rules = is_content(entry);
+            let is_late = Instant::now() >= listing.deadline;
+            if obeys_rules || is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        let unlisted = self.each_entry(&root, obeys_rules, |entry| {
+            listing.check_time()?;
+            if entry.kind.is_dir() || !is_wanted(entry) || (self.context.is_hidden)(&entry.path) {
+                return ControlFlow::Continue(());
             }
-            let Ok(entry) = entry else {
-                unlisted.fetch_add(entry.is_err_and(|error| error.is_io()).into(), Relaxed);
-                continue;
-            };
-            let is_root = entry.depth() == 0;
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            // The call itself was judged by its path.
-            let is_hidden = || !is_root && (self.context.is_hidden)(entry.path());
-            if is_folder || (is_root && about.is_dir()) || is_hidden() {
-                continue;
-            }
-            let from = |base| entry.path().strip_prefix(base).unwrap_or(entry.path());
-            let name = from(&workspace.dir);
-            if filter.as_ref().is_none_or(|filter| filter.matches([from(&root), name]))
-                && visit(&entry, &crate::files::os::slashed(name), listing).is_break()
-            {
-                break;
-            }
-        }
-        if let unlisted @ 1.. = unlisted.load(Relaxed) {
+            visit(entry, false, listing)
+        })?;
+        if unlisted > 0 {
             listing.notes.push(format!("[Folders that could not be read: {unlisted}]"));
         }
         Ok(())
     }
 
-    /// `unlisted` counts the folders that are left out because their rules cannot be read.
-    fn walker(&self, root: &Path, obeys_rules: bool, unlisted: &Arc<AtomicUsize>) -> ignore::Walk {
+    /// Goes depth first through what tools may read. Returns how many folders could not be listed.
+    fn each_entry(
+        &self,
+        root: &Path,
+        obeys_rules: bool,
+        mut visit: impl FnMut(&Entry) -> ControlFlow<()>,
+    ) -> Result<usize> {
         let workspace = &self.context.workspace;
-        let mut walk = WalkBuilder::new(root);
-        walk.standard_filters(obeys_rules).hidden(false).sort_by_file_name(Ord::cmp);
-        // Its own search for the user's global rules would read the process's environment.
-        walk.git_global(false).current_dir(&workspace.dir);
-        if obeys_rules {
-            let config = workspace.env.get("XDG_CONFIG_HOME").unwrap_or("~/.config");
-            // Most users have no such file.
-            walk.add_ignore(workspace.env.resolve(&workspace.dir, config).join("git/ignore"));
-        }
-        // In a repository, rules from above its top do not count.
-        walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
-        let (shared, skipped) = (workspace.clone(), unlisted.clone());
-        walk.filter_entry(move |entry| {
-            let is_open = !matches!(entry.file_name().to_str(), Some(".git" | ".gitagent"))
-                && shared.check_read(entry.path()).is_ok();
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            if is_open && is_folder && !files::has_bounded_rules(entry.path()) {
-                skipped.fetch_add(1, Relaxed);
-                return false;
+        let (mut lister, outer_rules) = self.folders.lister(root, obeys_rules, workspace);
+        let Ok(top) = lister.list(root, outer_rules) else { return Ok(1) };
+        let (mut open, mut unlisted) = (vec![(top, 0)], 0);
+        while let Some((folder, next)) = open.last_mut() {
+            let Some(entry) = folder.entries.get(*next) else {
+                open.pop();
+                continue;
+            };
+            *next += 1;
+            self.context.check_cancelled()?;
+            if workspace.check_read(&entry.path).is_err() {
+                continue;
             }
-            is_open
-        });
-        walk.build()
+            if visit(entry).is_break() {
+                break;
+            }
+            if entry.kind.is_dir() {
+                match lister.list(&entry.path, folder.rules) {
+                    Ok(inner) => open.push((inner, 0)),
+                    Err(_) => unlisted += 1,
+                }
+            }
+        }
+        Ok(unlisted)
     }
 }
 
 /// A file, other than one that is there only so that git keeps its folder.
-fn is_content(entry: &DirEntry) -> bool {
-    entry.depth() > 0
-        && entry.file_type().is_some_and(|kind| !kind.is_dir())
-        && !matches!(entry.file_name().to_str(), Some(".gitignore" | ".gitkeep" | ".keep"))
+fn is_content(entry: &Entry) -> bool {
+    let name = entry.name.rsplit('/').next();
+    !entry.kind.is_dir() && !matches!(name, Some(".gitignore" | ".gitkeep" | ".keep"))
 }
 
 /// As in ripgrep: a pattern with no slash matches at any depth, and `!` negates it.

@@ -2,17 +2,22 @@
 //! an unchanged folder costs one `stat`.
 
 use std::collections::{HashMap, VecDeque};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::env::may_hold_secrets;
-use crate::files::Stamp;
+use crate::files::{Stamp, os};
+
+/// Checking this many folders takes less time than handing the work to another thread.
+const FEW_FOLDERS: usize = 32;
 
 #[derive(Default)]
 pub struct EnvFileFinder {
-    /// By path, as a string, which hashes much faster than a `PathBuf`.
-    listings: HashMap<OsString, Listing>,
+    /// The arguments of the last search.
+    scope: (PathBuf, usize),
+    listings: Vec<(PathBuf, Listing)>,
+    is_on_local_disk: bool,
 }
 
 #[derive(Default)]
@@ -23,7 +28,6 @@ struct Listing {
     is_repository: bool,
 }
 
-#[derive(Default)]
 pub struct Found {
     /// They may be links.
     pub env_files: Vec<PathBuf>,
@@ -35,23 +39,57 @@ impl EnvFileFinder {
     /// Looks in `top` and then in the folders nearest to it, and follows no link to a folder.
     /// Ignore rules play no part: they usually name `.env`, and a tool can change them. It blocks.
     pub fn find(&mut self, top: &Path, max_folders: usize) -> Found {
-        let mut earlier = std::mem::take(&mut self.listings);
-        let (mut found, mut pending) = (Found::default(), VecDeque::from([top.to_owned()]));
-        while self.listings.len() < max_folders
-            && let Some(folder) = pending.pop_front()
-        {
-            let stamp = folder.metadata().ok().and_then(|about| Stamp::of(&about));
-            let unchanged = earlier
-                .remove(folder.as_os_str())
-                .filter(|it| stamp.is_some() && it.stamp == stamp);
-            // A folder that cannot be listed gets no stamp, so it is tried again next time.
-            let listing = unchanged.unwrap_or_else(|| list(&folder, stamp).unwrap_or_default());
-            found.env_files.extend(listing.env_files.iter().cloned());
-            found.repositories.extend(listing.is_repository.then(|| folder.clone()));
-            pending.extend(listing.folders.iter().cloned());
-            self.listings.insert(folder.into(), listing);
+        let scope = (top.to_owned(), max_folders);
+        let has_same_folders = self.scope == scope
+            && self.listings.iter_mut().all(|(folder, listing)| listing.update(folder));
+        if !has_same_folders {
+            let mut earlier: HashMap<_, _> = self.listings.drain(..).collect();
+            let mut pending = VecDeque::from([top.to_owned()]);
+            while self.listings.len() < max_folders
+                && let Some(folder) = pending.pop_front()
+            {
+                let mut listing = earlier.remove(&folder).unwrap_or_default();
+                listing.update(&folder);
+                pending.extend(listing.folders.iter().cloned());
+                self.listings.push((folder, listing));
+            }
+            (self.scope, self.is_on_local_disk) = (scope, os::stamp_shows_new_entries(top));
         }
-        found
+        self.found()
+    }
+
+    /// What [`Self::find`] would give, if a glance shows that no folder has changed.
+    pub fn find_at_a_glance(&self, top: &Path, max_folders: usize) -> Option<Found> {
+        let is_known = (&*self.scope.0, self.scope.1) == (top, max_folders)
+            && self.is_on_local_disk
+            && self.listings.len() <= FEW_FOLDERS
+            && self.listings.iter().all(|(folder, it)| it.is_current(Stamp::at(folder)));
+        is_known.then(|| self.found())
+    }
+
+    fn found(&self) -> Found {
+        let repositories = self.listings.iter().filter(|(_, it)| it.is_repository);
+        Found {
+            env_files: self.listings.iter().flat_map(|(_, it)| &it.env_files).cloned().collect(),
+            repositories: repositories.map(|(folder, _)| folder.clone()).collect(),
+        }
+    }
+}
+
+impl Listing {
+    fn is_current(&self, stamp: Option<Stamp>) -> bool {
+        stamp.is_some() && self.stamp == stamp
+    }
+
+    /// Lists the folder again if it has changed. Returns whether its subfolders are the same.
+    fn update(&mut self, folder: &Path) -> bool {
+        let stamp = Stamp::at(folder);
+        if self.is_current(stamp) {
+            return true;
+        }
+        // A folder that cannot be listed gets no stamp, so it is tried again next time.
+        let old = std::mem::replace(self, list(folder, stamp).unwrap_or_default());
+        old.folders == self.folders
     }
 }
 

@@ -18,8 +18,10 @@ const MAX_BYTES: usize = 4 << 20;
 impl Workspace {
     /// Adds the secrets that have appeared since the last call.
     pub async fn refresh_secrets(&self) {
-        let secrets = self.secrets.clone();
-        files::off_thread(move || secrets.refresh()).await;
+        if !self.secrets.is_fresh() {
+            let secrets = self.secrets.clone();
+            files::off_thread(move || secrets.refresh()).await;
+        }
         if !self.has_searched_remote.load(Ordering::Relaxed) {
             self.find_remote_secrets().await;
         }

@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use memmap2::MmapMut;
 pub use nix::errno::Errno;
 use rustix::fs::{CWD, RenameFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, renameat_with};
 use tempfile::Builder;
@@ -85,6 +86,36 @@ pub const STAMP_SHOWS_EVERY_CHANGE: bool = true;
 /// A value that changes whenever the file is written or replaced.
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.ino(), about.len(), about.ctime(), about.ctime_nsec())
+}
+
+/// Whether a folder's stamp is known to change with its entries. On some file systems, such as those
+/// that show a storage bucket, it does not.
+pub fn stamp_shows_new_entries(folder: &Path) -> bool {
+    let Ok(about) = nix::sys::statfs::statfs(folder) else { return false };
+    #[cfg(not(target_os = "linux"))]
+    return matches!(about.filesystem_type_name(), "apfs" | "zfs");
+    // The numbers of ext4, XFS, Btrfs, F2FS, ZFS, tmpfs and overlayfs.
+    #[cfg(target_os = "linux")]
+    [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994, 0x794c_7630]
+        .contains(&about.filesystem_type().0)
+}
+
+/// Opens a file for reading, and returns at once even if it is a pipe.
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let flags = nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY;
+    File::options().read(true).custom_flags(flags).open(path)
+}
+
+/// Memory that is only taken as it is written. On Linux all but its start is in huge pages, which
+/// need far fewer faults.
+pub fn large_buffer(bytes: usize) -> io::Result<MmapMut> {
+    let buffer = MmapMut::map_anon(bytes)?;
+    #[cfg(target_os = "linux")]
+    if let Some(rest) = bytes.checked_sub(2 << 20) {
+        // The kernel may be built or set without them.
+        buffer.advise_range(memmap2::Advice::HugePage, bytes - rest, rest).ok();
+    }
+    Ok(buffer)
 }
 
 /// Swaps two paths atomically. Returns false if the file system cannot.

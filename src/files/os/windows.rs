@@ -168,6 +168,18 @@ pub fn has_hard_links(path: &Path) -> bool {
 /// A program can put back the only times that [`stamp`] has here.
 pub const STAMP_SHOWS_EVERY_CHANGE: bool = false;
 
+pub fn stamp_shows_new_entries(_: &Path) -> bool {
+    false
+}
+
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+pub fn large_buffer(bytes: usize) -> io::Result<memmap2::MmapMut> {
+    memmap2::MmapMut::map_anon(bytes)
+}
+
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
 }
