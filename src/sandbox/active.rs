@@ -36,27 +36,15 @@ impl ActiveSandbox {
     }
 
     /// The description of the sandbox for the system prompt.
-    pub fn instruction(&self) -> &'static str {
-        match self {
-            Self::E2b { .. } => {
-                "Your tools run in a sandbox: a virtual machine with a clone of the repository. \
-                 Only what is in that clone outlasts the session."
-            }
-            Self::Local { network } if cfg!(target_os = "macos") => match network {
-                true => {
-                    concat!(include_str!("local/prompt.md"), include_str!("local/prompt-macos.md"))
-                }
-                false => concat!(
-                    include_str!("local/prompt.md"),
-                    include_str!("local/prompt-macos.md"),
-                    "There is no network."
-                ),
-            },
-            Self::Local { network: true } => include_str!("local/prompt.md").trim_end(),
-            Self::Local { network: false } => {
-                concat!(include_str!("local/prompt.md"), "There is no network.")
-            }
-        }
+    pub fn instruction(&self) -> String {
+        let Self::Local { network } = self else {
+            return "Your tools run in a sandbox: a virtual machine with a clone of the repository. \
+                    Only what is in that clone outlasts the session.".into();
+        };
+        let system =
+            if cfg!(target_os = "macos") { include_str!("local/prompt-macos.md") } else { "" };
+        let network = if *network { "" } else { "There is no network." };
+        [include_str!("local/prompt.md"), system, network].concat().trim_end().into()
     }
 }
 

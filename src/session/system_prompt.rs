@@ -91,7 +91,7 @@ impl SystemPrompt {
         let described = environment.as_ref().map(|it| it.text.as_str());
         let additions = [
             of_servers.filter(|_| is_agents),
-            sandboxed,
+            sandboxed.as_deref(),
             frozen,
             described,
             options.system_prompt_suffix.as_deref(),
