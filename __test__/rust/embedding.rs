@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use gitagent::env::{Env, Secrets};
 use gitagent::folders::Folders;
 use gitagent::journal::{Entry, Header, JournalSink, JournalStore, Log, Match, Summary};
-use gitagent::model::{Failure, Model, ModelInfo, Setup};
+use gitagent::model::{Failure, Model, ModelClient, ModelInfo, OnProgress, Setup};
 use gitagent::observe::telemetry::Trace;
 use gitagent::protocol::{self, ErrorKind, History, Message, Reply, Usage};
-use gitagent::session::{ModelClient, ModelProvider, OnProgress, Options, Services};
+use gitagent::session::{ModelProvider, Options, Services};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 

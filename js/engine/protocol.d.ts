@@ -116,10 +116,7 @@ export type Event =
   | { event: "refused"; data: { kind: import("../../index").ErrorKind; message: string } }
   | { event: "callProgress"; data: { callId: string; text: string } }
   | { event: "context"; data: import("../../index").ContextUse }
-  | {
-      event: "adjusted";
-      data: { number: number; refusal: [import("../../index").ErrorKind, string] | null };
-    }
+  | { event: "adjusted"; data: { kind: import("../../index").ErrorKind; message: string } | null }
   | { event: "progress"; data: string }
   | { event: "closed" }
   | { event: "resolved"; data: unknown }

@@ -4,6 +4,7 @@ const { loadAddon } = require("../engine/addon.js");
 const { Bridge } = require("../engine/bridge.js");
 const { failure, failureOf, messageOf } = require("../engine/errors.js");
 const { createHandlers } = require("../engine/handlers.js");
+const { CostTracker } = require("./costs.js");
 const { Feed } = require("./feed.js");
 const { describeOptions, outputSchema } = require("./options.js");
 const { storeServers } = require("./users.js");
@@ -42,13 +43,12 @@ class Connection {
   #ending;
   /** @type {typeof import("./telemetry.js") | undefined} Loaded only if it is on. */
   #telemetry;
-  /** @type {Map<number, (refusal: Done["refusal"]) => void>} The adjustments that await an answer. */
-  #adjusting = new Map();
-  #adjustments = 0;
+  /** @type {((refusal: Done["refusal"] | null) => void)[]} Adjustments that await an answer. */
+  #adjusting = [];
   /** @type {{ value: unknown } | undefined} The last answer, as a library's schema has parsed it. */
   #output;
   #options;
-  #startTime = Date.now();
+  #noCosts = new CostTracker();
 
   /**
    * @param {SessionOptions} options
@@ -89,14 +89,12 @@ class Connection {
    */
   async adjust(change) {
     if (this.feed.isClosed) throw failure({ kind: "aborted", message: ENDED });
-    const number = ++this.#adjustments;
     try {
-      this.#bridge?.send({ adjust: [number, change] });
+      this.#bridge?.send({ adjust: change });
     } catch (error) {
       throw failure({ kind: "usage", message: messageOf(error) });
     }
-    const refusal = await new Promise((resolve) => this.#adjusting.set(number, resolve));
-    this.#adjusting.delete(number);
+    const refusal = await new Promise((resolve) => this.#adjusting.push(resolve));
     if (refusal) throw failure(refusal);
   }
 
@@ -159,9 +157,7 @@ class Connection {
 
   /** @returns {import("../../index").SessionCosts} */
   costs() {
-    if (this.#bridge) return JSON.parse(this.#bridge.native.costs());
-    const totals = { totalCostUsd: 0, totalInputTokens: 0, totalOutputTokens: 0, totalRequests: 0 };
-    return { ...totals, startTime: this.#startTime, modelUsage: {} };
+    return this.#bridge ? JSON.parse(this.#bridge.native.costs()) : this.#noCosts.get();
   }
 
   /** @returns {import("../../index").JobInfo[]} */
@@ -209,10 +205,7 @@ class Connection {
       if (this.#output && "structuredOutput" in event) event.structuredOutput = this.#output.value;
       this.feed.push(event);
     } else if (event.event === "adjusted") {
-      const { number, refusal } = event.data;
-      this.#adjusting.get(number)?.(
-        refusal ? { kind: refusal[0], message: refusal[1] } : undefined,
-      );
+      this.#adjusting.shift()?.(event.data);
     } else if (event.event === "loaded") {
       this.sessionId = event.data.sessionId;
       this.manifest = event.data.manifest;
@@ -245,7 +238,7 @@ class Connection {
   #close() {
     this.feed.close();
     for (const { resolve } of this.#queue.splice(0)) resolve({ outcome: "closed" });
-    for (const settle of this.#adjusting.values()) settle({ kind: "aborted", message: ENDED });
+    for (const settle of this.#adjusting.splice(0)) settle({ kind: "aborted", message: ENDED });
   }
 
   /** @param {string} error */

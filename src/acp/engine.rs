@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::buffers::Buffers;
 use super::questions::Asker;
 use super::updates::Updates;
-use crate::protocol::{self, ErrorKind, Message};
+use crate::protocol::{self, Message};
 use crate::session::{
     self, Adjustment, Answer, Command, Event, Handle, Loaded, Options, Outcome, Services,
 };
@@ -30,7 +30,7 @@ pub(super) struct Engine {
     /// Those that are not simply shown. Whoever has sent a command holds this until it is done.
     events: tokio::sync::Mutex<UnboundedReceiver<Event>>,
     /// Why each change of a setting was refused, if it was.
-    adjusted: tokio::sync::Mutex<UnboundedReceiver<Option<(ErrorKind, String)>>>,
+    adjusted: tokio::sync::Mutex<UnboundedReceiver<Option<protocol::Error>>>,
 }
 
 /// What came of one command.
@@ -66,7 +66,7 @@ impl Engine {
         let sink = Arc::new(move |event| {
             shown.lock().show(&event);
             match event {
-                Event::Adjusted { refusal, .. } => {
+                Event::Adjusted(refusal) => {
                     drop(refusals.lock().as_ref().map(|it| it.send(refusal)))
                 }
                 Event::CallProgress { .. } | Event::Message(Message::Delta { .. }) => {}
@@ -116,9 +116,8 @@ impl Engine {
     /// Takes effect also while a command runs.
     pub async fn adjust(&self, change: Adjustment) -> protocol::Result<()> {
         let mut adjusted = self.adjusted.lock().await;
-        self.handle.send(Command::Adjust(0, change));
-        let refusal = adjusted.recv().await.ok_or(ENDED)?;
-        refusal.map_or(Ok(()), |(kind, cause)| Err(kind.error(cause)))
+        self.handle.send(Command::Adjust(change));
+        adjusted.recv().await.ok_or(ENDED)?.map_or(Ok(()), Err)
     }
 
     /// Returns once the session's children are gone.

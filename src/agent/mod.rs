@@ -51,7 +51,7 @@ pub use skills::{Library, Skill, is_kebab};
 pub use sub_agents::{Definition, SubAgent};
 pub use tool_files::{Runner, ToolFile};
 pub use tool_names::ToolNames;
-pub use workflows::Workflow;
+pub use workflows::{FlowStep, Workflow};
 
 use crate::files::yaml;
 use crate::folders::AgentHome;

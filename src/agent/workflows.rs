@@ -1,6 +1,6 @@
 //! Lists the files of `workflows/`. The code that runs them is in `src/workflow/`.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::findings::Findings;
@@ -20,7 +20,7 @@ pub struct Workflow {
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<&'static str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub steps: Vec<Step>,
+    pub steps: Vec<FlowStep>,
     /// The whole of a YAML file.
     #[serde(skip)]
     pub definition: Value,
@@ -28,8 +28,9 @@ pub struct Workflow {
     pub origin: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Step {
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default, expecting = "a step with `skill:` and `prompt:`")]
+pub struct FlowStep {
     skill: String,
     prompt: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,7 +72,7 @@ fn read(part_folder: &PartFolder, file: &str, findings: &mut Findings) -> Option
         findings.error(problem, "Add `name:`.");
         return None;
     };
-    let step = |(_, step): (_, &Value)| Step {
+    let step = |(_, step): (_, &Value)| FlowStep {
         skill: step.field(&["skill"]).text().unwrap_or_default(),
         prompt: step.field(&["prompt", "action", "description"]).as_str().unwrap_or("").into(),
         channel: step.field(&["channel"]).text(),

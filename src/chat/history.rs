@@ -18,18 +18,7 @@ use crate::protocol::{Object, Result};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
-#[derive(Deserialize)]
-pub struct AppendRequest {
-    #[serde(flatten)]
-    chat: Chat,
-    msg: Object,
-}
-
-pub fn append(request: &AppendRequest, env: &Env) -> Result<()> {
-    append_to(&request.chat, &request.msg, env)
-}
-
-pub fn append_to(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
+pub fn append(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
     let is_transient = match msg.get("type").and_then(Value::as_str) {
         Some("audio_delta" | "agent_thinking") => true,
         Some("transcript") => msg.get("partial") == Some(&Value::Bool(true)),

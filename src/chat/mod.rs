@@ -9,6 +9,6 @@ mod paths;
 mod summary;
 
 pub use context::{Context, FOR_AGENT, FOR_VOICE, context};
-pub use history::{append, append_to, delete, load};
+pub use history::{append, delete, load};
 pub use paths::Chat;
 pub use summary::summarize;

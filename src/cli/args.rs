@@ -243,8 +243,6 @@ impl Args {
             resume: self.resume.clone(),
             r#continue: self.r#continue,
             fork_session: self.fork,
-            max_turns: self.limits.max_turns,
-            max_budget_usd: self.limits.max_budget_usd,
             repo: self.repo.clone().map(|url| remote::Options {
                 url,
                 token: self.pat.clone(),
@@ -259,6 +257,6 @@ impl Args {
             }),
             ..self.model.apply(Options::at(self.place.subject().location))
         };
-        self.permissions.apply(options, can_ask)
+        self.permissions.apply(self.limits.apply(options), can_ask)
     }
 }

@@ -337,19 +337,11 @@ impl Client {
                 (Some(Event::Idle(Outcome::Interrupted)), None) => return Ok(Outcome::Failed),
                 (Some(Event::Idle(outcome)), None) => return Ok(outcome),
                 (Some(Event::Idle(_)), Some(Signal::Interrupt)) => return Ok(Outcome::Interrupted),
-                (
-                    Some(
-                        Event::Idle(_)
-                        | Event::Inspected(_)
-                        | Event::Adjusted { .. }
-                        | Event::CallProgress { .. },
-                    ),
-                    _,
-                ) => {}
                 (Some(Event::Closed) | None, signal) => {
                     self.events.close();
                     return Err(signal.map_or(Stop::Reported, Stop::Signalled));
                 }
+                (Some(_), _) => {}
             }
         }
     }

@@ -76,10 +76,16 @@ impl ModelFlags {
 pub(super) struct Limits {
     /// Most model replies for one prompt [default: 200]
     #[arg(long, value_name = "N", value_parser = turns)]
-    pub max_turns: Option<NonZeroU32>,
+    max_turns: Option<NonZeroU32>,
     /// Make no further request once this much is spent
     #[arg(long, value_name = "USD", value_parser = dollars)]
-    pub max_budget_usd: Option<f64>,
+    max_budget_usd: Option<f64>,
+}
+
+impl Limits {
+    pub fn apply(&self, options: Options) -> Options {
+        Options { max_turns: self.max_turns, max_budget_usd: self.max_budget_usd, ..options }
+    }
 }
 
 // The flags of every command that runs the agent.

@@ -45,7 +45,7 @@ pub use markdown::Markdown;
 use screen::Screen;
 pub use stdio::request_id;
 use stop::{Stop, unless_signalled};
-pub use terminal::{Received, Signal, Stream, Terminal, Ttys, View, WebUi};
+pub use terminal::{Signal, Stream, Terminal, TerminalRequest, Ttys, View};
 
 pub struct Invocation {
     /// Without the program's name.

@@ -8,6 +8,7 @@ use super::client::Client;
 use super::context::Context;
 use super::images;
 use super::screen::Screen;
+use super::terminal::TerminalRequest;
 use super::unless_signalled;
 use super::{Signal, Stop};
 use crate::env::Env;
@@ -46,7 +47,8 @@ async fn prompt_text(args: &Args, screen: &Screen) -> Result<String, Stop> {
     if screen.ttys.stdin && !waits {
         return Ok(words);
     }
-    let piped = screen.terminal.read_all((!waits).then_some(STDIN_PATIENCE)).await?;
+    let patience_ms = (!waits).then_some(STDIN_PATIENCE.as_millis());
+    let piped = screen.terminal.read::<String>(TerminalRequest::ReadAll { patience_ms }).await?;
     Ok(match piped.as_deref().map(str::trim_end) {
         None => {
             screen.hint("Nothing came on stdin in 3 s, so it is skipped. Add the argument - to wait for it.");

@@ -6,9 +6,12 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
+use super::context::Context;
 use super::diff;
 use super::screen::{Screen, Tone};
+use super::stop::{Stop, cancel_on_signal};
 use crate::files::text;
 use crate::host::{Host, Request};
 use crate::protocol::{FileChange, Object, Result};
@@ -28,6 +31,19 @@ pub(super) fn intercept(services: Services) -> (Services, UnboundedReceiver<Ques
     let (questions, receiver) = unbounded_channel();
     let host = Arc::new(Asker { host: services.host.clone(), questions });
     (Services { host, ..services }, receiver)
+}
+
+/// Runs `work` with its questions on the terminal. A signal cancels its token.
+pub(super) async fn attended<T, Work: Future<Output = Result<T>>>(
+    Context { screen, services, signals }: &mut Context<'_>,
+    relays: bool,
+    work: impl FnOnce(Services, CancellationToken) -> Work,
+) -> Result<T, Stop> {
+    let (services, questions) = intercept(services.clone());
+    let cancel = CancellationToken::new();
+    let _cancels = cancel.clone().drop_guard();
+    let work = attend(Box::pin(work(services, cancel.clone())), questions, screen, relays);
+    Ok(cancel_on_signal(signals, &cancel, work).await??)
 }
 
 /// Puts each question while `work` runs. `relays` leaves that to the program that started this one.

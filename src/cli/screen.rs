@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::terminal::TerminalRequest;
 use super::{Stream, Terminal, Ttys, View};
 use crate::env::Env;
 
@@ -76,7 +77,7 @@ impl Screen {
 
     pub fn show(&self, view: View) {
         if self.is_live {
-            self.terminal.show(view);
+            self.terminal.tell(TerminalRequest::Show { view });
         }
     }
 
@@ -130,7 +131,11 @@ impl Screen {
             return None;
         }
         let _turn = self.asking.lock().await;
-        self.terminal.question(&format!("{} ", inert(question)), self.is_live).await
+        let prompt = &format!("{} ", inert(question));
+        self.terminal
+            .read(TerminalRequest::Question { prompt, is_live: self.is_live })
+            .await
+            .ok()?
     }
 
     /// Puts a question to a program: a line of JSON on stderr, answered by a line on stdin.

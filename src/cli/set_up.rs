@@ -5,9 +5,9 @@ use tokio_util::sync::CancellationToken;
 use super::context::Context;
 use super::unless_signalled;
 use super::{Stop, questions};
-use crate::session::{self, Options, Ready};
+use crate::session::{Opener, Options, Ready};
 
-/// Runs [`session::set_up`] with its question on the terminal.
+/// Runs [`Opener::set_up`] with its question on the terminal.
 pub(super) async fn run(
     options: Options,
     scaffold_provider: Option<&'static str>,
@@ -16,7 +16,8 @@ pub(super) async fn run(
 ) -> Result<Ready, Stop> {
     let (services, questions) = questions::intercept(services.clone());
     let cancel = CancellationToken::new();
-    let setting_up = session::set_up(options, scaffold_provider, services, warn, cancel.clone());
+    let steps = move |opener: &Opener| opener.set_up(scaffold_provider);
+    let setting_up = Opener::without_session(options, services, warn, cancel.clone(), steps);
 
     let ready =
         unless_signalled(signals, questions::attend(setting_up, questions, screen, false)).await;

@@ -8,7 +8,8 @@ use futures_util::stream::unfold;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Received, Stream, Terminal};
+use super::terminal::{Received, TerminalRequest};
+use super::{Stream, Terminal};
 use crate::host::Lines;
 
 const PARSE_ERROR: i32 = -32700;
@@ -16,16 +17,16 @@ const INVALID_REQUEST: i32 = -32600;
 
 pub(super) fn open(terminal: Arc<dyn Terminal>) -> Lines {
     let incoming = unfold(terminal.clone(), async |terminal| {
-        let line = next_message(&*terminal).await?;
+        let line = next_message(&terminal).await?;
         Some((line, terminal))
     });
     let send = Arc::new(move |line: &str| terminal.write(Stream::Stdout, &format!("{line}\n")));
     Lines { incoming: incoming.boxed(), send }
 }
 
-async fn next_message(terminal: &dyn Terminal) -> Option<String> {
+async fn next_message(terminal: &Arc<dyn Terminal>) -> Option<String> {
     loop {
-        let (id, code, message) = match terminal.read_message().await.ok()?? {
+        let (id, code, message) = match terminal.read(TerminalRequest::ReadMessage).await.ok()?? {
             Received::Line(line) if line.trim().is_empty() => continue,
             Received::Line(line) => match serde_json::from_str::<Value>(&line) {
                 Ok(_) => return Some(line),

@@ -2,41 +2,64 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::protocol::Result;
 
 /// The standard streams and the voice package, which belong to Node.
 #[async_trait]
 pub trait Terminal: Send + Sync {
-    fn write(&self, stream: Stream, text: &str);
+    async fn ask(&self, request: TerminalRequest<'_>) -> Result<Value>;
 
-    /// `None` at the end of input. The prompt is only shown on a terminal.
-    async fn read_line(&self, prompt: &str) -> Result<Option<String>>;
-
-    /// All of stdin, or `None` if nothing comes within `patience`.
-    async fn read_all(&self, patience: Option<Duration>) -> Result<Option<String>>;
-
-    /// The next line of a protocol on stdin, or `None` at its end. From the first call on, only
-    /// `write` reaches stdout.
-    async fn read_message(&self) -> Result<Option<Received>>;
-
-    /// A line that is typed without being shown.
-    async fn read_secret(&self, prompt: &str) -> Result<Option<String>>;
+    /// A request whose answer nobody waits for.
+    fn tell(&self, request: TerminalRequest<'_>);
 
     fn columns(&self) -> Option<usize>;
+}
 
-    fn show(&self, view: View<'_>);
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum TerminalRequest<'a> {
+    /// Writes to one of the streams.
+    Write { stream: Stream, text: &'a str },
+    /// Answer: a line, or null at the end of input. The prompt is only shown on a terminal.
+    ReadLine { prompt: &'a str },
+    /// Answer: all of stdin, or null if nothing comes in time.
+    ReadAll { patience_ms: Option<u128> },
+    /// Answer: the next line of a protocol on stdin, or null at its end. From then on, only `Write`
+    /// reaches stdout.
+    ReadMessage,
+    /// Answer: a line that is typed without being shown.
+    ReadSecret { prompt: &'a str },
+    /// Draws or removes a part of the last rows.
+    Show { view: View<'a> },
+    /// Answer: a line that was typed, not pasted, after the prompt showed. `is_live` allows redrawing.
+    Question { prompt: &'a str, is_live: bool },
+    /// Answered once the server is ready.
+    StartWebUi { web_ui: &'a WebUi },
+    /// Answered once it has stopped.
+    StopWebUi,
+}
 
-    /// A line that was typed, not pasted, after the prompt showed. `is_live` allows redrawing.
-    async fn question(&self, prompt: &str, is_live: bool) -> Option<String>;
+impl dyn Terminal {
+    pub(super) fn write(&self, stream: Stream, text: &str) {
+        self.tell(TerminalRequest::Write { stream, text });
+    }
 
-    async fn start_web_ui(&self, web_ui: &WebUi) -> Result<()>;
+    pub(super) async fn read<T: DeserializeOwned>(
+        &self,
+        request: TerminalRequest<'_>,
+    ) -> Result<Option<T>> {
+        Ok(serde_json::from_value(self.ask(request).await?)?)
+    }
 
-    async fn stop_web_ui(&self) -> Result<()>;
+    pub(super) async fn read_line(&self, prompt: &str) -> Result<Option<String>> {
+        self.read(TerminalRequest::ReadLine { prompt }).await
+    }
 }
 
 #[derive(Deserialize)]

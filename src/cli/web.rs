@@ -2,8 +2,9 @@
 
 use super::args::{Args, Backend};
 use super::context::Context;
+use super::terminal::{TerminalRequest, WebUi};
 use super::unless_signalled;
-use super::{Signal, Stop, WebUi, printer, set_up};
+use super::{Signal, Stop, printer, set_up};
 use crate::observe::telemetry::is_wanted_by_cli;
 use crate::protocol::Error;
 use crate::session::Ready;
@@ -45,7 +46,7 @@ pub(super) async fn run(
     };
     let failed = |cause: Error| Stop::Failed(env.secrets().mask(&cause.message).into_owned());
     let signals = &mut context.signals;
-    let mut start = screen.terminal.start_web_ui(&web_ui);
+    let mut start = screen.terminal.ask(TerminalRequest::StartWebUi { web_ui: &web_ui });
     // The package says that it is ready before it resolves, so a signal may well come in between.
     let (signal, has_started) = tokio::select! {
         started = &mut start => {
@@ -58,7 +59,7 @@ pub(super) async fn run(
         if !has_started {
             start.await?;
         }
-        screen.terminal.stop_web_ui().await
+        screen.terminal.ask(TerminalRequest::StopWebUi).await.map(drop)
     };
     match unless_signalled(signals, stop).await {
         Ok(stopped) => stopped.map_err(failed)?,

@@ -21,7 +21,7 @@ use crate::git::{self, Revision};
 use crate::policy::{Approver, Trust};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, bail};
 use crate::sandbox;
-use crate::session::{self, Budget, Options, OutputFormat, Services, TestRun};
+use crate::session::{Budget, Opener, Options, OutputFormat, Services, TestRun};
 use crate::workspace::Workspace;
 
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
@@ -166,8 +166,14 @@ impl Runner {
         let warn = move |notice: &str| warn(&files::with_relative_paths(notice, &dir));
         let test = Arc::new(TestRun::new(self.idle_folders(&copy), self.budget.clone()));
         let options = Options { trust: self.options.trust, ..self.options(&draft, test) };
-        let checked =
-            session::check(options, self.services.clone(), warn, self.cancel.clone()).await;
+        let checked = Opener::without_session(
+            options,
+            self.services.clone(),
+            warn,
+            self.cancel.clone(),
+            Opener::check,
+        )
+        .await;
         let checked = checked
             .map_err(|error| error.reword(|cause| files::with_relative_paths(cause, &copy.dir)));
         let checked = if draft.commit.is_some() { checked.context(label)? } else { checked? };

@@ -38,6 +38,7 @@ struct Unfinished {
     files: BTreeMap<String, String>,
 }
 
+#[derive(Default)]
 pub struct Scaffold<'a> {
     pub name: &'a str,
     /// The preferred model of a new `agent.yaml`.

@@ -17,7 +17,7 @@ use crate::protocol::{Result, bail};
 use crate::workspace::Workspace;
 
 /// What came of connecting to an MCP server.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "McpServerStatus"))]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
@@ -36,29 +36,20 @@ pub struct Status {
     pub prompts: Vec<PromptCommand>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "McpServerState"))]
 #[serde(rename_all = "camelCase")]
 pub enum State {
     Connected,
     NeedsSignIn,
+    #[default]
     Failed,
 }
 
 impl Status {
     /// For an entry that cannot be read.
     pub fn misconfigured(name: String, cause: &str) -> Self {
-        Self {
-            name,
-            target: String::new(),
-            state: State::Failed,
-            problem: Some(format!("its entry is wrong: {cause}")),
-            protocol: None,
-            can_sign_in: false,
-            is_signed_in: false,
-            tools: Vec::new(),
-            prompts: Vec::new(),
-        }
+        Self { name, problem: Some(format!("its entry is wrong: {cause}")), ..Self::default() }
     }
 }
 
@@ -97,15 +88,12 @@ async fn status(client: &Arc<ServerClient>, workspace: &Workspace) -> Status {
         name: server.name.clone(),
         target: secrets.mask(&target).into(),
         state: State::Connected,
-        problem: None,
-        protocol: None,
         can_sign_in: file.is_some(),
         is_signed_in: match file.zip(url) {
             Some((file, url)) => file.has_token(&url).await,
             None => false,
         },
-        tools: Vec::new(),
-        prompts: Vec::new(),
+        ..Status::default()
     };
     match listed {
         Ok(listing) => {

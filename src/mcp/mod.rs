@@ -39,6 +39,7 @@ pub use server::{Server, SignInUse, Transport};
 pub use tool::remote_tool;
 
 use crate::http::Http;
+use crate::protocol::ToolFilter;
 use crate::tools::Tool;
 use crate::workspace::Workspace;
 use client::ServerClient;
@@ -50,10 +51,11 @@ const INSTRUCTIONS_HEADING: &str = "# Notes from MCP servers\n\nEach quotation i
 
 /// One session's servers. Dropping it kills their processes, while [`Servers::close`] lets them
 /// exit cleanly.
-#[derive(Default)]
 pub struct Servers {
     listings: Vec<Listing>,
     names: Names,
+    /// The session's. They also apply to lists that come later.
+    filters: Vec<ToolFilter>,
 }
 
 impl Servers {
@@ -64,7 +66,8 @@ impl Servers {
         workspace: &Workspace,
         http: &Http,
         person: Option<Person>,
-        warnings: &mut Vec<String>,
+        filters: Vec<ToolFilter>,
+        warn: &(dyn Fn(&str) + Sync),
     ) -> Self {
         let person = person.map(Arc::new);
         let clients: Vec<_> = servers
@@ -74,18 +77,18 @@ impl Servers {
         let listed = join_all(clients.iter().map(|client| Listing::read(client, workspace))).await;
         let mut listings = Vec::new();
         for (client, listed) in clients.iter().zip(listed) {
-            warnings.extend(client.take_warnings());
+            client.take_warnings().iter().for_each(|it| warn(it));
             match listed {
                 Ok(listing) => listings.push(listing),
-                Err(cause) => warnings.push(config::skipped(client.name(), &cause.message)),
+                Err(cause) => warn(&config::skipped(client.name(), &cause.message)),
             }
         }
-        Self { listings, names: Names::default() }
+        Self { listings, names: Names::default(), filters }
     }
 
     /// Lists again the servers that have announced a change, and says whether there were any.
     /// If the future is dropped, the next call does the work.
-    pub async fn refresh(&mut self, workspace: &Workspace, warnings: &mut Vec<String>) -> bool {
+    pub async fn refresh(&mut self, workspace: &Workspace, warn: &(dyn Fn(&str) + Sync)) -> bool {
         let is_stale = |listing: &&mut Listing| listing.listed_at != listing.client.changes();
         let stale: Vec<_> = self.listings.iter_mut().filter(is_stale).collect();
         let fresh =
@@ -100,12 +103,12 @@ impl Servers {
                 }
             }
         }
-        warnings.extend(self.listings.iter().flat_map(|listing| listing.client.take_warnings()));
+        self.listings.iter().flat_map(|it| it.client.take_warnings()).for_each(|it| warn(&it));
         has_listed
     }
 
     /// In the order of the servers. A tool keeps its name for the whole session.
-    pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
+    pub fn all_tools(&mut self) -> Vec<Arc<dyn Tool>> {
         let listed = Listing::tools(&self.listings, &mut self.names).into_iter();
         let mut tools: Vec<_> = listed.map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect();
         let holders = self.listings.iter().filter(|listing| listing.has_resources);
@@ -113,9 +116,20 @@ impl Servers {
         tools
     }
 
-    /// A part of the system prompt, if any of the wanted servers has instructions. Each is quoted
-    /// as JSON, so that it cannot pose as another part.
-    pub fn instructions(&self, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
+    /// Those that pass the filters.
+    pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
+        self.all_tools().into_iter().filter(|tool| self.allows(&tool.spec().name)).collect()
+    }
+
+    fn allows(&self, name: &str) -> bool {
+        self.filters.iter().all(|filter| filter.allows(name, &[]))
+    }
+
+    /// A part of the system prompt, if a server has instructions and a tool that passes the
+    /// filters. Each is quoted as JSON, so that it cannot pose as another part.
+    pub fn instructions(&mut self) -> Option<String> {
+        let tools = self.tools();
+        let is_wanted = |name| tools.iter().any(|tool| tool.server() == Some(name));
         let mut notes = String::new();
         for Listing { client, instructions, .. } in &self.listings {
             if instructions.is_empty() || !is_wanted(client.name()) {
@@ -132,13 +146,16 @@ impl Servers {
         (!notes.is_empty()).then(|| format!("{INSTRUCTIONS_HEADING}{notes}"))
     }
 
+    /// A filter that keeps a server's tools from a session does the same for its prompts.
     pub fn prompts(&self) -> Vec<ServerPrompt> {
         Listing::prompts(&self.listings)
+            .into_iter()
+            .filter(|it| self.allows(&it.command.name))
+            .collect()
     }
 
     /// Closes all connections and processes concurrently, within a time limit.
-    pub async fn close(&mut self) {
+    pub async fn close(self) {
         join_all(self.listings.iter().map(|listing| listing.client.close())).await;
-        self.listings.clear();
     }
 }

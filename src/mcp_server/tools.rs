@@ -153,7 +153,7 @@ impl Server {
         options: Options,
         command: Command,
         context: &RequestContext<RoleServer>,
-        mut on_message: impl FnMut(&Message),
+        mut on_message: impl FnMut(&Message) + Send,
     ) -> Result<String> {
         let Ok(_permit) = self.calls.try_acquire() else {
             bail!("The agent is busy with {MAX_CALLS} calls, which is the limit. Try again later.");

@@ -35,7 +35,7 @@ mod web_search;
 mod wire;
 
 pub use api::Api;
-pub use client::Client;
+pub use client::{Client, ModelClient, OnProgress};
 pub use failure::{Failure, FailureKind};
 pub use info::ModelInfo;
 pub use overrides::Overrides;

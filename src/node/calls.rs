@@ -40,7 +40,7 @@ struct Call {
 fn run_blocking(call: &Call, env: &Env) -> Reply {
     let text = |name| call.arg::<String>(name);
     match call.name.as_str() {
-        "appendMessage" => reply(chat::append(&call.args()?, env)),
+        "appendMessage" => reply(chat::append(&call.args()?, &call.arg("msg")?, env)),
         "loadHistory" => reply(chat::load(&call.args()?, env)),
         "deleteHistory" => reply(chat::delete(&call.args()?, env)),
         "getVoiceContext" => reply(Ok(chat::context(&call.args()?, &chat::FOR_VOICE, env))),
@@ -130,7 +130,7 @@ pub fn call_sync(call: String, env: String) -> napi::Result<String> {
 #[serde(tag = "event", content = "data", rename_all = "camelCase")]
 enum Ending {
     Resolved(Box<RawValue>),
-    Rejected { kind: ErrorKind, message: String },
+    Rejected(protocol::Error),
 }
 
 /// Keeps Node alive until it ends. Collected with its thread, as when a worker is terminated, it
@@ -160,9 +160,7 @@ impl NativeCall {
             });
             sender.post(&match reply {
                 Ok(value) => Ending::Resolved(value),
-                Err(error) => {
-                    Ending::Rejected { kind: error.kind, message: error.text(hints::wording) }
-                }
+                Err(error) => Ending::Rejected(error.kind.error(error.text(hints::wording))),
             });
             sender.close();
         });

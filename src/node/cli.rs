@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use gitagent::cli::{self, Invocation, Received, Signal, Stream, Terminal, Ttys, View, WebUi};
+use gitagent::cli::{self, Invocation, Signal, Stream, Terminal, TerminalRequest, Ttys};
 use gitagent::protocol;
 use gitagent::session::{Services, describe_panic};
 use napi::Result;
 use napi_derive::napi;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::bridge::{Bridge, Listener};
@@ -21,20 +20,6 @@ use crate::{parse, shared};
 struct Start {
     args: Vec<String>,
     ttys: Ttys,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum TerminalRequest<'a> {
-    Write { stream: Stream, text: &'a str },
-    ReadLine { prompt: &'a str },
-    ReadAll { patience_ms: Option<u128> },
-    ReadMessage,
-    ReadSecret { prompt: &'a str },
-    Show { view: View<'a> },
-    Question { prompt: &'a str, is_live: bool },
-    StartWebUi { web_ui: &'a WebUi },
-    StopWebUi,
 }
 
 #[derive(Deserialize)]
@@ -76,7 +61,8 @@ impl NativeCli {
         shared.runtime.spawn(async move {
             let code = run.await.unwrap_or_else(|failure| {
                 if let Ok(panic) = failure.try_into_panic() {
-                    output.write(Stream::Stderr, &(describe_panic(&*panic) + "\n"));
+                    let text = &(describe_panic(&*panic) + "\n");
+                    output.tell(TerminalRequest::Write { stream: Stream::Stderr, text });
                 }
                 1
             });
@@ -105,52 +91,17 @@ impl NativeCli {
     }
 }
 
-impl Streams {
-    async fn read(&self, request: TerminalRequest<'_>) -> protocol::Result<Option<String>> {
-        serde_json::from_value(self.bridge.request(request).await?).map_err(Into::into)
-    }
-}
-
 #[async_trait]
 impl Terminal for Streams {
     fn columns(&self) -> Option<usize> {
         Some(self.columns.load(Ordering::Relaxed)).filter(|columns| *columns > 0)
     }
 
-    fn show(&self, view: View<'_>) {
-        self.bridge.notify(TerminalRequest::Show { view });
+    async fn ask(&self, request: TerminalRequest<'_>) -> protocol::Result<Value> {
+        self.bridge.request(request).await
     }
 
-    async fn question(&self, prompt: &str, is_live: bool) -> Option<String> {
-        self.read(TerminalRequest::Question { prompt, is_live }).await.ok()?
-    }
-
-    fn write(&self, stream: Stream, text: &str) {
-        self.bridge.notify(TerminalRequest::Write { stream, text });
-    }
-
-    async fn read_line(&self, prompt: &str) -> protocol::Result<Option<String>> {
-        self.read(TerminalRequest::ReadLine { prompt }).await
-    }
-
-    async fn read_all(&self, patience: Option<Duration>) -> protocol::Result<Option<String>> {
-        self.read(TerminalRequest::ReadAll { patience_ms: patience.map(|time| time.as_millis()) })
-            .await
-    }
-
-    async fn read_message(&self) -> protocol::Result<Option<Received>> {
-        Ok(serde_json::from_value(self.bridge.request(TerminalRequest::ReadMessage).await?)?)
-    }
-
-    async fn read_secret(&self, prompt: &str) -> protocol::Result<Option<String>> {
-        self.read(TerminalRequest::ReadSecret { prompt }).await
-    }
-
-    async fn start_web_ui(&self, web_ui: &WebUi) -> protocol::Result<()> {
-        self.bridge.request(TerminalRequest::StartWebUi { web_ui }).await.map(drop)
-    }
-
-    async fn stop_web_ui(&self) -> protocol::Result<()> {
-        self.bridge.request(TerminalRequest::StopWebUi).await.map(drop)
+    fn tell(&self, request: TerminalRequest<'_>) {
+        self.bridge.notify(request);
     }
 }

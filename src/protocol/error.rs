@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     /// Names the thing and the cause. It names no flag or option, which only the client knows.
     pub message: String,
+    #[serde(skip)]
     pub hint: Option<Hint>,
 }
 

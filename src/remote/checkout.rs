@@ -132,7 +132,7 @@ impl Checkout {
 
     async fn clone_remote(&self, progress: &(dyn Fn(String) + Sync)) -> Result<()> {
         progress(format!("Cloning {}", self.access.url));
-        let mut partial = PartialClone(Some(&self.dir));
+        let partial = PartialClone { dir: &self.dir, was_there: true };
         let git = self.git();
         let mut cloning = pin!(git.clone_remote());
         let mut reported = 0;
@@ -146,7 +146,7 @@ impl Checkout {
                 progress(format!("  {:.1} MB received", bytes as f64 / 1e6));
             }
         };
-        partial.0 = None;
+        std::mem::forget(partial);
         cloned
     }
 
@@ -309,7 +309,8 @@ fn token_hint(cause: &Error) -> Option<Hint> {
     signs.iter().any(|sign| cause.message.contains(sign)).then_some(Hint::GiveGitToken)
 }
 
-pub(super) fn private_folder(env: &Env) -> Result<TempDir> {
+/// A place for a clone, which is deleted when it is dropped.
+pub fn private_folder(env: &Env) -> Result<TempDir> {
     let parent = env.temp();
     let made =
         os::for_owner_only(&mut tempfile::Builder::new()).prefix("gitagent-").tempdir_in(&parent);
@@ -319,14 +320,21 @@ pub(super) fn private_folder(env: &Env) -> Result<TempDir> {
     })
 }
 
-/// Empties the folder if cloning is cancelled. Git is killed then, so it cannot clean up itself.
-struct PartialClone<'a>(Option<&'a Path>);
+/// Empties the folder of a clone that fails or is cancelled. Git may have been killed, so it cannot
+/// clean up itself. Forget this to keep the clone.
+pub struct PartialClone<'a> {
+    pub dir: &'a Path,
+    pub was_there: bool,
+}
 
 impl Drop for PartialClone<'_> {
     fn drop(&mut self) {
-        for entry in self.0.into_iter().flat_map(fs::read_dir).flatten().flatten() {
-            // If this fails, the next run reports that the folder is not empty.
-            fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).ok();
+        // What cannot be removed is named by the next attempt, which finds the folder not empty.
+        for path in files::entries(self.dir) {
+            fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)).ok();
+        }
+        if !self.was_there {
+            fs::remove_dir(self.dir).ok();
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod sessions;
 
 pub use access::Access;
 pub use checkout::{
-    Checkout, Options, commit_subject, session_branch, stored_branch, without_model,
+    Checkout, Options, PartialClone, commit_subject, private_folder, session_branch, stored_branch,
+    without_model,
 };
 pub use relay::Relay;

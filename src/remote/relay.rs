@@ -3,10 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::Access;
-use super::checkout::{fetch_failure, private_folder, push_failure};
+use super::checkout::{fetch_failure, push_failure};
 use crate::env::Env;
 use crate::git::branch::{Branch, WorkTree};
 use crate::protocol::{Error, Result};
@@ -20,11 +18,6 @@ pub struct Relay {
 }
 
 impl Relay {
-    /// A place for a new relay, which is deleted when it is dropped.
-    pub fn new_folder(env: &Env) -> Result<TempDir> {
-        private_folder(env)
-    }
-
     pub fn at(folder: &Path, access: Access, branch: String, env: Env) -> Self {
         Self { dir: folder.join(format!("{}.git", access.name())), access, branch, env }
     }

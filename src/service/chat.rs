@@ -19,7 +19,7 @@ impl Service {
     }
 
     pub fn append_to_chat_history(&self, branch: &str, message: &Object) -> Result<()> {
-        chat::append_to(&self.chat(branch), message, &self.env)
+        chat::append(&self.chat(branch), message, &self.env)
     }
 
     pub fn voice_context(&self, branch: &str) -> String {

@@ -11,6 +11,7 @@ use crate::folders::{AgentHome, split_version};
 use crate::git::{self, Provenance};
 use crate::policy::TrustStore;
 use crate::protocol::{ErrorContext, ErrorKind, Result, bail};
+use crate::remote::PartialClone;
 use crate::source::{self, Source};
 use crate::{install, model};
 
@@ -53,13 +54,7 @@ fn create(dir: &Path, model: Option<&str>, env: &Env) -> Result<Created> {
     // With no key there is no telling which provider is wanted, so each run goes by the keys then.
     let model = model.map(str::to_owned).or(model::default_model(env).ok()).unwrap_or_default();
     let has_soul = matches!(Source::Folder(dir.into()).find("SOUL.md"), Ok(Some(_)));
-    let wanted = install::Scaffold {
-        name: &name,
-        model: &model,
-        has_soul,
-        is_bare: false,
-        is_standalone: false,
-    };
+    let wanted = install::Scaffold { name: &name, model: &model, has_soul, ..Default::default() };
     let mut done = install::scaffold(&home, &wanted, &Provenance::by_hand(), env)
         .context(format!("An agent could not be created in {}", dir.display()))?;
     done.warnings
@@ -86,7 +81,7 @@ async fn fork(folder: Option<&Path>, from: &str, env: &Env) -> Result<Created> {
         let cause = format!("{} is not empty. Name a new folder for the fork.", dir.display());
         return Err(ErrorKind::Conflict.error(cause));
     }
-    let undo = Undo { dir: &dir, was_there: dir.exists() };
+    let undo = PartialClone { dir: &dir, was_there: dir.exists() };
     git::fetch::fork(source, version, &dir, env).await.map_err(|cause| {
         let cause =
             env.secrets().mask(&format!("{upstream} could not be forked: {cause}")).into_owned();
@@ -104,22 +99,4 @@ fn is_empty(dir: &Path) -> bool {
     files::if_present(fs::read_dir(dir))
         .is_ok_and(|all| all.is_none_or(|mut all| all.next().is_none()))
         && !dir.is_file()
-}
-
-/// Empties the folder of a fork that fails or is interrupted.
-struct Undo<'a> {
-    dir: &'a Path,
-    was_there: bool,
-}
-
-impl Drop for Undo<'_> {
-    fn drop(&mut self) {
-        // What cannot be removed is named by the next attempt, which finds the folder not empty.
-        for path in files::entries(self.dir) {
-            fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)).ok();
-        }
-        if !self.was_there {
-            fs::remove_dir(self.dir).ok();
-        }
-    }
 }

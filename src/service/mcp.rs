@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use super::Service;
 use crate::mcp::{self, Browser, Status, Unused};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Result, bail};
-use crate::session::{self, DeclaredServers, Services};
+use crate::session::{self, DeclaredServers, Opener, Services};
 
 impl Service {
     /// Connects to each server that is trusted, which starts those that are programs.
@@ -88,8 +88,14 @@ impl Service {
         services: Services,
         cancel: &CancellationToken,
     ) -> Result<DeclaredServers> {
-        let warn = self.warn.clone();
-        session::declared_servers(self.options(), services, move |text| warn(text), cancel.clone())
-            .await
+        let (warn, steps) = (self.warn.clone(), Opener::declared_servers);
+        Opener::without_session(
+            self.options(),
+            services,
+            move |text| warn(text),
+            cancel.clone(),
+            steps,
+        )
+        .await
     }
 }

@@ -12,7 +12,7 @@ use crate::files::text;
 use crate::folders::Caller;
 use crate::journal::{self, Entry, Kind, Line, Match, Summary};
 use crate::protocol::{Message, ModelUsage, PendingCall, Prompt, Result, SessionId, bail};
-use crate::remote::sessions::{SessionRemote, Transfer};
+use crate::remote::sessions::SessionRemote;
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -185,14 +185,9 @@ impl Service {
         deleted
     }
 
-    pub async fn push_session(&self, id: &str, remote: &str) -> Result<Transfer> {
+    pub async fn session_remote<'a>(&'a self, remote: &'a str) -> Result<SessionRemote<'a>> {
         self.check_folder()?;
-        SessionRemote::open(&self.folders.home, remote, &self.env).await?.push(id).await
-    }
-
-    pub async fn pull_session(&self, id: &str, remote: &str) -> Result<Transfer> {
-        self.check_folder()?;
-        SessionRemote::open(&self.folders.home, remote, &self.env).await?.pull(id).await
+        SessionRemote::open(&self.folders.home, remote, &self.env).await
     }
 
     /// Only a person may give just the start of an id.

@@ -20,12 +20,12 @@ pub(super) struct Adjusted {
 
 /// Never returns.
 pub(super) async fn serve(
-    queue: Option<UnboundedReceiver<(u64, Adjustment)>>,
+    queue: Option<UnboundedReceiver<Adjustment>>,
     context: &SessionContext,
     adjusted: &Mutex<Adjusted>,
 ) {
     if let Some(mut queue) = queue {
-        while let Some((number, change)) = queue.recv().await {
+        while let Some(change) = queue.recv().await {
             let done = match change {
                 Adjustment::Model(spec) => {
                     chain_for(spec.trim(), context).map(|it| adjusted.lock().models = Some(it))
@@ -40,8 +40,8 @@ pub(super) async fn serve(
                     Ok(())
                 }
             };
-            let refusal = done.err().map(|error| (error.kind, context.events.describe(&error)));
-            context.events.event(Event::Adjusted { number, refusal });
+            let refusal = done.err().map(|error| error.kind.error(context.events.describe(&error)));
+            context.events.event(Event::Adjusted(refusal));
         }
     }
     std::future::pending().await

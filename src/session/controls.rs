@@ -55,7 +55,7 @@ impl Session {
 
     pub(super) fn switch_model(&mut self, chain: ModelChain) -> Answer {
         let answer = Answer::Switched { model: chain.first().label() };
-        self.tools.note_models(&chain.specs);
+        self.tools.sub_agents.iter().for_each(|it| it.models.lock().clone_from(&chain.specs));
         self.models.replace(chain);
         self.note_turn();
         answer

@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use super::opener::Opener;
-use super::options::Options;
-use super::services::Services;
+use super::servers::ServerList;
 use crate::mcp::{self, Server, Unused};
 use crate::protocol::Result;
 use crate::workspace::{AGENT_DIR, Workspace};
@@ -20,18 +18,9 @@ pub struct DeclaredServers {
     pub workspace: Workspace,
 }
 
-/// It may ask about trust.
-pub async fn declared_servers(
-    options: Options,
-    services: Services,
-    warn: impl Fn(&str) + Send + Sync + 'static,
-    abort: CancellationToken,
-) -> Result<DeclaredServers> {
-    Opener::without_session(options, services, warn, abort, Opener::declared_servers).await
-}
-
 impl Opener {
-    fn declared_servers(&self) -> Result<DeclaredServers> {
+    /// It may ask about trust.
+    pub fn declared_servers(&self) -> Result<DeclaredServers> {
         let entered = self.enter()?;
         let (variables, settings) = (&entered.variables, &self.settings);
         let mut agent = self.load_main(&entered)?;
@@ -49,7 +38,7 @@ impl Opener {
         let servers = self.list_servers(&agent, &env)?;
         let workspace = Workspace::new(entered.folders.workspace.clone(), env);
         workspace.secrets.add(servers.written_secrets(&agent));
-        let servers = Vec::from(servers);
+        let ServerList(servers) = servers;
         let unused = written.into_iter().flat_map(|it| {
             it.servers.into_iter().map(|it| (it.name, Unused::Untrusted)).chain(it.unused)
         });

@@ -87,10 +87,6 @@ impl SubAgentContext {
         Settings { scaffolds: false, trust, filters, options, ..own.clone() }
     }
 
-    pub fn set_models(&self, specs: &[String]) {
-        *self.models.lock() = specs.to_vec();
-    }
-
     /// Notes which sub-agents a user's message names.
     pub fn note_user_text(&self, text: &str) {
         self.named.lock().extend(self.named_in(text).map(|agent| agent.name.clone()));
@@ -174,7 +170,7 @@ impl SubAgentContext {
             parent: Parent { shared: self.clone(), sub_agent: sub_agent.clone() },
             span: events.trace().parent_within(&call.call_id),
         };
-        let pass_on = |message: &Message| match message {
+        let mut pass_on = |message: &Message| match message {
             Message::ToolUse { tool_name, .. } => {
                 call.progress(&format!("{name} calls {tool_name}"))
             }
@@ -189,7 +185,8 @@ impl SubAgentContext {
         };
         let command = Command::Prompt { prompt: Prompt::text(task), echo: false };
         let never = CancellationToken::new();
-        let answer = drive(|sink| (self.start)(run, sink), command, &never, pass_on).await;
+        let (answer, _) =
+            drive(|sink| (self.start)(run, sink), vec![command], &never, &mut pass_on).await;
         answer.map_err(|cause| format!("The sub-agent \"{name}\" failed: {cause}").into())
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
@@ -13,9 +13,7 @@ use crate::agent::Agent;
 use crate::folders::Folders;
 use crate::mcp::PromptCommand;
 use crate::policy::{PermissionMode, PermissionSummary};
-use crate::protocol::{
-    CallId, Costs, Effort, Error, ErrorKind, Message, Object, Prompt, SessionId,
-};
+use crate::protocol::{CallId, Costs, Effort, Error, Message, Object, Prompt, SessionId};
 use crate::sandbox::ActiveSandbox;
 use crate::tools::{JobInfo, Jobs};
 
@@ -70,8 +68,8 @@ pub enum Command {
     },
     /// A user message for the model's next request.
     Steer(Prompt),
-    /// Acts while another command runs, and is answered by an `Event::Adjusted` with its number.
-    Adjust(u64, Adjustment),
+    /// Acts while another command runs, and each is answered in turn by an `Event::Adjusted`.
+    Adjust(Adjustment),
     /// Stops the current prompt. The session goes on.
     Interrupt,
     /// Stops a background command, at once.
@@ -109,12 +107,10 @@ pub enum Event {
     /// How full the context is, before calls run and after each command.
     Context(ContextUse),
     Answer(Answer),
-    Adjusted {
-        number: u64,
-        refusal: Option<(ErrorKind, String)>,
-    },
+    /// With the refusal, if there is one.
+    Adjusted(Option<Error>),
     /// A command that is answered has failed. The session goes on.
-    Refused(#[serde(serialize_with = "kind_and_message")] Error),
+    Refused(Error),
     /// The session waits for a command; this is how the last one went.
     Idle(Outcome),
     Closed,
@@ -159,10 +155,6 @@ pub enum Answer {
     },
     Plan(RewindPlan),
     Rewound(Rewound),
-}
-
-fn kind_and_message<S: Serializer>(error: &Error, serializer: S) -> Result<S::Ok, S::Error> {
-    json!({ "kind": error.kind, "message": error.message }).serialize(serializer)
 }
 
 #[derive(Debug, Serialize)]
@@ -215,7 +207,7 @@ pub type Sink = Arc<dyn Fn(Event) + Send + Sync>;
 /// Dropping it aborts the session.
 pub struct Handle {
     queue: UnboundedSender<(Command, CancellationToken)>,
-    adjustments: UnboundedSender<(u64, Adjustment)>,
+    adjustments: UnboundedSender<Adjustment>,
     /// The token of the command sent last.
     current: Mutex<CancellationToken>,
     shared: Arc<Shared>,
@@ -232,7 +224,7 @@ pub(super) struct Shared {
 
 pub(super) struct Inbox {
     queue: UnboundedReceiver<(Command, CancellationToken)>,
-    pub adjustments: Option<UnboundedReceiver<(u64, Adjustment)>>,
+    pub adjustments: Option<UnboundedReceiver<Adjustment>>,
     pub shared: Arc<Shared>,
 }
 
@@ -257,7 +249,7 @@ impl Handle {
             Command::Interrupt => self.current.lock().cancel(),
             Command::StopJob(id) => self.shared.jobs.stop(id),
             Command::Steer(text) => self.shared.steering.lock().push(text),
-            Command::Adjust(number, change) => drop(self.adjustments.send((number, change))),
+            Command::Adjust(change) => drop(self.adjustments.send(change)),
             queued => {
                 let cancel = self.shared.abort.child_token();
                 if !matches!(queued, Command::End { .. }) {

@@ -26,11 +26,11 @@ use crate::sandbox;
 use crate::source::{Problem, Source};
 
 #[derive(Clone)]
-pub(super) struct Opener {
-    pub settings: Arc<Settings>,
-    pub services: Services,
-    pub events: EventSink,
-    pub abort: CancellationToken,
+pub struct Opener {
+    pub(super) settings: Arc<Settings>,
+    pub(super) services: Services,
+    pub(super) events: EventSink,
+    pub(super) abort: CancellationToken,
 }
 
 /// An agent whose folder is there and whose variables are read.
@@ -82,7 +82,7 @@ impl Opener {
     }
 
     /// Runs `work` on a thread that may block.
-    pub async fn blocking<T: Send + 'static>(
+    pub(super) async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> T {
@@ -90,7 +90,7 @@ impl Opener {
         off_thread(move || work(&opener)).await
     }
 
-    pub fn enter(&self) -> Result<Entered> {
+    pub(super) fn enter(&self) -> Result<Entered> {
         let Self { settings, events, .. } = self;
         let (mut folders, mut env) = (settings.folders.clone(), self.services.env.clone());
         env.conceal(settings.options.sandbox.iter().flat_map(sandbox::Options::secrets));
@@ -117,7 +117,7 @@ impl Opener {
     }
 
     /// The main agent, with what the project adds to it.
-    pub fn load_main(&self, entered: &Entered) -> Result<Agent> {
+    pub(super) fn load_main(&self, entered: &Entered) -> Result<Agent> {
         let Folders { home, choice, .. } = &entered.folders;
         let mut agent = self.load(&entered.source, entered.load_context())?;
         if !agent.has_manifest && *choice != Choice::Found && !self.settings.scaffolds {
@@ -129,7 +129,7 @@ impl Opener {
     }
 
     /// Loads, fetching what is not cached. Each fetch may bring a manifest that names more.
-    pub fn load(&self, source: &Source, context: LoadContext) -> Result<Agent> {
+    pub(super) fn load(&self, source: &Source, context: LoadContext) -> Result<Agent> {
         let mut failures = HashMap::new();
         loop {
             let mut agent =
@@ -165,7 +165,7 @@ impl Opener {
     }
 
     /// Creates the files that the agent lacks, and names them.
-    pub fn scaffold(
+    pub(super) fn scaffold(
         &self,
         entered: &Entered,
         agent: &Agent,
@@ -203,7 +203,7 @@ impl Opener {
     }
 
     /// Runs async work from this thread, unless the session is aborted.
-    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    pub(super) fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         Handle::current().block_on(self.abort.run_until_cancelled(work)).ok_or_else(Error::aborted)
     }
 }

@@ -36,7 +36,7 @@ pub(super) struct Prepared {
 }
 
 impl Opener {
-    pub fn prepare(&self) -> Result<(Prepared, Folders, Workspace)> {
+    pub(super) fn prepare(&self) -> Result<(Prepared, Folders, Workspace)> {
         let Self { settings, events, .. } = self;
         let entered = self.enter()?;
         let Entered { folders: Folders { home, .. }, variables, .. } = &entered;

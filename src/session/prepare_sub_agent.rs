@@ -14,7 +14,10 @@ use crate::protocol::{Result, SessionId};
 use crate::source::Source;
 
 impl Opener {
-    pub fn prepare_sub_agent(&self, Parent { shared, sub_agent }: &Parent) -> Result<Prepared> {
+    pub(super) fn prepare_sub_agent(
+        &self,
+        Parent { shared, sub_agent }: &Parent,
+    ) -> Result<Prepared> {
         let SessionContext { agent: above, site, policy, budget_usd, .. } = &*shared.context;
         let (env, events) = (&site.workspace.env, &self.events);
         events.set_secrets(site.workspace.secrets.clone());

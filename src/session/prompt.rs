@@ -6,9 +6,9 @@ use tokio_util::sync::CancellationToken;
 use super::context::SessionContext;
 use super::handle::{Inbox, Outcome};
 use super::running::Session;
-use super::servers::Servers;
 use crate::hooks::HookEvent;
 use crate::journal::Entry;
+use crate::mcp::Servers;
 use crate::policy::PermissionMode;
 use crate::protocol::{
     Call, ErrorContext, ErrorKind, History, Item, Message, Prompt, Result, check_message_size,

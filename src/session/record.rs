@@ -130,22 +130,8 @@ impl Recorder {
         }
     }
 
-    /// To be called when a prompt has ended, in whatever way.
-    pub async fn end_prompt(&mut self) {
-        if let Some(changes) = self.own_changes() {
-            changes.end_prompt().await;
-        }
-    }
-
-    /// To be called before the last entry, once the session's hooks and children are gone.
-    pub async fn end_session(&mut self) {
-        if let Some(changes) = self.own_changes() {
-            changes.end_session().await;
-        }
-    }
-
     /// A sub-agent has none.
-    fn own_changes(&self) -> Option<Arc<ChangeRecorder>> {
+    pub fn own_changes(&self) -> Option<Arc<ChangeRecorder>> {
         let journal = self.journal.as_ref()?;
         self.changes.clone().filter(|changes| Arc::ptr_eq(&changes.journal, journal))
     }

@@ -187,13 +187,8 @@ pub async fn local_step(LocalStep { repo, step }: LocalStep, env: &Env) -> Resul
 fn scaffold(checkout: &Checkout, env: &Env) -> Result<()> {
     let model = model::default_model(env).unwrap_or_else(|_| FALLBACK_MODEL.into());
     let name = checkout.access.name();
-    let wanted = install::Scaffold {
-        name: &name,
-        model: &model,
-        has_soul: false,
-        is_bare: true,
-        is_standalone: false,
-    };
+    let wanted =
+        install::Scaffold { name: &name, model: &model, is_bare: true, ..Default::default() };
     let failed =
         |cause| format!("An agent could not be made in {}: {cause}", checkout.dir.display());
     let (home, provenance) = (AgentHome::at(&checkout.dir), without_model(&checkout.branch));

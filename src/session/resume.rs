@@ -32,7 +32,7 @@ impl Opener {
     }
 
     /// Reads the session that the settings name, and takes its journal over.
-    pub fn open_records(&self, secrets: Secrets) -> Result<Records> {
+    pub(super) fn open_records(&self, secrets: Secrets) -> Result<Records> {
         let (Self { settings, events, .. }, store) = (self, self.journals());
         let Settings { options, folders, .. } = &**settings;
         let how = if options.caller == Caller::Command { Match::Prefix } else { Match::Whole };
@@ -87,7 +87,7 @@ impl Opener {
     }
 
     /// Creates the journal, unless there is one or none is wanted.
-    pub fn begin_journal(
+    pub(super) fn begin_journal(
         &self,
         records: &mut Records,
         agent: &str,

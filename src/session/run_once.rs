@@ -1,4 +1,4 @@
-//! Drives a session that is given one command and then ends.
+//! Drives a session whose commands are known beforehand.
 
 use std::sync::Arc;
 
@@ -6,29 +6,27 @@ use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::{Command, Event, Handle, Outcome, Sink};
-use crate::protocol::{Error, ErrorKind, Message, Result};
+use crate::protocol::{Costs, Error, ErrorKind, Message, Result};
 
-/// Gives the last reply's text, or why the command failed.
+/// Sends each command once the one before it is answered, and then ends the session. Gives the last
+/// reply's text or why a command failed, and what was spent.
 pub(super) async fn drive(
     start: impl FnOnce(Sink) -> Handle,
-    command: Command,
+    commands: Vec<Command>,
     stop: &CancellationToken,
-    mut on_message: impl FnMut(&Message),
-) -> Result<String> {
+    on_message: &mut (dyn FnMut(&Message) + Send),
+) -> (Result<String>, Costs) {
     if stop.is_cancelled() {
-        return Err(Error::aborted());
+        return (Err(Error::aborted()), Costs::default());
     }
     let (sender, mut events) = unbounded_channel();
     // Nobody listens once the future is dropped.
     let sink = Arc::new(move |event| match event {
-        Event::Message(Message::Delta { .. }) => {}
+        Event::Message(Message::Delta { .. }) | Event::CallProgress { .. } => {}
         event => drop(sender.send(event)),
     });
-    let session = start(sink);
-    session.send(command);
-    session.send(Command::End { error: None });
-
-    let (mut answer, mut failure, mut outcome) = (String::new(), None, Outcome::Interrupted);
+    let (session, mut commands) = (start(sink), commands.into_iter());
+    let (mut answer, mut failure, mut outcome) = (String::new(), None, None);
     let mut is_stopping = false;
     loop {
         let event = tokio::select! {
@@ -47,16 +45,22 @@ pub(super) async fn drive(
                     other => failure = other.failure().or(failure),
                 }
             }
-            Some(Event::Idle(last)) => outcome = last,
+            Some(Event::Idle(last)) => {
+                let next =
+                    commands.next().filter(|_| matches!(last, Outcome::Ready | Outcome::Answered));
+                outcome = next.is_none().then_some(last);
+                session.send(next.unwrap_or(Command::End { error: None }));
+            }
             Some(Event::Closed) | None => break,
             Some(_) => {}
         }
     }
-    match failure {
-        None if outcome == Outcome::Answered => Ok(answer),
-        None if outcome == Outcome::Deferred => {
+    let answer = match (failure, outcome) {
+        (None, Some(Outcome::Answered)) => Ok(answer),
+        (None, Some(Outcome::Deferred)) => {
             Err(ErrorKind::Deferred.error("a call waits for approval"))
         }
-        failure => Err(failure.unwrap_or_else(Error::aborted)),
-    }
+        (failure, _) => Err(failure.unwrap_or_else(Error::aborted)),
+    };
+    (answer, session.costs())
 }

@@ -87,7 +87,9 @@ impl Session {
                 }
                 control => self.control(control, &cancel).await,
             };
-            self.recorder.end_prompt().await;
+            if let Some(changes) = self.recorder.own_changes() {
+                changes.end_prompt().await;
+            }
             if let Err(error) = self.context.save().await
                 && outcome != Outcome::Failed
             {
@@ -232,7 +234,9 @@ impl Session {
                 Ok(warnings) => warnings.iter().for_each(|warning| events.warn(warning)),
                 Err(error) => drop(self.fail(error)),
             }
-            self.recorder.end_session().await;
+            if let Some(changes) = self.recorder.own_changes() {
+                changes.end_session().await;
+            }
             context.note_changed_files();
             let has_failed =
                 context.services.store.as_ref().is_some_and(|store| store.has_failed());

@@ -1,28 +1,25 @@
-//! A session's MCP servers: which there are, and the tools of theirs that it may offer.
+//! A session's MCP servers: which there are, and connecting to them.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::events::EventSink;
 use super::opener::Opener;
 use super::test_run::TestRun;
 use crate::agent::{Agent, Runner};
 use crate::env::{Env, secret_rules};
 use crate::files;
 use crate::folders::MCP_FILE;
-use crate::mcp::{self, Declared, Person, Server, ServerPrompt, SignInUse, Transport};
-use crate::protocol::{Result, ToolFilter};
-use crate::tools::Tool;
+use crate::mcp::{self, Declared, Person, Server, Servers, SignInUse, Transport};
+use crate::protocol::Result;
 use crate::workspace::Workspace;
 
 /// Of two servers with one name, the option's wins over the agent's, and that over the workspace's.
 #[derive(Default)]
-pub(super) struct ServerList(Vec<Server>);
+pub(super) struct ServerList(pub Vec<Server>);
 
 impl Opener {
-    pub fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
+    pub(super) fn list_servers(&self, agent: &Agent, env: &Env) -> Result<ServerList> {
         let folders = &self.settings.folders;
         let mut list = self.own_servers(agent, &self.settings.trust_subject());
         let Some((dir, written)) = folders.workspace_servers() else { return Ok(list) };
@@ -41,7 +38,7 @@ impl Opener {
     }
 
     /// Those of the agent and of the option. They use the sign-ins of `owner`.
-    pub fn own_servers(&self, agent: &Agent, owner: &str) -> ServerList {
+    pub(super) fn own_servers(&self, agent: &Agent, owner: &str) -> ServerList {
         let (written, option) = (&agent.manifest.mcp_servers, &self.settings.options.mcp_servers);
         let folders = &self.settings.folders;
         let mut servers = self.declared(written, option, &folders.workspace);
@@ -79,12 +76,6 @@ impl Opener {
 /// Whose sign-ins the servers in the `.mcp.json` of this folder use.
 pub fn project_owner(dir: &Path) -> String {
     files::real_path(dir).join(MCP_FILE).to_string_lossy().into_owned()
-}
-
-impl From<ServerList> for Vec<Server> {
-    fn from(list: ServerList) -> Self {
-        list.0
-    }
 }
 
 /// A server's `cwd` counts from the folder that declares it, unless it starts with `~` or a variable.
@@ -137,61 +128,10 @@ impl ServerList {
         if self.0.is_empty() {
             return None;
         }
-        let mut problems = Vec::new();
         let person = || Person::new(services.host.clone(), workspace.secrets.clone());
         let person = settings.can_ask_user().then(person);
-        let connecting =
-            mcp::Servers::connect(self.0, workspace, &services.http, person, &mut problems);
-        let connected = abort.run_until_cancelled(connecting).await?;
-        problems.iter().for_each(|problem| events.warn(problem));
-        Some(Servers { connected, filters: settings.filters.clone() })
-    }
-}
-
-pub(super) struct Servers {
-    connected: mcp::Servers,
-    /// They also apply to lists that come later.
-    filters: Vec<ToolFilter>,
-}
-
-impl Servers {
-    pub fn tools(&mut self) -> Vec<Arc<dyn Tool>> {
-        let mut tools = self.connected.tools();
-        tools.retain(|tool| self.filters.iter().all(|it| it.allows(&tool.spec().name, &[])));
-        tools
-    }
-
-    /// A filter that keeps a server's tools from a session does the same for its prompts.
-    pub fn prompts(&self) -> Vec<ServerPrompt> {
-        let mut prompts = self.connected.prompts();
-        prompts.retain(|prompt| self.filters.iter().all(|it| it.allows(&prompt.command.name, &[])));
-        prompts
-    }
-
-    /// Those of the servers that have a tool left after the filters.
-    pub fn instructions(&mut self) -> Option<String> {
-        let tools = self.tools();
-        self.connected.instructions(|name| tools.iter().any(|tool| tool.server() == Some(name)))
-    }
-
-    /// With the tools that the filters leave out.
-    pub fn all_names(&mut self) -> Vec<String> {
-        self.connected.tools().iter().map(|tool| tool.spec().name.clone()).collect()
-    }
-
-    /// All the tools, if a server has changed its list.
-    pub async fn refresh(
-        &mut self,
-        workspace: &Workspace,
-        events: &EventSink,
-    ) -> Option<Vec<Arc<dyn Tool>>> {
-        let mut warnings = Vec::new();
-        let has_changed = self.connected.refresh(workspace, &mut warnings).await;
-        warnings.iter().for_each(|warning| events.warn(warning));
-        has_changed.then(|| self.tools())
-    }
-
-    pub async fn close(mut self) {
-        self.connected.close().await;
+        let (filters, warn) = (settings.filters.clone(), &events.warner());
+        let connecting = Servers::connect(self.0, workspace, &services.http, person, filters, warn);
+        abort.run_until_cancelled(connecting).await
     }
 }

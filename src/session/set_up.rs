@@ -1,11 +1,7 @@
 //! Readies an agent for a host that starts its own sessions, as the web UI does: the scaffold, trust
 //! and the variables. It needs no key and no agent that loads, since that host can mend both.
 
-use tokio_util::sync::CancellationToken;
-
 use super::opener::Opener;
-use super::options::Options;
-use super::services::Services;
 use crate::agent::Agent;
 use crate::env::Env;
 use crate::folders::Folders;
@@ -21,21 +17,10 @@ pub struct Ready {
     pub scaffolded: Vec<&'static str>,
 }
 
-/// With a `provider`, missing files are created, and a new agent gets a model of that provider if
-/// no key is set.
-pub async fn set_up(
-    options: Options,
-    provider: Option<&'static str>,
-    services: Services,
-    warn: impl Fn(&str) + Send + Sync + 'static,
-    abort: CancellationToken,
-) -> Result<Ready> {
-    Opener::without_session(options, services, warn, abort, move |opener| opener.set_up(provider))
-        .await
-}
-
 impl Opener {
-    fn set_up(&self, provider: Option<&str>) -> Result<Ready> {
+    /// With a `provider`, missing files are created, and a new agent gets a model of that provider
+    /// if no key is set.
+    pub fn set_up(&self, provider: Option<&str>) -> Result<Ready> {
         let entered = self.enter()?;
         let (variables, settings) = (&entered.variables, &self.settings);
         let safe = &variables.untrusted;

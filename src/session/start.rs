@@ -20,7 +20,7 @@ use super::services::Services;
 use super::settings::{self, Settings};
 use crate::hooks::{Hooks, SdkHooks};
 use crate::observe::telemetry::{self, Trace};
-use crate::protocol::{Error, ErrorKind, Message, Result, SessionId};
+use crate::protocol::{Costs, Error, ErrorKind, Message, Result, SessionId};
 use crate::store::{Part, Replica, Wanted};
 
 /// Starts a session on the current tokio runtime. It runs whether or not anyone listens.
@@ -85,9 +85,20 @@ pub async fn run_once(
     services: Services,
     command: Command,
     stop: &CancellationToken,
-    on_message: impl FnMut(&Message),
+    mut on_message: impl FnMut(&Message) + Send,
 ) -> Result<String> {
-    drive(|sink| start(options, services, sink), command, stop, on_message).await
+    run_all(options, services, vec![command], stop, &mut on_message).await.0
+}
+
+/// As [`run_once`], for commands that follow one another until one fails. Also gives what was spent.
+pub async fn run_all(
+    options: Options,
+    services: Services,
+    commands: Vec<Command>,
+    stop: &CancellationToken,
+    on_message: &mut (dyn FnMut(&Message) + Send),
+) -> (Result<String>, Costs) {
+    drive(|sink| start(options, services, sink), commands, stop, on_message).await
 }
 
 fn start_sub_agent(run: SubAgentRun, sink: Sink) -> Handle {

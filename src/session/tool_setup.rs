@@ -12,7 +12,6 @@ use super::delegate::{Delegate, Parent, SubAgentContext};
 use super::events::EventSink;
 use super::prepare::Prepared;
 use super::resume::Records;
-use super::servers::Servers;
 use super::services::Services;
 use super::settings::Settings;
 use super::system_prompt::Remembered;
@@ -23,6 +22,7 @@ use crate::files::off_thread;
 use crate::hooks::{AgentHook, AgentHooks, Feedback, HookSessionInfo, Hooks, SdkHooks};
 use crate::host::Request;
 use crate::mcp;
+use crate::mcp::Servers;
 use crate::memory::{Layer, PluginLayers};
 use crate::policy::Policy;
 use crate::protocol::{HookKind, Permissions, Result, covers_tool, split_rule};
@@ -167,7 +167,7 @@ impl ToolSetup<'_> {
         added.extend(self.added(agent, extensions, &tools));
 
         let mut hosted: Vec<_> = options.tools.iter().cloned().map(hosted).collect();
-        let mut names = servers.as_mut().map(|it| it.all_names()).unwrap_or_default();
+        let unfiltered = servers.as_mut().map(|it| it.all_tools()).unwrap_or_default();
         let served = servers.map(Servers::tools).unwrap_or_default();
         let test = self.settings.test_run();
         if let Some(test) = test {
@@ -179,8 +179,8 @@ impl ToolSetup<'_> {
             .then(|| share([&added[..], &served, &hosted].concat()));
         tools.extend(sub_agents.clone().and_then(Delegate::new).map(|tool| Arc::new(tool) as _));
         tools.extend(added);
-        names.extend(tools.iter().chain(&hosted).map(|tool| tool.spec().name.clone()));
-        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let all: Vec<_> = [&unfiltered[..], &tools, &hosted].concat();
+        let names: Vec<_> = all.iter().map(|tool| tool.spec().name.as_str()).collect();
         self.check_tool_names(agent, &names);
         // A sub-agent that is a folder has tools of its own, which are not known yet.
         let is_folder = |it: &SubAgent| matches!(it.definition, Definition::Folder(_));

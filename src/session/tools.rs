@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::SessionContext;
 use super::delegate::SubAgentContext;
-use super::servers::Servers;
+use crate::mcp::Servers;
 use crate::protocol::{History, ToolSpec};
 use crate::tools::Toolbox;
 
@@ -24,10 +24,10 @@ impl Tools {
     ) -> Option<Arc<[ToolSpec]>> {
         let mut previous = None;
         if let Some(servers) = &mut self.servers
-            && let Some(changed) = servers.refresh(&session.site.outside, &session.events).await
+            && servers.refresh(&session.site.outside, &session.events.warner()).await
         {
             previous = Some(self.toolbox.specs());
-            self.toolbox.replace_live(changed);
+            self.toolbox.replace_live(servers.tools());
         }
         let may_differ = self.toolbox.list_found(history) || previous.is_some();
         may_differ.then(|| self.toolbox.specs()).filter(|specs| Some(specs) != previous.as_ref())
@@ -35,10 +35,6 @@ impl Tools {
 
     pub fn note_user_text(&self, text: &str) {
         self.sub_agents.iter().for_each(|sub_agents| sub_agents.note_user_text(text));
-    }
-
-    pub fn note_models(&self, specs: &[String]) {
-        self.sub_agents.iter().for_each(|sub_agents| sub_agents.set_models(specs));
     }
 
     pub async fn close(&mut self) {

@@ -22,7 +22,7 @@ pub(super) struct Admission {
 
 impl Opener {
     /// Whether the `parts` of `subject`, a folder, a file or a repository, may run. Warns if not.
-    pub fn settle_trust(
+    pub(super) fn settle_trust(
         &self,
         trust: Trust,
         subject: &str,
@@ -60,7 +60,7 @@ impl Opener {
 
     /// Whether the `parts` that the project has in `dir` under `name` may be used. Each name has an
     /// answer of its own, so that a yes does not cover an agent that appears there.
-    pub fn trusts_project(
+    pub(super) fn trusts_project(
         &self,
         dir: &Path,
         name: &str,
@@ -78,7 +78,7 @@ impl Opener {
     }
 
     /// Adds the project's sub-agents and commands to `agent`, if they are trusted.
-    pub fn admit_project_parts(&self, agent: &mut Agent, env: &Env) -> Result<()> {
+    pub(super) fn admit_project_parts(&self, agent: &mut Agent, env: &Env) -> Result<()> {
         let workspace = &self.settings.folders.workspace;
         let top = repository_top(workspace).unwrap_or(workspace);
         if self.trusts_project(top, CLAUDE_FOLDER, &agent.project_parts.names(), env)? {
@@ -88,7 +88,12 @@ impl Opener {
     }
 
     /// Settles compliance, and trust in `parts`. What is not trusted is taken out of `agent`.
-    pub fn admit(&self, agent: &mut Agent, parts: &[String], env: &Env) -> Result<Admission> {
+    pub(super) fn admit(
+        &self,
+        agent: &mut Agent,
+        parts: &[String],
+        env: &Env,
+    ) -> Result<Admission> {
         let settings = &self.settings;
         if let Some(veto) =
             agent.compliance.blocking_violation().filter(|_| !settings.is_inspection())
@@ -125,7 +130,12 @@ impl Opener {
 
     /// Trusts a folder that has just been made an agent, unless code was waiting in it or the user
     /// has said no. `earlier_parts` are those from before the scaffold, and `agent` is from after it.
-    pub fn trust_scaffold(&self, agent: &Agent, earlier_parts: &[String], env: &Env) -> bool {
+    pub(super) fn trust_scaffold(
+        &self,
+        agent: &Agent,
+        earlier_parts: &[String],
+        env: &Env,
+    ) -> bool {
         let (store, subject) = (TrustStore::of(env), self.settings.trust_subject());
         let is_ours = earlier_parts.is_empty()
             && agent.hooks.is_empty()

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::is_kebab;
+use crate::agent::{FlowStep, is_kebab};
 use crate::env::Env;
 use crate::files;
 use crate::files::text::Style;
@@ -21,16 +21,7 @@ use crate::source::Source;
 pub struct Flow {
     name: String,
     description: String,
-    steps: Option<Vec<Step>>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, expecting = "a step with `skill:` and `prompt:`")]
-struct Step {
-    skill: String,
-    prompt: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    channel: Option<String>,
+    steps: Option<Vec<FlowStep>>,
 }
 
 pub fn load(file_path: &str, env: &Env) -> Result<Flow> {

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair};
-use gitagent::model::FailureKind;
+use gitagent::model::{FailureKind, ModelClient};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use gitagent::env::Env;
 use gitagent::http::Http;
-use gitagent::model::{Client, Failure, FailureKind, Model, Progress, Role, Setup};
+use gitagent::model::{Client, Failure, FailureKind, Model, ModelClient, Progress, Role, Setup};
 use gitagent::protocol::{CallResult, DeltaKind, History, Image, Item, Prompt, Reply, ToolSpec};
 use serde_json::{Value, json};
 

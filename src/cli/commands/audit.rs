@@ -11,21 +11,14 @@ use crate::folders::Location;
 use crate::observe::audit::{self, Damage, Fault, Report};
 use crate::protocol::bail;
 
-#[derive(clap::Args)]
-#[command(arg_required_else_help = true, disable_help_subcommand = true)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(in crate::cli) enum Action {
     /// Name the first record that was changed or removed
     Verify(Common),
 }
 
-pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
-    let Action::Verify(flags) = args.action;
+pub(super) async fn run(action: Action, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let Action::Verify(flags) = action;
     let mut subject = flags.place.subject();
     let Location { agent, dir, state_dir, cwd, .. } = &mut subject.location;
     // An auditor may have a copy of the log without its agent. The home agent's is not meant then.

@@ -12,7 +12,7 @@ use crate::service::{Service, Subject};
 
 // Clap would show a doc comment here as the help of each command that has these.
 #[derive(clap::Args)]
-pub(super) struct Common {
+pub(in crate::cli) struct Common {
     #[command(flatten)]
     pub place: Place,
     /// Print JSON
@@ -48,4 +48,14 @@ pub(super) fn open(subject: Subject, screen: &Screen, env: Env) -> Result<Servic
 
 pub(super) fn print_json(screen: &Screen, value: &impl Serialize) {
     screen.out(&format!("{:#}\n", serde_json::json!(value)));
+}
+
+/// As JSON, or as `print` words it.
+pub(super) fn show<T: Serialize>(
+    screen: &Screen,
+    json: bool,
+    reply: &T,
+    print: impl FnOnce(&Screen, &T),
+) {
+    if json { print_json(screen, reply) } else { print(screen, reply) }
 }

@@ -1,7 +1,6 @@
 //! `gitagent mcp`: shows the agent's MCP servers, and signs in to those that need it.
 
 use clap::Subcommand;
-use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common, print_json};
 use super::mcp_serve;
@@ -9,50 +8,39 @@ use crate::cli::browser::Desktop;
 use crate::cli::context::Context;
 use crate::cli::flags::{Place, TrustFlags};
 use crate::cli::screen::Screen;
-use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, questions, unless_signalled};
 use crate::files::text;
 use crate::mcp::{State, Status};
 use crate::protocol::Result;
 use crate::service::{Service, Subject};
-use crate::session::Services;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Action {
     /// Connect to each server, and show how it is and what it offers
-    List(List),
+    List {
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        trust: TrustFlags,
+    },
     /// Sign in to a remote server in the browser
-    Login(Login),
+    Login {
+        /// The server's name in agent.yaml or .mcp.json
+        server: String,
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        trust: TrustFlags,
+    },
     /// Delete the tokens of a server
-    Logout(Logout),
+    Logout {
+        /// The server's name
+        server: String,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Let other agents ask this one and search its memory
     Serve(mcp_serve::Args),
-}
-
-#[derive(clap::Args)]
-pub(in crate::cli) struct List {
-    #[command(flatten)]
-    common: Common,
-    #[command(flatten)]
-    trust: TrustFlags,
-}
-
-#[derive(clap::Args)]
-pub(in crate::cli) struct Login {
-    /// The server's name in agent.yaml or .mcp.json
-    server: String,
-    #[command(flatten)]
-    place: Place,
-    #[command(flatten)]
-    trust: TrustFlags,
-}
-
-#[derive(clap::Args)]
-pub(in crate::cli) struct Logout {
-    /// The server's name
-    server: String,
-    #[command(flatten)]
-    place: Place,
 }
 
 pub(super) async fn run(action: Action, mut context: Context<'_>) -> Result<(), Stop> {
@@ -63,19 +51,19 @@ pub(super) async fn run(action: Action, mut context: Context<'_>) -> Result<(), 
     };
     match action {
         Action::Serve(args) => return mcp_serve::run(args, context).await,
-        Action::List(List { common, trust }) => {
+        Action::List { common, trust } => {
             let service = open(&common.place, &trust)?;
             let list = |services, cancel| service.mcp_servers(services, cancel);
-            let servers = attended(&mut context, list).await?;
+            let servers = questions::attended(&mut context, false, list).await?;
             if common.json { print_json(screen, &servers) } else { print(&servers, screen) }
         }
-        Action::Login(Login { server, place, trust }) => {
+        Action::Login { server, place, trust } => {
             let (service, desktop) = (open(&place, &trust)?, Desktop { screen, env: &env });
             let login = |services, cancel| service.mcp_login(&server, &desktop, services, cancel);
-            attended(&mut context, login).await?;
+            questions::attended(&mut context, false, login).await?;
             screen.out(&format!("Signed in to {server}.\n"));
         }
-        Action::Logout(Logout { server, place }) => {
+        Action::Logout { server, place } => {
             let service = common::open(place.subject(), screen, env.clone())?;
             if !unless_signalled(&mut context.signals, service.mcp_logout(&server)).await?? {
                 return Err(Stop::Failed(format!("This agent has no sign-in to {server:?}.")));
@@ -84,19 +72,6 @@ pub(super) async fn run(action: Action, mut context: Context<'_>) -> Result<(), 
         }
     }
     Ok(())
-}
-
-/// Runs `work` with its question about trust on the terminal.
-async fn attended<T, F: Future<Output = Result<T>>>(
-    Context { screen, services, signals }: &mut Context<'_>,
-    work: impl FnOnce(Services, CancellationToken) -> F,
-) -> Result<T, Stop> {
-    let (services, questions) = questions::intercept(services.clone());
-    let cancel = CancellationToken::new();
-    let _cancels = cancel.clone().drop_guard();
-    let work =
-        questions::attend(Box::pin(work(services, cancel.clone())), questions, screen, false);
-    Ok(cancel_on_signal(signals, &cancel, work).await??)
 }
 
 fn print(servers: &[Status], screen: &Screen) {

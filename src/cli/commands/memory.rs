@@ -15,15 +15,8 @@ const STILL_HELD: &str = "Git history still holds the text, and so may journals 
     .gitagent/. If your own prompts or the model's replies held it, a resumed session still sends \
     those to the model.";
 
-#[derive(clap::Args)]
-#[command(arg_required_else_help = true, disable_help_subcommand = true)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(in crate::cli) enum Action {
     /// Show each change, with its session and model
     Log {
         /// Show only the newest changes
@@ -50,7 +43,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Wanted {
+pub(in crate::cli) struct Wanted {
     /// Part of an entry, in any letter case
     #[arg(required = true)]
     text: Vec<String>,
@@ -66,13 +59,13 @@ impl Wanted {
     }
 }
 
-pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Stop> {
-    let inspect = match &args.action {
+pub(super) async fn run(action: Action, screen: &Screen, env: Env) -> Result<(), Stop> {
+    let inspect = match &action {
         Action::Log { inspect, .. } | Action::Share(inspect) => inspect,
         Action::Blame(wanted) | Action::Forget { wanted, .. } => &wanted.inspect,
     };
     let (service, json) = (inspect.open(screen, env)?, inspect.common.json);
-    match &args.action {
+    match &action {
         Action::Log { limit, .. } => {
             let changes = service.memory_log(limit.map_or(usize::MAX, NonZeroUsize::get))?;
             if changes.is_empty() && !json {

@@ -51,13 +51,15 @@ pub(super) enum Command {
     #[command(subcommand)]
     Mcp(mcp::Action),
     /// Show how the memory changed, ask why it holds something, or make it forget
-    Memory(memory::Args),
+    #[command(subcommand, disable_help_subcommand = true)]
+    Memory(memory::Action),
     /// List and show stored sessions, or carry one through the git remote
     Sessions(sessions::Args),
     /// Put files, memory, skills and a conversation back to before a prompt
     Rewind(rewind::Args),
     /// Check the audit log
-    Audit(audit::Args),
+    #[command(subcommand, disable_help_subcommand = true)]
+    Audit(audit::Action),
     /// List the agent's schedules, run one now, or run them on time
     Schedule(schedule::Args),
     /// Work in an editor, through the Agent Client Protocol on stdin and stdout

@@ -73,9 +73,7 @@ pub(super) async fn run(args: Args, mut context: Context<'_>) -> Result<(), Stop
         kind: Kind::Schedule,
         model: flags.model.clone(),
         env: flags.env.clone(),
-        max_turns: flags.limits.max_turns,
-        max_budget_usd: flags.limits.max_budget_usd,
-        ..service.options()
+        ..flags.limits.apply(service.options())
     };
     let options = flags.permissions.apply(options, screen.has_terminal());
     if options.trust == Trust::Ask {

@@ -33,12 +33,13 @@ impl Flags {
     pub fn options(&self) -> Options {
         let network = self.sandbox_network.then_some(true);
         let options = Options {
-            max_turns: self.limits.max_turns,
-            max_budget_usd: self.limits.max_budget_usd,
             sandbox: self.sandbox.then(|| sandbox::Options { network, ..Default::default() }),
             ..self.model.apply(Options::at(self.place.subject().location))
         };
-        Options { caller: Caller::Server, ..self.permissions.apply(options, false) }
+        Options {
+            caller: Caller::Server,
+            ..self.permissions.apply(self.limits.apply(options), false)
+        }
     }
 }
 

@@ -87,10 +87,8 @@ pub(super) async fn run(args: Args, screen: &Screen, env: Env) -> Result<(), Sto
         Some(Action::Delete(wanted)) => delete(&service, wanted, json, screen).await?,
         Some(action @ (Action::Push(args) | Action::Pull(args))) => {
             let (TransferArgs { id, remote }, is_push) = (args, matches!(action, Action::Push(_)));
-            let done = match is_push {
-                true => service.push_session(id, remote).await,
-                false => service.pull_session(id, remote).await,
-            };
+            let other = service.session_remote(remote).await.map_err(masked)?;
+            let done = if is_push { other.push(id).await } else { other.pull(id).await };
             let Transfer { session, was_copied } = done.map_err(masked)?;
             let object = json!({ "id": session, "remote": remote, "copied": was_copied });
             screen.out(&match (is_push, was_copied) {

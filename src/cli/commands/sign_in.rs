@@ -2,6 +2,7 @@
 
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
+use crate::cli::terminal::TerminalRequest;
 use crate::env::Env;
 use crate::model::{self, Listing};
 use crate::protocol::bail;
@@ -20,7 +21,8 @@ pub(super) async fn run(screen: &Screen, env: &Env) -> Result<(), Stop> {
     let Some(Listing { key_variable, .. }) = chosen else {
         bail!("\"{}\" is none of these providers, so nothing was saved.", name.trim());
     };
-    let key = screen.terminal.read_secret(&format!("{key_variable} (not shown): ")).await?;
+    let prompt = &format!("{key_variable} (not shown): ");
+    let key = screen.terminal.read::<String>(TerminalRequest::ReadSecret { prompt }).await?;
     let key = key.as_deref().unwrap_or_default().trim();
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
         bail!("That is empty, or has characters that no key has, so nothing was saved.");

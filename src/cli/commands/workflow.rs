@@ -5,7 +5,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::common::{Inspect, print_json};
 use crate::agent::Workflow;
@@ -13,7 +12,6 @@ use crate::cli::context::Context;
 use crate::cli::flags::Permissions;
 use crate::cli::printer::{Format, Printer};
 use crate::cli::screen::{Screen, Tone};
-use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, questions, telemetry};
 use crate::policy::Approver;
 use crate::protocol::{Message, Result, bail};
@@ -85,24 +83,21 @@ pub(super) async fn run(action: Action, context: Context<'_>) -> Result<(), Stop
         (_, true) => Start::Resume,
         _ => Start::ResumeIfFresh,
     };
-    let cancel = CancellationToken::new();
-    let (name, inputs) = (&*args.name, &*args.inputs);
-    let run = WorkflowRun {
-        id: None,
-        name,
-        inputs,
-        start,
-        options: options.clone(),
-        observer: &output,
-        cancel: cancel.clone(),
+    let (name, inputs, observer) = (&*args.name, &*args.inputs, &output);
+    let run = |services, cancel| {
+        let run = WorkflowRun {
+            id: None,
+            name,
+            inputs,
+            start,
+            options: options.clone(),
+            observer,
+            cancel,
+        };
+        service.run_workflow(run, services)
     };
-    let work = async |Context { services, mut signals, .. }| {
-        let (services, questions) = questions::intercept(services);
-        let running =
-            questions::attend(service.run_workflow(run, services), questions, screen, args.relay);
-        cancel_on_signal(&mut signals, &cancel, running).await
-    };
-    report(&telemetry::around(&options, json, context, work).await??, json, screen);
+    let work = async |mut context| questions::attended(&mut context, args.relay, run).await;
+    report(&telemetry::around(&options, json, context, work).await?, json, screen);
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The client that sends one conversation to one model.
 
+mod interface;
 mod pause;
 mod plan;
 mod probe;
@@ -10,7 +11,7 @@ mod window;
 
 use super::failure::Failure;
 use super::info::ModelInfo;
-use super::reply_builder::{Listener, Progress};
+use super::reply_builder::Listener;
 use super::resolve::Model;
 use super::setup::Setup;
 use super::truncation::TruncationDetector;
@@ -18,8 +19,11 @@ use super::wire::StreamError;
 use crate::env::Env;
 use crate::http::{Http, Watch};
 use crate::protocol::{History, Reply};
+use async_trait::async_trait;
 use plan::{EncodedHistory, RequestPlan};
 use sender::Sender;
+
+pub use interface::{ModelClient, OnProgress};
 
 /// How many times a rejected request is adjusted and resent. Each rejected tool uses one attempt.
 const MAX_ADAPTATIONS: usize = 40;
@@ -63,52 +67,6 @@ impl Client {
     pub fn watched(mut self, watch: Option<Watch>) -> Self {
         self.sender.watch = watch;
         self
-    }
-
-    /// A client for another conversation, which starts with what this one knows of the server.
-    pub fn fork(&self, setup: Setup) -> Self {
-        let mut plan = self.plan.clone();
-        plan.forget_history();
-        plan.set_setup(setup);
-        let Sender { http, env, watch, .. } = &self.sender;
-        let fork = Self::with_plan(plan, Sender::new(http, env)).watched(watch.clone());
-        Self { known_window: self.known_window.clone(), ..fork }
-    }
-
-    pub fn set_setup(&mut self, setup: Setup) {
-        self.plan.set_setup(setup);
-        (self.encoded, self.detector) = Default::default();
-    }
-
-    /// Frees the encoded history. Call this when the conversation switches to another model.
-    pub fn release(&mut self) {
-        self.encoded = None;
-    }
-
-    pub fn info(&self) -> &ModelInfo {
-        &self.plan.model.info
-    }
-
-    /// The new output token limit, if it was raised because the last reply was truncated.
-    pub fn raised_limit(&self) -> Option<u64> {
-        self.raised_limit
-    }
-
-    /// One attempt, with no backoff and no fallback. Dropping the future cancels it.
-    pub async fn reply(
-        &mut self,
-        history: &History,
-        on: &mut (dyn FnMut(Progress<'_>) + Send),
-    ) -> Result<Reply, Failure> {
-        self.prepare(history).await;
-        let result = match self.fit_window(history).await {
-            Ok(()) => self.send_until_finished(history, on).await,
-            Err(failure) => Err(failure),
-        };
-        self.check_window(result, history).map_err(|failure| {
-            let message = format!("{}: {failure}", self.info().label());
-            self.sender.mask(Failure { message, ..failure })
-        })
     }
 
     async fn prepare(&mut self, history: &History) {
@@ -176,5 +134,54 @@ impl Client {
         if self.raised_limit.is_some() {
             self.encoded = None;
         }
+    }
+}
+
+#[async_trait]
+impl ModelClient for Client {
+    fn fork(&self, setup: Setup) -> Box<dyn ModelClient> {
+        let mut plan = self.plan.clone();
+        plan.forget_history();
+        plan.set_setup(setup);
+        let Sender { http, env, watch, .. } = &self.sender;
+        let fork = Self::with_plan(plan, Sender::new(http, env)).watched(watch.clone());
+        Box::new(Self { known_window: self.known_window.clone(), ..fork })
+    }
+
+    fn set_setup(&mut self, setup: Setup) {
+        self.plan.set_setup(setup);
+        (self.encoded, self.detector) = Default::default();
+    }
+
+    fn release(&mut self) {
+        self.encoded = None;
+    }
+
+    fn info(&self) -> &ModelInfo {
+        &self.plan.model.info
+    }
+
+    fn raised_limit(&self) -> Option<u64> {
+        self.raised_limit
+    }
+
+    async fn reply(
+        &mut self,
+        history: &History,
+        on: &mut OnProgress<'_>,
+    ) -> Result<Reply, Failure> {
+        self.prepare(history).await;
+        let result = match self.fit_window(history).await {
+            Ok(()) => self.send_until_finished(history, on).await,
+            Err(failure) => Err(failure),
+        };
+        self.check_window(result, history).map_err(|failure| {
+            let message = format!("{}: {failure}", self.info().label());
+            self.sender.mask(Failure { message, ..failure })
+        })
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.known_window.ollama.map(|window| window.max).or(self.known_window.cap)
     }
 }

@@ -3,8 +3,8 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::Client;
 use super::sender::Sender;
+use super::{Client, ModelClient};
 use crate::http;
 use crate::model::failure::Failure;
 use crate::model::headers;

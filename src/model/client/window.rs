@@ -18,17 +18,12 @@ use crate::protocol::{History, Reply, StopReason};
 pub struct KnownWindow {
     is_probed: bool,
     /// Set if Ollama has reported it.
-    ollama: Option<Window>,
+    pub(super) ollama: Option<Window>,
     /// The token count at which the server truncated a prompt.
-    cap: Option<u64>,
+    pub(super) cap: Option<u64>,
 }
 
 impl Client {
-    /// The largest window that the server is known to give.
-    pub fn window(&self) -> Option<u64> {
-        self.known_window.ollama.map(|window| window.max).or(self.known_window.cap)
-    }
-
     /// Switches to Ollama's native API if it is available, and requests a window that fits
     /// `history`.
     pub(super) async fn fit_window(&mut self, history: &History) -> Result<(), Failure> {

@@ -44,7 +44,7 @@ impl Vm {
         let state = &self.state;
         let (_, env) = state.access_and_env()?;
         env.get("E2B_API_KEY").ok_or("E2B_API_KEY is not set")?;
-        let folder = Relay::new_folder(&env)?;
+        let folder = remote::private_folder(&env)?;
         let relay = state.relay(folder.path())?;
         let bundle = folder.path().join("in.bundle");
         let has_commits = relay.clone_into_bundle(&bundle).await?;

@@ -11,13 +11,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(super) use chain::ModelChain;
-pub use client::{ModelClient, ModelProvider, OnProgress};
+pub use client::ModelProvider;
 pub(super) use request_settings::RequestSettings;
 
 use super::context::SessionContext;
 use super::record::Recorder;
 use crate::journal::Entry;
-use crate::model::{Failure, FailureKind, Model, ModelInfo, Progress, Setup};
+use crate::model::{Failure, FailureKind, Model, ModelClient, ModelInfo, Progress, Setup};
 use crate::protocol::{
     Constraints, DeltaKind, Details, History, Message, Part, Reply, StopReason, Subtype,
 };

@@ -8,13 +8,11 @@ use std::sync::Arc;
 
 use clap::builder::NonEmptyStringValueParser;
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
-use super::common::{self, Common, print_json};
+use super::common::{self, Common};
 use crate::cli::context::Context;
 use crate::cli::flags::{TrustFlags, dollars};
 use crate::cli::screen::{Screen, Tone};
-use crate::cli::stop::cancel_on_signal;
 use crate::cli::{Stop, View, questions, telemetry};
 use crate::eval::{Observer, Progress, Settings};
 use crate::files::text;
@@ -169,11 +167,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Stop> {
                 work,
             )
             .await?;
-            if json {
-                print_json(screen, &report)
-            } else {
-                print::eval(screen, &report)
-            }
+            common::show(screen, json, &report, print::eval);
             report.ok
         }
         Some(Action::Diff { before, after, instructions_only, compared, files }) => {
@@ -183,11 +177,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Stop> {
                 service.diff_evals(run, &before, after.as_deref()).await
             };
             let report = drive(subject, runs, settings, json, context, work).await?;
-            if json {
-                print_json(screen, &report)
-            } else {
-                print::diff(screen, &report)
-            }
+            common::show(screen, json, &report, print::diff);
             report.ok
         }
         Some(Action::Bisect { good, bad, compared }) => {
@@ -196,32 +186,22 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Stop> {
                 service.bisect_evals(run, &good, bad.as_deref()).await
             };
             let report = drive(subject, runs, settings, json, context, work).await?;
-            if json {
-                print_json(screen, &report)
-            } else {
-                print::bisection(screen, &report)
-            }
+            common::show(screen, json, &report, print::bisection);
             report.commit.is_some()
         }
         Some(Action::Improve { rounds, compared }) => {
             let (runs, settings) = compared.over(Settings { rounds, ..Settings::default() });
             let work = async |service: Service, run| service.improve(run).await;
             let report = drive(subject, runs, settings, json, context, work).await?;
-            if json {
-                print_json(screen, &report)
-            } else {
-                print::improvement(screen, &report)
-            }
+            common::show(screen, json, &report, print::improvement);
             report.branch.is_some() || (report.shown.is_empty() && !report.spent.is_out_of_budget)
         }
         Some(Action::Add { session, name }) => {
             let service = common::open(subject, screen, context.services.env)?;
             let added = service.add_eval(&session, name.as_deref())?;
-            if json {
-                print_json(screen, &added)
-            } else {
-                print::added(screen, &added, &service.folders)
-            }
+            common::show(screen, json, &added, |screen, it| {
+                print::added(screen, it, &service.folders)
+            });
             true
         }
     };
@@ -243,48 +223,36 @@ async fn drive<Report, Work: Future<Output = Result<Report>>>(
     context: Context<'_>,
     work: impl FnOnce(Service, EvalRun) -> Work,
 ) -> Result<Report, Stop> {
-    let Runs {
-        model,
-        judge,
-        env,
-        repeat,
-        jobs,
-        max_budget_usd,
-        max_budget_tokens,
-        no_sandbox,
-        fresh,
-        trust,
-    } = runs;
-    let (screen, sandbox) = (context.screen, Some(!no_sandbox));
-    let service = common::open(Subject { env, ..subject }, screen, context.services.env.clone())?;
-    let options =
-        Options { model, trust: trust.resolve(screen.has_terminal()), ..service.options() };
+    let (screen, sandbox) = (context.screen, Some(!runs.no_sandbox));
+    let service =
+        common::open(Subject { env: runs.env, ..subject }, screen, context.services.env.clone())?;
+    let options = Options {
+        model: runs.model,
+        trust: runs.trust.resolve(screen.has_terminal()),
+        ..service.options()
+    };
     let settings = Settings {
-        judge,
-        repeat,
-        jobs,
-        max_budget_usd,
-        max_budget_tokens,
+        judge: runs.judge,
+        repeat: runs.repeat,
+        jobs: runs.jobs,
+        max_budget_usd: runs.max_budget_usd,
+        max_budget_tokens: runs.max_budget_tokens,
         sandbox,
-        fresh,
+        fresh: runs.fresh,
         ..settings
     };
     let display = Arc::new(ProgressLine { screen: screen.clone(), last: Mutex::default() });
-    let (cancel, observer, for_telemetry) =
-        (CancellationToken::new(), display.clone(), options.clone());
-    let running = async |Context { services, mut signals, .. }| {
-        let (services, questions) = questions::intercept(services);
-        let run = EvalRun { settings, options, services, observer, cancel: cancel.clone() };
-        let running = questions::attend(Box::pin(work(service, run)), questions, screen, false);
-        cancel_on_signal(&mut signals, &cancel, running).await
-    };
+    let (observer, for_telemetry) = (display.clone(), options.clone());
+    let run =
+        |services, cancel| work(service, EvalRun { settings, options, services, observer, cancel });
+    let running = async |mut context| questions::attended(&mut context, false, run).await;
     let ended = Box::pin(telemetry::around(&for_telemetry, json, context, running)).await;
     screen.show(View::Busy { text: "" });
     let Progress { passed, failed, .. } = *display.last.lock();
-    if ended.is_err() && passed + failed > 0 {
+    if matches!(ended, Err(Stop::Signalled(_))) && passed + failed > 0 {
         screen.hint("Stopped. The finished runs are kept, so the same command goes on from here.");
     }
-    Ok(ended??)
+    ended
 }
 
 struct ProgressLine {
