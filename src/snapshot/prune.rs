@@ -19,6 +19,8 @@ const MAX_STORE_BYTES: u64 = 4 << 30;
 /// The snapshots before and after the last command are always kept, whatever their size.
 const MIN_SNAPSHOTS: usize = 2;
 const CHECK_AFTER_BYTES: u64 = 512 << 20;
+/// Less is left to the daily check, since updating the count would cost as much as storing it.
+const MIN_COUNTED_BYTES: u64 = 16 << 10;
 
 /// Prunes once a day, and whenever much has been added. The error is a warning.
 pub fn when_due(store: &Store, added: u64) -> Result<()> {
@@ -28,7 +30,8 @@ pub fn when_due(store: &Store, added: u64) -> Result<()> {
 
 fn is_due(Store { git_dir, shadow, .. }: &Store, added: u64) -> Result<bool> {
     let earlier = serde_json::from_slice(&super::read_metadata(&git_dir.join("added"))).ok();
-    let added = added.saturating_add(earlier.unwrap_or(0));
+    let counted = if added < MIN_COUNTED_BYTES { 0 } else { added };
+    let added = counted.saturating_add(earlier.unwrap_or(0));
     let stamp = git_dir.join("pruned");
     // A stamp in the future comes from a wrong clock, and must not put pruning off.
     let age = modified(&stamp).ok().and_then(|time| time.elapsed().ok());

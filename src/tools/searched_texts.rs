@@ -21,6 +21,8 @@ const SNIFFED_BYTES: usize = 8_192;
 const FIRST_READ_BYTES: u64 = 64 << 10;
 /// The files that come after this much has been kept are read for each search.
 const MAX_KEPT_BYTES: usize = 64 << 20;
+/// The buffer takes memory in steps of this size.
+const GROWTH_BYTES: usize = 256 << 10;
 /// What an entry costs besides its path and its text.
 const ENTRY_BYTES: usize = 128;
 
@@ -30,7 +32,7 @@ struct Kept {
     /// How many secrets the texts are masked with.
     secrets: usize,
     places: HashMap<OsString, (Stamp, Range<usize>)>,
-    /// The texts, end to end. With an allocation for each, page faults would cost more than reading.
+    /// The texts, end to end. Unlike many small allocations, it goes back to the system when dropped.
     buffer: Option<MmapMut>,
     length: usize,
     /// How much of the buffer holds versions that were replaced.
@@ -93,10 +95,14 @@ impl Kept {
             return;
         }
         if self.buffer.is_none() {
-            self.buffer = files::os::large_buffer(MAX_KEPT_BYTES).ok();
+            self.buffer = MmapMut::map_anon(MAX_KEPT_BYTES).ok();
         }
         let Some(buffer) = &mut self.buffer else { return };
         let place = self.length..self.length + text.len();
+        let [ready, needed] = [place.start, place.end].map(|at| at.next_multiple_of(GROWTH_BYTES));
+        if needed > ready {
+            files::os::populate(buffer, ready, needed - ready);
+        }
         buffer[place.clone()].copy_from_slice(text);
         self.length = place.end;
         self.places.insert(path.into(), (stamp, place));

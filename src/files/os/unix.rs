@@ -106,17 +106,15 @@ pub fn open_without_waiting(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(flags).open(path)
 }
 
-/// Memory that is only taken as it is written. On Linux all but its start is in huge pages, which
-/// need far fewer faults.
-pub fn large_buffer(bytes: usize) -> io::Result<MmapMut> {
-    let buffer = MmapMut::map_anon(bytes)?;
-    #[cfg(target_os = "linux")]
-    if let Some(rest) = bytes.checked_sub(2 << 20) {
-        // The kernel may be built or set without them.
-        buffer.advise_range(memmap2::Advice::HugePage, bytes - rest, rest).ok();
-    }
-    Ok(buffer)
+/// Has the system provide a range of `buffer` at once, which costs less than a fault for each page.
+#[cfg(target_os = "linux")]
+pub fn populate(buffer: &MmapMut, start: usize, bytes: usize) {
+    // Before Linux 5.14 this fails, and the pages come as they are written.
+    buffer.advise_range(memmap2::Advice::PopulateWrite, start, bytes).ok();
 }
+
+#[cfg(not(target_os = "linux"))]
+pub fn populate(_: &MmapMut, _start: usize, _bytes: usize) {}
 
 /// Swaps two paths atomically. Returns false if the file system cannot.
 pub fn exchange(first: &Path, second: &Path) -> bool {

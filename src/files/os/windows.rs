@@ -176,9 +176,7 @@ pub fn open_without_waiting(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-pub fn large_buffer(bytes: usize) -> io::Result<memmap2::MmapMut> {
-    memmap2::MmapMut::map_anon(bytes)
-}
+pub fn populate(_: &memmap2::MmapMut, _start: usize, _bytes: usize) {}
 
 pub fn stamp(about: &Metadata) -> (u64, u64, i64, i64) {
     (about.creation_time(), about.len(), about.last_write_time().cast_signed(), 0)
