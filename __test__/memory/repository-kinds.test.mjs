@@ -172,6 +172,12 @@ test("a commit lets git's automatic maintenance run, unless that is turned off",
   }
 });
 
+test("memory that is tracked in an ignored folder is neither committed nor staged", async (t) => {
+  const dir = commit(agent({ [PATH]: "# Memory\n" }), { ".gitignore": "memory/\n" });
+  assert.match((await use(t, dir, append("- One")))[0], /ignored/);
+  assert.equal(git(dir, "status", "--porcelain"), ` M ${PATH}`);
+});
+
 test("by default, maintenance runs once there are many loose objects", async (t) => {
   const dir = agent({ [PATH]: "# Memory\n" });
   const bin = folder({

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::commit_settings::CommitSettings;
+use super::error::is_about_untracked_files;
 use super::head::{head_line, loose_head};
 use super::index::IndexFlags;
 use super::simple_commit::SimpleCommit;
@@ -230,7 +231,15 @@ impl<'a> PendingCommit<'a> {
             && let Some((parent, signatures)) = parent.zip(self.settings.plain_signatures())
             && let Some(commit) = SimpleCommit::prepare(&self.git_dir, parent, &self.paths)
         {
-            self.add(&self.git.shielded(), &[])?;
+            let shielded = self.git.shielded();
+            if let Err(refusal) = self.add(&shielded, &[]) {
+                // Git stages a tracked file in an ignored folder, although it reports a failure.
+                if is_about_untracked_files(&refusal) {
+                    let reset = ["reset", "--quiet", parent, "--"].map(OsStr::new).into_iter();
+                    shielded.run(reset.chain(self.paths.iter().map(|it| it.as_os_str())))?;
+                }
+                return Err(refusal);
+            }
             return Ok(commit.write(&signatures, &self.message));
         }
         Ok(None)
