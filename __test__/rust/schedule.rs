@@ -173,10 +173,10 @@ fn any_cron_line_gives_a_later_time_or_an_error() {
 fn a_rewrite_neither_undoes_an_edit_nor_brings_a_removed_file_back() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("job.yaml");
-    assert!(!replace_unchanged(&path, b"old", b"new").unwrap());
+    assert!(!replace_unchanged(&path, Some(b"old"), b"new").unwrap());
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
     fs::write(&path, "edited").unwrap();
-    assert!(!replace_unchanged(&path, b"old", b"new").unwrap());
-    assert!(replace_unchanged(&path, b"edited", b"new").unwrap());
+    assert!(!replace_unchanged(&path, Some(b"old"), b"new").unwrap());
+    assert!(replace_unchanged(&path, Some(b"edited"), b"new").unwrap());
     assert_eq!(fs::read(&path).unwrap(), b"new");
 }

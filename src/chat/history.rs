@@ -31,8 +31,9 @@ pub fn append(chat: &Chat, msg: &Object, env: &Env) -> Result<()> {
     name::claim(&state, &chat.branch).map_err(|error| failure(state.path(), "written", error))?;
     let path = chat.paths(env).history;
     let line = json!({ "ts": jiff::Timestamp::now().as_millisecond(), "msg": msg }).to_string();
-    (state.ensure().and_then(|state| fs::create_dir_all(state.join("chat-history"))))
-        .and_then(|()| files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES))
+    state
+        .ensure_folder("chat-history")
+        .and_then(|_| files::check_line(line.len() as u64 + 1, MAX_LINE_BYTES))
         .and_then(|()| files::append_line(&path, &line))
         .map_err(|error| failure(&path, "written", error))
 }

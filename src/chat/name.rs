@@ -1,8 +1,8 @@
 //! Maps a branch name to a file name. `a/b` and `a__b` both map to `a__b`. The first of them to
 //! write claims that name in `.gitagent/chat-names/`, and the other gets a hash as a suffix.
 
+use std::io;
 use std::path::PathBuf;
-use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,9 +19,8 @@ struct Claim {
 
 pub(super) fn of(state: &StateDir, branch: &str) -> String {
     let name = escaped(branch);
-    let claim = claim_file(state, &name).and_then(|file| {
-        serde_json::from_slice::<Claim>(&files::read(&file, MAX_CLAIM_BYTES).ok()??).ok()
-    });
+    let claim =
+        claim_file(state, &name).and_then(|file| files::read_json::<Claim>(&file, MAX_CLAIM_BYTES));
     if claim.is_some_and(|claim| claim.branch != branch) {
         // Git forbids a tilde in a branch name, so this cannot collide with another branch.
         return format!("{name}~{:08x}", crc32fast::hash(branch.as_bytes()));
@@ -32,7 +31,7 @@ pub(super) fn of(state: &StateDir, branch: &str) -> String {
 /// Does nothing if the name is claimed already.
 pub(super) fn claim(state: &StateDir, branch: &str) -> io::Result<()> {
     let Some(file) = claim_file(state, &escaped(branch)) else { return Ok(()) };
-    fs::create_dir_all(state.ensure()?.join("chat-names"))?;
+    state.ensure_folder("chat-names")?;
     let claim = Claim { version: VERSION, branch: branch.to_owned() };
     files::create(&file, &serde_json::to_vec(&claim)?).map(drop)
 }

@@ -59,7 +59,7 @@ impl History {
             let mut kept: Vec<_> = older.by_ref().take(KEPT).collect();
             kept.reverse();
             if older.nth(KEPT).is_some() {
-                files::replace_unchanged(path, &bytes, &kept.concat())?;
+                files::replace_unchanged(path, Some(&bytes), &kept.concat())?;
             }
             let lines = kept.iter().filter_map(|line| serde_json::from_slice::<Line>(line).ok());
             Ok(lines.filter(|line| line.version == VERSION).map(|line| line.text).collect())

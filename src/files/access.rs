@@ -50,6 +50,16 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(bytes))
 }
 
+/// For a file whose loss only repeats some work. Empty if it cannot be read.
+pub fn read_or_empty(path: &Path, limit: u64) -> Vec<u8> {
+    read(path, limit).ok().flatten().unwrap_or_default()
+}
+
+/// `None` if the file is absent, unreadable or damaged.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path, limit: u64) -> Option<T> {
+    serde_json::from_slice(&read_or_empty(path, limit)).ok()
+}
+
 pub fn check_size(size: u64, limit: u64) -> io::Result<()> {
     if size > limit {
         let message = format!("larger than the limit of {} MB", limit >> 20);

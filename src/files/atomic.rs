@@ -18,22 +18,27 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Like [`replace`], but writes nothing and returns false if the file no longer contains `old`.
-pub fn replace_unchanged(path: &Path, old: &[u8], bytes: &[u8]) -> io::Result<bool> {
-    replace_if(path, bytes, |target| holds(target, Some(old)))
+/// `None` stands for no file.
+pub fn replace_unchanged(path: &Path, old: Option<&[u8]>, bytes: &[u8]) -> io::Result<bool> {
+    replace_if(path, bytes, |target| is_unchanged(target, old))
 }
 
-/// Whether the file has exactly these bytes. `None` stands for no file.
-pub fn holds(path: &Path, bytes: Option<&[u8]>) -> io::Result<bool> {
-    match super::read(path, bytes.map_or(0, <[u8]>::len) as u64) {
+/// Whether the file can be read, and has exactly these bytes.
+pub fn holds(path: &Path, bytes: &[u8]) -> bool {
+    is_unchanged(path, Some(bytes)).unwrap_or(false)
+}
+
+fn is_unchanged(path: &Path, old: Option<&[u8]>) -> io::Result<bool> {
+    match super::read(path, old.map_or(0, <[u8]>::len) as u64) {
         Err(error) if error.kind() == ErrorKind::FileTooLarge => Ok(false),
-        current => Ok(current?.as_deref() == bytes),
+        current => Ok(current?.as_deref() == old),
     }
 }
 
 /// Like [`replace`], but only if `is_wanted` returns true for the file, after following symlinks.
 /// The data is synced before that check, which keeps the window for a race with another writer
 /// small.
-pub fn replace_if(
+fn replace_if(
     path: &Path,
     bytes: &[u8],
     is_wanted: impl Fn(&Path) -> io::Result<bool>,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::os;
+use super::os::{self, DirBuilderExt};
 
 /// A folder's entries. Empty if it is not a folder or cannot be listed.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -16,6 +16,24 @@ pub fn lock_folder(folder: &Path) -> io::Result<File> {
     let lock = os::folder_lock(folder)?;
     lock.lock()?;
     Ok(lock)
+}
+
+/// Creates a folder, and any missing ones above it, for their owner alone.
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Deletes the folders that killed processes left in `parent`: those that have this prefix, are
+/// `old_enough` and are not locked. One that cannot be deleted is tried again next time.
+pub fn remove_abandoned(parent: &Path, prefix: &str, old_enough: impl Fn(&Path) -> bool) {
+    for folder in entries(parent) {
+        if super::name_of(&folder).starts_with(prefix)
+            && old_enough(&folder)
+            && os::folder_lock(&folder).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
+            std::fs::remove_dir_all(folder).ok();
+        }
+    }
 }
 
 /// Copies a folder recursively. Symlinks stay symlinks, and the copied files are writable.

@@ -17,12 +17,12 @@ use std::io::{self, ErrorKind};
 
 pub use access::{
     append_line, check_line, check_size, if_present, is_absent, lock, open, open_lock, open_with,
-    read, read_line, truncate,
+    read, read_json, read_line, read_or_empty, truncate,
 };
 pub use atomic::{
-    create, holds, publish, remove_staged, replace, replace_if, replace_unchanged, replace_unsynced,
+    create, holds, publish, remove_staged, replace, replace_unchanged, replace_unsynced,
 };
-pub use folder::{copy_tree, entries, lock_folder};
+pub use folder::{copy_tree, create_private_folder, entries, lock_folder, remove_abandoned};
 pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
 pub use paths::{
     MAX_LINKS, MAX_PATH_BYTES, contained, follow_links, is_same_folder, is_within, name_of,

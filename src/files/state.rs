@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::os::DirBuilderExt;
 use super::{entries, name_of};
 
 /// The UTC time at the start of a trash folder's name.
@@ -41,6 +40,12 @@ impl StateDir {
         fs::create_dir_all(&self.0)?;
         super::create(&self.0.join(".gitignore"), b"*\n")?;
         Ok(self)
+    }
+
+    /// Creates the folder `name` inside it if needed, and returns its path.
+    pub fn ensure_folder(&self, name: &str) -> io::Result<PathBuf> {
+        let folder = self.ensure()?.join(name);
+        fs::create_dir_all(&folder).map(|()| folder)
     }
 
     /// Whether the folder is in use for something else. Hidden files do not count, since another
@@ -100,10 +105,7 @@ impl Trash {
     /// Moves a file or folder into the trash as `name`. Only the owner can read the trash.
     pub fn take(&self, path: &Path, name: &Path) -> io::Result<()> {
         let place = self.0.join(name);
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(place.parent().unwrap_or(&self.0))?;
+        super::create_private_folder(place.parent().unwrap_or(&self.0))?;
         match fs::rename(path, &place) {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 move_across(path, &place)

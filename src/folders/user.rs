@@ -9,7 +9,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 
 use super::home::{AgentHome, User};
-use crate::files::os::{self, DirBuilderExt, advisory};
+use crate::files::os::{self, advisory};
 use crate::files::{self, StateDir, text};
 use crate::git;
 use crate::protocol::{ErrorContext, ErrorKind, Hint, Result, bail};
@@ -56,7 +56,7 @@ impl User {
             if self.folder.starts_with(self.shared.state.path()) {
                 self.shared.state.ensure()?;
             }
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            files::create_private_folder(&self.folder)?;
             let state = Self::state_in(&self.folder);
             let lock = os::folder_lock(state.ensure()?.path())?;
             advisory::try_lock_shared(&lock).map_err(io::Error::from)?;

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use super::Git;
 use super::config::repository_top;
-use super::repository::{common_dir, git_dir, holds};
+use super::repository::{common_dir, git_dir};
 use crate::env::Env;
-use crate::files::{self, MAX_RULES_BYTES};
+use crate::files::{self, MAX_RULES_BYTES, holds};
 use crate::protocol::Result;
 
 const SCRIPT: &str = include_str!("merge-lines.sh");

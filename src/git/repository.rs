@@ -36,13 +36,9 @@ pub(super) fn first_line(path: &Path) -> Option<String> {
     String::from_utf8(bytes).ok()?.lines().next().map(str::to_owned)
 }
 
-pub(super) fn holds(path: &Path, bytes: &[u8]) -> bool {
-    files::holds(path, Some(bytes)).unwrap_or(false)
-}
-
 /// Writes a file if it differs.
 pub(super) fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if holds(path, bytes) { Ok(()) } else { files::replace_unsynced(path, bytes) }
+    if files::holds(path, bytes) { Ok(()) } else { files::replace_unsynced(path, bytes) }
 }
 
 pub(super) fn is_commit_id(text: &str) -> bool {

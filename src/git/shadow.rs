@@ -2,9 +2,8 @@
 //! and copies their objects, but does not depend on their settings, hooks, filters, index or refs.
 //! The caller must hold the lock on it.
 
-use std::fs::{self, DirBuilder};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use git2::{ConfigLevel, Index, Repository};
 
@@ -13,7 +12,6 @@ use super::repository::{NO_HEAD, put};
 use super::unchanged::entry_of_unchanged;
 use crate::env::Env;
 use crate::files;
-use crate::files::os::DirBuilderExt;
 use crate::protocol::Result;
 
 const CONFIG: &str = "[core]
@@ -108,7 +106,7 @@ impl Shadow {
     /// Creates or repairs the git directory.
     pub fn prepare(&self) -> io::Result<()> {
         for folder in ["objects", "refs/snapshots", "info"] {
-            DirBuilder::new().recursive(true).mode(0o700).create(self.git_dir.join(folder))?;
+            files::create_private_folder(&self.git_dir.join(folder))?;
         }
         files::create(&self.git_dir.join("HEAD"), NO_HEAD)?;
         // Remove a lock that a killed writer left.

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use ignore::Match;
 use ignore::gitignore::GitignoreBuilder;
 
-use super::repository::{NO_HEAD, common_dir, first_line, holds, put};
-use crate::files::{self, StateDir, os, text};
+use super::repository::{NO_HEAD, common_dir, first_line, put};
+use crate::files::{self, StateDir, holds, os, text};
 use crate::protocol::Result;
 
 /// The name of the empty repository, inside the git directory.
@@ -198,6 +198,5 @@ fn unmark(folder: &Path) -> io::Result<()> {
 }
 
 fn read_rules(path: &Path) -> String {
-    let bytes = files::read(path, files::MAX_RULES_BYTES).ok().flatten().unwrap_or_default();
-    text::decode(&bytes).text
+    text::decode(&files::read_or_empty(path, files::MAX_RULES_BYTES)).text
 }

@@ -19,7 +19,7 @@ pub(super) struct Original {
 pub(super) fn restore(launch: Launch, code: &[CodeFile]) -> Result<Original> {
     let (mut argv, mut copies) = (launch.argv, Vec::new());
     for CodeFile { path, bytes, is_helper } in code {
-        if files::holds(path, Some(bytes)).unwrap_or(false) {
+        if files::holds(path, bytes) {
             continue;
         }
         // A script loads its helper by name, so a renamed copy cannot replace the helper.

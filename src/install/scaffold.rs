@@ -101,13 +101,16 @@ pub fn scaffold(
         }
     }
     let is_new = !has_repository();
-    if is_new || holds(dir, ".gitignore", GITIGNORE) && git::head(dir, env).is_none() {
+    if is_new
+        || files::holds(&dir.join(".gitignore"), GITIGNORE.as_bytes())
+            && git::head(dir, env).is_none()
+    {
         unfinished.files.insert(".gitignore".into(), GITIGNORE.into());
     }
     // Another process may have made a file while this one waited for the lock.
     missing.retain(|(path, ..)| !dir.join(path).exists());
     unfinished.files.extend(missing.iter().map(|(path, _, text)| ((*path).into(), text.clone())));
-    unfinished.write(state)?;
+    files::replace(&state.join(UNFINISHED), &serde_json::to_vec(&unfinished)?)?;
 
     let repository = if is_new { git::init(dir, env) } else { Ok(()) };
     if repository.is_ok() && unfinished.files.contains_key(".gitignore") {
@@ -138,10 +141,6 @@ impl Unfinished {
         Ok(Self { version: VERSION, ..read.unwrap_or_default() })
     }
 
-    fn write(&self, state: &StateDir) -> io::Result<()> {
-        files::replace(&state.join(UNFINISHED), &serde_json::to_vec(self)?)
-    }
-
     /// Commits the files that are still as they were made: one that was edited is the user's work.
     /// Returns a warning for the user, if there is one.
     fn commit(&self, dir: &Path, provenance: &Provenance, env: &Env) -> Result<Option<String>> {
@@ -150,8 +149,9 @@ impl Unfinished {
             (&[".gitignore"][..], "Initial commit"),
             (&["agent.yaml", "SOUL.md", memory::DEFAULT_PATH], SCAFFOLD_SUBJECT),
         ] {
-            let is_ours =
-                |path: &&str| self.files.get(*path).is_some_and(|it| holds(dir, path, it));
+            let is_ours = |path: &&str| {
+                self.files.get(*path).is_some_and(|it| files::holds(&dir.join(path), it.as_bytes()))
+            };
             let paths: Vec<_> = paths.iter().copied().filter(is_ours).collect();
             if !paths.is_empty() {
                 warning = git::commit(dir, &paths, subject, provenance, env)?.warning();
@@ -159,10 +159,6 @@ impl Unfinished {
         }
         Ok(warning)
     }
-}
-
-fn holds(dir: &Path, path: &str, text: &str) -> bool {
-    files::holds(&dir.join(path), Some(text.as_bytes())).unwrap_or(false)
 }
 
 /// `tools` restricts nothing. It is there for programs that read the manifest and expect the list.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::files::{lock_folder, os};
+use crate::files::{lock_folder, os, remove_abandoned};
 
 const PREFIX: &str = ".staging-";
 
@@ -23,7 +23,7 @@ impl Staging {
         let parent = target.parent().unwrap_or(target);
         fs::create_dir_all(parent)?;
         let _parent_lock = lock_folder(parent)?;
-        remove_abandoned(parent)?;
+        remove_abandoned(parent, PREFIX, |_| true);
         let scratch = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
         fs::write(scratch.path().join(".gitignore"), "*\n")?;
         Ok(Self { target: target.to_owned(), _lock: lock_folder(scratch.path())?, scratch })
@@ -54,18 +54,4 @@ impl Staging {
 pub(super) fn discard(target: &Path) -> io::Result<()> {
     let staging = Staging::beside(target)?;
     os::rename(target, staging.path())
-}
-
-/// Deletes what killed processes left.
-fn remove_abandoned(parent: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(parent)? {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && os::folder_lock(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
-        {
-            // A leftover that cannot be deleted is harmless.
-            fs::remove_dir_all(entry.path()).ok();
-        }
-    }
-    Ok(())
 }

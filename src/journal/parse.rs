@@ -146,7 +146,7 @@ impl Parser {
     /// Inserts a header in place of a destroyed first line, taking the session's id from the file
     /// name.
     fn replace_header(&mut self, time: &str) {
-        let file = Path::new(&self.log.name).file_name().unwrap_or_default().to_string_lossy();
+        let file = files::name_of(self.log.name.as_ref());
         let session = file.split('.').next().unwrap_or_default().into();
         let entry = Entry::Session(Header { version: VERSION, session, ..Header::default() });
         self.log.lines.push(Line { id: 0, parent: None, time: time.to_owned(), entry });

@@ -87,7 +87,7 @@ impl SessionStore {
         let first_part = wanted.split('.').next().unwrap_or_default();
         let (mut near, mut unreadable) = (Vec::new(), None);
         let could_be_it = |(_, path): &(_, PathBuf)| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let name = files::name_of(path);
             how == Match::Prefix
                 || name == wanted
                 || name.split('.').next() == Some(&file_stem(wanted))

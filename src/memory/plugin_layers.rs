@@ -24,8 +24,7 @@ pub struct PluginLayers {
 impl PluginLayers {
     /// A list that cannot be read counts as empty: the next session writes it again.
     pub fn read(state: &StateDir) -> Self {
-        let bytes = files::read(&state.join(FILE), MAX_BYTES).ok().flatten().unwrap_or_default();
-        let read = serde_json::from_slice::<Self>(&bytes).ok();
+        let read = files::read_json::<Self>(&state.join(FILE), MAX_BYTES);
         read.filter(|it| it.version == VERSION).unwrap_or_default()
     }
 

@@ -191,7 +191,7 @@ impl Target<'_> {
             let Some(new) = new else { return Ok(false) };
             fs::create_dir_all(self.file.parent().unwrap_or(self.dir))?;
             let is_written = match &old {
-                Some(old) => files::replace_unchanged(&self.file, old, &new)?,
+                Some(old) => files::replace_unchanged(&self.file, Some(old), &new)?,
                 None => files::create(&self.file, &new)?,
             };
             if is_written {

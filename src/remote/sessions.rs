@@ -80,7 +80,7 @@ impl<'a> SessionRemote<'a> {
         {
             bail!("{name} holds another session, so it was not pulled.");
         }
-        let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
+        let made = self.state.ensure_folder("sessions");
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
         let path = SessionStore::of(&self.state).path(&stored.stem);
         if starts_with(&path, &theirs) {

@@ -239,7 +239,9 @@ impl Store {
         for _ in 0..MAX_REWRITES {
             let Some(old) = source.bytes(file, yaml::MAX_BYTES)? else { return Ok(None) };
             let text = edited(file, &old, values, dropped)?;
-            if yaml::write(&path, &text, |bytes| files::replace_unchanged(&path, &old, bytes))? {
+            if yaml::write(&path, &text, |bytes| {
+                files::replace_unchanged(&path, Some(&old), bytes)
+            })? {
                 return Ok(Some(path));
             }
         }

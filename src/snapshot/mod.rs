@@ -41,7 +41,7 @@ const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// Empty if it cannot be read, which at worst repeats some work or a warning.
 fn read_metadata(path: &Path) -> Vec<u8> {
-    files::read(path, MAX_METADATA_BYTES).ok().flatten().unwrap_or_default()
+    files::read_or_empty(path, MAX_METADATA_BYTES)
 }
 
 fn failed(error: &io::Error, path: &str) -> Error {

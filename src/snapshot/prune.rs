@@ -58,7 +58,7 @@ fn prune(Store { state, git_dir, shadow, .. }: &Store) -> Result<()> {
         if expire(&mut refs, most, oldest_kept)? > 0 {
             // Git fails on a ref that a power cut has emptied, so rewrite each from its name.
             for (time, path) in &refs {
-                let id = path.file_name().unwrap_or_default().to_string_lossy();
+                let id = files::name_of(path);
                 if git2::Oid::from_str(&id).is_ok_and(|it| it.to_string() == id) {
                     shadow.put(&format!("{REFS}/{id}"), format!("{id}\n").as_bytes())?;
                     fs::File::options().write(true).open(path)?.set_modified(*time)?;

@@ -76,7 +76,7 @@ impl Store {
 
     pub(super) fn lock(&self) -> Result<Locked> {
         let prepare = || -> io::Result<_> {
-            fs::create_dir_all(self.state.ensure()?.join("snapshots"))?;
+            self.state.ensure_folder("snapshots")?;
             let lock = files::lock(&self.git_dir.with_extension("lock"))?;
             self.shadow.prepare().map(|()| lock)
         };

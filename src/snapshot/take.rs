@@ -173,7 +173,7 @@ fn status(store: &Store, work_tree: &WorkTree, outer_rules: &[u8]) -> Result<Sta
     for file in unwatched.chain(work_tree.rules_above()) {
         rules.update(file.as_os_str().as_encoded_bytes());
         // Git, too, does without rules that it cannot read.
-        rules.update(&files::read(&file, MAX_FILE_BYTES).ok().flatten().unwrap_or_default());
+        rules.update(&files::read_or_empty(&file, MAX_FILE_BYTES));
     }
     let rules = rules.finalize().to_string();
     let is_known = super::read_metadata(&git_dir.join("rules")) == rules.as_bytes();

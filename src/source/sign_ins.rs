@@ -34,9 +34,7 @@ struct SignIns(PathBuf);
 
 impl SecretSource for SignIns {
     fn read_changes(&mut self) -> Vec<(String, String)> {
-        let read = |path: PathBuf| {
-            serde_json::from_slice(&files::read(&path, MAX_SIGN_IN_BYTES).ok()??).ok()
-        };
+        let read = |path: PathBuf| files::read_json(&path, MAX_SIGN_IN_BYTES);
         files::entries(&self.0).filter_map(read).flat_map(|it| secrets_of_sign_in(&it)).collect()
     }
 

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{Parents, Workspace};
 use crate::files;
-use crate::files::os::{self, OpenOptionsExt, advisory};
+use crate::files::os::{self, OpenOptionsExt};
 
 const PREFIX: &str = "gitagent-output-";
 /// For all the files of a session. The oldest go first.
@@ -38,28 +38,16 @@ impl Outputs {
         if let Some(folder) = self.folder.as_ref().filter(|it| it.dir.path().is_dir()) {
             return Ok(folder.dir.path().to_owned());
         }
-        remove_abandoned(temp);
+        files::remove_abandoned(temp, PREFIX, is_old_folder);
         let dir = os::for_owner_only(tempfile::Builder::new().prefix(PREFIX)).tempdir_in(temp)?;
-        let lock = os::folder_lock(dir.path())?;
-        advisory::lock(&lock)?;
-        Ok(self.folder.insert(Folder { dir, _lock: lock }).dir.path().to_owned())
+        let _lock = files::lock_folder(dir.path())?;
+        Ok(self.folder.insert(Folder { dir, _lock }).dir.path().to_owned())
     }
 }
 
-/// Deletes the folders of sessions that were killed. One that stays is tried again next time.
-fn remove_abandoned(temp: &Path) {
-    for entry in fs::read_dir(temp).into_iter().flatten().flatten() {
-        let is_old = || {
-            let about = entry.metadata().ok().filter(|about| about.is_dir())?;
-            Some(about.modified().ok()?.elapsed().ok()? > MIN_ABANDONED_AGE)
-        };
-        if entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && is_old() == Some(true)
-            && os::folder_lock(&entry.path()).is_ok_and(|lock| advisory::try_lock(&lock).is_ok())
-        {
-            fs::remove_dir_all(entry.path()).ok();
-        }
-    }
+fn is_old_folder(path: &Path) -> bool {
+    let about = path.symlink_metadata().ok().filter(|about| about.is_dir());
+    about.and_then(|about| about.modified().ok()?.elapsed().ok()) > Some(MIN_ABANDONED_AGE)
 }
 
 impl Workspace {

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Workspace;
-use crate::files::os::DirBuilderExt;
 use crate::files::{self, text};
 use crate::protocol::Result;
 
@@ -30,12 +29,11 @@ impl Workspace {
         other_folder: Option<PathBuf>,
     ) -> Result<PathBuf> {
         let folder = other_folder.unwrap_or_else(|| self.env.resolve(&self.dir, FOLDER));
-        let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-        let name = text::tail(&name, MAX_NAME_CHARS)
+        let name = text::tail(&files::name_of(path.as_ref()), MAX_NAME_CHARS)
             .replace(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-'), "_");
         let copy = folder.join(format!("{}-{name}", text::head(hash, 16)));
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        made.and_then(|()| files::replace(&copy, bytes))
+        files::create_private_folder(&folder)
+            .and_then(|()| files::replace(&copy, bytes))
             .map_err(|error| files::describe(&error, &folder.to_string_lossy()))?;
         delete_old(&folder, &copy);
         Ok(copy)
@@ -43,12 +41,11 @@ impl Workspace {
 }
 
 fn delete_old(folder: &Path, latest: &Path) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let describe = |entry: fs::DirEntry| {
-        let about = entry.metadata().ok()?;
-        Some((about.modified().ok()?, about.len(), entry.path()))
+    let describe = |path: PathBuf| {
+        let about = path.symlink_metadata().ok()?;
+        Some((about.modified().ok()?, about.len(), path))
     };
-    let mut copies: Vec<_> = entries.filter_map(describe).collect();
+    let mut copies: Vec<_> = files::entries(folder).filter_map(describe).collect();
     copies.sort_by_key(|(time, _, path)| (path != latest, Reverse(*time)));
     let mut total = 0;
     for (rank, (time, size, path)) in copies.into_iter().enumerate() {

@@ -64,6 +64,6 @@ impl Workspace {
         if parents == Parents::Create {
             fs::create_dir_all(file.parent().unwrap_or(Path::new("/")))?;
         }
-        files::replace_if(file, new, |target| files::holds(target, old))
+        files::replace_unchanged(file, old, new)
     }
 }

@@ -52,11 +52,10 @@ impl<'a> OwnSkill<'a> {
 
     /// For an agent whose own folder cannot be changed. The copy takes the skill's place.
     fn copy(mut skill: Skill, context: &'a Context, lock: fs::File) -> Result<Self> {
-        let name = skill.directory.file_name().unwrap_or_default().to_string_lossy();
-        let folder = format!("skills/{name}");
+        let folder = format!("skills/{}", files::name_of(&skill.directory));
         let copy = context.home.learning.join(&folder);
         files::copy_tree(&skill.directory, &copy).map_err(|it| files::describe(&it, &folder))?;
-        let file = skill.file_path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let file = files::name_of(&skill.file_path);
         (skill.file_path, skill.directory) = (copy.join(&file), copy);
         Ok(Self { skill, path: format!("{folder}/{file}"), context, _lock: lock })
     }

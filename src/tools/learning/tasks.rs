@@ -117,7 +117,5 @@ impl Tasks {
 
 /// One lock covers tasks and learned skills.
 pub(super) fn lock(state: &StateDir) -> io::Result<fs::File> {
-    let folder = state.ensure()?.join("learning");
-    fs::create_dir_all(&folder)?;
-    files::lock(&folder.join("lock"))
+    files::lock(&state.ensure_folder("learning")?.join("lock"))
 }
