@@ -1,13 +1,16 @@
-//! The storage interface for journals. [`SessionStore`] implements it with files.
+//! The storage interface for journals, and the summary by which a store lists each one.
 
-use std::io;
-use std::path::Path;
+use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::parse::failed;
-use super::{Entry, Header, Journal, Log, Match, SessionStore, Summary, file_stem};
+use super::{Entry, Header, Kind, Log};
 use crate::env::Secrets;
+use crate::files::text;
 use crate::folders::Folders;
-use crate::protocol::Result;
+use crate::protocol::{Prompt, Result};
+
+const TITLE_CHARS: usize = 60;
 
 /// All of it may block.
 pub trait JournalStore: Send + Sync {
@@ -49,54 +52,53 @@ pub trait JournalSink: Send {
     fn read(&mut self) -> Result<Log>;
 }
 
-impl JournalStore for SessionStore {
-    fn find(&self, how: Match, id: &str) -> Result<Summary> {
-        self.find_by(how, id)
+/// How an id is looked up.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    /// For programs, whose ids may stand for users: `user-1` must never open `user-12`.
+    #[default]
+    Whole,
+    /// For a person at the command line: the start of an id will do, in any letter case.
+    Prefix,
+}
+
+pub struct Summary {
+    pub path: PathBuf,
+    pub header: Header,
+    pub started: String,
+    pub updated: SystemTime,
+    pub bytes: u64,
+    /// The start of the first prompt, if there was one.
+    pub title: Option<String>,
+}
+
+impl Summary {
+    /// From the start of a journal. `None` if that has no first line.
+    pub fn read(
+        start: impl BufRead,
+        path: PathBuf,
+        updated: SystemTime,
+        bytes: u64,
+    ) -> Result<Option<Self>> {
+        let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
+        let start = Log::parse_until(start, &path.to_string_lossy(), is_prompt)?;
+        let Some(first) = start.lines().first() else { return Ok(None) };
+        let title = start.prompts().next().map(|(_, prompt)| title(prompt));
+        let (header, started) = (start.header()?.clone(), first.time.clone());
+        Ok(Some(Summary { path, header, started, updated, bytes, title }))
     }
 
-    fn latest(&self, folders: &Folders) -> Result<Option<Summary>> {
-        let is_wanted = |it: &Summary| it.is_conversation() && it.header.belongs_to(folders);
-        self.list()?.find(|found| found.as_ref().map_or(true, is_wanted)).transpose()
-    }
-
-    fn is_taken(&self, id: &str) -> bool {
-        self.path(&file_stem(id)).exists()
-            && self.find_by(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
-    }
-
-    fn summaries(&self) -> Result<Vec<Result<Summary>>> {
-        Ok(self.list()?.collect())
-    }
-
-    fn delete(&self, path: &Path) -> Result<()> {
-        super::delete(path)
-    }
-
-    fn read(&self, found: &Summary) -> Result<Log> {
-        Log::read(&found.path)
-    }
-
-    fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)> {
-        Journal::reopen(&found.path, secrets).map(|(journal, log)| (Box::new(journal) as _, log))
-    }
-
-    fn create(
-        &self,
-        header: Header,
-        source: Option<&Log>,
-        secrets: Secrets,
-    ) -> io::Result<Box<dyn JournalSink>> {
-        Ok(Box::new(Journal::create(self.state.ensure()?, header, source, secrets)?))
+    pub fn is_conversation(&self) -> bool {
+        self.header.kind == Kind::User && self.title.is_some()
     }
 }
 
-impl JournalSink for Journal {
-    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<()> {
-        self.write(parent, entry).map_err(failed(&self.path))
-    }
-
-    fn read(&mut self) -> Result<Log> {
-        self.flush().map_err(failed(&self.path))?;
-        Log::read(&self.path)
+/// A short title for a prompt.
+pub fn title(prompt: &Prompt) -> String {
+    let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
+    match text::head(&line, TITLE_CHARS) {
+        "" => "(an image)".into(),
+        head if head.len() < line.len() => format!("{head}…"),
+        _ => line,
     }
 }

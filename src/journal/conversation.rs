@@ -62,7 +62,7 @@ impl Conversation {
             }
             conversation.add(entry);
         }
-        let cut_off = conversation.waiting().filter(|call| conversation.may_have_run(call));
+        let cut_off = conversation.waiting().filter(|it| may_have_run(&conversation.started, it));
         for result in Vec::from_iter(cut_off.map(|call| CallResult::error(call, CUT_OFF))) {
             conversation.add(Entry::Result(result));
         }
@@ -86,10 +86,6 @@ impl Conversation {
 
     fn waiting(&self) -> impl Iterator<Item = &Call> {
         self.open.iter().filter(|(_, result)| result.is_none()).map(|(call, _)| call)
-    }
-
-    fn may_have_run(&self, call: &Call) -> bool {
-        self.started.as_ref().is_none_or(|started| started.contains(&call.id))
     }
 
     /// The open calls that wait for approval.
@@ -229,11 +225,13 @@ impl Conversation {
         self.awaited.clear();
         let started = self.started.as_mut().map(take);
         let results = self.open.drain(..).map(|(call, result)| {
-            let may_have_run = started.as_ref().is_none_or(|started| started.contains(&call.id));
-            result.unwrap_or_else(|| {
-                CallResult::error(&call, if may_have_run { CUT_OFF } else { NOT_STARTED })
-            })
+            let cause = if may_have_run(&started, &call) { CUT_OFF } else { NOT_STARTED };
+            result.unwrap_or_else(|| CallResult::error(&call, cause))
         });
         self.history.push(Item::Results(results.collect()));
     }
+}
+
+fn may_have_run(started: &Option<HashSet<CallId>>, call: &Call) -> bool {
+    started.as_ref().is_none_or(|started| started.contains(&call.id))
 }

@@ -83,14 +83,8 @@ impl Log {
             follows_gap |= !self.damaged.is_empty() && line.parent > last;
             last = Some(line.id);
             // Providers require a user message or a tool result before each reply.
-            let lacks_question = match line.entry {
-                Entry::Reply(_) => std::mem::take(&mut follows_gap),
-                Entry::Prompt(_) => {
-                    follows_gap = false;
-                    false
-                }
-                _ => false,
-            };
+            let lacks_question = follows_gap && matches!(line.entry, Entry::Reply(_));
+            follows_gap &= !matches!(line.entry, Entry::Reply(_) | Entry::Prompt(_));
             let note = lacks_question.then(|| Entry::Reminder(Prompt::text(GAP)));
             note.into_iter().chain([line.entry])
         });

@@ -14,13 +14,13 @@ mod store;
 mod workspace;
 mod writer;
 
-pub use backend::{JournalSink, JournalStore};
+pub use backend::{JournalSink, JournalStore, Match, Summary, title};
 pub use conversation::{CUT_OFF, Conversation, Step};
 pub use entry::{Compaction, Entry, Header, Kind, Line, RecordedSetup, Root};
 pub use log::Log;
 pub use route::RewindRoute;
 pub use seen::{SeenFiles, Unseen};
-pub use store::{Match, SessionStore, Summary, file_stem, title};
-pub use writer::{Journal, delete, extend, is_running};
+pub use store::SessionStore;
+pub use writer::{Journal, extend, file_stem, is_running};
 
 pub const VERSION: u32 = 4;

@@ -2,67 +2,29 @@
 
 use std::cmp::Reverse;
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::parse::failed;
-use super::{Entry, Header, Kind, Log, order};
-use crate::files::{self, StateDir, text};
-use crate::protocol::{ErrorKind, Prompt, Result, bail};
+use super::writer::{Journal, Locked, file_stem};
+use super::{Header, JournalSink, JournalStore, Log, Match, Summary, order};
+use crate::env::Secrets;
+use crate::files::{self, StateDir};
+use crate::folders::Folders;
+use crate::protocol::{ErrorKind, Result, bail};
 
-const TITLE_CHARS: usize = 60;
+const FOLDER: &str = "sessions";
 const MAX_NAMED: usize = 5;
 
 pub struct SessionStore {
-    pub(super) state: StateDir,
+    state: StateDir,
     folder: PathBuf,
-}
-
-pub struct Summary {
-    pub path: PathBuf,
-    pub header: Header,
-    pub started: String,
-    pub updated: SystemTime,
-    pub bytes: u64,
-    /// The start of the first prompt, if there was one.
-    pub title: Option<String>,
-}
-
-impl Summary {
-    pub fn is_conversation(&self) -> bool {
-        self.header.kind == Kind::User && self.title.is_some()
-    }
-}
-
-/// How an id is looked up.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub enum Match {
-    /// For programs, whose ids may stand for users: `user-1` must never open `user-12`.
-    #[default]
-    Whole,
-    /// For a person at the command line: the start of an id will do, in any letter case.
-    Prefix,
-}
-
-/// The name of a session's file. The host may choose the id, so it can be any text.
-pub fn file_stem(id: &str) -> String {
-    text::head(id, 100).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
-/// A short title for a prompt.
-pub fn title(prompt: &Prompt) -> String {
-    let line = text::one_line(text::head(&prompt.as_typed(), TITLE_CHARS * 10));
-    match text::head(&line, TITLE_CHARS) {
-        "" => "(an image)".into(),
-        head if head.len() < line.len() => format!("{head}…"),
-        _ => line,
-    }
 }
 
 impl SessionStore {
     pub fn of(state: &StateDir) -> Self {
-        Self { state: state.clone(), folder: state.join("sessions") }
+        Self { state: state.clone(), folder: state.join(FOLDER) }
     }
 
     pub fn path(&self, stem: &str) -> PathBuf {
@@ -74,12 +36,29 @@ impl SessionStore {
         Ok(self.files("")?.into_iter().filter_map(|file| summarise(file).transpose()))
     }
 
-    /// By its id, by the start of it, or by its file's name. An id used twice means the newer.
-    pub fn find(&self, wanted: &str) -> Result<Summary> {
-        self.find_by(Match::Prefix, wanted)
+    /// The journals whose file names start with `start`, newest first.
+    fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>> {
+        let entries =
+            files::if_present(fs::read_dir(&self.folder)).map_err(failed(&self.folder))?;
+        let named = entries.into_iter().flatten().flatten().filter(|entry| {
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            name.starts_with(start) && name.ends_with(".jsonl")
+        });
+        let mut found: Vec<_> = named
+            .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
+            .collect();
+        let ranks = if found.len() > 1 { order::ranks(&self.folder) } else { Default::default() };
+        found.sort_by_cached_key(|(updated, path)| {
+            let rank = path.file_name().and_then(|name| ranks.get(name));
+            (rank.copied().unwrap_or(usize::MAX), Reverse(*updated))
+        });
+        Ok(found)
     }
+}
 
-    pub fn find_by(&self, how: Match, wanted: &str) -> Result<Summary> {
+impl JournalStore for SessionStore {
+    /// By its id, by the start of it, or by its file's name. An id used twice means the newer.
+    fn find(&self, how: Match, wanted: &str) -> Result<Summary> {
         let wanted = if how == Match::Prefix { wanted.trim() } else { wanted };
         if wanted.trim().is_empty() {
             bail!(Usage, "The session id is empty. `gitagent sessions` lists them.");
@@ -126,23 +105,42 @@ impl SessionStore {
         }
     }
 
-    /// The journals whose file names start with `start`, newest first.
-    fn files(&self, start: &str) -> Result<Vec<(SystemTime, PathBuf)>> {
-        let entries =
-            files::if_present(fs::read_dir(&self.folder)).map_err(failed(&self.folder))?;
-        let named = entries.into_iter().flatten().flatten().filter(|entry| {
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            name.starts_with(start) && name.ends_with(".jsonl")
-        });
-        let mut found: Vec<_> = named
-            .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
-            .collect();
-        let ranks = if found.len() > 1 { order::ranks(&self.folder) } else { Default::default() };
-        found.sort_by_cached_key(|(updated, path)| {
-            let rank = path.file_name().and_then(|name| ranks.get(name));
-            (rank.copied().unwrap_or(usize::MAX), Reverse(*updated))
-        });
-        Ok(found)
+    fn latest(&self, folders: &Folders) -> Result<Option<Summary>> {
+        let is_wanted = |it: &Summary| it.is_conversation() && it.header.belongs_to(folders);
+        self.list()?.find(|found| found.as_ref().map_or(true, is_wanted)).transpose()
+    }
+
+    fn is_taken(&self, id: &str) -> bool {
+        self.path(&file_stem(id)).exists()
+            && self.find(Match::Whole, id).is_ok_and(|earlier| earlier.title.is_some())
+    }
+
+    fn summaries(&self) -> Result<Vec<Result<Summary>>> {
+        Ok(self.list()?.collect())
+    }
+
+    /// Fails for a session that is running.
+    fn delete(&self, path: &Path) -> Result<()> {
+        let _lock = Locked::open(path)?;
+        fs::remove_file(path).map_err(failed(path))
+    }
+
+    fn read(&self, found: &Summary) -> Result<Log> {
+        Log::read(&found.path)
+    }
+
+    fn reopen(&self, found: &Summary, secrets: Secrets) -> Result<(Box<dyn JournalSink>, Log)> {
+        Journal::reopen(&found.path, secrets).map(|(journal, log)| (Box::new(journal) as _, log))
+    }
+
+    fn create(
+        &self,
+        header: Header,
+        source: Option<&Log>,
+        secrets: Secrets,
+    ) -> io::Result<Box<dyn JournalSink>> {
+        let folder = self.state.ensure_folder(FOLDER)?;
+        Ok(Box::new(Journal::create(&folder, header, source, secrets)?))
     }
 }
 
@@ -151,21 +149,4 @@ fn summarise((updated, path): (SystemTime, PathBuf)) -> Result<Option<Summary>> 
     let file = files::open(&path).map_err(failed(&path))?;
     let bytes = file.metadata().map_err(failed(&path))?.len();
     Summary::read(BufReader::new(file), path, updated, bytes)
-}
-
-impl Summary {
-    /// From the start of a journal. `None` if that has no first line.
-    pub fn read(
-        start: impl BufRead,
-        path: PathBuf,
-        updated: SystemTime,
-        bytes: u64,
-    ) -> Result<Option<Self>> {
-        let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt(_));
-        let start = Log::parse_until(start, &path.to_string_lossy(), is_prompt)?;
-        let Some(first) = start.lines().first() else { return Ok(None) };
-        let title = start.prompts().next().map(|(_, prompt)| title(prompt));
-        let (header, started) = (start.header()?.clone(), first.time.clone());
-        Ok(Some(Summary { path, header, started, updated, bytes, title }))
-    }
 }

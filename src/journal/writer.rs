@@ -9,10 +9,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::parse::failed;
-use super::{Entry, Header, Line, Log, VERSION, file_stem, order};
+use super::{Entry, Header, JournalSink, Line, Log, VERSION, order};
 use crate::env::Secrets;
 use crate::files::os::{OpenOptionsExt, advisory};
-use crate::files::{self, StateDir};
+use crate::files::{self, text};
 use crate::protocol::{ErrorKind, Hint, Result, now};
 
 /// A listing, or a process that is dying, holds the lock for a moment.
@@ -21,7 +21,7 @@ const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Journal {
     file: Locked,
-    pub(super) path: PathBuf,
+    path: PathBuf,
     last: Option<u64>,
     secrets: Secrets,
     /// Bytes whose write failed. They are retried with each new entry.
@@ -31,10 +31,10 @@ pub struct Journal {
     upgrade: Option<Header>,
 }
 
-struct Locked(File);
+pub(super) struct Locked(File);
 
 impl Locked {
-    fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let failed = failed(path);
         let file =
             files::open_with(File::options().read(true).append(true), path).map_err(failed)?;
@@ -60,14 +60,12 @@ impl Drop for Locked {
 
 impl Journal {
     /// With `source`, the journal is a fork, and starts with all of its entries.
-    pub fn create(
-        state: &StateDir,
+    pub(super) fn create(
+        folder: &Path,
         header: Header,
         source: Option<&Log>,
         secrets: Secrets,
     ) -> io::Result<Self> {
-        let folder = state.join("sessions");
-        fs::create_dir_all(&folder)?;
         let create = |stem: &str| {
             let path = folder.join(format!("{stem}.jsonl"));
             let mut options = File::options();
@@ -119,7 +117,7 @@ impl Journal {
     }
 
     /// The entry survives the death of the process once this succeeds.
-    pub(super) fn write(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
+    fn write(&mut self, parent: Option<u64>, entry: &Entry) -> io::Result<()> {
         if let Some(header) = self.upgrade.take() {
             self.queue_new(None, &Entry::Session(header))?;
         }
@@ -136,7 +134,7 @@ impl Journal {
         Ok(())
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         while !self.unwritten.is_empty() {
             match self.file.0.write(&self.unwritten) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
@@ -160,6 +158,17 @@ impl Journal {
         self.unwritten.extend_from_slice(json.as_bytes());
         self.last = Some(line.id);
         Ok(())
+    }
+}
+
+impl JournalSink for Journal {
+    fn append(&mut self, parent: Option<u64>, entry: &Entry) -> Result<()> {
+        self.write(parent, entry).map_err(failed(&self.path))
+    }
+
+    fn read(&mut self) -> Result<Log> {
+        self.flush().map_err(failed(&self.path))?;
+        Log::read(&self.path)
     }
 }
 
@@ -192,8 +201,7 @@ pub fn extend(path: &Path, longer: &[u8]) -> Result<bool> {
     Ok(true)
 }
 
-/// Fails for a session that is running.
-pub fn delete(path: &Path) -> Result<()> {
-    let _lock = Locked::open(path)?;
-    fs::remove_file(path).map_err(failed(path))
+/// The name of a session's file. The host may choose the id, so it can be any text.
+pub fn file_stem(id: &str) -> String {
+    text::head(id, 100).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

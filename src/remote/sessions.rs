@@ -9,7 +9,7 @@ use crate::env::Env;
 use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
-use crate::journal::{self, Log, SessionStore};
+use crate::journal::{self, JournalStore, Log, Match, SessionStore};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, SessionId, bail};
 
 /// The number is the version of what the refs hold.
@@ -48,7 +48,7 @@ impl<'a> SessionRemote<'a> {
     }
 
     pub async fn push(&self, wanted: &str) -> Result<Transfer> {
-        let found = SessionStore::of(&self.state).find(wanted)?;
+        let found = SessionStore::of(&self.state).find(Match::Prefix, wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
