@@ -1,7 +1,6 @@
 //! HTTP for everything that talks to a server. Proxies and certificates come from the query's
 //! [`Env`], a redirect never leaves its origin, and no process-wide TLS state is set.
 
-pub mod direct;
 pub mod sse;
 mod tls;
 
@@ -75,6 +74,12 @@ impl Http {
         let response = result.map_err(|error| explain(&error, &url, &PoolKey::new(&url, env)))?;
         pool.has_responded.store(true, Ordering::Relaxed);
         Ok(response)
+    }
+
+    /// The pooled client for the origin of `url`, for requests that must not be retried and for
+    /// libraries that send their own.
+    pub fn client(&self, url: &Url, env: &Env) -> Result<reqwest::Client, Error> {
+        Ok(self.pool(PoolKey::new(url, env))?.client.clone())
     }
 
     /// One GET that follows no redirect. Unless a proxy applies, it connects only to `addresses`, so
@@ -200,6 +205,14 @@ pub async fn read_whole(response: &mut Response, limit: usize) -> reqwest::Resul
 pub fn root_cause(error: &reqwest::Error) -> String {
     let chain = std::iter::successors(error.source(), |&error| error.source());
     chain.last().map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+/// Describes an error from [`Http::client`] with the same message as [`Http::send`].
+pub fn describe(error: &reqwest::Error, env: &Env) -> String {
+    match error.url() {
+        Some(url) => explain(error, url, &PoolKey::new(url, env)).to_string(),
+        None => format!("the connection broke: {}", root_cause(error)),
+    }
 }
 
 fn explain(error: &reqwest::Error, url: &Url, key: &PoolKey) -> Error {

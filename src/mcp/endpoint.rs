@@ -8,7 +8,7 @@ use url::Url;
 
 use super::server::{Pairs, parse_url};
 use crate::env::Env;
-use crate::http::{Http, direct};
+use crate::http::Http;
 use crate::protocol::Result;
 
 pub(super) const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -40,7 +40,7 @@ impl Endpoint {
         // The protocol fixes these two, and examples written for curl carry them.
         headers.remove(ACCEPT);
         headers.remove(CONTENT_TYPE);
-        let client = direct::client(http, &url, env).map_err(|error| error.to_string())?;
+        let client = http.client(&url, env).map_err(|error| error.to_string())?;
         Ok(Self { url, headers, client })
     }
 }
@@ -52,7 +52,7 @@ pub(super) fn explain(error: &WireError, env: &Env) -> String {
     match error {
         StreamableHttpError::Client(error) => match error.status() {
             Some(status) => format!("HTTP {status}"),
-            None => direct::explain(error, env),
+            None => crate::http::describe(error, env),
         },
         StreamableHttpError::Auth(AuthError::OAuthError(words)) => words.clone(),
         StreamableHttpError::AuthRequired(_) => format!("HTTP 401 Unauthorized; {CREDENTIALS}"),

@@ -139,15 +139,6 @@ fn parse(text: &str) -> Option<Value> {
 }
 
 fn has_type(value: &Value, wanted: JsonTypeSet) -> bool {
-    match value {
-        Value::Null => wanted.contains(JsonType::Null),
-        Value::Bool(_) => wanted.contains(JsonType::Boolean),
-        Value::Number(number) => {
-            wanted.contains(JsonType::Number)
-                || (wanted.contains(JsonType::Integer) && !number.is_f64())
-        }
-        Value::String(_) => wanted.contains(JsonType::String),
-        Value::Array(_) => wanted.contains(JsonType::Array),
-        Value::Object(_) => wanted.contains(JsonType::Object),
-    }
+    let is_integer = value.is_number() && !value.is_f64();
+    wanted.contains(value.into()) || (is_integer && wanted.contains(JsonType::Integer))
 }

@@ -14,7 +14,7 @@ use super::{Access, Context, Output, Tool};
 use crate::agent::{Launch, Runner, ToolFile};
 use crate::env::Env;
 use crate::files::text;
-use crate::http::{self, Http, direct};
+use crate::http::{self, Http};
 use crate::process::{Captured, Ending, Finished};
 use crate::protocol::{Error, Object, Result, ToolSpec};
 use crate::workspace::Script;
@@ -78,17 +78,16 @@ impl Declared {
             return Err(self.failure("needs the network, which the sandbox does not allow"));
         }
         // `Http::send` would repeat a request whose connection broke, and the server may have acted.
-        let client = direct::client(&self.http, request.url(), &workspace.env)
-            .map_err(|error| self.failure(format!("failed: {error}")))?;
-        let mut response = client.execute(request).await.map_err(|error| {
-            self.failure(format!("failed: {}", direct::explain(&error, &workspace.env)))
-        })?;
+        let failed = |cause: String| self.failure(format!("failed: {cause}"));
+        let env = &workspace.env;
+        let client = self.http.client(request.url(), env).map_err(|it| failed(it.to_string()))?;
+        let sent = client.execute(request).await;
+        let mut response = sent.map_err(|error| failed(http::describe(&error, env)))?;
         let bytes = http::read_whole(&mut response, MAX_OUTPUT_BYTES).await;
-        let bytes =
-            bytes.map_err(|error| self.failure(format!("failed: {}", http::root_cause(&error))))?;
-        let limit = MAX_OUTPUT_BYTES >> 20;
-        let bytes = bytes
-            .ok_or_else(|| self.failure(format!("got a response over the limit of {limit} MB")))?;
+        let Some(bytes) = bytes.map_err(|error| failed(http::root_cause(&error)))? else {
+            let limit = MAX_OUTPUT_BYTES >> 20;
+            return Err(self.failure(format!("got a response over the limit of {limit} MB")));
+        };
         let body = Captured::new(bytes, MAX_OUTPUT_BYTES);
         if response.status().is_success() {
             return extract_result(body, OutputKind::Data, context).await;

@@ -11,7 +11,7 @@ use super::nearest::nearest_match;
 use super::plan::Draft;
 use super::{BuiltIn, Context, Plan, hash, unsaved};
 use crate::files;
-use crate::files::text::{BOM, Style};
+use crate::files::text::{self, BOM, Style};
 use crate::host::Request;
 use crate::protocol::{FileAction, Result, bail};
 use crate::workspace::{MAX_FILE_BYTES, Parents};
@@ -67,8 +67,7 @@ async fn plan(mut args: Args, context: Context) -> Result<Plan> {
         bail!("No changes applied: the result is the same as the file");
     }
     let new = decoded.encode(bytes);
-    let noun = if count == 1 { "replacement" } else { "replacements" };
-    let summary = format!("Edited {} — {count} {noun} applied", args.path);
+    let summary = format!("Edited {} — {} applied", args.path, text::count(count, "replacement"));
     let finish = move |context: &Context| {
         let action = FileAction::Edited { from: hash::of(&old) };
         let (path, old, parents) = (args.path, Some(old), Parents::MustExist);

@@ -42,17 +42,18 @@ impl Schema {
         Self::new(&sound).ok()
     }
 
-    pub(super) fn is_valid(&self, value: &Value) -> bool {
-        self.0.is_valid(value)
-    }
-
-    /// Converts the parts of `value` that fail the schema, where exactly one conversion passes.
-    pub(super) fn convert(&self, value: &mut Value) {
+    /// Like [`Self::check`], but first converts the parts of `value` that fail the schema, where
+    /// exactly one conversion passes.
+    pub(super) fn fit(&self, value: &mut Value) -> Result<()> {
+        if self.0.is_valid(value) {
+            return Ok(());
+        }
         super::convert::convert_values(&self.0, value);
+        self.check(value)
     }
 
     pub fn check(&self, value: &Value) -> Result<()> {
-        if self.is_valid(value) {
+        if self.0.is_valid(value) {
             return Ok(());
         }
         let errors = self.0.iter_errors(value).take(MAX_ERRORS).map(|error| {

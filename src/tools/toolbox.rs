@@ -189,11 +189,7 @@ impl RegisteredTool {
         }
         let Some(schema) = schema else { return Ok(()) };
         let mut value = Value::Object(mem::take(args));
-        let mut checked = Ok(());
-        if !schema.is_valid(&value) {
-            schema.convert(&mut value);
-            checked = schema.check(&value);
-        }
+        let checked = schema.fit(&mut value);
         if let Value::Object(converted) = value {
             *args = converted;
         }

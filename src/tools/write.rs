@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::encoding::Decoded;
 use super::plan::Draft;
 use super::{BuiltIn, Context, Plan, hash, unsaved};
-use crate::files::text::Style;
+use crate::files::text::{self, Style};
 use crate::journal::Unseen;
 use crate::protocol::{FileAction, Result, bail};
 use crate::workspace::Parents;
@@ -68,8 +68,8 @@ fn describe_loss(
         _ if !decoded.is_exact() => Ok(Some(format!("{size} bytes of text that was not UTF-8"))),
         Unseen::Text => {
             let count = decoded.bytes.split_inclusive(|byte| *byte == b'\n').count();
-            let lines = if count == 1 { "line" } else { "lines" };
-            Ok(Some(format!("{count} {lines} ({size} bytes) that you had not read in full")))
+            let lines = text::count(count, "line");
+            Ok(Some(format!("{lines} ({size} bytes) that you had not read in full")))
         }
         Unseen::Nothing => Ok(None),
     }

@@ -12,7 +12,7 @@ use url::{Url, form_urlencoded};
 
 use crate::env::Env;
 use crate::files::text;
-use crate::http::{self as client, Http, direct};
+use crate::http::{self as client, Http};
 use crate::protocol::{Error, Result, bail};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -68,9 +68,9 @@ impl Requests {
             body = form.extend_pairs(others).append_pair("resource", resource).finish().into();
         }
         // Never retried: a code or a refresh token may be good only once.
-        let client = direct::client(&self.http, &url, &self.env).map_err(|it| it.to_string())?;
+        let client = self.http.client(&url, &self.env).map_err(|it| it.to_string())?;
         let request = client.request(head.method, url).headers(head.headers).body(body);
-        let broken = |error| direct::explain(&error, &self.env);
+        let broken = |error| client::describe(&error, &self.env);
         let mut response = request.timeout(TIMEOUT).send().await.map_err(broken)?;
         let body = client::read_whole(&mut response, MAX_ANSWER_BYTES).await.map_err(broken)?;
         let mut answer = http::Response::new(body.ok_or("the answer is larger than 1 MiB")?);
