@@ -39,17 +39,8 @@ pub struct LoggedCommit {
 
 /// Newest first. `paths` are relative to `dir`. A merge counts only for lines that differ from all
 /// of its parents.
-pub fn changes(dir: &Path, paths: &[String], env: &Env) -> Result<Vec<LoggedCommit>> {
-    latest_changes(dir, paths, usize::MAX, env)
-}
-
-/// The first `limit` of [`changes`]. Git makes no patch for the older ones.
-pub fn latest_changes(
-    dir: &Path,
-    paths: &[String],
-    limit: usize,
-    env: &Env,
-) -> Result<Vec<LoggedCommit>> {
+/// Git makes no patch for the commits past `limit`.
+pub fn changes(dir: &Path, paths: &[String], limit: usize, env: &Env) -> Result<Vec<LoggedCommit>> {
     let mut count = limit;
     loop {
         // Git's count includes the merges that changed nothing.

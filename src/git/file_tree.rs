@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use git2::{IndexAddOption, ObjectType, Oid, Repository, Signature, Time};
+use git2::{ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 
 use crate::files::os::{self, OpenOptionsExt};
@@ -191,17 +191,4 @@ impl FileTree {
         links.iter().for_each(|(_, place, _)| drop(fs::remove_file(place)));
         Ok(links.into_iter().map(|(path, ..)| path.clone()).collect())
     }
-}
-
-/// Makes `dir` a repository with one commit of its files. The commit's id depends on those alone.
-pub fn commit_as_new_repository(dir: &Path) -> Result<()> {
-    super::repository::init_plain(dir)?;
-    let repository = Repository::open(dir)?;
-    let mut index = repository.index()?;
-    index.add_all(["*"], IndexAddOption::FORCE, None)?;
-    index.write()?;
-    let tree = repository.find_tree(index.write_tree()?)?;
-    let author = Signature::new("Gitagent", "gitagent@localhost", &Time::new(1_700_000_000, 0))?;
-    repository.commit(Some("HEAD"), &author, &author, "Start\n", &tree, &[])?;
-    Ok(())
 }

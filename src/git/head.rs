@@ -24,14 +24,14 @@ pub fn head(dir: &Path, env: &Env) -> Option<String> {
 
 /// `None` outside a repository, and on a detached commit.
 pub fn current_branch(dir: &Path, env: &Env) -> Option<String> {
-    let branch = |target: &str| target.strip_prefix("ref: refs/heads/").map(str::to_owned);
     // The sandbox reserves the name with an empty folder, which is no repository.
     let own = Some(dir.join(".git")).filter(|it| it.join("HEAD").exists());
     let git_dir = own.or_else(|| git_dir(dir))?;
-    match first_line(&git_dir.join("HEAD")).as_deref().map(branch) {
-        // With reftable, that file holds only this placeholder.
-        Some(name) if name.as_deref() != Some(".invalid") => name,
-        _ => Git::new(dir, env).run(["branch", "--show-current"]).ok().filter(|it| !it.is_empty()),
+    match head_line(&git_dir) {
+        Some(line) => line.strip_prefix("ref: refs/heads/").map(str::to_owned),
+        None => {
+            Git::new(dir, env).run(["branch", "--show-current"]).ok().filter(|it| !it.is_empty())
+        }
     }
 }
 

@@ -16,6 +16,7 @@ mod head;
 mod history;
 mod ignore;
 mod index;
+mod merge;
 mod merge_driver;
 mod program;
 mod provenance;
@@ -29,21 +30,24 @@ mod status;
 mod unchanged;
 mod versions;
 
-pub use changes::{LoggedCommit, changes, commits_since, committed_text, latest_changes};
+pub use changes::{LoggedCommit, changes, commits_since, committed_text};
 pub use commit::{Committed, commit, commit_on_branch, commit_texts};
 pub use control_files::{ControlFiles, control_files};
 pub use error::is_about_untracked_files;
-pub use file_tree::{FileKind, FileSource, FileTree, Listed, TreeFile, commit_as_new_repository};
+pub use file_tree::{FileKind, FileSource, FileTree, Listed, TreeFile};
 pub use head::{current_branch, head};
 pub use history::{
     CommittedFile, depth, describe, file_at, line_between, log, merged_side, uncommitted,
 };
 pub use ignore::exclude_from_commits;
 pub use index::is_outside_sparse_checkout;
+pub use merge::merge_texts;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::{Login, Network};
 pub use provenance::Provenance;
-pub use replay::{Authorship, FileVersions, commit_as, commits_after, tip};
+pub use replay::{
+    Authorship, FileVersions, commit_as, commit_as_new_repository, commits_after, tip,
+};
 pub use repository::{init, init_plain, is_in_repository};
 pub use revision::Revision;
 pub use shadow::{Shadow, Status, WorkTree};

@@ -1,6 +1,5 @@
 //! Runs the `git` program with no shell, in the C locale, and with prompts disabled.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -57,19 +56,18 @@ impl<'a> Git<'a> {
     }
 
     pub fn feed(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: &str) -> Result<String> {
-        printed(self.output(args, input)?)
+        printed(self.output(args, input)?).map(|bytes| trimmed(&bytes))
     }
 
     pub fn bytes(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Vec<u8>> {
-        let Output { status, stdout, stderr } = self.output(args, "")?;
-        if status.success() { Ok(stdout) } else { Err(failure(&stderr, &status.to_string())) }
+        printed(self.output(args, "")?)
     }
 
     /// Like [`Self::run`], but exit status 1 means `None`.
     pub fn look_up<const N: usize>(&self, args: [&str; N]) -> Result<Option<String>> {
         match self.output(args, "")? {
             output if output.status.code() == Some(1) => Ok(None),
-            output => printed(output).map(Some),
+            output => Ok(Some(trimmed(&printed(output)?))),
         }
     }
 
@@ -150,13 +148,6 @@ impl<'a> Network<'a> {
             .with("GITAGENT_GIT_PASSWORD", password.as_deref().unwrap_or_default())
     }
 
-    /// All the variables that git is run with, for a host that runs it itself.
-    pub fn variables(&self) -> HashMap<String, String> {
-        let text = |text: &OsStr| text.to_string_lossy().into_owned();
-        let command = self.command(&[]);
-        command.get_envs().filter_map(|(name, value)| Some((text(name), text(value?)))).collect()
-    }
-
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.git.command(args);
         let inherited = self.git.env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok());
@@ -197,11 +188,8 @@ fn not_installed(cause: std::io::Error) -> Error {
     format!("git could not be started ({cause}); install it and put it on PATH").into()
 }
 
-fn printed(output: Output) -> Result<String> {
-    if output.status.success() {
-        return Ok(trimmed(&output.stdout));
-    }
-    Err(failure(&output.stderr, &output.status.to_string()))
+fn printed(Output { status, stdout, stderr }: Output) -> Result<Vec<u8>> {
+    if status.success() { Ok(stdout) } else { Err(failure(&stderr, &status.to_string())) }
 }
 
 fn trimmed(stdout: &[u8]) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use git2::{Oid, Repository, Signature, Time};
+use git2::{Index, IndexAddOption, Oid, Repository, Signature, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Result;
@@ -73,17 +73,24 @@ pub fn commit_as(dir: &Path, paths: &[&String], by: &Authorship) -> Result<()> {
     for path in paths.iter().map(Path::new) {
         if dir.join(path).exists() { index.add_path(path) } else { index.remove_path(path) }?;
     }
-    index.write()?;
-    let tree = repository.find_tree(index.write_tree()?)?;
     let author = Signature::new(&by.name, &by.email, &Time::new(by.time.0, by.time.1))?;
-    let parent = repository.head().and_then(|head| head.peel_to_commit()).ok();
-    repository.commit(
-        Some("HEAD"),
-        &author,
-        &author,
-        &by.message,
-        &tree,
-        &Vec::from_iter(&parent),
-    )?;
+    commit_index(&repository, index, &author, &by.message)
+}
+
+/// Makes `dir` a repository with one commit of its files. The commit's id depends on those alone.
+pub fn commit_as_new_repository(dir: &Path) -> Result<()> {
+    super::repository::init_plain(dir)?;
+    let repository = Repository::open(dir)?;
+    let mut index = repository.index()?;
+    index.add_all(["*"], IndexAddOption::FORCE, None)?;
+    let author = Signature::new("Gitagent", "gitagent@localhost", &Time::new(1_700_000_000, 0))?;
+    commit_index(&repository, index, &author, "Start\n")
+}
+
+fn commit_index(into: &Repository, mut index: Index, by: &Signature, message: &str) -> Result<()> {
+    index.write()?;
+    let tree = into.find_tree(index.write_tree()?)?;
+    let parent = into.head().and_then(|head| head.peel_to_commit()).ok();
+    into.commit(Some("HEAD"), by, by, message, &tree, &Vec::from_iter(&parent))?;
     Ok(())
 }

@@ -27,26 +27,19 @@ impl Memory {
             let hidden = lines.iter_mut().filter(|line| forgotten.contains(line));
             hidden.map(|line| *line = PLACEHOLDER.into()).count() > 0
         };
-        let mut commits = self.changes(limit)?;
+        let Workspace { dir, env, .. } = &*self.workspace;
+        let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
+        let mut commits =
+            git::changes(dir, &paths, limit, env).context("The memory's history cannot be read")?;
         for commit in &mut commits {
+            // A line that only moved, as into the archive, is neither added nor removed.
+            (commit.added, commit.removed) =
+                (surplus(&commit.added, &commit.removed), surplus(&commit.removed, &commit.added));
             let (added, removed) = (hide(&mut commit.added), hide(&mut commit.removed));
             // The subject that `forget` itself writes has only a count.
             if added || (removed && !commit.subject.starts_with("Forget ")) {
                 commit.subject = PLACEHOLDER.into();
             }
-        }
-        Ok(commits)
-    }
-
-    /// Newest first. A line that only moved, as into the archive, is neither added nor removed.
-    fn changes(&self, limit: usize) -> Result<Vec<LoggedCommit>> {
-        let paths: Vec<_> = self.layers.paths().chain([ARCHIVE.to_owned()]).collect();
-        let mut commits =
-            git::latest_changes(&self.workspace.dir, &paths, limit, &self.workspace.env)
-                .context("The memory's history cannot be read")?;
-        for commit in &mut commits {
-            (commit.added, commit.removed) =
-                (surplus(&commit.added, &commit.removed), surplus(&commit.removed, &commit.added));
         }
         Ok(commits)
     }
@@ -84,7 +77,9 @@ impl Memory {
         for path in self.paths()? {
             add(&path, &git::committed_text(dir, "HEAD", &path, env).unwrap_or_default());
             // A folder with no history has only its files to clear.
-            for commit in git::changes(dir, std::slice::from_ref(&path), env).unwrap_or_default() {
+            for commit in
+                git::changes(dir, std::slice::from_ref(&path), usize::MAX, env).unwrap_or_default()
+            {
                 add(&path, &forgotten.strip(&commit.added.join("\n")));
             }
         }

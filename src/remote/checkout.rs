@@ -99,7 +99,6 @@ impl Checkout {
     async fn clone_or_fetch(&self, progress: &(dyn Fn(String) + Sync)) -> Result<File> {
         let (url, dir) = (&self.access.url, self.dir.display());
         let unusable = &format!("{dir} cannot hold the clone");
-        let conflict = |cause: String| Err(ErrorKind::Conflict.error(cause));
         let elsewhere = "Name an empty folder, or none for a temporary one.";
         fs::create_dir_all(&self.dir).context(unusable)?;
         let is_empty = fs::read_dir(&self.dir).context(unusable)?.next().is_none();
@@ -107,22 +106,20 @@ impl Checkout {
         if is_empty {
             self.clone_remote(progress).await.map_err(|it| fetch_failure(url, "cloned", it))?;
         } else if !origin_of(&self.dir, &self.env).is_some_and(is_wanted) {
-            return conflict(format!("{dir} is not empty, and not a clone of {url}. {elsewhere}"));
+            bail!(Conflict, "{dir} is not empty, and not a clone of {url}. {elsewhere}");
         }
 
         let git = self.git();
         let lock = git.lock_file().await.context(unusable)?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                return conflict(format!("Another session is working in {dir}. {elsewhere}"));
+                bail!(Conflict, "Another session is working in {dir}. {elsewhere}")
             }
             other => other.map_err(io::Error::from).context(unusable)?,
         }
         if !is_empty {
             if git.has_changes().await.context(unusable)? {
-                return conflict(format!(
-                    "{dir} has uncommitted changes. Commit or stash them first."
-                ));
+                bail!(Conflict, "{dir} has uncommitted changes. Commit or stash them first.");
             }
             progress(format!("Fetching {url}"));
             git.fetch().await.map_err(|it| fetch_failure(url, "fetched", it))?;
@@ -165,8 +162,7 @@ impl Checkout {
         }
         // Gitagent's state would be written to the link's target.
         if self.dir.join(".gitagent").is_symlink() {
-            let cause = format!(".gitagent is a link in {url}. Remove it from the repository.");
-            return Err(ErrorKind::InvalidAgent.error(cause));
+            bail!(InvalidAgent, ".gitagent is a link in {url}. Remove it from the repository.");
         }
         Ok(())
     }

@@ -4,7 +4,6 @@
 use std::fs;
 use std::path::Path;
 
-use git2::MergeFileInput;
 use serde::{Deserialize, Serialize};
 
 use super::{MemoryOrigin, Service};
@@ -194,13 +193,7 @@ fn reverted(
         return Some(before);
     }
     let (before, after, current) = (before?, after?, current?);
-    let [base, ours, theirs] = [&after.bytes, &current, &before.bytes].map(|bytes| {
-        let mut input = MergeFileInput::new();
-        input.content(bytes);
-        input
-    });
-    let merged = git2::merge_file(&base, &ours, &theirs, None).ok()?;
-    let bytes = merged.is_automergeable().then(|| merged.content().to_owned())?;
+    let bytes = git::merge_texts([&after.bytes, &current, &before.bytes]).ok()??;
     Some(Some(CommittedFile { bytes, is_executable: before.is_executable }))
 }
 

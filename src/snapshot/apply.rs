@@ -25,7 +25,7 @@ impl Store {
     pub fn apply(&self, plan: &Plan, note: impl FnOnce(&SnapshotId) -> Result<()>) -> Result<()> {
         let untouched = "Nothing was rewound";
         let repository = self.lock().context(untouched)?;
-        for path in plan.revisions.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
+        for path in plan.history.files.keys().filter(|it| disk::obstacle(&self.dir, it).is_none()) {
             // Remove any temporary file that a killed rewind left.
             fs::remove_file(self.dir.join(path).with_file_name(STAGED)).ok();
         }

@@ -42,14 +42,14 @@ pub struct Revision {
 #[derive(Debug, Default)]
 pub struct History {
     /// Each file's changes, oldest first. Others may have changed it between any two.
-    pub files: BTreeMap<String, Vec<Revision>>,
+    pub(super) files: BTreeMap<String, Vec<Revision>>,
     /// Paths that a command took out of snapshots, by making them ignored, too large or a nested
     /// repository.
     pub unseen: BTreeSet<String>,
     /// Files that may have changed only after a command was interrupted, each with the snapshot
     /// from before the command.
     pub unsure: BTreeMap<String, SnapshotId>,
-    /// Files whose record is damaged.
+    /// Files whose record or stored copy is damaged.
     pub lost: BTreeSet<String>,
     /// How many commands have a snapshot that is damaged.
     pub lost_commands: usize,

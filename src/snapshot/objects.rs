@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 use git2::{FileMode, ObjectType, Oid, Repository, TreeEntry};
@@ -80,7 +80,8 @@ fn loose_objects(git_dir: &Path) -> io::Result<Vec<(Oid, fs::Metadata)>> {
 }
 
 fn remove_if_damaged(repository: &Repository, id: Oid) -> Result<bool> {
-    let file = loose_path(repository, id);
+    let name = id.to_string();
+    let file = repository.path().join("objects").join(&name[..2]).join(&name[2..]);
     // A file that cannot be read just now, as when descriptors run out, is not damaged.
     let is_sound = |error: git2::Error| error.class() == git2::ErrorClass::Os;
     if !file.exists() || repository.odb()?.read(id).map_or_else(is_sound, |_| true) {
@@ -88,9 +89,4 @@ fn remove_if_damaged(repository: &Repository, id: Oid) -> Result<bool> {
     }
     fs::remove_file(file)?;
     Ok(true)
-}
-
-fn loose_path(repository: &Repository, id: Oid) -> PathBuf {
-    let name = id.to_string();
-    repository.path().join("objects").join(&name[..2]).join(&name[2..])
 }

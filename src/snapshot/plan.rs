@@ -1,16 +1,17 @@
 //! Works out an undo: each file's changes are reverted in turn, newest first, on top of what is
 //! there now.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::Path;
 
-use git2::{FileMode, MergeFileInput, Repository};
+use git2::{FileMode, Repository};
 
 use super::diff::has_too_many_lines;
 use super::history::{History, Revision, Step};
 use super::objects::Entry;
-use super::{SnapshotId, Store, disk, objects};
+use super::{Store, disk, objects};
+use crate::git;
 use crate::protocol::Result;
 
 /// `None` for a file that does not exist.
@@ -23,16 +24,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Files that have since been edited in a way that cannot be merged.
     pub conflicts: Vec<String>,
-    /// Paths that a command made ignored, too large or a nested repository.
-    pub unseen: BTreeSet<String>,
-    /// Paths that may have changed only after a command was interrupted, each with the snapshot
-    /// from before it.
-    pub unsure: BTreeMap<String, SnapshotId>,
-    /// Paths whose stored copy is damaged.
-    pub lost: BTreeSet<String>,
-    /// How many commands have a snapshot that is damaged, so that their changes are unknown.
-    pub lost_commands: usize,
-    pub(super) revisions: BTreeMap<String, Vec<Revision>>,
+    /// What the steps changed, and what is unknown of that.
+    pub history: History,
     /// Each file as it is now, unless it cannot be read.
     current: BTreeMap<String, Option<Entry>>,
 }
@@ -70,7 +63,7 @@ impl Store {
     pub fn plan(&self, steps: &[Step]) -> Result<Plan> {
         let repository = self.lock()?;
         let plan = plan(&repository, &self.dir, History::read(&repository, steps)?)?;
-        if !plan.lost.is_empty() || plan.lost_commands > 0 {
+        if !plan.history.lost.is_empty() || plan.history.lost_commands > 0 {
             self.shadow.forget_index()?;
         }
         Ok(plan)
@@ -86,7 +79,7 @@ impl Store {
             Some(Entry { id, .. }) => Some(Some(repository.find_blob(id).ok()?.content().to_vec())),
         };
         let read = || {
-            let changes = plan.revisions.get(path)?.iter();
+            let changes = plan.history.files.get(path)?.iter();
             let changes = changes.map(|it| Some((content(it.before)?, content(it.after)?)));
             let changes = changes.collect::<Option<_>>()?;
             Some(Versions { current: content(*plan.current.get(path)?)?, changes })
@@ -103,7 +96,7 @@ impl Store {
         let to = content.as_ref().map(|it| objects::store(&repository, it, mode)).transpose()?;
         plan.conflicts.retain(|other| other != path);
         plan.changes.retain(|change| change.path != path);
-        plan.changes.extend(Change::new(path, from, to, &plan.revisions[path]));
+        plan.changes.extend(Change::new(path, from, to, &plan.history.files[path]));
         plan.changes.sort_by(|first, second| first.path.cmp(&second.path));
         Ok(())
     }
@@ -129,10 +122,9 @@ impl Change {
 }
 
 fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan> {
-    let History { files, unseen, unsure, lost, lost_commands } = history;
-    let mut plan = Plan { unseen, unsure, lost, lost_commands, ..Plan::default() };
-    for (path, revisions) in &files {
-        if plan.lost.contains(path) {
+    let mut plan = Plan { history, ..Plan::default() };
+    for (path, revisions) in &plan.history.files {
+        if plan.history.lost.contains(path) {
             continue;
         }
         let Ok(found) = disk::read(dir, path) else {
@@ -147,10 +139,9 @@ fn plan(repository: &Repository, dir: &Path, history: History) -> Result<Plan> {
             Ok(Some(to)) if to.is_none_or(|it| repository.find_blob(it.id).is_ok()) => {
                 plan.changes.extend(Change::new(path, from, to, revisions));
             }
-            _ => drop(plan.lost.insert(path.clone())),
+            _ => drop(plan.history.lost.insert(path.clone())),
         }
     }
-    plan.revisions = files;
 
     let deleted = deleted(&plan.changes);
     let (free, blocked) = plan.changes.iter().cloned().partition(|it| is_free(dir, it, &deleted));
@@ -198,16 +189,8 @@ fn merge(repository: &Repository, sides: [Entry; 3]) -> Result<Option<Entry>> {
     if blobs.iter().any(|blob| blob.content().contains(&0) || has_too_many_lines(blob.content())) {
         return Ok(None);
     }
-    let [base, ours, theirs] = blobs.each_ref().map(|blob| {
-        let mut input = MergeFileInput::new();
-        input.content(blob.content());
-        input
-    });
-    let merged = git2::merge_file(&base, &ours, &theirs, None)?;
-    if !merged.is_automergeable() {
-        return Ok(None);
-    }
-    objects::store(repository, merged.content(), mode).map(Some)
+    let merged = git::merge_texts(blobs.each_ref().map(|blob| blob.content()))?;
+    merged.map(|bytes| objects::store(repository, &bytes, mode)).transpose()
 }
 
 pub fn deleted(changes: &[Change]) -> HashSet<&str> {

@@ -7,6 +7,7 @@ use super::entries::Entries;
 use super::{Plugins, Scope, cannot_write, check_name, copy, read_manifest};
 use crate::agent::is_kebab;
 use crate::files::is_same_folder;
+use crate::git::fetch::without_credentials;
 use crate::install::fetch::stage;
 use crate::install::staging::Staging;
 use crate::protocol::{Error, ErrorKind, Hint, Result, bail};
@@ -46,14 +47,12 @@ impl Plugins<'_> {
     /// Makes `plugins/<name>/` and enables it.
     pub fn init(self, name: &str) -> Result<PathBuf> {
         if !is_kebab(name) {
-            let cause = format!("{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin.");
-            return Err(cause.into());
+            bail!("{name:?} is not kebab-case. Use a-z, 0-9 and -, as in my-plugin.");
         }
         let mut entries = Entries::lock(self.home)?;
         let folder = self.folder_of(Scope::Local).join(name);
         if folder.symlink_metadata().is_ok() {
-            let cause = format!("{} already exists. Choose another name.", folder.display());
-            return Err(ErrorKind::Conflict.error(cause));
+            bail!(Conflict, "{} already exists. Choose another name.", folder.display());
         }
         entries.set(name, "enabled", true.into())?;
         let staging = fill(&folder, |new| {
@@ -77,8 +76,7 @@ impl Plugins<'_> {
             Pinned { folder, source: self.source_for_manifest(&request.source), version: None };
         let source = pinned.public_source();
         // A version belongs to the source that it was written for.
-        let public = |source| Pinned { source, ..pinned.clone() }.public_source();
-        let is_same_source = entry.source.map(public).is_none_or(|old| old == source);
+        let is_same_source = entry.source.is_none_or(|old| without_credentials(&old) == source);
         pinned.version = entry.version.filter(|_| is_same_source);
 
         let folder = pinned.folder.clone();

@@ -11,7 +11,7 @@ use crate::files::yaml::{self, Loose, YamlError, edit, is_same_key};
 use crate::files::{self, text};
 use crate::folders::AgentHome;
 use crate::protocol::{ErrorKind, Hint, Result, bail};
-use crate::source::{Pinned, Problem, Source};
+use crate::source::{Problem, Source};
 
 const KEY: &str = "plugins";
 
@@ -34,10 +34,6 @@ impl Entry {
             })
         };
         plugins.named().into_iter().filter_map(read).collect()
-    }
-
-    pub fn pinned(&self, folder: PathBuf) -> Option<Pinned> {
-        Some(Pinned { folder, source: self.source.clone()?, version: self.version.clone() })
     }
 }
 

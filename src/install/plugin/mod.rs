@@ -19,8 +19,8 @@ use crate::agent::{self, Findings, Root};
 use crate::env::Env;
 use crate::files::is_same_folder;
 use crate::folders::AgentHome;
-use crate::protocol::{Error, ErrorKind, Result};
-use crate::source;
+use crate::protocol::{Error, ErrorKind, Result, bail};
+use crate::source::{self, Pinned};
 use entries::{Entries, Entry};
 
 /// In the order in which a plugin is looked for.
@@ -52,9 +52,7 @@ impl Plugins<'_> {
         let mut names: Vec<_> = all.into_iter().filter(has_id).map(|it| it.name).collect();
         names.dedup();
         if names.len() > 1 {
-            let names = names.join(", ");
-            let cause = format!("Several plugins have the id {given}. Name one of them: {names}.");
-            return Err(cause.into());
+            bail!("Several plugins have the id {given}. Name one of them: {}.", names.join(", "));
         }
         Ok(names.pop().unwrap_or_else(|| given.to_owned()))
     }
@@ -97,16 +95,11 @@ None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
     /// uncommitted work.
     fn discard(self, folder: &Path) -> Result<()> {
         let name = folder.strip_prefix(&self.home.dir).unwrap_or(folder);
-        if !name.starts_with("plugins") {
-            return super::staging::discard(folder).map_err(|error| cannot_write(folder, error));
-        }
-        match self.home.state.ensure().and_then(|state| state.trash().take(folder, name)) {
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(io::Error::other(
-                "it is on another disk than .gitagent/trash/. Move or delete it yourself",
-            )),
-            moved => moved,
-        }
-        .map_err(|error| cannot_write(folder, error))
+        let discarded = match name.starts_with("plugins") {
+            true => self.home.state.ensure().and_then(|state| state.trash().take(folder, name)),
+            false => super::staging::discard(folder),
+        };
+        discarded.map_err(|error| cannot_write(folder, error))
     }
 
     fn folder_of(self, scope: Scope) -> PathBuf {
@@ -132,8 +125,10 @@ None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
         let find = |name: &str| entries.iter().find(|entry| entry.name == name);
         let of_repository = || {
             let entry = find(name)?;
-            let other = source::repository_name(entry.source.as_deref()?)?;
-            let holds_it = entry.pinned(place.join(&other))?.cached().is_some();
+            let (source, version) = (entry.source.clone()?, entry.version.clone());
+            let other = source::repository_name(&source)?;
+            let holds_it =
+                Pinned { folder: place.join(&other), source, version }.cached().is_some();
             (holds_it && find(&other).is_none() && !place.join(name).exists()).then_some(other)
         };
         of_repository().unwrap_or_else(|| name.to_owned())
@@ -143,9 +138,7 @@ None => format!("There is no plugin \"{name}\". See `gitagent plugin list`."),
 fn check_name(name: &str) -> Result<()> {
     let is_path = name.starts_with('.') || name.contains(['/', '\\']);
     if is_path || name.trim().is_empty() || name.contains(char::is_control) {
-        let cause =
-            format!("{name:?} is no plugin's name. Give a folder's name, such as my-plugin.");
-        return Err(cause.into());
+        bail!("{name:?} is no plugin's name. Give a folder's name, such as my-plugin.");
     }
     Ok(())
 }

@@ -53,7 +53,7 @@ impl LearnedFiles {
         let family = family(state, log)?;
         let is_ours = |session: &SessionId| family.contains(session);
         for path in paths {
-            let commits = git::changes(&dir, std::slice::from_ref(&path), env);
+            let commits = git::changes(&dir, std::slice::from_ref(&path), usize::MAX, env);
             if is_memory(&path)
                 && let Some(Versions { current, changes }) = store.versions(plan, &path)?
             {

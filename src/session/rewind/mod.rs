@@ -204,13 +204,16 @@ impl Rewinder<'_> {
                 is_by_command: change.is_by_command,
             }));
             let unrecorded = steps.unrecorded.iter();
-            let reasons = (plan.unsure.keys().map(|path| (path, KeepReason::ChangedAfterCrash)))
-                .chain(plan.unseen.iter().map(|path| (path, KeepReason::LeftOutSince)))
-                .chain(plan.conflicts.iter().map(|path| (path, KeepReason::EditedSince)))
-                .chain(plan.lost.iter().map(|path| (path, KeepReason::DamagedCopy)))
-                .chain(unrecorded.map(|(path, why)| (path, KeepReason::NotRecorded(why.clone()))));
+            let reasons =
+                (plan.history.unsure.keys().map(|path| (path, KeepReason::ChangedAfterCrash)))
+                    .chain(plan.history.unseen.iter().map(|path| (path, KeepReason::LeftOutSince)))
+                    .chain(plan.conflicts.iter().map(|path| (path, KeepReason::EditedSince)))
+                    .chain(plan.history.lost.iter().map(|path| (path, KeepReason::DamagedCopy)))
+                    .chain(
+                        unrecorded.map(|(path, why)| (path, KeepReason::NotRecorded(why.clone()))),
+                    );
             kept.extend(reasons.map(|(path, reason)| (self.show(folder, path), reason)));
-            earlier.extend(plan.unsure.values().map(|id| folder.store.command_to_show(id)));
+            earlier.extend(plan.history.unsure.values().map(|id| folder.store.command_to_show(id)));
         }
         RewindPlan {
             target,
@@ -223,7 +226,7 @@ impl Rewinder<'_> {
             has_whole_prompts: parts.iter().any(|it| it.steps.has_whole_prompts),
             earlier_versions: earlier.into_iter().collect(),
             lacks_snapshot: parts.iter().any(|it| it.steps.lacks_snapshot),
-            has_damaged_snapshot: parts.iter().any(|it| it.plan.lost_commands > 0),
+            has_damaged_snapshot: parts.iter().any(|it| it.plan.history.lost_commands > 0),
             dropped_prompts: route.dropped,
         }
     }
