@@ -9,7 +9,7 @@ use crate::env::Env;
 use crate::files::{self, StateDir, off_thread};
 use crate::folders::AgentHome;
 use crate::git::Network;
-use crate::journal::{self, Log, SessionStore};
+use crate::journal::{self, JournalStore, Log, Match, SessionStore};
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Result, SessionId, bail};
 
 /// The number is the version of what the refs hold.
@@ -48,7 +48,7 @@ impl<'a> SessionRemote<'a> {
     }
 
     pub async fn push(&self, wanted: &str) -> Result<Transfer> {
-        let found = SessionStore::of(&self.state).find(wanted)?;
+        let found = SessionStore::of(&self.state).find(Match::Prefix, wanted)?;
         let (path, session) = (found.path, found.header.session);
         let own = read_whole(&path)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -80,7 +80,7 @@ impl<'a> SessionRemote<'a> {
         {
             bail!("{name} holds another session, so it was not pulled.");
         }
-        let made = self.state.ensure().and_then(|it| fs::create_dir_all(it.join("sessions")));
+        let made = self.state.ensure_folder("sessions");
         made.map_err(|error| files::describe(&error, &self.state.show("sessions")))?;
         let path = SessionStore::of(&self.state).path(&stored.stem);
         if starts_with(&path, &theirs) {
