@@ -145,8 +145,13 @@ impl ApiError {
         is_about_bytes && !self.has_word(&["token", "tokens"]) && self.is_overflow()
     }
 
+    /// The first whole number that comes right after `lead`. It may have commas between its digits.
     pub fn number_after(&self, lead: &str) -> Option<u64> {
-        error_text::number_after(&self.match_text, lead)
+        self.match_text.match_indices(lead).find_map(|(at, _)| {
+            let rest = self.match_text[at + lead.len()..].trim_start_matches([' ', ':', '~']);
+            let number = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
+            number.replace(',', "").parse().ok()
+        })
     }
 }
 

@@ -75,15 +75,6 @@ pub fn delay(text: &str) -> Option<Duration> {
     })
 }
 
-/// The first whole number that comes right after `lead`. It may have commas between its digits.
-pub fn number_after(text: &str, lead: &str) -> Option<u64> {
-    text.match_indices(lead).find_map(|(at, _)| {
-        let rest = text[at + lead.len()..].trim_start_matches([' ', ':', '~']);
-        let number = rest.split(|c: char| !c.is_ascii_digit() && c != ',').next()?;
-        number.replace(',', "").parse().ok()
-    })
-}
-
 /// A clause's words, with a space before and after each.
 struct Clause(String);
 

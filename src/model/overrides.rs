@@ -9,7 +9,7 @@ use crate::protocol::Object;
 #[derive(Clone)]
 pub struct Overrides {
     recipient: Recipient,
-    body: Object,
+    pub(super) body: Object,
     pub(super) headers: Vec<(String, String)>,
 }
 
@@ -30,14 +30,10 @@ impl Overrides {
     pub(super) fn apply_to(&self, model: &Model) -> bool {
         self.recipient == recipient(model)
     }
-
-    pub(super) fn merge_into(&self, body: &mut Value) {
-        merge(body, &self.body);
-    }
 }
 
 /// JSON Merge Patch: objects merge key by key, null removes a key, and anything else replaces.
-fn merge(target: &mut Value, patch: &Object) {
+pub(super) fn merge(target: &mut Value, patch: &Object) {
     let mut fields = match target.take() {
         Value::Object(fields) => fields,
         _ => Object::new(),

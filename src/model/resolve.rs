@@ -13,8 +13,8 @@ use super::spec::{
     azure_deployment, azure_url, infer_provider, ollama_url, parse_url, split_url, unknown_provider,
 };
 use crate::env::Env;
-use crate::protocol::ErrorKind::{Auth, Usage};
-use crate::protocol::Result;
+use crate::protocol::ErrorKind::Auth;
+use crate::protocol::{Result, bail};
 
 const ASSUMED_WINDOW: u64 = 128_000;
 const ASSUMED_OUTPUT: u64 = 32_000;
@@ -70,14 +70,11 @@ impl Model {
             None => infer_provider(name).map(|(provider, id)| (provider.into(), id.into()))?,
         };
         if prefix.is_empty() || id.is_empty() || id.starts_with("//") {
-            return Err(Usage.error(format!(
-                "\"{}\" is not a model. Write provider:id, or provider:id@base-url.",
-                name.rsplit('@').next().unwrap_or(name)
-            )));
+            let name = name.rsplit('@').next().unwrap_or(name);
+            bail!(Usage, "\"{name}\" is not a model. Write provider:id, or provider:id@base-url.");
         }
         if id.contains("@localhost") || id.contains("@127.") {
-            return Err(Usage
-                .error(format!("The address in \"{name}\" must start with http:// or https://.")));
+            bail!(Usage, "The address in \"{name}\" must start with http:// or https://.");
         }
         let known = provider::find(&prefix);
         let provider = known.map_or(prefix.as_str(), |provider| provider.id);

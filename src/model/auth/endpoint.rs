@@ -38,34 +38,27 @@ pub(super) enum Key {
 impl Endpoint {
     pub fn new(provider: &str, api: Api, url: BaseUrl, env: &Env) -> Self {
         let value = |name: &str| env.get(name).map(str::trim).filter(|key| !key.is_empty());
-        let is_subscription = |token: &str| token.starts_with("sk-ant-oat");
+        let is_subscription = |key: &str| provider == "anthropic" && key.starts_with("sk-ant-oat");
+        let plain = |holder, key: &str| match is_subscription(key) {
+            true => Key::Subscription(holder),
+            false => Key::Plain(key.into()),
+        };
         let names = provider::key_variables(provider);
         let found = names.iter().find_map(|name| Some((name, value(name)?)));
         let mut key_variable = found.map_or(&names[0], |(name, _)| name).to_string();
-        let mut key = found.map(|(_, key)| Key::Plain(key.into()));
+        let mut key = found.map(|(_, key)| plain("ANTHROPIC_API_KEY", key));
         if let Some(given) = env.api_key(provider) {
             key_variable = format!("apiKeys.{provider}");
-            let is_subscription = provider == "anthropic" && is_subscription(given);
-            key = Some(if is_subscription {
-                Key::Subscription("apiKeys")
-            } else {
-                Key::Plain(given.into())
-            });
-        } else if provider == "anthropic" {
+            key = Some(plain("apiKeys", given));
+        } else if provider == "anthropic" && key.is_none() {
             const TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
             const OAUTH: &str = "ANTHROPIC_OAUTH_TOKEN";
-            match (found, value(TOKEN)) {
-                (Some((_, token)), _) if is_subscription(token) => {
-                    key = Some(Key::Subscription("ANTHROPIC_API_KEY"));
+            match value(TOKEN) {
+                Some(token) if is_subscription(token) => key = Some(Key::Subscription(TOKEN)),
+                Some(token) => {
+                    (key_variable, key) = (TOKEN.into(), Some(Key::Bearer(token.into())))
                 }
-                (Some(_), _) => {}
-                (None, Some(token)) if is_subscription(token) => {
-                    key = Some(Key::Subscription(TOKEN));
-                }
-                (None, Some(token)) => {
-                    (key_variable, key) = (TOKEN.into(), Some(Key::Bearer(token.into())));
-                }
-                (None, None) => key = value(OAUTH).map(|_| Key::Subscription(OAUTH)),
+                None => key = value(OAUTH).map(|_| Key::Subscription(OAUTH)),
             }
         }
         let is_cloud = api == Api::Converse || (api == Api::Gemini && provider == VERTEX);

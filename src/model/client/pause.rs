@@ -42,14 +42,8 @@ impl Client {
 /// `total_tokens` counts the prompt once, since it measures how full the context is.
 fn sum(first: Usage, second: Usage) -> Usage {
     let prompt = |usage: Usage| usage.total_tokens.saturating_sub(usage.output_tokens);
-    let output_tokens = first.output_tokens.saturating_add(second.output_tokens);
-    Usage {
-        input_tokens: first.input_tokens.saturating_add(second.input_tokens),
-        output_tokens,
-        cache_read_tokens: first.cache_read_tokens.saturating_add(second.cache_read_tokens),
-        cache_write_tokens: first.cache_write_tokens.saturating_add(second.cache_write_tokens),
-        total_tokens: prompt(first).max(prompt(second)).saturating_add(output_tokens),
-        cost_usd: first.cost_usd + second.cost_usd,
-        ..first
-    }
+    let mut both = first;
+    both.add(&second);
+    let total_tokens = prompt(first).max(prompt(second)).saturating_add(both.output_tokens);
+    Usage { total_tokens, cost_unknown: first.cost_unknown, ..both }
 }

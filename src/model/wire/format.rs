@@ -7,6 +7,7 @@ use super::body::{CacheMark, RequestBody, without_nulls};
 use crate::http::sse::Event;
 use crate::model::api_error::ApiError;
 use crate::model::failure::Failure;
+use crate::model::overrides::merge;
 use crate::model::params::Params;
 use crate::model::reply_builder::ReplyBuilder;
 use crate::model::resolve::Model;
@@ -23,7 +24,7 @@ impl RequestContext<'_> {
     /// Starts a body from `head`, which has every field but the history, and the user's options.
     pub fn body(&self, head: Value, history_field: &str) -> RequestBody {
         let mut head = without_nulls(head);
-        self.setup.overrides_for(self.model).for_each(|it| it.merge_into(&mut head));
+        self.setup.overrides_for(self.model).for_each(|it| merge(&mut head, &it.body));
         RequestBody::new(head, history_field)
     }
 

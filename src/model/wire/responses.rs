@@ -18,7 +18,7 @@ use crate::model::reply_builder::{BlockKind, ReplyBuilder};
 use crate::model::resolve::Model;
 use crate::model::urls::join_path;
 use crate::model::web_search::{describe_queries, describe_sources};
-use crate::protocol::{Image, Item, Part, StopReason, Usage};
+use crate::protocol::{Image, Item, Part, StopReason};
 
 const MAX_CACHE_KEY: usize = 64;
 
@@ -179,13 +179,6 @@ struct TokenCounts {
     input_tokens_details: Option<CacheCounts>,
 }
 
-impl From<TokenCounts> for Usage {
-    fn from(counts: TokenCounts) -> Self {
-        let cache = counts.input_tokens_details.unwrap_or_default();
-        cache.usage(counts.input_tokens.unwrap_or(0), counts.output_tokens.unwrap_or(0))
-    }
-}
-
 /// Item ids cannot identify blocks, because some servers omit them or change them between events.
 impl Decoder for Responses {
     fn event(&mut self, event: &Event, builder: &mut ReplyBuilder) -> Result<Flow, StreamError> {
@@ -265,8 +258,9 @@ fn finish_reply(
     summary: Summary,
     builder: &mut ReplyBuilder,
 ) -> Result<(), StreamError> {
-    if let Some(counts) = summary.usage {
-        builder.usage = counts.into();
+    if let Some(TokenCounts { input_tokens, output_tokens, input_tokens_details }) = summary.usage {
+        let cache = input_tokens_details.unwrap_or_default();
+        builder.usage = cache.usage(input_tokens.unwrap_or(0), output_tokens.unwrap_or(0));
     }
     if how == "failed" || summary.error.is_some() {
         return Err(StreamError::reported(raw(&summary.error)));
