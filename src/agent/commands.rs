@@ -8,7 +8,7 @@ use super::Findings;
 use super::root::Root;
 use crate::files::text;
 use crate::files::yaml::{Loose, frontmatter::Markdown};
-use crate::protocol::{ErrorKind, MAX_MESSAGE_BYTES, Result};
+use crate::protocol::{MAX_MESSAGE_BYTES, Result, bail};
 use crate::source::path::{file_name, stem};
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -54,8 +54,7 @@ impl ProjectCommand {
     /// placeholder with no argument stays, so the arguments are also added whole unless all were used.
     pub fn expand(&self, arguments: &str) -> Result<String> {
         if PLACEHOLDER.find_iter(&self.template).count() * arguments.len() > MAX_MESSAGE_BYTES {
-            let cause = format!("/{} would be past the size limit of a prompt", self.name);
-            return Err(ErrorKind::Usage.error(cause));
+            bail!(Usage, "/{} would be past the size limit of a prompt", self.name);
         }
         let words = ARGUMENT.captures_iter(arguments);
         let words: Vec<_> = words.filter_map(|it| it.iter().skip(1).flatten().next()).collect();

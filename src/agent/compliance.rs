@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::findings::{Findings, Severity};
+use super::inheritance::ManifestFile;
 use super::manifest::{ComplianceSettings, Manifest};
-use super::root::Root;
 use crate::files::yaml::{Loose, lenient};
 use crate::protocol::ComplianceRule;
 
@@ -22,18 +22,14 @@ pub struct Compliance {
 
 impl Compliance {
     /// A `compliance` key that cannot be read is fatal.
-    pub(super) fn load(
-        root: &Root,
-        file: &str,
-        manifest: &Manifest,
-        findings: &mut Findings,
-    ) -> Self {
+    pub(super) fn load(own: &ManifestFile, manifest: &Manifest, findings: &mut Findings) -> Self {
+        let root = &own.root;
         let mut compliance = match manifest.compliance.0.clone() {
             Ok(written) => Self::evaluate(written, &mut |needle, cause, fix| {
-                findings.warn(root.problem(file, needle, cause), fix)
+                findings.warn(own.problem(needle, cause), fix)
             }),
             Err(error) => {
-                let problem = root.problem(file, "compliance", format!("compliance: {error}"));
+                let problem = own.problem("compliance", format!("compliance: {error}"));
                 let fix = "Correct the key: the agent does not run without its rules.";
                 findings.add(Severity::Fatal, problem, fix);
                 Self::default()

@@ -58,8 +58,18 @@ impl Findings {
         self.or_note(Severity::Error, result)
     }
 
+    /// As [`Self::or_skip`], with this severity. It is for a file that could not be read or parsed.
     pub fn or_note<T>(&mut self, severity: Severity, result: Result<T, Problem>) -> Option<T> {
-        result.map_err(|problem| self.0.push(Finding::unreadable(severity, problem))).ok()
+        let note = |problem: Problem| {
+            let fix = match problem.line {
+                Some(_) => {
+                    "Correct the YAML there: indent with spaces, and quote a value that holds `: ` or starts with a symbol."
+                }
+                None => "Correct the file, or remove it.",
+            };
+            self.add(severity, problem, fix);
+        };
+        result.map_err(note).ok()
     }
 
     pub fn first_fatal(&self) -> Option<&Finding> {
@@ -70,18 +80,5 @@ impl Findings {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let shown = self.0.iter().filter(|finding| finding.severity > Severity::Advice);
         shown.map(|finding| finding.problem.to_string())
-    }
-}
-
-impl Finding {
-    /// For a file that could not be read or parsed.
-    pub fn unreadable(severity: Severity, problem: Problem) -> Self {
-        let fix = match problem.line {
-            Some(_) => {
-                "Correct the YAML there: indent with spaces, and quote a value that holds `: ` or starts with a symbol."
-            }
-            None => "Correct the file, or remove it.",
-        };
-        Self { severity, problem, fix: fix.into() }
     }
 }

@@ -12,7 +12,6 @@ use super::root::Root;
 use super::script::{self, Launch};
 use crate::files::yaml::{Loose, is_near_key, is_same_key};
 use crate::protocol::{HookKind, Result};
-use crate::source::Problem;
 use crate::source::path::parent;
 
 const MAX_HOOKS: usize = 200;
@@ -36,12 +35,6 @@ pub struct HookEntry {
     pub is_claude_code: bool,
     pub scope: HookScope,
     pub code: Vec<CodeFile>,
-}
-
-impl HookEntry {
-    pub fn applies_to(&self, tool: &str) -> bool {
-        self.scope.includes(tool)
-    }
 }
 
 /// A `hooks.yaml` that cannot be read is fatal: it may hold a guard.
@@ -203,12 +196,7 @@ impl<'a> Reader<'a> {
             }
         }
         let locate = |needle: &str| self.root.problem(self.path, needle, "");
-        let (scope, broken) = HookScope::read(group, !is_claude_code, locate);
-        if let Some(place) = broken {
-            let cause = "the matcher is not a regular expression, so the hook runs for every tool";
-            let problem = Problem { cause: cause.into(), ..place };
-            self.findings.warn(problem, "Separate names with `|`.");
-        }
+        let scope = HookScope::read(group, !is_claude_code, locate, self.findings);
         let code = match &launch {
             Ok(Launch { argv, script: Some(_) }) => {
                 argv.last().map(|file| hook_code::of_script(self.root, file)).unwrap_or_default()

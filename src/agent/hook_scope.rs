@@ -3,6 +3,7 @@
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use super::findings::Findings;
 use super::tool_names::ToolNames;
 use crate::files::yaml::Loose;
 use crate::protocol::{covers_tool, split_tool_names, tool_spellings};
@@ -26,20 +27,24 @@ enum Matcher {
 }
 
 impl HookScope {
-    /// A matcher that is not a valid regular expression is ignored, and its position is returned.
+    /// A matcher that is not a valid regular expression is ignored, with a warning.
     /// `locate` finds the line that contains a text.
     pub(super) fn read(
         entry: &Value,
         is_anchored: bool,
         locate: impl Fn(&str) -> Problem,
-    ) -> (Self, Option<Problem>) {
+        findings: &mut Findings,
+    ) -> Self {
         let applies_to = split_tool_names(&entry.field(&["applies_to"]).texts());
         let written = entry.field(&["matcher"]).texts().join("|");
         let written = Some(written).filter(|text| !matches!(text.as_str(), "" | "*"));
         let place = written.as_ref().or(applies_to.first()).map(|text| locate(text));
         let matcher = written.map(|text| Matcher::new(text, is_anchored));
-        let broken = place.clone().filter(|_| matches!(matcher, Some(None)));
-        (Self { applies_to, matcher: matcher.flatten(), place }, broken)
+        if let (Some(None), Some(place)) = (&matcher, place.clone()) {
+            let cause = "the matcher is not a regular expression, so the hook runs for every tool";
+            findings.warn(Problem { cause: cause.into(), ..place }, "Separate names with `|`.");
+        }
+        Self { applies_to, matcher: matcher.flatten(), place }
     }
 
     pub fn includes(&self, tool: &str) -> bool {

@@ -15,7 +15,7 @@ pub struct Document {
     /// As written in the index.
     pub path: String,
     pub tags: Vec<String>,
-    pub priority: String,
+    pub priority: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     /// The text of an `always_load` document.
@@ -74,7 +74,7 @@ pub(super) fn documents(part_folder: &PartFolder, findings: &mut Findings) -> Ve
         Some(Document {
             path,
             tags: entry.field(&["tags"]).texts(),
-            priority: priority.into(),
+            priority,
             description: entry.field(&["description"]).text().map(|text| text::one_line(&text)),
             content: if is_inlined { Some(root.prompt_text(&found, findings)?) } else { None },
             shown: root.show(&found),

@@ -162,7 +162,7 @@ impl Agent {
 
     fn gather(&mut self, sources: &PartSources, context: LoadContext) {
         let findings = &mut self.findings;
-        let ManifestFile { root, file, .. } = &sources.chain[0];
+        let own = &sources.chain[0];
         for name in ["SOUL.md", "RULES.md", "DUTIES.md", "AGENTS.md"] {
             // The rules of every ancestor apply. For the other documents, the nearest one wins.
             let texts = sources.chain.iter().filter_map(|member| member.root.text(name, findings));
@@ -203,7 +203,7 @@ impl Agent {
         for member in sources.chain {
             unknown_keys::check(member, is_sub_agent && member.root.is_own(), findings);
         }
-        self.compliance = Compliance::load(root, file, &self.manifest, findings);
+        self.compliance = Compliance::load(own, &self.manifest, findings);
         self.tools = sources.tools(findings);
         let hooks = sources.chain.iter().flat_map(|it| hook_files::discover(&it.root, findings));
         self.hooks = hooks.collect();
@@ -215,7 +215,7 @@ impl Agent {
         self.workflows = sources.gather("workflows", findings, workflows::discover);
         dedup_by_name(&mut self.workflows, |workflow| &workflow.name);
         self.sub_agents = sources.sub_agents(findings);
-        self.delegation = sub_agents::delegation(root, file, &self.manifest, findings);
+        self.delegation = sub_agents::delegation(own, &self.manifest, findings);
         self.mounts = sources.mount_paths();
     }
 
@@ -315,23 +315,19 @@ impl Agent {
 
 /// All of `skills/`, whatever the manifest selects.
 pub fn discover_skills(dir: &Path) -> Vec<Skill> {
-    let part_folder = Root::own(Source::Folder(dir.into()), dir, dir).part_folder("skills");
-    Library(part_folder.map(SkillFolder::unfiltered).into_iter().collect()).all()
+    Library(Vec::from_iter(Root::at(dir).part_folder("skills").map(SkillFolder::unfiltered))).all()
 }
 
 /// Those in any of the folders where an agent keeps its own.
 pub fn discover_own_skills(dir: &Path) -> Vec<Skill> {
-    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let root = Root::at(dir);
     let folders = skills::FOLDERS.iter().filter_map(|name| root.part_folder(name));
     Library(folders.map(SkillFolder::unfiltered).collect()).all()
 }
 
 pub fn discover_workflows(dir: &Path) -> Vec<Workflow> {
-    let root = Root::own(Source::Folder(dir.into()), dir, dir);
-
-    let found =
-        root.part_folder("workflows").map(|it| workflows::discover(&it, &mut Findings::default()));
-    let mut found = found.unwrap_or_default();
+    let Some(folder) = Root::at(dir).part_folder("workflows") else { return Vec::new() };
+    let mut found = workflows::discover(&folder, &mut Findings::default());
     dedup_by_name(&mut found, |workflow| &workflow.name);
     found
 }

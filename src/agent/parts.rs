@@ -98,8 +98,8 @@ impl PartSources<'_> {
             }
         }
         dedup_by_name(&mut agents, |agent| &agent.name);
-        for ManifestFile { root, file, document, .. } in self.chain.iter().rev() {
-            sub_agents::configure(&mut agents, root, file, &document.known, findings);
+        for member in self.chain.iter().rev() {
+            sub_agents::configure(&mut agents, member, findings);
         }
         dedup_by_name(&mut agents, |agent| &agent.name);
         agents

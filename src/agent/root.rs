@@ -53,6 +53,11 @@ impl Root {
         Self::new(source, dir.into(), base, "agent".into())
     }
 
+    /// An agent's own folder, with paths shown from there.
+    pub fn at(dir: &Path) -> Arc<Self> {
+        Self::own(Source::Folder(dir.into()), dir, dir)
+    }
+
     pub fn other(dir: PathBuf, base: &Path, origin: String) -> Arc<Self> {
         Self::new(Source::Folder(dir.clone()), dir, base, origin)
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::findings::Findings;
+use super::inheritance::ManifestFile;
 use super::limits::Limits;
 use super::manifest::{Delegation, Entry, Manifest, SubAgentSettings};
 use super::root::{PartFolder, Root};
@@ -44,8 +45,7 @@ pub enum Definition {
 
 /// The manifest's `delegation`. One that is not valid gives the strictest mode, with a warning.
 pub(super) fn delegation(
-    root: &Root,
-    file: &str,
+    own: &ManifestFile,
     manifest: &Manifest,
     findings: &mut Findings,
 ) -> Delegation {
@@ -57,7 +57,7 @@ pub(super) fn delegation(
         }
         Err(cause) => format!("delegation: {cause}"),
     };
-    let problem = root.problem(file, "delegation", format!("{cause}, so `explicit` is used"));
+    let problem = own.problem("delegation", format!("{cause}, so `explicit` is used"));
     findings.warn(problem, "Set `mode:` to auto, explicit or router.");
     Delegation { mode: Some("explicit".into()), ..Delegation::default() }
 }
@@ -139,12 +139,11 @@ fn left_out(root: &Root, file: &str, needle: &str, cause: &str) -> Problem {
 /// Applies the manifest's `agents:`, which may also name sub-agents outside `agents/`.
 pub(super) fn configure(
     agents: &mut Vec<SubAgent>,
-    root: &Root,
-    file: &str,
-    manifest: &Manifest,
+    member: &ManifestFile,
     findings: &mut Findings,
 ) {
-    for Entry { name, value, written } in &manifest.agents {
+    let ManifestFile { root, file, .. } = member;
+    for Entry { name, value, written } in &member.manifest().agents {
         let Some(name) = name.clone() else { continue };
         let settings = value.clone().map_err(|cause| left_out(root, file, &name, &cause.message));
         let Some(settings) = findings.or_skip(settings) else {

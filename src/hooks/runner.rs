@@ -87,10 +87,10 @@ impl AgentHooks {
     ) -> impl Iterator<Item = &'a AgentHook> {
         self.hooks.iter().filter(move |hook| match hook {
             AgentHook::Script(entry) if entry.is_claude_code && kind == HookKind::SessionStart => {
-                entry.kind == kind && entry.applies_to(self.session_info.lock().source())
+                entry.kind == kind && entry.scope.includes(self.session_info.lock().source())
             }
             AgentHook::Script(entry) => {
-                entry.kind == kind && tool.is_none_or(|tool| entry.applies_to(tool))
+                entry.kind == kind && tool.is_none_or(|tool| entry.scope.includes(tool))
             }
             AgentHook::Handler { kind: handled, .. } => *handled == kind,
         })

@@ -35,9 +35,7 @@ impl Verdict {
     pub fn returned(result: &Value) -> Result<Self> {
         match result {
             Value::Null | Value::Object(_) => Ok(Self::stated(result)?.unwrap_or(Self::ALLOW)),
-            other => {
-                Err(format!("{other} is not a verdict such as {{\"action\": \"allow\"}}").into())
-            }
+            other => bail!("{other} is not a verdict such as {{\"action\": \"allow\"}}"),
         }
     }
 

@@ -188,7 +188,7 @@ fn check_tool_names(agent: &Agent, parent: Option<&Parent>, findings: &mut Findi
 }
 
 fn check_workflows(agent: &Agent, is_whole: bool, home: &Path, findings: &mut Findings) {
-    let root = Root::own(Source::Folder(home.into()), home, home);
+    let root = Root::at(home);
     for workflow in agent.workflows.iter().filter(|workflow| !workflow.steps.is_empty()) {
         let file = &workflow.file_path;
         match workflow::Definition::parse(&workflow.definition) {
@@ -219,7 +219,7 @@ fn check_cases(cases: Cases, agent: Option<&Agent>, dir: &Path, findings: &mut F
         agent.all_tools().map(|tool| &*tool.name),
         !agent.manifest.mcp_servers.is_null(),
     );
-    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let root = Root::at(dir);
     for case in &cases.found {
         let of_tools = case.tool_names().into_iter().filter(|_| has_all_tools);
         let of_tools = of_tools.filter_map(|name| Some((name, tools.check(name)?)));
@@ -249,8 +249,7 @@ fn check_memory(home: &AgentHome, findings: &mut Findings) {
 }
 
 fn check_schedules(home: &AgentHome, env: &Env, findings: &mut Findings) {
-    let dir = home.files_dir();
-    let root = Root::own(Source::Folder(dir.into()), dir, dir);
+    let root = Root::at(home.files_dir());
     let schedule::Listing { found, problems } = schedule::Store::new(home).list();
     let zone = schedule::local_zone(env, |_| {});
     let unusable = found.iter().filter(|it| it.schedule.enabled).filter_map(|found| {
