@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use gitagent::env::Env;
 use gitagent::http::Http;
-use gitagent::observe::telemetry::{Entry, Options, Telemetry, Trace};
+use gitagent::observe::telemetry::{Options, Telemetry, Trace};
 use gitagent::protocol::Call;
 use serde_json::{Value, json};
 
 fn start() -> Telemetry {
     let options = Options { has_provider: true, ..Options::default() };
-    Telemetry::start(&options, Entry::Sdk, &Env::default(), &Http::default()).unwrap()
+    Telemetry::start(&options, "sdk", &Env::default(), &Http::default()).unwrap()
 }
 
 fn spans(telemetry: &Telemetry) -> Vec<Value> {

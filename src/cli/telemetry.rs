@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::context::Context;
 use super::screen::{Screen, Tone};
 use super::variables;
-use crate::observe::telemetry::{Entry, Options, Pending, Telemetry, is_wanted_by_cli};
+use crate::observe::telemetry::{Options, Pending, Telemetry, is_wanted_by_cli};
 use crate::session;
 
 const PRINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -42,7 +42,7 @@ fn start(
         return None;
     }
     let warn = |cause: &_| screen.note(Tone::Yellow, &format!("[telemetry] init failed: {cause}"));
-    Telemetry::start(&Options::default(), Entry::Cli, &env, &services.http).inspect_err(warn).ok()
+    Telemetry::start(&Options::default(), "cli", &env, &services.http).inspect_err(warn).ok()
 }
 
 fn print(Pending { spans, warnings }: Pending, json: bool, screen: &Screen) {

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use gitagent::env::Env;
-use gitagent::observe::telemetry::{Entry, Parent, Telemetry, Trace};
+use gitagent::observe::telemetry::{Parent, Telemetry, Trace};
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Error, Result, Task};
 use napi_derive::napi;
@@ -34,8 +34,8 @@ impl NativeTelemetry {
         }
         let (options, env, shared) = (parse(&options)?, parse(&env)?, shared()?);
         let _runtime = shared.runtime.enter();
-        let telemetry = Telemetry::start(&options, Entry::Sdk, &env, &shared.http)
-            .map_err(Error::from_reason)?;
+        let telemetry =
+            Telemetry::start(&options, "sdk", &env, &shared.http).map_err(Error::from_reason)?;
         *current = Some(telemetry.clone());
         Ok(Some(Self { telemetry }))
     }

@@ -89,7 +89,7 @@ fn say(context: &SessionContext, subtype: Subtype, verb: &str, result: Option<Ru
     let details = Details::Session {
         session_id: id.clone(),
         result,
-        sandbox: site.sandbox.as_ref().map(|place| place.info()),
+        sandbox: site.sandbox.as_ref().map(|place| place.info.clone()),
         commit: site.home.version.as_ref().map(|version| version.commit.clone()),
         repo: settings.clone.as_ref().filter(|_| !context.is_sub_agent()).map(|it| it.info()),
     };

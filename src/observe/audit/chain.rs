@@ -4,7 +4,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use aws_lc_rs::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256, digest};
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -45,9 +45,7 @@ fn ending(hash: &str) -> String {
 }
 
 fn hash(bytes: &[u8]) -> String {
-    let mut digest = Digest::default();
-    digest.0.update(bytes);
-    digest.hex()
+    hex(digest(&SHA256, bytes).as_ref())
 }
 
 pub(super) struct Digest(Context);

@@ -14,7 +14,6 @@ mod settings;
 mod span_buffer;
 mod trace;
 
-pub use open_spans::Entry;
 pub use options::Options;
 pub use parent::Parent;
 pub use pipeline::{Pending, Telemetry};

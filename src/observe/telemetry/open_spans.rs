@@ -58,11 +58,7 @@ pub(super) struct SpanGuard {
 }
 
 impl OpenSpans {
-    pub fn new(entry: Entry, tracer: SdkTracer, meter: &Meter) -> Self {
-        let entry = match entry {
-            Entry::Sdk => "sdk",
-            Entry::Cli => "cli",
-        };
+    pub fn new(entry: &'static str, tracer: SdkTracer, meter: &Meter) -> Self {
         let millis = |name: &'static str| meter.f64_histogram(name).with_unit("ms").build();
         Self {
             entry: KeyValue::new("gitagent.entry", entry),
@@ -236,11 +232,4 @@ impl Drop for SpanGuard {
 fn cost_attributes(usd: f64, is_unknown: bool) -> impl Iterator<Item = KeyValue> {
     let flag = is_unknown.then(|| KeyValue::new("gitagent.cost_unknown", true));
     [KeyValue::new("gitagent.cost_usd", usd)].into_iter().chain(flag)
-}
-
-/// How Gitagent was started.
-#[derive(Debug, Clone, Copy)]
-pub enum Entry {
-    Sdk,
-    Cli,
 }

@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::collector::Collector;
-use super::open_spans::{Entry, OpenSpans};
+use super::open_spans::OpenSpans;
 use super::options::Options;
 use super::settings::Settings;
 use super::span_buffer::{FinishedSpan, SpanBuffer};
@@ -48,8 +48,9 @@ struct Pipeline {
 }
 
 impl Telemetry {
-    /// Exports run on the current tokio runtime.
-    pub fn start(options: &Options, entry: Entry, env: &Env, http: &Http) -> Result<Self> {
+    /// `entry` is how Gitagent was started: `sdk` or `cli`. Exports run on the current tokio
+    /// runtime.
+    pub fn start(options: &Options, entry: &'static str, env: &Env, http: &Http) -> Result<Self> {
         let settings = Settings::resolve(options, env)?;
         let (closed, span_buffer) = (CancellationToken::new(), SpanBuffer::default());
         let mut watched = Vec::new();

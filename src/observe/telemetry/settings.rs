@@ -45,14 +45,10 @@ pub(super) struct Target {
 
 pub fn is_wanted_by_cli(env: &Env) -> bool {
     let prints = words(env, TRACES_EXPORTER).iter().any(|word| word == "console");
-    let has_endpoint = text(env, ENDPOINT).is_some() || has_own_endpoint(env);
+    let names =
+        [ENDPOINT, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"];
+    let has_endpoint = names.iter().any(|name| text(env, name).is_some());
     env.get("GITAGENT_OTEL_ENABLED") != Some("false") && (prints || has_endpoint)
-}
-
-/// Whether some signal has an endpoint of its own.
-fn has_own_endpoint(env: &Env) -> bool {
-    let name = |signal| format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT");
-    ["TRACES", "METRICS"].iter().any(|signal| text(env, &name(signal)).is_some())
 }
 
 impl Settings {

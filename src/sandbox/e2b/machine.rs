@@ -12,7 +12,7 @@ use super::vm::{Vm, temporary_file};
 use crate::files::{self, text};
 use crate::git::Provenance;
 use crate::git::branch::{EXCLUDES, Leftovers, WorkTree};
-use crate::protocol::{Error, ErrorContext, Result};
+use crate::protocol::{Error, ErrorContext, Result, bail};
 use crate::remote::{self, Relay};
 
 /// The longest lifetime that every e2b plan allows.
@@ -114,11 +114,10 @@ impl Vm {
             Err(cause) if self.is_responsive().await => {
                 let left = self.host.ask_for::<String>(self.request("leave", Value::Null));
                 left.await.and_then(|id| {
-                    Err(format!(
+                    bail!(
                         "Work could not be copied out of the e2b VM: {cause}\nThe VM runs on until \
                          its time is up. Get the work with `e2b sandbox connect {id}`."
                     )
-                    .into())
                 })
             }
             Err(cause) => {

@@ -23,7 +23,7 @@ use super::{ActiveSandbox, Options};
 use crate::git::Provenance;
 use crate::host::Host;
 use crate::process::{Children, Finished, Streams};
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Result, SandboxInfo};
 use crate::remote::without_model;
 use crate::workspace::{Intent, Isolation, Script, Workspace};
 use machine::Saved;
@@ -75,7 +75,7 @@ pub(super) async fn open(
         }
     });
     workspace.isolate(Box::new(Sandbox(running)));
-    Ok(ActiveSandbox::E2b { branch, provenance })
+    Ok(ActiveSandbox { info: SandboxInfo::E2b { branch }, provenance: Some(provenance) })
 }
 
 impl Running {

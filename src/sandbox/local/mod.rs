@@ -34,7 +34,7 @@ use crate::folders::Folders;
 use crate::git;
 use crate::host::{Host, Request};
 use crate::process::{self, Children, Finished, Job, Streams};
-use crate::protocol::{ErrorContext, Result};
+use crate::protocol::{ErrorContext, Result, SandboxInfo};
 use crate::workspace::{AGENT_DIR, Intent, Isolation, Script, Workspace};
 #[cfg(target_os = "linux")]
 use bubblewrap::Jail;
@@ -118,7 +118,7 @@ pub(super) async fn open(
         jail: jail.into(),
         reservations: reservations.into(),
     }));
-    Ok(ActiveSandbox::Local { network })
+    Ok(ActiveSandbox { info: SandboxInfo::Local { network }, provenance: None })
 }
 
 impl Local {
