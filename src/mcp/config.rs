@@ -154,8 +154,8 @@ impl Server {
         };
         let (kind, own_keys): (_, &[&str]) = match server.transport {
             Transport::Stdio { .. } => ("stdio", &["command", "args", "env", "cwd"]),
-            Transport::Http { .. } => ("http", &["url", "headers", "oauth"]),
-            Transport::Sse { .. } => ("sse", &["url", "headers", "oauth"]),
+            Transport::Remote { is_sse: false, .. } => ("http", &["url", "headers", "oauth"]),
+            Transport::Remote { is_sse: true, .. } => ("sse", &["url", "headers", "oauth"]),
         };
         let is_known = |key: &&String| COMMON_KEYS.iter().chain(own_keys).any(|known| known == key);
         for key in fields.0.keys().filter(|key| !is_known(key) && fields.get(key).is_some()) {
@@ -204,10 +204,10 @@ impl Fields<'_> {
                     cwd: self.text("cwd")?,
                 })
             }
-            "http" | "streamablehttp" => {
-                Ok(Transport::Http { url: self.url()?, headers: self.pairs("headers")? })
+            "http" | "streamablehttp" | "sse" => {
+                let (url, headers) = (self.url()?, self.pairs("headers")?);
+                Ok(Transport::Remote { url, headers, is_sse: kind == "sse" })
             }
-            "sse" => Ok(Transport::Sse { url: self.url()?, headers: self.pairs("headers")? }),
             _ => Err("`type` must be stdio, http or sse".into()),
         }
     }

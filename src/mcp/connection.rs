@@ -103,11 +103,6 @@ impl Connection {
         let traffic = Arc::new(TransportState { link: link.clone(), ..Default::default() });
         let (env, secrets) = (workspace.env.clone(), workspace.secrets.clone());
         let mut diagnostics = Diagnostics { traffic: traffic.clone(), child: None, env, secrets };
-        let remote = |url, headers| -> Result<_> {
-            let endpoint = Endpoint::new(url, headers, http, &workspace.env)?;
-            let authorizer = Authorizer::new(server, &endpoint.url, link, http, workspace);
-            Ok((endpoint, Arc::new(authorizer)))
-        };
         let inner = match &server.transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let (child, stdin, stdout) =
@@ -118,16 +113,17 @@ impl Connection {
             _ if !server.is_exempt && !workspace.allows_network() => {
                 bail!("the sandbox has no network; {EXEMPT}");
             }
-            Transport::Http { url, headers } => {
-                let (endpoint, authorizer) = remote(url, headers)?;
-                AnyTransport::http(endpoint, authorizer)
-            }
-            Transport::Sse { url, headers } => {
-                let (endpoint, authorizer) = remote(url, headers)?;
-                let opening = LegacySse::open(endpoint, authorizer);
-                let opened =
-                    timeout_at(deadline, opening).await.map_err(|_| timeout_message(limit))?;
-                AnyTransport::Sse(Box::new(opened.map_err(|it| diagnostics.explain_wire(&it))?))
+            Transport::Remote { url, headers, is_sse } => {
+                let endpoint = Endpoint::new(url, headers, http, &workspace.env)?;
+                let authorizer =
+                    Authorizer::new(server, &endpoint.url, link, http, workspace).into();
+                if *is_sse {
+                    let opening = timeout_at(deadline, LegacySse::open(endpoint, authorizer));
+                    let opened = opening.await.map_err(|_| timeout_message(limit))?;
+                    AnyTransport::Sse(Box::new(opened.map_err(|it| diagnostics.explain_wire(&it))?))
+                } else {
+                    AnyTransport::http(endpoint, authorizer)
+                }
             }
         };
         let lifecycle = match era {

@@ -16,9 +16,9 @@ const HEAD_START: Duration = Duration::from_secs(1);
 
 pub(super) async fn connect(target: &Target<'_>) -> Result<Connection> {
     let opened = match target.server.transport {
-        Transport::Http { .. } => newest_first(target).await,
+        Transport::Remote { is_sse: false, .. } => newest_first(target).await,
         Transport::Stdio { .. } => handshake_first(target).await,
-        Transport::Sse { .. } => Connection::open(target, Era::Handshake).await,
+        Transport::Remote { is_sse: true, .. } => Connection::open(target, Era::Handshake).await,
     };
     let connection = opened.map_err(|refusal| refusal.cause)?;
     connection.listen_for_changes().await;

@@ -11,7 +11,7 @@ use super::content;
 use crate::env::Secrets;
 use crate::files::text;
 use crate::files::yaml::is_near_key;
-use crate::protocol::{ErrorKind, Object, Prompt, Result, bail};
+use crate::protocol::{Object, Prompt, Result, bail};
 use crate::workspace::Workspace;
 
 const MAX_DESCRIPTION_CHARS: usize = 500;
@@ -126,14 +126,12 @@ impl PromptCommand {
             values.insert(argument.name.clone(), value.into());
             rest = after.trim_start();
         }
-        match self.arguments.iter().find(|it| it.required && !values.contains_key(&it.name)) {
-            Some(missing) => Err(ErrorKind::Usage.error(format!(
-                "The argument {} is missing. Usage: {}",
-                text::one_line(&missing.name),
-                self.usage()
-            ))),
-            None => Ok((values, rest)),
+        let missing =
+            self.arguments.iter().find(|it| it.required && !values.contains_key(&it.name));
+        if let Some(name) = missing.map(|it| text::one_line(&it.name)) {
+            bail!(Usage, "The argument {name} is missing. Usage: {}", self.usage());
         }
+        Ok((values, rest))
     }
 }
 

@@ -55,8 +55,7 @@ pub enum SignInUse {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Transport {
     Stdio { command: String, args: Vec<String>, env: Pairs, cwd: Option<String> },
-    Http { url: String, headers: Pairs },
-    Sse { url: String, headers: Pairs },
+    Remote { url: String, headers: Pairs, is_sse: bool },
 }
 
 pub type Pairs = Vec<(String, String)>;
@@ -68,9 +67,7 @@ impl Server {
             Transport::Stdio { command, args, env, cwd } => {
                 (args.iter_mut().chain([command]).chain(cwd).collect(), env)
             }
-            Transport::Http { url, headers } | Transport::Sse { url, headers } => {
-                (vec![url], headers)
-            }
+            Transport::Remote { url, headers, .. } => (vec![url], headers),
         };
         let OAuth { client_id, client_secret, issuer, .. } = &mut self.oauth;
         let others = [client_id, client_secret, issuer].into_iter().flatten();
@@ -111,14 +108,14 @@ impl Transport {
     pub(super) fn headers(&self) -> &[(String, String)] {
         match self {
             Self::Stdio { .. } => &[],
-            Self::Http { headers, .. } | Self::Sse { headers, .. } => headers,
+            Self::Remote { headers, .. } => headers,
         }
     }
 
     pub(super) fn url(&self) -> Option<&str> {
         match self {
             Self::Stdio { .. } => None,
-            Self::Http { url, .. } | Self::Sse { url, .. } => Some(url),
+            Self::Remote { url, .. } => Some(url),
         }
     }
 }

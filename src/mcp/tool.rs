@@ -60,7 +60,7 @@ pub fn remote_tool(
     http: &Http,
 ) -> Arc<dyn Tool> {
     let (name, timeout) = (spec.name.clone(), timeout.min(MAX_TIMEOUT));
-    let transport = Transport::Http { url, headers };
+    let transport = Transport::Remote { url, headers, is_sse: false };
     let server = Server {
         name: name.clone(),
         transport,

@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use rmcp::RoleClient;
 use rmcp::model::{
@@ -69,14 +68,6 @@ impl AnyTransport {
         let client = BearerClient { client, authorizer };
         Self::Http(StreamableHttpClientTransport::with_client(client, config))
     }
-
-    fn send(&mut self, message: ClientJsonRpcMessage) -> BoxFuture<'static, Result<(), WireError>> {
-        match self {
-            Self::Stdio(stdio) => stdio.send(message).err_into().boxed(),
-            Self::Http(http) => http.send(message).boxed(),
-            Self::Sse(legacy) => legacy.send(message).boxed(),
-        }
-    }
 }
 
 impl TransportState {
@@ -118,7 +109,12 @@ impl Transport<RoleClient> for TrackedTransport {
             _ => {}
         }
         let traffic = self.traffic.clone();
-        self.inner.send(message).inspect(move |sent| {
+        let sending = match &mut self.inner {
+            AnyTransport::Stdio(stdio) => stdio.send(message).err_into().boxed(),
+            AnyTransport::Http(http) => http.send(message).boxed(),
+            AnyTransport::Sse(legacy) => legacy.send(message).boxed(),
+        };
+        sending.inspect(move |sent| {
             traffic.finish_call(cancelled.or(opened.filter(|_| sent.is_err())).as_ref());
         })
     }

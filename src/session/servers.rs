@@ -109,7 +109,7 @@ impl ServerList {
     pub fn written_secrets(&self, agent: &Agent) -> Vec<(String, String)> {
         let of_servers = self.0.iter().flat_map(|server| match &server.transport {
             Transport::Stdio { env, .. } => env,
-            Transport::Http { headers, .. } | Transport::Sse { headers, .. } => headers,
+            Transport::Remote { headers, .. } => headers,
         });
         let of_tools = agent.all_tools().flat_map(|tool| match &tool.runner {
             Runner::Http { headers, .. } | Runner::Mcp { headers, .. } => headers.as_slice(),
