@@ -46,10 +46,6 @@ impl Runner for Bridge {
         Ok(serde_json::from_value(answer)?)
     }
 
-    fn warn(&self, text: &str) {
-        self.notify(Request::Warn { text });
-    }
-
     fn observer(&self) -> &dyn ScheduleObserver {
         self
     }
@@ -58,6 +54,10 @@ impl Runner for Bridge {
 impl ScheduleObserver for Bridge {
     fn on_event(&self, message: &ScheduleEvent) {
         self.notify(Request::Announce { message });
+    }
+
+    fn warn(&self, text: &str) {
+        self.notify(Request::Warn { text });
     }
 
     fn on_upcoming(&self, _: &[NextRun]) {

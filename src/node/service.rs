@@ -255,10 +255,6 @@ impl Runner for Jobs {
         self.sessions(settings, env).run_prompt(job).await
     }
 
-    fn warn(&self, text: &str) {
-        self.bridge.warn(text);
-    }
-
     fn observer(&self) -> &dyn ScheduleObserver {
         &*self.bridge
     }

@@ -55,7 +55,7 @@ impl Run {
             [logged.context(format!("{log} cannot be written")).err(), disabled]
         });
         for failure in failures.await.into_iter().flatten() {
-            runner.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
+            observer.warn(&format!("The run of \"{id}\" was not fully recorded: {failure}"));
         }
         // Unlock first, since a listener may run the job again as soon as it gets the result.
         drop(lock);

@@ -27,13 +27,14 @@ impl Job {
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run_prompt(&self, job: &Job) -> Result<String>;
-    fn warn(&self, text: &str);
     fn observer(&self) -> &dyn ScheduleObserver;
 }
 
 /// Hears how the jobs go.
 pub trait ScheduleObserver: Send + Sync {
     fn on_event(&self, message: &ScheduleEvent);
+
+    fn warn(&self, text: &str);
     /// A job's whole answer, or the cause of its failure. An event has only the start of it.
     fn finished(&self, _id: &str, _answer: &Result<String>) {}
     /// The next time of each job that has one, at the start and whenever the jobs change.

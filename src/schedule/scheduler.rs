@@ -105,7 +105,7 @@ impl Scheduler {
         self.stamp = stamp;
         let Some(Listing { found, problems }) = listing else { return };
         for problem in problems.iter().filter(|problem| !self.problems.contains(problem)) {
-            self.runner.warn(&problem.to_string());
+            self.runner.observer().warn(&problem.to_string());
         }
         self.problems = problems;
 
@@ -116,7 +116,8 @@ impl Scheduler {
                 Some(kept) if kept.found.schedule.is_timed_as(schedule) => kept.timer,
                 _ => {
                     has_changed = true;
-                    let warn = |cause: Error| self.runner.warn(&found.skipped(&cause.message));
+                    let warn =
+                        |cause: Error| self.runner.observer().warn(&found.skipped(&cause.message));
                     Timer::set(schedule, &self.zone, since).map_err(warn).ok()
                 }
             };
@@ -140,7 +141,7 @@ impl Scheduler {
             }
             let tick = timer.tick(now);
             if let Some(missed) = tick.missed {
-                self.runner.warn(&format!(
+                self.runner.observer().warn(&format!(
                     "\"{id}\" missed its time of {missed}, as when the machine sleeps. Missed runs are not made up."
                 ));
             }
@@ -150,7 +151,7 @@ impl Scheduler {
             self.runs.spawn(async move {
                 let admitted = off_thread(move || admit(&store, &id, &file, due)).await;
                 let (run, schedule) =
-                    admitted.map_err(|cause| runner.warn(&cause.message)).ok()??;
+                    admitted.map_err(|cause| runner.observer().warn(&cause.message)).ok()??;
                 let job = Job::of(&schedule);
                 let is_once = schedule.mode == Mode::Once;
                 // The result has already been reported to the runner.

@@ -15,7 +15,7 @@ use crate::agent::is_kebab;
 use crate::files::yaml::{self, YamlError, edit};
 use crate::files::{self, StateDir, os};
 use crate::folders::AgentHome;
-use crate::protocol::{Error, ErrorContext, ErrorKind, Result};
+use crate::protocol::{Error, ErrorContext, ErrorKind, Result, bail};
 use crate::source::path::{YAML, has_extension};
 use crate::source::{Problem, Source};
 
@@ -75,19 +75,16 @@ impl Store {
             let created_at = written.created_at.clone();
             match written.resolve() {
                 Err(cause) => problems.push(Problem::new(&file, cause)),
-                Ok(mut schedule) => match by_id.get(&schedule.id) {
-                    None => {
-                        let last =
-                            runs::read(&self.state, &schedule.id, created_at.as_deref()).next();
-                        let last_answer = last.as_ref().map(|run| run.result.clone());
-                        last.into_iter().for_each(|run| run.show_in(&mut schedule));
-                        by_id.insert(schedule.id.clone(), Found { file, schedule, last_answer });
-                    }
-                    Some(first) => problems.push(Problem::new(
-                        &file,
-                        format!("{} has the id \"{}\" too; change one", first.file, schedule.id),
-                    )),
-                },
+                Ok(Schedule { id, .. }) if let Some(first) = by_id.get(&id) => {
+                    let cause = format!("{} has the id \"{id}\" too; change one", first.file);
+                    problems.push(Problem::new(&file, cause));
+                }
+                Ok(mut schedule) => {
+                    let last = runs::read(&self.state, &schedule.id, created_at.as_deref()).next();
+                    let last_answer = last.as_ref().map(|run| run.result.clone());
+                    last.into_iter().for_each(|run| run.show_in(&mut schedule));
+                    by_id.insert(schedule.id.clone(), Found { file, schedule, last_answer });
+                }
             }
         }
         Listing { found: by_id.into_values().collect(), problems }
@@ -98,9 +95,7 @@ impl Store {
         let mut written: RawSchedule = yaml::from_tree(given)?;
         let id = written.id.clone().unwrap_or_default();
         if !is_kebab(&id) {
-            let cause =
-                format!("The schedule id \"{id}\" must be kebab-case, such as daily-report");
-            return Err(ErrorKind::Usage.error(cause));
+            bail!(Usage, "The schedule id \"{id}\" must be kebab-case, such as daily-report");
         }
         let unsaved = &format!("The schedule \"{id}\" was not saved");
         written.clone().resolve().kind(ErrorKind::Usage).context(unsaved)?;
@@ -117,8 +112,7 @@ impl Store {
         let Some((file, old)) = self.locate(&id) else {
             let file = format!("{FOLDER}/{id}.yaml");
             if let Ok(RawSchedule { id: Some(other), .. }) = self.read(&file) {
-                let cause = format!("{unsaved}: {file} holds the schedule \"{other}\"");
-                return Err(ErrorKind::Conflict.error(cause));
+                bail!(Conflict, "{unsaved}: {file} holds the schedule \"{other}\"");
             }
             let text = serde_yaml::to_string(&written.resolve()?).map_err(YamlError::from)?;
             let path = self.agent_dir.join(file);

@@ -12,7 +12,7 @@ use crate::eval::{
 };
 use crate::files::off_thread;
 use crate::folders::Folders;
-use crate::protocol::{ErrorKind, Result};
+use crate::protocol::{Result, bail};
 use crate::session::{Options, Services};
 use crate::source::watch_secrets;
 
@@ -118,9 +118,7 @@ impl Service {
         self.fetch_agent().await?;
         self.check_agent()?;
         if self.folders.home.user.is_some() {
-            return Err(
-                ErrorKind::Usage.error("An eval tests the agent itself, so leave the user out")
-            );
+            bail!(Usage, "An eval tests the agent itself, so leave the user out");
         }
         let agent = (self.folders.clone(), self.env.clone());
         Harness::open(agent, options, settings, services, observer, cancel).await

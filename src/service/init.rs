@@ -78,8 +78,7 @@ async fn fork(folder: Option<&Path>, from: &str, env: &Env) -> Result<Created> {
     let name = source::repository_name(source).unwrap_or_else(|| "agent".into());
     let dir = env.folder(Some(folder.unwrap_or(name.as_ref())));
     if !is_empty(&dir) {
-        let cause = format!("{} is not empty. Name a new folder for the fork.", dir.display());
-        return Err(ErrorKind::Conflict.error(cause));
+        bail!(Conflict, "{} is not empty. Name a new folder for the fork.", dir.display());
     }
     let undo = PartialClone { dir: &dir, was_there: dir.exists() };
     git::fetch::fork(source, version, &dir, env).await.map_err(|cause| {

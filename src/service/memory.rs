@@ -15,7 +15,7 @@ use crate::journal::{Entry, Summary};
 use crate::memory::{
     self, BlamedEntry, Change, Layer, Memories, Memory, Pattern, PluginLayers, ProjectMemory, Store,
 };
-use crate::protocol::{ErrorContext, ErrorKind, Result, SessionId, bail};
+use crate::protocol::{ErrorContext, Result, SessionId, bail};
 use crate::workspace::Workspace;
 
 /// The subject of the commit that shares a project's memory.
@@ -240,8 +240,7 @@ impl Service {
 
     fn memories(&self) -> Result<Memories> {
         if self.subject.location.reference.is_some() && self.folders.home.user.is_none() {
-            let cause = "memory works on the folder as it is, not on a commit";
-            return Err(ErrorKind::Usage.error(cause));
+            bail!(Usage, "memory works on the folder as it is, not on a commit");
         }
         let (agent, home) = (self.inspect(&self.env)?.agent?, &self.folders.home);
         let of_code = PluginLayers::read(&home.state);

@@ -157,7 +157,7 @@ impl Service {
         let trust = if options.trust == Trust::Ask { Trust::Remembered } else { options.trust };
         let options =
             Options { kind: Kind::Schedule, approver: Approver::Nobody, trust, ..options };
-        ScheduleSessions { options, services, observer, warn: self.warn.clone(), stop }
+        ScheduleSessions { options, services, observer, stop }
     }
 
     pub(super) fn schedule_store(&self) -> Store {
@@ -170,7 +170,6 @@ pub struct ScheduleSessions {
     options: Options,
     services: Services,
     observer: Arc<dyn ScheduleObserver>,
-    warn: super::Warn,
     stop: CancellationToken,
 }
 
@@ -179,7 +178,7 @@ impl Runner for ScheduleSessions {
     async fn run_prompt(&self, Job { id, prompt, stop }: &Job) -> Result<String> {
         let command = Command::Prompt { prompt: Prompt::text(prompt), echo: false };
         let on_message = |message: &Message| {
-            message.notice().into_iter().for_each(|notice| self.warn(&format!("{id}: {notice}")));
+            message.notice().into_iter().for_each(|it| self.observer.warn(&format!("{id}: {it}")));
         };
         let (options, services) = (self.options.clone(), self.services.clone());
         let mut running = pin!(session::run_once(options, services, command, stop, on_message));
@@ -195,10 +194,6 @@ impl Runner for ScheduleSessions {
             ErrorKind::Aborted => error.reword(|_| "Interrupted".into()),
             _ => error,
         })
-    }
-
-    fn warn(&self, text: &str) {
-        (self.warn)(text);
     }
 
     fn observer(&self) -> &dyn ScheduleObserver {

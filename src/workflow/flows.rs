@@ -37,8 +37,7 @@ pub fn load(file_path: &str, env: &Env) -> Result<Flow> {
 pub fn save(agent_dir: &Path, flow: &Value) -> Result<PathBuf> {
     let flow @ Flow { name, steps, .. } = &yaml::from_tree(flow)?;
     if !is_kebab(name) {
-        let cause = format!("The flow name \"{name}\" must be kebab-case, such as daily-report");
-        return Err(ErrorKind::Usage.error(cause));
+        bail!(Usage, "The flow name \"{name}\" must be kebab-case, such as daily-report");
     }
     if steps.as_ref().is_none_or(Vec::is_empty) {
         bail!(Usage, "The flow \"{name}\" must have at least one step");

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::PathBuf;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -12,12 +12,10 @@ use super::definition::Step;
 use crate::env::Secrets;
 use crate::files::{self, text};
 use crate::folders::Folders;
-use crate::protocol::{Error, ErrorKind, Hint, Object, Result, now};
+use crate::protocol::{Error, Hint, Object, Result, bail, now};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
-/// After this long, what the steps found is too likely to be out of date.
-const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -47,20 +45,6 @@ struct Stored {
     steps: Vec<StoredStep>,
 }
 
-/// The progress that an earlier run saved.
-pub(super) struct SavedRun {
-    pub steps: Vec<StepResult>,
-    /// When the last of them finished.
-    pub time: Timestamp,
-}
-
-impl SavedRun {
-    /// A time far in the future came from a wrong clock, and also counts as stale.
-    pub fn is_fresh(&self) -> bool {
-        Timestamp::now().duration_since(self.time).abs() <= FRESH_FOR
-    }
-}
-
 /// One for each workflow, set of inputs and workspace, held by one process at a time.
 pub(super) struct Progress {
     path: PathBuf,
@@ -82,15 +66,16 @@ impl Progress {
         let lock = files::open_lock(&path.with_extension("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                Err(ErrorKind::Conflict.error("it is already running with these inputs"))
+                bail!(Conflict, "it is already running with these inputs")
             }
             Err(TryLockError::Error(error)) => Err(error.into()),
             Ok(()) => Ok(Self { path, secrets, _lock: lock }),
         }
     }
 
-    /// Gives only the steps before the first one that is no longer as it was `written` then.
-    pub fn read(&self, written: &[Step]) -> Result<Option<SavedRun>> {
+    /// Gives only the steps before the first one that is no longer as it was `written` then,
+    /// and the time at which they were saved.
+    pub fn read(&self, written: &[Step]) -> Result<Option<(Vec<StepResult>, Timestamp)>> {
         let Some(bytes) = files::read(&self.path, MAX_BYTES)? else { return Ok(None) };
         let Ok(Stored { version: ..=VERSION, saved_at, steps }) = serde_json::from_slice(&bytes)
         else {
@@ -103,7 +88,7 @@ impl Progress {
         let unchanged = steps.into_iter().zip(written).take_while(|(done, step)| {
             done.result.id == step.id && done.fingerprint == fingerprint(&step.written)
         });
-        Ok(Some(SavedRun { steps: unchanged.map(|(done, _)| done.result).collect(), time }))
+        Ok(Some((unchanged.map(|(done, _)| done.result).collect(), time)))
     }
 
     pub fn save(&self, results: &[StepResult], written: &[Step]) -> io::Result<()> {

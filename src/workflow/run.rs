@@ -1,6 +1,7 @@
 //! Runs a workflow's steps in order, with their conditions, approvals and retries.
 
 use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -14,6 +15,9 @@ use crate::env::Secrets;
 use crate::folders::Folders;
 use crate::protocol::{Error, ErrorContext, ErrorKind, Hint, Message, Object, Prompt, Result};
 use crate::session::{self, Command, Options, OutputFormat, Purpose, Services};
+
+/// After this long, what the steps found is too likely to be out of date.
+const FRESH_FOR: SignedDuration = SignedDuration::from_hours(24);
 
 /// Receives a run's messages and progress notes, and answers its requests for approval.
 #[async_trait]
@@ -121,13 +125,14 @@ impl Runner<'_> {
         if start == Start::Over {
             progress.clear()?;
         }
-        let Some(earlier) = progress.read(&definition.steps)? else { return Ok(Vec::new()) };
-        let Some(StepResult { id, .. }) = earlier.steps.last() else { return Ok(Vec::new()) };
-        let date = earlier.time.strftime("%Y-%m-%d %H:%M UTC");
-        if start == Start::Resume || earlier.is_fresh() {
+        let Some((steps, saved)) = progress.read(&definition.steps)? else { return Ok(Vec::new()) };
+        let Some(StepResult { id, .. }) = steps.last() else { return Ok(Vec::new()) };
+        let date = saved.strftime("%Y-%m-%d %H:%M UTC");
+        // A time far in the future came from a wrong clock, and also counts as stale.
+        if start == Start::Resume || Timestamp::now().duration_since(saved).abs() <= FRESH_FOR {
             let note = format!("Going on after step \"{id}\", which finished on {date}");
             self.observer.note(&Hint::RestartWorkflow.after(&note, self.services.wording));
-            return Ok(earlier.steps);
+            return Ok(steps);
         }
         let note = format!("Starting over, since the last run's steps are from {date}");
         self.observer.note(&Hint::ResumeWorkflow.after(&note, self.services.wording));

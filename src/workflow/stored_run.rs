@@ -7,7 +7,7 @@ use super::definition::Step;
 use super::progress::StepResult;
 use crate::env::Secrets;
 use crate::files::off_thread;
-use crate::protocol::{ErrorKind, Result, bail};
+use crate::protocol::{Result, bail};
 use crate::store::{Client, log_name};
 
 const VERSION: u32 = 1;
@@ -28,16 +28,14 @@ impl StoredRun<'_> {
     pub(super) async fn finished_steps(&self, written: &[Step]) -> Result<Vec<StepResult>> {
         let (client, log) = (self.client.clone(), log_name("workflow", self.id));
         let records = off_thread(move || client.read_log(&log)).await?;
-        let read =
-            |(index, record): (usize, &String)| match serde_json::from_str(record) {
-                Ok(Record { v: ..=VERSION, step })
-                    if written.get(index).is_some_and(|it| it.id == step.id) =>
-                {
-                    Ok(step)
-                }
-                _ => Err(ErrorKind::InvalidAgent
-                    .error("its steps are not those that this run began with")),
-            };
+        let read = |(index, record): (usize, &String)| match serde_json::from_str(record) {
+            Ok(Record { v: ..=VERSION, step })
+                if written.get(index).is_some_and(|it| it.id == step.id) =>
+            {
+                Ok(step)
+            }
+            _ => bail!(InvalidAgent, "its steps are not those that this run began with"),
+        };
         records.iter().enumerate().map(read).collect()
     }
 

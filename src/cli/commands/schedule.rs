@@ -163,6 +163,10 @@ impl ScheduleObserver for Printer {
         self.screen.note(Tone::Cyan, &line);
     }
 
+    fn warn(&self, text: &str) {
+        self.screen.warn(text);
+    }
+
     fn on_upcoming(&self, upcoming: &[NextRun]) {
         if upcoming.is_empty() {
             self.screen.hint("Nothing is scheduled. Watching schedules/ for changes.");
