@@ -13,13 +13,12 @@ use super::printer::{Format, Printer};
 use super::questions::{self, Question};
 use super::screen::{Screen, Tone};
 use super::stop::unless_interrupted;
-use super::{Signal, Stop, View, slash, spending, variables};
-use crate::env::{Env, Secrets};
+use super::{Signal, Stop, View, slash, spending};
+use crate::env::Env;
 use crate::files;
 use crate::protocol::{
     Details, Message, Object, PermissionMode, Prompt, Result, SessionId, Subtype,
 };
-use crate::sandbox;
 use crate::session::{
     self, Answer, Command, ContextUse, Event, Handle, Loaded, Options, Outcome, OutputFormat,
     Services,
@@ -32,14 +31,11 @@ pub(super) struct Client {
     events: UnboundedReceiver<Event>,
     /// What the session was started with, for going on with another.
     pub options: Options,
-    services: Services,
+    pub services: Services,
     questions: UnboundedReceiver<Question>,
     pub signals: UnboundedReceiver<Signal>,
     pub screen: Screen,
     pub input: Input,
-    pub env: Env,
-    /// What the history may not hold.
-    pub secrets: Secrets,
     printer: Printer,
     pub loaded: Option<Loaded>,
     context: Option<ContextUse>,
@@ -66,13 +62,11 @@ impl Client {
         };
         let mut screen = screen.clone();
         screen.is_live &= !args.json;
-        let (mut options, env) = (args.options(screen.has_terminal()), services.env.clone());
+        let (mut options, env) = (args.options(screen.has_terminal()), &services.env);
         options.output_format =
-            args.output_schema.as_deref().map(|path| read_schema(path, &env)).transpose()?;
+            args.output_schema.as_deref().map(|path| read_schema(path, env)).transpose()?;
         let mut printer = Printer::new(screen.clone(), format);
         printer.wants_json = options.output_format.is_some();
-        let secrets =
-            if screen.has_terminal() { secrets(&options, &env) } else { Secrets::default() };
         let (services, questions) = questions::intercept(services);
         let (handle, events) = start(&options, &services);
         let mut client = Self {
@@ -87,8 +81,6 @@ impl Client {
             signals,
             screen: screen.clone(),
             input: Input::new(screen.clone()),
-            env,
-            secrets,
             printer,
             loaded: None,
             has_error: false,
@@ -363,10 +355,4 @@ fn read_schema(path: &Path, env: &Env) -> Result<OutputFormat, Stop> {
     let schema =
         serde_json::from_str(&text).map_err(|it| refuse(format!("it is not JSON: {it}")))?;
     Ok(OutputFormat::JsonSchema { schema })
-}
-
-fn secrets(options: &Options, env: &Env) -> Secrets {
-    let mut env = variables::before_session(options, env);
-    env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
-    env.secrets()
 }

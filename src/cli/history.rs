@@ -6,10 +6,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::variables;
 use crate::env::{Env, Secrets};
 use crate::files;
 use crate::files::os::OpenOptionsExt;
 use crate::protocol::Result;
+use crate::sandbox;
+use crate::session::Options;
 
 const VERSION: u32 = 1;
 const KEPT: usize = 1_000;
@@ -43,12 +46,15 @@ struct Line {
 pub(super) struct History {
     /// `None` once it has failed, which is said only once.
     path: Option<PathBuf>,
+    /// What the history may not hold.
     secrets: Secrets,
 }
 
 impl History {
-    pub fn of(env: &Env, secrets: Secrets) -> Self {
-        Self { path: Some(env.home().join(".gitagent/history.jsonl")), secrets }
+    pub fn of(options: &Options, shell: &Env) -> Self {
+        let mut env = variables::before_session(options, shell);
+        env.conceal(options.sandbox.iter().flat_map(sandbox::Options::secrets));
+        Self { path: Some(shell.home().join(".gitagent/history.jsonl")), secrets: env.secrets() }
     }
 
     /// Oldest first.

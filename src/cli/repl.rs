@@ -24,7 +24,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
     if screen.can_ask() {
         screen.hint("Type a request, /help or /quit.");
         if screen.is_live {
-            client.input.edit(History::of(&client.env, client.secrets.clone()));
+            client.input.edit(History::of(&client.options, &client.services.env));
         }
         client.show_last_exchange();
     }
@@ -84,7 +84,7 @@ async fn converse(client: &mut Client, args: &Args) -> Result<(), Stop> {
                 let mut prompt = Prompt::text(text);
                 if let Some(loaded) = client.loaded.as_ref().filter(|_| screen.ttys.stdin) {
                     for (path, image) in
-                        images::named_in(text, &loaded.folders.workspace, &client.env)
+                        images::named_in(text, &loaded.folders.workspace, &client.services.env)
                     {
                         screen.hint(&format!("  Attached {path}"));
                         prompt.images.push(image);

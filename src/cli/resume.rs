@@ -50,7 +50,7 @@ async fn candidates(client: &mut Client, wanted: &str) -> Result<(Vec<SessionInf
         bail!("A session in a clone is tied to its branch. Start again with --session.");
     }
 
-    let service = Service::of_session(options, &client.env)?;
+    let service = Service::of_session(options, &client.services.env)?;
     let zone = service.time_zone();
     let mut sessions = off_thread(move || service.sessions(false)).await?;
     let (current, wanted) =

@@ -24,8 +24,9 @@ pub(super) struct Screen {
     asking: Arc<tokio::sync::Mutex<()>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tone {
+    Plain = 0,
     Dim = 2,
     Red = 31,
     Green = 32,
@@ -72,7 +73,8 @@ impl Screen {
 
     pub fn paint(&self, tone: Tone, text: &str) -> String {
         let text = inert(text);
-        if self.has_colour { format!("\x1b[{}m{text}\x1b[0m", tone as u8) } else { text }
+        let is_coloured = self.has_colour && tone != Tone::Plain;
+        if is_coloured { format!("\x1b[{}m{text}\x1b[0m", tone as u8) } else { text }
     }
 
     pub fn show(&self, view: View) {
@@ -103,9 +105,9 @@ impl Screen {
     }
 
     /// A line on stdout, in colour if that is a terminal.
-    pub fn print(&self, tone: Option<Tone>, text: &str) {
-        let painted = tone.filter(|_| self.ttys.stdout).map(|tone| self.paint(tone, text));
-        self.terminal.write(Stream::Stdout, &(painted.unwrap_or_else(|| inert(text)) + "\n"));
+    pub fn print(&self, tone: Tone, text: &str) {
+        let tone = if self.ttys.stdout { tone } else { Tone::Plain };
+        self.terminal.write(Stream::Stdout, &(self.paint(tone, text) + "\n"));
     }
 
     pub fn hint(&self, text: &str) {

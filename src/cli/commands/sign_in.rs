@@ -28,9 +28,6 @@ pub(super) async fn run(screen: &Screen, env: &Env) -> Result<(), Stop> {
         bail!("That is empty, or has characters that no key has, so nothing was saved.");
     }
     set_home_variable(key_variable, key, env)?;
-    screen.print(
-        None,
-        &format!("Saved {key_variable} in ~/.gitagent/.env. It has not been tried yet."),
-    );
+    screen.out(&format!("Saved {key_variable} in ~/.gitagent/.env. It has not been tried yet.\n"));
     Ok(())
 }

@@ -157,16 +157,9 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Stop> {
         |Files { junit, markdown }| Settings { junit, markdown, ..Settings::default() };
     let is_ok = match action {
         None => {
+            let settings = Settings { cases: names, ..with_files(files) };
             let work = async |service: Service, run| service.run_evals(run).await;
-            let report = drive(
-                subject,
-                runs,
-                Settings { cases: names, ..with_files(files) },
-                json,
-                context,
-                work,
-            )
-            .await?;
+            let report = drive(subject, runs, settings, json, context, work).await?;
             common::show(screen, json, &report, print::eval);
             report.ok
         }

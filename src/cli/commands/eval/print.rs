@@ -26,9 +26,9 @@ pub(super) fn eval(screen: &Screen, report: &EvalReport) {
             "failed" => Tone::Red,
             _ => Tone::Yellow,
         };
-        (Some(tone), [name, outcome.into(), words::passes(case), rate, all, calls, tokens, cost])
+        (tone, [name, outcome.into(), words::passes(case), rate, all, calls, tokens, cost])
     };
-    screen.print(Some(Tone::Dim), &words::version(&report.version));
+    screen.print(Tone::Dim, &words::version(&report.version));
     table(screen, heads, report.cases.iter().map(row));
     report.cases.iter().for_each(|case| problems(screen, case));
     end(screen, &words::eval_summary(report), &report.spent);
@@ -36,14 +36,12 @@ pub(super) fn eval(screen: &Screen, report: &EvalReport) {
 
 pub(super) fn diff(screen: &Screen, report: &DiffReport) {
     let [before, after] = [&report.before, &report.after].map(words::version);
-    screen.print(Some(Tone::Dim), &format!("{before} → {after}"));
+    screen.print(Tone::Dim, &format!("{before} → {after}"));
     verdicts(screen, &report.cases);
     changes(screen, &report.changes);
     if !report.left_out.is_empty() {
-        screen.print(
-            Some(Tone::Yellow),
-            &format!("\nThe changes to these were not tested: {}", report.left_out.join(", ")),
-        );
+        let files = report.left_out.join(", ");
+        screen.print(Tone::Yellow, &format!("\nThe changes to these were not tested: {files}"));
     }
     end(screen, &words::diff_summary(report), &report.spent);
 }
@@ -51,60 +49,36 @@ pub(super) fn diff(screen: &Screen, report: &DiffReport) {
 pub(super) fn bisection(screen: &Screen, report: &BisectReport) {
     if !report.cases.is_empty() {
         verdicts(screen, &report.cases);
-        screen.print(None, "");
+        screen.print(Tone::Plain, "");
     }
     for skipped in &report.skipped {
-        let line = format!(
-            "Skipped {}: {}",
-            text::head(&skipped.commit, 7),
-            text::one_line(&skipped.cause)
-        );
-        screen.print(Some(Tone::Yellow), &line);
+        let cause = text::one_line(&skipped.cause);
+        screen.print(Tone::Yellow, &format!("Skipped {:.7}: {cause}", skipped.commit));
     }
     if report.unchanged > 0 {
-        screen.print(
-            Some(Tone::Dim),
-            &format!(
-                "Skipped {} with no change to the agent",
-                text::count(report.unchanged, "commit")
-            ),
-        );
+        let commits = text::count(report.unchanged, "commit");
+        screen.print(Tone::Dim, &format!("Skipped {commits} with no change to the agent"));
     }
-    let line =
-        |it: &Candidate| format!("{} {}", text::head(&it.commit, 7), text::one_line(&it.subject));
+    let line = |it: &Candidate| format!("{:.7} {}", it.commit, text::one_line(&it.subject));
     match (&report.cause, report.candidates.first()) {
         (None, Some(found)) => {
             let case = report.case.as_deref().unwrap_or_default();
-            screen
-                .print(Some(Tone::Cyan), &format!("The commit that broke {case}: {}", line(found)));
-            screen
-                .print(None, &format!("  By {} on {}", found.author, text::head(&found.date, 10)));
+            screen.print(Tone::Cyan, &format!("The commit that broke {case}: {}", line(found)));
+            screen.print(Tone::Plain, &format!("  By {} on {:.10}", found.author, found.date));
             if let Some(session) = &found.session {
-                let prompt = found
-                    .prompt
-                    .as_deref()
-                    .map(|it| format!(", after \"{}\"", text::head(&text::one_line(it), 200)));
-                screen.print(
-                    None,
-                    &format!("  In the session {session}{}", prompt.unwrap_or_default()),
-                );
+                let prompt = found.prompt.as_deref().map(text::one_line);
+                let after = prompt.map(|it| format!(", after \"{it:.200}\"")).unwrap_or_default();
+                screen.print(Tone::Plain, &format!("  In the session {session}{after}"));
             }
             changes(screen, &report.changes);
         }
         (cause, first) => {
+            let cause = cause.as_deref().unwrap_or_default();
             let ending = if first.is_some() { " It may be one of these:" } else { "" };
-            screen.print(
-                Some(Tone::Yellow),
-                &format!(
-                    "{}, so no commit can be named.{ending}",
-                    cause.as_deref().unwrap_or_default()
-                ),
-            );
+            screen.print(Tone::Yellow, &format!("{cause}, so no commit can be named.{ending}"));
             for candidate in report.candidates.iter().take(MAX_CANDIDATES) {
-                screen.print(
-                    None,
-                    &format!("  {:>4}  {}", words::percent(candidate.probability), line(candidate)),
-                );
+                let chance = words::percent(candidate.probability);
+                screen.print(Tone::Plain, &format!("  {chance:>4}  {}", line(candidate)));
             }
         }
     }
@@ -125,27 +99,21 @@ pub(super) fn bisection(screen: &Screen, report: &BisectReport) {
 pub(super) fn improvement(screen: &Screen, report: &ImproveReport) {
     if !report.shown.is_empty() {
         let (shown, hidden) = (report.shown.join(", "), report.held_out.join(", "));
-        screen.print(
-            Some(Tone::Dim),
-            &format!(
-                "Failing, and shown to the model: {shown}\nFailing, and hidden from it: {hidden}"
-            ),
-        );
+        screen.print(Tone::Dim, &format!("Failing, and shown to the model: {shown}"));
+        screen.print(Tone::Dim, &format!("Failing, and hidden from it: {hidden}"));
     }
     for (number, proposal) in (1..).zip(&report.proposals) {
         let colon = if proposal.summary.is_empty() { "" } else { ": " };
-        screen.print(Some(Tone::Cyan), &format!("\nProposal {number}{colon}{}", proposal.summary));
+        screen.print(Tone::Cyan, &format!("\nProposal {number}{colon}{}", proposal.summary));
         changes(screen, &proposal.changes);
         if !proposal.cases.is_empty() {
-            screen.print(None, "");
+            screen.print(Tone::Plain, "");
             verdict_table(screen, &proposal.cases);
         }
+        let reason = &proposal.reason;
         match &proposal.commit {
-            Some(commit) => screen.print(
-                Some(Tone::Green),
-                &format!("Kept as {}: {}", text::head(commit, 7), proposal.reason),
-            ),
-            None => screen.print(Some(Tone::Yellow), &format!("Not kept: {}", proposal.reason)),
+            Some(commit) => screen.print(Tone::Green, &format!("Kept as {commit:.7}: {reason}")),
+            None => screen.print(Tone::Yellow, &format!("Not kept: {reason}")),
         }
     }
     let summary = match &report.branch {
@@ -182,22 +150,13 @@ fn verdict_table(screen: &Screen, cases: &[CaseDiff]) {
     let row = |case: &CaseDiff| {
         let [passes, calls, tokens, cost] = words::changes(case);
         let tone = match case.verdict {
-            Verdict::Better => Some(Tone::Green),
-            Verdict::Worse => Some(Tone::Red),
-            Verdict::Unsure => Some(Tone::Yellow),
-            Verdict::Same => None,
+            Verdict::Better => Tone::Green,
+            Verdict::Worse => Tone::Red,
+            Verdict::Unsure => Tone::Yellow,
+            Verdict::Same => Tone::Plain,
         };
-        (
-            tone,
-            [
-                text::one_line(&case.after.name),
-                case.verdict.name().into(),
-                passes,
-                calls,
-                tokens,
-                cost,
-            ],
-        )
+        let name = text::one_line(&case.after.name);
+        (tone, [name, case.verdict.name().into(), passes, calls, tokens, cost])
     };
     table(screen, ["Case", "Verdict", "Passes", "Calls", "Tokens", "Cost"], cases.iter().map(row));
 }
@@ -205,53 +164,49 @@ fn verdict_table(screen: &Screen, cases: &[CaseDiff]) {
 fn table<const N: usize>(
     screen: &Screen,
     heads: [&str; N],
-    rows: impl Iterator<Item = (Option<Tone>, [String; N])>,
+    rows: impl Iterator<Item = (Tone, [String; N])>,
 ) {
     let (tones, rows): (Vec<_>, Vec<_>) =
-        std::iter::once((Some(Tone::Dim), heads.map(String::from))).chain(rows).unzip();
+        std::iter::once((Tone::Dim, heads.map(String::from))).chain(rows).unzip();
     tones.into_iter().zip(columns(&rows)).for_each(|(tone, line)| screen.print(tone, &line));
 }
 
 /// The runs that did not pass, or else the notes of those that did.
 fn problems(screen: &Screen, case: &CaseReport) {
-    let (distinct, notes) = (
-        case.distinct_problems(),
-        case.results.iter().map(|run| &run.notes).find(|it| !it.is_empty()),
-    );
+    let distinct = case.distinct_problems();
+    let notes = case.results.iter().map(|run| &run.notes).find(|it| !it.is_empty());
     if distinct.is_empty() && notes.is_none() {
         return;
     }
-    screen.print(None, &format!("\n{}", text::one_line(&case.name)));
+    screen.print(Tone::Plain, &format!("\n{}", text::one_line(&case.name)));
     for note in notes.filter(|_| distinct.is_empty()).into_iter().flatten() {
-        screen.print(Some(Tone::Yellow), &format!("  {note}"));
+        screen.print(Tone::Yellow, &format!("  {note}"));
     }
     for (run, times) in distinct.into_iter().take(MAX_PROBLEMS) {
         words::problems(run, times)
             .iter()
-            .for_each(|line| screen.print(None, &format!("  {line}")));
-        screen.print(Some(Tone::Dim), &format!("  {}", run.transcript));
+            .for_each(|line| screen.print(Tone::Plain, &format!("  {line}")));
+        screen.print(Tone::Dim, &format!("  {}", run.transcript));
     }
 }
 
 fn changes(screen: &Screen, changes: &[FileChange]) {
     for change in changes.iter().take(MAX_DIFF_FILES) {
-        screen.print(None, &format!("\n{}", text::one_line(&change.path)));
+        screen.print(Tone::Plain, &format!("\n{}", text::one_line(&change.path)));
         diff::lines(change, MAX_DIFF_LINES)
             .iter()
-            .for_each(|(tone, line)| screen.print(Some(*tone), line));
+            .for_each(|(tone, line)| screen.print(*tone, line));
     }
     if changes.len() > MAX_DIFF_FILES {
-        screen.print(
-            None,
-            &format!("\nAnd {}", text::count(changes.len() - MAX_DIFF_FILES, "more file")),
-        );
+        let more = text::count(changes.len() - MAX_DIFF_FILES, "more file");
+        screen.print(Tone::Plain, &format!("\nAnd {more}"));
     }
 }
 
 fn end(screen: &Screen, summary: &str, spent: &Spending) {
-    screen.print(None, format!("\n{summary}").trim_end());
-    screen.print(Some(Tone::Dim), &words::spending(spent));
+    screen.print(Tone::Plain, format!("\n{summary}").trim_end());
+    screen.print(Tone::Dim, &words::spending(spent));
     if spent.is_out_of_budget {
-        screen.print(Some(Tone::Yellow), words::OUT_OF_BUDGET);
+        screen.print(Tone::Yellow, words::OUT_OF_BUDGET);
     }
 }
