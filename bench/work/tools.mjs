@@ -145,7 +145,14 @@ const COMPARISONS = [
   ],
   [
     "grep",
-    "The same, from a session's third search on",
+    "The same, as a session's second search",
+    async () => (await searches(2))[1],
+    "`rg`",
+    ripgrep,
+  ],
+  [
+    "grep",
+    "The same, from the third search on",
     async () => median((await searches(7)).slice(2)),
     "`rg`",
     ripgrep,

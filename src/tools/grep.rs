@@ -98,6 +98,7 @@ fn search(
         }
         printer.flow
     })?;
+    texts.end_search();
     context.check_cancelled()?;
     if failures > MAX_NAMED_FAILURES {
         listing.notes.push(format!("[{failures} files in all were not searched]"));

@@ -7,6 +7,8 @@ use std::fs::Metadata;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::MmapMut;
 use parking_lot::RwLock;
@@ -21,12 +23,17 @@ const SNIFFED_BYTES: usize = 8_192;
 const FIRST_READ_BYTES: u64 = 64 << 10;
 /// The files that come after this much has been kept are read for each search.
 const MAX_KEPT_BYTES: usize = 64 << 20;
+/// The first search keeps less, since it is often the only one.
+const MAX_KEPT_AT_FIRST: usize = 24 << 20;
 /// The buffer takes memory in steps of this size.
 const GROWTH_BYTES: usize = 256 << 10;
 /// What an entry costs besides its path and its text.
 const ENTRY_BYTES: usize = 128;
 
-pub(super) struct SearchedTexts(RwLock<Kept>);
+pub(super) struct SearchedTexts {
+    kept: RwLock<Kept>,
+    has_searched: AtomicBool,
+}
 
 struct Kept {
     /// How many secrets the texts are masked with.
@@ -44,7 +51,11 @@ impl SearchedTexts {
     pub fn new(budget: &CacheBudget) -> Self {
         let (places, reserved) = (HashMap::new(), budget.reservation(MAX_KEPT_BYTES));
         let kept = Kept { secrets: 0, places, buffer: None, length: 0, replaced: 0, reserved };
-        Self(RwLock::new(kept))
+        Self { kept: RwLock::new(kept), has_searched: AtomicBool::new(false) }
+    }
+
+    pub fn end_search(&self) {
+        self.has_searched.store(true, Relaxed);
     }
 
     /// Gives `search` the text of a file, which is empty for a binary one.
@@ -56,7 +67,7 @@ impl SearchedTexts {
     ) -> io::Result<()> {
         // This and the file's stamp are taken before it is read, so a change meanwhile shows later.
         let secrets = workspace.secrets.count();
-        if let Some(text) = self.0.read().current(path, secrets) {
+        if let Some(text) = self.kept.read().current(path, secrets) {
             return search(text);
         }
         let (bytes, about) = read_unless_binary(path, workspace)?;
@@ -66,7 +77,8 @@ impl SearchedTexts {
         if let Some(stamp) = Stamp::of(&about).filter(|_| about.len() > 0)
             && STAMP_SHOWS_EVERY_CHANGE
             // A search beside this one may be busy with a slow pattern.
-            && let Some(mut kept) = self.0.try_write()
+            && let Some(mut kept) = self.kept.try_write()
+            && (kept.length < MAX_KEPT_AT_FIRST || self.has_searched.load(Relaxed))
         {
             kept.keep(path, stamp, secrets, text.as_bytes());
         }
