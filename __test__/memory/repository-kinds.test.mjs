@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { chmodSync, existsSync } from "node:fs";
+import { chmodSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -177,6 +177,30 @@ test("memory that is tracked in an ignored folder is neither committed nor stage
   assert.match((await use(t, dir, append("- One")))[0], /ignored/);
   assert.equal(git(dir, "status", "--porcelain"), ` M ${PATH}`);
 });
+
+for (const [name, staged, subject] of [
+  ["a line that is only staged is kept in the history", "- Staged", `Edit ${PATH}, as staged`],
+  ["a secret that is only staged is not committed", "- sk-0123456789abcdef", ""],
+]) {
+  for (const isDelayed of [false, true]) {
+    test(`${name}${isDelayed ? ", also by a commit that had to wait" : ""}`, async (t) => {
+      setEnv(t, { SHOP_API_KEY: "sk-0123456789abcdef" });
+      const dir = agent({ [PATH]: "# Memory\n" });
+      git(put(dir, { [PATH]: `# Memory\n${staged}\n` }), "add", PATH);
+      put(dir, { [PATH]: "# Memory\n", ...(isDelayed && { ".git/BISECT_LOG": "" }) });
+      await use(t, dir, append("- One"));
+      rmSync(join(dir, ".git/BISECT_LOG"), { force: true });
+      await run(t, [say("Done")], { dir });
+
+      assert.equal(
+        git(dir, "log", "--reverse", "--format=%s", "-S", staged).split("\n")[0],
+        subject,
+      );
+      assert.equal(git(dir, "show", `HEAD:${PATH}`), "# Memory\n- One");
+      assert.equal(git(dir, "status", "--porcelain"), "");
+    });
+  }
+}
 
 test("by default, maintenance runs once there are many loose objects", async (t) => {
   const dir = agent({ [PATH]: "# Memory\n" });

@@ -1,4 +1,5 @@
-//! What the user's index says about a path: a conflict, a flag, or a sparse checkout.
+//! What the user's index says about a path: a conflict, a flag, a staged version, or a sparse
+//! checkout.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -6,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Git;
 use super::repository::git_dir;
 use crate::env::Env;
+use crate::files;
 use crate::protocol::{Result, bail};
 
 /// The index entries that `git add` would skip, each with the flag that causes it.
@@ -43,6 +45,27 @@ impl IndexFlags {
         }
         result
     }
+}
+
+/// A text file as it is staged, after the filters of a checkout. It may be `None` if that is the
+/// version of HEAD. `path` is relative to `dir`.
+pub fn staged_text(dir: &Path, path: &str, env: &Env) -> Option<String> {
+    // Usually nothing is staged, which libgit2 can tell without a process.
+    let is_unstaged = || {
+        let repository = git2::Repository::discover(dir).ok()?;
+        let file = files::real_path(&dir.join(path));
+        let name = file.strip_prefix(files::real_path(repository.workdir()?)).ok()?;
+        let name = PathBuf::from(files::os::slashed(name));
+        let committed = repository.head().ok()?.peel_to_tree().ok()?.get_path(&name).ok();
+        let index = repository.index().ok()?;
+        let staged = index.get_path(Some(&name).filter(|it| it.file_name().is_some())?, 0);
+        Some(staged.is_none_or(|staged| committed.is_some_and(|it| it.id() == staged.id)))
+    };
+    if is_unstaged() == Some(true) {
+        return None;
+    }
+    let bytes = Git::new(dir, env).bytes(["cat-file", "--filters", &format!(":./{path}")]);
+    String::from_utf8(bytes.ok()?).ok()
 }
 
 /// Whether `path` is absent from `dir` because a sparse checkout leaves it, or its folder, out.

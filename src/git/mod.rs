@@ -40,7 +40,7 @@ pub use history::{
     CommittedFile, depth, describe, file_at, line_between, log, merged_side, uncommitted,
 };
 pub use ignore::exclude_from_commits;
-pub use index::is_outside_sparse_checkout;
+pub use index::{is_outside_sparse_checkout, staged_text};
 pub use merge::merge_texts;
 pub use merge_driver::{merge_by_lines, upgrade_merge_rules};
 pub use program::{Login, Network};

@@ -1,7 +1,7 @@
 //! Commits what the agent has saved: memory, learned skills and photos. A change that git cannot
 //! commit now is kept in [`Uncommitted`], and committed before the next one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::path::Path;
 
@@ -72,6 +72,7 @@ impl<'a> Committer<'a> {
             edits.insert(self.resolve_links(path), edit);
         }
         let mut waiting = Uncommitted::read(&self.home.state)?;
+        self.commit_staged_lines(waiting.by_path().into_keys().chain(edits.keys().map(|it| &**it)));
         if waiting.changes.is_empty() {
             // If this fails, so does the commit that follows, which reports it.
             self.commit_earlier_edits(saved).ok();
@@ -83,6 +84,27 @@ impl<'a> Committer<'a> {
             git::merge_by_lines(self.dir, &lists, self.env).ok();
         }
         committed
+    }
+
+    /// Committing a file replaces its staged version. If that has lines which exist nowhere else, it
+    /// is committed first, so that the history keeps them.
+    fn commit_staged_lines<'p>(&self, paths: impl Iterator<Item = &'p str>) {
+        for path in paths {
+            let Some(staged) = git::staged_text(self.dir, path, self.env) else { continue };
+            let staged = Forgotten::read_folder(self.dir).unwrap_or_default().strip(&staged);
+            let committed = self.as_committed(path);
+            let current = files::read_or_empty(&self.dir.join(path), MAX_BYTES);
+            let others = [&committed, &current].map(|bytes| text::decode(bytes).text);
+            let known: HashSet<_> = others.iter().flat_map(|text| text.lines()).collect();
+            if text::decode(staged.as_bytes()).text.lines().any(|line| !known.contains(line))
+                && self.env.secrets().find_added(&staged, &committed).is_none()
+            {
+                let (texts, subject) = ([(path, staged.into())], format!("Edit {path}, as staged"));
+                let by = Provenance::by_hand();
+                // If this fails, so does the commit that follows, which reports it.
+                git::commit_texts(self.dir, &[path], &texts, &subject, &by, self.env).ok();
+            }
+        }
     }
 
     /// Entries that somebody typed into a list get a commit of their own, or `blame` would credit
@@ -229,7 +251,12 @@ pub fn commit_uncommitted(home: &AgentHome, env: &Env, warn: &dyn Fn(&str)) -> b
     if !Uncommitted::exists(&home.state) {
         return false;
     }
-    let commit = || Committer::lock(home, env, warn)?.commit_all(Uncommitted::read(&home.state)?);
+    let commit = || {
+        let (committer, waiting) =
+            (Committer::lock(home, env, warn)?, Uncommitted::read(&home.state)?);
+        committer.commit_staged_lines(waiting.by_path().into_keys());
+        committer.commit_all(waiting)
+    };
     if let Err(cause) = commit() {
         warn(&format!("What the agent saved earlier is not committed yet: {cause}"));
     }
