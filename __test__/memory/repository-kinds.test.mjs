@@ -220,7 +220,7 @@ test("by default, maintenance runs once there are many loose objects", async (t)
 });
 
 for (const [name, settings, env] of [
-  ["a time zone", {}, { TZ: "Asia/Kathmandu" }],
+  ["a time zone", {}, { TZ: "NPT-5:45" }],
   ["an author apart from the user", { "author.name": "Ann", "committer.email": "c@example.com" }],
   ["variables", { "author.name": "Ann" }, { GIT_AUTHOR_NAME: "Bo", EMAIL: "e@example.com" }],
   ["a name that git tidies", { "user.name": " <Ann> " }],
