@@ -139,7 +139,7 @@ async fn act(
 ) -> Result<Box<RawValue>> {
     service.fetch_agent().await?;
     let reply = match action {
-        Action::Answer(request) => return off_thread(move || service.answer(&request)).await,
+        Action::Answer(request) => return off_thread(move || service.answer(request)).await,
         Action::RunWorkflow { name, inputs, restart, id } => {
             let run = WorkflowRun {
                 name: &name,
