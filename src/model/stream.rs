@@ -1,11 +1,10 @@
 //! Reads a response body into a [`ReplyBuilder`], enforcing the idle timeout and the size limits.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::aws_event_stream;
 use super::failure::{Failure, MAX_REPLY_BYTES, is_web_page, quote};
@@ -44,28 +43,17 @@ pub async fn read(
     let mut body = Body::new(model, content_type.unwrap_or_default());
     let mut last_progress = Instant::now();
     let mut deadline = last_progress + idle;
-    // Setting a timer for each chunk is slow, so this one catches up with `deadline` when it fires.
-    let mut timer = pin!(sleep_until(deadline));
     let mut received = 0;
     loop {
-        if timer.is_elapsed() || deadline < timer.deadline() {
-            timer.as_mut().reset(deadline);
-        }
-        let next = tokio::select! {
-            biased;
-            next = response.chunk() => Some(next),
-            () = &mut timer => None,
-        };
-        let chunk = match next {
-            Some(Ok(Some(chunk))) => chunk,
-            Some(Ok(None)) => return body.end(builder),
-            None if timer.deadline() < deadline => continue,
+        let chunk = match timeout_at(deadline, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => return body.end(builder),
             _ if builder.stop.is_some() => return Ok(()),
-            Some(Err(error)) => {
+            Ok(Err(error)) => {
                 let cause = http::root_cause(&error);
                 return Err(Failure::transient(format!("the stream broke off: {cause}.")).into());
             }
-            None => return Err(idle_timeout(deadline - last_progress).into()),
+            Err(_) => return Err(idle_timeout(deadline - last_progress).into()),
         };
         let (size, stop) = (builder.size(), builder.stop);
         let flow = body.feed(&chunk, builder)?;
@@ -86,7 +74,7 @@ pub async fn read(
             deadline = (now + idle).min(last_progress + idle * PINGED_IDLE_FACTOR);
         }
         if now >= deadline {
-            // The timer never fires while chunks keep arriving, so check the deadline here too.
+            // `timeout_at` never fires while chunks keep arriving, so check the deadline here too.
             return builder
                 .stop
                 .map(drop)
