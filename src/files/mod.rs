@@ -23,7 +23,7 @@ pub use atomic::{
     create, holds, publish, remove_staged, replace, replace_unchanged, replace_unsynced,
 };
 pub use folder::{copy_tree, create_private_folder, entries, lock_folder, remove_abandoned};
-pub use ignore_rules::{MAX_RULES_BYTES, check_rules, has_bounded_rules};
+pub use ignore_rules::{MAX_RULES_BYTES, RULE_FILES, check_rules, has_bounded_rules};
 pub use paths::{
     MAX_LINKS, MAX_PATH_BYTES, contained, follow_links, is_same_folder, is_within, name_of,
     real_path, with_relative_paths,

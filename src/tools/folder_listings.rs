@@ -13,14 +13,13 @@ use ignore::{IncrementalIgnore, WalkBuilder};
 use parking_lot::Mutex;
 
 use super::cache_budget::{CacheBudget, Reservation};
-use crate::files::{self, Stamp};
+use crate::files::{self, RULE_FILES, Stamp};
 use crate::git;
 use crate::workspace::Workspace;
 
 const MAX_KEPT_BYTES: usize = 32 << 20;
 /// What an entry or a folder costs besides its path.
 const ENTRY_BYTES: usize = 128;
-const RULE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 /// Rules from above a folder that holds one of these do not reach into it.
 const REPOSITORY_MARKS: [&str; 2] = [".git", ".jj"];
 
