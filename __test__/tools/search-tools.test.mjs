@@ -1,7 +1,7 @@
 // `grep` and `glob`.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { rmSync, symlinkSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -46,6 +46,16 @@ test("grep finds lines in order, in all that git would not ignore", async (t) =>
       "No matches found.",
     ]);
   }
+});
+
+test("grep refuses a pipe without disturbing its writer", async (t) => {
+  const dir = agent();
+  execFileSync("mkfifo", [join(dir, "pipe")]);
+  const writer = spawn("sh", ["-c", "echo needle >pipe"], { cwd: dir });
+  t.after(() => writer.kill());
+  const [result] = await use(t, dir, grep("needle", { path: "pipe" }));
+  assert.match(result, /not a regular file/);
+  assert.equal(String(execFileSync("cat", ["pipe"], { cwd: dir, timeout: 30_000 })), "needle\n");
 });
 
 test("glob lists matching files in order", async (t) => {

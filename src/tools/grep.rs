@@ -79,7 +79,7 @@ fn search(
         }
         let deadline = listing.deadline;
         let mut printer = Printer { name, matcher: &matcher, files_only, listing, flow };
-        let searched = texts.with_text(&entry.path, &context.workspace, |text| {
+        let searched = texts.with_text(entry, &context.workspace, |text| {
             if text.len() as u64 <= CHUNK_BYTES {
                 return searcher.search_slice(&matcher, text, &mut printer);
             }

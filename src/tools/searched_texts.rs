@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::Metadata;
+use std::fs::{FileType, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -14,6 +14,7 @@ use memmap2::MmapMut;
 use parking_lot::RwLock;
 
 use super::cache_budget::{CacheBudget, Reservation};
+use super::folder_listings::Entry;
 use crate::files::os::STAMP_SHOWS_EVERY_CHANGE;
 use crate::files::{self, Stamp, text};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
@@ -61,10 +62,12 @@ impl SearchedTexts {
     /// Gives `search` the text of a file, which is empty for a binary one.
     pub fn with_text(
         &self,
-        path: &Path,
+        Entry { path, kind, .. }: &Entry,
         workspace: &Workspace,
         search: impl FnOnce(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
+        // Even opening a pipe or a device has effects, such as waking a writer that waits.
+        check_is_file(*kind)?;
         // This and the file's stamp are taken before it is read, so a change meanwhile shows later.
         let secrets = workspace.secrets.count();
         if let Some(text) = self.kept.read().current(path, secrets) {
@@ -121,12 +124,14 @@ impl Kept {
     }
 }
 
+fn check_is_file(kind: FileType) -> io::Result<()> {
+    if kind.is_file() { Ok(()) } else { Err(io::Error::other("not a regular file")) }
+}
+
 fn read_unless_binary(path: &Path, workspace: &Workspace) -> io::Result<(Vec<u8>, Metadata)> {
     let mut file = files::os::open_without_waiting(path)?;
     let about = file.metadata()?;
-    if !about.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
+    check_is_file(about.file_type())?;
     // A command in the sandbox may have swapped in a link since the walk checked the path.
     if let Some(opened) = workspace.is_confined().then(|| files::os::opened_path(&file)).flatten() {
         workspace.check_read(opened).map_err(|_| io::ErrorKind::PermissionDenied)?;
