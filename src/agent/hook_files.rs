@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::findings::{Findings, Severity};
 use super::hook_code::{self, CodeFile};
@@ -119,7 +120,7 @@ impl<'a> Reader<'a> {
 
     fn event(&mut self, name: &str, entries: &Value) {
         let Some(kind) = HookKind::parse(name) else {
-            let known = HookKind::ALL.map(HookKind::name).join(", ");
+            let known = Vec::from_iter(HookKind::VARIANTS.iter().map(|it| it.name())).join(", ");
             let may_guard = is_near_key(name, "pre_tool_use") || is_near_key(name, "hooks");
             let severity = if may_guard { Severity::Fatal } else { Severity::Error };
             let cause = format!("there is no event `{name}`, so its hooks never run");

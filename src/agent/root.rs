@@ -1,6 +1,5 @@
 //! A place that parts come from: the agent itself, a parent, a dependency, a plugin or a project.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -20,6 +19,8 @@ const MAX_PROMPT_BYTES: usize = 32 << 20;
 /// Finding a problem's line reads its file again, so only this many get a line.
 const MAX_LOCATED_PROBLEMS: usize = 500;
 
+#[derive(derive_more::Debug)]
+#[debug("{origin} at {dir:?}")]
 pub struct Root {
     pub source: Source,
     /// Where its files really are, which scripts and the `read` tool need.
@@ -40,12 +41,6 @@ pub struct PartFolder {
     pub root: Arc<Root>,
     /// Empty for the root itself.
     pub folder: String,
-}
-
-impl fmt::Debug for Root {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}", self.origin, self.dir.display())
-    }
 }
 
 impl Root {

@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use serde::de::Visitor;
-use serde::{Deserialize, Deserializer};
+use bytes::Bytes;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -83,24 +83,13 @@ impl Entry {
 
 /// A string that tolerates a lone surrogate, which JavaScript leaves when it cuts a string in the
 /// middle of a pair. serde_json reads such a string only as bytes.
-#[derive(Default)]
+#[derive(Default, Deserialize)]
+#[serde(from = "Bytes")]
 pub(super) struct Text(pub String);
 
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl Visitor<'_> for Bytes {
-            type Value = Text;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
-                Ok(Text(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-        input.deserialize_bytes(Bytes)
+impl From<Bytes> for Text {
+    fn from(bytes: Bytes) -> Self {
+        Self(String::from_utf8_lossy(&bytes).into_owned())
     }
 }
 

@@ -150,31 +150,17 @@ impl Markdown {
     /// Breaks at spaces. A word that is too long, such as a URL, is left for the terminal to break.
     fn wrap(&self, line: &Line, width: usize) -> String {
         let indent = Some(line.lead.width()).filter(|indent| *indent < width / 2).unwrap_or(0);
-        let mut words = vec![(String::new(), 0)];
-        for (text, styles) in &line.spans {
-            for (at, piece) in text.split(' ').enumerate() {
-                if at > 0 {
-                    words.push((String::new(), 0));
-                }
-                if let Some((word, size)) = words.last_mut() {
-                    *word += &self.paint(piece, styles);
-                    *size += piece.width();
-                }
-            }
-        }
-        let (mut text, mut column) = (line.lead.clone(), line.lead.width());
-        for (at, (word, size)) in words.iter().enumerate() {
-            if at > 0 && column + 1 + size > width {
-                text += &format!("\n{:indent$}", "");
-                column = indent;
-            } else if at > 0 {
-                text.push(' ');
-                column += 1;
-            }
-            text += word;
-            column += size;
-        }
-        text + "\n"
+        // Each word has its own styles, so that none runs on into the next row's indentation.
+        let paint = |(text, styles): &(String, Vec<u8>)| {
+            Vec::from_iter(text.split(' ').map(|word| self.paint(word, styles))).join(" ")
+        };
+        let hanging = " ".repeat(indent);
+        let options = textwrap::Options::new(width)
+            .initial_indent(&line.lead)
+            .subsequent_indent(&hanging)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(false);
+        textwrap::fill(&line.spans.iter().map(paint).collect::<String>(), options) + "\n"
     }
 
     fn paint(&self, text: &str, styles: &[u8]) -> String {

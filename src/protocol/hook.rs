@@ -1,9 +1,13 @@
 //! The events that an agent's or a plugin's hooks can handle.
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, IntoStaticStr, VariantArray)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "snake_case")]
 pub enum HookKind {
+    #[strum(serialize = "on_session_start")]
     SessionStart,
     PreQuery,
     PreToolUse,
@@ -12,37 +16,15 @@ pub enum HookKind {
     FileChanged,
     PreResponse,
     PostResponse,
+    #[strum(serialize = "on_error")]
     Error,
+    #[strum(serialize = "on_session_end")]
     SessionEnd,
 }
 
 impl HookKind {
-    pub const ALL: [Self; 10] = [
-        Self::SessionStart,
-        Self::PreQuery,
-        Self::PreToolUse,
-        Self::PostToolUse,
-        Self::PostToolFailure,
-        Self::FileChanged,
-        Self::PreResponse,
-        Self::PostResponse,
-        Self::Error,
-        Self::SessionEnd,
-    ];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::SessionStart => "on_session_start",
-            Self::PreQuery => "pre_query",
-            Self::PreToolUse => "pre_tool_use",
-            Self::PostToolUse => "post_tool_use",
-            Self::PostToolFailure => "post_tool_failure",
-            Self::FileChanged => "file_changed",
-            Self::PreResponse => "pre_response",
-            Self::PostResponse => "post_response",
-            Self::Error => "on_error",
-            Self::SessionEnd => "on_session_end",
-        }
+        self.into()
     }
 
     /// Claude Code's name for the event, if it has the same one.
@@ -74,15 +56,9 @@ impl HookKind {
     pub fn parse(written: &str) -> Option<Self> {
         let letters = |name: &str| super::key_letters(name).collect::<String>();
         let written = letters(written);
-        Self::ALL.into_iter().find(|kind| {
+        Self::VARIANTS.iter().copied().find(|kind| {
             letters(kind.name()).trim_start_matches("on") == written.trim_start_matches("on")
                 || kind.claude_code_name().is_some_and(|name| letters(name) == written)
         })
-    }
-}
-
-impl Serialize for HookKind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }

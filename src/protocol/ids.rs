@@ -1,8 +1,6 @@
 //! Ids, each with a type of its own so that one cannot be passed for another.
 
-use std::fmt;
-use std::ops::Deref;
-
+use derive_more::{Deref, Display, From};
 use serde::{Deserialize, Serialize};
 
 macro_rules! id {
@@ -10,33 +8,10 @@ macro_rules! id {
         $(#[$doc])*
         #[derive(Debug, Default, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[cfg_attr(test, derive(ts_rs::TS))]
+        #[derive(Deref, Display, From)]
+        #[deref(forward)]
+        #[from(String, &str)]
         pub struct $name(String);
-
-impl From<String> for $name {
-            fn from(id: String) -> Self {
-                Self(id)
-            }
-        }
-
-        impl From<&str> for $name {
-            fn from(id: &str) -> Self {
-                Self(id.into())
-            }
-        }
-
-        impl Deref for $name {
-            type Target = str;
-
-            fn deref(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
-            }
-        }
     };
 }
 

@@ -2,12 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use strum::IntoStaticStr;
 
 use super::{Result, covers_tool, key_letters};
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
+#[derive(IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 pub enum PermissionMode {
     #[default]
     Default,
@@ -21,12 +24,7 @@ impl PermissionMode {
         [Self::Default, Self::AcceptEdits, Self::Plan, Self::BypassPermissions];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Default => "default",
-            Self::AcceptEdits => "acceptEdits",
-            Self::Plan => "plan",
-            Self::BypassPermissions => "bypassPermissions",
-        }
+        self.into()
     }
 
     /// In any letter case, with or without `_` and `-`.

@@ -1,7 +1,6 @@
 //! Sends one signal's exports through [`Http`], so that proxies and certificates work as they do
 //! for models. The exporters call it from their own threads.
 
-use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -23,7 +22,8 @@ use crate::protocol::Result;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const NO_ANSWER: &str = "no answer in time";
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Collector")]
 pub(super) struct Collector {
     target: Target,
     http: Http,
@@ -109,11 +109,5 @@ impl Collector {
 impl HttpClient for Collector {
     async fn send_bytes(&self, export: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         Ok(self.runtime.spawn(self.clone().attempt(export)).await??)
-    }
-}
-
-impl fmt::Debug for Collector {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Collector")
     }
 }
