@@ -84,9 +84,9 @@ impl Screen {
     }
 
     /// Shows a spinner with this label until the result is dropped.
-    pub fn spinner(&self, label: &str) -> Spinner {
+    pub fn spinner(&self, label: &str) -> impl Drop + use<> {
         self.show(View::Busy { text: &self.paint(Tone::Dim, label) });
-        Spinner(self.clone())
+        scopeguard::guard(self.clone(), |screen| screen.show(View::Busy { text: "" }))
     }
 
     /// Shows a spinner if the work takes a while.
@@ -161,14 +161,6 @@ pub(super) fn columns<const N: usize>(rows: &[[String; N]]) -> impl Iterator<Ite
 
 fn is_yes(answer: Option<String>) -> bool {
     matches!(answer, Some(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
-}
-
-pub(super) struct Spinner(Screen);
-
-impl Drop for Spinner {
-    fn drop(&mut self) {
-        self.0.show(View::Busy { text: "" });
-    }
 }
 
 pub(super) fn inert(text: &str) -> String {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::env::Env;
 use crate::files;
-use crate::process::{self, Children, Ending, Job, Streams};
+use crate::process::{self, Children, Ending, Job};
 use crate::protocol::{Error, Result, bail};
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(300);
@@ -163,9 +163,7 @@ impl<'a> Network<'a> {
     /// What the command printed, without its last newline. Dropping the future kills git and all
     /// that it started.
     pub async fn run(&self, args: &[&str]) -> Result<String> {
-        let command = self.command(args);
-        let (timeout, streams) = (self.timeout, Streams::Apart);
-        let job = Job { command, input: Vec::new(), timeout, streams, keep: MAX_PRINTED };
+        let job = Job::new(self.command(args), self.timeout, MAX_PRINTED);
         let done = process::run(job, &Children::default()).await.map_err(not_installed)?;
         let ending = match done.ending {
             Ending::Exited(0) => {
@@ -174,8 +172,7 @@ impl<'a> Network<'a> {
                 return Ok(trimmed(&done.stdout.bytes));
             }
             Ending::TimedOut => {
-                let seconds = timeout.as_secs_f64();
-                bail!(Unavailable, "git did not finish in {seconds} s");
+                bail!(Unavailable, "git did not finish in {} s", self.timeout.as_secs_f64());
             }
             Ending::Exited(code) => format!("exit status: {code}"),
             Ending::Signalled(signal) => signal,

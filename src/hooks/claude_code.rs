@@ -5,11 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::HookEvent;
 use super::payload::HookSessionInfo;
 use crate::agent::HookEntry;
 use crate::files::yaml::Loose;
-use crate::protocol::{HookKind, Object, tool_spellings};
+use crate::protocol::{HookEvent, HookKind, Object, tool_spellings};
 use crate::workspace::Workspace;
 
 /// A tool, our name for one of its arguments, and Claude Code's.

@@ -1,7 +1,6 @@
 //! Runs hooks and combines their verdicts. A guard that fails to give a verdict blocks the call.
 
 mod claude_code;
-mod event;
 mod feedback;
 mod original;
 mod payload;
@@ -12,14 +11,13 @@ mod verdict;
 
 use std::sync::Arc;
 
-pub use event::HookEvent;
 pub use feedback::Feedback;
 pub use payload::HookSessionInfo;
 pub use runner::{AgentHook, AgentHooks};
 pub use sdk::SdkHooks;
 pub use verdict::{Refusal, Verdict};
 
-use crate::protocol::{HookKind, Object};
+use crate::protocol::{HookEvent, HookKind, Object};
 
 #[derive(Default)]
 pub struct Hooks {

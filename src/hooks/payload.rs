@@ -3,8 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::HookEvent;
-use crate::protocol::{PermissionMode, SessionId, now};
+use crate::protocol::{HookEvent, PermissionMode, SessionId, now};
 
 /// What hooks are told about the session.
 pub struct HookSessionInfo {
@@ -26,7 +25,7 @@ impl HookSessionInfo {
 
 pub(super) fn payload(event: HookEvent<'_>, session_info: &HookSessionInfo) -> Value {
     let HookSessionInfo { session_id, agent_name, model, turn, .. } = session_info;
-    let mut payload = json!({ "event": event.kind(), "session_id": session_id });
+    let mut payload = json!({ "event": event.kind().name(), "session_id": session_id });
     // 2.0's fields are at the top, and OpenGAP's in `data`.
     let mut data = json!({});
     if let Some(tool) = event.tool() {

@@ -15,11 +15,11 @@ use super::original::{self, Original};
 use super::payload::{HookSessionInfo, payload};
 use super::script::{self, MAX_MESSAGE_CHARS, TIMEOUT, timed_out};
 use super::verdict::NO_REASON;
-use super::{Feedback, HookEvent, Verdict};
+use super::{Feedback, Verdict};
 use crate::agent::HookEntry;
 use crate::files::{self, text};
 use crate::host::{Host, Request};
-use crate::protocol::{ErrorContext, HookKind, Result};
+use crate::protocol::{ErrorContext, HookEvent, HookKind, Result};
 use crate::workspace::Workspace;
 
 #[derive(Clone)]

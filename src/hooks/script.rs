@@ -8,7 +8,7 @@ use super::Verdict;
 use super::claude_code::HookMessages;
 use crate::agent::HookEntry;
 use crate::files::text;
-use crate::process::{self, Ending, Job, Streams};
+use crate::process::{self, Ending, Job};
 use crate::protocol::{Error, HookKind, Result, bail};
 use crate::workspace::Workspace;
 
@@ -45,13 +45,8 @@ pub(super) async fn run(
     let default_timeout = if entry.is_claude_code { CLAUDE_CODE_TIMEOUT } else { TIMEOUT };
     let (input, timeout) =
         (input.to_string().into_bytes(), entry.timeout.unwrap_or(default_timeout));
-    let job = Job {
-        command,
-        keep: MAX_OUTPUT_BYTES + 2 * input.len(),
-        input,
-        timeout,
-        streams: Streams::Apart,
-    };
+    let keep = MAX_OUTPUT_BYTES + 2 * input.len();
+    let job = Job { input, ..Job::new(command, timeout, keep) };
     let finished = process::run(job, &workspace.children).await.map_err(unstarted)?;
 
     let stdout = text::decode(&finished.stdout.bytes).text;

@@ -6,10 +6,10 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::Verdict;
 use super::script::TIMEOUT;
-use super::{HookEvent, Verdict};
 use crate::host::{Host, Request};
-use crate::protocol::{ErrorContext, HookKind, Result, SessionId};
+use crate::protocol::{ErrorContext, HookEvent, HookKind, Result, SessionId};
 
 pub struct SdkHooks {
     host: Arc<dyn Host>,

@@ -109,7 +109,13 @@ impl Bridge {
             pending.waiting.insert(id, sender);
             id
         };
-        let _withdrawal = Withdrawal { bridge: self, id };
+        // Fires the handler's abort signal if its answer is no longer wanted.
+        let _withdrawal = scopeguard::guard(id, |id| {
+            let was_waiting = self.pending.lock().waiting.remove(&id).is_some();
+            if was_waiting {
+                self.post(&Outgoing::<()>::Withdraw { id });
+            }
+        });
         self.post(&Outgoing::Ask { id, request });
         receiver.await.map_err(|error| error.to_string())?
     }
@@ -118,21 +124,6 @@ impl Bridge {
         if let Some(waiting) = self.pending.lock().waiting.remove(&id) {
             // The asker may be withdrawing at this very moment.
             waiting.send(error.map_or(Ok(value), |cause| Err(cause.into()))).ok();
-        }
-    }
-}
-
-/// Fires the handler's abort signal if its answer is no longer wanted.
-struct Withdrawal<'a> {
-    bridge: &'a Bridge,
-    id: u64,
-}
-
-impl Drop for Withdrawal<'_> {
-    fn drop(&mut self) {
-        let was_waiting = self.bridge.pending.lock().waiting.remove(&self.id).is_some();
-        if was_waiting {
-            self.bridge.post(&Outgoing::<()>::Withdraw { id: self.id });
         }
     }
 }

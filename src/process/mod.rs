@@ -57,6 +57,13 @@ pub struct Job {
     pub keep: usize,
 }
 
+impl Job {
+    /// With no input, and stdout apart from stderr.
+    pub fn new(command: Command, timeout: Duration, keep: usize) -> Self {
+        Self { command, input: Vec::new(), timeout, streams: Streams::Apart, keep }
+    }
+}
+
 #[derive(Clone)]
 pub enum Streams {
     /// stderr joins stdout, in the order written.

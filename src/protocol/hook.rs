@@ -1,30 +1,51 @@
 //! The events that an agent's or a plugin's hooks can handle.
 
-use serde::Serialize;
-use strum::{IntoStaticStr, VariantArray};
+use strum::{EnumDiscriminants, IntoStaticStr, VariantArray};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, IntoStaticStr, VariantArray)]
-#[serde(into = "&str")]
-#[strum(serialize_all = "snake_case")]
-pub enum HookKind {
-    #[strum(serialize = "on_session_start")]
+use super::Object;
+
+/// An event with its data. [`HookKind`] has the same variants without it.
+#[derive(Debug, Clone, Copy, EnumDiscriminants)]
+#[strum_discriminants(name(HookKind), derive(IntoStaticStr, VariantArray))]
+#[strum_discriminants(strum(serialize_all = "snake_case"))]
+pub enum HookEvent<'a> {
     SessionStart,
-    PreQuery,
-    PreToolUse,
-    PostToolUse,
-    PostToolFailure,
-    FileChanged,
-    PreResponse,
-    PostResponse,
-    #[strum(serialize = "on_error")]
-    Error,
-    #[strum(serialize = "on_session_end")]
+    PreQuery { prompt: &'a str },
+    PreToolUse { tool: &'a str, args: &'a Object },
+    PostToolUse { tool: &'a str, args: &'a Object, result: &'a str },
+    PostToolFailure { tool: &'a str, args: &'a Object, error: &'a str },
+    FileChanged { tool: &'a str, path: &'a str },
+    PreResponse { response: &'a str },
+    PostResponse { response: &'a str },
+    Error { error: &'a str },
     SessionEnd,
 }
 
-impl HookKind {
-    pub fn name(self) -> &'static str {
+impl<'a> HookEvent<'a> {
+    pub fn kind(self) -> HookKind {
         self.into()
+    }
+
+    pub fn tool(self) -> Option<&'a str> {
+        match self {
+            Self::PreToolUse { tool, .. }
+            | Self::PostToolUse { tool, .. }
+            | Self::PostToolFailure { tool, .. }
+            | Self::FileChanged { tool, .. } => Some(tool),
+            _ => None,
+        }
+    }
+}
+
+impl HookKind {
+    /// As it is written in `hooks.yaml`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SessionStart => "on_session_start",
+            Self::Error => "on_error",
+            Self::SessionEnd => "on_session_end",
+            other => other.into(),
+        }
     }
 
     /// Claude Code's name for the event, if it has the same one.

@@ -20,7 +20,7 @@ pub use effort::Effort;
 pub(crate) use error::bail;
 pub use error::{Error, ErrorContext, ErrorKind, Hint, Result, Wording};
 pub use history::{Call, CallResult, Flaw, History, Item, Origin, Part, Prompt, Reply, StopReason};
-pub use hook::HookKind;
+pub use hook::{HookEvent, HookKind};
 pub use ids::{CallId, SessionId, SnapshotId};
 pub use image::{Image, MAX_MESSAGE_BYTES, check_message_size};
 pub use message::{AssistantMessage, DeltaKind, Message, Subtype};

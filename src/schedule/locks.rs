@@ -84,7 +84,6 @@ fn stop_file(state: &StateDir, id: &str) -> std::path::PathBuf {
 }
 
 fn open(state: &StateDir, name: &str) -> io::Result<File> {
-    let folder = state.ensure()?.join("schedule-locks");
-    fs::create_dir_all(&folder)?;
+    let folder = state.ensure_folder("schedule-locks")?;
     files::open_with(File::options().read(true).write(true).create(true), &folder.join(name))
 }

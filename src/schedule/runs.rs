@@ -1,7 +1,7 @@
 //! The log of a job's runs, in `.gitagent/schedule-logs/`. It is the only record that a run leaves,
 //! so that running a job changes no tracked file.
 
-use std::{fs, io};
+use std::io;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -43,8 +43,7 @@ pub(super) fn append(
     success: bool,
     result: &str,
 ) -> io::Result<()> {
-    let folder = state.ensure()?.join(FOLDER);
-    fs::create_dir_all(&folder)?;
+    let folder = state.ensure_folder(FOLDER)?;
     let whole = text::abridge(result, MAX_RESULT_CHARS);
     let (result, rest) = whole.split_at(text::head(&whole, LOGGED_CHARS).len());
     let line = LoggedRun { ts: ts.into(), success, result: result.into(), rest: rest.into() };

@@ -20,11 +20,12 @@ use super::panic::describe_panic;
 use super::running::Session;
 use super::test_run::RecordedCall;
 use crate::files::text;
-use crate::hooks::{HookEvent, Passed, Refusal};
+use crate::hooks::{Passed, Refusal};
 use crate::journal::Entry;
 use crate::policy::{Approver, Attempt, Decision, is_read_only_command};
 use crate::protocol::{
-    ABORTED, Call, CallId, CallResult, ErrorKind, Hint, Message, Object, PendingCall, Result,
+    ABORTED, Call, CallId, CallResult, ErrorKind, Hint, HookEvent, Message, Object, PendingCall,
+    Result,
 };
 use crate::tools::{Access, Context, Output, Plan, Tool, Toolbox, check_secrets};
 

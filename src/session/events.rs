@@ -10,10 +10,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::handle::{Event, Sink};
 use crate::env::Secrets;
-use crate::hooks::{HookEvent, Hooks};
+use crate::hooks::Hooks;
 use crate::observe::audit::Audit;
 use crate::observe::telemetry::Trace;
-use crate::protocol::{Details, Error, ErrorKind, Hint, Message, Subtype, Wording};
+use crate::protocol::{Details, Error, ErrorKind, Hint, HookEvent, Message, Subtype, Wording};
 
 #[derive(Clone)]
 pub(super) struct EventSink(Arc<Shared>);

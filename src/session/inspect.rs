@@ -38,7 +38,7 @@ pub(super) fn describe(
 fn describe_plugin(plugin: &Plugin, skills: &[Skill]) -> Value {
     let directory = plugin.root.dir.to_string_lossy();
     let tools = plugin.tools.iter().map(|tool| json!({ "name": tool.name, "description": tool.description, "parameters": tool.schema }));
-    let hooks = plugin.hooks.iter().map(|hook| json!({ "event": hook.kind, "script": hook.script, "description": hook.description, "baseDir": directory }));
+    let hooks = plugin.hooks.iter().map(|hook| json!({ "event": hook.kind.name(), "script": hook.script, "description": hook.description, "baseDir": directory }));
     json!({
         "manifest": plugin.manifest,
         "directory": directory,

@@ -6,12 +6,12 @@ use tokio_util::sync::CancellationToken;
 use super::context::SessionContext;
 use super::handle::{Inbox, Outcome};
 use super::running::Session;
-use crate::hooks::HookEvent;
 use crate::journal::Entry;
 use crate::mcp::Servers;
 use crate::policy::PermissionMode;
 use crate::protocol::{
-    Call, ErrorContext, ErrorKind, History, Item, Message, Prompt, Result, check_message_size,
+    Call, ErrorContext, ErrorKind, History, HookEvent, Item, Message, Prompt, Result,
+    check_message_size,
 };
 
 /// What the model is told when plan mode ends, and when it starts.

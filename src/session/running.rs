@@ -24,9 +24,9 @@ use super::subfolder_notes::SubfolderNotes;
 use super::system_prompt::SystemPrompt;
 use super::tools::Tools;
 use crate::git::Provenance;
-use crate::hooks::{HookEvent, Refusal};
+use crate::hooks::Refusal;
 use crate::journal::Entry;
-use crate::protocol::{Call, CallId, Error, ErrorKind, Object, Result, Subtype};
+use crate::protocol::{Call, CallId, Error, ErrorKind, HookEvent, Object, Result, Subtype};
 
 /// After an abort, how long the hooks of the session's end may take.
 const END_HOOKS_TIMEOUT: Duration = Duration::from_secs(2);

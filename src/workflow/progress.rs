@@ -58,8 +58,7 @@ fn fingerprint(value: &Value) -> String {
 
 impl Progress {
     pub fn open(folders: &Folders, name: &str, inputs: &Object, secrets: Secrets) -> Result<Self> {
-        let folder = folders.home.state.ensure()?.join("workflows");
-        fs::create_dir_all(&folder)?;
+        let folder = folders.home.state.ensure_folder("workflows")?;
         let key = [json!(name), json!(inputs)].into_iter();
         let key = key.chain(folders.workspace_name().map(Value::from)).collect();
         let path = folder.join(format!("{}.json", fingerprint(&key)));

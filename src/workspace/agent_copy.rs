@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Script, Workspace};
 use crate::files::{self, os};
-use crate::process::{self, Ending, Finished, Job, Streams};
+use crate::process::{self, Ending, Finished, Job};
 
 /// The variable that tells scripts and commands where the agent's files are.
 pub const AGENT_DIR: &str = "GITAGENT_AGENT_DIR";
@@ -25,16 +25,20 @@ impl Workspace {
         };
         let copy = sandbox.home().join(FOLDER);
         let command = process::program(&PACK.map(String::from), dir, &self.env)?;
-        let (timeout, streams) = (TIMEOUT, Streams::Apart);
-        let job = Job { command, input: Vec::new(), timeout, streams, keep: MAX_BYTES };
+        let job = Job::new(command, TIMEOUT, MAX_BYTES);
         let archive = succeeded(process::run(job, &self.children).await?)?.stdout;
         let size = archive.bytes.len() + usize::from(archive.truncated);
         files::check_size(size as u64, MAX_BYTES as u64)?;
 
         let unpack = r#"mkdir -p "$1" && tar -xzf - -C "$1""#;
         let argv = &["/bin/sh", "-c", unpack, "sh", &os::slashed(&copy)].map(String::from);
-        let script =
-            Script { argv, cwd: Path::new("/"), input: archive.bytes, timeout, keep: 4096 };
+        let script = Script {
+            argv,
+            cwd: Path::new("/"),
+            input: archive.bytes,
+            timeout: TIMEOUT,
+            keep: 4096,
+        };
         succeeded(self.run(script).await?)?;
         self.agent_copy = Some((PathBuf::from(dir), copy));
         Ok(())

@@ -1,18 +1,15 @@
 //! `gitagent validate`: each problem with its file, line and fix.
 
-use super::common::{Inspect, print_json};
+use super::common::{self, Inspect};
 use crate::cli::Stop;
 use crate::cli::screen::Screen;
 use crate::env::Env;
 use crate::files::text;
-use crate::service::ValidationProblem;
+use crate::service::{Validation, ValidationProblem};
 
 pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop> {
     let validation = args.open(screen, env)?.validate()?;
-    let problems = &validation.problems;
-    if args.common.json {
-        print_json(screen, &validation);
-    } else {
+    common::show(screen, args.common.json, &validation, |screen, Validation { problems, .. }| {
         for ValidationProblem { file, line, severity, message, fix } in problems {
             screen.out(&format!("{file}:{line}: {severity}: {message}\n  Fix: {fix}\n"));
         }
@@ -23,6 +20,6 @@ pub(super) fn run(args: &Inspect, screen: &Screen, env: Env) -> Result<(), Stop>
             true => "No problems found.\n".into(),
             false => format!("{}, {}\n", count("error"), count("warning")),
         });
-    }
+    });
     if validation.valid { Ok(()) } else { Err(Stop::Reported) }
 }

@@ -13,7 +13,7 @@ use crate::env::Env;
 use crate::files;
 use crate::http::{self, Http};
 use crate::model::failure::{Failure, quote};
-use crate::process::{self, Children, Ending, Finished, Job, Streams};
+use crate::process::{self, Children, Ending, Finished, Job};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ANSWER: usize = 1 << 20;
@@ -77,13 +77,7 @@ impl Fetcher<'_> {
         };
         let command = process::program(&[&[program], args].concat(), self.env.home(), self.env)
             .map_err(|error| failure(error.to_string()))?;
-        let job = Job {
-            command,
-            input: Vec::new(),
-            timeout: TIMEOUT,
-            streams: Streams::Apart,
-            keep: MAX_ANSWER,
-        };
+        let job = Job::new(command, TIMEOUT, MAX_ANSWER);
         let cause = match process::run(job, &Children::default()).await {
             Ok(Finished { stdout, .. }) if stdout.truncated => {
                 format!("it printed more than the limit of {} MB", MAX_ANSWER >> 20)

@@ -16,7 +16,7 @@ use super::mounts::{Mount, MountTable};
 use super::namespaces::Namespaces;
 use crate::env::Env;
 use crate::files::off_thread;
-use crate::process::{self, Children, Ending, Job, Streams};
+use crate::process::{self, Children, Ending, Job};
 use crate::protocol::{Result, bail};
 
 const HOME: &str = "/home/sandbox";
@@ -61,7 +61,7 @@ impl Jail {
 
         let root_process = Children::default();
         let timeout = Duration::from_secs(30);
-        let job = Job { command, input: Vec::new(), timeout, streams: Streams::Apart, keep: 4096 };
+        let job = Job::new(command, timeout, 4096);
         let finished = process::run(job, &root_process).await;
         // The mounts survive the file's deletion, but are then listed differently. Delete it before
         // reading the mount table.

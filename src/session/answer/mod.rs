@@ -16,12 +16,11 @@ use super::handle::{Inbox, Outcome};
 use super::models::{Partial, Request};
 use super::running::Session;
 use crate::files::text;
-use crate::hooks::HookEvent;
 use crate::journal::{Entry, Step};
 use crate::model::{Failure, FailureKind};
 use crate::protocol::{
-    AssistantMessage, Call, DeltaKind, Details, ErrorKind, Hint, Item, Message, Origin, Part,
-    Prompt, Reply, Result, StopReason, Usage,
+    AssistantMessage, Call, DeltaKind, Details, ErrorKind, Hint, HookEvent, Item, Message, Origin,
+    Part, Prompt, Reply, Result, StopReason, Usage,
 };
 use repeats::{Repeats, Verdict};
 
