@@ -5,6 +5,7 @@ import {
   chmodSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   renameSync,
   rmSync,
   statSync,
@@ -35,6 +36,17 @@ export function namesIn(folder, ending) {
     if (isAbsent(error)) return [];
     throw error;
   }
+}
+
+/**
+ * Reads a JSON file that must have this version of its format.
+ * @param {string} path
+ * @param {number} version
+ */
+export function readStored(path, version) {
+  const stored = JSON.parse(readFileSync(path, "utf8"));
+  if (stored.version !== version) throw new Error("it is from a newer version");
+  return stored;
 }
 
 /**

@@ -2,9 +2,9 @@
 // side never write over each other, and all of them see a sign-out at once.
 
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { inHome, replaceFile } from "../disk.js";
+import { inHome, readStored, replaceFile } from "../disk.js";
 import { codeOf, messageOf } from "../failure.js";
 
 const VERSION = 1;
@@ -64,8 +64,7 @@ export class SignIns {
  */
 function endOf(path) {
   try {
-    const { version, ends } = JSON.parse(readFileSync(path, "utf8"));
-    return version === VERSION ? Date.parse(ends) : Number.NaN;
+    return Date.parse(readStored(path, VERSION).ends);
   } catch {
     return Number.NaN;
   }

@@ -1,11 +1,11 @@
 // The folders that a chat can work in: the server's own, the agent's, and those that the user has
 // added. The list is in the user's home, where a folder that someone sent cannot bring its own.
 
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, isAbsolute } from "node:path";
 import { sdk } from "../core.js";
-import { digest, inHome, isAbsent, replaceFile } from "../disk.js";
+import { digest, inHome, isAbsent, readStored, replaceFile } from "../disk.js";
 import { Failure, messageOf } from "../failure.js";
 
 /**
@@ -114,8 +114,7 @@ export class Workspaces {
   /** @returns {Stored} */
   #read() {
     try {
-      const { version, agents } = JSON.parse(readFileSync(this.#file, "utf8"));
-      if (version !== 1) throw new Error("it is from a newer version");
+      const { version, agents } = readStored(this.#file, 1);
       return { version, agents: { ...agents } };
     } catch (error) {
       if (isAbsent(error)) return { version: 1, agents: {} };

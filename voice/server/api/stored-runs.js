@@ -1,8 +1,8 @@
 // The runs of workflows that pages have started. Each is a file in the state folder.
 
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { digest, makePrivateFolder, namesIn, replaceFile } from "../disk.js";
+import { digest, makePrivateFolder, namesIn, readStored, replaceFile } from "../disk.js";
 import { messageOf } from "../failure.js";
 
 /** @import { WorkflowRun } from "../../protocol.js" */
@@ -40,8 +40,8 @@ export class StoredRuns {
     const files = namesIn(folder, ".json").sort().reverse().slice(0, limit);
     return files.flatMap((file) => {
       try {
-        const { version, ...run } = JSON.parse(readFileSync(join(folder, file), "utf8"));
-        return version === VERSION ? [run] : [];
+        const { version: _, ...run } = readStored(join(folder, file), VERSION);
+        return [run];
       } catch {
         return [];
       }

@@ -1,8 +1,7 @@
 // The approval mode of each chat, which outlasts the server. It is kept in the user's home, where a
 // folder that someone sent cannot bring its own.
 
-import { readFileSync } from "node:fs";
-import { inHome, isAbsent, replaceFile } from "../disk.js";
+import { inHome, isAbsent, readStored, replaceFile } from "../disk.js";
 import { messageOf } from "../failure.js";
 
 /**
@@ -56,8 +55,7 @@ export class Modes {
   /** @returns {Stored | undefined} */
   #read() {
     try {
-      const { version, chats, folders } = JSON.parse(readFileSync(this.#path, "utf8"));
-      if (version !== 1) throw new Error("it is from a newer version");
+      const { version, chats, folders } = readStored(this.#path, 1);
       return { version, chats: { ...chats }, folders: { ...folders } };
     } catch (error) {
       if (isAbsent(error)) return { version: 1, chats: {}, folders: {} };

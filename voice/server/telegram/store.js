@@ -2,9 +2,9 @@
 // as its answer joins the outbox. It is in the user's home, where a folder that someone sent cannot
 // bring its own.
 
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { inHome, replaceFile } from "../disk.js";
+import { inHome, readStored, replaceFile } from "../disk.js";
 import { codeOf, messageOf } from "../failure.js";
 
 /**
@@ -66,9 +66,7 @@ export class Store {
   constructor(bot) {
     this.#path = fileInHome(`${bot}.json`);
     try {
-      const stored = JSON.parse(readFileSync(this.#path, "utf8"));
-      if (stored.version !== 1) throw new Error("it is from a newer version");
-      Object.assign(this.state, stored);
+      Object.assign(this.state, readStored(this.#path, 1));
     } catch (error) {
       if (codeOf(error) === "ENOENT") return;
       const cause = error instanceof SyntaxError ? "it is damaged" : messageOf(error);
