@@ -1,6 +1,8 @@
 // Text as Telegram takes it. Styles go beside the text, as entities, so there is no markup to
 // escape and a cut cannot break any.
 
+import { toUSVString } from "node:util";
+
 /**
  * @import { MessageEntity } from "grammy/types"
  * @typedef {{ text: string, entities?: MessageEntity[], isFile?: boolean }} Part One message.
@@ -21,7 +23,7 @@ const INLINE = /`([^`]+)`|(?<![\w*])\*\*([^\s*][^*]*)\*\*|\[([^[\]]+)\]\((https?
  */
 export function toParts(given, form) {
   // Telegram refuses half of a surrogate pair.
-  const text = given.replace(/\p{Cs}/gu, "\uFFFD");
+  const text = toUSVString(given);
   if (text.length > MAX_TEXT) return [{ text, isFile: true }];
   return split(form === "markdown" ? render(text) : { text, entities: [] });
 }

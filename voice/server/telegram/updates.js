@@ -1,5 +1,6 @@
 // Decides what becomes of each update. Nothing here waits, so an update is stored with its effect.
 
+import { toUSVString } from "node:util";
 import { Failure } from "../failure.js";
 import { parseCommand, runCommand } from "./commands.js";
 import { nameOf } from "./people.js";
@@ -107,7 +108,7 @@ function pieceOf(message) {
   const text = message.text ?? message.caption ?? "";
   if (typeof text !== "string") throw new Error("its text is no text");
   const origin = message.forward_origin && text ? "[Forwarded]\n" : "";
-  const whole = origin + text.replace(/\p{Cs}/gu, "\uFFFD");
+  const whole = origin + toUSVString(text);
   return { message: Number(message.message_id), text: whole, file: fileOf(message) };
 }
 
@@ -123,10 +124,7 @@ function withContext(piece, { entities, caption_entities, reply_to_message: earl
   );
   const quoted = quote?.text ?? earlier?.text ?? earlier?.caption;
   const notes = [...links, ...(quoted ? [`[In reply to this message:]\n${quoted}`] : [])];
-  const more = notes
-    .join("\n")
-    .slice(0, MAX_TEXT)
-    .replace(/\p{Cs}/gu, "\uFFFD");
+  const more = toUSVString(notes.join("\n").slice(0, MAX_TEXT));
   const text = more ? `${piece.text}\n\n${more}` : piece.text;
   return { ...piece, text, file: piece.file ?? (earlier && fileOf(earlier)) };
 }
