@@ -39,7 +39,10 @@ export class Chats {
 
   /** @param {string | null} id Null for a new one. */
   async open(id) {
-    const loaded = id === null ? this.#blank(randomUUID()) : await this.#load(id);
+    const known = id === null ? undefined : this.#open.get(id);
+    const loaded = known ?? new Chat(this.#agent, this.#history, this.#notes, id ?? randomUUID());
+    if (known) await known.catchUp();
+    else if (id !== null) await loaded.load();
     // Two pages may have loaded it at once.
     const chat = this.#open.get(loaded.id) ?? loaded;
     this.#open.set(chat.id, chat);
@@ -147,19 +150,6 @@ export class Chats {
     for (const chat of chats) chat.stop();
     for (const chat of chats) await chat.close();
     await this.#history.written;
-  }
-
-  /** @param {string} id */
-  #blank(id) {
-    return new Chat(this.#agent, this.#history, this.#notes, id);
-  }
-
-  /** @param {string} id */
-  async #load(id) {
-    const known = this.#open.get(id);
-    const chat = known ?? this.#blank(id);
-    await (known ? chat.catchUp() : chat.load());
-    return chat;
   }
 
   #closeIdle() {
