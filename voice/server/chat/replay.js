@@ -80,10 +80,9 @@ export const unsent = ({ key, text, files, isSpoken }) => ({
  */
 function withoutRewound(notes, entries) {
   const gaps = entries.flatMap((entry, at) => {
-    const replies = entries
-      .slice(0, entry.type === "rewind" ? at : 0)
-      .filter((it) => it.type === "reply");
-    return entry.type === "rewind" ? [{ until: entry.time, replies: replies.length }] : [];
+    if (entry.type !== "rewind") return [];
+    const replies = entries.slice(0, at).filter((it) => it.type === "reply");
+    return [{ until: entry.time, replies: replies.length }];
   });
   const isRewound = (/** @type {Note} */ { kind, at, replies = 0 }) =>
     gaps.some((gap) => at <= gap.until && replies + Number(kind === "handover") > gap.replies);
