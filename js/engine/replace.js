@@ -68,8 +68,8 @@ function workInline(job) {
  * @returns {Promise<Replaced>}
  */
 async function replace({ text, pattern, flags, replacement }, signal) {
-  const job = () => ({ text, pattern: compile(pattern, flags), replacement, limit: MAX_BYTES });
-  return (text.length <= INLINE_CHARS && workInline(job())) || workInWorker(job(), signal);
+  const job = { text, pattern: compile(pattern, flags), replacement, limit: MAX_BYTES };
+  return (text.length <= INLINE_CHARS && workInline(job)) || workInWorker(job, signal);
 }
 
 /**
