@@ -1,12 +1,11 @@
 // What can be done with one of the user's messages: send it again, go back to it, or edit it.
 
-import { useState } from "preact/hooks";
 import { api, withQuery } from "../core/api.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { goTo } from "../core/route.js";
 import { send } from "../core/socket.js";
-import { Dialog, Field } from "../ui/form.js";
+import { Dialog, DialogButton, Field } from "../ui/form.js";
 import { whenLoaded } from "../ui/page.js";
 import { toast } from "../ui/toasts.js";
 import { chat, openDraft } from "./state.js";
@@ -32,8 +31,6 @@ const KEPT = {
 
 /** @param {{ prompt: Prompt }} props */
 export function PromptActions({ prompt: { state, unsentId = "", number, text } }) {
-  const [dialog, setDialog] = useState("");
-  const onClose = () => setDialog("");
   if (state === "queued") return html`<span class="hint">Waiting for its turn</span>`;
   if (state === "unsent")
     return html`
@@ -44,14 +41,12 @@ export function PromptActions({ prompt: { state, unsentId = "", number, text } }
       </div>
     `;
   if (!number) return null;
+  const edit = html`<button class="quiet" aria-label="Edit prompt ${number}">Edit</button>`;
+  const rewind = html`<button class="quiet" aria-label="Rewind to before prompt ${number}">Rewind</button>`;
   return html`
     <div class="prompt-actions">
-      <button class="quiet" aria-label="Edit prompt ${number}" onClick=${() => setDialog("edit")}>Edit</button>
-      <button class="quiet" aria-label="Rewind to before prompt ${number}" onClick=${() => setDialog("rewind")}>
-        Rewind
-      </button>
-      ${dialog === "edit" && html`<${Fork} number=${number} text=${text} onClose=${onClose} />`}
-      ${dialog === "rewind" && html`<${Rewind} number=${number} text=${text} onClose=${onClose} />`}
+      <${DialogButton} button=${edit} dialog=${Fork} number=${number} text=${text} />
+      <${DialogButton} button=${rewind} dialog=${Rewind} number=${number} text=${text} />
     </div>
   `;
 }

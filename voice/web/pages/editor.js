@@ -4,7 +4,7 @@ import { html } from "../core/html.js";
 import { goTo } from "../core/route.js";
 import { reload } from "../core/socket.js";
 import { Store, useStore } from "../core/store.js";
-import { Dialog, Field } from "../ui/form.js";
+import { DialogButton, Field } from "../ui/form.js";
 import { Problem } from "../ui/page.js";
 import { FileProblems, useProblems } from "../ui/problems.js";
 import { change, toast } from "../ui/toasts.js";
@@ -39,7 +39,6 @@ export function Editor({ path, file }) {
   if (saved && saved.over !== file?.version) setSaved(undefined);
   const stored = saved && saved.over === file?.version ? saved : file;
   const saving = useAction();
-  const [isNaming, setNaming] = useState(false);
   const problems = useProblems("").filter(({ link }) => link === path);
   const hasConflict = edit && stored && !saving.isBusy && edit.version !== stored.version;
 
@@ -104,7 +103,9 @@ export function Editor({ path, file }) {
     <div class="actions">
       <span class="hint grow">${state}</span>
       <button disabled=${!edit} onClick=${() => setEdit(path)}>Discard</button>
-      <button disabled=${!edit} onClick=${() => setNaming(true)}>Save as</button>
+      <${DialogButton} button=${html`<button disabled=${!edit}>Save as</button>`} title="Save as a new file" verb="Save" onSubmit=${saveAs}>
+        <${Field} label="Name" name="name" defaultValue=${path.slice(root.length)} required />
+      <//>
       ${
         hasConflict
           ? html`<button key="replace" class="danger" onClick=${() => save(stored.version)}>Replace it with mine</button>`
@@ -112,13 +113,5 @@ export function Editor({ path, file }) {
             html`<button class="primary" disabled=${!edit} aria-busy=${saving.isBusy} onClick=${() => save()}>Save</button>`
       }
     </div>
-    ${
-      isNaming &&
-      html`
-        <${Dialog} title="Save as a new file" verb="Save" onSubmit=${saveAs} onClose=${() => setNaming(false)}>
-          <${Field} label="Name" name="name" defaultValue=${path.slice(root.length)} required />
-        <//>
-      `
-    }
   `;
 }

@@ -6,7 +6,7 @@ import { api, withQuery } from "../core/api.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { goTo, linkTo } from "../core/route.js";
-import { Dialog, Field } from "../ui/form.js";
+import { DialogButton, Field } from "../ui/form.js";
 import { Empty, Page, whenLoaded } from "../ui/page.js";
 import { complain, toast } from "../ui/toasts.js";
 import { Provenance } from "./provenance.js";
@@ -82,7 +82,6 @@ function Files({ paths, commit }) {
 
 /** @param {{ paths: string[], isEditable: boolean }} props */
 function Uncommitted({ paths, isEditable }) {
-  const [isAsking, setAsking] = useState(false);
   /** @type {import("../ui/form.js").Submit} */
   const commit = ({ subject }) => api("POST", "history/commit", { paths, subject });
   return html`
@@ -90,11 +89,10 @@ function Uncommitted({ paths, isEditable }) {
       <h2>Not committed yet</h2>
       <p class="facts">The agent already has these changes.</p>
       <${Files} paths=${paths} />
-      ${isEditable && html`<button onClick=${() => setAsking(true)}>Commit</button>`}
       ${
-        isAsking &&
+        isEditable &&
         html`
-          <${Dialog} title="Commit these changes" verb="Commit" onSubmit=${commit} onClose=${() => setAsking(false)}>
+          <${DialogButton} button=${html`<button>Commit</button>`} title="Commit these changes" verb="Commit" onSubmit=${commit}>
             <${Field} label="What they do" name="subject" required />
           <//>
         `
@@ -106,7 +104,6 @@ function Uncommitted({ paths, isEditable }) {
 /** @param {{ change: AgentChange, isEditable: boolean }} props */
 function Change({ change, isEditable }) {
   const { commit, subject, paths } = change;
-  const [isAsking, setAsking] = useState(false);
   const revert = async () => {
     await api("POST", "history/revert", { commit });
     toast("Reverted.");
@@ -126,17 +123,11 @@ function Change({ change, isEditable }) {
         html`
           <div class="actions is-left">
             <button onClick=${() => tryIt().catch(complain)}>Try this version</button>
-            <button class="quiet" onClick=${() => setAsking(true)}>Revert</button>
+            <${DialogButton} button=${html`<button class="quiet">Revert</button>`} title="Take this change back?" verb="Revert" isDanger onSubmit=${revert}>
+              <p>A new commit undoes these lines. Later changes stay.</p>
+              <${Lines} commit=${commit} />
+            <//>
           </div>
-        `
-      }
-      ${
-        isAsking &&
-        html`
-          <${Dialog} title="Take this change back?" verb="Revert" isDanger onSubmit=${revert} onClose=${() => setAsking(false)}>
-            <p>A new commit undoes these lines. Later changes stay.</p>
-            <${Lines} commit=${commit} />
-          <//>
         `
       }
     </li>

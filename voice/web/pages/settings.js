@@ -1,10 +1,9 @@
-import { useState } from "preact/hooks";
 import { forgetFiles } from "../chat/stored-files.js";
 import { api, signOut } from "../core/api.js";
 import { useAction, useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { applyTheme, currentTheme } from "../core/theme.js";
-import { Dialog, Field, submitting } from "../ui/form.js";
+import { DialogButton, Field, submitting } from "../ui/form.js";
 import { Icon, IconButton } from "../ui/icon.js";
 import { Badge, Page, Problem, whenLoaded } from "../ui/page.js";
 import { change, complain, toast } from "../ui/toasts.js";
@@ -66,7 +65,6 @@ export function SettingsPage({ agent }) {
 }
 
 function SignOut() {
-  const [isAsking, setAsking] = useState(false);
   const leaving = useAction();
   return html`
     <section class="card padded">
@@ -79,26 +77,20 @@ function SignOut() {
         >
           Sign out
         </button>
-        <button class="quiet" onClick=${() => setAsking(true)}>Sign out everywhere</button>
+        <${DialogButton}
+          button=${html`<button class="quiet">Sign out everywhere</button>`}
+          title="Sign out everywhere?"
+          verb="Sign out all browsers"
+          isDanger
+          onSubmit=${() => signOut("sign-out/everywhere", forgetFiles)}
+        >
+          <p>
+            Every browser is signed out, this one too, and old launch links stop working. To get
+            back in, use the password, or the new link in the server's terminal.
+          </p>
+        <//>
       </div>
       <${Problem} text=${leaving.error} />
-      ${
-        isAsking &&
-        html`
-          <${Dialog}
-            title="Sign out everywhere?"
-            verb="Sign out all browsers"
-            isDanger
-            onClose=${() => setAsking(false)}
-            onSubmit=${() => signOut("sign-out/everywhere", forgetFiles)}
-          >
-            <p>
-              Every browser is signed out, this one too, and old launch links stop working. To get
-              back in, use the password, or the new link in the server's terminal.
-            </p>
-          <//>
-        `
-      }
     </section>
   `;
 }
@@ -170,97 +162,74 @@ function Model({ current, stored, models }) {
   `;
 }
 
+/** @param {Record<string, string>} fields */
+async function saveKey(fields) {
+  await api("PUT", "settings/key", fields);
+  toast("The key is saved.");
+}
+
 /** @param {{ keys: Settings["keys"] }} props */
 function Keys({ keys }) {
-  const [dialog, setDialog] = useState(
-    /** @type {{ name: string, removes?: boolean } | undefined} */ (undefined),
-  );
-  const close = () => setDialog(undefined);
   const listed = keys.filter(({ name, source }) => source || ALWAYS_LISTED.includes(name));
-  /** @type {import("../ui/form.js").Submit} */
-  const save = async (fields) => {
-    await api("PUT", "settings/key", { name: dialog?.name, ...fields });
-    toast("The key is saved.");
-  };
   return html`
     <section class="card padded">
       <header>
         <h2>Keys</h2>
-        <button onClick=${() => setDialog({ name: "" })}>
-          <${Icon} name="plus" />
-          Another key
-        </button>
+        <${DialogButton}
+          button=${html`<button><${Icon} name="plus" />Another key</button>`}
+          title="Another key"
+          verb="Save"
+          onSubmit=${saveKey}
+        >
+          <${Field}
+            label="Name"
+            name="name"
+            list="key-names"
+            placeholder="OPENROUTER_API_KEY"
+            required
+          />
+          <datalist id="key-names">
+            ${keys.map(({ name }) => html`<option value=${name} />`)}
+          </datalist>
+          <${Field} label="Key" name="key" type="password" required />
+        <//>
       </header>
       <p class="muted">
         A key that you add goes into the agent's .env, out of git, and is never sent back to a browser.
         One that comes from elsewhere can only be removed there.
       </p>
       <ul class="list keys">
-        ${listed.map(
-          ({ name, source }) => html`
-            <li key=${name}>
-              <code class="clip">${name}</code>
-              ${source && html`<${Badge} tone="good">${SOURCES[source]}<//>`}
-              <span class="grow" />
-              <button
-                class="quiet"
-                aria-label="${source ? "Replace" : "Add"} ${name}"
-                onClick=${() => setDialog({ name })}
-              >
-                ${source ? "Replace" : "Add"}
-              </button>
-              ${
-                source === "agent" &&
-                html`
-                  <${IconButton}
-                    icon="trash"
-                    label="Remove ${name}"
-                    onClick=${() => setDialog({ name, removes: true })}
-                  />
-                `
-              }
-            </li>
-          `,
-        )}
+        ${listed.map((key) => html`<${KeyRow} key=${key.name} ...${key} />`)}
       </ul>
+    </section>
+  `;
+}
+
+/** @param {Settings["keys"][number]} key */
+function KeyRow({ name, source }) {
+  const verb = source ? "Replace" : "Add";
+  return html`
+    <li>
+      <code class="clip">${name}</code>
+      ${source && html`<${Badge} tone="good">${SOURCES[source]}<//>`}
+      <span class="grow" />
+      <${DialogButton}
+        button=${html`<button class="quiet" aria-label="${verb} ${name}">${verb}</button>`}
+        title=${name}
+        verb="Save"
+        onSubmit=${(/** @type {object} */ fields) => saveKey({ name, ...fields })}
+      >
+        <${Field} label="Key" name="key" type="password" required />
+      <//>
       ${
-        dialog &&
-        !dialog.removes &&
+        source === "agent" &&
         html`
-          <${Dialog}
-            title=${dialog.name || "Another key"}
-            verb="Save"
-            onSubmit=${save}
-            onClose=${close}
-          >
-            ${
-              !dialog.name &&
-              html`
-                <${Field}
-                  label="Name"
-                  name="name"
-                  list="key-names"
-                  placeholder="OPENROUTER_API_KEY"
-                  required
-                />
-              `
-            }
-            <datalist id="key-names">
-              ${keys.map(({ name }) => html`<option value=${name} />`)}
-            </datalist>
-            <${Field} label="Key" name="key" type="password" required />
-          <//>
-        `
-      }
-      ${
-        dialog?.removes &&
-        html`
-          <${Dialog}
-            title="Remove ${dialog.name}?"
+          <${DialogButton}
+            button=${html`<${IconButton} icon="trash" label="Remove ${name}" />`}
+            title="Remove ${name}?"
             verb="Remove"
             isDanger
-            onClose=${close}
-            onSubmit=${() => api("DELETE", "settings/key", { name: dialog.name })}
+            onSubmit=${() => api("DELETE", "settings/key", { name })}
           >
             <p>
               It is taken out of the agent's .env. If your shell or ~/.gitagent/.env has a key of this
@@ -269,6 +238,6 @@ function Keys({ keys }) {
           <//>
         `
       }
-    </section>
+    </li>
   `;
 }

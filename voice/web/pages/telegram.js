@@ -1,10 +1,9 @@
 // The Telegram bot: its token, its owner, and who else may write to it.
 
-import { useState } from "preact/hooks";
 import { api } from "../core/api.js";
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { Dialog, Field } from "../ui/form.js";
+import { DialogButton, Field } from "../ui/form.js";
 import { IconButton } from "../ui/icon.js";
 import { Badge, Problem } from "../ui/page.js";
 import { complain } from "../ui/toasts.js";
@@ -14,17 +13,15 @@ import { complain } from "../ui/toasts.js";
 export function TelegramSettings() {
   /** @type {import("../core/hooks.js").Loaded<TelegramStatus>} */
   const { data: status, error } = useLoaded("telegram", "telegram_changed");
-  const [dialog, setDialog] = useState("");
-  const close = () => setDialog("");
   if (!status) return html`<${Problem} text=${error} />`;
-  const { hasToken, problem, owner, allowed } = status;
+  const { hasToken, problem, owner } = status;
   return html`
     <section class="card padded" aria-label="Telegram">
       <header>
         <h2>Telegram</h2>
         ${hasToken && html`<${Connection} status=${status} />`}
-        <button onClick=${() => setDialog("set")}>${hasToken ? "Change" : "Set up"}</button>
-        ${hasToken && html`<button class="quiet" onClick=${() => setDialog("off")}>Turn off</button>`}
+        <${SetUp} status=${status} />
+        ${hasToken && html`<${TurnOff} />`}
       </header>
       <p class="muted">
         Write to the agent from Telegram while this server runs. The owner has its memory, files and
@@ -41,50 +38,47 @@ export function TelegramSettings() {
         `
       }
       ${hasToken && html`<${People} status=${status} />`}
-      ${
-        dialog === "set" &&
-        html`
-          <${Dialog}
-            title="Telegram"
-            verb="Save"
-            onClose=${close}
-            onSubmit=${(/** @type {Record<string, string>} */ fields) => api("PUT", "telegram", fields)}
-          >
-            <${Field}
-              label="Bot token"
-              name="token"
-              type="password"
-              required=${!hasToken}
-              hint=${hasToken ? "Leave it empty to keep the one that is set." : "Send /newbot to @BotFather in Telegram to get one."}
-            />
-            <${Field}
-              label="Owner's id"
-              name="owner"
-              inputmode="numeric"
-              defaultValue=${owner}
-              hint="This person can run commands as you. If you do not know your id, leave it empty and write to the bot."
-            />
-            <${Field}
-              label="Other people"
-              name="allowed"
-              defaultValue=${allowed}
-              autocapitalize="none"
-              hint="Usernames or ids, with commas between them."
-            />
-          <//>
-        `
-      }
-      ${
-        dialog === "off" &&
-        html`
-          <${Dialog} title="Turn Telegram off?" verb="Remove the token" isDanger onClose=${close} onSubmit=${() => api("DELETE", "telegram")}>
-            <p>The token is taken out of the agent's .env. The conversations and the people stay.</p>
-          <//>
-        `
-      }
     </section>
   `;
 }
+
+/** @param {{ status: TelegramStatus }} props */
+const SetUp = ({ status: { hasToken, owner, allowed } }) => html`
+  <${DialogButton}
+    button=${html`<button>${hasToken ? "Change" : "Set up"}</button>`}
+    title="Telegram"
+    verb="Save"
+    onSubmit=${(/** @type {Record<string, string>} */ fields) => api("PUT", "telegram", fields)}
+  >
+    <${Field}
+      label="Bot token"
+      name="token"
+      type="password"
+      required=${!hasToken}
+      hint=${hasToken ? "Leave it empty to keep the one that is set." : "Send /newbot to @BotFather in Telegram to get one."}
+    />
+    <${Field}
+      label="Owner's id"
+      name="owner"
+      inputmode="numeric"
+      defaultValue=${owner}
+      hint="This person can run commands as you. If you do not know your id, leave it empty and write to the bot."
+    />
+    <${Field}
+      label="Other people"
+      name="allowed"
+      defaultValue=${allowed}
+      autocapitalize="none"
+      hint="Usernames or ids, with commas between them."
+    />
+  <//>
+`;
+
+const TurnOff = () => html`
+  <${DialogButton} button=${html`<button class="quiet">Turn off</button>`} title="Turn Telegram off?" verb="Remove the token" isDanger onSubmit=${() => api("DELETE", "telegram")}>
+    <p>The token is taken out of the agent's .env. The conversations and the people stay.</p>
+  <//>
+`;
 
 /** @param {{ status: TelegramStatus }} props */
 function Connection({ status: { problem, username } }) {

@@ -1,10 +1,12 @@
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { cloneElement } from "preact";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction, useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { IconButton } from "./icon.js";
 import { Problem } from "./page.js";
 
 /**
- * @import { ComponentChildren } from "preact"
+ * @import { ComponentChildren, VNode } from "preact"
  * @typedef {(fields: Record<string, string>, form: FormData) => unknown} Submit
  */
 
@@ -89,3 +91,31 @@ export function Dialog({ title, verb, isDanger, isDisabled, onSubmit, onClose, c
     </dialog>
   `;
 }
+
+/**
+ * A button, and the dialog that it opens. The other props are the dialog's.
+ * @param {{ button: VNode, dialog?: Function } & Record<string, unknown>} props
+ */
+export function DialogButton({ button, dialog = Dialog, ...rest }) {
+  const [isOpen, setOpen] = useState(false);
+  return html`
+    ${cloneElement(button, { onClick: () => setOpen(true) })}
+    ${isOpen && html`<${dialog} ...${rest} onClose=${() => setOpen(false)} />`}
+  `;
+}
+
+/**
+ * A button that asks before it deletes.
+ * @param {{ name: string, label?: string, onDelete: () => unknown, children: ComponentChildren }} props
+ */
+export const DeleteButton = ({ name, label = `Delete ${name}`, onDelete, children }) => html`
+  <${DialogButton}
+    button=${html`<${IconButton} icon="trash" label=${label} />`}
+    title="Delete ${name}?"
+    verb="Delete"
+    isDanger
+    onSubmit=${onDelete}
+  >
+    <p>${children}</p>
+  <//>
+`;
