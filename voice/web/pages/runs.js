@@ -1,7 +1,9 @@
-// The list of a workflow's or a schedule's runs.
+// A workflow's or a schedule's runs: the button that starts one, and their list.
 
 import { inFull } from "../core/format.js";
+import { useClickPause } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { Icon } from "../ui/icon.js";
 import { Badge } from "../ui/page.js";
 
 /** @import { ComponentChildren } from "preact" */
@@ -13,6 +15,18 @@ const STATES = {
   done: ["good", "Done"],
   failed: ["bad", "Did not finish"],
 };
+
+/** @param {{ label: string, isRunning: boolean, onRun: () => void, onStop: () => void }} props */
+export function RunButton({ label, isRunning, onRun, onStop }) {
+  // Run and Stop take each other's place.
+  const pause = useClickPause(isRunning);
+  return html`
+    <button class=${pause} onClick=${isRunning ? onStop : onRun}>
+      <${Icon} name=${isRunning ? "stop" : "play"} />
+      ${isRunning ? "Stop" : label}
+    </button>
+  `;
+}
 
 /** @param {{ startedAt: string, state: keyof typeof STATES, isLast: boolean, children: ComponentChildren }} props */
 export const RunRow = ({ startedAt, state, isLast, children }) => html`

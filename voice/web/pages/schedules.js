@@ -1,17 +1,16 @@
 import { useState } from "preact/hooks";
 import { api, withQuery } from "../core/api.js";
 import { inFull } from "../core/format.js";
-import { useClickPause, useLoaded } from "../core/hooks.js";
+import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
 import { DeleteButton, Dialog, Field, NameField } from "../ui/form.js";
-import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { AddButton, Badge, Empty, Page, whenLoaded } from "../ui/page.js";
 import { FileProblems, useProblems } from "../ui/problems.js";
 import { Time } from "../ui/time.js";
 import { change, complain } from "../ui/toasts.js";
-import { OlderRuns, RUNS_AT_ONCE, RunRow } from "./runs.js";
+import { OlderRuns, RUNS_AT_ONCE, RunButton, RunRow } from "./runs.js";
 
 /** @import { Job, Overview } from "../../protocol.js" */
 
@@ -62,10 +61,8 @@ function JobCard({ job, serverZone }) {
   const when = isFixed
     ? `Once, ${inFull(runAt)}`
     : (COMMON_TIMES.get(cron) ?? html`<code>${cron}</code>`);
-  // Run now and Stop take each other's place.
-  const pause = useClickPause(isRunning);
-  const runOrStop = () =>
-    api("POST", `schedules/${isRunning ? "stop" : "run"}`, { id }).catch(complain);
+  /** @param {string} action */
+  const post = (action) => api("POST", `schedules/${action}`, { id }).catch(complain);
   return html`
     <article class="card padded" aria-label=${id}>
       <header>
@@ -83,10 +80,7 @@ function JobCard({ job, serverZone }) {
       </p>
       <${Runs} id=${id} />
       <footer class="actions is-left">
-        <button class=${pause} onClick=${runOrStop}>
-          <${Icon} name=${isRunning ? "stop" : "play"} />
-          ${isRunning ? "Stop" : "Run now"}
-        </button>
+        <${RunButton} label="Run now" isRunning=${isRunning} onRun=${() => post("run")} onStop=${() => post("stop")} />
         <a class="button quiet" href=${linkTo("files", job.file)}>Edit</a>
         <span class="grow" />
         <${DeleteButton} name=${id} onDelete=${() => change("DELETE", "schedules", { id })}>

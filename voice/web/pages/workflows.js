@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { Question } from "../chat/tools.js";
 import { api, withQuery } from "../core/api.js";
-import { useClickPause, useLoaded } from "../core/hooks.js";
+import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
 import { DeleteButton, Dialog, Field, NameField } from "../ui/form.js";
@@ -10,7 +10,7 @@ import { Markdown } from "../ui/markdown.js";
 import { AddButton, Empty, Page, whenLoaded } from "../ui/page.js";
 import { FileProblems, useProblems } from "../ui/problems.js";
 import { change, complain } from "../ui/toasts.js";
-import { OlderRuns, RUNS_AT_ONCE, RunRow } from "./runs.js";
+import { OlderRuns, RUNS_AT_ONCE, RunButton, RunRow } from "./runs.js";
 
 /**
  * @import { Skill, Workflow, WorkflowRun } from "../../protocol.js"
@@ -69,8 +69,6 @@ function WorkflowCard({ workflow }) {
       restart: "restart" in fields,
       inputs: Object.fromEntries(inputs.map((input, at) => [input.name, fields[at]])),
     });
-  // Run and Stop take each other's place.
-  const pause = useClickPause(run?.state === "running");
   return html`
     <article class="card padded" aria-label=${name}>
       <header>
@@ -84,21 +82,7 @@ function WorkflowCard({ workflow }) {
             <//>
           `
         }
-        ${
-          run?.state === "running"
-            ? html`
-                <button class=${pause} onClick=${() => post("stop").catch(complain)}>
-                  <${Icon} name="stop" />
-                  Stop
-                </button>
-              `
-            : html`
-                <button class=${pause} onClick=${start}>
-                  <${Icon} name="play" />
-                  Run
-                </button>
-              `
-        }
+        <${RunButton} label="Run" isRunning=${run?.state === "running"} onRun=${start} onStop=${() => post("stop").catch(complain)} />
       </header>
       <p class="muted">${description}</p>
       ${
