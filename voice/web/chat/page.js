@@ -5,8 +5,7 @@ import { linkTo } from "../core/route.js";
 import { send } from "../core/socket.js";
 import { useStore } from "../core/store.js";
 import { FolderChoice } from "../pages/folders.js";
-import { Icon } from "../ui/icon.js";
-import { Problem } from "../ui/page.js";
+import { Notice, Problem } from "../ui/page.js";
 import { complain } from "../ui/toasts.js";
 import { attach, Composer, focusMessage } from "./composer.js";
 import { ChatDetails } from "./details.js";
@@ -119,26 +118,19 @@ function Welcome({ agent }) {
         !agent.model &&
         !agent.problem &&
         html`
-          <div class="notice">
-            <${Icon} name="alert" />
-            <p>
-              No model is chosen yet. Add a key and pick one under${" "}
-              <a href=${linkTo("settings")}>Settings</a>
-              .
-            </p>
-          </div>
+          <${Notice}>
+            No model is chosen yet. Add a key and pick one under${" "}
+            <a href=${linkTo("settings")}>Settings</a>.
+          <//>
         `
       }
       ${
         agent?.isTrusted === false &&
         html`
-          <div class="notice is-warning">
-            <${Icon} name="shield" />
-            <p>
-              This folder is not trusted, so its hooks, tools, plugins and servers are left out.
-              Start with --trust to run them.
-            </p>
-          </div>
+          <${Notice} level="warning" icon="shield">
+            This folder is not trusted, so its hooks, tools, plugins and servers are left out.
+            Start with --trust to run them.
+          <//>
         `
       }
     </div>

@@ -7,12 +7,13 @@ import { linkTo } from "../core/route.js";
 import { send } from "../core/socket.js";
 import { Icon } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
+import { Notice } from "../ui/page.js";
 import { Picture } from "../ui/picture.js";
 import { focusMessage } from "./composer.js";
 import { PromptActions } from "./prompt-actions.js";
 import { Question, ToolRow } from "./tools.js";
 
-/** @import { Approval, Item, Notice, Prompt, Reply, Speech } from "../../protocol.js" */
+/** @import { Approval, Item, Prompt, Reply, Speech } from "../../protocol.js" */
 
 const ATTACHED = /^\[File saved to: (.+)\]$/gm;
 
@@ -88,22 +89,19 @@ const SpeechRow = ({ role, text }) => html`
   </div>
 `;
 
-/** @param {Notice} notice */
+/** @param {import("../../protocol.js").Notice} notice */
 const NoticeRow = ({ level, text }) =>
   level === "info"
     ? html`<p class="aside">${text}</p>`
     : html`
-        <div class="notice is-${level}" role=${level === "error" ? "alert" : undefined}>
-          <${Icon} name="alert" />
-          <p>
-            <span class="verbatim">${text} </span>
-            ${
-              level === "error" &&
-              /key|model/i.test(text) &&
-              html`<a href=${linkTo("settings")}>Open Settings</a>`
-            }
-          </p>
-        </div>
+        <${Notice} level=${level} role=${level === "error" ? "alert" : undefined}>
+          <span class="verbatim">${text} </span>
+          ${
+            level === "error" &&
+            /key|model/i.test(text) &&
+            html`<a href=${linkTo("settings")}>Open Settings</a>`
+          }
+        <//>
       `;
 
 /** @param {Approval & Item} approval */

@@ -3,7 +3,10 @@
 import { html } from "../core/html.js";
 import { Icon } from "./icon.js";
 
-/** @import { ComponentChild, ComponentChildren } from "preact" */
+/**
+ * @import { ComponentChild, ComponentChildren } from "preact"
+ * @import { IconName } from "./icon.js"
+ */
 
 /** @param {{ title: string, lead: string, action?: ComponentChild, children: ComponentChildren }} props */
 export const Page = ({ title, lead, action, children }) => html`
@@ -29,18 +32,21 @@ export const AddButton = ({ label, onClick }) => html`
   </button>
 `;
 
+/** @param {{ level?: string, icon?: IconName, role?: string, children: ComponentChildren }} props */
+export const Notice = ({ level = "info", icon = "alert", role, children }) => html`
+  <div class="notice is-${level}" role=${role}>
+    <${Icon} name=${icon} />
+    <p>${children}</p>
+  </div>
+`;
+
 /** @param {{ text?: string | null }} props */
 export const Problem = ({ text }) =>
   text
-    ? html`
-        <div class="notice is-error" role="alert">
-          <${Icon} name="alert" />
-          <p class="verbatim">${text}</p>
-        </div>
-      `
+    ? html`<${Notice} level="error" role="alert"><span class="verbatim">${text}</span><//>`
     : null;
 
-/** @param {{ icon: import("./icon.js").IconName, title: string, children: ComponentChildren }} props */
+/** @param {{ icon: IconName, title: string, children: ComponentChildren }} props */
 export const Empty = ({ icon, title, children }) => html`
   <div class="empty">
     <${Icon} name=${icon} />

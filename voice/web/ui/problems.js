@@ -3,7 +3,7 @@
 import { useLoaded } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { linkTo } from "../core/route.js";
-import { Icon } from "./icon.js";
+import { Notice } from "./page.js";
 
 /** @import { FileProblem } from "../../protocol.js" */
 
@@ -23,12 +23,9 @@ export function useProblems(start) {
 export const FileProblems = ({ problems, isInEditor }) =>
   problems.map(
     ({ file, link, line, message, severity }) => html`
-      <div class="notice is-${severity}" role="status">
-        <${Icon} name="alert" />
-        <p>
-          <b>${file}, line ${line}:</b> <span class="verbatim">${message}</span>${" "}
-          ${!isInEditor && html`<a href=${linkTo("files", link)} aria-label="Edit ${file}">Edit</a>`}
-        </p>
-      </div>
+      <${Notice} level=${severity} role="status">
+        <b>${file}, line ${line}:</b> <span class="verbatim">${message}</span>${" "}
+        ${!isInEditor && html`<a href=${linkTo("files", link)} aria-label="Edit ${file}">Edit</a>`}
+      <//>
     `,
   );
