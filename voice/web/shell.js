@@ -39,7 +39,7 @@ const PAGES = [
 
 export function Shell() {
   const { page, rest } = useStore(route);
-  const { state } = useStore(connection);
+  const { isLost } = useStore(connection);
   /** @type {import("./core/hooks.js").Loaded<import("../protocol.js").Overview>} */
   const { data: agent } = useLoaded("overview");
   const [isMenuOpen, setMenuOpen] = useState(false);
@@ -89,7 +89,7 @@ export function Shell() {
       />
       <main ref=${main} tabindex="-1">
         ${
-          state === "lost" &&
+          isLost &&
           html`
             <p class="banner" role="status">
               <span class="spinner" />

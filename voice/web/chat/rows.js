@@ -105,7 +105,7 @@ const NoticeRow = ({ level, text }) =>
       `;
 
 /** @param {Approval & Item} approval */
-function ApprovalRow({ id, name, kind: _, ...shown }) {
+function ApprovalRow({ id, name, ...shown }) {
   /** @param {import("../../protocol.js").Answer} answer */
   const onAnswer = (answer) => {
     send({ type: "answer", item: id, ...answer });

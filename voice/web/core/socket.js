@@ -11,10 +11,7 @@ import { Store } from "./store.js";
 
 const LONGEST_WAIT_MS = 5000;
 
-/** @type {Store<{ state: "opening" | "open" | "lost" }>} */
-export const connection = new Store({
-  state: /** @type {"opening" | "open" | "lost"} */ ("opening"),
-});
+export const connection = new Store({ isLost: false });
 const events = new EventTarget();
 /** @type {WebSocket | undefined} */
 let socket;
@@ -54,15 +51,15 @@ export function connect(waitMs = 200) {
   socket.onmessage = ({ data }) => emit(JSON.parse(data));
   socket.onopen = () => {
     nextWaitMs = 200;
-    const wasLost = connection.value.state === "lost";
-    connection.set({ state: "open" });
+    const wasLost = connection.value.isLost;
+    connection.set({ isLost: false });
     emit({ type: "connected" });
     if (!wasLost) return;
     for (const part of /** @type {const} */ (["files", "chats", "runs", "telegram"]))
       emit({ type: `${part}_changed` });
   };
   socket.onclose = () => {
-    connection.set({ state: "lost" });
+    connection.set({ isLost: true });
     emit({ type: "disconnected" });
     // A socket does not say why it was refused. A request does, and leads to the sign-in page.
     api("GET", "workflows/waiting").catch(() => {});

@@ -39,7 +39,7 @@ function Place({ agent, path }) {
   /** @type {import("../core/hooks.js").Loaded<Opened>} */
   const loaded = useLoaded(withQuery("files", { path }), "files_changed", true);
   const { edits } = useStore(unsaved);
-  const [dialog, setDialog] = useState("");
+  const [isAdding, setAdding] = useState(false);
   const kind = loaded.data?.kind;
   const names = path ? path.split("/") : [];
   const added = agent?.folders.find(({ prefix }) => prefix === names[0]);
@@ -74,7 +74,7 @@ function Place({ agent, path }) {
       lead="${lead} Keys and Gitagent's own records are not shown."
       action=${
         kind === "folder" &&
-        html`<${AddButton} label="New file" onClick=${() => setDialog("new")} />`
+        html`<${AddButton} label="New file" onClick=${() => setAdding(true)} />`
       }
     >
       <div class="path-bar">
@@ -118,13 +118,13 @@ function Place({ agent, path }) {
         html`<p><button onClick=${() => change("POST", "files", { path }).catch(complain)}>Create it</button></p>`
       }
       ${
-        dialog === "new" &&
+        isAdding &&
         html`
           <${Dialog}
             title="New file"
             verb="Create"
             onSubmit=${create}
-            onClose=${() => setDialog("")}
+            onClose=${() => setAdding(false)}
           >
             <${Field}
               label="Name"
