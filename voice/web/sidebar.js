@@ -30,8 +30,8 @@ export function Sidebar({ agent, pages, current, onChoose }) {
       <div class="brand">
         <img src="/icon.svg" alt="" />
         <div>
-          <strong>${agent?.name ?? "Gitagent"}</strong>
-          <span>${agent && modelName(agent.model ?? "No model chosen")}</span>
+          <strong class="clip">${agent?.name ?? "Gitagent"}</strong>
+          <span class="clip">${agent && modelName(agent.model ?? "No model chosen")}</span>
         </div>
       </div>
       <button onClick=${start}>

@@ -107,7 +107,7 @@ function Welcome({ agent }) {
     <div class="welcome column">
       <img src="/icon.svg" alt="" />
       <h1>What shall we work on?</h1>
-      <p>${agent?.description || "Type, talk, or show it something."}</p>
+      <p class="muted">${agent?.description || "Type, talk, or show it something."}</p>
       <div class="openers">
         ${OPENERS.map((text) => html`<button onClick=${() => suggest(text)}>${text}</button>`)}
       </div>

@@ -92,7 +92,7 @@ const SpeechRow = ({ role, text }) => html`
 /** @param {import("../../protocol.js").Notice} notice */
 const NoticeRow = ({ level, text }) =>
   level === "info"
-    ? html`<p class="aside">${text}</p>`
+    ? html`<p class="hint">${text}</p>`
     : html`
         <${Notice} level=${level} role=${level === "error" ? "alert" : undefined}>
           <span class="verbatim">${text} </span>

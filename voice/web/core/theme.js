@@ -3,5 +3,5 @@ export const currentTheme = () => localStorage.getItem("gitagent-theme") ?? "sys
 /** @param {string} theme `system`, `light` or `dark`. */
 export function applyTheme(theme = currentTheme()) {
   localStorage.setItem("gitagent-theme", theme);
-  document.documentElement.dataset.theme = theme;
+  document.documentElement.style.colorScheme = theme === "system" ? "" : theme;
 }
