@@ -257,3 +257,16 @@ test("one more character is one more byte, whatever the line ends", async (t) =>
     assert.equal(forEditor(inStyleOf(other, old)), other, JSON.stringify([old, other]));
   }
 });
+
+test("a message that comes a second time is shown for its whole time", async (t) => {
+  const { page } = await openWeb(t, {}, []);
+  await page.clock.install();
+  await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 60_000);
+  const toast = () => page.evaluate(async () => (await import("/ui/toasts.js")).toast("Saved."));
+  const shownAfter = (ms) => page.clock.runFor(ms).then(() => page.getByText("Saved.").count());
+  await toast();
+  assert.equal(await shownAfter(3000), 1);
+  await toast();
+  assert.equal(await shownAfter(3000), 1);
+  assert.equal(await shownAfter(2000), 0);
+});

@@ -26,8 +26,10 @@ const others = (text) => toasts.value.list.filter((it) => it.text !== text);
 
 /** @param {string} text */
 export function toast(text, isError = false) {
-  toasts.set({ list: [...others(text).slice(-2), { text, isError }] });
-  if (!isError) setTimeout(() => toasts.set({ list: others(text) }), SHOWN_MS);
+  const shown = { text, isError };
+  toasts.set({ list: [...others(text).slice(-2), shown] });
+  const hide = () => toasts.set({ list: toasts.value.list.filter((it) => it !== shown) });
+  if (!isError) setTimeout(hide, SHOWN_MS);
 }
 
 /** @param {unknown} error */
