@@ -1,7 +1,8 @@
 // What counts as a secret, where secrets are found, and where neither they nor their masks may go.
 
 import assert from "node:assert/strict";
-import { existsSync, utimesSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createSecretMasker, tool } from "@open-gitagent/gitagent";
@@ -120,6 +121,29 @@ test("a secret saved in mid-session is masked everywhere, and the one that it re
   assert.match(contents(messages, "error")[0], /Bad \[masked:NEW_KEY\]/);
   assert.ok(!read(dir, ".gitagent/audit.jsonl").includes(added));
   assert.ok(!JSON.stringify(journal(dir)).includes(added));
+});
+
+test("a new secret is found on a mount whose folders keep their times, as a bucket's do", async (t) => {
+  const [dir, bucket] = [agent(), folder()];
+  const mount = join(dir, "mount");
+  mkdirSync(mount);
+  utimesSync(bucket, 1, 1);
+  const flags = ["--ctime-from-mtime", "--no-allow-other"];
+  if (spawnSync("bindfs", [...flags, bucket, mount]).status !== 0)
+    return t.skip("bindfs is not installed, or cannot mount");
+  try {
+    const save = () => {
+      put(bucket, { ".env": `STRIPE_KEY=${KEY}\n` });
+      utimesSync(bucket, 1, 1);
+      return call("read", { path: "mount/.env" });
+    };
+    const { results } = await run(t, [call("read", { path: "agent.yaml" }), save, say("Done")], {
+      dir,
+    });
+    assert.equal(results[1].content, `STRIPE_KEY=${MASK}\n`);
+  } finally {
+    spawnSync("fusermount", ["-uz", mount]);
+  }
 });
 
 test("a secret that an SDK tool stores and returns is masked", async (t) => {
