@@ -72,9 +72,10 @@ fn declarations() -> BTreeMap<String, String> {
     all.texts
 }
 
-/// The keys of an object type that has no other written inside it.
+/// The keys of an object type, without those of the object types that are written inside it.
 fn keys(declaration: &str) -> String {
-    let code = Regex::new(r"(?s)/\*\*.*?\*/").unwrap().replace_all(declaration, "");
+    let (_, fields) = declaration.split_once('{').unwrap();
+    let code = Regex::new(r"(?s)/\*\*.*?\*/|\{.*?\}").unwrap().replace_all(fields, "");
     let key = Regex::new(r"(\w+)\??:").unwrap();
     let keys: Vec<_> = key.captures_iter(&code).map(|found| found[1].to_owned()).collect();
     serde_json::to_string(&keys).unwrap()

@@ -168,11 +168,13 @@ test("a near miss of an option is an error, and any other unknown option a warni
   }
   const options = {
     readOnly: true,
+    message: "Hi",
     sand_box: undefined,
     hooks: { count: 1, Stop: [{ hooks: [] }] },
   };
   assert.deepEqual((await opening(t, {}, options)).warnings, [
     "There is no option readOnly, so it has no effect",
+    "There is no option message, so it has no effect",
     "There is no option hooks.Stop, so it has no effect",
   ]);
 });
