@@ -195,7 +195,7 @@ test("when the commit fails, the file stays and the result says why", async (t) 
     [folder({ "agent.yaml": MANIFEST }), /not a git repository/],
     [agent({ ".gitignore": "memory/\n" }), /ignored/],
     [put(agent(), { ".git/MERGE_HEAD": "" }), /a merge is in progress/],
-    [put(agent(), { ".git/index.lock": "" }), /index\.lock/],
+    [put(agent(), { ".git/index.lock": "" }), /index\.lock.*the user can delete that file/],
   ];
   for (const [dir, cause] of cases) {
     const [result] = await use(t, dir, append("A fact"));

@@ -92,6 +92,10 @@ pub fn commit_texts(
                 thread::sleep(FIRST_PAUSE * (1 << (attempt - 1)));
                 attempt += 1;
             }
+            Err(error) if error.message.contains(".lock': File exists") => {
+                let advice = "If no git command is running, the user can delete that file.";
+                return Err(error.reword(|cause| format!("{cause} {advice}")));
+            }
             result => break result?,
         }
     };
