@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { settles, until } from "../support/machine.mjs";
+import { agent, git, put, settles, until } from "../support/machine.mjs";
 import { dialogue, say } from "../support/model.mjs";
 import { gate } from "../support/run.mjs";
 import { ADAPTERS, serveSpeech, tone } from "../support/speech.mjs";
@@ -24,6 +24,22 @@ async function dial(t, adapter, script = [], adapterConfig = {}) {
   await until(() => states(chat).some((state) => state !== "connecting"));
   return { ...web, service, chat };
 }
+
+test("spoken lines that are stored in the branch's chat history show as a chat", async (t) => {
+  const dir = agent();
+  const chat = "3f1c2a9e-7b4d-4e0a-9c55-1d2e3f4a5b6c";
+  const line = (role, text, at) => {
+    const msg = { type: "transcript", role, text, spoken: { version: 1, chat, at } };
+    return `${JSON.stringify({ ts: Date.parse(at), msg })}\n`;
+  };
+  put(dir, {
+    [`.gitagent/chat-history/${git(dir, "branch", "--show-current")}.jsonl`]:
+      line("user", "Good morning", "2026-05-04T08:00:00.000Z") +
+      line("assistant", "Hello", "2026-05-04T08:00:01.000Z"),
+  });
+  const past = await (await serveWeb(t, dir)).visit(chat);
+  assert.deepEqual(spoken(past), ["user: Good morning", "assistant: Hello"]);
+});
 
 for (const adapter of ADAPTERS) {
   test(`${adapter}: the talk goes on while the agent works, and is kept`, async (t) => {
