@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test as anyTest } from "node:test";
@@ -13,8 +14,12 @@ import { collect, contents } from "../support/run.mjs";
 
 const AGENT = { "agent.yaml": MANIFEST, "memory/MEMORY.md": "# Memory\n" };
 const KEY = "sk-live-0123456789abcdef";
-/** `save` commits all that is not ignored. */
-const PRELUDE = `export GIT_AUTHOR_NAME=A GIT_AUTHOR_EMAIL=a@b GIT_COMMITTER_NAME=A GIT_COMMITTER_EMAIL=a@b
+/**
+ * `save` commits all that is not ignored. Each session has its own author. Otherwise two of them
+ * could make the same commit within a second, and the second would have nothing to push.
+ */
+const prelude = () => `export GIT_AUTHOR_NAME=${randomUUID()} GIT_AUTHOR_EMAIL=a@b
+  export GIT_COMMITTER_NAME=A GIT_COMMITTER_EMAIL=a@b
   save() { git add -A; git commit -qm "$1"; }\n`;
 
 const MODES = {
@@ -40,7 +45,7 @@ async function setUp(t, mode, files) {
   setEnv(t, { ...e2b.env, TMPDIR: temp });
   const branches = () => git(remote.dir, "branch", "--format=%(refname:short)").split("\n");
   async function after(command) {
-    const work = command ? [call("cli", { command: PRELUDE + command })] : [];
+    const work = command ? [call("cli", { command: prelude() + command })] : [];
     const { model } = await serveModel(t, [...work, say("Done")]);
     const messages = await collect(query({ prompt: "Go", model, ...mode.options(remote.url) }));
     const { branch } = messages[0].metadata.repo ?? messages[0].metadata.sandbox;
