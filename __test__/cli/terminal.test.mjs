@@ -152,6 +152,17 @@ terminalTest("Markdown looks the same however it is cut into pieces", async (t) 
   await it.when("Half a line");
 });
 
+terminalTest("a wrapped quote keeps its bar, and a cell may hold an escaped pipe", async (t) => {
+  const quote = "> - A quoted item that is too long for one row";
+  const reply = say(`${quote}\n\n| a | b |\n|---|---|\n| \`x\\|y\` | 1 |\nEnd`);
+  const it = await repl(t, [reply], { columns: 40 });
+  await it.ask("Go\r", "End");
+  assert.deepEqual(it.rows().slice(it.rows().indexOf("→ Go") + 2, -3), [
+    ...["│ • A quoted item that is too long for", "│   one row", ""],
+    ...["a    b", "x|y  1", "End"],
+  ]);
+});
+
 terminalTest("NO_COLOR leaves out every style, and a dumb terminal gets no sequence", async (t) => {
   const script = [call("write", { path: "a", content: "x" }), say("**Done**")];
   const it = await repl(t, script, { env: { NO_COLOR: "1" } });

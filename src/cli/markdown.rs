@@ -115,8 +115,9 @@ impl Markdown {
         }
         let widest = |at| rows.iter().filter_map(|row| row.get(at)).map(Line::width).max();
         let widths: Vec<usize> = (0..).map_while(widest).collect();
+        let separators = |row: &str| row.matches('|').count() - row.matches("\\|").count();
         // The parser drops the cells that a row has beyond the header's.
-        let has_extra = source.iter().any(|row| row.matches('|').count() > widths.len() + 1);
+        let has_extra = source.iter().any(|row| separators(row) > widths.len() + 1);
         let fits = widths.iter().map(|width| width + 2).sum::<usize>() <= width + 2;
         if !(self.has_colour && is_whole && fits) || has_extra {
             return source.iter().map(|row| self.wrap(&self.parse(row, width), width)).collect();
@@ -149,12 +150,13 @@ impl Markdown {
 
     /// Breaks at spaces. A word that is too long, such as a URL, is left for the terminal to break.
     fn wrap(&self, line: &Line, width: usize) -> String {
-        let indent = Some(line.lead.width()).filter(|indent| *indent < width / 2).unwrap_or(0);
+        // Later rows keep a quote's bars, unless the indentation would take half of the room.
+        let lead = if line.lead.width() < width / 2 { line.lead.as_str() } else { "" };
+        let hanging = lead.replace(|mark| mark != '│', " ");
         // Each word has its own styles, so that none runs on into the next row's indentation.
         let paint = |(text, styles): &(String, Vec<u8>)| {
             Vec::from_iter(text.split(' ').map(|word| self.paint(word, styles))).join(" ")
         };
-        let hanging = " ".repeat(indent);
         let options = textwrap::Options::new(width)
             .initial_indent(&line.lead)
             .subsequent_indent(&hanging)
