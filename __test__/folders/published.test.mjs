@@ -1,7 +1,8 @@
 // Somebody else's agent, run by URL or forked.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -10,6 +11,7 @@ import { agent, folder, git, gitagent, list, read } from "../support/machine.mjs
 import { call, say, serveModel, toolNames } from "../support/model.mjs";
 import { assertOnly, newHome, project, remember, work } from "../support/projects.mjs";
 import { run } from "../support/run.mjs";
+import { listen } from "../support/servers.mjs";
 import { inTerminal, NEEDS_TERMINAL } from "../support/terminal.mjs";
 
 function publish() {
@@ -44,6 +46,25 @@ test("a version of it runs on this project, and its paths resolve", async (t) =>
   assert.match(results[2], /blocked by hook: No/);
   assert.equal(results[3], "one\n");
   assertOnly(cwd);
+});
+
+test("it runs from a server of static files, which has no shallow clones", async (t) => {
+  const { dir } = publish();
+  git(dir, "update-server-info");
+  const server = createServer((request, response) => {
+    const file = join(dir, ".git", request.url.replace(/^\/agent\.git|\?.*/g, ""));
+    if (existsSync(file)) response.end(readFileSync(file));
+    else response.writeHead(404).end();
+  });
+  const url = `http://127.0.0.1:${await listen(t, server)}/agent.git`;
+  for (const [version, rules] of [
+    ["", /Version three/],
+    ["#v2", /Version two/],
+    [`#${git(dir, "rev-parse", "v2")}`, /Version two/],
+  ]) {
+    const place = { cwd: project(), env: newHome(), args: ["-a", url + version] };
+    assert.match((await work(t, place)).prompt, rules);
+  }
 });
 
 test("its code runs only once it is trusted", NEEDS_TERMINAL, async (t) => {

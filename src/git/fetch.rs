@@ -116,17 +116,17 @@ async fn find_ref(git: &Network<'_>, url: &str, version: &str) -> Result<String>
 
 async fn clone(git: &Network<'_>, url: &str, name: Option<&str>) -> Result<()> {
     let branch = name.map(|name| format!("--branch={name}"));
-    let mut args = vec!["clone", "--quiet", "--depth=1", "--no-local"];
+    let mut args = vec!["--no-local"];
     args.extend(branch.as_deref());
     args.extend(["--", url, "."]);
-    git.run(&args).await.map(drop)
+    git.run_shallow("clone", &args).await
 }
 
 async fn check_out_commit(git: &Network<'_>, url: &str, id: &str) -> Result<()> {
     let format = if id.len() == 40 { "sha1" } else { "sha256" };
     git.clone().with("GIT_DEFAULT_HASH", format).run(&["init", "--quiet"]).await?;
     git.run(&["remote", "add", "--", "origin", url]).await?;
-    git.run(&["fetch", "--quiet", "--depth=1", "--no-tags", "origin", id]).await?;
+    git.run_shallow("fetch", &["--no-tags", "origin", id]).await?;
     git.run(&["checkout", "--quiet", "--detach", "FETCH_HEAD"]).await.map(drop)
 }
 

@@ -179,6 +179,17 @@ impl<'a> Network<'a> {
         };
         Err(failure(&done.stderr.bytes, &ending))
     }
+
+    /// Runs `clone` or `fetch` for the last commit alone. A server of static files can only send
+    /// the whole history.
+    pub async fn run_shallow(&self, command: &str, args: &[&str]) -> Result<()> {
+        match self.run(&[&[command, "--quiet", "--depth=1"], args].concat()).await {
+            Err(error) if error.message.contains("does not support shallow") => {
+                self.run(&[&[command, "--quiet"], args].concat()).await.map(drop)
+            }
+            result => result.map(drop),
+        }
+    }
 }
 
 fn not_installed(cause: std::io::Error) -> Error {

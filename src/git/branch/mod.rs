@@ -48,8 +48,8 @@ pub fn origin_of(dir: &Path, env: &Env) -> Option<String> {
 impl Branch<'_> {
     /// Makes a shallow clone in `dir`, which must be empty.
     pub async fn clone_remote(&self) -> Result<()> {
-        let options = ["--depth=1", "--no-single-branch", "--no-local", "--origin=origin"];
-        self.git(&[&["clone", "--quiet"][..], &options, &["--", self.url, "."]].concat()).await?;
+        let options = ["--no-single-branch", "--no-local", "--origin=origin", "--", self.url, "."];
+        self.network.run_shallow("clone", &options).await?;
         let info = self.dir.join(".git/info");
         fs::create_dir_all(&info)?;
         let mut exclude = File::options().create(true).append(true).open(info.join("exclude"))?;
