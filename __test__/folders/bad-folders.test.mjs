@@ -16,7 +16,7 @@ import {
   MANIFEST,
   read,
 } from "../support/machine.mjs";
-import { say, serveModel } from "../support/model.mjs";
+import { call, say, serveModel } from "../support/model.mjs";
 import { assertOnly, newHome, project, remember, work } from "../support/projects.mjs";
 import { run } from "../support/run.mjs";
 
@@ -70,6 +70,19 @@ test("a read-only state folder stops the run", {
   const { code, stderr } = await launch("bwrap", [...mounts, process.execPath, ...args], { cwd });
   assert.match(stderr, /The state folder \S+ cannot be written: .*--state-dir/);
   assert.deepEqual([code, requests.length], [1, 0]);
+  assertOnly(cwd);
+});
+
+test("with a read-only agent and no state folder, the model is told that nothing is saved", {
+  skip: process.platform !== "linux",
+}, async (t) => {
+  const [home, cwd] = [agent(), project()];
+  const { model, requests } = await serveModel(t, [call(...remember("Likes tea")), say("Done")]);
+  const mounts = ["--dev-bind", "/", "/", "--ro-bind", home, home];
+  const args = [CLI, "-a", home, "-m", model, "Go"];
+  const { stderr } = await launch("bwrap", [...mounts, process.execPath, ...args], { cwd });
+  assert.match(stderr, /--state-dir/);
+  assert.match(requests[1].messages.at(-1).content, /The memory cannot be changed: EROFS/);
   assertOnly(cwd);
 });
 

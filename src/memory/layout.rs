@@ -22,6 +22,7 @@ pub fn lock(home: &AgentHome) -> Result<File> {
     (home.state.ensure())
         .and_then(|state| files::lock(&state.join("memory.lock")))
         .map_err(|error| files::describe(&error, &home.state.show("memory.lock")))
+        .context("The memory cannot be changed")
         .kind(ErrorKind::Storage)
 }
 
