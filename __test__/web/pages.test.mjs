@@ -120,6 +120,8 @@ test("saving keeps line ends and BOM, and never overwrites a change made meanwhi
   );
   assert.equal((await api("POST", "files", { path })).status, 409);
   assert.equal(read(dir, path), "theirs");
+  assert.match((await api("POST", "files", { path: "d/" })).error, /file's own name after d\//);
+  assert.equal((await api("GET", "files", { path: "d" })).status, 404);
   assert.equal((await api("GET", "files", { path: "b.bin" })).kind, "binary");
   await api("DELETE", "files", { path });
   assert.equal((await api("GET", "files", { path })).status, 404);

@@ -126,6 +126,7 @@ export class Folder {
   create(path, content) {
     this.checkWritable();
     if (this.has(path)) throw new Failure(409, `${path} exists already. Choose another name.`);
+    if (path.endsWith("/")) throw new Failure(400, `Add the file's own name after ${path}`);
     const real = this.locate(path);
     fs.mkdirSync(dirname(real), { recursive: true });
     fs.writeFileSync(real, content, { flag: "wx" });
