@@ -127,20 +127,28 @@ test("a new secret is found on a mount whose folders keep their times, as a buck
   const [dir, bucket] = [agent(), folder()];
   const mount = join(dir, "mount");
   mkdirSync(mount);
-  utimesSync(bucket, 1, 1);
+  // It is listed after all the others.
+  const deep = join(bucket, "0", "deep");
+  for (let at = 0; at < 1000; at++) mkdirSync(join(bucket, `${at}`));
+  mkdirSync(deep);
+  const freeze = () => {
+    for (const place of [bucket, deep]) utimesSync(place, 1, 1);
+  };
+  freeze();
   const flags = ["--ctime-from-mtime", "--no-allow-other"];
   if (spawnSync("bindfs", [...flags, bucket, mount]).status !== 0)
     return t.skip("bindfs is not installed, or cannot mount");
   try {
     const save = () => {
-      put(bucket, { ".env": `STRIPE_KEY=${KEY}\n` });
-      utimesSync(bucket, 1, 1);
-      return call("read", { path: "mount/.env" });
+      put(bucket, { ".env": `STRIPE_KEY=${KEY}\n`, "0/deep/.env": "DEEP_KEY=deep-0123456789\n" });
+      freeze();
+      return calls(["read", { path: "mount/.env" }], ["read", { path: "mount/0/deep/.env" }]);
     };
     const { results } = await run(t, [call("read", { path: "agent.yaml" }), save, say("Done")], {
       dir,
     });
     assert.equal(results[1].content, `STRIPE_KEY=${MASK}\n`);
+    assert.equal(results[2].content, "DEEP_KEY=[masked:DEEP_KEY]\n");
   } finally {
     spawnSync("fusermount", ["-uz", mount]);
   }

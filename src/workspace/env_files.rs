@@ -4,7 +4,6 @@
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use crate::env::may_hold_secrets;
@@ -12,9 +11,6 @@ use crate::files::{Stamp, os};
 
 /// Checking this many folders takes less time than handing the work to another thread.
 const FEW_FOLDERS: usize = 32;
-/// How long one search lists folders again whose stamps may not show a new file. Listing them all
-/// could take seconds for each call, since such file systems are slow.
-const MAX_RECHECK_TIME: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct EnvFileFinder {
@@ -25,9 +21,8 @@ pub struct EnvFileFinder {
 
 #[derive(Default)]
 struct Listing {
+    /// `None` if a stamp might not show a new file, so that the folder is listed every time.
     stamp: Option<Stamp>,
-    /// Any folder can be a mount, so each has its own answer.
-    stamp_shows_new_entries: bool,
     folders: Vec<PathBuf>,
     env_files: Vec<PathBuf>,
     is_repository: bool,
@@ -44,12 +39,9 @@ impl EnvFileFinder {
     /// Looks in `top` and then in the folders nearest to it, and follows no link to a folder.
     /// Ignore rules play no part: they usually name `.env`, and a tool can change them. It blocks.
     pub fn find(&mut self, top: &Path, max_folders: usize) -> Found {
-        let (scope, mut time_left) = ((top.to_owned(), max_folders), MAX_RECHECK_TIME);
+        let scope = (top.to_owned(), max_folders);
         let has_same_folders = self.scope == scope
-            && self
-                .listings
-                .iter_mut()
-                .all(|(folder, listing)| listing.update(folder, &mut time_left));
+            && self.listings.iter_mut().all(|(folder, listing)| listing.update(folder));
         if !has_same_folders {
             let mut earlier: HashMap<_, _> = self.listings.drain(..).collect();
             let mut pending = VecDeque::from([top.to_owned()]);
@@ -57,7 +49,7 @@ impl EnvFileFinder {
                 && let Some(folder) = pending.pop_front()
             {
                 let mut listing = earlier.remove(&folder).unwrap_or_default();
-                listing.update(&folder, &mut time_left);
+                listing.update(&folder);
                 pending.extend(listing.folders.iter().cloned());
                 self.listings.push((folder, listing));
             }
@@ -70,10 +62,7 @@ impl EnvFileFinder {
     pub fn find_at_a_glance(&self, top: &Path, max_folders: usize) -> Option<Found> {
         let is_known = (&*self.scope.0, self.scope.1) == (top, max_folders)
             && self.listings.len() <= FEW_FOLDERS
-            && self
-                .listings
-                .iter()
-                .all(|(folder, it)| it.stamp_shows_new_entries && it.is_current(Stamp::at(folder)));
+            && self.listings.iter().all(|(folder, it)| it.is_current(folder));
         is_known.then(|| self.found())
     }
 
@@ -87,30 +76,25 @@ impl EnvFileFinder {
 }
 
 impl Listing {
-    fn is_current(&self, stamp: Option<Stamp>) -> bool {
-        stamp.is_some() && self.stamp == stamp
+    fn is_current(&self, folder: &Path) -> bool {
+        self.stamp.is_some() && self.stamp == Stamp::at(folder)
     }
 
     /// Lists the folder again if it may have changed. Returns whether its subfolders are the same.
-    fn update(&mut self, folder: &Path, time_left: &mut Duration) -> bool {
-        let stamp = Stamp::at(folder);
-        let is_recheck = self.is_current(stamp);
-        if is_recheck && (self.stamp_shows_new_entries || time_left.is_zero()) {
+    fn update(&mut self, folder: &Path) -> bool {
+        if self.is_current(folder) {
             return true;
         }
-        let start = Instant::now();
         // A folder that cannot be listed gets no stamp, so it is tried again next time.
-        let old = std::mem::replace(self, list(folder, stamp).unwrap_or_default());
-        if is_recheck {
-            *time_left = time_left.saturating_sub(start.elapsed());
-        }
+        let old = std::mem::replace(self, list(folder).unwrap_or_default());
         old.folders == self.folders
     }
 }
 
-fn list(folder: &Path, stamp: Option<Stamp>) -> io::Result<Listing> {
-    let stamp_shows_new_entries = os::stamp_shows_new_entries(folder);
-    let mut listing = Listing { stamp, stamp_shows_new_entries, ..Listing::default() };
+fn list(folder: &Path) -> io::Result<Listing> {
+    // Any folder can be a mount, so each has its own answer.
+    let stamp = os::stamp_shows_new_entries(folder).then(|| Stamp::at(folder)).flatten();
+    let mut listing = Listing { stamp, ..Listing::default() };
     for entry in fs::read_dir(folder)?.flatten() {
         let name = entry.file_name();
         if name == ".git" {
